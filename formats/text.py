@@ -1,0 +1,52 @@
+"""Normalised forms of text. They are for comparing only: what people wrote is stored and exported as it came."""
+
+import re
+import unicodedata
+
+# Zero-width and direction marks, soft hyphens, and the variation selectors that make ✖ an emoji.
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufe00-\ufe0f\ufeff]")
+_SPACE_BESIDE_WIDE = re.compile(r" (?=[\u2e80-\u9fff])|(?<=[\u2e80-\u9fff]) ")
+
+_CROSSES = frozenset("x×✕✖✗✘☓╳❌❎⨯⨉хχ")
+_NO_RESPONSE_WORDS = frozenset(
+    {
+        "バツ",
+        "ばつ",
+        "罰",
+        "なし",
+        "ナシ",
+        "無し",
+        "特になし",
+        "特に無し",
+        "とくになし",
+        "何もしない",
+        "なにもしない",
+        "no response",
+    }
+)
+
+
+def normalise(text: str) -> str:
+    """Fold width and case, drop invisible characters, and make every run of white space one space."""
+    if not text.isascii():
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    return " ".join(text.casefold().split())
+
+
+def comparison_key(text: str) -> str:
+    """What is left of a line without its width, case and final punctuation. Equal keys mean the same line."""
+    folded = normalise(text)
+    end = len(folded)
+    while end and (folded[end - 1] in " ~" or unicodedata.category(folded[end - 1]).startswith("P")):
+        end -= 1
+    key = folded[:end] or folded
+    # Spaces carry no meaning in Japanese, and tokenisers add them freely.
+    return key if key.isascii() else _SPACE_BESIDE_WIDE.sub("", key)
+
+
+def is_no_response(text: str | None) -> bool:
+    """Whether a whole field says "no response": nothing, an x or one of its look-alikes."""
+    if text is None:
+        return True
+    key = comparison_key(text).lstrip("\"'“‘「『([")
+    return not normalise(text) or key in _CROSSES or key in _NO_RESPONSE_WORDS

@@ -1,0 +1,13 @@
+"""Real public data, which may not be redistributed and so lives outside the repository."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+
+def sample(relative):
+    folder = os.environ.get("DEIXIS_SAMPLES")
+    if not folder or not (Path(folder) / relative).exists():
+        pytest.skip(f"set DEIXIS_SAMPLES to a folder that holds {relative}")
+    return Path(folder).resolve() / relative
