@@ -1,0 +1,108 @@
+"""RE2 patterns, made to fit normalised text and searched many at a time."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import re2
+
+from formats.text import normalise
+
+_SET_MEMORY = 64 << 20
+
+_TOKEN = re.compile(
+    r"""\\Q(?P<quoted>.*?)(?:\\E|\Z)
+      | \\.
+      | (?P<opening>\[\^?)(?P<members>\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]])*)\]
+      | (?P<literal>[^\x00-\x7f][\u0300-\u036f\u3099\u309a\uff9e\uff9f]*)""",
+    re.VERBOSE | re.DOTALL,
+)
+_MEMBER = re.compile(r"\[:\^?[a-z]+:\]|(?P<low>\\.|.)(?:-(?P<high>\\.|.))?", re.DOTALL)
+
+
+def _options(max_mem: int | None = None) -> Any:
+    options = re2.Options()
+    options.case_sensitive = False
+    options.log_errors = False
+    options.never_capture = True
+    if max_mem is not None:
+        options.max_mem = max_mem
+    return options
+
+
+def syntax_error(pattern: str) -> str | None:
+    """RE2's reason for refusing a pattern, if it does."""
+    try:
+        # As typed first, so that the reason quotes the admin's own characters.
+        re2.compile(pattern, _options())
+        re2.compile(fold_pattern(pattern), _options())
+    except re2.error as error:
+        reason = error.args[0]
+        return reason.decode(errors="replace") if isinstance(reason, bytes) else str(reason)
+    return None
+
+
+def escape(text: str) -> str:
+    return str(re2.escape(text))
+
+
+def fold_pattern(pattern: str) -> str:
+    """Normalise a pattern's literal characters as the text will be, without turning （ or ？ into operators."""
+    return pattern if pattern.isascii() else _TOKEN.sub(_fold_token, pattern)
+
+
+def _fold(characters: str) -> str:
+    # The bars keep spaces at either end, which normalise would trim.
+    return normalise(f"|{characters}|")[1:-1]
+
+
+def _fold_token(token: re.Match[str]) -> str:
+    if token["quoted"] is not None:
+        return escape(_fold(token["quoted"]))
+    if token["opening"]:
+        return token["opening"] + _MEMBER.sub(_fold_member, token["members"]) + "]"
+    if token["literal"] and (folded := _fold(token["literal"])) != token["literal"]:
+        # The group keeps a following * or + on the whole of an expansion such as … to three dots.
+        return f"(?:{escape(folded)})"
+    return token[0]
+
+
+def _fold_member(member: re.Match[str]) -> str:
+    low, high = member["low"], member["high"] or member["low"]
+    # A broad range such as [¡-￿] happens to span Ａ to Ｚ but does not mean a to z, so both ends must be foldable.
+    if not low or any(len(end) > 1 or unicodedata.is_normalized("NFKC", end) for end in (low, high)):
+        return member[0]
+    forms = (set(_fold(chr(code))) for code in range(ord(low), min(ord(high), ord(low) + 255) + 1))
+    codes = sorted({ord(form.pop()) for form in forms if len(form) == 1})
+    # Written as ranges, so that a literal hyphen after them cannot start one.
+    return member[0] + "".join(rf"\x{{{code:x}}}-\x{{{code:x}}}" for code in codes)
+
+
+class PatternSet:
+    """Says which of many patterns occur in a text, in one pass where memory allows. Safe to share between threads."""
+
+    def __init__(self, patterns: Sequence[str], max_mem: int = _SET_MEMORY) -> None:
+        self._patterns = tuple(patterns)
+        self._together = re2.Set.SearchSet(_options(max_mem))
+        try:
+            # A set that runs out of memory answers "no match". The last pattern always matches, which tells them apart.
+            for pattern in (*self._patterns, "^"):
+                self._together.Add(pattern)
+            self._together.Compile()
+        except re2.error:
+            self._together = None
+
+    def search(self, text: str) -> list[int]:
+        """Positions of the patterns that occur, in no particular order."""
+        data = text.encode(errors="replace")
+        found: list[int] | None = self._together.Match(data) if self._together is not None else None
+        if not found:
+            return [index for index, pattern in enumerate(self._separate) if pattern.search(data)]
+        found.remove(len(self._patterns))
+        return found
+
+    @cached_property
+    def _separate(self) -> list[Any]:
+        return [re2.compile(pattern, _options()) for pattern in self._patterns]
