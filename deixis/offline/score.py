@@ -1,0 +1,76 @@
+"""`deixis score`: metrics for predictions made anywhere. Needs no database and no torch."""
+
+import argparse
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+
+from formats.problems import Problem
+from modeling.learn.metrics import selection_metrics
+
+CANDIDATES = 10
+MOST_PROBLEMS_SHOWN = 20
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="deixis score", description="Score predictions and print the metrics as JSON."
+    )
+    tasks = parser.add_subparsers(dest="task", required=True)
+    selection = tasks.add_parser("selection", help="response selection: R10@1, R10@2, R10@5 and R2@1")
+    selection.add_argument("file", type=Path, metavar="FILE", help="JSON lines with `scores`, the true one first")
+    return _score_selection(parser.parse_args(argv).file)
+
+
+def _score_selection(path: Path) -> int:
+    try:
+        questions, problems = _read_scores(path.read_bytes())
+    except OSError as error:
+        print(f"{path}: {error.strerror}.", file=sys.stderr)
+        return 1
+    for problem in problems[:MOST_PROBLEMS_SHOWN]:
+        print(f"{path}, line {problem.line}: {problem.cause}", file=sys.stderr)
+    # Figures for the good lines alone would pass for the whole file's.
+    if problems or not questions:
+        cause = f"bad lines: {len(problems)}" if problems else "it holds no questions"
+        print(f"{path} was not scored; {cause}.", file=sys.stderr)
+        return 1
+    for size, count in sorted(Counter(map(len, questions)).items()):
+        if size != CANDIDATES:
+            print(
+                f"Warning: R10 assumes ten scores, but {count} of {len(questions)} lines have {size}.", file=sys.stderr
+            )
+    print(json.dumps(selection_metrics(questions)))
+    return 0
+
+
+def _read_scores(data: bytes) -> tuple[list[list[float]], list[Problem]]:
+    # Only the numbers matter, so text in a legacy encoding beside them does no harm.
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    questions, problems = [], []
+    # Not splitlines, which also splits on characters that JSON allows inside a string.
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        # Files joined with cat keep a BOM at each seam, and DOS tools end a file with Ctrl-Z.
+        if line := line.strip().strip("\ufeff\x1a"):
+            try:
+                questions.append(_scores(line))
+            except ValueError as error:
+                problems.append(Problem(number, str(error)))
+    return questions, problems
+
+
+def _scores(line: str) -> list[float]:
+    try:
+        row = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise ValueError("not valid JSON. Each line must be one whole JSON object.") from error
+    scores = row.get("scores") if isinstance(row, dict) else None
+    if not isinstance(scores, list):
+        raise ValueError('expected an object with a list "scores", such as {"scores": [0.9, 0.1]}.')
+    for score in scores:
+        if type(score) not in (int, float):
+            raise ValueError(f"the score {json.dumps(score)[:40]} is not a number.")
+    if len(scores) < 2:
+        raise ValueError("\"scores\" needs the true response's score and at least one negative's.")
+    return scores

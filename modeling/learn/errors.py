@@ -1,0 +1,22 @@
+"""Failures of a run, in words that a researcher can act on."""
+
+
+class RunError(Exception):
+    """The run cannot go on. The message names the cause."""
+
+
+def plain_cause(error: Exception) -> str:
+    if isinstance(error, RunError):
+        return str(error)
+    text = summary(error)
+    # On the CPU torch raises a bare RuntimeError, so the words are all there is to go by.
+    if isinstance(error, MemoryError) or any(
+        words in text.lower() for words in ("out of memory", "can't allocate memory", "cannot allocate memory")
+    ):
+        return "The run ran out of memory. Lower batch_size or max_tokens, or choose a smaller encoder."
+    return f"Training failed with {type(error).__name__}: {text}"
+
+
+def summary(error: Exception) -> str:
+    """A library's message cut to its first line; the log has the rest."""
+    return str(error).strip().split("\n")[0][:300]
