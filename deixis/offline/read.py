@@ -1,0 +1,66 @@
+"""`deixis read`: show what an import would take from a file. Needs no database."""
+
+import argparse
+import io
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+from formats.gazefollow import read_gazefollow
+from formats.problems import FormatError, Problem
+from formats.vfd import read_vfd
+
+Reading = tuple[Iterable[dict[str, object]], list[Problem]]
+
+
+def _gazefollow(file: BinaryIO) -> Reading:
+    found = read_gazefollow(file)
+    return ({"image": person.image, "eye": person.eye, "gaze": person.gaze} for person in found.people), found.problems
+
+
+def _vfd(file: BinaryIO) -> Reading:
+    found = read_vfd(file)
+    return (
+        {"utterance": row.utterance, "image": row.image or None, "verbal": row.verbal, "non_verbal": row.non_verbal}
+        for row in found.rows
+    ), found.problems
+
+
+_READERS: dict[str, Callable[[BinaryIO], Reading]] = {"gazefollow": _gazefollow, "vfd": _vfd}
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="deixis read",
+        description="Check a file before import. Prints JSON lines, and each bad row's line and cause on stderr.",
+    )
+    parser.add_argument("format", choices=_READERS)
+    parser.add_argument("file", type=Path, help="a CSV, TSV or xlsx file")
+    args = parser.parse_args(argv)
+    try:
+        with args.file.open("rb") as file:
+            records, problems = _READERS[args.format](file if file.seekable() else io.BytesIO(file.read()))
+    except (OSError, FormatError) as error:
+        print(f"{args.file}: {getattr(error, 'strerror', None) or error}", file=sys.stderr)
+        return 1
+    try:
+        _write(records)
+    except BrokenPipeError:
+        # The reader has seen enough. Python would complain once more when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    for problem in problems:
+        print(f"line {problem.line}: {problem.cause}", file=sys.stderr)
+    return 0
+
+
+def _write(records: Iterable[dict[str, object]]) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    for record in records:
+        # Valid in JSON, but str.splitlines and some editors would end the line at these.
+        text = encode(record).replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+        sys.stdout.buffer.write(f"{text}\n".encode())
+    sys.stdout.buffer.flush()

@@ -1,0 +1,72 @@
+"""What the columns that GazeFollow and VFD tables share may be called, and how their cells are read."""
+
+import re
+from collections.abc import Mapping
+
+from formats.problems import FormatError
+from formats.tables import filled_width
+from formats.text import normalise
+
+Spellings = Mapping[str, tuple[str, ...]]
+"""For each field, its column's possible keys, the most telling first."""
+
+IMAGE = (
+    *(stem + end for stem in ("image", "img") for end in ("path", "filepath", "file", "filename", "name", "")),
+    *("path", "filepath", "filename", "file", "photo", "picture", "画像", "画像パス", "ファイル名"),
+)
+GF_ID = ("gfid", "gazefollowid")
+
+_NOT_IN_KEY = re.compile(r"[\W_]+")
+_FLOAT_ID = re.compile(r"\d+\.0+")
+
+
+class BadRow(Exception):
+    """One row cannot be used. The message is the problem's cause."""
+
+
+def column_key(name: str) -> str:
+    """One key for `eye_x`, `Eye X` and `eyeX`."""
+    return _NOT_IN_KEY.sub("", normalise(name[:100]))
+
+
+def find_columns(header: list[str], spellings: Spellings) -> dict[str, int]:
+    """The position of each field that the header names."""
+    keys = [column_key(name) for name in header]
+    found = {field: next((key for key in names if key in keys), None) for field, names in spellings.items()}
+    return {field: keys.index(key) for field, key in found.items() if key}
+
+
+def refuse_doubled_columns(header: list[str], columns: dict[str, int]) -> None:
+    keys = [column_key(name) for name in header]
+    for position in columns.values():
+        if keys.count(keys[position]) > 1:
+            raise FormatError(f"Two columns are named {shown(header[position])}. Rename or remove one.")
+
+
+def check_width(cells: list[str], header: list[str], needed: int) -> None:
+    """Refuse a row whose cells may have slipped into other columns."""
+    if len(cells) < needed:
+        raise BadRow(
+            f"The row has only {len(cells)} of {len(header)} cells. Look for a lost separator or a line break."
+        )
+    if len(cells) > len(header) and filled_width(cells) > len(header):
+        raise BadRow(
+            f"The row has {filled_width(cells)} cells, the header {len(header)}. "
+            "Put double quotes around a cell that holds the separator."
+        )
+
+
+def read_path(cell: str) -> str:
+    return cell.strip().replace("\\", "/")
+
+
+def read_id(cell: str) -> str:
+    """Ids join two files, so undo pandas's habit of writing 12 as 12.0 in a column with gaps."""
+    text = cell.strip()
+    return text.partition(".")[0] if "." in text and _FLOAT_ID.fullmatch(text) else text
+
+
+def shown(cell: str) -> str:
+    """A cell as a message may quote it: short, on one line and safe to store."""
+    text = "".join(char if char.isprintable() else "?" for char in cell.strip()[:41])
+    return f'"{text[:40]}…"' if len(text) > 40 else f'"{text}"'

@@ -1,0 +1,125 @@
+"""Split lines into cells.
+
+The csv module cannot do this: a TSV may or may not use quoting, and one stray quote makes that module swallow
+every row up to the next quote.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+_MAX_LINES_IN_ROW = 200
+_VOTERS = 2000
+_UNCLOSED = re.compile(r' *"(?:[^"]++|"")*+\Z')
+# Excel also quotes commas and semicolons in a TSV.
+_NEEDS_QUOTES = re.compile(r'["\t\r\n,;]')
+_NEVER_QUOTED = re.compile(r"[-+\d.eE]*|NA")
+
+
+@dataclass(slots=True)
+class _Parse:
+    cells: list[str]
+    lines: int
+    quoted: list[int]
+    """Which cells were in quotes."""
+
+
+class Splitter:
+    def __init__(self, lines: list[str], separator: str) -> None:
+        self.lines = lines
+        self.separator = separator
+        space = "" if separator == "\t" else " *"
+        self._quoted_cell = re.compile(rf'{space}"((?:[^"]++|"")*+)"{space}(?={separator}|[\r\n]|\Z)')
+        self._plain_cell = re.compile(rf"[^{separator}\r\n]*")
+
+    def line_cells(self, index: int) -> list[str]:
+        """One line's cells, for finding the header before anything is known of the table."""
+        return self._parse(index, 1).cells
+
+    def header(self, index: int) -> tuple[list[str], int]:
+        """The cells that start on a line and their number of lines, since a column's name may be wrapped."""
+        parse = self._parse(index, 4)
+        return parse.cells, parse.lines
+
+    def rows(self, start: int, width: int) -> Iterator[tuple[int, list[str]]]:
+        """Each row from index `start` on, with its first line's number. `width` is the usual number of cells."""
+        lines, separator = self.lines, self.separator
+        quoting = separator != "\t" or self._uses_quoting(start, width)
+        index = start
+        while index < len(lines):
+            cells, taken = lines[index].rstrip("\r\n").split(separator), 1
+            if '"' in lines[index]:
+                parse = self._row(index, width)
+                fits = len(parse.cells) == width
+                # Where only one of a TSV row's two readings has the right width, that one is meant.
+                if fits if separator == "\t" and fits != (len(cells) == width) else quoting:
+                    cells, taken = parse.cells, parse.lines
+            yield index + 1, cells
+            index += taken
+
+    def _uses_quoting(self, start: int, width: int) -> bool:
+        """Whether a program quoted this TSV. If not, the quotes in `"Hello"` are part of what someone wrote."""
+        if start and len(self._parse(start - 1, 1).quoted) > 1:
+            return True
+        quoted = stray = end = 0
+        for index in islice((i for i in range(start, len(self.lines)) if '"' in self.lines[i]), _VOTERS):
+            if index < end:
+                continue
+            parse = self._row(index, width)
+            end = index + parse.lines
+            plain = [cell for i, cell in enumerate(parse.cells) if i not in parse.quoted]
+            if any('"' in cell for cell in plain):
+                stray += 1
+            elif len(parse.cells) == width and (
+                any(_NEEDS_QUOTES.search(parse.cells[i]) for i in parse.quoted)
+                or all(_NEVER_QUOTED.fullmatch(cell) for cell in plain)
+            ):
+                quoted += 1
+        return quoted >= max(stray, 1)
+
+    def _row(self, index: int, width: int) -> _Parse:
+        parse = self._parse(index, _MAX_LINES_IN_ROW)
+        if parse.lines > 1 and self._swallows_rows(parse, index, width):
+            return self._parse(index, 1)
+        return parse
+
+    def _swallows_rows(self, parse: _Parse, index: int, width: int) -> bool:
+        """Two stray quotes can pair up as one cell. The lines between them then look like rows of their own."""
+        widths = [line.count(self.separator) + 1 for line in self.lines[index : index + parse.lines]]
+        if any(parse.cells[width:]):
+            return True
+        if self.separator != "\t":
+            # Commas are common in prose, so ask for the exact width, and take a doubled quote as a writer's work.
+            return widths.count(width) > 1 and not any('"' in parse.cells[i] for i in parse.quoted)
+        if sum(count >= width for count in widths) > 1:
+            return True
+        # Editors trim trailing tabs, so the swallowed rows may be short.
+        tabs = sum(parse.cells[i].count("\t") for i in parse.quoted)
+        return tabs >= max(2, width - 2) and sum(count >= 3 for count in widths) > 1
+
+    def _parse(self, index: int, max_lines: int) -> _Parse:
+        """Read quoted cells where they are well formed. Any other quote is text."""
+        text, position = self.lines[index], 0
+        parse = _Parse([], 1, [])
+        while True:
+            found = self._quoted_cell.match(text, position)
+            if not found and _UNCLOSED.match(text, position):
+                longer = text
+                for extra, line in enumerate(self.lines[index + parse.lines : index + max_lines], 1):
+                    longer += line
+                    if '"' in line and not _UNCLOSED.match(longer, position):
+                        if found := self._quoted_cell.match(longer, position):
+                            text = longer
+                            parse.lines += extra
+                        break
+            if found:
+                parse.quoted.append(len(parse.cells))
+                parse.cells.append(found[1].replace('""', '"'))
+            else:
+                found = self._plain_cell.match(text, position)
+                assert found
+                parse.cells.append(found[0])
+            if not text.startswith(self.separator, found.end()):
+                return parse
+            position = found.end() + 1

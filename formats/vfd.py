@@ -1,0 +1,108 @@
+"""The published vfd.tsv: an utterance on an image, and one person's verbal and non-verbal response, per row."""
+
+import re
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from formats import gaze_layouts
+from formats.columns import (
+    GF_ID,
+    IMAGE,
+    BadRow,
+    check_width,
+    column_key,
+    find_columns,
+    read_id,
+    read_path,
+    refuse_doubled_columns,
+    shown,
+)
+from formats.problems import FormatError, Problem
+from formats.tables import NoTable, no_usable_row, read_table
+
+_SPELLINGS = {
+    "utterance": ("utterance", "utterances", "発話"),
+    "image": IMAGE,
+    "gf_id": GF_ID,
+    "verbal": ("verbalresponse", "verbalresponses", "verbal", "言語応答"),
+    "non_verbal": ("nonverbalresponse", "nonverbalresponses", "nonverbal", "非言語応答"),
+}
+_SELECTION_COLUMN = re.compile(r"label|groundtruth|negatives?\d*")
+_RESPONSE_COLUMN = re.compile("respon|answer|reply|verbal")
+_EXPECTED = "The header should name utterance, image_path, gf_id, verbal_response and non_verbal_response."
+
+
+@dataclass(frozen=True, slots=True)
+class VfdRow:
+    utterance: str
+    image: str
+    gf_id: str
+    verbal: str | None
+    non_verbal: str | None
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class VfdFile:
+    rows: list[VfdRow]
+    problems: list[Problem]
+
+
+def read_vfd(file: BinaryIO) -> VfdFile:
+    """Every row, equal ones too: they are different people's answers. Raises FormatError if none can be used."""
+    try:
+        table = read_table(file, _is_header)
+    except NoTable as error:
+        raise _not_vfd(error.head) from None
+    header = table.first[1]
+    columns = find_columns(header, _SPELLINGS)
+    _check_header(header, columns)
+    # Editors trim trailing tabs, so a row may stop short of its responses.
+    needed = max(1, *(columns.get(name, 0) for name in ("utterance", "image", "gf_id"))) + 1
+    positions = [columns.get(name, -1) for name in _SPELLINGS]
+
+    rows, problems = [], []
+    for row in table.rows:
+        if isinstance(row, Problem):
+            problems.append(row)
+            continue
+        line, cells = row
+        if cells == header:
+            continue  # Two files were joined.
+        try:
+            check_width(cells, header, needed)
+            utterance, image, gf_id, verbal, non_verbal = [cells[i] if 0 <= i < len(cells) else "" for i in positions]
+            if not utterance.strip():
+                raise BadRow("The utterance is empty.")
+            rows.append(VfdRow(utterance, read_path(image), read_id(gf_id), verbal or None, non_verbal or None, line))
+        except BadRow as error:
+            problems.append(Problem(line, str(error)))
+    if not rows:
+        raise no_usable_row(problems)
+    return VfdFile(rows, problems + table.problems)
+
+
+def _is_header(cells: list[str]) -> bool:
+    columns = find_columns(cells, _SPELLINGS)
+    return "utterance" in columns and len(columns) > 1
+
+
+def _check_header(header: list[str], columns: dict[str, int]) -> None:
+    refuse_doubled_columns(header, columns)
+    unknown = {column_key(name): shown(name) for i, name in enumerate(header) if i not in columns.values()}
+    if key := next(filter(_SELECTION_COLUMN.fullmatch, unknown), None):
+        raise FormatError(
+            f"The column {unknown[key]} marks a response selection file, whose wrong candidates would pass as answers. "
+            "Give vfd.tsv, or remove the column if every row is a real answer."
+        )
+    both = "verbal" in columns and "non_verbal" in columns
+    if not both and (key := next(filter(_RESPONSE_COLUMN.search, unknown), None)):
+        raise FormatError(f"The column {unknown[key]} is neither the verbal nor the non-verbal response. {_EXPECTED}")
+
+
+def _not_vfd(head: list[list[str]]) -> FormatError:
+    if any(gaze_layouts.is_header(cells) or gaze_layouts.is_published_row(cells) for cells in head):
+        return FormatError("The file holds gaze annotations and no utterances. Use the format gazefollow.")
+    if any(len(find_columns(cells, _SPELLINGS)) > 1 for cells in head):
+        return FormatError(f"The header has no utterance column. {_EXPECTED}")
+    return FormatError(f"The file has no header for utterances and responses. {_EXPECTED}")
