@@ -26,7 +26,7 @@ _ENDINGS = (
     "r rb rbs rc rch rd rds rf rfs rg rgh rk rks rl rld rls rm rms rmth rn rns rnt rp rps rs rsh rst rt rth rts "
     "s sh sk sks sm sms sn snt sp sps st sts t tch th thm ths ts tz w wd wds wk wl wls wn wns ws wth x xt xth xts z "
     "dnt ldnt dst dths fths ghths hn cht lc lfs ln lpt ltz mphs mpts ncts nst ntz rchs rgs rld rlds rpt rsts rtz "
-    "sc scs thms tsch wks wt wth xth"
+    "sc scs thms tsch wks wt wth xth chts gms gst lst ndth ngst pths rths wths"
 )
 _VOWELLESS = (
     "bbc bbqs br c cctv cds cn d dvds gr hd hdtv hm hmph html k lcd lg mhm mph mr mrs mtv nfl nvm pcs pft ph pls plz "
@@ -38,7 +38,7 @@ _ODD = (
     "[bcfghjkmpqtvw]x|[cfghjkpqwxz]v|bv[b-df-hj-z]|[cfghjmvwxz]j|[bfhjkmpsvxw]z|[bfgjkpqtvwyz]q[a-z]|q[a-pr-tv-z]|[dsr]x"
     "|j[b-df-hk-np-tv-z]|v[bcfghkmnpt]|c[bfgpw]|f[gkmp]|fc[b-z]|z[cdfghnrst]|x[dgkmnrsz]|[vx]w|vd[a-z]|u[hw][b-df-gj-np-tv-z]"
     "|[bfhjkptvxz]d[bcfgjkmnpstv]|sd[fgjkls]|[bdghjkpstvxz]f[bdghjks]|[bfhjkpstvxz]g[bdfjks]|[bdfghjptvxz]k[bdfgjs]"
-    "|[dfgjks]l[dfgjks]|[dfjk]h[dfgjks]|iuy|uyu|yuy|uiu|iui|oio|ioi|oiu|iuo|uio[a-tv-z]|yiu|iy[b-np-tv-z]|wew|wrw|xq|[wy]q|[hkpt]j[ei]|y[hw]y"
+    "|[dfgjks]l[dfgjks]|[dfjk]h[dfgjks]|iuy|uyu|yuy|uiu|iui|oio|ioi|oiu|iuo|uio[a-tv-z]|yiu|iy[b-np-tv-z]|wew|wrw|[wy]q|[hkpt]j[ei]|y[hw]y"
 )
 _ODD_START = (
     "[dfghjkmnrvxz][bcfgjkpqstx]|[bcfghjklmnrz]d|[bhjlnrvxz][nw]|[hjlnrvxz][lr]|[jlnvxz]h|[dfgjkvxz]m|[ltw][cdfgjkpq]|s[bdfgjxz]|[bcp][gjkz]"

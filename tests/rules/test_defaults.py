@@ -1,0 +1,97 @@
+import re
+from itertools import groupby, product
+
+import pytest
+
+from benchmarks import filters
+from benchmarks.ime import to_kana
+from benchmarks.junk import plant
+from crowd.filters.defaults import default_rules
+from crowd.filters.mashing import other_than
+from crowd.filters.rules import Matcher, parse_rules
+from formats import text as text_forms
+from tests.samples import sample
+
+ORDINARY = (
+    "見る|拍手|Nod|OK|Hmm|No.|Shhh|TVを見る|iPhoneで撮る|3|12|2020|10000|Look at item 12|utterance 3 by w7|box|Mmmm|"
+    "Psst|Pfft|Brrr|Ahhhh|Uh-huh|Nooooo|Yesss|hahaha|lol|BBQ|DVD|TV|XXL|HDMI|Xbox|T-shirt|Hmm... ok...|tsk tsk|"
+    "CD or DVD|Exquisite!|Obviously|khaki|Salad|arigatou|konnichiwa|Is that a QWERTY keyboard?|The code is XKJQ.|"
+    "I passed the test|Nothing beats this|ああ|あ!|いいえ|ははは|えええ|うーん|いいねw|すごいｗｗｗ|これはDVD|"
+    "Tシャツ|じゃあMで|SかMかLかな|もうTVみた|わぁ|ってことは|罰ゲームだ|おはなし|テストを受ける"
+)
+JUNK = (
+    "n/a|N/A.|test|Test 123|テスト|「なし」|“x”|https://example.com|詳しくはexample.co.jpへ|ｗｗｗ．ｅｘａｍｐｌｅ．ｃｏｍ|"
+    "あｓｄｆ|ｆｊだｋｌ|くぁｗせｄｒｆｔｇｙ|くぁwせdrftgyふじこlp|asdf|qwertyuiop|jkjkjk|asdf jkl;|dfjk sdkfj|aaa|"
+    "ああああ|ｱｱｱｱｱ|!!!|。。。|12345|11111|ちとしはきく"
+)
+
+
+@pytest.fixture(scope="module", params=["en", "ja"])
+def matcher(request):
+    return Matcher(default_rules(request.param))
+
+
+def test_ordinary_text_of_both_languages_stays(matcher):
+    assert filters.lost(matcher, [dict.fromkeys(filters.FIELDS, text) for text in ORDINARY.split("|")]) == []
+
+
+def test_common_junk_of_both_languages_goes(matcher):
+    assert filters.missed(matcher, JUNK.split("|")) == []
+
+
+def test_every_way_to_type_no_response_goes(matcher):
+    forms = [*text_forms._CROSSES, *text_forms._NO_RESPONSE_WORDS, "Ｘ", "ⅹ", "✖\ufe0f"]
+    assert filters.missed(matcher, forms) == []
+
+
+def test_at_least_95_percent_of_planted_junk_goes(matcher):
+    misses = {kind: len(filters.missed(matcher, junk)) / 500 for kind, junk in plant(7, 500).items()}
+    assert misses.pop("dummies") <= 0.05
+    assert misses.pop("URLs") <= 0.05
+    assert sum(misses.values()) / len(misses) <= 0.05, misses
+
+
+def test_at_least_99_5_percent_of_real_japanese_rows_stay(matcher):
+    rows = [row for _, row in filters.vfd_rows(sample(filters.VFD))]
+    assert len(rows) == 3000
+    assert len(filters.lost(matcher, rows)) <= 15
+
+
+def test_at_least_99_5_percent_of_real_english_turns_stay(matcher):
+    rows = filters.simmc_rows(sample(filters.SIMMC))
+    assert len(rows) == 6988
+    assert len(filters.lost(matcher, rows)) <= 0.005 * len(rows)
+
+
+@pytest.mark.parametrize("language", ["en", "ja", "pl"])
+def test_defaults_are_rules_that_an_admin_could_save(language):
+    rules = default_rules(language)
+    assert parse_rules([rule.to_json() for rule in rules]) == rules
+
+
+@pytest.mark.parametrize(("code", "language"), [("ja-jp", "ja"), ("ja_JP", "ja"), ("EN-GB", "en")])
+def test_a_region_gets_the_rules_of_its_language(code, language):
+    assert default_rules(code) == default_rules(language) != default_rules("jam")
+
+
+def test_other_languages_keep_their_words():
+    matcher = Matcher(default_rules("pl"))
+    words = ["Szczęście", "wszystko", "zmrzlina", "na", "null", "Привет", "好", "네", "نعم", "हाँ"]
+    assert filters.lost(matcher, [{"text": word} for word in words]) == []
+    assert filters.missed(matcher, ["x", "https://example.com", "???", "asdfgh"]) == []
+
+
+def test_other_than_matches_exactly_what_is_not_listed():
+    pattern = re.compile(other_than("a abc bb cab ca", "abc"))
+    for length in range(1, 7):
+        for letters in product("abc", repeat=length):
+            squeezed = "".join(letter for letter, _ in groupby(letters))
+            assert bool(pattern.fullmatch("".join(letters))) == (squeezed not in {"a", "abc", "b", "cab", "ca"})
+
+
+@pytest.mark.parametrize(
+    ("keys", "shown"),
+    [("asdf", "あｓｄｆ"), ("qawsedrftgy", "くぁｗせｄｒｆｔｇｙ"), ("kitte,kyanpu", "きって、きゃんぷ")],
+)
+def test_the_junk_generator_types_as_an_ime_does(keys, shown):
+    assert to_kana(keys) == shown
