@@ -2,11 +2,14 @@
 
 import argparse
 import json
+import math
+import re
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-from formats.problems import Problem
+from formats.problems import FormatError, Problem
 from modeling.learn.metrics import selection_metrics
 
 CANDIDATES = 10
@@ -26,8 +29,8 @@ def main(argv: list[str]) -> int:
 def _score_selection(path: Path) -> int:
     try:
         questions, problems = _read_scores(path.read_bytes())
-    except OSError as error:
-        print(f"{path}: {error.strerror}.", file=sys.stderr)
+    except (OSError, FormatError) as error:
+        print(f"{path}: {getattr(error, 'strerror', error)}", file=sys.stderr)
         return 1
     for problem in problems[:MOST_PROBLEMS_SHOWN]:
         print(f"{path}, line {problem.line}: {problem.cause}", file=sys.stderr)
@@ -36,18 +39,25 @@ def _score_selection(path: Path) -> int:
         cause = f"bad lines: {len(problems)}" if problems else "it holds no questions"
         print(f"{path} was not scored; {cause}.", file=sys.stderr)
         return 1
-    for size, count in sorted(Counter(map(len, questions)).items()):
-        if size != CANDIDATES:
-            print(
-                f"Warning: R10 assumes ten scores, but {count} of {len(questions)} lines have {size}.", file=sys.stderr
-            )
+    for warning in _warnings(questions):
+        print(f"Warning: {warning}", file=sys.stderr)
     print(json.dumps(selection_metrics(questions)))
     return 0
+
+
+def _warnings(questions: list[list[float]]) -> Iterator[str]:
+    for size, count in sorted(Counter(map(len, questions)).items()):
+        if size != CANDIDATES:
+            yield f"R10 assumes ten scores, but {count} of {len(questions)} lines have {size}."
+    if count := sum(any(type(score) is float and math.isnan(score) for score in scores) for scores in questions):
+        yield f"{count} of {len(questions)} lines hold NaN, which counts against the model."
 
 
 def _read_scores(data: bytes) -> tuple[list[list[float]], list[Problem]]:
     # Only the numbers matter, so text in a legacy encoding beside them does no harm.
     text = data.decode(json.detect_encoding(data), errors="replace")
+    if re.match(r"\s*\[\s*\{", text):
+        raise FormatError("This is one JSON array. Write one object a line, as `jq -c '.[]'` does.")
     questions, problems = [], []
     # Not splitlines, which also splits on characters that JSON allows inside a string.
     for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):

@@ -11,7 +11,7 @@ from transformers import PreTrainedTokenizerBase
 from modeling.learn.splits import Question
 
 # Texts are padded in small groups of like length, since a whole batch padded to its longest text is mostly padding.
-GROUP_SIZE = 32
+GROUP_SIZE = 16
 
 
 @dataclass(frozen=True)

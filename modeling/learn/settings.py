@@ -11,7 +11,7 @@ MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12
 @dataclass(frozen=True)
 class Settings:
     encoder: str
-    epochs: int = 4
+    epochs: int = 3
     batch_size: int = 32
     learning_rate: float = 1e-4
     max_tokens: int = 64

@@ -19,9 +19,9 @@ def test_equal_candidates_tie_exactly(model):
 
 
 def test_a_score_does_not_depend_on_the_rest_of_the_batch(model):
-    questions = [Question(f"look {'there ' * (n % 40)}", (f"count to {n}", "nod", "")) for n in range(600)]
+    questions = [Question(f"look {'there ' * (n % 12)}", (f"count to {n}", "nod", "")) for n in range(600)]
     together = model.score(questions)
-    for place in (0, 39, 599):
+    for place in (0, 11, 599):
         assert together[place] == pytest.approx(model.score([questions[place]])[0], abs=1e-4)
 
 

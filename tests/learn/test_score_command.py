@@ -54,6 +54,17 @@ def test_short_questions_are_scored_with_a_warning(score):
     assert "1 of 1 lines have 2" in err
 
 
+def test_nan_is_scored_against_the_model_with_a_warning(score):
+    status, out, err = score(b'{"scores": [NaN, 0]}')
+    assert (status, json.loads(out)["r2_at_1"]) == (0, 0)
+    assert "1 of 1 lines hold NaN" in err
+
+
+def test_a_json_array_is_refused_with_the_remedy(score):
+    status, _, err = score(json.dumps([{"scores": [1, 0]}], indent=2).encode())
+    assert status == 1 and "one object a line" in err
+
+
 def test_an_empty_file_is_refused(score):
     status, _, err = score(b"\n")
     assert status == 1 and "no questions" in err

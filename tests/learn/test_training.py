@@ -11,6 +11,15 @@ from tests.learn.folders import make_folder, rows, saved_scores, train
 QUICK = {"learning_rate": 1e-3, "batch_size": 16}
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """A model this small gains nothing from threads, and on a busy machine they wait on each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 def history(*accuracies):
     return [{"r10_at_1": accuracy, "r2_at_1": 0.5} for accuracy in accuracies]
 
