@@ -7,14 +7,20 @@ every row up to the next quote.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import islice
 
 _MAX_LINES_IN_ROW = 200
 _VOTERS = 2000
 _UNCLOSED = re.compile(r' *"(?:[^"]++|"")*+\Z')
-# Excel also quotes commas and semicolons in a TSV.
-_NEEDS_QUOTES = re.compile(r'["\t\r\n,;]')
+_NEEDS_QUOTES = re.compile(r'["\t\r\n]')
 _NEVER_QUOTED = re.compile(r"[-+\d.eE]*|NA")
+
+
+class _Quoting(Enum):
+    NONE = auto()
+    LIKELY = auto()
+    SURE = auto()
 
 
 @dataclass(slots=True)
@@ -33,56 +39,61 @@ class Splitter:
         self._quoted_cell = re.compile(rf'{space}"((?:[^"]++|"")*+)"{space}(?={separator}|[\r\n]|\Z)')
         self._plain_cell = re.compile(rf"[^{separator}\r\n]*")
 
-    def line_cells(self, index: int) -> list[str]:
-        """One line's cells, for finding the header before anything is known of the table."""
-        return self._parse(index, 1).cells
-
-    def header(self, index: int) -> tuple[list[str], int]:
-        """The cells that start on a line and their number of lines, since a column's name may be wrapped."""
-        parse = self._parse(index, 4)
+    def first_row(self, index: int) -> tuple[list[str], int]:
+        """The cells that start on a line and how many lines they take, before the table's width is known."""
+        parse = self._parse(index, _MAX_LINES_IN_ROW)
+        if parse.lines > 1:
+            parse = self._row(index, len(parse.cells))
         return parse.cells, parse.lines
 
     def rows(self, start: int, width: int) -> Iterator[tuple[int, list[str]]]:
         """Each row from index `start` on, with its first line's number. `width` is the usual number of cells."""
         lines, separator = self.lines, self.separator
-        quoting = separator != "\t" or self._uses_quoting(start, width)
+        quoting = self._quoting(start, width) if separator == "\t" else _Quoting.LIKELY
         index = start
         while index < len(lines):
             cells, taken = lines[index].rstrip("\r\n").split(separator), 1
             if '"' in lines[index]:
-                parse = self._row(index, width)
-                fits = len(parse.cells) == width
+                parse = self._row(index, width, trusted=quoting is _Quoting.SURE)
+                unquote = quoting is not _Quoting.NONE
                 # Where only one of a TSV row's two readings has the right width, that one is meant.
-                if fits if separator == "\t" and fits != (len(cells) == width) else quoting:
+                if separator == "\t" and (len(parse.cells) == width) != (len(cells) == width):
+                    unquote = len(parse.cells) == width
+                if unquote:
                     cells, taken = parse.cells, parse.lines
             yield index + 1, cells
             index += taken
 
-    def _uses_quoting(self, start: int, width: int) -> bool:
+    def _quoting(self, start: int, width: int) -> _Quoting:
         """Whether a program quoted this TSV. If not, the quotes in `"Hello"` are part of what someone wrote."""
         if start and len(self._parse(start - 1, 1).quoted) > 1:
-            return True
-        quoted = stray = end = 0
+            return _Quoting.SURE
+        sure = likely = stray = end = 0
         for index in islice((i for i in range(start, len(self.lines)) if '"' in self.lines[i]), _VOTERS):
             if index < end:
                 continue
-            parse = self._row(index, width)
+            parse = self._parse(index, _MAX_LINES_IN_ROW)
             end = index + parse.lines
+            quoted = "".join(parse.cells[i] for i in parse.quoted)
             plain = [cell for i, cell in enumerate(parse.cells) if i not in parse.quoted]
-            if any('"' in cell for cell in plain):
+            if len(parse.cells) != width or any('"' in cell for cell in plain):
                 stray += 1
-            elif len(parse.cells) == width and (
-                any(_NEEDS_QUOTES.search(parse.cells[i]) for i in parse.quoted)
-                or all(_NEVER_QUOTED.fullmatch(cell) for cell in plain)
-            ):
-                quoted += 1
-        return quoted >= max(stray, 1)
+            elif parse.lines > 1 and '"' not in quoted and self._swallows_rows(parse, index, width):
+                continue  # Either two stray quotes or a cell full of tabs: the other rows must tell.
+            elif _NEEDS_QUOTES.search(quoted):
+                sure += 1
+            # Excel also quotes commas and semicolons in a TSV, and R quotes all text.
+            elif "," in quoted or ";" in quoted or all(_NEVER_QUOTED.fullmatch(cell) for cell in plain):
+                likely += 1
+        if sure and not stray:
+            return _Quoting.SURE
+        return _Quoting.LIKELY if sure + likely >= max(stray, 1) else _Quoting.NONE
 
-    def _row(self, index: int, width: int) -> _Parse:
+    def _row(self, index: int, width: int, *, trusted: bool = False) -> _Parse:
         parse = self._parse(index, _MAX_LINES_IN_ROW)
-        if parse.lines > 1 and self._swallows_rows(parse, index, width):
-            return self._parse(index, 1)
-        return parse
+        if parse.lines == 1 or (trusted and len(parse.cells) == width):
+            return parse
+        return self._parse(index, 1) if self._swallows_rows(parse, index, width) else parse
 
     def _swallows_rows(self, parse: _Parse, index: int, width: int) -> bool:
         """Two stray quotes can pair up as one cell. The lines between them then look like rows of their own."""

@@ -84,14 +84,14 @@ def _read_text(lines: list[str], starts_table: Callable[[list[str]], bool]) -> T
     head = []
     for index in filled:
         for splitter in splitters:
-            for cells, taken in ((splitter.line_cells(index), 1), splitter.header(index)):
-                if starts_table(cells):
-                    rows = splitter.rows(index + taken, len(cells))
-                    if all(cell.startswith(" ") for cell in cells[1:]):
-                        rows = _unpadded(rows)
-                    above = [(i + 1, splitter.line_cells(i)) for i in filled if i < index]
-                    return Table((index + 1, cells), above, _checked(rows))
-                head.append(cells)
+            cells, taken = splitter.first_row(index)
+            if starts_table(cells):
+                rows = splitter.rows(index + taken, len(cells))
+                if all(cell.startswith(" ") for cell in cells[1:]):
+                    rows = _unpadded(rows)
+                above = [(i + 1, splitter.first_row(i)[0]) for i in filled if i < index]
+                return Table((index + 1, cells), above, _checked(rows))
+            head.append(cells)
     sample = "".join(lines[i][:1000] for i in filled)
     if len(_CONTROL.findall(sample)) * 50 > len(sample):
         raise FormatError("The file is binary data, not a table. Give a CSV, TSV or xlsx file.")
