@@ -21,7 +21,7 @@ VFD = "vfd/vfd.tsv"
 VFD_TRAIN = "vfd/selection/non_verbal_train.csv"
 SIMMC = "simmc2/simmc2_dials_dstc10_dev.json"
 # The rules were tuned on seed 1 and on the train part of VFD, so neither says how they do on new text.
-FRESH_SEED = 2024
+FRESH_SEED = 4711
 FULL_SIZE = 330_000
 
 Row = dict[str, str]

@@ -39,6 +39,10 @@ _ODD = (
     "|j[b-df-hk-np-tv-z]|v[bcfghkmnpt]|c[bfgpw]|f[gkmp]|fc[b-z]|z[cdfghnrst]|x[dgkmnrsz]|[vx]w|vd[a-z]|u[hw][b-df-gj-np-tv-z]"
     "|[bfhjkptvxz]d[bcfgjkmnpstv]|sd[fgjkls]|[bdghjkpstvxz]f[bdghjks]|[bfhjkpstvxz]g[bdfjks]|[bdfghjptvxz]k[bdfgjs]"
     "|[dfgjks]l[dfgjks]|[dfjk]h[dfgjks]|iuy|uyu|yuy|uiu|iui|oio|ioi|oiu|iuo|uio[a-tv-z]|yiu|iy[b-np-tv-z]|wew|wrw|[wy]q|[hkpt]j[ei]|y[hw]y"
+    "|[b-df-hj-np-t][jqvx][b-df-hj-np-tvwz]|[b-df-hj-np-s]z[b-df-hj-np-tvw]|[vz][bdlprw][b-df-hj-km-np-rtv-xz]"
+    "|x[bflp][b-dfgjkmnpstw]|(?:[bghkp][cdf]|[cf][bdgp]|[bfghp]k)[bdgjmnpvw]|[b-dfkp][mnrw][bcdfgkpt]|[bcfgkp]l[bcdfgkmnpt]"
+    "|[bdfgkmnp][b-dfgklmnprw]{2}[b-dgjknpv]|[b-df-hj-np-tv-xz]{6}[aeiou]|[b-df-hj-np-tvwz]y[jqvy][b-df-hj-np-tvw]"
+    "|[jq]y|iw[b-df-hj-np-tv-z]|ih[b-df-gj-np-tv-z]"
 )
 _ODD_START = (
     "[dfghjkmnrvxz][bcfgjkpqstx]|[bcfghjklmnrz]d|[bhjlnrvxz][nw]|[hjlnrvxz][lr]|[jlnvxz]h|[dfgjkvxz]m|[ltw][cdfgjkpq]|s[bdfgjxz]|[bcp][gjkz]"
