@@ -1,0 +1,65 @@
+"""Starting, cancelling and ending jobs."""
+
+import logging
+from functools import partial
+from typing import Any
+
+from celery import current_app
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from jobs.models import UNFINISHED, Job, JobState
+from jobs.registry import JOB_TYPES, JobType
+from projects.audit import audit
+from projects.errors import Conflict
+from projects.models import Project, Staff
+
+logger = logging.getLogger(__name__)
+
+
+def enqueue(actor: Staff, project: Project, job_type: JobType, title: str, /, **parameters: Any) -> Job:
+    job = Job.objects.create(
+        project=project,
+        type=job_type.name,
+        title=title[:300],
+        parameters=parameters,
+        in_order=job_type.in_order,
+        created_by=actor,
+        published_at=timezone.now(),
+    )
+    transaction.on_commit(partial(publish, job))
+    return job
+
+
+def publish(job: Job) -> None:
+    try:
+        current_app.send_task("jobs.run", [job.pk], queue=JOB_TYPES[job.type].queue, retry=False)
+    except Exception:
+        # The row is stored, so the request has succeeded; the sweep publishes it once the broker is back.
+        logger.exception("Job %s could not be published", job.pk)
+
+
+def end_job(job: Job, rows: QuerySet[Job], state: JobState, **fields: Any) -> bool:
+    """End the job if `rows` still selects it, tidy up, and wake whichever job was waiting for it."""
+    if not rows.update(state=state, finished_at=timezone.now(), message="", **fields):
+        return False
+    transaction.on_commit(partial(_after_end, job), robust=True)
+    return True
+
+
+def _after_end(job: Job) -> None:
+    if job.in_order:
+        waiting = Job.objects.filter(project=job.project_id, in_order=True, state=JobState.QUEUED)
+        if following := waiting.order_by("id").first():
+            publish(following)
+    if clean_up := JOB_TYPES[job.type].clean_up:
+        clean_up(job)
+
+
+@transaction.atomic
+def cancel_job(actor: Staff, job: Job) -> None:
+    """A running job notices at its next heartbeat, and its result is no longer accepted."""
+    if not end_job(job, Job.objects.filter(pk=job.pk, state__in=UNFINISHED), JobState.CANCELLED):
+        raise Conflict("finished", "This job has already ended.")
+    audit(actor, "job.cancel", job.project, job=job.pk)

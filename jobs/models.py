@@ -1,0 +1,51 @@
+from django.db import models
+from django.db.models import Q
+
+from projects.models import Project, Staff
+
+
+class JobState(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+UNFINISHED = (JobState.QUEUED, JobState.RUNNING)
+
+
+class Job(models.Model):
+    """The truth about one piece of background work. Celery carries only its id."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="jobs")
+    type = models.CharField(max_length=40)
+    title = models.CharField(max_length=300)
+    parameters = models.JSONField(default=dict)
+    in_order = models.BooleanField(help_text="Waits for the project's earlier jobs that also run in order.")
+    created_by = models.ForeignKey(Staff, models.PROTECT)
+
+    state = models.CharField(max_length=10, choices=JobState, default=JobState.QUEUED)
+    progress = models.FloatField(default=0, help_text="From 0 to 1.")
+    message = models.CharField(max_length=200, blank=True)
+    result = models.JSONField(null=True)
+    error = models.TextField(blank=True)
+
+    attempt = models.PositiveSmallIntegerField(default=0)
+    created_at = models.DateTimeField(auto_now_add=True)
+    published_at = models.DateTimeField(null=True)
+    heartbeat_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["state"], name="job_by_state")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project"], condition=Q(state="running", in_order=True), name="one_ordered_job_runs"
+            )
+        ]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state not in UNFINISHED

@@ -1,0 +1,29 @@
+"""The sweep that finds jobs whose message or worker was lost."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from jobs.actions import end_job, publish
+from jobs.models import Job, JobState
+
+MAX_ATTEMPTS = 3
+
+
+def recover_jobs() -> None:
+    now = timezone.now()
+    cutoff = now - timedelta(seconds=settings.JOB_TIMEOUT_SECONDS)
+
+    silent = Job.objects.filter(state=JobState.RUNNING, heartbeat_at__lt=cutoff)
+    for job in silent:
+        still_silent = silent.filter(pk=job.pk, attempt=job.attempt)
+        if job.attempt >= MAX_ATTEMPTS:
+            cause = f"The job's process died {job.attempt} times. The machine may be short of memory."
+            end_job(job, still_silent, JobState.FAILED, error=cause)
+        elif still_silent.update(state=JobState.QUEUED, progress=0, message="Starting again", published_at=now):
+            publish(job)
+
+    for job in Job.objects.filter(state=JobState.QUEUED, published_at__lt=cutoff).order_by("id"):
+        Job.objects.filter(pk=job.pk).update(published_at=now)
+        publish(job)

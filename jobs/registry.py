@@ -1,0 +1,32 @@
+"""Each app registers its own job types; the runner knows none of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from jobs.context import JobContext
+    from jobs.models import Job
+
+Queue = Literal["short", "bulk", "training"]
+
+
+@dataclass(frozen=True)
+class JobType:
+    name: str
+    # May be run again from the start after a crash, so it must be safe to repeat.
+    run: "Callable[[JobContext], dict[str, Any]]"
+    queue: Queue = "bulk"
+    # Jobs that change or freeze a project's data run one at a time, in the order asked.
+    in_order: bool = True
+    open_to_researchers: bool = False
+    # Called once the job has ended, however it ended.
+    clean_up: "Callable[[Job], None] | None" = None
+
+
+JOB_TYPES: dict[str, JobType] = {}
+
+
+def register_job_type(job_type: JobType) -> JobType:
+    JOB_TYPES[job_type.name] = job_type
+    return job_type

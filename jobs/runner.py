@@ -1,0 +1,51 @@
+import logging
+
+from django.db import IntegrityError, transaction
+from django.db.models import Exists, F, OuterRef, Q
+from django.utils import timezone
+
+from jobs.actions import end_job
+from jobs.context import JobContext, JobFailed, JobRevoked
+from jobs.models import UNFINISHED, Job, JobState
+from jobs.registry import JOB_TYPES
+
+logger = logging.getLogger(__name__)
+
+
+def claim_job(job_id: int) -> Job | None:
+    """Take the job if it is queued and its turn has come. A second delivery of its id finds nothing to take."""
+    earlier = Job.objects.filter(project=OuterRef("project"), in_order=True, state__in=UNFINISHED, id__lt=job_id)
+    ready = Job.objects.filter(Q(in_order=False) | ~Exists(earlier), pk=job_id, state=JobState.QUEUED)
+    now = timezone.now()
+    try:
+        with transaction.atomic():
+            if ready.update(state=JobState.RUNNING, attempt=F("attempt") + 1, started_at=now, heartbeat_at=now):
+                return Job.objects.select_related("project").get(pk=job_id)
+    except IntegrityError:
+        # A job with a later id was committed first and is running; it wakes this one when it ends.
+        pass
+    return None
+
+
+def run_job(job_id: int) -> None:
+    job = claim_job(job_id)
+    if job is None:
+        return
+    context = JobContext(job)
+    try:
+        with context.heartbeat():
+            result = JOB_TYPES[job.type].run(context)
+        end_job(job, context.current_attempt(), JobState.DONE, progress=1, result=result)
+    except JobRevoked:
+        logger.info("Job %s was cancelled or taken over", job.pk)
+    except JobFailed as failure:
+        end_job(job, context.current_attempt(), JobState.FAILED, error=_storable(str(failure)))
+    except Exception as error:
+        logger.exception("Job %s failed", job.pk)
+        cause = f"An unexpected error stopped the job: {type(error).__name__}: {error}"
+        end_job(job, context.current_attempt(), JobState.FAILED, error=_storable(cause))
+
+
+def _storable(text: str) -> str:
+    # A cause may quote a user's file, and PostgreSQL refuses NUL and lone surrogates.
+    return text[:4000].replace("\0", "").encode(errors="replace").decode()

@@ -1,0 +1,14 @@
+from celery import shared_task
+
+from jobs.recovery import recover_jobs
+from jobs.runner import run_job
+
+
+@shared_task(name="jobs.run")
+def run(job_id: int) -> None:
+    run_job(job_id)
+
+
+@shared_task(name="jobs.sweep")
+def sweep() -> None:
+    recover_jobs()

@@ -1,0 +1,70 @@
+"""What every REST route shares."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, cast
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema_field
+from rest_framework import exceptions, serializers, views, viewsets
+from rest_framework.response import Response
+
+from projects.apps import ID_PATTERN
+from projects.errors import Conflict, invalid
+from projects.models import Project, Staff
+
+PROJECT_FILTER = OpenApiParameter("project", int, description="Only those of this project.")
+
+
+@extend_schema_field(int)
+class MemberProjectField(serializers.PrimaryKeyRelatedField[Project]):
+    default_error_messages = {"does_not_exist": "You are not a member of a project with the id {pk_value}."}
+
+    def get_queryset(self) -> QuerySet[Project]:
+        return Project.objects.filter(members=self.context["request"].user)
+
+
+class StaffViewSet(viewsets.GenericViewSet[Any]):
+    """Shows a member only their own projects' rows, so that a stranger's id is a 404."""
+
+    lookup_value_regex = ID_PATTERN
+    # The lookup from the model to its project; None for what all projects share.
+    project_path: ClassVar[str | None] = "project"
+
+    @property
+    def staff(self) -> Staff:
+        return cast(Staff, self.request.user)
+
+    def get_queryset(self) -> QuerySet[Any]:
+        rows = super().get_queryset()
+        if self.project_path is None:
+            return rows
+        rows = rows.filter(**{f"{self.project_path}__in": self.staff.projects.all()})
+        if self.action == "list" and (project := self.number_parameter("project")) is not None:
+            rows = rows.filter(**{self.project_path: project})
+        return rows
+
+    def number_parameter(self, name: str) -> int | None:
+        value = self.request.query_params.get(name)
+        if value is not None and not (value.isdecimal() and len(value) <= 18):
+            raise invalid(name, "Give a whole number.")
+        return None if value is None else int(value)
+
+    def read_body(self, serializer_class: type[serializers.Serializer[Any]], partial: bool = False) -> dict[str, Any]:
+        """The checked body. An unknown field is refused: a misspelt `whitelist` must not open a batch to all."""
+        body = self.request.data
+        serializer = serializer_class(data=body, partial=partial, context=self.get_serializer_context())
+        known = [name for name, field in serializer.fields.items() if not field.read_only]
+        if isinstance(body, Mapping) and (unknown := [name for name in body if name not in known]):
+            message = f"Unknown field. The fields are: {', '.join(known)}."
+            raise ValidationError({name.encode(errors="replace").decode(): [message] for name in unknown})
+        serializer.is_valid(raise_exception=True)
+        return dict(serializer.validated_data)
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, Conflict):
+        return Response({"reason": error.reason, "detail": error.message}, status=409)
+    if isinstance(error, ValidationError):
+        error = exceptions.ValidationError(serializers.as_serializer_error(error))
+    return views.exception_handler(error, context)

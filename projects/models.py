@@ -1,0 +1,71 @@
+import secrets
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.core.validators import RegexValidator
+from django.db import models
+
+
+class Role(models.TextChoices):
+    ADMIN = "admin"
+    RESEARCHER = "researcher"
+
+
+class Staff(AbstractBaseUser):
+    name = models.CharField(max_length=150, unique=True)
+    role = models.CharField(max_length=20, choices=Role)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    USERNAME_FIELD = "name"
+
+    objects = BaseUserManager["Staff"]()
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == Role.ADMIN
+
+
+class ApiToken(models.Model):
+    staff = models.ForeignKey(Staff, models.CASCADE, related_name="tokens")
+    digest = models.CharField(max_length=64, unique=True)
+    ending = models.CharField(max_length=4, help_text="The last characters, by which its owner tells tokens apart.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class SignInLink(models.Model):
+    staff = models.OneToOneField(Staff, models.CASCADE)
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+
+def new_salt() -> str:
+    return secrets.token_hex(16)
+
+
+class Project(models.Model):
+    name = models.CharField(max_length=200)
+    language = models.CharField(
+        max_length=20,
+        validators=[RegexValidator(r"^[a-zA-Z]{2,3}(-[a-zA-Z0-9]{2,8})*\Z", "Use a language code such as en or ja.")],
+        help_text="The language that workers write in, as a code: en, ja, de…",
+    )
+    members = models.ManyToManyField(Staff, related_name="projects")
+    # Kept with the data, so that pseudonyms outlive a change of the secret key.
+    pseudonym_salt = models.CharField(max_length=32, default=new_salt, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def base_language(self) -> str:
+        return self.language.partition("-")[0]
+
+
+class AuditEvent(models.Model):
+    """One write by staff. A missing actor is the operator, at the shell."""
+
+    actor = models.ForeignKey(Staff, models.PROTECT, null=True)
+    project = models.ForeignKey(Project, models.PROTECT, null=True)
+    action = models.CharField(max_length=60)
+    detail = models.JSONField(default=dict)
+    created_at = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,71 @@
+"""Staff accounts and their credentials."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from projects.audit import audit
+from projects.credentials import SIGN_IN_PREFIX, STAFF_TOKEN_PREFIX, digest, new_secret
+from projects.errors import invalid
+from projects.models import ApiToken, SignInLink, Staff
+
+LINK_LIFETIME = timedelta(hours=24)
+
+
+@transaction.atomic
+def ensure_staff(actor: Staff | None, name: str, role: str) -> tuple[Staff, bool]:
+    """The account of that name, and whether it is new. A role never changes in passing."""
+    name = Staff.normalize_username(name.strip())
+    if existing := Staff.objects.filter(name=name).first():
+        if existing.role != role:
+            raise invalid("role", f"{name} already exists with the role {existing.role}.")
+        return existing, False
+    staff = Staff(name=name, role=role)
+    staff.set_unusable_password()
+    staff.full_clean()
+    staff.save()
+    audit(actor, "staff.create", staff=staff.pk, role=role)
+    return staff, True
+
+
+@transaction.atomic
+def issue_token(actor: Staff | None, staff: Staff) -> str:
+    secret = new_secret(STAFF_TOKEN_PREFIX)
+    token = ApiToken.objects.create(staff=staff, digest=digest(secret), ending=secret[-4:])
+    audit(actor, "token.issue", staff=staff.pk, token=token.pk)
+    return secret
+
+
+@transaction.atomic
+def revoke_token(actor: Staff, token: ApiToken) -> None:
+    audit(actor, "token.revoke", staff=token.staff_id, token=token.pk)
+    token.delete()
+
+
+@transaction.atomic
+def issue_sign_in_path(actor: Staff | None, staff: Staff) -> str:
+    """A path that signs its holder in for a day. It replaces any earlier one."""
+    secret = new_secret(SIGN_IN_PREFIX)
+    SignInLink.objects.update_or_create(
+        staff=staff, defaults={"digest": digest(secret), "expires_at": timezone.now() + LINK_LIFETIME}
+    )
+    audit(actor, "sign_in_link.issue", staff=staff.pk)
+    return f"/console/enter/{secret}/"
+
+
+@transaction.atomic
+def set_password(staff: Staff, password: str) -> None:
+    staff.set_password(password)
+    staff.save(update_fields=["password"])
+    # Whoever sent the link must not keep a way in.
+    SignInLink.objects.filter(staff=staff).delete()
+    audit(staff, "staff.set_password", staff=staff.pk)
+
+
+def staff_with_token(secret: str) -> Staff | None:
+    return Staff.objects.filter(tokens__digest=digest(secret)).first()
+
+
+def staff_with_link(secret: str) -> Staff | None:
+    return Staff.objects.filter(signinlink__digest=digest(secret), signinlink__expires_at__gt=timezone.now()).first()
