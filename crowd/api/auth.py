@@ -1,0 +1,36 @@
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework import authentication, exceptions, permissions
+from rest_framework.request import Request
+
+from crowd.models import Worker
+from crowd.workers import worker_with_token
+from projects.credentials import WORKER_TOKEN_PREFIX
+from projects.models import Staff
+from projects.staff import staff_with_token
+
+
+class TokenAuthentication(authentication.TokenAuthentication):
+    """`Authorization: Token …`, for staff and workers alike."""
+
+    def authenticate_credentials(self, key: str) -> tuple[Staff | Worker, None]:
+        holder = worker_with_token(key) if key.startswith(WORKER_TOKEN_PREFIX) else staff_with_token(key)
+        if holder is None:
+            raise exceptions.AuthenticationFailed("This token is unknown, or has been replaced.")
+        return holder, None
+
+
+class TokenScheme(OpenApiAuthenticationExtension):
+    target_class = TokenAuthentication
+    name = "token"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "apiKey", "in": "header", "name": "Authorization", "description": "Token, a space, the token."}
+
+
+class IsWorker(permissions.BasePermission):
+    message = "This route is for workers."
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return isinstance(request.user, Worker)

@@ -1,0 +1,140 @@
+"""The workers' routes."""
+
+import mimetypes
+from datetime import datetime
+from typing import Any, cast
+
+from django.conf import settings
+from django.core.files.storage import default_storage
+from django.http import FileResponse, Http404, HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from django.utils import timezone, translation
+from drf_spectacular.utils import extend_schema
+from rest_framework import exceptions
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from crowd.api import work_schema as schema
+from crowd.api.auth import IsWorker, TokenAuthentication
+from crowd.kinds import KINDS
+from crowd.models import Item, Lease, LeaseState, Worker
+from crowd.work import leases
+from crowd.work.claim import claim
+from crowd.work.outcomes import Grant, Reason, Refusal
+from crowd.work.standing import count_items_left, read_standing
+from projects.errors import invalid
+
+MAX_COUNTED = 500
+
+
+def media_response(item: Item) -> FileResponse:
+    name = KINDS[item.kind].media(item.pk)
+    if name is None:
+        raise Http404("This item has no picture.")
+    response = FileResponse(default_storage.open(name), content_type=mimetypes.guess_type(name)[0])
+    response["Cache-Control"] = "private, max-age=3600"
+    response["Vary"] = "Authorization, Cookie"
+    return response
+
+
+def _seconds_until(moment: datetime | None) -> float:
+    return max(round((moment - timezone.now()).total_seconds(), 1), 0) if moment else 0
+
+
+def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
+    if isinstance(outcome, Refusal):
+        return {"lease": None, "reason": outcome.reason, "detail": outcome.reason.message, "answered": outcome.answered}
+    item = outcome.item
+    return {
+        "lease": outcome.lease_id,
+        "item": {**item, "media_url": f"/api/v1/leases/{outcome.lease_id}/media/" if item["has_media"] else None},
+        "expires_at": outcome.expires_at,
+        # The worker's own clock may be wrong.
+        "seconds_left": _seconds_until(outcome.expires_at),
+        "draft": outcome.draft,
+        "answered": outcome.answered,
+    }
+
+
+@extend_schema(tags=["work"])
+class WorkerView(APIView):
+    authentication_classes = [TokenAuthentication]
+    permission_classes = [IsWorker]
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        asked = "Accept-Language" in request.headers
+        with translation.override(translation.get_language_from_request(request) if asked else settings.LANGUAGE_CODE):
+            return super().dispatch(request, *args, **kwargs)
+
+    @property
+    def worker(self) -> Worker:
+        return cast(Worker, self.request.user)
+
+    @property
+    def body(self) -> dict[str, Any]:
+        body: object = self.request.data
+        if not isinstance(body, dict):
+            raise exceptions.ParseError("The body must be a JSON object.")
+        return body
+
+    def wants_next(self) -> bool:
+        wanted = self.body.get("next")
+        if not isinstance(wanted, bool | None):
+            raise invalid("next", "Give true or false.")
+        return bool(wanted)
+
+    def next_claim(self, batch_id: int) -> dict[str, Any]:
+        return {"next": _claim_reply(claim(self.worker, batch_id))}
+
+
+class ClaimView(WorkerView):
+    @extend_schema(request=None, responses={200: schema.ClaimSerializer, 403: schema.ClaimSerializer})
+    def post(self, request: Request, id: int) -> Response:
+        """The lease that you already hold in this batch, or a new one, or the reason why there is none."""
+        outcome = claim(self.worker, id)
+        admitted = isinstance(outcome, Grant) or outcome.reason != Reason.NOT_ADMITTED
+        return Response(_claim_reply(outcome), status=200 if admitted else 403)
+
+
+class WorkerProgressView(WorkerView):
+    @extend_schema(responses=schema.WorkerProgressSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        standing = read_standing(self.worker.pk, id)
+        if not standing.admitted:
+            raise exceptions.PermissionDenied(Reason.NOT_ADMITTED.message)
+        left = count_items_left(standing, MAX_COUNTED)
+        return Response({"answered": standing.answered, "left": left, "at_least": left == MAX_COUNTED})
+
+
+class SubmitView(WorkerView):
+    @extend_schema(request=schema.SubmitSerializer, responses=schema.ReceiptSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Store the answer. Sending it again is harmless. 409 if the lease ran out and its slot was taken."""
+        wants_next = self.wants_next()
+        receipt = leases.submit(self.worker, id, self.body.get("answer"))
+        reply = {"id": receipt.answer_id, "duplicate": receipt.duplicate}
+        return Response(reply | self.next_claim(receipt.batch_id) if wants_next else reply)
+
+
+class SkipView(WorkerView):
+    @extend_schema(request=schema.NextSerializer, responses=schema.SkippedSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Give the item up. You are not offered it again."""
+        wants_next = self.wants_next()
+        batch_id = leases.skip(self.worker, id)
+        return Response(self.next_claim(batch_id) if wants_next else {})
+
+
+class DraftView(WorkerView):
+    @extend_schema(request=schema.DraftSerializer, responses=schema.DraftSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Keep unfinished text and renew the lease. 409 once it is submitted or skipped."""
+        return Response({"seconds_left": _seconds_until(leases.save_draft(self.worker, id, self.body.get("draft")))})
+
+
+class LeaseMediaView(WorkerView):
+    @extend_schema(responses={(200, "image/jpeg"): bytes})
+    def get(self, request: Request, id: int) -> FileResponse:
+        held = Lease.objects.filter(worker=self.worker).exclude(state=LeaseState.SKIPPED)
+        return media_response(get_object_or_404(held.select_related("item"), pk=id).item)

@@ -1,0 +1,44 @@
+"""The shapes of the workers' routes, for the API docs. The routes build their replies directly, to save time."""
+
+from rest_framework import serializers
+
+from crowd.work.outcomes import Reason
+
+
+class ClaimSerializer(serializers.Serializer[None]):
+    lease = serializers.IntegerField(allow_null=True)
+    answered = serializers.IntegerField(help_text="The worker's answers in this batch so far.")
+    item = serializers.DictField(required=False, help_text="`id`, and what the task kind shows.")
+    expires_at = serializers.DateTimeField(required=False)
+    seconds_left = serializers.FloatField(required=False)
+    draft = serializers.DictField(required=False, allow_null=True)
+    reason = serializers.ChoiceField([reason.value for reason in Reason], required=False, help_text="With no lease.")
+    detail = serializers.CharField(required=False, help_text="The reason in words, following Accept-Language.")
+
+
+class NextSerializer(serializers.Serializer[None]):
+    next = serializers.BooleanField(required=False, help_text="Claim the next item in the same request.")
+
+
+class SubmitSerializer(NextSerializer):
+    answer = serializers.DictField(help_text="`text` for an utterance; `verbal` and `non_verbal` for a response.")
+
+
+class SkippedSerializer(serializers.Serializer[None]):
+    next = ClaimSerializer(required=False)
+
+
+class ReceiptSerializer(SkippedSerializer):
+    id = serializers.IntegerField()
+    duplicate = serializers.BooleanField(help_text="The lease was submitted before; that first answer stands.")
+
+
+class DraftSerializer(serializers.Serializer[None]):
+    draft = serializers.DictField(write_only=True)
+    seconds_left = serializers.FloatField(read_only=True)
+
+
+class WorkerProgressSerializer(serializers.Serializer[None]):
+    answered = serializers.IntegerField()
+    left = serializers.IntegerField(help_text="Items that the worker could still be offered.")
+    at_least = serializers.BooleanField(help_text="Counting stopped at `left`.")

@@ -1,0 +1,12 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class CrowdConfig(AppConfig):
+    name = "crowd"
+
+    def ready(self) -> None:
+        # These register their job types.
+        for module in ("crowd.filling", "crowd.filters.jobs", "crowd.imports"):
+            import_module(module)

@@ -1,0 +1,97 @@
+"""Creating, changing, pausing and closing batches."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+from django.utils import translation
+
+from crowd.filling import OPEN_BATCH
+from crowd.kinds import KINDS, TaskKind
+from crowd.models import Batch, BatchState
+from crowd.slots import lock_batch
+from jobs.actions import enqueue
+from jobs.models import Job
+from projects.audit import audit
+from projects.errors import Conflict, invalid
+from projects.models import Project, Staff
+
+# The slots are laid out from these, so they are fixed once the batch has items.
+SETTLED_FIELDS = ("answers_per_item", "follows")
+
+
+def default_instructions(kind: TaskKind, project: Project) -> str:
+    with translation.override(project.language):
+        return kind.default_instructions()
+
+
+@transaction.atomic
+def create_batch(actor: Staff, project: Project, kind: str, name: str, **settings: Any) -> Batch:
+    if kind not in KINDS:
+        raise invalid("kind", f"Choose one of: {', '.join(KINDS)}.")
+    task_kind = KINDS[kind]
+    batch = Batch(
+        project=project,
+        kind=kind,
+        name=name,
+        instructions=default_instructions(task_kind, project),
+        answers_per_item=task_kind.default_answers_per_item,
+        options=task_kind.default_options(),
+    )
+    _configure(batch, settings)
+    audit(actor, "batch.create", project, batch=batch.pk)
+    return batch
+
+
+@transaction.atomic
+def change_batch(actor: Staff, batch: Batch, **settings: Any) -> Batch:
+    batch = lock_batch(batch.pk)
+    changed = {name: value for name, value in settings.items() if value != getattr(batch, name)}
+    for name in SETTLED_FIELDS:
+        if name in changed and batch.items.exists():
+            raise invalid(name, "This cannot change once the batch has items. Start a new batch instead.")
+    _configure(batch, changed)
+    audit(actor, "batch.change", batch.project, batch=batch.pk, **{name: str(new) for name, new in changed.items()})
+    return batch
+
+
+def _configure(batch: Batch, settings: Mapping[str, Any]) -> None:
+    for name, value in settings.items():
+        setattr(batch, name, _merged_options(batch, value) if name == "options" else value)
+    batch.full_clean()
+    source_kind = batch.task_kind.source_kind
+    if batch.follows is not None and (batch.follows.project_id, batch.follows.kind) != (batch.project_id, source_kind):
+        allowed = f"only {source_kind} batches of its own project" if source_kind else "no other batch"
+        raise invalid("follows", f"This kind of batch can follow {allowed}.")
+    batch.save()
+
+
+def _merged_options(batch: Batch, given: object) -> dict[str, bool]:
+    known = batch.task_kind.default_options()
+    if not isinstance(given, dict) or not all(name in known and isinstance(on, bool) for name, on in given.items()):
+        raise invalid("options", f"Give true or false for any of: {', '.join(known)}.")
+    return {**known, **batch.options, **given}
+
+
+@transaction.atomic
+def open_batch(actor: Staff, batch: Batch) -> Job:
+    """Start the job that takes free items and then opens the batch. On an open batch, it takes what is new."""
+    batch = lock_batch(batch.pk)
+    audit(actor, "batch.open", batch.project, batch=batch.pk)
+    return enqueue(actor, batch.project, OPEN_BATCH, f"Open “{batch.name}”", batch=batch.pk, from_state=batch.state)
+
+
+@transaction.atomic
+def pause_batch(actor: Staff, batch: Batch) -> None:
+    if not Batch.objects.filter(pk=batch.pk, state__in=[BatchState.OPEN, BatchState.PAUSED]).update(
+        state=BatchState.PAUSED
+    ):
+        raise Conflict("not_open", "Only an open batch can be paused.")
+    audit(actor, "batch.pause", batch.project, batch=batch.pk)
+
+
+@transaction.atomic
+def close_batch(actor: Staff, batch: Batch) -> None:
+    """Workers may finish the item in hand. Items that nobody answered become free for later batches."""
+    Batch.objects.filter(pk=batch.pk).update(state=BatchState.CLOSED)
+    audit(actor, "batch.close", batch.project, batch=batch.pk)

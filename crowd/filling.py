@@ -1,0 +1,93 @@
+"""The job that gives a batch its items and opens it."""
+
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, QuerySet
+
+from crowd import slots
+from crowd.models import Batch, BatchState, Item, Slot, SlotState
+from crowd.screening import CHUNK, screen_new_answers
+from jobs.context import JobContext, Progress
+from jobs.registry import JobType, register_job_type
+from projects.actions import lock_project
+
+
+def _candidates(batch: Batch) -> QuerySet[Item]:
+    items = Item.objects.filter(project=batch.project_id, kind=batch.kind, withdrawn=False)
+    return items.filter(source__batch=batch.follows_id) if batch.follows_id else items
+
+
+def _free_items(batch: Batch) -> QuerySet[Item]:
+    return _candidates(batch).filter(batch.task_kind.eligible_items(batch.options), batch=None)
+
+
+def _abandoned_items(batch: Batch) -> QuerySet[Item]:
+    """Items of closed batches that nobody answered."""
+    touched = Slot.objects.filter(item=OuterRef("pk"), state__in=[SlotState.LEASED, SlotState.ANSWERED])
+    closed = Batch.objects.filter(project=batch.project_id, state=BatchState.CLOSED).exclude(pk=batch.pk)
+    return _candidates(batch).filter(~Exists(touched), batch__in=list(closed))
+
+
+def count_available_items(batch: Batch) -> int:
+    """How many items opening the batch would add."""
+    abandoned = _abandoned_items(batch).filter(batch.task_kind.eligible_items(batch.options))
+    available = _free_items(batch).count() + abandoned.count()
+    return available if batch.max_items is None else max(min(available, batch.max_items - batch.items.count()), 0)
+
+
+def _reclaim_abandoned_items(batch: Batch, progress: Progress) -> None:
+    last_id = 0
+    while rows := list(
+        _abandoned_items(batch).filter(pk__gt=last_id).order_by("id").values_list("pk", "batch")[:CHUNK]
+    ):
+        progress(0, "Taking unanswered items from closed batches")
+        with transaction.atomic():
+            lock_project(batch.project_id)
+            for holder in sorted({holder for _, holder in rows}):
+                slots.free_items(holder, [item_id for item_id, held_by in rows if held_by == holder])
+        last_id = rows[-1][0]
+
+
+def fill_and_open(batch: Batch, from_state: str, progress: Progress) -> dict[str, Any]:
+    screen_new_answers(batch.project_id)
+    _reclaim_abandoned_items(batch, progress)
+    expected, added, last_id = count_available_items(batch), 0, 0
+    while True:
+        progress(added / max(expected, added, 1), f"Added {added:,} items")
+        with transaction.atomic():
+            lock_project(batch.project_id)
+            item_ids = list(
+                _free_items(batch).filter(pk__gt=last_id).order_by("id").values_list("pk", flat=True)[:CHUNK]
+            )
+            taken = slots.add_items(batch.pk, item_ids)
+            added += taken
+            if taken < CHUNK:
+                # Opened under the same lock as the last chunk, so that a follower misses no answer in between.
+                # If an admin paused or closed the batch meanwhile, that stands.
+                Batch.objects.filter(pk=batch.pk, state=from_state).update(state=BatchState.OPEN)
+                break
+        last_id = item_ids[-1]
+    if added >= CHUNK and connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE (SKIP_LOCKED) crowd_slot, crowd_item")
+    return _summary(batch, added)
+
+
+def _summary(batch: Batch, added: int) -> dict[str, Any]:
+    items = batch.items.count()
+    unsuitable = _candidates(batch).filter(batch=None).count() - _free_items(batch).count()
+    warnings = []
+    if unsuitable:
+        warnings.append(f"{unsuitable:,} items were left out: {batch.task_kind.ineligible_because}.")
+    if not items and not batch.follows_id:
+        warnings.append("The batch has no items. Import some, then open it again to take them.")
+    return {"items_added": added, "items": items, "items_left_out": unsuitable, "warnings": warnings}
+
+
+def _run(context: JobContext) -> dict[str, Any]:
+    parameters = context.job.parameters
+    return fill_and_open(Batch.objects.get(pk=parameters["batch"]), parameters["from_state"], context.progress)
+
+
+OPEN_BATCH = register_job_type(JobType("open_batch", _run))

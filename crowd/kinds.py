@@ -1,0 +1,111 @@
+"""The seam between the crowd machinery and particular tasks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from django.db.models import Q
+
+from projects.models import Project
+
+AnswerData = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Option:
+    """A switch that a batch of the kind offers."""
+
+    name: str
+    label: str
+    default: bool
+
+
+@dataclass(frozen=True, slots=True)
+class MediaFile:
+    storage_name: str
+    sha256: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReleaseRow:
+    task: str
+    # Rows of one group always land in one split.
+    group: str
+    # No true response to a prompt may be drawn as a negative for it.
+    prompt: str
+    response: str
+    worker_id: int | None
+    # Where the response came from, then any other text in the row.
+    origins: tuple[str, ...]
+    # The rest of the row, as it is written out.
+    context: dict[str, Any]
+    media: MediaFile | None = None
+    # Why the row is counted but not released, if it is not.
+    left_out: str | None = None
+
+
+class TaskKind(ABC):
+    name: ClassVar[str]
+    label: ClassVar[str]
+    # The answer's filterable fields, with their labels.
+    fields: ClassVar[Mapping[str, str]]
+    default_answers_per_item: ClassVar[int]
+    options: ClassVar[Sequence[Option]] = ()
+    # Ends the sentence "12 items were left out: …", for those that `eligible_items` passes over.
+    ineligible_because: ClassVar[str] = "they do not suit the batch's options"
+    # Each usable answer of this other kind becomes an item of this one.
+    source_kind: ClassVar[str | None] = None
+    # The worker's page: a template for its markup, a module that fills it in, and its styles.
+    template: ClassVar[str]
+    script: ClassVar[str]
+    stylesheet: ClassVar[str]
+    # Draws a presented item in the console.
+    thumbnail_template: ClassVar[str]
+    release_tasks: ClassVar[Sequence[str]] = ()
+
+    @abstractmethod
+    def default_instructions(self) -> str:
+        """In the active language."""
+
+    @abstractmethod
+    def eligible_items(self, options: Mapping[str, bool]) -> Q:
+        """Which of the project's items a batch with these options can use."""
+
+    @abstractmethod
+    def present(self, item_ids: Sequence[int], options: Mapping[str, bool]) -> dict[int, dict[str, Any]]:
+        """What a page needs to show each item, with `has_media`. Called on every claim, so it makes one query."""
+
+    @abstractmethod
+    def media(self, item_id: int) -> str | None:
+        """The storage name of the item's picture or video."""
+
+    @abstractmethod
+    def clean(self, answer: Mapping[str, Any]) -> AnswerData:
+        """The data to store. Raises ValidationError with reasons by field."""
+
+    @abstractmethod
+    def texts(self, data: AnswerData) -> dict[str, str]:
+        """The text that filters read, by field. A field with nothing to judge is left out."""
+
+    def unrepeatable(self, data: AnswerData) -> tuple[str, str] | None:
+        """A field, and the form of its text that one worker may submit only once in a project."""
+        return None
+
+    def release_rows(self, project: Project, is_filtered: Callable[[str, str], bool]) -> Iterator[ReleaseRow]:
+        """Every candidate row, in a fixed order. `is_filtered` takes a field and its text."""
+        return iter(())
+
+    def default_options(self) -> dict[str, bool]:
+        return {option.name: option.default for option in self.options}
+
+
+KINDS: dict[str, TaskKind] = {}
+
+
+def register_kind(kind: TaskKind) -> None:
+    KINDS[kind.name] = kind
+
+
+def filterable_fields() -> dict[str, str]:
+    return {name: label for kind in KINDS.values() for name, label in kind.fields.items()}

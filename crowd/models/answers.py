@@ -1,0 +1,86 @@
+from django.db import models
+from django.db.models import Q
+
+from crowd.models.batches import Batch, Item
+from crowd.models.slots import Lease
+from crowd.models.workers import Worker
+from projects.models import Project, Staff
+
+
+class Origin(models.TextChoices):
+    WORKER = "worker"
+    IMPORTED = "imported"
+    GENERATED = "generated"
+
+
+class Answer(models.Model):
+    """What was submitted or imported. `data` is never edited."""
+
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    kind = models.CharField(max_length=30)
+    item = models.ForeignKey(Item, models.PROTECT, related_name="answers")
+    data = models.JSONField()
+    origin = models.CharField(max_length=10, choices=Origin)
+
+    batch = models.ForeignKey(Batch, models.PROTECT, null=True)
+    worker = models.ForeignKey(Worker, models.PROTECT, null=True)
+    lease = models.OneToOneField(Lease, models.PROTECT, null=True)
+
+    repeat_key = models.BigIntegerField(null=True, help_text="A hash of what its worker may not write again.")
+    import_key = models.UUIDField(null=True, help_text="A hash by which a second import knows the row.")
+    screened = models.BooleanField(default=False, help_text="The filters have seen it and its derived items exist.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "id"], name="answers_by_project"),
+            models.Index(fields=["project", "id"], condition=Q(screened=False), name="unscreened_answers"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["worker", "project", "repeat_key"], condition=Q(repeat_key__isnull=False), name="no_repeats"
+            ),
+            models.UniqueConstraint(
+                fields=["import_key", "project"], condition=Q(import_key__isnull=False), name="imported_once"
+            ),
+        ]
+
+
+class Verdict(models.TextChoices):
+    ACCEPT = "accept"
+    EXCLUDE = "exclude"
+
+
+class Decision(models.Model):
+    """A reviewer's present verdict. An answer without one counts as accepted."""
+
+    answer = models.OneToOneField(Answer, models.PROTECT, primary_key=True)
+    verdict = models.CharField(max_length=10, choices=Verdict)
+    reviewer = models.ForeignKey(Staff, models.PROTECT)
+    decided_at = models.DateTimeField(auto_now=True)
+
+
+class RuleSet(models.Model):
+    """One version of a project's filter rules. Versions are only added; the highest is current."""
+
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False, related_name="rule_sets")
+    version = models.PositiveIntegerField()
+    rules = models.JSONField()
+    note = models.CharField(max_length=300)
+    undoes_to = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    created_by = models.ForeignKey(Staff, models.PROTECT, null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    applied = models.BooleanField(default=False, help_text="Every earlier answer has been checked against it.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "version"], name="one_of_each_version")]
+
+
+class FilterHit(models.Model):
+    rule_set = models.ForeignKey(RuleSet, models.CASCADE, db_index=False, related_name="hits")
+    rule = models.TextField()
+    answer = models.ForeignKey(Answer, models.PROTECT, related_name="hits")
+    field = models.CharField(max_length=30)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["rule_set", "rule", "answer", "field"], name="hit_once")]

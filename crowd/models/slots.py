@@ -1,0 +1,65 @@
+from django.db import models
+from django.db.models import Q
+
+from crowd.models.batches import Batch, Item
+from crowd.models.workers import Worker
+
+
+class SlotState(models.TextChoices):
+    OPEN = "open"
+    LEASED = "leased"
+    ANSWERED = "answered"
+    CANCELLED = "cancelled"
+
+
+class Slot(models.Model):
+    """One wanted answer to an item."""
+
+    batch = models.ForeignKey(Batch, models.PROTECT, db_index=False, related_name="slots")
+    item = models.ForeignKey(Item, models.PROTECT, related_name="slots")
+    position = models.BigIntegerField()
+    state = models.CharField(max_length=10, choices=SlotState, default=SlotState.OPEN)
+
+    class Meta:
+        # The only index that starts with the batch, so that stale statistics cannot lure a claim into a sort.
+        indexes = [models.Index(fields=["batch", "state", "position"], name="slot_queue")]
+
+
+class LeaseState(models.TextChoices):
+    ACTIVE = "active"
+    SUBMITTED = "submitted"
+    SKIPPED = "skipped"
+    EXPIRED = "expired"
+
+
+class Lease(models.Model):
+    """A worker's hold on a slot. An expired one is revived if the same worker is offered the item again."""
+
+    worker = models.ForeignKey(Worker, models.PROTECT, db_index=False)
+    item = models.ForeignKey(Item, models.PROTECT, db_index=False)
+    batch = models.ForeignKey(Batch, models.PROTECT, db_index=False)
+    slot = models.OneToOneField(Slot, models.PROTECT, null=True, help_text="Empty once skipped or expired.")
+    state = models.CharField(max_length=10, choices=LeaseState)
+    draft = models.TextField(blank=True, help_text="JSON, as the page last saved it.")
+    started_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["expires_at"], condition=Q(state="active"), name="active_leases")]
+        constraints = [
+            models.UniqueConstraint(fields=["item", "worker"], name="one_lease_an_item"),
+            models.UniqueConstraint(fields=["worker", "batch"], condition=Q(state="active"), name="one_active_lease"),
+        ]
+
+
+class Seat(models.Model):
+    """Where a worker stands in a batch."""
+
+    worker = models.ForeignKey(Worker, models.PROTECT, db_index=False)
+    batch = models.ForeignKey(Batch, models.PROTECT)
+    position = models.BigIntegerField(default=0, help_text="The cursor: claims look only beyond it.")
+    rewound_at = models.DateTimeField(null=True)
+    answered = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["worker", "batch"], name="one_seat_a_batch")]

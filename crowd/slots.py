@@ -1,0 +1,78 @@
+"""A batch's queue of slots. Every function here runs inside its caller's transaction.
+
+Locks are taken in one order everywhere: project, worker, lease, batch, slot. Because positions are drawn under the
+batch's lock, they become visible in rising order, and no cursor can pass a slot that is yet to appear.
+"""
+
+from collections.abc import Collection, Sequence
+
+from django.db import connection
+
+from crowd.models import Batch, Item, Lease, LeaseState, Slot, SlotState
+
+
+def lock_batch(batch_id: int) -> Batch:
+    return Batch.objects.select_for_update(no_key=True).get(pk=batch_id)
+
+
+def _draw_positions(batch: Batch, count: int) -> range:
+    first = batch.last_position + 1
+    batch.last_position += count
+    batch.save(update_fields=["last_position"])
+    return range(first, first + count)
+
+
+def _move_to_tail(batch: Batch, slots: Sequence[Slot]) -> None:
+    for slot, position in zip(slots, _draw_positions(batch, len(slots)), strict=True):
+        slot.state, slot.position = SlotState.OPEN, position
+    Slot.objects.bulk_update(slots, ["state", "position"], batch_size=200)
+
+
+def add_items(batch_id: int, item_ids: Sequence[int]) -> int:
+    """Give the batch as many of these free items as it has room for, and return how many. Needs the project's lock."""
+    batch = lock_batch(batch_id)
+    if batch.max_items is not None:
+        item_ids = item_ids[: max(batch.max_items - batch.items.count(), 0)]
+    if not item_ids:
+        return 0
+    Item.objects.filter(pk__in=item_ids).update(batch=batch)
+    positions = iter(_draw_positions(batch, len(item_ids) * batch.answers_per_item))
+    rows = [(batch_id, item_id, next(positions)) for item_id in item_ids for _ in range(batch.answers_per_item)]
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            "INSERT INTO crowd_slot (batch_id, item_id, position, state) VALUES (%s, %s, %s, 'open')", rows
+        )
+    return len(item_ids)
+
+
+def end_leases(batch_id: int, lease_ids: Collection[int], state: LeaseState) -> None:
+    """End active leases that the caller has locked, and put their slots back at the tail of the queue."""
+    batch = lock_batch(batch_id)
+    slots = list(Slot.objects.filter(lease__in=lease_ids).select_related("item").order_by("position"))
+    Lease.objects.filter(pk__in=lease_ids).update(state=state, slot=None)
+    Slot.objects.filter(pk__in=[slot.pk for slot in slots if slot.item.withdrawn]).update(state=SlotState.CANCELLED)
+    _move_to_tail(batch, [slot for slot in slots if not slot.item.withdrawn])
+
+
+def set_withdrawn(items: Sequence[Item], withdrawn: bool) -> None:
+    """Cancel the items' open slots, or reopen them. A worker who is already writing may finish."""
+    for batch_id in sorted({item.batch_id for item in items if item.batch_id}):
+        batch = lock_batch(batch_id)
+        # Selected by item alone, and judged here: a condition on the state could draw the planner to the whole queue.
+        slots = Slot.objects.filter(item__in=[item for item in items if item.batch_id == batch_id])
+        locked = list(slots.select_for_update(no_key=True).order_by("position"))
+        if withdrawn:
+            open_ids = [slot.pk for slot in locked if slot.state == SlotState.OPEN]
+            Slot.objects.filter(pk__in=open_ids).update(state=SlotState.CANCELLED)
+        else:
+            _move_to_tail(batch, [slot for slot in locked if slot.state == SlotState.CANCELLED])
+    Item.objects.filter(pk__in=[item.pk for item in items]).update(withdrawn=withdrawn)
+
+
+def free_items(batch_id: int, item_ids: Collection[int]) -> None:
+    """Take back from a batch those of these items that nobody has answered or is answering."""
+    lock_batch(batch_id)
+    slots = Slot.objects.filter(item__in=item_ids).select_for_update(no_key=True).values_list("item", "state")
+    untouched = set(item_ids) - {item for item, state in slots if state in (SlotState.LEASED, SlotState.ANSWERED)}
+    Slot.objects.filter(item__in=untouched).delete()
+    Item.objects.filter(pk__in=untouched).update(batch=None)

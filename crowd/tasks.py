@@ -1,0 +1,10 @@
+from celery import shared_task
+
+from crowd.screening import screen_all_projects
+from crowd.work.expiry import expire_all_leases
+
+
+@shared_task(name="crowd.sweep")
+def sweep() -> None:
+    expire_all_leases()
+    screen_all_projects()

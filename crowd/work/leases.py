@@ -1,0 +1,158 @@
+"""What a worker does with a lease: submit, save a draft, skip."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.http import Http404
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from crowd import sql
+from crowd.kinds import KINDS, AnswerData, TaskKind
+from crowd.models import Answer, BatchState, Lease, LeaseState, Origin, Slot, SlotState, Worker
+from crowd.slots import end_leases
+from crowd.work.standing import lock_worker, read_standing
+from projects.errors import Conflict, invalid
+
+MAX_DRAFT_BYTES = 200_000
+
+_STORE_ANSWER = """
+    INSERT INTO crowd_answer
+        (project_id, kind, item_id, data, origin, batch_id, worker_id, lease_id, repeat_key, screened, created_at)
+    VALUES (%(project)s, %(kind)s, %(item)s, %(data)s, %(origin)s, %(batch)s, %(worker)s, %(lease)s, %(repeat_key)s,
+        FALSE, %(now)s)
+    RETURNING id
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class _OwnLease:
+    id: int
+    state: str
+    slot_id: int | None
+    item_id: int
+    batch_id: int
+    project_id: int
+    kind: str
+    seconds: int
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    answer_id: int
+    batch_id: int
+    # The lease had been submitted before, and that first answer stands.
+    duplicate: bool
+
+
+def _lock_own_lease(worker: Worker, lease_id: int) -> _OwnLease:
+    lock_worker(worker.pk)
+    row = sql.fetch_one(
+        f"""
+        SELECT l.id, l.state, l.slot_id, l.item_id, l.batch_id, b.project_id, b.kind, b.lease_seconds
+        FROM crowd_lease l JOIN crowd_batch b ON b.id = l.batch_id
+        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s {sql.locking("OF l")}
+        """,
+        lease=lease_id,
+        worker=worker.pk,
+    )
+    if row is None:
+        raise Http404("You have no such lease.")
+    return _OwnLease(*row)
+
+
+@transaction.atomic
+def submit(worker: Worker, lease_id: int, answer: object) -> Receipt:
+    lease = _lock_own_lease(worker, lease_id)
+    if lease.state == LeaseState.SUBMITTED:
+        return Receipt(Answer.objects.values_list("pk", flat=True).get(lease=lease_id), lease.batch_id, duplicate=True)
+    if lease.state == LeaseState.SKIPPED:
+        raise Conflict("skipped", _("You skipped this item, so it can no longer be answered."))
+    kind = KINDS[lease.kind]
+    if not isinstance(answer, dict):
+        raise invalid("answer", f"Send an object with these fields: {', '.join(kind.fields)}.")
+    data = kind.clean(answer)
+    repeat_key = _refuse_repeat(worker, lease, kind, data)
+
+    slot_id = lease.slot_id or _retake_slot(worker, lease)
+    ids = {"worker": worker.pk, "batch": lease.batch_id, "lease": lease_id, "slot": slot_id}
+    (answer_id,) = sql.insert(
+        _STORE_ANSWER,
+        project=lease.project_id,
+        kind=lease.kind,
+        item=lease.item_id,
+        data=json.dumps(data),
+        origin=(Origin.GENERATED if worker.generated else Origin.WORKER).value,
+        repeat_key=repeat_key,
+        now=timezone.now(),
+        **ids,
+    )
+    sql.execute("UPDATE crowd_slot SET state = 'answered' WHERE id = %(slot)s", **ids)
+    sql.execute(
+        "UPDATE crowd_lease SET state = 'submitted', slot_id = %(slot)s, draft = '' WHERE id = %(lease)s", **ids
+    )
+    sql.execute(
+        "UPDATE crowd_seat SET answered = answered + 1 WHERE worker_id = %(worker)s AND batch_id = %(batch)s", **ids
+    )
+    return Receipt(answer_id, lease.batch_id, duplicate=False)
+
+
+def _refuse_repeat(worker: Worker, lease: _OwnLease, kind: TaskKind, data: AnswerData) -> int | None:
+    """The key under which this answer will stop the worker from writing the same again."""
+    unrepeatable = kind.unrepeatable(data)
+    if unrepeatable is None:
+        return None
+    field, text = unrepeatable
+    key = int.from_bytes(hashlib.blake2b(f"{kind.name}:{text}".encode(), digest_size=8).digest(), signed=True)
+    if sql.fetch_one(
+        "SELECT 1 FROM crowd_answer WHERE worker_id = %(worker)s AND project_id = %(project)s AND repeat_key = %(key)s",
+        worker=worker.pk,
+        project=lease.project_id,
+        key=key,
+    ):
+        raise invalid(field, _("You have written this line before. Please write a new one."))
+    return key
+
+
+def _retake_slot(worker: Worker, lease: _OwnLease) -> int:
+    """For a late submit: any slot of the item that is still free."""
+    standing = read_standing(worker.pk, lease.batch_id)
+    if standing.admitted and standing.batch_state != BatchState.CLOSED:
+        for slot in Slot.objects.filter(item=lease.item_id).select_for_update(no_key=True, skip_locked=True):
+            if slot.state == SlotState.OPEN and slot.batch_id == lease.batch_id:
+                return slot.pk
+    raise Conflict(
+        "expired", _("The time for this item ran out and it is no longer free, so your text was not stored.")
+    )
+
+
+@transaction.atomic
+def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
+    """Keep unfinished text. Typing shows that the worker is there, so it renews an active lease; returns its end."""
+    text = json.dumps(draft)
+    if not isinstance(draft, dict) or len(text) > MAX_DRAFT_BYTES:
+        raise invalid("draft", f"Send an object of at most {MAX_DRAFT_BYTES} bytes.")
+    lease = _lock_own_lease(worker, lease_id)
+    if lease.state in (LeaseState.SUBMITTED, LeaseState.SKIPPED):
+        raise Conflict(lease.state, _("You already finished this item, perhaps in another tab."))
+    if lease.state == LeaseState.EXPIRED:
+        Lease.objects.filter(pk=lease_id).update(draft=text)
+        return None
+    expires_at = timezone.now() + timedelta(seconds=lease.seconds)
+    Lease.objects.filter(pk=lease_id).update(draft=text, expires_at=expires_at)
+    return expires_at
+
+
+@transaction.atomic
+def skip(worker: Worker, lease_id: int) -> int:
+    """Give the item up for good, and return its batch's id. An answer that was already submitted stands."""
+    lease = _lock_own_lease(worker, lease_id)
+    if lease.state == LeaseState.ACTIVE:
+        end_leases(lease.batch_id, [lease_id], LeaseState.SKIPPED)
+    elif lease.state == LeaseState.EXPIRED:
+        Lease.objects.filter(pk=lease_id).update(state=LeaseState.SKIPPED)
+    return lease.batch_id
