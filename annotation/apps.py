@@ -1,0 +1,17 @@
+from django.apps import AppConfig
+
+
+class AnnotationConfig(AppConfig):
+    name = "annotation"
+
+    def ready(self) -> None:
+        from annotation.importing.gazefollow import import_gazefollow
+        from annotation.importing.vfd import import_vfd
+        from annotation.kinds import ResponseKind, UtteranceKind
+        from crowd.imports import ImportFormat, register_import_format
+        from crowd.kinds import register_kind
+
+        register_kind(UtteranceKind())
+        register_kind(ResponseKind())
+        register_import_format(ImportFormat("gazefollow", "Gaze marks (GazeFollow or a table)", import_gazefollow))
+        register_import_format(ImportFormat("vfd", "Utterances and responses (vfd.tsv)", import_vfd))

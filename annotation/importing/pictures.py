@@ -1,0 +1,132 @@
+"""Storing the pictures that an imported table refers to."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import TypeVar
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+
+from annotation.models import MAX_PATH_LENGTH, Picture
+from formats.images import prepare_image
+from formats.media import MediaSource
+from formats.problems import FormatError
+from jobs.context import Progress
+from projects.actions import lock_project
+from projects.models import Project
+
+Row = TypeVar("Row")
+
+CHUNK = 500
+_FILE_FIELDS = ["storage_name", "sha256", "source_sha256", "content_hash", "width", "height"]
+
+
+def chunks(rows: Sequence[Row]) -> Iterator[tuple[float, Sequence[Row]]]:
+    """Runs of rows, each with the fraction that comes before it."""
+    for start in range(0, len(rows), CHUNK):
+        yield start / len(rows), rows[start : start + CHUNK]
+
+
+@dataclass
+class StoredPictures:
+    ids: dict[str, int] = field(default_factory=dict)
+    # Paths whose rows cannot be imported, with the cause.
+    faults: dict[str, str] = field(default_factory=dict)
+    text_only: set[str] = field(default_factory=set)
+    files_added: int = 0
+
+    def warnings(self, had_media: bool) -> list[str]:
+        if not self.text_only:
+            return []
+        where = "were not found among the media" if had_media else "came without media"
+        return [
+            f"{len(self.text_only):,} images, such as {min(self.text_only)}, {where}, so their rows are text-only. "
+            "Import the same file again with the images to attach them."
+        ]
+
+
+def store_pictures(
+    project: Project, paths: Collection[str], media: MediaSource | None, progress: Progress
+) -> StoredPictures:
+    stored = StoredPictures()
+    distinct = list(dict.fromkeys(paths))
+    members = {} if media is None else _find_members(distinct, media, stored.faults)
+    distinct = [path for path in distinct if path not in stored.faults]
+    done = 0
+    for _, chunk in chunks(distinct):
+        known = {picture.path: picture for picture in project.pictures.filter(path__in=chunk)}
+        pictures, attached = [], []
+        for path in chunk:
+            done += 1
+            progress(done / len(distinct), f"Picture {done:,} of {len(distinct):,}")
+            picture = known.get(path) or Picture(project=project, path=path)
+            try:
+                if len(path) > MAX_PATH_LENGTH:
+                    raise FormatError(f"The path is longer than {MAX_PATH_LENGTH} characters.")
+                if media is not None and path in members and _attach_file(picture, media.read(members[path])):
+                    attached.append(picture)
+                pictures.append(picture)
+            except FormatError as error:
+                stored.faults[path] = f"{path[:MAX_PATH_LENGTH]}: {error}"
+        with transaction.atomic():
+            lock_project(project.pk)
+            Picture.objects.bulk_update([picture for picture in attached if picture.pk], _FILE_FIELDS, batch_size=100)
+            Picture.objects.bulk_create([picture for picture in pictures if picture.pk is None])
+        stored.ids.update((picture.path, picture.pk) for picture in pictures)
+        stored.text_only.update(picture.path for picture in pictures if not picture.storage_name)
+        stored.files_added += len(attached)
+    return stored
+
+
+def _find_members(paths: Sequence[str], media: MediaSource, faults: dict[str, str]) -> dict[str, str]:
+    """The file that each path means. One that is in doubt goes to `faults`: a wrong picture is worse than none."""
+    claimants: dict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        try:
+            if member := media.find(path):
+                claimants[member].append(path)
+        except FormatError as error:
+            faults[path] = f"{path[:MAX_PATH_LENGTH]}: {error}"
+    members = {}
+    for member, rivals in claimants.items():
+        longest = max(rivals, key=len)
+        one_path = all(_ends_with(longest, path) for path in rivals)
+        for path in rivals:
+            if one_path or _ends_with(member, path):
+                members[path] = member
+            else:
+                faults[path] = f"Several paths, {path} among them, could mean {member}. Keep the folders in the media."
+    return members
+
+
+def _ends_with(path: str, ending: str) -> bool:
+    parts, last = (PurePosixPath(one.casefold()).parts for one in (path, ending))
+    return parts[-len(last) :] == last
+
+
+def _attach_file(picture: Picture, source: bytes) -> bool:
+    """Store the image if the picture has none yet."""
+    source_sha256 = hashlib.sha256(source).hexdigest()
+    if source_sha256 == picture.source_sha256:
+        return False
+    image = prepare_image(source)
+    if picture.storage_name:
+        if image.content_hash != picture.content_hash:
+            raise FormatError("The project already has a different image under this path. Give this one another name.")
+        return False
+    picture.sha256 = hashlib.sha256(image.data).hexdigest()
+    picture.storage_name = _save(f"pictures/{picture.sha256[:2]}/{picture.sha256}.jpg", image.data)
+    picture.source_sha256, picture.content_hash = source_sha256, image.content_hash
+    picture.width, picture.height = image.width, image.height
+    return True
+
+
+def _save(name: str, data: bytes) -> str:
+    # Named by content, so equal images are stored once. A wrong size is what a killed import left half written.
+    if default_storage.exists(name) and default_storage.size(name) == len(data):
+        return name
+    return default_storage.save(name, ContentFile(data))

@@ -1,0 +1,45 @@
+"""What a new batch tells its workers, until an admin edits it."""
+
+from django.utils.translation import gettext as _
+
+
+def for_utterances() -> str:
+    opening = _(
+        "The person marked with the red dot is talking to you. If there is a line, it leads to what they are "
+        "looking at. Write what they are saying, in their own words."
+    )
+    notes = [
+        _("Write a new line every time. A line that you have used before is not accepted."),
+        _(
+            "Write speech, not a description of the picture from outside: “Shall I carry that?”, "
+            "not “A man is carrying a box.”"
+        ),
+        _(
+            "Keep to what an ordinary person would say in that place. Leave out insults, prejudice, provocation and "
+            "over-familiar talk. The speaker is not an extreme character, and the line need not be funny."
+        ),
+    ]
+    return _numbered(opening, notes)
+
+
+def for_responses() -> str:
+    opening = _(
+        "You are standing where the picture was taken. The person marked with the red dot says this line to you. "
+        "Write what you would say, and what you would do."
+    )
+    notes = [
+        _(
+            "Wherever you can, use something that you see in the picture, so that nobody could guess your answer "
+            "from the line alone."
+        ),
+        _("What you do is an action, not more speech: “Hold the door open”, not “Thank you.”"),
+        _(
+            "If it is more natural to say nothing, or to do nothing, choose “No response” or type x. "
+            "That is a valid answer too."
+        ),
+    ]
+    return _numbered(opening, notes)
+
+
+def _numbered(opening: str, notes: list[str]) -> str:
+    return "\n\n".join([opening, *(f"{number}. {note}" for number, note in enumerate(notes, start=1))])

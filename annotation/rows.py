@@ -1,0 +1,65 @@
+"""Responses as rows of the two selection tasks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+from annotation.models import point
+from crowd.kinds import MediaFile, ReleaseRow
+from crowd.models import Answer, Verdict
+from formats.text import comparison_key, is_no_response
+from projects.models import Project
+
+_SPEAKER = "item__source__item__speaker__"
+_COLUMNS = [
+    *["pk", "data", "worker", "origin", "decision__verdict"],
+    *[f"item__source__{name}" for name in ("pk", "data", "origin", "decision__verdict")],
+    *[_SPEAKER + name for name in ("eye_x", "eye_y", "gaze_x", "gaze_y")],
+    *[f"{_SPEAKER}picture__{name}" for name in ("path", "content_hash", "storage_name", "sha256", "width", "height")],
+]
+_KEPT = (None, Verdict.ACCEPT)
+
+
+def selection_rows(
+    project: Project, kind: str, fields: Sequence[str], is_filtered: Callable[[str, str], bool]
+) -> Iterator[ReleaseRow]:
+    utterance_is_filtered = lru_cache(maxsize=50_000)(lambda text: is_filtered("text", text))
+    # One statement, so that the release sees one moment even while workers go on answering.
+    answers = Answer.objects.filter(project=project, kind=kind).order_by("id").values_list(*_COLUMNS)
+    for row in answers.iterator(chunk_size=2000):
+        answer_id, data, worker_id, origin, verdict, utterance_id, said, utterance_origin, utterance_verdict = row[:9]
+        eye_x, eye_y, gaze_x, gaze_y, path, content_hash, storage_name, sha256, width, height = row[9:]
+        context = {
+            "id": answer_id,
+            "utterance_id": utterance_id,
+            "utterance": said["text"],
+            "utterance_origin": utterance_origin,
+            "image": path or None,
+            "width": width,
+            "height": height,
+            "eye": point(eye_x, eye_y),
+            "gaze": point(gaze_x, gaze_y),
+        }
+        for field in fields:
+            left_out = None
+            if is_no_response(data[field]):
+                left_out = "no_response"
+            elif verdict not in _KEPT:
+                left_out = "excluded"
+            elif utterance_verdict not in _KEPT:
+                left_out = "utterance_excluded"
+            elif utterance_is_filtered(said["text"]):
+                left_out = "utterance_filtered"
+            elif is_filtered(field, data[field]):
+                left_out = "filtered"
+            yield ReleaseRow(
+                task=field,
+                # An imported row may name no image at all; then its utterance is what the splits must not share.
+                group=content_hash or (f"path:{path}" if path else f"said:{comparison_key(said['text'])}"),
+                prompt=said["text"],
+                response=data[field] or "",
+                worker_id=worker_id,
+                origins=(origin, utterance_origin),
+                context=context,
+                media=MediaFile(storage_name, sha256) if storage_name else None,
+                left_out=left_out,
+            )

@@ -1,0 +1,78 @@
+// The utterance and response tasks: a scene, and one or two text boxes.
+
+import { mountScene } from "./scene.js";
+
+// Safari sends the Enter that confirms a conversion after the composition has ended, marked only by this key code.
+const IME_KEY_CODE = 229;
+
+export function mount(form, { loadMedia, onChange }) {
+  const showScene = mountScene(form, loadMedia);
+  const boxes = [...form.querySelectorAll("textarea")];
+  const setAside = new Map();
+
+  const toggleOf = (box) => form.querySelector(`[aria-controls=${box.id}]`);
+  const isDeclined = (box) => toggleOf(box)?.ariaPressed === "true";
+  const isUnanswered = (box) => !isDeclined(box) && box.value.trim() === "";
+
+  function decline(box, declined) {
+    const toggle = toggleOf(box);
+    if (!toggle) return;
+    toggle.ariaPressed = String(declined);
+    box.placeholder = declined ? toggle.dataset.placeholder : "";
+  }
+
+  function showError(box, message) {
+    form.querySelector(`#${box.id}-error`).textContent = message;
+    box.ariaInvalid = String(message !== "");
+  }
+
+  for (const box of boxes) {
+    box.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === IME_KEY_CODE) return;
+      event.preventDefault();
+      if (event.repeat) return;
+      const next = boxes.find((other) => other !== box && isUnanswered(other));
+      if (next && !isUnanswered(box)) next.focus();
+      else form.requestSubmit();
+    });
+    box.addEventListener("input", () => {
+      decline(box, false);
+      showError(box, "");
+      onChange();
+    });
+    toggleOf(box)?.addEventListener("click", () => {
+      const declined = !isDeclined(box);
+      // A second press brings back what was typed.
+      if (declined) setAside.set(box, box.value);
+      box.value = declined ? "" : (setAside.get(box) ?? "");
+      decline(box, declined);
+      showError(box, "");
+      onChange();
+      ((declined && boxes.find(isUnanswered)) || box).focus();
+    });
+  }
+
+  return {
+    async show(item) {
+      await showScene(item);
+      const utterance = form.querySelector("#utterance");
+      if (utterance) utterance.textContent = item.utterance;
+    },
+    read: () => Object.fromEntries(boxes.map((box) => [box.name, isDeclined(box) ? null : box.value])),
+    write(values) {
+      setAside.clear();
+      for (const box of boxes) {
+        box.value = values[box.name] ?? "";
+        decline(box, values[box.name] === null);
+      }
+    },
+    // Returns whether any reason belonged to a box.
+    showErrors(reasons) {
+      for (const box of boxes) showError(box, (reasons[box.name] ?? []).join(" "));
+      const first = boxes.find((box) => reasons[box.name]);
+      first?.focus();
+      return Boolean(first);
+    },
+    focus: () => (boxes.find(isUnanswered) ?? boxes[0]).focus({ preventScroll: true }),
+  };
+}
