@@ -1,0 +1,31 @@
+import math
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from crowd.filters.current import current_rule_set
+from jobs.actions import enqueue
+from projects.audit import audit
+from projects.errors import Conflict, invalid
+from projects.models import Project, Staff
+from releases.freezing import FREEZE
+from releases.models import DEFAULT_RATIOS, SPLITS, Release
+
+
+@transaction.atomic
+def create_release(
+    actor: Staff, project: Project, name: str, seed: int = 0, ratios: Sequence[float] = DEFAULT_RATIOS
+) -> Release:
+    if len(ratios) != len(SPLITS) or min(ratios) < 0 or not math.isclose(sum(ratios), 1, abs_tol=0.011):
+        raise invalid("ratios", "Give three shares, for train, validation and test, that add up to 1.")
+    release = Release(project=project, name=name, seed=seed, ratios=list(ratios), rule_set=current_rule_set(project))
+    release.clean_fields(exclude=["job", "manifest", "files"])
+    release.job = enqueue(actor, project, FREEZE, f"Freeze “{name}”")
+    release.save()
+    audit(actor, "release.create", project, release=release.pk)
+    return release
+
+
+def require_frozen(release: Release) -> None:
+    if not release.is_frozen:
+        raise Conflict("not_frozen", f"This release has no files: its job is {release.job.state}.")

@@ -1,0 +1,63 @@
+from django.http import FileResponse, Http404, StreamingHttpResponse
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from jobs.api import JobBackedSerializer
+from projects.api.base import PROJECT_FILTER, MemberProjectField, StaffViewSet
+from projects.api.permissions import AdminWritesStaffReads
+from releases.actions import create_release, require_frozen
+from releases.downloads import file_download, release_files, zip_download
+from releases.models import MANIFEST, SPLITS, Release, split_file
+
+
+class ReleaseSerializer(JobBackedSerializer):
+    project = MemberProjectField()
+    ratios = serializers.ListField(child=serializers.FloatField(), required=False, help_text="Train, validation, test.")
+
+    class Meta:
+        model = Release
+        fields = ["id", "project", "name", "seed", "ratios", *JobBackedSerializer.JOB_FIELDS, "manifest", "created_at"]
+        read_only_fields = ["job", "manifest"]
+
+
+@extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
+class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+    queryset = Release.objects.select_related("job").order_by("-id")
+    serializer_class = ReleaseSerializer
+    permission_classes = [AdminWritesStaffReads]
+
+    @extend_schema(responses={202: ReleaseSerializer})
+    def create(self, request: Request) -> Response:
+        """Freeze the project's responses under its current rules."""
+        release = create_release(self.staff, **self.read_body(ReleaseSerializer))
+        return Response(ReleaseSerializer(release).data, status=202)
+
+    @extend_schema(responses={(200, "application/x-ndjson"): str})
+    def split(self, request: Request, pk: int, task: str, split: str) -> FileResponse:
+        """One split's rows, as UTF-8 JSON lines."""
+        release = self._frozen_release()
+        if split_file(task, split) not in release.files:
+            tasks = ", ".join(release.manifest["tasks"] if release.manifest else [])
+            raise Http404(f"This release has the tasks {tasks}, each with the splits {', '.join(SPLITS)}.")
+        name = release.files[split_file(task, split)]
+        return file_download(name, f"{task}-{split}.jsonl", "application/x-ndjson; charset=utf-8")
+
+    @extend_schema(responses={(200, "application/json"): dict})
+    def manifest(self, request: Request, pk: int) -> FileResponse:
+        return file_download(self._frozen_release().files[MANIFEST], MANIFEST, "application/json; charset=utf-8")
+
+    @extend_schema(
+        parameters=[OpenApiParameter("media", bool, description="false leaves the pictures out.")],
+        responses={(200, "application/zip"): bytes},
+    )
+    def archive(self, request: Request, pk: int) -> StreamingHttpResponse:
+        """The whole release: manifest, splits and pictures."""
+        with_media = request.query_params.get("media", "true").lower() not in ("false", "0", "no")
+        return zip_download(release_files(self._frozen_release(), with_media), f"release-{pk}.zip")
+
+    def _frozen_release(self) -> Release:
+        release: Release = self.get_object()
+        require_frozen(release)
+        return release

@@ -1,0 +1,61 @@
+"""The job that freezes a release."""
+
+import json
+from itertools import chain
+from typing import Any
+
+from crowd.filters.current import matcher_for
+from crowd.kinds import KINDS
+from jobs.context import JobContext, JobFailed, part_of
+from jobs.files import scratch_folder, stored_files
+from jobs.registry import JobType, register_job_type
+from releases.manifest import build_manifest
+from releases.models import MANIFEST, MEDIA_INDEX, SPLITS, Release, split_file
+from releases.splits import assign_splits
+from releases.writing import Survey, spool_rows, write_media_index, write_splits
+
+
+def _freeze(context: JobContext) -> dict[str, Any]:
+    release = Release.objects.select_related("project", "rule_set").get(job=context.job)
+    # An earlier attempt may have died between freezing it and saying so.
+    manifest = release.manifest or _write(context, release)
+    rows = {task: sum(split["rows"] for split in entry["splits"].values()) for task, entry in manifest["tasks"].items()}
+    return {"release": release.pk, "rows": rows, "warnings": manifest["warnings"]}
+
+
+def _write(context: JobContext, release: Release) -> dict[str, Any]:
+    project, matcher = release.project, matcher_for(release.rule_set)
+    kinds = [kind for kind in KINDS.values() if kind.release_tasks]
+    tasks = [task for kind in kinds for task in kind.release_tasks]
+    expected = sum(project.answer_set.filter(kind=kind.name).count() * len(kind.release_tasks) for kind in kinds)
+    # The rules are run afresh, so a release never depends on how far a filter job has come.
+    rows = chain.from_iterable(
+        kind.release_rows(project, lambda field, text: bool(matcher.hits(field, text))) for kind in kinds
+    )
+    with scratch_folder(context.job) as folder:
+        survey = spool_rows(rows, folder, project.pseudonym_salt, expected, part_of(context.progress, 0, 0.6))
+        if not survey.responses:
+            raise JobFailed(_why_empty(survey))
+        split_of = assign_splits(survey.group_sizes, release.ratios, release.seed)
+        counts = write_splits(folder, survey, tasks, split_of, release.seed, part_of(context.progress, 0.6, 0.95))
+        write_media_index(folder, survey)
+        names = [*(split_file(task, split) for task in tasks for split in SPLITS), MEDIA_INDEX]
+        manifest = build_manifest(release, survey, counts, folder, names)
+        (folder / MANIFEST).write_text(json.dumps(manifest, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
+        with stored_files(folder, [MANIFEST, *names], f"releases/{release.pk}") as files, context.commit():
+            Release.objects.filter(pk=release.pk).update(manifest=manifest, files=files)
+    return manifest
+
+
+def _why_empty(survey: Survey) -> str:
+    if not survey.left_out:
+        return "The project has no responses yet. Collect or import some, then make a new release."
+    causes = ", ".join(
+        f"{task}: {count:,} {cause.replace('_', ' ')}"
+        for task, counts in survey.left_out.items()
+        for cause, count in counts.items()
+    )
+    return f"Every response was left out ({causes})."
+
+
+FREEZE = register_job_type(JobType("release", _freeze, open_to_researchers=True))

@@ -1,0 +1,35 @@
+from django.db import models
+
+from crowd.models import RuleSet
+from jobs.models import Job
+from projects.models import Project
+
+SPLITS = ("train", "validation", "test")
+DEFAULT_RATIOS = (0.8, 0.1, 0.1)
+MANIFEST = "manifest.json"
+MEDIA_INDEX = "media.jsonl"
+
+
+class Release(models.Model):
+    """An immutable dataset. It can be read once it has a manifest."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="releases")
+    name = models.CharField(max_length=200)
+    seed = models.PositiveIntegerField(default=0, help_text="Fixes the splits and the negatives.")
+    ratios = models.JSONField(help_text="Train, validation, test.")
+    rule_set = models.ForeignKey(RuleSet, models.PROTECT)
+    job = models.OneToOneField(Job, models.PROTECT)
+    manifest = models.JSONField(null=True)
+    files = models.JSONField(default=dict, help_text="The storage name of each of its files.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.manifest is not None
+
+
+def split_file(task: str, split: str) -> str:
+    return f"{task}/{split}.jsonl"
