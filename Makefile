@@ -1,0 +1,35 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+PORT ?= 8000
+HOST ?= 127.0.0.1
+BIN := .venv/bin
+SOURCE := deixis frontend annotation modeling releases crowd jobs projects formats benchmarks manage.py
+CATALOGUE := frontend/locale/ja/LC_MESSAGES/django.po
+# Django's settings make a data folder; checks should not leave one where `deixis serve` would look.
+SCRATCH := DEIXIS_DATA_DIR=.cache/data
+
+.PHONY: install demo test lint messages
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Deixis needs Python 3.11. Try: make PYTHON=/path/to/python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable ".[train,dev]"
+	touch $@
+
+demo: install
+	exec $(BIN)/deixis demo --host $(HOST) --port $(PORT)
+
+test: install
+	$(BIN)/python -m tests.everywhere $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(SCRATCH) $(BIN)/mypy $(SOURCE)
+	$(BIN)/lint-imports
+
+# After changing text that workers see: updates the Japanese catalogue and compiles it. Needs GNU gettext.
+messages: install
+	$(SCRATCH) $(BIN)/deixis makemessages --locale ja --no-location --no-obsolete --no-wrap --ignore 'build' --ignore 'tests'
+	msgfmt --check --output-file $(CATALOGUE:.po=.mo) $(CATALOGUE)

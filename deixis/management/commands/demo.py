@@ -1,0 +1,25 @@
+from django.core.exceptions import ValidationError
+from django.core.management import CommandError
+
+from crowd.workers import link_path, replace_worker_token
+from deixis.demo.seed import ensure_demo
+from deixis.launcher.services import Address
+from deixis.management.commands import serve
+from projects.staff import issue_sign_in_path, issue_token
+
+
+class Command(serve.Command):
+    help = "Like serve, with English and Japanese demo projects. Prints an admin link, a worker link and an API token."
+
+    def prepare(self, address: Address) -> dict[str, str]:
+        self.stdout.write("Preparing the demo…")
+        try:
+            admin, worker = ensure_demo()
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages)) from error
+        # Only digests are stored, so each start makes new ones.
+        return {
+            "Admin link": address.public_url + issue_sign_in_path(None, admin),
+            "Worker link": address.public_url + link_path(replace_worker_token(admin, worker)),
+            "API token": issue_token(None, admin),
+        }

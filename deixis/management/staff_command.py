@@ -1,0 +1,41 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.management import BaseCommand, CommandError
+from django.db import transaction
+
+from deixis.launcher.database import migrate
+from projects.actions import add_member
+from projects.models import Project, Role, Staff
+from projects.staff import ensure_staff
+
+
+class StaffCommand(BaseCommand):
+    """Finds or creates a staff account, and prints one credential for it."""
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--role", choices=Role.values, help="needed for a new account")
+        parser.add_argument(
+            "--project", type=int, action="append", default=[], metavar="ID", help="also make it a member; may repeat"
+        )
+
+    def credential(self, staff: Staff, options: dict[str, Any]) -> str:
+        raise NotImplementedError
+
+    def handle(self, *args: Any, name: str, role: str | None, project: list[int], **options: Any) -> str:
+        migrate()
+        role = role or Staff.objects.filter(name=name).values_list("role", flat=True).first()
+        if role is None:
+            raise CommandError(f"There is no account named {name}. Add --role admin or --role researcher to create it.")
+        with transaction.atomic():
+            try:
+                staff, _ = ensure_staff(None, name, role)
+            except ValidationError as error:
+                raise CommandError(" ".join(error.messages)) from error
+            for project_id in project:
+                if (joined := Project.objects.filter(pk=project_id).first()) is None:
+                    raise CommandError(f"No project has the id {project_id}.")
+                add_member(None, joined, staff)
+            return self.credential(staff, options)

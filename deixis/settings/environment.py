@@ -1,0 +1,95 @@
+"""Reading and checking what the operator set in the environment."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+from django.core.exceptions import ImproperlyConfigured
+
+LOOPBACK_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+
+
+def data_dir() -> Path:
+    folder = Path(os.environ.get("DEIXIS_DATA_DIR") or "deixis-data").expanduser().resolve()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"The data folder {folder} cannot be made: {error.strerror}.") from error
+    return folder
+
+
+def secret_key(folder: Path) -> str:
+    if given := os.environ.get("DEIXIS_SECRET_KEY"):
+        return given
+    path = folder / "secret_key"
+    if not path.exists():
+        # Linked into place whole, so that processes starting together agree on one key.
+        with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_urlsafe(50))
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    return path.read_text().strip()
+
+
+def public_url() -> str:
+    url = os.environ.get("DEIXIS_PUBLIC_URL", "").strip().rstrip("/")
+    parts = urlsplit(url)
+    if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.path or parts.query):
+        raise ImproperlyConfigured(f"DEIXIS_PUBLIC_URL is {url!r}; it should look like https://deixis.example.org.")
+    return url
+
+
+def allowed_hosts(url: str) -> list[str]:
+    if hostname := urlsplit(url).hostname:
+        return [f"[{hostname}]" if ":" in hostname else hostname, *LOOPBACK_HOSTS]
+    # Listening beyond this machine with no public address: we cannot know the names by which it is reached.
+    return LOOPBACK_HOSTS if os.environ.get("DEIXIS_HOST", "127.0.0.1") in ("127.0.0.1", "localhost", "::1") else ["*"]
+
+
+def import_dirs(folder: Path) -> list[Path]:
+    listed = [name for name in os.environ.get("DEIXIS_IMPORT_DIRS", "").split(os.pathsep) if name]
+    return [Path(name).expanduser().resolve() for name in listed] or [folder / "imports"]
+
+
+def database(folder: Path) -> dict[str, Any]:
+    url = os.environ.get("DATABASE_URL") or "sqlite:///deixis.sqlite3"
+    scheme = url.partition(":")[0]
+    if scheme not in ("sqlite", "postgres", "postgresql"):
+        raise ImproperlyConfigured("DATABASE_URL must start with postgresql:// or sqlite://.")
+    try:
+        config: dict[str, Any] = dict(dj_database_url.parse(url))
+    except ValueError as error:
+        raise ImproperlyConfigured(f"DATABASE_URL cannot be read: {error}") from error
+    if scheme != "sqlite":
+        pool = {"min_size": 1, "max_size": 12, "timeout": 20}
+        return {**config, "CONN_HEALTH_CHECKS": True, "OPTIONS": {"pool": pool, **config.get("OPTIONS", {})}}
+    return {
+        "ENGINE": "deixis.sqlite",
+        "NAME": str(folder / config["NAME"]),
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 60,
+            # FULL, because an acknowledged answer should outlive a power cut too.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+
+
+def broker(folder: Path) -> tuple[str, str | None, dict[str, Any]]:
+    """Celery's broker URL, transport and transport options."""
+    if url := os.environ.get("REDIS_URL"):
+        if not url.startswith(("redis://", "rediss://")):
+            raise ImproperlyConfigured("REDIS_URL must start with redis:// or rediss://.")
+        # Give up quickly: the sweep publishes the job later, and an admin's request should not hang meanwhile.
+        return url, None, {"socket_connect_timeout": 2, "socket_timeout": 10, "max_retries": 1}
+    queue = folder / "queue"
+    queue.mkdir(exist_ok=True)
+    options = {"data_folder_in": str(queue), "data_folder_out": str(queue), "polling_interval": 0.1}
+    return "filesystem://localhost/", "deixis.broker:Transport", options

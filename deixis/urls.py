@@ -1,0 +1,64 @@
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import include, path
+from django.views import defaults
+from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
+from rest_framework.routers import SimpleRouter
+
+from crowd.api import answers, batches, imports, rules, work, workers
+from jobs.api import JobViewSet
+from modeling.api import RunViewSet
+from projects.api.views import HealthView, ProjectViewSet
+from releases.api import ReleaseViewSet
+
+router = SimpleRouter()
+router.register("projects", ProjectViewSet, "project")
+router.register("projects", imports.ImportViewSet, "import")
+router.register("projects", rules.RulesViewSet, "rules")
+router.register("jobs", JobViewSet)
+router.register("workers", workers.WorkerViewSet)
+router.register("whitelists", workers.WhitelistViewSet)
+router.register("batches", batches.BatchViewSet)
+router.register("answers", answers.AnswerViewSet)
+router.register("items", answers.ItemViewSet)
+router.register("releases", ReleaseViewSet)
+router.register("runs", RunViewSet)
+
+api = [
+    # The workers' routes come first, as they take nearly all the traffic.
+    path("leases/<id:id>/submit/", work.SubmitView.as_view()),
+    path("leases/<id:id>/media/", work.LeaseMediaView.as_view()),
+    path("leases/<id:id>/draft/", work.DraftView.as_view()),
+    path("leases/<id:id>/skip/", work.SkipView.as_view()),
+    path("batches/<id:id>/claim/", work.ClaimView.as_view()),
+    path("batches/<id:id>/progress/", work.WorkerProgressView.as_view()),
+    path("health/", HealthView.as_view()),
+    path(
+        "releases/<id:pk>/splits/<str:task>/<str:split>.jsonl", ReleaseViewSet.as_view({"get": "split"}), name="split"
+    ),
+    path("releases/<id:pk>/manifest.json", ReleaseViewSet.as_view({"get": "manifest"}), name="manifest"),
+    path("releases/<id:pk>/release.zip", ReleaseViewSet.as_view({"get": "archive"}), name="release-zip"),
+    path("runs/<id:pk>/model.zip", RunViewSet.as_view({"get": "archive"}), name="model-zip"),
+    path("schema/", SpectacularJSONAPIView.as_view(), name="schema"),
+    path("docs/", SpectacularSwaggerView.as_view(url_name="schema"), name="api-docs"),
+    *router.urls,
+]
+
+urlpatterns = [
+    path("api/v1/", include(api)),
+    path("w/", include("frontend.worker.urls")),
+    path("console/", include("frontend.console.urls")),
+    path("", RedirectView.as_view(pattern_name="console:projects")),
+]
+
+
+def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": "There is no such route. They are listed at /api/v1/docs/."}, status=404)
+    return defaults.page_not_found(request, exception)
+
+
+def handler500(request: HttpRequest) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": "The server failed. Its log has the cause."}, status=500)
+    return defaults.server_error(request)

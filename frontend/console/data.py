@@ -1,0 +1,73 @@
+"""Importing files, and looking at the items that they gave."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+
+from crowd.imports import IMPORT, IMPORT_FORMATS, start_import
+from crowd.kinds import KINDS, TaskKind
+from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of
+from projects.models import Project
+
+
+class ImportForm(forms.Form):
+    format = forms.ChoiceField(
+        label="What the file holds", choices=lambda: [(name, one.label) for name, one in IMPORT_FORMATS.items()]
+    )
+    file = forms.FileField(label="Table", help_text="Text or .xlsx, with any usual encoding and separator.")
+    archive = forms.FileField(
+        label="Images, as a zip", required=False, help_text="Rows without an image are text-only."
+    )
+    folder = forms.CharField(
+        label="Or a folder of images on the server",
+        required=False,
+        help_text="Within imports/ in the data folder, or where DEIXIS_IMPORT_DIRS says.",
+    )
+
+
+def kind_named(name: str) -> TaskKind:
+    if name not in KINDS:
+        raise Http404
+    return KINDS[name]
+
+
+def presented_items(items: Iterable[tuple[str, int]]) -> dict[int, dict[str, Any]]:
+    """For (kind, item id) pairs: what each kind's thumbnail template needs, by item id."""
+    by_kind: dict[str, list[int]] = defaultdict(list)
+    for kind, item_id in items:
+        by_kind[kind].append(item_id)
+    return {
+        item_id: {"id": item_id, "template": KINDS[kind].thumbnail_template, **shown}
+        for kind, item_ids in by_kind.items()
+        for item_id, shown in KINDS[kind].present(item_ids, KINDS[kind].default_options()).items()
+    }
+
+
+@admin_page
+def imports(request: StaffRequest, project: Project) -> HttpResponse:
+    form = bind(ImportForm, request)
+    if form.is_valid():
+        with errors_shown_in(form):
+            given = form.cleaned_data
+            job = start_import(request.user, project, given["format"], given["file"], given["archive"], given["folder"])
+            return redirect("console:job", project.pk, job.pk)
+    context = {
+        "project": project,
+        "form": form,
+        "page": page_of(request, project.jobs.filter(type=IMPORT.name).defer("result").order_by("-id"), 10),
+        "kinds": [(kind, project.item_set.filter(kind=name).count()) for name, kind in KINDS.items()],
+    }
+    return render(request, "console/data.html", context)
+
+
+@admin_page
+def items(request: StaffRequest, project: Project, kind: str) -> HttpResponse:
+    task_kind = kind_named(kind)
+    page = page_of(request, project.item_set.filter(kind=kind).order_by("id"), 48)
+    shown = presented_items((kind, item.pk) for item in page)
+    context = {"project": project, "kind": task_kind, "page": page, "items": [shown[item.pk] for item in page]}
+    return render(request, "console/items.html", context)

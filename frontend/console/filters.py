@@ -1,0 +1,103 @@
+from typing import Any
+
+from django import forms
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from crowd.filters import versions
+from crowd.filters.current import current_rule_set
+from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES, hit_counts
+from crowd.filters.rules import MAX_NAME_LENGTH
+from crowd.kinds import filterable_fields
+from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
+from projects.models import Project
+
+RULE_TYPES = [
+    ("contains", "Contains"),
+    ("exact", "Is exactly"),
+    ("pattern", "Matches an RE2 pattern"),
+    ("length", "Is too short or too long"),
+]
+
+
+class RuleForm(forms.Form):
+    type = forms.ChoiceField(label="Remove text that", choices=RULE_TYPES)
+    values = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="One a line; any of them hits. Width and case are ignored.",
+    )
+    min_length = forms.IntegerField(label="Fewest characters", required=False, min_value=0)
+    max_length = forms.IntegerField(label="Most characters", required=False, min_value=0)
+    in_fields = forms.MultipleChoiceField(
+        label="In",
+        choices=lambda: list(filterable_fields().items()),
+        initial=lambda: list(filterable_fields()),
+        widget=forms.CheckboxSelectMultiple,
+    )
+    name = forms.CharField(label="Name (optional)", required=False, max_length=MAX_NAME_LENGTH)
+
+    def rule(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        everywhere = len(given["in_fields"]) == len(filterable_fields())
+        rule = {"name": given["name"], "type": given["type"], "fields": [] if everywhere else given["in_fields"]}
+        if given["type"] == "length":
+            return {**rule, "min_length": given["min_length"], "max_length": given["max_length"]}
+        return {**rule, "values": [line for line in given["values"].splitlines() if line.strip()]}
+
+
+@admin_page
+def rule_list(request: StaffRequest, project: Project) -> HttpResponse:
+    form = bind(RuleForm, request, initial=_rule_to_revise(request, project))
+    if form.is_valid():
+        with errors_shown_in(form):
+            job = versions.preview_rules(request.user, project, [form.rule()])
+            return redirect("console:preview", project.pk, job.pk)
+    job_now = project.jobs.filter(type=APPLY_RULES.name).order_by("-id").first()
+    rule_set = current_rule_set(project)
+    counts = hit_counts(rule_set)
+    context = {
+        "project": project,
+        "form": form,
+        "job": job_now,
+        "rule_set": rule_set,
+        "rules": [(rule, counts[rule["name"]]) for rule in rule_set.rules],
+        "history": project.rule_sets.select_related("created_by").defer("rules").order_by("-version")[:20],
+    }
+    return render(request, "console/filters.html", context)
+
+
+def _rule_to_revise(request: StaffRequest, project: Project) -> dict[str, Any]:
+    """Coming back from a preview, the form holds the rule that was tried."""
+    job_id = request.GET.get("revise", "")
+    job = project.jobs.filter(type=PREVIEW_RULES.name, pk=job_id).first() if job_id.isdecimal() else None
+    if job is None or not job.parameters["rules"]:
+        return {}
+    rule = job.parameters["rules"][0]
+    fields = rule["fields"] or list(filterable_fields())
+    return {**rule, "name": "", "values": "\n".join(rule.get("values", [])), "in_fields": fields}
+
+
+@admin_page
+def preview(request: StaffRequest, project: Project, job_id: int) -> HttpResponse:
+    job = get_object_or_404(project.jobs, pk=job_id, type=PREVIEW_RULES.name)
+    if request.method == "POST":
+        versions.add_rules(request.user, project, job.parameters["rules"])
+        return redirect("console:filters", project.pk)
+    return render(request, "console/preview.html", {"project": project, "job": job})
+
+
+@admin_page
+@require_POST
+def change_rules(request: StaffRequest, project: Project, change: str) -> HttpResponse:
+    match change:
+        case "remove":
+            versions.remove_rule(request.user, project, request.POST.get("name", ""))
+        case "undo":
+            versions.undo_rules(request.user, project)
+        case "apply":
+            versions.reapply_rules(request.user, project)
+        case _:
+            raise Http404
+    return redirect("console:filters", project.pk)

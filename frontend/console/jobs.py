@@ -1,0 +1,33 @@
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_POST
+
+from frontend.console.pages import StaffRequest, go_back, page_of, staff_page
+from jobs.access import jobs_visible_to, may_cancel
+from jobs.actions import cancel_job
+from projects.models import Project
+
+
+@staff_page
+def job_list(request: StaffRequest, project: Project) -> HttpResponse:
+    page = page_of(request, jobs_visible_to(request.user).filter(project=project).defer("result"))
+    return render(request, "console/jobs.html", {"project": project, "page": page})
+
+
+@staff_page
+def job_detail(request: StaffRequest, project: Project, job_id: int) -> HttpResponse:
+    job = get_object_or_404(jobs_visible_to(request.user), project=project, pk=job_id)
+    # A run's or a release's id is not a count.
+    counts = {name: value for name, value in (job.result or {}).items() if isinstance(value, int) and name != job.type}
+    return render(request, "console/job.html", {"project": project, "job": job, "counts": counts})
+
+
+@staff_page
+@require_POST
+def cancel(request: StaffRequest, project: Project, job_id: int) -> HttpResponse:
+    job = get_object_or_404(jobs_visible_to(request.user), project=project, pk=job_id)
+    if not may_cancel(request.user, job):
+        raise PermissionDenied
+    cancel_job(request.user, job)
+    return go_back(request)

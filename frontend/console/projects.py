@@ -1,0 +1,79 @@
+from django import forms
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from crowd.kinds import KINDS
+from crowd.progress import with_progress
+from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, require_admin, staff_page
+from projects import actions
+from projects.links import public_url
+from projects.models import Project, Role
+
+
+class ProjectForm(forms.ModelForm[Project]):
+    class Meta:
+        model = Project
+        fields = ["name", "language"]
+
+
+class MemberForm(forms.Form):
+    name = forms.CharField(max_length=150, help_text="An existing account's name, or a new one.")
+    role = forms.ChoiceField(
+        choices=Role.choices, initial=Role.RESEARCHER, help_text="Researchers download releases and train on them."
+    )
+
+
+@staff_page
+def project_list(request: StaffRequest) -> HttpResponse:
+    form = bind(ProjectForm, request)
+    if form.is_valid():
+        require_admin(request)
+        with errors_shown_in(form):
+            return redirect("console:project", actions.create_project(request.user, **form.cleaned_data).pk)
+    return render(request, "console/projects.html", {"projects": request.user.projects.order_by("id"), "form": form})
+
+
+@staff_page
+def overview(request: StaffRequest, project: Project) -> HttpResponse:
+    if not request.user.is_admin:
+        return redirect("console:releases", project.pk)
+    answers = dict(project.answer_set.values_list("kind").annotate(count=Count("*")))
+    context = {
+        "project": project,
+        "has_items": project.item_set.exists(),
+        "answers": [(kind, answers.get(name, 0)) for name, kind in KINDS.items()],
+        "batches": with_progress(project.batches.order_by("-id")[:8]),
+        "release": project.releases.filter(manifest__isnull=False).order_by("-id").first(),
+    }
+    return render(request, "console/overview.html", context)
+
+
+@admin_page
+def members(request: StaffRequest, project: Project) -> HttpResponse:
+    form = bind(MemberForm, request)
+    if form.is_valid():
+        with errors_shown_in(form):
+            member, path = actions.invite_member(request.user, project, **form.cleaned_data)
+            if path is None:
+                messages.success(request, f"{member.name} is now a member.")
+                return redirect("console:members", project.pk)
+            context = {
+                "title": "Send them this sign-in link",
+                "advice": "It works for a day. They can then set a password on their Account page.",
+                "secrets": [(member.name, public_url(path, request))],
+            }
+            return render(request, "console/secrets.html", {**context, "project": project, "back": request.path})
+    listed = project.members.order_by("name")
+    return render(request, "console/members.html", {"project": project, "members": listed, "form": form})
+
+
+@admin_page
+@require_POST
+def remove_member(request: StaffRequest, project: Project, staff_id: int) -> HttpResponse:
+    member = get_object_or_404(project.members, pk=staff_id)
+    actions.remove_member(request.user, project, member)
+    messages.success(request, f"{member.name} is no longer a member of {project.name}.")
+    return redirect("console:projects") if member == request.user else redirect("console:members", project.pk)

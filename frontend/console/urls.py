@@ -1,0 +1,44 @@
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path
+
+from frontend.console import account, answers, batches, data, filters, jobs, projects, releases, runs, workers
+
+within_project = [
+    path("", projects.overview, name="project"),
+    path("members/", projects.members, name="members"),
+    path("members/<id:staff_id>/remove/", projects.remove_member, name="remove_member"),
+    path("data/", data.imports, name="data"),
+    path("items/<str:kind>/", data.items, name="items"),
+    path("batches/", batches.batch_list, name="batches"),
+    path("batches/new/<str:kind>/", batches.new_batch, name="new_batch"),
+    path("batches/<id:batch_id>/", batches.batch_detail, name="batch"),
+    path("batches/<id:batch_id>/<str:change>/", batches.change_state, name="batch_state"),
+    path("answers/", answers.answer_list, name="answers"),
+    path("answers/<id:answer_id>/decide/", answers.decide, name="decide"),
+    path("filters/", filters.rule_list, name="filters"),
+    path("filters/preview/<id:job_id>/", filters.preview, name="preview"),
+    path("filters/<str:change>/", filters.change_rules, name="change_rules"),
+    path("releases/", releases.release_list, name="releases"),
+    path("releases/<id:release_id>/", releases.release_detail, name="release"),
+    path("runs/", runs.run_list, name="runs"),
+    path("runs/<id:run_id>/", runs.run_detail, name="run"),
+    path("jobs/", jobs.job_list, name="jobs"),
+    path("jobs/<id:job_id>/", jobs.job_detail, name="job"),
+    path("jobs/<id:job_id>/cancel/", jobs.cancel, name="cancel_job"),
+]
+
+app_name = "console"
+urlpatterns = [
+    path("", projects.project_list, name="projects"),
+    path("projects/<id:project_id>/", include(within_project)),
+    path("workers/", workers.worker_list, name="workers"),
+    path("workers/<id:worker_id>/link/", workers.replace_link, name="replace_link"),
+    path("whitelists/", workers.whitelist_list, name="whitelists"),
+    path("whitelists/members/", workers.change_members, name="whitelist_members"),
+    path("account/", account.account, name="account"),
+    path("account/tokens/", account.new_token, name="new_token"),
+    path("account/tokens/<id:token_id>/revoke/", account.revoke, name="revoke_token"),
+    path("enter/<str:secret>/", account.enter),
+    path("sign-in/", account.sign_in, name="sign_in"),
+    path("sign-out/", LogoutView.as_view(), name="sign_out"),
+]

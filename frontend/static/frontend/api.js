@@ -1,0 +1,31 @@
+// Requests on a worker's behalf. None throws: status 0 means that no reply came.
+
+const TIMEOUT_MS = 20000;
+
+export function connect(token) {
+  const headers = { Authorization: `Token ${token}`, "Accept-Language": document.documentElement.lang };
+
+  async function send(path, options, read) {
+    try {
+      const response = await fetch(path, { headers, signal: AbortSignal.timeout(TIMEOUT_MS), ...options });
+      return { status: response.status, body: await read(response) };
+    } catch {
+      return { status: 0, body: null };
+    }
+  }
+
+  return {
+    get: (path) => send(`/api/v1/${path}`, {}, (response) => response.json()),
+    post: (path, body = {}) =>
+      send(
+        `/api/v1/${path}`,
+        { method: "POST", headers: { ...headers, "Content-Type": "application/json" }, body: JSON.stringify(body) },
+        (response) => response.json(),
+      ),
+    // An <img> cannot send the token, so media are fetched and shown from memory.
+    async blob(url) {
+      const { status, body } = await send(url, {}, (response) => response.blob());
+      return status === 200 ? body : null;
+    },
+  };
+}

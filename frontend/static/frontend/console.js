@@ -1,0 +1,39 @@
+// The console works without this; it keeps pages with running jobs fresh and guards a few buttons.
+
+const REFRESH_MS = 1000;
+
+// While anything on the page is marked data-live, its data-region parts are fetched again. Forms with fields stay
+// outside those parts, so that typing is never lost.
+async function refreshWhileLive() {
+  while (document.querySelector("[data-live]")) {
+    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    if (document.hidden) continue;
+    const response = await fetch(location.href).catch(() => null);
+    if (response?.redirected) return location.reload();
+    if (!response?.ok) continue;
+    const fresh = new DOMParser().parseFromString(await response.text().catch(() => ""), "text/html");
+    for (const region of document.querySelectorAll("[data-region]")) update(region, fresh.getElementById(region.id));
+  }
+}
+
+// In place where the shape is the same, so that a Cancel button keeps its focus and cannot vanish under a click.
+function update(node, fresh) {
+  if (!fresh || node.isEqualNode(fresh)) return;
+  const sameShell = node.cloneNode().isEqualNode(fresh.cloneNode());
+  if (!sameShell || node.childNodes.length !== fresh.childNodes.length) return node.replaceWith(fresh);
+  const replacements = [...fresh.childNodes];
+  [...node.childNodes].forEach((child, index) => update(child, replacements[index]));
+}
+
+document.addEventListener("submit", (event) => {
+  const { confirm: question, busy } = event.submitter?.dataset ?? {};
+  if (question && !confirm(question)) event.preventDefault();
+  else if (busy) event.submitter.textContent = busy;
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (!target.dataset.tickAll) return;
+  for (const box of document.getElementsByName(target.dataset.tickAll)) box.checked = target.checked;
+});
+
+refreshWhileLive();

@@ -1,0 +1,39 @@
+// Unfinished text is kept in the browser at every keystroke, and on the server after a pause.
+
+const PAUSE_MS = 1500;
+
+export function keepDrafts(api, token, onSaved) {
+  // Part of the token, so that two workers on one computer never see each other's text.
+  const key = (lease) => `deixis-draft-${token.slice(-8)}-${lease}`;
+  let timer = null;
+  let pending = null;
+
+  function locally(action) {
+    try {
+      return action(window.localStorage);
+    } catch {
+      // Storage may be blocked or full; the server's copy remains.
+      return null;
+    }
+  }
+
+  async function send() {
+    const { lease, draft } = pending;
+    timer = null;
+    onSaved(lease, await api.post(`leases/${lease}/draft/`, { draft }));
+  }
+
+  return {
+    save(lease, draft) {
+      locally((storage) => storage.setItem(key(lease), JSON.stringify(draft)));
+      pending = { lease, draft };
+      timer ??= setTimeout(send, PAUSE_MS);
+    },
+    load: (lease) => locally((storage) => JSON.parse(storage.getItem(key(lease)))),
+    forget(lease) {
+      clearTimeout(timer);
+      timer = null;
+      locally((storage) => storage.removeItem(key(lease)));
+    },
+  };
+}
