@@ -13,7 +13,7 @@ class Settings:
     encoder: str
     epochs: int = 3
     batch_size: int = 32
-    learning_rate: float = 1e-4
+    learning_rate: float = 3e-5
     max_tokens: int = 64
     seed: int = 0
     loader_workers: int = 0
