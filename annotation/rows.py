@@ -23,6 +23,7 @@ def selection_rows(
     project: Project, kind: str, fields: Sequence[str], is_filtered: Callable[[str, str], bool]
 ) -> Iterator[ReleaseRow]:
     utterance_is_filtered = lru_cache(maxsize=50_000)(lambda text: is_filtered("text", text))
+    group_of_file: dict[str, str] = {}
     # One statement, so that the release sees one moment even while workers go on answering.
     answers = Answer.objects.filter(project=project, kind=kind).order_by("id").values_list(*_COLUMNS)
     for row in answers.iterator(chunk_size=2000):
@@ -39,6 +40,12 @@ def selection_rows(
             "eye": point(eye_x, eye_y),
             "gaze": point(gaze_x, gaze_y),
         }
+        if content_hash:
+            # Uploads that differ too little to survive scaling are one picture too.
+            group = group_of_file.setdefault(sha256, content_hash)
+        else:
+            # An imported row may name no image at all; then its utterance is what the splits must not share.
+            group = f"path:{path}" if path else f"said:{comparison_key(said['text'])}"
         for field in fields:
             left_out = None
             if is_no_response(data[field]):
@@ -53,8 +60,7 @@ def selection_rows(
                 left_out = "filtered"
             yield ReleaseRow(
                 task=field,
-                # An imported row may name no image at all; then its utterance is what the splits must not share.
-                group=content_hash or (f"path:{path}" if path else f"said:{comparison_key(said['text'])}"),
+                group=group,
                 prompt=said["text"],
                 response=data[field] or "",
                 worker_id=worker_id,

@@ -4,6 +4,7 @@ import io
 import random
 import zipfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -29,7 +30,8 @@ from projects.staff import ensure_staff
 
 ADMIN_NAME = "demo-admin"
 # The gaps between these leave work in both batches for whoever follows the worker link.
-PICTURES, UTTERANCES, ANSWERED_UTTERANCES = 100, 80, 64
+PICTURES, UTTERANCES, ANSWERED_UTTERANCES = 100, 80, 60
+TRIES = 10
 
 NAMES = {
     "en": ("Demo in English (generated data)", "What are they saying?", "How would you respond?"),
@@ -79,11 +81,13 @@ def _seed_project(admin: Staff, language: str, scenes: dict[str, Scene], generat
 
 def _answer(worker: Worker, batch: Batch, count: int, write: Callable[[str], dict[str, Any]]) -> None:
     while count and isinstance(grant := claim(worker, batch.pk), Grant):
-        try:
-            submit(worker, grant.lease_id, write(grant.item["image"]))
-            count -= 1
-        except ValidationError:
-            # The templates gave a line that this worker has already used.
+        for _ in range(TRIES):
+            # The templates may give a line that this worker has already used.
+            with suppress(ValidationError):
+                submit(worker, grant.lease_id, write(grant.item["image"]))
+                count -= 1
+                break
+        else:
             skip(worker, grant.lease_id)
 
 

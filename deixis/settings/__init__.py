@@ -99,7 +99,7 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["projects.api.permissions.IsAdmin"],
-    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_RENDERER_CLASSES": ["projects.api.plumbing.Utf8Json"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "projects.api.plumbing.AnyAccept",
     "DEFAULT_PAGINATION_CLASS": "projects.api.plumbing.Pages",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",

@@ -19,7 +19,7 @@ def job_list(request: StaffRequest, project: Project) -> HttpResponse:
 def job_detail(request: StaffRequest, project: Project, job_id: int) -> HttpResponse:
     job = get_object_or_404(jobs_visible_to(request.user), project=project, pk=job_id)
     # A run's or a release's id is not a count.
-    counts = {name: value for name, value in (job.result or {}).items() if isinstance(value, int) and name != job.type}
+    counts = [(name, n) for name, n in (job.result or {}).items() if isinstance(n, int) and name != job.type]
     return render(request, "console/job.html", {"project": project, "job": job, "counts": counts})
 
 

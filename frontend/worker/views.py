@@ -94,5 +94,6 @@ def _script_text() -> dict[str, str]:
         "linkReplaced": _("Your link has been replaced. Copy your text, and open the new link."),
         "duplicate": _("The last item already had your answer, and that first answer stands."),
         "timeUp": _("Time is up. You can still submit if nobody else has taken this item."),
+        "readFirst": _("Please read the instructions below first."),
         "saved": _("Saved."),
     }

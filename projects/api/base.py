@@ -57,7 +57,7 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
         known = [name for name, field in serializer.fields.items() if not field.read_only]
         if isinstance(body, Mapping) and (unknown := [name for name in body if name not in known]):
             message = f"Unknown field. The fields are: {', '.join(known)}."
-            raise ValidationError({name.encode(errors="replace").decode(): [message] for name in unknown})
+            raise ValidationError({name: [message] for name in unknown})
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
 

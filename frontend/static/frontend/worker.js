@@ -52,7 +52,7 @@ async function present(reply, message = "") {
   lease = reply.lease;
   task.write(drafts.load(lease) ?? reply.draft ?? {});
   task.showErrors({});
-  say(message);
+  say(message || (reply.answered === 0 ? text.readFirst : ""));
   clock.start(reply.seconds_left);
   element("waiting").hidden = element("move-on").hidden = true;
   form.hidden = element("skip").hidden = false;

@@ -1,0 +1,140 @@
+import io
+import json
+import re
+
+import pytest
+from django.core.management import call_command
+
+from projects.models import AuditEvent, Staff
+from projects.staff import issue_sign_in_path
+from tests.support import files
+
+PUBLIC = {"health/"}
+FOR_WORKERS = re.compile(r"leases/|batches/\d+/(claim|progress)/")
+FOR_RESEARCHERS = re.compile(r"GET (projects/(\d+/)?$|jobs/|releases/|runs/)|POST (runs/|jobs/)")
+SHARED_BY_ADMINS = re.compile(r"workers/|whitelists/")
+
+
+@pytest.fixture
+def world(lab):
+    """One of everything, and every documented route with those ids filled in."""
+    batch, worker = lab.batch(pictures=3), lab.worker()
+    lab.import_dialogue(files.dialogue(3))
+    claimed, release = worker.claim(batch), lab.release()
+    run = lab.api.post("runs/", {"release": release, "task": "verbal"})
+    ids = {
+        **{"projects": lab.project, "batches": batch, "leases": claimed["lease"], "items": claimed["item"]["id"]},
+        **{"workers": worker.id, "whitelists": lab.whitelist(worker), "answers": lab.answers()[0]["id"]},
+        **{"releases": release, "runs": run["id"], "jobs": run["job"]},
+    }
+    routes = []
+    for template, methods in lab.api.get("schema/")["paths"].items():
+        path = template.removeprefix("/api/v1/")
+        own_id = ids.get(path.partition("/")[0])
+        path = path.format(id=own_id, member=Staff.objects.get().pk, worker=worker.id, task="verbal", split="test")
+        routes += [(method.upper(), path) for method in methods if path not in PUBLIC]
+    assert len(routes) > 45
+    return routes
+
+
+def statuses(api, routes):
+    return {api.request(method, path).status_code for method, path in routes}
+
+
+def test_no_token_or_a_wrong_one_opens_nothing(lab, world):
+    for token in (None, "dxs_" + "0" * 48, "dxw_" + "0" * 48):
+        assert statuses(lab.api.as_holder_of(token), world) == {401}
+    assert lab.api.as_holder_of(None).get("health/") == {"status": "ok"}
+
+
+def test_a_worker_is_refused_staff_routes_and_anothers_lease_answer_and_media(lab, world):
+    other = lab.worker().api
+    assert statuses(other, [route for route in world if not FOR_WORKERS.match(route[1])]) == {403}
+    leases = [route for route in world if route[1].startswith("leases/")]
+    body = {"answer": {"text": "Mine now."}, "draft": {}}
+    assert [other.request(method, path, json=body).status_code for method, path in leases] == [404] * 4
+
+
+def test_staff_cannot_act_as_workers(lab, world):
+    assert statuses(lab.api, [route for route in world if FOR_WORKERS.match(route[1])]) == {403}
+
+
+def test_another_projects_admin_finds_nothing(lab, world, staff_api):
+    outsider = staff_api("outsider", "admin")
+    by_id = [route for route in world if re.search(r"/\d+/", route[1]) and not FOR_WORKERS.match(route[1])]
+    assert statuses(outsider, [route for route in by_id if not SHARED_BY_ADMINS.match(route[1])]) == {404}
+    assert {outsider.get(f"{name}/")["count"] for name in ("projects", "batches", "jobs", "releases", "runs")} == {0}
+    release = lab.api.get("releases/")["results"][0]["id"]
+    assert "project" in outsider.get(f"answers/?project={lab.project}", 400)
+    assert "project" in outsider.post("batches/", {"project": lab.project, "kind": "utterance", "name": "Mine"}, 400)
+    assert "project" in outsider.post("releases/", {"project": lab.project, "name": "Mine"}, 400)
+    assert "release" in outsider.post("runs/", {"release": release, "task": "verbal"}, 400)
+
+
+def test_a_researcher_gets_releases_and_runs_once_a_member_and_nothing_else(lab, world, staff_api):
+    researcher, release = staff_api("reader", "researcher"), lab.api.get("releases/")["results"][0]["id"]
+    split = f"releases/{release}/splits/verbal/test.jsonl"
+    assert researcher.request("GET", split).status_code == 404
+    member = lab.api.post(f"projects/{lab.project}/members/", {"name": "reader", "role": "researcher"})
+    assert member["link"] is None
+    assert researcher.request("GET", split, headers={"Accept": "application/x-ndjson"}).status_code == 200
+    assert statuses(researcher, [route for route in world if not FOR_RESEARCHERS.match(" ".join(route))]) == {403}
+    jobs = researcher.get("jobs/")["results"]
+    assert {job["type"] for job in jobs} == {"release", "run"}
+    researcher.post(f"jobs/{jobs[0]['id']}/cancel/", expect=403)
+    researcher.post(f"jobs/{researcher.post('runs/', {'release': release, 'task': 'verbal'}, 202)['job']}/cancel/")
+    lab.api.call("DELETE", f"projects/{lab.project}/members/{member['id']}/", expect=204)
+    assert researcher.request("GET", split).status_code == 404
+
+
+def test_odd_bodies_never_crash_a_route(lab, world):
+    worker = lab.api.as_holder_of(lab.api.post(f"workers/{lab.api.get('workers/')['results'][0]['id']}/link/")["token"])
+    names = [
+        "name",
+        "project",
+        "kind",
+        "workers",
+        "rules",
+        "answer",
+        "draft",
+        "release",
+        "whitelist",
+        "options",
+        "seed",
+    ]
+    values = [None, 10**30, "\0\ud800", [[]], {"\ud800": "\0"}, True]
+    bodies = [[1], "text", *({name: value} for name in names for value in values)]
+    for method, path in (route for route in world if route[0] in ("POST", "PUT", "PATCH")):
+        api = worker if FOR_WORKERS.match(path) else lab.api
+        if not re.search(r"/(open|undo|apply|link|skip|claim|pause|close|cancel)/", path):
+            assert {api.request(method, path, json=body).status_code for body in bodies} <= {200, 201, 400, 415}, path
+
+
+def test_a_project_keeps_its_last_admin(lab):
+    path = f"projects/{lab.project}/members/{Staff.objects.get().pk}/"
+    assert lab.api.call("DELETE", path, expect=409)["reason"] == "last_admin"
+
+
+def test_a_replaced_link_stops_working(lab, client):
+    worker = lab.worker()
+    new = lab.api.post(f"workers/{worker.id}/link/")
+    assert [client.get(link).status_code for link in (worker.link, new["link"])] == [404, 200]
+    worker.claim(lab.batch(), expect=401)
+
+
+def test_no_token_or_link_is_stored(lab):
+    secrets = [lab.api.token, lab.worker().api.token, issue_sign_in_path(None, Staff.objects.get()).split("/")[-2]]
+    dump = io.StringIO()
+    call_command("dumpdata", stdout=dump)
+    assert {"crowd.worker", "projects.apitoken", "projects.signinlink"} <= {
+        row["model"] for row in json.loads(dump.getvalue())
+    }
+    assert not any(secret[4:] in dump.getvalue() for secret in secrets)
+
+
+def test_staff_writes_leave_audit_rows(lab):
+    lab.batch(pictures=1)
+    events = AuditEvent.objects.filter(project=lab.project).order_by("id").values_list("actor__name", "action")
+    assert list(events) == [
+        ("owner", name) for name in ("project.create", "import.start", "batch.create", "batch.open")
+    ]

@@ -1,0 +1,62 @@
+"""What every task kind must do. A new kind adds a line to SAMPLES."""
+
+import pytest
+from django.contrib.staticfiles import finders
+from django.template.loader import render_to_string
+
+from crowd.kinds import KINDS
+from tests.support import files
+
+
+def scenes_with_utterances(lab):
+    lab.import_pictures(2)
+    lab.import_dialogue(files.dialogue(2, responses=1))
+
+
+# How to give a project two items of the kind, and a good answer.
+SAMPLES = {
+    "utterance": (scenes_with_utterances, {"text": "Is that yours?"}),
+    "response": (scenes_with_utterances, {"verbal": "It is mine.", "non_verbal": "Take it back"}),
+}
+
+
+@pytest.fixture(params=SAMPLES)
+def kind(request, lab):
+    SAMPLES[request.param][0](lab)
+    return KINDS[request.param]
+
+
+def test_every_kind_has_a_sample():
+    assert KINDS.keys() == SAMPLES.keys()
+
+
+def test_a_default_batch_asks_for_the_kinds_number_of_answers(lab, kind):
+    assert lab.slots(lab.batch(kind.name))["wanted"] == 2 * kind.default_answers_per_item
+
+
+def test_an_item_is_presented_answered_and_filtered(lab, kind):
+    batch, worker, good = lab.batch(kind.name), lab.worker(), SAMPLES[kind.name][1]
+    claimed = worker.claim(batch)
+    assert worker.api.request("GET", claimed["item"]["media_url"].removeprefix("/api/v1/")).status_code == 200
+    assert worker.submit(claimed["lease"], {}, expect=400).keys() == kind.fields.keys()
+    assert list(worker.submit(claimed["lease"], "text", expect=400)) == ["answer"]
+    answer = worker.submit(claimed["lease"], good)["id"]
+    stored = lab.api.get(f"answers/{answer}/")["answer"]
+    field, text = next(iter(kind.texts(stored).items()))
+    lab.rules(body={"rules": [{"name": "Sample", "type": "exact", "value": text, "fields": [field]}]})
+    assert lab.api.get(f"answers/{answer}/")["hits"] == [{"field": field, "rule": "Sample"}]
+
+
+def test_its_page_and_thumbnail_exist(lab, kind, client):
+    batch, worker = lab.batch(kind.name), lab.worker()
+    page = client.get(f"{worker.link}batches/{batch}/").text
+    assert all(f'name="{field}"' in page for field in kind.fields)
+    assert finders.find(kind.script) and finders.find(kind.stylesheet)
+    item = worker.claim(batch)["item"]
+    assert f"/items/{item['id']}/media/" in render_to_string(kind.thumbnail_template, {"item": item})
+
+
+def test_its_default_instructions_follow_the_projects_language(lab, kind):
+    english, japanese = (one.draft_batch(kind.name)["instructions"] for one in (lab, lab.another_project("ja-JP")))
+    assert "red dot" in english and "赤い点" in japanese
+    assert all(f"\n{number}. " in text for number in (1, 2, 3) for text in (english, japanese))

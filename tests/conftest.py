@@ -1,0 +1,53 @@
+import pytest
+from rest_framework.test import RequestsClient
+
+from tests.support.lab import Api, Lab
+from tests.support.server import Server
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"transactional_db", "server", "own_server"} & set(item.fixturenames) and "page" not in item.fixturenames:
+            item.add_marker("deployment")
+
+
+@pytest.fixture
+def staff_api(transactional_db, settings, tmp_path):
+    """Makes a staff account and returns its client, which calls the app in this process."""
+    from projects.staff import ensure_staff, issue_token
+
+    settings.MEDIA_ROOT = tmp_path / "media"
+
+    def make(name, role):
+        staff, _ = ensure_staff(None, name, role)
+        return Api("http://testserver", issue_token(None, staff), RequestsClient)
+
+    return make
+
+
+@pytest.fixture
+def lab(staff_api):
+    """An admin with a project. Jobs run in this process, when they are waited for."""
+    from jobs.runner import run_job
+
+    return Lab(staff_api("owner", "admin"), run_job=run_job)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """`deixis serve`, with its real web server, Celery workers and scheduler, shared by the tests."""
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running.start()
+
+
+@pytest.fixture
+def own_server(tmp_path):
+    """A server that is not yet started, for a test that kills or reconfigures it."""
+    with Server(tmp_path) as unstarted:
+        yield unstarted
+
+
+@pytest.fixture
+def live(server):
+    """An admin with a project of their own on the shared server."""
+    return Lab(server.admin)

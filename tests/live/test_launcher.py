@@ -1,0 +1,107 @@
+import re
+import shlex
+import signal
+import socket
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+import requests
+import yaml
+
+from tests.support.lab import Api, Lab, eventually
+from tests.support.server import is_alive
+
+ROOT = Path(__file__).parents[2]
+
+
+def is_healthy(server):
+    try:
+        return Api(server.url, None).request("GET", "health/").ok
+    except requests.ConnectionError:
+        return False
+
+
+def test_the_demo_is_ready_to_work_release_and_start_again(own_server):
+    own_server.start("demo")
+    admin = Api(own_server.url, own_server.printed("API token"))
+    projects = admin.get("projects/")["results"]
+    assert [project["language"] for project in projects] == ["en", "ja"]
+    assert projects[1]["name"] in admin.session.get(own_server.printed("Admin link")).text
+    worker = admin.as_holder_of(own_server.printed("Worker link").split("/")[-2])
+    assert all(worker.post(f"batches/{batch['id']}/claim/")["lease"] for batch in admin.get("batches/")["results"])
+
+    lab = Lab(admin)
+    for project in projects:
+        lab.project = project["id"]
+        release = lab.release()
+        assert admin.get(f"releases/{release}/")["manifest"]["contains_generated_text"]
+        for task in ("verbal", "non_verbal"):
+            assert {(row["origin"], len(row["negatives"])) for row in lab.rows(release, task, ["test"])} == {
+                ("generated", 9)
+            }
+
+    own_server.stop()
+    assert (own_server.process.returncode, "Traceback" in own_server.log) == (0, False)
+    own_server.start("demo")
+    assert admin.get("batches/")["count"] == 4
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_everything_ends_with_the_launcher(own_server, number):
+    children = own_server.start().children()
+    assert {"granian", "worker", "beat"} <= {part for child in children for part in child.cmdline()}
+    own_server.process.send_signal(number)
+    assert eventually(lambda: not any(map(is_alive, children)))
+    assert not is_healthy(own_server)
+
+
+def test_a_service_that_dies_is_started_again(own_server):
+    lab = Lab(own_server.start().admin)
+    for process in own_server.children("short,bulk"):
+        process.kill()
+    assert lab.import_pictures(1)["people_added"] == 1
+
+
+def test_a_public_url_is_used_in_links_and_let_in(own_server):
+    own_server.environment["DEIXIS_PUBLIC_URL"] = "https://lab.example.org/"
+    lab = Lab(own_server.start().admin)
+    assert lab.worker().link.startswith("https://lab.example.org/w/")
+    hosts = ["lab.example.org", "other.example.org"]
+    assert [lab.api.request("GET", "health/", headers={"Host": host}).status_code for host in hosts] == [200, 400]
+
+
+def test_another_host_is_listened_on_and_used_in_links(own_server):
+    own_server.url = f"http://127.0.0.2:{own_server.port}"
+    assert Lab(own_server.start("serve", "--host", "127.0.0.2").admin).worker().link.startswith(own_server.url)
+
+
+def test_a_busy_port_is_named(own_server):
+    with socket.create_server(("127.0.0.1", own_server.port), reuse_port=True):
+        finished = own_server.run("serve", "--port", str(own_server.port))
+    assert (finished.returncode, str(own_server.port) in finished.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["DEIXIS_PUBLIC_URL", "DATABASE_URL", "REDIS_URL"])
+def test_a_bad_setting_is_named_without_a_traceback(own_server, name):
+    own_server.environment[name] = "nonsense"
+    finished = own_server.run("token", "someone", "--role", "admin")
+    assert (finished.returncode, name in finished.stderr, "Traceback" in finished.stderr) == (1, True, False)
+
+
+def test_token_prints_only_a_token_and_never_changes_a_role(own_server):
+    assert re.fullmatch(r"\w+\n", own_server.run("token", "reader", "--role", "researcher").stdout)
+    assert "already exists" in own_server.run("token", "reader", "--role", "admin").stderr
+
+
+def test_the_commands_of_the_compose_file_make_a_working_server(own_server):
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    with ExitStack() as stack:
+        for name in ("web", "worker", "trainer", "scheduler"):
+            _, *arguments = shlex.split(services[name]["command"])
+            command = [own_server.program, *arguments, "--host", "127.0.0.1", "--port", str(own_server.port)]
+            process = stack.enter_context(subprocess.Popen(command, env=own_server.environment))
+            stack.callback(process.terminate)
+            eventually(lambda: is_healthy(own_server))
+        assert Lab(own_server.admin).import_pictures(2)["people_added"] == 2

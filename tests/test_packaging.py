@@ -1,0 +1,76 @@
+"""Installed copies, run outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.lab import Api, Lab
+from tests.support.server import Server
+
+ROOT = Path(__file__).parents[1]
+NOT_SHIPPED = ("tests/", "benchmarks/", "docs/", ".ci/")
+
+
+def run(*command, **options):
+    finished = subprocess.run(command, capture_output=True, text=True, **options)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    return finished.stdout
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """The working tree as a repository of its own, so that uncommitted changes are tested too."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+    copy = tmp_path_factory.mktemp("source")
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "."], [*identity, "commit", "-m", "Copy"]):
+        run("git", *arguments, cwd=copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, source)
+    return next(folder.glob("*.whl"))
+
+
+def test_the_wheel_holds_every_template_script_and_translation(source, wheel):
+    tracked = run("git", "ls-files", cwd=source).splitlines()
+    needed = {name for name in tracked if "/" in name and not name.startswith(NOT_SHIPPED) and not name.endswith(".po")}
+    assert needed - set(zipfile.ZipFile(wheel).namelist()) == set()
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_copy_runs_the_demo_without_torch(source, wheel, way, tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    run(tmp_path / "venv/bin/pip", "install", "--no-compile", wheel if way == "wheel" else f"git+{source.as_uri()}")
+    assert not list(tmp_path.glob("venv/lib/*/site-packages/torch"))
+    with Server(tmp_path) as server:
+        server.program = tmp_path / "venv/bin/deixis"
+        del server.environment["DEIXIS_DATA_DIR"]
+        # A researcher's own script must not be taken for the package of the same name.
+        (tmp_path / "jobs.py").write_text("raise SystemExit('the wrong jobs')")
+        server.start("demo")
+        lab = Lab(Api(server.url, server.printed("API token")))
+        browser = lab.api.session
+        assert "何と言いますか" in browser.get(server.printed("Worker link") + "batches/4/").text
+        assert "Demo in English" in browser.get(server.printed("Admin link")).text
+        for path in (
+            "frontend/worker.js",
+            "annotation/task.css",
+            "drf_spectacular_sidecar/swagger-ui-dist/swagger-ui.css",
+        ):
+            assert browser.get(f"{server.url}/static/{path}").ok
+        lab.project = 1
+        assert lab.rows(lab.release())
+    assert (tmp_path / "deixis-data/deixis.sqlite3").exists()

@@ -1,0 +1,42 @@
+"""Generated files are up to date with the code."""
+
+import gettext
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+
+ROOT = Path(__file__).parents[1]
+CATALOGUE = "frontend/locale/ja/LC_MESSAGES/django"
+
+
+def test_every_model_change_has_its_migration(transactional_db, capsys):
+    call_command("makemigrations", "--dry-run")
+    assert "No changes detected" in capsys.readouterr().out
+
+
+def test_the_openapi_schema_is_valid_and_complete(tmp_path):
+    call_command("spectacular", "--validate", "--fail-on-warn", "--file", tmp_path / "schema.yaml")
+    assert "/api/v1/leases/{id}/submit/" in (tmp_path / "schema.yaml").read_text()
+
+
+def test_every_text_that_workers_see_is_compiled_in_japanese(tmp_path, monkeypatch, settings):
+    if not shutil.which("xgettext"):
+        pytest.skip("needs GNU gettext")
+    for package in ("frontend", "annotation", "crowd"):
+        shutil.copytree(ROOT / package, tmp_path / package)
+    monkeypatch.chdir(tmp_path)
+    settings.LOCALE_PATHS = [tmp_path / "frontend/locale"]
+    call_command("makemessages", locale=["ja"], no_obsolete=True, verbosity=0)
+    command = ["msgfmt", "--statistics", "--output-file", "fresh.mo", f"{CATALOGUE}.po"]
+    statistics = subprocess.run(command, capture_output=True, text=True, check=True, env={**os.environ, "LC_ALL": "C"})
+    assert "fuzzy" not in statistics.stderr and "untranslated" not in statistics.stderr, "run `make messages`"
+    assert translations(tmp_path / "fresh.mo") == translations(ROOT / f"{CATALOGUE}.mo"), "run `make messages`"
+
+
+def translations(path):
+    with path.open("rb") as file:
+        return {source: text for source, text in gettext.GNUTranslations(file)._catalog.items() if source}
