@@ -62,7 +62,7 @@ def rule_list(request: StaffRequest, project: Project) -> HttpResponse:
         "form": form,
         "job": job_now,
         "rule_set": rule_set,
-        "rules": [(rule, counts[rule["name"]]) for rule in rule_set.rules],
+        "rules": [(rule, counts[rule["name"]]) for rule in reversed(rule_set.rules)],
         "history": project.rule_sets.select_related("created_by").defer("rules").order_by("-version")[:20],
     }
     return render(request, "console/filters.html", context)

@@ -4,7 +4,7 @@ from django import template
 from django.urls import reverse
 from django.utils.html import format_html
 
-from crowd.kinds import KINDS
+from crowd.kinds import KINDS, filterable_fields
 
 register = template.Library()
 
@@ -26,3 +26,8 @@ def kind_stylesheets() -> list[str]:
 @register.filter
 def words(name: str) -> str:
     return name.replace("_", " ")
+
+
+@register.filter
+def field_label(name: str) -> str:
+    return filterable_fields()[name]

@@ -124,7 +124,7 @@ def test_an_admin_filters_excludes_releases_and_trains_on_a_phone(page, live, se
     click(page, "Preview its hits")
     expect(page.get_by_text("It hits 6 of 80 answers")).to_be_visible()
     click(page, "Apply")
-    page.get_by_role("row", name="Kettles").get_by_role("link", name="6").click()
+    page.locator("tr", has_text="Kettles").get_by_role("link", name="6").click()
     expect(page.locator(".answer")).to_have_count(6)
     click(page, "Exclude")
     expect(page.get_by_role("button", name="Restore")).to_be_visible()
