@@ -16,10 +16,10 @@ class Channel(filesystem.Channel):
     def get_table(self, exchange: str) -> Any:
         return self.state.exchanges[exchange]["table"]
 
-    def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
+    def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:  # type: ignore[override]
         # Kombu writes in place, so a consumer can read half a message and crash. A rename is all or nothing.
         draft = Path(self.data_folder_out) / f"{time.time_ns()}_{uuid.uuid4().hex}"
-        draft.write_text(dumps(message))
+        draft.write_text(dumps(payload))
         draft.rename(f"{draft}.{queue}.msg")
 
 
