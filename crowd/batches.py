@@ -10,8 +10,8 @@ from crowd.filling import OPEN_BATCH
 from crowd.kinds import KINDS, TaskKind
 from crowd.models import Batch, BatchState
 from crowd.slots import lock_batch
-from jobs.actions import enqueue
-from jobs.models import Job
+from jobs.actions import end_job, enqueue
+from jobs.models import UNFINISHED, Job, JobState
 from projects.audit import audit
 from projects.errors import Conflict, invalid
 from projects.models import Project, Staff
@@ -76,13 +76,13 @@ def _merged_options(batch: Batch, given: object) -> dict[str, bool]:
 @transaction.atomic
 def open_batch(actor: Staff, batch: Batch) -> Job:
     """Start the job that takes free items and then opens the batch. On an open batch, it takes what is new."""
-    batch = lock_batch(batch.pk)
     audit(actor, "batch.open", batch.project, batch=batch.pk)
-    return enqueue(actor, batch.project, OPEN_BATCH, f"Open “{batch.name}”", batch=batch.pk, from_state=batch.state)
+    return enqueue(actor, batch.project, OPEN_BATCH, f"Open “{batch.name}”", batch=batch.pk)
 
 
 @transaction.atomic
 def pause_batch(actor: Staff, batch: Batch) -> None:
+    _cancel_openings(batch)
     if not Batch.objects.filter(pk=batch.pk, state__in=[BatchState.OPEN, BatchState.PAUSED]).update(
         state=BatchState.PAUSED
     ):
@@ -93,5 +93,13 @@ def pause_batch(actor: Staff, batch: Batch) -> None:
 @transaction.atomic
 def close_batch(actor: Staff, batch: Batch) -> None:
     """Workers may finish the item in hand. Items that nobody answered become free for later batches."""
+    _cancel_openings(batch)
     Batch.objects.filter(pk=batch.pk).update(state=BatchState.CLOSED)
     audit(actor, "batch.close", batch.project, batch=batch.pk)
+
+
+def _cancel_openings(batch: Batch) -> None:
+    """The admin's last word stands, even over an opening that is still waiting its turn."""
+    pending = batch.project.jobs.filter(type=OPEN_BATCH.name, state__in=UNFINISHED, parameters__batch=batch.pk)
+    for job in pending.order_by("id"):
+        end_job(job, pending.filter(pk=job.pk), JobState.CANCELLED)

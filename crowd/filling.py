@@ -1,5 +1,7 @@
 """The job that gives a batch its items and opens it."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from django.db import connection, transaction
@@ -49,13 +51,15 @@ def _reclaim_abandoned_items(batch: Batch, progress: Progress) -> None:
         last_id = rows[-1][0]
 
 
-def fill_and_open(batch: Batch, from_state: str, progress: Progress) -> dict[str, Any]:
+def fill_and_open(
+    batch: Batch, progress: Progress, commit: Callable[[], AbstractContextManager[None]] = transaction.atomic
+) -> dict[str, Any]:
     screen_new_answers(batch.project_id)
     _reclaim_abandoned_items(batch, progress)
     expected, added, last_id = count_available_items(batch), 0, 0
     while True:
         progress(added / max(expected, added, 1), f"Added {added:,} items")
-        with transaction.atomic():
+        with commit():
             lock_project(batch.project_id)
             item_ids = list(
                 _free_items(batch).filter(pk__gt=last_id).order_by("id").values_list("pk", flat=True)[:CHUNK]
@@ -64,8 +68,7 @@ def fill_and_open(batch: Batch, from_state: str, progress: Progress) -> dict[str
             added += taken
             if taken < CHUNK:
                 # Opened under the same lock as the last chunk, so that a follower misses no answer in between.
-                # If an admin paused or closed the batch meanwhile, that stands.
-                Batch.objects.filter(pk=batch.pk, state=from_state).update(state=BatchState.OPEN)
+                Batch.objects.filter(pk=batch.pk).update(state=BatchState.OPEN)
                 break
         last_id = item_ids[-1]
     if added >= CHUNK and connection.vendor == "postgresql":
@@ -86,8 +89,7 @@ def _summary(batch: Batch, added: int) -> dict[str, Any]:
 
 
 def _run(context: JobContext) -> dict[str, Any]:
-    parameters = context.job.parameters
-    return fill_and_open(Batch.objects.get(pk=parameters["batch"]), parameters["from_state"], context.progress)
+    return fill_and_open(Batch.objects.get(pk=context.job.parameters["batch"]), context.progress, context.commit)
 
 
 OPEN_BATCH = register_job_type(JobType("open_batch", _run))

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 from django.db.models import Count
 
-from crowd.models import Batch, Slot
+from crowd.models import Answer, Batch, BatchState, Slot, SlotState
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,8 @@ class BatchProgress:
     leased: int = 0
     answered: int = 0
     cancelled: int = 0
+    # The batch that it follows may still give it items.
+    expects_more: bool = False
 
     @property
     def wanted(self) -> int:
@@ -21,18 +23,27 @@ class BatchProgress:
 
     @property
     def complete(self) -> bool:
-        return self.answered > 0 and self.answered == self.wanted
+        return self.answered > 0 and self.answered == self.wanted and not self.expects_more
 
 
-def progress_of(batches: Iterable[Batch]) -> dict[int, BatchProgress]:
-    counts: dict[int, dict[str, int]] = {batch.pk: {} for batch in batches}
-    for batch_id, state, count in (
-        Slot.objects.filter(batch__in=counts).values_list("batch", "state").annotate(slots=Count("*"))
-    ):
-        counts[batch_id][state] = count
-    return {batch_id: BatchProgress(**by_state) for batch_id, by_state in counts.items()}
+def may_yield_more(project_id: int, batch_id: int) -> bool:
+    """Whether answers of this batch may yet reach a batch that follows it."""
+    state = Batch.objects.values_list("state", flat=True).get(pk=batch_id)
+    pending = [SlotState.LEASED] if state == BatchState.CLOSED else [SlotState.OPEN, SlotState.LEASED]
+    return (
+        state == BatchState.DRAFT
+        or Slot.objects.filter(batch=batch_id, state__in=pending).exists()
+        or batch_id
+        in Answer.objects.filter(project=project_id, screened=False).values_list("batch", flat=True).distinct()
+    )
+
+
+def progress_of(batch: Batch) -> BatchProgress:
+    is_live = batch.state in (BatchState.OPEN, BatchState.PAUSED)
+    expects_more = is_live and batch.follows_id is not None and may_yield_more(batch.project_id, batch.follows_id)
+    counts = dict(batch.slots.values_list("state").annotate(count=Count("*")))
+    return BatchProgress(**counts, expects_more=expects_more)
 
 
 def with_progress(batches: Iterable[Batch]) -> list[tuple[Batch, BatchProgress]]:
-    listed = list(batches)
-    return list(zip(listed, progress_of(listed).values(), strict=True))
+    return [(batch, progress_of(batch)) for batch in batches]

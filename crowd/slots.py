@@ -54,6 +54,18 @@ def end_leases(batch_id: int, lease_ids: Collection[int], state: LeaseState) -> 
     _move_to_tail(batch, [slot for slot in slots if not slot.item.withdrawn])
 
 
+def take_slot_of(batch_id: int, item_id: int) -> int | None:
+    """Lease any open slot of this one item, for a worker who comes back to it after their time ran out."""
+    lock_batch(batch_id)
+    for slot in Slot.objects.filter(item=item_id):
+        # One at a time: locking them all would make claims pass over those that stay open.
+        if slot.batch_id == batch_id and Slot.objects.filter(pk=slot.pk, state=SlotState.OPEN).update(
+            state=SlotState.LEASED
+        ):
+            return slot.pk
+    return None
+
+
 def set_withdrawn(items: Sequence[Item], withdrawn: bool) -> None:
     """Cancel the items' open slots, or reopen them. A worker who is already writing may finish."""
     for batch_id in sorted({item.batch_id for item in items if item.batch_id}):

@@ -19,7 +19,7 @@ def recover_jobs() -> None:
     for job in silent:
         still_silent = silent.filter(pk=job.pk, attempt=job.attempt)
         if job.attempt >= MAX_ATTEMPTS:
-            cause = f"The job's process died {job.attempt} times. The machine may be short of memory."
+            cause = f"The job was cut off {job.attempt} times: the server was stopped, or ran out of memory."
             end_job(job, still_silent, JobState.FAILED, error=cause)
         elif still_silent.update(state=JobState.QUEUED, progress=0, message="Starting again", published_at=now):
             publish(job)

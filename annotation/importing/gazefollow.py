@@ -1,10 +1,11 @@
+from collections import Counter
 from collections.abc import Sequence
 from typing import BinaryIO
 
 from django.db import transaction
 
 from annotation.importing.pictures import StoredPictures, chunks, store_pictures
-from annotation.importing.speakers import Cast
+from annotation.importing.speakers import Cast, Marking
 from crowd.imports import ImportReport
 from formats.gazefollow import Person, read_gazefollow
 from formats.media import MediaSource
@@ -19,7 +20,11 @@ def import_gazefollow(project: Project, file: BinaryIO, media: MediaSource | Non
     split = 0.9 if media else 0.4
     pictures = store_pictures(project, [person.image for person in table.people], media, part_of(progress, 0, split))
     people = [person for person in table.people if person.image in pictures.ids]
-    added = store_people(project, people, pictures, part_of(progress, split, 1))
+    markings = store_people(project, people, pictures, part_of(progress, split, 1))
+    added, warnings = markings.count(Marking.ADDED), pictures.warnings(had_media=media is not None)
+    if moved := markings.count(Marking.OTHER_GAZE):
+        line = people[markings.index(Marking.OTHER_GAZE)].line
+        warnings.append(f"{moved:,} people, the first on line {line}, already have another gaze point and keep it.")
     counts = {
         "rows": table.rows,
         "people_added": added,
@@ -28,16 +33,18 @@ def import_gazefollow(project: Project, file: BinaryIO, media: MediaSource | Non
         "text_only": sum(person.image in pictures.text_only for person in people),
     }
     faults = [Problem(one.line, pictures.faults[one.image]) for one in table.people if one.image in pictures.faults]
-    return ImportReport(counts, table.problems + faults, pictures.warnings(had_media=media is not None))
+    return ImportReport(counts, table.problems + faults, warnings)
 
 
-def store_people(project: Project, people: Sequence[Person], pictures: StoredPictures, progress: Progress) -> int:
-    """Returns how many of them were new."""
-    added = 0
+def store_people(
+    project: Project, people: Sequence[Person], pictures: StoredPictures, progress: Progress
+) -> list[Marking]:
+    """Returns what became of each."""
+    markings, crowding = [], Counter(person.image for person in people)
     for fraction, chunk in chunks(people):
         progress(fraction, "Storing people")
         with transaction.atomic():
             cast = Cast(lock_project(project.pk), {pictures.ids[person.image] for person in chunk})
-            added += sum(cast.mark(pictures.ids[person.image], person) for person in chunk)
+            markings += [cast.mark(pictures.ids[one.image], one, alone=crowding[one.image] == 1) for one in chunk]
             cast.save()
-    return added
+    return markings

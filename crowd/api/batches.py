@@ -56,7 +56,7 @@ class BatchDetailSerializer(BatchSerializer):
 
     @extend_schema_field(SlotCountsSerializer)
     def get_slots(self, batch: Batch) -> dict[str, int]:
-        return SlotCountsSerializer(progress_of([batch])[batch.pk]).data
+        return SlotCountsSerializer(progress_of(batch)).data
 
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))

@@ -85,7 +85,7 @@ class WorkerView(APIView):
         return bool(wanted)
 
     def next_claim(self, batch_id: int) -> dict[str, Any]:
-        return {"next": _claim_reply(claim(self.worker, batch_id))}
+        return {"next": _claim_reply(claim(self.worker, batch_id, returning=False))}
 
 
 class ClaimView(WorkerView):

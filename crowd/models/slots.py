@@ -45,7 +45,10 @@ class Lease(models.Model):
     expires_at = models.DateTimeField()
 
     class Meta:
-        indexes = [models.Index(fields=["expires_at"], condition=Q(state="active"), name="active_leases")]
+        indexes = [
+            models.Index(fields=["expires_at"], condition=Q(state="active"), name="active_leases"),
+            models.Index(fields=["worker", "batch"], condition=Q(state="expired"), name="expired_leases"),
+        ]
         constraints = [
             models.UniqueConstraint(fields=["item", "worker"], name="one_lease_an_item"),
             models.UniqueConstraint(fields=["worker", "batch"], condition=Q(state="active"), name="one_active_lease"),

@@ -8,8 +8,10 @@ from django.utils import timezone
 
 from crowd import sql
 from crowd.kinds import KINDS
-from crowd.models import Answer, BatchState, Slot, SlotState, Worker
+from crowd.models import BatchState, Lease, LeaseState, Worker
+from crowd.progress import may_yield_more
 from crowd.screening import screen_new_answers
+from crowd.slots import take_slot_of
 from crowd.work.expiry import expire_leases
 from crowd.work.outcomes import Grant, Reason, Refusal
 from crowd.work.standing import SLOT_SUITS_WORKER, Standing, lock_worker, read_standing
@@ -44,29 +46,35 @@ _MOVE_CURSOR = """
 """
 
 
-def claim(worker: Worker, batch_id: int) -> Grant | Refusal:
-    """The lease that the worker already holds in the batch, else a new one, else why there is none."""
-    standing, outcome = _try_to_claim(worker.pk, batch_id)
+def claim(worker: Worker, batch_id: int, returning: bool = True) -> Grant | Refusal:
+    """The lease that the worker already holds in the batch, else a new one, else why there is none.
+
+    A worker who is `returning`, rather than going straight on, first gets back an item that they left half written.
+    """
+    standing, outcome = _try_to_claim(worker.pk, batch_id, returning)
     if isinstance(outcome, Refusal) and outcome.reason in (Reason.NO_WORK, Reason.TRY_AGAIN_LATER):
         # Do the scheduler's chores now, so that work never waits for it or for the broker.
         found = expire_leases(batch_id)
         if standing.follows_id is not None:
             found += screen_new_answers(standing.project_id, max_chunks=1)
         if found:
-            _, outcome = _try_to_claim(worker.pk, batch_id)
+            _, outcome = _try_to_claim(worker.pk, batch_id, returning)
     return outcome
 
 
 @transaction.atomic
-def _try_to_claim(worker_id: int, batch_id: int) -> tuple[Standing, Grant | Refusal]:
+def _try_to_claim(worker_id: int, batch_id: int, returning: bool) -> tuple[Standing, Grant | Refusal]:
     lock_worker(worker_id)
     standing = read_standing(worker_id, batch_id)
     if not standing.admitted:
         return standing, Refusal(Reason.NOT_ADMITTED, standing.answered)
+    now = timezone.now()
+    # Before the batch's state, so that a reload cannot take away the item in hand.
+    if held := _resume_lease(standing, now):
+        return standing, held
     if standing.batch_state != BatchState.OPEN:
         return standing, Refusal(_REFUSED_STATES[standing.batch_state], standing.answered)
-    now = timezone.now()
-    return standing, _resume_lease(standing, now) or _start_lease(standing, now)
+    return standing, (returning and _revive_draft(standing, now)) or _lease_next_slot(standing, now)
 
 
 def _resume_lease(standing: Standing, now: datetime) -> Grant | None:
@@ -87,24 +95,45 @@ def _resume_lease(standing: Standing, now: datetime) -> Grant | None:
     return _grant(standing, standing.held_lease_id, item_id, expires_at, draft)
 
 
-def _start_lease(standing: Standing, now: datetime) -> Grant | Refusal:
-    seat = {"worker": standing.worker_id, "batch": standing.batch_id}
+def _revive_draft(standing: Standing, now: datetime) -> Grant | None:
+    expired = Lease.objects.filter(worker=standing.worker_id, batch=standing.batch_id, state=LeaseState.EXPIRED)
+    item_id = expired.exclude(draft="").order_by("-expires_at").values_list("item", flat=True).first()
+    if item_id is None or (slot_id := take_slot_of(standing.batch_id, item_id)) is None:
+        return None
+    return _start_lease(standing, slot_id, item_id, now)
+
+
+def _lease_next_slot(standing: Standing, now: datetime) -> Grant | Refusal:
     cursor, rewound_at = standing.cursor, standing.rewound_at
     slot = _take_slot(standing, cursor)
     if slot is None and cursor > 0 and (rewound_at is None or now - rewound_at >= REWIND_INTERVAL):
         cursor, rewound_at = 0, now
         slot = _take_slot(standing, cursor)
-    if slot is None:
-        if (standing.tail, rewound_at) != (standing.cursor, standing.rewound_at):
-            sql.execute(_MOVE_CURSOR, position=standing.tail, rewound_at=rewound_at, **seat)
-        reason = Reason.TRY_AGAIN_LATER if _more_may_come(standing, cursor) else Reason.NO_WORK
-        return Refusal(reason, standing.answered)
+    if slot is not None:
+        slot_id, item_id, position = slot
+        _move_cursor(standing, position, rewound_at)
+        return _start_lease(standing, slot_id, item_id, now)
 
-    slot_id, item_id, position = slot
+    # Asked in the order in which work flows, so that nothing slips from an unchecked stage into a checked one.
+    upstream = standing.follows_id is not None and may_yield_more(standing.project_id, standing.follows_id)
+    # An open slot shows here when another transaction has locked it; the cursor then stays behind it.
+    contested = _has_slot(standing, "open", cursor)
+    _move_cursor(standing, cursor if contested else standing.tail, rewound_at)
+    later = upstream or contested or _has_slot(standing, "leased", 0)
+    return Refusal(Reason.TRY_AGAIN_LATER if later else Reason.NO_WORK, standing.answered)
+
+
+def _start_lease(standing: Standing, slot_id: int, item_id: int, now: datetime) -> Grant:
     expires_at = now + timedelta(seconds=standing.lease_seconds)
-    lease_id, draft = sql.insert(_START_LEASE, item=item_id, slot=slot_id, now=now, expires_at=expires_at, **seat)
-    sql.execute(_MOVE_CURSOR, position=position, rewound_at=rewound_at, **seat)
+    ids = {"worker": standing.worker_id, "batch": standing.batch_id, "item": item_id, "slot": slot_id}
+    lease_id, draft = sql.insert(_START_LEASE, now=now, expires_at=expires_at, **ids)
     return _grant(standing, lease_id, item_id, expires_at, draft)
+
+
+def _move_cursor(standing: Standing, position: int, rewound_at: datetime | None) -> None:
+    if (position, rewound_at) != (standing.cursor, standing.rewound_at):
+        ids = {"worker": standing.worker_id, "batch": standing.batch_id}
+        sql.execute(_MOVE_CURSOR, position=position, rewound_at=rewound_at, **ids)
 
 
 def _take_slot(standing: Standing, cursor: int) -> tuple[int, ...] | None:
@@ -120,19 +149,9 @@ def _take_slot(standing: Standing, cursor: int) -> tuple[int, ...] | None:
     )
 
 
-def _more_may_come(standing: Standing, cursor: int) -> bool:
-    # In the order in which work flows, so that nothing slips from an unchecked stage into a checked one.
-    if standing.follows_id is not None:
-        upstream = Slot.objects.filter(batch=standing.follows_id, state__in=[SlotState.OPEN, SlotState.LEASED])
-        if upstream.exclude(batch__state=BatchState.CLOSED).exists():
-            return True
-        if Answer.objects.filter(project=standing.project_id, screened=False, batch=standing.follows_id).exists():
-            return True
-    # An open slot shows here when another claim has locked it but not yet committed.
-    return any(
-        sql.fetch_one(_NEXT_SLOT, batch=standing.batch_id, worker=standing.worker_id, state=state, cursor=after)
-        for state, after in (("open", cursor), ("leased", 0))
-    )
+def _has_slot(standing: Standing, state: str, cursor: int) -> bool:
+    ids = {"worker": standing.worker_id, "batch": standing.batch_id}
+    return sql.fetch_one(_NEXT_SLOT, state=state, cursor=cursor, **ids) is not None
 
 
 def _grant(standing: Standing, lease_id: int, item_id: int, expires_at: datetime, draft: str) -> Grant:

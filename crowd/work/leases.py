@@ -13,8 +13,8 @@ from django.utils.translation import gettext as _
 
 from crowd import sql
 from crowd.kinds import KINDS, AnswerData, TaskKind
-from crowd.models import Answer, BatchState, Lease, LeaseState, Origin, Slot, SlotState, Worker
-from crowd.slots import end_leases
+from crowd.models import Answer, BatchState, Lease, LeaseState, Origin, Worker
+from crowd.slots import end_leases, take_slot_of
 from crowd.work.standing import lock_worker, read_standing
 from projects.errors import Conflict, invalid
 
@@ -121,10 +121,9 @@ def _refuse_repeat(worker: Worker, lease: _OwnLease, kind: TaskKind, data: Answe
 def _retake_slot(worker: Worker, lease: _OwnLease) -> int:
     """For a late submit: any slot of the item that is still free."""
     standing = read_standing(worker.pk, lease.batch_id)
-    if standing.admitted and standing.batch_state != BatchState.CLOSED:
-        for slot in Slot.objects.filter(item=lease.item_id).select_for_update(no_key=True, skip_locked=True):
-            if slot.state == SlotState.OPEN and slot.batch_id == lease.batch_id:
-                return slot.pk
+    may_answer = standing.admitted and standing.batch_state != BatchState.CLOSED
+    if may_answer and (slot_id := take_slot_of(lease.batch_id, lease.item_id)):
+        return slot_id
     raise Conflict(
         "expired", _("The time for this item ran out and it is no longer free, so your text was not stored.")
     )
@@ -139,7 +138,7 @@ def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
     lease = _lock_own_lease(worker, lease_id)
     if lease.state in (LeaseState.SUBMITTED, LeaseState.SKIPPED):
         raise Conflict(lease.state, _("You already finished this item, perhaps in another tab."))
-    if lease.state == LeaseState.EXPIRED:
+    if lease.state == LeaseState.EXPIRED or not read_standing(worker.pk, lease.batch_id).admitted:
         Lease.objects.filter(pk=lease_id).update(draft=text)
         return None
     expires_at = timezone.now() + timedelta(seconds=lease.seconds)

@@ -61,7 +61,7 @@ def _seed_project(admin: Staff, language: str, scenes: dict[str, Scene], generat
     utterances = create_batch(admin, project, "utterance", utterance_name)
     responses = create_batch(admin, project, "response", response_name, follows=utterances)
     for batch in (utterances, responses):
-        fill_and_open(batch, batch.state, no_progress)
+        fill_and_open(batch, no_progress)
 
     rng = random.Random(language)
     author, *responders = generators

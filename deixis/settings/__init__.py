@@ -99,12 +99,16 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["projects.api.permissions.IsAdmin"],
+    "DEFAULT_PARSER_CLASSES": [
+        "projects.api.plumbing.PlainJson",
+        "rest_framework.parsers.FormParser",
+        "rest_framework.parsers.MultiPartParser",
+    ],
     "DEFAULT_RENDERER_CLASSES": ["projects.api.plumbing.Utf8Json"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "projects.api.plumbing.AnyAccept",
     "DEFAULT_PAGINATION_CLASS": "projects.api.plumbing.Pages",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "projects.api.base.handle_exception",
-    "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Deixis",

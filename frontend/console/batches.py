@@ -88,7 +88,7 @@ def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> Http
         "batch": batch,
         "form": form,
         "job": job,
-        "progress": progress_of([batch])[batch.pk],
+        "progress": progress_of(batch),
         "items": batch.items.count(),
         "available": available,
         "available_answers": available * batch.answers_per_item,

@@ -58,6 +58,10 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
         if isinstance(body, Mapping) and (unknown := [name for name in body if name not in known]):
             message = f"Unknown field. The fields are: {', '.join(known)}."
             raise ValidationError({name: [message] for name in unknown})
+        for name in known if isinstance(body, Mapping) else ():
+            # DRF would read it as null, so that a script's unset variable meant "no whitelist".
+            if body.get(name) == "" and isinstance(serializer.fields[name], serializers.RelatedField):
+                raise invalid(name, "Give an id or null, not an empty text.")
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
 

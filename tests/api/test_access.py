@@ -110,6 +110,16 @@ def test_odd_bodies_never_crash_a_route(lab, world):
             assert {api.request(method, path, json=body).status_code for body in bodies} <= {200, 201, 400, 415}, path
 
 
+@pytest.mark.parametrize(
+    "value", ["1e999", "[" * 100 + "]" * 100, "[" * 5000 + "]" * 5000], ids=["huge", "deep", "deeper"]
+)
+def test_json_that_could_not_be_written_back_is_refused(lab, value):
+    worker = lab.worker()
+    path = f"leases/{worker.claim(lab.batch(pictures=1))['lease']}/draft/"
+    body = '{"draft": {"text": ' + value + "}}"
+    assert worker.api.request("POST", path, data=body, headers={"Content-Type": "application/json"}).status_code == 400
+
+
 def test_a_project_keeps_its_last_admin(lab):
     path = f"projects/{lab.project}/members/{Staff.objects.get().pk}/"
     assert lab.api.call("DELETE", path, expect=409)["reason"] == "last_admin"

@@ -42,12 +42,14 @@ def test_closing_frees_the_unanswered_items_only(lab):
     assert len(worker.work_through(second)) == 1
 
 
-def test_a_pause_that_comes_while_it_is_being_topped_up_stands(lab):
+@pytest.mark.parametrize("change", ["pause", "close"])
+def test_the_last_word_stands_over_an_opening_that_is_still_queued(lab, change):
     batch = lab.batch(pictures=1)
+    lab.api.post(f"batches/{batch}/{change}/")
     started = lab.api.post(f"batches/{batch}/open/")
-    lab.api.post(f"batches/{batch}/pause/")
-    lab.wait(started)
-    assert lab.api.get(f"batches/{batch}/")["state"] == "paused"
+    lab.api.post(f"batches/{batch}/{change}/")
+    lab.wait(started, "cancelled")
+    assert lab.api.get(f"batches/{batch}/")["state"] == f"{change}d"
 
 
 def test_instructions_can_be_edited_but_the_count_is_settled(lab):
@@ -112,6 +114,17 @@ class TestFollowing:
         assert lab.worker().claim(responses)["lease"] is None
         lab.rules("undo/")
         assert lab.slots(responses)["open"] == 10
+
+    def test_it_is_neither_out_of_work_nor_complete_while_utterances_may_come(self, lab):
+        lab.import_pictures(2)
+        utterances = lab.draft_batch()["id"]
+        responses, (author, responder) = lab.batch("response", follows=utterances, answers_per_item=1), lab.workers(2)
+        assert responder.claim(responses)["reason"] == "try_again_later"
+        lab.open(utterances)
+        for complete in (False, True):
+            author.answer(utterances)
+            responder.answer(responses)
+            assert lab.slots(responses)["complete"] == complete
 
     def test_it_cannot_follow_another_projects_batch(self, lab):
         assert list(lab.draft_batch("response", 400, follows=lab.another_project().batch())) == ["follows"]

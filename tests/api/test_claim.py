@@ -43,16 +43,24 @@ def test_an_abandoned_item_is_offered_again_and_reaches_its_count(lab):
     assert lab.slots(batch)["complete"]
 
 
-def test_the_only_worker_gets_their_expired_item_back_with_its_draft(lab):
-    batch, worker = lab.batch(pictures=1), lab.worker()
+def test_a_returning_worker_first_gets_back_the_item_they_left_half_written(lab):
+    batch, worker = lab.batch(pictures=3), lab.worker()
     lease = worker.claim(batch)["lease"]
     worker.api.post(f"leases/{lease}/draft/", {"draft": {"text": "Half a"}})
     let_leases_run_out()
     expire_all_leases()
-    assert lab.slots(batch)["open"] == 1
+    assert lab.slots(batch)["open"] == 3
     again = worker.claim(batch)
     assert again["draft"] == {"text": "Half a"}
     assert again["seconds_left"] > 500
+
+
+def test_the_only_worker_is_offered_their_expired_item_again(lab):
+    batch, worker = lab.batch(pictures=2), lab.worker()
+    left = worker.claim(batch)["item"]["id"]
+    let_leases_run_out()
+    expire_all_leases()
+    assert worker.work_through(batch)[1:] == [left]
 
 
 def test_with_only_leased_slots_left_the_answer_is_later_and_the_batch_is_not_complete(lab):
@@ -122,13 +130,16 @@ class TestWhitelists:
         lab.api.post(f"whitelists/{whitelist}/members/", {"workers": [outsider.id]})
         lab.api.call("DELETE", f"whitelists/{whitelist}/members/{member.id}/", expect=204)
         assert outsider.claim(batch)["lease"]
+        assert member.api.post(f"leases/{held['lease']}/draft/", {"draft": {}})["seconds_left"] == 0
         # What they were writing is kept, but nothing follows it.
         assert member.submit(held["lease"], fresh_answer(held["item"]), next=True)["next"]["reason"] == "not_admitted"
 
     def test_an_empty_one_admits_nobody(self, lab):
         assert lab.worker().claim(lab.batch(pictures=1, whitelist=lab.whitelist()), 403)["reason"] == "not_admitted"
 
-    @pytest.mark.parametrize("setting", [{"whitelist": 987}, {"whitelists": 1}, {"whitelist": "trusted"}])
+    @pytest.mark.parametrize(
+        "setting", [{"whitelist": 987}, {"whitelists": 1}, {"whitelist": "trusted"}, {"whitelist": ""}]
+    )
     def test_a_mistaken_one_never_makes_an_open_batch(self, lab, setting):
         assert lab.draft_batch(expect=400, **setting).keys() == setting.keys()
         assert lab.api.get("batches/")["count"] == 0

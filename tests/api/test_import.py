@@ -69,6 +69,33 @@ def test_dialogue_finds_its_marks_in_any_order(lab, order):
     assert {row["image"]: (row["eye"], row["gaze"]) for row in rows} == MARKS
 
 
+@pytest.mark.parametrize("gf_id", ["", "7"])
+@pytest.mark.parametrize("step", [1, -1], ids=["marks first", "dialogue first"])
+def test_a_pictures_only_person_is_found_without_ids(lab, gf_id, step):
+    dialogue = ("vfd", files.vfd_table([("Hello", "a.jpg", gf_id, "Hi", "")]))
+    for upload in [("gazefollow", files.gaze_table(["a.jpg"])), dialogue][::step]:
+        lab.import_file(*upload)
+    lab.import_file("gazefollow", b"image,eye_x,eye_y,gaze_x,gaze_y\na.jpg,0.9,0.9,0.1,0.1")
+    assert (lab.import_file(*dialogue)["without_gaze"], Speaker.objects.count()) == (0, 2)
+    assert [row["eye"] for row in lab.rows(lab.release())] == [[0.25, 0.5]]
+
+
+def test_two_people_are_not_both_given_the_one_set_of_marks(lab):
+    lab.import_file("gazefollow", files.gaze_table(["a.jpg"]))
+    result = lab.import_dialogue([("Hello", "a.jpg", "1", "Hi", ""), ("Goodbye", "a.jpg", "2", "Bye", "")])
+    assert result["without_gaze"] == 2 and "gf_id" in result["warnings"][-1]
+
+
+def test_a_changed_gaze_point_is_not_ignored_in_silence(lab):
+    table = files.gaze_table(["a.jpg"])
+    results = [lab.import_file("gazefollow", one) for one in (table, table, table.replace(b"0.75", b"0.1"))]
+    assert ["another gaze point" in result["warnings"][-1] for result in results] == [False, False, True]
+
+
+def test_a_first_import_finds_nothing_already_imported(lab):
+    assert lab.import_dialogue([("Hello", "a.jpg", "1", "", "")] * 600)["already_imported"] == 0
+
+
 def test_another_image_under_a_known_path_is_refused(lab):
     lab.import_pictures(1)
     result = lab.import_file("gazefollow", files.gaze_table(["p/0.png"]), files.zipped({"p/0.png": files.picture(9)}))

@@ -90,7 +90,7 @@ def test_a_job_that_keeps_dying_fails_with_a_cause(start):
         assert claim_job(job)
         an_hour_passes()
         recover_jobs()
-    assert (row(job).state, "died 3 times" in row(job).error) == ("failed", True)
+    assert (row(job).state, "cut off 3 times" in row(job).error) == ("failed", True)
 
 
 def test_a_job_outlives_a_broker_that_is_down(start, monkeypatch):

@@ -83,6 +83,16 @@ def test_one_submit_sent_many_times_stores_the_first_only(lab):
     assert claim(worker, batch).answered == Answer.objects.count() == 1
 
 
+def test_simultaneous_late_submits_all_get_the_slots_that_are_still_free(lab):
+    batch, workers = lab.batch(pictures=4, answers_per_item=5), workers_of(lab, 5)
+    for _ in range(4):
+        held = [(worker, claim(worker, batch)) for worker in workers]
+        let_leases_run_out()
+        expire_leases(batch)
+        at_once(lambda pair: submit(pair[0], pair[1].lease_id, fresh_answer(pair[1].item)), held)
+    assert lab.slots(batch)["answered"] == 20
+
+
 def test_a_workers_many_tabs_share_one_lease(lab):
     batch, (worker,) = lab.batch(pictures=10), workers_of(lab, 1)
     assert len({grant.lease_id for grant in at_once(lambda _: claim(worker, batch), range(8))}) == 1

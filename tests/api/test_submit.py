@@ -54,6 +54,7 @@ def test_the_item_in_hand_can_be_finished_after_the_batch_stops(lab, change):
     batch, worker = lab.batch(pictures=2), lab.worker()
     lease = worker.claim(batch)["lease"]
     lab.api.post(f"batches/{batch}/{change}/")
+    assert worker.claim(batch)["lease"] == lease
     assert worker.submit(lease, {"text": "Just in time."}, next=True)["next"]["reason"] == f"{change}d"
     assert len(lab.answers()) == 1
 

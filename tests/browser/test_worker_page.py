@@ -51,13 +51,17 @@ def test_a_draft_is_back_after_a_reload_and_the_box_in_focus_is_stored(page, liv
     assert stored(live, responses) == [{"verbal": None, "non_verbal": "Reach for it"}]
 
 
-def test_a_draft_follows_the_worker_to_another_device(page, live, responses):
-    open_task(page, live.worker(), responses)
-    with page.expect_response("**/draft/"):
-        page.keyboard.insert_text("Half a thought")
-    page.evaluate("localStorage.clear()")
-    page.reload()
+def test_the_newest_draft_follows_the_worker_between_devices(page, live, responses):
+    worker = live.worker()
+    open_task(page, worker, responses)
+    page.keyboard.insert_text("Half a thought")
     expect(page.locator("#verbal")).to_have_value("Half a thought")
+    eventually(lambda: page.evaluate("localStorage.length === 0"))
+    elsewhere = worker.claim(responses)
+    assert elsewhere["draft"]["verbal"] == "Half a thought"
+    worker.api.post(f"leases/{elsewhere['lease']}/draft/", {"draft": {"verbal": "A whole thought"}})
+    page.reload()
+    expect(page.locator("#verbal")).to_have_value("A whole thought")
 
 
 def test_a_second_tabs_autosave_does_not_reopen_the_answer(page, live):

@@ -20,7 +20,10 @@ export function keepDrafts(api, token, onSaved) {
   async function send() {
     const { lease, draft } = pending;
     timer = null;
-    onSaved(lease, await api.post(`leases/${lease}/draft/`, { draft }));
+    const reply = await api.post(`leases/${lease}/draft/`, { draft });
+    // The browser keeps only what the server lacks, or its old copy would hide one made later on another device.
+    if (reply.status === 200 && pending.draft === draft) locally((storage) => storage.removeItem(key(lease)));
+    onSaved(lease, reply);
   }
 
   return {

@@ -50,7 +50,9 @@ async function present(reply, message = "") {
   if (reply.lease === null) return wait(reply.detail, WORTH_WAITING.includes(reply.reason));
   await task.show(reply.item);
   lease = reply.lease;
-  task.write(drafts.load(lease) ?? reply.draft ?? {});
+  const unsent = drafts.load(lease);
+  task.write(unsent ?? reply.draft ?? {});
+  if (unsent) saveDraft();
   task.showErrors({});
   say(message || (reply.answered === 0 ? text.readFirst : ""));
   clock.start(reply.seconds_left);
