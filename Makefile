@@ -14,7 +14,8 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Deixis needs Python 3.11. Try: make PYTHON=/path/to/python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[train,dev]"
+	@echo "Installing. The first time this takes a few minutes, mostly for PyTorch."
+	$(BIN)/pip install --quiet --editable ".[train,dev]"
 	touch $@
 
 demo: install

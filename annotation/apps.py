@@ -13,5 +13,5 @@ class AnnotationConfig(AppConfig):
 
         register_kind(UtteranceKind())
         register_kind(ResponseKind())
-        register_import_format(ImportFormat("gazefollow", "Gaze marks (GazeFollow or a table)", import_gazefollow))
-        register_import_format(ImportFormat("vfd", "Utterances and responses (vfd.tsv)", import_vfd))
+        register_import_format(ImportFormat("gazefollow", "gazefollow: eye and gaze points", import_gazefollow))
+        register_import_format(ImportFormat("vfd", "vfd: utterances and responses", import_vfd))

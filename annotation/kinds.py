@@ -37,7 +37,7 @@ class SceneKind(TaskKind):
     script = "annotation/task.js"
     stylesheet = "annotation/task.css"
     thumbnail_template = "annotation/thumbnail.html"
-    ineligible_because = "they have no picture, or no marked speaker"
+    ineligible_because = "they have no picture or no marks. Import their gaze table again, with the images"
     # The way from an item of the kind to its speaker, for the ORM and in SQL, and the SQL for its utterance.
     speaker_path: ClassVar[str]
     speaker_join: ClassVar[str]

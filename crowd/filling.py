@@ -38,6 +38,11 @@ def count_available_items(batch: Batch) -> int:
     return available if batch.max_items is None else max(min(available, batch.max_items - batch.items.count()), 0)
 
 
+def count_unsuitable_items(batch: Batch) -> int:
+    """How many items that no batch holds this one passes over."""
+    return _candidates(batch).filter(batch=None).count() - _free_items(batch).count()
+
+
 def _reclaim_abandoned_items(batch: Batch, progress: Progress) -> None:
     last_id = 0
     while rows := list(
@@ -79,7 +84,7 @@ def fill_and_open(
 
 def _summary(batch: Batch, added: int) -> dict[str, Any]:
     items = batch.items.count()
-    unsuitable = _candidates(batch).filter(batch=None).count() - _free_items(batch).count()
+    unsuitable = count_unsuitable_items(batch)
     warnings = []
     if unsuitable:
         warnings.append(f"{unsuitable:,} items were left out: {batch.task_kind.ineligible_because}.")

@@ -1,6 +1,4 @@
-from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import include, path
-from django.views import defaults
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
@@ -51,14 +49,6 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="console:projects")),
 ]
 
-
-def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
-    if request.path.startswith("/api/"):
-        return JsonResponse({"detail": "There is no such route. They are listed at /api/v1/docs/."}, status=404)
-    return defaults.page_not_found(request, exception)
-
-
-def handler500(request: HttpRequest) -> HttpResponse:
-    if request.path.startswith("/api/"):
-        return JsonResponse({"detail": "The server failed. Its log has the cause."}, status=500)
-    return defaults.server_error(request)
+handler400 = "deixis.errors.bad_request"
+handler404 = "deixis.errors.not_found"
+handler500 = "deixis.errors.server_error"

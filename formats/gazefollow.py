@@ -97,4 +97,5 @@ def _read_row(cells: layouts.GazeCells) -> tuple[str, Point, Point | None]:
 def _mean(points: list[Point]) -> Point | None:
     if len(points) < 2:
         return points[0] if points else None
-    return fmean(x for x, _ in points), fmean(y for _, y in points)
+    # Rounded only to shed the noise of binary fractions.
+    return round(fmean(x for x, _ in points), 12), round(fmean(y for _, y in points), 12)

@@ -40,3 +40,10 @@ def _check_task(release: Release, task: str) -> None:
     for split in ("train", "test"):
         if not tasks[task]["splits"][split]["rows"]:
             raise invalid("task", f"This release has no {task} rows in its {split} split.")
+    test = tasks[task]["splits"]["test"]
+    if test["without_negatives"] == test["rows"]:
+        raise invalid(
+            "release",
+            "No test row has a negative, so there is nothing to choose between. The test split needs responses to "
+            "at least two different utterances: add pictures, or make a release with a larger test share.",
+        )

@@ -28,7 +28,7 @@ def _train(context: JobContext) -> dict[str, Any]:
     # An earlier attempt may have died between storing the result and saying so.
     if run.metrics is None:
         if not all(map(find_spec, ["torch", "transformers"])):
-            raise JobFailed('Training needs the train extra. In the Deixis folder, run: pip install ".[train]"')
+            raise JobFailed('Training needs the train extra on the server: pip install "/path/to/deixis[train]"')
         with scratch_folder(context.job) as folder:
             _lay_out_inputs(run, folder)
             done = _follow(context, run, folder)

@@ -1,9 +1,12 @@
 from django.db import transaction
 
 from projects.audit import audit
-from projects.errors import Conflict
+from projects.errors import Conflict, invalid
 from projects.models import Project, Role, Staff
 from projects.staff import ensure_staff, issue_sign_in_path
+
+# Often typed for the language, and the code of none.
+_COUNTRY_CODES = {"jp": "ja", "us": "en", "gb": "en", "cn": "zh", "cz": "cs", "dk": "da", "gr": "el", "vn": "vi"}
 
 
 def lock_project(project_id: int) -> Project:
@@ -15,6 +18,8 @@ def lock_project(project_id: int) -> Project:
 def create_project(actor: Staff, name: str, language: str) -> Project:
     project = Project(name=name, language=language.lower())
     project.full_clean()
+    if meant := _COUNTRY_CODES.get(project.base_language):
+        raise invalid("language", f"{project.base_language} is a country's code. The language's is {meant}.")
     project.save()
     project.members.add(actor)
     audit(actor, "project.create", project)

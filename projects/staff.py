@@ -17,7 +17,7 @@ LINK_LIFETIME = timedelta(hours=24)
 def ensure_staff(actor: Staff | None, name: str, role: str) -> tuple[Staff, bool]:
     """The account of that name, and whether it is new. A role never changes in passing."""
     name = Staff.normalize_username(name.strip())
-    if existing := Staff.objects.filter(name=name).first():
+    if existing := Staff.objects.filter(name__iexact=name).first():
         if existing.role != role:
             raise invalid("role", f"{name} already exists with the role {existing.role}.")
         return existing, False

@@ -55,5 +55,5 @@ def _warnings(release: Release, survey: Survey, counts: Counts) -> Iterator[str]
             if short := split["short_of_negatives"]:
                 yield (
                     f"{task}/{name} has too few distinct responses: {short:,} of its {split['rows']:,} rows "
-                    f"have fewer than {NEGATIVES[name]} negatives."
+                    f"have fewer than {NEGATIVES[name]} negatives, and {split['without_negatives']:,} have none."
                 )

@@ -24,7 +24,7 @@ class Release(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
-        return self.name
+        return f"{self.name} (#{self.pk})"
 
     @property
     def is_frozen(self) -> bool:

@@ -94,6 +94,7 @@ def write_splits(
 
     rows: Counter[tuple[str, str]] = Counter()
     short: Counter[tuple[str, str]] = Counter()
+    bare: Counter[tuple[str, str]] = Counter()
     with ExitStack() as stack:
         for task in tasks:
             (folder / task).mkdir()
@@ -110,12 +111,14 @@ def write_splits(
             files[part].write(json_line(row))
             rows[part] += 1
             short[part] += len(row["negatives"]) < NEGATIVES[part[1]]
+            bare[part] += not row["negatives"]
     return {
         task: {
             split: {
                 "rows": rows[task, split],
                 "images": len(groups[task, split]),
                 "short_of_negatives": short[task, split],
+                "without_negatives": bare[task, split],
             }
             for split in SPLITS
         }

@@ -44,6 +44,8 @@ def add_rules(actor: Staff, project: Project, rules: object) -> tuple[RuleSet, J
     added = _checked(rules)
     if not added:
         raise invalid("rules", "Give at least one rule.")
+    if present := [rule["name"] for rule in added if rule in current.rules]:
+        raise Conflict("already_applied", f"The rule “{present[0]}” is already applied.")
     note = "Added " + ", ".join(f"“{rule['name']}”" for rule in added)
     return _add_version(actor, current, _checked(current.rules + added), note, undoes_to=current)
 

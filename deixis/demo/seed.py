@@ -39,6 +39,10 @@ NAMES = {
 }
 
 
+def holds_demo() -> bool:
+    return AuditEvent.objects.filter(action="demo.seed").exists()
+
+
 @transaction.atomic
 def ensure_demo() -> tuple[Staff, Worker]:
     """The demo's admin, and the worker whose link is printed. A second call changes nothing."""

@@ -63,6 +63,8 @@ class Supervisor:
             env=environment_for(self._address),
             cwd=working_folder(),
             stdin=subprocess.DEVNULL,
+            # Celery logs to standard error, and prints only banners here.
+            stdout=None if service == "web" else subprocess.DEVNULL,
             start_new_session=True,
         )
         self._watchdog.write(f"+{child.pid}\n".encode())

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import suppress
 
 GRACE_SECONDS = 3
 
@@ -28,7 +29,10 @@ def main() -> None:
             groups.add(int(line[1:]))
         else:
             groups.discard(int(line[1:]))
-    groups = {group for group in groups if signal_group(group, signal.SIGTERM)}
+    # Each leader winds down its own children.
+    for leader in groups:
+        with suppress(ProcessLookupError):
+            os.kill(leader, signal.SIGTERM)
     deadline = time.monotonic() + GRACE_SECONDS
     while groups and time.monotonic() < deadline:
         time.sleep(0.05)

@@ -1,6 +1,8 @@
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 from django.db import transaction
@@ -26,7 +28,10 @@ class StaffCommand(BaseCommand):
 
     def handle(self, *args: Any, name: str, role: str | None, project: list[int], **options: Any) -> str:
         migrate()
-        role = role or Staff.objects.filter(name=name).values_list("role", flat=True).first()
+        if sys.stderr.isatty() and not Staff.objects.exists():
+            # The usual slip is to run this from another folder than the server's.
+            self.stderr.write(f"This is the first account of the server whose data folder is {settings.DATA_DIR}.")
+        role = role or Staff.objects.filter(name__iexact=name).values_list("role", flat=True).first()
         if role is None:
             raise CommandError(f"There is no account named {name}. Add --role admin or --role researcher to create it.")
         with transaction.atomic():

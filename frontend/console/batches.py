@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from crowd import batches
-from crowd.filling import OPEN_BATCH, count_available_items
+from crowd.filling import OPEN_BATCH, count_available_items, count_unsuitable_items
 from crowd.kinds import KINDS, TaskKind
 from crowd.models import Batch, Whitelist
 from crowd.progress import progress_of, with_progress
@@ -91,6 +91,7 @@ def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> Http
         "progress": progress_of(batch),
         "items": batch.items.count(),
         "available": available,
+        "unsuitable": count_unsuitable_items(batch),
         "available_answers": available * batch.answers_per_item,
         "seats": batch.seat_set.filter(answered__gt=0).select_related("worker").order_by("-answered")[:20],
     }

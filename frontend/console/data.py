@@ -16,7 +16,7 @@ from projects.models import Project
 
 class ImportForm(forms.Form):
     format = forms.ChoiceField(
-        label="What the file holds", choices=lambda: [(name, one.label) for name, one in IMPORT_FORMATS.items()]
+        label="Format", choices=lambda: [(name, one.label) for name, one in IMPORT_FORMATS.items()]
     )
     file = forms.FileField(label="Table", help_text="Text or .xlsx, with any usual encoding and separator.")
     archive = forms.FileField(
@@ -59,7 +59,7 @@ def imports(request: StaffRequest, project: Project) -> HttpResponse:
         "project": project,
         "form": form,
         "page": page_of(request, project.jobs.filter(type=IMPORT.name).defer("result").order_by("-id"), 10),
-        "kinds": [(kind, project.item_set.filter(kind=name).count()) for name, kind in KINDS.items()],
+        "kinds": [(kind, project.item_set.filter(kind=name, withdrawn=False).count()) for name, kind in KINDS.items()],
     }
     return render(request, "console/data.html", context)
 
@@ -67,7 +67,7 @@ def imports(request: StaffRequest, project: Project) -> HttpResponse:
 @admin_page
 def items(request: StaffRequest, project: Project, kind: str) -> HttpResponse:
     task_kind = kind_named(kind)
-    page = page_of(request, project.item_set.filter(kind=kind).order_by("id"), 48)
+    page = page_of(request, project.item_set.filter(kind=kind, withdrawn=False).order_by("id"), 48)
     shown = presented_items((kind, item.pk) for item in page)
     context = {"project": project, "kind": task_kind, "page": page, "items": [shown[item.pk] for item in page]}
     return render(request, "console/items.html", context)

@@ -1,5 +1,7 @@
 """Workers and whitelists."""
 
+from collections import Counter
+
 from django import forms
 from django.contrib import messages
 from django.db.models import Count
@@ -29,6 +31,12 @@ class InviteForm(forms.Form):
         names = [line.strip() for line in self.cleaned_data["names"].splitlines() if line.strip()]
         if len(names) > MOST_AT_ONCE:
             raise forms.ValidationError(f"Invite at most {MOST_AT_ONCE:,} at a time.")
+        # One person with two links could answer their own utterance, and resending this form would make them.
+        taken = set(Worker.objects.filter(name__in=names).values_list("name", flat=True))
+        if twice := [name for name, count in Counter(names).items() if count > 1 or name in taken]:
+            raise forms.ValidationError(
+                f"Already invited, or listed twice: {', '.join(twice[:10])}. For a lost link, use “New link”."
+            )
         return names
 
 

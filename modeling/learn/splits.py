@@ -34,7 +34,9 @@ def read_splits(folder: Path) -> Splits:
         warnings.append(f"Training rows with no negative, used as positives only: {alone} of {len(train)}.")
     validation, test = _with_negatives(validation), _with_negatives(test)
     if not test:
-        raise RunError("No test question has a negative, so none can be scored. The split needs more varied responses.")
+        raise RunError(
+            "No test question has a negative, so none can be scored. The split needs two different utterances."
+        )
     if not validation:
         warnings.append("The validation split has no question to score, so the last epoch was used.")
     return Splits(train, validation, test, warnings)

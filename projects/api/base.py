@@ -5,6 +5,7 @@ from typing import Any, ClassVar, cast
 
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
+from django.http import Http404
 from drf_spectacular.utils import OpenApiParameter, extend_schema_field
 from rest_framework import exceptions, serializers, views, viewsets
 from rest_framework.response import Response
@@ -54,16 +55,21 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
         """The checked body. An unknown field is refused: a misspelt `whitelist` must not open a batch to all."""
         body = self.request.data
         serializer = serializer_class(data=body, partial=partial, context=self.get_serializer_context())
-        known = [name for name, field in serializer.fields.items() if not field.read_only]
-        if isinstance(body, Mapping) and (unknown := [name for name in body if name not in known]):
-            message = f"Unknown field. The fields are: {', '.join(known)}."
-            raise ValidationError({name: [message] for name in unknown})
-        for name in known if isinstance(body, Mapping) else ():
-            # DRF would read it as null, so that a script's unset variable meant "no whitelist".
-            if body.get(name) == "" and isinstance(serializer.fields[name], serializers.RelatedField):
-                raise invalid(name, "Give an id or null, not an empty text.")
+        if isinstance(body, Mapping):
+            _refuse_slips(body, {name: field for name, field in serializer.fields.items() if not field.read_only})
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
+
+
+def _refuse_slips(body: Mapping[str, Any], known: Mapping[str, Any]) -> None:
+    if unknown := [name for name in body if name not in known]:
+        if unknown[0].startswith("{"):
+            raise exceptions.ParseError("This looks like JSON. Send it with Content-Type: application/json.")
+        raise ValidationError({name: [f"Unknown field. The fields are: {', '.join(known)}."] for name in unknown})
+    for name, value in body.items():
+        # DRF would read it as null, so that a script's unset variable meant "no whitelist".
+        if value == "" and isinstance(known[name], serializers.RelatedField):
+            raise invalid(name, "Give an id or null, not an empty text.")
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
@@ -71,4 +77,8 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         return Response({"reason": error.reason, "detail": error.message}, status=409)
     if isinstance(error, ValidationError):
         error = exceptions.ValidationError(serializers.as_serializer_error(error))
+    elif isinstance(error, exceptions.NotAuthenticated):
+        error.detail = exceptions.ErrorDetail("Send the header Authorization: Token, a space, and your token.")
+    elif isinstance(error, Http404) and str(error).endswith("matches the given query."):
+        error = Http404("Nothing that is open to you has this id.")
     return views.exception_handler(error, context)

@@ -19,7 +19,7 @@ SHARED_BY_ADMINS = re.compile(r"workers/|whitelists/")
 def world(lab):
     """One of everything, and every documented route with those ids filled in."""
     batch, worker = lab.batch(pictures=3), lab.worker()
-    lab.import_dialogue(files.dialogue(3))
+    lab.import_dialogue(files.dialogue(20))
     claimed, release = worker.claim(batch), lab.release()
     run = lab.api.post("runs/", {"release": release, "task": "verbal"})
     ids = {
@@ -118,6 +118,14 @@ def test_json_that_could_not_be_written_back_is_refused(lab, value):
     path = f"leases/{worker.claim(lab.batch(pictures=1))['lease']}/draft/"
     body = '{"draft": {"text": ' + value + "}}"
     assert worker.api.request("POST", path, data=body, headers={"Content-Type": "application/json"}).status_code == 400
+
+
+def test_common_slips_are_named(lab):
+    assert "final /" in lab.api.post("projects", {"name": "Mine", "language": "en"}, 404)["detail"]
+    assert "ja" in lab.api.post("projects/", {"name": "Mine", "language": "JP"}, 400)["language"][0]
+    as_form = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert "application/json" in lab.api.request("POST", "workers/", data='{"name": "A"}', headers=as_form).text
+    assert "Authorization: Token" in lab.api.as_holder_of(None).get("projects/", 401)["detail"]
 
 
 def test_a_project_keeps_its_last_admin(lab):

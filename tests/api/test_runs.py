@@ -10,7 +10,7 @@ from tests.support import files
 
 @pytest.fixture
 def release(lab):
-    lab.import_dialogue([(*row[:4], "") for row in files.dialogue(10)])
+    lab.import_dialogue([(*row[:4], "") for row in files.dialogue(20)])
     return lab.release()
 
 
@@ -29,6 +29,11 @@ def test_a_bad_request_is_refused_before_queuing(lab, release, given, cause):
     reasons = lab.api.post("runs/", {"release": release, "task": "verbal", **given}, 400)
     assert cause in reasons[next(iter(given))][0]
     assert lab.api.get("runs/")["count"] == 0
+
+
+def test_a_test_split_of_one_utterance_is_refused_with_advice(lab):
+    lab.import_dialogue(files.dialogue(4))
+    assert "larger test share" in lab.api.post("runs/", {"release": lab.release(), "task": "verbal"}, 400)["release"][0]
 
 
 def test_a_changed_release_file_is_not_trained_on(lab, release):

@@ -57,10 +57,13 @@ def test_real_photographs_go_through_both_tasks_to_a_downloaded_release(page, se
     click(page, "Whitelists")
     page.get_by_label("Name").fill("Photo pilot")
     click(page, "Create whitelist")
-    page.get_by_label("Names").fill("\n".join(f"Pilot {number}" for number in range(6)))
+    page.get_by_label("Names").fill("\n".join(f"=髙, {number}" for number in range(6)))
     page.get_by_label("Put them on a whitelist").select_option(label="Photo pilot")
     click(page, "Make their links")
     author, *responders = page.locator(".secret").all_inner_texts()
+    with page.expect_download() as saved:
+        click(page, "Save as CSV")
+    assert saved.value.path().read_bytes().decode().startswith(f'\ufeffname,link\r\n"\'=髙, 0","{author}"\r\n')
 
     click(page, "Projects")
     page.get_by_label("Name").fill("Photographs")

@@ -161,6 +161,26 @@ def test_picture_fields_and_button_show_together_and_nothing_shifts(page, live, 
     assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
 
 
+def test_with_a_phones_keyboard_open_the_whole_task_still_fits(page, live, responses):
+    page.set_viewport_size({"width": 375, "height": 360})
+    open_task(page, live.worker(), responses)
+    page.locator("#submit").scroll_into_view_if_needed()
+    for name in ("picture", "utterance", "verbal", "non_verbal", "submit"):
+        expect(page.locator(f"#{name}")).to_be_in_viewport(ratio=0.9)
+    assert page.locator("#instructions").bounding_box()["y"] > page.locator("#submit").bounding_box()["y"] + 30
+
+
+def test_a_double_click_skips_one_item(page, live, responses):
+    open_task(page, live.worker(), responses)
+    page.locator("#skip").click()
+    expect(page.locator("#utterance")).to_contain_text("number 1")
+    expect(page.locator("#task")).to_have_attribute("aria-busy", "false")
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    assert page.locator("#task").get_attribute("aria-busy") == "false"
+    expect(page.locator("#utterance")).to_contain_text("number 1")
+
+
 def test_marks_sit_on_the_same_spot_in_every_exif_orientation(page, live):
     pictures = {f"{orientation}.jpg": files.marked_photo(orientation) for orientation in range(1, 9)}
     table = "\n".join(["image,eye_x,eye_y,gaze_x,gaze_y", *(f"{path},0.25,0.3,0.8,0.7" for path in pictures)])

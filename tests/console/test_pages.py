@@ -30,7 +30,7 @@ def base(lab):
 def project_paths(lab, base):
     """Every path within a project that has one of everything, with markup wherever text can go."""
     batch = lab.batch(pictures=12, name=MARKUP, instructions=MARKUP)
-    lab.import_dialogue([(f"{MARKUP} {row[0]}", *row[1:3], f"{MARKUP} {row[3]}", "") for row in files.dialogue(12)])
+    lab.import_dialogue([(f"{MARKUP} {row[0]}", *row[1:3], f"{MARKUP} {row[3]}", "") for row in files.dialogue(24)])
     lab.api.post("workers/", {"name": MARKUP})
     rule = {"name": MARKUP, "type": "contains", "value": f"{MARKUP} What a fine kettle"}
     preview = lab.wait(lab.api.post(f"projects/{lab.project}/rules/preview/", {"rules": [rule]}))
@@ -108,6 +108,12 @@ def test_saving_an_open_batchs_settings_keeps_what_is_settled(lab, base):
     saved = Batch.objects.get()
     assert (saved.answers_per_item, saved.instructions, saved.options) == (3, "One\nTwo", {"show_gaze_line": False})
     lab.worker().claim(batch, expect=403)
+
+
+def test_resending_an_invitation_does_not_invite_anyone_twice(lab):
+    pages = [signed_in("owner").post("/console/workers/", {"names": "One\r\nTwo"}).text for _ in range(2)]
+    assert (pages[0].count("/w/dxw_"), "Already invited" in pages[1]) == (2, True)
+    assert lab.api.get("workers/")["count"] == 2
 
 
 def test_whitelist_members_are_added_and_removed(lab):

@@ -12,6 +12,7 @@ import yaml
 
 from tests.support.lab import Api, Lab, eventually
 from tests.support.server import is_alive
+from tests.support.services import free_port
 
 ROOT = Path(__file__).parents[2]
 
@@ -75,6 +76,10 @@ def test_a_public_url_is_used_in_links_and_let_in(own_server):
 def test_another_host_is_listened_on_and_used_in_links(own_server):
     own_server.url = f"http://127.0.0.2:{own_server.port}"
     assert Lab(own_server.start("serve", "--host", "127.0.0.2").admin).worker().link.startswith(own_server.url)
+
+
+def test_the_demo_is_not_added_to_a_database_with_real_projects(live, server):
+    assert "real projects" in server.run("demo", "--port", str(free_port())).stderr
 
 
 def test_a_busy_port_is_named(own_server):

@@ -2,9 +2,10 @@ from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
 from crowd.workers import link_path, replace_worker_token
-from deixis.demo.seed import ensure_demo
+from deixis.demo.seed import ensure_demo, holds_demo
 from deixis.launcher.services import Address
 from deixis.management.commands import serve
+from projects.models import Project
 from projects.staff import issue_sign_in_path, issue_token
 
 
@@ -12,6 +13,11 @@ class Command(serve.Command):
     help = "Like serve, with English and Japanese demo projects. Prints an admin link, a worker link and an API token."
 
     def prepare(self, address: Address) -> dict[str, str]:
+        if Project.objects.exists() and not holds_demo():
+            raise CommandError(
+                "This database has real projects, whose workers would see the demo's batches. "
+                "Set DEIXIS_DATA_DIR to a new folder for the demo."
+            )
         self.stdout.write("Preparing the demo…")
         try:
             admin, worker = ensure_demo()

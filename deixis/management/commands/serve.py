@@ -5,6 +5,7 @@ from django.conf import settings
 from django.core.management import BaseCommand
 from django.db import connection
 
+from deixis.demo.seed import holds_demo
 from deixis.launcher.database import migrate
 from deixis.launcher.services import Address
 from deixis.launcher.supervisor import Supervisor, require_free
@@ -24,6 +25,11 @@ class Command(BaseCommand):
 
     def prepare(self, address: Address) -> dict[str, str]:
         """Runs after migrating. Returns what to print once the server is up, by label."""
+        if holds_demo():
+            self.stderr.write(
+                "This database holds the demo: its token and links work, and every worker will see its open batches.\n"
+                "For real work, set DEIXIS_DATA_DIR to a new folder."
+            )
         if Staff.objects.exists():
             return {"Console": f"{address.public_url}/console/"}
         return {"First admin": f"run `deixis link NAME --role admin --port {address.port}` and open its link"}
@@ -41,3 +47,4 @@ class Command(BaseCommand):
             self.stdout.flush()
 
         Supervisor(address).run(announce)
+        self.stdout.write("Stopped.")

@@ -1,5 +1,7 @@
 // The console works without this; it keeps pages with running jobs fresh and guards a few buttons.
 
+import "./clicks.js";
+
 const REFRESH_MS = 1000;
 
 // While anything on the page is marked data-live, its data-region parts are fetched again. Forms with fields stay
@@ -34,6 +36,14 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("change", ({ target }) => {
   if (!target.dataset.tickAll) return;
   for (const box of document.getElementsByName(target.dataset.tickAll)) box.checked = target.checked;
+});
+
+// Made here from the page, because the server keeps no copy of the links to make it from.
+document.getElementById("save-secrets")?.addEventListener("click", () => {
+  const quoted = ({ textContent }) => `"${textContent.replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
+  const rows = [...document.querySelectorAll("tbody tr")].map((row) => [...row.cells].map(quoted).join(","));
+  const file = new Blob(["\ufeff", ["name,link", ...rows, ""].join("\r\n")], { type: "text/csv" });
+  Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "links.csv" }).click();
 });
 
 refreshWhileLive();

@@ -1,6 +1,7 @@
 // The worker's page: claims items, submits answers and never loses typed text.
 // What an item looks like is up to the task kind's module, which exports mount(form, services).
 
+import "./clicks.js";
 import { connect } from "./api.js";
 import { keepDrafts } from "./drafts.js";
 import { leaseClock, progressMeter } from "./meters.js";
