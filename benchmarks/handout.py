@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -18,7 +19,10 @@ from tests.support.server import Server
 
 WORKERS = 32
 PICTURES = 200
-CYCLES = 3200
+CYCLES = 1600
+ROUNDS = 5
+# The filters see the last answers a few seconds later, and that is part of the cost.
+SCREENING_SECONDS = 6
 
 
 def cpu_seconds(roots: Sequence[int]) -> float:
@@ -66,39 +70,54 @@ def cycle(worker: Worker, batch: int, times: int, with_picture: bool = False) ->
     return waits
 
 
-def measure(
-    roots: Sequence[int], workers: Sequence[Worker], batch: int, with_picture: bool = False
-) -> tuple[float, float]:
-    """CPU-ms a cycle, and the 95th percentile of its wait in ms."""
-    before = cpu_seconds(roots)
-    with ThreadPoolExecutor(len(workers)) as pool:
-        runs = pool.map(lambda worker: cycle(worker, batch, CYCLES // len(workers), with_picture), workers)
-        waits = [wait for run in runs for wait in run]
-    # The filters see the last answers a few seconds later, and that is part of the cost.
-    time.sleep(6)
-    return (cpu_seconds(roots) - before) / len(waits) * 1000, statistics.quantiles(waits, n=20)[-1] * 1000
+@dataclass
+class Case:
+    name: str
+    roots: Sequence[int]
+    workers: Sequence[Worker]
+    batch: int
+    with_picture: bool = False
+    cpu_ms: list[float] = field(default_factory=list)
+    waits: list[float] = field(default_factory=list)
+
+    def run(self, cycles: int) -> list[float]:
+        def work(worker: Worker) -> list[float]:
+            return cycle(worker, self.batch, cycles // len(self.workers), self.with_picture)
+
+        with ThreadPoolExecutor(len(self.workers)) as pool:
+            return [wait for waits in pool.map(work, self.workers) for wait in waits]
+
+    def measure(self) -> None:
+        before = cpu_seconds(self.roots)
+        waits = self.run(CYCLES)
+        time.sleep(SCREENING_SECONDS)
+        self.cpu_ms.append((cpu_seconds(self.roots) - before) / len(waits) * 1000)
+        self.waits += waits
 
 
-def benchmark(name: str, sizes: Sequence[int], ahead: int) -> None:
-    results: list[float] = []
-
-    def report(case: str, cpu: float, wait: float) -> None:
-        results.append(cpu)
-        print(f"| {name} | {case} | {cpu:.1f} | {cpu / results[0]:.2f} | {wait:.0f} |", flush=True)
-
-    with deployment(name) as (server, roots):
+def benchmark(database: str, sizes: Sequence[int], ahead: int) -> None:
+    with ExitStack() as stack:
+        cases = []
         for size in sizes:
+            server, roots = stack.enter_context(deployment(database))
             lab = Lab(server.admin)
-            workers = lab.workers(WORKERS)
-            batch = open_batch(lab, size, workers)
-            with ThreadPoolExecutor(WORKERS) as pool:
-                list(pool.map(cycle, workers, [batch] * WORKERS, [10] * WORKERS))
-            report(f"{size:,} items", *measure(roots, workers, batch))
-        report("the same, also fetching each picture", *measure(roots, workers, batch, with_picture=True))
+            workers = lab.workers(WORKERS + 1)
+            cases.append(Case(f"{size:,} items", roots, workers[1:], open_batch(lab, size, workers)))
+        largest = cases[-1]
+        cases.append(Case("The same, fetching each picture too", roots, workers[1:], largest.batch, with_picture=True))
         if ahead:
-            report("one worker alone", *measure(roots, workers[:1], batch))
-            cycle(workers[0], batch, max(ahead - CYCLES, 0))
-            report(f"that worker, {ahead:,} items ahead", *measure(roots, workers[:1], batch))
+            cases.append(Case(f"The same, one worker {ahead:,} items ahead", roots, workers[:1], largest.batch))
+            cases[-1].run(ahead)
+        for case in cases:
+            case.run(10 * WORKERS)
+        time.sleep(SCREENING_SECONDS)
+        # In turns, so that a slow spell of the machine falls on every case alike.
+        for case in cases * ROUNDS:
+            case.measure()
+    for case in cases:
+        cpu, wait = statistics.median(case.cpu_ms), statistics.quantiles(case.waits, n=20)[-1] * 1000
+        spread, ratio = f"{min(case.cpu_ms):.1f}–{max(case.cpu_ms):.1f}", cpu / statistics.median(cases[0].cpu_ms)
+        print(f"| {database} | {case.name} | {cpu:.1f} ({spread}) | {ratio:.2f} | {wait:.0f} |", flush=True)
 
 
 def main() -> None:

@@ -85,4 +85,5 @@ class ItemViewSet(StaffViewSet):
     @extend_schema(responses={(200, "image/jpeg"): bytes})
     @action(["get"], detail=True)
     def media(self, request: Request, pk: str) -> FileResponse:
-        return media_response(self.get_object())
+        item = self.get_object()
+        return media_response(item.kind, item.pk)

@@ -7,7 +7,6 @@ from typing import Any, cast
 from django.conf import settings
 from django.core.files.storage import default_storage
 from django.http import FileResponse, Http404, HttpRequest, HttpResponseBase
-from django.shortcuts import get_object_or_404
 from django.utils import timezone, translation
 from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions
@@ -18,7 +17,7 @@ from rest_framework.views import APIView
 from crowd.api import work_schema as schema
 from crowd.api.auth import IsWorker, TokenAuthentication
 from crowd.kinds import KINDS
-from crowd.models import Item, Lease, LeaseState, Worker
+from crowd.models import Worker
 from crowd.work import leases
 from crowd.work.claim import claim
 from crowd.work.outcomes import Grant, Reason, Refusal
@@ -28,11 +27,13 @@ from projects.errors import invalid
 MAX_COUNTED = 500
 
 
-def media_response(item: Item) -> FileResponse:
-    name = KINDS[item.kind].media(item.pk)
+def media_response(kind: str, item_id: int) -> FileResponse:
+    name = KINDS[kind].media(item_id)
     if name is None:
         raise Http404("This item has no picture.")
     response = FileResponse(default_storage.open(name), content_type=mimetypes.guess_type(name)[0])
+    # Django's 4 kB blocks would cost a call into Python for each.
+    response.block_size = 1 << 18
     response["Cache-Control"] = "private, max-age=3600"
     response["Vary"] = "Authorization, Cookie"
     return response
@@ -136,5 +137,4 @@ class DraftView(WorkerView):
 class LeaseMediaView(WorkerView):
     @extend_schema(responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, id: int) -> FileResponse:
-        held = Lease.objects.filter(worker=self.worker).exclude(state=LeaseState.SKIPPED)
-        return media_response(get_object_or_404(held.select_related("item"), pk=id).item)
+        return media_response(*leases.item_of(self.worker, id))

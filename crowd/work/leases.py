@@ -155,3 +155,18 @@ def skip(worker: Worker, lease_id: int) -> int:
     elif lease.state == LeaseState.EXPIRED:
         Lease.objects.filter(pk=lease_id).update(state=LeaseState.SKIPPED)
     return lease.batch_id
+
+
+def item_of(worker: Worker, lease_id: int) -> tuple[str, int]:
+    """The kind and id of an item that this worker was given and has not skipped."""
+    row = sql.fetch_one(
+        """
+        SELECT (SELECT kind FROM crowd_item i WHERE i.id = l.item_id), l.item_id FROM crowd_lease l
+        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s AND l.state <> 'skipped'
+        """,
+        lease=lease_id,
+        worker=worker.pk,
+    )
+    if row is None:
+        raise Http404("You have no such lease.")
+    return row[0], row[1]
