@@ -13,7 +13,7 @@ from annotation.models import point
 from annotation.rows import selection_rows
 from crowd import sql
 from crowd.kinds import AnswerData, Option, ReleaseRow, TaskKind
-from formats.text import comparison_key, is_no_response, normalise
+from formats.text import comparison_key, is_no_response, is_storable, normalise
 from projects.models import Project
 
 MAX_TEXT_LENGTH = 2000
@@ -26,7 +26,7 @@ def _fault_in(text: object, when_empty: str) -> str | None:
         return when_empty
     if len(text) > MAX_TEXT_LENGTH:
         return _("Please keep it within %(limit)d characters.") % {"limit": MAX_TEXT_LENGTH}
-    if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text):
+    if not is_storable(text):
         return _("The text holds a broken character. Please type it again.")
     return None
 

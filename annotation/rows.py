@@ -5,18 +5,19 @@ from functools import lru_cache
 
 from annotation.models import point
 from crowd.kinds import MediaFile, ReleaseRow
-from crowd.models import Answer, Verdict
+from crowd.models import Answer
+from crowd.usable import USABILITY_COLUMNS, why_unusable
 from formats.text import comparison_key, is_no_response
 from projects.models import Project
 
 _SPEAKER = "item__source__item__speaker__"
 _COLUMNS = [
-    *["pk", "data", "worker", "origin", "decision__verdict"],
-    *[f"item__source__{name}" for name in ("pk", "data", "origin", "decision__verdict")],
+    *[path + name for path in ("", "item__source__") for name in USABILITY_COLUMNS],
+    *[path + name for path in ("", "item__source__") for name in ("pk", "data", "worker", "origin")],
     *[_SPEAKER + name for name in ("eye_x", "eye_y", "gaze_x", "gaze_y")],
     *[f"{_SPEAKER}picture__{name}" for name in ("path", "content_hash", "storage_name", "sha256", "width", "height")],
 ]
-_KEPT = (None, Verdict.ACCEPT)
+_USABILITY = len(USABILITY_COLUMNS)
 
 
 def selection_rows(
@@ -27,8 +28,11 @@ def selection_rows(
     # One statement, so that the release sees one moment even while workers go on answering.
     answers = Answer.objects.filter(project=project, kind=kind).order_by("id").values_list(*_COLUMNS)
     for row in answers.iterator(chunk_size=2000):
-        answer_id, data, worker_id, origin, verdict, utterance_id, said, utterance_origin, utterance_verdict = row[:9]
-        eye_x, eye_y, gaze_x, gaze_y, path, content_hash, storage_name, sha256, width, height = row[9:]
+        unusable, utterance_unusable = why_unusable(row[:_USABILITY]), why_unusable(row[_USABILITY : 2 * _USABILITY])
+        answer_id, data, worker_id, origin, utterance_id, said, author_id, utterance_origin, *scene = row[
+            2 * _USABILITY :
+        ]
+        eye_x, eye_y, gaze_x, gaze_y, path, content_hash, storage_name, sha256, width, height = scene
         context = {
             "id": answer_id,
             "utterance_id": utterance_id,
@@ -50,10 +54,10 @@ def selection_rows(
             left_out = None
             if is_no_response(data[field]):
                 left_out = "no_response"
-            elif verdict not in _KEPT:
-                left_out = "excluded"
-            elif utterance_verdict not in _KEPT:
-                left_out = "utterance_excluded"
+            elif unusable:
+                left_out = unusable
+            elif utterance_unusable:
+                left_out = f"utterance_{utterance_unusable}"
             elif utterance_is_filtered(said["text"]):
                 left_out = "utterance_filtered"
             elif is_filtered(field, data[field]):
@@ -68,4 +72,5 @@ def selection_rows(
                 context=context,
                 media=MediaFile(storage_name, sha256) if storage_name else None,
                 left_out=left_out,
+                other_worker_ids=(author_id,),
             )

@@ -9,7 +9,7 @@ from django.utils import translation
 from crowd.filling import OPEN_BATCH
 from crowd.kinds import KINDS, TaskKind
 from crowd.models import Batch, BatchState
-from crowd.slots import lock_batch
+from crowd.slots import lock_batch, open_scheduled
 from jobs.actions import end_job, enqueue
 from jobs.models import UNFINISHED, Job, JobState
 from projects.audit import audit
@@ -50,7 +50,11 @@ def change_batch(actor: Staff, batch: Batch, **settings: Any) -> Batch:
     for name in SETTLED_FIELDS:
         if name in changed and batch.items.exists():
             raise invalid(name, "This cannot change once the batch has items. Start a new batch instead.")
+    if changed.get("instalment_items") and batch.instalment_items is None and batch.items.exists():
+        raise invalid("instalment_items", "The batch's items are already on offer. Start a new batch for instalments.")
     _configure(batch, changed)
+    if "instalment_items" in changed and batch.instalment_items is None:
+        open_scheduled(batch)
     audit(actor, "batch.change", batch.project, batch=batch.pk, **{name: str(new) for name, new in changed.items()})
     return batch
 
@@ -63,6 +67,8 @@ def _configure(batch: Batch, settings: Mapping[str, Any]) -> None:
     if batch.follows is not None and (batch.follows.project_id, batch.follows.kind) != (batch.project_id, source_kind):
         allowed = f"only {source_kind} batches of its own project" if source_kind else "no other batch"
         raise invalid("follows", f"This kind of batch can follow {allowed}.")
+    if batch.onboarding is not None and batch.onboarding.project_id != batch.project_id:
+        raise invalid("onboarding", "Choose an onboarding of the batch's own project.")
     batch.save()
 
 

@@ -8,6 +8,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from crowd import slots
+from crowd.instalments import release_instalment
 from crowd.models import Batch, BatchState, Item, Slot, SlotState
 from crowd.screening import CHUNK, screen_new_answers
 from jobs.context import JobContext, Progress
@@ -76,6 +77,7 @@ def fill_and_open(
                 Batch.objects.filter(pk=batch.pk).update(state=BatchState.OPEN)
                 break
         last_id = item_ids[-1]
+    release_instalment(batch.pk)
     if added >= CHUNK and connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE (SKIP_LOCKED) crowd_slot, crowd_item")

@@ -43,6 +43,8 @@ class ReleaseRow:
     media: MediaFile | None = None
     # Why the row is counted but not released, if it is not.
     left_out: str | None = None
+    # Whoever else's work is in the row, such as the author of the prompt.
+    other_worker_ids: tuple[int | None, ...] = ()
 
 
 class TaskKind(ABC):

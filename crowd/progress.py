@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from django.db.models import Count
 
 from crowd.models import Answer, Batch, BatchState, Slot, SlotState
+from crowd.usable import AWAITING_REVIEW
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,11 @@ class BatchProgress:
     cancelled: int = 0
     # The batch that it follows may still give it items.
     expects_more: bool = False
+    scheduled: int = 0
 
     @property
     def wanted(self) -> int:
-        return self.open + self.leased + self.answered
+        return self.scheduled + self.open + self.leased + self.answered
 
     @property
     def complete(self) -> bool:
@@ -29,12 +31,15 @@ class BatchProgress:
 def may_yield_more(project_id: int, batch_id: int) -> bool:
     """Whether answers of this batch may yet reach a batch that follows it."""
     state = Batch.objects.values_list("state", flat=True).get(pk=batch_id)
-    pending = [SlotState.LEASED] if state == BatchState.CLOSED else [SlotState.OPEN, SlotState.LEASED]
+    pending = (
+        [SlotState.LEASED] if state == BatchState.CLOSED else [SlotState.SCHEDULED, SlotState.OPEN, SlotState.LEASED]
+    )
     return (
         state == BatchState.DRAFT
         or Slot.objects.filter(batch=batch_id, state__in=pending).exists()
         or batch_id
         in Answer.objects.filter(project=project_id, screened=False).values_list("batch", flat=True).distinct()
+        or Answer.objects.filter(AWAITING_REVIEW, batch=batch_id).exists()
     )
 
 

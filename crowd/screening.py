@@ -7,12 +7,15 @@ of rules, a decision and a batch that is opening cannot overtake one another.
 from collections import defaultdict
 from collections.abc import Sequence
 
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.models import QuerySet
 
 from crowd import slots
 from crowd.filters.current import current_rule_set, find_hits, matcher_for
 from crowd.kinds import KINDS
-from crowd.models import Answer, Batch, BatchState, Decision, FilterHit, Item, RuleSet, Verdict
+from crowd.models import Answer, Batch, BatchState, FilterHit, Item, RuleSet
+from crowd.usable import USABILITY_COLUMNS, why_unusable
+from formats.text import normalise
 from projects.actions import lock_project
 
 # Small enough that a worker's submit never waits long for SQLite's one write lock.
@@ -28,14 +31,29 @@ def screen_new_answers(project_id: int, max_chunks: int | None = None) -> int:
             rule_set = current_rule_set(lock_project(project_id))
             answers = list(waiting.order_by("id")[:CHUNK])
             screen(rule_set, answers)
-            Answer.objects.filter(pk__in=[answer.pk for answer in answers]).update(screened=True)
+            _mark_screened(answers)
         total, chunks = total + len(answers), chunks + 1
     return total
+
+
+def _mark_screened(answers: Sequence[Answer]) -> None:
+    rows = [("\n".join(map(normalise, KINDS[one.kind].texts(one.data).values())), one.pk) for one in answers]
+    with connection.cursor() as cursor:
+        cursor.executemany("UPDATE crowd_answer SET screened = TRUE, search_text = %s WHERE id = %s", rows)
 
 
 def screen_all_projects() -> None:
     for project_id in list(Answer.objects.filter(screened=False).values_list("project", flat=True).distinct()):
         screen_new_answers(project_id)
+
+
+def screen_again(project_id: int, answers: QuerySet[Answer]) -> None:
+    """After a change in whether these answers of the project can be used."""
+    last_id, answers = 0, answers.order_by("id")
+    while chunk := list(answers.filter(pk__gt=last_id)[:CHUNK]):
+        with transaction.atomic():
+            screen(current_rule_set(lock_project(project_id)), chunk)
+        last_id = chunk[-1].pk
 
 
 def screen(rule_set: RuleSet, answers: Sequence[Answer]) -> None:
@@ -49,15 +67,15 @@ def screen(rule_set: RuleSet, answers: Sequence[Answer]) -> None:
     FilterHit.objects.bulk_create(hits, ignore_conflicts=True)
     for kind in KINDS.values():
         if sources := [answer for answer in answers if answer.kind == kind.source_kind]:
-            refused = Decision.objects.filter(answer__in=sources).exclude(verdict=Verdict.ACCEPT)
-            unusable = {hit.answer_id for hit in hits} | set(refused.values_list("answer", flat=True))
+            rows = Answer.objects.filter(pk__in=[one.pk for one in sources]).values_list("pk", *USABILITY_COLUMNS)
+            unusable = {hit.answer_id for hit in hits} | {row[0] for row in rows if why_unusable(row[1:])}
             _derive_items(kind.name, sources, unusable)
 
 
 def _derive_items(kind: str, sources: Sequence[Answer], unusable: set[int]) -> None:
     existing = [item for item in Item.objects.filter(source__in=sources) if item.kind == kind]
     slots.set_withdrawn([item for item in existing if item.source_id in unusable and not item.withdrawn], True)
-    restored = [item for item in existing if item.source_id not in unusable and item.withdrawn]
+    restored = [item for item in existing if item.source_id not in unusable and item.withdrawn and not item.removed]
     slots.set_withdrawn(restored, False)
 
     known = {item.source_id for item in existing}

@@ -7,6 +7,7 @@ batch's lock, they become visible in rising order, and no cursor can pass a slot
 from collections.abc import Collection, Sequence
 
 from django.db import connection
+from django.db.models import F
 
 from crowd.models import Batch, Item, Lease, LeaseState, Slot, SlotState
 
@@ -22,9 +23,9 @@ def _draw_positions(batch: Batch, count: int) -> range:
     return range(first, first + count)
 
 
-def _move_to_tail(batch: Batch, slots: Sequence[Slot]) -> None:
+def _move_to_tail(batch: Batch, slots: Sequence[Slot], state: SlotState = SlotState.OPEN) -> None:
     for slot, position in zip(slots, _draw_positions(batch, len(slots)), strict=True):
-        slot.state, slot.position = SlotState.OPEN, position
+        slot.state, slot.position = state, position
     Slot.objects.bulk_update(slots, ["state", "position"], batch_size=200)
 
 
@@ -37,16 +38,33 @@ def add_items(batch_id: int, item_ids: Sequence[int]) -> int:
         return 0
     Item.objects.filter(pk__in=item_ids).update(batch=batch)
     positions = iter(_draw_positions(batch, len(item_ids) * batch.answers_per_item))
-    rows = [(batch_id, item_id, next(positions)) for item_id in item_ids for _ in range(batch.answers_per_item)]
+    state = _waiting_state(batch).value
+    rows = [(batch_id, item_id, next(positions), state) for item_id in item_ids for _ in range(batch.answers_per_item)]
     with connection.cursor() as cursor:
-        cursor.executemany(
-            "INSERT INTO crowd_slot (batch_id, item_id, position, state) VALUES (%s, %s, %s, 'open')", rows
-        )
+        cursor.executemany("INSERT INTO crowd_slot (batch_id, item_id, position, state) VALUES (%s, %s, %s, %s)", rows)
     return len(item_ids)
 
 
+def _waiting_state(batch: Batch) -> SlotState:
+    return SlotState.OPEN if batch.instalment_items is None else SlotState.SCHEDULED
+
+
+def open_scheduled(batch: Batch, items: int | None = None) -> int:
+    """Open the slots of the locked batch's next scheduled items, or of all, and return how many items that was."""
+    scheduled = batch.slots.filter(state=SlotState.SCHEDULED)
+    positions = scheduled.order_by("position").values_list("position", flat=True)
+    taken = list(positions if items is None else positions[: items * batch.answers_per_item])
+    if taken:
+        shift = _draw_positions(batch, taken[-1] - taken[0] + 1)[0] - taken[0]
+        scheduled.filter(position__lte=taken[-1]).update(state=SlotState.OPEN, position=F("position") + shift)
+    return len(taken) // batch.answers_per_item
+
+
 def end_leases(batch_id: int, lease_ids: Collection[int], state: LeaseState) -> None:
-    """End active leases that the caller has locked, and put their slots back at the tail of the queue."""
+    """End leases that the caller has locked, and put their slots back at the tail of the queue.
+
+    A submitted lease can be given its own state again: its answer stays, and its slot collects another.
+    """
     batch = lock_batch(batch_id)
     slots = list(Slot.objects.filter(lease__in=lease_ids).select_related("item").order_by("position"))
     Lease.objects.filter(pk__in=lease_ids).update(state=state, slot=None)
@@ -66,6 +84,16 @@ def take_slot_of(batch_id: int, item_id: int) -> int | None:
     return None
 
 
+def give_slot_back(lease: Lease) -> None:
+    """Let a replaced answer fill a slot again. If none is free, its item simply has one answer more."""
+    lock_batch(lease.batch_id)
+    for slot in Slot.objects.filter(item=lease.item_id):
+        free = Slot.objects.filter(pk=slot.pk).exclude(state__in=[SlotState.LEASED, SlotState.ANSWERED])
+        if slot.batch_id == lease.batch_id and free.update(state=SlotState.ANSWERED):
+            Lease.objects.filter(pk=lease.pk).update(slot=slot)
+            return
+
+
 def set_withdrawn(items: Sequence[Item], withdrawn: bool) -> None:
     """Cancel the items' open slots, or reopen them. A worker who is already writing may finish."""
     for batch_id in sorted({item.batch_id for item in items if item.batch_id}):
@@ -74,10 +102,13 @@ def set_withdrawn(items: Sequence[Item], withdrawn: bool) -> None:
         slots = Slot.objects.filter(item__in=[item for item in items if item.batch_id == batch_id])
         locked = list(slots.select_for_update(no_key=True).order_by("position"))
         if withdrawn:
-            open_ids = [slot.pk for slot in locked if slot.state == SlotState.OPEN]
+            open_ids = [slot.pk for slot in locked if slot.state in (SlotState.OPEN, SlotState.SCHEDULED)]
             Slot.objects.filter(pk__in=open_ids).update(state=SlotState.CANCELLED)
         else:
-            _move_to_tail(batch, [slot for slot in locked if slot.state == SlotState.CANCELLED])
+            begun = {slot.item_id for slot in locked if slot.state != SlotState.CANCELLED}
+            cancelled = sorted((slot for slot in locked if slot.state == SlotState.CANCELLED), key=lambda s: s.item_id)
+            _move_to_tail(batch, [slot for slot in cancelled if slot.item_id in begun])
+            _move_to_tail(batch, [slot for slot in cancelled if slot.item_id not in begun], _waiting_state(batch))
     Item.objects.filter(pk__in=[item.pk for item in items]).update(withdrawn=withdrawn)
 
 

@@ -1,5 +1,6 @@
 from celery import shared_task
 
+from crowd.instalments import release_all_instalments
 from crowd.screening import screen_all_projects
 from crowd.work.expiry import expire_all_leases
 
@@ -8,3 +9,4 @@ from crowd.work.expiry import expire_all_leases
 def sweep() -> None:
     expire_all_leases()
     screen_all_projects()
+    release_all_instalments()

@@ -1,15 +1,18 @@
-"""Inviting workers and keeping whitelists."""
+"""Inviting workers, and their ways in."""
 
 from collections.abc import Collection
 
 from django.db import transaction
 
 from crowd import sql
-from crowd.models import Whitelist, WhitelistMember, Worker
+from crowd.models import ExtraToken, Seat, Whitelist, Worker
+from crowd.whitelists import add_to_whitelist
+from crowd.work.standing import lock_worker
 from projects.audit import audit
 from projects.credentials import WORKER_TOKEN_PREFIX, digest, new_secret
-from projects.errors import invalid
 from projects.models import Staff
+
+_WORKER = "SELECT id, name, generated FROM crowd_worker WHERE"
 
 
 def link_path(token: str) -> str:
@@ -17,7 +20,9 @@ def link_path(token: str) -> str:
 
 
 def worker_with_token(token: str) -> Worker | None:
-    row = sql.fetch_one("SELECT id, name, generated FROM crowd_worker WHERE token_digest = %(key)s", key=digest(token))
+    row = sql.fetch_one(f"{_WORKER} token_digest = %(key)s", key=digest(token)) or sql.fetch_one(
+        f"{_WORKER} id = (SELECT worker_id FROM crowd_extratoken WHERE digest = %(key)s)", key=digest(token)
+    )
     return Worker.from_db("default", ["id", "name", "generated"], row) if row else None
 
 
@@ -36,7 +41,7 @@ def invite_worker(actor: Staff, name: str, generated: bool = False) -> tuple[Wor
 def invite_workers(actor: Staff, names: Collection[str], whitelist: Whitelist | None) -> list[tuple[Worker, str]]:
     invited = [invite_worker(actor, name) for name in names]
     if whitelist is not None:
-        add_to_whitelist(actor, whitelist, [worker.pk for worker, _ in invited])
+        add_to_whitelist(actor, whitelist, [worker.pk for worker, _ in invited], "Invited onto the list")
     return invited
 
 
@@ -45,29 +50,34 @@ def replace_worker_token(actor: Staff, worker: Worker) -> str:
     """For a lost or leaked link: the old one stops working, and the worker keeps their work."""
     token = new_secret(WORKER_TOKEN_PREFIX)
     Worker.objects.filter(pk=worker.pk).update(token_digest=digest(token))
+    ExtraToken.objects.filter(worker=worker).delete()
     audit(actor, "worker.replace_token", worker=worker.pk)
     return token
 
 
-@transaction.atomic
-def create_whitelist(actor: Staff, name: str) -> Whitelist:
-    whitelist = Whitelist(name=name)
-    whitelist.full_clean()
-    whitelist.save()
-    audit(actor, "whitelist.create", whitelist=whitelist.pk)
-    return whitelist
+def sign_up_worker(name: str) -> tuple[Worker, str]:
+    """A worker whom no admin invited. They can work only where they enter, or are whitelisted."""
+    token = new_secret(WORKER_TOKEN_PREFIX)
+    worker = Worker(name=name, token_digest=digest(token), invited=False)
+    worker.full_clean(validate_unique=False)
+    worker.save()
+    return worker, token
+
+
+def issue_extra_token(worker: Worker) -> str:
+    """For a worker who has proved who they are in some other way. Their other tokens go on working."""
+    token = new_secret(WORKER_TOKEN_PREFIX)
+    ExtraToken.objects.create(worker=worker, digest=digest(token))
+    return token
 
 
 @transaction.atomic
-def add_to_whitelist(actor: Staff, whitelist: Whitelist, worker_ids: Collection[int]) -> None:
-    if unknown := set(worker_ids) - set(Worker.objects.filter(pk__in=worker_ids).values_list("pk", flat=True)):
-        raise invalid("workers", f"No worker has the id {', '.join(map(str, sorted(unknown)))}. Nobody was added.")
-    members = [WhitelistMember(whitelist=whitelist, worker_id=worker_id) for worker_id in worker_ids]
-    WhitelistMember.objects.bulk_create(members, ignore_conflicts=True)
-    audit(actor, "whitelist.add", whitelist=whitelist.pk, workers=sorted(worker_ids))
-
-
-@transaction.atomic
-def remove_from_whitelist(actor: Staff, whitelist: Whitelist, worker_ids: Collection[int]) -> None:
-    WhitelistMember.objects.filter(whitelist=whitelist, worker__in=worker_ids).delete()
-    audit(actor, "whitelist.remove", whitelist=whitelist.pk, workers=sorted(worker_ids))
+def enter_batch(worker_id: int, batch_id: int, answers: int | None = None) -> Seat:
+    """Admit the worker as if invited; a whitelist still applies. With `answers`, they may give only that many more."""
+    lock_worker(worker_id)
+    seat, _ = Seat.objects.get_or_create(worker_id=worker_id, batch_id=batch_id)
+    seat.entered = True
+    if answers is not None:
+        seat.quota = seat.answered + answers
+    seat.save(update_fields=["entered", "quota"])
+    return seat

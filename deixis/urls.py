@@ -3,10 +3,12 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
-from crowd.api import answers, batches, imports, rules, work, workers
+from crowd.api import answers, batches, gates, imports, pay, rules, signals, work, workers
 from jobs.api import JobViewSet
+from marketplaces import urls as marketplaces
 from modeling.api import RunViewSet
 from projects.api.views import HealthView, ProjectViewSet
+from releases import withdrawal_api
 from releases.api import ReleaseViewSet
 
 router = SimpleRouter()
@@ -21,6 +23,8 @@ router.register("answers", answers.AnswerViewSet)
 router.register("items", answers.ItemViewSet)
 router.register("releases", ReleaseViewSet)
 router.register("runs", RunViewSet)
+for part in (gates, marketplaces, pay, signals, withdrawal_api):
+    router.registry.extend(part.router.registry)
 
 api = [
     # The workers' routes come first, as they take nearly all the traffic.
@@ -28,6 +32,7 @@ api = [
     path("leases/<id:id>/media/", work.LeaseMediaView.as_view()),
     path("leases/<id:id>/draft/", work.DraftView.as_view()),
     path("leases/<id:id>/skip/", work.SkipView.as_view()),
+    path("leases/<id:id>/flag/", work.FlagView.as_view()),
     path("batches/<id:id>/claim/", work.ClaimView.as_view()),
     path("batches/<id:id>/progress/", work.WorkerProgressView.as_view()),
     path("health/", HealthView.as_view()),
@@ -45,6 +50,7 @@ api = [
 urlpatterns = [
     path("api/v1/", include(api)),
     path("w/", include("frontend.worker.urls")),
+    path("m/", include("frontend.entrances.urls")),
     path("console/", include("frontend.console.urls")),
     path("", RedirectView.as_view(pattern_name="console:projects")),
 ]

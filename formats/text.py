@@ -50,3 +50,8 @@ def is_no_response(text: str | None) -> bool:
         return True
     key = comparison_key(text).lstrip("\"'“‘「『([")
     return not normalise(text) or key in _CROSSES or key in _NO_RESPONSE_WORDS
+
+
+def is_storable(text: str) -> bool:
+    """JSON can carry a NUL or half a surrogate pair, but a database's text cannot."""
+    return not any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text)

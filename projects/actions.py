@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import transaction
 
 from projects.audit import audit
@@ -7,6 +9,7 @@ from projects.staff import ensure_staff, issue_sign_in_path
 
 # Often typed for the language, and the code of none.
 _COUNTRY_CODES = {"jp": "ja", "us": "en", "gb": "en", "cn": "zh", "cz": "cs", "dk": "da", "gr": "el", "vn": "vi"}
+_USUAL_SETTINGS = {"ja": {"currency": "JPY", "time_zone": "Asia/Tokyo"}}
 
 
 def lock_project(project_id: int) -> Project:
@@ -15,8 +18,10 @@ def lock_project(project_id: int) -> Project:
 
 
 @transaction.atomic
-def create_project(actor: Staff, name: str, language: str) -> Project:
+def create_project(actor: Staff, name: str, language: str, **settings: Any) -> Project:
     project = Project(name=name, language=language.lower())
+    for setting, value in (_USUAL_SETTINGS.get(project.base_language, {}) | settings).items():
+        setattr(project, setting, value)
     project.full_clean()
     if meant := _COUNTRY_CODES.get(project.base_language):
         raise invalid("language", f"{project.base_language} is a country's code. The language's is {meant}.")

@@ -1,8 +1,12 @@
 import secrets
+import zoneinfo
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
+
+from formats.money import is_currency
 
 
 class Role(models.TextChoices):
@@ -41,12 +45,32 @@ def new_salt() -> str:
     return secrets.token_hex(16)
 
 
+def validate_currency(code: str) -> None:
+    if not is_currency(code):
+        raise ValidationError("Use a currency's three-letter code, such as USD, GBP or JPY.")
+
+
+def validate_time_zone(name: str) -> None:
+    if name not in zoneinfo.available_timezones():
+        raise ValidationError("Use a time zone's name, such as UTC, Europe/London or Asia/Tokyo.")
+
+
 class Project(models.Model):
     name = models.CharField(max_length=200)
     language = models.CharField(
         max_length=20,
         validators=[RegexValidator(r"^[a-zA-Z]{2,3}(-[a-zA-Z0-9]{2,8})*\Z", "Use a language code such as en or ja.")],
         help_text="The language that workers write in, as a code: en, ja, de…",
+    )
+    currency = models.CharField(max_length=3, default="USD", validators=[validate_currency])
+    wage_floor = models.PositiveIntegerField(
+        null=True, blank=True, help_text="An hour, in minor units. A lower median wage is warned of."
+    )
+    time_zone = models.CharField(
+        max_length=64,
+        default="UTC",
+        validators=[validate_time_zone],
+        help_text="Daily caps start afresh at its midnight.",
     )
     members = models.ManyToManyField(Staff, related_name="projects")
     # Kept with the data, so that pseudonyms outlive a change of the secret key.

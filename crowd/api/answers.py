@@ -5,9 +5,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd import review
 from crowd.api.work import media_response
 from crowd.models import Answer, FilterHit, Item, Verdict
+from crowd.review import decisions
+from crowd.review import search as review
 from projects.api.base import MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin
 
@@ -64,17 +65,20 @@ class AnswerViewSet(StaffViewSet):
     def list(self, request: Request) -> Response:
         search = AnswerSearchSerializer(data=request.query_params, context=self.get_serializer_context())
         search.is_valid(raise_exception=True)
-        page = self.paginate_queryset(review.find_answers(**search.validated_data))
+        ids = self.paginate_queryset(
+            review.matching_answers(**search.validated_data).order_by("-id").values_list("pk", flat=True)
+        )
+        page = review.with_details(search.validated_data["project"], ids or [])
         return self.get_paginated_response(AnswerSerializer(page, many=True).data)
 
     def retrieve(self, request: Request, pk: str) -> Response:
-        return Response(AnswerSerializer(review.find_answers(self.get_object().project).get(pk=pk)).data)
+        return Response(AnswerSerializer(review.with_details(self.get_object().project, [int(pk)])[0]).data)
 
     @extend_schema(request=DecisionSerializer)
     @action(["post"], detail=True)
     def decision(self, request: Request, pk: str) -> Response:
         """Exclude an answer from later releases, or accept it again. Excluding an utterance cancels its open slots."""
-        review.decide(self.staff, self.get_object(), **self.read_body(DecisionSerializer))
+        decisions.decide(self.staff, self.get_object(), **self.read_body(DecisionSerializer))
         return self.retrieve(request, pk)
 
 

@@ -20,6 +20,15 @@ _SETTINGS = [
     "whitelist",
     "follows",
     "options",
+    "onboarding",
+    "hold_for_review",
+    "rate",
+    "max_answers_per_worker",
+    "max_answers_per_day",
+    "max_minutes_per_day",
+    "instalment_items",
+    "instalment_minutes",
+    "next_instalment_at",
 ]
 
 
@@ -43,6 +52,7 @@ class SlotCountsSerializer(serializers.Serializer[BatchProgress]):
     answered = serializers.IntegerField()
     leased = serializers.IntegerField()
     open = serializers.IntegerField()
+    scheduled = serializers.IntegerField(help_text="Waiting for their instalment.")
     cancelled = serializers.IntegerField()
     complete = serializers.BooleanField()
 

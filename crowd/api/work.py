@@ -19,8 +19,9 @@ from crowd.api.auth import IsWorker, TokenAuthentication
 from crowd.kinds import KINDS
 from crowd.models import Worker
 from crowd.work import leases
+from crowd.work.barriers import answers_allowed, shut_out
 from crowd.work.claim import claim
-from crowd.work.outcomes import Grant, Reason, Refusal
+from crowd.work.outcomes import SHUT_OUT, Grant, Refusal
 from crowd.work.standing import count_items_left, read_standing
 from projects.errors import invalid
 
@@ -43,9 +44,19 @@ def _seconds_until(moment: datetime | None) -> float:
     return max(round((moment - timezone.now()).total_seconds(), 1), 0) if moment else 0
 
 
+def _typing(given: object) -> leases.Typing | None:
+    if given is None:
+        return None
+    counts = [given.get(name) for name in ("typed", "pasted")] if isinstance(given, dict) else [None]
+    if not all(type(count) is int and 0 <= count < 2**31 for count in counts):
+        raise invalid("typing", "Give `typed` and `pasted`, each a count of characters.")
+    return leases.Typing(*cast(list[int], counts))
+
+
 def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
     if isinstance(outcome, Refusal):
-        return {"lease": None, "reason": outcome.reason, "detail": outcome.reason.message, "answered": outcome.answered}
+        reason, retry = outcome.reason, {"retry_at": outcome.retry_at} if outcome.retry_at else {}
+        return {"lease": None, "reason": reason, "detail": reason.message, "answered": outcome.answered, **retry}
     item = outcome.item
     return {
         "lease": outcome.lease_id,
@@ -94,7 +105,7 @@ class ClaimView(WorkerView):
     def post(self, request: Request, id: int) -> Response:
         """The lease that you already hold in this batch, or a new one, or the reason why there is none."""
         outcome = claim(self.worker, id)
-        admitted = isinstance(outcome, Grant) or outcome.reason != Reason.NOT_ADMITTED
+        admitted = isinstance(outcome, Grant) or outcome.reason not in SHUT_OUT
         return Response(_claim_reply(outcome), status=200 if admitted else 403)
 
 
@@ -102,9 +113,10 @@ class WorkerProgressView(WorkerView):
     @extend_schema(responses=schema.WorkerProgressSerializer)
     def get(self, request: Request, id: int) -> Response:
         standing = read_standing(self.worker.pk, id)
-        if not standing.admitted:
-            raise exceptions.PermissionDenied(Reason.NOT_ADMITTED.message)
-        left = count_items_left(standing, MAX_COUNTED)
+        if refusal := shut_out(standing):
+            raise exceptions.PermissionDenied(refusal.reason.message)
+        allowed = answers_allowed(standing)
+        left = count_items_left(standing, MAX_COUNTED if allowed is None else min(allowed, MAX_COUNTED))
         return Response({"answered": standing.answered, "left": left, "at_least": left == MAX_COUNTED})
 
 
@@ -113,7 +125,7 @@ class SubmitView(WorkerView):
     def post(self, request: Request, id: int) -> Response:
         """Store the answer. Sending it again is harmless. 409 if the lease ran out and its slot was taken."""
         wants_next = self.wants_next()
-        receipt = leases.submit(self.worker, id, self.body.get("answer"))
+        receipt = leases.submit(self.worker, id, self.body.get("answer"), _typing(self.body.get("typing")))
         reply = {"id": receipt.answer_id, "duplicate": receipt.duplicate}
         return Response(reply | self.next_claim(receipt.batch_id) if wants_next else reply)
 
@@ -124,6 +136,15 @@ class SkipView(WorkerView):
         """Give the item up. You are not offered it again."""
         wants_next = self.wants_next()
         batch_id = leases.skip(self.worker, id)
+        return Response(self.next_claim(batch_id) if wants_next else {})
+
+
+class FlagView(WorkerView):
+    @extend_schema(request=schema.FlagSerializer, responses=schema.SkippedSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Report that the item cannot be answered, and skip it."""
+        wants_next = self.wants_next()
+        batch_id = leases.flag(self.worker, id, self.body.get("reason"))
         return Response(self.next_claim(batch_id) if wants_next else {})
 
 

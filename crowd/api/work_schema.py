@@ -14,14 +14,25 @@ class ClaimSerializer(serializers.Serializer[None]):
     draft = serializers.DictField(required=False, allow_null=True)
     reason = serializers.ChoiceField([reason.value for reason in Reason], required=False, help_text="With no lease.")
     detail = serializers.CharField(required=False, help_text="The reason in words, following Accept-Language.")
+    retry_at = serializers.DateTimeField(required=False, help_text="The next instalment, or the end of the day.")
 
 
 class NextSerializer(serializers.Serializer[None]):
     next = serializers.BooleanField(required=False, help_text="Claim the next item in the same request.")
 
 
+class TypingSerializer(serializers.Serializer[None]):
+    typed = serializers.IntegerField(min_value=0)
+    pasted = serializers.IntegerField(min_value=0)
+
+
+class FlagSerializer(NextSerializer):
+    reason = serializers.CharField(max_length=500)
+
+
 class SubmitSerializer(NextSerializer):
     answer = serializers.DictField(help_text="`text` for an utterance; `verbal` and `non_verbal` for a response.")
+    typing = TypingSerializer(required=False, help_text="Counts of characters.")
 
 
 class SkippedSerializer(serializers.Serializer[None]):

@@ -7,7 +7,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd import workers
+from crowd import whitelists, workers
 from crowd.models import Whitelist, Worker
 from projects.api.base import StaffViewSet
 from projects.api.permissions import IsAdmin
@@ -75,18 +75,18 @@ class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVi
     project_path = None
 
     def create(self, request: Request) -> Response:
-        whitelist = workers.create_whitelist(self.staff, self.read_body(WhitelistSerializer)["name"])
+        whitelist = whitelists.create_whitelist(self.staff, self.read_body(WhitelistSerializer)["name"])
         return Response(WhitelistSerializer(whitelist).data, status=201)
 
     @extend_schema(request=MembersSerializer)
     @action(["post"], detail=True)
     def members(self, request: Request, pk: str) -> Response:
         """Add workers. Those already listed stay."""
-        workers.add_to_whitelist(self.staff, self.get_object(), self.read_body(MembersSerializer)["workers"])
+        whitelists.add_to_whitelist(self.staff, self.get_object(), self.read_body(MembersSerializer)["workers"])
         return Response(WhitelistSerializer(self.get_object()).data)
 
     @extend_schema(parameters=[OpenApiParameter("worker", int, "path")], responses={204: None})
     @action(["delete"], detail=True, url_path=f"members/(?P<worker>{ID_PATTERN})")
     def remove_member(self, request: Request, pk: str, worker: str) -> Response:
-        workers.remove_from_whitelist(self.staff, self.get_object(), [int(worker)])
+        whitelists.remove_from_whitelist(self.staff, self.get_object(), [int(worker)])
         return Response(status=204)

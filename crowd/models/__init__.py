@@ -1,24 +1,53 @@
-from crowd.models.answers import Answer, Decision, FilterHit, Origin, RuleSet, Verdict
+from crowd.models.answers import Answer, FilterHit, Origin, RuleSet
 from crowd.models.batches import Batch, BatchState, Item
+from crowd.models.gates import Consent, ConsentText, Onboarding, OnboardingResult
+from crowd.models.pay import EntryKind, LedgerEntry, Payout, PayoutLine, PayoutState
+from crowd.models.review import AuditEntry, Decision, Flag, FlagState, QualityAudit, Review, Verdict
 from crowd.models.slots import Lease, LeaseState, Seat, Slot, SlotState
-from crowd.models.workers import Whitelist, WhitelistMember, Worker
+from crowd.models.workers import (
+    ExtraToken,
+    Participant,
+    Whitelist,
+    WhitelistChange,
+    WhitelistMember,
+    Worker,
+    WorkerState,
+)
 
 __all__ = [
     "Answer",
+    "AuditEntry",
     "Batch",
     "BatchState",
+    "Consent",
+    "ConsentText",
     "Decision",
+    "EntryKind",
+    "ExtraToken",
     "FilterHit",
+    "Flag",
+    "FlagState",
     "Item",
     "Lease",
     "LeaseState",
+    "LedgerEntry",
+    "Onboarding",
+    "OnboardingResult",
     "Origin",
+    "Participant",
+    "Payout",
+    "PayoutLine",
+    "PayoutState",
+    "QualityAudit",
+    "Review",
     "RuleSet",
     "Seat",
     "Slot",
     "SlotState",
     "Verdict",
     "Whitelist",
+    "WhitelistChange",
     "WhitelistMember",
     "Worker",
+    "WorkerState",
 ]

@@ -26,6 +26,14 @@ class Answer(models.Model):
     worker = models.ForeignKey(Worker, models.PROTECT, null=True)
     lease = models.OneToOneField(Lease, models.PROTECT, null=True)
 
+    hold = models.CharField(
+        max_length=100, blank=True, help_text="Why it counts only once a reviewer has accepted it, if it does."
+    )
+    seconds = models.FloatField(null=True, help_text="From the start of its lease to its submit.")
+    typed = models.PositiveIntegerField(null=True, help_text="Characters, as the worker's page counted them.")
+    pasted = models.PositiveIntegerField(null=True)
+
+    search_text = models.TextField(blank=True, default="", db_default="", help_text="Normalised; set by screening.")
     repeat_key = models.BigIntegerField(null=True, help_text="A hash of what its worker may not write again.")
     import_key = models.UUIDField(null=True, help_text="A hash by which a second import knows the row.")
     screened = models.BooleanField(default=False, help_text="The filters have seen it and its derived items exist.")
@@ -35,6 +43,7 @@ class Answer(models.Model):
         indexes = [
             models.Index(fields=["project", "id"], name="answers_by_project"),
             models.Index(fields=["project", "id"], condition=Q(screened=False), name="unscreened_answers"),
+            models.Index(fields=["batch", "id"], condition=Q(hold__gt=""), name="held_answers"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -44,20 +53,6 @@ class Answer(models.Model):
                 fields=["import_key", "project"], condition=Q(import_key__isnull=False), name="imported_once"
             ),
         ]
-
-
-class Verdict(models.TextChoices):
-    ACCEPT = "accept"
-    EXCLUDE = "exclude"
-
-
-class Decision(models.Model):
-    """A reviewer's present verdict. An answer without one counts as accepted."""
-
-    answer = models.OneToOneField(Answer, models.PROTECT, primary_key=True)
-    verdict = models.CharField(max_length=10, choices=Verdict)
-    reviewer = models.ForeignKey(Staff, models.PROTECT)
-    decided_at = models.DateTimeField(auto_now=True)
 
 
 class RuleSet(models.Model):

@@ -2,6 +2,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from crowd.kinds import KINDS, TaskKind
+from crowd.models.gates import Onboarding
 from crowd.models.workers import Whitelist, Worker
 from projects.models import Project
 
@@ -11,6 +12,11 @@ class BatchState(models.TextChoices):
     OPEN = "open"
     PAUSED = "paused"
     CLOSED = "closed"
+
+
+def _optional_limit(help_text: str) -> "models.PositiveIntegerField[int | None, int | None]":
+    bounds = [MinValueValidator(1), MaxValueValidator(1_000_000)]
+    return models.PositiveIntegerField(null=True, blank=True, validators=bounds, help_text=help_text)
 
 
 class Batch(models.Model):
@@ -43,6 +49,27 @@ class Batch(models.Model):
         help_text="Take only that batch's answers as items, and keep taking them as they arrive.",
     )
     options = models.JSONField(default=dict, blank=True, help_text="Switches that the task kind defines.")
+    onboarding = models.ForeignKey(Onboarding, models.PROTECT, null=True, blank=True, related_name="batches")
+    hold_for_review = models.BooleanField(
+        default=False, help_text="New answers are not passed on, released or paid out until they are reviewed."
+    )
+    rate = models.PositiveIntegerField(
+        default=0, validators=[MaxValueValidator(100_000_000)], help_text="What an answer earns, in minor units."
+    )
+
+    max_answers_per_worker = _optional_limit("In this batch.")
+    max_answers_per_day = _optional_limit("A worker's answers in all of the project's batches count.")
+    max_minutes_per_day = _optional_limit("A worker's time in all of the project's batches counts.")
+
+    instalment_items = _optional_limit("Leave empty to offer every item at once.")
+    instalment_minutes = models.PositiveIntegerField(
+        default=24 * 60,
+        validators=[MinValueValidator(1), MaxValueValidator(366 * 24 * 60)],
+        help_text="From one instalment to the next.",
+    )
+    next_instalment_at = models.DateTimeField(null=True, blank=True, help_text="Leave empty to start on opening.")
+    instalment_room = models.PositiveIntegerField(default=0, help_text="Items that the present instalment still lacks.")
+
     last_position = models.BigIntegerField(default=0, help_text="The tail of the queue of slots.")
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -66,7 +93,8 @@ class Item(models.Model):
     author = models.ForeignKey(
         Worker, models.PROTECT, null=True, db_index=False, help_text="Wrote the source, so is never offered the item."
     )
-    withdrawn = models.BooleanField(default=False, help_text="Its source is excluded or filtered out.")
+    withdrawn = models.BooleanField(default=False, help_text="It is removed, or its source cannot be used.")
+    removed = models.BooleanField(default=False, help_text="An admin found it unusable, and so are its answers.")
 
     class Meta:
         indexes = [models.Index(fields=["project", "kind", "batch", "id"], name="items_by_kind")]

@@ -6,6 +6,7 @@ from crowd.models.workers import Worker
 
 
 class SlotState(models.TextChoices):
+    SCHEDULED = "scheduled"
     OPEN = "open"
     LEASED = "leased"
     ANSWERED = "answered"
@@ -38,7 +39,7 @@ class Lease(models.Model):
     worker = models.ForeignKey(Worker, models.PROTECT, db_index=False)
     item = models.ForeignKey(Item, models.PROTECT, db_index=False)
     batch = models.ForeignKey(Batch, models.PROTECT, db_index=False)
-    slot = models.OneToOneField(Slot, models.PROTECT, null=True, help_text="Empty once skipped or expired.")
+    slot = models.OneToOneField(Slot, models.PROTECT, null=True, help_text="Empty once skipped, expired or replaced.")
     state = models.CharField(max_length=10, choices=LeaseState)
     draft = models.TextField(blank=True, help_text="JSON, as the page last saved it.")
     started_at = models.DateTimeField()
@@ -63,6 +64,16 @@ class Seat(models.Model):
     position = models.BigIntegerField(default=0, help_text="The cursor: claims look only beyond it.")
     rewound_at = models.DateTimeField(null=True)
     answered = models.PositiveIntegerField(default=0)
+    seconds = models.FloatField(default=0, db_default=0, help_text="Spent on those answers.")
+
+    day_ends_at = models.DateTimeField(null=True, help_text="The end of the day of their last answer.")
+    day_answers = models.PositiveIntegerField(default=0, db_default=0)
+    day_seconds = models.FloatField(default=0, db_default=0)
+
+    entered = models.BooleanField(
+        default=False, db_default=False, help_text="They came by one of the batch's entrances."
+    )
+    quota = models.PositiveIntegerField(null=True, help_text="Their marketplace visit ends when `answered` reaches it.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["worker", "batch"], name="one_seat_a_batch")]

@@ -1,5 +1,13 @@
 from django.db import models
 
+from projects.models import Project, Staff
+
+
+class WorkerState(models.TextChoices):
+    ACTIVE = "active"
+    BLOCKED = "blocked"
+    WITHDRAWN = "withdrawn"
+
 
 class Worker(models.Model):
     """A crowdworker. Workers and whitelists are shared by all projects."""
@@ -7,6 +15,13 @@ class Worker(models.Model):
     name = models.CharField(max_length=200)
     token_digest = models.CharField(max_length=64, unique=True)
     generated = models.BooleanField(default=False, help_text="Not a person: its answers are labelled as generated.")
+    invited = models.BooleanField(
+        default=True, help_text="Otherwise they signed up, and work only where they entered or are whitelisted."
+    )
+    state = models.CharField(max_length=10, choices=WorkerState, default=WorkerState.ACTIVE)
+    state_reason = models.CharField(max_length=300, blank=True, help_text="For staff only.")
+    state_changed_at = models.DateTimeField(null=True, blank=True)
+    erased_at = models.DateTimeField(null=True, blank=True, help_text="When their identity was erased.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     # What Django and DRF ask of a request's user.
@@ -14,6 +29,31 @@ class Worker(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class ExtraToken(models.Model):
+    """One more way in for a worker. Their first token is stored only as a hash, so it cannot be handed out again."""
+
+    worker = models.ForeignKey(Worker, models.CASCADE, related_name="extra_tokens")
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class Participant(models.Model):
+    """What is known of a worker within one project. Without a row, nothing is."""
+
+    worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="participations")
+    project = models.ForeignKey(Project, models.PROTECT, related_name="participants")
+    suspicion = models.FloatField(
+        default=0, help_text="From 0 to 1. It orders the review queue, and never decides pay."
+    )
+    reasons = models.JSONField(default=list, help_text="Sentences that explain the suspicion.")
+    signals = models.JSONField(default=dict)
+    paused_at = models.DateTimeField(null=True)
+    pause_reason = models.CharField(max_length=300, blank=True, help_text="For staff only.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["worker", "project"], name="one_participant_a_project")]
 
 
 class Whitelist(models.Model):
@@ -34,3 +74,14 @@ class WhitelistMember(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["whitelist", "worker"], name="listed_once")]
+
+
+class WhitelistChange(models.Model):
+    """One worker's addition or removal. A missing actor is the operator, or the worker's own withdrawal."""
+
+    whitelist = models.ForeignKey(Whitelist, models.CASCADE, related_name="changes")
+    worker = models.ForeignKey(Worker, models.CASCADE, related_name="whitelist_changes")
+    added = models.BooleanField()
+    actor = models.ForeignKey(Staff, models.PROTECT, null=True)
+    reason = models.CharField(max_length=300, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)

@@ -7,11 +7,13 @@ from django.db import transaction
 from django.utils import timezone
 
 from crowd import sql
+from crowd.instalments import release_instalment
 from crowd.kinds import KINDS
-from crowd.models import BatchState, Lease, LeaseState, Worker
+from crowd.models import Batch, Lease, LeaseState, Worker
 from crowd.progress import may_yield_more
 from crowd.screening import screen_new_answers
 from crowd.slots import take_slot_of
+from crowd.work.barriers import barrier, shut_out
 from crowd.work.expiry import expire_leases
 from crowd.work.outcomes import Grant, Reason, Refusal
 from crowd.work.standing import SLOT_SUITS_WORKER, Standing, lock_worker, read_standing
@@ -19,11 +21,7 @@ from crowd.work.standing import SLOT_SUITS_WORKER, Standing, lock_worker, read_s
 # A rewind reads every open slot behind the cursor, so a worker who keeps asking gets one only this often.
 REWIND_INTERVAL = timedelta(seconds=30)
 
-_REFUSED_STATES: dict[str, Reason] = {
-    BatchState.DRAFT: Reason.NOT_OPEN,
-    BatchState.PAUSED: Reason.PAUSED,
-    BatchState.CLOSED: Reason.CLOSED,
-}
+_OUT_OF_WORK = (Reason.NO_WORK, Reason.TRY_AGAIN_LATER, Reason.NEXT_INSTALMENT)
 
 _NEXT_SLOT = f"""
     SELECT s.id FROM crowd_slot s
@@ -52,11 +50,13 @@ def claim(worker: Worker, batch_id: int, returning: bool = True) -> Grant | Refu
     A worker who is `returning`, rather than going straight on, first gets back an item that they left half written.
     """
     standing, outcome = _try_to_claim(worker.pk, batch_id, returning)
-    if isinstance(outcome, Refusal) and outcome.reason in (Reason.NO_WORK, Reason.TRY_AGAIN_LATER):
+    if isinstance(outcome, Refusal) and outcome.reason in _OUT_OF_WORK:
         # Do the scheduler's chores now, so that work never waits for it or for the broker.
         found = expire_leases(batch_id)
         if standing.follows_id is not None:
             found += screen_new_answers(standing.project_id, max_chunks=1)
+        if standing.in_instalments:
+            found += release_instalment(batch_id)
         if found:
             _, outcome = _try_to_claim(worker.pk, batch_id, returning)
     return outcome
@@ -66,14 +66,14 @@ def claim(worker: Worker, batch_id: int, returning: bool = True) -> Grant | Refu
 def _try_to_claim(worker_id: int, batch_id: int, returning: bool) -> tuple[Standing, Grant | Refusal]:
     lock_worker(worker_id)
     standing = read_standing(worker_id, batch_id)
-    if not standing.admitted:
-        return standing, Refusal(Reason.NOT_ADMITTED, standing.answered)
+    if refusal := shut_out(standing):
+        return standing, refusal
     now = timezone.now()
     # Before the batch's state, so that a reload cannot take away the item in hand.
     if held := _resume_lease(standing, now):
         return standing, held
-    if standing.batch_state != BatchState.OPEN:
-        return standing, Refusal(_REFUSED_STATES[standing.batch_state], standing.answered)
+    if refusal := barrier(standing):
+        return standing, refusal
     return standing, (returning and _revive_draft(standing, now)) or _lease_next_slot(standing, now)
 
 
@@ -89,9 +89,8 @@ def _resume_lease(standing: Standing, now: datetime) -> Grant | None:
     item_id, expires_at, draft = held[0], sql.aware(held[1]), held[2]
     if expires_at <= now:
         expires_at = now + timedelta(seconds=standing.lease_seconds)
-        sql.execute(
-            "UPDATE crowd_lease SET expires_at = %(at)s WHERE id = %(id)s", at=expires_at, id=standing.held_lease_id
-        )
+        # The time away is not time worked.
+        Lease.objects.filter(pk=standing.held_lease_id).update(started_at=now, expires_at=expires_at)
     return _grant(standing, standing.held_lease_id, item_id, expires_at, draft)
 
 
@@ -119,6 +118,9 @@ def _lease_next_slot(standing: Standing, now: datetime) -> Grant | Refusal:
     # An open slot shows here when another transaction has locked it; the cursor then stays behind it.
     contested = _has_slot(standing, "open", cursor)
     _move_cursor(standing, cursor if contested else standing.tail, rewound_at)
+    if not contested and standing.in_instalments and _has_slot(standing, "scheduled", 0):
+        due = Batch.objects.values_list("next_instalment_at", flat=True).get(pk=standing.batch_id)
+        return Refusal(Reason.NEXT_INSTALMENT, standing.answered, due)
     later = upstream or contested or _has_slot(standing, "leased", 0)
     return Refusal(Reason.TRY_AGAIN_LATER if later else Reason.NO_WORK, standing.answered)
 

@@ -2,8 +2,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from crowd.models import Lease, LeaseState
+from crowd.models import Lease, LeaseState, Seat
 from crowd.slots import end_leases
+from crowd.work.standing import lock_worker
+from projects.actions import lock_project
 
 
 def _overdue() -> QuerySet[Lease]:
@@ -25,3 +27,14 @@ def expire_leases(batch_id: int) -> int:
 def expire_all_leases() -> None:
     for batch_id in set(_overdue().values_list("batch", flat=True)):
         expire_leases(batch_id)
+
+
+def take_off_work(worker_id: int) -> None:
+    """End the worker's leases. Their row stays locked, so the caller can bar them before they ask again."""
+    # Their leases may lie in several batches, and only a holder of the project's lock may lock more than one.
+    for project_id in sorted(set(Seat.objects.filter(worker=worker_id).values_list("batch__project", flat=True))):
+        lock_project(project_id)
+    lock_worker(worker_id)
+    active = Lease.objects.filter(worker=worker_id, state=LeaseState.ACTIVE).select_for_update(no_key=True)
+    for lease_id, batch_id in list(active.order_by("batch").values_list("pk", "batch")):
+        end_leases(batch_id, [lease_id], LeaseState.EXPIRED)

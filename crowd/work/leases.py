@@ -13,20 +13,45 @@ from django.utils.translation import gettext as _
 
 from crowd import sql
 from crowd.kinds import KINDS, AnswerData, TaskKind
-from crowd.models import Answer, BatchState, Lease, LeaseState, Origin, Worker
+from crowd.models import Answer, Flag, Lease, LeaseState, Origin, Worker
 from crowd.slots import end_leases, take_slot_of
+from crowd.work.barriers import barrier_to_late_submit, end_of_day, shut_out
 from crowd.work.standing import lock_worker, read_standing
+from formats.text import is_storable
 from projects.errors import Conflict, invalid
 
 MAX_DRAFT_BYTES = 200_000
+MAX_FLAG_LENGTH = 500
+HELD_BY_BATCH = "Its batch holds answers for review"
 
 _STORE_ANSWER = """
     INSERT INTO crowd_answer
-        (project_id, kind, item_id, data, origin, batch_id, worker_id, lease_id, repeat_key, screened, created_at)
+        (project_id, kind, item_id, data, origin, batch_id, worker_id, lease_id, repeat_key, hold, seconds, typed,
+        pasted, screened, created_at)
     VALUES (%(project)s, %(kind)s, %(item)s, %(data)s, %(origin)s, %(batch)s, %(worker)s, %(lease)s, %(repeat_key)s,
-        FALSE, %(now)s)
+        %(hold)s, %(seconds)s, %(typed)s, %(pasted)s, FALSE, %(now)s)
     RETURNING id
 """
+
+_EARN = """
+    INSERT INTO crowd_ledgerentry (project_id, worker_id, kind, amount, currency, batch_id, answer_id, note, created_at)
+    VALUES (%(project)s, %(worker)s, 'earning', %(rate)s, %(currency)s, %(batch)s, %(answer)s, '', %(now)s)
+"""
+
+_COUNT_IN_SEAT = """
+    UPDATE crowd_seat SET answered = answered + 1, seconds = seconds + %(seconds)s, day_ends_at = %(day_ends_at)s,
+        day_answers = 1 + CASE WHEN day_ends_at > %(now)s THEN day_answers ELSE 0 END,
+        day_seconds = %(seconds)s + CASE WHEN day_ends_at > %(now)s THEN day_seconds ELSE 0 END
+    WHERE worker_id = %(worker)s AND batch_id = %(batch)s
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Typing:
+    """How many characters were typed and pasted, as the worker's page counted them."""
+
+    typed: int
+    pasted: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +64,12 @@ class _OwnLease:
     project_id: int
     kind: str
     seconds: int
+    started_at: datetime
+    expires_at: datetime
+    hold_for_review: bool
+    rate: int
+    currency: str
+    time_zone: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +84,9 @@ def _lock_own_lease(worker: Worker, lease_id: int) -> _OwnLease:
     lock_worker(worker.pk)
     row = sql.fetch_one(
         f"""
-        SELECT l.id, l.state, l.slot_id, l.item_id, l.batch_id, b.project_id, b.kind, b.lease_seconds
-        FROM crowd_lease l JOIN crowd_batch b ON b.id = l.batch_id
+        SELECT l.id, l.state, l.slot_id, l.item_id, l.batch_id, b.project_id, b.kind, b.lease_seconds,
+            l.started_at, l.expires_at, b.hold_for_review, b.rate, p.currency, p.time_zone
+        FROM crowd_lease l JOIN crowd_batch b ON b.id = l.batch_id JOIN projects_project p ON p.id = b.project_id
         WHERE l.id = %(lease)s AND l.worker_id = %(worker)s {sql.locking("OF l")}
         """,
         lease=lease_id,
@@ -66,7 +98,7 @@ def _lock_own_lease(worker: Worker, lease_id: int) -> _OwnLease:
 
 
 @transaction.atomic
-def submit(worker: Worker, lease_id: int, answer: object) -> Receipt:
+def submit(worker: Worker, lease_id: int, answer: object, typing: Typing | None = None) -> Receipt:
     lease = _lock_own_lease(worker, lease_id)
     if lease.state == LeaseState.SUBMITTED:
         return Receipt(Answer.objects.values_list("pk", flat=True).get(lease=lease_id), lease.batch_id, duplicate=True)
@@ -78,26 +110,35 @@ def submit(worker: Worker, lease_id: int, answer: object) -> Receipt:
     data = kind.clean(answer)
     repeat_key = _refuse_repeat(worker, lease, kind, data)
 
-    slot_id = lease.slot_id or _retake_slot(worker, lease)
-    ids = {"worker": worker.pk, "batch": lease.batch_id, "lease": lease_id, "slot": slot_id}
+    slot_id, now = lease.slot_id or _retake_slot(worker, lease), timezone.now()
+    shared = {
+        "project": lease.project_id,
+        "worker": worker.pk,
+        "batch": lease.batch_id,
+        "lease": lease_id,
+        "slot": slot_id,
+        "now": now,
+        # Typing renews a lease, so any time beyond its end was spent elsewhere.
+        "seconds": max((min(now, sql.aware(lease.expires_at)) - sql.aware(lease.started_at)).total_seconds(), 0),
+    }
     (answer_id,) = sql.insert(
         _STORE_ANSWER,
-        project=lease.project_id,
         kind=lease.kind,
         item=lease.item_id,
         data=json.dumps(data),
         origin=(Origin.GENERATED if worker.generated else Origin.WORKER).value,
         repeat_key=repeat_key,
-        now=timezone.now(),
-        **ids,
+        hold=HELD_BY_BATCH if lease.hold_for_review else "",
+        typed=typing and typing.typed,
+        pasted=typing and typing.pasted,
+        **shared,
     )
-    sql.execute("UPDATE crowd_slot SET state = 'answered' WHERE id = %(slot)s", **ids)
+    sql.execute(_EARN, answer=answer_id, rate=lease.rate, currency=lease.currency, **shared)
+    sql.execute("UPDATE crowd_slot SET state = 'answered' WHERE id = %(slot)s", slot=slot_id)
     sql.execute(
-        "UPDATE crowd_lease SET state = 'submitted', slot_id = %(slot)s, draft = '' WHERE id = %(lease)s", **ids
+        "UPDATE crowd_lease SET state = 'submitted', slot_id = %(slot)s, draft = '' WHERE id = %(lease)s", **shared
     )
-    sql.execute(
-        "UPDATE crowd_seat SET answered = answered + 1 WHERE worker_id = %(worker)s AND batch_id = %(batch)s", **ids
-    )
+    sql.execute(_COUNT_IN_SEAT, day_ends_at=end_of_day(now, lease.time_zone), **shared)
     return Receipt(answer_id, lease.batch_id, duplicate=False)
 
 
@@ -120,9 +161,9 @@ def _refuse_repeat(worker: Worker, lease: _OwnLease, kind: TaskKind, data: Answe
 
 def _retake_slot(worker: Worker, lease: _OwnLease) -> int:
     """For a late submit: any slot of the item that is still free."""
-    standing = read_standing(worker.pk, lease.batch_id)
-    may_answer = standing.admitted and standing.batch_state != BatchState.CLOSED
-    if may_answer and (slot_id := take_slot_of(lease.batch_id, lease.item_id)):
+    if refusal := barrier_to_late_submit(read_standing(worker.pk, lease.batch_id)):
+        raise Conflict("expired", f"{_('Your text was not stored.')} {refusal.reason.message}")
+    if slot_id := take_slot_of(lease.batch_id, lease.item_id):
         return slot_id
     raise Conflict(
         "expired", _("The time for this item ran out and it is no longer free, so your text was not stored.")
@@ -138,7 +179,7 @@ def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
     lease = _lock_own_lease(worker, lease_id)
     if lease.state in (LeaseState.SUBMITTED, LeaseState.SKIPPED):
         raise Conflict(lease.state, _("You already finished this item, perhaps in another tab."))
-    if lease.state == LeaseState.EXPIRED or not read_standing(worker.pk, lease.batch_id).admitted:
+    if lease.state == LeaseState.EXPIRED or shut_out(read_standing(worker.pk, lease.batch_id)):
         Lease.objects.filter(pk=lease_id).update(draft=text)
         return None
     expires_at = timezone.now() + timedelta(seconds=lease.seconds)
@@ -155,6 +196,18 @@ def skip(worker: Worker, lease_id: int) -> int:
     elif lease.state == LeaseState.EXPIRED:
         Lease.objects.filter(pk=lease_id).update(state=LeaseState.SKIPPED)
     return lease.batch_id
+
+
+@transaction.atomic
+def flag(worker: Worker, lease_id: int, reason: object) -> int:
+    """Report the item as unusable and skip it. Returns its batch's id."""
+    if not isinstance(reason, str) or not reason.strip() or len(reason) > MAX_FLAG_LENGTH or not is_storable(reason):
+        raise invalid(
+            "reason", _("Please say what is wrong, within %(limit)d characters.") % {"limit": MAX_FLAG_LENGTH}
+        )
+    lease = _lock_own_lease(worker, lease_id)
+    Flag.objects.get_or_create(item_id=lease.item_id, worker=worker, defaults={"reason": reason})
+    return skip(worker, lease_id)
 
 
 def item_of(worker: Worker, lease_id: int) -> tuple[str, int]:

@@ -1,8 +1,9 @@
-"""Everything about one worker in one batch that decides what they are offered, read in one query."""
+"""Where one worker stands in one batch, read in one query."""
 
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.http import Http404
 
@@ -15,15 +16,25 @@ SLOT_SUITS_WORKER = """
     AND COALESCE((SELECT i.author_id FROM crowd_item i WHERE i.id = s.item_id), 0) <> %(worker)s
 """
 
+# In the order of Standing's fields.
 _STANDING = """
     SELECT b.project_id, b.kind, b.state, b.options, b.lease_seconds, b.last_position, b.follows_id,
-        b.whitelist_id IS NULL OR EXISTS (
-            SELECT 1 FROM crowd_whitelistmember m WHERE m.whitelist_id = b.whitelist_id AND m.worker_id = %(worker)s
+        CASE WHEN b.whitelist_id IS NULL THEN w.invited OR COALESCE(seat.entered, FALSE) ELSE EXISTS (
+            SELECT 1 FROM crowd_whitelistmember m WHERE m.whitelist_id = b.whitelist_id AND m.worker_id = w.id
+        ) END,
+        COALESCE(seat.position, 0), seat.rewound_at, COALESCE(seat.answered, 0),
+        (SELECT l.id FROM crowd_lease l WHERE l.worker_id = w.id AND l.batch_id = b.id AND l.state = 'active'),
+        w.state,
+        (SELECT paused_at IS NOT NULL FROM crowd_participant WHERE worker_id = w.id AND project_id = b.project_id),
+        (
+            SELECT (SELECT c.id FROM crowd_consent c WHERE c.worker_id = w.id AND c.text_id = t.id) IS NULL
+            FROM crowd_consenttext t WHERE t.project_id = b.project_id ORDER BY t.version DESC LIMIT 1
         ),
-        seat.position, seat.rewound_at, seat.answered,
-        (SELECT l.id FROM crowd_lease l WHERE l.worker_id = %(worker)s AND l.batch_id = b.id AND l.state = 'active')
+        b.onboarding_id, b.max_answers_per_worker, b.max_answers_per_day, b.max_minutes_per_day, seat.quota,
+        b.instalment_items IS NOT NULL
     FROM crowd_batch b
-    LEFT JOIN crowd_seat seat ON seat.worker_id = %(worker)s AND seat.batch_id = b.id
+    JOIN crowd_worker w ON w.id = %(worker)s
+    LEFT JOIN crowd_seat seat ON seat.worker_id = w.id AND seat.batch_id = b.id
     WHERE b.id = %(batch)s
 """
 
@@ -44,6 +55,15 @@ class Standing:
     rewound_at: datetime | None
     answered: int
     held_lease_id: int | None
+    worker_state: str
+    paused: bool
+    needs_consent: bool
+    onboarding_id: int | None
+    max_answers: int | None
+    max_answers_per_day: int | None
+    max_minutes_per_day: int | None
+    quota: int | None
+    in_instalments: bool
 
 
 def lock_worker(worker_id: int) -> None:
@@ -55,23 +75,12 @@ def read_standing(worker_id: int, batch_id: int) -> Standing:
     row = sql.fetch_one(_STANDING, worker=worker_id, batch=batch_id)
     if row is None:
         raise Http404("There is no such batch.")
-    project_id, kind, state, options, seconds, tail, follows_id, admitted, cursor, rewound_at, answered, held = row
-    return Standing(
-        worker_id=worker_id,
-        batch_id=batch_id,
-        project_id=project_id,
-        kind=kind,
-        batch_state=state,
-        options=json.loads(options),
-        lease_seconds=seconds,
-        tail=tail,
-        follows_id=follows_id,
-        admitted=bool(admitted),
-        cursor=cursor or 0,
-        rewound_at=rewound_at and sql.aware(rewound_at),
-        answered=answered or 0,
-        held_lease_id=held,
-    )
+    values: dict[str, Any] = dict(zip(Standing.__slots__, (worker_id, batch_id, *row), strict=True))
+    values["options"] = json.loads(values["options"])
+    values["rewound_at"] = values["rewound_at"] and sql.aware(values["rewound_at"])
+    for name in ("admitted", "paused", "needs_consent", "in_instalments"):
+        values[name] = bool(values[name])
+    return Standing(**values)
 
 
 def count_items_left(standing: Standing, limit: int) -> int:

@@ -43,6 +43,7 @@ INSTALLED_APPS = [
     "releases",
     "annotation",
     "modeling",
+    "marketplaces",
     "frontend",
     "deixis",
 ]

@@ -5,9 +5,10 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
-from crowd import review
 from crowd.kinds import KINDS
 from crowd.models import Answer, Batch
+from crowd.review import decisions
+from crowd.review import search as review
 from frontend.console.data import presented_items
 from frontend.console.pages import StaffRequest, admin_page, go_back, page_of
 from projects.models import Project
@@ -40,7 +41,7 @@ def answer_list(request: StaffRequest, project: Project) -> HttpResponse:
     form = SearchForm(project, request.GET)
     form.full_clean()
     search = {**form.cleaned_data, "batch": getattr(form.cleaned_data.get("batch"), "pk", None)}
-    page = page_of(request, review.find_answers(project, **search), 30)
+    page = page_of(request, review.matching_answers(project, **search).order_by("-id"), 30)
     shown = presented_items((answer.kind, answer.item_id) for answer in page)
     rows = [(answer, shown[answer.item_id], _fields_of(answer), review.verdict_of(answer)) for answer in page]
     return render(request, "console/answers.html", {"project": project, "form": form, "page": page, "rows": rows})
@@ -49,5 +50,5 @@ def answer_list(request: StaffRequest, project: Project) -> HttpResponse:
 @admin_page
 @require_POST
 def decide(request: StaffRequest, project: Project, answer_id: int) -> HttpResponse:
-    review.decide(request.user, get_object_or_404(project.answer_set, pk=answer_id), request.POST.get("verdict", ""))
+    decisions.decide(request.user, get_object_or_404(project.answer_set, pk=answer_id), request.POST.get("verdict", ""))
     return go_back(request, f"#answer-{answer_id}")

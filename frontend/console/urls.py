@@ -2,8 +2,16 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
 from frontend.console import account, answers, batches, data, filters, jobs, projects, releases, runs, workers
+from frontend.console.gates import urls as gates
+from frontend.console.marketplaces import urls as marketplaces
+from frontend.console.pay import urls as pay
+from frontend.console.signals import urls as signals
 
 within_project = [
+    *gates.within_project,
+    *marketplaces.within_project,
+    *pay.within_project,
+    *signals.within_project,
     path("", projects.overview, name="project"),
     path("members/", projects.members, name="members"),
     path("members/<id:staff_id>/remove/", projects.remove_member, name="remove_member"),
@@ -35,6 +43,10 @@ urlpatterns = [
     path("workers/<id:worker_id>/link/", workers.replace_link, name="replace_link"),
     path("whitelists/", workers.whitelist_list, name="whitelists"),
     path("whitelists/members/", workers.change_members, name="whitelist_members"),
+    *gates.urlpatterns,
+    *marketplaces.urlpatterns,
+    *pay.urlpatterns,
+    *signals.urlpatterns,
     path("account/", account.account, name="account"),
     path("account/tokens/", account.new_token, name="new_token"),
     path("account/tokens/<id:token_id>/revoke/", account.revoke, name="revoke_token"),

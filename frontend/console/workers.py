@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from crowd import workers
+from crowd import whitelists, workers
 from crowd.models import Whitelist, Worker
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, page_of
 from projects.errors import invalid
@@ -97,7 +97,7 @@ def replace_link(request: StaffRequest, worker_id: int) -> HttpResponse:
 def whitelist_list(request: StaffRequest) -> HttpResponse:
     form = bind(WhitelistForm, request)
     if form.is_valid():
-        whitelist = workers.create_whitelist(request.user, form.cleaned_data["name"])
+        whitelist = whitelists.create_whitelist(request.user, form.cleaned_data["name"])
         messages.success(request, f"{whitelist.name} is empty, so it admits nobody yet. Tick the workers to add.")
         return redirect("console:workers")
     page = page_of(request, Whitelist.objects.annotate(size=Count("workers")).order_by("name"))
@@ -111,7 +111,7 @@ def change_members(request: StaffRequest) -> HttpResponse:
     if not form.is_valid():
         raise invalid("workers", "Tick at least one worker, and choose a whitelist.")
     whitelist, chosen = form.cleaned_data["whitelist"], [worker.pk for worker in form.cleaned_data["workers"]]
-    change = workers.remove_from_whitelist if "remove" in request.POST else workers.add_to_whitelist
+    change = whitelists.remove_from_whitelist if "remove" in request.POST else whitelists.add_to_whitelist
     change(request.user, whitelist, chosen)
     messages.success(request, f"Workers on {whitelist.name} now: {whitelist.workers.count():,}.")
     return go_back(request)

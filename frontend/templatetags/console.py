@@ -5,6 +5,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from crowd.kinds import KINDS, filterable_fields
+from formats.money import format_money
 
 register = template.Library()
 
@@ -21,6 +22,16 @@ def nav_link(context: Any, label: str, page: str, *also_current_on: str) -> str:
 @register.simple_tag
 def kind_stylesheets() -> list[str]:
     return sorted({kind.stylesheet for kind in KINDS.values()})
+
+
+@register.filter
+def money(amount: int | None, currency: str) -> str:
+    return "–" if amount is None else format_money(amount, currency)
+
+
+@register.filter
+def percent(fraction: float | None, places: int = 0) -> str:
+    return "–" if fraction is None else f"{fraction:.{places}%}"
 
 
 @register.filter

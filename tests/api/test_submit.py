@@ -35,7 +35,8 @@ def test_a_late_submit_is_stored_if_nobody_took_the_slot(lab, swept):
     if swept:
         expire_all_leases()
     worker.submit(lease, {"text": "Sorry I am late."})
-    assert lab.slots(batch) == {"wanted": 1, "answered": 1, "leased": 0, "open": 0, "cancelled": 0, "complete": True}
+    none = dict.fromkeys(["leased", "open", "scheduled", "cancelled"], 0)
+    assert lab.slots(batch) == {"wanted": 1, "answered": 1, **none, "complete": True}
 
 
 def test_a_late_submit_is_refused_clearly_if_the_slot_was_taken(lab):
@@ -105,7 +106,7 @@ def test_no_response_is_valid_work_but_an_empty_box_is_not(lab):
     assert lab.answers("status=filtered") == []
 
 
-@pytest.mark.parametrize(("kind", "expected"), [("utterance", 14), ("response", 13)])
+@pytest.mark.parametrize(("kind", "expected"), [("utterance", 15), ("response", 14)])
 def test_submit_and_next_makes_a_fixed_number_of_queries(lab, kind, expected):
     lab.import_pictures(30)
     lab.import_dialogue(files.dialogue(30, responses=1))

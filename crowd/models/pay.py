@@ -1,0 +1,81 @@
+from typing import Any, NoReturn
+
+from django.db import models
+from django.db.models import Q
+
+from crowd.models.answers import Answer
+from crowd.models.batches import Batch
+from crowd.models.workers import Worker
+from projects.models import Project, Staff
+
+
+class EntryKind(models.TextChoices):
+    EARNING = "earning"
+    BONUS = "bonus"
+    CORRECTION = "correction"
+
+
+def _refuse_change(*args: Any, **kwargs: Any) -> NoReturn:
+    raise TypeError("The ledger is append-only. Add a correction instead.")
+
+
+class AppendOnly(models.QuerySet["LedgerEntry"]):
+    update = _update = delete = _refuse_change
+
+
+class LedgerEntry(models.Model):
+    """Money that a worker is owed, in minor units. Rows are only added."""
+
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False, related_name="ledger")
+    worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="ledger")
+    kind = models.CharField(max_length=10, choices=EntryKind)
+    amount = models.BigIntegerField()
+    currency = models.CharField(max_length=3)
+    batch = models.ForeignKey(Batch, models.PROTECT, null=True, db_index=False, related_name="ledger")
+    answer = models.ForeignKey(
+        Answer,
+        models.PROTECT,
+        null=True,
+        related_name="ledger",
+        help_text="Only of an earning, or a verdict's correction.",
+    )
+    note = models.CharField(max_length=300, blank=True, help_text="The worker sees this.")
+    created_by = models.ForeignKey(Staff, models.PROTECT, null=True, db_index=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = AppendOnly.as_manager()
+    delete = _refuse_change
+
+    class Meta:
+        base_manager_name = "objects"
+        # With the amount, so that totals are read from an index alone.
+        indexes = [
+            models.Index(fields=["project", "worker", "amount"], name="ledger_by_worker"),
+            models.Index(fields=["batch", "amount"], name="ledger_by_batch"),
+        ]
+        constraints = [models.UniqueConstraint(fields=["answer"], condition=Q(kind="earning"), name="earned_once")]
+
+
+class PayoutState(models.TextChoices):
+    PREPARED = "prepared"
+    PAID = "paid"
+    VOID = "void"
+
+
+class Payout(models.Model):
+    """Ledger entries that are paid together."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="payouts")
+    channel = models.CharField(max_length=30, help_text="`file`, or the marketplace that pays it.")
+    currency = models.CharField(max_length=3)
+    state = models.CharField(max_length=10, choices=PayoutState, default=PayoutState.PREPARED)
+    created_by = models.ForeignKey(Staff, models.PROTECT)
+    created_at = models.DateTimeField(auto_now_add=True)
+    settled_at = models.DateTimeField(null=True, help_text="When it was marked paid, or void.")
+
+
+class PayoutLine(models.Model):
+    """Its key is the entry, so no entry can be in two payouts."""
+
+    entry = models.OneToOneField(LedgerEntry, models.PROTECT, primary_key=True, related_name="payout_line")
+    payout = models.ForeignKey(Payout, models.PROTECT, related_name="lines")

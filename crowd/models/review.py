@@ -1,0 +1,78 @@
+from django.db import models
+
+from crowd.models.answers import Answer
+from crowd.models.batches import Item
+from crowd.models.workers import Worker
+from projects.models import Project, Staff
+
+
+class Verdict(models.TextChoices):
+    ACCEPT = "accept", "Accept"
+    EXCLUDE = "exclude", "Pay but exclude"
+    REJECT = "reject", "Reject"
+
+
+class Review(models.Model):
+    """One verdict, given to one answer or to many at once. It is undone as a whole."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="reviews")
+    answers = models.ManyToManyField(Answer, related_name="reviews")
+    verdict = models.CharField(max_length=10, choices=Verdict, blank=True, help_text="Empty if it only replaces.")
+    feedback = models.TextField(max_length=2000, blank=True, help_text="The worker sees this.")
+    replace = models.BooleanField(default=False, help_text="Collect another answer in place of each.")
+    reviewer = models.ForeignKey(Staff, models.PROTECT)
+    created_at = models.DateTimeField(auto_now_add=True)
+    undone_at = models.DateTimeField(null=True)
+
+
+class Decision(models.Model):
+    """An answer's present verdict: that of its latest review that was not undone."""
+
+    answer = models.OneToOneField(Answer, models.PROTECT, primary_key=True)
+    review = models.ForeignKey(Review, models.PROTECT, related_name="decisions")
+    verdict = models.CharField(max_length=10, choices=Verdict)
+    reviewer = models.ForeignKey(Staff, models.PROTECT)
+    decided_at = models.DateTimeField(auto_now=True)
+
+
+class FlagState(models.TextChoices):
+    OPEN = "open"
+    UPHELD = "upheld"
+    DISMISSED = "dismissed"
+
+
+class Flag(models.Model):
+    """A worker's report that an item cannot be answered."""
+
+    item = models.ForeignKey(Item, models.PROTECT, db_index=False, related_name="flags")
+    worker = models.ForeignKey(Worker, models.PROTECT, related_name="flags")
+    reason = models.CharField(max_length=500)
+    state = models.CharField(max_length=10, choices=FlagState, default=FlagState.OPEN)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["item", "worker"], name="flagged_once")]
+
+
+class QualityAudit(models.Model):
+    """A seeded random sample of answers, read for faults."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="quality_audits")
+    name = models.CharField(max_length=200)
+    seed = models.PositiveIntegerField()
+    scope = models.JSONField(help_text="The search that the sample was drawn from.")
+    population = models.PositiveIntegerField()
+    categories = models.JSONField()
+    created_by = models.ForeignKey(Staff, models.PROTECT)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class AuditEntry(models.Model):
+    audit = models.ForeignKey(QualityAudit, models.CASCADE, db_index=False, related_name="entries")
+    position = models.PositiveIntegerField(help_text="From 1, in the order drawn.")
+    answer = models.ForeignKey(Answer, models.PROTECT)
+    faults = models.JSONField(default=list)
+    reviewer = models.ForeignKey(Staff, models.PROTECT, null=True, help_text="Empty until it has been read.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["audit", "position"], name="one_entry_a_position")]

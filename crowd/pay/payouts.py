@@ -1,0 +1,64 @@
+"""Gathering what workers are owed into payouts."""
+
+from django.db import connection, transaction
+from django.db.models import Q, QuerySet, Sum, Value
+from django.utils import timezone
+
+from crowd.models import LedgerEntry, Payout, PayoutState
+from projects.actions import lock_project
+from projects.audit import audit
+from projects.errors import Conflict
+from projects.models import Project, Staff
+
+FILE_CHANNEL = "file"
+
+
+def payable_entries(project: Project) -> QuerySet[LedgerEntry]:
+    """Those that are in no payout, and whose answer is not waiting for a review."""
+    unpaid = LedgerEntry.objects.filter(project=project, payout_line=None).exclude(amount=0)
+    return unpaid.filter(Q(answer=None) | Q(answer__hold="") | Q(answer__decision__isnull=False))
+
+
+@transaction.atomic
+def create_payout(actor: Staff, project: Project, only: Q | None = None, channel: str = FILE_CHANNEL) -> Payout:
+    """Of the payable entries that `only` selects. A worker whose sum is not positive carries it forward."""
+    project = lock_project(project.pk)
+    entries = payable_entries(project).filter(only or Q())
+    owed = entries.values("worker").annotate(total=Sum("amount")).filter(total__gt=0).values("worker")
+    payout = Payout.objects.create(project=project, channel=channel, currency=project.currency, created_by=actor)
+    rows = entries.filter(worker__in=owed).annotate(target=Value(payout.pk)).values_list("pk", "target")
+    select, parameters = rows.query.sql_with_params()
+    with connection.cursor() as cursor:
+        cursor.execute(f"INSERT INTO crowd_payoutline (entry_id, payout_id) {select}", parameters)
+        if not cursor.rowcount:
+            raise Conflict(
+                "nothing_owed", "Nobody is owed anything that is not already in a payout or awaiting review."
+            )
+    audit(actor, "payout.create", project, payout=payout.pk)
+    return payout
+
+
+def amounts_by_worker(payout: Payout) -> dict[int, int]:
+    entries = LedgerEntry.objects.filter(payout_line__payout=payout)
+    return dict(entries.values_list("worker").annotate(total=Sum("amount")).order_by("worker"))
+
+
+@transaction.atomic
+def mark_paid(actor: Staff, payout: Payout) -> None:
+    _settle(actor, payout, PayoutState.PAID)
+
+
+@transaction.atomic
+def void_payout(actor: Staff, payout: Payout) -> None:
+    """For a payout that was never paid: its entries are owed again."""
+    _settle(actor, payout, PayoutState.VOID)
+    payout.lines.all().delete()
+
+
+def _settle(actor: Staff, payout: Payout, state: PayoutState) -> None:
+    lock_project(payout.project_id)
+    if not Payout.objects.filter(pk=payout.pk, state=PayoutState.PREPARED).update(
+        state=state, settled_at=timezone.now()
+    ):
+        raise Conflict("settled", "This payout is already marked paid or void.")
+    audit(actor, f"payout.{state}", payout.project, payout=payout.pk)

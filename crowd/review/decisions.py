@@ -1,0 +1,114 @@
+"""Giving verdicts, collecting replacements, and undoing either.
+
+A review is only ever added or marked undone. An answer's decision, its pay, its slot and the items made from it are
+then all worked out from its remaining reviews, so an undo needs no steps of its own.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from django.db import transaction
+
+from crowd import slots
+from crowd.models import Answer, Decision, Lease, LeaseState, Review, Verdict
+from crowd.pay.ledger import follow_verdicts
+from crowd.review.search import unusable_ids
+from crowd.screening import screen_again
+from projects.actions import lock_project
+from projects.audit import audit
+from projects.errors import Conflict, invalid
+from projects.models import Project, Staff
+
+MOST_AT_ONCE = 1000
+
+ReviewedAnswer = Review.answers.through
+
+
+def decide(actor: Staff, answer: Answer, verdict: str, feedback: str = "", replace: bool = False) -> Review:
+    return decide_many(actor, answer.project, [answer.pk], verdict, feedback, replace)
+
+
+@transaction.atomic
+def decide_many(
+    actor: Staff, project: Project, answer_ids: Collection[int], verdict: str, feedback: str = "", replace: bool = False
+) -> Review:
+    """With `replace` and no verdict, only collect replacements, for those that are already out."""
+    if not 0 < len(answer_ids) <= MOST_AT_ONCE:
+        raise invalid("answers", f"Choose from 1 to {MOST_AT_ONCE:,} answers. For more, decide on a whole search.")
+    # The project is checked here, as a condition on it would draw SQLite to the wrong index.
+    found = {
+        pk for pk, owner in Answer.objects.filter(pk__in=answer_ids).values_list("pk", "project") if owner == project.pk
+    }
+    if unknown := set(answer_ids) - found:
+        raise invalid("answers", f"This project has no answer {min(unknown)}. Nothing was decided.")
+    review = start_review(actor, project, verdict, feedback, replace)
+    if not extend_review(review, sorted(found)):
+        raise Conflict(
+            "nothing_to_replace",
+            "Only a worker's answer that is excluded, rejected or filtered out can be replaced, and only once.",
+        )
+    return review
+
+
+def start_review(actor: Staff, project: Project, verdict: str, feedback: str = "", replace: bool = False) -> Review:
+    if verdict not in Verdict.values and (verdict or not replace):
+        raise invalid("verdict", f"Choose one of: {', '.join(Verdict.values)}.")
+    if replace and verdict == Verdict.ACCEPT:
+        raise invalid("replace", "An accepted answer is not replaced. Exclude or reject it.")
+    review = Review(project=project, reviewer=actor, verdict=verdict, feedback=feedback, replace=replace)
+    review.clean_fields(exclude=["project", "reviewer", "undone_at"])
+    lock_project(project.pk)
+    review.save()
+    audit(actor, "answer.decide", project, review=review.pk, verdict=verdict, replace=replace)
+    return review
+
+
+def extend_review(review: Review, answer_ids: Sequence[int]) -> int:
+    """Apply the review to these answers too, and return to how many it applied. Needs the project's lock."""
+    if not review.verdict:
+        filling = Lease.objects.filter(answer__in=unusable_ids(review.project, answer_ids), slot__isnull=False)
+        answer_ids = list(filling.values_list("answer", flat=True))
+    links = [ReviewedAnswer(review_id=review.pk, answer_id=answer_id) for answer_id in answer_ids]
+    ReviewedAnswer.objects.bulk_create(links, ignore_conflicts=True)
+    follow_reviews(review.reviewer, review.project_id, answer_ids)
+    return len(answer_ids)
+
+
+def follow_reviews(actor: Staff, project_id: int, answer_ids: Sequence[int]) -> None:
+    """Bring everything that depends on these answers' reviews up to date. Safe to repeat; needs the project's lock."""
+    links = list(ReviewedAnswer.objects.filter(answer__in=answer_ids).values_list("review", "answer"))
+    reviews = Review.objects.in_bulk({review_id for review_id, _ in links})
+    latest: dict[int, Review] = {}
+    replaced: set[int] = set()
+    for review_id, answer_id in sorted(links):
+        review = reviews[review_id]
+        if review.undone_at:
+            continue
+        if review.verdict:
+            latest[answer_id] = review
+        if review.replace:
+            replaced.add(answer_id)
+        elif review.verdict == Verdict.ACCEPT:
+            replaced.discard(answer_id)
+
+    Decision.objects.filter(answer__in=answer_ids).delete()
+    Decision.objects.bulk_create(
+        Decision(answer_id=answer_id, review=review, verdict=review.verdict, reviewer_id=review.reviewer_id)
+        for answer_id, review in latest.items()
+    )
+    follow_verdicts(actor, answer_ids)
+    _follow_replacements(answer_ids, replaced)
+    screen_again(project_id, Answer.objects.filter(pk__in=answer_ids))
+
+
+def _follow_replacements(answer_ids: Sequence[int], replaced: set[int]) -> None:
+    answer_of = dict(Answer.objects.filter(pk__in=answer_ids).exclude(lease=None).values_list("lease", "pk"))
+    to_reopen: dict[int, list[int]] = defaultdict(list)
+    for lease in Lease.objects.filter(pk__in=answer_of).select_for_update(no_key=True).order_by("id"):
+        wanted = answer_of[lease.pk] in replaced
+        if wanted and lease.slot_id is not None:
+            to_reopen[lease.batch_id].append(lease.pk)
+        elif not wanted and lease.slot_id is None:
+            slots.give_slot_back(lease)
+    for batch_id, lease_ids in to_reopen.items():
+        slots.end_leases(batch_id, lease_ids, LeaseState.SUBMITTED)

@@ -1,0 +1,86 @@
+"""Finding a project's answers."""
+
+from collections.abc import Collection
+
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+
+from crowd.filters.current import current_rule_set
+from crowd.models import Answer, FilterHit, Verdict, WorkerState
+from crowd.usable import AWAITING_REVIEW, USABILITY_COLUMNS, why_unusable
+from formats.text import normalise
+from projects.models import Project
+
+STATUSES = {
+    "unreviewed": "Not reviewed",
+    "held": "Held for review",
+    "accepted": "Accepted",
+    "excluded": "Paid but excluded",
+    "rejected": "Rejected",
+    "filtered": "Hit by a filter",
+    "kept": "Kept",
+}
+
+_BY_STATUS = {
+    "unreviewed": Q(decision=None),
+    "held": AWAITING_REVIEW,
+    "accepted": Q(decision__verdict=Verdict.ACCEPT),
+    "excluded": Q(decision__verdict=Verdict.EXCLUDE),
+    "rejected": Q(decision__verdict=Verdict.REJECT),
+}
+
+
+def current_hits(project: Project) -> QuerySet[FilterHit]:
+    return FilterHit.objects.filter(rule_set=current_rule_set(project))
+
+
+def matching_answers(
+    project: Project,
+    kind: str = "",
+    batch: int | None = None,
+    worker: int | None = None,
+    item: int | None = None,
+    status: str = "",
+    rule: str = "",
+    text: str = "",
+) -> QuerySet[Answer]:
+    exact = {"kind": kind, "batch": batch, "worker": worker, "item": item}
+    answers = project.answer_set.filter(**{name: value for name, value in exact.items() if value})
+    if wanted := normalise(text):
+        answers = answers.filter(search_text__contains=wanted)
+    if rule:
+        answers = answers.filter(pk__in=current_hits(project).filter(rule=rule).values("answer"))
+    if status == "filtered":
+        return answers.filter(pk__in=current_hits(project).values("answer"))
+    if status == "kept":
+        standing = answers.filter(Q(decision__verdict=Verdict.ACCEPT) | Q(decision=None, hold=""), item__removed=False)
+        hit = Exists(current_hits(project).filter(answer=OuterRef("pk")))
+        return standing.exclude(worker__state=WorkerState.WITHDRAWN).exclude(hit)
+    return answers.filter(_BY_STATUS[status]) if status else answers
+
+
+def with_details(project: Project, answer_ids: Collection[int]) -> list[Answer]:
+    """In the order given, each with its worker, its decision and its hits under the current rules."""
+    answers = Answer.objects.select_related("worker", "decision__review", "lease", "item")
+    found = answers.prefetch_related(Prefetch("hits", current_hits(project))).in_bulk(answer_ids)
+    return [found[answer_id] for answer_id in answer_ids]
+
+
+def unusable_ids(project: Project, answer_ids: Collection[int]) -> set[int]:
+    """Those that are out for good: not merely waiting for a review."""
+    rows = Answer.objects.filter(pk__in=answer_ids).values_list("pk", *USABILITY_COLUMNS)
+    out = {row[0] for row in rows if why_unusable(row[1:]) not in (None, "awaiting_review")}
+    return out | set(current_hits(project).filter(answer__in=answer_ids).values_list("answer", flat=True))
+
+
+def verdict_of(answer: Answer) -> str:
+    if hasattr(answer, "decision"):
+        return answer.decision.verdict
+    return "held" if answer.hold else Verdict.ACCEPT
+
+
+def feedback_of(answer: Answer) -> str:
+    return answer.decision.review.feedback if hasattr(answer, "decision") else ""
+
+
+def is_replaced(answer: Answer) -> bool:
+    return answer.lease is not None and answer.lease.slot_id is None

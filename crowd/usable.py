@@ -1,0 +1,26 @@
+"""Whether an answer counts, filters aside. Screening and releases both ask here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Q
+
+from crowd.models import Verdict, WorkerState
+
+AWAITING_REVIEW = Q(hold__gt="", decision=None)
+
+# What `why_unusable` takes, as lookups from an answer.
+USABILITY_COLUMNS = ("decision__verdict", "hold", "worker__state", "item__removed")
+
+_BY_VERDICT: dict[str, str] = {Verdict.EXCLUDE: "excluded", Verdict.REJECT: "rejected"}
+
+
+def why_unusable(columns: Sequence[Any]) -> str | None:
+    verdict, hold, worker_state, item_removed = columns
+    if worker_state == WorkerState.WITHDRAWN:
+        return "withdrawn"
+    if item_removed:
+        return "item_removed"
+    if verdict is None:
+        return "awaiting_review" if hold else None
+    return _BY_VERDICT.get(verdict)

@@ -1,0 +1,29 @@
+"""Amounts are whole numbers of a currency's minor unit: cents for USD, yen for JPY."""
+
+from decimal import Decimal
+
+from babel import numbers
+
+
+def is_currency(code: str) -> bool:
+    return numbers.is_currency(code)
+
+
+def decimal_places(currency: str) -> int:
+    return numbers.get_currency_precision(currency)
+
+
+def to_major(amount: int, currency: str) -> Decimal:
+    return Decimal(amount).scaleb(-decimal_places(currency))
+
+
+def to_minor(amount: Decimal, currency: str) -> int:
+    """Raises ValueError for a fraction of the minor unit: money is never rounded silently."""
+    minor = amount.scaleb(decimal_places(currency))
+    if minor != minor.to_integral_value():
+        raise ValueError(f"The smallest step in {currency} is {to_major(1, currency)}.")
+    return int(minor)
+
+
+def format_money(amount: int, currency: str, language: str = "en") -> str:
+    return numbers.format_currency(to_major(amount, currency), currency, locale=language)

@@ -1,0 +1,6 @@
+"""Consent, onboarding and withdrawal."""
+
+from django.urls import URLPattern, URLResolver
+
+within_project: list[URLPattern | URLResolver] = []
+urlpatterns: list[URLPattern | URLResolver] = []

@@ -1,0 +1,6 @@
+"""Pay and dashboards."""
+
+from django.urls import URLPattern, URLResolver
+
+within_project: list[URLPattern | URLResolver] = []
+urlpatterns: list[URLPattern | URLResolver] = []
