@@ -3,6 +3,7 @@ from crowd.models.batches import Batch, BatchState, Item
 from crowd.models.gates import Consent, ConsentText, Onboarding, OnboardingResult
 from crowd.models.pay import EntryKind, LedgerEntry, Payout, PayoutLine, PayoutState
 from crowd.models.review import AuditEntry, Decision, Flag, FlagState, QualityAudit, Review, Verdict
+from crowd.models.signals import PauseRule, Reading, Scorecard, Watch
 from crowd.models.slots import Lease, LeaseState, Seat, Slot, SlotState
 from crowd.models.workers import (
     ExtraToken,
@@ -35,16 +36,20 @@ __all__ = [
     "OnboardingResult",
     "Origin",
     "Participant",
+    "PauseRule",
     "Payout",
     "PayoutLine",
     "PayoutState",
     "QualityAudit",
+    "Reading",
     "Review",
     "RuleSet",
+    "Scorecard",
     "Seat",
     "Slot",
     "SlotState",
     "Verdict",
+    "Watch",
     "Whitelist",
     "WhitelistChange",
     "WhitelistMember",

@@ -1,0 +1,28 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_POST
+
+from crowd import participants
+from crowd.models import Worker
+from frontend.console.pages import StaffRequest, admin_page, go_back
+from projects.models import Project
+
+
+@admin_page
+@require_POST
+def pause(request: StaffRequest, project: Project, worker_id: int) -> HttpResponse:
+    worker = get_object_or_404(Worker, pk=worker_id)
+    reason = request.POST.get("reason", "").strip() or f"Paused by {request.user.name}"
+    participants.pause_worker(request.user, project, worker.pk, reason)
+    messages.success(request, f"{worker.name} gets no new items in this project until you resume them.")
+    return go_back(request)
+
+
+@admin_page
+@require_POST
+def resume(request: StaffRequest, project: Project, worker_id: int) -> HttpResponse:
+    worker = get_object_or_404(Worker, pk=worker_id)
+    participants.resume_worker(request.user, project, worker.pk)
+    messages.success(request, f"{worker.name} is no longer paused.")
+    return go_back(request)

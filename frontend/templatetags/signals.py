@@ -1,0 +1,22 @@
+from typing import Any
+
+from django import template
+
+from crowd.models import Participant
+from crowd.signals.checks import SIGNALS
+from crowd.signals.limits import ALARM
+
+register = template.Library()
+
+WORTH_A_LOOK = 0.5
+
+
+@register.filter
+def signal_figures(participant: Participant) -> list[dict[str, Any]]:
+    """Every signal in a fixed order. One that could not be judged has only its label."""
+    return [{**participant.signals.get(name, {}), "label": label} for name, label in SIGNALS.items()]
+
+
+@register.filter
+def suspicion_level(suspicion: float) -> str:
+    return "high" if suspicion >= ALARM else "raised" if suspicion >= WORTH_A_LOOK else "low"
