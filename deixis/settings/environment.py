@@ -45,6 +45,14 @@ def public_url() -> str:
     return url
 
 
+def address(name: str, default: str) -> str:
+    url = (os.environ.get(name) or default).strip().rstrip("/")
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path or parts.query:
+        raise ImproperlyConfigured(f"{name} is {url!r}; it should look like {default}.")
+    return url
+
+
 def allowed_hosts(url: str) -> list[str]:
     if hostname := urlsplit(url).hostname:
         return [f"[{hostname}]" if ":" in hostname else hostname, *LOOPBACK_HOSTS]

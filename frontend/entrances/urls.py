@@ -1,4 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from frontend.entrances import leaving
 
 app_name = "entrances"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("finish/<str:token>/<id:batch_id>/", leaving.finish, name="finish"),
+]

@@ -1,0 +1,56 @@
+"""What the entry and exit pages share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import translation
+from django.utils.translation import gettext as _
+from django.views.decorators.clickjacking import xframe_options_exempt
+
+from crowd.models import Batch
+from frontend.security import locked_down
+
+LANGUAGES = dict(settings.LANGUAGES)
+
+View = Callable[..., HttpResponseBase]
+
+
+def entrance_page(view: View) -> View:
+    """Marketplaces may frame it. The view may call `speak`, and the language is put back afterwards."""
+
+    @wraps(view)
+    def wrapped(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        with translation.override(translation.get_language_from_request(request)):
+            speak(request, None)
+            return locked_down(view(request, **arguments))
+
+    return xframe_options_exempt(wrapped)
+
+
+def speak(request: HttpRequest, batch: Batch | None) -> None:
+    """The worker's own choice, else the project's language, else the browser's."""
+    for language in (request.GET.get("lang"), batch.project.base_language if batch else None):
+        if language in LANGUAGES:
+            return translation.activate(language)
+
+
+def page(request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
+    language = translation.get_language()
+    others = {code: name for code, name in LANGUAGES.items() if code != language}
+    context |= {"language": language, "other_languages": others}
+    return render(request, f"entrances/{template}.html", context, status=status)
+
+
+def unknown_link(request: HttpRequest) -> HttpResponse:
+    notice = _("This link is not valid. Check that you copied all of it, or ask for a new one.")
+    return page(request, "notice", 404, notice=notice)
+
+
+def go_to(request: HttpRequest, route: str, token: str, batch_id: int) -> HttpResponse:
+    query = {"lang": request.GET["lang"]} if request.GET.get("lang") in LANGUAGES else None
+    return redirect(reverse(route, args=[token, batch_id], query=query))

@@ -1,0 +1,177 @@
+"""Starting and ending visits. A worker's visits change only under that worker's lock, as their answers do."""
+
+import secrets
+from typing import Any
+
+from django.db import transaction
+from django.db.models import BigIntegerField, Count, F, Max, OuterRef, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from crowd.models import Answer, Lease, LeaseState, Worker
+from crowd.work.barriers import barrier
+from crowd.work.claim import claim
+from crowd.work.outcomes import Grant, Reason
+from crowd.work.standing import count_items_left, lock_worker, read_standing
+from crowd.workers import enter_batch
+from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
+from projects.errors import Conflict
+
+# No 0, 1, I, L or O, which are misread. The prefix keeps a spreadsheet from taking a code for a number.
+_CODE_CHARACTERS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
+_GATES = (Reason.CONSENT_NEEDED, Reason.ONBOARDING_NEEDED)
+_ENDINGS = {
+    Reason.CHECK_FAILED: Outcome.FAILED_CHECK,
+    Reason.BLOCKED: Outcome.STOPPED,
+    Reason.WITHDRAWN: Outcome.STOPPED,
+}
+
+
+def has_visit(worker_id: int, batch_id: int) -> bool:
+    """Whether they came from a marketplace, and so have a way back to it."""
+    return Visit.objects.filter(worker=worker_id, batch=batch_id).exists()
+
+
+def answers_of(visit: Visit) -> QuerySet[Answer]:
+    answers = Answer.objects.filter(worker=visit.worker_id, batch=visit.batch_id, pk__gt=visit.after_answer)
+    return answers if visit.last_answer is None else answers.filter(pk__lte=visit.last_answer)
+
+
+def answers_of_outer_visit() -> QuerySet[Answer]:
+    last = Coalesce(OuterRef("last_answer"), Value(2**62), output_field=BigIntegerField())
+    # Plus 0, so that SQLite takes the worker's index rather than reading the whole batch for each visit.
+    own = Answer.objects.alias(in_batch=F("batch") + 0).filter(worker=OuterRef("worker"), in_batch=OuterRef("batch"))
+    return own.filter(pk__gt=OuterRef("after_answer"), pk__lte=last)
+
+
+def with_answer_counts(visits: QuerySet[Visit]) -> QuerySet[Any]:
+    counts = answers_of_outer_visit().values("worker").annotate(count=Count("pk")).values("count")
+    return visits.annotate(answers=Coalesce(Subquery(counts), 0))
+
+
+def require_open(entrance: Entrance) -> None:
+    if not entrance.is_open:
+        raise Conflict("closed", _("This task is not taking new workers."))
+
+
+def require_work(worker_id: int, batch_id: int) -> None:
+    """Turn someone away at the door, before they have spent time or used up a link."""
+    standing = read_standing(worker_id, batch_id)
+    refusal = barrier(standing)
+    if refusal and refusal.reason == Reason.PAUSED:
+        raise Conflict(refusal.reason, Reason.TRY_AGAIN_LATER.message)
+    if refusal and refusal.reason not in _GATES:
+        raise Conflict(refusal.reason, refusal.reason.message)
+    if not count_items_left(standing, 1):
+        raise Conflict(Reason.NO_WORK, _("This task has no work for you at the moment."))
+
+
+@transaction.atomic
+def start_visit(entrance: Entrance, worker_id: int, assignment: str) -> Visit:
+    """Or find the one that this worker has for the assignment. One that ended without its code starts afresh."""
+    lock_worker(worker_id)
+    own = Visit.objects.filter(worker=worker_id, batch=entrance.batch_id).select_related("entrance")
+    visit = own.filter(entrance=entrance, assignment=assignment).first()
+    if visit and not can_start_again(visit):
+        return visit
+    require_open(entrance)
+    assert entrance.answers_per_visit
+    visit = visit or Visit(entrance=entrance, batch_id=entrance.batch_id, worker_id=worker_id, assignment=assignment)
+    visit.wanted, visit.last_answer, visit.started_at = entrance.answers_per_visit, None, timezone.now()
+    visit.outcome, visit.reward_state, visit.code, visit.ended_at = Outcome.WORKING, RewardState.PENDING, "", None
+    visit.after_answer = _latest_answer(visit)
+    if earlier := own.filter(outcome=Outcome.WORKING).first():
+        _take_over(earlier, visit)
+    enter_batch(worker_id, entrance.batch_id, visit.wanted - answers_of(visit).count())
+    require_work(worker_id, entrance.batch_id)
+    visit.save()
+    return visit
+
+
+def can_start_again(visit: Visit) -> bool:
+    ended_early = visit.outcome in (Outcome.LEFT, Outcome.NO_CONSENT, Outcome.NO_WORK)
+    return ended_early and visit.reward_state != RewardState.PAID
+
+
+def _take_over(earlier: Visit, visit: Visit) -> None:
+    """Answers given before a marketplace's time ran out count towards the next visit, whose reward pays for them."""
+    given = answers_of(earlier).count()
+    if given >= earlier.wanted:
+        end_visit(earlier, Outcome.COMPLETED)
+    elif earlier.entrance_id == visit.entrance_id and given < visit.wanted:
+        visit.after_answer = earlier.after_answer
+        end_visit(earlier, Outcome.LEFT, last_answer=earlier.after_answer)
+    else:
+        end_visit(earlier, Outcome.LEFT)
+
+
+def finish_visit(worker: Worker, batch_id: int, declined: bool = False) -> Visit | None:
+    """The worker's latest visit, ended if they can do no more in it."""
+    own = Visit.objects.filter(worker=worker, batch=batch_id).select_related("entrance").order_by("-started_at", "-id")
+    visit = own.first()
+    if visit is None or visit.outcome != Outcome.WORKING:
+        return visit
+    # Only a real claim can tell that nothing is left. An item that it finds is theirs when they are back at work.
+    claimed = claim(worker, batch_id)
+    if isinstance(claimed, Grant):
+        return visit
+    with transaction.atomic():
+        lock_worker(worker.pk)
+        visit = own.get(pk=visit.pk)
+        if visit.outcome == Outcome.WORKING and (outcome := _outcome(visit, claimed.reason, declined)):
+            end_visit(visit, outcome)
+    return visit
+
+
+def _outcome(visit: Visit, reason: Reason, declined: bool) -> Outcome | None:
+    given = answers_of(visit).count()
+    if given >= visit.wanted:
+        return Outcome.COMPLETED
+    if reason in _GATES:
+        return Outcome.NO_CONSENT if declined and reason == Reason.CONSENT_NEEDED else None
+    if reason in _ENDINGS:
+        return _ENDINGS[reason]
+    # That the work stopped is not their doing, so it earns the code, unless they skipped their way to the end.
+    leases = Lease.objects.filter(worker=visit.worker_id, batch=visit.batch_id, started_at__gte=visit.started_at)
+    skipped = leases.filter(state=LeaseState.SKIPPED).count()
+    return Outcome.COMPLETED if given and given >= skipped else Outcome.NO_WORK
+
+
+def end_visit(visit: Visit, outcome: Outcome, last_answer: int | None = None) -> None:
+    """Needs the worker's lock."""
+    visit.outcome, visit.ended_at = outcome, timezone.now()
+    visit.last_answer = _latest_answer(visit) if last_answer is None else last_answer
+    visit.code = _code_for(visit.entrance, outcome)
+    if visit.entrance.kind == EntranceKind.LINKS and not visit.code:
+        visit.reward_state = RewardState.UNPAID
+    visit.save()
+    enter_batch(visit.worker_id, visit.batch_id, 0)
+
+
+def end_full_visits(entrance: Entrance) -> None:
+    """For those who gave their last answer and never asked for their code."""
+    working = entrance.visits.filter(outcome=Outcome.WORKING)
+    full = with_answer_counts(working).filter(answers__gte=F("wanted"))
+    for visit_id, worker_id in list(full.values_list("pk", "worker")):
+        with transaction.atomic():
+            lock_worker(worker_id)
+            if visit := working.filter(pk=visit_id).first():
+                end_visit(visit, Outcome.COMPLETED)
+
+
+def _latest_answer(visit: Visit) -> int:
+    return Answer.objects.filter(worker=visit.worker_id).aggregate(latest=Max("pk", default=0))["latest"]
+
+
+def _code_for(entrance: Entrance, outcome: Outcome) -> str:
+    if entrance.kind == EntranceKind.PROLIFIC:
+        codes = {
+            Outcome.COMPLETED: entrance.completed_code,
+            Outcome.NO_CONSENT: entrance.no_consent_code,
+            Outcome.FAILED_CHECK: entrance.failed_check_code,
+        }
+        return codes.get(outcome, "")
+    if outcome != Outcome.COMPLETED:
+        return ""
+    return entrance.fixed_code or "DX" + "".join(secrets.choice(_CODE_CHARACTERS) for _ in range(10))
