@@ -10,3 +10,4 @@ class CrowdConfig(AppConfig):
         # These register their job types.
         for module in ("crowd.filling", "crowd.filters.jobs", "crowd.imports"):
             import_module(module)
+        import_module("crowd.pay.currency")

@@ -1,5 +1,8 @@
+from collections.abc import Callable
 from typing import Any
 
+from babel.core import get_global
+from babel.numbers import get_territory_currencies
 from django.db import transaction
 
 from projects.audit import audit
@@ -9,7 +12,10 @@ from projects.staff import ensure_staff, issue_sign_in_path
 
 # Often typed for the language, and the code of none.
 _COUNTRY_CODES = {"jp": "ja", "us": "en", "gb": "en", "cn": "zh", "cz": "cs", "dk": "da", "gr": "el", "vn": "vi"}
-_USUAL_SETTINGS = {"ja": {"currency": "JPY", "time_zone": "Asia/Tokyo"}}
+_USUAL_TIME_ZONES = {"ja": "Asia/Tokyo"}
+
+# Each says whether an app keeps amounts of the project, which a change of currency would give another worth.
+AMOUNT_KEEPERS: list[Callable[[Project], bool]] = []
 
 
 def lock_project(project_id: int) -> Project:
@@ -20,15 +26,49 @@ def lock_project(project_id: int) -> Project:
 @transaction.atomic
 def create_project(actor: Staff, name: str, language: str, **settings: Any) -> Project:
     project = Project(name=name, language=language.lower())
-    for setting, value in (_USUAL_SETTINGS.get(project.base_language, {}) | settings).items():
-        setattr(project, setting, value)
-    project.full_clean()
+    usual = {
+        "currency": _usual_currency(project.language),
+        "time_zone": _USUAL_TIME_ZONES.get(project.base_language, "UTC"),
+    }
+    _configure(project, usual | settings)
     if meant := _COUNTRY_CODES.get(project.base_language):
         raise invalid("language", f"{project.base_language} is a country's code. The language's is {meant}.")
     project.save()
     project.members.add(actor)
     audit(actor, "project.create", project)
     return project
+
+
+@transaction.atomic
+def change_project(actor: Staff, project: Project, **settings: Any) -> Project:
+    project = lock_project(project.pk)
+    currency, had_floor = project.currency, project.wage_floor is not None
+    _configure(project, settings)
+    if project.currency != currency:
+        if currency_is_fixed(project):
+            raise invalid("currency", f"Rates or pay are already recorded in {currency}, so it cannot change.")
+        if had_floor and "wage_floor" not in settings:
+            raise invalid("wage_floor", f"The floor is in {currency}. Give it again, in {project.currency}.")
+    project.save(update_fields=list(settings))
+    audit(actor, "project.change", project, **{name: getattr(project, name) for name in settings})
+    return project
+
+
+def currency_is_fixed(project: Project) -> bool:
+    return any(keeps_amounts(project) for keeps_amounts in AMOUNT_KEEPERS)
+
+
+def _configure(project: Project, settings: dict[str, Any]) -> None:
+    for name, value in settings.items():
+        setattr(project, name, value)
+    project.full_clean()
+
+
+def _usual_currency(language: str) -> str:
+    """That of the country in the code, as in en-gb, or else of the country where the language is most used."""
+    base, *subtags = language.split("-")
+    likely = get_global("likely_subtags").get(base, "").split("_")[-1:]
+    return next((code for country in subtags + likely for code in get_territory_currencies(country.upper())), "USD")
 
 
 @transaction.atomic

@@ -44,6 +44,9 @@ class Answer(models.Model):
             models.Index(fields=["project", "id"], name="answers_by_project"),
             models.Index(fields=["project", "id"], condition=Q(screened=False), name="unscreened_answers"),
             models.Index(fields=["batch", "id"], condition=Q(hold__gt=""), name="held_answers"),
+            models.Index(
+                fields=["batch", "created_at", "seconds"], condition=Q(batch__isnull=False), name="answers_over_time"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(

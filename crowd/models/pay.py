@@ -50,8 +50,8 @@ class LedgerEntry(models.Model):
         base_manager_name = "objects"
         # With the amount, so that totals are read from an index alone.
         indexes = [
-            models.Index(fields=["project", "worker", "amount"], name="ledger_by_worker"),
-            models.Index(fields=["batch", "amount"], name="ledger_by_batch"),
+            models.Index(fields=["project", "worker", "batch", "kind", "answer", "amount"], name="ledger_by_worker"),
+            models.Index(fields=["batch", "worker", "amount"], name="ledger_by_batch"),
         ]
         constraints = [models.UniqueConstraint(fields=["answer"], condition=Q(kind="earning"), name="earned_once")]
 

@@ -4,7 +4,8 @@ from django.db import connection, transaction
 from django.db.models import Q, QuerySet, Sum, Value
 from django.utils import timezone
 
-from crowd.models import LedgerEntry, Payout, PayoutState
+from crowd.models import Answer, LedgerEntry, Payout, PayoutState
+from crowd.usable import AWAITING_REVIEW
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict
@@ -13,10 +14,15 @@ from projects.models import Project, Staff
 FILE_CHANNEL = "file"
 
 
+def held_answers(project: Project) -> QuerySet[Answer]:
+    # By batch, as only the held answers are in that index.
+    return Answer.objects.filter(AWAITING_REVIEW, batch__in=project.batches.all())
+
+
 def payable_entries(project: Project) -> QuerySet[LedgerEntry]:
     """Those that are in no payout, and whose answer is not waiting for a review."""
     unpaid = LedgerEntry.objects.filter(project=project, payout_line=None).exclude(amount=0)
-    return unpaid.filter(Q(answer=None) | Q(answer__hold="") | Q(answer__decision__isnull=False))
+    return unpaid.exclude(answer__in=held_answers(project))
 
 
 @transaction.atomic
@@ -38,9 +44,12 @@ def create_payout(actor: Staff, project: Project, only: Q | None = None, channel
     return payout
 
 
-def amounts_by_worker(payout: Payout) -> dict[int, int]:
-    entries = LedgerEntry.objects.filter(payout_line__payout=payout)
+def sums_by_worker(entries: QuerySet[LedgerEntry]) -> dict[int, int]:
     return dict(entries.values_list("worker").annotate(total=Sum("amount")).order_by("worker"))
+
+
+def amounts_by_worker(payout: Payout) -> dict[int, int]:
+    return sums_by_worker(LedgerEntry.objects.filter(payout_line__payout=payout))
 
 
 @transaction.atomic
@@ -61,4 +70,5 @@ def _settle(actor: Staff, payout: Payout, state: PayoutState) -> None:
         state=state, settled_at=timezone.now()
     ):
         raise Conflict("settled", "This payout is already marked paid or void.")
-    audit(actor, f"payout.{state}", payout.project, payout=payout.pk)
+    # A void payout loses its lines, so this row alone tells what its file held.
+    audit(actor, f"payout.{state}", payout.project, payout=payout.pk, amounts=amounts_by_worker(payout))

@@ -42,12 +42,17 @@ class InvitedMemberSerializer(MemberSerializer):
     link = serializers.URLField(allow_null=True, help_text="A sign-in link, if the account is new.")
 
 
-class ProjectSerializer(serializers.ModelSerializer[Project]):
-    members = MemberSerializer(many=True, read_only=True)
-
+class ProjectSettingsSerializer(serializers.ModelSerializer[Project]):
     class Meta:
         model = Project
-        fields = ["id", "name", "language", "members", "created_at"]
+        fields = ["name", "currency", "wage_floor", "time_zone"]
+
+
+class ProjectSerializer(ProjectSettingsSerializer):
+    members = MemberSerializer(many=True, read_only=True)
+
+    class Meta(ProjectSettingsSerializer.Meta):
+        fields = ["id", *ProjectSettingsSerializer.Meta.fields, "language", "members", "created_at"]
 
 
 class ProjectViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
@@ -59,6 +64,13 @@ class ProjectViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
     def create(self, request: Request) -> Response:
         project = actions.create_project(self.staff, **self.read_body(ProjectSerializer))
         return Response(ProjectSerializer(project).data, status=201)
+
+    @extend_schema(request=ProjectSettingsSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """The currency is fixed once a batch has a rate or the ledger an amount."""
+        project = self.get_object()
+        settings = self.read_body(ProjectSettingsSerializer, partial=True)
+        return Response(ProjectSerializer(actions.change_project(self.staff, project, **settings)).data)
 
     @extend_schema(request=MemberSerializer, responses=InvitedMemberSerializer)
     @action(["post"], detail=True)

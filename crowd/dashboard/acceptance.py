@@ -1,0 +1,47 @@
+"""What reviewers made of some answers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Count, Q, QuerySet
+
+from crowd.models import Answer, Verdict
+from crowd.usable import AWAITING_REVIEW
+
+_COUNTS: dict[str, Any] = {
+    "answers": Count("*"),
+    "accepted": Count("pk", filter=Q(decision__verdict=Verdict.ACCEPT)),
+    "excluded": Count("pk", filter=Q(decision__verdict=Verdict.EXCLUDE)),
+    "rejected": Count("pk", filter=Q(decision__verdict=Verdict.REJECT)),
+    "held": Count("pk", filter=AWAITING_REVIEW),
+}
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    answers: int = 0
+    accepted: int = 0
+    excluded: int = 0
+    rejected: int = 0
+    held: int = 0
+
+    @property
+    def reviewed(self) -> int:
+        return self.accepted + self.excluded + self.rejected
+
+    @property
+    def unreviewed(self) -> int:
+        """Those that count as accepted for now."""
+        return self.answers - self.reviewed - self.held
+
+    @property
+    def rate(self) -> float | None:
+        return self.accepted / self.reviewed if self.reviewed else None
+
+
+def acceptance_of(answers: QuerySet[Answer]) -> Acceptance:
+    return Acceptance(**answers.aggregate(**_COUNTS))
+
+
+def acceptance_by_batch(answers: QuerySet[Answer]) -> dict[int, Acceptance]:
+    return {row[0]: Acceptance(*row[1:]) for row in answers.values_list("batch").annotate(**_COUNTS)}

@@ -1,0 +1,153 @@
+"""Everything that the dashboard of a batch, a worker or a project shows. Amounts are in minor units."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import F, Max, Min, QuerySet
+from django.utils import timezone
+
+from crowd.dashboard.acceptance import Acceptance, acceptance_by_batch, acceptance_of
+from crowd.dashboard.finish import Finish, finish_of
+from crowd.dashboard.remaining import Remaining, remaining_of
+from crowd.dashboard.timeline import Timeline, timeline_of
+from crowd.dashboard.times import Times, times_of
+from crowd.dashboard.wages import Wage, Work, by_worker, wage_of, work_by_batch
+from crowd.models import Answer, Batch, BatchState, Seat, Worker
+from crowd.pay.balances import Balance, balance_of
+from crowd.progress import BatchProgress, progress_of
+from projects.models import Project
+
+
+@dataclass(frozen=True)
+class Cost:
+    so_far: int
+    to_finish: int
+    # The part of `to_finish` that is for items still to come from a followed batch.
+    upstream: int
+
+    @property
+    def total(self) -> int:
+        return self.so_far + self.to_finish
+
+
+@dataclass(frozen=True)
+class BatchFigures:
+    batch: Batch
+    progress: BatchProgress
+    remaining: Remaining
+    finish: Finish
+    timeline: Timeline
+    times: Times
+    acceptance: Acceptance
+    cost: Cost
+    wage: Wage
+    work: dict[int, Work]
+
+
+@dataclass(frozen=True)
+class WorkInBatch:
+    batch: Batch
+    work: Work
+    acceptance: Acceptance
+    wage: Wage
+
+
+@dataclass(frozen=True)
+class WorkerFigures:
+    project: Project
+    worker: Worker
+    timeline: Timeline
+    times: Times
+    acceptance: Acceptance
+    work: Work
+    wage: Wage
+    balance: Balance
+    batches: list[WorkInBatch]
+
+
+@dataclass(frozen=True)
+class BatchPay:
+    batch: Batch
+    cost: Cost
+    wage: Wage
+
+
+@dataclass(frozen=True)
+class ProjectFigures:
+    project: Project
+    cost: Cost
+    wage: Wage
+    work: dict[int, Work]
+    # Without drafts, which may all be counting on the same free items.
+    batches: list[BatchPay]
+
+
+def batch_figures(batch: Batch) -> BatchFigures:
+    answers, progress = batch.answer_set.all(), progress_of(batch)
+    remaining, (first, last) = remaining_of(batch, progress), _span(answers)
+    work = work_by_batch(batch.seat_set.all(), batch.ledger.all())[batch.pk]
+    # A batch that still wants answers is drawn up to now, so that a standstill shows.
+    end = timezone.now() if batch.state == BatchState.OPEN and not progress.complete else last
+    return BatchFigures(
+        batch=batch,
+        progress=progress,
+        remaining=remaining,
+        finish=finish_of(batch, progress, remaining, first, last),
+        timeline=timeline_of(answers, first, end, batch.project.time_zone),
+        times=times_of(answers),
+        acceptance=acceptance_of(answers),
+        cost=_cost(batch, work, remaining),
+        wage=wage_of(work.values(), batch.project.wage_floor),
+        work=work,
+    )
+
+
+def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
+    # The sum keeps SQLite to the worker's index, and off the project's, which holds everyone's answers.
+    answers = worker.answer_set.alias(owner=F("project") + 0).filter(owner=project.pk)
+    work = work_by_batch(worker.seat_set.filter(batch__project=project), project.ledger.filter(worker=worker))
+    total, acceptance = by_worker(work.values()).get(worker.pk, Work()), acceptance_by_batch(answers)
+    batches = [
+        WorkInBatch(batch, done, acceptance.get(batch.pk, Acceptance()), wage_of([done], project.wage_floor))
+        for batch in project.batches.order_by("-id")
+        if (done := work[batch.pk].get(worker.pk))
+    ]
+    return WorkerFigures(
+        project=project,
+        worker=worker,
+        timeline=timeline_of(answers, *_span(answers), project.time_zone),
+        times=times_of(answers),
+        acceptance=acceptance_of(answers),
+        work=total,
+        wage=wage_of([total], project.wage_floor),
+        balance=balance_of(project, worker),
+        batches=batches,
+    )
+
+
+def project_figures(project: Project) -> ProjectFigures:
+    work = work_by_batch(Seat.objects.filter(batch__project=project), project.ledger.all())
+    batches = [
+        BatchPay(
+            batch,
+            _cost(batch, work[batch.pk], remaining_of(batch, progress_of(batch))),
+            wage_of(work[batch.pk].values(), project.wage_floor),
+        )
+        for batch in project.batches.exclude(state=BatchState.DRAFT).select_related("follows").order_by("-id")
+    ]
+    totals = by_worker(work.values())
+    cost = Cost(
+        so_far=sum(one.pay for one in totals.values()),
+        to_finish=sum(one.cost.to_finish for one in batches),
+        upstream=sum(one.cost.upstream for one in batches),
+    )
+    return ProjectFigures(project, cost, wage_of(totals.values(), project.wage_floor), totals, batches)
+
+
+def _cost(batch: Batch, work: dict[int, Work], remaining: Remaining) -> Cost:
+    return Cost(sum(one.pay for one in work.values()), remaining.answers * batch.rate, remaining.upstream * batch.rate)
+
+
+def _span(answers: QuerySet[Answer]) -> tuple[datetime | None, datetime | None]:
+    span = answers.aggregate(first=Min("created_at"), last=Max("created_at"))
+    return span["first"], span["last"]

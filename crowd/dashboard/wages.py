@@ -1,0 +1,82 @@
+"""Hourly wages.
+
+A worker's wage is all their ledger entries over all the time that their answers took, so bonuses raise it and
+rejections lower it. That of a batch or a project is the median of its workers' wages.
+"""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from django.db.models import QuerySet, Sum
+
+from crowd.models import LedgerEntry, Seat
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one worker did and got. A seat keeps the sum of its answers' seconds."""
+
+    answers: int = 0
+    seconds: float = 0
+    pay: int = 0
+
+    def __add__(self, other: "Work") -> "Work":
+        return Work(self.answers + other.answers, self.seconds + other.seconds, self.pay + other.pay)
+
+    @property
+    def hourly(self) -> float | None:
+        return self.pay * 3600 / self.seconds if self.seconds else None
+
+
+@dataclass(frozen=True)
+class Wage:
+    hourly: int | None
+    floor: int | None
+    workers: int
+    workers_below_floor: int
+    # The least pay an answer at which the median worker, at their pace so far, would earn the floor.
+    rate_for_floor: int | None
+
+    @property
+    def below_floor(self) -> bool:
+        return self.hourly is not None and self.floor is not None and self.hourly < self.floor
+
+
+def work_by_batch(seats: QuerySet[Seat], entries: QuerySet[LedgerEntry]) -> dict[int | None, dict[int, Work]]:
+    """By batch, then by worker. Entries that belong to no batch are under None."""
+    work: dict[int | None, dict[int, Work]] = defaultdict(dict)
+    for batch_id, worker_id, *done in seats.filter(answered__gt=0).values_list(
+        "batch", "worker", "answered", "seconds"
+    ):
+        work[batch_id][worker_id] = Work(*done)
+    for worker_id, batch_id, pay in entries.values_list("worker", "batch").annotate(pay=Sum("amount")):
+        work[batch_id][worker_id] = replace(work[batch_id].get(worker_id, Work()), pay=pay)
+    return work
+
+
+def by_worker(batches: Iterable[Mapping[int, Work]]) -> dict[int, Work]:
+    totals: dict[int, Work] = defaultdict(Work)
+    for batch in batches:
+        for worker_id, work in batch.items():
+            totals[worker_id] += work
+    return dict(totals)
+
+
+def wage_of(workers: Collection[Work], floor: int | None) -> Wage:
+    wages = [work.hourly for work in workers if work.hourly is not None]
+    if not wages:
+        return Wage(None, floor, 0, 0, None)
+    hourly = whole_units(statistics.median(wages))
+    if floor is None:
+        return Wage(hourly, None, len(wages), 0, None)
+    answers_per_hour = statistics.median(work.answers * 3600 / work.seconds for work in workers if work.seconds)
+    below = sum(whole_units(wage) < floor for wage in wages)
+    return Wage(hourly, floor, len(wages), below, math.ceil(round(floor / answers_per_hour, 6)))
+
+
+def whole_units(wage: float) -> int:
+    """Rounded down, so that a wage just under the floor is not shown as on it; but not for a float's own error."""
+    return math.floor(round(wage, 6))
