@@ -5,13 +5,17 @@ class AnnotationConfig(AppConfig):
     name = "annotation"
 
     def ready(self) -> None:
+        from annotation.gaze import GazeKind
         from annotation.importing.gazefollow import import_gazefollow
+        from annotation.importing.photos import import_photos
         from annotation.importing.vfd import import_vfd
         from annotation.kinds import ResponseKind, UtteranceKind
-        from crowd.imports import ImportFormat, register_import_format
+        from crowd.imports import ImportFormat, MediaFormat, register_import_format
         from crowd.kinds import register_kind
 
         register_kind(UtteranceKind())
         register_kind(ResponseKind())
+        register_kind(GazeKind())
         register_import_format(ImportFormat("gazefollow", "gazefollow: eye and gaze points", import_gazefollow))
         register_import_format(ImportFormat("vfd", "vfd: utterances and responses", import_vfd))
+        register_import_format(MediaFormat("photos", "photos: your own photographs, to be marked", import_photos))

@@ -3,6 +3,23 @@
 from django.utils.translation import gettext as _
 
 
+def for_gaze() -> str:
+    opening = _(
+        "Mark one person in the picture. First put the red dot between their eyes. Then mark the middle of the thing "
+        "or the face that they are looking at."
+    )
+    notes = [
+        _(
+            "If there are several people, choose the one whose head is largest in the picture. If two look the same "
+            "size, choose the one further to the left."
+        ),
+        _("If you cannot see their eyes, as from behind, mark where the eyes would be."),
+        _("If they look at the camera, or at something beyond the edge of the picture, choose “Not in the picture”."),
+        _("If there is no person, or you cannot make anyone out, report the picture instead of guessing."),
+    ]
+    return _numbered(opening, notes)
+
+
 def for_utterances() -> str:
     opening = _(
         "The person marked with the red dot is talking to you. If there is a line, it leads to what they are "

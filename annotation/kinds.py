@@ -85,6 +85,7 @@ class UtteranceKind(SceneKind):
     fields = {"text": "Utterance"}
     default_answers_per_item = 1
     options = (SHOW_GAZE_LINE,)
+    source_kind = "gaze"
     template = "annotation/utterance.html"
     speaker_path = "speaker"
     speaker_join = "JOIN annotation_speaker s ON s.item_id = i.id"

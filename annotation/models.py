@@ -1,6 +1,6 @@
 from django.db import models
 
-from crowd.models import Item
+from crowd.models import Answer, Item
 from projects.models import Project
 
 MAX_PATH_LENGTH = 500
@@ -22,6 +22,13 @@ class Picture(models.Model):
         constraints = [models.UniqueConstraint(fields=["project", "path"], name="one_picture_a_path")]
 
 
+class Photo(models.Model):
+    """A picture on which workers are to mark someone: the item of the gaze task."""
+
+    item = models.OneToOneField(Item, models.PROTECT, primary_key=True)
+    picture = models.OneToOneField(Picture, models.PROTECT)
+
+
 class Speaker(models.Model):
     """A marked person: the item of the utterance task. Points are fractions of the upright picture."""
 
@@ -34,6 +41,9 @@ class Speaker(models.Model):
     # Also empty when they look at something outside the picture.
     gaze_x = models.FloatField(null=True)
     gaze_y = models.FloatField(null=True)
+    # Empty for an imported speaker.
+    photo = models.ForeignKey(Photo, models.PROTECT, null=True, related_name="speakers")
+    marks = models.ManyToManyField(Answer, related_name="+", help_text="The gaze answers that its points come from.")
 
 
 def point(x: float | None, y: float | None) -> list[float] | None:

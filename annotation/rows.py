@@ -1,11 +1,12 @@
 """Responses as rows of the two selection tasks."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
-from annotation.models import point
+from annotation.models import Speaker, point
 from crowd.kinds import MediaFile, ReleaseRow
-from crowd.models import Answer
+from crowd.models import Answer, WorkerState
 from crowd.usable import USABILITY_COLUMNS, why_unusable
 from formats.text import comparison_key, is_no_response
 from projects.models import Project
@@ -14,6 +15,7 @@ _SPEAKER = "item__source__item__speaker__"
 _COLUMNS = [
     *[path + name for path in ("", "item__source__") for name in USABILITY_COLUMNS],
     *[path + name for path in ("", "item__source__") for name in ("pk", "data", "worker", "origin")],
+    *["item__source__item", "item__source__item__withdrawn"],
     *[_SPEAKER + name for name in ("eye_x", "eye_y", "gaze_x", "gaze_y")],
     *[f"{_SPEAKER}picture__{name}" for name in ("path", "content_hash", "storage_name", "sha256", "width", "height")],
 ]
@@ -25,6 +27,7 @@ def selection_rows(
 ) -> Iterator[ReleaseRow]:
     utterance_is_filtered = lru_cache(maxsize=50_000)(lambda text: is_filtered("text", text))
     group_of_file: dict[str, str] = {}
+    markers, revoked = _markers(project)
     # One statement, so that the release sees one moment even while workers go on answering.
     answers = Answer.objects.filter(project=project, kind=kind).order_by("id").values_list(*_COLUMNS)
     for row in answers.iterator(chunk_size=2000):
@@ -32,7 +35,9 @@ def selection_rows(
         answer_id, data, worker_id, origin, utterance_id, said, author_id, utterance_origin, *scene = row[
             2 * _USABILITY :
         ]
-        eye_x, eye_y, gaze_x, gaze_y, path, content_hash, storage_name, sha256, width, height = scene
+        speaker_id, fallen, eye_x, eye_y, gaze_x, gaze_y, path, content_hash, storage_name, sha256, width, height = (
+            scene
+        )
         context = {
             "id": answer_id,
             "utterance_id": utterance_id,
@@ -58,6 +63,10 @@ def selection_rows(
                 left_out = unusable
             elif utterance_unusable:
                 left_out = f"utterance_{utterance_unusable}"
+            elif speaker_id in revoked:
+                left_out = "mark_withdrawn"
+            elif fallen:
+                left_out = "mark_unusable"
             elif utterance_is_filtered(said["text"]):
                 left_out = "utterance_filtered"
             elif is_filtered(field, data[field]):
@@ -72,5 +81,17 @@ def selection_rows(
                 context=context,
                 media=MediaFile(storage_name, sha256) if storage_name else None,
                 left_out=left_out,
-                other_worker_ids=(author_id,),
+                other_worker_ids=(author_id, *markers.get(speaker_id, ())),
             )
+
+
+def _markers(project: Project) -> tuple[dict[int, list[int]], set[int]]:
+    """The workers whose marks gave each merged speaker their points, and the speakers for whom one has withdrawn."""
+    markers, revoked = defaultdict(list), set()
+    links = Speaker.marks.through.objects.filter(speaker__item__project=project).order_by("answer")
+    for speaker_id, worker_id, state in links.values_list("speaker", "answer__worker", "answer__worker__state"):
+        markers[speaker_id].append(worker_id)
+        # Read here, so that a release does not depend on how far screening has come.
+        if state == WorkerState.WITHDRAWN:
+            revoked.add(speaker_id)
+    return markers, revoked

@@ -8,10 +8,12 @@ from django.utils import translation
 
 from crowd.filling import OPEN_BATCH
 from crowd.kinds import KINDS, TaskKind
+from crowd.merging import MergingKind, merge_unfinished_items
 from crowd.models import Batch, BatchState
 from crowd.slots import lock_batch, open_scheduled
 from jobs.actions import end_job, enqueue
 from jobs.models import UNFINISHED, Job, JobState
+from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict, invalid
 from projects.models import Project, Staff
@@ -100,6 +102,9 @@ def pause_batch(actor: Staff, batch: Batch) -> None:
 def close_batch(actor: Staff, batch: Batch) -> None:
     """Workers may finish the item in hand. Items that nobody answered become free for later batches."""
     _cancel_openings(batch)
+    if isinstance(batch.task_kind, MergingKind):
+        lock_project(batch.project_id)
+        merge_unfinished_items(batch.pk)
     Batch.objects.filter(pk=batch.pk).update(state=BatchState.CLOSED)
     audit(actor, "batch.close", batch.project, batch=batch.pk)
 

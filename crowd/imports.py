@@ -1,7 +1,7 @@
 """Taking in an upload and running its import as a job. Each task app registers the formats that it reads."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
 from formats.media import MediaSource, open_folder, open_zip
+from formats.photos import open_upload
 from formats.problems import FormatError, Problem
 from jobs.actions import enqueue
 from jobs.context import JobContext, JobFailed, Progress
@@ -40,10 +41,20 @@ class ImportFormat:
     run: Callable[[Project, BinaryIO, MediaSource | None, Progress], ImportReport]
 
 
-IMPORT_FORMATS: dict[str, ImportFormat] = {}
+@dataclass(frozen=True)
+class MediaFormat:
+    """Has no table. The uploaded file, the media zip and the folder are all taken as media, and any one will do."""
+
+    name: str
+    label: str
+    # Must add nothing when run again. A problem's line is its file's number, in the order read.
+    run: Callable[[Project, Sequence[MediaSource], Progress], ImportReport]
 
 
-def register_import_format(import_format: ImportFormat) -> None:
+IMPORT_FORMATS: dict[str, ImportFormat | MediaFormat] = {}
+
+
+def register_import_format(import_format: ImportFormat | MediaFormat) -> None:
     IMPORT_FORMATS[import_format.name] = import_format
 
 
@@ -51,23 +62,28 @@ def start_import(
     actor: Staff,
     project: Project,
     format: str,
-    file: UploadedFile,
+    file: UploadedFile | None = None,
     media: UploadedFile | None = None,
     folder: str = "",
 ) -> Job:
     if format not in IMPORT_FORMATS:
         raise invalid("format", f"Choose one of: {', '.join(IMPORT_FORMATS)}.")
+    if not file and isinstance(IMPORT_FORMATS[format], ImportFormat):
+        raise invalid("file", f"The {format} format needs its table.")
+    if not (file or media or folder):
+        raise invalid("file", "Give a zip, a single file or a server folder.")
     if media and folder:
         raise invalid("folder", "Give a zip or a server folder, not both.")
+    name = (file or media or Path(folder)).name or folder
     folder = folder and str(_allowed_folder(folder))
     # Stored before the transaction, which on SQLite would stop every worker while gigabytes are copied.
     stem = f"uploads/{secrets.token_hex(16)}"
     stored = {
-        "file": default_storage.save(f"{stem}.table", file),
+        "file": file and default_storage.save(f"{stem}.table", file),
         "media": media and default_storage.save(f"{stem}.zip", media),
     }
     with transaction.atomic():
-        job = enqueue(actor, project, IMPORT, f"Import {file.name}", format=format, folder=folder, **stored)
+        job = enqueue(actor, project, IMPORT, f"Import {name}", format=format, folder=folder, file_name=name, **stored)
         audit(actor, "import.start", project, job=job.pk)
     return job
 
@@ -99,14 +115,22 @@ def _binary(file: IO[Any]) -> BinaryIO:
     return cast(BinaryIO, file)
 
 
+def _import(context: JobContext) -> ImportReport:
+    parameters, project = context.job.parameters, context.job.project
+    import_format = IMPORT_FORMATS[parameters["format"]]
+    with ExitStack() as stack:
+        file = parameters["file"] and _binary(stack.enter_context(default_storage.open(parameters["file"])))
+        media = stack.enter_context(_opened_media(parameters))
+        if isinstance(import_format, ImportFormat):
+            return import_format.run(project, file, media, context.progress)
+        sources = [open_upload(file, parameters["file_name"]) if file else None, media]
+        return import_format.run(project, [source for source in sources if source], context.progress)
+
+
 def _run(context: JobContext) -> dict[str, Any]:
-    parameters = context.job.parameters
     context.progress(0, "Reading the file")
     try:
-        with default_storage.open(parameters["file"]) as file, _opened_media(parameters) as media:
-            report = IMPORT_FORMATS[parameters["format"]].run(
-                context.job.project, _binary(file), media, context.progress
-            )
+        report = _import(context)
     except FormatError as error:
         raise JobFailed(str(error)) from error
     problems = sorted(report.problems, key=lambda problem: problem.line)

@@ -52,11 +52,13 @@ class TaskKind(ABC):
     label: ClassVar[str]
     # The answer's filterable fields, with their labels.
     fields: ClassVar[Mapping[str, str]]
+    # The answer's fields that hold no text.
+    other_fields: ClassVar[Sequence[str]] = ()
     default_answers_per_item: ClassVar[int]
     options: ClassVar[Sequence[Option]] = ()
     # Ends the sentence "12 items were left out: …", for those that `eligible_items` passes over.
     ineligible_because: ClassVar[str] = "they do not suit the batch's options"
-    # Each usable answer of this other kind becomes an item of this one.
+    # Each usable answer of this other kind becomes an item of this one, unless that kind merges its answers.
     source_kind: ClassVar[str | None] = None
     # The worker's page: a template for its markup, a module that fills it in, and its styles.
     template: ClassVar[str]
@@ -78,6 +80,10 @@ class TaskKind(ABC):
     def present(self, item_ids: Sequence[int], options: Mapping[str, bool]) -> dict[int, dict[str, Any]]:
         """What a page needs to show each item, with `has_media`. Called on every claim, so it makes one query."""
 
+    def present_to_staff(self, item_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
+        """What the thumbnail template gets. It may hold what no worker is to see, such as others' answers."""
+        return self.present(item_ids, self.default_options())
+
     @abstractmethod
     def media(self, item_id: int) -> str | None:
         """The storage name of the item's picture or video."""
@@ -97,6 +103,9 @@ class TaskKind(ABC):
     def release_rows(self, project: Project, is_filtered: Callable[[str, str], bool]) -> Iterator[ReleaseRow]:
         """Every candidate row, in a fixed order. `is_filtered` takes a field and its text."""
         return iter(())
+
+    def answer_fields(self) -> list[str]:
+        return [*self.fields, *self.other_fields]
 
     def default_options(self) -> dict[str, bool]:
         return {option.name: option.default for option in self.options}

@@ -30,12 +30,13 @@ class BatchProgress:
 
 def may_yield_more(project_id: int, batch_id: int) -> bool:
     """Whether answers of this batch may yet reach a batch that follows it."""
-    state = Batch.objects.values_list("state", flat=True).get(pk=batch_id)
+    state, follows_id = Batch.objects.values_list("state", "follows").get(pk=batch_id)
     pending = (
         [SlotState.LEASED] if state == BatchState.CLOSED else [SlotState.SCHEDULED, SlotState.OPEN, SlotState.LEASED]
     )
     return (
         state == BatchState.DRAFT
+        or (follows_id is not None and state != BatchState.CLOSED and may_yield_more(project_id, follows_id))
         or Slot.objects.filter(batch=batch_id, state__in=pending).exists()
         or batch_id
         in Answer.objects.filter(project=project_id, screened=False).values_list("batch", flat=True).distinct()

@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from crowd import slots
 from crowd.filters.current import current_rule_set, find_hits, matcher_for
 from crowd.kinds import KINDS
+from crowd.merging import MergingKind, merge_answers
 from crowd.models import Answer, Batch, BatchState, FilterHit, Item, RuleSet
 from crowd.usable import USABILITY_COLUMNS, why_unusable
 from formats.text import normalise
@@ -65,21 +66,32 @@ def screen(rule_set: RuleSet, answers: Sequence[Answer]) -> None:
         for field, rule in find_hits(matcher, answer)
     ]
     FilterHit.objects.bulk_create(hits, ignore_conflicts=True)
+    _pass_on(rule_set, answers, {hit.answer_id for hit in hits})
+
+
+def _pass_on(rule_set: RuleSet, answers: Sequence[Answer], filtered: set[int]) -> None:
     for kind in KINDS.values():
         if sources := [answer for answer in answers if answer.kind == kind.source_kind]:
-            rows = Answer.objects.filter(pk__in=[one.pk for one in sources]).values_list("pk", *USABILITY_COLUMNS)
-            unusable = {hit.answer_id for hit in hits} | {row[0] for row in rows if why_unusable(row[1:])}
-            _derive_items(kind.name, sources, unusable)
+            source_kind = KINDS[sources[0].kind]
+            if isinstance(source_kind, MergingKind):
+                merger = merge_answers(source_kind, rule_set.project_id, [source.pk for source in sources])
+                standing, fallen = merger.standing, merger.fallen
+            else:
+                standing, fallen = _derive_items(kind.name, sources, filtered)
+            changed = _follow_sources(kind.name, standing, fallen)
+            # What was made from the answers to these items stands and falls with them.
+            if changed and any(later.source_kind == kind.name for later in KINDS.values()):
+                screen(rule_set, list(Answer.objects.filter(item__in=changed).order_by("id")))
 
 
-def _derive_items(kind: str, sources: Sequence[Answer], unusable: set[int]) -> None:
-    existing = [item for item in Item.objects.filter(source__in=sources) if item.kind == kind]
-    slots.set_withdrawn([item for item in existing if item.source_id in unusable and not item.withdrawn], True)
-    restored = [item for item in existing if item.source_id not in unusable and item.withdrawn and not item.removed]
-    slots.set_withdrawn(restored, False)
-
-    known = {item.source_id for item in existing}
-    created = Item.objects.bulk_create(
+def _derive_items(kind: str, sources: Sequence[Answer], filtered: set[int]) -> tuple[list[int], list[int]]:
+    """Give each answer its item. Returns the items whose answers are usable, and the others."""
+    answers = Answer.objects.filter(pk__in=[source.pk for source in sources])
+    rows = answers.values_list("pk", "item__withdrawn", *USABILITY_COLUMNS)
+    unusable = filtered | {row[0] for row in rows if row[1] or why_unusable(row[2:])}
+    items = [item for item in Item.objects.filter(source__in=sources) if item.kind == kind]
+    known = {item.source_id for item in items}
+    items += Item.objects.bulk_create(
         Item(
             project_id=source.project_id,
             kind=kind,
@@ -90,14 +102,26 @@ def _derive_items(kind: str, sources: Sequence[Answer], unusable: set[int]) -> N
         for source in sources
         if source.pk not in known
     )
+    standing = [item.pk for item in items if item.source_id not in unusable]
+    return standing, [item.pk for item in items if item.source_id in unusable]
 
-    batch_of = {source.pk: source.batch_id for source in sources}
+
+def _follow_sources(kind: str, standing: Sequence[int], fallen: Sequence[int]) -> list[int]:
+    """Withdraw, restore and hand on derived items. Returns those that were withdrawn or restored."""
+    found = Item.objects.annotate(origin=F("source__batch")).in_bulk([*standing, *fallen])
+    usable = [found[item_id] for item_id in standing if not found[item_id].removed]
+    withdrawn = [found[item_id] for item_id in fallen if not found[item_id].withdrawn]
+    restored = [item for item in usable if item.withdrawn]
+    slots.set_withdrawn(withdrawn, True)
+    slots.set_withdrawn(restored, False)
+
     arrivals: dict[int, list[int]] = defaultdict(list)
-    for item in restored + created:
-        if item.source_id not in unusable and item.batch_id is None and (origin := batch_of[item.source_id or 0]):
-            arrivals[origin].append(item.pk)
+    for item in usable:
+        if item.batch_id is None and item.origin:
+            arrivals[item.origin].append(item.pk)
     for origin, item_ids in arrivals.items():
         _feed_followers(origin, kind, item_ids)
+    return [item.pk for item in withdrawn + restored]
 
 
 def _feed_followers(origin_id: int, kind: str, item_ids: list[int]) -> None:

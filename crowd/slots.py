@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from django.db import connection
 from django.db.models import F
 
-from crowd.models import Batch, Item, Lease, LeaseState, Slot, SlotState
+from crowd.models import Answer, Batch, Item, Lease, LeaseState, Slot, SlotState
 
 
 def lock_batch(batch_id: int) -> Batch:
@@ -110,6 +110,22 @@ def set_withdrawn(items: Sequence[Item], withdrawn: bool) -> None:
             _move_to_tail(batch, [slot for slot in cancelled if slot.item_id in begun])
             _move_to_tail(batch, [slot for slot in cancelled if slot.item_id not in begun], _waiting_state(batch))
     Item.objects.filter(pk__in=[item.pk for item in items]).update(withdrawn=withdrawn)
+
+
+def lock_unseen(items: Sequence[Item]) -> set[int]:
+    """Those that no worker was ever given. None is given them until the transaction ends, so they may still change."""
+    seen = _seen(items)
+    items = [item for item in items if item.pk not in seen]
+    for batch_id in sorted({item.batch_id for item in items if item.batch_id}):
+        lock_batch(batch_id)
+    list(Slot.objects.filter(item__in=items).select_for_update(no_key=True).values_list("pk"))
+    # Asked again, as the locks may have waited for a claim.
+    return {item.pk for item in items} - _seen(items)
+
+
+def _seen(items: Sequence[Item]) -> set[int]:
+    leased = Lease.objects.filter(item__in=items).values_list("item", flat=True)
+    return {*leased, *Answer.objects.filter(item__in=items).values_list("item", flat=True)}
 
 
 def free_items(batch_id: int, item_ids: Collection[int]) -> None:

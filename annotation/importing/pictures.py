@@ -65,21 +65,30 @@ def store_pictures(
             progress(done / len(distinct), f"Picture {done:,} of {len(distinct):,}")
             picture = known.get(path) or Picture(project=project, path=path)
             try:
-                if len(path) > MAX_PATH_LENGTH:
-                    raise FormatError(f"The path is longer than {MAX_PATH_LENGTH} characters.")
-                if media is not None and path in members and _attach_file(picture, media.read(members[path])):
+                check_path(path)
+                if media is not None and path in members and attach_file(picture, media.read(members[path])):
                     attached.append(picture)
                 pictures.append(picture)
             except FormatError as error:
                 stored.faults[path] = f"{path[:MAX_PATH_LENGTH]}: {error}"
         with transaction.atomic():
             lock_project(project.pk)
-            Picture.objects.bulk_update([picture for picture in attached if picture.pk], _FILE_FIELDS, batch_size=100)
-            Picture.objects.bulk_create([picture for picture in pictures if picture.pk is None])
+            save_pictures([picture for picture in pictures if picture.pk is None or picture in attached])
         stored.ids.update((picture.path, picture.pk) for picture in pictures)
         stored.text_only.update(picture.path for picture in pictures if not picture.storage_name)
         stored.files_added += len(attached)
     return stored
+
+
+def check_path(path: str) -> None:
+    if len(path) > MAX_PATH_LENGTH:
+        raise FormatError(f"The path is longer than {MAX_PATH_LENGTH} characters.")
+
+
+def save_pictures(pictures: Sequence[Picture]) -> None:
+    """Add the new ones, and store the files that the others were given. Needs the project's lock."""
+    Picture.objects.bulk_update([picture for picture in pictures if picture.pk], _FILE_FIELDS, batch_size=100)
+    Picture.objects.bulk_create([picture for picture in pictures if picture.pk is None])
 
 
 def _find_members(paths: Sequence[str], media: MediaSource, faults: dict[str, str]) -> dict[str, str]:
@@ -108,7 +117,7 @@ def _ends_with(path: str, ending: str) -> bool:
     return parts[-len(last) :] == last
 
 
-def _attach_file(picture: Picture, source: bytes) -> bool:
+def attach_file(picture: Picture, source: bytes) -> bool:
     """Store the image if the picture has none yet."""
     source_sha256 = hashlib.sha256(source).hexdigest()
     if source_sha256 == picture.source_sha256:

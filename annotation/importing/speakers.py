@@ -28,7 +28,10 @@ class Cast:
     def __init__(self, project: Project, picture_ids: Collection[int]) -> None:
         self._project = project
         self._by_picture: dict[int, list[Speaker]] = defaultdict(list)
+        # A speaker merged from workers' marks may yet move or fall, so nothing imported is hung on one.
         for speaker in Speaker.objects.filter(picture__in=picture_ids).order_by("pk"):
+            if speaker.photo_id is not None:
+                continue
             self._by_picture[speaker.picture_id].append(speaker)
         self._new: list[Speaker] = []
         self._changed: dict[int, Speaker] = {}

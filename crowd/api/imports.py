@@ -6,6 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.imports import start_import
+from crowd.kinds import KINDS
 from jobs.api import StartedJobSerializer, started
 from projects.api.base import StaffViewSet
 from projects.api.permissions import IsAdmin
@@ -13,10 +14,28 @@ from projects.models import Project
 
 
 class ImportSerializer(serializers.Serializer[None]):
-    format = serializers.CharField(help_text="`gazefollow` or `vfd`.")
-    file = serializers.FileField()
+    format = serializers.CharField(help_text="`gazefollow`, `vfd` or `photos`.")
+    file = serializers.FileField(
+        required=False,
+        help_text="The table. For `photos`, a zip or one photograph, unless `media` or `folder` is given.",
+    )
     media = serializers.FileField(required=False, help_text="A zip of whatever the file refers to.")
     folder = serializers.CharField(required=False, help_text="In place of `media`: a folder within DEIXIS_IMPORT_DIRS.")
+
+
+class ItemSearchSerializer(serializers.Serializer[None]):
+    kind = serializers.CharField(help_text="`utterance`, `response` or `gaze`.")
+
+    def validate_kind(self, name: str) -> str:
+        if name not in KINDS:
+            raise serializers.ValidationError(f"Choose one of: {', '.join(KINDS)}.")
+        return name
+
+
+class ProjectItemSerializer(serializers.Serializer[None]):
+    id = serializers.IntegerField()
+    batch = serializers.IntegerField(allow_null=True)
+    item = serializers.JSONField(help_text="What it shows. A `gaze` item also has its `marks` and merged `speakers`.")
 
 
 class ImportViewSet(StaffViewSet):
@@ -29,3 +48,15 @@ class ImportViewSet(StaffViewSet):
     def imports(self, request: Request, pk: str) -> Response:
         """The job's result holds the counts, and the line and cause of each bad row."""
         return started(start_import(self.staff, self.get_object(), **self.read_body(ImportSerializer)))
+
+    @extend_schema(tags=["imports"], parameters=[ItemSearchSerializer], responses=ProjectItemSerializer(many=True))
+    @action(["get"], detail=True)
+    def items(self, request: Request, pk: str) -> Response:
+        """The project's items of one kind, oldest first, without those that are withdrawn."""
+        project, search = self.get_object(), ItemSearchSerializer(data=request.query_params)
+        search.is_valid(raise_exception=True)
+        kind = KINDS[search.validated_data["kind"]]
+        items = project.item_set.filter(kind=kind.name, withdrawn=False).order_by("id")
+        page = self.paginate_queryset(items.values("id", "batch")) or []
+        shown = kind.present_to_staff([row["id"] for row in page])
+        return self.get_paginated_response([{**row, "item": shown[row["id"]]} for row in page])

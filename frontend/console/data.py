@@ -18,9 +18,13 @@ class ImportForm(forms.Form):
     format = forms.ChoiceField(
         label="Format", choices=lambda: [(name, one.label) for name, one in IMPORT_FORMATS.items()]
     )
-    file = forms.FileField(label="Table", help_text="Text or .xlsx, with any usual encoding and separator.")
+    file = forms.FileField(
+        label="Table, or photographs",
+        required=False,
+        help_text="Text or .xlsx, with any usual encoding and separator. For photos, a zip or a single photograph.",
+    )
     archive = forms.FileField(
-        label="Images, as a zip", required=False, help_text="Rows without an image are text-only."
+        label="Images, as a zip", required=False, help_text="A table’s rows without an image are text-only."
     )
     folder = forms.CharField(
         label="Or a folder of images on the server",
@@ -43,7 +47,7 @@ def presented_items(items: Iterable[tuple[str, int]]) -> dict[int, dict[str, Any
     return {
         item_id: {"id": item_id, "template": KINDS[kind].thumbnail_template, **shown}
         for kind, item_ids in by_kind.items()
-        for item_id, shown in KINDS[kind].present(item_ids, KINDS[kind].default_options()).items()
+        for item_id, shown in KINDS[kind].present_to_staff(item_ids).items()
     }
 
 

@@ -17,6 +17,7 @@ def scenes_with_utterances(lab):
 SAMPLES = {
     "utterance": (scenes_with_utterances, {"text": "Is that yours?"}),
     "response": (scenes_with_utterances, {"verbal": "It is mine.", "non_verbal": "Take it back"}),
+    "gaze": (lambda lab: lab.import_photos(2), {"eye": [0.25, 0.5], "gaze": [0.75, 0.2]}),
 }
 
 
@@ -38,19 +39,27 @@ def test_an_item_is_presented_answered_and_filtered(lab, kind):
     batch, worker, good = lab.batch(kind.name), lab.worker(), SAMPLES[kind.name][1]
     claimed = worker.claim(batch)
     assert worker.api.request("GET", claimed["item"]["media_url"].removeprefix("/api/v1/")).status_code == 200
-    assert worker.submit(claimed["lease"], {}, expect=400).keys() == kind.fields.keys()
+    assert worker.submit(claimed["lease"], {}, expect=400).keys() == set(kind.answer_fields())
     assert list(worker.submit(claimed["lease"], "text", expect=400)) == ["answer"]
     answer = worker.submit(claimed["lease"], good)["id"]
     stored = lab.api.get(f"answers/{answer}/")["answer"]
-    field, text = next(iter(kind.texts(stored).items()))
-    lab.rules(body={"rules": [{"name": "Sample", "type": "exact", "value": text, "fields": [field]}]})
-    assert lab.api.get(f"answers/{answer}/")["hits"] == [{"field": field, "rule": "Sample"}]
+    texts = kind.texts(stored)
+    assert stored == good and texts.keys() == kind.fields.keys()
+    rules = [{"name": field, "type": "exact", "value": text, "fields": [field]} for field, text in texts.items()]
+    lab.rules(body={"rules": [*rules, {"name": "Numbers", "type": "contains", "value": "0.25"}]})
+    hits = lab.api.get(f"answers/{answer}/")["hits"]
+    assert {(hit["field"], hit["rule"]) for hit in hits} == {(field, field) for field in texts}
+
+
+def test_its_items_are_listed_for_staff(lab, kind):
+    batch = lab.batch(kind.name)
+    assert [(one["batch"], one["item"]["has_media"]) for one in lab.items(kind.name)] == [(batch, True)] * 2
 
 
 def test_its_page_and_thumbnail_exist(lab, kind, client):
     batch, worker = lab.batch(kind.name), lab.worker()
     page = client.get(f"{worker.link}batches/{batch}/").text
-    assert all(f'name="{field}"' in page for field in kind.fields)
+    assert all(f'name="{field}"' in page for field in kind.answer_fields())
     assert finders.find(kind.script) and finders.find(kind.stylesheet)
     item = worker.claim(batch)["item"]
     assert f"/items/{item['id']}/media/" in render_to_string(kind.thumbnail_template, {"item": item})

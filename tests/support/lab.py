@@ -97,6 +97,8 @@ def fresh_answer(item):
     number = next(_serial)
     if "utterance" in item:
         return {"verbal": f"I would say line {number}.", "non_verbal": f"Wave for {number} seconds"}
+    if "eye" not in item:
+        return {"eye": [0.25, 0.5], "gaze": [0.75, 0.2]}
     return {"text": f"Look at thing number {number}."}
 
 
@@ -131,6 +133,13 @@ class Lab:
     def import_pictures(self, count, first=0):
         pictures = {f"p/{number}.png": files.picture(number) for number in range(first, first + count)}
         return self.import_file("gazefollow", files.gaze_table(pictures), files.zipped(pictures))
+
+    def import_photos(self, count, first=0):
+        photos = {f"own/{number}.png": files.picture(number) for number in range(first, first + count)}
+        return self.import_file("photos", files.zipped(photos))
+
+    def items(self, kind):
+        return self.api.get(f"projects/{self.project}/items/?kind={kind}&page_size=1000")["results"]
 
     def import_dialogue(self, rows):
         return self.import_file("vfd", files.vfd_table(rows))

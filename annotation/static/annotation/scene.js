@@ -45,6 +45,11 @@ export function mountScene(root, loadMedia) {
     drawMarks(item, Boolean(picture));
   }
 
+  // For a task in which the worker places the marks.
+  function mark(points) {
+    drawMarks(Object.assign(current, points), !part("picture").hidden);
+  }
+
   part("reload-picture").addEventListener("click", () => show(current));
-  return show;
+  return { show, mark };
 }

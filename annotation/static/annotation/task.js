@@ -6,7 +6,7 @@ import { mountScene } from "./scene.js";
 const IME_KEY_CODE = 229;
 
 export function mount(form, { loadMedia, onChange }) {
-  const showScene = mountScene(form, loadMedia);
+  const scene = mountScene(form, loadMedia);
   const boxes = [...form.querySelectorAll("textarea")];
   const setAside = new Map();
 
@@ -54,7 +54,7 @@ export function mount(form, { loadMedia, onChange }) {
 
   return {
     async show(item) {
-      await showScene(item);
+      await scene.show(item);
       const utterance = form.querySelector("#utterance");
       if (utterance) utterance.textContent = item.utterance;
     },

@@ -1,0 +1,107 @@
+"""Kinds whose answers to one item are merged, and passed on together rather than one by one.
+
+The kind decides what agrees and what is made of it. This module tells it which answers count and whether more are to
+come, and sends what it disputes to review. Screening calls it, under the project's lock.
+"""
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from crowd.kinds import AnswerData, TaskKind
+from crowd.models import Answer, BatchState, Item, Slot, SlotState, Verdict, WorkerState
+from crowd.usable import USABILITY_COLUMNS, why_unusable
+
+# Tells the holds that merging sets, and may lift again, from those that only a reviewer lifts.
+DISPUTED = "Disagreement: "
+
+_COLUMNS = ("item", "pk", "data", *USABILITY_COLUMNS)
+
+
+@dataclass(frozen=True, slots=True)
+class Vote:
+    answer_id: int
+    data: AnswerData
+    accepted: bool
+
+
+@dataclass(slots=True)
+class Poll:
+    """The answers to one item."""
+
+    item_id: int
+    wanted: int
+    # No answer is still to come, or waits for a review that its batch demands.
+    complete: bool
+    # Those that are usable, or held only by an earlier merge. The oldest comes first.
+    votes: list[Vote] = field(default_factory=list)
+    # Nothing that was worked out from these may stand: their workers have withdrawn.
+    revoked: set[int] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class Merger:
+    """What a kind made of some polls."""
+
+    # The votes that need a reviewer, by answer id, each with a reason of at most 80 characters.
+    disputed: dict[int, str] = field(default_factory=dict)
+    # Every item ever made from these polls, by whether the votes now bear it out. Each one that stands has one of
+    # the poll's answers as its `source`, by which a following batch finds it.
+    standing: list[int] = field(default_factory=list)
+    fallen: list[int] = field(default_factory=list)
+
+
+class MergingKind(TaskKind):
+    @abstractmethod
+    def merge(self, project_id: int, polls: Sequence[Poll]) -> Merger:
+        """Make the items of the next kind that the complete polls call for. Must be safe to repeat."""
+
+
+def merge_answers(kind: MergingKind, project_id: int, answer_ids: Collection[int]) -> Merger:
+    """Merge afresh the items that these answers belong to, and hold or free their answers to match."""
+    polls, holds = _read_polls(set(Answer.objects.filter(pk__in=answer_ids).values_list("item", flat=True)))
+    merger = kind.merge(project_id, polls)
+    changes: dict[str, list[int]] = defaultdict(list)
+    for poll in polls:
+        for vote in poll.votes:
+            reason = merger.disputed.get(vote.answer_id)
+            hold = DISPUTED + reason if reason else ""
+            # An answer that is still to come may settle the matter without a reviewer.
+            if not vote.accepted and hold != holds[vote.answer_id] and (poll.complete or not hold):
+                changes[hold].append(vote.answer_id)
+    for hold, changed in changes.items():
+        Answer.objects.filter(pk__in=changed).update(hold=hold)
+    return merger
+
+
+def _read_polls(item_ids: Collection[int]) -> tuple[list[Poll], dict[int, str]]:
+    # Slots before answers: a submit writes both at once, so no poll can look complete while lacking an answer.
+    slots = Slot.objects.filter(item__in=item_ids).values_list("item", "state")
+    waiting = {item_id for item_id, state in slots if state not in (SlotState.ANSWERED, SlotState.CANCELLED)}
+    items = Item.objects.filter(pk__in=item_ids).order_by("id")
+    polls = {
+        item_id: Poll(item_id, wanted or 1, complete=item_id not in waiting or state == BatchState.CLOSED)
+        for item_id, wanted, state in items.values_list("pk", "batch__answers_per_item", "batch__state")
+    }
+    holds = {}
+    for item_id, answer_id, data, *columns in sorted(Answer.objects.filter(item__in=item_ids).values_list(*_COLUMNS)):
+        poll, unusable, named = (
+            polls[item_id],
+            why_unusable(columns),
+            dict(zip(USABILITY_COLUMNS, columns, strict=True)),
+        )
+        holds[answer_id] = named["hold"]
+        if named["worker__state"] == WorkerState.WITHDRAWN:
+            poll.revoked.add(answer_id)
+        elif unusable == "awaiting_review" and not named["hold"].startswith(DISPUTED):
+            poll.complete = False
+        elif unusable in (None, "awaiting_review"):
+            poll.votes.append(Vote(answer_id, data, accepted=named["decision__verdict"] == Verdict.ACCEPT))
+    return list(polls.values()), holds
+
+
+def merge_unfinished_items(batch_id: int) -> None:
+    """For a batch that is closing: have screening merge the items that will now never get all their answers."""
+    short = Slot.objects.filter(batch=batch_id, state__in=[SlotState.SCHEDULED, SlotState.OPEN, SlotState.LEASED])
+    Answer.objects.filter(item__in=short.values("item")).update(screened=False)
