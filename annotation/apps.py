@@ -18,4 +18,4 @@ class AnnotationConfig(AppConfig):
         register_kind(GazeKind())
         register_import_format(ImportFormat("gazefollow", "gazefollow: eye and gaze points", import_gazefollow))
         register_import_format(ImportFormat("vfd", "vfd: utterances and responses", import_vfd))
-        register_import_format(MediaFormat("photos", "photos: your own photographs, to be marked", import_photos))
+        register_import_format(MediaFormat("photos", "photos: unmarked photographs", import_photos))

@@ -19,9 +19,9 @@ from crowd.usable import USABILITY_COLUMNS, why_unusable
 def _fault_in(given: object, when_missing: str) -> str | None:
     if given is None:
         return when_missing
-    # Not isinstance, by which true and false are numbers too.
-    is_pair = isinstance(given, list) and len(given) == 2 and all(type(part) in (int, float) for part in given)
-    if not is_pair or not all(0 <= part <= 1 for part in given):  # type: ignore[attr-defined]
+    parts = given if isinstance(given, list) else []
+    # By type, because to isinstance true and false are numbers too.
+    if len(parts) != 2 or not all(type(part) in (int, float) and 0 <= part <= 1 for part in parts):
         return _("Give [x, y] as fractions of the picture’s width and height, each from 0 to 1.")
     return None
 
@@ -71,7 +71,7 @@ class GazeKind(MergingKind):
         faults = {"eye": _fault_in(eye, _("Please mark the person’s eyes."))}
         # A missing point is more likely a slip, so looking out of the picture has to be said.
         if gaze is not None or answer.get("outside") is not True:
-            faults["gaze"] = _fault_in(gaze, _("Please mark what they are looking at, or choose “Not in the picture”."))
+            faults["gaze"] = _fault_in(gaze, _("Please mark what they are looking at, or choose “Looks outside”."))
         if reasons := {field: [fault] for field, fault in faults.items() if fault}:
             raise ValidationError(reasons)
         return {"eye": eye, "gaze": gaze}

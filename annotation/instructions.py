@@ -14,7 +14,7 @@ def for_gaze() -> str:
             "size, choose the one further to the left."
         ),
         _("If you cannot see their eyes, as from behind, mark where the eyes would be."),
-        _("If they look at the camera, or at something beyond the edge of the picture, choose “Not in the picture”."),
+        _("If they look at the camera, or at something beyond the edge of the picture, choose “Looks outside”."),
         _("If there is no person, or you cannot make anyone out, report the picture instead of guessing."),
     ]
     return _numbered(opening, notes)

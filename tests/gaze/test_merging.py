@@ -248,9 +248,10 @@ def test_merging_costs_no_query_a_photograph(lab):
 
 
 def test_the_thumbnail_draws_an_answer_over_the_others(lab):
-    marking = Marking(lab, ANN, ANN, BOB)
+    marking = Marking(lab, ANN, ANN, {"eye": [0.9, 0.9], "outside": True})
     marking.speakers()
     (item,) = presented_items([("gaze", marking.marks[0].item_id)]).values()
     for context, own in [({"answer": BOB}, "M0.8 0.3 L0.6 0.6"), ({}, "M0.2 0.3 L0.6 0.6")]:
         others, red = render_to_string(item["template"], {"item": item, **context}).split('<g class="own">')
         assert own in red and others.count('<g class="other">') == 3
+        assert (others.count('class="ray"'), others.count('class="dot"')) == (2, 3)
