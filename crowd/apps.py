@@ -8,6 +8,6 @@ class CrowdConfig(AppConfig):
 
     def ready(self) -> None:
         # These register their job types.
-        for module in ("crowd.filling", "crowd.filters.jobs", "crowd.imports"):
+        for module in ("crowd.filling", "crowd.filters.jobs", "crowd.imports", "crowd.review.bulk"):
             import_module(module)
         import_module("crowd.pay.currency")

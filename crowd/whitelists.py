@@ -1,6 +1,6 @@
 """Keeping whitelists, and the record of who was added or removed, by whom and why."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from django.db import transaction
 
@@ -10,6 +10,9 @@ from projects.errors import invalid
 from projects.models import Staff
 
 MAX_REASON_LENGTH = 300
+
+# One for all, or one for each worker's id.
+Reason = str | Mapping[int, str]
 
 
 @transaction.atomic
@@ -22,7 +25,7 @@ def create_whitelist(actor: Staff, name: str) -> Whitelist:
 
 
 @transaction.atomic
-def add_to_whitelist(actor: Staff, whitelist: Whitelist, worker_ids: Collection[int], reason: str = "") -> int:
+def add_to_whitelist(actor: Staff, whitelist: Whitelist, worker_ids: Collection[int], reason: Reason = "") -> int:
     """Returns how many were not on it yet."""
     states = dict(Worker.objects.filter(pk__in=worker_ids).values_list("pk", "state"))
     if unknown := set(worker_ids) - states.keys():
@@ -51,9 +54,12 @@ def _locked_members(whitelist: Whitelist) -> set[int]:
     return set(WhitelistMember.objects.filter(whitelist=whitelist).values_list("worker", flat=True))
 
 
-def _record(actor: Staff | None, whitelist: Whitelist, worker_ids: list[int], reason: str, added: bool) -> None:
+def _record(actor: Staff | None, whitelist: Whitelist, worker_ids: list[int], reason: Reason, added: bool) -> None:
+    reasons = dict.fromkeys(worker_ids, reason) if isinstance(reason, str) else reason
     WhitelistChange.objects.bulk_create(
-        WhitelistChange(whitelist=whitelist, worker_id=one, added=added, actor=actor, reason=reason[:MAX_REASON_LENGTH])
-        for one in worker_ids
+        WhitelistChange(
+            whitelist=whitelist, worker_id=pk, added=added, actor=actor, reason=reasons[pk][:MAX_REASON_LENGTH]
+        )
+        for pk in worker_ids
     )
     audit(actor, "whitelist.add" if added else "whitelist.remove", whitelist=whitelist.pk, workers=worker_ids)

@@ -3,7 +3,22 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
-from crowd.api import answers, batches, gates, imports, pay, rules, signals, work, workers
+from crowd.api import (
+    answers,
+    audits,
+    batches,
+    gates,
+    imports,
+    items,
+    pay,
+    promotion,
+    reviews,
+    rules,
+    signals,
+    whitelists,
+    work,
+    workers,
+)
 from jobs.api import JobViewSet
 from marketplaces import urls as marketplaces
 from modeling.api import RunViewSet
@@ -15,12 +30,17 @@ router = SimpleRouter()
 router.register("projects", ProjectViewSet, "project")
 router.register("projects", imports.ImportViewSet, "import")
 router.register("projects", rules.RulesViewSet, "rules")
+router.register("projects", promotion.TallyViewSet, "tally")
 router.register("jobs", JobViewSet)
 router.register("workers", workers.WorkerViewSet)
-router.register("whitelists", workers.WhitelistViewSet)
+router.register("whitelists", whitelists.WhitelistViewSet)
+router.register("whitelists", promotion.PromotionViewSet, "promotion")
 router.register("batches", batches.BatchViewSet)
 router.register("answers", answers.AnswerViewSet)
-router.register("items", answers.ItemViewSet)
+router.register("reviews", reviews.ReviewViewSet)
+router.register("audits", audits.AuditViewSet)
+router.register("items", items.ItemViewSet)
+router.register("flags", items.FlagViewSet)
 router.register("releases", ReleaseViewSet)
 router.register("runs", RunViewSet)
 for part in (gates, marketplaces, pay, signals, withdrawal_api):

@@ -1,15 +1,20 @@
-from django.http import FileResponse
+from typing import Any
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd.api.work import media_response
-from crowd.models import Answer, FilterHit, Item, Verdict
+from crowd.api.search import AnswerSearchSerializer
+from crowd.filters.from_answer import rule_against
+from crowd.filters.versions import preview_rules
+from crowd.models import Answer, FilterHit, Verdict
 from crowd.review import decisions
 from crowd.review import search as review
-from projects.api.base import MemberProjectField, StaffViewSet
+from crowd.review.queue import next_in_queue
+from jobs.api import StartedJobSerializer
+from projects.api.base import StaffViewSet
 from projects.api.permissions import IsAdmin
 
 
@@ -21,39 +26,46 @@ class HitSerializer(serializers.ModelSerializer[FilterHit]):
 
 class AnswerSerializer(serializers.ModelSerializer[Answer]):
     answer = serializers.JSONField(source="data")
-    verdict = serializers.SerializerMethodField()
+    verdict = serializers.SerializerMethodField(help_text="`accept` until a reviewer says otherwise, or `held`.")
+    review = serializers.IntegerField(source="decision.review_id", allow_null=True, help_text="Null if unreviewed.")
+    feedback = serializers.SerializerMethodField()
+    replaced = serializers.SerializerMethodField(help_text="Its slot was reopened for another answer.")
     hits = HitSerializer(many=True, help_text="Under the current rules. A new answer gets them within seconds.")
 
     class Meta:
         model = Answer
         fields = [
-            "id",
-            "project",
-            "kind",
-            "batch",
-            "item",
-            "worker",
-            "origin",
-            "answer",
-            "verdict",
-            "hits",
-            "created_at",
+            *["id", "project", "kind", "batch", "item", "worker", "origin", "answer"],
+            *["verdict", "review", "feedback", "replaced", "hold", "hits", "seconds", "typed", "pasted", "created_at"],
         ]
 
     def get_verdict(self, answer: Answer) -> str:
         return review.verdict_of(answer)
 
+    def get_feedback(self, answer: Answer) -> str:
+        return review.feedback_of(answer)
 
-class AnswerSearchSerializer(serializers.Serializer[None]):
-    project = MemberProjectField()
-    kind = serializers.CharField(required=False)
-    batch = serializers.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
-    status = serializers.ChoiceField(list(review.STATUSES), required=False)
-    rule = serializers.CharField(required=False, help_text="Only answers that the rule of this name hits.")
+    def get_replaced(self, answer: Answer) -> bool:
+        return review.is_replaced(answer)
+
+
+class QueueSerializer(AnswerSearchSerializer):
+    count = serializers.IntegerField(default=20, min_value=1, max_value=200)
 
 
 class DecisionSerializer(serializers.Serializer[None]):
-    verdict = serializers.ChoiceField(Verdict.choices)
+    verdict = serializers.ChoiceField(Verdict.choices, default="", help_text="Leave it out to only replace.")
+    feedback = serializers.CharField(required=False, allow_blank=True, help_text="The worker sees this.")
+    replace = serializers.BooleanField(required=False, help_text="Collect another answer in its place.")
+
+
+class RuleSourceSerializer(serializers.Serializer[None]):
+    field = serializers.CharField(required=False, help_text="Needed if the answer has text in several.")
+    part = serializers.CharField(required=False, help_text="Hit any text that contains this, not only the same text.")
+
+
+class ProposedRuleSerializer(StartedJobSerializer):
+    rules = serializers.JSONField(help_text="To apply them, post them to the project's `rules/`.")
 
 
 class AnswerViewSet(StaffViewSet):
@@ -61,33 +73,41 @@ class AnswerViewSet(StaffViewSet):
     serializer_class = AnswerSerializer
     permission_classes = [IsAdmin]
 
+    def _read_query(self, serializer_class: type[AnswerSearchSerializer]) -> dict[str, Any]:
+        search = serializer_class(data=self.request.query_params, context=self.get_serializer_context())
+        search.is_valid(raise_exception=True)
+        return dict(search.validated_data)
+
     @extend_schema(parameters=[AnswerSearchSerializer])
     def list(self, request: Request) -> Response:
-        search = AnswerSearchSerializer(data=request.query_params, context=self.get_serializer_context())
-        search.is_valid(raise_exception=True)
-        ids = self.paginate_queryset(
-            review.matching_answers(**search.validated_data).order_by("-id").values_list("pk", flat=True)
-        )
-        page = review.with_details(search.validated_data["project"], ids or [])
+        search = self._read_query(AnswerSearchSerializer)
+        ids = self.paginate_queryset(review.matching_answers(**search).order_by("-id").values_list("pk", flat=True))
+        page = review.with_details(search["project"], ids or [])
         return self.get_paginated_response(AnswerSerializer(page, many=True).data)
 
     def retrieve(self, request: Request, pk: str) -> Response:
         return Response(AnswerSerializer(review.with_details(self.get_object().project, [int(pk)])[0]).data)
 
+    @extend_schema(parameters=[QueueSerializer], responses=AnswerSerializer(many=True))
+    @action(["get"], detail=False, pagination_class=None)
+    def queue(self, request: Request) -> Response:
+        """The next unreviewed answers: worker by worker, the most suspect first."""
+        search = self._read_query(QueueSerializer)
+        project, count = search.pop("project"), search.pop("count")
+        answers = review.with_details(project, next_in_queue(project, search, count))
+        return Response(AnswerSerializer(answers, many=True).data)
+
     @extend_schema(request=DecisionSerializer)
     @action(["post"], detail=True)
     def decision(self, request: Request, pk: str) -> Response:
-        """Exclude an answer from later releases, or accept it again. Excluding an utterance cancels its open slots."""
+        """Accept, pay but exclude, or reject. An utterance that is out takes its responses with it."""
         decisions.decide(self.staff, self.get_object(), **self.read_body(DecisionSerializer))
         return self.retrieve(request, pk)
 
-
-class ItemViewSet(StaffViewSet):
-    queryset = Item.objects.all()
-    permission_classes = [IsAdmin]
-
-    @extend_schema(responses={(200, "image/jpeg"): bytes})
-    @action(["get"], detail=True)
-    def media(self, request: Request, pk: str) -> FileResponse:
-        item = self.get_object()
-        return media_response(item.kind, item.pk)
+    @extend_schema(request=RuleSourceSerializer, responses={202: ProposedRuleSerializer})
+    @action(["post"], detail=True)
+    def rule(self, request: Request, pk: str) -> Response:
+        """Make a filter rule from this answer, and preview it. Nothing is applied."""
+        answer = self.get_object()
+        job = preview_rules(self.staff, answer.project, [rule_against(answer, **self.read_body(RuleSourceSerializer))])
+        return Response({"job": job.pk, "rules": job.parameters["rules"]}, status=202)

@@ -1,24 +1,25 @@
-"""Staff routes for workers and whitelists."""
+"""Staff routes for workers."""
 
-from django.db.models import Count, QuerySet
+from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd import whitelists, workers
-from crowd.models import Whitelist, Worker
+from crowd import workers
+from crowd.blocking import block_worker, unblock_worker
+from crowd.models import Worker
 from projects.api.base import StaffViewSet
 from projects.api.permissions import IsAdmin
-from projects.apps import ID_PATTERN
 from projects.links import public_url
 
 
 class WorkerSerializer(serializers.ModelSerializer[Worker]):
     class Meta:
         model = Worker
-        fields = ["id", "name", "generated", "created_at"]
+        fields = ["id", "name", "generated", "invited", "state", "state_reason", "state_changed_at", "created_at"]
+        read_only_fields = ["invited", "state", "state_reason", "state_changed_at"]
 
 
 class InvitationSerializer(WorkerSerializer):
@@ -27,6 +28,20 @@ class InvitationSerializer(WorkerSerializer):
 
     class Meta(WorkerSerializer.Meta):
         fields = [*WorkerSerializer.Meta.fields, "token", "link"]
+
+
+class BlockSerializer(serializers.Serializer[None]):
+    reason = serializers.CharField(required=False, allow_blank=True, max_length=300, help_text="For staff only.")
+    exclude_answers = serializers.BooleanField(required=False, help_text="In your projects. They stay paid.")
+    reopen_slots = serializers.BooleanField(required=False, help_text="Collect others in place of those excluded.")
+
+
+class BlockedSerializer(WorkerSerializer):
+    reviews = serializers.ListField(child=serializers.IntegerField(), help_text="Undo these to restore the answers.")
+    jobs = serializers.ListField(child=serializers.IntegerField(), help_text="Where there are over 1,000 answers.")
+
+    class Meta(WorkerSerializer.Meta):
+        fields = [*WorkerSerializer.Meta.fields, "reviews", "jobs"]
 
 
 @extend_schema_view(list=extend_schema(parameters=[OpenApiParameter("whitelist", int)]))
@@ -51,42 +66,21 @@ class WorkerViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewS
         worker = self.get_object()
         return self._invitation(worker, workers.replace_worker_token(self.staff, worker), status=200)
 
+    @extend_schema(request=BlockSerializer, responses=BlockedSerializer)
+    @action(["post"], detail=True)
+    def block(self, request: Request, pk: str) -> Response:
+        """End the worker's leases at once, and bar them from every project."""
+        worker = self.get_object()
+        blocking = block_worker(self.staff, worker, **self.read_body(BlockSerializer))
+        started = {"reviews": [review.pk for review in blocking.reviews], "jobs": [job.pk for job in blocking.jobs]}
+        return Response({**WorkerSerializer(worker).data, **started})
+
+    @extend_schema(request=None)
+    @action(["post"], detail=True)
+    def unblock(self, request: Request, pk: str) -> Response:
+        unblock_worker(self.staff, self.get_object())
+        return self.retrieve(request)
+
     def _invitation(self, worker: Worker, token: str, status: int) -> Response:
         link = public_url(workers.link_path(token), self.request)
         return Response({**WorkerSerializer(worker).data, "token": token, "link": link}, status=status)
-
-
-class WhitelistSerializer(serializers.ModelSerializer[Whitelist]):
-    size = serializers.IntegerField(read_only=True, default=0)
-
-    class Meta:
-        model = Whitelist
-        fields = ["id", "name", "size", "created_at"]
-
-
-class MembersSerializer(serializers.Serializer[None]):
-    workers = serializers.ListField(child=serializers.IntegerField(min_value=1, max_value=2**63 - 1), max_length=10_000)
-
-
-class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
-    queryset = Whitelist.objects.annotate(size=Count("workers")).order_by("id")
-    serializer_class = WhitelistSerializer
-    permission_classes = [IsAdmin]
-    project_path = None
-
-    def create(self, request: Request) -> Response:
-        whitelist = whitelists.create_whitelist(self.staff, self.read_body(WhitelistSerializer)["name"])
-        return Response(WhitelistSerializer(whitelist).data, status=201)
-
-    @extend_schema(request=MembersSerializer)
-    @action(["post"], detail=True)
-    def members(self, request: Request, pk: str) -> Response:
-        """Add workers. Those already listed stay."""
-        whitelists.add_to_whitelist(self.staff, self.get_object(), self.read_body(MembersSerializer)["workers"])
-        return Response(WhitelistSerializer(self.get_object()).data)
-
-    @extend_schema(parameters=[OpenApiParameter("worker", int, "path")], responses={204: None})
-    @action(["delete"], detail=True, url_path=f"members/(?P<worker>{ID_PATTERN})")
-    def remove_member(self, request: Request, pk: str, worker: str) -> Response:
-        whitelists.remove_from_whitelist(self.staff, self.get_object(), [int(worker)])
-        return Response(status=204)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 
 from crowd.filters.current import current_rule_set
-from crowd.models import Answer, FilterHit, Verdict, WorkerState
+from crowd.models import Answer, FilterHit, Verdict, Worker, WorkerState
 from crowd.usable import AWAITING_REVIEW, USABILITY_COLUMNS, why_unusable
 from formats.text import normalise
 from projects.models import Project
@@ -16,6 +16,7 @@ STATUSES = {
     "accepted": "Accepted",
     "excluded": "Paid but excluded",
     "rejected": "Rejected",
+    "not_rejected": "Not rejected",
     "filtered": "Hit by a filter",
     "kept": "Kept",
 }
@@ -26,6 +27,7 @@ _BY_STATUS = {
     "accepted": Q(decision__verdict=Verdict.ACCEPT),
     "excluded": Q(decision__verdict=Verdict.EXCLUDE),
     "rejected": Q(decision__verdict=Verdict.REJECT),
+    "not_rejected": Q(decision=None) | Q(decision__verdict__in=[Verdict.ACCEPT, Verdict.EXCLUDE]),
 }
 
 
@@ -42,9 +44,18 @@ def matching_answers(
     status: str = "",
     rule: str = "",
     text: str = "",
+    worker_name: str = "",
+    review: int | None = None,
+    up_to: int | None = None,
+    unreviewed: bool = False,
 ) -> QuerySet[Answer]:
-    exact = {"kind": kind, "batch": batch, "worker": worker, "item": item}
+    """`up_to` is the id of the newest answer that an admin has seen, so that a bulk action takes no later one."""
+    exact = {"kind": kind, "batch": batch, "worker": worker, "item": item, "reviews": review, "pk__lte": up_to}
     answers = project.answer_set.filter(**{name: value for name, value in exact.items() if value})
+    if unreviewed:
+        answers = answers.filter(decision=None)
+    if worker_name:
+        answers = answers.filter(worker__in=Worker.objects.filter(name__icontains=worker_name))
     if wanted := normalise(text):
         answers = answers.filter(search_text__contains=wanted)
     if rule:

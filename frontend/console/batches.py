@@ -1,6 +1,3 @@
-from typing import Any
-
-from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -8,50 +5,12 @@ from django.views.decorators.http import require_POST
 
 from crowd import batches
 from crowd.filling import OPEN_BATCH, count_available_items, count_unsuitable_items
-from crowd.kinds import KINDS, TaskKind
-from crowd.models import Batch, Whitelist
+from crowd.kinds import KINDS
 from crowd.progress import progress_of, with_progress
+from frontend.console.batch_form import BatchForm
 from frontend.console.data import kind_named
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of
 from projects.models import Project
-
-
-class BatchForm(forms.ModelForm[Batch]):
-    whitelist = forms.ModelChoiceField(
-        Whitelist.objects.order_by("name"), required=False, empty_label="None: admit every invited worker"
-    )
-
-    class Meta:
-        model = Batch
-        fields = ["name", "follows", "whitelist", "answers_per_item", "max_items", "lease_seconds", "instructions"]
-        labels = {"max_items": "Most items", "lease_seconds": "Lease time, in seconds", "follows": "Follow a batch"}
-
-    def __init__(self, project: Project, kind: TaskKind, batch: Batch | None = None, **options: Any) -> None:
-        initial = {"instructions": batches.default_instructions(kind, project)}
-        initial_values: dict[str, Any] = {**initial, "answers_per_item": kind.default_answers_per_item}
-        if batch is not None:
-            initial_values = forms.model_to_dict(batch, self.Meta.fields)
-        super().__init__(initial=initial_values, **options)
-        self._kind = kind
-        follows = self.fields["follows"]
-        if kind.source_kind and isinstance(follows, forms.ModelChoiceField):
-            follows.queryset = project.batches.filter(kind=kind.source_kind)
-            follows.empty_label = "None: take the free items when it opens"
-        else:
-            del self.fields["follows"]
-        chosen = batch.options if batch else kind.default_options()
-        for option in kind.options:
-            self.fields[option.name] = forms.BooleanField(
-                label=option.label, initial=chosen[option.name], required=False
-            )
-        if batch is not None and batch.items.exists():
-            for name in self.fields.keys() & batches.SETTLED_FIELDS:
-                self.fields[name].disabled = True
-
-    def settings(self) -> dict[str, Any]:
-        values = dict(self.cleaned_data)
-        options = {option.name: values.pop(option.name) for option in self._kind.options}
-        return {**values, "options": options, "instructions": values["instructions"].replace("\r\n", "\n")}
 
 
 @admin_page

@@ -1,16 +1,18 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
-from frontend.console import account, answers, batches, data, filters, jobs, projects, releases, runs, workers
+from frontend.console import account, batches, data, filters, jobs, projects, releases, runs, whitelists, workers
 from frontend.console.gates import urls as gates
 from frontend.console.marketplaces import urls as marketplaces
 from frontend.console.pay import urls as pay
+from frontend.console.review import urls as review
 from frontend.console.signals import urls as signals
 
 within_project = [
     *gates.within_project,
     *marketplaces.within_project,
     *pay.within_project,
+    *review.within_project,
     *signals.within_project,
     path("", projects.overview, name="project"),
     path("members/", projects.members, name="members"),
@@ -21,8 +23,6 @@ within_project = [
     path("batches/new/<str:kind>/", batches.new_batch, name="new_batch"),
     path("batches/<id:batch_id>/", batches.batch_detail, name="batch"),
     path("batches/<id:batch_id>/<str:change>/", batches.change_state, name="batch_state"),
-    path("answers/", answers.answer_list, name="answers"),
-    path("answers/<id:answer_id>/decide/", answers.decide, name="decide"),
     path("filters/", filters.rule_list, name="filters"),
     path("filters/preview/<id:job_id>/", filters.preview, name="preview"),
     path("filters/<str:change>/", filters.change_rules, name="change_rules"),
@@ -41,8 +41,12 @@ urlpatterns = [
     path("projects/<id:project_id>/", include(within_project)),
     path("workers/", workers.worker_list, name="workers"),
     path("workers/<id:worker_id>/link/", workers.replace_link, name="replace_link"),
-    path("whitelists/", workers.whitelist_list, name="whitelists"),
-    path("whitelists/members/", workers.change_members, name="whitelist_members"),
+    path("workers/<id:worker_id>/block/", workers.block, name="block_worker"),
+    path("workers/<id:worker_id>/unblock/", workers.unblock, name="unblock_worker"),
+    path("whitelists/", whitelists.whitelist_list, name="whitelists"),
+    path("whitelists/members/", whitelists.change_members, name="whitelist_members"),
+    path("whitelists/<id:whitelist_id>/", whitelists.whitelist_detail, name="whitelist"),
+    path("whitelists/<id:whitelist_id>/history/", whitelists.history, name="whitelist_history"),
     *gates.urlpatterns,
     *marketplaces.urlpatterns,
     *pay.urlpatterns,

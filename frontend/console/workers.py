@@ -1,19 +1,19 @@
-"""Workers and whitelists."""
+"""Inviting, finding and blocking workers."""
 
 from collections import Counter
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count
+from django.db.models import Sum
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from crowd import whitelists, workers
-from crowd.models import Whitelist, Worker
+from crowd import workers
+from crowd.blocking import block_worker, unblock_worker
+from crowd.models import Whitelist, Worker, WorkerState
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, page_of
-from projects.errors import invalid
 from projects.links import public_url
 
 MOST_AT_ONCE = 2000
@@ -43,17 +43,15 @@ class InviteForm(forms.Form):
 class SearchForm(forms.Form):
     name = forms.CharField(required=False)
     whitelist = forms.ModelChoiceField(Whitelist.objects.order_by("name"), required=False, empty_label="Any")
+    state = forms.ChoiceField(required=False, choices=[("", "Any"), *WorkerState.choices])
 
 
-class MembersForm(forms.Form):
-    whitelist = forms.ModelChoiceField(Whitelist.objects.all())
-    workers = forms.ModelMultipleChoiceField(Worker.objects.all())
-
-
-class WhitelistForm(forms.ModelForm[Whitelist]):
-    class Meta:
-        model = Whitelist
-        fields = ["name"]
+class BlockForm(forms.Form):
+    reason = forms.CharField(required=False, max_length=300, help_text="For staff only.")
+    exclude_answers = forms.BooleanField(
+        label="Exclude their past answers", required=False, help_text="They stay paid, and leave later releases."
+    )
+    reopen_slots = forms.BooleanField(label="Collect other answers in their place", required=False)
 
 
 def _show_links(request: StaffRequest, invited: list[tuple[Worker, str]]) -> HttpResponse:
@@ -77,6 +75,8 @@ def worker_list(request: StaffRequest) -> HttpResponse:
     found = Worker.objects.filter(name__icontains=search.cleaned_data.get("name", "")).prefetch_related("whitelists")
     if whitelist := search.cleaned_data.get("whitelist"):
         found = found.filter(whitelists=whitelist)
+    if state := search.cleaned_data.get("state"):
+        found = found.filter(state=state)
     context = {
         "form": form,
         "search": search,
@@ -94,24 +94,24 @@ def replace_link(request: StaffRequest, worker_id: int) -> HttpResponse:
 
 
 @admin_page
-def whitelist_list(request: StaffRequest) -> HttpResponse:
-    form = bind(WhitelistForm, request)
+def block(request: StaffRequest, worker_id: int) -> HttpResponse:
+    worker = get_object_or_404(Worker, pk=worker_id)
+    form = bind(BlockForm, request)
     if form.is_valid():
-        whitelist = whitelists.create_whitelist(request.user, form.cleaned_data["name"])
-        messages.success(request, f"{whitelist.name} is empty, so it admits nobody yet. Tick the workers to add.")
-        return redirect("console:workers")
-    page = page_of(request, Whitelist.objects.annotate(size=Count("workers")).order_by("name"))
-    return render(request, "console/whitelists.html", {"form": form, "page": page})
+        with errors_shown_in(form):
+            blocking = block_worker(request.user, worker, **form.cleaned_data)
+            state = "being excluded by a job" if blocking.jobs else "excluded"
+            outcome = f" Their answers are {state}; “Decisions” can undo that." if blocking.reviews else ""
+            messages.success(request, f"{worker.name} is blocked.{outcome}")
+            return redirect(f"{reverse('console:workers')}?state={WorkerState.BLOCKED}")
+    answers = worker.seat_set.filter(batch__project__members=request.user).aggregate(total=Sum("answered"))["total"]
+    return render(request, "console/block.html", {"worker": worker, "form": form, "answers": answers or 0})
 
 
 @admin_page
 @require_POST
-def change_members(request: StaffRequest) -> HttpResponse:
-    form = MembersForm(request.POST)
-    if not form.is_valid():
-        raise invalid("workers", "Tick at least one worker, and choose a whitelist.")
-    whitelist, chosen = form.cleaned_data["whitelist"], [worker.pk for worker in form.cleaned_data["workers"]]
-    change = whitelists.remove_from_whitelist if "remove" in request.POST else whitelists.add_to_whitelist
-    change(request.user, whitelist, chosen)
-    messages.success(request, f"Workers on {whitelist.name} now: {whitelist.workers.count():,}.")
+def unblock(request: StaffRequest, worker_id: int) -> HttpResponse:
+    worker = get_object_or_404(Worker, pk=worker_id)
+    unblock_worker(request.user, worker)
+    messages.success(request, f"{worker.name} may work again.")
     return go_back(request)

@@ -1,0 +1,89 @@
+"""From a pilot to a whitelist."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from crowd.api.search import id_field
+from crowd.models import Batch, Whitelist
+from crowd.promotion import PromotionRule, preview_promotion, promote
+from crowd.review.tallies import Tally, tallies
+from projects.api.base import MemberProjectField, StaffViewSet
+from projects.api.permissions import IsAdmin
+from projects.models import Project
+
+
+@extend_schema_field(int)
+class MemberBatchField(serializers.PrimaryKeyRelatedField[Batch]):
+    def get_queryset(self) -> QuerySet[Batch]:
+        return Batch.objects.filter(project__members=self.context["request"].user)
+
+
+class TallySerializer(serializers.Serializer[Any]):
+    worker = serializers.IntegerField(source="worker.pk")
+    name = serializers.CharField(source="worker.name")
+    answers = serializers.IntegerField()
+    reviewed = serializers.IntegerField()
+    accepted = serializers.IntegerField()
+    excluded = serializers.IntegerField()
+    rejected = serializers.IntegerField()
+    acceptance = serializers.FloatField(allow_null=True, help_text="Accepted, as a fraction of reviewed.")
+    suspicion = serializers.FloatField()
+
+
+class PromotionRuleSerializer(serializers.Serializer[None]):
+    project = MemberProjectField()
+    batch = MemberBatchField(required=False, allow_null=True, help_text="Without one, the whole project counts.")
+    min_reviewed = serializers.IntegerField(min_value=1, max_value=1_000_000)
+    min_accepted_percent = serializers.DecimalField(max_digits=5, decimal_places=2, min_value=0, max_value=100)
+
+
+class PromotionSerializer(PromotionRuleSerializer):
+    only = serializers.ListField(child=id_field(), required=False, help_text="Add nobody but these, as from a preview.")
+
+
+class PromotedSerializer(serializers.Serializer[Any]):
+    workers = TallySerializer(many=True)
+
+
+def _listing(found: list[Tally]) -> Response:
+    return Response(PromotedSerializer({"workers": found}).data)
+
+
+@extend_schema(tags=["workers"])
+class TallyViewSet(StaffViewSet):
+    queryset = Project.objects.all()
+    permission_classes = [IsAdmin]
+    project_path = "pk"
+
+    @extend_schema(parameters=[OpenApiParameter("batch", int)], responses=TallySerializer(many=True))
+    @action(["get"], detail=True)
+    def tallies(self, request: Request, pk: str) -> Response:
+        """How each worker's answers have fared in review."""
+        found: Any = tallies(self.get_object(), self.number_parameter("batch"))
+        return self.get_paginated_response(TallySerializer(self.paginate_queryset(found), many=True).data)
+
+
+class PromotionViewSet(StaffViewSet):
+    queryset = Whitelist.objects.all()
+    permission_classes = [IsAdmin]
+    project_path = None
+
+    @extend_schema(request=PromotionSerializer, responses=PromotedSerializer)
+    @action(["post"], detail=True)
+    def promote(self, request: Request, pk: str) -> Response:
+        """Add those who meet the rule, and list them. Blocked workers never do."""
+        whitelist, body = self.get_object(), self.read_body(PromotionSerializer)
+        only = body.pop("only", None)
+        return _listing(promote(self.staff, whitelist, PromotionRule(**body), only))
+
+    @extend_schema(request=PromotionRuleSerializer, responses=PromotedSerializer)
+    @action(["post"], detail=True, url_path="promote/preview")
+    def preview(self, request: Request, pk: str) -> Response:
+        """List those whom the rule would add, and change nothing."""
+        return _listing(preview_promotion(self.get_object(), PromotionRule(**self.read_body(PromotionRuleSerializer))))

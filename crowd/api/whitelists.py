@@ -1,0 +1,115 @@
+from dataclasses import asdict
+
+from django.db.models import Count
+from django.http import HttpResponse
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins, parsers, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from crowd import whitelist_files, whitelists
+from crowd.api.search import id_field
+from crowd.models import Whitelist, WhitelistChange
+from projects.api.base import StaffViewSet
+from projects.api.permissions import IsAdmin
+from projects.apps import ID_PATTERN
+from projects.downloads import csv_attachment
+
+
+class WhitelistSerializer(serializers.ModelSerializer[Whitelist]):
+    size = serializers.IntegerField(read_only=True, default=0)
+
+    class Meta:
+        model = Whitelist
+        fields = ["id", "name", "size", "created_at"]
+
+
+class WhyChangedSerializer(serializers.Serializer[None]):
+    reason = serializers.CharField(default="", allow_blank=True, max_length=whitelists.MAX_REASON_LENGTH)
+
+
+class MembersSerializer(WhyChangedSerializer):
+    workers = serializers.ListField(child=id_field(), max_length=whitelist_files.MOST_ROWS)
+
+
+class WhitelistFileSerializer(WhyChangedSerializer):
+    file = serializers.FileField()
+    only_column = serializers.CharField(default="", help_text="For a bare list with no header: what it lists.")
+
+
+class ListProblemSerializer(serializers.Serializer[None]):
+    line = serializers.IntegerField()
+    cause = serializers.CharField()
+
+
+class WhitelistImportSerializer(serializers.Serializer[None]):
+    added = serializers.IntegerField()
+    already_listed = serializers.IntegerField()
+    problems = ListProblemSerializer(many=True)
+
+
+class WhitelistChangeSerializer(serializers.ModelSerializer[WhitelistChange]):
+    by = serializers.CharField(source="actor.name", allow_null=True)
+
+    class Meta:
+        model = WhitelistChange
+        fields = ["worker", "added", "by", "reason", "created_at"]
+
+
+class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+    queryset = Whitelist.objects.annotate(size=Count("workers")).order_by("id")
+    serializer_class = WhitelistSerializer
+    permission_classes = [IsAdmin]
+    project_path = None
+
+    def create(self, request: Request) -> Response:
+        whitelist = whitelists.create_whitelist(self.staff, self.read_body(WhitelistSerializer)["name"])
+        return Response(WhitelistSerializer(whitelist).data, status=201)
+
+    @extend_schema(request=MembersSerializer)
+    @action(["post"], detail=True)
+    def members(self, request: Request, pk: str) -> Response:
+        """Add workers. Those already listed stay."""
+        body = self.read_body(MembersSerializer)
+        whitelists.add_to_whitelist(self.staff, self.get_object(), body["workers"], body["reason"])
+        return self.retrieve(request)
+
+    @extend_schema(request=MembersSerializer)
+    @action(["post"], detail=True, url_path="members/remove")
+    def remove_members(self, request: Request, pk: str) -> Response:
+        body = self.read_body(MembersSerializer)
+        whitelists.remove_from_whitelist(self.staff, self.get_object(), body["workers"], body["reason"])
+        return self.retrieve(request)
+
+    @extend_schema(parameters=[OpenApiParameter("worker", int, "path")], responses={204: None})
+    @action(["delete"], detail=True, url_path=f"members/(?P<worker>{ID_PATTERN})")
+    def remove_member(self, request: Request, pk: str, worker: str) -> Response:
+        whitelists.remove_from_whitelist(self.staff, self.get_object(), [int(worker)])
+        return Response(status=204)
+
+    @extend_schema(responses=WhitelistChangeSerializer(many=True))
+    @action(["get"], detail=True)
+    def history(self, request: Request, pk: str) -> Response:
+        """Who was added or removed, when, by whom and why; the latest first."""
+        page = self.paginate_queryset(self.get_object().changes.select_related("actor").order_by("-id"))
+        return self.get_paginated_response(WhitelistChangeSerializer(page, many=True).data)
+
+    @extend_schema(responses={(200, "text/csv"): bytes})
+    @action(["get"], detail=True)
+    def export(self, request: Request, pk: str) -> HttpResponse:
+        whitelist = self.get_object()
+        return csv_attachment(f"whitelist-{whitelist.pk}.csv", whitelist_files.member_rows(whitelist))
+
+    @extend_schema(responses={(200, "text/csv"): bytes})
+    @action(["get"], detail=True, url_path="history/export")
+    def export_history(self, request: Request, pk: str) -> HttpResponse:
+        whitelist = self.get_object()
+        return csv_attachment(f"whitelist-{whitelist.pk}-history.csv", whitelist_files.history_rows(whitelist))
+
+    @extend_schema(request=WhitelistFileSerializer, responses=WhitelistImportSerializer)
+    @action(["post"], detail=True, url_path="import", parser_classes=[parsers.MultiPartParser])
+    def import_file(self, request: Request, pk: str) -> Response:
+        """Add the workers of a CSV, TSV or xlsx file. Nobody is removed."""
+        whitelist, body = self.get_object(), self.read_body(WhitelistFileSerializer)
+        return Response(asdict(whitelist_files.import_members(self.staff, whitelist, **body)))

@@ -1,0 +1,49 @@
+"""Settling workers' reports of unusable items."""
+
+from django.db import transaction
+from django.db.models import Count, Max, QuerySet
+
+from crowd import slots
+from crowd.models import Answer, Flag, FlagState, Item
+from crowd.screening import screen_again
+from projects.actions import lock_project
+from projects.audit import audit
+from projects.models import Project, Staff
+
+
+def flags_of(project: Project) -> QuerySet[Flag]:
+    return Flag.objects.filter(item__project=project)
+
+
+def flagged_item_ids(project: Project, state: str) -> QuerySet[Flag, int]:
+    """The most reported first."""
+    items = flags_of(project).filter(state=state).values("item").annotate(count=Count("pk"), latest=Max("pk"))
+    return items.order_by("-count", "-latest").values_list("item", flat=True)
+
+
+@transaction.atomic
+def remove_item(actor: Staff, item: Item) -> None:
+    """It is offered no more, and its answers stay out of later releases. They stay paid."""
+    lock_project(item.project_id)
+    Item.objects.filter(pk=item.pk).update(removed=True)
+    item.refresh_from_db()
+    if not item.withdrawn:
+        slots.set_withdrawn([item], True)
+    item.flags.update(state=FlagState.UPHELD)
+    screen_again(item.project_id, item.answers.all())
+    audit(actor, "item.remove", item.project, item=item.pk)
+
+
+@transaction.atomic
+def keep_item(actor: Staff, item: Item) -> None:
+    """Dismiss its flags, and bring it back if it was removed."""
+    lock_project(item.project_id)
+    item.flags.update(state=FlagState.DISMISSED)
+    if Item.objects.filter(pk=item.pk, removed=True).update(removed=False):
+        item.refresh_from_db()
+        if item.source_id is None:
+            slots.set_withdrawn([item], False)
+        # Whether an item that was made from an answer comes back depends on that answer.
+        screen_again(item.project_id, Answer.objects.filter(pk=item.source_id))
+        screen_again(item.project_id, item.answers.all())
+    audit(actor, "item.keep", item.project, item=item.pk)

@@ -1,0 +1,16 @@
+"""A project's reviews, newest first."""
+
+from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from crowd.models import Decision, Review
+from crowd.review.decisions import ReviewedAnswer
+
+
+def with_sizes(reviews: QuerySet[Review]) -> QuerySet[Review]:
+    """`size` is how many answers each was given to; `in_force` is whether any of them still has its verdict."""
+    links = ReviewedAnswer.objects.filter(review=OuterRef("pk")).values("review").annotate(total=Count("pk"))
+    return reviews.select_related("reviewer").annotate(
+        size=Coalesce(Subquery(links.values("total")), 0),
+        in_force=Exists(Decision.objects.filter(review=OuterRef("pk"))),
+    )

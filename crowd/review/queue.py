@@ -1,0 +1,42 @@
+"""The order in which answers are offered for review: worker by worker, the most suspect first."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from crowd.models import Answer, Worker, WorkerState
+from crowd.review.search import matching_answers
+from projects.models import Project
+
+# Stands for the authors of imported answers, who come last.
+NO_WORKER = 0
+
+
+def waiting_answers(project: Project, search: Mapping[str, Any]) -> QuerySet[Answer]:
+    return matching_answers(project, **{**search, "unreviewed": True})
+
+
+def workers_in_order(project: Project, search: Mapping[str, Any]) -> list[int]:
+    """Those with answers waiting. Held answers keep work and pay waiting, so their writers precede equal suspects."""
+    waiting = waiting_answers(project, search)
+    held = set(waiting.filter(hold__gt="").values_list("worker", flat=True).distinct())
+    suspicion = dict(project.participants.values_list("worker", "suspicion"))
+    writers = Worker.objects.filter(Exists(waiting.filter(worker=OuterRef("pk"))))
+    # A withdrawn worker's answers are out whatever the verdict, but the pay for a held one waits for it.
+    found = [pk for pk, state in writers.values_list("pk", "state") if state != WorkerState.WITHDRAWN or pk in held]
+    found.sort(key=lambda pk: (-round(suspicion.get(pk, 0), 2), pk not in held, pk))
+    return [*found, NO_WORKER] if waiting.filter(worker=None).exists() else found
+
+
+def waiting_of(project: Project, search: Mapping[str, Any], worker_id: int) -> QuerySet[Answer]:
+    return waiting_answers(project, search).filter(worker=worker_id or None).order_by("id")
+
+
+def next_in_queue(project: Project, search: Mapping[str, Any], count: int) -> list[int]:
+    answer_ids: list[int] = []
+    for worker_id in workers_in_order(project, search):
+        answer_ids += waiting_of(project, search, worker_id).values_list("pk", flat=True)[: count - len(answer_ids)]
+        if len(answer_ids) == count:
+            break
+    return answer_ids

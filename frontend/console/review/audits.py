@@ -1,0 +1,91 @@
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from crowd.review import audits
+from crowd.review.search import STATUSES
+from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of
+from frontend.console.review.cards import cards_of
+from frontend.console.review.search import ScopeForm
+from projects.downloads import csv_attachment
+from projects.models import Project
+
+
+class AuditForm(ScopeForm):
+    field_order = ["name", "kind", "batch", "status"]
+
+    name = forms.CharField(max_length=200)
+    status = forms.ChoiceField(
+        label="Draw from", required=False, initial="kept", choices=[("", "All"), *STATUSES.items()]
+    )
+    size = forms.IntegerField(label="Sample size", initial=audits.DEFAULT_SIZE, min_value=1, max_value=audits.MAX_SIZE)
+    seed = forms.IntegerField(initial=0, min_value=0, max_value=2**31 - 1)
+    categories = forms.CharField(
+        label="Fault categories",
+        initial="\n".join(audits.DEFAULT_CATEGORIES),
+        widget=forms.Textarea({"rows": 8}),
+        help_text="One a line.",
+    )
+
+
+@admin_page
+def audit_list(request: StaffRequest, project: Project) -> HttpResponse:
+    form = bind(AuditForm, request, project=project)
+    if form.is_valid():
+        given = form.cleaned_data
+        search = {"status": given["status"], **{name: given[name] for name in ("kind", "batch") if given[name]}}
+        with errors_shown_in(form):
+            sample = audits.start_audit(
+                request.user,
+                project,
+                given["name"],
+                given["size"],
+                given["seed"],
+                given["categories"].splitlines(),
+                search,
+            )
+            return redirect("console:audit", project.pk, sample.pk)
+    page = page_of(request, project.quality_audits.order_by("-id"), 10)
+    context = {"project": project, "form": form, "page": page, "rows": [(one, audits.report_on(one)) for one in page]}
+    return render(request, "console/review/audits.html", context)
+
+
+@admin_page
+def audit_report(request: StaffRequest, project: Project, audit_id: int) -> HttpResponse:
+    sample = get_object_or_404(project.quality_audits, pk=audit_id)
+    report = audits.report_on(sample)
+    rates = [report.any_fault, *report.rates]
+    if "csv" in request.GET:
+        rows = [[one.category, one.count, report.read, one.rate, one.low, one.high] for one in rates]
+        return csv_attachment(f"audit-{sample.pk}.csv", [["fault", "count", "read", "rate", "low", "high"], *rows])
+    scale = max(one.high or 0 for one in rates) or 1
+    entries = sample.entries.order_by("position")
+    context = {
+        "project": project,
+        "audit": sample,
+        "report": report,
+        "rates": [(one, [f"{(part or 0) / scale:.1%}" for part in (one.low, one.rate, one.high)]) for one in rates],
+        "drawn_from": STATUSES.get(sample.scope.get("status"), "All"),
+        "unread": entries.filter(reviewer=None).first(),
+        "page": page_of(request, entries.exclude(faults=[])),
+    }
+    return render(request, "console/review/audit.html", context)
+
+
+@admin_page
+def audit_entry(request: StaffRequest, project: Project, audit_id: int, position: int) -> HttpResponse:
+    sample = get_object_or_404(project.quality_audits, pk=audit_id)
+    entry = get_object_or_404(sample.entries, position=position)
+    if request.method == "POST":
+        audits.record_faults(request.user, entry, request.POST.getlist("faults"))
+        if following := sample.entries.filter(reviewer=None, position__gt=position).order_by("position").first():
+            return redirect("console:audit_entry", project.pk, sample.pk, following.position)
+        return redirect("console:audit", project.pk, sample.pk)
+    context = {
+        "project": project,
+        "audit": sample,
+        "entry": entry,
+        "size": sample.entries.count(),
+        "card": cards_of(project, [entry.answer_id])[0],
+    }
+    return render(request, "console/review/audit_entry.html", context)

@@ -1,0 +1,59 @@
+"""The review queue. The page fixes the order of workers, fetches their answers in turn, and decides over REST."""
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from crowd.models import Worker
+from crowd.review.queue import waiting_answers, waiting_of, workers_in_order
+from frontend.console.pages import StaffRequest, admin_page
+from frontend.console.review.cards import cards_of
+from frontend.console.review.search import ScopeForm, hidden_id
+from projects.models import Project
+
+CARDS_A_FETCH = 20
+
+
+class QueueForm(ScopeForm):
+    status = forms.ChoiceField(
+        label="Answers",
+        required=False,
+        choices=[("", "All unreviewed"), ("held", "Held for review"), ("filtered", "Hit by a filter")],
+    )
+    worker = hidden_id()
+
+
+def _number(request: StaffRequest, name: str) -> int:
+    value = request.GET.get(name, "")
+    return int(value) if value.isdecimal() and len(value) <= 18 else 0
+
+
+@admin_page
+def queue(request: StaffRequest, project: Project) -> HttpResponse:
+    form = QueueForm(request.GET, project=project)
+    search = {name: value for name, value in form.cleaned_data.items() if value} if form.is_valid() else None
+    context = {"project": project, "form": form}
+    if search is not None:
+        context |= {
+            "plan": {"project": project.pk, "search": search, "workers": workers_in_order(project, search)},
+            "waiting": waiting_answers(project, search).count(),
+            "worker": Worker.objects.filter(pk=search.get("worker")).first(),
+        }
+    return render(request, "console/review/queue.html", context)
+
+
+@admin_page
+def queue_cards(request: StaffRequest, project: Project) -> HttpResponse:
+    """The next unreviewed answers `of` one worker, `after` an answer."""
+    form, worker_id = QueueForm(request.GET, project=project), _number(request, "of")
+    waiting = waiting_of(project, form.cleaned_data, worker_id) if form.is_valid() else project.answer_set.none()
+    answer_ids = list(waiting.filter(pk__gt=_number(request, "after")).values_list("pk", flat=True)[:CARDS_A_FETCH])
+    context = {
+        "project": project,
+        "cards": cards_of(project, answer_ids),
+        "more": len(answer_ids) == CARDS_A_FETCH,
+        "waiting": waiting.count(),
+        "newest": waiting.values_list("pk", flat=True).last(),
+        "participant": project.participants.filter(worker=worker_id).first(),
+    }
+    return render(request, "console/review/queue_cards.html", context)

@@ -1,0 +1,3 @@
+import { pressControlsByKey } from "./keys.js";
+
+pressControlsByKey();

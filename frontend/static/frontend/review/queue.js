@@ -1,0 +1,137 @@
+// Actions run strictly in turn, and a card moves on only once its verdict is stored: no key is lost or misapplied.
+
+import { Deck } from "./deck.js";
+import { pressControlsByKey } from "./keys.js";
+
+const VERDICTS = {
+  accept: { label: "accepted", style: "done" },
+  exclude: { label: "paid but excluded", style: "paused" },
+  reject: { label: "rejected", style: "failed" },
+};
+
+const byId = (id) => document.getElementById(id);
+const [desk, feedback, replace] = ["queue", "feedback", "replace"].map(byId);
+const { project, search, workers } = JSON.parse(byId("plan").textContent);
+const deck = new Deck(desk.dataset.cards, search, workers);
+const reviews = [];
+let position = 0;
+let card;
+let pending = [];
+
+async function post(path, body) {
+  const headers = { "Content-Type": "application/json", "X-CSRFToken": document.querySelector("[name=csrfmiddlewaretoken]").value };
+  const response = await fetch(desk.dataset.api + path, { method: "POST", headers, body: JSON.stringify(body) });
+  const reply = await response.json().catch(() => ({}));
+  if (response.ok) return reply;
+  if (response.status === 401) throw new Error("You have been signed out. Reload the page.");
+  throw new Error(reply.detail ?? (Object.values(reply).flat().join(" ") || `The server answered ${response.status}.`));
+}
+
+async function show(index) {
+  card = await deck.at(index);
+  position = Math.min(index, deck.cards.length);
+  byId("card").replaceChildren(card?.element ?? byId("finished").content.cloneNode(true));
+  for (const button of desk.querySelectorAll("button[data-key]")) {
+    const unless = { arrowleft: position === 0, u: !reviews.length, w: !card?.worker };
+    button.ariaDisabled = unless[button.dataset.key] ?? !card;
+  }
+  if (!card) return;
+  card.element.querySelector("[data-rest]").textContent = `${card.number} of ${card.total}`;
+  const { label, style } = VERDICTS[card.verdict] ?? {};
+  Object.assign(card.element.querySelector("[data-verdict]"), { hidden: !label, textContent: label, className: `badge ${style}` });
+}
+
+function countWaiting(change) {
+  const counter = byId("waiting");
+  counter.dataset.count = Math.max(Number(counter.dataset.count) + change, 0);
+  counter.textContent = Number(counter.dataset.count).toLocaleString("en");
+}
+
+function remember(review, cards, newlyReviewed) {
+  reviews.push({ id: review.id, position, newlyReviewed, before: cards.map((one) => [one, one.verdict]) });
+  for (const one of cards) one.verdict = review.verdict;
+  countWaiting(-newlyReviewed);
+}
+
+async function decide(verdict, given) {
+  if (!card) return;
+  const body = { project, answers: [card.id], verdict, feedback: given.feedback, replace: given.replace && verdict !== "accept" };
+  remember(await post("", body), [card], card.verdict ? 0 : 1);
+  const earlier = byId("earlier-feedback");
+  if (given.feedback && ![...earlier.options].some(({ value }) => value === given.feedback)) earlier.prepend(new Option(given.feedback));
+  byId("last").textContent = `Answer ${card.id}: ${VERDICTS[verdict].label}${body.replace ? ", and to be replaced" : ""}.`;
+  await show(position + 1);
+}
+
+async function acceptRest() {
+  if (!card?.worker) return;
+  const theirs = { ...search, worker: card.worker, up_to: card.newest, unreviewed: true };
+  const review = await post("", { project, search: theirs, verdict: "accept" });
+  const next = await deck.leave(card.worker);
+  remember(review, deck.cards.filter((one) => one.worker === card.worker && !one.verdict), review.size);
+  byId("last").textContent = review.job ? "A job is accepting the rest of their answers." : `The rest of their answers accepted: ${review.size}.`;
+  await show(next);
+}
+
+async function undo() {
+  const last = reviews.at(-1);
+  if (!last) return;
+  await post(`${last.id}/undo/`, {});
+  reviews.pop();
+  for (const [one, verdict] of last.before) one.verdict = verdict;
+  countWaiting(last.newlyReviewed);
+  byId("last").textContent = "Undone.";
+  await show(last.position);
+}
+
+// Feedback is taken when the key is pressed, so that it goes with that answer alone; a failure puts it back.
+function verdictAction(verdict) {
+  const given = { feedback: feedback.value.trim(), replace: replace.checked };
+  [feedback.value, replace.checked] = ["", false];
+  return Object.assign(() => decide(verdict, given), {
+    giveBack: () => ([feedback.value, replace.checked] = [given.feedback || feedback.value, given.replace]),
+  });
+}
+
+const ACTIONS = {
+  a: () => verdictAction("accept"),
+  e: () => verdictAction("exclude"),
+  r: () => verdictAction("reject"),
+  arrowleft: () => () => show(Math.max(position - 1, 0)),
+  arrowright: () => () => show(position + 1),
+  n: () => async () => card && show(await deck.leave(card.worker)),
+  w: () => acceptRest,
+  u: () => undo,
+};
+
+async function run(action) {
+  if (pending.push(action) > 1) return;
+  desk.ariaBusy = true;
+  byId("trouble").hidden = true;
+  while (pending.length) {
+    const reviewsBefore = reviews.length;
+    try {
+      await pending[0]();
+      pending.shift();
+    } catch (error) {
+      const cause = error instanceof TypeError ? "The server could not be reached." : error.message;
+      const wasStored = reviews.length > reviewsBefore;
+      if (!wasStored) pending[0].giveBack?.();
+      Object.assign(byId("trouble"), { hidden: false, textContent: `${cause} ${wasStored ? "The verdict is saved. Press → to go on." : "Nothing was saved. Try again."}` });
+      // Later keys were meant for later cards.
+      pending = [];
+    }
+  }
+  desk.ariaBusy = false;
+}
+
+for (const button of desk.querySelectorAll("button[data-key]")) {
+  button.addEventListener("click", () => run(ACTIONS[button.dataset.key]()));
+}
+feedback.addEventListener("keydown", (event) => {
+  const confirmsConversion = event.isComposing || event.keyCode === 229;
+  if (["Enter", "Escape"].includes(event.key) && !confirmsConversion) feedback.blur();
+});
+addEventListener("beforeunload", (event) => pending.length && event.preventDefault());
+pressControlsByKey({ f: () => feedback.focus(), c: () => replace.click() });
+run(() => show(0));
