@@ -56,8 +56,9 @@ def matching_answers(
         answers = answers.filter(decision=None)
     if worker_name:
         answers = answers.filter(worker__in=Worker.objects.filter(name__icontains=worker_name))
-    if wanted := normalise(text):
-        answers = answers.filter(search_text__contains=wanted)
+    if text:
+        # Invisible characters alone would otherwise be found in every answer.
+        answers = answers.filter(search_text__contains=normalise(text)) if normalise(text) else answers.none()
     if rule:
         answers = answers.filter(pk__in=current_hits(project).filter(rule=rule).values("answer"))
     if status == "filtered":

@@ -6,17 +6,23 @@ from django.utils.html import format_html
 
 from crowd.kinds import KINDS, filterable_fields
 from formats.money import format_money
+from frontend.console.navigation import project_links
 
 register = template.Library()
 
 
 @register.simple_tag(takes_context=True)
-def nav_link(context: Any, label: str, page: str, *also_current_on: str) -> str:
-    """A link to a console page, of the present project if that page needs one."""
-    in_project = page not in ("projects", "workers", "whitelists", "account")
-    url = reverse(f"console:{page}", args=[context["project"].pk] if in_project else [])
-    is_current = context["request"].resolver_match.url_name in (page, *also_current_on)
+def nav_link(context: Any, label: str, page: str) -> str:
+    """A link to a console page that all projects share."""
+    url, path = reverse(f"console:{page}"), context["request"].path
+    is_current = path == url or (page != "projects" and path.startswith(url))
     return format_html('<a href="{}" aria-current="{}">{}</a>', url, "page" if is_current else "false", label)
+
+
+@register.inclusion_tag("console/parts/project_navigation.html", takes_context=True)
+def project_navigation(context: Any) -> dict[str, Any]:
+    sections, tabs = project_links(context["project"], context["request"].path, context["user"].is_admin)
+    return {"project": context["project"], "sections": sections, "tabs": tabs}
 
 
 @register.simple_tag
