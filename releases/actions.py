@@ -19,7 +19,7 @@ def create_release(
     if len(ratios) != len(SPLITS) or min(ratios) < 0 or not math.isclose(sum(ratios), 1, abs_tol=0.011):
         raise invalid("ratios", "Give three shares, for train, validation and test, that add up to 1.")
     release = Release(project=project, name=name, seed=seed, ratios=list(ratios), rule_set=current_rule_set(project))
-    release.clean_fields(exclude=["job", "manifest", "files"])
+    release.clean_fields(exclude=["job", "manifest", "files", "contributors"])
     release.job = enqueue(actor, project, FREEZE, f"Freeze “{name}”")
     release.save()
     audit(actor, "release.create", project, release=release.pk)

@@ -1,10 +1,14 @@
 """The job that freezes a release."""
 
 import json
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from django.utils import timezone
+
 from crowd.filters.current import matcher_for
+from crowd.gates.withdrawal import withdrawn_workers
 from crowd.kinds import KINDS
 from jobs.context import JobContext, JobFailed, part_of
 from jobs.files import scratch_folder, stored_files
@@ -15,15 +19,23 @@ from releases.splits import assign_splits
 from releases.writing import Survey, spool_rows, write_media_index, write_splits
 
 
+class _Overtaken(Exception):
+    """A worker withdrew after their answers were read."""
+
+
 def _freeze(context: JobContext) -> dict[str, Any]:
     release = Release.objects.select_related("project", "rule_set").get(job=context.job)
     # An earlier attempt may have died between freezing it and saying so.
-    manifest = release.manifest or _write(context, release)
+    manifest = release.manifest
+    while not manifest:
+        with suppress(_Overtaken):
+            manifest = _write(context, release)
     rows = {task: sum(split["rows"] for split in entry["splits"].values()) for task, entry in manifest["tasks"].items()}
     return {"release": release.pk, "rows": rows, "warnings": manifest["warnings"]}
 
 
 def _write(context: JobContext, release: Release) -> dict[str, Any]:
+    began = timezone.now()
     project, matcher = release.project, matcher_for(release.rule_set)
     kinds = [kind for kind in KINDS.values() if kind.release_tasks]
     tasks = [task for kind in kinds for task in kind.release_tasks]
@@ -43,7 +55,11 @@ def _write(context: JobContext, release: Release) -> dict[str, Any]:
         manifest = build_manifest(release, survey, counts, folder, names)
         (folder / MANIFEST).write_text(json.dumps(manifest, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
         with stored_files(folder, [MANIFEST, *names], f"releases/{release.pk}") as files, context.commit():
-            Release.objects.filter(pk=release.pk).update(manifest=manifest, files=files)
+            if any(one.pk in survey.contributors for one in withdrawn_workers().filter(state_changed_at__gte=began)):
+                raise _Overtaken
+            Release.objects.filter(pk=release.pk).update(
+                manifest=manifest, files=files, contributors=survey.contributors
+            )
     return manifest
 
 

@@ -21,6 +21,9 @@ class Release(models.Model):
     job = models.OneToOneField(Job, models.PROTECT)
     manifest = models.JSONField(null=True)
     files = models.JSONField(default=dict, help_text="The storage name of each of its files.")
+    contributors = models.JSONField(
+        null=True, help_text="By worker's id, how many rows hold their work. It is in none of the files."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

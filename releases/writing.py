@@ -39,6 +39,8 @@ class Survey:
     left_out: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     origins: Counter[str] = field(default_factory=Counter)
     workers: set[int] = field(default_factory=set)
+    # Kept rows by each worker who had a hand in them.
+    contributors: Counter[int] = field(default_factory=Counter)
     media: dict[str, MediaFile] = field(default_factory=dict)
 
 
@@ -70,6 +72,7 @@ def spool_rows(rows: Iterable[ReleaseRow], folder: Path, salt: str, expected: in
                 survey.media[media_path] = row.media
             if row.worker_id is not None:
                 survey.workers.add(row.worker_id)
+            survey.contributors.update({one for one in (row.worker_id, *row.other_worker_ids) if one is not None})
             written = {
                 **row.context,
                 "media": media_path,

@@ -8,14 +8,15 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.http import FileResponse, Http404, HttpRequest, HttpResponseBase
 from django.utils import timezone, translation
-from drf_spectacular.utils import extend_schema
-from rest_framework import exceptions
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import exceptions, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from crowd.api import work_schema as schema
 from crowd.api.auth import IsWorker, TokenAuthentication
+from crowd.gates.record import terms_of
 from crowd.kinds import KINDS
 from crowd.models import Worker
 from crowd.work import leases
@@ -23,6 +24,8 @@ from crowd.work.barriers import answers_allowed, shut_out
 from crowd.work.claim import claim
 from crowd.work.outcomes import SHUT_OUT, Grant, Refusal
 from crowd.work.standing import count_items_left, read_standing
+from projects.api.base import StaffViewSet
+from projects.apps import ID_PATTERN
 from projects.errors import invalid
 
 MAX_COUNTED = 500
@@ -55,7 +58,8 @@ def _typing(given: object) -> leases.Typing | None:
 
 def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
     if isinstance(outcome, Refusal):
-        reason, retry = outcome.reason, {"retry_at": outcome.retry_at} if outcome.retry_at else {}
+        reason, due = outcome.reason, outcome.retry_at
+        retry = {"retry_at": due, "retry_seconds": _seconds_until(due)} if due else {}
         return {"lease": None, "reason": reason, "detail": reason.message, "answered": outcome.answered, **retry}
     item = outcome.item
     return {
@@ -100,6 +104,13 @@ class WorkerView(APIView):
         return {"next": _claim_reply(claim(self.worker, batch_id, returning=False))}
 
 
+class WorkerRoutes(WorkerView, viewsets.GenericViewSet[Any]):
+    """For a router: the workers' routes that are seldom called."""
+
+    lookup_value_regex = ID_PATTERN
+    read_body = StaffViewSet.read_body
+
+
 class ClaimView(WorkerView):
     @extend_schema(request=None, responses={200: schema.ClaimSerializer, 403: schema.ClaimSerializer})
     def post(self, request: Request, id: int) -> Response:
@@ -110,14 +121,18 @@ class ClaimView(WorkerView):
 
 
 class WorkerProgressView(WorkerView):
-    @extend_schema(responses=schema.WorkerProgressSerializer)
+    @extend_schema(
+        parameters=[OpenApiParameter("terms", bool, description="true adds the rate, your earnings and the caps.")],
+        responses=schema.WorkerProgressSerializer,
+    )
     def get(self, request: Request, id: int) -> Response:
         standing = read_standing(self.worker.pk, id)
         if refusal := shut_out(standing):
             raise exceptions.PermissionDenied(refusal.reason.message)
         allowed = answers_allowed(standing)
         left = count_items_left(standing, MAX_COUNTED if allowed is None else min(allowed, MAX_COUNTED))
-        return Response({"answered": standing.answered, "left": left, "at_least": left == MAX_COUNTED})
+        terms = {"terms": terms_of(standing)} if request.query_params.get("terms") in ("true", "1") else {}
+        return Response({"answered": standing.answered, "left": left, "at_least": left == MAX_COUNTED, **terms})
 
 
 class SubmitView(WorkerView):

@@ -15,6 +15,7 @@ class ClaimSerializer(serializers.Serializer[None]):
     reason = serializers.ChoiceField([reason.value for reason in Reason], required=False, help_text="With no lease.")
     detail = serializers.CharField(required=False, help_text="The reason in words, following Accept-Language.")
     retry_at = serializers.DateTimeField(required=False, help_text="The next instalment, or the end of the day.")
+    retry_seconds = serializers.FloatField(required=False, help_text="From now until `retry_at`.")
 
 
 class NextSerializer(serializers.Serializer[None]):
@@ -49,7 +50,18 @@ class DraftSerializer(serializers.Serializer[None]):
     seconds_left = serializers.FloatField(read_only=True)
 
 
+class TermsSerializer(serializers.Serializer[None]):
+    answered = serializers.IntegerField()
+    rate = serializers.IntegerField(help_text="What an answer earns, in minor units.")
+    currency = serializers.CharField()
+    earned = serializers.IntegerField(help_text="In this batch.")
+    allowed = serializers.IntegerField(allow_null=True, help_text="How many more answers the caps leave room for.")
+    quota = serializers.IntegerField(allow_null=True, help_text="A marketplace visit ends when `answered` reaches it.")
+    minutes_a_day = serializers.IntegerField(allow_null=True)
+
+
 class WorkerProgressSerializer(serializers.Serializer[None]):
     answered = serializers.IntegerField()
     left = serializers.IntegerField(help_text="Items that the worker could still be offered.")
     at_least = serializers.BooleanField(help_text="Counting stopped at `left`.")
+    terms = TermsSerializer(required=False)

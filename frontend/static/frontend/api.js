@@ -16,10 +16,10 @@ export function connect(token) {
 
   return {
     get: (path) => send(`/api/v1/${path}`, {}, (response) => response.json()),
-    post: (path, body = {}) =>
+    post: (path, body = {}, options = {}) =>
       send(
         `/api/v1/${path}`,
-        { method: "POST", headers: { ...headers, "Content-Type": "application/json" }, body: JSON.stringify(body) },
+        { method: "POST", headers: { ...headers, "Content-Type": "application/json" }, body: JSON.stringify(body), ...options },
         (response) => response.json(),
       ),
     // An <img> cannot send the token, so media are fetched and shown from memory.

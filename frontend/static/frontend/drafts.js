@@ -26,10 +26,15 @@ export function keepDrafts(api, token, onSaved) {
     onSaved(lease, reply);
   }
 
+  // In another site's frame the browser may keep nothing, so the last keystrokes are sent as the page closes.
+  addEventListener("pagehide", () => {
+    if (timer !== null && !pending.kept) api.post(`leases/${pending.lease}/draft/`, { draft: pending.draft }, { keepalive: true });
+  });
+
   return {
     save(lease, draft) {
-      locally((storage) => storage.setItem(key(lease), JSON.stringify(draft)));
-      pending = { lease, draft };
+      const kept = locally((storage) => storage.setItem(key(lease), JSON.stringify(draft))) !== null;
+      pending = { lease, draft, kept };
       timer ??= setTimeout(send, PAUSE_MS);
     },
     load: (lease) => locally((storage) => JSON.parse(storage.getItem(key(lease)))),

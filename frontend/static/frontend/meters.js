@@ -1,4 +1,4 @@
-// The bar's lease clock and progress count.
+// The bar's lease clock, progress count and earnings.
 
 const LOW_SECONDS = 60;
 const RECOUNT_MS = 30000;
@@ -56,5 +56,37 @@ export function progressMeter(label, bar, text, fetchProgress) {
     if (status !== 200 || body.answered !== done) return;
     [left, atLeast] = [body.left, body.at_least];
     draw();
+  };
+}
+
+// Works on from the figures that came with the page, and takes newer ones whenever the progress is counted again.
+export function termsMeter(label, { terms: first, places, text }) {
+  const digits = { minimumFractionDigits: places, maximumFractionDigits: places };
+  const format = new Intl.NumberFormat(document.documentElement.lang, { style: "currency", currency: first.currency, ...digits });
+  const money = (phrase, amount) => phrase.replace("{amount}", () => format.format(amount / 10 ** places));
+  let terms = first;
+  let done = first.answered;
+
+  function draw() {
+    const { answered, rate, allowed, quota, minutes_a_day: minutes } = terms;
+    const earned = terms.earned + (done - answered) * rate;
+    const parts = [rate && money(text.rate, rate), (rate || earned) && money(text.earned, earned)];
+    if (quota !== null) parts.push(text.quota.replace("{count}", done).replace("{limit}", quota));
+    else if (allowed !== null) parts.push(text.cap.replace("{limit}", answered + allowed));
+    else if (minutes !== null) parts.push(text.minutes.replace("{limit}", minutes));
+    label.textContent = parts.filter(Boolean).join(" · ");
+  }
+
+  draw();
+  return {
+    show(answered) {
+      done = answered;
+      draw();
+    },
+    revise(newer) {
+      if (newer.answered !== done) return;
+      terms = newer;
+      draw();
+    },
   };
 }

@@ -4,23 +4,29 @@
 import "./clicks.js";
 import { connect } from "./api.js";
 import { keepDrafts } from "./drafts.js";
-import { leaseClock, progressMeter } from "./meters.js";
+import { flagDialog } from "./flagging.js";
+import { leaseClock, progressMeter, termsMeter } from "./meters.js";
+import { countTyping } from "./typing.js";
+import { waitingRoom } from "./waiting.js";
 
-const POLL_MS = 5000;
-const WORTH_WAITING = ["try_again_later", "paused", "not_open"];
+const FRESH_DRAFT = { _typing: { typed: 0, pasted: 0 } };
 
 const element = (id) => document.getElementById(id);
-const { token, batch, script, text } = JSON.parse(element("config").textContent);
+const config = JSON.parse(element("config").textContent);
+const { token, batch, script, text } = config;
 const form = element("task");
 const api = connect(token);
 const task = (await import(script)).mount(form, { loadMedia: api.blob, onChange: saveDraft });
+const typing = countTyping(form);
 const drafts = keepDrafts(api, token, onDraftSaved);
 const clock = leaseClock(element("clock"), () => say(text.timeUp, true));
-const showProgress = progressMeter(element("tally"), element("progress"), text, () => api.get(`batches/${batch}/progress/`));
+const terms = termsMeter(element("terms"), config);
+const showProgress = progressMeter(element("tally"), element("progress"), text, fetchProgress);
+const waiting = waitingRoom(config, claim);
+const flagging = flagDialog(element("flag-dialog"), flag);
 
 let lease = null;
 let busy = false;
-let poll = null;
 
 function say(message, isProblem = false) {
   element("status").textContent = message;
@@ -30,35 +36,41 @@ function say(message, isProblem = false) {
 function offerToMoveOn(message) {
   say(message, true);
   clock.stop();
-  element("skip").hidden = true;
+  element("skip").hidden = element("flag").hidden = true;
   element("move-on").hidden = false;
 }
 
-function wait(message, keepAsking) {
-  const wasWorking = element("waiting").hidden;
+function wait(refusal) {
   lease = null;
   clock.stop();
   form.hidden = true;
-  element("waiting").hidden = false;
-  element("waiting-text").textContent = message;
-  if (wasWorking) element("check-again").focus();
-  // Spread out, so that a crowd that is waiting does not ask all at once.
-  if (keepAsking) poll = setTimeout(claim, POLL_MS * (1 + Math.random()));
+  waiting.enter(refusal);
+}
+
+async function fetchProgress() {
+  const reply = await api.get(`batches/${batch}/progress/?terms=true`);
+  if (reply.status === 200) terms.revise(reply.body.terms);
+  return reply;
 }
 
 async function present(reply, message = "") {
+  flagging.close();
+  terms.show(reply.answered);
   showProgress(reply.answered, reply.lease !== null);
-  if (reply.lease === null) return wait(reply.detail, WORTH_WAITING.includes(reply.reason));
+  if (reply.lease === null) return wait(reply);
   await task.show(reply.item);
   lease = reply.lease;
   const unsent = drafts.load(lease);
-  task.write(unsent ?? reply.draft ?? {});
+  const { _typing: counts, ...values } = unsent ?? reply.draft ?? FRESH_DRAFT;
+  task.write(values);
+  typing.startFrom(counts);
   if (unsent) saveDraft();
   task.showErrors({});
   say(message || (reply.answered === 0 ? text.readFirst : ""));
   clock.start(reply.seconds_left);
-  element("waiting").hidden = element("move-on").hidden = true;
-  form.hidden = element("skip").hidden = false;
+  waiting.leave();
+  element("move-on").hidden = true;
+  form.hidden = element("skip").hidden = element("flag").hidden = false;
   task.focus();
 }
 
@@ -67,37 +79,50 @@ async function oneAtATime(action) {
   busy = true;
   form.ariaBusy = "true";
   try {
-    await action();
+    return await action();
   } finally {
     busy = false;
     form.ariaBusy = "false";
   }
 }
 
+const whyNotSent = (status) => (status === 401 ? text.linkReplaced : text.notSent);
+
 function claim() {
-  clearTimeout(poll);
+  waiting.stopAsking();
   return oneAtATime(async () => {
     const { status, body } = await api.post(`batches/${batch}/claim/`);
     if (body && "lease" in body) await present(body);
-    else if (lease !== null) say(status === 401 ? text.linkReplaced : text.notSent, true);
-    else wait(status === 401 ? text.linkReplaced : text.notLoaded, status !== 401);
+    else if (lease !== null) say(whyNotSent(status), true);
+    else wait(status === 401 ? { detail: text.linkReplaced } : { reason: "unreachable", detail: text.notLoaded });
   });
+}
+
+function moveOn(next, message) {
+  drafts.forget(lease);
+  return present(next, message);
 }
 
 function finish(action, request = {}) {
   return oneAtATime(async () => {
     const { status, body } = await api.post(`leases/${lease}/${action}/`, { ...request, next: true });
-    if (status === 200) {
-      drafts.forget(lease);
-      await present(body.next, body.duplicate ? text.duplicate : "id" in body ? text.saved : "");
-    } else if (status === 400) say(task.showErrors(body) ? "" : Object.values(body).join(" "), true);
+    if (status === 200) await moveOn(body.next, body.duplicate ? text.duplicate : "id" in body ? text.saved : "");
+    else if (status === 400) say(task.showErrors(body) ? "" : Object.values(body).join(" "), true);
     else if (status === 409 || status === 404) offerToMoveOn(body.detail);
-    else say(status === 401 ? text.linkReplaced : text.notSent, true);
+    else say(whyNotSent(status), true);
+  });
+}
+
+function flag(reason) {
+  return oneAtATime(async () => {
+    const { status, body } = await api.post(`leases/${lease}/flag/`, { reason, next: true });
+    if (status === 200) return moveOn(body.next, text.flagged);
+    return status === 400 ? Object.values(body).join(" ") : whyNotSent(status);
   });
 }
 
 function saveDraft() {
-  if (lease !== null) drafts.save(lease, task.read());
+  if (lease !== null) drafts.save(lease, { ...task.read(), _typing: typing.read() });
 }
 
 function onDraftSaved(savedLease, { status, body }) {
@@ -110,12 +135,12 @@ function onDraftSaved(savedLease, { status, body }) {
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  finish("submit", { answer: task.read() });
+  finish("submit", { answer: task.read(), typing: typing.read() });
 });
 // What is typed while an answer is on its way would be wiped by the next item.
 form.addEventListener("beforeinput", (event) => busy && event.preventDefault());
 element("skip").addEventListener("click", () => finish("skip"));
+element("flag").addEventListener("click", () => busy || flagging.open());
 element("move-on").addEventListener("click", claim);
-element("check-again").addEventListener("click", claim);
 
 claim();

@@ -1,0 +1,109 @@
+"""The pages before a worker's first item: the consent form, and the introduction with its check."""
+
+from django.core.exceptions import ValidationError
+from django.http import FileResponse, HttpResponse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods, require_safe
+
+from crowd.api.work import media_response
+from crowd.gates import check, consent
+from crowd.gates.material import Entry
+from crowd.gates.record import as_workers_see
+from crowd.models import Batch
+from crowd.work.standing import Standing
+from frontend.worker.pages import WorkerRequest, address, batch_page, go_to, page, stylesheets, thumbnail, way_back
+from projects.errors import Conflict
+
+
+def _number(request: WorkerRequest, name: str) -> int | None:
+    given = request.POST.get(name, "")
+    return int(given) if given.isdecimal() and len(given) < 10 else None
+
+
+@batch_page
+@require_http_methods(["GET", "HEAD", "POST"])
+def consent_form(request: WorkerRequest, batch: Batch, standing: Standing) -> HttpResponse:
+    if not standing.needs_consent:
+        return go_to(request, "worker:task", batch.pk)
+    problem = None
+    if request.method == "POST":
+        try:
+            consent.agree(request.worker, batch.pk, _number(request, "version") or 0)
+            return go_to(request, "worker:task", batch.pk)
+        except Conflict as refusal:
+            problem = refusal.message
+    return page(
+        request,
+        "consent",
+        409 if problem else 200,
+        batch=batch,
+        consent=consent.current_text(batch.project_id),
+        problem=problem,
+        agreed_before=consent.agreements(batch.project, worker=request.worker.pk).exists(),
+        # A link, as browsers hold a form's redirects to the page's own site.
+        decline=way_back(request, batch, declined="1") or address(request, "worker:declined", batch.pk),
+    )
+
+
+@batch_page
+@require_safe
+def declined(request: WorkerRequest, batch: Batch, standing: Standing) -> HttpResponse:
+    if not standing.needs_consent:
+        return go_to(request, "worker:task", batch.pk)
+    return page(
+        request,
+        "notice",
+        notice=_("You chose not to take part. Thank you for your time."),
+        advice=_("You can close this page. If you change your mind, open your link again."),
+    )
+
+
+@batch_page
+@require_http_methods(["GET", "HEAD", "POST"])
+def introduction(request: WorkerRequest, batch: Batch, standing: Standing) -> HttpResponse:
+    if standing.onboarding_id is None:
+        return go_to(request, "worker:task", batch.pk)
+    if standing.needs_consent:
+        return go_to(request, "worker:consent", batch.pk)
+    onboarding, problem = check.onboarding_for(standing), None
+    questions, edition = check.questions_to_ask(onboarding), check.edition_of(onboarding)
+    chosen = [_number(request, f"question-{index}") for index in range(len(questions))]
+    if request.method == "POST":
+        attempt, shown_edition = _number(request, "attempt") or 0, request.POST.get("edition", "")
+        try:
+            result = check.take_check(request.worker, batch.pk, attempt, shown_edition, chosen)
+            return go_to(request, "worker:task" if result.passed else "worker:introduction", batch.pk)
+        except ValidationError as refusal:
+            problem = refusal.messages[0]
+        except Conflict as refusal:
+            problem, chosen = refusal.message, [None] * len(questions)
+
+    result = check.result_for(request.worker.pk, onboarding)
+    if check.outcome_of(result) == "failed":
+        # That page gives the reason, and from there a script can take a visitor back to their marketplace.
+        return go_to(request, "worker:task", batch.pk)
+    shown = as_workers_see(check.pictured_items(onboarding), batch)
+
+    def pictured(entry: Entry) -> Entry:
+        item = shown.get(entry["item"])
+        picture = item and thumbnail(item, address(request, "worker:example_picture", batch.pk, item["id"]))
+        return {**entry, "picture": picture}
+
+    return page(
+        request,
+        "introduction",
+        400 if problem else 200,
+        batch=batch,
+        examples=list(map(pictured, onboarding.examples)),
+        questions=[{**pictured(one), "chosen": place} for one, place in zip(questions, chosen, strict=True)],
+        sheets=stylesheets(shown.values()),
+        result=result,
+        edition=edition,
+        problem=problem,
+    )
+
+
+@batch_page
+@require_safe
+def picture(request: WorkerRequest, batch: Batch, standing: Standing, item_id: int) -> FileResponse:
+    return media_response(check.pictured_item(standing, item_id).kind, item_id)

@@ -1,0 +1,130 @@
+"""What the worker's pages share.
+
+The personal link is the whole login: no cookie is set, so nothing can block or mix them. For the same reason their
+forms need no CSRF token, and a marketplace may frame them: whoever could forge or frame one holds the link already.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils import translation
+from django.utils.html import escape
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+from django.views.decorators.clickjacking import xframe_options_exempt
+from django.views.decorators.csrf import csrf_exempt
+
+from crowd.kinds import KINDS
+from crowd.models import Batch, BatchState, Worker
+from crowd.work.barriers import shut_out
+from crowd.work.outcomes import Reason
+from crowd.work.standing import read_standing
+from crowd.workers import worker_with_token
+from frontend.security import locked_down
+from frontend.worker.advice import ADVICE
+from marketplaces.visits import has_visit
+from projects.models import Project
+
+LANGUAGES = dict(settings.LANGUAGES)
+
+View = Callable[..., HttpResponseBase]
+
+
+class WorkerRequest(HttpRequest):
+    worker: Worker
+    token: str
+
+
+def worker_page(view: View) -> View:
+    """Needs a valid link. The view may call `speak`, and the language is put back afterwards."""
+
+    @wraps(view)
+    def checked(request: WorkerRequest, token: str, **arguments: Any) -> HttpResponseBase:
+        with translation.override(translation.get_language_from_request(request)):
+            speak(request, [])
+            worker = worker_with_token(token)
+            if worker is None:
+                return locked_down(_unknown_link(request))
+            request.worker, request.token = worker, token
+            return locked_down(view(request, **arguments))
+
+    return csrf_exempt(xframe_options_exempt(checked))
+
+
+def batch_page(view: View) -> View:
+    """Also needs a batch that admits the worker, which is passed on as `batch` and `standing`."""
+
+    @wraps(view)
+    def checked(request: WorkerRequest, batch_id: int, **arguments: Any) -> HttpResponseBase:
+        batch = Batch.objects.select_related("project").exclude(state=BatchState.DRAFT).filter(pk=batch_id).first()
+        if batch is None:
+            return refuse(request, Reason.NOT_OPEN, None, 404)
+        speak(request, [batch.project])
+        standing = read_standing(request.worker.pk, batch_id)
+        if refusal := shut_out(standing):
+            return refuse(request, refusal.reason, batch, 403)
+        return view(request, batch=batch, standing=standing, **arguments)
+
+    return worker_page(checked)
+
+
+def speak(request: HttpRequest, projects: Iterable[Project]) -> None:
+    """The worker's own choice, else the language of all these projects, else the browser's."""
+    shared = {project.base_language for project in projects}
+    for language in (request.GET.get("lang"), shared.pop() if len(shared) == 1 else None):
+        if language in LANGUAGES:
+            return translation.activate(language)
+
+
+def page(request: HttpRequest, name: str, status: int = 200, **context: Any) -> HttpResponse:
+    language = translation.get_language()
+    shared = {
+        "token": getattr(request, "token", None),
+        "language": language,
+        "other_languages": {code: name for code, name in LANGUAGES.items() if code != language},
+        "keep_language": f"?lang={language}" if "lang" in request.GET else "",
+    }
+    return render(request, f"worker/{name}.html", {**shared, **context}, status=status)
+
+
+def address(request: WorkerRequest, route: str, *arguments: int, **query: str) -> str:
+    """Of another of this worker's pages, in the language that they chose."""
+    if request.GET.get("lang") in LANGUAGES:
+        query["lang"] = request.GET["lang"]
+    return reverse(route, args=[request.token, *arguments], query=query)
+
+
+def go_to(request: WorkerRequest, route: str, *arguments: int) -> HttpResponse:
+    return redirect(address(request, route, *arguments))
+
+
+def way_back(request: WorkerRequest, batch: Batch, **query: str) -> str | None:
+    """To the marketplace, for a worker who came from one."""
+    return address(request, "entrances:finish", batch.pk, **query) if has_visit(request.worker.pk, batch.pk) else None
+
+
+def refuse(request: WorkerRequest, reason: Reason, batch: Batch | None, status: int) -> HttpResponse:
+    finish = batch and way_back(request, batch)
+    return page(request, "notice", status, notice=reason.message, advice=ADVICE.get(reason), finish=finish)
+
+
+def thumbnail(item: dict[str, Any], media_url: str, answer: dict[str, Any] | None = None) -> SafeString:
+    """The item as its kind draws it for the console, with its picture at an address that the worker may read."""
+    drawn = render_to_string(KINDS[item["kind"]].thumbnail_template, {"item": item, "answer": answer})
+    # With its quotes, which no user's text has once it is escaped.
+    return SafeString(drawn.replace(f'"{reverse("item-media", args=[item["id"]])}"', f'"{escape(media_url)}"'))
+
+
+def stylesheets(items: Iterable[dict[str, Any]]) -> list[str]:
+    return sorted({KINDS[item["kind"]].stylesheet for item in items})
+
+
+def _unknown_link(request: HttpRequest) -> HttpResponse:
+    notice = _("This link is not valid. Check that you copied all of it, or ask for a new one.")
+    return page(request, "notice", 404, notice=notice, advice=_("If you have withdrawn, your link has been erased."))

@@ -1,0 +1,75 @@
+"""The worker's own record, and their withdrawal."""
+
+from django.core.paginator import Paginator
+from django.http import FileResponse, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_http_methods, require_safe
+
+from crowd.api.work import media_response
+from crowd.gates import record as own
+from crowd.gates.withdrawal import withdraw
+from crowd.kinds import KINDS
+from crowd.models import Answer, WorkerState
+from frontend.worker.pages import WorkerRequest, address, page, speak, stylesheets, thumbnail, worker_page
+from projects.models import Project
+from releases.holdings import releases_holding
+
+PAGE_SIZE = 20
+
+
+def _speak_as_their_projects(request: WorkerRequest) -> None:
+    speak(request, Project.objects.filter(batches__seat__worker=request.worker).distinct())
+
+
+@worker_page
+@require_safe
+def record(request: WorkerRequest) -> HttpResponse:
+    worker = request.worker
+    _speak_as_their_projects(request)
+    remarked = Paginator(own.answers_with_feedback(worker.pk), PAGE_SIZE).get_page(request.GET.get("feedback"))
+    shown = own.as_workers_see(answer.item for answer in remarked)
+    feedback = [
+        {
+            "answer": answer,
+            "texts": KINDS[answer.kind].texts(answer.data).values(),
+            "picture": thumbnail(
+                shown[answer.item_id], address(request, "worker:answered_picture", answer.item_id), answer.data
+            ),
+        }
+        for answer in remarked
+    ]
+    return page(
+        request,
+        "record",
+        worker=worker,
+        earnings=own.earnings_of(worker.pk),
+        adjustments=Paginator(own.adjustments_of(worker.pk), PAGE_SIZE).get_page(request.GET.get("bonuses")),
+        remarked=remarked,
+        feedback=feedback,
+        consents=own.consents_of(worker.pk),
+        sheets=stylesheets(shown.values()),
+    )
+
+
+@worker_page
+@require_safe
+def picture(request: WorkerRequest, item_id: int) -> FileResponse:
+    return media_response(get_object_or_404(Answer, worker=request.worker, item=item_id).kind, item_id)
+
+
+@worker_page
+@require_http_methods(["GET", "HEAD", "POST"])
+def withdrawal(request: WorkerRequest) -> HttpResponse:
+    worker, confirmed = request.worker, "confirm" in request.POST
+    _speak_as_their_projects(request)
+    if confirmed:
+        # Answered in place: once they are erased, the link leads nowhere.
+        worker = withdraw(None, worker.pk, erase_now="erase_now" in request.POST)
+    return page(
+        request,
+        "withdrawn" if worker.state == WorkerState.WITHDRAWN else "withdraw",
+        worker=worker,
+        owed=own.still_owed(worker.pk),
+        holdings=releases_holding(worker.pk),
+        unconfirmed=request.method == "POST" and not confirmed,
+    )
