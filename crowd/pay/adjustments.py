@@ -27,7 +27,7 @@ _ACTION = "pay.adjust"
 
 @dataclass(frozen=True)
 class Adjustment:
-    entries: list[LedgerEntry]
+    entry_ids: list[int]
     # The key had been used before, and these are the entries of that time.
     duplicate: bool
 
@@ -83,14 +83,15 @@ def _adjust(
     if earlier := AuditEvent.objects.filter(project=project, action=_ACTION, detail__key=key).first():
         if earlier.detail["request"] != request:
             raise Conflict("key_used", "This key was used for another bonus or correction. Choose a new one.")
-        return Adjustment(list(LedgerEntry.objects.filter(pk__in=earlier.detail["entries"]).order_by("id")), True)
+        return Adjustment(earlier.detail["entries"], duplicate=True)
     _check_workers(worker_ids, kind)
     entries = LedgerEntry.objects.bulk_create(
         LedgerEntry(project=project, worker_id=worker_id, currency=project.currency, created_by=actor, **shared)
         for worker_id in worker_ids
     )
-    audit(actor, _ACTION, project, key=key, request=request, entries=[entry.pk for entry in entries])
-    return Adjustment(entries, duplicate=False)
+    entry_ids = [entry.pk for entry in entries]
+    audit(actor, _ACTION, project, key=key, request=request, entries=entry_ids)
+    return Adjustment(entry_ids, duplicate=False)
 
 
 def _check_values(project: Project, amount: int, key: str, note: str, batch: Batch | None) -> None:

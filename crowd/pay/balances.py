@@ -7,6 +7,7 @@ from django.db.models import Q, Sum
 
 from crowd.models import PayoutState, Worker
 from crowd.pay.payouts import held_answers
+from crowd.reservations import unreserved
 from projects.models import Project
 
 SHOWN = {
@@ -24,15 +25,17 @@ class Balance:
     held: int = 0
     in_payout: int = 0
     paid: int = 0
+    # Kept for a marketplace that is about to pay it.
+    reserved: int = 0
 
     @property
     def payable(self) -> int:
         """Below zero if more was paid than is now earned. That is carried forward, and taken from later pay."""
-        return self.earned - self.held - self.in_payout - self.paid
+        return self.earned - self.held - self.reserved - self.in_payout - self.paid
 
     @property
     def owed_to_erased(self) -> int:
-        return max(self.payable + self.held, 0) if self.worker.erased_at else 0
+        return max(self.earned - self.in_payout - self.paid, 0) if self.worker.erased_at else 0
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Totals:
 
     earned: int
     held: int
+    reserved: int
     payable: int
     in_payout: int
     paid: int
@@ -51,12 +55,15 @@ class Totals:
 def balances(project: Project, worker: Worker | None = None) -> list[Balance]:
     """Of everyone who has a ledger entry. One statement, so that a payout made meanwhile cannot count twice."""
     entries = project.ledger.filter(worker=worker) if worker else project.ledger.all()
+    held = Q(answer__in=held_answers(project))
     rows = entries.values_list("worker").annotate(
         earned=Sum("amount"),
-        held=Sum("amount", default=0, filter=Q(payout_line=None, answer__in=held_answers(project))),
+        held=Sum("amount", default=0, filter=Q(held, payout_line=None)),
         in_payout=Sum("amount", default=0, filter=Q(payout_line__payout__state=PayoutState.PREPARED)),
         paid=Sum("amount", default=0, filter=Q(payout_line__payout__state=PayoutState.PAID)),
     )
+    if free := unreserved(project):
+        rows = rows.annotate(reserved=Sum("amount", default=0, filter=Q(payout_line=None) & ~held & ~free))
     sums = {worker_id: amounts for worker_id, *amounts in rows}
     workers = Worker.objects.in_bulk(sums)
     found = [Balance(workers[worker_id], *amounts) for worker_id, amounts in sums.items()]
@@ -84,6 +91,7 @@ def totals_of(everyone: Collection[Balance]) -> Totals:
     return Totals(
         earned=sum(one.earned for one in everyone),
         held=sum(one.held for one in reachable),
+        reserved=sum(one.reserved for one in reachable),
         payable=sum(max(one.payable, 0) for one in reachable),
         in_payout=sum(one.in_payout for one in everyone),
         paid=sum(one.paid for one in everyone),

@@ -9,6 +9,7 @@ from django.db.models import Count, Q, Sum
 from crowd.identities import IDENTITY_SOURCES
 from crowd.models import Batch, Payout, PayoutLine, Worker
 from crowd.pay import payouts
+from crowd.reservations import unreserved
 from formats.money import to_major
 from projects.actions import lock_project
 from projects.errors import Conflict, invalid
@@ -63,7 +64,7 @@ def _selected_entries(project: Project, selection: Selection) -> Q:
     known = Worker.objects.filter(pk__in=selection.workers).values_list("pk", flat=True)
     if unknown := set(selection.workers) - set(known):
         raise invalid("workers", f"No worker has the id {min(unknown)}.")
-    only = Q(worker__in=selection.workers) if selection.workers else Q()
+    only = unreserved(project) & (Q(worker__in=selection.workers) if selection.workers else Q())
     if not selection.batches:
         return only
     # What a worker was overpaid elsewhere is taken off too, or paying batch by batch would never recover it.

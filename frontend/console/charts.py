@@ -1,12 +1,32 @@
-"""Geometry for console/parts/chart.html."""
+"""Geometry for console/parts/chart.html, bar_chart.html and share_chart.html."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 384, 12, 172
 GRID_LINES = 4
 MOST_X_LABELS = 10
+# Of one character of an axis label, with some room.
+LETTER_WIDTH = 8
+
+
+@dataclass(frozen=True)
+class Bar:
+    # Under its left edge, and in full.
+    tick: str
+    name: str
+    count: int
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class Share:
+    name: str
+    size: int
+    text: str
+    style: str
 
 
 def line_chart(title: str, points: Sequence[tuple[int, float]]) -> dict[str, Any]:
@@ -34,6 +54,51 @@ def line_chart(title: str, points: Sequence[tuple[int, float]]) -> dict[str, Any
             for index, (epoch, value) in enumerate(points)
         ],
     }
+
+
+def bar_chart(bars: Sequence[Bar], mark: tuple[float, str] | None = None) -> dict[str, Any]:
+    """Counts over adjoining ranges. `mark` is a labelled line, at a position counted in bars."""
+    highest = max(bars, key=lambda bar: bar.count)
+    step = math.ceil(_round_step(highest.count / GRID_LINES))
+    width = (RIGHT - LEFT) / max(len(bars), 6)
+    every = math.ceil((max(len(bar.tick) for bar in bars) + 1) * LETTER_WIDTH / width)
+
+    def y_of(count: float) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * count / (step * GRID_LINES), 1)
+
+    drawn = []
+    for index, bar in enumerate(bars):
+        x, height = LEFT + width * index, max(BOTTOM - y_of(bar.count), 1 if bar.count else 0)
+        fits = x + len(bar.tick) * LETTER_WIDTH / 2 <= RIGHT + LETTER_WIDTH
+        box = {"x": x, "y": BOTTOM - height, "width": width - min(width / 6, 2), "height": height}
+        labelled = index % every == 0 and fits
+        drawn.append({"bar": bar, "labelled": labelled, **{name: round(value, 1) for name, value in box.items()}})
+    return {
+        "grid": [{"y": y_of(step * line), "label": _short(step * line)} for line in range(GRID_LINES + 1)],
+        "bars": drawn,
+        "highest": highest,
+        "total": sum(bar.count for bar in bars),
+        "mark": mark and {"x": round(LEFT + width * mark[0], 1), "label": mark[1], "late": width * mark[0] > 220},
+    }
+
+
+def share_chart(shares: Sequence[Share]) -> list[dict[str, Any]]:
+    """One bar, cut into parts. Positions are in per cent of its width."""
+    total, start, parts = sum(max(share.size, 0) for share in shares) or 1, 0.0, []
+    for share in shares:
+        width = 100 * max(share.size, 0) / total
+        parts.append({"share": share, "x": round(start, 2), "width": round(width, 2)})
+        start += width
+    return parts
+
+
+def round_width(least: float) -> int:
+    """Of a histogram's ranges."""
+    return math.ceil(_round_step(least))
+
+
+def _short(count: int) -> str:
+    return f"{count / 1000:g}k" if count >= 1000 else str(count)
 
 
 def _round_step(least: float) -> float:

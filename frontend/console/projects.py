@@ -5,6 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from crowd.dashboard.figures import project_figures
 from crowd.kinds import KINDS
 from crowd.progress import with_progress
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, require_admin, staff_page
@@ -46,6 +47,7 @@ def overview(request: StaffRequest, project: Project) -> HttpResponse:
         "has_items": project.item_set.exists(),
         "answers": [(kind, answers.get(name, 0)) for name, kind in KINDS.items()],
         "batches": with_progress(project.batches.order_by("-id")[:8]),
+        "figures": project_figures(project),
         "release": project.releases.filter(manifest__isnull=False).order_by("-id").first(),
     }
     return render(request, "console/overview.html", context)

@@ -1,12 +1,69 @@
-from django.db.models import Sum
-from django.http import HttpResponse
-from django.shortcuts import render
+from typing import Any
 
-from frontend.console.pages import StaffRequest, admin_page
+from django import forms
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from crowd.dashboard.figures import project_figures
+from crowd.dashboard.wages import Work, wage_of
+from crowd.models import Worker, WorkerState
+from crowd.pay import balances
+from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
+from frontend.console.pay.adjusting import AdjustmentForm
+from projects.errors import invalid
 from projects.models import Project
+
+
+class SearchForm(forms.Form):
+    name = forms.CharField(required=False)
+    show = forms.ChoiceField(required=False, choices=[("", "Everyone"), *balances.SHOWN.items()])
+
+
+class ManyAdjustmentsForm(AdjustmentForm):
+    recipients = forms.ChoiceField(
+        label="For each of",
+        choices=[("ticked", "The ticked workers"), ("batch", "All who answered in the batch")],
+        help_text="A whole batch leaves out workers who are blocked or have withdrawn.",
+    )
+    workers = forms.ModelMultipleChoiceField(Worker.objects.all(), required=False)
+
+    def shown_fields(self) -> dict[str, Any]:
+        """For parts/fields.html: the workers are ticked in the table instead."""
+        return {
+            "non_field_errors": [*self.non_field_errors(), *self["workers"].errors],
+            "hidden_fields": self.hidden_fields(),
+            "visible_fields": [field for field in self.visible_fields() if field.name != "workers"],
+        }
+
+    def worker_ids(self) -> list[int]:
+        if self.cleaned_data["recipients"] == "ticked":
+            if not self.cleaned_data["workers"]:
+                raise invalid("recipients", "Tick at least one worker in the table.")
+            return [worker.pk for worker in self.cleaned_data["workers"]]
+        if (batch := self.cleaned_data["batch"]) is None:
+            raise invalid("batch", "Choose the batch whose workers are to get it.")
+        seats = batch.seat_set.filter(answered__gt=0, worker__state=WorkerState.ACTIVE)
+        if not (worker_ids := list(seats.values_list("worker", flat=True))):
+            raise invalid("batch", "No active worker has answered in this batch.")
+        return worker_ids
 
 
 @admin_page
 def pay_page(request: StaffRequest, project: Project) -> HttpResponse:
-    cost = project.ledger.aggregate(total=Sum("amount", default=0))["total"]
-    return render(request, "console/pay/balances.html", {"project": project, "cost": cost})
+    form = bind(ManyAdjustmentsForm, request, project=project)
+    if form.is_valid():
+        with errors_shown_in(form):
+            form.save(request, form.worker_ids())
+            return redirect(request.get_full_path())
+    search = SearchForm(request.GET, label_suffix="")
+    search.full_clean()
+    everyone, figures = balances.balances(project), project_figures(project)
+    page = Paginator(balances.narrowed(everyone, **search.cleaned_data), 50).get_page(request.GET.get("page"))
+    ticked = request.POST.getlist("workers")
+    rows = [
+        (one, wage_of([figures.work.get(one.worker.pk, Work())], project.wage_floor), str(one.worker.pk) in ticked)
+        for one in page
+    ]
+    context = {"figures": figures, "totals": balances.totals_of(everyone), "page": page, "rows": rows}
+    return render(request, "console/pay/balances.html", {**context, "project": project, "form": form, "search": search})

@@ -2,10 +2,19 @@
 
 from django.urls import URLPattern, URLResolver, path
 
-from frontend.console.pay import balances, worker
+from frontend.console.pay import balances, ledger, payouts, settings, worker
 
 within_project: list[URLPattern | URLResolver] = [
+    path("settings/", settings.project_settings, name="project_settings"),
     path("workers/<id:worker_id>/", worker.worker_page, name="worker"),
     path("pay/", balances.pay_page, name="pay"),
+    path("pay/ledger/", ledger.ledger_page, name="ledger"),
+    path("pay/ledger/file/", ledger.ledger_file, name="ledger_file"),
+    path("pay/payouts/", payouts.payout_list, name="payouts"),
+    path("pay/payouts/new/", payouts.new_payout, name="new_payout"),
+    path("pay/payouts/<id:payout_id>/", payouts.payout_detail, name="payout"),
+    path("pay/payouts/<id:payout_id>/file/", payouts.payout_file, name="payout_file"),
+    path("pay/payouts/<id:payout_id>/paid/", payouts.mark_paid, name="payout_paid"),
+    path("pay/payouts/<id:payout_id>/void/", payouts.void, name="payout_void"),
 ]
 urlpatterns: list[URLPattern | URLResolver] = []

@@ -1,12 +1,42 @@
+from django.db.models import Max
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 
+from crowd.dashboard.figures import worker_figures
+from crowd.identities import IDENTITY_SOURCES
 from crowd.models import Worker
-from frontend.console.pages import StaffRequest, admin_page
+from crowd.pay.entries import matching_entries
+from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
+from frontend.console.pay.adjusting import AdjustmentForm
+from frontend.console.pay.ledger import ledger_context
 from projects.models import Project
 
 
 @admin_page
 def worker_page(request: StaffRequest, project: Project, worker_id: int) -> HttpResponse:
     worker = get_object_or_404(Worker, pk=worker_id)
-    return render(request, "console/pay/worker.html", {"project": project, "worker": worker})
+    form = bind(AdjustmentForm, request, project=project)
+    if form.is_valid():
+        with errors_shown_in(form):
+            form.save(request, [worker.pk])
+            return redirect("console:worker", project.pk, worker.pk)
+    context = {
+        "project": project,
+        "worker": worker,
+        "form": form,
+        "figures": worker_figures(project, worker),
+        "participant": project.participants.filter(worker=worker).first(),
+        "whitelists": worker.whitelists.order_by("name"),
+        "known_as": {
+            column: known
+            for column, source in IDENTITY_SOURCES.items()
+            for known in source.ids_of([worker.pk]).values()
+        },
+        "consent": worker.consents.filter(text__project=project)
+        .select_related("text")
+        .order_by("text__version")
+        .last(),
+        **project.consent_texts.aggregate(consent_version=Max("version")),
+        **ledger_context(request, matching_entries(project, worker=worker.pk), 10),
+    }
+    return render(request, "console/pay/worker.html", context)

@@ -1,0 +1,166 @@
+"""The figures of a batch, a project, and a worker in a project. Amounts are in minor units."""
+
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from crowd.api.batches import SlotCountsSerializer
+from crowd.api.ledger import BalanceSerializer
+from crowd.dashboard import figures
+from crowd.dashboard.finish import Outlook
+from crowd.models import Batch, Worker
+from crowd.pay.balances import balances, totals_of
+from projects.api.base import StaffViewSet
+from projects.api.permissions import IsAdmin
+from projects.apps import ID_PATTERN
+from projects.models import Project
+
+Figures = serializers.Serializer[Any]
+
+
+class PeriodSerializer(Figures):
+    start = serializers.CharField(source="start.isoformat", help_text="With the offset of the project's time zone.")
+    answers = serializers.IntegerField()
+
+
+class TimelineSerializer(Figures):
+    minutes = serializers.IntegerField(help_text="The length of a period.")
+    periods = PeriodSerializer(many=True)
+
+
+class TimeRangeSerializer(Figures):
+    start = serializers.IntegerField()
+    end = serializers.IntegerField(allow_null=True, help_text="Not included.")
+    answers = serializers.IntegerField()
+
+
+class TimesSerializer(Figures):
+    median = serializers.FloatField(allow_null=True)
+    histogram = TimeRangeSerializer(many=True)
+
+
+class AcceptanceSerializer(Figures):
+    accepted = serializers.IntegerField()
+    excluded = serializers.IntegerField(help_text="Paid, but left out of releases.")
+    rejected = serializers.IntegerField()
+    unreviewed = serializers.IntegerField(help_text="Not reviewed, and not held.")
+    held = serializers.IntegerField()
+    rate = serializers.FloatField(allow_null=True, help_text="The accepted share of those reviewed.")
+
+
+class FinishSerializer(Figures):
+    outlook = serializers.ChoiceField([outlook.value for outlook in Outlook])
+    at = serializers.DateTimeField(allow_null=True, help_text="Only if `estimated` or `done`.")
+    answers_per_hour = serializers.FloatField(allow_null=True)
+    pace_since = serializers.DateTimeField(allow_null=True)
+    last_instalment_at = serializers.DateTimeField(allow_null=True)
+
+
+class CostSerializer(Figures):
+    so_far = serializers.IntegerField()
+    to_finish = serializers.IntegerField()
+    upstream = serializers.IntegerField(help_text="The part of `to_finish` for items that a followed batch may yield.")
+
+
+class WageSerializer(Figures):
+    hourly = serializers.IntegerField(allow_null=True, help_text="The median over the workers.")
+    floor = serializers.IntegerField(allow_null=True)
+    below_floor = serializers.BooleanField()
+    workers = serializers.IntegerField()
+    workers_below_floor = serializers.IntegerField()
+    rate_for_floor = serializers.IntegerField(
+        allow_null=True, help_text="The least pay an answer that meets the floor."
+    )
+
+
+class BatchPaySerializer(Figures):
+    batch = serializers.IntegerField(source="batch.pk")
+    rate = serializers.IntegerField(source="batch.rate")
+    cost = CostSerializer()
+    wage = WageSerializer()
+
+
+class BatchDashboardSerializer(BatchPaySerializer):
+    currency = serializers.CharField(source="batch.project.currency")
+    progress = SlotCountsSerializer()
+    finish = FinishSerializer()
+    answers_over_time = TimelineSerializer(source="timeline")
+    seconds_per_answer = TimesSerializer(source="times")
+    acceptance = AcceptanceSerializer()
+
+
+class WorkSerializer(Figures):
+    answers = serializers.IntegerField(source="work.answers")
+    seconds = serializers.FloatField(source="work.seconds")
+    pay = serializers.IntegerField(source="work.pay")
+    acceptance = AcceptanceSerializer()
+    wage = WageSerializer()
+
+
+class WorkInBatchSerializer(WorkSerializer):
+    batch = serializers.IntegerField(source="batch.pk")
+
+
+class WorkerDashboardSerializer(WorkSerializer):
+    worker = serializers.IntegerField(source="worker.pk")
+    state = serializers.CharField(source="worker.state")
+    currency = serializers.CharField(source="project.currency")
+    balance = BalanceSerializer()
+    answers_over_time = TimelineSerializer(source="timeline")
+    seconds_per_answer = TimesSerializer(source="times")
+    batches = WorkInBatchSerializer(many=True)
+
+
+class BalanceTotalsSerializer(Figures):
+    earned = serializers.IntegerField(help_text="The sum of the others.")
+    held = serializers.IntegerField()
+    reserved = serializers.IntegerField()
+    payable = serializers.IntegerField()
+    in_payout = serializers.IntegerField()
+    paid = serializers.IntegerField()
+    carried_forward = serializers.IntegerField(help_text="The sum of the negative balances.")
+    owed_to_erased = serializers.IntegerField()
+
+
+class ProjectDashboardSerializer(Figures):
+    currency = serializers.CharField(source="project.currency")
+    cost = CostSerializer()
+    wage = WageSerializer()
+    balances = BalanceTotalsSerializer()
+    batches = BatchPaySerializer(many=True, help_text="Without drafts.")
+
+
+@extend_schema(tags=["dashboards"])
+class BatchDashboardViewSet(StaffViewSet):
+    queryset = Batch.objects.select_related("project")
+    permission_classes = [IsAdmin]
+
+    @extend_schema(responses=BatchDashboardSerializer)
+    @action(["get"], detail=True)
+    def dashboard(self, request: Request, pk: str) -> Response:
+        return Response(BatchDashboardSerializer(figures.batch_figures(self.get_object())).data)
+
+
+@extend_schema(tags=["dashboards"])
+class ProjectDashboardViewSet(StaffViewSet):
+    queryset = Project.objects.all()
+    permission_classes = [IsAdmin]
+    project_path = "pk"
+
+    @extend_schema(responses=ProjectDashboardSerializer)
+    @action(["get"], detail=True)
+    def dashboard(self, request: Request, pk: str) -> Response:
+        project = self.get_object()
+        shown = {**vars(figures.project_figures(project)), "balances": totals_of(balances(project))}
+        return Response(ProjectDashboardSerializer(shown).data)
+
+    @extend_schema(parameters=[OpenApiParameter("worker", int, "path")], responses=WorkerDashboardSerializer)
+    @action(["get"], detail=True, url_path=f"workers/(?P<worker>{ID_PATTERN})/dashboard")
+    def worker_dashboard(self, request: Request, pk: str, worker: str) -> Response:
+        shown = figures.worker_figures(self.get_object(), get_object_or_404(Worker, pk=worker))
+        return Response(WorkerDashboardSerializer(shown).data)

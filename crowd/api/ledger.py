@@ -1,0 +1,128 @@
+"""The ledger, balances, bonuses and corrections. Amounts are in minor units."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from crowd.models import Batch, EntryKind, LedgerEntry
+from crowd.pay import adjustments, balances, entries
+from crowd.pay.downloads import ledger_download
+from projects.api.base import StaffViewSet
+from projects.api.permissions import IsAdmin
+from projects.models import Project
+
+
+def id_field(**options: Any) -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=1, max_value=2**63 - 1, **options)
+
+
+class EntrySerializer(serializers.ModelSerializer[LedgerEntry]):
+    kind = serializers.CharField(help_text="`earning`, `bonus` or `correction`.")
+    payout = serializers.IntegerField(allow_null=True)
+
+    class Meta:
+        model = LedgerEntry
+        fields = ["id", "worker", "kind", "amount", "currency", "batch", "answer", "payout", "note"]
+        fields += ["created_by", "created_at"]
+
+
+class EntrySearchSerializer(serializers.Serializer[None]):
+    worker = id_field(required=False)
+    batch = id_field(required=False)
+    payout = id_field(required=False)
+    kind = serializers.ChoiceField(EntryKind.values, required=False)
+    since = serializers.DateField(required=False, help_text="The first day, in the project's time zone.")
+    until = serializers.DateField(required=False, help_text="The last day.")
+
+
+class BalanceSerializer(serializers.Serializer[balances.Balance]):
+    worker = serializers.IntegerField(source="worker.pk")
+    name = serializers.CharField(source="worker.name")
+    earned = serializers.IntegerField(help_text="The sum of the next five.")
+    held = serializers.IntegerField(help_text="For answers that wait for a review.")
+    reserved = serializers.IntegerField(help_text="For visits that a marketplace is about to pay.")
+    payable = serializers.IntegerField(help_text="If below zero, it is taken from later pay.")
+    in_payout = serializers.IntegerField()
+    paid = serializers.IntegerField()
+    owed_to_erased = serializers.IntegerField(help_text="What is in no payout, if the worker's identity is erased.")
+
+
+class BalanceSearchSerializer(serializers.Serializer[None]):
+    name = serializers.CharField(required=False, help_text="A part of the worker's name.")
+    show = serializers.ChoiceField(list(balances.SHOWN), required=False)
+
+
+class AdjustmentSerializer(serializers.Serializer[None]):
+    workers = serializers.ListField(child=id_field(), max_length=adjustments.MOST_WORKERS)
+    amount = serializers.IntegerField(help_text="For each worker, in minor units.")
+    key = serializers.CharField(
+        help_text="Any text that names this payment. A request that repeats it adds nothing.",
+        error_messages={"required": "Give any text that names this payment, so that a repeat cannot pay twice."},
+    )
+    note = serializers.CharField(required=False, allow_blank=True, help_text="The worker sees this.")
+    batch = serializers.PrimaryKeyRelatedField(
+        queryset=Batch.objects.all(), required=False, allow_null=True, help_text="Counts towards its cost and wage."
+    )
+
+
+class AdjustedSerializer(serializers.Serializer[None]):
+    entries = EntrySerializer(many=True)
+    duplicate = serializers.BooleanField(help_text="The key had been used, and these entries were there already.")
+
+
+@extend_schema(tags=["pay"])
+class LedgerViewSet(StaffViewSet):
+    queryset = Project.objects.all()
+    permission_classes = [IsAdmin]
+    project_path = "pk"
+
+    @extend_schema(parameters=[EntrySearchSerializer], responses=EntrySerializer(many=True))
+    @action(["get"], detail=True)
+    def ledger(self, request: Request, pk: str) -> Response:
+        """The newest first."""
+        ids = self.paginate_queryset(entries.newest_ids(self._entries(self.get_object())))
+        return self.get_paginated_response(EntrySerializer(entries.with_details(ids or []), many=True).data)
+
+    @extend_schema(parameters=[EntrySearchSerializer], responses={(200, "text/csv"): bytes})
+    @action(["get"], detail=True, url_path="ledger/file")
+    def ledger_file(self, request: Request, pk: str) -> StreamingHttpResponse:
+        project = self.get_object()
+        return ledger_download(project, self._entries(project))
+
+    @extend_schema(parameters=[BalanceSearchSerializer], responses=BalanceSerializer(many=True))
+    @action(["get"], detail=True)
+    def balances(self, request: Request, pk: str) -> Response:
+        """Of each worker who has a ledger entry, the most payable first."""
+        found: Any = balances.narrowed(balances.balances(self.get_object()), **self._search(BalanceSearchSerializer))
+        return self.get_paginated_response(BalanceSerializer(self.paginate_queryset(found), many=True).data)
+
+    @extend_schema(request=AdjustmentSerializer, responses={200: AdjustedSerializer, 201: AdjustedSerializer})
+    @action(["post"], detail=True)
+    def bonuses(self, request: Request, pk: str) -> Response:
+        return self._adjust(adjustments.give_bonus)
+
+    @extend_schema(request=AdjustmentSerializer, responses={200: AdjustedSerializer, 201: AdjustedSerializer})
+    @action(["post"], detail=True)
+    def corrections(self, request: Request, pk: str) -> Response:
+        """Add money or take it back. It needs a `note`."""
+        return self._adjust(adjustments.add_correction)
+
+    def _adjust(self, add: Callable[..., adjustments.Adjustment]) -> Response:
+        done = add(self.staff, self.get_object(), **self.read_body(AdjustmentSerializer))
+        added = EntrySerializer(entries.with_details(done.entry_ids), many=True).data
+        return Response({"entries": added, "duplicate": done.duplicate}, status=200 if done.duplicate else 201)
+
+    def _entries(self, project: Project) -> QuerySet[LedgerEntry]:
+        return entries.matching_entries(project, **self._search(EntrySearchSerializer))
+
+    def _search(self, serializer_class: type[serializers.Serializer[None]]) -> dict[str, Any]:
+        search = serializer_class(data=self.request.query_params)
+        search.is_valid(raise_exception=True)
+        return dict(search.validated_data)

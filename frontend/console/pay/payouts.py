@@ -1,0 +1,114 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from crowd.models import BatchState, Worker
+from crowd.pay import files
+from crowd.pay.downloads import payout_download
+from crowd.pay.payouts import FILE_CHANNEL
+from frontend.console.money import MoneyField
+from frontend.console.pages import StaffRequest, admin_page, page_of
+from projects.errors import Conflict
+from projects.models import Project
+
+
+class SelectionForm(forms.Form):
+    workers = forms.ModelMultipleChoiceField(Worker.objects.all(), required=False, widget=forms.MultipleHiddenInput)
+    include_erased = forms.BooleanField(
+        label="Include workers whose identity is erased",
+        required=False,
+        help_text="The file has only their number. Use this if you have another way to pay them.",
+    )
+
+    def __init__(self, project: Project, data: Any) -> None:
+        super().__init__(data, label_suffix="")
+        self.fields["batches"] = forms.ModelMultipleChoiceField(
+            project.batches.exclude(state=BatchState.DRAFT).order_by("-id"),
+            label="Only these batches",
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+            help_text="Tick none for everything, including bonuses that belong to no batch.",
+        )
+        self.fields["minimum"] = MoneyField(
+            project.currency,
+            "Least to pay",
+            required=False,
+            min_value=0,
+            help_text="Smaller sums wait for a later payout.",
+        )
+        self.order_fields(["batches", "minimum"])
+
+    def selection(self) -> files.Selection:
+        values = self.cleaned_data
+        return files.Selection(**{**values, "workers": [worker.pk for worker in values["workers"]]})
+
+
+def _payments_context(request: StaffRequest, payments: list[files.Payment]) -> dict[str, Any]:
+    largest_first = sorted(payments, key=lambda payment: -payment.amount)
+    return {
+        "page": Paginator(largest_first, 100).get_page(request.GET.get("page")),
+        "total": sum(payment.amount for payment in payments),
+        "erased": sum(bool(payment.worker.erased_at) for payment in payments),
+    }
+
+
+@admin_page
+def payout_list(request: StaffRequest, project: Project) -> HttpResponse:
+    page = page_of(request, project.payouts.select_related("created_by").order_by("-id"), 25)
+    context = {"project": project, "page": page, "payouts": files.with_sums(list(page))}
+    return render(request, "console/pay/payouts.html", context)
+
+
+@admin_page
+def new_payout(request: StaffRequest, project: Project) -> HttpResponse:
+    # The choice is in the address, so that the button makes the payout that the page previews.
+    form = SelectionForm(project, request.GET)
+    context: dict[str, Any] = {"project": project, "form": form}
+    if form.is_valid():
+        selection = form.selection()
+        if request.method == "POST":
+            try:
+                payout = files.create_file_payout(request.user, project, selection)
+            except Conflict as refusal:
+                # Mostly the form was sent twice, and the list shows the payout that it made.
+                messages.error(request, refusal.message)
+                return redirect("console:payouts", project.pk)
+            return redirect("console:payout", project.pk, payout.pk)
+        preview = files.preview_payout(project, selection)
+        context |= {"preview": preview, **_payments_context(request, preview.payments)}
+    return render(request, "console/pay/new_payout.html", context)
+
+
+@admin_page
+def payout_detail(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
+    payout = get_object_or_404(project.payouts, pk=payout_id)
+    context = {"project": project, "payout": payout, "is_file": payout.channel == FILE_CHANNEL}
+    return render(request, "console/pay/payout.html", context | _payments_context(request, files.payments_of(payout)))
+
+
+@admin_page
+def payout_file(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
+    try:
+        return payout_download(get_object_or_404(project.payouts, pk=payout_id))
+    except Conflict as refusal:
+        messages.error(request, refusal.message)
+        return redirect("console:payout", project.pk, payout_id)
+
+
+@admin_page
+@require_POST
+def mark_paid(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
+    files.mark_file_paid(request.user, get_object_or_404(project.payouts, pk=payout_id))
+    return redirect("console:payout", project.pk, payout_id)
+
+
+@admin_page
+@require_POST
+def void(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
+    files.void_file(request.user, get_object_or_404(project.payouts, pk=payout_id))
+    return redirect("console:payout", project.pk, payout_id)

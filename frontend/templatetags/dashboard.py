@@ -1,0 +1,83 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django import template
+from django.templatetags.static import static
+from django.utils.html import format_html
+
+from crowd.dashboard.acceptance import Acceptance
+from crowd.dashboard.figures import BatchPay, batch_figures
+from crowd.dashboard.timeline import Timeline
+from crowd.dashboard.times import Times
+from crowd.dashboard.wages import Work, wage_of
+from crowd.models import Batch, BatchState, Worker
+from crowd.pay.balances import Balance, Totals, totals_of
+from frontend.console.charts import Share, share_chart
+from frontend.console.pay import drawing
+from projects.models import Project
+
+MOST_WORKERS_SHOWN = 10
+
+register = template.Library()
+
+
+@register.simple_tag
+def dashboard_styles() -> str:
+    return format_html('<link rel="stylesheet" href="{}">', static("frontend/dashboard.css"))
+
+
+@register.inclusion_tag("console/pay/batch_dashboard.html")
+def batch_dashboard(batch: Batch) -> dict[str, Any]:
+    figures, project = batch_figures(batch), batch.project
+    busiest = sorted(figures.work.items(), key=lambda pair: (-pair[1].answers, pair[0]))[:MOST_WORKERS_SHOWN]
+    workers = Worker.objects.in_bulk([worker_id for worker_id, _ in busiest])
+    return {
+        "project": project,
+        "batch": batch,
+        "figures": figures,
+        "items": batch.items.count(),
+        "progress_shares": drawing.progress_shares(figures.progress, figures.remaining.upstream),
+        "cost_shares": drawing.cost_shares(figures.cost, project.currency),
+        "busiest": [(workers[worker_id], work, wage_of([work], project.wage_floor)) for worker_id, work in busiest],
+    }
+
+
+@register.inclusion_tag("console/parts/bar_chart.html")
+def timeline_chart(timeline: Timeline, project: Project) -> dict[str, Any]:
+    return drawing.timeline_chart(timeline, project.time_zone)
+
+
+@register.inclusion_tag("console/parts/bar_chart.html")
+def times_chart(times: Times) -> dict[str, Any]:
+    return drawing.times_chart(times)
+
+
+@register.inclusion_tag("console/parts/bar_chart.html")
+def wage_chart(work: Mapping[int, Work], project: Project) -> dict[str, Any]:
+    return drawing.wage_chart(work.values(), project.wage_floor, project.currency)
+
+
+@register.inclusion_tag("console/parts/share_chart.html")
+def shares(parts: Sequence[Share]) -> dict[str, Any]:
+    return {"parts": share_chart(parts)}
+
+
+@register.inclusion_tag("console/pay/acceptance.html")
+def acceptance_chart(acceptance: Acceptance) -> dict[str, Any]:
+    return {"acceptance": acceptance, **shares(drawing.acceptance_shares(acceptance))}
+
+
+@register.inclusion_tag("console/parts/share_chart.html")
+def money_chart(money: Totals | Balance, project: Project) -> dict[str, Any]:
+    totals = totals_of([money]) if isinstance(money, Balance) else money
+    return shares(drawing.money_shares(totals, project.currency))
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    return "–" if seconds is None else drawing.duration(seconds)
+
+
+@register.filter
+def live_below_floor(batches: Sequence[BatchPay]) -> list[BatchPay]:
+    return [one for one in batches if one.wage.below_floor and one.batch.state != BatchState.CLOSED]
