@@ -13,6 +13,7 @@ from crowd.api.batches import SlotCountsSerializer
 from crowd.api.ledger import BalanceSerializer
 from crowd.dashboard import figures
 from crowd.dashboard.finish import Outlook
+from crowd.dashboard.timeline import Period
 from crowd.models import Batch, Worker
 from crowd.pay.balances import balances, totals_of
 from projects.api.base import StaffViewSet
@@ -24,8 +25,11 @@ Figures = serializers.Serializer[Any]
 
 
 class PeriodSerializer(Figures):
-    start = serializers.CharField(source="start.isoformat", help_text="With the offset of the project's time zone.")
+    start = serializers.SerializerMethodField(help_text="With the offset of the project's time zone.")
     answers = serializers.IntegerField()
+
+    def get_start(self, period: Period) -> str:
+        return period.start.isoformat()
 
 
 class TimelineSerializer(Figures):

@@ -32,10 +32,15 @@ def matching_entries(
         "batch": batch,
         "payout_line__payout": payout,
         "kind": kind,
-        "created_at__gte": since and datetime.combine(since, time.min, zone),
-        "created_at__lte": until and datetime.combine(until, time.max, zone),
+        "created_at__gte": since and datetime.combine(_convertible(since), time.min, zone),
+        "created_at__lte": until and datetime.combine(_convertible(until), time.max, zone),
     }
     return project.ledger.filter(**{lookup: value for lookup, value in conditions.items() if value})
+
+
+def _convertible(day: date) -> date:
+    # In UTC, the calendar's first and last days may lie outside it.
+    return min(max(day, date(1, 1, 2)), date(9999, 12, 30))
 
 
 def newest_ids(entries: QuerySet[LedgerEntry]) -> "QuerySet[LedgerEntry, int]":

@@ -1,5 +1,6 @@
 """Gathering what workers are owed into payouts."""
 
+from django.core.exceptions import EmptyResultSet
 from django.db import connection, transaction
 from django.db.models import Q, QuerySet, Sum, Value
 from django.utils import timezone
@@ -33,15 +34,20 @@ def create_payout(actor: Staff, project: Project, only: Q | None = None, channel
     owed = entries.values("worker").annotate(total=Sum("amount")).filter(total__gt=0).values("worker")
     payout = Payout.objects.create(project=project, channel=channel, currency=project.currency, created_by=actor)
     rows = entries.filter(worker__in=owed).annotate(target=Value(payout.pk)).values_list("pk", "target")
-    select, parameters = rows.query.sql_with_params()
-    with connection.cursor() as cursor:
-        cursor.execute(f"INSERT INTO crowd_payoutline (entry_id, payout_id) {select}", parameters)
-        if not cursor.rowcount:
-            raise Conflict(
-                "nothing_owed", "Nobody is owed anything that is not already in a payout or awaiting review."
-            )
+    if not _insert_lines(rows):
+        raise Conflict("nothing_owed", "Nobody is owed anything that is not already in a payout or awaiting review.")
     audit(actor, "payout.create", project, payout=payout.pk)
     return payout
+
+
+def _insert_lines(rows: "QuerySet[LedgerEntry, tuple[int, int]]") -> int:
+    try:
+        select, parameters = rows.query.sql_with_params()
+    except EmptyResultSet:
+        return 0
+    with connection.cursor() as cursor:
+        cursor.execute(f"INSERT INTO crowd_payoutline (entry_id, payout_id) {select}", parameters)
+        return cursor.rowcount
 
 
 def sums_by_worker(entries: QuerySet[LedgerEntry]) -> dict[int, int]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 from crowd.dashboard.acceptance import Acceptance
@@ -75,7 +76,7 @@ def wage_chart(workers: Collection[Work], floor: int | None, currency: str) -> d
     width = round_width(max(wages[len(wages) * 9 // 10], floor or 0) / (WAGE_RANGES - 2))
     counts = Counter(min(wage // width, WAGE_RANGES - 1) for wage in wages)
     edges = [f"{to_major(index * width, currency).normalize():,f}" for index in range(WAGE_RANGES)]
-    names = [*(f"{start} to {end}" for start, end in zip(edges, edges[1:], strict=False)), f"{edges[-1]} or more"]
+    names = [*(f"{start} to {end}" for start, end in pairwise(edges)), f"{edges[-1]} or more"]
     bars = [
         Bar(edges[index], name, counts[index], "warn" if (index + 1) * width <= (floor or 0) else "")
         for index, name in enumerate(names)

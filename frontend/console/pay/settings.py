@@ -35,7 +35,7 @@ class SettingsForm(forms.Form):
             "Wage floor, an hour",
             required=False,
             min_value=0,
-            help_text="A median wage under it brings a warning, with the rate that would meet it. Leave empty for none.",
+            help_text="A median wage under it brings a warning, with the rate that would meet it. It may be empty.",
         )
         self.order_fields(self.field_order)
 
