@@ -3,39 +3,49 @@
 import io
 import random
 import zipfile
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from annotation.importing.gazefollow import import_gazefollow
+from annotation.importing.photos import import_photos
 from crowd.batches import create_batch
 from crowd.filling import fill_and_open
-from crowd.models import Batch, Worker
+from crowd.models import Worker
 from crowd.screening import screen_new_answers
-from crowd.work.claim import claim
-from crowd.work.leases import skip, submit
-from crowd.work.outcomes import Grant
 from crowd.workers import invite_worker
 from deixis.demo import lines
+from deixis.demo.answering import answer_items
 from deixis.demo.scenes import Scene, draw_scene
 from formats.media import open_zip
 from jobs.context import no_progress
 from projects.actions import create_project
 from projects.audit import audit
-from projects.models import AuditEvent, Role, Staff
+from projects.models import AuditEvent, Project, Role, Staff
 from projects.staff import ensure_staff
 
 ADMIN_NAME = "demo-admin"
 # The gaps between these leave work in both batches for whoever follows the worker link.
 PICTURES, UTTERANCES, ANSWERED_UTTERANCES = 100, 80, 60
-TRIES = 10
+CARELESS_ANSWERS = 15
+PHOTOS, MARKED_PHOTOS = 8, 4
+# In the minor units of each language's usual currency.
+RATES = {"en": 8, "ja": 10}
 
 NAMES = {
-    "en": ("Demo in English (generated data)", "What are they saying?", "How would you respond?"),
-    "ja": ("日本語のデモ（生成データ）", "この人は何と言っていますか", "あなたならどう応じますか"),
+    "en": (
+        "Demo in English (generated data)",
+        "What are they saying?",
+        "How would you respond?",
+        "Where are they looking?",
+    ),
+    "ja": (
+        "日本語のデモ（生成データ）",
+        "この人は何と言っていますか",
+        "あなたならどう応じますか",
+        "この人はどこを見ていますか",
+    ),
 }
 
 
@@ -50,25 +60,27 @@ def ensure_demo() -> tuple[Staff, Worker]:
     if seeded := AuditEvent.objects.filter(action="demo.seed").first():
         return admin, Worker.objects.get(pk=seeded.detail["worker"])
     scenes = {f"scenes/{seed:03}.jpg": draw_scene(seed) for seed in range(PICTURES)}
-    generators = [invite_worker(admin, f"Generator {number}", generated=True)[0] for number in range(1, 7)]
+    generators = [invite_worker(admin, f"Generator {number}", generated=True)[0] for number in range(1, 8)]
+    photos = {f"photos/{seed:03}.jpg": draw_scene(seed) for seed in range(PICTURES, PICTURES + PHOTOS)}
     for language in NAMES:
-        _seed_project(admin, language, scenes, generators)
+        project = _seed_project(admin, language, scenes, generators)
+        _seed_gaze_batch(admin, project, photos, generators[:3])
     visitor, _ = invite_worker(admin, "Demo worker")
     audit(None, "demo.seed", worker=visitor.pk)
     return admin, visitor
 
 
-def _seed_project(admin: Staff, language: str, scenes: dict[str, Scene], generators: Sequence[Worker]) -> None:
-    project_name, utterance_name, response_name = NAMES[language]
+def _seed_project(admin: Staff, language: str, scenes: dict[str, Scene], generators: Sequence[Worker]) -> Project:
+    project_name, utterance_name, response_name, _ = NAMES[language]
     project = create_project(admin, project_name, language)
     import_gazefollow(project, _table(scenes), open_zip(_archive(scenes)), no_progress)
-    utterances = create_batch(admin, project, "utterance", utterance_name)
-    responses = create_batch(admin, project, "response", response_name, follows=utterances)
+    utterances = create_batch(admin, project, "utterance", utterance_name, rate=RATES[language])
+    responses = create_batch(admin, project, "response", response_name, follows=utterances, rate=RATES[language])
     for batch in (utterances, responses):
         fill_and_open(batch, no_progress)
 
     rng = random.Random(language)
-    author, *responders = generators
+    author, *responders, careless = generators
 
     def say(image: str) -> dict[str, Any]:
         return {"text": lines.utterance(scenes[image], language, rng)}
@@ -76,23 +88,30 @@ def _seed_project(admin: Staff, language: str, scenes: dict[str, Scene], generat
     def respond(image: str) -> dict[str, Any]:
         return dict(zip(("verbal", "non_verbal"), lines.response(scenes[image], language, rng), strict=True))
 
-    _answer(author, utterances, UTTERANCES, say)
+    answer_items(author, utterances, UTTERANCES, say)
     screen_new_answers(project.pk)
     for responder in responders:
-        _answer(responder, responses, ANSWERED_UTTERANCES, respond)
+        answer_items(responder, responses, ANSWERED_UTTERANCES, respond)
+    # Something for the ranking to find, and for the review queue to start with.
+    lazy = dict.fromkeys(("verbal", "non_verbal"), {"en": "ok sure", "ja": "そうですね"}[language])
+    answer_items(careless, responses, CARELESS_ANSWERS, lambda image: lazy, usual_seconds=3)
     screen_new_answers(project.pk)
+    return project
 
 
-def _answer(worker: Worker, batch: Batch, count: int, write: Callable[[str], dict[str, Any]]) -> None:
-    while count and isinstance(grant := claim(worker, batch.pk), Grant):
-        for _ in range(TRIES):
-            # The templates may give a line that this worker has already used.
-            with suppress(ValidationError):
-                submit(worker, grant.lease_id, write(grant.item["image"]))
-                count -= 1
-                break
-        else:
-            skip(worker, grant.lease_id)
+def _seed_gaze_batch(admin: Staff, project: Project, photos: dict[str, Scene], markers: Sequence[Worker]) -> None:
+    import_photos(project, [open_zip(_archive(photos))], no_progress)
+    batch = create_batch(admin, project, "gaze", NAMES[project.language][3], rate=RATES[project.language])
+    fill_and_open(batch, no_progress)
+    rng = random.Random(project.language)
+
+    def mark(image: str) -> dict[str, Any]:
+        points = {"eye": photos[image].eye, "gaze": photos[image].gaze}
+        return {name: [min(max(rng.gauss(axis, 0.01), 0), 1) for axis in point] for name, point in points.items()}
+
+    for marker in markers:
+        answer_items(marker, batch, MARKED_PHOTOS, mark)
+    screen_new_answers(project.pk)
 
 
 def _table(scenes: dict[str, Scene]) -> io.BytesIO:

@@ -5,6 +5,11 @@ from tests.browser.pages import LAPTOP, PHONE
 from tests.support.lab import eventually
 from tests.support.reviewer import Reviewer
 
+IS_UNCOVERED = """text => {
+    const { x, bottom } = text.getBoundingClientRect();
+    return document.elementFromPoint(x + 1, bottom - 1) === text;
+}"""
+
 
 @pytest.fixture
 def console(page, live, server):
@@ -30,7 +35,7 @@ def test_the_queue_is_worked_by_keyboard_alone(page, live, console):
         page.set_viewport_size(size)
         for part in (".in-view .thumbnail", "[data-key=r]", "[data-key=u]"):
             expect(page.locator(part)).to_be_in_viewport(ratio=1)
-    expect(page.locator(".written .text")).to_be_in_viewport(ratio=1)
+        assert page.locator(".written .text").evaluate(IS_UNCOVERED)
 
     press(page, "a", "r", "u", "e", "f")
     page.keyboard.type("a real answer, please")

@@ -46,7 +46,7 @@ def test_the_demo_is_ready_to_work_release_and_start_again(own_server):
     own_server.stop()
     assert (own_server.process.returncode, "Traceback" in own_server.log) == (0, False)
     own_server.start("demo")
-    assert admin.get("batches/")["count"] == 4
+    assert admin.get("batches/")["count"] == 6
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

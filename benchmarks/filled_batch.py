@@ -1,0 +1,61 @@
+"""Answers a whole response batch at once, with the rows that submits would leave: deixis shell -c "…fill(batch)"."""
+
+import itertools
+import random
+from collections import Counter
+from datetime import timedelta
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from crowd.models import Answer, Batch, Lease, LeaseState, LedgerEntry, Origin, Seat, SlotState, Worker
+
+CHUNK = 5000
+DAYS = 90
+WORDS = (
+    "that looks heavy shall I carry it for you the red one near window would be nice today perhaps we could ask "
+    "someone about those flowers they seem fresh let me take a closer look before deciding what to do next"
+)
+
+
+@transaction.atomic
+def fill(batch_id: int, crowd: int) -> None:
+    batch, rng, now = Batch.objects.get(pk=batch_id), random.Random(0), timezone.now()
+    workers = Worker.objects.bulk_create(
+        Worker(name=f"Generator {number}", token_digest=f"none {number}", generated=True) for number in range(crowd)
+    )
+    slots = list(batch.slots.order_by("position").values_list("pk", "item"))
+    turns, answered = itertools.cycle(workers), Counter[int]()
+    for start in range(0, len(slots), CHUNK):
+        ended = {"state": LeaseState.SUBMITTED, "started_at": now, "expires_at": now}
+        leases = Lease.objects.bulk_create(
+            Lease(worker=next(turns), item_id=item, batch=batch, slot_id=slot, **ended)
+            for slot, item in slots[start : start + CHUNK]
+        )
+        answers = Answer.objects.bulk_create(_answer_to(lease, rng) for lease in leases)
+        written_at = now - timedelta(days=DAYS * (1 - start / len(slots)))
+        Answer.objects.filter(pk__range=(answers[0].pk, answers[-1].pk)).update(created_at=written_at)
+        earning = {"project": batch.project, "batch": batch, "kind": "earning", "currency": batch.project.currency}
+        LedgerEntry.objects.bulk_create(
+            LedgerEntry(worker=one.worker, answer=one, amount=batch.rate, **earning) for one in answers
+        )
+        answered.update(lease.worker_id for lease in leases)
+    batch.slots.update(state=SlotState.ANSWERED)
+    Seat.objects.bulk_create(Seat(worker_id=pk, batch=batch, answered=n, seconds=n * 25) for pk, n in answered.items())
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("ANALYZE")
+
+
+def _answer_to(lease: Lease, rng: random.Random) -> Answer:
+    data = {field: " ".join(rng.choices(WORDS.split(), k=rng.randint(4, 9))) for field in ("verbal", "non_verbal")}
+    return Answer(
+        project=lease.batch.project,
+        kind=lease.batch.kind,
+        item_id=lease.item_id,
+        data=data,
+        origin=Origin.GENERATED,
+        batch=lease.batch,
+        worker=lease.worker,
+        lease=lease,
+        seconds=rng.lognormvariate(3.1, 0.5),
+    )
