@@ -5,6 +5,16 @@ from tests.support.lab import Api, Lab
 from tests.support.server import Server
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_configure():
+    # Django remakes its permissions and content types, which Deixis does not use, after every test: half their time.
+    from django.contrib.contenttypes.management import create_contenttypes
+    from django.db.models.signals import post_migrate
+
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+    post_migrate.disconnect(create_contenttypes)
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if {"transactional_db", "server", "own_server"} & set(item.fixturenames) and "page" not in item.fixturenames:
