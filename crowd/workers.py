@@ -55,9 +55,9 @@ def replace_worker_token(actor: Staff, worker: Worker) -> str:
     return token
 
 
-def sign_up_worker(name: str) -> tuple[Worker, str]:
+def sign_up_worker(name: str, token: str | None = None) -> tuple[Worker, str]:
     """A worker whom no admin invited. They can work only where they enter, or are whitelisted."""
-    token = new_secret(WORKER_TOKEN_PREFIX)
+    token = token or new_secret(WORKER_TOKEN_PREFIX)
     worker = Worker(name=name, token_digest=digest(token), invited=False)
     worker.full_clean(validate_unique=False)
     worker.save()

@@ -1,5 +1,12 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 
 
 class MarketplacesConfig(AppConfig):
     name = "marketplaces"
+
+    def ready(self) -> None:
+        # These register their job types, and what crowd asks of them.
+        for module in ("rewards", "reconciling", "prolific.approval", "prolific.bonuses", "prolific.erasing"):
+            import_module(f"marketplaces.{module}")

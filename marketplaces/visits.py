@@ -1,6 +1,7 @@
 """Starting and ending visits. A worker's visits change only under that worker's lock, as their answers do."""
 
 import secrets
+import statistics
 from typing import Any
 
 from django.db import transaction
@@ -175,3 +176,10 @@ def _code_for(entrance: Entrance, outcome: Outcome) -> str:
     if outcome != Outcome.COMPLETED:
         return ""
     return entrance.fixed_code or "DX" + "".join(secrets.choice(_CODE_CHARACTERS) for _ in range(10))
+
+
+def median_seconds(entrance: Entrance) -> float | None:
+    """Of a completed visit, from arrival to code, which is how Prolific judges a study's pay."""
+    times = entrance.visits.filter(outcome=Outcome.COMPLETED).values_list("started_at", "ended_at")
+    seconds = [(end - start).total_seconds() for start, end in times if end]
+    return statistics.median(seconds) if seconds else None

@@ -34,6 +34,15 @@ def finish(request: HttpRequest, token: str, batch_id: int) -> HttpResponse:
     return ending(request, visit, token)
 
 
+def back_to(request: HttpRequest, visit: Visit, token: str) -> HttpResponse:
+    """To the work, or to this visit's own ending, which need not be the worker's latest."""
+    if visit.outcome == Outcome.WORKING and answers_of(visit).count() >= visit.wanted:
+        visit = finish_visit(visit.worker, visit.batch_id) or visit
+    if visit.outcome == Outcome.WORKING:
+        return go_to(request, "worker:task", token, visit.batch_id)
+    return ending(request, visit, token)
+
+
 def ending(request: HttpRequest, visit: Visit, token: str | None) -> HttpResponse:
     """Without a token, it shows nothing of the worker's own."""
     speak(request, visit.batch)

@@ -1,6 +1,7 @@
 """What the entry and exit pages share."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from functools import wraps
 from typing import Any
 
@@ -12,10 +13,13 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 from django.views.decorators.clickjacking import xframe_options_exempt
 
-from crowd.models import Batch
+from crowd.models import Batch, Worker, WorkerState
+from crowd.workers import worker_with_token
 from frontend.security import locked_down
 
 LANGUAGES = dict(settings.LANGUAGES)
+# The longest that browsers keep a cookie.
+_REMEMBER_FOR = timedelta(days=400)
 
 View = Callable[..., HttpResponseBase]
 
@@ -54,3 +58,17 @@ def unknown_link(request: HttpRequest) -> HttpResponse:
 def go_to(request: HttpRequest, route: str, token: str, batch_id: int) -> HttpResponse:
     query = {"lang": request.GET["lang"]} if request.GET.get("lang") in LANGUAGES else None
     return redirect(reverse(route, args=[token, batch_id], query=query))
+
+
+def remember(response: HttpResponse, cookie: str, token: str) -> HttpResponse:
+    """Only to know a returning browser at an entrance. The work itself needs no cookie."""
+    secure = settings.SESSION_COOKIE_SECURE
+    response.set_cookie(cookie, token, _REMEMBER_FOR, path="/m/", secure=secure, httponly=True, samesite="Lax")
+    return response
+
+
+def remembered(request: HttpRequest, cookie: str) -> tuple[Worker | None, str]:
+    """The browser's worker and their token. Someone who has withdrawn is a stranger again."""
+    token = request.COOKIES.get(cookie, "")
+    worker = worker_with_token(token) if token else None
+    return (worker, token) if worker and worker.state != WorkerState.WITHDRAWN else (None, "")

@@ -1,8 +1,11 @@
 from django.urls import path
 
-from frontend.entrances import leaving
+from frontend.entrances import arriving, leaving, prolific
 
 app_name = "entrances"
 urlpatterns = [
+    path("join/<str:key>/", arriving.by_public_link, name="public"),
+    path("link/<str:key>/", arriving.by_link, name="link"),
+    path("prolific/<str:key>/", prolific.from_prolific, name="prolific"),
     path("finish/<str:token>/<id:batch_id>/", leaving.finish, name="finish"),
 ]

@@ -1,6 +1,25 @@
 """Entrances and marketplaces."""
 
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, path
 
-within_project: list[URLPattern | URLResolver] = []
+from frontend.console.marketplaces import entrances, links, prolific, study
+
+within_project: list[URLPattern | URLResolver] = [
+    path("entrances/", entrances.entrance_list, name="entrances"),
+    path("entrances/new/", entrances.new_entrance, name="new_entrance"),
+    path("entrances/<id:entrance_id>/", entrances.entrance_detail, name="entrance"),
+    path("entrances/<id:entrance_id>/visits/", entrances.visit_list, name="visits"),
+    path("entrances/<id:entrance_id>/visits/settle/", entrances.settle_visits, name="settle_visits"),
+    path("entrances/<id:entrance_id>/links/", links.link_files, name="link_files"),
+    path("entrances/<id:entrance_id>/results/", links.results, name="results"),
+    path("entrances/<id:entrance_id>/approve/", study.approve, name="approve_visits"),
+    path("entrances/<id:entrance_id>/bonuses/", study.bonuses, name="prolific_bonuses"),
+    path("link-files/<id:link_file_id>/", links.download_links, name="link_file"),
+    path("reconciliations/<id:reconciliation_id>/", links.reconciliation_detail, name="reconciliation"),
+    path("reconciliations/<id:reconciliation_id>/report/", links.download_report, name="reconciliation_report"),
+    path("bonus-payments/<id:bonus_payment_id>/settle/", study.settle, name="settle_bonus"),
+    path("prolific/", prolific.account_page, name="prolific"),
+    path("prolific/forget/", prolific.forget_token, name="forget_prolific_token"),
+    path("prolific/groups/<id:group_id>/", prolific.change_group, name="participant_group"),
+]
 urlpatterns: list[URLPattern | URLResolver] = []

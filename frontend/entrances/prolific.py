@@ -1,0 +1,51 @@
+"""Entry from Prolific. It happens on a GET, because the signed token is too short-lived to wait for a click."""
+
+from urllib.parse import urlsplit
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_GET
+
+from crowd.workers import issue_extra_token
+from frontend.entrances.leaving import back_to
+from frontend.entrances.pages import entrance_page, page, remember, remembered, speak, unknown_link
+from marketplaces.models import Entrance, EntranceKind
+from marketplaces.prolific.client import ProlificError
+from marketplaces.prolific.entry import NotVerified, enter_from_prolific, own_visit
+from marketplaces.visits import can_start_again
+from projects.errors import Conflict
+from projects.links import public_url
+
+_COOKIE = "deixis_participant"
+
+
+@entrance_page
+@require_GET
+def from_prolific(request: HttpRequest, key: str) -> HttpResponse:
+    entrance = Entrance.objects.select_related("batch__project").filter(key=key, kind=EntranceKind.PROLIFIC).first()
+    if entrance is None:
+        return unknown_link(request)
+    speak(request, entrance.batch)
+    worker, token = remembered(request, _COOKIE)
+    visit = own_visit(entrance, request.GET.get("PROLIFIC_PID", ""), request.GET.get("SESSION_ID", ""))
+    # This browser was verified before, and the token in its address has probably expired since.
+    if worker and visit and visit.worker_id == worker.pk and not can_start_again(visit):
+        return back_to(request, visit, token)
+    try:
+        visit = enter_from_prolific(entrance, request.GET, urlsplit(public_url("/", request)).hostname or "")
+    except NotVerified:
+        notice = _("We could not confirm that you came from Prolific.")
+        advice = _("Please go back to Prolific and open the study from there again.")
+        return page(request, "notice", 403, notice=notice, advice=advice)
+    except ProlificError:
+        notice = _("We cannot reach Prolific to confirm your place.")
+        advice = _("This is not your fault. Try again in a minute, and tell the researcher if it goes on.")
+        return page(request, "notice", 503, notice=notice, advice=advice, can_retry=True)
+    except Conflict as refusal:
+        advice = (
+            "" if refusal.reason == "submission_ended" else _("Please go back to Prolific and return your submission.")
+        )
+        return page(request, "notice", 403, notice=refusal.message, advice=advice)
+    if worker is None or worker.pk != visit.worker_id:
+        token = issue_extra_token(visit.worker)
+    return remember(back_to(request, visit, token), _COOKIE, token)

@@ -1,0 +1,110 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from marketplaces.api.base import MemberBatchField, YesOrNo, id_list
+from marketplaces.downloads import entry_url
+from marketplaces.entrances import SETTINGS, change_entrance, create_entrance, with_counts
+from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
+from marketplaces.rewards import record_rewards, release_rewards
+from marketplaces.visits import with_answer_counts
+from projects.api.base import PROJECT_FILTER, StaffViewSet
+
+_SETTINGS = list(dict.fromkeys(name for names in SETTINGS.values() for name in names))
+
+
+class EntranceSettingsSerializer(serializers.ModelSerializer[Entrance]):
+    is_open = YesOrNo(required=False, help_text="Closing it stops new visits. Those under way go on.")
+
+    class Meta:
+        model = Entrance
+        fields = _SETTINGS
+        extra_kwargs = {"name": {"required": False}}
+
+
+class EntranceSerializer(EntranceSettingsSerializer):
+    batch = MemberBatchField()
+    kind = serializers.CharField(help_text=f"One of: {', '.join(EntranceKind.values)}.")
+    url = serializers.SerializerMethodField(help_text="The address to give out. Link and code has files instead.")
+    arrivals = serializers.IntegerField(read_only=True, help_text="Visits, or sign-ups.")
+    completed = serializers.IntegerField(read_only=True)
+
+    class Meta(EntranceSettingsSerializer.Meta):
+        fields = ["id", "batch", "kind", "url", *_SETTINGS, "arrivals", "completed", "created_at"]
+
+    def get_url(self, entrance: Entrance) -> str | None:
+        return entry_url(entrance, self.context["request"])
+
+    def to_representation(self, entrance: Entrance) -> dict[str, Any]:
+        """Without other kinds' settings, which would be refused if they were sent back."""
+        foreign = set(_SETTINGS) - set(SETTINGS[entrance.kind])
+        return {name: value for name, value in super().to_representation(entrance).items() if name not in foreign}
+
+
+class VisitSerializer(serializers.ModelSerializer[Visit]):
+    answers = serializers.IntegerField()
+
+    class Meta:
+        model = Visit
+        fields = [
+            *["id", "worker", "assignment", "outcome", "answers", "wanted", "code", "reward_state", "status"],
+            *["started_at", "ended_at"],
+        ]
+
+
+class VisitSearchSerializer(serializers.Serializer[None]):
+    outcome = serializers.ChoiceField(Outcome.choices, required=False)
+    reward_state = serializers.ChoiceField(RewardState.choices, required=False)
+
+
+class RewardsSerializer(serializers.Serializer[None]):
+    visits = id_list("Up to 500 visits' ids.")
+    paid = YesOrNo(help_text="False says that the marketplace will not pay: their earnings are owed.")
+
+
+class ChangedVisitsSerializer(serializers.Serializer[None]):
+    changed = serializers.IntegerField()
+
+
+@extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER, OpenApiParameter("batch", int)]))
+class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+    queryset = with_counts(Entrance.objects.order_by("id"))
+    serializer_class = EntranceSerializer
+    project_path = "batch__project"
+
+    def get_queryset(self) -> QuerySet[Entrance]:
+        rows, batch = super().get_queryset(), self.number_parameter("batch")
+        return rows if batch is None else rows.filter(batch=batch)
+
+    def create(self, request: Request) -> Response:
+        """Without `reward`, a visit is taken to pay what its answers earn."""
+        return self._reply(create_entrance(self.staff, **self.read_body(EntranceSerializer)), 201)
+
+    @extend_schema(request=EntranceSettingsSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        entrance = self.get_object()
+        return self._reply(change_entrance(self.staff, entrance, **self.read_body(EntranceSettingsSerializer, True)))
+
+    @extend_schema(parameters=[VisitSearchSerializer], responses=VisitSerializer(many=True))
+    @action(["get"], detail=True)
+    def visits(self, request: Request, pk: str) -> Response:
+        entrance, search = self.get_object(), VisitSearchSerializer(data=request.query_params)
+        search.is_valid(raise_exception=True)
+        visits = with_answer_counts(entrance.visits.filter(**search.validated_data)).order_by("id")
+        return self.get_paginated_response(VisitSerializer(self.paginate_queryset(visits), many=True).data)
+
+    @extend_schema(request=RewardsSerializer, responses=ChangedVisitsSerializer)
+    @action(["post"], detail=True)
+    def rewards(self, request: Request, pk: str) -> Response:
+        """Settle visits by hand. It tells the marketplace nothing, and a reward that is recorded as paid stays so."""
+        entrance, body = self.get_object(), self.read_body(RewardsSerializer)
+        settle = record_rewards if body["paid"] else release_rewards
+        return Response({"changed": settle(self.staff, entrance, body["visits"])})
+
+    def _reply(self, entrance: Entrance, status: int = 200) -> Response:
+        return Response(self.get_serializer(self.get_queryset().get(pk=entrance.pk)).data, status)

@@ -1,0 +1,153 @@
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from jobs.api import StartedJobSerializer, started
+from marketplaces.api.base import ENTRANCE_FILTERS, OfEntranceViewSet, YesOrNo, id_list
+from marketplaces.models import BonusPayment, BonusState, Entrance, ParticipantGroup, ProlificAccount
+from marketplaces.prolific import groups
+from marketplaces.prolific.account import forget_account, save_account
+from marketplaces.prolific.approval import start_approval
+from marketplaces.prolific.bonuses import bonuses_owed, settle_payment, start_bonuses
+from projects.api.base import PROJECT_FILTER, MemberProjectField, StaffViewSet
+from projects.models import Project
+
+
+class ProlificAccountSerializer(serializers.Serializer[None]):
+    token = serializers.CharField(write_only=True, help_text="It is never returned.")
+    currency = serializers.CharField(max_length=3, help_text="The workspace's. It must be the project's too.")
+    saved_at = serializers.DateTimeField(read_only=True, allow_null=True, help_text="Null while there is no token.")
+
+
+class AccountViewSet(StaffViewSet):
+    queryset = Project.objects.all()
+    serializer_class = ProlificAccountSerializer
+    project_path = "pk"
+
+    @action(["get"], detail=True)
+    def prolific(self, request: Request, pk: str) -> Response:
+        """Whether the project has a Prolific API token."""
+        project = self.get_object()
+        account = ProlificAccount.objects.filter(project=project).values("currency", "saved_at").first()
+        return Response(account or {"currency": project.currency, "saved_at": None})
+
+    @prolific.mapping.put
+    def save_token(self, request: Request, pk: str) -> Response:
+        save_account(self.staff, self.get_object(), **self.read_body(ProlificAccountSerializer))
+        return self.prolific(request, pk)
+
+    @prolific.mapping.delete
+    def forget_token(self, request: Request, pk: str) -> Response:
+        forget_account(self.staff, self.get_object())
+        return Response(status=204)
+
+
+class ApprovalSerializer(serializers.Serializer[None]):
+    visits = id_list("Without it, every finished visit that no admin has a doubt about.", required=False)
+
+
+class BonusOwedSerializer(serializers.Serializer[None]):
+    worker = serializers.IntegerField()
+    amount = serializers.IntegerField()
+
+
+class BonusesOwedSerializer(serializers.Serializer[None]):
+    currency = serializers.CharField()
+    total = serializers.IntegerField()
+    workers = BonusOwedSerializer(many=True)
+
+
+class PayBonusesSerializer(serializers.Serializer[None]):
+    leave_out = id_list("Workers who are not paid this time.", required=False)
+    total = serializers.IntegerField(required=False, help_text="As GET gave it. If it has changed, nothing is paid.")
+
+
+class StudyViewSet(StaffViewSet):
+    queryset = Entrance.objects.all()
+    project_path = "batch__project"
+
+    @extend_schema(request=None, responses={202: StartedJobSerializer})
+    @action(["post"], detail=True)
+    def check(self, request: Request, pk: str) -> Response:
+        """Read the submissions' states on Prolific, and record the rewards that it has paid."""
+        return started(start_approval(self.staff, self.get_object(), []))
+
+    @extend_schema(request=ApprovalSerializer, responses={202: StartedJobSerializer})
+    @action(["post"], detail=True)
+    def approve(self, request: Request, pk: str) -> Response:
+        return started(start_approval(self.staff, self.get_object(), self.read_body(ApprovalSerializer).get("visits")))
+
+    @extend_schema(responses=BonusesOwedSerializer)
+    @action(["get"], detail=True)
+    def bonuses(self, request: Request, pk: str) -> Response:
+        """What the ledger owes the study's participants beyond their rewards, in minor units."""
+        entrance = self.get_object()
+        owed = bonuses_owed(entrance)
+        workers = [{"worker": worker_id, "amount": amount} for worker_id, amount in owed.items()]
+        return Response({"currency": entrance.batch.project.currency, "total": sum(owed.values()), "workers": workers})
+
+    @extend_schema(request=PayBonusesSerializer, responses={202: StartedJobSerializer})
+    @bonuses.mapping.post
+    def pay_bonuses(self, request: Request, pk: str) -> Response:
+        return started(start_bonuses(self.staff, self.get_object(), **self.read_body(PayBonusesSerializer)))
+
+
+class BonusPaymentSerializer(serializers.ModelSerializer[BonusPayment]):
+    state = serializers.CharField(help_text=f"One of: {', '.join(BonusState.values)}.")
+
+    class Meta:
+        model = BonusPayment
+        fields = ["id", "entrance", "payout", "job", "state", "people", "total", "prolific_id", "sent_at", "problem"]
+
+
+class SettleBonusSerializer(serializers.Serializer[None]):
+    paid = YesOrNo(help_text="What Prolific's own pages show. If false, it is owed again.")
+
+
+@extend_schema_view(list=extend_schema(parameters=ENTRANCE_FILTERS))
+class BonusPaymentViewSet(OfEntranceViewSet):
+    queryset = BonusPayment.objects.select_related("payout", "job").order_by("id")
+    serializer_class = BonusPaymentSerializer
+
+    @extend_schema(request=SettleBonusSerializer)
+    @action(["post"], detail=True)
+    def settle(self, request: Request, pk: str) -> Response:
+        """Say what became of an `unknown` payment."""
+        payment = settle_payment(self.staff, self.get_object(), **self.read_body(SettleBonusSerializer))
+        return Response(BonusPaymentSerializer(payment).data)
+
+
+class ParticipantGroupSerializer(serializers.ModelSerializer[ParticipantGroup]):
+    project = MemberProjectField()
+    due = serializers.SerializerMethodField(help_text="How many the next sync will `add` and `remove`.")
+
+    class Meta:
+        model = ParticipantGroup
+        fields = ["id", "project", "whitelist", "group_id", "job", "due"]
+        read_only_fields = ["job"]
+
+    def get_due(self, group: ParticipantGroup) -> dict[str, int]:
+        return dict(zip(("add", "remove"), map(len, groups.changes_due(group)), strict=True))
+
+
+@extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
+class GroupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+    queryset = ParticipantGroup.objects.order_by("id")
+    serializer_class = ParticipantGroupSerializer
+
+    def create(self, request: Request) -> Response:
+        """Make a group on Prolific follow a whitelist. `job` is its first sync."""
+        group = groups.link_group(self.staff, **self.read_body(ParticipantGroupSerializer))
+        return Response(ParticipantGroupSerializer(group).data, 201)
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Stop following. The group on Prolific keeps its members."""
+        groups.unlink_group(self.staff, self.get_object())
+        return Response(status=204)
+
+    @extend_schema(request=None, responses={202: StartedJobSerializer})
+    @action(["post"], detail=True)
+    def sync(self, request: Request, pk: str) -> Response:
+        return started(groups.start_sync(self.staff, self.get_object()))

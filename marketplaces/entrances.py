@@ -1,0 +1,118 @@
+"""Making and changing entrances."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from crowd.models import Batch
+from marketplaces.models import Entrance, EntranceKind, Outcome, ProlificAccount, SignUp, Verification, Visit
+from projects.actions import AMOUNT_KEEPERS
+from projects.audit import audit
+from projects.errors import Conflict, invalid
+from projects.models import Project, Staff
+
+_SHARED = ("name", "is_open")
+_OF_VISITS = ("answers_per_visit", "reward")
+_CODES = ("completed_code", "no_consent_code", "failed_check_code")
+SETTINGS: dict[str, tuple[str, ...]] = {
+    EntranceKind.PROLIFIC: (*_SHARED, "study_id", "verification", *_OF_VISITS, *_CODES),
+    EntranceKind.LINKS: (*_SHARED, *_OF_VISITS, "fixed_code", "people_per_link", "hold_minutes"),
+    EntranceKind.PUBLIC: (*_SHARED, "max_sign_ups"),
+}
+_REQUIRED = ("answers_per_visit", "study_id", "completed_code")
+# Visits are looked up, and results are matched, by these.
+SETTLED_FIELDS = ("study_id", "fixed_code")
+
+_STUDY_PARAMETERS = "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
+
+
+def entry_path(entrance: Entrance) -> tuple[str, str] | None:
+    """The path to give out, and a query in which Prolific fills the blanks. Link and code has a path for each link."""
+    if entrance.kind == EntranceKind.PROLIFIC:
+        return f"/m/prolific/{entrance.key}/", f"?{_STUDY_PARAMETERS}"
+    return (f"/m/join/{entrance.key}/", "") if entrance.kind == EntranceKind.PUBLIC else None
+
+
+def lock_entrance(entrance_id: int) -> Entrance:
+    """Arrivals take turns. It is taken before a worker's lock, and never together with a project's."""
+    return Entrance.objects.select_for_update(no_key=True).get(pk=entrance_id)
+
+
+def require_kind(entrance: Entrance, kind: EntranceKind) -> None:
+    if entrance.kind != kind:
+        raise Conflict("wrong_kind", f"This is only for entrances of the kind “{kind}”.")
+
+
+def is_in_use(entrance: Entrance) -> bool:
+    return entrance.visits.exists() or entrance.link_files.exists()
+
+
+@transaction.atomic
+def create_entrance(actor: Staff, batch: Batch, kind: str, **settings: Any) -> Entrance:
+    if kind not in SETTINGS:
+        raise invalid("kind", f"Choose one of: {', '.join(SETTINGS)}.")
+    entrance = Entrance(batch=batch, kind=kind, name=EntranceKind(kind).label)
+    if kind != EntranceKind.PUBLIC and settings.get("reward") is None:
+        settings["reward"] = (settings.get("answers_per_visit") or 0) * batch.rate
+    _save(entrance, settings)
+    audit(actor, "entrance.create", batch.project, entrance=entrance.pk)
+    return entrance
+
+
+@transaction.atomic
+def change_entrance(actor: Staff, entrance: Entrance, **settings: Any) -> Entrance:
+    entrance = lock_entrance(entrance.pk)
+    changes = {name: value for name, value in settings.items() if getattr(entrance, name) != value}
+    if (settled := [name for name in SETTLED_FIELDS if name in changes]) and is_in_use(entrance):
+        raise invalid(settled[0], "It cannot change once there are links or visits. Make another entrance.")
+    _save(entrance, changes)
+    audit(actor, "entrance.change", entrance.batch.project, entrance=entrance.pk, changes=changes)
+    return entrance
+
+
+def _save(entrance: Entrance, settings: dict[str, Any]) -> None:
+    own = SETTINGS[entrance.kind]
+    for name, value in settings.items():
+        if name not in own:
+            raise invalid(name, f"A “{entrance.kind}” entrance has only these settings: {', '.join(own)}.")
+        setattr(entrance, name, value)
+    if missing := [name for name in _REQUIRED if name in own and getattr(entrance, name) in (None, "")]:
+        raise ValidationError({name: ["This field is required."] for name in missing})
+    entrance.full_clean()
+    if entrance.kind == EntranceKind.PROLIFIC:
+        _check_study(entrance, settings)
+    entrance.save()
+
+
+def _check_study(entrance: Entrance, changes: dict[str, Any]) -> None:
+    if not entrance.reward:
+        raise invalid("reward", "Give the study's reward. Without it, bonuses would pay for the same answers again.")
+    for name in _CODES[1:]:
+        if getattr(entrance, name) == entrance.completed_code:
+            raise invalid(name, "Use another code than the one for finished work.")
+    if Entrance.objects.filter(study_id=entrance.study_id).exclude(pk=entrance.pk).exists():
+        raise invalid("study_id", "Another entrance has this study, and one reward cannot pay for two visits.")
+    needs_token = entrance.verification == Verification.LOOKUP and (entrance.pk is None or "verification" in changes)
+    if needs_token and not ProlificAccount.objects.filter(project=entrance.batch.project_id).exists():
+        raise invalid("verification", "Asking Prolific needs its API token. Save one for this project first.")
+
+
+def with_counts(entrances: QuerySet[Entrance]) -> QuerySet[Any]:
+    def count(rows: QuerySet[Any]) -> Coalesce:
+        own = rows.filter(entrance=OuterRef("pk")).values("entrance")
+        return Coalesce(Subquery(own.annotate(count=Count("pk")).values("count")), 0)
+
+    return entrances.annotate(
+        arrivals=count(Visit.objects.all()) + count(SignUp.objects.all()),
+        completed=count(Visit.objects.filter(outcome=Outcome.COMPLETED)),
+    )
+
+
+def _keeps_amounts(project: Project) -> bool:
+    return Entrance.objects.filter(batch__project=project, reward__gt=0).exists()
+
+
+AMOUNT_KEEPERS.append(_keeps_amounts)

@@ -1,0 +1,80 @@
+"""A project's API token. It is stored encrypted, and is read back only to call Prolific."""
+
+import base64
+import re
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.crypto import salted_hmac
+
+from jobs.models import UNFINISHED, Job
+from marketplaces.models import ProlificAccount
+from marketplaces.prolific.client import Prolific, ProlificError
+from projects.actions import lock_project
+from projects.audit import audit
+from projects.errors import Conflict, invalid
+from projects.models import Project, Staff
+
+_NO_TOKEN = "This project has no Prolific API token. Save one first."
+
+
+def _cipher() -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(salted_hmac(__name__, "token", algorithm="sha256").digest()))
+
+
+@transaction.atomic
+def save_account(actor: Staff, project: Project, token: str, currency: str) -> ProlificAccount:
+    token, currency = token.strip().removeprefix("Token "), currency.upper()
+    if not re.fullmatch("[!-~]{10,1000}", token):
+        raise invalid("token", "This is not an API token: one has 10 or more ASCII characters, and no spaces.")
+    if currency != project.currency:
+        raise invalid("currency", _other_currency(project, currency))
+    values = {"sealed_token": _cipher().encrypt(token.encode()).decode(), "currency": currency}
+    account, _ = ProlificAccount.objects.update_or_create(project=project, defaults=values)
+    audit(actor, "prolific.save_token", project)
+    return account
+
+
+@transaction.atomic
+def forget_account(actor: Staff, project: Project) -> None:
+    ProlificAccount.objects.filter(project=project).delete()
+    audit(actor, "prolific.forget_token", project)
+
+
+def client_for(project_id: int, someone_waits: bool = False) -> Prolific:
+    account = ProlificAccount.objects.filter(project=project_id).first()
+    if account is None:
+        raise ProlificError(_NO_TOKEN)
+    try:
+        return Prolific(_cipher().decrypt(account.sealed_token).decode(), someone_waits)
+    except InvalidToken:
+        raise ProlificError("The server's secret key has changed. Save the Prolific API token again.") from None
+
+
+def require_account(project: Project) -> None:
+    account = ProlificAccount.objects.filter(project=project).first()
+    if account is None:
+        raise Conflict("no_token", _NO_TOKEN)
+    if account.currency != project.currency:
+        raise Conflict("other_currency", _other_currency(project, account.currency))
+
+
+def payment_jobs(project: Project) -> QuerySet[Job]:
+    return project.jobs.filter(type__in=["prolific_approve", "prolific_bonuses"]).order_by("-id")
+
+
+def take_turn_to_pay(project_id: int) -> Project:
+    """Prolific wants one such request at a time. Returns the project, locked."""
+    project = lock_project(project_id)
+    require_account(project)
+    if payment_jobs(project).filter(state__in=UNFINISHED).exists():
+        raise Conflict("busy", "Another job is talking to Prolific for this project. Wait for it to end.")
+    return project
+
+
+def _other_currency(project: Project, currency: str) -> str:
+    return (
+        f"The project counts in {project.currency} and the workspace pays in {currency}. "
+        "Amounts are never converted, so the two must be the same."
+    )

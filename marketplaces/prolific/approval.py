@@ -1,0 +1,130 @@
+"""Approving submissions, and following what Prolific has done with each reward."""
+
+import time
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, Q, QuerySet
+
+from crowd.models import Verdict, WorkerState
+from crowd.usable import AWAITING_REVIEW
+from jobs.actions import enqueue
+from jobs.context import JobContext, Progress, part_of
+from jobs.models import Job
+from jobs.registry import JobType, register_job_type
+from marketplaces.entrances import require_kind
+from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
+from marketplaces.prolific.account import client_for, take_turn_to_pay
+from marketplaces.prolific.client import Prolific, ProlificError, per_request
+from marketplaces.rewards import in_chunks, record_rewards, release_rewards
+from marketplaces.visits import answers_of_outer_visit, end_full_visits
+from projects.audit import audit
+from projects.errors import invalid
+from projects.models import Staff
+
+CONFIRM_AFTER_SECONDS = 3.0
+
+_AWAITING, _APPROVED = "AWAITING REVIEW", "APPROVED"
+_NOT_FOUND, _ANOTHERS = "NOT FOUND", "ANOTHER PARTICIPANT'S"
+# Not REJECTED: an admin who rejects a submission would not expect its earnings among the next bonuses.
+_NEVER_PAID = ("RETURNED", "TIMED OUT", "SCREENED OUT", _ANOTHERS)
+
+
+def ready_to_approve(entrance: Entrance) -> QuerySet[Visit]:
+    """Finished visits that no admin has a doubt about. Suspicion and filter hits never hold back pay."""
+    doubted = answers_of_outer_visit().filter(AWAITING_REVIEW | Q(decision__verdict=Verdict.REJECT))
+    finished = entrance.visits.filter(outcome=Outcome.COMPLETED).exclude(reward_state=RewardState.PAID)
+    return finished.exclude(worker__state=WorkerState.BLOCKED).exclude(Exists(doubted))
+
+
+@transaction.atomic
+def start_approval(actor: Staff, entrance: Entrance, visit_ids: Collection[int] | None = None) -> Job:
+    """Of these visits, or else of all that are ready. With an empty list, it only reads the submissions' states."""
+    require_kind(entrance, EntranceKind.PROLIFIC)
+    project = take_turn_to_pay(entrance.batch.project_id)
+    if visit_ids and (unknown := set(visit_ids) - set(entrance.visits.values_list("pk", flat=True))):
+        raise invalid("visits", f"This entrance has no visit {min(unknown)}. Nothing was approved.")
+    chosen = None if visit_ids is None else sorted(visit_ids)
+    audit(actor, "prolific.approve", project, entrance=entrance.pk, visits=chosen)
+    title = f"{'Check' if chosen == [] else 'Approve'} submissions of “{entrance.name}”"
+    return enqueue(actor, project, APPROVE, title, entrance=entrance.pk, visits=chosen)
+
+
+def _approve(context: JobContext) -> dict[str, Any]:
+    entrance = Entrance.objects.select_related("batch__project").get(pk=context.job.parameters["entrance"])
+    prolific = client_for(context.job.project_id)
+    end_full_visits(entrance)
+    unsettled = entrance.visits.exclude(reward_state=RewardState.PAID).exclude(assignment="")
+    counts = _follow(context, prolific, entrance, unsettled, part_of(context.progress, 0, 0.5))
+
+    chosen = context.job.parameters["visits"]
+    candidates = ready_to_approve(entrance) if chosen is None else entrance.visits.filter(pk__in=chosen)
+    awaiting = unsettled.filter(status=_AWAITING)
+    asked = dict(awaiting.filter(pk__in=candidates.values("pk")).order_by("id").values_list("pk", "assignment"))
+    for submission_ids in per_request(list(asked.values())):
+        context.progress(0.5, "Approving")
+        prolific.approve(submission_ids)
+    if asked:
+        # Prolific approves in the background, and a reward is recorded only once it says that it has.
+        time.sleep(CONFIRM_AFTER_SECONDS)
+        counts += _follow(
+            context, prolific, entrance, unsettled.filter(pk__in=asked), part_of(context.progress, 0.5, 1)
+        )
+
+    unconfirmed = awaiting.filter(pk__in=asked).count()
+    left = awaiting.count() - unconfirmed
+    warnings = []
+    if unconfirmed:
+        warnings.append(f"Prolific has yet to confirm {unconfirmed:,} of the approvals. Check again in a few minutes.")
+    if left and chosen is None:
+        warnings.append(
+            f"{left:,} left awaiting review: the visit is unfinished, its worker is blocked, or one of its answers is "
+            "held or rejected. Choose those that you want to approve all the same."
+        )
+    return {
+        "approvals_sent": len(asked),
+        "rewards_paid": counts["paid"],
+        "rewards_not_paid": counts["unpaid"],
+        "awaiting_review": left + unconfirmed,
+        "warnings": warnings,
+    }
+
+
+def _follow(
+    context: JobContext, prolific: Prolific, entrance: Entrance, visits: QuerySet[Visit], progress: Progress
+) -> Counter[str]:
+    rows = {
+        pk: ids
+        for pk, *ids in visits.order_by("id").values_list("pk", "assignment", "worker__prolific__participant_id")
+    }
+    counts: Counter[str] = Counter()
+    for chunk in in_chunks(list(rows)):
+        statuses = {}
+        for visit_id in chunk:
+            progress(counts["read"] / len(rows), "Reading submissions")
+            statuses[visit_id] = _status(prolific, *rows[visit_id])
+            counts["read"] += 1
+        with context.commit():
+            if paid := [pk for pk, status in statuses.items() if status == _APPROVED]:
+                counts["paid"] += record_rewards(context.job.created_by, entrance, paid)
+            if unpaid := [pk for pk, status in statuses.items() if status in _NEVER_PAID]:
+                counts["unpaid"] += release_rewards(context.job.created_by, entrance, unpaid)
+            for status in set(statuses.values()):
+                Visit.objects.filter(pk__in=[pk for pk in chunk if statuses[pk] == status]).update(status=status)
+    return counts
+
+
+def _status(prolific: Prolific, submission_id: str, participant_id: str) -> str:
+    try:
+        submission = prolific.submission(submission_id)
+    except ProlificError as error:
+        if error.status == 404:
+            return _NOT_FOUND
+        raise
+    # Where two people were given one submission, its reward reaches only one of them.
+    return submission.status if submission.participant_id in (participant_id, None) else _ANOTHERS
+
+
+APPROVE = register_job_type(JobType("prolific_approve", _approve, in_order=False))

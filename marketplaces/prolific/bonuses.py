@@ -1,0 +1,158 @@
+"""Paying what the ledger still owes a study's participants, as bonuses.
+
+Prolific pays again if it is asked again. So the moment of sending is committed first, and a payment that has one is
+never sent by anyone, whatever became of the call. If no clear answer came, an admin looks on Prolific and settles it.
+"""
+
+from collections.abc import Collection
+from datetime import timedelta
+from typing import Any, NoReturn
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q, QuerySet, Sum
+from django.utils import timezone
+
+from crowd.models import PayoutState
+from crowd.pay.payouts import amounts_by_worker, create_payout, mark_paid, payable_entries, void_payout
+from crowd.reservations import unreserved
+from formats.money import format_money, to_major
+from jobs.actions import enqueue
+from jobs.context import JobContext, JobFailed
+from jobs.models import Job
+from jobs.registry import JobType, register_job_type
+from marketplaces.entrances import require_kind
+from marketplaces.models import BonusPayment, BonusState, Entrance, EntranceKind
+from marketplaces.prolific.account import client_for, take_turn_to_pay
+from marketplaces.prolific.client import Prolific, ProlificError, per_request
+from marketplaces.prolific.people import participant_ids_of
+from projects.actions import lock_project
+from projects.audit import audit
+from projects.errors import Conflict
+from projects.models import Staff
+
+CHANNEL = "prolific bonus"
+_UNKNOWN = "It may have been paid, and will not be sent again. Look on Prolific, then mark it as paid or not paid."
+
+
+def bonuses_owed(entrance: Entrance) -> dict[int, int]:
+    """By worker: all that the project owes those who came by this study, apart from what a reward may yet pay."""
+    project = entrance.batch.project
+    participants = entrance.visits.filter(worker__prolific__isnull=False).values("worker")
+    entries = payable_entries(project).filter(unreserved(project), worker__in=participants)
+    return dict(entries.values_list("worker").annotate(total=Sum("amount")).filter(total__gt=0).order_by("worker"))
+
+
+def payments_of(entrance: Entrance) -> QuerySet[BonusPayment]:
+    return entrance.bonus_payments.select_related("payout", "job").order_by("-id")
+
+
+@transaction.atomic
+def start_bonuses(actor: Staff, entrance: Entrance, leave_out: Collection[int] = (), total: int | None = None) -> Job:
+    """`total` is what the admin was shown as owed, before leaving anyone out. If it has changed, nothing is paid."""
+    require_kind(entrance, EntranceKind.PROLIFIC)
+    project = take_turn_to_pay(entrance.batch.project_id)
+    owed = bonuses_owed(entrance)
+    if total not in (None, sum(owed.values())):
+        now = format_money(sum(owed.values()), project.currency)
+        raise Conflict("changed", f"What is owed has changed to {now}. Nothing was paid: look at it again.")
+    if not (workers := sorted(owed.keys() - set(leave_out))):
+        raise Conflict("nothing_owed", "Nobody is owed a bonus. A visit's earnings wait until its reward is settled.")
+    job = enqueue(actor, project, PAY_BONUSES, f"Pay bonuses of “{entrance.name}”", entrance=entrance.pk)
+    for some in per_request(workers):
+        payout = create_payout(actor, project, Q(worker__in=some) & unreserved(project), CHANNEL)
+        amounts = amounts_by_worker(payout)
+        BonusPayment.objects.create(
+            entrance=entrance, payout=payout, job=job, people=len(amounts), total=sum(amounts.values())
+        )
+    return job
+
+
+@transaction.atomic
+def settle_payment(actor: Staff, payment: BonusPayment, paid: bool) -> BonusPayment:
+    """An admin's word on a payment whose fate is unknown. If it was not paid, its entries are owed again."""
+    payment = _locked(payment)
+    if payment.state != BonusState.UNKNOWN:
+        raise Conflict("not_unknown", f"Only an unknown payment is settled by hand. This one is {payment.state.label}.")
+    assert payment.sent_at
+    if not paid and timezone.now() < payment.sent_at + timedelta(seconds=3 * settings.PROLIFIC_TIMEOUT_SECONDS):
+        raise Conflict("too_soon", "The request may still be under way. Look on Prolific again in a few minutes.")
+    (mark_paid if paid else void_payout)(actor, payment.payout)
+    audit(actor, "prolific.settle_bonus", payment.payout.project, payment=payment.pk, paid=paid)
+    return _locked(payment)
+
+
+def _locked(payment: BonusPayment) -> BonusPayment:
+    lock_project(payment.payout.project_id)
+    return BonusPayment.objects.select_related("payout", "job").get(pk=payment.pk)
+
+
+def _payments_in(job: Job) -> QuerySet[BonusPayment]:
+    return BonusPayment.objects.filter(job=job).select_related("payout", "job", "entrance").order_by("id")
+
+
+def _pay_bonuses(context: JobContext) -> dict[str, Any]:
+    prolific, payments = client_for(context.job.project_id), list(_payments_in(context.job))
+    for done, payment in enumerate(payments):
+        context.progress(done / len(payments), "Paying")
+        if payment.state == BonusState.WAITING:
+            _pay(context, prolific, payment)
+        elif payment.payout.state == PayoutState.PREPARED:
+            _fail(payment, f"The server stopped while the payment was being sent. {_UNKNOWN}")
+    paid = _payments_in(context.job).filter(payout__state=PayoutState.PAID)
+    return paid.aggregate(people_paid=Sum("people", default=0))
+
+
+def _pay(context: JobContext, prolific: Prolific, payment: BonusPayment) -> None:
+    payment_id = _prepare(prolific, payment)
+    with context.commit():
+        if _locked(payment).state != BonusState.WAITING:
+            return
+        BonusPayment.objects.filter(pk=payment.pk).update(sent_at=timezone.now(), prolific_id=payment_id)
+    # From here on, what is learnt is written down even if the job has been cancelled.
+    try:
+        prolific.pay_bonuses(payment_id)
+    except ProlificError as error:
+        if error.had_no_effect:
+            _close(payment, paid=False)
+        _fail(payment, f"{error} {'It was not paid, and is still owed.' if error.had_no_effect else _UNKNOWN}")
+    _close(payment, paid=True)
+
+
+def _prepare(prolific: Prolific, payment: BonusPayment) -> str:
+    amounts, currency = amounts_by_worker(payment.payout), payment.payout.currency
+    ids = participant_ids_of(amounts)
+    if gone := amounts.keys() - ids.keys():
+        _fail(payment, f"The Prolific id of worker {min(gone)} has been erased. Pay the others again.")
+    lines = [f"{ids[worker_id]},{to_major(amount, currency)}" for worker_id, amount in amounts.items()]
+    try:
+        prepared = prolific.prepare_bonuses(payment.entrance.study_id, lines)
+    except ProlificError as error:
+        _fail(payment, f"{error} It was not paid, and is still owed.")
+    # The lines are in pounds or dollars, and the reply is in pence or cents, with fees apart.
+    understood = prepared.get("amount", payment.total)
+    if not isinstance(understood, int | float) or abs(understood - payment.total) >= 0.5:
+        _fail(payment, f"Prolific read the sum as {understood!r:.30} cents, not {payment.total}, so it was not paid.")
+    return str(prepared["id"])
+
+
+def _fail(payment: BonusPayment, problem: str) -> NoReturn:
+    BonusPayment.objects.filter(pk=payment.pk, problem="").update(problem=problem)
+    raise JobFailed(problem)
+
+
+@transaction.atomic
+def _close(payment: BonusPayment, paid: bool) -> None:
+    if _locked(payment).payout.state == PayoutState.PREPARED:
+        (mark_paid if paid else void_payout)(payment.job.created_by, payment.payout)
+
+
+@transaction.atomic
+def _give_back_unsent(job: Job) -> None:
+    lock_project(job.project_id)
+    for payment in _payments_in(job):
+        if payment.state == BonusState.WAITING:
+            void_payout(job.created_by, payment.payout)
+
+
+PAY_BONUSES = register_job_type(JobType("prolific_bonuses", _pay_bonuses, in_order=False, clean_up=_give_back_unsent))

@@ -1,0 +1,142 @@
+"""Prolific's API. Addresses come from the operator's settings, and no redirect is followed."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import requests
+from django.conf import settings
+from urllib3.exceptions import NewConnectionError
+
+from jobs.context import JobFailed
+from marketplaces.models import PROLIFIC_ID, ProlificParticipant
+
+RETRY_SECONDS = (1.0, 4.0)
+_MOST_WAIT_SECONDS = 60
+_REFUSALS = (400, 401, 402, 403, 404, 422, 429)
+_CAUSES = {
+    401: "Prolific refused the API token. Save a new one",
+    403: "Prolific does not allow this with the saved API token",
+    404: "Prolific does not know this id, or the API token cannot see it",
+    429: "Prolific is limiting our requests. Try again later",
+}
+
+T = TypeVar("T")
+
+
+class ProlificError(JobFailed):
+    def __init__(
+        self, message: str, status: int | None = None, *, sent: bool = True, timed_out: bool = False, wait: float = 0
+    ) -> None:
+        super().__init__(message)
+        self.status, self.timed_out, self.wait = status, timed_out, wait
+        # Otherwise Prolific may have acted on the request.
+        self.had_no_effect = not sent or status in _REFUSALS
+        self.may_pass = status is None or status == 429 or status >= 500
+
+
+@dataclass(frozen=True)
+class Submission:
+    participant_id: str | None
+    study_id: str
+    status: str
+
+
+def per_request(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    size = settings.PROLIFIC_PEOPLE_PER_REQUEST
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+class Prolific:
+    def __init__(self, token: str | None, someone_waits: bool = False) -> None:
+        """If someone waits for a page, a call is short and is made once."""
+        self._token = token
+        self._pauses = () if someone_waits else RETRY_SECONDS
+        self._timeout = settings.PROLIFIC_TIMEOUT_SECONDS / (4 if someone_waits else 1)
+
+    def signing_keys(self) -> dict[str, Any]:
+        return _fields(self._repeat("GET", "/.well-known/study/jwks.json"), keys=list)
+
+    def submission(self, submission_id: str) -> Submission:
+        found = _fields(self._repeat("GET", f"/api/v1/submissions/{submission_id}/"), study_id=str, status=str)
+        # Its documents spell a status with a space, a dash or an underscore.
+        status = re.sub("[^A-Z]+", " ", found["status"].upper())[:30]
+        return Submission(found.get("participant"), found["study_id"], status)
+
+    def approve(self, submission_ids: Sequence[str]) -> None:
+        self._repeat("POST", "/api/v1/submissions/bulk-approve/", {"submission_ids": submission_ids})
+
+    def prepare_bonuses(self, study_id: str, lines: Sequence[str]) -> dict[str, Any]:
+        """This pays nothing, so a repeat only leaves an unpaid draft behind."""
+        body = {"study_id": study_id, "csv_bonuses": "\n".join(lines)}
+        prepared = _fields(self._repeat("POST", "/api/v1/submissions/bonus-payments/", body), id=str)
+        if not re.fullmatch(r"[\w-]{1,100}", prepared["id"], re.ASCII):
+            raise ProlificError("Prolific gave the payment an id that cannot be used.")
+        return prepared
+
+    def pay_bonuses(self, payment_id: str) -> None:
+        """Sent once, whatever happens: a repeat pays twice."""
+        self._send("POST", f"/api/v1/bulk-bonus-payments/{payment_id}/pay/", None)
+
+    def change_group(self, group_id: str, participant_ids: Sequence[str], add: bool) -> None:
+        path = f"/api/v1/participant-groups/{group_id}/participants/"
+        self._repeat("POST" if add else "DELETE", path, {"participant_ids": participant_ids})
+
+    def _repeat(self, method: str, path: str, body: object = None) -> requests.Response:
+        for pause in self._pauses:
+            try:
+                return self._send(method, path, body)
+            except ProlificError as error:
+                if not error.may_pass or error.wait > _MOST_WAIT_SECONDS:
+                    raise
+                time.sleep(max(pause, error.wait))
+        return self._send(method, path, body)
+
+    def _send(self, method: str, path: str, body: object) -> requests.Response:
+        url = settings.PROLIFIC_API_URL + path
+        try:
+            reply = requests.request(
+                method, url, json=body, auth=self._authorise, timeout=self._timeout, allow_redirects=False
+            )
+        except requests.RequestException as error:
+            cause = getattr(error.args[0], "reason", None) if error.args else None
+            late = isinstance(error, requests.Timeout)
+            if isinstance(error, requests.ConnectTimeout) or isinstance(cause, NewConnectionError):
+                raise ProlificError("Prolific could not be reached.", sent=False, timed_out=late) from None
+            if late:
+                raise ProlificError(f"Prolific did not answer in {self._timeout:g} seconds.", timed_out=True) from None
+            raise ProlificError(f"The connection to Prolific broke ({type(error).__name__}).") from None
+        if not 200 <= reply.status_code < 300:
+            wait = reply.headers.get("Retry-After", "")
+            raise ProlificError(self._explain(reply), reply.status_code, wait=float(wait) if wait.isdecimal() else 0)
+        return reply
+
+    def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        # As `auth`, because a .netrc file would replace a plain header.
+        if self._token:
+            request.headers["Authorization"] = f"Token {self._token}"
+        return request
+
+    def _explain(self, reply: requests.Response) -> str:
+        status = reply.status_code
+        if status in _CAUSES or status not in _REFUSALS:
+            return f"{_CAUSES.get(status, 'Prolific failed')} (HTTP {status})."
+        # Jobs keep their errors, which must hold neither the token nor an id that a withdrawal has to erase.
+        detail = reply.text.replace(self._token, "…") if self._token else reply.text
+        detail = " ".join(detail.replace("\0", "").split())[:1000]
+        named = ProlificParticipant.objects.filter(participant_id__in=re.findall(PROLIFIC_ID, detail))
+        workers = {person.participant_id: f"worker {person.worker_id}" for person in named}
+        detail = re.sub(PROLIFIC_ID, lambda found: workers.get(found[0], f"…{found[0][-4:]}"), detail)
+        return f"Prolific refused the request (HTTP {status}): {detail[:400]}"
+
+
+def _fields(reply: requests.Response, **types: type) -> dict[str, Any]:
+    try:
+        body = reply.json()
+    except ValueError:
+        body = None
+    if not isinstance(body, dict) or not all(isinstance(body.get(name), wanted) for name, wanted in types.items()):
+        raise ProlificError(f"Prolific's reply could not be read: it should hold {' and '.join(types)}.")
+    return body

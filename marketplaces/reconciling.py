@@ -1,0 +1,151 @@
+"""Matching a marketplace's results with our visits, and recording the rewards that it paid."""
+
+from collections import Counter, defaultdict
+from enum import StrEnum
+from typing import Any, BinaryIO
+
+from django.db import transaction
+
+from formats.problems import FormatError
+from formats.results import Result, read_results
+from jobs.actions import enqueue
+from jobs.context import JobContext
+from jobs.models import Job
+from jobs.registry import JobType, register_job_type
+from marketplaces.entrances import require_kind
+from marketplaces.models import Entrance, EntranceKind, Link, Outcome, Reconciliation, RewardState
+from marketplaces.rewards import in_chunks, record_rewards
+from marketplaces.visits import end_full_visits, with_answer_counts
+from projects.audit import audit
+from projects.errors import Conflict, invalid
+from projects.models import Staff
+
+COLUMNS = ("line", "finding", "typed", "question_id", "visit", "worker", "answers", "code", "note")
+
+Row = dict[str, Any]
+
+
+class Finding(StrEnum):
+    MATCHED = "matched"
+    MISTYPED = "mistyped"
+    ALREADY_PAID = "already_paid"
+    DUPLICATE = "duplicate"
+    NOT_FINISHED = "not_finished"
+    UNKNOWN_CODE = "unknown_code"
+    NO_CODE = "no_code"
+    UNREADABLE = "unreadable"
+    UNREPORTED = "unreported"
+
+
+MEANINGS = {
+    Finding.MATCHED: "The work was done, and the code is right.",
+    Finding.MISTYPED: "The code is wrong or missing, but the work at this row's link was done.",
+    Finding.ALREADY_PAID: "Its reward was recorded before.",
+    Finding.DUPLICATE: "Another row already stands for this work.",
+    Finding.NOT_FINISHED: "Nobody finished the work at this row's link.",
+    Finding.UNKNOWN_CODE: "Nobody was given this code.",
+    Finding.NO_CODE: "The row has no code.",
+    Finding.UNREADABLE: "The row could not be read.",
+    Finding.UNREPORTED: "The work was done, but no row stands for it.",
+}
+PAYABLE = (Finding.MATCHED, Finding.MISTYPED)
+
+
+def reconcile(actor: Staff, entrance: Entrance, file: BinaryIO, file_name: str) -> Reconciliation:
+    """It only reports. Nothing in the ledger changes until `start_recording`."""
+    require_kind(entrance, EntranceKind.LINKS)
+    end_full_visits(entrance)
+    finished = with_answer_counts(entrance.visits.filter(outcome=Outcome.COMPLETED)).order_by("ended_at", "id")
+    visits = list(finished.values("pk", "worker", "assignment", "code", "answers", "reward_state"))
+    question_ids = {}
+    for question_id, key in Link.objects.filter(file__entrance=entrance).values_list("question_id", "key"):
+        question_ids[question_id] = question_ids[key] = question_id
+    codes = [entrance.fixed_code] if entrance.fixed_code else [visit["code"] for visit in visits]
+    try:
+        results, problems = read_results(file, codes, question_ids)
+    except FormatError as error:
+        raise invalid("file", str(error)) from error
+    if entrance.fixed_code and not any(result.question_id for result in results):
+        raise invalid("file", "With a fixed code, rows are matched by question id or link, and this file has neither.")
+
+    rows = _match(results, visits, by_code=not entrance.fixed_code)
+    rows += [_row(Finding.UNREADABLE, line=problem.line, note=problem.cause) for problem in problems]
+    rows.sort(key=lambda row: (row["line"] is None, row["line"] or 0))
+    counts = Counter(row["finding"] for row in rows)
+    with transaction.atomic():
+        made = entrance.reconciliations.create(file_name=file_name[:200], counts=dict(counts), rows=rows)
+        audit(actor, "results.reconcile", entrance.batch.project, entrance=entrance.pk, reconciliation=made.pk)
+    return made
+
+
+def _match(results: list[Result], visits: list[Row], by_code: bool) -> list[Row]:
+    with_code = {visit["code"]: visit for visit in visits} if by_code else {}
+    at_link = defaultdict(list)
+    for visit in sorted(visits, key=lambda visit: visit["reward_state"] != RewardState.PAID):
+        at_link[visit["assignment"]].append(visit)
+
+    def weakness(result: Result) -> int:
+        """Of two rows with one code, the one at the code's own link did the work. A wrong code comes last."""
+        own = with_code.get(result.code)
+        return 2 if result.code is None else int(own is not None and own["assignment"] != result.question_id)
+
+    line_of: dict[int, int] = {}
+    rows = []
+    for result in sorted(results, key=weakness):
+        own = with_code.get(result.code)
+        candidates = ([own] if own else []) + at_link.get(result.question_id, [])
+        given = {"line": result.line, "typed": result.typed[:100], "question_id": result.question_id}
+        if visit := next((one for one in candidates if one["pk"] not in line_of), None):
+            line_of[visit["pk"]] = result.line
+            finding = Finding.MATCHED if result.code == visit["code"] else Finding.MISTYPED
+            rows.append(
+                _row(Finding.ALREADY_PAID if visit["reward_state"] == RewardState.PAID else finding, visit, **given)
+            )
+        elif candidates:
+            note = f"Line {line_of[candidates[0]['pk']]} already stands for this work."
+            rows.append(_row(Finding.DUPLICATE, candidates[0], note=note, **given))
+        elif result.question_id:
+            rows.append(_row(Finding.NOT_FINISHED, **given))
+        else:
+            rows.append(_row(Finding.UNKNOWN_CODE if result.typed and not result.code else Finding.NO_CODE, **given))
+    unreported = (one for one in visits if one["pk"] not in line_of and one["reward_state"] != RewardState.PAID)
+    return rows + [_row(Finding.UNREPORTED, visit) for visit in unreported]
+
+
+def _row(finding: Finding, visit: Row | None = None, **given: Any) -> Row:
+    row: Row = dict.fromkeys(COLUMNS) | {"finding": finding.value, "note": MEANINGS[finding]} | given
+    if visit:
+        row |= {"visit": visit["pk"], "worker": visit["worker"], "answers": visit["answers"], "code": visit["code"]}
+        row["question_id"] = row["question_id"] or visit["assignment"]
+    return row
+
+
+def count_payable(reconciliation: Reconciliation) -> int:
+    return sum(reconciliation.counts.get(finding, 0) for finding in PAYABLE)
+
+
+@transaction.atomic
+def start_recording(actor: Staff, reconciliation: Reconciliation) -> Job:
+    """The marketplace has paid the rows that stand for finished work."""
+    if not count_payable(reconciliation):
+        raise Conflict("nothing_to_record", "No row of this file stands for finished work that is still unpaid.")
+    project = reconciliation.entrance.batch.project
+    title = f"Record the rewards in {reconciliation.file_name}"
+    reconciliation.job = enqueue(actor, project, RECORD_REWARDS, title, reconciliation=reconciliation.pk)
+    reconciliation.save(update_fields=["job"])
+    audit(actor, "results.record", project, reconciliation=reconciliation.pk)
+    return reconciliation.job
+
+
+def _record(context: JobContext) -> dict[str, Any]:
+    reconciliation = Reconciliation.objects.get(pk=context.job.parameters["reconciliation"])
+    chunks = list(in_chunks([row["visit"] for row in reconciliation.rows if row["finding"] in PAYABLE]))
+    recorded = 0
+    for done, visit_ids in enumerate(chunks):
+        context.progress(done / len(chunks), "Recording rewards")
+        with context.commit():
+            recorded += record_rewards(context.job.created_by, reconciliation.entrance, visit_ids)
+    return {"rewards_paid": recorded}
+
+
+RECORD_REWARDS = register_job_type(JobType("record_rewards", _record))

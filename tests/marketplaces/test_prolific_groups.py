@@ -1,0 +1,101 @@
+from io import StringIO
+
+import pytest
+from django.core.management import call_command
+from django.db import transaction
+
+from crowd.identities import ERASERS, IDENTITY_SOURCES
+from crowd.models import Whitelist, Worker
+from crowd.whitelists import add_to_whitelist, remove_from_whitelist
+from projects.models import Staff
+from tests.marketplaces.market import save_token
+from tests.marketplaces.prolific_server import API_TOKEN, new_id
+
+
+class Group:
+    def __init__(self, lab, prolific):
+        self.lab, self.whitelist, group_id = lab, Whitelist.objects.create(name="Good"), new_id()
+        self.members = prolific.groups[group_id] = set()
+        body = {"project": lab.project, "whitelist": self.whitelist.pk, "group_id": group_id}
+        made = lab.api.post("participant-groups/", body, 201)
+        lab.wait(made)
+        self.path = f"participant-groups/{made['id']}/"
+
+    def list(self, *participants):
+        workers = [IDENTITY_SOURCES["prolific_id"].worker_for(one) for one in participants]
+        add_to_whitelist(Staff.objects.get(), self.whitelist, workers)
+        return workers
+
+    def sync(self, state="done"):
+        return self.lab.wait(self.lab.api.post(f"{self.path}sync/", expect=202), state)["result"]
+
+
+@pytest.fixture
+def group(lab, prolific):
+    save_token(lab)
+    return Group(lab, prolific)
+
+
+def database():
+    dump = StringIO()
+    call_command("dumpdata", stdout=dump)
+    return dump.getvalue()
+
+
+def test_a_sync_adds_and_removes_but_leaves_others_alone(lab, group, prolific, settings):
+    settings.PROLIFIC_PEOPLE_PER_REQUEST = 2
+    stays, dropped, blocked, added_on_prolific = (new_id() for _ in range(4))
+    group.members.add(added_on_prolific)
+    workers = group.list(stays, dropped, blocked)
+    add_to_whitelist(Staff.objects.get(), group.whitelist, [lab.worker().id])
+    assert group.sync() == {"added": 3, "removed": 0, "without_a_prolific_id": 1}
+    assert prolific.calls["add"] == 2
+
+    remove_from_whitelist(None, group.whitelist, [workers[1]])
+    Worker.objects.filter(pk=workers[2]).update(state="blocked")
+    assert lab.api.get(group.path)["due"] == {"add": 0, "remove": 2}
+    group.sync()
+    assert group.members == {stays, added_on_prolific}
+    lab.api.call("DELETE", group.path, expect=204)
+    assert group.members == {stays, added_on_prolific}
+
+
+def test_the_next_sync_mends_what_a_lost_reply_left(lab, group, prolific):
+    person = new_id()
+    workers = group.list(person)
+    prolific.faults["add"] = ["cut"] * 3
+    group.sync("failed")
+    remove_from_whitelist(None, group.whitelist, workers)
+    prolific.faults["remove"] = ["crash"] * 3
+    group.sync("failed")
+    assert group.members == set()
+    group.list(person)
+    group.sync()
+    assert group.members == {person}
+
+
+def test_erasing_a_worker_leaves_no_prolific_id_here_or_in_the_group(lab, study, group):
+    visitor = study.complete()
+    study.run("approve")
+    study.run("bonuses")
+    group.list(visitor.participant)
+    group.sync()
+    with transaction.atomic():
+        for erase in ERASERS:
+            erase(visitor.id)
+    lab.wait(lab.api.get(group.path))
+    assert group.members == set()
+    assert not any(secret in database() for secret in (visitor.participant, visitor.query["SESSION_ID"]))
+
+
+def test_the_token_is_neither_returned_nor_stored_as_it_is(lab, study, settings):
+    path = f"projects/{lab.project}/prolific/"
+    assert save_token(lab).keys() == lab.api.get(path).keys() == {"currency", "saved_at"}
+    assert API_TOKEN not in database()
+    assert "never converted" in save_token(lab, currency="GBP", expect=400)["currency"][0]
+    assert "two words" not in str(save_token(lab, "two words and\na line", expect=400))
+
+    settings.SECRET_KEY = "another key"
+    assert "secret key has changed" in study.run("check", "failed")
+    lab.api.call("DELETE", path, expect=204)
+    assert lab.api.post(f"entrances/{study.id}/check/", expect=409)["reason"] == "no_token"

@@ -1,0 +1,226 @@
+import socket
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.db.models import F
+from django.utils import timezone
+
+from crowd.models import Answer, LedgerEntry, Worker
+from crowd.review.decisions import decide
+from jobs.actions import cancel_job
+from jobs.models import Job
+from jobs.recovery import recover_jobs
+from jobs.runner import run_job
+from marketplaces.models import BonusPayment, ProlificParticipant, Visit
+from marketplaces.prolific.client import Prolific
+from projects.models import Staff
+from tests.marketplaces.market import paid, payable, save_token
+from tests.marketplaces.prolific_server import API_TOKEN, new_id
+from tests.support.lab import at_once
+
+
+@pytest.fixture
+def approved(study):
+    """A participant whose reward is paid, and who is owed 50 cents more."""
+    visitor = study.complete()
+    study.run("approve")
+    return visitor
+
+
+def states(study):
+    return [payment["state"] for payment in study.payments()]
+
+
+def in_own_connection(action):
+    """For the stand-in's thread, while a call is out."""
+
+    def act():
+        action()
+        connection.close()
+
+    return act
+
+
+def test_the_reward_and_the_bonus_together_pay_each_answer_once(lab, study, prolific):
+    visitor = study.complete()
+    assert lab.api.post(f"entrances/{study.id}/bonuses/", expect=409)["reason"] == "nothing_owed"
+    assert study.run("check")["awaiting_review"] == 1 and not prolific.calls["approve"]
+    assert study.run("approve")["rewards_paid"] == 1
+    assert study.run("approve")["approvals_sent"] == 0
+
+    owed = lab.api.get(f"entrances/{study.id}/bonuses/")
+    assert owed == {"currency": "USD", "total": 50, "workers": [{"worker": visitor.id, "amount": 50}]}
+    assert lab.api.post(f"entrances/{study.id}/bonuses/", {"total": 49}, 409)["reason"] == "changed"
+    assert study.run("bonuses", total=50) == {"people_paid": 1}
+    assert prolific.paid == {visitor.participant: 50}
+    assert (paid("prolific"), paid("prolific bonus"), payable(lab)) == ([{visitor.id: 100}], [{visitor.id: 50}], {})
+    lab.api.post(f"entrances/{study.id}/bonuses/", expect=409)
+
+
+def test_only_undoubted_work_is_approved_unless_the_admin_chooses_it(lab, study, prolific):
+    good, doubted, blocked = study.complete(), study.complete(), study.complete()
+    cheat, quitter, rejected = study.enter(), study.enter().work(1), study.complete()
+    decide(Staff.objects.get(), Answer.objects.get(pk=doubted.answers[0]), "reject")
+    Worker.objects.filter(pk=blocked.id).update(state="blocked")
+    for visitor, status in ((cheat, "AWAITING REVIEW"), (quitter, "TIMED-OUT"), (rejected, "REJECTED")):
+        prolific.set_status(visitor.query, status)
+
+    assert study.run("approve")["warnings"][0].startswith("3 left awaiting review")
+    assert study.visits("status", "reward_state") == [
+        ("APPROVED", "paid"),
+        *[("AWAITING REVIEW", "pending")] * 3,
+        ("TIMED OUT", "unpaid"),
+        ("REJECTED", "pending"),
+    ]
+    assert payable(lab) == {good.id: 50, quitter.id: 75}
+    assert quitter.claim(study.batch)["reason"] == "visit_done"
+    assert study.run("approve", visits=[study.visits("id")[1][0]])["rewards_paid"] == 1
+    lab.api.post(f"entrances/{study.id}/approve/", {"visits": [10**9]}, 400)
+
+
+def test_an_approval_counts_only_once_prolific_confirms_it(lab, study, prolific):
+    visitor = study.complete()
+    prolific.faults["approve"] = [500, 500, 500]
+    assert study.run("approve", "failed") == "Prolific failed (HTTP 500)."
+    prolific.faults["approve"], prolific.faults["fetch"], prolific.approves_at_once = [429, "cut"], [503], False
+    assert "yet to confirm 1" in study.run("approve")["warnings"][0]
+    assert paid("prolific") == []
+    prolific.set_status(visitor.query, "APPROVED")
+    assert study.run("check")["rewards_paid"] == 1
+
+
+def test_two_participants_with_one_submission_id_are_stored_and_paid_apart(lab, study, prolific):
+    """Row 15."""
+    study.change(verification="signed")
+    first = study.submission()
+    second = {**study.submission(), "SESSION_ID": first["SESSION_ID"]}
+    owner, other = (study.complete(prolific.signed(query)) for query in (first, second))
+    assert study.visits("worker", "answers") == [(owner.id, 2), (other.id, 2)] and owner.id != other.id
+    study.run("approve")
+    study.run("bonuses")
+    assert paid("prolific") == [{owner.id: 100}]
+    assert prolific.paid == {owner.participant: 50, other.participant: 150}
+
+
+@pytest.mark.parametrize("fault", ["hang", "cut", "crash"])
+def test_a_payment_without_a_clear_answer_is_never_sent_again(lab, study, approved, prolific, settings, fault):
+    """Row 29."""
+    prolific.faults["pay"] = [fault]
+    settings.PROLIFIC_TIMEOUT_SECONDS = 1 if fault == "hang" else 20
+    job = study.start("bonuses")
+    assert "will not be sent again" in lab.wait(job, "failed")["error"]
+    run_job(job["job"])
+    lab.api.post(f"entrances/{study.id}/bonuses/", expect=409)
+    assert (prolific.calls["pay"], prolific.paid) == (1, {approved.participant: 50})
+    assert states(study) == ["unknown"] and payable(lab) == {}
+
+    settle = f"bonus-payments/{study.payments()[0]['id']}/settle/"
+    assert lab.api.request("POST", settle, data={}).status_code == 400
+    assert lab.api.post(settle, {"paid": True})["state"] == "paid"
+    lab.api.post(settle, {"paid": False}, 409)
+    assert paid("prolific bonus") == [{approved.id: 50}]
+
+
+def test_a_job_that_is_killed_after_sending_does_not_send_on_its_next_attempt(
+    lab, study, approved, prolific, monkeypatch
+):
+    send = Prolific.pay_bonuses
+
+    def send_and_die(self, payment_id):
+        send(self, payment_id)
+        raise SystemExit
+
+    job = study.start("bonuses")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Prolific, "pay_bonuses", send_and_die)
+        run_job(job["job"])
+    assert states(study) == ["sending"]
+    Job.objects.filter(pk=job["job"]).update(heartbeat_at=timezone.now() - timedelta(hours=1))
+    recover_jobs()
+    assert lab.wait(job, "failed")["attempt"] == 2
+    assert prolific.calls["pay"] == 1 and states(study) == ["unknown"]
+
+    settle = f"bonus-payments/{study.payments()[0]['id']}/settle/"
+    assert lab.api.post(settle, {"paid": False}, 409)["reason"] == "too_soon"
+    BonusPayment.objects.update(sent_at=F("sent_at") - timedelta(minutes=5))
+    assert lab.api.post(settle, {"paid": False})["state"] == "not_paid"
+    assert payable(lab) == {approved.id: 50}
+
+
+def test_a_second_attempt_that_overtakes_the_first_pays_once(lab, study, approved, prolific):
+    job = study.start("bonuses")["job"]
+
+    def take_over():
+        Job.objects.filter(pk=job).update(state="queued")
+        run_job(job)
+
+    prolific.faults["prepare"] = [in_own_connection(take_over)]
+    run_job(job)
+    assert (prolific.calls["prepare"], prolific.calls["pay"], states(study)) == (2, 1, ["paid"])
+
+
+def test_cancelling_stops_a_payment_only_until_it_is_sent(lab, study, approved, prolific):
+    for route, state in (("prepare", "not_paid"), ("pay", "paid")):
+        job = study.start("bonuses")
+        cancel = in_own_connection(lambda job=job: cancel_job(Staff.objects.get(), Job.objects.get(pk=job["job"])))
+        prolific.faults[route] = [cancel]
+        lab.wait(job, "cancelled")
+        assert states(study)[-1] == state
+    assert prolific.paid == {approved.participant: 50}
+
+
+def test_two_admins_who_pay_at_once_pay_once(lab, study, approved, prolific):
+    clients = [lab.api.as_holder_of(lab.api.token) for _ in range(3)]
+    replies = at_once(lambda api: api.request("POST", f"entrances/{study.id}/bonuses/"), clients)
+    assert sorted(reply.status_code for reply in replies) == [202, 409, 409]
+    at_once(run_job, [reply.json()["job"] for reply in replies if reply.ok] * 3)
+    assert prolific.paid == {approved.participant: 50}
+
+
+def test_a_payment_that_is_refused_or_never_leaves_is_owed_again(lab, study, approved, prolific, settings):
+    def fails(route, *faults):
+        prolific.faults[route] = list(faults)
+        error = study.run("bonuses", "failed")
+        assert states(study)[-1] == "not_paid" and payable(lab) == {approved.id: 50} and not prolific.paid
+        assert API_TOKEN not in error and approved.participant not in error
+        return error
+
+    assert "HTTP 400" in fails("pay", 400)
+    assert "limiting our requests" in fails("pay", 429)
+    assert prolific.calls["pay"] == 2
+    assert "HTTP 502" in fails("prepare", 502, 502, 502)
+    assert "5000 cents, not 50" in fails("prepare", lambda: (201, {"id": new_id(), "amount": 5000}))
+    assert f"worker {approved.id}" in fails("prepare", lambda: (400, {"error": f"{approved.participant} is banned"}))
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
+        assert "could not be reached" in fails("prepare", lambda: setattr(settings, "PROLIFIC_API_URL", address))
+    settings.PROLIFIC_API_URL = prolific.url
+    save_token(lab, "a-revoked-token")
+    assert "refused the API token" in fails("prepare")
+
+    save_token(lab)
+    prolific.faults["prepare"] = [429, "cut"]
+    study.run("bonuses")
+    assert prolific.paid == {approved.participant: 50}
+
+
+def test_bonuses_go_200_people_at_a_time_and_stop_at_a_doubt(lab, study, prolific):
+    workers = Worker.objects.bulk_create(Worker(name="Simulated", token_digest=new_id()) for _ in range(402))
+    people = [ProlificParticipant(worker=one, participant_id=study.submission()["PROLIFIC_PID"]) for one in workers]
+    ProlificParticipant.objects.bulk_create(people)
+    visit = {"entrance_id": study.id, "batch_id": study.batch, "wanted": 2, "after_answer": 0}
+    Visit.objects.bulk_create(Visit(worker=one, started_at=timezone.now(), **visit) for one in workers)
+    bonus = {"project_id": lab.project, "kind": "bonus", "amount": 1205, "currency": "USD"}
+    LedgerEntry.objects.bulk_create(LedgerEntry(worker=one, **bonus) for one in workers)
+
+    prolific.faults["pay"] = [None, "cut"]
+    study.run("bonuses", "failed", leave_out=[workers[0].pk])
+    assert [(one["people"], one["state"]) for one in study.payments()] == [
+        (200, "paid"),
+        (200, "unknown"),
+        (1, "not_paid"),
+    ]
+    assert study.run("bonuses") == {"people_paid": 2}
+    assert prolific.paid == {person.participant_id: 1205 for person in people}
