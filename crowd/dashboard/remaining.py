@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Count
+from django.db.models import F, Q
 
 from crowd.filling import count_available_items
-from crowd.models import Answer, Batch, BatchState
+from crowd.merging import MergingKind
+from crowd.models import Answer, Batch, BatchState, SlotState
 from crowd.progress import BatchProgress, progress_of
 from crowd.usable import AWAITING_REVIEW
 
@@ -14,7 +15,7 @@ from crowd.usable import AWAITING_REVIEW
 class Remaining:
     # Open, leased and scheduled slots; of a draft, those that opening it would make.
     slots: int
-    # At most this many more, for items that the batch it follows has yet to yield.
+    # For items that the batch it follows has yet to yield, if all of them turn out usable.
     upstream: int
 
     @property
@@ -29,15 +30,23 @@ def remaining_of(batch: Batch, progress: BatchProgress) -> Remaining:
     slots = progress.wanted - progress.answered + free * batch.answers_per_item
     if batch.follows is None:
         return Remaining(slots, 0)
-    source = batch.follows
-    items = remaining_of(source, progress_of(source)).answers + _not_passed_on(source)
+    items = _still_to_yield(batch.follows)
     if batch.max_items is not None:
         items = min(items, max(batch.max_items - batch.items.count() - free, 0))
     return Remaining(slots, items * batch.answers_per_item)
 
 
-def _not_passed_on(source: Batch) -> int:
-    held = Answer.objects.filter(AWAITING_REVIEW, batch=source).count()
-    unscreened = Answer.objects.filter(project=source.project_id, screened=False, hold="")
-    # The batch is picked out here, as a condition on it would draw SQLite away from the short index.
-    return held + dict(unscreened.values_list("batch").annotate(count=Count("*"))).get(source.pk, 0)
+def _still_to_yield(source: Batch) -> int:
+    """An item for each answer that is still to come or to be passed on; for each item, if the kind merges them."""
+    to_come = remaining_of(source, progress_of(source)).answers
+    held = Answer.objects.filter(AWAITING_REVIEW, batch=source)
+    # The sum keeps SQLite to the short index of unscreened answers, and off the batch's.
+    fresh = Answer.objects.alias(holder=F("batch") + 0).filter(
+        project=source.project_id, screened=False, holder=source.pk, hold=""
+    )
+    if not isinstance(source.task_kind, MergingKind):
+        return to_come + held.count() + fresh.count()
+    states = [SlotState.LEASED] + [SlotState.OPEN, SlotState.SCHEDULED] * (source.state != BatchState.CLOSED)
+    slots = source.slots.filter(state__in=states)
+    begun = source.items.filter(Q(*(("pk__in", rows.values("item")) for rows in (slots, held, fresh)), _connector=Q.OR))
+    return begun.count() + max(to_come - slots.count(), 0) // source.answers_per_item

@@ -1,8 +1,12 @@
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
+from babel.dates import format_timedelta
 from django import template
 from django.templatetags.static import static
+from django.urls import reverse
+from django.utils import timezone
 from django.utils.html import format_html
 
 from crowd.dashboard.acceptance import Acceptance
@@ -13,10 +17,12 @@ from crowd.dashboard.wages import Work, wage_of
 from crowd.models import Batch, BatchState, Worker
 from crowd.pay.balances import Balance, Totals, totals_of
 from frontend.console.charts import Share, share_chart
+from frontend.console.navigation import Link
 from frontend.console.pay import drawing
 from projects.models import Project
 
 MOST_WORKERS_SHOWN = 10
+PAY_PAGES = {"Balances": "pay", "Payouts": "payouts", "Ledger": "ledger", "Settings": "project_settings"}
 
 register = template.Library()
 
@@ -24,6 +30,13 @@ register = template.Library()
 @register.simple_tag
 def dashboard_styles() -> str:
     return format_html('<link rel="stylesheet" href="{}">', static("frontend/dashboard.css"))
+
+
+@register.inclusion_tag("console/pay/links.html", takes_context=True)
+def pay_links(context: Any) -> dict[str, Any]:
+    urls = {label: reverse(f"console:{page}", args=[context["project"].pk]) for label, page in PAY_PAGES.items()}
+    current = max(filter(context["request"].path.startswith, urls.values()), key=len)
+    return {"links": [Link(label, url, url == current) for label, url in urls.items()]}
 
 
 @register.inclusion_tag("console/pay/batch_dashboard.html")
@@ -76,6 +89,12 @@ def money_chart(money: Totals | Balance, project: Project) -> dict[str, Any]:
 @register.filter
 def duration(seconds: float | None) -> str:
     return "–" if seconds is None else drawing.duration(seconds)
+
+
+@register.filter
+def roughly_until(moment: datetime) -> str:
+    wait = max(moment - timezone.now(), timedelta(minutes=1))
+    return format_timedelta(wait, granularity="minute", threshold=2, locale="en")
 
 
 @register.filter

@@ -65,7 +65,7 @@ def test_the_warning_names_the_rate_on_each_page(lab, base):
     pages = [base, f"{base}pay/", f"{base}batches/{batch}/"]
     assert not any("under the floor" in client.get(page).text for page in pages)
     form = {"name": "Mine", "wage_floor": "12", "time_zone": "Europe/London"}
-    assert client.post(f"{base}settings/", form).status_code == 302
+    assert client.post(f"{base}pay/settings/", form).status_code == 302
     warning = "$6.00 an hour, under the floor of $12.00. A rate of $0.20 an answer would meet it; the rate is $0.10."
     assert all(warning in words_of(client.get(page)) for page in pages)
     lab.api.call("PATCH", f"batches/{batch}/", {"rate": 20})
@@ -74,8 +74,8 @@ def test_the_warning_names_the_rate_on_each_page(lab, base):
 
 def test_the_floor_is_read_in_the_currency_beside_it(lab, base):
     form = {"name": "Mine", "currency": "jpy", "wage_floor": "1100.5", "time_zone": "UTC"}
-    assert "smallest step in JPY" in console().post(f"{base}settings/", form).text
-    console().post(f"{base}settings/", {**form, "wage_floor": "1100"})
+    assert "smallest step in JPY" in console().post(f"{base}pay/settings/", form).text
+    console().post(f"{base}pay/settings/", {**form, "wage_floor": "1100"})
     assert (project_of(lab).currency, project_of(lab).wage_floor) == ("JPY", 1100)
 
 

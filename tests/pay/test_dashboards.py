@@ -10,6 +10,7 @@ from crowd.dashboard.times import times_of
 from crowd.models import Answer, Batch
 from crowd.screening import screen_new_answers
 from tests.pay.support import adjust, backdate, change, console, decide, work
+from tests.support import files
 
 
 def dashboard(lab, batch):
@@ -165,6 +166,19 @@ def test_cost_to_finish_counts_drafts_leases_and_what_a_followed_batch_may_yield
     assert [dashboard(lab, one)["cost"]["to_finish"] for one in (source, follower)] == [10, 600]
     Batch.objects.filter(pk=follower).update(max_items=2)
     assert dashboard(lab, follower)["cost"]["to_finish"] == 400
+
+
+def test_a_batch_that_merges_its_answers_yields_one_item_for_several(lab):
+    lab.import_file("photos", files.zipped({f"{number}.png": files.picture(number) for number in range(2)}))
+    source = lab.draft_batch("gaze", answers_per_item=3)["id"]
+    follower = lab.batch(follows=source, rate=10)
+    assert dashboard(lab, follower)["cost"]["to_finish"] == 20
+    lab.open(source)
+    for worker in lab.workers(3):
+        worker.answer(source, {"eye": [0.2, 0.2], "gaze": [0.6, 0.6]})
+        assert dashboard(lab, follower)["cost"] == {"so_far": 0, "to_finish": 20, "upstream": 20}
+    screen_new_answers(lab.project)
+    assert dashboard(lab, follower)["cost"] == {"so_far": 0, "to_finish": 20, "upstream": 10}
 
 
 def test_more_workers_and_answers_cost_no_more_queries(lab):

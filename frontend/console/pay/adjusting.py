@@ -24,7 +24,9 @@ class AdjustmentForm(forms.Form):
         choices=[(EntryKind.BONUS.value, "Bonus"), (EntryKind.CORRECTION.value, "Correction: may be below zero")]
     )
     note = forms.CharField(
-        required=False, max_length=adjustments.MAX_NOTE_LENGTH, help_text="The worker sees it. A correction needs one."
+        required=False,
+        max_length=adjustments.MAX_NOTE_LENGTH,
+        help_text="The worker sees it. It is never erased, so leave names out. A correction needs one.",
     )
     field_order = ["kind", "recipients", "amount", "batch", "note"]
 

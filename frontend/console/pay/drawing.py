@@ -118,7 +118,7 @@ def cost_shares(cost: Cost, currency: str) -> list[Share]:
         currency,
         ("So far", cost.so_far, "main"),
         ("For answers still wanted", cost.to_finish - cost.upstream, "light"),
-        *[("At most, for items yet to come", cost.upstream, "faint")] * bool(cost.upstream),
+        *[("For items yet to come, if all are usable", cost.upstream, "faint")] * bool(cost.upstream),
     )
 
 

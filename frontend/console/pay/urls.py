@@ -5,7 +5,7 @@ from django.urls import URLPattern, URLResolver, path
 from frontend.console.pay import balances, ledger, payouts, settings, worker
 
 within_project: list[URLPattern | URLResolver] = [
-    path("settings/", settings.project_settings, name="project_settings"),
+    path("pay/settings/", settings.project_settings, name="project_settings"),
     path("workers/<id:worker_id>/", worker.worker_page, name="worker"),
     path("pay/", balances.pay_page, name="pay"),
     path("pay/ledger/", ledger.ledger_page, name="ledger"),
