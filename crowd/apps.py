@@ -11,3 +11,4 @@ class CrowdConfig(AppConfig):
         for module in ("crowd.filling", "crowd.filters.jobs", "crowd.imports", "crowd.review.bulk"):
             import_module(module)
         import_module("crowd.pay.currency")
+        import_module("crowd.signals.refresh")

@@ -16,9 +16,9 @@ MAX_REASON_LENGTH = 300
 
 @transaction.atomic
 def pause_worker(actor: Staff | None, project: Project, worker_id: int, reason: str) -> None:
-    """Without an actor, it is the pause rule's doing."""
     if not is_storable(reason):
         raise invalid("reason", "The reason holds a broken character. Please type it again.")
+    reason = reason.strip() or f"By {actor.name if actor else 'the operator'}"
     lock_project(project.pk)
     pause = {"paused_at": timezone.now(), "pause_reason": reason[:MAX_REASON_LENGTH]}
     Participant.objects.update_or_create(project=project, worker_id=worker_id, defaults=pause)

@@ -2,6 +2,7 @@ from celery import shared_task
 
 from crowd.instalments import release_all_instalments
 from crowd.screening import screen_all_projects
+from crowd.signals.refresh import refresh_all_projects
 from crowd.work.expiry import expire_all_leases
 
 
@@ -10,3 +11,4 @@ def sweep() -> None:
     expire_all_leases()
     screen_all_projects()
     release_all_instalments()
+    refresh_all_projects()

@@ -4,7 +4,7 @@ from django.db.models import Q
 
 from crowd.models.answers import Answer
 from crowd.models.workers import Participant, Worker
-from crowd.signals.limits import ALARM, ENOUGH_ANSWERS, WINDOW
+from crowd.signals.limits import ENOUGH_ANSWERS, HIGH, WINDOW
 from projects.models import Project
 
 
@@ -33,6 +33,7 @@ class Scorecard(models.Model):
     scored_at = models.DateTimeField(null=True)
     answers = models.PositiveIntegerField(default=0, help_text="How many the suspicion rests on.")
     last_answer = models.BigIntegerField(default=0)
+    has_hits = models.BooleanField(default=False, help_text="A change of filter rules could lower their suspicion.")
     habits = models.JSONField(default=dict, help_text="Their pace and rates by task kind, for the crowd's norms.")
 
     cleared_through = models.BigIntegerField(default=0, help_text="Their last answer when an admin resumed them.")
@@ -57,7 +58,7 @@ class PauseRule(models.Model):
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True)
     enabled = models.BooleanField(default=False)
     threshold = models.FloatField(
-        default=ALARM,
+        default=HIGH,
         validators=[MinValueValidator(0.5), MaxValueValidator(1)],
         help_text="Pause a worker whose suspicion is at least this, from 0.5 to 1.",
     )

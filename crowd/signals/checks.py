@@ -25,18 +25,24 @@ class Check:
     ceiling: float
     # How alike honest workers are: the concentration of the beta distribution of their rates.
     likeness: float
+    # Honest workers do it now and then, so it tells only when it marks most answers.
+    harmless_at_times: bool = False
+
+    def likeness_at(self, usual: float) -> float:
+        """Where something is common in a crowd, honest workers also differ more in it."""
+        return max(self.likeness * self.usual / usual, min(self.likeness, 6))
 
 
 CHECKS = {
-    "rushed": Check("speed", "took less than a third of the usual time", 0.03, 0.03, 5),
-    "repeated": Check("repetition", "repeat one of their own recent answers{field}", 0.1, 0.5, 12),
-    "echoed": Check("prompt", "copy the prompt", 0.01, 0.3, 30),
-    "copied": Check("copying", "match an uncommon text that another worker wrote earlier", 0.03, 0.4, 40),
-    "empty": Check("dummy", "give no response at all", 0.08, 0.4, 6),
-    "declined": Check("dummy", "give no response{field}", 0.3, 0.9, 3),
-    "filtered": Check("filters", "are hit by a filter rule", 0.01, 0.2, 30),
-    "foreign": Check("language", "are not in the project's language", 0.01, 0.1, 30),
-    "pasted": Check("typing", "were mostly pasted", 0.04, 0.2, 6),
+    "rushed": Check("speed", "took less than a third of the usual time", 0.03, 0.03, 8, True),
+    "repeated": Check("repetition", "repeat one of their own recent answers{field}", 0.1, 0.5, 22),
+    "echoed": Check("prompt", "copy the prompt", 0.005, 0.3, 60),
+    "copied": Check("copying", "match an uncommon text that another worker wrote earlier", 0.025, 0.4, 60),
+    "empty": Check("dummy", "give no response at all", 0.08, 0.4, 9),
+    "declined": Check("dummy", "give no response{field}", 0.3, 0.9, 3, True),
+    "filtered": Check("filters", "are hit by a filter rule", 0.005, 0.2, 60),
+    "foreign": Check("language", "are not in the project's language", 0.005, 0.1, 60),
+    "pasted": Check("typing", "were mostly pasted", 0.04, 0.2, 6, True),
     "untyped": Check("typing", "hold text that was neither typed nor pasted", 0.02, 0.2, 8),
 }
 

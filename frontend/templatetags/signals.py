@@ -4,11 +4,9 @@ from django import template
 
 from crowd.models import Participant
 from crowd.signals.checks import SIGNALS
-from crowd.signals.limits import ALARM
+from crowd.signals.limits import ALARM, HIGH
 
 register = template.Library()
-
-WORTH_A_LOOK = 0.5
 
 
 @register.filter
@@ -19,4 +17,4 @@ def signal_figures(participant: Participant) -> list[dict[str, Any]]:
 
 @register.filter
 def suspicion_level(suspicion: float) -> str:
-    return "high" if suspicion >= ALARM else "raised" if suspicion >= WORTH_A_LOOK else "low"
+    return "high" if suspicion >= HIGH else "raised" if suspicion >= ALARM else "low"

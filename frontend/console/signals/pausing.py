@@ -13,8 +13,7 @@ from projects.models import Project
 @require_POST
 def pause(request: StaffRequest, project: Project, worker_id: int) -> HttpResponse:
     worker = get_object_or_404(Worker, pk=worker_id)
-    reason = request.POST.get("reason", "").strip() or f"Paused by {request.user.name}"
-    participants.pause_worker(request.user, project, worker.pk, reason)
+    participants.pause_worker(request.user, project, worker.pk, request.POST.get("reason", ""))
     messages.success(request, f"{worker.name} gets no new items in this project until you resume them.")
     return go_back(request)
 

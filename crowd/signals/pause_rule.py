@@ -1,0 +1,63 @@
+"""A project's rule for pausing suspicious workers. It is off until an admin turns it on."""
+
+import math
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from crowd.models import Participant, PauseRule, WorkerState
+from crowd.participants import pause_worker
+from crowd.signals.ranking import ranking_of
+from projects.actions import lock_project
+from projects.audit import audit
+from projects.errors import invalid
+from projects.models import Project, Staff
+
+
+def rule_of(project: Project) -> PauseRule:
+    return PauseRule.objects.filter(project=project).first() or PauseRule(project=project)
+
+
+def proposed_rule(project: Project, **changes: Any) -> PauseRule:
+    """The project's rule with these changes, checked and not saved."""
+    rule = rule_of(project)
+    for name, value in changes.items():
+        setattr(rule, name, value)
+    if math.isnan(rule.threshold):
+        raise invalid("threshold", "Give a number from 0.5 to 1.")
+    rule.clean_fields(exclude=["project"])
+    return rule
+
+
+def would_pause(rule: PauseRule) -> QuerySet[Participant]:
+    """Whom the rule would pause now, were it on."""
+    return ranking_of(rule.project).filter(
+        paused_at=None,
+        worker__state=WorkerState.ACTIVE,
+        scorecard__rule_answers__gte=rule.least_answers,
+        scorecard__rule_suspicion__gte=rule.threshold,
+    )
+
+
+@transaction.atomic
+def set_pause_rule(actor: Staff, project: Project, **changes: Any) -> tuple[PauseRule, list[int]]:
+    """The rule, and the workers whom it paused at once. Turning it off resumes nobody."""
+    lock_project(project.pk)
+    rule = proposed_rule(project, **changes)
+    rule.save()
+    settings = {"enabled": rule.enabled, "threshold": rule.threshold, "least_answers": rule.least_answers}
+    audit(actor, "pause_rule.set", project, **settings)
+    return rule, enforce(rule)
+
+
+def enforce(rule: PauseRule) -> list[int]:
+    """Needs the project's lock. A stale score waits, as it may rest on filter rules that have been undone."""
+    if not rule.enabled:
+        return []
+    due = list(would_pause(rule).filter(scorecard__stale=False))
+    for one in due:
+        card = one.scorecard
+        reason = f"By the pause rule: suspicion {card.rule_suspicion:.0%} over {card.rule_answers} answers"
+        pause_worker(None, rule.project, one.worker_id, reason)
+    return [one.worker_id for one in due]
