@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO
@@ -11,7 +12,7 @@ from typing import BinaryIO
 from formats.columns import column_key
 from formats.decoding import damage
 from formats.problems import FormatError, Problem
-from formats.tables import NoTable, filled_width, read_table
+from formats.tables import NoTable, Row, Table, filled_width, read_table
 
 ID, LINK, CODE = "{id}", "{link}", "{code}"
 FORMATS = ("tsv", "csv")
@@ -60,24 +61,34 @@ def read_template(file: BinaryIO) -> Template:
     return Template(header[:width], pattern)
 
 
-def _header_and_rows(file: BinaryIO) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _header_and_rows(file: BinaryIO) -> tuple[list[str], list[Row]]:
     """The header is the first row that names an id or link column, or else the one above a placeholder."""
-    for starts in (_names_a_column, _has_a_link, _is_one_link_column):
-        try:
-            table = read_table(file, starts)
-        except NoTable:
-            continue
-        rows = list(islice(table.rows, 2))
-        if problem := next((row for row in rows if isinstance(row, Problem)), None):
-            raise FormatError(f"Line {problem.line}: {problem.cause}")
-        below = [row for row in rows if not isinstance(row, Problem)]
-        above = [cells for _, cells in table.above if filled_width(cells)]
-        if starts is _has_a_link and not above:
+    table = _table(file)
+    header, rows = table.first[1], []
+    if _has_a_link(header):
+        if not (above := [cells for _, cells in table.above if filled_width(cells)]):
             raise FormatError("The template has no header. Its first row should name the columns.")
-        header, below = (above[-1], [table.first, *below]) if starts is _has_a_link else (table.first[1], below)
-        if cause := damage("".join(header)):
-            raise FormatError(f"The header: {cause}")
-        return header, below
+        header, rows = above[-1], [table.first]
+    if cause := damage("".join(header)):
+        raise FormatError(f"The header: {cause}")
+    for row in islice(table.rows, 2):
+        if isinstance(row, Problem):
+            raise FormatError(f"Line {row.line}: {row.cause}")
+        rows.append(row)
+    if all(name.startswith(" ") for name in header[1:]):
+        header = [name.removeprefix(" ") for name in header]
+    return header, rows
+
+
+def _table(file: BinaryIO) -> Table:
+    # One cell comes last, since any line is one cell to the wrong separator.
+    for starts in (
+        _names_a_column,
+        lambda cells: len(cells) > 1 and _has_a_link(cells),
+        lambda cells: _has_a_link(cells) or bool(_LINK_NAME.fullmatch(column_key("".join(cells)))),
+    ):
+        with suppress(NoTable):
+            return read_table(file, starts)
     raise FormatError(
         f"No column is named for an id or a link. Give the marketplace's template, with {LINK} under its header."
     )
@@ -90,11 +101,7 @@ def _names_a_column(cells: list[str]) -> bool:
 
 
 def _has_a_link(cells: list[str]) -> bool:
-    return len(cells) > 1 and any(found[1].lower() == "link" for found in map(_PLACEHOLDER.search, cells) if found)
-
-
-def _is_one_link_column(cells: list[str]) -> bool:
-    return filled_width(cells) == 1 and _LINK_NAME.fullmatch(column_key(cells[0])) is not None
+    return any(name.lower() == "link" for cell in cells for name in _PLACEHOLDER.findall(cell))
 
 
 def write_link_file(

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -47,7 +48,9 @@ def read_results(
     """`question_ids` maps whatever stands for a row of the requester's file, such as its link's key, to its id."""
     code_in, question_in = _Finder({code: code for code in codes}), _Finder(question_ids)
     table = _table(file, code_in, question_in)
-    header, rows = _split_off_header(table)
+    header, rows = _header_of(table), [table.first]
+    if header:
+        table, rows = read_table(file, lambda cells: cells == header), []
     problems = list(table.problems)
     for row in table.rows:
         if isinstance(row, Problem):
@@ -76,24 +79,18 @@ def _table(file: BinaryIO, code_in: _Finder, question_in: _Finder) -> Table:
         return any(code_in.within(cell) or question_in.within(cell) for cell in cells)
 
     for starts in (has_a_cell, lambda cells: len(cells) > 1 and holds_one(cells), holds_one):
-        try:
+        with suppress(NoTable):
             return read_table(file, starts)
-        except NoTable:
-            continue
     raise FormatError(
         "None of the first 100 rows holds a completion code or a question id of this entrance. "
         "Are these the results of another task?"
     )
 
 
-def _split_off_header(table: Table) -> tuple[list[str], list[Row]]:
+def _header_of(table: Table) -> list[str]:
     """Above the first row that is ours come titles, then a header, then any rows that hold nothing of ours."""
-    above = [row for row in table.above if filled_width(row[1]) and not row[1][0].lower().startswith("sep=")]
-    least = filled_width(table.first[1])
-    start = next((i for i, (_, cells) in enumerate(above) if filled_width(cells) >= least), None)
-    if start is None:
-        return [], [table.first]
-    return above[start][1], [*above[start + 1 :], table.first]
+    above = (cells for _, cells in table.above if not "".join(cells).lower().startswith("sep="))
+    return next((cells for cells in above if filled_width(cells) >= filled_width(table.first[1])), [])
 
 
 def _columns(rows: list[Row], finder: _Finder) -> list[int]:

@@ -14,12 +14,14 @@ within_project: list[URLPattern | URLResolver] = [
     path("entrances/<id:entrance_id>/results/", links.results, name="results"),
     path("entrances/<id:entrance_id>/approve/", study.approve, name="approve_visits"),
     path("entrances/<id:entrance_id>/bonuses/", study.bonuses, name="prolific_bonuses"),
-    path("link-files/<id:link_file_id>/", links.download_links, name="link_file"),
-    path("reconciliations/<id:reconciliation_id>/", links.reconciliation_detail, name="reconciliation"),
-    path("reconciliations/<id:reconciliation_id>/report/", links.download_report, name="reconciliation_report"),
-    path("bonus-payments/<id:bonus_payment_id>/settle/", study.settle, name="settle_bonus"),
-    path("prolific/", prolific.account_page, name="prolific"),
-    path("prolific/forget/", prolific.forget_token, name="forget_prolific_token"),
-    path("prolific/groups/<id:group_id>/", prolific.change_group, name="participant_group"),
+    path("entrances/link-files/<id:link_file_id>/", links.download_links, name="link_file"),
+    path("entrances/reconciliations/<id:reconciliation_id>/", links.reconciliation_detail, name="reconciliation"),
+    path(
+        "entrances/reconciliations/<id:reconciliation_id>/report/", links.download_report, name="reconciliation_report"
+    ),
+    path("entrances/bonus-payments/<id:bonus_payment_id>/settle/", study.settle, name="settle_bonus"),
+    path("entrances/prolific/", prolific.account_page, name="prolific"),
+    path("entrances/prolific/forget/", prolific.forget_token, name="forget_prolific_token"),
+    path("entrances/prolific/groups/<id:group_id>/", prolific.change_group, name="participant_group"),
 ]
 urlpatterns: list[URLPattern | URLResolver] = []
