@@ -62,20 +62,21 @@ def merge_answers(kind: MergingKind, project_id: int, answer_ids: Collection[int
     """Merge afresh the items that these answers belong to, and hold or free their answers to match."""
     polls, holds = _read_polls(set(Answer.objects.filter(pk__in=answer_ids).values_list("item", flat=True)))
     merger = kind.merge(project_id, polls)
+    complete = {poll.item_id for poll in polls if poll.complete}
     changes: dict[str, list[int]] = defaultdict(list)
-    for poll in polls:
-        for vote in poll.votes:
-            reason = merger.disputed.get(vote.answer_id)
-            hold = DISPUTED + reason if reason else ""
-            # An answer that is still to come may settle the matter without a reviewer.
-            if not vote.accepted and hold != holds[vote.answer_id] and (poll.complete or not hold):
-                changes[hold].append(vote.answer_id)
+    for answer_id, (item_id, held) in holds.items():
+        reason = merger.disputed.get(answer_id)
+        hold = DISPUTED + reason if reason else ""
+        # An answer that is still to come may settle the matter without a reviewer.
+        if hold != held and (item_id in complete or not hold):
+            changes[hold].append(answer_id)
     for hold, changed in changes.items():
         Answer.objects.filter(pk__in=changed).update(hold=hold)
     return merger
 
 
-def _read_polls(item_ids: Collection[int]) -> tuple[list[Poll], dict[int, str]]:
+def _read_polls(item_ids: Collection[int]) -> tuple[list[Poll], dict[int, tuple[int, str]]]:
+    """Also returns the item and the present hold of each answer whose hold is merging's to set."""
     # Slots before answers: a submit writes both at once, so no poll can look complete while lacking an answer.
     slots = Slot.objects.filter(item__in=item_ids).values_list("item", "state")
     waiting = {item_id for item_id, state in slots if state not in (SlotState.ANSWERED, SlotState.CANCELLED)}
@@ -86,18 +87,18 @@ def _read_polls(item_ids: Collection[int]) -> tuple[list[Poll], dict[int, str]]:
     }
     holds = {}
     for item_id, answer_id, data, *columns in sorted(Answer.objects.filter(item__in=item_ids).values_list(*_COLUMNS)):
-        poll, unusable, named = (
-            polls[item_id],
-            why_unusable(columns),
-            dict(zip(USABILITY_COLUMNS, columns, strict=True)),
-        )
-        holds[answer_id] = named["hold"]
+        poll, unusable = polls[item_id], why_unusable(columns)
+        named = dict(zip(USABILITY_COLUMNS, columns, strict=True))
+        hold, verdict = named["hold"], named["decision__verdict"]
+        held_otherwise = hold and not hold.startswith(DISPUTED)
+        if verdict is None and not held_otherwise:
+            holds[answer_id] = item_id, hold
         if named["worker__state"] == WorkerState.WITHDRAWN:
             poll.revoked.add(answer_id)
-        elif unusable == "awaiting_review" and not named["hold"].startswith(DISPUTED):
+        elif unusable == "awaiting_review" and held_otherwise:
             poll.complete = False
         elif unusable in (None, "awaiting_review"):
-            poll.votes.append(Vote(answer_id, data, accepted=named["decision__verdict"] == Verdict.ACCEPT))
+            poll.votes.append(Vote(answer_id, data, accepted=verdict == Verdict.ACCEPT))
     return list(polls.values()), holds
 
 

@@ -62,15 +62,16 @@ class _Album:
         # The file's own hash spares decoding what was imported before.
         original = self._path_by_hash.get(hashlib.sha256(data).hexdigest())
         if original is None:
-            picture = self._new.get(path) or self._project.pictures.filter(path=path).first()
-            picture = picture or Picture(project=self._project, path=path)
+            known = self._new.get(path) or self._project.pictures.filter(path=path).first()
+            picture = known or Picture(project=self._project, path=path)
             attach_file(picture, data)
             original = self._path_by_hash.get(picture.content_hash)
-        if original is None:
-            self._new[path] = picture
-            self._path_by_hash |= {picture.source_sha256: path, picture.content_hash: path}
-            self.counts["photos_added"] += 1
-        elif original == path:
+            if original is None:
+                self._new[path] = picture
+                self._path_by_hash |= {picture.source_sha256: path, picture.content_hash: path}
+                self.counts["photos_added"] += 1
+                return
+        if original == path:
             self.counts["already_imported"] += 1
         else:
             self.copies.append((path, original))

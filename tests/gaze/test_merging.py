@@ -216,6 +216,15 @@ def test_a_speaker_whom_an_admin_removed_does_not_come_back(lab):
     assert marking.speakers() == []
 
 
+def test_removing_the_photograph_takes_its_speaker_and_ends_its_disputes(lab):
+    marking = Marking(lab, ANN, ANN, BOB)
+    marking.converse()
+    for removed, rows, held in [(True, ["mark_unusable"], []), (False, [ANN], [BOB])]:
+        Item.objects.filter(kind="gaze").update(removed=removed)
+        screen_again(lab.project, Answer.objects.filter(kind="gaze"))
+        assert (marking.rows(), marking.held()) == (rows, held)
+
+
 def test_simultaneous_screenings_make_one_speaker(lab):
     marking = Marking(lab, ANN, ANN)
     at_once(lambda mark: screen_again(lab.project, Answer.objects.filter(pk=mark.pk)), marking.marks * 2)
