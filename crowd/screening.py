@@ -81,7 +81,9 @@ def _pass_on(rule_set: RuleSet, answers: Sequence[Answer], filtered: set[int]) -
             changed = _follow_sources(kind.name, standing, fallen)
             # What was made from the answers to these items stands and falls with them.
             if changed and any(later.source_kind == kind.name for later in KINDS.values()):
-                screen(rule_set, list(Answer.objects.filter(item__in=changed).order_by("id")))
+                affected = list(Answer.objects.filter(item__in=changed))
+                for start in range(0, len(affected), CHUNK):
+                    screen(rule_set, affected[start : start + CHUNK])
 
 
 def _derive_items(kind: str, sources: Sequence[Answer], filtered: set[int]) -> tuple[list[int], list[int]]:

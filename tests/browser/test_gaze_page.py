@@ -80,5 +80,9 @@ def test_marking_by_touch_with_everything_in_view(browser, live):
         for point in (EYE, GAZE):
             page.touchscreen.tap(*on_screen(page, point))
             assert page.locator("#picture").bounding_box() == before
+        # Two fingers zoom, and move no point.
+        touch, fingers = phone.new_cdp_session(page), [{"x": 150, "y": 200, "id": 0}, {"x": 200, "y": 250, "id": 1}]
+        for event, down in [("touchStart", 1), ("touchStart", 2), ("touchEnd", 0)]:
+            touch.send("Input.dispatchTouchEvent", {"type": event, "touchPoints": fingers[:down]})
         page.tap("#submit")
         assert is_near(stored(page, live), EYE, GAZE)
