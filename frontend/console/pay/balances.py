@@ -17,7 +17,7 @@ from projects.models import Project
 
 class SearchForm(forms.Form):
     name = forms.CharField(required=False)
-    show = forms.ChoiceField(required=False, choices=[("", "Everyone"), *balances.SHOWN.items()])
+    show = forms.ChoiceField(label="Workers", required=False, choices=[("", "Everyone"), *balances.SHOWN.items()])
 
 
 class ManyAdjustmentsForm(AdjustmentForm):
@@ -59,7 +59,7 @@ def pay_page(request: StaffRequest, project: Project) -> HttpResponse:
     search = SearchForm(request.GET, label_suffix="")
     search.full_clean()
     everyone, figures = balances.balances(project), project_figures(project)
-    page = Paginator(balances.narrowed(everyone, **search.cleaned_data), 50).get_page(request.GET.get("page"))
+    page = Paginator(balances.narrowed(everyone, **search.cleaned_data), 25).get_page(request.GET.get("page"))
     ticked = request.POST.getlist("workers")
     rows = [
         (one, wage_of([figures.work.get(one.worker.pk, Work())], project.wage_floor), str(one.worker.pk) in ticked)

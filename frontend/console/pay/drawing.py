@@ -16,7 +16,7 @@ from crowd.progress import BatchProgress
 from formats.money import format_money, to_major
 from frontend.console.charts import Bar, Share, bar_chart, round_width
 
-WAGE_RANGES = 12
+WAGE_RANGES = 13
 
 _PERIODS = {1: "minute", 60: "hour", 24 * 60: "day", 7 * 24 * 60: "week"}
 
@@ -77,8 +77,9 @@ def wage_chart(workers: Collection[Work], floor: int | None, currency: str) -> d
     counts = Counter(min(wage // width, WAGE_RANGES - 1) for wage in wages)
     edges = [f"{to_major(index * width, currency).normalize():,f}" for index in range(WAGE_RANGES)]
     names = [*(f"{start} to {end}" for start, end in pairwise(edges)), f"{edges[-1]} or more"]
+    ticks = [*edges[:-1], f"{edges[-1]}+"]
     bars = [
-        Bar(edges[index], name, counts[index], "warn" if (index + 1) * width <= (floor or 0) else "")
+        Bar(ticks[index], name, counts[index], "warn" if (index + 1) * width <= (floor or 0) else "")
         for index, name in enumerate(names)
     ]
     mark = (floor / width, f"floor {format_money(floor, currency)}") if floor else None
