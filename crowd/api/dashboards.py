@@ -63,6 +63,7 @@ class FinishSerializer(Figures):
     answers_per_hour = serializers.FloatField(allow_null=True)
     pace_since = serializers.DateTimeField(allow_null=True)
     last_instalment_at = serializers.DateTimeField(allow_null=True)
+    idle_since = serializers.DateTimeField(allow_null=True, help_text="Only if `stalled`.")
 
 
 class CostSerializer(Figures):

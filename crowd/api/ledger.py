@@ -42,7 +42,7 @@ class EntrySearchSerializer(serializers.Serializer[None]):
     until = serializers.DateField(required=False, help_text="The last day.")
 
 
-class BalanceSerializer(serializers.Serializer[balances.Balance]):
+class BalanceSerializer(serializers.Serializer[Any]):
     worker = serializers.IntegerField(source="worker.pk")
     name = serializers.CharField(source="worker.name")
     earned = serializers.IntegerField(help_text="The sum of the next five.")

@@ -28,7 +28,7 @@ class PayoutSelectionSerializer(serializers.Serializer[None]):
     include_erased = serializers.BooleanField(required=False, help_text="Also workers whose identity is erased.")
 
 
-class PaymentSerializer(serializers.Serializer[files.Payment]):
+class PaymentSerializer(serializers.Serializer[Any]):
     worker = serializers.IntegerField(source="worker.pk")
     name = serializers.CharField(source="worker.name")
     amount = serializers.IntegerField()

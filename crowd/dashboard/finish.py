@@ -41,6 +41,7 @@ class Finish:
     answers_per_hour: float | None = None
     pace_since: datetime | None = None
     last_instalment_at: datetime | None = None
+    idle_since: datetime | None = None
 
 
 def finish_of(
@@ -57,8 +58,10 @@ def finish_of(
         if progress.scheduled:
             return Finish(Outlook.WAITING_FOR_INSTALMENT, last_instalment_at=last_instalment_at)
         return Finish(Outlook.WAITING_FOR_ITEMS if progress.expects_more else Outlook.NO_ITEMS)
-    if last is not None and now - last > _DAY:
-        return Finish(Outlook.STALLED, last_instalment_at=last_instalment_at)
+    idle = now - (last or now)
+    stalled = Finish(Outlook.STALLED, last_instalment_at=last_instalment_at, idle_since=last)
+    if idle > _DAY:
+        return stalled
     pace = first and _recent_pace(batch, remaining.answers, first, now)
     if not pace:
         return Finish(Outlook.TOO_FEW_ANSWERS, last_instalment_at=last_instalment_at)
@@ -66,6 +69,9 @@ def finish_of(
     hours = remaining.answers / per_hour
     if last_instalment_at is not None:
         hours = max(hours, (last_instalment_at - now) / _HOUR + last_size / per_hour)
+    # The rest would have been done by now, had anyone been working.
+    if idle / _HOUR > max(hours, 1):
+        return stalled
     if hours >= HORIZON / _HOUR:
         return Finish(Outlook.TOO_FAR, None, per_hour, since)
     return Finish(Outlook.ESTIMATED, now + hours * _HOUR, per_hour, since, last_instalment_at)

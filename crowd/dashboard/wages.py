@@ -48,10 +48,10 @@ class Wage:
 def work_by_batch(seats: QuerySet[Seat], entries: QuerySet[LedgerEntry]) -> dict[int | None, dict[int, Work]]:
     """By batch, then by worker. Entries that belong to no batch are under None."""
     work: dict[int | None, dict[int, Work]] = defaultdict(dict)
-    for batch_id, worker_id, *done in seats.filter(answered__gt=0).values_list(
+    for batch_id, worker_id, answers, seconds in seats.filter(answered__gt=0).values_list(
         "batch", "worker", "answered", "seconds"
     ):
-        work[batch_id][worker_id] = Work(*done)
+        work[batch_id][worker_id] = Work(answers, seconds)
     for worker_id, batch_id, pay in entries.values_list("worker", "batch").annotate(pay=Sum("amount")):
         work[batch_id][worker_id] = replace(work[batch_id].get(worker_id, Work()), pay=pay)
     return work

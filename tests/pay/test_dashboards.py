@@ -130,7 +130,9 @@ def test_the_finish_is_given_only_when_it_can_be_told(lab):
     lab.api.post(f"batches/{batch}/pause/")
     assert outlook(lab, batch) == "paused"
     lab.open(batch)
-    work(worker, batch, *[1] * 12)
+    backdate(answers + work(worker, batch, *[1] * 11), hours=2)
+    assert outlook(lab, batch) == "stalled"
+    work(worker, batch, 1)
     assert outlook(lab, batch) == "done"
 
 

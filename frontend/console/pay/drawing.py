@@ -38,14 +38,14 @@ def timeline_chart(timeline: Timeline, time_zone: str) -> dict[str, Any]:
     if not timeline.periods:
         return chart
     days, first = timeline.minutes // (24 * 60), timeline.periods[0].start
-    period = _PERIODS.get(timeline.minutes) or (f"{days // 7} weeks" if days else f"{timeline.minutes} minutes")
+    period = _PERIODS.get(timeline.minutes) or (f"{days // 7} weeks" if days else f"{timeline.minutes} min")
     bars = [
         Bar(_day(one.start), f"{_day(one.start)} {one.start.year}", one.answers)
         if days
         else Bar(f"{one.start:%H:%M}", f"{_day(one.start)}, {one.start:%H:%M}", one.answers)
         for one in timeline.periods
     ]
-    return {**chart, "note": f"per {period}" if days else f"per {period}, from {_day(first)}", **bar_chart(bars)}
+    return {**chart, "note": f"per {period}" if days else f"per {period} from {_day(first)}", **bar_chart(bars)}
 
 
 def times_chart(times: Times) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def wage_chart(workers: Collection[Work], floor: int | None, currency: str) -> d
     if not wages:
         return chart
     # The last range takes all the rest, so that a few very fast workers cannot squeeze everyone else into one bar.
-    width = round_width(max(wages[len(wages) * 9 // 10], floor or 0) / (WAGE_RANGES - 2))
+    width = round_width(max(wages[(len(wages) - 1) * 9 // 10], floor or 0) / (WAGE_RANGES - 2))
     counts = Counter(min(wage // width, WAGE_RANGES - 1) for wage in wages)
     edges = [f"{to_major(index * width, currency).normalize():,f}" for index in range(WAGE_RANGES)]
     names = [*(f"{start} to {end}" for start, end in pairwise(edges)), f"{edges[-1]} or more"]
