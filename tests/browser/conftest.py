@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 
@@ -11,13 +12,18 @@ QUIET = ["--disable-quic", "--disable-background-networking", "--disable-compone
 expect.set_options(timeout=30_000)
 
 
-# Not for the whole run: Playwright's event loop would make Django refuse the database in later tests.
-@pytest.fixture(scope="module")
-def browser():
+def chromium_program():
     found = map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])
     program = os.environ.get("DEIXIS_TEST_CHROMIUM") or next(filter(None, found), None)
     if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("install Chromium, or set DEIXIS_TEST_CHROMIUM")
+    return program
+
+
+# Not for the whole run: Playwright's event loop would make Django refuse the database in later tests.
+@pytest.fixture(scope="module")
+def browser():
+    program = chromium_program()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
@@ -32,3 +38,15 @@ def page(browser):
     yield context.new_page()
     context.close()
     assert faults == []
+
+
+@pytest.fixture
+def page_without_storage(browser, tmp_path):
+    """A profile whose settings refuse every site both cookies and storage."""
+    profile = tmp_path / "profile"
+    (profile / "Default").mkdir(parents=True)
+    settings = {"profile": {"cookie_controls_mode": 1, "default_content_setting_values": {"cookies": 2}}}
+    (profile / "Default" / "Preferences").write_text(json.dumps(settings))
+    options = {"executable_path": chromium_program(), "args": QUIET, "viewport": LAPTOP}
+    with browser.browser_type.launch_persistent_context(profile, **options) as context:
+        yield context.new_page()

@@ -149,8 +149,9 @@ def test_picture_fields_and_button_show_together_and_nothing_shifts(page, live, 
     )
     live.import_dialogue([("Hi.", "p/0.png", "0", "", ""), ("This one goes on and on. " * 12, "p/1.png", "1", "", "")])
     page.set_viewport_size(size)
-    open_task(page, live.worker(), live.batch("response"), f"?lang={language}")
-    parts = [page.locator(f"#{name}") for name in ("picture", "utterance", "verbal", "non_verbal", "submit", "skip")]
+    open_task(page, live.worker(), live.batch("response", rate=999, max_answers_per_worker=50), f"?lang={language}")
+    names = ("picture", "utterance", "verbal", "non_verbal", "submit", "skip", "flag", "clock")
+    parts = [page.locator(f"#{name}") for name in names]
     for part in parts:
         expect(part).to_be_in_viewport(ratio=0.99)
     before = [part.bounding_box() for part in parts]
