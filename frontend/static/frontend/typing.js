@@ -19,17 +19,24 @@ export function countTyping(form) {
     form.addEventListener(type, (event) => isTextField(event.target) && action(event.target, event), { capture: true });
   }
 
+  const keepAll = (field) => kept.set(field, length(field.value));
+  const keepUnselected = (field) =>
+    kept.set(field, length(field.value) - length(field.value.slice(field.selectionStart, field.selectionEnd)));
+
   // A browser's autofill sends no beforeinput.
-  onEach("focusin", (field) => kept.set(field, length(field.value)));
+  onEach("focusin", keepAll);
+  // Each step of a composition rewrites all of it, so after its start only its growth counts.
+  onEach("compositionstart", keepUnselected);
   onEach("beforeinput", (field, { inputType }) => {
-    const { value, selectionStart, selectionEnd } = field;
     // A drop lands beside the selection.
-    const replaced = inputType === "insertFromDrop" ? "" : value.slice(selectionStart, selectionEnd);
-    kept.set(field, length(value) - length(replaced));
+    if (inputType === "insertFromDrop") keepAll(field);
+    else if (!inputType.includes("Composition")) keepUnselected(field);
   });
   onEach("input", (field, { inputType = "", isTrusted }) => {
+    // Safari takes a finished composition out, and then puts it in again.
+    if (inputType === "deleteCompositionText") return;
     const added = length(field.value) - (kept.get(field) ?? 0);
-    kept.set(field, length(field.value));
+    keepAll(field);
     if (counts === null || !isTrusted || added <= 0 || UNDOING.test(inputType)) return;
     counts[PASTING.test(inputType) ? "pasted" : "typed"] += added;
   });
@@ -40,7 +47,7 @@ export function countTyping(form) {
     startFrom(saved) {
       const isCount = (value) => Number.isInteger(value) && value >= 0 && value < 1e9;
       counts = isCount(saved?.typed) && isCount(saved?.pasted) ? { typed: saved.typed, pasted: saved.pasted } : null;
-      for (const field of form.elements) if (isTextField(field)) kept.set(field, length(field.value));
+      for (const field of form.elements) if (isTextField(field)) keepAll(field);
     },
   };
 }
