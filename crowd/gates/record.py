@@ -92,15 +92,13 @@ def as_workers_see(items: Iterable[Item], batch: Batch | None = None) -> dict[in
 def terms_of(standing: Standing) -> dict[str, Any]:
     """The batch's rate, what the worker has earned in it, and where their answers must stop."""
     rate, currency = Batch.objects.values_list("rate", "project__currency").get(pk=standing.batch_id)
-    # Summed here, so that the database cannot choose the index that holds the whole batch.
-    amounts = _entries(standing.worker_id, [standing.project_id]).values_list("batch").annotate(Sum("amount"))
-    allowed = answers_allowed(standing)
+    in_batch = _entries(standing.worker_id, [standing.project_id]).filter(batch=standing.batch_id)
     return {
         "answered": standing.answered,
         "rate": rate,
         "currency": currency,
-        "earned": dict(amounts).get(standing.batch_id, 0),
-        "allowed": allowed,
+        "earned": in_batch.aggregate(sum=Sum("amount", default=0))["sum"],
+        "allowed": answers_allowed(standing),
         "quota": standing.quota,
         "minutes_a_day": standing.max_minutes_per_day,
     }

@@ -1,5 +1,6 @@
 """What surrounds the answering: gates, refusals, flags, typing counts, earnings, and entry from another site."""
 
+import re
 import threading
 from datetime import UTC, datetime, timedelta
 from html import escape
@@ -12,6 +13,7 @@ from playwright.sync_api import expect
 from tests.browser.pages import answer_by_keyboard, open_task
 from tests.gates.helpers import EXAMPLES, add_consent, add_onboarding
 from tests.support import files
+from tests.support.lab import eventually
 
 
 @pytest.fixture(scope="module")
@@ -53,31 +55,34 @@ def counts(live):
 def test_entry_from_another_site_works_by_link_and_in_a_frame_without_storage(page_without_storage, live, other_site):
     page, worker = page_without_storage, live.worker()
     add_consent(live)
-    live.batch(pictures=3, onboarding=add_onboarding(live)["id"])
-    page.goto(other_site(worker.link))
+    batch = live.batch(pictures=3, onboarding=add_onboarding(live)["id"])
+    page.goto(other_site(f"{worker.link}batches/{batch}/"))
     frame = page.frame_locator("iframe")
     frame.get_by_role("button", name="I agree").click()
     pass_the_check(frame)
-    frame.locator("#text").press_sequentially("From a frame.")
+    frame.locator("#text").click()
+    page.keyboard.type("From a frame.")
     inner = page.frames[1]
     assert inner.evaluate("document.cookie = 'a=b; SameSite=None; Secure'; document.cookie") == ""
     assert inner.evaluate("try { localStorage.length } catch (error) { error.name }") == "SecurityError"
-    with page.expect_response("**/claim/"):
-        inner.evaluate("location.reload()")
-    frame.locator("#text").fill("From a frame, still.")
     frame.locator("#text").press("Enter")
     expect(frame.locator("#tally")).to_contain_text("1 done")
 
+    expect(frame.locator("#task")).to_have_attribute("aria-busy", "false")
+
+    # With no storage, only the server can keep what was typed just before the frame closed.
+    frame.locator("#text").fill("By a")
     page.get_by_role("link", name="Go").click()
-    expect(page.locator("#text")).to_be_focused()
-    answer_by_keyboard(page, "By a link.")
-    assert [answer["answer"]["text"] for answer in live.answers()] == ["From a frame, still.", "By a link."]
+    eventually(lambda: (worker.claim(batch)["draft"] or {}).get("text") == "By a")
+    page.reload()
+    expect(page.locator("#text")).to_have_value("By a")
+    answer_by_keyboard(page, " link.")
+    assert [answer["answer"]["text"] for answer in live.answers()] == ["From a frame.", "By a link."]
 
 
 def test_a_frame_that_cannot_reach_the_server_offers_a_new_window(page_without_storage, live, other_site):
     page = page_without_storage
-    live.batch(pictures=1)
-    page.goto(other_site(live.worker().link, "&boxed=1"))
+    page.goto(other_site(f"{live.worker().link}batches/{live.batch(pictures=1)}/", "&boxed=1"))
     with page.context.expect_page() as opened:
         page.frame_locator("iframe").get_by_role("link", name="Open in a new window").click()
     expect(opened.value.locator("#text")).to_be_focused()
@@ -171,6 +176,41 @@ def test_a_new_consent_text_interrupts_and_a_block_leaves_the_text_on_screen(pag
     assert len(live.answers()) == 1
 
 
+def test_a_marketplaces_visitor_is_sent_to_its_exit_however_the_visit_ends(page, live):
+    add_consent(live)
+    batch = live.batch(pictures=4, onboarding=add_onboarding(live)["id"])
+    entrance = live.api.post("entrances/", {"batch": batch, "kind": "links", "answers_per_visit": 2})["id"]
+    file = live.api.post("link-files/", {"entrance": entrance, "count": 3})["id"]
+    links = re.findall(r"http://[\w.:/]+", live.api.request("GET", f"link-files/{file}/download/").text)
+
+    def arrive(choice):
+        page.context.clear_cookies()
+        page.goto(links.pop())
+        page.get_by_role("button", name="Start").click()
+        page.get_by_text(choice, exact=True).click()
+
+    arrive("I do not agree")
+    expect(page.get_by_text("no completion code")).to_be_visible()
+    arrive("I agree")
+    for notice in ("one attempt left", "no completion code"):
+        for choice in ("You", "Yes"):
+            page.get_by_label(choice, exact=True).check()
+        page.get_by_role("button", name="Send my answers").click()
+        expect(page.get_by_text(notice)).to_be_visible()
+    arrive("I agree")
+    pass_the_check(page)
+    expect(page.locator("#text")).to_be_focused()
+    home = page.url.partition("batches/")[0]
+    answer_by_keyboard(page, "One.")
+    expect(page.locator("#terms")).to_have_text("1 of 2 to finish")
+    page.keyboard.type("Two.\n")
+    expect(page.locator("#code")).to_be_visible()
+    outcomes = [visit["outcome"] for visit in live.api.get(f"entrances/{entrance}/visits/")["results"]]
+    assert sorted(outcomes) == ["completed", "failed_check", "no_consent"]
+    page.goto(home)
+    expect(page.get_by_role("link", name="Your record")).to_be_visible()
+
+
 def test_an_admin_builds_an_onboarding_with_a_picture_and_a_worker_passes_it(page, live, server):
     live.import_pictures(2)
     page.goto(server.sign_in_link())
@@ -191,9 +231,9 @@ def test_an_admin_builds_an_onboarding_with_a_picture_and_a_worker_passes_it(pag
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("2 examples and 1 question")).to_be_visible()
 
-    live.batch(onboarding=int(page.url.split("/")[-2]))
+    batch = live.batch(onboarding=int(page.url.split("/")[-2]))
     page.context.clear_cookies()
-    page.goto(live.worker().link)
+    page.goto(f"{live.worker().link}batches/{batch}/")
     page.locator(".card.bad img").scroll_into_view_if_needed()
     expect(page.locator(".card.bad img")).to_have_js_property("naturalWidth", 48)
     for choice in ("Nobody", "The marked person"):

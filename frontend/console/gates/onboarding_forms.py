@@ -22,7 +22,7 @@ def _text(label: str) -> forms.CharField:
 class EntryForm(forms.Form):
     """Its rules are those of crowd.gates.material. One that is left empty, or removed, gives no `entry`."""
 
-    item = forms.IntegerField(label="Item", required=False, min_value=1)
+    item = forms.IntegerField(required=False, min_value=1, widget=forms.NumberInput({"placeholder": "Item no."}))
     remove = forms.BooleanField(required=False)
     entry: Entry | None = None
 

@@ -22,6 +22,8 @@ export function flagDialog(dialog, send) {
     open() {
       reason.value = error.textContent = "";
       dialog.showModal();
+      // A phone's keyboard would cover the usual reasons.
+      if (!matchMedia("(pointer: coarse)").matches) reason.focus();
     },
     close: () => dialog.close(),
   };

@@ -3,6 +3,7 @@
 const POLL_SECONDS = { try_again_later: 5, paused: 5, not_open: 5, unreachable: 5, worker_paused: 30 };
 // Beyond this the worker will have left, and an item that the page took for them would only lie idle.
 const NEAR_SECONDS = 30 * 60;
+const WORTH_WAITING = ["try_again_later", "paused", "worker_paused", "next_instalment"];
 const ENDS_A_VISIT = ["visit_done", "no_work", "closed", "cap_reached", "daily_cap_reached", "daily_time_reached", "check_failed"];
 
 const element = (id) => document.getElementById(id);
@@ -11,7 +12,7 @@ export function waitingRoom({ gates, finish, advice, text }, askAgain) {
   let timer = null;
 
   function adviceFor({ reason, retry_seconds: seconds }) {
-    const usual = finish && reason in advice ? text.mayFinish : (advice[reason] ?? "");
+    const usual = finish && WORTH_WAITING.includes(reason) ? text.mayFinish : (advice[reason] ?? "");
     if (seconds === undefined) return usual;
     const [near, due] = [seconds <= NEAR_SECONDS, new Date(Date.now() + seconds * 1000)];
     const time = due.toLocaleString(document.documentElement.lang, { timeStyle: "short", dateStyle: near ? undefined : "medium" });
