@@ -9,7 +9,7 @@ from django.core.files.storage import default_storage
 from django.http import FileResponse, Http404, HttpRequest, HttpResponseBase
 from django.utils import timezone, translation
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import exceptions, viewsets
+from rest_framework import exceptions, serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -108,7 +108,10 @@ class WorkerRoutes(WorkerView, viewsets.GenericViewSet[Any]):
     """For a router: the workers' routes that are seldom called."""
 
     lookup_value_regex = ID_PATTERN
-    read_body = StaffViewSet.read_body
+
+    def read_body(self, serializer_class: type[serializers.Serializer[Any]]) -> dict[str, Any]:
+        """Checked as strictly as a body from staff."""
+        return StaffViewSet.read_body(cast(StaffViewSet, self), serializer_class)
 
 
 class ClaimView(WorkerView):

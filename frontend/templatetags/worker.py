@@ -13,7 +13,7 @@ register = template.Library()
 
 @register.filter
 def local_money(amount: int, currency: str) -> str:
-    return format_money(amount, currency, get_language())
+    return format_money(amount, currency, get_language() or "en")
 
 
 @register.filter

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -33,7 +35,9 @@ def edit(request: StaffRequest, project: Project, onboarding_id: int | None = No
         "questions": entry_forms(QuestionForm, "questions", request, project.pk, saved.questions),
     }
     if form.is_valid() and all(part.is_valid() for part in parts.values()):
-        given = {name: [one.entry for one in part if one.entry] for name, part in parts.items()} | form.cleaned_data
+        given: dict[str, Any] = form.cleaned_data | {
+            name: [one.entry for one in part if one.entry] for name, part in parts.items()
+        }
         with errors_shown_in(form):
             if saved.pk:
                 saved = onboarding.change_onboarding(request.user, saved, **given)

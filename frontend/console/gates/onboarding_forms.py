@@ -27,7 +27,7 @@ class EntryForm(forms.Form):
     entry: Entry | None = None
 
     def __init__(self, *args: Any, project_id: int, **options: Any) -> None:
-        super().__init__(*args, **{**options, "empty_permitted": False}, label_suffix="")
+        super().__init__(*args, **{**options, "empty_permitted": False, "label_suffix": ""})
         self.project_id = project_id
 
     def clean(self) -> None:

@@ -71,7 +71,8 @@ export function termsMeter(label, { terms: first, places, text }) {
     const { answered, rate, allowed, quota, minutes_a_day: minutes } = terms;
     const earned = terms.earned + (done - answered) * rate;
     const parts = [rate && money(text.rate, rate), (rate || earned) && money(text.earned, earned)];
-    if (quota !== null) parts.push(text.quota.replace("{count}", done).replace("{limit}", quota));
+    // First, as a narrow screen cuts the end off.
+    if (quota !== null) parts.unshift(text.quota.replace("{count}", done).replace("{limit}", quota));
     else if (allowed !== null) parts.push(text.cap.replace("{limit}", answered + allowed));
     else if (minutes !== null) parts.push(text.minutes.replace("{limit}", minutes));
     label.textContent = parts.filter(Boolean).join(" · ");
