@@ -3,12 +3,12 @@ from collections import Counter
 
 import pytest
 from django.db import IntegrityError, connection
-from django.db.models import Q
 
-from crowd import identities, reservations
+from crowd import identities
 from crowd.models import Payout, PayoutLine, Worker
 from crowd.pay import files, payouts
 from projects.errors import Conflict
+from tests.marketplaces.market import LinkTask
 from tests.pay.support import (
     adjust,
     amounts,
@@ -104,16 +104,16 @@ def test_what_an_erased_worker_is_owed_stays_in_sight(lab):
     assert amounts(pay_out(lab, include_erased=True)) == {gone.id: 50}
 
 
-def test_a_file_leaves_a_marketplaces_money_and_payouts_alone(lab, monkeypatch):
-    batch, worker = lab.batch(pictures=1, rate=10), lab.worker()
-    work(worker, batch, 5)
+def test_a_file_leaves_a_marketplaces_money_and_payouts_alone(lab):
+    task = LinkTask(lab, lab.batch(pictures=4, answers_per_item=5, rate=10))
+    worker = task.complete(0)
     adjust(lab, "bonuses", [worker], 3)
-    monkeypatch.setattr(reservations, "RESERVERS", [lambda project: Q(batch=batch)])
-    assert balance(lab, worker) == {"earned": 13, "reserved": 10, "payable": 3}
-    assert amounts(pay_out(lab)) == {worker.id: 3}
-    monkeypatch.undo()
+    adjust(lab, "bonuses", [worker], 4, batch=task.batch)
+    assert balance(lab, worker) == {"earned": 27, "reserved": 20, "payable": 7}
+    assert amounts(pay_out(lab)) == {worker.id: 7}
+    task.settle(paid=False)
     theirs = payouts.create_payout(owner(), project_of(lab), channel="prolific").pk
-    assert lab.api.get(f"payouts/{theirs}/")["total"] == 10
+    assert lab.api.get(f"payouts/{theirs}/")["total"] == 20
     for method, route in [("GET", "file"), ("POST", "paid"), ("POST", "void")]:
         assert lab.api.call(method, f"payouts/{theirs}/{route}/", expect=409)["reason"] == "not_a_file"
 
