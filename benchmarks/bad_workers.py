@@ -114,7 +114,7 @@ def main() -> None:
         print(f"\n{title}")
         played = (play(crowd, text_only, options.threshold) for crowd in crowds(items, chosen, kinds))
         report([outcome for outcomes in played for outcome in outcomes], kinds)
-    report_long_records(items, seeds)
+    report_long_records(items, seeds[: len(seeds) // 3])
 
 
 if __name__ == "__main__":

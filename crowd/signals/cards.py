@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
-from crowd.models import FilterHit, Participant, Reading, Scorecard, Watch
+from crowd.models import FilterHit, Participant, Reading, Scorecard, Watch, WorkerState
 from crowd.signals.limits import WINDOW
 from crowd.signals.norms import Habits, Sample, habits_of, have_shifted, norms_of
 from crowd.signals.reasons import figures_of, reasons_for
@@ -40,7 +40,7 @@ def score_stale(watch: Watch) -> tuple[list[Scorecard], Habits | None]:
         return [], None
     windows = [_window(card.participant) for card in cards]
     for card, window in zip(cards, windows, strict=True):
-        card.habits, card.last_answer = habits_of(window.values()), max(window, default=0)
+        card.habits, card.last_answer = habits_of([*window.values()]), max(window, default=0)
     shifted = _shifted_norms(watch, cards)
     for card, window in zip(cards, windows, strict=True):
         _score(card, window, watch.norms if shifted is None else shifted)
@@ -50,7 +50,9 @@ def score_stale(watch: Watch) -> tuple[list[Scorecard], Habits | None]:
 def save_scores(cards: Sequence[Scorecard]) -> None:
     columns = ["stale", "scored_at", "answers", "last_answer", "has_hits", "habits", "rule_answers", "rule_suspicion"]
     Scorecard.objects.bulk_create(cards, update_conflicts=True, unique_fields=["participant"], update_fields=columns)
-    Participant.objects.bulk_update([card.participant for card in cards], ["suspicion", "reasons", "signals"])
+    # A withdrawal wipes the worker's suspicion, and it must not come back.
+    present = Participant.objects.exclude(worker__state=WorkerState.WITHDRAWN)
+    present.bulk_update([card.participant for card in cards], ["suspicion", "reasons", "signals"])
 
 
 def _window(participant: Participant) -> dict[int, Sample]:

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 SIGNALS = {
-    "speed": "Speed",
+    "speed": "Rushed",
     "repetition": "Repetition",
-    "prompt": "Copies the prompt",
-    "copying": "Copies others",
+    "prompt": "Prompt copied",
+    "copying": "Others copied",
     "dummy": "No response",
     "filters": "Filter hits",
     "language": "Wrong language",
-    "typing": "Pasted or untyped",
+    "typing": "Not typed",
 }
 
 

@@ -1,8 +1,9 @@
 """What is usual in a project's crowd, for each task kind. All of it is plain JSON, so that it can be stored."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from statistics import fmean, median
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from statistics import median
 from typing import NamedTuple
 
 from crowd.signals.checks import Marks, check_of
@@ -25,23 +26,35 @@ class Sample(NamedTuple):
     seconds: float | None = None
     copied_from: int | None = None
 
-    @property
-    def working_seconds(self) -> float | None:
-        """Declining to respond is quick for everyone, so it says nothing of speed."""
-        return None if self.marks.get("empty") else self.seconds
+
+class Tally(NamedTuple):
+    """Of one worker's answers of one kind."""
+
+    # For each mark, how many answers met it and how many were judged.
+    marks: dict[str, tuple[int, int]]
+    seconds: list[float]
 
 
-def habits_of(samples: Iterable[Sample]) -> Habits:
-    values: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for sample in samples:
-        for mark, met in sample.marks.items():
-            values[sample.kind, mark].append(met)
-        if sample.working_seconds is not None:
-            values[sample.kind, PACE].append(sample.working_seconds)
+def tallies_of(samples: Sequence[Sample]) -> dict[str, Tally]:
+    tallies = {}
+    for kind in sorted({sample.kind for sample in samples}):
+        own = [sample for sample in samples if sample.kind == kind]
+        counts = Counter(chain.from_iterable(sample.marks.items() for sample in own))
+        marks = {mark: (counts[mark, True], counts[mark, True] + counts[mark, False]) for mark, _ in sorted(counts)}
+        # Declining to respond is quick for everyone, so it says nothing of speed.
+        seconds = [one.seconds for one in own if one.seconds is not None and not one.marks.get("empty")]
+        tallies[kind] = Tally(marks, seconds)
+    return tallies
+
+
+def habits_of(samples: Sequence[Sample]) -> Habits:
     habits: Habits = {}
-    for (kind, name), series in values.items():
-        if len(series) >= LEAST_ANSWERS:
-            habits.setdefault(kind, {})[name] = round(median(series) if name == PACE else fmean(series), 3)
+    for kind, (marks, seconds) in tallies_of(samples).items():
+        habits[kind] = {
+            mark: round(met / out_of, 3) for mark, (met, out_of) in marks.items() if out_of >= LEAST_ANSWERS
+        }
+        if len(seconds) >= LEAST_ANSWERS:
+            habits[kind][PACE] = round(median(seconds), 3)
     return habits
 
 

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from crowd.models import Participant, PauseRule, WorkerState
 from crowd.participants import pause_worker
 from crowd.signals.ranking import ranking_of
+from crowd.signals.reasons import as_percent
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import invalid
@@ -58,6 +59,6 @@ def enforce(rule: PauseRule) -> list[int]:
     due = list(would_pause(rule).filter(scorecard__stale=False))
     for one in due:
         card = one.scorecard
-        reason = f"By the pause rule: suspicion {card.rule_suspicion:.0%} over {card.rule_answers} answers"
+        reason = f"By the pause rule: suspicion {as_percent(card.rule_suspicion)} over {card.rule_answers} answers"
         pause_worker(None, rule.project, one.worker_id, reason)
     return [one.worker_id for one in due]

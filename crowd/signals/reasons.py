@@ -7,8 +7,13 @@ from typing import Any
 
 from crowd.kinds import KINDS
 from crowd.signals.limits import ENOUGH_ANSWERS, LATELY
-from crowd.signals.norms import Habits, Sample, usual_seconds
+from crowd.signals.norms import Habits, Sample, tallies_of, usual_seconds
 from crowd.signals.scoring import Assessment, Finding
+
+
+def as_percent(suspicion: float) -> str:
+    """Rounded down, so that it never reads as certain, or as over a threshold that it is under."""
+    return f"{min(int(suspicion * 100), 99)}%"
 
 
 def figures_of(assessment: Assessment) -> dict[str, dict[str, Any]]:
@@ -37,14 +42,14 @@ def _sentence(finding: Finding, samples: Sequence[Sample], norms: Habits) -> str
     kind, (check, _, field) = KINDS[finding.kind], finding.mark.partition(":")
     which = f"{kind.label.lower()} answers" if len({one.kind for one in samples}) > 1 else "answers"
     what = finding.check.finding.format(field=f" in “{kind.fields[field]}”" if field else "")
-    sentence = f"{finding.count} of {'their last ' if finding.lately else ''}{finding.out_of} {which} {what}"
+    sentence = f"{'Lately, ' if finding.lately else ''}{finding.count} of {finding.out_of} {which} {what}"
 
     judged = [one for one in (samples[-LATELY:] if finding.lately else samples) if one.kind == finding.kind]
     if check == "rushed":
-        own = median(one.working_seconds for one in judged if one.working_seconds is not None)
-        return f"{sentence} (their median is {own:.1f} s, the crowd's {usual_seconds(norms, finding.kind):.1f} s)."
+        own, usual = median(tallies_of(judged)[finding.kind].seconds), usual_seconds(norms, finding.kind)
+        return f"{sentence} (their median is {own:.1f}\u00a0s, the crowd's {usual:.1f}\u00a0s)."
     if check == "copied":
         source, times = Counter(one.copied_from for one in judged if one.copied_from).most_common(1)[0]
-        if times > 1:
+        if times > 2:
             return f"{sentence} ({times} match worker #{source})."
     return f"{sentence} (about {finding.usual:.0%} is usual)." if finding.usual >= 0.05 else f"{sentence}."

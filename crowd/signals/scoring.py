@@ -5,7 +5,7 @@ Honest workers differ, so their rate is drawn from a beta distribution; that is 
 alarm, however many answers show it.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -14,7 +14,7 @@ from statistics import fmean
 
 from crowd.signals.checks import SIGNALS, Check, check_of
 from crowd.signals.limits import ENOUGH_ANSWERS, LATELY, WINDOW
-from crowd.signals.norms import Habits, Sample, usual_rate, usual_seconds
+from crowd.signals.norms import Habits, Sample, tallies_of, usual_rate, usual_seconds
 
 PRIOR_ODDS = 1 / 9
 # The chance that a bad worker shows any one signal.
@@ -24,6 +24,7 @@ BAD_SHARES = (0.15, 0.25, 0.35, 0.5, 0.7, 0.9)
 LARGE_SHARES = (0.55, 0.7, 0.85, 0.97)
 # Or they dabble: a few answers of every fault, with none that stands out.
 DABBLES = 0.2
+DABBLER_SHOWS = 0.75
 SMALL_SHARES = (0.03, 0.08, 0.15, 0.25)
 RUSHED = 1 / 3
 NOTABLE = 3
@@ -77,29 +78,25 @@ def assess(samples: Sequence[Sample], norms: Habits) -> Assessment:
     return Assessment(suspicion, len(samples), sorted(strongest.values(), key=_strength, reverse=True))
 
 
-def _strength(finding: Finding) -> tuple[bool, float, float]:
+def _strength(finding: Finding) -> tuple[bool, float, bool, float]:
     """Low odds say more about the number of answers than about the worker, so among those the excess decides."""
     excess = finding.count - finding.usual * finding.out_of
-    return finding.notable, finding.odds if finding.notable else 0, excess
+    # An ordinary count for one field would read as if it were of whole answers.
+    is_whole = ":" not in finding.mark
+    return finding.notable, finding.odds if finding.notable else 0, is_whole, excess
 
 
 def _findings(samples: Sequence[Sample], norms: Habits, lately: bool) -> list[Finding]:
-    judged: Counter[tuple[str, str]] = Counter()
-    met: Counter[tuple[str, str]] = Counter()
-    for sample in samples:
-        marks, pace = sample.marks, usual_seconds(norms, sample.kind)
-        if pace and sample.working_seconds is not None:
-            marks = marks | {"rushed": sample.working_seconds < pace * RUSHED}
-        for mark, is_met in marks.items():
-            judged[sample.kind, mark] += 1
-            met[sample.kind, mark] += is_met
     findings = []
-    for (kind, mark), out_of in judged.items():
-        count, usual = met[kind, mark], usual_rate(norms, kind, mark)
-        check = check_of(mark)
-        odds = partial(_odds, count, out_of, usual, check.likeness_at(usual))
-        habit, dabbling = (odds(LARGE_SHARES), 1) if check.harmless_at_times else (odds(BAD_SHARES), odds(SMALL_SHARES))
-        findings.append(Finding(kind, mark, count, out_of, usual, habit, dabbling, lately))
+    for kind, (marks, seconds) in tallies_of(samples).items():
+        if seconds and (pace := usual_seconds(norms, kind)):
+            marks["rushed"] = sum(one < pace * RUSHED for one in seconds), len(seconds)
+        for mark, (count, out_of) in marks.items():
+            check, usual = check_of(mark), usual_rate(norms, kind, mark)
+            odds = partial(_odds, count, out_of, usual, check.likeness_at(usual))
+            habit = odds(LARGE_SHARES if check.harmless_at_times else BAD_SHARES)
+            dabbling = 1 if check.harmless_at_times else odds(SMALL_SHARES)
+            findings.append(Finding(kind, mark, count, out_of, usual, habit, dabbling, lately))
     return findings
 
 
@@ -117,11 +114,13 @@ def _log_beta(a: float, b: float) -> float:
 
 def _pooled(findings: Sequence[Finding]) -> float:
     """One signal's checks overlap, so only the strongest counts. The signals themselves count as independent."""
+    by_signal = defaultdict(list)
+    for finding in findings:
+        by_signal[finding.check.signal].append(finding)
     habit = dabbling = 1.0
-    for signal in SIGNALS:
-        own = [one for one in findings if one.check.signal == signal]
-        habit *= 1 - SHOWS + SHOWS * max((one.odds for one in own), default=1)
-        dabbling *= 0.25 + 0.75 * max((one.dabbling_odds for one in own), default=1)
+    for own in by_signal.values():
+        habit *= 1 - SHOWS + SHOWS * max(one.odds for one in own)
+        dabbling *= 1 - DABBLER_SHOWS + DABBLER_SHOWS * max(one.dabbling_odds for one in own)
     # A bad worker shows at least one signal, so the case of none is taken out.
     clean = (1 - SHOWS) ** len(SIGNALS)
     return (1 - DABBLES) * (habit - clean) / (1 - clean) + DABBLES * dabbling

@@ -5,8 +5,10 @@ from django import template
 from crowd.models import Participant
 from crowd.signals.checks import SIGNALS
 from crowd.signals.limits import ALARM, HIGH
+from crowd.signals.reasons import as_percent
 
 register = template.Library()
+register.filter("suspicion_percent", as_percent)
 
 
 @register.filter

@@ -34,7 +34,7 @@ def test_the_rule_is_off_until_turned_on_and_does_what_its_preview_said(scene):
     assert bad.claim(scene.batch)["reason"] == "worker_paused"
 
     scene.work(newcomer, JUNK, count=2)
-    assert scene.standing(newcomer)["pause_reason"] == "By the pause rule: suspicion 100% over 12 answers"
+    assert scene.standing(newcomer)["pause_reason"] == "By the pause rule: suspicion 99% over 12 answers"
     assert scene.set_rule(enabled=False)["least_answers"] == 12
     assert len(scene.ranking("only=paused")) == 2
     assert list(AuditEvent.objects.filter(action="worker.pause").values_list("actor", flat=True)) == [None, None]

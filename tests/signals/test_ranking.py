@@ -148,8 +148,8 @@ def test_overlapping_sweeps_read_each_answer_once_and_pause_once(scene):
 
 
 def test_the_list_costs_no_query_per_row_and_leaves_out_the_withdrawn(scene):
-    sweep()
     Worker.objects.filter(pk=scene.honest[0].id).update(state=WorkerState.WITHDRAWN)
+    assert scene.standing(scene.honest[0])["signals"] == {}
     with CaptureQueriesContext(connection) as queries:
         assert scene.api.get(f"{scene.base}ranking/")["count"] == 2
     assert sum("crowd_" in one["sql"] for one in queries) == 2

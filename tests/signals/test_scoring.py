@@ -35,7 +35,7 @@ def test_speed_is_judged_against_the_crowd_of_the_same_kind():
     crowd = [answers(9, seconds=seconds) + answers(9, seconds=2, kind="gaze") for seconds in (10, 12, 14)]
     norms = norms_of(map(habits_of, crowd))
     assert reasons_for(assess(quick, norms), quick, norms) == [
-        "20 of 20 answers took less than a third of the usual time (their median is 2.0 s, the crowd's 12.0 s)."
+        "20 of 20 answers took less than a third of the usual time (their median is 2.0\xa0s, the crowd's 12.0\xa0s)."
     ]
     assert suspicion(quick, norms) > HIGH
     assert suspicion(answers(20, seconds=2, kind="gaze"), norms) < 0.1
@@ -75,7 +75,7 @@ def test_a_worker_who_turns_bad_is_noticed_despite_a_long_clean_record():
     assessment = assess(samples, NORMS)
     assert assessment.suspicion > HIGH
     assert reasons_for(assessment, samples, NORMS) == [
-        "8 of their last 10 answers match an uncommon text that another worker wrote earlier (8 match worker #7)."
+        "Lately, 8 of 10 answers match an uncommon text that another worker wrote earlier (8 match worker #7)."
     ]
 
 
