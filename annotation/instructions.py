@@ -15,7 +15,7 @@ def for_gaze() -> str:
         ),
         _("If you cannot see their eyes, as from behind, mark where the eyes would be."),
         _("If they look at the camera, or at something beyond the edge of the picture, choose “Looks outside”."),
-        _("If there is no person, or you cannot make anyone out, report the picture instead of guessing."),
+        _("If there is no person, or you cannot make anyone out, press “Flag” instead of guessing."),
     ]
     return _numbered(opening, notes)
 

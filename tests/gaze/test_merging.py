@@ -2,16 +2,20 @@
 
 import pytest
 from django.core.exceptions import ValidationError
-from django.db import connection, transaction
+from django.db import connection
 from django.template.loader import render_to_string
 from django.test.utils import CaptureQueriesContext
 
+from crowd.blocking import block_worker
+from crowd.gates.withdrawal import withdraw
 from crowd.kinds import KINDS
 from crowd.models import Answer, Item, Worker, WorkerState
-from crowd.review.decisions import decide, follow_reviews
+from crowd.review.bulk import undo_review
+from crowd.review.decisions import decide
+from crowd.review.flags import keep_item, remove_item
 from crowd.screening import screen_again, screen_new_answers
-from crowd.slots import set_withdrawn
 from frontend.console.data import presented_items
+from jobs.models import Job
 from projects.models import Project, Staff
 from tests.support.lab import at_once
 
@@ -48,10 +52,7 @@ class Marking:
         return decide(Staff.objects.get(), self.marks[number], verdict, **options)
 
     def undo(self, review):
-        review.undone_at = review.created_at
-        review.save()
-        with_lock = transaction.atomic(follow_reviews)
-        with_lock(review.reviewer, self.project.pk, list(review.answers.values_list("pk", flat=True)))
+        undo_review(review.reviewer, review)
 
     def converse(self):
         self.lab.worker().answer(self.utterances)
@@ -196,7 +197,7 @@ def test_a_withdrawal_takes_out_every_point_that_the_worker_had_a_part_in(lab):
     for number, left in [(0, [ANN_BETWEEN]), (2, [])]:
         Worker.objects.filter(pk=marking.marks[number].worker_id).update(state=WorkerState.WITHDRAWN)
         assert set(marking.rows()) == {"mark_withdrawn"}
-        screen_again(lab.project, Answer.objects.filter(pk=marking.marks[number].pk))
+        withdraw(None, marking.marks[number].worker_id)
         assert marking.speakers() == left
         if left:
             marking.converse()
@@ -209,19 +210,29 @@ def test_a_withdrawal_takes_out_every_point_that_the_worker_had_a_part_in(lab):
 def test_a_speaker_whom_an_admin_removed_does_not_come_back(lab):
     marking = Marking(lab, ANN, ANN, ANN)
     marking.speakers()
-    removed = Item.objects.filter(kind="utterance")
-    removed.update(removed=True)
-    transaction.atomic(set_withdrawn)(list(removed), True)
+    speaker = Item.objects.get(kind="utterance")
+    remove_item(Staff.objects.get(), speaker)
     marking.decide(0, "exclude")
     assert marking.speakers() == []
+    keep_item(Staff.objects.get(), speaker)
+    assert marking.speakers() == [ANN]
+
+
+def test_a_point_outlasts_a_blocked_worker_while_the_others_confirm_it(lab):
+    marking = Marking(lab, ANN, ANN, ANN_NEARBY)
+    marking.converse()
+    for mark, rows in zip(marking.marks, ([ANN], ["mark_unusable"]), strict=False):
+        block_worker(Staff.objects.get(), mark.worker, exclude_answers=True)
+        for job in Job.objects.filter(finished_at=None):
+            lab.wait({"job": job.pk})
+        assert marking.rows() == rows
 
 
 def test_removing_the_photograph_takes_its_speaker_and_ends_its_disputes(lab):
     marking = Marking(lab, ANN, ANN, BOB)
     marking.converse()
-    for removed, rows, held in [(True, ["mark_unusable"], []), (False, [ANN], [BOB])]:
-        Item.objects.filter(kind="gaze").update(removed=removed)
-        screen_again(lab.project, Answer.objects.filter(kind="gaze"))
+    for settle, rows, held in [(remove_item, ["mark_unusable"], []), (keep_item, [ANN], [BOB])]:
+        settle(Staff.objects.get(), marking.marks[0].item)
         assert (marking.rows(), marking.held()) == (rows, held)
 
 
