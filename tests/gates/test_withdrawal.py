@@ -19,6 +19,7 @@ from projects.models import AuditEvent
 from releases import freezing
 from releases.models import Release
 from tests.gates.helpers import console
+from tests.gaze.test_merging import ANN, ANN_NEARBY, Marking
 from tests.support import lab as support
 
 YES = {"confirm": True}
@@ -62,6 +63,18 @@ def test_it_ends_their_work_and_keeps_what_came_of_it_out_of_later_releases(lab,
     theirs = lab.api.post(f"workers/{responder.id}/withdrawal/", YES)["releases"]
     assert [(one["id"], one["rows"]) for one in theirs] == [(earlier, 4), (later, 2)]
     assert [one["id"] for one in lab.api.get("workers/withdrawn/")["results"]] == [responder.id, author.id]
+
+
+def test_a_marker_sees_only_their_own_points_and_takes_the_merged_ones_with_them(lab, client):
+    marking = Marking(lab, ANN, ANN_NEARBY)
+    marking.converse()
+    marking.decide(0, "accept", feedback="Well placed")
+    release, marker = lab.release(), marking.marks[0].worker_id
+    link = lab.api.post(f"workers/{marker}/link/")["link"]
+    record = client.get(f"{link}record/").text
+    assert "M0.2 0.3 " in record and "0.22" not in record and "/api/" not in record
+    assert [one["id"] for one in lab.api.post(f"workers/{marker}/withdrawal/", YES)["releases"]] == [release]
+    assert Item.objects.get(pk=Answer.objects.get(kind="utterance").item_id).withdrawn
 
 
 def test_a_release_without_a_count_is_read_and_one_without_files_is_still_listed(lab, dialogue):
