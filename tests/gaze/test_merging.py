@@ -275,3 +275,11 @@ def test_the_thumbnail_draws_an_answer_over_the_others(lab):
         others, red = render_to_string(item["template"], {"item": item, **context}).split('<g class="own">')
         assert own in red and others.count('<g class="other">') == 3
         assert (others.count('class="ray"'), others.count('class="dot"')) == (2, 3)
+
+
+def test_a_thumbnail_for_a_worker_has_no_note_for_staff(lab):
+    lab.import_photos(1)
+    item = lab.worker().claim(lab.batch("gaze"))["item"]
+    (for_staff,) = presented_items([("gaze", item["id"])]).values()
+    drawn = [render_to_string(for_staff["template"], {"item": one}) for one in (for_staff, item)]
+    assert ["Not marked yet" in one for one in drawn] == [True, False]
