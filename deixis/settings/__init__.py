@@ -130,7 +130,13 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
-    "ENUM_NAME_OVERRIDES": {"JobState": "jobs.models.JobState", "BatchState": "crowd.models.BatchState"},
+    "ENUM_NAME_OVERRIDES": {
+        "JobState": "jobs.models.JobState",
+        "BatchState": "crowd.models.BatchState",
+        "WorkerState": "crowd.models.WorkerState",
+        "FlagState": "crowd.models.FlagState",
+        "PayoutState": "crowd.models.PayoutState",
+    },
 }
 
 CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT, CELERY_BROKER_TRANSPORT_OPTIONS = environment.broker(DATA_DIR)

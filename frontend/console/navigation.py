@@ -10,10 +10,11 @@ from projects.models import Project
 _FOR_ADMINS_FIRST = {
     "Overview": {"Overview": "project"},
     "Data": {"Data": "data"},
-    "Batches": {"Batches": "batches"},
+    "Batches": {"Batches": "batches", "Entrances": "entrances", "Onboarding": "onboardings", "Consent": "consent"},
     "Review": {
         "Queue": "queue",
         "By worker": "pilot",
+        "Ranking": "ranking",
         "Answers": "answers",
         "Flags": "flags",
         "Filters": "filters",

@@ -7,10 +7,11 @@ from django.core.management import call_command
 
 from projects.models import AuditEvent, Staff
 from projects.staff import issue_sign_in_path
-from tests.support import files
+from tests.marketplaces.conftest import prolific, prolific_server  # noqa: F401
+from tests.support.everything import fill_project
 
 PUBLIC = {"health/"}
-FOR_WORKERS = re.compile(r"leases/|batches/\d+/(claim|progress)/")
+FOR_WORKERS = re.compile(r"leases/|me/|batches/\d+/(claim|progress|consent|onboarding)/")
 FOR_RESEARCHERS = re.compile(r"GET (projects/(\d+/)?$|jobs/|releases/|runs/)|POST (runs/|jobs/)")
 SHARED_BY_ADMINS = re.compile(r"workers/|whitelists/")
 
@@ -18,22 +19,15 @@ SHARED_BY_ADMINS = re.compile(r"workers/|whitelists/")
 @pytest.fixture
 def world(lab):
     """One of everything, and every documented route with those ids filled in."""
-    batch, worker = lab.batch(pictures=3), lab.worker()
-    lab.import_dialogue(files.dialogue(20))
-    claimed, release = worker.claim(batch), lab.release()
-    run = lab.api.post("runs/", {"release": release, "task": "verbal"})
-    ids = {
-        **{"projects": lab.project, "batches": batch, "leases": claimed["lease"], "items": claimed["item"]["id"]},
-        **{"workers": worker.id, "whitelists": lab.whitelist(worker), "answers": lab.answers()[0]["id"]},
-        **{"releases": release, "runs": run["id"], "jobs": run["job"]},
-    }
+    ids = fill_project(lab, "Text")
     routes = []
     for template, methods in lab.api.get("schema/")["paths"].items():
         path = template.removeprefix("/api/v1/")
         own_id = ids.get(path.partition("/")[0])
-        path = path.format(id=own_id, member=Staff.objects.get().pk, worker=worker.id, task="verbal", split="test")
+        others = {"member": ids["members"], "worker": ids["workers"], "item": ids["items"], "position": 1}
+        path = path.format(id=own_id, task="verbal", split="test", **others)
         routes += [(method.upper(), path) for method in methods if path not in PUBLIC]
-    assert len(routes) > 45
+    assert len(routes) > 140
     return routes
 
 
@@ -51,8 +45,8 @@ def test_a_worker_is_refused_staff_routes_and_anothers_lease_answer_and_media(la
     other = lab.worker().api
     assert statuses(other, [route for route in world if not FOR_WORKERS.match(route[1])]) == {403}
     leases = [route for route in world if route[1].startswith("leases/")]
-    body = {"answer": {"text": "Mine now."}, "draft": {}}
-    assert [other.request(method, path, json=body).status_code for method, path in leases] == [404] * 4
+    body = {"answer": {"text": "Mine now."}, "draft": {}, "reason": "Blurred"}
+    assert [other.request(method, path, json=body).status_code for method, path in leases] == [404] * 5
 
 
 def test_staff_cannot_act_as_workers(lab, world):

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, ImageChops, ImageStat
 from playwright.sync_api import expect
 
+from tests.browser.console import click, open_batch
 from tests.browser.pages import PHONE, Screen, answer_by_keyboard
 from tests.samples import sample
 from tests.support import files
@@ -32,22 +33,6 @@ def check_screen(page, photo, eye, gaze):
     assert any(screen.is_red([(a + b) / 2 for a, b in zip(eye, gaze, strict=True)], dx) for dx in (-1, 0, 1))
 
 
-def click(page, name):
-    page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.click()
-
-
-def open_batch(page, kind, name, follows=None):
-    click(page, "Batches")
-    click(page, f"New {kind} batch")
-    page.get_by_label("Name").fill(name)
-    page.get_by_label("Whitelist").select_option(label="Photo pilot")
-    if follows:
-        page.get_by_label("Follow a batch").select_option(label=follows)
-    click(page, "Create draft")
-    click(page, "Open")
-    expect(page.locator("h1 .badge")).to_have_text("open")
-
-
 def test_real_photographs_go_through_both_tasks_to_a_downloaded_release(page, server, tmp_path):
     photos = sample("gazefollow/photos")
     marks = true_marks(photos / "test_annotations.txt")
@@ -56,7 +41,7 @@ def test_real_photographs_go_through_both_tasks_to_a_downloaded_release(page, se
     page.goto(server.sign_in_link("photographer"))
     click(page, "Whitelists")
     page.get_by_label("Name").fill("Photo pilot")
-    click(page, "Create whitelist")
+    click(page, "Create whitelist", "Workers")
     page.get_by_label("Names").fill("\n".join(f"=髙, {number}" for number in range(6)))
     page.get_by_label("Put them on a whitelist").select_option(label="Photo pilot")
     click(page, "Make their links")
@@ -74,8 +59,8 @@ def test_real_photographs_go_through_both_tasks_to_a_downloaded_release(page, se
     page.get_by_label("Images, as a zip").set_input_files(tmp_path / "photos.zip")
     click(page, "Import")
     expect(page.locator(".tiles .card", has_text="People added")).to_contain_text("4")
-    open_batch(page, "utterance", "Photo lines")
-    open_batch(page, "response", "Photo replies", follows="Photo lines")
+    open_batch(page, "utterance", {"Name": "Photo lines", "Whitelist": "Photo pilot"})
+    open_batch(page, "response", {"Name": "Photo replies", "Whitelist": "Photo pilot", "Follow a batch": "Photo lines"})
 
     work = page.context.new_page()
     for link, batch in [(author, "Photo lines"), *((link, "Photo replies") for link in responders)]:
@@ -129,8 +114,9 @@ def test_an_admin_filters_excludes_releases_and_trains_on_a_phone(page, live, se
     click(page, "Apply")
     page.locator("tr", has_text="Kettles").get_by_role("link", name="6").click()
     expect(page.locator(".answer")).to_have_count(6)
-    click(page, "Exclude")
-    expect(page.get_by_role("button", name="Restore")).to_be_visible()
+    page.locator(".answer input").first.check()
+    click(page, "Pay but exclude")
+    expect(page.locator(".answer.exclude")).to_have_count(1)
     click(page, "Filters")
     click(page, "Undo last change")
     expect(page.locator("summary", has_text="Kettles")).to_have_count(0)

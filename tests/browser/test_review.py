@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.console import press
 from tests.browser.pages import LAPTOP, PHONE
 from tests.support.lab import eventually
 from tests.support.reviewer import Reviewer
@@ -16,12 +17,6 @@ def console(page, live, server):
     """Opens a page of the project, signed in."""
     page.goto(server.sign_in_link())
     return lambda path: page.goto(f"{server.url}/console/projects/{live.project}/{path}")
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-    expect(page.locator("#queue")).to_have_attribute("aria-busy", "false")
 
 
 def test_the_queue_is_worked_by_keyboard_alone(page, live, console):

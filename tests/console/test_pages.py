@@ -6,11 +6,12 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.utils import timezone
 
-from crowd.models import Batch
+from crowd.models import Batch, Whitelist, Worker
 from frontend.console import urls
 from projects.models import SignInLink, Staff
 from projects.staff import issue_sign_in_path
-from tests.support import files
+from tests.marketplaces.conftest import prolific, prolific_server  # noqa: F401
+from tests.support.everything import fill_project
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -29,30 +30,25 @@ def base(lab):
 @pytest.fixture
 def project_paths(lab, base):
     """Every path within a project that has one of everything, with markup wherever text can go."""
-    batch = lab.batch(pictures=12, name=MARKUP, instructions=MARKUP)
-    lab.import_dialogue([(f"{MARKUP} {row[0]}", *row[1:3], f"{MARKUP} {row[3]}", "") for row in files.dialogue(24)])
-    lab.api.post("workers/", {"name": MARKUP})
-    rule = {"name": MARKUP, "type": "contains", "value": f"{MARKUP} What a fine kettle"}
-    preview = lab.wait(lab.api.post(f"projects/{lab.project}/rules/preview/", {"rules": [rule]}))
-    lab.rules(body={"rules": [rule]})
-    release = lab.release(name=MARKUP)
-    values = {
-        **{"batch_id": batch, "answer_id": lab.answers()[0]["id"], "release_id": release, "job_id": preview["id"]},
-        **{"staff_id": Staff.objects.get().pk, "kind": "response", "change": "open"},
-        "run_id": lab.api.post("runs/", {"release": release, "task": "verbal"})["id"],
-    }
+    ids = fill_project(lab, MARKUP)
+    values = {f"{name.removesuffix('s').replace('-', '_')}_id": value for name, value in ids.items()}
+    values |= {"batch_id": ids["batches"], "staff_id": ids["members"], "group_id": ids["participant-groups"]}
+    values |= {"kind": "response", "change": "open", "position": 1}
     return [
         base + re.sub(r"<\w+:(\w+)>", lambda part: str(values[part[1]]), str(one.pattern))
         for one in urls.within_project
     ]
 
 
-def test_every_page_shows_users_text_as_text(lab, project_paths):
+def test_every_page_shows_users_text_as_text(lab, base, project_paths):
     admin = signed_in("owner")
-    jobs = [f"{project_paths[0]}jobs/{job['id']}/" for job in lab.api.get("jobs/")["results"]]
-    replies = [
-        admin.get(path) for path in [*project_paths, *jobs, "/console/", "/console/workers/", "/console/whitelists/"]
-    ]
+    jobs = [f"{base}jobs/{job['id']}/" for job in lab.api.get("jobs/")["results"]]
+    shared = ["", "workers/", "workers/withdrawn/", "whitelists/"]
+    shared += [f"workers/{Worker.objects.get(name=MARKUP).pk}/{page}/" for page in ("block", "withdraw")]
+    shared += [f"whitelists/{Whitelist.objects.get().pk}/{page}" for page in ("", "history/")]
+    cards = f"{base}review/cards/?of=0"
+    replies = [admin.get(path) for path in [*project_paths, *jobs, cards, *(f"/console/{path}" for path in shared)]]
+    replies = [reply for reply in replies if "attachment" not in reply.get("Content-Disposition", "")]
     assert {reply.status_code for reply in replies} == {200, 405}
     assert not any(MARKUP in reply.text for reply in replies)
     assert sum("&lt;script&gt;alert(1)" in reply.text for reply in replies) > 10
@@ -79,7 +75,20 @@ def test_a_researcher_sees_releases_runs_and_their_jobs_only(lab, base, project_
 
 def test_every_page_of_an_empty_project_says_what_to_do_next(lab, base):
     admin = signed_in("owner")
-    for page in ("", "data/", "items/utterance/", "batches/", "answers/", "releases/", "runs/", "jobs/"):
+    pages = [
+        "",
+        "data/",
+        "items/utterance/",
+        "batches/",
+        "answers/",
+        "releases/",
+        "runs/",
+        "jobs/",
+        "review/",
+        "flags/",
+    ]
+    pages += ["review/workers/", "decisions/", "audits/", "ranking/", "pay/", "entrances/", "consent/", "onboardings/"]
+    for page in pages:
         assert re.search(r'class="(card )?empty"', admin.get(base + page).text), page
 
 

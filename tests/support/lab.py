@@ -144,8 +144,8 @@ class Lab:
     def import_dialogue(self, rows):
         return self.import_file("vfd", files.vfd_table(rows))
 
-    def worker(self):
-        return Worker(self.api, self.api.post("workers/", {"name": f"Worker {next(_serial)}"}, 201))
+    def worker(self, name=None):
+        return Worker(self.api, self.api.post("workers/", {"name": name or f"Worker {next(_serial)}"}, 201))
 
     def workers(self, count):
         return [self.worker() for _ in range(count)]

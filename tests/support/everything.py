@@ -1,0 +1,49 @@
+"""A project with one of everything, for the tests that walk every route."""
+
+from crowd.screening import screen_all_projects
+from marketplaces.models import BonusPayment, ParticipantGroup
+from projects.models import Staff
+from tests.marketplaces.market import LinkTask
+from tests.support import files
+
+
+def fill_project(lab, text):
+    """Puts `text` wherever users' text can go. Returns the ids by the names that REST gives their collections."""
+    api, own = lab.api, {"project": lab.project}
+    batch = lab.batch(pictures=12, name=text, instructions=text, rate=10, answers_per_item=2)
+    lab.import_dialogue([(f"{text} {row[0]}", *row[1:3], f"{text} {row[3]}", "") for row in files.dialogue(24)])
+    worker = lab.worker(text)
+    answer = worker.answer(batch, {"text": f"{text} Is that mine?"})
+    worker.api.post(f"leases/{worker.claim(batch)['lease']}/flag/", {"reason": text})
+    claimed = worker.claim(batch)
+
+    task = LinkTask(lab, batch, name=text)
+    reconciliation = task.reconcile(f"code\n{task.complete(0).code}\n{text}\n")
+    whitelist = api.post("whitelists/", {"name": text})["id"]
+    api.post(f"whitelists/{whitelist}/members/", {"workers": [worker.id], "reason": text})
+    audit = api.post("audits/", {**own, "name": text, "size": 2, "categories": [text]})["id"]
+    api.call("PUT", f"audits/{audit}/entries/1/", {"faults": [text]})
+    question = {"text": text, "choices": [text, "Other"], "right": 0}
+    rule = {"name": text, "type": "contains", "value": f"{text} What a fine kettle"}
+    preview = lab.wait(api.post(f"projects/{lab.project}/rules/preview/", {"rules": [rule]}))
+    lab.rules(body={"rules": [rule]})
+    screen_all_projects()
+    release = lab.release(name=text)
+    run = api.post("runs/", {"release": release, "task": "verbal"})
+    payout = api.post("payouts/", own)["id"]
+    api.post(f"projects/{lab.project}/consent/", {"text": text})
+    return {
+        **{"projects": lab.project, "batches": batch, "leases": claimed["lease"], "items": claimed["item"]["id"]},
+        **{"workers": worker.id, "whitelists": whitelist, "answers": answer, "audits": audit, "payouts": payout},
+        **{"releases": release, "runs": run["id"], "jobs": preview["id"], "members": Staff.objects.get().pk},
+        **{"entrances": task.id, "link-files": task.make_links(1)["id"], "reconciliations": reconciliation["id"]},
+        "reviews": api.post("reviews/", {**own, "answers": [answer], "verdict": "accept", "feedback": text})["id"],
+        "onboardings": api.post("onboardings/", {**own, "name": text, "questions": [question]})["id"],
+        # Made directly, since their routes would call Prolific.
+        "bonus-payments": BonusPayment.objects.create(
+            entrance_id=task.id, payout_id=payout, job_id=preview["id"], people=1, total=10
+        ).pk,
+        "participant-groups": ParticipantGroup.objects.create(
+            project_id=lab.project, whitelist_id=whitelist, group_id="0" * 24, created_by=Staff.objects.get()
+        ).pk,
+    }
