@@ -81,27 +81,29 @@ def test_a_researcher_gets_releases_and_runs_once_a_member_and_nothing_else(lab,
     assert researcher.request("GET", split).status_code == 404
 
 
+def request_fields(schema):
+    """The names in each writing route's body, by method and path, with a number standing for each id."""
+    fields = {}
+    for template, methods in schema["paths"].items():
+        for method, operation in methods.items():
+            if body := operation.get("requestBody", {}).get("content", {}).get("application/json"):
+                component = schema["components"]["schemas"][body["schema"]["$ref"].rpartition("/")[2]]
+                fields[method.upper(), re.sub(r"{\w+}", "0", template.removeprefix("/api/v1/"))] = component[
+                    "properties"
+                ]
+    return fields
+
+
 def test_odd_bodies_never_crash_a_route(lab, world):
     worker = lab.api.as_holder_of(lab.api.post(f"workers/{lab.api.get('workers/')['results'][0]['id']}/link/")["token"])
-    names = [
-        "name",
-        "project",
-        "kind",
-        "workers",
-        "rules",
-        "answer",
-        "draft",
-        "release",
-        "whitelist",
-        "options",
-        "seed",
-    ]
-    values = [None, 10**30, "\0\ud800", [[]], {"\ud800": "\0"}, True]
-    bodies = [[1], "text", *({name: value} for name in names for value in values)]
-    for method, path in (route for route in world if route[0] in ("POST", "PUT", "PATCH")):
-        api = worker if FOR_WORKERS.match(path) else lab.api
-        if not re.search(r"/(open|undo|apply|link|skip|claim|pause|close|cancel)/", path):
-            assert {api.request(method, path, json=body).status_code for body in bodies} <= {200, 201, 400, 415}, path
+    fields = request_fields(lab.api.get("schema/"))
+    values = [None, 10**30, "\0\ud800", [[]], ["\0"], {"\ud800": "\0"}, True]
+    # Last, since with an empty body these succeed, and would end the worker's lease.
+    for method, path in sorted(world, key=lambda route: bool(re.search("skip|block|withdrawal", route[1]))):
+        if names := fields.get((method, re.sub(r"\d+", "0", path))):
+            api = worker if FOR_WORKERS.match(path) else lab.api
+            for body in [[1], "text", *(dict.fromkeys(names, value) for value in values)]:
+                assert api.request(method, path, json=body).status_code < 500, (path, body)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from tests.marketplaces.conftest import prolific, prolific_server  # noqa: F401
 from tests.support.everything import fill_project
 
 MARKUP = "<script>alert(1)</script>"
+FOR_STUDIES = ("/approve/", "/bonuses/")
 
 
 def signed_in(name, **options):
@@ -49,7 +50,11 @@ def test_every_page_shows_users_text_as_text(lab, base, project_paths):
     cards = f"{base}review/cards/?of=0"
     replies = [admin.get(path) for path in [*project_paths, *jobs, cards, *(f"/console/{path}" for path in shared)]]
     replies = [reply for reply in replies if "attachment" not in reply.get("Content-Disposition", "")]
-    assert {reply.status_code for reply in replies} == {200, 405}
+    # The project's entrance hands out links, so it lacks the pages of a Prolific study.
+    assert {reply.status_code for reply in replies if not reply.request["PATH_INFO"].endswith(FOR_STUDIES)} == {
+        200,
+        405,
+    }
     assert not any(MARKUP in reply.text for reply in replies)
     assert sum("&lt;script&gt;alert(1)" in reply.text for reply in replies) > 10
 
