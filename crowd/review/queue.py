@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from crowd.models import Answer, Worker, WorkerState
-from crowd.review.search import matching_answers
+from crowd.review.search import RARE_STATUSES, matching_answers
 from projects.models import Project
 
 # Stands for the authors of imported answers, who come last.
@@ -20,17 +20,24 @@ def waiting_answers(project: Project, search: Mapping[str, Any]) -> QuerySet[Ans
 def workers_in_order(project: Project, search: Mapping[str, Any]) -> list[int]:
     """Those with answers waiting. Held answers keep work and pay waiting, so their writers precede equal suspects."""
     waiting = waiting_answers(project, search)
-    held = set(waiting.filter(hold__gt="").values_list("worker", flat=True).distinct())
+    held = set(matching_answers(project, status="held").values_list("worker", flat=True).distinct())
     suspicion = dict(project.participants.values_list("worker", "suspicion"))
-    writers = Worker.objects.filter(Exists(waiting.filter(worker=OuterRef("pk"))))
+    if search.get("status") in RARE_STATUSES:
+        writers = Worker.objects.filter(pk__in=waiting.values("worker"))
+    else:
+        writers = Worker.objects.filter(Exists(waiting.filter(worker=OuterRef("pk"))))
     # A withdrawn worker's answers are out whatever the verdict, but the pay for a held one waits for it.
     found = [pk for pk, state in writers.values_list("pk", "state") if state != WorkerState.WITHDRAWN or pk in held]
     found.sort(key=lambda pk: (-round(suspicion.get(pk, 0), 2), pk not in held, pk))
-    return [*found, NO_WORKER] if waiting.filter(worker=None).exists() else found
+    return [*found, NO_WORKER] if waiting_of(project, search, NO_WORKER).exists() else found
 
 
 def waiting_of(project: Project, search: Mapping[str, Any], worker_id: int) -> QuerySet[Answer]:
-    return waiting_answers(project, search).filter(worker=worker_id or None).order_by("id")
+    if worker_id == NO_WORKER:
+        # Imported answers belong to no batch.
+        imported = waiting_answers(project, search).filter(worker=None).order_by("id")
+        return imported.none() if search.get("batch") else imported
+    return waiting_answers(project, {**search, "worker": worker_id}).order_by("id")
 
 
 def next_in_queue(project: Project, search: Mapping[str, Any], count: int) -> list[int]:

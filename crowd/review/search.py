@@ -1,11 +1,12 @@
 """Finding a project's answers."""
 
 from collections.abc import Collection
+from typing import Any
 
-from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+from django.db.models import F, Prefetch, Q, QuerySet
 
 from crowd.filters.current import current_rule_set
-from crowd.models import Answer, FilterHit, Verdict, Worker, WorkerState
+from crowd.models import Answer, Decision, FilterHit, Verdict, Worker, WorkerState
 from crowd.usable import AWAITING_REVIEW, USABILITY_COLUMNS, why_unusable
 from formats.text import normalise
 from projects.models import Project
@@ -21,9 +22,10 @@ STATUSES = {
     "kept": "Kept",
 }
 
+RARE_STATUSES = ("held", "filtered")
+
 _BY_STATUS = {
     "unreviewed": Q(decision=None),
-    "held": AWAITING_REVIEW,
     "accepted": Q(decision__verdict=Verdict.ACCEPT),
     "excluded": Q(decision__verdict=Verdict.EXCLUDE),
     "rejected": Q(decision__verdict=Verdict.REJECT),
@@ -51,7 +53,12 @@ def matching_answers(
 ) -> QuerySet[Answer]:
     """`up_to` is the id of the newest answer that an admin has seen, so that a bulk action takes no later one."""
     exact = {"kind": kind, "batch": batch, "worker": worker, "item": item, "reviews": review, "pk__lte": up_to}
-    answers = project.answer_set.filter(**{name: value for name, value in exact.items() if value})
+    if worker or worker_name or item or review or rule or status in RARE_STATUSES:
+        # Written so that it suits no index: SQLite would take the project's over those of the narrower conditions.
+        answers = Answer.objects.alias(owner=F("project") + 0).filter(owner=project.pk)
+    else:
+        answers = project.answer_set.all()
+    answers = answers.filter(**{name: value for name, value in exact.items() if value})
     if unreviewed:
         answers = answers.filter(decision=None)
     if worker_name:
@@ -63,11 +70,24 @@ def matching_answers(
         answers = answers.filter(pk__in=current_hits(project).filter(rule=rule).values("answer"))
     if status == "filtered":
         return answers.filter(pk__in=current_hits(project).values("answer"))
+    if status == "held":
+        return answers.filter(pk__in=_held(project))
     if status == "kept":
-        standing = answers.filter(Q(decision__verdict=Verdict.ACCEPT) | Q(decision=None, hold=""), item__removed=False)
-        hit = Exists(current_hits(project).filter(answer=OuterRef("pk")))
-        return standing.exclude(worker__state=WorkerState.WITHDRAWN).exclude(hit)
+        return _kept(project, answers)
     return answers.filter(_BY_STATUS[status]) if status else answers
+
+
+def _held(project: Project) -> QuerySet[Answer, dict[str, Any]]:
+    return Answer.objects.filter(AWAITING_REVIEW, batch__in=project.batches.all()).values("pk")
+
+
+def _kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
+    # What is out is rare, so lists of it cost less than joins to every answer.
+    decided_out = Decision.objects.exclude(verdict=Verdict.ACCEPT).values("answer")
+    for out in (decided_out, _held(project), current_hits(project).values("answer")):
+        answers = answers.exclude(pk__in=out)
+    answers = answers.exclude(item__in=project.item_set.filter(removed=True))
+    return answers.exclude(worker__in=Worker.objects.filter(state=WorkerState.WITHDRAWN))
 
 
 def with_details(project: Project, answer_ids: Collection[int]) -> list[Answer]:

@@ -21,7 +21,7 @@ _FOR_ADMINS_FIRST = {
         "Audits": "audits",
         "Decisions": "decisions",
     },
-    "Pay": {"Pay": "pay"},
+    "Pay": {"Balances": "pay", "Payouts": "payouts", "Ledger": "ledger", "Settings": "project_settings"},
 }
 _FOR_ALL = {"Releases": {"Releases": "releases"}, "Runs": {"Runs": "runs"}, "Jobs": {"Jobs": "jobs"}}
 _FOR_ADMINS_LAST = {"Members": {"Members": "members"}}

@@ -5,7 +5,6 @@ from typing import Any
 from babel.dates import format_timedelta
 from django import template
 from django.templatetags.static import static
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 
@@ -17,12 +16,10 @@ from crowd.dashboard.wages import Work, wage_of
 from crowd.models import Batch, BatchState, Worker
 from crowd.pay.balances import Balance, Totals, totals_of
 from frontend.console.charts import Share, share_chart
-from frontend.console.navigation import Link
 from frontend.console.pay import drawing
 from projects.models import Project
 
 MOST_WORKERS_SHOWN = 10
-PAY_PAGES = {"Balances": "pay", "Payouts": "payouts", "Ledger": "ledger", "Settings": "project_settings"}
 
 register = template.Library()
 
@@ -30,13 +27,6 @@ register = template.Library()
 @register.simple_tag
 def dashboard_styles() -> str:
     return format_html('<link rel="stylesheet" href="{}">', static("frontend/dashboard.css"))
-
-
-@register.inclusion_tag("console/pay/links.html", takes_context=True)
-def pay_links(context: Any) -> dict[str, Any]:
-    urls = {label: reverse(f"console:{page}", args=[context["project"].pk]) for label, page in PAY_PAGES.items()}
-    current = max(filter(context["request"].path.startswith, urls.values()), key=len)
-    return {"links": [Link(label, url, url == current) for label, url in urls.items()]}
 
 
 @register.inclusion_tag("console/pay/batch_dashboard.html")

@@ -3,24 +3,27 @@
 from typing import Any
 
 from django import forms
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from crowd.filters.from_answer import rule_against
 from crowd.filters.versions import preview_rules
-from crowd.models import Review, Worker
+from crowd.models import Answer, Review, Worker
 from crowd.review.bulk import decide_search
 from crowd.review.decisions import decide_many
 from crowd.review.history import with_sizes
 from crowd.review.search import matching_answers
-from frontend.console.pages import StaffRequest, admin_page, errors_shown_in, page_of
+from frontend.console.pages import StaffRequest, admin_page, errors_shown_in
 from frontend.console.review.cards import cards_of
 from frontend.console.review.search import SearchForm, hidden_id
 from projects.errors import invalid
 from projects.models import Project
 
 PAGE_SIZE = 48
+_FEW = 2000
 _JUST_DECIDED = "just_decided"
 
 
@@ -54,6 +57,13 @@ def _ticked(request: StaffRequest) -> set[int]:
     return {int(one) for one in request.POST.getlist("answers") if one.isdecimal() and len(one) <= 18}
 
 
+def _page_of_ids(request: StaffRequest, answers: QuerySet[Answer]) -> Page[int]:
+    # A search that finds few must read every answer, and this way reads them once, not again to count.
+    ids = answers.order_by("-id").values_list("pk", flat=True)
+    newest = list(ids[:_FEW])
+    return Paginator[int](newest if len(newest) < _FEW else ids, PAGE_SIZE).get_page(request.GET.get("page"))
+
+
 @admin_page
 def answer_grid(request: StaffRequest, project: Project) -> HttpResponse:
     search_form = SearchForm(request.GET, project=project)
@@ -66,7 +76,7 @@ def answer_grid(request: StaffRequest, project: Project) -> HttpResponse:
     newest = project.answer_set.order_by("-id").values_list("pk", flat=True).first()
     search = search_form.search() if search_form.is_valid() else None
     found = project.answer_set.none() if search is None else matching_answers(project, **search)
-    page = page_of(request, found.order_by("-id").values_list("pk", flat=True), PAGE_SIZE)
+    page = _page_of_ids(request, found)
     review = with_sizes(project.reviews.filter(pk=request.session.pop(_JUST_DECIDED, None))).first()
     context = {
         "project": project,
