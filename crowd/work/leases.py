@@ -106,7 +106,7 @@ def submit(worker: Worker, lease_id: int, answer: object, typing: Typing | None 
         raise Conflict("skipped", _("You skipped this item, so it can no longer be answered."))
     kind = KINDS[lease.kind]
     if not isinstance(answer, dict):
-        raise invalid("answer", f"Send an object with these fields: {', '.join(kind.fields)}.")
+        raise invalid("answer", f"Send an object with these fields: {', '.join(kind.answer_fields())}.")
     data = kind.clean(answer)
     repeat_key = _refuse_repeat(worker, lease, kind, data)
 
