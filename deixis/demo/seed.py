@@ -32,6 +32,7 @@ CARELESS_ANSWERS = 15
 PHOTOS, MARKED_PHOTOS = 8, 4
 # In the minor units of each language's usual currency.
 RATES = {"en": 8, "ja": 10}
+WAGE_FLOORS = {"en": 1000, "ja": 1200}
 
 NAMES = {
     "en": (
@@ -72,7 +73,7 @@ def ensure_demo() -> tuple[Staff, Worker]:
 
 def _seed_project(admin: Staff, language: str, scenes: dict[str, Scene], generators: Sequence[Worker]) -> Project:
     project_name, utterance_name, response_name, _ = NAMES[language]
-    project = create_project(admin, project_name, language)
+    project = create_project(admin, project_name, language, wage_floor=WAGE_FLOORS[language])
     import_gazefollow(project, _table(scenes), open_zip(_archive(scenes)), no_progress)
     utterances = create_batch(admin, project, "utterance", utterance_name, rate=RATES[language])
     responses = create_batch(admin, project, "response", response_name, follows=utterances, rate=RATES[language])

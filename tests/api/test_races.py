@@ -8,8 +8,9 @@ import pytest
 from django.db import connection
 from django.db.models import Count
 
-from crowd import review, sql
+from crowd import sql
 from crowd.models import Answer, Item, Slot, Worker
+from crowd.review.decisions import decide
 from crowd.work import claim as claiming
 from crowd.work.claim import claim
 from crowd.work.expiry import expire_leases
@@ -120,10 +121,10 @@ def test_counts_stay_exact_through_skips_expiry_and_exclusion(lab):
         rng = random.Random(0)
         for _ in range(25):
             utterance = rng.choice(utterances)
-            review.decide(admin, utterance, "exclude")
+            decide(admin, utterance, "exclude")
             let_leases_run_out()
             expire_leases(batch)
-            review.decide(admin, utterance, "accept")
+            decide(admin, utterance, "accept")
 
     at_once(lambda worker: restless_worker(worker) if worker else restless_admin(), [None, *workers_of(lab, 10)])
     let_leases_run_out()
