@@ -69,8 +69,8 @@ def _header_and_rows(file: BinaryIO) -> tuple[list[str], list[Row]]:
         if not (above := [cells for _, cells in table.above if filled_width(cells)]):
             raise FormatError("The template has no header. Its first row should name the columns.")
         header, rows = above[-1], [table.first]
-    if cause := damage("".join(header)):
-        raise FormatError(f"The header: {cause}")
+    if cause := damage("".join(header + table.first[1])):
+        raise FormatError(f"Line {table.first[0]}, or the header: {cause}")
     for row in islice(table.rows, 2):
         if isinstance(row, Problem):
             raise FormatError(f"Line {row.line}: {row.cause}")

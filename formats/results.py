@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from formats.columns import column_key
+from formats.decoding import damage
 from formats.problems import FormatError, Problem
 from formats.tables import NoTable, Row, Table, filled_width, read_table
 from formats.text import normalise
+
+MAX_ROWS = 25_000
 
 _CODE_NAME = re.compile("code|コード|パスワード|合言葉|キーワード")
 _WORD = re.compile("[0-9A-Za-z_-]+")
@@ -31,15 +34,19 @@ class _Finder:
 
     def __init__(self, spellings: Mapping[str, str]) -> None:
         self._values = {column_key(spelling): value for spelling, value in spellings.items()}
+        # Most columns repeat one label in every row.
+        self._seen: dict[str, str | None] = {}
 
     def whole(self, cell: str) -> str | None:
-        # Not at any price: a line that was split at the wrong separator must not pass for a cell.
+        # A line that was split at the wrong separator must not pass for a cell.
         return None if "," in cell or ";" in cell else self._values.get(column_key(cell))
 
     def within(self, cell: str) -> str | None:
         """Also where it was pasted with the words around it, or is part of an address."""
-        parts = [cell, *_WORD.findall(normalise(cell[:_MOST_CHARACTERS]))]
-        return next(filter(None, (self._values.get(column_key(part)) for part in parts)), None)
+        if cell not in self._seen:
+            parts = [cell, *_WORD.findall(normalise(cell[:_MOST_CHARACTERS]))]
+            self._seen[cell] = next(filter(None, (self._values.get(column_key(part)) for part in parts)), None)
+        return self._seen[cell]
 
 
 def read_results(
@@ -48,15 +55,18 @@ def read_results(
     """`question_ids` maps whatever stands for a row of the requester's file, such as its link's key, to its id."""
     code_in, question_in = _Finder({code: code for code in codes}), _Finder(question_ids)
     table = _table(file, code_in, question_in)
-    header, rows = _header_of(table), [table.first]
-    if header:
-        table, rows = read_table(file, lambda cells: cells == header), []
-    problems = list(table.problems)
+    if header := _header_of(table):
+        table = read_table(file, lambda cells: cells == header)
+    elif cause := damage("".join(table.first[1])):
+        raise FormatError(f"Line {table.first[0]}: {cause}")
+    rows, problems = [] if header else [table.first], list(table.problems)
     for row in table.rows:
         if isinstance(row, Problem):
             problems.append(row)
         elif row[1] != header:
             rows.append(row)
+        if len(rows) + len(problems) > MAX_ROWS:
+            raise FormatError(f"The file has more than {MAX_ROWS:,} rows. Split it.")
 
     question_columns = _columns(rows, question_in)
     code_columns = _code_columns(header, rows, code_in, question_columns)

@@ -209,9 +209,9 @@ class BonusPayment(models.Model):
     def state(self) -> BonusState:
         if self.payout.state != PayoutState.PREPARED:
             return BonusState.PAID if self.payout.state == PayoutState.PAID else BonusState.NOT_PAID
-        if self.sent_at is None:
-            return BonusState.WAITING
-        return BonusState.UNKNOWN if self.problem or self.job.is_finished else BonusState.SENDING
+        if self.job.is_finished or (self.sent_at and self.problem):
+            return BonusState.UNKNOWN
+        return BonusState.SENDING if self.sent_at else BonusState.WAITING
 
 
 class ParticipantGroup(models.Model):

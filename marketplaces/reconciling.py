@@ -94,8 +94,9 @@ def _match(results: list[Result], visits: list[Row], by_code: bool) -> list[Row]
     for result in sorted(results, key=weakness):
         own = with_code.get(result.code)
         candidates = ([own] if own else []) + at_link.get(result.question_id, [])
-        given = {"line": result.line, "typed": result.typed[:100], "question_id": result.question_id}
-        if visit := next((one for one in candidates if one["pk"] not in line_of), None):
+        given: Row = {"line": result.line, "typed": result.typed[:100], "question_id": result.question_id}
+        if free := [one for one in candidates if one["pk"] not in line_of]:
+            visit = free[0]
             line_of[visit["pk"]] = result.line
             finding = Finding.MATCHED if result.code == visit["code"] else Finding.MISTYPED
             rows.append(
@@ -106,8 +107,10 @@ def _match(results: list[Result], visits: list[Row], by_code: bool) -> list[Row]
             rows.append(_row(Finding.DUPLICATE, candidates[0], note=note, **given))
         elif result.question_id:
             rows.append(_row(Finding.NOT_FINISHED, **given))
+        elif result.code:
+            rows.append(_row(Finding.UNREADABLE, note="It has the fixed code, but none of our question ids.", **given))
         else:
-            rows.append(_row(Finding.UNKNOWN_CODE if result.typed and not result.code else Finding.NO_CODE, **given))
+            rows.append(_row(Finding.UNKNOWN_CODE if result.typed else Finding.NO_CODE, **given))
     unreported = (one for one in visits if one["pk"] not in line_of and one["reward_state"] != RewardState.PAID)
     return rows + [_row(Finding.UNREPORTED, visit) for visit in unreported]
 

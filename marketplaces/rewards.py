@@ -24,7 +24,7 @@ from projects.audit import audit
 from projects.errors import invalid
 from projects.models import Project, Staff
 
-MOST_AT_ONCE = 500
+MOST_AT_ONCE = 200
 CHANNELS: dict[str, str] = {EntranceKind.PROLIFIC: "prolific", EntranceKind.LINKS: "link and code"}
 
 
@@ -114,6 +114,7 @@ def _paid_entries(actor: Staff, project: Project, entrance: Entrance, visits: li
     inside: list[LedgerEntry] = []
     outside: list[LedgerEntry] = []
     for visit in visits:
+        assert visit.last_answer is not None
         earned = covered = 0
         for answer_id, entry_id, amount, payout_line in earnings[visit.worker_id]:
             if visit.after_answer < answer_id <= visit.last_answer:

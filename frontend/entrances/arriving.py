@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from django.core import signing
 from django.http import HttpRequest, HttpResponse
@@ -12,7 +13,8 @@ from django.views.decorators.http import require_http_methods
 
 from crowd.workers import worker_with_token
 from frontend.entrances.leaving import back_to, ending
-from frontend.entrances.pages import entrance_page, go_to, page, remember, remembered, speak, unknown_link
+from frontend.entrances.pages import entrance_page, go_to, page, remember, remembered, unknown_link
+from frontend.worker.pages import speak
 from marketplaces import admitting
 from marketplaces.models import Entrance, EntranceKind, Link
 from marketplaces.visits import can_start_again, require_open
@@ -42,7 +44,7 @@ def by_link(request: HttpRequest, key: str) -> HttpResponse:
     if link is None:
         return unknown_link(request)
     entrance = link.file.entrance
-    speak(request, entrance.batch)
+    speak(request, [entrance.batch.project])
     if request.method != "POST":
         worker, token = remembered(request, _COOKIE)
         own = admitting.visits_by(link).filter(worker=worker).first() if worker else None
@@ -69,7 +71,7 @@ def by_public_link(request: HttpRequest, key: str) -> HttpResponse:
     entrance = Entrance.objects.select_related("batch__project").filter(key=key, kind=EntranceKind.PUBLIC).first()
     if entrance is None:
         return unknown_link(request)
-    speak(request, entrance.batch)
+    speak(request, [entrance.batch.project])
     worker, token = remembered(request, _COOKIE)
     if request.method != "POST" and worker and entrance.sign_ups.filter(worker=worker).exists():
         return go_to(request, "worker:task", token, entrance.batch_id)
@@ -82,7 +84,7 @@ def by_public_link(request: HttpRequest, key: str) -> HttpResponse:
 
 
 def _arrive(request: HttpRequest, door: _Door) -> HttpResponse:
-    context = {
+    context: dict[str, Any] = {
         "entrance": door.entrance,
         "worker": remembered(request, _COOKIE)[0],
         # The token of a worker who may never come to be. A form that is sent twice thus makes only one.

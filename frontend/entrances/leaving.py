@@ -9,7 +9,8 @@ from django.views.decorators.http import require_safe
 
 from crowd.work.outcomes import Reason
 from crowd.workers import link_path, worker_with_token
-from frontend.entrances.pages import entrance_page, go_to, page, speak, unknown_link
+from frontend.entrances.pages import entrance_page, go_to, page, unknown_link
+from frontend.worker.pages import speak
 from marketplaces.models import EntranceKind, Outcome, Visit
 from marketplaces.visits import answers_of, finish_visit
 from projects.links import public_url
@@ -45,7 +46,7 @@ def back_to(request: HttpRequest, visit: Visit, token: str) -> HttpResponse:
 
 def ending(request: HttpRequest, visit: Visit, token: str | None) -> HttpResponse:
     """Without a token, it shows nothing of the worker's own."""
-    speak(request, visit.batch)
+    speak(request, [visit.batch.project])
     on_prolific = visit.entrance.kind == EntranceKind.PROLIFIC
     way_back = None
     if on_prolific and visit.code:

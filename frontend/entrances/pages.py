@@ -1,6 +1,5 @@
 """What the entry and exit pages share."""
 
-from collections.abc import Callable
 from datetime import timedelta
 from functools import wraps
 from typing import Any
@@ -13,15 +12,13 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 from django.views.decorators.clickjacking import xframe_options_exempt
 
-from crowd.models import Batch, Worker, WorkerState
+from crowd.models import Worker, WorkerState
 from crowd.workers import worker_with_token
 from frontend.security import locked_down
+from frontend.worker.pages import LANGUAGES, View, speak
 
-LANGUAGES = dict(settings.LANGUAGES)
 # The longest that browsers keep a cookie.
 _REMEMBER_FOR = timedelta(days=400)
-
-View = Callable[..., HttpResponseBase]
 
 
 def entrance_page(view: View) -> View:
@@ -30,17 +27,10 @@ def entrance_page(view: View) -> View:
     @wraps(view)
     def wrapped(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
         with translation.override(translation.get_language_from_request(request)):
-            speak(request, None)
+            speak(request, [])
             return locked_down(view(request, **arguments))
 
     return xframe_options_exempt(wrapped)
-
-
-def speak(request: HttpRequest, batch: Batch | None) -> None:
-    """The worker's own choice, else the project's language, else the browser's."""
-    for language in (request.GET.get("lang"), batch.project.base_language if batch else None):
-        if language in LANGUAGES:
-            return translation.activate(language)
 
 
 def page(request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:

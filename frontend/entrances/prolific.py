@@ -8,7 +8,8 @@ from django.views.decorators.http import require_GET
 
 from crowd.workers import issue_extra_token
 from frontend.entrances.leaving import back_to
-from frontend.entrances.pages import entrance_page, page, remember, remembered, speak, unknown_link
+from frontend.entrances.pages import entrance_page, page, remember, remembered, unknown_link
+from frontend.worker.pages import speak
 from marketplaces.models import Entrance, EntranceKind
 from marketplaces.prolific.client import ProlificError
 from marketplaces.prolific.entry import NotVerified, enter_from_prolific, own_visit
@@ -25,7 +26,7 @@ def from_prolific(request: HttpRequest, key: str) -> HttpResponse:
     entrance = Entrance.objects.select_related("batch__project").filter(key=key, kind=EntranceKind.PROLIFIC).first()
     if entrance is None:
         return unknown_link(request)
-    speak(request, entrance.batch)
+    speak(request, [entrance.batch.project])
     worker, token = remembered(request, _COOKIE)
     visit = own_visit(entrance, request.GET.get("PROLIFIC_PID", ""), request.GET.get("SESSION_ID", ""))
     # This browser was verified before, and the token in its address has probably expired since.

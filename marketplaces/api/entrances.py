@@ -63,7 +63,7 @@ class VisitSearchSerializer(serializers.Serializer[None]):
 
 
 class RewardsSerializer(serializers.Serializer[None]):
-    visits = id_list("Up to 500 visits' ids.")
+    visits = id_list("Up to 200 visits' ids.")
     paid = YesOrNo(help_text="False says that the marketplace will not pay: their earnings are owed.")
 
 

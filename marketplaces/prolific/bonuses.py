@@ -74,8 +74,8 @@ def settle_payment(actor: Staff, payment: BonusPayment, paid: bool) -> BonusPaym
     payment = _locked(payment)
     if payment.state != BonusState.UNKNOWN:
         raise Conflict("not_unknown", f"Only an unknown payment is settled by hand. This one is {payment.state.label}.")
-    assert payment.sent_at
-    if not paid and timezone.now() < payment.sent_at + timedelta(seconds=3 * settings.PROLIFIC_TIMEOUT_SECONDS):
+    longest_call = timedelta(seconds=3 * settings.PROLIFIC_TIMEOUT_SECONDS)
+    if not paid and payment.sent_at and timezone.now() < payment.sent_at + longest_call:
         raise Conflict("too_soon", "The request may still be under way. Look on Prolific again in a few minutes.")
     (mark_paid if paid else void_payout)(actor, payment.payout)
     audit(actor, "prolific.settle_bonus", payment.payout.project, payment=payment.pk, paid=paid)
@@ -150,9 +150,8 @@ def _close(payment: BonusPayment, paid: bool) -> None:
 @transaction.atomic
 def _give_back_unsent(job: Job) -> None:
     lock_project(job.project_id)
-    for payment in _payments_in(job):
-        if payment.state == BonusState.WAITING:
-            void_payout(job.created_by, payment.payout)
+    for payment in _payments_in(job).filter(sent_at=None, payout__state=PayoutState.PREPARED):
+        void_payout(job.created_by, payment.payout)
 
 
 PAY_BONUSES = register_job_type(JobType("prolific_bonuses", _pay_bonuses, in_order=False, clean_up=_give_back_unsent))

@@ -85,13 +85,14 @@ def visit_list(request: StaffRequest, project: Project, entrance_id: int) -> Htt
         visits = visits.filter(
             Q(code__iexact=text) | Q(assignment__iexact=text) | Q(worker__prolific__participant_id=text)
         )
+    ready = ready_to_approve(entrance).filter(reward_state=RewardState.PENDING).exclude(status="REJECTED")
     return entrance_page(
         request,
         "visits",
         entrance,
         page=page_of(request, with_answer_counts(visits)),
         job=job,
-        ready=ready_to_approve(entrance).count() if entrance.kind == EntranceKind.PROLIFIC else None,
+        ready=ready.count() if entrance.kind == EntranceKind.PROLIFIC else None,
         outcomes=Outcome,
         reward_states=RewardState,
     )

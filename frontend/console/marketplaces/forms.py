@@ -56,7 +56,7 @@ class LinksForm(forms.Form):
         help_text="Its header, and if you like one row for every row to copy. Write {link} where the link belongs.",
     )
     count = forms.IntegerField(label="How many links", min_value=1)
-    format = forms.ChoiceField(choices=[("tsv", "TSV, as Yahoo! Crowdsourcing takes"), ("csv", "CSV")])
+    format = forms.ChoiceField(choices=[("tsv", "TSV, for Yahoo!"), ("csv", "CSV")])
     encoding = forms.ChoiceField(choices=[("utf-8", "UTF-8"), ("shift_jis", "Shift_JIS")])
 
 
