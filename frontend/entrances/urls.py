@@ -4,8 +4,8 @@ from frontend.entrances import arriving, leaving, prolific
 
 app_name = "entrances"
 urlpatterns = [
-    path("join/<str:key>/", arriving.by_public_link, name="public"),
-    path("link/<str:key>/", arriving.by_link, name="link"),
-    path("prolific/<str:key>/", prolific.from_prolific, name="prolific"),
+    path("join/<slug:key>/", arriving.by_public_link, name="public"),
+    path("link/<slug:key>/", arriving.by_link, name="link"),
+    path("prolific/<slug:key>/", prolific.from_prolific, name="prolific"),
     path("finish/<str:token>/<id:batch_id>/", leaving.finish, name="finish"),
 ]

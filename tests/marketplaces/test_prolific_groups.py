@@ -2,9 +2,9 @@ from io import StringIO
 
 import pytest
 from django.core.management import call_command
-from django.db import transaction
 
-from crowd.identities import ERASERS, IDENTITY_SOURCES
+from crowd.gates.withdrawal import withdraw
+from crowd.identities import IDENTITY_SOURCES
 from crowd.models import Whitelist, Worker
 from crowd.whitelists import add_to_whitelist, remove_from_whitelist
 from projects.models import Staff
@@ -80,9 +80,7 @@ def test_erasing_a_worker_leaves_no_prolific_id_here_or_in_the_group(lab, study,
     study.run("bonuses")
     group.list(visitor.participant)
     group.sync()
-    with transaction.atomic():
-        for erase in ERASERS:
-            erase(visitor.id)
+    assert withdraw(None, visitor.id).erased_at
     lab.wait(lab.api.get(group.path))
     assert group.members == set()
     assert not any(secret in database() for secret in (visitor.participant, visitor.query["SESSION_ID"]))
