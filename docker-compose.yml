@@ -2,6 +2,8 @@
 x-deixis: &deixis
   build: .
   restart: unless-stopped
+  env_file:
+    - {path: .env, required: false}
   environment:
     DATABASE_URL: postgresql://deixis:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}@postgres/deixis
     REDIS_URL: redis://redis

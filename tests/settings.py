@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import socket
 import tempfile
 
 for name in [name for name in os.environ if name.startswith("DEIXIS_") and not name.startswith("DEIXIS_TEST_")]:
@@ -11,6 +12,11 @@ for name in [name for name in os.environ if name.startswith("DEIXIS_") and not n
 os.environ["DEIXIS_DATA_DIR"] = tempfile.mkdtemp(prefix="deixis-test-")
 os.environ["DATABASE_URL"] = os.environ.get("DEIXIS_TEST_DATABASE_URL", "")
 os.environ["REDIS_URL"] = os.environ.get("DEIXIS_TEST_REDIS_URL", "")
+# Bound and never listening, so that a call to Prolific that no test has mocked is refused on this machine.
+_dead_end = socket.socket()
+_dead_end.bind(("127.0.0.1", 0))
+for name in ("DEIXIS_PROLIFIC_API_URL", "DEIXIS_PROLIFIC_APP_URL"):
+    os.environ[name] = f"http://127.0.0.1:{_dead_end.getsockname()[1]}"
 atexit.register(shutil.rmtree, os.environ["DEIXIS_DATA_DIR"], ignore_errors=True)
 
 from deixis.settings import *  # noqa: E402, F403

@@ -7,7 +7,6 @@ from django.core.management import call_command
 
 from projects.models import AuditEvent, Staff
 from projects.staff import issue_sign_in_path
-from tests.marketplaces.conftest import prolific, prolific_server  # noqa: F401
 from tests.support.everything import fill_project
 
 PUBLIC = {"health/"}

@@ -10,7 +10,6 @@ from crowd.models import Batch, Whitelist, Worker
 from frontend.console import urls
 from projects.models import SignInLink, Staff
 from projects.staff import issue_sign_in_path
-from tests.marketplaces.conftest import prolific, prolific_server  # noqa: F401
 from tests.support.everything import fill_project
 
 MARKUP = "<script>alert(1)</script>"
