@@ -10,6 +10,7 @@ from crowd.whitelists import add_to_whitelist
 from crowd.work.standing import lock_worker
 from projects.audit import audit
 from projects.credentials import WORKER_TOKEN_PREFIX, digest, new_secret
+from projects.errors import Conflict
 from projects.models import Staff
 
 _WORKER = "SELECT id, name, generated FROM crowd_worker WHERE"
@@ -49,7 +50,8 @@ def invite_workers(actor: Staff, names: Collection[str], whitelist: Whitelist | 
 def replace_worker_token(actor: Staff, worker: Worker) -> str:
     """For a lost or leaked link: the old one stops working, and the worker keeps their work."""
     token = new_secret(WORKER_TOKEN_PREFIX)
-    Worker.objects.filter(pk=worker.pk).update(token_digest=digest(token))
+    if not Worker.objects.filter(pk=worker.pk, erased_at=None).update(token_digest=digest(token)):
+        raise Conflict("erased", "This worker has withdrawn and their identity is erased, so they get no link.")
     ExtraToken.objects.filter(worker=worker).delete()
     audit(actor, "worker.replace_token", worker=worker.pk)
     return token

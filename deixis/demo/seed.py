@@ -14,6 +14,7 @@ from crowd.batches import create_batch
 from crowd.filling import fill_and_open
 from crowd.models import Worker
 from crowd.screening import screen_new_answers
+from crowd.signals.refresh import refresh_ranking
 from crowd.workers import invite_worker
 from deixis.demo import lines
 from deixis.demo.answering import answer_items
@@ -66,6 +67,7 @@ def ensure_demo() -> tuple[Staff, Worker]:
     for language in NAMES:
         project = _seed_project(admin, language, scenes, generators)
         _seed_gaze_batch(admin, project, photos, generators[:3])
+        refresh_ranking(project.pk)
     visitor, _ = invite_worker(admin, "Demo worker")
     audit(None, "demo.seed", worker=visitor.pk)
     return admin, visitor

@@ -6,7 +6,7 @@ from django.core.files.storage import default_storage
 from django.core.management import call_command
 
 from crowd import identities
-from crowd.gates.withdrawal import finish_withdrawals, withdraw
+from crowd.gates.withdrawal import withdraw
 from crowd.models import Answer, Item, Lease, LedgerEntry, Participant, WhitelistChange, Worker
 from crowd.pay.payouts import create_payout, mark_paid
 from crowd.review.decisions import decide
@@ -147,10 +147,10 @@ def test_their_identity_is_kept_until_they_are_paid(lab, client, owner, project)
     assert "$0.25" in client.get(worker.link, follow=True).text
 
     payout = create_payout(owner, project)
-    finish_withdrawals()
+    sweep()
     assert lab.api.get(f"workers/{worker.id}/")["name"] == worker.name
     mark_paid(owner, payout)
-    finish_withdrawals()
+    sweep()
     assert lab.api.get(f"workers/{worker.id}/")["name"] == f"Withdrawn worker {worker.id}"
     assert client.get(worker.link).status_code == 404
 
@@ -168,7 +168,7 @@ def test_the_scheduler_completes_a_withdrawal_that_was_cut_short(lab):
     worker.answer(lab.batch(pictures=1, rate=25))
     screen_all_projects()
     Worker.objects.update(state="withdrawn")
-    finish_withdrawals()
+    sweep()
     assert Item.objects.get(author=worker.id).withdrawn and Worker.objects.get().erased_at is None
 
 
