@@ -11,6 +11,7 @@ from crowd.models import Answer, Item, Lease, LedgerEntry, Participant, Whitelis
 from crowd.pay.payouts import create_payout, mark_paid
 from crowd.review.decisions import decide
 from crowd.screening import screen_all_projects
+from crowd.tasks import sweep
 from crowd.whitelists import add_to_whitelist, create_whitelist
 from crowd.workers import issue_extra_token
 from jobs.models import Job
