@@ -8,9 +8,12 @@ import pytest
 
 from tests.support import services
 
+# A file stays in one process, since its tests share a browser or a wheel.
+IN_PARALLEL = ["--numprocesses", "logical", "--maxprocesses", "4", "--dist", "loadfile"]
+
 
 def run_pytest(*arguments, **environment):
-    command = [sys.executable, "-m", "pytest", *arguments, *sys.argv[1:]]
+    command = [sys.executable, "-m", "pytest", *IN_PARALLEL, *arguments, *sys.argv[1:]]
     return subprocess.run(command, env={**os.environ, **environment}).returncode
 
 

@@ -63,7 +63,7 @@ def test_an_installed_copy_runs_the_demo_without_torch(source, wheel, way, tmp_p
         server.start("demo")
         lab = Lab(Api(server.url, server.printed("API token")))
         browser = lab.api.session
-        assert "何と言いますか" in browser.get(server.printed("Worker link") + "batches/4/").text
+        assert "何と言いますか" in browser.get(server.printed("Worker link") + "batches/5/").text
         assert "Demo in English" in browser.get(server.printed("Admin link")).text
         for path in (
             "frontend/worker.js",

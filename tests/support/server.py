@@ -15,7 +15,8 @@ import psycopg
 from tests.support.lab import Api, eventually
 from tests.support.services import free_port
 
-_serial = itertools.count(1)
+# Each test process numbers its servers apart from the others, as they share one Redis.
+_serial = itertools.count(1 + 50 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")))
 
 
 def is_alive(process):
