@@ -9,10 +9,11 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from annotation import instructions
-from annotation.models import point
+from annotation.models import Speaker, point
 from annotation.rows import selection_rows
 from crowd import sql
 from crowd.kinds import AnswerData, Option, ReleaseRow, TaskKind
+from crowd.models import Answer
 from formats.text import comparison_key, is_no_response, is_storable, normalise
 from projects.models import Project
 
@@ -104,6 +105,10 @@ class UtteranceKind(SceneKind):
 
     def texts(self, data: AnswerData) -> dict[str, str]:
         return {"text": data["text"]}
+
+    def merged_from(self, item_id: int) -> Sequence[int]:
+        photos = Speaker.objects.filter(pk=item_id).values("photo")
+        return list(Answer.objects.filter(item__in=photos).values_list("pk", flat=True))
 
     def unrepeatable(self, data: AnswerData) -> tuple[str, str]:
         return "text", comparison_key(data["text"])

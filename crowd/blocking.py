@@ -12,7 +12,7 @@ from crowd.work.expiry import take_off_work
 from jobs.models import Job
 from projects.audit import audit
 from projects.errors import Conflict, invalid
-from projects.models import Project, Staff
+from projects.models import Staff
 
 
 @dataclass
@@ -37,19 +37,14 @@ def block_worker(
     if exclude_answers:
         worked_in = Seat.objects.filter(worker=worker).values("batch__project")
         for project in actor.projects.filter(pk__in=worked_in).order_by("id"):
-            _exclude_answers(actor, project, worker, reopen_slots, blocking)
+            if matching_answers(project, worker=worker.pk).exists():
+                # To exclude a rejected answer would be to pay for it.
+                review, job = decide_search(
+                    actor, project, {"worker": worker.pk}, Verdict.EXCLUDE, replace=reopen_slots, keeps_rejections=True
+                )
+                blocking.reviews.append(review)
+                blocking.jobs += [job] if job else []
     return blocking
-
-
-def _exclude_answers(actor: Staff, project: Project, worker: Worker, replace: bool, blocking: Blocking) -> None:
-    # To exclude a rejected answer would be to pay for it, so those are only replaced.
-    unreplaced = matching_answers(project, worker=worker.pk, status="rejected").filter(lease__slot__isnull=False)
-    steps = [("not_rejected", Verdict.EXCLUDE.value), *([("rejected", "")] if replace and unreplaced.exists() else [])]
-    for status, verdict in steps:
-        if matching_answers(project, worker=worker.pk, status=status).exists():
-            review, job = decide_search(actor, project, {"worker": worker.pk, "status": status}, verdict, "", replace)
-            blocking.reviews.append(review)
-            blocking.jobs += [job] if job else []
 
 
 @transaction.atomic

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from crowd.models import Batch, BatchState
 from crowd.slots import lock_batch, open_scheduled
+from crowd.sweeping import for_each
 
 
 def _due() -> QuerySet[Batch]:
@@ -36,5 +37,4 @@ def release_instalment(batch_id: int) -> int:
 
 
 def release_all_instalments() -> None:
-    for batch_id in list(_due().values_list("pk", flat=True)):
-        release_instalment(batch_id)
+    for_each(_due().values_list("pk", flat=True), release_instalment)

@@ -104,6 +104,10 @@ class TaskKind(ABC):
         """Every candidate row, in a fixed order. `is_filtered` takes a field and its text."""
         return iter(())
 
+    def merged_from(self, item_id: int) -> Sequence[int]:
+        """The answers that were merged to make this item, if it was made so. It may have lost its `source`."""
+        return ()
+
     def answer_fields(self) -> list[str]:
         return [*self.fields, *self.other_fields]
 

@@ -15,12 +15,15 @@ from crowd.filters.current import current_rule_set, find_hits, matcher_for
 from crowd.kinds import KINDS
 from crowd.merging import MergingKind, merge_answers
 from crowd.models import Answer, Batch, BatchState, FilterHit, Item, RuleSet
+from crowd.sweeping import for_each
 from crowd.usable import USABILITY_COLUMNS, why_unusable
 from formats.text import normalise
 from projects.actions import lock_project
 
 # Small enough that a worker's submit never waits long for SQLite's one write lock.
 CHUNK = 500
+# So that a backlog neither starves other projects nor makes sweeps pile up.
+CHUNKS_A_SWEEP = 20
 
 
 def screen_new_answers(project_id: int, max_chunks: int | None = None) -> int:
@@ -44,8 +47,8 @@ def _mark_screened(answers: Sequence[Answer]) -> None:
 
 
 def screen_all_projects() -> None:
-    for project_id in list(Answer.objects.filter(screened=False).values_list("project", flat=True).distinct()):
-        screen_new_answers(project_id)
+    waiting = Answer.objects.filter(screened=False).values_list("project", flat=True).distinct()
+    for_each(waiting, lambda project_id: screen_new_answers(project_id, CHUNKS_A_SWEEP))
 
 
 def screen_again(project_id: int, answers: QuerySet[Answer]) -> None:

@@ -85,13 +85,14 @@ def take_slot_of(batch_id: int, item_id: int) -> int | None:
 
 
 def give_slot_back(lease: Lease) -> None:
-    """Let a replaced answer fill a slot again. If none is free, its item simply has one answer more."""
+    """Let a replaced answer fill a slot again. If none is free, it waits in case one is given up."""
     lock_batch(lease.batch_id)
     for slot in Slot.objects.filter(item=lease.item_id):
         free = Slot.objects.filter(pk=slot.pk).exclude(state__in=[SlotState.LEASED, SlotState.ANSWERED])
         if slot.batch_id == lease.batch_id and free.update(state=SlotState.ANSWERED):
-            Lease.objects.filter(pk=lease.pk).update(slot=slot)
+            Lease.objects.filter(pk=lease.pk).update(slot=slot, awaits_slot=False)
             return
+    Lease.objects.filter(pk=lease.pk).update(awaits_slot=True)
 
 
 def set_withdrawn(items: Sequence[Item], withdrawn: bool) -> None:

@@ -20,6 +20,7 @@ class Review(models.Model):
     verdict = models.CharField(max_length=10, choices=Verdict, blank=True, help_text="Empty if it only replaces.")
     feedback = models.TextField(max_length=2000, blank=True, help_text="The worker sees this.")
     replace = models.BooleanField(default=False, help_text="Collect another answer in place of each.")
+    keeps_rejections = models.BooleanField(default=False, help_text="An earlier rejection stands over its verdict.")
     reviewer = models.ForeignKey(Staff, models.PROTECT)
     created_at = models.DateTimeField(auto_now_add=True)
     undone_at = models.DateTimeField(null=True)

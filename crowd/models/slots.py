@@ -41,6 +41,9 @@ class Lease(models.Model):
     batch = models.ForeignKey(Batch, models.PROTECT, db_index=False)
     slot = models.OneToOneField(Slot, models.PROTECT, null=True, help_text="Empty once skipped, expired or replaced.")
     state = models.CharField(max_length=10, choices=LeaseState)
+    awaits_slot = models.BooleanField(
+        default=False, db_default=False, help_text="Its replacement was undone while another worker had the slot."
+    )
     draft = models.TextField(blank=True, help_text="JSON, as the page last saved it.")
     started_at = models.DateTimeField()
     expires_at = models.DateTimeField()
@@ -49,6 +52,7 @@ class Lease(models.Model):
         indexes = [
             models.Index(fields=["expires_at"], condition=Q(state="active"), name="active_leases"),
             models.Index(fields=["worker", "batch"], condition=Q(state="expired"), name="expired_leases"),
+            models.Index(fields=["id"], condition=Q(awaits_slot=True), name="leases_awaiting_a_slot"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["item", "worker"], name="one_lease_an_item"),

@@ -23,7 +23,13 @@ from projects.models import Project, Staff
 
 @transaction.atomic
 def decide_search(
-    actor: Staff, project: Project, search: Mapping[str, Any], verdict: str, feedback: str = "", replace: bool = False
+    actor: Staff,
+    project: Project,
+    search: Mapping[str, Any],
+    verdict: str,
+    feedback: str = "",
+    replace: bool = False,
+    keeps_rejections: bool = False,
 ) -> tuple[Review, Job | None]:
     """`search` holds the arguments of `matching_answers`. Answers that arrive after this call are left alone."""
     lock_project(project.pk)
@@ -32,8 +38,8 @@ def decide_search(
     if not answer_ids:
         raise Conflict("no_answers", "No answer matches, so nothing was decided.")
     if len(answer_ids) <= MOST_AT_ONCE:
-        return decide_many(actor, project, answer_ids, verdict, feedback, replace), None
-    review = start_review(actor, project, verdict, feedback, replace)
+        return decide_many(actor, project, answer_ids, verdict, feedback, replace, keeps_rejections), None
+    review = start_review(actor, project, verdict, feedback, replace, keeps_rejections)
     search = {**search, "up_to": search.get("up_to") or project.answer_set.aggregate(last=Max("pk"))["last"]}
     return review, enqueue(actor, project, DECIDE, "Decide on many answers", review=review.pk, search=search)
 

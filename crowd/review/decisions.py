@@ -8,12 +8,14 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 
 from crowd import slots
-from crowd.models import Answer, Decision, Lease, LeaseState, Review, Verdict
+from crowd.models import Answer, Decision, Lease, LeaseState, Review, Slot, SlotState, Verdict
 from crowd.pay.ledger import follow_verdicts
 from crowd.review.search import unusable_ids
 from crowd.screening import screen_again
+from crowd.sweeping import for_each
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict, invalid
@@ -30,7 +32,13 @@ def decide(actor: Staff, answer: Answer, verdict: str, feedback: str = "", repla
 
 @transaction.atomic
 def decide_many(
-    actor: Staff, project: Project, answer_ids: Collection[int], verdict: str, feedback: str = "", replace: bool = False
+    actor: Staff,
+    project: Project,
+    answer_ids: Collection[int],
+    verdict: str,
+    feedback: str = "",
+    replace: bool = False,
+    keeps_rejections: bool = False,
 ) -> Review:
     """With `replace` and no verdict, only collect replacements, for those that are already out."""
     if not 0 < len(answer_ids) <= MOST_AT_ONCE:
@@ -41,7 +49,7 @@ def decide_many(
     }
     if unknown := set(answer_ids) - found:
         raise invalid("answers", f"This project has no answer {min(unknown)}. Nothing was decided.")
-    review = start_review(actor, project, verdict, feedback, replace)
+    review = start_review(actor, project, verdict, feedback, replace, keeps_rejections)
     if not extend_review(review, sorted(found)):
         raise Conflict(
             "nothing_to_replace",
@@ -50,12 +58,21 @@ def decide_many(
     return review
 
 
-def start_review(actor: Staff, project: Project, verdict: str, feedback: str = "", replace: bool = False) -> Review:
+def start_review(
+    actor: Staff, project: Project, verdict: str, feedback: str, replace: bool, keeps_rejections: bool
+) -> Review:
     if verdict not in Verdict.values and (verdict or not replace):
         raise invalid("verdict", f"Choose one of: {', '.join(Verdict.values)}.")
     if replace and verdict == Verdict.ACCEPT:
         raise invalid("replace", "An accepted answer is not replaced. Exclude or reject it.")
-    review = Review(project=project, reviewer=actor, verdict=verdict, feedback=feedback, replace=replace)
+    review = Review(
+        project=project,
+        reviewer=actor,
+        verdict=verdict,
+        feedback=feedback,
+        replace=replace,
+        keeps_rejections=keeps_rejections,
+    )
     review.clean_fields(exclude=["project", "reviewer", "undone_at"])
     lock_project(project.pk)
     review.save()
@@ -84,7 +101,8 @@ def follow_reviews(actor: Staff, project_id: int, answer_ids: Sequence[int]) -> 
         review = reviews[review_id]
         if review.undone_at:
             continue
-        if review.verdict:
+        is_rejected = answer_id in latest and latest[answer_id].verdict == Verdict.REJECT
+        if review.verdict and not (review.keeps_rejections and is_rejected):
             latest[answer_id] = review
         if review.replace:
             replaced.add(answer_id)
@@ -108,7 +126,24 @@ def _follow_replacements(answer_ids: Sequence[int], replaced: set[int]) -> None:
         wanted = answer_of[lease.pk] in replaced
         if wanted and lease.slot_id is not None:
             to_reopen[lease.batch_id].append(lease.pk)
+        elif wanted and lease.awaits_slot:
+            Lease.objects.filter(pk=lease.pk).update(awaits_slot=False)
         elif not wanted and lease.slot_id is None:
             slots.give_slot_back(lease)
     for batch_id, lease_ids in to_reopen.items():
         slots.end_leases(batch_id, lease_ids, LeaseState.SUBMITTED)
+
+
+def return_freed_slots() -> None:
+    """For the sweep: a replacement was undone while being written, and its writer has since given it up."""
+    free = Slot.objects.filter(item=OuterRef("item"), batch=OuterRef("batch"), state=SlotState.OPEN)
+    waiting = Lease.objects.filter(Exists(free), awaits_slot=True)
+    for_each(waiting.values_list("pk", "batch__project"), lambda ids: _return_slot(*ids))
+
+
+@transaction.atomic
+def _return_slot(lease_id: int, project_id: int) -> None:
+    lock_project(project_id)
+    for lease in Lease.objects.filter(pk=lease_id, awaits_slot=True).select_for_update(no_key=True):
+        slots.give_slot_back(lease)
+        screen_again(project_id, Answer.objects.filter(lease=lease))

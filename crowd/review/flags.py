@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import Count, Max, QuerySet
 
 from crowd import slots
+from crowd.kinds import KINDS
 from crowd.models import Answer, Flag, FlagState, Item
 from crowd.screening import screen_again
 from projects.actions import lock_project
@@ -41,9 +42,10 @@ def keep_item(actor: Staff, item: Item) -> None:
     item.flags.update(state=FlagState.DISMISSED)
     if Item.objects.filter(pk=item.pk, removed=True).update(removed=False):
         item.refresh_from_db()
-        if item.source_id is None:
+        # Whether an item that was made from answers comes back depends on them.
+        if sources := [item.source_id] if item.source_id else KINDS[item.kind].merged_from(item.pk):
+            screen_again(item.project_id, Answer.objects.filter(pk__in=sources))
+        else:
             slots.set_withdrawn([item], False)
-        # Whether an item that was made from an answer comes back depends on that answer.
-        screen_again(item.project_id, Answer.objects.filter(pk=item.source_id))
         screen_again(item.project_id, item.answers.all())
     audit(actor, "item.keep", item.project, item=item.pk)

@@ -17,7 +17,6 @@ STATUSES = {
     "accepted": "Accepted",
     "excluded": "Paid but excluded",
     "rejected": "Rejected",
-    "not_rejected": "Not rejected",
     "filtered": "Hit by a filter",
     "kept": "Kept",
 }
@@ -29,7 +28,6 @@ _BY_STATUS = {
     "accepted": Q(decision__verdict=Verdict.ACCEPT),
     "excluded": Q(decision__verdict=Verdict.EXCLUDE),
     "rejected": Q(decision__verdict=Verdict.REJECT),
-    "not_rejected": Q(decision=None) | Q(decision__verdict__in=[Verdict.ACCEPT, Verdict.EXCLUDE]),
 }
 
 

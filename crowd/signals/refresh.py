@@ -17,6 +17,7 @@ from crowd.screening import screen_new_answers
 from crowd.signals.cards import cards_of, mark_stale, save_scores, score_stale
 from crowd.signals.intake import read_new_answers, unread_answers
 from crowd.signals.pause_rule import enforce, rule_of
+from crowd.sweeping import for_each
 from jobs.actions import enqueue
 from jobs.context import JobContext, Progress, no_progress
 from jobs.models import UNFINISHED, Job
@@ -32,8 +33,7 @@ class _Overtaken(Exception):
 
 def refresh_all_projects() -> None:
     """The sweep's share: one step for each project that has had workers."""
-    for project_id in list(Project.objects.filter(batches__isnull=False).values_list("pk", flat=True).distinct()):
-        refresh_step(project_id)
+    for_each(Project.objects.filter(batches__isnull=False).values_list("pk", flat=True).distinct(), refresh_step)
 
 
 def refresh_step(project_id: int) -> bool:

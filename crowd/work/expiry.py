@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from crowd.models import Lease, LeaseState, Seat
 from crowd.slots import end_leases
+from crowd.sweeping import for_each
 from crowd.work.standing import lock_worker
 from projects.actions import lock_project
 
@@ -25,8 +26,7 @@ def expire_leases(batch_id: int) -> int:
 
 
 def expire_all_leases() -> None:
-    for batch_id in set(_overdue().values_list("batch", flat=True)):
-        expire_leases(batch_id)
+    for_each(set(_overdue().values_list("batch", flat=True)), expire_leases)
 
 
 def take_off_work(worker_id: int) -> None:

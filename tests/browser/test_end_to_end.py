@@ -137,5 +137,5 @@ def test_the_api_docs_load_from_this_server_alone(page, server):
     fetched = []
     page.on("request", lambda request: fetched.append(request.url))
     page.goto(f"{server.url}/api/v1/docs/")
-    expect(page.locator("[data-path='/api/v1/leases/{id}/submit/']")).to_be_visible()
+    expect(page.locator("[data-path='/api/v1/answers/queue/']")).to_be_visible()
     assert all(url.startswith((server.url, "data:")) for url in fetched)

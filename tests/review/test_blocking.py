@@ -20,12 +20,14 @@ def test_past_answers_are_excluded_and_reopened_with_pay_as_it_was(lab, reviewer
     batch, worker = lab.batch(pictures=3, rate=10), lab.worker()
     accepted, rejected, _ = (worker.answer(batch) for _ in range(3))
     reviewer.decide("accept", [accepted])
-    reviewer.decide("reject", [rejected])
+    rejection = reviewer.decide("reject", [rejected])
     assert "reopen_slots" in lab.api.post(f"workers/{worker.id}/block/", {"reopen_slots": True}, 400)
     for _ in range(2):
         blocked = lab.api.post(f"workers/{worker.id}/block/", {"exclude_answers": True, "reopen_slots": True})
     assert (reviewer.verdicts(), owed_to(worker)) == (["exclude", "reject", "exclude"], 20)
     assert (len(blocked["reviews"]), len(lab.worker().work_through(batch))) == (1, 3)
+    reviewer.undo(rejection)
+    assert (reviewer.verdicts()[:3], owed_to(worker)) == (["exclude"] * 3, 30)
 
 
 def test_answers_in_another_admins_project_are_left_to_them(lab, reviewer, staff_api):

@@ -5,6 +5,7 @@ import pytest
 from crowd.models import LedgerEntry, Slot
 from crowd.review import bulk
 from crowd.screening import screen_all_projects
+from crowd.tasks import sweep
 from tests.support.lab import at_once
 from tests.support.reviewer import owed_to
 
@@ -142,3 +143,15 @@ def test_a_faulty_request_decides_nothing(lab, reviewer):
     assert "replace" in reviewer.decide("accept", [answer], 400, replace=True)
     assert reviewer.decide("reject", expect=409, search={"text": "nowhere"})["reason"] == "no_answers"
     assert (reviewer.verdicts(), lab.api.get("reviews/")["count"]) == ([None], 0)
+
+
+def test_an_answer_gets_its_slot_again_when_the_undone_replacement_is_given_up(lab, reviewer):
+    batch, (author, other) = lab.batch(pictures=1), lab.workers(2)
+    review = reviewer.decide("reject", [author.answer(batch)], replace=True)
+    lease = other.claim(batch)["lease"]
+    reviewer.undo(review)
+    sweep()
+    assert lab.slots(batch)["leased"] == 1
+    other.skip(lease)
+    sweep()
+    assert (lab.slots(batch)["complete"], lab.answers()[0]["replaced"]) == (True, False)

@@ -40,3 +40,16 @@ def test_keeping_an_item_does_not_bring_back_one_whose_utterance_is_out(lab, rev
     assert lab.api.post(f"items/{item}/keep/")["withdrawn"]
     reviewer.undo(review)
     assert lab.slots(replies)["open"] == 1
+
+
+def test_keeping_does_not_bring_back_a_speaker_whose_marks_have_fallen(lab, reviewer):
+    lab.import_photos(1)
+    marks = lab.batch("gaze", answers_per_item=2)
+    lines, (stays, leaves) = lab.batch(follows=marks, answers_per_item=2), lab.workers(2)
+    mark = stays.answer(marks)
+    leaves.answer(marks)
+    (speaker,) = lab.worker().work_through(lines)
+    leaves.api.post("me/withdrawal/", {"confirm": True})
+    reviewer.decide("accept", [mark])
+    lab.api.post(f"items/{speaker}/remove/")
+    assert lab.api.post(f"items/{speaker}/keep/")["withdrawn"]
