@@ -60,7 +60,10 @@ class BalanceSearchSerializer(serializers.Serializer[None]):
 
 
 class AdjustmentSerializer(serializers.Serializer[None]):
-    workers = serializers.ListField(child=id_field(), max_length=adjustments.MOST_WORKERS)
+    workers = serializers.ListField(child=id_field(), max_length=adjustments.MOST_WORKERS, required=False)
+    whole_batch = serializers.BooleanField(
+        required=False, help_text="In place of `workers`: each active worker who has answered in `batch`."
+    )
     amount = serializers.IntegerField(help_text="For each worker, in minor units.")
     key = serializers.CharField(
         help_text="Any text that names this payment. A request that repeats it adds nothing.",
@@ -70,6 +73,11 @@ class AdjustmentSerializer(serializers.Serializer[None]):
     batch = serializers.PrimaryKeyRelatedField(
         queryset=Batch.objects.all(), required=False, allow_null=True, help_text="Counts towards its cost and wage."
     )
+
+    def validate(self, body: dict[str, Any]) -> dict[str, Any]:
+        if body.pop("whole_batch", False) == ("workers" in body):
+            raise serializers.ValidationError({"workers": "Give either `workers`, or `whole_batch` with `batch`."})
+        return {"workers": None, **body}
 
 
 class AdjustedSerializer(serializers.Serializer[None]):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from crowd.models import Batch, EntryKind, LedgerEntry, Worker
+from crowd.models import Batch, EntryKind, LedgerEntry, Worker, WorkerState
 from formats.money import format_money
 from formats.text import is_storable
 from projects.actions import lock_project
@@ -35,13 +35,16 @@ class Adjustment:
 def give_bonus(
     actor: Staff,
     project: Project,
-    workers: Collection[int],
+    workers: Collection[int] | None,
     amount: int,
     key: str,
     note: str = "",
     batch: Batch | None = None,
 ) -> Adjustment:
-    """The same amount to each worker. With a batch, it counts towards that batch's cost and wage."""
+    """The same amount to each worker. With a batch, it counts towards that batch's cost and wage.
+
+    If `workers` is None, to each active worker who has answered in the batch.
+    """
     if amount <= 0:
         raise invalid("amount", "A bonus is more than zero. To take money back, add a correction.")
     return _adjust(actor, project, EntryKind.BONUS, workers, amount, key, note, batch)
@@ -50,7 +53,7 @@ def give_bonus(
 def add_correction(
     actor: Staff,
     project: Project,
-    workers: Collection[int],
+    workers: Collection[int] | None,
     amount: int,
     key: str,
     note: str = "",
@@ -69,13 +72,13 @@ def _adjust(
     actor: Staff,
     project: Project,
     kind: EntryKind,
-    workers: Collection[int],
+    workers: Collection[int] | None,
     amount: int,
     key: str,
     note: str,
     batch: Batch | None,
 ) -> Adjustment:
-    project, worker_ids = lock_project(project.pk), sorted(set(workers))
+    project, worker_ids = lock_project(project.pk), None if workers is None else sorted(set(workers))
     _check_values(project, amount, key, note, batch)
     shared = {"kind": kind.value, "amount": amount, "note": note, "batch_id": batch and batch.pk}
     # With a prefix, as SQLite would compare a key such as 123 or null as JSON, not as text.
@@ -84,6 +87,9 @@ def _adjust(
         if earlier.detail["request"] != request:
             raise Conflict("key_used", "This key was used for another bonus or correction. Choose a new one.")
         return Adjustment(earlier.detail["entries"], duplicate=True)
+    # Only now, so that a repeat is known for one even if more people have answered since.
+    if worker_ids is None:
+        worker_ids = _active_workers(batch)
     _check_workers(worker_ids, kind)
     entries = LedgerEntry.objects.bulk_create(
         LedgerEntry(project=project, worker_id=worker_id, currency=project.currency, created_by=actor, **shared)
@@ -92,6 +98,15 @@ def _adjust(
     entry_ids = [entry.pk for entry in entries]
     audit(actor, _ACTION, project, key=key, request=request, entries=entry_ids)
     return Adjustment(entry_ids, duplicate=False)
+
+
+def _active_workers(batch: Batch | None) -> list[int]:
+    if batch is None:
+        raise invalid("batch", "Choose the batch whose workers are to get it.")
+    seats = batch.seat_set.filter(answered__gt=0, worker__state=WorkerState.ACTIVE).order_by("worker")
+    if not (worker_ids := list(seats.values_list("worker", flat=True))):
+        raise invalid("batch", "No active worker has answered in this batch.")
+    return worker_ids
 
 
 def _check_values(project: Project, amount: int, key: str, note: str, batch: Batch | None) -> None:

@@ -110,3 +110,20 @@ def test_the_currency_changes_only_until_it_has_amounts(lab):
     adjust(lab, "bonuses", [worker], 5)
     assert "currency" in change(lab, 400, currency="JPY", wage_floor=None)
     assert change(lab, currency="GBP", wage_floor=None)["wage_floor"] is None
+
+
+def test_a_bonus_for_a_whole_batch_reaches_its_active_workers_once(lab):
+    batch, (active, blocked, late) = lab.batch(pictures=3), lab.workers(3)
+    path, body = f"projects/{lab.project}/bonuses/", {"whole_batch": True, "amount": 50, "key": "pilot"}
+    assert "Choose the batch" in lab.api.post(path, body, 400)["batch"][0]
+    body["batch"] = batch
+    assert "No active worker" in lab.api.post(path, body, 400)["batch"][0]
+    for unclear in ({"workers": [active.id]}, {"whole_batch": False}):
+        assert "either" in lab.api.post(path, body | unclear, 400)["workers"][0]
+    active.answer(batch)
+    blocked.answer(batch)
+    lab.api.post(f"workers/{blocked.id}/block/", {})
+    first = lab.api.post(path, body, 201)["entries"]
+    assert [(entry["worker"], entry["amount"], entry["batch"]) for entry in first] == [(active.id, 50, batch)]
+    late.answer(batch)
+    assert lab.api.post(path, body, 200) == {"entries": first, "duplicate": True}

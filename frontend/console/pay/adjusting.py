@@ -42,7 +42,7 @@ class AdjustmentForm(forms.Form):
         )
         self.order_fields(self.field_order)
 
-    def save(self, request: StaffRequest, worker_ids: Collection[int]) -> None:
+    def save(self, request: StaffRequest, worker_ids: Collection[int] | None) -> None:
         values = {name: self.cleaned_data[name] for name in ("amount", "note", "batch")}
         kind = self.cleaned_data["kind"]
         add = adjustments.give_bonus if kind == EntryKind.BONUS else adjustments.add_correction

@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 
 from crowd.dashboard.figures import project_figures
 from crowd.dashboard.wages import Work, wage_of
-from crowd.models import Worker, WorkerState
+from crowd.models import Worker
 from crowd.pay import balances
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
 from frontend.console.pay.adjusting import AdjustmentForm
@@ -36,17 +36,13 @@ class ManyAdjustmentsForm(AdjustmentForm):
             "visible_fields": [field for field in self.visible_fields() if field.name != "workers"],
         }
 
-    def worker_ids(self) -> list[int]:
-        if self.cleaned_data["recipients"] == "ticked":
-            if not self.cleaned_data["workers"]:
-                raise invalid("recipients", "Tick at least one worker in the table.")
-            return [worker.pk for worker in self.cleaned_data["workers"]]
-        if (batch := self.cleaned_data["batch"]) is None:
-            raise invalid("batch", "Choose the batch whose workers are to get it.")
-        seats = batch.seat_set.filter(answered__gt=0, worker__state=WorkerState.ACTIVE)
-        if not (worker_ids := list(seats.values_list("worker", flat=True))):
-            raise invalid("batch", "No active worker has answered in this batch.")
-        return worker_ids
+    def worker_ids(self) -> list[int] | None:
+        """None stands for the whole batch."""
+        if self.cleaned_data["recipients"] == "batch":
+            return None
+        if not self.cleaned_data["workers"]:
+            raise invalid("recipients", "Tick at least one worker in the table.")
+        return [worker.pk for worker in self.cleaned_data["workers"]]
 
 
 @admin_page
