@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -13,6 +13,7 @@ from crowd.workers import enter_batch, sign_up_worker, worker_with_token
 from marketplaces.entrances import lock_entrance
 from marketplaces.models import Entrance, Link, Outcome, SignUp, Visit
 from marketplaces.visits import (
+    FINISHED,
     can_start_again,
     finish_visit,
     require_open,
@@ -21,9 +22,6 @@ from marketplaces.visits import (
     with_answer_counts,
 )
 from projects.errors import Conflict
-
-# Its worker may have closed the tab without asking for the code.
-_FINISHED = Q(outcome=Outcome.COMPLETED) | Q(outcome=Outcome.WORKING, answers__gte=F("wanted"))
 
 
 def new_worker(label: str, token: str | None = None) -> Worker:
@@ -43,13 +41,13 @@ def require_unused(link: Link) -> None:
     entrance = link.file.entrance
     recent = Q(outcome=Outcome.WORKING, started_at__gt=timezone.now() - timedelta(minutes=entrance.hold_minutes))
     visits = with_answer_counts(visits_by(link))
-    if visits.filter(_FINISHED | recent).count() >= entrance.people_per_link:
+    if visits.filter(FINISHED | recent).count() >= entrance.people_per_link:
         raise Conflict("link_used", _("This link has already been used."))
 
 
 def only_finished_visit(link: Link) -> Visit | None:
     """The visit that used up a link for one person, if its work is done."""
-    finished = list(with_answer_counts(visits_by(link)).filter(_FINISHED))
+    finished = list(with_answer_counts(visits_by(link)).filter(FINISHED))
     if link.file.entrance.people_per_link > 1 or len(finished) != 1:
         return None
     visit: Visit = finished[0]

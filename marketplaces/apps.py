@@ -10,3 +10,10 @@ class MarketplacesConfig(AppConfig):
         # These register their job types, and what crowd asks of them.
         for module in ("rewards", "reconciling", "prolific.approval", "prolific.bonuses", "prolific.erasing"):
             import_module(f"marketplaces.{module}")
+
+        from crowd.sweeping import register_sweep_step
+        from marketplaces.prolific.erasing import finish_group_removals
+        from marketplaces.visits import end_abandoned_visits
+
+        register_sweep_step(end_abandoned_visits)
+        register_sweep_step(finish_group_removals)

@@ -56,7 +56,8 @@ def create_entrance(actor: Staff, batch: Batch, kind: str, **settings: Any) -> E
         raise invalid("kind", f"Choose one of: {', '.join(SETTINGS)}.")
     entrance = Entrance(batch=batch, kind=kind, name=EntranceKind(kind).label)
     if kind != EntranceKind.PUBLIC and settings.get("reward") is None:
-        settings["reward"] = (settings.get("answers_per_visit") or 0) * batch.rate
+        # Not 0, which says that the marketplace pays nothing: a rate that is set later would then be paid twice.
+        settings["reward"] = (settings.get("answers_per_visit") or 0) * batch.rate or None
     _save(entrance, settings)
     audit(actor, "entrance.create", batch.project, entrance=entrance.pk)
     return entrance
@@ -112,7 +113,7 @@ def with_counts(entrances: QuerySet[Entrance]) -> QuerySet[Any]:
 
 
 def _keeps_amounts(project: Project) -> bool:
-    return Entrance.objects.filter(batch__project=project, reward__gt=0).exists()
+    return any(model.objects.filter(batch__project=project, reward__gt=0).exists() for model in (Entrance, Visit))
 
 
 AMOUNT_KEEPERS.append(_keeps_amounts)

@@ -2,7 +2,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.db.models import Q
 
-from crowd.models import Batch, Payout, PayoutState, Whitelist, Worker
+from crowd.models import Batch, LedgerEntry, Payout, PayoutState, Whitelist, Worker
 from jobs.models import Job
 from projects.credentials import new_secret
 from projects.models import Project, Staff
@@ -53,9 +53,10 @@ class Entrance(models.Model):
         null=True, blank=True, validators=_between(1, 10_000), help_text="The work that earns the completion code."
     )
     reward = models.PositiveIntegerField(
-        default=0,
+        null=True,
+        blank=True,
         validators=[MaxValueValidator(100_000_000)],
-        help_text="What the marketplace pays a worker for one visit, in minor units.",
+        help_text="What the marketplace pays a worker for one visit, in minor units. Null: whatever its answers earn.",
     )
 
     fixed_code = _code("Leave empty to give each visit a code of its own.")
@@ -132,6 +133,10 @@ class Visit(models.Model):
     after_answer = models.BigIntegerField()
     last_answer = models.BigIntegerField(null=True)
 
+    reward = models.PositiveIntegerField(null=True, help_text="The entrance's, when the visit began.")
+    carried = models.OneToOneField(
+        LedgerEntry, models.PROTECT, null=True, related_name="+", help_text="What it earned beyond its paid reward."
+    )
     reward_state = models.CharField(max_length=10, choices=RewardState, default=RewardState.PENDING)
     status = models.CharField(max_length=30, blank=True, help_text="As Prolific last gave it.")
     started_at = models.DateTimeField()
@@ -235,6 +240,7 @@ class GroupMember(models.Model):
     group = models.ForeignKey(ParticipantGroup, models.CASCADE, db_index=False, related_name="members")
     participant_id = models.CharField(max_length=24)
     confirmed = models.BooleanField(default=False, help_text="Otherwise a call about them may or may not have landed.")
+    erased_at = models.DateTimeField(null=True, help_text="When their worker was erased.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["group", "participant_id"], name="in_a_group_once")]

@@ -5,7 +5,10 @@ from enum import StrEnum
 from typing import Any, BinaryIO
 
 from django.db import transaction
+from django.db.models import BigIntegerField, Subquery, Sum
+from django.db.models.functions import Coalesce
 
+from crowd.models import EntryKind
 from formats.problems import FormatError
 from formats.results import Result, read_results
 from jobs.actions import enqueue
@@ -15,7 +18,7 @@ from jobs.registry import JobType, register_job_type
 from marketplaces.entrances import require_kind
 from marketplaces.models import Entrance, EntranceKind, Link, Outcome, Reconciliation, RewardState
 from marketplaces.rewards import in_chunks, record_rewards
-from marketplaces.visits import end_full_visits, with_answer_counts
+from marketplaces.visits import answers_of_outer_visit, end_full_visits, with_answer_counts
 from projects.audit import audit
 from projects.errors import Conflict, invalid
 from projects.models import Staff
@@ -127,6 +130,18 @@ def count_payable(reconciliation: Reconciliation) -> int:
     return sum(reconciliation.counts.get(finding, 0) for finding in PAYABLE)
 
 
+def sum_payable(reconciliation: Reconciliation) -> int:
+    visits = reconciliation.entrance.visits.filter(pk__in=_payable_visits(reconciliation))
+    earnings = answers_of_outer_visit().filter(ledger__kind=EntryKind.EARNING).values("worker")
+    earned = Subquery(earnings.annotate(sum=Sum("ledger__amount")).values("sum"))
+    rewards = visits.annotate(amount=Coalesce("reward", earned, 0, output_field=BigIntegerField()))
+    return sum(rewards.values_list("amount", flat=True))
+
+
+def _payable_visits(reconciliation: Reconciliation) -> list[int]:
+    return [row["visit"] for row in reconciliation.rows if row["finding"] in PAYABLE]
+
+
 @transaction.atomic
 def start_recording(actor: Staff, reconciliation: Reconciliation) -> Job:
     """The marketplace has paid the rows that stand for finished work."""
@@ -142,7 +157,7 @@ def start_recording(actor: Staff, reconciliation: Reconciliation) -> Job:
 
 def _record(context: JobContext) -> dict[str, Any]:
     reconciliation = Reconciliation.objects.get(pk=context.job.parameters["reconciliation"])
-    chunks = list(in_chunks([row["visit"] for row in reconciliation.rows if row["finding"] in PAYABLE]))
+    chunks = list(in_chunks(_payable_visits(reconciliation)))
     recorded = 0
     for done, visit_ids in enumerate(chunks):
         context.progress(done / len(chunks), "Recording rewards")

@@ -9,16 +9,17 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
 from django.utils import translation
 from django.utils.translation import gettext as _
 
 from crowd.models import EntryKind, LedgerEntry, Payout, PayoutLine
-from crowd.pay.payouts import mark_paid
-from crowd.reservations import register_reserver
+from crowd.pay.payouts import held_answers, mark_paid
+from crowd.reservations import AwaitedReward, register_reserver, register_reward_source
+from crowd.usable import AWAITING_REVIEW
 from crowd.work.standing import lock_worker
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
-from marketplaces.visits import answers_of, end_visit
+from marketplaces.visits import FINISHED, answers_of, answers_of_outer_visit, cut_short, with_answer_counts
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import invalid
@@ -29,7 +30,7 @@ CHANNELS: dict[str, str] = {EntranceKind.PROLIFIC: "prolific", EntranceKind.LINK
 
 
 def reserved_entries(project: Project) -> Q:
-    pending = Visit.objects.filter(reward_state=RewardState.PENDING, entrance__reward__gt=0)
+    pending = Visit.objects.filter(reward_state=RewardState.PENDING).exclude(reward=0)
     batches = set(pending.filter(entrance__batch__project=project).values_list("batch", flat=True).distinct())
     if not batches:
         return Q()
@@ -37,7 +38,26 @@ def reserved_entries(project: Project) -> Q:
     return Q(batch__in=batches) & Q(Exists(around.filter(Q(last_answer=None) | Q(last_answer__gte=OuterRef("answer")))))
 
 
+def carried_but_held(project: Project) -> Q:
+    """Earnings beyond a paid reward are owed as one entry, which names no answer and so escapes the answers' hold."""
+    batches = set(held_answers(project).values_list("batch", flat=True).distinct())
+    owed = Visit.objects.filter(batch__in=batches, carried__amount__gt=0, carried__payout_line=None)
+    if not owed.exists():
+        return Q()
+    return Q(pk__in=owed.filter(Exists(answers_of_outer_visit().filter(AWAITING_REVIEW))).values("carried"))
+
+
+def awaited_rewards(worker_id: int) -> Iterator[AwaitedReward]:
+    pending = Visit.objects.filter(worker=worker_id, reward_state=RewardState.PENDING, reward__gt=0)
+    for visit in with_answer_counts(pending.exclude(status="REJECTED")).filter(FINISHED).select_related("batch"):
+        earnings = LedgerEntry.objects.filter(answer__in=answers_of(visit), kind=EntryKind.EARNING)
+        earned = earnings.aggregate(sum=Sum("amount", default=0))["sum"]
+        yield AwaitedReward(visit.batch.project, visit.reward, min(earned, visit.reward))
+
+
 register_reserver(reserved_entries)
+register_reserver(carried_but_held)
+register_reward_source(awaited_rewards)
 
 
 @transaction.atomic
@@ -47,13 +67,11 @@ def record_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int])
     visits = _ended(entrance, visit_ids, RewardState.PAID)
     if not visits:
         return 0
-    if entrance.reward:
+    if entry_ids := _paid_entries(actor, project, entrance, [visit for visit in visits if visit.reward != 0]):
         payout = Payout.objects.create(
             project=project, channel=CHANNELS[entrance.kind], currency=project.currency, created_by=actor
         )
-        PayoutLine.objects.bulk_create(
-            PayoutLine(entry_id=entry_id, payout=payout) for entry_id in _paid_entries(actor, project, entrance, visits)
-        )
+        PayoutLine.objects.bulk_create(PayoutLine(entry_id=entry_id, payout=payout) for entry_id in entry_ids)
         mark_paid(actor, payout)
     return _set_state(actor, entrance, visits, RewardState.PAID)
 
@@ -61,8 +79,30 @@ def record_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int])
 @transaction.atomic
 def release_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int]) -> int:
     """The marketplace will not pay for these visits, so their earnings are owed like any others."""
-    lock_project(entrance.batch.project_id)
     return _set_state(actor, entrance, _ended(entrance, visit_ids, RewardState.UNPAID), RewardState.UNPAID)
+
+
+def priced_otherwise(entrance: Entrance) -> QuerySet[Visit]:
+    """The pending visits that began with another reward than the entrance has now."""
+    return entrance.visits.filter(reward_state=RewardState.PENDING).exclude(reward=entrance.reward)
+
+
+@transaction.atomic
+def reprice_visits(actor: Staff, entrance: Entrance) -> int:
+    """For a reward that was mistyped: pending visits take the entrance's present one."""
+    ids = list(priced_otherwise(entrance).values_list("pk", flat=True))
+    visits = priced_otherwise(entrance).filter(pk__in=ids)
+    lock_visits(entrance, visits)
+    changed = visits.update(reward=entrance.reward)
+    audit(actor, "reward.reprice", entrance.batch.project, entrance=entrance.pk, reward=entrance.reward, count=changed)
+    return changed
+
+
+def lock_visits(entrance: Entrance, visits: QuerySet[Visit]) -> None:
+    """Projects share workers, so a transaction locks all that it will need here, in one round and in order."""
+    lock_project(entrance.batch.project_id)
+    for worker_id in sorted(set(visits.values_list("worker", flat=True))):
+        lock_worker(worker_id)
 
 
 def in_chunks(visit_ids: list[int]) -> Iterator[list[int]]:
@@ -74,15 +114,13 @@ def _ended(entrance: Entrance, visit_ids: Collection[int], target: RewardState) 
     if not 0 < len(visit_ids) <= MOST_AT_ONCE:
         raise invalid("visits", f"Choose from 1 to {MOST_AT_ONCE} visits.")
     chosen = entrance.visits.filter(pk__in=visit_ids).order_by("id")
-    workers = dict(chosen.values_list("pk", "worker"))
-    if unknown := set(visit_ids) - workers.keys():
+    if unknown := set(visit_ids) - set(chosen.values_list("pk", flat=True)):
         raise invalid("visits", f"This entrance has no visit {min(unknown)}. Nothing was changed.")
-    for worker_id in sorted(set(workers.values())):
-        lock_worker(worker_id)
+    lock_visits(entrance, chosen)
     visits = list(chosen.exclude(reward_state__in=[RewardState.PAID, target]))
     for visit in visits:
         if visit.outcome == Outcome.WORKING:
-            end_visit(visit, Outcome.COMPLETED if answers_of(visit).count() >= visit.wanted else Outcome.LEFT)
+            cut_short(visit)
     return visits
 
 
@@ -112,25 +150,29 @@ def _paid_entries(actor: Staff, project: Project, entrance: Entrance, visits: li
         top_up_note, carried_note = _("The rest of the task's reward"), _("Carried forward from the task's reward")
     paid: list[int] = []
     inside: list[LedgerEntry] = []
-    outside: list[LedgerEntry] = []
+    outside: dict[Visit, LedgerEntry] = {}
     for visit in visits:
         assert visit.last_answer is not None
         earned = covered = 0
         for answer_id, entry_id, amount, payout_line in earnings[visit.worker_id]:
             if visit.after_answer < answer_id <= visit.last_answer:
                 earned += amount
-                if payout_line is None:
+                if amount and payout_line is None:
                     covered += amount
                     paid.append(entry_id)
         row: dict[str, Any] = {"project": project, "currency": project.currency, "created_by": actor}
         row |= {"worker_id": visit.worker_id, "batch_id": visit.batch_id}
-        top_up = max(entrance.reward - earned, 0)
+        reward = earned if visit.reward is None else visit.reward
+        top_up = max(reward - earned, 0)
         if top_up:
             inside.append(LedgerEntry(kind=EntryKind.BONUS, amount=top_up, note=top_up_note, **row))
         # An entry cannot be split, so a pair that sums to nothing moves the difference out of the payout. It is still
         # owed if the earnings exceed the reward, and is an advance if another payout has already paid them.
-        if rest := covered + top_up - entrance.reward:
+        if rest := covered + top_up - reward:
             inside.append(LedgerEntry(kind=EntryKind.CORRECTION, amount=-rest, note=carried_note, **row))
-            outside.append(LedgerEntry(kind=EntryKind.CORRECTION, amount=rest, note=carried_note, **row))
-    LedgerEntry.objects.bulk_create(inside + outside)
+            outside[visit] = LedgerEntry(kind=EntryKind.CORRECTION, amount=rest, note=carried_note, **row)
+    LedgerEntry.objects.bulk_create([*inside, *outside.values()])
+    for visit, entry in outside.items():
+        visit.carried = entry
+    Visit.objects.bulk_update(outside, ["carried"])
     return paid + [entry.pk for entry in inside]

@@ -2,15 +2,16 @@
 
 import secrets
 import statistics
+from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import BigIntegerField, Count, F, Max, OuterRef, QuerySet, Subquery, Value
+from django.db.models import BigIntegerField, Count, F, Max, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from crowd.models import Answer, Lease, LeaseState, Worker
+from crowd.models import Answer, Lease, LeaseState, Worker, WorkerState
 from crowd.work.barriers import barrier
 from crowd.work.claim import claim
 from crowd.work.outcomes import Grant, Reason
@@ -18,6 +19,11 @@ from crowd.work.standing import count_items_left, lock_worker, read_standing
 from crowd.workers import enter_batch
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
 from projects.errors import Conflict
+
+# Beyond the marketplace's time limit, so that someone who is merely slow is not cut off.
+ABANDONED_AFTER = timedelta(days=1)
+# Of `with_answer_counts`. Its worker may have closed the tab without asking for the code.
+FINISHED = Q(outcome=Outcome.COMPLETED) | Q(outcome=Outcome.WORKING, answers__gte=F("wanted"))
 
 # No 0, 1, I, L or O, which are misread. The prefix keeps a spreadsheet from taking a code for a number.
 _CODE_CHARACTERS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
@@ -81,7 +87,7 @@ def start_visit(entrance: Entrance, worker_id: int, assignment: str) -> Visit:
     visit = visit or Visit(entrance=entrance, batch_id=entrance.batch_id, worker_id=worker_id, assignment=assignment)
     visit.wanted, visit.last_answer, visit.started_at = entrance.answers_per_visit, None, timezone.now()
     visit.outcome, visit.reward_state, visit.code, visit.ended_at = Outcome.WORKING, RewardState.PENDING, "", None
-    visit.after_answer = _latest_answer(visit)
+    visit.after_answer, visit.reward = _latest_answer(visit), entrance.reward
     if earlier := own.filter(outcome=Outcome.WORKING).first():
         _take_over(earlier, visit)
     enter_batch(worker_id, entrance.batch_id, visit.wanted - answers_of(visit).count())
@@ -148,6 +154,26 @@ def end_visit(visit: Visit, outcome: Outcome, last_answer: int | None = None) ->
         visit.reward_state = RewardState.UNPAID
     visit.save()
     enter_batch(visit.worker_id, visit.batch_id, 0)
+
+
+def cut_short(visit: Visit, outcome: Outcome = Outcome.LEFT) -> None:
+    """Needs the worker's lock. A visit that has all its answers is completed all the same."""
+    end_visit(visit, Outcome.COMPLETED if answers_of(visit).count() >= visit.wanted else outcome)
+
+
+def end_abandoned_visits() -> None:
+    """For the scheduler. No results file names an unfinished visit, so its earnings would stay reserved for ever."""
+    working, overdue = Visit.objects.filter(outcome=Outcome.WORKING), timezone.now() - ABANDONED_AFTER
+    old = Q(entrance__kind=EntranceKind.LINKS, started_at__lt=overdue)
+    rows = working.filter(old | Q(worker__state=WorkerState.WITHDRAWN)).values_list(
+        "pk", "worker", "worker__state", "started_at", "entrance__hold_minutes"
+    )
+    for visit_id, worker_id, state, started_at, minutes in list(rows):
+        if state == WorkerState.WITHDRAWN or started_at + timedelta(minutes=minutes) < overdue:
+            with transaction.atomic():
+                lock_worker(worker_id)
+                if visit := working.filter(pk=visit_id, started_at=started_at).first():
+                    cut_short(visit, Outcome.LEFT if state == WorkerState.ACTIVE else Outcome.STOPPED)
 
 
 def end_full_visits(entrance: Entrance) -> None:

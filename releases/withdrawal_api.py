@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
 from crowd.api.work import WorkerRoutes
-from crowd.gates.record import still_owed
+from crowd.gates.record import is_owed_elsewhere, still_owed
 from crowd.gates.withdrawal import withdraw, withdrawn_workers
 from crowd.models import Worker, WorkerState
 from projects.api.base import StaffViewSet
@@ -47,7 +47,11 @@ class WithdrawalSerializer(serializers.Serializer[dict[str, Any]]):
     worker = serializers.IntegerField()
     withdrawn_at = serializers.DateTimeField(allow_null=True)
     erased_at = serializers.DateTimeField(allow_null=True, help_text="Null while the identity is kept for pay.")
-    owed = serializers.DictField(child=serializers.IntegerField(), help_text="Minor units, by currency.")
+    owed = serializers.DictField(
+        child=serializers.IntegerField(),
+        help_text="Minor units, by currency. For an admin, only in their own projects.",
+    )
+    owed_elsewhere = serializers.BooleanField(help_text="A project that you are no member of owes them too.")
     releases = HoldingSerializer(many=True)
     other_releases = serializers.IntegerField(help_text="How many more lie in projects that you are no member of.")
 
@@ -58,7 +62,8 @@ def _reply(worker: Worker, staff: Staff | None) -> Response:
         "worker": worker.pk,
         "withdrawn_at": worker.state_changed_at if worker.state == WorkerState.WITHDRAWN else None,
         "erased_at": worker.erased_at,
-        "owed": still_owed(worker.pk),
+        "owed": still_owed(worker.pk, staff),
+        "owed_elsewhere": is_owed_elsewhere(worker.pk, staff),
         "releases": holdings,
         "other_releases": others,
     }

@@ -1,5 +1,6 @@
 """What a worker may know about themselves. Suspicion, filter hits and staff's reasons have no place here."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +9,10 @@ from django.db.models import Q, QuerySet, Sum
 
 from crowd.kinds import KINDS
 from crowd.models import Answer, Batch, Consent, EntryKind, Item, LedgerEntry, PayoutState, Verdict
+from crowd.reservations import REWARD_SOURCES
 from crowd.work.barriers import answers_allowed
 from crowd.work.standing import Standing
-from projects.models import Project
+from projects.models import Project, Staff
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +50,36 @@ def earnings_of(worker_id: int) -> list[Earnings]:
     return [Earnings(projects[project], *figures) for project, *figures in rows.order_by("project", "currency")]
 
 
-def still_owed(worker_id: int) -> dict[str, int]:
-    """By currency: all that is not yet marked paid, including what awaits review."""
+def _debts(worker_id: int) -> Counter[tuple[int, str]]:
+    """By project and currency."""
+    unpaid = Counter({(one.project.pk, one.currency): one.earned - one.paid for one in earnings_of(worker_id)})
+    rewards: Counter[tuple[int, str]] = Counter()
+    for reward in (one for source in REWARD_SOURCES for one in source(worker_id)):
+        key = (reward.project.pk, reward.project.currency)
+        rewards[key] += reward.amount
+        unpaid[key] -= reward.in_ledger
+    # Without the negative balances, which take nothing from a marketplace's reward.
+    return +unpaid + rewards
+
+
+def still_owed(worker_id: int, staff: Staff | None = None) -> dict[str, int]:
+    """By currency: all that is not yet marked paid, including what awaits review and marketplaces' rewards.
+
+    For a staff member, only in their own projects.
+    """
+    own = set(staff.projects.values_list("pk", flat=True)) if staff else None
     owed: dict[str, int] = {}
-    for earnings in earnings_of(worker_id):
-        if (unpaid := earnings.earned - earnings.paid) > 0:
-            owed[earnings.currency] = owed.get(earnings.currency, 0) + unpaid
+    for (project_id, currency), amount in _debts(worker_id).items():
+        if own is None or project_id in own:
+            owed[currency] = owed.get(currency, 0) + amount
     return owed
+
+
+def is_owed_elsewhere(worker_id: int, staff: Staff | None) -> bool:
+    """By a project that the staff member is no member of."""
+    if staff is None:
+        return False
+    return bool({project_id for project_id, _ in _debts(worker_id)} - set(staff.projects.values_list("pk", flat=True)))
 
 
 def adjustments_of(worker_id: int) -> QuerySet[LedgerEntry]:

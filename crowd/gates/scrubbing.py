@@ -12,7 +12,7 @@ from typing import Any
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from crowd.models import Flag, Participant, Review, WhitelistChange, Worker
+from crowd.models import Flag, Participant, QualityAudit, Review, WhitelistChange, Worker
 from jobs.models import UNFINISHED, Job
 from projects.models import AuditEvent
 
@@ -32,6 +32,10 @@ def scrub_copies(worker_id: int, names: Collection[str], stand_in: str) -> None:
         (Participant.objects.all(), "reasons"),
         (Participant.objects.all(), "pause_reason"),
         (WhitelistChange.objects.all(), "reason"),
+        (Worker.objects.all(), "state_reason"),
+        (Flag.objects.all(), "reason"),
+        (Review.objects.all(), "feedback"),
+        *((QualityAudit.objects.all(), field) for field in ("name", "scope")),
     ]
     # The longest first, as a name may hold an id.
     for name in sorted(names, key=len, reverse=True):

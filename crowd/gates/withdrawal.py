@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from crowd.gates.record import still_owed
+from crowd.gates.record import is_owed_elsewhere, still_owed
 from crowd.gates.scrubbing import scrub_copies
 from crowd.identities import ERASERS, IDENTITY_SOURCES
 from crowd.models import Answer, ExtraToken, Lease, Participant, Whitelist, Worker, WorkerState
@@ -17,6 +17,7 @@ from crowd.whitelists import remove_from_whitelist
 from crowd.work.expiry import take_off_work
 from projects.audit import audit
 from projects.credentials import WORKER_TOKEN_PREFIX, digest, new_secret
+from projects.errors import Conflict
 from projects.models import Staff
 
 
@@ -29,7 +30,7 @@ def withdraw(actor: Staff | None, worker_id: int, erase_now: bool = False) -> Wo
 
     The steps commit one by one, so that a worker with many answers never holds up the others.
     """
-    _stop_work(actor, worker_id)
+    _stop_work(actor, worker_id, erase_now)
     _screen(Answer.objects.filter(worker=worker_id))
     if erase_now or not still_owed(worker_id):
         _erase_identity(actor, worker_id)
@@ -48,8 +49,15 @@ def finish_withdrawals() -> None:
 
 
 @transaction.atomic
-def _stop_work(actor: Staff | None, worker_id: int) -> None:
+def _stop_work(actor: Staff | None, worker_id: int, erase_now: bool) -> None:
     take_off_work(worker_id)
+    is_kept = Worker.objects.filter(pk=worker_id, erased_at=None).exists()
+    if erase_now and is_kept and is_owed_elsewhere(worker_id, actor):
+        raise Conflict(
+            "owed_elsewhere",
+            "A project that you are no member of still owes this worker, and could not pay once they are erased. "
+            "Nothing has changed.",
+        )
     not_yet = Worker.objects.filter(pk=worker_id).exclude(state=WorkerState.WITHDRAWN)
     if not_yet.update(state=WorkerState.WITHDRAWN, state_reason="", state_changed_at=timezone.now()):
         audit(actor, "worker.withdraw", worker=worker_id, by_themselves=actor is None)

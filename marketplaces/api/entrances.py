@@ -11,7 +11,7 @@ from marketplaces.api.base import MemberBatchField, YesOrNo, id_list
 from marketplaces.downloads import entry_url
 from marketplaces.entrances import SETTINGS, change_entrance, create_entrance, with_counts
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
-from marketplaces.rewards import record_rewards, release_rewards
+from marketplaces.rewards import record_rewards, release_rewards, reprice_visits
 from marketplaces.visits import with_answer_counts
 from projects.api.base import PROJECT_FILTER, StaffViewSet
 
@@ -52,8 +52,8 @@ class VisitSerializer(serializers.ModelSerializer[Visit]):
     class Meta:
         model = Visit
         fields = [
-            *["id", "worker", "assignment", "outcome", "answers", "wanted", "code", "reward_state", "status"],
-            *["started_at", "ended_at"],
+            *["id", "worker", "assignment", "outcome", "answers", "wanted", "code", "reward", "reward_state"],
+            *["status", "started_at", "ended_at"],
         ]
 
 
@@ -105,6 +105,12 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
         entrance, body = self.get_object(), self.read_body(RewardsSerializer)
         settle = record_rewards if body["paid"] else release_rewards
         return Response({"changed": settle(self.staff, entrance, body["visits"])})
+
+    @extend_schema(request=None, responses=ChangedVisitsSerializer)
+    @action(["post"], detail=True)
+    def reprice(self, request: Request, pk: str) -> Response:
+        """After mending a mistyped `reward`: pending visits take it in place of the one that they began with."""
+        return Response({"changed": reprice_visits(self.staff, self.get_object())})
 
     def _reply(self, entrance: Entrance, status: int = 200) -> Response:
         return Response(self.get_serializer(self.get_queryset().get(pk=entrance.pk)).data, status)

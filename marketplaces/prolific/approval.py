@@ -18,7 +18,7 @@ from marketplaces.entrances import require_kind
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
 from marketplaces.prolific.account import client_for, take_turn_to_pay
 from marketplaces.prolific.client import Prolific, ProlificError, per_request
-from marketplaces.rewards import in_chunks, record_rewards, release_rewards
+from marketplaces.rewards import in_chunks, lock_visits, record_rewards, release_rewards
 from marketplaces.visits import answers_of_outer_visit, end_full_visits
 from projects.audit import audit
 from projects.errors import invalid
@@ -107,6 +107,7 @@ def _follow(
             statuses[visit_id] = _status(prolific, *rows[visit_id])
             counts["read"] += 1
         with context.commit():
+            lock_visits(entrance, entrance.visits.filter(pk__in=chunk))
             if paid := [pk for pk, status in statuses.items() if status == _APPROVED]:
                 counts["paid"] += record_rewards(context.job.created_by, entrance, paid)
             if unpaid := [pk for pk, status in statuses.items() if status in _NEVER_PAID]:

@@ -57,7 +57,9 @@ def start_bonuses(actor: Staff, entrance: Entrance, leave_out: Collection[int] =
         now = format_money(sum(owed.values()), project.currency)
         raise Conflict("changed", f"What is owed has changed to {now}. Nothing was paid: look at it again.")
     if not (workers := sorted(owed.keys() - set(leave_out))):
-        raise Conflict("nothing_owed", "Nobody is owed a bonus. A visit's earnings wait until its reward is settled.")
+        raise Conflict(
+            "nothing_owed", "Nobody is owed a bonus. A visit's earnings wait for its reward, and any review."
+        )
     job = enqueue(actor, project, PAY_BONUSES, f"Pay bonuses of “{entrance.name}”", entrance=entrance.pk)
     for some in per_request(workers):
         payout = create_payout(actor, project, Q(worker__in=some) & unreserved(project), CHANNEL)

@@ -200,3 +200,31 @@ def test_the_console_confirms_and_then_lists_the_releases_of_ones_own_projects(l
     outside = staff_api("outsider", "admin").get(f"workers/{dialogue[0].id}/withdrawal/")
     assert (outside["releases"], outside["other_releases"]) == ([], 1)
     assert "Spring edition" not in console("outsider").get(path).text
+
+
+def test_their_name_goes_from_audits_and_from_what_staff_wrote_about_others(lab, owner):
+    name, batch = "Hanako Yamada", lab.batch(pictures=2)
+    worker, other = lab.worker(name), lab.worker()
+    worker.answer(batch)
+    decide(owner, Answer.objects.get(pk=other.answer(batch)), "exclude", f"Copied from {name}")
+    lab.api.post("audits/", {"project": lab.project, "name": f"Of {name}", "size": 1, "search": {"worker_name": name}})
+    lab.api.post(f"workers/{other.id}/block/", {"reason": f"Second account of {name}"})
+    worker.api.post("me/withdrawal/", YES)
+    assert "Hanako" not in everything_stored()
+    assert Worker.objects.get(pk=other.id).state_reason == f"Second account of Withdrawn worker {worker.id}"
+
+
+def test_an_admin_neither_sees_nor_forfeits_what_another_project_owes(lab, staff_api):
+    worker, outsider = lab.worker(), staff_api("outsider", "admin")
+    worker.answer(lab.batch(pictures=1, rate=25))
+    path, at_once = f"workers/{worker.id}/withdrawal/", {**YES, "erase_now": True}
+    assert outsider.post(path, at_once, 409)["reason"] == "owed_elsewhere"
+    assert Worker.objects.get().state == "active"
+    seen = outsider.post(path, YES)
+    assert (seen["owed"], seen["owed_elsewhere"], seen["erased_at"]) == ({}, True, None)
+
+    browser, page = console("outsider"), f"/console/workers/{worker.id}/withdraw/"
+    refused = browser.post(page, {"confirm": "on", "erase_now": ""}, headers={"Referer": page}, follow=True).text
+    assert "Nothing has changed" in refused and "$0.25" not in refused and "erase_now" not in browser.get(page).text
+    erased = lab.api.post(path, at_once)
+    assert erased["erased_at"] and (erased["owed"], erased["owed_elsewhere"]) == ({"USD": 25}, False)

@@ -1,13 +1,18 @@
+from datetime import timedelta
 from io import StringIO
 
 import pytest
 from django.core.management import call_command
+from django.utils import timezone
 
 from crowd.gates.withdrawal import withdraw
 from crowd.identities import IDENTITY_SOURCES
 from crowd.models import Whitelist, Worker
+from crowd.tasks import sweep
 from crowd.whitelists import add_to_whitelist, remove_from_whitelist
-from projects.models import Staff
+from jobs.models import Job
+from marketplaces.models import GroupMember
+from projects.models import AuditEvent, Staff
 from tests.marketplaces.market import save_token
 from tests.marketplaces.prolific_server import API_TOKEN, new_id
 
@@ -84,6 +89,40 @@ def test_erasing_a_worker_leaves_no_prolific_id_here_or_in_the_group(lab, study,
     lab.wait(lab.api.get(group.path))
     assert group.members == set()
     assert not any(secret in database() for secret in (visitor.participant, visitor.query["SESSION_ID"]))
+
+
+@pytest.fixture
+def stranded(lab, group, prolific):
+    """The id of an erased worker whom the sync failed to take out of the group."""
+    person = new_id()
+    (worker,) = group.list(person)
+    group.sync()
+    prolific.faults["remove"] = ["crash"] * 3
+    withdraw(None, worker)
+    lab.wait(lab.api.get(group.path), "failed")
+    return person
+
+
+def test_a_failed_removal_of_an_erased_worker_is_tried_again_later(lab, group, stranded):
+    failed = lab.api.get(group.path)["job"]
+    sweep()
+    assert lab.api.get(group.path)["job"] == failed
+    Job.objects.update(finished_at=timezone.now() - timedelta(hours=7))
+    sweep()
+    sweep()
+    assert Job.objects.filter(pk__gt=failed).count() == 1
+    lab.wait(lab.api.get(group.path))
+    assert group.members == set() and stranded not in database()
+
+
+@pytest.mark.parametrize("cause", ["no token", "a week"])
+def test_an_erased_id_that_cannot_be_removed_is_forgotten(lab, group, stranded, cause):
+    if cause == "no token":
+        lab.api.call("DELETE", f"projects/{lab.project}/prolific/", expect=204)
+    else:
+        GroupMember.objects.update(erased_at=timezone.now() - timedelta(days=8))
+    sweep()
+    assert stranded not in database() and AuditEvent.objects.get(action="prolific.left_in_group").detail["count"] == 1
 
 
 def test_the_token_is_neither_returned_nor_stored_as_it_is(lab, study, settings):

@@ -6,7 +6,8 @@ from crowd.review.decisions import decide
 from marketplaces.models import Entrance, Visit
 from marketplaces.rewards import record_rewards
 from projects.models import Project, Staff
-from tests.marketplaces.market import LinkTask, earned, paid, payable
+from tests.gates.helpers import console
+from tests.marketplaces.market import LinkTask, Study, earned, paid, payable
 from tests.support.lab import at_once
 
 
@@ -116,3 +117,54 @@ def test_without_a_reward_nothing_is_reserved(lab, task):
     task.change(reward=0)
     visitor = task.complete(0)
     assert payable(lab) == {visitor.id: 20}
+
+
+def test_an_unset_reward_pays_what_the_answers_earn_at_a_rate_that_came_later(lab):
+    task = LinkTask(lab, lab.batch(pictures=4, answers_per_item=5))
+    unpaid = task.complete(0)
+    lab.api.call("PATCH", f"batches/{task.batch}/", {"rate": 10})
+    visitor = task.complete(1)
+    assert payable(lab) == {}
+    report, base = (
+        task.reconcile(f"code\n{unpaid.code}\n{visitor.code}\n"),
+        f"/console/projects/{lab.project}/entrances/",
+    )
+    assert "has paid $0.20" in console().get(f"{base}reconciliations/{report['id']}/").text
+    assert "No reward is set" in console().get(f"{base}{task.id}/").text
+    assert task.record(report) == {"rewards_paid": 2}
+    assert paid("link and code") == [{visitor.id: 20}] and payable(lab) == {}
+
+
+def test_a_visit_keeps_the_reward_that_it_began_with(lab, study):
+    early = study.complete()
+    study.change(reward=20)
+    late = study.complete()
+    study.run("approve")
+    assert paid("prolific") == [{early.id: 100, late.id: 20}] and payable(lab) == {early.id: 50, late.id: 130}
+
+
+def test_a_mistyped_reward_is_corrected_for_pending_visits_only(lab, task):
+    settled = task.complete(0)
+    task.settle(paid=True)
+    pending, page = task.complete(1), f"/console/projects/{lab.project}/entrances/{task.id}/"
+    task.change(reward=200)
+    assert "1 pending visit began" in console().get(page).text
+    assert "began with" not in console().post(f"{page}visits/reprice/", follow=True).text
+    assert task.visits("reward") == [(20,), (200,)]
+    task.change(reward=30)
+    assert lab.api.post(f"entrances/{task.id}/reprice/") == {"changed": 1}
+    task.settle(paid=True)
+    assert paid("link and code") == [{settled.id: 20}, {pending.id: 30}]
+
+
+def test_earnings_beyond_the_reward_wait_for_the_review(lab, prolific):
+    study = Study(lab, prolific, lab.batch(pictures=4, answers_per_item=5, rate=500, hold_for_review=True))
+    visitor, admin = study.complete(), Staff.objects.get()
+    prolific.set_status(visitor.query, "APPROVED")
+    study.run("check")
+    for answer, verdict in zip(Answer.objects.order_by("id"), ("accept", "reject"), strict=True):
+        assert lab.api.post(f"entrances/{study.id}/bonuses/", {}, 409)["reason"] == "nothing_owed"
+        assert lab.api.get(f"projects/{lab.project}/balances/")["results"][0]["reserved"] == 900
+        decide(admin, answer, verdict)
+    study.run("bonuses")
+    assert paid("prolific bonus") == [{visitor.id: 400}]

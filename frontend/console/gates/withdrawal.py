@@ -1,7 +1,7 @@
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from crowd.gates.record import still_owed
+from crowd.gates.record import is_owed_elsewhere, still_owed
 from crowd.gates.withdrawal import withdraw, withdrawn_workers
 from crowd.models import Worker
 from frontend.console.pages import StaffRequest, admin_page, page_of
@@ -23,5 +23,6 @@ def withdraw_worker(request: StaffRequest, worker_id: int) -> HttpResponse:
         withdraw(request.user, worker_id, erase_now="erase_now" in request.POST)
         return redirect("console:withdraw_worker", worker_id)
     holdings, others = holdings_open_to(request.user, worker_id)
-    context = {"worker": worker, "owed": still_owed(worker_id), "holdings": holdings, "others": others}
+    context = {"worker": worker, "holdings": holdings, "others": others}
+    context |= {"owed": still_owed(worker_id, request.user), "elsewhere": is_owed_elsewhere(worker_id, request.user)}
     return render(request, "console/gates/withdraw.html", context)

@@ -13,7 +13,7 @@ from marketplaces.entrances import change_entrance, create_entrance, with_counts
 from marketplaces.models import Entrance, EntranceKind, Outcome, ProlificAccount, RewardState
 from marketplaces.prolific.account import payment_jobs
 from marketplaces.prolific.approval import APPROVE, ready_to_approve
-from marketplaces.rewards import record_rewards, release_rewards
+from marketplaces.rewards import priced_otherwise, record_rewards, release_rewards, reprice_visits
 from marketplaces.visits import median_seconds, with_answer_counts
 from projects.models import Project
 
@@ -65,6 +65,7 @@ def entrance_detail(request: StaffRequest, project: Project, entrance_id: int) -
         address=entry_url(entrance, request),
         has_token=_has_token(project),
         rewards_paid=entrance.visits.filter(reward_state=RewardState.PAID).count(),
+        priced_otherwise=priced_otherwise(entrance).count(),
         minutes=seconds and seconds / 60,
         hourly=round(entrance.reward * 3600 / seconds) if seconds and entrance.reward else None,
         earnings=(entrance.answers_per_visit or 0) * entrance.batch.rate,
@@ -106,6 +107,14 @@ def settle_visits(request: StaffRequest, project: Project, entrance_id: int) -> 
     count = settle(request.user, entrance_in(project, entrance_id), ticked(request, "visits"))
     messages.success(request, f"Rewards recorded as {'paid' if paid else 'not paid'}: {count}.")
     return go_back(request)
+
+
+@admin_page
+@require_POST
+def reprice(request: StaffRequest, project: Project, entrance_id: int) -> HttpResponse:
+    count = reprice_visits(request.user, entrance_in(project, entrance_id))
+    messages.success(request, f"Rewards corrected: {count}.")
+    return redirect("console:entrance", project.pk, entrance_id)
 
 
 def _has_token(project: Project) -> bool:

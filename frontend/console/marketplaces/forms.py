@@ -36,13 +36,13 @@ class EntranceForm(forms.Form):
         for name in self.fields.keys() & {"answers_per_visit", "study_id", "completed_code"}:
             self.fields[name].required = True
         if "reward" in names:
-            advice = "" if entrance else " Leave empty if it is what the answers earn."
+            advice = "A change counts for new visits." if entrance else "Leave empty if it is what the answers earn."
             self.fields["reward"] = MoneyField(
                 project.currency,
                 "Reward",
                 min_value=0,
-                required=entrance is not None,
-                help_text=f"What the marketplace pays a worker for one visit, without its fees.{advice}",
+                required=False,
+                help_text=f"What the marketplace pays a worker for one visit, without its fees. {advice}",
             )
         if entrance and is_in_use(entrance):
             for name in self.fields.keys() & SETTLED_FIELDS:

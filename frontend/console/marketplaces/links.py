@@ -9,7 +9,7 @@ from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_
 from marketplaces.downloads import link_file_download, report_download
 from marketplaces.links import make_links
 from marketplaces.models import EntranceKind, LinkFile, Reconciliation
-from marketplaces.reconciling import MEANINGS, count_payable, reconcile, start_recording
+from marketplaces.reconciling import MEANINGS, count_payable, reconcile, start_recording, sum_payable
 from projects.models import Project
 
 
@@ -61,7 +61,7 @@ def reconciliation_detail(request: StaffRequest, project: Project, reconciliatio
         counts=[(finding, made.counts[finding]) for finding in MEANINGS if finding in made.counts],
         page=Paginator(rows, 100).get_page(request.GET.get("page")),
         payable=payable,
-        total=payable * made.entrance.reward,
+        total=sum_payable(made),
     )
 
 

@@ -10,6 +10,7 @@ within_project: list[URLPattern | URLResolver] = [
     path("entrances/<id:entrance_id>/", entrances.entrance_detail, name="entrance"),
     path("entrances/<id:entrance_id>/visits/", entrances.visit_list, name="visits"),
     path("entrances/<id:entrance_id>/visits/settle/", entrances.settle_visits, name="settle_visits"),
+    path("entrances/<id:entrance_id>/visits/reprice/", entrances.reprice, name="reprice_visits"),
     path("entrances/<id:entrance_id>/links/", links.link_files, name="link_files"),
     path("entrances/<id:entrance_id>/results/", links.results, name="results"),
     path("entrances/<id:entrance_id>/approve/", study.approve, name="approve_visits"),
