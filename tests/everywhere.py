@@ -18,6 +18,8 @@ def run_pytest(*arguments, **environment):
 
 
 def main():
+    # The tests start Deixis some hundreds of times, and each start would compile it again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print("On SQLite and the filesystem queue", flush=True)
     status = run_pytest()
     if not services.are_installed():

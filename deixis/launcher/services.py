@@ -57,6 +57,8 @@ def environment_for(address: Address) -> dict[str, str]:
         "DEIXIS_IMPORT_DIRS": os.pathsep.join(map(str, settings.IMPORT_DIRS)),
         # Jobs travel as JSON, so Celery's warning about pickles and root does not apply.
         "C_FORCE_ROOT": "1",
+        # Django's checks would load every view into processes that serve none, and double their start-up time.
+        "CELERY_SKIP_CHECKS": "1",
         "PYTHONWARNINGS": ",".join(
             filter(None, ["ignore:You're running the worker", os.environ.get("PYTHONWARNINGS")])
         ),
