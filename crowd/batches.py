@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
-from django.utils import translation
+from django.utils import timezone, translation
 
 from crowd.filling import OPEN_BATCH
 from crowd.kinds import KINDS, TaskKind
@@ -65,6 +65,8 @@ def _configure(batch: Batch, settings: Mapping[str, Any]) -> None:
     for name, value in settings.items():
         setattr(batch, name, _merged_options(batch, value) if name == "options" else value)
     batch.full_clean()
+    if (start := settings.get("next_instalment_at")) and abs(start.year - timezone.now().year) > 5:
+        raise invalid("next_instalment_at", "Choose a time within five years of now.")
     source_kind = batch.task_kind.source_kind
     if batch.follows is not None and (batch.follows.project_id, batch.follows.kind) != (batch.project_id, source_kind):
         allowed = f"only {source_kind} batches of its own project" if source_kind else "no other batch"

@@ -6,7 +6,7 @@ from django.db.models import F, Q
 
 from crowd.filling import count_available_items
 from crowd.merging import MergingKind
-from crowd.models import Answer, Batch, BatchState, SlotState
+from crowd.models import Answer, Batch, BatchState, Item, SlotState
 from crowd.progress import BatchProgress, progress_of
 from crowd.usable import AWAITING_REVIEW
 
@@ -49,4 +49,5 @@ def _still_to_yield(source: Batch) -> int:
     states = [SlotState.LEASED] + [SlotState.OPEN, SlotState.SCHEDULED] * (source.state != BatchState.CLOSED)
     slots = source.slots.filter(state__in=states)
     begun = source.items.filter(Q(*(("pk__in", rows.values("item")) for rows in (slots, held, fresh)), _connector=Q.OR))
-    return begun.count() + max(to_come - slots.count(), 0) // source.answers_per_item
+    merged = Item.objects.filter(source__batch=source, withdrawn=False).values("source__item")
+    return begun.exclude(pk__in=merged).count() + max(to_come - slots.count(), 0) // source.answers_per_item

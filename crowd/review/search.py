@@ -1,7 +1,6 @@
 """Finding a project's answers."""
 
 from collections.abc import Collection
-from typing import Any
 
 from django.db.models import F, Prefetch, Q, QuerySet
 
@@ -51,11 +50,10 @@ def matching_answers(
 ) -> QuerySet[Answer]:
     """`up_to` is the id of the newest answer that an admin has seen, so that a bulk action takes no later one."""
     exact = {"kind": kind, "batch": batch, "worker": worker, "item": item, "reviews": review, "pk__lte": up_to}
+    answers: QuerySet[Answer] = project.answer_set.all()
     if worker or worker_name or item or review or rule or status in RARE_STATUSES:
         # Written so that it suits no index: SQLite would take the project's over those of the narrower conditions.
         answers = Answer.objects.alias(owner=F("project") + 0).filter(owner=project.pk)
-    else:
-        answers = project.answer_set.all()
     answers = answers.filter(**{name: value for name, value in exact.items() if value})
     if unreviewed:
         answers = answers.filter(decision=None)
@@ -75,15 +73,15 @@ def matching_answers(
     return answers.filter(_BY_STATUS[status]) if status else answers
 
 
-def _held(project: Project) -> QuerySet[Answer, dict[str, Any]]:
-    return Answer.objects.filter(AWAITING_REVIEW, batch__in=project.batches.all()).values("pk")
+def _held(project: Project) -> QuerySet[Answer]:
+    return Answer.objects.filter(AWAITING_REVIEW, batch__in=project.batches.all())
 
 
 def _kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
     # What is out is rare, so lists of it cost less than joins to every answer.
     decided_out = Decision.objects.exclude(verdict=Verdict.ACCEPT).values("answer")
-    for out in (decided_out, _held(project), current_hits(project).values("answer")):
-        answers = answers.exclude(pk__in=out)
+    answers = answers.exclude(pk__in=decided_out).exclude(pk__in=_held(project))
+    answers = answers.exclude(pk__in=current_hits(project).values("answer"))
     answers = answers.exclude(item__in=project.item_set.filter(removed=True))
     return answers.exclude(worker__in=Worker.objects.filter(state=WorkerState.WITHDRAWN))
 

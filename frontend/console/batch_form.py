@@ -92,6 +92,9 @@ class BatchForm(forms.ModelForm[Batch]):
         self.order_fields([*self.Meta.fields[:6], *chosen])
         for name, heading in _HEADINGS.items():
             self.fields[name].heading = heading  # type: ignore[attr-defined]
+        self._is_edit = batch is not None
+        for field in self.fields.values():
+            field.show_hidden_initial = self._is_edit
         if batch is not None and batch.items.exists():
             for name in self.fields.keys() & batches.SETTLED_FIELDS:
                 self.fields[name].disabled = True
@@ -105,9 +108,12 @@ class BatchForm(forms.ModelForm[Batch]):
         return self.cleaned_data["rate"] or 0
 
     def settings(self) -> dict[str, Any]:
-        values = dict(self.cleaned_data)
+        """Of an edit, only what was changed on the page: a tab left open must not take back a later whitelist."""
+        values = {name: self.cleaned_data[name] for name in (self.changed_data if self._is_edit else self.fields)}
         for name in ("instalment_minutes", "next_instalment_at"):
-            if values[name] is None:
-                del values[name]
-        options = {option.name: values.pop(option.name) for option in self._kind.options}
-        return {**values, "options": options, "instructions": values["instructions"].replace("\r\n", "\n")}
+            if values.get(name) is None:
+                values.pop(name, None)
+        if "instructions" in values:
+            values["instructions"] = values["instructions"].replace("\r\n", "\n")
+        options = {option.name: values.pop(option.name) for option in self._kind.options if option.name in values}
+        return {**values, **({"options": options} if options else {})}

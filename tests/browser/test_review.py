@@ -34,7 +34,9 @@ def test_the_queue_is_worked_by_keyboard_alone(page, live, console):
 
     press(page, "a", "r", "u", "e", "f")
     page.keyboard.type("a real answer, please")
-    press(page, "Enter", "c", "r", "ArrowRight")
+    press(page, "Enter", "c", "r", "f")
+    page.keyboard.type("Meant for the one that is skipped")
+    press(page, "Enter", "c", "ArrowRight")
     expect(page.locator(".written header")).to_contain_text(f"{second.name} 1 of 23")
     press(page, "e", "w", "n")
     expect(page.get_by_text("That was the last one")).to_be_visible()

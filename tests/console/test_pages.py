@@ -116,6 +116,7 @@ def test_saving_an_open_batchs_settings_keeps_what_is_settled(lab, base):
         "lease_seconds": 60,
         "instructions": "One\r\nTwo",
         "answers_per_item": 9,
+        "initial-show_gaze_line": True,
     }
     assert signed_in("owner").post(f"{base}batches/{batch}/", form).status_code == 302
     saved = Batch.objects.get()

@@ -61,13 +61,18 @@ def test_the_batch_form_takes_major_units_and_local_time_and_leaves_the_schedule
         "instructions": "Write.",
         "instalment_items": 5,
     }
+    year = datetime.now().year + 1
+    assert (
+        "five years"
+        in client.post(f"{base}batches/new/utterance/", {**form, "next_instalment_at": "0001-01-01T00:00"}).text
+    )
     assert "0.125" in client.post(f"{base}batches/new/utterance/", {**form, "rate": "0.125"}).text
     page = client.post(
-        f"{base}batches/new/utterance/", {**form, "rate": "0.25", "next_instalment_at": "2031-04-01T09:00"}
+        f"{base}batches/new/utterance/", {**form, "rate": "0.25", "next_instalment_at": f"{year}-04-01T09:00"}
     ).url
     assert 'value="0.25"' in client.get(page).text
     client.post(page, {**form, "rate": "0.30", "next_instalment_at": ""})
-    assert Batch.objects.values_list("rate", "next_instalment_at").get() == (30, datetime(2031, 4, 1, tzinfo=UTC))
+    assert Batch.objects.values_list("rate", "next_instalment_at").get() == (30, datetime(year, 4, 1, tzinfo=UTC))
 
 
 def test_a_whitelist_import_shows_its_bad_rows(lab, client, base):

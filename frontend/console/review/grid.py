@@ -86,7 +86,7 @@ def answer_grid(request: StaffRequest, project: Project) -> HttpResponse:
         "page": page,
         "cards": cards_of(project, list(page)),
         "newest": newest,
-        "worker": Worker.objects.filter(pk=search_form.cleaned_data.get("worker")).first(),
+        "worker": Worker.objects.filter(pk=search_form.cleaned_data.get("worker") or 0).first(),
         "review": review,
         "job": review and project.jobs.filter(parameters__review=review.pk).first(),
     }

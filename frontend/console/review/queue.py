@@ -37,7 +37,7 @@ def queue(request: StaffRequest, project: Project) -> HttpResponse:
         context |= {
             "plan": {"project": project.pk, "search": search, "workers": workers_in_order(project, search)},
             "waiting": waiting_answers(project, search).count(),
-            "worker": Worker.objects.filter(pk=search.get("worker")).first(),
+            "worker": Worker.objects.filter(pk=search.get("worker", 0)).first(),
         }
     return render(request, "console/review/queue.html", context)
 

@@ -3,6 +3,7 @@
 import "./clicks.js";
 
 const REFRESH_MS = 1000;
+const RESEND_MS = 10_000;
 
 // While anything on the page is marked data-live, its data-region parts are fetched again. Forms with fields stay
 // outside those parts, so that typing is never lost.
@@ -27,15 +28,30 @@ function update(node, fresh) {
   [...node.childNodes].forEach((child, index) => update(child, replacements[index]));
 }
 
+// A second press would do the write again, and lose the first one's reply, which may hold links that are shown once.
+let sentAt = -Infinity;
+addEventListener("pageshow", () => (sentAt = -Infinity));
+
 document.addEventListener("submit", (event) => {
   const { confirm: question, busy } = event.submitter?.dataset ?? {};
-  if (question && !confirm(question)) event.preventDefault();
-  else if (busy) event.submitter.textContent = busy;
+  const leavesPage = event.target.method === "post" && !event.target.target;
+  if (leavesPage && performance.now() - sentAt < RESEND_MS) return event.preventDefault();
+  if (question && !confirm(question)) return event.preventDefault();
+  if (leavesPage && !event.defaultPrevented) sentAt = performance.now();
+  if (busy) event.submitter.textContent = busy;
 });
 
 document.addEventListener("change", ({ target }) => {
   if (!target.dataset.tickAll) return;
   for (const box of document.getElementsByName(target.dataset.tickAll)) box.checked = target.checked;
+});
+
+// A button that acts on a preview must not seem to act on choices made since.
+document.addEventListener("input", ({ target }) => {
+  if (!target.form?.matches("[data-chooses-preview]")) return;
+  for (const button of document.querySelectorAll("[data-acts-on-preview]")) {
+    Object.assign(button, { disabled: true, textContent: "Preview your changes first" });
+  }
 });
 
 // Made here from the page, because the server keeps no copy of the links to make it from.

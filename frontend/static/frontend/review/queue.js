@@ -48,7 +48,7 @@ function countWaiting(change) {
 }
 
 function remember(review, cards, newlyReviewed) {
-  reviews.push({ id: review.id, position, newlyReviewed, before: cards.map((one) => [one, one.verdict]) });
+  reviews.push({ review, position, newlyReviewed, before: cards.map((one) => [one, one.verdict]) });
   for (const one of cards) one.verdict = review.verdict;
   countWaiting(-newlyReviewed);
 }
@@ -76,33 +76,34 @@ async function acceptRest() {
 async function undo() {
   const last = reviews.at(-1);
   if (!last) return;
-  await post(`${last.id}/undo/`, {});
+  await post(`${last.review.id}/undo/`, {});
   reviews.pop();
   for (const [one, verdict] of last.before) one.verdict = verdict;
   countWaiting(last.newlyReviewed);
+  [feedback.value, replace.checked] = [last.review.feedback, last.review.replace];
   byId("last").textContent = "Undone.";
   await show(last.position);
 }
 
-// Feedback is taken when the key is pressed, so that it goes with that answer alone; a failure puts it back.
-function verdictAction(verdict) {
+const ACTIONS = {
+  a: (given) => decide("accept", given),
+  e: (given) => decide("exclude", given),
+  r: (given) => decide("reject", given),
+  arrowleft: () => show(Math.max(position - 1, 0)),
+  arrowright: () => show(position + 1),
+  n: async () => card && show(await deck.leave(card.worker)),
+  w: acceptRest,
+  u: undo,
+};
+
+// Every key empties the feedback, so that none can reach another answer than it was written for.
+function actionFor(key) {
   const given = { feedback: feedback.value.trim(), replace: replace.checked };
   [feedback.value, replace.checked] = ["", false];
-  return Object.assign(() => decide(verdict, given), {
+  return Object.assign(() => ACTIONS[key](given), {
     giveBack: () => ([feedback.value, replace.checked] = [given.feedback || feedback.value, given.replace]),
   });
 }
-
-const ACTIONS = {
-  a: () => verdictAction("accept"),
-  e: () => verdictAction("exclude"),
-  r: () => verdictAction("reject"),
-  arrowleft: () => () => show(Math.max(position - 1, 0)),
-  arrowright: () => () => show(position + 1),
-  n: () => async () => card && show(await deck.leave(card.worker)),
-  w: () => acceptRest,
-  u: () => undo,
-};
 
 async function run(action) {
   if (pending.push(action) > 1) return;
@@ -126,7 +127,7 @@ async function run(action) {
 }
 
 for (const button of desk.querySelectorAll("button[data-key]")) {
-  button.addEventListener("click", () => run(ACTIONS[button.dataset.key]()));
+  button.addEventListener("click", () => run(actionFor(button.dataset.key)));
 }
 feedback.addEventListener("keydown", (event) => {
   const confirmsConversion = event.isComposing || event.keyCode === 229;

@@ -1,0 +1,42 @@
+from playwright.sync_api import expect
+
+from tests.browser.console import click, fill
+
+PRESS_TWICE = """button => {
+    const sent = [];
+    addEventListener("submit", (event) => sent.push(!event.defaultPrevented));
+    button.click();
+    button.click();
+    return sent;
+}"""
+
+
+def test_a_tab_left_open_saves_only_what_was_changed_in_it(page, live, server):
+    batch, whitelist = live.batch(pictures=1, rate=8), live.whitelist()
+    page.goto(server.sign_in_link())
+    page.goto(f"{server.url}/console/projects/{live.project}/batches/{batch}/")
+    later = {"whitelist": whitelist, "rate": 20, "instructions": "New", "options": {"show_gaze_line": False}}
+    live.api.call("PATCH", f"batches/{batch}/", later)
+    fill(page, {"Name": "Renamed", "Hold answers until they are reviewed": True})
+    click(page, "Save settings")
+    expect(page.get_by_text("The settings are saved")).to_be_visible()
+    saved, expected = live.api.get(f"batches/{batch}/"), {**later, "name": "Renamed", "hold_for_review": True}
+    assert {name: saved[name] for name in expected} == expected
+
+
+def test_a_form_sent_twice_in_a_row_is_sent_once(page, server):
+    page.goto(server.sign_in_link())
+    click(page, "Workers")
+    fill(page, {"Names": "Impatient"})
+    assert page.get_by_role("button", name="Make their links").evaluate(PRESS_TWICE) == [True, False]
+    expect(page.locator(".secret")).to_have_count(1)
+
+
+def test_a_payout_cannot_be_created_from_a_preview_that_is_out_of_date(page, live, server):
+    live.worker().answer(live.batch(pictures=1, rate=8))
+    page.goto(server.sign_in_link())
+    page.goto(f"{server.url}/console/projects/{live.project}/pay/payouts/new/")
+    page.locator("[name=batches]").first.check()
+    expect(page.get_by_role("button", name="Preview your changes first")).to_be_disabled()
+    click(page, "Update the preview", "Create payout")
+    expect(page.locator("h1")).to_contain_text("prepared")
