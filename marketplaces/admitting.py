@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from crowd.models import Seat, Worker
 from crowd.work.standing import lock_worker
 from crowd.workers import enter_batch, sign_up_worker, worker_with_token
+from formats.text import is_storable, normalise
 from marketplaces.entrances import lock_entrance
 from marketplaces.models import Entrance, Link, Outcome, SignUp, Visit
 from marketplaces.visits import (
@@ -21,7 +22,9 @@ from marketplaces.visits import (
     start_visit,
     with_answer_counts,
 )
-from projects.errors import Conflict
+from projects.errors import Conflict, invalid
+
+MAX_NAME_LENGTH = 200
 
 
 def new_worker(label: str, token: str | None = None) -> Worker:
@@ -71,11 +74,19 @@ def require_room(entrance: Entrance) -> None:
         raise Conflict("full", _("This task has all the workers that it needs."))
 
 
+def _newcomer(entrance: Entrance, token: str, name: str) -> Worker:
+    if not entrance.name_question:
+        return new_worker("Public worker", token)
+    if not normalise(name) or len(name) > MAX_NAME_LENGTH or not is_storable(name):
+        raise invalid("name", _("Please answer this, within %(limit)d characters.") % {"limit": MAX_NAME_LENGTH})
+    return sign_up_worker(name, token)[0]
+
+
 @transaction.atomic
-def sign_up(entrance: Entrance, token: str) -> Worker:
+def sign_up(entrance: Entrance, token: str, name: str = "") -> Worker:
     """As the token's worker. A token that is nobody's yet becomes a new worker's."""
     entrance = lock_entrance(entrance.pk)
-    worker = worker_with_token(token) or new_worker("Public worker", token)
+    worker = worker_with_token(token) or _newcomer(entrance, token, name.strip())
     if entrance.sign_ups.filter(worker=worker).exists():
         return worker
     require_room(entrance)

@@ -20,7 +20,7 @@ _CODES = ("completed_code", "no_consent_code", "failed_check_code")
 SETTINGS: dict[str, tuple[str, ...]] = {
     EntranceKind.PROLIFIC: (*_SHARED, "study_id", "verification", *_OF_VISITS, *_CODES),
     EntranceKind.LINKS: (*_SHARED, *_OF_VISITS, "fixed_code", "people_per_link", "hold_minutes"),
-    EntranceKind.PUBLIC: (*_SHARED, "max_sign_ups"),
+    EntranceKind.PUBLIC: (*_SHARED, "max_sign_ups", "name_question"),
 }
 _REQUIRED = ("answers_per_visit", "study_id", "completed_code")
 # Visits are looked up, and results are matched, by these.

@@ -48,6 +48,11 @@ class Entrance(models.Model):
     max_sign_ups = models.PositiveIntegerField(
         null=True, blank=True, validators=_between(1, 1_000_000), help_text="Leave empty for no limit."
     )
+    name_question = models.CharField(
+        max_length=300,
+        blank=True,
+        help_text="Ask for what you need to pay them, such as an e-mail address. The reply becomes their name.",
+    )
 
     answers_per_visit = models.PositiveIntegerField(
         null=True, blank=True, validators=_between(1, 10_000), help_text="The work that earns the completion code."

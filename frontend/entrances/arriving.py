@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.core import signing
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
@@ -77,7 +78,7 @@ def by_public_link(request: HttpRequest, key: str) -> HttpResponse:
         return go_to(request, "worker:task", token, entrance.batch_id)
 
     def enter(token: str) -> HttpResponse:
-        admitting.sign_up(entrance, token)
+        admitting.sign_up(entrance, token, request.POST.get("name", ""))
         return go_to(request, "worker:task", token, entrance.batch_id)
 
     return _arrive(request, _Door(entrance, lambda: admitting.require_room(entrance), enter))
@@ -100,6 +101,8 @@ def _arrive(request: HttpRequest, door: _Door) -> HttpResponse:
             context["link_problem"] = _("We do not know this personal link. Check that you copied all of it.")
         door.check()
         return page(request, "start", 400, **context)
+    except ValidationError as problem:
+        return page(request, "start", 400, name_problem=problem.messages[0], name=request.POST.get("name"), **context)
     except Conflict as refusal:
         return page(request, "start", 403, refusal=refusal.message, reason=refusal.reason, **context)
 

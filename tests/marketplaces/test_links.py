@@ -6,6 +6,7 @@ from crowd.models import Whitelist, Worker
 from crowd.whitelists import add_to_whitelist
 from marketplaces.models import Visit
 from projects.models import Staff
+from tests.marketplaces.market import Visitor
 from tests.marketplaces.market import Entrance, LinkTask, Visitor, browser, code_on, offer_on, paid, payable
 from tests.support.lab import at_once
 
@@ -166,3 +167,15 @@ def test_the_file_follows_the_template(lab, task):
     assert "the character <" in task.make_links(1, b"id\turl\tnote\n\t\t<b>\n", expect=400)["template"][0]
     assert "fixed code" in task.make_links(1, b"id\turl\tnote\n\t\t{code}\n", expect=400)["template"][0]
     assert lab.api.get(f"link-files/?entrance={task.id}")["count"] == 2
+
+
+def test_a_public_link_can_ask_for_what_a_payout_needs(lab, task):
+    public, client = Entrance(lab, task.batch, "public", name_question="Your e-mail address"), browser()
+    door = client.get(public.path)
+    assert "Your e-mail address" in door.text and "Each answer earns $0.10" in door.text
+    for name in (" ", "x" * 201, "\0"):
+        assert "Please answer this" in client.post(public.path, {"offer": offer_on(door), "name": name}).text
+    assert lab.api.get("workers/")["count"] == 0
+    Visitor(lab, client, client.post(public.path, {"offer": offer_on(door), "name": " one@example.org "})).work()
+    payout = lab.api.post("payouts/", {"project": lab.project})["id"]
+    assert ",one@example.org," in lab.api.request("GET", f"payouts/{payout}/file/").text

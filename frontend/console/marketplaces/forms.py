@@ -11,6 +11,7 @@ from projects.models import Project
 _LABELS = {
     "is_open": "Open to new workers",
     "max_sign_ups": "Most sign-ups",
+    "name_question": "Question at sign-up",
     "answers_per_visit": "Answers a visit",
     "study_id": "Study id",
     "verification": "Verify entry by",
