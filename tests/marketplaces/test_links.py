@@ -6,7 +6,6 @@ from crowd.models import Whitelist, Worker
 from crowd.whitelists import add_to_whitelist
 from marketplaces.models import Visit
 from projects.models import Staff
-from tests.marketplaces.market import Visitor
 from tests.marketplaces.market import Entrance, LinkTask, Visitor, browser, code_on, offer_on, paid, payable
 from tests.support.lab import at_once
 
