@@ -7,7 +7,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("crowd", "0008_lease_awaits_slot_review_keeps_rejections_and_more"),
+        ("crowd", "0008_restored_leases_and_kept_rejections"),
         ("marketplaces", "0001_initial"),
     ]
 
