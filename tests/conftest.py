@@ -17,7 +17,9 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"transactional_db", "server", "own_server"} & set(item.fixturenames) and "page" not in item.fixturenames:
+        uses = set(item.fixturenames)
+        stores = uses & {"transactional_db", "server", "own_server", "blank_server"}
+        if stores and "page" not in uses and not item.get_closest_marker("any_deployment"):
             item.add_marker("deployment")
 
 
@@ -44,15 +46,29 @@ def lab(staff_api):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def migrated(tmp_path_factory):
+    unstarted = Server(tmp_path_factory.mktemp("migrated"))
+    unstarted.output_of("migrate", "--skip-checks")
+    return unstarted
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, migrated):
     """`deixis serve`, with its real web server, Celery workers and scheduler, shared by the tests."""
-    with Server(tmp_path_factory.mktemp("server")) as running:
+    with Server(tmp_path_factory.mktemp("server"), like=migrated) as running:
         yield running.start()
 
 
 @pytest.fixture
-def own_server(tmp_path):
+def own_server(tmp_path, migrated):
     """A server that is not yet started, for a test that kills or reconfigures it."""
+    with Server(tmp_path, like=migrated) as unstarted:
+        yield unstarted
+
+
+@pytest.fixture
+def blank_server(tmp_path):
+    """The same, with no database yet."""
     with Server(tmp_path) as unstarted:
         yield unstarted
 

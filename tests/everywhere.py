@@ -8,8 +8,7 @@ import pytest
 
 from tests.support import services
 
-# A file stays in one process, since its tests share a browser or a wheel.
-IN_PARALLEL = ["--numprocesses", "logical", "--maxprocesses", "4", "--dist", "loadfile"]
+IN_PARALLEL = ["--numprocesses", "logical", "--maxprocesses", "4", "--dist", "worksteal"]
 
 
 def run_pytest(*arguments, **environment):

@@ -50,10 +50,26 @@ def test_the_wheel_holds_every_template_script_and_translation(source, wheel):
     assert needed - set(zipfile.ZipFile(wheel).namelist()) == set()
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_copy_runs_the_demo_without_torch(source, wheel, way, tmp_path):
+def test_an_install_from_git_has_the_wheels_files(source, wheel, tmp_path):
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-compile",
+        "--target",
+        tmp_path,
+        f"git+{source.as_uri()}",
+    )
+    packed = zipfile.ZipFile(wheel)
+    names = [name for name in packed.namelist() if not name.endswith("/RECORD")]
+    assert [name for name in names if (tmp_path / name).read_bytes() != packed.read(name)] == []
+
+
+def test_an_installed_copy_runs_the_demo_without_torch(wheel, tmp_path):
     run(sys.executable, "-m", "venv", tmp_path / "venv")
-    run(tmp_path / "venv/bin/pip", "install", "--no-compile", wheel if way == "wheel" else f"git+{source.as_uri()}")
+    run(tmp_path / "venv/bin/pip", "install", "--no-compile", wheel)
     assert not list(tmp_path.glob("venv/lib/*/site-packages/torch"))
     with Server(tmp_path) as server:
         server.program = tmp_path / "venv/bin/deixis"

@@ -50,6 +50,7 @@ def test_the_demo_is_ready_to_work_release_and_start_again(own_server):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.any_deployment
 def test_everything_ends_with_the_launcher(own_server, number):
     children = own_server.start().children()
     assert {"granian", "worker", "beat"} <= {part for child in children for part in child.cmdline()}
@@ -65,6 +66,7 @@ def test_a_service_that_dies_is_started_again(own_server):
     assert lab.import_pictures(1)["people_added"] == 1
 
 
+@pytest.mark.any_deployment
 def test_a_public_url_is_used_in_links_and_let_in(own_server):
     own_server.environment["DEIXIS_PUBLIC_URL"] = "https://lab.example.org/"
     lab = Lab(own_server.start().admin)
@@ -73,15 +75,18 @@ def test_a_public_url_is_used_in_links_and_let_in(own_server):
     assert [lab.api.request("GET", "health/", headers={"Host": host}).status_code for host in hosts] == [200, 400]
 
 
+@pytest.mark.any_deployment
 def test_another_host_is_listened_on_and_used_in_links(own_server):
     own_server.url = f"http://127.0.0.2:{own_server.port}"
     assert Lab(own_server.start("serve", "--host", "127.0.0.2").admin).worker().link.startswith(own_server.url)
 
 
+@pytest.mark.any_deployment
 def test_the_demo_is_not_added_to_a_database_with_real_projects(live, server):
     assert "real projects" in server.run("demo", "--port", str(free_port())).stderr
 
 
+@pytest.mark.any_deployment
 def test_a_busy_port_is_named(own_server):
     with socket.create_server(("127.0.0.1", own_server.port), reuse_port=True):
         finished = own_server.run("serve", "--port", str(own_server.port))
@@ -89,24 +94,26 @@ def test_a_busy_port_is_named(own_server):
 
 
 @pytest.mark.parametrize("name", ["DEIXIS_PUBLIC_URL", "DATABASE_URL", "REDIS_URL"])
+@pytest.mark.any_deployment
 def test_a_bad_setting_is_named_without_a_traceback(own_server, name):
     own_server.environment[name] = "nonsense"
     finished = own_server.run("token", "someone", "--role", "admin")
     assert (finished.returncode, name in finished.stderr, "Traceback" in finished.stderr) == (1, True, False)
 
 
-def test_token_prints_only_a_token_and_never_changes_a_role(own_server):
-    assert re.fullmatch(r"\w+\n", own_server.run("token", "reader", "--role", "researcher").stdout)
-    assert "already exists" in own_server.run("token", "reader", "--role", "admin").stderr
+@pytest.mark.any_deployment
+def test_token_prints_only_a_token_and_never_changes_a_role(blank_server):
+    assert re.fullmatch(r"\w+\n", blank_server.run("token", "reader", "--role", "researcher").stdout)
+    assert "already exists" in blank_server.run("token", "reader", "--role", "admin").stderr
 
 
-def test_the_commands_of_the_compose_file_make_a_working_server(own_server):
+def test_the_commands_of_the_compose_file_make_a_working_server(blank_server):
     services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
     with ExitStack() as stack:
         for name in ("web", "worker", "trainer", "scheduler"):
             _, *arguments = shlex.split(services[name]["command"])
-            command = [own_server.program, *arguments, "--host", "127.0.0.1", "--port", str(own_server.port)]
-            process = stack.enter_context(subprocess.Popen(command, env=own_server.environment))
+            command = [blank_server.program, *arguments, "--host", "127.0.0.1", "--port", str(blank_server.port)]
+            process = stack.enter_context(subprocess.Popen(command, env=blank_server.environment))
             stack.callback(process.terminate)
-            eventually(lambda: is_healthy(own_server))
-        assert Lab(own_server.admin).import_pictures(2)["people_added"] == 2
+            eventually(lambda: is_healthy(blank_server))
+        assert Lab(blank_server.admin).import_pictures(2)["people_added"] == 2

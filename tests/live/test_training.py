@@ -53,6 +53,7 @@ def test_a_run_whose_worker_is_killed_starts_again_and_leaves_no_orphan(own_serv
     assert list((own_server.folder / "data/scratch").iterdir()) == []
 
 
+@pytest.mark.any_deployment
 def test_the_real_answers_go_through_import_filter_release_and_training(server):
     lab = Lab(server.admin, language="ja")
     assert lab.import_file("vfd", sample("vfd/vfd.tsv").read_bytes())["text_only"] == 3000

@@ -3,10 +3,10 @@ from pathlib import Path
 from tests.support.lab import eventually
 
 
-def test_a_database_with_the_first_schema_opens_whole(own_server):
-    own_server.environment["PYTHONPATH"] = str(Path(__file__).parents[2])
-    own_server.output_of("shell", "-c", "from tests.live.first_schema import build; build()")
-    api = own_server.start().admin
+def test_a_database_with_the_first_schema_opens_whole(blank_server):
+    blank_server.environment["PYTHONPATH"] = str(Path(__file__).parents[2])
+    blank_server.output_of("shell", "-c", "from tests.live.first_schema import build; build()")
+    api = blank_server.start().admin
     (answer,) = eventually(lambda: api.get("answers/?project=1&text=KETTLE")["results"])
     assert (answer["answer"], answer["verdict"]) == ({"text": "Is that an old kettle?"}, "exclude")
     api.post(f"reviews/{answer['review']}/undo/")

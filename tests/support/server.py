@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -27,7 +28,8 @@ def is_alive(process):
 
 
 class Server:
-    def __init__(self, folder):
+    def __init__(self, folder, like=None):
+        """With `like`, it begins with a copy of that stopped server's database, which spares it the migrations."""
         self.folder, self.port, self.process = folder, free_port(), None
         self.url = f"http://127.0.0.1:{self.port}"
         self.program = Path(sys.executable).with_name("deixis")
@@ -39,11 +41,13 @@ class Server:
         }
         if database_url := os.environ.get("DEIXIS_TEST_DATABASE_URL"):
             number = next(_serial)
-            name = f"live_{os.getpid()}_{number}"
+            self.database = f"live_{os.getpid()}_{number}"
             with psycopg.connect(database_url, autocommit=True) as connection:
-                connection.execute(f"CREATE DATABASE {name}")
-            self.environment["DATABASE_URL"] = f"{database_url.rpartition('/')[0]}/{name}"
+                connection.execute(f"CREATE DATABASE {self.database} TEMPLATE {like.database if like else 'template0'}")
+            self.environment["DATABASE_URL"] = f"{database_url.rpartition('/')[0]}/{self.database}"
             self.environment["REDIS_URL"] = f"{os.environ['DEIXIS_TEST_REDIS_URL']}/{number}"
+        elif like:
+            shutil.copytree(like.folder / "data", folder / "data")
 
     def __enter__(self):
         return self
