@@ -4,7 +4,6 @@ import csv
 import io
 import itertools
 from datetime import timedelta
-from unittest import mock
 
 from django.test import Client
 from django.utils import timezone
@@ -37,10 +36,12 @@ def work(worker, batch, *seconds):
     """Claim and submit an answer for each of these durations; returns their ids."""
     person, ids = Worker.objects.get(pk=worker.id), []
     for spent in seconds:
-        grant, now = claim(person, batch), timezone.now()
-        Lease.objects.filter(pk=grant.lease_id).update(started_at=now - timedelta(seconds=spent))
-        with mock.patch("django.utils.timezone.now", return_value=now):
-            ids.append(submit(person, grant.lease_id, fresh_answer(grant.item)).answer_id)
+        grant = claim(person, batch)
+        # A submit counts from the lease's start to its end, if that has passed. Stopping the clock would not do, as
+        # races call this in threads.
+        ended = timezone.now() - timedelta(milliseconds=1)
+        Lease.objects.filter(pk=grant.lease_id).update(started_at=ended - timedelta(seconds=spent), expires_at=ended)
+        ids.append(submit(person, grant.lease_id, fresh_answer(grant.item)).answer_id)
     return ids
 
 
