@@ -19,7 +19,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         uses = set(item.fixturenames)
         stores = uses & {"transactional_db", "server", "own_server", "blank_server"}
-        if stores and "page" not in uses and not item.get_closest_marker("any_deployment"):
+        if stores and "browser" not in uses and not item.get_closest_marker("any_deployment"):
             item.add_marker("deployment")
 
 

@@ -1,6 +1,7 @@
 """`python -m modeling.learn.train FOLDER`: train on a run folder and report on standard output."""
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -22,6 +23,8 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
     if options.exit_with_stdin:
         exit_with_stdin()
+    # Importing torch and transformers makes millions of objects, and little garbage.
+    gc.set_threshold(50_000)
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     # The tokenizer's thread pool does not survive the fork that starts loader workers.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
