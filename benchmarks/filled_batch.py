@@ -1,11 +1,11 @@
-"""Answers a whole response batch at once, with the rows that submits would leave: deixis shell -c "…fill(batch)"."""
+"""Answers a whole response batch at once, with the rows that submits would leave."""
 
 import itertools
 import random
 from collections import Counter
 from datetime import timedelta
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from crowd.models import Answer, Batch, Lease, LeaseState, LedgerEntry, Origin, Seat, SlotState, Worker
@@ -42,8 +42,6 @@ def fill(batch_id: int, crowd: int) -> None:
         answered.update(lease.worker_id for lease in leases)
     batch.slots.update(state=SlotState.ANSWERED)
     Seat.objects.bulk_create(Seat(worker_id=pk, batch=batch, answered=n, seconds=n * 25) for pk, n in answered.items())
-    if connection.vendor == "postgresql":
-        connection.cursor().execute("ANALYZE")
 
 
 def _answer_to(lease: Lease, rng: random.Random) -> Answer:

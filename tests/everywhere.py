@@ -10,10 +10,12 @@ import pytest
 from tests.support import services
 
 IN_PARALLEL = ["--numprocesses", "logical", "--maxprocesses", "4", "--dist", "worksteal"]
+# One process, so that it starts one shared server; and no collecting of the tests that load torch or a browser.
+SECOND_DEPLOYMENT = ["-m", "deployment", "--ignore=tests/learn", "--ignore=tests/browser", "-p", "no:cacheprovider"]
 
 
 def pytest_command(*arguments):
-    return [sys.executable, "-m", "pytest", *IN_PARALLEL, *arguments, *sys.argv[1:]]
+    return [sys.executable, "-m", "pytest", *arguments, *sys.argv[1:]]
 
 
 def main():
@@ -21,15 +23,15 @@ def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print("On SQLite and the filesystem queue", flush=True)
     if not services.are_installed():
-        status = subprocess.run(pytest_command()).returncode
+        status = subprocess.run(pytest_command(*IN_PARALLEL)).returncode
         print("PostgreSQL or Redis is not installed, so the second deployment was not tested. .ci/run installs both.")
         return 1 if os.environ.get("CI") else status
     with services.postgresql() as (database_url, _), services.redis() as redis_url, TemporaryFile("w+") as output:
         environment = {**os.environ, "DEIXIS_TEST_DATABASE_URL": database_url, "DEIXIS_TEST_REDIS_URL": redis_url}
-        command = pytest_command("-m", "deployment", "-p", "no:cacheprovider")
+        command = pytest_command(*SECOND_DEPLOYMENT)
         # At the same time, since each spends much of its own waiting for servers.
         with subprocess.Popen(command, env=environment, stdout=output, stderr=output) as second:
-            status = subprocess.run(pytest_command()).returncode
+            status = subprocess.run(pytest_command(*IN_PARALLEL)).returncode
             print("On PostgreSQL and Redis", flush=True)
         output.seek(0)
         print(output.read(), end="")

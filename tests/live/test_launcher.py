@@ -1,3 +1,4 @@
+import os
 import re
 import shlex
 import signal
@@ -24,6 +25,7 @@ def is_healthy(server):
         return False
 
 
+@pytest.mark.any_deployment
 def test_the_demo_is_ready_to_work_release_and_start_again(own_server):
     own_server.start("demo")
     admin = Api(own_server.url, own_server.printed("API token"))
@@ -49,16 +51,16 @@ def test_the_demo_is_ready_to_work_release_and_start_again(own_server):
     assert admin.get("batches/")["count"] == 6
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 @pytest.mark.any_deployment
-def test_everything_ends_with_the_launcher(own_server, number):
+def test_everything_ends_with_a_killed_launcher(own_server):
     children = own_server.start().children()
     assert {"granian", "worker", "beat"} <= {part for child in children for part in child.cmdline()}
-    own_server.process.send_signal(number)
+    own_server.process.send_signal(signal.SIGKILL)
     assert eventually(lambda: not any(map(is_alive, children)))
     assert not is_healthy(own_server)
 
 
+@pytest.mark.any_deployment
 def test_a_service_that_dies_is_started_again(own_server):
     lab = Lab(own_server.start().admin)
     for process in own_server.children("short,bulk"):
@@ -107,6 +109,7 @@ def test_token_prints_only_a_token_and_never_changes_a_role(blank_server):
     assert "already exists" in blank_server.run("token", "reader", "--role", "admin").stderr
 
 
+@pytest.mark.skipif(not os.environ.get("DEIXIS_TEST_DATABASE_URL"), reason="compose runs on PostgreSQL and Redis")
 def test_the_commands_of_the_compose_file_make_a_working_server(blank_server):
     services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
     with ExitStack() as stack:

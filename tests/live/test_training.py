@@ -17,6 +17,7 @@ def start_run(lab, release, task="verbal", **settings):
     return lab.api.post("runs/", {"release": release, "task": task, "settings": {**TINY, **settings}}, 202)
 
 
+@pytest.mark.any_deployment
 def test_two_runs_in_a_row_with_loader_workers_both_learn(live, server):
     live.import_dialogue(files.dialogue(100))
     release = live.release()
@@ -32,6 +33,7 @@ def test_two_runs_in_a_row_with_loader_workers_both_learn(live, server):
     assert mapped and not any("torch" in path for path in mapped)
 
 
+@pytest.mark.any_deployment
 def test_cancelling_a_run_ends_its_process(live, server):
     live.import_dialogue(files.dialogue(100))
     started = start_run(live, live.release(), epochs=1000, stop_drop=1)
@@ -41,6 +43,7 @@ def test_cancelling_a_run_ends_its_process(live, server):
     assert live.api.get(f"runs/{started['id']}/model.zip", 409)["reason"] == "not_trained"
 
 
+@pytest.mark.any_deployment
 def test_a_run_whose_worker_is_killed_starts_again_and_leaves_no_orphan(own_server):
     own_server.environment["DEIXIS_JOB_TIMEOUT"] = "8"
     lab = Lab(own_server.start().admin)
