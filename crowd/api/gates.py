@@ -11,6 +11,7 @@ from rest_framework.routers import SimpleRouter
 
 from crowd.api.own_gates import OwnGatesViewSet
 from crowd.api.own_record import OwnRecordViewSet
+from crowd.api.search import id_field
 from crowd.gates import check, consent, onboarding
 from crowd.gates.material import MAX_CHOICES
 from crowd.models import Consent, ConsentText, Onboarding, OnboardingResult
@@ -126,7 +127,7 @@ class CheckResultSerializer(serializers.ModelSerializer[OnboardingResult]):
 
 
 class ResetCheckSerializer(serializers.Serializer[None]):
-    worker = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
+    worker = id_field()
 
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))

@@ -11,16 +11,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from crowd.api.search import id_field
 from crowd.models import Batch, EntryKind, LedgerEntry
 from crowd.pay import adjustments, balances, entries
 from crowd.pay.downloads import ledger_download
 from projects.api.base import StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.models import Project
-
-
-def id_field(**options: Any) -> serializers.IntegerField:
-    return serializers.IntegerField(min_value=1, max_value=2**63 - 1, **options)
 
 
 class EntrySerializer(serializers.ModelSerializer[LedgerEntry]):

@@ -52,7 +52,6 @@ def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> Http
         "available": available,
         "unsuitable": count_unsuitable_items(batch),
         "available_answers": available * batch.answers_per_item,
-        "seats": batch.seat_set.filter(answered__gt=0).select_related("worker").order_by("-answered")[:20],
     }
     return render(request, "console/batch.html", context)
 

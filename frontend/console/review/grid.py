@@ -27,21 +27,18 @@ _FEW = 2000
 _JUST_DECIDED = "just_decided"
 
 
-class VerdictForm(forms.Form):
+class BulkForm(forms.Form):
     verdict = forms.CharField(required=False)
     feedback = forms.CharField(required=False, max_length=2000)
     replace = forms.BooleanField(required=False)
+    everything = forms.BooleanField(required=False)
+    up_to = hidden_id()
 
     def decision(self) -> dict[str, Any]:
         verdict, feedback, replace = (self.cleaned_data[name] for name in ("verdict", "feedback", "replace"))
         if verdict == "replace":
             return {"verdict": "", "replace": True}
         return {"verdict": verdict, "feedback": feedback, "replace": replace and verdict != "accept"}
-
-
-class BulkForm(VerdictForm):
-    everything = forms.BooleanField(required=False)
-    up_to = hidden_id()
 
 
 def _decide(request: StaffRequest, project: Project, search: dict[str, Any], form: BulkForm) -> Review:
