@@ -39,12 +39,29 @@ class PreparedImage:
 
 
 def prepare_image(data: bytes) -> PreparedImage:
+    image, profile = _read(data)
+    content_hash = _hash(image)
+    image = _to_srgb(_scaled(image), profile)
+    image.info = {}  # Pillow would carry a comment over.
+    out = io.BytesIO()
+    image.save(out, "JPEG", quality=88, optimize=True)
+    return PreparedImage(out.getvalue(), image.width, image.height, content_hash)
+
+
+def as_displayed(data: bytes) -> Image.Image:
+    """The RGB picture that a worker would be shown, which is what eye and gaze points refer to."""
+    image, profile = _read(data)
+    return _to_srgb(_scaled(image), profile)
+
+
+def _read(data: bytes) -> tuple[Image.Image, bytes | None]:
+    """Upright and opaque, with its colour profile."""
     try:
         # Pillow warns of odd metadata, which is dropped, and of large sizes, which are checked here.
         with warnings.catch_warnings(action="ignore"):
             source = _decode(data)
             profile = source.info.get("icc_profile")
-            image = _flatten(_upright(source))
+            return _flatten(_upright(source)), profile
     except FormatError:
         raise
     except Image.DecompressionBombError as error:
@@ -53,12 +70,6 @@ def prepare_image(data: bytes) -> PreparedImage:
         raise FormatError(_why_unknown(data)) from error
     except Exception as error:  # Each decoder has its own ways to fail.
         raise FormatError(_DAMAGED) from error
-    content_hash = _hash(image)
-    image = _to_srgb(_scaled(image), profile)
-    image.info = {}  # Pillow would carry a comment over.
-    out = io.BytesIO()
-    image.save(out, "JPEG", quality=88, optimize=True)
-    return PreparedImage(out.getvalue(), image.width, image.height, content_hash)
 
 
 def _decode(data: bytes) -> Image.Image:

@@ -18,10 +18,14 @@ class Events:
     def send(self, event: str, **fields: object) -> None:
         print(json.dumps({"event": event, **fields}, allow_nan=False), file=self._stream, flush=True)
 
-    def progress(self, fraction: float, message: str) -> None:
-        if time.monotonic() - self._last_progress >= PROGRESS_INTERVAL:
+    def is_due(self) -> bool:
+        """Whether progress would be sent now."""
+        return time.monotonic() - self._last_progress >= PROGRESS_INTERVAL
+
+    def progress(self, fraction: float, message: str, **fields: object) -> None:
+        if self.is_due():
             self._last_progress = time.monotonic()
-            self.send("progress", fraction=round(fraction, 4), message=message)
+            self.send("progress", fraction=round(fraction, 4), message=message, **fields)
 
 
 def take_stdout() -> TextIO:

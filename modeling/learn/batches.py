@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedTokenizerBase
 
+from modeling.learn.lstm import WordTokenizer
 from modeling.learn.splits import Question
 
 # Texts are padded in small groups of like length, since a whole batch padded to its longest text is mostly padding.
@@ -29,18 +30,22 @@ class Batch:
     utterance_rows: Tensor  # (pairs,), counted through the groups
     response_rows: Tensor  # (pairs,)
     labels: Tensor  # (pairs,), 1 for a true response
+    counts: tuple[int, ...] = ()  # each question's candidates
+    sights: Tensor | None = None  # (questions, ...): pixels or features
+    points: Tensor | None = None  # (questions, 4)
 
 
 @dataclass(frozen=True)
 class Batcher:
-    tokenizer: PreTrainedTokenizerBase
+    tokenizer: PreTrainedTokenizerBase | WordTokenizer
     max_tokens: int
 
     def __call__(self, questions: Sequence[Question]) -> Batch:
         utterances, utterance_rows = self._pack([q.utterance for q in questions for _ in q.candidates])
         responses, response_rows = self._pack([text for q in questions for text in q.candidates])
         labels = torch.tensor([float(place == 0) for q in questions for place in range(len(q.candidates))])
-        return Batch(utterances, responses, utterance_rows, response_rows, labels)
+        counts = tuple(len(question.candidates) for question in questions)
+        return Batch(utterances, responses, utterance_rows, response_rows, labels, counts)
 
     def _pack(self, texts: list[str]) -> tuple[list[Group], Tensor]:
         distinct = list(dict.fromkeys(texts))

@@ -1,12 +1,16 @@
 """Failures of a run, in words that a researcher can act on."""
 
+import errno
+
+from modeling.learn.options import SettingsError
+
 
 class RunError(Exception):
     """The run cannot go on. The message names the cause."""
 
 
 def plain_cause(error: Exception) -> str:
-    if isinstance(error, RunError):
+    if isinstance(error, RunError | SettingsError):
         return str(error)
     text = summary(error)
     # On the CPU torch raises a bare RuntimeError, so the words are all there is to go by.
@@ -14,6 +18,8 @@ def plain_cause(error: Exception) -> str:
         words in text.lower() for words in ("out of memory", "can't allocate memory", "cannot allocate memory")
     ):
         return "The run ran out of memory. Lower batch_size or max_tokens, or choose a smaller encoder."
+    if getattr(error, "errno", None) == errno.ENOSPC or "no space left" in text.lower():
+        return "The disk is full. Free some space, then resume the run."
     return f"Training failed with {type(error).__name__}: {text}"
 
 

@@ -1,21 +1,59 @@
 """Response selection metrics. No torch here: `deixis score` and the web process use them too."""
 
-from collections.abc import Iterable, Sequence
-from statistics import fmean
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from statistics import NormalDist, fmean
+
+_Z = NormalDist().inv_cdf(0.975)
 
 
 def selection_metrics(questions: Iterable[Sequence[float]]) -> dict[str, float]:
     """Recall as fractions, from each question's scores with the true response's first."""
-    ranks, shares_beaten = [], []
-    for scores in questions:
-        if len(scores) < 2:
-            raise ValueError("A question needs the true response's score and at least one negative's.")
-        true, *negatives = scores
-        # Only a strict win counts, so a tie or a NaN on either side goes against the model.
-        beaten = sum(true > negative for negative in negatives)
-        ranks.append(len(scores) - beaten)
-        shares_beaten.append(beaten / len(negatives))
-    if not ranks:
+    each = list(map(question_metrics, questions))
+    if not each:
         raise ValueError("There are no questions to score.")
-    recall = {f"r10_at_{k}": fmean(rank <= k for rank in ranks) for k in (1, 2, 5)}
-    return {**recall, "r2_at_1": fmean(shares_beaten)}
+    return {name: fmean(one[name] for one in each) for name in each[0]}
+
+
+def question_metrics(scores: Sequence[float]) -> dict[str, float]:
+    rank = true_rank(scores)
+    recall = {f"r10_at_{k}": float(rank <= k) for k in (1, 2, 5)}
+    return {**recall, "r2_at_1": (len(scores) - rank) / (len(scores) - 1)}
+
+
+def true_rank(scores: Sequence[float]) -> int:
+    if len(scores) < 2:
+        raise ValueError("A question needs the true response's score and at least one negative's.")
+    true, *negatives = scores
+    # Only a strict win counts, so a tie or a NaN on either side goes against the model.
+    return len(scores) - sum(true > negative for negative in negatives)
+
+
+def selection_intervals(questions: Iterable[Sequence[float]], groups: Sequence[Hashable]) -> dict[str, list[float]]:
+    each = list(map(question_metrics, questions))
+    return {name: share_interval([one[name] for one in each], groups) for name in each[0]}
+
+
+def share_interval(values: Sequence[float], groups: Sequence[Hashable]) -> list[float]:
+    """Wilson's 95% interval for a mean of values from 0 to 1, at the sample size that their variance amounts to."""
+    mean, variance = fmean(values), variance_of_mean(values, groups)
+    size = mean * (1 - mean) / variance if variance > 1e-12 else len(set(groups))
+    centre = (mean + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
+    reach = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
+    return [min(max(centre - reach, 0.0), mean), max(min(centre + reach, 1.0), mean)]
+
+
+def difference_interval(differences: Sequence[float], groups: Sequence[Hashable]) -> list[float]:
+    """The 95% interval for how much one model beats another on the same questions."""
+    mean = fmean(differences)
+    reach = _Z * math.sqrt(variance_of_mean(differences, groups)) if len(set(groups)) > 1 else 2
+    return [max(mean - reach, -1.0), min(mean + reach, 1.0)]
+
+
+def variance_of_mean(values: Sequence[float], groups: Sequence[Hashable]) -> float:
+    """Questions about one picture succeed and fail together, so the groups are the independent draws."""
+    mean, excess = fmean(values), defaultdict[Hashable, float](float)
+    for value, group in zip(values, groups, strict=True):
+        excess[group] += value - mean
+    return sum(total**2 for total in excess.values()) / len(values) ** 2 * len(excess) / max(len(excess) - 1, 1)

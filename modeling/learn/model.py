@@ -1,65 +1,65 @@
-"""The dual encoder of Kamezawa et al. (2020) on the utterance alone: Score(u, r) = f_u(u)ᵀ W f_r(r) + b."""
+"""The dual encoder of Kamezawa et al. (2020): Score(x, r) = [f_u(u); f_i(i); g]ᵀ W f_r(r) + b."""
 
 import copy
+import random
 from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from torch.nn.functional import binary_cross_entropy_with_logits
 
-from modeling.learn.batches import Batch, Batcher, Group
+from modeling.learn.batches import Batch
+from modeling.learn.convnets import ConvNet
+from modeling.learn.pictures import pixels_and_points
+from modeling.learn.selector import SCORING_BATCH, Selector, TextEncoder, Tokenizer, text_width
 from modeling.learn.settings import Settings
 from modeling.learn.splits import Question
 
-# Candidates recur among questions and are encoded once a batch, so scoring takes many questions at a time.
-SCORING_BATCH = 512
+__all__ = ["SCORING_BATCH", "DualEncoder"]
 
 
-class DualEncoder(nn.Module):
-    def __init__(self, encoder: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, settings: Settings) -> None:
-        super().__init__()
-        self.settings = settings
-        positions = getattr(encoder.config, "max_position_embeddings", settings.max_tokens)
-        self.batcher = Batcher(tokenizer, min(settings.max_tokens, tokenizer.model_max_length, positions))
-        self.utterance_encoder = encoder
+class DualEncoder(Selector):
+    def __init__(
+        self, encoder: TextEncoder, tokenizer: Tokenizer, settings: Settings, image_encoder: ConvNet | None = None
+    ) -> None:
+        super().__init__(encoder, tokenizer, settings)
         self.response_encoder = copy.deepcopy(encoder)
         if settings.freeze_embeddings:
             # Two frozen tables would stay equal, and in a multilingual model they are most of the weights.
-            self.response_encoder.set_input_embeddings(encoder.get_input_embeddings().requires_grad_(False))
-        width = encoder.config.hidden_size
-        start = torch.eye(width) if settings.bilinear == "cosine" else torch.randn(width, width) / width
-        self.weight = nn.Parameter(start)  # (width, width)
+            self.response_encoder.set_input_embeddings(encoder.get_input_embeddings())
+        self.image_encoder = image_encoder
+        if image_encoder:
+            self.scoring_batch = settings.batch_size
+        width = text_width(encoder)
+        joined = width + (image_encoder.width if image_encoder else 0) + (4 if settings.sees_gaze else 0)
+        start = torch.eye(joined, width) if settings.bilinear == "cosine" else torch.randn(joined, width) / joined
+        self.weight = nn.Parameter(start)  # (joined, width)
         self.bias = nn.Parameter(torch.zeros(()))
 
-    def forward(self, batch: Batch) -> Tensor:
-        """A logit for each pair in the batch: (pairs,)."""
-        utterances = self._encode(self.utterance_encoder, batch.utterances)  # (utterances, width)
-        responses = self._encode(self.response_encoder, batch.responses)  # (responses, width)
-        table = utterances @ self.weight @ responses.T  # (utterances, responses)
+    def batch_of(self, questions: Sequence[Question], augment: random.Random | None = None) -> Batch:
+        batch = self.batcher(questions)
+        if not self.image_encoder:
+            return batch
+        pixels, points = zip(*(pixels_and_points(question.view, augment) for question in questions), strict=True)
+        return replace(batch, sights=torch.stack(pixels), points=torch.stack(points))
+
+    def begin(self, train: Sequence[Question]) -> None:
+        # Cosines are mostly positive, and Adam moves the bias too slowly to offset them before the encoders do.
         if self.settings.bilinear == "cosine":
-            table = table * self.settings.cosine_scale
-        # Equal candidates read the same cell, so they tie exactly.
-        cells = batch.utterance_rows * len(responses) + batch.response_rows  # (pairs,)
-        return table.flatten().index_select(0, cells.to(table.device)) + self.bias
+            self.bias.data -= fmean(score for row in self.score(train[:128]) for score in row)
 
-    @torch.no_grad()
-    def score(self, questions: Sequence[Question]) -> list[list[float]]:
-        """Each question's logits, in the order of its candidates. Leaves the model in evaluation mode."""
-        self.eval()
-        scores: list[list[float]] = []
-        for start in range(0, len(questions), SCORING_BATCH):
-            some = questions[start : start + SCORING_BATCH]
-            logits = self(self.batcher(some)).cpu()  # (pairs,)
-            scores += [part.tolist() for part in logits.split([len(question.candidates) for question in some])]
-        return scores
+    def table(self, batch: Batch) -> Tensor:
+        parts = [self.utterance_vectors(batch)]
+        if self.image_encoder and batch.sights is not None:
+            parts.append(self.image_encoder(batch.sights.to(self.device)))
+        if self.settings.sees_gaze and batch.points is not None:
+            parts.append(batch.points.to(self.device))
+        responses = self.encode(self.response_encoder, batch.responses)  # (responses, width)
+        table = torch.cat(parts, dim=1) @ self.weight @ responses.T  # (questions, responses)
+        return table * (self.settings.cosine_scale if self.settings.bilinear == "cosine" else 1) + self.bias
 
-    def _encode(self, encoder: PreTrainedModel, groups: list[Group]) -> Tensor:
-        vectors = torch.cat([self._pool(encoder, group) for group in groups])  # (texts, width)
-        return nn.functional.normalize(vectors, dim=-1) if self.settings.bilinear == "cosine" else vectors
-
-    def _pool(self, encoder: PreTrainedModel, group: Group) -> Tensor:
-        ids, mask = group.ids.to(self.weight.device), group.mask.to(self.weight.device)
-        states = encoder(input_ids=ids, attention_mask=mask).last_hidden_state  # (texts, tokens, width)
-        if self.settings.pooling == "cls":
-            return states[:, 0]
-        return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)  # (texts, width)
+    def loss(self, batch: Batch) -> Tensor:
+        logits = self(batch)  # (pairs,)
+        return binary_cross_entropy_with_logits(logits, batch.labels.to(logits.device))

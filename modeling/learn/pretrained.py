@@ -1,32 +1,73 @@
-"""Fetching a pretrained text encoder: safetensors only, and never a model's own code."""
+"""Fetching pretrained models, from the hub or a folder: never a pickle, and never a model's own code."""
 
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
+from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from modeling.learn.errors import RunError, summary
 
+_SAFE = "It must have safetensors weights and need no code of its own."
 
-def load_pretrained(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+
+@contextmanager
+def fetching(called: str, needs: str = _SAFE) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
+        raise RunError(
+            f"The {called} could not be downloaded or loaded. Check its name and the connection to the hub, or "
+            f"put it under DEIXIS_MODELS_DIR. {needs} ({summary(error)})"
+        ) from error
+
+
+def load_weights(name: str, kind: Any = AutoModel) -> PreTrainedModel:
+    """`kind` is one of transformers' Auto classes."""
     source = _source(name)
     # Given a model with only pickled weights, transformers would ask a service on the hub to convert them.
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
-    try:
+    with fetching(f"encoder {name}"):
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         # A configuration can name its own weights file, and that name overrides use_safetensors.
         vars(config).pop("transformers_weights", None)
-        encoder = AutoModel.from_pretrained(
+        return kind.from_pretrained(
             source, config=config, trust_remote_code=False, use_safetensors=True, dtype=torch.float32
         )
-        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-    except (OSError, ValueError, ImportError) as error:
-        raise RunError(
-            f"The encoder {name} could not be downloaded or loaded. Check its name and the connection to the hub, or "
-            f"put it under DEIXIS_MODELS_DIR. It must have safetensors weights and need no code of its own. "
-            f"({summary(error)})"
-        ) from error
+
+
+def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
+    with fetching(f"encoder {name}"):
+        return AutoTokenizer.from_pretrained(_source(name), trust_remote_code=False)
+
+
+def model_file(name: str, choices: Sequence[str]) -> Path:
+    """The first of these files that the model's folder has; from the hub, the first."""
+    source = _source(name)
+    if source == name:
+        return Path(hf_hub_download(name, choices[0]))
+    for choice in choices:
+        if (Path(source) / choice).is_file():
+            return Path(source) / choice
+    raise FileNotFoundError(f"Its folder has no {' or '.join(choices)}.")
+
+
+def load_image_encoder(name: str, kind: Any = AutoModel) -> PreTrainedModel:
+    encoder = load_weights(name, kind)
+    # A model of pictures and text, such as CLIP, lends its half for pictures.
+    encoder = getattr(encoder, "vision_model", encoder)
+    if encoder.main_input_name != "pixel_values":
+        raise RunError(f"{name} is not an image encoder. Choose a model like DINOv2, ViT or ResNet.")
+    return encoder
+
+
+def load_pretrained(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    encoder, tokenizer = load_weights(name), load_tokenizer(name)
     if encoder.main_input_name != "input_ids" or encoder.config.is_encoder_decoder or tokenizer.pad_token_id is None:
         raise RunError(f"{name} is not a text encoder. Choose a model like BERT, RoBERTa or MiniLM.")
     # Without its files a tokenizer still loads, and then reads every word as unknown.

@@ -1,34 +1,86 @@
 """A trained model as a folder, which reloads without the hub and holds no pickle."""
 
 import json
+import zipfile
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
+from safetensors.torch import load_file
 from safetensors.torch import load_model as load_weights
 from safetensors.torch import save_model as save_weights
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoModelForImageClassification, AutoTokenizer, PreTrainedModel
 
+from modeling.learn.convnets import ConvNet, Vgg16
+from modeling.learn.errors import RunError
+from modeling.learn.fast import FastSelector
+from modeling.learn.features import FrozenEyes
+from modeling.learn.lstm import LstmEncoder, WordTokenizer
 from modeling.learn.model import DualEncoder
+from modeling.learn.run_files import SETTINGS, WEIGHTS
+from modeling.learn.selector import Selector, TextEncoder, Tokenizer
 from modeling.learn.settings import Settings
 
-# Not model.safetensors: transformers would load that as one encoder, match no weight and only warn.
-WEIGHTS = "weights.safetensors"
+_WORDS, _IMAGE_CONFIG = "words.json", "image_config.json"
 
 
-def save_model(model: DualEncoder, folder: Path) -> None:
+def save_model(model: Selector, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     save_weights(model, str(folder / WEIGHTS))
-    model.utterance_encoder.config.save_pretrained(folder)
-    model.batcher.tokenizer.save_pretrained(folder)
-    (folder / "settings.json").write_text(json.dumps(asdict(model.settings), indent=2) + "\n", encoding="utf-8")
+    (folder / SETTINGS).write_text(json.dumps(asdict(model.settings), indent=2) + "\n", encoding="utf-8")
+    if isinstance(tokenizer := model.batcher.tokenizer, WordTokenizer):
+        (folder / _WORDS).write_text(json.dumps(tokenizer.words), encoding="utf-8")
+    else:
+        tokenizer.save_pretrained(folder)
+    if isinstance(model.utterance_encoder, PreTrainedModel):
+        model.utterance_encoder.config.save_pretrained(folder)
+    for part in model.modules():
+        if isinstance(part, PreTrainedModel) and part.main_input_name == "pixel_values":
+            part.config.to_json_file(folder / _IMAGE_CONFIG)
+            break
 
 
-def load_model(folder: Path | str) -> DualEncoder:
-    """The saved model, on the CPU and ready to score."""
+def load_model(folder: Path | str) -> Selector:
+    """The saved model, from its folder or its zip, on the CPU and ready to score."""
     folder = Path(folder)
-    settings = Settings(**json.loads((folder / "settings.json").read_bytes()))
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    model = DualEncoder(AutoModel.from_config(config, trust_remote_code=False), tokenizer, settings)
+    if zipfile.is_zipfile(folder):
+        with TemporaryDirectory() as unpacked, zipfile.ZipFile(folder) as archive:
+            archive.extractall(unpacked)
+            return _load(Path(unpacked), folder)
+    return _load(folder, folder)
+
+
+def _load(folder: Path, given: Path) -> Selector:
+    # A zip made by hand has the folder itself at its top.
+    folder = next((path.parent for pattern in (WEIGHTS, f"*/{WEIGHTS}") for path in folder.glob(pattern)), folder)
+    if missing := [name for name in (WEIGHTS, SETTINGS) if not (folder / name).is_file()]:
+        raise RunError(f"{given} is not a trained model's folder or a whole zip of one: it has no {missing[0]}.")
+    settings = Settings(**json.loads((folder / SETTINGS).read_bytes()))
+    text = _text_encoder(folder, settings)
+    model: Selector
+    if settings.recipe == "fast":
+        eyes = FrozenEyes(_untrained(folder / _IMAGE_CONFIG)) if settings.sees_picture else None
+        model = FastSelector(*text, settings, eyes)
+    else:
+        model = DualEncoder(*text, settings, _convnet(folder, settings) if settings.sees_picture else None)
     load_weights(model, folder / WEIGHTS)
     return model.eval()
+
+
+def _text_encoder(folder: Path, settings: Settings) -> tuple[TextEncoder, Tokenizer]:
+    if settings.text_model == "lstm":
+        tokenizer = WordTokenizer(json.loads((folder / _WORDS).read_bytes()), settings.language)
+        return LstmEncoder(len(tokenizer)), tokenizer
+    return _untrained(folder), AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+def _convnet(folder: Path, settings: Settings) -> ConvNet:
+    if settings.image_model == "resnet50":
+        return ConvNet(_untrained(folder / _IMAGE_CONFIG, AutoModelForImageClassification), settings.freeze_image)
+    weights = {name.removeprefix("image_encoder.body."): one for name, one in load_file(folder / WEIGHTS).items()}
+    return ConvNet(Vgg16(weights), settings.freeze_image)
+
+
+def _untrained(config: Path, kind: Any = AutoModel) -> PreTrainedModel:
+    return kind.from_config(AutoConfig.from_pretrained(config, trust_remote_code=False), trust_remote_code=False)

@@ -1,15 +1,29 @@
 """What a researcher can choose about a run. No torch here: the web process checks settings before it queues one."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+
+from formats.words import base_language
+from modeling.learn.options import Running, SettingsError, overridden
+
+__all__ = ["ENGLISH_ENCODER", "MULTILINGUAL_ENCODER", "Settings", "SettingsError", "parse_settings", "recipe_settings"]
 
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+FAST_ENCODERS = {
+    "en": "sentence-transformers/all-mpnet-base-v2",
+    "other": "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
+}
+IMAGE_ENCODERS = {"vgg16": "timm/vgg16.tv_in1k", "resnet50": "microsoft/resnet-50"}
+RANDOM_VECTORS = "random"
+SELECTION_RECIPES = ("fast", "paper")
+PAPER_ONLY = ("bilinear", "text_model", "word_vectors", "image_model", "freeze_image")
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(Running):
+    """The defaults fill in a settings.json that names no recipe. Each recipe has its own, in `recipe_settings`."""
+
     encoder: str
     epochs: int = 3
     batch_size: int = 32
@@ -22,63 +36,90 @@ class Settings:
     bilinear: str = "cosine"
     cosine_scale: float = 10.0
     freeze_embeddings: bool = True
+    recipe: str = "paper"
+    language: str = ""
+    inputs: str = "U"
+    text_model: str = "bert"
+    word_vectors: str = RANDOM_VECTORS
+    image_model: str = "vgg16"
+    image_encoder: str = IMAGE_ENCODERS["vgg16"]
+    freeze_image: bool = True
+    freeze_layers: int = 0
+    shuffle_gaze: bool = False
+    keep: str = "best"
 
+    @property
+    def sees_picture(self) -> bool:
+        return "I" in self.inputs
 
-class SettingsError(ValueError):
-    """Settings that cannot be used, with a reason for each by name."""
-
-    def __init__(self, reasons: dict[str, str]) -> None:
-        super().__init__(reasons)
-        self.reasons = reasons
-
-    def __str__(self) -> str:
-        return " ".join(f"{name}: {reason}" for name, reason in self.reasons.items())
-
-
-_TYPES = {field.name: field.type for field in fields(Settings)}
-_RANGES: dict[str, tuple[float, float]] = {
-    "epochs": (1, 1000),
-    "batch_size": (1, 4096),
-    "learning_rate": (1e-8, 1),
-    "max_tokens": (4, 512),
-    "seed": (0, 2**32 - 1),
-    "loader_workers": (0, 16),
-    "stop_drop": (0, 1),
-    "cosine_scale": (1, 100),
-}
-_CHOICES = {"pooling": ("mean", "cls"), "bilinear": ("cosine", "plain")}
-# No part starts or ends with a dot, so a name cannot climb out of the models folder.
-_NAME_PART = r"\w(?:[\w.-]{0,94}\w)?"
-_HUB_NAME = re.compile(rf"(?:{_NAME_PART}/)?{_NAME_PART}", re.ASCII)
+    @property
+    def sees_gaze(self) -> bool:
+        return "G" in self.inputs
 
 
 def parse_settings(given: Mapping[str, object], language: str) -> Settings:
     """Check what was given and fill in the rest. The default encoder follows the language code."""
-    reasons = {name: reason for name, value in given.items() if (reason := _objection(name, value))}
-    if reasons:
-        raise SettingsError(reasons)
-    is_english = re.split("[-_]", language.strip().lower())[0] == "en"
-    defaults = Settings(encoder=ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER)
-    # JSON does not tell 1 from 1.0, so each value takes the type of its default.
-    return replace(defaults, **{name: type(getattr(defaults, name))(value) for name, value in given.items()})
+    if "recipe" in given:
+        return recipe_settings(str(given["recipe"]), given, str(given.get("language", language)))
+    encoder = ENGLISH_ENCODER if base_language(language) == "en" else MULTILINGUAL_ENCODER
+    return _checked(Settings(encoder, language=language), given)
 
 
-def _objection(name: str, value: object) -> str | None:
-    if name not in _TYPES:
-        return f"There is no such setting. Choose from {', '.join(_TYPES)}."
-    if name in _RANGES:
-        return _number_objection(value, *_RANGES[name], whole=_TYPES[name] is int)
-    if name in _CHOICES:
-        return None if value in _CHOICES[name] else f"Must be {' or '.join(_CHOICES[name])}."
-    if _TYPES[name] is bool:
-        return None if isinstance(value, bool) else "Must be true or false."
-    if isinstance(value, str) and _HUB_NAME.fullmatch(value) and ".." not in value:
-        return None
-    return f"Must be a model's name on the Hugging Face hub, such as {ENGLISH_ENCODER}, not a path or an address."
+def implied_recipe(given: Mapping[str, object]) -> str:
+    """For a request that names none."""
+    return str(given.get("recipe") or ("paper" if any(name in given for name in PAPER_ONLY) else "fast"))
 
 
-def _number_objection(value: object, low: float, high: float, *, whole: bool) -> str | None:
-    is_number = type(value) is int or (type(value) is float and not whole)
-    if is_number and isinstance(value, int | float) and low <= value <= high:
-        return None
-    return f"Must be a {'whole ' if whole else ''}number from {low} to {high}."
+def recipe_settings(recipe: str, given: Mapping[str, object], language: str) -> Settings:
+    if recipe not in SELECTION_RECIPES or given.get("recipe", recipe) != recipe:
+        raise SettingsError({"recipe": f"Must be the run's own recipe, {' or '.join(SELECTION_RECIPES)}."})
+    defaults = (_paper if recipe == "paper" else _fast)(base_language(language))
+    defaults = replace(defaults, recipe=recipe, language=language, inputs="auto", batch_size=64)
+    settings = _checked(defaults, given)
+    if recipe == "fast":
+        if changed := [name for name in PAPER_ONLY if getattr(settings, name) != getattr(defaults, name)]:
+            raise SettingsError(dict.fromkeys(changed, "Only the recipe paper has this setting."))
+        if settings.batch_size < 2:
+            raise SettingsError({"batch_size": "Must be 2 or more: the other rows of a batch are the negatives."})
+    return settings
+
+
+def with_inputs_decided(settings: Settings, has_pictures: bool) -> Settings:
+    if settings.inputs == "auto":
+        return replace(settings, inputs="U+I+G" if has_pictures else "U")
+    if settings.sees_picture and not has_pictures:
+        raise SettingsError({"inputs": f"{settings.inputs} needs pictures, and this release has none. Choose U."})
+    return settings
+
+
+def _checked(defaults: Settings, given: Mapping[str, object]) -> Settings:
+    settings = overridden(defaults, given)
+    if settings.recipe == "paper" and "image_encoder" not in given:
+        settings = replace(settings, image_encoder=IMAGE_ENCODERS[settings.image_model])
+    if settings.shuffle_gaze and settings.inputs in ("U", "U+I"):
+        raise SettingsError({"shuffle_gaze": f"{settings.inputs} has no gaze to shuffle. Choose the inputs U+I+G."})
+    return settings
+
+
+def _paper(language: str) -> Settings:
+    return Settings(
+        encoder="google-bert/bert-base-uncased" if language == "en" else "google-bert/bert-base-multilingual-cased",
+        word_vectors=f"facebook/fasttext-{language}-vectors" if language else RANDOM_VECTORS,
+        epochs=30,
+        learning_rate=1e-4,
+        pooling="cls",
+        bilinear="plain",
+        freeze_embeddings=False,
+    )
+
+
+def _fast(language: str) -> Settings:
+    return Settings(
+        encoder=FAST_ENCODERS.get(language, FAST_ENCODERS["other"]),
+        image_encoder="facebook/dinov2-small",
+        learning_rate=5e-5,
+        freeze_layers=4,
+        cosine_scale=12.0,
+        stop_drop=1.0,
+        keep="last",
+    )

@@ -1,7 +1,6 @@
 """`python -m modeling.learn.topics FOLDER ENCODER CLUSTERS`: clusters the texts in FOLDER by topic."""
 
 import json
-import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from typing import Any
 from modeling.learn.errors import plain_cause
 from modeling.learn.events import Events, take_stdout
 from modeling.learn.lifeline import exit_with_stdin
+from modeling.learn.process import prepare_process
 from modeling.learn.topic_files import LABELS, TEXTS
 
 _SORTED_AT_ONCE, _BATCH, _MOST_TOKENS = 2048, 32, 128
@@ -20,9 +20,7 @@ _POINTS_SHOWN, _LEAST_SHOWN = 2000, 5
 
 def main(folder: str, encoder: str, clusters: str) -> int:
     exit_with_stdin()
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    # Threads that spin while they wait slow everything severalfold once the web server wants a core.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    prepare_process()
     events = Events(take_stdout())
     try:
         events.progress(0, f"Loading {encoder}")

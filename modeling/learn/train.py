@@ -3,7 +3,6 @@
 import argparse
 import gc
 import json
-import os
 import sys
 import traceback
 from importlib.util import find_spec
@@ -12,7 +11,9 @@ from pathlib import Path
 from modeling.learn.errors import RunError, plain_cause
 from modeling.learn.events import Events, take_stdout
 from modeling.learn.lifeline import exit_with_stdin
-from modeling.learn.settings import Settings, parse_settings
+from modeling.learn.process import TRAIN_EXTRA, prepare_process
+from modeling.learn.run_files import SETTINGS, RunFiles
+from modeling.learn.settings import Settings, parse_settings, with_inputs_decided
 from modeling.learn.splits import read_splits
 
 
@@ -20,34 +21,38 @@ def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="python -m modeling.learn.train", description="Train a response selector.")
     parser.add_argument("folder", type=Path, help="holds settings.json and the three splits; receives output/")
     parser.add_argument("--exit-with-stdin", action="store_true", help="exit as soon as standard input ends")
-    options = parser.parse_args(argv)
-    if options.exit_with_stdin:
+    parser.add_argument("--splits", type=Path, help="the folder of the three splits, if it is another")
+    parser.add_argument("--media", type=Path, help="where the rows' paths of pictures start, if not at the splits")
+    parser.add_argument("--checkpoint", type=Path, help="the checkpoint's file, if it is not in the folder")
+    parser.add_argument("--model", type=Path, help="test this trained model instead of training one")
+    options = vars(parser.parse_args(argv))
+    if options.pop("exit_with_stdin"):
         exit_with_stdin()
-    # Importing torch and transformers makes millions of objects, and little garbage.
-    gc.set_threshold(50_000)
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    # The tokenizer's thread pool does not survive the fork that starts loader workers.
-    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
-    # Threads that spin while they wait slow everything severalfold once the web server wants a core.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    status = train_folder(options.folder, Events(take_stdout()))
-    # The job lasts until this process ends, and Python would look through all those objects on its way out.
+    prepare_process()
+    status = train_files(RunFiles(**options), Events(take_stdout()))
+    # The job lasts until this process ends, and Python would look through all that torch made on its way out.
     gc.freeze()
     return status
 
 
 def train_folder(folder: Path, events: Events) -> int:
+    return train_files(RunFiles(folder), events)
+
+
+def train_files(files: RunFiles, events: Events) -> int:
     """Returns the exit status. The last event is always `done` or `error`."""
     try:
-        settings = _read_settings(folder / "settings.json")
-        splits = read_splits(folder)
-        if not all(find_spec(name) for name in ("torch", "transformers")):
-            raise RunError("Training needs the train extra. Install it with: pip install 'deixis[train]'")
-        events.progress(0, f"Loading {settings.encoder}")
+        settings = _read_settings(files.folder / SETTINGS)
+        splits = read_splits(files.splits or files.folder, files.media, only_test=bool(files.model))
+        if not files.model:
+            settings = with_inputs_decided(settings, any(question.view for question in splits.train))
+        if not all(map(find_spec, TRAIN_EXTRA)):
+            raise RunError("Training needs the train extra. Install it with: pip install '/path/to/deixis[train]'")
+        events.progress(0, "Loading the model")
         # Importing torch takes seconds, so the lifeline and the checks come first.
         from modeling.learn.run import run
 
-        run(settings, splits, folder / "output", events)
+        run(settings, splits, files.output, events, files)
     except Exception as error:
         traceback.print_exc()
         events.send("error", message=plain_cause(error))

@@ -1,22 +1,13 @@
 """Text as tokens, for counting."""
 
-import re
-from collections.abc import Callable
-
+from formats.words import Tokeniser, base_language, word_splitter
 from releases.outputs import require_publish_extra
 
-_TOKEN = re.compile(r"\w+(?:['’]\w+)*|[^\w\s]")
-
-Tokeniser = Callable[[str], list[str]]
+__all__ = ["Tokeniser", "tokeniser_for"]
 
 
 def tokeniser_for(language: str) -> tuple[str, Tokeniser]:
-    """With its name. Punctuation marks are tokens, as they are to MeCab."""
-    if language.lower().partition("-")[0] != "ja":
-        return "words and punctuation marks, in lower case", lambda text: _TOKEN.findall(text.lower())
-    require_publish_extra("fugashi", "ipadic")
-    import ipadic
-    from fugashi import GenericTagger
-
-    tagger = GenericTagger(f"{ipadic.MECAB_ARGS} -Owakati")
-    return "MeCab with IPADIC", lambda text: str(tagger.parse(text)).split()
+    """With its name."""
+    if base_language(language) == "ja":
+        require_publish_extra("fugashi", "ipadic")
+    return word_splitter(language)

@@ -36,7 +36,7 @@ def test_a_run_with_loader_workers_ends_by_itself_and_prints_only_events(tmp_pat
     assert fractions == sorted(fractions) and 0 <= fractions[0] <= fractions[-1] <= 1
     assert [event["epoch"] for event in events if event["event"] == "epoch"] == [1, 2]
     assert set(events[-1]["metrics"]) == {"r10_at_1", "r10_at_2", "r10_at_5", "r2_at_1"}
-    assert set(events[-1]["details"]) == {"device", "best_epoch", "test_questions", "warnings", "versions"}
+    assert set(events[-1]["details"]) >= {"device", "best_epoch", "test_questions", "warnings", "versions"}
     train(make_folder(tmp_path / "here", {"epochs": 2, "stop_drop": 1}))
     assert saved_scores(tmp_path / "child")[0] == pytest.approx(saved_scores(tmp_path / "here")[0], abs=1e-3)
 
