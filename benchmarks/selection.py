@@ -1,59 +1,97 @@
-"""Real answers through import, filter, release and training, over REST: python -m benchmarks.selection
+"""The recipes on the VFD dataset's own test questions: python -m benchmarks.selection [fast] [paper]
 
-Needs DEIXIS_SAMPLES, a folder that holds vfd/vfd.tsv and vfd/train_annotations.txt.
+Needs DEIXIS_SAMPLES, a folder that holds vfd/selection. A server makes the release, and `deixis train` does the rest.
 """
 
 import argparse
-import math
+import json
 import os
-import statistics
+import random
 import tempfile
-import time
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+from benchmarks.training_runs import METRICS, Trained, print_header, print_row, train
+from modeling.learn.metrics import question_metrics, share_interval
+from modeling.learn.saving import load_model
+from modeling.learn.splits import Question, read_questions
+from tests.support import files
 from tests.support.lab import Lab
 from tests.support.server import Server
 
-METRICS = ("r10_at_1", "r10_at_2", "r10_at_5", "r2_at_1")
-CHANCE = (0.1, 0.2, 0.5, 0.5)
+TASK = "non_verbal"
 # The least rate allowed leaves the weights where they began, which shows what training itself adds.
-UNTRAINED = {"learning_rate": 1e-8, "epochs": 1, "batch_size": 128}
+UNTRAINED = {"learning_rate": 1e-8, "minutes": 0.001}
+PAPER = {
+    "paper, LSTM": {"text_model": "lstm", "word_vectors": "random"},
+    "paper, BERT": {"minutes": 13},
+}
 
 
-def train(lab: Lab, release: int, label: str, settings: dict[str, Any]) -> dict[str, Any]:
-    began = time.monotonic()
-    started = lab.api.post("runs/", {"release": release, "task": "non_verbal", "settings": settings})
-    lab.wait(started, seconds=3600)
-    run: dict[str, Any] = lab.api.get(f"runs/{started['id']}/")
-    scores = " | ".join(f"{run['metrics'][name] * 100:.1f}" for name in METRICS)
-    print(f"| {label} | {scores} | {time.monotonic() - began:.0f} |", flush=True)
-    return run
+def download_release(source: Path, scratch: Path) -> Path:
+    first, *others = sorted(source.glob("*.csv"))
+    (scratch / "server").mkdir()
+    with Server(scratch / "server") as server:
+        lab = Lab(server.start().admin, language="ja")
+        fields = {"file": (first.name, first.read_bytes())}
+        fields["media"] = ("others.zip", files.zipped({path.name: path.read_bytes() for path in others}))
+        started = lab.api.request(
+            "POST", f"projects/{lab.project}/imports/", data={"format": "vfd-selection"}, files=fields
+        )
+        release = lab.wait(started.json())["result"]["release"]
+        for name in ("manifest.json", *(f"{TASK}/{split}.jsonl" for split in ("train", "validation", "test"))):
+            (path := scratch / "release" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(lab.api.request("GET", f"releases/{release}/files/{name}").content)
+    return scratch / "release"
+
+
+def with_unseen_negatives(questions: list[Question]) -> list[Question]:
+    """Drawn from the test split's own responses, so that marking down a training response gains nothing."""
+    rng, redrawn = random.Random(0), []
+    for one in questions:
+        others = sorted({other.candidates[0] for other in questions if other.image != one.image} - {one.candidates[0]})
+        redrawn.append(Question(one.utterance, (one.candidates[0], *rng.sample(others, 9))))
+    return redrawn
+
+
+def print_mean(label: str, scores: list[list[list[float]]], groups: list[Any]) -> None:
+    """Of several runs on the same questions. The interval is over pictures, with each question's seeds averaged."""
+    each = [[question_metrics(one) for one in question] for question in zip(*scores, strict=True)]
+    means = {name: [fmean(one[name] for one in question) for question in each] for name in METRICS}
+    intervals = {name: share_interval(values, groups) for name, values in means.items()}
+    print_row(label, {name: fmean(values) for name, values in means.items()}, intervals)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recipes", nargs="*", default=["fast", "paper"])
     parser.add_argument("--seeds", type=int, default=3)
-    seeds = parser.parse_args().seeds
+    args = parser.parse_args()
     if not os.environ.get("DEIXIS_SAMPLES"):
         parser.error("set DEIXIS_SAMPLES")
-    folder = Path(os.environ["DEIXIS_SAMPLES"]) / "vfd"
-    with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch)) as server:
-        lab = Lab(server.start().admin, language="ja")
-        lab.import_file("gazefollow", (folder / "train_annotations.txt").read_bytes())
-        imported = lab.import_file("vfd", (folder / "vfd.tsv").read_bytes())["responses_added"]
-        hits = sum(lab.rules("apply/")["hits"].values())
-        release = lab.release()
-        splits = lab.api.get(f"releases/{release}/")["manifest"]["tasks"]["non_verbal"]["splits"]
-        print(f"{imported} responses, {hits} filter hits; rows:", {name: one["rows"] for name, one in splits.items()})
+    with tempfile.TemporaryDirectory() as name:
+        release = download_release(Path(os.environ["DEIXIS_SAMPLES"]) / "vfd/selection", Path(name))
 
-        print("| Model | R10@1 | R10@2 | R10@5 | R2@1 | Seconds |\n|---|---|---|---|---|---|")
-        print("| Chance |", " | ".join(f"{value * 100:.1f}" for value in CHANCE), "| |")
-        train(lab, release, "Untrained", UNTRAINED)
-        runs = [train(lab, release, f"Default settings, seed {seed}", {"seed": seed}) for seed in range(seeds)]
-    mean = statistics.mean(run["metrics"]["r10_at_1"] for run in runs)
-    error = math.sqrt(mean * (1 - mean) / runs[0]["details"]["test_questions"])
-    print(f"Mean R10@1 {mean * 100:.1f}, {mean / CHANCE[0]:.1f} times chance; one standard error is {error * 100:.1f}.")
+        def run(label: str, recipe: str, settings: dict[str, Any]) -> Trained:
+            return train(label, release, TASK, recipe, settings)
+
+        print_header()
+        runs = []
+        if "fast" in args.recipes:
+            run("fast, untrained", "fast", UNTRAINED)
+            runs += [run(f"fast, seed {seed}", "fast", {"seed": seed}) for seed in range(args.seeds)]
+            test = read_questions(release / TASK / "test.jsonl")
+            groups = [question.image for question in test]
+            lines = [(one.output / "test_scores.jsonl").read_bytes().splitlines() for one in runs]
+            print_mean("fast, mean", [[json.loads(line)["scores"] for line in some] for some in lines], groups)
+            redrawn = [load_model(one.output).score(with_unseen_negatives(test)) for one in runs]
+            print_mean("fast, mean, unseen negatives", redrawn, groups)
+        if "paper" in args.recipes:
+            runs += [run(label, "paper", settings) for label, settings in PAPER.items()]
+    print("\nValidation R10@1 against seconds of training:")
+    for one in runs:
+        print(f"{one.label}:", ", ".join(f"{score * 100:.1f} at {seconds}" for seconds, score in one.curve))
 
 
 if __name__ == "__main__":

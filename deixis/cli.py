@@ -9,7 +9,7 @@ from simulator.errors import SimulationError
 from simulator.extra import FOR_DIALOGS, FOR_VIDEO, install_hint
 
 # These need no database, so they start without Django and leave no data folder behind.
-OFFLINE_COMMANDS = ("read", "score", "simulate", "extend", "verify", "boxes", "stills")
+OFFLINE_COMMANDS = ("read", "score", "train", "simulate", "extend", "verify", "boxes", "stills")
 
 USAGE = """usage: deixis COMMAND [options]
 
@@ -20,6 +20,7 @@ USAGE = """usage: deixis COMMAND [options]
   link      Print a sign-in link for a staff account
   read      Check a gaze, VFD or SIMMC file, and print it as JSON lines
   score     Score a file of response-selection scores
+  train     Train or test a model on a downloaded release
   simulate  Simulate shopping dialogs, with their video, into a folder
   extend    Bridge the two scenes of real SIMMC dialogs with a walk
   verify    Check what a simulation's dialogs say against its shops and frames

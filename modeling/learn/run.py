@@ -21,7 +21,7 @@ from modeling.learn.metrics import selection_intervals, selection_metrics
 from modeling.learn.model import DualEncoder
 from modeling.learn.output import LIBRARIES, record, whole_or_absent, write_lines
 from modeling.learn.pretrained import load_image_encoder, load_pretrained
-from modeling.learn.run_files import CHECKPOINT, RESULT, SCORES, RunFiles
+from modeling.learn.run_files import CHECKPOINT, RELEASE, RESULT, SCORES, RunFiles
 from modeling.learn.saving import load_model, save_model
 from modeling.learn.selector import Selector
 from modeling.learn.settings import Settings
@@ -53,6 +53,8 @@ def run(settings: Settings, splits: Splits, output: Path, events: Events, files:
     scores = finite_scores(model, splits.test)
     groups = [question.image or place for place, question in enumerate(splits.test)]
     details |= {
+        "release": files.read(RELEASE),
+        "seed": settings.seed,
         "inputs": settings.inputs,
         "test_questions": len(scores),
         "intervals": selection_intervals(scores, groups),

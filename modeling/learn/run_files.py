@@ -1,9 +1,14 @@
 """Where a run's files are. The job and `deixis train` read these names without importing torch."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 SETTINGS, SCORES, RESULT, CHECKPOINT = "settings.json", "test_scores.jsonl", "result.json", "checkpoint.safetensors"
+# Optional: the name and hash of the release that the splits came from.
+RELEASE = "release.json"
 # Not model.safetensors: transformers would load that as one encoder, match no weight and only warn.
 WEIGHTS = "weights.safetensors"
 
@@ -22,6 +27,15 @@ class RunFiles:
     @property
     def output(self) -> Path:
         return self.folder / "output"
+
+    def describe(self, settings: Mapping[str, Any], release: Mapping[str, str] | None) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for name, content in ((SETTINGS, settings), (RELEASE, release)):
+            (self.folder / name).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+    def read(self, name: str) -> Any:
+        path = self.folder / name
+        return json.loads(path.read_bytes()) if path.is_file() else None
 
     def command(self) -> list[str]:
         """The arguments of `python -m` that start the trainer on these files."""

@@ -13,6 +13,7 @@ from safetensors.torch import save_model as save_weights
 from transformers import AutoConfig, AutoModel, AutoModelForImageClassification, AutoTokenizer, PreTrainedModel
 
 from modeling.learn.convnets import ConvNet, Vgg16
+from modeling.learn.downloaded import folder_holding
 from modeling.learn.errors import RunError
 from modeling.learn.fast import FastSelector
 from modeling.learn.features import FrozenEyes
@@ -52,8 +53,7 @@ def load_model(folder: Path | str) -> Selector:
 
 
 def _load(folder: Path, given: Path) -> Selector:
-    # A zip made by hand has the folder itself at its top.
-    folder = next((path.parent for pattern in (WEIGHTS, f"*/{WEIGHTS}") for path in folder.glob(pattern)), folder)
+    folder = folder_holding(WEIGHTS, folder) or folder
     if missing := [name for name in (WEIGHTS, SETTINGS) if not (folder / name).is_file()]:
         raise RunError(f"{given} is not a trained model's folder or a whole zip of one: it has no {missing[0]}.")
     settings = Settings(**json.loads((folder / SETTINGS).read_bytes()))

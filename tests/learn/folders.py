@@ -7,6 +7,7 @@ from dataclasses import asdict
 from modeling.learn.events import Events
 from modeling.learn.settings import parse_settings
 from modeling.learn.train import train_folder
+from tests.support import files
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 THINGS = ["cup", "dog", "train", "apple", "book", "river", "chair", "cloud", "phone", "shoe"]
@@ -55,3 +56,19 @@ def train(folder):
 
 def saved_scores(folder):
     return [json.loads(line)["scores"] for line in (folder / "output/test_scores.jsonl").read_bytes().splitlines()]
+
+
+def recipe_folder(folder, recipe, settings=None, pictures=False, **splits):
+    """With `pictures`, each thing has one of its own."""
+    if pictures:
+        folder.mkdir(exist_ok=True)
+        for place in range(len(THINGS)):
+            (folder / f"{place}.png").write_bytes(files.picture(place))
+        seen = [{"media": f"{place}.png", "eye": [0.2, 0.3], "gaze": [place / 10, 0.6]} for place in range(len(THINGS))]
+        splits = {
+            split: [row | view for row, view in zip(rows(split)[:20], seen * 2, strict=True)] for split in OPENINGS
+        }
+    make_folder(folder, **splits)
+    given = {"recipe": recipe, "encoder": TINY, "epochs": 1, "batch_size": 16, **(settings or {})}
+    (folder / "settings.json").write_text(json.dumps(given))
+    return folder

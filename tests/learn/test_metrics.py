@@ -2,7 +2,7 @@ from math import nan
 
 import pytest
 
-from modeling.learn.metrics import selection_metrics
+from modeling.learn.metrics import selection_metrics, share_interval
 
 
 def ranked(rank):
@@ -28,3 +28,11 @@ def test_r2_weighs_questions_equally_whatever_their_negatives():
 def test_nothing_to_compare_is_refused(questions):
     with pytest.raises(ValueError, match="question"):
         selection_metrics(questions)
+
+
+def test_the_interval_is_wilsons_and_widens_when_questions_share_pictures():
+    hits = [1.0] * 40 + [0.0] * 60
+    assert share_interval(hits, range(100)) == pytest.approx([0.3094, 0.4980], abs=0.001)
+    low, high = share_interval(hits, [place // 10 for place in range(100)])
+    assert low < 0.2 and high > 0.65
+    assert share_interval([1.0] * 10, range(10)) == pytest.approx([0.7225, 1], abs=0.001)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from tests.learn.folders import make_folder, rows, saved_scores, train
+from tests.learn.folders import make_folder, recipe_folder, rows, saved_scores, train
 
 
 @contextmanager
@@ -58,3 +58,43 @@ def test_an_error_is_the_last_event_and_the_status_is_1(tmp_path):
         assert process.wait(30) == 1
         [error] = map(json.loads, process.stdout)
     assert error["event"] == "error" and "train split is empty" in error["message"]
+
+
+def test_a_killed_run_resumes_with_the_same_result(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    settings = {"epochs": 6, "checkpoint_seconds": 0, "learning_rate": 1e-3, "keep": "best"}
+    *whole_epochs, whole = train(recipe_folder(tmp_path / "whole", "fast", settings))
+    with trainer(folder := recipe_folder(tmp_path / "killed", "fast", settings)) as process:
+        next(line for line in process.stdout if b'"epoch": 2' in line)
+    *epochs, done = train(folder)
+    assert 0 < done["details"]["resumed_from_step"] < 36
+    assert (epochs, done["losses"], saved_scores(folder)) == (
+        whole_epochs,
+        whole["losses"],
+        saved_scores(tmp_path / "whole"),
+    )
+    assert not list(folder.glob("checkpoint*"))
+
+
+def test_two_processes_learn_what_one_does(tmp_path):
+    # An LSTM has no dropout, so the two ways differ only by rounding. The last batch has a single row.
+    settings = {"text_model": "lstm", "word_vectors": "random", "learning_rate": 1e-3, "batch_size": 89, "epochs": 3}
+    *alone, _ = train(recipe_folder(tmp_path / "one", "paper", {**settings, "stop_drop": 1}))
+    with trainer(recipe_folder(tmp_path / "two", "paper", {**settings, "stop_drop": 1, "processes": 2})) as process:
+        *events, done = map(json.loads, process.stdout)
+    assert done["details"]["hardware"]["processes"] == 2
+    losses = [event["train_loss"] for event in events if event["event"] == "epoch"]
+    assert losses == pytest.approx([event["train_loss"] for event in alone], abs=1e-4)
+    assert saved_scores(tmp_path / "two")[0] == pytest.approx(saved_scores(tmp_path / "one")[0], abs=1e-3)
+
+
+def test_mixed_precision_is_used_and_recorded(tmp_path):
+    runs = [train(recipe_folder(tmp_path / one, "fast", {"precision": one})) for one in ("fp32", "bf16")]
+    assert [done["details"]["hardware"]["precision"] for _, done in runs] == ["fp32", "bf16"]
+    full, mixed = (epoch["train_loss"] for epoch, _ in runs)
+    assert full != mixed == pytest.approx(full, rel=0.1)
+
+
+def test_training_ends_when_its_minutes_are_up_and_says_so(tmp_path):
+    *epochs, done = train(recipe_folder(tmp_path, "fast", {"epochs": 1000, "minutes": 1e-6}))
+    assert len(epochs) == 1 and "used up its minutes" in done["details"]["warnings"][0]

@@ -11,22 +11,15 @@ from tests.learn.folders import make_folder, rows, saved_scores, train
 QUICK = {"learning_rate": 1e-3, "batch_size": 16}
 
 
-@pytest.fixture(autouse=True)
-def one_thread():
-    """A model this small gains nothing from threads, and on a busy machine they wait on each other."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
-
-
 def history(*accuracies):
     return [{"r10_at_1": accuracy, "r2_at_1": 0.5} for accuracy in accuracies]
 
 
 def test_it_learns_what_pretraining_cannot_know(tmp_path):
     [*_, untrained] = train(make_folder(tmp_path / "untrained", {"learning_rate": 1e-8}))
-    *epochs, trained = train(make_folder(tmp_path / "trained", {**QUICK, "epochs": 12, "stop_drop": 1}))
+    *epochs, trained = train(
+        make_folder(tmp_path / "trained", {**QUICK, "learning_rate": 4e-4, "epochs": 16, "stop_drop": 1})
+    )
     assert untrained["metrics"]["r10_at_1"] <= 0.3
     assert trained["metrics"]["r10_at_1"] >= 0.8
     assert epochs[-1]["train_loss"] < epochs[0]["train_loss"] / 2

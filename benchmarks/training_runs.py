@@ -1,0 +1,55 @@
+"""Timing `deixis train`, and printing its results as rows of a table."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+METRICS = ("r10_at_1", "r10_at_2", "r10_at_5", "r2_at_1")
+
+
+@dataclass(frozen=True)
+class Trained:
+    label: str
+    output: Path
+    metrics: dict[str, float]
+    details: dict[str, Any]
+    seconds: float
+    # Seconds of training and validation R10@1, after each epoch.
+    curve: list[tuple[int, float]]
+
+
+def train_quietly(label: str, release: Path, task: str, recipe: str, settings: Mapping[str, Any]) -> Trained:
+    out = release.parent / re.sub(r"[^\w+]+", "-", label)
+    command = [str(Path(sys.executable).with_name("deixis")), "train", str(release), f"--task={task}", f"--out={out}"]
+    command += [f"--recipe={recipe}", *(f"--set={name}={json.dumps(value)}" for name, value in settings.items())]
+    began = time.monotonic()
+    ended = subprocess.run(command, capture_output=True, text=True)
+    if ended.returncode:
+        sys.exit(ended.stderr)
+    seconds, result = time.monotonic() - began, json.loads(ended.stdout)
+    epochs = re.findall(r"ended after (\d+) s: .*?r10_at_1 ([\d.]+)", ended.stderr)
+    curve = [(int(after), float(score)) for after, score in epochs]
+    return Trained(label, out / "output", result["metrics"], result["details"], seconds, curve)
+
+
+def train(label: str, release: Path, task: str, recipe: str, settings: Mapping[str, Any]) -> Trained:
+    trained = train_quietly(label, release, task, recipe, settings)
+    print_row(label, trained.metrics, trained.details["intervals"], f"{trained.seconds:.0f}")
+    return trained
+
+
+def print_header() -> None:
+    print("| Model | R10@1 | R10@2 | R10@5 | R2@1 | Seconds |\n|---|---|---|---|---|---|")
+
+
+def print_row(
+    label: str, metrics: Mapping[str, float], intervals: Mapping[str, list[float]], seconds: str = ""
+) -> None:
+    cells = ["{:.1f} ({:.1f}–{:.1f})".format(*(100 * x for x in (metrics[name], *intervals[name]))) for name in METRICS]
+    print(f"| {label} | {' | '.join(cells)} | {seconds} |", flush=True)
