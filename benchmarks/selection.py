@@ -23,7 +23,7 @@ from tests.support.server import Server
 TASK = "non_verbal"
 # The least rate allowed leaves the weights where they began, which shows what training itself adds.
 UNTRAINED = {"learning_rate": 1e-8, "minutes": 0.001}
-PAPER = {
+PAPER: dict[str, dict[str, Any]] = {
     "paper, LSTM": {"text_model": "lstm", "word_vectors": "random"},
     "paper, BERT": {"minutes": 13},
 }

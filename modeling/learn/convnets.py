@@ -47,7 +47,7 @@ class ConvNet(nn.Module):
     def __init__(self, body: Vgg16 | PreTrainedModel, frozen: bool) -> None:
         super().__init__()
         self.body, self.frozen = body.requires_grad_(not frozen), frozen
-        self.width: int = body.width if isinstance(body, Vgg16) else body.config.num_labels
+        self.width: int = body.width if isinstance(body, Vgg16) else int(body.config.num_labels or 0)
         self.last = nn.Linear(self.width, self.width) if isinstance(body, Vgg16) else nn.Identity()
 
     def train(self, mode: bool = True) -> Self:

@@ -85,7 +85,7 @@ class FrozenEyes(nn.Module):
         by_picture = defaultdict[Path, list[Sight]](list)
         for sight in dict.fromkeys(sights):
             by_picture[sight[0]].append(sight)
-        pictures, found = list(by_picture), {}
+        pictures, found = list(by_picture), dict[Sight, Tensor]()
         with closing(FeatureCache(cache_file)) as cache:
             for start in range(0, len(pictures), _PICTURES_AT_ONCE):
                 on_progress(start / len(pictures))

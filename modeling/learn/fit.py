@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 
@@ -54,7 +55,10 @@ def _optimiser(model: Selector) -> torch.optim.Optimizer:
     if model.settings.recipe == "paper":
         return torch.optim.Adam(trainable.values(), lr=rate, fused=True)
     head = [trainable.pop(name) for name in list(trainable) if name.startswith("head.")]
-    groups = [{"params": list(trainable.values())}, {"params": head, "lr": rate * _HEAD_RATE_FACTOR}]
+    groups: list[dict[str, Any]] = [
+        {"params": list(trainable.values())},
+        {"params": head, "lr": rate * _HEAD_RATE_FACTOR},
+    ]
     return torch.optim.AdamW(groups if head else groups[:1], lr=rate, fused=True)
 
 

@@ -50,7 +50,8 @@ class LstmEncoder(nn.Module):
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embeddings
 
-    def set_input_embeddings(self, embeddings: nn.Embedding) -> None:
+    def set_input_embeddings(self, embeddings: nn.Module) -> None:
+        assert isinstance(embeddings, nn.Embedding)
         self.embeddings = embeddings
 
 

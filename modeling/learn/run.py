@@ -23,7 +23,7 @@ from modeling.learn.output import LIBRARIES, record, whole_or_absent, write_line
 from modeling.learn.pretrained import load_image_encoder, load_pretrained
 from modeling.learn.run_files import CHECKPOINT, RELEASE, RESULT, SCORES, RunFiles
 from modeling.learn.saving import load_model, save_model
-from modeling.learn.selector import Selector
+from modeling.learn.selector import Selector, TextEncoder, Tokenizer
 from modeling.learn.settings import Settings
 from modeling.learn.splits import Question, Splits, with_gaze_shuffled
 from modeling.learn.team import team
@@ -72,11 +72,16 @@ def run(settings: Settings, splits: Splits, output: Path, events: Events, files:
 
 def new_model(settings: Settings, splits: Splits) -> Selector:
     torch.manual_seed(settings.seed)
-    text = new_lstm(settings, splits) if settings.text_model == "lstm" else load_pretrained(settings.encoder)
+    encoder: TextEncoder
+    tokenizer: Tokenizer
+    is_lstm = settings.text_model == "lstm"
+    encoder, tokenizer = new_lstm(settings, splits) if is_lstm else load_pretrained(settings.encoder)
     if settings.recipe == "paper":
-        return DualEncoder(*text, settings, pretrained_convnet(settings) if settings.sees_picture else None)
+        return DualEncoder(
+            encoder, tokenizer, settings, pretrained_convnet(settings) if settings.sees_picture else None
+        )
     eyes = FrozenEyes(load_image_encoder(settings.image_encoder)) if settings.sees_picture else None
-    return FastSelector(*text, settings, eyes)
+    return FastSelector(encoder, tokenizer, settings, eyes)
 
 
 def _ready_model(
