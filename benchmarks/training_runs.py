@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ class Trained:
 
 
 def train_quietly(label: str, release: Path, task: str, recipe: str, settings: Mapping[str, Any]) -> Trained:
-    out = release.parent / re.sub(r"[^\w+]+", "-", label)
+    out = Path(tempfile.mkdtemp(prefix="run-", dir=release.parent))
     command = [str(Path(sys.executable).with_name("deixis")), "train", str(release), f"--task={task}", f"--out={out}"]
     command += [f"--recipe={recipe}", *(f"--set={name}={json.dumps(value)}" for name, value in settings.items())]
     began = time.monotonic()

@@ -19,7 +19,7 @@ USAGE = """usage: deixis COMMAND [options]
   token     Print an API token for a staff account, creating it if needed
   link      Print a sign-in link for a staff account
   read      Check a gaze, VFD or SIMMC file, and print it as JSON lines
-  score     Score a file of response-selection scores
+  score     Score predictions: response selection, dialog states or BLEU
   train     Train or test a model on a downloaded release
   simulate  Simulate shopping dialogs, with their video, into a folder
   extend    Bridge the two scenes of real SIMMC dialogs with a walk

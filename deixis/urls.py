@@ -22,6 +22,8 @@ from crowd.api import (
 from jobs.api import JobViewSet
 from marketplaces import urls as marketplaces
 from modeling.api import RunViewSet
+from modeling.grid_api import GridViewSet
+from modeling.relevance.api import RelevanceCheckViewSet
 from paraphrase import api as paraphrase
 from projects.api.views import HealthView, ProjectViewSet
 from releases import withdrawal_api
@@ -48,6 +50,8 @@ router.register("releases", ReleaseViewSet)
 router.register("exports", ExportViewSet, "export")
 router.register("reports", ReportViewSet, "report")
 router.register("runs", RunViewSet)
+router.register("grids", GridViewSet)
+router.register("relevance-checks", RelevanceCheckViewSet)
 router.register("simulations", SimulationViewSet)
 for part in (gates, marketplaces, paraphrase, pay, signals, withdrawal_api):
     router.registry.extend(part.router.registry)
@@ -75,6 +79,11 @@ api = [
     path("exports/<id:pk>/export.zip", ExportViewSet.as_view({"get": "archive"}), name="export-zip"),
     path("reports/<id:pk>/files/<str:name>", ReportViewSet.as_view({"get": "file"}), name="report-file"),
     path("runs/<id:pk>/model.zip", RunViewSet.as_view({"get": "archive"}), name="model-zip"),
+    path("runs/<id:pk>/weights.safetensors", RunViewSet.as_view({"get": "weights"}), name="weights"),
+    path("runs/<id:pk>/predictions.jsonl", RunViewSet.as_view({"get": "predictions"}), name="predictions"),
+    path("runs/<id:pk>/files/<path:path>", RunViewSet.as_view({"get": "file"}), name="run-file"),
+    path("grids/<id:pk>/table.csv", GridViewSet.as_view({"get": "sheet"}), name="grid-csv"),
+    path("grids/<id:pk>/table.tex", GridViewSet.as_view({"get": "latex"}), name="grid-latex"),
     path("simulations/<id:pk>/dialogs.jsonl", SimulationViewSet.as_view({"get": "dialogs"}), name="dialogs"),
     path("simulations/<id:pk>/simulation.zip", SimulationViewSet.as_view({"get": "archive"}), name="simulation-zip"),
     path("simulations/<id:pk>/files/<path:path>", SimulationViewSet.as_view({"get": "file"}), name="simulation-file"),

@@ -219,3 +219,19 @@ def _encoded(
                 on_progress(min(1, track.frames / timing.frames))
             track.finish()
         return path.read_bytes(), track.frames
+
+
+def frames_in(data: bytes) -> Iterator[av.VideoFrame]:
+    """Of a video that `prepare_video` or the simulator made."""
+    import av
+
+    try:
+        with _opened(data) as (file, stream):
+            yield from _decoded(file, stream)
+    except av.FFmpegError as error:
+        raise FormatError(_DAMAGED) from error
+
+
+def frame_rate(data: bytes) -> float:
+    with _opened(data) as (file, stream):
+        return float(_timing(file, stream).rate)

@@ -5,6 +5,7 @@ The process reports through `jobs.events`, and ends with this one through `jobs.
 """
 
 import json
+import os
 import queue
 import subprocess
 import sys
@@ -14,9 +15,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
-from jobs.context import JobContext, JobFailed
+from jobs.context import JobContext, JobFailed, Progress
 
 Event = dict[str, Any]
+LOG = "process.log"
+
+
+class ProcessKilled(JobFailed):
+    """By a signal, as when the machine is short of memory."""
 
 
 def run_process(
@@ -25,14 +31,16 @@ def run_process(
     arguments: list[str],
     folder: Path,
     handlers: Mapping[str, Callable[[Event], None]],
+    environment: Mapping[str, str] | None = None,
+    progress: Progress | None = None,
 ) -> Event:
     """Runs `python -m ARGUMENTS`, passes on its progress and errors, and returns its `done` event."""
     done = None
-    with closing(_events(context, name, arguments, folder / "process.log")) as events:
+    with closing(_events(context, name, arguments, folder / LOG, environment or {})) as events:
         for event in events:
             match kind := event.pop("event"):
                 case "progress":
-                    context.progress(event["fraction"], event["message"])
+                    (progress or context.progress)(event["fraction"], event["message"])
                 case "error":
                     raise JobFailed(event["message"])
                 case "done":
@@ -44,12 +52,16 @@ def run_process(
     return done
 
 
-def _events(context: JobContext, name: str, arguments: list[str], log_path: Path) -> Generator[Event, None, None]:
+def _events(
+    context: JobContext, name: str, arguments: list[str], log_path: Path, environment: Mapping[str, str]
+) -> Generator[Event, None, None]:
     command = [sys.executable, "-P", "-m", *arguments]
     lines: queue.Queue[bytes] = queue.Queue()
     with (
-        log_path.open("wb") as log,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log) as child,
+        log_path.open("ab") as log,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env={**os.environ, **environment}
+        ) as child,
     ):
         threading.Thread(target=_forward_lines, args=[child.stdout, lines], daemon=True).start()
         try:
@@ -59,7 +71,7 @@ def _events(context: JobContext, name: str, arguments: list[str], log_path: Path
         finally:
             child.kill()
     if status < 0:
-        raise JobFailed(f"The {name} process was killed (signal {-status}). The machine may be short of memory.")
+        raise ProcessKilled(f"The {name} process was killed (signal {-status}). The machine may be short of memory.")
     if status > 0:
         raise JobFailed(f"The {name} process failed: {log_path.read_text(errors='replace')[-1500:]}")
 

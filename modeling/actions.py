@@ -1,51 +1,80 @@
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from jobs.actions import enqueue
-from modeling.learn.settings import SettingsError, parse_settings
-from modeling.models import RECIPES, Run
+from jobs.models import JobState
+from modeling.learn.options import SettingsError
+from modeling.learn.plans import PlanError, check_evaluation, plan_run
+from modeling.models import Grid, Run
 from modeling.training import TRAIN
 from projects.audit import audit
-from projects.errors import invalid
+from projects.errors import Conflict, invalid
 from projects.models import Staff
 from releases.actions import require_frozen
 from releases.models import Release
 
 
-@transaction.atomic
-def start_run(
-    actor: Staff, release: Release, task: str, recipe: str = "paper", settings: Mapping[str, object] | None = None
-) -> Run:
-    require_frozen(release)
-    _check_task(release, task)
-    if recipe not in RECIPES:
-        raise invalid("recipe", f"Choose one of: {', '.join(RECIPES)}.")
+@contextmanager
+def refusals_as_errors() -> Iterator[None]:
     try:
-        complete = parse_settings(settings or {}, release.project.language)
+        yield
+    except PlanError as error:
+        raise invalid(error.field, str(error)) from error
     except SettingsError as error:
         raise ValidationError({"settings": [f"{name}: {why}" for name, why in error.reasons.items()]}) from error
+
+
+@transaction.atomic
+def start_run(
+    actor: Staff,
+    release: Release,
+    task: str,
+    recipe: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    grid: Grid | None = None,
+) -> Run:
+    require_frozen(release)
+    with refusals_as_errors():
+        complete = plan_run(release.manifest or {}, task, recipe, settings or {})
     job = enqueue(actor, release.project, TRAIN, f"Train {task} on “{release.name}”")
-    run = Run.objects.create(release=release, task=task, recipe=recipe, settings=asdict(complete), job=job)
+    run = Run.objects.create(
+        release=release, task=task, recipe=complete["recipe"], settings=complete, job=job, grid=grid
+    )
     audit(actor, "run.start", release.project, run=run.pk)
     return run
 
 
-def _check_task(release: Release, task: str) -> None:
-    tasks = release.manifest["tasks"] if release.manifest else {}
-    if task not in tasks:
-        raise invalid("task", f"This release has the tasks: {', '.join(tasks)}.")
-    if "without_negatives" not in tasks[task]["splits"]["test"]:
-        raise invalid("task", f"Deixis has no baseline for the task {task}. Download its splits to train your own.")
-    for split in ("train", "test"):
-        if not tasks[task]["splits"][split]["rows"]:
-            raise invalid("task", f"This release has no {task} rows in its {split} split.")
-    test = tasks[task]["splits"]["test"]
-    if test["without_negatives"] == test["rows"]:
-        raise invalid(
-            "release",
-            "No test row has a negative, so there is nothing to choose between. The test split needs responses to "
-            "at least two different utterances: add pictures, or make a release with a larger test share.",
-        )
+@transaction.atomic
+def evaluate_run(actor: Staff, run: Run, release: Release, task: str | None = None) -> Run:
+    """A new run, which tests this one's model on another release."""
+    require_trained(source := run.source or run)
+    require_frozen(release)
+    task = task or run.task
+    with refusals_as_errors():
+        check_evaluation(release.manifest or {}, task, source.settings)
+    job = enqueue(actor, release.project, TRAIN, f"Test run {source.pk} on “{release.name}”")
+    evaluation = Run.objects.create(
+        release=release, task=task, recipe=source.recipe, settings=source.settings, job=job, source=source
+    )
+    audit(actor, "run.evaluate", release.project, run=evaluation.pk, source=source.pk)
+    return evaluation
+
+
+@transaction.atomic
+def resume_run(actor: Staff, run: Run) -> Run:
+    """A new job, which goes on from the run's checkpoint if it has one."""
+    run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+    if run.job.state not in (JobState.FAILED, JobState.CANCELLED):
+        raise Conflict("not_stopped", f"Only a failed or cancelled run resumes. This one is {run.job.state}.")
+    run.job = enqueue(actor, run.release.project, TRAIN, run.job.title)
+    run.save(update_fields=["job"])
+    audit(actor, "run.resume", run.release.project, run=run.pk)
+    return run
+
+
+def require_trained(run: Run) -> None:
+    if not run.files:
+        raise Conflict("not_trained", f"Run {run.pk} has no model or predictions: its job is {run.job.state}.")

@@ -7,6 +7,6 @@ class ModelingConfig(AppConfig):
     name = "modeling"
 
     def ready(self) -> None:
-        # They register their job type and their report.
-        for module in ("modeling.training", "modeling.topics"):
+        # They register their job types and their report.
+        for module in ("modeling.training", "modeling.relevance.job", "modeling.topics"):
             import_module(module)

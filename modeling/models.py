@@ -1,14 +1,31 @@
 from django.db import models
 
 from jobs.models import Job
+from projects.models import Project
 from releases.models import Release
 
-RECIPES = {"paper": "The paper's dual encoder, on the utterance"}
+RECIPES = {"fast": "A sentence encoder, in minutes", "paper": "The paper's dual encoder"}
+DIALOG_RECIPES = {
+    "fast": "Scores each object and slot value",
+    "guess": "The label distribution",
+    "last-mentioned": "The objects last mentioned",
+    "mm-dst": "One GPT-2 for all",
+    "video": "After Adapted-VIOLET",
+}
 METRICS = {"r10_at_1": "R10@1", "r10_at_2": "R10@2", "r10_at_5": "R10@5", "r2_at_1": "R2@1"}
 
 
+class Grid(models.Model):
+    """The runs that make up a table of baselines."""
+
+    release = models.ForeignKey(Release, models.PROTECT, related_name="grids")
+    recipe = models.CharField(max_length=30)
+    settings = models.JSONField(default=dict, help_text="Given to each of its runs.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
 class Run(models.Model):
-    """A training job on a release."""
+    """A training job on a release, or a test of another run's model."""
 
     release = models.ForeignKey(Release, models.PROTECT, related_name="runs")
     task = models.CharField(max_length=30)
@@ -19,4 +36,26 @@ class Run(models.Model):
     metrics = models.JSONField(null=True, help_text="On the test split, as fractions.")
     details = models.JSONField(default=dict, help_text="Device, best epoch, versions and warnings.")
     files = models.JSONField(default=dict, help_text="The storage name of each of its files.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    grid = models.ForeignKey(Grid, models.PROTECT, null=True, related_name="runs")
+    source = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="evaluations", help_text="The run whose model this one tests."
+    )
+    losses = models.JSONField(default=list, help_text="Pairs of the epochs done and the mean training loss.")
+    log = models.TextField(blank=True, help_text="The end of what the trainer printed.")
+    expected_finish = models.DateTimeField(null=True, help_text="While it trains, if it does not stop early.")
+
+    @property
+    def model_files(self) -> dict[str, str]:
+        return dict((self.source or self).files)
+
+
+class RelevanceCheck(models.Model):
+    """Scores a project's answers with models that did not train on them."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="relevance_checks")
+    settings = models.JSONField(default=dict, help_text="For the recipe `fast`.")
+    job = models.OneToOneField(Job, models.PROTECT)
+    result = models.JSONField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from jobs.context import JobFailed
-from jobs.processes import run_process
+from modeling.devices import run_learner
 from modeling.learn.settings import SettingsError, parse_settings
 from modeling.learn.topic_files import LABELS, TEXTS
 from projects.errors import invalid
@@ -50,7 +50,7 @@ def _find_topics(making: Making) -> Result:
     with (folder / TEXTS).open("w") as texts:
         texts.writelines(json.dumps(_text_of(row)) + "\n" for row in frozen.dialogues())
     arguments = ["modeling.learn.topics", str(folder), options["encoder"], str(options["clusters"])]
-    found = run_process(making.context, "topics", arguments, folder, {})
+    found = run_learner(making.context, "topics", arguments, folder, {}, {})
     labels, places = array("i", (folder / LABELS).read_bytes()), {line: place for line, *place in found["points"]}
     words, points = defaultdict[int, Counter[str]](Counter), []
     with (making.offered / "topics.csv").open("w", encoding="utf-8-sig", newline="") as file:

@@ -38,12 +38,14 @@ def release_download(headers: Mapping[str, str], release: Release, path: str, fi
     """One file, by its path in the zip."""
     if path in release.files:
         entry = {"storage_name": release.files[path], **(release.manifest or {})["files"].get(path, {})}
-    elif not (entry := next((one for one in _media(release) if one["path"] == path), {})):
+    elif not (entry := next((one for one in _media(release, path) if one["path"] == path), {})):
         raise Http404("This release has no such file. Its manifest and media.jsonl list them.")
     name = file_name or PurePosixPath(path).name
     return resumable_download(headers, entry["storage_name"], name, content_type_of(path), entry.get("sha256"))
 
 
-def _media(release: Release) -> Iterator[dict[str, str]]:
+def _media(release: Release, holding: str = "") -> Iterator[dict[str, str]]:
+    # Parsing every line would take a second for each picture of a large release.
+    sought = json.dumps(holding, ensure_ascii=False)[1:-1].encode(errors="replace")
     with default_storage.open(release.files[MEDIA_INDEX]) as index:
-        yield from map(json.loads, index)
+        yield from (json.loads(line) for line in index if sought in line)

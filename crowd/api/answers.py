@@ -38,13 +38,16 @@ class AnswerSerializer(serializers.ModelSerializer[Answer]):
     )
     replaced = serializers.SerializerMethodField(help_text="Its slot was reopened for another answer.")
     hits = HitSerializer(many=True, help_text="Under the current rules. A new answer gets them within seconds.")
+    relevance = serializers.FloatField(
+        source="relevance.score", allow_null=True, help_text="From 0 to 1, once a relevance check has scored it."
+    )
 
     class Meta:
         model = Answer
         fields = [
             *["id", "project", "kind", "batch", "item", "worker", "origin", "answer"],
             *["verdict", "review", "feedback", "replaced", "hold", "hits", "seconds", "typed", "pasted", "created_at"],
-            *["comments", "revises", "revision"],
+            *["comments", "revises", "revision", "relevance"],
         ]
 
     def get_verdict(self, answer: Answer) -> str:

@@ -3,7 +3,7 @@ from crowd.models.batches import Batch, BatchState, Item
 from crowd.models.gates import Consent, ConsentText, Onboarding, OnboardingResult
 from crowd.models.pay import EntryKind, LedgerEntry, Payout, PayoutLine, PayoutState
 from crowd.models.review import AuditEntry, Decision, Flag, FlagState, QualityAudit, Review, Revision, Verdict
-from crowd.models.signals import PauseRule, Reading, Scorecard, Watch
+from crowd.models.signals import PauseRule, Reading, Relevance, Scorecard, Watch
 from crowd.models.slots import Lease, LeaseState, Seat, Slot, SlotState
 from crowd.models.workers import (
     ExtraToken,
@@ -42,6 +42,7 @@ __all__ = [
     "PayoutState",
     "QualityAudit",
     "Reading",
+    "Relevance",
     "Review",
     "Revision",
     "RuleSet",

@@ -25,6 +25,17 @@ class Reading(models.Model):
         ]
 
 
+class Relevance(models.Model):
+    """How well an answer fits what it answers, by a model that did not train on it."""
+
+    answer = models.OneToOneField(Answer, models.CASCADE, primary_key=True)
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False, related_name="+")
+    score = models.FloatField(help_text="The share of other prompts' answers that fit its prompt worse.")
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "score"], name="relevance_by_score")]
+
+
 class Scorecard(models.Model):
     """The bookkeeping behind a participant's suspicion."""
 

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from django.db.models import F, Prefetch, Q, QuerySet
 
 from crowd.filters.current import current_rule_set
-from crowd.models import Answer, Decision, FilterHit, Verdict, Worker, WorkerState
+from crowd.models import Answer, Decision, FilterHit, Relevance, Verdict, Worker, WorkerState
+from crowd.signals.limits import OFF_TOPIC
 from crowd.usable import AWAITING_REVIEW, USABILITY_COLUMNS, why_unusable
 from formats.text import normalise
 from projects.models import Project
@@ -18,10 +19,11 @@ STATUSES = {
     "rejected": "Rejected",
     "returned": "Returned, and not revised",
     "filtered": "Hit by a filter",
+    "off_topic": "Likely off topic",
     "kept": "Kept",
 }
 
-RARE_STATUSES = ("held", "filtered")
+RARE_STATUSES = ("held", "filtered", "off_topic")
 
 _BY_STATUS = {
     "unreviewed": Q(decision=None),
@@ -68,6 +70,8 @@ def matching_answers(
         answers = answers.filter(pk__in=current_hits(project).filter(rule=rule).values("answer"))
     if status == "filtered":
         return answers.filter(pk__in=current_hits(project).values("answer"))
+    if status == "off_topic":
+        return answers.filter(pk__in=Relevance.objects.filter(project=project, score__lt=OFF_TOPIC).values("answer"))
     if status == "held":
         return answers.filter(pk__in=_held(project))
     if status == "kept":
@@ -90,7 +94,9 @@ def _kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
 
 def with_details(project: Project, answer_ids: Collection[int]) -> list[Answer]:
     """In the order given, each with its worker, its decision and its hits under the current rules."""
-    answers = Answer.objects.select_related("worker", "decision__review", "lease", "item", "revision", "revision_of")
+    answers = Answer.objects.select_related(
+        "worker", "decision__review", "lease", "item", "revision", "revision_of", "relevance"
+    )
     found = answers.prefetch_related(Prefetch("hits", current_hits(project))).in_bulk(answer_ids)
     return [found[answer_id] for answer_id in answer_ids]
 
@@ -114,6 +120,10 @@ def feedback_of(answer: Answer) -> str:
 
 def comments_of(answer: Answer) -> dict[str, str]:
     return answer.decision.review.comments if hasattr(answer, "decision") else {}
+
+
+def is_off_topic(answer: Answer) -> bool:
+    return hasattr(answer, "relevance") and answer.relevance.score < OFF_TOPIC
 
 
 def is_replaced(answer: Answer) -> bool:

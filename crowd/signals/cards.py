@@ -6,7 +6,7 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from crowd.models import FilterHit, Participant, Reading, Scorecard, Watch, WorkerState
-from crowd.signals.limits import WINDOW
+from crowd.signals.limits import POOR_FIT, WINDOW
 from crowd.signals.norms import Habits, Sample, habits_of, have_shifted, norms_of
 from crowd.signals.reasons import figures_of, reasons_for
 from crowd.signals.scoring import assess
@@ -60,11 +60,13 @@ def _window(participant: Participant) -> dict[int, Sample]:
     readings = Reading.objects.filter(worker=participant.worker_id, project=participant.project_id)
     # Earlier rules' hits are deleted once the current rules have been applied.
     readings = readings.annotate(hit=Exists(FilterHit.objects.filter(answer=OuterRef("answer"))))
-    columns = ("answer", "answer__kind", "marks", "answer__seconds", "copied_from", "hit")
+    columns = ("answer", "answer__kind", "marks", "answer__seconds", "copied_from", "hit", "answer__relevance__score")
     window = {}
-    for answer, kind, marks, seconds, source, hit in reversed(
+    for answer, kind, marks, seconds, source, hit, relevance in reversed(
         list(readings.order_by("-answer_id").values_list(*columns)[:WINDOW])
     ):
+        if relevance is not None:
+            marks["unfitting"] = relevance < POOR_FIT
         has_text = marks.get("empty") is False
         window[answer] = Sample(kind, marks | {"filtered": hit} if has_text else marks, seconds, source)
     return window

@@ -11,7 +11,10 @@ SIGNALS = {
     "filters": "Filter hits",
     "language": "Wrong language",
     "typing": "Not typed",
+    "relevance": "Off topic",
 }
+# Judged only once a relevance check has run.
+ON_REQUEST = {"relevance"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,7 @@ CHECKS = {
     "foreign": Check("language", "are not in the project's language", 0.005, 0.1, 60),
     "pasted": Check("typing", "were mostly pasted", 0.04, 0.2, 6, True),
     "untyped": Check("typing", "hold text that was neither typed nor pasted", 0.02, 0.2, 8),
+    "unfitting": Check("relevance", "fit their prompt worse than a stranger's answer would", 0.15, 0.35, 40),
 }
 
 # For each check that applied to an answer, whether it was met. A check of one field is named "check:field".

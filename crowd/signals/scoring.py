@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 from math import exp, lgamma
 from statistics import fmean
 
-from crowd.signals.checks import SIGNALS, Check, check_of
+from crowd.signals.checks import ON_REQUEST, SIGNALS, Check, check_of
 from crowd.signals.limits import ENOUGH_ANSWERS, LATELY, WINDOW
 from crowd.signals.norms import Habits, Sample, tallies_of, usual_rate, usual_seconds
 
@@ -122,5 +122,5 @@ def _pooled(findings: Sequence[Finding]) -> float:
         habit *= 1 - SHOWS + SHOWS * max(one.odds for one in own)
         dabbling *= 1 - DABBLER_SHOWS + DABBLER_SHOWS * max(one.dabbling_odds for one in own)
     # A bad worker shows at least one signal, so the case of none is taken out.
-    clean = (1 - SHOWS) ** len(SIGNALS)
+    clean = (1 - SHOWS) ** len(SIGNALS.keys() - ON_REQUEST | by_signal.keys())
     return (1 - DABBLES) * (habit - clean) / (1 - clean) + DABBLES * dabbling

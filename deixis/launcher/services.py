@@ -37,8 +37,11 @@ def command_for(service: str, address: Address) -> list[str]:
             *["--backpressure", "4096", "--backlog", "4096", "--respawn-failed-workers", "deixis.wsgi:application"],
         ],
         "worker": [*worker, "--hostname", "worker@%h", "--queues", "short,bulk", "--concurrency", "3"],
-        # Its own worker, so that hours of training never hold up an import, and one run has the GPU to itself.
-        "trainer": [*worker, "--hostname", "trainer@%h", "--queues", "training", "--concurrency", "1"],
+        # Its own worker, so that hours of training never hold up an import. It takes one run for each GPU.
+        "trainer": [
+            *[*worker, "--hostname", "trainer@%h", "--queues", "training"],
+            *["--concurrency", str(len(settings.GPUS) or 1)],
+        ],
         # Likewise for hours of rendering. It takes the next part only when it is free, so machines share the work.
         "simulator": [
             *[*worker, "--hostname", "simulator@%h", "--queues", "simulation"],

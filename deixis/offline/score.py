@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from deixis.offline.score_dialogs import score_dialogs
 from formats.problems import FormatError, Problem
 from modeling.learn.metrics import selection_metrics
 
@@ -23,7 +24,14 @@ def main(argv: list[str]) -> int:
     tasks = parser.add_subparsers(dest="task", required=True)
     selection = tasks.add_parser("selection", help="response selection: R10@1, R10@2, R10@5 and R2@1")
     selection.add_argument("file", type=Path, metavar="FILE", help="JSON lines with `scores`, the true one first")
-    return _score_selection(parser.parse_args(argv).file)
+    for name, help_text in (("dst", "dialog states and coreference: F1 and joint accuracy"), ("bleu", "responses")):
+        dialogs = tasks.add_parser(name, help=help_text)
+        dialogs.add_argument("true", type=Path, metavar="TRUE", help="a SIMMC dialog file, such as simmc/test.json")
+        dialogs.add_argument("predicted", type=Path, metavar="PREDICTED", help="in SIMMC's submission format")
+    args = parser.parse_args(argv)
+    if args.task == "selection":
+        return _score_selection(args.file)
+    return score_dialogs(args.task, args.true, args.predicted)
 
 
 def _score_selection(path: Path) -> int:

@@ -4,13 +4,13 @@ import argparse
 import json
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from modeling.learn.downloaded import check_splits, folder_holding, read_release, unpacked
 from modeling.learn.errors import RunError
-from modeling.learn.options import SettingsError
+from modeling.learn.options import SettingsError, parse_assignment
 from modeling.learn.plans import PlanError, check_evaluation, plan_run, release_identity
 from modeling.learn.run_files import CHECKPOINT, RELEASE, RESULT, SETTINGS, RunFiles
 
@@ -22,7 +22,7 @@ def main(argv: list[str]) -> int:
         epilog="If it is interrupted, the same command resumes it.",
     )
     parser.add_argument("release", type=Path, metavar="RELEASE", help="a release.zip, or the folder it unpacks to")
-    parser.add_argument("--task", required=True, help="such as verbal or non_verbal")
+    parser.add_argument("--task", required=True, help="verbal, non_verbal or dialogs")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the model goes into DIR/output")
     parser.add_argument("--recipe", help="default: fast")
     parser.add_argument("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting")
@@ -48,12 +48,10 @@ def main(argv: list[str]) -> int:
 
 
 def _setting(text: str) -> tuple[str, object]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"Write NAME=VALUE, such as epochs=2, not {text}.")
-    with suppress(ValueError):
-        return name, json.loads(value)
-    return name, value
+    try:
+        return parse_assignment(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def _prepare(args: argparse.Namespace, stack: ExitStack) -> RunFiles:

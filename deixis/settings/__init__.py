@@ -21,6 +21,8 @@ PUBLIC_URL = environment.public_url()
 JOB_TIMEOUT_SECONDS = float(os.environ.get("DEIXIS_JOB_TIMEOUT") or 45)
 # Each may take a gigabyte and two database connections, so a large machine has to ask for more.
 SIMULATOR_PROCESSES = environment.count("DEIXIS_SIMULATOR_PROCESSES", min(available_cores(), 8))
+# The GPUs that runs may take, one run each. With none named, one run at a time sees them all.
+GPUS = environment.gpus()
 
 PROLIFIC_API_URL = environment.address("DEIXIS_PROLIFIC_API_URL", "https://api.prolific.com")
 PROLIFIC_APP_URL = environment.address("DEIXIS_PROLIFIC_APP_URL", "https://app.prolific.com")

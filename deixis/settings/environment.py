@@ -1,6 +1,7 @@
 """Reading and checking what the operator set in the environment."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -58,6 +59,13 @@ def count(name: str, default: int) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ImproperlyConfigured(f"{name} is {text!r}; it should be a whole number, 1 or more.")
     return int(text)
+
+
+def gpus() -> list[str]:
+    named = os.environ.get("DEIXIS_GPUS", "").replace(",", " ").split()
+    if not all(re.fullmatch(r"[0-9]+|(GPU|MIG)-[0-9a-f-]+", name) for name in named):
+        raise ImproperlyConfigured(f"DEIXIS_GPUS is {' '.join(named)!r}; it should list GPUs' numbers, such as 0,1.")
+    return list(dict.fromkeys(named))
 
 
 def allowed_hosts(url: str) -> list[str]:

@@ -9,7 +9,9 @@ from crowd.kinds import KINDS
 from crowd.progress import progress_of, with_progress
 from frontend.console.batch_form import BatchForm
 from frontend.console.data import kind_named
+from frontend.console.modeling.relevance import gains_of
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of
+from modeling.relevance.job import latest_finished
 from projects.models import Project
 
 
@@ -52,6 +54,7 @@ def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> Http
         "available": available,
         "unsuitable": count_unsuitable_items(batch),
         "available_answers": available * batch.answers_per_item,
+        "gains": gains_of(latest_finished(project), batch.pk),
     }
     return render(request, "console/batch.html", context)
 

@@ -106,3 +106,22 @@ def _round_step(least: float) -> float:
         return 1
     magnitude = 10.0 ** math.floor(math.log10(least))
     return next(magnitude * factor for factor in (1, 1.5, 2, 2.5, 5, 10) if magnitude * factor >= least)
+
+
+def curves_chart(title: str, series: Sequence[Sequence[Sequence[float]]]) -> dict[str, Any]:
+    """Lines of (epochs done, value), on axes that start at zero. A line keeps its number even if it is empty."""
+    points = [point for line in series for point in line]
+    step = _round_step(max(value for _, value in points) / GRID_LINES)
+    epochs = math.ceil(max(epoch for epoch, _ in points)) or 1
+
+    def place(epoch: float, value: float) -> tuple[float, float]:
+        y = BOTTOM - (BOTTOM - TOP) * value / (step * GRID_LINES)
+        return round(LEFT + (RIGHT - LEFT) * epoch / epochs, 1), round(y, 1)
+
+    return {
+        "title": title,
+        "grid": [{"y": place(0, step * line)[1], "label": f"{step * line:g}"} for line in range(GRID_LINES + 1)],
+        "ticks": [(place(epoch, 0)[0], epoch) for epoch in range(0, epochs + 1, math.ceil(epochs / MOST_X_LABELS))],
+        "lines": [[place(*point) for point in line] for line in series],
+        "last": [f"{line[-1][1]:.3g}" for line in series if line],
+    }

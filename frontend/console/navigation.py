@@ -15,6 +15,7 @@ _FOR_ADMINS_FIRST = {
         "Queue": "queue",
         "By worker": "pilot",
         "Ranking": "ranking",
+        "Relevance": "relevance",
         "Writers": "writers",
         "Answers": "answers",
         "Flags": "flags",
@@ -27,7 +28,7 @@ _FOR_ADMINS_FIRST = {
 _FOR_ALL = {
     "Simulations": {"Simulations": "simulations"},
     "Releases": {"Releases": "releases"},
-    "Runs": {"Runs": "runs"},
+    "Runs": {"Runs": "runs", "Grids": "grids"},
     "Jobs": {"Jobs": "jobs"},
 }
 _FOR_ADMINS_LAST = {"Members": {"Members": "members"}}

@@ -1,37 +1,20 @@
-from dataclasses import asdict
-from typing import Any
-
-from django import forms
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
-from crowd.kinds import KINDS
-from frontend.console.charts import line_chart
+from frontend.console.modeling.drawing import charts_of, record_of, scores_of, settings_in_use
+from frontend.console.modeling.forms import ReleaseForm, RunForm
 from frontend.console.pages import StaffRequest, bind, errors_shown_in, page_of, staff_page
-from modeling.actions import start_run
-from modeling.learn.settings import parse_settings
+from modeling.actions import evaluate_run, resume_run, start_run
 from modeling.models import METRICS, Run
+from modeling.naming import model_name
 from projects.models import Project
-from releases.models import Release
+from releases.models import DIALOGS
 
 
-class RunForm(forms.Form):
-    release = forms.ModelChoiceField(Release.objects.none())
-    task = forms.ChoiceField(choices=lambda: [(task, task) for kind in KINDS.values() for task in kind.release_tasks])
-    encoder = forms.CharField(help_text="A text encoder's name on the Hugging Face hub.")
-    epochs = forms.IntegerField()
-    batch_size = forms.IntegerField()
-    learning_rate = forms.FloatField()
-    seed = forms.IntegerField()
-
-    def __init__(self, project: Project, chosen: str | None, **options: Any) -> None:
-        super().__init__(initial={**asdict(parse_settings({}, project.language)), "release": chosen}, **options)
-        self.releases = project.releases.filter(manifest__isnull=False).order_by("-id")
-        self.fields["release"] = forms.ModelChoiceField(self.releases, empty_label=None)
-
-
-def _scores(metrics: dict[str, float] | None) -> list[tuple[str, float | None]]:
-    return [(label, metrics[name] * 100 if metrics else None) for name, label in METRICS.items()]
+def runs_in(project: Project) -> QuerySet[Run]:
+    return Run.objects.filter(release__project=project).select_related("job", "release").order_by("-id")
 
 
 @staff_page
@@ -39,26 +22,34 @@ def run_list(request: StaffRequest, project: Project) -> HttpResponse:
     form = bind(RunForm, request, project=project, chosen=request.GET.get("release"))
     if form.is_valid():
         with errors_shown_in(form):
-            settings = dict(form.cleaned_data)
-            run = start_run(request.user, settings.pop("release"), settings.pop("task"), settings=settings)
-            return redirect("console:run", project.pk, run.pk)
-    page = page_of(
-        request, Run.objects.filter(release__project=project).select_related("job", "release").order_by("-id")
-    )
-    rows = [(run, _scores(run.metrics)) for run in page]
-    context = {"project": project, "page": page, "rows": rows, "labels": METRICS.values(), "form": form}
+            return redirect("console:run", project.pk, start_run(request.user, **form.request()).pk)
+    page = page_of(request, runs_in(project).defer("log", "losses"))
+    rows = [(run, model_name(run), scores_of(run)) for run in page]
+    labels = () if all(run.task == DIALOGS for run in page) else METRICS.values()
+    context = {"project": project, "page": page, "rows": rows, "labels": labels, "form": form}
     return render(request, "console/runs.html", context)
 
 
 @staff_page
 def run_detail(request: StaffRequest, project: Project, run_id: int) -> HttpResponse:
-    run = get_object_or_404(Run.objects.select_related("job", "release"), pk=run_id, release__project=project)
-    losses = [(entry["epoch"], entry["train_loss"]) for entry in run.curves]
-    recalls = [(entry["epoch"], entry["validation"]["r10_at_1"] * 100) for entry in run.curves if entry["validation"]]
-    charts = [
-        line_chart(title, points)
-        for title, points in (("Training loss", losses), ("Validation R10@1", recalls))
-        if points
-    ]
-    context = {"project": project, "run": run, "scores": _scores(run.metrics), "charts": charts}
+    run = get_object_or_404(runs_in(project), pk=run_id)
+    form = bind(ReleaseForm, request, project=project)
+    if form.is_valid():
+        with errors_shown_in(form):
+            return redirect("console:run", project.pk, evaluate_run(request.user, run, **form.cleaned_data).pk)
+    context = {
+        "project": project,
+        "run": run,
+        "name": model_name(run),
+        "form": form,
+        "scores": scores_of(run, every_one=True),
+    }
+    context |= {"charts": charts_of([run]), "record": record_of(run), "settings": settings_in_use(run)}
     return render(request, "console/run.html", context)
+
+
+@staff_page
+@require_POST
+def resume(request: StaffRequest, project: Project, run_id: int) -> HttpResponse:
+    resume_run(request.user, get_object_or_404(runs_in(project), pk=run_id))
+    return redirect("console:run", project.pk, run_id)

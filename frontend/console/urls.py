@@ -8,7 +8,6 @@ from frontend.console import (
     filters,
     jobs,
     projects,
-    runs,
     simulations,
     whitelists,
     workers,
@@ -16,6 +15,7 @@ from frontend.console import (
 from frontend.console.dialogs import urls as dialogs
 from frontend.console.gates import urls as gates
 from frontend.console.marketplaces import urls as marketplaces
+from frontend.console.modeling import urls as modeling
 from frontend.console.pay import urls as pay
 from frontend.console.releases import urls as releases
 from frontend.console.review import urls as review
@@ -25,6 +25,7 @@ within_project = [
     *dialogs.within_project,
     *gates.within_project,
     *marketplaces.within_project,
+    *modeling.within_project,
     *pay.within_project,
     *releases.within_project,
     *review.within_project,
@@ -46,8 +47,6 @@ within_project = [
     path("simulations/<id:simulation_id>/dialogs/<id:position>/", simulations.dialog_detail, name="simulated_dialog"),
     path("simulations/<id:simulation_id>/resume/", simulations.resume, name="resume_simulation"),
     path("simulations/<id:simulation_id>/delete/", simulations.delete, name="delete_simulation"),
-    path("runs/", runs.run_list, name="runs"),
-    path("runs/<id:run_id>/", runs.run_detail, name="run"),
     path("jobs/", jobs.job_list, name="jobs"),
     path("jobs/<id:job_id>/", jobs.job_detail, name="job"),
     path("jobs/<id:job_id>/cancel/", jobs.cancel, name="cancel_job"),

@@ -3,7 +3,7 @@ from typing import Any
 from django import template
 
 from crowd.models import Participant
-from crowd.signals.checks import SIGNALS
+from crowd.signals.checks import ON_REQUEST, SIGNALS
 from crowd.signals.limits import ALARM, HIGH
 from crowd.signals.reasons import as_percent
 
@@ -14,7 +14,8 @@ register.filter("suspicion_percent", as_percent)
 @register.filter
 def signal_figures(participant: Participant) -> list[dict[str, Any]]:
     """Every signal in a fixed order. One that could not be judged has only its label."""
-    return [{**participant.signals.get(name, {}), "label": label} for name, label in SIGNALS.items()]
+    shown = [name for name in SIGNALS if name in participant.signals or name not in ON_REQUEST]
+    return [{**participant.signals.get(name, {}), "label": SIGNALS[name]} for name in shown]
 
 
 @register.filter

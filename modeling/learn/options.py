@@ -1,5 +1,6 @@
 """Checking settings against the dataclass that lists them. No torch here."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -22,6 +23,8 @@ _RANGES: dict[str, tuple[float, float]] = {
     "freeze_layers": (0, 48),
     "processes": (1, 16),
     "checkpoint_seconds": (0, 86400),
+    "most_objects": (0, 60),
+    "crop_side": (28, 224),
     "minutes": (0, 100_000),
 }
 CHOICES = {
@@ -30,6 +33,8 @@ CHOICES = {
     "inputs": ("auto", "U", "U+I", "U+I+G"),
     "text_model": ("bert", "lstm"),
     "image_model": ("vgg16", "resnet50"),
+    "descriptions": ("catalogue", "pixels", "none"),
+    "motion": ("pixels", "poses", "none"),
     "keep": ("best", "last"),
     "device": ("auto", "cpu", "cuda"),
     "precision": ("auto", "fp32", "bf16", "fp16"),
@@ -95,3 +100,14 @@ def _number_objection(value: object, low: float, high: float, *, whole: bool) ->
     if is_number and isinstance(value, int | float) and low <= value <= high:
         return None
     return f"Must be a {'whole ' if whole else ''}number from {low} to {high}."
+
+
+def parse_assignment(text: str) -> tuple[str, object]:
+    """`epochs=2`, as typed in a shell or a form. A value that is not JSON is text."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise ValueError(f"Write NAME=VALUE, such as epochs=2, not {text}.")
+    try:
+        return name, json.loads(value.lower() if value in ("True", "False") else value)
+    except (ValueError, RecursionError):
+        return name, value

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from modeling.learn.dialogs.settings import DIALOG_RECIPES, DIALOGS, dialog_settings
 from modeling.learn.settings import SELECTION_RECIPES, implied_recipe, recipe_settings, with_inputs_decided
 
 Manifest = Mapping[str, Any]
@@ -20,15 +21,20 @@ class PlanError(ValueError):
 def plan_run(manifest: Manifest, task: str, recipe: str | None, given: Mapping[str, object]) -> dict[str, Any]:
     """Every setting, the recipe among them. Raises PlanError or SettingsError."""
     check_task(manifest, task, ("train", "test"))
-    recipe = implied_recipe(given) if recipe is None else recipe
-    if recipe not in SELECTION_RECIPES:
-        raise PlanError("recipe", f"Choose one of: {', '.join(SELECTION_RECIPES)}.")
+    if recipe is None:
+        recipe = str(given.get("recipe", "fast")) if task == DIALOGS else implied_recipe(given)
+    if recipe not in (recipes := DIALOG_RECIPES if task == DIALOGS else SELECTION_RECIPES):
+        raise PlanError("recipe", f"For {task}, choose one of: {', '.join(recipes)}.")
+    if task == DIALOGS:
+        return asdict(dialog_settings(recipe, given))
     settings = recipe_settings(recipe, given, manifest.get("language", ""))
     return asdict(with_inputs_decided(settings, has_pictures(manifest)))
 
 
 def check_evaluation(manifest: Manifest, task: str, settings: Mapping[str, Any]) -> None:
     check_task(manifest, task, ("test",))
+    if (task == DIALOGS) != (settings.get("task") == DIALOGS):
+        raise PlanError("task", f"This model was trained for another kind of task than {task}.")
     if "I" in settings.get("inputs", "") and not has_pictures(manifest):
         raise PlanError("release", f"This model reads {settings['inputs']}, and that release has no pictures.")
 
@@ -38,7 +44,7 @@ def check_task(manifest: Manifest, task: str, needed: tuple[str, ...]) -> None:
     if task not in tasks:
         raise PlanError("task", f"This release has the tasks: {', '.join(tasks)}.")
     splits = tasks[task]["splits"]
-    if "without_negatives" not in splits["test"]:
+    if task != DIALOGS and "without_negatives" not in splits["test"]:
         raise PlanError("task", f"Deixis has no baseline for the task {task}. Download its splits to train your own.")
     for split in needed:
         if not splits[split]["rows"]:

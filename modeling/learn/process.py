@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 
-TRAIN_EXTRA = ("torch", "transformers", "accelerate")
+TRAIN_EXTRA = ("torch", "transformers", "accelerate", "nltk", "sacrebleu")
 
 
 def prepare_process() -> None:

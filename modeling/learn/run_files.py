@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 SETTINGS, SCORES, RESULT, CHECKPOINT = "settings.json", "test_scores.jsonl", "result.json", "checkpoint.safetensors"
+# A run on dialogs leaves every turn's predictions, and the same in SIMMC 2's two layouts.
+TURNS, STATES, RESPONSES = "test_turns.jsonl", "simmc_states.json", "simmc_responses.json"
 # Optional: the name and hash of the release that the splits came from.
 RELEASE = "release.json"
 # Not model.safetensors: transformers would load that as one encoder, match no weight and only warn.

@@ -13,15 +13,17 @@ def escape(text: str) -> str:
     return "".join(filter(str.isprintable, " ".join(text.split()))).translate(_ESCAPES)
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: Table, is_wide: bool = False) -> str:
+    """A wide table spans both columns of a page, in smaller type."""
+    kind = "table*" if is_wide else "table"
     header, *rows = (
         " & ".join(map(escape, row)) + r" \\"
         for row in [table.header, *([text for text, _ in row] for row in table.cells)]
     )
     columns = "".join("r" if is_numeric else "l" for is_numeric in table.numeric)
     lines = [
-        *(r"\begin{table}[t]", r"\centering", rf"\begin{{tabular}}{{{columns}}}"),
+        *(rf"\begin{{{kind}}}[t]", r"\centering" + r"\footnotesize" * is_wide, rf"\begin{{tabular}}{{{columns}}}"),
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"),
-        *(rf"\caption{{{escape(table.caption)}.}}", rf"\label{{tab:{table.name}}}", r"\end{table}"),
+        *(rf"\caption{{{escape(table.caption)}.}}", rf"\label{{tab:{table.name}}}", rf"\end{{{kind}}}"),
     ]
     return "\n".join(lines) + "\n"

@@ -12,7 +12,7 @@ from tests.support.everything import fill_project
 PUBLIC = {"health/"}
 FOR_WORKERS = re.compile(r"leases/|me/|batches/\d+/(claim|progress|consent|onboarding)/")
 FOR_RESEARCHERS = re.compile(
-    r"GET (projects/(\d+/)?$|jobs/|releases/|runs/|simulations/)|POST (runs/|jobs/)|(GET|POST) (exports|reports)/"
+    r"GET (projects/(\d+/)?$|jobs/|releases/|simulations/)|POST jobs/|(GET|POST) (exports|reports|runs|grids)/"
 )
 SHARED_BY_ADMINS = re.compile(r"workers/|whitelists/")
 
@@ -62,7 +62,7 @@ def test_another_projects_admin_finds_nothing(lab, world, staff_api):
     outsider = staff_api("outsider", "admin")
     by_id = [route for route in world if re.search(r"/\d+/", route[1]) and not FOR_WORKERS.match(route[1])]
     assert statuses(outsider, [route for route in by_id if not SHARED_BY_ADMINS.match(route[1])]) == {404}
-    lists = ("projects", "batches", "jobs", "releases", "exports", "reports", "runs", "simulations")
+    lists = ("projects", "batches", "jobs", "releases", "exports", "reports", "runs", "grids", "simulations")
     assert {outsider.get(f"{name}/")["count"] for name in lists} == {0}
     assert "project" in outsider.post("simulations/", {"project": lab.project, "domain": "fashion", "dialogs": 1}, 400)
     release = lab.api.get("releases/")["results"][0]["id"]
@@ -70,6 +70,10 @@ def test_another_projects_admin_finds_nothing(lab, world, staff_api):
     assert "project" in outsider.post("batches/", {"project": lab.project, "kind": "utterance", "name": "Mine"}, 400)
     assert "project" in outsider.post("releases/", {"project": lab.project, "name": "Mine"}, 400)
     assert "release" in outsider.post("runs/", {"release": release, "task": "verbal"}, 400)
+    assert "release" in outsider.post("grids/", {"release": release}, 400)
+    assert "project" in outsider.post("relevance-checks/", {"project": lab.project}, 400)
+    run = lab.api.get("runs/")["results"][0]["id"]
+    assert all("runs" in outsider.get(f"runs/{page}/?runs={run}", 400) for page in ("compare", "questions"))
 
 
 @pytest.mark.any_deployment

@@ -67,3 +67,14 @@ def japanese_bert(folder):
     (folder / "vocab.txt").write_text("\n".join(words) + "\n", encoding="utf-8")
     mecab = {"word_tokenizer_type": "mecab", "mecab_kwargs": {"mecab_dic": "ipadic"}}
     BertJapaneseTokenizer(str(folder / "vocab.txt"), **mecab).save_pretrained(folder)
+
+
+def gpt2(folder, texts):
+    from transformers import GPT2Config, GPT2LMHeadModel, GPT2Tokenizer
+
+    tokenizer = GPT2Tokenizer().train_new_from_iterator(texts, 400, show_progress=False)
+    tokenizer.save_pretrained(folder)
+    ends = dict.fromkeys(["bos_token_id", "eos_token_id"], tokenizer.eos_token_id)
+    drops = dict.fromkeys(["resid_pdrop", "embd_pdrop", "attn_pdrop"], 0.0)
+    config = GPT2Config(vocab_size=len(tokenizer), n_embd=48, n_layer=2, n_head=2, **ends, **drops)
+    GPT2LMHeadModel(config).save_pretrained(folder)

@@ -9,8 +9,7 @@ from tests.samples import sample
 from tests.support import files
 from tests.support.lab import Lab, eventually
 from tests.support.server import is_alive
-
-TINY = {"encoder": "google/bert_uncased_L-2_H-128_A-2", "learning_rate": 0.001}
+from tests.support.training import TINY
 
 
 def start_run(lab, release, task="verbal", **settings):
@@ -67,3 +66,17 @@ def test_the_real_answers_go_through_import_filter_release_and_training(server):
     # This English encoder is only quick; benchmarks/selection.py measures the default one.
     assert run["details"]["test_questions"] == pytest.approx(300, abs=15)
     assert 0 < run["metrics"]["r10_at_1"] < run["metrics"]["r10_at_2"] < run["metrics"]["r10_at_5"] < 1
+
+
+def test_a_run_shows_its_progress_and_goes_on_when_its_trainer_is_killed(live, server):
+    live.import_dialogue(files.dialogue(100))
+    started = start_run(live, live.release(), epochs=12, batch_size=8, checkpoint_seconds=0)
+    path = f"runs/{started['id']}/"
+    run = eventually(lambda: (run := live.api.get(path))["curves"] and run["expected_finish"] and run)
+    assert run["state"] == "running" and run["losses"]
+    assert "Epoch 1 ended" in live.api.get(f"{path}log/")["log"]
+    server.children("modeling.learn.train")[0].kill()
+    live.wait(started)
+    run = live.api.get(path)
+    assert [entry["epoch"] for entry in run["curves"]] == list(range(1, 13))
+    assert run["details"]["resumed_from_step"] > 0 and run["expected_finish"] is None

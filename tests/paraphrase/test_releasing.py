@@ -66,7 +66,7 @@ def test_workers_paraphrases_take_the_place_of_imported_text_and_change_no_label
     assert (list(manifest["tasks"]), manifest["workers"]) == (["dialogs"], 2)
     assert manifest["tasks"]["dialogs"]["left_out"] == {"paraphrased_again": 1, "rejected": 1}
     assert len({entry["dialogue_idx"] for entry in as_simmc(lab, release)["dialogue_data"]}) == 2
-    assert "no baseline" in lab.api.post("runs/", {"release": release, "task": "dialogs"}, 400)["task"][0]
+    assert "no dialogs rows" in lab.api.post("runs/", {"release": release, "task": "dialogs"}, 400)["task"][0]
 
 
 def test_both_forms_of_a_release_import_again_with_their_scenes(lab):

@@ -42,6 +42,8 @@ def fill_project(lab, text):
     export = api.post("exports/", {"release": release, "format": "jsonl"})
     lab.wait(export)
     run = api.post("runs/", {"release": release, "task": "verbal"})
+    grid = api.post("grids/", {"release": release, "recipe": "fast"})
+    check = api.post("relevance-checks/", own)
     payout = api.post("payouts/", own)["id"]
     api.post(f"projects/{lab.project}/consent/", {"text": text})
     return {
@@ -51,6 +53,7 @@ def fill_project(lab, text):
         **{"entrances": task.id, "link-files": task.make_links(1)["id"], "reconciliations": reconciliation["id"]},
         "reviews": api.post("reviews/", {**own, "answers": [answer], "verdict": "accept", "feedback": text})["id"],
         **{"reports": report["id"], "exports": export["id"], "outputs": export["id"]},
+        **{"grids": grid["id"], "relevance-checks": check["id"]},
         "paraphrases": paraphrase,
         "dialogs": api.get(f"answers/{paraphrase}/")["item"],
         "simulations": finished_simulation(lab, text),

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from crowd.kinds import KINDS
 from crowd.models import Answer, WorkerState
-from crowd.review.search import feedback_of, is_replaced, with_details
+from crowd.review.search import feedback_of, is_off_topic, is_replaced, with_details
 from frontend.console.data import presented_items
 from projects.models import Project
 
@@ -56,6 +56,7 @@ def _fields_of(answer: Answer) -> list[dict[str, Any]]:
 
 def _notes_on(answer: Answer) -> list[str]:
     notes = {
+        "likely off topic": is_off_topic(answer),
         "replaced": is_replaced(answer),
         "revision": hasattr(answer, "revision_of"),
         "revised since": hasattr(answer, "revision"),

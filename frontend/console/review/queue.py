@@ -6,6 +6,7 @@ from django.shortcuts import render
 
 from crowd.models import Worker
 from crowd.review.queue import waiting_answers, waiting_of, workers_in_order
+from crowd.review.search import RARE_STATUSES, STATUSES
 from frontend.console.pages import StaffRequest, admin_page
 from frontend.console.review.cards import cards_of
 from frontend.console.review.search import ScopeForm, hidden_id
@@ -18,7 +19,7 @@ class QueueForm(ScopeForm):
     status = forms.ChoiceField(
         label="Answers",
         required=False,
-        choices=[("", "All unreviewed"), ("held", "Held for review"), ("filtered", "Hit by a filter")],
+        choices=[("", "All unreviewed"), *((name, STATUSES[name]) for name in RARE_STATUSES)],
     )
     worker = hidden_id()
 

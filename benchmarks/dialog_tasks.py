@@ -1,0 +1,141 @@
+"""The dialog models: python -m benchmarks.dialog_tasks real|simulated FOLDER
+
+`real` needs DEIXIS_SAMPLES, a folder that holds simmc2. FOLDER keeps the release between calls.
+"""
+
+import argparse
+import hashlib
+import io
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.training_runs import Trained, train_quietly
+from formats.boxes import Boxes, Stretch
+from modeling.learn.dialogs.scenes import read_scene
+from modeling.learn.options import parse_assignment
+from simulator.pose import Pose
+from simulator.settings import use_one_thread
+from simulator.shop import read_shop
+from tests.paraphrase.material import lines, real_simmc
+from tests.support import files
+from tests.support.lab import Lab
+from tests.support.server import Server
+
+DIALOGS, SIZE = 200, (320, 180)
+COLUMNS = ("slot_f1", "act_f1", "joint_accuracy", "object_f1", "object_f1_now", "object_f1_back", "failure_f1")
+SMALL = {"decoder": "distilbert/distilgpt2", "encoder": "sentence-transformers/all-MiniLM-L6-v2", "crop_side": 42}
+BASELINE = {**SMALL, "learning_rate": 3e-4, "most_objects": 12}
+MODELS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
+    "real": {"guess": ("guess", {}), "last-mentioned": ("last-mentioned", {}), "fast": ("fast", {})},
+    "simulated": {
+        "guess": ("guess", {}),
+        "last-mentioned": ("last-mentioned", {}),
+        "mm-dst": ("mm-dst", BASELINE),
+        "mm-dst-pixels": ("mm-dst", {**BASELINE, "descriptions": "pixels"}),
+        "video": ("video", {**BASELINE, "learning_rate": 1e-4, "batch_size": 8}),
+        "fast": ("fast", SMALL),
+        "fast-pixels": ("fast", {**SMALL, "descriptions": "pixels"}),
+    },
+}
+
+
+def download_release(root: Path, format: str, table: bytes, media: bytes, **fields: str) -> None:
+    with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch)) as server:
+        lab = Lab(server.start().admin)
+        lab.wait(lab.upload(format, table, media, **fields).json(), seconds=3600)
+        release = lab.api.post("releases/", {"project": lab.project, "name": root.name, "split_by": "flow"})
+        lab.wait(release, seconds=3600)
+        zipfile.ZipFile(io.BytesIO(lab.api.request("GET", f"releases/{release['id']}/release.zip").content)).extractall(
+            root
+        )
+
+
+def make_real(root: Path, tuning: bool) -> None:
+    """Dialogs whose number divides by 4 are the test split. For tuning, part of the rest takes their place."""
+    if not root.exists():
+        document, media = real_simmc(Path(os.environ["DEIXIS_SAMPLES"]) / "simmc2")
+        download_release(root, "simmc", json.dumps(document).encode(), media)
+        rows = b"".join(path.read_bytes() for path in sorted((root / "dialogs").glob("*.jsonl")))
+        (root / "all.jsonl").write_bytes(rows)
+        (root / "simmc/test.json").unlink()
+    splits: dict[str, list[bytes]] = {"train": [], "validation": [], "test": []}
+    for line in (root / "all.jsonl").read_bytes().splitlines(keepends=True):
+        row = json.loads(line)
+        number = int(row["id"])
+        if "boxes" in row["media"] and not (tuning and number % 4 == 0):
+            is_test = number % 16 in (1, 6, 11) if tuning else number % 4 == 0
+            splits["test" if is_test else "train"].append(line)
+    manifest = json.loads((root / "manifest.json").read_bytes())
+    for split, own in splits.items():
+        (root / f"dialogs/{split}.jsonl").write_bytes(data := b"".join(own))
+        manifest["files"][f"dialogs/{split}.jsonl"] = {"sha256": hashlib.sha256(data).hexdigest()}
+        manifest["tasks"]["dialogs"]["splits"][split] = {"rows": len(own)}
+    (root / "manifest.json").write_text(json.dumps(manifest))
+
+
+def make_simulated(root: Path) -> None:
+    if not root.exists():
+        made = root.parent / "simulation"
+        command = [str(Path(sys.executable).with_name("deixis")), "simulate", "--domain=fashion", "--no-video"]
+        subprocess.run([*command, f"--dialogs={DIALOGS}", "--seed=8", f"--out={made}"], check=True)
+        rows = [json.loads(line) for line in (made / "dialogs.jsonl").read_bytes().splitlines()]
+        with multiprocessing.get_context("spawn").Pool(initializer=use_one_thread) as pool:
+            filmed = pool.map(partial(film, made), rows, chunksize=1)
+        media = {path.relative_to(made).as_posix(): path.read_bytes() for path in made.glob("*/**/*.*")}
+        download_release(root, "dialogs", lines(*filmed), files.zipped(media), text="finished")
+
+
+def film(folder: Path, row: dict[str, Any]) -> dict[str, Any]:
+    """A small video, and the boxes of only the frames that the models read, which saves most of the work."""
+    from simulator.render.camera import Camera
+    from simulator.render.replay import read_poses
+    from simulator.render.video import write_video
+
+    media = row["media"] | {"video": f"media/{row['id']}.mp4", "boxes": f"media/{row['id']}.boxes.jsonl"}
+    if not (folder / media["boxes"]).exists():
+        poses = [Pose(*pose) for pose in read_poses(folder / media["poses"])]
+        frames = {*read_scene(row, folder).boxes, *(turn["key_frame"] for turn in row["turns"])}
+        with Camera(read_shop(folder / row["shop"]), SIZE, "software") as camera:
+            write_video(camera, poses, folder / media["video"])
+            seen = {frame: {str(one): box for one, box in camera.boxes(poses[frame]).items()} for frame in frames}
+        (folder / media["boxes"]).write_bytes(
+            Boxes(Stretch(at, at, SIZE, dict(own)) for at, own in seen.items()).as_lines()
+        )
+    return row | {"media": media}
+
+
+def print_row(run: Trained) -> None:
+    cells = [f"{run.metrics[name] * 100:.1f}" if run.metrics[name] is not None else "–" for name in COLUMNS]
+    cells += [f"{run.metrics[name]:.3f}" if run.metrics[name] is not None else "–" for name in ("bleu", "corpus_bleu")]
+    print(f"| {run.label} | {' | '.join(cells)} | {run.seconds:.0f} |", *run.details["warnings"], flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", choices=list(MODELS))
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--models", nargs="*", help="default: all")
+    parser.add_argument("--set", type=parse_assignment, action="append", default=[], metavar="NAME=VALUE")
+    parser.add_argument("--tuning", action="store_true", help="for `real`: leave the test dialogs out")
+    args = parser.parse_args()
+    root, models = args.folder.resolve() / args.data, MODELS[args.data]
+    root.parent.mkdir(parents=True, exist_ok=True)
+    make_real(root, args.tuning) if args.data == "real" else make_simulated(root)
+    print(f"| Model | {' | '.join(COLUMNS)} | bleu | corpus_bleu | Seconds |\n" + "|---" * (len(COLUMNS) + 4) + "|")
+    for name in models if args.models is None else args.models:
+        recipe, settings = models[name]
+        run = train_quietly(name, root, "dialogs", recipe, settings | dict(args.set))
+        print_row(run)
+        print(run.details["tested"], file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

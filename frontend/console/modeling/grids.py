@@ -1,0 +1,50 @@
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from frontend.console.modeling.drawing import scores_of
+from frontend.console.modeling.forms import GridForm
+from frontend.console.pages import StaffRequest, bind, errors_shown_in, page_of, staff_page
+from modeling import grids
+from modeling.models import Grid
+from modeling.naming import encoders_of, inputs_of, metrics_for
+from modeling.tables import by_task
+from projects.models import Project
+
+
+@staff_page
+def grid_list(request: StaffRequest, project: Project) -> HttpResponse:
+    form = bind(GridForm, request, project=project, chosen=request.GET.get("release"))
+    if form.is_valid():
+        with errors_shown_in(form):
+            return redirect("console:grid", project.pk, grids.start_grid(request.user, **form.cleaned_data).pk)
+    found = Grid.objects.filter(release__project=project).select_related("release").order_by("-id")
+    page = page_of(request, grids.with_runs(found), 20)
+    runs = [list(grid.runs.all()) for grid in page]
+    rows = [
+        (grid, grids.state_of(own), sum(run.metrics is not None for run in own), len(own))
+        for grid, own in zip(page, runs, strict=True)
+    ]
+    return render(
+        request, "console/modeling/grids.html", {"project": project, "page": page, "rows": rows, "form": form}
+    )
+
+
+@staff_page
+def grid_detail(request: StaffRequest, project: Project, grid_id: int) -> HttpResponse:
+    grid = get_object_or_404(Grid.objects.select_related("release"), pk=grid_id, release__project=project)
+    if request.method == "POST":
+        grids.cancel_grid(request.user, grid)
+        return redirect("console:grid", project.pk, grid.pk)
+    runs = grids.runs_of(grid)
+    tables = [
+        {
+            "task": task,
+            "labels": metrics_for(task).values(),
+            "rows": [(run, inputs_of(run), encoders_of(run), scores_of(run)) for run in own],
+            "done": ",".join(str(run.pk) for run in own if run.metrics),
+        }
+        for task, own in by_task(runs).items()
+    ]
+    notes = dict.fromkeys(note for run in runs for note in [run.job.error, *run.details.get("warnings", ())] if note)
+    context = {"project": project, "grid": grid, "state": grids.state_of(runs), "tables": tables, "notes": notes}
+    return render(request, "console/modeling/grid.html", context)

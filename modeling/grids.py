@@ -1,0 +1,106 @@
+"""Every baseline of a recipe in one request."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+from django.db import transaction
+from django.db.models import Prefetch, QuerySet
+
+from jobs.access import may_cancel
+from jobs.actions import cancel_job
+from jobs.models import JobState
+from modeling.actions import start_run
+from modeling.learn.plans import has_pictures
+from modeling.models import RECIPES, Grid, Run
+from projects.errors import Conflict, invalid
+from projects.models import Staff
+from releases.actions import require_frozen
+from releases.frozen import Frozen
+from releases.models import DIALOGS, Release
+
+# In the order of the SIMMC-VR paper's Table 5, with ours after it.
+_DIALOG_MODELS: list[tuple[str, dict[str, str]]] = [
+    *(("guess", {}), ("last-mentioned", {}), ("mm-dst", {}), ("mm-dst", {"descriptions": "pixels"}), ("video", {})),
+    *(("fast", {}), ("fast", {"descriptions": "pixels"})),
+]
+
+
+def variants(recipe: str, with_pictures: bool) -> list[dict[str, str]]:
+    """In the order of the paper's Table 3."""
+    inputs = ["U", "U+I", "U+I+G"] if with_pictures else ["U"]
+    if recipe != "paper":
+        return [{"inputs": one} for one in inputs]
+    texts, images = ("lstm", "bert"), ("vgg16", "resnet50")
+    return [
+        *({"inputs": "U", "text_model": text} for text in texts),
+        *(
+            {"inputs": one, "text_model": text, "image_model": image}
+            for one, text, image in product(inputs[1:], texts, images)
+        ),
+    ]
+
+
+def _models(frozen: Frozen, task: str, recipe: str) -> list[tuple[str, dict[str, str]]]:
+    """Less those that need pictures, if the release has none."""
+    if task != DIALOGS:
+        return [(recipe, variant) for variant in variants(recipe, has_pictures(frozen.manifest))]
+    rows = frozen.rows(DIALOGS, "test") if frozen.has_dialogs else ()
+    is_filmed = any({"video", "stills"} & row["media"].keys() for row in rows)
+    models = [(name, given) for name, given in _DIALOG_MODELS if recipe in ("paper", name)]
+    return [(name, given) for name, given in models if is_filmed or not (given or name == "video")]
+
+
+@transaction.atomic
+def start_grid(
+    actor: Staff,
+    release: Release,
+    recipe: str = "paper",
+    tasks: Sequence[str] = (),
+    settings: Mapping[str, object] | None = None,
+) -> Grid:
+    require_frozen(release)
+    frozen, settings = Frozen(release), dict(settings or {})
+    if recipe not in RECIPES:
+        raise invalid("recipe", f"Choose one of: {', '.join(RECIPES)}.")
+    varied = ["inputs", "text_model", "image_model", "descriptions", "recipe"]
+    tasks = list(dict.fromkeys(tasks)) or frozen.selection_tasks or [DIALOGS]
+    varied += ["image_encoder"] * (recipe == "paper" and DIALOGS not in tasks)
+    if fixed := [name for name in varied if name in settings]:
+        raise invalid("settings", f"{fixed[0]}: It differs from row to row, so the grid chooses it.")
+    if DIALOGS in tasks and len(tasks) > 1:
+        raise invalid("tasks", "Dialogs have other models and settings, so they need a grid of their own.")
+    grid = Grid.objects.create(release=release, recipe=recipe)
+    for task, (own_recipe, variant) in product(tasks, _models(frozen, tasks[0], recipe)):
+        start_run(actor, release, task, own_recipe, settings | variant, grid)
+    # Only now are they known to be fit to store.
+    grid.settings = settings
+    grid.save(update_fields=["settings"])
+    return grid
+
+
+@transaction.atomic
+def cancel_grid(actor: Staff, grid: Grid) -> None:
+    jobs = [run.job for run in runs_of(grid) if not run.job.is_finished and may_cancel(actor, run.job)]
+    if not jobs:
+        raise Conflict("finished", "This grid has no unfinished run that you may cancel.")
+    for job in jobs:
+        try:
+            cancel_job(actor, job)
+        except Conflict:
+            continue
+
+
+def with_runs(grids: QuerySet[Grid]) -> QuerySet[Grid]:
+    return grids.prefetch_related(Prefetch("runs", Run.objects.select_related("job").defer("log").order_by("id")))
+
+
+def runs_of(grid: Grid) -> list[Run]:
+    return list(grid.runs.select_related("job").defer("log", "losses").order_by("id"))
+
+
+def state_of(runs: Sequence[Run]) -> str:
+    states = {run.job.state for run in runs}
+    if JobState.QUEUED in states and len(states) > 1:
+        return JobState.RUNNING
+    order = (JobState.RUNNING, JobState.QUEUED, JobState.FAILED, JobState.CANCELLED, JobState.DONE)
+    return next(state for state in order if state in states)

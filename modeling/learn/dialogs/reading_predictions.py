@@ -1,0 +1,65 @@
+"""Pairing a file of predictions with the true labels, both in SIMMC 2's layouts. No torch here."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from formats.problems import FormatError
+from formats.simmc.documents import check_storable, load_json, shown
+from modeling.learn.dialogs.states import State
+
+# A dialog's number and a turn's.
+Key = tuple[str, str]
+
+
+def read_states(data: bytes) -> dict[Key, State]:
+    return {key: _state(turn.get("transcript_annotated"), key) for key, turn in _turns(load_json(data))}
+
+
+def read_responses(data: bytes) -> dict[Key, str]:
+    """From a dialog file, or from a submission: a list of `dialog_id` and `predictions`."""
+    document = load_json(data)
+    if isinstance(document, list):
+        turns, name = _walk(document, "dialog_id", "predictions", "turn_id"), "response"
+    else:
+        # Nothing is generated for an assistant who speaks unasked.
+        turns = ((key, turn) for key, turn in _turns(document) if turn.get("user_silent") is not True)
+        name = "system_transcript"
+    return {key: _typed(turn, name, str, "text", key) or "" for key, turn in turns}
+
+
+def _turns(document: Any) -> Iterator[tuple[Key, dict[str, Any]]]:
+    if not isinstance(document, dict) or not isinstance(dialogs := document.get("dialogue_data"), list):
+        raise FormatError('This is not a SIMMC dialog file, which is a JSON object with a list "dialogue_data".')
+    return _walk(dialogs, "dialogue_idx", "dialogue", "turn_idx")
+
+
+def _walk(dialogs: list[Any], number: str, turns: str, turn_number: str) -> Iterator[tuple[Key, dict[str, Any]]]:
+    """Where a number is left out, the place stands for it."""
+    seen = set()
+    for place, dialog in enumerate(dialogs):
+        if not isinstance(dialog, dict) or not isinstance(dialog.get(turns), list):
+            raise FormatError(f'Dialog {place + 1} of the file should be an object with a list "{turns}".')
+        for at, turn in enumerate(dialog[turns]):
+            if not isinstance(turn, dict):
+                raise FormatError(f"Dialog {place + 1} of the file has {shown(turn)} as a turn.")
+            if (key := (str(dialog.get(number, place)), str(turn.get(turn_number, at)))) in seen:
+                raise FormatError(f"Dialog {key[0]}, turn {key[1]} is there twice.")
+            seen.add(key)
+            yield key, turn
+
+
+def _state(labels: Any, key: Key) -> State:
+    labels = _typed({"transcript_annotated": labels}, "transcript_annotated", dict, "an object", key) or {}
+    check_storable(labels)
+    attributes = _typed(labels, "act_attributes", dict, "an object", key) or {}
+    lists = [_typed(attributes, name, list, "a list", key) or [] for name in ("request_slots", "objects")]
+    slots = _typed(attributes, "slot_values", dict, "an object", key) or {}
+    return State(_typed(labels, "act", str, "text", key) or "", slots, *(list(map(str, one)) for one in lists))
+
+
+def _typed(fields: dict[str, Any], name: str, kind: type, wanted: str, key: Key) -> Any:
+    value = fields.get(name)
+    # Parsers of generated text leave an empty list where they found nothing.
+    if value and not isinstance(value, kind):
+        raise FormatError(f"Dialog {key[0]}, turn {key[1]}: {name} should be {wanted}, not {shown(value)}.")
+    return value

@@ -1,0 +1,167 @@
+"""One run on dialogs from start to end: build the model, train, test once, write the output."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from safetensors.torch import load_model as load_weights
+from transformers import PreTrainedModel
+
+from modeling.learn.checkpoint import Checkpoint
+from modeling.learn.dialogs import submission
+from modeling.learn.dialogs.base import LABELS, DialogModel, Parts, tracked_in
+from modeling.learn.dialogs.examples import Dialog, examples_in, read_dialogs
+from modeling.learn.dialogs.fast import FastTracker
+from modeling.learn.dialogs.judging import Answers, counts_of, metrics_of, prediction_rows
+from modeling.learn.dialogs.labels import Labels
+from modeling.learn.dialogs.mm_dst import MmDst
+from modeling.learn.dialogs.rules import Guess, LastMentioned
+from modeling.learn.dialogs.settings import DialogSettings
+from modeling.learn.dialogs.video import VideoModel
+from modeling.learn.errors import RunError
+from modeling.learn.events import Events
+from modeling.learn.loop import TRAINING_SHARE, Lesson, Trainer
+from modeling.learn.output import record, whole_or_absent, write_lines
+from modeling.learn.run_files import CHECKPOINT, RELEASE, RESPONSES, RESULT, SETTINGS, STATES, TURNS, WEIGHTS, RunFiles
+from modeling.learn.team import team
+
+logger = logging.getLogger(__name__)
+
+_MODELS: dict[str, type[DialogModel]] = {
+    "fast": FastTracker,
+    "guess": Guess,
+    "last-mentioned": LastMentioned,
+    "mm-dst": MmDst,
+    "video": VideoModel,
+}
+# The best epoch has the highest mean of these on the validation split.
+_DECIDING = ("act_f1", "slot_f1", "object_f1", "failure_f1")
+# The heads start from nothing, unlike the pretrained parts.
+_HEAD_RATE_FACTOR, _MOST_HEAD_RATE = 20, 2e-3
+
+
+def run(settings: DialogSettings, files: RunFiles, events: Events) -> None:
+    folder = files.splits or files.folder
+    train, validation = (
+        [] if files.model else read_dialogs(folder / f"{name}.jsonl", folder) for name in ("train", "validation")
+    )
+    test = read_dialogs(folder / "test.jsonl", folder)
+    for name, dialogs in {"test": test}.items() if files.model else {"train": train, "test": test}.items():
+        if not tracked_in(dialogs):
+            raise RunError(f"No user turn of the {name} split has an act, so there is nothing to learn or to score.")
+    settings = replace(settings, processes=1) if files.model else settings
+    checkpoint = Checkpoint(files.checkpoint or files.folder / CHECKPOINT, _fingerprint(settings, train + validation))
+    with team(settings, files.command(), events) as accelerator:
+        with accelerator.main_process_first():
+            logger.info("Loading the model %s, on %s", settings.recipe, accelerator.device)
+            model = (load_model(files.model) if files.model else new_model(settings, train)).to(accelerator.device)
+            scenes = [dialog.scene for dialog in (*train, *validation, *test)]
+            model.look_at(scenes, lambda done: events.progress(0, f"Watching the dialogs: {done:.0%}"))
+        outcome, warnings = None, []
+        if train and (lessons := model.lessons(train)):
+            logger.info("Training on %d turns", len(lessons))
+            outcome = Trainer(_lesson(model, lessons, validation, accelerator), accelerator, events, checkpoint).train()
+            warnings += ["The validation split has no turn to score, so the last epoch was used."] * (
+                not tracked_in(validation)
+            )
+        if not accelerator.is_main_process:
+            return
+        events.progress(TRAINING_SHARE, "Testing")
+        with accelerator.autocast():
+            answers = model.answer(test)
+        details = record(accelerator, outcome, warnings)
+    details |= {
+        "release": files.read(RELEASE),
+        "seed": settings.seed,
+        "used": model.inputs(),
+        "tested": counts_of(test),
+    }
+    result = {"metrics": metrics_of(test, answers), "details": details}
+    with whole_or_absent(files.output) as output:
+        if not files.model:
+            model.save(output)
+        _write_answers(output, test, answers, folder / "../simmc/test.json")
+        (output / RESULT).write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+    checkpoint.remove()
+    logger.info("Tested on %d dialogs: %s", len(test), result["metrics"])
+    events.send("done", **result, losses=outcome.losses if outcome else [])
+
+
+def new_model(settings: DialogSettings, train: Sequence[Dialog]) -> DialogModel:
+    torch.manual_seed(settings.seed)
+    return _MODELS[settings.recipe](settings, Labels.of(train, settings.recipe == "guess"), Parts(settings))
+
+
+def load_model(folder: Path | str) -> DialogModel:
+    folder = Path(folder)
+    if missing := [name for name in (WEIGHTS, SETTINGS, LABELS) if not (folder / name).is_file()]:
+        raise RunError(f"{folder} is not a trained model of dialogs: it has no {missing[0]}.")
+    settings, labels = (json.loads((folder / name).read_bytes()) for name in (SETTINGS, LABELS))
+    settings = DialogSettings(**settings)
+    model = _MODELS[settings.recipe](settings, Labels(**labels), Parts(settings, folder))
+    load_weights(model, folder / WEIGHTS)
+    return model.eval()
+
+
+def _lesson(
+    model: DialogModel, lessons: Sequence[Any], validation: Sequence[Dialog], accelerator: Accelerator
+) -> Lesson:
+    def validate() -> dict[str, float]:
+        if not tracked_in(validation):
+            return {}
+        with accelerator.autocast():
+            metrics = metrics_of(validation, model.answer(validation, with_replies=False))
+        deciding = {name: value for name in _DECIDING if (value := metrics[name]) is not None}
+        return {"mean_f1": fmean(deciding.values()), **deciding}
+
+    settings = model.settings
+    return Lesson(
+        model=model,
+        loss=model.loss,
+        optimiser=_optimiser(model),
+        rows=len(lessons),
+        batch=lambda rows, share, rng: model.batch_of([lessons[row] for row in rows[share]], rng),
+        validate=validate,
+        # On a tie, the later epoch.
+        best_epoch=lambda history: max(range(len(history)), key=lambda at: (history[at]["mean_f1"], at)) + 1,
+        should_stop=lambda history: False,
+        epochs=settings.epochs,
+        batch_size=settings.batch_size,
+        seed=settings.seed,
+        running=settings,
+        anneal=True,
+    )
+
+
+def _optimiser(model: DialogModel) -> torch.optim.Optimizer:
+    rate = model.settings.learning_rate
+    pretrained = {one for part in model.modules() if isinstance(part, PreTrainedModel) for one in part.parameters()}
+    trainable = [one for one in model.parameters() if one.requires_grad]
+    groups: list[dict[str, Any]] = [
+        {"params": [one for one in trainable if one in pretrained]},
+        {
+            "params": [one for one in trainable if one not in pretrained],
+            "lr": max(min(rate * _HEAD_RATE_FACTOR, _MOST_HEAD_RATE), rate),
+        },
+    ]
+    return torch.optim.AdamW([group for group in groups if group["params"]], lr=rate, fused=True)
+
+
+def _write_answers(output: Path, test: Sequence[Dialog], answers: Answers, simmc_file: Path) -> None:
+    write_lines(output / TURNS, prediction_rows(test, answers))
+    numbers = submission.dialog_numbers(test, simmc_file)
+    (output / STATES).write_text(json.dumps(submission.state_submission(test, numbers, answers)))
+    if answers.replies:
+        (output / RESPONSES).write_text(json.dumps(submission.response_submission(test, numbers, answers)))
+
+
+def _fingerprint(settings: DialogSettings, dialogs: Sequence[Dialog]) -> str:
+    turns = [(one.cue.text, one.cue.frames, one.state, one.failed) for one in examples_in(dialogs)]
+    return hashlib.sha256(ascii((settings, turns)).encode()).hexdigest()

@@ -1,0 +1,99 @@
+import copy
+import json
+import random
+
+import pytest
+import torch
+
+from modeling.learn.dialogs.examples import balanced_instructions, dialog_of, examples_in, read_dialogs
+from modeling.learn.dialogs.judging import metrics_of, prediction_rows
+from modeling.learn.dialogs.run import load_model
+from modeling.learn.dialogs.video import sampled_clip, sliding_clips
+from tests.learn import small_models
+from tests.learn.folders import TINY, train
+from tests.modeling.toy_dialogs import toy_dialog, toy_rows
+from tests.paraphrase.material import lines
+
+SMALL = {"encoder": TINY, "decoder": "writer", "image_encoder": "eyes", "learning_rate": 1e-3, "batch_size": 8}
+RECIPES = {
+    "guess": ("guess", {}),
+    "last-mentioned": ("last-mentioned", {}),
+    "mm-dst": ("mm-dst", {"learning_rate": 6e-3, "epochs": 16}),
+    "mm-dst from pixels": ("mm-dst", {"descriptions": "pixels", "epochs": 1}),
+    "video": ("video", {"epochs": 3}),
+    "fast": ("fast", {"epochs": 6}),
+    "fast from pixels and poses": ("fast", {"epochs": 6, "descriptions": "pixels", "motion": "poses"}),
+}
+LEARNS = {
+    "mm-dst": {"act_f1": 0.6, "bleu": 0.3},
+    "video": {"act_f1": 0.9},
+    "fast": {"act_f1": 0.9, "slot_f1": 0.9, "object_f1": 0.9, "object_f1_back": 0.9, "failure_f1": 0.9},
+    "fast from pixels and poses": {"object_f1": 0.8, "failure_f1": 0.9},
+}
+
+
+def small_parts(models):
+    small_models.dino(models / "eyes")
+    turns = [turn for number in range(4) for turn in toy_dialog(number)[0]["turns"]]
+    small_models.gpt2(
+        models / "writer", [f"{turn['speaker'].capitalize()}: {turn['text']} {turn['act']}" for turn in turns]
+    )
+
+
+def trained(folder, recipe, settings):
+    """The test dialogs name a brand that training never saw."""
+    splits = {"train": toy_rows(folder, range(24)), "validation": toy_rows(folder, [24])}
+    for name, rows in (splits | {"test": toy_rows(folder, range(30, 36), brand="Quill Street")}).items():
+        (folder / f"{name}.jsonl").write_bytes(lines(*rows))
+    (folder / "settings.json").write_text(json.dumps({"task": "dialogs", "recipe": recipe, **SMALL, **settings}))
+    return train(folder)[-1]
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_model_learns_reloads_and_sees_no_label_of_its_turn(tmp_path, models, name):
+    torch.manual_seed(0)
+    small_parts(models)
+    done = trained(tmp_path, *RECIPES[name])
+    assert done["event"] == "done" and "coreference" in done["details"]["used"], done
+    assert all(done["metrics"][metric] >= least for metric, least in LEARNS.get(name, {}).items()), done["metrics"]
+    model = load_model(tmp_path / "output")
+
+    def answers(*rows):
+        dialogs = [dialog_of(row, tmp_path) for row in rows]
+        model.look_at([dialog.scene for dialog in dialogs], lambda _: None)
+        return dialogs, model.answer(dialogs)
+
+    rows = list(map(json.loads, (tmp_path / "test.jsonl").read_bytes().splitlines()))
+    assert metrics_of(*answers(*rows)) == pytest.approx(done["metrics"])
+
+    # Whatever is done to a turn's own labels, to the user's earlier ones and to all that follows, its answer stands.
+    for place, kept in ((2, ("act", "slots", "objects")), (4, ("failed",)), (5, ("act", "slots", "objects"))):
+        changed = copy.deepcopy(rows[0])
+        changed["turns"] = changed["turns"][: place + 1]
+        for turn in (one for one in changed["turns"] if one["speaker"] == "user" or one is changed["turns"][-1]):
+            turn |= {"act": "OTHER:ACT", "slots": {"turn": "around"}, "request_slots": ["size"], "objects": [99]}
+            turn |= {"key_frame": 0, "mentions": [], "facts": [], "goal": "OTHER", "instruction": {"turn": 180}}
+            turn |= {"followed": not turn["followed"]} if "followed" in turn else {}
+        before, after = (next(prediction_rows(*answers(row)))["turns"][place] for row in (rows[0], changed))
+        assert list(map(before.get, kept)) == list(map(after.get, kept))
+
+
+def test_failures_are_balanced_for_training_and_clips_end_with_their_turn(tmp_path):
+    rows = toy_rows(tmp_path, range(9))
+    rows[0]["turns"] = [turn | {"frames": [2 * at, 2 * at + 1]} for at, turn in enumerate(rows[0]["turns"] * 4)]
+    (tmp_path / "rows.jsonl").write_bytes(lines(*rows))
+    long, *others = read_dialogs(tmp_path / "rows.jsonl", tmp_path)
+    assert [one.failed for one in balanced_instructions(examples_in(others), 0)] == [True, True, False, False]
+    example = long.examples[26]
+    assert [at for clip in sliding_clips(example.cue) for at in clip.moments] == list(range(example.cue.frames[1] + 1))
+    for clip in (sampled_clip(example, random.Random(seed)) for seed in range(20)):
+        assert 10 <= len(clip.moments) <= 15 and max(clip.moments) == example.cue.frames[1]
+        assert set(example.state.objects) <= set(clip.objects)
+
+
+def test_a_model_that_needs_pictures_says_so(tmp_path, models):
+    small_parts(models)
+    for name in ("train", "validation", "test"):
+        (tmp_path / f"{name}.jsonl").write_bytes(lines(toy_dialog(0)[0] | {"media": {}}))
+    (tmp_path / "settings.json").write_text(json.dumps({"task": "dialogs", "recipe": "video", **SMALL}))
+    assert "needs video or stills" in train(tmp_path)[-1]["message"]

@@ -1,0 +1,10 @@
+from tests.support import files
+
+TINY = {"encoder": "google/bert_uncased_L-2_H-128_A-2", "learning_rate": 0.001}
+
+
+def pictured_release(lab, pictures=40, mark="", **settings):
+    """`mark` goes before every utterance."""
+    lab.import_pictures(pictures)
+    lab.import_dialogue([(mark + row[0], *row[1:]) for row in files.dialogue(pictures)])
+    return lab.release(**settings)
