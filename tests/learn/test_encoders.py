@@ -51,6 +51,11 @@ def test_the_lstm_starts_from_the_word_vectors_and_has_the_papers_sizes(tmp_path
     assert (model.utterance_encoder.lstm.input_size, *model.weight.shape) == (300, 100, 100)
 
 
+def test_the_papers_plain_score_learns_from_fixed_negatives(tmp_path):
+    *_, done = train(recipe_folder(tmp_path, "paper", {**LSTM, "epochs": 20, "learning_rate": 3e-3, "stop_drop": 1}))
+    assert done["metrics"]["r10_at_1"] >= 0.7
+
+
 def test_a_zipped_model_ranks_responses(tmp_path):
     train(recipe_folder(tmp_path, "fast", {"epochs": 8, "learning_rate": 1e-3}))
     model = load_model(shutil.make_archive(tmp_path / "model", "zip", tmp_path / "output"))

@@ -78,6 +78,13 @@ def test_a_model_learns_reloads_and_sees_no_label_of_its_turn(tmp_path, models, 
         assert list(map(before.get, kept)) == list(map(after.get, kept))
 
 
+@pytest.mark.parametrize("recipe", ["fast", "mm-dst", "video"])
+def test_mixed_precision(tmp_path, models, recipe):
+    small_parts(models)
+    done = trained(tmp_path, recipe, {"precision": "bf16", "descriptions": "pixels", "minutes": 1e-6})
+    assert done.get("details", {}).get("hardware", {}).get("precision") == "bf16", done
+
+
 def test_failures_are_balanced_for_training_and_clips_end_with_their_turn(tmp_path):
     rows = toy_rows(tmp_path, range(9))
     rows[0]["turns"] = [turn | {"frames": [2 * at, 2 * at + 1]} for at, turn in enumerate(rows[0]["turns"] * 4)]

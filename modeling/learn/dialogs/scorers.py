@@ -31,11 +31,11 @@ class ObjectScorer(nn.Module):
 
     def forward(self, vectors: Tensor, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Each candidate's logit, (turns, candidates), and those of how many are meant."""
-        rows, mask = stacked(features, vectors.device)
-        states = self.first(self.own(rows.float()) + self.turn(vectors)[:, None])  # (turns, candidates, _HIDDEN)
+        rows, mask = stacked([one.float() for one in features], vectors.device)
+        states = self.first(self.own(rows) + self.turn(vectors)[:, None])  # (turns, candidates, _HIDDEN)
         # Each is judged beside the best of its rivals.
         rivals = states.masked_fill(~mask[..., None], -1).amax(1, keepdim=True)
-        logits = self.second(torch.cat([states, states - rivals], dim=2)) + self.direct(rows.float())
+        logits = self.second(torch.cat([states, states - rivals], dim=2)) + self.direct(rows)
         return (logits[..., 0].float() - 3).masked_fill(~mask, -30), self.count(vectors).float()
 
     def loss(self, logits: Tensor, counts: Tensor, meant: Sequence[Sequence[bool]]) -> Tensor:
