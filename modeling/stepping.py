@@ -9,11 +9,10 @@ from django.core.files.storage import default_storage
 
 from formats.boxes import read_boxes
 from formats.dialogs import key_frame_of
-from formats.video import frame_rate
 from modeling.learn.dialogs.states import State, f1, state_metrics
 from modeling.learn.run_files import TURNS
 from modeling.models import Run
-from releases.frozen import Frozen, Row
+from releases.frozen import Frozen, Row, stored_blocks
 from releases.models import DIALOGS
 
 
@@ -22,6 +21,7 @@ class Tested:
     row: Row
     # One for each of the row's turns.
     predictions: list[dict[str, Any]]
+    fps: float | None
 
     @property
     def object_f1(self) -> float | None:
@@ -48,23 +48,18 @@ class Tested:
 def tested_dialogs(run: Run) -> Iterator[Tested]:
     with default_storage.open(run.files[TURNS]) as lines:
         for row, line in zip(Frozen(run.release).rows(DIALOGS, "test"), lines, strict=True):
-            yield Tested(row, json.loads(line)["turns"])
+            made = json.loads(line)
+            yield Tested(row, made["turns"], made["fps"])
 
 
 def scene_of(run: Run, row: Row, objects: set[int]) -> dict[str, Any]:
     """Its pictures' paths in the release, and the boxes of these objects in each stretch of frames."""
     media = row["media"]
     paths = {name: media[name].removeprefix("../") for name in ("video", "boxes") if name in media}
-    stored = {one["path"]: one["storage_name"] for one in Frozen(run.release).media() if one["path"] in paths.values()}
-
-    def contents(name: str) -> bytes:
-        with default_storage.open(stored[paths[name]]) as file:
-            return bytes(file.read())
-
-    stretches = read_boxes(contents("boxes")).stretches if "boxes" in paths else []
+    stored = next((one["storage_name"] for one in Frozen(run.release).media() if one["path"] == paths.get("boxes")), "")
+    stretches = read_boxes(b"".join(stored_blocks(stored, "A file of boxes"))).stretches if stored else []
     return {
         "video": paths.get("video"),
-        "fps": frame_rate(contents("video")) if "video" in paths else None,
         "stills": [path.removeprefix("../") for path in media.get("stills", ())],
         "stretches": [
             [one.first, one.last, one.size, {name: box for name, box in one.boxes.items() if int(name) in objects}]

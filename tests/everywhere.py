@@ -11,7 +11,8 @@ from tests.support import services
 
 IN_PARALLEL = ["--numprocesses", "logical", "--maxprocesses", "4", "--dist", "loadgroup", "--no-loadscope-reorder"]
 # One process, so that it starts one shared server; and no collecting of the tests that load torch or a browser.
-SECOND_DEPLOYMENT = ["-m", "deployment", "--ignore=tests/learn", "--ignore=tests/browser", "-p", "no:cacheprovider"]
+_LEFT_OUT = [f"--ignore=tests/{name}" for name in ("learn", "modeling", "browser")]
+SECOND_DEPLOYMENT = ["-m", "deployment", *_LEFT_OUT, "-p", "no:cacheprovider"]
 
 
 def pytest_command(*arguments):

@@ -169,9 +169,9 @@ class Trainer:
         [metrics] = broadcast_object_list([lesson.validate() if is_first else None])
         train_loss = fmean(standing.losses[(epoch - 1) * lesson.steps_in_epoch :])
         standing.epochs.append({"epoch": epoch, "train_loss": train_loss, "validation": metrics})
-        self._events.send("epoch", **standing.epochs[-1])
         figures = "".join(f", {name} {value:.4f}" for name, value in metrics.items())
         logger.info("Epoch %d ended after %.0f s: loss %.4f%s", epoch, standing.seconds, train_loss, figures)
+        self._events.send("epoch", **standing.epochs[-1])
         if epoch == lesson.epochs and standing.step == epoch * lesson.steps_in_epoch:
             standing.ended = "epochs"
         elif self._share_of_time() >= 1:

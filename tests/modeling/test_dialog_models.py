@@ -19,7 +19,7 @@ RECIPES = {
     "guess": ("guess", {}),
     "last-mentioned": ("last-mentioned", {}),
     "mm-dst": ("mm-dst", {"learning_rate": 6e-3, "epochs": 16}),
-    "mm-dst from pixels": ("mm-dst", {"descriptions": "pixels", "epochs": 1}),
+    "mm-dst from pixels": ("mm-dst", {"descriptions": "pixels", "minutes": 1e-6}),
     "video": ("video", {"epochs": 3}),
     "fast": ("fast", {"epochs": 6}),
     "fast from pixels and poses": ("fast", {"epochs": 6, "descriptions": "pixels", "motion": "poses"}),

@@ -29,6 +29,7 @@ def test_dialog(request: StaffRequest, project: Project, run_id: int) -> HttpRes
         return reverse("release-file", args=[run.release_id, path])
 
     scene |= {"video": scene["video"] and url_of(scene["video"]), "stills": list(map(url_of, scene["stills"]))}
+    scene["fps"] = tested.fps
     scene["steps"] = [
         {"frame": step["frame"], "frames": step["turn"]["frames"], "objects": step.get("objects", {})} for step in steps
     ]

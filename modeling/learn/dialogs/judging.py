@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from formats.video import frame_rate
 from modeling.learn.dialogs.bleu import bleu_metrics
 from modeling.learn.dialogs.examples import Cue, Dialog, Example, examples_in
+from modeling.learn.dialogs.scenes import media_bytes
 from modeling.learn.dialogs.states import State, f1, state_metrics
 
 Metrics = dict[str, float | None]
@@ -62,4 +64,7 @@ def prediction_rows(dialogs: Sequence[Dialog], answers: Answers) -> Iterator[dic
         others = {"failed": answers.failures.get(cue), "reply": answers.replies.get(cue)}
         return state | {name: value for name, value in others.items() if value is not None}
 
-    return ({"id": dialog.id, "turns": [entry(one.cue) for one in dialog.examples]} for dialog in dialogs)
+    for dialog in dialogs:
+        # The results page needs it, and a web server has no means to open a video.
+        fps = frame_rate(media_bytes(dialog.scene.video)) if dialog.scene.video else None
+        yield {"id": dialog.id, "fps": fps, "turns": [entry(one.cue) for one in dialog.examples]}
