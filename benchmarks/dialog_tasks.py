@@ -60,8 +60,9 @@ def download_release(root: Path, format: str, table: bytes, media: bytes, **fiel
 
 def make_real(root: Path, tuning: bool) -> None:
     """Dialogs whose number divides by 4 are the test split. For tuning, part of the rest takes their place."""
+    samples = Path(os.environ["DEIXIS_SAMPLES"]) / "simmc2"
     if not root.exists():
-        document, media = real_simmc(Path(os.environ["DEIXIS_SAMPLES"]) / "simmc2")
+        document, media = real_simmc(samples)
         download_release(root, "simmc", json.dumps(document).encode(), media)
         rows = b"".join(path.read_bytes() for path in sorted((root / "dialogs").glob("*.jsonl")))
         (root / "all.jsonl").write_bytes(rows)
@@ -70,7 +71,8 @@ def make_real(root: Path, tuning: bool) -> None:
     for line in (root / "all.jsonl").read_bytes().splitlines(keepends=True):
         row = json.loads(line)
         number = int(row["id"])
-        if "boxes" in row["media"] and not (tuning and number % 4 == 0):
+        has_scenes = all((samples / f"scenes/{one}_scene.json").exists() for one in row["simmc"]["scene_ids"].values())
+        if has_scenes and not (tuning and number % 4 == 0):
             is_test = number % 16 in (1, 6, 11) if tuning else number % 4 == 0
             splits["test" if is_test else "train"].append(line)
     manifest = json.loads((root / "manifest.json").read_bytes())
