@@ -1,4 +1,12 @@
-FROM python:3.11-slim
+FROM caddy:2 AS proxy
+
+# A volume takes its owner from the image, and the official one's folders are root's.
+RUN adduser -D -u 1000 proxy-user && chown -R proxy-user /data /config
+COPY deploy/Caddyfile /etc/caddy/Caddyfile
+USER proxy-user
+
+
+FROM python:3.11-slim AS deixis
 
 # libx11-6 for the simulator: the software renderer links to it, though it opens no display.
 ARG PACKAGES=""

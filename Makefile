@@ -15,7 +15,7 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Deixis needs Python 3.11. Try: make PYTHON=/path/to/python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@echo "Installing. The first time this takes a few minutes, mostly for PyTorch."
-	$(BIN)/pip install --quiet $(PIP_OPTIONS) --editable ".[train,simulate,speech,publish,dev]"
+	$(BIN)/pip install --quiet $(PIP_OPTIONS) --editable ".[train,simulate,speech,publish,s3,dev]"
 	touch $@
 
 demo: install

@@ -8,21 +8,24 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from benchmarks.generated_text import generated_reply
 from crowd.models import Answer, Batch, Lease, LeaseState, LedgerEntry, Origin, Seat, SlotState, Worker
+from projects.credentials import digest
 
 CHUNK = 5000
 DAYS = 90
-WORDS = (
-    "that looks heavy shall I carry it for you the red one near window would be nice today perhaps we could ask "
-    "someone about those flowers they seem fresh let me take a closer look before deciding what to do next"
-)
+
+
+def token_of(number: int) -> str:
+    return f"dxw_{number}"
 
 
 @transaction.atomic
 def fill(batch_id: int, crowd: int) -> None:
     batch, rng, now = Batch.objects.get(pk=batch_id), random.Random(0), timezone.now()
     workers = Worker.objects.bulk_create(
-        Worker(name=f"Generator {number}", token_digest=f"none {number}", generated=True) for number in range(crowd)
+        Worker(name=f"Generator {number}", token_digest=digest(token_of(number)), generated=True)
+        for number in range(crowd)
     )
     slots = list(batch.slots.order_by("position").values_list("pk", "item"))
     turns, answered = itertools.cycle(workers), Counter[int]()
@@ -45,12 +48,11 @@ def fill(batch_id: int, crowd: int) -> None:
 
 
 def _answer_to(lease: Lease, rng: random.Random) -> Answer:
-    data = {field: " ".join(rng.choices(WORDS.split(), k=rng.randint(4, 9))) for field in ("verbal", "non_verbal")}
     return Answer(
         project=lease.batch.project,
         kind=lease.batch.kind,
         item_id=lease.item_id,
-        data=data,
+        data=generated_reply(rng),
         origin=Origin.GENERATED,
         batch=lease.batch,
         worker=lease.worker,

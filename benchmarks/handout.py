@@ -1,134 +1,136 @@
-"""CPU time per submit-and-next, by batch size, on both deployments: python -m benchmarks.handout"""
+"""CPU time per submit-and-next, by batch size and beside Potato: python -m benchmarks.handout --potato FOLDER"""
 
 import argparse
-import os
+import random
 import statistics
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import psutil
-
-from tests.support import files, services
-from tests.support.lab import Lab, Worker, fresh_answer
-from tests.support.server import Server
+from benchmarks import potato
+from benchmarks.deployments import await_signals, cpu_seconds, deployment, open_paid_batch, submission
+from tests.support import files
+from tests.support.lab import Lab, Worker
 
 WORKERS = 32
 PICTURES = 200
 CYCLES = 1600
-ROUNDS = 5
-# The filters see the last answers a few seconds later, and that is part of the cost.
-SCREENING_SECONDS = 6
+POTATO_SECONDS = 10
 
-
-def cpu_seconds(roots: Sequence[int]) -> float:
-    """Of these processes and all their descendants, living or ended."""
-    total = 0.0
-    for root in map(psutil.Process, roots):
-        for process in [root, *root.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                total += sum(process.cpu_times()[:4])
-    return total
-
-
-@contextmanager
-def deployment(name: str) -> Iterator[tuple[Server, list[int]]]:
-    """A running server, and the processes to charge for its work."""
-    with ExitStack() as stack:
-        roots = []
-        os.environ.pop("DEIXIS_TEST_DATABASE_URL", None)
-        if name == "postgresql":
-            os.environ["DEIXIS_TEST_DATABASE_URL"], database = stack.enter_context(services.postgresql(durable=True))
-            os.environ["DEIXIS_TEST_REDIS_URL"] = stack.enter_context(services.redis())
-            roots.append(database)
-        server = stack.enter_context(Server(Path(stack.enter_context(tempfile.TemporaryDirectory())))).start()
-        yield server, [*roots, server.process.pid]
-
-
-def open_batch(lab: Lab, items: int, workers: Sequence[Worker]) -> int:
-    lab.import_pictures(PICTURES)
-    rows = [(f"What about thing {n}?", f"p/{n % PICTURES}.png", "", "", "") for n in range(items)]
-    lab.wait(lab.upload("vfd", files.vfd_table(rows)).json(), seconds=3600)
-    batch = lab.draft_batch("response", whitelist=lab.whitelist(*workers))["id"]
-    lab.wait(lab.api.post(f"batches/{batch}/open/"), seconds=3600)
-    return int(batch)
-
-
-def cycle(worker: Worker, batch: int, times: int, with_picture: bool = False) -> list[float]:
-    """The seconds that each submit-and-next took."""
-    claimed, waits = worker.claim(batch), []
-    for _ in range(times):
-        if with_picture:
-            worker.api.request("GET", f"leases/{claimed['lease']}/media/").raise_for_status()
-        started = time.perf_counter()
-        claimed = worker.submit(claimed["lease"], fresh_answer(claimed["item"]), next=True)["next"]
-        waits.append(time.perf_counter() - started)
-    return waits
+# Does one cycle, and returns whether it succeeded.
+Cycle = Callable[[], bool]
 
 
 @dataclass
 class Case:
     name: str
     roots: Sequence[int]
-    workers: Sequence[Worker]
-    batch: int
-    with_picture: bool = False
+    # Gives a cycle for each worker of a round.
+    prepare: Callable[[], Sequence[Cycle]]
+    # Returns when the work that the cycles have left behind is done.
+    settle: Callable[[], object] = lambda: None
+    most_seconds: float = 3600
     cpu_ms: list[float] = field(default_factory=list)
-    waits: list[float] = field(default_factory=list)
+    outcomes: list[bool] = field(default_factory=list)
 
-    def run(self, cycles: int) -> list[float]:
-        def work(worker: Worker) -> list[float]:
-            return cycle(worker, self.batch, cycles // len(self.workers), self.with_picture)
+    def run(self, workers: Sequence[Cycle], cycles: int) -> list[bool]:
+        deadline = time.monotonic() + self.most_seconds
 
-        with ThreadPoolExecutor(len(self.workers)) as pool:
-            return [wait for waits in pool.map(work, self.workers) for wait in waits]
+        def work(cycle: Cycle) -> list[bool]:
+            return [cycle() for _ in range(cycles // len(workers)) if time.monotonic() < deadline]
+
+        with ThreadPoolExecutor(len(workers)) as pool:
+            outcomes = [outcome for own in pool.map(work, workers) for outcome in own]
+        self.settle()
+        return outcomes
 
     def measure(self) -> None:
+        workers = self.prepare()
         before = cpu_seconds(self.roots)
-        waits = self.run(CYCLES)
-        time.sleep(SCREENING_SECONDS)
-        self.cpu_ms.append((cpu_seconds(self.roots) - before) / len(waits) * 1000)
-        self.waits += waits
+        outcomes = self.run(workers, CYCLES)
+        # Failed cycles count as done, which is in the favour of whoever has them.
+        self.cpu_ms.append((cpu_seconds(self.roots) - before) / len(outcomes) * 1000)
+        self.outcomes += outcomes
 
 
-def benchmark(database: str, sizes: Sequence[int], ahead: int) -> None:
-    with ExitStack() as stack:
-        cases = []
-        for size in sizes:
-            server, roots = stack.enter_context(deployment(database))
-            lab = Lab(server.admin)
-            workers = lab.workers(WORKERS + 1)
-            cases.append(Case(f"{size:,} items", roots, workers[1:], open_batch(lab, size, workers)))
-        largest = cases[-1]
-        cases.append(Case("The same, fetching each picture too", roots, workers[1:], largest.batch, with_picture=True))
-        if ahead:
-            cases.append(Case(f"The same, one worker {ahead:,} items ahead", roots, workers[:1], largest.batch))
-            cases[-1].run(ahead)
-        for case in cases:
-            case.run(10 * WORKERS)
-        time.sleep(SCREENING_SECONDS)
-        # In turns, so that a slow spell of the machine falls on every case alike.
-        for case in cases * ROUNDS:
-            case.measure()
+def cycle_of(worker: Worker, batch: int, rng: random.Random) -> Cycle:
+    claimed = worker.claim(batch)
+
+    def cycle() -> bool:
+        claimed.update(worker.api.post(f"leases/{claimed['lease']}/submit/", submission(rng))["next"])
+        return claimed["lease"] is not None
+
+    return cycle
+
+
+class Site:
+    """A server of its own, whose project has this many items."""
+
+    def __init__(self, stack: ExitStack, database: str, items: int) -> None:
+        self.server, self.roots = stack.enter_context(deployment(database))
+        self.items, self.rng = items, random.Random(items)
+        self.workers = Lab(self.server.admin).workers(WORKERS + 2)
+        self.open_project()
+
+    def open_project(self) -> None:
+        self.lab = Lab(self.server.admin)
+        self.lab.import_pictures(PICTURES)
+        rows = [(f"What about thing {n}?", f"p/{n % PICTURES}.png", "", "", "") for n in range(self.items)]
+        self.lab.wait(self.lab.upload("vfd", files.vfd_table(rows)).json(), seconds=3600)
+        self.batch = open_paid_batch(self.lab, self.workers)
+
+    def case(self, name: str, workers: slice = slice(WORKERS)) -> Case:
+        def prepare() -> list[Cycle]:
+            if self.lab.slots(self.batch)["open"] < CYCLES + 2 * WORKERS:
+                self.open_project()
+            return [cycle_of(worker, self.batch, self.rng) for worker in self.workers[workers]]
+
+        return Case(name, self.roots, prepare, lambda: await_signals(self.server))
+
+
+def potato_case(stack: ExitStack, gunicorn: Path, items: int) -> Case:
+    url, root = stack.enter_context(potato.serving(gunicorn, items))
+    cycles = [potato.Annotator(url, number).cycle for number in range(WORKERS)]
+    return Case(f"Potato, {items:,} items", [root], lambda: cycles, most_seconds=POTATO_SECONDS)
+
+
+def cases_on(stack: ExitStack, database: str, sizes: Sequence[int], ahead: int) -> list[Case]:
+    sites = [Site(stack, database, size) for size in sizes]
+    cases = [site.case(f"{database}, {site.items:,} items, {5 * site.items:,} slots") for site in sites]
     for case in cases:
-        cpu, wait = statistics.median(case.cpu_ms), statistics.quantiles(case.waits, n=20)[-1] * 1000
-        spread, ratio = f"{min(case.cpu_ms):.1f}–{max(case.cpu_ms):.1f}", cpu / statistics.median(cases[0].cpu_ms)
-        print(f"| {database} | {case.name} | {cpu:.1f} ({spread}) | {ratio:.2f} | {wait:.0f} |", flush=True)
+        case.run(case.prepare(), 10 * WORKERS)
+    if ahead:
+        cases.append(sites[-1].case("The same, one worker alone", slice(WORKERS, WORKERS + 1)))
+        cases.append(sites[-1].case(f"The same, one worker alone and {ahead:,} items ahead", slice(-1, None)))
+        cases[-1].run(cases[-1].prepare(), ahead)
+    return cases
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[2_000, 35_000, 300_000])
-    parser.add_argument("--databases", nargs="+", choices=["sqlite", "postgresql"], default=["sqlite", "postgresql"])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[400, 2_000, 35_000, 300_000, 600_000])
+    parser.add_argument("--databases", nargs="+", choices=["sqlite", "postgresql"], default=["postgresql"])
     parser.add_argument("--ahead", type=int, default=20_000, help="0 leaves this case out")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--potato", type=Path, metavar="FOLDER", help="install Potato here, and measure it too")
+    parser.add_argument("--potato-sizes", type=int, nargs="+", default=[2_000, 35_000, 300_000])
     options = parser.parse_args()
-    print("| Database | Case | CPU-ms | Ratio to the first | p95 wait, ms |\n|---|---|---|---|---|")
-    for name in options.databases:
-        benchmark(name, options.sizes, options.ahead)
+    with ExitStack() as stack:
+        cases = [case for name in options.databases for case in cases_on(stack, name, options.sizes, options.ahead)]
+        if options.potato:
+            cases += [potato_case(stack, potato.install(options.potato), size) for size in options.potato_sizes]
+        print("Measuring", flush=True)
+        # In turns, so that a slow spell of the machine falls on every case alike.
+        for case in cases * options.rounds:
+            case.measure()
+    print("| Case | CPU-ms | Ratio to the first | Cycles | Failed |\n|---|---|---|---|---|")
+    for case in cases:
+        cpu, spread = statistics.median(case.cpu_ms), f"{min(case.cpu_ms):.1f}–{max(case.cpu_ms):.1f}"
+        counts = f"{len(case.outcomes):,} | {case.outcomes.count(False)}"
+        print(f"| {case.name} | {cpu:.1f} ({spread}) | {cpu / statistics.median(cases[0].cpu_ms):.2f} | {counts} |")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import psutil
 import psycopg
 
-from benchmarks.handout import deployment
+from benchmarks.deployments import deployment
 from benchmarks.scale_data import ANSWERS, write_files
 from benchmarks.simulator_speed import verdict
 from tests.support.lab import Lab

@@ -32,5 +32,10 @@ def register_reward_source(source: Callable[[int], Iterable[AwaitedReward]]) -> 
     REWARD_SOURCES.append(source)
 
 
+def reserved(project: Project) -> Q:
+    """Empty if nothing is. Otherwise it selects entries of this project alone."""
+    return Q(*filter(None, (reserve(project) for reserve in RESERVERS)), _connector=Q.OR)
+
+
 def unreserved(project: Project) -> Q:
-    return Q(*(~reserved for reserve in RESERVERS if (reserved := reserve(project))))
+    return Q(*(~kept for reserve in RESERVERS if (kept := reserve(project))))

@@ -1,20 +1,50 @@
 """Plain SQL that runs on both databases. Claim and submit use it because the ORM would triple their CPU time."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db import connection
+import psycopg
+from django.db import connection, transaction
+
+_is_prepared = ContextVar("is_prepared", default=False)
+
+# A plan outlives the moment at which it was made, when a table may have been small enough to read whole.
+_BY_INDEX_ONLY = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"
+
+
+@contextmanager
+def prepared() -> Iterator[None]:
+    """A transaction whose statements PostgreSQL plans once for each connection. Planning costs more than they do."""
+    with transaction.atomic():
+        if connection.vendor != "postgresql":
+            yield
+            return
+        connection.connection.execute(_BY_INDEX_ONLY)
+        token = _is_prepared.set(True)
+        try:
+            yield
+        finally:
+            _is_prepared.reset(token)
+
+
+def _cursor() -> Any:
+    if not _is_prepared.get():
+        return connection.cursor()
+    # Django's own cursor writes the values into the statement, so that no two are alike.
+    return connection._prepare_cursor(psycopg.Cursor(connection.connection))  # type: ignore[attr-defined]
 
 
 def execute(sql: str, **parameters: Any) -> None:
-    with connection.cursor() as cursor:
+    with _cursor() as cursor:
         cursor.execute(sql, _adapted(parameters))
 
 
 def fetch_all(sql: str, **parameters: Any) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
+    with _cursor() as cursor:
         cursor.execute(sql, _adapted(parameters))
         return cursor.fetchall()
 

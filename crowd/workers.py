@@ -1,19 +1,23 @@
 """Inviting workers, and their ways in."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from django.db import transaction
+from django.utils import timezone
 
 from crowd import sql
 from crowd.models import ExtraToken, Seat, Whitelist, Worker
 from crowd.whitelists import add_to_whitelist
 from crowd.work.standing import lock_worker
 from projects.audit import audit
-from projects.credentials import WORKER_TOKEN_PREFIX, digest, new_secret
+from projects.credentials import WORKER_TOKEN_PREFIX, digest, expiry_after, new_secret
 from projects.errors import Conflict
 from projects.models import Staff
 
 _WORKER = "SELECT id, name, generated FROM crowd_worker WHERE"
+_BY_OWN_TOKEN = f"{_WORKER} token_digest = %(key)s AND (link_expires_at IS NULL OR link_expires_at > %(now)s)"
+_BY_EXTRA_TOKEN = f"{_WORKER} id = (SELECT worker_id FROM crowd_extratoken WHERE digest = %(key)s)"
 
 
 def link_path(token: str) -> str:
@@ -21,17 +25,16 @@ def link_path(token: str) -> str:
 
 
 def worker_with_token(token: str) -> Worker | None:
-    row = sql.fetch_one(f"{_WORKER} token_digest = %(key)s", key=digest(token)) or sql.fetch_one(
-        f"{_WORKER} id = (SELECT worker_id FROM crowd_extratoken WHERE digest = %(key)s)", key=digest(token)
-    )
+    key = digest(token)
+    row = sql.fetch_one(_BY_OWN_TOKEN, key=key, now=timezone.now()) or sql.fetch_one(_BY_EXTRA_TOKEN, key=key)
     return Worker.from_db("default", ["id", "name", "generated"], row) if row else None
 
 
 @transaction.atomic
-def invite_worker(actor: Staff, name: str, generated: bool = False) -> tuple[Worker, str]:
+def invite_worker(actor: Staff, name: str, generated: bool = False, days: float | None = None) -> tuple[Worker, str]:
     """The new worker and their token, which cannot be read again."""
     token = new_secret(WORKER_TOKEN_PREFIX)
-    worker = Worker(name=name, token_digest=digest(token), generated=generated)
+    worker = Worker(name=name, token_digest=digest(token), generated=generated, link_expires_at=expiry_after(days))
     worker.full_clean(validate_unique=False)
     worker.save()
     audit(actor, "worker.invite", worker=worker.pk)
@@ -39,21 +42,36 @@ def invite_worker(actor: Staff, name: str, generated: bool = False) -> tuple[Wor
 
 
 @transaction.atomic
-def invite_workers(actor: Staff, names: Collection[str], whitelist: Whitelist | None) -> list[tuple[Worker, str]]:
-    invited = [invite_worker(actor, name) for name in names]
+def invite_workers(
+    actor: Staff, names: Collection[str], whitelist: Whitelist | None, days: float | None = None
+) -> list[tuple[Worker, str]]:
+    invited = [invite_worker(actor, name, days=days) for name in names]
     if whitelist is not None:
         add_to_whitelist(actor, whitelist, [worker.pk for worker, _ in invited], "Invited onto the list")
     return invited
 
 
 @transaction.atomic
-def replace_worker_token(actor: Staff, worker: Worker) -> str:
+def replace_worker_token(actor: Staff, worker: Worker, days: float | None = None) -> str:
     """For a lost or leaked link: the old one stops working, and the worker keeps their work."""
-    token = new_secret(WORKER_TOKEN_PREFIX)
-    if not Worker.objects.filter(pk=worker.pk, erased_at=None).update(token_digest=digest(token)):
-        raise Conflict("erased", "This worker has withdrawn and their identity is erased, so they get no link.")
-    ExtraToken.objects.filter(worker=worker).delete()
+    token = _new_token(worker, expiry_after(days))
     audit(actor, "worker.replace_token", worker=worker.pk)
+    return token
+
+
+@transaction.atomic
+def revoke_worker_token(actor: Staff, worker: Worker) -> None:
+    """They have no way in until they are given a new link."""
+    _new_token(worker, timezone.now())
+    audit(actor, "worker.revoke_token", worker=worker.pk)
+
+
+def _new_token(worker: Worker, expires_at: datetime | None) -> str:
+    token, present = new_secret(WORKER_TOKEN_PREFIX), Worker.objects.filter(pk=worker.pk, erased_at=None)
+    if not present.update(token_digest=digest(token), link_expires_at=expires_at):
+        raise Conflict("erased", "This worker has withdrawn and their identity is erased, so they have no link.")
+    worker.link_expires_at = expires_at
+    ExtraToken.objects.filter(worker=worker).delete()
     return token
 
 

@@ -3,6 +3,8 @@ from typing import Any
 
 from celery import Celery, signals
 
+from deixis.monitoring.pulse import show_pulse
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "deixis.settings")
 
 SWEEP_SECONDS = 5
@@ -25,6 +27,7 @@ app.conf.update(
 )
 # The web server's threads publish too, and Celery's "current" app is per thread.
 app.set_default()
+show_pulse(app)
 
 
 @signals.setup_logging.connect

@@ -18,6 +18,10 @@ USAGE = """usage: deixis COMMAND [options]
   start     Run just one of those processes
   token     Print an API token for a staff account, creating it if needed
   link      Print a sign-in link for a staff account
+  revoke    End a staff account's tokens, link, password and sessions
+  doctor    Check the settings, the services and the stored data
+  backup    Write the database and the files into one verified zip
+  restore   Fill an empty server from a backup, on SQLite or PostgreSQL
   read      Check a gaze, VFD or SIMMC file, and print it as JSON lines
   score     Score predictions: response selection, dialog states or BLEU
   train     Train or test a model on a downloaded release

@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
@@ -19,6 +19,7 @@ from crowd.api import (
     work,
     workers,
 )
+from deixis.monitoring.metrics import metrics
 from jobs.api import JobViewSet
 from marketplaces import urls as marketplaces
 from modeling.api import RunViewSet
@@ -97,6 +98,7 @@ urlpatterns = [
     path("w/", include("frontend.worker.urls")),
     path("m/", include("frontend.entrances.urls")),
     path("console/", include("frontend.console.urls")),
+    re_path(r"^metrics/?$", metrics, name="metrics"),
     path("", RedirectView.as_view(pattern_name="console:projects")),
 ]
 

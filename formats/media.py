@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
+from formats.archives import open_archive
 from formats.path_index import PathIndex
 from formats.problems import FormatError
 from formats.signatures import kind_of
@@ -39,7 +40,9 @@ class MediaSource:
 def open_zip(file: BinaryIO) -> MediaSource:
     """The file must stay open while the source is in use."""
     try:
-        archive = zipfile.ZipFile(file)
+        archive = open_archive(file, small=1024**3)
+    except FormatError:
+        raise
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
         file.seek(0)
         kind = kind_of(file.read(512))

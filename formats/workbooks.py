@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from formats.archives import open_archive
 from formats.problems import FormatError
 
 _MAX_UNPACKED_BYTES = 1024**3
+_MAX_TEXT_BYTES = 256 * 1024**2
 _DAMAGED = "The workbook is damaged. Open it in a spreadsheet program and save it again as xlsx or CSV."
 # How Excel stores control characters, such as the CR of a line break. openpyxl leaves them so.
 _ESCAPE = re.compile("_x(00[01][0-9A-Fa-f])_")
@@ -55,7 +57,8 @@ class Workbook:
 
 def _check_archive(data: bytes) -> None:
     try:
-        members = {info.filename: info.file_size for info in zipfile.ZipFile(io.BytesIO(data)).infolist()}
+        archive = open_archive(io.BytesIO(data), small=16 * 1024**2)
+        members = {info.filename: info.file_size for info in archive.infolist()}
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise FormatError("The file is a damaged zip archive or workbook. Save or upload it again.") from error
     if "content.xml" in members:
@@ -64,6 +67,9 @@ def _check_archive(data: bytes) -> None:
         raise FormatError("The file is a zip archive, not a table. Give the table on its own, and the zip as media.")
     if sum(members.values()) > _MAX_UNPACKED_BYTES:
         raise FormatError("The workbook unpacks to more than 1 GB. Save the table as CSV.")
+    # Only the sheets are read as a stream.
+    if sum(size for name, size in members.items() if name.endswith("sharedStrings.xml")) > _MAX_TEXT_BYTES:
+        raise FormatError("The workbook holds more than 256 MB of text. Save the table as CSV.")
 
 
 def _cells(book: Any, name: str) -> Iterator[Any]:

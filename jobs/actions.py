@@ -56,6 +56,7 @@ def end_job(job: Job, rows: QuerySet[Job], state: JobState, **fields: Any) -> bo
     """End the job if `rows` still selects it, tidy up, and wake whichever job was waiting for it."""
     if not rows.update(state=state, finished_at=timezone.now(), message="", **fields):
         return False
+    logger.info("Job %s is %s", job.pk, state, extra={"fields": {"job": job.pk, "type": job.type, "state": state}})
     if JOB_TYPES[job.type].advance:
         for part in job.parts.filter(state__in=UNFINISHED):
             end_job(part, job.parts.filter(pk=part.pk, state__in=UNFINISHED), JobState.CANCELLED)

@@ -10,7 +10,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.files import File
-from django.core.files.storage import default_storage
+from django.core.files.storage import FileSystemStorage, default_storage
 
 from jobs.context import JobContext
 from jobs.models import Job
@@ -62,8 +62,8 @@ def remove_stored(context: JobContext, folder: str, keep: Collection[str] = ()) 
     for name in unwanted:
         default_storage.delete(name)
     removed = len(unwanted) + sum(remove_stored(context, f"{folder}/{name}", keep) for name in folders)
-    if len(unwanted) == len(files):
-        # On a disk this removes the folder, and refuses if anything is left in it.
+    if len(unwanted) == len(files) and isinstance(default_storage, FileSystemStorage):
+        # This refuses if anything is left in the folder.
         with suppress(OSError):
             default_storage.delete(folder)
     return removed

@@ -52,3 +52,9 @@ class Job(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.state not in UNFINISHED
+
+
+class Sweep(models.Model):
+    """One row, which shows that the scheduler, the broker and a worker are all at work."""
+
+    at = models.DateTimeField()

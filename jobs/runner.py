@@ -1,6 +1,6 @@
 import logging
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, InterfaceError, OperationalError, connection, transaction
 from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
@@ -8,6 +8,7 @@ from jobs.actions import advance_job, end_job
 from jobs.context import JobContext, JobFailed, JobHandedOver, JobRevoked
 from jobs.models import UNFINISHED, Job, JobState
 from jobs.registry import JOB_TYPES
+from projects.errors import is_full_disk
 
 logger = logging.getLogger(__name__)
 
@@ -46,9 +47,22 @@ def run_job(job_id: int) -> None:
     except JobFailed as failure:
         end_job(job, context.current_attempt(), JobState.FAILED, error=_storable(str(failure)))
     except Exception as error:
-        logger.exception("Job %s failed", job.pk)
-        cause = f"An unexpected error stopped the job: {type(error).__name__}: {error}"
+        logger.exception("Job %s failed", job.pk, extra={"fields": {"job": job.pk, "type": job.type}})
+        if is_full_disk(error):
+            cause = "The server's disk is full. Make room, and start this again."
+        elif _lost_the_database(error):
+            # Its heartbeat has stopped, so the sweep starts it again.
+            return
+        else:
+            cause = f"An unexpected error stopped the job: {type(error).__name__}: {error}"
         end_job(job, context.current_attempt(), JobState.FAILED, error=_storable(cause))
+
+
+def _lost_the_database(error: Exception) -> bool:
+    if connection.vendor != "postgresql" or not isinstance(error, OperationalError | InterfaceError):
+        return False
+    # No code means that no server answered; these are a broken connection and a server that is stopping or starting.
+    return (getattr(error.__cause__, "sqlstate", None) or "08").startswith(("08", "57P"))
 
 
 def _storable(text: str) -> str:

@@ -2,6 +2,7 @@ from celery import shared_task
 
 from jobs.recovery import recover_jobs
 from jobs.runner import run_job
+from jobs.sweeps import note_sweep
 
 
 @shared_task(name="jobs.run")
@@ -12,3 +13,4 @@ def run(job_id: int) -> None:
 @shared_task(name="jobs.sweep")
 def sweep() -> None:
     recover_jobs()
+    note_sweep()

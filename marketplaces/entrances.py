@@ -1,5 +1,6 @@
 """Making and changing entrances."""
 
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -14,7 +15,7 @@ from projects.audit import audit
 from projects.errors import Conflict, invalid
 from projects.models import Project, Staff
 
-_SHARED = ("name", "is_open")
+_SHARED = ("name", "is_open", "closes_at")
 _OF_VISITS = ("answers_per_visit", "reward")
 _CODES = ("completed_code", "no_consent_code", "failed_check_code")
 SETTINGS: dict[str, tuple[str, ...]] = {
@@ -70,7 +71,8 @@ def change_entrance(actor: Staff, entrance: Entrance, **settings: Any) -> Entran
     if (settled := [name for name in SETTLED_FIELDS if name in changes]) and is_in_use(entrance):
         raise invalid(settled[0], "It cannot change once there are links or visits. Make another entrance.")
     _save(entrance, changes)
-    audit(actor, "entrance.change", entrance.batch.project, entrance=entrance.pk, changes=changes)
+    logged = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in changes.items()}
+    audit(actor, "entrance.change", entrance.batch.project, entrance=entrance.pk, changes=logged)
     return entrance
 
 

@@ -1,6 +1,7 @@
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 from crowd.models import Batch, LedgerEntry, Payout, PayoutState, Whitelist, Worker
 from jobs.models import Job
@@ -44,6 +45,9 @@ class Entrance(models.Model):
     name = models.CharField(max_length=200, help_text="For staff only.")
     key = models.CharField(max_length=60, unique=True, default=new_key, editable=False)
     is_open = models.BooleanField(default=True, help_text="Closing it stops new visits. Those under way go on.")
+    closes_at = models.DateTimeField(
+        null=True, blank=True, help_text="Its links admit nobody new from then on. Leave empty for no end."
+    )
 
     max_sign_ups = models.PositiveIntegerField(
         null=True, blank=True, validators=_between(1, 1_000_000), help_text="Leave empty for no limit."
@@ -86,6 +90,10 @@ class Entrance(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def admits(self) -> bool:
+        return self.is_open and (self.closes_at is None or self.closes_at > timezone.now())
 
 
 class LinkFile(models.Model):

@@ -35,7 +35,9 @@ def reserved_entries(project: Project) -> Q:
     if not batches:
         return Q()
     around = pending.filter(worker=OuterRef("worker"), batch=OuterRef("batch"), after_answer__lt=OuterRef("answer"))
-    return Q(batch__in=batches) & Q(Exists(around.filter(Q(last_answer=None) | Q(last_answer__gte=OuterRef("answer")))))
+    # Implied by the rest, but an index can find these.
+    narrowed = Q(batch__in=batches, worker__in=pending.values("worker"))
+    return narrowed & Q(Exists(around.filter(Q(last_answer=None) | Q(last_answer__gte=OuterRef("answer")))))
 
 
 def carried_but_held(project: Project) -> Q:

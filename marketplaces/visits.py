@@ -59,7 +59,7 @@ def with_answer_counts(visits: QuerySet[Visit]) -> QuerySet[Any]:
 
 
 def require_open(entrance: Entrance) -> None:
-    if not entrance.is_open:
+    if not entrance.admits:
         raise Conflict("closed", _("This task is not taking new workers."))
 
 

@@ -61,6 +61,9 @@ def _asked_range(header: str, size: int) -> range | None:
 
 
 def _blocks(storage_name: str, wanted: range) -> Iterator[bytes]:
+    if read_range := getattr(default_storage, "read_range", None):
+        yield from read_range(storage_name, wanted, _BLOCK)
+        return
     with default_storage.open(storage_name) as file:
         file.seek(wanted.start)
         for start in wanted[::_BLOCK]:

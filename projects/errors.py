@@ -1,5 +1,8 @@
 """Refusals. Bad input is Django's ValidationError, keyed by field; these are the others."""
 
+import errno
+import math
+
 from django.core.exceptions import ValidationError
 
 
@@ -12,5 +15,23 @@ class Conflict(Exception):
         self.message = message
 
 
+class TooOften(Exception):
+    """The caller has used up a limit, and must wait."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(seconds)
+        self.seconds = math.ceil(seconds)
+
+
 def invalid(field: str, message: str) -> ValidationError:
     return ValidationError({field: [message]})
+
+
+def is_full_disk(error: BaseException) -> bool:
+    """As the system, SQLite or PostgreSQL reports it."""
+    cause = error.__cause__
+    return (
+        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or "SQLITE_FULL" in (getattr(one, "sqlite_errorname", None) for one in (error, cause))
+        or getattr(cause, "sqlstate", None) == "53100"
+    )

@@ -33,12 +33,22 @@ class ApiToken(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     ending = models.CharField(max_length=4, help_text="The last characters, by which its owner tells tokens apart.")
     created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True)
 
 
 class SignInLink(models.Model):
     staff = models.OneToOneField(Staff, models.CASCADE)
     digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
+
+
+class Attempts(models.Model):
+    """How often someone has tried something that is limited."""
+
+    key = models.CharField(max_length=64, unique=True, help_text="A hash of the limit's name and of who tried.")
+    count = models.PositiveIntegerField(default=0)
+    latest = models.CharField(max_length=64, blank=True, help_text="A hash of what they tried last.")
+    resets_at = models.DateTimeField(db_index=True)
 
 
 def new_salt() -> str:

@@ -3,10 +3,11 @@
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from projects.audit import audit
-from projects.credentials import SIGN_IN_PREFIX, STAFF_TOKEN_PREFIX, digest, new_secret
+from projects.credentials import SIGN_IN_PREFIX, STAFF_TOKEN_PREFIX, digest, expiry_after, new_secret
 from projects.errors import invalid
 from projects.models import ApiToken, SignInLink, Staff
 
@@ -30,9 +31,11 @@ def ensure_staff(actor: Staff | None, name: str, role: str) -> tuple[Staff, bool
 
 
 @transaction.atomic
-def issue_token(actor: Staff | None, staff: Staff) -> str:
+def issue_token(actor: Staff | None, staff: Staff, days: float | None = None) -> str:
     secret = new_secret(STAFF_TOKEN_PREFIX)
-    token = ApiToken.objects.create(staff=staff, digest=digest(secret), ending=secret[-4:])
+    token = ApiToken.objects.create(
+        staff=staff, digest=digest(secret), ending=secret[-4:], expires_at=expiry_after(days)
+    )
     audit(actor, "token.issue", staff=staff.pk, token=token.pk)
     return secret
 
@@ -41,6 +44,16 @@ def issue_token(actor: Staff | None, staff: Staff) -> str:
 def revoke_token(actor: Staff, token: ApiToken) -> None:
     audit(actor, "token.revoke", staff=token.staff_id, token=token.pk)
     token.delete()
+
+
+@transaction.atomic
+def revoke_everything(actor: Staff | None, staff: Staff) -> None:
+    """Tokens, sign-in link and password. Open sessions end too, since each holds a hash of the password."""
+    staff.tokens.all().delete()
+    SignInLink.objects.filter(staff=staff).delete()
+    staff.set_unusable_password()
+    staff.save(update_fields=["password"])
+    audit(actor, "staff.revoke", staff=staff.pk)
 
 
 @transaction.atomic
@@ -64,7 +77,8 @@ def set_password(staff: Staff, password: str) -> None:
 
 
 def staff_with_token(secret: str) -> Staff | None:
-    return Staff.objects.filter(tokens__digest=digest(secret)).first()
+    current = Q(tokens__expires_at=None) | Q(tokens__expires_at__gt=timezone.now())
+    return Staff.objects.filter(current, tokens__digest=digest(secret)).first()
 
 
 def staff_with_link(secret: str) -> Staff | None:

@@ -18,7 +18,9 @@ class DomainZip:
         try:
             self._source = open_zip(cast(BinaryIO, file))
         except FormatError as error:
-            raise FormatError("This is not a whole zip. Zip the domain's folder, and upload that.") from error
+            raise FormatError(
+                "This is not a whole zip, or too large a one. Zip the domain's folder, and upload that."
+            ) from error
         roots = [path.parent for path in map(PurePosixPath, self._source.names) if path.name == DOMAIN_FILE]
         if len(roots) != 1:
             raise FormatError(

@@ -6,6 +6,7 @@ from rest_framework.request import Request
 
 from crowd.models import Worker
 from crowd.workers import worker_with_token
+from projects.attempts import count_guess
 from projects.credentials import WORKER_TOKEN_PREFIX
 from projects.models import Staff
 from projects.staff import staff_with_token
@@ -14,10 +15,17 @@ from projects.staff import staff_with_token
 class TokenAuthentication(authentication.TokenAuthentication):
     """`Authorization: Token …`, for staff and workers alike."""
 
+    def authenticate(self, request: Request) -> tuple[Any, Any] | None:
+        try:
+            return super().authenticate(request)
+        except exceptions.AuthenticationFailed:
+            count_guess(request, request.META["HTTP_AUTHORIZATION"])
+            raise
+
     def authenticate_credentials(self, key: str) -> tuple[Staff | Worker, None]:
         holder = worker_with_token(key) if key.startswith(WORKER_TOKEN_PREFIX) else staff_with_token(key)
         if holder is None:
-            raise exceptions.AuthenticationFailed("This token is unknown, or has been replaced.")
+            raise exceptions.AuthenticationFailed("This token is unknown, or has expired or been replaced.")
         return holder, None
 
 

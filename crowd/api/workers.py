@@ -14,12 +14,25 @@ from projects.api.base import StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.links import public_url
 
+_DAYS = "How long the link works. Without it, until it is replaced or revoked."
+
 
 class WorkerSerializer(serializers.ModelSerializer[Worker]):
     class Meta:
         model = Worker
-        fields = ["id", "name", "generated", "invited", "state", "state_reason", "state_changed_at", "created_at"]
-        read_only_fields = ["invited", "state", "state_reason", "state_changed_at"]
+        read_only_fields = ["invited", "state", "state_reason", "state_changed_at", "link_expires_at"]
+        fields = ["id", "name", "generated", *read_only_fields, "created_at"]
+
+
+class LinkSerializer(serializers.Serializer[None]):
+    days = serializers.FloatField(required=False, allow_null=True, help_text=_DAYS)
+
+
+class NewWorkerSerializer(WorkerSerializer):
+    days = serializers.FloatField(required=False, allow_null=True, help_text=_DAYS)
+
+    class Meta(WorkerSerializer.Meta):
+        fields = [*WorkerSerializer.Meta.fields, "days"]
 
 
 class InvitationSerializer(WorkerSerializer):
@@ -55,16 +68,24 @@ class WorkerViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewS
         whitelist = self.number_parameter("whitelist")
         return super().get_queryset() if whitelist is None else super().get_queryset().filter(whitelists=whitelist)
 
-    @extend_schema(responses={201: InvitationSerializer})
+    @extend_schema(request=NewWorkerSerializer, responses={201: InvitationSerializer})
     def create(self, request: Request) -> Response:
-        return self._invitation(*workers.invite_worker(self.staff, **self.read_body(WorkerSerializer)), status=201)
+        return self._invitation(*workers.invite_worker(self.staff, **self.read_body(NewWorkerSerializer)), status=201)
 
-    @extend_schema(request=None, responses=InvitationSerializer)
+    @extend_schema(request=LinkSerializer, responses=InvitationSerializer)
     @action(["post"], detail=True)
     def link(self, request: Request, pk: str) -> Response:
         """Replace the worker's token and link."""
         worker = self.get_object()
-        return self._invitation(worker, workers.replace_worker_token(self.staff, worker), status=200)
+        token = workers.replace_worker_token(self.staff, worker, **self.read_body(LinkSerializer))
+        return self._invitation(worker, token, status=200)
+
+    @extend_schema(request=None, responses={204: None})
+    @link.mapping.delete
+    def revoke_link(self, request: Request, pk: str) -> Response:
+        """End the worker's token and link. Their work and pay stay."""
+        workers.revoke_worker_token(self.staff, self.get_object())
+        return Response(status=204)
 
     @extend_schema(request=BlockSerializer, responses=BlockedSerializer)
     @action(["post"], detail=True)

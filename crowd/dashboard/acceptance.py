@@ -1,11 +1,12 @@
 """What reviewers made of some answers."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 
-from crowd.models import Answer, Verdict
+from crowd.models import Answer, Batch, Verdict
 from crowd.usable import AWAITING_REVIEW
 
 _COUNTS: dict[str, Any] = {
@@ -47,3 +48,17 @@ def acceptance_of(answers: QuerySet[Answer]) -> Acceptance:
 
 def acceptance_by_batch(answers: QuerySet[Answer]) -> dict[int, Acceptance]:
     return {row[0]: Acceptance(*row[1:]) for row in answers.values_list("batch").annotate(**_COUNTS)}
+
+
+def acceptance_in(batch: Batch) -> Acceptance:
+    """The same as `acceptance_of` its answers, from indexes alone."""
+    answers = Answer.objects.filter(decided_as__in=["", *Verdict.values], project=batch.project_id, batch=batch)
+    counts = Counter(dict(answers.values_list("decided_as").annotate(count=Count("*"))))
+    return Acceptance(
+        answers=counts.total(),
+        accepted=counts[Verdict.ACCEPT],
+        excluded=counts[Verdict.EXCLUDE],
+        rejected=counts[Verdict.REJECT],
+        held=batch.answer_set.filter(AWAITING_REVIEW).count(),
+        returned=counts[Verdict.RETURN],
+    )

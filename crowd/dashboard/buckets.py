@@ -1,19 +1,32 @@
 """Counting rows by ranges of a column, in the database."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from django.db.models import Case, Count, Expression, QuerySet, Value, When
 
 
-def count_from(rows: QuerySet[Any], column: str, starts: Sequence[Any]) -> list[int]:
-    """How many rows lie from each start up to the next. The last range has no end."""
+def count_from(rows: QuerySet[Any], column: str, starts: Sequence[Any], indexed: bool = False) -> list[int]:
+    """How many rows lie from each start up to the next. The last range has no end.
+
+    Where the rows are `indexed` by the column, each range is counted there, and nothing has to be sorted.
+    """
     within = rows.filter(**{f"{column}__gte": starts[0]})
     if len(starts) == 1:
         return [within.count()]
-    numbered = within.annotate(bucket=_bisect(column, starts, 0, len(starts)))
-    counts = dict(numbered.values_list("bucket").annotate(count=Count("*")))
+    if indexed:
+        ranges = [rows.filter(**{f"{column}__gte": start, f"{column}__lt": end}) for start, end in pairwise(starts)]
+        ranges.append(rows.filter(**{f"{column}__gte": starts[-1]}))
+        first, *others = (_counted(own, Value(number)) for number, own in enumerate(ranges))
+        counts = dict(first.union(*others, all=True))
+    else:
+        counts = dict(_counted(within, _bisect(column, starts, 0, len(starts))))
     return [counts.get(number, 0) for number in range(len(starts))]
+
+
+def _counted(rows: QuerySet[Any], bucket: Expression) -> QuerySet[Any]:
+    return rows.annotate(bucket=bucket).values_list("bucket").annotate(count=Count("*"))
 
 
 def _bisect(column: str, starts: Sequence[Any], low: int, high: int) -> Expression:

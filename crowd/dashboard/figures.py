@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db.models import F, Max, Min, QuerySet
 from django.utils import timezone
 
-from crowd.dashboard.acceptance import Acceptance, acceptance_by_batch, acceptance_of
+from crowd.dashboard.acceptance import Acceptance, acceptance_by_batch, acceptance_in, acceptance_of
 from crowd.dashboard.finish import Finish, finish_of
 from crowd.dashboard.remaining import Remaining, remaining_of
 from crowd.dashboard.timeline import Timeline, timeline_of
@@ -93,9 +93,9 @@ def batch_figures(batch: Batch) -> BatchFigures:
         progress=progress,
         remaining=remaining,
         finish=finish_of(batch, progress, remaining, first, last),
-        timeline=timeline_of(answers, first, end, batch.project.time_zone),
-        times=times_of(answers),
-        acceptance=acceptance_of(answers),
+        timeline=timeline_of(answers, first, end, batch.project.time_zone, indexed=True),
+        times=times_of(answers, indexed=True),
+        acceptance=acceptance_in(batch),
         cost=_cost(batch, work, remaining),
         wage=wage_of(work.values(), batch.project.wage_floor),
         work=work,
@@ -149,5 +149,5 @@ def _cost(batch: Batch, work: dict[int, Work], remaining: Remaining) -> Cost:
 
 
 def _span(answers: QuerySet[Answer]) -> tuple[datetime | None, datetime | None]:
-    span = answers.aggregate(first=Min("created_at"), last=Max("created_at"))
-    return span["first"], span["last"]
+    # Two questions, since SQLite answers either from the end of an index, but both at once by reading all of it.
+    return answers.aggregate(at=Min("created_at"))["at"], answers.aggregate(at=Max("created_at"))["at"]

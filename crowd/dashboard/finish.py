@@ -82,7 +82,7 @@ def _recent_pace(batch: Batch, wanted: int, first: datetime, now: datetime) -> t
     starts = [max(now - span, first) for span in (_WEEK, _DAY, _HOUR)]
     answers, pace = 0, None
     for since, count in reversed(
-        list(zip(starts, count_from(batch.answer_set.all(), "created_at", starts), strict=True))
+        list(zip(starts, count_from(batch.answer_set.all(), "created_at", starts, indexed=True), strict=True))
     ):
         answers += count
         if answers >= LEAST_ANSWERS and now > since:

@@ -28,7 +28,9 @@ class Timeline:
     periods: list[Period]
 
 
-def timeline_of(answers: QuerySet[Answer], first: datetime | None, last: datetime | None, time_zone: str) -> Timeline:
+def timeline_of(
+    answers: QuerySet[Answer], first: datetime | None, last: datetime | None, time_zone: str, indexed: bool = False
+) -> Timeline:
     """From `first` to `last`, in the finest periods that fit on a chart."""
     if first is None or last is None:
         return Timeline(DAY // timedelta(minutes=1), [])
@@ -43,6 +45,6 @@ def timeline_of(answers: QuerySet[Answer], first: datetime | None, last: datetim
     starts = [start]
     while (following := starts[-1] + step) <= last:
         starts.append(following)
-    counts = count_from(answers, "created_at", starts)
+    counts = count_from(answers, "created_at", starts, indexed)
     periods = [Period(start.astimezone(zone), count) for start, count in zip(starts, counts, strict=True)]
     return Timeline(step // timedelta(minutes=1), periods)

@@ -27,8 +27,8 @@ class Times:
     histogram: list[TimeRange]
 
 
-def times_of(answers: QuerySet[Answer]) -> Times:
-    counts = count_from(answers, "seconds", STARTS)
+def times_of(answers: QuerySet[Answer], indexed: bool = False) -> Times:
+    counts = count_from(answers, "seconds", STARTS, indexed)
     histogram = [TimeRange(*row) for row in zip(STARTS, (*STARTS[1:], None), counts, strict=True)]
     return Times(_median(answers, histogram), histogram)
 

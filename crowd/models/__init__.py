@@ -1,7 +1,7 @@
 from crowd.models.answers import Answer, FilterHit, Origin, RuleSet
 from crowd.models.batches import Batch, BatchState, Item
 from crowd.models.gates import Consent, ConsentText, Onboarding, OnboardingResult
-from crowd.models.pay import EntryKind, LedgerEntry, Payout, PayoutLine, PayoutState
+from crowd.models.pay import EntryKind, LedgerEntry, Payout, PayoutLine, PayoutShare, PayoutState
 from crowd.models.review import AuditEntry, Decision, Flag, FlagState, QualityAudit, Review, Revision, Verdict
 from crowd.models.signals import PauseRule, Reading, Relevance, Scorecard, Watch
 from crowd.models.slots import Lease, LeaseState, Seat, Slot, SlotState
@@ -39,6 +39,7 @@ __all__ = [
     "PauseRule",
     "Payout",
     "PayoutLine",
+    "PayoutShare",
     "PayoutState",
     "QualityAudit",
     "Reading",

@@ -33,6 +33,9 @@ class Answer(models.Model):
     typed = models.PositiveIntegerField(null=True, help_text="Characters, as the worker's page counted them.")
     pasted = models.PositiveIntegerField(null=True)
 
+    decided_as = models.CharField(
+        max_length=10, blank=True, default="", db_default="", help_text="Its decision's verdict, for quick counts."
+    )
     search_text = models.TextField(blank=True, default="", db_default="", help_text="Normalised; set by screening.")
     repeat_key = models.BigIntegerField(null=True, help_text="A hash of what its worker may not write again.")
     import_key = models.UUIDField(null=True, help_text="A hash by which a second import knows the row.")
@@ -47,6 +50,9 @@ class Answer(models.Model):
             models.Index(
                 fields=["batch", "created_at", "seconds"], condition=Q(batch__isnull=False), name="answers_over_time"
             ),
+            models.Index(fields=["batch", "seconds"], condition=Q(seconds__isnull=False), name="answers_by_duration"),
+            # The verdict comes first, so that no query without one is drawn to it.
+            models.Index(fields=["decided_as", "project", "batch", "worker", "id"], name="answers_by_verdict"),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -97,5 +97,8 @@ class Item(models.Model):
     removed = models.BooleanField(default=False, help_text="An admin found it unusable, and so are its answers.")
 
     class Meta:
-        indexes = [models.Index(fields=["project", "kind", "batch", "id"], name="items_by_kind")]
+        indexes = [
+            models.Index(fields=["project", "kind", "batch", "id"], name="items_by_kind"),
+            models.Index(fields=["id"], condition=models.Q(removed=True), name="removed_items"),
+        ]
         constraints = [models.UniqueConstraint(fields=["source", "kind"], name="derived_once")]

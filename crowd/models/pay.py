@@ -79,3 +79,14 @@ class PayoutLine(models.Model):
 
     entry = models.OneToOneField(LedgerEntry, models.PROTECT, primary_key=True, related_name="payout_line")
     payout = models.ForeignKey(Payout, models.PROTECT, related_name="lines")
+
+
+class PayoutShare(models.Model):
+    """The sum of one worker's lines in a payout, so that balances need not read every line."""
+
+    payout = models.ForeignKey(Payout, models.PROTECT, db_index=False, related_name="shares")
+    worker = models.ForeignKey(Worker, models.PROTECT, related_name="+")
+    amount = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["payout", "worker"], name="one_share_a_worker")]

@@ -14,6 +14,7 @@ class Worker(models.Model):
 
     name = models.CharField(max_length=200)
     token_digest = models.CharField(max_length=64, unique=True)
+    link_expires_at = models.DateTimeField(null=True, blank=True, help_text="When their link and token stop working.")
     generated = models.BooleanField(default=False, help_text="Not a person: its answers are labelled as generated.")
     invited = models.BooleanField(
         default=True, help_text="Otherwise they signed up, and work only where they entered or are whitelisted."

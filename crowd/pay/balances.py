@@ -1,13 +1,15 @@
 """Where each worker's money stands."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Q, Sum
+from django.db.models import Q, QuerySet, Sum, Value
 
-from crowd.models import PayoutState, Worker
+from crowd.models import LedgerEntry, PayoutShare, PayoutState, Worker
 from crowd.pay.payouts import held_answers
-from crowd.reservations import unreserved
+from crowd.reservations import reserved
 from projects.models import Project
 
 SHOWN = {
@@ -54,19 +56,26 @@ class Totals:
 
 def balances(project: Project, worker: Worker | None = None) -> list[Balance]:
     """Of everyone who has a ledger entry. One statement, so that a payout made meanwhile cannot count twice."""
-    entries = project.ledger.filter(worker=worker) if worker else project.ledger.all()
-    held = Q(answer__in=held_answers(project))
-    rows = entries.values_list("worker").annotate(
-        earned=Sum("amount"),
-        held=Sum("amount", default=0, filter=Q(held, payout_line=None)),
-        in_payout=Sum("amount", default=0, filter=Q(payout_line__payout__state=PayoutState.PREPARED)),
-        paid=Sum("amount", default=0, filter=Q(payout_line__payout__state=PayoutState.PAID)),
+    whose = Q(worker=worker) if worker else Q()
+    entries, held = project.ledger.filter(whose), Q(answer__in=held_answers(project))
+    shares = PayoutShare.objects.filter(whose, payout__project=project)
+    parts: dict[str, QuerySet[Any]] = {
+        "earned": entries,
+        # Without the project, whose index would have the whole ledger read.
+        "held": LedgerEntry.objects.filter(whose, held, payout_line=None),
+        "in_payout": shares.filter(payout__state=PayoutState.PREPARED),
+        "paid": shares.filter(payout__state=PayoutState.PAID),
+    }
+    if kept := reserved(project):
+        parts["reserved"] = LedgerEntry.objects.filter(whose, kept, ~held, payout_line=None)
+    first, *others = (
+        rows.values_list("worker").annotate(Sum("amount"), part=Value(name)) for name, rows in parts.items()
     )
-    if free := unreserved(project):
-        rows = rows.annotate(reserved=Sum("amount", default=0, filter=Q(payout_line=None) & ~held & ~free))
-    sums = {worker_id: amounts for worker_id, *amounts in rows}
+    sums: dict[int, dict[str, int]] = defaultdict(dict)
+    for worker_id, amount, name in first.union(*others, all=True):
+        sums[worker_id][name] = amount
     workers = Worker.objects.in_bulk(sums)
-    found = [Balance(workers[worker_id], *amounts) for worker_id, amounts in sums.items()]
+    found = [Balance(workers[worker_id], **amounts) for worker_id, amounts in sums.items()]
     return sorted(found, key=lambda balance: (-balance.payable, balance.worker.pk))
 
 

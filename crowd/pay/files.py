@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Count, Q, Sum
 
 from crowd.identities import IDENTITY_SOURCES
-from crowd.models import Batch, Payout, PayoutLine, Worker
+from crowd.models import Batch, Payout, PayoutShare, Worker
 from crowd.pay import payouts
 from crowd.reservations import unreserved
 from formats.money import to_major
@@ -98,8 +98,8 @@ def payments_of(payout: Payout) -> list[Payment]:
 
 def with_sums(some: Sequence[Payout]) -> list[tuple[Payout, int, int]]:
     """Each payout, with how many workers it pays and its total."""
-    lines = PayoutLine.objects.filter(payout__in=some).values_list("payout")
-    rows = lines.annotate(workers=Count("entry__worker", distinct=True), total=Sum("entry__amount"))
+    shares = PayoutShare.objects.filter(payout__in=some).values_list("payout")
+    rows = shares.annotate(workers=Count("*"), total=Sum("amount"))
     sums = {payout_id: (workers, total) for payout_id, workers, total in rows}
     return [(payout, *sums.get(payout.pk, (0, 0))) for payout in some]
 

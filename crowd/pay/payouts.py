@@ -5,7 +5,7 @@ from django.db import connection, transaction
 from django.db.models import Q, QuerySet, Sum, Value
 from django.utils import timezone
 
-from crowd.models import Answer, LedgerEntry, Payout, PayoutState
+from crowd.models import Answer, LedgerEntry, Payout, PayoutShare, PayoutState
 from crowd.usable import AWAITING_REVIEW
 from projects.actions import lock_project
 from projects.audit import audit
@@ -36,6 +36,7 @@ def create_payout(actor: Staff, project: Project, only: Q | None = None, channel
     rows = entries.filter(worker__in=owed).annotate(target=Value(payout.pk)).values_list("pk", "target")
     if not _insert_lines(rows):
         raise Conflict("nothing_owed", "Nobody is owed anything that is not already in a payout or awaiting review.")
+    _record_shares(payout)
     audit(actor, "payout.create", project, payout=payout.pk)
     return payout
 
@@ -55,7 +56,12 @@ def sums_by_worker(entries: QuerySet[LedgerEntry]) -> dict[int, int]:
 
 
 def amounts_by_worker(payout: Payout) -> dict[int, int]:
-    return sums_by_worker(LedgerEntry.objects.filter(payout_line__payout=payout))
+    return dict(payout.shares.order_by("worker").values_list("worker", "amount"))
+
+
+def _record_shares(payout: Payout) -> None:
+    sums = sums_by_worker(LedgerEntry.objects.filter(payout_line__payout=payout))
+    PayoutShare.objects.bulk_create(PayoutShare(payout=payout, worker_id=pk, amount=sums[pk]) for pk in sums)
 
 
 @transaction.atomic
@@ -68,6 +74,7 @@ def void_payout(actor: Staff, payout: Payout) -> None:
     """For a payout that was never paid: its entries are owed again."""
     _settle(actor, payout, PayoutState.VOID)
     payout.lines.all().delete()
+    payout.shares.all().delete()
 
 
 def _settle(actor: Staff, payout: Payout, state: PayoutState) -> None:
@@ -76,5 +83,8 @@ def _settle(actor: Staff, payout: Payout, state: PayoutState) -> None:
         state=state, settled_at=timezone.now()
     ):
         raise Conflict("settled", "This payout is already marked paid or void.")
+    # A marketplace writes its own lines, and settles them at once.
+    if not payout.shares.exists():
+        _record_shares(payout)
     # A void payout loses its lines, so this row alone tells what its file held.
     audit(actor, f"payout.{state}", payout.project, payout=payout.pk, amounts=amounts_by_worker(payout))

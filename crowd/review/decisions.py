@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Subquery, Value
+from django.db.models.functions import Coalesce
 
 from crowd import slots
 from crowd.models import Answer, Decision, Lease, LeaseState, Review, Revision, Slot, SlotState, Verdict
@@ -145,6 +146,8 @@ def follow_reviews(actor: Staff, project_id: int, answer_ids: Sequence[int]) -> 
         Decision(answer_id=answer_id, review=review, verdict=review.verdict, reviewer_id=review.reviewer_id)
         for answer_id, review in latest.items()
     )
+    verdict = Subquery(Decision.objects.filter(answer=OuterRef("pk")).values("verdict"))
+    Answer.objects.filter(pk__in=answer_ids).update(decided_as=Coalesce(verdict, Value("")))
     follow_verdicts(actor, answer_ids)
     _follow_leases(leases, replaced, returned)
     screen_again(project_id, Answer.objects.filter(pk__in=answer_ids))

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from crowd.models import Answer, Worker, WorkerState
-from crowd.review.search import RARE_STATUSES, matching_answers
+from crowd.review.search import matching_answers
 from projects.models import Project
 
 # Stands for the authors of imported answers, who come last.
@@ -22,10 +22,7 @@ def workers_in_order(project: Project, search: Mapping[str, Any]) -> list[int]:
     waiting = waiting_answers(project, search)
     held = set(matching_answers(project, status="held").values_list("worker", flat=True).distinct())
     suspicion = dict(project.participants.values_list("worker", "suspicion"))
-    if search.get("status") in RARE_STATUSES:
-        writers = Worker.objects.filter(pk__in=waiting.values("worker"))
-    else:
-        writers = Worker.objects.filter(Exists(waiting.filter(worker=OuterRef("pk"))))
+    writers = Worker.objects.filter(pk__in=waiting.values("worker").distinct())
     # A withdrawn worker's answers are out whatever the verdict, but the pay for a held one waits for it.
     found = [pk for pk, state in writers.values_list("pk", "state") if state != WorkerState.WITHDRAWN or pk in held]
     found.sort(key=lambda pk: (-round(suspicion.get(pk, 0), 2), pk not in held, pk))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from django.db.models import F, Prefetch, Q, QuerySet
 
 from crowd.filters.current import current_rule_set
-from crowd.models import Answer, Decision, FilterHit, Relevance, Verdict, Worker, WorkerState
+from crowd.models import Answer, FilterHit, Item, Relevance, Verdict, Worker, WorkerState
 from crowd.signals.limits import OFF_TOPIC
 from crowd.usable import AWAITING_REVIEW, USABILITY_COLUMNS, why_unusable
 from formats.text import normalise
@@ -25,12 +25,12 @@ STATUSES = {
 
 RARE_STATUSES = ("held", "filtered", "off_topic")
 
-_BY_STATUS = {
-    "unreviewed": Q(decision=None),
-    "accepted": Q(decision__verdict=Verdict.ACCEPT),
-    "excluded": Q(decision__verdict=Verdict.EXCLUDE),
-    "rejected": Q(decision__verdict=Verdict.REJECT),
-    "returned": Q(decision__verdict=Verdict.RETURN, revision=None),
+_VERDICTS = {
+    "unreviewed": "",
+    "accepted": Verdict.ACCEPT,
+    "excluded": Verdict.EXCLUDE,
+    "rejected": Verdict.REJECT,
+    "returned": Verdict.RETURN,
 }
 
 
@@ -55,12 +55,13 @@ def matching_answers(
     """`up_to` is the id of the newest answer that an admin has seen, so that a bulk action takes no later one."""
     exact = {"kind": kind, "batch": batch, "worker": worker, "item": item, "reviews": review, "pk__lte": up_to}
     answers: QuerySet[Answer] = project.answer_set.all()
-    if worker or worker_name or item or review or rule or status in RARE_STATUSES:
+    is_narrow = bool(worker or worker_name or item or review or rule or status in RARE_STATUSES)
+    if is_narrow:
         # Written so that it suits no index: SQLite would take the project's over those of the narrower conditions.
         answers = Answer.objects.alias(owner=F("project") + 0).filter(owner=project.pk)
     answers = answers.filter(**{name: value for name, value in exact.items() if value})
     if unreviewed:
-        answers = answers.filter(decision=None)
+        answers = answers.filter(_decided_as("", is_narrow))
     if worker_name:
         answers = answers.filter(worker__in=Worker.objects.filter(name__icontains=worker_name))
     if text:
@@ -76,7 +77,14 @@ def matching_answers(
         return answers.filter(pk__in=_held(project))
     if status == "kept":
         return _kept(project, answers)
-    return answers.filter(_BY_STATUS[status]) if status else answers
+    if status == "returned":
+        answers = answers.filter(revision=None)
+    return answers.filter(_decided_as(_VERDICTS[status], is_narrow)) if status else answers
+
+
+def _decided_as(verdict: str, is_narrow: bool) -> Q:
+    # The copy in the answer has an index, which SQLite could take over that of a narrower condition.
+    return Q(decision__verdict=verdict or None) if is_narrow else Q(decided_as=verdict)
 
 
 def _held(project: Project) -> QuerySet[Answer]:
@@ -85,11 +93,14 @@ def _held(project: Project) -> QuerySet[Answer]:
 
 def _kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
     # What is out is rare, so lists of it cost less than joins to every answer.
-    decided_out = Decision.objects.exclude(verdict=Verdict.ACCEPT).values("answer")
-    answers = answers.exclude(pk__in=decided_out).exclude(pk__in=_held(project))
-    answers = answers.exclude(pk__in=current_hits(project).values("answer"))
-    answers = answers.exclude(item__in=project.item_set.filter(removed=True))
-    return answers.exclude(worker__in=Worker.objects.filter(state=WorkerState.WITHDRAWN))
+    out = [
+        project.answer_set.filter(decided_as__in=[Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN]),
+        _held(project),
+        current_hits(project).values("answer"),
+        Answer.objects.filter(item__in=Item.objects.filter(removed=True)),
+        Answer.objects.filter(worker__in=Worker.objects.filter(state=WorkerState.WITHDRAWN)),
+    ]
+    return answers.exclude(Q(*(("pk__in", rows) for rows in out), _connector=Q.OR))
 
 
 def with_details(project: Project, answer_ids: Collection[int]) -> list[Answer]:

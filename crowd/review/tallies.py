@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Sum
 
-from crowd.models import Decision, Seat, Verdict, Worker
+from crowd.models import Seat, Verdict, Worker
 from projects.models import Project
 
 
@@ -36,9 +36,11 @@ def tallies(project: Project, batch_id: int | None = None) -> list[Tally]:
     """For everyone who has answered, the most suspect first."""
     batch_ids = [pk for pk in project.batches.values_list("pk", flat=True) if batch_id in (None, pk)]
     verdicts: dict[int, Counter[str]] = defaultdict(Counter)
-    decided = Decision.objects.filter(answer__batch__in=batch_ids).values_list("answer__worker", "verdict")
-    for worker_id, verdict, count in decided.annotate(Count("pk")):
-        verdicts[worker_id][verdict] = count
+    decided = project.answer_set.filter(decided_as__in=Verdict.values, batch__in=batch_ids)
+    # Grouped in the order of the index, which spares a sort.
+    counted = decided.values_list("decided_as", "project", "batch", "worker").annotate(count=Count("*"))
+    for verdict, _, _, worker_id, count in counted:
+        verdicts[worker_id][verdict] += count
     seats = Seat.objects.filter(batch__in=batch_ids, answered__gt=0)
     answered = dict(seats.values_list("worker").annotate(Sum("answered")))
     suspicion = dict(project.participants.values_list("worker", "suspicion"))

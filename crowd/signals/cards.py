@@ -1,11 +1,14 @@
 """Scoring the workers whose scorecards are stale."""
 
+import json
 from collections.abc import Collection, Sequence
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db import connection
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from crowd.models import FilterHit, Participant, Reading, Scorecard, Watch, WorkerState
+from crowd import sql
+from crowd.models import Participant, Scorecard, Watch
 from crowd.signals.limits import POOR_FIT, WINDOW
 from crowd.signals.norms import Habits, Sample, habits_of, have_shifted, norms_of
 from crowd.signals.reasons import figures_of, reasons_for
@@ -14,6 +17,23 @@ from crowd.signals.scoring import assess
 WORKERS_AT_ONCE = 100
 # The norms come from this many of the workers who answered last.
 CROWD = 300
+
+# Earlier rules' hits are deleted once the current rules have been applied, so any hit counts.
+_WINDOW = f"""
+    SELECT r.marks, r.answer_id, a.kind, a.seconds, r.copied_from,
+        (SELECT 1 FROM crowd_filterhit h WHERE h.answer_id = r.answer_id LIMIT 1),
+        (SELECT v.score FROM crowd_relevance v WHERE v.answer_id = r.answer_id)
+    FROM (
+        SELECT answer_id, marks, copied_from FROM crowd_reading
+        WHERE worker_id = %(worker)s AND project_id = %(project)s
+        ORDER BY answer_id DESC LIMIT {WINDOW}
+    ) AS r JOIN crowd_answer a ON a.id = r.answer_id ORDER BY r.answer_id
+"""
+# A withdrawal wipes the worker's suspicion, and it must not come back.
+_SAVE_SUSPICION = """
+    UPDATE crowd_participant SET suspicion = %s, reasons = %s, signals = %s
+    WHERE id = %s AND (SELECT w.state FROM crowd_worker w WHERE w.id = worker_id) <> 'withdrawn'
+"""
 
 
 def cards_of(project_id: int) -> QuerySet[Scorecard]:
@@ -50,25 +70,21 @@ def score_stale(watch: Watch) -> tuple[list[Scorecard], Habits | None]:
 def save_scores(cards: Sequence[Scorecard]) -> None:
     columns = ["stale", "scored_at", "answers", "last_answer", "has_hits", "habits", "rule_answers", "rule_suspicion"]
     Scorecard.objects.bulk_create(cards, update_conflicts=True, unique_fields=["participant"], update_fields=columns)
-    # A withdrawal wipes the worker's suspicion, and it must not come back.
-    present = Participant.objects.exclude(worker__state=WorkerState.WITHDRAWN)
-    present.bulk_update([card.participant for card in cards], ["suspicion", "reasons", "signals"])
+    scored = [card.participant for card in cards]
+    with connection.cursor() as cursor:
+        rows = [(one.suspicion, json.dumps(one.reasons), json.dumps(one.signals), one.pk) for one in scored]
+        cursor.executemany(_SAVE_SUSPICION, rows)
 
 
 def _window(participant: Participant) -> dict[int, Sample]:
     """The worker's latest answers by id, oldest first."""
-    readings = Reading.objects.filter(worker=participant.worker_id, project=participant.project_id)
-    # Earlier rules' hits are deleted once the current rules have been applied.
-    readings = readings.annotate(hit=Exists(FilterHit.objects.filter(answer=OuterRef("answer"))))
-    columns = ("answer", "answer__kind", "marks", "answer__seconds", "copied_from", "hit", "answer__relevance__score")
-    window = {}
-    for answer, kind, marks, seconds, source, hit, relevance in reversed(
-        list(readings.order_by("-answer_id").values_list(*columns)[:WINDOW])
-    ):
+    rows = sql.fetch_all(_WINDOW, worker=participant.worker_id, project=participant.project_id)
+    all_marks, window = json.loads(f"[{','.join(row[0] for row in rows)}]"), {}
+    for marks, (_, answer, kind, seconds, source, hit, relevance) in zip(all_marks, rows, strict=True):
         if relevance is not None:
             marks["unfitting"] = relevance < POOR_FIT
         has_text = marks.get("empty") is False
-        window[answer] = Sample(kind, marks | {"filtered": hit} if has_text else marks, seconds, source)
+        window[answer] = Sample(kind, marks | {"filtered": bool(hit)} if has_text else marks, seconds, source)
     return window
 
 

@@ -1,19 +1,30 @@
 """Reading a project's new answers, once each. Nothing here writes."""
 
+import json
 from collections.abc import Sequence
 from datetime import timedelta
 from itertools import takewhile
+from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from crowd.kinds import KINDS
+from crowd import sql
+from crowd.kinds import KINDS, AnswerData
 from crowd.models import Answer, Reading, Watch
 from crowd.signals.reading import LOOK_BACK, Reader, Work, Writer
 
 CHUNK = 500
 # Ids are drawn before their commit, so a lower one can still appear. The cursor stays this far behind.
 SETTLING = timedelta(minutes=1)
+
+# Asked for each worker at each sweep, where the ORM would cost more than the submits did.
+_LATEST = f"""
+    SELECT a.item_id, a.kind, a.data FROM (
+        SELECT answer_id FROM crowd_reading WHERE worker_id = %(worker)s AND project_id = %(project)s
+        ORDER BY answer_id DESC LIMIT {LOOK_BACK}
+    ) AS r JOIN crowd_answer a ON a.id = r.answer_id ORDER BY r.answer_id DESC
+"""
 
 
 def unread_answers(watch: Watch) -> QuerySet[Answer]:
@@ -37,8 +48,10 @@ def _read(watch: Watch, answers: Sequence[Answer]) -> list[Reading]:
     reader = Reader(watch.project_id, watch.project.language)
     works = [_work_of(answer, answer.item.source) for answer in answers]
     for worker_id in {work.worker for work in works}:
-        latest = Reading.objects.filter(worker=worker_id, project=watch.project_id).order_by("-answer_id")
-        reader.recent[worker_id] = [_work_of(one.answer) for one in latest.select_related("answer")[:LOOK_BACK]][::-1]
+        latest = sql.fetch_all(_LATEST, worker=worker_id, project=watch.project_id)
+        reader.recent[worker_id] = [
+            _written(worker_id, item, kind, json.loads(data)) for item, kind, data in latest[::-1]
+        ]
     # The project is in the hash.
     known = Reading.objects.filter(phrase__in={reader.phrase_of(work) for work in works} - {None})
     for _, phrase, *writer in sorted(known.values_list("answer", "phrase", "worker", "answer__item")):
@@ -49,16 +62,12 @@ def _read(watch: Watch, answers: Sequence[Answer]) -> list[Reading]:
     ]
 
 
-def _work_of(answer: Answer, source: Answer | None = None) -> Work:
-    kind = KINDS[answer.kind]
-    texts = kind.texts(answer.data)
-    return Work(
-        worker=answer.worker_id or 0,
-        item=answer.item_id,
-        kind=answer.kind,
-        texts={name: texts.get(name) for name in kind.fields},
-        data=answer.data,
-        prompts=list(KINDS[source.kind].texts(source.data).values()) if source else (),
-        typed=answer.typed,
-        pasted=answer.pasted,
-    )
+def _work_of(answer: Answer, source: Answer | None) -> Work:
+    prompts = list(KINDS[source.kind].texts(source.data).values()) if source else ()
+    seen = {"prompts": prompts, "typed": answer.typed, "pasted": answer.pasted}
+    return _written(answer.worker_id or 0, answer.item_id, answer.kind, answer.data, **seen)
+
+
+def _written(worker: int, item: int, kind: str, data: AnswerData, **more: Any) -> Work:
+    texts = KINDS[kind].texts(data)
+    return Work(worker, item, kind, {name: texts.get(name) for name in KINDS[kind].fields}, data, **more)

@@ -15,7 +15,7 @@ from django.utils import timezone
 from crowd.models import Answer, FilterHit, Reading, RuleSet, Watch
 from crowd.screening import screen_new_answers
 from crowd.signals.cards import cards_of, mark_stale, save_scores, score_stale
-from crowd.signals.intake import read_new_answers, unread_answers
+from crowd.signals.intake import CHUNK, read_new_answers, unread_answers
 from crowd.signals.pause_rule import enforce, rule_of
 from crowd.sweeping import for_each
 from jobs.actions import enqueue
@@ -25,6 +25,9 @@ from jobs.registry import JobType, register_job_type
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.models import Project, Staff
+
+# Enough for 400 answers a second.
+CHUNKS_A_STEP = 4
 
 
 class _Overtaken(Exception):
@@ -41,7 +44,12 @@ def refresh_step(project_id: int) -> bool:
     watch = _watch(project_id)
     try:
         _follow_filter_rules(watch)
-        return bool(_take_in(watch) + _score(watch))
+        taken = 0
+        for _ in range(CHUNKS_A_STEP):
+            taken += (count := _take_in(watch))
+            if count < CHUNK:
+                break
+        return bool(taken + _score(watch))
     except _Overtaken:
         return True
 
@@ -112,6 +120,7 @@ def _take_in(watch: Watch) -> int:
         with _writing(watch, read_through=cursor):
             Reading.objects.bulk_create(readings)
             mark_stale(watch.project_id, {one.worker_id for one in readings})
+        watch.read_through = cursor
     return len(readings)
 
 

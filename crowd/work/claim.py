@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from django.db import transaction
 from django.utils import timezone
 
 from crowd import sql
@@ -64,7 +63,7 @@ def claim(worker: Worker, batch_id: int, returning: bool = True) -> Grant | Refu
     return outcome
 
 
-@transaction.atomic
+@sql.prepared()
 def _try_to_claim(worker_id: int, batch_id: int, returning: bool) -> tuple[Standing, Grant | Refusal]:
     lock_worker(worker_id)
     standing = read_standing(worker_id, batch_id)

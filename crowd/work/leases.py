@@ -98,7 +98,7 @@ def _lock_own_lease(worker: Worker, lease_id: int) -> _OwnLease:
     return _OwnLease(*row)
 
 
-@transaction.atomic
+@sql.prepared()
 def submit(worker: Worker, lease_id: int, answer: object, typing: Typing | None = None) -> Receipt:
     lease = _lock_own_lease(worker, lease_id)
     if lease.state == LeaseState.SUBMITTED:

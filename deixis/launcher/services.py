@@ -2,12 +2,15 @@
 
 import os
 import sys
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
 
 SERVICES = ("web", "worker", "trainer", "simulator", "scheduler")
+WORKER_QUEUES = ("short", "bulk")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Address:
         return settings.PUBLIC_URL or self.local_url
 
 
-def command_for(service: str, address: Address) -> list[str]:
+def command_for(service: str, address: Address, queues: Sequence[str] = WORKER_QUEUES) -> list[str]:
     celery = [sys.executable, "-m", "celery", "--quiet", "--app", "deixis.celery"]
     worker = [*celery, "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
     return {
@@ -36,7 +39,7 @@ def command_for(service: str, address: Address) -> list[str]:
             # Counts connections, and every worker's browser keeps one open.
             *["--backpressure", "4096", "--backlog", "4096", "--respawn-failed-workers", "deixis.wsgi:application"],
         ],
-        "worker": [*worker, "--hostname", "worker@%h", "--queues", "short,bulk", "--concurrency", "3"],
+        "worker": [*worker, "--hostname", "worker@%h", "--queues", ",".join(queues), "--concurrency", "3"],
         # Its own worker, so that hours of training never hold up an import. It takes one run for each GPU.
         "trainer": [
             *[*worker, "--hostname", "trainer@%h", "--queues", "training"],
@@ -56,7 +59,7 @@ def working_folder() -> Path:
     return settings.DATA_DIR
 
 
-def environment_for(address: Address) -> dict[str, str]:
+def environment_for(address: Address, service: str = "") -> dict[str, str]:
     """This process's environment, with its paths made absolute."""
     environment = {
         **os.environ,
@@ -73,4 +76,7 @@ def environment_for(address: Address) -> dict[str, str]:
     }
     if models := os.environ.get("DEIXIS_MODELS_DIR"):
         environment["DEIXIS_MODELS_DIR"] = str(Path(models).expanduser().resolve())
+    if service == "web" and settings.METRICS_TOKEN:
+        # Where the web processes add up their counts. Not on the data disk: a mapped file on a full one is fatal.
+        environment["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="deixis-metrics-")
     return environment

@@ -60,7 +60,7 @@ class Supervisor:
     def _start(self, service: str) -> None:
         child = subprocess.Popen(
             command_for(service, self._address),
-            env=environment_for(self._address),
+            env=environment_for(self._address, service),
             cwd=working_folder(),
             stdin=subprocess.DEVNULL,
             # Celery logs to standard error, and prints only banners here.

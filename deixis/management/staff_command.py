@@ -37,13 +37,13 @@ class StaffCommand(BaseCommand):
         role = role or Staff.objects.filter(name__iexact=name).values_list("role", flat=True).first()
         if role is None:
             raise CommandError(f"There is no account named {name}. Add --role admin or --role researcher to create it.")
-        with transaction.atomic():
-            try:
+        try:
+            with transaction.atomic():
                 staff, _ = ensure_staff(None, name, role)
-            except ValidationError as error:
-                raise CommandError(" ".join(error.messages)) from error
-            for project_id in project:
-                if (joined := Project.objects.filter(pk=project_id).first()) is None:
-                    raise CommandError(f"No project has the id {project_id}.")
-                add_member(None, joined, staff)
-            return self.credential(staff, options)
+                for project_id in project:
+                    if (joined := Project.objects.filter(pk=project_id).first()) is None:
+                        raise CommandError(f"No project has the id {project_id}.")
+                    add_member(None, joined, staff)
+                return self.credential(staff, options)
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages)) from error

@@ -24,6 +24,13 @@ SIMULATOR_PROCESSES = environment.count("DEIXIS_SIMULATOR_PROCESSES", min(availa
 # The GPUs that runs may take, one run each. With none named, one run at a time sees them all.
 GPUS = environment.gpus()
 
+MAX_UPLOAD_MB = environment.count("DEIXIS_MAX_UPLOAD_MB", 50 * 1024)
+REQUESTS_PER_SECOND = environment.count("DEIXIS_REQUESTS_PER_SECOND", 100)
+SIGN_UPS_PER_ADDRESS = environment.count("DEIXIS_SIGN_UPS_PER_ADDRESS", 100)
+LOG_FORMAT = environment.choice("DEIXIS_LOG_FORMAT", "plain", "json")
+LOG_REQUESTS = environment.choice("DEIXIS_LOG_LEVEL", "warning", "info") == "info"
+METRICS_TOKEN = os.environ.get("DEIXIS_METRICS_TOKEN", "").strip()
+
 PROLIFIC_API_URL = environment.address("DEIXIS_PROLIFIC_API_URL", "https://api.prolific.com")
 PROLIFIC_APP_URL = environment.address("DEIXIS_PROLIFIC_APP_URL", "https://app.prolific.com")
 PROLIFIC_TIMEOUT_SECONDS = float(os.environ.get("DEIXIS_PROLIFIC_TIMEOUT") or 20)
@@ -38,7 +45,15 @@ DEBUG = False
 SECRET_KEY = environment.secret_key(DATA_DIR)
 ALLOWED_HOSTS = environment.allowed_hosts(PUBLIC_URL)
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+IS_HTTPS = PUBLIC_URL.startswith("https://")
+# Deixis speaks no TLS itself, so an https address means that there is a proxy.
+PROXIES = environment.count("DEIXIS_PROXIES", int(IS_HTTPS), least=0)
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = IS_HTTPS
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if IS_HTTPS else None
+# Scripts and health checks call the web server's own port, and would not follow a redirect with their body.
+SECURE_REDIRECT_EXEMPT = ["^api/", "^metrics"]
+SECURE_HSTS_SECONDS = environment.count("DEIXIS_HSTS_DAYS", 30 if IS_HTTPS else 0, least=0) * 24 * 3600
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = IS_HTTPS
 # Cookies ignore ports, so the default names would clash with any other Django site on this host.
 SESSION_COOKIE_NAME = "deixis_session"
 CSRF_COOKIE_NAME = "deixis_csrf"
@@ -66,14 +81,20 @@ INSTALLED_APPS = [
     "deixis",
 ]
 MIDDLEWARE = [
+    *(["deixis.monitoring.requests.RequestRecord"] if METRICS_TOKEN or LOG_REQUESTS else []),
+    *(["deixis.guards.AssumeHttps"] if IS_HTTPS else []),
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "deixis.guards.ContentPolicy",
+    "deixis.guards.RequestRate",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "deixis.errors.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "deixis.guards.BodySize",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "deixis.errors.KnownFailures",
 ]
 ROOT_URLCONF = "deixis.urls"
 TEMPLATES = [
@@ -107,6 +128,10 @@ LOCALE_PATHS = [Path(__file__).parents[2] / "frontend" / "locale"]
 TIME_ZONE = "UTC"
 
 MEDIA_ROOT = DATA_DIR / "media"
+STORAGES = {
+    "default": environment.storage(),
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
 FILE_UPLOAD_TEMP_DIR = str(SCRATCH_DIR)
 STATIC_URL = "/static/"
 # Served straight from the installed packages, so there is no collectstatic step to forget.
@@ -153,10 +178,14 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "plain": {"()": "deixis.logs.SecretHidingFormatter", "fmt": "%(asctime)s %(levelname)s %(message)s"}
+        "plain": {"()": "deixis.logs.SecretHidingFormatter", "fmt": "%(asctime)s %(levelname)s %(message)s"},
+        "json": {"()": "deixis.logs.JsonFormatter"},
     },
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     # A refused request is routine: every mistyped answer is a 400.
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {
+        "django.request": {"level": "ERROR"},
+        **{name: {"level": "INFO" if LOG_REQUESTS else "WARNING"} for name in ("deixis", "jobs")},
+    },
 }

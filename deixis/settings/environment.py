@@ -5,6 +5,7 @@ import re
 import secrets
 import tempfile
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -54,11 +55,18 @@ def address(name: str, default: str) -> str:
     return url
 
 
-def count(name: str, default: int) -> int:
+def count(name: str, default: int, least: int = 1) -> int:
     text = os.environ.get(name, "").strip() or str(default)
-    if not text.isdecimal() or int(text) < 1:
-        raise ImproperlyConfigured(f"{name} is {text!r}; it should be a whole number, 1 or more.")
+    if not text.isdecimal() or int(text) < least:
+        raise ImproperlyConfigured(f"{name} is {text!r}; it should be a whole number, {least} or more.")
     return int(text)
+
+
+def choice(name: str, default: str, *others: str) -> str:
+    text = os.environ.get(name, "").strip().lower() or default
+    if text not in (default, *others):
+        raise ImproperlyConfigured(f"{name} is {text!r}; it should be {' or '.join((default, *others))}.")
+    return text
 
 
 def gpus() -> list[str]:
@@ -91,7 +99,10 @@ def database(folder: Path) -> dict[str, Any]:
         raise ImproperlyConfigured(f"DATABASE_URL cannot be read: {error}") from error
     if scheme != "sqlite":
         pool = {"min_size": 1, "max_size": 12, "timeout": 20}
-        return {**config, "CONN_HEALTH_CHECKS": True, "OPTIONS": {"pool": pool, **config.get("OPTIONS", {})}}
+        # Only `crowd.sql.prepared` sends statements that can be prepared.
+        is_prepared = choice("DEIXIS_PREPARED_STATEMENTS", "on", "off") == "on"
+        options = {"pool": pool, "prepare_threshold": 1 if is_prepared else None, **config.get("OPTIONS", {})}
+        return {**config, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
     return {
         "ENGINE": "deixis.sqlite",
         "NAME": str(folder / config["NAME"]),
@@ -103,6 +114,19 @@ def database(folder: Path) -> dict[str, Any]:
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
         },
     }
+
+
+def storage() -> dict[str, Any]:
+    if not (bucket := os.environ.get("DEIXIS_S3_BUCKET", "").strip()):
+        return {"BACKEND": "deixis.storage.disk.DiskStorage"}
+    if not (find_spec("storages") and find_spec("boto3")):
+        raise ImproperlyConfigured("DEIXIS_S3_BUCKET is set, but Deixis was installed without its `s3` extra.")
+    if not os.environ.get("DEIXIS_SECRET_KEY"):
+        raise ImproperlyConfigured("With DEIXIS_S3_BUCKET, give every machine the same DEIXIS_SECRET_KEY.")
+    options = {"bucket_name": bucket, "location": os.environ.get("DEIXIS_S3_PREFIX", "").strip("/")}
+    if os.environ.get("DEIXIS_S3_ENDPOINT"):
+        options["endpoint_url"] = address("DEIXIS_S3_ENDPOINT", "https://s3.example.org")
+    return {"BACKEND": "deixis.storage.bucket.BucketStorage", "OPTIONS": options}
 
 
 def broker(folder: Path) -> tuple[str, str | None, dict[str, Any]]:

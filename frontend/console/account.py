@@ -1,7 +1,10 @@
 """Signing in, passwords and API tokens."""
 
+from typing import Any
+
+from django import forms
 from django.contrib import auth, messages
-from django.contrib.auth.forms import SetPasswordForm
+from django.contrib.auth.forms import AuthenticationForm, SetPasswordForm
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -9,13 +12,30 @@ from django.views.decorators.http import require_POST
 
 from frontend.console.pages import StaffRequest, bind, staff_page
 from projects import staff
+from projects.attempts import count_guess, signing_in
+from projects.errors import invalid
 
-sign_in = LoginView.as_view(template_name="console/sign_in.html")
+_LIFETIMES = [("", "Until revoked"), (1, "A day"), (30, "30 days"), (90, "90 days"), (365, "A year")]
+
+
+class SignInForm(AuthenticationForm):
+    def clean(self) -> dict[str, Any]:
+        assert self.request
+        with signing_in(self.request, self.cleaned_data.get("username", "")):
+            return super().clean()
+
+
+class TokenForm(forms.Form):
+    days = forms.TypedChoiceField(label="Works for", choices=_LIFETIMES, coerce=int, empty_value=None, required=False)
+
+
+sign_in = LoginView.as_view(template_name="console/sign_in.html", authentication_form=SignInForm)
 
 
 def enter(request: HttpRequest, secret: str) -> HttpResponse:
     holder = staff.staff_with_link(secret)
     if holder is None:
+        count_guess(request, secret)
         messages.error(request, "That sign-in link has expired or been replaced.")
         return redirect("console:sign_in")
     auth.login(request, holder)
@@ -30,13 +50,17 @@ def account(request: StaffRequest) -> HttpResponse:
         auth.update_session_auth_hash(request, request.user)
         messages.success(request, "Your password is set. Your sign-in link no longer works.")
         return redirect("console:account")
-    return render(request, "console/account.html", {"form": form, "tokens": request.user.tokens.order_by("-id")})
+    context = {"form": form, "token_form": TokenForm(label_suffix=""), "tokens": request.user.tokens.order_by("-id")}
+    return render(request, "console/account.html", context)
 
 
 @staff_page
 @require_POST
 def new_token(request: StaffRequest) -> HttpResponse:
-    shown = [(request.user.name, staff.issue_token(request.user, request.user))]
+    form = bind(TokenForm, request)
+    if not form.is_valid():
+        raise invalid("days", "Choose how long the token works.")
+    shown = [(request.user.name, staff.issue_token(request.user, request.user, **form.cleaned_data))]
     return render(request, "console/secrets.html", {"title": "Your new API token", "secrets": shown, "back": "../"})
 
 

@@ -58,6 +58,7 @@ urlpatterns = [
     path("projects/<id:project_id>/", include(within_project)),
     path("workers/", workers.worker_list, name="workers"),
     path("workers/<id:worker_id>/link/", workers.replace_link, name="replace_link"),
+    path("workers/<id:worker_id>/link/revoke/", workers.revoke_link, name="revoke_link"),
     path("workers/<id:worker_id>/block/", workers.block, name="block_worker"),
     path("workers/<id:worker_id>/unblock/", workers.unblock, name="unblock_worker"),
     path("whitelists/", whitelists.whitelist_list, name="whitelists"),

@@ -8,6 +8,7 @@ from django.db.models import Sum
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from crowd import workers
@@ -25,6 +26,9 @@ class InviteForm(forms.Form):
     )
     whitelist = forms.ModelChoiceField(
         Whitelist.objects.order_by("name"), label="Put them on a whitelist", required=False, empty_label="None"
+    )
+    days = forms.IntegerField(
+        label="Days that their links work", required=False, min_value=1, help_text="Leave empty for no end."
     )
 
     def clean_names(self) -> list[str]:
@@ -82,6 +86,7 @@ def worker_list(request: StaffRequest) -> HttpResponse:
         "search": search,
         "page": page_of(request, found.order_by("-id"), 100),
         "whitelists": Whitelist.objects.order_by("name"),
+        "now": timezone.now(),
     }
     return render(request, "console/workers.html", context)
 
@@ -91,6 +96,15 @@ def worker_list(request: StaffRequest) -> HttpResponse:
 def replace_link(request: StaffRequest, worker_id: int) -> HttpResponse:
     worker = get_object_or_404(Worker, pk=worker_id)
     return _show_links(request, [(worker, workers.replace_worker_token(request.user, worker))])
+
+
+@admin_page
+@require_POST
+def revoke_link(request: StaffRequest, worker_id: int) -> HttpResponse:
+    worker = get_object_or_404(Worker, pk=worker_id)
+    workers.revoke_worker_token(request.user, worker)
+    messages.success(request, f"The link of {worker.name} no longer works. “New link” lets them in again.")
+    return go_back(request)
 
 
 @admin_page

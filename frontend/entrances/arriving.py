@@ -19,6 +19,7 @@ from frontend.worker.pages import speak
 from marketplaces import admitting
 from marketplaces.models import Entrance, EntranceKind, Link
 from marketplaces.visits import can_start_again, require_open
+from projects.attempts import SIGN_UPS, client_address, count_guess
 from projects.credentials import WORKER_TOKEN_PREFIX, new_secret
 from projects.errors import Conflict
 
@@ -78,6 +79,8 @@ def by_public_link(request: HttpRequest, key: str) -> HttpResponse:
         return go_to(request, "worker:task", token, entrance.batch_id)
 
     def enter(token: str) -> HttpResponse:
+        if not worker_with_token(token):
+            SIGN_UPS.spend(client_address(request), on=token)
         admitting.sign_up(entrance, token, request.POST.get("name", ""))
         return go_to(request, "worker:task", token, entrance.batch_id)
 
@@ -98,6 +101,7 @@ def _arrive(request: HttpRequest, door: _Door) -> HttpResponse:
         if token := _token_in(request):
             return remember(door.enter(token), _COOKIE, token)
         if "personal_link" in request.POST:
+            count_guess(request, request.POST["personal_link"])
             context["link_problem"] = _("We do not know this personal link. Check that you copied all of it.")
         door.check()
         return page(request, "start", 400, **context)

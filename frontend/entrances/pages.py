@@ -16,6 +16,7 @@ from crowd.models import Worker, WorkerState
 from crowd.workers import worker_with_token
 from frontend.security import locked_down
 from frontend.worker.pages import LANGUAGES, View, speak
+from projects.attempts import count_guess
 
 # The longest that browsers keep a cookie.
 _REMEMBER_FOR = timedelta(days=400)
@@ -41,6 +42,7 @@ def page(request: HttpRequest, template: str, status: int = 200, **context: Any)
 
 
 def unknown_link(request: HttpRequest) -> HttpResponse:
+    count_guess(request, request.path)
     notice = _("This link is not valid. Check that you copied all of it, or ask for a new one.")
     return page(request, "notice", 404, notice=notice)
 

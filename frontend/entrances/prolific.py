@@ -14,6 +14,7 @@ from marketplaces.models import Entrance, EntranceKind
 from marketplaces.prolific.client import ProlificError
 from marketplaces.prolific.entry import NotVerified, enter_from_prolific, own_visit
 from marketplaces.visits import can_start_again
+from projects.attempts import count_guess
 from projects.errors import Conflict
 from projects.links import public_url
 
@@ -35,6 +36,7 @@ def from_prolific(request: HttpRequest, key: str) -> HttpResponse:
     try:
         visit = enter_from_prolific(entrance, request.GET, urlsplit(public_url("/", request)).hostname or "")
     except NotVerified:
+        count_guess(request, request.get_full_path())
         notice = _("We could not confirm that you came from Prolific.")
         advice = _("Please go back to Prolific and open the study from there again.")
         return page(request, "notice", 403, notice=notice, advice=advice)

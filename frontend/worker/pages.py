@@ -29,6 +29,7 @@ from crowd.workers import worker_with_token
 from frontend.security import locked_down
 from frontend.worker.advice import ADVICE
 from marketplaces.visits import has_visit
+from projects.attempts import count_guess
 from projects.models import Project
 
 LANGUAGES = dict(settings.LANGUAGES)
@@ -50,6 +51,7 @@ def worker_page(view: View) -> View:
             speak(request, [])
             worker = worker_with_token(token)
             if worker is None:
+                count_guess(request, token)
                 return locked_down(_unknown_link(request))
             request.worker, request.token = worker, token
             return locked_down(view(request, **arguments))

@@ -1,28 +1,12 @@
-import os
 import re
-import shlex
 import signal
 import socket
-import subprocess
-from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
-import requests
-import yaml
 
 from tests.support.lab import Api, Lab, eventually
 from tests.support.server import is_alive
 from tests.support.services import free_port
-
-ROOT = Path(__file__).parents[2]
-
-
-def is_healthy(server):
-    try:
-        return Api(server.url, None).request("GET", "health/").ok
-    except requests.ConnectionError:
-        return False
 
 
 @pytest.mark.any_deployment
@@ -65,7 +49,7 @@ def test_another_host_is_listened_on_and_used_in_links_and_everything_ends_with_
     assert {"granian", "worker", "beat"} <= {part for child in children for part in child.cmdline()}
     own_server.process.send_signal(signal.SIGKILL)
     assert eventually(lambda: not any(map(is_alive, children)))
-    assert not is_healthy(own_server)
+    assert not own_server.is_healthy()
 
 
 @pytest.mark.any_deployment
@@ -107,16 +91,3 @@ def test_token_prints_only_a_token_and_never_changes_a_role(migrated, own_server
     assert re.fullmatch(r"\w+", migrated.token)
     assert re.fullmatch(r"\w+\n", own_server.run("token", "reader", "--role", "researcher").stdout)
     assert "already exists" in own_server.run("token", "reader", "--role", "admin").stderr
-
-
-@pytest.mark.skipif(not os.environ.get("DEIXIS_TEST_DATABASE_URL"), reason="compose runs on PostgreSQL and Redis")
-def test_the_commands_of_the_compose_file_make_a_working_server(blank_server):
-    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-    with ExitStack() as stack:
-        for name in ("web", "worker", "trainer", "simulator", "scheduler"):
-            _, *arguments = shlex.split(services[name]["command"])
-            command = [blank_server.program, *arguments, "--host", "127.0.0.1", "--port", str(blank_server.port)]
-            process = stack.enter_context(subprocess.Popen(command, env=blank_server.environment))
-            stack.callback(process.terminate)
-            eventually(lambda: is_healthy(blank_server))
-        assert Lab(blank_server.admin).import_pictures(2)["people_added"] == 2

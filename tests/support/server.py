@@ -7,14 +7,16 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 import psutil
 import psycopg
+import requests
 
 from tests.support.lab import Api, eventually
-from tests.support.services import free_port
+from tests.support.services import free_port, kill_all
 
 # Each test process numbers its servers apart from the others, as they share one Redis.
 _serial = itertools.count(1 + 50 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")))
@@ -81,6 +83,28 @@ class Server:
         eventually(lambda: "Deixis is running" in self.log or self.process.poll() is not None, 180)
         assert self.process.poll() is None, self.log
         return self
+
+    @contextmanager
+    def service(self, *arguments):
+        """One process of `deixis start`, which logs to a file named after its service."""
+        command = [self.program, "start", *arguments, "--host", "127.0.0.1", "--port", str(self.port)]
+        with (self.folder / f"{arguments[0]}.log").open("a") as log:
+            process = subprocess.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
+        try:
+            if arguments[0] == "web":
+                eventually(lambda: self.is_healthy() or process.poll() is not None, 180)
+                assert process.poll() is None, (self.folder / "web.log").read_text()
+            yield process
+        finally:
+            if process.poll() is None:
+                kill_all([leader := psutil.Process(process.pid), *leader.children(recursive=True)])
+            process.wait()
+
+    def is_healthy(self):
+        try:
+            return Api(self.url, None).request("GET", "health/").ok
+        except requests.ConnectionError:
+            return False
 
     def stop(self, number=signal.SIGINT):
         if self.process and self.process.poll() is None:

@@ -2,10 +2,10 @@ import os
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import BaseCommand
+from django.core.management import BaseCommand, CommandError
 
 from deixis.launcher.database import migrate
-from deixis.launcher.services import SERVICES, Address, command_for, environment_for, working_folder
+from deixis.launcher.services import SERVICES, WORKER_QUEUES, Address, command_for, environment_for, working_folder
 from deixis.management.commands.serve import add_address_arguments
 
 
@@ -14,12 +14,16 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("service", choices=SERVICES)
+        parser.add_argument("--queue", choices=WORKER_QUEUES, help="for `worker`: serve only this one")
         add_address_arguments(parser)
 
-    def handle(self, *args: Any, service: str, host: str, port: int, **options: Any) -> None:
+    def handle(self, *args: Any, service: str, host: str, port: int, queue: str | None = None, **options: Any) -> None:
+        if queue and service != "worker":
+            raise CommandError("Only `worker` takes --queue.")
         if service == "web":
             migrate()
         address = Address(host, port)
-        command, environment = command_for(service, address), environment_for(address)
+        command = command_for(service, address, [queue] if queue else WORKER_QUEUES)
+        environment = environment_for(address, service)
         os.chdir(working_folder())
         os.execve(command[0], command, environment)

@@ -10,6 +10,7 @@ from projects.models import Project
 
 _LABELS = {
     "is_open": "Open to new workers",
+    "closes_at": "Closes at (UTC)",
     "max_sign_ups": "Most sign-ups",
     "name_question": "Question at sign-up",
     "answers_per_visit": "Answers a visit",
@@ -21,6 +22,7 @@ _LABELS = {
     "people_per_link": "People a link",
     "hold_minutes": "Time limit, in minutes",
 }
+_WIDGETS = {"closes_at": forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")}
 
 
 class EntranceForm(forms.Form):
@@ -33,7 +35,7 @@ class EntranceForm(forms.Form):
         if entrance is None:
             batches = project.batches.exclude(state=BatchState.CLOSED).order_by("-id")
             self.fields["batch"] = forms.ModelChoiceField(batches, empty_label=None)
-        self.fields.update(forms.fields_for_model(Entrance, names, labels=_LABELS))
+        self.fields.update(forms.fields_for_model(Entrance, names, labels=_LABELS, widgets=_WIDGETS))
         for name in self.fields.keys() & {"answers_per_visit", "study_id", "completed_code"}:
             self.fields[name].required = True
         if "reward" in names:

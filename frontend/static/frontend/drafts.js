@@ -24,7 +24,7 @@ export function keepDrafts(api, token, onSaved) {
     const reply = await api.post(`leases/${lease}/draft/`, { draft });
     // The browser keeps only what the server lacks, or its old copy would hide one made later on another device.
     if (reply.status === 200 && pending.draft === draft) locally((storage) => storage.removeItem(key(lease)));
-    if (reply.status === 0 || reply.status >= 500) timer ??= setTimeout(send, RETRY_MS);
+    if (reply.status === 0 || reply.status === 429 || reply.status >= 500) timer ??= setTimeout(send, RETRY_MS);
     onSaved(lease, reply);
   }
 

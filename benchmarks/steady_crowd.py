@@ -1,0 +1,78 @@
+"""Workers who each fetch their picture and answer at a steady pace, on connections that they keep open."""
+
+import asyncio
+import json
+import random
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from benchmarks.deployments import submission
+
+
+@dataclass
+class Outcome:
+    # From when each submit was due, so that a slow server cannot hold its own load back.
+    submits: list[float] = field(default_factory=list)
+    pictures: list[float] = field(default_factory=list)
+    errors: int = 0
+
+
+class _Connection:
+    """Just enough HTTP: a full client would take more of the two cores than the server does."""
+
+    def __init__(self, port: int, token: str) -> None:
+        self._port, self._token = port, token
+        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+
+    async def send(self, method: str, path: str, body: Any = None) -> bytes:
+        # As a browser does, when the server has closed an idle connection.
+        if self._streams is None or self._streams[0].at_eof():
+            self._streams = await asyncio.open_connection("127.0.0.1", self._port)
+        (reader, writer), content = self._streams, json.dumps(body).encode() if body else b""
+        head = f"{method} /api/v1/{path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Token {self._token}\r\n"
+        writer.write(
+            f"{head}Content-Type: application/json\r\nContent-Length: {len(content)}\r\n\r\n".encode() + content
+        )
+        headers = (await reader.readuntil(b"\r\n\r\n")).lower()
+        reply = await reader.readexactly(int(headers.partition(b"content-length:")[2].split()[0]))
+        if headers.split()[1] != b"200":
+            raise ValueError(reply)
+        return reply
+
+
+async def _work(connection: _Connection, batch: int, times: list[float], outcome: Outcome, rng: random.Random) -> None:
+    """Claims at the first of the times, and submits at each of the others."""
+    lease = None
+    for due in times:
+        await asyncio.sleep(due - time.monotonic())
+        try:
+            if lease is None:
+                lease = int(json.loads(await connection.send("POST", f"batches/{batch}/claim/"))["lease"])
+            else:
+                reply = json.loads(await connection.send("POST", f"leases/{lease}/submit/", submission(rng)))
+                outcome.submits.append(time.monotonic() - due)
+                lease = int(reply["next"]["lease"])
+            asked = time.monotonic()
+            await connection.send("GET", f"leases/{lease}/media/")
+            outcome.pictures.append(time.monotonic() - asked)
+        except (OSError, EOFError, ValueError, TypeError, IndexError):
+            outcome.errors += 1
+
+
+def run_crowd(port: int, tokens: list[str], batch: int, pace: float, answers_each: int) -> Outcome:
+    outcome, rng = Outcome(), random.Random(0)
+
+    async def everyone() -> None:
+        starts = [time.monotonic() + 1 + rng.uniform(0, pace) for _ in tokens]
+        await asyncio.gather(
+            *(
+                _work(
+                    _Connection(port, token), batch, [start + pace * n for n in range(answers_each + 1)], outcome, rng
+                )
+                for token, start in zip(tokens, starts, strict=True)
+            )
+        )
+
+    asyncio.run(everyone())
+    return outcome

@@ -1,0 +1,66 @@
+"""What must always hold of slots, answers and pay. Each rule is one query, so it is true even while people work."""
+
+from crowd import sql
+
+# What each finds the ids of.
+_BREACHES = {
+    "items have more slots than their batch wants answers": """
+        SELECT s.item_id FROM crowd_slot s JOIN crowd_batch b ON b.id = s.batch_id
+        GROUP BY s.item_id, b.id, b.answers_per_item HAVING COUNT(*) > b.answers_per_item
+    """,
+    "slots disagree with their leases": """
+        SELECT s.id FROM crowd_slot s LEFT JOIN crowd_lease l ON l.slot_id = s.id
+        WHERE l.item_id <> s.item_id OR CASE
+            WHEN l.id IS NULL THEN s.state IN ('leased', 'answered')
+            WHEN l.state = 'active' THEN s.state <> 'leased'
+            WHEN l.state IN ('submitted', 'returned') THEN s.state <> 'answered'
+            ELSE TRUE END
+    """,
+    "leases disagree with their answers": """
+        SELECT l.id FROM crowd_lease l LEFT JOIN crowd_answer a ON a.lease_id = l.id
+        WHERE (a.id IS NOT NULL) <> (l.state IN ('submitted', 'returned')) OR (l.state = 'active' AND l.slot_id IS NULL)
+    """,
+    "answers fill no slot, and no review has replaced them": """
+        SELECT a.id FROM crowd_answer a JOIN crowd_lease l ON l.id = a.lease_id
+        WHERE l.slot_id IS NULL AND NOT EXISTS (SELECT 1 FROM crowd_review_answers r WHERE r.answer_id = a.id)
+    """,
+    "answers have not earned exactly once": """
+        SELECT a.id FROM crowd_answer a
+        LEFT JOIN crowd_revision r ON r.answer_id = a.id
+        LEFT JOIN crowd_ledgerentry e ON e.answer_id = a.id AND e.kind = 'earning'
+        WHERE a.worker_id IS NOT NULL AND a.batch_id IS NOT NULL
+            AND ((e.id IS NULL) = (r.answer_id IS NULL) OR e.worker_id <> a.worker_id)
+    """,
+    "answers' pay does not follow their verdict": """
+        SELECT e.answer_id FROM crowd_ledgerentry e
+        LEFT JOIN crowd_decision d ON d.answer_id
+            = COALESCE((SELECT MAX(r.answer_id) FROM crowd_revision r WHERE r.first_id = e.answer_id), e.answer_id)
+        WHERE e.kind = 'earning' AND CASE WHEN d.verdict = 'reject' THEN 0 ELSE e.amount END
+            <> (SELECT SUM(own.amount) FROM crowd_ledgerentry own WHERE own.answer_id = e.answer_id)
+    """,
+    "answers are counted under another verdict than their own": """
+        SELECT a.id FROM crowd_answer a LEFT JOIN crowd_decision d ON d.answer_id = a.id
+        WHERE a.decided_as <> COALESCE(d.verdict, '')
+    """,
+    "payouts differ from the sum of their entries": """
+        SELECT DISTINCT payout_id FROM (
+            SELECT l.payout_id, e.worker_id, e.amount
+            FROM crowd_payoutline l JOIN crowd_ledgerentry e ON e.id = l.entry_id
+            UNION ALL SELECT payout_id, worker_id, -amount FROM crowd_payoutshare
+        ) AS amounts GROUP BY payout_id, worker_id HAVING SUM(amount) <> 0
+    """,
+    "workers' counts of answers differ from what they earned for": """
+        SELECT s.worker_id FROM crowd_seat s WHERE s.answered <> (
+            SELECT COUNT(*) FROM crowd_ledgerentry e
+            WHERE e.batch_id = s.batch_id AND e.worker_id = s.worker_id AND e.kind = 'earning'
+        )
+    """,
+}
+
+
+def breaches() -> list[str]:
+    """A sentence for each rule that is broken."""
+    found = {fault: [row[0] for row in sql.fetch_all(query)] for fault, query in _BREACHES.items()}
+    return [
+        f"{len(ids):,} {fault} (ids {', '.join(map(str, sorted(ids)[:5]))})." for fault, ids in found.items() if ids
+    ]

@@ -1,0 +1,21 @@
+import secrets
+from pathlib import Path
+
+from django.core.files import File
+from django.core.files.storage import FileSystemStorage
+
+PARTIAL = ".partial"
+
+
+class DiskStorage(FileSystemStorage):
+    """A file gets its name only once it is whole, and a write that fails gives its space back."""
+
+    def _save(self, name: str, content: "File[bytes]") -> str:
+        target = Path(self.path(name))
+        draft = Path(name).with_name(f"{secrets.token_hex(8)}{PARTIAL}").as_posix()
+        try:
+            Path(self.path(super()._save(draft, content))).replace(target)  # type: ignore[misc]
+        except BaseException:
+            Path(self.path(draft)).unlink(missing_ok=True)
+            raise
+        return name

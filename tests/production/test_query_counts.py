@@ -1,0 +1,44 @@
+"""No page or list asks once for each answer, worker or batch."""
+
+import re
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from crowd.models import ConsentText
+from crowd.tasks import sweep
+from tests.support.console import signed_in
+from tests.support.everything import fill_project
+from tests.support.routes import address_of, all_routes
+
+MOST = 40
+PINNED = {}
+
+
+@pytest.mark.any_deployment
+def test_the_queries_of_every_page_and_list_are_few_and_do_not_grow(lab):
+    ids, client = fill_project(lab, "Text"), signed_in()
+    batch = lab.batch("response", answers_per_item=20, rate=5)
+    ConsentText.objects.all().delete()
+    templates = [route.template for route in all_routes() if route.method == "GET"]
+    templates = [one for one in templates if re.match("/api/v1/(?!schema)|/console/(?!enter|account/tok)", one)]
+
+    def after_more_work():
+        for worker in lab.workers(3):
+            for verdict in ("accept", "reject", None):
+                answer = worker.answer(batch)
+                if verdict:
+                    lab.api.post(f"answers/{answer}/decision/", {"verdict": verdict})
+        sweep()
+        counts = {}
+        for template in templates:
+            with CaptureQueriesContext(connection) as queries:
+                client.get(address_of(template, ids | {"batches": batch}), {"project": lab.project, "count": 2})
+            counts[template] = len(queries)
+        return counts
+
+    before, after = after_more_work(), after_more_work()
+    assert {one: (before[one], count) for one, count in after.items() if count > min(before[one], MOST)} == {}
+    print(after)
+    assert {template: after[template] for template in PINNED} == PINNED

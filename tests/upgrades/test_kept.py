@@ -1,0 +1,80 @@
+"""What released versions stored opens whole, and their clients go on working."""
+
+import copy
+import hashlib
+import json
+import zipfile
+
+import pytest
+
+from modeling.learn.downloaded import read_release
+from tests.support.lab import Api
+from tests.upgrades.keep import KEPT, checksum, read
+from tests.upgrades.schemas import losses
+
+pytestmark = pytest.mark.parametrize("kept", sorted(KEPT.iterdir()), ids=lambda folder: folder.name)
+
+
+def recorded(kept, name):
+    with zipfile.ZipFile(kept / "server.zip") as archive:
+        return json.loads(archive.read(name))
+
+
+def as_then(now, then):
+    """A reply without the fields that have been added since."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: as_then(value, then[key]) for key, value in now.items() if key in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(as_then, now, then))
+    return now
+
+
+def assert_whole(server, kept):
+    expected = recorded(kept, "expected.json")
+    api = Api(server.url, expected["token"])
+    with server.service("web"):
+        for path, reply in expected["replies"].items():
+            assert as_then(read(api, path), reply) == reply, path
+        assert {path: checksum(api, path) for path in expected["downloads"]} == expected["downloads"]
+        worker = api.as_holder_of(expected["worker"]["token"])
+        claimed = worker.post(f"batches/{expected['worker']['batch']}/claim/")
+        assert claimed["draft"] == {"text": "Half a li"}
+        worker.post(f"leases/{claimed['lease']}/submit/", {"answer": {"text": "Half a line, finished."}})
+    assert "are whole" in server.output_of("doctor", "--deep")
+
+
+@pytest.mark.any_deployment
+def test_its_data_folder_opens_whole(kept, blank_server):
+    with zipfile.ZipFile(kept / "server.zip") as archive:
+        archive.extractall(blank_server.folder)
+    assert_whole(blank_server, kept)
+
+
+def test_its_backup_of_sqlite_restores_into_a_server_that_has_been_started(kept, blank_server):
+    """On the second deployment, this is the move to PostgreSQL."""
+    blank_server.output_of("migrate")
+    blank_server.output_of("restore", str(kept / "backup.zip"))
+    assert_whole(blank_server, kept)
+
+
+def test_its_release_opens_whole(kept, tmp_path):
+    with zipfile.ZipFile(kept / "release.zip") as archive:
+        archive.extractall(tmp_path)
+    root, manifest = read_release(tmp_path, kept)
+    assert {"verbal", "non_verbal", "dialogs"} <= manifest["tasks"].keys()
+    for name, file in manifest["files"].items():
+        assert hashlib.sha256((root / name).read_bytes()).hexdigest() == file["sha256"]
+
+
+def test_the_openapi_schema_has_lost_nothing(kept, client):
+    then, now = recorded(kept, "schema.json"), client.get("/api/v1/schema/").json()
+    assert losses(then, now) == []
+
+    broken = copy.deepcopy(now)
+    del broken["paths"]["/api/v1/health/"], broken["components"]["schemas"]["Job"]["properties"]["error"]
+    broken["components"]["schemas"]["NewWorkerRequest"]["required"].append("days")
+    assert {
+        "GET /api/v1/health/ no longer exists",
+        "GET /api/v1/jobs/{}/ 200 application/json.error no longer exists",
+        "POST /api/v1/workers/ application/json body.days is now required",
+    } <= set(losses(then, broken))
