@@ -4,8 +4,6 @@ import io
 import json
 from pathlib import Path
 
-from rest_framework.test import RequestsClient
-
 from annotation.importing.vfd import import_vfd
 from benchmarks.deployments import CAPS
 from benchmarks.filled_batch import fill
@@ -22,8 +20,7 @@ from jobs.runner import run_job
 from projects.models import Project, Role
 from projects.staff import ensure_staff, issue_token
 from tests.support import files
-from tests.support.everything import fill_project
-from tests.support.lab import Api, Lab
+from tests.support.everything import fill_project, lab_in_this_process
 from tests.support.routes import address_of, all_routes
 
 ANSWERS_AN_ITEM = 5
@@ -34,7 +31,7 @@ PICTURES = 200
 def build(answers: int, facts: str) -> None:
     """One of everything, a batch with this many answers, and an open one. Writes what the benchmark needs to know."""
     admin, _ = ensure_staff(None, "owner", Role.ADMIN)
-    lab = Lab(Api("http://127.0.0.1", issue_token(None, admin), RequestsClient), run_job)
+    lab = lab_in_this_process(issue_token(None, admin))
     ids, project = fill_project(lab, "Text"), Project.objects.get()
     for job in Job.objects.filter(state__in=UNFINISHED):
         cancel_job(admin, job)

@@ -8,14 +8,10 @@ from tests.support.lab import Lab
 
 BUILD = """
 import json
-from rest_framework.test import RequestsClient
-from jobs.models import Job
-from jobs.runner import run_job
-from tests.support.everything import fill_project
-from tests.support.lab import Api, Lab
+from tests.support.everything import fill_project, lab_in_this_process
 from tests.support.routes import address_of, all_routes
 
-ids = fill_project(Lab(Api("http://127.0.0.1", {token!r}, RequestsClient), run_job), "Text")
+ids = fill_project(lab_in_this_process({token!r}), "Text")
 wanted = [one.template for one in all_routes() if one.method == "GET" and one.template.startswith("/console/")]
 print(json.dumps([ids, [address_of(one, ids, token_id=0) for one in wanted if "secret" not in one]]))
 """
@@ -32,7 +28,7 @@ def test_no_page_has_a_serious_finding_of_axe(browser, own_server):
         def examine(url, ready=None):
             nonlocal seen
             reply = context.request.get(url)
-            if reply.status != 405 and reply.headers["content-type"].startswith("text/html"):
+            if reply.body().startswith(b"<!doctype"):
                 page.goto(url)
                 if ready:
                     page.wait_for_selector(ready)

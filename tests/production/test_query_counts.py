@@ -1,4 +1,4 @@
-"""No page or list asks once for each answer, worker or batch."""
+"""No page or list asks once for each answer or worker."""
 
 import re
 
@@ -12,8 +12,22 @@ from tests.support.console import signed_in
 from tests.support.everything import fill_project
 from tests.support.routes import address_of, all_routes
 
-MOST = 40
-PINNED = {}
+MOST = 30
+PROJECT = "/console/projects/{project_id}/"
+PINNED = {
+    "/api/v1/answers/": 8,
+    "/api/v1/batches/{pk}/dashboard/": 14,
+    "/api/v1/projects/{pk}/balances/": 7,
+    "/api/v1/projects/{pk}/ledger/": 6,
+    "/api/v1/projects/{pk}/ranking/": 5,
+    "/api/v1/workers/": 4,
+    PROJECT: 18,
+    f"{PROJECT}answers/": 14,
+    f"{PROJECT}batches/{{batch_id}}/": 29,
+    f"{PROJECT}pay/": 14,
+    f"{PROJECT}review/": 10,
+    f"{PROJECT}review/workers/": 14,
+}
 
 
 @pytest.mark.any_deployment
@@ -40,5 +54,4 @@ def test_the_queries_of_every_page_and_list_are_few_and_do_not_grow(lab):
 
     before, after = after_more_work(), after_more_work()
     assert {one: (before[one], count) for one, count in after.items() if count > min(before[one], MOST)} == {}
-    print(after)
     assert {template: after[template] for template in PINNED} == PINNED

@@ -1,12 +1,23 @@
 """A project with one of everything, for the tests that walk every route."""
 
+from django.conf import settings
+from rest_framework.test import RequestsClient
+
 from crowd.screening import screen_all_projects
+from jobs.runner import run_job
 from marketplaces.models import BonusPayment, ParticipantGroup
 from projects.models import Staff
 from tests.marketplaces.market import LinkTask
 from tests.paraphrase import material
 from tests.simulations.ready_made import finished_simulation
 from tests.support import files
+from tests.support.lab import Api, Lab
+
+
+def lab_in_this_process(token):
+    """For `deixis shell`, which has a real server's settings and data."""
+    settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, "testserver"]
+    return Lab(Api("http://testserver", token, RequestsClient), run_job)
 
 
 def fill_project(lab, text):

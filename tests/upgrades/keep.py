@@ -38,7 +38,7 @@ def collect(lab):
     more = lab.batch(rate=10)
     workers[0].api.post(f"leases/{workers[0].claim(more)['lease']}/draft/", {"draft": {"text": "Half a li"}})
 
-    release = lab.release(dialog_ratios=[0.5, 0.25, 0.25], split_by="dialog")
+    release = lab.release(ratios=[0.5, 0.25, 0.25], split_by="dialog")
     lab.wait(export := api.post("exports/", {"release": release, "format": "jsonl"}))
     lab.wait(report := api.post("reports/", {"release": release, "kind": "analysis"}))
     lab.wait(run := api.post("runs/", {"release": release, "task": "dialogs", "recipe": "guess"}))
