@@ -48,8 +48,8 @@ def build(answers: int, facts: str) -> None:
     fill(full.pk, CROWD)
     refresh_ranking(project.pk)
     middle = Answer.objects.latest("pk").pk - answers // 2
-    if job := decide_search(admin, project, {"batch": full.pk, "up_to": middle}, "accept")[1]:
-        run_job(job.pk)
+    if deciding := decide_search(admin, project, {"batch": full.pk, "up_to": middle}, "accept")[1]:
+        run_job(deciding.pk)
     ids["payouts"] = lab.api.post("payouts/", {"project": project.pk})["id"]
 
     workers, text = Worker.objects.filter(generated=True), ConsentText.objects.get()

@@ -12,23 +12,28 @@ from django.db import connection, transaction
 
 _is_prepared = ContextVar("is_prepared", default=False)
 
-# A plan outlives the moment at which it was made, when a table may have been small enough to read whole.
-_BY_INDEX_ONLY = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"
+_PLANNING = {"enable_seqscan": "off", "jit": "off", "plan_cache_mode": "force_generic_plan"}
 
 
 @contextmanager
 def prepared() -> Iterator[None]:
     """A transaction whose statements PostgreSQL plans once for each connection. Planning costs more than they do."""
-    with transaction.atomic():
-        if connection.vendor != "postgresql":
+    token = _is_prepared.set(connection.vendor == "postgresql")
+    try:
+        with transaction.atomic():
             yield
-            return
-        connection.connection.execute(_BY_INDEX_ONLY)
-        token = _is_prepared.set(True)
-        try:
-            yield
-        finally:
-            _is_prepared.reset(token)
+    finally:
+        _is_prepared.reset(token)
+
+
+def planning() -> str:
+    """What the first statement of a `prepared` transaction selects, which spares these settings a trip of their own.
+
+    A plan outlives the moment at which it was made, when a table may have been small enough to read whole.
+    """
+    if not _is_prepared.get():
+        return "1"
+    return ", ".join(f"set_config('{name}', '{value}', TRUE)" for name, value in _PLANNING.items())
 
 
 def _cursor() -> Any:
@@ -57,6 +62,17 @@ def fetch_one(sql: str, **parameters: Any) -> tuple[Any, ...] | None:
 def insert(sql: str, **parameters: Any) -> tuple[Any, ...]:
     """Run an INSERT … RETURNING."""
     return fetch_all(sql, **parameters)[0]
+
+
+def together(*statements: str, **parameters: Any) -> list[tuple[Any, ...]]:
+    """Writes to different tables, of which none reads what another writes. Gives what the last one returns."""
+    *first, last = statements
+    if first and connection.vendor == "postgresql":
+        last = f"WITH {', '.join(f'step{number} AS ({one})' for number, one in enumerate(first))} {last}"
+    else:
+        for statement in first:
+            execute(statement, **parameters)
+    return fetch_all(last, **parameters)
 
 
 def locking(clause: str = "") -> str:

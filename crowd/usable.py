@@ -8,6 +8,8 @@ from django.db.models import Q
 from crowd.models import Verdict, WorkerState
 
 AWAITING_REVIEW = Q(hold__gt="", decision=None)
+# True of every answer. It lets a count use the index that starts with the verdict.
+EVERY_VERDICT = Q(decided_as__in=["", *Verdict.values])
 
 # What `why_unusable` takes, as lookups from an answer.
 USABILITY_COLUMNS = ("decision__verdict", "hold", "worker__state", "item__removed")

@@ -7,7 +7,8 @@ from typing import Any
 from django.db.models import Count, Q, QuerySet
 
 from crowd.models import Answer, Batch, Verdict
-from crowd.usable import AWAITING_REVIEW
+from crowd.usable import AWAITING_REVIEW, EVERY_VERDICT
+from projects.models import Project
 
 _COUNTS: dict[str, Any] = {
     "answers": Count("*"),
@@ -52,7 +53,7 @@ def acceptance_by_batch(answers: QuerySet[Answer]) -> dict[int, Acceptance]:
 
 def acceptance_in(batch: Batch) -> Acceptance:
     """The same as `acceptance_of` its answers, from indexes alone."""
-    answers = Answer.objects.filter(decided_as__in=["", *Verdict.values], project=batch.project_id, batch=batch)
+    answers = batch.answer_set.filter(EVERY_VERDICT, project=batch.project_id, kind=batch.kind)
     counts = Counter(dict(answers.values_list("decided_as").annotate(count=Count("*"))))
     return Acceptance(
         answers=counts.total(),
@@ -62,3 +63,9 @@ def acceptance_in(batch: Batch) -> Acceptance:
         held=batch.answer_set.filter(AWAITING_REVIEW).count(),
         returned=counts[Verdict.RETURN],
     )
+
+
+def answers_by_kind(project: Project) -> Counter[str]:
+    # Grouped in the order of the index, which spares a sort.
+    rows = project.answer_set.filter(EVERY_VERDICT).values_list("decided_as", "project", "kind").annotate(Count("pk"))
+    return sum((Counter({kind: count}) for *_, kind, count in rows), Counter())

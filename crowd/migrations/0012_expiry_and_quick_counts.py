@@ -40,7 +40,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="answer",
-            index=models.Index(fields=["decided_as", "project", "batch", "worker", "id"], name="answers_by_verdict"),
+            index=models.Index(
+                fields=["decided_as", "project", "kind", "batch", "worker", "id"], name="answers_by_verdict"
+            ),
         ),
         migrations.AddIndex(
             model_name="item",

@@ -52,7 +52,7 @@ class Answer(models.Model):
             ),
             models.Index(fields=["batch", "seconds"], condition=Q(seconds__isnull=False), name="answers_by_duration"),
             # The verdict comes first, so that no query without one is drawn to it.
-            models.Index(fields=["decided_as", "project", "batch", "worker", "id"], name="answers_by_verdict"),
+            models.Index(fields=["decided_as", "project", "kind", "batch", "worker", "id"], name="answers_by_verdict"),
         ]
         constraints = [
             models.UniqueConstraint(

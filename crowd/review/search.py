@@ -108,7 +108,9 @@ def with_details(project: Project, answer_ids: Collection[int]) -> list[Answer]:
     answers = Answer.objects.select_related(
         "worker", "decision__review", "lease", "item", "revision", "revision_of", "relevance"
     )
-    found = answers.prefetch_related(Prefetch("hits", current_hits(project))).in_bulk(answer_ids)
+    found = answers.prefetch_related(Prefetch("hits", current_hits(project).order_by("rule", "field"))).in_bulk(
+        answer_ids
+    )
     return [found[answer_id] for answer_id in answer_ids]
 
 

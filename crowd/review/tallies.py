@@ -38,8 +38,8 @@ def tallies(project: Project, batch_id: int | None = None) -> list[Tally]:
     verdicts: dict[int, Counter[str]] = defaultdict(Counter)
     decided = project.answer_set.filter(decided_as__in=Verdict.values, batch__in=batch_ids)
     # Grouped in the order of the index, which spares a sort.
-    counted = decided.values_list("decided_as", "project", "batch", "worker").annotate(count=Count("*"))
-    for verdict, _, _, worker_id, count in counted:
+    counted = decided.values_list("decided_as", "project", "kind", "batch", "worker").annotate(count=Count("*"))
+    for verdict, *_, worker_id, count in counted:
         verdicts[worker_id][verdict] += count
     seats = Seat.objects.filter(batch__in=batch_ids, answered__gt=0)
     answered = dict(seats.values_list("worker").annotate(Sum("answered")))

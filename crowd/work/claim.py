@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.utils import timezone
 
@@ -116,8 +117,7 @@ def _lease_next_slot(standing: Standing, now: datetime) -> Grant | Refusal:
         slot = _take_slot(standing, cursor)
     if slot is not None:
         slot_id, item_id, position = slot
-        _move_cursor(standing, position, rewound_at)
-        return _start_lease(standing, slot_id, item_id, now)
+        return _start_lease(standing, slot_id, item_id, now, position=position, rewound_at=rewound_at)
 
     # Asked in the order in which work flows, so that nothing slips from an unchecked stage into a checked one.
     upstream = standing.follows_id is not None and may_yield_more(standing.project_id, standing.follows_id)
@@ -131,10 +131,12 @@ def _lease_next_slot(standing: Standing, now: datetime) -> Grant | Refusal:
     return Refusal(Reason.TRY_AGAIN_LATER if later else Reason.NO_WORK, standing.answered)
 
 
-def _start_lease(standing: Standing, slot_id: int, item_id: int, now: datetime) -> Grant:
+def _start_lease(standing: Standing, slot_id: int, item_id: int, now: datetime, **cursor: Any) -> Grant:
+    """With a `position` and `rewound_at`, it also moves the cursor there."""
     expires_at = now + timedelta(seconds=standing.lease_seconds)
     ids = {"worker": standing.worker_id, "batch": standing.batch_id, "item": item_id, "slot": slot_id}
-    lease_id, draft = sql.insert(_START_LEASE, now=now, expires_at=expires_at, **ids)
+    writes = [_MOVE_CURSOR, _START_LEASE] if cursor else [_START_LEASE]
+    ((lease_id, draft),) = sql.together(*writes, now=now, expires_at=expires_at, **ids, **cursor)
     return _grant(standing, lease_id, item_id, expires_at, draft)
 
 

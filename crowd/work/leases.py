@@ -44,6 +44,7 @@ _COUNT_IN_SEAT = """
         day_answers = %(new)s + CASE WHEN day_ends_at > %(now)s THEN day_answers ELSE 0 END,
         day_seconds = %(seconds)s + CASE WHEN day_ends_at > %(now)s THEN day_seconds ELSE 0 END
     WHERE worker_id = %(worker)s AND batch_id = %(batch)s
+    RETURNING id
 """
 
 
@@ -139,16 +140,21 @@ def submit(worker: Worker, lease_id: int, answer: object, typing: Typing | None 
     )
     if returned:
         record_revision(answer_id, returned)
-    else:
-        sql.execute(_EARN, answer=answer_id, rate=lease.rate, currency=lease.currency, **shared)
     if fault := kind.on_submit(answer_id, lease.item_id, data):
         report = {"reason": fault[:MAX_FLAG_LENGTH], "state": FlagState.OPEN}
         Flag.objects.update_or_create(item_id=lease.item_id, worker=worker, defaults=report)
-    sql.execute("UPDATE crowd_slot SET state = 'answered' WHERE id = %(slot)s", slot=slot_id)
-    sql.execute(
-        "UPDATE crowd_lease SET state = 'submitted', slot_id = %(slot)s, draft = '' WHERE id = %(lease)s", **shared
+    sql.together(
+        *([] if returned else [_EARN]),
+        "UPDATE crowd_slot SET state = 'answered' WHERE id = %(slot)s",
+        "UPDATE crowd_lease SET state = 'submitted', slot_id = %(slot)s, draft = '' WHERE id = %(lease)s",
+        _COUNT_IN_SEAT,
+        answer=answer_id,
+        rate=lease.rate,
+        currency=lease.currency,
+        new=int(not returned),
+        day_ends_at=end_of_day(now, lease.time_zone),
+        **shared,
     )
-    sql.execute(_COUNT_IN_SEAT, new=int(not returned), day_ends_at=end_of_day(now, lease.time_zone), **shared)
     return Receipt(answer_id, lease.batch_id, duplicate=False)
 
 

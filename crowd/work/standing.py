@@ -75,7 +75,7 @@ class Standing:
 
 def lock_worker(worker_id: int) -> None:
     """One worker's requests take turns, so that two tabs or a retry cannot race each other."""
-    sql.fetch_one(f"SELECT 1 FROM crowd_worker WHERE id = %(worker)s {sql.locking()}", worker=worker_id)
+    sql.fetch_one(f"SELECT {sql.planning()} FROM crowd_worker WHERE id = %(worker)s {sql.locking()}", worker=worker_id)
 
 
 def read_standing(worker_id: int, batch_id: int) -> Standing:

@@ -59,7 +59,7 @@ def verified(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
         for name, expected in manifest["sha256"].items():
             try:
                 with archive.open(name) as member:
-                    is_whole = hashlib.file_digest(member, "sha256").hexdigest() == expected  # type: ignore[arg-type]
+                    is_whole = hashlib.file_digest(member, "sha256").hexdigest() == expected  # type: ignore[call-overload]
             except (*_DAMAGE, OSError):
                 is_whole = False
             if not is_whole:

@@ -35,7 +35,7 @@ def expected_files() -> Iterator[Expected]:
     pictures = Picture.objects.exclude(storage_name="").values_list("storage_name", "sha256").distinct()
     yield from (Expected(name, sha256 or None) for name, sha256 in pictures.iterator())
     for files, manifest in Release.objects.exclude(manifest=None).values_list("files", "manifest").iterator(1):
-        listed = manifest.get("files", {})
+        listed = (manifest or {}).get("files", {})
         yield from (Expected(stored, listed.get(name, {}).get("sha256")) for name, stored in files.items())
     for files in Output.objects.values_list("files", flat=True).iterator():
         yield from (Expected(file["stored"], file["sha256"], file["bytes"]) for file in files.values())

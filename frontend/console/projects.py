@@ -1,10 +1,10 @@
 from django import forms
 from django.contrib import messages
-from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from crowd.dashboard.acceptance import answers_by_kind
 from crowd.dashboard.figures import project_figures
 from crowd.kinds import KINDS
 from crowd.progress import with_progress
@@ -41,7 +41,7 @@ def project_list(request: StaffRequest) -> HttpResponse:
 def overview(request: StaffRequest, project: Project) -> HttpResponse:
     if not request.user.is_admin:
         return redirect("console:releases", project.pk)
-    answers = dict(project.answer_set.values_list("kind").annotate(count=Count("*")))
+    answers = answers_by_kind(project)
     context = {
         "project": project,
         "has_items": project.item_set.exists(),

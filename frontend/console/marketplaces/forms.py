@@ -22,7 +22,7 @@ _LABELS = {
     "people_per_link": "People a link",
     "hold_minutes": "Time limit, in minutes",
 }
-_WIDGETS = {"closes_at": forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")}
+_WIDGETS: dict[str, Any] = {"closes_at": forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")}
 
 
 class EntranceForm(forms.Form):
