@@ -16,6 +16,8 @@ class Outcome:
     submits: list[float] = field(default_factory=list)
     pictures: list[float] = field(default_factory=list)
     errors: int = 0
+    # Generated answers at a high pace can set off the pause rule.
+    paused: int = 0
 
 
 class _Connection:
@@ -48,12 +50,15 @@ async def _work(connection: _Connection, batch: int, times: list[float], outcome
         await asyncio.sleep(due - time.monotonic())
         try:
             if lease is None:
-                lease = int(json.loads(await connection.send("POST", f"batches/{batch}/claim/"))["lease"])
+                claimed = json.loads(await connection.send("POST", f"batches/{batch}/claim/"))
             else:
                 reply = json.loads(await connection.send("POST", f"leases/{lease}/submit/", submission(rng)))
                 outcome.submits.append(time.monotonic() - due)
-                lease = int(reply["next"]["lease"])
-            asked = time.monotonic()
+                claimed = reply["next"]
+            if claimed.get("reason") == "worker_paused":
+                outcome.paused += 1
+                return
+            lease, asked = int(claimed["lease"]), time.monotonic()
             await connection.send("GET", f"leases/{lease}/media/")
             outcome.pictures.append(time.monotonic() - asked)
         except (OSError, EOFError, ValueError, TypeError, IndexError):

@@ -16,14 +16,20 @@ _PLANNING = {"enable_seqscan": "off", "jit": "off", "plan_cache_mode": "force_ge
 
 
 @contextmanager
-def prepared() -> Iterator[None]:
-    """A transaction whose statements PostgreSQL plans once for each connection. Planning costs more than they do."""
+def planned_once() -> Iterator[None]:
+    """PostgreSQL plans these statements once for each connection. Planning a lookup by key costs more than it does."""
     token = _is_prepared.set(connection.vendor == "postgresql")
     try:
-        with transaction.atomic():
-            yield
+        yield
     finally:
         _is_prepared.reset(token)
+
+
+@contextmanager
+def prepared() -> Iterator[None]:
+    """A transaction whose statements are `planned_once`."""
+    with planned_once(), transaction.atomic():
+        yield
 
 
 def planning() -> str:
@@ -39,6 +45,7 @@ def planning() -> str:
 def _cursor() -> Any:
     if not _is_prepared.get():
         return connection.cursor()
+    connection.ensure_connection()
     # Django's own cursor writes the values into the statement, so that no two are alike.
     return connection._prepare_cursor(psycopg.Cursor(connection.connection))  # type: ignore[attr-defined]
 

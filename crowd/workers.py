@@ -24,6 +24,7 @@ def link_path(token: str) -> str:
     return f"/w/{token}/"
 
 
+@sql.planned_once()
 def worker_with_token(token: str) -> Worker | None:
     key = digest(token)
     row = sql.fetch_one(_BY_OWN_TOKEN, key=key, now=timezone.now()) or sql.fetch_one(_BY_EXTRA_TOKEN, key=key)

@@ -12,7 +12,7 @@ from tests.support.lab import Api, Lab
 from tests.support.server import Server
 
 ROOT = Path(__file__).parents[1]
-NOT_SHIPPED = ("tests/", "benchmarks/", "docs/", ".ci/")
+NOT_SHIPPED = ("tests/", "benchmarks/", "docs/", "deploy/", ".ci/")
 
 
 def run(*command, **options):

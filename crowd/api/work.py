@@ -12,6 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from crowd import sql
 from crowd.api import work_schema as schema
 from crowd.api.auth import IsWorker, TokenAuthentication
 from crowd.api.media import file_response, media_response
@@ -171,7 +172,8 @@ class LeaseMediaView(WorkerView):
     @extend_schema(responses={(200, "image/jpeg"): bytes, (200, "video/mp4"): bytes})
     def get(self, request: Request, id: int) -> HttpResponseBase:
         """The item's picture or video. Takes one `Range`."""
-        return media_response(*leases.item_of(self.worker, id), request.headers.get("Range", ""))
+        with sql.planned_once():
+            return media_response(*leases.item_of(self.worker, id), request.headers.get("Range", ""))
 
 
 class LeaseFileView(WorkerView):

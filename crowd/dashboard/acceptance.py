@@ -6,6 +6,8 @@ from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 
+from crowd.dashboard.buckets import count_by
+from crowd.kinds import KINDS
 from crowd.models import Answer, Batch, Verdict
 from crowd.usable import AWAITING_REVIEW, EVERY_VERDICT
 from projects.models import Project
@@ -53,8 +55,8 @@ def acceptance_by_batch(answers: QuerySet[Answer]) -> dict[int, Acceptance]:
 
 def acceptance_in(batch: Batch) -> Acceptance:
     """The same as `acceptance_of` its answers, from indexes alone."""
-    answers = batch.answer_set.filter(EVERY_VERDICT, project=batch.project_id, kind=batch.kind)
-    counts = Counter(dict(answers.values_list("decided_as").annotate(count=Count("*"))))
+    answers = batch.answer_set.filter(project=batch.project_id, kind=batch.kind)
+    counts = count_by(answers, "decided_as", ["", *Verdict.values])
     return Acceptance(
         answers=counts.total(),
         accepted=counts[Verdict.ACCEPT],
@@ -66,6 +68,4 @@ def acceptance_in(batch: Batch) -> Acceptance:
 
 
 def answers_by_kind(project: Project) -> Counter[str]:
-    # Grouped in the order of the index, which spares a sort.
-    rows = project.answer_set.filter(EVERY_VERDICT).values_list("decided_as", "project", "kind").annotate(Count("pk"))
-    return sum((Counter({kind: count}) for *_, kind, count in rows), Counter())
+    return count_by(project.answer_set.filter(EVERY_VERDICT), "kind", list(KINDS))

@@ -1,5 +1,6 @@
 """Everything that the dashboard of a batch, a worker or a project shows. Amounts are in minor units."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -82,8 +83,8 @@ class ProjectFigures:
     batches: list[BatchPay]
 
 
-def batch_figures(batch: Batch) -> BatchFigures:
-    answers, progress = batch.answer_set.all(), progress_of(batch)
+def batch_figures(batch: Batch, progress: BatchProgress | None = None) -> BatchFigures:
+    answers, progress = batch.answer_set.all(), progress or progress_of(batch)
     remaining, (first, last) = remaining_of(batch, progress), _span(answers)
     work = work_by_batch(batch.seat_set.all(), batch.ledger.all())[batch.pk]
     # A batch that still wants answers is drawn up to now, so that a standstill shows.
@@ -125,12 +126,13 @@ def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
     )
 
 
-def project_figures(project: Project) -> ProjectFigures:
+def project_figures(project: Project, counted: Iterable[tuple[Batch, BatchProgress]] = ()) -> ProjectFigures:
+    progress = dict(counted)
     work = work_by_batch(Seat.objects.filter(batch__project=project), project.ledger.all())
     batches = [
         BatchPay(
             batch,
-            _cost(batch, work[batch.pk], remaining_of(batch, progress_of(batch))),
+            _cost(batch, work[batch.pk], remaining_of(batch, progress.get(batch) or progress_of(batch))),
             wage_of(work[batch.pk].values(), project.wage_floor),
         )
         for batch in project.batches.exclude(state=BatchState.DRAFT).select_related("follows").order_by("-id")

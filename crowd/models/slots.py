@@ -52,7 +52,10 @@ class Lease(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["expires_at"], condition=Q(state="active"), name="active_leases"),
+            # The second condition keeps a search by worker from reading this whole, if it was empty when last analysed.
+            models.Index(
+                fields=["expires_at"], condition=Q(state="active", expires_at__isnull=False), name="active_leases"
+            ),
             models.Index(fields=["worker", "batch"], condition=Q(state="expired"), name="expired_leases"),
             models.Index(fields=["worker", "batch"], condition=Q(state="returned"), name="returned_leases"),
             models.Index(fields=["id"], condition=Q(awaits_slot=True), name="leases_awaiting_a_slot"),

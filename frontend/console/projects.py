@@ -41,13 +41,13 @@ def project_list(request: StaffRequest) -> HttpResponse:
 def overview(request: StaffRequest, project: Project) -> HttpResponse:
     if not request.user.is_admin:
         return redirect("console:releases", project.pk)
-    answers = answers_by_kind(project)
+    answers, batches = answers_by_kind(project), with_progress(project.batches.order_by("-id")[:8])
     context = {
         "project": project,
         "has_items": project.item_set.exists(),
         "answers": [(kind, answers.get(name, 0)) for name, kind in KINDS.items()],
-        "batches": with_progress(project.batches.order_by("-id")[:8]),
-        "figures": project_figures(project),
+        "batches": batches,
+        "figures": project_figures(project, batches),
         "release": project.releases.filter(manifest__isnull=False).order_by("-id").first(),
     }
     return render(request, "console/overview.html", context)

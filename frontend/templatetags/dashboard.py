@@ -15,6 +15,7 @@ from crowd.dashboard.times import Times
 from crowd.dashboard.wages import Work, wage_of
 from crowd.models import Batch, BatchState, Worker
 from crowd.pay.balances import Balance, Totals, totals_of
+from crowd.progress import BatchProgress
 from frontend.console.charts import Share, share_chart
 from frontend.console.pay import drawing
 from projects.models import Project
@@ -30,8 +31,8 @@ def dashboard_styles() -> str:
 
 
 @register.inclusion_tag("console/pay/batch_dashboard.html")
-def batch_dashboard(batch: Batch) -> dict[str, Any]:
-    figures, project = batch_figures(batch), batch.project
+def batch_dashboard(batch: Batch, progress: BatchProgress | None = None) -> dict[str, Any]:
+    figures, project = batch_figures(batch, progress), batch.project
     busiest = sorted(figures.work.items(), key=lambda pair: (-pair[1].answers, pair[0]))[:MOST_WORKERS_SHOWN]
     workers = Worker.objects.in_bulk([worker_id for worker_id, _ in busiest])
     return {

@@ -3,6 +3,7 @@ import signal
 import threading
 from collections import Counter
 
+import pytest
 import requests
 
 from tests.support.lab import Lab, at_once, eventually, fresh_answer
@@ -38,6 +39,7 @@ def test_the_scheduler_reopens_abandoned_slots_and_feeds_followers_unasked(live)
     assert eventually(lambda: (live.slots(first)["open"], live.slots(follower)["open"]) == (1, 5))
 
 
+@pytest.mark.any_deployment
 def test_every_acknowledged_answer_survives_kill_9(own_server):
     lab = Lab(own_server.start().admin)
     lab.import_dialogue(utterances(200))

@@ -68,6 +68,7 @@ def test_the_real_answers_go_through_import_filter_release_and_training(server):
     assert 0 < run["metrics"]["r10_at_1"] < run["metrics"]["r10_at_2"] < run["metrics"]["r10_at_5"] < 1
 
 
+@pytest.mark.any_deployment
 def test_a_run_shows_its_progress_and_goes_on_when_its_trainer_is_killed(live, server):
     live.import_dialogue(files.dialogue(100))
     started = start_run(live, live.release(), epochs=12, batch_size=8, checkpoint_seconds=0)

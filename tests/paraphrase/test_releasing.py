@@ -134,6 +134,7 @@ def test_a_withdrawn_writers_dialog_is_left_out_and_its_earlier_release_is_named
 
 
 @pytest.mark.parametrize("name", ["simmc2_dials_dstc10_dev.json", "simmc2.1_dials_dstc11_mini.json"])
+@pytest.mark.any_deployment
 def test_a_real_file_comes_back_with_every_text_and_label(lab, name, settings):
     # The test client never closes an upload that went to disk.
     settings.FILE_UPLOAD_MAX_MEMORY_SIZE = 50_000_000

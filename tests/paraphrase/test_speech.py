@@ -45,6 +45,7 @@ def pitch(sound, rate):
     return rate / np.median(lags)
 
 
+@pytest.mark.any_deployment
 def test_an_accepted_dialog_is_spoken_in_two_voices_and_its_boxes_still_match(lab):
     lab.import_file("dialogs", *material.filmed(), text="template")
     speech, result = accepted_and_spoken(lab)

@@ -37,6 +37,7 @@ def with_dialogs(lab, **settings):
     return awkward_release(lab, **settings)
 
 
+@pytest.mark.any_deployment
 def test_the_real_consumers_read_every_text_as_it_was_written(lab, tmp_path):
     release = with_dialogs(lab, licence="CC BY 4.0")
     for name in FORMATS:

@@ -39,6 +39,7 @@ def test_the_figures_of_the_real_vfd_sample_match_a_count_from_its_file(lab):
     assert round(result["fields"]["utterance"]["mean_length_by_dialogue"], 1) == 7.6
 
 
+@pytest.mark.any_deployment
 def test_the_figures_of_the_real_simmc_sample_match_a_count_from_its_files(lab, settings):
     settings.FILE_UPLOAD_MAX_MEMORY_SIZE = 50_000_000
     folder = sample("simmc2")
