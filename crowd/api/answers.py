@@ -101,7 +101,7 @@ class AnswerViewSet(StaffViewSet):
     @extend_schema(parameters=[AnswerSearchSerializer])
     def list(self, request: Request) -> Response:
         search = self._read_query(AnswerSearchSerializer)
-        ids = self.paginate_queryset(review.matching_answers(**search).order_by("-id").values_list("pk", flat=True))
+        ids = self.paginate_queryset(review.ids_to_page(review.matching_answers(**search)))
         page = review.with_details(search["project"], ids or [])
         return self.get_paginated_response(AnswerSerializer(page, many=True).data)
 

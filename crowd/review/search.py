@@ -1,6 +1,7 @@
 """Finding a project's answers."""
 
 from collections.abc import Collection
+from typing import Any
 
 from django.db.models import F, Prefetch, Q, QuerySet
 
@@ -24,6 +25,7 @@ STATUSES = {
 }
 
 RARE_STATUSES = ("held", "filtered", "off_topic")
+_FEW = 2000
 
 _VERDICTS = {
     "unreviewed": "",
@@ -36,6 +38,13 @@ _VERDICTS = {
 
 def current_hits(project: Project) -> QuerySet[FilterHit]:
     return FilterHit.objects.filter(rule_set=current_rule_set(project))
+
+
+def ids_to_page(answers: QuerySet[Answer]) -> Any:
+    """Newest first. A search that finds few must read every answer, and so reads them once, not again to count."""
+    ids = answers.order_by("-id").values_list("pk", flat=True)
+    newest = list(ids[:_FEW])
+    return newest if len(newest) < _FEW else ids
 
 
 def matching_answers(

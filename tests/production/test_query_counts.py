@@ -15,15 +15,15 @@ from tests.support.routes import address_of, all_routes
 MOST = 30
 PROJECT = "/console/projects/{project_id}/"
 PINNED = {
-    "/api/v1/answers/": 8,
+    "/api/v1/answers/": 7,
     "/api/v1/batches/{pk}/dashboard/": 14,
     "/api/v1/projects/{pk}/balances/": 7,
     "/api/v1/projects/{pk}/ledger/": 6,
     "/api/v1/projects/{pk}/ranking/": 5,
     "/api/v1/workers/": 4,
-    PROJECT: 18,
+    PROJECT: 15,
     f"{PROJECT}answers/": 14,
-    f"{PROJECT}batches/{{batch_id}}/": 29,
+    f"{PROJECT}batches/{{batch_id}}/": 28,
     f"{PROJECT}pay/": 14,
     f"{PROJECT}review/": 10,
     f"{PROJECT}review/workers/": 14,

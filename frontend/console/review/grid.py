@@ -15,7 +15,7 @@ from crowd.models import Answer, Review, Worker
 from crowd.review.bulk import decide_search
 from crowd.review.decisions import decide_many
 from crowd.review.history import with_sizes
-from crowd.review.search import matching_answers
+from crowd.review.search import ids_to_page, matching_answers
 from frontend.console.pages import StaffRequest, admin_page, errors_shown_in
 from frontend.console.review.cards import cards_of
 from frontend.console.review.search import SearchForm, hidden_id
@@ -23,7 +23,6 @@ from projects.errors import invalid
 from projects.models import Project
 
 PAGE_SIZE = 48
-_FEW = 2000
 _JUST_DECIDED = "just_decided"
 
 
@@ -55,10 +54,7 @@ def _ticked(request: StaffRequest) -> set[int]:
 
 
 def _page_of_ids(request: StaffRequest, answers: QuerySet[Answer]) -> Page[int]:
-    # A search that finds few must read every answer, and this way reads them once, not again to count.
-    ids = answers.order_by("-id").values_list("pk", flat=True)
-    newest = list(ids[:_FEW])
-    return Paginator[int](newest if len(newest) < _FEW else ids, PAGE_SIZE).get_page(request.GET.get("page"))
+    return Paginator[int](ids_to_page(answers), PAGE_SIZE).get_page(request.GET.get("page"))
 
 
 @admin_page
