@@ -8,8 +8,10 @@ from django.db.models import Q
 from crowd.models import Verdict, WorkerState
 
 AWAITING_REVIEW = Q(hold__gt="", decision=None)
+# What `Answer.decided_as` can be.
+DECIDED_AS = ["", *Verdict.values]
 # True of every answer. It lets a count use the index that starts with the verdict.
-EVERY_VERDICT = Q(decided_as__in=["", *Verdict.values])
+EVERY_VERDICT = Q(decided_as__in=DECIDED_AS)
 
 # What `why_unusable` takes, as lookups from an answer.
 USABILITY_COLUMNS = ("decision__verdict", "hold", "worker__state", "item__removed")

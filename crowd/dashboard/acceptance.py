@@ -9,7 +9,7 @@ from django.db.models import Count, Q, QuerySet
 from crowd.dashboard.buckets import count_by
 from crowd.kinds import KINDS
 from crowd.models import Answer, Batch, Verdict
-from crowd.usable import AWAITING_REVIEW, EVERY_VERDICT
+from crowd.usable import AWAITING_REVIEW, DECIDED_AS, EVERY_VERDICT
 from projects.models import Project
 
 _COUNTS: dict[str, Any] = {
@@ -56,7 +56,7 @@ def acceptance_by_batch(answers: QuerySet[Answer]) -> dict[int, Acceptance]:
 def acceptance_in(batch: Batch) -> Acceptance:
     """The same as `acceptance_of` its answers, from indexes alone."""
     answers = batch.answer_set.filter(project=batch.project_id, kind=batch.kind)
-    counts = count_by(answers, "decided_as", ["", *Verdict.values])
+    counts = count_by(answers, "decided_as", DECIDED_AS)
     return Acceptance(
         answers=counts.total(),
         accepted=counts[Verdict.ACCEPT],
