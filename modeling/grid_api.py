@@ -24,7 +24,9 @@ class GridSerializer(serializers.ModelSerializer[Grid]):
         write_only=True,
         help_text="By default, those of response selection that have rows, or else `dialogs`.",
     )
-    settings = serializers.DictField(required=False, help_text="For each of its runs.")
+    settings = serializers.DictField(
+        required=False, help_text="For each of its runs. A name such as `video.minutes` is for that recipe's alone."
+    )
     state = serializers.SerializerMethodField(help_text="`done` once every run is.")
     runs = RunSerializer(many=True, read_only=True)
 

@@ -50,6 +50,17 @@ def _models(frozen: Frozen, task: str, recipe: str) -> list[tuple[str, dict[str,
     return [(name, given) for name, given in models if is_filmed or not (given or name == "video")]
 
 
+def _settings_by_recipe(settings: Mapping[str, object], recipes: Sequence[str]) -> dict[str, dict[str, object]]:
+    """A name such as `video.minutes` is for that recipe alone, and wins over `minutes`."""
+    found = {recipe: {name: value for name, value in settings.items() if "." not in name} for recipe in recipes}
+    for full_name in (name for name in settings if "." in name):
+        recipe, _, name = full_name.partition(".")
+        if recipe not in found:
+            raise invalid("settings", f"{full_name}: Before the dot, name a recipe of this grid: {', '.join(found)}.")
+        found[recipe][name] = settings[full_name]
+    return found
+
+
 @transaction.atomic
 def start_grid(
     actor: Staff,
@@ -65,13 +76,15 @@ def start_grid(
     varied = ["inputs", "text_model", "image_model", "descriptions", "recipe"]
     tasks = list(dict.fromkeys(tasks)) or frozen.selection_tasks or [DIALOGS]
     varied += ["image_encoder"] * (recipe == "paper" and DIALOGS not in tasks)
-    if fixed := [name for name in varied if name in settings]:
+    if fixed := [name for name in settings if name.rpartition(".")[2] in varied]:
         raise invalid("settings", f"{fixed[0]}: It differs from row to row, so the grid chooses it.")
     if DIALOGS in tasks and len(tasks) > 1:
         raise invalid("tasks", "Dialogs have other models and settings, so they need a grid of their own.")
+    models = _models(frozen, tasks[0], recipe)
+    by_recipe = _settings_by_recipe(settings, [name for name, _ in models])
     grid = Grid.objects.create(release=release, recipe=recipe)
-    for task, (own_recipe, variant) in product(tasks, _models(frozen, tasks[0], recipe)):
-        start_run(actor, release, task, own_recipe, settings | variant, grid)
+    for task, (own_recipe, variant) in product(tasks, models):
+        start_run(actor, release, task, own_recipe, by_recipe[own_recipe] | variant, grid)
     # Only now are they known to be fit to store.
     grid.settings = settings
     grid.save(update_fields=["settings"])
