@@ -112,6 +112,9 @@ class DialogModel(nn.Module):
     def loss(self, batch: Any) -> Tensor:
         raise NotImplementedError
 
+    def calibrate(self, validation: Sequence[Dialog]) -> None:
+        """Choices left until the weights are final."""
+
     def track(self, cues: Sequence[Cue]) -> Sequence[State]:
         """The cues of a dialog come in its order."""
         raise NotImplementedError

@@ -74,7 +74,8 @@ def run(settings: DialogSettings, files: RunFiles, events: Events) -> None:
         if not accelerator.is_main_process:
             return
         events.progress(TRAINING_SHARE, "Testing")
-        with accelerator.autocast():
+        with accelerator.autocast(), torch.no_grad():
+            model.eval().calibrate(validation)
             answers = model.answer(test)
         details = record(accelerator, outcome, warnings)
     details |= {

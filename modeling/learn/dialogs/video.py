@@ -27,13 +27,14 @@ from modeling.learn.dialogs.reading import IntentHeads, Reader
 from modeling.learn.dialogs.scenes import Scene
 from modeling.learn.dialogs.settings import DialogSettings
 from modeling.learn.dialogs.states import State, value_text
+from modeling.learn.dialogs.thresholds import best_threshold
 from modeling.learn.dialogs.watching import Watcher, best_crops, crops_of
 from modeling.learn.dialogs.writing import Writer
 
 _FEWEST_FRAMES, _MOST_FRAMES, _WINDOW, _WITH_TRUE_OBJECTS = 10, 15, 12, 3
 _WIDTH, _AGES, _AT_ONCE = 256, 32, 32
 # Nearly every object is not the one meant, so a probability under a half already stands out.
-_CHOSEN = 0.2
+_USUAL_THRESHOLD = 0.2
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class VideoModel(DialogModel):
         # The last class of each slot is that the turn lacks it.
         self.slots = nn.ModuleList(nn.Linear(_WIDTH, len(values) + 1) for values in labels.slots.values())
         self.query, self.prefix = nn.Linear(_WIDTH, _WIDTH), nn.Linear(_WIDTH, self.writer.width)
+        self.threshold = nn.Buffer(torch.tensor(_USUAL_THRESHOLD))
+        self.register_load_state_dict_pre_hook(_keep_threshold_if_absent)
 
     def inputs(self) -> dict[str, list[str]]:
         tasks = ["state", "coreference", "generation", *["failure"] * self.labels.has_failures]
@@ -98,15 +101,17 @@ class VideoModel(DialogModel):
         }
         return loss + self.writer.loss([*pairs.values()], self._prefixes(vectors[list(pairs)])) if pairs else loss
 
+    def calibrate(self, validation: Sequence[Dialog]) -> None:
+        """The less it has trained, the more thinly it spreads its belief, so no one threshold suits every run."""
+        tracked = tracked_in(validation)
+        _, chances = self._sweep([one.cue for one in tracked])
+        scored = [(chance, name in one.state.objects) for one in tracked for name, chance in chances[one.cue].items()]
+        if threshold := best_threshold(scored, sum(len(set(one.state.objects)) for one in tracked)):
+            self.threshold.fill_(threshold)
+
     def track(self, cues: Sequence[Cue]) -> list[State]:
-        best: dict[Cue, dict[int, float]] = {cue: {} for cue in cues}
-        latest = {}
-        for clips in in_batches([clip for cue in cues for clip in sliding_clips(cue)], _AT_ONCE):
-            for clip, vector, logits in zip(clips, *self._fuse(clips), strict=True):
-                latest[clip.cue] = vector[None]
-                for name, chance in zip(clip.objects, logits.sigmoid().tolist(), strict=True):
-                    best[clip.cue][name] = max(chance, best[clip.cue].get(name, 0))
-        return [self._state(latest[cue], [name for name, p in best[cue].items() if p > _CHOSEN]) for cue in cues]
+        (vectors, chances), threshold = self._sweep(cues), self.threshold.item()
+        return [self._state(vectors[cue], [name for name, p in chances[cue].items() if p > threshold]) for cue in cues]
 
     def foresee(self, cues: Sequence[Cue]) -> list[bool]:
         return (self.failure(self._latest(cues))[:, 0] > 0).tolist()
@@ -114,6 +119,17 @@ class VideoModel(DialogModel):
     def reply(self, cues: Sequence[Cue], states: Sequence[State]) -> list[str]:
         written = self.writer.write(list(map(_prompt, cues, states)), self._prefixes(self._latest(cues)))
         return list(map(flat.plain_reply, written))
+
+    def _sweep(self, cues: Sequence[Cue]) -> tuple[dict[Cue, Tensor], dict[Cue, dict[int, float]]]:
+        """Each cue's vector in its last window, and each object's best chance in any."""
+        best: dict[Cue, dict[int, float]] = {cue: {} for cue in cues}
+        latest = {}
+        for clips in in_batches([clip for cue in cues for clip in sliding_clips(cue)], _AT_ONCE):
+            for clip, vector, logits in zip(clips, *self._fuse(clips), strict=True):
+                latest[clip.cue] = vector[None]
+                for name, chance in zip(clip.objects, logits.sigmoid().tolist(), strict=True):
+                    best[clip.cue][name] = max(chance, best[clip.cue].get(name, 0))
+        return latest, best
 
     def _latest(self, cues: Sequence[Cue]) -> Tensor:
         return torch.cat(
@@ -172,6 +188,11 @@ def sampled_clip(example: Example, rng: random.Random) -> Clip:
 def sliding_clips(cue: Cue) -> list[Clip]:
     """For testing: windows over all of the video so far, the last ending with the turn."""
     return [Clip(cue, cue.moments[max(end - _WINDOW, 0) : end]) for end in range(len(cue.moments), 0, -_WINDOW)][::-1]
+
+
+def _keep_threshold_if_absent(model: VideoModel, weights: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """Not every saved model has a threshold of its own."""
+    weights.setdefault(f"{prefix}threshold", model.threshold)
 
 
 def _prompt(cue: Cue, state: State) -> str:
