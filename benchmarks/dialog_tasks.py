@@ -47,15 +47,18 @@ MODELS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
 }
 
 
+def release_of(lab: Lab, name: str, format: str, table: bytes, media: bytes, **fields: str) -> int:
+    lab.wait(lab.upload(format, table, media, **fields).json(), seconds=3600)
+    release = lab.api.post("releases/", {"project": lab.project, "name": name, "split_by": "flow"})
+    lab.wait(release, seconds=3600)
+    return int(release["id"])
+
+
 def download_release(root: Path, format: str, table: bytes, media: bytes, **fields: str) -> None:
     with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch)) as server:
         lab = Lab(server.start().admin)
-        lab.wait(lab.upload(format, table, media, **fields).json(), seconds=3600)
-        release = lab.api.post("releases/", {"project": lab.project, "name": root.name, "split_by": "flow"})
-        lab.wait(release, seconds=3600)
-        zipfile.ZipFile(io.BytesIO(lab.api.request("GET", f"releases/{release['id']}/release.zip").content)).extractall(
-            root
-        )
+        release = release_of(lab, root.name, format, table, media, **fields)
+        zipfile.ZipFile(io.BytesIO(lab.api.request("GET", f"releases/{release}/release.zip").content)).extractall(root)
 
 
 def make_real(root: Path, tuning: bool) -> None:
@@ -85,14 +88,20 @@ def make_real(root: Path, tuning: bool) -> None:
 
 def make_simulated(root: Path) -> None:
     if not root.exists():
-        made = root.parent / "simulation"
+        download_release(root, "dialogs", *filmed_dialogs(root.parent), text="finished")
+
+
+def filmed_dialogs(folder: Path) -> tuple[bytes, bytes]:
+    """The table and the media to import. The folder keeps them between calls."""
+    made = folder / "simulation"
+    if not (made / "manifest.json").exists():
         command = [str(Path(sys.executable).with_name("deixis")), "simulate", "--domain=fashion", "--no-video"]
         subprocess.run([*command, f"--dialogs={DIALOGS}", "--seed=8", f"--out={made}"], check=True)
-        rows = [json.loads(line) for line in (made / "dialogs.jsonl").read_bytes().splitlines()]
-        with multiprocessing.get_context("spawn").Pool(initializer=use_one_thread) as pool:
-            filmed = pool.map(partial(film, made), rows, chunksize=1)
-        media = {path.relative_to(made).as_posix(): path.read_bytes() for path in made.glob("*/**/*.*")}
-        download_release(root, "dialogs", lines(*filmed), files.zipped(media), text="finished")
+    rows = [json.loads(line) for line in (made / "dialogs.jsonl").read_bytes().splitlines()]
+    with multiprocessing.get_context("spawn").Pool(initializer=use_one_thread) as pool:
+        filmed = pool.map(partial(film, made), rows, chunksize=1)
+    media = {path.relative_to(made).as_posix(): path.read_bytes() for path in made.glob("*/**/*.*")}
+    return lines(*filmed), files.zipped(media)
 
 
 def film(folder: Path, row: dict[str, Any]) -> dict[str, Any]:
@@ -114,10 +123,19 @@ def film(folder: Path, row: dict[str, Any]) -> dict[str, Any]:
     return row | {"media": media}
 
 
+def header(*more: str) -> str:
+    names = ["Model", *COLUMNS, "bleu", "corpus_bleu", *more]
+    return f"| {' | '.join(names)} |\n" + "|---" * len(names) + "|"
+
+
+def score_cells(metrics: dict[str, float]) -> list[str]:
+    cells = [f"{metrics[name] * 100:.1f}" if metrics[name] is not None else "–" for name in COLUMNS]
+    return cells + [f"{metrics[name]:.3f}" if metrics[name] is not None else "–" for name in ("bleu", "corpus_bleu")]
+
+
 def print_row(run: Trained) -> None:
-    cells = [f"{run.metrics[name] * 100:.1f}" if run.metrics[name] is not None else "–" for name in COLUMNS]
-    cells += [f"{run.metrics[name]:.3f}" if run.metrics[name] is not None else "–" for name in ("bleu", "corpus_bleu")]
-    print(f"| {run.label} | {' | '.join(cells)} | {run.seconds:.0f} |", *run.details["warnings"], flush=True)
+    cells = " | ".join(score_cells(run.metrics))
+    print(f"| {run.label} | {cells} | {run.seconds:.0f} |", *run.details["warnings"], flush=True)
 
 
 def main() -> None:
@@ -131,7 +149,7 @@ def main() -> None:
     root, models = args.folder.resolve() / args.data, MODELS[args.data]
     root.parent.mkdir(parents=True, exist_ok=True)
     make_real(root, args.tuning) if args.data == "real" else make_simulated(root)
-    print(f"| Model | {' | '.join(COLUMNS)} | bleu | corpus_bleu | Seconds |\n" + "|---" * (len(COLUMNS) + 4) + "|")
+    print(header("Seconds"))
     for name in models if args.models is None else args.models:
         recipe, settings = models[name]
         run = train_quietly(name, root, "dialogs", recipe, settings | dict(args.set))

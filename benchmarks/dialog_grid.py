@@ -1,0 +1,53 @@
+"""Table 5 from one request: python -m benchmarks.dialog_grid FOLDER
+
+FOLDER keeps the filmed dialogs between calls, and each call's server, so that its pages can be read afterwards.
+"""
+
+import argparse
+import tempfile
+import time
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from benchmarks.dialog_tasks import SMALL, filmed_dialogs, header, release_of, score_cells
+from modeling.learn.options import parse_assignment
+from tests.support.lab import Lab
+from tests.support.server import Server
+
+SETTINGS = {
+    **SMALL,
+    **{"minutes": 14, "precision": "bf16", "fast.minutes": 4},
+    **{"mm-dst.learning_rate": 3e-4, "mm-dst.most_objects": 12, "video.learning_rate": 1e-4, "video.batch_size": 8},
+}
+
+
+def print_row(run: dict[str, Any], job: dict[str, Any]) -> None:
+    seconds = (datetime.fromisoformat(job["finished_at"]) - datetime.fromisoformat(job["started_at"])).total_seconds()
+    name = run["recipe"] + "-pixels" * (run["settings"]["descriptions"] == "pixels")
+    budget = [f"{run['settings']['minutes']:g}", f"{run['losses'][-1][0]:.1f}"] if run["losses"] else ["", ""]
+    print(f"| {' | '.join([name, *score_cells(run['metrics']), *budget])} | {seconds:.0f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--set", type=parse_assignment, action="append", default=[], metavar="NAME=VALUE")
+    args = parser.parse_args()
+    (folder := args.folder.resolve()).mkdir(parents=True, exist_ok=True)
+    with Server(Path(tempfile.mkdtemp(prefix="server-", dir=folder))) as server:
+        lab = Lab(server.start().admin)
+        release = release_of(lab, "simulated", "dialogs", *filmed_dialogs(folder), text="finished")
+        began = time.monotonic()
+        grid = lab.api.post("grids/", {"release": release, "settings": SETTINGS | dict(args.set)})
+        print(header("Budget", "Epochs", "Seconds"), flush=True)
+        for run in grid["runs"]:
+            job = lab.wait(run, seconds=86400)
+            print_row(lab.api.get(f"runs/{run['id']}/"), job)
+        print(lab.api.request("GET", f"grids/{grid['id']}/table.tex").text)
+        print(f"The request took {(time.monotonic() - began) / 60:.0f} minutes.")
+    print(f"To read its pages: DEIXIS_DATA_DIR={server.folder / 'data'} deixis serve")
+
+
+if __name__ == "__main__":
+    main()
