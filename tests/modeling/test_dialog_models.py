@@ -4,10 +4,12 @@ import random
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from modeling.learn.dialogs.examples import balanced_instructions, dialog_of, examples_in, read_dialogs
 from modeling.learn.dialogs.judging import metrics_of, prediction_rows
 from modeling.learn.dialogs.run import load_model
+from modeling.learn.dialogs.thresholds import best_threshold
 from modeling.learn.dialogs.video import sampled_clip, sliding_clips
 from tests.learn import small_models
 from tests.learn.folders import TINY, train
@@ -83,6 +85,31 @@ def test_mixed_precision(tmp_path, models, recipe):
     small_parts(models)
     done = trained(tmp_path, recipe, {"precision": "bf16", "descriptions": "pixels", "minutes": 1e-6})
     assert done.get("details", {}).get("hardware", {}).get("precision") == "bf16", done
+
+
+def test_a_barely_trained_video_model_names_objects_and_one_saved_without_a_threshold_loads(tmp_path, models):
+    small_parts(models)
+    assert trained(tmp_path, "video", {"minutes": 1e-6})["metrics"]["object_f1"] > 0
+    weights = load_file(path := tmp_path / "output/weights.safetensors")
+    assert load_model(path.parent).threshold == weights.pop("threshold") < 0.2
+    save_file({name: one.clone() for name, one in weights.items()}, path)
+    assert load_model(path.parent).threshold.item() == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize(
+    ("scored", "true_count", "threshold"),
+    [
+        ([(0.1, True), (0.04, False), (0.06, True), (0.02, False)], 2, 0.05),
+        # A tie cannot be cut, and taking all of it costs more than it gains.
+        ([(0.9, True), (0.5, True), *[(0.5, False)] * 5], 2, 0.7),
+        # Where most were never scored, a doubtful one is worth taking.
+        ([(0.9, True), *[(0.7, False)] * 3, (0.5, True)], 20, 0.25),
+        ([(0.3, False)], 1, None),
+        ([], 0, None),
+    ],
+)
+def test_the_threshold_is_where_f1_is_highest(scored, true_count, threshold):
+    assert best_threshold(scored, true_count) == pytest.approx(threshold)
 
 
 def test_failures_are_balanced_for_training_and_clips_end_with_their_turn(tmp_path):

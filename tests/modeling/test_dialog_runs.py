@@ -70,3 +70,20 @@ def test_one_request_gives_table_5_and_files_that_score_the_same(lab, models, in
 def test_a_bad_request_is_refused_before_queuing(lab, given, cause):
     reasons = lab.api.post("runs/", {"release": toy_release(lab, 4), "task": "dialogs", **given}, 400)
     assert cause in reasons[next(iter(given))][0]
+
+
+def test_a_grids_setting_can_name_its_recipe(lab):
+    settings = {"video.minutes": 9, "minutes": 2, "mm-dst.learning_rate": 0.001}
+    grid = lab.api.post("grids/", {"release": toy_release(lab, 4), "settings": settings}, 202)
+    chosen = {(run["recipe"], run["settings"]["minutes"], run["settings"]["learning_rate"]) for run in grid["runs"][2:]}
+    assert chosen == {("mm-dst", 2, 0.001), ("video", 9, 0.00001), ("fast", 2, 0.0001)}
+    assert grid["settings"] == settings
+
+
+def test_a_grid_with_a_bad_setting_for_one_recipe_queues_nothing(lab):
+    release = toy_release(lab, 4)
+    causes = {"violet.minutes": "mm-dst, video, fast", "fast.descriptions": "grid chooses", "video.minuts": "no such"}
+    for name, cause in causes.items():
+        [reason] = lab.api.post("grids/", {"release": release, "settings": {name: 1}}, 400)["settings"]
+        assert cause in reason
+    assert lab.api.get("runs/")["count"] == 0
