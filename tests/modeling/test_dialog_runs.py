@@ -15,7 +15,7 @@ from tests.support.console import signed_in
 def test_one_request_gives_table_5_and_files_that_score_the_same(lab, models, in_process, tmp_path, capsys):
     small_parts(models)
     release = toy_release(lab, 12)
-    grid = lab.api.post("grids/", {"release": release, "settings": {**SMALL, "epochs": 1}}, 202)
+    grid = lab.api.post("grids/", {"release": release, "settings": {**SMALL, "epochs": 1, "video.minutes": 1e-6}}, 202)
     runs = [finished(lab, run) for run in grid["runs"]]
     sheet = list(csv.DictReader(lab.api.request("GET", f"grids/{grid['id']}/table.csv").text.splitlines()))
     assert [row["encoders"] for row in sheet][:5] == [
@@ -30,10 +30,8 @@ def test_one_request_gives_table_5_and_files_that_score_the_same(lab, models, in
         "pixels, text, true boxes",
     ]
     assert [bool(row["bleu"]) for row in sheet] == [False, False, True, True, True, False, False]
-    assert (
-        "Slot F1 & Intent F1 & Joint & Coref F1 & Failure F1 & BLEU"
-        in lab.api.request("GET", f"grids/{grid['id']}/table.tex").text
-    )
+    latex = lab.api.request("GET", f"grids/{grid['id']}/table.tex").text
+    assert "{lrrrrrr}\n\\toprule\nModel & Slot F1 & Intent F1 & Joint & Coref F1 & Failure F1 & BLEU" in latex
 
     def scored(task, run, name):
         for file, path in (
@@ -57,6 +55,7 @@ def test_one_request_gives_table_5_and_files_that_score_the_same(lab, models, in
     paths = ["", f"grids/{grid['id']}/", f"compare/?runs={runs[0]['id']},{runs[5]['id']}"]
     paths += [f"{run['id']}/{page}" for run in runs for page in ("", "dialogs/?page=2")]
     assert {admin.get(base + path).status_code for path in paths} == {200}
+    assert "Video: Training used up its minutes" in admin.get(base + paths[1]).text
 
 
 @pytest.mark.parametrize(

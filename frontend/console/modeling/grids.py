@@ -1,3 +1,6 @@
+from collections import defaultdict
+from collections.abc import Sequence
+
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -5,8 +8,8 @@ from frontend.console.modeling.drawing import scores_of
 from frontend.console.modeling.forms import GridForm
 from frontend.console.pages import StaffRequest, bind, errors_shown_in, page_of, staff_page
 from modeling import grids
-from modeling.models import Grid
-from modeling.naming import encoders_of, inputs_of, metrics_for
+from modeling.models import Grid, Run
+from modeling.naming import encoders_of, inputs_of, metrics_for, model_name
 from modeling.tables import by_task
 from projects.models import Project
 
@@ -45,6 +48,15 @@ def grid_detail(request: StaffRequest, project: Project, grid_id: int) -> HttpRe
         }
         for task, own in by_task(runs).items()
     ]
-    notes = dict.fromkeys(note for run in runs for note in [run.job.error, *run.details.get("warnings", ())] if note)
-    context = {"project": project, "grid": grid, "state": grids.state_of(runs), "tables": tables, "notes": notes}
-    return render(request, "console/modeling/grid.html", context)
+    context = {"project": project, "grid": grid, "state": grids.state_of(runs), "tables": tables}
+    return render(request, "console/modeling/grid.html", context | {"notes": _notes(runs)})
+
+
+def _notes(runs: Sequence[Run]) -> list[str]:
+    """Each error and warning once, after the models that it is about, unless that is all of them."""
+    about = defaultdict[str, list[str]](list)
+    has_tasks = len(by_task(runs)) > 1
+    for run in runs:
+        for note in filter(None, dict.fromkeys([run.job.error, *run.details.get("warnings", ())])):
+            about[note].append(model_name(run) + f" ({run.task.replace('_', '-')})" * has_tasks)
+    return [note if len(names) == len(runs) else f"{'; '.join(names)}: {note}" for note, names in about.items()]
