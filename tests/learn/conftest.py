@@ -19,3 +19,12 @@ def models(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DEIXIS_MODELS_DIR", str(folder))
     monkeypatch.setenv("DEIXIS_FEATURE_CACHE", str(folder / "features.sqlite3"))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def without_gpu(request, monkeypatch):
+    """These tests expect the CPU's exact numbers, on a machine with a GPU too."""
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+        monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+        monkeypatch.setattr("torch.cuda.is_available", lambda: False)

@@ -6,7 +6,7 @@ import pytest
 from jobs.context import JobFailed
 from modeling.learn.events import Events
 from modeling.learn.train import files_named, train_files
-from tests.learn.conftest import models, one_thread  # noqa: F401
+from tests.learn.conftest import models, one_thread, without_gpu  # noqa: F401
 
 
 @pytest.fixture

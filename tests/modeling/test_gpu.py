@@ -1,0 +1,85 @@
+"""What only a GPU can show. Without one, these skip."""
+
+import json
+
+import pytest
+import torch
+
+from modeling.learn.dialogs import run as dialogs
+from modeling.learn.dialogs.examples import read_dialogs
+from modeling.learn.dialogs.judging import metrics_of
+from modeling.learn.model import DualEncoder
+from modeling.learn.saving import load_model
+from modeling.learn.splits import read_splits
+from tests.learn.folders import make_folder, recipe_folder, saved_scores, train
+from tests.learn.test_encoders import ENCODERS
+from tests.learn.test_process import trainer
+from tests.modeling.test_dialog_models import LEARNS, RECIPES, small_parts, trained
+
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
+each_precision = pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+
+
+def ran_on(done):
+    assert done["event"] == "done", done
+    return done["details"]["device"], done["details"]["hardware"]["precision"]
+
+
+@each_precision
+@pytest.mark.parametrize("name", ENCODERS)
+def test_a_selector_trained_on_a_gpu_scores_the_same_on_the_cpu(tmp_path, models, name, precision):
+    recipe, make, settings = ENCODERS[name]
+    if make:
+        make(models / "own")
+    *_, done = train(recipe_folder(tmp_path, recipe, settings | {"precision": precision}, "image_encoder" in settings))
+    assert ran_on(done) == ("cuda", precision)
+    on_gpu = torch.tensor(saved_scores(tmp_path))
+    on_cpu = torch.tensor(load_model(tmp_path / "output").score(read_splits(tmp_path).test))
+    assert (on_cpu - on_gpu).abs().max() < 0.02 * on_gpu.abs().max()
+
+
+@each_precision
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_model_of_dialogs_learns_on_a_gpu_and_answers_alike_on_the_cpu(tmp_path, models, name, precision):
+    torch.manual_seed(0)
+    small_parts(models)
+    recipe, settings = RECIPES[name]
+    done = trained(tmp_path, recipe, settings | {"precision": precision})
+    assert ran_on(done) == ("cuda", precision)
+    assert all(done["metrics"][metric] >= least for metric, least in LEARNS.get(name, {}).items()), done["metrics"]
+    model, test = dialogs.load_model(tmp_path / "output"), read_dialogs(tmp_path / "test.jsonl", tmp_path)
+    model.look_at([dialog.scene for dialog in test], lambda _: None)
+    assert metrics_of(test, model.answer(test)) == pytest.approx(done["metrics"], abs=0.15)
+
+
+@each_precision
+def test_a_killed_run_resumes_on_a_gpu(tmp_path, precision):
+    settings = {"epochs": 12, "checkpoint_seconds": 0, "learning_rate": 1e-3, "precision": precision}
+    *_, whole = train(recipe_folder(tmp_path / "whole", "fast", settings))
+    with trainer(folder := recipe_folder(tmp_path / "killed", "fast", settings)) as process:
+        next(line for line in process.stdout if b'"epoch": 2' in line)
+    *_, done = train(folder)
+    assert ran_on(done) == ("cuda", precision) and done["details"]["resumed_from_step"]
+    assert [loss for _, loss in done["losses"]] == pytest.approx([loss for _, loss in whole["losses"]], abs=0.02)
+
+
+def test_auto_takes_the_gpu_in_mixed_precision_beside_loader_workers(tmp_path):
+    with trainer(make_folder(tmp_path, {"loader_workers": 2})) as process:
+        *_, done = map(json.loads, process.stdout)
+    assert ran_on(done) in [("cuda", "bf16"), ("cuda", "fp16")]
+    assert done["details"]["hardware"]["gpus"] == [torch.cuda.get_device_name()]
+
+
+def test_the_cpu_is_used_when_asked_for(tmp_path):
+    assert ran_on(train(make_folder(tmp_path, {"device": "cpu"}))[-1]) == ("cpu", "fp32")
+
+
+def test_more_processes_than_gpus_are_refused(tmp_path):
+    [error] = train(make_folder(tmp_path, {"processes": torch.cuda.device_count() + 1}))
+    assert "a GPU each" in error["message"]
+
+
+def test_a_full_gpu_is_named_as_the_cause(tmp_path, monkeypatch):
+    monkeypatch.setattr(DualEncoder, "loss", lambda self, batch: torch.empty(2**40, device=self.device))
+    [error] = train(make_folder(tmp_path))
+    assert "ran out of memory" in error["message"]
