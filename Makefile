@@ -15,6 +15,8 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Deixis needs Python 3.11. Try: make PYTHON=/path/to/python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@echo "Installing. The first time this takes a few minutes, mostly for PyTorch."
+	@# The pip that comes with Python 3.11 takes twice as long.
+	$(BIN)/pip install --quiet "pip>=25.3,<26"
 	$(BIN)/pip install --quiet $(PIP_OPTIONS) --editable ".[train,simulate,speech,publish,s3,dev]"
 	touch $@
 
