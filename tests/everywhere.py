@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from tempfile import TemporaryFile
 
 import pytest
@@ -10,9 +11,15 @@ import pytest
 from tests.support import services
 
 IN_PARALLEL = ["--numprocesses", "logical", "--maxprocesses", "4", "--dist", "loadgroup", "--no-loadscope-reorder"]
-# One process, so that it starts one shared server; and no collecting of the tests that load torch or a browser.
-_LEFT_OUT = [f"--ignore=tests/{name}" for name in ("learn", "modeling", "browser")]
+# One process, so that it starts one shared server; and no collecting of tests of torch, a browser or files alone.
+_LEFT_OUT = [f"--ignore=tests/{name}" for name in ("learn", "modeling", "browser", "simulator", "formats")]
 SECOND_DEPLOYMENT = ["-m", "deployment", *_LEFT_OUT, "-p", "no:cacheprovider"]
+
+
+@contextmanager
+def second_deployment():
+    with services.postgresql() as (database_url, _), services.redis() as redis_url:
+        yield {**os.environ, "DEIXIS_TEST_DATABASE_URL": database_url, "DEIXIS_TEST_REDIS_URL": redis_url}
 
 
 def pytest_command(*arguments):
@@ -27,8 +34,7 @@ def main():
         status = subprocess.run(pytest_command(*IN_PARALLEL)).returncode
         print("PostgreSQL or Redis is not installed, so the second deployment was not tested. .ci/run installs both.")
         return 1 if os.environ.get("CI") else status
-    with services.postgresql() as (database_url, _), services.redis() as redis_url, TemporaryFile("w+") as output:
-        environment = {**os.environ, "DEIXIS_TEST_DATABASE_URL": database_url, "DEIXIS_TEST_REDIS_URL": redis_url}
+    with second_deployment() as environment, TemporaryFile("w+") as output:
         command = pytest_command(*SECOND_DEPLOYMENT)
         # At the same time, since each spends much of its own waiting for servers.
         with subprocess.Popen(command, env=environment, stdout=output, stderr=output) as second:
