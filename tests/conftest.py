@@ -10,6 +10,8 @@ from tests.support.lab import Api, Lab
 from tests.support.server import Server
 
 pytest_plugins = ["tests.scheduling"]
+# Each takes seconds to start. The shared server and the fault drill have the usual two.
+_ONE_WEB_PROCESS = {"DEIXIS_WEB_PROCESSES": "1"}
 
 
 @pytest.hookimpl(trylast=True)
@@ -86,6 +88,7 @@ def server(tmp_path_factory, migrated):
 def own_server(tmp_path, migrated):
     """A server that is not yet started, for a test that kills or reconfigures it."""
     with Server(tmp_path, like=migrated) as unstarted:
+        unstarted.environment |= _ONE_WEB_PROCESS
         yield unstarted
 
 
@@ -93,6 +96,7 @@ def own_server(tmp_path, migrated):
 def blank_server(tmp_path):
     """The same, with no database yet."""
     with Server(tmp_path) as unstarted:
+        unstarted.environment |= _ONE_WEB_PROCESS
         yield unstarted
 
 

@@ -74,6 +74,7 @@ def test_an_installed_copy_runs_the_demo_without_torch(wheel, tmp_path):
     with Server(tmp_path) as server:
         server.program = tmp_path / "venv/bin/deixis"
         del server.environment["DEIXIS_DATA_DIR"]
+        server.environment["DEIXIS_WEB_PROCESSES"] = "1"
         # A researcher's own script must not be taken for the package of the same name.
         (tmp_path / "jobs.py").write_text("raise SystemExit('the wrong jobs')")
         server.start("demo")

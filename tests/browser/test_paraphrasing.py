@@ -146,3 +146,8 @@ def test_a_real_simmc_dialog_is_imported_paraphrased_accepted_and_downloaded(liv
         pair["transcript"], pair["system_transcript"] = texts.pop(0), texts.pop(0)
     assert json.loads(archive.read("simmc/train.json"))["dialogue_data"] == [original]
     assert f"scenes/{name}_scene.json" in zipfile.ZipFile(io.BytesIO(archive.read("simmc/scenes.zip"))).namelist()
+
+    # Accepting it starts its speech, which the test above checks, and which would slow the tests that follow.
+    jobs = f"jobs/?project={live.project}"
+    [speaking] = eventually(lambda: [one for one in live.api.get(jobs)["results"] if "Speak" in one["title"]])
+    live.api.request("POST", f"jobs/{speaking['id']}/cancel/")

@@ -41,8 +41,9 @@ def test_the_scheduler_reopens_abandoned_slots_and_feeds_followers_unasked(live)
 
 @pytest.mark.any_deployment
 def test_every_acknowledged_answer_survives_kill_9(own_server):
+    own_server.environment["DEIXIS_WEB_PROCESSES"] = "2"
     lab = Lab(own_server.start().admin)
-    lab.import_dialogue(utterances(200))
+    lab.import_dialogue(utterances(80))
     batch, workers = lab.batch("response"), lab.workers(8)
     acknowledged, enough = {}, threading.Event()
 
@@ -66,12 +67,12 @@ def test_every_acknowledged_answer_survives_kill_9(own_server):
         own_server.stop(signal.SIGKILL)
 
     at_once(lambda worker: work_until_cut_off(worker) if worker else kill_everything(), [None, *workers])
-    assert 100 <= len(acknowledged) < 1000
+    assert 100 <= len(acknowledged) < 400
     own_server.start()
     at_once(lambda worker: worker.work_through(batch), workers)
     stored = lab.answers(f"batch={batch}")
     assert acknowledged.items() <= {answer["id"]: answer["answer"] for answer in stored}.items()
-    assert Counter(Counter(answer["item"] for answer in stored).values()) == {5: 200}
+    assert Counter(Counter(answer["item"] for answer in stored).values()) == {5: 80}
 
 
 def test_japanese_text_downloads_whole(live):

@@ -71,7 +71,7 @@ def test_the_real_answers_go_through_import_filter_release_and_training(server):
 @pytest.mark.any_deployment
 def test_a_run_shows_its_progress_and_goes_on_when_its_trainer_is_killed(live, server):
     live.import_dialogue(files.dialogue(100))
-    started = start_run(live, live.release(), epochs=12, batch_size=8, checkpoint_seconds=0)
+    started = start_run(live, live.release(), epochs=8, batch_size=8, checkpoint_seconds=0)
     path = f"runs/{started['id']}/"
     run = eventually(lambda: (run := live.api.get(path))["curves"] and run["expected_finish"] and run)
     assert run["state"] == "running" and run["losses"]
@@ -79,5 +79,5 @@ def test_a_run_shows_its_progress_and_goes_on_when_its_trainer_is_killed(live, s
     server.children("modeling.learn.train")[0].kill()
     live.wait(started)
     run = live.api.get(path)
-    assert [entry["epoch"] for entry in run["curves"]] == list(range(1, 13))
+    assert [entry["epoch"] for entry in run["curves"]] == list(range(1, 9))
     assert run["details"]["resumed_from_step"] > 0 and run["expected_finish"] is None

@@ -50,13 +50,13 @@ def test_its_data_folder_opens_whole(kept, blank_server):
     assert_whole(blank_server, kept)
 
 
-def test_its_backup_of_sqlite_restores_into_a_server_that_has_been_started(kept, blank_server):
+def test_its_backup_of_sqlite_restores_into_a_server_that_has_been_started(kept, own_server):
     """On the second deployment, this is the move to PostgreSQL."""
     if not (kept / "backup.zip").exists():
         pytest.skip("that version made no backups")
-    blank_server.output_of("migrate")
-    blank_server.output_of("restore", str(kept / "backup.zip"))
-    assert_whole(blank_server, kept)
+    own_server.output_of("flush", "--no-input")
+    own_server.output_of("restore", str(kept / "backup.zip"))
+    assert_whole(own_server, kept)
 
 
 def test_its_release_opens_whole(kept, tmp_path):
