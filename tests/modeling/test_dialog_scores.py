@@ -9,6 +9,7 @@ from nltk.translate import bleu_score
 from deixis.offline.score import main
 from modeling.learn.dialogs.bleu import bleu_metrics, sentence_bleu, tokens
 from modeling.learn.dialogs.flattening import flat_state, parsed_state, plain_reply
+from modeling.learn.dialogs.reading_predictions import read_states
 from modeling.learn.dialogs.states import State, state_metrics
 from tests.samples import sample
 
@@ -83,6 +84,14 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, capsys, text, cause):
     (tmp_path / "made.json").write_text(text)
     assert main(["dst", simmc_file(tmp_path / "true.json", State("A:B")), str(tmp_path / "made.json")]) == 1
     assert cause in (printed := capsys.readouterr()).err and "made.json" in printed.err and not printed.out
+
+
+def test_ids_written_with_a_point_are_the_same_ids():
+    def saved(number):
+        turn = {"turn_idx": number, "transcript_annotated": {"act_attributes": {"objects": [number]}}}
+        return json.dumps({"dialogue_data": [{"dialogue_idx": number, "dialogue": [turn]}]}).encode()
+
+    assert read_states(saved(4.0)) == read_states(saved(4)) != read_states(saved(4.5))
 
 
 def test_scoring_needs_no_torch():

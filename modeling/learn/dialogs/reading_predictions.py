@@ -42,7 +42,7 @@ def _walk(dialogs: list[Any], number: str, turns: str, turn_number: str) -> Iter
         for at, turn in enumerate(dialog[turns]):
             if not isinstance(turn, dict):
                 raise FormatError(f"Dialog {place + 1} of the file has {shown(turn)} as a turn.")
-            if (key := (str(dialog.get(number, place)), str(turn.get(turn_number, at)))) in seen:
+            if (key := (_id_text(dialog.get(number, place)), _id_text(turn.get(turn_number, at)))) in seen:
                 raise FormatError(f"Dialog {key[0]}, turn {key[1]} is there twice.")
             seen.add(key)
             yield key, turn
@@ -54,7 +54,12 @@ def _state(labels: Any, key: Key) -> State:
     attributes = _typed(labels, "act_attributes", dict, "an object", key) or {}
     lists = [_typed(attributes, name, list, "a list", key) or [] for name in ("request_slots", "objects")]
     slots = _typed(attributes, "slot_values", dict, "an object", key) or {}
-    return State(_typed(labels, "act", str, "text", key) or "", slots, *(list(map(str, one)) for one in lists))
+    return State(_typed(labels, "act", str, "text", key) or "", slots, *(list(map(_id_text, one)) for one in lists))
+
+
+def _id_text(value: Any) -> str:
+    """pandas writes 4 as 4.0 once its column has a gap."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _typed(fields: dict[str, Any], name: str, kind: type, wanted: str, key: Key) -> Any:
