@@ -11,7 +11,7 @@ from jsonschema.exceptions import best_match
 
 from formats.json_lines import JsonLines
 from formats.problems import FormatError, Problem
-from formats.simmc.documents import check_storable, is_number, is_whole, shown
+from formats.simmc.documents import as_whole, check_storable, is_number, is_whole, shown
 
 MAX_TURNS, MAX_TURN_LENGTH, MAX_NAME_LENGTH = 200, 1000, 200
 _IDS = ("object", "frame")
@@ -96,10 +96,9 @@ def _completed_turn(turn: Record, has_video: bool) -> Record:
 
 
 def _whole(value: object) -> object:
-    """pandas writes 3 as 3.0 in a column with gaps."""
     if isinstance(value, list):
         return [one if isinstance(one, list) else _whole(one) for one in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return as_whole(value)
 
 
 def _given(fields: Record, but: tuple[str, ...] = ()) -> Record:

@@ -27,6 +27,11 @@ def load_json(data: bytes) -> Any:
         raise FormatError("The file is nested too deeply, or holds a number that is too long.") from error
 
 
+def as_whole(value: object) -> object:
+    """pandas writes 3 as 3.0 in a column with gaps. Any other value stays as it is."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def is_number(value: object) -> TypeGuard[float]:
     return (is_whole(value) and abs(value) < 2**63) or (isinstance(value, float) and math.isfinite(value))
 

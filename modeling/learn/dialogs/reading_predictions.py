@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from formats.problems import FormatError
-from formats.simmc.documents import check_storable, load_json, shown
+from formats.simmc.documents import as_whole, check_storable, load_json, shown
 from modeling.learn.dialogs.states import State
 
 # A dialog's number and a turn's.
@@ -58,8 +58,7 @@ def _state(labels: Any, key: Key) -> State:
 
 
 def _id_text(value: Any) -> str:
-    """pandas writes 4 as 4.0 once its column has a gap."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return str(as_whole(value))
 
 
 def _typed(fields: dict[str, Any], name: str, kind: type, wanted: str, key: Key) -> Any:
