@@ -10,15 +10,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from benchmarks.dialog_tasks import SMALL, filmed_dialogs, header, release_of, score_cells
+from benchmarks.dialog_tasks import MODELS, SMALL, filmed_dialogs, header, release_of, score_cells
+from modeling.learn.dialogs.settings import READS
 from modeling.learn.options import parse_assignment
 from tests.support.lab import Lab
 from tests.support.server import Server
 
-SETTINGS = {
-    **SMALL,
-    **{"minutes": 14, "precision": "bf16", "fast.minutes": 4},
-    **{"mm-dst.learning_rate": 3e-4, "mm-dst.most_objects": 12, "video.learning_rate": 1e-4, "video.batch_size": 8},
+SETTINGS = {**SMALL, "minutes": 14, "precision": "bf16", "fast.minutes": 4} | {
+    f"{recipe}.{name}": value
+    for recipe in ("mm-dst", "video")
+    for name, value in MODELS["simulated"][recipe][1].items()
+    if name in READS[recipe] and name not in SMALL
 }
 
 
