@@ -3,8 +3,6 @@
 import pytest
 from xdist.scheduler import LoadGroupScheduling
 
-from tests.repeats import listed
-
 _LAST_ON_THE_SERVER = pytest.StashKey[pytest.Item]()
 
 
@@ -29,12 +27,10 @@ def turn_of(item):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
-    repeats = listed()
     for item in items:
         uses = set(item.fixturenames)
         stores = uses & {"transactional_db", "server", "own_server", "blank_server"}
-        adds_nothing = item.get_closest_marker("any_deployment") or item.nodeid in repeats
-        if stores and "browser" not in uses and not adds_nothing:
+        if stores and "browser" not in uses and not item.get_closest_marker("any_deployment"):
             item.add_marker("deployment")
         if "server" in uses:
             item.add_marker(pytest.mark.xdist_group("server"))
