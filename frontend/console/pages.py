@@ -13,10 +13,11 @@ from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
-from django.utils.http import url_has_allowed_host_and_scheme
 
+from frontend.console.guards import bring_up_to_date, page_posted_from
 from frontend.security import locked_down
 from projects.errors import Conflict
+from projects.etags import Changed
 from projects.models import Staff
 
 View = Callable[..., HttpResponseBase]
@@ -58,9 +59,8 @@ def require_admin(request: StaffRequest) -> None:
 
 
 def go_back(request: HttpRequest, fragment: str = "") -> HttpResponse:
-    previous = request.headers.get("Referer", "")
-    is_ours = request.method == "POST" and url_has_allowed_host_and_scheme(previous, request.get_host())
-    return redirect(previous + fragment if is_ours else "console:projects")
+    previous = page_posted_from(request)
+    return redirect(previous + fragment if previous else "console:projects")
 
 
 def bind(form_class: type[Form], request: HttpRequest, **options: Any) -> Form:
@@ -76,6 +76,8 @@ def errors_shown_in(form: forms.BaseForm) -> Iterator[None]:
         yield
     except Conflict as refusal:
         form.add_error(None, refusal.message)
+        if isinstance(refusal, Changed) and "etag" in form.fields:
+            bring_up_to_date(form, refusal.etag)
     except ValidationError as refusal:
         for field, reasons in refusal.message_dict.items():
             form.add_error(field if field in form.fields else None, ValidationError(reasons))

@@ -7,6 +7,7 @@ from django.utils.html import format_html
 from crowd.kinds import KINDS, filterable_fields
 from formats.money import format_money
 from frontend.console.navigation import project_links
+from projects.etags import Facts, etag_of
 
 register = template.Library()
 
@@ -23,6 +24,11 @@ def nav_link(context: Any, label: str, page: str) -> str:
 def project_navigation(context: Any) -> dict[str, Any]:
     sections, tabs = project_links(context["project"], context["request"].path, context["user"].is_admin)
     return {"project": context["project"], "sections": sections, "tabs": tabs}
+
+
+@register.simple_tag
+def etag_field(facts: Facts) -> str:
+    return format_html('<input type="hidden" name="etag" value="{}">', etag_of(facts))
 
 
 @register.simple_tag

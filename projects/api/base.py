@@ -1,6 +1,6 @@
 """What every REST route shares."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, cast
 
 from django.core.exceptions import ValidationError
@@ -12,6 +12,7 @@ from rest_framework.response import Response
 
 from projects.apps import ID_PATTERN
 from projects.errors import Conflict, invalid
+from projects.etags import MAX_ETAG_LENGTH, Facts, etag_of
 from projects.models import Project, Staff
 
 PROJECT_FILTER = OpenApiParameter("project", int, description="Only those of this project.")
@@ -23,6 +24,24 @@ class MemberProjectField(serializers.PrimaryKeyRelatedField[Project]):
 
     def get_queryset(self) -> QuerySet[Project]:
         return Project.objects.filter(members=self.context["request"].user)
+
+
+class EtagField(serializers.CharField):
+    """In a reply, the etag of the object's facts. In a request, the optional guard of a write."""
+
+    def __init__(self, facts_of: Callable[[Any], Facts] | None = None, **options: Any) -> None:
+        about = "Send back the one that you read: if anything it stands for has changed since, the reply is 409."
+        super().__init__(required=False, max_length=MAX_ETAG_LENGTH, help_text=about, **options)
+        self._facts_of = facts_of
+
+    def get_attribute(self, instance: Any) -> Any:
+        return etag_of(self._facts_of(instance)) if self._facts_of else super().get_attribute(instance)
+
+
+class EtagSerializer(serializers.Serializer[Any]):
+    """The body of an action that takes nothing but its guard."""
+
+    etag = EtagField()
 
 
 class StaffViewSet(viewsets.GenericViewSet[Any]):
