@@ -25,6 +25,7 @@ class ParaphraseKind(TaskKind):
     name = KIND
     label = "Paraphrase"
     fields = {"turns": "Turns"}
+    optional_fields = ("confirmed", "flags")
     default_answers_per_item = 1
     options = (REQUIRE_SCENE,)
     ineligible_because = "they have no scene yet. Those that are being rendered join the batch when they are done"

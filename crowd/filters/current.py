@@ -1,13 +1,17 @@
 """A project's rules as they stand."""
 
 import json
+from collections.abc import Mapping
 from functools import lru_cache
 
 from crowd.filters.defaults import default_rules
 from crowd.filters.rules import Matcher, parse_rules
 from crowd.kinds import KINDS, AnswerData
-from crowd.models import Answer, RuleSet
+from crowd.models import Answer, FilterHit, RuleSet
 from projects.models import Project
+
+# By field and rule name, the turns that the rule hits. They are empty where it hits a field as a whole.
+Hits = dict[tuple[str, str], list[int]]
 
 
 def current_rule_set(project: Project) -> RuleSet:
@@ -28,11 +32,28 @@ def _compile(rules: str) -> Matcher:
     return Matcher(parse_rules(json.loads(rules)))
 
 
-def find_hits(matcher: Matcher, answer: Answer) -> list[tuple[str, str]]:
+def find_hits(matcher: Matcher, answer: Answer) -> Hits:
     return hits_in(matcher, answer.kind, answer.data)
 
 
-def hits_in(matcher: Matcher, kind: str, data: AnswerData) -> list[tuple[str, str]]:
-    """Each field of the answer that a rule hits, with that rule's name."""
-    passages = KINDS[kind].passages(data)
-    return list(dict.fromkeys((field, rule) for field, text in passages for rule in matcher.hits(field, text)))
+def hits_in(matcher: Matcher, kind: str, data: AnswerData) -> Hits:
+    """Try the rules on one answer. It can be slow, so it belongs outside any transaction."""
+    task_kind = KINDS[kind]
+    hits: Hits = {}
+    for number, (field, text) in enumerate(task_kind.passages(data)):
+        for rule in matcher.hits(field, text):
+            turns = hits.setdefault((field, rule), [])
+            # An answer's parts are its first passages.
+            if number < task_kind.count_parts(data):
+                turns.append(number)
+    return hits
+
+
+def store_hits(rule_set: RuleSet, hits_by_answer: Mapping[int, Hits]) -> None:
+    """Replace these answers' stored hits, of whichever version. Needs the project's lock."""
+    FilterHit.objects.filter(answer__in=hits_by_answer).delete()
+    FilterHit.objects.bulk_create(
+        FilterHit(rule_set=rule_set, rule=rule, answer_id=answer_id, field=field, turns=turns)
+        for answer_id, hits in hits_by_answer.items()
+        for (field, rule), turns in hits.items()
+    )

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from django.db import models
 from django.db.models import Q
 
@@ -85,6 +87,17 @@ class FilterHit(models.Model):
     rule = models.TextField()
     answer = models.ForeignKey(Answer, models.PROTECT, related_name="hits")
     field = models.CharField(max_length=30)
+    turns = models.JSONField(default=list, help_text="The turns that it hits, from 0. Empty for a field as a whole.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["rule_set", "rule", "answer", "field"], name="hit_once")]
+
+    @property
+    def label(self) -> str:
+        """The rule's name, with the turns that it hits."""
+        return f"{self.rule}, in {name_turns(self.turns)}" if self.turns else self.rule
+
+
+def name_turns(turns: Sequence[int]) -> str:
+    """Return "turn 1" or "turns 1, 3", numbered as pages number them."""
+    return f"{'turn' if len(turns) == 1 else 'turns'} {', '.join(str(turn + 1) for turn in turns)}"
