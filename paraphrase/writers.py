@@ -29,6 +29,12 @@ class Writer:
     pairs: int
 
 
+def measure_paraphrase(templates: Sequence[str], texts: Sequence[str]) -> Paraphrase:
+    """Return an unsaved row that lacks its answer, so that the measuring can precede the answer's transaction."""
+    distances = [distance(template, text) for template, text in zip(templates, texts, strict=True)]
+    return Paraphrase(distance=fmean(distances), barely_changed=sum(one < LEAST_DISTANCE for one in distances))
+
+
 def record_paraphrase(answer_id: int, dialog: Dialog, texts: Sequence[str]) -> None:
     distances = [distance(turn["text"], text) for turn, text in zip(dialog.record["turns"], texts, strict=True)]
     barely_changed = sum(one < LEAST_DISTANCE for one in distances)
