@@ -5,11 +5,11 @@ from typing import Any
 
 from django.db.models import Count
 
-from crowd.filters.current import current_rule_set, hits_in, matcher_for
+from crowd.filters.current import current_rule_set, hits_in, matcher_for, store_hits
 from crowd.filters.rules import Matcher, parse_rules
 from crowd.kinds import KINDS, AnswerData
 from crowd.models import Answer, FilterHit, RuleSet
-from crowd.screening import CHUNK, screen
+from crowd.screening import CHUNK, screen_again
 from jobs.context import JobContext
 from jobs.registry import JobType, register_job_type
 from jobs.scratch_database import batches
@@ -62,17 +62,19 @@ def _apply(context: JobContext) -> dict[str, Any]:
     rule_set = RuleSet.objects.get(pk=context.job.parameters["rule_set"])
     total, matcher = 0, matcher_for(rule_set)
     for chunk in _chunks_of_answers(context):
+        found = {answer_id: hits_in(matcher, kind, data) for answer_id, kind, data in chunk}
+        stored = FilterHit.objects.filter(answer__gte=chunk[0][0], answer__lte=chunk[-1][0])
         # Only an answer that is hit now, or that was before, can have anything to change.
-        hit = [answer_id for answer_id, kind, data in chunk if hits_in(matcher, kind, data)]
-        with context.commit():
-            current = current_rule_set(lock_project(rule_set.project_id))
-            if current != rule_set:
-                return {"version": rule_set.version, "superseded_by": current.version}
-            hit += FilterHit.objects.filter(answer__gte=chunk[0][0], answer__lte=chunk[-1][0]).values_list(
-                "answer", flat=True
-            )
-            for some in batches(sorted(set(hit) & {row[0] for row in chunk}), CHUNK):
-                screen(rule_set, list(Answer.objects.filter(pk__in=some).order_by("id")))
+        touched = {answer_id for answer_id, hits in found.items() if hits}
+        touched |= found.keys() & set(stored.values_list("answer", flat=True))
+        for some in batches(sorted(touched), CHUNK):
+            with context.commit():
+                if current_rule_set(lock_project(rule_set.project_id)) != rule_set:
+                    break
+                store_hits(rule_set, {answer_id: found[answer_id] for answer_id in some})
+                screen_again(rule_set.project_id, Answer.objects.filter(pk__in=some))
+        if (current := current_rule_set(rule_set.project)) != rule_set:
+            return {"version": rule_set.version, "superseded_by": current.version}
         total += len(chunk)
     with context.commit():
         RuleSet.objects.filter(pk=rule_set.pk).update(applied=True)
