@@ -29,6 +29,8 @@ class IdentitySource:
 IDENTITY_SOURCES: dict[str, IdentitySource] = {}
 # Each is called with a worker's id, in the transaction that erases their identity.
 ERASERS: list[Callable[[int], None]] = []
+# Each is called with a worker's id just before that transaction, for slow work that needs their name.
+BEFORE_ERASURE: list[Callable[[int], None]] = []
 
 
 def register_identity_source(source: IdentitySource) -> None:
