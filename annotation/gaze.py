@@ -31,6 +31,7 @@ class GazeKind(MergingKind):
     label = "Gaze"
     fields = {}
     other_fields = ("eye", "gaze")
+    optional_fields = ("outside",)
     default_answers_per_item = 3
     template = "annotation/gaze.html"
     script = "annotation/gaze.js"

@@ -29,6 +29,19 @@ class MediaFile:
     sha256: str
 
 
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """An answer that has passed its kind's checks, with all that storing it takes."""
+
+    data: AnswerData
+    # Why it counts only once a reviewer has accepted it, if it does.
+    hold: str = ""
+    # A fault of the item that the answer reports. It becomes a flag.
+    item_fault: str = ""
+    # Given the answer's id inside its transaction, so it may only write what is already worked out.
+    on_stored: Callable[[int], object] | None = None
+
+
 @dataclass(slots=True)
 class ReleaseRow:
     task: str
@@ -61,6 +74,8 @@ class TaskKind(ABC):
     fields: ClassVar[Mapping[str, str]]
     # The answer's fields that hold no text.
     other_fields: ClassVar[Sequence[str]] = ()
+    # What an answer may have besides. Any other key is refused.
+    optional_fields: ClassVar[Sequence[str]] = ()
     default_answers_per_item: ClassVar[int]
     options: ClassVar[Sequence[Option]] = ()
     # Ends the sentence "12 items were left out: …", for those that `eligible_items` passes over.
@@ -105,7 +120,11 @@ class TaskKind(ABC):
 
     @abstractmethod
     def clean(self, answer: Mapping[str, Any]) -> AnswerData:
-        """The data to store. Raises ValidationError with reasons by field."""
+        """The data to store, found quickly and without a query. Raises ValidationError with reasons by field."""
+
+    def prepare(self, item_id: int, answer: Mapping[str, Any]) -> Prepared:
+        """Clean the answer and check it against its item. It runs outside any transaction, so it may be slow."""
+        return Prepared(self.clean_for(item_id, answer))
 
     def clean_for(self, item_id: int, answer: Mapping[str, Any]) -> AnswerData:
         """The same, for a kind that holds an answer against its item."""

@@ -56,6 +56,7 @@ def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
         # The worker's own clock may be wrong.
         "seconds_left": _seconds_until(outcome.expires_at),
         "draft": outcome.draft,
+        "rate": outcome.rate,
         **({"returned": outcome.returned} if outcome.returned else {}),
         "answered": outcome.answered,
     }
@@ -129,7 +130,7 @@ class WorkerProgressView(WorkerView):
 class SubmitView(WorkerView):
     @extend_schema(request=schema.SubmitSerializer, responses=schema.ReceiptSerializer)
     def post(self, request: Request, id: int) -> Response:
-        """Store the answer. Sending it again is harmless. 409 if the lease ran out and its slot was taken."""
+        """Store the answer. Sending it again is harmless. 409 if the lease has another, or has lost its slot."""
         wants_next = self.wants_next()
         receipt = leases.submit(self.worker, id, self.body.get("answer"), _typing(self.body.get("typing")))
         reply = {"id": receipt.answer_id, "duplicate": receipt.duplicate}

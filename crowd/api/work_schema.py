@@ -12,6 +12,7 @@ class ClaimSerializer(serializers.Serializer[None]):
     expires_at = serializers.DateTimeField(required=False)
     seconds_left = serializers.FloatField(required=False)
     draft = serializers.DictField(required=False, allow_null=True)
+    rate = serializers.IntegerField(required=False, help_text="What this item's answer earns, in minor units.")
     returned = serializers.DictField(
         required=False, help_text="For a revision: the reviewer's `feedback` and `comments`."
     )
@@ -54,7 +55,7 @@ class SkippedSerializer(serializers.Serializer[None]):
 
 class ReceiptSerializer(SkippedSerializer):
     id = serializers.IntegerField()
-    duplicate = serializers.BooleanField(help_text="The lease was submitted before; that first answer stands.")
+    duplicate = serializers.BooleanField(help_text="This same answer was submitted before.")
 
 
 class DraftSerializer(serializers.Serializer[None]):
@@ -64,7 +65,7 @@ class DraftSerializer(serializers.Serializer[None]):
 
 class TermsSerializer(serializers.Serializer[None]):
     answered = serializers.IntegerField()
-    rate = serializers.IntegerField(help_text="What an answer earns, in minor units.")
+    rate = serializers.IntegerField(help_text="What a newly claimed item earns, in minor units.")
     currency = serializers.CharField()
     earned = serializers.IntegerField(help_text="In this batch.")
     allowed = serializers.IntegerField(allow_null=True, help_text="How many more answers the caps leave room for.")

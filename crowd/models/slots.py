@@ -47,6 +47,7 @@ class Lease(models.Model):
         default=False, db_default=False, help_text="Its replacement was undone while another worker had the slot."
     )
     draft = models.TextField(blank=True, help_text="JSON, as the page last saved it.")
+    rate = models.PositiveIntegerField(default=0, help_text="What its answer earns, as its claim showed.")
     started_at = models.DateTimeField()
     expires_at = models.DateTimeField()
 

@@ -31,12 +31,16 @@ _NEXT_SLOT = f"""
     ORDER BY s.position LIMIT 1
 """
 
+# A revived lease never loses by a cut: its text was begun at the old rate, which another tab may still show.
 _START_LEASE = """
-    INSERT INTO crowd_lease (worker_id, item_id, batch_id, slot_id, state, draft, started_at, expires_at)
-    VALUES (%(worker)s, %(item)s, %(batch)s, %(slot)s, 'active', '', %(now)s, %(expires_at)s)
+    INSERT INTO crowd_lease (worker_id, item_id, batch_id, slot_id, state, draft, started_at, expires_at, rate)
+    VALUES (%(worker)s, %(item)s, %(batch)s, %(slot)s, 'active', '', %(now)s, %(expires_at)s,
+        (SELECT rate FROM crowd_batch WHERE id = %(batch)s))
     ON CONFLICT (item_id, worker_id) DO UPDATE SET batch_id = excluded.batch_id, slot_id = excluded.slot_id,
-        state = 'active', started_at = excluded.started_at, expires_at = excluded.expires_at
-    RETURNING id, draft
+        state = 'active', started_at = excluded.started_at, expires_at = excluded.expires_at,
+        rate = CASE WHEN crowd_lease.batch_id = excluded.batch_id AND crowd_lease.rate > excluded.rate
+            THEN crowd_lease.rate ELSE excluded.rate END
+    RETURNING id, draft, rate
 """
 
 _MOVE_CURSOR = """
@@ -77,7 +81,7 @@ def _try_to_claim(worker_id: int, batch_id: int, returning: bool) -> tuple[Stand
     if resumed := resume_returned(standing, now):
         lease, asked = resumed
         return standing, replace(
-            _grant(standing, lease.pk, lease.item_id, lease.expires_at, lease.draft), returned=asked
+            _grant(standing, lease.pk, lease.item_id, lease.expires_at, lease.draft, lease.rate), returned=asked
         )
     if refusal := barrier(standing):
         return standing, refusal
@@ -88,17 +92,20 @@ def _resume_lease(standing: Standing, now: datetime) -> Grant | None:
     if standing.held_lease_id is None:
         return None
     held = sql.fetch_one(
-        f"SELECT item_id, expires_at, draft FROM crowd_lease WHERE id = %(id)s AND state = 'active' {sql.locking()}",
+        f"""
+        SELECT item_id, expires_at, draft, rate FROM crowd_lease WHERE id = %(id)s AND state = 'active' {sql.locking()}
+        """,
         id=standing.held_lease_id,
     )
     if held is None:
         return None
-    item_id, expires_at, draft = held[0], sql.aware(held[1]), held[2]
+    item_id, expires_at, draft, rate = held[0], sql.aware(held[1]), held[2], held[3]
     if expires_at <= now:
         expires_at = now + timedelta(seconds=standing.lease_seconds)
-        # The time away is not time worked.
-        Lease.objects.filter(pk=standing.held_lease_id).update(started_at=now, expires_at=expires_at)
-    return _grant(standing, standing.held_lease_id, item_id, expires_at, draft)
+        # As if the sweep had ended it and it were revived. The time away is not time worked.
+        rate = max(rate, Batch.objects.values_list("rate", flat=True).get(pk=standing.batch_id))
+        Lease.objects.filter(pk=standing.held_lease_id).update(started_at=now, expires_at=expires_at, rate=rate)
+    return _grant(standing, standing.held_lease_id, item_id, expires_at, draft, rate)
 
 
 def _revive_draft(standing: Standing, now: datetime) -> Grant | None:
@@ -136,8 +143,8 @@ def _start_lease(standing: Standing, slot_id: int, item_id: int, now: datetime, 
     expires_at = now + timedelta(seconds=standing.lease_seconds)
     ids = {"worker": standing.worker_id, "batch": standing.batch_id, "item": item_id, "slot": slot_id}
     writes = [_MOVE_CURSOR, _START_LEASE] if cursor else [_START_LEASE]
-    ((lease_id, draft),) = sql.together(*writes, now=now, expires_at=expires_at, **ids, **cursor)
-    return _grant(standing, lease_id, item_id, expires_at, draft)
+    ((lease_id, draft, rate),) = sql.together(*writes, now=now, expires_at=expires_at, **ids, **cursor)
+    return _grant(standing, lease_id, item_id, expires_at, draft, rate)
 
 
 def _move_cursor(standing: Standing, position: int, rewound_at: datetime | None) -> None:
@@ -164,6 +171,6 @@ def _has_slot(standing: Standing, state: str, cursor: int) -> bool:
     return sql.fetch_one(_NEXT_SLOT, state=state, cursor=cursor, **ids) is not None
 
 
-def _grant(standing: Standing, lease_id: int, item_id: int, expires_at: datetime, draft: str) -> Grant:
+def _grant(standing: Standing, lease_id: int, item_id: int, expires_at: datetime, draft: str, rate: int) -> Grant:
     item = {"id": item_id, **KINDS[standing.kind].present([item_id], standing.options)[item_id]}
-    return Grant(lease_id, item, expires_at, json.loads(draft) if draft else None, standing.answered)
+    return Grant(lease_id, item, expires_at, json.loads(draft) if draft else None, standing.answered, rate)

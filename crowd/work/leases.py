@@ -2,27 +2,30 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import Http404
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from crowd import sql
-from crowd.kinds import KINDS, AnswerData, TaskKind
+from crowd.kinds import KINDS, AnswerData, Prepared, TaskKind
 from crowd.models import Answer, Flag, FlagState, Lease, LeaseState, Origin, Worker
 from crowd.slots import end_leases, take_slot_of
 from crowd.work.barriers import barrier_to_late_submit, end_of_day, shut_out
-from crowd.work.revising import record_revision, take_lease_from_returned
+from crowd.work.revising import keep_unwanted_revision, record_revision, take_lease_from_returned
 from crowd.work.standing import lock_worker, read_standing
 from formats.text import is_storable
 from projects.errors import Conflict, invalid
 
 MAX_DRAFT_BYTES = 200_000
 MAX_FLAG_LENGTH = 500
+MAX_HOLD_LENGTH = 100
 HELD_BY_BATCH = "Its batch holds answers for review"
 
 _STORE_ANSWER = """
@@ -78,7 +81,7 @@ class _OwnLease:
 class Receipt:
     answer_id: int
     batch_id: int
-    # The lease had been submitted before, and that first answer stands.
+    # The same answer had been submitted before.
     duplicate: bool
 
 
@@ -87,7 +90,7 @@ def _lock_own_lease(worker: Worker, lease_id: int) -> _OwnLease:
     row = sql.fetch_one(
         f"""
         SELECT l.id, l.state, l.slot_id, l.item_id, l.batch_id, b.project_id, b.kind, b.lease_seconds,
-            l.started_at, l.expires_at, b.hold_for_review, b.rate, p.currency, p.time_zone
+            l.started_at, l.expires_at, b.hold_for_review, l.rate, p.currency, p.time_zone
         FROM crowd_lease l JOIN crowd_batch b ON b.id = l.batch_id JOIN projects_project p ON p.id = b.project_id
         WHERE l.id = %(lease)s AND l.worker_id = %(worker)s {sql.locking("OF l")}
         """,
@@ -99,15 +102,31 @@ def _lock_own_lease(worker: Worker, lease_id: int) -> _OwnLease:
     return _OwnLease(*row)
 
 
-@sql.prepared()
 def submit(worker: Worker, lease_id: int, answer: object, typing: Typing | None = None) -> Receipt:
+    """Check the answer, and only then begin the transaction that stores it: on SQLite that stops every other write."""
+    with sql.planned_once():
+        kind_name, item_id, state = _read_own_lease(worker, lease_id)
+    kind = KINDS[kind_name]
+    given = _as_answer(kind, answer)
+    _refuse_skipped(state)
+    if state != LeaseState.SUBMITTED and (receipt := _store(worker, lease_id, kind.prepare(item_id, given), typing)):
+        return receipt
+    return _submit_again(lease_id, kind, given)
+
+
+def _refuse_skipped(state: str) -> None:
+    if state == LeaseState.SKIPPED:
+        raise Conflict("skipped", _("You skipped this item, so it can no longer be answered."))
+
+
+@sql.prepared()
+def _store(worker: Worker, lease_id: int, prepared: Prepared, typing: Typing | None) -> Receipt | None:
+    """Store the answer and its earning. Returns None if the lease has been submitted meanwhile."""
     lease = _lock_own_lease(worker, lease_id)
     if lease.state == LeaseState.SUBMITTED:
-        return Receipt(Answer.objects.values_list("pk", flat=True).get(lease=lease_id), lease.batch_id, duplicate=True)
-    if lease.state == LeaseState.SKIPPED:
-        raise Conflict("skipped", _("You skipped this item, so it can no longer be answered."))
-    kind = KINDS[lease.kind]
-    data = kind.clean_for(lease.item_id, _as_answer(kind, answer))
+        return None
+    _refuse_skipped(lease.state)
+    kind, data = KINDS[lease.kind], prepared.data
     repeat_key = _refuse_repeat(worker, lease, kind, data)
     returned = None
     if lease.state == LeaseState.RETURNED:
@@ -133,14 +152,16 @@ def submit(worker: Worker, lease_id: int, answer: object, typing: Typing | None 
         data=json.dumps(data),
         origin=(Origin.GENERATED if worker.generated else Origin.WORKER).value,
         repeat_key=repeat_key,
-        hold=HELD_BY_BATCH if lease.hold_for_review else "",
+        hold=prepared.hold[:MAX_HOLD_LENGTH] or (HELD_BY_BATCH if lease.hold_for_review else ""),
         typed=typing and typing.typed,
         pasted=typing and typing.pasted,
         **shared,
     )
     if returned:
         record_revision(answer_id, returned)
-    if fault := kind.on_submit(answer_id, lease.item_id, data):
+    if prepared.on_stored:
+        prepared.on_stored(answer_id)
+    if fault := prepared.item_fault or kind.on_submit(answer_id, lease.item_id, data):
         report = {"reason": fault[:MAX_FLAG_LENGTH], "state": FlagState.OPEN}
         Flag.objects.update_or_create(item_id=lease.item_id, worker=worker, defaults=report)
     sql.together(
@@ -156,6 +177,24 @@ def submit(worker: Worker, lease_id: int, answer: object, typing: Typing | None 
         **shared,
     )
     return Receipt(answer_id, lease.batch_id, duplicate=False)
+
+
+def _submit_again(lease_id: int, kind: TaskKind, answer: dict[str, Any]) -> Receipt:
+    """For a lease that has its answer. Only that same answer is acknowledged, so that no other text seems stored."""
+    answer_id, batch_id, stored = Answer.objects.values_list("pk", "lease__batch", "data").get(lease=lease_id)
+    with suppress(ValidationError):
+        if kind.clean(answer) == stored:
+            return Receipt(answer_id, batch_id, duplicate=True)
+    raise _already_answered(lease_id, json.dumps(answer))
+
+
+def _already_answered(lease_id: int, draft: str) -> Conflict:
+    """The refusal of other text for a submitted lease. Call it outside a transaction, which the refusal would undo."""
+    if len(draft) <= MAX_DRAFT_BYTES and keep_unwanted_revision(lease_id, draft):
+        message = _("This no longer needs revising, so your revision was not submitted. Your earlier answer stands.")
+    else:
+        message = _("You already answered this item, perhaps in another tab, so this answer was not stored.")
+    return Conflict("submitted", message)
 
 
 def _as_answer(kind: TaskKind, answer: object) -> dict[str, Any]:
@@ -198,20 +237,25 @@ def _retake_slot(worker: Worker, lease: _OwnLease) -> int:
     )
 
 
-@transaction.atomic
 def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
     """Keep unfinished text. Typing shows that the worker is there, so it renews an active lease; returns its end."""
     text = json.dumps(draft)
     if not isinstance(draft, dict) or len(text) > MAX_DRAFT_BYTES:
         raise invalid("draft", f"Send an object of at most {MAX_DRAFT_BYTES} bytes.")
-    lease = _lock_own_lease(worker, lease_id)
-    if lease.state in (LeaseState.SUBMITTED, LeaseState.SKIPPED):
-        raise Conflict(lease.state, _("You already finished this item, perhaps in another tab."))
+    with transaction.atomic():
+        lease = _lock_own_lease(worker, lease_id)
+        _refuse_skipped(lease.state)
+        if lease.state != LeaseState.SUBMITTED:
+            return _store_draft(worker, lease, text)
+    raise _already_answered(lease_id, text)
+
+
+def _store_draft(worker: Worker, lease: _OwnLease, text: str) -> datetime | None:
     if lease.state == LeaseState.EXPIRED or shut_out(read_standing(worker.pk, lease.batch_id)):
-        Lease.objects.filter(pk=lease_id).update(draft=text)
+        Lease.objects.filter(pk=lease.id).update(draft=text)
         return None
     expires_at = timezone.now() + timedelta(seconds=lease.seconds)
-    Lease.objects.filter(pk=lease_id).update(draft=text, expires_at=expires_at)
+    Lease.objects.filter(pk=lease.id).update(draft=text, expires_at=expires_at)
     return expires_at
 
 
@@ -242,14 +286,22 @@ def flag(worker: Worker, lease_id: int, reason: object) -> int:
 
 def item_of(worker: Worker, lease_id: int) -> tuple[str, int]:
     """The kind and id of an item that this worker was given and has not skipped."""
+    kind, item_id, state = _read_own_lease(worker, lease_id)
+    if state == LeaseState.SKIPPED:
+        raise Http404("You have no such lease.")
+    return kind, item_id
+
+
+def _read_own_lease(worker: Worker, lease_id: int) -> tuple[str, int, str]:
+    """The lease's kind, item and state, read without a lock."""
     row = sql.fetch_one(
         """
-        SELECT (SELECT kind FROM crowd_item i WHERE i.id = l.item_id), l.item_id FROM crowd_lease l
-        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s AND l.state <> 'skipped'
+        SELECT (SELECT kind FROM crowd_item i WHERE i.id = l.item_id), l.item_id, l.state FROM crowd_lease l
+        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s
         """,
         lease=lease_id,
         worker=worker.pk,
     )
     if row is None:
         raise Http404("You have no such lease.")
-    return row[0], row[1]
+    return row[0], row[1], row[2]

@@ -67,6 +67,8 @@ class Grant:
     expires_at: datetime
     draft: dict[str, Any] | None
     answered: int
+    # What the answer earns, in minor units.
+    rate: int
     # What the reviewer asks for, if they returned the item.
     returned: dict[str, Any] | None = None
 

@@ -1,4 +1,4 @@
-"""A writer's revision of an answer that was returned. Everything here runs with the worker's row locked."""
+"""A writer's revision of an answer that was returned."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from crowd.kinds import AnswerData
-from crowd.models import Answer, Lease, LeaseState, Revision
+from crowd.models import Answer, Lease, LeaseState, Revision, Verdict
 from crowd.work.standing import Standing
 from projects.errors import invalid
 
 
 def resume_returned(standing: Standing, now: datetime) -> tuple[Lease, dict[str, Any]] | None:
-    """The lease with its clock running, and what the reviewer wrote."""
+    """The lease with its clock running, and what the reviewer wrote. Needs the worker's lock."""
     if standing.returned_lease_id is None or standing.needs_consent:
         return None
     returned = Lease.objects.filter(pk=standing.returned_lease_id, state=LeaseState.RETURNED)
@@ -26,7 +26,7 @@ def resume_returned(standing: Standing, now: datetime) -> tuple[Lease, dict[str,
 
 
 def take_lease_from_returned(lease_id: int, data: AnswerData) -> Answer:
-    """The returned answer, which makes way for its revision."""
+    """The returned answer, which makes way for its revision. Needs the lease's lock."""
     returned = Answer.objects.select_related("decision", "revision_of").get(lease=lease_id)
     # Also stops a late second delivery of the first submit from counting as the revision.
     if data == returned.data:
@@ -34,6 +34,18 @@ def take_lease_from_returned(lease_id: int, data: AnswerData) -> Answer:
         raise invalid("answer", unchanged)
     Answer.objects.filter(pk=returned.pk).update(lease=None)
     return returned
+
+
+def keep_unwanted_revision(lease_id: int, draft: str) -> bool:
+    """Keep a revision that another verdict has overtaken, in case the answer is returned again.
+
+    Returns False if the lease's answer was never returned.
+    """
+    returned = Answer.objects.filter(lease=lease_id, reviews__verdict=Verdict.RETURN)
+    if not returned.exists():
+        return False
+    Lease.objects.filter(pk=lease_id, state=LeaseState.SUBMITTED).update(draft=draft)
+    return True
 
 
 def record_revision(answer_id: int, returned: Answer) -> None:

@@ -9,6 +9,7 @@ from django.db import connection
 from django.db.models import Count
 
 from crowd import sql
+from crowd.kinds import KINDS
 from crowd.models import Answer, Item, Slot, Worker
 from crowd.review.decisions import decide
 from crowd.work import claim as claiming
@@ -78,9 +79,11 @@ def test_one_submit_sent_many_times_stores_the_first_only(lab):
     batch, (worker,) = lab.batch(pictures=2), workers_of(lab, 1)
     lease = claim(worker, batch).lease_id
     receipts = at_once(lambda _: submit(worker, lease, {"text": "The first."}), range(8))
-    receipts += [submit(worker, lease, {"text": "Another."}), submit(worker, lease, {"text": ""})]
+    for other in ("Another.", ""):
+        with pytest.raises(Conflict, match="already answered"):
+            submit(worker, lease, {"text": other})
     assert {receipt.answer_id for receipt in receipts} == {Answer.objects.get(data__text="The first.").pk}
-    assert Counter(receipt.duplicate for receipt in receipts) == {False: 1, True: 9}
+    assert Counter(receipt.duplicate for receipt in receipts) == {False: 1, True: 7}
     assert claim(worker, batch).answered == Answer.objects.count() == 1
 
 
@@ -141,3 +144,27 @@ def test_a_follower_that_opens_while_utterances_arrive_misses_none(lab):
     at_once(lambda worker: work_through(worker, utterances) if worker else lab.open(follower), [None, *authors])
     at_once(lambda worker: work_through(worker, follower), workers_of(lab, 4))
     assert lab.slots(follower)["answered"] == 60
+
+
+def test_a_slow_check_of_one_answer_holds_up_no_other_write(lab, monkeypatch):
+    batch, (slow, quick) = lab.batch(pictures=2), workers_of(lab, 2)
+    leases = {worker: claim(worker, batch).lease_id for worker in (slow, quick)}
+    kind, checking, stored = KINDS["utterance"], threading.Event(), threading.Event()
+    prepare = kind.prepare
+
+    def prepare_slowly(item_id, answer):
+        assert not connection.in_atomic_block
+        if answer["text"] == "Slow":
+            checking.set()
+            assert stored.wait(60)
+        return prepare(item_id, answer)
+
+    def send(worker):
+        assert worker == slow or checking.wait(60)
+        receipt = submit(worker, leases[worker], {"text": "Slow" if worker == slow else "Quick"})
+        stored.set()
+        return receipt.answer_id
+
+    monkeypatch.setattr(kind, "prepare", prepare_slowly)
+    slow_answer, quick_answer = at_once(send, [slow, quick])
+    assert quick_answer < slow_answer

@@ -2,6 +2,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from crowd.kinds import KINDS, Prepared
+from crowd.models import Answer
 from crowd.work.expiry import expire_all_leases
 from tests.support import files
 from tests.support.clock import let_leases_run_out
@@ -106,7 +108,7 @@ def test_no_response_is_valid_work_but_an_empty_box_is_not(lab):
     assert lab.answers("status=filtered") == []
 
 
-@pytest.mark.parametrize(("kind", "expected"), [("utterance", 15), ("response", 14)])
+@pytest.mark.parametrize(("kind", "expected"), [("utterance", 16), ("response", 15)])
 def test_submit_and_next_makes_a_fixed_number_of_queries(lab, kind, expected):
     lab.import_pictures(30)
     lab.import_dialogue(files.dialogue(30, responses=1))
@@ -118,3 +120,21 @@ def test_submit_and_next_makes_a_fixed_number_of_queries(lab, kind, expected):
         # Django sees no text for a prepared one.
         statements = [query["sql"] for query in captured if not str(query["sql"]).startswith(("BEGIN", "COMMIT"))]
         assert len(statements) == expected - 4 * (connection.vendor == "postgresql"), statements
+
+
+def test_only_the_same_answer_is_acknowledged_a_second_time(lab):
+    batch, worker = lab.batch(pictures=1), lab.worker()
+    lease = worker.claim(batch)["lease"]
+    first = worker.submit(lease, {"text": "From one tab."})["id"]
+    assert worker.submit(lease, {"text": "From one tab."}) == {"id": first, "duplicate": True}
+    refusal = worker.submit(lease, {"text": "From another."}, expect=409)
+    assert refusal["reason"] == "submitted" and "not stored" in refusal["detail"]
+    assert [answer["answer"] for answer in lab.answers()] == [{"text": "From one tab."}]
+
+
+@pytest.mark.parametrize("batch_holds", [False, True])
+def test_a_kind_can_hold_an_answer_for_review(lab, monkeypatch, batch_holds):
+    kind = KINDS["utterance"]
+    monkeypatch.setattr(kind, "prepare", lambda item_id, answer: Prepared(kind.clean(answer), hold="Doubtful"))
+    answer = lab.worker().answer(lab.batch(pictures=1, hold_for_review=batch_holds))
+    assert Answer.objects.get(pk=answer).hold == "Doubtful"

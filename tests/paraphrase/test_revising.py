@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from crowd.models import Answer, LedgerEntry
+from crowd.models import Answer, Lease, LedgerEntry
 from tests.paraphrase import material
 from tests.paraphrase.material import ANOTHER, GOOD, decide
 from tests.support.lab import at_once
@@ -112,3 +114,25 @@ def test_a_removed_dialog_is_not_handed_back_for_revision(lab, written):
     batch, worker, first = written
     lab.api.post(f"items/{decide(lab, first, 'return', feedback='Again.')['item']}/remove/")
     assert worker.claim(batch)["lease"] is None
+
+
+@pytest.mark.parametrize("verdict", ["accept", "exclude", "reject", "undo"])
+def test_a_revision_that_another_verdict_overtakes_is_refused_and_kept(lab, written, verdict):
+    batch, worker, first = written
+    returned = decide(lab, first, "return", feedback="Again.")["review"]
+    lease = worker.claim(batch)["lease"]
+    if verdict == "undo":
+        lab.api.post(f"reviews/{returned}/undo/")
+    else:
+        decide(lab, first, verdict)
+    assert "no longer needs revising" in worker.submit(lease, {"turns": ANOTHER}, expect=409)["detail"]
+    assert (Answer.objects.count(), json.loads(Lease.objects.get().draft)) == (1, {"turns": ANOTHER})
+
+
+def test_a_revision_is_stored_when_the_second_verdict_is_another_return(lab, written):
+    batch, worker, first = written
+    decide(lab, first, "return", feedback="Again.")
+    lease = worker.claim(batch)["lease"]
+    decide(lab, first, "return", feedback="And shorter.")
+    assert not worker.submit(lease, {"turns": ANOTHER})["duplicate"]
+    assert [one["answer"]["turns"] for one in lab.answers()] == [GOOD, ANOTHER]
