@@ -23,6 +23,7 @@ from crowd.work.barriers import answers_allowed, shut_out
 from crowd.work.claim import claim
 from crowd.work.outcomes import SHUT_OUT, Grant, Refusal
 from crowd.work.standing import count_items_left, read_standing
+from crowd.work.unskipping import unskip
 from projects.api.base import StaffViewSet
 from projects.apps import ID_PATTERN
 from projects.errors import invalid
@@ -140,7 +141,7 @@ class SubmitView(WorkerView):
 class SkipView(WorkerView):
     @extend_schema(request=schema.NextSerializer, responses=schema.SkippedSerializer)
     def post(self, request: Request, id: int) -> Response:
-        """Give the item up. You are not offered it again."""
+        """Give the item up. You are not offered it again, unless you undo this."""
         wants_next = self.wants_next()
         batch_id = leases.skip(self.worker, id)
         return Response(self.next_claim(batch_id) if wants_next else {})
@@ -152,6 +153,15 @@ class FlagView(WorkerView):
         """Report that the item cannot be answered, and skip it."""
         wants_next = self.wants_next()
         batch_id = leases.flag(self.worker, id, self.body.get("reason"))
+        return Response(self.next_claim(batch_id) if wants_next else {})
+
+
+class UnskipView(WorkerView):
+    @extend_schema(request=schema.NextSerializer, responses=schema.SkippedSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Undo a skip or a flag. The item and its draft replace the one in hand. 409 if it is no longer free."""
+        wants_next = self.wants_next()
+        batch_id = unskip(self.worker, id)
         return Response(self.next_claim(batch_id) if wants_next else {})
 
 

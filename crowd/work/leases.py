@@ -60,7 +60,7 @@ class Typing:
 
 
 @dataclass(frozen=True, slots=True)
-class _OwnLease:
+class OwnLease:
     id: int
     state: str
     slot_id: int | None
@@ -85,7 +85,7 @@ class Receipt:
     duplicate: bool
 
 
-def _lock_own_lease(worker: Worker, lease_id: int) -> _OwnLease:
+def lock_own_lease(worker: Worker, lease_id: int) -> OwnLease:
     lock_worker(worker.pk)
     row = sql.fetch_one(
         f"""
@@ -99,7 +99,7 @@ def _lock_own_lease(worker: Worker, lease_id: int) -> _OwnLease:
     )
     if row is None:
         raise Http404("You have no such lease.")
-    return _OwnLease(*row)
+    return OwnLease(*row)
 
 
 def submit(worker: Worker, lease_id: int, answer: object, typing: Typing | None = None) -> Receipt:
@@ -122,7 +122,7 @@ def _refuse_skipped(state: str) -> None:
 @sql.prepared()
 def _store(worker: Worker, lease_id: int, prepared: Prepared, typing: Typing | None) -> Receipt | None:
     """Store the answer and its earning. Returns None if the lease has been submitted meanwhile."""
-    lease = _lock_own_lease(worker, lease_id)
+    lease = lock_own_lease(worker, lease_id)
     if lease.state == LeaseState.SUBMITTED:
         return None
     _refuse_skipped(lease.state)
@@ -200,6 +200,10 @@ def _already_answered(lease_id: int, draft: str) -> Conflict:
 def _as_answer(kind: TaskKind, answer: object) -> dict[str, Any]:
     if not isinstance(answer, dict):
         raise invalid("answer", f"Send an object with these fields: {', '.join(kind.answer_fields())}.")
+    known = [*kind.answer_fields(), *kind.optional_fields]
+    if unknown := [name for name in answer if name not in known]:
+        named = ", ".join(repr(name[:40]) for name in unknown[:10])
+        raise invalid("answer", f"This task has no field {named}. Its fields are: {', '.join(known)}.")
     return answer
 
 
@@ -209,7 +213,7 @@ def check(worker: Worker, lease_id: int, answer: object) -> list[dict[str, Any]]
     return KINDS[name].check(item_id, _as_answer(KINDS[name], answer))
 
 
-def _refuse_repeat(worker: Worker, lease: _OwnLease, kind: TaskKind, data: AnswerData) -> int | None:
+def _refuse_repeat(worker: Worker, lease: OwnLease, kind: TaskKind, data: AnswerData) -> int | None:
     """The key under which this answer will stop the worker from writing the same again."""
     unrepeatable = kind.unrepeatable(data)
     if unrepeatable is None:
@@ -226,7 +230,7 @@ def _refuse_repeat(worker: Worker, lease: _OwnLease, kind: TaskKind, data: Answe
     return key
 
 
-def _retake_slot(worker: Worker, lease: _OwnLease) -> int:
+def _retake_slot(worker: Worker, lease: OwnLease) -> int:
     """For a late submit: any slot of the item that is still free."""
     if refusal := barrier_to_late_submit(read_standing(worker.pk, lease.batch_id)):
         raise Conflict("expired", f"{_('Your text was not stored.')} {refusal.reason.message}")
@@ -243,14 +247,14 @@ def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
     if not isinstance(draft, dict) or len(text) > MAX_DRAFT_BYTES:
         raise invalid("draft", f"Send an object of at most {MAX_DRAFT_BYTES} bytes.")
     with transaction.atomic():
-        lease = _lock_own_lease(worker, lease_id)
+        lease = lock_own_lease(worker, lease_id)
         _refuse_skipped(lease.state)
         if lease.state != LeaseState.SUBMITTED:
             return _store_draft(worker, lease, text)
     raise _already_answered(lease_id, text)
 
 
-def _store_draft(worker: Worker, lease: _OwnLease, text: str) -> datetime | None:
+def _store_draft(worker: Worker, lease: OwnLease, text: str) -> datetime | None:
     if lease.state == LeaseState.EXPIRED or shut_out(read_standing(worker.pk, lease.batch_id)):
         Lease.objects.filter(pk=lease.id).update(draft=text)
         return None
@@ -261,8 +265,8 @@ def _store_draft(worker: Worker, lease: _OwnLease, text: str) -> datetime | None
 
 @transaction.atomic
 def skip(worker: Worker, lease_id: int) -> int:
-    """Give the item up for good, and return its batch's id. An answer that was already submitted stands."""
-    lease = _lock_own_lease(worker, lease_id)
+    """Give the item up, and return its batch's id. An answer that was already submitted stands."""
+    lease = lock_own_lease(worker, lease_id)
     if lease.state == LeaseState.ACTIVE:
         end_leases(lease.batch_id, [lease_id], LeaseState.SKIPPED)
     elif lease.state == LeaseState.RETURNED:
@@ -279,7 +283,7 @@ def flag(worker: Worker, lease_id: int, reason: object) -> int:
         raise invalid(
             "reason", _("Please say what is wrong, within %(limit)d characters.") % {"limit": MAX_FLAG_LENGTH}
         )
-    lease = _lock_own_lease(worker, lease_id)
+    lease = lock_own_lease(worker, lease_id)
     Flag.objects.get_or_create(item_id=lease.item_id, worker=worker, defaults={"reason": reason})
     return skip(worker, lease_id)
 

@@ -53,6 +53,15 @@ def test_an_item_is_presented_answered_and_filtered(lab, kind):
     assert {(hit["field"], hit["rule"]) for hit in hits} == {(field, field) for field in texts}
 
 
+@pytest.mark.parametrize("route", ["submit", "check"])
+def test_keys_that_the_task_lacks_are_refused_by_name(lab, kind, route):
+    batch, worker, good = lab.batch(kind.name), lab.worker(), SAMPLES[kind.name][1]
+    lease = worker.claim(batch)["lease"]
+    refusal = worker.api.post(f"leases/{lease}/{route}/", {"answer": {**good, "mood": "glad", "\ud83d": 1}}, 400)
+    assert "'mood', '\\ud83d'" in refusal["answer"][0]
+    assert not worker.submit(lease, good)["duplicate"]
+
+
 def test_its_items_are_listed_for_staff(lab, kind):
     batch = lab.batch(kind.name)
     assert [(one["batch"], one["item"]["has_media"]) for one in lab.items(kind.name)] == [(batch, True)] * 2

@@ -122,7 +122,7 @@ function flag(reason) {
 }
 
 function saveDraft() {
-  if (lease !== null) drafts.save(lease, { ...task.read(), _typing: typing.read() });
+  if (lease !== null) drafts.save(lease, { ...task.read(), ...task.readExtras?.(), _typing: typing.read() });
 }
 
 function onDraftSaved(savedLease, { status, body }) {

@@ -97,9 +97,9 @@ export function mount(form, { api, onChange }) {
         turns: rows().map((row) => box(row).value),
         confirmed: numbered.filter(([, row]) => tick(row).checked).map(([number]) => number),
         flags: Object.fromEntries(numbered.filter(([, row]) => !reason(row).hidden).map(([number, row]) => [number, reason(row).value])),
-        at: studio.current(),
       };
     },
+    readExtras: () => ({ at: studio.current() }),
     write({ turns, confirmed, flags, at }) {
       rows().forEach((row, number) => {
         box(row).value = turns?.[number] ?? "";

@@ -1,0 +1,50 @@
+"""Taking back a skip or a flag."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from crowd.models import Answer, Flag, FlagState, Lease, LeaseState, Slot, SlotState, Verdict, Worker
+from crowd.slots import end_leases, take_slot_of
+from crowd.work.barriers import barrier, shut_out
+from crowd.work.leases import lock_own_lease
+from crowd.work.standing import read_standing
+from projects.errors import Conflict
+
+
+@transaction.atomic
+def unskip(worker: Worker, lease_id: int) -> int:
+    """Give the worker the item back, with its draft, in place of the one in hand. Returns its batch's id."""
+    lock_own_lease(worker, lease_id)
+    lease = Lease.objects.get(pk=lease_id)
+    if lease.state in (LeaseState.ACTIVE, LeaseState.RETURNED):
+        return lease.batch_id
+    is_revision = lease.slot_id is None and Answer.objects.filter(lease=lease, decided_as=Verdict.RETURN).exists()
+    if lease.state != LeaseState.SKIPPED and not is_revision:
+        raise Conflict("not_skipped", _("There is no skip to undo for this item."))
+    standing = read_standing(worker.pk, lease.batch_id)
+    if refusal := shut_out(standing) if is_revision else barrier(standing):
+        raise Conflict(refusal.reason, refusal.reason.message)
+
+    in_hand = Lease.objects.filter(pk=standing.held_lease_id, state=LeaseState.ACTIVE).select_for_update(no_key=True)
+    if in_hand_ids := list(in_hand.values_list("pk", flat=True)):
+        # Expired rather than skipped, so that it can be offered to them again.
+        end_leases(lease.batch_id, in_hand_ids, LeaseState.EXPIRED)
+    lease.slot_id = take_slot_of(lease.batch_id, lease.item_id)
+    if lease.slot_id is None:
+        raise Conflict("taken", _("That item is no longer free, so it cannot be brought back."))
+    if is_revision:
+        Slot.objects.filter(pk=lease.slot_id).update(state=SlotState.ANSWERED)
+
+    # An older flag came with the returned answer, and stands.
+    flags = Flag.objects.filter(item=lease.item_id, worker=worker, created_at__gte=lease.started_at)
+    flags.filter(state=FlagState.OPEN).delete()
+    now = timezone.now()
+    if lease.expires_at <= now:
+        lease.started_at = now
+    lease.expires_at = now + timedelta(seconds=standing.lease_seconds)
+    lease.state = LeaseState.RETURNED if is_revision else LeaseState.ACTIVE
+    lease.save(update_fields=["slot", "state", "started_at", "expires_at"])
+    return lease.batch_id
