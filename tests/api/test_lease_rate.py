@@ -71,5 +71,5 @@ def test_the_migration_gives_a_lease_its_batchs_rate(lab, batch):
     worker = lab.worker()
     claimed = worker.claim(batch)
     Lease.objects.update(rate=0)
-    sql.execute(import_module("crowd.migrations.0015_lease_rate").RATES)
+    sql.execute(import_module("crowd.migrations.0016_lease_rate").RATES)
     assert earning(worker, claimed) == 100

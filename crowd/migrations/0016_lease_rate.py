@@ -4,7 +4,7 @@ RATES = "UPDATE crowd_lease SET rate = (SELECT b.rate FROM crowd_batch b WHERE b
 
 
 class Migration(migrations.Migration):
-    dependencies = [("crowd", "0014_active_leases_by_expiry_alone")]
+    dependencies = [("crowd", "0015_hit_turns")]
     operations = [
         migrations.AddField(
             model_name="lease",
