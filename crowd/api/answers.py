@@ -14,7 +14,7 @@ from crowd.review import decisions
 from crowd.review import search as review
 from crowd.review.queue import next_in_queue
 from jobs.api import StartedJobSerializer
-from projects.api.base import StaffViewSet
+from projects.api.base import EtagField, StaffViewSet
 from projects.api.permissions import IsAdmin
 
 
@@ -41,13 +41,14 @@ class AnswerSerializer(serializers.ModelSerializer[Answer]):
     relevance = serializers.FloatField(
         source="relevance.score", allow_null=True, help_text="From 0 to 1, once a relevance check has scored it."
     )
+    etag = EtagField(decisions.answer_facts)
 
     class Meta:
         model = Answer
         fields = [
             *["id", "project", "kind", "batch", "item", "worker", "origin", "answer"],
             *["verdict", "review", "feedback", "replaced", "hold", "hits", "seconds", "typed", "pasted", "created_at"],
-            *["comments", "revises", "revision", "relevance"],
+            *["comments", "revises", "revision", "relevance", "etag"],
         ]
 
     def get_verdict(self, answer: Answer) -> str:
@@ -71,6 +72,7 @@ class DecisionSerializer(serializers.Serializer[None]):
     verdict = serializers.ChoiceField(Verdict.choices, default="", help_text="Leave it out to only replace.")
     feedback = serializers.CharField(required=False, allow_blank=True, help_text="The worker sees this.")
     replace = serializers.BooleanField(required=False, help_text="Collect another answer in its place.")
+    etag = EtagField()
 
 
 class CommentedDecisionSerializer(DecisionSerializer):

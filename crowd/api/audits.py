@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from crowd.api.search import StrictSearchSerializer
 from crowd.models import AuditEntry, QualityAudit
 from crowd.review import audits
-from projects.api.base import PROJECT_FILTER, MemberProjectField, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin
 
 
@@ -59,10 +59,11 @@ class AuditDetailSerializer(AuditSerializer):
 class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
     faults = serializers.ListField(child=serializers.CharField(), help_text="Empty for a sound answer.")
     read = serializers.SerializerMethodField()
+    etag = EtagField(audits.entry_facts)
 
     class Meta:
         model = AuditEntry
-        fields = ["position", "answer", "faults", "read"]
+        fields = ["position", "answer", "faults", "read", "etag"]
         read_only_fields = ["position", "answer"]
 
     def get_read(self, entry: AuditEntry) -> bool:

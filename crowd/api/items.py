@@ -11,15 +11,17 @@ from rest_framework.response import Response
 from crowd.api.media import file_response, media_response
 from crowd.models import Flag, FlagState, Item
 from crowd.review import flags
-from projects.api.base import PROJECT_FILTER, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.errors import invalid
 
 
 class ItemSerializer(serializers.ModelSerializer[Item]):
+    etag = EtagField(flags.item_facts)
+
     class Meta:
         model = Item
-        fields = ["id", "project", "kind", "batch", "source", "withdrawn", "removed"]
+        fields = ["id", "project", "kind", "batch", "source", "withdrawn", "removed", "etag"]
 
 
 class ItemViewSet(mixins.RetrieveModelMixin, StaffViewSet):
@@ -40,18 +42,18 @@ class ItemViewSet(mixins.RetrieveModelMixin, StaffViewSet):
         item = self.get_object()
         return file_response(item.kind, item.pk, name, request.headers.get("Range", ""))
 
-    @extend_schema(request=None)
+    @extend_schema(request=EtagSerializer)
     @action(["post"], detail=True)
     def remove(self, request: Request, pk: str) -> Response:
         """Uphold its flags: it is offered no more, and its answers stay out of later releases. They stay paid."""
-        flags.remove_item(self.staff, self.get_object())
+        flags.remove_item(self.staff, self.get_object(), **self.read_body(EtagSerializer))
         return self.retrieve(request)
 
-    @extend_schema(request=None)
+    @extend_schema(request=EtagSerializer)
     @action(["post"], detail=True)
     def keep(self, request: Request, pk: str) -> Response:
         """Dismiss its flags, and bring it back if it was removed."""
-        flags.keep_item(self.staff, self.get_object())
+        flags.keep_item(self.staff, self.get_object(), **self.read_body(EtagSerializer))
         return self.retrieve(request)
 
 

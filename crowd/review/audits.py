@@ -14,6 +14,7 @@ from crowd.models import AuditEntry, QualityAudit
 from crowd.review.search import matching_answers
 from projects.audit import audit
 from projects.errors import Conflict, invalid
+from projects.etags import Facts, require_etag
 from projects.models import Project, Staff
 
 DEFAULT_SIZE = 1000
@@ -88,12 +89,17 @@ def start_audit(
     return sample
 
 
+def entry_facts(entry: AuditEntry) -> Facts:
+    return {"Read": entry.reviewer_id is not None, "Faults": "; ".join(entry.faults)}
+
+
 @transaction.atomic
-def record_faults(actor: Staff, entry: AuditEntry, faults: Collection[str]) -> None:
+def record_faults(actor: Staff, entry: AuditEntry, faults: Collection[str], etag: str | None = None) -> None:
     """No faults means that it was read and found sound. An audit measures: it changes no verdict and no pay."""
     categories = entry.audit.categories
     if unknown := [fault for fault in faults if fault not in categories]:
         raise invalid("faults", f"“{unknown[0]}” is not among the audit's categories: {'; '.join(categories)}.")
+    require_etag(etag, entry_facts(AuditEntry.objects.select_for_update(no_key=True).get(pk=entry.pk)))
     entry.faults, entry.reviewer = [category for category in categories if category in faults], actor
     entry.save(update_fields=["faults", "reviewer"])
     audit(actor, "quality_audit.record", entry.audit.project, quality_audit=entry.audit_id, position=entry.position)

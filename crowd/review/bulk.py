@@ -1,14 +1,22 @@
 """Deciding on every answer that a search finds, and undoing a review. Few answers are done at once, many by a job."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Max, QuerySet
 from django.utils import timezone
 
-from crowd.models import Answer, Review, Verdict
-from crowd.review.decisions import MOST_AT_ONCE, decide_many, extend_review, follow_reviews, start_review
+from crowd.models import Review
+from crowd.review.decisions import (
+    MOST_AT_ONCE,
+    checked_effect,
+    decide_many,
+    draft_review,
+    extend_review,
+    follow_reviews,
+    save_review,
+)
+from crowd.review.effects import Effect, effect_of_undo
 from crowd.review.search import matching_answers
 from crowd.screening import CHUNK
 from jobs.actions import enqueue
@@ -18,10 +26,17 @@ from jobs.registry import JobType, register_job_type
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict
+from projects.etags import require_etag
 from projects.models import Project, Staff
 
 
-@transaction.atomic
+def preview_search(
+    project: Project, search: Mapping[str, Any], verdict: str, feedback: str = "", replace: bool = False
+) -> Effect:
+    review = draft_review(project, verdict, feedback, replace, _keeps_rejections(search))
+    return checked_effect(review, _found(project, search))
+
+
 def decide_search(
     actor: Staff,
     project: Project,
@@ -29,41 +44,75 @@ def decide_search(
     verdict: str,
     feedback: str = "",
     replace: bool = False,
+    etag: str | None = None,
     keeps_rejections: bool = False,
 ) -> tuple[Review, Job | None]:
-    """`search` holds the arguments of `matching_answers`. Answers that arrive after this call are left alone."""
-    lock_project(project.pk)
-    found = matching_answers(project, **search)
-    answer_ids = list(found.values_list("pk", flat=True)[: MOST_AT_ONCE + 1])
-    if not answer_ids:
+    """Decide on what the search finds at this moment. `search` holds the arguments of `matching_answers`.
+
+    `etag` is that of the preview's facts.
+    """
+    review = draft_review(project, verdict, feedback, replace, _keeps_rejections(search))
+    # Before the transaction, since a search by text reads every answer.
+    found = _found(project, search)
+    if len(found) <= MOST_AT_ONCE:
+        return decide_many(actor, project, found, verdict, feedback, replace, review.keeps_rejections, etag=etag), None
+    effect = checked_effect(review, found)
+    require_etag(etag, effect.facts())
+    spans = _as_spans(effect.answer_ids)
+    with transaction.atomic():
+        save_review(actor, review)
+        return review, enqueue(actor, project, DECIDE, "Decide on many answers", review=review.pk, answers=spans)
+
+
+def _keeps_rejections(search: Mapping[str, Any]) -> bool:
+    """A rejection is lifted only for those who ask for rejected answers: any other verdict pays."""
+    return search.get("status") != "rejected"
+
+
+def _found(project: Project, search: Mapping[str, Any]) -> list[int]:
+    if not (found := sorted(matching_answers(project, **search).values_list("pk", flat=True))):
         raise Conflict("no_answers", "No answer matches, so nothing was decided.")
-    if len(answer_ids) <= MOST_AT_ONCE:
-        return decide_many(actor, project, answer_ids, verdict, feedback, replace, keeps_rejections), None
-    if verdict == Verdict.RETURN:
-        raise Conflict("not_returnable", f"At most {MOST_AT_ONCE:,} answers can be returned at once.")
-    review = start_review(actor, project, verdict, feedback, replace, keeps_rejections)
-    search = {**search, "up_to": search.get("up_to") or project.answer_set.aggregate(last=Max("pk"))["last"]}
-    return review, enqueue(actor, project, DECIDE, "Decide on many answers", review=review.pk, search=search)
+    return found
 
 
-@transaction.atomic
-def undo_review(actor: Staff, review: Review) -> Job | None:
-    """Each answer goes back to what its other reviews say. Safe to repeat, as after a cancelled job."""
-    lock_project(review.project_id)
+def _as_spans(ids: Sequence[int]) -> list[list[int]]:
+    """Write sorted ids as the first and last of each unbroken run, which keeps a job's row small."""
+    spans: list[list[int]] = []
+    for one in ids:
+        if spans and spans[-1][1] == one - 1:
+            spans[-1][1] = one
+        else:
+            spans.append([one, one])
+    return spans
+
+
+def preview_undo(review: Review) -> Effect:
     if review.revisions.exists():
         raise Conflict("revised", "The writer has already sent a revision, so this cannot be undone. Decide on that.")
-    if Review.objects.filter(pk=review.pk, undone_at=None).update(undone_at=timezone.now()):
-        audit(actor, "review.undo", review.project, review=review.pk)
-    answer_ids = list(review.answers.values_list("pk", flat=True)[: MOST_AT_ONCE + 1])
-    if len(answer_ids) > MOST_AT_ONCE:
-        return enqueue(actor, review.project, UNDO, "Undo a decision on many answers", review=review.pk)
-    follow_reviews(actor, review.project_id, answer_ids)
+    effect = effect_of_undo(review)
+    effect.require_payable()
+    return effect
+
+
+def undo_review(actor: Staff, review: Review, etag: str | None = None) -> Job | None:
+    """Each answer goes back to what its other reviews say. Safe to repeat, as after a cancelled job."""
+    is_large = review.answers.all()[MOST_AT_ONCE:].exists()
+    if is_large:
+        # Before the transaction, since it reads every one of the answers.
+        require_etag(etag, preview_undo(review).facts())
+    with transaction.atomic():
+        lock_project(review.project_id)
+        if not is_large:
+            require_etag(etag, preview_undo(review).facts())
+        if Review.objects.filter(pk=review.pk, undone_at=None).update(undone_at=timezone.now()):
+            audit(actor, "review.undo", review.project, review=review.pk)
+        if is_large:
+            return enqueue(actor, review.project, UNDO, "Undo a decision on many answers", review=review.pk)
+        follow_reviews(actor, review.project_id, list(review.answers.values_list("pk", flat=True)))
     return None
 
 
-def _chunks_of_ids(context: JobContext, answers: QuerySet[Answer]) -> Iterator[list[int]]:
-    # Found once: deciding changes what a search by status finds, and a search by text reads every row.
-    answer_ids = sorted(answers.values_list("pk", flat=True))
+def _in_chunks(context: JobContext, answer_ids: Sequence[int]) -> Iterator[Sequence[int]]:
     for start in range(0, len(answer_ids), CHUNK):
         context.progress(start / len(answer_ids), f"Done {start:,} of {len(answer_ids):,} answers")
         yield answer_ids[start : start + CHUNK]
@@ -71,7 +120,8 @@ def _chunks_of_ids(context: JobContext, answers: QuerySet[Answer]) -> Iterator[l
 
 def _decide(context: JobContext) -> dict[str, Any]:
     review = Review.objects.get(pk=context.job.parameters["review"])
-    for chunk in _chunks_of_ids(context, matching_answers(review.project, **context.job.parameters["search"])):
+    answer_ids = [one for first, last in context.job.parameters["answers"] for one in range(first, last + 1)]
+    for chunk in _in_chunks(context, answer_ids):
         with context.commit():
             lock_project(review.project_id)
             if Review.objects.filter(pk=review.pk, undone_at__isnull=False).exists():
@@ -82,7 +132,7 @@ def _decide(context: JobContext) -> dict[str, Any]:
 
 def _undo(context: JobContext) -> dict[str, Any]:
     review = Review.objects.get(pk=context.job.parameters["review"])
-    for chunk in _chunks_of_ids(context, review.answers.all()):
+    for chunk in _in_chunks(context, sorted(review.answers.values_list("pk", flat=True))):
         with context.commit():
             lock_project(review.project_id)
             follow_reviews(context.job.created_by, review.project_id, chunk)

@@ -12,22 +12,37 @@ from django.db.models import Exists, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce
 
 from crowd import slots
-from crowd.models import Answer, Decision, Lease, LeaseState, Review, Revision, Slot, SlotState, Verdict
+from crowd.models import Answer, Decision, Lease, LeaseState, Review, Slot, SlotState, Verdict
 from crowd.pay.ledger import follow_verdicts
+from crowd.review.effects import Effect, effect_of_review
+from crowd.review.outcomes import ReviewedAnswer, keep_rejections_of_erased, outcomes_of
 from crowd.review.returning import clean_comments, follow_return, require_returnable, require_unrevised
 from crowd.review.search import unusable_ids
 from crowd.screening import screen_again
 from crowd.sweeping import for_each
+from jobs.scratch_database import batches
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict, invalid
+from projects.etags import Facts, require_etag
 from projects.models import Project, Staff
 
 MOST_AT_ONCE = 1000
 
-ReviewedAnswer = Review.answers.through
+
+def answer_facts(answer: Answer) -> Facts:
+    """List what a page shows of the answer's present decision."""
+    decision = getattr(answer, "decision", None)
+    return decision_facts(decision and decision.review)
 
 
+def decision_facts(review: Review | None) -> Facts:
+    if review is None:
+        return {"Verdict": None, "Feedback": "", "Comments": {}}
+    return {"Verdict": review.get_verdict_display(), "Feedback": review.feedback, "Comments": review.comments}
+
+
+@transaction.atomic
 def decide(
     actor: Staff,
     answer: Answer,
@@ -35,9 +50,20 @@ def decide(
     feedback: str = "",
     replace: bool = False,
     comments: Mapping[str, str] | None = None,
+    etag: str | None = None,
 ) -> Review:
+    """`etag` is that of `answer_facts`."""
+    lock_project(answer.project_id)
     require_unrevised(answer.pk)
+    require_etag(etag, answer_facts(Answer.objects.select_related("decision__review").get(pk=answer.pk)))
     return decide_many(actor, answer.project, [answer.pk], verdict, feedback, replace, comments=comments)
+
+
+def preview_many(
+    project: Project, answer_ids: Collection[int], verdict: str, feedback: str = "", replace: bool = False
+) -> Effect:
+    review = draft_review(project, verdict, feedback, replace)
+    return checked_effect(review, _own_answers(project, answer_ids))
 
 
 @transaction.atomic
@@ -50,8 +76,20 @@ def decide_many(
     replace: bool = False,
     keeps_rejections: bool = False,
     comments: Mapping[str, str] | None = None,
+    etag: str | None = None,
 ) -> Review:
-    """With `replace` and no verdict, only collect replacements, for those that are already out."""
+    """With `replace` and no verdict, only collect replacements. `etag` is that of the effect's facts."""
+    found = _own_answers(project, answer_ids)
+    review = draft_review(project, verdict, feedback, replace, keeps_rejections, clean_comments(found, comments or {}))
+    lock_project(project.pk)
+    effect = checked_effect(review, found)
+    require_etag(etag, effect.facts())
+    save_review(actor, review)
+    extend_review(review, effect.answer_ids)
+    return review
+
+
+def _own_answers(project: Project, answer_ids: Collection[int]) -> list[int]:
     if not 0 < len(answer_ids) <= MOST_AT_ONCE:
         raise invalid("answers", f"Choose from 1 to {MOST_AT_ONCE:,} answers. For more, decide on a whole search.")
     # The project is checked here, as a condition on it would draw SQLite to the wrong index.
@@ -60,28 +98,18 @@ def decide_many(
     }
     if unknown := set(answer_ids) - found:
         raise invalid("answers", f"This project has no answer {min(unknown)}. Nothing was decided.")
-    review = start_review(
-        actor, project, verdict, feedback, replace, keeps_rejections, clean_comments(found, comments or {})
-    )
-    if verdict == Verdict.RETURN:
-        require_returnable(found)
-    if not extend_review(review, sorted(found)):
-        raise Conflict(
-            "nothing_to_replace",
-            "Only a worker's answer that is excluded, rejected or filtered out can be replaced, and only once.",
-        )
-    return review
+    return sorted(found)
 
 
-def start_review(
-    actor: Staff,
+def draft_review(
     project: Project,
     verdict: str,
-    feedback: str,
-    replace: bool,
-    keeps_rejections: bool,
+    feedback: str = "",
+    replace: bool = False,
+    keeps_rejections: bool = False,
     comments: Mapping[str, str] | None = None,
 ) -> Review:
+    """Return a checked review that is not yet saved."""
     if verdict not in Verdict.values and (verdict or not replace):
         raise invalid("verdict", f"Choose one of: {', '.join(Verdict.values)}.")
     if replace and verdict == Verdict.ACCEPT:
@@ -92,7 +120,6 @@ def start_review(
         raise invalid("feedback", "Tell the writer what to change, in the feedback or in a comment.")
     review = Review(
         project=project,
-        reviewer=actor,
         verdict=verdict,
         feedback=feedback,
         comments=comments or {},
@@ -100,45 +127,54 @@ def start_review(
         keeps_rejections=keeps_rejections,
     )
     review.clean_fields(exclude=["project", "reviewer", "undone_at"])
-    lock_project(project.pk)
-    review.save()
-    audit(actor, "answer.decide", project, review=review.pk, verdict=verdict, replace=replace)
     return review
 
 
-def extend_review(review: Review, answer_ids: Sequence[int]) -> int:
-    """Apply the review to these answers too, and return to how many it applied. Needs the project's lock."""
-    if not review.verdict:
-        filling = Lease.objects.filter(answer__in=unusable_ids(review.project, answer_ids), slot__isnull=False)
-        answer_ids = list(filling.values_list("answer", flat=True))
+def checked_effect(review: Review, answer_ids: Sequence[int]) -> Effect:
+    """Return the draft's effect on those of these sorted answers that it applies to, or refuse it."""
+    if review.verdict == Verdict.RETURN:
+        if len(answer_ids) > MOST_AT_ONCE:
+            raise Conflict("not_returnable", f"At most {MOST_AT_ONCE:,} answers can be returned at once.")
+        require_returnable(answer_ids)
+    if not review.verdict and not (answer_ids := _replaceable(review.project, answer_ids)):
+        raise Conflict(
+            "nothing_to_replace",
+            "Only a worker's answer that is excluded, rejected or filtered out can be replaced, and only once.",
+        )
+    effect = effect_of_review(review, answer_ids)
+    effect.require_payable()
+    return effect
+
+
+def _replaceable(project: Project, answer_ids: Sequence[int]) -> list[int]:
+    found: list[int] = []
+    for some in batches(answer_ids, MOST_AT_ONCE):
+        filling = Lease.objects.filter(answer__in=unusable_ids(project, some), slot__isnull=False)
+        found += filling.values_list("answer", flat=True)
+    return sorted(found)
+
+
+def save_review(actor: Staff, review: Review) -> None:
+    lock_project(review.project_id)
+    review.reviewer = actor
+    review.save()
+    audit(actor, "answer.decide", review.project, review=review.pk, verdict=review.verdict, replace=review.replace)
+
+
+def extend_review(review: Review, answer_ids: Sequence[int]) -> None:
+    """Apply the review to these answers too. Needs the project's lock."""
     links = [ReviewedAnswer(review_id=review.pk, answer_id=answer_id) for answer_id in answer_ids]
     ReviewedAnswer.objects.bulk_create(links, ignore_conflicts=True)
     follow_reviews(review.reviewer, review.project_id, answer_ids)
-    return len(answer_ids)
 
 
 def follow_reviews(actor: Staff, project_id: int, answer_ids: Sequence[int]) -> None:
     """Bring everything that depends on these answers' reviews up to date. Safe to repeat; needs the project's lock."""
     # Locked first, so that no revision can be submitted between here and the end.
     leases = _lock_leases(answer_ids)
-    links = list(ReviewedAnswer.objects.filter(answer__in=answer_ids).values_list("review", "answer"))
-    reviews = Review.objects.in_bulk({review_id for review_id, _ in links})
-    latest: dict[int, Review] = {}
-    replaced: set[int] = set()
-    for review_id, answer_id in sorted(links):
-        review = reviews[review_id]
-        if review.undone_at:
-            continue
-        is_rejected = answer_id in latest and latest[answer_id].verdict == Verdict.REJECT
-        if review.verdict and not (review.keeps_rejections and is_rejected):
-            latest[answer_id] = review
-        if review.replace:
-            replaced.add(answer_id)
-        elif review.verdict == Verdict.ACCEPT:
-            replaced.discard(answer_id)
-    # Once revised, an answer stays returned: otherwise it would count beside its revision.
-    for revision in Revision.objects.filter(returned__in=answer_ids).select_related("review"):
-        latest[revision.returned_id] = revision.review
+    outcomes = outcomes_of(answer_ids)
+    keep_rejections_of_erased(outcomes, answer_ids)
+    latest = outcomes.latest
     returned = {answer_id for answer_id, review in latest.items() if review.verdict == Verdict.RETURN}
 
     Decision.objects.filter(answer__in=answer_ids).delete()
@@ -149,7 +185,7 @@ def follow_reviews(actor: Staff, project_id: int, answer_ids: Sequence[int]) -> 
     verdict = Subquery(Decision.objects.filter(answer=OuterRef("pk")).values("verdict"))
     Answer.objects.filter(pk__in=answer_ids).update(decided_as=Coalesce(verdict, Value("")))
     follow_verdicts(actor, answer_ids)
-    _follow_leases(leases, replaced, returned)
+    _follow_leases(leases, outcomes.replaced, returned)
     screen_again(project_id, Answer.objects.filter(pk__in=answer_ids))
 
 

@@ -10,6 +10,7 @@ from crowd.screening import screen_again
 from crowd.work.expiry import give_up_revisions
 from projects.actions import lock_project
 from projects.audit import audit
+from projects.etags import Facts, require_etag
 from projects.models import Project, Staff
 
 
@@ -23,10 +24,23 @@ def flagged_item_ids(project: Project, state: str) -> QuerySet[Flag, int]:
     return items.order_by("-count", "-latest").values_list("item", flat=True)
 
 
-@transaction.atomic
-def remove_item(actor: Staff, item: Item) -> None:
-    """It is offered no more, and its answers stay out of later releases. They stay paid."""
+def item_facts(item: Item) -> Facts:
+    return {
+        "Removed": item.removed,
+        "Reports": sorted(flag.pk for flag in item.flags.all()),
+        "Answers": item.answers.count(),
+    }
+
+
+def _lock_unchanged(item: Item, etag: str | None) -> None:
     lock_project(item.project_id)
+    require_etag(etag, item_facts(Item.objects.get(pk=item.pk)))
+
+
+@transaction.atomic
+def remove_item(actor: Staff, item: Item, etag: str | None = None) -> None:
+    """It is offered no more, and its answers stay out of later releases. They stay paid."""
+    _lock_unchanged(item, etag)
     give_up_revisions(Lease.objects.filter(item=item))
     Item.objects.filter(pk=item.pk).update(removed=True)
     item.refresh_from_db()
@@ -38,9 +52,9 @@ def remove_item(actor: Staff, item: Item) -> None:
 
 
 @transaction.atomic
-def keep_item(actor: Staff, item: Item) -> None:
+def keep_item(actor: Staff, item: Item, etag: str | None = None) -> None:
     """Dismiss its flags, and bring it back if it was removed."""
-    lock_project(item.project_id)
+    _lock_unchanged(item, etag)
     item.flags.update(state=FlagState.DISMISSED)
     if Item.objects.filter(pk=item.pk, removed=True).update(removed=False):
         item.refresh_from_db()

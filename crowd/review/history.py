@@ -6,7 +6,7 @@ from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from crowd.models import Decision, Review
-from crowd.review.decisions import ReviewedAnswer
+from crowd.review.outcomes import ReviewedAnswer
 
 
 def with_sizes(reviews: QuerySet[Review]) -> QuerySet[Review]:

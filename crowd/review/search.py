@@ -1,15 +1,17 @@
 """Finding a project's answers."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F, Prefetch, Q, QuerySet
+from django.db.models import Count, F, Max, Prefetch, Q, QuerySet, Sum
 
 from crowd.filters.current import current_rule_set
 from crowd.models import Answer, FilterHit, Item, Relevance, Verdict, Worker, WorkerState
 from crowd.signals.limits import OFF_TOPIC
 from crowd.usable import AWAITING_REVIEW, USABILITY_COLUMNS, why_unusable
 from formats.text import normalise
+from projects.etags import Facts
 from projects.models import Project
 
 STATUSES = {
@@ -45,6 +47,27 @@ def ids_to_page(answers: QuerySet[Answer]) -> Any:
     ids = answers.order_by("-id").values_list("pk", flat=True)
     newest = list(ids[:_FEW])
     return newest if len(newest) < _FEW else ids
+
+
+@dataclass(frozen=True)
+class Found:
+    """What a search found, in brief enough for a page to carry."""
+
+    count: int
+    newest: int | None
+    # All of the ids if they are few, and otherwise their sum.
+    checksum: list[int]
+
+    def facts(self) -> Facts:
+        return {"Answers found": self.count, "Which answers": self.checksum}
+
+
+def found_among(ids: Any) -> Found:
+    """Sum up what `ids_to_page` gave."""
+    if isinstance(ids, list):
+        return Found(len(ids), max(ids, default=None), ids)
+    figures = ids.aggregate(count=Count("*"), newest=Max("pk"), sum=Sum("pk"))
+    return Found(figures["count"], figures["newest"], [int(figures["sum"] or 0)])
 
 
 def matching_answers(
@@ -106,7 +129,8 @@ def _kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
         project.answer_set.filter(decided_as__in=[Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN]),
         _held(project),
         current_hits(project).values("answer"),
-        Answer.objects.filter(item__in=Item.objects.filter(removed=True)),
+        # Its item is removed, or was made from an answer that is not kept, as a response's utterance may be.
+        Answer.objects.filter(item__in=Item.objects.filter(project=project, withdrawn=True)),
         Answer.objects.filter(worker__in=Worker.objects.filter(state=WorkerState.WITHDRAWN)),
     ]
     return answers.exclude(Q(*(("pk__in", rows) for rows in out), _connector=Q.OR))
@@ -149,4 +173,4 @@ def is_off_topic(answer: Answer) -> bool:
 
 
 def is_replaced(answer: Answer) -> bool:
-    return answer.lease is not None and answer.lease.slot_id is None
+    return answer.lease is not None and answer.lease.slot_id is None and not answer.lease.awaits_slot

@@ -5,17 +5,22 @@ from typing import Any, ClassVar, cast
 
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
-from django.http import Http404
+from django.http import Http404, QueryDict
 from drf_spectacular.utils import OpenApiParameter, extend_schema_field
 from rest_framework import exceptions, serializers, views, viewsets
 from rest_framework.response import Response
 
 from projects.apps import ID_PATTERN
 from projects.errors import Conflict, invalid
-from projects.etags import MAX_ETAG_LENGTH, Facts, etag_of
+from projects.etags import MAX_ETAG_LENGTH, Changed, Facts, etag_of
 from projects.models import Project, Staff
 
 PROJECT_FILTER = OpenApiParameter("project", int, description="Only those of this project.")
+# For every list and text in a body. Most fields have a lower limit of their own.
+MAX_LIST_LENGTH = 10_000
+MAX_TEXT_LENGTH = 100_000
+# Each of these is looked up by a query of its own.
+MAX_RELATED_IDS = 200
 
 
 @extend_schema_field(int)
@@ -89,9 +94,24 @@ def _refuse_slips(body: Mapping[str, Any], known: Mapping[str, Any]) -> None:
         # DRF would read it as null, so that a script's unset variable meant "no whitelist".
         if value == "" and isinstance(known[name], serializers.RelatedField):
             raise invalid(name, "Give an id or null, not an empty text.")
+        longest = MAX_RELATED_IDS if isinstance(known[name], serializers.ManyRelatedField) else MAX_LIST_LENGTH
+        _refuse_oversized(name, body.getlist(name) if isinstance(body, QueryDict) else value, longest)
+
+
+def _refuse_oversized(name: str, value: object, longest: int = MAX_LIST_LENGTH) -> None:
+    """Comes before DRF's own checks, which read every member of a list before they count them."""
+    if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
+        raise invalid(name, f"A text has at most {MAX_TEXT_LENGTH:,} characters.")
+    if isinstance(value, list | dict):
+        if len(value) > longest:
+            raise invalid(name, f"Give at most {longest:,}. These are {len(value):,}.")
+        for member in value.values() if isinstance(value, dict) else value:
+            _refuse_oversized(name, member)
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, Changed):
+        return Response({"reason": error.reason, "detail": error.message, "etag": error.etag}, status=409)
     if isinstance(error, Conflict):
         return Response({"reason": error.reason, "detail": error.message}, status=409)
     if isinstance(error, ValidationError):

@@ -13,6 +13,7 @@ from crowd.review.decisions import decide
 from crowd.review.queue import next_in_queue
 from crowd.review.returning import MAX_COMMENT_LENGTH
 from crowd.review.search import comments_of, feedback_of
+from frontend.console.guards import etag_sent
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
 from frontend.console.review.cards import cards_of
 from paraphrase.checking.distance import changed_spans
@@ -20,6 +21,13 @@ from paraphrase.models import KIND, Dialog
 from paraphrase.presenting import findings_in, presented
 from paraphrase.writers import writers_of
 from projects.models import Project
+
+_PARTICIPLES: dict[str, str] = {
+    Verdict.ACCEPT: "accepted",
+    Verdict.EXCLUDE: "paid but excluded",
+    Verdict.REJECT: "rejected",
+    Verdict.RETURN: "returned to its writer",
+}
 
 
 class VerdictForm(forms.Form):
@@ -62,8 +70,8 @@ def review(request: StaffRequest, project: Project, answer_id: int) -> HttpRespo
     form = bind(VerdictForm, request, turns=dialog.turn_count, initial=initial)
     if form.is_valid():
         with errors_shown_in(form):
-            decided = decide(request.user, answer, **form.decision())
-            messages.success(request, f"Answer {answer.pk}: {decided.get_verdict_display().lower()}.")
+            decided = decide(request.user, answer, **form.decision(), etag=etag_sent(request))
+            messages.success(request, f"Answer {answer.pk} is {_PARTICIPLES[decided.verdict]}.")
             following = next_in_queue(project, {"kind": KIND}, 1) if answer.worker_id else []
             return redirect("console:paraphrase", project.pk, next(iter(following), answer.pk))
     shown = {"id": dialog.pk, **presented(dialog)}

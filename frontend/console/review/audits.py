@@ -4,6 +4,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from crowd.review import audits
 from crowd.review.search import STATUSES
+from frontend.console.guards import etag_sent
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of
 from frontend.console.review.cards import cards_of
 from frontend.console.review.search import ScopeForm
@@ -77,7 +78,7 @@ def audit_entry(request: StaffRequest, project: Project, audit_id: int, position
     sample = get_object_or_404(project.quality_audits, pk=audit_id)
     entry = get_object_or_404(sample.entries, position=position)
     if request.method == "POST":
-        audits.record_faults(request.user, entry, request.POST.getlist("faults"))
+        audits.record_faults(request.user, entry, request.POST.getlist("faults"), etag_sent(request))
         if following := sample.entries.filter(reviewer=None, position__gt=position).order_by("position").first():
             return redirect("console:audit_entry", project.pk, sample.pk, following.position)
         return redirect("console:audit", project.pk, sample.pk)
@@ -85,6 +86,7 @@ def audit_entry(request: StaffRequest, project: Project, audit_id: int, position
         "project": project,
         "audit": sample,
         "entry": entry,
+        "facts": audits.entry_facts(entry),
         "size": sample.entries.count(),
         "card": cards_of(project, [entry.answer_id])[0],
     }

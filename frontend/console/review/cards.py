@@ -7,9 +7,11 @@ from typing import Any
 from django.urls import reverse
 
 from crowd.kinds import KINDS
-from crowd.models import Answer, WorkerState
+from crowd.models import Answer, EntryKind, LedgerEntry, WorkerState
+from crowd.review.decisions import answer_facts
 from crowd.review.search import feedback_of, is_off_topic, is_replaced, with_details
 from frontend.console.data import presented_items
+from projects.etags import etag_of
 from projects.models import Project
 
 
@@ -22,6 +24,12 @@ class Card:
     verdict: str
     feedback: str
     notes: list[str]
+    # What it earned, in minor units. A revision has the earning of the answer that it revises.
+    earning: int
+
+    @property
+    def etag(self) -> str:
+        return etag_of(answer_facts(self.answer))
 
     @property
     def review_url(self) -> str | None:
@@ -32,6 +40,9 @@ class Card:
 def cards_of(project: Project, answer_ids: Collection[int]) -> list[Card]:
     answers = with_details(project, answer_ids)
     shown = presented_items((answer.kind, answer.item_id) for answer in answers)
+    earners = {one.pk: one.revision_of.first_id if hasattr(one, "revision_of") else one.pk for one in answers}
+    entries = LedgerEntry.objects.filter(answer__in=earners.values(), kind=EntryKind.EARNING)
+    earnings = dict(entries.values_list("answer", "amount"))
     return [
         Card(
             answer,
@@ -40,6 +51,7 @@ def cards_of(project: Project, answer_ids: Collection[int]) -> list[Card]:
             answer.decision.verdict if hasattr(answer, "decision") else "",
             feedback_of(answer),
             _notes_on(answer),
+            earnings.get(earners[answer.pk], 0),
         )
         for answer in answers
     ]
@@ -61,6 +73,7 @@ def _notes_on(answer: Answer) -> list[str]:
         "revision": hasattr(answer, "revision_of"),
         "revised since": hasattr(answer, "revision"),
         "item removed": answer.item.removed,
+        "what it answers is not kept": answer.item.withdrawn and not answer.item.removed,
         "worker withdrew": answer.worker is not None and answer.worker.state == WorkerState.WITHDRAWN,
         f"{answer.pasted} characters pasted": bool(answer.pasted),
         answer.origin: answer.origin != "worker",

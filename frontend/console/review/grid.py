@@ -3,23 +3,26 @@
 from typing import Any
 
 from django import forms
-from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
 from crowd.filters.from_answer import rule_against
 from crowd.filters.versions import preview_rules
-from crowd.models import Answer, Review, Worker
-from crowd.review.bulk import decide_search
-from crowd.review.decisions import decide_many
+from crowd.models import Verdict
+from crowd.review.bulk import decide_search, preview_search
+from crowd.review.decisions import decide_many, preview_many
+from crowd.review.effects import Effect
 from crowd.review.history import with_sizes
-from crowd.review.search import ids_to_page, matching_answers
+from crowd.review.search import found_among, ids_to_page, matching_answers
+from frontend.console.guards import confirmation, etag_sent, is_confirmed
 from frontend.console.pages import StaffRequest, admin_page, errors_shown_in
 from frontend.console.review.cards import cards_of
-from frontend.console.review.search import SearchForm, hidden_id
+from frontend.console.review.search import SearchForm, hidden_id, worker_of
 from projects.errors import invalid
+from projects.etags import etag_of, require_etag
 from projects.models import Project
 
 PAGE_SIZE = 48
@@ -40,21 +43,40 @@ class BulkForm(forms.Form):
         return {"verdict": verdict, "feedback": feedback, "replace": replace and verdict != "accept"}
 
 
-def _decide(request: StaffRequest, project: Project, search: dict[str, Any], form: BulkForm) -> Review:
+def _decide(request: StaffRequest, project: Project, search: dict[str, Any], form: BulkForm) -> HttpResponse:
+    decision = form.decision()
     if form.cleaned_data["everything"]:
         search = {**search, "up_to": form.cleaned_data["up_to"]}
-        return decide_search(request.user, project, search, **form.decision())[0]
-    if not (ticked := _ticked(request)):
-        raise invalid("answers", "Tick at least one answer first.")
-    return decide_many(request.user, project, ticked, **form.decision())
+        if not is_confirmed(request):
+            require_etag(etag_sent(request), found_among(ids_to_page(matching_answers(project, **search))).facts())
+            return _ask(request, project, decision, preview_search(project, search, **decision))
+        review, _ = decide_search(request.user, project, search, **decision, etag=etag_sent(request))
+    else:
+        if not (ticked := _ticked(request)):
+            raise invalid("answers", "Tick at least one answer first.")
+        etag = etag_sent(request)
+        if not is_confirmed(request):
+            effect = preview_many(project, ticked, **decision)
+            # Otherwise the bar has said all that there is to say: how many are ticked.
+            if effect.moves_money or effect.overruled or effect.taken_along:
+                return _ask(request, project, decision, effect)
+            etag = etag_of(effect.facts())
+        review = decide_many(request.user, project, ticked, **decision, etag=etag)
+    request.session[_JUST_DECIDED] = review.pk
+    return redirect(request.get_full_path())
+
+
+def _ask(request: StaffRequest, project: Project, decision: dict[str, Any], effect: Effect) -> HttpResponse:
+    verb = Verdict(decision["verdict"]).label if decision["verdict"] else "Replace"
+    action = f"{verb} {effect.answers:,} answer{pluralize(effect.answers)}"
+    note = (
+        "To lift rejections, search for the status “Rejected”, or tick the answers." if effect.rejections_kept else ""
+    )
+    return confirmation(request, f"{action}?", effect.facts(), action, project, note)
 
 
 def _ticked(request: StaffRequest) -> set[int]:
     return {int(one) for one in request.POST.getlist("answers") if one.isdecimal() and len(one) <= 18}
-
-
-def _page_of_ids(request: StaffRequest, answers: QuerySet[Answer]) -> Page[int]:
-    return Paginator[int](ids_to_page(answers), PAGE_SIZE).get_page(request.GET.get("page"))
 
 
 @admin_page
@@ -63,13 +85,11 @@ def answer_grid(request: StaffRequest, project: Project) -> HttpResponse:
     form = BulkForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         with errors_shown_in(form):
-            request.session[_JUST_DECIDED] = _decide(request, project, search_form.search(), form).pk
-            return redirect(request.get_full_path())
-    # Read before the answers are, so that "all" takes none that came too late to be counted.
-    newest = project.answer_set.order_by("-id").values_list("pk", flat=True).first()
-    search = search_form.search() if search_form.is_valid() else None
-    found = project.answer_set.none() if search is None else matching_answers(project, **search)
-    page = _page_of_ids(request, found)
+            return _decide(request, project, search_form.search(), form)
+    ids = ids_to_page(matching_answers(project, **search_form.search())) if search_form.is_valid() else []
+    found, pages = found_among(ids), Paginator[int](ids, PAGE_SIZE)
+    pages.count = found.count
+    page = pages.get_page(request.GET.get("page"))
     review = with_sizes(project.reviews.filter(pk=request.session.pop(_JUST_DECIDED, None))).first()
     context = {
         "project": project,
@@ -78,8 +98,8 @@ def answer_grid(request: StaffRequest, project: Project) -> HttpResponse:
         "ticked": _ticked(request),
         "page": page,
         "cards": cards_of(project, list(page)),
-        "newest": newest,
-        "worker": Worker.objects.filter(pk=search_form.cleaned_data.get("worker") or 0).first(),
+        "found": found,
+        "worker": worker_of(project, search_form.cleaned_data.get("worker")),
         "review": review,
         "job": review and project.jobs.filter(parameters__review=review.pk).first(),
     }

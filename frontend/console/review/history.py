@@ -7,9 +7,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from crowd.models import Answer
-from crowd.review.bulk import undo_review
+from crowd.review.bulk import preview_undo, undo_review
 from crowd.review.history import with_sizes
+from frontend.console.guards import confirmation, etag_sent, is_confirmed
 from frontend.console.pages import StaffRequest, admin_page, go_back, page_of
+from projects.etags import etag_of
 from projects.models import Project
 
 
@@ -25,7 +27,13 @@ def history(request: StaffRequest, project: Project) -> HttpResponse:
 @admin_page
 @require_POST
 def undo(request: StaffRequest, project: Project, review_id: int) -> HttpResponse:
-    if job := undo_review(request.user, get_object_or_404(project.reviews, pk=review_id)):
+    review, etag = get_object_or_404(project.reviews, pk=review_id), etag_sent(request)
+    if not is_confirmed(request):
+        effect = preview_undo(review)
+        if effect.moves_money or effect.taken_along or effect.answers > 1:
+            return confirmation(request, "Undo this decision?", effect.facts(), "Undo", project)
+        etag = etag_of(effect.facts())
+    if job := undo_review(request.user, review, etag):
         return redirect("console:job", project.pk, job.pk)
     messages.success(request, "The decision is undone.")
     return go_back(request)

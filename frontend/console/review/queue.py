@@ -4,12 +4,14 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from crowd.models import Worker
+from crowd.models import Review, Verdict
+from crowd.review.decisions import decision_facts
 from crowd.review.queue import waiting_answers, waiting_of, workers_in_order
 from crowd.review.search import RARE_STATUSES, STATUSES
 from frontend.console.pages import StaffRequest, admin_page
 from frontend.console.review.cards import cards_of
-from frontend.console.review.search import ScopeForm, hidden_id
+from frontend.console.review.search import ScopeForm, hidden_id, worker_of
+from projects.etags import etag_of
 from projects.models import Project
 
 CARDS_A_FETCH = 20
@@ -36,9 +38,14 @@ def queue(request: StaffRequest, project: Project) -> HttpResponse:
     context = {"project": project, "form": form}
     if search is not None:
         context |= {
-            "plan": {"project": project.pk, "search": search, "workers": workers_in_order(project, search)},
+            "plan": {
+                "project": project.pk,
+                "search": search,
+                "workers": workers_in_order(project, search),
+                "acceptedEtag": etag_of(decision_facts(Review(verdict=Verdict.ACCEPT))),
+            },
             "waiting": waiting_answers(project, search).count(),
-            "worker": Worker.objects.filter(pk=search.get("worker", 0)).first(),
+            "worker": worker_of(project, search.get("worker")),
         }
     return render(request, "console/review/queue.html", context)
 

@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 
 from crowd.kinds import KINDS
+from crowd.models import Worker
 from crowd.review.search import STATUSES
 from projects.errors import invalid
 from projects.models import Project
@@ -10,6 +11,11 @@ from projects.models import Project
 
 def hidden_id() -> forms.IntegerField:
     return forms.IntegerField(required=False, min_value=1, max_value=2**63 - 1, widget=forms.HiddenInput)
+
+
+def worker_of(project: Project, worker_id: int | None) -> Worker | None:
+    """Return the worker whom a search names, if they have worked in the project."""
+    return Worker.objects.filter(pk=worker_id, seat__batch__project=project).first() if worker_id else None
 
 
 class ScopeForm(forms.Form):

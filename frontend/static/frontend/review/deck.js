@@ -49,7 +49,7 @@ export class Deck {
     for (const element of [...fetched.children]) {
       this.#after = Number(element.dataset.answer);
       const number = ++this.#shown;
-      this.cards.push({ element, worker, number, total: Math.max(total, number), newest: Number(newest), id: this.#after });
+      this.cards.push({ element, worker, number, total: Math.max(total, number), newest: Number(newest), id: this.#after, etag: element.dataset.etag });
     }
     if (!more) this.#nextWorker();
   }

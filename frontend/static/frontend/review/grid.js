@@ -7,9 +7,6 @@ function showCount() {
   const count = boxes.filter((box) => box.checked).length;
   document.getElementById("ticked").textContent = all ? `All ${form.dataset.found}` : `${count} ticked`;
   form.querySelector(".verdicts").hidden = !all && !count;
-  for (const button of form.querySelectorAll("[name=verdict]")) {
-    button.dataset.confirm = all ? `${button.textContent}: all ${form.dataset.found} answers that the search found?` : "";
-  }
 }
 
 // Shift ticks everything since the last box, as in a mail program.

@@ -7,24 +7,27 @@ const VERDICTS = {
   accept: { label: "accepted", style: "done" },
   exclude: { label: "paid but excluded", style: "paused" },
   reject: { label: "rejected", style: "failed" },
+  return: { label: "returned", style: "queued" },
 };
 
 const byId = (id) => document.getElementById(id);
 const [desk, feedback, replace] = ["queue", "feedback", "replace"].map(byId);
-const { project, search, workers } = JSON.parse(byId("plan").textContent);
+const { project, search, workers, acceptedEtag } = JSON.parse(byId("plan").textContent);
 const deck = new Deck(desk.dataset.cards, search, workers);
 const reviews = [];
 let position = 0;
 let card;
 let pending = [];
 
-async function post(path, body) {
+// Without a body, it only reads.
+async function call(url, body) {
   const headers = { "Content-Type": "application/json", "X-CSRFToken": document.querySelector("[name=csrfmiddlewaretoken]").value };
-  const response = await fetch(desk.dataset.api + path, { method: "POST", headers, body: JSON.stringify(body) });
+  const response = await fetch(url, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
   const reply = await response.json().catch(() => ({}));
   if (response.ok) return reply;
   if (response.status === 401) throw new Error("You have been signed out. Reload the page.");
-  throw new Error(reply.detail ?? (Object.values(reply).flat().join(" ") || `The server answered ${response.status}.`));
+  const message = reply.detail ?? (Object.values(reply).flat().join(" ") || `The server answered ${response.status}.`);
+  throw Object.assign(new Error(message), { reason: reply.reason });
 }
 
 async function show(index) {
@@ -47,28 +50,44 @@ function countWaiting(change) {
   counter.textContent = Number(counter.dataset.count).toLocaleString("en");
 }
 
-function remember(review, cards, newlyReviewed) {
-  reviews.push({ review, position, newlyReviewed, before: cards.map((one) => [one, one.verdict]) });
-  for (const one of cards) one.verdict = review.verdict;
+function remember(review, cards, newlyReviewed, etag) {
+  reviews.push({ review, position, newlyReviewed, before: cards.map((one) => [one, one.verdict, one.etag]) });
+  for (const one of cards) Object.assign(one, { verdict: review.verdict, etag });
   countWaiting(-newlyReviewed);
+}
+
+// Another reviewer was first. The card takes their verdict, so that a second press overrules it knowingly.
+async function showOthersVerdict() {
+  const { review, verdict, etag } = await call(`${desk.dataset.answers}${card.id}/`);
+  countWaiting(Number(!review) - Number(!card.verdict));
+  Object.assign(card, { verdict: review ? verdict : undefined, etag });
+  await show(position);
+  return new Error(`Someone else has meanwhile ${review ? `marked this answer as ${VERDICTS[verdict].label}` : "undone this verdict"}.`);
 }
 
 async function decide(verdict, given) {
   if (!card) return;
-  const body = { project, answers: [card.id], verdict, feedback: given.feedback, replace: given.replace && verdict !== "accept" };
-  remember(await post("", body), [card], card.verdict ? 0 : 1);
+  const body = { verdict, feedback: given.feedback, replace: given.replace && verdict !== "accept", etag: card.etag };
+  const answer = await call(`${desk.dataset.answers}${card.id}/decision/`, body).catch(async (error) => {
+    throw error.reason === "changed" ? await showOthersVerdict() : error;
+  });
+  remember({ ...body, id: answer.review }, [card], card.verdict ? 0 : 1, answer.etag);
   const earlier = byId("earlier-feedback");
   if (given.feedback && ![...earlier.options].some(({ value }) => value === given.feedback)) earlier.prepend(new Option(given.feedback));
   byId("last").textContent = `Answer ${card.id}: ${VERDICTS[verdict].label}${body.replace ? ", and to be replaced" : ""}.`;
   await show(position + 1);
 }
 
+const agreesTo = (question, effect) => confirm([question, "", ...effect.summary].join("\n"));
+
 async function acceptRest() {
   if (!card?.worker) return;
-  const theirs = { ...search, worker: card.worker, up_to: card.newest, unreviewed: true };
-  const review = await post("", { project, search: theirs, verdict: "accept" });
+  const body = { project, search: { ...search, worker: card.worker, up_to: card.newest, unreviewed: true }, verdict: "accept" };
+  const effect = await call(`${desk.dataset.reviews}preview/`, body);
+  if (!agreesTo("Accept the rest of this worker’s answers?", effect)) return;
+  const review = await call(desk.dataset.reviews, { ...body, etag: effect.etag });
   const next = await deck.leave(card.worker);
-  remember(review, deck.cards.filter((one) => one.worker === card.worker && !one.verdict), review.size);
+  remember(review, deck.cards.filter((one) => one.worker === card.worker && !one.verdict), effect.answers, acceptedEtag);
   byId("last").textContent = review.job ? "A job is accepting the rest of their answers." : `The rest of their answers accepted: ${review.size}.`;
   await show(next);
 }
@@ -76,9 +95,13 @@ async function acceptRest() {
 async function undo() {
   const last = reviews.at(-1);
   if (!last) return;
-  await post(`${last.review.id}/undo/`, {});
+  const url = `${desk.dataset.reviews}${last.review.id}/undo/`;
+  const effect = await call(url);
+  // Anything else only takes back what the last key did.
+  if (effect.surplus && !agreesTo("Undo, and keep both answers?", effect)) return;
+  await call(url, { etag: effect.etag });
   reviews.pop();
-  for (const [one, verdict] of last.before) one.verdict = verdict;
+  for (const [one, verdict, etag] of last.before) Object.assign(one, { verdict, etag });
   countWaiting(last.newlyReviewed);
   [feedback.value, replace.checked] = [last.review.feedback, last.review.replace];
   byId("last").textContent = "Undone.";

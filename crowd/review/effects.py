@@ -1,0 +1,182 @@
+"""How many answers and how much money a review, or its undoing, would move. Nothing here writes."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from django.db.models import Count, OuterRef, Subquery
+from django.db.models.functions import Coalesce
+
+from crowd.models import Answer, EntryKind, LedgerEntry, Review, Slot, SlotState, Verdict
+from crowd.review.outcomes import Outcomes, outcomes_of
+from formats.money import format_money
+from jobs.scratch_database import batches
+from projects.errors import Conflict
+from projects.etags import Facts
+
+_CHUNK = 2000
+_OUT = (Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN)
+
+
+@dataclass
+class Effect:
+    """Amounts are in minor units."""
+
+    currency: str
+    answer_ids: Sequence[int]
+    # Answers that have another verdict now.
+    overruled: int = 0
+    rejections_kept: int = 0
+    # Answers that were written on top of those that go out, such as the responses to an utterance.
+    taken_along: int = 0
+    taken_back: int = 0
+    restored: int = 0
+    released: int = 0
+    held_again: int = 0
+    replacements: int = 0
+    replacements_cost: int = 0
+    # Answers that count again although their replacement is written, or being written.
+    surplus: int = 0
+    surplus_cost: int = 0
+    # A worker whose rejection would be lifted, and who could not be paid for it.
+    erased_worker: int | None = None
+
+    @property
+    def answers(self) -> int:
+        return len(self.answer_ids)
+
+    @property
+    def moves_money(self) -> bool:
+        amounts = (self.taken_back, self.restored, self.released, self.held_again, self.replacements_cost)
+        return any(amounts) or self.surplus > 0
+
+    def facts(self) -> Facts:
+        """List what an admin is told first. A figure of zero is left out."""
+        counts = {
+            "Earlier verdicts that change": self.overruled,
+            "Rejections that stand": self.rejections_kept,
+            "Later answers that go out with them": self.taken_along,
+            "Replacements to collect": self.replacements,
+            "Answers beyond those wanted, since a replacement is already written or begun": self.surplus,
+        }
+        amounts = {
+            "Pay taken back": self.taken_back,
+            "Pay restored": self.restored,
+            "Held pay that becomes payable": self.released,
+            "Pay that is held again": self.held_again,
+            "Cost of the replacements": self.replacements_cost,
+            "Cost of the answers beyond those wanted": self.surplus_cost,
+        }
+        money = {label: format_money(amount, self.currency) for label, amount in amounts.items() if amount}
+        return {
+            "Answers": self.answers,
+            "Which answers": list(self.answer_ids),
+            **{label: count for label, count in counts.items() if count},
+            **(money or {"Money moved": "None"}),
+        }
+
+    def require_payable(self) -> None:
+        if self.erased_worker is not None:
+            raise Conflict(
+                "erased",
+                f"This would lift a rejection of worker {self.erased_worker}, who withdrew and whose identity is "
+                "erased, so the pay could reach nobody. Nothing was changed. Decide on the other answers alone.",
+            )
+
+
+class _Row(NamedTuple):
+    answer: int
+    verdict: str
+    hold: str
+    worker: int | None
+    erased_at: object
+    item: int
+    batch: int | None
+    rate: int | None
+    lease: int | None
+    slot: int | None
+    awaits_slot: bool | None
+    # A revision has none of its own, and moves that of the answer it revises.
+    earning: int
+    is_own_earning_unpaid: bool
+
+
+def effect_of_review(review: Review, answer_ids: Sequence[int]) -> Effect:
+    """`review` is not yet saved. The ids are sorted."""
+    effect = _effect(review, answer_ids, lambda some: outcomes_of(some, adding=review))
+    if review.verdict in ("", Verdict.REJECT):
+        effect.rejections_kept = 0
+    return effect
+
+
+def effect_of_undo(review: Review) -> Effect:
+    answer_ids = sorted(review.answers.values_list("pk", flat=True))
+    effect = _effect(review, answer_ids, lambda some: outcomes_of(some, without=review))
+    effect.overruled = effect.rejections_kept = 0
+    return effect
+
+
+def _effect(review: Review, answer_ids: Sequence[int], outcomes_after: Callable[[list[int]], Outcomes]) -> Effect:
+    effect = Effect(review.project.currency, answer_ids)
+    returning: list[_Row] = []
+    for some in batches(answer_ids, _CHUNK):
+        after, going_out = outcomes_after(some), []
+        for row in _rows(some):
+            verdict = after.verdict_of(row.answer)
+            _count_verdict(effect, row, verdict)
+            if verdict in _OUT and row.verdict not in _OUT:
+                going_out.append(row.answer)
+            if row.answer in after.replaced and row.slot is not None:
+                effect.replacements += 1
+                effect.replacements_cost += row.rate or 0
+            elif row.lease and row.slot is None and not row.awaits_slot:
+                is_still_replaced = row.answer in after.replaced or verdict == Verdict.RETURN
+                returning += [] if is_still_replaced else [row]
+        effect.taken_along += Answer.objects.filter(item__source__in=going_out).count()
+    _count_surplus(effect, returning)
+    return effect
+
+
+def _rows(answer_ids: Sequence[int]) -> Iterator[_Row]:
+    earning = LedgerEntry.objects.filter(answer=OuterRef("earner"), kind=EntryKind.EARNING)
+    answers = Answer.objects.filter(pk__in=answer_ids).annotate(earner=Coalesce("revision_of__first", "pk"))
+    rows = answers.annotate(
+        earned=Coalesce(Subquery(earning.values("amount")), 0),
+        unpaid=Subquery(earning.filter(payout_line=None).values("answer")),
+    ).values_list(
+        *["pk", "decided_as", "hold", "worker", "worker__erased_at", "item", "batch", "batch__rate"],
+        *["lease", "lease__slot", "lease__awaits_slot", "earned", "unpaid"],
+    )
+    for *columns, unpaid in rows:
+        yield _Row._make([*columns, unpaid == columns[0]])
+
+
+def _count_verdict(effect: Effect, row: _Row, verdict: str) -> None:
+    if verdict == row.verdict:
+        effect.rejections_kept += verdict == Verdict.REJECT
+        return
+    effect.overruled += bool(row.verdict)
+    if verdict == Verdict.REJECT:
+        effect.taken_back += row.earning
+    elif row.verdict == Verdict.REJECT:
+        effect.restored += row.earning
+        if row.erased_at:
+            effect.erased_worker = row.worker
+    if row.hold and row.is_own_earning_unpaid:
+        if not verdict:
+            effect.held_again += row.earning
+        elif not row.verdict and verdict != Verdict.REJECT:
+            effect.released += row.earning
+
+
+def _count_surplus(effect: Effect, returning: Sequence[_Row]) -> None:
+    for rows in batches(returning, _CHUNK):
+        slots = Slot.objects.filter(item__in=[row.item for row in rows])
+        free = slots.exclude(state__in=[SlotState.LEASED, SlotState.ANSWERED]).values_list("item", "batch")
+        room = Counter({(item, batch): count for item, batch, count in free.annotate(Count("pk"))})
+        for row in rows:
+            room[row.item, row.batch] -= 1
+            if room[row.item, row.batch] < 0:
+                effect.surplus += 1
+                effect.surplus_cost += row.earning
