@@ -19,9 +19,11 @@ from projects.api.permissions import IsAdmin
 
 
 class HitSerializer(serializers.ModelSerializer[FilterHit]):
+    turns = serializers.ListField(child=serializers.IntegerField(), help_text="The dialog turns that it hits, from 0.")
+
     class Meta:
         model = FilterHit
-        fields = ["field", "rule"]
+        fields = ["field", "rule", "turns"]
 
 
 class AnswerSerializer(serializers.ModelSerializer[Answer]):

@@ -61,7 +61,7 @@ def _fields_of(answer: Answer) -> list[dict[str, Any]]:
     kind, hits = KINDS[answer.kind], answer.hits.all()
     texts = kind.texts(answer.data)
     return [
-        {"name": name, "label": label, "text": texts.get(name), "rules": [h.rule for h in hits if h.field == name]}
+        {"name": name, "label": label, "text": texts.get(name), "rules": [h.label for h in hits if h.field == name]}
         for name, label in kind.fields.items()
     ]
 

@@ -27,6 +27,7 @@ from projects.models import Project
 
 PAGE_SIZE = 48
 _JUST_DECIDED = "just_decided"
+_HOW_TO_LIFT = "To lift rejections, search for the status “Rejected”, or tick the answers."
 
 
 class BulkForm(forms.Form):
@@ -69,9 +70,7 @@ def _decide(request: StaffRequest, project: Project, search: dict[str, Any], for
 def _ask(request: StaffRequest, project: Project, decision: dict[str, Any], effect: Effect) -> HttpResponse:
     verb = Verdict(decision["verdict"]).label if decision["verdict"] else "Replace"
     action = f"{verb} {effect.answers:,} answer{pluralize(effect.answers)}"
-    note = (
-        "To lift rejections, search for the status “Rejected”, or tick the answers." if effect.rejections_kept else ""
-    )
+    note = _HOW_TO_LIFT if effect.rejections_kept else ""
     return confirmation(request, f"{action}?", effect.facts(), action, project, note)
 
 
