@@ -23,8 +23,9 @@ def token_of(number: int) -> str:
 @transaction.atomic
 def fill(batch_id: int, crowd: int) -> None:
     batch, rng, now = Batch.objects.get(pk=batch_id), random.Random(0), timezone.now()
+    admin = batch.project.members.earliest("id")
     workers = Worker.objects.bulk_create(
-        Worker(name=f"Generator {number}", token_digest=digest(token_of(number)), generated=True)
+        Worker(name=f"Generator {number}", token_digest=digest(token_of(number)), generated=True, invited_by=admin)
         for number in range(crowd)
     )
     slots = list(batch.slots.order_by("position").values_list("pk", "item"))

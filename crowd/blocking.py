@@ -40,7 +40,7 @@ def block_worker(
             if matching_answers(project, worker=worker.pk).exists():
                 # To exclude a rejected answer would be to pay for it.
                 review, job = decide_search(
-                    actor, project, {"worker": worker.pk}, Verdict.EXCLUDE, replace=reopen_slots, keeps_rejections=True
+                    actor, project, {"worker": worker.pk}, Verdict.EXCLUDE, replace=reopen_slots
                 )
                 blocking.reviews.append(review)
                 blocking.jobs += [job] if job else []

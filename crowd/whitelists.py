@@ -17,7 +17,7 @@ Reason = str | Mapping[int, str]
 
 @transaction.atomic
 def create_whitelist(actor: Staff, name: str) -> Whitelist:
-    whitelist = Whitelist(name=name)
+    whitelist = Whitelist(name=name, created_by=actor)
     whitelist.full_clean()
     whitelist.save()
     audit(actor, "whitelist.create", whitelist=whitelist.pk)
@@ -25,7 +25,9 @@ def create_whitelist(actor: Staff, name: str) -> Whitelist:
 
 
 @transaction.atomic
-def add_to_whitelist(actor: Staff, whitelist: Whitelist, worker_ids: Collection[int], reason: Reason = "") -> int:
+def add_to_whitelist(
+    actor: Staff | None, whitelist: Whitelist, worker_ids: Collection[int], reason: Reason = ""
+) -> int:
     """Returns how many were not on it yet."""
     states = dict(Worker.objects.filter(pk__in=worker_ids).values_list("pk", "state"))
     if unknown := set(worker_ids) - states.keys():

@@ -35,7 +35,8 @@ def worker_with_token(token: str) -> Worker | None:
 def invite_worker(actor: Staff, name: str, generated: bool = False, days: float | None = None) -> tuple[Worker, str]:
     """The new worker and their token, which cannot be read again."""
     token = new_secret(WORKER_TOKEN_PREFIX)
-    worker = Worker(name=name, token_digest=digest(token), generated=generated, link_expires_at=expiry_after(days))
+    worker = Worker(name=name, invited_by=actor, generated=generated)
+    worker.token_digest, worker.link_expires_at = digest(token), expiry_after(days)
     worker.full_clean(validate_unique=False)
     worker.save()
     audit(actor, "worker.invite", worker=worker.pk)

@@ -65,6 +65,7 @@ api = [
     path("leases/<id:id>/check/", work.CheckView.as_view()),
     path("leases/<id:id>/files/<str:name>", work.LeaseFileView.as_view()),
     path("leases/<id:id>/skip/", work.SkipView.as_view()),
+    path("leases/<id:id>/unskip/", work.UnskipView.as_view()),
     path("leases/<id:id>/flag/", work.FlagView.as_view()),
     path("batches/<id:id>/claim/", work.ClaimView.as_view()),
     path("batches/<id:id>/progress/", work.WorkerProgressView.as_view()),

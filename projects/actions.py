@@ -6,9 +6,8 @@ from babel.numbers import get_territory_currencies
 from django.db import transaction
 
 from projects.audit import audit
-from projects.errors import Conflict, invalid
-from projects.models import Project, Role, Staff
-from projects.staff import ensure_staff, issue_sign_in_path
+from projects.errors import invalid
+from projects.models import Project, Staff
 
 # Often typed for the language, and the code of none.
 _COUNTRY_CODES = {"jp": "ja", "us": "en", "gb": "en", "cn": "zh", "cz": "cs", "dk": "da", "gr": "el", "vn": "vi"}
@@ -35,6 +34,7 @@ def create_project(actor: Staff, name: str, language: str, **settings: Any) -> P
         raise invalid("language", f"{project.base_language} is a country's code. The language's is {meant}.")
     project.save()
     project.members.add(actor)
+    project.sharings.create(staff=actor)
     audit(actor, "project.create", project)
     return project
 
@@ -69,26 +69,3 @@ def _usual_currency(language: str) -> str:
     base, *subtags = language.split("-")
     likely = get_global("likely_subtags").get(base, "").split("_")[-1:]
     return next((code for country in subtags + likely for code in get_territory_currencies(country.upper())), "USD")
-
-
-@transaction.atomic
-def add_member(actor: Staff | None, project: Project, staff: Staff) -> None:
-    project.members.add(staff)
-    audit(actor, "member.add", project, staff=staff.pk)
-
-
-@transaction.atomic
-def invite_member(actor: Staff, project: Project, name: str, role: str) -> tuple[Staff, str | None]:
-    """Add someone by name. Only a new account yields a sign-in path: one for an existing account would hijack it."""
-    staff, created = ensure_staff(actor, name, role)
-    add_member(actor, project, staff)
-    return staff, issue_sign_in_path(actor, staff) if created else None
-
-
-@transaction.atomic
-def remove_member(actor: Staff, project: Project, staff: Staff) -> None:
-    lock_project(project.pk)
-    if not project.members.filter(role=Role.ADMIN).exclude(pk=staff.pk).exists():
-        raise Conflict("last_admin", "A project needs an admin. Add another one first.")
-    project.members.remove(staff)
-    audit(actor, "member.remove", project, staff=staff.pk)

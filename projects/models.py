@@ -17,6 +17,15 @@ class Role(models.TextChoices):
 class Staff(AbstractBaseUser):
     name = models.CharField(max_length=150, unique=True)
     role = models.CharField(max_length=20, choices=Role)
+    home = models.ForeignKey(
+        "Project",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="The project that it was made for, whose admins look after it. Without one, only the operator does.",
+    )
+    ended_at = models.DateTimeField(null=True, blank=True, help_text="Since when it has had no way in.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     USERNAME_FIELD = "name"
@@ -93,6 +102,17 @@ class Project(models.Model):
     @property
     def base_language(self) -> str:
         return self.language.partition("-")[0]
+
+
+class Sharing(models.Model):
+    """The workers whom a member invites are also this project's."""
+
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False, related_name="sharings")
+    staff = models.ForeignKey(Staff, models.PROTECT, related_name="sharings")
+    ended_at = models.DateTimeField(null=True, help_text="When they left. Those invited until then stay the project's.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "staff"], name="shared_once")]
 
 
 class AuditEvent(models.Model):

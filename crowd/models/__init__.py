@@ -6,8 +6,10 @@ from crowd.models.review import AuditEntry, Decision, Flag, FlagState, QualityAu
 from crowd.models.signals import PauseRule, Reading, Relevance, Scorecard, Watch
 from crowd.models.slots import Lease, LeaseState, Seat, Slot, SlotState
 from crowd.models.workers import (
+    Admission,
     ExtraToken,
     Participant,
+    ProjectBlock,
     Whitelist,
     WhitelistChange,
     WhitelistMember,
@@ -16,6 +18,7 @@ from crowd.models.workers import (
 )
 
 __all__ = [
+    "Admission",
     "Answer",
     "AuditEntry",
     "Batch",
@@ -41,6 +44,7 @@ __all__ = [
     "PayoutLine",
     "PayoutShare",
     "PayoutState",
+    "ProjectBlock",
     "QualityAudit",
     "Reading",
     "Relevance",

@@ -10,7 +10,7 @@ class WorkerState(models.TextChoices):
 
 
 class Worker(models.Model):
-    """A crowdworker. Workers and whitelists are shared by all projects."""
+    """A crowdworker. `crowd.access` says which projects they belong to."""
 
     name = models.CharField(max_length=200)
     token_digest = models.CharField(max_length=64, unique=True)
@@ -19,9 +19,11 @@ class Worker(models.Model):
     invited = models.BooleanField(
         default=True, help_text="Otherwise they signed up, and work only where they entered or are whitelisted."
     )
+    invited_by = models.ForeignKey(Staff, models.PROTECT, null=True, blank=True, related_name="+")
     state = models.CharField(max_length=10, choices=WorkerState, default=WorkerState.ACTIVE)
     state_reason = models.CharField(max_length=300, blank=True, help_text="For staff only.")
     state_changed_at = models.DateTimeField(null=True, blank=True)
+    blocked_by = models.ForeignKey(Staff, models.PROTECT, null=True, blank=True, db_index=False, related_name="+")
     erased_at = models.DateTimeField(null=True, blank=True, help_text="When their identity was erased.")
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -57,8 +59,31 @@ class Participant(models.Model):
         constraints = [models.UniqueConstraint(fields=["worker", "project"], name="one_participant_a_project")]
 
 
+class ProjectBlock(models.Model):
+    """Bars a worker from one project, as the state `blocked` bars them from all."""
+
+    worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="project_blocks")
+    project = models.ForeignKey(Project, models.PROTECT, related_name="blocks")
+    reason = models.CharField(max_length=300, blank=True, help_text="For the project's admins only.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["worker", "project"], name="blocked_once_a_project")]
+
+
+class Admission(models.Model):
+    """Admits a worker to one batch as if its own admins had invited them. Only a data migration writes these."""
+
+    worker = models.ForeignKey(Worker, models.CASCADE, db_index=False, related_name="+")
+    batch = models.ForeignKey("crowd.Batch", models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["worker", "batch"], name="admitted_once")]
+
+
 class Whitelist(models.Model):
     name = models.CharField(max_length=200)
+    created_by = models.ForeignKey(Staff, models.PROTECT, null=True, blank=True, related_name="+")
     workers: "models.ManyToManyField[Worker, WhitelistMember]" = models.ManyToManyField(
         Worker, through="WhitelistMember", related_name="whitelists"
     )

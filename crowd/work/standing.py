@@ -16,15 +16,21 @@ SLOT_SUITS_WORKER = """
     AND COALESCE((SELECT i.author_id FROM crowd_item i WHERE i.id = s.item_id), 0) <> %(worker)s
 """
 
-# In the order of Standing's fields.
+# In the order of Standing's fields. `crowd.access.batches_admitting` is the same rule of admission, for many batches.
 _STANDING = """
     SELECT b.project_id, b.kind, b.state, b.options, b.lease_seconds, b.last_position, b.follows_id,
-        CASE WHEN b.whitelist_id IS NULL THEN w.invited OR COALESCE(seat.entered, FALSE) ELSE EXISTS (
+        CASE WHEN b.whitelist_id IS NULL THEN COALESCE(seat.entered, FALSE) OR COALESCE((
+            SELECT sh.ended_at IS NULL OR sh.ended_at >= w.created_at FROM projects_sharing sh
+            WHERE sh.project_id = b.project_id AND sh.staff_id = w.invited_by_id
+        ), FALSE) OR (SELECT a.id FROM crowd_admission a WHERE a.worker_id = w.id AND a.batch_id = b.id) IS NOT NULL
+        ELSE EXISTS (
             SELECT 1 FROM crowd_whitelistmember m WHERE m.whitelist_id = b.whitelist_id AND m.worker_id = w.id
         ) END,
         COALESCE(seat.position, 0), seat.rewound_at, COALESCE(seat.answered, 0),
         (SELECT l.id FROM crowd_lease l WHERE l.worker_id = w.id AND l.batch_id = b.id AND l.state = 'active'),
-        w.state,
+        CASE WHEN w.state = 'active' AND (
+            SELECT k.id FROM crowd_projectblock k WHERE k.worker_id = w.id AND k.project_id = b.project_id
+        ) IS NOT NULL THEN 'blocked' ELSE w.state END,
         (SELECT paused_at IS NOT NULL FROM crowd_participant WHERE worker_id = w.id AND project_id = b.project_id),
         (
             SELECT (SELECT c.id FROM crowd_consent c WHERE c.worker_id = w.id AND c.text_id = t.id) IS NULL

@@ -8,7 +8,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import transaction
 
 from deixis.launcher.database import migrate
-from projects.actions import add_member
+from projects.members import add_member
 from projects.models import Project, Role, Staff
 from projects.staff import ensure_staff
 

@@ -9,7 +9,7 @@ from crowd.dashboard.figures import project_figures
 from crowd.kinds import KINDS
 from crowd.progress import with_progress
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, require_admin, staff_page
-from projects import actions
+from projects import actions, members
 from projects.links import public_url
 from projects.models import Project, Role
 
@@ -54,11 +54,11 @@ def overview(request: StaffRequest, project: Project) -> HttpResponse:
 
 
 @admin_page
-def members(request: StaffRequest, project: Project) -> HttpResponse:
+def member_list(request: StaffRequest, project: Project) -> HttpResponse:
     form = bind(MemberForm, request)
     if form.is_valid():
         with errors_shown_in(form):
-            member, path = actions.invite_member(request.user, project, **form.cleaned_data)
+            member, path = members.invite_member(request.user, project, **form.cleaned_data)
             if path is None:
                 messages.success(request, f"{member.name} is now a member.")
                 return redirect("console:members", project.pk)
@@ -76,6 +76,6 @@ def members(request: StaffRequest, project: Project) -> HttpResponse:
 @require_POST
 def remove_member(request: StaffRequest, project: Project, staff_id: int) -> HttpResponse:
     member = get_object_or_404(project.members, pk=staff_id)
-    actions.remove_member(request.user, project, member)
+    members.remove_member(request.user, project, member)
     messages.success(request, f"{member.name} is no longer a member of {project.name}.")
     return redirect("console:projects") if member == request.user else redirect("console:members", project.pk)

@@ -31,7 +31,7 @@ within_project = [
     *review.within_project,
     *signals.within_project,
     path("", projects.overview, name="project"),
-    path("members/", projects.members, name="members"),
+    path("members/", projects.member_list, name="members"),
     path("members/<id:staff_id>/remove/", projects.remove_member, name="remove_member"),
     path("data/", data.imports, name="data"),
     path("items/<str:kind>/", data.items, name="items"),

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from projects import actions
+from projects import actions, members
 from projects.api.base import StaffViewSet
 from projects.api.permissions import AdminWritesStaffReads
 from projects.apps import ID_PATTERN
@@ -76,7 +76,7 @@ class ProjectViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
     @action(["post"], detail=True)
     def members(self, request: Request, pk: str) -> Response:
         """Add a member, creating the account if there is none of that name."""
-        staff, path = actions.invite_member(self.staff, self.get_object(), **self.read_body(MemberSerializer))
+        staff, path = members.invite_member(self.staff, self.get_object(), **self.read_body(MemberSerializer))
         reply: dict[str, Any] = {**MemberSerializer(staff).data, "link": path and public_url(path, request)}
         return Response(reply)
 
@@ -84,5 +84,5 @@ class ProjectViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
     @action(["delete"], detail=True, url_path=f"members/(?P<member>{ID_PATTERN})")
     def remove_member(self, request: Request, pk: str, member: str) -> Response:
         project = self.get_object()
-        actions.remove_member(self.staff, project, get_object_or_404(project.members, pk=member))
+        members.remove_member(self.staff, project, get_object_or_404(project.members, pk=member))
         return Response(status=204)
