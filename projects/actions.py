@@ -5,8 +5,10 @@ from babel.core import get_global
 from babel.numbers import get_territory_currencies
 from django.db import transaction
 
+from formats.money import format_money
 from projects.audit import audit
 from projects.errors import invalid
+from projects.etags import Facts, require_etag
 from projects.models import Project, Staff
 
 # Often typed for the language, and the code of none.
@@ -39,9 +41,15 @@ def create_project(actor: Staff, name: str, language: str, **settings: Any) -> P
     return project
 
 
+def project_facts(project: Project) -> Facts:
+    floor = None if project.wage_floor is None else format_money(project.wage_floor, project.currency)
+    return {"Name": project.name, "Currency": project.currency, "Wage floor": floor, "Time zone": project.time_zone}
+
+
 @transaction.atomic
-def change_project(actor: Staff, project: Project, **settings: Any) -> Project:
+def change_project(actor: Staff, project: Project, etag: str | None = None, **settings: Any) -> Project:
     project = lock_project(project.pk)
+    require_etag(etag, project_facts(project))
     currency, had_floor = project.currency, project.wage_floor is not None
     _configure(project, settings)
     if project.currency != currency:

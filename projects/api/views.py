@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from projects import actions, members
-from projects.api.base import StaffViewSet
+from projects.api.base import EtagField, StaffViewSet
 from projects.api.permissions import AdminWritesStaffReads
 from projects.apps import ID_PATTERN
 from projects.links import public_url
@@ -43,12 +43,15 @@ class InvitedMemberSerializer(MemberSerializer):
 
 
 class ProjectSettingsSerializer(serializers.ModelSerializer[Project]):
+    etag = EtagField(actions.project_facts)
+
     class Meta:
         model = Project
-        fields = ["name", "currency", "wage_floor", "time_zone"]
+        fields = ["name", "currency", "wage_floor", "time_zone", "etag"]
 
 
 class ProjectSerializer(ProjectSettingsSerializer):
+    etag = EtagField(actions.project_facts, read_only=True)
     members = MemberSerializer(many=True, read_only=True)
 
     class Meta(ProjectSettingsSerializer.Meta):

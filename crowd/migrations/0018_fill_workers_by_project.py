@@ -33,7 +33,7 @@ def fill_makers(apps: Apps, schema_editor: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("crowd", "0016_workers_by_project"), ("projects", "0005_fill_sharing_and_homes")]
+    dependencies = [("crowd", "0017_workers_by_project"), ("projects", "0005_fill_sharing_and_homes")]
     operations = [
         migrations.RunPython(fill_makers, migrations.RunPython.noop),
         migrations.RunSQL([ADMISSIONS], ["DELETE FROM crowd_admission"]),

@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("crowd", "0015_hit_turns"),
+        ("crowd", "0016_lease_rate"),
         ("projects", "0004_sharing_and_ended_accounts"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
