@@ -10,7 +10,7 @@ from django.db import connection, connections, transaction
 from django.utils import timezone
 
 from crowd import sql
-from crowd.filters.current import hits_in
+from crowd.filters.current import Hits, hits_in
 from crowd.filters.rules import Matcher
 from crowd.kinds import KINDS, AnswerData
 from crowd.models import FilterHit, Origin, RuleSet
@@ -32,7 +32,7 @@ def known_answers(project_id: int, keys: Collection[str]) -> dict[str, int]:
 class Screened(NamedTuple):
     json: str
     search_text: str
-    hits: list[tuple[str, str]]
+    hits: Hits
 
 
 def screened(matcher: Matcher, kind: str, data: AnswerData) -> Screened:

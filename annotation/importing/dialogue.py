@@ -54,15 +54,14 @@ class DialogueStore:
         # Ids rise, so an utterance with this one or a higher came with this file.
         self._first_added = math.inf
 
-    def add(self, rule_set: RuleSet, chunk: Chunk) -> NewAnswers:
+    def add(self, chunk: Chunk) -> NewAnswers:
         """Stores its utterances, and returns the responses that are still to be stored."""
-        chunk = chunk if chunk.rule_set == rule_set else Chunk(rule_set, chunk.rows)
         utterances = self._utterances(chunk)
         derived = sql.fetch_among(_ITEMS_OF_UTTERANCES, utterances.values())
         items = {source: (item_id, eye) for source, item_id, kind, eye in derived if kind == ResponseKind.name}
         # Only an utterance from an earlier import can have responses that are known.
         earlier = [(key, answer) for said, key, answer in chunk.responses if utterances[said] < self._first_added]
-        known = known_answers(rule_set.project_id, [key for key, answer in earlier if answer]) if earlier else {}
+        known = known_answers(chunk.rule_set.project_id, [key for key, answer in earlier if answer]) if earlier else {}
         new = {
             key: (items[utterances[said]][0], answer)
             for said, key, answer in chunk.responses

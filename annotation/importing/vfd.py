@@ -50,9 +50,10 @@ def _store_rows(project: Project, spool: VfdSpool, faults: Mapping[str, str], pr
             chunk = Chunk(current_rule_set(project), [row for row in rows if row.image not in faults])
             store.counts["text_only"] += sum(row.is_text_only for row in chunk.rows)
             with transaction.atomic():
-                rule_set = current_rule_set(lock_project(project.pk))
-                responses = store.add(rule_set, chunk)
-            store_responses(rule_set, responses)
+                lock_project(project.pk)
+                responses = store.add(chunk)
+            # If the rules have changed meanwhile, their job waits for this one, and then reads every answer.
+            store_responses(chunk.rule_set, responses)
             if done in (1, 16):
                 refresh_statistics("crowd_answer", "crowd_item")
     return store.counts

@@ -9,15 +9,14 @@ from uuid import UUID
 
 from django.db import transaction
 
-from crowd.filters.current import current_rule_set
 from crowd.imports import ImportReport
 from crowd.models import Answer, Item, Origin
-from crowd.screening import screen, search_text_of
+from crowd.screening import screen_new_answers
 from formats.dialogs import Record, bad_dialog, mentioned_objects
 from formats.problems import FormatError, Problem
 from paraphrase.importing.scene import Scene
 from paraphrase.models import BOXES, KIND, PHOTO, POSES, PRODUCTS, SHOP, VIDEO, Dialog, Paraphrase
-from paraphrase.writers import record_paraphrase
+from paraphrase.writers import measure_paraphrase
 from projects.actions import lock_project
 from projects.models import Project
 
@@ -40,6 +39,10 @@ class DialogStore:
         try:
             record = _as_template(given)
             scene = read_scene(self._known(record))
+            if scene.products:
+                scene.keep_json(PRODUCTS, scene.products)
+            templates, texts = ([turn["text"] for turn in one["turns"]] for one in (record, given))
+            paraphrase = measure_paraphrase(templates, texts)
             with transaction.atomic():
                 lock_project(self._project.pk)
                 dialog = self._known(record) or self._new(record)
@@ -48,10 +51,11 @@ class DialogStore:
                 _fill(dialog, scene, record)
                 dialog.save()
                 self._counts["dialogs_added" if is_new else "already_imported"] += 1
-                self._counts["paraphrases_added"] += self._add_paraphrase(dialog, given)
+                self._counts["paraphrases_added"] += self._add_paraphrase(dialog, given, paraphrase)
                 self._counts["text_only"] += not (dialog.pictures or dialog.awaits_scene)
                 if dialog.awaits_scene:
                     self.remark(dialog.name, "are having their video or boxes rendered, in a job of its own")
+            screen_new_answers(self._project.pk)
         except FormatError as error:
             self.problems.append(bad_dialog(line, given["id"], error))
 
@@ -89,7 +93,7 @@ class DialogStore:
             simmc_header=self._header,
         )
 
-    def _add_paraphrase(self, dialog: Dialog, given: Record) -> bool:
+    def _add_paraphrase(self, dialog: Dialog, given: Record, paraphrase: Paraphrase) -> bool:
         turns = given["turns"]
         is_templated = any("template" in turn for turn in turns) and not any("source_text" in turn for turn in turns)
         if (self._text or (TEMPLATE if is_templated else FINISHED)) == TEMPLATE:
@@ -105,11 +109,9 @@ class DialogStore:
             data={"turns": texts},
             origin=Origin.GENERATED if is_templated or given.get("origin") == Origin.GENERATED else Origin.IMPORTED,
             import_key=key,
-            screened=True,
-            search_text=search_text_of(KIND, {"turns": texts}),
         )
-        record_paraphrase(answer.pk, dialog, texts)
-        screen(current_rule_set(self._project), [answer])
+        paraphrase.answer = answer
+        paraphrase.save()
         return True
 
 
@@ -139,7 +141,6 @@ def _regroup(dialog: Dialog, record: Record) -> None:
 
 def _fill(dialog: Dialog, scene: Scene, record: Record) -> None:
     if scene.products:
-        scene.keep_json(PRODUCTS, scene.products)
         dialog.products = {
             one: scene.products[one] for one in map(str, mentioned_objects(record)) if one in scene.products
         }
