@@ -185,16 +185,16 @@ def _submit_again(lease_id: int, kind: TaskKind, answer: dict[str, Any]) -> Rece
     with suppress(ValidationError):
         if kind.clean(answer) == stored:
             return Receipt(answer_id, batch_id, duplicate=True)
-    raise _already_answered(lease_id, json.dumps(answer))
+    _refuse_unwanted_revision(lease_id, json.dumps(answer))
+    raise Conflict(
+        "submitted", _("You already answered this item, perhaps in another tab, so this answer was not stored.")
+    )
 
 
-def _already_answered(lease_id: int, draft: str) -> Conflict:
-    """The refusal of other text for a submitted lease. Call it outside a transaction, which the refusal would undo."""
+def _refuse_unwanted_revision(lease_id: int, draft: str) -> None:
+    """Call it outside a transaction, since the refusal would roll back the draft that it keeps."""
     if len(draft) <= MAX_DRAFT_BYTES and keep_unwanted_revision(lease_id, draft):
-        message = _("This no longer needs revising, so your revision was not submitted. Your earlier answer stands.")
-    else:
-        message = _("You already answered this item, perhaps in another tab, so this answer was not stored.")
-    return Conflict("submitted", message)
+        raise Conflict("submitted", _("This no longer needs revising, so your revision was not submitted."))
 
 
 def _as_answer(kind: TaskKind, answer: object) -> dict[str, Any]:
@@ -251,7 +251,8 @@ def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
         _refuse_skipped(lease.state)
         if lease.state != LeaseState.SUBMITTED:
             return _store_draft(worker, lease, text)
-    raise _already_answered(lease_id, text)
+    _refuse_unwanted_revision(lease_id, text)
+    raise Conflict("submitted", _("You already finished this item, perhaps in another tab."))
 
 
 def _store_draft(worker: Worker, lease: OwnLease, text: str) -> datetime | None:
