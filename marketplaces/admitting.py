@@ -10,21 +10,20 @@ from django.utils.translation import gettext as _
 from crowd.models import Seat, Worker
 from crowd.work.standing import lock_worker
 from crowd.workers import enter_batch, sign_up_worker, worker_with_token
-from formats.text import is_storable, normalise
 from marketplaces.entrances import lock_entrance
-from marketplaces.models import Entrance, Link, Outcome, SignUp, Visit
+from marketplaces.models import Entrance, EntranceKind, Link, Outcome, SignUp, Visit
+from marketplaces.payment_details import clean_reply, must_ask, save_reply
 from marketplaces.visits import (
     FINISHED,
     can_start_again,
-    finish_visit,
+    if_finished,
     require_open,
     require_work,
     start_visit,
     with_answer_counts,
 )
-from projects.errors import Conflict, invalid
-
-MAX_NAME_LENGTH = 200
+from projects.errors import Conflict
+from projects.etags import etag_of
 
 
 def new_worker(label: str, token: str | None = None) -> Worker:
@@ -53,19 +52,31 @@ def only_finished_visit(link: Link) -> Visit | None:
     finished = list(with_answer_counts(visits_by(link)).filter(FINISHED))
     if link.file.entrance.people_per_link > 1 or len(finished) != 1:
         return None
-    visit: Visit = finished[0]
-    return visit if visit.outcome == Outcome.COMPLETED else finish_visit(visit.worker, visit.batch_id)
+    return if_finished(finished[0])
+
+
+def terms_etag(entrance: Entrance) -> str:
+    """Return the etag of what the entrance's first page promises."""
+    if entrance.kind == EntranceKind.PUBLIC:
+        return etag_of({"Rate": entrance.batch.rate})
+    return etag_of({"Answers": entrance.answers_per_visit, "Reward": entrance.reward})
+
+
+def _require_terms(entrance: Entrance, shown: str | None) -> None:
+    if shown not in (None, terms_etag(entrance)):
+        raise Conflict("changed", _("The terms have changed since you opened this page. Please read them again."))
 
 
 @transaction.atomic
-def enter_by_link(link: Link, token: str) -> Visit:
-    """As the token's worker. A token that is nobody's yet becomes a new worker's."""
+def enter_by_link(link: Link, token: str, terms: str | None = None, give_up: int | None = None) -> Visit:
+    """Start the visit of the token's worker. A token that is nobody's yet becomes a new worker's."""
     entrance = lock_entrance(link.file.entrance_id)
     worker = worker_with_token(token) or new_worker("Marketplace worker", token)
     own = visits_by(link).filter(worker=worker).first()
     if own is None or can_start_again(own):
         require_unused(link)
-    return start_visit(entrance, worker.pk, link.question_id)
+        _require_terms(entrance, terms)
+    return start_visit(entrance, worker.pk, link.question_id, give_up)
 
 
 def require_room(entrance: Entrance) -> None:
@@ -74,23 +85,28 @@ def require_room(entrance: Entrance) -> None:
         raise Conflict("full", _("This task has all the workers that it needs."))
 
 
-def _newcomer(entrance: Entrance, token: str, name: str) -> Worker:
+def has_signed_up(entrance: Entrance, worker: Worker | None) -> bool:
+    return worker is not None and entrance.sign_ups.filter(worker=worker).exists()
+
+
+def _newcomer(entrance: Entrance, token: str, reply: str) -> Worker:
     if not entrance.name_question:
         return new_worker("Public worker", token)
-    if not normalise(name) or len(name) > MAX_NAME_LENGTH or not is_storable(name):
-        raise invalid("name", _("Please answer this, within %(limit)d characters.") % {"limit": MAX_NAME_LENGTH})
-    return sign_up_worker(name, token)[0]
+    return sign_up_worker(clean_reply(reply), token)[0]
 
 
 @transaction.atomic
-def sign_up(entrance: Entrance, token: str, name: str = "") -> Worker:
-    """As the token's worker. A token that is nobody's yet becomes a new worker's."""
+def sign_up(entrance: Entrance, token: str, reply: str = "", terms: str | None = None) -> Worker:
+    """Admit the token's worker by a public link. A token that is nobody's yet becomes a new worker's."""
     entrance = lock_entrance(entrance.pk)
-    worker = worker_with_token(token) or _newcomer(entrance, token, name.strip())
-    if entrance.sign_ups.filter(worker=worker).exists():
+    worker = worker_with_token(token) or _newcomer(entrance, token, reply)
+    lock_worker(worker.pk)
+    if must_ask(entrance, worker):
+        save_reply(worker.pk, entrance.batch.project_id, reply)
+    if has_signed_up(entrance, worker):
         return worker
     require_room(entrance)
-    lock_worker(worker.pk)
+    _require_terms(entrance, terms)
     seat = enter_batch(worker.pk, entrance.batch_id)
     if not worker.visits.filter(batch=entrance.batch_id, outcome=Outcome.WORKING).exists():
         # What is left of an earlier visit would end this work before it began.

@@ -8,8 +8,10 @@ class MarketplacesConfig(AppConfig):
 
     def ready(self) -> None:
         # These register their job types, and what crowd asks of them.
-        for module in ("rewards", "reconciling", "prolific.approval", "prolific.bonuses", "prolific.erasing"):
+        for module in ("rewards", "reconciling", "payment_details"):
             import_module(f"marketplaces.{module}")
+        for module in ("approval", "bonuses", "erasing"):
+            import_module(f"marketplaces.prolific.{module}")
 
         from crowd.sweeping import register_sweep_step
         from marketplaces.prolific.erasing import finish_group_removals

@@ -55,7 +55,7 @@ class Entrance(models.Model):
     name_question = models.CharField(
         max_length=300,
         blank=True,
-        help_text="Ask for what you need to pay them, such as an e-mail address. The reply becomes their name.",
+        help_text="Ask for what you need to pay them, such as an e-mail address. The reply is in payout files.",
     )
 
     answers_per_visit = models.PositiveIntegerField(
@@ -178,6 +178,17 @@ class SignUp(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["entrance", "worker"], name="signed_up_once")]
+
+
+class PaymentDetails(models.Model):
+    """A worker's reply to a public link's question, which tells the project how to pay them."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="+")
+    worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="+")
+    reply = models.CharField(max_length=200)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["worker", "project"], name="payment_details_once")]
 
 
 class Reconciliation(models.Model):

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import translation
 from django.utils.translation import gettext as _
 
@@ -19,7 +19,7 @@ from crowd.reservations import AwaitedReward, register_reserver, register_reward
 from crowd.usable import AWAITING_REVIEW
 from crowd.work.standing import lock_worker
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
-from marketplaces.visits import FINISHED, answers_of, answers_of_outer_visit, cut_short, with_answer_counts
+from marketplaces.visits import FINISHED, answers_of_outer_visit, cut_short, with_amounts, with_answer_counts
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import invalid
@@ -49,17 +49,22 @@ def carried_but_held(project: Project) -> Q:
     return Q(pk__in=owed.filter(Exists(answers_of_outer_visit().filter(AWAITING_REVIEW))).values("carried"))
 
 
-def awaited_rewards(worker_id: int) -> Iterator[AwaitedReward]:
-    pending = Visit.objects.filter(worker=worker_id, reward_state=RewardState.PENDING, reward__gt=0)
-    for visit in with_answer_counts(pending.exclude(status="REJECTED")).filter(FINISHED).select_related("batch"):
-        earnings = LedgerEntry.objects.filter(answer__in=answers_of(visit), kind=EntryKind.EARNING)
-        earned = earnings.aggregate(sum=Sum("amount", default=0))["sum"]
-        yield AwaitedReward(visit.batch.project, visit.reward, min(earned, visit.reward))
+def rewards_of_finished_visits(project_id: int | None, worker_id: int | None) -> Iterator[AwaitedReward]:
+    pending = Visit.objects.filter(reward_state=RewardState.PENDING).exclude(reward=0).exclude(status="REJECTED")
+    if project_id is not None:
+        pending = pending.filter(entrance__batch__project=project_id)
+    if worker_id is not None:
+        pending = pending.filter(worker=worker_id)
+    finished = with_amounts(with_answer_counts(pending).filter(FINISHED))
+    rows = finished.values_list("worker", "batch__project", "batch", "amount", "earned")
+    for worker, project, batch, amount, earned in rows:
+        if amount:
+            yield AwaitedReward(worker, project, batch, amount, min(earned, amount))
 
 
 register_reserver(reserved_entries)
 register_reserver(carried_but_held)
-register_reward_source(awaited_rewards)
+register_reward_source(rewards_of_finished_visits)
 
 
 @transaction.atomic

@@ -6,18 +6,30 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import BigIntegerField, Count, F, Max, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models import BigIntegerField, Count, Exists, F, Max, OuterRef, Q, QuerySet, Subquery, Sum, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from crowd.models import Answer, Lease, LeaseState, Worker, WorkerState
-from crowd.work.barriers import barrier
+from crowd.models import (
+    Answer,
+    Batch,
+    BatchState,
+    EntryKind,
+    Flag,
+    Lease,
+    LeaseState,
+    Seat,
+    SlotState,
+    Worker,
+    WorkerState,
+)
+from crowd.work.barriers import barrier, shut_out
 from crowd.work.claim import claim
 from crowd.work.outcomes import Grant, Reason
 from crowd.work.standing import count_items_left, lock_worker, read_standing
 from crowd.workers import enter_batch
-from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
+from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, SignUp, Visit
 from projects.errors import Conflict
 
 # Beyond the marketplace's time limit, so that someone who is merely slow is not cut off.
@@ -28,6 +40,11 @@ FINISHED = Q(outcome=Outcome.COMPLETED) | Q(outcome=Outcome.WORKING, answers__gt
 # No 0, 1, I, L or O, which are misread. The prefix keeps a spreadsheet from taking a code for a number.
 _CODE_CHARACTERS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
 _GATES = (Reason.CONSENT_NEEDED, Reason.ONBOARDING_NEEDED)
+_BY_BATCH_STATE: dict[str, Reason] = {
+    BatchState.DRAFT: Reason.NOT_OPEN,
+    BatchState.PAUSED: Reason.TRY_AGAIN_LATER,
+    BatchState.CLOSED: Reason.CLOSED,
+}
 _ENDINGS = {
     Reason.CHECK_FAILED: Outcome.FAILED_CHECK,
     Reason.BLOCKED: Outcome.STOPPED,
@@ -35,9 +52,29 @@ _ENDINGS = {
 }
 
 
-def has_visit(worker_id: int, batch_id: int) -> bool:
-    """Whether they came from a marketplace, and so have a way back to it."""
-    return Visit.objects.filter(worker=worker_id, batch=batch_id).exists()
+class UnfinishedVisit(Conflict):
+    """Starting a visit would end this other one, whose code its worker can still earn."""
+
+    def __init__(self, visit: Visit) -> None:
+        super().__init__("unfinished_visit", _("You have not finished the task that you started before this one."))
+        self.visit = visit
+
+
+def _visits_in(worker_id: int, batch_id: int) -> QuerySet[Visit]:
+    own = Visit.objects.filter(worker=worker_id, batch=batch_id)
+    return own.select_related("entrance").order_by("-started_at", "-id")
+
+
+def present_visit(worker_id: int, batch_id: int) -> Visit | None:
+    """Return the visit that the worker's pages lead back to: their latest, unless they work on outside it."""
+    limited = Seat.objects.filter(worker=worker_id, batch=batch_id, quota__isnull=False)
+    return _visits_in(worker_id, batch_id).filter(Exists(limited)).first()
+
+
+def finished_visits(worker_id: int) -> QuerySet[Visit]:
+    """Return the visits that have earned their code, the latest first."""
+    own = with_answer_counts(Visit.objects.filter(worker=worker_id)).filter(FINISHED)
+    return own.select_related("entrance", "batch__project").order_by("-started_at", "-id")
 
 
 def answers_of(visit: Visit) -> QuerySet[Answer]:
@@ -58,9 +95,27 @@ def with_answer_counts(visits: QuerySet[Visit]) -> QuerySet[Any]:
     return visits.annotate(answers=Coalesce(Subquery(counts), 0))
 
 
+def with_amounts(visits: QuerySet[Visit]) -> QuerySet[Any]:
+    """Add what each visit's answers have `earned`, and the `amount` that the marketplace pays for it."""
+    earnings = answers_of_outer_visit().filter(ledger__kind=EntryKind.EARNING).values("worker")
+    earned = Subquery(earnings.annotate(sum=Sum("ledger__amount")).values("sum"))
+    return visits.annotate(
+        earned=Coalesce(earned, 0, output_field=BigIntegerField()),
+        amount=Coalesce("reward", "earned", output_field=BigIntegerField()),
+    )
+
+
 def require_open(entrance: Entrance) -> None:
     if not entrance.admits:
         raise Conflict("closed", _("This task is not taking new workers."))
+
+
+def require_open_batch(batch: Batch) -> None:
+    """Refuse, before anyone presses Start, what `require_work` would refuse whoever they are."""
+    if reason := _BY_BATCH_STATE.get(batch.state):
+        raise Conflict(reason, reason.message)
+    if not batch.slots.filter(state__in=[SlotState.OPEN, SlotState.LEASED]).exists():
+        raise Conflict(Reason.NO_WORK, _("This task has no work for you at the moment."))
 
 
 def require_work(worker_id: int, batch_id: int) -> None:
@@ -76,10 +131,13 @@ def require_work(worker_id: int, batch_id: int) -> None:
 
 
 @transaction.atomic
-def start_visit(entrance: Entrance, worker_id: int, assignment: str) -> Visit:
-    """Or find the one that this worker has for the assignment. One that ended without its code starts afresh."""
+def start_visit(entrance: Entrance, worker_id: int, assignment: str, give_up: int | None = None) -> Visit:
+    """Start a visit, or find this worker's for the assignment. One that ended without its code starts afresh.
+
+    `give_up` is the id of an unfinished visit that the worker has agreed to end.
+    """
     lock_worker(worker_id)
-    own = Visit.objects.filter(worker=worker_id, batch=entrance.batch_id).select_related("entrance")
+    own = _visits_in(worker_id, entrance.batch_id)
     visit = own.filter(entrance=entrance, assignment=assignment).first()
     if visit and not can_start_again(visit):
         return visit
@@ -90,6 +148,8 @@ def start_visit(entrance: Entrance, worker_id: int, assignment: str) -> Visit:
     visit.outcome, visit.reward_state, visit.code, visit.ended_at = Outcome.WORKING, RewardState.PENDING, "", None
     visit.after_answer, visit.reward = _latest_answer(visit), entrance.reward
     if earlier := own.filter(outcome=Outcome.WORKING).first():
+        if earlier.pk != give_up and _is_still_wanted(earlier, entrance):
+            raise UnfinishedVisit(earlier)
         _take_over(earlier, visit)
     enter_batch(worker_id, entrance.batch_id, visit.wanted - answers_of(visit).count())
     require_work(worker_id, entrance.batch_id)
@@ -99,7 +159,18 @@ def start_visit(entrance: Entrance, worker_id: int, assignment: str) -> Visit:
 
 def can_start_again(visit: Visit) -> bool:
     ended_early = visit.outcome in (Outcome.LEFT, Outcome.NO_CONSENT, Outcome.NO_WORK)
-    return ended_early and visit.reward_state != RewardState.PAID
+    is_unblocked = visit.outcome == Outcome.STOPPED and not shut_out(read_standing(visit.worker_id, visit.batch_id))
+    return (ended_early or is_unblocked) and visit.reward_state != RewardState.PAID
+
+
+def _is_still_wanted(earlier: Visit, entrance: Entrance) -> bool:
+    """Whether a working visit lacks answers, and its marketplace may still be waiting for its code."""
+    if answers_of(earlier).count() >= earlier.wanted:
+        return False
+    if earlier.entrance.kind == EntranceKind.PROLIFIC:
+        # A new submission to the same study means that Prolific has ended the earlier one.
+        return earlier.entrance_id != entrance.pk
+    return timezone.now() < earlier.started_at + timedelta(minutes=earlier.entrance.hold_minutes)
 
 
 def _take_over(earlier: Visit, visit: Visit) -> None:
@@ -114,22 +185,33 @@ def _take_over(earlier: Visit, visit: Visit) -> None:
         end_visit(earlier, Outcome.LEFT)
 
 
-def finish_visit(worker: Worker, batch_id: int, declined: bool = False) -> Visit | None:
-    """The worker's latest visit, ended if they can do no more in it."""
-    own = Visit.objects.filter(worker=worker, batch=batch_id).select_related("entrance").order_by("-started_at", "-id")
-    visit = own.first()
+def finish_visit(worker: Worker, batch_id: int, visit_id: int | None = None, declined: bool = False) -> Visit | None:
+    """Return the worker's visit with this id, or else their latest. It is ended if they can do no more in it."""
+    own = _visits_in(worker.pk, batch_id)
+    visit = (own if visit_id is None else own.filter(pk=visit_id)).first()
     if visit is None or visit.outcome != Outcome.WORKING:
         return visit
-    # Only a real claim can tell that nothing is left. An item that it finds is theirs when they are back at work.
-    claimed = claim(worker, batch_id)
-    if isinstance(claimed, Grant):
-        return visit
+    # A visit that has its answers makes no claim, so that an answer returned for revision cannot hold back its code.
+    reason = Reason.VISIT_DONE
+    if answers_of(visit).count() < visit.wanted:
+        # Only a real claim can tell that nothing is left. An item that it finds is theirs when they are back at work.
+        claimed = claim(worker, batch_id)
+        if isinstance(claimed, Grant):
+            return visit
+        reason = claimed.reason
     with transaction.atomic():
         lock_worker(worker.pk)
         visit = own.get(pk=visit.pk)
-        if visit.outcome == Outcome.WORKING and (outcome := _outcome(visit, claimed.reason, declined)):
+        if visit.outcome == Outcome.WORKING and (outcome := _outcome(visit, reason, declined)):
             end_visit(visit, outcome)
     return visit
+
+
+def if_finished(visit: Visit) -> Visit | None:
+    """Return the visit with its code, or None unless its work is done."""
+    if visit.outcome == Outcome.WORKING and answers_of(visit).count() >= visit.wanted:
+        visit = finish_visit(visit.worker, visit.batch_id, visit.pk) or visit
+    return visit if visit.outcome == Outcome.COMPLETED else None
 
 
 def _outcome(visit: Visit, reason: Reason, declined: bool) -> Outcome | None:
@@ -142,7 +224,8 @@ def _outcome(visit: Visit, reason: Reason, declined: bool) -> Outcome | None:
         return _ENDINGS[reason]
     # That the work stopped is not their doing, so it earns the code, unless they skipped their way to the end.
     leases = Lease.objects.filter(worker=visit.worker_id, batch=visit.batch_id, started_at__gte=visit.started_at)
-    skipped = leases.filter(state=LeaseState.SKIPPED).count()
+    flagged = Flag.objects.filter(worker=visit.worker_id).values("item")
+    skipped = leases.filter(state=LeaseState.SKIPPED).exclude(item__in=flagged).count()
     return Outcome.COMPLETED if given and given >= skipped else Outcome.NO_WORK
 
 
@@ -154,6 +237,18 @@ def end_visit(visit: Visit, outcome: Outcome, last_answer: int | None = None) ->
     if visit.entrance.kind == EntranceKind.LINKS and not visit.code:
         visit.reward_state = RewardState.UNPAID
     visit.save()
+    _reset_quota(visit)
+
+
+def _reset_quota(visit: Visit) -> None:
+    """After a visit, someone whom the batch admits without it works on. Anyone else needs another visit."""
+    sign_ups = SignUp.objects.filter(worker=visit.worker_id)
+    # Someone known only from marketplaces could not be paid for work outside a visit.
+    if sign_ups.exists() or Worker.objects.filter(pk=visit.worker_id, invited=True).exists():
+        signed_up = sign_ups.filter(entrance__batch=visit.batch_id).exists()
+        Seat.objects.filter(worker=visit.worker_id, batch=visit.batch_id).update(entered=signed_up, quota=None)
+        if read_standing(visit.worker_id, visit.batch_id).admitted:
+            return
     enter_batch(visit.worker_id, visit.batch_id, 0)
 
 

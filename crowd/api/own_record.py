@@ -15,11 +15,14 @@ class OwnEarningsSerializer(serializers.Serializer[record.Earnings]):
     project = serializers.IntegerField(source="project.pk")
     project_name = serializers.CharField(source="project.name")
     currency = serializers.CharField()
-    earned = serializers.IntegerField(help_text="In minor units: the sum of the next three.")
+    earned = serializers.IntegerField(help_text="In minor units, with the rewards of finished marketplace visits.")
     awaiting_review = serializers.IntegerField()
     to_be_paid = serializers.IntegerField()
     paid = serializers.IntegerField()
     rejected = serializers.IntegerField(help_text="Already taken off for rejected answers.")
+    owed = serializers.IntegerField(help_text="All that is not yet paid, including what awaits review.")
+    rewards = serializers.IntegerField(help_text="The part of `owed` that marketplaces will pay.")
+    overpaid = serializers.IntegerField(help_text="What comes off later earnings.")
 
 
 class OwnConsentSerializer(serializers.ModelSerializer[Consent]):
@@ -51,12 +54,16 @@ class OwnAdjustmentSerializer(serializers.ModelSerializer[LedgerEntry]):
 class OwnFeedbackSerializer(serializers.ModelSerializer[Answer]):
     answer = serializers.JSONField(source="data")
     verdict = serializers.CharField(source="decision.verdict", help_text="`accept`, `exclude`, `reject` or `return`.")
+    state = serializers.CharField(
+        help_text="The work's present verdict, which after a revision is that of the latest one. `revised` until that "
+        "has a verdict, and `not_revised` if it was returned and can no longer be revised."
+    )
     feedback = serializers.CharField(source="decision.review.feedback")
     comments = serializers.JSONField(source="decision.review.comments", help_text="By turn.")
 
     class Meta:
         model = Answer
-        fields = ["id", "project", "batch", "lease", "answer", "verdict", "feedback", "comments", "created_at"]
+        fields = ["id", "project", "batch", "lease", "answer", "verdict", "state", "feedback", "comments", "created_at"]
 
 
 @extend_schema(tags=["work"])

@@ -2,14 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Case, CharField, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
+from django.db.models.functions import Coalesce
 
 from crowd.kinds import KINDS
-from crowd.models import Answer, Batch, Consent, EntryKind, Item, LedgerEntry, PayoutState, Verdict
-from crowd.reservations import REWARD_SOURCES
+from crowd.models import (
+    Answer,
+    Batch,
+    Consent,
+    EntryKind,
+    Item,
+    LeaseState,
+    LedgerEntry,
+    PayoutState,
+    Revision,
+    Verdict,
+)
+from crowd.reservations import awaited_rewards
 from crowd.work.barriers import answers_allowed
 from crowd.work.standing import Standing
 from projects.models import Project, Staff
@@ -21,16 +33,29 @@ class Earnings:
 
     project: Project
     currency: str
-    # After bonuses, corrections and rejections.
-    earned: int
-    awaiting_review: int
-    paid: int
+    # After bonuses, corrections and rejections, and with the whole of each awaited reward.
+    earned: int = 0
+    awaiting_review: int = 0
+    paid: int = 0
     # Taken off for rejected answers.
-    rejected: int
+    rejected: int = 0
+    # What marketplaces have yet to pay for finished visits.
+    rewards: int = 0
+
+    @property
+    def overpaid(self) -> int:
+        """What comes off later earnings. It takes nothing from a reward, which the marketplace pays whole."""
+        return max(self.paid + self.rewards - self.earned, 0)
+
+    @property
+    def owed(self) -> int:
+        """All that is not yet marked paid, including what awaits review."""
+        return self.earned - self.paid + self.overpaid
 
     @property
     def to_be_paid(self) -> int:
-        return self.earned - self.awaiting_review - self.paid
+        """What is owed and awaits no review. Below zero if they were overpaid, unless a reward is still to come."""
+        return (self.owed if self.rewards else self.earned - self.paid) - self.awaiting_review
 
 
 def _entries(worker_id: int, project_ids: Iterable[int]) -> QuerySet[LedgerEntry]:
@@ -39,7 +64,10 @@ def _entries(worker_id: int, project_ids: Iterable[int]) -> QuerySet[LedgerEntry
 
 
 def earnings_of(worker_id: int) -> list[Earnings]:
+    """Return the worker's money in each project. Whatever says how much they are owed reads it here."""
     projects = Project.objects.in_bulk()
+    # Before the ledger, so that a reward which is paid meanwhile is never missing from both.
+    rewards = awaited_rewards(worker_id=worker_id)
     entries = _entries(worker_id, projects).exclude(amount=0)
     rows = entries.values_list("project", "currency").annotate(
         earned=Sum("amount"),
@@ -47,39 +75,31 @@ def earnings_of(worker_id: int) -> list[Earnings]:
         paid=Sum("amount", filter=Q(payout_line__payout__state=PayoutState.PAID), default=0),
         rejected=-Sum("amount", filter=Q(kind=EntryKind.CORRECTION, answer__isnull=False), default=0),
     )
-    return [Earnings(projects[project], *figures) for project, *figures in rows.order_by("project", "currency")]
-
-
-def _debts(worker_id: int) -> Counter[tuple[int, str]]:
-    """By project and currency."""
-    unpaid = Counter({(one.project.pk, one.currency): one.earned - one.paid for one in earnings_of(worker_id)})
-    rewards: Counter[tuple[int, str]] = Counter()
-    for reward in (one for source in REWARD_SOURCES for one in source(worker_id)):
-        key = (reward.project.pk, reward.project.currency)
-        rewards[key] += reward.amount
-        unpaid[key] -= reward.in_ledger
-    # Without the negative balances, which take nothing from a marketplace's reward.
-    return +unpaid + rewards
+    found = {(pk, currency): Earnings(projects[pk], currency, *figures) for pk, currency, *figures in rows}
+    for reward in rewards:
+        project = projects[reward.project_id]
+        key = (project.pk, project.currency)
+        own = found.get(key, Earnings(project, project.currency))
+        found[key] = replace(own, earned=own.earned + reward.top_up, rewards=own.rewards + reward.amount)
+    return [found[key] for key in sorted(found)]
 
 
 def still_owed(worker_id: int, staff: Staff | None = None) -> dict[str, int]:
-    """By currency: all that is not yet marked paid, including what awaits review and marketplaces' rewards.
-
-    For a staff member, only in their own projects.
-    """
+    """Return what the worker is owed, by currency. For a staff member, only in their own projects."""
     own = set(staff.projects.values_list("pk", flat=True)) if staff else None
-    owed: dict[str, int] = {}
-    for (project_id, currency), amount in _debts(worker_id).items():
-        if own is None or project_id in own:
-            owed[currency] = owed.get(currency, 0) + amount
-    return owed
+    owed: Counter[str] = Counter()
+    for earnings in earnings_of(worker_id):
+        if own is None or earnings.project.pk in own:
+            owed[earnings.currency] += earnings.owed
+    return dict(+owed)
 
 
 def is_owed_elsewhere(worker_id: int, staff: Staff | None) -> bool:
-    """By a project that the staff member is no member of."""
+    """Whether a project that the staff member is no member of owes the worker anything."""
     if staff is None:
         return False
-    return bool({project_id for project_id, _ in _debts(worker_id)} - set(staff.projects.values_list("pk", flat=True)))
+    owing = {earnings.project.pk for earnings in earnings_of(worker_id) if earnings.owed}
+    return bool(owing - set(staff.projects.values_list("pk", flat=True)))
 
 
 def adjustments_of(worker_id: int) -> QuerySet[LedgerEntry]:
@@ -93,11 +113,30 @@ def consents_of(worker_id: int) -> QuerySet[Consent]:
 
 
 def answers_with_feedback(worker_id: int) -> QuerySet[Answer]:
-    """Those that a reviewer wrote about or rejected, the latest review first."""
+    """Those that a reviewer wrote about or rejected, the latest review first, each with its present `state`."""
     remarked = Q(decision__review__feedback__gt="") | Q(decision__verdict=Verdict.REJECT)
     remarked |= Q(decision__isnull=False) & ~Q(decision__review__comments={})
-    answers = Answer.objects.filter(remarked, worker=worker_id)
+    answers = Answer.objects.filter(remarked, worker=worker_id).annotate(state=_present_state())
     return answers.select_related("decision__review", "item__batch", "project").order_by("-decision__review", "-id")
+
+
+def _present_state() -> Case:
+    """An answer's verdict, or for a returned one, what has become of it since."""
+    # Every revision of a piece of work names its first answer.
+    revisions = Revision.objects.filter(first=Coalesce(OuterRef("revision_of__first"), OuterRef("pk")))
+    latest = revisions.annotate(state=_own_state("answer__")).order_by("-answer").values("state")[:1]
+    return Case(When(Exists(revisions), then=Subquery(latest)), default=_own_state(""))
+
+
+def _own_state(path: str) -> Case:
+    """The state of the answer at this lookup path, which no revision has replaced."""
+    is_returned = Q(**{f"{path}decision__verdict": Verdict.RETURN})
+    return Case(
+        When(is_returned & Q(**{f"{path}lease__state": LeaseState.RETURNED}), then=Value("return")),
+        When(is_returned, then=Value("not_revised")),
+        default=Coalesce(F(f"{path}decision__verdict"), Value("revised")),
+        output_field=CharField(),
+    )
 
 
 def as_workers_see(items: Iterable[Item], batch: Batch | None = None) -> dict[int, dict[str, Any]]:
@@ -119,11 +158,13 @@ def terms_of(standing: Standing) -> dict[str, Any]:
     """The batch's rate, what the worker has earned in it, and where their answers must stop."""
     rate, currency = Batch.objects.values_list("rate", "project__currency").get(pk=standing.batch_id)
     in_batch = _entries(standing.worker_id, [standing.project_id]).filter(batch=standing.batch_id)
+    rewards = awaited_rewards(standing.project_id, standing.worker_id)
+    top_ups = sum(reward.top_up for reward in rewards if reward.batch_id == standing.batch_id)
     return {
         "answered": standing.answered,
         "rate": rate,
         "currency": currency,
-        "earned": in_batch.aggregate(sum=Sum("amount", default=0))["sum"],
+        "earned": in_batch.aggregate(sum=Sum("amount", default=0))["sum"] + top_ups,
         "allowed": answers_allowed(standing),
         "quota": standing.quota,
         "minutes_a_day": standing.max_minutes_per_day,

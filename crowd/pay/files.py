@@ -1,6 +1,6 @@
 """Payouts that the admin pays from a file. A marketplace settles its own."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -14,6 +14,9 @@ from formats.money import to_major
 from projects.actions import lock_project
 from projects.errors import Conflict, invalid
 from projects.models import Project, Staff
+
+# A payout file's last columns, by name. Each gives its cells by worker, for a project's id and these workers' ids.
+EXTRA_COLUMNS: dict[str, Callable[[int, Collection[int]], dict[int, str]]] = {}
 
 
 @dataclass(frozen=True)
@@ -112,11 +115,13 @@ def file_rows(payout: Payout) -> Iterator[Sequence[object]]:
         raise Conflict("void", "This payout is void, so it has no file. Its amounts are payable again.")
     worker_ids = [payment.worker.pk for payment in payments]
     known_as = {column: source.ids_of(worker_ids) for column, source in sorted(IDENTITY_SOURCES.items())}
-    yield ("worker", "name", *known_as, "amount", "amount_minor", "currency", "worker_state", "payout")
+    extra = {column: cells_of(payout.project_id, worker_ids) for column, cells_of in EXTRA_COLUMNS.items()}
+    yield ("worker", "name", *known_as, "amount", "amount_minor", "currency", "worker_state", "payout", *extra)
     for payment in payments:
         worker, money = payment.worker, (to_major(payment.amount, payout.currency), payment.amount, payout.currency)
         outside_ids = (ids.get(worker.pk, "") for ids in known_as.values())
-        yield (worker.pk, worker.name, *outside_ids, *money, worker.state, payout.pk)
+        extra_cells = (cells.get(worker.pk, "") for cells in extra.values())
+        yield (worker.pk, worker.name, *outside_ids, *money, worker.state, payout.pk, *extra_cells)
 
 
 def mark_file_paid(actor: Staff, payout: Payout) -> None:

@@ -10,20 +10,31 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
-from django.views.decorators.http import require_http_methods
+from django.views.decorators.http import require_http_methods, require_POST
 
 from crowd.workers import worker_with_token
 from frontend.entrances.leaving import back_to, ending
-from frontend.entrances.pages import entrance_page, go_to, page, remember, remembered, unknown_link
-from frontend.worker.pages import speak
+from frontend.entrances.pages import (
+    WORKER_COOKIE,
+    entrance_page,
+    forget,
+    go_to,
+    is_from_another_site,
+    page,
+    remember,
+    remembered,
+    unknown_link,
+    warn_of,
+)
+from frontend.worker.pages import number_in, speak
 from marketplaces import admitting
 from marketplaces.models import Entrance, EntranceKind, Link
-from marketplaces.visits import can_start_again, require_open
+from marketplaces.payment_details import must_ask
+from marketplaces.visits import UnfinishedVisit, can_start_again, require_open, require_open_batch
 from projects.attempts import SIGN_UPS, client_address, count_guess
 from projects.credentials import WORKER_TOKEN_PREFIX, new_secret
 from projects.errors import Conflict
 
-_COOKIE = "deixis_worker"
 _TOKEN = re.compile(f"{WORKER_TOKEN_PREFIX}[0-9a-f]{{48}}")
 _OFFERS = signing.Signer(salt=__name__)
 
@@ -35,6 +46,8 @@ class _Door:
     check: Callable[[], None]
     # Lets the token's worker in, and sends them on.
     enter: Callable[[str], HttpResponse]
+    # The browser's worker has come in here before, and may whether or not the check passes.
+    is_back: bool = False
 
 
 # No CSRF token, since its cookie is blocked in frames. `_arrive` refuses other sites' forms instead.
@@ -48,7 +61,7 @@ def by_link(request: HttpRequest, key: str) -> HttpResponse:
     entrance = link.file.entrance
     speak(request, [entrance.batch.project])
     if request.method != "POST":
-        worker, token = remembered(request, _COOKIE)
+        worker, token = remembered(request, WORKER_COOKIE)
         own = admitting.visits_by(link).filter(worker=worker).first() if worker else None
         if own and not can_start_again(own):
             return back_to(request, own, token)
@@ -59,9 +72,11 @@ def by_link(request: HttpRequest, key: str) -> HttpResponse:
     def check() -> None:
         require_open(entrance)
         admitting.require_unused(link)
+        require_open_batch(entrance.batch)
 
     def enter(token: str) -> HttpResponse:
-        return back_to(request, admitting.enter_by_link(link, token), token)
+        visit = admitting.enter_by_link(link, token, request.POST.get("terms"), number_in(request.POST, "give_up"))
+        return back_to(request, visit, token)
 
     return _arrive(request, _Door(entrance, check, enter))
 
@@ -74,41 +89,70 @@ def by_public_link(request: HttpRequest, key: str) -> HttpResponse:
     if entrance is None:
         return unknown_link(request)
     speak(request, [entrance.batch.project])
-    worker, token = remembered(request, _COOKIE)
-    if request.method != "POST" and worker and entrance.sign_ups.filter(worker=worker).exists():
-        return go_to(request, "worker:task", token, entrance.batch_id)
+    is_back = admitting.has_signed_up(entrance, remembered(request, WORKER_COOKIE)[0])
+
+    def check() -> None:
+        if not is_back:
+            admitting.require_room(entrance)
+        require_open_batch(entrance.batch)
 
     def enter(token: str) -> HttpResponse:
         if not worker_with_token(token):
             SIGN_UPS.spend(client_address(request), on=token)
-        admitting.sign_up(entrance, token, request.POST.get("name", ""))
+        admitting.sign_up(entrance, token, request.POST.get("name", ""), request.POST.get("terms"))
         return go_to(request, "worker:task", token, entrance.batch_id)
 
-    return _arrive(request, _Door(entrance, lambda: admitting.require_room(entrance), enter))
+    return _arrive(request, _Door(entrance, check, enter, is_back))
+
+
+@csrf_exempt
+@entrance_page
+@require_POST
+def sign_out(request: HttpRequest) -> HttpResponse:
+    if is_from_another_site(request):
+        return unknown_link(request)
+    advice = _("Your personal link still works. On a shared computer, also remove it from the browser's history.")
+    return forget(page(request, "notice", notice=_("This browser has forgotten you."), advice=advice))
 
 
 def _arrive(request: HttpRequest, door: _Door) -> HttpResponse:
-    context: dict[str, Any] = {
-        "entrance": door.entrance,
-        "worker": remembered(request, _COOKIE)[0],
-        # The token of a worker who may never come to be. A form that is sent twice thus makes only one.
-        "offer": _OFFERS.sign(new_secret(WORKER_TOKEN_PREFIX)),
-    }
+    is_sent = request.method == "POST" and not is_from_another_site(request)
+    token = _token_in(request) if is_sent else None
+    worker = worker_with_token(token) if token else remembered(request, WORKER_COOKIE)[0]
+
+    def show(status: int = 200, **context: Any) -> HttpResponse:
+        context |= {
+            "entrance": door.entrance,
+            "worker": worker,
+            "is_back": door.is_back,
+            "must_ask": must_ask(door.entrance, worker),
+            "name": request.POST.get("name", ""),
+            "terms": admitting.terms_etag(door.entrance),
+            # The token of a worker who may never come to be. A form that is sent twice thus makes only one.
+            "offer": _OFFERS.sign(new_secret(WORKER_TOKEN_PREFIX)),
+            # Passed on, so that a further question does not make them paste it again.
+            "pasted_token": token if "personal_link" in request.POST else None,
+        }
+        return page(request, "start", status, **context)
+
     try:
-        if request.method != "POST" or request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
-            door.check()
-            return page(request, "start", **context)
-        if token := _token_in(request):
-            return remember(door.enter(token), _COOKIE, token)
-        if "personal_link" in request.POST:
+        if token:
+            return remember(door.enter(token), WORKER_COOKIE, token)
+        link_problem = None
+        if is_sent and "personal_link" in request.POST:
             count_guess(request, request.POST["personal_link"])
-            context["link_problem"] = _("We do not know this personal link. Check that you copied all of it.")
+            link_problem = _("We do not know this personal link. Check that you copied all of it.")
         door.check()
-        return page(request, "start", 400, **context)
+        return show(400 if is_sent else 200, link_problem=link_problem)
     except ValidationError as problem:
-        return page(request, "start", 400, name_problem=problem.messages[0], name=request.POST.get("name"), **context)
+        return show(400, name_problem=problem.messages[0])
+    except UnfinishedVisit as unfinished:
+        assert token
+        return warn_of(request, unfinished, token, form=request.POST)
     except Conflict as refusal:
-        return page(request, "start", 403, refusal=refusal.message, reason=refusal.reason, **context)
+        if refusal.reason == "changed":
+            return show(409, terms_problem=refusal.message)
+        return show(403, refusal=refusal.message, reason=refusal.reason)
 
 
 def _token_in(request: HttpRequest) -> str | None:
@@ -116,6 +160,6 @@ def _token_in(request: HttpRequest) -> str | None:
         found = _TOKEN.search(request.POST["personal_link"])
         return found[0] if found and worker_with_token(found[0]) else None
     try:
-        return remembered(request, _COOKIE)[1] or _OFFERS.unsign(request.POST.get("offer", ""))
+        return remembered(request, WORKER_COOKIE)[1] or _OFFERS.unsign(request.POST.get("offer", ""))
     except signing.BadSignature:
         return None

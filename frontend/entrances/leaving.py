@@ -10,9 +10,9 @@ from django.views.decorators.http import require_safe
 from crowd.work.outcomes import Reason
 from crowd.workers import link_path, worker_with_token
 from frontend.entrances.pages import entrance_page, go_to, page, unknown_link
-from frontend.worker.pages import speak
+from frontend.worker.pages import number_in, speak
 from marketplaces.models import EntranceKind, Outcome, Visit
-from marketplaces.visits import answers_of, finish_visit
+from marketplaces.visits import answers_of, finish_visit, if_finished
 from projects.links import public_url
 
 _NOTICES = {
@@ -29,7 +29,7 @@ def finish(request: HttpRequest, token: str, batch_id: int) -> HttpResponse:
     worker = worker_with_token(token)
     if worker is None:
         return unknown_link(request)
-    visit = finish_visit(worker, batch_id, declined=request.GET.get("declined") == "1")
+    visit = finish_visit(worker, batch_id, number_in(request.GET, "visit"), declined=request.GET.get("declined") == "1")
     if visit is None or visit.outcome == Outcome.WORKING:
         return go_to(request, "worker:task", token, batch_id)
     return ending(request, visit, token)
@@ -37,8 +37,7 @@ def finish(request: HttpRequest, token: str, batch_id: int) -> HttpResponse:
 
 def back_to(request: HttpRequest, visit: Visit, token: str) -> HttpResponse:
     """To the work, or to this visit's own ending, which need not be the worker's latest."""
-    if visit.outcome == Outcome.WORKING and answers_of(visit).count() >= visit.wanted:
-        visit = finish_visit(visit.worker, visit.batch_id) or visit
+    visit = if_finished(visit) or visit
     if visit.outcome == Outcome.WORKING:
         return go_to(request, "worker:task", token, visit.batch_id)
     return ending(request, visit, token)
@@ -65,5 +64,6 @@ def ending(request: HttpRequest, visit: Visit, token: str | None) -> HttpRespons
         on_prolific=on_prolific,
         cut_short=visit.outcome == Outcome.COMPLETED and given < visit.wanted,
         has_answers=given > 0,
+        token=token,
         personal_link=token and public_url(link_path(token), request),
     )

@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import translation
@@ -15,9 +15,12 @@ from django.views.decorators.clickjacking import xframe_options_exempt
 from crowd.models import Worker, WorkerState
 from crowd.workers import worker_with_token
 from frontend.security import locked_down
-from frontend.worker.pages import LANGUAGES, View, speak
+from frontend.worker.pages import LANGUAGES, View, number_in, speak
+from marketplaces.visits import UnfinishedVisit
 from projects.attempts import count_guess
 
+WORKER_COOKIE, PARTICIPANT_COOKIE = "deixis_worker", "deixis_participant"
+_COOKIE_PATH = "/m/"
 # The longest that browsers keep a cookie.
 _REMEMBER_FOR = timedelta(days=400)
 
@@ -48,19 +51,44 @@ def unknown_link(request: HttpRequest) -> HttpResponse:
 
 
 def go_to(request: HttpRequest, route: str, token: str, batch_id: int) -> HttpResponse:
+    return redirect(_address(request, route, token, batch_id))
+
+
+def _address(request: HttpRequest, route: str, token: str, batch_id: int) -> str:
     query = {"lang": request.GET["lang"]} if request.GET.get("lang") in LANGUAGES else None
-    return redirect(reverse(route, args=[token, batch_id], query=query))
+    return reverse(route, args=[token, batch_id], query=query)
+
+
+def warn_of(
+    request: HttpRequest, unfinished: UnfinishedVisit, token: str, form: QueryDict | None = None
+) -> HttpResponse:
+    """Ask whether to give up an unfinished visit. To do so sends the `form` again, or without one, this address."""
+    visit = unfinished.visit
+    earlier = _address(request, "worker:task", token, visit.batch_id)
+    return page(request, "unfinished", 409, notice=unfinished.message, visit=visit, earlier=earlier, form=form)
 
 
 def remember(response: HttpResponse, cookie: str, token: str) -> HttpResponse:
     """Only to know a returning browser at an entrance. The work itself needs no cookie."""
     secure = settings.SESSION_COOKIE_SECURE
-    response.set_cookie(cookie, token, _REMEMBER_FOR, path="/m/", secure=secure, httponly=True, samesite="Lax")
+    response.set_cookie(cookie, token, _REMEMBER_FOR, _COOKIE_PATH, secure=secure, httponly=True, samesite="Lax")
+    return response
+
+
+def forget(response: HttpResponse) -> HttpResponse:
+    for cookie in (WORKER_COOKIE, PARTICIPANT_COOKIE):
+        response.delete_cookie(cookie, _COOKIE_PATH, samesite="Lax")
     return response
 
 
 def remembered(request: HttpRequest, cookie: str) -> tuple[Worker | None, str]:
-    """The browser's worker and their token. Someone who has withdrawn is a stranger again."""
+    """The browser's worker and their token. Someone who has withdrawn, or pressed "Not you?", is a stranger."""
     token = request.COOKIES.get(cookie, "")
     worker = worker_with_token(token) if token else None
-    return (worker, token) if worker and worker.state != WorkerState.WITHDRAWN else (None, "")
+    if worker is None or worker.state == WorkerState.WITHDRAWN or number_in(request.GET, "not") == worker.pk:
+        return None, ""
+    return worker, token
+
+
+def is_from_another_site(request: HttpRequest) -> bool:
+    return request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")

@@ -4,15 +4,16 @@ The personal link is the whole login: no cookie is set, so nothing can block or 
 forms need no CSRF token, and a marketplace may frame them: whoever could forge or frame one holds the link already.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
-from django.urls import reverse
+from django.urls import is_valid_path, reverse
 from django.utils import translation
 from django.utils.html import escape
 from django.utils.safestring import SafeString
@@ -28,11 +29,13 @@ from crowd.work.standing import read_standing
 from crowd.workers import worker_with_token
 from frontend.security import locked_down
 from frontend.worker.advice import ADVICE
-from marketplaces.visits import has_visit
+from marketplaces.models import Visit
+from marketplaces.visits import present_visit
 from projects.attempts import count_guess
 from projects.models import Project
 
 LANGUAGES = dict(settings.LANGUAGES)
+_AFTER_A_LINK = re.compile(r"[^A-Za-z0-9_/-].*", re.DOTALL)
 
 View = Callable[..., HttpResponseBase]
 
@@ -76,6 +79,27 @@ def batch_page(view: View) -> View:
     return worker_page(checked)
 
 
+@csrf_exempt
+@xframe_options_exempt
+def stray_link(request: HttpRequest, rest: str) -> HttpResponseBase:
+    """Serve a worker's address that matches no page. Mail programs may add what follows a link, such as 。, to it."""
+    path = _AFTER_A_LINK.sub("", request.path).rstrip("/") + "/"
+    match = is_valid_path(path)
+    if match and match.func is not stray_link:
+        query = request.GET.urlencode()
+        return locked_down(redirect(f"{path}?{query}" if query else path, preserve_request=True))
+    count_guess(request, request.path)
+    with translation.override(translation.get_language_from_request(request)):
+        speak(request, [])
+        return locked_down(_unknown_link(request))
+
+
+def number_in(values: QueryDict, name: str) -> int | None:
+    """Return the id that a query or a form gives under this name, if it gives one."""
+    given = values.get(name, "")
+    return int(given) if given.isdecimal() and len(given) <= 18 else None
+
+
 def speak(request: HttpRequest, projects: Iterable[Project]) -> None:
     """The worker's own choice, else the language of all these projects, else the browser's."""
     shared = {project.base_language for project in projects}
@@ -107,8 +131,14 @@ def go_to(request: WorkerRequest, route: str, *arguments: int) -> HttpResponse:
 
 
 def way_back(request: WorkerRequest, batch: Batch, **query: str) -> str | None:
-    """To the marketplace, for a worker who came from one."""
-    return address(request, "entrances:finish", batch.pk, **query) if has_visit(request.worker.pk, batch.pk) else None
+    """Return the address that leads back to a marketplace, for a worker who came from one."""
+    visit = present_visit(request.worker.pk, batch.pk)
+    return end_of(request, visit, **query) if visit else None
+
+
+def end_of(request: WorkerRequest, visit: Visit, **query: str) -> str:
+    """Return the address of a visit's code. It names the visit, since another tab may have started a later one."""
+    return address(request, "entrances:finish", visit.batch_id, visit=str(visit.pk), **query)
 
 
 def refuse(request: WorkerRequest, reason: Reason, batch: Batch | None, status: int) -> HttpResponse:

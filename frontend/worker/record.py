@@ -1,7 +1,9 @@
 """The worker's own record, and their withdrawal."""
 
+from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
 from crowd.api.media import media_response
@@ -9,7 +11,21 @@ from crowd.gates import record as own
 from crowd.gates.withdrawal import withdraw
 from crowd.kinds import KINDS
 from crowd.models import Answer, WorkerState
-from frontend.worker.pages import WorkerRequest, address, page, speak, stylesheets, thumbnail, worker_page
+from crowd.workers import link_path
+from frontend.worker.pages import (
+    WorkerRequest,
+    address,
+    end_of,
+    number_in,
+    page,
+    speak,
+    stylesheets,
+    thumbnail,
+    worker_page,
+)
+from marketplaces.payment_details import questions_for, save_reply
+from marketplaces.visits import finished_visits
+from projects.links import public_url
 from projects.models import Project
 from releases.holdings import releases_holding
 
@@ -21,10 +37,20 @@ def _speak_as_their_projects(request: WorkerRequest) -> None:
 
 
 @worker_page
-@require_safe
+@require_http_methods(["GET", "HEAD", "POST"])
 def record(request: WorkerRequest) -> HttpResponse:
     worker = request.worker
     _speak_as_their_projects(request)
+    questions, problem = questions_for(worker.pk), None
+    replied_to = number_in(request.POST, "project")
+    if any(question.project.pk == replied_to for question in questions):
+        assert replied_to is not None
+        try:
+            save_reply(worker.pk, replied_to, request.POST.get("reply", ""))
+            return redirect(f"{address(request, 'worker:record', saved=str(replied_to))}#payment")
+        except ValidationError as refusal:
+            problem = refusal.messages[0]
+    visits = Paginator(finished_visits(worker.pk), PAGE_SIZE).get_page(request.GET.get("codes"))
     remarked = Paginator(own.answers_with_feedback(worker.pk), PAGE_SIZE).get_page(request.GET.get("feedback"))
     shown = own.as_workers_see(answer.item for answer in remarked)
     feedback = [
@@ -41,7 +67,15 @@ def record(request: WorkerRequest) -> HttpResponse:
     return page(
         request,
         "record",
+        400 if problem else 200,
         worker=worker,
+        questions=questions,
+        problem=problem,
+        replied_to=replied_to,
+        saved=number_in(request.GET, "saved"),
+        visits=visits,
+        codes=[(visit, end_of(request, visit)) for visit in visits],
+        personal_link=public_url(link_path(request.token), request),
         earnings=own.earnings_of(worker.pk),
         adjustments=Paginator(own.adjustments_of(worker.pk), PAGE_SIZE).get_page(request.GET.get("bonuses")),
         remarked=remarked,

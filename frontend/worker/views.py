@@ -8,15 +8,16 @@ from django.templatetags.static import static
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from crowd.access import batches_admitting
 from crowd.gates.record import terms_of
-from crowd.models import Batch, BatchState, Lease, LeaseState, Seat, Worker, WorkerState
+from crowd.models import Batch, BatchState, Lease, LeaseState, Worker, WorkerState
 from crowd.work.barriers import barrier
 from crowd.work.outcomes import SHUT_OUT, Reason
 from crowd.work.standing import Standing, count_items_left, read_standing
 from formats.money import decimal_places
 from frontend.worker.advice import ADVICE
-from frontend.worker.pages import WorkerRequest, address, batch_page, go_to, page, refuse, speak, way_back, worker_page
-from marketplaces.visits import has_visit
+from frontend.worker.pages import WorkerRequest, address, batch_page, end_of, go_to, page, refuse, speak, worker_page
+from marketplaces.visits import present_visit
 
 _GATES = {Reason.CONSENT_NEEDED: "worker:consent", Reason.ONBOARDING_NEEDED: "worker:introduction"}
 _BADGES = {
@@ -41,7 +42,7 @@ def home(request: WorkerRequest) -> HttpResponse:
         return refuse(request, Reason.BLOCKED, None, 403)
     tasks = [task for batch in batches if (task := _task_in(batch, read_standing(worker.pk, batch.pk)))]
     # A visit that is over would lead on to the marketplace, and leave no way to the worker's record.
-    if len(tasks) == 1 and (tasks[0]["badge"] == "start" or not has_visit(worker.pk, tasks[0]["batch"].pk)):
+    if len(tasks) == 1 and (tasks[0]["badge"] == "start" or not present_visit(worker.pk, tasks[0]["batch"].pk)):
         return go_to(request, "worker:task", tasks[0]["batch"].pk)
     return page(request, "home", tasks=sorted(tasks, key=lambda task: task["badge"] != "start"))
 
@@ -51,7 +52,8 @@ def home(request: WorkerRequest) -> HttpResponse:
 def task(request: WorkerRequest, batch: Batch, standing: Standing) -> HttpResponse:
     if (reason := _reason(standing)) and reason in _GATES:
         return go_to(request, _GATES[reason], batch.pk)
-    finish = way_back(request, batch)
+    visit = present_visit(request.worker.pk, batch.pk)
+    finish = end_of(request, visit) if visit else None
     config = {
         "token": request.token,
         "batch": batch.pk,
@@ -60,6 +62,7 @@ def task(request: WorkerRequest, batch: Batch, standing: Standing) -> HttpRespon
         "places": decimal_places(batch.project.currency),
         "gates": {reason: address(request, route, batch.pk) for reason, route in _GATES.items()},
         "finish": finish,
+        "visitAnswers": visit.wanted if visit else None,
         "advice": ADVICE,
         "text": _script_text(),
     }
@@ -67,11 +70,8 @@ def task(request: WorkerRequest, batch: Batch, standing: Standing) -> HttpRespon
 
 
 def _batches_for(worker: Worker) -> list[Batch]:
-    entered = Seat.objects.filter(worker=worker, entered=True).values("batch")
-    unlisted = Q(whitelist=None) if worker.invited else Q(whitelist=None, pk__in=entered)
-    admitted = unlisted | Q(whitelist__in=worker.whitelists.all())
     to_revise = Lease.objects.filter(worker=worker, state=LeaseState.RETURNED).values("batch")
-    live = Batch.objects.filter(admitted, Q(state__in=[BatchState.OPEN, BatchState.PAUSED]) | Q(pk__in=to_revise))
+    live = batches_admitting(worker.pk).filter(Q(state__in=[BatchState.OPEN, BatchState.PAUSED]) | Q(pk__in=to_revise))
     return list(live.select_related("project").order_by("id"))
 
 

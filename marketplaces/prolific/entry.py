@@ -33,12 +33,19 @@ class NotVerified(Exception):
     """Prolific does not confirm the ids."""
 
 
+class SubmissionEnded(Conflict):
+    """Prolific has ended the submission. Its ids are in Prolific's exports, so they do not prove who is asking."""
+
+    def __init__(self) -> None:
+        super().__init__("submission_ended", _("This submission has already ended on Prolific."))
+
+
 def own_visit(entrance: Entrance, participant_id: str, submission_id: str) -> Visit | None:
     visits = entrance.visits.filter(assignment=submission_id, worker__prolific__participant_id=participant_id)
     return visits.first() if is_prolific_id(participant_id) and is_prolific_id(submission_id) else None
 
 
-def enter_from_prolific(entrance: Entrance, query: Mapping[str, Any], host: str) -> Visit:
+def enter_from_prolific(entrance: Entrance, query: Mapping[str, Any], host: str, give_up: int | None = None) -> Visit:
     """Raises NotVerified, ProlificError if there is no telling, or Conflict if the batch has nothing for them."""
     participant_id, study_id, submission_id = ids = [query.get(name, "") for name in PARAMETERS]
     if not all(map(is_prolific_id, ids)) or study_id != entrance.study_id:
@@ -50,16 +57,14 @@ def enter_from_prolific(entrance: Entrance, query: Mapping[str, Any], host: str)
         if entrance.verification == Verification.SIGNED:
             _check_token(query.get(settings.PROLIFIC_TOKEN_PARAMETER, ""), ids, host)
         elif _status(entrance, participant_id, submission_id) not in _UNDER_WAY:
-            if visit := own_visit(entrance, participant_id, submission_id):
-                return visit
-            raise Conflict("submission_ended", _("This submission has already ended on Prolific."))
+            raise SubmissionEnded
     except ProlificError as error:
         logger.warning("Entrance %s could not verify a participant. %s", entrance.pk, error)
         if error.timed_out:
             cache.set("prolific-silent", True, _SILENCE_SECONDS)
         raise
     with transaction.atomic():
-        return start_visit(lock_entrance(entrance.pk), worker_for(participant_id), submission_id)
+        return start_visit(lock_entrance(entrance.pk), worker_for(participant_id), submission_id, give_up)
 
 
 def _status(entrance: Entrance, participant_id: str, submission_id: str) -> str:

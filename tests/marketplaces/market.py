@@ -1,5 +1,6 @@
 """Entrances as admins set them up, and as workers meet them."""
 
+import json
 import re
 from urllib.parse import urlsplit
 
@@ -28,6 +29,10 @@ def offer_on(page):
 def code_on(page):
     found = re.search(r'id="code"[^>]*>([^<]+)<', page.text)
     return found and found[1]
+
+
+def config_on(page):
+    return json.loads(re.search(r'<script id="config"[^>]*>(.*?)</script>', page.text)[1])
 
 
 def payable(lab):
@@ -78,12 +83,12 @@ class Entrance:
         visits = visits or [visit for (visit,) in self.visits("id")]
         return self.lab.api.post(f"entrances/{self.id}/rewards/", {"visits": visits, "paid": paid})["changed"]
 
-    def press_start(self, path, client):
-        return client.post(path, {"offer": offer_on(client.get(path))})
+    def press_start(self, path, client, **typed):
+        return client.post(path, {"offer": offer_on(client.get(path)), **typed})
 
-    def enter(self, path=None, client=None):
+    def enter(self, path=None, client=None, **typed):
         client = client or browser()
-        return Visitor(self.lab, client, self.press_start(path or self.path, client))
+        return Visitor(self.lab, client, self.press_start(path or self.path, client, **typed))
 
 
 class LinkTask(Entrance):

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 from django.db.models import F
 
-from crowd.models import Whitelist, Worker
-from crowd.whitelists import add_to_whitelist
+from crowd.models import Worker
+from crowd.whitelists import add_to_whitelist, create_whitelist
 from marketplaces.models import Visit
 from projects.models import Staff
 from tests.marketplaces.market import Entrance, LinkTask, Visitor, browser, code_on, offer_on, paid, payable
@@ -61,7 +61,7 @@ def test_a_double_click_without_cookies_makes_one_worker(lab, task):
 
 def test_a_returning_worker_is_the_same_worker_and_passes_a_whitelist(lab, task):
     known = task.complete(0)
-    whitelist = Whitelist.objects.create(name="Good")
+    whitelist = create_whitelist(Staff.objects.get(), "Good")
     add_to_whitelist(Staff.objects.get(), whitelist, [known.id])
     lab.api.call("PATCH", f"batches/{task.batch}/", {"whitelist": whitelist.pk})
 
@@ -101,6 +101,7 @@ def test_a_link_can_be_meant_for_several_people(lab, task):
 
 def test_answers_from_an_abandoned_visit_count_towards_the_next(lab, task):
     visitor = task.enter(task.links[0]).work(1)
+    Visit.objects.update(started_at=F("started_at") - timedelta(minutes=61))
     assert code_on(task.enter(task.links[1], visitor.browser).work(1).finish())
     assert task.visits("outcome", "answers", "reward_state") == [("left", 0, "unpaid"), ("completed", 2, "pending")]
     assert payable(lab) == {}
@@ -117,12 +118,13 @@ def test_work_that_runs_out_earns_the_code_unless_none_was_done_or_most_was_skip
 
     page = keen.work(3).finish()
     assert code_on(page) and "still counts as complete" in page.text
+    offer = offer_on(browser().get(task.links[3]))
     lab.api.post(f"batches/{task.batch}/close/")
     assert "There is no completion code" in late.finish().text
     assert task.visits("outcome") == [("no_work",), ("completed",), ("no_work",)]
     assert payable(lab) == {skipper.id: 10}
 
-    assert "has closed" in task.press_start(task.links[3], browser()).text
+    assert "has closed" in browser().post(task.links[3], {"offer": offer}).text
     assert Worker.objects.count() == 3
 
 
@@ -143,7 +145,7 @@ def test_a_public_link_keeps_its_limit_and_knows_a_returning_browser(lab, task):
 
     public.change(is_open=False, max_sign_ups=None)
     assert "not taking new workers" in browser().get(public.path).text
-    assert Visitor(lab, first.browser, first.browser.get(public.path)).id == first.id
+    assert public.enter(client=first.browser).id == first.id
     assert len(first.work_through(task.batch)) == 4
     assert payable(lab) == {first.id: 40}
     assert Worker.objects.count() == lab.api.get(f"entrances/{public.id}/")["arrivals"] == 3

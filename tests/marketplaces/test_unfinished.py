@@ -5,10 +5,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from crowd.models import Worker
+from crowd.models import Answer, Worker
+from crowd.review.decisions import decide
 from crowd.tasks import sweep
 from marketplaces.models import Visit
-from tests.marketplaces.market import Study, payable
+from projects.models import Staff
+from tests.marketplaces.market import LinkTask, Study, browser, payable
+from tests.support.console import Tab
 
 YES = {"confirm": True}
 
@@ -52,3 +55,31 @@ def test_a_reward_that_will_not_come_delays_no_erasure(lab, prolific):
     prolific.set_status(rejected.query, "REJECTED")
     study.run("check")
     assert all(visitor.api.post("me/withdrawal/", YES)["erased_at"] for visitor in (unfinished, rejected))
+
+
+@pytest.mark.parametrize(("rate", "owed", "shown"), [(0, 150, "$1.50"), (10, 150, "$1.50"), (70, 210, "$2.10")])
+def test_every_page_and_route_gives_one_figure_for_what_is_owed(lab, rate, owed, shown):
+    task = LinkTask(lab, lab.batch(pictures=3, rate=rate), answers_per_visit=1, reward=50)
+    client = browser()
+    for link in task.links[:3]:
+        visitor = task.enter(link, client).work(1)
+        visitor.finish()
+    (earnings,) = visitor.api.get("me/record/")["earnings"]
+    assert (earnings["earned"], earnings["to_be_paid"], earnings["owed"], earnings["rewards"]) == (*[owed] * 3, 150)
+    assert visitor.api.get(f"batches/{task.batch}/progress/?terms=true")["terms"]["earned"] == owed
+    assert visitor.api.get("me/withdrawal/")["owed"] == {"USD": owed}
+    assert lab.api.get(f"workers/{visitor.id}/withdrawal/")["owed"] == {"USD": owed}
+    assert f"To be paid {shown}" in Tab(client, f"{visitor.link}record/").text
+    assert f"{shown} has not been paid" in Tab(client, f"{visitor.link}withdraw/").text
+
+    task.settle(paid=True)
+    (earnings,) = visitor.api.get("me/record/")["earnings"]
+    assert (earnings["earned"], earnings["paid"], earnings["owed"]) == (owed, 150, owed - 150)
+
+
+def test_a_rejection_takes_nothing_from_a_reward_that_is_still_to_come(lab, task):
+    visitor = task.complete(0)
+    decide(Staff.objects.get(), Answer.objects.first(), "reject")
+    (earnings,) = visitor.api.get("me/record/")["earnings"]
+    assert (earnings["earned"], earnings["to_be_paid"], earnings["overpaid"]) == (10, 20, 10)
+    assert visitor.api.get("me/withdrawal/")["owed"] == {"USD": 20}

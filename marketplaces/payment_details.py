@@ -1,0 +1,80 @@
+"""How a project can pay those who came by its public links. Each is asked once, and can change their reply."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from crowd.identities import register_eraser
+from crowd.models import Worker
+from crowd.pay.files import EXTRA_COLUMNS
+from crowd.work.standing import lock_worker
+from formats.text import is_storable, normalise
+from marketplaces.models import Entrance, PaymentDetails, SignUp
+from projects.errors import invalid
+from projects.models import Project
+
+MAX_REPLY_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Question:
+    project: Project
+    text: str
+    # Empty until they have replied.
+    reply: str
+
+
+def must_ask(entrance: Entrance, worker: Worker | None) -> bool:
+    """Whether the entrance has a question that this worker, or a newcomer, has yet to answer for its project."""
+    if not entrance.name_question:
+        return False
+    return worker is None or not replies_of(entrance.batch.project_id, [worker.pk])
+
+
+def questions_for(worker_id: int) -> list[Question]:
+    """Return one for each project whose public link the worker came by, if it asks or has asked how to pay."""
+    sign_ups = SignUp.objects.filter(worker=worker_id).select_related("entrance__batch__project").order_by("id")
+    asked: dict[Project, str] = {}
+    for sign_up in sign_ups:
+        project = sign_up.entrance.batch.project
+        asked[project] = sign_up.entrance.name_question or asked.get(project, "")
+    if not asked:
+        return []
+    replies = dict(PaymentDetails.objects.filter(worker=worker_id).values_list("project", "reply"))
+    questions = [Question(project, text, replies.get(project.pk, "")) for project, text in asked.items()]
+    return [question for question in questions if question.text or question.reply]
+
+
+def replies_of(project_id: int, worker_ids: Collection[int]) -> dict[int, str]:
+    own = PaymentDetails.objects.filter(project=project_id, worker__in=worker_ids)
+    return dict(own.values_list("worker", "reply"))
+
+
+def clean_reply(reply: str) -> str:
+    reply = reply.strip()
+    if len(reply) > MAX_REPLY_LENGTH or not normalise(reply) or not is_storable(reply):
+        raise invalid("name", _("Please answer this, within %(limit)d characters.") % {"limit": MAX_REPLY_LENGTH})
+    return reply
+
+
+@transaction.atomic
+def save_reply(worker_id: int, project_id: int, reply: str) -> None:
+    """Store the worker's reply. A name that was taken from their earlier reply changes with it."""
+    reply = clean_reply(reply)
+    lock_worker(worker_id)
+    worker = Worker.objects.filter(pk=worker_id, erased_at=None)
+    if not worker.exists():
+        return
+    if earlier := replies_of(project_id, [worker_id]).get(worker_id):
+        worker.filter(name=earlier, invited=False).update(name=reply)
+    PaymentDetails.objects.update_or_create(worker_id=worker_id, project_id=project_id, defaults={"reply": reply})
+
+
+def _erase_replies(worker_id: int) -> None:
+    PaymentDetails.objects.filter(worker=worker_id).delete()
+
+
+register_eraser(_erase_replies)
+EXTRA_COLUMNS["payment_details"] = replies_of
