@@ -5,7 +5,6 @@ from typing import Any
 from django.db.models import Q
 from django.http import HttpResponse
 from django.templatetags.static import static
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from crowd.access import batches_admitting
@@ -17,6 +16,7 @@ from crowd.work.standing import Standing, count_items_left, read_standing
 from formats.money import decimal_places
 from frontend.worker.advice import ADVICE
 from frontend.worker.pages import WorkerRequest, address, batch_page, end_of, go_to, page, refuse, speak, worker_page
+from frontend.worker.script_text import script_text
 from marketplaces.visits import present_visit
 
 _GATES = {Reason.CONSENT_NEEDED: "worker:consent", Reason.ONBOARDING_NEEDED: "worker:introduction"}
@@ -64,7 +64,7 @@ def task(request: WorkerRequest, batch: Batch, standing: Standing) -> HttpRespon
         "finish": finish,
         "visitAnswers": visit.wanted if visit else None,
         "advice": ADVICE,
-        "text": _script_text(),
+        "text": script_text(),
     }
     return page(request, "task", batch=batch, finish=finish, config=config)
 
@@ -87,26 +87,3 @@ def _task_in(batch: Batch, standing: Standing) -> dict[str, Any] | None:
         return None
     badge = (reason and _BADGES.get(reason)) or ("start" if count_items_left(standing, 1) else "empty")
     return {"batch": batch, "answered": standing.answered, "badge": badge, "returned": standing.returned_lease_id}
-
-
-def _script_text() -> dict[str, str]:
-    return {
-        "done": _("{count} done"),
-        "left": _("{count} left"),
-        "rate": _("{amount} each"),
-        "earned": _("{amount} earned"),
-        "quota": _("{count} of {limit} to finish"),
-        "cap": _("limit {limit}"),
-        "minutes": _("{limit} min a day"),
-        "notSent": _("That did not reach the server. Your text is still here: please try again."),
-        "notLoaded": _("The server cannot be reached. Trying again shortly."),
-        "linkReplaced": _("Your link no longer works. If you were sent a new one, copy your text and open that."),
-        "duplicate": _("The last item already had your answer, and that first answer stands."),
-        "timeUp": _("Time is up. You can still submit if nobody else has taken this item."),
-        "readFirst": _("Please read the instructions below first."),
-        "saved": _("Saved."),
-        "flagged": _("Reported. Thank you."),
-        "comeBackAt": _("You can carry on from {time}."),
-        "goesOnAt": _("This page will carry on by itself at {time}."),
-        "mayFinish": _("You can wait here, or finish now and go back to the site that you came from."),
-    }

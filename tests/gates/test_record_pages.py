@@ -34,7 +34,8 @@ def test_the_record_shows_what_has_become_of_a_returned_answer(lab, client):
 @pytest.mark.parametrize("ending", ["/。", "。", "。/", "/).", "/。次の文", "/%20", ""])
 def test_a_link_works_with_the_punctuation_that_followed_it(lab, client, ending):
     worker, public = lab.worker(), lab.api.post("entrances/", {"batch": lab.batch(pictures=1), "kind": "public"})
-    for link in (worker.link, f"{worker.link}record/", public["url"].removeprefix("http://testserver")):
+    for link in (worker.link, f"{worker.link}record/", public["url"]):
+        link = link.removeprefix("http://testserver")
         reply = client.get(f"{link.removesuffix('/')}{ending}?lang=ja")
         assert (reply.status_code, reply["Location"]) == (307, f"{link}?lang=ja")
 
