@@ -4,9 +4,13 @@ import hashlib
 import io
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from pi_heif import register_heif_opener
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
+from formats.bit_depth import colour_in_used_range, grey_in_stated_range, grey_in_used_range, is_deep_grey
+from formats.colours import to_srgb
 from formats.problems import FormatError
 from formats.signatures import kind_of
 
@@ -14,7 +18,8 @@ MAX_SIDE = 1600
 MAX_PIXELS = 120_000_000
 
 # Pillow's other formats are rarely photographs, and EPS would start Ghostscript.
-_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif")
 _TOO_LARGE = f"The image has more than {MAX_PIXELS // 10**6} megapixels. Scale it down."
 _DAMAGED = "The image is damaged or cut short. Copy or export it again."
 _TURNS = {
@@ -26,6 +31,10 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_NEARLY_WHITE, _GROUND_FOR_WHITE = 240, "#606060"
+
+# It sets a picture upright as it decodes, and resets the EXIF orientation so that it is not turned twice.
+register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,32 +45,39 @@ class PreparedImage:
     height: int
     content_hash: str
     """Of the upright pixels before scaling and colour profile, so metadata and container make no difference."""
+    source_size: tuple[int, int]
+    """Upright, before scaling."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Picture:
+    """A decoded picture: upright, opaque and with eight bits a sample."""
+
+    shown: Image.Image
+    hashed: Image.Image
+    info: dict[Any, Any]
 
 
 def prepare_image(data: bytes) -> PreparedImage:
-    image, profile = _read(data)
-    content_hash = _hash(image)
-    image = _to_srgb(_scaled(image), profile)
+    picture = _read(data)
+    image = to_srgb(_scaled(picture.shown), picture.info)
     image.info = {}  # Pillow would carry a comment over.
     out = io.BytesIO()
     image.save(out, "JPEG", quality=88, optimize=True)
-    return PreparedImage(out.getvalue(), image.width, image.height, content_hash)
+    return PreparedImage(out.getvalue(), image.width, image.height, _hash(picture.hashed), picture.shown.size)
 
 
 def as_displayed(data: bytes) -> Image.Image:
     """The RGB picture that a worker would be shown, which is what eye and gaze points refer to."""
-    image, profile = _read(data)
-    return _to_srgb(_scaled(image), profile)
+    picture = _read(data)
+    return to_srgb(_scaled(picture.shown), picture.info)
 
 
-def _read(data: bytes) -> tuple[Image.Image, bytes | None]:
-    """Upright and opaque, with its colour profile."""
+def _read(data: bytes) -> _Picture:
     try:
         # Pillow warns of odd metadata, which is dropped, and of large sizes, which are checked here.
         with warnings.catch_warnings(action="ignore"):
-            source = _decode(data)
-            profile = source.info.get("icc_profile")
-            return _flatten(_upright(source)), profile
+            return _decode(data)
     except FormatError:
         raise
     except Image.DecompressionBombError as error:
@@ -72,13 +88,31 @@ def _read(data: bytes) -> tuple[Image.Image, bytes | None]:
         raise FormatError(_DAMAGED) from error
 
 
-def _decode(data: bytes) -> Image.Image:
+def _open(data: bytes) -> ImageFile.ImageFile:
     Image.init()
     image = Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])
     if image.width * image.height > MAX_PIXELS:
         raise FormatError(_TOO_LARGE)
-    image.load()
     return image
+
+
+def _decode(data: bytes) -> _Picture:
+    source = _open(data)
+    source.load()
+    if is_deep_grey(source):
+        stated, shown = grey_in_stated_range(source), grey_in_used_range(source)
+    else:
+        stated = _on_ground(source, "white")
+        levelled = colour_in_used_range(source, _open(data))
+        shown = stated if levelled is source else _on_ground(levelled, "white")
+        if _is_white_drawing(levelled, shown):
+            shown = _on_ground(levelled, _GROUND_FOR_WHITE)
+    # Stored hashes must not depend on how a picture is made visible. But blank ones would all count as copies.
+    hashed = shown if shown is stated or stated.getcolors(1) else stated
+    if (turn := _turn_of(source)) is None:
+        return _Picture(shown, hashed, source.info)
+    upright = shown.transpose(turn)
+    return _Picture(upright, upright if hashed is shown else hashed.transpose(turn), source.info)
 
 
 def _why_unknown(data: bytes) -> str:
@@ -86,33 +120,34 @@ def _why_unknown(data: bytes) -> str:
         return "The image file is empty."
     kind = kind_of(data)
     if kind == "an image":
-        return _DAMAGED
-    return f"The file is {kind or 'not an image that can be read'}. Give a JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF."
+        return (
+            "The image is damaged or cut short, or of a rare kind such as floating-point colour. "
+            "Export it again as a JPEG or PNG."
+        )
+    wanted = "Give a JPEG, HEIC, PNG, WebP, GIF, BMP, TIFF or AVIF."
+    return f"The file is {kind or 'not an image that can be read'}. {wanted}"
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def _turn_of(image: Image.Image) -> Image.Transpose | None:
     """Not ImageOps.exif_transpose, which rewrites the other tags and fails on some cameras' malformed ones."""
     try:
-        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # Viewers show a picture with unreadable EXIF as it is stored.
-        turn = None
-    return image if turn is None else image.transpose(turn)
+        return None
 
 
-def _flatten(image: Image.Image) -> Image.Image:
-    """Eight bits a channel and no transparency. Grey and CMYK stay, since a colour profile may describe them."""
-    if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips at 255, which turns a 16-bit picture white.
-        deep = image.mode.startswith("I;16")
-        image = (image.convert("I") if deep else image).convert("F")
-        brightest = image.getextrema()[1]
-        assert isinstance(brightest, float)
-        white = 65535 if deep else next((top for top in (1, 255, 65535) if brightest <= top), brightest)
-        return image.point(lambda value: value * (255 / white) + 0.5).convert("L")
+def _on_ground(image: Image.Image, ground: str) -> Image.Image:
+    """Remove transparency. Grey and CMYK stay, since a colour profile may describe them."""
     mode = "L" if image.mode in ("1", "L", "LA") else "CMYK" if image.mode == "CMYK" else "RGB"
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = Image.alpha_composite(Image.new("RGBA", image.size, ground), image.convert("RGBA"))
     return image if image.mode == mode else image.convert(mode)
+
+
+def _is_white_drawing(image: Image.Image, on_white: Image.Image) -> bool:
+    if not image.has_transparency_data or any(on_white.convert("L").histogram()[:_NEARLY_WHITE]):
+        return False
+    return image.convert("RGBA").getchannel("A").getbbox() is not None
 
 
 def _hash(image: Image.Image) -> str:
@@ -128,13 +163,3 @@ def _scaled(image: Image.Image) -> Image.Image:
         return image
     size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
     return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
-
-
-def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if profile:
-        try:
-            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-            return ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
-        except (ImageCms.PyCMSError, OSError, TypeError, ValueError):
-            pass  # As browsers do, ignore a profile that is broken or meant for other channels.
-    return image.convert("RGB")

@@ -8,7 +8,7 @@ _SIGNATURES = [
     (re.compile(pattern, re.DOTALL), kind)
     for pattern, kind in [
         (rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II\*\x00|MM\x00\*|RIFF....WEBP|BM....\x00{4}|....ftypavi", "an image"),
-        (rb"....ftyp(hei|hev|mif1)", "a HEIC image"),
+        (rb"....ftyp(hei|hev|mif1|msf1)", "an image"),
         (rb"....ftyp|RIFF....AVI |\x1a\x45\xdf\xa3", "a video"),
         (rb"PK\x03\x04|PK\x05\x06", "a zip archive"),
         (rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|.{257}ustar", "a tar, gzip, 7z or similar archive"),

@@ -1,5 +1,6 @@
 import io
 import unicodedata
+from pathlib import Path
 
 import pytest
 from django.core.files.storage import default_storage
@@ -52,7 +53,7 @@ def test_a_zip_as_people_make_it(lab):
     causes = dict(problem["cause"].removeprefix("Trip/").split(": ", 1) for problem in result["problems"])
     wanted = {
         "notes.txt": "not an image",
-        "IMG_1.HEIC": "HEIC",
+        "IMG_1.HEIC": "damaged",
         "cut.jpg": "cut short",
         "empty.jpg": "empty",
         "raw.NEF": "raw image",
@@ -62,6 +63,12 @@ def test_a_zip_as_people_make_it(lab):
 
     again = lab.import_file("photos", archive)
     assert (again["photos_added"], again["already_imported"], again["duplicates"], len(paths(lab))) == (0, 3, 2, 3)
+
+
+def test_a_phones_heic_is_imported_upright(lab):
+    photo = (Path(__file__).parents[1] / "formats/heic/phone.heic").read_bytes()
+    assert lab.import_file("photos", files.zipped({"IMG_1.HEIC": photo}))["photos_added"] == 1
+    assert Picture.objects.values_list("width", "height").get() == (96, 128)
 
 
 def test_names_from_japanese_windows(lab):
@@ -99,7 +106,7 @@ def test_a_request_without_its_file_is_refused(lab):
     "upload, cause",
     [
         (files.zipped({}), "no files"),
-        (files.zipped({"a.heic": HEIC}), "a.heic: The file is a HEIC image"),
+        (files.zipped({"a.heic": HEIC}), "a.heic: The image is damaged"),
         (files.zipped({"a.png": files.picture(1)})[:-30], "cut short"),
         (b"Rar!\x1a\x07", "7z or similar archive"),
         (files.gaze_table(["a.png"]), "not an image"),
