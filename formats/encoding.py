@@ -7,13 +7,17 @@ from typing import NamedTuple
 import av
 import numpy as np
 from av.container import OutputContainer
+from av.filter import Graph
 from av.video.frame import PictureType
-from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, Interpolation, VideoReformatter
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
 
 # The height allows a phone's upright picture at the full width.
 MAX_WIDTH, MAX_HEIGHT = 1280, 2304
 
 _UNTAGGED = 2  # AVCOL_SPC_UNSPECIFIED
+_USUAL_PRIMARIES = (ColorPrimaries.BT709, ColorPrimaries.UNSPECIFIED)
+# Browsers show all the other curves as sRGB's.
+_OWN_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67, ColorTrc.LINEAR, ColorTrc.GAMMA28, ColorTrc.SMPTE428)
 
 
 class Orientation(NamedTuple):
@@ -49,7 +53,7 @@ def add_h264(
     return stream
 
 
-def fitted_size(width: int, height: int) -> tuple[int, int]:
+def fitted_size(width: Fraction | int, height: Fraction | int) -> tuple[int, int]:
     scale = min(1, MAX_WIDTH / width, MAX_HEIGHT / height)
     return max(2, round(width * scale) // 2 * 2), max(2, round(height * scale) // 2 * 2)
 
@@ -63,31 +67,28 @@ def orientation_of(frame: av.VideoFrame) -> Orientation:
     return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)
 
 
+def has_usual_colours(frame: av.VideoFrame) -> bool:
+    """Whether a frame's RGB values can be taken for sRGB."""
+    return frame.color_primaries in _USUAL_PRIMARIES and frame.color_trc not in _OWN_CURVES
+
+
 class PictureTrack:
     """Takes frames of any size, colour space and time, and shows them one after another at a constant rate."""
 
     def __init__(self, file: OutputContainer, size: tuple[int, int], rate: Fraction) -> None:
         self._file, self._size, self._rate = file, size, rate
         self._stream = add_h264(file, size, rate, x264_options(rate))
-        self._scaler = VideoReformatter()
+        self._filters: list[tuple[str, str]] = []
+        self._graph = Graph()
         self.frames = 0
 
     def fit(self, frame: av.VideoFrame, orientation: Orientation = UPRIGHT) -> av.VideoFrame:
-        width, height = self._size[::-1] if orientation.swap_axes else self._size
-        # Players take an untagged HD picture for BT.709, where FFmpeg would take it for BT.601.
-        untagged_hd = frame.colorspace == _UNTAGGED and min(frame.width, frame.height) >= 720
-        frame = self._scaler.reformat(
-            frame,
-            width,
-            height,
-            "yuv420p",
-            src_colorspace=Colorspace.ITU709 if untagged_hd else None,
-            dst_colorspace=Colorspace.ITU709,
-            interpolation=Interpolation.BICUBIC,
-            dst_color_range=ColorRange.MPEG,
-            threads=1,
-        )
-        return frame if orientation == UPRIGHT else _turned(frame, orientation)
+        filters = _fitting_filters(frame, self._size, orientation)
+        # Preparing to convert HDR takes about a second, so the graph is kept while frames are alike.
+        if filters != self._filters:
+            self._filters, self._graph = filters, _graph_of(filters)
+        self._graph.vpush(frame)
+        return self._graph.vpull()
 
     def add(self, fitted: av.VideoFrame) -> None:
         # A decoded frame remembers its type, which the encoder would obey.
@@ -100,11 +101,41 @@ class PictureTrack:
         self._file.mux(self._stream.encode())
 
 
-def _turned(frame: av.VideoFrame, orientation: Orientation) -> av.VideoFrame:
-    planes = []
-    for plane in frame.planes:
-        pixels = np.frombuffer(bytes(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
-        pixels = pixels.T if orientation.swap_axes else pixels
-        planes.append(pixels[:: -1 if orientation.flip_down else 1, :: -1 if orientation.flip_across else 1].ravel())
-    width = frame.height if orientation.swap_axes else frame.width
-    return av.VideoFrame.from_ndarray(np.concatenate(planes).reshape(-1, width), format="yuv420p")
+def _fitting_filters(frame: av.VideoFrame, size: tuple[int, int], orientation: Orientation) -> list[tuple[str, str]]:
+    """Return the FFmpeg filters, with their arguments, that make a frame upright sRGB of the given size."""
+    width, height = size[::-1] if orientation.swap_axes else size
+    # Players take an untagged HD picture for BT.709, where FFmpeg would take it for BT.601.
+    untagged_hd = frame.colorspace == _UNTAGGED and min(frame.width, frame.height) >= 720
+    source = f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1"
+    scale = {
+        "w": width,
+        "h": height,
+        "flags": "bicubic+accurate_rnd+full_chroma_int",
+        "in_color_matrix": "bt709" if untagged_hd else "auto",
+        "in_transfer": frame.color_trc if frame.color_trc in _OWN_CURVES else "iec61966-2-1",
+        "out_color_matrix": "bt709",
+        "out_range": "limited",
+        "out_primaries": "bt709",
+        "out_transfer": "iec61966-2-1",
+        # HDR's reference white becomes white. The perceptual intent would darken everything to keep the highlights.
+        "intent": "relative_colorimetric",
+    }
+    filters = [
+        ("buffer", f"{source}:colorspace={frame.colorspace}:range={frame.color_range}"),
+        ("scale", ":".join(f"{name}={value}" for name, value in scale.items())),
+        ("format", "yuv420p"),
+    ]
+    if orientation.swap_axes:
+        filters.append(("transpose", "cclock_flip"))
+    if orientation.flip_across:
+        filters.append(("hflip", ""))
+    if orientation.flip_down:
+        filters.append(("vflip", ""))
+    return [*filters, ("setsar", "1"), ("buffersink", "")]
+
+
+def _graph_of(filters: list[tuple[str, str]]) -> Graph:
+    graph = Graph()
+    graph.threads = 1
+    graph.link_nodes(*(graph.add(name, arguments or None) for name, arguments in filters)).configure()
+    return graph

@@ -38,7 +38,7 @@ class Clip:
     data: bytes
     """An MP4."""
     width: int
-    """Of the upright source, in whose pixels users give boxes. The MP4's picture may be smaller."""
+    """Of the upright source, in whose pixels users give boxes. The MP4's picture may have another size."""
     height: int
     frames: int
     fps: float
@@ -53,9 +53,9 @@ class _Timing:
 
 def prepare_video(data: bytes, on_progress: Callable[[float], None] = lambda share: None) -> Clip:
     try:
-        from av import FFmpegError
+        import av
 
-        from formats.encoding import UPRIGHT, fitted_size, orientation_of
+        from formats.encoding import UPRIGHT, fitted_size, has_usual_colours, orientation_of
     except ImportError as error:
         raise FormatError(
             f"Videos need the simulate or the speech extra ({error.name} is missing): "
@@ -71,13 +71,19 @@ def prepare_video(data: bytes, on_progress: Callable[[float], None] = lambda sha
             if first is None:
                 raise FormatError(_DAMAGED)
             orientation = orientation_of(first)
-            size = (first.height, first.width) if orientation.swap_axes else (first.width, first.height)
-            plain = orientation == UPRIGHT and size == fitted_size(*size) and _is_plain_mp4(data, file, first)
-            if plain and timing.seeks_exactly:
+            size = first.width, first.height
+            shape = first.width * (stream.sample_aspect_ratio or 1), Fraction(first.height)
+            if orientation.swap_axes:
+                size, shape = size[::-1], shape[::-1]
+            fitted = fitted_size(*shape)
+            plain = orientation == UPRIGHT and size == shape == fitted and has_usual_colours(first)
+            if plain and timing.seeks_exactly and _is_plain_mp4(data, file, first):
                 count = timing.frames
             else:
-                data, count = _encoded(chain([first], frames), fitted_size(*size), timing, on_progress)
-    except FFmpegError as error:
+                data, count = _encoded(chain([first], frames), fitted, timing, on_progress)
+    except av.error.NotImplementedError as error:
+        raise FormatError("The video's colour space cannot be converted. Export it as H.264 in BT.709.") from error
+    except av.FFmpegError as error:
         raise FormatError(_DAMAGED) from error
     on_progress(1)
     return Clip(data, *size, count, float(timing.rate))
@@ -192,7 +198,6 @@ def _is_plain_mp4(data: bytes, file: InputContainer, first: av.VideoFrame) -> bo
         and (codec.name, first.format.name) == ("h264", "yuv420p")
         and codec.profile in _PLAIN_PROFILES
         and not (codec.has_b_frames or first.interlaced_frame)
-        and (file.streams.video[0].sample_aspect_ratio or 1) == 1
     )
 
 

@@ -12,6 +12,7 @@ from formats import video
 from formats.problems import FormatError
 from formats.video import prepare_video
 from tests.support.clips import assert_seekable, clip_of, numbered_clip, numbered_picture
+from tests.support.colours import HLG, PQ, error_of, stripes
 
 NTSC = Fraction(30000, 1001)
 PICTURES = [numbered_picture(number, (160, 90)) for number in range(12)]
@@ -102,6 +103,89 @@ def test_a_turned_or_mirrored_picture_is_set_upright(degrees, mirrored):
     clip = prepare_video(clip_of(stored, adjust=lambda _, stream: stream.set_display_rotation(degrees, mirrored)))
     assert (clip.width, clip.height) == first_picture(clip.data).size == (160, 90)
     assert assert_seekable(clip.data, 10) == [0, 1, 2, 3]
+
+
+def striped_clip(matrix, primaries, transfer, full_range=False, bits=8, size=(96, 32), signal=None):
+    """Return an H.264 clip of the stripes. The first arguments are codes of ITU-T H.273."""
+    red, blue = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}.get(matrix, (0.299, 0.114))
+    if matrix == 2 and size[1] >= 720:
+        red, blue = 0.2126, 0.0722
+    rgb = stripes(primaries, transfer, size) if signal is None else signal
+    luma = rgb @ [red, 1 - red - blue, blue]
+    chroma = [(rgb[::2, ::2, at] - luma[::2, ::2]) / (2 - 2 * share) for at, share in ((2, blue), (0, red))]
+    planes = [
+        luma * 255 if full_range else 16 + luma * 219,
+        *(128 + one * (255 if full_range else 224) for one in chroma),
+    ]
+    out = io.BytesIO()
+    with av.open(out, "w", format="mp4") as file:
+        stream = file.add_stream("libx264", rate=10, options={"crf": "4", "bf": "0", "preset": "veryfast"})
+        stream.width, stream.height, stream.pix_fmt = *size, "yuv420p10le" if bits == 10 else "yuv420p"
+        frame = av.VideoFrame(*size, stream.pix_fmt)
+        for plane, values in zip(frame.planes, planes, strict=True):
+            rows = np.frombuffer(plane, np.uint16 if bits == 10 else np.uint8).reshape(plane.height, -1)
+            rows[:, : plane.width] = (values * 2 ** (bits - 8)).round()
+        for tagged in (stream.codec_context, frame):
+            tagged.colorspace, tagged.color_range = matrix, 2 if full_range else 1
+            tagged.color_primaries, tagged.color_trc = primaries, transfer
+        file.mux([*stream.encode(frame), *stream.encode()])
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"matrix": 9, "primaries": 9, "transfer": HLG, "bits": 10},
+        {"matrix": 9, "primaries": 9, "transfer": PQ, "bits": 10, "full_range": True},
+        {"matrix": 9, "primaries": 9, "transfer": 14, "bits": 10},
+        {"matrix": 1, "primaries": 12, "transfer": 1},
+        {"matrix": 1, "primaries": 1, "transfer": 1},
+        {"matrix": 1, "primaries": 1, "transfer": 1, "bits": 10},
+        {"matrix": 1, "primaries": 1, "transfer": 13, "full_range": True},
+        {"matrix": 6, "primaries": 1, "transfer": 6},
+        {"matrix": 5, "primaries": 1, "transfer": 6, "full_range": True},
+        {"matrix": 2, "primaries": 1, "transfer": 2},
+        {"matrix": 2, "primaries": 1, "transfer": 2, "size": (960, 720)},
+    ],
+    ids=lambda source: "-".join(map(str, source.values())),
+)
+def test_a_converted_video_has_its_sources_colours(source):
+    data = prepare_video(striped_clip(**source)).data
+    with av.open(io.BytesIO(data)) as file:
+        frame = next(file.decode(video=0))
+    assert (frame.colorspace, frame.color_range, frame.color_primaries, frame.color_trc) == (1, 1, 1, 13)
+    # A saturated colour's weakest channel moves most, and least visibly.
+    assert error_of(frame.to_image()) <= (14 if source["primaries"] != 1 else 6)
+
+
+@pytest.mark.parametrize("codes", [(3, 3, 3), (2, 0, 0), (0, 1, 1), (1, 1, 9)])
+def test_a_video_with_odd_colour_tags_is_still_read(codes):
+    data = prepare_video(striped_clip(*codes, signal=np.full((32, 96, 3), 0.5))).data
+    assert first_picture(data).getpixel((8, 8)) == pytest.approx((128, 128, 128), abs=4)
+
+
+def test_a_colour_space_that_cannot_be_converted_is_named_as_the_cause():
+    with pytest.raises(FormatError, match="colour space"):
+        prepare_video(striped_clip(matrix=8, primaries=1, transfer=1))
+
+
+@pytest.mark.parametrize(
+    ("aspect", "degrees", "stored", "fitted"),
+    [
+        (Fraction(3, 2), 0, (160, 90), (240, 90)),
+        (Fraction(1, 2), 0, (160, 90), (80, 90)),
+        (2, 90, (90, 160), (90, 320)),
+    ],
+)
+def test_non_square_pixels_are_stretched_and_boxes_count_the_stored_ones(aspect, degrees, stored, fitted):
+    def tag(file, stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+        stream.set_display_rotation(degrees)
+
+    clip = prepare_video(clip_of(PICTURES[:2], adjust=tag))
+    assert ((clip.width, clip.height), first_picture(clip.data).size) == (stored, fitted)
+    with av.open(io.BytesIO(clip.data)) as file:
+        assert (file.streams.video[0].sample_aspect_ratio or 1) == 1
 
 
 def test_sound_and_metadata_are_dropped():
