@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from crowd.imports import ImportReport
-from formats.boxes import read_boxes
+from formats.boxes import Boxes, Stretch, read_boxes
 from formats.dialogs import DialogLines, Record, last_frame, mentioned_objects
 from formats.media import MediaSource
 from formats.problems import FormatError, Problem
@@ -16,6 +16,7 @@ from formats.simmc.documents import check_storable, is_number, load_json
 from formats.video import prepare_video
 from jobs.context import Progress
 from paraphrase.importing.scene import Scene, shelve_still
+from paraphrase.importing.stand_ins import draw_boxes, unread_pictures_warning
 from paraphrase.importing.storing import DialogStore
 from paraphrase.models import BOXES, MODEL, PHOTO, POSES, SHOP, STILL, VIDEO, Dialog, Pictures
 from paraphrase.shelf import shelve
@@ -40,12 +41,16 @@ def import_dialogs(
         if media is None and (dialog.get("media") or dialog.get("shop")):
             store.remark(dialog["id"], "name files, but no media came with them. Import them again with a zip")
         store.add(line, dialog, partial(scenes.read, dialog, report))
-    return store.report()
+    result = store.report()
+    result.warnings.extend(unread_pictures_warning(scenes.unread))
+    return result
 
 
 class SceneReader:
     def __init__(self, project_id: int, media: MediaSource | None) -> None:
         self._project_id, self._media = project_id, media
+        # Why stills could not be read.
+        self.unread: list[str] = []
         # Many dialogs share each of these.
         self._shop = lru_cache(32)(self._read_shop)
         self._still = lru_cache(4096)(self._read_still)
@@ -54,10 +59,10 @@ class SceneReader:
         scene = Scene(self._project_id, products=dict(dialog.get("products", {})))
         has_pictures = bool(known and known.pictures in (Pictures.VIDEO, Pictures.STILLS))
         if self._media is not None:
+            self._add_place(scene, dialog)
             # Converting a video takes long, and only boxes need it again, for its size.
             if not (known and has_pictures and (BOXES in known.files or "boxes" not in dialog.get("media", {}))):
-                self._add_pictures(scene, dialog, stop_if_cancelled)
-            self._add_place(scene, dialog)
+                self._add_pictures(scene, dialog, known, stop_if_cancelled)
         if known and has_pictures:
             scene.pictures = Pictures.NONE
             lacking = scene.files.keys() - known.files.keys()
@@ -65,23 +70,49 @@ class SceneReader:
         scene.keep_known_products(known)
         return scene
 
-    def _add_pictures(self, scene: Scene, dialog: Record, stop_if_cancelled: partial[None]) -> None:
-        named, sizes = dialog.get("media", {}), set()
+    def _add_pictures(
+        self, scene: Scene, dialog: Record, known: Dialog | None, stop_if_cancelled: partial[None]
+    ) -> None:
+        named = dialog.get("media", {})
         if "video" in named:
             with self._file(named["video"]) as data:
                 clip = prepare_video(data, lambda share: stop_if_cancelled())
             _require_frames(dialog, clip.frames, "video")
             scene.keep(VIDEO, clip.data, ".mp4")
             scene.pictures, scene.fps, scene.frame_count = Pictures.VIDEO, clip.fps, clip.frames
-            sizes.add((clip.width, clip.height))
+            self._add_boxes(scene, named, {(clip.width, clip.height)})
         elif named.get("stills"):
             _require_frames(dialog, len(named["stills"]), "list of stills")
-            for stored, size in map(self._still, named["stills"]):
-                scene.add_still(stored)
-                sizes.add(size)
-        if "boxes" in named:
-            with self._file(named["boxes"]) as data:
-                scene.keep(BOXES, read_boxes(data, sizes.pop() if len(sizes) == 1 else None).as_lines(), ".jsonl")
+            self._add_stills(scene, named, known, stop_if_cancelled)
+        else:
+            self._add_boxes(scene, named, set())
+
+    def _add_stills(self, scene: Scene, named: Record, known: Dialog | None, stop_if_cancelled: partial[None]) -> None:
+        """A still that cannot be read keeps the picture of an earlier import, or has its boxes drawn."""
+        stills = []
+        for path in named["stills"]:
+            stop_if_cancelled()
+            stills.append(self._still(path))
+        earlier = [known.files.get(f"{PHOTO}{frame}") if known else None for frame in range(len(stills))]
+        sizes = {still[1] for still in stills if still}
+        if not sizes:
+            return  # The dialog is text-only until a still can be read, since its boxes may need that still's size.
+        boxes = self._add_boxes(scene, named, sizes)
+        for frame, still in enumerate(stills):
+            stop_if_cancelled()
+            if photo := (still[0] if still else earlier[frame]):
+                scene.add_still(photo)
+            else:
+                stretch = boxes.at(frame) or Stretch(frame, frame, min(sizes), {})
+                scene.add_still(shelve(self._project_id, draw_boxes(stretch, scene.products), ".jpg"), is_drawn=True)
+
+    def _add_boxes(self, scene: Scene, named: Record, sizes: set[tuple[int, int]]) -> Boxes:
+        if "boxes" not in named:
+            return Boxes()
+        with self._file(named["boxes"]) as data:
+            boxes = read_boxes(data, min(sizes) if len(sizes) == 1 else None)
+        scene.keep(BOXES, boxes.as_lines(), ".jsonl")
+        return boxes
 
     def _add_place(self, scene: Scene, dialog: Record) -> None:
         shop = None
@@ -121,8 +152,13 @@ class SceneReader:
         except (FormatError, SimulationError) as error:
             raise FormatError(f"{path}: {error}") from error
 
-    def _read_still(self, path: str) -> tuple[str, tuple[int, int]]:
-        return shelve_still(self._project_id, path, self._bytes(self._find(path)))
+    def _read_still(self, path: str) -> tuple[str, tuple[int, int]] | None:
+        member = self._find(path)
+        try:
+            return shelve_still(self._project_id, path, self._bytes(member))
+        except FormatError as error:
+            self.unread.append(str(error))
+            return None
 
     def _read_shop(self, path: str) -> tuple[Shop, dict[str, str]]:
         with self._file(path) as data:

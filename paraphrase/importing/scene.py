@@ -1,12 +1,9 @@
 """The pictures, boxes and products that come with one dialog."""
 
-import io
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-
-from PIL import Image
 
 from formats.images import prepare_image
 from formats.problems import FormatError
@@ -62,5 +59,4 @@ def shelve_still(project_id: int, name: str, data: bytes) -> tuple[str, tuple[in
         image = prepare_image(data)
     except FormatError as error:
         raise FormatError(f"{name}: {error}") from error
-    short, long = sorted(Image.open(io.BytesIO(data)).size)
-    return shelve(project_id, image.data, ".jpg"), (long, short) if image.width >= image.height else (short, long)
+    return shelve(project_id, image.data, ".jpg"), image.source_size

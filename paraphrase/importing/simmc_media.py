@@ -8,18 +8,18 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from formats.dialogs import Record
+from formats.images import SUFFIXES
 from formats.media import MediaSource
 from formats.problems import FormatError
 from formats.simmc.catalogue import read_catalogue
 from formats.simmc.documents import check_storable, is_number, load_json
 from formats.simmc.scenes import CAMERA_SUFFIX, SCENE_SUFFIX, SceneObject, find_scene, read_camera, read_scene
 from paraphrase.importing.scene import shelve_still
+from paraphrase.importing.stand_ins import unread_pictures_warning
 from paraphrase.models import SCENE
 from paraphrase.shelf import shelve
 
 Read = TypeVar("Read")
-
-_IMAGES = (".png", ".jpg", ".jpeg", ".webp")
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,13 @@ class View:
 class SimmcMedia:
     def __init__(self, project_id: int, media: MediaSource) -> None:
         self.project_id, self._media = project_id, media
-        self._members = {member.rpartition("/")[2]: member for member in media.names}
+        self._members: dict[str, list[str]] = {}
+        for member in media.names:
+            self._members.setdefault(_name_of(member), []).append(member)
         self._scenes = {name.removesuffix(SCENE_SUFFIX) for name in self._members if name.endswith(SCENE_SUFFIX)}
         self.catalogue: dict[str, Record] = {}
-        self.warnings: list[str] = []
+        self._passed_over: list[str] = []
+        self._unread: list[str] = []
         self._sizes: dict[str, Any] = {}
         for name in self._members:
             try:
@@ -52,11 +55,19 @@ class SimmcMedia:
                 elif name == "image_sizes.json" and isinstance(sizes := self._read(name, load_json), dict):
                     self._sizes = sizes
             except FormatError as error:
-                self.warnings.append(f"A file was passed over. {error}")
+                self._passed_over.append(f"A file was passed over. {error}")
         self.view = lru_cache(4096)(self._view)
 
+    @property
+    def warnings(self) -> list[str]:
+        return self._passed_over + unread_pictures_warning(self._unread)
+
     def _read(self, name: str, reader: Callable[[bytes], Read]) -> Read:
-        data = self._media.read(self._members[name])
+        first, *others = self._members[name]
+        data = self._media.read(first)
+        for other in others:
+            if self._media.read(other) != data:
+                raise FormatError(f"{first} and {other} differ, and are both found by the name {name}. Remove one.")
         try:
             return reader(data)
         except FormatError as error:
@@ -78,13 +89,24 @@ class SimmcMedia:
             with suppress(KeyError, FormatError):
                 seen = self._read(found + CAMERA_SUFFIX, read_camera)
                 camera = seen.position[0], seen.position[2], math.degrees(math.atan2(-seen.forward[0], seen.forward[2]))
-        images = (stem + suffix for stem in (name, name.removeprefix("m_")) for suffix in _IMAGES)
-        if image := next((one for one in images if one in self._members), None):
-            photo, size = shelve_still(self.project_id, image, self._read(image, bytes))
-            return View(objects, size, photo, camera, files)
+        images = (stem + suffix for stem in (name, name.removeprefix("m_")) for suffix in SUFFIXES)
+        for image in (one for one in images if one in self._members):
+            try:
+                photo, size = shelve_still(self.project_id, image, self._read(image, bytes))
+            except FormatError as error:
+                self._unread.append(str(error))
+            else:
+                return View(objects, size, photo, camera, files)
         return View(
             objects, _as_size(self._sizes.get(find_scene(name, self._sizes) or "", stated)), None, camera, files
         )
+
+
+def _name_of(member: str) -> str:
+    """Return a member's name without its folder. Cameras write a picture's suffix in capitals."""
+    name = member.rpartition("/")[2]
+    stem, dot, suffix = name.rpartition(".")
+    return stem + dot + suffix.lower() if dot + suffix.lower() in SUFFIXES else name
 
 
 def _as_size(stated: object) -> tuple[float, float] | None:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from PIL import Image, ImageColor, ImageDraw, ImageFont
@@ -14,6 +14,19 @@ WIDTH, TALLEST = 1280, 1280
 _GROUND, _UNKNOWN, _INK = "#e9e4da", "#b9bdc6", "#1a2233"
 # CSS's shades of these are not the ones that people mean.
 _SHADES = {"brown": "#7a5230", "black": "#26262b", "blue": "#3563c4", "red": "#cf3030", "wooden": "#b08552"}
+_CAUSES_LISTED = 5
+
+
+def unread_pictures_warning(causes: Sequence[str]) -> list[str]:
+    """Return one warning for all of the pictures that could not be read, if there are any."""
+    if not (distinct := list(dict.fromkeys(causes))):
+        return []
+    count = "1 picture" if len(distinct) == 1 else f"{len(distinct):,} pictures"
+    others = f" And {len(distinct) - _CAUSES_LISTED:,} more." if len(distinct) > _CAUSES_LISTED else ""
+    return [
+        f"Dialogs were imported without {count} that could not be read. Import them again with a good copy. "
+        f"{' '.join(distinct[:_CAUSES_LISTED])}{others}"
+    ]
 
 
 def draw_boxes(stretch: Stretch, products: Mapping[str, Mapping[str, Any]]) -> bytes:

@@ -2,6 +2,7 @@ import io
 import json
 import zipfile
 from itertools import permutations
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -85,6 +86,45 @@ def test_simmc_without_images_gets_its_boxes_drawn_and_later_its_images(lab):
     assert listed(lab)[0]["pictures"] == "stills"
     assert Image.open(io.BytesIO(file_of(lab, "still-1"))).size == (1600, 800)
     assert read_boxes(file_of(lab, "boxes")).at(1).size == [2000, 1000]
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-80], lambda data: b"", lambda data: bytes(len(data))])
+def test_a_damaged_simmc_image_has_its_boxes_drawn_until_a_whole_one_comes(lab, damage):
+    document, media = material.simmc_files(images=True)
+    name = max(one for one in media if one.endswith(".png"))
+    result = import_simmc(lab, document, {**media, name: damage(media[name])})
+    assert (result["dialogs_added"], result["problems"], listed(lab)[0]["pictures"]) == (1, [], "drawn")
+    (warning,) = result["warnings"]
+    assert "without 1 picture that could not be read" in warning and name.rpartition("/")[2] in warning
+    assert (import_simmc(lab, document, media)["warnings"], listed(lab)[0]["pictures"]) == ([], "stills")
+
+
+def test_simmc_files_of_one_name_must_be_equal(lab):
+    document, media = material.simmc_files(images=True)
+    name = max(one for one in media if one.endswith(".png"))
+    (warning,) = import_simmc(lab, document, {**media, f"other/{name}": files.picture(1)})["warnings"]
+    assert f"other/{name}" in warning and "differ" in warning and listed(lab)[0]["pictures"] == "drawn"
+    assert import_simmc(lab, document, {**media, f"other/{name}": media[name]})["warnings"] == []
+
+
+def test_a_simmc_scenes_picture_may_be_a_phones(lab):
+    document, media = material.simmc_files(images=True)
+    photo = (Path(__file__).parents[1] / "formats/heic/phone.heic").read_bytes()
+    media = {name.replace(".png", ".HEIC"): photo if ".png" in name else data for name, data in media.items()}
+    import_simmc(lab, document, media)
+    assert (listed(lab)[0]["pictures"], read_boxes(file_of(lab, "boxes")).at(0).size) == ("stills", [96, 128])
+
+
+def test_damaged_stills_are_left_out_and_whole_ones_are_kept_over_several_imports(lab):
+    record = dialog(media={"stills": ["0.png", "1.png"], "boxes": "boxes.jsonl"})
+    for turn in record["turns"]:
+        turn.update(frames=[0, 1], key_frame=0)
+    boxes = json.dumps({"frames": [0, 1], "boxes": {"1": [2, 2, 9, 9]}})
+    for whole, pictures, unread in [((), "", "2 pictures"), ((0,), "drawn", "1.png"), ((1,), "stills", "0.png")]:
+        stills = {f"{at}.png": files.picture(at)[: None if at in whole else -30] for at in (0, 1)}
+        result = lab.import_file("dialogs", lines(record), files.zipped({**stills, "boxes.jsonl": boxes}))
+        assert (result["problems"], listed(lab)[0]["pictures"]) == ([], pictures)
+        assert unread in result["warnings"][0]
 
 
 def test_a_simmc_dialog_with_a_bad_scene_is_left_out_and_one_without_a_scene_is_named(lab):
