@@ -13,7 +13,7 @@ from formats.dialogs import DialogLines, Record, last_frame, mentioned_objects
 from formats.media import MediaSource
 from formats.problems import FormatError, Problem
 from formats.simmc.documents import check_storable, is_number, load_json
-from formats.video import prepare_video
+from formats.video import MAX_FRAMES, prepare_video
 from jobs.context import Progress
 from paraphrase.importing.scene import Scene, shelve_still
 from paraphrase.importing.stand_ins import draw_boxes, unread_pictures_warning
@@ -126,6 +126,8 @@ class SceneReader:
     def _add_poses(self, scene: Scene, dialog: Record, shop: Shop | None) -> None:
         with self._file(dialog["media"]["poses"]) as data:
             match load_json(data):
+                case {"poses": list(poses)} if len(poses) > MAX_FRAMES:
+                    raise FormatError(f"It has more than {MAX_FRAMES:,} poses, which is the most frames of a video.")
                 case {"poses": list(poses)} if all(map(_is_pose, poses)):
                     pass
                 case _:

@@ -50,6 +50,14 @@ def test_bad_dialogs_are_reported_by_id_and_cause_and_the_rest_import(lab):
     assert [(one["name"], one["pictures"]) for one in listed(lab)] == [("good", "video")]
 
 
+def test_a_dialog_may_not_ask_for_more_frames_to_be_rendered_than_a_video_has(lab):
+    poses = json.dumps({"poses": [[0, 0, 1, 0, 0]] * 54_001})
+    table = lines(dialog(media={"poses": "poses.json"}))
+    assert "more than 54,000 poses" in lab.import_file(
+        "dialogs", table, files.zipped({"poses.json": poses}), state="failed"
+    )
+
+
 def test_a_file_with_no_good_dialog_fails_with_the_first_cause(lab):
     assert "Line 1: The line is not valid JSON" in lab.import_file("dialogs", b"id,text\n1,Hello\n", state="failed")
 
