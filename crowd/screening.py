@@ -1,24 +1,26 @@
 """Checking answers against the filters, and passing the usable ones on as items of the next task.
 
-This happens after the submit, not in it, and always under the project's lock: so a submit stays cheap, and a change
-of rules, a decision and a batch that is opening cannot overtake one another.
+This happens after the submit, so that a submit stays cheap. The rules are tried outside any transaction. What they
+found is stored under the project's lock, so a change of rules, a decision and an opening cannot overtake one another.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.db import connection, transaction
 from django.db.models import F, QuerySet
 
 from crowd import slots
-from crowd.filters.current import current_rule_set, find_hits, matcher_for
+from crowd.filters.current import current_rule_set, find_hits, matcher_for, store_hits
 from crowd.kinds import KINDS, AnswerData
 from crowd.merging import MergingKind, merge_answers
-from crowd.models import Answer, Batch, BatchState, FilterHit, Item, RuleSet
+from crowd.models import Answer, Batch, BatchState, FilterHit, Item
 from crowd.sweeping import for_each
 from crowd.usable import USABILITY_COLUMNS, why_unusable
 from formats.text import normalise
+from jobs.context import Progress, no_progress
 from projects.actions import lock_project
+from projects.models import Project
 
 # Small enough that a worker's submit never waits long for SQLite's one write lock.
 CHUNK = 500
@@ -26,16 +28,22 @@ CHUNK = 500
 CHUNKS_A_SWEEP = 20
 
 
-def screen_new_answers(project_id: int, max_chunks: int | None = None) -> int:
+def screen_new_answers(project_id: int, max_chunks: int | None = None, progress: Progress = no_progress) -> int:
     """Screen what has arrived since the last time, and return how many answers that was."""
     waiting = Answer.objects.filter(project=project_id, screened=False)
     total = chunks = 0
-    while chunks != max_chunks and waiting.exists():
+    while chunks != max_chunks and (answers := list(waiting.order_by("id")[:CHUNK])):
+        progress(0, f"Screened {total:,} new answers")
+        rule_set = current_rule_set(Project.objects.get(pk=project_id))
+        matcher = matcher_for(rule_set)
+        hits = {answer.pk: find_hits(matcher, answer) for answer in answers}
+        search_texts = {answer.pk: search_text_of(answer.kind, answer.data) for answer in answers}
         with transaction.atomic():
-            rule_set = current_rule_set(lock_project(project_id))
-            answers = list(waiting.order_by("id")[:CHUNK])
-            screen(rule_set, answers)
-            _mark_screened(answers)
+            if current_rule_set(lock_project(project_id)) != rule_set:
+                continue
+            store_hits(rule_set, hits)
+            _mark_screened(search_texts)
+            _pass_on(project_id, answers)
         total, chunks = total + len(answers), chunks + 1
     return total
 
@@ -44,8 +52,8 @@ def search_text_of(kind: str, data: AnswerData) -> str:
     return "\n".join(map(normalise, KINDS[kind].texts(data).values()))
 
 
-def _mark_screened(answers: Sequence[Answer]) -> None:
-    rows = [(search_text_of(one.kind, one.data), one.pk) for one in answers]
+def _mark_screened(search_texts: Mapping[int, str]) -> None:
+    rows = [(text, answer_id) for answer_id, text in search_texts.items()]
     with connection.cursor() as cursor:
         cursor.executemany("UPDATE crowd_answer SET screened = TRUE, search_text = %s WHERE id = %s", rows)
 
@@ -60,44 +68,38 @@ def screen_again(project_id: int, answers: QuerySet[Answer]) -> None:
     last_id, answers = 0, answers.order_by("id")
     while chunk := list(answers.filter(pk__gt=last_id)[:CHUNK]):
         with transaction.atomic():
-            screen(current_rule_set(lock_project(project_id)), chunk)
+            lock_project(project_id)
+            _pass_on(project_id, chunk)
         last_id = chunk[-1].pk
 
 
-def screen(rule_set: RuleSet, answers: Sequence[Answer]) -> None:
-    """Record the answers' hits, and bring the items made from them up to date. Safe to repeat."""
-    matcher = matcher_for(rule_set)
-    hits = [
-        FilterHit(rule_set=rule_set, rule=rule, answer=answer, field=field)
-        for answer in answers
-        for field, rule in find_hits(matcher, answer)
-    ]
-    FilterHit.objects.bulk_create(hits, ignore_conflicts=True)
-    _pass_on(rule_set, answers, {hit.answer_id for hit in hits})
-
-
-def _pass_on(rule_set: RuleSet, answers: Sequence[Answer], filtered: set[int]) -> None:
+def _pass_on(project_id: int, answers: Sequence[Answer]) -> None:
+    """Bring the items made from these answers up to date. It tries no rule, is safe to repeat, and needs the lock."""
     for kind in KINDS.values():
         if sources := [answer for answer in answers if answer.kind == kind.source_kind]:
             source_kind = KINDS[sources[0].kind]
             if isinstance(source_kind, MergingKind):
-                merger = merge_answers(source_kind, rule_set.project_id, [source.pk for source in sources])
+                merger = merge_answers(source_kind, project_id, [source.pk for source in sources])
                 standing, fallen = merger.standing, merger.fallen
             else:
-                standing, fallen = _derive_items(kind.name, sources, filtered)
+                standing, fallen = _derive_items(kind.name, sources)
             changed = _follow_sources(kind.name, standing, fallen)
             # What was made from the answers to these items stands and falls with them.
             if changed and any(later.source_kind == kind.name for later in KINDS.values()):
                 affected = list(Answer.objects.filter(item__in=changed))
                 for start in range(0, len(affected), CHUNK):
-                    screen(rule_set, affected[start : start + CHUNK])
+                    _pass_on(project_id, affected[start : start + CHUNK])
 
 
-def _derive_items(kind: str, sources: Sequence[Answer], filtered: set[int]) -> tuple[list[int], list[int]]:
-    """Give each answer its item. Returns the items whose answers are usable, and the others."""
-    answers = Answer.objects.filter(pk__in=[source.pk for source in sources])
-    rows = answers.values_list("pk", "item__withdrawn", *USABILITY_COLUMNS)
-    unusable = filtered | {row[0] for row in rows if row[1] or why_unusable(row[2:])}
+def _derive_items(kind: str, sources: Sequence[Answer]) -> tuple[list[int], list[int]]:
+    """Give each screened answer its item. Returns the items whose answers are usable, and the others."""
+    source_ids = [source.pk for source in sources]
+    rows = Answer.objects.filter(pk__in=source_ids).values_list("pk", "screened", "item__withdrawn", *USABILITY_COLUMNS)
+    # An answer that the rules have yet to see is passed on when they have.
+    screened = {row[0] for row in rows if row[1]}
+    sources = [source for source in sources if source.pk in screened]
+    unusable = {row[0] for row in rows if row[2] or why_unusable(row[3:])}
+    unusable.update(FilterHit.objects.filter(answer__in=source_ids).values_list("answer", flat=True))
     items = [item for item in Item.objects.filter(source__in=sources) if item.kind == kind]
     known = {item.source_id for item in items}
     items += Item.objects.bulk_create(

@@ -7,6 +7,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from crowd.kinds import AnswerData
+from crowd.models.answers import name_turns
 from formats.dialogs import MAX_TURN_LENGTH, MAX_TURNS
 from formats.simmc.documents import is_whole
 from formats.text import is_storable
@@ -34,19 +35,22 @@ def well_formed(answer: Mapping[str, Any]) -> AnswerData:
     return {"turns": texts, **{name: value for name, value in extras.items() if value}}
 
 
-def checked(dialog: Dialog, answer: Mapping[str, Any]) -> AnswerData:
-    """Warnings hold an answer back only if it has `confirmed`: a client without it has no way to settle them."""
+def checked(dialog: Dialog, answer: Mapping[str, Any]) -> tuple[AnswerData, str]:
+    """Return the data to store, and why it must wait for a reviewer, if it must.
+
+    A client that sends `confirmed` is refused until its writer has confirmed every warning. One that does not has no
+    way to ask them, so a reviewer settles its warnings.
+    """
     data = well_formed(answer)
     _require_every_turn(dialog, data)
-    asks = answer.get("confirmed") is not None
-    faults = [
-        _in_turn(one["turn"], one["message"])
-        for one in findings_in(dialog, dict(enumerate(data["turns"])))
-        if one["level"] == "block" or (asks and one["turn"] not in data.get("confirmed", ()))
-    ]
-    if faults:
-        raise ValidationError({"turns": faults})
-    return data
+    findings = findings_in(dialog, dict(enumerate(data["turns"])))
+    unsettled = [one for one in findings if one["level"] == "block" or one["turn"] not in data.get("confirmed", ())]
+    can_confirm = answer.get("confirmed") is not None
+    if refused := [one for one in unsettled if can_confirm or one["level"] == "block"]:
+        raise ValidationError({"turns": [_in_turn(one["turn"], one["message"]) for one in refused]})
+    if not unsettled:
+        return data, ""
+    return data, f"Unconfirmed warnings in {name_turns(sorted({one['turn'] for one in unsettled}))}"
 
 
 def findings_so_far(dialog: Dialog, answer: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -5,12 +5,12 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from crowd.kinds import AnswerData, Option, TaskKind
+from crowd.kinds import AnswerData, Option, Prepared, TaskKind
 from paraphrase import answers
 from paraphrase.models import BOXES, KIND, MAP, STILL, VIDEO, Dialog, Pictures
 from paraphrase.presenting import presented, summary_of
 from paraphrase.wording import guidelines
-from paraphrase.writers import record_paraphrase
+from paraphrase.writers import measure_paraphrase
 
 REQUIRE_SCENE = Option(
     "require_scene", "Take only dialogs that have their scene, and others as they are rendered", False
@@ -19,6 +19,13 @@ REQUIRE_SCENE = Option(
 
 def _dialogs() -> QuerySet[Dialog]:
     return Dialog.objects.select_related("project")
+
+
+def _scene_faults(data: AnswerData) -> str:
+    flags = sorted((int(number) + 1, reason.strip()) for number, reason in data.get("flags", {}).items())
+    return " ".join(
+        f"The scene contradicts turn {number}{reason and ': '}{reason.rstrip('.')}." for number, reason in flags
+    )
 
 
 class ParaphraseKind(TaskKind):
@@ -59,18 +66,19 @@ class ParaphraseKind(TaskKind):
     def clean(self, answer: Mapping[str, Any]) -> AnswerData:
         return answers.well_formed(answer)
 
-    def clean_for(self, item_id: int, answer: Mapping[str, Any]) -> AnswerData:
-        return answers.checked(_dialogs().get(pk=item_id), answer)
+    def prepare(self, item_id: int, answer: Mapping[str, Any]) -> Prepared:
+        dialog = _dialogs().get(pk=item_id)
+        data, hold = answers.checked(dialog, answer)
+        paraphrase = measure_paraphrase([turn["text"] for turn in dialog.record["turns"]], data["turns"])
+
+        def store(answer_id: int) -> None:
+            paraphrase.answer_id = answer_id
+            paraphrase.save(force_insert=True)
+
+        return Prepared(data, hold, _scene_faults(data), store)
 
     def check(self, item_id: int, answer: Mapping[str, Any]) -> list[dict[str, Any]]:
         return answers.findings_so_far(_dialogs().get(pk=item_id), answer)
-
-    def on_submit(self, answer_id: int, item_id: int, data: AnswerData) -> str:
-        record_paraphrase(answer_id, Dialog.objects.get(pk=item_id), data["turns"])
-        flags = sorted((int(number) + 1, reason.strip()) for number, reason in data.get("flags", {}).items())
-        return " ".join(
-            f"The scene contradicts turn {number}{reason and ': '}{reason.rstrip('.')}." for number, reason in flags
-        )
 
     def count_parts(self, data: AnswerData) -> int:
         return len(data["turns"])
@@ -79,5 +87,5 @@ class ParaphraseKind(TaskKind):
         return {"turns": "\n".join(data["turns"])}
 
     def passages(self, data: AnswerData) -> Iterable[tuple[str, str]]:
-        # The whole as well, which is what "Make a rule" takes.
+        # The turns come first, so that a hit can name them. Then the whole, which is what "Make a rule" takes.
         return [("turns", text) for text in (*data["turns"], self.texts(data)["turns"])]

@@ -61,8 +61,14 @@ def presented(dialog: Dialog) -> dict[str, Any]:
         }
         for number, turn in enumerate(dialog.record["turns"])
     ]
-    cards = {one: {name: product.get(name) for name in _ON_A_CARD} for one, product in dialog.products.items()}
+    cards = {one: _card(product, dialog.record.get("nouns") or {}) for one, product in dialog.products.items()}
     return {**summary_of(dialog), "turns": turns, "products": cards}
+
+
+def _card(product: Mapping[str, Any], nouns: Mapping[str, str]) -> dict[str, Any]:
+    """Return what a product's card shows, with its type in the words that the turns use."""
+    card = {name: product.get(name) for name in _ON_A_CARD}
+    return card | {"type": nouns.get(str(card["type"]), card["type"])}
 
 
 def _products(dialog: Dialog) -> dict[int, dict[str, Any]]:

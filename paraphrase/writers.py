@@ -8,7 +8,7 @@ from django.db.models import Avg, Count, Sum
 
 from paraphrase.checking.distance import distance, word_pairs
 from paraphrase.checking.turns import LEAST_DISTANCE
-from paraphrase.models import Dialog, Paraphrase
+from paraphrase.models import Paraphrase
 from projects.models import Project
 
 # A share of distinct pairs falls as a text grows, so everyone is measured on this many.
@@ -33,12 +33,6 @@ def measure_paraphrase(templates: Sequence[str], texts: Sequence[str]) -> Paraph
     """Return an unsaved row that lacks its answer, so that the measuring can precede the answer's transaction."""
     distances = [distance(template, text) for template, text in zip(templates, texts, strict=True)]
     return Paraphrase(distance=fmean(distances), barely_changed=sum(one < LEAST_DISTANCE for one in distances))
-
-
-def record_paraphrase(answer_id: int, dialog: Dialog, texts: Sequence[str]) -> None:
-    distances = [distance(turn["text"], text) for turn, text in zip(dialog.record["turns"], texts, strict=True)]
-    barely_changed = sum(one < LEAST_DISTANCE for one in distances)
-    Paraphrase.objects.create(answer_id=answer_id, distance=fmean(distances), barely_changed=barely_changed)
 
 
 def writers_of(project: Project, worker_id: int | None = None) -> list[Writer]:

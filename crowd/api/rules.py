@@ -5,12 +5,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.filters import versions
-from crowd.filters.current import current_rule_set
+from crowd.filters.current import current_rule_set, rule_facts
 from crowd.filters.jobs import hit_counts
 from crowd.models import RuleSet
 from jobs.api import StartedJobSerializer, started
 from jobs.models import Job
-from projects.api.base import StaffViewSet
+from projects.api.base import EtagField, EtagSerializer, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.models import Project
 
@@ -23,9 +23,10 @@ class RuleSetSerializer(serializers.ModelSerializer[RuleSet]):
 
 class CurrentRulesSerializer(RuleSetSerializer):
     hits = serializers.SerializerMethodField()
+    etag = EtagField(rule_facts)
 
     class Meta(RuleSetSerializer.Meta):
-        fields = [*RuleSetSerializer.Meta.fields, "hits"]
+        fields = [*RuleSetSerializer.Meta.fields, "hits", "etag"]
 
     def get_hits(self, rule_set: RuleSet) -> dict[str, int]:
         return hit_counts(rule_set)
@@ -34,8 +35,12 @@ class CurrentRulesSerializer(RuleSetSerializer):
 class RulesSerializer(serializers.Serializer[None]):
     rules = serializers.JSONField(
         help_text="A list. Each rule has a `type` (exact, contains, pattern or length), then `values` or "
-        "`min_length` and `max_length`, and optionally `name` and `fields`."
+        "`min_length` and `max_length`, and optionally `name`, `fields`, `except_fields` and `unless`."
     )
+
+
+class RuleChangeSerializer(RulesSerializer):
+    etag = EtagField()
 
 
 class NewVersionSerializer(StartedJobSerializer):
@@ -58,28 +63,28 @@ class RulesViewSet(StaffViewSet):
         """The current rules, and how many answers each one hits."""
         return Response(CurrentRulesSerializer(current_rule_set(self.get_object())).data)
 
-    @extend_schema(request=RulesSerializer, responses={202: NewVersionSerializer})
+    @extend_schema(request=RuleChangeSerializer, responses={202: NewVersionSerializer})
     @rules.mapping.post
     def add_rules(self, request: Request, pk: str) -> Response:
         """Add these rules to the current ones, as a new version."""
-        return _applying(*versions.add_rules(self.staff, self.get_object(), **self.read_body(RulesSerializer)))
+        return _applying(*versions.add_rules(self.staff, self.get_object(), **self.read_body(RuleChangeSerializer)))
 
-    @extend_schema(request=RulesSerializer, responses={202: NewVersionSerializer})
+    @extend_schema(request=RuleChangeSerializer, responses={202: NewVersionSerializer})
     @rules.mapping.put
     def replace_rules(self, request: Request, pk: str) -> Response:
         """Replace all rules, as a new version."""
-        return _applying(*versions.replace_rules(self.staff, self.get_object(), **self.read_body(RulesSerializer)))
+        return _applying(*versions.replace_rules(self.staff, self.get_object(), **self.read_body(RuleChangeSerializer)))
 
     @extend_schema(request=RulesSerializer, responses={202: StartedJobSerializer})
     @action(["post"], detail=True, url_path="rules/preview")
     def preview(self, request: Request, pk: str) -> Response:
-        """Change nothing; the job's result has each rule's hits, with examples."""
+        """Change nothing; the job's result has each rule's hits, with examples, and the `etag` of the current rules."""
         return started(versions.preview_rules(self.staff, self.get_object(), **self.read_body(RulesSerializer)))
 
-    @extend_schema(request=None, responses={202: NewVersionSerializer})
+    @extend_schema(request=EtagSerializer, responses={202: NewVersionSerializer})
     @action(["post"], detail=True, url_path="rules/undo")
     def undo(self, request: Request, pk: str) -> Response:
-        return _applying(*versions.undo_rules(self.staff, self.get_object()))
+        return _applying(*versions.undo_rules(self.staff, self.get_object(), **self.read_body(EtagSerializer)))
 
     @extend_schema(request=None, responses={202: StartedJobSerializer})
     @action(["post"], detail=True, url_path="rules/apply")

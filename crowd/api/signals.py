@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
 from crowd import participants
+from crowd.access import workers_seen_by
 from crowd.models import Participant, PauseRule, Worker
 from crowd.signals import pause_rule
 from crowd.signals.checks import SIGNALS
@@ -100,13 +101,13 @@ class RankingViewSet(StaffViewSet):
     @extend_schema(parameters=[WORKER_ID], responses=RankedWorkerSerializer)
     @action(["get"], detail=True, url_path=ONE_WORKER)
     def ranked_worker(self, request: Request, pk: str, worker: str) -> Response:
-        return _standing(self.get_object(), get_object_or_404(Worker, pk=worker))
+        return _standing(self.get_object(), get_object_or_404(workers_seen_by(self.staff), pk=worker))
 
     @extend_schema(parameters=[WORKER_ID], request=PauseWorkerSerializer, responses=RankedWorkerSerializer)
     @action(["post"], detail=True, url_path=f"{ONE_WORKER}/pause")
     def pause(self, request: Request, pk: str, worker: str) -> Response:
         """They get no new items in this project. Their answers and pay stay as they are."""
-        project, chosen = self.get_object(), get_object_or_404(Worker, pk=worker)
+        project, chosen = self.get_object(), get_object_or_404(workers_seen_by(self.staff), pk=worker)
         participants.pause_worker(self.staff, project, chosen.pk, **self.read_body(PauseWorkerSerializer))
         return _standing(project, chosen)
 
@@ -114,7 +115,7 @@ class RankingViewSet(StaffViewSet):
     @action(["post"], detail=True, url_path=f"{ONE_WORKER}/resume")
     def resume(self, request: Request, pk: str, worker: str) -> Response:
         """The pause rule will judge them only by the answers that they give from now on."""
-        project, chosen = self.get_object(), get_object_or_404(Worker, pk=worker)
+        project, chosen = self.get_object(), get_object_or_404(workers_seen_by(self.staff), pk=worker)
         participants.resume_worker(self.staff, project, chosen.pk)
         return _standing(project, chosen)
 

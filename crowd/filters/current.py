@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from crowd.filters.defaults import default_rules
-from crowd.filters.rules import Matcher, parse_rules
+from crowd.filters.rules import Matcher, Rule
 from crowd.kinds import KINDS, AnswerData
 from crowd.models import Answer, FilterHit, RuleSet
+from projects.etags import Facts
 from projects.models import Project
 
 # By field and rule name, the turns that the rule hits. They are empty where it hits a field as a whole.
@@ -23,13 +24,19 @@ def current_rule_set(project: Project) -> RuleSet:
     return RuleSet.objects.get_or_create(project=project, version=1, defaults=first)[0]
 
 
+def rule_facts(rule_set: RuleSet) -> Facts:
+    """What a page or a preview showed of the project's rules."""
+    return {"Version of the rules": rule_set.version, "Last change": rule_set.note}
+
+
 def matcher_for(rule_set: RuleSet) -> Matcher:
+    """Compile a stored version. That can be slow, so it belongs outside any transaction."""
     return _compile(json.dumps(rule_set.rules))
 
 
 @lru_cache(maxsize=32)
 def _compile(rules: str) -> Matcher:
-    return Matcher(parse_rules(json.loads(rules)))
+    return Matcher([Rule.from_json(rule) for rule in json.loads(rules)])
 
 
 def find_hits(matcher: Matcher, answer: Answer) -> Hits:

@@ -1,10 +1,13 @@
 """The rules that a project starts with."""
 
-from crowd.filters import mashing
+from crowd.filters import mashing, real_text
 from crowd.filters.rules import Rule
 
 _CROSS = "[x×✕✖✗✘☓╳❌❎⨯⨉хχ]"
 _DOMAINS = "com|net|org|edu|gov|io|jp|uk|ru|cn|xyz|biz"
+
+# A dialog's turn may honestly be "None." or a bare number, and the paraphrase checks judge it against its template.
+_TURNS = ("turns",)
 
 _ENGLISH_DUMMIES = (
     "no response|no answer|no action|no reply|not applicable|none|nothing|null|nil|na|skip|"
@@ -24,7 +27,7 @@ def _whole(choices: str) -> str:
 
 def _neutral_rules() -> list[Rule]:
     return [
-        Rule("Dummy: x or n/a", "pattern", (_whole(f"(?:{_CROSS} ?)+|n ?/ ?a|n\\.a"),)),
+        Rule("Dummy: x or n/a", "pattern", (_whole(f"(?:{_CROSS} ?)+|n ?/ ?a|n\\.a"),), except_fields=_TURNS),
         Rule(
             "Web address",
             "pattern",
@@ -35,11 +38,17 @@ def _neutral_rules() -> list[Rule]:
                 r"[a-z0-9]\.[a-z]{2}/[a-z0-9]",
             ),
         ),
-        Rule("Symbols only", "pattern", (r"^(?:[^\pL\pN]|ー)+$",)),
+        Rule("Symbols only", "pattern", (r"^(?:[^\pL\pN]|ー)+$",), except_fields=_TURNS),
         # Counts, years and round prices are answers; five digits that do not end in 00 are not.
-        Rule("Digits only", "pattern", (r"^\d{3,}(?:[1-9]\d|\d[1-9])$", r"^(?:0\d{3,}|1234?|\d{9,})$")),
-        Rule("One character repeated", "pattern", mashing.repeated_characters()),
-        Rule("Keyboard row", "pattern", mashing.keyboard_runs()),
+        Rule(
+            "Digits only",
+            "pattern",
+            (r"^\d{3,}(?:[1-9]\d|\d[1-9])$", r"^(?:0\d{3,}|1234?|\d{9,})$"),
+            except_fields=_TURNS,
+            unless=(real_text.LAUGHTER,),
+        ),
+        Rule("One character repeated", "pattern", mashing.repeated_characters(), unless=(real_text.LAUGHTER,)),
+        Rule("Keyboard row", "pattern", mashing.keyboard_runs(), unless=(real_text.KEYBOARD_WORDS,)),
     ]
 
 
@@ -49,13 +58,23 @@ def default_rules(language: str) -> list[Rule]:
         return _neutral_rules()
     return [
         *_neutral_rules(),
-        Rule("Dummy: English", "exact", tuple(_ENGLISH_DUMMIES.split("|"))),
-        Rule("Dummy: Japanese", "exact", tuple(_JAPANESE_DUMMIES.split("|"))),
-        Rule("Dummy in quotes", "pattern", (rf"^[\"'“‘「『(\[](?:{_ENGLISH_DUMMIES}|{_JAPANESE_DUMMIES})\pP*$",)),
+        Rule("Dummy: English", "exact", tuple(_ENGLISH_DUMMIES.split("|")), except_fields=_TURNS),
+        Rule("Dummy: Japanese", "exact", tuple(_JAPANESE_DUMMIES.split("|")), except_fields=_TURNS),
+        Rule(
+            "Dummy in quotes",
+            "pattern",
+            (rf"^[\"'“‘「『(\[](?:{_ENGLISH_DUMMIES}|{_JAPANESE_DUMMIES})\pP*$",),
+            except_fields=_TURNS,
+        ),
         # A bare あ is filler, but あ! is an answer, which an exact rule could not tell apart.
         Rule("Filler", "pattern", (_whole(r"(?:test(?:ing)? ?)+\d*|lorem ipsum.*"), "^(?:あ|a(?: ?a)*|(?:ab){2,})$")),
-        Rule("Mashing: Latin letters", "pattern", mashing.latin_mashing()),
-        Rule("Mashing: through a Japanese IME", "pattern", mashing.ime_mashing()),
+        Rule(
+            "Mashing: Latin letters",
+            "pattern",
+            mashing.latin_mashing(),
+            unless=(real_text.LAUGHTER, real_text.KEYBOARD_WORDS, *real_text.LATIN_WORDS),
+        ),
+        Rule("Mashing: through a Japanese IME", "pattern", mashing.ime_mashing(), unless=real_text.JAPANESE_WITH_LATIN),
     ]
 
 

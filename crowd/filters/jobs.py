@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db.models import Count
 
-from crowd.filters.current import current_rule_set, hits_in, matcher_for, store_hits
-from crowd.filters.rules import Matcher, parse_rules
+from crowd.filters.current import current_rule_set, hits_in, matcher_for, rule_facts, store_hits
+from crowd.filters.rules import Matcher, Rule
 from crowd.kinds import KINDS, AnswerData
 from crowd.models import Answer, FilterHit, RuleSet
 from crowd.screening import CHUNK, screen_again
@@ -14,6 +14,7 @@ from jobs.context import JobContext
 from jobs.registry import JobType, register_job_type
 from jobs.scratch_database import batches
 from projects.actions import lock_project
+from projects.etags import etag_of
 
 EXAMPLES_PER_RULE = 30
 _READ_AT_ONCE = 4000
@@ -30,13 +31,15 @@ def _chunks_of_answers(context: JobContext) -> Iterator[list[tuple[int, str, Ans
 
 
 def _preview(context: JobContext) -> dict[str, Any]:
-    rules = parse_rules(context.job.parameters["rules"])
-    proposed, current = Matcher(rules), matcher_for(current_rule_set(context.job.project))
+    rules = [Rule.from_json(rule) for rule in context.job.parameters["rules"]]
+    rule_set = current_rule_set(context.job.project)
+    proposed, current = Matcher(rules), matcher_for(rule_set)
     found: dict[str, dict[str, Any]] = {rule.name: {"hits": 0, "new_hits": 0, "examples": []} for rule in rules}
     total = 0
     for chunk in _chunks_of_answers(context):
         total += len(chunk)
         for answer_id, kind, data in chunk:
+            context.stop_if_revoked()
             hits = hits_in(proposed, kind, data)
             already = {field for field, _ in hits_in(current, kind, data)} if hits else set()
             for name in {rule for _, rule in hits}:
@@ -48,8 +51,16 @@ def _preview(context: JobContext) -> dict[str, Any]:
                 text = next(text for field, text in passages if name in proposed.hits(field, text))
                 examples = entry["examples"]
                 if len(examples) < EXAMPLES_PER_RULE and all(example["text"] != text for example in examples):
-                    examples.append({"answer": answer_id, "field": fields[0], "text": text})
-    return {"answers": total, "rules": [{"name": name, **entry} for name, entry in found.items()]}
+                    examples.append(
+                        {
+                            "answer": answer_id,
+                            "field": fields[0],
+                            "turn": next(iter(hits[fields[0], name]), None),
+                            "text": text,
+                        }
+                    )
+    results = [{"name": name, **entry} for name, entry in found.items()]
+    return {"answers": total, "rules": results, "etag": etag_of(rule_facts(rule_set))}
 
 
 def hit_counts(rule_set: RuleSet) -> dict[str, int]:
@@ -62,7 +73,10 @@ def _apply(context: JobContext) -> dict[str, Any]:
     rule_set = RuleSet.objects.get(pk=context.job.parameters["rule_set"])
     total, matcher = 0, matcher_for(rule_set)
     for chunk in _chunks_of_answers(context):
-        found = {answer_id: hits_in(matcher, kind, data) for answer_id, kind, data in chunk}
+        found = {}
+        for answer_id, kind, data in chunk:
+            context.stop_if_revoked()
+            found[answer_id] = hits_in(matcher, kind, data)
         stored = FilterHit.objects.filter(answer__gte=chunk[0][0], answer__lte=chunk[-1][0])
         # Only an answer that is hit now, or that was before, can have anything to change.
         touched = {answer_id for answer_id, hits in found.items() if hits}

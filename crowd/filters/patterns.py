@@ -11,6 +11,10 @@ import re2
 from formats.text import normalise
 
 _SET_MEMORY = 64 << 20
+# In RE2's instructions. A class as wide as \pL takes 1,200 of them, each time that it is repeated.
+MAX_PATTERN_SIZE = 50_000
+# Room for a pattern of that size, and little more, so that RE2 gives up on a larger one early.
+_PATTERN_MEMORY = 2 << 20
 
 _TOKEN = re.compile(
     r"""\\Q(?P<quoted>.*?)(?:\\E|\Z)
@@ -22,9 +26,13 @@ _TOKEN = re.compile(
 _MEMBER = re.compile(r"\[:\^?[a-z]+:\]|(?P<low>\\.|.)(?:-(?P<high>\\.|.))?", re.DOTALL)
 
 
-def _options(max_mem: int | None = None) -> Any:
+class PatternError(ValueError):
+    """A pattern that RE2 refuses, or that is too large."""
+
+
+def _options(max_mem: int | None = None, case_sensitive: bool = False) -> Any:
     options = re2.Options()
-    options.case_sensitive = False
+    options.case_sensitive = case_sensitive
     options.log_errors = False
     options.never_capture = True
     if max_mem is not None:
@@ -32,16 +40,26 @@ def _options(max_mem: int | None = None) -> Any:
     return options
 
 
-def syntax_error(pattern: str) -> str | None:
-    """RE2's reason for refusing a pattern, if it does."""
+def compiled_size(pattern: str, case_sensitive: bool = False) -> int:
+    """Return how many instructions the pattern compiles to. Raise PatternError if it cannot be used."""
+    options = _options(_PATTERN_MEMORY, case_sensitive)
+    too_large = (
+        f"is too large: a pattern compiles to at most {MAX_PATTERN_SIZE:,} instructions. "
+        "Lower the counts in {…}, or use a length rule"
+    )
     try:
         # As typed first, so that the reason quotes the admin's own characters.
-        re2.compile(pattern, _options())
-        re2.compile(fold_pattern(pattern), _options())
+        size = re2.compile(pattern, options).programsize
+        if not case_sensitive:
+            size = re2.compile(fold_pattern(pattern), options).programsize
     except re2.error as error:
-        reason = error.args[0]
-        return reason.decode(errors="replace") if isinstance(reason, bytes) else str(reason)
-    return None
+        reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error.args[0])
+        if reason.startswith("pattern too large"):
+            raise PatternError(too_large) from None
+        raise PatternError(f"is not an RE2 pattern: {reason[:200]}") from None
+    if size > MAX_PATTERN_SIZE:
+        raise PatternError(too_large)
+    return int(size)
 
 
 def escape(text: str) -> str:
@@ -83,9 +101,9 @@ def _fold_member(member: re.Match[str]) -> str:
 class PatternSet:
     """Says which of many patterns occur in a text, in one pass where memory allows. Safe to share between threads."""
 
-    def __init__(self, patterns: Sequence[str], max_mem: int = _SET_MEMORY) -> None:
-        self._patterns = tuple(patterns)
-        self._together = re2.Set.SearchSet(_options(max_mem))
+    def __init__(self, patterns: Sequence[str], max_mem: int = _SET_MEMORY, case_sensitive: bool = False) -> None:
+        self._patterns, self._case_sensitive = tuple(patterns), case_sensitive
+        self._together = re2.Set.SearchSet(_options(max_mem, case_sensitive))
         try:
             # A set that runs out of memory answers "no match". The last pattern always matches, which tells them apart.
             for pattern in (*self._patterns, "^"):
@@ -105,4 +123,4 @@ class PatternSet:
 
     @cached_property
     def _separate(self) -> list[Any]:
-        return [re2.compile(pattern, _options()) for pattern in self._patterns]
+        return [re2.compile(pattern, _options(case_sensitive=self._case_sensitive)) for pattern in self._patterns]

@@ -1,10 +1,11 @@
 """Filter rules: what one is, how a list of them is read from JSON, and which of them hit a text."""
 
-from collections.abc import Collection, Sequence
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crowd.filters.patterns import PatternSet, escape, fold_pattern, syntax_error
+from crowd.filters.patterns import PatternError, PatternSet, compiled_size, escape, fold_pattern
 from formats.text import comparison_key, normalise
 
 RULE_TYPES = ("exact", "contains", "pattern", "length")
@@ -14,9 +15,10 @@ MAX_NAME_LENGTH = 100
 MAX_VALUES = 1_000
 MAX_VALUE_LENGTH = 10_000
 MAX_TOTAL_LENGTH = 200_000
+MAX_TOTAL_PATTERN_SIZE = 200_000
 MAX_BOUND = 1_000_000
 
-_KEYS = ("name", "type", "value", "values", "min_length", "max_length", "fields")
+_KEYS = ("name", "type", "value", "values", "min_length", "max_length", "fields", "except_fields", "unless")
 
 
 class RuleError(ValueError):
@@ -31,21 +33,44 @@ class Rule:
     min_length: int | None = None
     max_length: int | None = None
     fields: tuple[str, ...] = ()
+    except_fields: tuple[str, ...] = ()
+    # Patterns that spare a text. Unlike values, they tell case apart.
+    unless: tuple[str, ...] = ()
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Rule":
+        """Read what `to_json` wrote. No limit applies, so a stored rule always opens."""
+        return cls(**{key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()})
+
+    def judges(self, field: str) -> bool:
+        return field not in self.except_fields and (not self.fields or field in self.fields)
+
+    def patterns(self) -> list[tuple[str, bool]]:
+        """Each RE2 pattern that the rule holds, and whether it tells case apart."""
+        values = self.values if self.type == "pattern" else ()
+        return [(value, False) for value in values] + [(pattern, True) for pattern in self.unless]
 
     def to_json(self) -> dict[str, Any]:
         test: dict[str, Any] = {"values": list(self.values)}
         if self.type == "length":
             test = {"min_length": self.min_length, "max_length": self.max_length}
-        return {"name": self.name, "type": self.type, **test, "fields": list(self.fields)}
+        exceptions = {"except_fields": list(self.except_fields), "unless": list(self.unless)}
+        exceptions = {key: value for key, value in exceptions.items() if value}
+        return {"name": self.name, "type": self.type, **test, "fields": list(self.fields), **exceptions}
 
 
-def parse_rules(raw: object, known_fields: Collection[str] | None = None) -> list[Rule]:
+def parse_rules(raw: object, known_fields: Collection[str] | None = None, in_use: Sequence[Rule] = ()) -> list[Rule]:
+    """Read and check rules. It compiles their patterns, so it belongs outside any transaction.
+
+    A pattern that one of the rules `in_use` holds is never refused for its size.
+    """
     if not isinstance(raw, list):
         raise RuleError("Rules must be a list.")
     if len(raw) > MAX_RULES:
         raise RuleError(f"A rule set holds at most {MAX_RULES} rules, not {len(raw)}.")
     rules: dict[str, Rule] = {}
     total = 0
+    budget = _PatternBudget(in_use)
     for number, entry in enumerate(raw, start=1):
         try:
             rule = _parse_rule(entry, known_fields)
@@ -53,15 +78,39 @@ def parse_rules(raw: object, known_fields: Collection[str] | None = None) -> lis
                 rule = replace(rule, name=_made_name(rule, number))
             if rule.name in rules:
                 raise RuleError(f"duplicate name: an earlier rule is also called {rule.name!r}")
-            total += sum(map(len, rule.values))
+            total += sum(map(len, rule.values + rule.unless))
             if total > MAX_TOTAL_LENGTH:
                 raise RuleError(f"the values of a rule set hold at most {MAX_TOTAL_LENGTH} characters in all")
+            budget.spend_on(rule)
         except RuleError as error:
             name = entry.get("name") if isinstance(entry, dict) else None
             label = f"Rule {number} ({_show(name)})" if name else f"Rule {number}"
             raise RuleError(f"{label}: {error}.") from None
         rules[rule.name] = rule
     return list(rules.values())
+
+
+class _PatternBudget:
+    """Adds up the compiled sizes of a rule set's patterns, and refuses the first that does not fit."""
+
+    def __init__(self, in_use: Sequence[Rule]) -> None:
+        self._in_use = {pattern for rule in in_use for pattern in rule.patterns()}
+        self._spent = 0
+        self._has_new = False
+
+    def spend_on(self, rule: Rule) -> None:
+        for pattern, case_sensitive in rule.patterns():
+            is_new = (pattern, case_sensitive) not in self._in_use
+            self._has_new |= is_new
+            try:
+                self._spent += compiled_size(pattern, case_sensitive)
+            except PatternError as error:
+                if is_new:
+                    raise RuleError(f"{_show(pattern)} {error}") from None
+            if self._has_new and self._spent > MAX_TOTAL_PATTERN_SIZE:
+                raise RuleError(
+                    f"the patterns of a rule set compile to at most {MAX_TOTAL_PATTERN_SIZE:,} instructions in all"
+                )
 
 
 def _show(value: object) -> str:
@@ -98,11 +147,15 @@ def _parse_rule(entry: object, known_fields: Collection[str] | None) -> Rule:
         if key in given:
             raise RuleError(f"{key} does not apply to the type {kind}")
     name = _text(given.get("name", ""), "the name", MAX_NAME_LENGTH).strip()
-    fields = _fields(given.get("fields", []), known_fields)
+    unless = _texts(given.get("unless", []), "unless", "a pattern in unless", MAX_VALUE_LENGTH)
+    if not all(pattern.strip() for pattern in unless):
+        raise RuleError("a pattern in unless is empty")
+    fields, except_fields = (_fields(given.get(key, []), key, known_fields) for key in ("fields", "except_fields"))
+    rule = Rule(name, kind, fields=fields, except_fields=except_fields, unless=unless)
     if kind == "length":
         low, high = _bounds(given)
-        return Rule(name, kind, min_length=low, max_length=high, fields=fields)
-    return Rule(name, kind, _values(given, kind), fields=fields)
+        return replace(rule, min_length=low, max_length=high)
+    return replace(rule, values=_values(given))
 
 
 def _text(value: object, what: str, limit: int) -> str:
@@ -126,8 +179,8 @@ def _texts(raw: object, key: str, what: str, limit: int) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_text(value, what, limit) for value in raw))
 
 
-def _fields(raw: object, known: Collection[str] | None) -> tuple[str, ...]:
-    fields = _texts(raw, "fields", "a field name", MAX_NAME_LENGTH)
+def _fields(raw: object, key: str, known: Collection[str] | None) -> tuple[str, ...]:
+    fields = _texts(raw, key, "a field name", MAX_NAME_LENGTH)
     for field in fields:
         if not field.strip():
             raise RuleError("a field name is empty")
@@ -136,15 +189,12 @@ def _fields(raw: object, known: Collection[str] | None) -> tuple[str, ...]:
     return fields
 
 
-def _values(given: dict[str, Any], kind: str) -> tuple[str, ...]:
+def _values(given: dict[str, Any]) -> tuple[str, ...]:
     if "value" in given and "values" in given:
         raise RuleError("give value or values, not both")
     values = _texts(given.get("values", [given.get("value", "")]), "values", "a value", MAX_VALUE_LENGTH)
-    for value in values:
-        if not normalise(value):
-            raise RuleError("a value is missing or empty")
-        if kind == "pattern" and (reason := syntax_error(value)):
-            raise RuleError(f"{_show(value)} is not an RE2 pattern: {reason[:200]}")
+    if not all(map(normalise, values)):
+        raise RuleError("a value is missing or empty")
     return values
 
 
@@ -181,6 +231,8 @@ class Matcher:
                     patterns.append(fold_pattern(value) if rule.type == "pattern" else escape(normalise(value)))
                     self._owners.append(index)
         self._patterns = PatternSet(patterns)
+        self._sparing = PatternSet([pattern for rule in self._rules for pattern in rule.unless], case_sensitive=True)
+        self._spared = [index for index, rule in enumerate(self._rules) for _ in rule.unless]
         # A key begins as its normalised text does, which spares most texts the cost of making one.
         self._initials = {key[:1] for key in self._exact}
 
@@ -195,5 +247,8 @@ class Matcher:
                 found.append(index)
         if not found:
             return []
-        rules = (self._rules[index] for index in sorted(set(found)))
-        return [rule.name for rule in rules if not rule.fields or field in rule.fields]
+        # As typed, and with full-width letters made plain.
+        forms = {text.strip(), unicodedata.normalize("NFKC", text).strip()}
+        spared = {self._spared[position] for form in forms for position in self._sparing.search(form)}
+        rules = (self._rules[index] for index in sorted(set(found) - spared))
+        return [rule.name for rule in rules if rule.judges(field)]

@@ -1,12 +1,16 @@
-"""Changing a project's rules. Every change, an undo too, is a new version."""
+"""Changing a project's rules. Every change, an undo too, is a new version.
 
-from typing import Any
+Checking rules compiles their patterns, so it is done before the transaction that stores them.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from django.db import transaction
 
-from crowd.filters.current import current_rule_set
+from crowd.filters.current import current_rule_set, rule_facts
 from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
-from crowd.filters.rules import RuleError, parse_rules
+from crowd.filters.rules import Rule, RuleError, parse_rules
 from crowd.kinds import filterable_fields
 from crowd.models import RuleSet
 from jobs.actions import enqueue
@@ -14,59 +18,75 @@ from jobs.models import Job
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict, invalid
+from projects.etags import require_etag
 from projects.models import Project, Staff
 
 Rules = list[dict[str, Any]]
 
 
-def _checked(rules: object) -> Rules:
+class _Change(NamedTuple):
+    rules: Rules
+    note: str
+    undoes_to: RuleSet | None
+
+
+def _checked(rules: object, current: RuleSet) -> Rules:
+    in_use = [Rule.from_json(rule) for rule in current.rules]
     try:
-        return [rule.to_json() for rule in parse_rules(rules, filterable_fields())]
+        return [rule.to_json() for rule in parse_rules(rules, filterable_fields(), in_use)]
     except RuleError as error:
         raise invalid("rules", str(error)) from error
 
 
-@transaction.atomic
 def preview_rules(actor: Staff, project: Project, rules: object) -> Job:
     """Count what these rules would hit, and change nothing."""
-    return enqueue(actor, project, PREVIEW_RULES, "Preview filter rules", rules=_checked(rules))
+    checked = _checked(rules, current_rule_set(project))
+    with transaction.atomic():
+        return enqueue(actor, project, PREVIEW_RULES, "Preview filter rules", rules=checked)
 
 
-@transaction.atomic
-def replace_rules(actor: Staff, project: Project, rules: object, note: str = "") -> tuple[RuleSet, Job]:
-    current = current_rule_set(lock_project(project.pk))
-    return _add_version(actor, current, _checked(rules), note or "Replaced the rules", undoes_to=current)
+def replace_rules(
+    actor: Staff, project: Project, rules: object, note: str = "", etag: str | None = None
+) -> tuple[RuleSet, Job]:
+    def replace(current: RuleSet) -> _Change:
+        return _Change(_checked(rules, current), note or "Replaced the rules", undoes_to=current)
+
+    return _add_version(actor, project, replace, etag)
 
 
-@transaction.atomic
-def add_rules(actor: Staff, project: Project, rules: object) -> tuple[RuleSet, Job]:
-    current = current_rule_set(lock_project(project.pk))
-    added = _checked(rules)
-    if not added:
-        raise invalid("rules", "Give at least one rule.")
-    if present := [rule["name"] for rule in added if rule in current.rules]:
-        raise Conflict("already_applied", f"The rule “{present[0]}” is already applied.")
-    note = "Added " + ", ".join(f"“{rule['name']}”" for rule in added)
-    return _add_version(actor, current, _checked(current.rules + added), note, undoes_to=current)
+def add_rules(actor: Staff, project: Project, rules: object, etag: str | None = None) -> tuple[RuleSet, Job]:
+    def add(current: RuleSet) -> _Change:
+        added = _checked(rules, current)
+        if not added:
+            raise invalid("rules", "Give at least one rule.")
+        if present := [rule["name"] for rule in added if rule in current.rules]:
+            raise Conflict("already_applied", f"The rule “{present[0]}” is already applied.")
+        note = "Added " + ", ".join(f"“{rule['name']}”" for rule in added)
+        return _Change(_checked(current.rules + added, current), note, undoes_to=current)
+
+    return _add_version(actor, project, add, etag)
 
 
-@transaction.atomic
-def remove_rule(actor: Staff, project: Project, name: str) -> tuple[RuleSet, Job]:
-    current = current_rule_set(lock_project(project.pk))
-    kept = [rule for rule in current.rules if rule["name"] != name]
-    if len(kept) == len(current.rules):
-        raise Conflict("no_such_rule", f"The current rules have none named “{name}”.")
-    return _add_version(actor, current, kept, f"Removed “{name}”", undoes_to=current)
+def remove_rule(actor: Staff, project: Project, name: str, etag: str | None = None) -> tuple[RuleSet, Job]:
+    def remove(current: RuleSet) -> _Change:
+        kept = [rule for rule in current.rules if rule["name"] != name]
+        if len(kept) == len(current.rules):
+            raise Conflict("no_such_rule", f"The current rules have none named “{name}”.")
+        return _Change(kept, f"Removed “{name}”", undoes_to=current)
+
+    return _add_version(actor, project, remove, etag)
 
 
-@transaction.atomic
-def undo_rules(actor: Staff, project: Project) -> tuple[RuleSet, Job]:
+def undo_rules(actor: Staff, project: Project, etag: str | None = None) -> tuple[RuleSet, Job]:
     """Go back one change. Undoing again goes back further."""
-    current = current_rule_set(lock_project(project.pk))
-    earlier = current.undoes_to
-    if earlier is None:
-        raise Conflict("nothing_to_undo", "These are the project's first rules, so there is nothing to undo.")
-    return _add_version(actor, current, earlier.rules, f"Went back to version {earlier.version}", earlier.undoes_to)
+
+    def undo(current: RuleSet) -> _Change:
+        earlier = current.undoes_to
+        if earlier is None:
+            raise Conflict("nothing_to_undo", "These are the project's first rules, so there is nothing to undo.")
+        return _Change(earlier.rules, f"Went back to version {earlier.version}", earlier.undoes_to)
+
+    return _add_version(actor, project, undo, etag)
 
 
 @transaction.atomic
@@ -76,17 +96,24 @@ def reapply_rules(actor: Staff, project: Project) -> Job:
 
 
 def _add_version(
-    actor: Staff, current: RuleSet, rules: Rules, note: str, undoes_to: RuleSet | None
+    actor: Staff, project: Project, change_of: Callable[[RuleSet], _Change], etag: str | None
 ) -> tuple[RuleSet, Job]:
-    rule_set = RuleSet.objects.create(
-        project=current.project,
-        version=current.version + 1,
-        rules=rules,
-        note=note[:300],
-        undoes_to=undoes_to,
-        created_by=actor,
-    )
-    return rule_set, _enqueue_apply(actor, rule_set)
+    """Work out a change to the current rules, and store it. Start again if another change got in between."""
+    while True:
+        current = current_rule_set(project)
+        require_etag(etag, rule_facts(current))
+        change = change_of(current)
+        with transaction.atomic():
+            if current_rule_set(lock_project(project.pk)) == current:
+                rule_set = RuleSet.objects.create(
+                    project=project,
+                    version=current.version + 1,
+                    rules=change.rules,
+                    note=change.note[:300],
+                    undoes_to=change.undoes_to,
+                    created_by=actor,
+                )
+                return rule_set, _enqueue_apply(actor, rule_set)
 
 
 def _enqueue_apply(actor: Staff, rule_set: RuleSet) -> Job:

@@ -56,7 +56,7 @@ def refresh_step(project_id: int) -> bool:
 
 def refresh_ranking(project_id: int, progress: Progress = no_progress) -> int:
     """Read what is unread and score everyone again. Returns how many workers that was."""
-    screen_new_answers(project_id)
+    screen_new_answers(project_id, progress=progress)
     _watch(project_id)
     with transaction.atomic():
         lock_project(project_id)
@@ -67,7 +67,7 @@ def refresh_ranking(project_id: int, progress: Progress = no_progress) -> int:
     while unread_answers(watch := _watch(project_id)).filter(pk__lte=last).exists():
         progress(0.9 * done / max(total, done, 1), f"Read {done:,} new answers")
         try:
-            done += _take_in(watch) or screen_new_answers(project_id)
+            done += _take_in(watch) or screen_new_answers(project_id, max_chunks=1)
         except _Overtaken:
             continue
     with transaction.atomic():

@@ -6,11 +6,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from crowd.filters import versions
-from crowd.filters.current import current_rule_set
+from crowd.filters.current import current_rule_set, rule_facts
 from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES, hit_counts
 from crowd.filters.rules import MAX_NAME_LENGTH
 from crowd.kinds import filterable_fields
+from crowd.models import RuleSet
+from frontend.console.guards import etag_sent
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
+from projects.etags import etag_of
 from projects.models import Project
 
 RULE_TYPES = [
@@ -62,10 +65,22 @@ def rule_list(request: StaffRequest, project: Project) -> HttpResponse:
         "form": form,
         "job": job_now,
         "rule_set": rule_set,
+        "facts": rule_facts(rule_set),
+        "undoing": _what_undo_does(rule_set, counts),
         "rules": [(rule, counts[rule["name"]]) for rule in reversed(rule_set.rules)],
         "history": project.rule_sets.select_related("created_by").defer("rules").order_by("-version")[:20],
     }
     return render(request, "console/filters.html", context)
+
+
+def _what_undo_does(rule_set: RuleSet, counts: dict[str, int]) -> dict[str, Any] | None:
+    if (earlier := rule_set.undoes_to) is None:
+        return None
+    return {
+        "version": earlier.version,
+        "removes": [(rule["name"], counts[rule["name"]]) for rule in rule_set.rules if rule not in earlier.rules],
+        "restores": [rule["name"] for rule in earlier.rules if rule not in rule_set.rules],
+    }
 
 
 def _rule_to_revise(request: StaffRequest, project: Project) -> dict[str, Any]:
@@ -82,10 +97,14 @@ def _rule_to_revise(request: StaffRequest, project: Project) -> dict[str, Any]:
 @admin_page
 def preview(request: StaffRequest, project: Project, job_id: int) -> HttpResponse:
     job = get_object_or_404(project.jobs, pk=job_id, type=PREVIEW_RULES.name)
+    if "again" in request.POST:
+        again = versions.preview_rules(request.user, project, job.parameters["rules"])
+        return redirect("console:preview", project.pk, again.pk)
     if request.method == "POST":
-        versions.add_rules(request.user, project, job.parameters["rules"])
+        versions.add_rules(request.user, project, job.parameters["rules"], etag_sent(request))
         return redirect("console:filters", project.pk)
-    return render(request, "console/preview.html", {"project": project, "job": job})
+    is_outdated = job.result and job.result.get("etag") != etag_of(rule_facts(current_rule_set(project)))
+    return render(request, "console/preview.html", {"project": project, "job": job, "is_outdated": is_outdated})
 
 
 @admin_page
@@ -93,9 +112,9 @@ def preview(request: StaffRequest, project: Project, job_id: int) -> HttpRespons
 def change_rules(request: StaffRequest, project: Project, change: str) -> HttpResponse:
     match change:
         case "remove":
-            versions.remove_rule(request.user, project, request.POST.get("name", ""))
+            versions.remove_rule(request.user, project, request.POST.get("name", ""), etag_sent(request))
         case "undo":
-            versions.undo_rules(request.user, project)
+            versions.undo_rules(request.user, project, etag_sent(request))
         case "apply":
             versions.reapply_rules(request.user, project)
         case _:

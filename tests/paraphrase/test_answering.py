@@ -1,5 +1,6 @@
 import pytest
 
+from crowd.models import Answer
 from tests.paraphrase import material
 from tests.paraphrase.material import ANOTHER, GOOD, TEMPLATES
 
@@ -50,7 +51,8 @@ def test_a_warning_must_be_confirmed_and_a_paraphrase_cannot_carry_labels(lab, c
     worker, lease = claimed
     turns = replaced(2, TEMPLATES[2])
     assert "Turn 3: This is almost" in worker.submit(lease, {"turns": turns, "confirmed": [0]}, expect=400)["turns"][0]
-    worker.submit(lease, {"turns": turns, "confirmed": [2], "objects": [9], "act": "X"})
+    worker.submit(lease, {"turns": turns, "confirmed": [2], "objects": [9], "act": "X"}, expect=400)
+    worker.submit(lease, {"turns": turns, "confirmed": [2]})
     assert lab.answers()[0]["answer"] == {"turns": turns, "confirmed": [2]}
 
 
@@ -94,3 +96,17 @@ def test_writers_are_listed_with_the_closest_to_the_templates_first(lab):
     first, second = lab.api.get(f"projects/{lab.project}/writers/")
     assert (first["worker"], first["dialogs"], first["distance"], first["barely_changed"]) == (lazy.id, 2, 0, 1)
     assert second["distance"] > 0.6 and second["barely_changed"] == 0 and second["variety"] > first["variety"]
+
+
+def test_a_warning_that_nobody_confirmed_holds_the_dialog_until_it_is_accepted(lab):
+    material.import_templates(lab, 3)
+    batch, worker = lab.batch("paraphrase"), lab.worker()
+    doubtful = replaced(3, "Go on then, the red coat is coming home with me.")
+    held = worker.answer(batch, {"turns": doubtful})
+    worker.answer(batch, {"turns": doubtful, "confirmed": [3]})
+    worker.answer(batch, {"turns": GOOD})
+    assert [one["verdict"] for one in lab.answers()] == ["held", "accept", "accept"]
+    assert Answer.objects.get(pk=held).hold == "Unconfirmed warnings in turn 4"
+    assert len(lab.rows(lab.release(), "dialogs")) == 2
+    lab.api.post(f"answers/{held}/decision/", {"verdict": "accept"})
+    assert len(lab.rows(lab.release(), "dialogs")) == 3

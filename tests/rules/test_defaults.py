@@ -35,6 +35,46 @@ def test_ordinary_text_of_both_languages_stays(matcher):
     assert filters.lost(matcher, [dict.fromkeys(filters.FIELDS, text) for text in ORDINARY.split("|")]) == []
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("まあDVもあったしね。", "FWってこういうものですよ", "ＰＴＳＤかも", "それはNPBだね", "PKとFKとCKのちがい"),
+        *(
+            "JKだw",
+            "ほんとにGJ",
+            "まあｄｖもあったしね。",
+            "fwってこういうものですよ",
+            "おk",
+            "wwうける",
+            "うおおおおお",
+        ),
+        *("NBC", "LGBT", "SUVs", "Mazda", "McDonald", "Iraq", "rendezvous", "tbsp"),
+    ],
+)
+def test_abbreviations_names_and_slang_stay(matcher, text):
+    assert matcher.hits("verbal", text) == []
+
+
+@pytest.mark.parametrize("language", ["en", "ja", "th", "pt", "es", "id", "zh", "ko", "fr"])
+def test_laughter_stays_in_a_project_of_any_language(language):
+    laughs = "55555|５５５５|5555+|kkkkk|KKKKKK|rsrsrs|jajaja|jsjsjs|wkwkwk|23333|hhhh|"
+    laughs += "ｗｗｗｗ|ククク|ㅋㅋㅋ|хахаха|xaxaxa|mdr|XD"
+    assert filters.lost(Matcher(default_rules(language)), [{"verbal": text} for text in laughs.split("|")]) == []
+
+
+def test_capitals_and_particles_do_not_excuse_mashing(matcher):
+    assert (
+        filters.missed(matcher, ["Fjdksl", "FJDKSLAJ", "ASDF", "Asdfg", "あｓｄｆがｈｊｋｌ", "ｊｄはｋ", "54555"])
+        == []
+    )
+
+
+def test_a_turn_may_be_what_would_be_a_dummy_as_a_whole_answer(matcher):
+    honest = ["None.", "Nothing!", "なし", "「なし」", "N/A", "12499", "?"]
+    assert [text for text in honest if matcher.hits("turns", text) or not matcher.hits("verbal", text)] == []
+    assert all(matcher.hits("turns", text) for text in ("asdfgh", "see example.com", "Lorem ipsum dolor"))
+
+
 def test_common_junk_of_both_languages_goes(matcher):
     assert filters.missed(matcher, JUNK.split("|")) == []
 
@@ -76,7 +116,7 @@ def test_a_region_gets_the_rules_of_its_language(code, language):
 
 def test_other_languages_keep_their_words():
     matcher = Matcher(default_rules("pl"))
-    words = ["Szczęście", "wszystko", "zmrzlina", "na", "null", "Привет", "好", "네", "نعم", "हाँ"]
+    words = ["Szczęście", "wszystko", "zmrzlina", "na", "null", "tre", "Wer", "Привет", "好", "네", "نعم", "हाँ"]
     assert filters.lost(matcher, [{"text": word} for word in words]) == []
     assert filters.missed(matcher, ["x", "https://example.com", "???", "asdfgh"]) == []
 

@@ -84,3 +84,11 @@ def test_threads_sharing_a_matcher_agree_with_one_thread():
     with ThreadPoolExecutor(8) as pool:
         found = list(pool.map(lambda text: shared.hits("text", text), texts))
     assert found == [alone.hits("text", text) for text in texts]
+
+
+def test_unless_spares_a_text_from_its_own_rule_only_and_tells_case_apart():
+    matcher = Matcher(
+        [Rule("Spared", "contains", ("dv",), unless=("DV", "（笑）")), Rule("Strict", "contains", ("dv",))]
+    )
+    assert [matcher.hits("text", text) for text in ("DV", "ＤＶ", "dv（笑）")] == [["Strict"]] * 3
+    assert matcher.hits("text", "dv") == ["Spared", "Strict"]

@@ -10,8 +10,10 @@ def test_rules_survive_json():
         Rule("Crosses", "exact", ("x", "×"), fields=("verbal",)),
         Rule("Long", "length", max_length=200),
         Rule("Any", "length", min_length=0),
+        Rule("Spared", "pattern", ("a+",), except_fields=("turns",), unless=("^A$",)),
     ]
     assert parse_rules(json.loads(json.dumps([rule.to_json() for rule in rules]))) == rules
+    assert [Rule.from_json(rule.to_json()) for rule in rules] == rules
 
 
 def test_a_single_value_is_accepted_and_names_the_rule():
@@ -58,6 +60,13 @@ def test_blank_keys_from_a_form_are_ignored():
         ({"type": "pattern", "value": "(a"}, "missing )"),
         ({"type": "pattern", "value": r"(a)\1"}, "invalid escape sequence"),
         ({"type": "pattern", "value": r"\pL{1000}"}, "too large"),
+        ({"type": "pattern", "value": r"\pL{300}1"}, "at most 50,000 instructions"),
+        ({"type": "pattern", "value": r"\pL{45}"}, "at most 50,000 instructions"),
+        ({"type": "pattern", "values": [rf"\pL{{40}}{number}" for number in range(50)]}, "instructions in all"),
+        ({"type": "exact", "value": "x", "unless": [r"\pL{300}1"]}, "too large"),
+        ({"type": "exact", "value": "x", "unless": ["(a"]}, "missing )"),
+        ({"type": "exact", "value": "x", "unless": [""]}, "empty"),
+        ({"type": "exact", "value": "x", "except_fields": ["speech"]}, "unknown field 'speech'"),
         ({"type": "length"}, "needs min_length"),
         ({"type": "length", "min_length": True}, "whole number"),
         ({"type": "length", "max_length": -1}, "whole number"),
