@@ -6,20 +6,57 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone, translation
 
+from crowd.access import require_seen_whitelist
 from crowd.filling import OPEN_BATCH
 from crowd.kinds import KINDS, TaskKind
 from crowd.merging import MergingKind, merge_unfinished_items
 from crowd.models import Batch, BatchState
 from crowd.slots import lock_batch, open_scheduled
+from formats.money import format_money
 from jobs.actions import end_job, enqueue
 from jobs.models import UNFINISHED, Job, JobState
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict, invalid
+from projects.etags import Facts, require_etag
+from projects.members import share_workers
 from projects.models import Project, Staff
 
 # The slots are laid out from these, so they are fixed once the batch has items.
 SETTLED_FIELDS = ("answers_per_item", "follows")
+
+SETTING_LABELS = {
+    "name": "Name",
+    "follows": "Follow a batch",
+    "answers_per_item": "Answers per item",
+    "max_items": "Most items",
+    "lease_seconds": "Lease time, in seconds",
+    "instructions": "Instructions",
+    "whitelist": "Whitelist",
+    "onboarding": "Onboarding",
+    "rate": "Pay for an answer",
+    "hold_for_review": "Hold answers until they are reviewed",
+    "max_answers_per_worker": "Most answers",
+    "max_answers_per_day": "Most answers a day",
+    "max_minutes_per_day": "Most minutes a day",
+    "instalment_items": "Items an instalment",
+    "instalment_minutes": "Minutes between instalments",
+}
+
+
+def batch_facts(batch: Batch) -> Facts:
+    """List the settings, but for the next instalment's time, which moves on by itself."""
+    values = {name: getattr(batch, name) for name in SETTING_LABELS}
+    for name in ("follows", "whitelist", "onboarding"):
+        values[name] = values[name] and f"{values[name].name} (number {values[name].pk})"
+    values["rate"] = format_money(batch.rate, batch.project.currency)
+    options = {option.label: batch.options.get(option.name) for option in batch.task_kind.options}
+    return {SETTING_LABELS[name]: value for name, value in values.items()} | options
+
+
+def opening_facts(batch: Batch) -> Facts:
+    """With the state, so that a tab left open cannot reopen what another admin has since paused or closed."""
+    return {**batch_facts(batch), "State": batch.state}
 
 
 def default_instructions(kind: TaskKind, project: Project) -> str:
@@ -31,6 +68,8 @@ def default_instructions(kind: TaskKind, project: Project) -> str:
 def create_batch(actor: Staff, project: Project, kind: str, name: str, **settings: Any) -> Batch:
     if kind not in KINDS:
         raise invalid("kind", f"Choose one of: {', '.join(KINDS)}.")
+    share_workers(actor, project)
+    require_seen_whitelist(actor, settings.get("whitelist"))
     task_kind = KINDS[kind]
     batch = Batch(
         project=project,
@@ -46,19 +85,40 @@ def create_batch(actor: Staff, project: Project, kind: str, name: str, **setting
 
 
 @transaction.atomic
-def change_batch(actor: Staff, batch: Batch, **settings: Any) -> Batch:
+def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings: Any) -> Batch:
     batch = lock_batch(batch.pk)
+    require_etag(etag, batch_facts(batch))
     changed = {name: value for name, value in settings.items() if value != getattr(batch, name)}
     for name in SETTLED_FIELDS:
         if name in changed and batch.items.exists():
             raise invalid(name, "This cannot change once the batch has items. Start a new batch instead.")
     if changed.get("instalment_items") and batch.instalment_items is None and batch.items.exists():
         raise invalid("instalment_items", "The batch's items are already on offer. Start a new batch for instalments.")
+    if changed.get("max_items") and changed["max_items"] < (held := batch.items.count()):
+        raise invalid(
+            "max_items",
+            f"The batch already holds {held:,} items. To ask for fewer, close it: its unanswered items then go to the "
+            "next batch that opens.",
+        )
+    require_seen_whitelist(actor, changed.get("whitelist"))
+    if "options" in changed:
+        _require_items_still_suit(batch, _merged_options(batch, changed["options"]))
     _configure(batch, changed)
     if "instalment_items" in changed and batch.instalment_items is None:
         open_scheduled(batch)
     audit(actor, "batch.change", batch.project, batch=batch.pk, **{name: str(new) for name, new in changed.items()})
     return batch
+
+
+def _require_items_still_suit(batch: Batch, options: Mapping[str, bool]) -> None:
+    kind = batch.task_kind
+    suiting = batch.items.filter(kind.eligible_items(batch.options)).count()
+    if (unsuitable := suiting - batch.items.filter(kind.eligible_items(options)).count()) > 0:
+        raise invalid(
+            "options",
+            f"The batch has already taken items that this would leave out ({unsuitable:,}). Close it, and start a "
+            "new batch with this option.",
+        )
 
 
 def _configure(batch: Batch, settings: Mapping[str, Any]) -> None:
@@ -84,10 +144,14 @@ def _merged_options(batch: Batch, given: object) -> dict[str, bool]:
 
 
 @transaction.atomic
-def open_batch(actor: Staff, batch: Batch) -> Job:
-    """Start the job that takes free items and then opens the batch. On an open batch, it takes what is new."""
+def open_batch(actor: Staff, batch: Batch, items: int | None = None, etag: str | None = None) -> Job:
+    """Start the job that takes free items and then opens the batch. On an open batch, it takes what is new.
+
+    With `items`, it stops once the batch holds that many, so that an import made meanwhile costs nothing unseen.
+    """
+    require_etag(etag, opening_facts(lock_batch(batch.pk)))
     audit(actor, "batch.open", batch.project, batch=batch.pk)
-    return enqueue(actor, batch.project, OPEN_BATCH, f"Open “{batch.name}”", batch=batch.pk)
+    return enqueue(actor, batch.project, OPEN_BATCH, f"Open “{batch.name}”", batch=batch.pk, items=items)
 
 
 @transaction.atomic

@@ -1,7 +1,9 @@
 """The job that gives a batch its items and opens it."""
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import connection, transaction
@@ -21,7 +23,7 @@ def _candidates(batch: Batch) -> QuerySet[Item]:
     return items.filter(source__batch=batch.follows_id) if batch.follows_id else items
 
 
-def _free_items(batch: Batch) -> QuerySet[Item]:
+def free_items_of(batch: Batch) -> QuerySet[Item]:
     return _candidates(batch).filter(batch.task_kind.eligible_items(batch.options), batch=None)
 
 
@@ -35,13 +37,38 @@ def _abandoned_items(batch: Batch) -> QuerySet[Item]:
 def count_available_items(batch: Batch) -> int:
     """How many items opening the batch would add."""
     abandoned = _abandoned_items(batch).filter(batch.task_kind.eligible_items(batch.options))
-    available = _free_items(batch).count() + abandoned.count()
+    available = free_items_of(batch).count() + abandoned.count()
     return available if batch.max_items is None else max(min(available, batch.max_items - batch.items.count()), 0)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What opening a batch would ask for now."""
+
+    batch: Batch
+    held: int
+    free: int
+
+    @property
+    def items(self) -> int:
+        return self.held + self.free
+
+    @property
+    def answers(self) -> int:
+        return self.free * self.batch.answers_per_item
+
+    @property
+    def cost(self) -> int:
+        return self.answers * self.batch.rate
+
+
+def preview_opening(batch: Batch) -> Opening:
+    return Opening(batch, batch.items.count(), count_available_items(batch))
 
 
 def count_unsuitable_items(batch: Batch) -> int:
     """How many items that no batch holds this one passes over."""
-    return _candidates(batch).filter(batch=None).count() - _free_items(batch).count()
+    return _candidates(batch).filter(batch=None).count() - free_items_of(batch).count()
 
 
 def _reclaim_abandoned_items(batch: Batch, progress: Progress) -> None:
@@ -58,19 +85,25 @@ def _reclaim_abandoned_items(batch: Batch, progress: Progress) -> None:
 
 
 def fill_and_open(
-    batch: Batch, progress: Progress, commit: Callable[[], AbstractContextManager[None]] = transaction.atomic
+    batch: Batch,
+    progress: Progress,
+    commit: Callable[[], AbstractContextManager[None]] = transaction.atomic,
+    items: int | None = None,
 ) -> dict[str, Any]:
-    screen_new_answers(batch.project_id)
+    """With `items`, stop once the batch holds that many."""
+    while screen_new_answers(batch.project_id, max_chunks=1) == CHUNK:
+        progress(0, "Checking new answers against the filters")
     _reclaim_abandoned_items(batch, progress)
     expected, added, last_id = count_available_items(batch), 0, 0
+    room = math.inf if items is None else max(items - batch.items.count(), 0)
     while True:
         progress(added / max(expected, added, 1), f"Added {added:,} items")
         with commit():
             lock_project(batch.project_id)
             item_ids = list(
-                _free_items(batch).filter(pk__gt=last_id).order_by("id").values_list("pk", flat=True)[:CHUNK]
+                free_items_of(batch).filter(pk__gt=last_id).order_by("id").values_list("pk", flat=True)[:CHUNK]
             )
-            taken = slots.add_items(batch.pk, item_ids)
+            taken = slots.add_items(batch.pk, item_ids[: int(min(room - added, CHUNK))])
             added += taken
             if taken < CHUNK:
                 # Opened under the same lock as the last chunk, so that a follower misses no answer in between.
@@ -89,14 +122,16 @@ def _summary(batch: Batch, added: int) -> dict[str, Any]:
     unsuitable = count_unsuitable_items(batch)
     warnings = []
     if unsuitable:
-        warnings.append(f"{unsuitable:,} items were left out: {batch.task_kind.ineligible_because}.")
+        items_were = "item was" if unsuitable == 1 else "items were"
+        warnings.append(f"{unsuitable:,} {items_were} left out: {batch.task_kind.ineligible_because}.")
     if not items and not batch.follows_id:
         warnings.append("The batch has no items. Import some, then open it again to take them.")
     return {"items_added": added, "items": items, "items_left_out": unsuitable, "warnings": warnings}
 
 
 def _run(context: JobContext) -> dict[str, Any]:
-    return fill_and_open(Batch.objects.get(pk=context.job.parameters["batch"]), context.progress, context.commit)
+    given = context.job.parameters
+    return fill_and_open(Batch.objects.get(pk=given["batch"]), context.progress, context.commit, given.get("items"))
 
 
 OPEN_BATCH = register_job_type(JobType("open_batch", _run))

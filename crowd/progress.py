@@ -9,6 +9,7 @@ from crowd.usable import AWAITING_REVIEW
 _COUNTS = "SELECT " + ", ".join(
     f"(SELECT COUNT(*) FROM crowd_slot WHERE batch_id = %(batch)s AND state = '{state}')" for state in SlotState.values
 )
+_SURPLUS = "(SELECT COUNT(*) FROM crowd_lease WHERE awaits_slot AND batch_id + 0 = %(batch)s)"
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class BatchProgress:
     # The batch that it follows may still give it items.
     expects_more: bool = False
     scheduled: int = 0
+    # Among the answered: those that count again beside their replacement, and so have no slot.
+    surplus: int = 0
 
     @property
     def wanted(self) -> int:
@@ -51,8 +54,10 @@ def may_yield_more(project_id: int, batch_id: int) -> bool:
 def progress_of(batch: Batch) -> BatchProgress:
     is_live = batch.state in (BatchState.OPEN, BatchState.PAUSED)
     expects_more = is_live and batch.follows_id is not None and may_yield_more(batch.project_id, batch.follows_id)
-    counts = dict(zip(SlotState.values, sql.fetch_all(_COUNTS, batch=batch.pk)[0], strict=True))
-    return BatchProgress(**counts, expects_more=expects_more)
+    *by_state, surplus = sql.fetch_all(f"{_COUNTS}, {_SURPLUS}", batch=batch.pk)[0]
+    counts = dict(zip(SlotState.values, by_state, strict=True))
+    counts[SlotState.ANSWERED] += surplus
+    return BatchProgress(**counts, expects_more=expects_more, surplus=surplus)
 
 
 def with_progress(batches: Iterable[Batch]) -> list[tuple[Batch, BatchProgress]]:

@@ -5,10 +5,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd import batches
+from crowd.api.access import SeenWhitelistField
+from crowd.filling import Opening, preview_opening
 from crowd.models import Batch
 from crowd.progress import BatchProgress, progress_of
 from jobs.api import StartedJobSerializer, started
-from projects.api.base import PROJECT_FILTER, MemberProjectField, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin
 
 _SETTINGS = [
@@ -33,18 +35,33 @@ _SETTINGS = [
 
 
 class BatchSettingsSerializer(serializers.ModelSerializer[Batch]):
+    whitelist = SeenWhitelistField(required=False, allow_null=True)
+    etag = EtagField()
+
     class Meta:
         model = Batch
-        fields = _SETTINGS
+        fields = [*_SETTINGS, "etag"]
         extra_kwargs = {"instructions": {"required": False}, "answers_per_item": {"required": False}}
 
 
 class BatchSerializer(BatchSettingsSerializer):
     project = MemberProjectField()
+    etag = EtagField(batches.batch_facts, read_only=True)
 
     class Meta(BatchSettingsSerializer.Meta):
-        fields = ["id", "project", "kind", "state", *_SETTINGS, "created_at"]
+        fields = ["id", "project", "kind", "state", *_SETTINGS, "created_at", "etag"]
         read_only_fields = ["state"]
+
+
+class OpeningSerializer(EtagSerializer):
+    items = serializers.IntegerField(required=False, min_value=0, help_text="Stop once the batch holds this many.")
+
+
+class OpeningPreviewSerializer(serializers.Serializer[Opening]):
+    items = serializers.IntegerField(help_text="How many the batch would then hold.")
+    answers = serializers.IntegerField(help_text="For the items that it would take.")
+    cost = serializers.IntegerField(help_text="Of those answers, in minor units.")
+    etag = EtagField(lambda opening: batches.opening_facts(opening.batch))
 
 
 class SlotCountsSerializer(serializers.Serializer[BatchProgress]):
@@ -54,6 +71,7 @@ class SlotCountsSerializer(serializers.Serializer[BatchProgress]):
     open = serializers.IntegerField()
     scheduled = serializers.IntegerField(help_text="Waiting for their instalment.")
     cancelled = serializers.IntegerField()
+    surplus = serializers.IntegerField(help_text="Of the answered: those that count again beside their replacement.")
     complete = serializers.BooleanField()
 
 
@@ -71,7 +89,7 @@ class BatchDetailSerializer(BatchSerializer):
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
 class BatchViewSet(mixins.ListModelMixin, StaffViewSet):
-    queryset = Batch.objects.order_by("id")
+    queryset = Batch.objects.select_related("project", "follows", "whitelist", "onboarding").order_by("id")
     serializer_class = BatchSerializer
     permission_classes = [IsAdmin]
 
@@ -89,11 +107,17 @@ class BatchViewSet(mixins.ListModelMixin, StaffViewSet):
         batch = batches.change_batch(self.staff, batch, **self.read_body(BatchSettingsSerializer, partial=True))
         return Response(BatchSerializer(batch).data)
 
-    @extend_schema(request=None, responses={202: StartedJobSerializer})
+    @extend_schema(request=OpeningSerializer, responses={202: StartedJobSerializer})
     @action(["post"], detail=True)
     def open(self, request: Request, pk: str) -> Response:
         """Take the free items and open the batch. Call it again to resume, or to take items imported since."""
-        return started(batches.open_batch(self.staff, self.get_object()))
+        return started(batches.open_batch(self.staff, self.get_object(), **self.read_body(OpeningSerializer)))
+
+    @extend_schema(responses=OpeningPreviewSerializer)
+    @open.mapping.get
+    def preview_opening(self, request: Request, pk: str) -> Response:
+        """What opening it would ask for now. Post its `items` and `etag` to get no more than that."""
+        return Response(OpeningPreviewSerializer(preview_opening(self.get_object())).data)
 
     @extend_schema(request=None)
     @action(["post"], detail=True)

@@ -9,12 +9,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from crowd.access import workers_seen_by
 from crowd.api.batches import SlotCountsSerializer
 from crowd.api.ledger import BalanceSerializer
 from crowd.dashboard import figures
 from crowd.dashboard.finish import Outlook
 from crowd.dashboard.timeline import Period
-from crowd.models import Batch, Worker
+from crowd.models import Batch
 from crowd.pay.balances import balances, totals_of
 from projects.api.base import StaffViewSet
 from projects.api.permissions import IsAdmin
@@ -57,6 +58,11 @@ class AcceptanceSerializer(Figures):
     rate = serializers.FloatField(allow_null=True, help_text="The accepted share of those reviewed.")
 
 
+class ShortageSerializer(Figures):
+    workers = serializers.IntegerField(help_text="Those who can work on it now.")
+    cause = serializers.CharField()
+
+
 class FinishSerializer(Figures):
     outlook = serializers.ChoiceField([outlook.value for outlook in Outlook])
     at = serializers.DateTimeField(allow_null=True, help_text="Only if `estimated` or `done`.")
@@ -94,6 +100,7 @@ class BatchDashboardSerializer(BatchPaySerializer):
     currency = serializers.CharField(source="batch.project.currency")
     progress = SlotCountsSerializer()
     finish = FinishSerializer()
+    shortage = ShortageSerializer(allow_null=True, help_text="Null unless it cannot finish without more workers.")
     answers_over_time = TimelineSerializer(source="timeline")
     seconds_per_answer = TimesSerializer(source="times")
     acceptance = AcceptanceSerializer()
@@ -167,5 +174,5 @@ class ProjectDashboardViewSet(StaffViewSet):
     @extend_schema(parameters=[OpenApiParameter("worker", int, "path")], responses=WorkerDashboardSerializer)
     @action(["get"], detail=True, url_path=f"workers/(?P<worker>{ID_PATTERN})/dashboard")
     def worker_dashboard(self, request: Request, pk: str, worker: str) -> Response:
-        shown = figures.worker_figures(self.get_object(), get_object_or_404(Worker, pk=worker))
+        shown = figures.worker_figures(self.get_object(), get_object_or_404(workers_seen_by(self.staff), pk=worker))
         return Response(WorkerDashboardSerializer(shown).data)

@@ -1,6 +1,5 @@
 """The ledger, balances, bonuses and corrections. Amounts are in minor units."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.db.models import QuerySet
@@ -15,7 +14,7 @@ from crowd.api.search import id_field
 from crowd.models import Batch, EntryKind, LedgerEntry
 from crowd.pay import adjustments, balances, entries
 from crowd.pay.downloads import ledger_download
-from projects.api.base import StaffViewSet
+from projects.api.base import EtagField, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.models import Project
 
@@ -70,11 +69,23 @@ class AdjustmentSerializer(serializers.Serializer[None]):
     batch = serializers.PrimaryKeyRelatedField(
         queryset=Batch.objects.all(), required=False, allow_null=True, help_text="Counts towards its cost and wage."
     )
+    etag = EtagField()
 
     def validate(self, body: dict[str, Any]) -> dict[str, Any]:
         if body.pop("whole_batch", False) == ("workers" in body):
             raise serializers.ValidationError({"workers": "Give either `workers`, or `whole_batch` with `batch`."})
         return {"workers": None, **body}
+
+
+class AdjustmentPreviewSerializer(AdjustmentSerializer):
+    key = serializers.CharField(required=False)
+
+
+class AdjustingSerializer(serializers.Serializer[adjustments.Adjusting]):
+    workers = serializers.ListField(source="worker_ids", child=serializers.IntegerField())
+    total = serializers.IntegerField()
+    repeats = serializers.IntegerField(help_text="How many of them were given the same amount in the last day.")
+    etag = EtagField(adjustments.Adjusting.facts)
 
 
 class AdjustedSerializer(serializers.Serializer[None]):
@@ -111,16 +122,32 @@ class LedgerViewSet(StaffViewSet):
     @extend_schema(request=AdjustmentSerializer, responses={200: AdjustedSerializer, 201: AdjustedSerializer})
     @action(["post"], detail=True)
     def bonuses(self, request: Request, pk: str) -> Response:
-        return self._adjust(adjustments.give_bonus)
+        return self._adjust(EntryKind.BONUS)
 
     @extend_schema(request=AdjustmentSerializer, responses={200: AdjustedSerializer, 201: AdjustedSerializer})
     @action(["post"], detail=True)
     def corrections(self, request: Request, pk: str) -> Response:
         """Add money or take it back. It needs a `note`."""
-        return self._adjust(adjustments.add_correction)
+        return self._adjust(EntryKind.CORRECTION)
 
-    def _adjust(self, add: Callable[..., adjustments.Adjustment]) -> Response:
-        done = add(self.staff, self.get_object(), **self.read_body(AdjustmentSerializer))
+    @extend_schema(request=AdjustmentPreviewSerializer, responses=AdjustingSerializer)
+    @action(["post"], detail=True, url_path="bonuses/preview")
+    def preview_bonus(self, request: Request, pk: str) -> Response:
+        """Whom the same request to `bonuses/` would pay now, and how much."""
+        return self._preview(EntryKind.BONUS)
+
+    @extend_schema(request=AdjustmentPreviewSerializer, responses=AdjustingSerializer)
+    @action(["post"], detail=True, url_path="corrections/preview")
+    def preview_correction(self, request: Request, pk: str) -> Response:
+        return self._preview(EntryKind.CORRECTION)
+
+    def _preview(self, kind: EntryKind) -> Response:
+        project, body = self.get_object(), self.read_body(AdjustmentPreviewSerializer)
+        values = {name: value for name, value in body.items() if name not in ("key", "etag")}
+        return Response(AdjustingSerializer(adjustments.preview_adjustment(self.staff, project, kind, **values)).data)
+
+    def _adjust(self, kind: EntryKind) -> Response:
+        done = adjustments.adjust(self.staff, self.get_object(), kind, **self.read_body(AdjustmentSerializer))
         added = EntrySerializer(entries.with_details(done.entry_ids), many=True).data
         return Response({"entries": added, "duplicate": done.duplicate}, status=200 if done.duplicate else 201)
 

@@ -9,11 +9,12 @@ from rest_framework.response import Response
 
 from crowd.api.ledger import id_field
 from crowd.models import Batch, Payout
-from crowd.pay import files
+from crowd.pay import file_payouts
 from crowd.pay.adjustments import MOST_WORKERS
 from crowd.pay.downloads import payout_download
-from projects.api.base import PROJECT_FILTER, MemberProjectField, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin
+from projects.etags import etag_of
 from projects.models import Project
 
 
@@ -26,6 +27,14 @@ class PayoutSelectionSerializer(serializers.Serializer[None]):
     workers = serializers.ListField(child=id_field(), required=False, allow_empty=False, max_length=MOST_WORKERS)
     minimum = serializers.IntegerField(required=False, min_value=0, help_text="Smaller sums wait for a later payout.")
     include_erased = serializers.BooleanField(required=False, help_text="Also workers whose identity is erased.")
+    up_to = serializers.IntegerField(
+        required=False, min_value=0, max_value=2**63 - 1, help_text="A preview's. What was earned since then waits."
+    )
+    etag = EtagField()
+
+
+class UnpaidSerializer(EtagSerializer):
+    worker = id_field()
 
 
 class PaymentSerializer(serializers.Serializer[Any]):
@@ -34,11 +43,13 @@ class PaymentSerializer(serializers.Serializer[Any]):
     amount = serializers.IntegerField()
 
 
-class PayoutPreviewSerializer(serializers.Serializer[files.Preview]):
+class PayoutPreviewSerializer(serializers.Serializer[file_payouts.Preview]):
     total = serializers.IntegerField()
     payments = PaymentSerializer(many=True)
     below_minimum = serializers.IntegerField(help_text="Left for a later payout.")
     owed_to_erased = serializers.IntegerField(help_text="Left out, unless `include_erased` is true.")
+    up_to = serializers.IntegerField(help_text="The newest ledger entry that it knows of.")
+    etag = EtagField(file_payouts.Preview.facts)
 
 
 class PayoutSerializer(serializers.ModelSerializer[Payout]):
@@ -54,9 +65,10 @@ class PayoutSerializer(serializers.ModelSerializer[Payout]):
 
 class PayoutDetailSerializer(PayoutSerializer):
     payments = PaymentSerializer(many=True, read_only=True)
+    etag = EtagField(file_payouts.payout_facts, read_only=True)
 
     class Meta(PayoutSerializer.Meta):
-        fields = [*PayoutSerializer.Meta.fields, "payments"]
+        fields = [*PayoutSerializer.Meta.fields, "payments", "etag"]
 
 
 @extend_schema(tags=["pay"])
@@ -67,20 +79,21 @@ class PayoutViewSet(StaffViewSet):
 
     @extend_schema(parameters=[PROJECT_FILTER], responses=PayoutSerializer(many=True))
     def list(self, request: Request) -> Response:
-        page = files.with_sums(self.paginate_queryset(self.get_queryset()) or [])
+        page = file_payouts.with_sums(self.paginate_queryset(self.get_queryset()) or [])
         rows = [{**PayoutSerializer(one).data, "workers": workers, "total": total} for one, workers, total in page]
         return self.get_paginated_response(rows)
 
     @extend_schema(request=PayoutSelectionSerializer)
     def create(self, request: Request) -> Response:
         """Gather what is payable into a payout file. 409 if nothing is."""
-        return Response(_detail(files.create_file_payout(self.staff, *self._selection())), status=201)
+        return Response(_detail(file_payouts.create_file_payout(self.staff, *self._selection())), status=201)
 
     @extend_schema(request=PayoutSelectionSerializer, responses=PayoutPreviewSerializer)
     @action(["post"], detail=False)
     def preview(self, request: Request) -> Response:
         """What the same request to `payouts/` would pay now. It changes nothing."""
-        return Response(PayoutPreviewSerializer(files.preview_payout(*self._selection())).data)
+        project, selection, _ = self._selection()
+        return Response(PayoutPreviewSerializer(file_payouts.preview_payout(self.staff, project, selection)).data)
 
     def retrieve(self, request: Request, pk: str) -> Response:
         return Response(_detail(self.get_object()))
@@ -90,26 +103,40 @@ class PayoutViewSet(StaffViewSet):
     def file(self, request: Request, pk: str) -> HttpResponse:
         return payout_download(self.get_object())
 
-    @extend_schema(request=None)
+    @extend_schema(request=EtagSerializer)
     @action(["post"], detail=True)
     def paid(self, request: Request, pk: str) -> Response:
-        """Record that the file was paid. This is final."""
-        files.mark_file_paid(self.staff, self.get_object())
+        """Record that the file was paid."""
+        file_payouts.mark_file_paid(self.staff, self.get_object(), **self.read_body(EtagSerializer))
         return self.retrieve(request, pk)
 
-    @extend_schema(request=None)
+    @extend_schema(request=EtagSerializer)
     @action(["post"], detail=True)
     def void(self, request: Request, pk: str) -> Response:
         """For a file that was never paid: its entries become payable again."""
-        files.void_file(self.staff, self.get_object())
+        file_payouts.void_file(self.staff, self.get_object(), **self.read_body(EtagSerializer))
         return self.retrieve(request, pk)
 
-    def _selection(self) -> tuple[Project, files.Selection]:
+    @extend_schema(request=UnpaidSerializer)
+    @action(["post"], detail=True)
+    def unpaid(self, request: Request, pk: str) -> Response:
+        """For one worker's payment that bounced: it leaves the payout, and becomes payable again."""
+        file_payouts.mark_unpaid(self.staff, self.get_object(), **self.read_body(UnpaidSerializer))
+        return self.retrieve(request, pk)
+
+    def _selection(self) -> tuple[Project, file_payouts.Selection, str | None]:
         body = self.read_body(PayoutSelectionSerializer)
-        return body.pop("project"), files.Selection(**body)
+        project, etag = body.pop("project"), body.pop("etag", None)
+        return project, file_payouts.Selection(**body), etag
 
 
 def _detail(payout: Payout) -> dict[str, Any]:
-    payments = files.payments_of(payout)
+    payments = file_payouts.payments_of(payout)
     sums = {"workers": len(payments), "total": sum(payment.amount for payment in payments)}
-    return {**PayoutSerializer(payout).data, **sums, "payments": PaymentSerializer(payments, many=True).data}
+    etag = etag_of(file_payouts.payment_facts(payments, payout.currency))
+    return {
+        **PayoutSerializer(payout).data,
+        **sums,
+        "payments": PaymentSerializer(payments, many=True).data,
+        "etag": etag,
+    }

@@ -10,6 +10,7 @@ from django.utils import timezone
 from crowd.dashboard.acceptance import Acceptance, acceptance_by_batch, acceptance_in, acceptance_of
 from crowd.dashboard.finish import Finish, finish_of
 from crowd.dashboard.remaining import Remaining, remaining_of
+from crowd.dashboard.shortage import Shortage, shortage_of
 from crowd.dashboard.timeline import Timeline, timeline_of
 from crowd.dashboard.times import Times, times_of
 from crowd.dashboard.wages import Wage, Work, by_worker, wage_of, work_by_batch
@@ -37,6 +38,7 @@ class BatchFigures:
     progress: BatchProgress
     remaining: Remaining
     finish: Finish
+    shortage: Shortage | None
     timeline: Timeline
     times: Times
     acceptance: Acceptance
@@ -89,11 +91,13 @@ def batch_figures(batch: Batch, progress: BatchProgress | None = None) -> BatchF
     work = work_by_batch(batch.seat_set.all(), batch.ledger.all())[batch.pk]
     # A batch that still wants answers is drawn up to now, so that a standstill shows.
     end = timezone.now() if batch.state == BatchState.OPEN and not progress.complete else last
+    shortage = shortage_of(batch, progress, remaining)
     return BatchFigures(
         batch=batch,
         progress=progress,
         remaining=remaining,
-        finish=finish_of(batch, progress, remaining, first, last),
+        finish=finish_of(batch, progress, remaining, shortage, first, last),
+        shortage=shortage,
         timeline=timeline_of(answers, first, end, batch.project.time_zone, indexed=True),
         times=times_of(answers, indexed=True),
         acceptance=acceptance_in(batch),

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from crowd.dashboard.buckets import count_from
 from crowd.dashboard.remaining import Remaining
+from crowd.dashboard.shortage import Shortage
 from crowd.models import Batch, BatchState
 from crowd.progress import BatchProgress
 
@@ -30,6 +31,7 @@ class Outlook(StrEnum):
     WAITING_FOR_INSTALMENT = "waiting_for_instalment"
     WAITING_FOR_ITEMS = "waiting_for_items"
     TOO_FEW_ANSWERS = "too_few_answers"
+    TOO_FEW_WORKERS = "too_few_workers"
     STALLED = "stalled"
     TOO_FAR = "too_far"
 
@@ -45,13 +47,20 @@ class Finish:
 
 
 def finish_of(
-    batch: Batch, progress: BatchProgress, remaining: Remaining, first: datetime | None, last: datetime | None
+    batch: Batch,
+    progress: BatchProgress,
+    remaining: Remaining,
+    shortage: Shortage | None,
+    first: datetime | None,
+    last: datetime | None,
 ) -> Finish:
     """`first` and `last` are the times of the batch's answers so far."""
     if progress.complete:
         return Finish(Outlook.DONE, last)
     if batch.state != BatchState.OPEN:
         return Finish(Outlook(batch.state))
+    if shortage:
+        return Finish(Outlook.TOO_FEW_WORKERS)
     now = timezone.now()
     last_instalment_at, last_size = _last_instalment(batch, progress.scheduled + remaining.upstream, now)
     if not progress.open + progress.leased:

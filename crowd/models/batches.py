@@ -38,7 +38,11 @@ class Batch(models.Model):
     )
     # PROTECT, not SET_NULL: losing the whitelist must never open the batch to everyone.
     whitelist = models.ForeignKey(
-        Whitelist, models.PROTECT, null=True, blank=True, help_text="Without one, every invited worker is admitted."
+        Whitelist,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        help_text="Without one, the workers whom the project's admins invited are admitted.",
     )
     follows = models.ForeignKey(
         "self",

@@ -22,6 +22,10 @@ def _refuse_change(*args: Any, **kwargs: Any) -> NoReturn:
 class AppendOnly(models.QuerySet["LedgerEntry"]):
     update = _update = delete = _refuse_change
 
+    def rewrite_note(self, note: str) -> int:
+        """The one change that is allowed, so that a name can be erased. It moves no money."""
+        return models.QuerySet.update(self, note=note)
+
 
 class LedgerEntry(models.Model):
     """Money that a worker is owed, in minor units. Rows are only added."""

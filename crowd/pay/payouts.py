@@ -30,15 +30,27 @@ def payable_entries(project: Project) -> QuerySet[LedgerEntry]:
 def create_payout(actor: Staff, project: Project, only: Q | None = None, channel: str = FILE_CHANNEL) -> Payout:
     """Of the payable entries that `only` selects. A worker whose sum is not positive carries it forward."""
     project = lock_project(project.pk)
-    entries = payable_entries(project).filter(only or Q())
-    owed = entries.values("worker").annotate(total=Sum("amount")).filter(total__gt=0).values("worker")
     payout = Payout.objects.create(project=project, channel=channel, currency=project.currency, created_by=actor)
-    rows = entries.filter(worker__in=owed).annotate(target=Value(payout.pk)).values_list("pk", "target")
-    if not _insert_lines(rows):
-        raise Conflict("nothing_owed", "Nobody is owed anything that is not already in a payout or awaiting review.")
-    _record_shares(payout)
+    extend_payout(payout, only or Q())
     audit(actor, "payout.create", project, payout=payout.pk)
     return payout
+
+
+def extend_payout(payout: Payout, only: Q) -> None:
+    """Add the payments of workers who have none in it yet. Needs the project's lock."""
+    if not Payout.objects.filter(pk=payout.pk, state=PayoutState.PREPARED).exists():
+        raise Conflict("settled", "This payout was marked paid or void before all its workers were in it.")
+    entries = payable_entries(payout.project).filter(only)
+    owed = {worker_id: amount for worker_id, amount in sums_by_worker(entries).items() if amount > 0}
+    rows = entries.filter(worker__in=owed).annotate(target=Value(payout.pk)).values_list("pk", "target")
+    if not _insert_lines(rows):
+        raise nothing_owed()
+    # From the lines, as a submit needs no project lock and may have added an entry since the sums were read.
+    _record_shares(payout, Q(project=payout.project_id, worker__in=owed))
+
+
+def nothing_owed() -> Conflict:
+    return Conflict("nothing_owed", "Nobody is owed anything that is not already in a payout or awaiting review.")
 
 
 def _insert_lines(rows: "QuerySet[LedgerEntry, tuple[int, int]]") -> int:
@@ -59,8 +71,8 @@ def amounts_by_worker(payout: Payout) -> dict[int, int]:
     return dict(payout.shares.order_by("worker").values_list("worker", "amount"))
 
 
-def _record_shares(payout: Payout) -> None:
-    sums = sums_by_worker(LedgerEntry.objects.filter(payout_line__payout=payout))
+def _record_shares(payout: Payout, whose: Q) -> None:
+    sums = sums_by_worker(LedgerEntry.objects.filter(whose, payout_line__payout=payout))
     PayoutShare.objects.bulk_create(PayoutShare(payout=payout, worker_id=pk, amount=sums[pk]) for pk in sums)
 
 
@@ -85,6 +97,6 @@ def _settle(actor: Staff, payout: Payout, state: PayoutState) -> None:
         raise Conflict("settled", "This payout is already marked paid or void.")
     # A marketplace writes its own lines, and settles them at once.
     if not payout.shares.exists():
-        _record_shares(payout)
+        _record_shares(payout, Q())
     # A void payout loses its lines, so this row alone tells what its file held.
     audit(actor, f"payout.{state}", payout.project, payout=payout.pk, amounts=amounts_by_worker(payout))

@@ -45,7 +45,6 @@ def decide_search(
     feedback: str = "",
     replace: bool = False,
     etag: str | None = None,
-    keeps_rejections: bool = False,
 ) -> tuple[Review, Job | None]:
     """Decide on what the search finds at this moment. `search` holds the arguments of `matching_answers`.
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Mapping
 
+from crowd.access import blocked_in
 from crowd.kinds import KINDS
 from crowd.models import Answer, Lease, LeaseState, Revision, WorkerState
 from formats.text import is_storable
@@ -37,6 +38,8 @@ def require_returnable(answer_ids: Collection[int]) -> None:
             cause = "was imported, so it has no writer to go back to"
         elif answer.worker.state != WorkerState.ACTIVE:
             cause = f"is by a worker who is {answer.worker.state}"
+        elif blocked_in(answer.project_id).filter(pk=answer.worker.pk).exists():
+            cause = "is by a worker who is blocked"
         elif answer.lease is None or answer.lease.slot_id is None:
             cause = "has been revised or replaced, or its writer has declined to revise it"
         else:
@@ -52,8 +55,9 @@ def require_unrevised(answer_id: int) -> None:
 def follow_return(lease: Lease, is_returned: bool) -> None:
     """Hand the locked lease to its writer again, with their answer as its draft, or take it back."""
     if is_returned and lease.state == LeaseState.SUBMITTED and lease.slot_id is not None:
-        draft = json.dumps(Answer.objects.values_list("data", flat=True).get(lease=lease))
+        # A revision that an earlier verdict interrupted is still there.
+        draft = lease.draft or json.dumps(Answer.objects.values_list("data", flat=True).get(lease=lease))
         # As if its time had run out, so that the clock starts when the writer comes back to it.
         Lease.objects.filter(pk=lease.pk).update(state=LeaseState.RETURNED, draft=draft, expires_at=lease.started_at)
     elif not is_returned and lease.state == LeaseState.RETURNED:
-        Lease.objects.filter(pk=lease.pk).update(state=LeaseState.SUBMITTED, draft="")
+        Lease.objects.filter(pk=lease.pk).update(state=LeaseState.SUBMITTED)

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Count, F, Max, Prefetch, Q, QuerySet, Sum
 
 from crowd.filters.current import current_rule_set
+from crowd.kinds import KINDS
 from crowd.models import Answer, FilterHit, Item, Relevance, Verdict, Worker, WorkerState
 from crowd.signals.limits import OFF_TOPIC
 from crowd.usable import AWAITING_REVIEW, USABILITY_COLUMNS, why_unusable
@@ -133,7 +134,9 @@ def _kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
         Answer.objects.filter(item__in=Item.objects.filter(project=project, withdrawn=True)),
         Answer.objects.filter(worker__in=Worker.objects.filter(state=WorkerState.WITHDRAWN)),
     ]
-    return answers.exclude(Q(*(("pk__in", rows) for rows in out), _connector=Q.OR))
+    # "No response" in every field gives a release no row.
+    is_empty = Q(screened=True, search_text="", kind__in=[name for name, kind in KINDS.items() if kind.fields])
+    return answers.exclude(is_empty).exclude(Q(*(("pk__in", rows) for rows in out), _connector=Q.OR))
 
 
 def with_details(project: Project, answer_ids: Collection[int]) -> list[Answer]:

@@ -6,10 +6,12 @@ from django import forms
 from django.utils import timezone
 
 from crowd import batches
+from crowd.access import whitelists_seen_by
 from crowd.kinds import TaskKind
-from crowd.models import Batch, Whitelist
+from crowd.models import Batch
+from frontend.console.guards import guard
 from frontend.console.money import MoneyField
-from projects.models import Project
+from projects.models import Project, Staff
 
 # Each heading stands above the field that it is keyed by.
 _HEADINGS = {
@@ -36,35 +38,19 @@ class LocalTimeField(forms.DateTimeField):
 
 
 class BatchForm(forms.ModelForm[Batch]):
-    whitelist = forms.ModelChoiceField(
-        Whitelist.objects.order_by("name"), required=False, empty_label="None: admit every invited worker"
-    )
-
     class Meta:
         model = Batch
-        fields = [
-            *["name", "follows", "answers_per_item", "max_items", "lease_seconds", "instructions"],
-            *["whitelist", "onboarding", "rate", "hold_for_review"],
-            *["max_answers_per_worker", "max_answers_per_day", "max_minutes_per_day"],
-            *["instalment_items", "instalment_minutes"],
-        ]
-        labels = {
-            "max_items": "Most items",
-            "lease_seconds": "Lease time, in seconds",
-            "follows": "Follow a batch",
-            "hold_for_review": "Hold answers until they are reviewed",
-            "max_answers_per_worker": "Most answers",
-            "max_answers_per_day": "Most answers a day",
-            "max_minutes_per_day": "Most minutes a day",
-            "instalment_items": "Items an instalment",
-            "instalment_minutes": "Minutes between instalments",
-        }
+        fields = list(batches.SETTING_LABELS)
+        labels = batches.SETTING_LABELS
 
-    def __init__(self, project: Project, kind: TaskKind, batch: Batch | None = None, **options: Any) -> None:
+    def __init__(
+        self, staff: Staff, project: Project, kind: TaskKind, batch: Batch | None = None, **options: Any
+    ) -> None:
         initial: dict[str, Any] = {"instructions": batches.default_instructions(kind, project), "rate": 0}
         initial["answers_per_item"] = kind.default_answers_per_item
         super().__init__(initial=forms.model_to_dict(batch, self.Meta.fields) if batch else initial, **options)
         self._kind = kind
+        self._offer("whitelist", whitelists_seen_by(staff).order_by("name"), "None: admit the invited workers")
         self._offer("onboarding", project.onboardings.order_by("name"), "None: start at once")
         self._offer("follows", project.batches.filter(kind=kind.source_kind), "None: take the free items when it opens")
         if not kind.source_kind:
@@ -74,7 +60,7 @@ class BatchForm(forms.ModelForm[Batch]):
             "Pay for an answer",
             min_value=0,
             required=False,
-            help_text="A change applies to later answers.",
+            help_text="A change applies to items that are taken from then on.",
         )
         self.fields["instalment_minutes"].required = False
         # Left empty, since the schedule moves on while the form is open: saving an old time would release again.
@@ -93,8 +79,8 @@ class BatchForm(forms.ModelForm[Batch]):
         for name, heading in _HEADINGS.items():
             self.fields[name].heading = heading  # type: ignore[attr-defined]
         self._is_edit = batch is not None
-        for field in self.fields.values():
-            field.show_hidden_initial = self._is_edit
+        if batch is not None:
+            guard(self, batches.batch_facts(batch))
         if batch is not None and batch.items.exists():
             for name in self.fields.keys() & batches.SETTLED_FIELDS:
                 self.fields[name].disabled = True
@@ -108,8 +94,10 @@ class BatchForm(forms.ModelForm[Batch]):
         return self.cleaned_data["rate"] or 0
 
     def settings(self) -> dict[str, Any]:
-        """Of an edit, only what was changed on the page: a tab left open must not take back a later whitelist."""
+        """Return the values for the write: of an edit, those that were changed on the page, and its etag."""
         values = {name: self.cleaned_data[name] for name in (self.changed_data if self._is_edit else self.fields)}
+        if self._is_edit:
+            values["etag"] = self.cleaned_data["etag"]
         for name in ("instalment_minutes", "next_instalment_at"):
             if values.get(name) is None:
                 values.pop(name, None)

@@ -83,6 +83,12 @@ def errors_shown_in(form: forms.BaseForm) -> Iterator[None]:
             form.add_error(field if field in form.fields else None, ValidationError(reasons))
 
 
+def posted_number(request: HttpRequest, name: str) -> int | None:
+    """Return a hidden field's or a button's whole number, or None if it holds none."""
+    value = request.POST.get(name, "")
+    return int(value) if value.isdecimal() and len(value) <= 18 else None
+
+
 def page_of(request: HttpRequest, rows: QuerySet[Any], size: int = 50) -> Page[Any]:
     return Paginator(rows, size).get_page(request.GET.get("page"))
 

@@ -4,8 +4,7 @@ from unittest import mock
 import pytest
 
 from crowd.models import LedgerEntry
-from crowd.pay import downloads
-from crowd.pay.adjustments import give_bonus
+from crowd.pay import adjustments, downloads
 from projects.models import AuditEvent
 from tests.pay.support import adjust, balance, change, csv_rows, decide, erase, ledger, owner, project_of, work
 from tests.support.lab import at_once
@@ -39,7 +38,7 @@ def test_a_bonus_goes_to_each_worker_once_however_often_it_is_sent(lab):
 
 def test_one_bonus_sent_eight_times_at_once_is_paid_once(lab):
     actor, project, worker = owner(), project_of(lab), lab.worker()
-    outcomes = at_once(lambda _: give_bonus(actor, project, [worker.id], 100, "same"), range(8))
+    outcomes = at_once(lambda _: adjustments.adjust(actor, project, "bonus", [worker.id], 100, "same"), range(8))
     assert sorted(outcome.duplicate for outcome in outcomes) == [False] + [True] * 7
     assert balance(lab, worker)["earned"] == 100
 

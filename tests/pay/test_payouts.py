@@ -6,7 +6,7 @@ from django.db import IntegrityError, connection
 
 from crowd import identities
 from crowd.models import Payout, PayoutLine, Worker
-from crowd.pay import files, payouts
+from crowd.pay import file_payouts, payouts
 from projects.errors import Conflict
 from tests.marketplaces.market import LinkTask
 from tests.pay.support import (
@@ -147,7 +147,7 @@ def test_payouts_that_race_each_other_and_new_work_pay_every_earning_once(lab):
         while more:
             more = bool(working)
             try:
-                made.append(files.create_file_payout(actor, project, files.Selection()))
+                made.append(file_payouts.create_file_payout(actor, project, file_payouts.Selection()))
             except Conflict:
                 time.sleep(0.01)
         return made
@@ -201,7 +201,7 @@ def test_of_marking_paid_and_voiding_at_once_one_wins(lab):
             settle(actor, payout)
         except Conflict:
             return None
-        return "paid" if settle is files.mark_file_paid else "payable"
+        return "paid" if settle is file_payouts.mark_file_paid else "payable"
 
-    (winner,) = filter(None, at_once(attempt, [files.mark_file_paid, files.void_file] * 3))
+    (winner,) = filter(None, at_once(attempt, [file_payouts.mark_file_paid, file_payouts.void_file] * 3))
     assert balance(lab, worker) == {"earned": 10, winner: 10}

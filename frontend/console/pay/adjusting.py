@@ -7,13 +7,17 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 
 from crowd.models import Batch, EntryKind
 from crowd.pay import adjustments
 from formats.money import format_money
+from frontend.console.guards import confirmation, etag_sent, is_confirmed
 from frontend.console.money import MoneyField
 from frontend.console.pages import StaffRequest
+from projects.etags import etag_of
 from projects.models import Project
 
 
@@ -26,7 +30,7 @@ class AdjustmentForm(forms.Form):
     note = forms.CharField(
         required=False,
         max_length=adjustments.MAX_NOTE_LENGTH,
-        help_text="The worker sees it. It is never erased, so leave names out. A correction needs one.",
+        help_text="The worker sees it. A correction needs one.",
     )
     field_order = ["kind", "recipients", "amount", "batch", "note"]
 
@@ -42,14 +46,22 @@ class AdjustmentForm(forms.Form):
         )
         self.order_fields(self.field_order)
 
-    def save(self, request: StaffRequest, worker_ids: Collection[int] | None) -> None:
-        values = {name: self.cleaned_data[name] for name in ("amount", "note", "batch")}
-        kind = self.cleaned_data["kind"]
-        add = adjustments.give_bonus if kind == EntryKind.BONUS else adjustments.add_correction
+    def save(self, request: StaffRequest, worker_ids: Collection[int] | None) -> HttpResponse:
+        """Add it and go back to the page, or first ask, if it is for several workers or looks like a repeat."""
+        values = {name: self.cleaned_data[name] for name in ("kind", "amount", "note", "batch")}
+        kind, etag = values["kind"], etag_sent(request)
+        if not is_confirmed(request):
+            adjusting = adjustments.preview_adjustment(request.user, self.project, workers=worker_ids, **values)
+            if adjusting.repeats:
+                return confirmation(request, f"Add this {kind} again?", adjusting.facts(), "Add it again", self.project)
+            if worker_ids is None or len(worker_ids) > 1:
+                return confirmation(request, f"Add this {kind}?", adjusting.facts(), "Add to the ledger", self.project)
+            etag = etag_of(adjusting.facts())
         # With what was typed: someone who goes back and changes the form means another payment.
-        key = hashlib.sha256(repr([self[name].data for name in self.fields]).encode()).hexdigest()
-        done = add(request.user, self.project, worker_ids, key=key, **values)
+        key = hashlib.sha256(repr([etag, *(self[name].data for name in self.fields)]).encode()).hexdigest()
+        done = adjustments.adjust(request.user, self.project, workers=worker_ids, key=key, etag=etag, **values)
         count, currency = len(done.entry_ids), self.project.currency
         each, total = format_money(values["amount"], currency), format_money(values["amount"] * count, currency)
         what = f"A {kind} of {each} for {count:,} worker{pluralize(count)}" + (f", {total} in all," * (count > 1))
         messages.success(request, f"{what} was {'already added, and not again' if done.duplicate else 'added'}.")
+        return redirect(request.get_full_path())

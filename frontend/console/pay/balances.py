@@ -3,8 +3,9 @@ from typing import Any
 from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 
+from crowd.access import workers_seen_by
 from crowd.dashboard.figures import project_figures
 from crowd.dashboard.wages import Work, wage_of
 from crowd.models import Worker
@@ -12,7 +13,7 @@ from crowd.pay import balances
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
 from frontend.console.pay.adjusting import AdjustmentForm
 from projects.errors import invalid
-from projects.models import Project
+from projects.models import Project, Staff
 
 
 class SearchForm(forms.Form):
@@ -26,7 +27,13 @@ class ManyAdjustmentsForm(AdjustmentForm):
         choices=[("ticked", "The ticked workers"), ("batch", "All who answered in the batch")],
         help_text="A whole batch leaves out workers who are blocked or have withdrawn.",
     )
-    workers = forms.ModelMultipleChoiceField(Worker.objects.all(), required=False)
+    workers = forms.ModelMultipleChoiceField(Worker.objects.none(), required=False)
+
+    def __init__(self, staff: Staff, **options: Any) -> None:
+        super().__init__(**options)
+        workers = self.fields["workers"]
+        assert isinstance(workers, forms.ModelMultipleChoiceField)
+        workers.queryset = workers_seen_by(staff)
 
     def shown_fields(self) -> dict[str, Any]:
         """For parts/fields.html: the workers are ticked in the table instead."""
@@ -47,11 +54,10 @@ class ManyAdjustmentsForm(AdjustmentForm):
 
 @admin_page
 def pay_page(request: StaffRequest, project: Project) -> HttpResponse:
-    form = bind(ManyAdjustmentsForm, request, project=project)
+    form = bind(ManyAdjustmentsForm, request, staff=request.user, project=project)
     if form.is_valid():
         with errors_shown_in(form):
-            form.save(request, form.worker_ids())
-            return redirect(request.get_full_path())
+            return form.save(request, form.worker_ids())
     search = SearchForm(request.GET, label_suffix="")
     search.full_clean()
     everyone, figures = balances.balances(project), project_figures(project)

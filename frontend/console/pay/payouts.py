@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from django import forms
@@ -7,26 +8,32 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from crowd.access import workers_seen_by
 from crowd.models import BatchState, Worker
-from crowd.pay import files
+from crowd.pay import file_payouts
 from crowd.pay.downloads import payout_download
 from crowd.pay.payouts import FILE_CHANNEL
+from frontend.console.guards import etag_sent
 from frontend.console.money import MoneyField
-from frontend.console.pages import StaffRequest, admin_page, page_of
+from frontend.console.pages import StaffRequest, admin_page, page_of, posted_number
 from projects.errors import Conflict
-from projects.models import Project
+from projects.etags import Changed
+from projects.models import Project, Staff
 
 
 class SelectionForm(forms.Form):
-    workers = forms.ModelMultipleChoiceField(Worker.objects.all(), required=False, widget=forms.MultipleHiddenInput)
+    workers = forms.ModelMultipleChoiceField(Worker.objects.none(), required=False, widget=forms.MultipleHiddenInput)
     include_erased = forms.BooleanField(
         label="Include workers whose identity is erased",
         required=False,
         help_text="The file has only their number. Use this if you have another way to pay them.",
     )
 
-    def __init__(self, project: Project, data: Any) -> None:
+    def __init__(self, staff: Staff, project: Project, data: Any) -> None:
         super().__init__(data, label_suffix="")
+        workers = self.fields["workers"]
+        assert isinstance(workers, forms.ModelMultipleChoiceField)
+        workers.queryset = workers_seen_by(staff)
         self.fields["batches"] = forms.ModelMultipleChoiceField(
             project.batches.exclude(state=BatchState.DRAFT).order_by("-id"),
             label="Only these batches",
@@ -43,12 +50,12 @@ class SelectionForm(forms.Form):
         )
         self.order_fields(["batches", "minimum"])
 
-    def selection(self) -> files.Selection:
+    def selection(self) -> file_payouts.Selection:
         values = self.cleaned_data
-        return files.Selection(**{**values, "workers": [worker.pk for worker in values["workers"]]})
+        return file_payouts.Selection(**{**values, "workers": [worker.pk for worker in values["workers"]]})
 
 
-def _payments_context(request: StaffRequest, payments: list[files.Payment]) -> dict[str, Any]:
+def _payments_context(request: StaffRequest, payments: list[file_payouts.Payment]) -> dict[str, Any]:
     largest_first = sorted(payments, key=lambda payment: -payment.amount)
     return {
         "page": Paginator(largest_first, 100).get_page(request.GET.get("page")),
@@ -60,26 +67,30 @@ def _payments_context(request: StaffRequest, payments: list[files.Payment]) -> d
 @admin_page
 def payout_list(request: StaffRequest, project: Project) -> HttpResponse:
     page = page_of(request, project.payouts.select_related("created_by").order_by("-id"), 25)
-    context = {"project": project, "page": page, "payouts": files.with_sums(list(page))}
+    context = {"project": project, "page": page, "payouts": file_payouts.with_sums(list(page))}
     return render(request, "console/pay/payouts.html", context)
 
 
 @admin_page
 def new_payout(request: StaffRequest, project: Project) -> HttpResponse:
     # The choice is in the address, so that the button makes the payout that the page previews.
-    form = SelectionForm(project, request.GET)
+    form = SelectionForm(request.user, project, request.GET)
     context: dict[str, Any] = {"project": project, "form": form}
     if form.is_valid():
         selection = form.selection()
         if request.method == "POST":
             try:
-                payout = files.create_file_payout(request.user, project, selection)
+                shown = replace(selection, up_to=posted_number(request, "up_to"))
+                payout = file_payouts.create_file_payout(request.user, project, shown, etag_sent(request))
+            except Changed as refusal:
+                messages.error(request, refusal.message)
+                return redirect(request.get_full_path())
             except Conflict as refusal:
                 # Mostly the form was sent twice, and the list shows the payout that it made.
                 messages.error(request, refusal.message)
                 return redirect("console:payouts", project.pk)
             return redirect("console:payout", project.pk, payout.pk)
-        preview = files.preview_payout(project, selection)
+        preview = file_payouts.preview_payout(request.user, project, selection)
         context |= {"preview": preview, **_payments_context(request, preview.payments)}
     return render(request, "console/pay/new_payout.html", context)
 
@@ -87,8 +98,14 @@ def new_payout(request: StaffRequest, project: Project) -> HttpResponse:
 @admin_page
 def payout_detail(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
     payout = get_object_or_404(project.payouts, pk=payout_id)
-    context = {"project": project, "payout": payout, "is_file": payout.channel == FILE_CHANNEL}
-    return render(request, "console/pay/payout.html", context | _payments_context(request, files.payments_of(payout)))
+    payments = file_payouts.payments_of(payout)
+    context = {
+        "project": project,
+        "payout": payout,
+        "is_file": payout.channel == FILE_CHANNEL,
+        "facts": file_payouts.payment_facts(payments, payout.currency),
+    }
+    return render(request, "console/pay/payout.html", context | _payments_context(request, payments))
 
 
 @admin_page
@@ -103,12 +120,21 @@ def payout_file(request: StaffRequest, project: Project, payout_id: int) -> Http
 @admin_page
 @require_POST
 def mark_paid(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
-    files.mark_file_paid(request.user, get_object_or_404(project.payouts, pk=payout_id))
+    file_payouts.mark_file_paid(request.user, get_object_or_404(project.payouts, pk=payout_id), etag_sent(request))
     return redirect("console:payout", project.pk, payout_id)
 
 
 @admin_page
 @require_POST
 def void(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
-    files.void_file(request.user, get_object_or_404(project.payouts, pk=payout_id))
+    file_payouts.void_file(request.user, get_object_or_404(project.payouts, pk=payout_id), etag_sent(request))
+    return redirect("console:payout", project.pk, payout_id)
+
+
+@admin_page
+@require_POST
+def mark_unpaid(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
+    payout = get_object_or_404(project.payouts, pk=payout_id)
+    file_payouts.mark_unpaid(request.user, payout, posted_number(request, "worker") or 0, etag_sent(request))
+    messages.success(request, "The payment has left this payout, and is payable again.")
     return redirect("console:payout", project.pk, payout_id)

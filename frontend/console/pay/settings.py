@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from formats.money import is_currency
+from frontend.console.guards import guard
 from frontend.console.money import MoneyField
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
 from projects import actions
@@ -38,6 +39,7 @@ class SettingsForm(forms.Form):
             help_text="A median wage under it brings a warning, with the rate that would meet it. It may be empty.",
         )
         self.order_fields(self.field_order)
+        guard(self, actions.project_facts(project))
 
     def clean_currency(self) -> str:
         return self.cleaned_data["currency"].upper()

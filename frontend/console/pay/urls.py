@@ -16,5 +16,6 @@ within_project: list[URLPattern | URLResolver] = [
     path("pay/payouts/<id:payout_id>/file/", payouts.payout_file, name="payout_file"),
     path("pay/payouts/<id:payout_id>/paid/", payouts.mark_paid, name="payout_paid"),
     path("pay/payouts/<id:payout_id>/void/", payouts.void, name="payout_void"),
+    path("pay/payouts/<id:payout_id>/unpaid/", payouts.mark_unpaid, name="payout_unpaid"),
 ]
 urlpatterns: list[URLPattern | URLResolver] = []

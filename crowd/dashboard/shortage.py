@@ -1,0 +1,72 @@
+"""Whether the workers whom a batch admits can give all the answers that it still wants."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from crowd.access import blocked_in, invited_to
+from crowd.dashboard.remaining import Remaining
+from crowd.filling import free_items_of
+from crowd.models import Batch, BatchState, Item, Lease, LeaseState, SlotState, Worker, WorkerState
+from crowd.progress import BatchProgress
+
+# Slots that nobody can take gather at the head of the queue, so its first ones tell of the rest.
+_SLOTS_LOOKED_AT = 200
+
+
+@dataclass(frozen=True)
+class Shortage:
+    workers: int
+    cause: str
+
+
+def shortage_of(batch: Batch, progress: BatchProgress, remaining: Remaining) -> Shortage | None:
+    """Return why the batch cannot finish without more workers, or None if nothing shows that."""
+    wanted = remaining.answers - progress.leased
+    if batch.state == BatchState.CLOSED or wanted <= 0:
+        return None
+    # More may come by the same entrance at any time.
+    if batch.whitelist_id is None and batch.seat_set.filter(entered=True).exists():
+        return None
+    workers = _working(batch)
+    if len(workers) < batch.answers_per_item and (remaining.upstream or batch.state == BatchState.DRAFT):
+        return Shortage(len(workers), f"each item needs {batch.answers_per_item}" if workers else "someone must answer")
+    if (room := _room_under_cap(batch, workers)) is not None and room < wanted:
+        return Shortage(len(workers), f"their cap leaves room for {room:,} of the {wanted:,} answers still wanted")
+    if _has_stuck_item(batch, workers):
+        return Shortage(len(workers), "some items need a worker who has not written, answered or skipped them")
+    return None
+
+
+def _working(batch: Batch) -> set[int]:
+    admitted = Q(whitelists=batch.whitelist_id) if batch.whitelist_id else invited_to(batch)
+    paused = batch.project.participants.filter(paused_at__isnull=False).values("worker")
+    workers = Worker.objects.filter(admitted, state=WorkerState.ACTIVE).exclude(pk__in=blocked_in(batch.project_id))
+    return set(workers.exclude(pk__in=paused).values_list("pk", flat=True))
+
+
+def _room_under_cap(batch: Batch, workers: set[int]) -> int | None:
+    if batch.max_answers_per_worker is None:
+        return None
+    answered = dict(batch.seat_set.values_list("worker", "answered"))
+    return sum(max(batch.max_answers_per_worker - answered.get(worker, 0), 0) for worker in workers)
+
+
+def _has_stuck_item(batch: Batch, workers: set[int]) -> bool:
+    if batch.state == BatchState.DRAFT:
+        items = free_items_of(batch).order_by("id").values_list("pk", flat=True)
+        wanted = dict.fromkeys(
+            items[: min(_SLOTS_LOOKED_AT, batch.max_items or _SLOTS_LOOKED_AT)], batch.answers_per_item
+        )
+    else:
+        wanted = Counter()
+        for state in (SlotState.OPEN, SlotState.SCHEDULED):
+            slots = batch.slots.filter(state=state).order_by("position")
+            wanted.update(slots.values_list("item", flat=True)[:_SLOTS_LOOKED_AT])
+    leases = Lease.objects.filter(item__in=list(wanted)).exclude(state=LeaseState.EXPIRED)
+    authors = Item.objects.filter(pk__in=list(wanted)).values_list("pk", "author")
+    barred: dict[int, set[int | None]] = defaultdict(set)
+    for item_id, worker_id in [*leases.values_list("item", "worker"), *authors]:
+        barred[item_id].add(worker_id)
+    return any(count > len(workers) - len(barred[item_id] & workers) for item_id, count in wanted.items())

@@ -1,0 +1,212 @@
+"""Choosing, making and settling the payouts that an admin pays from a file. A marketplace settles its own."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from django.db import transaction
+from django.db.models import Count, Q, Sum
+from django.utils import timezone
+
+from crowd.access import require_seen_workers
+from crowd.models import Batch, LedgerEntry, Payout, PayoutShare, PayoutState, Worker
+from crowd.pay import payouts
+from crowd.reservations import unreserved
+from formats.money import format_money
+from projects.actions import lock_project
+from projects.audit import audit
+from projects.errors import Conflict, invalid
+from projects.etags import Changed, Facts, require_etag
+from projects.models import Project, Staff
+
+# About as many as one transaction takes, so that no submit waits long for SQLite's one write lock.
+ENTRIES_AT_ONCE = 10_000
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a payout takes. By default: all that is payable to workers who can still be reached."""
+
+    batches: Collection[Batch] = ()
+    workers: Collection[int] = ()
+    minimum: int | None = None
+    include_erased: bool = False
+    # The newest ledger entry that a preview knew of. Later pay waits for the next payout, but a deduction does not.
+    up_to: int | None = None
+
+
+@dataclass(frozen=True)
+class Payment:
+    worker: Worker
+    amount: int
+
+
+@dataclass(frozen=True)
+class Preview:
+    payments: list[Payment]
+    currency: str
+    up_to: int
+    # Selected, but not paid this time.
+    below_minimum: int
+    owed_to_erased: int
+
+    @property
+    def total(self) -> int:
+        return sum(payment.amount for payment in self.payments)
+
+    def facts(self) -> Facts:
+        return payment_facts(self.payments, self.currency)
+
+
+def payment_facts(payments: Sequence[Payment], currency: str) -> Facts:
+    return {
+        "Workers": len(payments),
+        "Total": format_money(sum(payment.amount for payment in payments), currency),
+        "Each worker's amount": [[payment.worker.pk, payment.amount] for payment in payments],
+    }
+
+
+def preview_payout(actor: Staff, project: Project, selection: Selection) -> Preview:
+    if any(batch.project_id != project.pk for batch in selection.batches):
+        raise invalid("batches", "Choose batches of this project.")
+    require_seen_workers(actor, selection.workers)
+    if selection.up_to is None:
+        selection = replace(selection, up_to=LedgerEntry.objects.order_by("-id").values_list("pk", flat=True).first())
+    return _preview(project, selection, _selected_entries(project, selection))
+
+
+def create_file_payout(actor: Staff, project: Project, selection: Selection, etag: str | None = None) -> Payout:
+    """A large payout is written some workers at a time. Each worker's payment is whole at every moment."""
+    preview = preview_payout(actor, project, selection)
+    if not preview.payments and (preview.below_minimum or preview.owed_to_erased):
+        raise Conflict("nothing_owed", "All that is payable is below the minimum, or owed to workers who withdrew.")
+    if preview.payments:
+        require_etag(etag, preview.facts())
+    payout = None
+    try:
+        for group in _in_groups(project, preview.payments):
+            part = replace(selection, workers=[payment.worker.pk for payment in group], up_to=preview.up_to)
+            payout = _add_to_payout(actor, project, payout, part, None if etag is None else group)
+    except Changed:
+        if payout is not None:
+            payouts.void_payout(actor, payout)
+        raise
+    if payout is None:
+        raise payouts.nothing_owed()
+    return payout
+
+
+def _in_groups(project: Project, payments: Sequence[Payment]) -> Iterator[list[Payment]]:
+    entries = dict(payouts.payable_entries(project).values_list("worker").annotate(count=Count("*")))
+    group: list[Payment] = []
+    size = 0
+    for payment in payments:
+        group.append(payment)
+        size += entries.get(payment.worker.pk, 0)
+        if size >= ENTRIES_AT_ONCE:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+@transaction.atomic
+def _add_to_payout(
+    actor: Staff, project: Project, payout: Payout | None, selection: Selection, shown: Sequence[Payment] | None
+) -> Payout | None:
+    """Return the payout, which is made with its first payment."""
+    lock_project(project.pk)
+    only = _selected_entries(project, selection)
+    payments = _preview(project, selection, only).payments
+    if shown is not None and payments != shown:
+        raise Changed("Nothing was done, because the amounts changed while the payout was being made.", "")
+    if not payments:
+        return payout
+    only &= Q(worker__in=[payment.worker.pk for payment in payments])
+    if payout is None:
+        return payouts.create_payout(actor, project, only)
+    payouts.extend_payout(payout, only)
+    return payout
+
+
+def _selected_entries(project: Project, selection: Selection) -> Q:
+    only = unreserved(project) & (Q(pk__lte=selection.up_to or 0) | Q(amount__lt=0))
+    if selection.workers:
+        only &= Q(worker__in=selection.workers)
+    if not selection.batches:
+        return only
+    # What a worker was overpaid elsewhere is taken off too, or paying batch by batch would never recover it.
+    chosen = Q(batch__in=selection.batches)
+    elsewhere = payouts.sums_by_worker(payouts.payable_entries(project).filter(only).exclude(chosen))
+    return only & (chosen | Q(worker__in=[worker_id for worker_id, amount in elsewhere.items() if amount < 0]))
+
+
+def _preview(project: Project, selection: Selection, only: Q) -> Preview:
+    paid, below_minimum, owed_to_erased = [], 0, 0
+    for payment in _payments(payouts.sums_by_worker(payouts.payable_entries(project).filter(only))):
+        if payment.amount <= 0:
+            continue
+        if payment.worker.erased_at and not selection.include_erased:
+            owed_to_erased += payment.amount
+        elif payment.amount < (selection.minimum or 0):
+            below_minimum += payment.amount
+        else:
+            paid.append(payment)
+    return Preview(paid, project.currency, selection.up_to or 0, below_minimum, owed_to_erased)
+
+
+def _payments(amounts: Mapping[int, int]) -> list[Payment]:
+    workers = Worker.objects.in_bulk(amounts)
+    return [Payment(workers[worker_id], amount) for worker_id, amount in amounts.items()]
+
+
+def payments_of(payout: Payout) -> list[Payment]:
+    return _payments(payouts.amounts_by_worker(payout))
+
+
+def payout_facts(payout: Payout) -> Facts:
+    return payment_facts(payments_of(payout), payout.currency)
+
+
+def with_sums(some: Sequence[Payout]) -> list[tuple[Payout, int, int]]:
+    """Return each payout with how many workers it pays and its total."""
+    shares = PayoutShare.objects.filter(payout__in=some).values_list("payout")
+    rows = shares.annotate(workers=Count("*"), total=Sum("amount"))
+    sums = {payout_id: (workers, total) for payout_id, workers, total in rows}
+    return [(payout, *sums.get(payout.pk, (0, 0))) for payout in some]
+
+
+@transaction.atomic
+def mark_file_paid(actor: Staff, payout: Payout, etag: str | None = None) -> None:
+    _lock_unchanged(payout, etag)
+    payouts.mark_paid(actor, payout)
+
+
+@transaction.atomic
+def void_file(actor: Staff, payout: Payout, etag: str | None = None) -> None:
+    _lock_unchanged(payout, etag)
+    payouts.void_payout(actor, payout)
+
+
+@transaction.atomic
+def mark_unpaid(actor: Staff, payout: Payout, worker: int, etag: str | None = None) -> None:
+    """Take a payment that bounced, or was never sent, out of its payout. Its entries are payable again."""
+    _lock_unchanged(payout, etag)
+    share = payout.shares.filter(worker=worker).first()
+    if share is None:
+        raise invalid("worker", f"This payout has no payment to worker {worker}.")
+    payout.lines.filter(entry__worker=worker).delete()
+    share.delete()
+    if not payout.shares.exists():
+        Payout.objects.filter(pk=payout.pk).update(state=PayoutState.VOID, settled_at=timezone.now())
+    audit(actor, "payout.unpaid", payout.project, payout=payout.pk, amounts={worker: share.amount})
+
+
+def _lock_unchanged(payout: Payout, etag: str | None) -> None:
+    require_file(payout)
+    lock_project(payout.project_id)
+    require_etag(etag, payout_facts(payout))
+
+
+def require_file(payout: Payout) -> None:
+    if payout.channel != payouts.FILE_CHANNEL:
+        raise Conflict("not_a_file", f"This payout is paid through {payout.channel}, and is settled there.")
