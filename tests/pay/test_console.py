@@ -5,7 +5,7 @@ import pytest
 from crowd.models import Consent, ConsentText, Payout, Worker
 from frontend.console.pay import urls
 from tests.pay.support import adjust, balance, change, csv_rows, erase, owner, pay_out, project_of, work
-from tests.support.console import signed_in
+from tests.support.console import Tab, signed_in
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -66,7 +66,7 @@ def test_the_warning_names_the_rate_on_each_page(lab, base):
     pages = [base, f"{base}pay/", f"{base}batches/{batch}/"]
     assert not any("under the floor" in client.get(page).text for page in pages)
     form = {"name": "Mine", "wage_floor": "12", "time_zone": "Europe/London"}
-    assert client.post(f"{base}pay/settings/", form).status_code == 302
+    Tab(client, f"{base}pay/settings/").press("Save", **form)
     warning = "$6.00 an hour, under the floor of $12.00. A rate of $0.20 an answer would meet it; the rate is $0.10."
     assert all(warning in words_of(client.get(page)) for page in pages)
     lab.api.call("PATCH", f"batches/{batch}/", {"rate": 20})
@@ -75,8 +75,8 @@ def test_the_warning_names_the_rate_on_each_page(lab, base):
 
 def test_the_floor_is_read_in_the_currency_beside_it(lab, base):
     form = {"name": "Mine", "currency": "jpy", "wage_floor": "1100.5", "time_zone": "UTC"}
-    assert "smallest step in JPY" in signed_in().post(f"{base}pay/settings/", form).text
-    signed_in().post(f"{base}pay/settings/", {**form, "wage_floor": "1100"})
+    assert "smallest step in JPY" in Tab(signed_in(), f"{base}pay/settings/").press("Save", **form).text
+    Tab(signed_in(), f"{base}pay/settings/").press("Save", **form | {"wage_floor": "1100"})
     assert (project_of(lab).currency, project_of(lab).wage_floor) == ("JPY", 1100)
 
 
@@ -86,10 +86,11 @@ def test_a_resent_form_pays_once_and_a_changed_one_pays_again(lab, base):
         work(worker, batch, 5)
     key = re.search(r'name="key" value="(\w+)"', client.get(f"{base}pay/").text)[1]
     form = {"key": key, "kind": "bonus", "recipients": "batch", "batch": batch, "amount": "1.50"}
-    first, again = (client.post(f"{base}pay/", form, follow=True).text for _ in range(2))
+    asked = Tab(client, client.post(f"{base}pay/", form))
+    first, again = (asked.confirm().text for _ in range(2))
     assert "$3.00 in all, was added" in first and "already added" in again
     assert "Tick at least one" in client.post(f"{base}pay/", {**form, "recipients": "ticked"}).text
-    client.post(f"{base}pay/", {**form, "recipients": "ticked", "workers": [one.id]})
+    Tab(client, client.post(f"{base}pay/", {**form, "recipients": "ticked", "workers": [one.id]})).confirm()
     correction = {**form, "kind": "correction", "amount": "-0.25"}
     refused = client.post(f"{base}workers/{other.id}/", correction).text
     assert "Say what this corrects" in refused and 'value="-0.25"' in refused
@@ -105,10 +106,12 @@ def test_a_payout_is_previewed_made_downloaded_and_marked_paid(lab, base):
     assert "$1.00 is owed to workers who withdrew" in words_of(client.get(f"{base}pay/"))
     new = f"{base}pay/payouts/new/?minimum=5"
     assert "$10.00 to 1 worker" in client.get(new).text
-    page = client.post(new).url
-    assert (client.post(new).url, Payout.objects.count()) == (f"{base}pay/payouts/", 1)
+    previewed = Tab(client, new)
+    made = previewed.press("Create payout")
+    page = made.address
+    assert (previewed.press("Create payout").address, Payout.objects.count()) == (f"{base}pay/payouts/", 1)
     assert [row["amount"] for row in csv_rows(client.get(f"{page}file/").content)] == ["10.00"]
-    client.post(f"{page}paid/")
+    made.press("Mark paid")
     assert balance(lab, large) == {"earned": 1000, "paid": 1000}
 
 

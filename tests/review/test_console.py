@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from crowd.models import Batch
 from projects.models import Staff
+from tests.support.console import Tab
 
 
 @pytest.fixture
@@ -43,12 +44,13 @@ def test_all_found_spares_answers_that_came_after_the_page_and_a_faulty_search_d
 ):
     batch, worker = lab.batch(pictures=2), lab.worker()
     form = {"everything": "on", "up_to": worker.answer(batch), "verdict": "reject", "feedback": "Keep this text"}
+    grid = Tab(client, f"{base}answers/?batch={batch}")
     worker.answer(batch)
     for query in ("worker=abc", "batch=999999", "status=nonsense"):
         page = client.post(f"{base}answers/?{query}", form).text
         assert "is not valid" in page and reviewer.verdicts() == [None, None]
     assert "Keep this text" in client.post(f"{base}answers/", {**form, "everything": ""}).text
-    client.post(f"{base}answers/?batch={batch}", form)
+    grid.press("Reject", everything="on").confirm()
     assert reviewer.verdicts() == ["reject", None]
 
 
