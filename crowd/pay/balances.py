@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet, Sum, Value
 
 from crowd.models import LedgerEntry, PayoutShare, PayoutState, Worker
 from crowd.pay.payouts import held_answers
-from crowd.reservations import reserved
+from crowd.reservations import reserved, reward_top_ups
 from projects.models import Project
 
 SHOWN = {
@@ -74,6 +74,10 @@ def balances(project: Project, worker: Worker | None = None) -> list[Balance]:
     sums: dict[int, dict[str, int]] = defaultdict(dict)
     for worker_id, amount, name in first.union(*others, all=True):
         sums[worker_id][name] = amount
+    # A marketplace pays a finished visit's whole reward, of which the ledger holds only the earnings until then.
+    for worker_id, top_up in reward_top_ups(project.pk, worker.pk if worker else None).items():
+        for name in ("earned", "reserved"):
+            sums[worker_id][name] = sums[worker_id].get(name, 0) + top_up
     workers = Worker.objects.in_bulk(sums)
     found = [Balance(workers[worker_id], **amounts) for worker_id, amounts in sums.items()]
     return sorted(found, key=lambda balance: (-balance.payable, balance.worker.pk))

@@ -73,7 +73,7 @@ def test_the_batch_form_takes_major_units_and_local_time_and_leaves_the_schedule
         f"{base}batches/new/utterance/", {**form, "rate": "0.25", "next_instalment_at": f"{year}-04-01T09:00"}
     ).url
     assert 'value="0.25"' in client.get(page).text
-    client.post(page, {**form, "rate": "0.30", "next_instalment_at": ""})
+    Tab(client, page).press("Save settings", rate="0.30")
     assert Batch.objects.values_list("rate", "next_instalment_at").get() == (30, datetime(year, 4, 1, tzinfo=UTC))
 
 

@@ -92,7 +92,7 @@ def test_an_upgrade_ends_a_job_that_holds_only_its_search(lab, reviewer, by_a_jo
     two_hits_among_five(lab)
     old, new = (reviewer.decide("reject", expect=202, search={}) for _ in range(2))
     Job.objects.filter(pk=old["job"]).update(parameters={"review": old["id"], "search": {}})
-    import_module("crowd.migrations.0020_end_searches_in_jobs").end_unfinished(apps, None)
+    import_module("crowd.migrations.0021_end_searches_in_jobs").end_unfinished(apps, None)
     assert "Search again" in lab.wait(old, "failed")["error"]
     assert lab.wait(new)["result"] == {"answers": 5}
 

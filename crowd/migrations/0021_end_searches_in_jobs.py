@@ -15,6 +15,6 @@ def end_unfinished(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("crowd", "0019_whitelist_help"), ("jobs", "0003_sweep")]
+    dependencies = [("crowd", "0020_whitelist_help"), ("jobs", "0003_sweep")]
 
     operations = [migrations.RunPython(end_unfinished, migrations.RunPython.noop)]

@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("crowd", "0018_fill_workers_by_project"),
+        ("crowd", "0019_default_rule_exceptions"),
     ]
 
     operations = [
