@@ -1,17 +1,20 @@
 """Taking in an upload and running its import as a job. Each task app registers the formats that it reads."""
 
+import io
+import os
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, BinaryIO, cast
+from typing import IO, Any, BinaryIO
 
 from django.conf import settings
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
+from formats.decoding import check_encoding, encoding_of
 from formats.media import MediaSource, open_folder, open_zip
 from formats.photos import open_upload
 from formats.problems import FormatError, Problem
@@ -40,7 +43,7 @@ class ImportFormat:
     name: str
     label: str
     # Must read the whole file before it stores anything, and add nothing when run again.
-    # It is given the project, the file, the media if any and a Progress, and the options by name.
+    # It is given the project, the file, the media if any and a Progress, and by name `encoding` and the options.
     run: Callable[..., ImportReport]
     # Each option that it takes, with its values.
     options: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -64,8 +67,8 @@ class ReleaseFormat:
 
     name: str
     label: str
-    # It is given the job's context, the file and the media if any.
-    run: Callable[[JobContext, BinaryIO, MediaSource | None], ImportReport]
+    # It is given the job's context, the file, the media if any and the encoding that the user named.
+    run: Callable[[JobContext, BinaryIO, MediaSource | None, str], ImportReport]
 
 
 AnyFormat = ImportFormat | MediaFormat | ReleaseFormat
@@ -83,11 +86,16 @@ def start_import(
     file: UploadedFile | None = None,
     media: UploadedFile | None = None,
     folder: str = "",
+    encoding: str = "",
+    name_encoding: str = "",
     **options: str,
 ) -> Job:
+    """`encoding` is that of the file's text, and `name_encoding` that of the names in a zip or folder."""
     if format not in IMPORT_FORMATS:
         raise invalid("format", f"Choose one of: {', '.join(IMPORT_FORMATS)}.")
     _check_options(IMPORT_FORMATS[format], options)
+    encodings = {"encoding": encoding, "name_encoding": name_encoding}
+    _check_encodings(encodings)
     if not file and not isinstance(IMPORT_FORMATS[format], MediaFormat):
         raise invalid("file", f"The {format} format needs its table.")
     if not (file or media or folder):
@@ -103,7 +111,7 @@ def start_import(
         "media": media and default_storage.save(f"{stem}.zip", media),
     }
     with transaction.atomic():
-        parameters = {"format": format, "folder": folder, "file_name": name, "options": options, **stored}
+        parameters = {"format": format, "folder": folder, "file_name": name, "options": options, **encodings, **stored}
         job = enqueue(actor, project, IMPORT, f"Import {name}", **parameters)
         audit(actor, "import.start", project, job=job.pk)
     return job
@@ -118,6 +126,15 @@ def _check_options(import_format: AnyFormat, options: Mapping[str, str]) -> None
             raise invalid(name, f"Choose one of: {', '.join(known[name])}.")
 
 
+def _check_encodings(encodings: Mapping[str, str]) -> None:
+    for name, value in encodings.items():
+        try:
+            if value:
+                check_encoding(value)
+        except FormatError as error:
+            raise invalid(name, str(error)) from error
+
+
 def _allowed_folder(name: str) -> Path:
     """An admin may name only folders within those that the operator has set aside."""
     roots = [root.resolve() for root in settings.IMPORT_DIRS]
@@ -126,46 +143,74 @@ def _allowed_folder(name: str) -> Path:
             folder = (root / name).resolve()
             if folder.is_relative_to(root) and folder.is_dir():
                 return folder
-        except (OSError, RuntimeError):
+        except (OSError, RuntimeError, ValueError):
             continue
     places = " or ".join(map(str, roots))
     raise invalid("folder", f"There is no such folder within {places}. DEIXIS_IMPORT_DIRS sets where imports may read.")
 
 
+class _CancellableFile(io.RawIOBase):
+    """An upload whose every read heeds Cancel, whichever reader or library makes it."""
+
+    def __init__(self, file: IO[bytes], context: JobContext) -> None:
+        self._file, self._context = file, context
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._file.seek(offset, whence)
+        return self._file.tell()
+
+    def readinto(self, buffer: Any) -> int:
+        self._context.stop_if_revoked()
+        data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
 @contextmanager
-def _opened_media(parameters: dict[str, Any]) -> Iterator[MediaSource | None]:
-    with ExitStack() as stack:
-        if parameters["media"]:
-            yield open_zip(_binary(stack.enter_context(default_storage.open(parameters["media"]))))
-        else:
-            yield open_folder(Path(parameters["folder"])) if parameters["folder"] else None
+def _opened(context: JobContext, storage_name: str) -> Iterator[BinaryIO]:
+    with default_storage.open(storage_name) as file:
+        yield io.BufferedReader(_CancellableFile(file, context), 64 * 1024)
 
 
-def _binary(file: IO[Any]) -> BinaryIO:
-    return cast(BinaryIO, file)
-
-
-def _import(context: JobContext) -> ImportReport:
+def _import(context: JobContext) -> dict[str, Any]:
     parameters, project = context.job.parameters, context.job.project
     import_format = IMPORT_FORMATS[parameters["format"]]
+    named, name_encoding = parameters.get("encoding", ""), parameters.get("name_encoding", "")
     with ExitStack() as stack:
-        file = parameters["file"] and _binary(stack.enter_context(default_storage.open(parameters["file"])))
-        media = stack.enter_context(_opened_media(parameters))
-        if isinstance(import_format, ImportFormat):
-            report = import_format.run(project, file, media, context.progress, **parameters.get("options", {}))
+        file = parameters["file"] and stack.enter_context(_opened(context, parameters["file"]))
+        sources = []
+        if file and isinstance(import_format, MediaFormat):
+            sources.append(open_upload(file, parameters["file_name"], name_encoding))
+        if parameters["media"]:
+            sources.append(open_zip(stack.enter_context(_opened(context, parameters["media"])), name_encoding))
+        elif parameters["folder"]:
+            sources.append(open_folder(Path(parameters["folder"]), name_encoding, context.stop_if_revoked))
+        media = sources[-1] if sources else None
+        encoding = "" if isinstance(import_format, MediaFormat) else encoding_of(file, named)
+
+        if isinstance(import_format, MediaFormat):
+            report = import_format.run(project, sources, context.progress)
+        elif isinstance(import_format, ReleaseFormat):
+            report = import_format.run(context, file, media, named)
+        else:
+            options = parameters.get("options", {})
+            report = import_format.run(project, file, media, context.progress, encoding=encoding, **options)
             if import_format.then:
                 import_format.then(context.job.created_by, project)
-            return report
-        if isinstance(import_format, ReleaseFormat):
-            return import_format.run(context, file, media)
-        sources = [open_upload(file, parameters["file_name"]) if file else None, media]
-        return import_format.run(project, [source for source in sources if source], context.progress)
+    name_encoding = next((source.encoding for source in sources if source.encoding), "")
+    return job_result(report) | {"encoding": encoding or None, "name_encoding": name_encoding or None}
 
 
 def _run(context: JobContext) -> dict[str, Any]:
     context.progress(0, "Reading the file")
     try:
-        return job_result(_import(context))
+        return _import(context)
     except FormatError as error:
         raise JobFailed(str(error)) from error
 

@@ -16,6 +16,9 @@ IMAGE = (
 )
 GF_ID = ("gfid", "gazefollowid")
 
+# A text's limit is that of what workers write.
+MAX_TEXT_LENGTH, MAX_PATH_LENGTH, MAX_ID_LENGTH = 2000, 500, 200
+
 _NOT_IN_KEY = re.compile(r"[\W_]+")
 _FLOAT_ID = re.compile(r"\d+\.0+")
 
@@ -56,13 +59,19 @@ def check_width(cells: list[str], header: list[str], needed: int) -> None:
         )
 
 
+def read_text(name: str, cell: str, longest: int = MAX_TEXT_LENGTH) -> str:
+    if len(cell) > longest:
+        raise BadRow(f"The {name} is longer than {longest:,} characters.")
+    return cell
+
+
 def read_path(cell: str) -> str:
-    return cell.strip().replace("\\", "/")
+    return read_text("path", cell.strip(), MAX_PATH_LENGTH).replace("\\", "/")
 
 
 def read_id(cell: str) -> str:
     """Ids join two files, so undo pandas's habit of writing 12 as 12.0 in a column with gaps."""
-    text = cell.strip()
+    text = read_text("id", cell.strip(), MAX_ID_LENGTH)
     return text.partition(".")[0] if "." in text and _FLOAT_ID.fullmatch(text) else text
 
 

@@ -4,16 +4,19 @@ import json
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
-from formats.json_lines import JsonLines
+from formats.decoding import open_text
+from formats.json_lines import MAX_BYTES, MAX_LINE_LENGTH, JsonLines
+from formats.json_text import open_json
 from formats.problems import FormatError, Problem
 from formats.simmc.documents import as_whole, check_storable, is_number, is_whole, shown
 
 MAX_TURNS, MAX_TURN_LENGTH, MAX_NAME_LENGTH = 200, 1000, 200
+MAX_DIALOGS = 100_000
 _IDS = ("object", "frame")
 NUMERIC_FACTS = ("price", "max_price", "rating", "min_rating", "distance", "quantity")
 
@@ -27,10 +30,11 @@ def bad_dialog(line: int, name: str, cause: object) -> Problem:
 class DialogLines:
     """Parses one dialog at a time, since thousands of them would fill the memory."""
 
-    def __init__(self, data: bytes) -> None:
-        self._lines = JsonLines(data)
-        if b'"dialogue_data"' in data[:2000]:
+    def __init__(self, source: bytes | BinaryIO, encoding: str = "") -> None:
+        file, encoding = open_json(source, encoding, MAX_BYTES)
+        if '"dialogue_data"' in open_text(file, encoding).read(2000):
             raise FormatError("This is a SIMMC file. Choose the format simmc.")
+        self._lines = JsonLines(file, encoding, MAX_DIALOGS)
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -128,6 +132,8 @@ def check_limits(dialog: Record) -> None:
             raise FormatError(f"Its {field} has more than {MAX_NAME_LENGTH} characters.")
     if not 0 < len(dialog["turns"]) <= MAX_TURNS:
         raise FormatError(f"It has {len(dialog['turns'])} turns, and a dialog has from 1 to {MAX_TURNS}.")
+    if len(json.dumps(dialog, ensure_ascii=False)) > MAX_LINE_LENGTH:
+        raise FormatError(f"With its labels, it is longer than {MAX_LINE_LENGTH:,} characters.")
     for number, turn in enumerate(dialog["turns"]):
         if fault := _fault_in(turn):
             raise FormatError(f"turns[{number}]: {fault}.")

@@ -11,7 +11,7 @@ from formats.columns import BadRow, read_id, read_path, shown
 from formats.decoding import damage
 from formats.points import Point, read_number, read_point
 from formats.problems import Problem
-from formats.tables import NoTable, Row, Table, no_usable_row, read_table
+from formats.tables import NoTable, Row, Table, no_usable_row, read_table, within_limit
 
 _INOUT_WORDS = {"": 1, "true": 1, "yes": 1, "in": 1, "false": 0, "no": 0, "out": 0}
 
@@ -40,10 +40,10 @@ class _Annotations:
     gazes: list[Point] = field(default_factory=list)
 
 
-def read_gazefollow(file: BinaryIO) -> GazeFile:
+def read_gazefollow(file: BinaryIO, encoding: str = "") -> GazeFile:
     """One person per image and eye point, in the file's order. Raises FormatError if no row can be used."""
     try:
-        table = read_table(file, lambda cells: layouts.is_header(cells) or layouts.is_published_row(cells))
+        table = read_table(file, lambda cells: layouts.is_header(cells) or layouts.is_published_row(cells), encoding)
     except NoTable as error:
         raise layouts.not_a_gaze_table(error.head) from None
     header = table.first[1] if layouts.is_header(table.first[1]) else None
@@ -51,7 +51,7 @@ def read_gazefollow(file: BinaryIO) -> GazeFile:
 
     found: dict[tuple[str, Point], _Annotations] = {}
     problems, count = [], 0
-    for row in table.rows if header else _headerless_rows(table):
+    for row in within_limit(table.rows if header else _headerless_rows(table)):
         if not isinstance(row, Problem) and row[1] == header:
             continue  # Two files were joined.
         count += 1
@@ -61,11 +61,12 @@ def read_gazefollow(file: BinaryIO) -> GazeFile:
         try:
             cells = layout.pick(row[1])
             image, eye, gaze = _read_row(cells)
+            gf_id = read_id(cells.id)
         except BadRow as error:
             problems.append(Problem(row[0], str(error)))
             continue
         annotations = found.setdefault((image, eye), _Annotations(row[0]))
-        if gf_id := read_id(cells.id):
+        if gf_id:
             annotations.ids.append(gf_id)
         if gaze:
             annotations.gazes.append(gaze)

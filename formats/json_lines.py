@@ -3,48 +3,61 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from itertools import islice
+from typing import Any, BinaryIO
 
-from formats.decoding import damage, decode_lines
+from formats.decoding import damage, read_lines
+from formats.json_text import json_text, open_json
 from formats.problems import FormatError, Problem
-from formats.signatures import kind_of
+
+MAX_BYTES, MAX_LINE_LENGTH, MAX_ENTRIES = 16 * 1024**3, 4_000_000, 1_000_000
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class JsonLines:
-    def __init__(self, data: bytes) -> None:
-        if (kind := kind_of(data)) not in (None, "JSON"):
-            raise FormatError(f"The file is {kind}, not JSON lines.")
-        lines = decode_lines(data)
-        self._lines = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
-        if not self._lines:
+    """Holds one line at a time, unless the file is one JSON list. A file must stay open while this is in use."""
+
+    def __init__(self, source: bytes | BinaryIO, encoding: str = "", most: int = MAX_ENTRIES) -> None:
+        self._file, self._encoding = open_json(source, encoding, MAX_BYTES)
+        first = next((line for _, line in self._lines()), "").strip()
+        if not first:
             raise FormatError("The file is empty.")
-        opening = self._lines[0][1].strip()
         self._values: list[tuple[int, Any]] | None = None
-        if opening.startswith("[") or opening == "{":
-            self._values = _spread_over_lines("".join(lines))
+        if first.startswith("[") or first == "{":
+            self._values = list(islice(_spread_over_lines(json_text(self._file, self._encoding)), most + 1))
+        self._count = sum(1 for _ in islice(self._lines(), most + 1)) if self._values is None else len(self._values)
+        if not self._count:
+            raise FormatError("The file's list is empty.")
+        if self._count > most:
+            raise FormatError(f"The file has more than {most:,} entries. Split it.")
 
     def __len__(self) -> int:
-        return len(self._lines if self._values is None else self._values)
+        return self._count
 
     def __iter__(self) -> Iterator[tuple[int, Any] | Problem]:
         """Each value with the line on which it starts."""
         if self._values is not None:
             yield from self._values
             return
-        for number, line in self._lines:
+        for number, line in self._lines():
             try:
-                if cause := damage(line):
+                if len(line) > MAX_LINE_LENGTH:
+                    yield Problem(number, f"The line is longer than {MAX_LINE_LENGTH:,} characters.")
+                elif cause := damage(line):
                     yield Problem(number, cause)
                 else:
                     yield number, json.loads(line.strip())
             except (ValueError, RecursionError) as error:
                 yield Problem(number, f"The line is not valid JSON: {_cause(error)}")
 
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        lines = enumerate(read_lines(self._file, self._encoding, MAX_LINE_LENGTH), 1)
+        return ((number, line) for number, line in lines if line.strip())
 
-def _spread_over_lines(text: str) -> list[tuple[int, Any]]:
-    decoder, values, line, counted = json.JSONDecoder(), [], 1, 0
+
+def _spread_over_lines(text: str) -> Iterator[tuple[int, Any]]:
+    decoder, line, counted = json.JSONDecoder(), 1, 0
     is_list = text.lstrip().startswith("[")
     at = text.index("[") + 1 if is_list else 0
     text = text.rstrip()
@@ -62,12 +75,9 @@ def _spread_over_lines(text: str) -> list[tuple[int, Any]]:
             raise FormatError(
                 f"The file is not valid JSON at line {getattr(error, 'lineno', line)}: {_cause(error)}"
             ) from error
-        values.append((line, value))
+        yield line, value
     if is_list and (end == len(text) or at > end):
         raise FormatError("The file is not valid JSON: its list has no end. It seems to be cut short.")
-    if not values:
-        raise FormatError("The file's list is empty.")
-    return values
 
 
 def _cause(error: Exception) -> str:

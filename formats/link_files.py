@@ -34,9 +34,9 @@ class Template:
 PLAIN_TEMPLATE = Template(["id", "link"], [ID, LINK])
 
 
-def read_template(file: BinaryIO) -> Template:
+def read_template(file: BinaryIO, encoding: str = "") -> Template:
     """A header, and optionally one row that every row is to copy."""
-    header, rows = _header_and_rows(file)
+    header, rows = _header_and_rows(file, encoding)
     width = filled_width(header)
     if len(rows) > 1:
         raise FormatError(f"Line {rows[1][0]} is a second row under the header. Keep one, for every row to copy.")
@@ -61,9 +61,9 @@ def read_template(file: BinaryIO) -> Template:
     return Template(header[:width], pattern)
 
 
-def _header_and_rows(file: BinaryIO) -> tuple[list[str], list[Row]]:
+def _header_and_rows(file: BinaryIO, encoding: str) -> tuple[list[str], list[Row]]:
     """The header is the first row that names an id or link column, or else the one above a placeholder."""
-    table = _table(file)
+    table = _table(file, encoding)
     header, rows = table.first[1], []
     if _has_a_link(header):
         if not (above := [cells for _, cells in table.above if filled_width(cells)]):
@@ -80,7 +80,7 @@ def _header_and_rows(file: BinaryIO) -> tuple[list[str], list[Row]]:
     return header, rows
 
 
-def _table(file: BinaryIO) -> Table:
+def _table(file: BinaryIO, encoding: str) -> Table:
     # One cell comes last, since any line is one cell to the wrong separator.
     for starts in (
         _names_a_column,
@@ -88,7 +88,7 @@ def _table(file: BinaryIO) -> Table:
         lambda cells: _has_a_link(cells) or bool(_LINK_NAME.fullmatch(column_key("".join(cells)))),
     ):
         with suppress(NoTable):
-            return read_table(file, starts)
+            return read_table(file, starts, encoding)
     raise FormatError(
         f"No column is named for an id or a link. Give the marketplace's template, with {LINK} under its header."
     )

@@ -12,7 +12,7 @@ from formats.signatures import kind_of
 _RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".srw"}
 
 
-def open_upload(file: BinaryIO, name: str) -> MediaSource:
+def open_upload(file: BinaryIO, name: str, name_encoding: str = "") -> MediaSource:
     """The members of a zip, or else the file itself. It must stay open while the source is in use."""
 
     def read(size: int) -> bytes:
@@ -20,7 +20,7 @@ def open_upload(file: BinaryIO, name: str) -> MediaSource:
         return file.read(size)
 
     if kind_of(read(512)) == "a zip archive":
-        return open_zip(file)
+        return open_zip(file, name_encoding)
     return MediaSource([name], lambda _: read(MAX_MEMBER_BYTES + 1))
 
 

@@ -50,13 +50,13 @@ class _Finder:
 
 
 def read_results(
-    file: BinaryIO, codes: Collection[str], question_ids: Mapping[str, str]
+    file: BinaryIO, codes: Collection[str], question_ids: Mapping[str, str], encoding: str = ""
 ) -> tuple[list[Result], list[Problem]]:
     """`question_ids` maps whatever stands for a row of the requester's file, such as its link's key, to its id."""
     code_in, question_in = _Finder({code: code for code in codes}), _Finder(question_ids)
-    table = _table(file, code_in, question_in)
+    table = _table(file, encoding, code_in, question_in)
     if header := _header_of(table):
-        table = read_table(file, lambda cells: cells == header)
+        table = read_table(file, lambda cells: cells == header, encoding)
     elif cause := damage("".join(table.first[1])):
         raise FormatError(f"Line {table.first[0]}: {cause}")
     rows, problems = [] if header else [table.first], list(table.problems)
@@ -79,7 +79,7 @@ def read_results(
     return results, problems
 
 
-def _table(file: BinaryIO, code_in: _Finder, question_in: _Finder) -> Table:
+def _table(file: BinaryIO, encoding: str, code_in: _Finder, question_in: _Finder) -> Table:
     """It starts at the first row that is ours, since no header can be told from a title."""
 
     def has_a_cell(cells: list[str]) -> bool:
@@ -90,7 +90,7 @@ def _table(file: BinaryIO, code_in: _Finder, question_in: _Finder) -> Table:
 
     for starts in (has_a_cell, lambda cells: len(cells) > 1 and holds_one(cells), holds_one):
         with suppress(NoTable):
-            return read_table(file, starts)
+            return read_table(file, starts, encoding)
     raise FormatError(
         "None of the first 100 rows holds a completion code or a question id of this entrance. "
         "Are these the results of another task?"

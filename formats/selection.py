@@ -8,10 +8,10 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from formats.columns import IMAGE, BadRow, check_width, column_key, find_columns, read_path, shown
+from formats.columns import IMAGE, BadRow, check_width, column_key, find_columns, read_path, read_text, shown
 from formats.points import Point, read_number, read_point
 from formats.problems import FormatError, Problem
-from formats.tables import NoTable, no_usable_row, read_table
+from formats.tables import NoTable, no_usable_row, read_table, within_limit
 
 _SPELLINGS = {
     "utterance": ("utterance",),
@@ -43,9 +43,9 @@ class SelectionFile:
     problems: list[Problem]
 
 
-def read_selection(file: BinaryIO) -> SelectionFile:
+def read_selection(file: BinaryIO, encoding: str = "") -> SelectionFile:
     try:
-        table = read_table(file, _is_header)
+        table = read_table(file, _is_header, encoding)
     except NoTable:
         raise FormatError(
             "The file is no selection file. Its header should name utterance, image_path, and either a response "
@@ -58,7 +58,7 @@ def read_selection(file: BinaryIO) -> SelectionFile:
     questions: list[Question] = []
     false: list[Question] = []
     problems = []
-    for row in table.rows:
+    for row in within_limit(table.rows):
         if isinstance(row, Problem):
             problems.append(row)
         elif row[1] != header:
@@ -66,7 +66,8 @@ def read_selection(file: BinaryIO) -> SelectionFile:
                 check_width(row[1], header, max(columns.values()) + 1)
                 cells = {name: row[1][at] for name, at in columns.items()}
                 question = _question(row[0], cells)
-                question.negatives = [row[1][at] for at in negatives if at < len(row[1]) and row[1][at].strip()]
+                given = (row[1][at] for at in negatives if at < len(row[1]))
+                question.negatives = [read_text("negative", text) for text in given if text.strip()]
                 (questions if _is_true(cells.get("label", "1")) else false).append(question)
             except BadRow as error:
                 problems.append(Problem(row[0], str(error)))
@@ -85,7 +86,7 @@ def _is_header(cells: list[str]) -> bool:
 
 def _question(line: int, cells: dict[str, str]) -> Question:
     for name in ("utterance", "response"):
-        if not cells[name].strip():
+        if not read_text(name, cells[name]).strip():
             raise BadRow(f"The {name} is empty.")
     pairs = {name: [cells.get(f"{name}_{axis}", "") for axis in "xy"] for name in ("eye", "gaze")}
     eye, gaze = (read_point(name, pair) if "".join(pair).strip() else None for name, pair in pairs.items())

@@ -6,27 +6,25 @@ starts wherever a separator or sheet shows such a row.
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import BinaryIO
 
-from formats.decoding import damage, line_blocks
-from formats.delimited import Splitter
-from formats.lines import SpooledLines
+from formats.decoding import damage, encoding_of, read_lines
+from formats.delimited import MAX_LINES_IN_ROW, MAX_ROW_LENGTH, TOO_LONG, Layout, quoted_row, split_rows
+from formats.delimited import Row as Row
 from formats.problems import FormatError, Problem
 from formats.signatures import ZIP, kind_of
 from formats.workbooks import Workbook
 
 MAX_BYTES, MAX_WORKBOOK_BYTES = 2048 * 1024**2, 512 * 1024**2
-_KEPT_IN_MEMORY = 4 * 1024**2
-_HEAD_LINES = 100
+# For the tables that are held in memory.
+MAX_ROWS = 2_000_000
+_HEAD_ROWS, _HEAD_LINES = 100, 1000
 _SEP_LINE = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)
 _FENCE = re.compile(r"```\w*\s*")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
-
-Row = tuple[int, list[str]]
-"""A physical line number, from 1, and the cells that start on that line."""
 
 
 @dataclass(slots=True)
@@ -48,7 +46,8 @@ class NoTable(FormatError):
         self.head = head
 
 
-def read_table(file: BinaryIO, starts_table: Callable[[list[str]], bool]) -> Table:
+def read_table(file: BinaryIO, starts_table: Callable[[list[str]], bool], encoding: str = "") -> Table:
+    """The file must stay open while the rows are read. Its encoding is detected unless one is named."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     head = file.read(512)
@@ -56,20 +55,17 @@ def read_table(file: BinaryIO, starts_table: Callable[[list[str]], bool]) -> Tab
     if size > most:
         raise FormatError(f"The file is larger than {most // 1024**2} MB. Split it.")
     if head.startswith(ZIP):
-        return _read_workbook(Workbook(head + file.read()), starts_table)
+        return _read_workbook(Workbook(file), starts_table)
     if kind := kind_of(head):
         raise FormatError(f"The file is {kind}, not a table. Give a CSV, TSV or xlsx file.")
-    blocks = _unfenced(line_blocks(file))
-    return _read_text(SpooledLines(blocks) if size > _KEPT_IN_MEMORY else list(chain(*blocks)), starts_table)
+    return _read_text(read_lines(file, encoding_of(file, encoding), MAX_ROW_LENGTH), starts_table)
 
 
-def _unfenced(blocks: Iterator[list[str]]) -> Iterator[list[str]]:
-    """Without the lines of backticks around a table that was copied from a chat."""
-    is_fenced = None
-    for block in blocks:
-        if is_fenced is None and (first := next(filter(str.strip, block), None)):
-            is_fenced = bool(_FENCE.fullmatch(first))
-        yield ["\n" if _FENCE.fullmatch(line) else line for line in block] if is_fenced else block
+def within_limit(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]:
+    for count, row in enumerate(rows, 1):
+        if count > MAX_ROWS:
+            raise FormatError(f"The file has more than {MAX_ROWS:,} rows. Split it.")
+        yield row
 
 
 def no_usable_row(problems: list[Problem]) -> FormatError:
@@ -86,29 +82,44 @@ def filled_width(cells: list[str]) -> int:
     return width
 
 
-def _read_text(lines: Sequence[str], starts_table: Callable[[list[str]], bool]) -> Table:
-    filled = list(islice((i for i, line in enumerate(lines) if line.strip()), _HEAD_LINES))
+def _read_text(lines: Iterator[str], starts_table: Callable[[list[str]], bool]) -> Table:
+    top = list(islice(lines, _HEAD_LINES))
+    filled = [index for index, line in enumerate(top) if line.strip()][:_HEAD_ROWS]
     if not filled:
         raise FormatError("The file is empty.")
-    named = _SEP_LINE.fullmatch(lines[filled[0]])
-    splitters = [Splitter(lines, separator) for separator in "\t;,"]
-    if named and named[1] == "|":
-        splitters.append(Splitter(lines, "|"))
+    named = _SEP_LINE.fullmatch(top[filled[0]])
+    separators = "\t;,|" if named and named[1] == "|" else "\t;,"
     head = []
     for index in filled:
-        for splitter in splitters:
-            cells, taken = splitter.first_row(index)
+        for separator in separators:
+            cells, taken = _head_row(top, index, separator)
             if starts_table(cells):
-                rows = splitter.rows(index + taken, len(cells))
-                if all(cell.startswith(" ") for cell in cells[1:]):
-                    rows = _unpadded(rows)
-                above = [(i + 1, splitter.first_row(i)[0]) for i in filled if i < index]
+                body: Iterable[str] = chain(top[index + taken :], lines)
+                if _FENCE.fullmatch(top[filled[0]]):
+                    # The table was copied from a chat, with its lines of backticks.
+                    body = ("\n" if _FENCE.fullmatch(line) else line for line in body)
+                rows = split_rows(body, _layout(top[index], cells, separator), index + taken + 1)
+                above = [(i + 1, _head_row(top, i, separator)[0]) for i in filled if i < index]
                 return Table((index + 1, cells), above, _checked(rows))
             head.append(cells)
-    sample = "".join(lines[i][:1000] for i in filled)
+    sample = "".join(top[i][:1000] for i in filled)
     if len(_CONTROL.findall(sample)) * 50 > len(sample):
         raise FormatError("The file is binary data, not a table. Give a CSV, TSV or xlsx file.")
     raise NoTable(head)
+
+
+def _head_row(lines: list[str], index: int, separator: str) -> tuple[list[str], int]:
+    """Return the cells that start on a line and how many lines they take, before the table's layout is known."""
+    if _FENCE.fullmatch(line := lines[index]):
+        return [""], 1
+    following = iter(lines[index + 1 : index + MAX_LINES_IN_ROW])
+    return quoted_row(line, following, Layout(separator)) or (line.rstrip("\r\n").split(separator), 1)
+
+
+def _layout(line: str, cells: list[str], separator: str) -> Layout:
+    """Return what a table's first row shows of how the others were written."""
+    is_padded = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
+    return Layout(separator, len(cells), is_padded, may_be_raw=separator == "\t" and not line.startswith('"'))
 
 
 def _read_workbook(book: Workbook, starts_table: Callable[[list[str]], bool]) -> Table:
@@ -117,7 +128,7 @@ def _read_workbook(book: Workbook, starts_table: Callable[[list[str]], bool]) ->
     for sheet in book.sheets:
         rows = book.rows(sheet)
         above: list[Row] = []
-        for number, cells in islice((row for row in rows if filled_width(row[1])), _HEAD_LINES):
+        for number, cells in islice((row for row in rows if filled_width(row[1])), _HEAD_ROWS):
             if starts_table(cells):
                 if table:
                     cause = f'The sheet "{sheet}" was not read: only the first table is. Save it as a file of its own.'
@@ -132,20 +143,20 @@ def _read_workbook(book: Workbook, starts_table: Callable[[list[str]], bool]) ->
     raise NoTable([cells for _, cells in head]) if head else FormatError("The workbook is empty.")
 
 
-def _unpadded(rows: Iterable[Row]) -> Iterator[Row]:
-    """Where the header has a space after every separator, that space is part of the separator."""
-    return ((line, cells[:1] + [cell.removeprefix(" ") for cell in cells[1:]]) for line, cells in rows)
-
-
 def _widened(rows: Iterable[Row], width: int) -> Iterator[Row]:
     """A workbook does not store the empty cells at a row's end."""
     return ((line, cells + [""] * (width - len(cells))) for line, cells in rows)
 
 
-def _checked(rows: Iterable[Row]) -> Iterator[Row | Problem]:
+def _checked(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]:
     for row in rows:
+        if isinstance(row, Problem):
+            yield row
+            continue
         text = "".join(row[1])
-        if cause := damage(text):
+        if len(text) + len(row[1]) > MAX_ROW_LENGTH:
+            yield Problem(row[0], TOO_LONG)
+        elif cause := damage(text):
             yield Problem(row[0], cause)
         elif text and not text.isspace():
             yield row

@@ -15,6 +15,7 @@ from formats.columns import (
     find_columns,
     read_id,
     read_path,
+    read_text,
     refuse_doubled_columns,
     shown,
 )
@@ -49,9 +50,9 @@ class VfdFile:
     problems: list[Problem]
 
 
-def read_vfd(file: BinaryIO) -> VfdFile:
+def read_vfd(file: BinaryIO, encoding: str = "") -> VfdFile:
     """Every row, equal ones too: they are different people's answers. Raises FormatError if none can be used."""
-    found = list(vfd_rows(file))
+    found = list(vfd_rows(file, encoding))
     rows, problems = (
         [one for one in found if isinstance(one, VfdRow)],
         [one for one in found if isinstance(one, Problem)],
@@ -61,10 +62,10 @@ def read_vfd(file: BinaryIO) -> VfdFile:
     return VfdFile(rows, problems)
 
 
-def vfd_rows(file: BinaryIO) -> Iterator[VfdRow | Problem]:
+def vfd_rows(file: BinaryIO, encoding: str = "") -> Iterator[VfdRow | Problem]:
     """The same, one at a time."""
     try:
-        table = read_table(file, _is_header)
+        table = read_table(file, _is_header, encoding)
     except NoTable as error:
         raise _not_vfd(error.head) from None
     header = table.first[1]
@@ -86,6 +87,9 @@ def vfd_rows(file: BinaryIO) -> Iterator[VfdRow | Problem]:
             utterance, image, gf_id, verbal, non_verbal = [cells[i] if 0 <= i < len(cells) else "" for i in positions]
             if not utterance.strip():
                 raise BadRow("The utterance is empty.")
+            read_text("utterance", utterance)
+            read_text("verbal response", verbal)
+            read_text("non-verbal response", non_verbal)
             yield VfdRow(utterance, read_path(image), read_id(gf_id), verbal or None, non_verbal or None, line)
         except BadRow as error:
             yield Problem(line, str(error))

@@ -1,13 +1,12 @@
 """The cells of an xlsx workbook, as text."""
 
 import datetime
-import io
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, BinaryIO
 
 from formats.archives import open_archive
 from formats.problems import FormatError
@@ -20,9 +19,9 @@ _ESCAPE = re.compile("_x(00[01][0-9A-Fa-f])_")
 
 
 class Workbook:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        _check_archive(data)
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        _check_archive(file)
         self._book = self._load(values=False)
         self.sheets: list[str] = [sheet.title for sheet in self._book.worksheets if sheet.sheet_state == "visible"]
 
@@ -50,14 +49,14 @@ class Workbook:
 
         try:
             with warnings.catch_warnings(action="ignore"):
-                return openpyxl.load_workbook(io.BytesIO(self._data), read_only=True, data_only=values)
+                return openpyxl.load_workbook(self._file, read_only=True, data_only=values)
         except Exception as error:
             raise FormatError(_DAMAGED) from error
 
 
-def _check_archive(data: bytes) -> None:
+def _check_archive(file: BinaryIO) -> None:
     try:
-        archive = open_archive(io.BytesIO(data), small=16 * 1024**2)
+        archive = open_archive(file, small=16 * 1024**2)
         members = {info.filename: info.file_size for info in archive.infolist()}
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise FormatError("The file is a damaged zip archive or workbook. Save or upload it again.") from error

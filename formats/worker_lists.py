@@ -5,12 +5,17 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import BinaryIO
 
-from formats.columns import BadRow, check_width, column_key, find_columns, read_id, refuse_doubled_columns
+from formats.columns import BadRow, check_width, column_key, find_columns, read_id, read_text, refuse_doubled_columns
 from formats.problems import FormatError, Problem
 from formats.spreadsheet import original_text
 from formats.tables import NoTable, Row, filled_width, read_table
 
-_SPELLINGS = {"worker_id": ("workerid", "id"), "name": ("name", "workername", "worker", "名前", "氏名")}
+_SPELLINGS: dict[str, tuple[str, ...]] = {
+    "worker_id": ("workerid", "id"),
+    "name": ("name", "workername", "worker", "名前", "氏名"),
+}
+# What a marketplace calls its id in its own exports and links.
+_MARKETPLACE_SPELLINGS = {"prolific_id": ("participantid", "prolificpid")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,14 +27,14 @@ class ListedWorker:
 
 
 def read_worker_list(
-    file: BinaryIO, id_columns: Sequence[str] = (), only_column: str = ""
+    file: BinaryIO, id_columns: Sequence[str] = (), only_column: str = "", encoding: str = ""
 ) -> Iterator[ListedWorker | Problem]:
     """`id_columns` are the marketplaces'. With `only_column`, the file is a bare list of those, with no header."""
-    spellings = {**_SPELLINGS, **{name: (column_key(name),) for name in id_columns}}
+    spellings = _SPELLINGS | {name: (column_key(name), *_MARKETPLACE_SPELLINGS.get(name, ())) for name in id_columns}
     if only_column:
-        return _bare_list(file, only_column, spellings[only_column])
+        return _bare_list(file, only_column, spellings[only_column], encoding)
     try:
-        table = read_table(file, lambda cells: bool(find_columns(cells, spellings)))
+        table = read_table(file, lambda cells: bool(find_columns(cells, spellings)), encoding)
     except NoTable:
         raise FormatError(
             f"No header names any of these columns: {', '.join(spellings)}. For a bare list, say what it lists."
@@ -41,8 +46,8 @@ def read_worker_list(
     return chain(table.problems, rows)
 
 
-def _bare_list(file: BinaryIO, column: str, headings: Sequence[str]) -> Iterator[ListedWorker | Problem]:
-    table = read_table(file, lambda cells: True)
+def _bare_list(file: BinaryIO, column: str, headings: Sequence[str], encoding: str) -> Iterator[ListedWorker | Problem]:
+    table = read_table(file, lambda cells: True, encoding)
     for row in chain(table.problems, [table.first], table.rows):
         if isinstance(row, Problem):
             yield row
@@ -56,9 +61,11 @@ def _read_row(row: Row, header: list[str], columns: dict[str, int]) -> ListedWor
     line, cells = row
     try:
         check_width(cells, header, max(position for name, position in columns.items() if name != "reason") + 1)
+        values = {
+            name: original_text(read_text(name, cells[at].strip())) for name, at in columns.items() if at < len(cells)
+        }
+        reason = values.pop("reason", "")
+        keys = {name: read_id(value) if name == "worker_id" else value for name, value in values.items() if value}
     except BadRow as error:
         return Problem(line, str(error))
-    values = {name: original_text(cells[at].strip()) for name, at in columns.items() if at < len(cells)}
-    reason = values.pop("reason", "")
-    keys = {name: read_id(value) if name == "worker_id" else value for name, value in values.items() if value}
     return ListedWorker(line, keys, reason) if keys else Problem(line, "The row names no worker.")

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from formats.problems import FormatError
+from formats.simmc.documents import load_json
 from simulator.errors import SimulationError
 from simulator.pose import FIELD_OF_VIEW, Pose
 
@@ -107,7 +109,7 @@ def read_shop(path: Path) -> Shop:
 
 def parse_shop(data: bytes, path: Path) -> Shop:
     try:
-        fields = json.loads(data)
+        fields = load_json(data)
         if (version := fields.pop("format")) != SHOP_FORMAT:
             raise SimulationError(f"{path} has shop format {version}, and this version of Deixis reads {SHOP_FORMAT}.")
         fields["room"] = Room(**fields["room"])
@@ -119,6 +121,8 @@ def parse_shop(data: bytes, path: Path) -> Shop:
         fields["objects"] = tuple(ShopObject(**_box(one)) for one in fields["objects"])
         fields["products"] = {key: Product(**product) for key, product in fields["products"].items()}
         return Shop(**fields, folder=path.parent)
+    except FormatError as error:
+        raise SimulationError(f"{path} is not a shop file: {error}") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise SimulationError(f"{path} is not a shop file: {type(error).__name__}: {error}") from error
 

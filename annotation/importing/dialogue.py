@@ -8,13 +8,14 @@ from collections.abc import Collection, Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from annotation.importing.speakers import Cast
+from annotation.importing.speakers import CROWD, Cast
 from annotation.importing.vfd_spool import SpooledRow
 from annotation.kinds import ResponseKind, UtteranceKind
 from crowd import sql
 from crowd.filters.current import matcher_for
 from crowd.imported import NewAnswers, Screened, known_answers, screened, store_answers
 from crowd.models import RuleSet
+from projects.models import Project
 
 _ITEMS_OF_UTTERANCES = """
     SELECT i.source_id, i.id, i.kind, (
@@ -49,7 +50,8 @@ class Chunk:
 class DialogueStore:
     """Takes one file's rows, a chunk at a time, each under the project's lock."""
 
-    def __init__(self) -> None:
+    def __init__(self, project: Project) -> None:
+        self._cast = Cast(project)
         self.counts = Counter(utterances_added=0, responses_added=0, already_imported=0, without_gaze=0)
         # Ids rise, so an utterance with this one or a higher came with this file.
         self._first_added = math.inf
@@ -78,10 +80,11 @@ class DialogueStore:
         """A known utterance keeps the speaker that it has."""
         known = known_answers(chunk.rule_set.project_id, chunk.utterances)
         new = {key: row for key, (row, _) in chunk.utterances.items() if key not in known}
-        named = _named_speakers({row.picture_id for row in new.values()})
+        cast = self._cast
+        named = _named_speakers({row.picture_id for row in new.values() if not cast.holds(row.picture_id)})
         speaker_ids = {key: named.get((row.picture_id, row.gf_id)) for key, row in new.items()}
         unnamed = {key: row for key, row in new.items() if speaker_ids[key] is None}
-        cast = Cast(chunk.rule_set.project, {row.picture_id for row in unnamed.values()})
+        cast.load({row.picture_id for row in unnamed.values()})
         speakers = {key: cast.named(row.picture_id, row.gf_id, row.is_alone) for key, row in unnamed.items()}
         cast.save()
         said = {key: (speaker_ids[key] or speakers[key].pk, chunk.utterances[key][1]) for key in new}
@@ -92,11 +95,14 @@ class DialogueStore:
 
 
 def _named_speakers(picture_ids: Collection[int]) -> dict[tuple[int, str], int]:
-    """By picture and id. It spares the usual row the cost of making a model."""
-    rows = sql.fetch_among(_SPEAKERS_OF_PICTURES, picture_ids)
-    return {
-        (picture, one): speaker for speaker, picture, ids, photo in rows if photo is None for one in json.loads(ids)
-    }
+    """Return speakers' keys by picture and id. It spares the usual row the cost of making a model.
+
+    Crowded pictures are left to the cast, which reads them once and not for every chunk.
+    """
+    rows = [row for row in sql.fetch_among(_SPEAKERS_OF_PICTURES, picture_ids) if row[-1] is None]
+    named = {(picture, one): speaker for speaker, picture, ids, _ in rows for one in json.loads(ids)}
+    crowding = Counter(picture for _, picture, _, _ in rows) | Counter(picture for picture, _ in named)
+    return {key: speaker for key, speaker in named.items() if crowding[key[0]] < CROWD}
 
 
 def _key(*parts: object) -> str:

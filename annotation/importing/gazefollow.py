@@ -15,8 +15,10 @@ from projects.actions import lock_project
 from projects.models import Project
 
 
-def import_gazefollow(project: Project, file: BinaryIO, media: MediaSource | None, progress: Progress) -> ImportReport:
-    table = read_gazefollow(file)
+def import_gazefollow(
+    project: Project, file: BinaryIO, media: MediaSource | None, progress: Progress, encoding: str = ""
+) -> ImportReport:
+    table = read_gazefollow(file, encoding)
     split = 0.9 if media else 0.4
     pictures = store_pictures(project, [person.image for person in table.people], media, part_of(progress, 0, split))
     people = [person for person in table.people if person.image in pictures.ids]
@@ -24,7 +26,7 @@ def import_gazefollow(project: Project, file: BinaryIO, media: MediaSource | Non
     added, warnings = markings.count(Marking.ADDED), pictures.warnings(had_media=media is not None)
     if moved := markings.count(Marking.OTHER_GAZE):
         line = people[markings.index(Marking.OTHER_GAZE)].line
-        warnings.append(f"{moved:,} people, the first on line {line}, already have another gaze point and keep it.")
+        warnings.append(f"People who already have another gaze point keep it: {moved:,}, the first on line {line}.")
     counts = {
         "rows": table.rows,
         "people_added": added,
@@ -41,10 +43,12 @@ def store_people(
 ) -> list[Marking]:
     """Returns what became of each."""
     markings, crowding = [], Counter(person.image for person in people)
+    cast = Cast(project)
     for fraction, chunk in chunks(people):
         progress(fraction, "Storing people")
         with transaction.atomic():
-            cast = Cast(lock_project(project.pk), {pictures.ids[person.image] for person in chunk})
+            lock_project(project.pk)
+            cast.load({pictures.ids[person.image] for person in chunk})
             markings += [cast.mark(pictures.ids[one.image], one, alone=crowding[one.image] == 1) for one in chunk]
             cast.save()
     return markings

@@ -46,9 +46,10 @@ class StoredPictures:
 def text_only_warnings(count: int, examples: Collection[str], had_media: bool) -> list[str]:
     if not count:
         return []
-    where = "were not found among the media" if had_media else "came without media"
+    images = f"The image {min(examples)}" if count == 1 else f"{count:,} images, such as {min(examples)},"
+    where = f"{'was' if count == 1 else 'were'} not found among the media" if had_media else "came without media"
     return [
-        f"{count:,} images, such as {min(examples)}, {where}, so their rows are text-only. "
+        f"{images} {where}, so {'its' if count == 1 else 'their'} rows are text-only. "
         "Import the same file again with the images to attach them."
     ]
 
@@ -58,26 +59,25 @@ def store_pictures(
 ) -> StoredPictures:
     stored = StoredPictures()
     distinct = list(dict.fromkeys(paths))
-    members = {} if media is None else _find_members(distinct, media, stored.faults)
+    members = {} if media is None else _find_members(distinct, media, stored.faults, progress)
     distinct = [path for path in distinct if path not in stored.faults]
     done = 0
     for _, chunk in chunks(distinct):
         known = {picture.path: picture for picture in project.pictures.filter(path__in=chunk)}
-        pictures, attached = [], []
+        pictures, attached = [], set()
         for path in chunk:
             done += 1
             progress(done / len(distinct), f"Picture {done:,} of {len(distinct):,}")
             picture = known.get(path) or Picture(project=project, path=path)
             try:
-                check_path(path)
                 if media is not None and path in members and attach_file(picture, media.read(members[path])):
-                    attached.append(picture)
+                    attached.add(path)
                 pictures.append(picture)
             except FormatError as error:
                 stored.faults[path] = f"{path[:MAX_PATH_LENGTH]}: {error}"
         with transaction.atomic():
             lock_project(project.pk)
-            save_pictures([picture for picture in pictures if picture.pk is None or picture in attached])
+            save_pictures([picture for picture in pictures if picture.pk is None or picture.path in attached])
         stored.ids.update((picture.path, picture.pk) for picture in pictures)
         stored.text_only.update(picture.path for picture in pictures if not picture.storage_name)
         stored.files_added += len(attached)
@@ -95,10 +95,13 @@ def save_pictures(pictures: Sequence[Picture]) -> None:
     Picture.objects.bulk_create([picture for picture in pictures if picture.pk is None])
 
 
-def _find_members(paths: Sequence[str], media: MediaSource, faults: dict[str, str]) -> dict[str, str]:
+def _find_members(
+    paths: Sequence[str], media: MediaSource, faults: dict[str, str], progress: Progress
+) -> dict[str, str]:
     """The file that each path means. One that is in doubt goes to `faults`: a wrong picture is worse than none."""
     claimants: dict[str, list[str]] = defaultdict(list)
     for path in paths:
+        progress(0, "Finding the pictures")
         try:
             if member := media.find(path):
                 claimants[member].append(path)

@@ -24,14 +24,14 @@ _REDRAWN = "validation"
 _IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif")
 
 
-def import_selection(context: JobContext, file: BinaryIO, media: MediaSource | None) -> ImportReport:
+def import_selection(context: JobContext, file: BinaryIO, media: MediaSource | None, encoding: str) -> ImportReport:
     job, project = context.job, context.job.project
-    published, problems, warnings = read_published(job.parameters["file_name"], file, media)
+    published, problems, warnings = read_published(job.parameters["file_name"], file, media, encoding)
     if media and any(name.lower().endswith(_IMAGES) for name in media.names):
         paths = [one.image for questions in published.values() for one in questions if one.image]
         stored = store_pictures(project, paths, media, part_of(context.progress, 0, 0.6))
         warnings += (
-            [f"{len(stored.faults):,} images could not be used, such as {min(stored.faults.values())}"]
+            [f"Images that could not be used: {len(stored.faults):,}, such as {min(stored.faults.values())}"]
             if stored.faults
             else []
         )

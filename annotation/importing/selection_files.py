@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
+from formats.decoding import ENCODINGS, encoding_of
 from formats.media import MediaSource
 from formats.problems import FormatError, Problem
 from formats.selection import Question, SelectionFile, read_selection
@@ -35,16 +36,21 @@ FLAWS = {
 }
 
 
-def read_published(name: str, file: BinaryIO, media: MediaSource | None) -> tuple[Published, list[Problem], list[str]]:
+def read_published(
+    name: str, file: BinaryIO, media: MediaSource | None, encoding: str
+) -> tuple[Published, list[Problem], list[str]]:
     """Also returns the bad rows, and warnings."""
-    files, warnings = {name: read_selection(file)}, []
+    files, warnings = {name: read_selection(file, encoding)}, []
     media = media or MediaSource([], lambda member: b"")
     for member in (one for one in media.names if one.lower().endswith(_TABLES)):
         try:
-            found = read_selection(io.BytesIO(media.read(member)))
+            table = io.BytesIO(media.read(member))
+            found = read_selection(table, read_as := encoding_of(table, encoding))
         except FormatError as error:
             warnings.append(f"{member} was passed over. {error}")
         else:
+            if read_as and not encoding and not read_as.startswith("utf"):
+                warnings.append(f"{member} was read as {ENCODINGS[read_as]}.")
             # The zip may well hold the file that was uploaded beside it.
             files = {one: other for one, other in files.items() if one != name or other != found} | {member: found}
     published: Published = {}

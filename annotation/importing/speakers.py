@@ -1,18 +1,22 @@
 """Matching imported people with those that a project already has, whichever file came first."""
 
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 from enum import Enum, auto
+from itertools import product
 
 from annotation.kinds import UtteranceKind
 from annotation.models import Speaker, point
 from crowd.models import Item
 from formats.gazefollow import Person
+from formats.points import Point
 from projects.models import Project
 
 # GazeFollow has five decimals, and a spreadsheet may round them. No two people's eyes are this close.
 SAME_POINT = 0.001
+# A picture with this many people or ids stays in memory from one chunk of rows to the next.
+CROWD = 50
 
 
 class Marking(Enum):
@@ -22,33 +26,83 @@ class Marking(Enum):
     OTHER_GAZE = auto()
 
 
-class Cast:
-    """The speakers of some pictures. Use it under the project's lock, and end with `save`."""
+class _People:
+    """One picture's speakers, indexed so that finding one costs the same however many there are."""
 
-    def __init__(self, project: Project, picture_ids: Collection[int]) -> None:
+    def __init__(self, picture_id: int) -> None:
+        self.picture_id = picture_id
+        self.all: list[Speaker] = []
+        self.by_id: dict[str, Speaker] = {}
+        # By a square of side SAME_POINT, then by eye point.
+        self._by_square: dict[tuple[int, int], dict[Point, Speaker]] = defaultdict(dict)
+        self._maybe_blank: deque[Speaker] = deque()
+
+    def add(self, speaker: Speaker) -> None:
+        self.all.append(speaker)
+        self._maybe_blank.append(speaker)
+        for source_id in speaker.source_ids:
+            self.by_id.setdefault(source_id, speaker)
+        self.index_eye(speaker)
+
+    def index_eye(self, speaker: Speaker) -> None:
+        if speaker.eye_x is not None and speaker.eye_y is not None:
+            eye = speaker.eye_x, speaker.eye_y
+            self._by_square[_square(eye)].setdefault(eye, speaker)
+
+    def at(self, eye: Point) -> Speaker | None:
+        """Return the speaker whose eye is nearest, if it is the same point."""
+        x, y = _square(eye)
+        squares = (self._by_square.get(one, {}) for one in product((x - 1, x, x + 1), (y - 1, y, y + 1)))
+        near = {stored: speaker for square in squares for stored, speaker in square.items() if _near(stored, eye)}
+        return near[min(near, key=lambda stored: math.dist(stored, eye))] if near else None
+
+    def blank(self) -> Speaker | None:
+        """Return the first speaker who has neither marks nor an id."""
+        waiting = self._maybe_blank
+        while waiting and (waiting[0].eye_x is not None or waiting[0].source_ids):
+            waiting.popleft()
+        return waiting[0] if waiting else None
+
+
+class Cast:
+    """One import's speakers. For each chunk of rows, take the project's lock, call `load`, and end with `save`.
+
+    Only imports change imported speakers, and a project's run one at a time, so what is kept stays true.
+    """
+
+    def __init__(self, project: Project) -> None:
         self._project = project
-        self._by_picture: dict[int, list[Speaker]] = defaultdict(list)
-        # A speaker merged from workers' marks may yet move or fall, so nothing imported is hung on one.
-        for speaker in Speaker.objects.filter(picture__in=picture_ids).order_by("pk"):
-            if speaker.photo_id is not None:
-                continue
-            self._by_picture[speaker.picture_id].append(speaker)
+        self._pictures: dict[int, _People] = {}
         self._new: list[Speaker] = []
         self._changed: dict[int, Speaker] = {}
+        self._loaded: Collection[int] = ()
+
+    def holds(self, picture_id: int) -> bool:
+        return picture_id in self._pictures
+
+    def load(self, picture_ids: Collection[int]) -> None:
+        self._loaded = picture_ids
+        lacking = {one: _People(one) for one in picture_ids if not self.holds(one)}
+        for speaker in Speaker.objects.filter(picture__in=lacking).order_by("pk"):
+            # A speaker merged from workers' marks may yet move or fall, so nothing imported is hung on one.
+            if speaker.photo_id is None:
+                lacking[speaker.picture_id].add(speaker)
+        self._pictures |= lacking
 
     def mark(self, picture_id: int, person: Person, alone: bool) -> Marking:
         """Add the person, or give their marks to speakers that had none. `alone`: their file has no other here."""
-        present = self._by_picture[picture_id]
-        same = next((one for one in present if _near(point(one.eye_x, one.eye_y), person.eye)), None)
-        unmarked = [one for one in present if one.eye_x is None and set(one.source_ids) & set(person.ids)]
+        people = self._pictures[picture_id]
+        same = people.at(person.eye)
+        unmarked = [found for one in person.ids if (found := people.by_id.get(one)) and found.eye_x is None]
         if same is None and not unmarked:
-            only = _only_match(present, person.ids) if alone else None
-            unmarked = [only if only and only.eye_x is None else self._add(picture_id)]
+            only = _only_match(people.all, person.ids) if alone else None
+            unmarked = [only if only and only.eye_x is None else self._add(people)]
         for speaker in unmarked:
             speaker.eye_x, speaker.eye_y = person.eye
             speaker.gaze_x, speaker.gaze_y = person.gaze or (None, None)
+            people.index_eye(speaker)
             self._note_change(speaker)
-        self._give_ids(same or unmarked[0], person.ids)
+        self._give_ids(people, same or unmarked[0], person.ids)
         if same is None or unmarked:
             return Marking.ADDED
         stored_gaze = point(same.gaze_x, same.gaze_y)
@@ -57,14 +111,14 @@ class Cast:
 
     def named(self, picture_id: int, source_id: str, alone: bool) -> Speaker:
         """The speaker that a vfd row means; one without marks if that cannot be told yet."""
-        present, ids = self._by_picture[picture_id], [source_id] if source_id else []
-        speaker = next((one for one in present if source_id in one.source_ids), None)
+        people, ids = self._pictures[picture_id], [source_id] if source_id else []
+        speaker = people.by_id.get(source_id)
         if speaker is None and alone:
-            speaker = _only_match(present, ids)
+            speaker = _only_match(people.all, ids)
         if speaker is None and not source_id:
-            speaker = next((one for one in present if one.eye_x is None and not one.source_ids), None)
-        speaker = speaker or self._add(picture_id)
-        self._give_ids(speaker, ids)
+            speaker = people.blank()
+        speaker = speaker or self._add(people)
+        self._give_ids(people, speaker, ids)
         return speaker
 
     def save(self) -> None:
@@ -74,23 +128,32 @@ class Cast:
         Speaker.objects.bulk_create(self._new)
         for speaker in self._changed.values():
             speaker.save()
+        self._new, self._changed = [], {}
+        for picture_id in self._loaded:
+            people = self._pictures[picture_id]
+            if max(len(people.all), len(people.by_id)) < CROWD:
+                del self._pictures[picture_id]
 
-    def _add(self, picture_id: int) -> Speaker:
-        speaker = Speaker(picture_id=picture_id)
-        self._by_picture[picture_id].append(speaker)
+    def _add(self, people: _People) -> Speaker:
+        speaker = Speaker(picture_id=people.picture_id)
+        people.add(speaker)
         self._new.append(speaker)
         return speaker
 
-    def _give_ids(self, speaker: Speaker, ids: Sequence[str]) -> None:
+    def _give_ids(self, people: _People, speaker: Speaker, ids: Sequence[str]) -> None:
         # An id that another speaker of the picture owns stays there, so that it always leads to the same one.
-        owned = {source_id for one in self._by_picture[speaker.picture_id] for source_id in one.source_ids}
-        if new_ids := [source_id for source_id in dict.fromkeys(ids) if source_id not in owned]:
+        if new_ids := [source_id for source_id in dict.fromkeys(ids) if source_id not in people.by_id]:
             speaker.source_ids = [*speaker.source_ids, *new_ids]
+            people.by_id |= dict.fromkeys(new_ids, speaker)
             self._note_change(speaker)
 
     def _note_change(self, speaker: Speaker) -> None:
         if speaker.pk is not None:
             self._changed[speaker.pk] = speaker
+
+
+def _square(eye: Point) -> tuple[int, int]:
+    return math.floor(eye[0] / SAME_POINT), math.floor(eye[1] / SAME_POINT)
 
 
 def _only_match(present: Sequence[Speaker], ids: Sequence[str]) -> Speaker | None:

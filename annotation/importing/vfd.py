@@ -26,22 +26,24 @@ from projects.models import Project
 ROWS_AT_ONCE = 2000
 
 
-def import_vfd(project: Project, file: BinaryIO, media: MediaSource | None, progress: Progress) -> ImportReport:
+def import_vfd(
+    project: Project, file: BinaryIO, media: MediaSource | None, progress: Progress, encoding: str = ""
+) -> ImportReport:
     with scratch_database() as database:
-        spool = VfdSpool(database, file, progress)
+        spool = VfdSpool(database, file, encoding, progress)
         total, split = spool.rows + spool.bad_rows, 0.6 if media else 0.1
         counts, warnings, faults = _store_pictures(project, spool, media, part_of(progress, 0, split))
         counts.update(_store_rows(project, spool, faults, part_of(progress, split, 1)))
     if without_gaze := counts["without_gaze"]:
         warnings.append(
-            f"{without_gaze:,} rows have no eye and gaze points yet. "
+            f"{without_gaze:,} {'row has' if without_gaze == 1 else 'rows have'} no eye and gaze points yet. "
             "Import their gaze table to add them. Where a picture has several people, its ids must match gf_id."
         )
     return ImportReport({"rows": total, **counts}, spool.problems, warnings, spool.bad_rows)
 
 
 def _store_rows(project: Project, spool: VfdSpool, faults: Mapping[str, str], progress: Progress) -> Counter[str]:
-    store = DialogueStore()
+    store = DialogueStore(project)
     refresh_statistics("annotation_picture", "annotation_speaker")
     with storing_aside(ResponseKind.name) as store_responses:
         for done, rows in enumerate(batches(spool, ROWS_AT_ONCE)):

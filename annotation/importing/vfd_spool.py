@@ -1,7 +1,8 @@
 """A vfd table on disk, with what only the whole file can say about each row."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from operator import attrgetter
 from typing import BinaryIO, NamedTuple
 
@@ -32,13 +33,13 @@ class SpooledRow(NamedTuple):
 
 
 class VfdSpool:
-    def __init__(self, database: sqlite3.Connection, file: BinaryIO, progress: Progress) -> None:
+    def __init__(self, database: sqlite3.Connection, file: BinaryIO, encoding: str, progress: Progress) -> None:
         """Reads the whole file, and raises FormatError if no row can be used."""
         self._database = database
         self.problems: list[Problem] = []
         self.rows = self.bad_rows = 0
         database.execute("CREATE TABLE rows (utterance, image TEXT, gf_id, verbal, non_verbal, line)")
-        for batch in batches(vfd_rows(file), 5000):
+        for batch in batches(vfd_rows(file, encoding), 5000):
             rows = [_columns_of(one) for one in batch if isinstance(one, VfdRow)]
             database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", rows)
             self.rows += len(rows)
@@ -46,7 +47,9 @@ class VfdSpool:
             progress(0, f"Read {self.rows:,} rows")
         if not self.rows:
             raise no_usable_row(self.problems)
-        database.executescript(
+        _run_until_cancelled(
+            database,
+            partial(progress, 0, f"Sorting {self.rows:,} rows"),
             """
             CREATE TABLE images (image TEXT PRIMARY KEY, is_alone, first) WITHOUT ROWID;
             INSERT INTO images SELECT image, COUNT(DISTINCT gf_id) = 1, MIN(rowid) FROM rows GROUP BY image;
@@ -57,7 +60,7 @@ class VfdSpool:
                     PARTITION BY image, gf_id, utterance, verbal, non_verbal ORDER BY rowid
                 ) AS occurrence FROM rows
             ) WHERE occurrence > 1;
-            """
+            """,
         )
 
     def note(self, problems: list[Problem]) -> None:
@@ -79,3 +82,15 @@ class VfdSpool:
             LEFT JOIN pictures ON pictures.image = r.image ORDER BY r.rowid
         """
         return map(SpooledRow._make, self._database.execute(statement))
+
+
+def _run_until_cancelled(database: sqlite3.Connection, report: Callable[[], None], script: str) -> None:
+    database.set_progress_handler(report, 100_000)
+    try:
+        database.executescript(script)
+    except sqlite3.OperationalError:
+        # SQLite turns whatever its handler raises into "interrupted". A cancelled job raises it again here.
+        report()
+        raise
+    finally:
+        database.set_progress_handler(None, 0)

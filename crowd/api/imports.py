@@ -21,6 +21,18 @@ class ImportSerializer(serializers.Serializer[None]):
     )
     media = serializers.FileField(required=False, help_text="A zip of whatever the file refers to.")
     folder = serializers.CharField(required=False, help_text="In place of `media`: a folder within DEIXIS_IMPORT_DIRS.")
+    encoding = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        max_length=40,
+        help_text="Of the file's text, such as `cp932` or `mac-roman`. Default: detected.",
+    )
+    name_encoding = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        max_length=40,
+        help_text="Of the file names in a zip or folder, such as `cp850`. Default: detected.",
+    )
     text = serializers.CharField(
         required=False, help_text="Dialogs' text counts as `finished`, or only as a `template`."
     )
@@ -49,7 +61,7 @@ class ImportViewSet(StaffViewSet):
     @extend_schema(tags=["imports"], request=ImportSerializer, responses={202: StartedJobSerializer})
     @action(["post"], detail=True, parser_classes=[MultiPartParser])
     def imports(self, request: Request, pk: str) -> Response:
-        """The job's result holds the counts, and the line and cause of each bad row."""
+        """The job's result holds the counts, the encodings read, and the line and cause of each bad row."""
         return started(start_import(self.staff, self.get_object(), **self.read_body(ImportSerializer)))
 
     @extend_schema(tags=["imports"], parameters=[ItemSearchSerializer], responses=ProjectItemSerializer(many=True))

@@ -1,13 +1,13 @@
 """`deixis read`: show what an import would take from a file. Needs no database."""
 
 import argparse
-import io
 import os
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
+from deixis.offline.inputs import add_encoding_option, open_input
 from formats.dialogs import DialogLines
 from formats.gazefollow import read_gazefollow
 from formats.json_lines import json_line
@@ -19,33 +19,33 @@ from formats.vfd import read_vfd
 Reading = tuple[Iterable[dict[str, object]], Iterable[Problem | DialogProblem]]
 
 
-def _gazefollow(file: BinaryIO) -> Reading:
-    found = read_gazefollow(file)
+def _gazefollow(file: BinaryIO, encoding: str) -> Reading:
+    found = read_gazefollow(file, encoding)
     return ({"image": person.image, "eye": person.eye, "gaze": person.gaze} for person in found.people), found.problems
 
 
-def _vfd(file: BinaryIO) -> Reading:
-    found = read_vfd(file)
+def _vfd(file: BinaryIO, encoding: str) -> Reading:
+    found = read_vfd(file, encoding)
     return (
         {"utterance": row.utterance, "image": row.image or None, "verbal": row.verbal, "non_verbal": row.non_verbal}
         for row in found.rows
     ), found.problems
 
 
-def _simmc(file: BinaryIO) -> Reading:
-    found = read_dialogs(file.read())
+def _simmc(file: BinaryIO, encoding: str) -> Reading:
+    found = read_dialogs(file, encoding)
     return found.dialogs, found.problems
 
 
-def _dialogs(file: BinaryIO) -> Reading:
-    found = list(DialogLines(file.read()))
+def _dialogs(file: BinaryIO, encoding: str) -> Reading:
+    found = list(DialogLines(file, encoding))
     problems = [one for one in found if isinstance(one, Problem)]
     if len(problems) == len(found):
         raise no_usable_row(problems)
     return (one[1] for one in found if isinstance(one, tuple)), problems
 
 
-_READERS: dict[str, Callable[[BinaryIO], Reading]] = {
+_READERS: dict[str, Callable[[BinaryIO, str], Reading]] = {
     "gazefollow": _gazefollow,
     "vfd": _vfd,
     "simmc": _simmc,
@@ -62,10 +62,11 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "file", type=Path, help="a CSV, TSV or xlsx file, SIMMC's dialog JSON, or dialogs as JSON lines"
     )
+    add_encoding_option(parser)
     args = parser.parse_args(argv)
     try:
-        with args.file.open("rb") as file:
-            records, problems = _READERS[args.format](file if file.seekable() else io.BytesIO(file.read()))
+        with open_input(args.file, args.encoding) as (file, encoding):
+            records, problems = _READERS[args.format](file, encoding)
     except (OSError, FormatError) as error:
         print(f"{args.file}: {getattr(error, 'strerror', None) or error}", file=sys.stderr)
         return 1

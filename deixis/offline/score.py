@@ -3,13 +3,14 @@
 import argparse
 import json
 import math
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from deixis.offline.inputs import add_encoding_option, open_input
 from deixis.offline.score_dialogs import score_dialogs
+from formats.json_lines import JsonLines
 from formats.problems import FormatError, Problem
 from modeling.learn.metrics import selection_metrics
 
@@ -24,28 +25,30 @@ def main(argv: list[str]) -> int:
     tasks = parser.add_subparsers(dest="task", required=True)
     selection = tasks.add_parser("selection", help="response selection: R10@1, R10@2, R10@5 and R2@1")
     selection.add_argument("file", type=Path, metavar="FILE", help="JSON lines with `scores`, the true one first")
+    add_encoding_option(selection)
     for name, help_text in (("dst", "dialog states and coreference: F1 and joint accuracy"), ("bleu", "responses")):
         dialogs = tasks.add_parser(name, help=help_text)
         dialogs.add_argument("true", type=Path, metavar="TRUE", help="a SIMMC dialog file, such as simmc/test.json")
         dialogs.add_argument("predicted", type=Path, metavar="PREDICTED", help="in SIMMC's submission format")
+        add_encoding_option(dialogs)
     args = parser.parse_args(argv)
     if args.task == "selection":
-        return _score_selection(args.file)
-    return score_dialogs(args.task, args.true, args.predicted)
+        return _score_selection(args.file, args.encoding)
+    return score_dialogs(args.task, args.true, args.predicted, args.encoding)
 
 
-def _score_selection(path: Path) -> int:
+def _score_selection(path: Path, encoding: str) -> int:
     try:
-        questions, problems = _read_scores(path.read_bytes())
+        with open_input(path, encoding) as (file, encoding):
+            questions, problems = _read_scores(JsonLines(file, encoding))
     except (OSError, FormatError) as error:
         print(f"{path}: {getattr(error, 'strerror', error)}", file=sys.stderr)
         return 1
     for problem in problems[:MOST_PROBLEMS_SHOWN]:
         print(f"{path}, line {problem.line}: {problem.cause}", file=sys.stderr)
     # Figures for the good lines alone would pass for the whole file's.
-    if problems or not questions:
-        cause = f"bad lines: {len(problems)}" if problems else "it holds no questions"
-        print(f"{path} was not scored; {cause}.", file=sys.stderr)
+    if problems:
+        print(f"{path} was not scored; bad lines: {len(problems)}.", file=sys.stderr)
         return 1
     for warning in _warnings(questions):
         print(f"Warning: {warning}", file=sys.stderr)
@@ -61,28 +64,21 @@ def _warnings(questions: list[list[float]]) -> Iterator[str]:
         yield f"{count} of {len(questions)} lines hold NaN, which counts against the model."
 
 
-def _read_scores(data: bytes) -> tuple[list[list[float]], list[Problem]]:
-    # Only the numbers matter, so text in a legacy encoding beside them does no harm.
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    if re.match(r"\s*\[\s*\{", text):
-        raise FormatError("This is one JSON array. Write one object a line, as `jq -c '.[]'` does.")
+def _read_scores(lines: JsonLines) -> tuple[list[list[float]], list[Problem]]:
     questions, problems = [], []
-    # Not splitlines, which also splits on characters that JSON allows inside a string.
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        # Files joined with cat keep a BOM at each seam, and DOS tools end a file with Ctrl-Z.
-        if line := line.strip().strip("\ufeff\x1a"):
-            try:
-                questions.append(_scores(line))
-            except ValueError as error:
-                problems.append(Problem(number, str(error)))
+    for found in lines:
+        if isinstance(found, Problem):
+            problems.append(found)
+            continue
+        number, row = found
+        try:
+            questions.append(_scores(row))
+        except ValueError as error:
+            problems.append(Problem(number, str(error)))
     return questions, problems
 
 
-def _scores(line: str) -> list[float]:
-    try:
-        row = json.loads(line)
-    except (ValueError, RecursionError) as error:
-        raise ValueError("not valid JSON. Each line must be one whole JSON object.") from error
+def _scores(row: object) -> list[float]:
     scores = row.get("scores") if isinstance(row, dict) else None
     if not isinstance(scores, list):
         raise ValueError('expected an object with a list "scores", such as {"scores": [0.9, 0.1]}.')

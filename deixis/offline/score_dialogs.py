@@ -7,6 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
+from deixis.offline.inputs import open_input
+from formats.json_text import json_text
 from formats.problems import FormatError
 from modeling.learn.dialogs.reading_predictions import Key, read_responses, read_states
 from modeling.learn.dialogs.states import State, state_metrics
@@ -14,9 +16,9 @@ from modeling.learn.dialogs.states import State, state_metrics
 Label = TypeVar("Label")
 
 
-def score_dialogs(task: str, true: Path, predicted: Path) -> int:
+def score_dialogs(task: str, true: Path, predicted: Path, encoding: str) -> int:
     try:
-        metrics = _states(true, predicted) if task == "dst" else _responses(true, predicted)
+        metrics = _states(true, predicted, encoding) if task == "dst" else _responses(true, predicted, encoding)
     except FormatError as error:
         print(error, file=sys.stderr)
         return 1
@@ -24,23 +26,24 @@ def score_dialogs(task: str, true: Path, predicted: Path) -> int:
     return 0
 
 
-def _states(true: Path, predicted: Path) -> dict[str, Any]:
-    labelled = {key: state for key, state in _read(true, read_states).items() if state.act}
-    return state_metrics(_paired(labelled, _read(predicted, read_states), State(), true, predicted))
+def _states(true: Path, predicted: Path, encoding: str) -> dict[str, Any]:
+    labelled = {key: state for key, state in _read(true, encoding, read_states).items() if state.act}
+    return state_metrics(_paired(labelled, _read(predicted, encoding, read_states), State(), true, predicted))
 
 
-def _responses(true: Path, predicted: Path) -> dict[str, Any]:
+def _responses(true: Path, predicted: Path, encoding: str) -> dict[str, Any]:
     if not all(map(find_spec, ["nltk", "sacrebleu"])):
         raise FormatError("BLEU needs the score extra. Install it with: pip install '/path/to/deixis[score]'")
     from modeling.learn.dialogs.bleu import bleu_metrics
 
-    given = {key: text for key, text in _read(true, read_responses).items() if text.strip()}
-    return bleu_metrics(_paired(given, _read(predicted, read_responses), "", true, predicted))
+    given = {key: text for key, text in _read(true, encoding, read_responses).items() if text.strip()}
+    return bleu_metrics(_paired(given, _read(predicted, encoding, read_responses), "", true, predicted))
 
 
-def _read(path: Path, reader: Callable[[bytes], dict[Key, Label]]) -> dict[Key, Label]:
+def _read(path: Path, encoding: str, reader: Callable[[bytes], dict[Key, Label]]) -> dict[Key, Label]:
     try:
-        return reader(path.read_bytes())
+        with open_input(path, encoding) as (file, encoding):
+            return reader(json_text(file, encoding).encode())
     except (OSError, FormatError) as error:
         raise FormatError(f"{path}: {getattr(error, 'strerror', error)}") from error
 

@@ -1,8 +1,10 @@
 """SIMMC 2.0 and 2.1 dialog files, in the dialog shape. What that shape has no field for is kept under `simmc`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
+from formats.dialogs import MAX_DIALOGS, MAX_TURNS
 from formats.problems import FormatError
 from formats.simmc.documents import check_storable, is_whole, load_json, shown
 
@@ -30,15 +32,20 @@ class DialogFile:
     problems: list[DialogProblem]
 
 
-def read_dialogs(data: bytes) -> DialogFile:
-    header = load_json(data)
+def read_dialogs(
+    source: bytes | BinaryIO, encoding: str = "", stop_if_cancelled: Callable[[], None] = lambda: None
+) -> DialogFile:
+    header = load_json(source, encoding)
     if not isinstance(header, dict) or not isinstance(entries := header.pop("dialogue_data", None), list):
         raise FormatError('This is not a SIMMC dialog file, which is a JSON object with a list "dialogue_data".')
     if not entries:
         raise FormatError('The file has no dialogs: "dialogue_data" is empty.')
+    if len(entries) > MAX_DIALOGS:
+        raise FormatError(f"The file has more than {MAX_DIALOGS:,} dialogs. Split it.")
     dialogs: dict[str, dict[str, Any]] = {}
     problems = []
     for place, entry in enumerate(entries, 1):
+        stop_if_cancelled()
         name = f"#{place}"
         try:
             name = _id(entry)
@@ -88,6 +95,8 @@ def _scenes(scene_ids: object) -> list[tuple[int, str]]:
         start.isdecimal() and len(start) < 10 and isinstance(scene, str) and scene for start, scene in scene_ids.items()
     ):
         raise FormatError(f'scene_ids should give scenes by turn, as in {{"0": "NAME"}}, not {shown(scene_ids)}.')
+    if len(scene_ids) > MAX_TURNS:
+        raise FormatError(f"It has more than {MAX_TURNS} scenes.")
     return sorted((int(start), scene) for start, scene in scene_ids.items())
 
 

@@ -2,23 +2,20 @@
 
 import json
 import math
-from typing import Any, TypeGuard
+from typing import Any, BinaryIO, TypeGuard
 
+from formats.json_text import json_text
 from formats.problems import FormatError
 from formats.text import is_storable
 
+MAX_STRING_LENGTH = 10_000
 _DEEPEST = 50
 
 
-def load_json(data: bytes) -> Any:
-    """Takes UTF-8, 16 and 32, with or without a byte-order mark."""
-    if not data.strip():
-        raise FormatError("The file is empty.")
+def load_json(source: bytes | BinaryIO, encoding: str = "") -> Any:
+    text = json_text(source, encoding)
     try:
-        return json.loads(data)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise FormatError(f"Line {line} is not UTF-8 text. Save the file as UTF-8.") from error
+        return json.loads(text)
     except json.JSONDecodeError as error:
         cut = " It seems to be cut short." if not error.doc[error.pos :].strip() else ""
         place = f"line {error.lineno}, column {error.colno}"
@@ -52,6 +49,8 @@ def check_storable(value: object, depth: int = 0) -> None:
     if isinstance(value, dict | list):
         for inner in [*value, *value.values()] if isinstance(value, dict) else value:
             check_storable(inner, depth + 1)
+    elif isinstance(value, str) and len(value) > MAX_STRING_LENGTH:
+        raise FormatError(f"{shown(value[:100])} is longer than {MAX_STRING_LENGTH:,} characters.")
     elif isinstance(value, str) and not value.isprintable() and not is_storable(value):
         raise FormatError(f"{shown(value)} holds a NUL or half a surrogate pair, which cannot be stored.")
     elif isinstance(value, float) and not math.isfinite(value):

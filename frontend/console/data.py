@@ -10,6 +10,8 @@ from django.shortcuts import redirect, render
 
 from crowd.imports import IMPORT, IMPORT_FORMATS, start_import
 from crowd.kinds import KINDS, TaskKind
+from formats.decoding import ENCODING_CHOICES
+from formats.media import NAME_ENCODINGS
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of
 from projects.models import Project
 
@@ -21,8 +23,8 @@ class ImportForm(forms.Form):
     file = forms.FileField(
         label="Table, or photographs",
         required=False,
-        help_text="Text or .xlsx, with any usual encoding and separator. For photos, a zip or a single photograph. "
-        "For dialogs, their JSON file.",
+        help_text="Text or .xlsx, with any usual encoding and separator. For photos, a zip or a single photograph: "
+        "JPEG, HEIC, PNG and the like. For dialogs, their JSON file.",
     )
     archive = forms.FileField(
         label="Images, as a zip",
@@ -33,6 +35,7 @@ class ImportForm(forms.Form):
     folder = forms.CharField(
         label="Or a folder of images on the server",
         required=False,
+        max_length=1000,
         help_text="Within imports/ in the data folder, or where DEIXIS_IMPORT_DIRS says.",
     )
     text = forms.ChoiceField(
@@ -43,6 +46,10 @@ class ImportForm(forms.Form):
             ("finished", "Is finished"),
             ("template", "Is only to be paraphrased"),
         ],
+    )
+    encoding = forms.ChoiceField(label="Encoding of the text", required=False, choices=ENCODING_CHOICES)
+    name_encoding = forms.ChoiceField(
+        label="Encoding of the zip’s file names", required=False, choices=[("", "Detect it"), *NAME_ENCODINGS.items()]
     )
 
 
@@ -73,6 +80,7 @@ def imports(request: StaffRequest, project: Project) -> HttpResponse:
             options = {
                 name: given[name] for name in getattr(IMPORT_FORMATS[given["format"]], "options", ()) if given[name]
             }
+            options |= {name: given[name] for name in ("encoding", "name_encoding")}
             job = start_import(
                 request.user, project, given["format"], given["file"], given["archive"], given["folder"], **options
             )

@@ -3,6 +3,8 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
+from formats.decoding import ENCODINGS
+from formats.media import NAME_ENCODINGS
 from frontend.console.pages import StaffRequest, go_back, page_of, staff_page
 from jobs.access import jobs_visible_to, may_cancel
 from jobs.actions import cancel_job
@@ -20,7 +22,12 @@ def job_detail(request: StaffRequest, project: Project, job_id: int) -> HttpResp
     job = get_object_or_404(jobs_visible_to(request.user), project=project, pk=job_id)
     ids = (job.type, "release", "report")
     counts = [(name, n) for name, n in (job.result or {}).items() if isinstance(n, int) and name not in ids]
-    return render(request, "console/job.html", {"project": project, "job": job, "counts": counts})
+    read_as = {name: _encoding_label((job.result or {}).get(name)) for name in ("encoding", "name_encoding")}
+    return render(request, "console/job.html", {"project": project, "job": job, "counts": counts, **read_as})
+
+
+def _encoding_label(name: str | None) -> str | None:
+    return name and (ENCODINGS | NAME_ENCODINGS).get(name, name)
 
 
 @staff_page

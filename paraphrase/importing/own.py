@@ -27,9 +27,14 @@ from simulator.shop import Shop, parse_shop
 
 
 def import_dialogs(
-    project: Project, file: BinaryIO, media: MediaSource | None, progress: Progress, text: str | None = None
+    project: Project,
+    file: BinaryIO,
+    media: MediaSource | None,
+    progress: Progress,
+    text: str | None = None,
+    encoding: str = "",
 ) -> ImportReport:
-    lines, store = DialogLines(file.read()), DialogStore(project, text)
+    lines, store = DialogLines(file, encoding), DialogStore(project, text)
     scenes = SceneReader(project.pk, media)
     for done, found in enumerate(lines):
         report = partial(progress, done / len(lines), f"{done:,} of {len(lines):,} dialogs")

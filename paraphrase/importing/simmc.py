@@ -9,8 +9,9 @@ from crowd.imports import ImportReport
 from formats.boxes import Boxes, Stretch, read_boxes
 from formats.dialogs import Record, bad_dialog, check_limits, mentioned_objects
 from formats.media import MediaSource
+from formats.problems import FormatError
 from formats.simmc.dialogs import read_dialogs
-from formats.simmc.documents import check_storable
+from formats.simmc.documents import MAX_STRING_LENGTH, check_storable
 from jobs.context import Progress
 from paraphrase.importing.scene import Scene
 from paraphrase.importing.simmc_media import SimmcMedia, View
@@ -24,10 +25,18 @@ _USUAL_SIZE = (1920, 1080)
 
 
 def import_simmc(
-    project: Project, file: BinaryIO, media: MediaSource | None, progress: Progress, text: str | None = None
+    project: Project,
+    file: BinaryIO,
+    media: MediaSource | None,
+    progress: Progress,
+    text: str | None = None,
+    encoding: str = "",
 ) -> ImportReport:
-    found = read_dialogs(file.read())
+    found = read_dialogs(file, encoding, partial(progress, 0, "Reading the dialogs"))
     check_storable(found.header)
+    # Each dialog is stored with a copy of it.
+    if len(json.dumps(found.header, ensure_ascii=False)) > MAX_STRING_LENGTH:
+        raise FormatError(f'The fields beside "dialogue_data" are longer than {MAX_STRING_LENGTH:,} characters.')
     store = DialogStore(project, text, found.header)
     store.problems += (bad_dialog(0, problem.id, problem.cause) for problem in found.problems)
     scenes = _Scenes(SimmcMedia(project.pk, media or MediaSource([], lambda name: b"")))

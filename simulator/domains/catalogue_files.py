@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from formats.columns import BadRow, check_width, column_key, find_columns, read_id, refuse_doubled_columns, shown
+from formats.json_text import json_text
 from formats.problems import FormatError, Problem
 from formats.simmc.catalogue import plain_type, read_catalogue
 from formats.tables import NoTable, read_table
 from formats.text import is_storable, normalise
-from simulator.domains.files import BadFile, read_bytes, text_of
+from simulator.domains.files import BadFile, read_bytes
 from simulator.domains.findings import Findings
 from simulator.domains.settings import MAX_PRODUCTS
 
@@ -91,7 +92,7 @@ def _table_entries(data: bytes) -> Iterator[tuple[str, dict[str, Any] | str]]:
 
 
 def _json_entries(data: bytes) -> Iterator[tuple[str, dict[str, Any] | str]]:
-    text = text_of(data)
+    text = json_text(data)
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats, parse_constant=str)
     except (ValueError, RecursionError) as error:

@@ -1,6 +1,7 @@
 """Read a domain's files, which may come from anyone."""
 
 import tomllib
+from io import BytesIO
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, TypeVar
 
@@ -8,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from formats.columns import shown
-from formats.decoding import damage, decode_lines
+from formats.decoding import damage, encoding_of, open_text
+from formats.problems import FormatError
 from simulator.domains.findings import Findings, unknown
 from simulator.errors import SimulationError
 
@@ -65,7 +67,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def text_of(data: bytes) -> str:
-    text = "".join(decode_lines(data))
+    file = BytesIO(data)
+    try:
+        text = open_text(file, encoding_of(file) or "utf-8").read().strip("\ufeff\x1a")
+    except FormatError as error:
+        raise BadFile("The file's encoding cannot be told. Save it as UTF-8.") from error
     if damage(text):
         raise BadFile("The file is not text, or its encoding is unknown. Save it as UTF-8.")
     return text

@@ -34,6 +34,15 @@ def zipped(members, method=zipfile.ZIP_STORED):
     return out.getvalue()
 
 
+def zipped_with_raw_names(members):
+    """By names in bytes, which are not marked as UTF-8."""
+    stand_ins = {name: chr(ord("A") + number) * len(name) for number, name in enumerate(members)}
+    data = zipped({stand_ins[name]: content for name, content in members.items()})
+    for name, stand_in in stand_ins.items():
+        data = data.replace(stand_in.encode(), name)
+    return data
+
+
 def saved(image=None, kind="PNG", **options):
     out = io.BytesIO()
     (image or Image.new("RGB", (8, 8), "red")).save(out, kind, **options)

@@ -31,7 +31,6 @@ def test_what_a_dialog_leaves_out_is_filled_in():
     [
         b"\xef\xbb\xbf" + lines(*TWO).replace(b"\n", b"\r\n\r\n"),
         lines(*TWO).decode().encode("utf-16"),
-        lines(*TWO).decode().encode("cp1252"),
         json.dumps(TWO).encode(),
         lines(*TWO).replace(b'"act"', b'"phase": "Static ", "frames": [0.0, 0.0], "act"'),
         json.dumps(TWO, indent=2).encode(),
@@ -40,6 +39,19 @@ def test_what_a_dialog_leaves_out_is_filled_in():
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(saved):
     assert read(saved) == read(lines(*TWO))
+
+
+def test_a_file_is_read_in_the_encoding_that_is_named():
+    assert list(DialogLines(lines(*TWO).decode().encode("cp1252"), "cp1252")) == list(DialogLines(lines(*TWO)))
+
+
+def test_a_dialog_past_a_limit_is_the_only_one_lost():
+    long_label, long_line = (
+        {**SMALLEST, "id": size, "products": {"1": {"type": "a" * size}}} for size in (10_001, 5_000_000)
+    )
+    dialogs, problems = read(lines(long_label, long_line, SMALLEST))
+    assert [dialog["id"] for dialog in dialogs] == ["7"]
+    assert "longer than 10,000 characters" in problems[0].cause and "longer than 4,000,000" in problems[1].cause
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import os
+import sys
 import zipfile
 
 import pytest
@@ -8,7 +9,7 @@ from formats.gazefollow import read_gazefollow
 from formats.images import prepare_image
 from formats.media import MediaSource, open_folder, open_zip
 from formats.problems import FormatError
-from tests.formats.files import opened, saved, zipped
+from tests.formats.files import opened, saved, zipped, zipped_with_raw_names
 from tests.samples import sample
 
 
@@ -71,13 +72,52 @@ def test_folders_and_system_files_are_not_members():
     assert source_of("a/", "a\\1.jpg", "a/._1.jpg", ".DS_Store", "a/Thumbs.db").names == ["a/1.jpg"]
 
 
-@pytest.mark.parametrize(
-    ("name", "encoding"), [("表紙/ソ①.jpg", "cp932"), ("表紙/ソ.jpg", "utf-8"), ("café.jpg", "cp437")]
-)
-def test_zip_names_without_the_utf8_flag_are_understood(name, encoding):
-    raw = name.encode(encoding)
-    source = open_zip(opened(zipped({"Q" * len(raw): "picture"}).replace(b"Q" * len(raw), raw)))
-    assert source.read(source.find(name)) == b"picture"
+NAMES = [
+    ("cp437", ["Küche.jpg", "Köln.jpg", "Straße.jpg"]),
+    ("cp850", ["café.jpg", "São Paulo.jpg", "école.jpg"]),
+    ("cp852", ["Łódź.jpg", "zdjęcie.jpg", "książka.jpg"]),
+    ("cp866", ["Кухня.jpg", "Москва.jpg", "улица.jpg"]),
+    ("cp932", ["表紙/ソ①.jpg", "台所.jpg", "写真/東京.jpg"]),
+    ("gbk", ["厨房.jpg", "北京.jpg", "照片/街道.jpg"]),
+    ("big5", ["廚房.jpg", "台北.jpg", "照片/街道.jpg"]),
+    ("cp949", ["부엌.jpg", "서울.jpg", "사진/거리.jpg"]),
+    ("utf-8", ["表紙/ソ.jpg", "Ku\u0308che.jpg"]),
+]
+
+
+@pytest.mark.parametrize(("encoding", "names"), NAMES)
+def test_zip_names_are_read_as_each_system_writes_them(encoding, names):
+    source = open_zip(opened(zipped_with_raw_names({name.encode(encoding): name for name in names})))
+    assert [source.read(source.find(name)).decode() for name in names] == names
+
+
+def test_the_encoding_of_zip_names_can_be_named():
+    data = zipped_with_raw_names({"café.jpg".encode("cp850"): "picture"})
+    assert open_zip(opened(data), "cp850").names == ["café.jpg"]
+    with pytest.raises(FormatError, match="not utf-8"):
+        open_zip(opened(data), "utf-8")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_folder_may_mix_utf8_with_names_that_came_out_of_a_windows_zip(tmp_path):
+    names = NAMES[0][1]
+    for name in ["写真.jpg".encode(), *(name.encode("cp437") for name in names)]:
+        (tmp_path / os.fsdecode(name)).touch()
+    assert open_folder(tmp_path).names == sorted(["写真.jpg", *names])
+
+
+def test_a_name_that_two_different_files_share_is_refused_and_a_mere_copy_is_not():
+    members = {"1.jpg": "one", "2.jpg": "two", "a/3.jpg": "same", "a\\3.jpg": "same"}
+    source = open_zip(opened(zipped(members).replace(b"2.jpg", b"1.jpg")))
+    assert source.read("a/3.jpg") == b"same"
+    with pytest.raises(FormatError, match=r"1\.jpg is the name of 2 different files"):
+        source.read("1.jpg")
+
+
+@pytest.mark.parametrize("name", ["a" * 1001, "a/" * 51 + "1.jpg"], ids=["long", "deep"])
+def test_a_name_past_the_limit_is_refused(name):
+    with pytest.raises(FormatError, match="1,000 characters or 50 folders"):
+        source_of(name)
 
 
 def encrypted():

@@ -39,6 +39,18 @@ def test_a_missing_or_wrong_file_gives_a_plain_message(tmp_path, capsys, name, c
     assert (out, cause in err, err.count("\n")) == ("", True, 1)
 
 
+def test_the_encoding_is_reported_and_another_can_be_named(tmp_path, capsys):
+    path = tmp_path / "vfd.tsv"
+    path.write_text(VFD + "Isn’t that café nice?\ta.jpg\tIt’s lovely, isn’t it?\tnod\n", "mac-roman")
+    assert main(["vfd", str(path)]) == main(["vfd", str(path), "--encoding", "cp1252"]) == 0
+    out, err = capsys.readouterr()
+    assert [json.loads(line)["utterance"] for line in out.splitlines()] == [
+        "Isn’t that café nice?",
+        "IsnÕt that cafŽ nice?",
+    ]
+    assert err.count("Read as") == err.count("mac-roman") == 1
+
+
 def test_output_is_one_utf8_line_a_row_in_any_locale_and_without_django(tmp_path):
     path = tmp_path / "vfd.tsv"
     path.write_text(VFD + "①髙〜～😀\u2028!\ta.jpg\t\tNA\n", "utf-8")

@@ -118,7 +118,12 @@ def test_files_saved_on_windows_read_the_same(encoding):
 @pytest.mark.parametrize("reader", [read_dialogs, read_scene, read_camera, read_catalogue])
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b" ", "empty"), (b"[]", "not a SIMMC"), (b'{"a": [', "cut short"), (b'\n"caf\xe9"', "Line 2 is not UTF-8")],
+    [
+        (b" ", "empty"),
+        (b"[]", "not a SIMMC"),
+        (b'{"a": [', "cut short"),
+        (b'"\xc3\xa9"\n"\xe9"', "Line 2 is not UTF-8"),
+    ],
 )
 def test_a_wrong_file_gets_its_cause(reader, data, cause):
     with pytest.raises(FormatError, match=cause):

@@ -27,9 +27,9 @@ ODD_TEXTS = [
 ]
 
 
-def read(data):
+def read(data, encoding=""):
     """The rows by line, and the causes of problems by line."""
-    found = list(tables.read_table(opened(data), lambda cells: cells[:2] == HEADER[:2]).rows)
+    found = list(tables.read_table(opened(data), lambda cells: cells[:2] == HEADER[:2], encoding).rows)
     rows = dict(row for row in found if not isinstance(row, Problem))
     return rows, {row.line: row.cause for row in found if isinstance(row, Problem)}
 
@@ -90,7 +90,16 @@ def test_the_table_may_be_on_a_later_sheet_and_a_second_one_is_reported():
 def test_a_stray_quote_swallows_no_rows(separator, column, texts):
     rows = [[text if i == column else "x" for i in range(4)] for text in texts]
     data = "\n".join(separator.join(row) for row in [HEADER, *rows])
-    assert read(data) == (dict(enumerate(rows, 2)), {})
+    found, problems = read(data)
+    # In a TSV the quote is text. A CSV cannot do without quoting, so there its row is damaged.
+    damaged = [line for line, text in enumerate(texts, 2) if separator == "," and text.startswith('"')]
+    assert found == {line: row for line, row in enumerate(rows, 2) if line not in damaged}
+    assert list(problems) == damaged and all("double quote" in cause for cause in problems.values())
+
+
+def test_a_csv_that_ends_inside_a_quoted_cell_names_that_line():
+    rows, problems = read(delimited([HEADER, ROWS[0], ["a", "b.jpg", "2", "Well, no"]])[:-6])
+    assert (rows, list(problems)) == ({2: ROWS[0]}, [3])
 
 
 def test_stray_quotes_swallow_no_rows_whose_last_tabs_were_trimmed():
@@ -98,52 +107,28 @@ def test_stray_quotes_swallow_no_rows_whose_last_tabs_were_trimmed():
     assert [row[0] for row in rows.values()] == ['"Look', 'it is 5"']
 
 
-def test_a_cell_that_looks_like_rows_stays_whole_in_a_tsv_that_is_clearly_quoted():
-    rows = [["a\tb\tc\td\ne", "a.jpg", "1", ""], ['a "b"', "b.jpg", "2", ""]]
-    assert read(delimited([HEADER, *rows], "\t")) == ({2: rows[0], 4: rows[1]}, {})
-
-
-def test_an_unquoted_tsv_keeps_the_quotes_around_a_whole_cell():
-    assert read('said\timage\tid\tdid\n"Hello"\ta.jpg\t1\twave\n')[0][2][0] == '"Hello"'
-
-
-@pytest.mark.parametrize("text", ["Un café, s’il vous plaît", "it’s", "fiancée", "élève", "Größe", "“Hi” – £5"])
-def test_windows_1252_is_not_taken_for_japanese(text):
-    assert read(table_of(text).encode("cp1252")) == ({2: [text, "a.jpg", "1", ""]}, {})
-
-
-@pytest.mark.parametrize("text", ["拍手", "見る", "なのに。", "カメラ", "①"])
-def test_a_single_short_line_of_cp932_is_recognised(text):
-    assert read(table_of(text).encode("cp932")) == ({2: [text, "a.jpg", "1", ""]}, {})
+def test_a_cell_that_looks_like_rows_stays_whole_in_a_tsv_whose_header_is_quoted():
+    rows = [["a\tb\tc\ne", "a.jpg", "1", ""], ['a "b"', "b.jpg", "2", ""]]
+    assert read(delimited([HEADER, *rows], "\t", quoting=csv.QUOTE_ALL)) == ({2: rows[0], 4: rows[1]}, {})
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("Привет", "cp1251"), ("写真を撮る", "euc-jp"), ("看照片", "gbk"), ("사진 찍기", "euc-kr")]
+    "row",
+    [['"Hello"', "a.jpg", "1", "Well, wave"], ['"Hi', "a.jpg", "1", 'bye"'], ['"A, B"', "a.jpg", "1", 'say "C"']],
 )
-def test_another_encoding_is_a_problem_and_not_nonsense(text, encoding):
-    rows, problems = read(table_of(text, "plain").encode(encoding))
-    assert list(rows) == [3]
-    assert "UTF-8" in problems[2]
+def test_an_unquoted_tsv_keeps_the_quotes_that_no_spreadsheet_would_add(row):
+    assert read("\n".join(map("\t".join, [HEADER, row]))) == ({2: row}, {})
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text", "bad"),
-    [
-        ("utf-8", "写真を撮る", "写真を撮る".encode()[:-1]),
-        ("utf-8", "写真を撮る", "写真を撮る".encode("cp932")),
-        ("utf-8", "café", b"caf\xe9"),
-        ("utf-8", "plain", "写真を撮る".encode()[:-1]),
-        ("utf-8", "plain", b"a\x00b"),
-        ("utf-8", "plain", b"\xed\xa0\xbd"),
-        ("cp932", "写真を撮る", "写真".encode()),
-        ("cp1252", "café", "café".encode()),
-        ("utf-16-le", "写真を撮る", b"\x3d\xd8"),
-    ],
-)
-def test_a_damaged_line_is_the_only_one_lost(encoding, text, bad):
-    rows, problems = read(table_of(text, "HERE", text).encode(encoding).replace("HERE".encode(encoding), bad))
-    assert {line: row[0] for line, row in rows.items()} == {2: text, 4: text}
-    assert list(problems) == [3]
+def test_a_tsv_from_excel_loses_the_quotes_around_a_comma():
+    assert read('said\timage\tid\tdid\n"Hi, you"\ta.jpg\t1\t\n')[0] == {2: ["Hi, you", "a.jpg", "1", ""]}
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_row_past_the_limit_is_the_only_one_lost(end, quote):
+    rows, problems = read(table_of("HERE", "next").replace("\r\n", end).replace("HERE", quote + "a" * 250_000 + quote))
+    assert (list(rows), problems) == ([3], {2: "The row is longer than 100,000 characters."})
 
 
 @pytest.mark.parametrize(

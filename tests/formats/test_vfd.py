@@ -34,6 +34,14 @@ def test_equal_rows_all_count_even_across_joined_files():
     assert ([row.line for row in found.rows], found.problems) == ([2, 3, 5], [])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932"])
+def test_quoted_line_breaks_keep_the_lines_numbered_throughout_a_long_file(encoding):
+    rows = "".join(f'"発話 {n}\r\nつづき"\tp/{n}.jpg\t{n}\tはい、{n}\t\r\n' for n in range(600))
+    found = read(f"{HEADER}{rows}short\r\n".encode(encoding))
+    assert [row.utterance for row in found.rows] == [f"発話 {n}\r\nつづき" for n in range(600)]
+    assert [problem.line for problem in found.problems] == [1202]
+
+
 def test_only_an_empty_response_is_absent():
     found = read(HEADER + "Hi\ta.jpg\t\t\t\nHi\ta.jpg\t1\nHi\t\t1.0\tx\tnull\n")
     assert [astuple(row)[1:5] for row in found.rows] == [
@@ -45,7 +53,17 @@ def test_only_an_empty_response_is_absent():
 
 @pytest.mark.parametrize(
     ("bad", "cause"),
-    [(" \ta.jpg\t1\tyes\t\n", "utterance is empty"), ("half a row\n", "only 1 of 5"), ("a\t" + LINE, "6 cells")],
+    [
+        (" \ta.jpg\t1\tyes\t\n", "utterance is empty"),
+        ("half a row\n", "only 1 of 5"),
+        ("a\t" + LINE, "6 cells"),
+        ("a" * 2001 + "\ta.jpg\t1\n", "utterance is longer than 2,000"),
+        ("Hi\ta.jpg\t1\t" + "a" * 2001 + "\n", "verbal response is longer than 2,000"),
+        ("Hi\ta.jpg\t1\t\t" + "a" * 2001 + "\n", "non-verbal response is longer than 2,000"),
+        ("Hi\t" + "a" * 501 + "\t1\n", "path is longer than 500"),
+        ("Hi\ta.jpg\t" + "1" * 201 + "\n", "id is longer than 200"),
+    ],
+    ids=lambda value: value[-30:],
 )
 def test_a_bad_row_is_reported_and_the_rest_kept(bad, cause):
     found = read(HEADER + LINE + bad + LINE)

@@ -11,9 +11,9 @@ TIE = json.dumps({"scores": [0.5] * 10})
 
 @pytest.fixture
 def score(tmp_path, capsys):
-    def run(data):
+    def run(data, *options):
         (tmp_path / "scores.jsonl").write_bytes(data)
-        return main(["selection", str(tmp_path / "scores.jsonl")]), *capsys.readouterr()
+        return main(["selection", str(tmp_path / "scores.jsonl"), *options]), *capsys.readouterr()
 
     return run
 
@@ -60,14 +60,20 @@ def test_nan_is_scored_against_the_model_with_a_warning(score):
     assert "1 of 1 lines hold NaN" in err
 
 
-def test_a_json_array_is_refused_with_the_remedy(score):
-    status, _, err = score(json.dumps([{"scores": [1, 0]}], indent=2).encode())
-    assert status == 1 and "one object a line" in err
+def test_a_json_array_is_scored_like_its_lines(score):
+    assert score(f"[\n{WIN},\n{TIE}\n]".encode()) == score(f"{WIN}\n{TIE}".encode())
+
+
+def test_the_encoding_is_reported_unless_it_is_named(score):
+    data = WIN.replace("\u2028", "、").encode("cp932")
+    status, out, err = score(data)
+    assert status == 0 and "Read as cp932" in err
+    assert score(data, "--encoding", "cp932") == (0, out, "")
 
 
 def test_an_empty_file_is_refused(score):
     status, _, err = score(b"\n")
-    assert status == 1 and "no questions" in err
+    assert status == 1 and "empty" in err
 
 
 def test_a_missing_file_is_named(tmp_path, capsys):

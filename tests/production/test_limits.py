@@ -16,10 +16,12 @@ from tests.support import files
 MB = 1024**2
 CAPPED = """
 import resource, sys
-from formats import images, media, vfd
+from formats import dialogs, images, media, vfd
 from formats.problems import FormatError
+from formats.simmc import dialogs as simmc, scenes
 resource.setrlimit(resource.RLIMIT_DATA, (200 * 1024**2,) * 2)
 readers = {"zip": media.open_zip, "table": vfd.read_vfd, "picture": lambda file: images.prepare_image(file.read())}
+readers |= {"simmc": simmc.read_dialogs, "dialogs": dialogs.DialogLines, "scene": scenes.read_scene}
 try:
     readers[sys.argv[1]](open(sys.argv[2], "rb"))
 except FormatError as error:
@@ -57,6 +59,10 @@ def workbook_bomb():
     return buffer.getvalue()
 
 
+def empty_dialogs(count=13_000_000):
+    return b'{"dialogue_data": [' + b"{}," * count + b"{}]}"
+
+
 def vast_picture():
     small = files.picture(1)
     header = b"IHDR" + struct.pack(">2L", 60_000, 60_000) + small[24:29]
@@ -71,6 +77,12 @@ def vast_picture():
         ("zip", endless_list, "more than 500,000 files"),
         ("table", workbook_bomb, "more than 200 times its size"),
         ("picture", vast_picture, "pixels"),
+        ("simmc", empty_dialogs, "more than 10,000,000 values"),
+        ("simmc", lambda: empty_dialogs(100_000), "more than 100,000 dialogs"),
+        ("scene", empty_dialogs, "more than 10,000,000 values"),
+        ("dialogs", lambda: b"{}\n" * 13_000_000, "more than 100,000 entries"),
+        ("dialogs", lambda: b"[" + b"{}," * 13_000_000, "more than 10,000,000 values"),
+        ("table", lambda: b"utterance,image\n" + b"a" * 150 * MB, "longer than 100,000 characters"),
     ],
 )
 def test_a_file_past_a_limit_is_refused_within_200_mb(tmp_path, reader, make, cause):

@@ -1,26 +1,9 @@
-"""Files that are read from the disk in blocks give what small ones do."""
-
-import io
+"""Files that are stored in several chunks give what small ones do."""
 
 import pytest
 
 from annotation.importing import vfd
 from crowd.models import Answer
-from formats import decoding, tables
-from formats.vfd import read_vfd
-from tests.support import files
-
-ROWS = "".join(f'"発話 {n}\r\nつづき"\tp/{n}.jpg\t{n}\tはい、{n}\t\r\n' for n in range(60))
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932"])
-def test_blocks_may_end_anywhere(monkeypatch, encoding):
-    data = f"{files.VFD_HEADER}\r\n{ROWS}short\r\n".encode(encoding)
-    whole = read_vfd(io.BytesIO(data))
-    monkeypatch.setattr(decoding, "_BLOCK", 7)
-    monkeypatch.setattr(tables, "_KEPT_IN_MEMORY", 0)
-    assert read_vfd(io.BytesIO(data)) == whole
-    assert (whole.rows[59].utterance, whole.problems[0].line) == ("発話 59\r\nつづき", 122)
 
 
 @pytest.mark.deployment
