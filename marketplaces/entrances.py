@@ -9,10 +9,12 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from crowd.models import Batch
+from formats.money import format_money
 from marketplaces.models import Entrance, EntranceKind, Outcome, ProlificAccount, SignUp, Verification, Visit
 from projects.actions import AMOUNT_KEEPERS
 from projects.audit import audit
 from projects.errors import Conflict, invalid
+from projects.etags import Facts, require_etag
 from projects.models import Project, Staff
 
 _SHARED = ("name", "is_open", "closes_at")
@@ -26,6 +28,24 @@ SETTINGS: dict[str, tuple[str, ...]] = {
 _REQUIRED = ("answers_per_visit", "study_id", "completed_code")
 # Visits are looked up, and results are matched, by these.
 SETTLED_FIELDS = ("study_id", "fixed_code")
+
+LABELS = {
+    "name": "Name",
+    "is_open": "Open to new workers",
+    "closes_at": "Closes at (UTC)",
+    "max_sign_ups": "Most sign-ups",
+    "name_question": "Question at sign-up",
+    "answers_per_visit": "Answers a visit",
+    "reward": "Reward",
+    "study_id": "Study id",
+    "verification": "Verify entry by",
+    "completed_code": "Code for finished work",
+    "no_consent_code": "Code for no consent",
+    "failed_check_code": "Code for a failed check",
+    "fixed_code": "Fixed code",
+    "people_per_link": "People a link",
+    "hold_minutes": "Time limit, in minutes",
+}
 
 _STUDY_PARAMETERS = "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
 
@@ -64,9 +84,17 @@ def create_entrance(actor: Staff, batch: Batch, kind: str, **settings: Any) -> E
     return entrance
 
 
+def entrance_facts(entrance: Entrance) -> Facts:
+    facts = {LABELS[name]: getattr(entrance, name) for name in SETTINGS[entrance.kind]}
+    if entrance.reward is not None:
+        facts[LABELS["reward"]] = format_money(entrance.reward, entrance.batch.project.currency)
+    return facts
+
+
 @transaction.atomic
-def change_entrance(actor: Staff, entrance: Entrance, **settings: Any) -> Entrance:
+def change_entrance(actor: Staff, entrance: Entrance, etag: str | None = None, **settings: Any) -> Entrance:
     entrance = lock_entrance(entrance.pk)
+    require_etag(etag, entrance_facts(entrance))
     changes = {name: value for name, value in settings.items() if getattr(entrance, name) != value}
     if (settled := [name for name in SETTLED_FIELDS if name in changes]) and is_in_use(entrance):
         raise invalid(settled[0], "It cannot change once there are links or visits. Make another entrance.")

@@ -1,5 +1,6 @@
 """Single-use links, in the requester's own file."""
 
+import os
 from typing import BinaryIO
 
 from django.conf import settings
@@ -22,10 +23,22 @@ from marketplaces.entrances import lock_entrance, require_kind
 from marketplaces.models import Entrance, EntranceKind, Link, LinkFile
 from projects.audit import audit
 from projects.errors import invalid
+from projects.etags import Facts, require_etag
 from projects.models import Staff
 
+# Every row repeats them.
+MAX_TEMPLATE_CHARACTERS = 20_000
+MAX_TEMPLATE_BYTES = 1_000_000
 
-@transaction.atomic
+
+def count_links(entrance: Entrance) -> int:
+    return entrance.link_files.aggregate(count=Sum("count", default=0))["count"]
+
+
+def link_facts(entrance: Entrance) -> Facts:
+    return {"Links made so far": count_links(entrance), "Fixed code": entrance.fixed_code}
+
+
 def make_links(
     actor: Staff,
     entrance: Entrance,
@@ -33,6 +46,7 @@ def make_links(
     template: BinaryIO | None = None,
     format: str = "tsv",
     encoding: str = "utf-8",
+    etag: str | None = None,
 ) -> LinkFile:
     require_kind(entrance, EntranceKind.LINKS)
     if not 0 < count <= settings.LINK_FILE_MAX_ROWS:
@@ -40,16 +54,33 @@ def make_links(
     for field, value, choices in (("format", format, FORMATS), ("encoding", encoding, ENCODINGS)):
         if value not in choices:
             raise invalid(field, f"Choose one of: {', '.join(choices)}.")
+    if template:
+        require_size(template, "template", MAX_TEMPLATE_BYTES)
     try:
         form = read_template(template) if template else PLAIN_TEMPLATE
+        if sum(map(len, form.header + form.pattern)) > MAX_TEMPLATE_CHARACTERS:
+            raise invalid("template", f"Its header and row may hold {MAX_TEMPLATE_CHARACTERS:,} characters in all.")
         write_link_file(form, [], format, encoding, settings.LINK_FILE_FORBIDDEN)
     except FormatError as error:
         raise invalid("template", str(error)) from error
+    return _store_links(actor, entrance.pk, form, count, format, encoding, etag)
+
+
+def require_size(file: BinaryIO, field: str, most_bytes: int) -> None:
+    if file.seek(0, os.SEEK_END) > most_bytes:
+        raise invalid(field, f"The file may have at most {most_bytes // 1_000_000} MB.")
+    file.seek(0)
+
+
+@transaction.atomic
+def _store_links(
+    actor: Staff, entrance_id: int, form: Template, count: int, format: str, encoding: str, etag: str | None
+) -> LinkFile:
+    entrance = lock_entrance(entrance_id)
+    require_etag(etag, link_facts(entrance))
     if not entrance.fixed_code and any(CODE in cell for cell in form.pattern):
         raise invalid("template", f"{CODE} stands for a fixed code, and this entrance has none.")
-
-    lock_entrance(entrance.pk)
-    made = entrance.link_files.aggregate(count=Sum("count", default=0))["count"]
+    made = count_links(entrance)
     file = entrance.link_files.create(
         header=form.header, pattern=form.pattern, format=format, encoding=encoding, count=count
     )

@@ -5,25 +5,27 @@ from enum import StrEnum
 from typing import Any, BinaryIO
 
 from django.db import transaction
-from django.db.models import BigIntegerField, Subquery, Sum
-from django.db.models.functions import Coalesce
 
-from crowd.models import EntryKind
 from formats.problems import FormatError
 from formats.results import Result, read_results
 from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.models import Job
 from jobs.registry import JobType, register_job_type
+from marketplaces.effects import Effect, effect_on
 from marketplaces.entrances import require_kind
+from marketplaces.links import require_size
 from marketplaces.models import Entrance, EntranceKind, Link, Outcome, Reconciliation, RewardState
 from marketplaces.rewards import in_chunks, record_rewards
-from marketplaces.visits import answers_of_outer_visit, end_full_visits, with_answer_counts
+from marketplaces.visits import end_full_visits, with_answer_counts
+from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict, invalid
+from projects.etags import require_etag
 from projects.models import Staff
 
 COLUMNS = ("line", "finding", "typed", "question_id", "visit", "worker", "answers", "code", "note")
+MAX_RESULTS_BYTES = 100_000_000
 
 Row = dict[str, Any]
 
@@ -57,6 +59,7 @@ PAYABLE = (Finding.MATCHED, Finding.MISTYPED)
 def reconcile(actor: Staff, entrance: Entrance, file: BinaryIO, file_name: str) -> Reconciliation:
     """It only reports. Nothing in the ledger changes until `start_recording`."""
     require_kind(entrance, EntranceKind.LINKS)
+    require_size(file, "file", MAX_RESULTS_BYTES)
     end_full_visits(entrance)
     finished = with_answer_counts(entrance.visits.filter(outcome=Outcome.COMPLETED)).order_by("ended_at", "id")
     visits = list(finished.values("pk", "worker", "assignment", "code", "answers", "reward_state"))
@@ -130,12 +133,10 @@ def count_payable(reconciliation: Reconciliation) -> int:
     return sum(reconciliation.counts.get(finding, 0) for finding in PAYABLE)
 
 
-def sum_payable(reconciliation: Reconciliation) -> int:
+def recording_effect(reconciliation: Reconciliation) -> Effect:
     visits = reconciliation.entrance.visits.filter(pk__in=_payable_visits(reconciliation))
-    earnings = answers_of_outer_visit().filter(ledger__kind=EntryKind.EARNING).values("worker")
-    earned = Subquery(earnings.annotate(sum=Sum("ledger__amount")).values("sum"))
-    rewards = visits.annotate(amount=Coalesce("reward", earned, 0, output_field=BigIntegerField()))
-    return sum(rewards.values_list("amount", flat=True))
+    unrecorded = visits.exclude(reward_state=RewardState.PAID)
+    return effect_on(reconciliation.entrance, unrecorded, "Rewards recorded as paid")
 
 
 def _payable_visits(reconciliation: Reconciliation) -> list[int]:
@@ -143,11 +144,12 @@ def _payable_visits(reconciliation: Reconciliation) -> list[int]:
 
 
 @transaction.atomic
-def start_recording(actor: Staff, reconciliation: Reconciliation) -> Job:
+def start_recording(actor: Staff, reconciliation: Reconciliation, etag: str | None = None) -> Job:
     """The marketplace has paid the rows that stand for finished work."""
     if not count_payable(reconciliation):
         raise Conflict("nothing_to_record", "No row of this file stands for finished work that is still unpaid.")
-    project = reconciliation.entrance.batch.project
+    project = lock_project(reconciliation.entrance.batch.project_id)
+    require_etag(etag, recording_effect(reconciliation).facts)
     title = f"Record the rewards in {reconciliation.file_name}"
     reconciliation.job = enqueue(actor, project, RECORD_REWARDS, title, reconciliation=reconciliation.pk)
     reconciliation.save(update_fields=["job"])

@@ -9,20 +9,22 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Sum
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from crowd.models import EntryKind, LedgerEntry, Payout, PayoutLine
+from crowd.models import EntryKind, LedgerEntry, Payout, PayoutLine, Worker
 from crowd.pay.payouts import held_answers, mark_paid
 from crowd.reservations import AwaitedReward, register_reserver, register_reward_source
 from crowd.usable import AWAITING_REVIEW
-from crowd.work.standing import lock_worker
+from formats.money import format_money
+from marketplaces.effects import Effect, effect_on
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
 from marketplaces.visits import FINISHED, answers_of_outer_visit, cut_short, with_amounts, with_answer_counts
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import invalid
+from projects.etags import require_etag
 from projects.models import Project, Staff
 
 MOST_AT_ONCE = 200
@@ -67,11 +69,28 @@ register_reserver(carried_but_held)
 register_reward_source(rewards_of_finished_visits)
 
 
+def settling_effect(entrance: Entrance, visit_ids: Collection[int], paid: bool) -> Effect:
+    """Describe `record_rewards`, or if not `paid`, `release_rewards`."""
+    visits = _to_settle(_chosen(entrance, visit_ids), paid)
+    more: dict[str, object] = {}
+    if not paid:
+        open_entries = answers_of_outer_visit().filter(ledger__payout_line=None).values("worker")
+        own_sum = Subquery(open_entries.annotate(sum=Sum("ledger__amount")).values("sum"))
+        freed = visits.exclude(reward=0).annotate(freed=own_sum).values_list("freed", flat=True)
+        more["Earnings that are then owed in payouts"] = format_money(
+            sum(filter(None, freed)), entrance.batch.project.currency
+        )
+    more["Visits under way, which end without a code"] = (
+        with_answer_counts(visits).filter(outcome=Outcome.WORKING).exclude(FINISHED).count()
+    )
+    return effect_on(entrance, visits, f"Rewards recorded as {'paid' if paid else 'not paid'}", more)
+
+
 @transaction.atomic
-def record_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int]) -> int:
+def record_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int], etag: str | None = None) -> int:
     """The marketplace has paid for these visits. Safe to repeat; returns how many were not recorded yet."""
     project = lock_project(entrance.batch.project_id)
-    visits = _ended(entrance, visit_ids, RewardState.PAID)
+    visits = _ended(entrance, visit_ids, True, etag)
     if not visits:
         return 0
     if entry_ids := _paid_entries(actor, project, entrance, [visit for visit in visits if visit.reward != 0]):
@@ -84,9 +103,9 @@ def record_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int])
 
 
 @transaction.atomic
-def release_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int]) -> int:
+def release_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int], etag: str | None = None) -> int:
     """The marketplace will not pay for these visits, so their earnings are owed like any others."""
-    return _set_state(actor, entrance, _ended(entrance, visit_ids, RewardState.UNPAID), RewardState.UNPAID)
+    return _set_state(actor, entrance, _ended(entrance, visit_ids, False, etag), RewardState.UNPAID)
 
 
 def priced_otherwise(entrance: Entrance) -> QuerySet[Visit]:
@@ -94,13 +113,22 @@ def priced_otherwise(entrance: Entrance) -> QuerySet[Visit]:
     return entrance.visits.filter(reward_state=RewardState.PENDING).exclude(reward=entrance.reward)
 
 
+def repricing_effect(entrance: Entrance) -> Effect:
+    visits = priced_otherwise(entrance)
+    earned = with_amounts(visits).values_list("earned", flat=True)
+    after = sum(earned) if entrance.reward is None else entrance.reward * visits.count()
+    more = {"Their rewards once corrected": format_money(after, entrance.batch.project.currency)}
+    return effect_on(entrance, visits, "Their rewards", more)
+
+
 @transaction.atomic
-def reprice_visits(actor: Staff, entrance: Entrance) -> int:
+def reprice_visits(actor: Staff, entrance: Entrance, etag: str | None = None) -> int:
     """For a reward that was mistyped: pending visits take the entrance's present one."""
-    ids = list(priced_otherwise(entrance).values_list("pk", flat=True))
-    visits = priced_otherwise(entrance).filter(pk__in=ids)
-    lock_visits(entrance, visits)
-    changed = visits.update(reward=entrance.reward)
+    lock_visits(entrance, entrance.visits.filter(reward_state=RewardState.PENDING))
+    entrance.refresh_from_db(fields=["reward"])
+    effect = repricing_effect(entrance)
+    require_etag(etag, effect.facts)
+    changed = entrance.visits.filter(pk__in=effect.visits).update(reward=entrance.reward)
     audit(actor, "reward.reprice", entrance.batch.project, entrance=entrance.pk, reward=entrance.reward, count=changed)
     return changed
 
@@ -108,23 +136,38 @@ def reprice_visits(actor: Staff, entrance: Entrance) -> int:
 def lock_visits(entrance: Entrance, visits: QuerySet[Visit]) -> None:
     """Projects share workers, so a transaction locks all that it will need here, in one round and in order."""
     lock_project(entrance.batch.project_id)
-    for worker_id in sorted(set(visits.values_list("worker", flat=True))):
-        lock_worker(worker_id)
+    workers = Worker.objects.filter(pk__in=visits.values("worker")).order_by("id")
+    list(workers.select_for_update(no_key=True).values_list("pk"))
 
 
 def in_chunks(visit_ids: list[int]) -> Iterator[list[int]]:
     return (visit_ids[start : start + MOST_AT_ONCE] for start in range(0, len(visit_ids), MOST_AT_ONCE))
 
 
-def _ended(entrance: Entrance, visit_ids: Collection[int], target: RewardState) -> list[Visit]:
-    """Those that can take the new state, with their workers locked. Any that is under way ends here."""
+def _chosen(entrance: Entrance, visit_ids: Collection[int]) -> QuerySet[Visit]:
     if not 0 < len(visit_ids) <= MOST_AT_ONCE:
         raise invalid("visits", f"Choose from 1 to {MOST_AT_ONCE} visits.")
+    return visits_with_ids(entrance, visit_ids)
+
+
+def visits_with_ids(entrance: Entrance, visit_ids: Collection[int]) -> QuerySet[Visit]:
     chosen = entrance.visits.filter(pk__in=visit_ids).order_by("id")
     if unknown := set(visit_ids) - set(chosen.values_list("pk", flat=True)):
         raise invalid("visits", f"This entrance has no visit {min(unknown)}. Nothing was changed.")
+    return chosen
+
+
+def _to_settle(chosen: QuerySet[Visit], paid: bool) -> QuerySet[Visit]:
+    return chosen.exclude(reward_state=RewardState.PAID) if paid else chosen.filter(reward_state=RewardState.PENDING)
+
+
+def _ended(entrance: Entrance, visit_ids: Collection[int], paid: bool, etag: str | None) -> list[Visit]:
+    """Those that can take the new state, with their workers locked. Any that is under way ends here."""
+    chosen = _chosen(entrance, visit_ids)
     lock_visits(entrance, chosen)
-    visits = list(chosen.exclude(reward_state__in=[RewardState.PAID, target]))
+    if etag is not None:
+        require_etag(etag, settling_effect(entrance, visit_ids, paid).facts)
+    visits = list(_to_settle(chosen, paid))
     for visit in visits:
         if visit.outcome == Outcome.WORKING:
             cut_short(visit)

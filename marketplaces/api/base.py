@@ -4,10 +4,12 @@ from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter, extend_schema_field
 from rest_framework import mixins, serializers
 from rest_framework.fields import empty
+from rest_framework.request import Request
 
 from crowd.models import Batch
+from marketplaces.effects import Effect
 from marketplaces.models import Entrance
-from projects.api.base import PROJECT_FILTER, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, StaffViewSet
 
 ENTRANCE_FILTERS = [PROJECT_FILTER, OpenApiParameter("entrance", int, description="Only those of this entrance.")]
 
@@ -21,6 +23,19 @@ class YesOrNo(serializers.BooleanField):
     """DRF reads a form that leaves it out as "no", which would close an entrance or free a payment to be sent again."""
 
     default_empty_html = empty
+
+
+class EffectSerializer(serializers.Serializer[Effect]):
+    visits = serializers.ListField(child=serializers.IntegerField(), help_text="The visits that it will act on.")
+    total = serializers.IntegerField(help_text="The sum of their rewards, in minor units.")
+    currency = serializers.CharField()
+    etag = EtagField(lambda effect: effect.facts)
+
+
+def read_query(request: Request, serializer_class: type[serializers.Serializer[None]]) -> dict[str, Any]:
+    query = serializer_class(data=request.query_params)
+    query.is_valid(raise_exception=True)
+    return dict(query.validated_data)
 
 
 @extend_schema_field(int)

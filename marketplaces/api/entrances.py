@@ -7,13 +7,14 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from marketplaces.api.base import MemberBatchField, YesOrNo, id_list
+from marketplaces.api.base import EffectSerializer, MemberBatchField, YesOrNo, id_list, read_query
 from marketplaces.downloads import entry_url
-from marketplaces.entrances import SETTINGS, change_entrance, create_entrance, with_counts
+from marketplaces.entrances import SETTINGS, change_entrance, create_entrance, entrance_facts, with_counts
+from marketplaces.links import count_links, link_facts
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
-from marketplaces.rewards import record_rewards, release_rewards, reprice_visits
+from marketplaces.rewards import record_rewards, release_rewards, reprice_visits, repricing_effect, settling_effect
 from marketplaces.visits import with_answer_counts
-from projects.api.base import PROJECT_FILTER, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, StaffViewSet
 
 _SETTINGS = list(dict.fromkeys(name for names in SETTINGS.values() for name in names))
 
@@ -27,15 +28,23 @@ class EntranceSettingsSerializer(serializers.ModelSerializer[Entrance]):
         extra_kwargs = {"name": {"required": False}}
 
 
+class EntranceChangeSerializer(EntranceSettingsSerializer):
+    etag = EtagField()
+
+    class Meta(EntranceSettingsSerializer.Meta):
+        fields = [*_SETTINGS, "etag"]
+
+
 class EntranceSerializer(EntranceSettingsSerializer):
     batch = MemberBatchField()
     kind = serializers.CharField(help_text=f"One of: {', '.join(EntranceKind.values)}.")
     url = serializers.SerializerMethodField(help_text="The address to give out. Link and code has files instead.")
     arrivals = serializers.IntegerField(read_only=True, help_text="Visits, or sign-ups.")
     completed = serializers.IntegerField(read_only=True)
+    etag = EtagField(entrance_facts, read_only=True)
 
     class Meta(EntranceSettingsSerializer.Meta):
-        fields = ["id", "batch", "kind", "url", *_SETTINGS, "arrivals", "completed", "created_at"]
+        fields = ["id", "batch", "kind", "url", *_SETTINGS, "arrivals", "completed", "created_at", "etag"]
 
     def get_url(self, entrance: Entrance) -> str | None:
         return entry_url(entrance, self.context["request"])
@@ -62,18 +71,30 @@ class VisitSearchSerializer(serializers.Serializer[None]):
     reward_state = serializers.ChoiceField(RewardState.choices, required=False)
 
 
-class RewardsSerializer(serializers.Serializer[None]):
+class RewardsChoiceSerializer(serializers.Serializer[None]):
     visits = id_list("Up to 200 visits' ids.")
     paid = YesOrNo(help_text="False says that the marketplace will not pay: their earnings are owed.")
+
+
+class RewardsSerializer(RewardsChoiceSerializer):
+    etag = EtagField()
 
 
 class ChangedVisitsSerializer(serializers.Serializer[None]):
     changed = serializers.IntegerField()
 
 
+class LinksMadeSerializer(serializers.Serializer[Entrance]):
+    count = serializers.SerializerMethodField()
+    etag = EtagField(link_facts)
+
+    def get_count(self, entrance: Entrance) -> int:
+        return count_links(entrance)
+
+
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER, OpenApiParameter("batch", int)]))
 class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
-    queryset = with_counts(Entrance.objects.order_by("id"))
+    queryset = with_counts(Entrance.objects.select_related("batch__project").order_by("id"))
     serializer_class = EntranceSerializer
     project_path = "batch__project"
 
@@ -85,17 +106,16 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
         """Without `reward`, a visit is taken to pay what its answers earn."""
         return self._reply(create_entrance(self.staff, **self.read_body(EntranceSerializer)), 201)
 
-    @extend_schema(request=EntranceSettingsSerializer)
+    @extend_schema(request=EntranceChangeSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
         entrance = self.get_object()
-        return self._reply(change_entrance(self.staff, entrance, **self.read_body(EntranceSettingsSerializer, True)))
+        return self._reply(change_entrance(self.staff, entrance, **self.read_body(EntranceChangeSerializer, True)))
 
     @extend_schema(parameters=[VisitSearchSerializer], responses=VisitSerializer(many=True))
     @action(["get"], detail=True)
     def visits(self, request: Request, pk: str) -> Response:
-        entrance, search = self.get_object(), VisitSearchSerializer(data=request.query_params)
-        search.is_valid(raise_exception=True)
-        visits = with_answer_counts(entrance.visits.filter(**search.validated_data)).order_by("id")
+        entrance, search = self.get_object(), read_query(request, VisitSearchSerializer)
+        visits = with_answer_counts(entrance.visits.filter(**search)).order_by("id")
         return self.get_paginated_response(VisitSerializer(self.paginate_queryset(visits), many=True).data)
 
     @extend_schema(request=RewardsSerializer, responses=ChangedVisitsSerializer)
@@ -104,13 +124,32 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
         """Settle visits by hand. It tells the marketplace nothing, and a reward that is recorded as paid stays so."""
         entrance, body = self.get_object(), self.read_body(RewardsSerializer)
         settle = record_rewards if body["paid"] else release_rewards
-        return Response({"changed": settle(self.staff, entrance, body["visits"])})
+        return Response({"changed": settle(self.staff, entrance, body["visits"], body.get("etag"))})
 
-    @extend_schema(request=None, responses=ChangedVisitsSerializer)
+    @extend_schema(parameters=[RewardsChoiceSerializer], responses=EffectSerializer)
+    @rewards.mapping.get
+    def preview_rewards(self, request: Request, pk: str) -> Response:
+        """What settling these visits by hand would do."""
+        entrance, query = self.get_object(), read_query(request, RewardsChoiceSerializer)
+        return Response(EffectSerializer(settling_effect(entrance, query["visits"], query["paid"])).data)
+
+    @extend_schema(request=EtagSerializer, responses=ChangedVisitsSerializer)
     @action(["post"], detail=True)
     def reprice(self, request: Request, pk: str) -> Response:
         """After mending a mistyped `reward`: pending visits take it in place of the one that they began with."""
-        return Response({"changed": reprice_visits(self.staff, self.get_object())})
+        return Response({"changed": reprice_visits(self.staff, self.get_object(), **self.read_body(EtagSerializer))})
+
+    @extend_schema(responses=EffectSerializer)
+    @reprice.mapping.get
+    def preview_reprice(self, request: Request, pk: str) -> Response:
+        """The visits that repricing would change, with the rewards that they have now."""
+        return Response(EffectSerializer(repricing_effect(self.get_object())).data)
+
+    @extend_schema(responses=LinksMadeSerializer)
+    @action(["get"], detail=True)
+    def links(self, request: Request, pk: str) -> Response:
+        """How many links the entrance has, with the etag that guards making more."""
+        return Response(LinksMadeSerializer(self.get_object()).data)
 
     def _reply(self, entrance: Entrance, status: int = 200) -> Response:
         return Response(self.get_serializer(self.get_queryset().get(pk=entrance.pk)).data, status)

@@ -6,20 +6,33 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs.api import StartedJobSerializer, started
-from marketplaces.api.base import ENTRANCE_FILTERS, MemberEntranceField, OfEntranceViewSet
+from marketplaces.api.base import ENTRANCE_FILTERS, EffectSerializer, MemberEntranceField, OfEntranceViewSet
 from marketplaces.downloads import link_file_download, report_download
 from marketplaces.links import make_links
 from marketplaces.models import LinkFile, Reconciliation
-from marketplaces.reconciling import reconcile, start_recording
+from marketplaces.reconciling import reconcile, recording_effect, start_recording
+from projects.api.base import EtagField, EtagSerializer
 
 
 class LinkFileSerializer(serializers.ModelSerializer[LinkFile]):
     entrance = MemberEntranceField()
     template = serializers.FileField(write_only=True, required=False, help_text="The marketplace's own template.")
+    etag = EtagField(write_only=True)
 
     class Meta:
         model = LinkFile
-        fields = ["id", "entrance", "count", "template", "format", "encoding", "header", "pattern", "created_at"]
+        fields = [
+            "id",
+            "entrance",
+            "count",
+            "template",
+            "format",
+            "encoding",
+            "header",
+            "pattern",
+            "created_at",
+            "etag",
+        ]
         read_only_fields = ["header", "pattern"]
         extra_kwargs = {
             "format": {"required": False, "help_text": "`tsv`, the default, or `csv`."},
@@ -77,8 +90,14 @@ class ReconciliationViewSet(OfEntranceViewSet):
     def report(self, request: Request, pk: str) -> HttpResponse:
         return report_download(self.get_object())
 
-    @extend_schema(request=None, responses={202: StartedJobSerializer})
+    @extend_schema(request=EtagSerializer, responses={202: StartedJobSerializer})
     @action(["post"], detail=True)
     def record(self, request: Request, pk: str) -> Response:
         """Record that the marketplace has paid the matched and mistyped rows."""
-        return started(start_recording(self.staff, self.get_object()))
+        return started(start_recording(self.staff, self.get_object(), **self.read_body(EtagSerializer)))
+
+    @extend_schema(responses=EffectSerializer)
+    @record.mapping.get
+    def preview_record(self, request: Request, pk: str) -> Response:
+        """The rewards that recording would mark as paid."""
+        return Response(EffectSerializer(recording_effect(self.get_object())).data)

@@ -1,17 +1,19 @@
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from crowd.api.access import SeenWhitelistField
 from jobs.api import StartedJobSerializer, started
-from marketplaces.api.base import ENTRANCE_FILTERS, OfEntranceViewSet, YesOrNo, id_list
+from marketplaces.api.base import ENTRANCE_FILTERS, EffectSerializer, OfEntranceViewSet, YesOrNo, id_list, read_query
 from marketplaces.models import BonusPayment, BonusState, Entrance, ParticipantGroup, ProlificAccount
 from marketplaces.prolific import groups
-from marketplaces.prolific.account import forget_account, save_account
-from marketplaces.prolific.approval import start_approval
-from marketplaces.prolific.bonuses import bonuses_owed, settle_payment, start_bonuses
-from projects.api.base import PROJECT_FILTER, MemberProjectField, StaffViewSet
+from marketplaces.prolific.account import account_facts, forget_account, save_account
+from marketplaces.prolific.approval import approval_effect, start_approval
+from marketplaces.prolific.bonuses import bonus_facts, bonuses_owed, settle_payment, start_bonuses
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
+from projects.etags import etag_of
 from projects.models import Project
 
 
@@ -19,6 +21,7 @@ class ProlificAccountSerializer(serializers.Serializer[None]):
     token = serializers.CharField(write_only=True, help_text="It is never returned.")
     currency = serializers.CharField(max_length=3, help_text="The workspace's. It must be the project's too.")
     saved_at = serializers.DateTimeField(read_only=True, allow_null=True, help_text="Null while there is no token.")
+    etag = EtagField()
 
 
 class AccountViewSet(StaffViewSet):
@@ -31,21 +34,27 @@ class AccountViewSet(StaffViewSet):
         """Whether the project has a Prolific API token."""
         project = self.get_object()
         account = ProlificAccount.objects.filter(project=project).values("currency", "saved_at").first()
-        return Response(account or {"currency": project.currency, "saved_at": None})
+        account = account or {"currency": project.currency, "saved_at": None}
+        return Response({**account, "etag": etag_of(account_facts(project))})
 
     @prolific.mapping.put
     def save_token(self, request: Request, pk: str) -> Response:
         save_account(self.staff, self.get_object(), **self.read_body(ProlificAccountSerializer))
         return self.prolific(request, pk)
 
+    @extend_schema(parameters=[OpenApiParameter("etag", str, description="As GET gave it.")])
     @prolific.mapping.delete
     def forget_token(self, request: Request, pk: str) -> Response:
-        forget_account(self.staff, self.get_object())
+        forget_account(self.staff, self.get_object(), request.query_params.get("etag"))
         return Response(status=204)
 
 
-class ApprovalSerializer(serializers.Serializer[None]):
+class ApprovalChoiceSerializer(serializers.Serializer[None]):
     visits = id_list("Without it, every finished visit that no admin has a doubt about.", required=False)
+
+
+class ApprovalSerializer(ApprovalChoiceSerializer):
+    etag = EtagField()
 
 
 class BonusOwedSerializer(serializers.Serializer[None]):
@@ -57,11 +66,13 @@ class BonusesOwedSerializer(serializers.Serializer[None]):
     currency = serializers.CharField()
     total = serializers.IntegerField()
     workers = BonusOwedSerializer(many=True)
+    etag = EtagField()
 
 
 class PayBonusesSerializer(serializers.Serializer[None]):
     leave_out = id_list("Workers who are not paid this time.", required=False)
     total = serializers.IntegerField(required=False, help_text="As GET gave it. If it has changed, nothing is paid.")
+    etag = EtagField()
 
 
 class StudyViewSet(StaffViewSet):
@@ -77,16 +88,25 @@ class StudyViewSet(StaffViewSet):
     @extend_schema(request=ApprovalSerializer, responses={202: StartedJobSerializer})
     @action(["post"], detail=True)
     def approve(self, request: Request, pk: str) -> Response:
-        return started(start_approval(self.staff, self.get_object(), self.read_body(ApprovalSerializer).get("visits")))
+        entrance, body = self.get_object(), self.read_body(ApprovalSerializer)
+        return started(start_approval(self.staff, entrance, body.get("visits"), body.get("etag")))
+
+    @extend_schema(parameters=[ApprovalChoiceSerializer], responses=EffectSerializer)
+    @approve.mapping.get
+    def preview_approval(self, request: Request, pk: str) -> Response:
+        """The visits that an approval would send to Prolific, and their rewards."""
+        entrance, query = self.get_object(), read_query(request, ApprovalChoiceSerializer)
+        return Response(EffectSerializer(approval_effect(entrance, query.get("visits"))).data)
 
     @extend_schema(responses=BonusesOwedSerializer)
     @action(["get"], detail=True)
     def bonuses(self, request: Request, pk: str) -> Response:
         """What the ledger owes the study's participants beyond their rewards, in minor units."""
         entrance = self.get_object()
-        owed = bonuses_owed(entrance)
+        owed, currency = bonuses_owed(entrance), entrance.batch.project.currency
         workers = [{"worker": worker_id, "amount": amount} for worker_id, amount in owed.items()]
-        return Response({"currency": entrance.batch.project.currency, "total": sum(owed.values()), "workers": workers})
+        etag = etag_of(bonus_facts(owed, currency))
+        return Response({"currency": currency, "total": sum(owed.values()), "workers": workers, "etag": etag})
 
     @extend_schema(request=PayBonusesSerializer, responses={202: StartedJobSerializer})
     @bonuses.mapping.post
@@ -121,11 +141,13 @@ class BonusPaymentViewSet(OfEntranceViewSet):
 
 class ParticipantGroupSerializer(serializers.ModelSerializer[ParticipantGroup]):
     project = MemberProjectField()
+    whitelist = SeenWhitelistField()
+    etag = EtagField(lambda group: groups.sync_facts(*groups.changes_due(group)), read_only=True)
     due = serializers.SerializerMethodField(help_text="How many the next sync will `add` and `remove`.")
 
     class Meta:
         model = ParticipantGroup
-        fields = ["id", "project", "whitelist", "group_id", "job", "due"]
+        fields = ["id", "project", "whitelist", "group_id", "job", "due", "etag"]
         read_only_fields = ["job"]
 
     def get_due(self, group: ParticipantGroup) -> dict[str, int]:
@@ -147,7 +169,7 @@ class GroupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSe
         groups.unlink_group(self.staff, self.get_object())
         return Response(status=204)
 
-    @extend_schema(request=None, responses={202: StartedJobSerializer})
+    @extend_schema(request=EtagSerializer, responses={202: StartedJobSerializer})
     @action(["post"], detail=True)
     def sync(self, request: Request, pk: str) -> Response:
-        return started(groups.start_sync(self.staff, self.get_object()))
+        return started(groups.start_sync(self.staff, self.get_object(), **self.read_body(EtagSerializer)))

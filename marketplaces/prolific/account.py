@@ -2,6 +2,7 @@
 
 import base64
 import re
+from datetime import datetime
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.db import transaction
@@ -14,8 +15,10 @@ from marketplaces.prolific.client import Prolific, ProlificError
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict, invalid
+from projects.etags import Facts, require_etag
 from projects.models import Project, Staff
 
+CURRENCIES = ("GBP", "USD")
 _NO_TOKEN = "This project has no Prolific API token. Save one first."
 
 
@@ -23,13 +26,25 @@ def _cipher() -> Fernet:
     return Fernet(base64.urlsafe_b64encode(salted_hmac(__name__, "token", algorithm="sha256").digest()))
 
 
+def saved_at(project: Project) -> datetime | None:
+    return ProlificAccount.objects.filter(project=project).values_list("saved_at", flat=True).first()
+
+
+def account_facts(project: Project) -> Facts:
+    return {"Token saved at": saved_at(project)}
+
+
 @transaction.atomic
-def save_account(actor: Staff, project: Project, token: str, currency: str) -> ProlificAccount:
+def save_account(actor: Staff, project: Project, token: str, currency: str, etag: str | None = None) -> ProlificAccount:
+    project = lock_project(project.pk)
+    require_etag(etag, account_facts(project))
     token, currency = token.strip().removeprefix("Token "), currency.upper()
     if not re.fullmatch("[!-~]{10,1000}", token):
         raise invalid("token", "This is not an API token: one has 10 or more ASCII characters, and no spaces.")
+    if currency not in CURRENCIES:
+        raise invalid("currency", f"A Prolific workspace pays in {' or '.join(CURRENCIES)}, and nothing is converted.")
     if currency != project.currency:
-        raise invalid("currency", _other_currency(project, currency))
+        raise invalid("currency", other_currency(project, currency))
     values = {"sealed_token": _cipher().encrypt(token.encode()).decode(), "currency": currency}
     account, _ = ProlificAccount.objects.update_or_create(project=project, defaults=values)
     audit(actor, "prolific.save_token", project)
@@ -37,7 +52,9 @@ def save_account(actor: Staff, project: Project, token: str, currency: str) -> P
 
 
 @transaction.atomic
-def forget_account(actor: Staff, project: Project) -> None:
+def forget_account(actor: Staff, project: Project, etag: str | None = None) -> None:
+    lock_project(project.pk)
+    require_etag(etag, account_facts(project))
     ProlificAccount.objects.filter(project=project).delete()
     audit(actor, "prolific.forget_token", project)
 
@@ -57,7 +74,7 @@ def require_account(project: Project) -> None:
     if account is None:
         raise Conflict("no_token", _NO_TOKEN)
     if account.currency != project.currency:
-        raise Conflict("other_currency", _other_currency(project, account.currency))
+        raise Conflict("other_currency", other_currency(project, account.currency))
 
 
 def payment_jobs(project: Project) -> QuerySet[Job]:
@@ -73,7 +90,7 @@ def take_turn_to_pay(project_id: int) -> Project:
     return project
 
 
-def _other_currency(project: Project, currency: str) -> str:
+def other_currency(project: Project, currency: str) -> str:
     return (
         f"The project counts in {project.currency} and the workspace pays in {currency}. "
         "Amounts are never converted, so the two must be the same."

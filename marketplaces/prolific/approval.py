@@ -8,20 +8,23 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Exists, Q, QuerySet
 
-from crowd.models import Verdict, WorkerState
+from crowd.access import blocked_in
+from crowd.models import Verdict
 from crowd.usable import AWAITING_REVIEW
 from jobs.actions import enqueue
 from jobs.context import JobContext, Progress, part_of
 from jobs.models import Job
 from jobs.registry import JobType, register_job_type
+from marketplaces.effects import Effect, effect_on
 from marketplaces.entrances import require_kind
-from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
+from marketplaces.models import Entrance, EntranceKind, RewardState, Visit
 from marketplaces.prolific.account import client_for, take_turn_to_pay
 from marketplaces.prolific.client import Prolific, ProlificError, per_request
-from marketplaces.rewards import in_chunks, lock_visits, record_rewards, release_rewards
-from marketplaces.visits import answers_of_outer_visit, end_full_visits
+from marketplaces.prolific.studies import require_same_reward
+from marketplaces.rewards import in_chunks, lock_visits, record_rewards, release_rewards, visits_with_ids
+from marketplaces.visits import FINISHED, answers_of_outer_visit, end_full_visits, with_answer_counts
 from projects.audit import audit
-from projects.errors import invalid
+from projects.etags import require_etag
 from projects.models import Staff
 
 CONFIRM_AFTER_SECONDS = 3.0
@@ -36,32 +39,46 @@ def ready_to_approve(entrance: Entrance) -> QuerySet[Visit]:
     """Finished visits that no admin has a doubt about. Suspicion and filter hits never hold back pay."""
     rejected = Q(decision__verdict=Verdict.REJECT) | Q(revisions__answer__decision__verdict=Verdict.REJECT)
     doubted = answers_of_outer_visit().filter(AWAITING_REVIEW | rejected)
-    finished = entrance.visits.filter(outcome=Outcome.COMPLETED).exclude(reward_state=RewardState.PAID)
-    return finished.exclude(worker__state=WorkerState.BLOCKED).exclude(Exists(doubted))
+    pending = entrance.visits.filter(reward_state=RewardState.PENDING).exclude(status="REJECTED")
+    finished = with_answer_counts(pending).filter(FINISHED)
+    return finished.exclude(worker__in=blocked_in(entrance.batch.project_id)).exclude(Exists(doubted))
+
+
+def approval_effect(entrance: Entrance, visit_ids: Collection[int] | None = None) -> Effect:
+    """Describe the approval of these visits, or else of all that are ready."""
+    require_kind(entrance, EntranceKind.PROLIFIC)
+    visits = ready_to_approve(entrance) if visit_ids is None else visits_with_ids(entrance, visit_ids)
+    return effect_on(entrance, visits.exclude(reward_state=RewardState.PAID), "Rewards that Prolific pays, before fees")
 
 
 @transaction.atomic
-def start_approval(actor: Staff, entrance: Entrance, visit_ids: Collection[int] | None = None) -> Job:
-    """Of these visits, or else of all that are ready. With an empty list, it only reads the submissions' states."""
+def start_approval(
+    actor: Staff, entrance: Entrance, visit_ids: Collection[int] | None = None, etag: str | None = None
+) -> Job:
+    """Approve these visits, or else all that are ready now. With an empty list, only read the submissions' states."""
     require_kind(entrance, EntranceKind.PROLIFIC)
     project = take_turn_to_pay(entrance.batch.project_id)
-    if visit_ids and (unknown := set(visit_ids) - set(entrance.visits.values_list("pk", flat=True))):
-        raise invalid("visits", f"This entrance has no visit {min(unknown)}. Nothing was approved.")
-    chosen = None if visit_ids is None else sorted(visit_ids)
-    audit(actor, "prolific.approve", project, entrance=entrance.pk, visits=chosen)
-    title = f"{'Check' if chosen == [] else 'Approve'} submissions of “{entrance.name}”"
-    return enqueue(actor, project, APPROVE, title, entrance=entrance.pk, visits=chosen)
+    effect, only_ready = approval_effect(entrance, visit_ids), visit_ids is None
+    require_etag(etag, effect.facts)
+    audit(actor, "prolific.approve", project, entrance=entrance.pk, visits=effect.visits)
+    title = f"{'Approve' if visit_ids or only_ready else 'Check'} submissions of “{entrance.name}”"
+    return enqueue(actor, project, APPROVE, title, entrance=entrance.pk, visits=effect.visits, only_ready=only_ready)
 
 
 def _approve(context: JobContext) -> dict[str, Any]:
     entrance = Entrance.objects.select_related("batch__project").get(pk=context.job.parameters["entrance"])
     prolific = client_for(context.job.project_id)
+    require_same_reward(prolific.study(entrance.study_id), entrance)
     end_full_visits(entrance)
     unsettled = entrance.visits.exclude(reward_state=RewardState.PAID).exclude(assignment="")
     counts = _follow(context, prolific, entrance, unsettled, part_of(context.progress, 0, 0.5))
 
     chosen = context.job.parameters["visits"]
-    candidates = ready_to_approve(entrance) if chosen is None else entrance.visits.filter(pk__in=chosen)
+    only_ready = context.job.parameters.get("only_ready", chosen is None)
+    # A doubt that an admin has raised since the job was asked for still holds a visit back.
+    candidates = ready_to_approve(entrance) if only_ready else entrance.visits.all()
+    if chosen is not None:
+        candidates = candidates.filter(pk__in=chosen)
     awaiting = unsettled.filter(status=_AWAITING)
     asked = dict(awaiting.filter(pk__in=candidates.values("pk")).order_by("id").values_list("pk", "assignment"))
     for submission_ids in per_request(list(asked.values())):
@@ -79,10 +96,10 @@ def _approve(context: JobContext) -> dict[str, Any]:
     warnings = []
     if unconfirmed:
         warnings.append(f"Prolific has yet to confirm {unconfirmed:,} of the approvals. Check again in a few minutes.")
-    if left and chosen is None:
+    if left and only_ready:
         warnings.append(
-            f"{left:,} left awaiting review: the visit is unfinished, its worker is blocked, or one of its answers is "
-            "held or rejected. Choose those that you want to approve all the same."
+            f"{left:,} left awaiting review: the visit was unfinished when you asked, its worker is blocked, or one of "
+            "its answers is held or rejected. Choose those that you want to approve all the same."
         )
     return {
         "approvals_sent": len(asked),
@@ -122,7 +139,7 @@ def _status(prolific: Prolific, submission_id: str, participant_id: str) -> str:
     try:
         submission = prolific.submission(submission_id)
     except ProlificError as error:
-        if error.status == 404:
+        if error.status in (400, 404):
             return _NOT_FOUND
         raise
     # Where two people were given one submission, its reward reaches only one of them.

@@ -4,6 +4,7 @@ Prolific pays again if it is asked again. So the moment of sending is committed 
 never sent by anyone, whatever became of the call. If no clear answer came, an admin looks on Prolific and settles it.
 """
 
+import math
 from collections.abc import Collection
 from datetime import timedelta
 from typing import Any, NoReturn
@@ -26,9 +27,11 @@ from marketplaces.models import BonusPayment, BonusState, Entrance, EntranceKind
 from marketplaces.prolific.account import client_for, take_turn_to_pay
 from marketplaces.prolific.client import Prolific, ProlificError, per_request
 from marketplaces.prolific.people import participant_ids_of
+from marketplaces.prolific.studies import require_same_currency
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict
+from projects.etags import Facts, require_etag
 from projects.models import Staff
 
 CHANNEL = "prolific bonus"
@@ -47,23 +50,40 @@ def payments_of(entrance: Entrance) -> QuerySet[BonusPayment]:
     return entrance.bonus_payments.select_related("payout", "job").order_by("-id")
 
 
+def bonus_facts(owed: dict[int, int], currency: str) -> Facts:
+    return {
+        "Workers who are owed a bonus": len(owed),
+        "Owed in all": format_money(sum(owed.values()), currency),
+        "What each is owed": sorted(owed.items()),
+    }
+
+
+def workers_to_pay(owed: dict[int, int], leave_out: Collection[int]) -> list[int]:
+    if workers := sorted(owed.keys() - set(leave_out)):
+        return workers
+    raise Conflict("nothing_owed", "Nobody is owed a bonus. A visit's earnings wait for its reward, and any review.")
+
+
 @transaction.atomic
-def start_bonuses(actor: Staff, entrance: Entrance, leave_out: Collection[int] = (), total: int | None = None) -> Job:
-    """`total` is what the admin was shown as owed, before leaving anyone out. If it has changed, nothing is paid."""
+def start_bonuses(
+    actor: Staff, entrance: Entrance, leave_out: Collection[int] = (), total: int | None = None, etag: str | None = None
+) -> Job:
+    """`total` and `etag` are of what was shown as owed, before leaving anyone out. If it differs, nothing is paid."""
     require_kind(entrance, EntranceKind.PROLIFIC)
     project = take_turn_to_pay(entrance.batch.project_id)
     owed = bonuses_owed(entrance)
+    require_etag(etag, bonus_facts(owed, project.currency))
     if total not in (None, sum(owed.values())):
         now = format_money(sum(owed.values()), project.currency)
         raise Conflict("changed", f"What is owed has changed to {now}. Nothing was paid: look at it again.")
-    if not (workers := sorted(owed.keys() - set(leave_out))):
-        raise Conflict(
-            "nothing_owed", "Nobody is owed a bonus. A visit's earnings wait for its reward, and any review."
-        )
+    workers = workers_to_pay(owed, leave_out)
     job = enqueue(actor, project, PAY_BONUSES, f"Pay bonuses of “{entrance.name}”", entrance=entrance.pk)
     for some in per_request(workers):
         payout = create_payout(actor, project, Q(worker__in=some) & unreserved(project), CHANNEL)
         amounts = amounts_by_worker(payout)
+        # A submit does not wait for the project's lock.
+        if amounts != {worker_id: owed[worker_id] for worker_id in some}:
+            raise Conflict("changed", "What is owed has just changed. Nothing was paid: look at it again.")
         BonusPayment.objects.create(
             entrance=entrance, payout=payout, job=job, people=len(amounts), total=sum(amounts.values())
         )
@@ -128,14 +148,14 @@ def _prepare(prolific: Prolific, payment: BonusPayment) -> str:
         _fail(payment, f"The Prolific id of worker {min(gone)} has been erased. Pay the others again.")
     lines = [f"{ids[worker_id]},{to_major(amount, currency)}" for worker_id, amount in amounts.items()]
     try:
-        prepared = prolific.prepare_bonuses(payment.entrance.study_id, lines)
-    except ProlificError as error:
+        require_same_currency(prolific.study(payment.entrance.study_id), payment.payout.project)
+        payment_id, understood = prolific.prepare_bonuses(payment.entrance.study_id, lines)
+    except JobFailed as error:
         _fail(payment, f"{error} It was not paid, and is still owed.")
     # The lines are in pounds or dollars, and the reply is in pence or cents, with fees apart.
-    understood = prepared.get("amount", payment.total)
-    if not isinstance(understood, int | float) or abs(understood - payment.total) >= 0.5:
+    if not math.isclose(understood, payment.total, abs_tol=0.49):
         _fail(payment, f"Prolific read the sum as {understood!r:.30} cents, not {payment.total}, so it was not paid.")
-    return str(prepared["id"])
+    return payment_id
 
 
 def _fail(payment: BonusPayment, problem: str) -> NoReturn:

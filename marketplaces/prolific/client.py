@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from types import UnionType
 from typing import Any, TypeVar
 
 import requests
@@ -44,6 +45,13 @@ class Submission:
     status: str
 
 
+@dataclass(frozen=True)
+class Study:
+    # In pence or cents.
+    reward: int
+    currency: str
+
+
 def per_request(values: Sequence[T]) -> Iterator[Sequence[T]]:
     size = settings.PROLIFIC_PEOPLE_PER_REQUEST
     return (values[start : start + size] for start in range(0, len(values), size))
@@ -65,16 +73,29 @@ class Prolific:
         status = re.sub("[^A-Z]+", " ", found["status"].upper())[:30]
         return Submission(found.get("participant"), found["study_id"], status)
 
+    def study(self, study_id: str) -> Study:
+        """Return the study's reward, and the currency of its workspace."""
+        study = _fields(self._repeat("GET", f"/api/v1/studies/{study_id}/"), reward=int | float)
+        # Prolific's reference has the currency only on a workspace's balance. Its own client reads it from the study.
+        currency = study.get("currency_code")
+        if study.get("project"):
+            project = _fields(self._repeat("GET", f"/api/v1/projects/{_id(study['project'])}/"), workspace=str)
+            balance = self._repeat("GET", f"/api/v1/workspaces/{_id(project['workspace'])}/balance/")
+            currency = _fields(balance, currency_code=str)["currency_code"]
+        if not isinstance(currency, str) or not re.fullmatch("[A-Za-z]{3}", currency):
+            raise ProlificError("Prolific did not say which currency the study pays in.")
+        return Study(round(study["reward"]), currency.upper())
+
     def approve(self, submission_ids: Sequence[str]) -> None:
         self._repeat("POST", "/api/v1/submissions/bulk-approve/", {"submission_ids": submission_ids})
 
-    def prepare_bonuses(self, study_id: str, lines: Sequence[str]) -> dict[str, Any]:
-        """This pays nothing, so a repeat only leaves an unpaid draft behind."""
+    def prepare_bonuses(self, study_id: str, lines: Sequence[str]) -> tuple[str, float]:
+        """Return a draft payment's id, and its sum in cents. It pays nothing, so a repeat is harmless."""
         body = {"study_id": study_id, "csv_bonuses": "\n".join(lines)}
-        prepared = _fields(self._repeat("POST", "/api/v1/submissions/bonus-payments/", body), id=str)
-        if not re.fullmatch(r"[\w-]{1,100}", prepared["id"], re.ASCII):
-            raise ProlificError("Prolific gave the payment an id that cannot be used.")
-        return prepared
+        prepared = _fields(
+            self._repeat("POST", "/api/v1/submissions/bonus-payments/", body), id=str, amount=int | float
+        )
+        return _id(prepared["id"]), prepared["amount"]
 
     def pay_bonuses(self, payment_id: str) -> None:
         """Sent once, whatever happens: a repeat pays twice."""
@@ -132,7 +153,14 @@ class Prolific:
         return f"Prolific refused the request (HTTP {status}): {detail[:400]}"
 
 
-def _fields(reply: requests.Response, **types: type) -> dict[str, Any]:
+def _id(given: object) -> str:
+    """Return an id from a reply, once it is known to be safe in a path."""
+    if not isinstance(given, str) or not re.fullmatch(r"[\w-]{1,100}", given, re.ASCII):
+        raise ProlificError("Prolific's reply holds an id that cannot be used.")
+    return given
+
+
+def _fields(reply: requests.Response, **types: type | UnionType) -> dict[str, Any]:
     try:
         body = reply.json()
     except ValueError:

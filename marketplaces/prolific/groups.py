@@ -3,8 +3,10 @@
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Max
 
-from crowd.models import Whitelist, WorkerState
+from crowd.access import blocked_in, require_seen_whitelist
+from crowd.models import Whitelist, WhitelistMember, WorkerState
 from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.models import Job
@@ -14,11 +16,13 @@ from marketplaces.prolific.account import client_for, require_account
 from marketplaces.prolific.client import per_request
 from projects.audit import audit
 from projects.errors import invalid
+from projects.etags import Facts, require_etag
 from projects.models import Project, Staff
 
 
 @transaction.atomic
 def link_group(actor: Staff, project: Project, whitelist: Whitelist, group_id: str) -> ParticipantGroup:
+    require_seen_whitelist(actor, whitelist)
     group = ParticipantGroup(project=project, whitelist=whitelist, group_id=group_id, created_by=actor)
     group.clean_fields(exclude=["job"])
     if ParticipantGroup.objects.filter(group_id=group_id).exists():
@@ -36,25 +40,39 @@ def unlink_group(actor: Staff, group: ParticipantGroup) -> None:
     group.delete()
 
 
+def sync_facts(to_add: list[str], to_remove: list[str]) -> Facts:
+    return {"To add": len(to_add), "To remove": len(to_remove), "Who": [to_add, to_remove]}
+
+
 @transaction.atomic
-def start_sync(actor: Staff, group: ParticipantGroup) -> Job:
+def start_sync(actor: Staff, group: ParticipantGroup, etag: str | None = None) -> Job:
+    """Queue a sync. It adds nobody who joins the whitelist from here on."""
     require_account(group.project)
+    members = WhitelistMember.objects.filter(whitelist=group.whitelist_id)
+    last_member = members.aggregate(last=Max("pk", default=0))["last"]
+    require_etag(etag, sync_facts(*changes_due(group)))
     audit(actor, "prolific.sync_group", group.project, group=group.pk)
-    return enqueue_sync(actor, group)
+    return enqueue_sync(actor, group, last_member)
 
 
-def enqueue_sync(actor: Staff, group: ParticipantGroup) -> Job:
-    group.job = enqueue(actor, group.project, SYNC, f"Sync “{group.whitelist.name}” to Prolific", group=group.pk)
+def enqueue_sync(actor: Staff, group: ParticipantGroup, last_member: int | None = None) -> Job:
+    title = f"Sync “{group.whitelist.name}” to Prolific"
+    group.job = enqueue(actor, group.project, SYNC, title, group=group.pk, last_member=last_member)
     group.save(update_fields=["job"])
     return group.job
 
 
-def changes_due(group: ParticipantGroup) -> tuple[list[str], list[str]]:
-    """The ids to add, and those to remove."""
+def changes_due(group: ParticipantGroup, last_member: int | None = None) -> tuple[list[str], list[str]]:
+    """Return the ids to add, and those to remove. Nobody is added whose row on the list comes after `last_member`."""
     listed = ProlificParticipant.objects.filter(worker__whitelists=group.whitelist_id, worker__state=WorkerState.ACTIVE)
+    listed = listed.exclude(worker__in=blocked_in(group.project_id))
     wanted = set(listed.values_list("participant_id", flat=True))
     members = dict(group.members.values_list("participant_id", "confirmed"))
-    return sorted(one for one in wanted if not members.get(one)), sorted(members.keys() - wanted)
+    to_add = {one for one in wanted if not members.get(one)}
+    if last_member is not None:
+        later = WhitelistMember.objects.filter(whitelist=group.whitelist_id, pk__gt=last_member)
+        to_add -= set(later.values_list("worker__prolific__participant_id", flat=True))
+    return sorted(to_add), sorted(members.keys() - wanted)
 
 
 def _sync(context: JobContext) -> dict[str, Any]:
@@ -62,7 +80,7 @@ def _sync(context: JobContext) -> dict[str, Any]:
     if group is None:
         return {"warnings": ["The group was unlinked meanwhile."]}
     prolific = client_for(group.project_id)
-    to_add, to_remove = changes_due(group)
+    to_add, to_remove = changes_due(group, context.job.parameters.get("last_member"))
     # Each id is unconfirmed while its call is out, so the next sync mends whatever a lost reply left.
     for ids in per_request(to_remove):
         context.progress(0, "Removing")

@@ -127,6 +127,7 @@ class Study(Entrance):
         self.prolific, self.study_id = prolific, new_id()
         save_token(lab)
         settings = {"study_id": self.study_id, "answers_per_visit": 2, "reward": 100, **CODES, **settings}
+        prolific.rewards[self.study_id] = settings["reward"]
         super().__init__(lab, batch, "prolific", **settings)
 
     def submission(self, participant=None):

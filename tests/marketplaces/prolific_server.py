@@ -16,6 +16,9 @@ API_TOKEN = "stand-in-token-0123456789"
 ROUTES = {
     "keys": ("GET", r"/\.well-known/study/jwks\.json"),
     "fetch": ("GET", r"/api/v1/submissions/(\w+)/"),
+    "study": ("GET", r"/api/v1/studies/(\w+)/"),
+    "project": ("GET", r"/api/v1/projects/(\w+)/"),
+    "balance": ("GET", r"/api/v1/workspaces/(\w+)/balance/"),
     "approve": ("POST", r"/api/v1/submissions/bulk-approve/"),
     "prepare": ("POST", r"/api/v1/submissions/bonus-payments/"),
     "pay": ("POST", r"/api/v1/bulk-bonus-payments/(\w+)/pay/"),
@@ -47,6 +50,8 @@ class ProlificServer(ThreadingHTTPServer):
         self.submissions, self.drafts, self.groups = {}, {}, {}
         self.paid, self.calls = Counter(), Counter()
         self.approves_at_once = True
+        # Each study's reward, and the currency of the one workspace.
+        self.rewards, self.currency = {}, "USD"
         # By route: what to do to its next calls. A status refuses the call. "hang", "cut" and "crash" come after it
         # has taken effect. A function is called first, and may return a reply.
         self.faults = defaultdict(list)
@@ -75,6 +80,17 @@ class ProlificServer(ThreadingHTTPServer):
 
     def fetch(self, body, submission):
         return (200, self.submissions[submission]) if submission in self.submissions else (404, {"error": "Not found"})
+
+    def study(self, body, study):
+        if study not in self.rewards:
+            return 404, {"error": "Not found"}
+        return 200, {"id": study, "reward": self.rewards[study], "project": "project1"}
+
+    def project(self, body, project):
+        return 200, {"id": project, "workspace": "workspace1"}
+
+    def balance(self, body, workspace):
+        return 200, {"currency_code": self.currency}
 
     def approve(self, body):
         chosen = [self.submissions.get(one, {}) for one in body["submission_ids"]]

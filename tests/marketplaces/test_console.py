@@ -6,12 +6,14 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from crowd.models import Whitelist, Worker
+from crowd.models import Worker
+from crowd.whitelists import create_whitelist
 from frontend.console.marketplaces import urls as console_urls
 from marketplaces.models import BonusPayment, Entrance, LinkFile, ParticipantGroup, Reconciliation
+from projects.models import Staff
 from tests.marketplaces.market import CODES, LinkTask, paid, payable
 from tests.marketplaces.prolific_server import API_TOKEN, new_id
-from tests.support.console import signed_in
+from tests.support.console import Tab, signed_in
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -32,7 +34,7 @@ def world(lab, study):
     study.run("approve")
     study.prolific.faults["pay"] = ["cut"]
     study.run("bonuses", "failed")
-    whitelist = Whitelist.objects.create(name=MARKUP).pk
+    whitelist = create_whitelist(Staff.objects.get(), MARKUP).pk
     lab.api.post("participant-groups/", {"project": lab.project, "whitelist": whitelist, "group_id": new_id()})
     Worker.objects.update(name=MARKUP)
 
@@ -89,7 +91,7 @@ def test_link_and_code_from_the_first_form_to_the_ledger(lab, base):
 
     options = {"count": 2, "format": "tsv", "encoding": "utf-8"}
     assert "No column is named" in admin.post(links, {**options, "template": SimpleUploadedFile("t", b"a,b")}).text
-    admin.post(links, options)
+    Tab(admin, links).press("Make links", count=2)
     assert admin.get(f"{base}link-files/{LinkFile.objects.get().pk}/").text.count("/m/link/") == 2
 
     task = LinkTask(lab, batch)
@@ -98,25 +100,25 @@ def test_link_and_code_from_the_first_form_to_the_ledger(lab, base):
     assert lab.api.post("payouts/", {"project": lab.project}, 409)["reason"] == "nothing_owed"
     report = admin.post(f"{base}{task.id}/results/", {"file": SimpleUploadedFile("r.csv", visitor.code.encode())})
     assert "Record 1 reward as paid" in admin.get(report["Location"]).text
-    admin.post(report["Location"])
+    Tab(admin, report["Location"]).press("Record").confirm()
     lab.wait({"job": Reconciliation.objects.get().job_id})
     assert paid("link and code") == [{visitor.id: 20}]
     lab.api.post("payouts/", {"project": lab.project}, 409)
 
 
 def test_a_study_is_approved_and_paid_from_the_console(lab, study, base, prolific):
-    def press(path, **form):
-        admin.post(f"{base}{study.id}/{path}", form)
+    def press(path, button, **form):
+        Tab(admin, f"{base}{study.id}/{path}").press(button, **form).confirm()
         return lab.wait({"job": lab.api.get("jobs/")["results"][0]["id"]})
 
     admin = signed_in()
-    page = admin.post(f"{base}prolific/", {"token": API_TOKEN, "currency": "GBP"}).text
+    page = Tab(admin, f"{base}prolific/").press("Save token", token=API_TOKEN, currency="GBP").reply.text
     assert "never converted" in page and API_TOKEN not in page
     first, second = study.complete(), study.complete()
-    assert press("approve/", which="ticked", visits=study.visits("id")[0])["result"]["rewards_paid"] == 1
-    assert press("approve/", which="ready")["result"]["rewards_paid"] == 1
+    assert press("visits/", "Approve on", visits=study.visits("id")[0])["result"]["rewards_paid"] == 1
+    assert press("visits/", "Approve finished")["result"]["rewards_paid"] == 1
     assert "Owed beyond the rewards: $1.00" in admin.get(f"{base}{study.id}/bonuses/").text
-    press("bonuses/", total=100, leave_out=second.id)
+    press("bonuses/", "Pay through", leave_out=second.id)
     assert prolific.paid == {first.participant: 50} and payable(lab) == {second.id: 50}
 
     assert lab.api.post("payouts/", {"project": lab.project}, 201)["total"] == 50

@@ -180,3 +180,8 @@ def test_a_public_link_can_ask_for_what_a_payout_needs(lab, task):
     Visitor(lab, client, client.post(public.path, {"offer": offer_on(door), "name": " one@example.org "})).work()
     payout = lab.api.post("payouts/", {"project": lab.project})["id"]
     assert ",one@example.org," in lab.api.request("GET", f"payouts/{payout}/file/").text
+
+
+def test_an_oversized_template_is_refused(task):
+    assert "1 MB" in task.make_links(1, b"id,url\n" + b" " * 1_000_000, expect=400)["template"][0]
+    assert "20,000 characters" in task.make_links(1, b"id,url,note\n,," + b"x" * 20_001, expect=400)["template"][0]

@@ -14,7 +14,7 @@ from jobs.recovery import recover_jobs
 from jobs.runner import run_job
 from marketplaces.models import BonusPayment, ProlificParticipant, Visit
 from marketplaces.prolific.client import Prolific
-from projects.models import Staff
+from projects.models import Project, Staff
 from tests.marketplaces.market import paid, payable, save_token
 from tests.marketplaces.prolific_server import API_TOKEN, new_id
 from tests.support.lab import at_once
@@ -50,6 +50,7 @@ def test_the_reward_and_the_bonus_together_pay_each_answer_once(lab, study, prol
     assert study.run("approve")["approvals_sent"] == 0
 
     owed = lab.api.get(f"entrances/{study.id}/bonuses/")
+    assert owed.pop("etag")
     assert owed == {"currency": "USD", "total": 50, "workers": [{"worker": visitor.id, "amount": 50}]}
     assert lab.api.post(f"entrances/{study.id}/bonuses/", {"total": 49}, 409)["reason"] == "changed"
     assert study.run("bonuses", total=50) == {"people_paid": 1}
@@ -224,3 +225,36 @@ def test_bonuses_go_200_people_at_a_time_and_stop_at_a_doubt(lab, study, prolifi
     ]
     assert study.run("bonuses") == {"people_paid": 2}
     assert prolific.paid == {person.participant_id: 1205 for person in people}
+
+
+@pytest.mark.parametrize("currency", ["JPY", "EUR"])
+def test_a_project_in_a_currency_that_prolific_lacks_gets_no_token(lab, currency):
+    Project.objects.update(currency=currency)
+    assert "GBP or USD" in save_token(lab, currency=currency, expect=400)["currency"][0]
+
+
+def test_nothing_is_approved_or_paid_unless_the_workspace_has_the_projects_currency(lab, study, approved, prolific):
+    study.complete()
+    prolific.currency = "GBP"
+    for action in ("approve", "bonuses"):
+        assert "counts in USD and the workspace pays in GBP" in study.run(action, "failed")
+    prolific.faults["study"] = [lambda: (200, {"reward": 100}), lambda: (200, {"reward": 100, "currency_code": "USD"})]
+    assert "which currency" in study.run("bonuses", "failed")
+    assert (prolific.calls["approve"], prolific.calls["prepare"], payable(lab)) == (1, 0, {approved.id: 50})
+    assert study.run("bonuses") == {"people_paid": 1}
+
+
+def test_a_bonus_is_not_paid_unless_prolific_says_what_sum_it_read(lab, study, approved, prolific):
+    prolific.faults["prepare"] = [lambda: (201, {"id": new_id()})]
+    assert "should hold id and amount" in study.run("bonuses", "failed")
+    assert not prolific.calls["pay"] and payable(lab) == {approved.id: 50}
+
+
+def test_a_reward_that_differs_from_the_studys_is_not_recorded(lab, study, prolific):
+    prolific.rewards[study.study_id] = 150
+    visitor = study.complete()
+    assert "on Prolific is $1.50, and this entrance's is $1.00" in study.run("approve", "failed")
+    study.change(reward=150)
+    lab.api.post(f"entrances/{study.id}/reprice/")
+    study.run("approve")
+    assert paid("prolific") == [{visitor.id: 150}] and payable(lab) == {}

@@ -7,7 +7,7 @@ from marketplaces.models import Entrance, Visit
 from marketplaces.rewards import record_rewards
 from projects.models import Project, Staff
 from tests.marketplaces.market import LinkTask, Study, earned, paid, payable
-from tests.support.console import signed_in
+from tests.support.console import Tab, signed_in
 from tests.support.lab import at_once
 
 
@@ -129,7 +129,7 @@ def test_an_unset_reward_pays_what_the_answers_earn_at_a_rate_that_came_later(la
         task.reconcile(f"code\n{unpaid.code}\n{visitor.code}\n"),
         f"/console/projects/{lab.project}/entrances/",
     )
-    assert "has paid $0.20" in signed_in().get(f"{base}reconciliations/{report['id']}/").text
+    assert "recorded as paid $0.20" in Tab(signed_in(), f"{base}reconciliations/{report['id']}/").press("Record").text
     assert "No reward is set" in signed_in().get(f"{base}{task.id}/").text
     assert task.record(report) == {"rewards_paid": 2}
     assert paid("link and code") == [{visitor.id: 20}] and payable(lab) == {}
@@ -138,6 +138,7 @@ def test_an_unset_reward_pays_what_the_answers_earn_at_a_rate_that_came_later(la
 def test_a_visit_keeps_the_reward_that_it_began_with(lab, study):
     early = study.complete()
     study.change(reward=20)
+    study.prolific.rewards[study.study_id] = 20
     late = study.complete()
     study.run("approve")
     assert paid("prolific") == [{early.id: 100, late.id: 20}] and payable(lab) == {early.id: 50, late.id: 130}
@@ -149,7 +150,7 @@ def test_a_mistyped_reward_is_corrected_for_pending_visits_only(lab, task):
     pending, page = task.complete(1), f"/console/projects/{lab.project}/entrances/{task.id}/"
     task.change(reward=200)
     assert "1 pending visit began" in signed_in().get(page).text
-    assert "began with" not in signed_in().post(f"{page}visits/reprice/", follow=True).text
+    assert "began with" not in Tab(signed_in(), page).press("Correct to").confirm().text
     assert task.visits("reward") == [(20,), (200,)]
     task.change(reward=30)
     assert lab.api.post(f"entrances/{task.id}/reprice/") == {"changed": 1}

@@ -5,15 +5,24 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from formats.text import normalise
+from frontend.console.guards import confirmation, etag_sent, is_confirmed
 from frontend.console.marketplaces.forms import EntranceForm
 from frontend.console.marketplaces.shared import entrance_in, entrance_page, ticked
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, page_of
 from marketplaces.downloads import entry_url
 from marketplaces.entrances import change_entrance, create_entrance, with_counts
 from marketplaces.models import Entrance, EntranceKind, Outcome, ProlificAccount, RewardState
+from marketplaces.payment_details import replies_of
 from marketplaces.prolific.account import payment_jobs
 from marketplaces.prolific.approval import APPROVE, ready_to_approve
-from marketplaces.rewards import priced_otherwise, record_rewards, release_rewards, reprice_visits
+from marketplaces.rewards import (
+    priced_otherwise,
+    record_rewards,
+    release_rewards,
+    reprice_visits,
+    repricing_effect,
+    settling_effect,
+)
 from marketplaces.visits import median_seconds, with_answer_counts
 from projects.models import Project
 
@@ -57,6 +66,8 @@ def entrance_detail(request: StaffRequest, project: Project, entrance_id: int) -
             messages.success(request, "The settings are saved.")
             return redirect("console:entrance", project.pk, entrance.pk)
     seconds = median_seconds(entrance)
+    sign_ups = page_of(request, entrance.sign_ups.select_related("worker").order_by("-id"), 20)
+    replies = replies_of(project.pk, [sign_up.worker_id for sign_up in sign_ups])
     return entrance_page(
         request,
         "entrance",
@@ -69,7 +80,8 @@ def entrance_detail(request: StaffRequest, project: Project, entrance_id: int) -
         minutes=seconds and seconds / 60,
         hourly=round(entrance.reward * 3600 / seconds) if seconds and entrance.reward else None,
         earnings=(entrance.answers_per_visit or 0) * entrance.batch.rate,
-        sign_ups=page_of(request, entrance.sign_ups.select_related("worker").order_by("-id"), 20),
+        page=sign_ups,
+        sign_ups=[(sign_up, replies.get(sign_up.worker_id, "")) for sign_up in sign_ups],
     )
 
 
@@ -86,14 +98,13 @@ def visit_list(request: StaffRequest, project: Project, entrance_id: int) -> Htt
         visits = visits.filter(
             Q(code__iexact=text) | Q(assignment__iexact=text) | Q(worker__prolific__participant_id=text)
         )
-    ready = ready_to_approve(entrance).filter(reward_state=RewardState.PENDING).exclude(status="REJECTED")
     return entrance_page(
         request,
         "visits",
         entrance,
         page=page_of(request, with_answer_counts(visits)),
         job=job,
-        ready=ready.count() if entrance.kind == EntranceKind.PROLIFIC else None,
+        ready=ready_to_approve(entrance).count() if entrance.kind == EntranceKind.PROLIFIC else None,
         outcomes=Outcome,
         reward_states=RewardState,
     )
@@ -103,8 +114,14 @@ def visit_list(request: StaffRequest, project: Project, entrance_id: int) -> Htt
 @require_POST
 def settle_visits(request: StaffRequest, project: Project, entrance_id: int) -> HttpResponse:
     paid = request.POST.get("paid") == "yes"
+    entrance, visit_ids = entrance_in(project, entrance_id), ticked(request, "visits")
+    if not is_confirmed(request):
+        action = f"Record as {'paid' if paid else 'not paid'}"
+        note = "This tells the marketplace nothing." + (" It cannot be undone." if paid else "")
+        facts = settling_effect(entrance, visit_ids, paid).facts
+        return confirmation(request, f"{action}?", facts, action, project, note)
     settle = record_rewards if paid else release_rewards
-    count = settle(request.user, entrance_in(project, entrance_id), ticked(request, "visits"))
+    count = settle(request.user, entrance, visit_ids, etag_sent(request))
     messages.success(request, f"Rewards recorded as {'paid' if paid else 'not paid'}: {count}.")
     return go_back(request)
 
@@ -112,7 +129,12 @@ def settle_visits(request: StaffRequest, project: Project, entrance_id: int) -> 
 @admin_page
 @require_POST
 def reprice(request: StaffRequest, project: Project, entrance_id: int) -> HttpResponse:
-    count = reprice_visits(request.user, entrance_in(project, entrance_id))
+    entrance = entrance_in(project, entrance_id)
+    if not is_confirmed(request):
+        note = "Their workers were shown the earlier reward. Go on only if the marketplace never offered it."
+        facts = repricing_effect(entrance).facts
+        return confirmation(request, "Correct the rewards of pending visits?", facts, "Correct them", project, note)
+    count = reprice_visits(request.user, entrance, etag_sent(request))
     messages.success(request, f"Rewards corrected: {count}.")
     return redirect("console:entrance", project.pk, entrance_id)
 

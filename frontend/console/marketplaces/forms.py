@@ -1,27 +1,18 @@
 from typing import Any
 
 from django import forms
+from django.utils import translation
+from django.utils.translation import gettext as _
 
-from crowd.models import BatchState, Whitelist
+from crowd.access import whitelists_seen_by
+from crowd.models import BatchState
+from frontend.console.guards import guard
 from frontend.console.money import MoneyField
-from marketplaces.entrances import SETTINGS, SETTLED_FIELDS, is_in_use
+from marketplaces.entrances import LABELS, SETTINGS, SETTLED_FIELDS, entrance_facts, is_in_use
 from marketplaces.models import Entrance, EntranceKind
-from projects.models import Project
+from marketplaces.prolific.account import CURRENCIES
+from projects.models import Project, Staff
 
-_LABELS = {
-    "is_open": "Open to new workers",
-    "closes_at": "Closes at (UTC)",
-    "max_sign_ups": "Most sign-ups",
-    "name_question": "Question at sign-up",
-    "answers_per_visit": "Answers a visit",
-    "study_id": "Study id",
-    "verification": "Verify entry by",
-    "completed_code": "Code for finished work",
-    "no_consent_code": "Code for no consent",
-    "failed_check_code": "Code for a failed check",
-    "people_per_link": "People a link",
-    "hold_minutes": "Time limit, in minutes",
-}
 _WIDGETS: dict[str, Any] = {"closes_at": forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")}
 
 
@@ -30,12 +21,12 @@ class EntranceForm(forms.Form):
 
     def __init__(self, project: Project, kind: str, entrance: Entrance | None = None, **options: Any) -> None:
         names = SETTINGS[kind]
-        initial = forms.model_to_dict(entrance, names) if entrance else {"name": EntranceKind(kind).label}
+        initial = forms.model_to_dict(entrance, names) if entrance else _defaults(project, kind)
         super().__init__(initial=initial | options.pop("initial", {}), **options)
         if entrance is None:
             batches = project.batches.exclude(state=BatchState.CLOSED).order_by("-id")
             self.fields["batch"] = forms.ModelChoiceField(batches, empty_label=None)
-        self.fields.update(forms.fields_for_model(Entrance, names, labels=_LABELS, widgets=_WIDGETS))
+        self.fields.update(forms.fields_for_model(Entrance, names, labels=LABELS, widgets=_WIDGETS))
         for name in self.fields.keys() & {"answers_per_visit", "study_id", "completed_code"}:
             self.fields[name].required = True
         if "reward" in names:
@@ -50,6 +41,14 @@ class EntranceForm(forms.Form):
         if entrance and is_in_use(entrance):
             for name in self.fields.keys() & SETTLED_FIELDS:
                 self.fields[name].disabled = True
+        if entrance:
+            guard(self, entrance_facts(entrance))
+
+
+def _defaults(project: Project, kind: str) -> dict[str, Any]:
+    with translation.override(project.base_language):
+        question = _("Your e-mail address, so that we can pay you")
+    return {"name": EntranceKind(kind).label, "name_question": question}
 
 
 class LinksForm(forms.Form):
@@ -76,9 +75,13 @@ class TokenForm(forms.Form):
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
         help_text="It is stored encrypted, and never shown again.",
     )
-    currency = forms.ChoiceField(label="The workspace pays in", choices=[("GBP", "GBP"), ("USD", "USD")])
+    currency = forms.ChoiceField(label="The workspace pays in", choices=[(code, code) for code in CURRENCIES])
 
 
 class GroupForm(forms.Form):
-    whitelist = forms.ModelChoiceField(Whitelist.objects.order_by("name"), empty_label=None)
     group_id = forms.CharField(label="Participant group's id", help_text="From the group's address on Prolific.")
+
+    def __init__(self, staff: Staff, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.fields["whitelist"] = forms.ModelChoiceField(whitelists_seen_by(staff).order_by("name"), empty_label=None)
+        self.order_fields(["whitelist"])

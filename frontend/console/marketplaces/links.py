@@ -3,13 +3,14 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
+from frontend.console.guards import confirmation, etag_sent, guard, is_confirmed
 from frontend.console.marketplaces.forms import LinksForm, ResultsForm
 from frontend.console.marketplaces.shared import entrance_in, entrance_page
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of
 from marketplaces.downloads import link_file_download, report_download
-from marketplaces.links import make_links
+from marketplaces.links import link_facts, make_links
 from marketplaces.models import EntranceKind, LinkFile, Reconciliation
-from marketplaces.reconciling import MEANINGS, count_payable, reconcile, start_recording, sum_payable
+from marketplaces.reconciling import MEANINGS, reconcile, recording_effect, start_recording
 from projects.models import Project
 
 
@@ -17,6 +18,7 @@ from projects.models import Project
 def link_files(request: StaffRequest, project: Project, entrance_id: int) -> HttpResponse:
     entrance = entrance_in(project, entrance_id, EntranceKind.LINKS)
     form = bind(LinksForm, request)
+    guard(form, link_facts(entrance))
     if form.is_valid():
         with errors_shown_in(form):
             make_links(request.user, entrance, **form.cleaned_data)
@@ -47,10 +49,14 @@ def results(request: StaffRequest, project: Project, entrance_id: int) -> HttpRe
 @admin_page
 def reconciliation_detail(request: StaffRequest, project: Project, reconciliation_id: int) -> HttpResponse:
     made = _reconciliation(project, reconciliation_id)
+    effect = recording_effect(made)
     if request.method == "POST":
-        start_recording(request.user, made)
+        if not is_confirmed(request):
+            title, note = f"Has the marketplace paid the rows of {made.file_name}?", "This cannot be undone."
+            return confirmation(request, title, effect.facts, "Record as paid", project, note)
+        start_recording(request.user, made, etag_sent(request))
         return redirect("console:reconciliation", project.pk, made.pk)
-    wanted, payable = request.GET.get("finding"), count_payable(made)
+    wanted = request.GET.get("finding")
     rows = [row for row in made.rows if not wanted or row["finding"] == wanted]
     return entrance_page(
         request,
@@ -60,8 +66,7 @@ def reconciliation_detail(request: StaffRequest, project: Project, reconciliatio
         job=made.job,
         counts=[(finding, made.counts[finding]) for finding in MEANINGS if finding in made.counts],
         page=Paginator(rows, 100).get_page(request.GET.get("page")),
-        payable=payable,
-        total=sum_payable(made),
+        payable=len(effect.visits),
     )
 
 
