@@ -5,7 +5,7 @@ from django.test.utils import CaptureQueriesContext
 
 from crowd.blocking import block_worker
 from crowd.models import Answer, Participant, Worker
-from crowd.pay.adjustments import give_bonus
+from crowd.pay.adjustments import adjust
 from crowd.pay.payouts import create_payout, mark_paid
 from crowd.review.decisions import decide, decide_many
 from crowd.workers import enter_batch, sign_up_worker
@@ -20,7 +20,7 @@ def test_earnings_are_split_by_where_they_stand_and_feedback_sits_beside_its_ans
     mark_paid(owner, create_payout(owner, project))
     decide(owner, rejected, "reject")
     decide(owner, excluded, "exclude", f"Too general {MARKUP}")
-    give_bonus(owner, project, [worker.id], 7, "key", "For your care")
+    adjust(owner, project, "bonus", [worker.id], 7, "key", "For your care")
     decide(owner, Answer.objects.get(pk=lab.worker().answer(batch)), "reject", "Not theirs")
 
     (earnings,) = worker.api.get("me/record/")["earnings"]

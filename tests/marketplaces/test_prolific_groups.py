@@ -7,19 +7,20 @@ from django.utils import timezone
 
 from crowd.gates.withdrawal import withdraw
 from crowd.identities import IDENTITY_SOURCES
-from crowd.models import Whitelist, Worker
+from crowd.models import ProjectBlock, Worker
 from crowd.tasks import sweep
-from crowd.whitelists import add_to_whitelist, remove_from_whitelist
+from crowd.whitelists import add_to_whitelist, create_whitelist, remove_from_whitelist
 from jobs.models import Job
 from marketplaces.models import GroupMember
 from projects.models import AuditEvent, Staff
 from tests.marketplaces.market import save_token
 from tests.marketplaces.prolific_server import API_TOKEN, new_id
+from tests.support.console import Tab, signed_in
 
 
 class Group:
     def __init__(self, lab, prolific):
-        self.lab, self.whitelist, group_id = lab, Whitelist.objects.create(name="Good"), new_id()
+        self.lab, self.whitelist, group_id = lab, create_whitelist(Staff.objects.get(), "Good"), new_id()
         self.members = prolific.groups[group_id] = set()
         body = {"project": lab.project, "whitelist": self.whitelist.pk, "group_id": group_id}
         made = lab.api.post("participant-groups/", body, 201)
@@ -28,7 +29,7 @@ class Group:
 
     def list(self, *participants):
         workers = [IDENTITY_SOURCES["prolific_id"].worker_for(one) for one in participants]
-        add_to_whitelist(Staff.objects.get(), self.whitelist, workers)
+        add_to_whitelist(None, self.whitelist, workers)
         return workers
 
     def sync(self, state="done"):
@@ -127,7 +128,7 @@ def test_an_erased_id_that_cannot_be_removed_is_forgotten(lab, group, stranded, 
 
 def test_the_token_is_neither_returned_nor_stored_as_it_is(lab, study, settings):
     path = f"projects/{lab.project}/prolific/"
-    assert save_token(lab).keys() == lab.api.get(path).keys() == {"currency", "saved_at"}
+    assert save_token(lab).keys() == lab.api.get(path).keys() == {"currency", "saved_at", "etag"}
     assert API_TOKEN not in database()
     assert "never converted" in save_token(lab, currency="GBP", expect=400)["currency"][0]
     assert "two words" not in str(save_token(lab, "two words and\na line", expect=400))
@@ -136,3 +137,19 @@ def test_the_token_is_neither_returned_nor_stored_as_it_is(lab, study, settings)
     assert "secret key has changed" in study.run("check", "failed")
     lab.api.call("DELETE", path, expect=204)
     assert lab.api.post(f"entrances/{study.id}/check/", expect=409)["reason"] == "no_token"
+
+
+def test_a_group_follows_only_a_whitelist_that_its_admin_sees(lab, group, staff_api):
+    theirs = staff_api("outsider", "admin").post("whitelists/", {"name": "Of another lab"}, 201)["id"]
+    body = {"project": lab.project, "whitelist": theirs, "group_id": new_id()}
+    assert "No whitelist has" in lab.api.post("participant-groups/", body, 400)["whitelist"][0]
+    page = Tab(signed_in(), f"/console/projects/{lab.project}/entrances/prolific/")
+    assert "Of another lab" not in page.text
+    assert "valid choice" in page.press("Link and sync", whitelist=theirs, group_id=new_id()).text
+
+
+def test_someone_whom_the_project_has_blocked_is_left_out_of_its_group_and_approvals(lab, group, study):
+    visitor = study.complete()
+    group.list(visitor.participant)
+    ProjectBlock.objects.create(project_id=lab.project, worker_id=visitor.id)
+    assert group.sync()["added"] == 0 and study.run("approve")["approvals_sent"] == 0

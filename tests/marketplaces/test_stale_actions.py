@@ -3,7 +3,7 @@
 import pytest
 
 from crowd.models import Answer
-from crowd.pay.adjustments import give_bonus
+from crowd.pay.adjustments import adjust
 from crowd.review.decisions import decide
 from marketplaces.models import Entrance, LinkFile, ProlificAccount, Reconciliation
 from projects.models import Project, Staff
@@ -100,7 +100,7 @@ def test_bonuses_are_refused_if_anyones_share_has_changed(lab, study, prolific, 
     route = f"entrances/{study.id}/bonuses/"
     asked, shown = tab(f"{study.id}/bonuses/").press("Pay through", leave_out=second.id), lab.api.get(route)
     assert "Pay $0.50 to 1 worker?" in asked.text
-    give_bonus(Staff.objects.get(), Project.objects.get(), [first.id], 900, "key")
+    adjust(Staff.objects.get(), Project.objects.get(), "bonus", [first.id], 900, "key")
     assert REFUSED in asked.confirm().text and refuses(lab, route, shown["etag"]) and not study.payments()
     study.run("bonuses", etag=lab.api.get(route)["etag"], leave_out=[second.id])
     assert prolific.paid == {first.participant: 950}
@@ -122,7 +122,7 @@ def test_a_token_that_another_admin_has_saved_is_not_replaced_or_deleted_unseen(
 def test_a_sync_adds_only_those_who_were_shown(lab, study, prolific, tab):
     def add_a_member():
         visitor = study.enter()
-        lab.api.post(f"whitelists/{whitelist}/add/", {"workers": [visitor.id]})
+        lab.api.post(f"whitelists/{whitelist}/members/", {"workers": [visitor.id]})
         return visitor.participant
 
     whitelist, group_id = lab.whitelist(), new_id()

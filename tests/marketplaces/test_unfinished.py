@@ -69,6 +69,8 @@ def test_every_page_and_route_gives_one_figure_for_what_is_owed(lab, rate, owed,
     assert visitor.api.get(f"batches/{task.batch}/progress/?terms=true")["terms"]["earned"] == owed
     assert visitor.api.get("me/withdrawal/")["owed"] == {"USD": owed}
     assert lab.api.get(f"workers/{visitor.id}/withdrawal/")["owed"] == {"USD": owed}
+    (balance,) = lab.api.get(f"projects/{lab.project}/balances/")["results"]
+    assert (balance["earned"], balance["reserved"], balance["payable"]) == (owed, owed, 0)
     assert f"To be paid {shown}" in Tab(client, f"{visitor.link}record/").text
     assert f"{shown} has not been paid" in Tab(client, f"{visitor.link}withdraw/").text
 
