@@ -144,7 +144,7 @@ def test_a_setting_that_the_items_already_taken_contradict_is_refused(lab):
     batch = lab.batch(pictures=3)
     assert "already holds 3 items" in lab.api.call("PATCH", f"batches/{batch}/", {"max_items": 2}, 400)["max_items"][0]
     lab.api.call("PATCH", f"batches/{batch}/", {"max_items": 3}, 200)
-    lab.import_dialogue(files.dialogue(2, responses=1))
+    lab.import_dialogue(files.dialogue(4, responses=1))
     responses = lab.batch("response")
     refusal = lab.api.call("PATCH", f"batches/{responses}/", {"options": {"require_picture": True}}, 400)
     assert "already taken items" in refusal["options"][0]

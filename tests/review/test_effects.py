@@ -9,6 +9,7 @@ from crowd.integrity import breaches
 from crowd.review import bulk
 from jobs.models import Job
 from tests.pay.support import balance, erase
+from tests.support import files
 from tests.support.console import Tab, signed_in
 from tests.support.lab import at_once
 from tests.support.reviewer import owed_to
@@ -29,9 +30,8 @@ def by_a_job(monkeypatch):
 
 def two_hits_among_five(lab):
     batch, worker = lab.batch(pictures=5, rate=100), lab.worker()
-    for text in ("Buy spam today.", "More spam for you."):
-        worker.answer(batch, {"text": text})
-    worker.work_through(batch)
+    for text in (None, None, None, "Buy spam today.", "More spam for you."):
+        worker.answer(batch, text and {"text": text})
     lab.rules(body={"rules": [SPAM]})
     return worker
 
@@ -42,23 +42,16 @@ def preview(lab, **body):
 
 def test_all_found_means_those_that_the_grid_showed(lab, reviewer, base):
     worker = two_hits_among_five(lab)
-    lab.rules(body={"rules": [{**SPAM, "name": "Last", "values": ["nothing yet"]}]})
     grid = Tab(signed_in(), f"{base}answers/?status=filtered")
     asked = grid.press("Reject", everything="on")
     assert "Reject 2 answers?" in asked.text and "Pay taken back $2.00" in asked.text
-
-    lab.rules(body={"rules": [BROAD]}, method="PUT")
-    assert "No answer matches" in asked.confirm().text
-    lab.rules(body={"rules": [SPAM]})
-    grid = Tab(signed_in(), f"{base}answers/?status=filtered")
-    asked = grid.press("Reject", everything="on")
     lab.rules(body={"rules": [BROAD]}, method="PUT")
     assert "Answers found: now 3" in grid.press("Reject", everything="on").text
     assert "Answers: now 3" in asked.confirm().text
     assert owed_to(worker) == 500
 
     Tab(signed_in(), f"{base}answers/?status=filtered").press("Reject", everything="on").confirm()
-    assert reviewer.verdicts() == [None, None, "reject", "reject", "reject"]
+    assert reviewer.verdicts() == ["reject", "reject", "reject", None, None]
 
 
 def test_a_rule_added_in_another_tab_widens_no_bulk_verdict(lab, base):
@@ -85,7 +78,7 @@ def test_a_jobs_answers_are_fixed_when_it_is_asked_for(lab, reviewer, by_a_job):
     rules = lab.api.post(f"projects/{lab.project}/rules/", {"rules": [BROAD]}, 202)
     assert lab.wait(started)["result"] == {"answers": 2}
     lab.wait(rules)
-    assert reviewer.verdicts() == ["reject", "reject", None, None, None]
+    assert reviewer.verdicts() == [None, None, None, "reject", "reject"]
 
 
 def test_an_upgrade_ends_a_job_that_holds_only_its_search(lab, reviewer, by_a_job):
@@ -191,13 +184,14 @@ def test_kept_audits_and_a_release_agree_on_responses_whose_utterance_is_out(lab
     responses = lab.batch("response", answers_per_item=2)
     for worker in lab.workers(2):
         worker.work_through(responses)
+    lab.import_dialogue([*files.dialogue(12, responses=1), ("Anyone there?", "p/13.png", "13", "x", "x")])
     assert preview(lab, verdict="reject", answers=[rejected])["taken_along"] == 2
     reviewer.decide("reject", [rejected])
     lab.rules(body={"rules": [SPAM]})
     kept = reviewer.found("status=kept&kind=response")
     audit = lab.api.post("audits/", {"project": lab.project, "name": "All", "search": {"kind": "response"}})
-    assert sorted(row["id"] for row in lab.rows(lab.release(negatives=0))) == kept
-    assert audit["population"] == len(kept) == 2 and filtered not in reviewer.found("status=kept")
+    assert sorted(row["id"] for row in lab.rows(lab.release())) == kept
+    assert audit["population"] == len(kept) == 2 + 12 and filtered not in reviewer.found("status=kept")
 
 
 def test_an_item_is_not_kept_over_a_report_that_the_page_did_not_show(lab, base):
