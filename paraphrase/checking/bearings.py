@@ -10,7 +10,7 @@ from paraphrase.checking.vocabulary import CUES
 
 OPPOSITE = {"left": "right", "right": "left", "above": "below", "below": "above"}
 
-_SIDE_WORDS = {
+SIDE_WORDS = {
     **dict.fromkeys(["left", "leftmost", "lefthand", "leftward", "leftwards"], "left"),
     **dict.fromkeys(["right", "rightmost", "righthand", "rightward", "rightwards"], "right"),
 }
@@ -35,7 +35,7 @@ class Bearing:
 
 
 def bearings(reading: Reading, phrases: Sequence[NounPhrase]) -> list[Bearing]:
-    found = [_sideways(reading, at, phrases) for at, word in enumerate(reading.words) if word in _SIDE_WORDS]
+    found = [_sideways(reading, at, phrases) for at, word in enumerate(reading.words) if word in SIDE_WORDS]
     found += _upright(reading, phrases)
     for cue in CUES["around"]:
         found += [Bearing("turn", "around", at, at + len(phrase_of(cue))) for at in reading.find(cue)]
@@ -43,7 +43,7 @@ def bearings(reading: Reading, phrases: Sequence[NounPhrase]) -> list[Bearing]:
 
 
 def _sideways(reading: Reading, at: int, phrases: Sequence[NounPhrase]) -> Bearing:
-    value, before, end = _SIDE_WORDS[reading.word(at)], reading.word(at - 1), at + 1
+    value, before, end = SIDE_WORDS[reading.word(at)], reading.word(at - 1), at + 1
     while reading.word(end) in ("hand", "side"):
         end += 1
     after = reading.word(end)
@@ -56,9 +56,15 @@ def _sideways(reading: Reading, at: int, phrases: Sequence[NounPhrase]) -> Beari
         start -= 1
     lead = reading.words[max(start - 1, 0) : at]
     is_another_right = value == "right" and after in CUES["after_other_rights"] and end == at + 1
-    is_turn = after == "turn" or not CUES["turning"].isdisjoint(lead)
+    # "Hard right" and "sharp left" are turns with no verb.
+    is_turn = after == "turn" or not CUES["turning"].isdisjoint(lead) or before in CUES["turns_alone"]
+    # So is "Left, sharply."
+    closing = end + (after == ",")
+    if reading.word(closing) in CUES["turns_alone"] and not reading.word(closing + 1).isalpha():
+        is_turn |= before not in _BEFORE_A_SIDE
     if is_turn and not (is_another_right and after not in ("here", "there", "now")):
-        near = {*lead, *reading.words[end : end + 2]} - {"far", "well", "half"}
+        following = [word for word in reading.words[end : end + 3] if word != ","][:2]
+        near = {*lead, *following} - {"far", "well", "half"}
         degree = next((name for name in ("slightly", "sharply") if CUES[name] & near), "")
         # "Look to your left" may as well say where something is.
         return Bearing(None if "look" in lead else "turn", value, at, end, degree)

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from paraphrase.checking.facts import Fact
-from paraphrase.checking.phrases import NounPhrase, noun_phrases
+from paraphrase.checking.numbers import Number
+from paraphrase.checking.phrases import Description, NounPhrase, noun_phrases
 from paraphrase.checking.reading import Reading
 from paraphrase.checking.vocabulary import CUES, Product
 
@@ -29,6 +31,11 @@ class Thing:
     colours: list[frozenset[str]] = field(default_factory=list)
     patterns: set[str] = field(default_factory=set)
 
+    @property
+    def looks(self) -> tuple[frozenset[str], tuple[frozenset[str], ...]]:
+        """Its types and colours. Things that share them get the same verdicts."""
+        return frozenset(self.types), tuple(self.colours)
+
     def has_colour(self, values: frozenset[str]) -> bool:
         return any(values & colour for colour in self.colours)
 
@@ -36,17 +43,35 @@ class Thing:
 class Comparison:
     def __init__(self, brief: Brief, reading: Reading) -> None:
         self.brief, self.reading = brief, reading
+        self.template = Reading(brief.template, reading.vocabulary)
         self.phrases = noun_phrases(reading)
+        self._named: dict[Description, list[int | None]] = {}
+        self._places: dict[tuple[str, object], list[int]] = {}
         self.things: dict[int | None, Thing] = {}
         for one, product in brief.products.items():
             for kind in ("type", "color", "pattern"):
                 self._note(Fact(kind, product.get(kind), one))
         for fact in (*brief.facts, *brief.labels):
             self._note(fact)
+        self.types = {name for thing in self.things.values() for name in thing.types}
         self._pronounced = self._replaced_by_pronouns()
 
     def wanted(self, *names: str) -> list[Fact]:
         return [fact for fact in self.brief.facts if fact.name in names]
+
+    def numbers_saying(self, fact: Fact) -> list[Number]:
+        return [one for one in self.reading.numbers if one.can_be(fact.unit) and one.equals(float(fact.value))]
+
+    def places_of(self, fact: Fact) -> list[int]:
+        """Where the paraphrase says the fact's value."""
+        key = (fact.name, fact.value)
+        if key not in self._places:
+            if fact.is_numeric or (fact.name == "size" and fact.value.replace(".", "", 1).isdecimal()):
+                self._places[key] = [number.first for number in self.numbers_saying(fact)]
+            else:
+                meant = frozenset[str]().union(*self.reading.vocabulary.meanings(fact.name, fact.value))
+                self._places[key] = [term.first for term in self.reading.terms(fact.name) if term.values & meant]
+        return self._places[key]
 
     def may_drop(self, fact: Fact) -> bool:
         """Whether a pronoun stands for the whole description that this fact is part of."""
@@ -62,6 +87,11 @@ class Comparison:
         """The things that the phrase fits."""
         if phrase is None:
             return []
+        if phrase.description not in self._named:
+            self._named[phrase.description] = self._fitting(phrase)
+        return self._named[phrase.description]
+
+    def _fitting(self, phrase: NounPhrase) -> list[int | None]:
         fitting = [
             one
             for one, thing in self.things.items()
@@ -71,7 +101,7 @@ class Comparison:
         said = set().union(*(term.values for term in phrase.patterns))
         return [one for one in fitting if said & self.things[one].patterns] or fitting
 
-    @property
+    @cached_property
     def leaves_one_unnamed(self) -> bool:
         """Whether no phrase fits one of the turn's objects, so that a phrase which fits nothing may be meant for it."""
         named = {one for phrase in self.phrases for one in self.named_by(phrase)}
@@ -86,15 +116,14 @@ class Comparison:
             elif fact.name == "pattern":
                 thing.patterns.update(*meanings)
             else:
-                thing.colours += meanings
+                thing.colours = list(dict.fromkeys(thing.colours + meanings))
 
     def _replaced_by_pronouns(self) -> set[int | None]:
         named = {one for phrase in self.phrases for one in self.named_by(phrase)}
         figure_of = {fact.anchor: fact.object for fact in self.wanted("relation")}
         described = {fact.object for fact in self.wanted("type", "color")} - {None}
         unnamed = described - named - figure_of.keys()
-        template = Reading(self.brief.template, self.reading.vocabulary)
-        spare = [_count_pronouns(self.reading, cue) - _count_pronouns(template, cue) for cue in _PRONOUNS]
+        spare = [_count_pronouns(self.reading, cue) - _count_pronouns(self.template, cue) for cue in _PRONOUNS]
         if spare[1] <= 0 and spare[0] < len(unnamed):
             return set()
         return unnamed | {anchor for anchor, figure in figure_of.items() if figure in unnamed}

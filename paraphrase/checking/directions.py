@@ -1,6 +1,7 @@
 """Checks on turns, sides and relations."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from paraphrase.checking.bearings import OPPOSITE, Bearing, bearings
 from paraphrase.checking.comparison import Comparison
@@ -11,6 +12,7 @@ from paraphrase.checking.findings import Finding
 def check_directions(case: Comparison) -> Iterator[Finding]:
     free = bearings(case.reading, case.phrases)
     unmatched = case.wanted("turn", "relation", "side")
+    turns: list[tuple[Fact, Bearing]] = []
     # Those that are kept go first, so that no word is held against one fact while it keeps another.
     for takes_unclear_words in (False, True):
         facts, unmatched = unmatched, []
@@ -18,9 +20,14 @@ def check_directions(case: Comparison) -> Iterator[Finding]:
             role = None if takes_unclear_words else fact.name
             if kept := next((one for one in free if one.role == role and _agrees(case, fact, one)), None):
                 free.remove(kept)
+                if fact.name == kept.role == "turn":
+                    turns.append((fact, kept))
                 yield from _degree(case, fact, kept)
             else:
                 unmatched.append(fact)
+    for (fact, kept), (later, kept_later) in pairwise(turns):
+        if kept_later.first < kept.first and not case.reading.may_reorder_steps:
+            yield Finding("contradicted", "turn", case.said_as(fact), case.said_as(later))
     for fact in unmatched:
         if other := next((one for one in free if one.role == fact.name and _is_about(case, fact, one)), None):
             free.remove(other)

@@ -32,6 +32,15 @@ class Fact:
     anchor: int | None = None
     span: tuple[int, int] | None = None
 
+    @property
+    def unit(self) -> str:
+        """What its value measures. That of a `max_price` is a price."""
+        return "price" if self.name in PRICES else "rating" if self.name in RATINGS else self.name
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.name in NUMERIC_FACTS
+
 
 def labelled_facts(turn: Turn) -> list[Fact]:
     """The values in its slots and placeholders, whether or not its text says them."""
@@ -97,7 +106,7 @@ def _misfit(phrase: NounPhrase, product: Product, vocabulary: Vocabulary) -> flo
 def _values(reading: Reading, labels: list[Fact]) -> Iterator[Fact]:
     for number in reading.numbers:
         span = reading.span(number.first, number.end)
-        numeric = (one for one in labels if one.name in NUMERIC_FACTS and number.equals(one.value))
+        numeric = (one for one in labels if one.is_numeric and number.equals(one.value) and number.can_be(one.unit))
         if label := next(numeric, None):
             yield Fact(label.name, label.value, label.object, span=span)
         elif number.unit:

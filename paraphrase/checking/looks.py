@@ -6,19 +6,32 @@ from paraphrase.checking.comparison import Comparison, Thing
 from paraphrase.checking.facts import Fact
 from paraphrase.checking.findings import Finding
 from paraphrase.checking.phrases import NounPhrase
-from paraphrase.checking.reading import Reading, Term
+from paraphrase.checking.reading import Term
 from paraphrase.checking.vocabulary import CUES, TIME_WORDS, groups_of
 
 
 def check_looks(case: Comparison) -> Iterator[Finding]:
-    missing = [fact for fact in case.wanted("type", "color", "pattern", "when") if not _is_said(case, fact)]
-    # What the template says cannot contradict it, even where the catalogue disagrees.
-    template = Reading(case.brief.template, case.reading.vocabulary)
-    wrong = [*_wrong_types(case, missing, template), *_wrong_colours(case, missing), *_wrong_patterns(case, missing)]
+    missing = _missing(case)
+    wrong = [*_wrong_types(case, missing), *_wrong_colours(case, missing), *_wrong_patterns(case, missing)]
     yield from wrong
+    contradicted = {finding.name for finding in wrong}
     for fact in missing:
-        if not case.may_drop(fact) and all(finding.name != fact.name for finding in wrong):
+        if not case.may_drop(fact) and fact.name not in contradicted:
             yield Finding("dropped", fact.name, case.said_as(fact))
+
+
+def _missing(case: Comparison) -> list[Fact]:
+    # A long turn repeats its descriptions, and each is looked for once.
+    verdicts: dict[object, bool] = {}
+    missing = []
+    for fact in case.wanted("type", "color", "pattern", "when"):
+        thing = case.things.get(fact.object, Thing())
+        key = (fact.name, fact.value, case.said_as(fact), fact.object is None, thing.looks, frozenset(thing.patterns))
+        if key not in verdicts:
+            verdicts[key] = _is_said(case, fact)
+        if not verdicts[key]:
+            missing.append(fact)
+    return missing
 
 
 def _is_said(case: Comparison, fact: Fact) -> bool:
@@ -28,8 +41,8 @@ def _is_said(case: Comparison, fact: Fact) -> bool:
     meanings = reading.vocabulary.meanings(fact.name, fact.value)
     terms = reading.terms(fact.name)
     if fact.name == "color" and thing.types:
-        others = [phrase for phrase in case.phrases if _is_of_another_type(case, phrase, thing)]
-        terms = [term for term in terms if not any(term in phrase.colours for phrase in others)]
+        taken = {term for phrase in case.phrases if _is_of_another_type(case, phrase, thing) for term in phrase.colours}
+        terms = [term for term in terms if term not in taken]
     if meanings and all(any(term.values & meaning for term in terms) for meaning in meanings):
         return True
     # "The red one"
@@ -42,7 +55,7 @@ def _is_said(case: Comparison, fact: Fact) -> bool:
 def _is_of_another_type(case: Comparison, phrase: NounPhrase, thing: Thing) -> bool:
     if phrase.type is None or phrase.type.values & thing.types:
         return False
-    return any(phrase.type.values & other.types for other in case.things.values())
+    return bool(phrase.type.values & case.types)
 
 
 def _expected(case: Comparison, name: str, missing: list[Fact], otherwise: set[str]) -> str:
@@ -50,9 +63,11 @@ def _expected(case: Comparison, name: str, missing: list[Fact], otherwise: set[s
     return case.said_as(first) if first else " / ".join(sorted(otherwise))
 
 
-def _wrong_types(case: Comparison, missing: list[Fact], template: Reading) -> Iterator[Finding]:
-    true = {name for thing in case.things.values() for name in thing.types}
-    allowed = true.union(*(term.values for term in template.terms("type")))
+def _wrong_types(case: Comparison, missing: list[Fact]) -> Iterator[Finding]:
+    true = case.types
+    # What the template says cannot contradict it, even where the catalogue disagrees.
+    allowed = true.union(*(term.values for term in case.template.terms("type")))
+    expected = _expected(case, "type", missing, set(map(case.reading.vocabulary.noun_for, true)))
     lacks_one = any(fact.name == "type" and not case.may_drop(fact) for fact in missing)
     for phrase in case.phrases:
         noun = phrase.type
@@ -61,31 +76,34 @@ def _wrong_types(case: Comparison, missing: list[Fact], template: Reading) -> It
         is_fixture = not phrase.colours and case.reading.word(noun.first) in CUES["fixtures"]
         is_aside = is_fixture or (phrase.is_landmark and not case.leaves_one_unnamed)
         if lacks_one or not is_aside:
-            yield Finding("contradicted", "type", _expected(case, "type", missing, true), case.reading.quote(noun))
+            yield Finding("contradicted", "type", expected, case.reading.quote(noun))
 
 
 def _wrong_colours(case: Comparison, missing: list[Fact]) -> Iterator[Finding]:
     lacks_one = any(fact.name == "color" for fact in missing) or case.leaves_one_unnamed
+    every = list({thing.looks: thing for thing in case.things.values()}.values())
+    said = frozenset[str]().union(*(term.values for term in case.reading.terms("color")))
+    lacking = [thing for thing in every if not all(colour & said for colour in thing.colours)]
     for phrase in case.phrases:
-        things = [thing for thing in case.things.values() if phrase.type is None or phrase.type.values & thing.types]
-        things += [thing for thing in case.things.values() if things and not thing.types]
+        things = [thing for thing in every if phrase.type is None or phrase.type.values & thing.types]
+        things += [thing for thing in every if things and not thing.types]
         things = [thing for thing in things if thing.colours]
         if not things or (phrase.is_landmark and not lacks_one):
             continue
-        if all(strays := [_stray_colours(case, phrase, thing) for thing in things]):
+        displaces = any(thing.has_colour(term.values) for thing in lacking for term in phrase.colours)
+        if all(strays := [_stray_colours(phrase, thing, displaces) for thing in things]):
             nearest, stray = min(zip(things, strays, strict=True), key=lambda pair: len(pair[1]))
             expected = _expected(case, "color", missing, set().union(*nearest.colours))
             yield Finding("contradicted", "color", expected, case.reading.quote(stray[0]))
 
 
-def _stray_colours(case: Comparison, phrase: NounPhrase, thing: Thing) -> list[Term]:
-    """A second colour that the catalogue leaves out is no fault: a red sweater may be red and white."""
+def _stray_colours(phrase: NounPhrase, thing: Thing, displaces: bool) -> list[Term]:
+    """A second colour that the catalogue leaves out is no fault: a red sweater may be red and white.
+
+    It is one if it `displaces` a colour that another of the things has, and that is said nowhere.
+    """
     stray = [term for term in phrase.colours if term.is_sure and not thing.has_colour(term.values)]
     is_whole = all(any(term.values & colour for term in phrase.colours) for colour in thing.colours)
-    # Unless it takes the place of a colour that another of the things has, and that is said nowhere.
-    said = [term.values for term in case.reading.terms("color")]
-    alike = (other for other in case.things.values() if any(other.has_colour(term.values) for term in phrase.colours))
-    displaces = any(not any(colour & values for values in said) for other in alike for colour in other.colours)
     return [] if is_whole and not displaces else stray
 
 

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
+from paraphrase.checking.hedges import hedge_of
+from paraphrase.checking.money import Money, cents_after, money_after, money_before
 from paraphrase.checking.vocabulary import CUES
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
@@ -14,6 +16,11 @@ _TENS = {word: 10 * place for place, word in enumerate(_TENS_WORDS, 2)}
 _SCALES = (("thousand", 1000), ("grand", 1000), ("hundred", 100))
 _METRES_IN = dict.fromkeys(CUES["feet"], 0.3048) | dict.fromkeys(["cm", "centimetres", "centimeters"], 0.01)
 _HALVES = (["and", "a", "half"], ["1", "/", "2"], ["and", "1", "/", "2"], ["½"])
+# The words between two amounts that make one of them, and the sign of the first: "fifty cents short of $20".
+_OFFSETS = {
+    **dict.fromkeys(["short of", "shy of", "under", "below", "less than"], -1),
+    **dict.fromkeys(["over", "above", "more than"], 1),
+}
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,16 @@ class Number:
     end: int
     # price, rating, size, distance or None.
     unit: str | None
-    is_hedged: bool
+    # The unit is written beside it, rather than guessed from the words around.
+    is_marked: bool
+    hedge: str | None
+    currencies: frozenset[str]
+    # Its first word and its end, with its currency.
+    extent: tuple[int, int]
+
+    def can_be(self, unit: str) -> bool:
+        """Whether it may stand for a value of this unit. "Rated 4, for $4" has both, but "$4" alone is no rating."""
+        return self.unit == unit or not self.is_marked
 
     def equals(self, value: float, within: float = 0.001) -> bool:
         return any(abs(one - value) <= within for one in self.values)
@@ -33,22 +49,50 @@ class Number:
 def read_numbers(words: Sequence[str], taken: Container[int]) -> list[Number]:
     """`taken` are the words that belong to something else, as in a brand's name."""
     padded = [*("" if at in taken else word for at, word in enumerate(words)), *[""] * 12]
-    found, at = [], 0
+    found: list[Number] = []
+    at = 0
     while at < len(words):
         values, end = _number_at(padded, at)
         if not values:
             at += 1
             continue
-        unit = _unit(padded, at, end)
-        if factor := _METRES_IN.get(padded[end]):
-            values = tuple(round(value * factor * 2) / 2 for value in values)
+        number = _described(padded, values, at, end)
         # The top of the scale in "4 out of 5", and the pronoun.
         is_scale = values[0] in (5, 10) and (padded[at - 1] == "/" or padded[at - 2 : at] == ["out", "of"])
-        if not is_scale and (padded[at:end] != ["one"] or _unit_beside(padded, at, end)):
-            around = [*padded[max(at - 3, 0) : at], *padded[end : end + 1]]
-            found.append(Number(values, at, end, unit, not CUES["hedges"].isdisjoint(around)))
+        if not is_scale and (padded[at:end] != ["one"] or number.is_marked):
+            if found and (combined := _offset(padded, found[-1], number)):
+                found[-1] = combined
+            else:
+                found.append(number)
         at = end
     return found
+
+
+def _described(words: list[str], values: tuple[float, ...], first: int, end: int) -> Number:
+    before, after = money_before(words, first), money_after(words, end)
+    # The sign in "rated 4.5 $30" belongs to the next number.
+    if after.length and words[end + after.length][:1].isdecimal() and money_before(words, end + after.length).length:
+        after = Money()
+    if not before.length and (cents := cents_after(words, end)).length:
+        values, after = tuple(value / 100 for value in values), cents
+    if factor := _METRES_IN.get(words[end]):
+        values = tuple(round(value * factor * 2) / 2 for value in values)
+    marked = "price" if before.length or after.length else _unit_beside(words, first, end)
+    extent = (first - before.length, end + after.length)
+    # In "$20 Canadian", the word is more exact than the sign.
+    currencies = after.currencies or before.currencies
+    unit = marked or _likely_unit(words, first, end)
+    return Number(values, first, end, unit, marked is not None, hedge_of(words, *extent), currencies, extent)
+
+
+def _offset(words: list[str], amount: Number, base: Number) -> Number | None:
+    """Return the one price that two make, as in "two dollars short of fifty"."""
+    sign = _OFFSETS.get(" ".join(words[amount.extent[1] : base.extent[0]]))
+    if sign is None or not amount.currencies or not base.can_be("price") or amount.values[0] >= base.values[0]:
+        return None
+    values = tuple(round(value + sign * amount.values[0], 2) for value in base.values)
+    extent, currencies = (amount.extent[0], base.extent[1]), base.currencies or amount.currencies
+    return replace(amount, values=values, end=base.end, currencies=currencies, extent=extent)
 
 
 def _number_at(words: list[str], at: int) -> tuple[tuple[float, ...], int]:
@@ -68,20 +112,27 @@ def _number_at(words: list[str], at: int) -> tuple[tuple[float, ...], int]:
     if words[end] == "point" and words[end + 1] in _UNITS:
         digits = [_UNITS[word] for word in takewhile(_UNITS.__contains__, words[end + 1 : end + 3])]
         return (value + float("." + "".join(map(str, digits))),), end + 1 + len(digits)
-    if words[end] in CUES["money_after"]:
-        start = end + 1 + (words[end + 1] in ("and", "ル"))
-        cents, after = _whole_at(words, start)
-        is_last = words[start - 1] != "and" or not words[after].isalnum()
-        if cents is not None and (words[after] in ("cents", "セ") or (is_last and 10 <= cents < 100)):
-            # The cents are blanked, so that they are not read again as a number of their own.
-            words[start:after] = [""] * (after - start)
-            return (
-                value + cents / 100,
-                *([value] if words[start - 1] == "and" and words[after] != "cents" else []),
-            ), end
+    if (with_cents := _with_cents(words, value, at, end)) is not None:
+        return (with_cents,), end
     if not words[at].isalpha() and (thousands := _with_thousands(words, at)):
         return thousands
     return _spoken_price(words, value, end)
+
+
+def _with_cents(words: list[str], value: float, first: int, end: int) -> float | None:
+    """As "24 dollars 50" and "$24 and fifty cents". The cents are blanked, so that they are not read again."""
+    named = money_after(words, end).length
+    if value % 1 or not (named or money_before(words, first).length):
+        return None
+    start = end + named + (words[end + named] == "and")
+    cents, after = _whole_at(words, start)
+    if cents is None:
+        return None
+    is_last = words[start - 1] != "and" or not words[after].isalnum()
+    if not cents_after(words, after).length and not (named and is_last and 10 <= cents < 100):
+        return None
+    words[start:after] = [""] * (after - start)
+    return value + cents / 100
 
 
 def _with_thousands(words: list[str], at: int) -> tuple[tuple[float, ...], int] | None:
@@ -138,8 +189,6 @@ def _below_a_hundred(words: list[str], at: int) -> tuple[int | None, int]:
 
 def _unit_beside(words: list[str], at: int, end: int) -> str | None:
     before, after = words[at - 1], words[end]
-    if before in CUES["money_before"] or (after in CUES["money_after"] and not words[end + 1][:1].isdecimal()):
-        return "price"
     if after in CUES["metres"] or after in _METRES_IN:
         return "distance"
     if before in ("size", "sized"):
@@ -147,11 +196,7 @@ def _unit_beside(words: list[str], at: int, end: int) -> str | None:
     return "rating" if after in ("star", "stars") else None
 
 
-def _unit(words: list[str], at: int, end: int) -> str | None:
-    if unit := _unit_beside(words, at, end):
-        return unit
-    if words[end] in CUES["money_after"]:
-        return "price"
+def _likely_unit(words: list[str], at: int, end: int) -> str | None:
     if words[end] in CUES["rating_after"]:
         return "rating"
     for word in reversed(words[max(at - 4, 0) : at]):

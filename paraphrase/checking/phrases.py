@@ -1,6 +1,7 @@
 """The noun phrases of a text: which colours go with which type, and which phrases only place another."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from paraphrase.checking.reading import Reading, Term
 from paraphrase.checking.vocabulary import CUES
@@ -30,6 +31,9 @@ _BREAKS = frozenset(
 )
 _WORDS_BEFORE_A_NOUN = 3
 
+# The kind and the meanings of each term of a phrase.
+Description = tuple[tuple[str, frozenset[str]], ...]
+
 
 @dataclass(frozen=True)
 class NounPhrase:
@@ -40,6 +44,11 @@ class NounPhrase:
     type: Term | None
     is_landmark: bool
     patterns: tuple[Term, ...] = ()
+
+    @cached_property
+    def description(self) -> Description:
+        """What it says, wherever it stands."""
+        return tuple((term.kind, term.values) for term in (*self.colours, self.type, *self.patterns) if term)
 
 
 def noun_phrases(reading: Reading) -> list[NounPhrase]:

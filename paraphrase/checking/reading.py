@@ -1,5 +1,6 @@
 """What a text says about products: its colours, types, patterns, sizes, brands and numbers."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
@@ -18,6 +19,7 @@ _AFTER_A_SIZE = frozenset(
      "from", "by", "at", "that", "which", "if", "though", "so", "please", "right", "on", "through", "to", "is", "are"]
 )  # fmt: skip
 _LIKENESS_OF_A_TYPO = 0.82
+_SHORTEST_WITH_A_TYPO = 5
 
 
 @dataclass(frozen=True)
@@ -59,25 +61,40 @@ class Reading:
         return self._tokens[first].start, self._tokens[end - 1].end
 
     def quote(self, part: Term | Number) -> str:
-        has_sign = isinstance(part, Number) and self.word(part.first - 1) in CUES["money_before"]
-        return self.text[slice(*self.span(part.first - has_sign, part.end))]
+        return self.text[slice(*self.span(*(part.extent if isinstance(part, Number) else (part.first, part.end))))]
+
+    def word_at(self, offset: int) -> int:
+        """Return the place of the word that holds this character of the text."""
+        return bisect_right(self._tokens, offset, key=lambda token: token.end)
+
+    def extent_at(self, at: int) -> tuple[int, int]:
+        """Return the first word and the end of the number or term that starts here."""
+        extents = [number.extent for number in self.numbers if number.first == at]
+        extents += [(term.first, term.end) for term in self._terms if term.first == at]
+        return extents[0]
+
+    @property
+    def may_reorder_steps(self) -> bool:
+        """Whether a later step may be told first, as in "turn right once you have turned left"."""
+        return not CUES["resequencing"].isdisjoint(self.words)
 
     def find(self, phrase: str) -> list[int]:
         """Where the phrase starts."""
         words = list(phrase_of(phrase))
-        return [at for at in range(len(self.words)) if self.words[at : at + len(words)] == words]
+        starts = (at for at, word in enumerate(self.words) if [word] == words[:1])
+        return [at for at in starts if self.words[at : at + len(words)] == words]
 
     def has_misspelt(self, value: str) -> bool:
         """Whether some words that mean nothing else are nearly this value."""
         wanted = "".join(filter(str.isalnum, phrase_of(value)))
+        if len(wanted) < _SHORTEST_WITH_A_TYPO:
+            return False
         known = {at for term in self._terms for at in range(term.first, term.end) if term.kind == "brand"}
         known |= {term.first for term in self._terms if term.end - term.first == 1 and " " not in value}
         words = [word for at, word in enumerate(self.words) if word.isalnum() and at not in known]
         runs = ("".join(words[at : at + count]) for at in range(len(words)) for count in range(1, value.count(" ") + 3))
-        alike = (run for run in runs if run[0] == wanted[:1] and abs(len(run) - len(wanted)) <= 3)
-        return len(wanted) > 4 and any(
-            SequenceMatcher(None, run, wanted).ratio() >= _LIKENESS_OF_A_TYPO for run in alike
-        )
+        alike = {run for run in runs if run[0] == wanted[:1] and abs(len(run) - len(wanted)) <= 3}
+        return any(SequenceMatcher(None, run, wanted).ratio() >= _LIKENESS_OF_A_TYPO for run in alike)
 
     def _find_terms(self) -> list[Term]:
         found: list[Term] = []

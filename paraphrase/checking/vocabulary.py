@@ -23,11 +23,29 @@ CUES: dict[str, frozenset[str]] = {name: frozenset(words) for name, words in _FI
 TIME_WORDS: dict[str, list[str]] = {name: [*words, name] for name, words in _FILE["when"].items()}
 
 
+def _by_phrase(table: Mapping[str, Iterable[str]]) -> dict[Phrase, frozenset[str]]:
+    """Turn a table of the words for each name into one of the names that each phrase can mean."""
+    names: dict[Phrase, frozenset[str]] = {}
+    for name, words in table.items():
+        for phrase in map(phrase_of, words):
+            names[phrase] = names.get(phrase, frozenset()) | {name}
+    return names
+
+
+CURRENCIES = _by_phrase({code: [code, *words] for code, words in _FILE["currency"].items()})
+CENTS = _by_phrase(_FILE["cents"])
+HEDGES_BEFORE, HEDGES_AFTER = (
+    {phrase_of(word): side for side, words in _FILE["hedges"][place].items() for word in words}
+    for place in ("before", "after")
+)
+
+
 class Vocabulary:
     def __init__(self, products: Iterable[Product] = (), nouns: Mapping[str, str] | None = None) -> None:
         # For each phrase, by kind, the values that it can mean.
         self.phrases: dict[Phrase, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         self.longest = 1
+        self._nouns = {plain_type(name): noun for name, noun in (nouns or {}).items()}
         for kind, values in _BUILT_IN.items():
             for value, words in values.items():
                 for word in (value, *words):
@@ -50,6 +68,10 @@ class Vocabulary:
         elif not self.meanings(kind, value) and not value.replace(".", "").isdecimal():
             for name in value.split(","):
                 self._add(kind, name.strip(), name)
+
+    def noun_for(self, type_name: str) -> str:
+        """Return the word by which the dialog's turns call a type."""
+        return self._nouns.get(type_name, type_name)
 
     def meanings(self, kind: str, value: object) -> list[frozenset[str]]:
         """A catalogue's value in our terms. "red, white" has two parts, and "maroon" one that means red or purple."""

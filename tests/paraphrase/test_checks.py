@@ -1,6 +1,11 @@
+import cProfile
+import pstats
+import random
+from itertools import product
+
 import pytest
 
-from paraphrase.checking.distance import changed_spans, distance
+from paraphrase.checking.distance import changed_spans, common_words, distance
 from paraphrase.checking.turns import Checker
 from tests.paraphrase.table_3 import PAPER, read_table_3
 from tests.samples import sample
@@ -30,6 +35,23 @@ LOOK = "Take a look at the grey trousers.", {}, [2]
 RELATION = "Take a look at the blue hat to the left of the grey trousers.", {}, [1, 2]
 ABOVE = "Take a look at the blue hat above the grey trousers.", {}, [1, 2]
 WALK = "Turn left and walk 3 metres.", {}, []
+TWO = {"Object ID: 1": {"price": 124.5}, "Object ID: 2": {"price": 30}}
+LISTED = "The blue hat and the grey trousers cost $124.50 and $30.", TWO, [1, 2]
+NUMBERED = "The first is $124.50 and the second is $30.", TWO, [1, 2]
+UNLABELLED = "The one on the left costs $50 and the one on the right costs $25.", {}, []
+SAME = "The blue hat costs $50 and the grey trousers cost $50.", {}, [1, 2]
+THREE = "The hat is $10, the coat is $20 and the skirt is $45.", {}, []
+RATINGS = (
+    "The blue hat is rated 4.5 and the grey trousers are rated 3.1.",
+    {"Object ID: 1": {"customerReview": 4.5}, "Object ID: 2": {"customerReview": 3.1}},
+    [1, 2],
+)
+SIZES = (
+    "The blue hat is size XL and the grey trousers are size M.",
+    {"Object ID: 1": {"size": "XL"}, "Object ID: 2": {"size": "M"}},
+    [1, 2],
+)
+STEPS = "Turn left and walk 3 metres. Turn right and walk 5 metres.", {}, []
 UNSAID = "Here is what we have.", {"type": "hat", "color": "blue", "Object ID: 1": {"price": 124.5}}, [1]
 
 
@@ -99,10 +121,167 @@ def test_a_fault_is_found(case, text, code):
     assert codes(case, text) == [code]
 
 
+@pytest.mark.parametrize(
+    ("case", "text"),
+    [
+        (BOTH, "Those grey pants are $30, and you'd pay $124.50 for the blue hat."),
+        (BOTH, "It's $30 for the grey trousers or $124.50 for the blue hat."),
+        (BOTH, "That blue hat, unlike the $30 grey trousers, runs to $124.50."),
+        (BOTH, "Of the blue hat and grey trousers, the trousers go for $30 and the hat for $124.50."),
+        (BOTH, "Blue hat: $124.50, grey trousers: $30, so $154.50 together."),
+        (LISTED, "The grey pants and the blue cap go for $30 and $124.50 respectively."),
+        (NUMBERED, "You'd pay $30 for the second, or $124.50 for the first."),
+        (NUMBERED, "Those grey trousers go for $30, while the other runs to $124.50."),
+        (UNLABELLED, "On the right, $25; on the left, $50."),
+        (SAME, "That blue hat and those grey pants are fifty bucks each, or $100 for both."),
+        (THREE, "A skirt goes for $45, a hat for $10, a coat for $20."),
+        (SIZES, "Those grey pants come in M, that blue cap in XL."),
+        (STEPS, "Go left for three metres, then go right for five metres."),
+    ],
+)
+def test_several_values_may_be_told_in_any_order(case, text):
+    assert codes(case, text) == []
+
+
+@pytest.mark.parametrize(
+    ("case", "text"),
+    [
+        (BOTH, "It's $30 for the blue hat or $124.50 for the grey trousers."),
+        (BOTH, "Those grey pants are $124.50, more than the blue hat at $30."),
+        (BOTH, "Have the $30 blue hat, or the $124.50 grey trousers."),
+        (BOTH, "That blue hat is $30, those grey trousers about $125."),
+        (LISTED, "The blue cap and the grey pants go for $30 and $124.50 respectively."),
+        (LISTED, "They go for $30 and $124.50."),
+        (NUMBERED, "You'd pay $30 for the first, or $124.50 for the second."),
+        (NUMBERED, "You'd pay $124.50 for the latter, or $30 for the former."),
+        (UNLABELLED, "On the left, $25; on the right, $50."),
+        (UNLABELLED, "On the right, $50; on the left, $25."),
+        (THREE, "A hat goes for $10, a coat for $45, a skirt for $20."),
+        (RATINGS, "Shoppers give the blue hat 3.1 stars and the grey trousers 4.5."),
+        (SIZES, "That blue cap comes in M, those grey pants in XL."),
+        (STEPS, "Go left for five metres, then go right for three metres."),
+        (STEPS, "Go right for three metres, then go left for five metres."),
+    ],
+)
+def test_two_values_that_change_places_are_warned_of(case, text):
+    assert set(codes(case, text)) == {"contradicted"}
+
+
+@pytest.mark.parametrize(
+    ("case", "text"),
+    [
+        (BOTH, "That blue hat goes for $124.50, those grey pants for $35."),
+        (BOTH, "That blue hat goes for $30, those grey pants for $30."),
+        (BOTH, "That blue hat goes for $124.50, those grey pants for $94.50."),
+        (SAME, "That blue hat goes for $50, those grey pants for $60."),
+        (SAME, "That blue hat goes for $50, those grey pants for $100."),
+        (UNLABELLED, "On the left, $50; on the right, $50."),
+        (RATINGS, "Shoppers give the blue hat 4.5 stars and the grey trousers 4.5 stars."),
+        (SIZES, "That blue cap comes in XL, those grey pants in XL."),
+        (("It is rated 4 and costs $5.", {}, []), "Four stars, and yours for 4 dollars."),
+    ],
+)
+def test_one_changed_value_of_several_blocks(case, text):
+    assert codes(case, text) == ["changed"]
+
+
+def stating(template, said):
+    return codes((f"As I recall, that is {template}.", {}, []), f"Well now, I make it {said}!")
+
+
+@pytest.mark.parametrize(
+    ("template", "said"),
+    [
+        *(("$150", said) for said in ("150", "150 bucks", "USD 150", "150$", "a hundred and fifty US dollars")),
+        *(("£20", said) for said in ("twenty quid", "GBP 20", "20 pounds")),
+        *(("$19.99", said) for said in ("a penny short of $20", "a cent shy of twenty bucks", "one cent under $20")),
+        *(("$19.99", said) for said in ("not quite $20", "$20 less a penny", "twenty dollars or so", "basically $20")),
+        *(("$124.50", said) for said in ("fifty cents short of $125", "$124 and fifty cents", "north of $120")),
+        *(("4.9 stars", said) for said in ("nearly five stars", "just shy of a perfect five", "close to 5 out of 5")),
+        *(("4.2 stars", said) for said in ("a little over four stars", "four stars or so", "4+ stars")),
+        ("$48", "two dollars short of fifty"),
+        ("$0.99", "99 cents"),
+        ("¥1500", "1,500 yen"),
+        ("3.5 metres", "about four metres"),
+    ],
+)
+def test_a_value_may_be_said_in_other_words_or_rounded_with_a_hedge(template, said):
+    assert stating(template, said) == []
+
+
+@pytest.mark.parametrize(
+    ("template", "said"),
+    [
+        *(("$150", said) for said in ("£150", "150€", "150 euros", "¥150", "150 quid", "150 pesos", "₪150", "EUR 150")),
+        *(("$150", said) for said in ("150 Canadian dollars", "150 cents", "about $140", "ten dollars short of $150")),
+        *(("$19.99", said) for said in ("$20", "just over $20", "nearly $30", "nearly £20", "a penny short of $19")),
+        *(("4.9 stars", said) for said in ("five stars", "about four stars", "nearly four stars")),
+        ("4.1 stars", "nearly five stars"),
+        ("€20", "$20"),
+    ],
+)
+def test_another_currency_or_a_false_rounding_blocks(template, said):
+    assert stating(template, said) == ["changed"]
+
+
+@pytest.mark.parametrize(
+    ("turn", "text", "found"),
+    [
+        *(("sharply right", text, []) for text in ("Hard right.", "Sharp right here!", "Now right, sharply.")),
+        *(("slightly left", text, []) for text in ("Slight left now.", "A soft left, please.")),
+        ("sharply right", "Hard left.", ["contradicted"]),
+        ("sharply right", "Slight right.", ["contradicted"]),
+        ("sharply right", "Now take a right.", ["dropped"]),
+    ],
+)
+def test_a_turn_needs_no_verb(turn, text, found):
+    assert codes((f"You should turn {turn}.", {}, []), text) == found
+
+
+def calls_made_by(action):
+    profile = cProfile.Profile()
+    profile.runcall(action)
+    return pstats.Stats(profile).total_calls
+
+
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        ("The blue hat costs $124.50. ", "That navy cap is a bargain at $124.50. "),
+        ("red hat ", "blue coat "),
+        ("red. ", "blue. "),
+        ("$1 ", "$2 "),
+        ("size M ", "size L "),
+        ("red hat left of coat ", "coat right of blue hat "),
+        ("あ", "あい"),
+    ],
+)
+def test_the_work_of_a_check_grows_with_the_turn_and_no_faster(template, text):
+    def calls(length):
+        case = (template * length)[:length], {}, [1, 2]
+        return calls_made_by(lambda: codes(case, (text * length)[:length]))
+
+    assert calls(1000) < 6 * calls(250)
+
+
+def test_common_words_are_as_many_as_the_full_table_finds():
+    rng = random.Random(0)
+    for _ in range(300):
+        old, new = (rng.choices("abc", k=rng.randrange(9)) for _ in range(2))
+        table = [[0] * (len(new) + 1) for _ in range(len(old) + 1)]
+        for (i, one), (j, other) in product(enumerate(old), enumerate(new)):
+            table[i + 1][j + 1] = table[i][j] + 1 if one == other else max(table[i][j + 1], table[i + 1][j])
+        common = common_words(old, new)
+        assert len(common) == table[-1][-1] and all(old[i] == new[j] for i, j in common)
+
+
 def test_in_another_language_only_values_are_compared():
     assert codes(PRICE, "青い帽子は124.50ドルです。", english=False) == []
     assert codes(PRICE, "青い帽子は124ドル50セントです。", english=False) == []
     assert codes(PRICE, "青い帽子は99ドルです。", english=False) == ["changed"]
+    assert codes(PRICE, "青い帽子は124.50円です。", english=False) == ["changed"]
+    assert codes(PRICE, "青い帽子は約125ドルです。", english=False) == []
+    assert codes(BOTH, "青い帽子は30ドル、ズボンは124.50ドルです。", english=False) == ["contradicted"]
 
 
 def test_every_example_of_the_papers_table_3_passes():
