@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Sum
 
+from formats.decoding import encoding_of
 from formats.link_files import (
     CODE,
     ENCODINGS,
@@ -46,6 +47,7 @@ def make_links(
     template: BinaryIO | None = None,
     format: str = "tsv",
     encoding: str = "utf-8",
+    template_encoding: str = "",
     etag: str | None = None,
 ) -> LinkFile:
     require_kind(entrance, EntranceKind.LINKS)
@@ -57,13 +59,17 @@ def make_links(
     if template:
         require_size(template, "template", MAX_TEMPLATE_BYTES)
     try:
-        form = read_template(template) if template else PLAIN_TEMPLATE
+        read_as = encoding_of(template, template_encoding) if template else ""
+        form = read_template(template, read_as) if template else PLAIN_TEMPLATE
         if sum(map(len, form.header + form.pattern)) > MAX_TEMPLATE_CHARACTERS:
             raise invalid("template", f"Its header and row may hold {MAX_TEMPLATE_CHARACTERS:,} characters in all.")
         write_link_file(form, [], format, encoding, settings.LINK_FILE_FORBIDDEN)
     except FormatError as error:
         raise invalid("template", str(error)) from error
-    return _store_links(actor, entrance.pk, form, count, format, encoding, etag)
+    file = LinkFile(header=form.header, pattern=form.pattern, template_encoding=read_as)
+    file.entrance, file.format, file.encoding, file.count = entrance, format, encoding, count
+    _store_links(actor, file, etag)
+    return file
 
 
 def require_size(file: BinaryIO, field: str, most_bytes: int) -> None:
@@ -73,22 +79,17 @@ def require_size(file: BinaryIO, field: str, most_bytes: int) -> None:
 
 
 @transaction.atomic
-def _store_links(
-    actor: Staff, entrance_id: int, form: Template, count: int, format: str, encoding: str, etag: str | None
-) -> LinkFile:
-    entrance = lock_entrance(entrance_id)
+def _store_links(actor: Staff, file: LinkFile, etag: str | None) -> None:
+    entrance = lock_entrance(file.entrance_id)
     require_etag(etag, link_facts(entrance))
-    if not entrance.fixed_code and any(CODE in cell for cell in form.pattern):
+    if not entrance.fixed_code and any(CODE in cell for cell in file.pattern):
         raise invalid("template", f"{CODE} stands for a fixed code, and this entrance has none.")
-    made = count_links(entrance)
-    file = entrance.link_files.create(
-        header=form.header, pattern=form.pattern, format=format, encoding=encoding, count=count
-    )
+    first = count_links(entrance) + 1
+    file.save()
     # Yahoo! allows 20 ASCII letters and digits. With letters at both joints, a spreadsheet takes none for a number.
-    links = (Link(file=file, question_id=f"T{entrance.pk}Q{made + number:05}") for number in range(1, count + 1))
-    Link.objects.bulk_create(links)
-    audit(actor, "links.make", entrance.batch.project, entrance=entrance.pk, count=count)
-    return file
+    question_ids = (f"T{entrance.pk}Q{number:05}" for number in range(first, first + file.count))
+    Link.objects.bulk_create(Link(file=file, question_id=question_id) for question_id in question_ids)
+    audit(actor, "links.make", entrance.batch.project, entrance=entrance.pk, count=file.count)
 
 
 def link_file_bytes(file: LinkFile, site: str) -> bytes:

@@ -104,6 +104,9 @@ class LinkFile(models.Model):
     pattern = models.JSONField(help_text="One row's cells, with placeholders.")
     format = models.CharField(max_length=10)
     encoding = models.CharField(max_length=10)
+    template_encoding = models.CharField(
+        max_length=40, blank=True, help_text="In which the template was read, such as `cp932`. Default: detected."
+    )
     count = models.PositiveIntegerField()
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -196,6 +199,9 @@ class Reconciliation(models.Model):
 
     entrance = models.ForeignKey(Entrance, models.PROTECT, related_name="reconciliations")
     file_name = models.CharField(max_length=200)
+    encoding = models.CharField(
+        max_length=40, blank=True, help_text="In which the file was read, such as `cp932`. Default: detected."
+    )
     counts = models.JSONField()
     rows = models.JSONField()
     job = models.ForeignKey(Job, models.PROTECT, null=True, help_text="The latest to record its rewards.")

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 from django.db import transaction
 
+from formats.decoding import encoding_of
 from formats.problems import FormatError
 from formats.results import Result, read_results
 from jobs.actions import enqueue
@@ -56,7 +57,7 @@ MEANINGS = {
 PAYABLE = (Finding.MATCHED, Finding.MISTYPED)
 
 
-def reconcile(actor: Staff, entrance: Entrance, file: BinaryIO, file_name: str) -> Reconciliation:
+def reconcile(actor: Staff, entrance: Entrance, file: BinaryIO, file_name: str, encoding: str = "") -> Reconciliation:
     """It only reports. Nothing in the ledger changes until `start_recording`."""
     require_kind(entrance, EntranceKind.LINKS)
     require_size(file, "file", MAX_RESULTS_BYTES)
@@ -68,7 +69,8 @@ def reconcile(actor: Staff, entrance: Entrance, file: BinaryIO, file_name: str) 
         question_ids[question_id] = question_ids[key] = question_id
     codes = [entrance.fixed_code] if entrance.fixed_code else [visit["code"] for visit in visits]
     try:
-        results, problems = read_results(file, codes, question_ids)
+        encoding = encoding_of(file, encoding)
+        results, problems = read_results(file, codes, question_ids, encoding)
     except FormatError as error:
         raise invalid("file", str(error)) from error
     if entrance.fixed_code and not any(result.question_id for result in results):
@@ -79,7 +81,9 @@ def reconcile(actor: Staff, entrance: Entrance, file: BinaryIO, file_name: str) 
     rows.sort(key=lambda row: (row["line"] is None, row["line"] or 0))
     counts = Counter(row["finding"] for row in rows)
     with transaction.atomic():
-        made = entrance.reconciliations.create(file_name=file_name[:200], counts=dict(counts), rows=rows)
+        made = entrance.reconciliations.create(
+            file_name=file_name[:200], encoding=encoding, counts=dict(counts), rows=rows
+        )
         audit(actor, "results.reconcile", entrance.batch.project, entrance=entrance.pk, reconciliation=made.pk)
     return made
 

@@ -71,7 +71,7 @@ def warn_of(
 def remember(response: HttpResponse, cookie: str, token: str) -> HttpResponse:
     """Only to know a returning browser at an entrance. The work itself needs no cookie."""
     secure = settings.SESSION_COOKIE_SECURE
-    response.set_cookie(cookie, token, _REMEMBER_FOR, _COOKIE_PATH, secure=secure, httponly=True, samesite="Lax")
+    response.set_cookie(cookie, token, _REMEMBER_FOR, path=_COOKIE_PATH, secure=secure, httponly=True, samesite="Lax")
     return response
 
 

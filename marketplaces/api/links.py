@@ -22,16 +22,8 @@ class LinkFileSerializer(serializers.ModelSerializer[LinkFile]):
     class Meta:
         model = LinkFile
         fields = [
-            "id",
-            "entrance",
-            "count",
-            "template",
-            "format",
-            "encoding",
-            "header",
-            "pattern",
-            "created_at",
-            "etag",
+            *["id", "entrance", "count", "template", "template_encoding", "format", "encoding", "header", "pattern"],
+            *["created_at", "etag"],
         ]
         read_only_fields = ["header", "pattern"]
         extra_kwargs = {
@@ -62,7 +54,7 @@ class ReconciliationSerializer(serializers.ModelSerializer[Reconciliation]):
 
     class Meta:
         model = Reconciliation
-        fields = ["id", "entrance", "file", "file_name", "counts", "job", "created_at"]
+        fields = ["id", "entrance", "file", "file_name", "encoding", "counts", "job", "created_at"]
         read_only_fields = ["file_name", "counts", "job"]
 
 
@@ -82,7 +74,7 @@ class ReconciliationViewSet(OfEntranceViewSet):
     def create(self, request: Request) -> Response:
         """Match a results file with the visits. The ledger is not touched."""
         body = self.read_body(ReconciliationSerializer)
-        made = reconcile(self.staff, body["entrance"], body["file"], body["file"].name)
+        made = reconcile(self.staff, body["entrance"], body["file"], body["file"].name, body.get("encoding", ""))
         return Response(self.get_serializer(made).data, 201)
 
     @extend_schema(responses={(200, "text/csv"): str})

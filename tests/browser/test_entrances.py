@@ -42,3 +42,26 @@ def test_a_framed_link_works_in_place_and_in_a_new_window_and_keeps_its_code(liv
     page.get_by_role("button", name="Copy the code").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert code != second_code and len(live.answers()) == 2
+
+
+def test_a_second_link_in_another_tab_waits_its_turn_and_counts_from_zero(live, page):
+    body = {"batch": live.batch(pictures=4), "kind": "links", "answers_per_visit": 1}
+    file = live.api.post("link-files/", {"entrance": live.api.post("entrances/", body)["id"], "count": 2})["id"]
+    links = re.findall(r"http\S+", live.api.request("GET", f"link-files/{file}/download/").text)
+    other = page.context.new_page()
+    for tab, link in zip((page, other), links, strict=True):
+        tab.goto(link)
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("textarea")).to_be_visible()
+    other.get_by_role("button", name="Start").click()
+    expect(other.get_by_role("heading")).to_contain_text("You have not finished")
+
+    write(page, "Look at that, in the first tab.")
+    first_code = page.locator("#code").inner_text()
+    other.goto(links[1])
+    other.get_by_role("button", name="Start").click()
+    expect(other.locator("#terms")).to_contain_text("0 of 1 to finish")
+    write(other, "Look at that, in the second tab.")
+    assert other.locator("#code").inner_text() != first_code
+    page.reload()
+    expect(page.locator("#code")).to_have_text(first_code)

@@ -185,3 +185,13 @@ def test_a_public_link_can_ask_for_what_a_payout_needs(lab, task):
 def test_an_oversized_template_is_refused(task):
     assert "1 MB" in task.make_links(1, b"id,url\n" + b" " * 1_000_000, expect=400)["template"][0]
     assert "20,000 characters" in task.make_links(1, b"id,url,note\n,," + b"x" * 20_001, expect=400)["template"][0]
+
+
+def test_templates_and_results_say_how_they_were_read_and_can_be_told(lab, task):
+    made = task.make_links(1, "id,url,note\n,,Ж\n".encode("cp1251"), template_encoding="cp1251")
+    assert (made["template_encoding"], made["pattern"][2]) == ("cp1251", "Ж")
+    results = ("r.csv", f"code,name\n{task.complete(0).code},Ж\n".encode("cp1251"))
+    data = {"entrance": task.id, "encoding": "cp1251"}
+    report = lab.api.request("POST", "reconciliations/", data=data, files={"file": results}).json()
+    assert (report["encoding"], report["counts"]) == ("cp1251", {"matched": 1})
+    assert task.reconcile(f"id\n{task.questions[0]}\n")["encoding"] == "utf-8"

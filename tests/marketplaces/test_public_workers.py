@@ -72,6 +72,7 @@ def test_a_second_person_in_a_shared_browser_is_asked_who_they_are(lab, public):
 
 def test_signing_out_forgets_the_browser_and_keeps_the_link(public):
     visitor = public.enter(name="one@example.org")
+    assert visitor.browser.cookies["deixis_worker"]["path"] == "/m/"
     visitor.browser.post("/m/sign-out/", headers={"Sec-Fetch-Site": "cross-site"})
     assert "Welcome back" in visitor.browser.get(public.path).text
     record = Tab(visitor.browser, f"{visitor.link}record/")

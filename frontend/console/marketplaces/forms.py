@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 
 from crowd.access import whitelists_seen_by
 from crowd.models import BatchState
+from formats.decoding import ENCODING_CHOICES
 from frontend.console.guards import guard
 from frontend.console.money import MoneyField
 from marketplaces.entrances import LABELS, SETTINGS, SETTLED_FIELDS, entrance_facts, is_in_use
@@ -57,9 +58,12 @@ class LinksForm(forms.Form):
         required=False,
         help_text="Its header, and if you like one row for every row to copy. Write {link} where the link belongs.",
     )
+    template_encoding = forms.ChoiceField(label="The template's encoding", required=False, choices=ENCODING_CHOICES)
     count = forms.IntegerField(label="How many links", min_value=1)
     format = forms.ChoiceField(choices=[("tsv", "TSV, for Yahoo!"), ("csv", "CSV")])
-    encoding = forms.ChoiceField(choices=[("utf-8", "UTF-8"), ("shift_jis", "Shift_JIS")])
+    encoding = forms.ChoiceField(
+        label="The new file's encoding", choices=[("utf-8", "UTF-8"), ("shift_jis", "Shift_JIS")]
+    )
 
 
 class ResultsForm(forms.Form):
@@ -67,6 +71,7 @@ class ResultsForm(forms.Form):
         label="Results file",
         help_text="CSV, TSV or xlsx, with any columns. First delete any rows that you rejected on the marketplace.",
     )
+    encoding = forms.ChoiceField(required=False, choices=ENCODING_CHOICES)
 
 
 class TokenForm(forms.Form):

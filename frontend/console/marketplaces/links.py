@@ -41,7 +41,8 @@ def results(request: StaffRequest, project: Project, entrance_id: int) -> HttpRe
     if form.is_valid():
         with errors_shown_in(form):
             file = form.cleaned_data["file"]
-            return redirect("console:reconciliation", project.pk, reconcile(request.user, entrance, file, file.name).pk)
+            made = reconcile(request.user, entrance, file, file.name, form.cleaned_data["encoding"])
+            return redirect("console:reconciliation", project.pk, made.pk)
     page = page_of(request, entrance.reconciliations.select_related("job").defer("rows").order_by("-id"))
     return entrance_page(request, "results", entrance, form=form, page=page)
 
