@@ -4,8 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 
-from django.db import transaction
-
+from crowd.access import blocked_in
 from crowd.models import Batch, Whitelist, WorkerState
 from crowd.review.tallies import Tally, tallies
 from crowd.whitelists import add_to_whitelist
@@ -35,16 +34,20 @@ def preview_promotion(whitelist: Whitelist, rule: PromotionRule) -> list[Tally]:
     """Those whom the rule would add."""
     if rule.batch is not None and rule.batch.project_id != rule.project.pk:
         raise invalid("batch", "Choose a batch of this project.")
-    listed = set(whitelist.workers.values_list("pk", flat=True))
+    left_out = set(whitelist.workers.values_list("pk", flat=True))
+    left_out.update(blocked_in(rule.project.pk).values_list("pk", flat=True))
     found = tallies(rule.project, rule.batch.pk if rule.batch else None)
-    return [tally for tally in found if rule.is_met_by(tally) and tally.worker.pk not in listed]
+    return [tally for tally in found if rule.is_met_by(tally) and tally.worker.pk not in left_out]
 
 
-@transaction.atomic
 def promote(
-    actor: Staff, whitelist: Whitelist, rule: PromotionRule, only: Collection[int] | None = None
+    actor: Staff,
+    whitelist: Whitelist,
+    rule: PromotionRule,
+    only: Collection[int] | None = None,
+    etag: str | None = None,
 ) -> list[Tally]:
     """`only` holds the workers of a preview, so that nobody is added whom the admin has not seen."""
     chosen = [tally for tally in preview_promotion(whitelist, rule) if only is None or tally.worker.pk in only]
-    add_to_whitelist(actor, whitelist, [tally.worker.pk for tally in chosen], str(rule))
+    add_to_whitelist(actor, whitelist, [tally.worker.pk for tally in chosen], str(rule), etag)
     return chosen

@@ -1,5 +1,6 @@
 """Inviting workers, and their ways in."""
 
+from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 
@@ -7,13 +8,18 @@ from django.db import transaction
 from django.utils import timezone
 
 from crowd import sql
+from crowd.access import require_every_project, workers_seen_by
 from crowd.models import ExtraToken, Seat, Whitelist, Worker
+from crowd.seen_workers import require_as_shown
 from crowd.whitelists import add_to_whitelist
 from crowd.work.standing import lock_worker
 from projects.audit import audit
 from projects.credentials import WORKER_TOKEN_PREFIX, digest, expiry_after, new_secret
-from projects.errors import Conflict
+from projects.errors import Conflict, invalid
 from projects.models import Staff
+from projects.staff import lock_staff
+
+MOST_INVITED = 2000
 
 _WORKER = "SELECT id, name, generated FROM crowd_worker WHERE"
 _BY_OWN_TOKEN = f"{_WORKER} token_digest = %(key)s AND (link_expires_at IS NULL OR link_expires_at > %(now)s)"
@@ -34,36 +40,61 @@ def worker_with_token(token: str) -> Worker | None:
 @transaction.atomic
 def invite_worker(actor: Staff, name: str, generated: bool = False, days: float | None = None) -> tuple[Worker, str]:
     """The new worker and their token, which cannot be read again."""
-    token = new_secret(WORKER_TOKEN_PREFIX)
-    worker = Worker(name=name, invited_by=actor, generated=generated)
-    worker.token_digest, worker.link_expires_at = digest(token), expiry_after(days)
-    worker.full_clean(validate_unique=False)
+    worker, token = _draft_invitation(actor, name, generated, expiry_after(days))
     worker.save()
     audit(actor, "worker.invite", worker=worker.pk)
     return worker, token
 
 
-@transaction.atomic
 def invite_workers(
     actor: Staff, names: Collection[str], whitelist: Whitelist | None, days: float | None = None
 ) -> list[tuple[Worker, str]]:
-    invited = [invite_worker(actor, name, days=days) for name in names]
-    if whitelist is not None:
-        add_to_whitelist(actor, whitelist, [worker.pk for worker, _ in invited], "Invited onto the list")
+    """Refuse a name that the actor knows already: one person with two links could answer their own utterance."""
+    if len(names) > MOST_INVITED:
+        raise invalid("names", f"Invite at most {MOST_INVITED:,} at a time.")
+    invited = [_draft_invitation(actor, name, False, expiry_after(days)) for name in names]
+    with transaction.atomic():
+        # So that a form which is sent twice at once meets its own names.
+        lock_staff(actor.pk)
+        taken = set(workers_seen_by(actor).filter(name__in=names).values_list("name", flat=True))
+        if twice := [name for name, count in Counter(names).items() if count > 1 or name in taken]:
+            listed = ", ".join(twice[:10])
+            raise invalid("names", f"Already invited, or listed twice: {listed}. For a lost link, use “New link”.")
+        worker_ids = [worker.pk for worker in Worker.objects.bulk_create(worker for worker, _ in invited)]
+        audit(actor, "worker.invite", workers=worker_ids)
+        if whitelist is not None:
+            add_to_whitelist(actor, whitelist, worker_ids, "Invited onto the list")
     return invited
 
 
+def _draft_invitation(actor: Staff, name: str, generated: bool, expires_at: datetime | None) -> tuple[Worker, str]:
+    token = new_secret(WORKER_TOKEN_PREFIX)
+    worker = Worker(
+        name=name, token_digest=digest(token), invited_by=actor, generated=generated, link_expires_at=expires_at
+    )
+    worker.clean_fields(exclude=["invited_by"])
+    return worker, token
+
+
 @transaction.atomic
-def replace_worker_token(actor: Staff, worker: Worker, days: float | None = None) -> str:
+def replace_worker_token(
+    actor: Staff | None, worker: Worker, days: float | None = None, etag: str | None = None
+) -> str:
     """For a lost or leaked link: the old one stops working, and the worker keeps their work."""
+    lock_worker(worker.pk)
+    require_every_project(actor, worker.pk, "link")
+    require_as_shown(actor, worker.pk, etag)
     token = _new_token(worker, expiry_after(days))
     audit(actor, "worker.replace_token", worker=worker.pk)
     return token
 
 
 @transaction.atomic
-def revoke_worker_token(actor: Staff, worker: Worker) -> None:
+def revoke_worker_token(actor: Staff | None, worker: Worker, etag: str | None = None) -> None:
     """They have no way in until they are given a new link."""
+    lock_worker(worker.pk)
+    require_every_project(actor, worker.pk, "revoke")
+    require_as_shown(actor, worker.pk, etag)
     _new_token(worker, timezone.now())
     audit(actor, "worker.revoke_token", worker=worker.pk)
 
@@ -72,7 +103,7 @@ def _new_token(worker: Worker, expires_at: datetime | None) -> str:
     token, present = new_secret(WORKER_TOKEN_PREFIX), Worker.objects.filter(pk=worker.pk, erased_at=None)
     if not present.update(token_digest=digest(token), link_expires_at=expires_at):
         raise Conflict("erased", "This worker has withdrawn and their identity is erased, so they have no link.")
-    worker.link_expires_at = expires_at
+    worker.token_digest, worker.link_expires_at = digest(token), expires_at
     ExtraToken.objects.filter(worker=worker).delete()
     return token
 

@@ -19,6 +19,8 @@ USAGE = """usage: deixis COMMAND [options]
   token     Print an API token for a staff account, creating it if needed
   link      Print a sign-in link for a staff account
   revoke    End a staff account's tokens, link, password and sessions
+  role      Change a staff account's role
+  worker    Find a worker, or relink, block or withdraw one in every project
   doctor    Check the settings, the services and the stored data
   backup    Write the database and the files into one verified zip
   restore   Fill an empty server from a backup, on SQLite or PostgreSQL

@@ -26,6 +26,7 @@ from modeling.api import RunViewSet
 from modeling.grid_api import GridViewSet
 from modeling.relevance.api import RelevanceCheckViewSet
 from paraphrase import api as paraphrase
+from projects.api.accounts import StaffAccountViewSet
 from projects.api.views import HealthView, ProjectViewSet
 from releases import withdrawal_api
 from releases.api import ReleaseViewSet
@@ -37,6 +38,7 @@ router.register("projects", ProjectViewSet, "project")
 router.register("projects", imports.ImportViewSet, "import")
 router.register("projects", rules.RulesViewSet, "rules")
 router.register("projects", promotion.TallyViewSet, "tally")
+router.register("staff", StaffAccountViewSet)
 router.register("jobs", JobViewSet)
 router.register("workers", workers.WorkerViewSet)
 router.register("whitelists", whitelists.WhitelistViewSet)

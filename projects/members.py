@@ -9,11 +9,11 @@ from projects.audit import audit
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import AuditEvent, Project, Role, Sharing, Staff
-from projects.staff import ensure_staff, issue_sign_in_path
+from projects.staff import ensure_staff, issue_sign_in_path, lock_staff
 
 
 def member_facts(project: Project) -> Facts:
-    return {"Members and their roles": list(project.members.order_by("id").values_list("pk", "role"))}
+    return {"Members and their roles": sorted((member.pk, member.role) for member in project.members.all())}
 
 
 @transaction.atomic
@@ -22,6 +22,7 @@ def add_member(actor: Staff | None, project: Project, staff: Staff) -> None:
 
     Otherwise anyone could get at another project's workers by adding its admin to a project of their own.
     """
+    lock_staff(staff.pk)
     is_newcomer = not staff.sharings.exists() and not staff.projects.exists()
     if is_newcomer and not AuditEvent.objects.filter(actor=staff).exists():
         staff.home = project
@@ -47,6 +48,11 @@ def remove_member(actor: Staff, project: Project, staff: Staff, etag: str | None
     """The workers whom they have invited stay the project's."""
     lock_project(project.pk)
     require_etag(etag, member_facts(project))
+    take_out_of(actor, project, staff)
+
+
+def take_out_of(actor: Staff | None, project: Project, staff: Staff) -> None:
+    """Needs the project's lock."""
     require_another_admin(project, staff)
     project.members.remove(staff)
     project.sharings.filter(staff=staff, ended_at=None).update(ended_at=timezone.now())
@@ -55,7 +61,7 @@ def remove_member(actor: Staff, project: Project, staff: Staff, etag: str | None
 
 def require_another_admin(project: Project, staff: Staff) -> None:
     """Needs the project's lock."""
-    if not project.members.filter(role=Role.ADMIN, ended_at=None).exclude(pk=staff.pk).exists():
+    if not project.members.filter(role=Role.ADMIN).exclude(pk=staff.pk).exists():
         raise Conflict("last_admin", f"A project needs an admin. Add another one to {project.name} first.")
 
 

@@ -14,6 +14,11 @@ from projects.models import ApiToken, SignInLink, Staff
 LINK_LIFETIME = timedelta(hours=24)
 
 
+def lock_staff(staff_id: int) -> Staff:
+    """Serialise changes to an account and its memberships. Projects are locked before it."""
+    return Staff.objects.select_for_update(no_key=True).get(pk=staff_id)
+
+
 @transaction.atomic
 def ensure_staff(actor: Staff | None, name: str, role: str) -> tuple[Staff, bool]:
     """The account of that name, and whether it is new. A role never changes in passing."""

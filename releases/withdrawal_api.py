@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -9,13 +10,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
+from crowd.access import workers_seen_by
 from crowd.api.work import WorkerRoutes
 from crowd.gates.record import is_owed_elsewhere, still_owed
-from crowd.gates.withdrawal import withdraw, withdrawn_workers
+from crowd.gates.withdrawal import withdraw, withdrawal_facts, withdrawn_workers
 from crowd.models import Worker, WorkerState
-from projects.api.base import StaffViewSet
+from projects.api.base import EtagField, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.errors import invalid
+from projects.etags import etag_of
 from projects.models import Staff
 from releases.holdings import Holding, holdings_open_to
 
@@ -25,6 +28,7 @@ class WithdrawSerializer(serializers.Serializer[None]):
     erase_now = serializers.BooleanField(
         default=False, help_text="Erase the identity even if pay is owed, which then cannot be sent."
     )
+    etag = EtagField()
 
 
 class HoldingSerializer(serializers.Serializer[Holding]):
@@ -54,10 +58,13 @@ class WithdrawalSerializer(serializers.Serializer[dict[str, Any]]):
     owed_elsewhere = serializers.BooleanField(help_text="A project that you are no member of owes them too.")
     releases = HoldingSerializer(many=True)
     other_releases = serializers.IntegerField(help_text="How many more lie in projects that you are no member of.")
+    answers = serializers.IntegerField(help_text="That stay out of later releases. For an admin, in their projects.")
+    etag = EtagField()
 
 
 def _reply(worker: Worker, staff: Staff | None) -> Response:
     holdings, others = holdings_open_to(staff, worker.pk)
+    facts = withdrawal_facts(staff, worker.pk)
     withdrawal = {
         "worker": worker.pk,
         "withdrawn_at": worker.state_changed_at if worker.state == WorkerState.WITHDRAWN else None,
@@ -66,6 +73,8 @@ def _reply(worker: Worker, staff: Staff | None) -> Response:
         "owed_elsewhere": is_owed_elsewhere(worker.pk, staff),
         "releases": holdings,
         "other_releases": others,
+        "answers": facts["Answers"],
+        "etag": etag_of(facts),
     }
     return Response(WithdrawalSerializer(withdrawal).data)
 
@@ -73,7 +82,7 @@ def _reply(worker: Worker, staff: Staff | None) -> Response:
 def _withdraw(staff: Staff | None, worker: Worker, body: dict[str, Any]) -> Response:
     if not body["confirm"]:
         raise invalid("confirm", "Send true. A withdrawal cannot be undone.")
-    return _reply(withdraw(staff, worker.pk, body["erase_now"]), staff)
+    return _reply(withdraw(staff, worker.pk, body["erase_now"], body.get("etag")), staff)
 
 
 @extend_schema(tags=["workers"])
@@ -81,6 +90,9 @@ class WithdrawalViewSet(StaffViewSet):
     queryset = Worker.objects.all()
     permission_classes = [IsAdmin]
     project_path = None
+
+    def get_queryset(self) -> QuerySet[Worker]:
+        return workers_seen_by(self.staff)
 
     @extend_schema(responses=WithdrawalSerializer)
     @action(["get"], detail=True)
@@ -91,14 +103,14 @@ class WithdrawalViewSet(StaffViewSet):
     @extend_schema(request=WithdrawSerializer, responses=WithdrawalSerializer)
     @withdrawal.mapping.post
     def withdraw(self, request: Request, pk: str) -> Response:
-        """Withdraw the worker from every project. Send it again with `erase_now` to erase a kept identity."""
+        """Withdraw the worker from every project, if you are in all of theirs. `erase_now` erases a kept identity."""
         return _withdraw(self.staff, self.get_object(), self.read_body(WithdrawSerializer))
 
     @extend_schema(responses=WithdrawnWorkerSerializer(many=True))
     @action(["get"], detail=False)
     def withdrawn(self, request: Request) -> Response:
         """Those who have withdrawn, the latest first."""
-        page = self.paginate_queryset(withdrawn_workers())
+        page = self.paginate_queryset(withdrawn_workers() & self.get_queryset())
         return self.get_paginated_response(WithdrawnWorkerSerializer(page, many=True).data)
 
 

@@ -9,11 +9,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from crowd.access import whitelists_seen_by
 from crowd.api.search import id_field
 from crowd.models import Batch, Whitelist
 from crowd.promotion import PromotionRule, preview_promotion, promote
 from crowd.review.tallies import Tally, tallies
-from projects.api.base import MemberProjectField, StaffViewSet
+from projects.api.base import EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.models import Project
 
@@ -45,6 +46,7 @@ class PromotionRuleSerializer(serializers.Serializer[None]):
 
 class PromotionSerializer(PromotionRuleSerializer):
     only = serializers.ListField(child=id_field(), required=False, help_text="Add nobody but these, as from a preview.")
+    etag = EtagField()
 
 
 class PromotedSerializer(serializers.Serializer[Any]):
@@ -74,13 +76,16 @@ class PromotionViewSet(StaffViewSet):
     permission_classes = [IsAdmin]
     project_path = None
 
+    def get_queryset(self) -> QuerySet[Whitelist]:
+        return whitelists_seen_by(self.staff)
+
     @extend_schema(request=PromotionSerializer, responses=PromotedSerializer)
     @action(["post"], detail=True)
     def promote(self, request: Request, pk: str) -> Response:
         """Add those who meet the rule, and list them. Blocked workers never do."""
         whitelist, body = self.get_object(), self.read_body(PromotionSerializer)
-        only = body.pop("only", None)
-        return _listing(promote(self.staff, whitelist, PromotionRule(**body), only))
+        only, etag = body.pop("only", None), body.pop("etag", None)
+        return _listing(promote(self.staff, whitelist, PromotionRule(**body), only, etag))
 
     @extend_schema(request=PromotionRuleSerializer, responses=PromotedSerializer)
     @action(["post"], detail=True, url_path="promote/preview")

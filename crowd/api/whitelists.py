@@ -1,6 +1,6 @@
 from dataclasses import asdict
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, parsers, serializers
@@ -9,24 +9,28 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd import whitelist_files, whitelists
+from crowd.access import whitelists_seen_by
 from crowd.api.search import id_field
 from crowd.models import Whitelist, WhitelistChange
-from projects.api.base import StaffViewSet
+from projects.api.base import EtagField, StaffViewSet
 from projects.api.permissions import IsAdmin
+from projects.api.views import ETAG_PARAMETER
 from projects.apps import ID_PATTERN
 from projects.downloads import csv_attachment
 
 
 class WhitelistSerializer(serializers.ModelSerializer[Whitelist]):
     size = serializers.IntegerField(read_only=True, default=0)
+    etag = EtagField(whitelists.whitelist_facts, read_only=True)
 
     class Meta:
         model = Whitelist
-        fields = ["id", "name", "size", "created_at"]
+        fields = ["id", "name", "size", "etag", "created_at"]
 
 
 class WhyChangedSerializer(serializers.Serializer[None]):
     reason = serializers.CharField(default="", allow_blank=True, max_length=whitelists.MAX_REASON_LENGTH)
+    etag = EtagField()
 
 
 class MembersSerializer(WhyChangedSerializer):
@@ -36,6 +40,9 @@ class MembersSerializer(WhyChangedSerializer):
 class WhitelistFileSerializer(WhyChangedSerializer):
     file = serializers.FileField()
     only_column = serializers.CharField(default="", help_text="For a bare list with no header: what it lists.")
+    encoding = serializers.CharField(
+        default="", allow_blank=True, max_length=40, help_text="Such as `cp932`. Default: detected."
+    )
 
 
 class ListProblemSerializer(serializers.Serializer[None]):
@@ -47,6 +54,7 @@ class WhitelistImportSerializer(serializers.Serializer[None]):
     added = serializers.IntegerField()
     already_listed = serializers.IntegerField()
     problems = ListProblemSerializer(many=True)
+    encoding = serializers.CharField(allow_null=True, help_text="The one that was read; null for a workbook.")
 
 
 class WhitelistChangeSerializer(serializers.ModelSerializer[WhitelistChange]):
@@ -63,6 +71,9 @@ class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVi
     permission_classes = [IsAdmin]
     project_path = None
 
+    def get_queryset(self) -> QuerySet[Whitelist]:
+        return super().get_queryset().filter(pk__in=whitelists_seen_by(self.staff))
+
     def create(self, request: Request) -> Response:
         whitelist = whitelists.create_whitelist(self.staff, self.read_body(WhitelistSerializer)["name"])
         return Response(WhitelistSerializer(whitelist).data, status=201)
@@ -72,40 +83,46 @@ class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVi
     def members(self, request: Request, pk: str) -> Response:
         """Add workers. Those already listed stay."""
         body = self.read_body(MembersSerializer)
-        whitelists.add_to_whitelist(self.staff, self.get_object(), body["workers"], body["reason"])
+        whitelists.add_to_whitelist(self.staff, self.get_object(), body["workers"], body["reason"], body.get("etag"))
         return self.retrieve(request)
 
     @extend_schema(request=MembersSerializer)
     @action(["post"], detail=True, url_path="members/remove")
     def remove_members(self, request: Request, pk: str) -> Response:
         body = self.read_body(MembersSerializer)
-        whitelists.remove_from_whitelist(self.staff, self.get_object(), body["workers"], body["reason"])
+        whitelists.remove_from_whitelist(
+            self.staff, self.get_object(), body["workers"], body["reason"], body.get("etag")
+        )
         return self.retrieve(request)
 
-    @extend_schema(parameters=[OpenApiParameter("worker", int, "path")], responses={204: None})
+    @extend_schema(parameters=[OpenApiParameter("worker", int, "path"), ETAG_PARAMETER], responses={204: None})
     @action(["delete"], detail=True, url_path=f"members/(?P<worker>{ID_PATTERN})")
     def remove_member(self, request: Request, pk: str, worker: str) -> Response:
-        whitelists.remove_from_whitelist(self.staff, self.get_object(), [int(worker)])
+        whitelists.remove_from_whitelist(
+            self.staff, self.get_object(), [int(worker)], etag=request.query_params.get("etag")
+        )
         return Response(status=204)
 
     @extend_schema(responses=WhitelistChangeSerializer(many=True))
     @action(["get"], detail=True)
     def history(self, request: Request, pk: str) -> Response:
         """Who was added or removed, when, by whom and why; the latest first."""
-        page = self.paginate_queryset(self.get_object().changes.select_related("actor").order_by("-id"))
+        page = self.paginate_queryset(whitelists.changes_seen_by(self.staff, self.get_object()).order_by("-id"))
         return self.get_paginated_response(WhitelistChangeSerializer(page, many=True).data)
 
     @extend_schema(responses={(200, "text/csv"): bytes})
     @action(["get"], detail=True)
     def export(self, request: Request, pk: str) -> HttpResponse:
         whitelist = self.get_object()
-        return csv_attachment(f"whitelist-{whitelist.pk}.csv", whitelist_files.member_rows(whitelist))
+        return csv_attachment(f"whitelist-{whitelist.pk}.csv", whitelist_files.member_rows(self.staff, whitelist))
 
     @extend_schema(responses={(200, "text/csv"): bytes})
     @action(["get"], detail=True, url_path="history/export")
     def export_history(self, request: Request, pk: str) -> HttpResponse:
         whitelist = self.get_object()
-        return csv_attachment(f"whitelist-{whitelist.pk}-history.csv", whitelist_files.history_rows(whitelist))
+        return csv_attachment(
+            f"whitelist-{whitelist.pk}-history.csv", whitelist_files.history_rows(self.staff, whitelist)
+        )
 
     @extend_schema(request=WhitelistFileSerializer, responses=WhitelistImportSerializer)
     @action(["post"], detail=True, url_path="import", parser_classes=[parsers.MultiPartParser])

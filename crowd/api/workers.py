@@ -1,17 +1,24 @@
 """Staff routes for workers."""
 
+from typing import Any
+
 from django.db.models import QuerySet
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
-from rest_framework import mixins, serializers
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd import workers
-from crowd.blocking import block_worker, unblock_worker
+from crowd.access import whitelists_seen_by, workers_seen_by
+from crowd.api.reviews import EffectSerializer
+from crowd.blocking import MAX_REASON_LENGTH, block_worker, preview_block, unblock_worker
 from crowd.models import Worker
-from projects.api.base import StaffViewSet
+from crowd.seen_workers import SeenWorker, as_seen_by, seen_worker
+from projects.api.base import EtagField, EtagSerializer, StaffViewSet
 from projects.api.permissions import IsAdmin
+from projects.api.views import ETAG_PARAMETER
+from projects.etags import etag_of
 from projects.links import public_url
 
 _DAYS = "How long the link works. Without it, until it is replaced or revoked."
@@ -24,7 +31,20 @@ class WorkerSerializer(serializers.ModelSerializer[Worker]):
         fields = ["id", "name", "generated", *read_only_fields, "created_at"]
 
 
-class LinkSerializer(serializers.Serializer[None]):
+class SeenWorkerSerializer(WorkerSerializer):
+    """Describes what `_described` returns."""
+
+    shared = serializers.BooleanField(read_only=True, help_text="They are also in a project that you are no member of.")
+    blocked_in = serializers.ListField(
+        child=serializers.IntegerField(), read_only=True, help_text="Your projects that have blocked them on their own."
+    )
+    etag = EtagField(read_only=True)
+
+    class Meta(WorkerSerializer.Meta):
+        fields = [*WorkerSerializer.Meta.fields, "shared", "blocked_in", "etag"]
+
+
+class LinkSerializer(EtagSerializer):
     days = serializers.FloatField(required=False, allow_null=True, help_text=_DAYS)
 
 
@@ -35,38 +55,76 @@ class NewWorkerSerializer(WorkerSerializer):
         fields = [*WorkerSerializer.Meta.fields, "days"]
 
 
-class InvitationSerializer(WorkerSerializer):
+class InvitationSerializer(SeenWorkerSerializer):
     token = serializers.CharField(read_only=True, help_text="Shown only now.")
     link = serializers.URLField(read_only=True, help_text="Shown only now.")
 
     class Meta(WorkerSerializer.Meta):
-        fields = [*WorkerSerializer.Meta.fields, "token", "link"]
+        fields = [*SeenWorkerSerializer.Meta.fields, "token", "link"]
 
 
-class BlockSerializer(serializers.Serializer[None]):
-    reason = serializers.CharField(required=False, allow_blank=True, max_length=300, help_text="For staff only.")
+class ExclusionSerializer(serializers.Serializer[None]):
     exclude_answers = serializers.BooleanField(required=False, help_text="In your projects. They stay paid.")
     reopen_slots = serializers.BooleanField(required=False, help_text="Collect others in place of those excluded.")
 
 
-class BlockedSerializer(WorkerSerializer):
+class BlockSerializer(ExclusionSerializer):
+    reason = serializers.CharField(
+        required=False, allow_blank=True, max_length=MAX_REASON_LENGTH, help_text="For staff only."
+    )
+    everywhere = serializers.BooleanField(default=True, help_text="If false, only in the projects that you are in.")
+    etag = EtagField()
+
+
+class ProjectEffectSerializer(serializers.Serializer[Any]):
+    project = serializers.IntegerField()
+    currency = serializers.CharField()
+    effect = EffectSerializer()
+
+
+class BlockPreviewSerializer(serializers.Serializer[Any]):
+    projects = ProjectEffectSerializer(many=True)
+    etag = EtagField()
+
+
+class BlockedSerializer(SeenWorkerSerializer):
     reviews = serializers.ListField(child=serializers.IntegerField(), help_text="Undo these to restore the answers.")
     jobs = serializers.ListField(child=serializers.IntegerField(), help_text="Where there are over 1,000 answers.")
 
     class Meta(WorkerSerializer.Meta):
-        fields = [*WorkerSerializer.Meta.fields, "reviews", "jobs"]
+        fields = [*SeenWorkerSerializer.Meta.fields, "reviews", "jobs"]
 
 
-@extend_schema_view(list=extend_schema(parameters=[OpenApiParameter("whitelist", int)]))
-class WorkerViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
-    queryset = Worker.objects.order_by("id")
-    serializer_class = WorkerSerializer
+def _described(seen: SeenWorker) -> dict[str, Any]:
+    return {
+        **WorkerSerializer(seen.worker).data,
+        "state_reason": seen.state_reason,
+        "shared": seen.shared,
+        "blocked_in": [block.project_id for block in seen.blocks],
+        "etag": etag_of(seen.facts()),
+    }
+
+
+class WorkerViewSet(StaffViewSet):
+    queryset = Worker.objects.all()
+    serializer_class = SeenWorkerSerializer
     permission_classes = [IsAdmin]
     project_path = None
 
     def get_queryset(self) -> QuerySet[Worker]:
-        whitelist = self.number_parameter("whitelist")
-        return super().get_queryset() if whitelist is None else super().get_queryset().filter(whitelists=whitelist)
+        return workers_seen_by(self.staff).order_by("id")
+
+    @extend_schema(parameters=[OpenApiParameter("whitelist", int)])
+    def list(self, request: Request) -> Response:
+        """Those whom you invited, those of your projects, and those on your whitelists."""
+        found = self.get_queryset()
+        if (whitelist := self.number_parameter("whitelist")) is not None:
+            found = found.filter(whitelists__in=whitelists_seen_by(self.staff).filter(pk=whitelist))
+        page = as_seen_by(self.staff, self.paginate_queryset(found) or [])
+        return self.get_paginated_response([_described(seen) for seen in page])
+
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return self._reply(self.get_object())
 
     @extend_schema(request=NewWorkerSerializer, responses={201: InvitationSerializer})
     def create(self, request: Request) -> Response:
@@ -75,33 +133,47 @@ class WorkerViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewS
     @extend_schema(request=LinkSerializer, responses=InvitationSerializer)
     @action(["post"], detail=True)
     def link(self, request: Request, pk: str) -> Response:
-        """Replace the worker's token and link."""
+        """Replace the worker's token and link. You must be in all their projects."""
         worker = self.get_object()
         token = workers.replace_worker_token(self.staff, worker, **self.read_body(LinkSerializer))
         return self._invitation(worker, token, status=200)
 
-    @extend_schema(request=None, responses={204: None})
+    @extend_schema(request=None, parameters=[ETAG_PARAMETER], responses={204: None})
     @link.mapping.delete
     def revoke_link(self, request: Request, pk: str) -> Response:
-        """End the worker's token and link. Their work and pay stay."""
-        workers.revoke_worker_token(self.staff, self.get_object())
+        """End the worker's token and link. Their work and pay stay. You must be in all their projects."""
+        workers.revoke_worker_token(self.staff, self.get_object(), request.query_params.get("etag"))
         return Response(status=204)
 
     @extend_schema(request=BlockSerializer, responses=BlockedSerializer)
     @action(["post"], detail=True)
     def block(self, request: Request, pk: str) -> Response:
-        """End the worker's leases at once, and bar them from every project."""
+        """End the worker's leases at once, and bar them from every project or from your own."""
         worker = self.get_object()
         blocking = block_worker(self.staff, worker, **self.read_body(BlockSerializer))
-        started = {"reviews": [review.pk for review in blocking.reviews], "jobs": [job.pk for job in blocking.jobs]}
-        return Response({**WorkerSerializer(worker).data, **started})
+        reviews, jobs = [review.pk for review in blocking.reviews], [job.pk for job in blocking.jobs]
+        return self._reply(worker, reviews=reviews, jobs=jobs)
 
-    @extend_schema(request=None)
+    @extend_schema(request=ExclusionSerializer, responses=BlockPreviewSerializer)
+    @action(["post"], detail=True, url_path="block/preview")
+    def block_preview(self, request: Request, pk: str) -> Response:
+        """How many answers and how much money such a block would move, and its etag. It changes nothing."""
+        preview = preview_block(self.staff, self.get_object(), **self.read_body(ExclusionSerializer))
+        projects = [
+            {"project": project.pk, "currency": project.currency, "effect": effect}
+            for project, effect in preview.effects.items()
+        ]
+        return Response(BlockPreviewSerializer({"projects": projects, "etag": etag_of(preview.facts())}).data)
+
+    @extend_schema(request=EtagSerializer)
     @action(["post"], detail=True)
     def unblock(self, request: Request, pk: str) -> Response:
-        unblock_worker(self.staff, self.get_object())
-        return self.retrieve(request)
+        worker = self.get_object()
+        unblock_worker(self.staff, worker, **self.read_body(EtagSerializer))
+        return self._reply(worker)
 
     def _invitation(self, worker: Worker, token: str, status: int) -> Response:
-        link = public_url(workers.link_path(token), self.request)
-        return Response({**WorkerSerializer(worker).data, "token": token, "link": link}, status=status)
+        return self._reply(worker, status, token=token, link=public_url(workers.link_path(token), self.request))
+
+    def _reply(self, worker: Worker, status: int = 200, **more: Any) -> Response:
+        return Response({**_described(seen_worker(self.staff, worker.pk)), **more}, status=status)

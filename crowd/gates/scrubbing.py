@@ -9,68 +9,127 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from django.db.models import Q, QuerySet, TextField
+from django.db.models import Max, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from crowd.models import Flag, Participant, QualityAudit, Review, WhitelistChange, Worker
+from crowd.models import (
+    Batch,
+    Flag,
+    LedgerEntry,
+    Participant,
+    ProjectBlock,
+    QualityAudit,
+    Review,
+    Whitelist,
+    WhitelistChange,
+    Worker,
+)
 from jobs.models import UNFINISHED, Job
+from jobs.scratch_database import batches
 from projects.models import AuditEvent
 
 _COULD_BE_ANYTHING = re.compile(r"[a-z_.]+|[0-9]+|.{,3}", re.DOTALL)
+# In another letter case one word, such as Rose, may be an ordinary one. Several words or an id may not.
+_MORE_THAN_A_WORD = re.compile(r"[\d @]")
+
+Column = tuple[QuerySet[Any], str]
 
 
-def scrub_copies(worker_id: int, names: Collection[str], stand_in: str) -> None:
-    ended_jobs = Job.objects.exclude(state__in=UNFINISHED)
+class Copies:
+    """The records that hold one of a worker's names. Finding them reads whole tables, and replacing them does not."""
+
+    def __init__(self, worker_id: int, names: Collection[str]) -> None:
+        self._found: list[_Mentions] = []
+        # The longest first, as a name may hold an id.
+        for text in sorted(names, key=len, reverse=True):
+            name = _Name(worker_id, text)
+            self._found += [_Mentions(name, column, surely_them=True) for column in _columns_about(worker_id)]
+            self._found += [_Mentions(name, column, name.is_unmistakable) for column in _columns_about_anyone()]
+
+    def replace_with(self, stand_in: str) -> None:
+        for mentions in self._found:
+            mentions.replace_with(stand_in)
+
+
+def _columns_about(worker_id: int) -> list[Column]:
     reviews = Review.objects.filter(pk__in=Review.objects.filter(answers__worker=worker_id).values("pk"))
-    theirs = [
+    return [
         (WhitelistChange.objects.filter(worker=worker_id), "reason"),
         (Flag.objects.filter(worker=worker_id), "reason"),
+        (LedgerEntry.objects.filter(worker=worker_id).exclude(note=""), "note"),
         *((reviews, field) for field in ("feedback", "comments")),
     ]
-    anyones = [
+
+
+def _columns_about_anyone() -> list[Column]:
+    ended_jobs = Job.objects.exclude(state__in=UNFINISHED)
+    return [
         (AuditEvent.objects.all(), "detail"),
         *((ended_jobs, field) for field in ("title", "parameters", "result", "error")),
-        (Participant.objects.all(), "reasons"),
-        (Participant.objects.all(), "pause_reason"),
+        *((Participant.objects.all(), field) for field in ("reasons", "pause_reason")),
+        (Whitelist.objects.all(), "name"),
         (WhitelistChange.objects.all(), "reason"),
         (Worker.objects.all(), "state_reason"),
+        (ProjectBlock.objects.all(), "reason"),
         (Flag.objects.all(), "reason"),
+        (LedgerEntry.objects.exclude(note=""), "note"),
         *((Review.objects.all(), field) for field in ("feedback", "comments")),
         *((QualityAudit.objects.all(), field) for field in ("name", "scope")),
+        *((Batch.objects.all(), field) for field in ("name", "instructions")),
     ]
-    # The longest first, as a name may hold an id.
-    for name in sorted(names, key=len, reverse=True):
-        scrubber = _Scrubber(worker_id, name, stand_in)
-        for own, field in theirs:
-            scrubber.scrub_column(own, field, surely_them=True)
-        for rows, field in anyones:
-            scrubber.scrub_column(rows, field, scrubber.is_unmistakable)
 
 
-class _Scrubber:
-    def __init__(self, worker_id: int, name: str, stand_in: str) -> None:
-        self.worker_id, self.name, self.stand_in = worker_id, name, stand_in
+class _Mentions:
+    """The rows of one column that hold a name."""
+
+    def __init__(self, name: "_Name", column: Column, surely_them: bool) -> None:
+        self._name, self._surely_them = name, surely_them
+        rows, self._field = column
+        self._newest = rows.model.objects.aggregate(newest=Max("pk", default=0))["newest"]
+        self._rows = rows.annotate(as_text=Cast(self._field, TextField())).filter(name.in_text("as_text"))
+        self._ids = list(self._rows.filter(pk__lte=self._newest).values_list("pk", flat=True))
+
+    def replace_with(self, stand_in: str) -> None:
+        written_since = self._rows.filter(pk__gt=self._newest)
+        for rows in [*(self._rows.filter(pk__in=some) for some in batches(self._ids, 500)), written_since]:
+            for pk, value in rows.values_list("pk", self._field):
+                if (scrubbed := self._name.replaced_in(value, stand_in, self._surely_them)) != value:
+                    self._store(pk, scrubbed)
+
+    def _store(self, pk: int, value: Any) -> None:
+        model = self._rows.model
+        if limit := model._meta.get_field(self._field).max_length:
+            value = value[:limit]
+        if model is LedgerEntry:
+            LedgerEntry.objects.filter(pk=pk).rewrite_note(value)
+        else:
+            model.objects.filter(pk=pk).update(**{self._field: value})
+
+
+class _Name:
+    def __init__(self, worker_id: int, text: str) -> None:
+        self.worker_id, self.text = worker_id, text
+        flags = re.IGNORECASE if _MORE_THAN_A_WORD.search(text) else re.NOFLAG
         # Not \b, which finds no edge between a Japanese name and the word after it.
-        self.pattern = re.compile(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])")
-        alike = Worker.objects.exclude(pk=worker_id).filter(name__contains=name).values_list("name", flat=True)
-        self.is_unmistakable = not _COULD_BE_ANYTHING.fullmatch(name) and not any(map(self.pattern.search, alike))
+        self.pattern = re.compile(rf"(?<![A-Za-z0-9]){re.escape(text)}(?![A-Za-z0-9])", flags)
+        alike = Worker.objects.exclude(pk=worker_id).filter(name__icontains=text).values_list("name", flat=True)
+        self.is_unmistakable = not _COULD_BE_ANYTHING.fullmatch(text) and not any(map(self.pattern.search, alike))
 
-    def scrub_column(self, rows: QuerySet[Any], field: str, surely_them: bool) -> None:
-        # SQLite keeps JSON as Python escaped it, and PostgreSQL does not.
-        spellings = {self.name, *(json.dumps(self.name, ensure_ascii=plain)[1:-1] for plain in (True, False))}
-        mentioned = Q(*(("as_text__contains", spelling) for spelling in spellings), _connector=Q.OR)
-        limit = rows.model._meta.get_field(field).max_length
-        for pk, value in rows.annotate(as_text=Cast(field, TextField())).filter(mentioned).values_list("pk", field):
-            if (scrubbed := self._scrub(value, surely_them)) != value:
-                rows.model.objects.filter(pk=pk).update(**{field: scrubbed[:limit] if limit else scrubbed})
+    def in_text(self, field: str) -> Q:
+        # SQLite ignores the case of ASCII letters only. It keeps JSON as Python escaped it, and PostgreSQL does not.
+        cases = {self.text, self.text.lower(), self.text.upper(), self.text.title()}
+        spellings = cases | {json.dumps(case, ensure_ascii=plain)[1:-1] for case in cases for plain in (True, False)}
+        if self.text.isascii():
+            spellings = {spelling.lower() for spelling in spellings}
+        return Q(*((f"{field}__icontains", spelling) for spelling in spellings), _connector=Q.OR)
 
-    def _scrub(self, value: Any, surely_them: bool) -> Any:
+    def replaced_in(self, value: Any, stand_in: str, surely_them: bool) -> Any:
         if isinstance(value, dict):
             surely_them = surely_them or self._is_about_them(value)
-            return {key: self._scrub(member, surely_them) for key, member in value.items()}
+            return {key: self.replaced_in(member, stand_in, surely_them) for key, member in value.items()}
         if isinstance(value, list):
-            return [self._scrub(member, surely_them) for member in value]
-        return self.pattern.sub(self.stand_in, value) if surely_them and isinstance(value, str) else value
+            return [self.replaced_in(member, stand_in, surely_them) for member in value]
+        return self.pattern.sub(stand_in, value) if surely_them and isinstance(value, str) else value
 
     def _is_about_them(self, record: dict[str, Any]) -> bool:
         listed = record.get("workers")

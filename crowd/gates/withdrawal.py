@@ -4,20 +4,24 @@ The two are separate because nobody can be paid without a name or a marketplace'
 withdrawal while pay is owed, unless the worker or an admin asks for it to go at once.
 """
 
+from collections import Counter
+
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
-from crowd.gates.record import is_owed_elsewhere, still_owed
-from crowd.gates.scrubbing import scrub_copies
-from crowd.identities import ERASERS, IDENTITY_SOURCES
-from crowd.models import Answer, ExtraToken, Lease, Participant, Whitelist, Worker, WorkerState
+from crowd.access import require_every_project
+from crowd.gates.record import still_owed
+from crowd.gates.scrubbing import Copies
+from crowd.identities import BEFORE_ERASURE, ERASERS, IDENTITY_SOURCES
+from crowd.models import Answer, ExtraToken, Lease, Participant, ProjectBlock, Seat, Whitelist, Worker, WorkerState
 from crowd.screening import CHUNK, screen_again
-from crowd.whitelists import remove_from_whitelist
-from crowd.work.expiry import take_off_work
+from crowd.whitelists import take_off_whitelist
+from crowd.work.expiry import lock_work, take_off_work
+from formats.money import format_money
 from projects.audit import audit
 from projects.credentials import WORKER_TOKEN_PREFIX, digest, new_secret
-from projects.errors import Conflict
+from projects.etags import Facts, require_etag
 from projects.models import Staff
 
 
@@ -25,16 +29,31 @@ def withdrawn_workers() -> QuerySet[Worker]:
     return Worker.objects.filter(state=WorkerState.WITHDRAWN).order_by("-state_changed_at", "-id")
 
 
-def withdraw(actor: Staff | None, worker_id: int, erase_now: bool = False) -> Worker:
+def withdrawal_facts(staff: Staff | None, worker_id: int) -> Facts:
+    """List what a withdrawal moves. For a staff member, in their own projects."""
+    seats = Seat.objects.filter(worker=worker_id)
+    if staff is not None:
+        seats = seats.filter(batch__project__members=staff)
+    owed = sorted(still_owed(worker_id, staff).items())
+    return {
+        "Withdrawn": withdrawn_workers().filter(pk=worker_id).exists(),
+        "Answers": seats.aggregate(total=Sum("answered", default=0))["total"],
+        "Owed": ", ".join(format_money(amount, currency) for currency, amount in owed),
+    }
+
+
+def withdraw(actor: Staff | None, worker_id: int, erase_now: bool = False, etag: str | None = None) -> Worker:
     """Without an actor, by the worker's own wish. It cannot be undone, and is safe to repeat.
 
     The steps commit one by one, so that a worker with many answers never holds up the others.
     """
-    _stop_work(actor, worker_id, erase_now)
-    _screen(Answer.objects.filter(worker=worker_id))
-    if erase_now or not still_owed(worker_id):
-        _erase_identity(actor, worker_id)
-    return Worker.objects.get(pk=worker_id)
+    owed = _stop_work(actor, worker_id, etag, by_themselves=actor is None)
+    return _finish(actor, worker_id, forfeited=owed if erase_now else {})
+
+
+def withdraw_as_operator(worker_id: int, erase_now: bool = False) -> Worker:
+    owed = _stop_work(None, worker_id, None, by_themselves=False)
+    return _finish(None, worker_id, forfeited=owed if erase_now else {})
 
 
 def finish_withdrawals() -> None:
@@ -49,20 +68,35 @@ def finish_withdrawals() -> None:
 
 
 @transaction.atomic
-def _stop_work(actor: Staff | None, worker_id: int, erase_now: bool) -> None:
+def _stop_work(actor: Staff | None, worker_id: int, etag: str | None, by_themselves: bool) -> dict[str, int]:
+    """Return what the worker is owed at this moment."""
+    lock_work(worker_id)
+    require_every_project(actor, worker_id, "withdraw")
+    require_etag(etag, withdrawal_facts(actor, worker_id))
     take_off_work(worker_id)
-    is_kept = Worker.objects.filter(pk=worker_id, erased_at=None).exists()
-    if erase_now and is_kept and is_owed_elsewhere(worker_id, actor):
-        raise Conflict(
-            "owed_elsewhere",
-            "A project that you are no member of still owes this worker, and could not pay once they are erased. "
-            "Nothing has changed.",
-        )
     not_yet = Worker.objects.filter(pk=worker_id).exclude(state=WorkerState.WITHDRAWN)
-    if not_yet.update(state=WorkerState.WITHDRAWN, state_reason="", state_changed_at=timezone.now()):
-        audit(actor, "worker.withdraw", worker=worker_id, by_themselves=actor is None)
+    if not_yet.update(state=WorkerState.WITHDRAWN, state_reason="", blocked_by=None, state_changed_at=timezone.now()):
+        audit(actor, "worker.withdraw", worker=worker_id, by_themselves=by_themselves)
+    ProjectBlock.objects.filter(worker=worker_id).update(reason="")
     for whitelist in Whitelist.objects.filter(workers=worker_id).order_by("id"):
-        remove_from_whitelist(actor, whitelist, [worker_id], "Withdrew")
+        take_off_whitelist(actor, whitelist, [worker_id], "Withdrew")
+    return still_owed(worker_id)
+
+
+def _finish(actor: Staff | None, worker_id: int, forfeited: dict[str, int]) -> Worker:
+    _screen(Answer.objects.filter(worker=worker_id))
+    worker = Worker.objects.get(pk=worker_id)
+    if not worker.erased_at and not _is_owed_more_than(worker_id, forfeited):
+        # Both read whole tables, so they come before the transaction.
+        for note in BEFORE_ERASURE:
+            note(worker_id)
+        elsewhere = [source.ids_of([worker_id]).get(worker_id, "") for source in IDENTITY_SOURCES.values()]
+        _erase_identity(actor, worker_id, Copies(worker_id, {worker.name, *elsewhere} - {""}), forfeited)
+    return Worker.objects.get(pk=worker_id)
+
+
+def _is_owed_more_than(worker_id: int, forfeited: dict[str, int]) -> bool:
+    return bool(Counter(still_owed(worker_id)) - Counter(forfeited))
 
 
 def _screen(answers: QuerySet[Answer]) -> None:
@@ -74,15 +108,13 @@ def _screen(answers: QuerySet[Answer]) -> None:
 
 
 @transaction.atomic
-def _erase_identity(actor: Staff | None, worker_id: int) -> None:
-    # For its locks: the erasers and the scrubbing write to rows of the worker's projects.
-    take_off_work(worker_id)
-    worker = Worker.objects.get(pk=worker_id)
-    if worker.erased_at:
+def _erase_identity(actor: Staff | None, worker_id: int, copies: Copies, forfeited: dict[str, int]) -> None:
+    # Whatever adds to their pay holds one of these locks, so what is owed cannot change before the commit.
+    lock_work(worker_id)
+    if Worker.objects.get(pk=worker_id).erased_at or _is_owed_more_than(worker_id, forfeited):
         return
-    elsewhere = [source.ids_of([worker_id]).get(worker_id, "") for source in IDENTITY_SOURCES.values()]
     stand_in = f"Withdrawn worker {worker_id}"
-    scrub_copies(worker_id, {worker.name, *elsewhere} - {""}, stand_in)
+    copies.replace_with(stand_in)
     for erase in ERASERS:
         erase(worker_id)
     ExtraToken.objects.filter(worker=worker_id).delete()

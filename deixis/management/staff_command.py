@@ -8,6 +8,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import transaction
 
 from deixis.launcher.database import migrate
+from projects.accounts import reopen_account
 from projects.members import add_member
 from projects.models import Project, Role, Staff
 from projects.staff import ensure_staff
@@ -40,6 +41,7 @@ class StaffCommand(BaseCommand):
         try:
             with transaction.atomic():
                 staff, _ = ensure_staff(None, name, role)
+                reopen_account(staff)
                 for project_id in project:
                     if (joined := Project.objects.filter(pk=project_id).first()) is None:
                         raise CommandError(f"No project has the id {project_id}.")

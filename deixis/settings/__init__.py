@@ -12,8 +12,7 @@ from simulator.settings import available_cores
 django_stubs_ext.monkeypatch()
 
 DATA_DIR = environment.data_dir()
-SCRATCH_DIR = DATA_DIR / "scratch"
-SCRATCH_DIR.mkdir(exist_ok=True)
+SCRATCH_DIR = environment.private_folder(DATA_DIR / "scratch")
 IMPORT_DIRS = environment.import_dirs(DATA_DIR)
 VOICES = {speaker: os.environ.get(f"DEIXIS_VOICE_{speaker.upper()}", "") for speaker in ("user", "assistant")}
 PUBLIC_URL = environment.public_url()
@@ -53,7 +52,11 @@ SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if IS_HTTPS else N
 # Scripts and health checks call the web server's own port, and would not follow a redirect with their body.
 SECURE_REDIRECT_EXEMPT = ["^api/", "^metrics"]
 SECURE_HSTS_SECONDS = environment.count("DEIXIS_HSTS_DAYS", 30 if IS_HTTPS else 0, least=0) * 24 * 3600
-SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = IS_HTTPS
+_HSTS_SCOPE = environment.choice("DEIXIS_HSTS_SCOPE", "host", "subdomains", "preload")
+SECURE_HSTS_INCLUDE_SUBDOMAINS = _HSTS_SCOPE != "host"
+SECURE_HSTS_PRELOAD = _HSTS_SCOPE == "preload"
+# Django advises both, but the subdomains may be other people's sites, and a preloaded name is hard to take back.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 # Cookies ignore ports, so the default names would clash with any other Django site on this host.
 SESSION_COOKIE_NAME = "deixis_session"
 CSRF_COOKIE_NAME = "deixis_csrf"
@@ -127,7 +130,7 @@ LANGUAGES = [("en", "English"), ("ja", "日本語")]
 LOCALE_PATHS = [Path(__file__).parents[2] / "frontend" / "locale"]
 TIME_ZONE = "UTC"
 
-MEDIA_ROOT = DATA_DIR / "media"
+MEDIA_ROOT = environment.private_folder(DATA_DIR / "media")
 STORAGES = {
     "default": environment.storage(),
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},

@@ -14,6 +14,7 @@ import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
 LOOPBACK_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+OPEN_TO_OTHERS = 0o077
 
 
 def data_dir() -> Path:
@@ -23,6 +24,30 @@ def data_dir() -> Path:
     except OSError as error:
         raise ImproperlyConfigured(f"The data folder {folder} cannot be made: {error.strerror}.") from error
     return folder
+
+
+def keep_private(path: Path) -> None:
+    """Close a file or folder, if it exists, to other users. `deixis doctor` reports one that could not be closed."""
+    with suppress(OSError):
+        if (mode := path.stat().st_mode) & OPEN_TO_OTHERS:
+            path.chmod(mode & ~OPEN_TO_OTHERS)
+
+
+def private_folder(path: Path) -> Path:
+    """Make a folder that only this user can enter, since the data folder itself may be one that others can."""
+    path.mkdir(mode=0o700, exist_ok=True)
+    keep_private(path)
+    return path
+
+
+def private_database(path: Path) -> Path:
+    """Make an SQLite file private. SQLite gives the journals that it makes the file's mode."""
+    if not path.exists():
+        with suppress(OSError):
+            path.touch(mode=0o600)
+    for ending in ("", "-wal", "-shm"):
+        keep_private(Path(f"{path}{ending}"))
+    return path
 
 
 def secret_key(folder: Path) -> str:
@@ -36,6 +61,7 @@ def secret_key(folder: Path) -> str:
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)
+    keep_private(path)
     return path.read_text().strip()
 
 
@@ -105,7 +131,7 @@ def database(folder: Path) -> dict[str, Any]:
         return {**config, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
     return {
         "ENGINE": "deixis.sqlite",
-        "NAME": str(folder / config["NAME"]),
+        "NAME": str(private_database(folder / config["NAME"])),
         "CONN_MAX_AGE": None,
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
@@ -136,7 +162,6 @@ def broker(folder: Path) -> tuple[str, str | None, dict[str, Any]]:
             raise ImproperlyConfigured("REDIS_URL must start with redis:// or rediss://.")
         # Give up quickly: the sweep publishes the job later, and an admin's request should not hang meanwhile.
         return url, None, {"socket_connect_timeout": 2, "socket_timeout": 10, "max_retries": 1}
-    queue = folder / "queue"
-    queue.mkdir(exist_ok=True)
+    queue = private_folder(folder / "queue")
     options = {"data_folder_in": str(queue), "data_folder_out": str(queue), "polling_interval": 0.1}
     return "filesystem://localhost/", "deixis.broker:Transport", options

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import shutil
+import stat
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
@@ -21,6 +22,7 @@ from django.utils.timesince import timesince
 
 from crowd import sql
 from crowd.integrity import breaches
+from deixis.settings.environment import OPEN_TO_OTHERS
 from deixis.upkeep import tables
 from deixis.upkeep.stored import Expected, expected_files, stored_names
 from jobs.models import Job, JobState
@@ -42,7 +44,8 @@ Check = Callable[[], Iterator[Finding]]
 
 def examine(deep: bool = False) -> Iterator[tuple[str, Finding]]:
     """Each finding with its subject. What needs the database is left out if that cannot be used."""
-    yield from _run({"Settings": check_settings, "Disk": check_disk, "Storage": check_storage, "Broker": check_broker})
+    yield from _run({"Settings": check_settings, "Privacy": check_privacy, "Disk": check_disk})
+    yield from _run({"Storage": check_storage, "Broker": check_broker})
     of_database = list(_run({"Database": check_database}))
     yield from of_database
     if all(finding.level == "ok" for _, finding in of_database):
@@ -63,7 +66,24 @@ def check_settings() -> Iterator[Finding]:
     if not settings.IS_HTTPS:
         yield Finding("warning", "DEIXIS_PUBLIC_URL is no https address, so keep this server to a trusted network.")
     for message in checks.run_checks(include_deployment_checks=settings.IS_HTTPS):
-        yield Finding("failed" if message.is_serious() else "warning", f"{message.id}: {message.msg}")
+        if not message.is_silenced():
+            yield Finding("failed" if message.is_serious() else "warning", f"{message.id}: {message.msg}")
+
+
+def check_privacy() -> Iterator[Finding]:
+    folder = settings.DATA_DIR
+    mode = folder.stat().st_mode
+    if not mode & OPEN_TO_OTHERS:
+        yield Finding("ok", "Only this user can open the data folder.")
+        return
+    entries = sorted(path for path in folder.iterdir() if path.exists() and path.suffix != ".lock")
+    readable = ", ".join(path.name for path in entries if path.stat().st_mode & OPEN_TO_OTHERS)
+    if mode & (stat.S_IWGRP | stat.S_IWOTH):
+        yield Finding("warning", f"Other users can replace what is in the data folder. Run: chmod 700 {folder}")
+    elif readable:
+        yield Finding("warning", f"Other users can read {readable} in the data folder. Run: chmod 700 {folder}")
+    else:
+        yield Finding("ok", "Other users can list the data folder, and read nothing in it.")
 
 
 def check_disk() -> Iterator[Finding]:

@@ -8,8 +8,10 @@ from crowd.dashboard.acceptance import answers_by_kind
 from crowd.dashboard.figures import project_figures
 from crowd.kinds import KINDS
 from crowd.progress import with_progress
-from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, require_admin, staff_page
+from frontend.console.guards import etag_sent
+from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, require_admin, staff_page
 from projects import actions, members
+from projects.accounts import accounts_managed_by
 from projects.links import public_url
 from projects.models import Project, Role
 
@@ -68,14 +70,25 @@ def member_list(request: StaffRequest, project: Project) -> HttpResponse:
                 "secrets": [(member.name, public_url(path, request))],
             }
             return render(request, "console/secrets.html", {**context, "project": project, "back": request.path})
-    listed = project.members.order_by("name")
-    return render(request, "console/members.html", {"project": project, "members": listed, "form": form})
+    sharing = set(project.sharings.filter(ended_at=None).values_list("staff", flat=True))
+    listed = {"members": project.members.order_by("name"), "sharing": sharing, "facts": members.member_facts(project)}
+    return render(request, "console/members.html", {"project": project, "form": form, **listed})
+
+
+@admin_page
+@require_POST
+def share_workers(request: StaffRequest, project: Project) -> HttpResponse:
+    members.share_workers(request.user, project)
+    messages.success(request, f"The workers whom you invite are offered the batches of {project.name}.")
+    return go_back(request)
 
 
 @admin_page
 @require_POST
 def remove_member(request: StaffRequest, project: Project, staff_id: int) -> HttpResponse:
     member = get_object_or_404(project.members, pk=staff_id)
-    members.remove_member(request.user, project, member)
+    members.remove_member(request.user, project, member, etag_sent(request))
     messages.success(request, f"{member.name} is no longer a member of {project.name}.")
+    if not member.projects.exists() and accounts_managed_by(request.user).filter(pk=member.pk).exists():
+        messages.info(request, "Their account still works. You can end it under “Staff”.")
     return redirect("console:projects") if member == request.user else redirect("console:members", project.pk)

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.db.models import Count
@@ -6,9 +8,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from crowd import whitelist_files, whitelists
+from crowd.access import may_change_whitelist, whitelists_changed_by, whitelists_seen_by, workers_seen_by
 from crowd.models import Whitelist, Worker
+from formats.decoding import ENCODING_CHOICES
+from frontend.console.guards import guard
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, page_of
 from projects.errors import invalid
+from projects.models import Staff
 
 
 class WhitelistForm(forms.ModelForm[Whitelist]):
@@ -18,9 +24,19 @@ class WhitelistForm(forms.ModelForm[Whitelist]):
 
 
 class MembersForm(forms.Form):
-    whitelist = forms.ModelChoiceField(Whitelist.objects.all())
-    workers = forms.ModelMultipleChoiceField(Worker.objects.all())
-    reason = forms.CharField(required=False)
+    reason = forms.CharField(required=False, max_length=whitelists.MAX_REASON_LENGTH)
+
+    def __init__(self, staff: Staff, data: Any) -> None:
+        super().__init__(data)
+        self.fields["whitelist"] = forms.ModelChoiceField[Whitelist](whitelists_seen_by(staff))
+        self.fields["workers"] = forms.ModelMultipleChoiceField[Worker](workers_seen_by(staff))
+
+
+def whitelist_choices(staff: Staff) -> list[tuple[Whitelist, str]]:
+    """Return the whitelists that ticked workers can be put on, each with its etag."""
+    own = list(whitelists_changed_by(staff).order_by("name"))
+    etags = whitelists.whitelist_etags(own)
+    return [(whitelist, etags[whitelist.pk]) for whitelist in own]
 
 
 def _layouts() -> list[tuple[str, str]]:
@@ -31,6 +47,7 @@ def _layouts() -> list[tuple[str, str]]:
 class ImportForm(forms.Form):
     file = forms.FileField(help_text="Text or .xlsx, such as an exported list. Nobody is removed.")
     only_column = forms.ChoiceField(label="It is", required=False, choices=_layouts)
+    encoding = forms.ChoiceField(required=False, choices=ENCODING_CHOICES)
     reason = forms.CharField(label="Why (optional)", required=False, max_length=200)
 
 
@@ -41,24 +58,30 @@ def whitelist_list(request: StaffRequest) -> HttpResponse:
         whitelist = whitelists.create_whitelist(request.user, form.cleaned_data["name"])
         messages.success(request, f"{whitelist.name} is empty, so it admits nobody yet.")
         return redirect("console:whitelist", whitelist.pk)
-    page = page_of(request, Whitelist.objects.annotate(size=Count("workers")).order_by("name"))
+    page = page_of(request, whitelists_seen_by(request.user).annotate(size=Count("workers")).order_by("name"))
     return render(request, "console/whitelists.html", {"form": form, "page": page})
 
 
 @admin_page
 def whitelist_detail(request: StaffRequest, whitelist_id: int) -> HttpResponse:
-    whitelist = get_object_or_404(Whitelist, pk=whitelist_id)
+    whitelist = get_object_or_404(whitelists_seen_by(request.user), pk=whitelist_id)
     form, imported = bind(ImportForm, request), None
+    guard(form, whitelists.whitelist_facts(whitelist))
     if form.is_valid():
         with errors_shown_in(form):
             imported = whitelist_files.import_members(request.user, whitelist, **form.cleaned_data)
+            form = ImportForm(label_suffix="")
+            guard(form, whitelists.whitelist_facts(whitelist))
     page = page_of(request, whitelist.whitelistmember_set.select_related("worker").order_by("-id"), 100)
-    additions = whitelist_files.latest_additions(whitelist, [member.worker_id for member in page])
+    additions = whitelist_files.latest_additions(request.user, whitelist, [member.worker_id for member in page])
     context = {
         "whitelist": whitelist,
         "form": form,
         "imported": imported,
         "page": page,
+        "may_change": may_change_whitelist(request.user, whitelist),
+        "etag": whitelists.whitelist_etags([whitelist])[whitelist.pk],
+        "is_used_elsewhere": whitelist.batch_set.exclude(project__in=request.user.projects.all()).exists(),
         "rows": [(member, additions.get(member.worker_id)) for member in page],
         "batches": whitelist.batch_set.filter(project__members=request.user).select_related("project").order_by("-id"),
     }
@@ -67,19 +90,19 @@ def whitelist_detail(request: StaffRequest, whitelist_id: int) -> HttpResponse:
 
 @admin_page
 def history(request: StaffRequest, whitelist_id: int) -> HttpResponse:
-    whitelist = get_object_or_404(Whitelist, pk=whitelist_id)
-    page = page_of(request, whitelist.changes.select_related("worker", "actor").order_by("-id"), 100)
+    whitelist = get_object_or_404(whitelists_seen_by(request.user), pk=whitelist_id)
+    page = page_of(request, whitelists.changes_seen_by(request.user, whitelist).order_by("-id"), 100)
     return render(request, "console/whitelist_history.html", {"whitelist": whitelist, "page": page})
 
 
 @admin_page
 @require_POST
 def change_members(request: StaffRequest) -> HttpResponse:
-    form = MembersForm(request.POST)
+    form = MembersForm(request.user, request.POST)
     if not form.is_valid():
         raise invalid("workers", "Tick at least one worker, and choose a whitelist.")
     whitelist, chosen = form.cleaned_data["whitelist"], [worker.pk for worker in form.cleaned_data["workers"]]
     change = whitelists.remove_from_whitelist if "remove" in request.POST else whitelists.add_to_whitelist
-    change(request.user, whitelist, chosen, form.cleaned_data["reason"])
+    change(request.user, whitelist, chosen, form.cleaned_data["reason"], request.POST.get(f"etag-{whitelist.pk}", ""))
     messages.success(request, f"Workers on {whitelist.name} now: {whitelist.workers.count():,}.")
     return go_back(request)

@@ -1,10 +1,10 @@
 """Inviting, finding and blocking workers."""
 
-from collections import Counter
+from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Sum
+from django.db.models import Q, Sum
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -12,48 +12,68 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from crowd import workers
-from crowd.blocking import block_worker, unblock_worker
-from crowd.models import Whitelist, Worker, WorkerState
+from crowd.access import whitelists_changed_by, whitelists_seen_by, workers_seen_by
+from crowd.blocking import MAX_REASON_LENGTH, block_worker, preview_block, require_valid_exclusion, unblock_worker
+from crowd.models import ProjectBlock, Whitelist, Worker, WorkerState
+from crowd.seen_workers import SeenWorker, as_seen_by, seen_worker
+from frontend.console.guards import bring_up_to_date, confirmation, etag_sent, guard, is_confirmed
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, page_of
+from frontend.console.whitelists import whitelist_choices
+from projects.credentials import MOST_DAYS
+from projects.etags import etag_of
 from projects.links import public_url
+from projects.members import projects_not_shared_with
+from projects.models import Staff
 
-MOST_AT_ONCE = 2000
+MAX_NAME_LENGTH = 200
 
 
 class InviteForm(forms.Form):
     names = forms.CharField(
-        widget=forms.Textarea({"rows": 4}), help_text="One a line. Names are for you alone: releases use pseudonyms."
-    )
-    whitelist = forms.ModelChoiceField(
-        Whitelist.objects.order_by("name"), label="Put them on a whitelist", required=False, empty_label="None"
+        max_length=workers.MOST_INVITED * (MAX_NAME_LENGTH + 2),
+        widget=forms.Textarea({"rows": 4}),
+        help_text="One a line. Names are for your projects’ admins alone: releases use pseudonyms.",
     )
     days = forms.IntegerField(
-        label="Days that their links work", required=False, min_value=1, help_text="Leave empty for no end."
+        label="Days that their links work",
+        required=False,
+        min_value=1,
+        max_value=MOST_DAYS,
+        help_text="Leave empty for no end.",
     )
+
+    def __init__(self, staff: Staff, **options: Any) -> None:
+        super().__init__(**options)
+        own = whitelists_changed_by(staff).order_by("name")
+        self.fields["whitelist"] = forms.ModelChoiceField[Whitelist](
+            own, label="Put them on a whitelist", required=False, empty_label="None"
+        )
+        self.order_fields(["names", "whitelist"])
 
     def clean_names(self) -> list[str]:
         names = [line.strip() for line in self.cleaned_data["names"].splitlines() if line.strip()]
-        if len(names) > MOST_AT_ONCE:
-            raise forms.ValidationError(f"Invite at most {MOST_AT_ONCE:,} at a time.")
-        # One person with two links could answer their own utterance, and resending this form would make them.
-        taken = set(Worker.objects.filter(name__in=names).values_list("name", flat=True))
-        if twice := [name for name, count in Counter(names).items() if count > 1 or name in taken]:
-            raise forms.ValidationError(
-                f"Already invited, or listed twice: {', '.join(twice[:10])}. For a lost link, use “New link”."
-            )
+        if too_long := [name for name in names if len(name) > MAX_NAME_LENGTH]:
+            raise forms.ValidationError(f"A name has at most {MAX_NAME_LENGTH} characters: “{too_long[0][:30]}…”")
         return names
 
 
 class SearchForm(forms.Form):
-    name = forms.CharField(required=False)
-    whitelist = forms.ModelChoiceField(Whitelist.objects.order_by("name"), required=False, empty_label="Any")
+    name = forms.CharField(required=False, max_length=MAX_NAME_LENGTH)
     state = forms.ChoiceField(required=False, choices=[("", "Any"), *WorkerState.choices])
+
+    def __init__(self, staff: Staff, data: Any) -> None:
+        super().__init__(data, label_suffix="", auto_id="search_%s")
+        seen = whitelists_seen_by(staff).order_by("name")
+        self.fields["whitelist"] = forms.ModelChoiceField[Whitelist](seen, required=False, empty_label="Any")
+        self.order_fields(["name", "whitelist"])
 
 
 class BlockForm(forms.Form):
-    reason = forms.CharField(required=False, max_length=300, help_text="For staff only.")
+    reason = forms.CharField(required=False, max_length=MAX_REASON_LENGTH, help_text="For staff only.")
     exclude_answers = forms.BooleanField(
-        label="Exclude their past answers", required=False, help_text="They stay paid, and leave later releases."
+        label="Exclude their past answers",
+        required=False,
+        help_text="They stay paid, and leave later releases. The next page shows how many and how much, and asks.",
     )
     reopen_slots = forms.BooleanField(label="Collect other answers in their place", required=False)
 
@@ -68,24 +88,37 @@ def _show_links(request: StaffRequest, invited: list[tuple[Worker, str]]) -> Htt
     return render(request, "console/secrets.html", context)
 
 
+def _worker(request: StaffRequest, worker_id: int) -> Worker:
+    return get_object_or_404(workers_seen_by(request.user), pk=worker_id)
+
+
+def _in_state(staff: Staff, state: str) -> Q:
+    own_blocks = ProjectBlock.objects.filter(project__members=staff)
+    blocked_here = Q(state=WorkerState.ACTIVE, pk__in=own_blocks.values("worker"))
+    return Q(state=state) | blocked_here if state == WorkerState.BLOCKED else Q(state=state) & ~blocked_here
+
+
 @admin_page
 def worker_list(request: StaffRequest) -> HttpResponse:
-    form = bind(InviteForm, request)
+    form = bind(InviteForm, request, staff=request.user)
     if form.is_valid():
         with errors_shown_in(form):
             return _show_links(request, workers.invite_workers(request.user, **form.cleaned_data))
-    search = SearchForm(request.GET, label_suffix="", auto_id="search_%s")
+    search = SearchForm(request.user, request.GET)
     search.full_clean()
-    found = Worker.objects.filter(name__icontains=search.cleaned_data.get("name", "")).prefetch_related("whitelists")
+    found = workers_seen_by(request.user).filter(name__icontains=search.cleaned_data.get("name", ""))
     if whitelist := search.cleaned_data.get("whitelist"):
         found = found.filter(whitelists=whitelist)
     if state := search.cleaned_data.get("state"):
-        found = found.filter(state=state)
+        found = found.filter(_in_state(request.user, state))
+    page = page_of(request, found.order_by("-id"), 100)
     context = {
         "form": form,
         "search": search,
-        "page": page_of(request, found.order_by("-id"), 100),
-        "whitelists": Whitelist.objects.order_by("name"),
+        "page": page,
+        "rows": [(seen, etag_of(seen.facts())) for seen in as_seen_by(request.user, page)],
+        "whitelists": whitelist_choices(request.user),
+        "not_shared_with": projects_not_shared_with(request.user).order_by("id"),
         "now": timezone.now(),
     }
     return render(request, "console/workers.html", context)
@@ -94,38 +127,63 @@ def worker_list(request: StaffRequest) -> HttpResponse:
 @admin_page
 @require_POST
 def replace_link(request: StaffRequest, worker_id: int) -> HttpResponse:
-    worker = get_object_or_404(Worker, pk=worker_id)
-    return _show_links(request, [(worker, workers.replace_worker_token(request.user, worker))])
+    worker = _worker(request, worker_id)
+    return _show_links(request, [(worker, workers.replace_worker_token(request.user, worker, etag=etag_sent(request)))])
 
 
 @admin_page
 @require_POST
 def revoke_link(request: StaffRequest, worker_id: int) -> HttpResponse:
-    worker = get_object_or_404(Worker, pk=worker_id)
-    workers.revoke_worker_token(request.user, worker)
+    worker = _worker(request, worker_id)
+    workers.revoke_worker_token(request.user, worker, etag_sent(request))
     messages.success(request, f"The link of {worker.name} no longer works. “New link” lets them in again.")
     return go_back(request)
 
 
 @admin_page
 def block(request: StaffRequest, worker_id: int) -> HttpResponse:
-    worker = get_object_or_404(Worker, pk=worker_id)
-    form = bind(BlockForm, request)
+    seen = seen_worker(request.user, _worker(request, worker_id).pk)
+    present_reason = seen.state_reason or next((own.reason for own in seen.blocks), "")
+    form = bind(BlockForm, request, initial={"reason": present_reason})
+    guard(form, seen.facts())
     if form.is_valid():
         with errors_shown_in(form):
-            blocking = block_worker(request.user, worker, **form.cleaned_data)
-            state = "being excluded by a job" if blocking.jobs else "excluded"
-            outcome = f" Their answers are {state}; “Decisions” can undo that." if blocking.reviews else ""
-            messages.success(request, f"{worker.name} is blocked.{outcome}")
-            return redirect(f"{reverse('console:workers')}?state={WorkerState.BLOCKED}")
-    answers = worker.seat_set.filter(batch__project__members=request.user).aggregate(total=Sum("answered"))["total"]
-    return render(request, "console/block.html", {"worker": worker, "form": form, "answers": answers or 0})
+            return _exclude(request, seen, form) if is_confirmed(request) else _block(request, seen, form)
+        if is_confirmed(request):
+            # The refusal of an exclusion carries that exclusion's etag, and this form starts from the block again.
+            bring_up_to_date(form, etag_of(seen_worker(request.user, worker_id).facts()))
+    seats = seen.worker.seat_set.filter(batch__project__members=request.user)
+    context = {"worker": seen.worker, "seen": seen, "form": form, **seats.aggregate(answers=Sum("answered", default=0))}
+    return render(request, "console/block.html", context)
+
+
+def _block(request: StaffRequest, seen: SeenWorker, form: BlockForm) -> HttpResponse:
+    """Block at once, and ask about an exclusion afterwards, when the worker can no longer add to its answers."""
+    worker, exclusion = seen.worker, (form.cleaned_data["exclude_answers"], form.cleaned_data["reopen_slots"])
+    require_valid_exclusion(*exclusion)
+    block_worker(request.user, worker, form.cleaned_data["reason"], everywhere=not seen.shared, etag=etag_sent(request))
+    messages.success(request, f"{worker.name} is blocked{' in your projects' if seen.shared else ''}.")
+    preview = preview_block(request.user, worker, *exclusion)
+    if not preview.effects:
+        return _to_the_blocked()
+    return confirmation(request, f"Exclude the answers of {worker.name}?", preview.facts(), "Exclude them")
+
+
+def _exclude(request: StaffRequest, seen: SeenWorker, form: BlockForm) -> HttpResponse:
+    blocking = block_worker(request.user, seen.worker, everywhere=not seen.shared, **form.cleaned_data)
+    state = "being excluded by a job" if blocking.jobs else "excluded"
+    messages.success(request, f"The answers of {seen.worker.name} are {state}; “Decisions” can undo that.")
+    return _to_the_blocked()
+
+
+def _to_the_blocked() -> HttpResponse:
+    return redirect(f"{reverse('console:workers')}?state={WorkerState.BLOCKED}")
 
 
 @admin_page
 @require_POST
 def unblock(request: StaffRequest, worker_id: int) -> HttpResponse:
-    worker = get_object_or_404(Worker, pk=worker_id)
-    unblock_worker(request.user, worker)
-    messages.success(request, f"{worker.name} may work again.")
+    worker = _worker(request, worker_id)
+    unblock_worker(request.user, worker, etag_sent(request))
+    messages.success(request, f"{worker.name} may work in your projects again.")
     return go_back(request)

@@ -16,6 +16,8 @@ from projects.apps import ID_PATTERN
 from projects.links import public_url
 from projects.models import Project, Role, Staff
 
+ETAG_PARAMETER = OpenApiParameter("etag", str, description="The one that you read. If it is out of date, 409.")
+
 
 class HealthView(APIView):
     authentication_classes = []
@@ -52,10 +54,11 @@ class ProjectSettingsSerializer(serializers.ModelSerializer[Project]):
 
 class ProjectSerializer(ProjectSettingsSerializer):
     etag = EtagField(actions.project_facts, read_only=True)
+    members_etag = EtagField(members.member_facts, read_only=True)
     members = MemberSerializer(many=True, read_only=True)
 
     class Meta(ProjectSettingsSerializer.Meta):
-        fields = ["id", *ProjectSettingsSerializer.Meta.fields, "language", "members", "created_at"]
+        fields = ["id", *ProjectSettingsSerializer.Meta.fields, "language", "members", "members_etag", "created_at"]
 
 
 class ProjectViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
@@ -83,9 +86,17 @@ class ProjectViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
         reply: dict[str, Any] = {**MemberSerializer(staff).data, "link": path and public_url(path, request)}
         return Response(reply)
 
-    @extend_schema(parameters=[OpenApiParameter("member", int, "path")], responses={204: None})
+    @extend_schema(parameters=[OpenApiParameter("member", int, "path"), ETAG_PARAMETER], responses={204: None})
     @action(["delete"], detail=True, url_path=f"members/(?P<member>{ID_PATTERN})")
     def remove_member(self, request: Request, pk: str, member: str) -> Response:
         project = self.get_object()
-        members.remove_member(self.staff, project, get_object_or_404(project.members, pk=member))
+        leaving = get_object_or_404(project.members, pk=member)
+        members.remove_member(self.staff, project, leaving, request.query_params.get("etag"))
+        return Response(status=204)
+
+    @extend_schema(request=None, responses={204: None})
+    @action(["post"], detail=True, url_path="share-workers")
+    def share_workers(self, request: Request, pk: str) -> Response:
+        """Make the workers whom you invite this project's too. Needed only if another admin added you to it."""
+        members.share_workers(self.staff, self.get_object())
         return Response(status=204)

@@ -14,7 +14,6 @@ FOR_WORKERS = re.compile(r"leases/|me/|batches/\d+/(claim|progress|consent|onboa
 FOR_RESEARCHERS = re.compile(
     r"GET (projects/(\d+/)?$|jobs/|releases/|simulations/)|POST jobs/|(GET|POST) (exports|reports|runs|grids)/"
 )
-SHARED_BY_ADMINS = re.compile(r"workers/|whitelists/")
 
 
 @pytest.fixture
@@ -61,8 +60,9 @@ def test_staff_cannot_act_as_workers(lab, world):
 def test_another_projects_admin_finds_nothing(lab, world, staff_api):
     outsider = staff_api("outsider", "admin")
     by_id = [route for route in world if re.search(r"/\d+/", route[1]) and not FOR_WORKERS.match(route[1])]
-    assert statuses(outsider, [route for route in by_id if not SHARED_BY_ADMINS.match(route[1])]) == {404}
+    assert statuses(outsider, by_id) == {404}
     lists = ("projects", "batches", "jobs", "releases", "exports", "reports", "runs", "grids", "simulations")
+    lists += ("workers", "whitelists", "staff")
     assert {outsider.get(f"{name}/")["count"] for name in lists} == {0}
     assert "project" in outsider.post("simulations/", {"project": lab.project, "domain": "fashion", "dialogs": 1}, 400)
     release = lab.api.get("releases/")["results"][0]["id"]

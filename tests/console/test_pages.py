@@ -10,7 +10,7 @@ from crowd.models import Batch, Whitelist, Worker
 from frontend.console import urls
 from projects.models import SignInLink, Staff
 from projects.staff import issue_sign_in_path
-from tests.support.console import signed_in
+from tests.support.console import Tab, signed_in
 from tests.support.everything import fill_project
 
 MARKUP = "<script>alert(1)</script>"
@@ -138,8 +138,8 @@ def test_resending_an_invitation_does_not_invite_anyone_twice(lab):
 
 def test_whitelist_members_are_added_and_removed(lab):
     workers, whitelist, admin = lab.workers(3), lab.whitelist(), signed_in("owner")
-    admin.post("/console/whitelists/members/", {"whitelist": whitelist, "workers": [one.id for one in workers]})
-    admin.post("/console/whitelists/members/", {"whitelist": whitelist, "workers": [workers[0].id], "remove": ""})
+    Tab(admin, "/console/workers/").press("Add ticked", workers=[one.id for one in workers])
+    Tab(admin, f"/console/whitelists/{whitelist}/").press("Remove ticked", workers=[workers[0].id])
     assert [one["id"] for one in lab.api.get(f"workers/?whitelist={whitelist}")["results"]] == [
         one.id for one in workers[1:]
     ]

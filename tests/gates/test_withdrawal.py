@@ -1,11 +1,13 @@
 import io
 import json
+from functools import partial
 
 import pytest
 from django.core.files.storage import default_storage
 from django.core.management import call_command
 
 from crowd import identities
+from crowd.gates.scrubbing import Copies
 from crowd.gates.withdrawal import withdraw
 from crowd.models import Answer, Item, Lease, LedgerEntry, Participant, WhitelistChange, Worker
 from crowd.pay.payouts import create_payout, mark_paid
@@ -21,7 +23,7 @@ from releases import freezing
 from releases.models import Release
 from tests.gaze.test_merging import ANN, ANN_NEARBY, Marking
 from tests.support import lab as support
-from tests.support.console import signed_in
+from tests.support.console import Tab, signed_in
 
 YES = {"confirm": True}
 
@@ -190,16 +192,14 @@ def test_racing_with_their_own_work_leaves_no_lease_and_one_record(lab):
     assert AuditEvent.objects.filter(action__in=["worker.withdraw", "worker.erase"]).count() == 2
 
 
-def test_the_console_confirms_and_then_lists_the_releases_of_ones_own_projects(lab, dialogue, staff_api):
+def test_the_console_confirms_and_then_lists_the_releases(lab, dialogue):
     lab.release(name="Spring edition")
     admin, path = signed_in(), f"/console/workers/{dialogue[0].id}/withdraw/"
-    assert "Nothing has changed" in admin.post(path, follow=True).text
-    after = admin.post(path, {"confirm": "on"}, follow=True).text
+    page = Tab(admin, path)
+    assert "Their 1 answer," in page.text and "Nothing has changed" in page.press("Withdraw this").text
+    after = page.press("Withdraw this", confirm="on").text
     assert "was erased" in after and "Spring edition" in after
     assert path in admin.get("/console/workers/withdrawn/").text
-    outside = staff_api("outsider", "admin").get(f"workers/{dialogue[0].id}/withdrawal/")
-    assert (outside["releases"], outside["other_releases"]) == ([], 1)
-    assert "Spring edition" not in signed_in("outsider").get(path).text
 
 
 def test_their_name_goes_from_audits_and_from_what_staff_wrote_about_others(lab, owner):
@@ -214,17 +214,59 @@ def test_their_name_goes_from_audits_and_from_what_staff_wrote_about_others(lab,
     assert Worker.objects.get(pk=other.id).state_reason == f"Second account of Withdrawn worker {worker.id}"
 
 
-def test_an_admin_neither_sees_nor_forfeits_what_another_project_owes(lab, staff_api):
-    worker, outsider = lab.worker(), staff_api("outsider", "admin")
-    worker.answer(lab.batch(pictures=1, rate=25))
-    path, at_once = f"workers/{worker.id}/withdrawal/", {**YES, "erase_now": True}
-    assert outsider.post(path, at_once, 409)["reason"] == "owed_elsewhere"
-    assert Worker.objects.get().state == "active"
-    seen = outsider.post(path, YES)
-    assert (seen["owed"], seen["owed_elsewhere"], seen["erased_at"]) == ({}, True, None)
+def bonus(lab, worker, key="once", **more):
+    body = {"workers": [worker.id], "amount": 500, "key": key, **more}
+    return lab.api.as_holder_of(lab.api.token).request("POST", f"projects/{lab.project}/bonuses/", json=body)
 
-    browser, page = signed_in("outsider"), f"/console/workers/{worker.id}/withdraw/"
-    refused = browser.post(page, {"confirm": "on", "erase_now": ""}, headers={"Referer": page}, follow=True).text
-    assert "Nothing has changed" in refused and "$0.25" not in refused and "erase_now" not in browser.get(page).text
-    erased = lab.api.post(path, at_once)
-    assert erased["erased_at"] and (erased["owed"], erased["owed_elsewhere"]) == ({"USD": 25}, False)
+
+def test_their_name_goes_from_ledger_notes_and_batches_in_any_letter_case(lab):
+    worker, other = lab.worker("Hanako Müller"), lab.worker("Rose")
+    lab.draft_batch(instructions="Write like HANAKO MÜLLER. Describe the rose.")
+    assert bonus(lab, worker, note="Thanks, hanako müller").ok
+    assert bonus(lab, other, "other", note="For helping Hanako Müller").ok
+    for leaving in (worker, other):
+        lab.api.post(f"workers/{leaving.id}/withdrawal/", {**YES, "erase_now": True})
+    stored = everything_stored()
+    assert "hanako" not in stored.lower() and "Describe the rose." in stored
+    notes = [f"{start} Withdrawn worker {worker.id}" for start in ("Thanks,", "For helping")]
+    assert list(LedgerEntry.objects.order_by("id").values_list("note", "amount")) == [(note, 500) for note in notes]
+
+
+def test_an_erasure_does_not_forfeit_pay_that_its_page_did_not_show(lab):
+    worker = lab.worker()
+    worker.answer(lab.batch(pictures=1, rate=25))
+    path = f"workers/{worker.id}/withdrawal/"
+    shown = lab.api.post(path, YES)
+    page = Tab(signed_in(), f"/console/workers/{worker.id}/withdraw/")
+    assert bonus(lab, worker).ok
+    assert "Owed: now $5.25" in page.press("Erase their identity", confirm="on").text
+    lab.api.post(path, {**YES, "erase_now": True, "etag": shown["etag"]}, 409)
+    assert lab.api.get(path)["erased_at"] is None
+
+
+@pytest.mark.parametrize("erase_now", [False, True])
+def test_a_bonus_just_before_the_erasure_keeps_their_identity(lab, monkeypatch, erase_now):
+    worker = lab.worker()
+    monkeypatch.setattr("crowd.gates.withdrawal.BEFORE_ERASURE", [lambda _: bonus(lab, worker)])
+    reply = lab.api.post(f"workers/{worker.id}/withdrawal/", {**YES, "erase_now": erase_now})
+    assert (reply["owed"], reply["erased_at"]) == ({"USD": 500}, None)
+
+
+def test_a_bonus_that_races_a_withdrawal_is_refused_or_keeps_their_identity(lab):
+    for worker in lab.workers(12):
+        steps = [
+            partial(bonus, lab, worker, f"for {worker.id}"),
+            partial(worker.api.request, "POST", "me/withdrawal/", json=YES),
+        ]
+        given, withdrawn = support.at_once(lambda step: step(), steps)
+        assert withdrawn.status_code == 200 and given.status_code < 500
+        is_owed, is_erased = LedgerEntry.objects.filter(worker=worker.id).exists(), withdrawn.json()["erased_at"]
+        assert is_owed == given.ok and is_owed != bool(is_erased)
+
+
+def test_a_record_written_between_the_search_and_the_erasure_loses_their_name_too(lab, owner):
+    worker = lab.worker("Hanako Yamada")
+    copies = Copies(worker.id, [worker.name])
+    audit(owner, "note", about="Hanako Yamada")
+    copies.replace_with("Nobody")
+    assert AuditEvent.objects.get(action="note").detail == {"about": "Nobody"}

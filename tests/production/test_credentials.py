@@ -14,7 +14,7 @@ from projects import attempts
 from projects.models import ApiToken, Attempts, Staff
 from projects.staff import set_password
 from tests.marketplaces.market import offer_on
-from tests.support.console import signed_in
+from tests.support.console import Tab, signed_in
 from tests.support.lab import at_once
 
 PASSWORD = "a long enough phrase"
@@ -58,7 +58,7 @@ def test_a_workers_link_expires_or_is_revoked_and_their_work_stays(lab, client):
 
     for revoke in (
         lambda: lab.api.call("DELETE", f"workers/{invited['id']}/link/", expect=204),
-        lambda: signed_in().post(f"/console/workers/{invited['id']}/link/revoke/"),
+        lambda: Tab(signed_in(), "/console/workers/").press("Revoke link"),
     ):
         renewed = lab.api.post(f"workers/{invited['id']}/link/")
         worker = lab.api.as_holder_of(renewed["token"])

@@ -1,5 +1,6 @@
 from crowd.models import Lease
-from tests.support.lab import Lab, at_once, fresh_answer
+from tests.support.console import Tab, signed_in
+from tests.support.lab import at_once, fresh_answer
 from tests.support.reviewer import owed_to
 
 
@@ -30,12 +31,38 @@ def test_past_answers_are_excluded_and_reopened_with_pay_as_it_was(lab, reviewer
     assert (reviewer.verdicts()[:3], owed_to(worker)) == (["exclude"] * 3, 30)
 
 
-def test_answers_in_another_admins_project_are_left_to_them(lab, reviewer, staff_api):
-    worker = lab.worker()
-    worker.answer(lab.batch(pictures=1))
-    outsider = Lab(staff_api("outsider", "admin"))
-    assert outsider.api.post(f"workers/{worker.id}/block/", {"exclude_answers": True})["reviews"] == []
-    assert reviewer.verdicts() == [None]
+def held_answers(lab, count=2):
+    batch, worker = lab.batch(pictures=6, rate=25, hold_for_review=True), lab.worker()
+    for _ in range(count):
+        worker.answer(batch)
+    return batch, worker
+
+
+def test_the_console_blocks_at_once_and_says_what_an_exclusion_pays_before_it_excludes(lab, reviewer):
+    batch, worker = held_answers(lab)
+    asking = Tab(signed_in(), f"/console/workers/{worker.id}/block/").press("Block", exclude_answers="on")
+    assert "Answers 2 Held pay that becomes payable $0.50" in asking.text
+    assert (worker.claim(batch, 403)["reason"], reviewer.verdicts()) == ("blocked", [None, None])
+
+    reviewer.decide("reject", [lab.answers()[0]["id"]])
+    refused = asking.confirm()
+    assert "Held pay that becomes payable: now $0.25" in refused.text and reviewer.verdicts() == ["reject", None]
+    blocked = refused.press("Block").confirm()
+    assert reviewer.verdicts() == ["reject", "exclude"]
+    blocked.press("Unblock")
+    assert worker.claim(batch)["lease"]
+
+
+def test_a_block_over_rest_is_previewed_and_refused_once_it_would_move_more(lab, reviewer):
+    batch, worker = held_answers(lab)
+    path, body = f"workers/{worker.id}/block/", {"exclude_answers": True}
+    preview = lab.api.post(f"{path}preview/", body)
+    assert [(one["effect"]["answers"], one["effect"]["released"]) for one in preview["projects"]] == [(2, 50)]
+    worker.answer(batch)
+    refusal = lab.api.post(path, {**body, "etag": preview["etag"]}, 409)
+    assert "$0.75" in refusal["detail"] and lab.api.get(f"workers/{worker.id}/")["state"] == "active"
+    lab.api.post(path, {**body, "etag": refusal["etag"]})
+    assert reviewer.verdicts() == ["exclude"] * 3
 
 
 def test_a_block_that_races_the_workers_submits_leaves_no_lease_and_no_answer_standing(lab, reviewer):

@@ -66,6 +66,7 @@ def fill_project(lab, text):
         **{"reports": report["id"], "exports": export["id"], "outputs": export["id"]},
         **{"grids": grid["id"], "relevance-checks": check["id"]},
         "paraphrases": paraphrase,
+        "staff": Staff.objects.get().pk,
         "dialogs": api.get(f"answers/{paraphrase}/")["item"],
         "simulations": finished_simulation(lab, text),
         "onboardings": api.post("onboardings/", {**own, "name": text, "questions": [question]})["id"],

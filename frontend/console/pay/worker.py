@@ -1,11 +1,12 @@
 from django.db.models import Max
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 
+from crowd.access import workers_seen_by
 from crowd.dashboard.figures import worker_figures
 from crowd.identities import IDENTITY_SOURCES
-from crowd.models import Worker
 from crowd.pay.entries import matching_entries
+from crowd.seen_workers import seen_worker
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
 from frontend.console.pay.adjusting import AdjustmentForm
 from frontend.console.pay.ledger import ledger_context
@@ -14,19 +15,19 @@ from projects.models import Project
 
 @admin_page
 def worker_page(request: StaffRequest, project: Project, worker_id: int) -> HttpResponse:
-    worker = get_object_or_404(Worker, pk=worker_id)
+    worker = get_object_or_404(workers_seen_by(request.user), pk=worker_id)
     form = bind(AdjustmentForm, request, project=project)
     if form.is_valid():
         with errors_shown_in(form):
-            form.save(request, [worker.pk])
-            return redirect("console:worker", project.pk, worker.pk)
+            return form.save(request, [worker.pk])
     context = {
         "project": project,
         "worker": worker,
         "form": form,
         "figures": worker_figures(project, worker),
         "participant": project.participants.filter(worker=worker).first(),
-        "whitelists": worker.whitelists.order_by("name"),
+        "seen": seen_worker(request.user, worker.pk),
+        "blocked_here": project.blocks.filter(worker=worker).first(),
         "known_as": {
             column: known
             for column, source in IDENTITY_SOURCES.items()

@@ -9,11 +9,15 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from crowd.access import whitelists_changed_by, whitelists_seen_by
 from crowd.models import Batch, Whitelist, WhitelistMember
 from crowd.promotion import PromotionRule, preview_promotion, promote
 from crowd.review.tallies import tallies
+from crowd.whitelists import whitelist_facts
+from frontend.console.guards import etag_sent
 from frontend.console.pages import StaffRequest, admin_page
-from projects.models import Project
+from frontend.console.whitelists import whitelist_choices
+from projects.models import Project, Staff
 
 
 class BatchChoice(forms.Form):
@@ -29,34 +33,42 @@ class RuleForm(BatchChoice):
     min_accepted_percent = forms.DecimalField(
         label="At least this percentage of them accepted", initial=80, min_value=0, max_value=100, decimal_places=2
     )
-    whitelist = forms.ModelChoiceField(Whitelist.objects.order_by("name"), label="Promote to", empty_label=None)
+
+    def __init__(self, staff: Staff, project: Project, data: Any, **options: Any) -> None:
+        super().__init__(project, data, **options)
+        own = whitelists_changed_by(staff).order_by("name")
+        self.fields["whitelist"] = forms.ModelChoiceField[Whitelist](own, label="Promote to", empty_label=None)
 
 
 @admin_page
 def pilot(request: StaffRequest, project: Project) -> HttpResponse:
     scope = BatchChoice(project, request.GET, auto_id="scope_%s")
     batch = scope.cleaned_data["batch"] if scope.is_valid() else None
-    form = RuleForm(project, request.GET if "min_reviewed" in request.GET else None, initial={"batch": batch})
+    asked = request.GET if "min_reviewed" in request.GET else None
+    form = RuleForm(request.user, project, asked, initial={"batch": batch})
     context: dict[str, Any] = {"project": project, "scope": scope, "batch": batch, "form": form}
     if form.is_valid():
         whitelist = form.cleaned_data.pop("whitelist")
         rule = PromotionRule(project, **form.cleaned_data)
         if request.method == "POST":
             seen = {int(one) for one in request.POST.get("previewed", "").split() if one.isdecimal()}
-            added = len(promote(request.user, whitelist, rule, seen))
+            added = len(promote(request.user, whitelist, rule, seen, etag_sent(request)))
             messages.success(
                 request, f"Promoted {added:,}. Workers on {whitelist.name} now: {whitelist.workers.count():,}."
             )
             return redirect("console:whitelist", whitelist.pk)
         found = preview_promotion(whitelist, rule)
         context |= {"rule": rule, "target": whitelist, "previewed": " ".join(str(one.worker.pk) for one in found)}
+        context["target_facts"] = whitelist_facts(whitelist)
     else:
         found = tallies(project, batch.pk if batch else None)
     page = Paginator(found, 100).get_page(request.GET.get("page"))
     listed_on = defaultdict(list)
-    memberships = WhitelistMember.objects.filter(worker__in=[tally.worker for tally in page])
+    memberships = WhitelistMember.objects.filter(
+        worker__in=[tally.worker for tally in page], whitelist__in=whitelists_seen_by(request.user)
+    )
     for worker_id, name in memberships.values_list("worker", "whitelist__name"):
         listed_on[worker_id].append(name)
     rows = [(tally, listed_on[tally.worker.pk]) for tally in page]
-    context |= {"page": page, "rows": rows, "whitelists": Whitelist.objects.order_by("name")}
+    context |= {"page": page, "rows": rows, "whitelists": whitelist_choices(request.user)}
     return render(request, "console/review/pilot.html", context)

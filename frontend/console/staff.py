@@ -1,0 +1,63 @@
+"""The staff accounts of an admin's projects."""
+
+from django.contrib import messages
+from django.db.models import Prefetch
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from frontend.console.guards import etag_sent
+from frontend.console.pages import StaffRequest, admin_page, page_of
+from projects import accounts
+from projects.errors import invalid
+from projects.links import public_url
+from projects.models import Role, Staff
+
+
+def _account(request: StaffRequest, staff_id: int) -> Staff:
+    return get_object_or_404(accounts.accounts_seen_by(request.user), pk=staff_id)
+
+
+@admin_page
+def account_list(request: StaffRequest) -> HttpResponse:
+    in_common = Prefetch("projects", request.user.projects.order_by("id"), to_attr="in_common")
+    seen = accounts.accounts_seen_by(request.user).select_related("signinlink").prefetch_related("projects", in_common)
+    page = page_of(request, seen.order_by("name"))
+    managed = set(accounts.accounts_managed_by(request.user).values_list("pk", flat=True))
+    rows = [(staff, accounts.account_facts(staff) if staff.pk in managed else None) for staff in page]
+    return render(request, "console/staff.html", {"page": page, "rows": rows})
+
+
+@admin_page
+@require_POST
+def change_role(request: StaffRequest, staff_id: int) -> HttpResponse:
+    staff, role = _account(request, staff_id), request.POST.get("role", "")
+    if role not in Role.values:
+        raise invalid("role", "Choose admin or researcher.")
+    accounts.change_role(request.user, staff, role, etag_sent(request))
+    messages.success(request, f"{staff.name} has the role {role}.")
+    return redirect("console:staff")
+
+
+@admin_page
+@require_POST
+def reissue_link(request: StaffRequest, staff_id: int) -> HttpResponse:
+    staff = _account(request, staff_id)
+    path = accounts.reissue_link(request.user, staff, etag_sent(request))
+    context = {
+        "title": "Send them this sign-in link",
+        "advice": "It works for a day. They can then set a password on their Account page.",
+        "secrets": [(staff.name, public_url(path, request))],
+        "back": reverse("console:staff"),
+    }
+    return render(request, "console/secrets.html", context)
+
+
+@admin_page
+@require_POST
+def end_account(request: StaffRequest, staff_id: int) -> HttpResponse:
+    staff = _account(request, staff_id)
+    accounts.end_account(request.user, staff, etag_sent(request))
+    messages.success(request, f"The account {staff.name} has no way in any more.")
+    return redirect("console:staff")
