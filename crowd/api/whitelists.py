@@ -82,17 +82,15 @@ class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVi
     @action(["post"], detail=True)
     def members(self, request: Request, pk: str) -> Response:
         """Add workers. Those already listed stay."""
-        body = self.read_body(MembersSerializer)
-        whitelists.add_to_whitelist(self.staff, self.get_object(), body["workers"], body["reason"], body.get("etag"))
+        whitelist, body = self.get_object(), self.read_body(MembersSerializer)
+        whitelists.add_to_whitelist(self.staff, whitelist, body["workers"], body["reason"], body.get("etag"))
         return self.retrieve(request)
 
     @extend_schema(request=MembersSerializer)
     @action(["post"], detail=True, url_path="members/remove")
     def remove_members(self, request: Request, pk: str) -> Response:
-        body = self.read_body(MembersSerializer)
-        whitelists.remove_from_whitelist(
-            self.staff, self.get_object(), body["workers"], body["reason"], body.get("etag")
-        )
+        whitelist, body = self.get_object(), self.read_body(MembersSerializer)
+        whitelists.remove_from_whitelist(self.staff, whitelist, body["workers"], body["reason"], body.get("etag"))
         return self.retrieve(request)
 
     @extend_schema(parameters=[OpenApiParameter("worker", int, "path"), ETAG_PARAMETER], responses={204: None})

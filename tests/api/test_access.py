@@ -48,7 +48,7 @@ def test_a_worker_is_refused_staff_routes_and_anothers_lease_answer_and_media(la
     assert statuses(other, [route for route in world if not FOR_WORKERS.match(route[1])]) == {403}
     leases = [route for route in world if route[1].startswith("leases/")]
     body = {"answer": {"text": "Mine now."}, "draft": {}, "reason": "Blurred"}
-    assert [other.request(method, path, json=body).status_code for method, path in leases] == [404] * 7
+    assert [other.request(method, path, json=body).status_code for method, path in leases] == [404] * 8
 
 
 @pytest.mark.any_deployment
