@@ -28,13 +28,19 @@ def load_templates(domain_folder: Path) -> dict[str, Choices]:
     if not (domain_folder / FILE).exists():
         return choices
     problems = []
-    for table, name, templates in _lists(read_tables(domain_folder, FILE)):
+    own = list(_lists(read_tables(domain_folder, FILE)))
+    for table, name, templates in own:
         if causes := list(_faults(choices, table, name, templates)):
             problems += [f"{FILE}, {name}: {cause}" for cause in causes]
         else:
             choices[name] = replace(choices[name], templates=tuple(templates))
     if problems:
         raise SimulationError("\n".join(problems))
+    # A domain that words sizes in its own way, perhaps in another language, means that for all of them.
+    replaced = {name for _, name, _ in own}
+    for prefix in ("with", "is"):
+        if f"{prefix}_size" in replaced and f"{prefix}_named_size" not in replaced:
+            choices[f"{prefix}_named_size"] = choices[f"{prefix}_size"]
     return choices
 
 

@@ -1,6 +1,7 @@
 """Putting attributes into words."""
 
 import random
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,7 +22,11 @@ class Wording:
     def listed(self, phrases: Sequence[Phrase]) -> Phrase:
         if len(phrases) == 1:
             return phrases[0]
-        return joined([joined(phrases[:-1], ", "), self.phrase("and"), phrases[-1]])
+        leading = joined(phrases[:-1], ", ")
+        # Without a comma, "the hat above the coat and the scarf" could be one thing or two.
+        if any(mention.get("anchor") for mention in phrases[-2].mentions):
+            leading += Phrase(",")
+        return joined([leading, self.phrase("and"), phrases[-1]])
 
     def value(self, name: str, value: Any, about: int | None = None) -> Phrase:
         if name == "type" and value in self._types:
@@ -42,13 +47,23 @@ class Wording:
         if pattern.endswith("ed") or pattern in self._choices["pattern_adjectives"].templates:
             before.insert(0 if pattern == "plain" else len(before), said.pop("pattern"))
         unit = [Phrase(kind.unit)] if kind and kind.unit else []
-        after = [self.phrase(f"with_{name}", value=said[name]) for name in _AFTER_THE_NOUN if name in said]
+        following = (name for name in _AFTER_THE_NOUN if name in said)
+        after = [self.phrase(_list_for("with", name, attributes[name]), value=said[name]) for name in following]
         return joined([*unit, *before, said["type"], *after])
 
     def indefinite(self, thing: Phrase) -> Phrase:
         return self.phrase("indefinite_before_vowel" if thing.text[0] in "aeiouAEIOU" else "indefinite", thing=thing)
 
     def details(self, attributes: Mapping[str, Any], about: int) -> Phrase:
-        """Such as "costs $20 and is size M"."""
-        stated = (self.phrase(f"is_{name}", value=self.value(name, value, about)) for name, value in attributes.items())
-        return self.listed(list(stated))
+        """Such as "costs $20 and is a size M"."""
+        stated = [
+            self.phrase(_list_for("is", name, value), value=self.value(name, value, about))
+            for name, value in attributes.items()
+        ]
+        return self.listed(stated)
+
+
+def _list_for(prefix: str, name: str, value: Any) -> str:
+    """Return the name of the phrases that say an attribute. "Size M" is English, and "size king" is not."""
+    is_named_size = name == "size" and re.search(r"[a-z]{3}", value) and "size" not in value.lower()
+    return f"{prefix}_named_size" if is_named_size else f"{prefix}_{name}"

@@ -1,3 +1,5 @@
+import random
+import re
 from dataclasses import replace
 from itertools import groupby
 
@@ -5,6 +7,7 @@ import pytest
 
 from simulator.dialogs.phrase import GAP, Phrase, fill
 from simulator.dialogs.templates import load_templates
+from simulator.dialogs.wording import Wording
 from simulator.errors import SimulationError
 from simulator.simulation import Simulation
 
@@ -44,6 +47,40 @@ def test_each_situation_has_several_templates_with_the_same_gaps(tmp_path):
     for name, choices in load_templates(tmp_path).items():
         assert len({tuple(sorted(GAP.findall(template))) for template in choices.templates}) == 1, name
         assert len(choices.templates) >= 3 or choices.table == ("phrases",), name
+
+
+def test_no_preposition_or_adverb_follows_a_reference(tmp_path):
+    """It would be read as part of "the lamp I saw when I came in"."""
+    stranded = re.compile(r"\{(object|objects|first|second|here|ahead)\} (in|on|to|for|from|out|now|instead)\b")
+    templates = [one for choices in load_templates(tmp_path).values() for one in choices.templates]
+    assert not list(filter(stranded.search, templates))
+
+
+@pytest.mark.parametrize(
+    ("size", "thing", "details"),
+    [
+        ("king", "hat in the king size", {"is the king size", "comes in the king size"}),
+        ("XXL", "hat in size XXL", {"is a size XXL", "comes in size XXL"}),
+        ("10", "hat in size 10", {"is a size 10", "comes in size 10"}),
+    ],
+)
+def test_a_size_is_said_as_a_word_or_as_a_code(fashion, tmp_path, size, thing, details):
+    wording = Wording(fashion, load_templates(tmp_path), random.Random(0))
+    assert wording.thing({"type": "hat", "size": size}).text == thing
+    assert {wording.details({"size": size}, 1).text for _ in range(20)} == details
+
+
+def test_a_domains_own_wording_of_sizes_holds_for_named_ones(fashion, tmp_path):
+    (tmp_path / "templates.toml").write_text('[phrases]\nwith_size = ["sized {value}"]')
+    wording = Wording(fashion, load_templates(tmp_path), random.Random(0))
+    assert wording.thing({"type": "hat", "size": "king"}).text == "hat sized king"
+
+
+def test_a_comma_ends_a_listed_thing_that_is_placed_by_another(fashion, tmp_path):
+    wording = Wording(fashion, load_templates(tmp_path), random.Random(0))
+    placed = Phrase("the hat above ") + Phrase("the coat").mentioning(2, "view", anchor=True)
+    assert wording.listed([placed, Phrase("the scarf")]).text == "the hat above the coat, and the scarf"
+    assert wording.listed([Phrase("the scarf"), placed]).text == "the scarf and the hat above the coat"
 
 
 def test_spans_survive_filling_and_a_catalogues_braces_stay_text():
