@@ -1,5 +1,6 @@
 """Starting, resuming and deleting simulations. To stop one, cancel its job."""
 
+import itertools
 import secrets
 from dataclasses import asdict
 from pathlib import PurePosixPath
@@ -16,13 +17,14 @@ from jobs.actions import enqueue
 from jobs.models import Job, JobState
 from projects.audit import audit
 from projects.errors import Conflict, invalid
+from projects.etags import Facts, require_etag
 from projects.models import Project, Staff
 from simulations.models import Simulation
 from simulations.planning import SIMULATE
 from simulations.storage import DELETE
-from simulations.uploads import DomainZip
+from simulations.uploads import MOST_BYTES, DomainZip
 from simulator.domains.names import BUILT_IN
-from simulator.settings import Settings, parse_size
+from simulator.settings import MOST_CATALOGUE_BYTES, Settings, parse_size
 
 
 def start_simulation(
@@ -36,6 +38,9 @@ def start_simulation(
     **options: Any,
 ) -> Simulation:
     """`options` are the other fields of `Settings`. The domain's content is checked by the job's first step."""
+    for field, upload, most in (("domain_zip", domain_zip, MOST_BYTES), ("catalogue", catalogue, MOST_CATALOGUE_BYTES)):
+        if upload and (upload.size or 0) > most:
+            raise invalid(field, f"The file is larger than {most // 1024**2} MB.")
     settings = Settings(_domain_name(domain, domain_zip), dialogs, **options)
     if problems := settings.problems():
         raise ValidationError({field: [cause] for field, cause in problems.items()})
@@ -54,6 +59,12 @@ def start_simulation(
         Job.objects.filter(pk=simulation.job_id).update(parameters={"simulation": simulation.pk})
         audit(actor, "simulation.start", project, simulation=simulation.pk)
     return simulation
+
+
+def unused_seed(project: Project) -> int:
+    """Return the lowest seed that none of the project's simulations has, whose dialogs will thus be new."""
+    used = set(project.simulations.values_list("seed", flat=True))
+    return next(seed for seed in itertools.count() if seed not in used)
 
 
 def _domain_name(domain: str, domain_zip: UploadedFile | None) -> str:
@@ -87,16 +98,20 @@ def resume_simulation(actor: Staff, simulation: Simulation) -> Simulation:
     return simulation
 
 
+def deletion_facts(simulation: Simulation) -> Facts:
+    """Resuming gives a simulation a new job, and more dialogs than were shown."""
+    return {"State": simulation.job.state, "Resumed": [simulation.job_id]}
+
+
 @transaction.atomic
-def delete_files(actor: Staff, simulation: Simulation) -> Job:
+def delete_files(actor: Staff, simulation: Simulation, etag: str | None = None) -> Job:
     """They are no longer offered from now on, and a job frees their space. The settings and statistics stay."""
     simulation = _locked(simulation)
+    require_etag(etag, deletion_facts(simulation))
     if not simulation.job.is_finished:
         raise Conflict("running", "Cancel this simulation's job before deleting its files.")
     simulation.deleted_at = simulation.deleted_at or timezone.now()
     simulation.save(update_fields=["deleted_at"])
-    for rows in (simulation.files, simulation.entries, simulation.parts):
-        rows.all().delete()
     audit(actor, "simulation.delete_files", simulation.project, simulation=simulation.pk)
     title = f"Delete the files of “{simulation.name}”"
     return enqueue(actor, simulation.project, DELETE, title, simulation=simulation.pk)

@@ -8,10 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs.api import JobBackedSerializer, StartedJobSerializer, started
-from projects.api.base import PROJECT_FILTER, MemberProjectField, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import AdminWritesStaffReads
 from projects.downloads import seekable_download, zip_download
-from simulations.actions import delete_files, resume_simulation, start_simulation
+from simulations.actions import delete_files, deletion_facts, resume_simulation, start_simulation
 from simulations.models import Simulation, SimulationFile
 from simulations.reading import find_file, require_files
 from simulator.domains.names import BUILT_IN
@@ -42,11 +42,14 @@ class NewSimulationSerializer(serializers.Serializer[None]):
 
 
 class SimulationSerializer(JobBackedSerializer):
+    etag = EtagField(deletion_facts)
+
     class Meta:
         model = Simulation
         fields = [
             *["id", "project", "name", "domain", "catalogue", "dialogs", "seed", "dialogs_per_flow"],
             *["video", "size", "renderer", *JobBackedSerializer.JOB_FIELDS, "manifest", "created_at", "deleted_at"],
+            "etag",
         ]
 
 
@@ -80,11 +83,14 @@ class SimulationViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffV
         page = self.paginate_queryset(self._finished().files.order_by("path"))
         return self.get_paginated_response(SimulationFileSerializer(page, many=True).data)
 
-    @extend_schema(responses={202: StartedJobSerializer})
+    @extend_schema(
+        parameters=[OpenApiParameter("etag", str, description="The simulation's, as you read it.")],
+        responses={202: StartedJobSerializer},
+    )
     @files.mapping.delete
     def delete_files(self, request: Request, pk: str) -> Response:
         """Delete its files and uploads. Its settings and statistics stay."""
-        return started(delete_files(self.staff, self.get_object()))
+        return started(delete_files(self.staff, self.get_object(), request.query_params.get("etag")))
 
     @extend_schema(responses={(200, "application/octet-stream"): bytes, (206, "application/octet-stream"): bytes})
     def file(self, request: Request, pk: int, path: str) -> HttpResponseBase:

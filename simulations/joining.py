@@ -14,10 +14,8 @@ from jobs.registry import JobType, register_job_type
 from simulations.child import OUTPUT
 from simulations.models import DialogEntry, Simulation
 from simulations.steps import run_step, workplace
-from simulations.storage import adding_files, copy_out
+from simulations.storage import ROWS_A_TRANSACTION, adding_files, copy_out
 from simulator.output import DIALOGS, MANIFEST, SHOPS, write_dialogs
-
-_ROWS_A_TRANSACTION = 500
 
 
 def _join(context: JobContext) -> dict[str, Any]:
@@ -29,6 +27,7 @@ def _join(context: JobContext) -> dict[str, Any]:
             _list_dialogs(context, simulation, output / DIALOGS)
             # The statistics need the shops, but none of the media.
             for file in simulation.files.filter(path__startswith=f"{SHOPS}/", path__endswith=".json"):
+                context.stop_if_revoked()
                 copy_out(file.storage_name, output / file.path)
             renderers = [name for names in simulation.parts.values_list("renderers", flat=True) for name in names]
             done = run_step(context, simulation, folder, {"step": "manifest", "renderers": renderers})
@@ -49,7 +48,7 @@ def _lines(context: JobContext, simulation: Simulation) -> Iterator[bytes]:
 
 def _list_dialogs(context: JobContext, simulation: Simulation, path: Path) -> None:
     entries = _entries(simulation, path)
-    while chunk := list(islice(entries, _ROWS_A_TRANSACTION)):
+    while chunk := list(islice(entries, ROWS_A_TRANSACTION)):
         with context.commit():
             DialogEntry.objects.bulk_create(chunk, ignore_conflicts=True)
 

@@ -29,7 +29,7 @@ def workplace(context: JobContext, simulation: Simulation) -> Iterator[Path]:
         with scratch_folder(context.job) as folder:
             if simulation.stored_domain:
                 with default_storage.open(simulation.stored_domain) as file:
-                    DomainZip(file).unpack(folder / _DOMAIN / simulation.domain)
+                    DomainZip(file).unpack(folder / _DOMAIN / simulation.domain, context.stop_if_revoked)
             if simulation.stored_catalogue:
                 copy_out(simulation.stored_catalogue, folder / _CATALOGUE / simulation.catalogue)
             yield folder

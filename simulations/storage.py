@@ -13,6 +13,8 @@ from jobs.files import remove_stored, stored_files
 from jobs.registry import JobType, register_job_type
 from simulations.models import Simulation, SimulationFile
 
+ROWS_A_TRANSACTION = 500
+
 
 def copy_out(storage_name: str, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -36,6 +38,10 @@ def adding_files(context: JobContext, simulation: Simulation, folder: Path, path
 def _delete(context: JobContext) -> dict[str, Any]:
     simulation = Simulation.objects.get(pk=context.job.parameters["simulation"])
     context.progress(0, "Deleting")
+    for rows in (simulation.files, simulation.entries, simulation.parts):
+        while some := list(rows.values_list("pk", flat=True)[:ROWS_A_TRANSACTION]):
+            with context.commit():
+                rows.filter(pk__in=some).delete()
     return {"files_deleted": remove_stored(context, simulation.storage_folder)}
 
 

@@ -1,5 +1,6 @@
 """A domain's folder, as a zip."""
 
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, BinaryIO, cast
 
@@ -39,9 +40,10 @@ class DomainZip:
         """Empty if the files were zipped without their folder."""
         return self._root.name
 
-    def unpack(self, folder: Path) -> None:
+    def unpack(self, folder: Path, stop_if_cancelled: Callable[[], None] = lambda: None) -> None:
         total = 0
         for name in self._members:
+            stop_if_cancelled()
             content = self._source.read(name)
             if (total := total + len(content)) > MOST_BYTES:
                 raise FormatError(f"The domain is larger than {MOST_BYTES // 1024**2} MB once unpacked.")

@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from frontend.console.guards import etag_sent
 from frontend.console.pages import (
     StaffRequest,
     admin_page,
@@ -17,7 +18,7 @@ from frontend.console.pages import (
     staff_page,
 )
 from projects.models import Project
-from simulations.actions import delete_files, resume_simulation, start_simulation
+from simulations.actions import delete_files, deletion_facts, resume_simulation, start_simulation, unused_seed
 from simulations.models import Simulation
 from simulations.reading import read_dialog
 from simulator.domains.names import BUILT_IN
@@ -40,7 +41,11 @@ class SimulationForm(forms.Form):
         min_value=1,
         max_value=MOST_DIALOGS_PER_FLOW,
     )
-    seed = forms.IntegerField(initial=Settings.seed)
+    seed = forms.IntegerField(
+        required=False,
+        widget=forms.NumberInput({"placeholder": "A new one"}),
+        help_text="The same seed gives the same dialogs again.",
+    )
     size = forms.ChoiceField(
         label="Video",
         choices=[*((size, size.replace("x", " × ")) for size in ("320x180", DEFAULT_SIZE, "1280x720")), ("", "None")],
@@ -52,11 +57,13 @@ class SimulationForm(forms.Form):
     def __init__(self, **options: Any) -> None:
         super().__init__(initial={"domain": next(iter(BUILT_IN))}, **options)
 
-    def choices(self) -> dict[str, Any]:
+    def choices(self, project: Project) -> dict[str, Any]:
         chosen = self.cleaned_data
         # The page hides the zip's field when a built-in domain is chosen, but a file may still be in it.
         zipped = None if chosen["domain"] else chosen["domain_zip"]
-        return {**chosen, "domain_zip": zipped, "video": bool(chosen["size"]), "size": chosen["size"] or DEFAULT_SIZE}
+        seed = unused_seed(project) if chosen["seed"] is None else chosen["seed"]
+        video = {"video": bool(chosen["size"]), "size": chosen["size"] or DEFAULT_SIZE}
+        return {**chosen, **video, "domain_zip": zipped, "seed": seed}
 
 
 @staff_page
@@ -66,7 +73,7 @@ def simulation_list(request: StaffRequest, project: Project) -> HttpResponse:
     form = bind(SimulationForm, request)
     if form.is_valid():
         with errors_shown_in(form):
-            simulation = start_simulation(request.user, project, **form.choices())
+            simulation = start_simulation(request.user, project, **form.choices(project))
             return redirect("console:simulation", project.pk, simulation.pk)
     page = page_of(request, project.simulations.select_related("job").defer("manifest").order_by("-id"))
     return render(request, "console/simulations/list.html", {"project": project, "page": page, "form": form})
@@ -81,6 +88,7 @@ def simulation_detail(request: StaffRequest, project: Project, simulation_id: in
     context = {
         "project": project,
         "simulation": simulation,
+        "facts": deletion_facts(simulation),
         "headlines": [(name, statistics[name]) for name in _HEADLINES if name in statistics],
         "figures": [(name, value) for name, value in rest if isinstance(value, int | float)],
         "tallies": [(name, _commonest_first(value)) for name, value in rest if isinstance(value, dict)],
@@ -121,7 +129,7 @@ def resume(request: StaffRequest, project: Project, simulation_id: int) -> HttpR
 @admin_page
 @require_POST
 def delete(request: StaffRequest, project: Project, simulation_id: int) -> HttpResponse:
-    delete_files(request.user, _simulation(project, simulation_id))
+    delete_files(request.user, _simulation(project, simulation_id), etag_sent(request))
     messages.success(request, "A job is freeing the files’ space.")
     return redirect("console:simulation", project.pk, simulation_id)
 

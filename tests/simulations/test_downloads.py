@@ -58,6 +58,7 @@ def test_deleted_files_are_gone_from_storage_and_no_longer_offered(lab, base, se
         assert lab.api.get(base + path, 409)["reason"] == "deleted"
     assert lab.wait(started)["result"] == {"files_deleted": 4}
     assert len(list((settings.MEDIA_ROOT / "simulations").iterdir())) == 1
+    assert [one.files.count() for one in Simulation.objects.order_by("id")] == [0, 4]
     assert lab.api.request("GET", f"{other}files/media/a.mp4").content == VIDEO
     assert lab.api.get(base)["manifest"]["statistics"]["dialogs"] == 1
     assert lab.api.post(f"{base}resume/", expect=409)["reason"] == "deleted"
