@@ -16,15 +16,16 @@ from rest_framework.routers import SimpleRouter
 from crowd.models import Answer
 from jobs.api import StartedJobSerializer, started
 from paraphrase.background.scenes import prepare_scenes
-from paraphrase.background.speech import speak_project
+from paraphrase.background.speech import latest_paraphrases, speak_project, speech_facts
 from paraphrase.importing.simulated import add_simulation
 from paraphrase.importing.storing import TEXT_CHOICES
 from paraphrase.models import BOXES, CAPTIONS, KIND, POSES, VIDEO, Dialog
 from paraphrase.writers import writers_of
-from projects.api.base import StaffViewSet
+from projects.api.base import EtagField, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.downloads import seekable_download
 from projects.errors import Conflict
+from projects.etags import etag_of
 from projects.models import Project
 from simulations.models import Simulation
 
@@ -58,6 +59,13 @@ class DialogSerializer(serializers.ModelSerializer[Dialog]):
 class SpeakSerializer(serializers.Serializer[None]):
     imported = serializers.BooleanField(required=False, help_text="Also imported text that nobody has accepted.")
     again = serializers.BooleanField(required=False, help_text="Also those that have been spoken, or timed.")
+    etag = EtagField()
+
+
+class SpeechCountsSerializer(serializers.Serializer[Any]):
+    paraphrases = serializers.IntegerField()
+    spoken = serializers.IntegerField()
+    etag = EtagField()
 
 
 class WriterSerializer(serializers.Serializer[None]):
@@ -111,6 +119,14 @@ class DialogViewSet(StaffViewSet):
     def speech(self, request: Request, pk: str) -> Response:
         """Speak the paraphrases that count, reviewed or not. Those that a reviewer accepts are spoken unasked."""
         return started(speak_project(self.staff, self.get_object(), **self.read_body(SpeakSerializer)))
+
+    @extend_schema(responses=SpeechCountsSerializer)
+    @speech.mapping.get
+    def speech_counts(self, request: Request, pk: str) -> Response:
+        """How many paraphrases there are, and how many of them are spoken."""
+        paraphrases = latest_paraphrases(project := self.get_object())
+        counts = {"paraphrases": paraphrases.count(), "spoken": paraphrases.filter(speech__isnull=False).count()}
+        return Response(counts | {"etag": etag_of(speech_facts(project))})
 
     @extend_schema(responses=WriterSerializer(many=True))
     @action(["get"], detail=True, pagination_class=None)

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from django.db.models import Count
+
 from jobs.actions import enqueue_part
 from jobs.context import JobContext, JobFailed, JobHandedOver
 from jobs.files import scratch_folder
@@ -40,7 +42,8 @@ def register_chore(
     part_type = register_job_type(JobType(f"{name}_part", run_part, queue="simulation", in_order=False))
 
     def advance(job: Job) -> dict[str, Any] | None:
-        rows, states = job.parameters["rows"], Counter(job.parts.values_list("state", flat=True))
+        rows = job.parameters["rows"]
+        states = Counter(dict(job.parts.order_by().values_list("state").annotate(Count("pk"))))
         begun = states.total()
         if begun == len(rows) and not any(states[state] for state in UNFINISHED):
             return _summary(
@@ -72,6 +75,7 @@ def _summary(counted_as: str, results: list[dict[str, Any]]) -> dict[str, Any]:
 def run_child(context: JobContext, folder: Path, files: Mapping[str, str], task: Mapping[str, Any]) -> Event:
     """`files` are storage names, by their paths in the folder."""
     for path, storage_name in files.items():
+        context.stop_if_revoked()
         copy_out(storage_name, folder / path)
     (folder / TASK).write_text(json.dumps(task))
     return run_process(context, task["step"], ["paraphrase.background.child", str(folder)], folder, {})

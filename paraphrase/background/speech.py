@@ -26,6 +26,7 @@ from paraphrase.shelf import contents, shelve
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict
+from projects.etags import Facts, require_etag
 from projects.models import Project, Staff
 
 BY_SPEECH, BY_WORD_COUNT = "speech", "word_count"
@@ -50,10 +51,21 @@ def speak_accepted() -> None:
     for_each(set(due.values_list("answer__project", flat=True)), start)
 
 
+def latest_paraphrases(project: Project) -> QuerySet[Paraphrase]:
+    return Paraphrase.objects.filter(answer__project=project, answer__revision=None)
+
+
+def speech_facts(project: Project) -> Facts:
+    return {"Paraphrases": latest_paraphrases(project).count()}
+
+
 @transaction.atomic
-def speak_project(actor: Staff, project: Project, imported: bool = False, again: bool = False) -> Job:
+def speak_project(
+    actor: Staff, project: Project, imported: bool = False, again: bool = False, etag: str | None = None
+) -> Job:
     """All that count and have no speech yet, reviewed or not."""
     lock_project(project.pk)
+    require_etag(etag, speech_facts(project))
     if _under_way(project).exists():
         raise Conflict("speaking", "A job is already speaking this project's dialogs. Wait for it, or cancel it.")
     wanted = Paraphrase.objects.filter(answer__project=project, answer__item__dialog__awaits_scene=False)

@@ -14,6 +14,7 @@ from tests.paraphrase import material
 from tests.paraphrase.material import GOOD, decide, release_file, run_all_jobs
 from tests.support import files
 from tests.support.clips import assert_seekable
+from tests.support.console import Tab, signed_in
 
 
 @pytest.fixture
@@ -120,3 +121,14 @@ def test_a_writers_text_stays_text_in_captions_and_in_speech():
     lines = [Line("user", "<b>A</b> -->\n\nB & C", (0, 0))]
     assert captions(lines, stretch(lines, [1], 10), [1], 10).endswith("<v user>&lt;b&gt;A&lt;/b&gt; --&gt; B &amp; C\n")
     assert as_spoken("$1,200.50, $1 or $30.00 [[x]]") == "1,200 dollars 50, 1 dollar or 30 dollars ((x))"
+
+
+def test_speaking_is_refused_once_there_are_more_paraphrases_than_were_shown(lab):
+    path = f"projects/{lab.project}/speech/"
+    lab.import_file("dialogs", material.lines(material.dialog("first")))
+    stale, shown = Tab(signed_in(), f"/console/projects/{lab.project}/dialogs/"), lab.api.get(path)
+    assert (shown["paraphrases"], shown["spoken"]) == (1, 0)
+    lab.import_file("dialogs", material.lines(material.dialog("second")))
+    assert "Paraphrases: now 2" in stale.press("Speak", imported="on").text
+    assert lab.api.post(path, {"imported": True, "etag": shown["etag"]}, 409)["reason"] == "changed"
+    lab.api.post(path, {"imported": True, "etag": lab.api.get(path)["etag"]}, 202)

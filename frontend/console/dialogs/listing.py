@@ -6,11 +6,11 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from frontend.console.guards import etag_sent
 from frontend.console.pages import StaffRequest, admin_page, page_of
 from paraphrase.background.scenes import RENDER, prepare_scenes
-from paraphrase.background.speech import SPEAK, speak_project
+from paraphrase.background.speech import SPEAK, latest_paraphrases, speak_project, speech_facts
 from paraphrase.importing.simulated import add_simulation
-from paraphrase.models import Paraphrase
 from paraphrase.writers import PAIRS_MEASURED, writers_of
 from projects.models import Project
 
@@ -18,12 +18,13 @@ from projects.models import Project
 @admin_page
 def dialog_list(request: StaffRequest, project: Project) -> HttpResponse:
     dialogs = project.dialogs.defer("record_json", "files", "products").annotate(answers=Count("item__answers"))
-    paraphrases = Paraphrase.objects.filter(answer__project=project, answer__revision=None)
+    paraphrases = latest_paraphrases(project)
     context = {
         "project": project,
         "page": page_of(request, dialogs.order_by("pk")),
         "awaiting": project.dialogs.filter(awaits_scene=True).count(),
         "counts": paraphrases.aggregate(all=Count("pk"), spoken=Count("pk", filter=Q(speech__isnull=False))),
+        "facts": speech_facts(project),
         "jobs": [
             project.jobs.filter(type=one.name).defer("parameters").order_by("id").last() for one in (RENDER, SPEAK)
         ],
@@ -42,7 +43,7 @@ def render_scenes(request: StaffRequest, project: Project) -> HttpResponse:
 @admin_page
 @require_POST
 def speak(request: StaffRequest, project: Project) -> HttpResponse:
-    speak_project(request.user, project, "imported" in request.POST, "again" in request.POST)
+    speak_project(request.user, project, "imported" in request.POST, "again" in request.POST, etag_sent(request))
     return redirect("console:dialogs", project.pk)
 
 
