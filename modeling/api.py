@@ -10,6 +10,7 @@ from modeling import comparing
 from modeling.actions import evaluate_run, require_trained, resume_run, start_run
 from modeling.learn.run_files import SCORES, TURNS, WEIGHTS
 from modeling.models import Run
+from modeling.training import plain_log
 from projects.api.base import PROJECT_FILTER, StaffViewSet
 from projects.api.permissions import IsStaff
 from releases.api import MemberReleaseField
@@ -26,11 +27,16 @@ class RunSerializer(JobBackedSerializer):
         help_text="`fast` by default. Or `paper`; for dialogs, `guess`, `last-mentioned`, `mm-dst` or `video`.",
     )
     settings = serializers.DictField(required=False, help_text="Such as `encoder`, `epochs` and `seed`.")
+    at_chance = serializers.ListField(
+        child=serializers.CharField(), read_only=True, help_text="The `metrics` that cannot be told from chance."
+    )
+    warnings = serializers.ListField(child=serializers.CharField(), read_only=True)
 
     class Meta:
         model = Run
         fields = [
             *["id", "release", "task", "recipe", "settings", *JobBackedSerializer.JOB_FIELDS],
+            *["at_chance", "warnings"],
             *["metrics", "curves", "details", "created_at", "losses", "expected_finish", "source", "grid"],
         ]
         read_only_fields = ["job", "metrics", "curves", "details", "losses", "expected_finish", "source", "grid"]
@@ -95,7 +101,7 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet)
     @action(["get"], detail=True)
     def log(self, request: Request, pk: str) -> Response:
         """The end of what the trainer has printed so far."""
-        return Response({"log": self.get_object().log})
+        return Response({"log": plain_log(self.get_object().log)})
 
     @extend_schema(parameters=[RUNS], responses=ComparisonSerializer)
     @action(["get"], detail=False)

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from modeling import grids, tables
 from modeling.api import RunSerializer
 from modeling.models import Grid
-from projects.api.base import PROJECT_FILTER, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, StaffViewSet
 from projects.api.permissions import IsStaff
 from projects.downloads import attachment, csv_attachment
 from releases.api import MemberReleaseField
@@ -29,10 +29,11 @@ class GridSerializer(serializers.ModelSerializer[Grid]):
     )
     state = serializers.SerializerMethodField(help_text="`done` once every run is.")
     runs = RunSerializer(many=True, read_only=True)
+    etag = EtagField(lambda grid: grids.cancelling_facts(grid.runs.all()), read_only=True)
 
     class Meta:
         model = Grid
-        fields = ["id", "release", "recipe", "tasks", "settings", "state", "runs", "created_at"]
+        fields = ["id", "release", "recipe", "tasks", "settings", "state", "runs", "created_at", "etag"]
 
     def get_state(self, grid: Grid) -> str:
         return grids.state_of(list(grid.runs.all()))
@@ -51,11 +52,11 @@ class GridViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet
         grid = grids.start_grid(self.staff, **self.read_body(GridSerializer))
         return Response(GridSerializer(self.get_queryset().get(pk=grid.pk)).data, status=202)
 
-    @extend_schema(request=None)
+    @extend_schema(request=EtagSerializer)
     @action(["post"], detail=True)
     def cancel(self, request: Request, pk: str) -> Response:
         """Cancel its unfinished runs."""
-        grids.cancel_grid(self.staff, self.get_object())
+        grids.cancel_grid(self.staff, self.get_object(), **self.read_body(EtagSerializer))
         return Response(GridSerializer(self.get_object()).data)
 
     @extend_schema(operation_id="grids_table_csv", responses={(200, "text/csv"): bytes})

@@ -1,6 +1,6 @@
 """Every baseline of a recipe in one request."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 
 from django.db import transaction
@@ -13,11 +13,13 @@ from modeling.actions import start_run
 from modeling.learn.plans import has_pictures
 from modeling.models import RECIPES, Grid, Run
 from projects.errors import Conflict, invalid
+from projects.etags import Facts, require_etag
 from projects.models import Staff
 from releases.actions import require_frozen
 from releases.frozen import Frozen
 from releases.models import DIALOGS, Release
 
+MOST_TASKS = 10
 # In the order of the SIMMC-VR paper's Table 5, with ours after it.
 _DIALOG_MODELS: list[tuple[str, dict[str, str]]] = [
     *(("guess", {}), ("last-mentioned", {}), ("mm-dst", {}), ("mm-dst", {"descriptions": "pixels"}), ("video", {})),
@@ -61,7 +63,6 @@ def _settings_by_recipe(settings: Mapping[str, object], recipes: Sequence[str]) 
     return found
 
 
-@transaction.atomic
 def start_grid(
     actor: Staff,
     release: Release,
@@ -71,6 +72,8 @@ def start_grid(
 ) -> Grid:
     require_frozen(release)
     frozen, settings = Frozen(release), dict(settings or {})
+    if len(tasks) > MOST_TASKS:
+        raise invalid("tasks", f"Give at most {MOST_TASKS}.")
     if recipe not in RECIPES:
         raise invalid("recipe", f"Choose one of: {', '.join(RECIPES)}.")
     varied = ["inputs", "text_model", "image_model", "descriptions", "recipe"]
@@ -82,18 +85,26 @@ def start_grid(
         raise invalid("tasks", "Dialogs have other models and settings, so they need a grid of their own.")
     models = _models(frozen, tasks[0], recipe)
     by_recipe = _settings_by_recipe(settings, [name for name, _ in models])
-    grid = Grid.objects.create(release=release, recipe=recipe)
-    for task, (own_recipe, variant) in product(tasks, models):
-        start_run(actor, release, task, own_recipe, by_recipe[own_recipe] | variant, grid)
-    # Only now are they known to be fit to store.
-    grid.settings = settings
-    grid.save(update_fields=["settings"])
+    with transaction.atomic():
+        grid = Grid.objects.create(release=release, recipe=recipe)
+        for task, (own_recipe, variant) in product(tasks, models):
+            start_run(actor, release, task, own_recipe, by_recipe[own_recipe] | variant, grid)
+        # Only now are they known to be fit to store.
+        grid.settings = settings
+        grid.save(update_fields=["settings"])
     return grid
 
 
+def cancelling_facts(runs: Iterable[Run]) -> Facts:
+    """A run that ends leaves these as they are. One that is started again has a new job, which nobody meant to stop."""
+    return {"Runs started again": sorted(run.job_id for run in runs)}
+
+
 @transaction.atomic
-def cancel_grid(actor: Staff, grid: Grid) -> None:
-    jobs = [run.job for run in runs_of(grid) if not run.job.is_finished and may_cancel(actor, run.job)]
+def cancel_grid(actor: Staff, grid: Grid, etag: str | None = None) -> None:
+    runs = runs_of(grid)
+    require_etag(etag, cancelling_facts(runs))
+    jobs = [run.job for run in runs if not run.job.is_finished and may_cancel(actor, run.job)]
     if not jobs:
         raise Conflict("finished", "This grid has no unfinished run that you may cancel.")
     for job in jobs:

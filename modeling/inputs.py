@@ -1,8 +1,9 @@
 """Putting what a run reads into its folder."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from django.core.files.storage import default_storage
 
@@ -13,6 +14,8 @@ from modeling.models import Run
 from releases.frozen import Frozen, Row, stored_blocks
 from releases.models import DIALOGS, SPLITS, split_file
 
+Thing = TypeVar("Thing")
+
 
 def lay_out(context: JobContext, run: Run, folder: Path, checkpoint: Path) -> RunFiles:
     """As in the release's zip, with only the media that the run reads."""
@@ -22,11 +25,12 @@ def lay_out(context: JobContext, run: Run, folder: Path, checkpoint: Path) -> Ru
     for name in [split_file(run.task, split) for split in splits] + ["simmc/test.json"] * (run.task == DIALOGS):
         (folder / name).parent.mkdir(exist_ok=True)
         with (folder / name).open("wb") as copy:
-            copy.writelines(frozen.blocks(name))
+            copy.writelines(until_cancelled(context, frozen.blocks(name)))
     if files.model:
         fetch(context, files.model, run.model_files.items())
     if run.task == DIALOGS or "I" in run.settings.get("inputs", ""):
-        wanted = {path for split in splits for row in frozen.rows(run.task, split) for path in _paths(run, row)}
+        rows = (row for split in splits for row in frozen.rows(run.task, split))
+        wanted = {path for row in until_cancelled(context, rows) for path in _paths(run, row)}
         fetch(context, folder, ((one["path"], one["storage_name"]) for one in frozen.media() if one["path"] in wanted))
     return files
 
@@ -49,15 +53,22 @@ def fetch(context: JobContext, folder: Path, stored: Iterable[tuple[str, str]]) 
                 path.symlink_to(source)
                 continue
         with path.open("wb") as copy:
-            copy.writelines(stored_blocks(storage_name, name))
+            copy.writelines(until_cancelled(context, stored_blocks(storage_name, name)))
 
 
-def overlap_warnings(run: Run) -> list[str]:
+def until_cancelled(context: JobContext, things: Iterable[Thing]) -> Iterator[Thing]:
+    for thing in things:
+        context.stop_if_revoked()
+        yield thing
+
+
+def overlap_warnings(context: JobContext, run: Run) -> list[str]:
     """Another release may have put into its test split what the model was trained on."""
     if not run.source:
         return []
     learned = Frozen(run.source.release)
-    seen = {name for split in SPLITS[:2] for row in learned.rows(run.source.task, split) for name in _names(row)}
+    rows = (row for split in SPLITS[:2] for row in learned.rows(run.source.task, split))
+    seen = {name for row in until_cancelled(context, rows) for name in _names(row)}
     overlaps = [not seen.isdisjoint(_names(row)) for row in Frozen(run.release).rows(run.task, "test")]
     warning = (
         f"{sum(overlaps):,} of {len(overlaps):,} test rows share a picture or a flow with the model's own training or "

@@ -11,6 +11,7 @@ from typing import Any
 
 from jobs.context import JobFailed
 from modeling.devices import run_learner
+from modeling.inputs import until_cancelled
 from modeling.learn.settings import SettingsError, parse_settings
 from modeling.learn.topic_files import LABELS, TEXTS
 from projects.errors import invalid
@@ -48,7 +49,9 @@ def _find_topics(making: Making) -> Result:
     frozen, folder, options = making.frozen, making.scratch, making.options
     tokenise = tokeniser_for(frozen.manifest["language"])[1]
     with (folder / TEXTS).open("w") as texts:
-        texts.writelines(json.dumps(_text_of(row)) + "\n" for row in frozen.dialogues())
+        texts.writelines(
+            json.dumps(_text_of(row)) + "\n" for row in until_cancelled(making.context, frozen.dialogues())
+        )
     arguments = ["modeling.learn.topics", str(folder), options["encoder"], str(options["clusters"])]
     found = run_learner(making.context, "topics", arguments, folder, {}, {})
     labels, places = array("i", (folder / LABELS).read_bytes()), {line: place for line, *place in found["points"]}

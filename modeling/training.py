@@ -1,5 +1,6 @@
 """The job that trains a run. torch is imported only by the child process that it starts."""
 
+import re
 import time
 from contextlib import suppress
 from datetime import timedelta
@@ -22,6 +23,13 @@ from modeling.learn.run_files import CHECKPOINT, RunFiles
 from modeling.models import Run
 
 _LOG_LENGTH, _SAVE_SECONDS, _RESTARTS = 20_000, 2, 2
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+
+
+def plain_log(log: str) -> str:
+    """Return a log without terminal codes, and with only the last state of each line that was redrawn."""
+    lines = _TERMINAL_CODE.sub("", log).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
 
 
 def require_train_extra() -> None:
@@ -52,7 +60,7 @@ def _make(context: JobContext, run: Run) -> None:
         files = lay_out(context, run, folder, checkpoint_of(run.pk))
         done = _Follower(context, run, files).follow()
         run.metrics, run.details, run.losses = done["metrics"], done["details"], done["losses"]
-        run.details["warnings"] += overlap_warnings(run)
+        run.details["warnings"] += overlap_warnings(context, run)
         names = sorted(path.relative_to(files.output).as_posix() for path in files.output.rglob("*") if path.is_file())
         with stored_files(files.output, names, f"runs/{run.pk}") as run.files, context.commit():
             run.save()

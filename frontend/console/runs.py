@@ -9,6 +9,7 @@ from frontend.console.pages import StaffRequest, bind, errors_shown_in, page_of,
 from modeling.actions import evaluate_run, resume_run, start_run
 from modeling.models import METRICS, Run
 from modeling.naming import model_name
+from modeling.training import plain_log
 from projects.models import Project
 from releases.models import DIALOGS
 
@@ -42,6 +43,7 @@ def run_detail(request: StaffRequest, project: Project, run_id: int) -> HttpResp
         "run": run,
         "name": model_name(run),
         "form": form,
+        "log": plain_log(run.log),
         "scores": scores_of(run, every_one=True),
     }
     context |= {"charts": charts_of([run]), "record": record_of(run), "settings": settings_in_use(run)}

@@ -10,6 +10,7 @@ from typing import TypeVar
 _NAME_PART = r"\w(?:[\w.-]{0,94}\w)?"
 _HUB_NAME = re.compile(rf"(?:{_NAME_PART}/)?{_NAME_PART}", re.ASCII)
 _EXAMPLE = "sentence-transformers/all-MiniLM-L6-v2"
+_MOST_SETTINGS = 100
 
 _RANGES: dict[str, tuple[float, float]] = {
     "epochs": (1, 1000),
@@ -67,6 +68,8 @@ class SettingsError(ValueError):
 
 
 def overridden(defaults: Chosen, given: Mapping[str, object]) -> Chosen:
+    if len(given) > _MOST_SETTINGS:
+        raise SettingsError({"settings": f"Give at most {_MOST_SETTINGS}."})
     types = {field.name: type(getattr(defaults, field.name)) for field in fields(defaults)}
     reasons = {name: reason for name, value in given.items() if (reason := _objection(name, value, types))}
     if reasons:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -55,6 +56,17 @@ def check_task(manifest: Manifest, task: str, needed: tuple[str, ...]) -> None:
             "No test row has a negative, so there is nothing to choose between. The test split needs responses to "
             "at least two different utterances: add pictures, or make a release with a larger test share.",
         )
+
+
+def likely_tasks(manifest: Manifest) -> list[str]:
+    """Return the tasks that have the rows for a run or, if none has, those with any rows."""
+    tasks = []
+    for task in manifest["tasks"]:
+        with suppress(PlanError):
+            check_task(manifest, task, ("train", "test"))
+            tasks.append(task)
+    counts = {task: sum(split["rows"] for split in one["splits"].values()) for task, one in manifest["tasks"].items()}
+    return tasks or [task for task, count in counts.items() if count]
 
 
 def has_pictures(manifest: Manifest) -> bool:

@@ -1,5 +1,6 @@
 """Fetching pretrained models, from the hub or a folder: never a pickle, and never a model's own code."""
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from modeling.learn.errors import RunError, summary
+
+logger = logging.getLogger(__name__)
 
 _SAFE = "It must have safetensors weights and need no code of its own."
 
@@ -36,9 +39,18 @@ def load_weights(name: str, kind: Any = AutoModel) -> PreTrainedModel:
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         # A configuration can name its own weights file, and that name overrides use_safetensors.
         vars(config).pop("transformers_weights", None)
-        return kind.from_pretrained(
-            source, config=config, trust_remote_code=False, use_safetensors=True, dtype=torch.float32
+        model, report = kind.from_pretrained(
+            source,
+            config=config,
+            trust_remote_code=False,
+            use_safetensors=True,
+            dtype=torch.float32,
+            output_loading_info=True,
         )
+    # Many encoders come without a pooler, which no recipe reads.
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        logger.warning("%s lacks %d of its weights, such as %s. They start at random", name, len(missing), missing[0])
+    return model
 
 
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:

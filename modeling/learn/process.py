@@ -11,6 +11,9 @@ def prepare_process() -> None:
     # Importing torch and transformers makes millions of objects, and little garbage.
     gc.set_threshold(50_000)
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    # Their notices of each download and each unused weight would fill the run's log.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     # The tokenizer's thread pool does not survive the fork that starts loader workers.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     # Threads that spin while they wait slow everything severalfold once the web server wants a core.

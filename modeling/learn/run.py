@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator
 
+from modeling.learn.chance import chance_warnings, selection_at_chance
 from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.convnets import pretrained_convnet
 from modeling.learn.events import Events
@@ -59,6 +60,8 @@ def run(settings: Settings, splits: Splits, output: Path, events: Events, files:
         "test_questions": len(scores),
         "intervals": selection_intervals(scores, groups),
     }
+    details["at_chance"] = selection_at_chance(details["intervals"])
+    details["warnings"] = [*details["warnings"], *chance_warnings(details["at_chance"])]
     result = {"metrics": selection_metrics(scores), "details": details}
     with whole_or_absent(output) as folder:
         if outcome:

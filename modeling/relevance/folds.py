@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,12 +57,20 @@ def halves(pairs: Sequence[Pair], seed: int) -> Iterator[tuple[list[Pair], list[
         yield train[:MOST_TRAINING_ROWS], [pair for pair in shuffled if fold_of[pair.group] == fold]
 
 
-def write_splits(folder: Path, train: Sequence[Pair], test: Sequence[Pair], seed: int) -> None:
+def write_splits(
+    folder: Path,
+    train: Sequence[Pair],
+    test: Sequence[Pair],
+    seed: int,
+    stop_if_cancelled: Callable[[], None] = lambda: None,
+) -> None:
     (folder / "validation.jsonl").write_bytes(b"")
     with (folder / "train.jsonl").open("w") as file:
         file.writelines(_line(pair, []) for pair in train)
     with (folder / "test.jsonl").open("w") as file:
-        file.writelines(map(_line, test, _negatives(test, random.Random(seed))))
+        for line in map(_line, test, _negatives(test, random.Random(seed))):
+            stop_if_cancelled()
+            file.write(line)
 
 
 def _negatives(pairs: Sequence[Pair], rng: random.Random) -> Iterator[list[str]]:

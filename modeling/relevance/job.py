@@ -18,7 +18,7 @@ from jobs.models import UNFINISHED
 from jobs.registry import JobType, register_job_type
 from modeling.actions import refusals_as_errors
 from modeling.devices import run_learner
-from modeling.inputs import fetch
+from modeling.inputs import fetch, until_cancelled
 from modeling.learn.run_files import SCORES, RunFiles
 from modeling.learn.settings import recipe_settings
 from modeling.models import RelevanceCheck
@@ -57,7 +57,7 @@ def _check(context: JobContext) -> dict[str, Any]:
     check = RelevanceCheck.objects.select_related("project").get(job=context.job)
     require_train_extra()
     context.progress(0, "Reading the answers")
-    pairs = list(pairs_of(check.project))
+    pairs = list(until_cancelled(context, pairs_of(check.project)))
     with scratch_folder(context.job) as folder:
         judgements = _judge(context, check.settings, pairs, folder)
     models = findings.models_of(judgements)
@@ -94,7 +94,7 @@ def _judge(context: JobContext, settings: dict[str, Any], pairs: Sequence[Pair],
     for number, (task, inputs) in enumerate(plans):
         for fold, (train, test) in enumerate(halves(by_task[task], settings["seed"])):
             files.describe(settings | {"inputs": inputs}, None)
-            write_splits(folder, train, test, settings["seed"])
+            write_splits(folder, train, test, settings["seed"], context.stop_if_revoked)
             _train(context, files, settings, number * FOLDS + fold, len(plans) * FOLDS)
             with (files.output / SCORES).open("rb") as lines:
                 judged = {row["id"]: Judged.of(row["scores"]) for row in map(json.loads, lines)}

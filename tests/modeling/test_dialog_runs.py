@@ -6,6 +6,7 @@ import json
 import pytest
 
 from deixis.offline import score
+from modeling.models import Run
 from tests.modeling.test_dialog_models import SMALL, small_parts
 from tests.modeling.test_results import finished
 from tests.modeling.toy_dialogs import toy_release
@@ -49,7 +50,14 @@ def test_one_request_gives_table_5_and_files_that_score_the_same(lab, models, in
         metrics = scored(task, run, name)
         assert metrics == pytest.approx({name: run["metrics"][name] for name in metrics})
     again = finished(lab, lab.api.post(f"runs/{runs[6]['id']}/evaluate/", {"release": release}))
-    assert (again["metrics"], again["details"]["warnings"]) == (runs[6]["metrics"], [])
+    assert (again["metrics"], again["warnings"]) == (runs[6]["metrics"], runs[6]["warnings"])
+    assert {"act_f1", "slot_f1"} <= set(runs[0]["at_chance"]) and "act_f1" in sheet[0]["at_chance"]
+    for run in Run.objects.all():
+        del run.details["at_chance"]
+        run.save()
+    assert [one["at_chance"] for one in lab.api.get(f"grids/{grid['id']}/")["runs"]] == [
+        one["at_chance"] for one in runs
+    ]
 
     admin, base = signed_in("owner"), f"/console/projects/{lab.project}/runs/"
     paths = ["", f"grids/{grid['id']}/", f"compare/?runs={runs[0]['id']},{runs[5]['id']}"]

@@ -72,7 +72,8 @@ def test_a_model_is_tested_on_another_release_and_overlap_is_named(lab, in_proce
     assert load(lab.api.request("GET", f"runs/{run['id']}/weights.safetensors").content)
 
     again = finished(lab, lab.api.post(f"runs/{run['id']}/evaluate/", {"release": own}, 202))
-    assert (again["source"], again["metrics"], again["details"]["warnings"]) == (run["id"], run["metrics"], [])
+    assert (again["source"], again["metrics"]) == (run["id"], run["metrics"])
+    assert not any("share a picture" in warning for warning in again["warnings"])
     other = finished(lab, lab.api.post(f"runs/{again['id']}/evaluate/", {"release": lab.release(seed=1)}, 202))
     assert other["source"] == run["id"] and "figures are too high" in other["details"]["warnings"][-1]
     assert other["details"]["release"]["sha256"] != run["details"]["release"]["sha256"]

@@ -5,9 +5,9 @@ from django.db.models import QuerySet
 
 from crowd.kinds import KINDS
 from modeling.learn.options import CHOICES, parse_assignment
+from modeling.learn.plans import likely_tasks
 from modeling.models import DIALOG_RECIPES, RECIPES
 from projects.models import Project
-from releases.frozen import Frozen
 from releases.models import DIALOGS, Release
 
 
@@ -18,7 +18,9 @@ def frozen_releases(project: Project) -> QuerySet[Release]:
 class SettingsField(forms.CharField):
     def __init__(self, label: str = "Settings") -> None:
         help_text = "One on each line, such as minutes=15. The manual's page on training lists them."
-        super().__init__(label=label, required=False, widget=forms.Textarea({"rows": 2}), help_text=help_text)
+        super().__init__(
+            label=label, required=False, max_length=5000, widget=forms.Textarea({"rows": 2}), help_text=help_text
+        )
 
     def clean(self, value: Any) -> dict[str, object]:
         try:
@@ -71,8 +73,9 @@ class RunForm(ReleaseForm):
 
     def __init__(self, project: Project, chosen: str | None = None, **options: Any) -> None:
         super().__init__(project, chosen, **options)
-        if (latest := self.releases.first()) and not Frozen(latest).selection_tasks:
-            self.initial["task"] = DIALOGS
+        shown = next((one for one in self.releases if str(one.pk) == chosen), None) or self.releases.first()
+        with_rows = likely_tasks(shown.manifest) if shown and shown.manifest else []
+        self.initial["task"] = next((task for task, _ in _tasks() if task in with_rows), None)
 
     def request(self) -> dict[str, Any]:
         given = {name: value for name, value in self.cleaned_data.items() if value not in (None, "", "auto")}

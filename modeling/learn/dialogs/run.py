@@ -14,6 +14,7 @@ from accelerate import Accelerator
 from safetensors.torch import load_model as load_weights
 from transformers import PreTrainedModel
 
+from modeling.learn.chance import chance_warnings, dialogs_at_chance
 from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.dialogs import submission
 from modeling.learn.dialogs.base import LABELS, DialogModel, Parts, tracked_in
@@ -84,11 +85,18 @@ def run(settings: DialogSettings, files: RunFiles, events: Events) -> None:
         "used": model.inputs(),
         "tested": counts_of(test),
     }
-    result = {"metrics": metrics_of(test, answers), "details": details}
+    metrics, predictions = metrics_of(test, answers), list(prediction_rows(test, answers))
+    with (folder / "test.jsonl").open("rb") as lines:
+        rows = (json.loads(line) for line in lines if line.strip())
+        pairs = ((row["turns"], made["turns"]) for row, made in zip(rows, predictions, strict=True))
+        details["at_chance"] = dialogs_at_chance(pairs, metrics)
+    details["warnings"] = [*details["warnings"], *chance_warnings(details["at_chance"])]
+    result = {"metrics": metrics, "details": details}
     with whole_or_absent(files.output) as output:
         if not files.model:
             model.save(output)
-        _write_answers(output, test, answers, folder / "../simmc/test.json")
+        write_lines(output / TURNS, predictions)
+        _write_submissions(output, test, answers, folder / "../simmc/test.json")
         (output / RESULT).write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
     checkpoint.remove()
     logger.info("Tested on %d dialogs: %s", len(test), result["metrics"])
@@ -155,8 +163,7 @@ def _optimiser(model: DialogModel) -> torch.optim.Optimizer:
     return torch.optim.AdamW([group for group in groups if group["params"]], lr=rate, fused=True)
 
 
-def _write_answers(output: Path, test: Sequence[Dialog], answers: Answers, simmc_file: Path) -> None:
-    write_lines(output / TURNS, prediction_rows(test, answers))
+def _write_submissions(output: Path, test: Sequence[Dialog], answers: Answers, simmc_file: Path) -> None:
     numbers = submission.dialog_numbers(test, simmc_file)
     (output / STATES).write_text(json.dumps(submission.state_submission(test, numbers, answers)))
     if answers.replies:

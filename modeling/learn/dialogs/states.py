@@ -46,7 +46,7 @@ def f1(pairs: Iterable[tuple[Set[Any], Set[Any]]]) -> float | None:
 
 def state_metrics(pairs: Sequence[tuple[State, State]]) -> dict[str, float | None]:
     """From each turn's true and predicted state."""
-    sets = [(_sets(true), _sets(predicted)) for true, predicted in pairs]
+    sets = [(label_sets(true), label_sets(predicted)) for true, predicted in pairs]
     names = ("act_f1", "slot_f1", "request_slot_f1", "object_f1")
     metrics = {name: f1((true[at], predicted[at]) for true, predicted in sets) for at, name in enumerate(names)}
     return metrics | {
@@ -55,6 +55,7 @@ def state_metrics(pairs: Sequence[tuple[State, State]]) -> dict[str, float | Non
     }
 
 
-def _sets(state: State) -> list[set[Any]]:
+def label_sets(state: State) -> list[set[Any]]:
+    """Return a state's act, slots, requested slots and objects, each as a set."""
     slots = {f"{name}={value_text(value)}" for name, value in state.slots.items()}
     return [{state.act} - {""}, slots, set(state.request_slots), set(map(str, state.objects))]
