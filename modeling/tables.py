@@ -16,30 +16,30 @@ def tables_of(runs: Sequence[Run]) -> list[Table]:
     return [_table_5(own) if task == DIALOGS else _table_3(task, own) for task, own in by_task(runs).items()]
 
 
-def _marked_figure(run: Run, metric: str) -> str:
-    return figure_of(run, metric) + ("*" if metric in run.at_chance else "")
+def _marked_name(run: Run) -> str:
+    return encoders_of(run) + ("*" if run.at_chance else "")
 
 
 def _chance_note(runs: Sequence[Run]) -> str:
-    return ". *: cannot be told from chance" if any(run.at_chance for run in runs) else ""
+    return ". A starred model has a score that cannot be told from chance" if any(run.at_chance for run in runs) else ""
 
 
 def _table_3(task: str, runs: Sequence[Run]) -> Table:
     def cell(run: Run, metric: str) -> str:
         interval = run.details.get("intervals", {}).get(metric)
-        return _marked_figure(run, metric) + (f" ({interval[0] * 100:.1f}–{interval[1] * 100:.1f})" if interval else "")
+        return figure_of(run, metric) + (f" ({interval[0] * 100:.1f}–{interval[1] * 100:.1f})" if interval else "")
 
     name, metrics = task.replace("_", "-"), metrics_for(task)
     caption = (
         f"{name.capitalize()} response selection, in per cent, with 95% intervals. U: utterance, I: image, G: gaze"
     )
-    rows = [[inputs_of(run), encoders_of(run), *(cell(run, metric) for metric in metrics)] for run in runs]
+    rows = [[inputs_of(run), _marked_name(run), *(cell(run, metric) for metric in metrics)] for run in runs]
     return Table(name, caption + _chance_note(runs), ["Input", "Encoders", *metrics.values()], rows)
 
 
 def _table_5(runs: Sequence[Run]) -> Table:
     metrics = metrics_for(DIALOGS)
-    rows = [[encoders_of(run), *(_marked_figure(run, metric) for metric in metrics)] for run in runs]
+    rows = [[_marked_name(run), *(figure_of(run, metric) for metric in metrics)] for run in runs]
     inputs = ". ".join(f"{encoders_of(run)}: {inputs_of(run)}" for run in runs if inputs_of(run) != "–")
     caption = "State tracking, coreference, failure prediction and generation" + f". Inputs. {inputs}" * bool(inputs)
     return Table(DIALOGS, caption + _chance_note(runs), ["Model", *metrics.values()], rows)

@@ -80,7 +80,8 @@ def test_a_run_at_chance_is_marked_everywhere_even_if_its_trainer_did_not_say(la
         assert "cannot be told from chance" in lab.api.get("runs/")["results"][0]["warnings"][0]
     (row,) = csv.DictReader(lab.api.request("GET", f"grids/{grid['id']}/table.csv").text.splitlines())
     assert "r2_at_1" in row["at_chance"]
-    assert "*: cannot be told from chance" in lab.api.request("GET", f"grids/{grid['id']}/table.tex").text
+    latex = lab.api.request("GET", f"grids/{grid['id']}/table.tex").text
+    assert "fast{*} &" in latex and "cannot be told from chance" in latex
 
     Run.objects.update(details={"warnings": [], "intervals": {"r10_at_1": [0.3, 0.4], "r2_at_1": [0.7, 0.8]}})
     assert lab.api.get(f"runs/{run['id']}/")["warnings"] == [] and "at chance" not in Tab(admin, base).text

@@ -44,7 +44,7 @@ def test_one_request_gives_table_3_and_its_runs_can_be_compared(lab, models, in_
             run["metrics"]["r2_at_1"] * 100, abs=0.01
         )
     latex = lab.api.request("GET", f"grids/{grid['id']}/table.tex").text
-    assert f"U+I+G & BERT + ResNet & {runs[-1]['metrics']['r10_at_1'] * 100:.1f} (" in latex
+    assert f"U+I+G & BERT + ResNet & {runs[-1]['metrics']['r10_at_1'] * 100:.1f} (" in latex.replace("{*}", "")
 
     without, having = runs[5]["id"], runs[9]["id"]
     pair = f"?runs={without},{having}"
