@@ -11,13 +11,16 @@ PRESS_TWICE = """button => {
 }"""
 
 
-def test_a_tab_left_open_saves_only_what_was_changed_in_it(page, live, server):
+def test_a_tab_left_open_is_refused_once_and_then_saves_only_what_was_changed_in_it(page, live, server):
     batch, whitelist = live.batch(pictures=1, rate=8), live.whitelist()
     page.goto(server.sign_in_link())
     page.goto(f"{server.url}/console/projects/{live.project}/batches/{batch}/")
     later = {"whitelist": whitelist, "rate": 20, "instructions": "New", "options": {"show_gaze_line": False}}
     live.api.call("PATCH", f"batches/{batch}/", later)
     fill(page, {"Name": "Renamed", "Hold answers until they are reviewed": True})
+    click(page, "Save settings")
+    expect(page.get_by_role("alert")).to_contain_text("Pay for an answer: now $0.20")
+    expect(page.get_by_label("Instructions")).to_have_value("New")
     click(page, "Save settings")
     expect(page.get_by_text("The settings are saved")).to_be_visible()
     saved, expected = live.api.get(f"batches/{batch}/"), {**later, "name": "Renamed", "hold_for_review": True}
@@ -40,3 +43,19 @@ def test_a_payout_cannot_be_created_from_a_preview_that_is_out_of_date(page, liv
     expect(page.get_by_role("button", name="Preview your changes first")).to_be_disabled()
     click(page, "Update the preview", "Create payout")
     expect(page.locator("h1")).to_contain_text("prepared")
+
+
+def test_back_after_a_bonus_does_not_pay_it_again_unasked(page, live, server):
+    worker = live.worker()
+    worker.answer(live.batch(pictures=1))
+    page.goto(server.sign_in_link())
+    page.goto(f"{server.url}/console/projects/{live.project}/workers/{worker.id}/")
+    fill(page, {"Amount (USD)": "2"})
+    click(page, "Add to the ledger")
+    expect(page.get_by_text("was added")).to_be_visible()
+    page.go_back()
+    fill(page, {"Amount (USD)": "2"})
+    click(page, "Add to the ledger")
+    expect(page.get_by_role("heading", name="Add this bonus again?")).to_be_visible()
+    click(page, "Cancel")
+    assert live.api.get(f"projects/{live.project}/ledger/?kind=bonus")["count"] == 1

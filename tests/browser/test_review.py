@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.console import press
+from tests.browser.console import click, press
 from tests.browser.pages import LAPTOP, PHONE
 from tests.support.lab import eventually
 from tests.support.reviewer import Reviewer
@@ -38,7 +38,11 @@ def test_the_queue_is_worked_by_keyboard_alone(page, live, console):
     page.keyboard.type("Meant for the one that is skipped")
     press(page, "Enter", "c", "ArrowRight")
     expect(page.locator(".written header")).to_contain_text(f"{second.name} 1 of 23")
-    press(page, "e", "w", "n")
+    asked = []
+    page.on("dialog", lambda question: (asked.append(question.message), question.accept()))
+    press(page, "e", "w")
+    press(page, "n")
+    assert len(asked) == 1 and "Answers: 22" in asked[0]
     expect(page.get_by_text("That was the last one")).to_be_visible()
     expect(page.locator("#waiting")).to_have_text("3")
     assert Reviewer(live).verdicts() == ["accept", "exclude", "reject", None, "exclude", *["accept"] * 22, None, None]
@@ -57,29 +61,48 @@ def test_a_verdict_that_is_not_stored_stays_on_screen_with_its_feedback(page, li
     live.worker().work_through(live.batch(pictures=2))
     console("review/")
     press(page)
-    page.route("**/reviews/", lambda route: route.abort())
+    page.route("**/decision/", lambda route: route.abort())
     page.locator("#feedback").fill("Too short")
     press(page, "Escape", "e")
     expect(page.get_by_role("alert")).to_contain_text("could not be reached")
     expect(page.locator("#feedback")).to_have_value("Too short")
-    page.unroute("**/reviews/")
+    page.unroute("**/decision/")
     press(page, "e")
     assert [one["feedback"] for one in live.answers()] == ["Too short", ""]
 
 
+def test_a_key_does_not_overrule_a_verdict_that_another_reviewer_gave_meanwhile(page, live, console):
+    answer, reviewer = live.worker().answer(live.batch(pictures=1, rate=25)), Reviewer(live)
+    console("review/")
+    press(page)
+    expect(page.locator(".written header")).to_contain_text("earns $0.25")
+    reviewer.decide("reject", [answer])
+    press(page, "a")
+    expect(page.get_by_role("alert")).to_contain_text("marked this answer as rejected")
+    assert reviewer.verdicts() == ["reject"]
+    press(page, "a")
+    assert reviewer.verdicts() == ["accept"]
+
+
 def test_the_grid_decides_on_all_found_undoes_and_makes_a_rule_from_selected_words(page, live, console):
-    batch, worker, reviewer = live.batch(pictures=3), live.worker(), Reviewer(live)
+    batch, worker, reviewer = live.batch(pictures=3, rate=25), live.worker(), Reviewer(live)
     for text in ("Buy cheap pills here", "Are those cheap pills?", "What a lovely day"):
         worker.answer(batch, {"text": text})
     eventually(lambda: reviewer.found("text=lovely"))
     console("answers/?text=CHEAP")
-    page.on("dialog", lambda question: question.accept())
     page.get_by_label("All 2 found").check()
-    page.get_by_role("button", name="Reject").click()
+    click(page, "Reject")
+    expect(page.locator("tr", has_text="Pay taken back")).to_contain_text("$0.50")
+    click(page, "Reject 2 answers")
     expect(page.get_by_role("status")).to_contain_text("Reject: 2 answers")
     assert reviewer.verdicts() == ["reject", "reject", None]
-    page.get_by_role("button", name="Undo").click()
+    page.go_back()
+    expect(page.get_by_label("All 2 found")).to_be_visible()
+    click(page, "Decisions", "Undo")
+    expect(page.locator("tr", has_text="Pay restored")).to_contain_text("$0.50")
+    click(page, "Undo")
     expect(page.get_by_role("status")).to_contain_text("undone")
+    console("answers/?text=CHEAP")
     assert reviewer.verdicts() == [None] * 3
 
     said = page.locator(".said", has_text="Buy cheap")

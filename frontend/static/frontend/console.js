@@ -62,4 +62,8 @@ document.getElementById("save-secrets")?.addEventListener("click", () => {
   Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "links.csv" }).click();
 });
 
+// A page that asks first is the reply to a POST. Back and Reload should lead to where the action began, not resend it.
+const began = document.getElementById("confirm")?.elements.back.value;
+if (began) history.replaceState(null, "", began);
+
 refreshWhileLive();
