@@ -9,6 +9,7 @@ from formats.money import to_major
 from projects.errors import Conflict
 
 # A payout file's last columns, by name. Each gives its cells by worker, for a project's id and these workers' ids.
+# A column without any cell is left out.
 EXTRA_COLUMNS: dict[str, Callable[[int, Collection[int]], dict[int, str]]] = {}
 
 
@@ -21,6 +22,7 @@ def file_rows(payout: Payout) -> Iterator[Sequence[object]]:
     worker_ids = [payment.worker.pk for payment in payments]
     known_as = {column: source.ids_of(worker_ids) for column, source in sorted(IDENTITY_SOURCES.items())}
     extra = {column: cells_of(payout.project_id, worker_ids) for column, cells_of in EXTRA_COLUMNS.items()}
+    extra = {column: cells for column, cells in extra.items() if cells}
     yield ("worker", "name", *known_as, "amount", "amount_minor", "currency", "worker_state", "payout", *extra)
     for payment in payments:
         worker, money = payment.worker, (to_major(payment.amount, payout.currency), payment.amount, payout.currency)

@@ -112,7 +112,7 @@ def test_a_bounced_payment_is_payable_again_and_counts_once_in_the_cost(lab, bas
     adjust(lab, "bonuses", [bounced, reached], 100)
     payout = pay_out(lab)
     stale = Tab(signed_in(), f"{base}pay/payouts/{payout['id']}/")
-    stale.press("Not paid")
+    stale.press("Mark unpaid")
     assert "Total: now $1.00" in stale.press("Mark paid").text
     lab.api.post(f"payouts/{payout['id']}/paid/", {"etag": payout["etag"]}, 409)
     assert amounts(lab.api.post(f"payouts/{payout['id']}/paid/")) == {reached.id: 100}

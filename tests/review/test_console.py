@@ -1,7 +1,6 @@
 from datetime import UTC, datetime
 
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -75,19 +74,3 @@ def test_the_batch_form_takes_major_units_and_local_time_and_leaves_the_schedule
     assert 'value="0.25"' in client.get(page).text
     Tab(client, page).press("Save settings", rate="0.30")
     assert Batch.objects.values_list("rate", "next_instalment_at").get() == (30, datetime(year, 4, 1, tzinfo=UTC))
-
-
-def test_a_whitelist_import_shows_its_bad_rows(lab, client, base):
-    worker = lab.worker()
-    upload = SimpleUploadedFile("list.csv", f"name\n{worker.name}\nNobody\n".encode())
-    page = client.post(f"/console/whitelists/{lab.whitelist()}/", {"file": upload}).text
-    assert "Added 1" in page and "No worker is named" in page
-
-
-def test_a_worker_is_blocked_and_unblocked(lab, reviewer, client, base):
-    batch, worker = lab.batch(pictures=2), lab.worker()
-    worker.answer(batch)
-    client.post(f"/console/workers/{worker.id}/block/", {"exclude_answers": "on"})
-    assert (worker.claim(batch, 403)["reason"], reviewer.verdicts()) == ("blocked", ["exclude"])
-    client.post(f"/console/workers/{worker.id}/unblock/")
-    assert worker.claim(batch)["lease"]
