@@ -15,17 +15,18 @@ from crowd.api.search import id_field
 from crowd.gates import check, consent, onboarding
 from crowd.gates.material import MAX_CHOICES
 from crowd.models import Consent, ConsentText, Onboarding, OnboardingResult
-from projects.api.base import PROJECT_FILTER, MemberProjectField, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.models import Project
 
 
 class ConsentTextSerializer(serializers.ModelSerializer[ConsentText]):
     agreed = serializers.IntegerField(read_only=True, default=0, help_text="How many workers did.")
+    etag = EtagField(consent.consent_facts)
 
     class Meta:
         model = ConsentText
-        fields = ["version", "text", "agreed", "created_at"]
+        fields = ["version", "text", "agreed", "created_at", "etag"]
         read_only_fields = ["version"]
 
 
@@ -98,10 +99,11 @@ class _QuestionsField(serializers.JSONField):
 class OnboardingChangeSerializer(serializers.ModelSerializer[Onboarding]):
     examples = _ExamplesField(required=False)
     questions = _QuestionsField(required=False)
+    etag = EtagField(onboarding.onboarding_facts)
 
     class Meta:
         model = Onboarding
-        fields = ["name", "examples", "questions"]
+        fields = ["name", "examples", "questions", "etag"]
 
 
 class OnboardingSerializer(OnboardingChangeSerializer):
@@ -109,18 +111,30 @@ class OnboardingSerializer(OnboardingChangeSerializer):
     passed = serializers.IntegerField(read_only=True, default=0)
     failed = serializers.IntegerField(read_only=True, default=0)
     trying = serializers.IntegerField(read_only=True, default=0, help_text="Workers with an attempt left.")
+    etag = EtagField(onboarding.onboarding_facts, read_only=True)
+    deletion_etag = EtagField(onboarding.deletion_facts, read_only=True)
 
     class Meta(OnboardingChangeSerializer.Meta):
-        fields = ["id", "project", *OnboardingChangeSerializer.Meta.fields, "passed", "failed", "trying", "created_at"]
+        fields = [
+            "id",
+            "project",
+            *OnboardingChangeSerializer.Meta.fields,
+            "passed",
+            "failed",
+            "trying",
+            "created_at",
+            "deletion_etag",
+        ]
 
 
 class CheckResultSerializer(serializers.ModelSerializer[OnboardingResult]):
     name = serializers.CharField(source="worker.name")
     outcome = serializers.SerializerMethodField(help_text="`passed`, `failed` or `trying`.")
+    etag = EtagField(onboarding.result_facts)
 
     class Meta:
         model = OnboardingResult
-        fields = ["worker", "name", "attempts", "outcome"]
+        fields = ["worker", "name", "attempts", "outcome", "etag"]
 
     def get_outcome(self, result: OnboardingResult) -> str:
         return check.outcome_of(result)
@@ -128,6 +142,7 @@ class CheckResultSerializer(serializers.ModelSerializer[OnboardingResult]):
 
 class ResetCheckSerializer(serializers.Serializer[None]):
     worker = id_field()
+    etag = EtagField()
 
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
@@ -149,9 +164,10 @@ class OnboardingViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffV
         onboarding.change_onboarding(self.staff, found, **changes)
         return self.retrieve(request, pk)
 
+    @extend_schema(parameters=[OpenApiParameter("etag", str, description="Its `deletion_etag`, as a guard.")])
     def destroy(self, request: Request, pk: str) -> Response:
         """With its results. 409 while a batch uses it."""
-        onboarding.delete_onboarding(self.staff, self.get_object())
+        onboarding.delete_onboarding(self.staff, self.get_object(), request.query_params.get("etag"))
         return Response(status=204)
 
     @extend_schema(responses=CheckResultSerializer(many=True))
@@ -164,7 +180,8 @@ class OnboardingViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffV
     @action(["post"], detail=True)
     def reset(self, request: Request, pk: str) -> Response:
         """Forget one worker's result, which gives them both attempts again."""
-        onboarding.reset_result(self.staff, self.get_object(), self.read_body(ResetCheckSerializer)["worker"])
+        found, body = self.get_object(), self.read_body(ResetCheckSerializer)
+        onboarding.reset_result(self.staff, found, body["worker"], body.get("etag"))
         return self.retrieve(request, pk)
 
 

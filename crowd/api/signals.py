@@ -16,10 +16,11 @@ from crowd.signals.checks import SIGNALS
 from crowd.signals.ranking import GROUPS, ranking_of
 from crowd.signals.refresh import start_refresh
 from jobs.api import StartedJobSerializer, started
-from projects.api.base import StaffViewSet
+from projects.api.base import EtagField, EtagSerializer, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.apps import ID_PATTERN
 from projects.errors import invalid
+from projects.etags import etag_of, require_etag
 from projects.models import Project
 
 ONE_WORKER = f"ranking/(?P<worker>{ID_PATTERN})"
@@ -44,12 +45,13 @@ class RankedWorkerSerializer(serializers.ModelSerializer[Participant]):
     signals = serializers.DictField(
         child=SignalSerializer(), help_text=f"Those that could be judged, of: {', '.join(SIGNALS)}."
     )
+    etag = EtagField(participants.pause_facts)
 
     class Meta:
         model = Participant
         fields = [
             *["worker", "name", "suspicion", "answers", "scored_at", "reasons", "signals"],
-            *["paused_at", "pause_reason"],
+            *["paused_at", "pause_reason", "etag"],
         ]
 
 
@@ -57,19 +59,29 @@ class PauseWorkerSerializer(serializers.Serializer[None]):
     reason = serializers.CharField(
         max_length=participants.MAX_REASON_LENGTH, default="", allow_blank=True, help_text="For staff only."
     )
+    etag = EtagField()
 
 
 class PauseRuleSerializer(serializers.ModelSerializer[PauseRule]):
+    etag = EtagField(pause_rule.pause_rule_facts)
+
     class Meta:
         model = PauseRule
-        fields = ["enabled", "threshold", "least_answers"]
+        fields = ["enabled", "threshold", "least_answers", "etag"]
 
 
-class PauseRuleResultSerializer(PauseRuleSerializer):
-    workers = serializers.ListField(child=serializers.IntegerField(), help_text="Whom it paused, or would pause.")
+class PauseRuleChangeSerializer(PauseRuleSerializer):
+    preview_etag = EtagField()
 
     class Meta(PauseRuleSerializer.Meta):
-        fields = [*PauseRuleSerializer.Meta.fields, "workers"]
+        fields = [*PauseRuleSerializer.Meta.fields, "preview_etag"]
+
+
+class PauseRuleResultSerializer(PauseRuleChangeSerializer):
+    workers = serializers.ListField(child=serializers.IntegerField(), help_text="Whom it paused, or would pause.")
+
+    class Meta(PauseRuleChangeSerializer.Meta):
+        fields = [*PauseRuleChangeSerializer.Meta.fields, "workers"]
 
 
 @extend_schema(tags=["ranking"])
@@ -111,12 +123,12 @@ class RankingViewSet(StaffViewSet):
         participants.pause_worker(self.staff, project, chosen.pk, **self.read_body(PauseWorkerSerializer))
         return _standing(project, chosen)
 
-    @extend_schema(parameters=[WORKER_ID], request=None, responses=RankedWorkerSerializer)
+    @extend_schema(parameters=[WORKER_ID], request=EtagSerializer, responses=RankedWorkerSerializer)
     @action(["post"], detail=True, url_path=f"{ONE_WORKER}/resume")
     def resume(self, request: Request, pk: str, worker: str) -> Response:
         """The pause rule will judge them only by the answers that they give from now on."""
         project, chosen = self.get_object(), get_object_or_404(workers_seen_by(self.staff), pk=worker)
-        participants.resume_worker(self.staff, project, chosen.pk)
+        participants.resume_worker(self.staff, project, chosen.pk, **self.read_body(EtagSerializer))
         return _standing(project, chosen)
 
     @extend_schema(responses=PauseRuleSerializer)
@@ -124,29 +136,31 @@ class RankingViewSet(StaffViewSet):
     def rule(self, request: Request, pk: str) -> Response:
         return Response(PauseRuleSerializer(pause_rule.rule_of(self.get_object())).data)
 
-    @extend_schema(request=PauseRuleSerializer, responses=PauseRuleResultSerializer)
+    @extend_schema(request=PauseRuleChangeSerializer, responses=PauseRuleResultSerializer)
     @rule.mapping.patch
     def change_rule(self, request: Request, pk: str) -> Response:
         """A rule that is on acts at once."""
         project = self.get_object()
-        changes = self.read_body(PauseRuleSerializer, partial=True)
-        return _outcome(*pause_rule.set_pause_rule(self.staff, project, **changes))
+        changes = self.read_body(PauseRuleChangeSerializer, partial=True)
+        rule, paused = pause_rule.set_pause_rule(self.staff, project, **changes)
+        return Response({**PauseRuleSerializer(rule).data, "workers": paused})
 
     @extend_schema(request=PauseRuleSerializer, responses=PauseRuleResultSerializer)
     @action(["post"], detail=True, url_path="pause-rule/preview")
     def preview_rule(self, request: Request, pk: str) -> Response:
         """Whom the rule would pause now with these changes, were it on. Changes nothing."""
-        rule = pause_rule.proposed_rule(self.get_object(), **self.read_body(PauseRuleSerializer, partial=True))
-        return _outcome(rule, list(pause_rule.would_pause(rule).values_list("worker", flat=True)))
+        project, changes = self.get_object(), self.read_body(PauseRuleSerializer, partial=True)
+        stored = pause_rule.pause_rule_facts(pause_rule.rule_of(project))
+        require_etag(changes.pop("etag", None), stored)
+        rule = pause_rule.proposed_rule(project, **changes)
+        worker_ids = list(pause_rule.would_pause(rule).values_list("worker", flat=True))
+        etags = {"etag": etag_of(stored), "preview_etag": pause_rule.preview_etag_of(worker_ids)}
+        return Response({**PauseRuleSerializer(rule).data, **etags, "workers": worker_ids})
 
 
 def _standing(project: Project, worker: Worker) -> Response:
     participant = project.participants.filter(worker=worker).first() or Participant(project=project, worker=worker)
     return Response(RankedWorkerSerializer(participant).data)
-
-
-def _outcome(rule: PauseRule, worker_ids: list[int]) -> Response:
-    return Response({**PauseRuleSerializer(rule).data, "workers": worker_ids})
 
 
 router = SimpleRouter()

@@ -11,6 +11,7 @@ from crowd.work.standing import lock_worker, read_standing
 from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict
+from projects.etags import Facts, require_etag
 from projects.models import Project, Staff
 
 MAX_TEXT_LENGTH = 50_000
@@ -18,6 +19,10 @@ MAX_TEXT_LENGTH = 50_000
 
 def current_text(project_id: int) -> ConsentText | None:
     return ConsentText.objects.filter(project=project_id).order_by("-version").first()
+
+
+def consent_facts(latest: ConsentText | None) -> Facts:
+    return {"Latest version": latest.version if latest else None}
 
 
 def versions(project: Project) -> QuerySet[ConsentText]:
@@ -32,11 +37,12 @@ def agreements(project: Project, version: int | None = None, worker: int | None 
 
 
 @transaction.atomic
-def add_consent_text(actor: Staff, project: Project, text: str) -> ConsentText:
+def add_consent_text(actor: Staff, project: Project, text: str, etag: str | None = None) -> ConsentText:
     """Every worker is asked to agree to it before their next item."""
     text = clean_text("text", text, MAX_TEXT_LENGTH, "Write the text that workers are to agree to.")
     lock_project(project.pk)
     latest = current_text(project.pk)
+    require_etag(etag, consent_facts(latest))
     if latest and latest.text == text:
         raise Conflict("unchanged", f"This is the text of version {latest.version}, so no version was added.")
     version = latest.version + 1 if latest else 1

@@ -1,6 +1,7 @@
 """A project's rule for pausing suspicious workers. It is off until an admin turns it on."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
@@ -12,12 +13,21 @@ from crowd.signals.ranking import ranking_of
 from crowd.signals.reasons import as_percent
 from projects.actions import lock_project
 from projects.audit import audit
-from projects.errors import invalid
+from projects.errors import Conflict, invalid
+from projects.etags import Facts, etag_of, require_etag
 from projects.models import Project, Staff
 
 
 def rule_of(project: Project) -> PauseRule:
     return PauseRule.objects.filter(project=project).first() or PauseRule(project=project)
+
+
+def pause_rule_facts(rule: PauseRule) -> Facts:
+    return {
+        "The rule is on": rule.enabled,
+        "Suspicion of at least": f"{rule.threshold * 100:g}%",
+        "After at least this many answers": rule.least_answers,
+    }
 
 
 def proposed_rule(project: Project, **changes: Any) -> PauseRule:
@@ -41,11 +51,25 @@ def would_pause(rule: PauseRule) -> QuerySet[Participant]:
     )
 
 
+def preview_etag_of(worker_ids: Iterable[int]) -> str:
+    """Return the etag of the workers whom a preview lists."""
+    return etag_of({"Workers": sorted(worker_ids)})
+
+
 @transaction.atomic
-def set_pause_rule(actor: Staff, project: Project, **changes: Any) -> tuple[PauseRule, list[int]]:
+def set_pause_rule(
+    actor: Staff, project: Project, etag: str | None = None, preview_etag: str | None = None, **changes: Any
+) -> tuple[PauseRule, list[int]]:
     """The rule, and the workers whom it paused at once. Turning it off resumes nobody."""
     lock_project(project.pk)
+    require_etag(etag, pause_rule_facts(rule_of(project)))
     rule = proposed_rule(project, **changes)
+    due = list(would_pause(rule).values_list("worker", flat=True)) if rule.enabled else []
+    if due and preview_etag not in (None, preview_etag_of(due)):
+        workers = "1 worker" if len(due) == 1 else f"{len(due):,} workers"
+        raise Conflict(
+            "changed", f"Nothing was done, because the preview showed otherwise: this would pause {workers}."
+        )
     rule.save()
     settings = {"enabled": rule.enabled, "threshold": rule.threshold, "least_answers": rule.least_answers}
     audit(actor, "pause_rule.set", project, **settings)

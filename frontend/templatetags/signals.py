@@ -3,12 +3,14 @@ from typing import Any
 from django import template
 
 from crowd.models import Participant
+from crowd.participants import pause_facts
 from crowd.signals.checks import ON_REQUEST, SIGNALS
 from crowd.signals.limits import ALARM, HIGH
 from crowd.signals.reasons import as_percent
 
 register = template.Library()
 register.filter("suspicion_percent", as_percent)
+register.filter("pause_facts", pause_facts)
 
 
 @register.filter

@@ -1,6 +1,6 @@
 from crowd.models import Consent, Lease
 from tests.gates.helpers import MARKUP, add_consent, hidden_fields
-from tests.support.console import signed_in
+from tests.support.console import Tab, signed_in
 from tests.support.lab import at_once
 
 
@@ -69,10 +69,21 @@ def test_declining_records_nothing_and_can_be_thought_better_of(lab, client):
 def test_the_console_adds_versions_and_shows_who_agreed(lab):
     batch, admin, path = lab.batch(pictures=1), signed_in(), f"/console/projects/{lab.project}/consent/"
     assert "no consent text" in admin.get(path).text
-    assert admin.post(path, {"text": MARKUP}).status_code == 302
-    assert "text of version 1" in admin.post(path, {"text": MARKUP}).text
+    assert "agree to version 1" in Tab(admin, path).press("Add", text=MARKUP).text
+    assert "text of version 1" in Tab(admin, path).press("Add").text
     agreed, undecided = lab.workers(2)
     agreed.api.post(f"batches/{batch}/consent/", {"version": 1})
     page = admin.get(path).text
     assert f"{agreed.name} <" in page and f"{undecided.name} <" not in page and MARKUP not in page
     assert f"{agreed.name} <" not in admin.get(path, {"version": 2}).text
+
+
+def test_a_text_does_not_supersede_a_version_that_its_writer_has_not_seen(lab):
+    first = add_consent(lab)
+    stale = Tab(signed_in(), f"/console/projects/{lab.project}/consent/")
+    add_consent(lab, "We publish your answers, under CC BY.")
+    lab.api.post(f"projects/{lab.project}/consent/", {"text": "By a script", "etag": first["etag"]}, 409)
+    refused = stale.press("Add", text="My own wording")
+    assert "Latest version: now 2" in refused.text and "under CC BY" in refused.text
+    assert "agree to version 3" in refused.press("Add").text
+    assert lab.api.get(f"projects/{lab.project}/consent/")["results"][0]["text"] == "My own wording"

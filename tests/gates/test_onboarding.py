@@ -14,7 +14,7 @@ from tests.gates.helpers import (
     hidden_fields,
     take_check,
 )
-from tests.support.console import signed_in
+from tests.support.console import Tab, signed_in
 from tests.support.lab import at_once
 
 
@@ -165,9 +165,47 @@ def test_the_console_resets_a_result_and_deletes_only_what_no_batch_uses(lab, on
     take_check(worker, batch, WRONG)
     assert worker.name in admin.get(path).text
     assert "uses this onboarding" in admin.post(f"{path}delete/", follow=True).text
-    admin.post(f"{path}reset/", {"worker": worker.id})
+    Tab(admin, path).press("Reset")
     assert not OnboardingResult.objects.exists()
     take_check(worker, batch, WRONG)
     lab.api.call("PATCH", f"batches/{batch}/", {"onboarding": None})
     lab.api.call("DELETE", f"onboardings/{onboarding}/", expect=204)
     assert worker.claim(batch)["lease"]
+
+
+def test_a_stale_editor_is_refused_and_then_saves_only_what_was_typed(lab, onboarding):
+    path = f"onboardings/{onboarding}/"
+    stale, etag = Tab(signed_in(), f"/console/projects/{lab.project}/{path}edit/"), lab.api.get(path)["etag"]
+    lab.api.call("PATCH", path, {"name": "Renamed", "questions": QUESTIONS[:1], "etag": etag})
+    lab.api.call("PATCH", path, {"questions": QUESTIONS, "etag": etag}, 409)
+    refused = stale.press("Save", **{"examples-0-text": "Shall I help?"})
+    assert "Name: now Renamed; Questions: changed" in refused.text
+    assert Onboarding.objects.get().examples[0]["text"] == EXAMPLES[0]["text"]
+    refused.press("Save")
+    saved = Onboarding.objects.get()
+    assert (saved.name, len(saved.questions), saved.examples[0]["text"]) == ("Renamed", 1, "Shall I help?")
+
+
+def test_a_reset_does_not_forget_a_pass_that_it_did_not_show(lab, onboarding, batch):
+    worker, path = lab.worker(), f"onboardings/{onboarding}/"
+    take_check(worker, batch, WRONG)
+    stale = Tab(signed_in(), f"/console/projects/{lab.project}/{path}")
+    (result,) = lab.api.get(f"{path}results/")["results"]
+    take_check(worker, batch, RIGHT)
+    assert "Result: now passed" in stale.press("Reset").text
+    lab.api.post(f"{path}reset/", {"worker": worker.id, "etag": result["etag"]}, 409)
+    assert OnboardingResult.objects.get().passed
+
+
+def test_deleting_says_how_many_results_go_and_refuses_if_there_are_more(lab, onboarding, batch):
+    path = f"onboardings/{onboarding}/"
+    lab.api.call("PATCH", f"batches/{batch}/", {"onboarding": None})
+    asked = Tab(signed_in(), f"/console/projects/{lab.project}/{path}").press("Delete")
+    etag = lab.api.get(path)["deletion_etag"]
+    assert "results deleted with it 0" in asked.text
+    OnboardingResult.objects.create(onboarding_id=onboarding, worker_id=lab.worker().id, passed=True)
+    lab.api.call("DELETE", f"{path}?etag={etag}", expect=409)
+    refused = asked.confirm()
+    assert "results deleted with it: now 1" in refused.text
+    refused.press("Delete").confirm()
+    assert not Onboarding.objects.exists()

@@ -6,7 +6,12 @@ from crowd.tasks import sweep
 from projects.models import AuditEvent, Project, Staff
 from tests.console.test_pages import MARKUP
 from tests.signals.scene import JUNK, Scene
-from tests.support.console import signed_in
+from tests.support.console import Tab, signed_in
+
+
+def settings_of(scene):
+    rule = scene.api.get(f"{scene.base}pause-rule/")
+    return rule["enabled"], rule["threshold"], rule["least_answers"]
 
 
 def test_an_admin_pauses_and_resumes_a_worker_in_one_project(lab):
@@ -27,7 +32,7 @@ def test_an_admin_pauses_and_resumes_a_worker_in_one_project(lab):
 
 def test_the_rule_is_off_until_turned_on_and_does_what_its_preview_said(scene):
     bad, newcomer = scene.worker(JUNK, count=12), scene.worker(JUNK, count=10)
-    assert scene.api.get(f"{scene.base}pause-rule/") == {"enabled": False, "threshold": 0.9, "least_answers": 10}
+    assert settings_of(scene) == (False, 0.9, 10)
     assert scene.ranking("only=paused") == []
     assert scene.api.post(f"{scene.base}pause-rule/preview/", {"least_answers": 12})["workers"] == [bad.id]
     assert scene.ranking("only=paused") == []
@@ -116,14 +121,52 @@ def test_the_console_ranks_previews_pauses_and_resumes(lab):
     assert "10 of 10 answers are hit by a filter rule." in page and f"answers/?worker={bad.id}" in page
     assert MARKUP not in page and scene.honest[0].name not in page
 
-    rule = {"percent": "95", "least_answers": "10"}
-    assert "It would pause 1 of 2 workers" in client.post(f"{base}ranking/rule/", rule).text
-    assert "greater than or equal to 50" in client.post(f"{base}ranking/rule/", rule | {"percent": 5, "on": ""}).text
+    previewed = Tab(client, f"{base}ranking/rule/").press("Preview", percent="95")
+    assert "It would pause 1 of 2 workers" in previewed.text
+    assert "greater than or equal to 50" in previewed.press("Turn on", percent="5").text
     assert scene.ranking("only=paused") == []
-    assert "It paused 1 worker now" in client.post(f"{base}ranking/rule/", rule | {"on": ""}, follow=True).text
-    client.post(f"{base}ranking/rule/", {"off": ""})
-    assert lab.api.get(f"{scene.base}pause-rule/") == {"enabled": False, "threshold": 0.95, "least_answers": 10}
+    assert "It paused 1 worker now" in previewed.press("Turn on").text
+    Tab(client, f"{base}ranking/rule/").press("Turn off")
+    assert settings_of(scene) == (False, 0.95, 10)
 
-    assert client.post(f"{base}workers/{bad.id}/resume/").url.endswith("/ranking/")
-    client.post(f"{base}workers/{scene.honest[0].id}/pause/")
+    assert Tab(client, f"{base}ranking/").press("Resume").address.endswith("/ranking/")
+    Tab(client, f"{base}ranking/").press("Pause", nth=1)
     assert [row["worker"] for row in scene.ranking("only=paused")] == [scene.honest[0].id]
+
+
+def test_the_rule_pauses_only_whom_its_page_listed_and_keeps_a_change_that_it_did_not_show(scene):
+    scene.worker(JUNK, count=12)
+    page = Tab(signed_in(), f"/console/projects/{scene.lab.project}/ranking/rule/")
+    scene.worker(JUNK, count=12)
+    scene.ranking()
+    page = page.press("Turn on")
+    assert "this would pause 2 workers" in page.text and "It would pause 2 of" in page.text
+    scene.set_rule(least_answers=11)
+    page = page.press("Turn on", percent="95")
+    assert "this many answers: now 11" in page.text and scene.ranking("only=paused") == []
+    assert "It paused 2 workers" in page.press("Turn on").text
+    assert settings_of(scene) == (True, 0.95, 11)
+
+
+def test_rest_takes_the_etags_of_the_rule_and_of_its_preview(scene):
+    def turn_on(preview, expect):
+        body = {"enabled": True, "etag": preview["etag"], "preview_etag": preview["preview_etag"]}
+        return scene.api.call("PATCH", f"{scene.base}pause-rule/", body, expect)
+
+    for change in (lambda: scene.set_rule(threshold=0.8), lambda: scene.worker(JUNK, count=12) and scene.ranking()):
+        stale = scene.api.post(f"{scene.base}pause-rule/preview/")
+        change()
+        assert turn_on(stale, 409)["reason"] == "changed"
+    assert len(turn_on(scene.api.post(f"{scene.base}pause-rule/preview/"), 200)["workers"]) == 1
+
+
+def test_a_pause_that_a_page_did_not_show_is_neither_replaced_nor_lifted(scene):
+    path = f"{scene.base}ranking/{scene.honest[0].id}/"
+    unpaused = scene.api.get(path)["etag"]
+    first = scene.api.post(f"{path}pause/", {"reason": "Asked why", "etag": unpaused})["etag"]
+    page = Tab(signed_in(), f"/console/projects/{scene.lab.project}/ranking/")
+    scene.api.post(f"{path}pause/", {"reason": "Copies"})
+    scene.api.post(f"{path}pause/", {"etag": unpaused}, 409)
+    scene.api.post(f"{path}resume/", {"etag": first}, 409)
+    assert "Reason: now Copies" in page.press("Resume").text
+    assert scene.api.get(path)["pause_reason"] == "Copies"

@@ -4,6 +4,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from crowd.gates import consent
+from frontend.console.guards import etag_sent, guard
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of
 from projects.models import Project
 
@@ -25,9 +26,10 @@ class AgreementSearchForm(forms.Form):
 def consent_page(request: StaffRequest, project: Project) -> HttpResponse:
     versions = list(consent.versions(project))
     form = bind(ConsentForm, request, initial={"text": versions[0].text if versions else ""})
+    guard(form, consent.consent_facts(versions[0] if versions else None))
     if form.is_valid():
         with errors_shown_in(form):
-            added = consent.add_consent_text(request.user, project, form.cleaned_data["text"])
+            added = consent.add_consent_text(request.user, project, form.cleaned_data["text"], etag_sent(request))
             messages.success(request, f"Every worker is now asked to agree to version {added.version}.")
             return redirect("console:consent", project.pk)
     search = AgreementSearchForm(request.GET, label_suffix="", auto_id="search_%s")

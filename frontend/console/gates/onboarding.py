@@ -9,9 +9,11 @@ from crowd.gates import check, onboarding
 from crowd.gates.record import as_workers_see
 from crowd.kinds import KINDS
 from crowd.models import Onboarding
-from frontend.console.gates.onboarding_forms import ExampleForm, NameForm, QuestionForm, entry_forms
-from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, page_of
+from frontend.console.gates.onboarding_forms import ENTRY_FORMS, NameForm, entry_forms
+from frontend.console.guards import confirmation, etag_sent, guard, is_confirmed
+from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, page_of, posted_number
 from projects.errors import invalid
+from projects.etags import etag_of
 from projects.models import Project
 
 
@@ -30,21 +32,24 @@ def onboarding_list(request: StaffRequest, project: Project) -> HttpResponse:
 def edit(request: StaffRequest, project: Project, onboarding_id: int | None = None) -> HttpResponse:
     saved = Onboarding() if onboarding_id is None else get_object_or_404(project.onboardings, pk=onboarding_id)
     form = bind(NameForm, request, initial={"name": saved.name})
-    parts = {
-        "examples": entry_forms(ExampleForm, "examples", request, project.pk, saved.examples),
-        "questions": entry_forms(QuestionForm, "questions", request, project.pk, saved.questions),
-    }
+    guard(form, onboarding.onboarding_facts(saved))
+    posted = request.POST if request.method == "POST" else None
+    parts = {name: entry_forms(name, posted, project.pk, getattr(saved, name)) for name in ENTRY_FORMS}
     if form.is_valid() and all(part.is_valid() for part in parts.values()):
-        given: dict[str, Any] = form.cleaned_data | {
+        given: dict[str, Any] = {"name": form.cleaned_data["name"]} | {
             name: [one.entry for one in part if one.entry] for name, part in parts.items()
         }
         with errors_shown_in(form):
             if saved.pk:
-                saved = onboarding.change_onboarding(request.user, saved, **given)
+                saved = onboarding.change_onboarding(request.user, saved, etag_sent(request), **given)
             else:
                 saved = onboarding.create_onboarding(request.user, project, **given)
             messages.success(request, f"{saved.name} is saved.")
             return redirect("console:onboarding", project.pk, saved.pk)
+        # After a refusal, a list that the admin left as it was shown gives way to the present one.
+        for name in ENTRY_FORMS:
+            if etag_of({name.capitalize(): given[name]}) in etag_sent(request):
+                parts[name] = entry_forms(name, None, project.pk, getattr(saved, name))
     pictures = _pictures(project, [item_id for part in parts.values() for one in part if (item_id := one.item_id())])
     rows = {f"{name}_rows": [(one, pictures.get(one.item_id())) for one in part] for name, part in parts.items()}
     context = {"project": project, "onboarding": saved, "form": form, **parts, **rows}
@@ -68,7 +73,7 @@ def results(request: StaffRequest, project: Project, onboarding_id: int) -> Http
     found = get_object_or_404(onboarding.with_counts(project.onboardings.all()), pk=onboarding_id)
     name = request.GET.get("name", "").replace("\0", "")
     page = page_of(request, onboarding.results_of(found).filter(worker__name__icontains=name))
-    rows = [(result, check.outcome_of(result)) for result in page]
+    rows = [(result, check.outcome_of(result), onboarding.result_facts(result)) for result in page]
     context = {"project": project, "onboarding": found, "name": name, "page": page, "rows": rows}
     return render(request, "console/gates/onboarding.html", context)
 
@@ -76,10 +81,10 @@ def results(request: StaffRequest, project: Project, onboarding_id: int) -> Http
 @admin_page
 @require_POST
 def reset(request: StaffRequest, project: Project, onboarding_id: int) -> HttpResponse:
-    found, worker = get_object_or_404(project.onboardings, pk=onboarding_id), request.POST.get("worker", "")
-    if not worker.isdecimal() or len(worker) > 18:
+    found, worker = get_object_or_404(project.onboardings, pk=onboarding_id), posted_number(request, "worker")
+    if worker is None:
         raise invalid("worker", "Choose a worker.")
-    onboarding.reset_result(request.user, found, int(worker))
+    onboarding.reset_result(request.user, found, worker, etag_sent(request))
     messages.success(request, f"Worker {worker} can take the check again, with both attempts.")
     return go_back(request)
 
@@ -87,5 +92,9 @@ def reset(request: StaffRequest, project: Project, onboarding_id: int) -> HttpRe
 @admin_page
 @require_POST
 def delete(request: StaffRequest, project: Project, onboarding_id: int) -> HttpResponse:
-    onboarding.delete_onboarding(request.user, get_object_or_404(project.onboardings, pk=onboarding_id))
+    found = get_object_or_404(project.onboardings, pk=onboarding_id)
+    if not is_confirmed(request):
+        onboarding.require_unused(found)
+        return confirmation(request, "Delete this onboarding?", onboarding.deletion_facts(found), "Delete", project)
+    onboarding.delete_onboarding(request.user, found, etag_sent(request))
     return redirect("console:onboardings", project.pk)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest
+from django.http import QueryDict
 
 from crowd.gates.material import MAX_CHOICES, MAX_ENTRIES, Entry, clean_example, clean_question
 from crowd.gates.onboarding import MAX_NAME_LENGTH
@@ -99,13 +99,15 @@ class QuestionForm(EntryForm):
         return clean_question(self.project_id, question)
 
 
-def entry_forms(
-    form_class: type[ExampleForm | QuestionForm], prefix: str, request: HttpRequest, project_id: int, saved: list[Entry]
-) -> "forms.BaseFormSet[Any]":
+ENTRY_FORMS: dict[str, type[ExampleForm | QuestionForm]] = {"examples": ExampleForm, "questions": QuestionForm}
+
+
+def entry_forms(prefix: str, posted: QueryDict | None, project_id: int, saved: list[Entry]) -> "forms.BaseFormSet[Any]":
     """The saved entries, and an empty form for one more."""
+    form_class = ENTRY_FORMS[prefix]
     factory = forms.formset_factory(form_class, extra=1, max_num=MAX_ENTRIES, absolute_max=10 * MAX_ENTRIES)
     return factory(
-        request.POST if request.method == "POST" else None,
+        posted,
         initial=[form_class.initial_from(entry) for entry in saved],
         prefix=prefix,
         form_kwargs={"project_id": project_id},

@@ -6,10 +6,18 @@ from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
 from crowd.signals.limits import ALARM, ENOUGH_ANSWERS, HIGH, WINDOW
-from crowd.signals.pause_rule import proposed_rule, rule_of, set_pause_rule, would_pause
+from crowd.signals.pause_rule import (
+    pause_rule_facts,
+    preview_etag_of,
+    proposed_rule,
+    rule_of,
+    set_pause_rule,
+    would_pause,
+)
 from crowd.signals.ranking import GROUPS, ranking_of
 from crowd.signals.refresh import REFRESH_RANKING, start_refresh
-from frontend.console.pages import StaffRequest, admin_page, bind, page_of
+from frontend.console.guards import etag_sent, guard
+from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of
 from projects.models import Project
 
 PAGE_SIZE = 30
@@ -57,18 +65,29 @@ def refresh(request: StaffRequest, project: Project) -> HttpResponse:
 @admin_page
 def pause_rule(request: StaffRequest, project: Project) -> HttpResponse:
     if "off" in request.POST:
-        set_pause_rule(request.user, project, enabled=False)
+        set_pause_rule(request.user, project, etag_sent(request), enabled=False)
         messages.success(request, "The pause rule is off. Paused workers stay paused until you resume them.")
         return redirect("console:ranking", project.pk)
     rule = rule_of(project)
     initial = {"percent": f"{rule.threshold * 100:.4g}", "least_answers": rule.least_answers}
     form = bind(RuleForm, request, initial=initial)
+    guard(form, pause_rule_facts(rule))
     if form.is_valid() and "on" in request.POST:
-        _, paused = set_pause_rule(request.user, project, enabled=True, **form.settings())
-        messages.success(request, f"The pause rule is on. It paused {len(paused)} worker{pluralize(paused)} now.")
-        return redirect("console:ranking", project.pk)
+        with errors_shown_in(form):
+            etag, preview_etag = etag_sent(request), request.POST.get("preview_etag", "")
+            _, paused = set_pause_rule(request.user, project, etag, preview_etag, enabled=True, **form.settings())
+            messages.success(request, f"The pause rule is on. It paused {len(paused)} worker{pluralize(paused)} now.")
+            return redirect("console:ranking", project.pk)
     context = {"project": project, "form": form, "rule": rule}
-    if not form.errors:
-        due = would_pause(proposed_rule(project, **form.settings()) if form.is_bound else rule)
-        context |= {"due": due[:PAGE_SIZE], "due_count": due.count(), "everyone": ranking_of(project).count()}
+    # Read afresh, since a refusal may have brought some of the form's fields up to date.
+    typed = RuleForm(form.data)
+    if not form.is_bound or typed.is_valid():
+        due = would_pause(proposed_rule(project, **typed.settings()) if form.is_bound else rule)
+        worker_ids = list(due.values_list("worker", flat=True))
+        context |= {
+            "due": due[:PAGE_SIZE],
+            "due_count": len(worker_ids),
+            "preview_etag": preview_etag_of(worker_ids),
+            "everyone": ranking_of(project).count(),
+        }
     return render(request, "console/signals/rule.html", context)
