@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from crowd.filters.rules import JoinedTurns
 from crowd.kinds import AnswerData, Option, Prepared, TaskKind
 from paraphrase import answers
 from paraphrase.models import BOXES, KIND, MAP, STILL, VIDEO, Dialog, Pictures
@@ -88,4 +89,4 @@ class ParaphraseKind(TaskKind):
 
     def passages(self, data: AnswerData) -> Iterable[tuple[str, str]]:
         # The turns come first, so that a hit can name them. Then the whole, which is what "Make a rule" takes.
-        return [("turns", text) for text in (*data["turns"], self.texts(data)["turns"])]
+        return [("turns", text) for text in (*data["turns"], JoinedTurns(self.texts(data)["turns"]))]

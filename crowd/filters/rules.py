@@ -210,6 +210,10 @@ def _bounds(given: dict[str, Any]) -> tuple[int | None, int | None]:
     return low, high
 
 
+class JoinedTurns(str):
+    """A dialog's turns as one text, for rules whose values span turns. Length rules judge only single turns."""
+
+
 class Matcher:
     """Rules compiled for many texts. Safe to share between threads."""
 
@@ -243,7 +247,7 @@ class Matcher:
         if folded[:1] in self._initials:
             found += self._exact.get(comparison_key(text), ())
         for index, low, high in self._lengths:
-            if not low <= len(folded) <= high:
+            if not low <= len(folded) <= high and not isinstance(text, JoinedTurns):
                 found.append(index)
         if not found:
             return []

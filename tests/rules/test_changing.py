@@ -151,6 +151,15 @@ def test_a_dialog_with_an_honest_none_is_kept_and_a_hit_names_its_turns(lab):
     assert "melon, in turns 1, 3" in Tab(signed_in(), f"/console/projects/{lab.project}/answers/").text
 
 
+def test_a_length_rule_judges_each_turn_and_a_rule_made_from_a_dialog_hits_it_whole(lab):
+    import_dialog(lab, *material.GOOD)
+    lab.rules(body={"rules": [{"type": "length", "max_length": max(map(len, material.GOOD))}]})
+    (answer,) = lab.answers()
+    assert answer["hits"] == [] and len(lab.rows(lab.release(), "dialogs")) == 1
+    lab.rules(body={"rules": lab.api.post(f"answers/{answer['id']}/rule/", {})["rules"]})
+    assert [hit["turns"] for hit in lab.answers()[0]["hits"]] == [[]]
+
+
 def test_an_upgrade_mends_stored_default_rules_with_their_hits_and_items(lab):
     names(lab)
     stored = [
