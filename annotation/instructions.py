@@ -7,8 +7,8 @@ from crowd.kinds import numbered_instructions
 
 def for_gaze() -> str:
     opening = _(
-        "Mark one person in the picture. First put the red dot between their eyes. Then mark the middle of the thing "
-        "or the face that they are looking at."
+        "Mark one person in the picture. First put the red dot between their eyes. Then put the yellow square on the "
+        "middle of the thing or the face that they are looking at."
     )
     notes = [
         _(
@@ -24,8 +24,8 @@ def for_gaze() -> str:
 
 def for_utterances() -> str:
     opening = _(
-        "The person marked with the red dot is talking to you. If there is a line, it leads to what they are "
-        "looking at. Write what they are saying, in their own words."
+        "The person marked with the red dot is talking to you. If there is a line, it leads to a yellow square on "
+        "what they are looking at. Write what they are saying, in their own words."
     )
     notes = [
         _("Write a new line every time. A line that you have used before is not accepted."),
@@ -44,6 +44,7 @@ def for_utterances() -> str:
 def for_responses() -> str:
     opening = _(
         "You are standing where the picture was taken. The person marked with the red dot says this line to you. "
+        "A yellow square, if there is one, marks what they are looking at. "
         "Write what you would say, and what you would do."
     )
     notes = [

@@ -27,9 +27,9 @@ def answer_by_keyboard(page, *texts):
 class Screen:
     """A screenshot, addressed by fractions of the picture as it is displayed."""
 
-    def __init__(self, page):
-        box = page.locator("#picture").bounding_box()
-        self.natural_size = tuple(page.locator("#picture").evaluate("img => [img.naturalWidth, img.naturalHeight]"))
+    def __init__(self, page, picture="#picture"):
+        box = page.locator(picture).bounding_box()
+        self.natural_size = tuple(page.locator(picture).evaluate("img => [img.naturalWidth, img.naturalHeight]"))
         scale = min(box["width"] / self.natural_size[0], box["height"] / self.natural_size[1])
         self.width, self.height = (side * scale for side in self.natural_size)
         self.left = box["x"] + (box["width"] - self.width) / 2
@@ -42,6 +42,16 @@ class Screen:
     def is_red(self, point, dx=0, dy=0):
         red, green, blue = self.colour_at(point, dx, dy)
         return red > 235 and green < 70 and blue < 70
+
+    def has_square_on(self, point, reach=3):
+        """Yellow to its corners, inside a dark outline whose corners a disc would lack."""
+        corners = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+
+        def has_corner(dx, dy):
+            return any(max(self.colour_at(point, dx * far, dy * far)) < 60 for far in (reach + 2, reach + 3))
+
+        is_yellow = all(self.colour_at(point, dx * reach, dy * reach) == (255, 212, 0) for dx, dy in corners)
+        return is_yellow and any(has_corner(dx, dy) for dx, dy in corners)
 
     def has_dot_on(self, point):
         # Red this far out on every side, which a dot more than about two pixels off would not be.

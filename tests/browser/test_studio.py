@@ -144,11 +144,64 @@ def test_on_a_phone_the_scene_stays_in_view_beside_the_last_turn(live, page):
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
-def test_a_scene_that_did_not_load_can_be_tried_again(live, page):
+def test_a_submit_waits_for_a_scene_that_did_not_load(live, page):
     start(live, page)
     page.route("**/files/video", lambda route: route.abort())
     page.reload()
     expect(page.locator(".studio-scene")).to_have_attribute("data-state", "failed")
+    write_turns(page, GOOD)
+    page.keyboard.press("Enter")
+    expect(page.locator("#status")).to_contain_text("picture has not loaded")
+    assert live.answers() == []
     page.unroute("**/files/video")
     page.get_by_role("button", name="Try again").click()
     expect_frame(page, 3)
+    page.click("#submit")
+    expect(page.locator("#tally")).to_contain_text("1 done")
+
+
+# Withholds a video's source until load() or play(), as iOS withholds its data, and never announces a first frame.
+LIKE_IOS = """
+    const source = Object.getOwnPropertyDescriptor(HTMLMediaElement.prototype, "src");
+    Object.defineProperty(HTMLMediaElement.prototype, "src", { set(url) { this.withheld = url } });
+    for (const name of ["load", "play"]) {
+        const real = HTMLMediaElement.prototype[name];
+        HTMLMediaElement.prototype[name] = function () {
+            if (this.withheld) source.set.call(this, this.withheld);
+            this.withheld = null;
+            return real.call(this);
+        };
+    }
+    addEventListener("loadeddata", (event) => event.stopPropagation(), true);
+"""
+
+
+def test_the_video_plays_where_nothing_is_preloaded(live, page):
+    page.add_init_script(LIKE_IOS)
+    start(live, page)
+    expect_frame(page, 3)
+    assert number_on(picture(page)) == 3
+    choose(page, 2)
+    expect_frame(page, 29)
+
+
+def test_a_skipped_dialog_comes_back_with_every_turn(live, page):
+    start(live, page)
+    write_turns(page, GOOD[:3])
+    page.click("#skip")
+    page.get_by_role("button", name="Skip anyway").click()
+    page.get_by_role("button", name="Back to the last item").click()
+    expect(turn(page, 2).locator("textarea:focus")).to_have_value(GOOD[2])
+    assert [turn(page, number).locator("textarea").input_value() for number in range(4)] == [*GOOD[:3], ""]
+
+
+def test_a_revision_that_a_verdict_overtakes_stays_on_the_page(live, page):
+    live.import_file("dialogs", *material.filmed(), text="template")
+    batch, worker, first = material.write_one(live)
+    material.decide(live, first, "return", feedback="Again.")
+    open_studio(page, worker, batch)
+    material.decide(live, first, "accept")
+    turn(page, 0).locator("textarea").fill(material.ANOTHER[0])
+    page.click("#submit")
+    expect(page.locator("#status")).to_contain_text("no longer needs revising")
+    expect(turn(page, 0).locator("textarea")).to_have_value(material.ANOTHER[0])

@@ -116,7 +116,7 @@ def test_the_keyboard_alone_answers_declines_and_skips_without_a_page_load(page,
         page.keyboard.press(key)
     expect(page.locator("#utterance")).to_contain_text("number 2")
     expect(page.locator("#verbal")).to_be_focused()
-    for key in ["Tab", "Tab", "Space"]:
+    for key in ["Tab", "Space"]:
         page.keyboard.press(key)
     answer_by_keyboard(page, "Shrug")
     expect(page.get_by_text("no more work")).to_be_visible()
@@ -190,7 +190,7 @@ def test_marks_sit_on_the_same_spot_in_every_exif_orientation(page, live):
     for path in pictures:
         screen = Screen(page)
         assert screen.natural_size == (300, 200)
-        assert screen.has_dot_on((0.25, 0.3)) and screen.is_red((0.8, 0.7))
+        assert screen.has_dot_on((0.25, 0.3)) and screen.has_square_on((0.8, 0.7))
         assert screen.colour_at((0.25, 0.3), dy=-25) == pytest.approx((0, 0, 255), abs=12)
         assert screen.colour_at((0.8, 0.7), dy=25) == pytest.approx((0, 160, 0), abs=12)
         answer_by_keyboard(page, f"Turned the way of {path}")
@@ -199,14 +199,19 @@ def test_marks_sit_on_the_same_spot_in_every_exif_orientation(page, live):
 def test_a_batch_can_hide_the_line(page, live):
     open_task(page, live.worker(), live.batch(pictures=1, options={"show_gaze_line": False}))
     screen = Screen(page)
-    assert screen.has_dot_on((0.25, 0.5)) and not screen.is_red((0.75, 0.2))
+    assert screen.has_dot_on((0.25, 0.5)) and not screen.has_square_on((0.75, 0.2))
 
 
-def test_a_picture_that_fails_to_load_can_be_asked_for_again(page, live):
+def test_a_submit_waits_for_a_picture_that_failed_to_load(page, live):
     page.route("**/media/", lambda route: route.abort(), times=1)
     open_task(page, live.worker(), live.batch(pictures=1))
+    page.keyboard.type("A guess.\n")
+    expect(page.locator("#status")).to_contain_text("picture has not loaded")
+    assert live.answers() == []
     page.get_by_role("button", name="Try again").click()
     expect(page.locator("#picture")).to_be_visible()
+    page.locator("#text").press("End")
+    answer_by_keyboard(page, "")
 
 
 def test_a_waiting_worker_gets_an_utterance_as_it_arrives_and_markup_stays_text(page, live):

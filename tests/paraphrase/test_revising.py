@@ -136,3 +136,12 @@ def test_a_revision_is_stored_when_the_second_verdict_is_another_return(lab, wri
     decide(lab, first, "return", feedback="And shorter.")
     assert not worker.submit(lease, {"turns": ANOTHER})["duplicate"]
     assert [one["answer"]["turns"] for one in lab.answers()] == [GOOD, ANOTHER]
+
+
+def test_a_half_made_revision_outlasts_an_acceptance_and_a_second_return(lab, written):
+    batch, worker, first = written
+    decide(lab, first, "return", feedback="Again.")
+    worker.api.post(f"leases/{worker.claim(batch)['lease']}/draft/", {"draft": {"turns": ANOTHER}})
+    decide(lab, first, "accept")
+    decide(lab, first, "return", feedback="After all.")
+    assert worker.claim(batch)["draft"] == {"turns": ANOTHER}

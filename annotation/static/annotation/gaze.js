@@ -140,6 +140,7 @@ export function mount(form, { loadMedia, onChange }) {
       if (first) choose(first);
       return Boolean(first);
     },
+    lacksPicture: scene.lacksPicture,
     focus,
   };
 }

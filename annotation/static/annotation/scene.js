@@ -23,17 +23,17 @@ export function mountScene(root, loadMedia) {
   }
 
   // Decoded before it is shown, so that no frame has the new marks on the old picture.
-  async function decoded(url) {
-    const blob = await loadMedia(url);
+  async function decoded(url, options) {
+    const blob = await loadMedia(url, options);
     if (!blob) return null;
     const picture = part("picture").cloneNode();
     picture.src = URL.createObjectURL(blob);
     return picture.decode().then(() => picture, () => null);
   }
 
-  async function show(item) {
+  async function show(item, options) {
     current = item;
-    const picture = item.media_url && (await decoded(item.media_url));
+    const picture = item.media_url && (await decoded(item.media_url, options));
     if (current !== item) return;
     if (picture) {
       URL.revokeObjectURL(part("picture").src);
@@ -50,6 +50,7 @@ export function mountScene(root, loadMedia) {
     drawMarks(Object.assign(current, points), !part("picture").hidden);
   }
 
-  part("reload-picture").addEventListener("click", () => show(current));
-  return { show, mark };
+  // Without a time limit, or a slow line could never bring the picture that a submit waits for.
+  part("reload-picture").addEventListener("click", () => show(current, { signal: null }));
+  return { show, mark, lacksPicture: () => !part("picture-failed").hidden };
 }

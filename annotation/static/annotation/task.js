@@ -8,7 +8,6 @@ const IME_KEY_CODE = 229;
 export function mount(form, { loadMedia, onChange }) {
   const scene = mountScene(form, loadMedia);
   const boxes = [...form.querySelectorAll("textarea")];
-  const setAside = new Map();
 
   const toggleOf = (box) => form.querySelector(`[aria-controls=${box.id}]`);
   const isDeclined = (box) => toggleOf(box)?.ariaPressed === "true";
@@ -18,6 +17,7 @@ export function mount(form, { loadMedia, onChange }) {
     const toggle = toggleOf(box);
     if (!toggle) return;
     toggle.ariaPressed = String(declined);
+    box.classList.toggle("declined", declined);
     box.placeholder = declined ? toggle.dataset.placeholder : "";
   }
 
@@ -42,9 +42,7 @@ export function mount(form, { loadMedia, onChange }) {
     });
     toggleOf(box)?.addEventListener("click", () => {
       const declined = !isDeclined(box);
-      // A second press brings back what was typed.
-      if (declined) setAside.set(box, box.value);
-      box.value = declined ? "" : (setAside.get(box) ?? "");
+      // What was typed stays in the box, struck out.
       decline(box, declined);
       showError(box, "");
       onChange();
@@ -59,10 +57,10 @@ export function mount(form, { loadMedia, onChange }) {
       if (utterance) utterance.textContent = item.utterance;
     },
     read: () => Object.fromEntries(boxes.map((box) => [box.name, isDeclined(box) ? null : box.value])),
+    readExtras: () => ({ struck_out: Object.fromEntries(boxes.filter(isDeclined).map((box) => [box.name, box.value])) }),
     write(values) {
-      setAside.clear();
       for (const box of boxes) {
-        box.value = values[box.name] ?? "";
+        box.value = values[box.name] ?? values.struck_out?.[box.name] ?? "";
         decline(box, values[box.name] === null);
       }
     },
@@ -73,6 +71,7 @@ export function mount(form, { loadMedia, onChange }) {
       first?.focus();
       return Boolean(first);
     },
+    lacksPicture: scene.lacksPicture,
     focus: () => (boxes.find(isUnanswered) ?? boxes[0]).focus({ preventScroll: true }),
   };
 }

@@ -39,6 +39,11 @@ export function keepDrafts(api, token, onSaved) {
       pending = { lease, draft, kept };
       timer ??= setTimeout(send, PAUSE_MS);
     },
+    async flush() {
+      if (timer === null) return;
+      clearTimeout(timer);
+      await send();
+    },
     load: (lease) => locally((storage) => JSON.parse(storage.getItem(key(lease)))),
     forget(lease) {
       clearTimeout(timer);

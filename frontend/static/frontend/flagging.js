@@ -19,12 +19,17 @@ export function flagDialog(dialog, send) {
   });
 
   return {
-    open() {
-      reason.value = error.textContent = "";
+    open(hasText) {
+      error.textContent = "";
+      dialog.querySelector("#flag-loss").hidden = !hasText;
       dialog.showModal();
       // A phone's keyboard would cover the usual reasons.
       if (!matchMedia("(pointer: coarse)").matches) reason.focus();
     },
-    close: () => dialog.close(),
+    // For a new item. Until then the reason outlasts a slip of the Escape key.
+    reset() {
+      dialog.close();
+      reason.value = "";
+    },
   };
 }

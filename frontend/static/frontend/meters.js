@@ -60,19 +60,22 @@ export function progressMeter(label, bar, text, fetchProgress) {
 }
 
 // Works on from the figures that came with the page, and takes newer ones whenever the progress is counted again.
-export function termsMeter(label, { terms: first, places, text }) {
+export function termsMeter(label, { terms: first, places, text, visitAnswers }) {
   const digits = { minimumFractionDigits: places, maximumFractionDigits: places };
   const format = new Intl.NumberFormat(document.documentElement.lang, { style: "currency", currency: first.currency, ...digits });
   const money = (phrase, amount) => phrase.replace("{amount}", () => format.format(amount / 10 ** places));
   let terms = first;
   let done = first.answered;
+  let earned = first.earned;
+  // That of the item in hand, which keeps the rate at which it was claimed. Null until there is one.
+  let rate = null;
 
   function draw() {
-    const { answered, rate, allowed, quota, minutes_a_day: minutes } = terms;
-    const earned = terms.earned + (done - answered) * rate;
+    const { answered, allowed, quota, minutes_a_day: minutes } = terms;
     const parts = [rate && money(text.rate, rate), (rate || earned) && money(text.earned, earned)];
-    // First, as a narrow screen cuts the end off.
-    if (quota !== null) parts.unshift(text.quota.replace("{count}", done).replace("{limit}", quota));
+    // The quota also counts the answers from before this visit.
+    const before = quota - (visitAnswers ?? quota);
+    if (quota !== null) parts.unshift(text.quota.replace("{count}", Math.max(done - before, 0)).replace("{limit}", quota - before));
     else if (allowed !== null) parts.push(text.cap.replace("{limit}", answered + allowed));
     else if (minutes !== null) parts.push(text.minutes.replace("{limit}", minutes));
     label.textContent = parts.filter(Boolean).join(" · ");
@@ -80,13 +83,19 @@ export function termsMeter(label, { terms: first, places, text }) {
 
   draw();
   return {
-    show(answered) {
-      done = answered;
+    // Takes a claim's reply, and returns a notice if its rate differs from the last item's.
+    show(reply) {
+      const last = rate;
+      earned += (reply.answered - done) * (last ?? terms.rate);
+      done = reply.answered;
+      rate = reply.rate ?? last;
       draw();
+      return last === null || last === rate ? "" : money(text.rateChanged, rate);
     },
     revise(newer) {
       if (newer.answered !== done) return;
       terms = newer;
+      earned = newer.earned;
       draw();
     },
   };

@@ -11,10 +11,10 @@ const element = (id) => document.getElementById(id);
 export function waitingRoom({ gates, finish, advice, text }, askAgain) {
   let timer = null;
 
-  function adviceFor({ reason, retry_seconds: seconds }) {
+  function adviceFor({ reason, retry_at: retryAt, retry_seconds: seconds }) {
     const usual = finish && WORTH_WAITING.includes(reason) ? text.mayFinish : (advice[reason] ?? "");
     if (seconds === undefined) return usual;
-    const [near, due] = [seconds <= NEAR_SECONDS, new Date(Date.now() + seconds * 1000)];
+    const [near, due] = [seconds <= NEAR_SECONDS, new Date(retryAt)];
     const time = due.toLocaleString(document.documentElement.lang, { timeStyle: "short", dateStyle: near ? undefined : "medium" });
     return near ? text.goesOnAt.replace("{time}", time) : `${text.comeBackAt.replace("{time}", time)} ${usual}`;
   }
@@ -30,19 +30,24 @@ export function waitingRoom({ gates, finish, advice, text }, askAgain) {
   element("check-again").addEventListener("click", askAgain);
 
   return {
-    enter(refusal) {
+    // It stays on this page while a skip can be undone.
+    enter(refusal, canUndo) {
       const wasWorking = element("waiting").hidden;
       element("waiting").hidden = false;
       element("waiting-text").textContent = refusal.detail;
       element("waiting-advice").textContent = adviceFor(refusal);
       if (wasWorking) element("check-again").focus();
-      const onward = gates[refusal.reason] ?? (ENDS_A_VISIT.includes(refusal.reason) && finish);
+      const onward = gates[refusal.reason] ?? (ENDS_A_VISIT.includes(refusal.reason) && !canUndo && finish);
       if (onward) return location.replace(onward);
       const seconds = secondsToWait(refusal);
       if (seconds !== null) timer = setTimeout(askAgain, seconds * 1000);
     },
+    tell(message) {
+      element("waiting-advice").textContent = message;
+    },
     stopAsking: () => clearTimeout(timer),
     leave() {
+      clearTimeout(timer);
       element("waiting").hidden = true;
     },
   };

@@ -4,8 +4,10 @@
 import "./clicks.js";
 import { connect } from "./api.js";
 import { keepDrafts } from "./drafts.js";
+import { watchFields } from "./fields.js";
 import { flagDialog } from "./flagging.js";
 import { leaseClock, progressMeter, termsMeter } from "./meters.js";
+import { skipControls } from "./skipping.js";
 import { countTyping } from "./typing.js";
 import { waitingRoom } from "./waiting.js";
 
@@ -24,6 +26,9 @@ const terms = termsMeter(element("terms"), config);
 const showProgress = progressMeter(element("tally"), element("progress"), text, fetchProgress);
 const waiting = waitingRoom(config, claim);
 const flagging = flagDialog(element("flag-dialog"), flag);
+const isBusy = () => busy;
+const fields = watchFields(form, isBusy);
+const skipping = skipControls({ isBusy, haveText: fields.haveText, skip, undo });
 
 let lease = null;
 let busy = false;
@@ -44,7 +49,7 @@ function wait(refusal) {
   lease = null;
   clock.stop();
   form.hidden = true;
-  waiting.enter(refusal);
+  waiting.enter(refusal, skipping.canUndo());
 }
 
 async function fetchProgress() {
@@ -54,8 +59,8 @@ async function fetchProgress() {
 }
 
 async function present(reply, message = "") {
-  flagging.close();
-  terms.show(reply.answered);
+  flagging.reset();
+  const newRate = terms.show(reply);
   showProgress(reply.answered, reply.lease !== null);
   if (reply.lease === null) return wait(reply);
   await task.show(reply.item, reply);
@@ -66,11 +71,12 @@ async function present(reply, message = "") {
   typing.startFrom(counts);
   if (unsent) saveDraft();
   task.showErrors({});
-  say(message || (reply.answered === 0 ? text.readFirst : ""));
+  say(newRate || message || (reply.answered === 0 ? text.readFirst : ""), Boolean(newRate));
   clock.start(reply.seconds_left);
   waiting.leave();
   element("move-on").hidden = true;
   form.hidden = element("skip").hidden = element("flag").hidden = false;
+  fields.fit();
   task.focus();
 }
 
@@ -98,26 +104,57 @@ function claim() {
   });
 }
 
-function moveOn(next, message) {
-  drafts.forget(lease);
-  return present(next, message);
-}
-
-function finish(action, request = {}) {
+function submit() {
+  if (task.lacksPicture?.()) return say(text.noPicture, true);
   return oneAtATime(async () => {
-    const { status, body } = await api.post(`leases/${lease}/${action}/`, { ...request, next: true });
-    if (status === 200) await moveOn(body.next, body.duplicate ? text.duplicate : "id" in body ? text.saved : "");
-    else if (status === 400) say(task.showErrors(body) ? "" : Object.values(body).join(" "), true);
+    const { status, body } = await api.post(`leases/${lease}/submit/`, { answer: task.read(), typing: typing.read(), next: true });
+    if (status === 200) {
+      drafts.forget(lease);
+      skipping.offerUndo(null);
+      await present(body.next, text.saved);
+    } else if (status === 400) say(task.showErrors(body) ? "" : Object.values(body).join(" "), true);
     else if (status === 409 || status === 404) offerToMoveOn(body.detail);
     else say(whyNotSent(status), true);
   });
 }
 
+// The draft is sent first, so that an undo brings back every word.
+async function giveUp(action, request, message) {
+  await drafts.flush();
+  const reply = await api.post(`leases/${lease}/${action}/`, { ...request, next: true });
+  if (reply.status !== 200) return reply;
+  skipping.offerUndo(lease);
+  await present(reply.body.next, message);
+  return reply;
+}
+
+// Resolves to whether the item was skipped.
+function skip() {
+  return oneAtATime(async () => {
+    const { status, body } = await giveUp("skip", {}, text.skipped);
+    if (status === 404) offerToMoveOn(body.detail);
+    else if (status !== 200) say(whyNotSent(status), true);
+    return status === 200;
+  });
+}
+
 function flag(reason) {
   return oneAtATime(async () => {
-    const { status, body } = await api.post(`leases/${lease}/flag/`, { reason, next: true });
-    if (status === 200) return moveOn(body.next, text.flagged);
+    const { status, body } = await giveUp("flag", { reason }, text.flagged);
+    if (status === 200) return null;
     return status === 400 ? Object.values(body).join(" ") : whyNotSent(status);
+  });
+}
+
+function undo(skipped) {
+  return oneAtATime(async () => {
+    await drafts.flush();
+    const { status, body } = await api.post(`leases/${skipped}/unskip/`, { next: true });
+    if (status === 200 || status === 409) skipping.offerUndo(null);
+    if (status === 200) return present(body.next);
+    const problem = status === 409 ? body.detail : whyNotSent(status);
+    if (lease === null) waiting.tell(problem);
+    else say(problem, true);
   });
 }
 
@@ -136,12 +173,11 @@ function onDraftSaved(savedLease, { status, body }) {
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  finish("submit", { answer: task.read(), typing: typing.read() });
+  submit();
 });
-// What is typed while an answer is on its way would be wiped by the next item.
-form.addEventListener("beforeinput", (event) => busy && event.preventDefault());
-element("skip").addEventListener("click", () => finish("skip"));
-element("flag").addEventListener("click", () => busy || flagging.open());
+element("flag").addEventListener("click", () => busy || flagging.open(fields.haveText()));
+// The next press may be the one that fetches the picture.
+form.addEventListener("click", () => element("status").textContent === text.noPicture && say(""));
 element("move-on").addEventListener("click", claim);
 
 claim();

@@ -49,10 +49,14 @@ export function videoReel(video, url, fps, onFrame) {
   on("seeked", () => video.paused && onFrame(frameNow()));
   on("ended", () => loop && presented(loop[1]));
   const ready = new Promise((resolve, reject) => {
-    on("loadeddata", () => resolve(video.videoWidth / video.videoHeight));
+    // A frame may not come before the first seek, or before a tap if the phone is saving power.
+    on("loadedmetadata", () => resolve(video.videoWidth / video.videoHeight));
     on("error", reject);
   });
   video.src = url;
+  // iOS ignores `preload`, and reads nothing until it is told to. Choosing a turn then pauses it.
+  video.load();
+  video.play().catch(() => {});
   watch();
 
   return {

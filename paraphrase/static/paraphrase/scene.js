@@ -146,6 +146,7 @@ export function mountScene(root, { onChoose, onLoaded }) {
       number = 0;
       return load(shown, loadFile);
     },
+    lacksPicture: () => Boolean(item.scene.pictures) && root.dataset.state !== "ready",
     showTurn,
     showCard,
     showWhere,

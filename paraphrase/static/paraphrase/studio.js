@@ -110,6 +110,7 @@ export function mountStudio(root, { onMove = () => {}, otherKeys = {} }) {
       scene.load(item, loadFile);
       rows()[0].ariaCurrent = true;
     },
+    lacksPicture: scene.lacksPicture,
     choose,
     rows,
     current: () => current,

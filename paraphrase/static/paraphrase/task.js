@@ -120,6 +120,7 @@ export function mount(form, { api, onChange }) {
     showDraftState(isSaved) {
       element("draft-state").textContent = isSaved ? words.saved : words.unsent;
     },
+    lacksPicture: studio.lacksPicture,
     focus() {
       studio.choose(startAt, true);
       isShown = true;
