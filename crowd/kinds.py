@@ -124,19 +124,11 @@ class TaskKind(ABC):
 
     def prepare(self, item_id: int, answer: Mapping[str, Any]) -> Prepared:
         """Clean the answer and check it against its item. It runs outside any transaction, so it may be slow."""
-        return Prepared(self.clean_for(item_id, answer))
-
-    def clean_for(self, item_id: int, answer: Mapping[str, Any]) -> AnswerData:
-        """The same, for a kind that holds an answer against its item."""
-        return self.clean(answer)
+        return Prepared(self.clean(answer))
 
     def check(self, item_id: int, answer: Mapping[str, Any]) -> list[dict[str, Any]]:
         """What is wrong with an unfinished answer, for its page to show while the worker types."""
         return []
-
-    def on_submit(self, answer_id: int, item_id: int, data: AnswerData) -> str:
-        """Runs in the answer's transaction. Returns any fault of the item that the answer reports."""
-        return ""
 
     def count_parts(self, data: AnswerData) -> int:
         """How many parts of the answer a reviewer can comment on."""
@@ -147,7 +139,7 @@ class TaskKind(ABC):
         """The text that filters read, by field. A field with nothing to judge is left out."""
 
     def passages(self, data: AnswerData) -> Iterable[tuple[str, str]]:
-        """Each text that a rule is tried on, with its field."""
+        """Each text that a rule is tried on, with its field. Parts come first, in order, so a hit can name them."""
         return self.texts(data).items()
 
     def unrepeatable(self, data: AnswerData) -> tuple[str, str] | None:

@@ -1,7 +1,7 @@
 """Handing a worker their next item."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -50,6 +50,18 @@ _MOVE_CURSOR = """
 """
 
 
+@dataclass(frozen=True, slots=True)
+class _Held:
+    """A lease that a claim has started or found."""
+
+    lease_id: int
+    item_id: int
+    expires_at: datetime
+    draft: str
+    rate: int
+    returned: dict[str, Any] | None = None
+
+
 def claim(worker: Worker, batch_id: int, returning: bool = True) -> Grant | Refusal:
     """The lease that the worker already holds in the batch, else a new one, else why there is none.
 
@@ -64,12 +76,12 @@ def claim(worker: Worker, batch_id: int, returning: bool = True) -> Grant | Refu
         if standing.in_instalments:
             found += release_instalment(batch_id)
         if found:
-            _, outcome = _try_to_claim(worker.pk, batch_id, returning)
-    return outcome
+            standing, outcome = _try_to_claim(worker.pk, batch_id, returning)
+    return outcome if isinstance(outcome, Refusal) else _grant(standing, outcome)
 
 
 @sql.prepared()
-def _try_to_claim(worker_id: int, batch_id: int, returning: bool) -> tuple[Standing, Grant | Refusal]:
+def _try_to_claim(worker_id: int, batch_id: int, returning: bool) -> tuple[Standing, _Held | Refusal]:
     lock_worker(worker_id)
     standing = read_standing(worker_id, batch_id)
     if refusal := shut_out(standing):
@@ -80,15 +92,13 @@ def _try_to_claim(worker_id: int, batch_id: int, returning: bool) -> tuple[Stand
         return standing, held
     if resumed := resume_returned(standing, now):
         lease, asked = resumed
-        return standing, replace(
-            _grant(standing, lease.pk, lease.item_id, lease.expires_at, lease.draft, lease.rate), returned=asked
-        )
+        return standing, _Held(lease.pk, lease.item_id, lease.expires_at, lease.draft, lease.rate, asked)
     if refusal := barrier(standing):
         return standing, refusal
     return standing, (returning and _revive_draft(standing, now)) or _lease_next_slot(standing, now)
 
 
-def _resume_lease(standing: Standing, now: datetime) -> Grant | None:
+def _resume_lease(standing: Standing, now: datetime) -> _Held | None:
     if standing.held_lease_id is None:
         return None
     held = sql.fetch_one(
@@ -105,10 +115,10 @@ def _resume_lease(standing: Standing, now: datetime) -> Grant | None:
         # As if the sweep had ended it and it were revived. The time away is not time worked.
         rate = max(rate, Batch.objects.values_list("rate", flat=True).get(pk=standing.batch_id))
         Lease.objects.filter(pk=standing.held_lease_id).update(started_at=now, expires_at=expires_at, rate=rate)
-    return _grant(standing, standing.held_lease_id, item_id, expires_at, draft, rate)
+    return _Held(standing.held_lease_id, item_id, expires_at, draft, rate)
 
 
-def _revive_draft(standing: Standing, now: datetime) -> Grant | None:
+def _revive_draft(standing: Standing, now: datetime) -> _Held | None:
     expired = Lease.objects.filter(worker=standing.worker_id, batch=standing.batch_id, state=LeaseState.EXPIRED)
     item_id = expired.exclude(draft="").order_by("-expires_at").values_list("item", flat=True).first()
     if item_id is None or (slot_id := take_slot_of(standing.batch_id, item_id)) is None:
@@ -116,7 +126,7 @@ def _revive_draft(standing: Standing, now: datetime) -> Grant | None:
     return _start_lease(standing, slot_id, item_id, now)
 
 
-def _lease_next_slot(standing: Standing, now: datetime) -> Grant | Refusal:
+def _lease_next_slot(standing: Standing, now: datetime) -> _Held | Refusal:
     cursor, rewound_at = standing.cursor, standing.rewound_at
     slot = _take_slot(standing, cursor)
     if slot is None and cursor > 0 and (rewound_at is None or now - rewound_at >= REWIND_INTERVAL):
@@ -138,13 +148,13 @@ def _lease_next_slot(standing: Standing, now: datetime) -> Grant | Refusal:
     return Refusal(Reason.TRY_AGAIN_LATER if later else Reason.NO_WORK, standing.answered)
 
 
-def _start_lease(standing: Standing, slot_id: int, item_id: int, now: datetime, **cursor: Any) -> Grant:
+def _start_lease(standing: Standing, slot_id: int, item_id: int, now: datetime, **cursor: Any) -> _Held:
     """With a `position` and `rewound_at`, it also moves the cursor there."""
     expires_at = now + timedelta(seconds=standing.lease_seconds)
     ids = {"worker": standing.worker_id, "batch": standing.batch_id, "item": item_id, "slot": slot_id}
     writes = [_MOVE_CURSOR, _START_LEASE] if cursor else [_START_LEASE]
     ((lease_id, draft, rate),) = sql.together(*writes, now=now, expires_at=expires_at, **ids, **cursor)
-    return _grant(standing, lease_id, item_id, expires_at, draft, rate)
+    return _Held(lease_id, item_id, expires_at, draft, rate)
 
 
 def _move_cursor(standing: Standing, position: int, rewound_at: datetime | None) -> None:
@@ -171,6 +181,9 @@ def _has_slot(standing: Standing, state: str, cursor: int) -> bool:
     return sql.fetch_one(_NEXT_SLOT, state=state, cursor=cursor, **ids) is not None
 
 
-def _grant(standing: Standing, lease_id: int, item_id: int, expires_at: datetime, draft: str, rate: int) -> Grant:
-    item = {"id": item_id, **KINDS[standing.kind].present([item_id], standing.options)[item_id]}
-    return Grant(lease_id, item, expires_at, json.loads(draft) if draft else None, standing.answered, rate)
+def _grant(standing: Standing, held: _Held) -> Grant:
+    """Present the item. It runs after the claim's transaction, since reading a long dialog takes a while."""
+    with sql.planned_once():
+        item = {"id": held.item_id, **KINDS[standing.kind].present([held.item_id], standing.options)[held.item_id]}
+    draft = json.loads(held.draft) if held.draft else None
+    return Grant(held.lease_id, item, held.expires_at, draft, standing.answered, held.rate, held.returned)

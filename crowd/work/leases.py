@@ -161,8 +161,8 @@ def _store(worker: Worker, lease_id: int, prepared: Prepared, typing: Typing | N
         record_revision(answer_id, returned)
     if prepared.on_stored:
         prepared.on_stored(answer_id)
-    if fault := prepared.item_fault or kind.on_submit(answer_id, lease.item_id, data):
-        report = {"reason": fault[:MAX_FLAG_LENGTH], "state": FlagState.OPEN}
+    if prepared.item_fault:
+        report = {"reason": prepared.item_fault[:MAX_FLAG_LENGTH], "state": FlagState.OPEN}
         Flag.objects.update_or_create(item_id=lease.item_id, worker=worker, defaults=report)
     sql.together(
         *([] if returned else [_EARN]),

@@ -146,6 +146,12 @@ def test_a_follower_that_opens_while_utterances_arrive_misses_none(lab):
     assert lab.slots(follower)["answered"] == 60
 
 
+def test_an_item_is_presented_outside_the_claims_transaction(lab, monkeypatch):
+    batch, (worker,) = lab.batch(pictures=1), workers_of(lab, 1)
+    monkeypatch.setattr(KINDS["utterance"], "present", lambda ids, _: {ids[0]: {"locked": connection.in_atomic_block}})
+    assert claim(worker, batch).item["locked"] is False
+
+
 def test_a_slow_check_of_one_answer_holds_up_no_other_write(lab, monkeypatch):
     batch, (slow, quick) = lab.batch(pictures=2), workers_of(lab, 2)
     leases = {worker: claim(worker, batch).lease_id for worker in (slow, quick)}

@@ -155,7 +155,7 @@ def test_a_submit_waits_for_a_scene_that_did_not_load(live, page):
     assert live.answers() == []
     page.unroute("**/files/video")
     page.get_by_role("button", name="Try again").click()
-    expect_frame(page, 3)
+    expect_frame(page, 33)
     page.click("#submit")
     expect(page.locator("#tally")).to_contain_text("1 done")
 
@@ -201,7 +201,7 @@ def test_a_revision_that_a_verdict_overtakes_stays_on_the_page(live, page):
     material.decide(live, first, "return", feedback="Again.")
     open_studio(page, worker, batch)
     material.decide(live, first, "accept")
-    turn(page, 0).locator("textarea").fill(material.ANOTHER[0])
+    turn(page, 3).locator("textarea").fill(material.ANOTHER[3])
     page.click("#submit")
     expect(page.locator("#status")).to_contain_text("no longer needs revising")
-    expect(turn(page, 0).locator("textarea")).to_have_value(material.ANOTHER[0])
+    expect(turn(page, 3).locator("textarea")).to_have_value(material.ANOTHER[3])
