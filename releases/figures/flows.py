@@ -28,16 +28,16 @@ def flow_chart(label: str, links: Iterable[tuple[int, str, str, int]]) -> str:
     leaving, entering = dict(tops), dict(tops)
     for source, target in sorted(flows, key=lambda pair: (tops[pair[0]], tops[pair[1]])):
         width, left, right = flows[source, target] * scale, source[0] * _STEP + _BAR, target[0] * _STEP
-        start, end, middle = leaving[source] + width / 2, entering[target] + width / 2, (left + right) / 2
-        leaving[source], entering[target] = leaving[source] + width, entering[target] + width
-        curve = f"M{left} {start:.1f}C{middle} {start:.1f} {middle} {end:.1f} {right} {end:.1f}"
-        style = {
-            "fill": "none",
-            "stroke": colours[source[1].partition(":")[0]],
-            "stroke_opacity": "0.25",
-            "stroke_width": max(width, 0.5),
-        }
-        canvas.add("path", f"{source[1]} → {target[1]}: {flows[source, target]:,}", d=curve, **style)
+        start, end, middle = leaving[source], entering[target], (left + right) / 2
+        leaving[source], entering[target] = start + width, end + width
+        low_start, low_end = start + max(width, 0.5), end + max(width, 0.5)
+        # A filled band. A line that is wider than its bend is tight would fold over itself.
+        band = (
+            f"M{left} {start:.1f}C{middle} {start:.1f} {middle} {end:.1f} {right} {end:.1f}"
+            f"V{low_end:.1f}C{middle} {low_end:.1f} {middle} {low_start:.1f} {left} {low_start:.1f}Z"
+        )
+        hint = f"{source[1]} → {target[1]}: {flows[source, target]:,}"
+        canvas.add("path", hint, d=band, fill=colours[source[1].partition(":")[0]], fill_opacity="0.25")
     for node, top in tops.items():
         height, (act, _, rest) = max(sizes[node] * scale, 1), node[1].partition(":")
         canvas.add(
