@@ -1,9 +1,12 @@
 import random
 import sqlite3
+from array import array
 from functools import cached_property
 
 # Blind draws that may miss before the few eligible responses are listed instead.
 _PATIENCE = 200
+_SHORT_LIST = 50
+_UNTRUE = "NOT EXISTS (SELECT 1 FROM truths WHERE prompt = ? AND truths.key = pool.key)"
 
 
 class NegativePool:
@@ -17,32 +20,56 @@ class NegativePool:
         """`table` has each row's `key` and `response`, and the table `truths` each `prompt` with each true `key`."""
         self._database, self._table, self._random = database, table, random.Random(seed)
         self._size = database.execute(f"SELECT COUNT(*) FROM {table}").fetchone()[0]
-        self._untrue = "NOT EXISTS (SELECT 1 FROM truths WHERE prompt = ? AND truths.key = pool.key)"
-        self._pick = f"SELECT key, response FROM {table} pool WHERE rowid = ? AND {self._untrue}"
+        # For each prompt that leaves few responses eligible, their places among the distinct ones.
+        self._scarce: dict[int, array[int]] = {}
 
     def draw(self, count: int, prompt: int) -> list[str]:
         """Up to `count` responses, none that is true of the prompt and no two with the same key."""
         drawn: dict[int, str] = {}
-        for _ in range(_PATIENCE):
-            if found := self._database.execute(self._pick, (self._below(self._size) + 1, prompt)).fetchone():
-                drawn.setdefault(*found)
-            if len(drawn) == count:
-                return list(drawn.values())
-        listed = self._database.execute(
-            f"SELECT key, response FROM {self._distinct} pool WHERE {self._untrue} ORDER BY first", [prompt]
-        )
-        rest = [row for row in listed if row[0] not in drawn]
-        while rest and len(drawn) < count:
-            drawn.setdefault(*rest.pop(self._below(len(rest))))
+        scarce = self._scarce.get(prompt)
+        # With no more eligible responses than are wanted, there is nothing to choose.
+        if scarce is None or len(scarce) > count:
+            self._draw_blindly(drawn, count, prompt, self._table, self._size)
+        # One common response can crowd out all the others. A short list is quicker read than drawn from.
+        if scarce is None and len(drawn) < count and self._distinct[1] > _SHORT_LIST:
+            self._draw_blindly(drawn, count, prompt, *self._distinct)
+        if len(drawn) < count:
+            self._draw_from_list(drawn, count, prompt)
         return list(drawn.values())
 
+    def _draw_blindly(self, drawn: dict[int, str], count: int, prompt: int, table: str, size: int) -> None:
+        pick = f"SELECT key, response FROM {table} pool WHERE rowid = ? AND {_UNTRUE}"
+        for _ in range(_PATIENCE):
+            if found := self._database.execute(pick, (self._below(size) + 1, prompt)).fetchone():
+                drawn.setdefault(*found)
+                if len(drawn) == count:
+                    return
+
+    def _draw_from_list(self, drawn: dict[int, str], count: int, prompt: int) -> None:
+        """Listing reads every distinct response, so it is done once for all the rows of a prompt."""
+        table = self._distinct[0]
+        if prompt not in self._scarce:
+            listed = self._database.execute(f"SELECT rowid FROM {table} pool WHERE {_UNTRUE} ORDER BY rowid", [prompt])
+            self._scarce[prompt] = array("I", (rowid for (rowid,) in listed))
+        eligible = self._scarce[prompt]
+        # A shuffle that stops as soon as there are enough.
+        for at in range(len(eligible)):
+            other = at + self._below(len(eligible) - at)
+            eligible[at], eligible[other] = eligible[other], eligible[at]
+            found = self._database.execute(f"SELECT key, response FROM {table} WHERE rowid = ?", [eligible[at]])
+            drawn.setdefault(*found.fetchone())
+            if len(drawn) == count:
+                return
+
     @cached_property
-    def _distinct(self) -> str:
+    def _distinct(self) -> tuple[str, int]:
+        """The name and the size of a table that has each response once."""
         name = f"{self._table}_distinct"
         self._database.execute(
-            f"CREATE TABLE {name} AS SELECT key, response, MIN(rowid) AS first FROM {self._table} GROUP BY key"
+            f"CREATE TABLE {name} AS SELECT key, response, MIN(rowid) AS first FROM {self._table} "
+            "GROUP BY key ORDER BY first"
         )
-        return name
+        return name, self._database.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0]
 
     def _below(self, limit: int) -> int:
         # random() is the one method whose sequence Python promises to keep from version to version.
