@@ -10,13 +10,13 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from annotation.models import Speaker, point
-from crowd.identities import NAMES_A_WORKER, Identities
 from crowd.kinds import MediaFile, ReleaseRow, RuleAgainst
 from crowd.models import Answer, WorkerState
 from crowd.usable import USABILITY_COLUMNS, why_unusable
 from formats.text import is_no_response
 from projects.models import Project
 from releases.lineage import name_without_file
+from releases.mentions import NAMES_A_WORKER, WorkerNames
 
 _SPEAKER = "item__source__item__speaker__"
 _OF_RESPONSE = ["pk", "data", "worker", "origin", *USABILITY_COLUMNS]
@@ -42,8 +42,8 @@ class _Utterance(NamedTuple):
 def selection_rows(
     project: Project, kind: str, fields: Sequence[str], rule_against: RuleAgainst
 ) -> Iterator[ReleaseRow]:
-    identities = Identities(project)
-    read_utterance = lru_cache(2000)(_UtteranceReader(project, rule_against, identities))
+    names = WorkerNames(project)
+    read_utterance = lru_cache(2000)(_UtteranceReader(project, rule_against, names))
     # One statement, so that the release sees one moment even while workers go on answering.
     answers = (
         Answer.objects.filter(project=project, kind=kind).order_by("id").values_list(*_OF_RESPONSE, *_OF_UTTERANCE)
@@ -61,7 +61,7 @@ def selection_rows(
             elif rule := rule_against(field, text):
                 left_out = "filtered"
             else:
-                left_out = NAMES_A_WORKER if identities.is_in(worker_id, text) else None
+                left_out = NAMES_A_WORKER if names.are_in(answer_id, worker_id, text, context["utterance"]) else None
             yield ReleaseRow(
                 task=field,
                 group=said.group,
@@ -78,8 +78,8 @@ def selection_rows(
 
 
 class _UtteranceReader:
-    def __init__(self, project: Project, rule_against: RuleAgainst, identities: Identities) -> None:
-        self._rule_against, self._identities = rule_against, identities
+    def __init__(self, project: Project, rule_against: RuleAgainst, names: WorkerNames) -> None:
+        self._rule_against, self._names = rule_against, names
         self._markers, self._revoked = _markers(project)
 
     def __call__(self, columns: tuple[Any, ...]) -> _Utterance:
@@ -95,7 +95,7 @@ class _UtteranceReader:
         elif rule := self._rule_against("text", text):
             left_out = "utterance_filtered"
         else:
-            left_out = NAMES_A_WORKER if self._identities.is_in(author_id, text) else None
+            left_out = NAMES_A_WORKER if self._names.are_in(utterance_id, author_id, text) else None
         context = {
             "utterance_id": utterance_id,
             "utterance": text,

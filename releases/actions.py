@@ -5,8 +5,10 @@ from django.db import transaction
 
 from crowd.filters.current import current_rule_set
 from jobs.actions import enqueue
+from projects.actions import lock_project
 from projects.audit import audit
 from projects.errors import Conflict, invalid
+from projects.etags import Facts, require_etag
 from projects.models import Project, Staff
 from releases.freezing import FREEZE, selection_kinds
 from releases.models import DEFAULT_RATIOS, DIALOG_RATIOS, SPLITS, Release, SplitBy
@@ -15,6 +17,16 @@ from releases.writers import writers_for
 
 def default_ratios(project: Project) -> Sequence[float]:
     return DEFAULT_RATIOS if selection_kinds(project) else DIALOG_RATIOS
+
+
+def freezing_facts(project: Project) -> Facts:
+    """Return what a new release depends on and its form shows: the rules, and the releases that it could follow."""
+    releases = project.releases.defer("manifest", "contributors").order_by("-id")
+    return {
+        "Version of the filter rules": current_rule_set(project).version,
+        "Latest release": str(releases.first() or ""),
+        "Latest frozen release": str(releases.filter(manifest__isnull=False).first() or ""),
+    }
 
 
 @transaction.atomic
@@ -29,8 +41,12 @@ def create_release(
     worker_disjoint: bool = False,
     parent: Release | None = None,
     licence: str = "",
+    group_near_duplicates: bool = True,
+    etag: str | None = None,
 ) -> Release:
     """Without `ratios`, each task has its usual ones. With `held_out`, ratios are only for dialogs."""
+    lock_project(project.pk)
+    require_etag(etag, freezing_facts(project))
     tasks = [task for kind in selection_kinds(project) for task in kind.release_tasks]
     if held_out and not (held_out.keys() <= set(tasks) and min(held_out.values()) > 0):
         raise invalid(
@@ -53,6 +69,7 @@ def create_release(
         split_by=split_by,
         held_out=held_out or None,
         worker_disjoint=worker_disjoint,
+        group_near_duplicates=group_near_duplicates,
         parent=parent,
         licence=licence,
         rule_set=current_rule_set(project),

@@ -1,14 +1,21 @@
+from typing import Any
+
 from django.db.models import QuerySet
 from django.http import FileResponse, Http404, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from crowd.filters.current import current_rule_set
 from jobs.api import JobBackedSerializer
-from projects.api.base import PROJECT_FILTER, MemberProjectField, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import AdminWritesStaffReads
-from releases.actions import create_release, require_frozen
+from projects.errors import invalid
+from projects.etags import etag_of
+from releases.actions import create_release, freezing_facts, require_frozen
 from releases.downloads import file_download, release_download, release_files, zip_download
 from releases.models import MANIFEST, SPLITS, Release, split_file
 
@@ -23,7 +30,9 @@ class MemberReleaseField(serializers.PrimaryKeyRelatedField[Release]):
 
 class ReleaseSerializer(JobBackedSerializer):
     project = MemberProjectField()
-    ratios = serializers.ListField(child=serializers.FloatField(), required=False, help_text="Train, validation, test.")
+    ratios = serializers.ListField(
+        child=serializers.FloatField(), required=False, max_length=len(SPLITS), help_text="Train, validation, test."
+    )
     held_out = serializers.DictField(
         child=serializers.IntegerField(),
         required=False,
@@ -31,6 +40,10 @@ class ReleaseSerializer(JobBackedSerializer):
         help_text="By task, the least rows in each of validation and test.",
     )
     parent = MemberReleaseField(required=False, allow_null=True, help_text="Its splits are kept.")  # type: ignore[assignment]
+    etag = EtagField(write_only=True)
+    group_near_duplicates = serializers.BooleanField(
+        default=True, help_text="Resized, recompressed and mirrored copies of a picture share its split."
+    )
 
     class Meta:
         model = Release
@@ -46,10 +59,18 @@ class ReleaseSerializer(JobBackedSerializer):
                 "worker_disjoint",
                 "parent",
                 "licence",
+                "group_near_duplicates",
+                "etag",
             ],
             *[*JobBackedSerializer.JOB_FIELDS, "manifest", "created_at"],
         ]
         read_only_fields = ["job", "manifest"]
+
+
+class FreezingSerializer(serializers.Serializer[dict[str, Any]]):
+    rule_set_version = serializers.IntegerField(help_text="The filter rules that a release would be frozen under.")
+    latest_release = serializers.IntegerField(allow_null=True, help_text="The latest frozen one, to give as `parent`.")
+    etag = EtagField()
 
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
@@ -63,6 +84,19 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
         """Freeze the project's responses and dialogs under its current rules."""
         release = create_release(self.staff, **self.read_body(ReleaseSerializer))
         return Response(ReleaseSerializer(release).data, status=202)
+
+    @extend_schema(parameters=[OpenApiParameter("project", int, required=True)], responses=FreezingSerializer)
+    @action(["get"], detail=False)
+    def preview(self, request: Request) -> Response:
+        """What a release frozen now would start from. Send its `etag` to `releases/` to get that, or a refusal."""
+        if (project_id := self.number_parameter("project")) is None:
+            raise invalid("project", "Give the project's id.")
+        project = get_object_or_404(self.staff.projects, pk=project_id)
+        # First, so that a change while the rest is read is refused.
+        etag = etag_of(freezing_facts(project))
+        frozen = project.releases.filter(manifest__isnull=False).order_by("-id").values_list("pk", flat=True)
+        shown = {"rule_set_version": current_rule_set(project).version, "latest_release": frozen.first(), "etag": etag}
+        return Response(FreezingSerializer(shown).data)
 
     @extend_schema(responses={(200, "application/x-ndjson"): str})
     def split(self, request: Request, pk: int, task: str, split: str) -> HttpResponseBase:

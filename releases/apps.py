@@ -14,5 +14,9 @@ class ReleasesConfig(AppConfig):
     name = "releases"
 
     def ready(self) -> None:
+        from crowd.identities import BEFORE_ERASURE
+        from releases.mentions import record_answers_naming
+
         for module in _MODULES:
             import_module(f"releases.{module}")
+        BEFORE_ERASURE.append(record_answers_naming)

@@ -1,37 +1,36 @@
 """How a project's data was collected, as its records stand when a release is frozen. It fills the card."""
 
 from dataclasses import asdict
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
 from django.db.models import Count, Max, Min, Sum
 
 from crowd.dashboard.wages import by_worker, wage_of, work_by_batch
-from crowd.models import Batch, Seat, WhitelistChange
-from crowd.review.audits import report_on
+from crowd.models import Batch, EntryKind, Origin, QualityAudit, Seat, WhitelistChange
+from crowd.review.audits import AuditReport, report_on
 from projects.models import AuditEvent, Project
 
 _PAUSE_BETWEEN_ROUNDS = timedelta(hours=12)
 
 
 def collection_of(project: Project) -> dict[str, Any]:
-    seats = Seat.objects.filter(batch__project=project, answered__gt=0)
-    people = seats.filter(worker__generated=False)
-    used = project.batches.filter(pk__in=seats.values("batch"))
+    """Return the record of the work that people did. Generated workers have no part in it."""
+    people = Seat.objects.filter(batch__project=project, answered__gt=0, worker__generated=False)
     work = by_worker(work_by_batch(people, project.ledger.filter(worker__generated=False)).values())
-    span = project.answer_set.filter(batch__in=list(used)).aggregate(first=Min("created_at"), last=Max("created_at"))
-    counts = {row[0]: row[1:] for row in seats.values_list("batch").annotate(Count("worker"), Sum("answered"))}
+    counts = {row[0]: row[1:] for row in people.values_list("batch").annotate(Count("worker"), Sum("answered"))}
+    answers = project.answer_set.filter(batch__in=list(counts), origin=Origin.WORKER)
+    span = answers.aggregate(first=Min("created_at"), last=Max("created_at"))
     return {
         "workers": people.values("worker").distinct().count(),
         **{name: moment and moment.date().isoformat() for name, moment in span.items()},
         "currency": project.currency,
         "median_hourly_wage": wage_of(work.values(), None).hourly,
-        "whitelist_rounds": _whitelist_rounds(project),
-        "asked_for_consent": project.consent_texts.exists(),
-        "batches": [_batch(batch, *counts[batch.pk]) for batch in used.order_by("id") if batch.pk in counts],
+        "whitelist_rounds": _whitelist_rounds(project, span["last"]) if span["last"] else [],
+        "batches": [_batch(batch, *counts[batch.pk]) for batch in project.batches.order_by("id") if batch.pk in counts],
         "audits": [
-            {"name": audit.name, "population": audit.population, **asdict(report)}
+            _audit(audit, report)
             for audit in project.quality_audits.order_by("id")
             if (report := report_on(audit)).read
         ],
@@ -39,21 +38,38 @@ def collection_of(project: Project) -> dict[str, Any]:
 
 
 def _batch(batch: Batch, workers: int, answers: int) -> dict[str, Any]:
-    changes = AuditEvent.objects.filter(project=batch.project_id, action="batch.change", detail__batch=batch.pk)
     began = batch.answer_set.aggregate(first=Min("created_at"))["first"]
+    changes = AuditEvent.objects.filter(
+        project=batch.project_id, action="batch.change", detail__batch=batch.pk, created_at__gt=began
+    )
+    earnings = batch.ledger.filter(kind=EntryKind.EARNING, worker__generated=False)
+    earned = earnings.aggregate(least=Min("amount", default=0), most=Max("amount", default=0))
     return {
         **{name: getattr(batch, name) for name in ("name", "kind", "instructions", "answers_per_item", "rate")},
-        "instructions_edited": changes.filter(detail__has_key="instructions", created_at__gt=began).exists(),
+        "earned": [earned["least"], earned["most"]],
+        "instructions_edited": changes.filter(detail__has_key="instructions").exists(),
         "whitelisted": batch.whitelist_id is not None,
+        "whitelist_changed": changes.filter(detail__has_key="whitelist").exists(),
         "workers": workers,
         "answers": answers,
     }
 
 
-def _whitelist_rounds(project: Project) -> list[dict[str, Any]]:
+def _audit(audit: QualityAudit, report: AuditReport) -> dict[str, Any]:
+    return {
+        "name": audit.name,
+        "population": audit.population,
+        "status": audit.scope.get("status", ""),
+        # Not by what, which may be a worker's name or an answer's text.
+        "narrowed_by": sorted(name for name, value in audit.scope.items() if value and name != "status"),
+        **asdict(report),
+    }
+
+
+def _whitelist_rounds(project: Project, until: datetime) -> list[dict[str, Any]]:
     """Additions to the whitelists of its batches. A round ends when a batch is opened, or after a long pause."""
     changes = WhitelistChange.objects.filter(whitelist__in=project.batches.values("whitelist"), added=True)
-    added = list(changes.order_by("created_at").values_list("created_at", flat=True))
+    added = list(changes.filter(created_at__lte=until).order_by("created_at").values_list("created_at", flat=True))
     openings = list(
         AuditEvent.objects.filter(project=project, action="batch.open").values_list("created_at", flat=True)
     )

@@ -16,11 +16,12 @@ from jobs.registry import JobType, register_job_type
 from projects.models import Project
 from releases.collection import collection_of
 from releases.frozen import Row
+from releases.grouping import group_near_duplicates, near_duplicate_counts, near_duplicate_warnings
 from releases.lineage import inherit_splits, picture_aliases
 from releases.manifest import selection_warnings
 from releases.models import SPLITS, Release
 from releases.sealing import Draft, draft_of
-from releases.splits import Plan
+from releases.splits import Plan, Splitter
 from releases.spool import Counts, Spool
 from releases.survey import Survey
 from releases.writers import TaskWriter, conflict_warnings, writers_for
@@ -83,14 +84,25 @@ def _write_selection(draft: Draft, kinds: Sequence[TaskKind], rule_against: Rule
     spool.fill(
         chain.from_iterable(kind.release_rows(project, rule_against) for kind in kinds),
         expected,
-        part_of(progress, 0, 0.65),
+        part_of(progress, 0, 0.55),
     )
-    inherit_splits(splitter, release, tasks, _aliases_of, part_of(progress, 0.65, 0.65))
-    draft.survey.warnings += conflict_warnings(splitter.settle(), "images")
+    inherit_splits(splitter, release, tasks, _aliases_of, part_of(progress, 0.55, 0.55))
+    _settle(draft, splitter, part_of(progress, 0.55, 0.7))
     counts = spool.write(tasks, part_of(progress, 0.7, 1))
     _require_held_out(release, counts)
     draft.survey.warnings += selection_warnings(release, counts)
     return counts
+
+
+def _settle(draft: Draft, splitter: Splitter, progress: Progress) -> None:
+    release, survey = draft.release, draft.survey
+    unreadable = (
+        group_near_duplicates(splitter, release, draft.folder, progress) if release.group_near_duplicates else 0
+    )
+    survey.warnings += conflict_warnings(splitter.settle(), "image")
+    if release.group_near_duplicates:
+        survey.near_duplicates = near_duplicate_counts(splitter, unreadable)
+        survey.warnings += near_duplicate_warnings(survey.near_duplicates)
 
 
 def _aliases_of(row: Row, ancestor: Release) -> list[str]:
@@ -101,7 +113,9 @@ def _require_held_out(release: Release, counts: Counts) -> None:
     for task, least in (release.held_out or {}).items():
         train, validation, test = (counts[task][split]["rows"] for split in SPLITS)
         if min(validation, test) < least or not train:
-            pinned = " Images keep their splits from the parent, so only new ones can fill them." * bool(release.parent)
+            pinned = (
+                " Images keep their splits from the parent, so only new ones can fill them." if release.parent else ""
+            )
             raise JobFailed(
                 f"The task {task} has too few rows for {least:,} in each of validation and test: they would get "
                 f"{validation:,} and {test:,}, and train {train:,}.{pinned} Ask for fewer, or split by ratios."

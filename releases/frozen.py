@@ -19,14 +19,15 @@ _BLOCK = 1 << 18
 
 
 class Frozen:
-    def __init__(self, release: Release) -> None:
+    def __init__(self, release: Release, manifest: dict[str, Any] | None = None) -> None:
         self.release = release
-        self.manifest: dict[str, Any] = release.manifest or {}
+        self.manifest: dict[str, Any] = manifest or release.manifest or {}
         # PostgreSQL does not keep the order of a JSON object's keys.
         self.tasks = sorted(self.manifest["tasks"], reverse=True)
         self.selection_tasks = [task for task in self.tasks if task != DIALOGS and self.count(task)]
         self.total_rows = sum(map(self.count, self.tasks))
         self.has_dialogs = bool(self.count(DIALOGS))
+        self.simulated_dialogs: int = self.manifest["tasks"].get(DIALOGS, {}).get("simulated", 0)
 
     def count(self, task: str, split: str | None = None) -> int:
         splits = self.manifest["tasks"].get(task, {}).get("splits", {})
@@ -73,6 +74,11 @@ class Frozen:
             for other in others:
                 first = other | first
             yield first
+
+
+def is_simulated(dialog: Row) -> bool:
+    """Say whether a dialog's row comes from the simulator, which alone writes shops and templates."""
+    return "shop" in dialog or any("template" in turn for turn in dialog["turns"])
 
 
 def stored_blocks(storage_name: str, called: str) -> Iterator[bytes]:

@@ -9,6 +9,9 @@ from releases.frozen import Frozen, Row
 from releases.models import SPLITS, Release
 from releases.splits import Splitter
 
+# From the warning that a release has moved something out of its parent's split. Cards look for it.
+IN_SEVERAL_SPLITS = "in several splits of earlier releases"
+
 
 def inherit_splits(
     splitter: Splitter,
@@ -18,7 +21,7 @@ def inherit_splits(
     progress: Progress,
 ) -> None:
     """From every ancestor, since an image that one release leaves out may come back in the next."""
-    for ancestor in _ancestors(release):
+    for ancestor in ancestors(release):
         frozen = Frozen(ancestor)
         for task, split in (part for part in frozen.parts() if part[0] in tasks):
             for rows in batches(frozen.rows(task, split), 500):
@@ -29,7 +32,7 @@ def inherit_splits(
                 splitter.inherit((alias, SPLITS.index(split)) for alias in aliases)
 
 
-def _ancestors(release: Release) -> Iterator[Release]:
+def ancestors(release: Release) -> Iterator[Release]:
     while release.parent:
         release = release.parent
         yield release

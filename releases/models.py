@@ -1,6 +1,6 @@
 from django.db import models
 
-from crowd.models import RuleSet
+from crowd.models import Answer, RuleSet
 from jobs.models import Job
 from projects.models import Project
 
@@ -34,6 +34,9 @@ class Release(models.Model):
     )
     worker_disjoint = models.BooleanField(
         default=False, help_text="No two splits share a writer of responses or paraphrases."
+    )
+    group_near_duplicates = models.BooleanField(
+        default=True, help_text="Resized, recompressed and mirrored copies of a picture share its split."
     )
     parent = models.ForeignKey(
         "self",
@@ -71,6 +74,19 @@ class Output(models.Model):
     result = models.JSONField(null=True)
     files = models.JSONField(default=dict, help_text="By name: its `stored` name, `sha256` and `bytes`.")
     created_at = models.DateTimeField(auto_now_add=True)
+
+
+class PictureSketch(models.Model):
+    """A stored picture in miniature, by which near-duplicates are found. It can always be made again from the file."""
+
+    sha256 = models.CharField(max_length=64, primary_key=True, help_text="Of the stored file.")
+    cells = models.TextField(help_text="16×16 RGB cells, in Base64.")
+
+
+class NamingAnswer(models.Model):
+    """An answer that names a worker who has since been erased. No release takes it."""
+
+    answer = models.OneToOneField(Answer, models.CASCADE, primary_key=True, related_name="+")
 
 
 def split_file(task: str, split: str) -> str:

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from jobs.access import may_cancel
 from jobs.api import JobBackedSerializer
-from projects.api.base import PROJECT_FILTER, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, StaffViewSet
 from projects.api.permissions import IsStaff
 from projects.downloads import attachment, resumable_download
 from projects.errors import invalid
@@ -21,15 +21,16 @@ from releases.api import MemberReleaseField
 from releases.downloads import content_type_of
 from releases.exports.packing import ARCHIVE
 from releases.models import Output
-from releases.outputs import EXPORTS, REPORTS, OutputKind, delete_output, require_made, start_output
+from releases.outputs import EXPORTS, REPORTS, OutputKind, delete_output, output_facts, require_made, start_output
 from releases.reports.files import EVERYTHING, drawn_files, everything_zipped, picked_in
 
 _FILTERS = [PROJECT_FILTER, OpenApiParameter("release", int, description="Only those of this release.")]
-_SHARED = ["id", "release", *JobBackedSerializer.JOB_FIELDS, "options", "result", "created_at"]
+_SHARED = ["id", "release", *JobBackedSerializer.JOB_FIELDS, "options", "result", "created_at", "etag"]
 
 
 class ExportSerializer(JobBackedSerializer):
     release = MemberReleaseField()
+    etag = EtagField(output_facts, read_only=True)
     format = serializers.CharField(
         source="kind", help_text="`huggingface`, `jsonl`, `vfd`, `selection`, `csv` or `simmc`."
     )
@@ -58,10 +59,11 @@ class ExportSerializer(JobBackedSerializer):
 
 class ReportSerializer(JobBackedSerializer):
     release = MemberReleaseField()
+    etag = EtagField(output_facts, read_only=True)
     kind = serializers.CharField(help_text="`analysis`, `topics`, `leaks` or `comparison`.")
     other = MemberReleaseField(write_only=True, required=False, help_text="To compare with. Default: the parent.")
     clusters = serializers.IntegerField(write_only=True, required=False, help_text="Of topics. Default: 70.")
-    encoder = serializers.CharField(write_only=True, required=False, help_text="For topics.")
+    encoder = serializers.CharField(write_only=True, required=False, max_length=200, help_text="For topics.")
     files = serializers.SerializerMethodField()
 
     class Meta:
@@ -85,11 +87,11 @@ class _OutputViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
         return rows if release is None else rows.filter(release=release)
 
     def destroy(self, request: Request, pk: str) -> Response:
-        """Frees its files, and cancels its job if that is still running."""
+        """Frees its files, and cancels its job if that is still running. The body may hold its `etag`."""
         output = self.get_object()
         if not may_cancel(self.staff, output.job):
             raise exceptions.PermissionDenied("Only an admin, or whoever asked for it, can delete it.")
-        delete_output(self.staff, output)
+        delete_output(self.staff, output, **self.read_body(EtagSerializer))
         return Response(status=204)
 
     def _start(self, field: str, body: dict[str, Any]) -> Response:

@@ -17,6 +17,7 @@ from jobs.models import UNFINISHED, Job, JobState
 from jobs.registry import JobType, register_job_type
 from projects.audit import audit
 from projects.errors import Conflict, invalid
+from projects.etags import Facts, require_etag
 from projects.models import Staff
 from releases.actions import require_frozen
 from releases.figures.model import Figure
@@ -89,9 +90,18 @@ def start_output(actor: Staff, release: Release, kind: OutputKind, /, **options:
     return output
 
 
+def output_facts(output: Output) -> Facts:
+    """A button that offers to cancel a job must not delete what the job has since made."""
+    return {"Its job has ended": output.job.is_finished}
+
+
 @transaction.atomic
-def delete_output(actor: Staff, output: Output) -> None:
+def delete_output(actor: Staff, output: Output, etag: str | None = None) -> None:
     """It can always be made again from its release."""
+    output.job = Job.objects.select_for_update(no_key=True).get(pk=output.job_id)
+    if not Output.objects.filter(pk=output.pk).exists():
+        return
+    require_etag(etag, output_facts(output))
     end_job(output.job, Job.objects.filter(pk=output.job_id, state__in=UNFINISHED), JobState.CANCELLED)
     files = Output.objects.values_list("files", flat=True).get(pk=output.pk)
     audit(actor, "output.delete", output.release.project, release=output.release_id, kind=output.kind)

@@ -1,17 +1,15 @@
 """A release's files in a scratch folder, and the step that makes them its own for good."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-from crowd.identities import Identities
 from jobs.context import JobContext
 from jobs.files import fingerprint, scratch_folder, stored_files
 from jobs.scratch_database import scratch_database
-from releases.manifest import build_manifest
+from releases.manifest import build_manifest, manifest_text, without_private_text
 from releases.models import LEFT_OUT, MANIFEST, MEDIA_INDEX, SPLITS, Release, split_file
 from releases.splits import Plan, Splitter
 from releases.survey import Survey
@@ -39,11 +37,11 @@ class Draft:
         """`more` goes into the manifest, which is returned. `last_check` runs in the transaction that saves it."""
         release, folder = self.release, self.folder
         self._left_out.close()
-        manifest = Identities(release.project).removed_from(build_manifest(release, self.survey, tasks) | dict(more))
+        manifest = without_private_text(build_manifest(release, self.survey, tasks) | dict(more), release)
         manifest["media_files"] = self.survey.write_media_index(folder)
         names = [*(split_file(task, split) for task in tasks for split in SPLITS), MEDIA_INDEX, LEFT_OUT, *other_files]
         manifest["files"] = {name: fingerprint(folder / name) for name in names}
-        (folder / MANIFEST).write_text(json.dumps(manifest, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
+        (folder / MANIFEST).write_text(manifest_text(manifest), encoding="utf-8")
         with stored_files(folder, [MANIFEST, *names], f"releases/{release.pk}") as files, self._context.commit():
             last_check()
             Release.objects.filter(pk=release.pk).update(
@@ -56,5 +54,5 @@ class Draft:
 def draft_of(context: JobContext, release: Release) -> Iterator[Draft]:
     with scratch_folder(context.job) as folder, ExitStack() as stack:
         left_out = stack.enter_context((folder / LEFT_OUT).open("w", encoding="utf-8", newline="\n"))
-        survey = Survey(stack.enter_context(scratch_database(folder)), left_out, release.project.pseudonym_salt)
+        survey = Survey(stack.enter_context(scratch_database(folder)), left_out, release.project)
         yield Draft(release, folder, survey, context, left_out, stack)

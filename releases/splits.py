@@ -16,9 +16,33 @@ _TABLES = """
     CREATE TABLE members (stratum, name, task, worker, rows, home);
     CREATE TABLE aliases (name, alias);
     CREATE TABLE inherited (alias PRIMARY KEY, least, most) WITHOUT ROWID;
+    CREATE TABLE together (name PRIMARY KEY, leader) WITHOUT ROWID;
     CREATE TABLE groups (name PRIMARY KEY, stratum, place, split, pinned) WITHOUT ROWID;
     CREATE VIEW kept AS SELECT m.*, g.split FROM members m JOIN groups g USING (name)
         WHERE COALESCE(home, split) = split;
+"""
+_PIN = """
+    CREATE TABLE pins (name PRIMARY KEY, least, most) WITHOUT ROWID;
+    INSERT INTO pins SELECT name, MIN(least), MAX(most) FROM aliases JOIN inherited USING (alias) GROUP BY name;
+"""
+# A pinned group stays where it is, and the rest of its set joins the most held-out one. A set without any is dealt as
+# one group, under its leader's name.
+_JOIN_SETS = """
+    CREATE TABLE set_pins (leader PRIMARY KEY, split) WITHOUT ROWID;
+    INSERT INTO set_pins SELECT leader, MAX(most) FROM together JOIN pins USING (name) GROUP BY leader;
+    INSERT OR IGNORE INTO pins SELECT name, split, split FROM together JOIN set_pins USING (leader);
+    CREATE TABLE followers (name PRIMARY KEY, leader) WITHOUT ROWID;
+    INSERT INTO followers SELECT name, leader FROM together
+        WHERE name <> leader AND leader NOT IN (SELECT leader FROM set_pins);
+    UPDATE members SET name = leader FROM followers WHERE followers.name = members.name;
+"""
+_LIST_GROUPS = """
+    CREATE INDEX members_by_name ON members (name);
+    INSERT INTO groups SELECT name, stratum, place_of(name), NULL, (SELECT most FROM pins WHERE name = m.name)
+        FROM members m GROUP BY name;
+"""
+_PLACE_FOLLOWERS = """
+    INSERT INTO groups SELECT f.name, stratum, place, split, NULL FROM followers f JOIN groups g ON g.name = f.leader
 """
 
 
@@ -59,17 +83,13 @@ class Splitter:
         """
         self.database.executemany(statement, pairs)
 
+    def keep_together(self, names: Sequence[str]) -> None:
+        """Put these groups in one split, except those that an earlier release has placed."""
+        self.database.executemany("INSERT INTO together VALUES (?, ?)", ((name, names[0]) for name in names))
+
     def settle(self) -> int:
         """Returns how many groups had been in several splits. Each goes to the last, so no test set leaks."""
-        self.database.executescript(
-            """
-            CREATE INDEX members_by_name ON members (name);
-            CREATE TABLE pins (name PRIMARY KEY, least, most) WITHOUT ROWID;
-            INSERT INTO pins SELECT name, MIN(least), MAX(most) FROM aliases JOIN inherited USING (alias) GROUP BY name;
-            INSERT INTO groups SELECT name, stratum, place_of(name), NULL, (SELECT most FROM pins WHERE name = m.name)
-                FROM members m GROUP BY name;
-            """
-        )
+        self.database.executescript(_PIN + _JOIN_SETS + _LIST_GROUPS)
         if self.plan.worker_disjoint:
             self._deal_workers()
         self.database.execute("UPDATE groups SET split = pinned")
@@ -78,6 +98,7 @@ class Splitter:
             for _ in range(_ROUNDS if self.homes and not self.plan.held_out else 1):
                 self._deal(stratum, total)
                 ((total,),) = self._all("SELECT TOTAL(rows) FROM kept WHERE stratum = ?", stratum)
+        self.database.execute(_PLACE_FOLLOWERS)
         return int(self._all("SELECT COUNT(*) FROM pins JOIN groups USING (name) WHERE least < most")[0][0])
 
     def splits(self) -> dict[str, str]:

@@ -10,12 +10,17 @@ from pathlib import Path, PurePosixPath
 from typing import TextIO
 
 from crowd.kinds import MediaFile
+from crowd.models import Consent, Worker
 from formats.json_lines import json_line
+from projects.models import Project
 from releases.models import MEDIA_INDEX
 
 
 class Survey:
-    def __init__(self, database: sqlite3.Connection, left_out: TextIO, salt: str) -> None:
+    def __init__(self, database: sqlite3.Connection, left_out: TextIO, project: Project) -> None:
+        salt = project.pseudonym_salt
+        self._consenting = set(Consent.objects.filter(text__project=project).values_list("worker", flat=True))
+        self._generated = set(Worker.objects.filter(generated=True).values_list("pk", flat=True))
         self._database, self._left_out_file = database, left_out
         self.left_out: dict[str, Counter[str]] = defaultdict(Counter)
         # By task, the rows that each filter rule left out.
@@ -24,6 +29,9 @@ class Survey:
         self.workers: set[int] = set()
         # Kept rows by each worker who had a hand in them.
         self.contributors: Counter[int] = Counter()
+        # Of the kept rows, those that hold a person's work, and those whose people have all agreed.
+        self.consent = {"rows": 0, "agreed": 0}
+        self.near_duplicates: dict[str, int] | None = None
         self.warnings: list[str] = []
         self.pseudonym = cache(lambda worker_id: None if worker_id is None else _pseudonym(salt, worker_id))
         database.execute("CREATE TABLE media (path PRIMARY KEY, sha256, storage_name) WITHOUT ROWID")
@@ -39,9 +47,18 @@ class Survey:
             self.origins[origin] += 1
         if worker_id is not None:
             self.workers.add(worker_id)
-            self.contributors[worker_id] += 1
-        for other in other_worker_ids:
-            self.contributors[other] += 1
+        agreed = []
+        for one in other_worker_ids if worker_id is None else (worker_id, *other_worker_ids):
+            self.contributors[one] += 1
+            if one not in self._generated:
+                agreed.append(one in self._consenting)
+        if agreed:
+            self.consent["rows"] += 1
+            self.consent["agreed"] += all(agreed)
+
+    @property
+    def generated_workers(self) -> int:
+        return len(self.workers & self._generated)
 
     def add_media(self, media: MediaFile, path: str = "") -> str:
         """Returns its path within the release."""

@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 from crowd.kinds import RuleAgainst
 from jobs.context import Progress
 from projects.models import Project
+from releases.lineage import IN_SEVERAL_SPLITS
+from releases.phrases import counted
 from releases.sealing import Draft
 
 
@@ -43,5 +45,9 @@ def writers_for(project: Project) -> list[TaskWriter]:
 
 
 def conflict_warnings(count: int, what: str) -> list[str]:
-    said = f"{count:,} {what} were in several splits of earlier releases. Each is now in the most held-out of those."
-    return [said] * bool(count)
+    """Return the warning for groups that ancestors had in several splits. `what` is "image", "flow" or "dialog"."""
+    if not count:
+        return []
+    return [
+        f"{counted(count, f'{what} was', f'{what}s were')} {IN_SEVERAL_SPLITS}. Each is in the most held-out of those."
+    ]

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, count, groupby, starmap
 
-from crowd.identities import NAMES_A_WORKER, Identities
 from crowd.kinds import KINDS, RuleAgainst
 from crowd.models import Answer
 from crowd.usable import USABILITY_COLUMNS, why_unusable
 from jobs.context import Progress
-from paraphrase.models import KIND
+from paraphrase.models import KIND, Dialog
 from projects.models import Project
 from releases.frozen import Row
 from releases.lineage import inherit_splits
+from releases.mentions import NAMES_A_WORKER, WorkerNames
 from releases.models import DIALOG_RATIOS, DIALOGS, SPLITS, WORKER_ELSEWHERE, Release, SplitBy
 from releases.sealing import Draft
 from releases.splits import Plan
@@ -31,14 +31,15 @@ class Chosen:
     worker_id: int | None
 
 
-def choose(project: Project, rule_against: RuleAgainst, survey: Survey) -> list[Chosen]:
+def choose(project: Project, rule_against: RuleAgainst, survey: Survey, progress: Progress) -> list[Chosen]:
     """A dialog's imported text gives way to a worker's paraphrase of it."""
     dialogs = {row[0]: row[1:] for row in project.dialogs.values_list("pk", "name", "domain", "flow")}
-    taken, identities = {name for name, _, _ in dialogs.values()}, Identities(project)
+    taken, names = {name for name, _, _ in dialogs.values()}, WorkerNames(project)
     answers = Answer.objects.filter(project=project, kind=KIND).order_by("item", "id")
     rows = answers.values_list("item", "pk", "worker", "data", *USABILITY_COLUMNS).iterator(500)
     chosen = []
     for item_id, own in groupby(rows, key=lambda row: row[0]):
+        progress(0, "Reading paraphrases")
         # It was imported a moment ago.
         if item_id not in dialogs:
             continue
@@ -46,7 +47,7 @@ def choose(project: Project, rule_against: RuleAgainst, survey: Survey) -> list[
         for _, answer_id, worker_id, data, *columns in own:
             unusable = why_unusable(columns)
             rule = "" if unusable else next(filter(None, starmap(rule_against, KINDS[KIND].passages(data))), "")
-            is_named = identities.is_in(worker_id, "\n".join(data["turns"]))
+            is_named = _names_a_worker(names, item_id, answer_id, worker_id, "\n".join(data["turns"]))
             if cause := unusable or ("filtered" if rule else NAMES_A_WORKER if is_named else None):
                 survey.leave_out(DIALOGS, answer_id, cause, rule)
             else:
@@ -63,6 +64,14 @@ def choose(project: Project, rule_against: RuleAgainst, survey: Survey) -> list[
     return chosen
 
 
+def _names_a_worker(names: WorkerNames, item_id: int, answer_id: int, worker_id: int | None, text: str) -> bool:
+    """A name that the dialog came with, such as a brand, is not a worker's. Few dialogs need to be read for it."""
+    if not names.are_in(answer_id, worker_id, text):
+        return False
+    shown = "\n".join(turn["text"] for turn in Dialog.objects.get(pk=item_id).record["turns"])
+    return names.are_in(answer_id, worker_id, text, shown)
+
+
 def split_within_domains(draft: Draft, chosen: Sequence[Chosen], progress: Progress) -> dict[int, str]:
     """By answer, without those that disjoint workers cost. The paraphrases of one dialog always stay together."""
     release, survey = draft.release, draft.survey
@@ -70,10 +79,11 @@ def split_within_domains(draft: Draft, chosen: Sequence[Chosen], progress: Progr
     splitter = draft.splitter(plan)
     groups = [_flow_alias(one.domain, one.flow) if release.split_by == SplitBy.FLOW else one.name for one in chosen]
     for one, group in zip(chosen, groups, strict=True):
+        progress(0, "Splitting the dialogs")
         splitter.add([(one.domain, group, DIALOGS, survey.pseudonym(one.worker_id))])
         splitter.alias([(group, f"dialog:{one.name}"), (group, _flow_alias(one.domain, one.flow))])
     inherit_splits(splitter, release, [DIALOGS], _aliases_of, progress)
-    survey.warnings += conflict_warnings(splitter.settle(), f"{release.split_by}s")
+    survey.warnings += conflict_warnings(splitter.settle(), release.split_by)
     splits, split_of = splitter.splits(), {}
     for one, group in zip(chosen, groups, strict=True):
         if splitter.homes.get(survey.pseudonym(one.worker_id) or "") in (None, SPLITS.index(splits[group])):

@@ -14,7 +14,9 @@ from paraphrase.releasing import simmc
 from paraphrase.releasing.choosing import Chosen, choose, split_within_domains
 from paraphrase.releasing.rows import row_of
 from projects.models import Project
+from releases.frozen import is_simulated
 from releases.models import DIALOG_RATIOS, DIALOGS, SPLITS, split_file
+from releases.phrases import counted
 from releases.sealing import Draft
 from releases.writers import TaskWriter, Written
 
@@ -30,8 +32,7 @@ class DialogWriter(TaskWriter):
 
     def write(self, draft: Draft, rule_against: RuleAgainst, progress: Progress) -> Written:
         release, folder, survey = draft.release, draft.folder, draft.survey
-        progress(0, "Reading paraphrases")
-        chosen = choose(release.project, rule_against, survey)
+        chosen = choose(release.project, rule_against, survey, progress)
         split_of = split_within_domains(draft, chosen, progress)
         chosen = [one for one in chosen if one.answer_id in split_of]
         names = [split_file(self.task, split) for split in SPLITS]
@@ -51,6 +52,7 @@ class DialogWriter(TaskWriter):
                 tally[row.get("speech", {}).get("timing", "unspoken")] += 1
                 tally["unrendered"] += answer.item.dialog.awaits_scene
                 tally["flagged"] += "flags" in answer.data
+                tally["simulated"] += is_simulated(row)
                 tally["simmc"] += "simmc" in row
             exported.finish()
         splits = {split: _counts([one for one in chosen if split_of[one.answer_id] == split]) for split in SPLITS}
@@ -58,6 +60,7 @@ class DialogWriter(TaskWriter):
             "splits": splits,
             "ratios": dict(zip(SPLITS, release.dialog_ratios or DIALOG_RATIOS, strict=True)),
             "split_by": release.split_by,
+            "simulated": tally["simulated"],
             "spoken": len(chosen) - tally["unspoken"],
         }
         tally["without_scenes"] = exported.without_scenes
@@ -81,11 +84,13 @@ def _warnings(entry: Mapping[str, Any], tally: Counter[str]) -> Iterator[str]:
         if entry["ratios"][split] > 0 and not counts["rows"]:
             yield f"dialogs/{split} is empty: there are too few {entry['split_by']}s to go round."
     said = {
-        "unspoken": "have no speech yet, and keep their first frames and a silent video" if entry["spoken"] else "",
-        BY_WORD_COUNT: "are timed by word count, and their videos have no sound",
-        "unrendered": "were still awaiting their video or boxes",
-        "without_scenes": "have no boxes, and so no SIMMC scene files",
-        "flagged": "have a turn that its writer says the scene contradicts. It is marked `flagged`",
-        "simmc": "hold SIMMC 2's text or labels (Kottur et al. 2021), which are under CC BY-NC-SA 4.0",
+        "unspoken": "with no speech yet, so with the first frames and a silent video" if entry["spoken"] else "",
+        BY_WORD_COUNT: "timed by word count, with no sound",
+        "unrendered": "still awaiting video or boxes",
+        "without_scenes": "with no boxes, and so no SIMMC scene files",
+        "flagged": "with a turn that its writer says the scene contradicts. It is marked `flagged`",
+        "simmc": "from SIMMC 2 files. The published SIMMC 2 data (Kottur et al. 2021) is under CC BY-NC-SA 4.0",
     }
-    yield from (f"{tally[name]:,} of the dialogs {what}." for name, what in said.items() if what and tally[name])
+    for name, what in said.items():
+        if what and tally[name]:
+            yield f"The release has {counted(tally[name], 'dialog')} {what}."

@@ -1,53 +1,57 @@
 """The dataset card: a README with the front matter that the Hugging Face hub reads. It is filled from the manifest."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import yaml
 
-from formats.money import format_money
+from releases.exports.card_collection import audit_section, collection_section
 from releases.exports.citing import TASK_NAMES, bibtex, licence_id, summary_of
 from releases.exports.croissant import Table
+from releases.exports.markdown import fenced, inline, table
 from releases.frozen import Frozen
+from releases.lineage import IN_SEVERAL_SPLITS
 from releases.models import DIALOGS, SPLITS
+from releases.phrases import counted
 
 _SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")
 _LAYOUTS = {
-    "huggingface": "`data/TASK/` has Parquet files. Load a task with `datasets.load_dataset(FOLDER, TASK)`.",
-    "jsonl": "`TASK/SPLIT.jsonl` has a row a line, in UTF-8. `left_out.jsonl` says why other answers are not there.",
+    "huggingface": "`data/TASK/` has Parquet files.",
+    "jsonl": "`TASK/SPLIT.jsonl` has a row a line, in UTF-8.",
     "csv": "`TASK/SPLIT.csv` is for spreadsheets. A text that could run as a formula has an apostrophe before it.",
     "vfd": "`vfd.tsv` has all splits. Its `gf_id` is the second column of `annotations.txt`, in GazeFollow's layout.",
     "selection": "The files have the layout of the VFD dataset's response selection files.",
     "simmc": "`SPLIT.json` has the layout of SIMMC 2, and `scenes.zip` the scene files and the catalogue.",
 }
+_DATASETS_TYPES = {"text": "string", "whole": "int64", "number": "float64"}
 
 
 def dataset_card(
     frozen: Frozen, options: Mapping[str, Any], format_name: str, tables: Sequence[Table], media_files: int
 ) -> str:
     manifest = frozen.manifest
-    media = f"{media_files:,} media files are included." if media_files else "No pictures or videos are included."
+    # Dialogs in JSONL have no fixed columns, which `datasets` needs.
+    loadable = [one for one in tables if format_name == "huggingface" or one.task != DIALOGS]
     sections = [
-        f"---\n{_front_matter(frozen, options, tables if format_name == 'huggingface' else ())}---",
-        f"# {_text(manifest['project'])}, {_text(manifest['name'])}",
+        f"---\n{_front_matter(frozen, options, loadable, format_name == 'jsonl')}---",
+        f"# {inline(manifest['project'])}, {inline(manifest['name'])}",
         f"{summary_of(frozen)} Frozen on {manifest['created_at'][:10]} with Deixis {manifest['deixis_version']}.",
-        *("## Files", f"{_LAYOUTS[format_name]} {media} `SHA256SUMS` has every file's checksum."),
+        *_files(frozen, format_name, media_files),
+        *_loading_code(tables, loadable),
         *_splits(frozen),
-        *_collection(manifest),
+        *collection_section(frozen),
         *_filters(frozen),
-        *_audits(manifest),
-        *(["## Notes", "\n".join(f"- {_text(one)}" for one in manifest["warnings"])] if manifest["warnings"] else []),
-        *(
-            "## Licence",
-            f"{_text(options['licence']) or 'Not stated'}. Pictures and imported text keep their own licences.",
-        ),
-        *("## Citation", _fenced(bibtex(frozen, options))),
+        *audit_section(manifest),
+        *(["## Notes", "\n".join(f"- {inline(one)}" for one in manifest["warnings"])] if manifest["warnings"] else []),
+        "## Licence",
+        f"{inline(options['licence']) or 'Not stated'}. Pictures and imported text keep their own licences.",
+        "## Citation",
+        fenced(bibtex(frozen, options)),
     ]
     return "\n\n".join(sections) + "\n"
 
 
-def _front_matter(frozen: Frozen, options: Mapping[str, Any], tables: Sequence[Table]) -> str:
+def _front_matter(frozen: Frozen, options: Mapping[str, Any], tables: Sequence[Table], with_types: bool) -> str:
     manifest, rows = frozen.manifest, frozen.total_rows
     fields: dict[str, Any] = {
         "pretty_name": f"{manifest['project']}, {manifest['name']}",
@@ -56,137 +60,121 @@ def _front_matter(frozen: Frozen, options: Mapping[str, Any], tables: Sequence[T
         "size_categories": [_SIZES[max(len(str(rows)) - 3, 0)]],
         "tags": ["dialogue", "visual-grounding"],
     }
+    if manifest["contains_generated_text"] or frozen.simulated_dialogs:
+        fields["tags"].append("synthetic")
+    columns = {one.task: one.columns for one in tables}
     if tables:
         fields["configs"] = [
             {
                 "config_name": task,
                 "data_files": [{"split": one.split, "path": one.path} for one in tables if one.task == task],
             }
-            for task in dict.fromkeys(table.task for table in tables)
+            for task in columns
         ]
         fields["configs"][0]["default"] = True
+    if tables and with_types:
+        # Or they would be guessed from the first rows, in which a column may be all null.
+        fields["dataset_info"] = [
+            {"config_name": task, "features": [_feature(*column) for column in own.items()]}
+            for task, own in columns.items()
+        ]
     return yaml.safe_dump(fields, allow_unicode=True, sort_keys=False)
+
+
+def _feature(name: str, kind: Any) -> dict[str, str]:
+    if isinstance(kind, list):
+        return {"name": name, "sequence": _DATASETS_TYPES[kind[0]]}
+    return {"name": name, "dtype": _DATASETS_TYPES[kind]}
+
+
+def _files(frozen: Frozen, format_name: str, media_files: int) -> Iterator[str]:
+    said = [_LAYOUTS[format_name]]
+    if format_name == "simmc" and frozen.selection_tasks:
+        said.append("This export holds only the release's dialogs.")
+    elif format_name in ("vfd", "selection") and frozen.has_dialogs:
+        said.append("This export holds none of the release's dialogs.")
+    if media_files:
+        said.append(f"{counted(media_files, 'media file is', 'media files are')} included.")
+    else:
+        said.append("No pictures or videos are included.")
+    yield "## Files"
+    yield " ".join([*said, "`SHA256SUMS` has every file's checksum."])
+
+
+def _loading_code(tables: Sequence[Table], loadable: Sequence[Table]) -> Iterator[str]:
+    tasks, others = list(dict.fromkeys(one.task for one in loadable)), [one for one in tables if one not in loadable]
+    imports, lines = [], []
+    if others:
+        imports.append("import json")
+    if tasks:
+        imports += ["import os", "import datasets"]
+    lines += [f'{task} = datasets.load_dataset(os.getcwd(), "{task}")' for task in tasks]
+    for one in others:
+        lines.append(f'with open("{one.path}", "rb") as file:')
+        lines.append(f"    {one.task}_{one.split} = [json.loads(line) for line in file]")
+    if lines:
+        yield "Load it from within this folder:"
+        yield fenced("\n".join([*imports, "", *lines]), "python")
 
 
 def _splits(frozen: Frozen) -> Iterator[str]:
     manifest = frozen.manifest
     yield "## Splits"
-    yield _table(["Task", *SPLITS], ([task, *(frozen.count(task, split) for split in SPLITS)] for task in frozen.tasks))
+    yield table(["Task", *SPLITS], ([task, *(frozen.count(task, split) for split in SPLITS)] for task in frozen.tasks))
     if "published" in manifest:
-        yield "The splits and the negatives are the publisher's, except that validation's were drawn again."
+        yield "The splits and the negatives are those of the imported files, except that validation's were drawn again."
         return
-    by_flow = manifest["tasks"].get(DIALOGS, {}).get("split_by") == "flow"
-    said = {
-        "No image is in two splits.": frozen.selection_tasks,
-        "Negatives come from a row's own split, and are never true of its utterance.": frozen.selection_tasks,
-        "Dialogs are split within each domain, " + ("by flow." if by_flow else "at random."): frozen.has_dialogs,
-        "No two splits share a writer of responses or paraphrases.": manifest.get("worker_disjoint"),
-        f"What was in {_text((manifest.get('parent') or {}).get('name', ''))} has kept its split.": manifest.get(
-            "parent"
-        ),
-        f"The seed is {manifest['seed']}.": True,
-    }
-    yield " ".join(sentence for sentence, holds in said.items() if holds)
-
-
-def _collection(manifest: Mapping[str, Any]) -> Iterator[str]:
-    record = manifest.get("collection")
-    facts = {
-        "Writers of these rows": f"{manifest['workers']:,}, known only by pseudonyms",
-        "Generated text": "Yes: some rows hold text that no person wrote"
-        if manifest["contains_generated_text"]
-        else "None",
-        "Rows with imported text": f"{manifest['origins'].get('imported', 0):,}"
-        if "origins" in manifest
-        else "Not recorded",
-    }
-    if record and record["batches"]:
-        wage, rounds = record["median_hourly_wage"], record["whitelist_rounds"]
-        facts |= {
-            "People who worked on any task": f"{record['workers']:,}",
-            "Collected": f"{record['first']} to {record['last']}",
-            "Median hourly wage": "Not recorded" if wage is None else format_money(wage, record["currency"]),
-            "Whitelist rounds": "; ".join(
-                [str(len(rounds)), *(f"{one['added']:,} added on {one['date']}" for one in rounds)]
-            ),
-            "Consent form": "Yes" if record["asked_for_consent"] else "No",
-        }
-    yield "## Collection"
-    yield _table(["Fact", "Value"], facts.items())
-    if not (record and record["batches"]):
-        yield "The release has no record of batches, pay or instructions."
-        return
-    yield _table(
-        ["Batch", "Task", "Workers", "Answers", "Pay an answer", "Whitelist"],
-        (
-            [
-                one["name"],
-                one["kind"],
-                one["workers"],
-                one["answers"],
-                format_money(one["rate"], record["currency"]),
-                "Yes" if one["whitelisted"] else "No",
-            ]
-            for one in record["batches"]
-        ),
-    )
-    yield "### Instructions shown"
-    for text in dict.fromkeys(one["instructions"] for one in record["batches"]):
-        batches = [one for one in record["batches"] if one["instructions"] == text]
-        edited = " They were edited after work began; this is the last version." * any(
-            one["instructions_edited"] for one in batches
+    said = []
+    if frozen.selection_tasks:
+        said += _image_statements(manifest)
+        said.append("Negatives come from a row's own split, and never equal a response given to the same utterance.")
+    if frozen.has_dialogs:
+        how = "by flow" if manifest["tasks"][DIALOGS].get("split_by") == "flow" else "at random"
+        said.append(f"Dialogs are split within each domain, {how}. Their shops and scenes may be in several splits.")
+    if manifest.get("worker_disjoint") and manifest["workers"]:
+        said.append(
+            "Within a task, no two splits share a worker who wrote its responses or paraphrases. Writers of utterances "
+            "and of imported text are not kept apart."
         )
-        yield f"In {', '.join('“' + _text(one['name']) + '”' for one in batches)}.{edited}"
-        yield _fenced(text)
+    if parent := manifest.get("parent"):
+        has_moved = any(IN_SEVERAL_SPLITS in warning for warning in manifest["warnings"])
+        exception = ", except as the notes say" if has_moved else ""
+        said.append(f"What was in {inline(parent['name'])} has kept its split{exception}.")
+    yield " ".join([*said, f"The seed is {manifest['seed']}."])
+
+
+def _image_statements(manifest: Mapping[str, Any]) -> Iterator[str]:
+    yield "No image of a response is in two splits under one path, or with equal pixels."
+    near = manifest.get("near_duplicates")
+    if not (near and near["compared"]):
+        yield "Resized or recompressed copies were not looked for."
+        return
+    found = (
+        f"A search of {counted(near['compared'], 'picture')} for near-duplicates found {counted(near['sets'], 'set')}"
+    )
+    if divided := near["sets_in_several_splits"]:
+        yield f"{found}. An earlier release had divided {divided:,} of them between splits, which stands."
+    else:
+        yield f"{found}, each within one split." if near["sets"] else f"{found}."
 
 
 def _filters(frozen: Frozen) -> Iterator[str]:
     tasks, rules = frozen.manifest["tasks"], frozen.manifest["rule_set"]["rules"]
     causes = sorted({cause for task in frozen.tasks for cause in tasks[task]["left_out"]})
-    header = [TASK_NAMES.get(task, task).capitalize() for task in frozen.tasks]
+    header = [TASK_NAMES.get(task, task).capitalize() + "s" for task in frozen.tasks]
     yield "## What was left out"
     rows = (
         [cause.replace("_", " "), *(tasks[task]["left_out"].get(cause, 0) for task in frozen.tasks)] for cause in causes
     )
-    yield _table(["Cause", *header], rows) if causes else "Nothing."
+    yield table(["Cause", *header], rows) if causes else "Nothing."
+    yield "Nothing here shows that the text or the pictures are free of personal details."
     if rules:
         yield "The filters, with the rows that each left out. A row that several hit counts for one."
         counts = [tasks[task].get("filtered_by") for task in frozen.tasks]
-        yield _table(
+        yield table(
             ["Rule", "Type", *header],
             (
                 [rule["name"], rule["type"], *("?" if one is None else one.get(rule["name"], 0) for one in counts)]
                 for rule in rules
             ),
         )
-
-
-def _audits(manifest: Mapping[str, Any]) -> Iterator[str]:
-    audits = manifest.get("collection", {}).get("audits", [])
-    yield "## Quality audit"
-    if not audits:
-        yield "None is recorded."
-    for audit in audits:
-        yield f"{_text(audit['name'])}: a random sample of {audit['read']:,} answers, from {audit['population']:,}."
-        rates = [audit["any_fault"], *(one for one in audit["rates"] if one["count"])]
-        rows = (
-            [one["category"], one["count"], f"{one['rate']:.1%}", f"{one['low']:.1%} to {one['high']:.1%}"]
-            for one in rates
-        )
-        yield _table(["Fault", "Answers", "Share", "95% interval"], rows)
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = ([f"{cell:,}" if isinstance(cell, int) else _text(str(cell)) for cell in row] for row in [header, *rows])
-    first, *rest = (f"| {' | '.join(line)} |" for line in lines)
-    return "\n".join([first, "|---" * len(header) + "|", *rest])
-
-
-def _text(text: str) -> str:
-    """On one line, with nothing that Markdown would act on."""
-    return re.sub(r"[\\`*\[\]<>|#~&]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(text.split()))
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}text\n{text}\n{fence}"

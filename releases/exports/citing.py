@@ -8,8 +8,9 @@ from django.utils.text import slugify
 from releases.figures.latex import escape
 from releases.frozen import Frozen
 from releases.models import DIALOGS
+from releases.phrases import counted
 
-TASK_NAMES = {"verbal": "verbal responses", "non_verbal": "non-verbal responses", DIALOGS: "shopping dialogs"}
+TASK_NAMES = {"verbal": "verbal response", "non_verbal": "non-verbal response", DIALOGS: "dialog"}
 # As the Hugging Face hub spells them, with their SPDX ids.
 LICENCES = {
     one.lower(): one
@@ -37,8 +38,13 @@ def slug_of(frozen: Frozen) -> str:
 
 
 def summary_of(frozen: Frozen) -> str:
-    counts = [f"{frozen.count(task):,} {TASK_NAMES.get(task, task)}" for task in frozen.tasks if frozen.count(task)]
-    return f"Visually grounded dialogue in the language {frozen.manifest['language']}: {', '.join(counts)}."
+    counts = [counted(frozen.count(task), TASK_NAMES.get(task, task)) for task in frozen.tasks if frozen.count(task)]
+    said = [f"Visually grounded dialogue in the language {frozen.manifest['language']}: {', '.join(counts)}."]
+    if frozen.simulated_dialogs:
+        said.append(f"{counted(frozen.simulated_dialogs, 'dialog is', 'dialogs are')} simulated.")
+    if frozen.manifest["contains_generated_text"]:
+        said.append("It holds generated text, which no person wrote.")
+    return " ".join(said)
 
 
 def bibtex(frozen: Frozen, options: Mapping[str, Any]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from releases.exports.columns import SELECTION, TURN
 from releases.exports.croissant import Table
 from releases.exports.packing import Packing, register_export
-from releases.models import DIALOGS, SPLITS, split_file
+from releases.models import DIALOGS, MANIFEST, SPLITS, split_file
 from releases.outputs import needs_dialogs
 
 # Those that every row has, in one shape.
@@ -25,8 +25,9 @@ def _write_jsonl(packing: Packing) -> None:
             packing.report_rows()
             yield block
 
-    for name in sorted(one for one in frozen.release.files if not one.startswith("simmc/")):
+    for name in sorted(one for one in frozen.release.files if one != MANIFEST and not one.startswith("simmc/")):
         packing.archive.add(name, counted(name))
+    packing.add_manifest()
     for task, split in frozen.parts():
         first = next(frozen.rows(task, split))
         # An older release lacks some.

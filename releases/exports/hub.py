@@ -8,7 +8,7 @@ from jobs.scratch_database import batches
 from releases.exports.columns import columns_of, typed_row
 from releases.exports.croissant import Table
 from releases.exports.packing import Packing, register_export
-from releases.models import DIALOGS, MANIFEST
+from releases.models import DIALOGS
 from releases.outputs import require_publish_extra
 
 # Small enough for the hub's viewer, which reads a group at a time.
@@ -41,7 +41,7 @@ def _write(packing: Packing) -> None:
         with draft.open("rb") as file:
             packing.archive.add(table.path, iter(partial(file.read, 1 << 18), b""))
         packing.tables.append(table)
-    packing.archive.add(MANIFEST, packing.frozen.blocks(MANIFEST))
+    packing.add_manifest()
 
 
 register_export("huggingface", "Hugging Face folder", _write)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,8 +10,10 @@ from projects.errors import invalid
 from releases.exports.archive import Archive
 from releases.exports.card import dataset_card
 from releases.exports.croissant import Table, croissant
+from releases.exports.public_manifest import public_manifest
 from releases.frozen import Frozen, Row
-from releases.models import Release
+from releases.manifest import manifest_text
+from releases.models import MANIFEST, Release
 from releases.outputs import EXPORT, EXPORTS, Making, OutputKind, Result
 
 ARCHIVE = "export.zip"
@@ -43,6 +45,12 @@ class Packing:
             self.rows += 1
             yield row
 
+    def add_manifest(self) -> None:
+        if self.frozen.manifest == self.frozen.release.manifest:
+            self.archive.add(MANIFEST, self.frozen.blocks(MANIFEST))
+        else:
+            self.archive.add_text(MANIFEST, manifest_text(self.frozen.manifest))
+
     def report_rows(self) -> None:
         share = self.rows / self.frozen.total_rows
         self.making.context.progress(share * (0.5 if self.with_media else 0.95), f"{self.rows:,} rows")
@@ -66,9 +74,9 @@ def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, A
 
 
 def _pack(format_name: str, write: Callable[[Packing], None], making: Making) -> Result:
-    frozen, options = making.frozen, making.options
+    frozen, options = Frozen(making.frozen.release, public_manifest(making.frozen)), making.options
     with Archive(making.offered / ARCHIVE) as archive:
-        packing = Packing(making, archive)
+        packing = Packing(replace(making, frozen=frozen), archive)
         write(packing)
         media_files = _add_media(packing) if packing.with_media else 0
         archive.add_text("README.md", dataset_card(frozen, options, format_name, packing.tables, media_files))

@@ -10,6 +10,7 @@ from typing import TextIO
 from releases.exports.packing import Packing, register_export
 from releases.frozen import Row
 from releases.outputs import needs_selection
+from releases.phrases import counted
 
 _SELECTION_FILES = {"train": "train", "validation": "val", "test": "test_with_negative"}
 _ASKED = ["utterance", "image_path", "eye_x", "eye_y", "gaze_x", "gaze_y"]
@@ -57,7 +58,9 @@ def _write_vfd(packing: Packing) -> None:
                 [image, gf_id, *_WHOLE_PICTURE, *eye, *(gaze or (-1, -1)), *inout, "deixis", PurePosixPath(image).name]
             )
     if unmarked := len(people) - len(marked):
-        packing.warnings.append(f"{unmarked:,} people have no eye point, and so no line in annotations.txt.")
+        packing.warnings.append(
+            f"{counted(unmarked, 'person has', 'people have')} no eye point, and so no line in annotations.txt."
+        )
 
 
 def _write_selection(packing: Packing) -> None:

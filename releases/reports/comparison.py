@@ -4,17 +4,22 @@ import csv
 import sqlite3
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from jobs.scratch_database import batches, scratch_database
 from projects.errors import invalid
+from releases.exports.public_manifest import public_manifest
 from releases.figures.model import Figure, Table
 from releases.frozen import Frozen
+from releases.mentions import NAMES_A_WORKER
 from releases.models import DIALOGS, LEFT_OUT, Release
 from releases.outputs import REPORT, REPORTS, Making, OutputKind, Result, only
+from releases.phrases import counted
 
 CHANGES = "changes.csv"
 _EXAMPLES = 3
+# Rows with these causes went because of their text or their writer.
+_NEVER_QUOTED = ("withdrawn", "filtered", NAMES_A_WORKER)
 _SETTINGS = ("seed", "ratios", "held_out", "licence")
 
 # An answer that is in neither list of the earlier release did not exist yet.
@@ -74,7 +79,8 @@ def _compare(making: Making) -> Result:
         for task, answer_id, change, cause, before, after, text in database.execute(_CHANGES, unexplained):
             table.writerow([task, answer_id, change, cause, before, after])
             counts[task, change, cause] += 1
-            if counts[task, change, cause] <= _EXAMPLES and "withdrawn" not in cause:
+            making.context.progress(0.8, "Listing the changes")
+            if counts[task, change, cause] <= _EXAMPLES and not any(one in cause for one in _NEVER_QUOTED):
                 examples.setdefault((task, change, cause), []).append(text)
     changes = [
         {"task": key[0], "change": key[1], "cause": key[2], "rows": rows, "examples": examples.get(key, [])}
@@ -96,32 +102,48 @@ def _compare(making: Making) -> Result:
         **names,
         "tasks": tasks,
         "changes": changes,
-        "settings": _changed_settings(earlier.manifest, later.manifest),
+        "settings": _changed_settings(earlier, later),
     }
 
 
-def _changed_settings(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> list[list[str]]:
-    """Each with its name and its two values."""
+def _changed_settings(earlier: Frozen, later: Frozen) -> list[list[str]]:
+    """Return the name and the two values of each setting or rule that differs."""
+    before, after, absent = _settings(earlier), _settings(later), _Setting("", "none", None)
+    changed = []
+    for key, setting in (before | after).items():
+        old, new = before.get(key, absent), after.get(key, absent)
+        if old.value != new.value:
+            changed.append([setting.name, old.shown, f"{new.shown}, changed" if old.shown == new.shown else new.shown])
+    return changed
 
-    def settings(manifest: Mapping[str, Any]) -> dict[str, Any]:
-        rules = {f"Rule {rule['name']}": rule for rule in manifest["rule_set"]["rules"]}
-        return (
-            {name: manifest.get(name) for name in _SETTINGS}
-            | {"worker_disjoint": bool(manifest.get("worker_disjoint"))}
-            | rules
-        )
 
-    def shown(value: Any) -> str:
-        if isinstance(value, dict):
-            value = value.get("values") or [f"{name} {one}" for name, one in sorted(value.items())]
-        return "none" if value is None else (", ".join(value) if isinstance(value, list) else str(value))[:80]
+class _Setting(NamedTuple):
+    name: str
+    shown: str
+    value: Any
 
-    before, after = settings(earlier), settings(later)
-    return [
-        [name, shown(before.get(name)), shown(after.get(name))]
-        for name in before | after
-        if before.get(name) != after.get(name)
-    ]
+
+def _settings(frozen: Frozen) -> dict[tuple[str, str], _Setting]:
+    manifest = public_manifest(frozen)
+    values = {name: manifest.get(name) for name in _SETTINGS} | {
+        "worker_disjoint": bool(manifest.get("worker_disjoint")),
+        "group_near_duplicates": bool(manifest.get("near_duplicates")),
+    }
+    settings = {("setting", name): _Setting(name, _shown(value), value) for name, value in values.items()}
+    # Rules are compared whole, and shown without their text.
+    for rule, public in zip(frozen.release.rule_set.rules, manifest["rule_set"]["rules"], strict=True):
+        if "values" in rule:
+            shown = f"{rule['type']}, {counted(len(rule['values']), 'value')}"
+        else:
+            shown = _shown({name: rule[name] for name in ("min_length", "max_length")})
+        settings["rule", rule["name"]] = _Setting(f"Rule {public['name'].removeprefix('Rule ')}", shown, rule)
+    return settings
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_shown(one)}" for name, one in sorted(value.items()))
+    return "none" if value is None else str(value)[:80]
 
 
 def _figures(result: Result, picked: list[int]) -> list[Figure]:

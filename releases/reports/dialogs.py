@@ -15,6 +15,7 @@ from releases.figures.model import Chart, Figure, Table
 from releases.frozen import Row, stored_blocks
 from releases.models import DIALOGS, SPLITS
 from releases.outputs import Making, Result
+from releases.scripts import count_words, has_unspaced_text
 
 SPEAKERS = {"user": "User", "assistant": "Assistant"}
 MEANS = {
@@ -35,6 +36,7 @@ _LONGEST_DRAWN, _FARTHEST_DRAWN, _MOST_ACTS_DRAWN = 50, 20, 30
 class _Tally:
     def __init__(self) -> None:
         self._sums, self._counts = defaultdict[str, float](float), Counter[str]()
+        self._counts_characters = False
         self._shops: set[str] = set()
         self._histograms: dict[str, dict[str, Counter[Any]]] = defaultdict(lambda: {one: Counter() for one in SPEAKERS})
         self._links = Counter[tuple[int, str, str]]()
@@ -61,7 +63,8 @@ class _Tally:
         self._links.update((step, *pair) for step, pair in enumerate(pairwise(_steps_of(turns))))
 
     def _add_turn(self, turn: Row, boxes: Boxes, is_spoken: bool) -> None:
-        speaker, words = turn["speaker"], len(turn["text"].split())
+        speaker, words = turn["speaker"], count_words(turn["text"])
+        self._counts_characters |= has_unspaced_text(turn["text"])
         self._note(f"words_per_{speaker}_turn", words)
         self._histograms["utterance_lengths"][speaker][words] += 1
         for name, part in zip(("acts", "activities"), (turn["act"] or "").partition(":")[::2], strict=True):
@@ -74,6 +77,7 @@ class _Tally:
     def result(self) -> Result:
         return {
             "dialogs": self._counts["utterances_per_dialog"],
+            "counts_characters": self._counts_characters,
             "utterances": int(self._sums["utterances_per_dialog"]),
             **{name: self._sums[name] / self._counts[name] if self._counts[name] else None for name in MEANS},
             **{
@@ -115,11 +119,14 @@ def analyse_dialogs(making: Making) -> Result:
 def dialog_figures(result: Mapping[str, Any]) -> list[Figure]:
     whole, domains = result["all"], dict(sorted(result["domains"].items()))
     columns = [("All", whole), *domains.items()] if len(domains) > 1 else list(domains.items())
+    unit = "Words or characters" if whole.get("counts_characters") else "Words"
     rows = [
-        [label, *(one[name] for _, one in columns)]
+        [label.replace("Words", unit), *(one[name] for _, one in columns)]
         for name, label in {"dialogs": "Dialogs", "utterances": "Utterances", **MEANS}.items()
     ]
     note = "As Table 4 of the SIMMC-VR paper. Words are split at spaces. A dash is for what the release does not hold."
+    if whole.get("counts_characters"):
+        note += " Scripts without spaces are counted in characters."
 
     def spread(name: str, caption: str, most: int, across: str, up: str) -> Chart:
         categories, counts = binned({label: whole[name][one] for one, label in SPEAKERS.items()}, most)
@@ -133,7 +140,7 @@ def dialog_figures(result: Mapping[str, Any]) -> list[Figure]:
 
     return [
         Table("dialogs", "Dialog statistics", ["", *(name for name, _ in columns)], rows, note),
-        spread("utterance_lengths", "Utterance lengths", _LONGEST_DRAWN, "Words", "Utterances"),
+        spread("utterance_lengths", "Utterance lengths", _LONGEST_DRAWN, unit, "Utterances"),
         spread(
             "coreference_distances",
             "Coreference distances",

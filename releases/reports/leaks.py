@@ -3,16 +3,19 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from importlib.util import find_spec
 from itertools import combinations
 from typing import Any
 
+from crowd.kinds import MediaFile
 from formats.text import comparison_key
+from jobs.context import part_of
 from jobs.scratch_database import batches, scratch_database
 from releases.figures.model import Figure, Table
-from releases.frozen import Row, stored_blocks
+from releases.frozen import Row
 from releases.models import DIALOGS, SPLITS
+from releases.near_duplicates import find_near_duplicates
 from releases.outputs import REPORT, REPORTS, Making, OutputKind, Result
+from releases.phrases import counted
 
 NEAR = "near_duplicate_images"
 THINGS = {
@@ -64,12 +67,13 @@ def _find_leaks(making: Making) -> Result:
             kind: _sharing(database, kind)
             for (kind,) in database.execute("SELECT DISTINCT kind FROM things").fetchall()
         }
-        if "images" in shared and not find_spec("numpy"):
-            warnings.append("Near-duplicate images were not looked for. That needs the publish extra.")
-        elif "images" in shared:
+        if "images" in shared:
             near, unseen = _near_duplicates(making, database)
-            shared |= {NEAR: near} if near else {}
-            warnings += [f"{unseen:,} images have no file, so only their paths were compared."] * bool(unseen)
+            if near:
+                shared[NEAR] = near
+            if unseen:
+                whose = "its path was" if unseen == 1 else "their paths were"
+                warnings.append(f"{counted(unseen, 'image has', 'images have')} no file, so only {whose} compared.")
     return {"shared": shared, "flaws": frozen.manifest.get("published", {}).get("flaws"), "warnings": warnings}
 
 
@@ -91,38 +95,32 @@ def _sharing(database: sqlite3.Connection, kind: str) -> dict[str, Any]:
 
 def _near_duplicates(making: Making, database: sqlite3.Connection) -> tuple[dict[str, Any] | None, int]:
     """For each pair of splits, the images of the later that are like one of the earlier. Also how many have no file."""
-    import numpy as np
-
-    from releases.reports.likeness import alike, sketch
-
-    stored = {entry["path"]: entry["storage_name"] for entry in making.frozen.media()}
-    listed = database.execute(
-        f"SELECT key, called, {', '.join(SPLITS)} FROM things WHERE kind = 'images' ORDER BY key"
-    ).fetchall()
-    images, sketches = [image for image in listed if image[0] in stored], []
-    if not images:
-        return None, len(listed)
-    for done, (path, *_) in enumerate(images):
-        making.context.progress(0.5 + 0.45 * done / len(images), f"Comparing {len(images):,} images")
-        sketches.append(sketch(b"".join(stored_blocks(stored[path], path))))
-    within = {split: [at for at, image in enumerate(images) if image[2 + place]] for place, split in enumerate(SPLITS)}
-    found: dict[str, list[tuple[int, int]]] = {}
-    for name, (first, second) in PAIRS.items():
-        # One that is in both is counted as a shared image.
-        later, earlier = sorted(set(within[second]) - set(within[first])), within[first]
-        pairs = (
-            alike(*(np.array([sketches[at] for at in some]) for some in (later, earlier))) if later and earlier else ()
-        )
-        found[name] = [(later[one], earlier[other]) for one, other in pairs]
-    sharing = {
-        "distinct": len(images),
-        **{name: len(pairs) for name, pairs in found.items()},
-        "test_rows": int(sum(images[one][-1] for one, _ in found["train_test"])),
-        "examples": [f"{images[one][1]} and {images[other][1]}" for pairs in found.values() for one, other in pairs][
-            :_EXAMPLES
-        ],
-    }
-    return sharing, len(listed) - len(images)
+    database.execute("CREATE TABLE files (key PRIMARY KEY, storage_name, sha256) WITHOUT ROWID")
+    database.executemany("INSERT INTO files VALUES (:path, :storage_name, :sha256)", making.frozen.media())
+    database.execute(
+        "CREATE TABLE images AS SELECT * FROM things JOIN files USING (key) WHERE kind = 'images' ORDER BY key"
+    )
+    ((listed,),) = database.execute("SELECT COUNT(*) FROM things WHERE kind = 'images'")
+    ((count,),) = database.execute("SELECT COUNT(*) FROM images")
+    if not count:
+        return None, listed
+    files = (MediaFile(*one) for one in database.execute("SELECT storage_name, sha256 FROM images ORDER BY rowid"))
+    found = find_near_duplicates(files, count, making.scratch, part_of(making.context.progress, 0.5, 0.95))
+    sharing: dict[str, Any] = {"distinct": count, **dict.fromkeys(PAIRS, 0), "test_rows": 0}
+    examples = []
+    lookup = database.cursor()
+    lookup.row_factory = sqlite3.Row  # type: ignore[assignment]
+    for positions in found.sets:
+        images = [lookup.execute("SELECT * FROM images WHERE rowid = ?", [one + 1]).fetchone() for one in positions]
+        for name, (first, second) in PAIRS.items():
+            if not (earlier := next((image for image in images if image[first]), None)):
+                continue
+            # One that is in both is counted as a shared image.
+            for later in (image for image in images if image[second] and not image[first]):
+                sharing[name] += 1
+                sharing["test_rows"] += int(later["test"]) if name == "train_test" else 0
+                examples.append(f"{later['called']} and {earlier['called']}")
+    return sharing | {"examples": examples[:_EXAMPLES]}, listed - count + len(found.unreadable)
 
 
 def _figures(result: Result, picked: list[int]) -> list[Figure]:

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 from crowd.filters.defaults import is_dummy_rule
+from formats.words import base_language
 from releases.figures.bars import binned, histogram, horizontal_bars
 from releases.figures.model import Chart, Figure, Table
 from releases.frozen import Frozen
 from releases.outputs import Making, Result
+from releases.phrases import counted
 from releases.reports.words import tokeniser_for
+from releases.scripts import has_unspaced_text
 
 FIELDS = {"utterance": "Utterance", "verbal": "Verbal", "non_verbal": "Non-verbal"}
 _STAGES = {
@@ -23,7 +27,8 @@ _LONGEST_DRAWN = 30
 
 def analyse_responses(making: Making) -> Result:
     frozen = making.frozen
-    name, tokenise = tokeniser_for(frozen.manifest["language"])
+    language = frozen.manifest["language"]
+    name, tokenise = tokeniser_for(language)
     fields = ["utterance", *frozen.selection_tasks]
     lengths, words = {field: Counter[int]() for field in fields}, {field: set[str]() for field in fields}
     # Each utterance's length, by its id.
@@ -42,7 +47,14 @@ def analyse_responses(making: Making) -> Result:
     by_field = {field: _statistics(lengths[field], len(words[field])) for field in fields}
     by_field["utterance"]["mean_length_by_dialogue"] = tokens_by_dialogue / dialogues
     funnel = {task: _funnel(frozen, task) for task in frozen.tasks if task in FIELDS}
-    return {"dialogues": dialogues, "tokeniser": name, "funnel": funnel, "fields": by_field}
+    counts_characters = base_language(language) != "ja" and any(map(has_unspaced_text, chain(*words.values())))
+    return {
+        "dialogues": dialogues,
+        "tokeniser": name,
+        "counts_characters": counts_characters,
+        "funnel": funnel,
+        "fields": by_field,
+    }
 
 
 def _statistics(lengths: Counter[int], vocabulary: int) -> dict[str, Any]:
@@ -74,6 +86,9 @@ def response_figures(result: Mapping[str, Any]) -> list[Figure]:
     }
     fields = {label: result["fields"][name] for name, label in FIELDS.items() if name in result["fields"]}
     measures = {"texts": "Texts", "mean_length": "Text length", "vocabulary": "Unique words"}
+    if result.get("counts_characters"):
+        measures |= {"mean_length": "Text length in words or characters", "vocabulary": "Unique words or characters"}
+    unit = "Words or characters" if result.get("counts_characters") else "Tokens"
     stages, caption = list(_STAGES.values()), "From raw answers to those kept"
     categories, counts = binned({label: one["lengths"] for label, one in fields.items()}, _LONGEST_DRAWN)
     return [
@@ -83,7 +98,7 @@ def response_figures(result: Mapping[str, Any]) -> list[Figure]:
             caption,
             ["Stage", *funnel],
             list(zip(stages, *funnel.values(), strict=True)),
-            "The last step takes out what review, withdrawals and the splits left out.",
+            "The last step takes out what review, withdrawals, workers’ names and the splits left out.",
         ),
         Table(
             "words",
@@ -92,8 +107,8 @@ def response_figures(result: Mapping[str, Any]) -> list[Figure]:
             [[label, *(one[name] for one in fields.values())] for name, label in measures.items()],
             f"As Table 2 of the VFD paper. Tokens: {result['tokeniser']}. An utterance counts once. "
             "Counted once for each of "
-            f"the {result['dialogues']:,} dialogues, "
+            f"the {counted(result['dialogues'], 'dialogue')}, "
             f"its mean length is {fields['Utterance']['mean_length_by_dialogue']:.2f}.",
         ),
-        Chart("text-lengths", "Text lengths", histogram("Text lengths", categories, counts, "Tokens", "Texts")),
+        Chart("text-lengths", "Text lengths", histogram("Text lengths", categories, counts, unit, "Texts")),
     ]

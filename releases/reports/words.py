@@ -2,12 +2,15 @@
 
 from formats.words import Tokeniser, base_language, word_splitter
 from releases.outputs import require_publish_extra
+from releases.scripts import counting_pattern
 
 __all__ = ["Tokeniser", "tokeniser_for"]
 
 
 def tokeniser_for(language: str) -> tuple[str, Tokeniser]:
-    """With its name."""
+    """Return the name of the language's tokeniser, and the tokeniser."""
     if base_language(language) == "ja":
         require_publish_extra("fugashi", "ipadic")
-    return word_splitter(language)
+        return word_splitter(language)
+    name = "words and punctuation marks, in lower case; characters in scripts without spaces, such as Chinese and Thai"
+    return name, lambda text: counting_pattern().findall(text.lower())

@@ -29,6 +29,10 @@ def export(lab, release, format, **options):
     return zipfile.ZipFile(io.BytesIO(lab.api.request("GET", f"exports/{started['id']}/export.zip").content))
 
 
+def card_of(lab, release):
+    return export(lab, release, "csv", media=False).read("README.md").decode()
+
+
 def unpacked(lab, release, format, folder, **options):
     export(lab, release, format, **options).extractall(folder)
     return folder

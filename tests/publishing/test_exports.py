@@ -134,7 +134,7 @@ def test_the_card_is_filled_from_the_records_and_no_file_names_a_worker(lab):
         "| People who worked on any task | 3 |",
         "| Median hourly wage | $12.00 |",
         "| Whitelist rounds | 2; 2 added on",
-        "| Generated text | None |",
+        "| Generated text | No row's text is marked as generated. Whether workers",
         "| Redo \\| \\[a worker\\]さん | response | 3 | 12 | $0.10 | Yes |",
         "````text\nBe *brief*.\n```\nAsk [a worker] if in doubt.\n````",
         "| names a worker | 1 | 0 |",

@@ -1,6 +1,9 @@
 import csv
 import io
 import json
+import re
+import shutil
+import subprocess
 import zipfile
 from collections import Counter
 from itertools import pairwise
@@ -10,6 +13,7 @@ from xml.etree import ElementTree
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
+from releases.figures.flows import flow_chart
 from releases.figures.latex import as_latex
 from releases.figures.model import Table
 from tests.paraphrase import material
@@ -124,6 +128,74 @@ def test_the_funnel_tells_dummies_from_patterns_and_review_and_every_figure_can_
     assert r"Text length & 4.00 & 3.50 & 1.00 \\" in report_file(lab, made, "words.tex").decode()
 
 
+@pytest.mark.parametrize(
+    ("language", "text", "length", "in_characters"),
+    [
+        ("zh", "你看那只猫！", 6, True),
+        ("en", "我用 iPhone 拍的", 5, True),
+        ("th", "น้ำเย็น", 5, True),
+        ("hi", "नमस्ते दोस्त", 2, False),
+        ("ko", "저 고양이 봐", 3, False),
+    ],
+)
+def test_lengths_are_right_in_any_script_and_say_when_they_count_characters(lab, language, text, length, in_characters):
+    lab = lab.another_project(language)
+    lab.import_dialogue([(text, "a.jpg", "1", text, "")])
+    made = report(lab, lab.release(), "analysis")
+    assert made["result"]["responses"]["fields"]["verbal"]["mean_length"] == length
+    assert (b"characters" in report_file(lab, made, "words.tex")) == in_characters
+
+
+def test_dialogs_in_a_script_without_spaces_are_counted_in_characters(lab):
+    dialog = material.dialog()
+    for turn in dialog["turns"]:
+        turn["text"] = "这顶帽子多少钱"
+    lab.import_file("dialogs", material.lines(dialog))
+    made = report(lab, lab.release(), "analysis")
+    assert made["result"]["dialogs"]["all"]["words_per_user_turn"] == 7
+    assert b"Words or characters a user turn" in report_file(lab, made, "dialogs.tex")
+
+
+def test_transitions_are_filled_bands_as_tall_as_their_share():
+    chart = ElementTree.fromstring(flow_chart("Acts", [(0, "ASK", "INFORM", 3), (0, "ASK", "CONFIRM", 1)]))
+    bands = [one for one in chart if one.tag.endswith("path")]
+    assert [band.get("stroke") for band in bands] == [None, None]
+    tops_and_bottoms = [re.fullmatch(r"M\d+ ([\d.]+)C.* ([\d.]+)Z", band.get("d")).groups() for band in bands]
+    assert [float(bottom) - float(top) for top, bottom in tops_and_bottoms] == [300, 100]
+
+
+@pytest.mark.skipif(not shutil.which("xelatex"), reason="needs xelatex")
+@pytest.mark.parametrize("layout", ["onecolumn", "twocolumn"])
+def test_wide_and_long_tables_fit_the_page(tmp_path, layout):
+    sentence = "U: Would you like some more of THIS, grandmother? V: Yes please, just a little. N: Hold out the plate"
+    pairs = ["Train and validation", "Train and test", "Validation and test", "Test rows"]
+    tables = [
+        Table(
+            "topics",
+            "Topics",
+            ["Topic", "Dialogues", "Keywords", "Example"],
+            [
+                [n, 120_000, "kettle, ladder, violin, parrot, bicycle, melon", sentence * (1 + n % 3)]
+                for n in range(150)
+            ],
+        ),
+        Table("shared", "Shared", ["", "In all", *pairs], [["Near-duplicate images", *[1_300_000] * 5]]),
+        Table("examples", "Examples", ["Shared", "Example"], [["Shops and scenes", "../media/3f/" + "3f9a" * 16]]),
+        Table(
+            "causes",
+            "Why",
+            ["Task", "Change", "Cause", "Rows", "Examples"],
+            [["non_verbal", "removed", "no longer worker in another split", 12_000, sentence * 3]] * 8,
+        ),
+        Table("words", "Words", ["", "Utterance", "Verbal", "Non-verbal"], [["Unique words", 29_000, 30_000, 9_000]]),
+    ]
+    preamble = rf"\documentclass[{layout}]{{article}}\usepackage{{booktabs}}\begin{{document}}"
+    (tmp_path / "paper.tex").write_text("\n".join([preamble, *map(as_latex, tables), r"\end{document}"]))
+    done = subprocess.run(["xelatex", "-interaction=nonstopmode", "paper.tex"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert re.findall(rb"Overfull.*|Float too large.*", done.stdout) == []
+
+
 def test_text_stays_text_in_latex():
     table = as_latex(Table("t", "100%", ["a_b"], [[r"\input{x} & $5"], ["[1]"]]))
     assert r"\textbackslash{}input\{x\} \& \$5 \\" in table and "\n{[}1]" in table and r"\caption{100\%.}" in table
@@ -169,13 +241,15 @@ def test_altered_copies_of_real_photographs_are_found_across_splits(lab, setting
         files.vfd_table([(f"On {name}", name, "1", f"Yes {name}", "") for name in pictures]),
         files.zipped(pictures),
     )
-    release = lab.release(ratios=[0.5, 0, 0.5])
+    release = lab.release(ratios=[0.5, 0, 0.5], group_near_duplicates=False)
     splits = placed(lab, release)
     trained = {name[0] for name in splits if splits[name] == {"train"}}
     leaked = [name for name in splits if splits[name] == {"test"} and name[0] in trained]
     found = report(lab, release, "leaks")["result"]["shared"]["near_duplicate_images"]
     assert 0 < found["train_test"] == len(leaked) < sum(one == {"test"} for one in splits.values())
     assert all(one[0] == one.split(" and ")[1][0] for one in found["examples"])
+    grouped = report(lab, lab.release(ratios=[0.5, 0, 0.5]), "leaks")["result"]["shared"]["near_duplicate_images"]
+    assert grouped["train_test"] == 0
 
 
 @pytest.mark.deployment
@@ -199,7 +273,8 @@ def test_a_comparison_says_what_was_added_and_removed_and_why(lab):
         ("removed", "excluded"): 1,
         ("removed", "filtered"): 3,
     }
-    assert made["result"]["settings"] == [["Rule Fives", "none", "Reply 5"]]
+    assert made["result"]["settings"] == [["Rule Fives", "none", "contains, 1 value"]]
+    assert b"Reply 5" not in report_file(lab, made, "report.json")
     rows = list(csv.DictReader(io.StringIO(report_file(lab, made, "changes.csv").decode("utf-8-sig"))))
     assert {(row["task"], row["id"]) for row in rows if row["cause"] == "excluded"} == {
         ("verbal", str(gone)),

@@ -63,7 +63,7 @@ def test_paths_that_prove_to_be_one_picture_leave_train(lab):
     lab.import_file("gazefollow", files.gaze_table(twins), files.zipped(dict.fromkeys(twins, files.picture(1))))
     child = lab.release(parent=parent)
     assert [placed(lab, child)[image] for image in twins] == [{"test"}] * 2
-    assert any("1 images were in several splits" in one for one in manifest_of(lab, child)["warnings"])
+    assert any("1 image was in several splits" in one for one in manifest_of(lab, child)["warnings"])
 
 
 def test_a_new_dialog_joins_the_split_of_its_flow(lab):

@@ -6,9 +6,11 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from crowd.filters.current import current_rule_set
+from frontend.console.guards import guard
 from frontend.console.pages import StaffRequest, bind, errors_shown_in, page_of, require_admin, staff_page
 from projects.models import Project
-from releases.actions import create_release, default_ratios
+from releases.actions import create_release, default_ratios, freezing_facts
 from releases.freezing import selection_kinds
 from releases.models import SPLITS, SplitBy
 
@@ -31,6 +33,7 @@ class ReleaseForm(forms.Form):
     seed = forms.IntegerField(min_value=0, help_text="Fixes the splits and the negatives.")
 
     def __init__(self, project: Project, **options: Any) -> None:
+        facts = freezing_facts(project)
         earlier = project.releases.filter(manifest__isnull=False).defer("manifest", "contributors").order_by("-id")
         last = earlier.first()
         initial = {
@@ -51,9 +54,20 @@ class ReleaseForm(forms.Form):
         for task in (task for kind in selection_kinds(project) for task in kind.release_tasks):
             label = f"Or least {task.replace('_', '-')} rows in validation and in test"
             self.fields[_HELD_OUT + task] = forms.IntegerField(label=label, min_value=1, required=False)
+        if selection_kinds(project):
+            self.fields["group_near_duplicates"] = forms.BooleanField(
+                label="Near-duplicate pictures share a split",
+                initial=True,
+                required=False,
+                help_text="Such as resized copies. Untick it only for pictures that are meant to look alike.",
+            )
+        self.fields[
+            "name"
+        ].help_text = f"It is frozen under version {current_rule_set(project).version} of the filter rules."
         self.order_fields(
             ["name", "parent", *SPLITS, *(name for name in self.fields if name.startswith(_HELD_OUT)), "split_by"]
         )
+        guard(self, facts)
 
     def settings(self) -> dict[str, Any]:
         given = self.cleaned_data
@@ -63,7 +77,9 @@ class ReleaseForm(forms.Form):
         # Left as they were, they give each task its own usual shares.
         ratios = [given[one] for one in SPLITS] if set(SPLITS) & set(self.changed_data) else None
         plain = {
-            name: given[name] for name in ("name", "seed", "worker_disjoint", "licence", "parent") if name in given
+            name: given[name]
+            for name in ("name", "seed", "worker_disjoint", "licence", "parent", "group_near_duplicates", "etag")
+            if name in given
         }
         return plain | {"ratios": ratios, "held_out": held_out, "split_by": given.get("split_by") or SplitBy.FLOW}
 

@@ -9,15 +9,17 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from frontend.console.guards import etag_sent
 from frontend.console.pages import StaffRequest, errors_shown_in, staff_page
 from jobs.access import may_cancel
 from modeling.topics import CLUSTERS
+from projects.etags import etag_of
 from projects.links import public_url
 from projects.models import Project
 from releases.exports.packing import ARCHIVE
 from releases.frozen import Frozen
 from releases.models import SPLITS, Output, Release
-from releases.outputs import EXPORTS, REPORTS, OutputKind, delete_output, start_output
+from releases.outputs import EXPORTS, REPORTS, OutputKind, delete_output, output_facts, start_output
 from releases.reports.files import figures_of, picked_in
 
 
@@ -47,7 +49,7 @@ class ReportForm(forms.Form):
     other = forms.ModelChoiceField(Release.objects.none())
     clusters = forms.IntegerField(label="Number of topics", initial=CLUSTERS, required=False)
     encoder = forms.CharField(
-        required=False, help_text="A text encoder on the Hugging Face hub. Default: that of training."
+        max_length=200, required=False, help_text="A text encoder on the Hugging Face hub. Default: that of training."
     )
 
     def __init__(self, release: Release, **options: Any) -> None:
@@ -89,9 +91,14 @@ def release_detail(request: StaffRequest, project: Project, release_id: int) -> 
             for name in frozen.tasks
             if (task := frozen.manifest["tasks"][name])
         ],
-        "can_train": bool(frozen.selection_tasks),
         "outputs": [
-            (one, (EXPORTS | REPORTS)[one.kind].label, one.kind in REPORTS, one.files.get(ARCHIVE))
+            (
+                one,
+                (EXPORTS | REPORTS)[one.kind].label,
+                one.kind in REPORTS,
+                one.files.get(ARCHIVE),
+                etag_of(output_facts(one)),
+            )
             for one in release.outputs.select_related("job").defer("result").order_by("-id")
         ],
         "export_form": export_form,
@@ -120,5 +127,5 @@ def delete(request: StaffRequest, project: Project, output_id: int) -> HttpRespo
     output = get_object_or_404(Output.objects.filter(release__project=project), pk=output_id)
     if not may_cancel(request.user, output.job):
         raise PermissionDenied
-    delete_output(request.user, output)
+    delete_output(request.user, output, etag_sent(request))
     return redirect("console:release", project.pk, output.release_id)
