@@ -10,6 +10,7 @@ from typing import BinaryIO
 from crowd.imports import ImportReport
 from formats.boxes import Boxes, Stretch, read_boxes
 from formats.dialogs import DialogLines, Record, last_frame, mentioned_objects
+from formats.json_text import json_text
 from formats.media import MediaSource
 from formats.problems import FormatError, Problem
 from formats.simmc.documents import check_storable, is_number, load_json
@@ -138,7 +139,7 @@ class SceneReader:
                 case _:
                     raise FormatError('It should have "poses", each of them [x, y, z, yaw, pitch].')
         _require_frames(dialog, len(poses), "file of poses")
-        scene.keep(POSES, data, ".json")
+        scene.keep(POSES, json_text(data).encode(), ".json")
         mentioned = mentioned_objects(dialog)
         places = {str(one.id): one.position[:2] for one in (shop.objects if shop else ()) if one.id in mentioned}
         scene.keep_map([(x, y, yaw) for x, y, _, yaw, _ in poses], places, _outlines(shop) if shop else [])
@@ -171,7 +172,8 @@ class SceneReader:
         with self._file(path) as data:
             shop = parse_shop(data, Path("It"))
             _check_shop(shop)
-        files = {SHOP: shelve(self._project_id, data, ".json")}
+        # As UTF-8, which is all that the readers of stored files expect.
+        files = {SHOP: shelve(self._project_id, json_text(data).encode(), ".json")}
         if self._media and any("/" in one.shape for one in shop.objects):
             folder = PurePosixPath(self._find(path)).parent
             for member in self._media.names:
