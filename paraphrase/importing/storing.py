@@ -60,7 +60,7 @@ class DialogStore:
             self.problems.append(bad_dialog(line, given["id"], error))
 
     def remark(self, name: str, what: str) -> None:
-        """`what` goes on from "3 dialogs"."""
+        """`what` goes on from "Dialogs that", and may add a sentence of advice."""
         self._remarks[what].append(name)
 
     def report(self) -> ImportReport:
@@ -68,11 +68,7 @@ class DialogStore:
             first = min(self.problems, key=lambda problem: problem.line)
             where = "" if first.cause.startswith("Dialog ") else f"Line {first.line}: "
             raise FormatError(f"No dialog could be imported, of {len(self.problems):,}. {where}{first.cause}")
-        warnings = [
-            f"{len(names):,} of the dialogs {what}: {', '.join(names[:_IDS_LISTED])}"
-            + ("…" if names[_IDS_LISTED:] else ".")
-            for what, names in self._remarks.items()
-        ]
+        warnings = [_warning(what, names) for what, names in self._remarks.items()]
         return ImportReport(dict(self._counts), self.problems, warnings)
 
     def _known(self, record: Record) -> Dialog | None:
@@ -113,6 +109,12 @@ class DialogStore:
         paraphrase.answer = answer
         paraphrase.save()
         return True
+
+
+def _warning(what: str, names: list[str]) -> str:
+    state, _, advice = what.partition(". ")
+    listed = ", ".join(names[:_IDS_LISTED]) + ("…" if names[_IDS_LISTED:] else ".")
+    return f"Dialogs that {state} ({len(names):,}): {listed}" + (f" {advice}." if advice else "")
 
 
 def _as_template(given: Record) -> Record:

@@ -148,7 +148,7 @@ def test_a_simmc_dialog_with_a_bad_scene_is_left_out_and_one_without_a_scene_is_
         "Dialog 78: bad_scene.json: T",
         "Dialog 80: It has no turns.",
     ]
-    assert (result["dialogs_added"], result["warnings"][0].endswith(": 79.")) == (2, True)
+    assert (result["dialogs_added"], "(1): 79. Import" in result["warnings"][0]) == (2, True)
 
 
 def test_a_simmc_turn_is_presented_with_its_mentions_and_what_must_survive(lab):
