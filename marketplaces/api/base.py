@@ -25,7 +25,7 @@ class YesOrNo(serializers.BooleanField):
     default_empty_html = empty
 
 
-class EffectSerializer(serializers.Serializer[Effect]):
+class VisitsPreviewSerializer(serializers.Serializer[Effect]):
     visits = serializers.ListField(child=serializers.IntegerField(), help_text="The visits that it will act on.")
     total = serializers.IntegerField(help_text="The sum of their rewards, in minor units.")
     currency = serializers.CharField()

@@ -7,7 +7,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from marketplaces.api.base import EffectSerializer, MemberBatchField, YesOrNo, id_list, read_query
+from marketplaces.api.base import MemberBatchField, VisitsPreviewSerializer, YesOrNo, id_list, read_query
 from marketplaces.downloads import entry_url
 from marketplaces.entrances import SETTINGS, change_entrance, create_entrance, entrance_facts, with_counts
 from marketplaces.links import count_links, link_facts
@@ -126,12 +126,12 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
         settle = record_rewards if body["paid"] else release_rewards
         return Response({"changed": settle(self.staff, entrance, body["visits"], body.get("etag"))})
 
-    @extend_schema(parameters=[RewardsChoiceSerializer], responses=EffectSerializer)
+    @extend_schema(parameters=[RewardsChoiceSerializer], responses=VisitsPreviewSerializer)
     @rewards.mapping.get
     def preview_rewards(self, request: Request, pk: str) -> Response:
         """What settling these visits by hand would do."""
         entrance, query = self.get_object(), read_query(request, RewardsChoiceSerializer)
-        return Response(EffectSerializer(settling_effect(entrance, query["visits"], query["paid"])).data)
+        return Response(VisitsPreviewSerializer(settling_effect(entrance, query["visits"], query["paid"])).data)
 
     @extend_schema(request=EtagSerializer, responses=ChangedVisitsSerializer)
     @action(["post"], detail=True)
@@ -139,11 +139,11 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
         """After mending a mistyped `reward`: pending visits take it in place of the one that they began with."""
         return Response({"changed": reprice_visits(self.staff, self.get_object(), **self.read_body(EtagSerializer))})
 
-    @extend_schema(responses=EffectSerializer)
+    @extend_schema(responses=VisitsPreviewSerializer)
     @reprice.mapping.get
     def preview_reprice(self, request: Request, pk: str) -> Response:
         """The visits that repricing would change, with the rewards that they have now."""
-        return Response(EffectSerializer(repricing_effect(self.get_object())).data)
+        return Response(VisitsPreviewSerializer(repricing_effect(self.get_object())).data)
 
     @extend_schema(responses=LinksMadeSerializer)
     @action(["get"], detail=True)

@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs.api import StartedJobSerializer, started
-from marketplaces.api.base import ENTRANCE_FILTERS, EffectSerializer, MemberEntranceField, OfEntranceViewSet
+from marketplaces.api.base import ENTRANCE_FILTERS, MemberEntranceField, OfEntranceViewSet, VisitsPreviewSerializer
 from marketplaces.downloads import link_file_download, report_download
 from marketplaces.links import make_links
 from marketplaces.models import LinkFile, Reconciliation
@@ -88,8 +88,8 @@ class ReconciliationViewSet(OfEntranceViewSet):
         """Record that the marketplace has paid the matched and mistyped rows."""
         return started(start_recording(self.staff, self.get_object(), **self.read_body(EtagSerializer)))
 
-    @extend_schema(responses=EffectSerializer)
+    @extend_schema(responses=VisitsPreviewSerializer)
     @record.mapping.get
     def preview_record(self, request: Request, pk: str) -> Response:
         """The rewards that recording would mark as paid."""
-        return Response(EffectSerializer(recording_effect(self.get_object())).data)
+        return Response(VisitsPreviewSerializer(recording_effect(self.get_object())).data)

@@ -6,7 +6,14 @@ from rest_framework.response import Response
 
 from crowd.api.access import SeenWhitelistField
 from jobs.api import StartedJobSerializer, started
-from marketplaces.api.base import ENTRANCE_FILTERS, EffectSerializer, OfEntranceViewSet, YesOrNo, id_list, read_query
+from marketplaces.api.base import (
+    ENTRANCE_FILTERS,
+    OfEntranceViewSet,
+    VisitsPreviewSerializer,
+    YesOrNo,
+    id_list,
+    read_query,
+)
 from marketplaces.models import BonusPayment, BonusState, Entrance, ParticipantGroup, ProlificAccount
 from marketplaces.prolific import groups
 from marketplaces.prolific.account import account_facts, forget_account, save_account
@@ -91,12 +98,12 @@ class StudyViewSet(StaffViewSet):
         entrance, body = self.get_object(), self.read_body(ApprovalSerializer)
         return started(start_approval(self.staff, entrance, body.get("visits"), body.get("etag")))
 
-    @extend_schema(parameters=[ApprovalChoiceSerializer], responses=EffectSerializer)
+    @extend_schema(parameters=[ApprovalChoiceSerializer], responses=VisitsPreviewSerializer)
     @approve.mapping.get
     def preview_approval(self, request: Request, pk: str) -> Response:
         """The visits that an approval would send to Prolific, and their rewards."""
         entrance, query = self.get_object(), read_query(request, ApprovalChoiceSerializer)
-        return Response(EffectSerializer(approval_effect(entrance, query.get("visits"))).data)
+        return Response(VisitsPreviewSerializer(approval_effect(entrance, query.get("visits"))).data)
 
     @extend_schema(responses=BonusesOwedSerializer)
     @action(["get"], detail=True)
