@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from django.db import transaction
 from django.utils import timezone
 
-from crowd.access import require_every_project
+from crowd.access import require_every_project, workers_of
 from crowd.models import ProjectBlock, Review, Seat, Verdict, Worker, WorkerState
 from crowd.review.bulk import decide_search, preview_search
 from crowd.review.effects import Effect
@@ -16,6 +16,7 @@ from jobs.models import Job
 from projects.audit import audit
 from projects.errors import Conflict, invalid
 from projects.etags import Changed, Facts, etag_of, require_etag
+from projects.members import projects_not_shared_with
 from projects.models import Project, Staff
 
 MAX_REASON_LENGTH = 300
@@ -113,9 +114,19 @@ def block_everywhere(actor: Staff | None, worker: Worker, reason: str = "", etag
     audit(actor, "worker.block", worker=worker.pk)
 
 
+def projects_to_block_in(actor: Staff, worker: Worker) -> list[Project]:
+    """Return the actor's projects, less those that someone else added them to and that do not know the worker.
+
+    A block shows the worker and its reason to the project's admins.
+    """
+    unshared = projects_not_shared_with(actor)
+    unaware = [project.pk for project in unshared if not workers_of(project).filter(pk=worker.pk).exists()]
+    return list(actor.projects.exclude(pk__in=unaware).order_by("id"))
+
+
 @transaction.atomic
 def _block_in_own_projects(actor: Staff, worker: Worker, reason: str, etag: str | None) -> None:
-    if not (projects := list(actor.projects.order_by("id"))):
+    if not (projects := projects_to_block_in(actor, worker)):
         raise invalid("everywhere", "You are a member of no project, so there is none to block them in.")
     take_off_work(worker.pk, projects)
     require_as_shown(actor, worker.pk, etag)

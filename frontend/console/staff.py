@@ -12,7 +12,7 @@ from frontend.console.pages import StaffRequest, admin_page, page_of
 from projects import accounts
 from projects.errors import invalid
 from projects.links import public_url
-from projects.models import Role, Staff
+from projects.models import Project, Role, Staff
 
 
 def _account(request: StaffRequest, staff_id: int) -> Staff:
@@ -21,7 +21,9 @@ def _account(request: StaffRequest, staff_id: int) -> Staff:
 
 @admin_page
 def account_list(request: StaffRequest) -> HttpResponse:
-    in_common = Prefetch("projects", request.user.projects.order_by("id"), to_attr="in_common")
+    in_common = Prefetch(
+        "projects", Project.objects.filter(pk__in=request.user.projects.all()).order_by("id"), to_attr="in_common"
+    )
     seen = accounts.accounts_seen_by(request.user).select_related("signinlink").prefetch_related("projects", in_common)
     page = page_of(request, seen.order_by("name"))
     managed = set(accounts.accounts_managed_by(request.user).values_list("pk", flat=True))

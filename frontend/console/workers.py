@@ -13,7 +13,14 @@ from django.views.decorators.http import require_POST
 
 from crowd import workers
 from crowd.access import whitelists_changed_by, whitelists_seen_by, workers_seen_by
-from crowd.blocking import MAX_REASON_LENGTH, block_worker, preview_block, require_valid_exclusion, unblock_worker
+from crowd.blocking import (
+    MAX_REASON_LENGTH,
+    block_worker,
+    preview_block,
+    projects_to_block_in,
+    require_valid_exclusion,
+    unblock_worker,
+)
 from crowd.models import ProjectBlock, Whitelist, Worker, WorkerState
 from crowd.seen_workers import SeenWorker, as_seen_by, seen_worker
 from frontend.console.guards import bring_up_to_date, confirmation, etag_sent, guard, is_confirmed
@@ -154,6 +161,7 @@ def block(request: StaffRequest, worker_id: int) -> HttpResponse:
             bring_up_to_date(form, etag_of(seen_worker(request.user, worker_id).facts()))
     seats = seen.worker.seat_set.filter(batch__project__members=request.user)
     context = {"worker": seen.worker, "seen": seen, "form": form, **seats.aggregate(answers=Sum("answered", default=0))}
+    context["own_projects"] = projects_to_block_in(request.user, seen.worker)
     return render(request, "console/block.html", context)
 
 

@@ -40,6 +40,7 @@ def test_an_ended_account_leaves_its_projects_and_its_workers_go_on(lab, colleag
 def test_a_role_changes_and_a_page_from_before_does_nothing(lab, colleague):
     accounts, members = (Tab(signed_in(), f"/console/{page}/") for page in ("staff", f"projects/{lab.project}/members"))
     etag = lab.api.get(f"projects/{lab.project}/")["members_etag"]
+    assert f"colleague admin {Project.objects.get().name}" in accounts.text
     changed = accounts.press("Make researcher")
     colleague.get("workers/", 403)
     assert "Role: now researcher" in accounts.press("End account").text

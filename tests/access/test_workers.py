@@ -76,6 +76,7 @@ def test_adding_an_admin_to_ones_project_brings_their_workers_only_if_they_choos
     add_member(stranger, "owner")
     later = lab.worker()
     assert listed(stranger.api, "workers/") == [] and not is_admitted(earlier, batch) and not is_admitted(later, batch)
+    assert lab.api.post(f"workers/{later.id}/block/", {"everywhere": False})["blocked_in"] == [lab.project]
     assert "Share my workers" not in Tab(signed_in(), "/console/workers/").press("Share my workers").text
     assert listed(stranger.api, "workers/") == [earlier.id, later.id] and is_admitted(earlier, batch)
 
