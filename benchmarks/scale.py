@@ -24,10 +24,16 @@ from tests.support.server import Server
 LEAST_IMPORT_RATE, MOST_FILTER_SECONDS, MOST_FREEZE_SECONDS, LEAST_EXPORT_RATE = 10_000, 20, 60, 60_000
 MOST_MEGABYTES, MOST_TIME_RATIO, MOST_MEMORY_RATIO = 300, 1.2, 2
 
-# Freezing reads only these columns, never the files.
+# Freezing reads only these columns, and the files of pictures that have no sketch yet.
 _GIVE_PICTURES_FILES = """
     UPDATE annotation_picture SET width = 640, height = 480, content_hash = md5(path) || md5(path),
         sha256 = md5(path) || md5(id::text), storage_name = 'pictures/' || md5(path) || md5(id::text) || '.jpg'
+"""
+# As after a first release, which reads each file once. These are noise, so no two are near-duplicates.
+_GIVE_PICTURES_SKETCHES = """
+    INSERT INTO releases_picturesketch
+    SELECT sha256, encode(string_agg(decode(md5(sha256 || part), 'hex'), ''::bytea ORDER BY part), 'base64')
+    FROM annotation_picture, generate_series(1, 48) part GROUP BY sha256
 """
 
 
@@ -65,6 +71,7 @@ def run(scale: float) -> dict[str, Step]:
         lab.wait(lab.upload("gazefollow", marks.read_bytes()).json(), seconds=3600)
         with psycopg.connect(server.environment["DATABASE_URL"], autocommit=True) as database:
             database.execute(_GIVE_PICTURES_FILES)
+            database.execute(_GIVE_PICTURES_SKETCHES)
         # So that no worker still holds the memory of that import.
         server.stop()
         server.start()

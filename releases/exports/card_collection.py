@@ -23,7 +23,7 @@ def collection_section(frozen: Frozen) -> Iterator[str]:
         "Consent": _consent(manifest),
         "Rows with imported text": manifest["origins"].get("imported", 0) if "origins" in manifest else _NOT_RECORDED,
         "Generated text": _generated(frozen),
-        **_simulated(frozen),
+        **_dialog_sources(frozen),
     }
     yield "## Collection"
     if not (record and record["batches"]):
@@ -42,8 +42,8 @@ def collection_section(frozen: Frozen) -> Iterator[str]:
     yield table(["Fact", "Value"], facts.items())
     yield (
         "A worker's wage is what the project's ledger credits them with, over the time from claiming each item to "
-        "submitting it. It does not show that the money was sent. The batches below are the whole project's, with "
-        "answers that this release leaves out."
+        "submitting it. It does not show that the money was sent. The batches below are the whole project's, "
+        "including any answers that this release leaves out."
     )
     yield from _batches(record, manifest["contains_generated_text"])
     yield from _instructions(record)
@@ -70,8 +70,8 @@ def _consent(manifest: Record) -> str:
     # Rounded down, so that it is 100% only when it is all of them.
     share = f"{1000 * agreed // rows / 10:g}%"
     said = (
-        f"In {agreed:,} of {counted(rows, 'row')} with workers' work ({share}), everyone who had a hand in the row "
-        "had agreed to a consent text by the time of freezing"
+        f"{agreed:,} of {counted(rows, 'row')} with workers' work ({share}). A row counts if everyone who had a hand "
+        "in it had agreed to a consent text by the time of freezing"
     )
     return f"{said}. Nothing is recorded for imported text" if manifest["origins"].get("imported") else said
 
@@ -80,6 +80,8 @@ def _generated(frozen: Frozen) -> str:
     manifest = frozen.manifest
     if not manifest["contains_generated_text"]:
         marked = "No row's text is marked as generated"
+        if frozen.simulated_dialogs:
+            marked = "The first wording of the simulated dialogs. No other text is marked as generated"
     elif "origins" in manifest:
         marked = f"Yes: {counted(manifest['origins']['generated'], 'row holds', 'rows hold')} text that no person wrote"
     else:
@@ -89,7 +91,7 @@ def _generated(frozen: Frozen) -> str:
     return f"{marked}. Whether workers, or the authors of imported text, used a text generator was not checked"
 
 
-def _simulated(frozen: Frozen) -> dict[str, str]:
+def _dialog_sources(frozen: Frozen) -> dict[str, str]:
     dialogs, facts = frozen.manifest["tasks"].get(DIALOGS, {}), {}
     of_all = f"of {counted(frozen.count(DIALOGS), 'dialog')}"
     if dialogs.get("simulated"):
@@ -97,8 +99,13 @@ def _simulated(frozen: Frozen) -> dict[str, str]:
             f"{dialogs['simulated']:,} {of_all}. A simulator made their shops, videos and labels, and generated their "
             "first wording from templates. That wording is a turn's source_text, or its text where nobody changed it"
         )
+    if frozen.count(DIALOGS) > frozen.simulated_dialogs:
+        facts["Imported dialogs"] = (
+            f"{frozen.count(DIALOGS) - frozen.simulated_dialogs:,} {of_all}. Where a worker paraphrased one, its "
+            "imported wording is in source_text. Who made their labels and scenes is not recorded"
+        )
     if dialogs.get("spoken"):
-        facts["Speech"] = f"{dialogs['spoken']:,} {of_all} have computed timings. Any voice added to them is synthetic"
+        facts["Speech"] = f"Timed by a program in {dialogs['spoken']:,} {of_all}. Any voice that it added is synthetic"
     return facts
 
 

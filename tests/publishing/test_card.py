@@ -34,11 +34,11 @@ def test_consent_is_the_share_of_rows_whose_writers_all_agreed(lab):
     willing.work_through(responses)
     gone.answer(responses)
     lab.api.post(f"projects/{lab.project}/consent/", {"text": "May we publish it?"})
-    assert "| Consent | In 0 of 6 rows with workers' work (0%)" in card_of(lab, lab.release())
+    assert "| Consent | 0 of 6 rows with workers' work (0%)" in card_of(lab, lab.release())
     willing.api.post(f"batches/{responses}/consent/", {"version": 1})
     assert manifest_of(lab, lab.release())["consent"] == {"rows": 6, "agreed": 0}
     author.api.post(f"batches/{utterances}/consent/", {"version": 1})
-    assert "| Consent | In 4 of 6 rows with workers' work (66.6%)" in card_of(lab, lab.release())
+    assert "| Consent | 4 of 6 rows with workers' work (66.6%)" in card_of(lab, lab.release())
 
 
 def test_paraphrases_of_simulated_dialogs_are_called_simulated(lab):
@@ -48,6 +48,7 @@ def test_paraphrases_of_simulated_dialogs_are_called_simulated(lab):
     archive = export(lab, lab.release(), "jsonl")
     card = archive.read("README.md").decode()
     assert "| Simulated dialogs | 1 of 2 dialogs." in card and "- synthetic" in card
+    assert "| Imported dialogs | 1 of 2 dialogs." in card and "| Generated text | The first wording" in card
     assert "used a text generator was not checked" in card
     assert "1 dialog is simulated." in json.loads(archive.read("croissant.json"))["description"]
 
@@ -59,7 +60,7 @@ def test_programs_are_not_counted_as_workers(lab):
     program.work_through(batch)
     card = card_of(lab, lab.release())
     assert "| 1 worker and 1 program." in card and "| response | response | 1 | 1 | $0.10 | No |" in card
-    assert "Yes: 6 rows hold text that no person wrote" in card and "In 0 of 2 rows" in card
+    assert "Yes: 6 rows hold text that no person wrote" in card and "| 0 of 2 rows" in card
 
 
 @pytest.mark.deployment

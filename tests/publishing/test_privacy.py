@@ -12,6 +12,7 @@ from releases.models import Release
 from releases.names import NameFinder
 from tests.paraphrase import material
 from tests.publishing.making import card_of, export, import_images, manifest_of, report
+from tests.support.console import Tab, signed_in
 
 PHONE = "Call me on 090-5550-1234"
 
@@ -164,3 +165,4 @@ def test_exports_of_a_release_whose_manifest_holds_a_rules_text_leave_it_out(lab
         assert f"| Rule {len(old.rule_set.rules)} | exact | 1 | 0 |" in archive.read("README.md").decode()
         assert json.loads(archive.read("manifest.json"))["files"] == old.manifest["files"]
     assert manifest_of(lab, old.pk) == old.manifest
+    assert "make an export" in Tab(signed_in(), f"/console/projects/{lab.project}/releases/{old.pk}/").text
