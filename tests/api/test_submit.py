@@ -37,7 +37,7 @@ def test_a_late_submit_is_stored_if_nobody_took_the_slot(lab, swept):
     if swept:
         expire_all_leases()
     worker.submit(lease, {"text": "Sorry I am late."})
-    none = dict.fromkeys(["leased", "open", "scheduled", "cancelled"], 0)
+    none = dict.fromkeys(["leased", "open", "scheduled", "cancelled", "surplus"], 0)
     assert lab.slots(batch) == {"wanted": 1, "answered": 1, **none, "complete": True}
 
 

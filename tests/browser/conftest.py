@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.pages import LAPTOP
+from tests.support import files
 
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -39,6 +40,14 @@ def page(browser):
     yield context.new_page()
     context.close()
     assert faults == []
+
+
+@pytest.fixture
+def responses(live):
+    """An open response batch of three pictured utterances."""
+    live.import_pictures(3)
+    live.import_dialogue([(*row[:3], "", "") for row in files.dialogue(3, responses=1)])
+    return live.batch("response")
 
 
 @pytest.fixture

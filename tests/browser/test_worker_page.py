@@ -8,13 +8,6 @@ from tests.support import files
 from tests.support.lab import eventually
 
 
-@pytest.fixture
-def responses(live):
-    live.import_pictures(3)
-    live.import_dialogue([(*row[:3], "", "") for row in files.dialogue(3, responses=1)])
-    return live.batch("response")
-
-
 def stored(live, batch):
     return [answer["answer"] for answer in live.answers(f"batch={batch}")]
 

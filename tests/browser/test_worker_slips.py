@@ -1,18 +1,9 @@
 """No single click or key on the task page loses what a worker wrote or chose."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import PHONE, Screen, answer_by_keyboard, open_task
 from tests.gates.helpers import add_onboarding
-from tests.support import files
-
-
-@pytest.fixture
-def responses(live):
-    live.import_pictures(3)
-    live.import_dialogue([(*row[:3], "", "") for row in files.dialogue(3, responses=1)])
-    return live.batch("response")
 
 
 def press(page, name):
