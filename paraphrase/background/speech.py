@@ -1,5 +1,6 @@
 """Speaking accepted paraphrases. The dialog's own video and frames stay as they are, for its other answers."""
 
+import io
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
+from PIL import Image
 
 from crowd.models import Verdict, WorkerState
 from crowd.sweeping import for_each
 from crowd.usable import USABILITY_COLUMNS, why_unusable
-from formats.boxes import read_boxes
+from formats.boxes import Boxes, Stretch, read_boxes
 from formats.dialogs import key_frame_of
 from jobs.actions import enqueue
 from jobs.context import JobContext
@@ -147,7 +149,10 @@ def _shelved(dialog: Dialog, folder: Path, done: Event) -> dict[str, str]:
         for name in (VIDEO, CAPTIONS)
     }
     if dialog.pictures and BOXES in dialog.files:
-        made[BOXES] = read_boxes(contents(dialog.files[BOXES])).retimed(done["sources"]).as_lines(), ".jsonl"
+        boxes = read_boxes(contents(dialog.files[BOXES]))
+        if dialog.pictures == Pictures.STILLS:
+            boxes = _within_bars(boxes, [Image.open(io.BytesIO(contents(still))).size for still in dialog.stills])
+        made[BOXES] = boxes.retimed(done["sources"]).as_lines(), ".jsonl"
     if dialog.pictures and POSES in dialog.files:
         poses = json.loads(contents(dialog.files[POSES]))["poses"]
         made[POSES] = (
@@ -155,6 +160,19 @@ def _shelved(dialog: Dialog, folder: Path, done: Event) -> dict[str, str]:
             ".json",
         )
     return {name: shelve(dialog.project_id, data, suffix) for name, (data, suffix) in made.items()}
+
+
+def _within_bars(boxes: Boxes, sizes: Sequence[tuple[int, int]]) -> Boxes:
+    """Move the boxes of stills of these sizes into the spoken video, which pads each still to the first one's shape."""
+    stretches = []
+    for frame, (still_width, still_height) in enumerate(sizes):
+        if stretch := boxes.at(frame):
+            widening = (sizes[0][0] * still_height) / (sizes[0][1] * still_width)
+            left = round(stretch.size[0] * max(widening - 1, 0) / 2)
+            top = round(stretch.size[1] * max(1 / widening - 1, 0) / 2)
+            moved = {name: [x + left, y + top, *extent] for name, (x, y, *extent) in stretch.boxes.items()}
+            stretches.append(Stretch(frame, frame, [stretch.size[0] + 2 * left, stretch.size[1] + 2 * top], moved))
+    return Boxes(stretches)
 
 
 def _record_failure(answer_id: int, cause: str) -> str:

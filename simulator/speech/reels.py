@@ -5,10 +5,12 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-from PIL import Image
+from PIL import Image, ImageOps
 
 from simulator.errors import SimulationError
 from simulator.pose import FPS, HEIGHT, WIDTH
+
+_DARK = "#161d2b"
 
 
 def video_rate(path: Path) -> Fraction:
@@ -33,10 +35,14 @@ def video_frames(path: Path, wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
 
 
 def still_frames(paths: Sequence[Path], wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
-    """Without any stills, the picture is dark."""
-    shown, frame = None, av.VideoFrame.from_image(Image.new("RGB", (WIDTH, HEIGHT), "#161d2b"))
+    """A still of another shape than the first gets dark bars. Without any stills, the picture is dark."""
+    size = WIDTH, HEIGHT
+    if paths:
+        with Image.open(paths[0]) as first:
+            size = first.size
+    shown, frame = None, av.VideoFrame.from_image(Image.new("RGB", size, _DARK))
     for number in wanted:
         if paths and number != shown:
             with Image.open(paths[number]) as image:
-                shown, frame = number, av.VideoFrame.from_image(image.convert("RGB"))
+                shown, frame = number, av.VideoFrame.from_image(ImageOps.pad(image.convert("RGB"), size, color=_DARK))
         yield frame

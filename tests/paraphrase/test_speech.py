@@ -1,15 +1,18 @@
 import io
 import json
+import os
 import re
 
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from formats.boxes import read_boxes
 from paraphrase.background.speech import speak_accepted
 from simulator.speech.timing import Line, captions, stretch
 from simulator.speech.voices import as_spoken
+from tests.formats.files import saved
 from tests.paraphrase import material
 from tests.paraphrase.material import GOOD, decide, release_file, run_all_jobs
 from tests.support import files
@@ -21,7 +24,7 @@ from tests.support.console import Tab, signed_in
 def without_piper(tmp_path, monkeypatch):
     """For the job's own process."""
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['piper'] = None\n")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
 
 
 def accepted_and_spoken(lab, texts=GOOD):
@@ -132,3 +135,28 @@ def test_speaking_is_refused_once_there_are_more_paraphrases_than_were_shown(lab
     assert "Paraphrases: now 2" in stale.press("Speak", imported="on").text
     assert lab.api.post(path, {"imported": True, "etag": shown["etag"]}, 409)["reason"] == "changed"
     lab.api.post(path, {"imported": True, "etag": lab.api.get(path)["etag"]}, 202)
+
+
+def test_stills_of_several_shapes_keep_them_and_their_boxes(lab, without_piper):
+    record, media, boxes = material.dialog(media={"stills": ["0.png", "1.png"], "boxes": "boxes.jsonl"}), {}, []
+    for at, turn in enumerate(record["turns"]):
+        turn.update(frames=[at % 2] * 2, key_frame=at % 2)
+    for frame, size in enumerate([(320, 160), (160, 320)]):
+        still = Image.new("RGB", size, "white")
+        still.paste("red", (40, 40, 120, 120))
+        media[f"{frame}.png"] = saved(still)
+        boxes.append({"frame": frame, "size": size, "boxes": {"1": [40, 40, 80, 80]}})
+    media["boxes.jsonl"] = material.lines(*boxes)
+    lab.import_file("dialogs", material.lines(record), files.zipped(media), text="template")
+    speech, _ = accepted_and_spoken(lab)
+    video, boxes = (
+        lab.api.request("GET", f"answers/{lab.answers()[0]['id']}/speech/{name}").content for name in ("video", "boxes")
+    )
+    with av.open(io.BytesIO(video)) as file:
+        pictures = [frame.to_ndarray(format="rgb24") for frame in file.decode(video=0)]
+    for turn, side in zip(speech["turns"], (80, 40), strict=False):
+        picture, stretch = pictures[turn["key_frame"]], read_boxes(boxes).at(turn["key_frame"])
+        rows, columns = np.nonzero((picture[..., 0] > 150) & (picture[..., 1] < 100))
+        red = [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1]
+        assert red[2:] == pytest.approx([side, side], abs=2)
+        assert red == pytest.approx([one * 320 / stretch.size[0] for one in stretch.boxes["1"]], abs=2)
