@@ -41,7 +41,7 @@ def project_paths(lab, base):
 def test_every_page_shows_users_text_as_text(lab, base, project_paths):
     admin = signed_in("owner")
     jobs = [f"{base}jobs/{job['id']}/" for job in lab.api.get("jobs/")["results"]]
-    shared = ["", "workers/", "workers/withdrawn/", "whitelists/"]
+    shared = ["", "workers/", "workers/withdrawn/", "whitelists/", "staff/"]
     shared += [f"workers/{Worker.objects.get(name=MARKUP).pk}/{page}/" for page in ("block", "withdraw")]
     shared += [f"whitelists/{Whitelist.objects.get().pk}/{page}" for page in ("", "history/")]
     cards = f"{base}review/cards/?of=0"
@@ -106,7 +106,7 @@ def test_a_refused_form_comes_back_with_its_cause_and_what_was_typed(lab, base):
     admin = signed_in("owner")
     page = admin.post(f"{base}filters/", {"type": "pattern", "values": "(unclosed", "in_fields": ["text"]}).text
     assert "not an RE2 pattern" in page and "(unclosed</textarea>" in page
-    page = admin.post(f"{base}releases/", {"name": "Mine", "train": 1, "validation": 1, "test": 1, "seed": 0}).text
+    page = Tab(admin, f"{base}releases/").press("Freeze", name="Mine", train=1, validation=1, test=1).reply.text
     assert "add up to 1" in page and 'value="Mine"' in page
     upload = {"format": "vfd", "file": SimpleUploadedFile("a.tsv", b"text"), "folder": "nowhere"}
     assert "no such folder" in admin.post(f"{base}data/", upload).text
@@ -121,10 +121,9 @@ def test_saving_an_open_batchs_settings_keeps_what_is_settled(lab, base):
         "whitelist": whitelist,
         "lease_seconds": 60,
         "instructions": "One\r\nTwo",
-        "answers_per_item": 9,
-        "initial-show_gaze_line": True,
+        "show_gaze_line": False,
     }
-    assert signed_in("owner").post(f"{base}batches/{batch}/", form).status_code == 302
+    Tab(signed_in("owner"), f"{base}batches/{batch}/").press("Save", **form)
     saved = Batch.objects.get()
     assert (saved.answers_per_item, saved.instructions, saved.options) == (3, "One\nTwo", {"show_gaze_line": False})
     lab.worker().claim(batch, expect=403)

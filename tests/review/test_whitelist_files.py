@@ -41,7 +41,8 @@ def test_an_exported_list_imports_whole_however_it_was_saved_again(lab, cast):
     assert exported.startswith(b"\xef\xbb\xbf") and ",'=1+1," in text and ",owner,'+ good pilot" in text
     for content in (exported, text.encode("cp932"), text.encode("utf-16"), f"Our list\n\n{text}", as_workbook(text)):
         copy = lab.whitelist()
-        assert upload(lab, copy, content) == {"added": 4, "already_listed": 0, "problems": []}
+        imported = upload(lab, copy, content)
+        assert (imported["added"], imported["already_listed"], imported["problems"]) == (4, 0, [])
         assert members(lab, copy) == cast
     assert upload(lab, copy, exported)["already_listed"] == 4
     assert {one["reason"] for one in lab.api.get(f"whitelists/{copy}/history/")["results"]} == {

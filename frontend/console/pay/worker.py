@@ -6,7 +6,7 @@ from crowd.access import workers_seen_by
 from crowd.dashboard.figures import worker_figures
 from crowd.identities import IDENTITY_SOURCES
 from crowd.pay.entries import matching_entries
-from crowd.seen_workers import seen_worker
+from crowd.seen_workers import as_seen_by
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
 from frontend.console.pay.adjusting import AdjustmentForm
 from frontend.console.pay.ledger import ledger_context
@@ -20,14 +20,15 @@ def worker_page(request: StaffRequest, project: Project, worker_id: int) -> Http
     if form.is_valid():
         with errors_shown_in(form):
             return form.save(request, [worker.pk])
+    (seen,) = as_seen_by(request.user, [worker])
     context = {
         "project": project,
         "worker": worker,
         "form": form,
         "figures": worker_figures(project, worker),
         "participant": project.participants.filter(worker=worker).first(),
-        "seen": seen_worker(request.user, worker.pk),
-        "blocked_here": project.blocks.filter(worker=worker).first(),
+        "seen": seen,
+        "blocked_here": next((block for block in seen.blocks if block.project_id == project.pk), None),
         "known_as": {
             column: known
             for column, source in IDENTITY_SOURCES.items()
