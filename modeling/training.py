@@ -52,7 +52,7 @@ def _train(context: JobContext) -> dict[str, Any]:
         except JobRevoked:
             _forget_cancelled(context.job)
             raise
-    return {"run": run.pk, "metrics": run.metrics, "warnings": run.details["warnings"]}
+    return {"run": run.pk, "metrics": run.metrics, "warnings": run.details["warnings"], "at_chance": run.at_chance}
 
 
 def _make(context: JobContext, run: Run) -> None:

@@ -34,7 +34,7 @@ def shortage_of(batch: Batch, progress: BatchProgress, remaining: Remaining) -> 
         return Shortage(len(workers), f"each item needs {batch.answers_per_item}" if workers else "someone must answer")
     if (room := _room_under_cap(batch, workers)) is not None and room < wanted:
         return Shortage(len(workers), f"their cap leaves room for {room:,} of the {wanted:,} answers still wanted")
-    if _has_stuck_item(batch, workers):
+    if _has_stuck_item(batch, progress, workers):
         return Shortage(len(workers), "some items need a worker who has not written, answered or skipped them")
     return None
 
@@ -53,20 +53,19 @@ def _room_under_cap(batch: Batch, workers: set[int]) -> int | None:
     return sum(max(batch.max_answers_per_worker - answered.get(worker, 0), 0) for worker in workers)
 
 
-def _has_stuck_item(batch: Batch, workers: set[int]) -> bool:
+def _has_stuck_item(batch: Batch, progress: BatchProgress, workers: set[int]) -> bool:
     if batch.state == BatchState.DRAFT:
         items = free_items_of(batch).order_by("id").values_list("pk", flat=True)
         wanted = dict.fromkeys(
             items[: min(_SLOTS_LOOKED_AT, batch.max_items or _SLOTS_LOOKED_AT)], batch.answers_per_item
         )
     else:
-        wanted = Counter()
-        for state in (SlotState.OPEN, SlotState.SCHEDULED):
-            slots = batch.slots.filter(state=state).order_by("position")
-            wanted.update(slots.values_list("item", flat=True)[:_SLOTS_LOOKED_AT])
+        # Later instalments matter only once nothing is on offer.
+        slots = batch.slots.filter(state=SlotState.OPEN if progress.open else SlotState.SCHEDULED).order_by("position")
+        wanted = Counter(slots.values_list("item", flat=True)[:_SLOTS_LOOKED_AT])
     leases = Lease.objects.filter(item__in=list(wanted)).exclude(state=LeaseState.EXPIRED)
     authors = Item.objects.filter(pk__in=list(wanted)).values_list("pk", "author")
     barred: dict[int, set[int | None]] = defaultdict(set)
-    for item_id, worker_id in [*leases.values_list("item", "worker"), *authors]:
+    for item_id, worker_id in leases.values_list("item", "worker").union(authors, all=True):
         barred[item_id].add(worker_id)
     return any(count > len(workers) - len(barred[item_id] & workers) for item_id, count in wanted.items())

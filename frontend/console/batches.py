@@ -37,7 +37,7 @@ def new_batch(request: StaffRequest, project: Project, kind: str) -> HttpRespons
 def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> HttpResponse:
     # The job is read first: if it has ended, the batch read after it is the final one.
     job = project.jobs.filter(type=OPEN_BATCH.name, parameters__batch=batch_id).order_by("-id").first()
-    batch = get_object_or_404(project.batches, pk=batch_id)
+    batch = get_object_or_404(project.batches.select_related("follows", "whitelist", "onboarding"), pk=batch_id)
     form = bind(BatchForm, request, staff=request.user, project=project, kind=batch.task_kind, batch=batch)
     if form.is_valid():
         with errors_shown_in(form):

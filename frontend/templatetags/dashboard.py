@@ -31,7 +31,7 @@ def dashboard_styles() -> str:
 
 
 @register.inclusion_tag("console/pay/batch_dashboard.html")
-def batch_dashboard(batch: Batch, progress: BatchProgress | None = None) -> dict[str, Any]:
+def batch_dashboard(batch: Batch, progress: BatchProgress | None = None, items: int | None = None) -> dict[str, Any]:
     figures, project = batch_figures(batch, progress), batch.project
     busiest = sorted(figures.work.items(), key=lambda pair: (-pair[1].answers, pair[0]))[:MOST_WORKERS_SHOWN]
     workers = Worker.objects.in_bulk([worker_id for worker_id, _ in busiest])
@@ -39,7 +39,7 @@ def batch_dashboard(batch: Batch, progress: BatchProgress | None = None) -> dict
         "project": project,
         "batch": batch,
         "figures": figures,
-        "items": batch.items.count(),
+        "items": items or batch.items.count(),
         "progress_shares": drawing.progress_shares(figures.progress, figures.remaining.upstream),
         "cost_shares": drawing.cost_shares(figures.cost, project.currency),
         "busiest": [(workers[worker_id], work, wage_of([work], project.wage_floor)) for worker_id, work in busiest],
