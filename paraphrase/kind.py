@@ -36,7 +36,9 @@ class ParaphraseKind(TaskKind):
     optional_fields = ("confirmed", "flags")
     default_answers_per_item = 1
     options = (REQUIRE_SCENE,)
-    ineligible_because = "they have no scene yet. Those that are being rendered join the batch when they are done"
+    ineligible_because = (
+        "they have no scene yet. Open the batch again once they are rendered, unless it takes them by itself"
+    )
     template = "paraphrase/task.html"
     script = "paraphrase/task.js"
     stylesheet = "paraphrase/studio.css"
@@ -48,7 +50,10 @@ class ParaphraseKind(TaskKind):
         return guidelines()
 
     def eligible_items(self, options: Mapping[str, bool]) -> Q:
-        return Q(dialog__awaits_scene=False, dialog__pictures__gt="") if options[REQUIRE_SCENE.name] else Q()
+        if options[REQUIRE_SCENE.name]:
+            return Q(dialog__awaits_scene=False, dialog__pictures__gt="")
+        # A dialog may be text alone, but nobody is paid to write one blind while its video is on its way.
+        return Q(dialog__awaits_scene=False) | Q(dialog__pictures__gt="")
 
     def present(self, item_ids: Sequence[int], options: Mapping[str, bool]) -> dict[int, dict[str, Any]]:
         return {dialog.pk: presented(dialog) for dialog in _dialogs().filter(pk__in=item_ids)}
