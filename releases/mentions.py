@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from crowd.access import workers_of
 from crowd.identities import IDENTITY_SOURCES
 from crowd.kinds import KINDS
-from crowd.models import Answer, Origin, Seat, Worker
+from crowd.models import Answer, Seat, Worker
 from jobs.scratch_database import batches
 from projects.models import Project
 from releases.models import NamingAnswer
@@ -45,7 +45,7 @@ def record_answers_naming(worker_id: int) -> None:
     """Note the answers that name a worker who is about to be erased, since nothing could find them afterwards."""
     finder = NameFinder(_names_of([worker_id]))
     projects = Seat.objects.filter(worker=worker_id).values("batch__project")
-    answers = Answer.objects.filter(project__in=projects, origin=Origin.WORKER).exclude(worker=worker_id)
+    answers = Answer.objects.filter(project__in=projects).exclude(worker=worker_id)
     naming = [
         NamingAnswer(answer_id)
         for answer_id, writer_id, kind, data in answers.values_list("pk", "worker", "kind", "data").iterator(2000)

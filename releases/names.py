@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -24,6 +24,8 @@ _HAN_OR_HANGUL = re.compile("[\u3005\u3400-\u9fff\uf900-\ufaff\uac00-\ud7a3\U000
 _HONORIFIC = re.compile(r" ?(?:さん|くん|君|ちゃん|さま|様|氏|先生|小姐|女士|씨|님)")
 _INTRODUCTION = re.compile(r" ?(?:です|と申します|といいます|と言います|입니다)")
 _ID_SIGN = re.compile(r"[\d@_]")
+_SYMBOL = re.compile(r"[<>=\\\[\]{}|%$#]")
+_ID = re.compile(r"[\w.@+-]+")
 
 
 class Match(Enum):
@@ -93,15 +95,15 @@ def forms_of(name: str) -> Iterator[Form]:
     ids = [chunk for chunk in chunks if _ID_SIGN.search(chunk)]
     for one in [name, *ids] if ids else []:
         if len(literal := _trimmed(one)) >= 6:
-            yield Form(words_of(one), Match.LITERALLY, literal)
+            yield Form(words_of(one), Match.LITERALLY, literal, is_full=bool(_ID.fullmatch(literal)))
     parts = [words for chunk in chunks if chunk not in ids and (words := words_of(chunk))][:_MOST_PARTS]
     # "Worker 12" is a label, not someone called Worker.
     if not parts or (len(parts) == 1 and any(map(str.isdecimal, ids))):
         return
-    if _UNSPACED.match(parts[0][0]):
-        yield from _unspaced_forms(parts)
-    else:
-        yield from _spaced_forms(parts)
+    forms = _unspaced_forms(parts) if _UNSPACED.match(parts[0][0]) else _spaced_forms(parts)
+    # Words among symbols may be anything that was pasted into the box for a name.
+    is_plain = not any(_SYMBOL.search(chunk) for chunk in chunks)
+    yield from (form if is_plain else replace(form, is_full=False) for form in forms)
 
 
 def _spaced_forms(parts: list[Words]) -> Iterator[Form]:

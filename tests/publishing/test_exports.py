@@ -13,6 +13,7 @@ from django.core.files.storage import default_storage
 from crowd.identities import IDENTITY_SOURCES
 from crowd.models import Seat, Worker
 from crowd.workers import replace_worker_token
+from projects.models import Staff
 from releases.models import Release
 from tests.paraphrase import material
 from tests.publishing.making import (
@@ -106,6 +107,7 @@ def test_the_real_vfd_file_comes_out_as_it_went_in(lab):
 def test_the_card_is_filled_from_the_records_and_no_file_names_a_worker(lab):
     market_id, (first, second) = "5f3a9c0e1b2d4e6f7a8b9c0d", (lab.worker(name) for name in ("Ana Okafor", "山田太郎"))
     visiting = Worker.objects.get(pk=IDENTITY_SOURCES["prolific_id"].worker_for(market_id))
+    Worker.objects.filter(pk=visiting.pk).update(invited_by=Staff.objects.get())
     token = replace_worker_token(None, visiting)
     visitor = LabWorker(lab.api, {"id": visiting.pk, "name": visiting.name, "link": "", "token": token})
     whitelist = lab.whitelist(first, visitor)

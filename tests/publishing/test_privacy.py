@@ -101,6 +101,16 @@ def test_an_answer_that_names_a_worker_stays_out_after_their_erasure(lab):
     assert responses(lab, lab.release()) == ["Nice hat"]
 
 
+def test_imported_text_is_searched_only_for_full_names_and_ids(lab):
+    batch = response_batch(lab, 1, answers_per_item=4)
+    for name in ("Ana Okafor", "Tanaka", "Player 12", "ana@example.org"):
+        say(lab.worker(name), batch, "Yes")
+    texts = ["Ask Ana Okafor", "Mail ana@example.org", "Ask Tanaka", "Pass to player 12"]
+    lab.rules(body={"rules": []}, method="PUT")
+    lab.import_dialogue([("Who?", "a.jpg", "1", text, "") for text in texts])
+    assert set(responses(lab, lab.release())) == {"Yes", *texts[2:]}
+
+
 def test_a_name_that_the_dialog_came_with_is_no_workers(lab):
     material.import_templates(lab)
     batch = lab.batch("paraphrase", answers_per_item=2)
