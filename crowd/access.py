@@ -168,4 +168,4 @@ def _made_and_kept_by(staff: Staff) -> Q:
     # A list stays behind with a project that uses it, so that whoever left cannot choose who works there.
     left = Sharing.objects.filter(staff=staff).exclude(project__in=staff.projects.all())
     left_behind = Batch.objects.filter(whitelist=OuterRef("pk"), project__in=left.values("project"))
-    return Q(created_by=staff) & ~Exists(left_behind)
+    return Q(~Exists(left_behind), created_by=staff)

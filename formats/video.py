@@ -72,7 +72,7 @@ def prepare_video(data: bytes, on_progress: Callable[[float], None] = lambda sha
                 raise FormatError(_DAMAGED)
             orientation = orientation_of(first)
             size = first.width, first.height
-            shape = first.width * (stream.sample_aspect_ratio or 1), Fraction(first.height)
+            shape = Fraction(first.width * (stream.sample_aspect_ratio or 1)), Fraction(first.height)
             if orientation.swap_axes:
                 size, shape = size[::-1], shape[::-1]
             fitted = fitted_size(*shape)

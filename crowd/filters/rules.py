@@ -40,7 +40,8 @@ class Rule:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Rule":
         """Read what `to_json` wrote. No limit applies, so a stored rule always opens."""
-        return cls(**{key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()})
+        values: dict[str, Any] = {key: tuple(one) if isinstance(one, list) else one for key, one in stored.items()}
+        return cls(**values)
 
     def judges(self, field: str) -> bool:
         return field not in self.except_fields and (not self.fields or field in self.fields)

@@ -28,7 +28,9 @@ def unskip(worker: Worker, lease_id: int) -> int:
     if refusal := shut_out(standing) if is_revision else barrier(standing):
         raise Conflict(refusal.reason, refusal.reason.message)
 
-    in_hand = Lease.objects.filter(pk=standing.held_lease_id, state=LeaseState.ACTIVE).select_for_update(no_key=True)
+    in_hand = Lease.objects.filter(worker=worker, batch=lease.batch_id, state=LeaseState.ACTIVE).select_for_update(
+        no_key=True
+    )
     if in_hand_ids := list(in_hand.values_list("pk", flat=True)):
         # Expired rather than skipped, so that it can be offered to them again.
         end_leases(lease.batch_id, in_hand_ids, LeaseState.EXPIRED)

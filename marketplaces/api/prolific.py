@@ -41,8 +41,8 @@ class AccountViewSet(StaffViewSet):
         """Whether the project has a Prolific API token."""
         project = self.get_object()
         account = ProlificAccount.objects.filter(project=project).values("currency", "saved_at").first()
-        account = account or {"currency": project.currency, "saved_at": None}
-        return Response({**account, "etag": etag_of(account_facts(project))})
+        shown = account or {"currency": project.currency, "saved_at": None}
+        return Response({**shown, "etag": etag_of(account_facts(project))})
 
     @prolific.mapping.put
     def save_token(self, request: Request, pk: str) -> Response:

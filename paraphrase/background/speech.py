@@ -170,7 +170,9 @@ def _within_bars(boxes: Boxes, sizes: Sequence[tuple[int, int]]) -> Boxes:
             widening = (sizes[0][0] * still_height) / (sizes[0][1] * still_width)
             left = round(stretch.size[0] * max(widening - 1, 0) / 2)
             top = round(stretch.size[1] * max(1 / widening - 1, 0) / 2)
-            moved = {name: [x + left, y + top, *extent] for name, (x, y, *extent) in stretch.boxes.items()}
+            moved: dict[str, Sequence[float]] = {
+                name: [x + left, y + top, *extent] for name, (x, y, *extent) in stretch.boxes.items()
+            }
             stretches.append(Stretch(frame, frame, [stretch.size[0] + 2 * left, stretch.size[1] + 2 * top], moved))
     return Boxes(stretches)
 

@@ -35,14 +35,12 @@ def statuses(api, routes):
     return {api.request(method, path).status_code for method, path in routes}
 
 
-@pytest.mark.any_deployment
 def test_no_token_or_a_wrong_one_opens_nothing(lab, world):
     for token in (None, "dxs_" + "0" * 48, "dxw_" + "0" * 48):
         assert statuses(lab.api.as_holder_of(token), world) == {401}
     assert lab.api.as_holder_of(None).get("health/") == {"status": "ok"}
 
 
-@pytest.mark.any_deployment
 def test_a_worker_is_refused_staff_routes_and_anothers_lease_answer_and_media(lab, world):
     other = lab.worker().api
     assert statuses(other, [route for route in world if not FOR_WORKERS.match(route[1])]) == {403}
@@ -51,12 +49,10 @@ def test_a_worker_is_refused_staff_routes_and_anothers_lease_answer_and_media(la
     assert [other.request(method, path, json=body).status_code for method, path in leases] == [404] * 8
 
 
-@pytest.mark.any_deployment
 def test_staff_cannot_act_as_workers(lab, world):
     assert statuses(lab.api, [route for route in world if FOR_WORKERS.match(route[1])]) == {403}
 
 
-@pytest.mark.any_deployment
 def test_another_projects_admin_finds_nothing(lab, world, staff_api):
     outsider = staff_api("outsider", "admin")
     by_id = [route for route in world if re.search(r"/\d+/", route[1]) and not FOR_WORKERS.match(route[1])]
@@ -76,7 +72,6 @@ def test_another_projects_admin_finds_nothing(lab, world, staff_api):
     assert all("runs" in outsider.get(f"runs/{page}/?runs={run}", 400) for page in ("compare", "questions"))
 
 
-@pytest.mark.any_deployment
 def test_a_researcher_gets_releases_runs_and_simulations_once_a_member_and_nothing_else(lab, world, staff_api):
     researcher, release = staff_api("reader", "researcher"), lab.api.get("releases/")["results"][0]["id"]
     split = f"releases/{release}/splits/verbal/test.jsonl"

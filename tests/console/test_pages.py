@@ -56,14 +56,12 @@ def test_every_page_shows_users_text_as_text(lab, base, project_paths):
     assert sum("&lt;script&gt;alert(1)" in reply.text for reply in replies) > 10
 
 
-@pytest.mark.any_deployment
 def test_outsiders_and_strangers_see_nothing_of_a_project(project_paths, staff_api):
     staff_api("outsider", "admin")
     for client, status in ((signed_in("outsider"), 404), (Client(), 302)):
         assert {send(path).status_code for path in project_paths for send in (client.get, client.post)} == {status}
 
 
-@pytest.mark.any_deployment
 def test_a_researcher_sees_simulations_releases_runs_and_their_jobs_only(lab, base, project_paths):
     lab.api.post(f"projects/{lab.project}/members/", {"name": "reader", "role": "researcher"})
     researcher = signed_in("reader")

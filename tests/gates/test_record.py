@@ -71,7 +71,6 @@ def test_home_lists_only_what_the_worker_may_enter(lab, client):
     lab.import_pictures(5)
     invited, (stranger, token) = lab.worker(), sign_up_worker("Stranger")
     listed = lab.api.post("whitelists/", {"name": "Few"})["id"]
-    lab.api.post(f"whitelists/{listed}/members/", {"workers": [stranger.pk]})
     settings = {
         "Entered": {},
         "Invited": {"max_answers_per_day": 1},
@@ -80,6 +79,7 @@ def test_home_lists_only_what_the_worker_may_enter(lab, client):
     }
     batches = {name: lab.batch(name=name, max_items=1, **more) for name, more in settings.items()}
     enter_batch(stranger.pk, batches["Entered"])
+    lab.api.post(f"whitelists/{listed}/members/", {"workers": [stranger.pk]})
     invited.answer(batches["Invited"])
     for _ in range(2):
         take_check(invited, batches["Checked"], WRONG)

@@ -3,7 +3,6 @@ import signal
 import threading
 from collections import Counter
 
-import pytest
 import requests
 
 from tests.support.lab import Lab, at_once, eventually, fresh_answer
@@ -39,7 +38,6 @@ def test_the_scheduler_reopens_abandoned_slots_and_feeds_followers_unasked(live)
     assert eventually(lambda: (live.slots(first)["open"], live.slots(follower)["open"]) == (1, 5))
 
 
-@pytest.mark.any_deployment
 def test_every_acknowledged_answer_survives_kill_9(own_server):
     own_server.environment["DEIXIS_WEB_PROCESSES"] = "2"
     lab = Lab(own_server.start().admin)

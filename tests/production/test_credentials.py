@@ -90,13 +90,11 @@ def test_guesses_sent_together_get_ten_tries_and_lock_out_only_their_address(wit
     assert sign_in(PASSWORD).status_code == 302
 
 
-@pytest.mark.any_deployment
 def test_signing_in_rightly_uses_nothing_up_and_trying_many_names_does(with_password):
     assert {sign_in(PASSWORD).status_code for _ in range(12)} == {302}
     assert [sign_in("guess", name=f"name {number}").status_code for number in range(51)] == [200] * 50 + [429]
 
 
-@pytest.mark.any_deployment
 def test_sign_ups_from_one_address_are_limited(lab, monkeypatch):
     monkeypatch.setattr("frontend.entrances.arriving.SIGN_UPS", attempts.Limit("sign-up", most=3, minutes=10))
     url = public_entrance(lab)["url"]
@@ -111,7 +109,6 @@ def test_sign_ups_from_one_address_are_limited(lab, monkeypatch):
     assert sign_up("10.0.0.2").status_code == 302
 
 
-@pytest.mark.any_deployment
 @pytest.mark.parametrize("path", ["/w/{}/", "/m/link/{}/", "/console/enter/{}/", "/api/v1/projects/"])
 def test_guessing_at_links_is_limited_and_holds_up_no_good_one(lab, client, path):
     def guess(number):
@@ -139,7 +136,6 @@ def test_only_our_own_proxies_say_who_is_calling(settings, proxies, forwarded, e
     assert attempts.client_address(request) == expected
 
 
-@pytest.mark.any_deployment
 def test_every_kind_of_page_allows_only_our_own_scripts(lab, client):
     worker, entrance = lab.worker(), public_entrance(lab)
     for path in (worker.link, f"{worker.link}record/", entrance["url"], "/console/sign-in/", "/w/wrong/", "/nowhere/"):

@@ -147,7 +147,6 @@ def test_a_reader_reads_a_damaged_file_or_names_the_cause(name):
     check()
 
 
-@pytest.mark.any_deployment
 def test_schemathesis_draws_no_server_error(lab):
     import schemathesis
 

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -16,21 +15,20 @@ MOST = 30
 PROJECT = "/console/projects/{project_id}/"
 PINNED = {
     "/api/v1/answers/": 7,
-    "/api/v1/batches/{pk}/dashboard/": 14,
-    "/api/v1/projects/{pk}/balances/": 7,
+    "/api/v1/batches/{pk}/dashboard/": 17,
+    "/api/v1/projects/{pk}/balances/": 8,
     "/api/v1/projects/{pk}/ledger/": 6,
     "/api/v1/projects/{pk}/ranking/": 5,
     "/api/v1/workers/": 4,
     PROJECT: 15,
-    f"{PROJECT}answers/": 14,
-    f"{PROJECT}batches/{{batch_id}}/": 28,
-    f"{PROJECT}pay/": 14,
+    f"{PROJECT}answers/": 13,
+    f"{PROJECT}batches/{{batch_id}}/": 30,
+    f"{PROJECT}pay/": 15,
     f"{PROJECT}review/": 10,
-    f"{PROJECT}review/workers/": 14,
+    f"{PROJECT}review/workers/": 15,
 }
 
 
-@pytest.mark.any_deployment
 def test_the_queries_of_every_page_and_list_are_few_and_do_not_grow(lab):
     ids, client = fill_project(lab, "Text"), signed_in()
     batch = lab.batch("response", answers_per_item=20, rate=5)

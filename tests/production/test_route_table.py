@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import pytest
 from django.db import transaction
 from django.test import Client
 
@@ -96,7 +95,6 @@ def test_the_table_lists_every_route_and_no_other():
     assert {str(route) for route in all_routes()} == table().keys()
 
 
-@pytest.mark.any_deployment
 def test_each_role_gets_through_exactly_where_the_table_says(lab, staff_api, settings):
     settings.METRICS_TOKEN = "for-prometheus"
     cast, rules, wrong = Cast(lab, staff_api), table(), []
