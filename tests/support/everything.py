@@ -3,7 +3,6 @@
 from django.conf import settings
 from rest_framework.test import RequestsClient
 
-from crowd.models import Worker
 from crowd.screening import screen_all_projects
 from jobs.runner import run_job
 from marketplaces.models import BonusPayment, ParticipantGroup
@@ -26,7 +25,7 @@ def fill_project(lab, text):
     api, own = lab.api, {"project": lab.project}
     batch = lab.batch(pictures=12, name=text, instructions=text, rate=10, answers_per_item=2)
     lab.import_dialogue([(f"{text} {row[0]}", *row[1:3], f"{text} {row[3]}", "") for row in files.dialogue(24)])
-    worker = lab.worker()
+    worker = lab.worker(text)
     answer = worker.answer(batch, {"text": f"{text} Is that mine?"})
     worker.api.post(f"leases/{worker.claim(batch)['lease']}/flag/", {"reason": text})
     claimed = worker.claim(batch)
@@ -49,8 +48,6 @@ def fill_project(lab, text):
     lab.rules(body={"rules": [rule]})
     screen_all_projects()
     release = lab.release(name=text)
-    # Only after the release, which leaves out the answers that name a worker.
-    Worker.objects.filter(pk=worker.id).update(name=text)
     report = api.post("reports/", {"release": release, "kind": "analysis"})
     lab.wait(report)
     export = api.post("exports/", {"release": release, "format": "jsonl"})
