@@ -18,12 +18,11 @@ from crowd.api.auth import IsWorker, TokenAuthentication
 from crowd.api.media import file_response, media_response
 from crowd.gates.record import terms_of
 from crowd.models import Worker
-from crowd.work import leases
+from crowd.work import leases, skipping, submitting
 from crowd.work.barriers import answers_allowed, shut_out
 from crowd.work.claim import claim
 from crowd.work.outcomes import SHUT_OUT, Grant, Refusal
 from crowd.work.standing import count_items_left, read_standing
-from crowd.work.unskipping import unskip
 from projects.api.base import StaffViewSet
 from projects.apps import ID_PATTERN
 from projects.errors import invalid
@@ -35,13 +34,13 @@ def _seconds_until(moment: datetime | None) -> float:
     return max(round((moment - timezone.now()).total_seconds(), 1), 0) if moment else 0
 
 
-def _typing(given: object) -> leases.Typing | None:
+def _typing(given: object) -> submitting.Typing | None:
     if given is None:
         return None
     counts = [given.get(name) for name in ("typed", "pasted")] if isinstance(given, dict) else [None]
     if not all(type(count) is int and 0 <= count < 2**31 for count in counts):
         raise invalid("typing", "Give `typed` and `pasted`, each a count of characters.")
-    return leases.Typing(*cast(list[int], counts))
+    return submitting.Typing(*cast(list[int], counts))
 
 
 def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
@@ -133,7 +132,7 @@ class SubmitView(WorkerView):
     def post(self, request: Request, id: int) -> Response:
         """Store the answer. Sending it again is harmless. 409 if the lease has another, or has lost its slot."""
         wants_next = self.wants_next()
-        receipt = leases.submit(self.worker, id, self.body.get("answer"), _typing(self.body.get("typing")))
+        receipt = submitting.submit(self.worker, id, self.body.get("answer"), _typing(self.body.get("typing")))
         reply = {"id": receipt.answer_id, "duplicate": receipt.duplicate}
         return Response(reply | self.next_claim(receipt.batch_id) if wants_next else reply)
 
@@ -143,7 +142,7 @@ class SkipView(WorkerView):
     def post(self, request: Request, id: int) -> Response:
         """Give the item up. You are not offered it again, unless you undo this."""
         wants_next = self.wants_next()
-        batch_id = leases.skip(self.worker, id)
+        batch_id = skipping.skip(self.worker, id)
         return Response(self.next_claim(batch_id) if wants_next else {})
 
 
@@ -152,7 +151,7 @@ class FlagView(WorkerView):
     def post(self, request: Request, id: int) -> Response:
         """Report that the item cannot be answered, and skip it."""
         wants_next = self.wants_next()
-        batch_id = leases.flag(self.worker, id, self.body.get("reason"))
+        batch_id = skipping.flag(self.worker, id, self.body.get("reason"))
         return Response(self.next_claim(batch_id) if wants_next else {})
 
 
@@ -161,7 +160,7 @@ class UnskipView(WorkerView):
     def post(self, request: Request, id: int) -> Response:
         """Undo a skip or a flag. The item and its draft replace the one in hand. 409 if it is no longer free."""
         wants_next = self.wants_next()
-        batch_id = unskip(self.worker, id)
+        batch_id = skipping.unskip(self.worker, id)
         return Response(self.next_claim(batch_id) if wants_next else {})
 
 
@@ -176,7 +175,7 @@ class CheckView(WorkerView):
     @extend_schema(request=schema.CheckSerializer, responses=schema.CheckSerializer)
     def post(self, request: Request, id: int) -> Response:
         """What a submit would refuse or warn of. Nothing is stored, and empty parts are passed over."""
-        return Response({"findings": leases.check(self.worker, id, self.body.get("answer"))})
+        return Response({"findings": submitting.check(self.worker, id, self.body.get("answer"))})
 
 
 class LeaseMediaView(WorkerView):

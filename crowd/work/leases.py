@@ -1,62 +1,24 @@
-"""What a worker does with a lease: submit, check, save a draft, skip."""
+"""Reading and locking a worker's own lease, and keeping its draft."""
 
-import hashlib
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import Http404
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from crowd import sql
-from crowd.kinds import KINDS, AnswerData, Prepared, TaskKind
-from crowd.models import Answer, Flag, FlagState, Lease, LeaseState, Origin, Worker
-from crowd.slots import end_leases, take_slot_of
-from crowd.work.barriers import barrier_to_late_submit, end_of_day, shut_out
-from crowd.work.revising import keep_unwanted_revision, record_revision, take_lease_from_returned
+from crowd.models import Lease, LeaseState, Worker
+from crowd.work.barriers import shut_out
+from crowd.work.revising import keep_unwanted_revision
 from crowd.work.standing import lock_worker, read_standing
-from formats.text import is_storable
 from projects.errors import Conflict, invalid
 
 MAX_DRAFT_BYTES = 200_000
 MAX_FLAG_LENGTH = 500
-MAX_HOLD_LENGTH = 100
-HELD_BY_BATCH = "Its batch holds answers for review"
-
-_STORE_ANSWER = """
-    INSERT INTO crowd_answer
-        (project_id, kind, item_id, data, origin, batch_id, worker_id, lease_id, repeat_key, hold, seconds, typed,
-        pasted, screened, created_at)
-    VALUES (%(project)s, %(kind)s, %(item)s, %(data)s, %(origin)s, %(batch)s, %(worker)s, %(lease)s, %(repeat_key)s,
-        %(hold)s, %(seconds)s, %(typed)s, %(pasted)s, FALSE, %(now)s)
-    RETURNING id
-"""
-
-_EARN = """
-    INSERT INTO crowd_ledgerentry (project_id, worker_id, kind, amount, currency, batch_id, answer_id, note, created_at)
-    VALUES (%(project)s, %(worker)s, 'earning', %(rate)s, %(currency)s, %(batch)s, %(answer)s, '', %(now)s)
-"""
-
-_COUNT_IN_SEAT = """
-    UPDATE crowd_seat SET answered = answered + %(new)s, seconds = seconds + %(seconds)s, day_ends_at = %(day_ends_at)s,
-        day_answers = %(new)s + CASE WHEN day_ends_at > %(now)s THEN day_answers ELSE 0 END,
-        day_seconds = %(seconds)s + CASE WHEN day_ends_at > %(now)s THEN day_seconds ELSE 0 END
-    WHERE worker_id = %(worker)s AND batch_id = %(batch)s
-    RETURNING id
-"""
-
-
-@dataclass(frozen=True, slots=True)
-class Typing:
-    """How many characters were typed and pasted, as the worker's page counted them."""
-
-    typed: int
-    pasted: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,14 +39,6 @@ class OwnLease:
     time_zone: str
 
 
-@dataclass(frozen=True, slots=True)
-class Receipt:
-    answer_id: int
-    batch_id: int
-    # The same answer had been submitted before.
-    duplicate: bool
-
-
 def lock_own_lease(worker: Worker, lease_id: int) -> OwnLease:
     lock_worker(worker.pk)
     row = sql.fetch_one(
@@ -102,143 +56,15 @@ def lock_own_lease(worker: Worker, lease_id: int) -> OwnLease:
     return OwnLease(*row)
 
 
-def submit(worker: Worker, lease_id: int, answer: object, typing: Typing | None = None) -> Receipt:
-    """Check the answer, and only then begin the transaction that stores it: on SQLite that stops every other write."""
-    with sql.planned_once():
-        kind_name, item_id, state = _read_own_lease(worker, lease_id)
-    kind = KINDS[kind_name]
-    given = _as_answer(kind, answer)
-    _refuse_skipped(state)
-    if state != LeaseState.SUBMITTED and (receipt := _store(worker, lease_id, kind.prepare(item_id, given), typing)):
-        return receipt
-    return _submit_again(lease_id, kind, given)
-
-
-def _refuse_skipped(state: str) -> None:
+def refuse_skipped(state: str) -> None:
     if state == LeaseState.SKIPPED:
         raise Conflict("skipped", _("You skipped this item, so it can no longer be answered."))
 
 
-@sql.prepared()
-def _store(worker: Worker, lease_id: int, prepared: Prepared, typing: Typing | None) -> Receipt | None:
-    """Store the answer and its earning. Returns None if the lease has been submitted meanwhile."""
-    lease = lock_own_lease(worker, lease_id)
-    if lease.state == LeaseState.SUBMITTED:
-        return None
-    _refuse_skipped(lease.state)
-    kind, data = KINDS[lease.kind], prepared.data
-    repeat_key = _refuse_repeat(worker, lease, kind, data)
-    returned = None
-    if lease.state == LeaseState.RETURNED:
-        if refusal := shut_out(read_standing(worker.pk, lease.batch_id)):
-            raise Conflict("expired", f"{_('Your text was not stored.')} {refusal.reason.message}")
-        returned = take_lease_from_returned(lease_id, data)
-
-    slot_id, now = lease.slot_id or _retake_slot(worker, lease), timezone.now()
-    shared = {
-        "project": lease.project_id,
-        "worker": worker.pk,
-        "batch": lease.batch_id,
-        "lease": lease_id,
-        "slot": slot_id,
-        "now": now,
-        # Typing renews a lease, so any time beyond its end was spent elsewhere.
-        "seconds": max((min(now, sql.aware(lease.expires_at)) - sql.aware(lease.started_at)).total_seconds(), 0),
-    }
-    (answer_id,) = sql.insert(
-        _STORE_ANSWER,
-        kind=lease.kind,
-        item=lease.item_id,
-        data=json.dumps(data),
-        origin=(Origin.GENERATED if worker.generated else Origin.WORKER).value,
-        repeat_key=repeat_key,
-        hold=prepared.hold[:MAX_HOLD_LENGTH] or (HELD_BY_BATCH if lease.hold_for_review else ""),
-        typed=typing and typing.typed,
-        pasted=typing and typing.pasted,
-        **shared,
-    )
-    if returned:
-        record_revision(answer_id, returned)
-    if prepared.on_stored:
-        prepared.on_stored(answer_id)
-    if prepared.item_fault:
-        report = {"reason": prepared.item_fault[:MAX_FLAG_LENGTH], "state": FlagState.OPEN}
-        Flag.objects.update_or_create(item_id=lease.item_id, worker=worker, defaults=report)
-    sql.together(
-        *([] if returned else [_EARN]),
-        "UPDATE crowd_slot SET state = 'answered' WHERE id = %(slot)s",
-        "UPDATE crowd_lease SET state = 'submitted', slot_id = %(slot)s, draft = '' WHERE id = %(lease)s",
-        _COUNT_IN_SEAT,
-        answer=answer_id,
-        rate=lease.rate,
-        currency=lease.currency,
-        new=int(not returned),
-        day_ends_at=end_of_day(now, lease.time_zone),
-        **shared,
-    )
-    return Receipt(answer_id, lease.batch_id, duplicate=False)
-
-
-def _submit_again(lease_id: int, kind: TaskKind, answer: dict[str, Any]) -> Receipt:
-    """For a lease that has its answer. Only that same answer is acknowledged, so that no other text seems stored."""
-    answer_id, batch_id, stored = Answer.objects.values_list("pk", "lease__batch", "data").get(lease=lease_id)
-    with suppress(ValidationError):
-        if kind.clean(answer) == stored:
-            return Receipt(answer_id, batch_id, duplicate=True)
-    _refuse_unwanted_revision(lease_id, json.dumps(answer))
-    raise Conflict(
-        "submitted", _("You already answered this item, perhaps in another tab, so this answer was not stored.")
-    )
-
-
-def _refuse_unwanted_revision(lease_id: int, draft: str) -> None:
+def refuse_unwanted_revision(lease_id: int, draft: str) -> None:
     """Call it outside a transaction, since the refusal would roll back the draft that it keeps."""
     if len(draft) <= MAX_DRAFT_BYTES and keep_unwanted_revision(lease_id, draft):
         raise Conflict("submitted", _("This no longer needs revising, so your revision was not submitted."))
-
-
-def _as_answer(kind: TaskKind, answer: object) -> dict[str, Any]:
-    if not isinstance(answer, dict):
-        raise invalid("answer", f"Send an object with these fields: {', '.join(kind.answer_fields())}.")
-    known = [*kind.answer_fields(), *kind.optional_fields]
-    if unknown := [name for name in answer if name not in known]:
-        named = ", ".join(repr(name[:40]) for name in unknown[:10])
-        raise invalid("answer", f"This task has no field {named}. Its fields are: {', '.join(known)}.")
-    return answer
-
-
-def check(worker: Worker, lease_id: int, answer: object) -> list[dict[str, Any]]:
-    """What the task kind finds wrong with an unfinished answer. Nothing is stored."""
-    name, item_id = item_of(worker, lease_id)
-    return KINDS[name].check(item_id, _as_answer(KINDS[name], answer))
-
-
-def _refuse_repeat(worker: Worker, lease: OwnLease, kind: TaskKind, data: AnswerData) -> int | None:
-    """The key under which this answer will stop the worker from writing the same again."""
-    unrepeatable = kind.unrepeatable(data)
-    if unrepeatable is None:
-        return None
-    field, text = unrepeatable
-    key = int.from_bytes(hashlib.blake2b(f"{kind.name}:{text}".encode(), digest_size=8).digest(), signed=True)
-    if sql.fetch_one(
-        "SELECT 1 FROM crowd_answer WHERE worker_id = %(worker)s AND project_id = %(project)s AND repeat_key = %(key)s",
-        worker=worker.pk,
-        project=lease.project_id,
-        key=key,
-    ):
-        raise invalid(field, _("You have written this line before. Please write a new one."))
-    return key
-
-
-def _retake_slot(worker: Worker, lease: OwnLease) -> int:
-    """For a late submit: any slot of the item that is still free."""
-    if refusal := barrier_to_late_submit(read_standing(worker.pk, lease.batch_id)):
-        raise Conflict("expired", f"{_('Your text was not stored.')} {refusal.reason.message}")
-    if slot_id := take_slot_of(lease.batch_id, lease.item_id):
-        return slot_id
-    raise Conflict(
-        "expired", _("The time for this item ran out and it is no longer free, so your text was not stored.")
-    )
 
 
 def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
@@ -248,10 +74,10 @@ def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
         raise invalid("draft", f"Send an object of at most {MAX_DRAFT_BYTES} bytes.")
     with transaction.atomic():
         lease = lock_own_lease(worker, lease_id)
-        _refuse_skipped(lease.state)
+        refuse_skipped(lease.state)
         if lease.state != LeaseState.SUBMITTED:
             return _store_draft(worker, lease, text)
-    _refuse_unwanted_revision(lease_id, text)
+    refuse_unwanted_revision(lease_id, text)
     raise Conflict("submitted", _("You already finished this item, perhaps in another tab."))
 
 
@@ -264,40 +90,15 @@ def _store_draft(worker: Worker, lease: OwnLease, text: str) -> datetime | None:
     return expires_at
 
 
-@transaction.atomic
-def skip(worker: Worker, lease_id: int) -> int:
-    """Give the item up, and return its batch's id. An answer that was already submitted stands."""
-    lease = lock_own_lease(worker, lease_id)
-    if lease.state == LeaseState.ACTIVE:
-        end_leases(lease.batch_id, [lease_id], LeaseState.SKIPPED)
-    elif lease.state == LeaseState.RETURNED:
-        end_leases(lease.batch_id, [lease_id], LeaseState.SUBMITTED)
-    elif lease.state == LeaseState.EXPIRED:
-        Lease.objects.filter(pk=lease_id).update(state=LeaseState.SKIPPED)
-    return lease.batch_id
-
-
-@transaction.atomic
-def flag(worker: Worker, lease_id: int, reason: object) -> int:
-    """Report the item as unusable and skip it. Returns its batch's id."""
-    if not isinstance(reason, str) or not reason.strip() or len(reason) > MAX_FLAG_LENGTH or not is_storable(reason):
-        raise invalid(
-            "reason", _("Please say what is wrong, within %(limit)d characters.") % {"limit": MAX_FLAG_LENGTH}
-        )
-    lease = lock_own_lease(worker, lease_id)
-    Flag.objects.get_or_create(item_id=lease.item_id, worker=worker, defaults={"reason": reason})
-    return skip(worker, lease_id)
-
-
 def item_of(worker: Worker, lease_id: int) -> tuple[str, int]:
     """The kind and id of an item that this worker was given and has not skipped."""
-    kind, item_id, state = _read_own_lease(worker, lease_id)
+    kind, item_id, state = read_own_lease(worker, lease_id)
     if state == LeaseState.SKIPPED:
         raise Http404("You have no such lease.")
     return kind, item_id
 
 
-def _read_own_lease(worker: Worker, lease_id: int) -> tuple[str, int, str]:
+def read_own_lease(worker: Worker, lease_id: int) -> tuple[str, int, str]:
     """The lease's kind, item and state, read without a lock."""
     row = sql.fetch_one(
         """

@@ -12,8 +12,9 @@ from django.utils import timezone
 
 from crowd.models import Answer, Batch, Lease, Worker
 from crowd.work.claim import claim
-from crowd.work.leases import skip, submit
 from crowd.work.outcomes import Grant
+from crowd.work.skipping import skip
+from crowd.work.submitting import submit
 
 TRIES = 10
 HOURS_OF_WORK = 20

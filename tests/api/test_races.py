@@ -15,8 +15,9 @@ from crowd.review.decisions import decide
 from crowd.work import claim as claiming
 from crowd.work.claim import claim
 from crowd.work.expiry import expire_leases
-from crowd.work.leases import skip, submit
 from crowd.work.outcomes import Grant
+from crowd.work.skipping import skip
+from crowd.work.submitting import submit
 from projects.errors import Conflict
 from projects.models import Staff
 from tests.support import files

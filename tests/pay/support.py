@@ -10,7 +10,7 @@ from django.utils import timezone
 from crowd.models import Answer, Lease, Worker, WorkerState
 from crowd.review.decisions import decide_many
 from crowd.work.claim import claim
-from crowd.work.leases import submit
+from crowd.work.submitting import submit
 from projects.models import Project, Staff
 from tests.support.lab import fresh_answer
 

@@ -6,7 +6,7 @@ import random
 from crowd.models import Answer, Worker
 from crowd.tasks import sweep
 from crowd.work.claim import claim
-from crowd.work.leases import Typing, submit
+from crowd.work.submitting import Typing, submit
 from tests.support import files
 
 JUNK = {"verbal": "asdfghjkl", "non_verbal": None}

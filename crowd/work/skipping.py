@@ -1,4 +1,4 @@
-"""Taking back a skip or a flag."""
+"""Skipping or flagging an item, and taking either back."""
 
 from datetime import timedelta
 
@@ -9,9 +9,35 @@ from django.utils.translation import gettext as _
 from crowd.models import Answer, Flag, FlagState, Lease, LeaseState, Slot, SlotState, Verdict, Worker
 from crowd.slots import end_leases, take_slot_of
 from crowd.work.barriers import barrier, shut_out
-from crowd.work.leases import lock_own_lease
+from crowd.work.leases import MAX_FLAG_LENGTH, lock_own_lease
 from crowd.work.standing import read_standing
-from projects.errors import Conflict
+from formats.text import is_storable
+from projects.errors import Conflict, invalid
+
+
+@transaction.atomic
+def skip(worker: Worker, lease_id: int) -> int:
+    """Give the item up, and return its batch's id. An answer that was already submitted stands."""
+    lease = lock_own_lease(worker, lease_id)
+    if lease.state == LeaseState.ACTIVE:
+        end_leases(lease.batch_id, [lease_id], LeaseState.SKIPPED)
+    elif lease.state == LeaseState.RETURNED:
+        end_leases(lease.batch_id, [lease_id], LeaseState.SUBMITTED)
+    elif lease.state == LeaseState.EXPIRED:
+        Lease.objects.filter(pk=lease_id).update(state=LeaseState.SKIPPED)
+    return lease.batch_id
+
+
+@transaction.atomic
+def flag(worker: Worker, lease_id: int, reason: object) -> int:
+    """Report the item as unusable and skip it. Returns its batch's id."""
+    if not isinstance(reason, str) or not reason.strip() or len(reason) > MAX_FLAG_LENGTH or not is_storable(reason):
+        raise invalid(
+            "reason", _("Please say what is wrong, within %(limit)d characters.") % {"limit": MAX_FLAG_LENGTH}
+        )
+    lease = lock_own_lease(worker, lease_id)
+    Flag.objects.get_or_create(item_id=lease.item_id, worker=worker, defaults={"reason": reason})
+    return skip(worker, lease_id)
 
 
 @transaction.atomic
