@@ -29,7 +29,7 @@ def check_screen(page, photo, eye, gaze):
     area = [round(edge) for edge in (screen.left, screen.top, screen.left + screen.width, screen.top + screen.height)]
     shown = screen.image.crop(area).resize((64, 64))
     assert max(ImageStat.Stat(ImageChops.difference(shown, original.resize((64, 64)))).mean) < 4
-    assert screen.has_dot_on(eye) and screen.is_red(gaze)
+    assert screen.has_dot_on(eye) and screen.has_square_on(gaze)
     assert any(screen.is_red([(a + b) / 2 for a, b in zip(eye, gaze, strict=True)], dx) for dx in (-1, 0, 1))
 
 

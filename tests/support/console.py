@@ -31,17 +31,23 @@ class Tab:
         """Fill in these fields, press the button whose text starts with `label`, and return the page that follows."""
         buttons = [one for one in self.html.iter("button") if one.text_content().strip().startswith(label)]
         assert len(buttons) > nth, f"No button “{label}” in: {self.text}"
-        button = buttons[nth]
-        form = self._form_of(button)
-        values = {}
+        target, values = self._post_of(buttons[nth])
+        values = {name: value for name, value in (values | typed).items() if value is not False}
+        return Tab(self.client, self.client.post(target, values, follow=True, headers={"Referer": self.address}))
+
+    def posts(self):
+        """The address and fields of each POST that a button of the page would send."""
+        forms = ((button, self._form_of(button)) for button in self.html.iter("button"))
+        return [self._post_of(button) for button, form in forms if form is not None and form.method == "POST"]
+
+    def _post_of(self, button):
+        form, values = self._form_of(button), {}
         for field in self.html.xpath("//input[@name] | //textarea[@name] | //select[@name]"):
             if self._form_of(field) is form and field.get("disabled") is None:
                 values.setdefault(field.name, []).extend(_sent_by(field))
         if button.get("name"):
             values[button.get("name")] = [button.get("value", "")]
-        values = {name: value for name, value in (values | typed).items() if value is not False}
-        target = urljoin(self.address, button.get("formaction") or form.get("action") or "")
-        return Tab(self.client, self.client.post(target, values, follow=True, headers={"Referer": self.address}))
+        return urljoin(self.address, button.get("formaction") or form.get("action") or ""), values
 
     def confirm(self):
         """Press the button of a page that asks first."""
@@ -51,7 +57,7 @@ class Tab:
 
     def _form_of(self, element):
         if element.get("form"):
-            return self.html.get_element_by_id(element.get("form"))
+            return self.html.get_element_by_id(element.get("form"), None)
         return next(element.iterancestors("form"), None)
 
 
