@@ -8,8 +8,8 @@ from itertools import product
 from typing import Any
 
 from crowd.models import Origin
-from releases.mentions import WorkerNames
-from releases.models import SPLITS, WORKER_ELSEWHERE, Release
+from releases.mentions import NAMES_A_WORKER, WorkerNames
+from releases.models import LEFT_OUT, SPLITS, WORKER_ELSEWHERE, Release
 from releases.phrases import counted
 from releases.rule_records import with_public_rules
 from releases.spool import NEGATIVES, Counts
@@ -26,6 +26,9 @@ def build_manifest(release: Release, survey: Survey, tasks: Mapping[str, dict[st
         warnings.append(f"{counted(generated, 'row holds', 'rows hold')} generated text, which no person wrote.")
     if cost := sum(causes[WORKER_ELSEWHERE] for causes in survey.left_out.values()):
         warnings.append(f"Keeping the splits' workers apart cost {counted(cost, 'row')}.")
+    if named := sum(causes[NAMES_A_WORKER] for causes in survey.left_out.values()):
+        rows_are = counted(named, "row is", "rows are")
+        warnings.append(f"{rows_are} left out for what may be a worker's name. {LEFT_OUT} lists their answers.")
     return {
         "format_version": FORMAT_VERSION,
         "deixis_version": version("deixis"),

@@ -1,5 +1,6 @@
 """Keeping workers' names and marketplace ids out of a release."""
 
+import json
 from collections.abc import Collection, Iterator
 
 from crowd.access import workers_of
@@ -44,15 +45,27 @@ class WorkerNames:
 def record_answers_naming(worker_id: int) -> None:
     """Note the answers that name a worker who is about to be erased, since nothing could find them afterwards."""
     finder = NameFinder(_names_of([worker_id]))
-    projects = Seat.objects.filter(worker=worker_id).values("batch__project")
-    answers = Answer.objects.filter(project__in=projects).exclude(worker=worker_id)
-    naming = [
-        NamingAnswer(answer_id)
-        for answer_id, writer_id, kind, data in answers.values_list("pk", "worker", "kind", "data").iterator(2000)
-        if any(_names_someone(finder, [worker_id], writer_id, text) for text in KINDS[kind].texts(data).values())
-    ]
+    naming: list[NamingAnswer] = []
+    for project in Project.objects.all():
+        if not workers_of(project).filter(pk=worker_id).exists():
+            continue
+        seated = set(Seat.objects.filter(worker=worker_id, batch__project=project).values_list("worker", flat=True))
+        answers = project.answer_set.exclude(worker=worker_id).values_list("pk", "worker", "kind", "data")
+        for answer_id, writer_id, kind, data in answers.iterator(2000):
+            text = "\n".join(KINDS[kind].texts(data).values())
+            # Asked twice, since few answers need their item read.
+            if _names_someone(finder, seated, writer_id, text) and _names_someone(
+                finder, seated, writer_id, text, _shown_for(answer_id)
+            ):
+                naming.append(NamingAnswer(answer_id))
     for some in batches(naming, 500):
         NamingAnswer.objects.bulk_create(some, ignore_conflicts=True)
+
+
+def _shown_for(answer_id: int) -> str:
+    """Return all the text of the item as its page got it."""
+    kind, item_id = Answer.objects.values_list("kind", "item").get(pk=answer_id)
+    return json.dumps(KINDS[kind].present([item_id], KINDS[kind].default_options())[item_id], ensure_ascii=False)
 
 
 def _names_someone(

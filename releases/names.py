@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache, lru_cache
 from importlib.resources import files
-from itertools import product
 
 from formats.text import normalise
 from releases.scripts import UNSPACED, token_pattern
@@ -23,6 +22,12 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 _HAN_OR_HANGUL = re.compile("[\u3005\u3400-\u9fff\uf900-\ufaff\uac00-\ud7a3\U00020000-\U0003134f]")
 _HONORIFIC = re.compile(r" ?(?:さん|くん|君|ちゃん|さま|様|氏|先生|小姐|女士|씨|님)")
 _INTRODUCTION = re.compile(r" ?(?:です|と申します|といいます|と言います|입니다)")
+# Everyday words that end as if they were a name with its honorific.
+_LIKE_A_NAME = re.compile(
+    "たくさん|みなさん|[皆奥]さん|赤ちゃん|[王神皆]様|お(?:[母父兄姉客嬢]|かあ|とう|にい|ねえ|じい?|ばあ?)(?:さん|ちゃん|さま|様)"
+)
+# What Deixis calls a worker who gave no name, and what admins type for the same purpose.
+_LABEL = re.compile(r"(?:\w+ )?worker \d+", re.IGNORECASE)
 _ID_SIGN = re.compile(r"[\d@_]")
 _SYMBOL = re.compile(r"[<>=\\\[\]{}|%$#]")
 _ID = re.compile(r"[\w.@+-]+")
@@ -91,13 +96,15 @@ def words_of(text: str) -> Words:
 
 def forms_of(name: str) -> Iterator[Form]:
     """Workers type their own names at a public link, so one may be "Ana Okafor <ana@example.org>"."""
+    if _LABEL.fullmatch(name):
+        return
     chunks = [chunk.strip("<>()[],;:") for chunk in re.split(r"[\s/]+", unicodedata.normalize("NFKC", name))]
     ids = [chunk for chunk in chunks if _ID_SIGN.search(chunk)]
     for one in [name, *ids] if ids else []:
         if len(literal := _trimmed(one)) >= 6:
             yield Form(words_of(one), Match.LITERALLY, literal, is_full=bool(_ID.fullmatch(literal)))
     parts = [words for chunk in chunks if chunk not in ids and (words := words_of(chunk))][:_MOST_PARTS]
-    # "Worker 12" is a label, not someone called Worker.
+    # "Player 12" is a label, not someone called Player.
     if not parts or (len(parts) == 1 and any(map(str.isdecimal, ids))):
         return
     forms = _unspaced_forms(parts) if _UNSPACED.match(parts[0][0]) else _spaced_forms(parts)
@@ -129,12 +136,17 @@ def _unspaced_forms(parts: list[Words]) -> Iterator[Form]:
         divisions = [parts] if len(parts) > 1 else [[whole[:at], whole[at:]] for at in (1, 2, 3) if whole[at:]]
         yield from (Form(words, Match.ANYWHERE) for division in divisions for words in _orders(division))
         own = parts if len(parts) > 1 else [whole[:2]]
-        for words, match in product(own, (Match.BEFORE_AN_HONORIFIC, Match.BEFORE_AN_INTRODUCTION)):
-            yield Form(words, match, is_full=False, only_in_own_text=True)
+        yield from (form for words in own for form in _own_forms(words))
     else:
         yield Form(whole, Match.BEFORE_AN_HONORIFIC, is_full=False)
-        match = Match.ANYWHERE if len(whole) >= 4 else Match.BEFORE_AN_INTRODUCTION
-        yield Form(whole, match, is_full=False, only_in_own_text=True)
+        yield from _own_forms(whole)
+
+
+def _own_forms(words: Words) -> Iterator[Form]:
+    """Yield the ways in which a short name counts in its owner's answers. One character or a few kana are words too."""
+    is_telling = len(words) >= (2 if _HAN_OR_HANGUL.match(words[0]) else 4)
+    for match in [Match.ANYWHERE] if is_telling else [Match.BEFORE_AN_HONORIFIC, Match.BEFORE_AN_INTRODUCTION]:
+        yield Form(words, match, is_full=False, only_in_own_text=True)
 
 
 def _orders(parts: list[Words]) -> set[Words]:
@@ -153,7 +165,8 @@ def _fits(form: Form, text: str, tokens: list[re.Match[str]]) -> bool:
         case Match.LITERALLY:
             return normalise(text[start:end]) == form.literal
         case Match.BEFORE_AN_HONORIFIC:
-            return bool(_HONORIFIC.match(text, end))
+            is_everyday = any(word.start() <= start and end < word.end() for word in _LIKE_A_NAME.finditer(text))
+            return bool(_HONORIFIC.match(text, end)) and not is_everyday
         case Match.BEFORE_AN_INTRODUCTION:
             return bool(_INTRODUCTION.match(text, end))
         case Match.CAPITALISED:

@@ -13,20 +13,23 @@ from django.db.models import Max, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from crowd.models import (
+    AuditEntry,
     Batch,
+    FilterHit,
     Flag,
     LedgerEntry,
     Participant,
     ProjectBlock,
     QualityAudit,
     Review,
+    RuleSet,
     Whitelist,
     WhitelistChange,
     Worker,
 )
 from jobs.models import UNFINISHED, Job
 from jobs.scratch_database import batches
-from projects.models import AuditEvent
+from projects.models import AuditEvent, Project
 
 _COULD_BE_ANYTHING = re.compile(r"[a-z_.]+|[0-9]+|.{,3}", re.DOTALL)
 # In another letter case one word, such as Rose, may be an ordinary one. Several words or an id may not.
@@ -74,7 +77,11 @@ def _columns_about_anyone() -> list[Column]:
         (Flag.objects.all(), "reason"),
         (LedgerEntry.objects.exclude(note=""), "note"),
         *((Review.objects.all(), field) for field in ("feedback", "comments")),
-        *((QualityAudit.objects.all(), field) for field in ("name", "scope")),
+        *((QualityAudit.objects.all(), field) for field in ("name", "scope", "categories")),
+        (AuditEntry.objects.all(), "faults"),
+        *((RuleSet.objects.all(), field) for field in ("rules", "note")),
+        (FilterHit.objects.all(), "rule"),
+        (Project.objects.all(), "name"),
         *((Batch.objects.all(), field) for field in ("name", "instructions")),
     ]
 

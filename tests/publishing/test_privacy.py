@@ -74,6 +74,11 @@ def test_a_name_is_found_however_another_worker_writes_it(name, text):
         ("1234", "It costs 1234 yen"),
         ("さくら", "さくらがきれい"),
         ("森", "森に行こう"),
+        ("たく", "たくさんあるね"),
+        ("母", "お母さんに見せよう"),
+        ("Public worker 1", "Is this a public park? Worker 1 is on the left."),
+        ("Marketplace worker 3", "What a busy marketplace"),
+        ("Bank transfer", "Can I pay by bank transfer?"),
     ],
 )
 def test_ordinary_words_are_not_taken_for_a_name(name, text):
@@ -99,6 +104,30 @@ def test_an_answer_that_names_a_worker_stays_out_after_their_erasure(lab):
     say(other, batch, "Ana Okafor wrote that", "Nice hat")
     assert lab.api.post(f"workers/{ana.id}/withdrawal/", {"confirm": True, "erase_now": True})["erased_at"]
     assert responses(lab, lab.release()) == ["Nice hat"]
+
+
+def test_an_erasure_changes_nothing_about_which_answers_name_the_worker(lab):
+    lab.import_dialogue([(line, f"{n}.jpg", "1", "", "") for n, line in enumerate(["Is that Mario?", "Who?", "Well?"])])
+    batch = lab.batch("response")
+    mario, idle, tanaka = (lab.worker(name) for name in ("Mario", "Idle Bystander", "田中"))
+    mario.claim(batch)
+    say(tanaka, batch, "It is Mario", "Idle Bystander is my flatmate", "私は田中")
+    before = lab.release()
+    assert responses(lab, before) == ["It is Mario"]
+    assert any("2 rows are left out for what may be" in one for one in manifest_of(lab, before)["warnings"])
+    for worker in (mario, idle):
+        assert lab.api.post(f"workers/{worker.id}/withdrawal/", {"confirm": True})["erased_at"]
+    assert responses(lab, lab.release()) == ["It is Mario"]
+
+
+def test_a_rule_named_after_a_worker_loses_the_name_at_their_erasure(lab):
+    batch, ana = response_batch(lab, 2), lab.worker("Ana Okafor")
+    say(lab.worker(), batch, "Nice hat", "Buy pills")
+    lab.rules(body={"rules": [{"name": "Spam by Ana Okafor", "type": "contains", "value": "pills"}]})
+    lab.api.post(f"workers/{ana.id}/withdrawal/", {"confirm": True})
+    release = lab.release()
+    assert "Okafor" not in everything_in(export(lab, release, "jsonl")) and responses(lab, release) == ["Nice hat"]
+    assert len(lab.answers(f"rule=Spam by Withdrawn worker {ana.id}")) == 1
 
 
 def test_imported_text_is_searched_only_for_full_names_and_ids(lab):
