@@ -30,13 +30,10 @@ class _Watched:
         return getattr(self._file, name)
 
 
-def open_archive(file: BinaryIO, small: int, encoding: str | None = None) -> zipfile.ZipFile:
-    """Raises what zipfile raises for a damaged one. It may unpack to `small` bytes whatever its own size.
-
-    `encoding` is that of the names which are not marked as UTF-8.
-    """
+def open_archive(file: BinaryIO, small: int) -> zipfile.ZipFile:
+    """Raises what zipfile raises for a damaged one. It may unpack to `small` bytes whatever its own size."""
     size, watched = file.seek(0, os.SEEK_END), _Watched(file)
-    archive = zipfile.ZipFile(cast(BinaryIO, watched), metadata_encoding=encoding)
+    archive = zipfile.ZipFile(cast(BinaryIO, watched))
     watched.is_listing = False
     if (unpacked := sum(info.file_size for info in archive.infolist())) > max(small, size * MAX_GROWTH):
         raise FormatError(

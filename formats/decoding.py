@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import filterfalse
 from typing import BinaryIO
@@ -33,14 +33,26 @@ ENCODINGS = {
     "cp1254": "Turkish (Windows-1254)",
     "cp1255": "Hebrew (Windows-1255)",
     "cp1256": "Arabic (Windows-1256)",
+    "cp1257": "Baltic (Windows-1257)",
     "cp874": "Thai (Windows-874)",
 }
 ENCODING_CHOICES = [("", "Detect it"), *ENCODINGS.items()]
 
-_SAMPLE_BYTES = 1024**2
+_LEGACY = [encoding for encoding in ENCODINGS if not encoding.startswith("utf")]
+_USUAL = ("cp1252", "cp932", "mac-roman")
+_LATIN = (*_USUAL, "cp1250", "cp1254", "cp1257")
+_DOUBLE_BYTE = ("cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949")
+
+_SAMPLE_BYTES, _SAMPLE_CELLS = 1024**2, 2000
 _BETWEEN_CELLS = re.compile(rb'[\t\r\n,;"]+')
+_WORD = re.compile(rb"(?:[A-Za-z]|[\x80-\xff][\x40-\xff]?)++")
+_CUT_UTF8 = re.compile(rb"[\xe2\xe3][\x80-\x83]\Z")
+_PAIR = re.compile(rb"([\x80-\xff])[\x40-\xff]")
+_OPENING = re.compile(rb"((?:[\0-\x7f]*+[\x80-\xff]){0,15}[\0-\x7f]*)")
 # chardet gives a few cells of real text 0.01 or more, and the same text in a wrong script next to nothing.
-_LEAST_CONFIDENCE = 0.005
+LEAST_CONFIDENCE = 0.005
+# An encoding with this share of the best confidence is as likely as the best.
+_CLOSE = 0.55
 
 # What cannot be decoded becomes a lone surrogate. No real text holds one, so `damage` finds it in its row.
 _MARK = "\udcfd"
@@ -70,35 +82,98 @@ def encoding_of(file: BinaryIO, named: str = "") -> str:
         return ""
     if named:
         return check_encoding(named)
-    sample = _sample(file)
-    found = chardet.detect(sample, include_encodings=[*ENCODINGS, "utf-8-sig", "ascii"], compat_names=False)
-    encoding = found["encoding"] if found["encoding"] in ENCODINGS else "utf-8"
-    # One bad byte makes chardet rule out the true encoding, and offer another in which every row is nonsense.
-    if not encoding.startswith("utf") and (found["confidence"] < _LEAST_CONFIDENCE or _holds_utf8(sample)):
-        lines = enumerate(read_lines(file, "utf-8", _SAMPLE_BYTES), 1)
-        raise FormatError(
-            f"Line {next((number for number, line in lines if damage(line)), 1)} is not UTF-8, and the file's "
-            "encoding cannot be told: it may be damaged, or mix two. Name its encoding, or save it as UTF-8."
-        )
-    return encoding
-
-
-def _sample(file: BinaryIO) -> bytes:
-    """Return the first cells that are not ASCII, however far in. Paths and numbers would only dilute them."""
     file.seek(0)
-    if b"\0" in (head := file.read(4096)):
-        return head  # UTF-16 and UTF-32 cannot be split into cells as bytes.
+    if b"\0" in (head := file.read(4096)):  # UTF-16 and UTF-32 cannot be split into cells as bytes.
+        wide = chardet.detect(head, compat_names=False)["encoding"]
+        return wide if wide in ENCODINGS and wide.startswith("utf") else "utf-8"
+    cells = _cells(file)
+    sound = [cell for cell in cells if can_decode(_CUT_UTF8.sub(b"", cell), "utf-8")]
+    if len(sound) == len(cells):
+        return "utf-8"
+    # One bad byte makes chardet rule out UTF-8, and offer another encoding in which every row is nonsense.
+    likely = [] if 4 * len(sound) >= len(cells) else _encodings_of_cells(cells)
+    if len(likely) == 1:
+        return likely[0]
+    line = next((number for number, text in enumerate(read_lines(file, "utf-8", _SAMPLE_BYTES), 1) if damage(text)), 1)
+    raise FormatError(
+        f"Line {line} is not UTF-8, and the file's encoding cannot be told: "
+        f"{readings(cells, likely) or 'it may be damaged, or mix two'}. Name its encoding, or save it as UTF-8."
+    )
+
+
+def _cells(file: BinaryIO) -> list[bytes]:
+    """Return the first distinct cells that are not ASCII, however far in. Paths and numbers would only dilute them."""
     file.seek(0)
     blocks = iter(partial(file.read, _SAMPLE_BYTES), b"")
     *cells, last = _BETWEEN_CELLS.split(next(filterfalse(bytes.isascii, blocks), b"") + next(blocks, b""))
-    # The last cell may end in half a character, which chardet allows only at the sample's end.
-    return b"\n".join([*filterfalse(bytes.isascii, cells), b"" if last.isascii() else last])
+    # The last cell may end in half a character, so it is left out unless there is no other.
+    return list(dict.fromkeys(filterfalse(bytes.isascii, cells)))[:_SAMPLE_CELLS] or [last]
 
 
-def _holds_utf8(sample: bytes) -> bool:
-    """Whether a quarter of the cells are sound UTF-8, which text in another encoding is only by rare chance."""
-    cells = sample.decode("utf-8", "deixis-mark").splitlines()
-    return 4 * sum(_MARK not in cell for cell in cells) >= len(cells)
+def _encodings_of_cells(cells: list[bytes]) -> list[str]:
+    # Chinese, Japanese and Korean are told best without the English around them, and accents within their sentences.
+    words, sample = words_of(cells), b" ".join(cells)
+    likely, confidence = likely_encodings(words, _LEGACY, _USUAL)
+    if confidence >= LEAST_CONFIDENCE and likely[0] in _DOUBLE_BYTE:
+        return likely
+    if re.search(rb"[\x80-\xff]{2}", sample):
+        likely, confidence = likely_encodings(cells, _LEGACY, _USUAL)
+        return likely if confidence >= LEAST_CONFIDENCE or likely == ["cp932"] else []
+    # No other alphabet has its letters only one at a time. Mac Roman would read CP932's ’ “ ” and × as Å and a letter.
+    candidates = ["cp932"] if re.search(rb"\x81[fgh~]", sample) else _LATIN
+    likely, _ = likely_encodings(cells, candidates, _USUAL)
+    # Windows is far commoner, so Mac Roman must be likelier in the bare words too.
+    if likely == ["mac-roman"] and likely_encodings(words, ["cp1252", *likely], _USUAL)[0] == ["cp1252"]:
+        return ["cp1252"]
+    return likely or [encoding for encoding in _USUAL if can_decode(sample, encoding)][:1]
+
+
+def words_of(texts: Iterable[bytes]) -> list[bytes]:
+    """Return the distinct words that are not ASCII."""
+    return list(dict.fromkeys(word for text in texts for word in _WORD.findall(text) if not word.isascii()))
+
+
+def likely_encodings(texts: list[bytes], candidates: Iterable[str], usual: Iterable[str]) -> tuple[list[str], float]:
+    """Return the encodings between which chardet cannot choose, one for each reading, and its best confidence.
+
+    One of the `usual` encodings is preferred to the others, and the first of them wins a tie.
+    """
+    sample = whole = b" ".join([b"", *texts, b""])
+    # From 16 such bytes on, chardet wants four different first bytes of CJK. Kana, or one word repeated, have fewer.
+    if len(set(_PAIR.findall(sample))) < 4:
+        sample = _OPENING.split(sample, 1)[1]
+    possible = [encoding for encoding in candidates if can_decode(whole, encoding)]
+    if not possible:
+        return [], 0
+    found = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=possible, compat_names=False, no_match_encoding=None
+    )
+    scores = {one["encoding"]: one["confidence"] for one in found if one["encoding"]}
+    best = max(scores.values(), default=0)
+    if preferred := [encoding for encoding in usual if scores.get(encoding, 0) > _CLOSE * best]:
+        return [max(preferred, key=scores.__getitem__)], best
+    rivals: dict[str, str] = {}
+    for encoding, confidence in scores.items():
+        if confidence > _CLOSE * best:
+            rivals.setdefault(whole.decode(encoding), encoding)
+    return list(rivals.values()), best
+
+
+def readings(texts: list[bytes], encodings: list[str]) -> str:
+    """Return how the first word that some encodings read differently looks in each, for a user to choose."""
+    for word in words_of(texts):
+        read = {word.decode(encoding, "replace")[:30]: encoding for encoding in encodings}
+        if len(read) > 1:
+            return "it has " + " or ".join(f"“{text}” in {encoding}" for text, encoding in read.items())
+    return ""
+
+
+def can_decode(data: bytes, encoding: str) -> bool:
+    try:
+        data.decode(encoding)
+    except UnicodeError:
+        return False
+    return True
 
 
 def open_text(file: BinaryIO, encoding: str) -> io.TextIOWrapper:

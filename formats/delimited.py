@@ -1,6 +1,7 @@
 """Rows of a CSV or TSV file. The csv module reads one row at a time, so that a stray quote costs no other row."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ _STRAY_QUOTE = (
     "A cell opens with a double quote, but does not end with one. "
     "Remove it, or put the whole cell in quotes and double those inside it."
 )
+_NUMBER = re.compile(r"[-+\d.eE]*|NA")
 
 Row = tuple[int, list[str]]
 """A physical line number, from 1, and the cells that start on that line."""
@@ -57,10 +59,11 @@ def quoted_row(line: str, following: Iterator[str], layout: Layout) -> tuple[lis
     read = [line]
 
     def lines() -> Iterator[str]:
-        yield line
+        yield _tightened(line, layout.separator)
         for one in islice(following, MAX_LINES_IN_ROW - 1):
             read.append(one)
-            yield one
+            # A further line starts inside a quoted cell.
+            yield _tightened(f'"{one}', layout.separator)[1:]
 
     try:
         cells = next(csv.reader(lines(), delimiter=layout.separator, skipinitialspace=layout.is_padded, strict=True))
@@ -73,6 +76,13 @@ def quoted_row(line: str, following: Iterator[str], layout: Layout) -> tuple[lis
     return cells or [""], len(read)
 
 
+def _tightened(line: str, separator: str) -> str:
+    """Return a CSV line without the spaces that people type around a quoted cell, which the csv module rejects."""
+    if separator == "\t" or (' "' not in line and '" ' not in line):
+        return line
+    return re.sub(rf'(?<![^{separator}]) *+("(?:[^"]|"")*+"?) *+(?![^{separator}\r\n])', r"\1", line)
+
+
 def _joins_rows(cells: list[str], lines: list[str], layout: Layout) -> bool:
     """Whether two stray quotes have paired up as one cell, with the rest of their rows inside it."""
     width = layout.width or len(cells)
@@ -81,15 +91,14 @@ def _joins_rows(cells: list[str], lines: list[str], layout: Layout) -> bool:
     if layout.may_be_raw:
         # Editors trim trailing tabs, so the rows may be short.
         return any(cell.count("\t") >= (2 if width > 2 else 1) for cell in cells if "\n" in cell or "\r" in cell)
-    is_whole_row = [line.count(layout.separator) == width - 1 for line in lines]
-    return width > 1 and sum(is_whole_row) > 1 and not any('"' in cell for cell in cells)
+    return len(cells) < width and sum(line.count(layout.separator) == width - 1 for line in lines) > 1
 
 
 def _has_quotes_as_text(cells: list[str], line: str, width: int) -> bool:
-    """Whether a TSV line has quotes that no program would add. A spreadsheet quotes only the cells that need it."""
+    """Whether a TSV line has quotes that no program would add. Programs quote all text, or because a cell needs it."""
     written = line.rstrip("\r\n").split("\t")
     if len(written) != len(cells):
         return len(written) <= width
-    return any(
-        '"' in raw and (raw == cell or set('",;').isdisjoint(cell)) for raw, cell in zip(written, cells, strict=True)
-    )
+    bare = [cell for raw, cell in zip(written, cells, strict=True) if raw == cell]
+    quoted = "".join(cell for raw, cell in zip(written, cells, strict=True) if raw != cell)
+    return '"' in "".join(bare) or (set('",;').isdisjoint(quoted) and not all(map(_NUMBER.fullmatch, bare)))

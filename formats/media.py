@@ -5,18 +5,17 @@ import stat
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
-from typing import BinaryIO
-
-import chardet
+from typing import BinaryIO, Generic, TypeVar
 
 from formats.archives import open_archive
-from formats.decoding import check_encoding
-from formats.path_index import PathIndex
+from formats.decoding import LEAST_CONFIDENCE, can_decode, check_encoding, likely_encodings, readings, words_of
+from formats.path_index import PathIndex, parts_of
 from formats.problems import FormatError
 from formats.signatures import kind_of
-from formats.text import is_storable
 
 MAX_MEMBER_BYTES = 100 * 1024**2
 MAX_NAME_LENGTH, MAX_DEPTH = 1000, 50
@@ -26,6 +25,10 @@ NAME_ENCODINGS = {
     "utf-8": "UTF-8",
     "cp850": "Western (CP850, CP437)",
     "cp852": "Central European (CP852)",
+    "cp857": "Turkish (CP857)",
+    "cp775": "Baltic (CP775)",
+    "cp737": "Greek (CP737)",
+    "cp874": "Thai (CP874)",
     "cp866": "Cyrillic (CP866)",
     "cp932": "Japanese (Shift_JIS, CP932)",
     "gb18030": "Simplified Chinese (GBK, GB18030)",
@@ -34,12 +37,20 @@ NAME_ENCODINGS = {
 }
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+_USUAL = ("cp932", "cp850")
+_SAMPLE_NAMES = 10_000
+_File = TypeVar("_File")
 
 
 class MediaSource:
-    def __init__(self, names: Iterable[str], read: Callable[[str], bytes], encoding: str = "") -> None:
-        """`encoding` is the one in which the names were read, if they did not state their own."""
-        self.encoding = encoding
+    # The encoding of the names that did not state their own.
+    encoding = ""
+
+    def __init__(self, names: Iterable[str], read: Callable[[str], bytes]) -> None:
+        self._read = read
+        self._list(names)
+
+    def _list(self, names: Iterable[str]) -> None:
         self.names = sorted(name for name in names if not _is_clutter(name))
         for name in self.names:
             if len(name) > MAX_NAME_LENGTH or name.count("/") > MAX_DEPTH:
@@ -48,7 +59,12 @@ class MediaSource:
                 )
         self._known = set(self.names)
         self._index = PathIndex(self.names)
-        self._read = read
+
+    def expect(self, paths: Collection[str]) -> None:
+        """Take the paths that will be sought as evidence of the names' encoding. The names may change."""
+
+    def check_names(self) -> None:
+        """Raise FormatError if the names may be misread, for a caller that would store them."""
 
     def find(self, path: str) -> str | None:
         """The member for a path written in a table, if there is one. Raises FormatError if several fit equally."""
@@ -62,21 +78,73 @@ class MediaSource:
         return data
 
 
+class _EncodedSource(MediaSource, Generic[_File]):
+    """Files, of which those that are named in bytes share an encoding."""
+
+    def __init__(
+        self, files: list[tuple[str | bytes, _File]], read: Callable[[str, list[_File]], bytes], named: str
+    ) -> None:
+        self._files = files
+        raw = [name for name, _ in files if isinstance(name, bytes)]
+        self._raw, self._words = b"/".join(raw), words_of(name[:MAX_NAME_LENGTH] for name in raw[:_SAMPLE_NAMES])
+        known = [check_encoding(named)] if named else NAME_ENCODINGS
+        self._possible = [encoding for encoding in known if can_decode(self._raw, encoding)] if self._raw else [""]
+        if not self._possible:
+            raise FormatError(f"Some file names are not {named}. Name their encoding, or make the zip again.")
+        self._likely = self._detect() if len(self._possible) > 1 else self._possible
+        super().__init__(self._decode(self._likely[0]), lambda member: read(member, self._members[member]))
+
+    def _detect(self) -> list[str]:
+        likely, confidence = likely_encodings(self._words, self._possible, _USUAL)
+        if confidence >= LEAST_CONFIDENCE:
+            return likely
+        return [encoding for encoding in _USUAL if encoding in self._possible][:1]
+
+    def _decode(self, encoding: str) -> Iterable[str]:
+        self.encoding = encoding
+        self._members: dict[str, list[_File]] = defaultdict(list)
+        for name, file in self._files:
+            text = name if isinstance(name, str) else name.decode(encoding, "replace")
+            # Backslashes only after decoding: that byte is also the second half of 表 and ソ.
+            self._members[text.replace("\\", "/")].append(file)
+        return self._members
+
+    @cached_property
+    def _parts(self) -> dict[str, set[str]]:
+        """The folders and files that are not ASCII, as each possible encoding reads them."""
+        return {one: set(filterfalse(str.isascii, parts_of(self._raw.decode(one)))) for one in self._possible}
+
+    def expect(self, paths: Collection[str]) -> None:
+        if len(self._possible) == 1:
+            return
+        sought = {part for path in filterfalse(str.isascii, paths) for part in parts_of(path)}
+        found = {one: len(sought & self._parts[one]) for one in [self.encoding, *self._possible] if sought}
+        if any(found.values()):
+            self._possible = self._likely = [best := max(found, key=found.__getitem__)]
+            del self._parts
+            if best != self.encoding:
+                self._list(self._decode(best))
+
+    def find(self, path: str) -> str | None:
+        self.expect([path])
+        return super().find(path)
+
+    def check_names(self) -> None:
+        if len(self._likely) > 1:
+            raise FormatError(
+                f"The encoding of the file names cannot be told: {readings(self._words, self._likely)}. "
+                "Name it in the import form, or as name_encoding."
+            )
+
+
 def open_zip(file: BinaryIO, encoding: str = "") -> MediaSource:
     """The file must stay open while the source is in use. Its names' encoding is detected unless one is named."""
     archive = _open_archive(file)
-    unmarked = [info.orig_filename for info in archive.infolist() if not info.flag_bits & _UTF8_NAME]
-    # zipfile has read them as CP437, which gives every byte back.
-    if encoding := _encoding_of([name.encode("cp437") for name in unmarked if not name.isascii()], encoding):
-        archive = _open_archive(file, encoding)
-    members: dict[str, list[zipfile.ZipInfo]] = defaultdict(list)
-    for info in archive.infolist():
-        if not stat.S_ISLNK(info.external_attr >> 16):
-            members[info.filename.replace("\\", "/")].append(info)
+    files = [(_name_of(info), info) for info in archive.infolist() if not stat.S_ISLNK(info.external_attr >> 16)]
 
-    def read(member: str) -> bytes:
-        _check_single(member, len({(info.CRC, info.file_size) for info in members[member]}))
-        info = members[member][0]
+    def read(member: str, infos: list[zipfile.ZipInfo]) -> bytes:
+        _check_single(member, len({(info.CRC, info.file_size) for info in infos}))
+        info = infos[0]
         if info.flag_bits & _ENCRYPTED:
             raise FormatError(f"{member} is encrypted. Make the zip without a password.")
         # zipfile unpacks the other methods without a bound on memory.
@@ -89,17 +157,20 @@ def open_zip(file: BinaryIO, encoding: str = "") -> MediaSource:
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError) as error:
             raise FormatError(f"{member} is damaged in the zip. Make or upload the zip again.") from error
 
-    return MediaSource(members, read, encoding)
+    return _EncodedSource(files, read, encoding)
 
 
-def _open_archive(file: BinaryIO, encoding: str | None = None) -> zipfile.ZipFile:
+def _name_of(info: zipfile.ZipInfo) -> str | bytes:
+    if info.flag_bits & _UTF8_NAME or info.filename.isascii() or info.filename != info.orig_filename:
+        return info.filename
+    # zipfile has read it as CP437, which gives every byte back.
+    return info.filename.encode("cp437")
+
+
+def _open_archive(file: BinaryIO) -> zipfile.ZipFile:
     try:
-        return open_archive(file, 1024**3, encoding)
+        return open_archive(file, 1024**3)
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
-        if encoding:
-            raise FormatError(
-                f"Some file names in the zip are not {encoding}. Name their encoding, or make the zip again."
-            ) from error
         file.seek(0)
         kind = kind_of(file.read(512))
         if kind == "a zip archive":
@@ -112,19 +183,14 @@ def open_folder(folder: Path, encoding: str = "", stop_if_cancelled: Callable[[]
     if not os.access(folder, os.R_OK | os.X_OK) or not folder.is_dir():
         raise FormatError(f"{folder} is not a folder that can be read.")
     root = folder.resolve()
-    files = []
-    for found in _walk(root, root, b""):
+    files: list[tuple[str | bytes, Path]] = []
+    for name, path in _walk(root, root, b""):
         stop_if_cancelled()
-        files.append(found)
-    legacy = {name for name, _ in files if not is_storable(name.decode(errors="surrogateescape"))}
-    encoding = _encoding_of(sorted(legacy), encoding)
-    members: dict[str, list[Path]] = defaultdict(list)
-    for name, path in files:
-        members[name.decode(encoding if name in legacy else "utf-8", "replace").replace("\\", "/")].append(path)
+        files.append((name.decode() if can_decode(name, "utf-8") else name, path))
 
-    def read(member: str) -> bytes:
-        _check_single(member, len(members[member]))
-        path = members[member][0]
+    def read(member: str, paths: list[Path]) -> bytes:
+        _check_single(member, len(paths))
+        path = paths[0]
         # Checked again, since an import may read the file long after it was listed.
         if not _is_file_within(root, path):
             raise FormatError(f"{member} is no longer a file inside the folder.")
@@ -134,7 +200,7 @@ def open_folder(folder: Path, encoding: str = "", stop_if_cancelled: Callable[[]
         except OSError as error:
             raise FormatError(f"{member} cannot be read: {error.strerror}.") from error
 
-    return MediaSource(members, read, encoding)
+    return _EncodedSource(files, read, encoding)
 
 
 def _walk(root: Path, folder: Path, prefix: bytes) -> Iterable[tuple[bytes, Path]]:
@@ -156,17 +222,6 @@ def _is_file_within(root: Path, path: Path) -> bool:
         return path.resolve().is_relative_to(root) and path.is_file()
     except (OSError, RuntimeError):  # RuntimeError is a loop of links.
         return False
-
-
-def _encoding_of(names: list[bytes], named: str) -> str:
-    """Return the encoding of some names that are not ASCII, or "" if there are none."""
-    if not names:
-        return ""
-    if named:
-        return check_encoding(named)
-    sample = b"".join(name + b"\n" for name in names)
-    found = chardet.detect(sample, include_encodings=NAME_ENCODINGS, compat_names=False, no_match_encoding=None)
-    return found["encoding"] or "cp850"
 
 
 def _check_single(member: str, count: int) -> None:

@@ -24,6 +24,8 @@ COPIES_NAMED = 10
 
 
 def import_photos(project: Project, sources: Sequence[MediaSource], progress: Progress) -> ImportReport:
+    for source in sources:
+        source.check_names()
     # Shorter names first, so that "a.jpg" is kept and "a copy.jpg" is the duplicate.
     files = [(source, name) for source in sources for name in sorted(source.names, key=len)]
     if not files:

@@ -48,9 +48,11 @@ def text_only_warnings(count: int, examples: Collection[str], had_media: bool) -
         return []
     images = f"The image {min(examples)}" if count == 1 else f"{count:,} images, such as {min(examples)},"
     where = f"{'was' if count == 1 else 'were'} not found among the media" if had_media else "came without media"
+    may_be_misread = had_media and not all(path.isascii() for path in examples)
     return [
         f"{images} {where}, so {'its' if count == 1 else 'their'} rows are text-only. "
         "Import the same file again with the images to attach them."
+        + (" If they are there, name the encoding of the zip’s file names (name_encoding)." if may_be_misread else "")
     ]
 
 
@@ -99,6 +101,7 @@ def _find_members(
     paths: Sequence[str], media: MediaSource, faults: dict[str, str], progress: Progress
 ) -> dict[str, str]:
     """The file that each path means. One that is in doubt goes to `faults`: a wrong picture is worse than none."""
+    media.expect(paths)
     claimants: dict[str, list[str]] = defaultdict(list)
     for path in paths:
         progress(0, "Finding the pictures")

@@ -64,6 +64,23 @@ def test_a_zip_of_photographs_takes_the_encoding_of_its_names(lab):
     assert Picture.objects.get().path == "café.png"
 
 
+def test_the_tables_paths_settle_the_encoding_of_a_zips_names(lab):
+    media = zipped_with_raw_names(
+        {"測試/1.png".encode("big5"): files.picture(1), "測試/2.png".encode("big5"): files.picture(2)}
+    )
+    result = lab.import_file("gazefollow", files.gaze_table(["1.png", "測試/2.png", "測試/3.png"]), media)
+    assert (result["images_added"], result["name_encoding"]) == (2, "big5hkscs")
+    assert ["測試/3.png" in warning and "name_encoding" in warning for warning in result["warnings"]] == [True]
+
+
+def test_photographs_whose_names_cannot_be_told_are_refused_with_the_readings(lab):
+    error = lab.import_file(
+        "photos", zipped_with_raw_names({"公园.png".encode("gbk"): files.picture(1)}), state="failed"
+    )
+    assert "“公园” in gb18030" in error and "name_encoding" in error
+    assert not Picture.objects.exists()
+
+
 def test_two_pictures_of_one_name_are_a_problem(lab):
     media = files.zipped({f"IMG_{number}.png": files.picture(number) for number in (1, 2, 3)})
     media = media.replace(b"IMG_2", b"IMG_1")

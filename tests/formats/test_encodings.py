@@ -26,6 +26,7 @@ TEXTS = [
     ("cp1254", ["Bu kutuda ne var, biliyor musun?", "Fotoğraf çekmek için", "Teşekkürler, kapıyı aç"]),
     ("cp1255", ["מה זה?", "זה חתול", "פתח את הקופסה"]),
     ("cp1256", ["ما هذا؟", "هذه قطة", "افتح الصندوق"]),
+    ("cp1257", ["Kas yra šioje dėžėje?", "Tai mūsų katė", "Atidaryk dėžę ir pažiūrėk į vidų"]),
     ("cp874", ["นี่คืออะไร", "นี่คือแมว", "เปิดกล่อง"]),
 ]
 
@@ -39,6 +40,29 @@ def said(data, encoding=""):
 def test_a_table_is_read_in_the_encoding_that_a_spreadsheet_saved(encoding, texts):
     data = table_of(*texts).encode(encoding)
     assert (encoding_of(opened(data)), said(data)) == (encoding, (texts, []))
+
+
+WESTERN = ["I don’t know.", "It costs £20.", "Nice jalapeño", "It’s a naïve idea", "Look — a dog", "O’Brien", "Zoë"]
+SPARSE = [
+    *(("cp1252", [text]) for text in [*WESTERN, "Il file è vuoto", "×", "5\xa0kg"]),
+    ("cp1252", [f"España/IMG_{n}.jpg" for n in range(500)]),
+    ("mac-roman", ["I don’t know."]),
+    ("cp932", [f"写真/IMG_{n}.jpg" for n in range(500)]),
+    ("cp932", ["なし", "うなずく"] * 150),
+    *(("cp932", [text]) for text in ["いい写真が撮れそうだ", "Is that 寿司 on the table?", "What’s that?", "×"]),
+]
+
+
+@pytest.mark.parametrize(("encoding", "texts"), SPARSE)
+def test_a_few_characters_of_a_usual_encoding_are_read_among_english(encoding, texts):
+    texts = ["What is on the table?"] * 200 + texts
+    assert said(table_of(*texts).encode(encoding)) == (texts, [])
+
+
+def test_a_file_whose_likely_readings_differ_is_refused_with_them():
+    with pytest.raises(FormatError, match=r"Line 2.*Name its encoding") as refusal:
+        read(table_of("公园").encode("gbk"))
+    assert "“公园” in gb18030" in str(refusal.value) and "in cp949" in str(refusal.value)
 
 
 @pytest.mark.parametrize(("encoding", "texts"), [("utf-8", JAPANESE), ("cp932", JAPANESE), ("mac-roman", ENGLISH)])
@@ -72,7 +96,7 @@ def with_damage(encoding, text, bad):
 
 
 DAMAGED = [
-    ("utf-8", "写真を撮る", "写真を撮る".encode()[:-1], 3),
+    ("utf-8", "写真を撮る", "写真".encode()[:-1] + b"!", 3),
     ("utf-8", "写真を撮る", "写真を撮る".encode("cp932"), 3),
     ("utf-8", "Isn’t that café nice?", b"caf\xe9", 3),
     ("cp932", "これは何ですか？", b"\x81", 2),
@@ -93,8 +117,9 @@ def test_in_a_named_encoding_a_damaged_line_is_the_only_one_lost(encoding, text,
 
 
 @pytest.mark.parametrize("text", ["plain", "写真を撮る"])
-def test_a_line_with_a_nul_is_the_only_one_lost(text):
-    assert said(with_damage("utf-8", text, b"a\0b")) == ([text, text], [3])
+@pytest.mark.parametrize("bad", [b"a\0b", "あ".encode()[:-1]])
+def test_a_line_with_a_nul_or_a_cell_cut_inside_a_character_is_the_only_one_lost(text, bad):
+    assert said(with_damage("utf-8", text, bad)) == ([text, text], [3])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp932"])

@@ -88,7 +88,30 @@ NAMES = [
 @pytest.mark.parametrize(("encoding", "names"), NAMES)
 def test_zip_names_are_read_as_each_system_writes_them(encoding, names):
     source = open_zip(opened(zipped_with_raw_names({name.encode(encoding): name for name in names})))
+    assert source.names == sorted(names)
     assert [source.read(source.find(name)).decode() for name in names] == names
+
+
+def raw_zip(names, encoding):
+    return open_zip(opened(zipped_with_raw_names({name.encode(encoding): name for name in names})))
+
+
+@pytest.mark.parametrize("pattern", ["{}_{}.png", "{}/IMG_{:04}.jpg"])
+@pytest.mark.parametrize(("encoding", "word"), [("cp932", "写真"), ("cp932", "猫"), ("gbk", "照片"), ("cp949", "사진")])
+def test_one_word_repeated_in_every_name_is_read(encoding, word, pattern):
+    names = [pattern.format(word, number) for number in range(30)]
+    assert raw_zip(names, encoding).names == sorted(names)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("cp850", "forêt"), ("gbk", "图片"), ("big5", "測試"), ("cp857", "fotoğraf"), ("cp737", "γάτα"), ("cp874", "แมว")],
+)
+def test_names_are_read_in_the_encoding_under_which_a_path_is_found(encoding, word):
+    source = raw_zip([f"{word}/1.jpg"], encoding)
+    assert source.find("写真/2.jpg") is None
+    assert source.read(source.find(f"{word}/1.jpg")).decode() == source.names[0] == f"{word}/1.jpg"
+    assert word.encode(source.encoding) == word.encode(encoding)
 
 
 def test_the_encoding_of_zip_names_can_be_named():

@@ -82,10 +82,16 @@ def test_the_table_may_be_on_a_later_sheet_and_a_second_one_is_reported():
     assert ["was not read" in problem.cause for problem in table.problems] == [True]
 
 
-@pytest.mark.parametrize("separator", ",\t")
 @pytest.mark.parametrize("column", [0, 3])
 @pytest.mark.parametrize(
-    "texts", [['"Look', "plain", "more"], ['"Look', "plain", 'it is 5"'], ['"', '"', '"Hi" I said']]
+    ("separator", "texts"),
+    [
+        (",", ['"Look', "plain", "more"]),
+        (",", ['"Look', "plain", '"Hi" I said']),
+        ("\t", ['"Look', "plain", "more"]),
+        ("\t", ['"Look', "plain", 'it is 5"']),
+        ("\t", ['"', '"', '"Hi" I said']),
+    ],
 )
 def test_a_stray_quote_swallows_no_rows(separator, column, texts):
     rows = [[text if i == column else "x" for i in range(4)] for text in texts]
@@ -95,6 +101,34 @@ def test_a_stray_quote_swallows_no_rows(separator, column, texts):
     damaged = [line for line, text in enumerate(texts, 2) if separator == "," and text.startswith('"')]
     assert found == {line: row for line, row in enumerate(rows, 2) if line not in damaged}
     assert list(problems) == damaged and all("double quote" in cause for cause in problems.values())
+
+
+def test_stray_quotes_in_different_columns_of_a_csv_swallow_no_rows():
+    rows, problems = read('said,image,id,did\n"Look,a.jpg,1,nod\nHi,b.jpg,2,it is 5"\n')
+    assert (rows, list(problems)) == ({3: ["Hi", "b.jpg", "2", 'it is 5"']}, [2])
+
+
+@pytest.mark.parametrize("text", ["Well, yes, fine, ok\nsure", 'a, "",\nb, c, d, e\n, "" ,f', 'say, "hi" , twice'])
+def test_a_valid_csv_cell_stays_whole_even_if_its_lines_look_like_rows(text):
+    row = [text, "a.jpg", "1", "nod"]
+    assert read(delimited([HEADER, row])) == ({2: row}, {})
+
+
+@pytest.mark.parametrize(
+    ("line", "row"),
+    [
+        ('"Hi, you" ,a.jpg,1,"nod" ', ["Hi, you", "a.jpg", "1", "nod"]),
+        (' Hi ,a.jpg,1, "b, c"', [" Hi ", "a.jpg", "1", "b, c"]),
+        (' "Hi \n you" ,a.jpg,1,say "c" ', ["Hi \n you", "a.jpg", "1", 'say "c" ']),
+    ],
+)
+def test_spaces_around_a_quoted_csv_cell_are_dropped(line, row):
+    assert read(f"said,image,id,did\n{line}\n") == ({2: row}, {})
+
+
+@pytest.mark.parametrize("line", ['"Hi"\t"a.jpg"\t"1"\t"c"', '"Hi"\t"a.jpg"\t1\t"c"', '"a, b"\ta.jpg\t1\t"c"'])
+def test_a_tsv_row_that_a_program_quoted_loses_its_quotes_under_a_bare_header(line):
+    assert read(f"said\timage\tid\tdid\n{line}\n") == ({2: line.replace('"', "").split("\t")}, {})
 
 
 def test_a_csv_that_ends_inside_a_quoted_cell_names_that_line():
