@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import filterfalse
 from typing import BinaryIO
@@ -39,7 +39,8 @@ ENCODINGS = {
 ENCODING_CHOICES = [("", "Detect it"), *ENCODINGS.items()]
 
 _LEGACY = [encoding for encoding in ENCODINGS if not encoding.startswith("utf")]
-_USUAL = ("cp1252", "cp932", "mac-roman")
+# The commonest first, each with the share of the best confidence at which it is taken.
+_USUAL = {"cp1252": 0.9, "cp932": 0.55, "mac-roman": 0.9}
 _LATIN = (*_USUAL, "cp1250", "cp1254", "cp1257")
 _DOUBLE_BYTE = ("cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949")
 
@@ -51,7 +52,7 @@ _PAIR = re.compile(rb"([\x80-\xff])[\x40-\xff]")
 _OPENING = re.compile(rb"((?:[\0-\x7f]*+[\x80-\xff]){0,15}[\0-\x7f]*)")
 # chardet gives a few cells of real text 0.01 or more, and the same text in a wrong script next to nothing.
 LEAST_CONFIDENCE = 0.005
-# An encoding with this share of the best confidence is as likely as the best.
+# An encoding with this share of the best confidence cannot be ruled out.
 _CLOSE = 0.55
 
 # What cannot be decoded becomes a lone surrogate. No real text holds one, so `damage` finds it in its row.
@@ -112,19 +113,15 @@ def _cells(file: BinaryIO) -> list[bytes]:
 
 def _encodings_of_cells(cells: list[bytes]) -> list[str]:
     # Chinese, Japanese and Korean are told best without the English around them, and accents within their sentences.
-    words, sample = words_of(cells), b" ".join(cells)
-    likely, confidence = likely_encodings(words, _LEGACY, _USUAL)
+    likely, confidence = likely_encodings(words_of(cells), _LEGACY, _USUAL)
     if confidence >= LEAST_CONFIDENCE and likely[0] in _DOUBLE_BYTE:
         return likely
+    sample = b" ".join(cells)
     if re.search(rb"[\x80-\xff]{2}", sample):
         likely, confidence = likely_encodings(cells, _LEGACY, _USUAL)
         return likely if confidence >= LEAST_CONFIDENCE or likely == ["cp932"] else []
     # No other alphabet has its letters only one at a time. Mac Roman would read CP932's ’ “ ” and × as Å and a letter.
-    candidates = ["cp932"] if re.search(rb"\x81[fgh~]", sample) else _LATIN
-    likely, _ = likely_encodings(cells, candidates, _USUAL)
-    # Windows is far commoner, so Mac Roman must be likelier in the bare words too.
-    if likely == ["mac-roman"] and likely_encodings(words, ["cp1252", *likely], _USUAL)[0] == ["cp1252"]:
-        return ["cp1252"]
+    likely, _ = likely_encodings(cells, ["cp932"] if re.search(rb"\x81[fgh~]", sample) else _LATIN, _USUAL)
     return likely or [encoding for encoding in _USUAL if can_decode(sample, encoding)][:1]
 
 
@@ -133,11 +130,10 @@ def words_of(texts: Iterable[bytes]) -> list[bytes]:
     return list(dict.fromkeys(word for text in texts for word in _WORD.findall(text) if not word.isascii()))
 
 
-def likely_encodings(texts: list[bytes], candidates: Iterable[str], usual: Iterable[str]) -> tuple[list[str], float]:
-    """Return the encodings between which chardet cannot choose, one for each reading, and its best confidence.
-
-    One of the `usual` encodings is preferred to the others, and the first of them wins a tie.
-    """
+def likely_encodings(
+    texts: list[bytes], candidates: Iterable[str], usual: Mapping[str, float]
+) -> tuple[list[str], float]:
+    """Return a usual encoding that chardet finds likely, or else one for each likely reading; and its confidence."""
     sample = whole = b" ".join([b"", *texts, b""])
     # From 16 such bytes on, chardet wants four different first bytes of CJK. Kana, or one word repeated, have fewer.
     if len(set(_PAIR.findall(sample))) < 4:
@@ -148,15 +144,15 @@ def likely_encodings(texts: list[bytes], candidates: Iterable[str], usual: Itera
     found = chardet.detect_all(
         sample, ignore_threshold=True, include_encodings=possible, compat_names=False, no_match_encoding=None
     )
-    scores = {one["encoding"]: one["confidence"] for one in found if one["encoding"]}
-    best = max(scores.values(), default=0)
-    if preferred := [encoding for encoding in usual if scores.get(encoding, 0) > _CLOSE * best]:
-        return [max(preferred, key=scores.__getitem__)], best
-    rivals: dict[str, str] = {}
-    for encoding, confidence in scores.items():
-        if confidence > _CLOSE * best:
-            rivals.setdefault(whole.decode(encoding), encoding)
-    return list(rivals.values()), best
+    by_reading: dict[str, tuple[str, float]] = {}
+    for one in found:
+        if one["encoding"]:
+            by_reading.setdefault(whole.decode(one["encoding"]), (one["encoding"], one["confidence"]))
+    best = found[0]["confidence"]
+    for encoding, share in usual.items():
+        if encoding in possible and by_reading.get(whole.decode(encoding), ("", 0))[1] > share * best:
+            return [encoding], best
+    return [encoding for encoding, confidence in by_reading.values() if confidence > _CLOSE * best], best
 
 
 def readings(texts: list[bytes], encodings: list[str]) -> str:

@@ -37,7 +37,7 @@ NAME_ENCODINGS = {
 }
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
-_USUAL = ("cp932", "cp850")
+_USUAL = {"cp932": 0.4, "cp850": 0.55}
 _SAMPLE_NAMES = 10_000
 _File = TypeVar("_File")
 

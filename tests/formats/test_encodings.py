@@ -44,7 +44,7 @@ def test_a_table_is_read_in_the_encoding_that_a_spreadsheet_saved(encoding, text
 
 WESTERN = ["I don’t know.", "It costs £20.", "Nice jalapeño", "It’s a naïve idea", "Look — a dog", "O’Brien", "Zoë"]
 SPARSE = [
-    *(("cp1252", [text]) for text in [*WESTERN, "Il file è vuoto", "×", "5\xa0kg"]),
+    *(("cp1252", [text]) for text in [*WESTERN, "‘Exit’ sign", "Il file è vuoto", "×", "5\xa0kg"]),
     ("cp1252", [f"España/IMG_{n}.jpg" for n in range(500)]),
     ("mac-roman", ["I don’t know."]),
     ("cp932", [f"写真/IMG_{n}.jpg" for n in range(500)]),
