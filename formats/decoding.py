@@ -43,6 +43,8 @@ _LEGACY = [encoding for encoding in ENCODINGS if not encoding.startswith("utf")]
 _USUAL = {"cp1252": 0.9, "cp932": 0.55, "mac-roman": 0.9}
 _LATIN = (*_USUAL, "cp1250", "cp1254", "cp1257")
 _DOUBLE_BYTE = ("cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949")
+# Apostrophes and the like, which the other encodings would read as “WhatÅfs” or “donÕt”.
+_PUNCTUATION = {"cp932": re.compile(rb"\x81[fgh~]"), "mac-roman": re.compile(rb"[a-zI]\xd5")}
 
 _SAMPLE_BYTES, _SAMPLE_CELLS = 1024**2, 2000
 _BETWEEN_CELLS = re.compile(rb'[\t\r\n,;"]+')
@@ -112,17 +114,23 @@ def _cells(file: BinaryIO) -> list[bytes]:
 
 
 def _encodings_of_cells(cells: list[bytes]) -> list[str]:
+    words, sample = words_of(cells), b" ".join(cells)
+    # No other alphabet has its letters only one at a time.
+    may_be_other = re.search(rb"[\x80-\xff]{2}", sample)
+    marked = [encoding for encoding, mark in _PUNCTUATION.items() if mark.search(sample)]
+    candidates = _LEGACY if may_be_other else marked or _LATIN
     # Chinese, Japanese and Korean are told best without the English around them, and accents within their sentences.
-    likely, confidence = likely_encodings(words_of(cells), _LEGACY, _USUAL)
+    likely, confidence = likely_encodings(words, candidates, _USUAL)
     if confidence >= LEAST_CONFIDENCE and likely[0] in _DOUBLE_BYTE:
         return likely
-    sample = b" ".join(cells)
-    if re.search(rb"[\x80-\xff]{2}", sample):
-        likely, confidence = likely_encodings(cells, _LEGACY, _USUAL)
+    likely, confidence = likely_encodings(cells, candidates, _USUAL)
+    if may_be_other:
         return likely if confidence >= LEAST_CONFIDENCE or likely == ["cp932"] else []
-    # No other alphabet has its letters only one at a time. Mac Roman would read CP932's ’ “ ” and × as Å and a letter.
-    likely, _ = likely_encodings(cells, ["cp932"] if re.search(rb"\x81[fgh~]", sample) else _LATIN, _USUAL)
-    return likely or [encoding for encoding in _USUAL if can_decode(sample, encoding)][:1]
+    possible = [encoding for encoding in candidates if can_decode(sample, encoding)]
+    # One word cannot rule out the commonest encoding.
+    if likely and len(words) == 1 and "cp1252" in possible and {"cp1252", "cp932"}.isdisjoint(likely):
+        return [*likely, "cp1252"]
+    return likely or possible[:1]
 
 
 def words_of(texts: Iterable[bytes]) -> list[bytes]:

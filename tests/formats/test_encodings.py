@@ -44,9 +44,9 @@ def test_a_table_is_read_in_the_encoding_that_a_spreadsheet_saved(encoding, text
 
 WESTERN = ["I don’t know.", "It costs £20.", "Nice jalapeño", "It’s a naïve idea", "Look — a dog", "O’Brien", "Zoë"]
 SPARSE = [
-    *(("cp1252", [text]) for text in [*WESTERN, "‘Exit’ sign", "Il file è vuoto", "×", "5\xa0kg"]),
+    *(("cp1252", [text]) for text in [*WESTERN, "‘Exit’ sign", "It’s 25°C today", "Il file è vuoto", "×", "5\xa0kg"]),
     ("cp1252", [f"España/IMG_{n}.jpg" for n in range(500)]),
-    ("mac-roman", ["I don’t know."]),
+    ("mac-roman", ["Sorry, I don’t."]),
     ("cp932", [f"写真/IMG_{n}.jpg" for n in range(500)]),
     ("cp932", ["なし", "うなずく"] * 150),
     *(("cp932", [text]) for text in ["いい写真が撮れそうだ", "Is that 寿司 on the table?", "What’s that?", "×"]),
@@ -59,10 +59,11 @@ def test_a_few_characters_of_a_usual_encoding_are_read_among_english(encoding, t
     assert said(table_of(*texts).encode(encoding)) == (texts, [])
 
 
-def test_a_file_whose_likely_readings_differ_is_refused_with_them():
+@pytest.mark.parametrize(("encoding", "word", "rival"), [("gb18030", "公园", "cp949"), ("cp1252", "crêpe", "cp1250")])
+def test_a_file_whose_likely_readings_differ_is_refused_with_them(encoding, word, rival):
     with pytest.raises(FormatError, match=r"Line 2.*Name its encoding") as refusal:
-        read(table_of("公园").encode("gbk"))
-    assert "“公园” in gb18030" in str(refusal.value) and "in cp949" in str(refusal.value)
+        read(table_of(word).encode(encoding))
+    assert f"“{word}” in {encoding}" in str(refusal.value) and f"in {rival}" in str(refusal.value)
 
 
 @pytest.mark.parametrize(("encoding", "texts"), [("utf-8", JAPANESE), ("cp932", JAPANESE), ("mac-roman", ENGLISH)])
