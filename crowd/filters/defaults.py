@@ -67,7 +67,12 @@ def default_rules(language: str) -> list[Rule]:
             except_fields=_TURNS,
         ),
         # A bare あ is filler, but あ! is an answer, which an exact rule could not tell apart.
-        Rule("Filler", "pattern", (_whole(r"(?:test(?:ing)? ?)+\d*|lorem ipsum.*"), "^(?:あ|a(?: ?a)*|(?:ab){2,})$")),
+        Rule(
+            "Filler",
+            "pattern",
+            (_whole(r"(?:test(?:ing)? ?)+\d*|lorem ipsum.*"), "^(?:あ|a(?: ?a)*|(?:ab){2,})$"),
+            except_fields=_TURNS,
+        ),
         Rule(
             "Mashing: Latin letters",
             "pattern",

@@ -3,6 +3,7 @@
 _LAUGHS = (
     "5{3,}",  # Thai
     "23{2,}",  # Chinese
+    "6{3,}",  # Chinese praise
     "8{3,}",  # Japanese and Chinese applause
     "w{2,}",  # Japanese
     "く{3,}|ク{3,}|け{3,}|ケ{3,}|ひ{3,}|ヒ{3,}|ヘ{3,}|ホ{3,}|ふ{3,}|フ{3,}|は{3,}|ハ{3,}|へ{3,}|ほ{3,}",
@@ -22,8 +23,14 @@ KEYBOARD_WORDS = "(?i)^(?:tre|poi|wer|wert|ert)[.,]*$"
 
 _WORDS = (
     "aka|aztec|excerpts|fjords?|francs|govt|ltd|phd|rendezvous|ska|suvs?|twelfth|"
-    "ft|gb|ghz|hr|hrs|kb|khz|kw|kwh|lbs?|mb|mg|mhz|mpg|pm|rpm|tb|tbsp|tsp|"
-    "gkbr|ktkr|kwsk|wktk"
+    "ft|gb|ghz|hr|hrs|kb|khz|kw|kwh|lbs?|mb|mg|mhz|mpg|pm|rpm|tb|tbsp|tsp"
+)
+_JAPANESE_SLANG = "gkbr|ktkr|kwsk|wktk"
+_JAPANESE_ABBREVIATIONS = "dqn|dv|fw|gj|gk|jc|jk|ksk|ky|mjk|mvp"
+_CHAT = (
+    "afaik|afk|bbl|bff|brb|btw|dw|ffs|fml|ftw|fwiw|fyi|gg|ggwp|gj|gl|glhf|gm|gn|gtg|hbd|hbu|hmu|idc|idk|iirc|ikr|jk|kk|"
+    "kthx|lmk|nbd|ngl|np|nsfw|nw|ofc|omfg|omw|ppl|rly|rn|smh|srsly|sry|tbd|tbf|tbh|thnx|tldr|tmrw|ttfn|ttyl|tysm|tyvm|"
+    "wdym|wtf|wth|wyd|yw"
 )
 _CONSONANT = "[b-df-hj-np-tv-xz]"
 LATIN_WORDS = (
@@ -32,7 +39,7 @@ LATIN_WORDS = (
     # Names that can be pronounced: Mazda, McDonald.
     rf"^(?:Ma?c)?(?:[A-Z]{_CONSONANT}{{0,3}}[aeiouy]|[AEIOU])[aeiouy]?(?:{_CONSONANT}{{1,3}}[aeiouy]{{1,2}})*"
     rf"{_CONSONANT}{{0,3}}\pP*$",
-    rf"(?i)^(?:{_WORDS})\pP*$",
+    rf"(?i)^(?:{_WORDS}|{_CHAT}|{_JAPANESE_SLANG}|{_JAPANESE_ABBREVIATIONS})\pP*$",
 )
 
 _PARTICLES = (
@@ -48,6 +55,6 @@ JAPANESE_WITH_LATIN = (
     f"|{_NOT_LATIN}{{3,}}[a-z]{{2,3}}(?:{_PARTICLES}){_NOT_LATIN}*)w*$",
     # Laughter within a sentence, and net slang.
     f"^{_NOT_LATIN}*(?:w{{2,}}{_NOT_LATIN}*)+$",
-    rf"^(?:おk|うp|{_NOT_LATIN}*(?:gkbr|ktkr|kwsk|wktk))(?:{_PARTICLES}|です|おつ|w|\pP)*$",
+    rf"^(?:おk|うp|{_JAPANESE_ABBREVIATIONS}|{_NOT_LATIN}*(?:{_JAPANESE_SLANG}))(?:{_PARTICLES}|だ|です|おつ|w|\pP)*$",
     r"^(?:うお+|うえ+|え+|お+|おお+い|いえ+い)\pP*$",
 )

@@ -49,6 +49,7 @@ def test_ordinary_text_of_both_languages_stays(matcher):
             "うおおおおお",
         ),
         *("NBC", "LGBT", "SUVs", "Mazda", "McDonald", "Iraq", "rendezvous", "tbsp"),
+        *("brb", "tbh", "smh", "np", "kk", "ftw", "btw...", "ttyl", "jkだ", "ｋｙだよね", "6666", "66666"),
     ],
 )
 def test_abbreviations_names_and_slang_stay(matcher, text):
@@ -70,9 +71,9 @@ def test_capitals_and_particles_do_not_excuse_mashing(matcher):
 
 
 def test_a_turn_may_be_what_would_be_a_dummy_as_a_whole_answer(matcher):
-    honest = ["None.", "Nothing!", "なし", "「なし」", "N/A", "12499", "?"]
+    honest = ["None.", "Nothing!", "なし", "「なし」", "N/A", "12499", "?", "A", "あ", "Test."]
     assert [text for text in honest if matcher.hits("turns", text) or not matcher.hits("verbal", text)] == []
-    assert all(matcher.hits("turns", text) for text in ("asdfgh", "see example.com", "Lorem ipsum dolor"))
+    assert all(matcher.hits("turns", text) for text in ("asdfgh", "see example.com"))
 
 
 def test_common_junk_of_both_languages_goes(matcher):
