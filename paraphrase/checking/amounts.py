@@ -35,8 +35,9 @@ def check_amounts(case: Comparison, unit: str) -> Iterator[Finding]:
     true = list(dict.fromkeys([*wanted, *on_cards]))
     derived = _sums_and_differences(true)
     wrong = [one for one in stray if not (_is_among(unit, one, derived) and _is_called_a_sum(reading, one))]
-    # One value that is said more often than the template says it may have taken another's place.
+    # One value that is said more often than the template says it, or of more things, may have taken another's place.
     repeats = [one for value in wanted for one in said[value][wanted[value] :] if one.unit == unit]
+    repeats += [said[value][0] for value in wanted if wanted[value] == 1 and case.spreads(fact_of[value])]
     code = "changed" if unit in ("price", "rating") else "contradicted"
     # First the values that are said nowhere, then those that two things share and that are said too seldom.
     for value in sorted((one for one in wanted if len(said[one]) < wanted[one]), key=lambda one: len(said[one])):
@@ -86,6 +87,8 @@ def _other_currencies(
             continue
         own = [number for number in in_template if number.equals(value)]
         right = frozenset[str]().union(*(number.currencies for number in own or in_template))
+        if right & CUES["dollars"]:
+            right |= {"$"}
         expected = case.template.quote(own[0]) if own else case.said_as(fact)
         for number in said[value]:
             if number.currencies and not number.currencies & right:

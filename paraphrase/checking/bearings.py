@@ -54,6 +54,9 @@ def _sideways(reading: Reading, at: int, phrases: Sequence[NounPhrase]) -> Beari
     start, degrees = at, CUES["slightly"] | CUES["sharply"]
     while reading.word(start - 1) in CUES["within_a_turn"] | degrees:
         start -= 1
+    # The degree may go before the turning word, as in "a sharp turn to the right".
+    if reading.word(start - 1) in CUES["turning"] and reading.word(start - 2) in CUES["turns_alone"]:
+        start -= 1
     lead = reading.words[max(start - 1, 0) : at]
     is_another_right = value == "right" and after in CUES["after_other_rights"] and end == at + 1
     # "Hard right" and "sharp left" are turns with no verb.
@@ -65,7 +68,9 @@ def _sideways(reading: Reading, at: int, phrases: Sequence[NounPhrase]) -> Beari
     if is_turn and not (is_another_right and after not in ("here", "there", "now")):
         following = [word for word in reading.words[end : end + 3] if word != ","][:2]
         near = {*lead, *following} - {"far", "well", "half"}
-        degree = next((name for name in ("slightly", "sharply") if CUES[name] & near), "")
+        # A veer is slight unless another word says otherwise.
+        told = (near - CUES["turning"]) & degrees or near
+        degree = next((name for name in ("slightly", "sharply") if CUES[name] & told), "")
         # "Look to your left" may as well say where something is.
         return Bearing(None if "look" in lead else "turn", value, at, end, degree)
     is_side = (before in _BEFORE_A_SIDE and not is_another_right) or end > at + 1 or reading.word(at).endswith("most")

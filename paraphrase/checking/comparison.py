@@ -10,6 +10,10 @@ from paraphrase.checking.phrases import Description, NounPhrase, noun_phrases
 from paraphrase.checking.reading import Reading
 from paraphrase.checking.vocabulary import CUES, Product
 
+_BEFORE_A_VALUE = (
+    CUES["before_a_value"] | CUES["articles"] | CUES["stand_ins"] | CUES["money_near"] | CUES["rating_near"]
+)
+
 
 @dataclass(frozen=True)
 class Brief:
@@ -41,8 +45,8 @@ class Thing:
 
 
 class Comparison:
-    def __init__(self, brief: Brief, reading: Reading) -> None:
-        self.brief, self.reading = brief, reading
+    def __init__(self, brief: Brief, reading: Reading, english: bool) -> None:
+        self.brief, self.reading, self.english = brief, reading, english
         self.template = Reading(brief.template, reading.vocabulary)
         self.phrases = noun_phrases(reading)
         self._named: dict[Description, list[int | None]] = {}
@@ -72,6 +76,22 @@ class Comparison:
                 meant = frozenset[str]().union(*self.reading.vocabulary.meanings(fact.name, fact.value))
                 self._places[key] = [term.first for term in self.reading.terms(fact.name) if term.values & meant]
         return self._places[key]
+
+    def spreads(self, fact: Fact) -> bool:
+        """Whether the paraphrase, unlike the template, gives the value to several things: "both are $80"."""
+        places = self.places_of(fact)
+        if len(places) != 1 or not CUES["before_a_shared_value"].isdisjoint(self.template.words):
+            return False
+        reading = self.reading
+        first, end = reading.extent_at(places[0])
+        end += reading.word(end) == "stars"
+        if CUES["after_a_shared_value"] & {reading.word(end), " ".join(reading.words[end : end + 2])}:
+            # "The jackets are $80 each" says nothing of the shirt.
+            return len(self.phrases) != 1
+        named = {at for phrase in self.phrases for at in range(phrase.first, phrase.end)}
+        while first - 1 in named or reading.word(first - 1) in _BEFORE_A_VALUE:
+            first -= 1
+        return reading.word(first - 1) in CUES["before_a_shared_value"] and reading.word(first) != "and"
 
     def may_drop(self, fact: Fact) -> bool:
         """Whether a pronoun stands for the whole description that this fact is part of."""

@@ -20,6 +20,12 @@ def money_after(words: Sequence[str], end: int) -> Money:
     return _longest([tuple(words[end : end + length]) for length in range(_LONGEST, 0, -1)])
 
 
+def leads_a_number(words: Sequence[str], at: int) -> bool:
+    """Whether the currency named here belongs to the next number, as in "rated 4.5 $30"."""
+    following = at + money_after(words, at).length
+    return following > at and words[following][:1].isdecimal() and money_before(words, following).length > 0
+
+
 def money_before(words: Sequence[str], first: int) -> Money:
     """Only a sign or a code goes before its number: the "dollars" of "5 dollars, 4 stars" is not the 4's."""
     last = words[first - 1] if first else ""
@@ -44,4 +50,4 @@ def _longest(phrases: Sequence[Phrase]) -> Money:
 
 
 def _is_sign(word: str) -> bool:
-    return len(word) == 1 and unicodedata.category(word) == "Sc"
+    return word != "" and unicodedata.category(word[-1]) == "Sc"

@@ -5,15 +5,17 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
+from paraphrase.checking.asian_numerals import asian_number_at
 from paraphrase.checking.hedges import hedge_of
-from paraphrase.checking.money import Money, cents_after, money_after, money_before
+from paraphrase.checking.money import Money, cents_after, leads_a_number, money_after, money_before
 from paraphrase.checking.vocabulary import CUES
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _UNITS = {word: value for value, word in enumerate([*_SMALL.split(), "seventeen", "eighteen", "nineteen"])}
 _TENS_WORDS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
 _TENS = {word: 10 * place for place, word in enumerate(_TENS_WORDS, 2)}
-_SCALES = (("thousand", 1000), ("grand", 1000), ("hundred", 100))
+NUMBER_WORDS = frozenset(_UNITS | _TENS)
+_SCALES = (("billion", 10**9), ("million", 10**6), ("thousand", 1000), ("grand", 1000), ("hundred", 100))
 _METRES_IN = dict.fromkeys(CUES["feet"], 0.3048) | dict.fromkeys(["cm", "centimetres", "centimeters"], 0.01)
 _HALVES = (["and", "a", "half"], ["1", "/", "2"], ["and", "1", "/", "2"], ["½"])
 # The words between two amounts that make one of them, and the sign of the first: "fifty cents short of $20".
@@ -21,6 +23,7 @@ _OFFSETS = {
     **dict.fromkeys(["short of", "shy of", "under", "below", "less than"], -1),
     **dict.fromkeys(["over", "above", "more than"], 1),
 }
+_BESIDE_AN_OFFSET = CUES["within_a_hedge"] | CUES["metres"] | {"star", "stars", "point", "points"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def read_numbers(words: Sequence[str], taken: Container[int]) -> list[Number]:
         # The top of the scale in "4 out of 5", and the pronoun.
         is_scale = values[0] in (5, 10) and (padded[at - 1] == "/" or padded[at - 2 : at] == ["out", "of"])
         if not is_scale and (padded[at:end] != ["one"] or number.is_marked):
-            if found and (combined := _offset(padded, found[-1], number)):
+            if found and (combined := _combined(padded, found[-1], number)):
                 found[-1] = combined
             else:
                 found.append(number)
@@ -69,10 +72,8 @@ def read_numbers(words: Sequence[str], taken: Container[int]) -> list[Number]:
 
 
 def _described(words: list[str], values: tuple[float, ...], first: int, end: int) -> Number:
-    before, after = money_before(words, first), money_after(words, end)
-    # The sign in "rated 4.5 $30" belongs to the next number.
-    if after.length and words[end + after.length][:1].isdecimal() and money_before(words, end + after.length).length:
-        after = Money()
+    before = money_before(words, first)
+    after = Money() if leads_a_number(words, end) else money_after(words, end)
     if not before.length and (cents := cents_after(words, end)).length:
         values, after = tuple(value / 100 for value in values), cents
     if factor := _METRES_IN.get(words[end]):
@@ -85,14 +86,25 @@ def _described(words: list[str], values: tuple[float, ...], first: int, end: int
     return Number(values, first, end, unit, marked is not None, hedge_of(words, *extent), currencies, extent)
 
 
-def _offset(words: list[str], amount: Number, base: Number) -> Number | None:
-    """Return the one price that two make, as in "two dollars short of fifty"."""
-    sign = _OFFSETS.get(" ".join(words[amount.extent[1] : base.extent[0]]))
-    if sign is None or not amount.currencies or not base.can_be("price") or amount.values[0] >= base.values[0]:
+def _combined(words: list[str], one: Number, other: Number) -> Number | None:
+    """Return the value that two numbers make: "two dollars short of fifty", "$20 minus one cent", "0.1 shy of 5"."""
+    between = words[one.extent[1] : other.extent[0]]
+    if not one.currencies:
+        between = [word for word in between if word not in _BESIDE_AN_OFFSET]
+    link = " ".join(between)
+    base, amount, sign = (one, other, -1) if link in ("minus", "less") else (other, one, _OFFSETS.get(link, 0))
+    is_offset = base.can_be("price") if amount.currencies else amount.values[0] < 1
+    if not sign or not is_offset or amount.values[0] >= base.values[0]:
         return None
-    values = tuple(round(value + sign * amount.values[0], 2) for value in base.values)
-    extent, currencies = (amount.extent[0], base.extent[1]), base.currencies or amount.currencies
-    return replace(amount, values=values, end=base.end, currencies=currencies, extent=extent)
+    return replace(
+        one,
+        values=tuple(round(value + sign * amount.values[0], 2) for value in base.values),
+        end=other.end,
+        unit=base.unit if base.is_marked else amount.unit,
+        is_marked=base.is_marked or amount.is_marked,
+        currencies=base.currencies or amount.currencies,
+        extent=(one.extent[0], other.extent[1]),
+    )
 
 
 def _number_at(words: list[str], at: int) -> tuple[tuple[float, ...], int]:
@@ -100,6 +112,8 @@ def _number_at(words: list[str], at: int) -> tuple[tuple[float, ...], int]:
         return (0.5,), at + 1 + (words[at + 1] == "a")
     if words[at] == "a" and words[at + 1] in ("metre", "meter"):
         return (1.5 if words[at + 2 : at + 5] == ["and", "a", "half"] else 1,), at + 1
+    if asian := asian_number_at(words, at):
+        return (asian[0],), asian[1]
     if words[at] in ("couple", "twice"):
         return (2,), at + 1 + (words[at + 1] == "of")
     value, end = _whole_at(words, at)
@@ -121,6 +135,9 @@ def _number_at(words: list[str], at: int) -> tuple[tuple[float, ...], int]:
 
 def _with_cents(words: list[str], value: float, first: int, end: int) -> float | None:
     """As "24 dollars 50" and "$24 and fifty cents". The cents are blanked, so that they are not read again."""
+    # Only the euro's sign stands for a decimal point, as in 24€50.
+    if leads_a_number(words, end) and not (words[end] == "€" and words[first].isdecimal()):
+        return None
     named = money_after(words, end).length
     if value % 1 or not (named or money_before(words, first).length):
         return None

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from paraphrase.checking.numbers import Number, read_numbers
+from paraphrase.checking.numbers import NUMBER_WORDS, Number, read_numbers
 from paraphrase.checking.tokens import phrase_of, tokenise
 from paraphrase.checking.vocabulary import CUES, Vocabulary
 
@@ -40,10 +40,16 @@ class Reading:
         self.words = [token.text for token in self._tokens]
         self._terms = self._find_terms()
         taken = {at for term in self._terms for at in range(term.first, term.end)}
-        self.numbers = read_numbers(self.words, taken)
+        self.numbers = read_numbers(self.words, taken | self._pronouns_before_numbers())
         # Such as the "m" of "3 m".
         units = {number.end for number in self.numbers if self.word(number.end) == "m"}
         self._terms = [term for term in self._terms if term.first not in units and not self._is_ending(term)]
+
+    def _pronouns_before_numbers(self) -> set[int]:
+        """The places of "one" as in "the blue one twenty-five", which would be read as 125."""
+        after_adjectives = {term.end for term in self._terms if term.kind in ("color", "pattern")}
+        after_adjectives |= {at + 1 for at, word in enumerate(self.words) if word in CUES["before_the_pronoun_one"]}
+        return {at for at in after_adjectives if self.word(at) == "one" and self.word(at + 1) in NUMBER_WORDS}
 
     def _is_ending(self, term: Term) -> bool:
         """As the "s" of "1990s" and of "U.S."."""

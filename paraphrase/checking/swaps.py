@@ -11,6 +11,7 @@ from paraphrase.checking.facts import Fact
 from paraphrase.checking.findings import Finding
 from paraphrase.checking.phrases import NounPhrase
 from paraphrase.checking.reading import Reading
+from paraphrase.checking.shared_words import are_swapped_by_words
 from paraphrase.checking.vocabulary import CUES
 
 # A word that can tell two things apart, as its kind and its meaning.
@@ -57,6 +58,8 @@ def _are_swapped(case: Comparison, one: Fact, other: Fact, at: tuple[int, int]) 
     if one.span is None or other.span is None or not case.brief.template:
         return False
     in_template = (case.template.word_at(one.span[0]), case.template.word_at(other.span[0]))
+    if not case.english:
+        return _can_swap(one) and are_swapped_by_words(case, one.unit, in_template, at)
     return _by_order(case, one, in_template, is_reordered=at[1] < at[0])
 
 
@@ -113,9 +116,12 @@ def _by_order(case: Comparison, fact: Fact, in_template: tuple[int, int], is_reo
     ordinals = [min(meaning) for kind, meaning in new if kind == "ordinal"]
     has_moved = ordinals != sorted(ordinals) or any(new[other] < new[one] for one, other in pairs)
     is_resequenced = fact.name == "distance" and case.reading.may_reorder_steps
+    return is_reordered and _can_swap(fact) and not has_moved and not is_resequenced
+
+
+def _can_swap(fact: Fact) -> bool:
     # Sizes and brands that belong to no one thing are lists, whose order means nothing.
-    can_swap = fact.is_numeric or fact.object is not None
-    return is_reordered and can_swap and not has_moved and not is_resequenced
+    return fact.is_numeric or fact.object is not None
 
 
 def _marks(reading: Reading, compared: str) -> Mapping[Mark, int]:

@@ -5,7 +5,9 @@ import unicodedata
 from typing import NamedTuple
 
 _NUMBER = r"\d{1,3}(?:,\d{3}){1,4}(?!\d)(?:\.\d+)?|\d{1,15}(?:\.\d+|,\d\d?(?![\d,]))?"
-_TOKEN = re.compile(rf"{_NUMBER}|[a-zà-öø-ɏ]+(?:'[a-z]+)?|[^\s\-‐‑\u200b-\u200f\ufeff]")
+# One token, so that "A$150" differs from "a $150 hat".
+_DOLLAR_SIGN = r"(?:us|au?|ca?|hk|mx|nt|nz|r|sg?)\$"
+_TOKEN = re.compile(rf"{_NUMBER}|{_DOLLAR_SIGN}|[a-zà-öø-ɏ]+(?:'[a-z]+)?|[^\s\-‐‑\u200b-\u200f\ufeff]")
 
 
 class Token(NamedTuple):

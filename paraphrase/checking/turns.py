@@ -58,7 +58,7 @@ class Checker:
         ids = (one for one in numbered if one[0] not in normalise(brief.template))
         if leftover := _LEFTOVER.search(normalise(text)) or next(ids, None):
             return [Finding("leftover", found=leftover[0].strip())]
-        case = Comparison(brief, Reading(text, self.vocabulary))
+        case = Comparison(brief, Reading(text, self.vocabulary), self._english)
         found = list(check_values(case))
         if self._english:
             found += [*check_worded_values(case), *check_looks(case), *check_directions(case)]

@@ -9,9 +9,13 @@ from paraphrase.checking.findings import Finding
 from paraphrase.checking.numbers import Number
 from paraphrase.checking.reading import Term
 from paraphrase.checking.swaps import check_swaps
+from paraphrase.checking.vocabulary import CUES
 
 _MORE = ("over", "above", "more than", "at least", "or more", "and up", "or better", "or higher", "minimum")
 _LESS = ("under", "below", "less than", "at most", "or less", "or lower", "cheaper than", "maximum", "up to")
+_EXCLUDING = ("over", "above", "more than", "higher than", "under", "below", "less than", "lower than", "cheaper than")
+_PAYING = ("hand over", "fork over")
+_WRONG_AND_RIGHT = {"max_price": (_MORE, _LESS), "min_rating": (_LESS, _MORE)}
 _NEGATIONS = frozenset(["no", "not", "nothing", "never", "don't", "can't", "won't", "doesn't", "isn't", "without"])
 
 
@@ -51,6 +55,7 @@ def _sizes(case: Comparison) -> Iterator[Finding]:
     said = {value: case.places_of(fact) for value, fact in fact_of.items()}
     # One size that is said more often than the template says it may have taken another's place.
     repeated = {at for value in wanted for at in said[value][wanted[value] :]}
+    repeated |= {said[value][0] for value in wanted if wanted[value] == 1 and case.spreads(fact_of[value])}
     repeats: list[Term | Number] = [one for one in reading.terms("size") if one.is_sure and one.first in repeated]
     repeats += [one for one in reading.numbers if one.unit == "size" and one.first in repeated]
     for value in sorted((one for one in wanted if len(said[one]) < wanted[one]), key=lambda one: len(said[one])):
@@ -81,10 +86,15 @@ def _stated_about(case: Comparison) -> set[int | None]:
 
 
 def _bounds(case: Comparison) -> Iterator[Finding]:
-    """ "At most $50" turned into "over $50"."""
-    for fact in {(one.name, one.value): one for one in case.wanted("max_price", "min_rating")}.values():
-        wrong, right = (_MORE, _LESS) if fact.name == "max_price" else (_LESS, _MORE)
-        for number in (one for one in case.reading.numbers if one.equals(fact.value)):
+    """Find a limit that is turned round, and an exact value that is made a limit: "over $50" for "$50"."""
+    facts = case.wanted("max_price", "min_rating")
+    if CUES["limits"].isdisjoint(case.template.words):
+        inexact = {value for number in case.template.numbers if number.hedge for value in number.values}
+        inexact |= {fact.value for fact in facts}
+        facts += [fact for fact in case.wanted("price", "rating") if fact.value not in inexact]
+    for fact in {(one.name, one.value): one for one in facts}.values():
+        wrong, right = _WRONG_AND_RIGHT.get(fact.name, (_EXCLUDING, _PAYING))
+        for number in case.numbers_saying(fact):
             before = case.reading.words[: number.extent[0]]
             after = [word for word in case.reading.words[number.extent[1] :][:3] if word != "stars"]
             cues = {" ".join(words) for words in (before[-1:], before[-2:], after[:2])}

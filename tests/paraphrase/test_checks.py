@@ -51,6 +51,7 @@ SIZES = (
     {"Object ID: 1": {"size": "XL"}, "Object ID: 2": {"size": "M"}},
     [1, 2],
 )
+JACKETS = "The red jacket is $80 and the blue jacket is $25.", {}, []
 STEPS = "Turn left and walk 3 metres. Turn right and walk 5 metres.", {}, []
 UNSAID = "Here is what we have.", {"type": "hat", "color": "blue", "Object ID: 1": {"price": 124.5}}, [1]
 
@@ -137,6 +138,10 @@ def test_a_fault_is_found(case, text, code):
         (THREE, "A skirt goes for $45, a hat for $10, a coat for $20."),
         (SIZES, "Those grey pants come in M, that blue cap in XL."),
         (STEPS, "Go left for three metres, then go right for five metres."),
+        (JACKETS, "The red one is $80, the blue one $25."),
+        (JACKETS, "The red one is eighty, the other one twenty-five."),
+        (JACKETS, "The blue one twenty-five dollars, the red one eighty."),
+        (JACKETS, "Red and blue go for $80 $25."),
     ],
 )
 def test_several_values_may_be_told_in_any_order(case, text):
@@ -178,11 +183,28 @@ def test_two_values_that_change_places_are_warned_of(case, text):
         (UNLABELLED, "On the left, $50; on the right, $50."),
         (RATINGS, "Shoppers give the blue hat 4.5 stars and the grey trousers 4.5 stars."),
         (SIZES, "That blue cap comes in XL, those grey pants in XL."),
+        *((JACKETS, text) for text in ("Both are $80.", "They are $25 each.", "Each of them will set you back $25.")),
+        (BOTH, "Both the blue hat and the grey trousers go for $30."),
+        (RATINGS, "Shoppers give them 4.5 stars apiece."),
+        (SIZES, "Both come in XL."),
         (("It is rated 4 and costs $5.", {}, []), "Four stars, and yours for 4 dollars."),
     ],
 )
 def test_one_changed_value_of_several_blocks(case, text):
     assert codes(case, text) == ["changed"]
+
+
+@pytest.mark.parametrize(
+    ("case", "text"),
+    [
+        (JACKETS, "Both are lovely, and the red one is $80."),
+        (JACKETS, "I like both and the red one is $80."),
+        (("The jackets cost $80 and the shirt $25.", {}, []), "Jackets go for $80 each."),
+        (("Both jackets cost $80 and the shirt $25.", {}, []), "They are both $80."),
+    ],
+)
+def test_a_value_that_is_only_left_out_is_warned_of(case, text):
+    assert codes(case, text) == ["dropped"]
 
 
 def stating(template, said):
@@ -199,6 +221,14 @@ def stating(template, said):
         *(("$124.50", said) for said in ("fifty cents short of $125", "$124 and fifty cents", "north of $120")),
         *(("4.9 stars", said) for said in ("nearly five stars", "just shy of a perfect five", "close to 5 out of 5")),
         *(("4.2 stars", said) for said in ("a little over four stars", "four stars or so", "4+ stars")),
+        *(("$19.99", said) for said in ("$20 minus one cent", "in the $20 range", "around the $20 mark")),
+        *(("4.9 stars", said) for said in ("just 0.1 shy of 5 stars", "0.1 points short of a perfect five")),
+        *(("A$150", said) for said in ("150 Australian dollars", "$150", "150 bucks")),
+        *(("$150", said) for said in ("a $150 buy", "no more than $150", "time to hand over $150")),
+        *(("over $150", said) for said in ("more than $150", "above 150 dollars")),
+        ("a $150 budget", "under $150"),
+        ("€24.50", "24€50"),
+        ("$1,500,000", "$1.5 million"),
         ("$48", "two dollars short of fifty"),
         ("$0.99", "99 cents"),
         ("¥1500", "1,500 yen"),
@@ -218,6 +248,10 @@ def test_a_value_may_be_said_in_other_words_or_rounded_with_a_hedge(template, sa
         *(("4.9 stars", said) for said in ("five stars", "about four stars", "nearly four stars")),
         ("4.1 stars", "nearly five stars"),
         ("€20", "$20"),
+        *(("$150", said) for said in ("A$150", "HK$150", "S$150", "NZ $150", "150 Hong Kong dollars", "$150 million")),
+        ("A$150", "US$150"),
+        ("$19.99", "$20 minus ten cents"),
+        ("4.9 stars", "0.3 shy of 5 stars"),
     ],
 )
 def test_another_currency_or_a_false_rounding_blocks(template, said):
@@ -225,10 +259,25 @@ def test_another_currency_or_a_false_rounding_blocks(template, said):
 
 
 @pytest.mark.parametrize(
+    ("template", "said"),
+    [("$150", "over $150"), ("$150", "less than $150"), ("$150", "just under 150 bucks"), ("4 stars", "above 4 stars")],
+)
+def test_an_exact_value_that_is_made_a_limit_is_warned_of(template, said):
+    assert stating(template, said) == ["contradicted"]
+
+
+@pytest.mark.parametrize(
     ("turn", "text", "found"),
     [
         *(("sharply right", text, []) for text in ("Hard right.", "Sharp right here!", "Now right, sharply.")),
         *(("slightly left", text, []) for text in ("Slight left now.", "A soft left, please.")),
+        ("sharply right", "Make a sharp turn to the right.", []),
+        ("sharply right", "A hard turn to your right.", []),
+        ("sharply right", "Veer sharply to your right.", []),
+        ("slightly left", "Make a gentle turn to the left.", []),
+        ("slightly left", "Now veer left.", []),
+        ("slightly left", "Veer sharply to your left.", ["contradicted"]),
+        ("left", "Make a sharp turn to the left.", ["contradicted"]),
         ("sharply right", "Hard left.", ["contradicted"]),
         ("sharply right", "Slight right.", ["contradicted"]),
         ("sharply right", "Now take a right.", ["dropped"]),
@@ -282,6 +331,46 @@ def test_in_another_language_only_values_are_compared():
     assert codes(PRICE, "青い帽子は124.50円です。", english=False) == ["changed"]
     assert codes(PRICE, "青い帽子は約125ドルです。", english=False) == []
     assert codes(BOTH, "青い帽子は30ドル、ズボンは124.50ドルです。", english=False) == ["contradicted"]
+
+
+JAPANESE = "お値段はジャケットが{}円、シャツが{}円です。"
+
+
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        (JAPANESE, "シャツが{1}円で、ジャケットが{0}円になります。"),
+        (JAPANESE, "ジャケットなら{0}円でシャツなら{1}円のお値段です。"),
+        (JAPANESE, "お値段ですが、シャツは{1}円、ジャケットは{0}円ですよ。"),
+        (JAPANESE, "シャツは{1}円で、上着は{0}円になります。"),
+        (JAPANESE, "{1}円なのがシャツで、{0}円なのがジャケットですね。"),
+        (JAPANESE, "それぞれ{0}円と{1}円になります。"),
+        ("赤い帽子は{}円、青い帽子は{}円です。", "青の帽子が{1}円で、赤の帽子が{0}円になります。"),
+        ("帽子は500円、コートは{}円、靴は{}円です。", "靴が{1}円で、帽子が500円で、コートが{0}円になります。"),
+        ("夹克{}元，衬衫{}元。", "衬衫卖{1}元，夹克卖{0}元。"),
+        ("재킷은 {}원, 셔츠는 {}원입니다.", "셔츠가 {1}원이고 재킷이 {0}원이에요."),
+        ("La chaqueta cuesta {} € y la camisa {} €.", "Son {1} € por la camisa y {0} € por la chaqueta."),
+    ],
+)
+def test_in_another_language_a_value_stays_with_its_words(template, text):
+    case = template.format(8000, 2500), {}, []
+    assert codes(case, text.format(8000, 2500), english=False) == []
+    assert codes(case, text.format(2500, 8000), english=False) == ["contradicted"]
+
+
+@pytest.mark.parametrize(
+    ("said", "found"),
+    [
+        *(
+            (said, [])
+            for said in ("1万5000円", "1万5,000円", "1.5万円", "1万5千円", "一万五千円", "一五〇〇〇円", "1만 5천 엔")
+        ),
+        *((said, ["changed"]) for said in ("3万円", "1万500円", "五千円", "1万5000ドル")),
+        ("百貨店で一番の安さ", ["dropped"]),
+    ],
+)
+def test_east_asian_numerals_are_read(said, found):
+    assert codes(("これは15000円です。", {}, []), f"お値段は{said}になります。", english=False) == found
 
 
 def test_every_example_of_the_papers_table_3_passes():
