@@ -45,6 +45,14 @@ def workers_of(project: Project) -> QuerySet[Worker]:
     return Worker.objects.filter(_belongs_to(Project.objects.filter(pk=project.pk)))
 
 
+def projects_of(worker_id: int) -> list[Project]:
+    return [project for project in Project.objects.order_by("id") if workers_of(project).filter(pk=worker_id).exists()]
+
+
+def hand_over_workers(leaver: Staff, heir: Staff) -> None:
+    Worker.objects.filter(invited_by=leaver).update(invited_by=heir)
+
+
 def require_seen_workers(actor: Staff | None, worker_ids: Collection[int], outcome: str = "Nothing was done.") -> None:
     """Refuse, under the field `workers`, an id that is a stranger's or nobody's, in the same words for both."""
     known = Worker.objects.all() if actor is None else workers_seen_by(actor)

@@ -12,3 +12,8 @@ class CrowdConfig(AppConfig):
             import_module(module)
         import_module("crowd.pay.currency")
         import_module("crowd.signals.refresh")
+
+        from crowd.access import hand_over_workers
+        from projects.members import HAND_OVERS
+
+        HAND_OVERS.append(hand_over_workers)

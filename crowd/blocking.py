@@ -10,7 +10,7 @@ from crowd.models import ProjectBlock, Review, Seat, Verdict, Worker, WorkerStat
 from crowd.review.bulk import decide_search, preview_search
 from crowd.review.effects import Effect
 from crowd.seen_workers import require_as_shown, seen_worker
-from crowd.work.expiry import lock_work, take_off_work
+from crowd.work.expiry import take_off_work
 from crowd.work.standing import lock_worker
 from jobs.models import Job
 from projects.audit import audit
@@ -106,10 +106,10 @@ def block_worker(
 
 @transaction.atomic
 def block_everywhere(actor: Staff | None, worker: Worker, reason: str = "", etag: str | None = None) -> None:
-    lock_work(worker.pk)
+    # First, for its locks. A refusal takes it back.
+    take_off_work(worker.pk)
     require_as_shown(actor, worker.pk, etag)
     require_every_project(actor, worker.pk, "block", "To block them in your own projects, send everywhere: false.")
-    take_off_work(worker.pk)
     _set_state(worker, WorkerState.BLOCKED, reason, actor)
     audit(actor, "worker.block", worker=worker.pk)
 

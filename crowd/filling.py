@@ -48,6 +48,8 @@ class Opening:
     batch: Batch
     held: int
     free: int
+    # Its own slots that it would offer again, after a pause or a closing.
+    resumed: int
 
     @property
     def items(self) -> int:
@@ -55,7 +57,7 @@ class Opening:
 
     @property
     def answers(self) -> int:
-        return self.free * self.batch.answers_per_item
+        return self.free * self.batch.answers_per_item + self.resumed
 
     @property
     def cost(self) -> int:
@@ -63,7 +65,9 @@ class Opening:
 
 
 def preview_opening(batch: Batch) -> Opening:
-    return Opening(batch, batch.items.count(), count_available_items(batch))
+    waiting = batch.slots.filter(state__in=[SlotState.OPEN, SlotState.SCHEDULED])
+    resumed = waiting.count() if batch.state in (BatchState.PAUSED, BatchState.CLOSED) else 0
+    return Opening(batch, batch.items.count(), count_available_items(batch), resumed)
 
 
 def count_unsuitable_items(batch: Batch) -> int:

@@ -13,9 +13,11 @@ class MarketplacesConfig(AppConfig):
         for module in ("approval", "bonuses", "erasing"):
             import_module(f"marketplaces.prolific.{module}")
 
+        from crowd.dashboard.shortage import OPEN_ENTRANCES
         from crowd.sweeping import register_sweep_step
         from marketplaces.prolific.erasing import finish_group_removals
         from marketplaces.visits import end_abandoned_visits
 
         register_sweep_step(end_abandoned_visits)
         register_sweep_step(finish_group_removals)
+        OPEN_ENTRANCES.append(lambda batch: any(entrance.admits for entrance in batch.entrances.all()))

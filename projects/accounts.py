@@ -9,7 +9,7 @@ from projects.audit import audit
 from projects.errors import Conflict
 from projects.etags import Facts, require_etag
 from projects.members import require_another_admin, take_out_of
-from projects.models import Project, Role, Staff
+from projects.models import Project, Role, Sharing, Staff
 from projects.staff import issue_sign_in_path, lock_staff, revoke_everything
 
 
@@ -17,7 +17,15 @@ def accounts_seen_by(admin: Staff) -> QuerySet[Staff]:
     """Return the members of the admin's projects, and the accounts that were made for those."""
     own = admin.projects.all()
     members = Staff.objects.filter(projects__in=own)
-    return Staff.objects.filter(Q(pk__in=members) | Q(home__in=own))
+    return Staff.objects.filter(Q(pk__in=members) | Q(home__in=own) | Q(pk__in=former_members_of(admin)))
+
+
+def former_members_of(admin: Staff) -> QuerySet[Staff]:
+    """Return the accounts that have left the admin's projects and were never another's. These can be ended."""
+    own = admin.projects.all()
+    elsewhere = Sharing.objects.exclude(project__in=own).values("staff")
+    left = Staff.objects.filter(pk__in=Sharing.objects.filter(project__in=own).values("staff"), projects=None)
+    return left.exclude(pk__in=elsewhere)
 
 
 def accounts_managed_by(admin: Staff) -> QuerySet[Staff]:
@@ -42,7 +50,7 @@ def account_facts(staff: Staff) -> Facts:
 @transaction.atomic
 def end_account(actor: Staff, staff: Staff, etag: str | None = None) -> None:
     """Take it out of its projects, and end every way in. Its name stays on what it did."""
-    staff = _lock_managed(actor, staff, etag)
+    staff = _lock_managed(actor, staff, etag, or_former=True)
     for project in staff.projects.order_by("id"):
         take_out_of(actor, project, staff)
     revoke_everything(actor, staff)
@@ -73,11 +81,14 @@ def reopen_account(staff: Staff) -> None:
     Staff.objects.filter(pk=staff.pk).update(ended_at=None)
 
 
-def _lock_managed(actor: Staff | None, staff: Staff, etag: str | None) -> Staff:
+def _lock_managed(actor: Staff | None, staff: Staff, etag: str | None, or_former: bool = False) -> Staff:
     for project_id in sorted(staff.projects.values_list("pk", flat=True)):
         lock_project(project_id)
     staff = lock_staff(staff.pk)
-    if actor is not None and not accounts_managed_by(actor).filter(pk=staff.pk).exists():
+    if actor is not None and not (
+        accounts_managed_by(actor).filter(pk=staff.pk).exists()
+        or (or_former and former_members_of(actor).filter(pk=staff.pk).exists())
+    ):
         raise Conflict(
             "not_yours",
             "You can change only another person's account that was made for one of your projects and is in no "

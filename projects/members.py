@@ -1,5 +1,7 @@
 """A project's members, and whose workers it is offered."""
 
+from collections.abc import Callable
+
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -10,6 +12,9 @@ from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import AuditEvent, Project, Role, Sharing, Staff
 from projects.staff import ensure_staff, issue_sign_in_path, lock_staff
+
+# Each gives what an admin has brought to their only project, as they leave it, to one who stays.
+HAND_OVERS: list[Callable[[Staff, Staff], None]] = []
 
 
 def member_facts(project: Project) -> Facts:
@@ -57,6 +62,12 @@ def take_out_of(actor: Staff | None, project: Project, staff: Staff) -> None:
     project.members.remove(staff)
     project.sharings.filter(staff=staff, ended_at=None).update(ended_at=timezone.now())
     audit(actor, "member.remove", project, staff=staff.pk)
+    # Otherwise the project's workers would follow them into the next project that they create.
+    if list(staff.sharings.values_list("project", flat=True)) == [project.pk]:
+        staying = project.sharings.filter(ended_at=None, staff__role=Role.ADMIN).order_by("id")
+        if heir := staying.filter(staff=actor).first() or staying.first():
+            for hand_over in HAND_OVERS:
+                hand_over(staff, heir.staff)
 
 
 def require_another_admin(project: Project, staff: Staff) -> None:

@@ -59,7 +59,9 @@ class OpeningSerializer(EtagSerializer):
 
 class OpeningPreviewSerializer(serializers.Serializer[Opening]):
     items = serializers.IntegerField(help_text="How many the batch would then hold.")
-    answers = serializers.IntegerField(help_text="For the items that it would take.")
+    answers = serializers.IntegerField(
+        help_text="For the items that it would take, and those that it would offer again."
+    )
     cost = serializers.IntegerField(help_text="Of those answers, in minor units.")
     etag = EtagField(lambda opening: batches.opening_facts(opening.batch))
 

@@ -31,7 +31,7 @@ class EffectSerializer(serializers.Serializer[Effect]):
     """Amounts are in minor units."""
 
     answers = serializers.IntegerField()
-    overruled = serializers.IntegerField(help_text="Answers whose earlier verdict changes.")
+    overruled = serializers.IntegerField(help_text="Answers whose earlier verdict or feedback changes.")
     rejections_kept = serializers.IntegerField()
     taken_along = serializers.IntegerField(help_text="Later answers that go out with these, such as their responses.")
     taken_back = serializers.IntegerField(help_text="Pay.")

@@ -1,6 +1,7 @@
 """Whether the workers whom a batch admits can give all the answers that it still wants."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.db.models import Q
@@ -8,11 +9,15 @@ from django.db.models import Q
 from crowd.access import blocked_in, invited_to
 from crowd.dashboard.remaining import Remaining
 from crowd.filling import free_items_of
-from crowd.models import Batch, BatchState, Item, Lease, LeaseState, SlotState, Worker, WorkerState
+from crowd.models import Batch, BatchState, Item, Lease, LeaseState, OnboardingResult, SlotState, Worker, WorkerState
+from crowd.models.gates import CHECK_ATTEMPTS
 from crowd.progress import BatchProgress
 
 # Slots that nobody can take gather at the head of the queue, so its first ones tell of the rest.
 _SLOTS_LOOKED_AT = 200
+
+# Each says whether newcomers can enter the batch by themselves, so that more may come at any time.
+OPEN_ENTRANCES: list[Callable[[Batch], bool]] = []
 
 
 @dataclass(frozen=True)
@@ -26,8 +31,7 @@ def shortage_of(batch: Batch, progress: BatchProgress, remaining: Remaining) -> 
     wanted = remaining.answers - progress.leased
     if batch.state == BatchState.CLOSED or wanted <= 0:
         return None
-    # More may come by the same entrance at any time.
-    if batch.whitelist_id is None and batch.seat_set.filter(entered=True).exists():
+    if batch.whitelist_id is None and any(lets_in(batch) for lets_in in OPEN_ENTRANCES):
         return None
     workers = _working(batch)
     if len(workers) < batch.answers_per_item and (remaining.upstream or batch.state == BatchState.DRAFT):
@@ -40,10 +44,13 @@ def shortage_of(batch: Batch, progress: BatchProgress, remaining: Remaining) -> 
 
 
 def _working(batch: Batch) -> set[int]:
-    admitted = Q(whitelists=batch.whitelist_id) if batch.whitelist_id else invited_to(batch)
+    entered = Q(pk__in=batch.seat_set.filter(entered=True).values("worker"))
+    admitted = Q(whitelists=batch.whitelist_id) if batch.whitelist_id else invited_to(batch) | entered
+    results = OnboardingResult.objects.filter(onboarding=batch.onboarding_id or 0)
+    failed = results.filter(passed=False, attempts__gte=CHECK_ATTEMPTS).values("worker")
     paused = batch.project.participants.filter(paused_at__isnull=False).values("worker")
     workers = Worker.objects.filter(admitted, state=WorkerState.ACTIVE).exclude(pk__in=blocked_in(batch.project_id))
-    return set(workers.exclude(pk__in=paused).values_list("pk", flat=True))
+    return set(workers.exclude(pk__in=paused).exclude(pk__in=failed).values_list("pk", flat=True))
 
 
 def _room_under_cap(batch: Batch, workers: set[int]) -> int | None:

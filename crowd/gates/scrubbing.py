@@ -1,7 +1,7 @@
 """Replacing a worker's name and marketplace ids in the records that they were copied into.
 
 A name can also be an ordinary word, or another worker's. So it is replaced wherever a record is about this worker,
-and in other records only if it could mean nothing else.
+and in the other records of their own projects only if it could mean nothing else.
 """
 
 import json
@@ -12,6 +12,7 @@ from typing import Any
 from django.db.models import Max, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
+from crowd.access import projects_of
 from crowd.models import (
     AuditEntry,
     Batch,
@@ -23,6 +24,7 @@ from crowd.models import (
     QualityAudit,
     Review,
     RuleSet,
+    Seat,
     Whitelist,
     WhitelistChange,
     Worker,
@@ -31,7 +33,10 @@ from jobs.models import UNFINISHED, Job
 from jobs.scratch_database import batches
 from projects.models import AuditEvent, Project
 
-_COULD_BE_ANYTHING = re.compile(r"[a-z_.]+|[0-9]+|.{,3}", re.DOTALL)
+# One word of Latin letters, such as Mark or Pilot; several in small letters; a number; anything short.
+_COULD_BE_ANYTHING = re.compile(r"[A-Za-z_.]+|[a-z ]+|[0-9]+|.{,3}", re.DOTALL)
+# A filter rule's own text stays, or an erasure would change what it removes.
+_NEVER_REPLACED = ("values", "unless")
 # In another letter case one word, such as Rose, may be an ordinary one. Several words or an id may not.
 _MORE_THAN_A_WORD = re.compile(r"[\d @]")
 
@@ -43,11 +48,12 @@ class Copies:
 
     def __init__(self, worker_id: int, names: Collection[str]) -> None:
         self._found: list[_Mentions] = []
+        about_anyone = _columns_about_anyone(worker_id)
         # The longest first, as a name may hold an id.
         for text in sorted(names, key=len, reverse=True):
             name = _Name(worker_id, text)
             self._found += [_Mentions(name, column, surely_them=True) for column in _columns_about(worker_id)]
-            self._found += [_Mentions(name, column, name.is_unmistakable) for column in _columns_about_anyone()]
+            self._found += [_Mentions(name, column, name.is_unmistakable) for column in about_anyone]
 
     def replace_with(self, stand_in: str) -> None:
         for mentions in self._found:
@@ -64,26 +70,33 @@ def _columns_about(worker_id: int) -> list[Column]:
     ]
 
 
-def _columns_about_anyone() -> list[Column]:
-    ended_jobs = Job.objects.exclude(state__in=UNFINISHED)
-    return [
-        (AuditEvent.objects.all(), "detail"),
-        *((ended_jobs, field) for field in ("title", "parameters", "result", "error")),
-        *((Participant.objects.all(), field) for field in ("reasons", "pause_reason")),
-        (Whitelist.objects.all(), "name"),
-        (WhitelistChange.objects.all(), "reason"),
-        (Worker.objects.all(), "state_reason"),
-        (ProjectBlock.objects.all(), "reason"),
-        (Flag.objects.all(), "reason"),
-        (LedgerEntry.objects.exclude(note=""), "note"),
-        *((Review.objects.all(), field) for field in ("feedback", "comments")),
-        *((QualityAudit.objects.all(), field) for field in ("name", "scope", "categories")),
-        (AuditEntry.objects.all(), "faults"),
-        *((RuleSet.objects.all(), field) for field in ("rules", "note")),
-        (FilterHit.objects.all(), "rule"),
-        (Project.objects.all(), "name"),
-        *((Batch.objects.all(), field) for field in ("name", "instructions")),
+def _columns_about_anyone(worker_id: int) -> list[Column]:
+    projects = projects_of(worker_id)
+    own = Q(project__in=projects)
+    used = Batch.objects.filter(own).values("whitelist")
+    lists = Whitelist.objects.filter(
+        Q(pk__in=WhitelistChange.objects.filter(worker=worker_id).values("whitelist")) | Q(pk__in=used)
+    )
+    fellows = Seat.objects.filter(batch__project__in=projects).values("worker")
+    fields_by_rows: list[tuple[QuerySet[Any], tuple[str, ...]]] = [
+        (AuditEvent.objects.filter(own | Q(project=None)), ("detail",)),
+        (Job.objects.filter(own).exclude(state__in=UNFINISHED), ("title", "parameters", "result", "error")),
+        (Participant.objects.filter(own), ("reasons", "pause_reason")),
+        (lists, ("name",)),
+        (WhitelistChange.objects.filter(whitelist__in=lists), ("reason",)),
+        (Worker.objects.filter(pk__in=fellows), ("state_reason",)),
+        (ProjectBlock.objects.filter(own), ("reason",)),
+        (Flag.objects.filter(item__project__in=projects), ("reason",)),
+        (LedgerEntry.objects.filter(own).exclude(note=""), ("note",)),
+        (Review.objects.filter(own), ("feedback", "comments")),
+        (QualityAudit.objects.filter(own), ("name", "scope", "categories")),
+        (AuditEntry.objects.filter(audit__project__in=projects), ("faults",)),
+        (RuleSet.objects.filter(own), ("rules", "note")),
+        (FilterHit.objects.filter(rule_set__project__in=projects), ("rule",)),
+        (Project.objects.filter(pk__in=[project.pk for project in projects]), ("name",)),
+        (Batch.objects.filter(own), ("name", "instructions")),
     ]
+    return [(rows, field) for rows, fields in fields_by_rows for field in fields]
 
 
 class _Mentions:
@@ -133,7 +146,10 @@ class _Name:
     def replaced_in(self, value: Any, stand_in: str, surely_them: bool) -> Any:
         if isinstance(value, dict):
             surely_them = surely_them or self._is_about_them(value)
-            return {key: self.replaced_in(member, stand_in, surely_them) for key, member in value.items()}
+            return {
+                key: member if key in _NEVER_REPLACED else self.replaced_in(member, stand_in, surely_them)
+                for key, member in value.items()
+            }
         if isinstance(value, list):
             return [self.replaced_in(member, stand_in, surely_them) for member in value]
         return self.pattern.sub(stand_in, value) if surely_them and isinstance(value, str) else value

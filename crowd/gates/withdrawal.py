@@ -70,10 +70,10 @@ def finish_withdrawals() -> None:
 @transaction.atomic
 def _stop_work(actor: Staff | None, worker_id: int, etag: str | None, by_themselves: bool) -> dict[str, int]:
     """Return what the worker is owed at this moment."""
-    lock_work(worker_id)
+    # First, for its locks. A refusal takes it back.
+    take_off_work(worker_id)
     require_every_project(actor, worker_id, "withdraw")
     require_etag(etag, withdrawal_facts(actor, worker_id))
-    take_off_work(worker_id)
     not_yet = Worker.objects.filter(pk=worker_id).exclude(state=WorkerState.WITHDRAWN)
     if not_yet.update(state=WorkerState.WITHDRAWN, state_reason="", blocked_by=None, state_changed_at=timezone.now()):
         audit(actor, "worker.withdraw", worker=worker_id, by_themselves=by_themselves)

@@ -21,7 +21,7 @@ from crowd.review.search import matching_answers
 from crowd.screening import CHUNK
 from jobs.actions import enqueue
 from jobs.context import JobContext
-from jobs.models import Job
+from jobs.models import UNFINISHED, Job
 from jobs.registry import JobType, register_job_type
 from projects.actions import lock_project
 from projects.audit import audit
@@ -59,6 +59,10 @@ def decide_search(
     require_etag(etag, effect.facts())
     spans = _as_spans(effect.answer_ids)
     with transaction.atomic():
+        lock_project(project.pk)
+        waiting = project.jobs.filter(type=DECIDE.name, state__in=UNFINISHED).values_list("parameters", flat=True)
+        if any(parameters["answers"] == spans for parameters in waiting):
+            raise Conflict("deciding", "A job is already deciding on these answers. Wait for it, or cancel it.")
         save_review(actor, review)
         return review, enqueue(actor, project, DECIDE, "Decide on many answers", review=review.pk, answers=spans)
 

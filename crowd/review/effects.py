@@ -25,7 +25,7 @@ class Effect:
 
     currency: str
     answer_ids: Sequence[int]
-    # Answers that have another verdict now.
+    # Answers that have another verdict now, or feedback that would be lost.
     overruled: int = 0
     rejections_kept: int = 0
     # Answers that were written on top of those that go out, such as the responses to an utterance.
@@ -54,7 +54,7 @@ class Effect:
     def facts(self) -> Facts:
         """List what an admin is told first. A figure of zero is left out."""
         counts = {
-            "Earlier verdicts that change": self.overruled,
+            "Earlier verdicts or feedback that change": self.overruled,
             "Rejections that stand": self.rejections_kept,
             "Later answers that go out with them": self.taken_along,
             "Replacements to collect": self.replacements,
@@ -88,6 +88,7 @@ class Effect:
 class _Row(NamedTuple):
     answer: int
     verdict: str
+    feedback: str | None
     hold: str
     worker: int | None
     erased_at: object
@@ -125,6 +126,8 @@ def _effect(review: Review, answer_ids: Sequence[int], outcomes_after: Callable[
         for row in _rows(some):
             verdict = after.verdict_of(row.answer)
             _count_verdict(effect, row, verdict)
+            if verdict == row.verdict and row.feedback:
+                effect.overruled += after.latest[row.answer].feedback != row.feedback
             if verdict in _OUT and row.verdict not in _OUT:
                 going_out.append(row.answer)
             if row.answer in after.replaced and row.slot is not None:
@@ -145,7 +148,17 @@ def _rows(answer_ids: Sequence[int]) -> Iterator[_Row]:
         earned=Coalesce(Subquery(earning.values("amount")), 0),
         unpaid=Subquery(earning.filter(payout_line=None).values("answer")),
     ).values_list(
-        *["pk", "decided_as", "hold", "worker", "worker__erased_at", "item", "batch", "batch__rate"],
+        *[
+            "pk",
+            "decided_as",
+            "decision__review__feedback",
+            "hold",
+            "worker",
+            "worker__erased_at",
+            "item",
+            "batch",
+            "batch__rate",
+        ],
         *["lease", "lease__slot", "lease__awaits_slot", "earned", "unpaid"],
     )
     for *columns, unpaid in rows:

@@ -76,7 +76,7 @@ def check_privacy() -> Iterator[Finding]:
     if not mode & OPEN_TO_OTHERS:
         yield Finding("ok", "Only this user can open the data folder.")
         return
-    entries = sorted(path for path in folder.iterdir() if path.exists() and path.suffix != ".lock")
+    entries = sorted(path for path in folder.iterdir() if path.exists() and not path.name.endswith((".lock", "-turn")))
     readable = ", ".join(path.name for path in entries if path.stat().st_mode & OPEN_TO_OTHERS)
     if mode & (stat.S_IWGRP | stat.S_IWOTH):
         yield Finding("warning", f"Other users can replace what is in the data folder. Run: chmod 700 {folder}")

@@ -13,6 +13,7 @@ from frontend.console.guards import etag_sent
 from frontend.console.modeling.relevance import gains_of
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of, posted_number
 from modeling.relevance.job import latest_finished
+from projects.members import projects_not_shared_with
 from projects.models import Project
 
 
@@ -30,7 +31,9 @@ def new_batch(request: StaffRequest, project: Project, kind: str) -> HttpRespons
         with errors_shown_in(form):
             batch = batches.create_batch(request.user, project, kind, **form.settings())
             return redirect("console:batch", project.pk, batch.pk)
-    return render(request, "console/new_batch.html", {"project": project, "kind": KINDS[kind], "form": form})
+    starts_sharing = projects_not_shared_with(request.user).filter(pk=project.pk).exists()
+    context = {"project": project, "kind": KINDS[kind], "form": form, "starts_sharing": starts_sharing}
+    return render(request, "console/new_batch.html", context)
 
 
 @admin_page

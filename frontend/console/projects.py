@@ -11,7 +11,7 @@ from crowd.progress import with_progress
 from frontend.console.guards import etag_sent
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, require_admin, staff_page
 from projects import actions, members
-from projects.accounts import accounts_managed_by
+from projects.accounts import former_members_of
 from projects.links import public_url
 from projects.models import Project, Role
 
@@ -89,6 +89,6 @@ def remove_member(request: StaffRequest, project: Project, staff_id: int) -> Htt
     member = get_object_or_404(project.members, pk=staff_id)
     members.remove_member(request.user, project, member, etag_sent(request))
     messages.success(request, f"{member.name} is no longer a member of {project.name}.")
-    if not member.projects.exists() and accounts_managed_by(request.user).filter(pk=member.pk).exists():
+    if former_members_of(request.user).filter(pk=member.pk).exists():
         messages.info(request, "Their account still works. You can end it under “Staff”.")
     return redirect("console:projects") if member == request.user else redirect("console:members", project.pk)

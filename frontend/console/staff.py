@@ -27,8 +27,9 @@ def account_list(request: StaffRequest) -> HttpResponse:
     seen = accounts.accounts_seen_by(request.user).select_related("signinlink").prefetch_related("projects", in_common)
     page = page_of(request, seen.order_by("name"))
     managed = set(accounts.accounts_managed_by(request.user).values_list("pk", flat=True))
-    rows = [(staff, accounts.account_facts(staff) if staff.pk in managed else None) for staff in page]
-    return render(request, "console/staff.html", {"page": page, "rows": rows})
+    endable = managed | set(accounts.former_members_of(request.user).filter(ended_at=None).values_list("pk", flat=True))
+    rows = [(staff, accounts.account_facts(staff) if staff.pk in endable else None) for staff in page]
+    return render(request, "console/staff.html", {"page": page, "rows": rows, "managed": managed})
 
 
 @admin_page

@@ -82,3 +82,16 @@ def test_the_operator_changes_any_role_but_that_of_a_projects_last_admin(lab, co
     lab.api.get("workers/", 403)
     with pytest.raises(CommandError, match=f"Add another one to {Project.objects.get().name}"):
         operator("role", "colleague", "researcher")
+
+
+def test_an_account_that_the_operator_made_can_be_ended_once_it_has_left_but_not_taken_over(lab, staff_api):
+    bob = staff_api("bob", "admin")
+    bob.post("whitelists/", {"name": "Made before joining"})
+    add_member(lab, "bob")
+    lab.api.post(f"staff/{staff_id('bob')}/end/", expect=409)
+    remove_member(lab, "bob")
+    lab.api.post(f"staff/{staff_id('bob')}/link/", expect=409)
+    page = Tab(signed_in(), "/console/staff/")
+    assert "New link" not in page.text
+    page.press("End account")
+    bob.get("projects/", 401)

@@ -5,6 +5,7 @@ from django.core.management import CommandError
 
 from crowd.models import Worker
 from crowd.workers import enter_batch
+from jobs.runner import run_job
 from tests.access.support import add_member, invited_by, is_admitted, listed, operator, remove_member
 from tests.support.console import Tab, signed_in
 from tests.support.lab import Lab, at_once
@@ -86,7 +87,9 @@ def test_workers_stay_with_a_project_that_their_inviter_leaves(lab, colleague):
     remove_member(lab, "colleague")
     after, batch = invited_by(colleague, "After"), lab.batch(pictures=1)
     assert (is_admitted(before, batch), is_admitted(after, batch)) == (True, False)
-    assert colleague.post(f"workers/{before.id}/link/", expect=409)["reason"] == "other_projects"
+    colleague.post(f"workers/{before.id}/link/", expect=404)
+    elsewhere = Lab(colleague, run_job).batch(pictures=1)
+    assert (is_admitted(before, elsewhere), is_admitted(after, elsewhere)) == (False, True)
     assert lab.api.post(f"workers/{before.id}/link/")["token"] and listed(lab.api, "workers/") == [before.id]
 
     add_member(lab, "colleague")

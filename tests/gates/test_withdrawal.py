@@ -270,3 +270,13 @@ def test_a_record_written_between_the_search_and_the_erasure_loses_their_name_to
     audit(owner, "note", about="Hanako Yamada")
     copies.replace_with("Nobody")
     assert AuditEvent.objects.get(action="note").detail == {"about": "Nobody"}
+
+
+@pytest.mark.parametrize("name", ["Mark", "Main Round"])
+def test_an_erasure_rewrites_no_ordinary_word_and_nothing_of_a_strangers(lab, staff_api, name):
+    batch = lab.draft_batch(name="Main Round", instructions="Mark one person.")["id"]
+    inviter = lab.api if name == "Mark" else staff_api("stranger", "admin")
+    worker = inviter.post("workers/", {"name": name})["id"]
+    assert inviter.post(f"workers/{worker}/withdrawal/", {"confirm": True})["erased_at"]
+    kept = lab.api.get(f"batches/{batch}/")
+    assert (kept["name"], kept["instructions"]) == ("Main Round", "Mark one person.")

@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from crowd.integrity import breaches
 from crowd.models import Batch, Payout
 from crowd.pay import file_payouts
+from tests.gates.helpers import WRONG, add_onboarding, take_check
 from tests.pay.support import adjust, amounts, balance, change, decide, erase, pay_out, preview, project_of, work
 from tests.support import files
 from tests.support.console import Tab, signed_in
@@ -136,7 +137,8 @@ def test_opening_takes_no_more_than_the_page_offered_and_reopens_nothing_unseen(
     page, shown = Tab(signed_in(), f"{base}batches/{batch}/"), lab.api.get(f"batches/{batch}/open/")
     assert (shown["items"], shown["answers"], shown["cost"]) == (5, 9, 450)
     lab.api.post(f"batches/{batch}/close/")
-    assert "State: now closed" in page.press("Take free items").text
+    refused = page.press("Take free items")
+    assert "State: now closed" in refused.text and "asking for 15 answers at $7.50" in refused.text
     lab.api.post(f"batches/{batch}/open/", {"etag": shown["etag"]}, 409)
 
 
@@ -172,6 +174,17 @@ def test_a_batch_with_too_few_workers_says_so_before_it_opens_and_gives_no_finis
     lab.api.call("PATCH", f"batches/{batch}/", {"max_answers_per_worker": None})
     skipping.skip(skipping.claim(batch)["lease"])
     assert "skipped" in dashboard()["shortage"]["cause"]
+
+
+def test_an_open_entrance_is_no_shortage_and_a_worker_who_failed_the_check_is_no_worker(lab):
+    lab.import_pictures(1)
+    batch, worker = lab.batch(onboarding=add_onboarding(lab)["id"]), lab.worker()
+    assert lab.api.get(f"batches/{batch}/dashboard/")["shortage"] is None
+    for _ in range(2):
+        take_check(worker, batch, WRONG)
+    assert lab.api.get(f"batches/{batch}/dashboard/")["shortage"]["workers"] == 0
+    lab.api.post("entrances/", {"batch": batch, "kind": "public"})
+    assert lab.api.get(f"batches/{batch}/dashboard/")["shortage"] is None
 
 
 def test_a_list_past_its_limit_is_refused_before_any_of_it_is_looked_up(lab):

@@ -8,6 +8,7 @@ from django.apps import apps
 from crowd.integrity import breaches
 from crowd.review import bulk
 from jobs.models import Job
+from tests.paraphrase import material
 from tests.pay.support import balance, erase
 from tests.support import files
 from tests.support.console import Tab, signed_in
@@ -75,6 +76,7 @@ def test_a_rule_added_in_another_tab_widens_no_bulk_verdict(lab, base):
 def test_a_jobs_answers_are_fixed_when_it_is_asked_for(lab, reviewer, by_a_job):
     two_hits_among_five(lab)
     started = reviewer.decide("reject", expect=202, search={"status": "filtered"})
+    assert reviewer.decide("reject", expect=409, search={"status": "filtered"})["reason"] == "deciding"
     rules = lab.api.post(f"projects/{lab.project}/rules/", {"rules": [BROAD]}, 202)
     assert lab.wait(started)["result"] == {"answers": 2}
     lab.wait(rules)
@@ -83,7 +85,7 @@ def test_a_jobs_answers_are_fixed_when_it_is_asked_for(lab, reviewer, by_a_job):
 
 def test_an_upgrade_ends_a_job_that_holds_only_its_search(lab, reviewer, by_a_job):
     two_hits_among_five(lab)
-    old, new = (reviewer.decide("reject", expect=202, search={}) for _ in range(2))
+    old, new = (reviewer.decide("reject", expect=202, search=search) for search in ({"status": "filtered"}, {}))
     Job.objects.filter(pk=old["job"]).update(parameters={"review": old["id"], "search": {}})
     import_module("crowd.migrations.0021_end_searches_in_jobs").end_unfinished(apps, None)
     assert "Search again" in lab.wait(old, "failed")["error"]
@@ -113,7 +115,11 @@ def test_ticked_answers_are_asked_about_once_money_or_a_verdict_is_at_stake(lab,
     reviewer.decide("reject", [contested])
     assert "Accept: 1 answer" in grid.press("Accept", answers=[plain]).text
     asked = grid.press("Accept", answers=[contested, held])
-    for line in ("Earlier verdicts that change 1", "Pay restored $1.00", "Held pay that becomes payable $1.00"):
+    for line in (
+        "Earlier verdicts or feedback that change 1",
+        "Pay restored $1.00",
+        "Held pay that becomes payable $1.00",
+    ):
         assert line in asked.text
     assert balance(lab, worker)["payable"] == 100
     done = asked.confirm()
@@ -122,6 +128,25 @@ def test_ticked_answers_are_asked_about_once_money_or_a_verdict_is_at_stake(lab,
     assert "Pay taken back $1.00" in undoing.text and "Pay that is held again $1.00" in undoing.text
     assert undoing.confirm().address == f"{base}answers/"
     assert balance(lab, worker)["payable"] == 100
+
+
+def test_a_stale_grid_asks_before_it_replaces_a_colleagues_feedback(lab, reviewer, base):
+    answer = lab.worker().answer(lab.batch(pictures=1))
+    grid = Tab(signed_in(), f"{base}answers/")
+    reviewer.decide("reject", [answer], feedback="Off topic")
+    assert "feedback that change 1" in grid.press("Reject", answers=[answer]).text
+    assert lab.answers()[0]["feedback"] == "Off topic"
+
+
+def test_accepting_a_paraphrase_whose_replacement_is_written_asks_first(lab, reviewer, base):
+    material.import_templates(lab)
+    batch = lab.batch("paraphrase", rate=300)
+    answer = lab.worker().answer(batch, {"turns": material.GOOD})
+    reviewer.decide("reject", [answer], replace=True)
+    lab.worker().answer(batch, {"turns": material.GOOD})
+    asked = Tab(signed_in(), f"{base}answers/{answer}/paraphrase/").press("Accept")
+    assert "beyond those wanted $3.00" in asked.text and lab.slots(batch)["answered"] == 1
+    assert f"Answer {answer} is accepted" in asked.confirm().text and lab.slots(batch)["answered"] == 2
 
 
 def test_of_two_reviewers_who_saw_an_answer_unreviewed_one_decides(lab):

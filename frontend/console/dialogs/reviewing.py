@@ -9,17 +9,19 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from crowd.models import Answer, Verdict
-from crowd.review.decisions import decide
+from crowd.review.decisions import answer_facts, decide, decide_many, preview_many
+from crowd.review.effects import Effect
 from crowd.review.queue import next_in_queue
 from crowd.review.returning import MAX_COMMENT_LENGTH
-from crowd.review.search import comments_of, feedback_of
-from frontend.console.guards import etag_sent
+from crowd.review.search import comments_of, feedback_of, is_replaced
+from frontend.console.guards import confirmation, etag_sent, is_confirmed
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
 from frontend.console.review.cards import cards_of
 from paraphrase.checking.distance import changed_spans
 from paraphrase.models import KIND, Dialog
 from paraphrase.presenting import findings_in, presented
 from paraphrase.writers import writers_of
+from projects.etags import require_etag
 from projects.models import Project
 
 _PARTICIPLES: dict[str, str] = {
@@ -70,7 +72,13 @@ def review(request: StaffRequest, project: Project, answer_id: int) -> HttpRespo
     form = bind(VerdictForm, request, turns=dialog.turn_count, initial=initial)
     if form.is_valid():
         with errors_shown_in(form):
-            decided = decide(request.user, answer, **form.decision(), etag=etag_sent(request))
+            decision, etag = form.decision(), etag_sent(request)
+            if is_confirmed(request):
+                decided = decide_many(request.user, project, [answer.pk], **decision, etag=etag)
+            elif effect := _costly_acceptance(answer, decision["verdict"], etag):
+                return confirmation(request, "Accept it beside its replacement?", effect.facts(), "Accept", project)
+            else:
+                decided = decide(request.user, answer, **decision, etag=etag)
             messages.success(request, f"Answer {answer.pk} is {_PARTICIPLES[decided.verdict]}.")
             following = next_in_queue(project, {"kind": KIND}, 1) if answer.worker_id else []
             return redirect("console:paraphrase", project.pk, next(iter(following), answer.pk))
@@ -89,6 +97,15 @@ def review(request: StaffRequest, project: Project, answer_id: int) -> HttpRespo
         "form": form,
     }
     return render(request, "console/dialogs/review.html", context)
+
+
+def _costly_acceptance(answer: Answer, verdict: str, etag: str) -> Effect | None:
+    """Return the effect of accepting an answer whose replacement is already written or begun."""
+    if verdict != Verdict.ACCEPT or not is_replaced(answer):
+        return None
+    require_etag(etag, answer_facts(answer))
+    effect = preview_many(answer.project, [answer.pk], verdict)
+    return effect if effect.surplus else None
 
 
 def _rows(answer: Answer, turns: list[dict[str, Any]], form: VerdictForm) -> list[dict[str, Any]]:

@@ -136,5 +136,5 @@ def void(request: StaffRequest, project: Project, payout_id: int) -> HttpRespons
 def mark_unpaid(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
     payout = get_object_or_404(project.payouts, pk=payout_id)
     file_payouts.mark_unpaid(request.user, payout, posted_number(request, "worker") or 0, etag_sent(request))
-    messages.success(request, "The payment has left this payout, and is payable again.")
+    messages.success(request, "The payment has left this payout, and is owed again.")
     return redirect("console:payout", project.pk, payout_id)

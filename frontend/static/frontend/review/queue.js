@@ -56,6 +56,8 @@ function remember(review, cards, newlyReviewed, etag) {
   countWaiting(-newlyReviewed);
 }
 
+const agreesTo = (question, effect) => confirm([question, "", ...effect.summary].join("\n"));
+
 // Another reviewer was first. The card takes their verdict, so that a second press overrules it knowingly.
 async function showOthersVerdict() {
   const { review, verdict, etag } = await call(`${desk.dataset.answers}${card.id}/`);
@@ -68,6 +70,10 @@ async function showOthersVerdict() {
 async function decide(verdict, given) {
   if (!card) return;
   const body = { verdict, feedback: given.feedback, replace: given.replace && verdict !== "accept", etag: card.etag };
+  if (verdict === "accept" && (card.verdict || "replaced" in card.element.dataset)) {
+    const effect = await call(`${desk.dataset.reviews}preview/`, { project, answers: [card.id], verdict });
+    if (effect.surplus && !agreesTo("Accept it beside its replacement?", effect)) return;
+  }
   const answer = await call(`${desk.dataset.answers}${card.id}/decision/`, body).catch(async (error) => {
     throw error.reason === "changed" ? await showOthersVerdict() : error;
   });
@@ -77,8 +83,6 @@ async function decide(verdict, given) {
   byId("last").textContent = `Answer ${card.id}: ${VERDICTS[verdict].label}${body.replace ? ", and to be replaced" : ""}.`;
   await show(position + 1);
 }
-
-const agreesTo = (question, effect) => confirm([question, "", ...effect.summary].join("\n"));
 
 async function acceptRest() {
   if (!card?.worker) return;
