@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
 from formats.archives import open_archive
-from formats.decoding import LEAST_CONFIDENCE, can_decode, check_encoding, likely_encodings, readings, words_of
+from formats.charsets import LEAST_CONFIDENCE, can_decode, likely_encodings, readings, words_of
+from formats.decoding import check_encoding
 from formats.path_index import PathIndex, parts_of
 from formats.problems import FormatError
 from formats.signatures import kind_of
