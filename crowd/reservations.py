@@ -1,6 +1,5 @@
 """What someone else is about to pay, and the ledger entries that no payout may take meanwhile."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -32,10 +31,16 @@ RewardSource = Callable[[int | None, int | None], Iterable[AwaitedReward]]
 REWARD_SOURCES: list[RewardSource] = []
 # Each selects the entries that it reserves in a project. An empty Q reserves none.
 RESERVERS: list[Callable[[Project], Q]] = []
+# Likewise for entries that name no answer, yet wait for an answer's review. With a worker's id, only theirs matter.
+HOLDERS: list[Callable[[Project, int | None], Q]] = []
 
 
 def register_reserver(reserve: Callable[[Project], Q]) -> None:
     RESERVERS.append(reserve)
+
+
+def register_holder(hold: Callable[[Project, int | None], Q]) -> None:
+    HOLDERS.append(hold)
 
 
 def register_reward_source(source: RewardSource) -> None:
@@ -46,12 +51,9 @@ def awaited_rewards(project_id: int | None = None, worker_id: int | None = None)
     return [reward for source in REWARD_SOURCES for reward in source(project_id, worker_id)]
 
 
-def reward_top_ups(project_id: int, worker_id: int | None = None) -> Counter[int]:
-    """Return, by worker, what awaited rewards will add to the project's ledger when they are paid."""
-    top_ups: Counter[int] = Counter()
-    for reward in awaited_rewards(project_id, worker_id):
-        top_ups[reward.worker_id] += reward.top_up
-    return +top_ups
+def held_without_answer(project: Project, worker_id: int | None = None) -> Q:
+    """Select the project's entries that wait for a review although they name no answer. Empty if none does."""
+    return Q(*filter(None, (hold(project, worker_id) for hold in HOLDERS)), _connector=Q.OR)
 
 
 def reserved(project: Project) -> Q:
@@ -60,4 +62,6 @@ def reserved(project: Project) -> Q:
 
 
 def unreserved(project: Project) -> Q:
-    return Q(*(~kept for reserve in RESERVERS if (kept := reserve(project))))
+    """Select the entries that are neither reserved nor held without an answer."""
+    kept = [*(reserve(project) for reserve in RESERVERS), held_without_answer(project)]
+    return Q(*(~some for some in kept if some))

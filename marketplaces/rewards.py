@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from crowd.models import EntryKind, LedgerEntry, Payout, PayoutLine, Worker
 from crowd.pay.payouts import held_answers, mark_paid
-from crowd.reservations import AwaitedReward, register_reserver, register_reward_source
+from crowd.reservations import AwaitedReward, register_holder, register_reserver, register_reward_source
 from crowd.usable import AWAITING_REVIEW
 from formats.money import format_money
 from marketplaces.effects import Effect, effect_on
@@ -42,10 +42,14 @@ def reserved_entries(project: Project) -> Q:
     return narrowed & Q(Exists(around.filter(Q(last_answer=None) | Q(last_answer__gte=OuterRef("answer")))))
 
 
-def carried_but_held(project: Project) -> Q:
+def carried_but_held(project: Project, worker_id: int | None) -> Q:
     """Earnings beyond a paid reward are owed as one entry, which names no answer and so escapes the answers' hold."""
-    batches = set(held_answers(project).values_list("batch", flat=True).distinct())
-    owed = Visit.objects.filter(batch__in=batches, carried__amount__gt=0, carried__payout_line=None)
+    if worker_id is None:
+        batches = set(held_answers(project).values_list("batch", flat=True).distinct())
+        visits = Visit.objects.filter(batch__in=batches)
+    else:
+        visits = Visit.objects.filter(worker=worker_id, batch__project=project)
+    owed = visits.filter(carried__amount__gt=0, carried__payout_line=None)
     if not owed.exists():
         return Q()
     return Q(pk__in=owed.filter(Exists(answers_of_outer_visit().filter(AWAITING_REVIEW))).values("carried"))
@@ -65,7 +69,7 @@ def rewards_of_finished_visits(project_id: int | None, worker_id: int | None) ->
 
 
 register_reserver(reserved_entries)
-register_reserver(carried_but_held)
+register_holder(carried_but_held)
 register_reward_source(rewards_of_finished_visits)
 
 

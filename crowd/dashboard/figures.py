@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import F, Max, Min, QuerySet
+from django.db.models import F, QuerySet, Subquery
 from django.utils import timezone
 
 from crowd.dashboard.acceptance import Acceptance, acceptance_by_batch, acceptance_in, acceptance_of
@@ -14,9 +14,10 @@ from crowd.dashboard.shortage import Shortage, shortage_of
 from crowd.dashboard.timeline import Timeline, timeline_of
 from crowd.dashboard.times import Times, times_of
 from crowd.dashboard.wages import Wage, Work, by_worker, wage_of, work_by_batch
-from crowd.models import Answer, Batch, BatchState, Seat, Worker
+from crowd.models import Answer, Batch, BatchState, LedgerEntry, Seat, Worker
 from crowd.pay.balances import Balance, balance_of
 from crowd.progress import BatchProgress, progress_of
+from crowd.reservations import AwaitedReward, awaited_rewards
 from projects.models import Project
 
 
@@ -88,7 +89,7 @@ class ProjectFigures:
 def batch_figures(batch: Batch, progress: BatchProgress | None = None) -> BatchFigures:
     answers, progress = batch.answer_set.all(), progress or progress_of(batch)
     remaining, (first, last) = remaining_of(batch, progress), _span(answers)
-    work = work_by_batch(batch.seat_set.all(), batch.ledger.all())[batch.pk]
+    work = _work(batch.seat_set.all(), batch.ledger.all(), awaited_rewards(batch.project_id))[batch.pk]
     # A batch that still wants answers is drawn up to now, so that a standstill shows.
     end = timezone.now() if batch.state == BatchState.OPEN and not progress.complete else last
     shortage = shortage_of(batch, progress, remaining)
@@ -110,7 +111,9 @@ def batch_figures(batch: Batch, progress: BatchProgress | None = None) -> BatchF
 def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
     # The sum keeps SQLite to the worker's index, and off the project's, which holds everyone's answers.
     answers = worker.answer_set.alias(owner=F("project") + 0).filter(owner=project.pk)
-    work = work_by_batch(worker.seat_set.filter(batch__project=project), project.ledger.filter(worker=worker))
+    seats, entries = worker.seat_set.filter(batch__project=project), project.ledger.filter(worker=worker)
+    rewards = awaited_rewards(project.pk, worker.pk)
+    work = _work(seats, entries, rewards)
     total, acceptance = by_worker(work.values()).get(worker.pk, Work()), acceptance_by_batch(answers)
     batches = [
         WorkInBatch(batch, done, acceptance.get(batch.pk, Acceptance()), wage_of([done], project.wage_floor))
@@ -125,14 +128,14 @@ def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
         acceptance=acceptance_of(answers),
         work=total,
         wage=wage_of([total], project.wage_floor),
-        balance=balance_of(project, worker),
+        balance=balance_of(project, worker, rewards),
         batches=batches,
     )
 
 
 def project_figures(project: Project, counted: Iterable[tuple[Batch, BatchProgress]] = ()) -> ProjectFigures:
     progress = dict(counted)
-    work = work_by_batch(Seat.objects.filter(batch__project=project), project.ledger.all())
+    work = _work(Seat.objects.filter(batch__project=project), project.ledger.all(), awaited_rewards(project.pk))
     batches = [
         BatchPay(
             batch,
@@ -150,10 +153,22 @@ def project_figures(project: Project, counted: Iterable[tuple[Batch, BatchProgre
     return ProjectFigures(project, cost, wage_of(totals.values(), project.wage_floor), totals, batches)
 
 
+def _work(
+    seats: QuerySet[Seat], entries: QuerySet[LedgerEntry], rewards: Iterable[AwaitedReward]
+) -> dict[int | None, dict[int, Work]]:
+    """Return the work by batch and worker, with the whole of each awaited reward as pay, as balances have it."""
+    work = work_by_batch(seats, entries)
+    for reward in rewards:
+        in_batch = work[reward.batch_id]
+        in_batch[reward.worker_id] = in_batch.get(reward.worker_id, Work()) + Work(pay=reward.top_up)
+    return work
+
+
 def _cost(batch: Batch, work: dict[int, Work], remaining: Remaining) -> Cost:
     return Cost(sum(one.pay for one in work.values()), remaining.answers * batch.rate, remaining.upstream * batch.rate)
 
 
 def _span(answers: QuerySet[Answer]) -> tuple[datetime | None, datetime | None]:
-    # Two questions, since SQLite answers either from the end of an index, but both at once by reading all of it.
-    return answers.aggregate(at=Min("created_at"))["at"], answers.aggregate(at=Max("created_at"))["at"]
+    # A subquery, since SQLite finds either end in an index, but MIN and MAX at once by reading all of it.
+    last = Subquery(answers.order_by("-created_at").values("created_at")[:1])
+    return answers.order_by("created_at").values_list("created_at", last).first() or (None, None)

@@ -21,7 +21,7 @@ from crowd.models import (
     Revision,
     Verdict,
 )
-from crowd.reservations import awaited_rewards
+from crowd.reservations import awaited_rewards, held_without_answer
 from crowd.work.barriers import answers_allowed
 from crowd.work.standing import Standing
 from projects.models import Project, Staff
@@ -76,6 +76,10 @@ def earnings_of(worker_id: int) -> list[Earnings]:
         rejected=-Sum("amount", filter=Q(kind=EntryKind.CORRECTION, answer__isnull=False), default=0),
     )
     found = {(pk, currency): Earnings(projects[pk], currency, *figures) for pk, currency, *figures in rows}
+    for key, own in found.items():
+        if also_held := held_without_answer(own.project, worker_id):
+            amount = entries.filter(also_held, currency=own.currency).aggregate(sum=Sum("amount", default=0))["sum"]
+            found[key] = replace(own, awaiting_review=own.awaiting_review + amount)
     for reward in rewards:
         project = projects[reward.project_id]
         key = (project.pk, project.currency)

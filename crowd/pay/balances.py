@@ -1,15 +1,16 @@
 """Where each worker's money stands."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Q, QuerySet, Sum, Value
 
+from crowd.identities import names_given_to
 from crowd.models import LedgerEntry, PayoutShare, PayoutState, Worker
 from crowd.pay.payouts import held_answers
-from crowd.reservations import reserved, reward_top_ups
+from crowd.reservations import AwaitedReward, awaited_rewards, held_without_answer, reserved
 from projects.models import Project
 
 SHOWN = {
@@ -22,6 +23,7 @@ SHOWN = {
 
 @dataclass(frozen=True)
 class Balance:
+    project: Project
     worker: Worker
     earned: int = 0
     held: int = 0
@@ -29,11 +31,23 @@ class Balance:
     paid: int = 0
     # Kept for a marketplace that is about to pay it.
     reserved: int = 0
+    # The part of `reserved` that rejections have taken from `earned`. No payout deducts it until the reward is paid.
+    unearned: int = 0
+
+    @property
+    def _rest(self) -> int:
+        return self.earned - self.held - self.reserved - self.in_payout - self.paid
 
     @property
     def payable(self) -> int:
-        """Below zero if more was paid than is now earned. That is carried forward, and taken from later pay."""
-        return self.earned - self.held - self.reserved - self.in_payout - self.paid
+        """What a payout would take. Below zero if more is paid or reserved than is earned."""
+        taken = self._rest + self.unearned
+        return taken if taken > 0 else self._rest
+
+    @property
+    def carried_forward(self) -> int:
+        """What will be taken from later pay, as zero or less."""
+        return self._rest - max(self.payable, 0)
 
     @property
     def owed_to_erased(self) -> int:
@@ -54,37 +68,53 @@ class Totals:
     owed_to_erased: int
 
 
-def balances(project: Project, worker: Worker | None = None) -> list[Balance]:
-    """Of everyone who has a ledger entry. One statement, so that a payout made meanwhile cannot count twice."""
+def balances(
+    project: Project, worker: Worker | None = None, rewards: Collection[AwaitedReward] | None = None
+) -> list[Balance]:
+    """Of everyone who has a ledger entry. One statement, so that a payout made meanwhile cannot count twice.
+
+    A caller that has read their awaited `rewards` passes them on.
+    """
     whose = Q(worker=worker) if worker else Q()
+    worker_id = worker.pk if worker else None
     entries, held = project.ledger.filter(whose), Q(answer__in=held_answers(project))
     shares = PayoutShare.objects.filter(whose, payout__project=project)
-    parts: dict[str, QuerySet[Any]] = {
-        "earned": entries,
-        # Without the project, whose index would have the whole ledger read.
-        "held": LedgerEntry.objects.filter(whose, held, payout_line=None),
-        "in_payout": shares.filter(payout__state=PayoutState.PREPARED),
-        "paid": shares.filter(payout__state=PayoutState.PAID),
-    }
+    # Without the project, whose index would have the whole ledger read.
+    unpaid = LedgerEntry.objects.filter(whose, payout_line=None)
+    parts: list[tuple[str, QuerySet[Any]]] = [
+        ("earned", entries),
+        ("held", unpaid.filter(held)),
+        ("in_payout", shares.filter(payout__state=PayoutState.PREPARED)),
+        ("paid", shares.filter(payout__state=PayoutState.PAID)),
+    ]
     if kept := reserved(project):
-        parts["reserved"] = LedgerEntry.objects.filter(whose, kept, ~held, payout_line=None)
-    first, *others = (
-        rows.values_list("worker").annotate(Sum("amount"), part=Value(name)) for name, rows in parts.items()
-    )
-    sums: dict[int, dict[str, int]] = defaultdict(dict)
-    for worker_id, amount, name in first.union(*others, all=True):
-        sums[worker_id][name] = amount
-    # A marketplace pays a finished visit's whole reward, of which the ledger holds only the earnings until then.
-    for worker_id, top_up in reward_top_ups(project.pk, worker.pk if worker else None).items():
-        for name in ("earned", "reserved"):
-            sums[worker_id][name] = sums[worker_id].get(name, 0) + top_up
+        parts.append(("reserved", unpaid.filter(kept, ~held)))
+    if also_held := held_without_answer(project, worker_id):
+        parts.append(("held", unpaid.filter(also_held)))
+    first, *others = (rows.values_list("worker").annotate(Sum("amount"), part=Value(name)) for name, rows in parts)
+    sums: dict[int, Counter[str]] = defaultdict(Counter)
+    for pk, amount, name in first.union(*others, all=True):
+        sums[pk][name] += amount
+    _add_rewards(sums, awaited_rewards(project.pk, worker_id) if rewards is None else rewards)
     workers = Worker.objects.in_bulk(sums)
-    found = [Balance(workers[worker_id], **amounts) for worker_id, amounts in sums.items()]
+    found = [Balance(project, workers[pk], **amounts) for pk, amounts in sums.items()]
     return sorted(found, key=lambda balance: (-balance.payable, balance.worker.pk))
 
 
-def balance_of(project: Project, worker: Worker) -> Balance:
-    return next(iter(balances(project, worker)), Balance(worker))
+def _add_rewards(sums: dict[int, Counter[str]], rewards: Collection[AwaitedReward]) -> None:
+    """A marketplace pays a finished visit's whole reward, whatever the ledger holds for the visit until then."""
+    totals: Counter[int] = Counter()
+    for reward in rewards:
+        totals[reward.worker_id] += reward.amount
+        sums[reward.worker_id].update(earned=reward.top_up, reserved=reward.top_up)
+    for worker_id, total in totals.items():
+        own = sums[worker_id]
+        own["unearned"] = max(total - own["reserved"] - own["held"], 0)
+        own["reserved"] += own["unearned"]
+
+
+def balance_of(project: Project, worker: Worker, rewards: Collection[AwaitedReward] | None = None) -> Balance:
+    return next(iter(balances(project, worker, rewards)), Balance(project, worker))
 
 
 def narrowed(everyone: Collection[Balance], name: str = "", show: str = "") -> list[Balance]:
@@ -96,7 +126,12 @@ def narrowed(everyone: Collection[Balance], name: str = "", show: str = "") -> l
             "erased": balance.owed_to_erased > 0,
         }.get(show, True)
 
-    return [one for one in everyone if name.casefold() in one.worker.name.casefold() and is_shown(one)]
+    given = names_given_to({one.project for one in everyone}, [one.worker.pk for one in everyone]) if name else {}
+
+    def has_name(worker: Worker) -> bool:
+        return any(name.casefold() in one.casefold() for one in (worker.name, *given.get(worker.pk, ())))
+
+    return [one for one in everyone if has_name(one.worker) and is_shown(one)]
 
 
 def totals_of(everyone: Collection[Balance]) -> Totals:
@@ -108,6 +143,6 @@ def totals_of(everyone: Collection[Balance]) -> Totals:
         payable=sum(max(one.payable, 0) for one in reachable),
         in_payout=sum(one.in_payout for one in everyone),
         paid=sum(one.paid for one in everyone),
-        carried_forward=sum(min(one.payable, 0) for one in reachable),
+        carried_forward=sum(one.carried_forward for one in reachable),
         owed_to_erased=sum(one.owed_to_erased for one in everyone),
     )

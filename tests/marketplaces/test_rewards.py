@@ -165,7 +165,7 @@ def test_earnings_beyond_the_reward_wait_for_the_review(lab, prolific):
     study.run("check")
     for answer, verdict in zip(Answer.objects.order_by("id"), ("accept", "reject"), strict=True):
         assert lab.api.post(f"entrances/{study.id}/bonuses/", {}, 409)["reason"] == "nothing_owed"
-        assert lab.api.get(f"projects/{lab.project}/balances/")["results"][0]["reserved"] == 900
+        assert lab.api.get(f"projects/{lab.project}/balances/")["results"][0]["held"] == 900
         decide(admin, answer, verdict)
     study.run("bonuses")
     assert paid("prolific bonus") == [{visitor.id: 400}]

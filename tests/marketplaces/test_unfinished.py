@@ -5,15 +5,21 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from crowd.models import Answer, Worker
+from crowd.dashboard.figures import worker_figures
+from crowd.models import Answer, LedgerEntry, Worker
 from crowd.review.decisions import decide
 from crowd.tasks import sweep
 from marketplaces.models import Visit
-from projects.models import Staff
+from projects.models import Project, Staff
 from tests.marketplaces.market import LinkTask, Study, browser, payable
 from tests.support.console import Tab
 
 YES = {"confirm": True}
+
+
+def balance_in(lab, *names):
+    (balance,) = lab.api.get(f"projects/{lab.project}/balances/")["results"]
+    return tuple(balance[name] for name in names)
 
 
 def test_an_abandoned_link_ends_a_day_after_its_time_limit(lab, task, prolific):
@@ -71,6 +77,10 @@ def test_every_page_and_route_gives_one_figure_for_what_is_owed(lab, rate, owed,
     assert lab.api.get(f"workers/{visitor.id}/withdrawal/")["owed"] == {"USD": owed}
     (balance,) = lab.api.get(f"projects/{lab.project}/balances/")["results"]
     assert (balance["earned"], balance["reserved"], balance["payable"]) == (owed, owed, 0)
+    assert lab.api.get(f"projects/{lab.project}/dashboard/")["cost"]["so_far"] == owed
+    assert lab.api.get(f"batches/{task.batch}/dashboard/")["cost"]["so_far"] == owed
+    figures = worker_figures(Project.objects.get(), Worker.objects.get())
+    assert (figures.work.pay, figures.batches[0].work.pay) == (owed, owed)
     assert f"To be paid {shown}" in Tab(client, f"{visitor.link}record/").text
     assert f"{shown} has not been paid" in Tab(client, f"{visitor.link}withdraw/").text
 
@@ -85,3 +95,26 @@ def test_a_rejection_takes_nothing_from_a_reward_that_is_still_to_come(lab, task
     (earnings,) = visitor.api.get("me/record/")["earnings"]
     assert (earnings["earned"], earnings["to_be_paid"], earnings["overpaid"]) == (10, 20, 10)
     assert visitor.api.get("me/withdrawal/")["owed"] == {"USD": 20}
+    assert balance_in(lab, "earned", "reserved", "payable") == (10, 20, -10)
+    record = Tab(visitor.browser, f"{visitor.link}record/").text
+    assert "$0.10 will come off later earnings" in record and "You were paid more" not in record
+
+    bonus = {"project_id": lab.project, "worker_id": visitor.id, "kind": "bonus", "currency": "USD"}
+    LedgerEntry.objects.create(amount=30, **bonus)
+    assert balance_in(lab, "reserved", "payable") == (20, payable(lab)[visitor.id])
+    totals = lab.api.get(f"projects/{lab.project}/dashboard/")["balances"]
+    assert [totals[name] for name in ("earned", "reserved", "payable", "carried_forward")] == [40, 20, 30, -10]
+    task.settle(paid=True)
+    assert balance_in(lab, "earned", "paid", "payable") == (40, 20, 20)
+
+
+def test_what_held_answers_earned_beyond_a_paid_reward_awaits_their_review(lab):
+    task = LinkTask(lab, lab.batch(pictures=2, rate=40, hold_for_review=True), reward=50)
+    visitor = task.complete(0)
+    task.settle(paid=True)
+    assert "Waiting for review $0.30 To be paid $0.00 Paid $0.50" in Tab(visitor.browser, f"{visitor.link}record/").text
+    assert balance_in(lab, "held", "reserved", "payable") == (30, 0, 0) and payable(lab) == {}
+    for answer in Answer.objects.all():
+        decide(Staff.objects.get(), answer, "accept")
+    assert "Waiting for review $0.00 To be paid $0.30" in Tab(visitor.browser, f"{visitor.link}record/").text
+    assert balance_in(lab, "held", "reserved", "payable") == (0, 0, 30)
