@@ -90,7 +90,7 @@ class WorkerView(APIView):
         return bool(wanted)
 
     def next_claim(self, batch_id: int) -> dict[str, Any]:
-        return {"next": _claim_reply(claim(self.worker, batch_id, returning=False))}
+        return {"next": _claim_reply(claim(self.worker, batch_id))}
 
 
 class WorkerRoutes(WorkerView, viewsets.GenericViewSet[Any]):

@@ -10,7 +10,7 @@ from django.utils import timezone
 from crowd import sql
 from crowd.instalments import release_instalment
 from crowd.kinds import KINDS
-from crowd.models import Batch, Lease, LeaseState, Worker
+from crowd.models import Batch, Lease, Worker
 from crowd.progress import may_yield_more
 from crowd.screening import screen_new_answers
 from crowd.slots import take_slot_of
@@ -62,12 +62,12 @@ class _Held:
     returned: dict[str, Any] | None = None
 
 
-def claim(worker: Worker, batch_id: int, returning: bool = True) -> Grant | Refusal:
+def claim(worker: Worker, batch_id: int) -> Grant | Refusal:
     """The lease that the worker already holds in the batch, else a new one, else why there is none.
 
-    A worker who is `returning`, rather than going straight on, first gets back an item that they left half written.
+    An item that they left half written, by leaving or by undoing a skip, comes before any other new one.
     """
-    standing, outcome = _try_to_claim(worker.pk, batch_id, returning)
+    standing, outcome = _try_to_claim(worker.pk, batch_id)
     if isinstance(outcome, Refusal) and outcome.reason in _OUT_OF_WORK:
         # Do the scheduler's chores now, so that work never waits for it or for the broker.
         found = expire_leases(batch_id)
@@ -76,12 +76,12 @@ def claim(worker: Worker, batch_id: int, returning: bool = True) -> Grant | Refu
         if standing.in_instalments:
             found += release_instalment(batch_id)
         if found:
-            standing, outcome = _try_to_claim(worker.pk, batch_id, returning)
+            standing, outcome = _try_to_claim(worker.pk, batch_id)
     return outcome if isinstance(outcome, Refusal) else _grant(standing, outcome)
 
 
 @sql.prepared()
-def _try_to_claim(worker_id: int, batch_id: int, returning: bool) -> tuple[Standing, _Held | Refusal]:
+def _try_to_claim(worker_id: int, batch_id: int) -> tuple[Standing, _Held | Refusal]:
     lock_worker(worker_id)
     standing = read_standing(worker_id, batch_id)
     if refusal := shut_out(standing):
@@ -95,7 +95,7 @@ def _try_to_claim(worker_id: int, batch_id: int, returning: bool) -> tuple[Stand
         return standing, _Held(lease.pk, lease.item_id, lease.expires_at, lease.draft, lease.rate, asked)
     if refusal := barrier(standing):
         return standing, refusal
-    return standing, (returning and _revive_draft(standing, now)) or _lease_next_slot(standing, now)
+    return standing, _revive_draft(standing, now) or _lease_next_slot(standing, now)
 
 
 def _resume_lease(standing: Standing, now: datetime) -> _Held | None:
@@ -119,8 +119,7 @@ def _resume_lease(standing: Standing, now: datetime) -> _Held | None:
 
 
 def _revive_draft(standing: Standing, now: datetime) -> _Held | None:
-    expired = Lease.objects.filter(worker=standing.worker_id, batch=standing.batch_id, state=LeaseState.EXPIRED)
-    item_id = expired.exclude(draft="").order_by("-expires_at").values_list("item", flat=True).first()
+    item_id = standing.drafted_item_id
     if item_id is None or (slot_id := take_slot_of(standing.batch_id, item_id)) is None:
         return None
     return _start_lease(standing, slot_id, item_id, now)

@@ -58,7 +58,7 @@ def unskip(worker: Worker, lease_id: int) -> int:
         no_key=True
     )
     if in_hand_ids := list(in_hand.values_list("pk", flat=True)):
-        # Expired rather than skipped, so that it can be offered to them again.
+        # Expired rather than skipped, so that it is offered to them again: next, if it has a draft.
         end_leases(lease.batch_id, in_hand_ids, LeaseState.EXPIRED)
     lease.slot_id = take_slot_of(lease.batch_id, lease.item_id)
     if lease.slot_id is None:

@@ -38,7 +38,15 @@ _STANDING = """
         ),
         b.onboarding_id, b.max_answers_per_worker, b.max_answers_per_day, b.max_minutes_per_day, seat.quota,
         b.instalment_items IS NOT NULL,
-        (SELECT MIN(l.id) FROM crowd_lease l WHERE l.worker_id = w.id AND l.batch_id = b.id AND l.state = 'returned')
+        (SELECT MIN(l.id) FROM crowd_lease l WHERE l.worker_id = w.id AND l.batch_id = b.id AND l.state = 'returned'),
+        (
+            SELECT l.item_id FROM crowd_lease l
+            WHERE l.worker_id = w.id AND l.batch_id = b.id AND l.state = 'expired' AND l.draft <> '' AND (
+                SELECT MAX(CASE WHEN s.state = 'open' AND s.batch_id = l.batch_id THEN 1 END)
+                FROM crowd_slot s WHERE s.item_id = l.item_id
+            ) = 1
+            ORDER BY l.expires_at DESC LIMIT 1
+        )
     FROM crowd_batch b
     JOIN crowd_worker w ON w.id = %(worker)s
     LEFT JOIN crowd_seat seat ON seat.worker_id = w.id AND seat.batch_id = b.id
@@ -72,6 +80,8 @@ class Standing:
     quota: int | None
     in_instalments: bool
     returned_lease_id: int | None = None
+    # The latest item that they left half written, of those that are still free.
+    drafted_item_id: int | None = None
 
     @property
     def has_work_in_hand(self) -> bool:

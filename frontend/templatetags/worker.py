@@ -1,3 +1,4 @@
+import unicodedata
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -9,6 +10,8 @@ from formats.money import format_money
 from projects.models import Project
 
 register = template.Library()
+
+_STRONG = {"L": "ltr", "R": "rtl", "AL": "rtl"}
 
 
 @register.filter
@@ -24,3 +27,12 @@ def local_amounts(by_currency: dict[str, int]) -> str:
 @register.filter
 def day_in(moment: datetime, project: Project) -> str:
     return format_date(moment.astimezone(ZoneInfo(project.time_zone)).date(), locale=get_language())
+
+
+@register.filter
+def direction(text: str) -> str:
+    """Return a `dir` by the majority of strong letters. It is "auto" wherever the first letter agrees with them."""
+    kinds = (unicodedata.bidirectional(character) for character in text if character.isalpha())
+    sides = [_STRONG[kind] for kind in kinds if kind in _STRONG]
+    others = [side for side in sides if side != sides[0]]
+    return others[0] if len(others) * 2 > len(sides) else "auto"

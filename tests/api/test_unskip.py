@@ -26,6 +26,21 @@ def test_the_item_comes_back_with_its_draft_and_rate_and_the_next_is_not_used_up
     assert unskip(worker, first["lease"], 409)["reason"] == "not_skipped"
 
 
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_the_item_that_was_in_hand_comes_next_with_its_draft_while_it_is_free(lab, is_taken):
+    batch, (worker, rival) = lab.batch(pictures=4), lab.workers(2)
+    skipped = worker.claim(batch)["lease"]
+    worker.skip(skipped)
+    in_hand = worker.claim(batch)["lease"]
+    worker.api.post(f"leases/{in_hand}/draft/", {"draft": {"text": "Half"}})
+    unskip(worker, skipped)
+    if is_taken:
+        assert len(rival.work_through(batch)) == 3
+    following = worker.submit(skipped, {"text": "Done at last"}, next=True)["next"]
+    assert (following["lease"], following.get("draft")) == ((None, None) if is_taken else (in_hand, {"text": "Half"}))
+    assert breaches() == []
+
+
 def test_once_another_worker_has_the_item_the_one_in_hand_stays(lab):
     batch, (worker, rival) = lab.batch(pictures=2), lab.workers(2)
     skipped = worker.claim(batch)["lease"]

@@ -1,9 +1,13 @@
 """What the task page shows is true, and all of it can be seen."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import Screen, answer_by_keyboard, open_task
+from tests.browser.studio import open_studio
+from tests.paraphrase import material
 
 PHONE = {"width": 390, "height": 750}
 
@@ -88,3 +92,64 @@ def test_text_runs_in_its_own_direction_and_only_instructions_can_be_translated(
         expect(page.locator(part)).to_have_js_property("translate", False)
     expect(page.locator("#instructions p")).to_have_css("direction", "ltr")
     expect(page.locator("#instructions p")).to_have_js_property("translate", True)
+
+
+def starts_on_the_right(part):
+    return part.evaluate("""it => {
+        const range = document.createRange();
+        range.setStart(it.firstChild, 0);
+        range.setEnd(it.firstChild, 1);
+        const first = range.getBoundingClientRect();
+        range.selectNodeContents(it);
+        const all = range.getBoundingClientRect();
+        return first.x > all.x + all.width / 2;
+    }""")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_arabic"), [("iPhone هذا جديد حقا وجميل جدا!", True), ("نعم is how to say yes", False)]
+)
+def test_text_runs_in_the_direction_of_most_of_its_letters(page, live, text, is_arabic):
+    open_response(page, live, text)
+    page.keyboard.insert_text(text)
+    assert starts_on_the_right(page.locator("#utterance")) == is_arabic
+    expect(page.locator("#verbal")).to_have_css("direction", "rtl" if is_arabic else "ltr")
+    page.fill("#non_verbal", "Nod")
+    page.click("#submit")
+    expect(page.locator("#waiting")).to_be_visible()
+    material.decide(live, live.answers("kind=response")[0]["id"], "reject", feedback=text)
+    page.get_by_role("link", name="Your record").click()
+    for part in ("q", ".said", "blockquote"):
+        assert starts_on_the_right(page.locator(f"article {part}").first) == is_arabic
+
+
+def test_a_second_visit_counts_its_own_answers(page, live):
+    entrance = live.api.post("entrances/", {"batch": live.batch(pictures=5), "kind": "links", "answers_per_visit": 2})
+    made = live.api.post("link-files/", {"entrance": entrance["id"], "count": 2})
+    for link in re.findall(r"http\S+", live.api.request("GET", f"link-files/{made['id']}/download/").text):
+        page.goto(link)
+        page.get_by_role("button", name="Start").click()
+        for done in (0, 1):
+            expect(page.locator("#tally")).to_have_text(f"{done} done · {2 - done} left")
+            expect(page.locator("#terms")).to_contain_text(f"{done} of 2 to finish")
+            expect(page.locator("#progress")).to_have_js_property("value", done / 2)
+            expect(page.locator("#task")).to_have_attribute("aria-busy", "false")
+            page.fill("#text", f"Line {done} for {link[-6:]}")
+            page.click("#submit")
+        expect(page.locator("#code")).to_be_visible()
+
+
+@pytest.mark.parametrize("language", ["en", "ja"])
+def test_undo_and_a_change_of_pay_are_in_sight_in_the_studio_on_a_small_phone(page, live, language):
+    for name in ("d1", "d2"):
+        live.import_file("dialogs", *material.filmed(name), text="template")
+    batch = live.batch("paraphrase", rate=300)
+    page.set_viewport_size({"width": 320, "height": 568})
+    open_studio(page, live.worker(), batch)
+    page.goto(f"{page.url}?lang={language}")
+    expect(page.locator("textarea:focus")).to_be_visible()
+    live.api.call("PATCH", f"batches/{batch}/", {"rate": 200})
+    page.click("#skip")
+    expect(page.locator("#status")).to_contain_text("2.00")
+    for part in ("#status", "#task .undo", "textarea:focus"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)

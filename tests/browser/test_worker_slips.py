@@ -32,6 +32,29 @@ def test_skip_asks_when_there_is_text_and_can_be_undone(page, live, responses):
     expect(page.get_by_role("button", name="Undo")).to_be_hidden()
 
 
+def test_undo_outlasts_a_reload_and_asks_before_it_puts_text_aside(page, live, responses):
+    open_task(page, live.worker(), responses)
+    press(page, "Skip")
+    expect_item(page, 1)
+    page.keyboard.insert_text("For the second")
+    page.reload()
+    expect_item(page, 1)
+    press(page, "Undo")
+    press(page, "Keep writing")
+    expect(page.locator("#verbal")).to_have_value("For the second")
+    press(page, "Undo")
+    press(page, "Back to the last item")
+    expect_item(page, 0)
+    page.fill("#verbal", "For the first")
+    page.fill("#non_verbal", "Nod")
+    page.click("#submit")
+    expect_item(page, 1)
+    expect(page.locator("#verbal")).to_have_value("For the second")
+    page.reload()
+    expect_item(page, 1)
+    expect(page.get_by_role("button", name="Undo")).to_be_hidden()
+
+
 def test_two_quick_taps_skip_one_item(page, live, responses):
     open_task(page, live.worker(), responses)
     page.evaluate("window.time = 0; performance.now = () => window.time")

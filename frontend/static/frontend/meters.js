@@ -31,17 +31,19 @@ export function leaseClock(element, onTimeUp) {
   };
 }
 
-export function progressMeter(label, bar, text, fetchProgress) {
+// During a visit it counts that visit's answers alone.
+export function progressMeter(label, bar, text, fetchProgress, answersBefore) {
   let done = 0;
   let left = null;
   let atLeast = false;
   let countedAt = 0;
 
   function draw() {
-    const parts = [text.done.replace("{count}", done)];
+    const count = Math.max(done - answersBefore(), 0);
+    const parts = [text.done.replace("{count}", count)];
     if (left !== null) parts.push(text.left.replace("{count}", atLeast ? `${left}+` : left));
     label.textContent = parts.join(" · ");
-    bar.value = left === null ? 0 : done / (done + left || 1);
+    bar.value = left === null ? 0 : count / (count + left || 1);
   }
 
   return async function update(answered, hasItem) {
@@ -70,11 +72,13 @@ export function termsMeter(label, { terms: first, places, text, visitAnswers }) 
   // That of the item in hand, which keeps the rate at which it was claimed. Null until there is one.
   let rate = null;
 
+  // The quota also counts the answers from before this visit.
+  const answersBefore = () => (terms.quota === null ? 0 : terms.quota - (visitAnswers ?? terms.quota));
+
   function draw() {
     const { answered, allowed, quota, minutes_a_day: minutes } = terms;
     const parts = [rate && money(text.rate, rate), (rate || earned) && money(text.earned, earned)];
-    // The quota also counts the answers from before this visit.
-    const before = quota - (visitAnswers ?? quota);
+    const before = answersBefore();
     if (quota !== null) parts.unshift(text.quota.replace("{count}", Math.max(done - before, 0)).replace("{limit}", quota - before));
     else if (allowed !== null) parts.push(text.cap.replace("{limit}", answered + allowed));
     else if (minutes !== null) parts.push(text.minutes.replace("{limit}", minutes));
@@ -83,6 +87,7 @@ export function termsMeter(label, { terms: first, places, text, visitAnswers }) 
 
   draw();
   return {
+    answersBefore,
     // Takes a claim's reply, and returns a notice if its rate differs from the last item's.
     show(reply) {
       const last = rate;

@@ -5,8 +5,19 @@ const SECOND_TAP_MS = 500;
 
 const element = (id) => document.getElementById(id);
 
-export function skipControls({ isBusy, haveText, skip, undo }) {
+// Storage may be blocked, and then the offer lasts until the page is left.
+function inSession(action) {
+  try {
+    return action(window.sessionStorage);
+  } catch {
+    return null;
+  }
+}
+
+// The offer is kept under `key`, so that it outlasts a reload.
+export function skipControls({ key, isBusy, haveText, skip, undo }) {
   const dialog = element("skip-dialog");
+  const undoDialog = element("undo-dialog");
   const undoButtons = document.querySelectorAll(".undo");
   let undoable = null;
   let skippedAt = -Infinity;
@@ -21,18 +32,30 @@ export function skipControls({ isBusy, haveText, skip, undo }) {
     dialog.close();
     skipNow();
   });
-  for (const button of undoButtons) button.addEventListener("click", () => undo(undoable));
+  for (const button of undoButtons) {
+    button.addEventListener("click", () => {
+      if (isBusy()) return;
+      if (!element("task").hidden && haveText()) undoDialog.showModal();
+      else undo(undoable);
+    });
+  }
+  element("undo-cancel").addEventListener("click", () => undoDialog.close());
+  element("undo-anyway").addEventListener("click", () => {
+    undoDialog.close();
+    undo(undoable);
+  });
 
   async function skipNow() {
     if (await skip()) skippedAt = performance.now();
   }
 
-  return {
-    canUndo: () => undoable !== null,
-    // Takes the lease that was given up, or null.
-    offerUndo(lease) {
-      undoable = lease;
-      for (const button of undoButtons) button.hidden = lease === null;
-    },
-  };
+  // Takes the lease that was given up, or null.
+  function offerUndo(lease) {
+    undoable = lease;
+    inSession((storage) => storage.setItem(key, JSON.stringify(lease)));
+    for (const button of undoButtons) button.hidden = lease === null;
+  }
+
+  offerUndo(inSession((storage) => JSON.parse(storage.getItem(key))));
+  return { canUndo: () => undoable !== null, offerUndo };
 }

@@ -3,6 +3,7 @@
 
 import "./clicks.js";
 import { connect } from "./api.js";
+import { orient, orientAll } from "./direction.js";
 import { keepDrafts } from "./drafts.js";
 import { watchFields } from "./fields.js";
 import { flagDialog } from "./flagging.js";
@@ -23,12 +24,14 @@ const typing = countTyping(form);
 const drafts = keepDrafts(api, token, onDraftSaved);
 const clock = leaseClock(element("clock"), () => say(text.timeUp, true));
 const terms = termsMeter(element("terms"), config);
-const showProgress = progressMeter(element("tally"), element("progress"), text, fetchProgress);
+const showProgress = progressMeter(element("tally"), element("progress"), text, fetchProgress, terms.answersBefore);
 const waiting = waitingRoom(config, claim);
 const flagging = flagDialog(element("flag-dialog"), flag);
 const isBusy = () => busy;
 const fields = watchFields(form, isBusy);
-const skipping = skipControls({ isBusy, haveText: fields.haveText, skip, undo });
+// The quota tells one visit from the next.
+const undoKey = `deixis-undo-${token.slice(-8)}-${batch}-${config.terms.quota}`;
+const skipping = skipControls({ key: undoKey, isBusy, haveText: fields.haveText, skip, undo });
 
 let lease = null;
 let busy = false;
@@ -76,6 +79,7 @@ async function present(reply, message = "") {
   waiting.leave();
   element("move-on").hidden = true;
   form.hidden = element("skip").hidden = element("flag").hidden = false;
+  orientAll(form);
   fields.fit();
   task.focus();
 }
@@ -98,7 +102,7 @@ function claim() {
   waiting.stopAsking();
   return oneAtATime(async () => {
     const { status, body } = await api.post(`batches/${batch}/claim/`);
-    if (body && "lease" in body) await present(body);
+    if (body && "lease" in body) await present(body, skipping.canUndo() ? text.skipped : "");
     else if (lease !== null) say(whyNotSent(status), true);
     else wait(status === 401 ? { detail: text.linkReplaced } : { reason: "unreachable", detail: text.notLoaded });
   });
@@ -175,6 +179,7 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   submit();
 });
+document.addEventListener("input", ({ target }) => target.matches("[dir]") && orient(target));
 element("flag").addEventListener("click", () => busy || flagging.open(fields.haveText()));
 // The next press may be the one that fetches the picture.
 form.addEventListener("click", () => element("status").textContent === text.noPicture && say(""));
