@@ -12,7 +12,7 @@ from crowd.work.standing import lock_worker
 from crowd.workers import enter_batch, sign_up_worker, worker_with_token
 from marketplaces.entrances import lock_entrance
 from marketplaces.models import Entrance, EntranceKind, Link, Outcome, SignUp, Visit
-from marketplaces.payment_details import clean_reply, must_ask, save_reply
+from marketplaces.payment_details import must_ask, replies_of, save_reply
 from marketplaces.visits import (
     FINISHED,
     can_start_again,
@@ -27,7 +27,7 @@ from projects.etags import etag_of
 
 
 def new_worker(label: str, token: str | None = None) -> Worker:
-    """Named by number, so that no list of workers shows a marketplace's id."""
+    """Named by number, so that no list of workers shows a marketplace's id, or what one project was told."""
     worker, _token = sign_up_worker(label, token)
     worker.name = f"{label} {worker.pk}"
     worker.save(update_fields=["name"])
@@ -89,20 +89,23 @@ def has_signed_up(entrance: Entrance, worker: Worker | None) -> bool:
     return worker is not None and entrance.sign_ups.filter(worker=worker).exists()
 
 
-def _newcomer(entrance: Entrance, token: str, reply: str) -> Worker:
-    if not entrance.name_question:
-        return new_worker("Public worker", token)
-    return sign_up_worker(clean_reply(reply), token)[0]
+def _require_same_reply(entrance: Entrance, worker: Worker, reply: str) -> None:
+    """A second person who went Back to the first one's form must not work for the first one's pay."""
+    stored = replies_of(entrance.batch.project_id, [worker.pk]).get(worker.pk)
+    if stored and reply.strip() not in ("", stored):
+        raise Conflict("changed", _("A different reply was given earlier. If it was yours, change it in your record."))
 
 
 @transaction.atomic
 def sign_up(entrance: Entrance, token: str, reply: str = "", terms: str | None = None) -> Worker:
     """Admit the token's worker by a public link. A token that is nobody's yet becomes a new worker's."""
     entrance = lock_entrance(entrance.pk)
-    worker = worker_with_token(token) or _newcomer(entrance, token, reply)
+    worker = worker_with_token(token) or new_worker("Public worker", token)
     lock_worker(worker.pk)
     if must_ask(entrance, worker):
         save_reply(worker.pk, entrance.batch.project_id, reply)
+    else:
+        _require_same_reply(entrance, worker, reply)
     if has_signed_up(entrance, worker):
         return worker
     require_room(entrance)

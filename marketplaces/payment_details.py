@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import transaction
+from django.db.models import F, QuerySet
 from django.utils.translation import gettext as _
 
-from crowd.identities import register_eraser
+from crowd.identities import GIVEN_NAMES, register_eraser
 from crowd.models import Worker
 from crowd.pay.files import EXTRA_COLUMNS
 from crowd.work.standing import lock_worker
@@ -52,7 +54,7 @@ def replies_of(project_id: int, worker_ids: Collection[int]) -> dict[int, str]:
     return dict(own.values_list("worker", "reply"))
 
 
-def clean_reply(reply: str) -> str:
+def _clean_reply(reply: str) -> str:
     reply = reply.strip()
     if len(reply) > MAX_REPLY_LENGTH or not normalise(reply) or not is_storable(reply):
         raise invalid("name", _("Please answer this, within %(limit)d characters.") % {"limit": MAX_REPLY_LENGTH})
@@ -61,15 +63,15 @@ def clean_reply(reply: str) -> str:
 
 @transaction.atomic
 def save_reply(worker_id: int, project_id: int, reply: str) -> None:
-    """Store the worker's reply. A name that was taken from their earlier reply changes with it."""
-    reply = clean_reply(reply)
+    reply = _clean_reply(reply)
     lock_worker(worker_id)
-    worker = Worker.objects.filter(pk=worker_id, erased_at=None)
-    if not worker.exists():
+    if not Worker.objects.filter(pk=worker_id, erased_at=None).exists():
         return
-    if earlier := replies_of(project_id, [worker_id]).get(worker_id):
-        worker.filter(name=earlier, invited=False).update(name=reply)
     PaymentDetails.objects.update_or_create(worker_id=worker_id, project_id=project_id, defaults={"reply": reply})
+
+
+def _replies_as_names() -> QuerySet[Any]:
+    return PaymentDetails.objects.annotate(name=F("reply"))
 
 
 def _erase_replies(worker_id: int) -> None:
@@ -77,4 +79,5 @@ def _erase_replies(worker_id: int) -> None:
 
 
 register_eraser(_erase_replies)
+GIVEN_NAMES.append(_replies_as_names)
 EXTRA_COLUMNS["payment_details"] = replies_of

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 
 from crowd.access import workers_of
-from crowd.identities import IDENTITY_SOURCES
+from crowd.identities import names_of
 from crowd.kinds import KINDS
 from crowd.models import Answer, Seat, Worker
 from jobs.scratch_database import batches
@@ -85,6 +85,4 @@ def _counts(mention: Mention, fellows: Collection[int], writer_id: int | None) -
 
 def _names_of(worker_ids: Collection[int]) -> Iterator[tuple[int, str]]:
     for some in batches(worker_ids, 5000):
-        yield from Worker.objects.filter(pk__in=some, generated=False, erased_at=None).values_list("pk", "name")
-        for source in IDENTITY_SOURCES.values():
-            yield from source.ids_of(some).items()
+        yield from names_of(list(Worker.objects.filter(pk__in=some, generated=False).values_list("pk", flat=True)))

@@ -13,6 +13,7 @@ from django.db.models import Max, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from crowd.access import projects_of
+from crowd.identities import names_holding
 from crowd.models import (
     AuditEntry,
     Batch,
@@ -132,7 +133,7 @@ class _Name:
         flags = re.IGNORECASE if _MORE_THAN_A_WORD.search(text) else re.NOFLAG
         # Not \b, which finds no edge between a Japanese name and the word after it.
         self.pattern = re.compile(rf"(?<![A-Za-z0-9]){re.escape(text)}(?![A-Za-z0-9])", flags)
-        alike = Worker.objects.exclude(pk=worker_id).filter(name__icontains=text).values_list("name", flat=True)
+        alike = [name for owner, name in names_holding(text) if owner != worker_id]
         self.is_unmistakable = not _COULD_BE_ANYTHING.fullmatch(text) and not any(map(self.pattern.search, alike))
 
     def in_text(self, field: str) -> Q:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from crowd.access import require_every_project
 from crowd.gates.record import still_owed
 from crowd.gates.scrubbing import Copies
-from crowd.identities import BEFORE_ERASURE, ERASERS, IDENTITY_SOURCES
+from crowd.identities import BEFORE_ERASURE, ERASERS, names_of
 from crowd.models import Answer, ExtraToken, Lease, Participant, ProjectBlock, Seat, Whitelist, Worker, WorkerState
 from crowd.screening import CHUNK, screen_again
 from crowd.whitelists import take_off_whitelist
@@ -90,8 +90,8 @@ def _finish(actor: Staff | None, worker_id: int, forfeited: dict[str, int]) -> W
         # Both read whole tables, so they come before the transaction.
         for note in BEFORE_ERASURE:
             note(worker_id)
-        elsewhere = [source.ids_of([worker_id]).get(worker_id, "") for source in IDENTITY_SOURCES.values()]
-        _erase_identity(actor, worker_id, Copies(worker_id, {worker.name, *elsewhere} - {""}), forfeited)
+        names = {name for _owner, name in names_of([worker_id]) if name}
+        _erase_identity(actor, worker_id, Copies(worker_id, names), forfeited)
     return Worker.objects.get(pk=worker_id)
 
 

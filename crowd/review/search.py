@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Count, F, Max, Prefetch, Q, QuerySet, Sum
 
 from crowd.filters.current import current_rule_set
+from crowd.identities import named
 from crowd.kinds import KINDS
 from crowd.models import Answer, FilterHit, Item, Relevance, Verdict, Worker, WorkerState
 from crowd.signals.limits import OFF_TOPIC
@@ -96,7 +97,7 @@ def matching_answers(
     if unreviewed:
         answers = answers.filter(_decided_as("", is_narrow))
     if worker_name:
-        answers = answers.filter(worker__in=Worker.objects.filter(name__icontains=worker_name))
+        answers = answers.filter(worker__in=Worker.objects.filter(named(worker_name, [project])))
     if text:
         # Invisible characters alone would otherwise be found in every answer.
         answers = answers.filter(search_text__contains=normalise(text)) if normalise(text) else answers.none()

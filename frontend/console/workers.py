@@ -21,6 +21,7 @@ from crowd.blocking import (
     require_valid_exclusion,
     unblock_worker,
 )
+from crowd.identities import named, names_given_to
 from crowd.models import ProjectBlock, Whitelist, Worker, WorkerState
 from crowd.seen_workers import SeenWorker, as_seen_by, seen_worker
 from frontend.console.guards import bring_up_to_date, confirmation, etag_sent, guard, is_confirmed
@@ -113,17 +114,22 @@ def worker_list(request: StaffRequest) -> HttpResponse:
             return _show_links(request, workers.invite_workers(request.user, **form.cleaned_data))
     search = SearchForm(request.user, request.GET)
     search.full_clean()
-    found = workers_seen_by(request.user).filter(name__icontains=search.cleaned_data.get("name", ""))
+    projects = request.user.projects.all()
+    found = workers_seen_by(request.user).filter(named(search.cleaned_data.get("name", ""), projects))
     if whitelist := search.cleaned_data.get("whitelist"):
         found = found.filter(whitelists=whitelist)
     if state := search.cleaned_data.get("state"):
         found = found.filter(_in_state(request.user, state))
     page = page_of(request, found.order_by("-id"), 100)
+    given = names_given_to(projects, [worker.pk for worker in page])
     context = {
         "form": form,
         "search": search,
         "page": page,
-        "rows": [(seen, etag_of(seen.facts())) for seen in as_seen_by(request.user, page)],
+        "rows": [
+            (seen, etag_of(seen.facts()), sorted(given.get(seen.worker.pk, ())))
+            for seen in as_seen_by(request.user, page)
+        ],
         "whitelists": whitelist_choices(request.user),
         "not_shared_with": projects_not_shared_with(request.user).order_by("id"),
         "now": timezone.now(),

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_POST
 
+from crowd.models import Worker
 from crowd.workers import worker_with_token
 from frontend.entrances.leaving import back_to, ending
 from frontend.entrances.pages import (
@@ -117,7 +118,8 @@ def sign_out(request: HttpRequest) -> HttpResponse:
 
 def _arrive(request: HttpRequest, door: _Door) -> HttpResponse:
     is_sent = request.method == "POST" and not is_from_another_site(request)
-    token = _token_in(request) if is_sent else None
+    is_outdated = is_sent and _was_shown_to_another(request, door.entrance)
+    token = _token_in(request) if is_sent and not is_outdated else None
     worker = worker_with_token(token) if token else remembered(request, WORKER_COOKIE)[0]
 
     def show(status: int = 200, **context: Any) -> HttpResponse:
@@ -128,8 +130,7 @@ def _arrive(request: HttpRequest, door: _Door) -> HttpResponse:
             "must_ask": must_ask(door.entrance, worker),
             "name": request.POST.get("name", ""),
             "terms": admitting.terms_etag(door.entrance),
-            # The token of a worker who may never come to be. A form that is sent twice thus makes only one.
-            "offer": _OFFERS.sign(new_secret(WORKER_TOKEN_PREFIX)),
+            "offer": _offer_to(worker),
             # Passed on, so that a further question does not make them paste it again.
             "pasted_token": token if "personal_link" in request.POST else None,
         }
@@ -143,6 +144,9 @@ def _arrive(request: HttpRequest, door: _Door) -> HttpResponse:
             count_guess(request, request.POST["personal_link"])
             link_problem = _("We do not know this personal link. Check that you copied all of it.")
         door.check()
+        if is_outdated:
+            notice = _("Someone has started or signed out in this browser since you opened this page.")
+            return show(409, change=notice)
         return show(400 if is_sent else 200, link_problem=link_problem)
     except ValidationError as problem:
         return show(400, name_problem=problem.messages[0])
@@ -151,7 +155,7 @@ def _arrive(request: HttpRequest, door: _Door) -> HttpResponse:
         return warn_of(request, unfinished, token, form=request.POST)
     except Conflict as refusal:
         if refusal.reason == "changed":
-            return show(409, terms_problem=refusal.message)
+            return show(409, change=refusal.message)
         return show(403, refusal=refusal.message, reason=refusal.reason)
 
 
@@ -159,7 +163,30 @@ def _token_in(request: HttpRequest) -> str | None:
     if "personal_link" in request.POST:
         found = _TOKEN.search(request.POST["personal_link"])
         return found[0] if found and worker_with_token(found[0]) else None
+    offered, _shown = _offer_in(request)
+    return remembered(request, WORKER_COOKIE)[1] or offered
+
+
+def _offer_to(worker: Worker | None) -> str:
+    """Return a token for a newcomer, so that a form sent twice makes one worker, with the id of the worker shown."""
+    return _OFFERS.sign(f"{new_secret(WORKER_TOKEN_PREFIX)}.{worker.pk if worker else ''}")
+
+
+def _offer_in(request: HttpRequest) -> tuple[str | None, int | None]:
     try:
-        return remembered(request, WORKER_COOKIE)[1] or _OFFERS.unsign(request.POST.get("offer", ""))
+        token, _dot, shown = _OFFERS.unsign(request.POST.get("offer", "")).partition(".")
     except signing.BadSignature:
-        return None
+        return None, None
+    return token, int(shown) if shown else None
+
+
+def _was_shown_to_another(request: HttpRequest, entrance: Entrance) -> bool:
+    """Whether the browser's worker is neither the one whom the form's page showed nor the one whom the form made."""
+    if "personal_link" in request.POST:
+        return False
+    offered, shown = _offer_in(request)
+    # A marketplace's worker opens several of their own links before they start the first.
+    if shown is None and entrance.kind != EntranceKind.PUBLIC:
+        return False
+    worker, token = remembered(request, WORKER_COOKIE)
+    return token != offered and shown != (worker.pk if worker else None)

@@ -179,7 +179,7 @@ def test_a_public_link_can_ask_for_what_a_payout_needs(lab, task):
     assert lab.api.get("workers/")["count"] == 0
     Visitor(lab, client, client.post(public.path, {"offer": offer_on(door), "name": " one@example.org "})).work()
     payout = lab.api.post("payouts/", {"project": lab.project})["id"]
-    assert ",one@example.org," in lab.api.request("GET", f"payouts/{payout}/file/").text
+    assert ",one@example.org\r\n" in lab.api.request("GET", f"payouts/{payout}/file/").text
 
 
 def test_an_oversized_template_is_refused(task):

@@ -8,6 +8,7 @@ from django.db.models import Q
 from crowd import workers
 from crowd.blocking import block_everywhere, unblock_worker
 from crowd.gates.withdrawal import withdraw_as_operator, withdrawal_facts
+from crowd.identities import named, names_given_to
 from crowd.models import Worker
 from deixis.launcher.database import migrate
 from deixis.launcher.services import Address
@@ -54,13 +55,15 @@ class Command(BaseCommand):
 
 def _find(text: str) -> str:
     by_id = Q(pk=int(text)) if text.isdecimal() else Q()
-    found = list(Worker.objects.filter(Q(name__icontains=text) | by_id).order_by("id")[: MOST_FOUND + 1])
+    found = list(Worker.objects.filter(named(text, Project.objects.all()) | by_id).order_by("id")[: MOST_FOUND + 1])
+    given = names_given_to(Project.objects.all(), [worker.pk for worker in found])
     lines = []
     for worker in found[:MOST_FOUND]:
         projects = Project.objects.filter(batches__seat__worker=worker).distinct().order_by("id")
         worked_in = ", ".join(repr(project.name) for project in projects) or "no project"
         # Quoted, since a worker may have typed their own name, control characters included.
-        lines.append(f"{worker.pk}\t{worker.name!r}\t{worker.state}\tworked in {worked_in}")
+        names = ", ".join(map(repr, [worker.name, *sorted(given.get(worker.pk, ()))]))
+        lines.append(f"{worker.pk}\t{names}\t{worker.state}\tworked in {worked_in}")
     if len(found) > MOST_FOUND:
         lines.append("There are more. Give more of the name.")
     return "\n".join(lines) or "No worker matches."

@@ -4,6 +4,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from crowd.gates import consent
+from crowd.identities import named
+from crowd.models import Worker
 from frontend.console.guards import etag_sent, guard
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of
 from projects.models import Project
@@ -35,6 +37,7 @@ def consent_page(request: StaffRequest, project: Project) -> HttpResponse:
     search = AgreementSearchForm(request.GET, label_suffix="", auto_id="search_%s")
     search.full_clean()
     found = consent.agreements(project, search.cleaned_data.get("version"))
-    page = page_of(request, found.filter(worker__name__icontains=search.cleaned_data.get("name", "")))
+    workers = Worker.objects.filter(named(search.cleaned_data.get("name", ""), [project]))
+    page = page_of(request, found.filter(worker__in=workers))
     context = {"project": project, "form": form, "versions": versions, "search": search, "page": page}
     return render(request, "console/gates/consent.html", context)

@@ -7,8 +7,9 @@ from django.views.decorators.http import require_POST
 
 from crowd.gates import check, onboarding
 from crowd.gates.record import as_workers_see
+from crowd.identities import named
 from crowd.kinds import KINDS
-from crowd.models import Onboarding
+from crowd.models import Onboarding, Worker
 from frontend.console.gates.onboarding_forms import ENTRY_FORMS, NameForm, entry_forms
 from frontend.console.guards import confirmation, etag_sent, guard, is_confirmed
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, page_of, posted_number
@@ -72,7 +73,8 @@ def pictures(request: StaffRequest, project: Project) -> HttpResponse:
 def results(request: StaffRequest, project: Project, onboarding_id: int) -> HttpResponse:
     found = get_object_or_404(onboarding.with_counts(project.onboardings.all()), pk=onboarding_id)
     name = request.GET.get("name", "").replace("\0", "")
-    page = page_of(request, onboarding.results_of(found).filter(worker__name__icontains=name))
+    workers = Worker.objects.filter(named(name, [project]))
+    page = page_of(request, onboarding.results_of(found).filter(worker__in=workers))
     rows = [(result, check.outcome_of(result), onboarding.result_facts(result)) for result in page]
     context = {"project": project, "onboarding": found, "name": name, "page": page, "rows": rows}
     return render(request, "console/gates/onboarding.html", context)

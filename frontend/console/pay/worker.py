@@ -6,6 +6,7 @@ from crowd.access import workers_seen_by
 from crowd.dashboard.figures import worker_figures
 from crowd.identities import IDENTITY_SOURCES
 from crowd.pay.entries import matching_entries
+from crowd.pay.files import EXTRA_COLUMNS
 from crowd.seen_workers import as_seen_by
 from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
 from frontend.console.pay.adjusting import AdjustmentForm
@@ -33,6 +34,11 @@ def worker_page(request: StaffRequest, project: Project, worker_id: int) -> Http
             column: known
             for column, source in IDENTITY_SOURCES.items()
             for known in source.ids_of([worker.pk]).values()
+        }
+        | {
+            column: cell
+            for column, cells_of in EXTRA_COLUMNS.items()
+            for cell in cells_of(project.pk, [worker.pk]).values()
         },
         "consent": worker.consents.filter(text__project=project)
         .select_related("text")
