@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
-from formats.decoding import ENCODINGS, encoding_of
+from formats.charsets import ENCODINGS
+from formats.decoding import encoding_of
 from formats.media import MediaSource
 from formats.problems import FormatError, Problem
 from formats.selection import Question, SelectionFile, read_selection

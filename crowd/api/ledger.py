@@ -41,12 +41,15 @@ class EntrySearchSerializer(serializers.Serializer[None]):
 class BalanceSerializer(serializers.Serializer[Any]):
     worker = serializers.IntegerField(source="worker.pk")
     name = serializers.CharField(source="worker.name")
-    earned = serializers.IntegerField(help_text="The sum of the next five.")
+    earned = serializers.IntegerField(
+        help_text="The sum of the next five, and of `carried_forward` while `payable` is above zero."
+    )
     held = serializers.IntegerField(help_text="For answers that wait for a review.")
     reserved = serializers.IntegerField(help_text="For visits that a marketplace is about to pay.")
     payable = serializers.IntegerField(help_text="If below zero, it is taken from later pay.")
     in_payout = serializers.IntegerField()
     paid = serializers.IntegerField()
+    carried_forward = serializers.IntegerField(help_text="Zero or less: what will be taken from later pay.")
     owed_to_erased = serializers.IntegerField(help_text="What is in no payout, if the worker's identity is erased.")
 
 

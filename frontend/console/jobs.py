@@ -3,7 +3,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
-from formats.decoding import ENCODINGS
+from formats.charsets import ENCODINGS
 from formats.media import NAME_ENCODINGS
 from frontend.console.pages import StaffRequest, go_back, page_of, staff_page
 from jobs.access import jobs_visible_to, may_cancel

@@ -124,7 +124,7 @@ def _splits(frozen: Frozen) -> Iterator[str]:
     if "published" in manifest:
         yield "The splits and the negatives are those of the imported files, except that validation's were drawn again."
         return
-    said = []
+    said: list[str] = []
     if frozen.selection_tasks:
         said += _image_statements(manifest)
         said.append("Negatives come from a row's own split, and never equal a response given to the same utterance.")

@@ -109,7 +109,7 @@ def _near_duplicates(making: Making, database: sqlite3.Connection) -> tuple[dict
     sharing: dict[str, Any] = {"distinct": count, **dict.fromkeys(PAIRS, 0), "test_rows": 0}
     examples = []
     lookup = database.cursor()
-    lookup.row_factory = sqlite3.Row  # type: ignore[assignment]
+    lookup.row_factory = sqlite3.Row
     for positions in found.sets:
         images = [lookup.execute("SELECT * FROM images WHERE rowid = ?", [one + 1]).fetchone() for one in positions]
         for name, (first, second) in PAIRS.items():

@@ -63,7 +63,9 @@ def change(lab, expect=200, **settings):
 def balance(lab, worker):
     """The amounts that are not zero."""
     found = lab.api.get(f"projects/{lab.project}/workers/{worker.id}/dashboard/")["balance"]
-    return {name: amount for name, amount in found.items() if amount and name not in ("worker", "name")}
+    return {
+        name: amount for name, amount in found.items() if amount and name not in ("worker", "name", "carried_forward")
+    }
 
 
 def ledger(lab, query=""):

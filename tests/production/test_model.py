@@ -207,6 +207,7 @@ class Collection(RuleBasedStateMachine):
                 del one.verdicts[review]
             assert sum(one.earns for one in affected) - before == shown.json()["restored"] - shown.json()["taken_back"]
             self.seen["undone"] += 1
+        self.seen["kept for the erased"] += not shown.ok
 
     @precondition(lambda self: self.due() and not self.payout_page)
     @rule()
@@ -281,6 +282,23 @@ def test_slots_leases_review_and_pay_follow_the_model(lab):
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(lambda: Collection(lab, seen), settings=how)
+    assert seen["undone"] and seen["paid"]
+
+
+def test_the_model_holds_through_each_rare_turn_of_events(lab):
+    """Which of these a random history reaches varies with the modules that Hypothesis finds loaded."""
+    model = Collection(lab, seen := Counter())
+    history = [
+        *[("claim", 0), ("change_rate", 20, False), ("change_rate", 3, True), ("answer", 0)],
+        *[("preview_a_verdict", 0, "exclude"), ("preview_a_payout",), ("answer", 0), ("claim", 0)],
+        *[("confirm_the_verdict",), ("pay_what_was_previewed",), ("claim", 1), ("time_passes",), ("submit_late",)],
+        *[("withdraw", 2, True), ("undo", 0), ("review", 0, "exclude", True), ("undo", 1)],
+        *[("withdraw", 0, False), ("sweep_withdrawals",), ("pay", False), ("sweep_withdrawals",)],
+    ]
+    for name, *arguments in history:
+        getattr(model, name)(*arguments)
+        model.the_server_agrees()
+    assert model.erased == {0, 1}
     assert (+seen).keys() == {
         *["refused", "late", "undone", "paid", "at an earlier rate", "withdrew while owed", "kept for the erased"],
         *["stale settings", "stale verdict", "stale payout"],

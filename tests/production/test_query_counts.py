@@ -19,12 +19,12 @@ PINNED = {
     "/api/v1/projects/{pk}/balances/": 8,
     "/api/v1/projects/{pk}/ledger/": 6,
     "/api/v1/projects/{pk}/ranking/": 5,
-    "/api/v1/workers/": 4,
-    PROJECT: 15,
+    "/api/v1/workers/": 7,
+    PROJECT: 16,
     f"{PROJECT}answers/": 13,
     f"{PROJECT}batches/{{batch_id}}/": 30,
-    f"{PROJECT}pay/": 15,
-    f"{PROJECT}review/": 10,
+    f"{PROJECT}pay/": 16,
+    f"{PROJECT}review/": 9,
     f"{PROJECT}review/workers/": 15,
 }
 

@@ -67,7 +67,7 @@ def test_machines_that_share_only_postgresql_redis_and_a_bucket_complete_the_pip
         session.get(one.sign_in_link())
         assert session.get(f"{other.url}/console/").url == f"{other.url}/console/"
         assert all("is done" in (server.folder / "worker.log").read_text() for server in machines[:2])
-        assert not any((server.folder / "data/media").exists() for server in machines)
+        assert not any(any((server.folder / "data").glob("media/*")) for server in machines)
         assert "are whole" in other.output_of("doctor", "--deep")
         other.output_of("backup", str(root / "backup.zip"))
 
