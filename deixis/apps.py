@@ -1,6 +1,22 @@
 from importlib import import_module
+from typing import Any
+from weakref import WeakSet
 
 from django.apps import AppConfig
+from django.db.backends.signals import connection_created
+
+# The signal comes each time that a connection is taken from the pool.
+_without_jit: WeakSet[Any] = WeakSet()
+
+
+def _turn_off_jit(connection: Any, **signal: Any) -> None:
+    """PostgreSQL would spend 200 ms compiling a query of many subqueries that then runs in two.
+
+    Not an option of the connection, which poolers refuse.
+    """
+    if connection.vendor == "postgresql" and connection.connection not in _without_jit:
+        connection.connection.execute("SET jit = off")
+        _without_jit.add(connection.connection)
 
 
 class DeixisConfig(AppConfig):
@@ -9,3 +25,4 @@ class DeixisConfig(AppConfig):
     def ready(self) -> None:
         # Not in the package's __init__, which `deixis read` imports without Django.
         import_module("deixis.celery")
+        connection_created.connect(_turn_off_jit)

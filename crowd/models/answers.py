@@ -8,6 +8,8 @@ from crowd.models.slots import Lease
 from crowd.models.workers import Worker
 from projects.models import Project, Staff
 
+WITHOUT_TEXT = Q(screened=True, search_text="")
+
 
 class Origin(models.TextChoices):
     WORKER = "worker"
@@ -48,6 +50,7 @@ class Answer(models.Model):
         indexes = [
             models.Index(fields=["project", "id"], name="answers_by_project"),
             models.Index(fields=["project", "id"], condition=Q(screened=False), name="unscreened_answers"),
+            models.Index(fields=["project", "kind", "id"], condition=WITHOUT_TEXT, name="answers_without_text"),
             models.Index(fields=["batch", "id"], condition=Q(hold__gt=""), name="held_answers"),
             models.Index(
                 fields=["batch", "created_at", "seconds"], condition=Q(batch__isnull=False), name="answers_over_time"

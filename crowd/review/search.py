@@ -10,6 +10,7 @@ from crowd.filters.current import current_rule_set
 from crowd.identities import named
 from crowd.kinds import KINDS
 from crowd.models import Answer, FilterHit, Item, Relevance, Verdict, Worker, WorkerState
+from crowd.models.answers import WITHOUT_TEXT
 from crowd.signals.limits import OFF_TOPIC
 from crowd.usable import AWAITING_REVIEW, USABILITY_COLUMNS, why_unusable
 from formats.text import normalise
@@ -130,14 +131,15 @@ def _kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
     out = [
         project.answer_set.filter(decided_as__in=[Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN]),
         _held(project),
-        current_hits(project).values("answer"),
+        # "No response" in every field gives a release no row.
+        project.answer_set.filter(WITHOUT_TEXT, kind__in=[name for name, kind in KINDS.items() if kind.fields]),
         # Its item is removed, or was made from an answer that is not kept, as a response's utterance may be.
         Answer.objects.filter(item__in=Item.objects.filter(project=project, withdrawn=True)),
         Answer.objects.filter(worker__in=Worker.objects.filter(state=WorkerState.WITHDRAWN)),
     ]
-    # "No response" in every field gives a release no row.
-    is_empty = Q(screened=True, search_text="", kind__in=[name for name, kind in KINDS.items() if kind.fields])
-    return answers.exclude(is_empty).exclude(Q(*(("pk__in", rows) for rows in out), _connector=Q.OR))
+    # As one list, so that each answer is looked up once.
+    ids = current_hits(project).values("answer").union(*(rows.values("pk") for rows in out), all=True)
+    return answers.exclude(pk__in=ids)
 
 
 def with_details(project: Project, answer_ids: Collection[int]) -> list[Answer]:

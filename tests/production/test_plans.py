@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from django.db import connection
 
 from crowd import sql
@@ -21,3 +22,12 @@ def test_a_claim_does_not_read_everyones_leases_nor_the_sweep_those_that_have_en
         overdue = Lease.objects.filter(state="active", expires_at__lte=Lease.objects.first().expires_at).explain()
     assert "active_leases" not in plan
     assert re.search("active_leases|one_active_lease", overdue)
+
+
+def test_postgresql_compiles_no_query(transactional_db):
+    if connection.vendor != "postgresql":
+        pytest.skip("runs on the second deployment")
+    connection.close()
+    with connection.cursor() as cursor:
+        cursor.execute("SHOW jit")
+        assert cursor.fetchone() == ("off",)
