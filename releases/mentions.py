@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterator
 
-from crowd.access import workers_of
+from crowd.access import projects_of, workers_of
 from crowd.identities import names_of
 from crowd.kinds import KINDS
 from crowd.models import Answer, Seat, Worker
@@ -46,9 +46,7 @@ def record_answers_naming(worker_id: int) -> None:
     """Note the answers that name a worker who is about to be erased, since nothing could find them afterwards."""
     finder = NameFinder(_names_of([worker_id]))
     naming: list[NamingAnswer] = []
-    for project in Project.objects.all():
-        if not workers_of(project).filter(pk=worker_id).exists():
-            continue
+    for project in projects_of(worker_id):
         seated = set(Seat.objects.filter(worker=worker_id, batch__project=project).values_list("worker", flat=True))
         answers = project.answer_set.exclude(worker=worker_id).values_list("pk", "worker", "kind", "data")
         for answer_id, writer_id, kind, data in answers.iterator(2000):

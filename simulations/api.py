@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs.api import JobBackedSerializer, StartedJobSerializer, started
-from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
+from projects.api.base import ETAG_PARAMETER, PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import AdminWritesStaffReads
 from projects.downloads import seekable_download, zip_download
 from simulations.actions import delete_files, deletion_facts, resume_simulation, start_simulation
@@ -84,7 +84,7 @@ class SimulationViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffV
         return self.get_paginated_response(SimulationFileSerializer(page, many=True).data)
 
     @extend_schema(
-        parameters=[OpenApiParameter("etag", str, description="The simulation's, as you read it.")],
+        parameters=[ETAG_PARAMETER],
         responses={202: StartedJobSerializer},
     )
     @files.mapping.delete

@@ -65,7 +65,7 @@ class PayoutSerializer(serializers.ModelSerializer[Payout]):
 
 class PayoutDetailSerializer(PayoutSerializer):
     payments = PaymentSerializer(many=True, read_only=True)
-    etag = EtagField(file_payouts.payout_facts, read_only=True)
+    etag = EtagField(read_only=True)
 
     class Meta(PayoutSerializer.Meta):
         fields = [*PayoutSerializer.Meta.fields, "payments", "etag"]

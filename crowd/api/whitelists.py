@@ -12,9 +12,8 @@ from crowd import whitelist_files, whitelists
 from crowd.access import whitelists_seen_by
 from crowd.api.search import id_field
 from crowd.models import Whitelist, WhitelistChange
-from projects.api.base import EtagField, StaffViewSet
+from projects.api.base import ETAG_PARAMETER, EtagField, StaffViewSet
 from projects.api.permissions import IsAdmin
-from projects.api.views import ETAG_PARAMETER
 from projects.apps import ID_PATTERN
 from projects.downloads import csv_attachment
 

@@ -15,9 +15,8 @@ from crowd.api.reviews import EffectSerializer
 from crowd.blocking import MAX_REASON_LENGTH, block_worker, preview_block, unblock_worker
 from crowd.models import Worker
 from crowd.seen_workers import SeenWorker, as_seen_by, seen_worker
-from projects.api.base import EtagField, EtagSerializer, StaffViewSet
+from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, StaffViewSet
 from projects.api.permissions import IsAdmin
-from projects.api.views import ETAG_PARAMETER
 from projects.etags import etag_of
 from projects.links import public_url
 

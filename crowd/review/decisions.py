@@ -155,7 +155,7 @@ def _replaceable(project: Project, answer_ids: Sequence[int]) -> list[int]:
 
 
 def save_review(actor: Staff, review: Review) -> None:
-    lock_project(review.project_id)
+    """Store a draft. Needs the project's lock."""
     review.reviewer = actor
     review.save()
     audit(actor, "answer.decide", review.project, review=review.pk, verdict=review.verdict, replace=review.replace)

@@ -83,10 +83,14 @@ def errors_shown_in(form: forms.BaseForm) -> Iterator[None]:
             form.add_error(field if field in form.fields else None, ValidationError(reasons))
 
 
+def as_id(text: str) -> int | None:
+    """Return the whole number that a text holds, or None if it holds none that could be an id."""
+    return int(text) if text.isdecimal() and len(text) <= 18 else None
+
+
 def posted_number(request: HttpRequest, name: str) -> int | None:
     """Return a hidden field's or a button's whole number, or None if it holds none."""
-    value = request.POST.get(name, "")
-    return int(value) if value.isdecimal() and len(value) <= 18 else None
+    return as_id(request.POST.get(name, ""))
 
 
 def page_of(request: HttpRequest, rows: QuerySet[Any], size: int = 50) -> Page[Any]:

@@ -1,4 +1,4 @@
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -19,7 +19,14 @@ from marketplaces.prolific import groups
 from marketplaces.prolific.account import account_facts, forget_account, save_account
 from marketplaces.prolific.approval import approval_effect, start_approval
 from marketplaces.prolific.bonuses import bonus_facts, bonuses_owed, settle_payment, start_bonuses
-from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
+from projects.api.base import (
+    ETAG_PARAMETER,
+    PROJECT_FILTER,
+    EtagField,
+    EtagSerializer,
+    MemberProjectField,
+    StaffViewSet,
+)
 from projects.etags import etag_of
 from projects.models import Project
 
@@ -49,7 +56,7 @@ class AccountViewSet(StaffViewSet):
         save_account(self.staff, self.get_object(), **self.read_body(ProlificAccountSerializer))
         return self.prolific(request, pk)
 
-    @extend_schema(parameters=[OpenApiParameter("etag", str, description="As GET gave it.")])
+    @extend_schema(parameters=[ETAG_PARAMETER])
     @prolific.mapping.delete
     def forget_token(self, request: Request, pk: str) -> Response:
         forget_account(self.staff, self.get_object(), request.query_params.get("etag"))

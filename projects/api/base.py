@@ -16,6 +16,7 @@ from projects.etags import MAX_ETAG_LENGTH, Changed, Facts, etag_of
 from projects.models import Project, Staff
 
 PROJECT_FILTER = OpenApiParameter("project", int, description="Only those of this project.")
+ETAG_PARAMETER = OpenApiParameter("etag", str, description="The one that you read. If it is out of date, 409.")
 # For every list and text in a body. Most fields have a lower limit of their own.
 MAX_LIST_LENGTH = 10_000
 MAX_TEXT_LENGTH = 100_000

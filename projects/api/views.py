@@ -10,13 +10,11 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from projects import actions, members
-from projects.api.base import EtagField, StaffViewSet
+from projects.api.base import ETAG_PARAMETER, EtagField, StaffViewSet
 from projects.api.permissions import AdminWritesStaffReads
 from projects.apps import ID_PATTERN
 from projects.links import public_url
 from projects.models import Project, Role, Staff
-
-ETAG_PARAMETER = OpenApiParameter("etag", str, description="The one that you read. If it is out of date, 409.")
 
 
 class HealthView(APIView):

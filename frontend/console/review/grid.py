@@ -18,7 +18,7 @@ from crowd.review.effects import Effect
 from crowd.review.history import with_sizes
 from crowd.review.search import found_among, ids_to_page, matching_answers
 from frontend.console.guards import confirmation, etag_sent, is_confirmed
-from frontend.console.pages import StaffRequest, admin_page, errors_shown_in
+from frontend.console.pages import StaffRequest, admin_page, as_id, errors_shown_in
 from frontend.console.review.cards import cards_of
 from frontend.console.review.search import SearchForm, hidden_id, worker_of
 from projects.errors import invalid
@@ -75,7 +75,7 @@ def _ask(request: StaffRequest, project: Project, decision: dict[str, Any], effe
 
 
 def _ticked(request: StaffRequest) -> set[int]:
-    return {int(one) for one in request.POST.getlist("answers") if one.isdecimal() and len(one) <= 18}
+    return {one for one in map(as_id, request.POST.getlist("answers")) if one is not None}
 
 
 @admin_page

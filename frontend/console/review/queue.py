@@ -8,7 +8,7 @@ from crowd.models import Review, Verdict
 from crowd.review.decisions import decision_facts
 from crowd.review.queue import waiting_answers, waiting_of, workers_in_order
 from crowd.review.search import RARE_STATUSES, STATUSES
-from frontend.console.pages import StaffRequest, admin_page
+from frontend.console.pages import StaffRequest, admin_page, as_id
 from frontend.console.review.cards import cards_of
 from frontend.console.review.search import ScopeForm, hidden_id, worker_of
 from projects.etags import etag_of
@@ -27,8 +27,7 @@ class QueueForm(ScopeForm):
 
 
 def _number(request: StaffRequest, name: str) -> int:
-    value = request.GET.get(name, "")
-    return int(value) if value.isdecimal() and len(value) <= 18 else 0
+    return as_id(request.GET.get(name, "")) or 0
 
 
 @admin_page
