@@ -106,4 +106,4 @@ def forget_old_attempts() -> None:
 
 def _hashed(text: str) -> str:
     # Keyed, since an address is easily found again from a plain hash.
-    return salted_hmac(__name__, text.encode(errors="replace"), algorithm="sha256").hexdigest()
+    return salted_hmac("projects.attempts", text.encode(errors="replace"), algorithm="sha256").hexdigest()

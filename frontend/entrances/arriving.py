@@ -37,7 +37,7 @@ from projects.credentials import WORKER_TOKEN_PREFIX, new_secret
 from projects.errors import Conflict
 
 _TOKEN = re.compile(f"{WORKER_TOKEN_PREFIX}[0-9a-f]{{48}}")
-_OFFERS = signing.Signer(salt=__name__)
+_OFFERS = signing.Signer(salt="frontend.entrances.arriving")
 
 
 @dataclass(frozen=True)

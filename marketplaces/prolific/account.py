@@ -23,7 +23,9 @@ _NO_TOKEN = "This project has no Prolific API token. Save one first."
 
 
 def _cipher() -> Fernet:
-    return Fernet(base64.urlsafe_b64encode(salted_hmac(__name__, "token", algorithm="sha256").digest()))
+    # Stored tokens are encrypted under this salt, so it must not follow the module's name.
+    key = salted_hmac("marketplaces.prolific.account", "token", algorithm="sha256").digest()
+    return Fernet(base64.urlsafe_b64encode(key))
 
 
 def saved_at(project: Project) -> datetime | None:
