@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import chardet
 
-from formats.charsets import ENCODINGS, can_decode, encodings_of_cells, readings
+from formats.charsets import ENCODINGS, can_decode, describe_readings, encodings_of_cells
 from formats.problems import FormatError
 from formats.signatures import kind_of
 
@@ -62,7 +62,8 @@ def encoding_of(file: BinaryIO, named: str = "") -> str:
     line = next((number for number, text in enumerate(read_lines(file, "utf-8", _SAMPLE_BYTES), 1) if damage(text)), 1)
     raise FormatError(
         f"Line {line} is not UTF-8, and the file's encoding cannot be told: "
-        f"{readings(cells, likely) or 'it may be damaged, or mix two'}. Name its encoding, or save it as UTF-8."
+        f"{describe_readings(cells, likely) or 'too little of it is outside ASCII, or it is damaged'}. "
+        "Name its encoding, or save it as UTF-8."
     )
 
 

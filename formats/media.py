@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
 from formats.archives import open_archive
-from formats.charsets import LEAST_CONFIDENCE, can_decode, likely_encodings, readings, words_of
+from formats.charsets import can_decode, describe_readings, likely_encodings, non_ascii_words
 from formats.decoding import check_encoding
 from formats.path_index import PathIndex, parts_of
 from formats.problems import FormatError
@@ -38,7 +38,6 @@ NAME_ENCODINGS = {
 }
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
-_USUAL = {"cp932": 0.4, "cp850": 0.55}
 _SAMPLE_NAMES = 10_000
 _File = TypeVar("_File")
 
@@ -87,19 +86,19 @@ class _EncodedSource(MediaSource, Generic[_File]):
     ) -> None:
         self._files = files
         raw = [name for name, _ in files if isinstance(name, bytes)]
-        self._raw, self._words = b"/".join(raw), words_of(name[:MAX_NAME_LENGTH] for name in raw[:_SAMPLE_NAMES])
+        self._raw, self._words = b"/".join(raw), non_ascii_words(name[:MAX_NAME_LENGTH] for name in raw[:_SAMPLE_NAMES])
         known = [check_encoding(named)] if named else NAME_ENCODINGS
         self._possible = [encoding for encoding in known if can_decode(self._raw, encoding)] if self._raw else [""]
         if not self._possible:
             raise FormatError(f"Some file names are not {named}. Name their encoding, or make the zip again.")
-        self._likely = self._detect() if len(self._possible) > 1 else self._possible
-        super().__init__(self._decode(self._likely[0]), lambda member: read(member, self._members[member]))
-
-    def _detect(self) -> list[str]:
-        likely, confidence = likely_encodings(self._words, self._possible, _USUAL)
-        if confidence >= LEAST_CONFIDENCE:
-            return likely
-        return [encoding for encoding in _USUAL if encoding in self._possible][:1]
+        self._likely = (
+            likely_encodings(self._words, self._possible, ["cp932", "cp850"])
+            if len(self._possible) > 1
+            else self._possible
+        )
+        super().__init__(
+            self._decode((self._likely or self._possible)[0]), lambda member: read(member, self._members[member])
+        )
 
     def _decode(self, encoding: str) -> Iterable[str]:
         self.encoding = encoding
@@ -131,9 +130,10 @@ class _EncodedSource(MediaSource, Generic[_File]):
         return super().find(path)
 
     def check_names(self) -> None:
-        if len(self._likely) > 1:
+        if len(self._likely) != 1:
             raise FormatError(
-                f"The encoding of the file names cannot be told: {readings(self._words, self._likely)}. "
+                f"The encoding of the file names cannot be told: "
+                f"{describe_readings(self._words, self._likely or self._possible[:4])}. "
                 "Name it in the import form, or as name_encoding."
             )
 

@@ -49,7 +49,7 @@ SPARSE = [
     ("mac-roman", ["Sorry, I don’t."]),
     ("cp932", [f"写真/IMG_{n}.jpg" for n in range(500)]),
     ("cp932", ["なし", "うなずく"] * 150),
-    *(("cp932", [text]) for text in ["いい写真が撮れそうだ", "Is that 寿司 on the table?", "What’s that?", "×"]),
+    *(("cp932", [text]) for text in ["いい写真が撮れそうだ", "Is that 寿司 on the table?", "×"]),
 ]
 
 
@@ -59,11 +59,17 @@ def test_a_few_characters_of_a_usual_encoding_are_read_among_english(encoding, t
     assert said(table_of(*texts).encode(encoding)) == (texts, [])
 
 
-@pytest.mark.parametrize(("encoding", "word", "rival"), [("gb18030", "公园", "cp949"), ("cp1252", "crêpe", "cp1250")])
+@pytest.mark.parametrize(("encoding", "word", "rival"), [("gb18030", "公园", "cp949")])
 def test_a_file_whose_likely_readings_differ_is_refused_with_them(encoding, word, rival):
     with pytest.raises(FormatError, match=r"Line 2.*Name its encoding") as refusal:
         read(table_of(word).encode(encoding))
     assert f"“{word}” in {encoding}" in str(refusal.value) and f"in {rival}" in str(refusal.value)
+
+
+@pytest.mark.parametrize(("encoding", "text"), [("cp1252", "crêpe"), ("cp932", "What’s that?")])
+def test_a_file_with_too_little_to_go_by_is_refused_and_not_misread(encoding, text):
+    with pytest.raises(FormatError, match=r"Line 2.*too little of it is outside ASCII.*Name its encoding"):
+        read(table_of(text).encode(encoding))
 
 
 @pytest.mark.parametrize(("encoding", "texts"), [("utf-8", JAPANESE), ("cp932", JAPANESE), ("mac-roman", ENGLISH)])
