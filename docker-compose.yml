@@ -1,4 +1,4 @@
-# Put POSTGRES_PASSWORD (letters and digits) and DEIXIS_PUBLIC_URL in .env; docs/deploying.md has the rest.
+# Put POSTGRES_PASSWORD (letters and digits) and DEIXIS_PUBLIC_URL in .env; docs/how-to/operator/deploy.md has the rest.
 x-deixis: &deixis
   build:
     context: .

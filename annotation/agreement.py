@@ -15,7 +15,7 @@ UNCONFIRMED = "too few other marks confirm this one"
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class GazePoints:
     eye: list[float]
     # None for something outside the picture.
     gaze: list[float] | None
@@ -24,18 +24,18 @@ class Look:
 @dataclass(frozen=True, slots=True)
 class Mark:
     id: int
-    look: Look
+    points: GazePoints
     accepted: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Consensus:
-    look: Look
+    points: GazePoints
     mark_ids: list[int]
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class PictureSize:
     """A picture's shape, so that a distance is the same across it as down it."""
 
     width: int
@@ -46,17 +46,17 @@ class Frame:
         # Rounded, so that points exactly a tolerance apart agree wherever they lie.
         return round(math.hypot(across, down) / max(self.width, self.height), 9)
 
-    def same_person(self, one: Look, other: Look) -> bool:
+    def same_person(self, one: GazePoints, other: GazePoints) -> bool:
         return self.distance(one.eye, other.eye) <= EYE_TOLERANCE
 
-    def agree(self, one: Look, other: Look) -> bool:
+    def agree(self, one: GazePoints, other: GazePoints) -> bool:
         if one.gaze is None or other.gaze is None:
             return one.gaze == other.gaze and self.same_person(one, other)
         return self.same_person(one, other) and self.distance(one.gaze, other.gaze) <= GAZE_TOLERANCE
 
 
 def find_consensus(
-    frame: Frame, marks: Sequence[Mark], wanted: int, in_use: Sequence[Look] = ()
+    frame: PictureSize, marks: Sequence[Mark], wanted: int, in_use: Sequence[GazePoints] = ()
 ) -> tuple[list[Consensus], dict[int, str]]:
     """At most one consensus a person, and why each mark that is in none is in doubt.
 
@@ -70,41 +70,43 @@ def find_consensus(
         if len(group) >= quorum or any(mark.accepted for mark in group)
     ]
     found: list[Consensus] = []
-    for candidate in sorted(candidates, key=lambda one: not any(frame.agree(one.look, look) for look in in_use)):
-        if not any(frame.same_person(candidate.look, other.look) for other in found):
+    for candidate in sorted(candidates, key=lambda one: not any(frame.agree(one.points, look) for look in in_use)):
+        if not any(frame.same_person(candidate.points, other.points) for other in found):
             found.append(candidate)
     settled = {mark_id for consensus in found for mark_id in consensus.mark_ids}
     return found, {mark.id: _doubt(frame, mark, marks) for mark in marks if mark.id not in settled}
 
 
-def _groups(frame: Frame, marks: Sequence[Mark]) -> list[list[Mark]]:
+def _groups(frame: PictureSize, marks: Sequence[Mark]) -> list[list[Mark]]:
     """Largest first. A group is one mark with all that agree with it; ties go to the closer group, then the older."""
     groups, left = [], sorted(marks, key=lambda mark: mark.id)
     while left:
-        around = [[mark for mark in left if frame.agree(centre.look, mark.look)] for centre in left]
+        around = [[mark for mark in left if frame.agree(centre.points, mark.points)] for centre in left]
         best = min(around, key=lambda group: (-len(group), _spread(frame, group)))
         groups.append(best)
         left = [mark for mark in left if mark not in best]
     return groups
 
 
-def _spread(frame: Frame, group: Sequence[Mark]) -> float:
+def _spread(frame: PictureSize, group: Sequence[Mark]) -> float:
     middle = _median_look(group)
-    eyes = sum(frame.distance(mark.look.eye, middle.eye) for mark in group)
-    return eyes + sum(frame.distance(mark.look.gaze, middle.gaze) for mark in group if mark.look.gaze and middle.gaze)
+    eyes = sum(frame.distance(mark.points.eye, middle.eye) for mark in group)
+    return eyes + sum(
+        frame.distance(mark.points.gaze, middle.gaze) for mark in group if mark.points.gaze and middle.gaze
+    )
 
 
-def _median_look(group: Sequence[Mark]) -> Look:
-    gazes = [mark.look.gaze for mark in group if mark.look.gaze]
-    return Look(_median_point([mark.look.eye for mark in group]), _median_point(gazes) if gazes else None)
+def _median_look(group: Sequence[Mark]) -> GazePoints:
+    gazes = [mark.points.gaze for mark in group if mark.points.gaze]
+    return GazePoints(_median_point([mark.points.eye for mark in group]), _median_point(gazes) if gazes else None)
 
 
 def _median_point(points: Sequence[Sequence[float]]) -> list[float]:
     return [round(median(axis), 6) for axis in zip(*points, strict=True)]
 
 
-def _doubt(frame: Frame, mark: Mark, marks: Sequence[Mark]) -> str:
-    rivals = [other.look for other in marks if not frame.agree(mark.look, other.look)]
+def _doubt(frame: PictureSize, mark: Mark, marks: Sequence[Mark]) -> str:
+    rivals = [other.points for other in marks if not frame.agree(mark.points, other.points)]
     if not rivals:
         return UNCONFIRMED
-    return OTHER_TARGET if any(frame.same_person(mark.look, look) for look in rivals) else OTHER_PERSON
+    return OTHER_TARGET if any(frame.same_person(mark.points, look) for look in rivals) else OTHER_PERSON

@@ -8,12 +8,12 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from annotation import instructions
-from annotation.marks import merge_marks
+from annotation.merging import merge_marks
 from annotation.models import Photo, Speaker, point
 from crowd.kinds import AnswerData
 from crowd.merging import Merger, MergingKind, Poll
 from crowd.models import Answer
-from crowd.usable import USABILITY_COLUMNS, why_unusable
+from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 
 
 def _fault_in(given: object, when_missing: str) -> str | None:

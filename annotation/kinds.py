@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from annotation import instructions
 from annotation.models import Speaker, point
-from annotation.rows import selection_rows
+from annotation.releasing.rows import selection_rows
 from crowd import sql
 from crowd.kinds import AnswerData, Option, ReleaseRow, RuleAgainst, TaskKind
 from crowd.models import Answer
@@ -32,7 +32,7 @@ def _fault_in(text: object, when_empty: str) -> str | None:
     return None
 
 
-class SceneKind(TaskKind):
+class MarkedPictureKind(TaskKind):
     """A task that shows a picture with its speaker marked."""
 
     script = "annotation/task.js"
@@ -80,7 +80,7 @@ class SceneKind(TaskKind):
         return self._scenes([item_id])[0][1] or None
 
 
-class UtteranceKind(SceneKind):
+class UtteranceKind(MarkedPictureKind):
     name = "utterance"
     label = "Utterance"
     fields = {"text": "Utterance"}
@@ -114,7 +114,7 @@ class UtteranceKind(SceneKind):
         return "text", comparison_key(data["text"])
 
 
-class ResponseKind(SceneKind):
+class ResponseKind(MarkedPictureKind):
     name = "response"
     label = "Response"
     fields = {"verbal": "Verbal response", "non_verbal": "Non-verbal response"}

@@ -5,58 +5,16 @@ DEIXIS_SAMPLES=/path/to/samples python -m benchmarks.bad_workers
 
 import argparse
 import os
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from benchmarks.bad_workers_crowd import BAD, KINDS, OFF_TOPIC, Crowd, Item, Submission, load_items
-from benchmarks.filters import VFD, VFD_TRAIN
-from crowd.filters.defaults import default_rules
-from crowd.filters.rules import Matcher
-from crowd.signals.limits import ALARM, HIGH
-from crowd.signals.norms import Habits, Sample, habits_of, have_shifted, norms_of
-from crowd.signals.reading import Reader, Work
-from crowd.signals.scoring import assess
-from formats.text import is_no_response
+from crowd.quality.signals import FLAGGED_SUSPICION, HIGH_SUSPICION
+from testkit.crowd_scoring import WorkerOutcome, score_crowd
+from testkit.real_text import VFD, VFD_TRAIN
+from testkit.simulated_crowd import BAD, KINDS, OFF_TOPIC, Crowd, Item, load_items
 
-FIELD = "non_verbal"
 FIRST_SEED = {"tuning": 0, "held-out": 100_000}
-MATCHER = Matcher(default_rules("ja"))
-
-
-@dataclass
-class Outcome:
-    kind: str
-    highest: float = 0
-    # The answer after which their suspicion first reached the threshold.
-    alarm_at: int | None = None
-
-
-def read(reader: Reader, given: Submission, text_only: bool) -> Sample:
-    text = None if is_no_response(given.text) else given.text
-    counts = {} if text_only else {"typed": given.typed, "pasted": given.pasted}
-    seen = reader.read(Work(given.worker, given.item.id, "response", {FIELD: text}, {}, [given.item.prompt], **counts))
-    marks = seen.marks | ({"filtered": bool(MATCHER.hits(FIELD, text))} if text else {})
-    return Sample("response", marks, None if text_only else given.seconds)
-
-
-def play(crowd: Crowd, text_only: bool, threshold: float) -> list[Outcome]:
-    """Everyone is scored after every answer, so an alarm counts even if it later dies down."""
-    reader, outcomes = Reader(1, "ja"), {one.id: Outcome(one.kind) for one in crowd.people}
-    samples: dict[int, list[Sample]] = defaultdict(list)
-    norms: Habits = {}
-    for number, submissions in enumerate(crowd.rounds(), start=1):
-        for given in submissions:
-            samples[given.worker].append(read(reader, given, text_only))
-        if have_shifted(norms, latest := norms_of(map(habits_of, samples.values()))):
-            norms = latest
-        for worker, outcome in outcomes.items():
-            outcome.highest = max(outcome.highest, assess(samples[worker], norms).suspicion)
-            if outcome.highest >= threshold:
-                outcome.alarm_at = outcome.alarm_at or number
-    return list(outcomes.values())
 
 
 def crowds(items: Sequence[Item], seeds: range, kinds: Sequence[str]) -> Iterator[Crowd]:
@@ -65,7 +23,7 @@ def crowds(items: Sequence[Item], seeds: range, kinds: Sequence[str]) -> Iterato
         yield Crowd(items, seed, [kinds[(seed * BAD + place) % len(kinds)] for place in range(BAD)])
 
 
-def report(outcomes: Sequence[Outcome], kinds: Collection[str]) -> None:
+def report(outcomes: Sequence[WorkerOutcome], kinds: Collection[str]) -> None:
     honest = [one for one in outcomes if one.kind == "honest"]
     bad = [one for one in outcomes if one.kind != "honest"]
     false_alarms = sum(one.alarm_at is not None for one in honest)
@@ -77,17 +35,17 @@ def report(outcomes: Sequence[Outcome], kinds: Collection[str]) -> None:
         precision, answers = hits / (hits + false_alarms or 1), median(found or [0])
         print(f"{kind:<22}{len(group):>8}{len(found) / len(group):>8.1%}{precision:>10.1%}{answers:>16g}")
     print(f"False alarms: {false_alarms} of {len(honest)} honest workers, {false_alarms / len(honest):.2%}")
-    for threshold in (ALARM, 0.7, HIGH, 0.99):
+    for threshold in (FLAGGED_SUSPICION, 0.7, HIGH_SUSPICION, 0.99):
         recall, alarms = (sum(one.highest >= threshold for one in group) / len(group) for group in (bad, honest))
         print(f"  at {threshold:<5} recall {recall:.1%}, false alarms {alarms:.2%}")
 
 
 def report_long_records(items: Sequence[Item], seeds: range) -> None:
     """The held-out rows suffice for eight workers of 100 answers."""
-    played = (play(Crowd(items, seed, [], honest=8, answers=100), False, ALARM) for seed in seeds)
+    played = (score_crowd(Crowd(items, seed, [], honest=8, answers=100), False, FLAGGED_SUSPICION) for seed in seeds)
     highest = [outcome.highest for outcomes in played for outcome in outcomes]
     print(f"\n{len(highest)} honest workers, at any time in 100 answers")
-    for threshold in (ALARM, HIGH, 0.99):
+    for threshold in (FLAGGED_SUSPICION, HIGH_SUSPICION, 0.99):
         print(f"  at {threshold:<5} false alarms {sum(one >= threshold for one in highest) / len(highest):.2%}")
 
 
@@ -95,7 +53,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", choices=FIRST_SEED, default="held-out", help="each has its own rows and seeds")
     parser.add_argument("--crowds", type=int, default=300, help="each of 36 honest workers and 4 bad ones")
-    parser.add_argument("--threshold", type=float, default=ALARM)
+    parser.add_argument("--threshold", type=float, default=FLAGGED_SUSPICION)
     options = parser.parse_args()
     if options.crowds * BAD < len(KINDS):
         parser.error(f"--crowds must be at least {len(KINDS) // BAD}, to plant every kind")
@@ -112,7 +70,7 @@ def main() -> None:
         ("A kind that no signal looks for", [OFF_TOPIC], False, seeds[: len(seeds) // len(KINDS) or 1]),
     ):
         print(f"\n{title}")
-        played = (play(crowd, text_only, options.threshold) for crowd in crowds(items, chosen, kinds))
+        played = (score_crowd(crowd, text_only, options.threshold) for crowd in crowds(items, chosen, kinds))
         report([outcome for outcomes in played for outcome in outcomes], kinds)
     report_long_records(items, seeds[: len(seeds) // 3])
 

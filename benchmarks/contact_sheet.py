@@ -12,12 +12,11 @@ from pathlib import Path
 import av
 from PIL import Image, ImageDraw, ImageFont
 
+from simulator.dialogs.generator import DialogGenerator, SimulatedDialog
 from simulator.domains.loading import load_domain
 from simulator.render.camera import Camera
 from simulator.render.video import write_video
-from simulator.simulation import Simulated, Simulation
-from simulator.stills.series import take_stills
-from simulator.stills.studio import Still
+from simulator.stills.generator import Still, take_stills
 
 COLUMNS, GAP = 3, 6
 MOST_BYTES = 390_000
@@ -32,7 +31,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     domains = {name: load_domain(name) for name in ("fashion", "furniture")}
-    simulations = {name: Simulation(domain, args.seed) for name, domain in domains.items()}
+    simulations = {name: DialogGenerator(domain, args.seed) for name, domain in domains.items()}
     frames = [frame for name, number in DIALOGS for frame in row_of(simulations[name].dialog(number))]
     save_sheet(frames, args.out / "shop-contact-sheet.jpg")
     stills = [
@@ -43,7 +42,7 @@ def main() -> None:
     save_sheet([marked(still) for still in stills], args.out / "shop-stills.jpg")
 
 
-def row_of(dialog: Simulated) -> Iterator[Image.Image]:
+def row_of(dialog: SimulatedDialog) -> Iterator[Image.Image]:
     """A moment of a walk, a key frame, and a later key frame with the boxes of what its turn mentions."""
     turns = dialog.record["turns"]
     walking = max((turn for turn in turns if turn["phase"] == "active"), key=lambda turn: len(range(*turn["frames"])))
@@ -68,7 +67,7 @@ def row_of(dialog: Simulated) -> Iterator[Image.Image]:
         yield frame
 
 
-def decoded(camera: Camera, dialog: Simulated, frame: int) -> Image.Image:
+def decoded(camera: Camera, dialog: SimulatedDialog, frame: int) -> Image.Image:
     """The frame as a player shows it, from a video of the second that leads up to it."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "clip.mp4")

@@ -13,9 +13,10 @@ import psutil
 import psycopg
 
 from benchmarks.generated_text import generated_reply
-from tests.support import services
-from tests.support.lab import Lab, Worker, eventually
-from tests.support.server import Server
+from testkit import services
+from testkit.lab import Lab, WorkerClient
+from testkit.polling import eventually
+from testkit.server import Server
 
 CAPS = {"max_answers_per_worker": 1_000_000, "max_answers_per_day": 1_000_000}
 _CAUGHT_UP = """
@@ -58,7 +59,7 @@ def deployment(name: str) -> Iterator[tuple[Server, list[int]]]:
         yield server.start(), [*roots, server.process.pid]
 
 
-def open_paid_batch(lab: Lab, workers: Sequence[Worker], **settings: Any) -> int:
+def open_paid_batch(lab: Lab, workers: Sequence[WorkerClient], **settings: Any) -> int:
     """With a whitelist, caps, pay and the pause rule."""
     lab.api.call("PATCH", f"projects/{lab.project}/pause-rule/", {"enabled": True})
     batch = lab.draft_batch("response", whitelist=lab.whitelist(*workers), rate=8, **CAPS, **settings)["id"]

@@ -11,16 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.dialog_tasks import MODELS, SMALL, filmed_dialogs, header, release_of, score_cells
-from modeling.learn.dialogs.settings import READS
-from modeling.learn.options import parse_assignment
-from tests.support.lab import Lab
-from tests.support.server import Server
+from modeling.learn.settings import DIALOG_SETTINGS_USED, parse_assignment
+from testkit.lab import Lab
+from testkit.server import Server
 
 SETTINGS = {**SMALL, "minutes": 14, "precision": "bf16", "fast.minutes": 4} | {
     f"{recipe}.{name}": value
     for recipe in ("mm-dst", "video")
     for name, value in MODELS["simulated"][recipe][1].items()
-    if name in READS[recipe] and name not in SMALL
+    if name in DIALOG_SETTINGS_USED[recipe] and name not in SMALL
 }
 
 

@@ -18,16 +18,16 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.training_runs import Trained, train_quietly
-from formats.boxes import Boxes, Stretch
+from formats.frame_boxes import FrameBoxes, FrameSpan
 from modeling.learn.dialogs.scenes import read_scene
-from modeling.learn.options import parse_assignment
+from modeling.learn.settings import parse_assignment
+from simulator.environment import use_one_thread
 from simulator.pose import Pose
-from simulator.settings import use_one_thread
 from simulator.shop import read_shop
-from tests.paraphrase.material import lines, real_simmc
-from tests.support import files
-from tests.support.lab import Lab
-from tests.support.server import Server
+from testkit import files
+from testkit.dialogs import lines, real_simmc
+from testkit.lab import Lab
+from testkit.server import Server
 
 DIALOGS, SIZE = 200, (320, 180)
 COLUMNS = ("slot_f1", "act_f1", "joint_accuracy", "object_f1", "object_f1_now", "object_f1_back", "failure_f1")
@@ -118,7 +118,7 @@ def film(folder: Path, row: dict[str, Any]) -> dict[str, Any]:
             write_video(camera, poses, folder / media["video"])
             seen = {frame: {str(one): box for one, box in camera.boxes(poses[frame]).items()} for frame in frames}
         (folder / media["boxes"]).write_bytes(
-            Boxes(Stretch(at, at, SIZE, dict(own)) for at, own in seen.items()).as_lines()
+            FrameBoxes(FrameSpan(at, at, SIZE, dict(own)) for at, own in seen.items()).as_lines()
         )
     return row | {"media": media}
 

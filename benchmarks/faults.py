@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.production.drill import Drill
+from testkit.fault_drill import Drill
 
 
 def main() -> None:

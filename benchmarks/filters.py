@@ -5,56 +5,20 @@ DEIXIS_SAMPLES=/path/to/samples python -m benchmarks.filters
 
 import argparse
 import csv
-import json
 import os
 import time
-from collections.abc import Sequence
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.junk import plant
 from crowd.filters.defaults import default_rules
 from crowd.filters.rules import Matcher
+from testkit.filter_errors import false_hits, missed_junk
+from testkit.junk import generate_junk
+from testkit.real_text import SIMMC, VFD, VFD_TRAIN, simmc_rows, vfd_rows
 
-FIELDS = ("text", "verbal", "non_verbal")
-VFD = "vfd/vfd.tsv"
-VFD_TRAIN = "vfd/selection/non_verbal_train.csv"
-SIMMC = "simmc2/simmc2_dials_dstc10_dev.json"
 # The rules were tuned on seed 1 and on the train part of VFD, so neither says how they do on new text.
 FRESH_SEED = 4711
 FULL_SIZE = 330_000
-
-Row = dict[str, str]
-
-
-def vfd_rows(path: Path) -> list[tuple[str, Row]]:
-    """Each row's image and its texts by field."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return [
-            (row["image_path"], {"text": row["utterance"], "non_verbal": row["non_verbal_response"]})
-            for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
-        ]
-
-
-def simmc_rows(path: Path) -> list[Row]:
-    dialogs = json.loads(path.read_text(encoding="utf-8"))["dialogue_data"]
-    return [
-        {field: turn[key]}
-        for dialog in dialogs
-        for turn in dialog["dialogue"]
-        for field, key in (("text", "transcript"), ("verbal", "system_transcript"))
-    ]
-
-
-def lost(matcher: Matcher, rows: Sequence[Row]) -> list[str]:
-    """One offending text for each row that has a hit in any field."""
-    hit = ([text for field, text in row.items() if matcher.hits(field, text)] for row in rows)
-    return [texts[0] for texts in hit if texts]
-
-
-def missed(matcher: Matcher, junk: Sequence[str]) -> list[str]:
-    """The junk that gets through in any field."""
-    return [text for text in junk if not all(matcher.hits(field, text) for field in FIELDS)]
 
 
 def _print_row(name: str, total: int, wrong: list[str]) -> None:
@@ -64,7 +28,7 @@ def _print_row(name: str, total: int, wrong: list[str]) -> None:
 
 def _report_junk(matcher: Matcher, seed: int, each: int) -> None:
     print(f"{f'Junk, seed {seed}':<28}{'texts':>7}{'removed':>9}{'missed':>7}")
-    misses = {kind: missed(matcher, junk) for kind, junk in plant(seed, each).items()}
+    misses = {kind: missed_junk(matcher, junk) for kind, junk in generate_junk(seed, each).items()}
     for kind, texts in misses.items():
         _print_row(kind, each, texts)
     _print_row("all kinds", each * len(misses), [text for texts in misses.values() for text in texts])
@@ -81,11 +45,11 @@ def _report_real(matcher: Matcher, samples: Path) -> None:
     }
     print(f"\n{'Real text':<28}{'rows':>7}{'kept':>9}{'lost':>7}")
     for name, rows in parts.items():
-        _print_row(name, len(rows), lost(matcher, rows))
+        _print_row(name, len(rows), false_hits(matcher, rows))
 
     rows = list(islice(cycle(parts["VFD, all"]), FULL_SIZE))
     started = time.process_time()
-    lost(matcher, rows)
+    false_hits(matcher, rows)
     print(f"\n{FULL_SIZE:,} VFD rows of two fields: {time.process_time() - started:.1f} CPU seconds")
 
 

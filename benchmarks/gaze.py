@@ -7,9 +7,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.gaze_scenes import TASK, write_release
 from benchmarks.training_runs import METRICS, train_quietly
 from modeling.learn.settings import ENGLISH_ENCODER
+from testkit.gaze_scenes import TASK, write_release
 
 SCENES = {"train": 400, "validation": 40, "test": 150}
 MODELS: dict[str, dict[str, Any]] = {

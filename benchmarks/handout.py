@@ -12,8 +12,8 @@ from pathlib import Path
 
 from benchmarks import potato
 from benchmarks.deployments import await_signals, cpu_seconds, deployment, open_paid_batch, submission
-from tests.support import files
-from tests.support.lab import Lab, Worker
+from testkit import files
+from testkit.lab import Lab, WorkerClient
 
 WORKERS = 32
 PICTURES = 200
@@ -56,7 +56,7 @@ class Case:
         self.outcomes += outcomes
 
 
-def cycle_of(worker: Worker, batch: int, rng: random.Random) -> Cycle:
+def cycle_of(worker: WorkerClient, batch: int, rng: random.Random) -> Cycle:
     claimed = worker.claim(batch)
 
     def cycle() -> bool:

@@ -13,7 +13,7 @@ import requests
 
 from benchmarks.deployments import cpu_seconds, unstarted
 from benchmarks.steady_crowd import run_crowd
-from tests.support.server import Server
+from testkit.server import Server
 
 ANSWERS, CROWD = 330_000, 1600
 PAGE_BUDGET_MS = 300

@@ -7,21 +7,22 @@ from pathlib import Path
 from annotation.importing.vfd import import_vfd
 from benchmarks.deployments import CAPS
 from benchmarks.filled_batch import fill
-from crowd.batches import create_batch
-from crowd.filling import fill_and_open
+from crowd.batches.editing import create_batch
+from crowd.batches.opening import fill_and_open
 from crowd.models import Answer, Batch, Consent, ConsentText, Worker
+from crowd.quality.refresh import refresh_ranking
 from crowd.review.bulk import decide_search
-from crowd.review.search import STATUSES
-from crowd.signals.refresh import refresh_ranking
+from crowd.review.search import ANSWER_STATUSES
 from jobs.actions import cancel_job
 from jobs.context import no_progress
 from jobs.models import UNFINISHED, Job
 from jobs.runner import run_job
+from projects.credentials import issue_token
 from projects.models import Project, Role
-from projects.staff import ensure_staff, issue_token
-from tests.support import files
-from tests.support.everything import fill_project, lab_in_this_process
-from tests.support.routes import address_of, all_routes
+from projects.staff_members import ensure_staff
+from testkit import files
+from testkit.full_project import fill_project, lab_in_this_process
+from testkit.routes import address_of, all_routes
 
 ANSWERS_AN_ITEM = 5
 CROWD = 1600
@@ -73,7 +74,7 @@ def print_pages(facts: str) -> None:
     pages = [address_of(one, ids, token_id=0) for one in wanted if one != "/api/v1/schema/"]
     pages = [f"{page}?project=1" if page.startswith("/api/") else page for page in pages]
     searches = ["text=closer+look+before", "text=nowhere", f"worker={ids['workers']}", "page=3000"]
-    searches += [f"status={status}" for status in STATUSES] + [f"batch={ids['batches']}&status=unreviewed"]
+    searches += [f"status={status}" for status in ANSWER_STATUSES] + [f"batch={ids['batches']}&status=unreviewed"]
     for start in ("/console/projects/1/answers/?", "/api/v1/answers/?project=1&"):
         pages += [start + search for search in searches]
     print(json.dumps([*pages, f"/console/projects/1/review/cards/?of={ids['workers']}"]))

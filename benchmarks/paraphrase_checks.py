@@ -17,10 +17,10 @@ from benchmarks.paraphrase_directions import measure_directions
 from formats.simmc.catalogue import read_catalogue
 from formats.simmc.dialogs import read_dialogs
 from formats.simmc.scenes import SCENE_SUFFIX, find_scene, read_scene
-from paraphrase.checking.comparison import Brief
+from paraphrase.checking.checker import Checker
+from paraphrase.checking.comparison import Requirements
 from paraphrase.checking.facts import labelled_facts
-from paraphrase.checking.turns import Checker
-from tests.paraphrase.table_3 import PAPER, read_table_3
+from testkit.paper_paraphrases import PAPER, read_table_3
 
 MOST_BLOCKED, MOST_WARNED, LEAST_CAUGHT = 0.005, 0.10, 0.95
 STATED = ("price", "size", "rating", "brand")
@@ -39,14 +39,14 @@ def real_dialogs(folder: Path, catalogue: dict[str, dict[str, Any]], parity: int
             yield dialog, {one.index: catalogue[one.prefab] for one in reversed(objects)}
 
 
-def brief_of(turn: dict[str, Any], products: Products) -> Brief:
+def brief_of(turn: dict[str, Any], products: Products) -> Requirements:
     """With no template, a turn must keep what the assistant states about an object, and contradict nothing."""
     labels = labelled_facts(turn)
     facts = [one for one in labels if one.object is not None and one.name in STATED and turn["speaker"] == "assistant"]
-    return Brief("", facts, {one: products[one] for one in turn["objects"] if one in products}, labels)
+    return Requirements("", facts, {one: products[one] for one in turn["objects"] if one in products}, labels)
 
 
-def swaps(text: str, brief: Brief, pools: dict[str, list[Any]], rng: random.Random) -> Iterator[tuple[str, str]]:
+def swaps(text: str, brief: Requirements, pools: dict[str, list[Any]], rng: random.Random) -> Iterator[tuple[str, str]]:
     """For each attribute that the text spells out, the text with one of its values made false."""
     for name, pool in pools.items():
         if name in STATED:

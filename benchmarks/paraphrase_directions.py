@@ -6,9 +6,9 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from paraphrase.checking.turns import Checker
+from paraphrase.checking.checker import Checker
+from simulator.dialogs.generator import DialogGenerator
 from simulator.domains.loading import load_domain
-from simulator.simulation import Simulation
 
 DIALOGS_A_DOMAIN = 100
 OPPOSITE = {"left": "right", "right": "left", "above": "below", "below": "above"}
@@ -45,7 +45,7 @@ def reworded(turn: dict[str, Any], fact: dict[str, Any], is_true: bool, rng: ran
 def measure_directions(seed: int, show: bool = False) -> bool:
     rng, counts = random.Random(seed), Counter[tuple[str, bool, bool]]()
     for domain in ("fashion", "furniture"):
-        simulation = Simulation(load_domain(domain, None), seed)
+        simulation = DialogGenerator(load_domain(domain, None), seed)
         for simulated in map(simulation.dialog, range(DIALOGS_A_DOMAIN)):
             record, shop = simulated.record, simulated.shop
             products = {one.id: asdict(shop.products[one.product]) for one in shop.objects}

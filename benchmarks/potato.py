@@ -14,7 +14,7 @@ import requests
 import yaml
 
 from benchmarks.generated_text import generated_reply
-from tests.support import services
+from testkit import services
 
 REQUIREMENTS = ["potato-annotation==2.12.1", "gunicorn"]
 CONFIG = {

@@ -10,14 +10,13 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
-from crowd.signals.limits import ALARM, OFF_TOPIC, POOR_FIT
-from crowd.signals.norms import Sample
-from crowd.signals.scoring import assess
+from crowd.quality.signals import FLAGGED_SUSPICION, OFF_TOPIC, POOR_FIT
+from crowd.quality.suspicion import AnswerSample, assess
 from formats.text import is_no_response
 from modeling.learn.settings import MULTILINGUAL_ENCODER
-from tests.support import files
-from tests.support.lab import Lab
-from tests.support.server import Server
+from testkit import files
+from testkit.lab import Lab
+from testkit.server import Server
 
 PLANTED = 0.1
 SETTINGS = {"encoder": MULTILINGUAL_ENCODER, "learning_rate": 1e-4, "epochs": 2}
@@ -38,7 +37,7 @@ def scores_of(rows: list[tuple[str, str, str]]) -> list[float | None]:
 
 
 def suspicion(scores: list[float]) -> float:
-    return assess([Sample("response", {"unfitting": score < POOR_FIT}) for score in scores], {}).suspicion
+    return assess([AnswerSample("response", {"unfitting": score < POOR_FIT}) for score in scores], {}).suspicion
 
 
 def main() -> None:
@@ -61,7 +60,7 @@ def main() -> None:
     )
     for count in (20, 50, 100):
         good, poor = ([suspicion(rng.sample(scores, count)) for _ in range(1000)] for scores in (honest, bad))
-        shares = [fmean(one >= ALARM for one in poor), fmean(one >= ALARM for one in good)]
+        shares = [fmean(one >= FLAGGED_SUSPICION for one in poor), fmean(one >= FLAGGED_SUSPICION for one in good)]
         shares.append(fmean(theirs > ours for theirs, ours in zip(poor, good, strict=True)))
         print(f"| {count} |", " | ".join(f"{share:.1%}" for share in shares), "|")
 

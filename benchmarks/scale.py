@@ -16,10 +16,10 @@ import psutil
 import psycopg
 
 from benchmarks.deployments import deployment
-from benchmarks.scale_data import ANSWERS, write_files
 from benchmarks.simulator_speed import verdict
-from tests.support.lab import Lab
-from tests.support.server import Server
+from testkit.generated_vfd import ANSWERS, write_vfd_files
+from testkit.lab import Lab
+from testkit.server import Server
 
 LEAST_IMPORT_RATE, MOST_FILTER_SECONDS, MOST_FREEZE_SECONDS, LEAST_EXPORT_RATE = 10_000, 20, 60, 60_000
 MOST_MEGABYTES, MOST_TIME_RATIO, MOST_MEMORY_RATIO = 300, 1.2, 2
@@ -66,7 +66,7 @@ def measure(server: Server, lab: Lab, start: Callable[[], dict[str, Any]]) -> tu
 
 def run(scale: float) -> dict[str, Step]:
     with deployment("postgresql") as (server, _), tempfile.TemporaryDirectory() as folder:
-        marks, table = write_files(Path(folder), scale)
+        marks, table = write_vfd_files(Path(folder), scale)
         lab, steps = Lab(server.admin, language="ja"), {}
         lab.wait(lab.upload("gazefollow", marks.read_bytes()).json(), seconds=3600)
         with psycopg.connect(server.environment["DATABASE_URL"], autocommit=True) as database:

@@ -13,12 +13,12 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.training_runs import METRICS, Trained, print_header, print_row, train
-from modeling.learn.metrics import question_metrics, share_interval
 from modeling.learn.saving import load_model
-from modeling.learn.splits import Question, read_questions
-from tests.support import files
-from tests.support.lab import Lab
-from tests.support.server import Server
+from modeling.learn.selection.metrics import question_metrics, share_interval
+from modeling.learn.selection.questions import Question, read_questions
+from testkit import files
+from testkit.lab import Lab
+from testkit.server import Server
 
 TASK = "non_verbal"
 # The least rate allowed leaves the weights where they began, which shows what training itself adds.

@@ -17,13 +17,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from formats.simmc.scenes import PixelBox
-from simulator.extending.batch import ONE_SCENE, Batch
-from simulator.extending.bridging import snapshots_of
+from simulator.environment import available_cores
 from simulator.pose import HEIGHT, WIDTH, Pose
 from simulator.render.camera import Camera
-from simulator.settings import available_cores
 from simulator.shop import read_shop
-from simulator.truth.folder import verify
+from simulator.simmc_extension.extend import ONE_SCENE, Extension, dialog_snapshots
+from simulator.verification.verify import verify
 
 # Left, top, right and bottom.
 Rectangle = np.ndarray
@@ -44,7 +43,7 @@ def overlap(first: Rectangle, second: Rectangle) -> float:
 
 
 class Tally:
-    def __init__(self, batch: Batch, sizes: dict[str, tuple[int, int]], pictures: Path | None) -> None:
+    def __init__(self, batch: Extension, sizes: dict[str, tuple[int, int]], pictures: Path | None) -> None:
         self.batch, self.sizes, self.pictures = batch, sizes, pictures
         self.sources = {dialog["id"]: dialog for dialog in batch.dialogs}
         self.overlaps: list[float] = []
@@ -59,7 +58,7 @@ class Tally:
         self.counts["generated turns"] += len(dialog["turns"]) - len(real)
         seen, listed = {}, {}
         with Camera(shop, renderer="software") as camera:
-            for scene, snapshot in snapshots_of(self.sources[dialog["id"]], self.batch.scenes).items():
+            for scene, snapshot in dialog_snapshots(self.sources[dialog["id"]], self.batch.scenes).items():
                 pose = Pose(*poses[next(turn["key_frame"] for turn in real if turn["scene"] == scene)])
                 seen[scene], listed[scene] = camera.boxes(pose), [one.index for one in snapshot.objects]
                 width, height = self.sizes[snapshot.name]
@@ -121,7 +120,7 @@ def main() -> None:
         parser.error("Set DEIXIS_SAMPLES to the folder that holds simmc2/.")
     data = Path(os.environ["DEIXIS_SAMPLES"]) / "simmc2"
     catalogues = sorted(data.glob("*_prefab_metadata_all.json"))
-    batch = Batch(data / "simmc2_dials_dstc10_dev.json", data / "scenes", catalogues, args.limit)
+    batch = Extension(data / "simmc2_dials_dstc10_dev.json", data / "scenes", catalogues, args.limit)
     with TemporaryDirectory() as scratch:
         folder = args.out or Path(scratch)
         made = batch.write(folder, seed=0, video=False, processes=args.processes, progress=lambda _: None)

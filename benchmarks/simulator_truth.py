@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.simulator_speed import DOMAINS, shares, simulate, verdict
-from simulator.truth.findings import RULES, Findings
-from simulator.truth.folder import verify
+from simulator.verification.report import RULES, VerificationReport
+from simulator.verification.verify import verify
 
 TOLERANCE = 0.2
 MOST_SHOWN = 50
@@ -74,7 +74,7 @@ def describe(domain: str, figures: dict[str, Any]) -> None:
 
 
 def run(scratch: Path, dialogs: int, seed: int, processes: int) -> bool:
-    findings, figures, same = Findings(), [], True
+    findings, figures, same = VerificationReport(), [], True
     for domain, count in shares(dialogs).items():
         folder = scratch / domain
         statistics = simulate(folder, domain, count, seed, "--no-video", f"--processes={processes}").statistics

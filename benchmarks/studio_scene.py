@@ -16,12 +16,11 @@ from typing import Any
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.simulator_speed import simulate, verdict
-from tests.browser.conftest import QUIET, chromium_program
-from tests.browser.pages import LAPTOP
-from tests.browser.studio import choose, open_studio
-from tests.paraphrase.material import real_simmc
-from tests.support.lab import Lab, eventually
-from tests.support.server import Server
+from testkit.browser import CHROMIUM_FLAGS, LAPTOP, choose_turn, chromium_program, open_studio
+from testkit.dialogs import real_simmc
+from testkit.lab import Lab
+from testkit.polling import eventually
+from testkit.server import Server
 
 BUDGET_MS, DIALOGS, CLICKS = 200, 3, 50
 
@@ -51,7 +50,7 @@ def waits_in(page: Page, lab: Lab) -> list[float]:
             current = rng.choice([at for at, turn in enumerate(turns) if turn["frames"] != turns[current]["frames"]])
             turn = turns[current]
             page.evaluate(_WATCH, turn["frames"] if turn["phase"] == "active" else [turn["key_frame"]] * 2)
-            choose(page, current)
+            choose_turn(page, current)
             waits.append(page.evaluate("window.waited"))
         worker.skip(claimed["lease"])
     return waits
@@ -84,7 +83,9 @@ def main() -> int:
         labs = {"Simulated, video": simulated_lab(server.start(), Path(scratch, "simulated"))}
         if samples := os.environ.get("DEIXIS_SAMPLES"):
             labs["SIMMC, drawn stills"] = simmc_lab(server, Path(samples, "simmc2"))
-        browser = playwright.chromium.launch(executable_path=chromium_program("chromium-headless-shell"), args=QUIET)
+        browser = playwright.chromium.launch(
+            executable_path=chromium_program("chromium-headless-shell"), args=CHROMIUM_FLAGS
+        )
         print(
             f"| Dialogs | Clicks | Median, ms | 95th percentile | Slowest | Slowest ÷ {BUDGET_MS} ms |\n"
             + "|---" * 6

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.scale_data import write_files
 from benchmarks.simulator_speed import verdict
+from modeling.learn.run_files import TOPIC_LABELS, TOPIC_TEXTS
 from modeling.learn.settings import MULTILINGUAL_ENCODER
-from modeling.learn.topic_files import LABELS, TEXTS
-from modeling.learn.topics import embed, find_topics
+from modeling.learn.topic_clustering import embed_texts, find_topics
+from testkit.generated_vfd import write_vfd_files
 
 DIALOGUES, WIDTH, CLUSTERS, MOST_MEGABYTES = 308_000, 768, 70, 2000
 # Encoding holds 2,048 texts at a time, so more would take longer and no more memory.
@@ -37,15 +37,15 @@ def plant(path: Path) -> np.ndarray:
 def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        rows = [line.split("\t") for line in write_files(folder, SHARE_ENCODED)[1].read_text().splitlines()[1:]]
-        (folder / TEXTS).write_text("".join(json.dumps(" ".join([row[0], *row[3:]])) + "\n" for row in rows))
+        rows = [line.split("\t") for line in write_vfd_files(folder, SHARE_ENCODED)[1].read_text().splitlines()[1:]]
+        (folder / TOPIC_TEXTS).write_text("".join(json.dumps(" ".join([row[0], *row[3:]])) + "\n" for row in rows))
         moments: list[float] = []
-        embed(folder, MULTILINGUAL_ENCODER, lambda share: moments.append(time.monotonic()))
+        embed_texts(folder, MULTILINGUAL_ENCODER, lambda share: moments.append(time.monotonic()))
         rate = len(rows) / (moments[-1] - moments[0])
         print(f"Encoding {len(rows):,} texts: {rate:.0f} a second, {peak_megabytes():,.0f} MB")
         planted, began = plant(folder / "vectors"), time.monotonic()
         find_topics(folder, WIDTH, CLUSTERS, lambda share: None)
-        seconds, labels = time.monotonic() - began, np.fromfile(folder / LABELS, np.int32)
+        seconds, labels = time.monotonic() - began, np.fromfile(folder / TOPIC_LABELS, np.int32)
     right = sum(np.bincount(planted[labels == one]).max() for one in np.unique(labels)) / DIALOGUES
     print(f"Clustering {DIALOGUES:,} vectors: {seconds:.0f} s, {right:.1%} with their planted cluster")
     print(f"Peak: {peak_megabytes():,.0f} MB. Under 2 GB: {verdict(peak_megabytes() < MOST_MEGABYTES)}")

@@ -4,7 +4,9 @@ Every view takes its workers and whitelists from here, so that a stranger's id i
 An actor of None is the operator, or the worker themselves, and may do anything.
 """
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
@@ -24,16 +26,17 @@ from crowd.models import (
     WorkerState,
 )
 from projects.errors import Conflict, invalid
+from projects.etags import Facts, require_etag
 from projects.models import Project, Sharing, Staff
 
-_MOST_NAMED = 10
+_MAX_IDS_NAMED = 10
 
 
 def workers_seen_by(staff: Staff) -> QuerySet[Worker]:
     """Return the workers whom this admin invited, those of their projects, and those on their whitelists."""
     own = staff.projects.all()
     listed = WhitelistMember.objects.filter(worker=OuterRef("pk"), whitelist__in=whitelists_seen_by(staff))
-    once_listed = WhitelistChange.objects.filter(worker=OuterRef("pk"), whitelist__in=_whitelists_kept_by(staff))
+    once_listed = WhitelistChange.objects.filter(worker=OuterRef("pk"), whitelist__in=_whitelists_owned_by(staff))
     blocked = ProjectBlock.objects.filter(worker=OuterRef("pk"), project__in=own)
     return Worker.objects.filter(
         Q(invited_by=staff) | _belongs_to(own) | Exists(listed) | Exists(once_listed) | Exists(blocked)
@@ -57,7 +60,7 @@ def require_seen_workers(actor: Staff | None, worker_ids: Collection[int], outco
     """Refuse, under the field `workers`, an id that is a stranger's or nobody's, in the same words for both."""
     known = Worker.objects.all() if actor is None else workers_seen_by(actor)
     if unknown := sorted(set(worker_ids) - set(known.filter(pk__in=worker_ids).values_list("pk", flat=True))):
-        raise invalid("workers", f"No worker has the id {', '.join(map(str, unknown[:_MOST_NAMED]))}. {outcome}")
+        raise invalid("workers", f"No worker has the id {', '.join(map(str, unknown[:_MAX_IDS_NAMED]))}. {outcome}")
 
 
 def shared_with_others(staff: Staff, worker_ids: Collection[int]) -> set[int]:
@@ -79,10 +82,10 @@ def may_act_everywhere(actor: Staff | None, worker_id: int) -> bool:
 def require_every_project(actor: Staff | None, worker_id: int, command: str, instead: str = "") -> None:
     """Refuse an act that reaches beyond the actor's projects. `command` is the operator's word for it."""
     if not may_act_everywhere(actor, worker_id):
-        raise Conflict("other_projects", f"{beyond_reach(worker_id, command)} {instead}".strip())
+        raise Conflict("other_projects", f"{other_projects_message(worker_id, command)} {instead}".strip())
 
 
-def beyond_reach(worker_id: int, command: str) -> str:
+def other_projects_message(worker_id: int, command: str) -> str:
     return (
         "This would reach a project that you are no member of. Ask an admin of all the worker's projects, "
         f"or the operator, who can run: deixis worker {command} {worker_id}."
@@ -137,7 +140,7 @@ def blocked_in(project_id: int) -> QuerySet[Worker]:
 def whitelists_seen_by(staff: Staff) -> QuerySet[Whitelist]:
     """Return the whitelists that this admin may read and give to a batch: their own, and their projects'."""
     used = Batch.objects.filter(whitelist=OuterRef("pk"), project__members=staff)
-    return Whitelist.objects.filter(Q(pk__in=_whitelists_kept_by(staff)) | Exists(used))
+    return Whitelist.objects.filter(Q(pk__in=_whitelists_owned_by(staff)) | Exists(used))
 
 
 def require_seen_whitelist(actor: Staff, whitelist: Whitelist | None) -> None:
@@ -149,7 +152,7 @@ def require_seen_whitelist(actor: Staff, whitelist: Whitelist | None) -> None:
 def whitelists_changed_by(staff: Staff) -> QuerySet[Whitelist]:
     """Return the whitelists that this admin may change: those they made, and those that only their projects use."""
     used_elsewhere = Batch.objects.filter(whitelist=OuterRef("pk")).exclude(project__in=staff.projects.all())
-    return whitelists_seen_by(staff).filter(_made_and_kept_by(staff) | ~Exists(used_elsewhere))
+    return whitelists_seen_by(staff).filter(_created_and_still_owned_by(staff) | ~Exists(used_elsewhere))
 
 
 def may_change_whitelist(actor: Staff | None, whitelist: Whitelist) -> bool:
@@ -165,15 +168,68 @@ def require_own_whitelist(actor: Staff | None, whitelist: Whitelist) -> None:
         )
 
 
-def _whitelists_kept_by(staff: Staff) -> QuerySet[Whitelist]:
+def _whitelists_owned_by(staff: Staff) -> QuerySet[Whitelist]:
     """Return the whitelists that this admin made, and those of colleagues who have no project without them."""
     own, makers = staff.projects.all(), _sharings_of("created_by")
     colleagues = Exists(makers.filter(project__in=own)) & ~Exists(makers.exclude(project__in=own))
-    return Whitelist.objects.filter(_made_and_kept_by(staff) | colleagues)
+    return Whitelist.objects.filter(_created_and_still_owned_by(staff) | colleagues)
 
 
-def _made_and_kept_by(staff: Staff) -> Q:
+def _created_and_still_owned_by(staff: Staff) -> Q:
     # A list stays behind with a project that uses it, so that whoever left cannot choose who works there.
     left = Sharing.objects.filter(staff=staff).exclude(project__in=staff.projects.all())
     left_behind = Batch.objects.filter(whitelist=OuterRef("pk"), project__in=left.values("project"))
     return Q(~Exists(left_behind), created_by=staff)
+
+
+@dataclass(frozen=True)
+class SeenWorker:
+    worker: Worker
+    # They also belong to a project that the admin is no member of.
+    shared: bool
+    # Why they are blocked everywhere, if the admin may know.
+    state_reason: str
+    blocks: list[ProjectBlock]
+    whitelists: list[Whitelist]
+
+    @property
+    def may_unblock(self) -> bool:
+        if self.worker.state == WorkerState.BLOCKED:
+            return not self.shared
+        return self.worker.state == WorkerState.ACTIVE and bool(self.blocks)
+
+    def facts(self) -> Facts:
+        return {
+            "Their state": [self.worker.state],
+            "Their link": [self.worker.token_digest],
+            "Their blocks": [self.state_reason, *((block.project_id, block.reason) for block in self.blocks)],
+            "Whether other admins’ projects have them too": [self.shared],
+        }
+
+
+def as_seen_by(staff: Staff, workers: Iterable[Worker]) -> list[SeenWorker]:
+    """The workers come from `workers_seen_by`. The number of queries does not depend on how many they are."""
+    by_id = {worker.pk: worker for worker in workers}
+    shared = shared_with_others(staff, by_id)
+    blocks, whitelists = defaultdict(list), defaultdict(list)
+    own_blocks = ProjectBlock.objects.filter(worker__in=by_id, project__members=staff)
+    for block in own_blocks.select_related("project").order_by("project"):
+        blocks[block.worker_id].append(block)
+    memberships = WhitelistMember.objects.filter(worker__in=by_id, whitelist__in=whitelists_seen_by(staff))
+    for member in memberships.select_related("whitelist").order_by("whitelist__name"):
+        whitelists[member.worker_id].append(member.whitelist)
+    seen = []
+    for pk, worker in by_id.items():
+        may_know_why = pk not in shared or worker.blocked_by_id == staff.pk
+        reason = worker.state_reason if may_know_why else ""
+        seen.append(SeenWorker(worker, pk in shared, reason, blocks[pk], whitelists[pk]))
+    return seen
+
+
+def seen_worker(staff: Staff, worker_id: int) -> SeenWorker:
+    return as_seen_by(staff, Worker.objects.filter(pk=worker_id))[0]
+
+
+def require_worker_etag(actor: Staff | None, worker_id: int, etag: str | None) -> None:
+    if actor is not None and etag is not None:
+        require_etag(etag, seen_worker(actor, worker_id).facts())

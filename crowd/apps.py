@@ -8,12 +8,12 @@ class CrowdConfig(AppConfig):
 
     def ready(self) -> None:
         # These register their job types.
-        for module in ("crowd.filling", "crowd.filters.jobs", "crowd.imports", "crowd.review.bulk"):
+        for module in ("crowd.batches.opening", "crowd.filters.jobs", "crowd.imports.job", "crowd.review.bulk"):
             import_module(module)
-        import_module("crowd.pay.currency")
-        import_module("crowd.signals.refresh")
+        import_module("crowd.pay.ledger")
+        import_module("crowd.quality.refresh")
 
         from crowd.access import hand_over_workers
-        from projects.members import HAND_OVERS
+        from projects.staff_members import HAND_OVERS
 
         HAND_OVERS.append(hand_over_workers)

@@ -55,14 +55,14 @@ def names_given_to(projects: Iterable[Project], worker_ids: Collection[int]) -> 
     return names
 
 
-def names_holding(text: str) -> Iterator[tuple[int, str]]:
+def names_containing(text: str) -> Iterator[tuple[int, str]]:
     """Yield each name that has the text in it, in any project, with its worker's id."""
     yield from Worker.objects.filter(name__icontains=text).values_list("pk", "name")
     for rows in GIVEN_NAMES:
         yield from rows().filter(name__icontains=text).values_list("worker", "name")
 
 
-def named(text: str, projects: Iterable[Project]) -> Q:
+def name_contains(text: str, projects: Iterable[Project]) -> Q:
     """Match the workers who have the text in their name, or in a name that they gave to one of these projects."""
     given = (rows().filter(project__in=projects, name__icontains=text).values("worker") for rows in GIVEN_NAMES)
     return Q(Q(name__icontains=text), *(Q(pk__in=workers) for workers in given), _connector=Q.OR)

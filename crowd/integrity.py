@@ -3,7 +3,7 @@
 from crowd import sql
 
 # What each finds the ids of.
-_BREACHES = {
+_VIOLATION_QUERIES = {
     "items have more slots than their batch wants answers": """
         SELECT s.item_id FROM crowd_slot s JOIN crowd_batch b ON b.id = s.batch_id
         GROUP BY s.item_id, b.id, b.answers_per_item HAVING COUNT(*) > b.answers_per_item
@@ -58,9 +58,9 @@ _BREACHES = {
 }
 
 
-def breaches() -> list[str]:
+def find_violations() -> list[str]:
     """A sentence for each rule that is broken."""
-    found = {fault: [row[0] for row in sql.fetch_all(query)] for fault, query in _BREACHES.items()}
+    found = {fault: [row[0] for row in sql.fetch_all(query)] for fault, query in _VIOLATION_QUERIES.items()}
     return [
         f"{len(ids):,} {fault} (ids {', '.join(map(str, sorted(ids)[:5]))})." for fault, ids in found.items() if ids
     ]

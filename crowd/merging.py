@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from crowd.kinds import AnswerData, TaskKind
 from crowd.models import Answer, BatchState, Item, Slot, SlotState, Verdict, WorkerState
-from crowd.usable import USABILITY_COLUMNS, why_unusable
+from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 
 # Tells the holds that merging sets, and may lift again, from those that only a reviewer lifts.
 DISPUTED = "Disagreement: "

@@ -12,7 +12,7 @@ from django.db import connection, transaction
 
 _is_prepared = ContextVar("is_prepared", default=False)
 
-_PLANNING = {"enable_seqscan": "off", "jit": "off", "plan_cache_mode": "force_generic_plan"}
+_PLANNER_SETTINGS = {"enable_seqscan": "off", "jit": "off", "plan_cache_mode": "force_generic_plan"}
 
 
 @contextmanager
@@ -26,20 +26,20 @@ def planned_once() -> Iterator[None]:
 
 
 @contextmanager
-def prepared() -> Iterator[None]:
+def prepared_transaction() -> Iterator[None]:
     """A transaction whose statements are `planned_once`."""
     with planned_once(), transaction.atomic():
         yield
 
 
-def planning() -> str:
-    """What the first statement of a `prepared` transaction selects, which spares these settings a trip of their own.
+def planner_settings() -> str:
+    """What the first statement of a `prepared_transaction` transaction selects, which spares these settings a trip of their own.
 
     A plan outlives the moment at which it was made, when a table may have been small enough to read whole.
     """
     if not _is_prepared.get():
         return "1"
-    return ", ".join(f"set_config('{name}', '{value}', TRUE)" for name, value in _PLANNING.items())
+    return ", ".join(f"set_config('{name}', '{value}', TRUE)" for name, value in _PLANNER_SETTINGS.items())
 
 
 def _cursor() -> Any:
@@ -52,12 +52,12 @@ def _cursor() -> Any:
 
 def execute(sql: str, **parameters: Any) -> None:
     with _cursor() as cursor:
-        cursor.execute(sql, _adapted(parameters))
+        cursor.execute(sql, _adapt_parameters(parameters))
 
 
 def fetch_all(sql: str, **parameters: Any) -> list[tuple[Any, ...]]:
     with _cursor() as cursor:
-        cursor.execute(sql, _adapted(parameters))
+        cursor.execute(sql, _adapt_parameters(parameters))
         return cursor.fetchall()
 
 
@@ -71,7 +71,7 @@ def insert(sql: str, **parameters: Any) -> tuple[Any, ...]:
     return fetch_all(sql, **parameters)[0]
 
 
-def together(*statements: str, **parameters: Any) -> list[tuple[Any, ...]]:
+def execute_together(*statements: str, **parameters: Any) -> list[tuple[Any, ...]]:
     """Writes to different tables, of which none reads what another writes. Gives what the last one returns."""
     *first, last = statements
     if first and connection.vendor == "postgresql":
@@ -82,24 +82,24 @@ def together(*statements: str, **parameters: Any) -> list[tuple[Any, ...]]:
     return fetch_all(last, **parameters)
 
 
-def locking(clause: str = "") -> str:
+def row_lock(clause: str = "") -> str:
     """A row lock on PostgreSQL. SQLite needs none: its transactions begin by taking the only write lock."""
     return f"FOR NO KEY UPDATE {clause}" if connection.vendor == "postgresql" else ""
 
 
-def aware(moment: datetime) -> datetime:
+def as_aware(moment: datetime) -> datetime:
     """SQLite returns UTC times without their zone."""
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _adapted(parameters: dict[str, Any]) -> dict[str, Any]:
+def _adapt_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
     return {
         name: connection.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
         for name, value in parameters.items()
     }
 
 
-def draw_ids(table: str, count: int) -> list[int]:
+def reserve_ids(table: str, count: int) -> list[int]:
     """For `insert_many`. On SQLite they are safe only within the transaction that uses them."""
     if connection.vendor == "postgresql":
         ((sequence,),) = fetch_all("SELECT pg_get_serial_sequence(%(table)s, 'id')", table=table)
@@ -114,7 +114,7 @@ def insert_many(
 ) -> None:
     """Several times faster than the ORM's bulk_create. Every row gets the `shared` values."""
     names = ["id", *shared, *columns]
-    constants = [str(one) if isinstance(one, datetime) else one for one in _adapted(dict(shared)).values()]
+    constants = [str(one) if isinstance(one, datetime) else one for one in _adapt_parameters(dict(shared)).values()]
     values = [(one, *constants, *row) for one, row in zip(ids, rows, strict=True)]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":

@@ -13,7 +13,7 @@ def register_sweep_step(step: Callable[[], None]) -> None:
     SWEEP_STEPS.append(step)
 
 
-def for_each(subjects: Iterable[Subject], action: Callable[[Subject], object]) -> None:
+def try_each(subjects: Iterable[Subject], action: Callable[[Subject], object]) -> None:
     """Try them all, and only then raise what failed."""
     failures = []
     for subject in list(subjects):

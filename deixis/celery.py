@@ -12,7 +12,7 @@ SWEEP_SECONDS = 5
 app = Celery("deixis")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.conf.update(
-    imports=["jobs.tasks", "crowd.tasks"],
+    imports=["jobs.runner", "crowd.tasks"],
     task_default_queue="short",
     task_ignore_result=True,
     worker_prefetch_multiplier=1,

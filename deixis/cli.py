@@ -5,8 +5,8 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
+from simulator.environment import DIALOG_PACKAGES, VIDEO_PACKAGES, install_hint
 from simulator.errors import SimulationError
-from simulator.extra import FOR_DIALOGS, FOR_VIDEO, install_hint
 
 # These need no database, so they start without Django and leave no data folder behind.
 OFFLINE_COMMANDS = ("read", "score", "train", "simulate", "extend", "verify", "boxes", "stills")
@@ -48,10 +48,10 @@ def main() -> int:
 
 def _run_offline_command(command: str, arguments: list[str]) -> int:
     try:
-        return int(import_module(f"deixis.offline.{command}").main(arguments))
+        return int(import_module(f"deixis.standalone_commands.{command}").main(arguments))
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
-        if package not in FOR_DIALOGS + FOR_VIDEO:
+        if package not in DIALOG_PACKAGES + VIDEO_PACKAGES:
             raise
         cause = install_hint(package)
     except SimulationError as error:

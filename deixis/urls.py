@@ -5,29 +5,25 @@ from rest_framework.routers import SimpleRouter
 
 from crowd.api import (
     answers,
-    audits,
     batches,
-    gates,
+    filters,
     imports,
     items,
-    pay,
+    onboarding,
+    pay_routes,
     promotion,
+    quality,
     reviews,
-    rules,
-    signals,
     whitelists,
     work,
     workers,
 )
-from deixis.monitoring.metrics import metrics
+from deixis.metrics import metrics
 from jobs.api import JobViewSet
 from marketplaces import urls as marketplaces
-from modeling.api import RunViewSet
-from modeling.grid_api import GridViewSet
-from modeling.relevance.api import RelevanceCheckViewSet
+from modeling.api import GridViewSet, RelevanceCheckViewSet, RunViewSet
 from paraphrase import api as paraphrase
-from projects.api.accounts import StaffAccountViewSet
-from projects.api.views import HealthView, ProjectViewSet
+from projects.api.views import HealthView, ProjectViewSet, StaffAccountViewSet
 from releases import withdrawal_api
 from releases.api import ReleaseViewSet
 from releases.output_api import ExportViewSet, ReportViewSet
@@ -36,7 +32,7 @@ from simulations.api import SimulationViewSet
 router = SimpleRouter()
 router.register("projects", ProjectViewSet, "project")
 router.register("projects", imports.ImportViewSet, "import")
-router.register("projects", rules.RulesViewSet, "rules")
+router.register("projects", filters.RulesViewSet, "rules")
 router.register("projects", promotion.TallyViewSet, "tally")
 router.register("staff", StaffAccountViewSet)
 router.register("jobs", JobViewSet)
@@ -46,7 +42,7 @@ router.register("whitelists", promotion.PromotionViewSet, "promotion")
 router.register("batches", batches.BatchViewSet)
 router.register("answers", answers.AnswerViewSet)
 router.register("reviews", reviews.ReviewViewSet)
-router.register("audits", audits.AuditViewSet)
+router.register("audits", reviews.AuditViewSet)
 router.register("items", items.ItemViewSet)
 router.register("flags", items.FlagViewSet)
 router.register("releases", ReleaseViewSet)
@@ -56,7 +52,7 @@ router.register("runs", RunViewSet)
 router.register("grids", GridViewSet)
 router.register("relevance-checks", RelevanceCheckViewSet)
 router.register("simulations", SimulationViewSet)
-for part in (gates, marketplaces, paraphrase, pay, signals, withdrawal_api):
+for part in (onboarding, marketplaces, paraphrase, pay_routes, quality, withdrawal_api):
     router.registry.extend(part.router.registry)
 
 api = [
@@ -99,12 +95,12 @@ api = [
 urlpatterns = [
     path("api/v1/", include(api)),
     path("w/", include("frontend.worker.urls")),
-    path("m/", include("frontend.entrances.urls")),
+    path("m/", include("frontend.entrances.entry")),
     path("console/", include("frontend.console.urls")),
     re_path(r"^metrics/?$", metrics, name="metrics"),
     path("", RedirectView.as_view(pattern_name="console:projects")),
 ]
 
-handler400 = "deixis.errors.bad_request"
-handler404 = "deixis.errors.not_found"
-handler500 = "deixis.errors.server_error"
+handler400 = "deixis.error_responses.bad_request"
+handler404 = "deixis.error_responses.not_found"
+handler500 = "deixis.error_responses.server_error"

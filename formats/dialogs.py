@@ -10,10 +10,9 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
 from formats.decoding import open_text
-from formats.json_lines import MAX_BYTES, MAX_LINE_LENGTH, JsonLines
-from formats.json_text import open_json
-from formats.problems import FormatError, Problem
-from formats.simmc.documents import as_whole, check_storable, is_number, is_whole, shown
+from formats.errors import FormatError, Problem
+from formats.json_files import MAX_LINE_LENGTH, MAX_LINES_BYTES, JsonLines, open_json
+from formats.json_values import check_storable, float_to_int, is_integer, is_number, quote_value
 
 MAX_TURNS, MAX_TURN_LENGTH, MAX_NAME_LENGTH = 200, 1000, 200
 MAX_DIALOGS = 100_000
@@ -31,7 +30,7 @@ class DialogLines:
     """Parses one dialog at a time, since thousands of them would fill the memory."""
 
     def __init__(self, source: bytes | BinaryIO, encoding: str = "") -> None:
-        file, encoding = open_json(source, encoding, MAX_BYTES)
+        file, encoding = open_json(source, encoding, MAX_LINES_BYTES)
         if '"dialogue_data"' in open_text(file, encoding).read(2000):
             raise FormatError("This is a SIMMC file. Choose the format simmc.")
         self._lines = JsonLines(file, encoding, MAX_DIALOGS)
@@ -63,16 +62,16 @@ class DialogLines:
 
 def _name_of(entry: object) -> str:
     if not isinstance(entry, dict):
-        raise FormatError(f"It should be an object, not {shown(entry)}.")
+        raise FormatError(f"It should be an object, not {quote_value(entry)}.")
     name = entry.get("id")
-    if not is_whole(name) and not (isinstance(name, str) and name.strip() and name.isprintable()):
-        raise FormatError(f"Its id should be a name or a whole number, not {shown(name)}.")
+    if not is_integer(name) and not (isinstance(name, str) and name.strip() and name.isprintable()):
+        raise FormatError(f"Its id should be a name or a whole number, not {quote_value(name)}.")
     return str(name)
 
 
 def _completed(name: str, entry: Record) -> Record:
     dialog: Record = {"id": name, "domain": None, "flow": name} | _given(entry) | {"id": name}
-    if is_whole(dialog["flow"]):
+    if is_integer(dialog["flow"]):
         dialog["flow"] = str(dialog["flow"])
     if isinstance(dialog.get("media"), dict):
         dialog["media"] = _given(dialog["media"])
@@ -102,7 +101,7 @@ def _completed_turn(turn: Record, has_video: bool) -> Record:
 def _whole(value: object) -> object:
     if isinstance(value, list):
         return [one if isinstance(one, list) else _whole(one) for one in value]
-    return as_whole(value)
+    return float_to_int(value)
 
 
 def _given(fields: Record, but: tuple[str, ...] = ()) -> Record:
@@ -118,7 +117,7 @@ def _validator() -> Draft202012Validator:
 def check_dialog(dialog: Record) -> None:
     check_storable(dialog)
     if error := best_match(_validator().iter_errors(dialog)):
-        message = error.message.replace(repr(error.instance), shown(error.instance))
+        message = error.message.replace(repr(error.instance), quote_value(error.instance))
         raise FormatError(f"{error.json_path.removeprefix('$').removeprefix('.') or 'It'}: {message[:200]}.")
     if {"video", "stills"} <= dialog.get("media", {}).keys():
         raise FormatError("It has both a video and stills. Give one or the other.")
@@ -148,7 +147,7 @@ def _fault_in(turn: Record) -> str | None:
     parts = [part for name in ("placeholders", "mentions", "facts") for part in turn.get(name, ())]
     # To JSON Schema, 3.0 is a whole number too.
     numbers = [*(at for one in parts for at in one["span"]), *(one.get(name, 0) for one in parts for name in _IDS)]
-    if not all(map(is_whole, numbers)):
+    if not all(map(is_integer, numbers)):
         return "write spans, and the objects and frames of mentions and facts, without a decimal point"
     first, last = turn["frames"]
     if not first <= key_frame_of(turn) <= last:

@@ -1,17 +1,139 @@
-"""GazeFollow's annotation files, and any table that names an image, an eye and a gaze."""
+"""Where a gaze table keeps each field: named by a header, or by position as in GazeFollow's own files."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from statistics import fmean
 from typing import BinaryIO
 
-from formats import gaze_layouts as layouts
-from formats.columns import BadRow, read_id, read_path, shown
-from formats.decoding import damage
-from formats.points import Point, read_number, read_point
-from formats.problems import Problem
-from formats.tables import NoTable, Row, Table, no_usable_row, read_table, within_limit
+from formats.cells import (
+    GF_ID_COLUMN_KEYS,
+    IMAGE_COLUMN_KEYS,
+    BadRow,
+    Point,
+    check_width,
+    column_key,
+    find_columns,
+    quote_cell,
+    read_id,
+    read_number,
+    read_path,
+    read_point,
+    refuse_doubled_columns,
+)
+from formats.decoding import why_unstorable
+from formats.errors import FormatError, Problem
+from formats.tables import Row, RowTable, TableNotFound, filled_width, limit_rows, no_usable_row, read_table
+
+
+def _point_spellings(name: str, stems: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    spellings = {name: tuple(stem + end for stem in stems for end in ("", "xy"))}
+    for axis in "xy":
+        forms = ("{0}{1}", "{1}{0}", "{0}{1}norm", "{0}{1}normalized", "{0}{1}normalised", "{0}{1}px", "{0}{1}01")
+        spellings[f"{name} {axis}"] = tuple(form.format(stem, axis) for form in forms for stem in stems)
+    return spellings
+
+
+_SPELLINGS = {
+    "image": IMAGE_COLUMN_KEYS,
+    "id": (*GF_ID_COLUMN_KEYS, "id", "idx", "annotationid"),
+    "inout": ("inout", "inorout", "inframe", "gazeinout", "gazeinside"),
+    **_point_spellings("eye", ("eye", "eyes", "eyepos", "eyeposition", "eyepoint", "eyecenter", "eyecentre", "目")),
+    **_point_spellings("gaze", ("gaze", "gazepoint", "gazetarget", "gazepos", "gazeposition", "視線")),
+}
+_WIDTHS = (12, 16, 17)
+_IMAGE_FILE = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?|avif)\b", re.IGNORECASE)
+_EXPECTED = "Give GazeFollow's 12, 16 or 17 columns, or a header with image, eye_x, eye_y, gaze_x and gaze_y."
+
+
+@dataclass(slots=True)
+class _GazeCells:
+    image: str
+    id: str
+    eye: list[str]
+    gaze: list[str]
+    inout: str
+
+
+class _NamedLayout:
+    def __init__(self, header: list[str]) -> None:
+        columns = find_columns(header, _SPELLINGS)
+        refuse_doubled_columns(header, columns)
+        self._header, self._columns = header, columns
+        self._eye, self._gaze = _point_columns(columns, "eye"), _point_columns(columns, "gaze")
+        self._needed = max(columns["image"], *self._eye, *self._gaze) + 1
+
+    def pick(self, cells: list[str]) -> _GazeCells:
+        check_width(cells, self._header, self._needed)
+        named = {field: cells[i] for field, i in self._columns.items() if i < len(cells)}
+        eye, gaze = [cells[i] for i in self._eye], [cells[i] for i in self._gaze]
+        return _GazeCells(named["image"], named.get("id", ""), eye, gaze, named.get("inout", ""))
+
+
+class _PositionalLayout:
+    """Each row is measured on its own, since people join the 17-column train file to the 16-column test file."""
+
+    def __init__(self, first: list[str]) -> None:
+        self._has_inout = filled_width(first) == 17
+
+    def pick(self, cells: list[str]) -> _GazeCells:
+        filled = filled_width(cells)
+        width = next((width for width in _WIDTHS if filled <= width <= len(cells)), None)
+        if width is None:
+            raise BadRow(f"The row has {filled} cells. {_EXPECTED}")
+        if width == 16 and len(cells) > 16 and read_number(cells[14]) is not None:
+            width = 17  # Its last cell is empty.
+        if width == 16 and self._has_inout and cells[13].strip() in ("1", "0", "-1"):
+            raise BadRow("The row has 16 cells where others have 17. Look for a lost cell.")
+        return _GazeCells(cells[0], cells[1], cells[6:8], cells[8:10], cells[14] if width == 17 else "")
+
+
+def is_gaze_header(cells: list[str]) -> bool:
+    return len(cells) >= 3 and not _missing_columns(cells)
+
+
+def is_gazefollow_row(cells: list[str]) -> bool:
+    if len(cells) < 10 or read_number(cells[0]) is not None:
+        return False
+    return sum(read_number(cell) is not None for cell in cells[2:10]) >= 6
+
+
+def _is_broken_row(cells: list[str]) -> bool:
+    """Whether a line above the first good row is data, to be reported, and not a title."""
+    return bool(_IMAGE_FILE.search(cells[0])) or (filled_width(cells) >= 10 and cells[:3] != ["0", "1", "2"])
+
+
+def _is_foreign_header(cells: list[str]) -> bool:
+    """Whether a row names columns, so that reading by position might take one for another."""
+    names = [cell for cell in cells if cell.strip()]
+    return len(names) >= 10 and not _IMAGE_FILE.search(cells[0]) and all(read_number(name) is None for name in names)
+
+
+def _not_a_gaze_table(head: list[list[str]]) -> FormatError:
+    if any("utterance" in map(column_key, cells) for cells in head):
+        return FormatError("The file has utterances and no eye and gaze, as a vfd.tsv does. Use the format vfd.")
+    missing = min((_missing_columns(cells) for cells in head if len(cells) > 1), key=len, default=[])
+    if 0 < len(missing) < 3:
+        return FormatError(f"The header has no column for {' and '.join(missing)}. {_EXPECTED}")
+    return FormatError(f"The file is not a table of gaze annotations. {_EXPECTED}")
+
+
+def _point_columns(columns: dict[str, int], name: str) -> list[int]:
+    if f"{name} x" in columns and f"{name} y" in columns:
+        return [columns[f"{name} x"], columns[f"{name} y"]]
+    return [columns[name]] if name in columns else []
+
+
+def _missing_columns(header: list[str]) -> list[str]:
+    columns = find_columns(header, _SPELLINGS)
+    missing = [] if "image" in columns else ["image"]
+    for name in ("eye", "gaze"):
+        if not _point_columns(columns, name):
+            axes = [axis for axis in "xy" if f"{name} {axis}" not in columns]
+            missing.append(name if len(axes) == 2 else f"{name}_{axes[0]}")
+    return missing
+
 
 _INOUT_WORDS = {"": 1, "true": 1, "yes": 1, "in": 1, "false": 0, "no": 0, "out": 0}
 
@@ -43,15 +165,15 @@ class _Annotations:
 def read_gazefollow(file: BinaryIO, encoding: str = "") -> GazeFile:
     """One person per image and eye point, in the file's order. Raises FormatError if no row can be used."""
     try:
-        table = read_table(file, lambda cells: layouts.is_header(cells) or layouts.is_published_row(cells), encoding)
-    except NoTable as error:
-        raise layouts.not_a_gaze_table(error.head) from None
-    header = table.first[1] if layouts.is_header(table.first[1]) else None
-    layout = layouts.NamedLayout(header) if header else layouts.PublishedLayout(table.first[1])
+        table = read_table(file, lambda cells: is_gaze_header(cells) or is_gazefollow_row(cells), encoding)
+    except TableNotFound as error:
+        raise _not_a_gaze_table(error.head) from None
+    header = table.first[1] if is_gaze_header(table.first[1]) else None
+    layout = _NamedLayout(header) if header else _PositionalLayout(table.first[1])
 
     found: dict[tuple[str, Point], _Annotations] = {}
     problems, count = [], 0
-    for row in within_limit(table.rows if header else _headerless_rows(table)):
+    for row in limit_rows(table.rows if header else _headerless_rows(table)):
         if not isinstance(row, Problem) and row[1] == header:
             continue  # Two files were joined.
         count += 1
@@ -76,14 +198,16 @@ def read_gazefollow(file: BinaryIO, encoding: str = "") -> GazeFile:
     return GazeFile(people, problems + table.problems, count)
 
 
-def _headerless_rows(table: Table) -> Iterable[Row | Problem]:
-    if headers := [cells for _, cells in table.above if layouts.is_foreign_header(cells)]:
-        raise layouts.not_a_gaze_table(headers)
-    early = [*(row for row in table.above if layouts.is_broken_row(row[1])), table.first]
-    return chain((Problem(row[0], cause) if (cause := damage("".join(row[1]))) else row for row in early), table.rows)
+def _headerless_rows(table: RowTable) -> Iterable[Row | Problem]:
+    if headers := [cells for _, cells in table.above if _is_foreign_header(cells)]:
+        raise _not_a_gaze_table(headers)
+    early = [*(row for row in table.above if _is_broken_row(row[1])), table.first]
+    return chain(
+        (Problem(row[0], cause) if (cause := why_unstorable("".join(row[1]))) else row for row in early), table.rows
+    )
 
 
-def _read_row(cells: layouts.GazeCells) -> tuple[str, Point, Point | None]:
+def _read_row(cells: _GazeCells) -> tuple[str, Point, Point | None]:
     image = read_path(cells.image)
     if not image:
         raise BadRow("The image path is empty.")
@@ -91,7 +215,9 @@ def _read_row(cells: layouts.GazeCells) -> tuple[str, Point, Point | None]:
     if inout == -1:
         raise BadRow("inout is -1, which marks the annotation as invalid.")
     if inout not in (0, 1):
-        raise BadRow(f"inout is {shown(cells.inout)}. Give 1 for a gaze inside the frame, or 0 for one outside it.")
+        raise BadRow(
+            f"inout is {quote_cell(cells.inout)}. Give 1 for a gaze inside the frame, or 0 for one outside it."
+        )
     return image, read_point("eye", cells.eye), read_point("gaze", cells.gaze) if inout else None
 
 

@@ -9,10 +9,15 @@ from typing import Any
 from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from formats.bit_depth import colour_in_used_range, grey_in_stated_range, grey_in_used_range, is_deep_grey
-from formats.colours import to_srgb
-from formats.problems import FormatError
-from formats.signatures import kind_of
+from formats.errors import FormatError
+from formats.file_kinds import file_kind
+from formats.image_colours import (
+    colour_in_used_range,
+    grey_in_stated_range,
+    grey_in_used_range,
+    is_high_depth_grey,
+    to_srgb,
+)
 
 MAX_SIDE = 1600
 MAX_PIXELS = 120_000_000
@@ -22,7 +27,7 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif")
 _TOO_LARGE = f"The image has more than {MAX_PIXELS // 10**6} megapixels. Scale it down."
 _DAMAGED = "The image is damaged or cut short. Copy or export it again."
-_TURNS = {
+_EXIF_TRANSPOSES = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -31,7 +36,7 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_NEARLY_WHITE, _GROUND_FOR_WHITE = 240, "#606060"
+_NEARLY_WHITE, _BACKGROUND_FOR_WHITE = 240, "#606060"
 
 # It sets a picture upright as it decodes, and resets the EXIF orientation so that it is not turned twice.
 register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
@@ -50,7 +55,7 @@ class PreparedImage:
 
 
 @dataclass(frozen=True, slots=True)
-class _Picture:
+class _DecodedImage:
     """A decoded picture: upright, opaque and with eight bits a sample."""
 
     shown: Image.Image
@@ -73,7 +78,7 @@ def as_displayed(data: bytes) -> Image.Image:
     return to_srgb(_scaled(picture.shown), picture.info)
 
 
-def _read(data: bytes) -> _Picture:
+def _read(data: bytes) -> _DecodedImage:
     try:
         # Pillow warns of odd metadata, which is dropped, and of large sizes, which are checked here.
         with warnings.catch_warnings(action="ignore"):
@@ -96,29 +101,29 @@ def _open(data: bytes) -> ImageFile.ImageFile:
     return image
 
 
-def _decode(data: bytes) -> _Picture:
+def _decode(data: bytes) -> _DecodedImage:
     source = _open(data)
     source.load()
-    if is_deep_grey(source):
+    if is_high_depth_grey(source):
         stated, shown = grey_in_stated_range(source), grey_in_used_range(source)
     else:
-        stated = _on_ground(source, "white")
+        stated = _flatten(source, "white")
         levelled = colour_in_used_range(source, _open(data))
-        shown = stated if levelled is source else _on_ground(levelled, "white")
+        shown = stated if levelled is source else _flatten(levelled, "white")
         if _is_white_drawing(levelled, shown):
-            shown = _on_ground(levelled, _GROUND_FOR_WHITE)
+            shown = _flatten(levelled, _BACKGROUND_FOR_WHITE)
     # Stored hashes must not depend on how a picture is made visible. But blank ones would all count as copies.
     hashed = shown if shown is stated or stated.getcolors(1) else stated
-    if (turn := _turn_of(source)) is None:
-        return _Picture(shown, hashed, source.info)
+    if (turn := _exif_transpose(source)) is None:
+        return _DecodedImage(shown, hashed, source.info)
     upright = shown.transpose(turn)
-    return _Picture(upright, upright if hashed is shown else hashed.transpose(turn), source.info)
+    return _DecodedImage(upright, upright if hashed is shown else hashed.transpose(turn), source.info)
 
 
 def _why_unknown(data: bytes) -> str:
     if not data:
         return "The image file is empty."
-    kind = kind_of(data)
+    kind = file_kind(data)
     if kind == "an image":
         return (
             "The image is damaged or cut short, or of a rare kind such as floating-point colour. "
@@ -128,15 +133,15 @@ def _why_unknown(data: bytes) -> str:
     return f"The file is {kind or 'not an image that can be read'}. {wanted}"
 
 
-def _turn_of(image: Image.Image) -> Image.Transpose | None:
+def _exif_transpose(image: Image.Image) -> Image.Transpose | None:
     """Not ImageOps.exif_transpose, which rewrites the other tags and fails on some cameras' malformed ones."""
     try:
-        return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        return _EXIF_TRANSPOSES.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # Viewers show a picture with unreadable EXIF as it is stored.
         return None
 
 
-def _on_ground(image: Image.Image, ground: str) -> Image.Image:
+def _flatten(image: Image.Image, ground: str) -> Image.Image:
     """Remove transparency. Grey and CMYK stay, since a colour profile may describe them."""
     mode = "L" if image.mode in ("1", "L", "LA") else "CMYK" if image.mode == "CMYK" else "RGB"
     if image.has_transparency_data:

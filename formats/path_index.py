@@ -4,7 +4,7 @@ import posixpath
 import re
 import unicodedata
 
-from formats.problems import FormatError
+from formats.errors import FormatError
 
 _FEW = 8
 _SPLIT = re.compile(r"(?<![a-z])(train|test|val|dev)(?:ing|id|idation)?(?![a-z])")
@@ -21,7 +21,7 @@ class PathIndex:
         self._folders: set[str] = set()
         parents = set()
         for name in names:
-            parts = parts_of(name)
+            parts = path_parts(name)
             self._whole.setdefault("/".join(parts), []).append(name)
             self._folders.update(parts[:-1])
             parents.add("/".join(parts[:-1]))
@@ -31,7 +31,7 @@ class PathIndex:
         self._wrapper = f"{posixpath.commonpath(list(parents))}/" if parents else ""
 
     def find(self, path: str) -> str | None:
-        parts = parts_of(path)
+        parts = path_parts(path)
         start = next((i for i in range(len(parts)) if "/".join(parts[i:]) in self._endings), None)
         if start is None:
             return None
@@ -43,7 +43,7 @@ class PathIndex:
         elif len(self._endings[ending]) > _FEW:
             return None  # A name that many folders use says nothing without its own folder.
         else:
-            found = [name for name in self._endings[ending] if not self._contradict(parts, start, parts_of(name))]
+            found = [name for name in self._endings[ending] if not self._contradict(parts, start, path_parts(name))]
         if 1 < len(found) <= _FEW:
             written = _composed(path).split("/")[start - len(parts) :]
             found = [name for name in found if _composed(name).split("/")[-len(written) :] == written] or found
@@ -76,7 +76,7 @@ def _composed(path: str) -> str:
     return unicodedata.normalize("NFC", path.strip()).replace("\\", "/")
 
 
-def parts_of(path: str) -> list[str]:
+def path_parts(path: str) -> list[str]:
     # A wave dash comes back from CP932 as a full-width tilde.
     folded = _composed(path).casefold().replace("〜", "～")
     return [part for part in folded.split("/") if part not in ("", ".", "..")]

@@ -11,12 +11,11 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import BinaryIO
 
-from formats.decoding import damage, encoding_of, read_lines
-from formats.delimited import MAX_LINES_IN_ROW, MAX_ROW_LENGTH, TOO_LONG, Layout, quoted_row, split_rows
-from formats.delimited import Row as Row
-from formats.problems import FormatError, Problem
-from formats.signatures import ZIP, kind_of
-from formats.workbooks import Workbook
+from formats.csv_rows import MAX_LINES_IN_ROW, MAX_ROW_LENGTH, TOO_LONG, Dialect, Row, parse_quoted_row, split_rows
+from formats.decoding import detect_encoding, read_lines, why_unstorable
+from formats.errors import FormatError, Problem
+from formats.file_kinds import ZIP_SIGNATURE, file_kind
+from formats.xlsx import Workbook
 
 MAX_BYTES, MAX_WORKBOOK_BYTES = 2048 * 1024**2, 512 * 1024**2
 # For the tables that are held in memory.
@@ -28,7 +27,7 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
 
 
 @dataclass(slots=True)
-class Table:
+class RowTable:
     first: Row
     """The row that was recognised: a header, or the first data row."""
     above: list[Row]
@@ -38,7 +37,7 @@ class Table:
     """What was left out apart from rows."""
 
 
-class NoTable(FormatError):
+class TableNotFound(FormatError):
     """No row was recognised. `head` holds every reading of the first rows, so that the caller can say why."""
 
     def __init__(self, head: list[list[str]]) -> None:
@@ -46,22 +45,22 @@ class NoTable(FormatError):
         self.head = head
 
 
-def read_table(file: BinaryIO, starts_table: Callable[[list[str]], bool], encoding: str = "") -> Table:
+def read_table(file: BinaryIO, starts_table: Callable[[list[str]], bool], encoding: str = "") -> RowTable:
     """The file must stay open while the rows are read. Its encoding is detected unless one is named."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     head = file.read(512)
-    most = MAX_WORKBOOK_BYTES if head.startswith(ZIP) else MAX_BYTES
+    most = MAX_WORKBOOK_BYTES if head.startswith(ZIP_SIGNATURE) else MAX_BYTES
     if size > most:
         raise FormatError(f"The file is larger than {most // 1024**2} MB. Split it.")
-    if head.startswith(ZIP):
+    if head.startswith(ZIP_SIGNATURE):
         return _read_workbook(Workbook(file), starts_table)
-    if kind := kind_of(head):
+    if kind := file_kind(head):
         raise FormatError(f"The file is {kind}, not a table. Give a CSV, TSV or xlsx file.")
-    return _read_text(read_lines(file, encoding_of(file, encoding), MAX_ROW_LENGTH), starts_table)
+    return _read_text(read_lines(file, detect_encoding(file, encoding), MAX_ROW_LENGTH), starts_table)
 
 
-def within_limit(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]:
+def limit_rows(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]:
     for count, row in enumerate(rows, 1):
         if count > MAX_ROWS:
             raise FormatError(f"The file has more than {MAX_ROWS:,} rows. Split it.")
@@ -82,7 +81,7 @@ def filled_width(cells: list[str]) -> int:
     return width
 
 
-def _read_text(lines: Iterator[str], starts_table: Callable[[list[str]], bool]) -> Table:
+def _read_text(lines: Iterator[str], starts_table: Callable[[list[str]], bool]) -> RowTable:
     top = list(islice(lines, _HEAD_LINES))
     filled = [index for index, line in enumerate(top) if line.strip()][:_HEAD_ROWS]
     if not filled:
@@ -98,14 +97,14 @@ def _read_text(lines: Iterator[str], starts_table: Callable[[list[str]], bool]) 
                 if _FENCE.fullmatch(top[filled[0]]):
                     # The table was copied from a chat, with its lines of backticks.
                     body = ("\n" if _FENCE.fullmatch(line) else line for line in body)
-                rows = split_rows(body, _layout(top[index], cells, separator), index + taken + 1)
+                rows = split_rows(body, _dialect(top[index], cells, separator), index + taken + 1)
                 above = [(i + 1, _head_row(top, i, separator)[0]) for i in filled if i < index]
-                return Table((index + 1, cells), above, _checked(rows))
+                return RowTable((index + 1, cells), above, _check_rows(rows))
             head.append(cells)
     sample = "".join(top[i][:1000] for i in filled)
     if len(_CONTROL.findall(sample)) * 50 > len(sample):
         raise FormatError("The file is binary data, not a table. Give a CSV, TSV or xlsx file.")
-    raise NoTable(head)
+    raise TableNotFound(head)
 
 
 def _head_row(lines: list[str], index: int, separator: str) -> tuple[list[str], int]:
@@ -113,16 +112,16 @@ def _head_row(lines: list[str], index: int, separator: str) -> tuple[list[str], 
     if _FENCE.fullmatch(line := lines[index]):
         return [""], 1
     following = iter(lines[index + 1 : index + MAX_LINES_IN_ROW])
-    return quoted_row(line, following, Layout(separator)) or (line.rstrip("\r\n").split(separator), 1)
+    return parse_quoted_row(line, following, Dialect(separator)) or (line.rstrip("\r\n").split(separator), 1)
 
 
-def _layout(line: str, cells: list[str], separator: str) -> Layout:
+def _dialect(line: str, cells: list[str], separator: str) -> Dialect:
     """Return what a table's first row shows of how the others were written."""
     is_padded = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
-    return Layout(separator, len(cells), is_padded, may_be_raw=separator == "\t" and not line.startswith('"'))
+    return Dialect(separator, len(cells), is_padded, may_be_raw=separator == "\t" and not line.startswith('"'))
 
 
-def _read_workbook(book: Workbook, starts_table: Callable[[list[str]], bool]) -> Table:
+def _read_workbook(book: Workbook, starts_table: Callable[[list[str]], bool]) -> RowTable:
     table = None
     head: list[Row] = []
     for sheet in book.sheets:
@@ -134,21 +133,21 @@ def _read_workbook(book: Workbook, starts_table: Callable[[list[str]], bool]) ->
                     cause = f'The sheet "{sheet}" was not read: only the first table is. Save it as a file of its own.'
                     table.problems.append(Problem(number, cause))
                 else:
-                    table = Table((number, cells), above, _checked(_widened(rows, len(cells))))
+                    table = RowTable((number, cells), above, _check_rows(_pad_rows(rows, len(cells))))
                 break
             above.append((number, cells))
         head += above
     if table:
         return table
-    raise NoTable([cells for _, cells in head]) if head else FormatError("The workbook is empty.")
+    raise TableNotFound([cells for _, cells in head]) if head else FormatError("The workbook is empty.")
 
 
-def _widened(rows: Iterable[Row], width: int) -> Iterator[Row]:
+def _pad_rows(rows: Iterable[Row], width: int) -> Iterator[Row]:
     """A workbook does not store the empty cells at a row's end."""
     return ((line, cells + [""] * (width - len(cells))) for line, cells in rows)
 
 
-def _checked(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]:
+def _check_rows(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]:
     for row in rows:
         if isinstance(row, Problem):
             yield row
@@ -156,7 +155,7 @@ def _checked(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]:
         text = "".join(row[1])
         if len(text) + len(row[1]) > MAX_ROW_LENGTH:
             yield Problem(row[0], TOO_LONG)
-        elif cause := damage(text):
+        elif cause := why_unstorable(text):
             yield Problem(row[0], cause)
         elif text and not text.isspace():
             yield row

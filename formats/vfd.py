@@ -5,27 +5,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from formats import gaze_layouts
-from formats.columns import (
-    GF_ID,
-    IMAGE,
+from formats import gazefollow
+from formats.cells import (
+    GF_ID_COLUMN_KEYS,
+    IMAGE_COLUMN_KEYS,
     BadRow,
     check_width,
     column_key,
     find_columns,
+    quote_cell,
     read_id,
     read_path,
     read_text,
     refuse_doubled_columns,
-    shown,
 )
-from formats.problems import FormatError, Problem
-from formats.tables import NoTable, no_usable_row, read_table
+from formats.errors import FormatError, Problem
+from formats.tables import TableNotFound, no_usable_row, read_table
 
 _SPELLINGS = {
     "utterance": ("utterance", "utterances", "発話"),
-    "image": IMAGE,
-    "gf_id": GF_ID,
+    "image": IMAGE_COLUMN_KEYS,
+    "gf_id": GF_ID_COLUMN_KEYS,
     "verbal": ("verbalresponse", "verbalresponses", "verbal", "言語応答"),
     "non_verbal": ("nonverbalresponse", "nonverbalresponses", "nonverbal", "非言語応答"),
 }
@@ -66,7 +66,7 @@ def vfd_rows(file: BinaryIO, encoding: str = "") -> Iterator[VfdRow | Problem]:
     """The same, one at a time."""
     try:
         table = read_table(file, _is_header, encoding)
-    except NoTable as error:
+    except TableNotFound as error:
         raise _not_vfd(error.head) from None
     header = table.first[1]
     columns = find_columns(header, _SPELLINGS)
@@ -103,7 +103,7 @@ def _is_header(cells: list[str]) -> bool:
 
 def _check_header(header: list[str], columns: dict[str, int]) -> None:
     refuse_doubled_columns(header, columns)
-    unknown = {column_key(name): shown(name) for i, name in enumerate(header) if i not in columns.values()}
+    unknown = {column_key(name): quote_cell(name) for i, name in enumerate(header) if i not in columns.values()}
     if key := next(filter(_SELECTION_COLUMN.fullmatch, unknown), None):
         raise FormatError(
             f"The column {unknown[key]} marks a response selection file, whose wrong candidates would pass as answers. "
@@ -115,7 +115,7 @@ def _check_header(header: list[str], columns: dict[str, int]) -> None:
 
 
 def _not_vfd(head: list[list[str]]) -> FormatError:
-    if any(gaze_layouts.is_header(cells) or gaze_layouts.is_published_row(cells) for cells in head):
+    if any(gazefollow.is_gaze_header(cells) or gazefollow.is_gazefollow_row(cells) for cells in head):
         return FormatError("The file holds gaze annotations and no utterances. Use the format gazefollow.")
     if any(len(find_columns(cells, _SPELLINGS)) > 1 for cells in head):
         return FormatError(f"The header has no utterance column. {_EXPECTED}")

@@ -12,8 +12,8 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from formats.problems import FormatError
-from formats.signatures import kind_of
+from formats.errors import FormatError
+from formats.file_kinds import file_kind
 
 if TYPE_CHECKING:
     import av
@@ -34,7 +34,7 @@ _WANTED = "Give an MP4, MOV, WebM, MKV or AVI video."
 
 
 @dataclass(frozen=True)
-class Clip:
+class PreparedVideo:
     data: bytes
     """An MP4."""
     width: int
@@ -51,11 +51,11 @@ class _Timing:
     seeks_exactly: bool
 
 
-def prepare_video(data: bytes, on_progress: Callable[[float], None] = lambda share: None) -> Clip:
+def prepare_video(data: bytes, on_progress: Callable[[float], None] = lambda share: None) -> PreparedVideo:
     try:
         import av
 
-        from formats.encoding import UPRIGHT, fitted_size, has_usual_colours, orientation_of
+        from formats.h264 import UPRIGHT, fitted_size, is_srgb, orientation_of
     except ImportError as error:
         raise FormatError(
             f"Videos need the simulate or the speech extra ({error.name} is missing): "
@@ -63,10 +63,10 @@ def prepare_video(data: bytes, on_progress: Callable[[float], None] = lambda sha
         ) from error
     _check_kind_and_length(data)
     try:
-        with _opened(data) as (file, stream):
+        with _open(data) as (file, stream):
             timing = _timing(file, stream)
-        with _opened(data) as (file, stream):
-            frames = _decoded(file, stream)
+        with _open(data) as (file, stream):
+            frames = _decode(file, stream)
             first = next(frames, None)
             if first is None:
                 raise FormatError(_DAMAGED)
@@ -76,23 +76,23 @@ def prepare_video(data: bytes, on_progress: Callable[[float], None] = lambda sha
             if orientation.swap_axes:
                 size, shape = size[::-1], shape[::-1]
             fitted = fitted_size(*shape)
-            plain = orientation == UPRIGHT and size == shape == fitted and has_usual_colours(first)
+            plain = orientation == UPRIGHT and size == shape == fitted and is_srgb(first)
             if plain and timing.seeks_exactly and _is_plain_mp4(data, file, first):
                 count = timing.frames
             else:
-                data, count = _encoded(chain([first], frames), fitted, timing, on_progress)
+                data, count = _encode(chain([first], frames), fitted, timing, on_progress)
     except av.error.NotImplementedError as error:
         raise FormatError("The video's colour space cannot be converted. Export it as H.264 in BT.709.") from error
     except av.FFmpegError as error:
         raise FormatError(_DAMAGED) from error
     on_progress(1)
-    return Clip(data, *size, count, float(timing.rate))
+    return PreparedVideo(data, *size, count, float(timing.rate))
 
 
 def _check_kind_and_length(data: bytes) -> None:
     if not data:
         raise FormatError("The video file is empty.")
-    kind = kind_of(data)
+    kind = file_kind(data)
     if kind not in (None, "a video"):
         raise FormatError(f"The file is {kind}. {_WANTED}")
     # FFmpeg would read what is there without complaint.
@@ -126,7 +126,7 @@ def _mp4_boxes(data: bytes) -> Iterator[tuple[bytes, int]]:
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def _open(data: bytes) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     import av
 
     try:
@@ -135,7 +135,7 @@ def _opened(data: bytes) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         )
     except av.FFmpegError as error:
         raise FormatError(
-            _DAMAGED if kind_of(data) else f"The file is not a video that can be read. {_WANTED}"
+            _DAMAGED if file_kind(data) else f"The file is not a video that can be read. {_WANTED}"
         ) from error
     with file:
         cover = av.stream.Disposition.attached_pic
@@ -201,7 +201,7 @@ def _is_plain_mp4(data: bytes, file: InputContainer, first: av.VideoFrame) -> bo
     )
 
 
-def _decoded(file: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+def _decode(file: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     for frame in file.decode(stream):
         if frame.is_corrupt:
             raise FormatError(_DAMAGED)
@@ -209,16 +209,16 @@ def _decoded(file: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoF
         yield frame
 
 
-def _encoded(
+def _encode(
     frames: Iterator[av.VideoFrame], size: tuple[int, int], timing: _Timing, on_progress: Callable[[float], None]
 ) -> tuple[bytes, int]:
-    from formats.encoding import PictureTrack, create_mp4, orientation_of
+    from formats.h264 import VideoTrackWriter, create_mp4, orientation_of
 
     # On disk, because FFmpeg opens the file again by name to move its index to the front.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "video.mp4")
         with create_mp4(path) as file:
-            track = PictureTrack(file, size, timing.rate)
+            track = VideoTrackWriter(file, size, timing.rate)
             for frame in frames:
                 track.add(track.fit(frame, orientation_of(frame)))
                 on_progress(min(1, track.frames / timing.frames))
@@ -226,17 +226,17 @@ def _encoded(
         return path.read_bytes(), track.frames
 
 
-def frames_in(data: bytes) -> Iterator[av.VideoFrame]:
+def decode_frames(data: bytes) -> Iterator[av.VideoFrame]:
     """Of a video that `prepare_video` or the simulator made."""
     import av
 
     try:
-        with _opened(data) as (file, stream):
-            yield from _decoded(file, stream)
+        with _open(data) as (file, stream):
+            yield from _decode(file, stream)
     except av.FFmpegError as error:
         raise FormatError(_DAMAGED) from error
 
 
 def frame_rate(data: bytes) -> float:
-    with _opened(data) as (file, stream):
+    with _open(data) as (file, stream):
         return float(_timing(file, stream).rate)

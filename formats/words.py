@@ -1,7 +1,9 @@
 """Text as words. Japanese needs fugashi and ipadic."""
 
 import re
+import unicodedata
 from collections.abc import Callable
+from functools import cache
 
 _TOKEN = re.compile(r"\w+(?:['’]\w+)*|[^\w\s]")
 
@@ -12,7 +14,7 @@ def base_language(code: str) -> str:
     return re.split("[-_]", code.strip().lower())[0]
 
 
-def word_splitter(language: str) -> tuple[str, Tokeniser]:
+def word_tokeniser(language: str) -> tuple[str, Tokeniser]:
     """With its name. Punctuation marks are words, as they are to MeCab."""
     if base_language(language) != "ja":
         return "words and punctuation marks, in lower case", lambda text: _TOKEN.findall(text.lower())
@@ -21,3 +23,41 @@ def word_splitter(language: str) -> tuple[str, Tokeniser]:
 
     tagger = GenericTagger(f"{ipadic.MECAB_ARGS} -Owakati")
     return "MeCab with IPADIC", lambda text: str(tagger.parse(text)).split()
+
+
+# As ranges for a character class: Thai and Lao, Tibetan, Myanmar, Khmer, kana and Han.
+_WITHOUT_SPACES = (
+    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
+    "\U00020000-\U0003134f"
+)
+# Korean has spaces, but joins particles to names.
+UNSPACED = _WITHOUT_SPACES + "\uac00-\ud7a3"
+
+
+@cache
+def token_pattern() -> re.Pattern[str]:
+    """Match a run of letters and digits, or one character of a script in which a name has no space after it."""
+    return re.compile(_word(UNSPACED))
+
+
+@cache
+def counting_pattern() -> re.Pattern[str]:
+    """Match a word with its apostrophes, one character of a script without spaces, or a punctuation mark."""
+    return re.compile(rf"{_word(_WITHOUT_SPACES, joiners=chr(39) + '’_')}|\S")
+
+
+def has_unspaced_text(text: str) -> bool:
+    return bool(re.search(f"[{_WITHOUT_SPACES}]", text))
+
+
+def count_words(text: str) -> int:
+    """Count the words between spaces. In a script without spaces, count its characters."""
+    return sum(len(token_pattern().findall(part)) if has_unspaced_text(part) else 1 for part in text.split())
+
+
+def _word(singly: str, joiners: str = "") -> str:
+    # \w leaves out combining marks, such as the vowel signs of Hindi and Thai.
+    marks = "".join(one for one in map(chr, range(0x300, 0x10000)) if unicodedata.category(one).startswith("M"))
+    run = rf"[^\W_{singly}]+(?:[{marks}]+[^\W_{singly}]*)*"
+    joined = rf"{run}(?:[{joiners}]{run})*" if joiners else run
+    return rf"{joined}|[^\W_][{marks}\uff9e\uff9f]*"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import BinaryIO
 
-from formats.columns import BadRow, check_width, column_key, find_columns, read_id, read_text, refuse_doubled_columns
-from formats.problems import FormatError, Problem
-from formats.spreadsheet import original_text
-from formats.tables import NoTable, Row, filled_width, read_table
+from formats.cells import BadRow, check_width, column_key, find_columns, read_id, read_text, refuse_doubled_columns
+from formats.csv_export import unescape_formula
+from formats.errors import FormatError, Problem
+from formats.tables import Row, TableNotFound, filled_width, read_table
 
 _SPELLINGS: dict[str, tuple[str, ...]] = {
     "worker_id": ("workerid", "id"),
@@ -35,7 +35,7 @@ def read_worker_list(
         return _bare_list(file, only_column, spellings[only_column], encoding)
     try:
         table = read_table(file, lambda cells: bool(find_columns(cells, spellings)), encoding)
-    except NoTable:
+    except TableNotFound:
         raise FormatError(
             f"No header names any of these columns: {', '.join(spellings)}. For a bare list, say what it lists."
         ) from None
@@ -62,7 +62,9 @@ def _read_row(row: Row, header: list[str], columns: dict[str, int]) -> ListedWor
     try:
         check_width(cells, header, max(position for name, position in columns.items() if name != "reason") + 1)
         values = {
-            name: original_text(read_text(name, cells[at].strip())) for name, at in columns.items() if at < len(cells)
+            name: unescape_formula(read_text(name, cells[at].strip()))
+            for name, at in columns.items()
+            if at < len(cells)
         }
         reason = values.pop("reason", "")
         keys = {name: read_id(value) if name == "worker_id" else value for name, value in values.items() if value}

@@ -11,9 +11,8 @@ from django.utils import timezone
 
 from jobs.models import UNFINISHED, Job, JobState
 from jobs.registry import JOB_TYPES, JobType
-from projects.audit import audit
 from projects.errors import Conflict
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
 
 logger = logging.getLogger(__name__)
 
@@ -75,14 +74,14 @@ def _after_end(job: Job) -> None:
         advance_job(job.parent_id)
 
 
-def waiting_for_parts() -> QuerySet[Job]:
+def jobs_waiting_for_parts() -> QuerySet[Job]:
     return Job.objects.filter(state=JobState.RUNNING, heartbeat_at=None)
 
 
 @transaction.atomic
 def advance_job(job_id: int) -> None:
     """Take a job that has handed over as far as its parts allow. It is safe to repeat."""
-    row = waiting_for_parts().filter(pk=job_id)
+    row = jobs_waiting_for_parts().filter(pk=job_id)
     if not (job := row.select_for_update(no_key=True).first()):
         return
     if failed := job.parts.filter(state=JobState.FAILED).order_by("id").first():

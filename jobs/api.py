@@ -45,7 +45,7 @@ class StartedJobSerializer(serializers.Serializer[None]):
     job = serializers.IntegerField()
 
 
-def started(job: Job) -> Response:
+def job_response(job: Job) -> Response:
     return Response({"job": job.pk}, status=202)
 
 

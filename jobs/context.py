@@ -39,7 +39,7 @@ def no_progress(fraction: float, message: str = "") -> None:
     """For work that runs outside a job."""
 
 
-def part_of(progress: Progress, start: float, end: float) -> Progress:
+def sub_progress(progress: Progress, start: float, end: float) -> Progress:
     """Lets one step count from 0 to 1 while it fills only a stretch of the whole."""
 
     def report(fraction: float, message: str = "") -> None:

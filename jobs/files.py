@@ -3,10 +3,13 @@
 import hashlib
 import secrets
 import shutil
+import sqlite3
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.core.files import File
@@ -30,7 +33,7 @@ def scratch_folder(job: Job) -> Iterator[Path]:
 
 
 @contextmanager
-def stored_files(folder: Path, names: Iterable[str], prefix: str) -> Iterator[dict[str, str]]:
+def store_files(folder: Path, names: Iterable[str], prefix: str) -> Iterator[dict[str, str]]:
     """Copy files into storage and yield their storage names. They are deleted again if the block fails."""
     # A folder for each attempt, so that a late one cannot overwrite files that are already offered.
     prefix = f"{prefix}/{secrets.token_hex(4)}"
@@ -46,12 +49,12 @@ def stored_files(folder: Path, names: Iterable[str], prefix: str) -> Iterator[di
         raise
 
 
-def fingerprint(path: Path) -> dict[str, Any]:
+def checksum_and_size(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         return {"sha256": hashlib.file_digest(file, "sha256").hexdigest(), "bytes": path.stat().st_size}
 
 
-def remove_stored(context: JobContext, folder: str, keep: Collection[str] = ()) -> int:
+def delete_stored_folder(context: JobContext, folder: str, keep: Collection[str] = ()) -> int:
     """Goes by the storage's own listing, so that it also finds what a killed worker left. Returns how many."""
     context.stop_if_revoked()
     try:
@@ -61,9 +64,29 @@ def remove_stored(context: JobContext, folder: str, keep: Collection[str] = ()) 
     unwanted = [name for name in (f"{folder}/{file}" for file in files) if name not in keep]
     for name in unwanted:
         default_storage.delete(name)
-    removed = len(unwanted) + sum(remove_stored(context, f"{folder}/{name}", keep) for name in folders)
+    removed = len(unwanted) + sum(delete_stored_folder(context, f"{folder}/{name}", keep) for name in folders)
     if len(unwanted) == len(files) and isinstance(default_storage, FileSystemStorage):
         # This refuses if anything is left in the folder.
         with suppress(OSError):
             default_storage.delete(folder)
     return removed
+
+
+Row = TypeVar("Row")
+
+
+@contextmanager
+def scratch_database(folder: Path | None = None) -> Iterator[sqlite3.Connection]:
+    """Give a job's scratch folder where there is one, since that is cleared after a crash."""
+    with (
+        TemporaryDirectory(dir=folder or settings.SCRATCH_DIR) as own,
+        closing(sqlite3.connect(f"{own}/db")) as database,
+    ):
+        database.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-12000")
+        yield database
+
+
+def chunked(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
+    remaining = iter(rows)
+    while batch := list(islice(remaining, size)):
+        yield batch

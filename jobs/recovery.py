@@ -1,12 +1,12 @@
 """The sweep that finds jobs whose message or worker was lost."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.utils import timezone
 
-from jobs.actions import advance_job, end_job, publish, waiting_for_parts
-from jobs.models import Job, JobState
+from jobs.actions import advance_job, end_job, jobs_waiting_for_parts, publish
+from jobs.models import Job, JobState, Sweep
 
 MAX_ATTEMPTS = 3
 
@@ -29,5 +29,19 @@ def recover_jobs() -> None:
         publish(job)
 
     # A worker may have died between ending a part and telling its parent.
-    for job_id in waiting_for_parts().values_list("pk", flat=True):
+    for job_id in jobs_waiting_for_parts().values_list("pk", flat=True):
         advance_job(job_id)
+
+
+# Not at every sweep, so that an idle server leaves its disk alone.
+SWEEP_RECORD_INTERVAL = timedelta(seconds=30)
+
+
+def last_sweep() -> datetime | None:
+    return Sweep.objects.values_list("at", flat=True).first()
+
+
+def record_sweep() -> None:
+    now, last = timezone.now(), last_sweep()
+    if last is None or now - last > SWEEP_RECORD_INTERVAL:
+        Sweep.objects.update_or_create(pk=1, defaults={"at": now})

@@ -1,5 +1,6 @@
 import logging
 
+from celery import shared_task
 from django.db import IntegrityError, InterfaceError, OperationalError, connection, transaction
 from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
@@ -7,6 +8,7 @@ from django.utils import timezone
 from jobs.actions import advance_job, end_job
 from jobs.context import JobContext, JobFailed, JobHandedOver, JobRevoked
 from jobs.models import UNFINISHED, Job, JobState
+from jobs.recovery import record_sweep, recover_jobs
 from jobs.registry import JOB_TYPES
 from projects.errors import is_full_disk
 
@@ -68,3 +70,14 @@ def _lost_the_database(error: Exception) -> bool:
 def _storable(text: str) -> str:
     # A cause may quote a user's file, and PostgreSQL refuses NUL and lone surrogates.
     return text[:4000].replace("\0", "").encode(errors="replace").decode()
+
+
+@shared_task(name="jobs.run")
+def run(job_id: int) -> None:
+    run_job(job_id)
+
+
+@shared_task(name="jobs.sweep")
+def sweep() -> None:
+    recover_jobs()
+    record_sweep()

@@ -13,9 +13,9 @@ class MarketplacesConfig(AppConfig):
         for module in ("approval", "bonuses", "erasing"):
             import_module(f"marketplaces.prolific.{module}")
 
-        from crowd.dashboard.shortage import OPEN_ENTRANCES
+        from crowd.dashboard.finish_estimate import OPEN_ENTRANCES
         from crowd.sweeping import register_sweep_step
-        from marketplaces.prolific.erasing import finish_group_removals
+        from marketplaces.prolific.groups import finish_group_removals
         from marketplaces.visits import end_abandoned_visits
 
         register_sweep_step(end_abandoned_visits)

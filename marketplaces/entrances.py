@@ -7,29 +7,30 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
+from django.http import HttpRequest
 
 from crowd.models import Batch
 from formats.money import format_money
 from marketplaces.models import Entrance, EntranceKind, Outcome, ProlificAccount, SignUp, Verification, Visit
 from projects.actions import AMOUNT_KEEPERS
-from projects.audit import audit
+from projects.credentials import public_url
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
 
-_SHARED = ("name", "is_open", "closes_at")
-_OF_VISITS = ("answers_per_visit", "reward")
-_CODES = ("completed_code", "no_consent_code", "failed_check_code")
-SETTINGS: dict[str, tuple[str, ...]] = {
-    EntranceKind.PROLIFIC: (*_SHARED, "study_id", "verification", *_OF_VISITS, *_CODES),
-    EntranceKind.LINKS: (*_SHARED, *_OF_VISITS, "fixed_code", "people_per_link", "hold_minutes"),
-    EntranceKind.PUBLIC: (*_SHARED, "max_sign_ups", "name_question"),
+_GENERAL_SETTINGS = ("name", "is_open", "closes_at")
+_VISIT_SETTINGS = ("answers_per_visit", "reward")
+_CODE_SETTINGS = ("completed_code", "no_consent_code", "failed_check_code")
+SETTINGS_BY_KIND: dict[str, tuple[str, ...]] = {
+    EntranceKind.PROLIFIC: (*_GENERAL_SETTINGS, "study_id", "verification", *_VISIT_SETTINGS, *_CODE_SETTINGS),
+    EntranceKind.LINKS: (*_GENERAL_SETTINGS, *_VISIT_SETTINGS, "fixed_code", "people_per_link", "hold_minutes"),
+    EntranceKind.PUBLIC: (*_GENERAL_SETTINGS, "max_sign_ups", "name_question"),
 }
-_REQUIRED = ("answers_per_visit", "study_id", "completed_code")
+REQUIRED_SETTINGS = ("answers_per_visit", "study_id", "completed_code")
 # Visits are looked up, and results are matched, by these.
-SETTLED_FIELDS = ("study_id", "fixed_code")
+FIXED_ONCE_USED = ("study_id", "fixed_code")
 
-LABELS = {
+SETTING_LABELS = {
     "name": "Name",
     "is_open": "Open to new workers",
     "closes_at": "Closes at (UTC)",
@@ -73,8 +74,8 @@ def is_in_use(entrance: Entrance) -> bool:
 
 @transaction.atomic
 def create_entrance(actor: Staff, batch: Batch, kind: str, **settings: Any) -> Entrance:
-    if kind not in SETTINGS:
-        raise invalid("kind", f"Choose one of: {', '.join(SETTINGS)}.")
+    if kind not in SETTINGS_BY_KIND:
+        raise invalid("kind", f"Choose one of: {', '.join(SETTINGS_BY_KIND)}.")
     entrance = Entrance(batch=batch, kind=kind, name=EntranceKind(kind).label)
     if kind != EntranceKind.PUBLIC and settings.get("reward") is None:
         # Not 0, which says that the marketplace pays nothing: a rate that is set later would then be paid twice.
@@ -85,9 +86,9 @@ def create_entrance(actor: Staff, batch: Batch, kind: str, **settings: Any) -> E
 
 
 def entrance_facts(entrance: Entrance) -> Facts:
-    facts = {LABELS[name]: getattr(entrance, name) for name in SETTINGS[entrance.kind]}
+    facts = {SETTING_LABELS[name]: getattr(entrance, name) for name in SETTINGS_BY_KIND[entrance.kind]}
     if entrance.reward is not None:
-        facts[LABELS["reward"]] = format_money(entrance.reward, entrance.batch.project.currency)
+        facts[SETTING_LABELS["reward"]] = format_money(entrance.reward, entrance.batch.project.currency)
     return facts
 
 
@@ -96,7 +97,7 @@ def change_entrance(actor: Staff, entrance: Entrance, etag: str | None = None, *
     entrance = lock_entrance(entrance.pk)
     require_etag(etag, entrance_facts(entrance))
     changes = {name: value for name, value in settings.items() if getattr(entrance, name) != value}
-    if (settled := [name for name in SETTLED_FIELDS if name in changes]) and is_in_use(entrance):
+    if (settled := [name for name in FIXED_ONCE_USED if name in changes]) and is_in_use(entrance):
         raise invalid(settled[0], "It cannot change once there are links or visits. Make another entrance.")
     _save(entrance, changes)
     logged = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in changes.items()}
@@ -105,12 +106,12 @@ def change_entrance(actor: Staff, entrance: Entrance, etag: str | None = None, *
 
 
 def _save(entrance: Entrance, settings: dict[str, Any]) -> None:
-    own = SETTINGS[entrance.kind]
+    own = SETTINGS_BY_KIND[entrance.kind]
     for name, value in settings.items():
         if name not in own:
             raise invalid(name, f"A “{entrance.kind}” entrance has only these settings: {', '.join(own)}.")
         setattr(entrance, name, value)
-    if missing := [name for name in _REQUIRED if name in own and getattr(entrance, name) in (None, "")]:
+    if missing := [name for name in REQUIRED_SETTINGS if name in own and getattr(entrance, name) in (None, "")]:
         raise ValidationError({name: ["This field is required."] for name in missing})
     entrance.full_clean()
     if entrance.kind == EntranceKind.PROLIFIC:
@@ -121,7 +122,7 @@ def _save(entrance: Entrance, settings: dict[str, Any]) -> None:
 def _check_study(entrance: Entrance, changes: dict[str, Any]) -> None:
     if not entrance.reward:
         raise invalid("reward", "Give the study's reward. Without it, bonuses would pay for the same answers again.")
-    for name in _CODES[1:]:
+    for name in _CODE_SETTINGS[1:]:
         if getattr(entrance, name) == entrance.completed_code:
             raise invalid(name, "Use another code than the one for finished work.")
     if Entrance.objects.filter(study_id=entrance.study_id).exclude(pk=entrance.pk).exists():
@@ -131,7 +132,7 @@ def _check_study(entrance: Entrance, changes: dict[str, Any]) -> None:
         raise invalid("verification", "Asking Prolific needs its API token. Save one for this project first.")
 
 
-def with_counts(entrances: QuerySet[Entrance]) -> QuerySet[Any]:
+def with_arrival_counts(entrances: QuerySet[Entrance]) -> QuerySet[Any]:
     def count(rows: QuerySet[Any]) -> Coalesce:
         own = rows.filter(entrance=OuterRef("pk")).values("entrance")
         return Coalesce(Subquery(own.annotate(count=Count("pk")).values("count")), 0)
@@ -142,8 +143,13 @@ def with_counts(entrances: QuerySet[Entrance]) -> QuerySet[Any]:
     )
 
 
-def _keeps_amounts(project: Project) -> bool:
+def has_rewards(project: Project) -> bool:
     return any(model.objects.filter(batch__project=project, reward__gt=0).exists() for model in (Entrance, Visit))
 
 
-AMOUNT_KEEPERS.append(_keeps_amounts)
+AMOUNT_KEEPERS.append(has_rewards)
+
+
+def entry_url(entrance: Entrance, request: HttpRequest) -> str | None:
+    parts = entry_path(entrance)
+    return public_url(parts[0], request) + parts[1] if parts else None

@@ -10,8 +10,8 @@ from django.utils.translation import gettext as _
 
 from crowd.identities import GIVEN_NAMES, register_eraser
 from crowd.models import Worker
-from crowd.pay.files import EXTRA_COLUMNS
-from crowd.work.standing import lock_worker
+from crowd.pay.file_payouts import EXTRA_COLUMNS
+from crowd.work.worker_status import lock_worker
 from formats.text import is_storable, normalise
 from marketplaces.models import Entrance, PaymentDetails, SignUp
 from projects.errors import invalid
@@ -21,21 +21,21 @@ MAX_REPLY_LENGTH = 200
 
 
 @dataclass(frozen=True)
-class Question:
+class PaymentQuestion:
     project: Project
     text: str
     # Empty until they have replied.
     reply: str
 
 
-def must_ask(entrance: Entrance, worker: Worker | None) -> bool:
+def needs_payment_details(entrance: Entrance, worker: Worker | None) -> bool:
     """Whether the entrance has a question that this worker, or a newcomer, has yet to answer for its project."""
     if not entrance.name_question:
         return False
-    return worker is None or not replies_of(entrance.batch.project_id, [worker.pk])
+    return worker is None or not payment_details_of(entrance.batch.project_id, [worker.pk])
 
 
-def questions_for(worker_id: int) -> list[Question]:
+def payment_questions_for(worker_id: int) -> list[PaymentQuestion]:
     """Return one for each project whose public link the worker came by, if it asks or has asked how to pay."""
     sign_ups = SignUp.objects.filter(worker=worker_id).select_related("entrance__batch__project").order_by("id")
     asked: dict[Project, str] = {}
@@ -45,11 +45,11 @@ def questions_for(worker_id: int) -> list[Question]:
     if not asked:
         return []
     replies = dict(PaymentDetails.objects.filter(worker=worker_id).values_list("project", "reply"))
-    questions = [Question(project, text, replies.get(project.pk, "")) for project, text in asked.items()]
+    questions = [PaymentQuestion(project, text, replies.get(project.pk, "")) for project, text in asked.items()]
     return [question for question in questions if question.text or question.reply]
 
 
-def replies_of(project_id: int, worker_ids: Collection[int]) -> dict[int, str]:
+def payment_details_of(project_id: int, worker_ids: Collection[int]) -> dict[int, str]:
     own = PaymentDetails.objects.filter(project=project_id, worker__in=worker_ids)
     return dict(own.values_list("worker", "reply"))
 
@@ -62,7 +62,7 @@ def _clean_reply(reply: str) -> str:
 
 
 @transaction.atomic
-def save_reply(worker_id: int, project_id: int, reply: str) -> None:
+def save_payment_details(worker_id: int, project_id: int, reply: str) -> None:
     reply = _clean_reply(reply)
     lock_worker(worker_id)
     if not Worker.objects.filter(pk=worker_id, erased_at=None).exists():
@@ -80,4 +80,4 @@ def _erase_replies(worker_id: int) -> None:
 
 register_eraser(_erase_replies)
 GIVEN_NAMES.append(_replies_as_names)
-EXTRA_COLUMNS["payment_details"] = replies_of
+EXTRA_COLUMNS["payment_details"] = payment_details_of

@@ -5,33 +5,33 @@ from enum import StrEnum
 from typing import Any, BinaryIO
 
 from django.db import transaction
+from django.http import HttpResponse
 
-from formats.decoding import encoding_of
-from formats.problems import FormatError
-from formats.results import Result, read_results
+from formats.decoding import detect_encoding
+from formats.errors import FormatError
+from formats.marketplace_files import ResultRow, read_results
 from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.models import Job
 from jobs.registry import JobType, register_job_type
-from marketplaces.effects import Effect, effect_on
 from marketplaces.entrances import require_kind
-from marketplaces.links import require_size
+from marketplaces.link_files import require_max_size
 from marketplaces.models import Entrance, EntranceKind, Link, Outcome, Reconciliation, RewardState
-from marketplaces.rewards import in_chunks, record_rewards
-from marketplaces.visits import end_full_visits, with_answer_counts
+from marketplaces.rewards import VisitsPreview, in_chunks, preview_visits, record_rewards
+from marketplaces.visits import complete_full_visits, with_answer_counts
 from projects.actions import lock_project
-from projects.audit import audit
+from projects.downloads import csv_attachment
 from projects.errors import Conflict, invalid
 from projects.etags import require_etag
-from projects.models import Staff
+from projects.models import Staff, audit
 
-COLUMNS = ("line", "finding", "typed", "question_id", "visit", "worker", "answers", "code", "note")
+REPORT_COLUMNS = ("line", "finding", "typed", "question_id", "visit", "worker", "answers", "code", "note")
 MAX_RESULTS_BYTES = 100_000_000
 
 Row = dict[str, Any]
 
 
-class Finding(StrEnum):
+class RowFinding(StrEnum):
     MATCHED = "matched"
     MISTYPED = "mistyped"
     ALREADY_PAID = "already_paid"
@@ -43,25 +43,25 @@ class Finding(StrEnum):
     UNREPORTED = "unreported"
 
 
-MEANINGS = {
-    Finding.MATCHED: "The work was done, and the code is right.",
-    Finding.MISTYPED: "The code is wrong or missing, but the work at this row's link was done.",
-    Finding.ALREADY_PAID: "Its reward was recorded before.",
-    Finding.DUPLICATE: "Another row already stands for this work.",
-    Finding.NOT_FINISHED: "Nobody finished the work at this row's link.",
-    Finding.UNKNOWN_CODE: "Nobody was given this code.",
-    Finding.NO_CODE: "The row has no code.",
-    Finding.UNREADABLE: "The row could not be read.",
-    Finding.UNREPORTED: "The work was done, but no row stands for it.",
+FINDING_NOTES = {
+    RowFinding.MATCHED: "The work was done, and the code is right.",
+    RowFinding.MISTYPED: "The code is wrong or missing, but the work at this row's link was done.",
+    RowFinding.ALREADY_PAID: "Its reward was recorded before.",
+    RowFinding.DUPLICATE: "Another row already stands for this work.",
+    RowFinding.NOT_FINISHED: "Nobody finished the work at this row's link.",
+    RowFinding.UNKNOWN_CODE: "Nobody was given this code.",
+    RowFinding.NO_CODE: "The row has no code.",
+    RowFinding.UNREADABLE: "The row could not be read.",
+    RowFinding.UNREPORTED: "The work was done, but no row stands for it.",
 }
-PAYABLE = (Finding.MATCHED, Finding.MISTYPED)
+PAYABLE_FINDINGS = (RowFinding.MATCHED, RowFinding.MISTYPED)
 
 
 def reconcile(actor: Staff, entrance: Entrance, file: BinaryIO, file_name: str, encoding: str = "") -> Reconciliation:
     """It only reports. Nothing in the ledger changes until `start_recording`."""
     require_kind(entrance, EntranceKind.LINKS)
-    require_size(file, "file", MAX_RESULTS_BYTES)
-    end_full_visits(entrance)
+    require_max_size(file, "file", MAX_RESULTS_BYTES)
+    complete_full_visits(entrance)
     finished = with_answer_counts(entrance.visits.filter(outcome=Outcome.COMPLETED)).order_by("ended_at", "id")
     visits = list(finished.values("pk", "worker", "assignment", "code", "answers", "reward_state"))
     question_ids = {}
@@ -69,15 +69,15 @@ def reconcile(actor: Staff, entrance: Entrance, file: BinaryIO, file_name: str, 
         question_ids[question_id] = question_ids[key] = question_id
     codes = [entrance.fixed_code] if entrance.fixed_code else [visit["code"] for visit in visits]
     try:
-        encoding = encoding_of(file, encoding)
+        encoding = detect_encoding(file, encoding)
         results, problems = read_results(file, codes, question_ids, encoding)
     except FormatError as error:
         raise invalid("file", str(error)) from error
     if entrance.fixed_code and not any(result.question_id for result in results):
         raise invalid("file", "With a fixed code, rows are matched by question id or link, and this file has neither.")
 
-    rows = _match(results, visits, by_code=not entrance.fixed_code)
-    rows += [_row(Finding.UNREADABLE, line=problem.line, note=problem.cause) for problem in problems]
+    rows = _match_results(results, visits, by_code=not entrance.fixed_code)
+    rows += [_report_row(RowFinding.UNREADABLE, line=problem.line, note=problem.cause) for problem in problems]
     rows.sort(key=lambda row: (row["line"] is None, row["line"] or 0))
     counts = Counter(row["finding"] for row in rows)
     with transaction.atomic():
@@ -88,13 +88,13 @@ def reconcile(actor: Staff, entrance: Entrance, file: BinaryIO, file_name: str, 
     return made
 
 
-def _match(results: list[Result], visits: list[Row], by_code: bool) -> list[Row]:
+def _match_results(results: list[ResultRow], visits: list[Row], by_code: bool) -> list[Row]:
     with_code = {visit["code"]: visit for visit in visits} if by_code else {}
     at_link = defaultdict(list)
     for visit in sorted(visits, key=lambda visit: visit["reward_state"] != RewardState.PAID):
         at_link[visit["assignment"]].append(visit)
 
-    def weakness(result: Result) -> int:
+    def weakness(result: ResultRow) -> int:
         """Of two rows with one code, the one at the code's own link did the work. A wrong code comes last."""
         own = with_code.get(result.code)
         return 2 if result.code is None else int(own is not None and own["assignment"] != result.question_id)
@@ -108,25 +108,29 @@ def _match(results: list[Result], visits: list[Row], by_code: bool) -> list[Row]
         if free := [one for one in candidates if one["pk"] not in line_of]:
             visit = free[0]
             line_of[visit["pk"]] = result.line
-            finding = Finding.MATCHED if result.code == visit["code"] else Finding.MISTYPED
+            finding = RowFinding.MATCHED if result.code == visit["code"] else RowFinding.MISTYPED
             rows.append(
-                _row(Finding.ALREADY_PAID if visit["reward_state"] == RewardState.PAID else finding, visit, **given)
+                _report_row(
+                    RowFinding.ALREADY_PAID if visit["reward_state"] == RewardState.PAID else finding, visit, **given
+                )
             )
         elif candidates:
             note = f"Line {line_of[candidates[0]['pk']]} already stands for this work."
-            rows.append(_row(Finding.DUPLICATE, candidates[0], note=note, **given))
+            rows.append(_report_row(RowFinding.DUPLICATE, candidates[0], note=note, **given))
         elif result.question_id:
-            rows.append(_row(Finding.NOT_FINISHED, **given))
+            rows.append(_report_row(RowFinding.NOT_FINISHED, **given))
         elif result.code:
-            rows.append(_row(Finding.UNREADABLE, note="It has the fixed code, but none of our question ids.", **given))
+            rows.append(
+                _report_row(RowFinding.UNREADABLE, note="It has the fixed code, but none of our question ids.", **given)
+            )
         else:
-            rows.append(_row(Finding.UNKNOWN_CODE if result.typed else Finding.NO_CODE, **given))
+            rows.append(_report_row(RowFinding.UNKNOWN_CODE if result.typed else RowFinding.NO_CODE, **given))
     unreported = (one for one in visits if one["pk"] not in line_of and one["reward_state"] != RewardState.PAID)
-    return rows + [_row(Finding.UNREPORTED, visit) for visit in unreported]
+    return rows + [_report_row(RowFinding.UNREPORTED, visit) for visit in unreported]
 
 
-def _row(finding: Finding, visit: Row | None = None, **given: Any) -> Row:
-    row: Row = dict.fromkeys(COLUMNS) | {"finding": finding.value, "note": MEANINGS[finding]} | given
+def _report_row(finding: RowFinding, visit: Row | None = None, **given: Any) -> Row:
+    row: Row = dict.fromkeys(REPORT_COLUMNS) | {"finding": finding.value, "note": FINDING_NOTES[finding]} | given
     if visit:
         row |= {"visit": visit["pk"], "worker": visit["worker"], "answers": visit["answers"], "code": visit["code"]}
         row["question_id"] = row["question_id"] or visit["assignment"]
@@ -134,17 +138,17 @@ def _row(finding: Finding, visit: Row | None = None, **given: Any) -> Row:
 
 
 def count_payable(reconciliation: Reconciliation) -> int:
-    return sum(reconciliation.counts.get(finding, 0) for finding in PAYABLE)
+    return sum(reconciliation.counts.get(finding, 0) for finding in PAYABLE_FINDINGS)
 
 
-def recording_effect(reconciliation: Reconciliation) -> Effect:
+def preview_recording(reconciliation: Reconciliation) -> VisitsPreview:
     visits = reconciliation.entrance.visits.filter(pk__in=_payable_visits(reconciliation))
     unrecorded = visits.exclude(reward_state=RewardState.PAID)
-    return effect_on(reconciliation.entrance, unrecorded, "Rewards recorded as paid")
+    return preview_visits(reconciliation.entrance, unrecorded, "Rewards recorded as paid")
 
 
 def _payable_visits(reconciliation: Reconciliation) -> list[int]:
-    return [row["visit"] for row in reconciliation.rows if row["finding"] in PAYABLE]
+    return [row["visit"] for row in reconciliation.rows if row["finding"] in PAYABLE_FINDINGS]
 
 
 @transaction.atomic
@@ -153,7 +157,7 @@ def start_recording(actor: Staff, reconciliation: Reconciliation, etag: str | No
     if not count_payable(reconciliation):
         raise Conflict("nothing_to_record", "No row of this file stands for finished work that is still unpaid.")
     project = lock_project(reconciliation.entrance.batch.project_id)
-    require_etag(etag, recording_effect(reconciliation).facts)
+    require_etag(etag, preview_recording(reconciliation).facts)
     title = f"Record the rewards in {reconciliation.file_name}"
     reconciliation.job = enqueue(actor, project, RECORD_REWARDS, title, reconciliation=reconciliation.pk)
     reconciliation.save(update_fields=["job"])
@@ -161,7 +165,7 @@ def start_recording(actor: Staff, reconciliation: Reconciliation, etag: str | No
     return reconciliation.job
 
 
-def _record(context: JobContext) -> dict[str, Any]:
+def _run_record_rewards(context: JobContext) -> dict[str, Any]:
     reconciliation = Reconciliation.objects.get(pk=context.job.parameters["reconciliation"])
     chunks = list(in_chunks(_payable_visits(reconciliation)))
     recorded = 0
@@ -172,4 +176,9 @@ def _record(context: JobContext) -> dict[str, Any]:
     return {"rewards_paid": recorded}
 
 
-RECORD_REWARDS = register_job_type(JobType("record_rewards", _record))
+RECORD_REWARDS = register_job_type(JobType("record_rewards", _run_record_rewards))
+
+
+def report_download(reconciliation: Reconciliation) -> HttpResponse:
+    rows = ([row[column] for column in REPORT_COLUMNS] for row in reconciliation.rows)
+    return csv_attachment(f"reconciliation-{reconciliation.pk}.csv", [REPORT_COLUMNS, *rows])

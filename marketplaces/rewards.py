@@ -1,11 +1,8 @@
-"""A marketplace pays a fixed reward for a visit, while the ledger holds an earning for each answer in it.
-
-They are the same money. Until the reward's fate is known, the visit's earnings are reserved. Once it is paid, they go
-into a paid payout whose sum is exactly the reward.
-"""
+"""What an action on visits will do. It is shown first, and the action is refused if it has changed since."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
@@ -13,21 +10,43 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Sum
 from django.utils import translation
 from django.utils.translation import gettext as _
 
+from crowd.marketplace import AwaitedReward, register_holder, register_reserver, register_reward_source
 from crowd.models import EntryKind, LedgerEntry, Payout, PayoutLine, Worker
 from crowd.pay.payouts import held_answers, mark_paid
-from crowd.reservations import AwaitedReward, register_holder, register_reserver, register_reward_source
-from crowd.usable import AWAITING_REVIEW
+from crowd.review.usable import AWAITING_REVIEW
 from formats.money import format_money
-from marketplaces.effects import Effect, effect_on
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
-from marketplaces.visits import FINISHED, answers_of_outer_visit, cut_short, with_amounts, with_answer_counts
+from marketplaces.visits import FINISHED, answers_of_outer_visit, end_visit_early, with_amounts, with_answer_counts
 from projects.actions import lock_project
-from projects.audit import audit
 from projects.errors import invalid
-from projects.etags import require_etag
-from projects.models import Project, Staff
+from projects.etags import Facts, require_etag
+from projects.models import Project, Staff, audit
 
-MOST_AT_ONCE = 200
+
+@dataclass(frozen=True)
+class VisitsPreview:
+    visits: list[int]
+    # The sum of their rewards, in minor units.
+    total: int
+    currency: str
+    facts: Facts
+
+
+def preview_visits(entrance: Entrance, visits: QuerySet[Visit], label: str, more: Facts | None = None) -> VisitsPreview:
+    """Describe an action on these visits. `label` names the sum of their rewards."""
+    currency = entrance.batch.project.currency
+    amounts = dict(with_amounts(visits).order_by("id").values_list("pk", "amount"))
+    total = sum(amounts.values())
+    facts = {
+        "Visits": len(amounts),
+        label: format_money(total, currency),
+        **(more or {}),
+        "Which visits": list(amounts),
+    }
+    return VisitsPreview(list(amounts), total, currency, facts)
+
+
+MAX_VISITS_AT_ONCE = 200
 CHANNELS: dict[str, str] = {EntranceKind.PROLIFIC: "prolific", EntranceKind.LINKS: "link and code"}
 
 
@@ -42,7 +61,7 @@ def reserved_entries(project: Project) -> Q:
     return narrowed & Q(Exists(around.filter(Q(last_answer=None) | Q(last_answer__gte=OuterRef("answer")))))
 
 
-def carried_but_held(project: Project, worker_id: int | None) -> Q:
+def held_carried_entries(project: Project, worker_id: int | None) -> Q:
     """Earnings beyond a paid reward are owed as one entry, which names no answer and so escapes the answers' hold."""
     if worker_id is None:
         batches = set(held_answers(project).values_list("batch", flat=True).distinct())
@@ -69,13 +88,13 @@ def rewards_of_finished_visits(project_id: int | None, worker_id: int | None) ->
 
 
 register_reserver(reserved_entries)
-register_holder(carried_but_held)
+register_holder(held_carried_entries)
 register_reward_source(rewards_of_finished_visits)
 
 
-def settling_effect(entrance: Entrance, visit_ids: Collection[int], paid: bool) -> Effect:
+def preview_settlement(entrance: Entrance, visit_ids: Collection[int], paid: bool) -> VisitsPreview:
     """Describe `record_rewards`, or if not `paid`, `release_rewards`."""
-    visits = _to_settle(_chosen(entrance, visit_ids), paid)
+    visits = _to_settle(_chosen_visits(entrance, visit_ids), paid)
     more: dict[str, object] = {}
     if not paid:
         open_entries = answers_of_outer_visit().filter(ledger__payout_line=None).values("worker")
@@ -87,17 +106,17 @@ def settling_effect(entrance: Entrance, visit_ids: Collection[int], paid: bool) 
     more["Visits under way, which end without a code"] = (
         with_answer_counts(visits).filter(outcome=Outcome.WORKING).exclude(FINISHED).count()
     )
-    return effect_on(entrance, visits, f"Rewards recorded as {'paid' if paid else 'not paid'}", more)
+    return preview_visits(entrance, visits, f"Rewards recorded as {'paid' if paid else 'not paid'}", more)
 
 
 @transaction.atomic
 def record_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int], etag: str | None = None) -> int:
     """The marketplace has paid for these visits. Safe to repeat; returns how many were not recorded yet."""
     project = lock_project(entrance.batch.project_id)
-    visits = _ended(entrance, visit_ids, True, etag)
+    visits = _lock_and_end_visits(entrance, visit_ids, True, etag)
     if not visits:
         return 0
-    if entry_ids := _paid_entries(actor, project, entrance, [visit for visit in visits if visit.reward != 0]):
+    if entry_ids := _entries_for_rewards(actor, project, entrance, [visit for visit in visits if visit.reward != 0]):
         payout = Payout.objects.create(
             project=project, channel=CHANNELS[entrance.kind], currency=project.currency, created_by=actor
         )
@@ -109,20 +128,20 @@ def record_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int],
 @transaction.atomic
 def release_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int], etag: str | None = None) -> int:
     """The marketplace will not pay for these visits, so their earnings are owed like any others."""
-    return _set_state(actor, entrance, _ended(entrance, visit_ids, False, etag), RewardState.UNPAID)
+    return _set_state(actor, entrance, _lock_and_end_visits(entrance, visit_ids, False, etag), RewardState.UNPAID)
 
 
-def priced_otherwise(entrance: Entrance) -> QuerySet[Visit]:
+def visits_to_reprice(entrance: Entrance) -> QuerySet[Visit]:
     """The pending visits that began with another reward than the entrance has now."""
     return entrance.visits.filter(reward_state=RewardState.PENDING).exclude(reward=entrance.reward)
 
 
-def repricing_effect(entrance: Entrance) -> Effect:
-    visits = priced_otherwise(entrance)
+def preview_repricing(entrance: Entrance) -> VisitsPreview:
+    visits = visits_to_reprice(entrance)
     earned = with_amounts(visits).values_list("earned", flat=True)
     after = sum(earned) if entrance.reward is None else entrance.reward * visits.count()
     more = {"Their rewards once corrected": format_money(after, entrance.batch.project.currency)}
-    return effect_on(entrance, visits, "Their rewards", more)
+    return preview_visits(entrance, visits, "Their rewards", more)
 
 
 @transaction.atomic
@@ -130,7 +149,7 @@ def reprice_visits(actor: Staff, entrance: Entrance, etag: str | None = None) ->
     """For a reward that was mistyped: pending visits take the entrance's present one."""
     lock_visits(entrance, entrance.visits.filter(reward_state=RewardState.PENDING))
     entrance.refresh_from_db(fields=["reward"])
-    effect = repricing_effect(entrance)
+    effect = preview_repricing(entrance)
     require_etag(etag, effect.facts)
     changed = entrance.visits.filter(pk__in=effect.visits).update(reward=entrance.reward)
     audit(actor, "reward.reprice", entrance.batch.project, entrance=entrance.pk, reward=entrance.reward, count=changed)
@@ -145,12 +164,12 @@ def lock_visits(entrance: Entrance, visits: QuerySet[Visit]) -> None:
 
 
 def in_chunks(visit_ids: list[int]) -> Iterator[list[int]]:
-    return (visit_ids[start : start + MOST_AT_ONCE] for start in range(0, len(visit_ids), MOST_AT_ONCE))
+    return (visit_ids[start : start + MAX_VISITS_AT_ONCE] for start in range(0, len(visit_ids), MAX_VISITS_AT_ONCE))
 
 
-def _chosen(entrance: Entrance, visit_ids: Collection[int]) -> QuerySet[Visit]:
-    if not 0 < len(visit_ids) <= MOST_AT_ONCE:
-        raise invalid("visits", f"Choose from 1 to {MOST_AT_ONCE} visits.")
+def _chosen_visits(entrance: Entrance, visit_ids: Collection[int]) -> QuerySet[Visit]:
+    if not 0 < len(visit_ids) <= MAX_VISITS_AT_ONCE:
+        raise invalid("visits", f"Choose from 1 to {MAX_VISITS_AT_ONCE} visits.")
     return visits_with_ids(entrance, visit_ids)
 
 
@@ -165,16 +184,16 @@ def _to_settle(chosen: QuerySet[Visit], paid: bool) -> QuerySet[Visit]:
     return chosen.exclude(reward_state=RewardState.PAID) if paid else chosen.filter(reward_state=RewardState.PENDING)
 
 
-def _ended(entrance: Entrance, visit_ids: Collection[int], paid: bool, etag: str | None) -> list[Visit]:
+def _lock_and_end_visits(entrance: Entrance, visit_ids: Collection[int], paid: bool, etag: str | None) -> list[Visit]:
     """Those that can take the new state, with their workers locked. Any that is under way ends here."""
-    chosen = _chosen(entrance, visit_ids)
+    chosen = _chosen_visits(entrance, visit_ids)
     lock_visits(entrance, chosen)
     if etag is not None:
-        require_etag(etag, settling_effect(entrance, visit_ids, paid).facts)
+        require_etag(etag, preview_settlement(entrance, visit_ids, paid).facts)
     visits = list(_to_settle(chosen, paid))
     for visit in visits:
         if visit.outcome == Outcome.WORKING:
-            cut_short(visit)
+            end_visit_early(visit)
     return visits
 
 
@@ -186,7 +205,7 @@ def _set_state(actor: Staff, entrance: Entrance, visits: list[Visit], state: Rew
     return len(ids)
 
 
-def _paid_entries(actor: Staff, project: Project, entrance: Entrance, visits: list[Visit]) -> list[int]:
+def _entries_for_rewards(actor: Staff, project: Project, entrance: Entrance, visits: list[Visit]) -> list[int]:
     """The visits' earnings, and new entries that bring each visit's sum to the reward.
 
     A rejection's correction is left out, so it comes to the same whether the review or the reward was first.

@@ -24,11 +24,10 @@ from crowd.models import (
     Worker,
     WorkerState,
 )
-from crowd.work.barriers import barrier, shut_out
 from crowd.work.claim import claim
-from crowd.work.outcomes import Grant, Reason
-from crowd.work.standing import count_items_left, lock_worker, read_standing
-from crowd.workers import enter_batch
+from crowd.work.eligibility import Grant, RefusalReason, access_refusal, claim_refusal
+from crowd.work.worker_status import count_items_left, lock_worker, read_worker_status
+from crowd.workers.invitations import enter_batch
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, SignUp, Visit
 from projects.errors import Conflict
 
@@ -39,16 +38,16 @@ FINISHED = Q(outcome=Outcome.COMPLETED) | Q(outcome=Outcome.WORKING, answers__gt
 
 # No 0, 1, I, L or O, which are misread. The prefix keeps a spreadsheet from taking a code for a number.
 _CODE_CHARACTERS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
-_GATES = (Reason.CONSENT_NEEDED, Reason.ONBOARDING_NEEDED)
-_BY_BATCH_STATE: dict[str, Reason] = {
-    BatchState.DRAFT: Reason.NOT_OPEN,
-    BatchState.PAUSED: Reason.TRY_AGAIN_LATER,
-    BatchState.CLOSED: Reason.CLOSED,
+_ONBOARDING_REASONS = (RefusalReason.CONSENT_NEEDED, RefusalReason.ONBOARDING_NEEDED)
+_REASON_BY_BATCH_STATE: dict[str, RefusalReason] = {
+    BatchState.DRAFT: RefusalReason.NOT_OPEN,
+    BatchState.PAUSED: RefusalReason.TRY_AGAIN_LATER,
+    BatchState.CLOSED: RefusalReason.CLOSED,
 }
-_ENDINGS = {
-    Reason.CHECK_FAILED: Outcome.FAILED_CHECK,
-    Reason.BLOCKED: Outcome.STOPPED,
-    Reason.WITHDRAWN: Outcome.STOPPED,
+_OUTCOME_BY_REASON = {
+    RefusalReason.CHECK_FAILED: Outcome.FAILED_CHECK,
+    RefusalReason.BLOCKED: Outcome.STOPPED,
+    RefusalReason.WITHDRAWN: Outcome.STOPPED,
 }
 
 
@@ -65,7 +64,7 @@ def _visits_in(worker_id: int, batch_id: int) -> QuerySet[Visit]:
     return own.select_related("entrance").order_by("-started_at", "-id")
 
 
-def present_visit(worker_id: int, batch_id: int) -> Visit | None:
+def current_visit(worker_id: int, batch_id: int) -> Visit | None:
     """Return the visit that the worker's pages lead back to: their latest, unless they work on outside it."""
     limited = Seat.objects.filter(worker=worker_id, batch=batch_id, quota__isnull=False)
     return _visits_in(worker_id, batch_id).filter(Exists(limited)).first()
@@ -105,29 +104,29 @@ def with_amounts(visits: QuerySet[Visit]) -> QuerySet[Any]:
     )
 
 
-def require_open(entrance: Entrance) -> None:
+def require_open_entrance(entrance: Entrance) -> None:
     if not entrance.admits:
         raise Conflict("closed", _("This task is not taking new workers."))
 
 
 def require_open_batch(batch: Batch) -> None:
     """Refuse, before anyone presses Start, what `require_work` would refuse whoever they are."""
-    if reason := _BY_BATCH_STATE.get(batch.state):
+    if reason := _REASON_BY_BATCH_STATE.get(batch.state):
         raise Conflict(reason, reason.message)
     if not batch.slots.filter(state__in=[SlotState.OPEN, SlotState.LEASED]).exists():
-        raise Conflict(Reason.NO_WORK, _("This task has no work for you at the moment."))
+        raise Conflict(RefusalReason.NO_WORK, _("This task has no work for you at the moment."))
 
 
 def require_work(worker_id: int, batch_id: int) -> None:
     """Turn someone away at the door, before they have spent time or used up a link."""
-    standing = read_standing(worker_id, batch_id)
-    refusal = barrier(standing)
-    if refusal and refusal.reason == Reason.PAUSED:
-        raise Conflict(refusal.reason, Reason.TRY_AGAIN_LATER.message)
-    if refusal and refusal.reason not in _GATES:
+    standing = read_worker_status(worker_id, batch_id)
+    refusal = claim_refusal(standing)
+    if refusal and refusal.reason == RefusalReason.PAUSED:
+        raise Conflict(refusal.reason, RefusalReason.TRY_AGAIN_LATER.message)
+    if refusal and refusal.reason not in _ONBOARDING_REASONS:
         raise Conflict(refusal.reason, refusal.reason.message)
     if not count_items_left(standing, 1):
-        raise Conflict(Reason.NO_WORK, _("This task has no work for you at the moment."))
+        raise Conflict(RefusalReason.NO_WORK, _("This task has no work for you at the moment."))
 
 
 @transaction.atomic
@@ -141,12 +140,12 @@ def start_visit(entrance: Entrance, worker_id: int, assignment: str, give_up: in
     visit = own.filter(entrance=entrance, assignment=assignment).first()
     if visit and not can_start_again(visit):
         return visit
-    require_open(entrance)
+    require_open_entrance(entrance)
     assert entrance.answers_per_visit
     visit = visit or Visit(entrance=entrance, batch_id=entrance.batch_id, worker_id=worker_id, assignment=assignment)
     visit.wanted, visit.last_answer, visit.started_at = entrance.answers_per_visit, None, timezone.now()
     visit.outcome, visit.reward_state, visit.code, visit.ended_at = Outcome.WORKING, RewardState.PENDING, "", None
-    visit.after_answer, visit.reward = _latest_answer(visit), entrance.reward
+    visit.after_answer, visit.reward = _latest_answer_id(visit), entrance.reward
     if earlier := own.filter(outcome=Outcome.WORKING).first():
         if earlier.pk != give_up and _is_still_wanted(earlier, entrance):
             raise UnfinishedVisit(earlier)
@@ -159,7 +158,9 @@ def start_visit(entrance: Entrance, worker_id: int, assignment: str, give_up: in
 
 def can_start_again(visit: Visit) -> bool:
     ended_early = visit.outcome in (Outcome.LEFT, Outcome.NO_CONSENT, Outcome.NO_WORK)
-    is_unblocked = visit.outcome == Outcome.STOPPED and not shut_out(read_standing(visit.worker_id, visit.batch_id))
+    is_unblocked = visit.outcome == Outcome.STOPPED and not access_refusal(
+        read_worker_status(visit.worker_id, visit.batch_id)
+    )
     return (ended_early or is_unblocked) and visit.reward_state != RewardState.PAID
 
 
@@ -185,14 +186,16 @@ def _take_over(earlier: Visit, visit: Visit) -> None:
         end_visit(earlier, Outcome.LEFT)
 
 
-def finish_visit(worker: Worker, batch_id: int, visit_id: int | None = None, declined: bool = False) -> Visit | None:
+def end_visit_if_done(
+    worker: Worker, batch_id: int, visit_id: int | None = None, declined: bool = False
+) -> Visit | None:
     """Return the worker's visit with this id, or else their latest. It is ended if they can do no more in it."""
     own = _visits_in(worker.pk, batch_id)
     visit = (own if visit_id is None else own.filter(pk=visit_id)).first()
     if visit is None or visit.outcome != Outcome.WORKING:
         return visit
     # A visit that has its answers makes no claim, so that an answer returned for revision cannot hold back its code.
-    reason = Reason.VISIT_DONE
+    reason = RefusalReason.VISIT_DONE
     if answers_of(visit).count() < visit.wanted:
         # Only a real claim can tell that nothing is left. An item that it finds is theirs when they are back at work.
         claimed = claim(worker, batch_id)
@@ -207,21 +210,21 @@ def finish_visit(worker: Worker, batch_id: int, visit_id: int | None = None, dec
     return visit
 
 
-def if_finished(visit: Visit) -> Visit | None:
+def completed_or_none(visit: Visit) -> Visit | None:
     """Return the visit with its code, or None unless its work is done."""
     if visit.outcome == Outcome.WORKING and answers_of(visit).count() >= visit.wanted:
-        visit = finish_visit(visit.worker, visit.batch_id, visit.pk) or visit
+        visit = end_visit_if_done(visit.worker, visit.batch_id, visit.pk) or visit
     return visit if visit.outcome == Outcome.COMPLETED else None
 
 
-def _outcome(visit: Visit, reason: Reason, declined: bool) -> Outcome | None:
+def _outcome(visit: Visit, reason: RefusalReason, declined: bool) -> Outcome | None:
     given = answers_of(visit).count()
     if given >= visit.wanted:
         return Outcome.COMPLETED
-    if reason in _GATES:
-        return Outcome.NO_CONSENT if declined and reason == Reason.CONSENT_NEEDED else None
-    if reason in _ENDINGS:
-        return _ENDINGS[reason]
+    if reason in _ONBOARDING_REASONS:
+        return Outcome.NO_CONSENT if declined and reason == RefusalReason.CONSENT_NEEDED else None
+    if reason in _OUTCOME_BY_REASON:
+        return _OUTCOME_BY_REASON[reason]
     # That the work stopped is not their doing, so it earns the code, unless they skipped their way to the end.
     leases = Lease.objects.filter(worker=visit.worker_id, batch=visit.batch_id, started_at__gte=visit.started_at)
     flagged = Flag.objects.filter(worker=visit.worker_id).values("item")
@@ -232,8 +235,8 @@ def _outcome(visit: Visit, reason: Reason, declined: bool) -> Outcome | None:
 def end_visit(visit: Visit, outcome: Outcome, last_answer: int | None = None) -> None:
     """Needs the worker's lock."""
     visit.outcome, visit.ended_at = outcome, timezone.now()
-    visit.last_answer = _latest_answer(visit) if last_answer is None else last_answer
-    visit.code = _code_for(visit.entrance, outcome)
+    visit.last_answer = _latest_answer_id(visit) if last_answer is None else last_answer
+    visit.code = _completion_code(visit.entrance, outcome)
     if visit.entrance.kind == EntranceKind.LINKS and not visit.code:
         visit.reward_state = RewardState.UNPAID
     visit.save()
@@ -247,12 +250,12 @@ def _reset_quota(visit: Visit) -> None:
     if sign_ups.exists() or Worker.objects.filter(pk=visit.worker_id, invited=True).exists():
         signed_up = sign_ups.filter(entrance__batch=visit.batch_id).exists()
         Seat.objects.filter(worker=visit.worker_id, batch=visit.batch_id).update(entered=signed_up, quota=None)
-        if read_standing(visit.worker_id, visit.batch_id).admitted:
+        if read_worker_status(visit.worker_id, visit.batch_id).admitted:
             return
     enter_batch(visit.worker_id, visit.batch_id, 0)
 
 
-def cut_short(visit: Visit, outcome: Outcome = Outcome.LEFT) -> None:
+def end_visit_early(visit: Visit, outcome: Outcome = Outcome.LEFT) -> None:
     """Needs the worker's lock. A visit that has all its answers is completed all the same."""
     end_visit(visit, Outcome.COMPLETED if answers_of(visit).count() >= visit.wanted else outcome)
 
@@ -269,10 +272,10 @@ def end_abandoned_visits() -> None:
             with transaction.atomic():
                 lock_worker(worker_id)
                 if visit := working.filter(pk=visit_id, started_at=started_at).first():
-                    cut_short(visit, Outcome.LEFT if state == WorkerState.ACTIVE else Outcome.STOPPED)
+                    end_visit_early(visit, Outcome.LEFT if state == WorkerState.ACTIVE else Outcome.STOPPED)
 
 
-def end_full_visits(entrance: Entrance) -> None:
+def complete_full_visits(entrance: Entrance) -> None:
     """For those who gave their last answer and never asked for their code."""
     working = entrance.visits.filter(outcome=Outcome.WORKING)
     full = with_answer_counts(working).filter(answers__gte=F("wanted"))
@@ -283,11 +286,11 @@ def end_full_visits(entrance: Entrance) -> None:
                 end_visit(visit, Outcome.COMPLETED)
 
 
-def _latest_answer(visit: Visit) -> int:
+def _latest_answer_id(visit: Visit) -> int:
     return Answer.objects.filter(worker=visit.worker_id).aggregate(latest=Max("pk", default=0))["latest"]
 
 
-def _code_for(entrance: Entrance, outcome: Outcome) -> str:
+def _completion_code(entrance: Entrance, outcome: Outcome) -> str:
     if entrance.kind == EntranceKind.PROLIFIC:
         codes = {
             Outcome.COMPLETED: entrance.completed_code,

@@ -6,19 +6,18 @@ from django.db import transaction
 
 from jobs.actions import enqueue
 from jobs.models import JobState
-from modeling.learn.options import SettingsError
-from modeling.learn.plans import PlanError, check_evaluation, plan_run
+from modeling.learn.release_checks import PlanError, check_evaluation, plan_run
+from modeling.learn.settings import SettingsError
 from modeling.models import Grid, Run
-from modeling.training import TRAIN
-from projects.audit import audit
+from modeling.training_job import TRAIN
 from projects.errors import Conflict, invalid
-from projects.models import Staff
-from releases.actions import require_frozen
+from projects.models import Staff, audit
+from releases.frozen import require_frozen
 from releases.models import Release
 
 
 @contextmanager
-def refusals_as_errors() -> Iterator[None]:
+def as_validation_errors() -> Iterator[None]:
     try:
         yield
     except PlanError as error:
@@ -37,7 +36,7 @@ def start_run(
     grid: Grid | None = None,
 ) -> Run:
     require_frozen(release)
-    with refusals_as_errors():
+    with as_validation_errors():
         complete = plan_run(release.manifest or {}, task, recipe, settings or {})
     job = enqueue(actor, release.project, TRAIN, f"Train {task} on “{release.name}”")
     run = Run.objects.create(
@@ -53,7 +52,7 @@ def evaluate_run(actor: Staff, run: Run, release: Release, task: str | None = No
     require_trained(source := run.source or run)
     require_frozen(release)
     task = task or run.task
-    with refusals_as_errors():
+    with as_validation_errors():
         check_evaluation(release.manifest or {}, task, source.settings)
     job = enqueue(actor, release.project, TRAIN, f"Test run {source.pk} on “{release.name}”")
     evaluation = Run.objects.create(

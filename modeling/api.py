@@ -1,18 +1,21 @@
-from django.http import Http404, HttpResponseBase, StreamingHttpResponse
+from django.http import Http404, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from formats.charts.figures import as_latex
 from jobs.api import JobBackedSerializer
-from modeling import comparing
+from modeling import comparison, grids, result_tables
 from modeling.actions import evaluate_run, require_trained, resume_run, start_run
 from modeling.learn.run_files import SCORES, TURNS, WEIGHTS
-from modeling.models import Run
-from modeling.training import plain_log
-from projects.api.base import PROJECT_FILTER, StaffViewSet
-from projects.api.permissions import IsStaff
+from modeling.models import Grid, RelevanceCheck, Run
+from modeling.relevance.job import start_check
+from modeling.training_job import plain_log
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
+from projects.api.permissions import IsAdmin, IsStaff
+from projects.downloads import attachment, csv_attachment
 from releases.api import MemberReleaseField
 from releases.downloads import content_type_of, file_download, zip_download
 from releases.models import DIALOGS
@@ -107,8 +110,8 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet)
     @action(["get"], detail=False)
     def compare(self, request: Request) -> Response:
         """Runs side by side. Those with the first run's test questions are compared with it question by question."""
-        runs = comparing.chosen_runs(self.get_queryset(), request.query_params.getlist("runs"))
-        pairs = zip(runs, comparing.differences(runs), strict=True)
+        runs = comparison.chosen_runs(self.get_queryset(), request.query_params.getlist("runs"))
+        pairs = zip(runs, comparison.leads_over_first(runs), strict=True)
         return Response({"runs": [{"run": RunSerializer(run).data, "ahead": ahead} for run, ahead in pairs]})
 
     @extend_schema(
@@ -118,10 +121,10 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet)
     @action(["get"], detail=False)
     def questions(self, request: Request) -> Response:
         """The test questions, with each run's choice."""
-        runs = comparing.chosen_runs(self.get_queryset(), request.query_params.getlist("runs"))
-        answered = comparing.answered_questions(runs, request.query_params.get("show") or "all")
+        runs = comparison.chosen_runs(self.get_queryset(), request.query_params.getlist("runs"))
+        answered = comparison.answered_questions(runs, request.query_params.get("show") or "all")
         page = self.paginate_queryset(answered) or []
-        rows = [comparing.described(row, runs, choices) for row, choices in page]
+        rows = [comparison.describe_question(row, runs, choices) for row, choices in page]
         return self.get_paginated_response(TestQuestionSerializer(rows, many=True).data)  # type: ignore[arg-type]
 
     @extend_schema(responses={(200, "application/zip"): bytes})
@@ -150,3 +153,84 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet)
         if name not in (files := run.model_files | run.files):
             raise Http404(f"This run's files are: {', '.join(sorted(files))}.")
         return file_download(files[name], called, content_type_of(called))
+
+
+class GridSerializer(serializers.ModelSerializer[Grid]):
+    release = MemberReleaseField()
+    recipe = serializers.CharField(required=False, help_text="`paper`, the default, or `fast`.")
+    tasks = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        write_only=True,
+        help_text="By default, those of response selection that have rows, or else `dialogs`.",
+    )
+    settings = serializers.DictField(
+        required=False, help_text="For each of its runs. A name such as `video.minutes` is for that recipe's alone."
+    )
+    state = serializers.SerializerMethodField(help_text="`done` once every run is.")
+    runs = RunSerializer(many=True, read_only=True)
+    etag = EtagField(lambda grid: grids.cancelling_facts(grid.runs.all()), read_only=True)
+
+    class Meta:
+        model = Grid
+        fields = ["id", "release", "recipe", "tasks", "settings", "state", "runs", "created_at", "etag"]
+
+    def get_state(self, grid: Grid) -> str:
+        return grids.grid_state(list(grid.runs.all()))
+
+
+@extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
+class GridViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+    queryset = grids.with_runs(Grid.objects.order_by("-id"))
+    serializer_class = GridSerializer
+    permission_classes = [IsStaff]
+    project_path = "release__project"
+
+    @extend_schema(responses={202: GridSerializer})
+    def create(self, request: Request) -> Response:
+        """Train every baseline of a recipe on a release."""
+        grid = grids.start_grid(self.staff, **self.read_body(GridSerializer))
+        return Response(GridSerializer(self.get_queryset().get(pk=grid.pk)).data, status=202)
+
+    @extend_schema(request=EtagSerializer)
+    @action(["post"], detail=True)
+    def cancel(self, request: Request, pk: str) -> Response:
+        """Cancel its unfinished runs."""
+        grids.cancel_grid(self.staff, self.get_object(), **self.read_body(EtagSerializer))
+        return Response(GridSerializer(self.get_object()).data)
+
+    @extend_schema(operation_id="grids_table_csv", responses={(200, "text/csv"): bytes})
+    def sheet(self, request: Request, pk: int) -> HttpResponse:
+        """The results so far, with the ends of their 95% intervals."""
+        return csv_attachment(f"grid-{pk}.csv", result_tables.result_csv_rows(grids.runs_of(self.get_object())))
+
+    @extend_schema(operation_id="grids_table_latex", responses={(200, "text/plain"): bytes})
+    def latex(self, request: Request, pk: int) -> HttpResponse:
+        """The same as LaTeX, a table for each task. It needs the package booktabs."""
+        made = result_tables.result_tables(grids.runs_of(self.get_object()))
+        text = "\n".join(as_latex(table, is_wide=True) for table in made)
+        return attachment(f"grid-{pk}.tex", text.encode(), "text/plain; charset=utf-8")
+
+
+class RelevanceCheckSerializer(JobBackedSerializer):
+    project = MemberProjectField()
+    settings = serializers.DictField(required=False, help_text="Of the recipe `fast`, such as `encoder`.")
+    result = serializers.JSONField(read_only=True, help_text="`scored`, `off_topic`, `models`, `batches`, `warnings`.")
+
+    class Meta:
+        model = RelevanceCheck
+        fields = ["id", "project", "settings", *JobBackedSerializer.JOB_FIELDS, "result", "created_at"]
+        read_only_fields = ["job"]
+
+
+@extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
+class RelevanceCheckViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+    queryset = RelevanceCheck.objects.select_related("job").order_by("-id")
+    serializer_class = RelevanceCheckSerializer
+    permission_classes = [IsAdmin]
+
+    @extend_schema(responses={202: RelevanceCheckSerializer})
+    def create(self, request: Request) -> Response:
+        """Score the project's responses with models that did not train on them."""
+        check = start_check(self.staff, **self.read_body(RelevanceCheckSerializer))
+        return Response(RelevanceCheckSerializer(check).data, status=202)

@@ -8,5 +8,5 @@ class ModelingConfig(AppConfig):
 
     def ready(self) -> None:
         # They register their job types and their report.
-        for module in ("modeling.training", "modeling.relevance.job", "modeling.topics"):
+        for module in ("modeling.training_job", "modeling.relevance.job", "modeling.topics_report"):
             import_module(module)

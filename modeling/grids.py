@@ -10,16 +10,15 @@ from jobs.access import may_cancel
 from jobs.actions import cancel_job
 from jobs.models import JobState
 from modeling.actions import start_run
-from modeling.learn.plans import has_pictures
+from modeling.learn.release_checks import has_pictures
 from modeling.models import RECIPES, Grid, Run
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import Staff
-from releases.actions import require_frozen
-from releases.frozen import Frozen
+from releases.frozen import FrozenRelease, require_frozen
 from releases.models import DIALOGS, Release
 
-MOST_TASKS = 10
+MAX_TASKS = 10
 # In the order of the SIMMC-VR paper's Table 5, with ours after it.
 _DIALOG_MODELS: list[tuple[str, dict[str, str]]] = [
     *(("guess", {}), ("last-mentioned", {}), ("mm-dst", {}), ("mm-dst", {"descriptions": "pixels"}), ("video", {})),
@@ -27,7 +26,7 @@ _DIALOG_MODELS: list[tuple[str, dict[str, str]]] = [
 ]
 
 
-def variants(recipe: str, with_pictures: bool) -> list[dict[str, str]]:
+def selection_variants(recipe: str, with_pictures: bool) -> list[dict[str, str]]:
     """In the order of the paper's Table 3."""
     inputs = ["U", "U+I", "U+I+G"] if with_pictures else ["U"]
     if recipe != "paper":
@@ -42,10 +41,10 @@ def variants(recipe: str, with_pictures: bool) -> list[dict[str, str]]:
     ]
 
 
-def _models(frozen: Frozen, task: str, recipe: str) -> list[tuple[str, dict[str, str]]]:
+def _grid_models(frozen: FrozenRelease, task: str, recipe: str) -> list[tuple[str, dict[str, str]]]:
     """Less those that need pictures, if the release has none."""
     if task != DIALOGS:
-        return [(recipe, variant) for variant in variants(recipe, has_pictures(frozen.manifest))]
+        return [(recipe, variant) for variant in selection_variants(recipe, has_pictures(frozen.manifest))]
     rows = frozen.rows(DIALOGS, "test") if frozen.has_dialogs else ()
     is_filmed = any({"video", "stills"} & row["media"].keys() for row in rows)
     models = [(name, given) for name, given in _DIALOG_MODELS if recipe in ("paper", name)]
@@ -71,9 +70,9 @@ def start_grid(
     settings: Mapping[str, object] | None = None,
 ) -> Grid:
     require_frozen(release)
-    frozen, settings = Frozen(release), dict(settings or {})
-    if len(tasks) > MOST_TASKS:
-        raise invalid("tasks", f"Give at most {MOST_TASKS}.")
+    frozen, settings = FrozenRelease(release), dict(settings or {})
+    if len(tasks) > MAX_TASKS:
+        raise invalid("tasks", f"Give at most {MAX_TASKS}.")
     if recipe not in RECIPES:
         raise invalid("recipe", f"Choose one of: {', '.join(RECIPES)}.")
     varied = ["inputs", "text_model", "image_model", "descriptions", "recipe"]
@@ -83,7 +82,7 @@ def start_grid(
         raise invalid("settings", f"{fixed[0]}: It differs from row to row, so the grid chooses it.")
     if DIALOGS in tasks and len(tasks) > 1:
         raise invalid("tasks", "Dialogs have other models and settings, so they need a grid of their own.")
-    models = _models(frozen, tasks[0], recipe)
+    models = _grid_models(frozen, tasks[0], recipe)
     by_recipe = _settings_by_recipe(settings, [name for name, _ in models])
     with transaction.atomic():
         grid = Grid.objects.create(release=release, recipe=recipe)
@@ -122,7 +121,7 @@ def runs_of(grid: Grid) -> list[Run]:
     return list(grid.runs.select_related("job").defer("log", "losses").order_by("id"))
 
 
-def state_of(runs: Sequence[Run]) -> str:
+def grid_state(runs: Sequence[Run]) -> str:
     states = {run.job.state for run in runs}
     if JobState.QUEUED in states and len(states) > 1:
         return JobState.RUNNING

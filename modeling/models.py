@@ -8,8 +8,8 @@ from django.db import models
 
 from jobs.models import Job
 from modeling.learn.chance import chance_warnings, dialogs_at_chance, selection_at_chance
-from modeling.learn.metrics import selection_intervals
 from modeling.learn.run_files import SCORES, TURNS
+from modeling.learn.selection.metrics import selection_intervals
 from projects.models import Project
 from releases.models import DIALOGS, Release, split_file
 

@@ -14,13 +14,13 @@ from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
 from crowd.models import Answer
-from jobs.api import StartedJobSerializer, started
-from paraphrase.background.scenes import prepare_scenes
+from jobs.api import StartedJobSerializer, job_response
+from paraphrase.author_stats import author_stats
+from paraphrase.background.rendering import prepare_scenes
 from paraphrase.background.speech import latest_paraphrases, speak_project, speech_facts
-from paraphrase.importing.simulated import add_simulation
-from paraphrase.importing.storing import TEXT_CHOICES
+from paraphrase.importing.from_simulation import add_simulation
+from paraphrase.importing.store import TEXT_CHOICES
 from paraphrase.models import BOXES, CAPTIONS, KIND, POSES, VIDEO, Dialog
-from paraphrase.writers import writers_of
 from projects.api.base import EtagField, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.downloads import seekable_download
@@ -104,7 +104,7 @@ class DialogViewSet(StaffViewSet):
     @dialogs.mapping.post
     def add_simulated(self, request: Request, pk: str) -> Response:
         """Take a finished simulation's dialogs as paraphrase items."""
-        return started(add_simulation(self.staff, self.get_object(), **self.read_body(SimulatedDialogsSerializer)))
+        return job_response(add_simulation(self.staff, self.get_object(), **self.read_body(SimulatedDialogsSerializer)))
 
     @extend_schema(request=None, responses={202: StartedJobSerializer})
     @action(["post"], detail=True)
@@ -112,13 +112,13 @@ class DialogViewSet(StaffViewSet):
         """Render what is still missing, as after a cancelled or failed job."""
         if not (job := prepare_scenes(self.staff, self.get_object())):
             raise Conflict("nothing_to_render", "No dialog is waiting for its scene.")
-        return started(job)
+        return job_response(job)
 
     @extend_schema(request=SpeakSerializer, responses={202: StartedJobSerializer})
     @action(["post"], detail=True)
     def speech(self, request: Request, pk: str) -> Response:
         """Speak the paraphrases that count, reviewed or not. Those that a reviewer accepts are spoken unasked."""
-        return started(speak_project(self.staff, self.get_object(), **self.read_body(SpeakSerializer)))
+        return job_response(speak_project(self.staff, self.get_object(), **self.read_body(SpeakSerializer)))
 
     @extend_schema(responses=SpeechCountsSerializer)
     @speech.mapping.get
@@ -131,7 +131,7 @@ class DialogViewSet(StaffViewSet):
     @extend_schema(responses=WriterSerializer(many=True))
     @action(["get"], detail=True, pagination_class=None)
     def writers(self, request: Request, pk: str) -> Response:
-        return Response([asdict(writer) for writer in writers_of(self.get_object())])
+        return Response([asdict(writer) for writer in author_stats(self.get_object())])
 
 
 @extend_schema(tags=["dialogs"])

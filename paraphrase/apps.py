@@ -8,12 +8,12 @@ class ParaphraseConfig(AppConfig):
         from crowd.imports import ImportFormat, register_import_format
         from crowd.kinds import register_kind
         from crowd.sweeping import register_sweep_step
-        from paraphrase.background.scenes import prepare_scenes
+        from paraphrase.background.rendering import prepare_scenes
         from paraphrase.background.speech import speak_accepted
-        from paraphrase.importing.own import import_dialogs
-        from paraphrase.importing.simmc import import_simmc
-        from paraphrase.importing.simulated import ADD_SIMULATION  # noqa: F401
-        from paraphrase.importing.storing import TEXT_CHOICES
+        from paraphrase.importing.dialogs_format import import_dialogs
+        from paraphrase.importing.from_simulation import ADD_SIMULATION  # noqa: F401
+        from paraphrase.importing.simmc_format import import_simmc
+        from paraphrase.importing.store import TEXT_CHOICES
         from paraphrase.kind import ParaphraseKind
         from paraphrase.releasing.writer import DialogWriter
         from releases.writers import register_writer

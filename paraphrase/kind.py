@@ -7,11 +7,10 @@ from django.db.models import Q, QuerySet
 
 from crowd.filters.rules import JoinedTurns
 from crowd.kinds import AnswerData, Option, Prepared, TaskKind
-from paraphrase import answers
+from paraphrase import validation
+from paraphrase.author_stats import measure_paraphrase
 from paraphrase.models import BOXES, KIND, MAP, STILL, VIDEO, Dialog, Pictures
-from paraphrase.presenting import presented, summary_of
-from paraphrase.wording import guidelines
-from paraphrase.writers import measure_paraphrase
+from paraphrase.presentation import guidelines, present_dialog, summarise_dialog
 
 REQUIRE_SCENE = Option(
     "require_scene", "Take only dialogs that have their scene, and others as they are rendered", False
@@ -56,10 +55,10 @@ class ParaphraseKind(TaskKind):
         return Q(dialog__awaits_scene=False) | Q(dialog__pictures__gt="")
 
     def present(self, item_ids: Sequence[int], options: Mapping[str, bool]) -> dict[int, dict[str, Any]]:
-        return {dialog.pk: presented(dialog) for dialog in _dialogs().filter(pk__in=item_ids)}
+        return {dialog.pk: present_dialog(dialog) for dialog in _dialogs().filter(pk__in=item_ids)}
 
     def present_to_staff(self, item_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
-        return {one.pk: summary_of(one) for one in Dialog.objects.filter(pk__in=item_ids).defer("record_json")}
+        return {one.pk: summarise_dialog(one) for one in Dialog.objects.filter(pk__in=item_ids).defer("record_json")}
 
     def media(self, item_id: int) -> str | None:
         dialog = Dialog.objects.only("files", "pictures").get(pk=item_id)
@@ -70,11 +69,11 @@ class ParaphraseKind(TaskKind):
         return Dialog.objects.only("files").get(pk=item_id).files.get(name) if is_for_pages else None
 
     def clean(self, answer: Mapping[str, Any]) -> AnswerData:
-        return answers.well_formed(answer)
+        return validation.clean_answer(answer)
 
     def prepare(self, item_id: int, answer: Mapping[str, Any]) -> Prepared:
         dialog = _dialogs().get(pk=item_id)
-        data, hold = answers.checked(dialog, answer)
+        data, hold = validation.check_submission(dialog, answer)
         paraphrase = measure_paraphrase([turn["text"] for turn in dialog.record["turns"]], data["turns"])
 
         def store(answer_id: int) -> None:
@@ -84,7 +83,7 @@ class ParaphraseKind(TaskKind):
         return Prepared(data, hold, _scene_faults(data), store)
 
     def check(self, item_id: int, answer: Mapping[str, Any]) -> list[dict[str, Any]]:
-        return answers.findings_so_far(_dialogs().get(pk=item_id), answer)
+        return validation.check_draft(_dialogs().get(pk=item_id), answer)
 
     def count_parts(self, data: AnswerData) -> int:
         return len(data["turns"])

@@ -6,10 +6,9 @@ from babel.numbers import get_territory_currencies
 from django.db import transaction
 
 from formats.money import format_money
-from projects.audit import audit
 from projects.errors import invalid
 from projects.etags import Facts, require_etag
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
 
 # Often typed for the language, and the code of none.
 _COUNTRY_CODES = {"jp": "ja", "us": "en", "gb": "en", "cn": "zh", "cz": "cs", "dk": "da", "gr": "el", "vn": "vi"}

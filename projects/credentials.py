@@ -4,14 +4,19 @@ import hashlib
 import secrets
 from datetime import datetime, timedelta
 
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from django.http import HttpRequest
 from django.utils import timezone
 
 from projects.errors import invalid
+from projects.models import ApiToken, SignInLink, Staff, audit
 
 STAFF_TOKEN_PREFIX = "dxs_"
 SIGN_IN_PREFIX = "dxl_"
 WORKER_TOKEN_PREFIX = "dxw_"
-MOST_DAYS = 3650
+MAX_LIFETIME_DAYS = 3650
 
 
 def new_secret(prefix: str) -> str:
@@ -26,6 +31,69 @@ def digest(secret: str) -> str:
 def expiry_after(days: float | None) -> datetime | None:
     if days is None:
         return None
-    if not 0 < days <= MOST_DAYS:
-        raise invalid("days", f"Give a number of days above 0 and up to {MOST_DAYS:,}.")
+    if not 0 < days <= MAX_LIFETIME_DAYS:
+        raise invalid("days", f"Give a number of days above 0 and up to {MAX_LIFETIME_DAYS:,}.")
     return timezone.now() + timedelta(days=days)
+
+
+LINK_LIFETIME = timedelta(hours=24)
+
+
+@transaction.atomic
+def issue_token(actor: Staff | None, staff: Staff, days: float | None = None) -> str:
+    secret = new_secret(STAFF_TOKEN_PREFIX)
+    token = ApiToken.objects.create(
+        staff=staff, digest=digest(secret), ending=secret[-4:], expires_at=expiry_after(days)
+    )
+    audit(actor, "token.issue", staff=staff.pk, token=token.pk)
+    return secret
+
+
+@transaction.atomic
+def revoke_token(actor: Staff, token: ApiToken) -> None:
+    audit(actor, "token.revoke", staff=token.staff_id, token=token.pk)
+    token.delete()
+
+
+@transaction.atomic
+def revoke_credentials(actor: Staff | None, staff: Staff) -> None:
+    """Tokens, sign-in link and password. Open sessions end too, since each holds a hash of the password."""
+    staff.tokens.all().delete()
+    SignInLink.objects.filter(staff=staff).delete()
+    staff.set_unusable_password()
+    staff.save(update_fields=["password"])
+    audit(actor, "staff.revoke", staff=staff.pk)
+
+
+@transaction.atomic
+def issue_sign_in_path(actor: Staff | None, staff: Staff) -> str:
+    """A path that signs its holder in for a day. It replaces any earlier one."""
+    secret = new_secret(SIGN_IN_PREFIX)
+    SignInLink.objects.update_or_create(
+        staff=staff, defaults={"digest": digest(secret), "expires_at": timezone.now() + LINK_LIFETIME}
+    )
+    audit(actor, "sign_in_link.issue", staff=staff.pk)
+    return f"/console/enter/{secret}/"
+
+
+@transaction.atomic
+def set_password(staff: Staff, password: str) -> None:
+    staff.set_password(password)
+    staff.save(update_fields=["password"])
+    # Whoever sent the link must not keep a way in.
+    SignInLink.objects.filter(staff=staff).delete()
+    audit(staff, "staff.set_password", staff=staff.pk)
+
+
+def staff_with_token(secret: str) -> Staff | None:
+    current = Q(tokens__expires_at=None) | Q(tokens__expires_at__gt=timezone.now())
+    return Staff.objects.filter(current, tokens__digest=digest(secret)).first()
+
+
+def staff_with_link(secret: str) -> Staff | None:
+    return Staff.objects.filter(signinlink__digest=digest(secret), signinlink__expires_at__gt=timezone.now()).first()
+
+
+def public_url(path: str, request: HttpRequest) -> str:
+    """The address to give to someone else: the configured one, else the one by which the caller reached us."""
+    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)

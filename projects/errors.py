@@ -15,7 +15,7 @@ class Conflict(Exception):
         self.message = message
 
 
-class TooOften(Exception):
+class RateLimited(Exception):
     """The caller has used up a limit, and must wait."""
 
     def __init__(self, seconds: float) -> None:

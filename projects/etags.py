@@ -17,7 +17,7 @@ MAX_ETAG_LENGTH = 2000
 _LONGEST_QUOTED = 120
 
 
-class Changed(Conflict):
+class StaleEtag(Conflict):
     """The facts are no longer those that were shown. `etag` is that of the present ones."""
 
     def __init__(self, message: str, etag: str) -> None:
@@ -37,7 +37,7 @@ def require_etag(etag: str | None, facts: Facts) -> None:
     shown = set(etag.split("."))
     changes = [_describe(label, value) for label, value in facts.items() if _hash(label, value) not in shown]
     details = f" {'; '.join(changes)}." if etag and changes else ""
-    raise Changed(f"Nothing was done, because this has changed since it was shown.{details}", present)
+    raise StaleEtag(f"Nothing was done, because this has changed since it was shown.{details}", present)
 
 
 def _hash(label: str, value: object) -> str:

@@ -123,3 +123,7 @@ class AuditEvent(models.Model):
     action = models.CharField(max_length=60)
     detail = models.JSONField(default=dict)
     created_at = models.DateTimeField(auto_now_add=True)
+
+
+def audit(actor: Staff | None, action: str, project: Project | None = None, /, **detail: object) -> None:
+    AuditEvent.objects.create(actor=actor, action=action, project=project, detail=detail)

@@ -3,13 +3,12 @@ from collections.abc import Mapping, Sequence
 
 from django.db import transaction
 
-from crowd.filters.current import current_rule_set
+from crowd.filters.hits import current_rule_set
 from jobs.actions import enqueue
 from projects.actions import lock_project
-from projects.audit import audit
-from projects.errors import Conflict, invalid
+from projects.errors import invalid
 from projects.etags import Facts, require_etag
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
 from releases.freezing import FREEZE, selection_kinds
 from releases.models import DEFAULT_RATIOS, DIALOG_RATIOS, SPLITS, Release, SplitBy
 from releases.writers import writers_for
@@ -79,8 +78,3 @@ def create_release(
     release.save()
     audit(actor, "release.create", project, release=release.pk)
     return release
-
-
-def require_frozen(release: Release) -> None:
-    if not release.is_frozen:
-        raise Conflict("not_frozen", f"This release has no files: its job is {release.job.state}.")

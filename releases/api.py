@@ -9,14 +9,15 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd.filters.current import current_rule_set
+from crowd.filters.hits import current_rule_set
 from jobs.api import JobBackedSerializer
 from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import AdminWritesStaffReads
 from projects.errors import invalid
 from projects.etags import etag_of
-from releases.actions import create_release, freezing_facts, require_frozen
+from releases.actions import create_release, freezing_facts
 from releases.downloads import file_download, release_download, release_files, zip_download
+from releases.frozen import require_frozen
 from releases.models import MANIFEST, SPLITS, Release, split_file
 
 

@@ -15,7 +15,7 @@ class ReleasesConfig(AppConfig):
 
     def ready(self) -> None:
         from crowd.identities import BEFORE_ERASURE
-        from releases.mentions import record_answers_naming
+        from releases.worker_names import record_answers_naming
 
         for module in _MODULES:
             import_module(f"releases.{module}")

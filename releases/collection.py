@@ -7,18 +7,18 @@ from typing import Any
 
 from django.db.models import Count, Max, Min, Sum
 
-from crowd.dashboard.wages import by_worker, wage_of, work_by_batch
+from crowd.dashboard.wages import wage_of, work_by_batch, work_by_worker
 from crowd.models import Batch, EntryKind, Origin, QualityAudit, Seat, WhitelistChange
-from crowd.review.audits import AuditReport, report_on
+from crowd.review.audits import AuditReport, summarise_audit
 from projects.models import AuditEvent, Project
 
 _PAUSE_BETWEEN_ROUNDS = timedelta(hours=12)
 
 
-def collection_of(project: Project) -> dict[str, Any]:
+def collection_record(project: Project) -> dict[str, Any]:
     """Return the record of the work that people did. Generated workers have no part in it."""
     people = Seat.objects.filter(batch__project=project, answered__gt=0, worker__generated=False)
-    work = by_worker(work_by_batch(people, project.ledger.filter(worker__generated=False)).values())
+    work = work_by_worker(work_by_batch(people, project.ledger.filter(worker__generated=False)).values())
     counts = {row[0]: row[1:] for row in people.values_list("batch").annotate(Count("worker"), Sum("answered"))}
     answers = project.answer_set.filter(batch__in=list(counts), origin=Origin.WORKER)
     span = answers.aggregate(first=Min("created_at"), last=Max("created_at"))
@@ -32,7 +32,7 @@ def collection_of(project: Project) -> dict[str, Any]:
         "audits": [
             _audit(audit, report)
             for audit in project.quality_audits.order_by("id")
-            if (report := report_on(audit)).read
+            if (report := summarise_audit(audit)).read
         ],
     }
 

@@ -7,23 +7,22 @@ from typing import Any
 
 from django.utils import timezone
 
-from crowd.filters.current import matcher_for
 from crowd.filters.defaults import is_dummy_rule
-from crowd.gates.withdrawal import withdrawn_workers
+from crowd.filters.hits import matcher_for
 from crowd.kinds import KINDS, RuleAgainst, TaskKind
-from jobs.context import JobContext, JobFailed, Progress, part_of
+from crowd.privacy.withdrawal import withdrawn_workers
+from jobs.context import JobContext, JobFailed, Progress, sub_progress
 from jobs.registry import JobType, register_job_type
 from projects.models import Project
-from releases.collection import collection_of
+from releases.collection import collection_record
+from releases.draft import ReleaseStats
 from releases.frozen import Row
-from releases.grouping import group_near_duplicates, near_duplicate_counts, near_duplicate_warnings
-from releases.lineage import inherit_splits, picture_aliases
 from releases.manifest import selection_warnings
 from releases.models import SPLITS, Release
-from releases.sealing import Draft, draft_of
-from releases.splits import Plan, Splitter
-from releases.spool import Counts, Spool
-from releases.survey import Survey
+from releases.near_duplicates import group_near_duplicates, near_duplicate_counts, near_duplicate_warnings
+from releases.sealing import Draft, open_draft
+from releases.splits import SplitPlan, Splitter, inherit_splits, picture_aliases
+from releases.spool import Counts, SplitFiles
 from releases.writers import TaskWriter, conflict_warnings, writers_for
 
 
@@ -63,32 +62,34 @@ def _write(context: JobContext, release: Release) -> dict[str, Any]:
             raise _Overtaken
 
     share = 0.95 / (bool(kinds) + len(writers)) * bool(kinds)
-    with draft_of(context, release) as draft:
-        counts = _write_selection(draft, kinds, rule_against, part_of(context.progress, 0, share))
-        others = {one.task: one.write(draft, rule_against, part_of(context.progress, share, 0.95)) for one in writers}
+    with open_draft(context, release) as draft:
+        counts = _write_selection(draft, kinds, rule_against, sub_progress(context.progress, 0, share))
+        others = {
+            one.task: one.write(draft, rule_against, sub_progress(context.progress, share, 0.95)) for one in writers
+        }
         if not draft.survey.origins:
             raise JobFailed(_why_empty(draft.survey, writers))
         tasks = {task: {"splits": splits} for task, splits in counts.items()} | {
             task: one.entry for task, one in others.items()
         }
         files = [name for written in others.values() for name in written.files]
-        return draft.seal(tasks, files, {"collection": collection_of(project)}, require_everyone)
+        return draft.seal(tasks, files, {"collection": collection_record(project)}, require_everyone)
 
 
 def _write_selection(draft: Draft, kinds: Sequence[TaskKind], rule_against: RuleAgainst, progress: Progress) -> Counts:
     release, project = draft.release, draft.release.project
     tasks = [task for kind in kinds for task in kind.release_tasks]
     expected = sum(project.answer_set.filter(kind=kind.name).count() * len(kind.release_tasks) for kind in kinds)
-    splitter = draft.splitter(Plan(release.seed, release.ratios, release.held_out or {}, release.worker_disjoint))
-    spool = Spool(draft.folder, splitter, draft.survey)
+    splitter = draft.splitter(SplitPlan(release.seed, release.ratios, release.held_out or {}, release.worker_disjoint))
+    spool = SplitFiles(draft.folder, splitter, draft.survey)
     spool.fill(
         chain.from_iterable(kind.release_rows(project, rule_against) for kind in kinds),
         expected,
-        part_of(progress, 0, 0.55),
+        sub_progress(progress, 0, 0.55),
     )
-    inherit_splits(splitter, release, tasks, _aliases_of, part_of(progress, 0.55, 0.55))
-    _settle(draft, splitter, part_of(progress, 0.55, 0.7))
-    counts = spool.write(tasks, part_of(progress, 0.7, 1))
+    inherit_splits(splitter, release, tasks, _aliases_of, sub_progress(progress, 0.55, 0.55))
+    _settle(draft, splitter, sub_progress(progress, 0.55, 0.7))
+    counts = spool.write(tasks, sub_progress(progress, 0.7, 1))
     _require_held_out(release, counts)
     draft.survey.warnings += selection_warnings(release, counts)
     return counts
@@ -122,7 +123,7 @@ def _require_held_out(release: Release, counts: Counts) -> None:
             )
 
 
-def _why_empty(survey: Survey, writers: Sequence[TaskWriter]) -> str:
+def _why_empty(survey: ReleaseStats, writers: Sequence[TaskWriter]) -> str:
     if not any(survey.left_out.values()):
         return "The project has no responses yet. Collect or import some, then make a new release."
     causes = ", ".join(

@@ -11,6 +11,7 @@ from typing import Any
 from django.core.files.storage import default_storage
 
 from jobs.context import JobFailed
+from projects.errors import Conflict
 from releases.models import DIALOGS, MEDIA_INDEX, SPLITS, Release, split_file
 
 Row = dict[str, Any]
@@ -18,7 +19,7 @@ Row = dict[str, Any]
 _BLOCK = 1 << 18
 
 
-class Frozen:
+class FrozenRelease:
     def __init__(self, release: Release, manifest: dict[str, Any] | None = None) -> None:
         self.release = release
         self.manifest: dict[str, Any] = manifest or release.manifest or {}
@@ -87,3 +88,8 @@ def stored_blocks(storage_name: str, called: str) -> Iterator[bytes]:
             yield from file.chunks(_BLOCK)
     except FileNotFoundError as error:
         raise JobFailed(f"{called} is missing from storage. Restore it from a backup.") from error
+
+
+def require_frozen(release: Release) -> None:
+    if not release.is_frozen:
+        raise Conflict("not_frozen", f"This release has no files: its job is {release.job.state}.")

@@ -1,33 +1,36 @@
 """What a release says about itself."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from importlib.metadata import version
 from itertools import product
 from typing import Any
 
-from crowd.models import Origin
-from releases.mentions import NAMES_A_WORKER, WorkerNames
-from releases.models import LEFT_OUT, SPLITS, WORKER_ELSEWHERE, Release
-from releases.phrases import counted
-from releases.rule_records import with_public_rules
+from crowd.filters.defaults import default_rules, is_dummy_rule
+from crowd.filters.hits import matcher_for
+from crowd.models import Origin, RuleSet
+from formats.plurals import pluralise
+from releases.draft import ReleaseStats
+from releases.frozen import FrozenRelease, is_simulated
+from releases.models import DIALOGS, LEFT_OUT, SPLITS, WORKER_ELSEWHERE, Release
+from releases.name_finder import folded_words
 from releases.spool import NEGATIVES, Counts
-from releases.survey import Survey
+from releases.worker_names import NAMES_A_WORKER, WorkerNames
 
 FORMAT_VERSION = 1
 
 
-def build_manifest(release: Release, survey: Survey, tasks: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+def build_manifest(release: Release, survey: ReleaseStats, tasks: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
     """All but its files. `tasks` has each one's `splits`, and anything else of its own."""
     generated = survey.origins[Origin.GENERATED]
     warnings = []
     if generated:
-        warnings.append(f"{counted(generated, 'row holds', 'rows hold')} generated text, which no person wrote.")
+        warnings.append(f"{pluralise(generated, 'row holds', 'rows hold')} generated text, which no person wrote.")
     if cost := sum(causes[WORKER_ELSEWHERE] for causes in survey.left_out.values()):
-        warnings.append(f"Keeping the splits' workers apart cost {counted(cost, 'row')}.")
+        warnings.append(f"Keeping the splits' workers apart cost {pluralise(cost, 'row')}.")
     if named := sum(causes[NAMES_A_WORKER] for causes in survey.left_out.values()):
-        rows_are = counted(named, "row is", "rows are")
+        rows_are = pluralise(named, "row is", "rows are")
         warnings.append(f"{rows_are} left out for what may be a worker's name. {LEFT_OUT} lists their answers.")
     return {
         "format_version": FORMAT_VERSION,
@@ -92,7 +95,77 @@ def selection_warnings(release: Release, counts: Counts) -> Iterator[str]:
                 yield f"{task}/{name} is empty: there are too few {cause} to go round."
             if short := split["short_of_negatives"]:
                 yield (
-                    f"{task}/{name} has too few distinct responses: of its {counted(split['rows'], 'row')}, "
-                    f"{counted(short, 'has', 'have')} fewer than {counted(NEGATIVES[name], 'negative')}, "
-                    f"and {counted(split['without_negatives'], 'has', 'have')} none."
+                    f"{task}/{name} has too few distinct responses: of its {pluralise(split['rows'], 'row')}, "
+                    f"{pluralise(short, 'has', 'have')} fewer than {pluralise(NEGATIVES[name], 'negative')}, "
+                    f"and {pluralise(split['without_negatives'], 'has', 'have')} none."
                 )
+
+
+def public_manifest(frozen: FrozenRelease) -> dict[str, Any]:
+    """Return the manifest without its rules' text or an unproven claim of consent, and with its simulated dialogs."""
+    manifest = dict(frozen.manifest)
+    if not manifest["rule_set"].get("text_withheld"):
+        names = [rule["name"] for rule in manifest["rule_set"]["rules"]]
+        manifest = with_public_rules(manifest, frozen.release.rule_set, names)
+    # It tells that the project had a consent text, not that anyone agreed to it.
+    if "asked_for_consent" in (collection := manifest.get("collection", {})):
+        manifest["collection"] = {name: value for name, value in collection.items() if name != "asked_for_consent"}
+    if frozen.has_dialogs and "simulated" not in (dialogs := manifest["tasks"][DIALOGS]):
+        simulated = sum(is_simulated(row) for split in SPLITS for row in frozen.rows(DIALOGS, split))
+        manifest["tasks"] = manifest["tasks"] | {DIALOGS: dialogs | {"simulated": simulated}}
+    return manifest
+
+
+Rule = dict[str, Any]
+
+# All other keys, such as `values`, may hold text.
+_WITHOUT_TEXT = ("type", "fields", "except_fields", "min_length", "max_length")
+
+
+def public_rules(rule_set: RuleSet, names: Sequence[str]) -> list[Rule]:
+    """Return a default rule whole, and any other without its text.
+
+    `names` are the rules' names with workers masked. One that gives away any rule's text is replaced by a number.
+    """
+    defaults = [rule.to_json() for rule in default_rules("en")]
+    default_names = {rule["name"] for rule in defaults}
+    own = {
+        rule["name"]: rule["values"]
+        for rule in rule_set.rules
+        if rule["name"] not in default_names and "values" in rule
+    }
+    withheld = {word for values in own.values() for value in values for word in folded_words(value)}
+    matcher, public = matcher_for(rule_set), dict[str, Rule]()
+
+    def gives_text_away(rule: Rule) -> bool:
+        name = rule["name"]
+        hits = {hit for field in {"", *rule["fields"]} for hit in matcher.hits(field, name)}
+        return name.startswith(f"{rule['type']}: ") or bool(
+            hits & own.keys() or withheld.intersection(folded_words(name))
+        )
+
+    for number, (rule, name) in enumerate(zip(rule_set.rules, names, strict=True), 1):
+        if rule["name"] in default_names:
+            name = rule["name"]
+        elif gives_text_away(rule):
+            # Reports tell dummy rules by their names.
+            name = f"Dummy rule {number}" if is_dummy_rule(name) else f"Rule {number}"
+        while name in public:
+            name = f"{name} ({number})"
+        text = {"values": [], "withheld_values": len(rule["values"])} if "values" in rule else {}
+        shown = rule if rule in defaults else {key: rule[key] for key in _WITHOUT_TEXT if key in rule} | text
+        public[name] = shown | {"name": name}
+    return list(public.values())
+
+
+def with_public_rules(manifest: Mapping[str, Any], rule_set: RuleSet, names: Sequence[str]) -> dict[str, Any]:
+    """Return a manifest that holds its rules as they are stored, with those that may be published in their place."""
+    if not (stored := manifest["rule_set"]["rules"]):
+        return dict(manifest)
+    rules = public_rules(rule_set, names)
+    renamed = {old["name"]: new["name"] for old, new in zip(stored, rules, strict=True)}
+    tasks = {task: dict(entry) for task, entry in manifest["tasks"].items()}
+    for entry in tasks.values():
+        if "filtered_by" in entry:
+            entry["filtered_by"] = {renamed[name]: rows for name, rows in entry["filtered_by"].items()}
+    return {**manifest, "rule_set": {**manifest["rule_set"], "rules": rules, "text_withheld": True}, "tasks": tasks}

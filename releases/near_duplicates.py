@@ -5,13 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from django.core.files.storage import default_storage
 
 from crowd.kinds import MediaFile
-from jobs.context import Progress, part_of
-from jobs.scratch_database import batches
-from releases.models import PictureSketch
+from formats.plurals import pluralise
+from jobs.context import Progress, sub_progress
+from jobs.files import chunked
+from releases.frozen import FrozenRelease
+from releases.models import PictureSketch, Release
+from releases.splits import Splitter, ancestors
 
 _AT_ONCE = 500
 
@@ -26,26 +30,26 @@ class NearDuplicates:
 
 def find_near_duplicates(pictures: Iterable[MediaFile], count: int, folder: Path, progress: Progress) -> NearDuplicates:
     # Here, so that the web server does without numpy's memory.
-    from releases.likeness import SKETCH_BYTES, first_copies
+    from releases.perceptual_hash import SKETCH_BYTES, find_first_copies
 
     unreadable = set()
 
     def sketches() -> Iterator[bytes]:
-        for position, sketch in enumerate(_sketches_of(pictures, count, part_of(progress, 0, 0.8))):
+        for position, sketch in enumerate(_sketches_of(pictures, count, sub_progress(progress, 0, 0.8))):
             if sketch is None:
                 unreadable.add(position)
             # A black picture is nobody's copy.
             yield sketch or bytes(SKETCH_BYTES)
 
     copies = defaultdict(list)
-    for position, first in enumerate(first_copies(sketches(), folder, part_of(progress, 0.8, 1))):
+    for position, first in enumerate(find_first_copies(sketches(), folder, sub_progress(progress, 0.8, 1))):
         if first != position:
             copies[first].append(position)
     return NearDuplicates([[first, *others] for first, others in sorted(copies.items())], unreadable)
 
 
 def _sketches_of(pictures: Iterable[MediaFile], count: int, progress: Progress) -> Iterator[bytes | None]:
-    for number, some in enumerate(batches(pictures, _AT_ONCE)):
+    for number, some in enumerate(chunked(pictures, _AT_ONCE)):
         stored = PictureSketch.objects.filter(pk__in=[picture.sha256 for picture in some])
         known = {sha256: b64decode(cells) for sha256, cells in stored.values_list("pk", "cells")}
         added = []
@@ -60,7 +64,7 @@ def _sketches_of(pictures: Iterable[MediaFile], count: int, progress: Progress) 
 
 
 def _read_sketch(picture: MediaFile) -> bytes | None:
-    from releases.likeness import sketch
+    from releases.perceptual_hash import make_sketch
 
     try:
         with default_storage.open(picture.storage_name) as file:
@@ -68,6 +72,77 @@ def _read_sketch(picture: MediaFile) -> bytes | None:
     except FileNotFoundError:
         return None
     try:
-        return sketch(data)
+        return make_sketch(data)
     except OSError:
         return None
+
+
+# A set is pointed out from this many pictures, if it also holds this share of them all.
+_LARGE_SET, _LARGE_SHARE = 5, 0.1
+
+
+def group_near_duplicates(splitter: Splitter, release: Release, folder: Path, progress: Progress) -> int:
+    """Tell the splitter which of a spool's pictures belong together. Return how many could not be read.
+
+    Ancestors' pictures take part even if this release lacks them, or a copy of a test picture could get into train.
+    """
+    database = splitter.database
+    database.executescript(
+        """
+        CREATE TABLE compared AS SELECT name, MIN(path) AS path, sha256, storage_name FROM pictures GROUP BY name;
+        CREATE UNIQUE INDEX compared_by_path ON compared (path);
+        """
+    )
+    ((own,),) = database.execute("SELECT COUNT(*) FROM compared")
+    for frozen in map(FrozenRelease, ancestors(release)):
+        progress(0, f"Reading “{frozen.release.name}”")
+        database.executemany(
+            "INSERT OR IGNORE INTO compared SELECT :path, :path, :sha256, :storage_name "
+            "WHERE :path IN (SELECT alias FROM inherited)",
+            frozen.media(),
+        )
+    splitter.alias(database.execute("SELECT name, path FROM compared WHERE rowid > ?", [own]))
+    ((count,),) = database.execute("SELECT COUNT(*) FROM compared")
+    files = database.execute("SELECT storage_name, sha256 FROM compared ORDER BY rowid")
+    found = find_near_duplicates((MediaFile(*file) for file in files), count, folder, progress)
+    for positions in found.sets:
+        names = (database.execute("SELECT name FROM compared WHERE rowid = ?", [one + 1]) for one in positions)
+        splitter.keep_together([name for ((name,),) in names])
+    return sum(position < own for position in found.unreadable)
+
+
+def near_duplicate_counts(splitter: Splitter, unreadable: int) -> dict[str, int]:
+    """Return the manifest's entry, once the splitter has settled."""
+    database = splitter.database
+    ((with_files,),) = database.execute("SELECT COUNT(DISTINCT name) FROM pictures")
+    ((sets, pictures, largest, divided),) = database.execute(
+        """
+        SELECT COUNT(*), TOTAL(size), MAX(size), TOTAL(splits > 1) FROM (
+            SELECT COUNT(*) AS size, COUNT(DISTINCT split) AS splits FROM together JOIN groups USING (name)
+            GROUP BY leader HAVING size > 1
+        )
+        """
+    )
+    return {
+        "compared": with_files - unreadable,
+        "unreadable": unreadable,
+        "sets": sets,
+        "pictures_in_sets": int(pictures),
+        "largest_set": largest or 0,
+        "sets_in_several_splits": int(divided),
+    }
+
+
+def near_duplicate_warnings(counts: dict[str, Any]) -> Iterator[str]:
+    if divided := counts["sets_in_several_splits"]:
+        yield (
+            f"Near-duplicate pictures are in different splits, because an earlier release put them there: "
+            f"{pluralise(divided, 'set')}. The leak report lists them. A release without a parent keeps them together."
+        )
+    if counts["largest_set"] >= max(_LARGE_SET, _LARGE_SHARE * counts["compared"]):
+        yield (
+            f"{counts['largest_set']:,} of the {counts['compared']:,} pictures are one set of near-duplicates, so the "
+            "splits may be far from their shares. If they are meant to look alike, freeze without grouping them."
+        )
+    if counts["unreadable"]:
+        yield f"{pluralise(counts['unreadable'], 'picture')} could not be read to look for near-duplicates."

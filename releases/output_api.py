@@ -14,15 +14,26 @@ from jobs.access import may_cancel
 from jobs.api import JobBackedSerializer
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, StaffViewSet
 from projects.api.permissions import IsStaff
+from projects.credentials import public_url
 from projects.downloads import attachment, resumable_download
 from projects.errors import invalid
-from projects.links import public_url
 from releases.api import MemberReleaseField
 from releases.downloads import content_type_of
-from releases.exports.packing import ARCHIVE
+from releases.exports.packing import EXPORT_ZIP
 from releases.models import Output
-from releases.outputs import EXPORTS, REPORTS, OutputKind, delete_output, output_facts, require_made, start_output
-from releases.reports.files import EVERYTHING, drawn_files, everything_zipped, picked_in
+from releases.outputs import (
+    EXPORTS,
+    REPORT_ZIP,
+    REPORTS,
+    OutputKind,
+    delete_output,
+    figure_files,
+    output_facts,
+    parse_picked,
+    require_result,
+    start_output,
+    zip_report,
+)
 
 _FILTERS = [PROJECT_FILTER, OpenApiParameter("release", int, description="Only those of this release.")]
 _SHARED = ["id", "release", *JobBackedSerializer.JOB_FIELDS, "options", "result", "created_at", "etag"]
@@ -51,10 +62,10 @@ class ExportSerializer(JobBackedSerializer):
         read_only_fields = ["job", "options", "result"]
 
     def get_sha256(self, export: Output) -> str | None:
-        return export.files.get(ARCHIVE, {}).get("sha256")
+        return export.files.get(EXPORT_ZIP, {}).get("sha256")
 
     def get_bytes(self, export: Output) -> int | None:
-        return export.files.get(ARCHIVE, {}).get("bytes")
+        return export.files.get(EXPORT_ZIP, {}).get("bytes")
 
 
 class ReportSerializer(JobBackedSerializer):
@@ -72,7 +83,7 @@ class ReportSerializer(JobBackedSerializer):
         read_only_fields = ["job", "options", "result"]
 
     def get_files(self, report: Output) -> list[str]:
-        return [] if report.result is None else sorted([*drawn_files(report), *report.files, EVERYTHING])
+        return [] if report.result is None else sorted([*figure_files(report), *report.files, REPORT_ZIP])
 
 
 class _OutputViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
@@ -118,8 +129,8 @@ class ExportViewSet(_OutputViewSet):
     def archive(self, request: Request, pk: int) -> HttpResponseBase:
         """Takes one `Range`, and `If-Range`. Its `ETag` is its SHA-256."""
         export = self.get_object()
-        require_made(export)
-        file, name = export.files[ARCHIVE], f"release-{export.release_id}-{export.kind}.zip"
+        require_result(export)
+        file, name = export.files[EXPORT_ZIP], f"release-{export.release_id}-{export.kind}.zip"
         return resumable_download(request.headers, file["stored"], name, "application/zip", file["sha256"])
 
 
@@ -138,10 +149,10 @@ class ReportViewSet(_OutputViewSet):
     )
     def file(self, request: Request, pk: int, name: str) -> HttpResponseBase:
         """One of its `files`: a chart as SVG, a table as LaTeX, its JSON, or a zip of all."""
-        report, picked = self.get_object(), picked_in(request.query_params.get("show", ""))
+        report, picked = self.get_object(), parse_picked(request.query_params.get("show", ""))
         if file := report.files.get(name):
             return resumable_download(request.headers, file["stored"], name, content_type_of(name), file["sha256"])
-        data = everything_zipped(report, picked) if name == EVERYTHING else drawn_files(report, picked).get(name)
+        data = zip_report(report, picked) if name == REPORT_ZIP else figure_files(report, picked).get(name)
         if data is None:
             raise Http404("This report has no such file. Its `files` lists them.")
         return attachment(name, data, "image/svg+xml" if name.endswith(".svg") else content_type_of(name))

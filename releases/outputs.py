@@ -1,6 +1,9 @@
 """Starting and running exports and reports. Each kind registers what it makes."""
 
-from collections.abc import Callable, Mapping
+import io
+import json
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.util import find_spec
@@ -10,27 +13,25 @@ from typing import Any
 from django.core.files.storage import default_storage
 from django.db import transaction
 
+from formats.charts.figures import Chart, Figure, as_latex
 from jobs.actions import end_job, enqueue
 from jobs.context import JobContext, JobFailed
-from jobs.files import fingerprint, remove_stored, scratch_folder, stored_files
+from jobs.files import checksum_and_size, delete_stored_folder, scratch_folder, store_files
 from jobs.models import UNFINISHED, Job, JobState
 from jobs.registry import JobType, register_job_type
-from projects.audit import audit
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
-from projects.models import Staff
-from releases.actions import require_frozen
-from releases.figures.model import Figure
-from releases.frozen import Frozen
+from projects.models import Staff, audit
+from releases.frozen import FrozenRelease, require_frozen, stored_blocks
 from releases.models import Output, Release
 
 Result = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Making:
+class OutputContext:
     context: JobContext
-    frozen: Frozen
+    frozen: FrozenRelease
     options: Mapping[str, Any]
     # For working files.
     scratch: Path
@@ -43,11 +44,13 @@ class OutputKind:
     name: str
     label: str
     job_type: JobType
-    make: Callable[[Making], Result]
+    make: Callable[[OutputContext], Result]
     # Why it cannot be made of a release, if it cannot.
-    objection: Callable[[Frozen], str] = lambda frozen: ""
+    objection: Callable[[FrozenRelease], str] = lambda frozen: ""
     # Checks what was asked for, and fills in the rest.
-    complete_options: Callable[[Release, Mapping[str, Any]], dict[str, Any]] = lambda release, given: only(given)
+    complete_options: Callable[[Release, Mapping[str, Any]], dict[str, Any]] = lambda release, given: (
+        options_with_defaults(given)
+    )
     # Draws a report's result. It is also given the numbers of whatever the reader has picked out.
     figures: Callable[[Result, list[int]], list[Figure]] = field(default=lambda result, picked: [])
 
@@ -56,17 +59,17 @@ EXPORTS: dict[str, OutputKind] = {}
 REPORTS: dict[str, OutputKind] = {}
 
 
-def only(given: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
+def options_with_defaults(given: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
     if unknown := sorted(given.keys() - defaults.keys()):
         raise invalid(unknown[0], "This kind of report has no such option.")
     return defaults | dict(given)
 
 
-def needs_selection(frozen: Frozen) -> str:
+def needs_selection(frozen: FrozenRelease) -> str:
     return "" if frozen.selection_tasks else "This release has no verbal or non-verbal responses."
 
 
-def needs_dialogs(frozen: Frozen) -> str:
+def needs_dialogs(frozen: FrozenRelease) -> str:
     return "" if frozen.has_dialogs else "This release has no dialogs."
 
 
@@ -80,7 +83,7 @@ def require_publish_extra(*packages: str) -> None:
 @transaction.atomic
 def start_output(actor: Staff, release: Release, kind: OutputKind, /, **options: Any) -> Output:
     require_frozen(release)
-    if objection := kind.objection(Frozen(release)):
+    if objection := kind.objection(FrozenRelease(release)):
         raise invalid("format" if kind.name in EXPORTS else "kind", objection)
     job = enqueue(actor, release.project, kind.job_type, f"{kind.label} of “{release.name}”")
     output = Output.objects.create(
@@ -110,7 +113,7 @@ def delete_output(actor: Staff, output: Output, etag: str | None = None) -> None
         transaction.on_commit(partial(default_storage.delete, file["stored"]))
 
 
-def require_made(output: Output) -> Result:
+def require_result(output: Output) -> Result:
     if output.result is None:
         raise Conflict("not_ready", f"There is nothing to download: its job is {output.job.state}.")
     return dict(output.result)
@@ -121,14 +124,14 @@ def _make(context: JobContext) -> dict[str, Any]:
     prefix = f"outputs/{output.pk}"
     # An earlier attempt may have died between storing the result and saying so, or while storing it.
     if output.result is None:
-        remove_stored(context, prefix)
+        delete_stored_folder(context, prefix)
         with scratch_folder(context.job) as folder:
             (offered := folder / "offered").mkdir()
             result = (EXPORTS | REPORTS)[output.kind].make(
-                Making(context, Frozen(output.release), output.options, folder, offered)
+                OutputContext(context, FrozenRelease(output.release), output.options, folder, offered)
             )
-            sums = {path.name: fingerprint(path) for path in sorted(offered.iterdir())}
-            with stored_files(offered, sums, prefix) as stored, context.commit():
+            sums = {path.name: checksum_and_size(path) for path in sorted(offered.iterdir())}
+            with store_files(offered, sums, prefix) as stored, context.commit():
                 output.result, output.files = result, {name: {**sums[name], "stored": stored[name]} for name in sums}
                 output.save(update_fields=["result", "files"])
     summary = {name: value for name, value in (output.result or {}).items() if name in ("rows", "warnings")}
@@ -138,4 +141,33 @@ def _make(context: JobContext) -> dict[str, Any]:
 EXPORT = register_job_type(JobType("export", _make, in_order=False, open_to_researchers=True))
 REPORT = register_job_type(JobType("report", _make, in_order=False, open_to_researchers=True))
 # For a report that runs a model.
-HEAVY_REPORT = register_job_type(JobType("model_report", _make, "training", in_order=False, open_to_researchers=True))
+MODEL_REPORT = register_job_type(JobType("model_report", _make, "training", in_order=False, open_to_researchers=True))
+
+
+REPORT_JSON, REPORT_ZIP = "report.json", "report.zip"
+
+
+def figures_of(report: Output, picked: Sequence[int] = ()) -> list[Figure]:
+    return REPORTS[report.kind].figures(require_result(report), list(picked))
+
+
+def figure_files(report: Output, picked: Sequence[int] = ()) -> dict[str, bytes]:
+    files = {one.file_name: one.svg if isinstance(one, Chart) else as_latex(one) for one in figures_of(report, picked)}
+    files[REPORT_JSON] = json.dumps(report.result, ensure_ascii=False, indent=1, sort_keys=True) + "\n"
+    return {name: text.encode() for name, text in files.items()}
+
+
+def zip_report(report: Output, picked: Sequence[int] = ()) -> bytes:
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in figure_files(report, picked).items():
+            archive.writestr(name, data)
+        for name, file in report.files.items():
+            with archive.open(name, "w") as target:
+                target.writelines(stored_blocks(file["stored"], name))
+    return out.getvalue()
+
+
+def parse_picked(text: str) -> list[int]:
+    """From "1, 5 7". Anything else in it is passed over."""
+    return [int(one) for one in text.replace(",", " ").split() if one.isascii() and one.isdecimal() and len(one) < 5]

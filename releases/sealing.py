@@ -7,24 +7,23 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from jobs.context import JobContext
-from jobs.files import fingerprint, scratch_folder, stored_files
-from jobs.scratch_database import scratch_database
+from jobs.files import checksum_and_size, scratch_database, scratch_folder, store_files
+from releases.draft import ReleaseStats
 from releases.manifest import build_manifest, manifest_text, without_private_text
 from releases.models import LEFT_OUT, MANIFEST, MEDIA_INDEX, SPLITS, Release, split_file
-from releases.splits import Plan, Splitter
-from releases.survey import Survey
+from releases.splits import SplitPlan, Splitter
 
 
 @dataclass(frozen=True)
 class Draft:
     release: Release
     folder: Path
-    survey: Survey
+    survey: ReleaseStats
     _context: JobContext
     _left_out: TextIO
     _stack: ExitStack
 
-    def splitter(self, plan: Plan) -> Splitter:
+    def splitter(self, plan: SplitPlan) -> Splitter:
         return Splitter(self._stack.enter_context(scratch_database(self.folder)), plan)
 
     def seal(
@@ -40,9 +39,9 @@ class Draft:
         manifest = without_private_text(build_manifest(release, self.survey, tasks) | dict(more), release)
         manifest["media_files"] = self.survey.write_media_index(folder)
         names = [*(split_file(task, split) for task in tasks for split in SPLITS), MEDIA_INDEX, LEFT_OUT, *other_files]
-        manifest["files"] = {name: fingerprint(folder / name) for name in names}
+        manifest["files"] = {name: checksum_and_size(folder / name) for name in names}
         (folder / MANIFEST).write_text(manifest_text(manifest), encoding="utf-8")
-        with stored_files(folder, [MANIFEST, *names], f"releases/{release.pk}") as files, self._context.commit():
+        with store_files(folder, [MANIFEST, *names], f"releases/{release.pk}") as files, self._context.commit():
             last_check()
             Release.objects.filter(pk=release.pk).update(
                 manifest=manifest, files=files, contributors=self.survey.contributors
@@ -51,8 +50,8 @@ class Draft:
 
 
 @contextmanager
-def draft_of(context: JobContext, release: Release) -> Iterator[Draft]:
+def open_draft(context: JobContext, release: Release) -> Iterator[Draft]:
     with scratch_folder(context.job) as folder, ExitStack() as stack:
         left_out = stack.enter_context((folder / LEFT_OUT).open("w", encoding="utf-8", newline="\n"))
-        survey = Survey(stack.enter_context(scratch_database(folder)), left_out, release.project)
+        survey = ReleaseStats(stack.enter_context(scratch_database(folder)), left_out, release.project)
         yield Draft(release, folder, survey, context, left_out, stack)

@@ -4,11 +4,15 @@ import hashlib
 import math
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from releases.models import SPLITS
+from formats.text import comparison_key
+from jobs.context import Progress
+from jobs.files import chunked
+from releases.frozen import FrozenRelease, Row
+from releases.models import SPLITS, Release
 
 _ROUNDS = 3
 
@@ -47,7 +51,7 @@ _PLACE_FOLLOWERS = """
 
 
 @dataclass(frozen=True)
-class Plan:
+class SplitPlan:
     seed: int
     ratios: Sequence[float]
     # In place of the ratios: by task, the least rows in each of validation and test.
@@ -58,7 +62,7 @@ class Plan:
 class Splitter:
     """Splits are numbered as in SPLITS. A row is kept if its worker has no `home` split, or that of its group."""
 
-    def __init__(self, database: sqlite3.Connection, plan: Plan) -> None:
+    def __init__(self, database: sqlite3.Connection, plan: SplitPlan) -> None:
         self.database, self.plan = database, plan
         self.homes: dict[str, int] = {}
         database.create_function("place_of", 1, lambda name: hashlib.sha256(f"{plan.seed}:{name}".encode()).digest())
@@ -173,9 +177,48 @@ def assign_splits(
 ) -> dict[str, str]:
     """Give each group, whole, to a split, so that the splits' rows come close to the ratios."""
     with closing(sqlite3.connect(":memory:")) as database:
-        splitter = Splitter(database, Plan(seed, ratios))
+        splitter = Splitter(database, SplitPlan(seed, ratios))
         database.executemany("INSERT INTO members VALUES ('', ?, '', NULL, ?, NULL)", sizes.items())
         splitter.alias((name, name) for name in sizes)
         splitter.inherit((pins or {}).items())
         splitter.settle()
         return splitter.splits()
+
+
+# From the warning that a release has moved something out of its parent's split. Cards look for it.
+IN_SEVERAL_SPLITS = "in several splits of earlier releases"
+
+
+def inherit_splits(
+    splitter: Splitter,
+    release: Release,
+    tasks: Iterable[str],
+    aliases_of: Callable[[Row, Release], Iterable[str]],
+    progress: Progress,
+) -> None:
+    """From every ancestor, since an image that one release leaves out may come back in the next."""
+    for ancestor in ancestors(release):
+        frozen = FrozenRelease(ancestor)
+        for task, split in (part for part in frozen.parts() if part[0] in tasks):
+            for rows in chunked(frozen.rows(task, split), 500):
+                progress(0, f"Reading “{ancestor.name}”")
+                aliases = {alias for row in rows for alias in aliases_of(row, ancestor)}
+                if ancestor.worker_disjoint:
+                    aliases |= {row["worker"] for row in rows if row["worker"]}
+                splitter.inherit((alias, SPLITS.index(split)) for alias in aliases)
+
+
+def ancestors(release: Release) -> Iterator[Release]:
+    while release.parent:
+        release = release.parent
+        yield release
+
+
+def picture_aliases(image: str | None, media: str | None, utterance: str) -> list[str]:
+    """Both its path and its file, since either may be all that two releases have in common."""
+    return [name_without_file(image, utterance), *filter(None, [media])]
+
+
+def name_without_file(image: str | None, utterance: str) -> str:
+    """An imported row may name no image at all; then its utterance is what the splits must not share."""
+    return f"path:{image}" if image else f"said:{comparison_key(utterance)}"

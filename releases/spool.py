@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from crowd.kinds import MediaFile, ReleaseRow
-from formats.json_lines import json_line
+from formats.json_files import json_line
 from formats.text import comparison_key
 from jobs.context import Progress
-from jobs.scratch_database import batches
-from releases.lineage import picture_aliases
+from jobs.files import chunked
+from releases.draft import ReleaseStats, media_path
 from releases.models import SPLITS, WORKER_ELSEWHERE, split_file
 from releases.negatives import NegativePool
-from releases.splits import Splitter
-from releases.survey import Survey, media_path
+from releases.splits import Splitter, picture_aliases
 
 NEGATIVES = {"train": 1, "validation": 9, "test": 9}
 Counts = dict[str, dict[str, dict[str, Any]]]
@@ -47,8 +46,8 @@ _PLACE = """
 """
 
 
-class Spool:
-    def __init__(self, folder: Path, splitter: Splitter, survey: Survey) -> None:
+class SplitFiles:
+    def __init__(self, folder: Path, splitter: Splitter, survey: ReleaseStats) -> None:
         self._folder, self._splitter, self._survey, self._database = folder, splitter, survey, splitter.database
         self._lines = folder / "spooled-lines"
         self._database.executescript(_TABLES)
@@ -56,7 +55,7 @@ class Spool:
 
     def fill(self, rows: Iterable[ReleaseRow], expected: int, progress: Progress) -> None:
         with self._lines.open("w", encoding="utf-8", newline="\n") as lines:
-            for number, batch in enumerate(batches(rows, 2000)):
+            for number, batch in enumerate(chunked(rows, 2000)):
                 progress(number * 2000 / max(expected, 1), "Reading answers")
                 lines.writelines(self._add(batch))
         self._database.executescript(_MERGE_GROUPS)

@@ -12,15 +12,15 @@ from rest_framework.routers import SimpleRouter
 
 from crowd.access import workers_seen_by
 from crowd.api.work import WorkerRoutes
-from crowd.gates.record import is_owed_elsewhere, still_owed
-from crowd.gates.withdrawal import withdraw, withdrawal_facts, withdrawn_workers
 from crowd.models import Worker, WorkerState
+from crowd.privacy.withdrawal import withdraw, withdrawal_facts, withdrawn_workers
+from crowd.workers.own_record import amounts_owed, is_owed_elsewhere
 from projects.api.base import EtagField, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.errors import invalid
 from projects.etags import etag_of
 from projects.models import Staff
-from releases.holdings import Holding, holdings_open_to
+from releases.contributions import Contribution, contributions_visible_to
 
 
 class WithdrawSerializer(serializers.Serializer[None]):
@@ -31,7 +31,7 @@ class WithdrawSerializer(serializers.Serializer[None]):
     etag = EtagField()
 
 
-class HoldingSerializer(serializers.Serializer[Holding]):
+class HoldingSerializer(serializers.Serializer[Contribution]):
     id = serializers.IntegerField(source="release.pk")
     name = serializers.CharField(source="release.name")
     project = serializers.IntegerField(source="release.project_id")
@@ -63,13 +63,13 @@ class WithdrawalSerializer(serializers.Serializer[dict[str, Any]]):
 
 
 def _reply(worker: Worker, staff: Staff | None) -> Response:
-    holdings, others = holdings_open_to(staff, worker.pk)
+    holdings, others = contributions_visible_to(staff, worker.pk)
     facts = withdrawal_facts(staff, worker.pk)
     withdrawal = {
         "worker": worker.pk,
         "withdrawn_at": worker.state_changed_at if worker.state == WorkerState.WITHDRAWN else None,
         "erased_at": worker.erased_at,
-        "owed": still_owed(worker.pk, staff),
+        "owed": amounts_owed(worker.pk, staff),
         "owed_elsewhere": is_owed_elsewhere(worker.pk, staff),
         "releases": holdings,
         "other_releases": others,

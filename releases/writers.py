@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from crowd.kinds import RuleAgainst
+from formats.plurals import pluralise
 from jobs.context import Progress
 from projects.models import Project
-from releases.lineage import IN_SEVERAL_SPLITS
-from releases.phrases import counted
 from releases.sealing import Draft
+from releases.splits import IN_SEVERAL_SPLITS
 
 
 @dataclass(frozen=True)
@@ -49,5 +49,5 @@ def conflict_warnings(count: int, what: str) -> list[str]:
     if not count:
         return []
     return [
-        f"{counted(count, f'{what} was', f'{what}s were')} {IN_SEVERAL_SPLITS}. Each is in the most held-out of those."
+        f"{pluralise(count, f'{what} was', f'{what}s were')} {IN_SEVERAL_SPLITS}. Each is in the most held-out of those."
     ]

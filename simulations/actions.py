@@ -12,19 +12,16 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.utils import timezone
 
-from formats.problems import FormatError
+from formats.errors import FormatError
 from jobs.actions import enqueue
 from jobs.models import Job, JobState
-from projects.audit import audit
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
+from simulations.job_types import SIMULATE
 from simulations.models import Simulation
-from simulations.planning import SIMULATE
-from simulations.storage import DELETE
-from simulations.uploads import MOST_BYTES, DomainZip
-from simulator.domains.names import BUILT_IN
-from simulator.settings import MOST_CATALOGUE_BYTES, Settings, parse_size
+from simulations.storage import DELETE_SIMULATION, MAX_DOMAIN_BYTES, DomainZip
+from simulator.settings import BUILT_IN_DOMAINS, MAX_CATALOGUE_BYTES, SimulationSettings, parse_size
 
 
 def start_simulation(
@@ -38,10 +35,13 @@ def start_simulation(
     **options: Any,
 ) -> Simulation:
     """`options` are the other fields of `Settings`. The domain's content is checked by the job's first step."""
-    for field, upload, most in (("domain_zip", domain_zip, MOST_BYTES), ("catalogue", catalogue, MOST_CATALOGUE_BYTES)):
+    for field, upload, most in (
+        ("domain_zip", domain_zip, MAX_DOMAIN_BYTES),
+        ("catalogue", catalogue, MAX_CATALOGUE_BYTES),
+    ):
         if upload and (upload.size or 0) > most:
             raise invalid(field, f"The file is larger than {most // 1024**2} MB.")
-    settings = Settings(_domain_name(domain, domain_zip), dialogs, **options)
+    settings = SimulationSettings(_domain_name(domain, domain_zip), dialogs, **options)
     if problems := settings.problems():
         raise ValidationError({field: [cause] for field, cause in problems.items()})
     folder = f"simulations/{secrets.token_hex(16)}"
@@ -69,8 +69,10 @@ def unused_seed(project: Project) -> int:
 
 def _domain_name(domain: str, domain_zip: UploadedFile | None) -> str:
     if not domain_zip:
-        if domain not in BUILT_IN:
-            raise invalid("domain", f"Choose one of: {', '.join(BUILT_IN)}; or upload your own domain as a zip.")
+        if domain not in BUILT_IN_DOMAINS:
+            raise invalid(
+                "domain", f"Choose one of: {', '.join(BUILT_IN_DOMAINS)}; or upload your own domain as a zip."
+            )
         return domain
     if domain:
         raise invalid("domain", "Give a built-in domain or a zip, not both.")
@@ -114,7 +116,7 @@ def delete_files(actor: Staff, simulation: Simulation, etag: str | None = None) 
     simulation.save(update_fields=["deleted_at"])
     audit(actor, "simulation.delete_files", simulation.project, simulation=simulation.pk)
     title = f"Delete the files of “{simulation.name}”"
-    return enqueue(actor, simulation.project, DELETE, title, simulation=simulation.pk)
+    return enqueue(actor, simulation.project, DELETE_SIMULATION, title, simulation=simulation.pk)
 
 
 def _locked(simulation: Simulation) -> Simulation:

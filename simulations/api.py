@@ -7,16 +7,15 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs.api import JobBackedSerializer, StartedJobSerializer, started
+from jobs.api import JobBackedSerializer, StartedJobSerializer, job_response
 from projects.api.base import ETAG_PARAMETER, PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import AdminWritesStaffReads
 from projects.downloads import seekable_download, zip_download
 from simulations.actions import delete_files, deletion_facts, resume_simulation, start_simulation
 from simulations.models import Simulation, SimulationFile
 from simulations.reading import find_file, require_files
-from simulator.domains.names import BUILT_IN
 from simulator.output import DIALOGS
-from simulator.settings import DEFAULT_SIZE, RENDERERS
+from simulator.settings import BUILT_IN_DOMAINS, DEFAULT_SIZE, RENDERERS
 
 # Never guessed from the name, so that no uploaded file is ever sent as a page.
 _CONTENT_TYPES = {
@@ -31,7 +30,7 @@ class NewSimulationSerializer(serializers.Serializer[None]):
     project = MemberProjectField()
     dialogs = serializers.IntegerField()
     name = serializers.CharField(required=False)
-    domain = serializers.CharField(required=False, help_text=f"One of: {', '.join(BUILT_IN)}.")
+    domain = serializers.CharField(required=False, help_text=f"One of: {', '.join(BUILT_IN_DOMAINS)}.")
     domain_zip = serializers.FileField(required=False, help_text="In place of `domain`: your own domain's folder.")
     catalogue = serializers.FileField(required=False, help_text="In place of the domain's own.")
     seed = serializers.IntegerField(required=False, help_text="0 by default.")
@@ -90,7 +89,7 @@ class SimulationViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffV
     @files.mapping.delete
     def delete_files(self, request: Request, pk: str) -> Response:
         """Delete its files and uploads. Its settings and statistics stay."""
-        return started(delete_files(self.staff, self.get_object(), request.query_params.get("etag")))
+        return job_response(delete_files(self.staff, self.get_object(), request.query_params.get("etag")))
 
     @extend_schema(responses={(200, "application/octet-stream"): bytes, (206, "application/octet-stream"): bytes})
     def file(self, request: Request, pk: int, path: str) -> HttpResponseBase:

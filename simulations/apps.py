@@ -8,5 +8,5 @@ class SimulationsConfig(AppConfig):
 
     def ready(self) -> None:
         # They register their job types.
-        for module in ("simulations.planning", "simulations.storage"):
+        for module in ("simulations.job_types", "simulations.storage"):
             import_module(module)

@@ -9,12 +9,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from jobs.events import Events, take_stdout
-from jobs.lifeline import exit_with_stdin
+from jobs.child_process import EventWriter, exit_with_stdin, reserve_stdout
+from simulator.environment import require_extra, use_one_thread
 from simulator.errors import SimulationError
-from simulator.extra import require_extra
 from simulator.output import write_manifest
-from simulator.settings import Settings, use_one_thread
+from simulator.settings import SimulationSettings
 
 TASK, LINES, OUTPUT = "task.json", "lines.jsonl", "output"
 
@@ -22,11 +21,11 @@ TASK, LINES, OUTPUT = "task.json", "lines.jsonl", "output"
 def main(folder: str) -> int:
     exit_with_stdin()
     use_one_thread()
-    events = Events(take_stdout())
+    events = EventWriter(reserve_stdout())
     # The uploads then have the names that their owner knows them by.
     os.chdir(folder)
     try:
-        events.send("done", **_do(json.loads(Path(TASK).read_bytes()), events))
+        events.send("done", **_run_task(json.loads(Path(TASK).read_bytes()), events))
     except SimulationError as error:
         events.send("error", message=str(error))
     except OSError as error:
@@ -34,12 +33,12 @@ def main(folder: str) -> int:
     return 0
 
 
-def _do(task: dict[str, Any], events: Events) -> dict[str, Any]:
-    settings = Settings(**task["settings"])
+def _run_task(task: dict[str, Any], events: EventWriter) -> dict[str, Any]:
+    settings = SimulationSettings(**task["settings"])
     require_extra(settings.video)
-    from simulator.making import Maker
+    from simulator.pipeline.writer import SimulationWriter
 
-    maker = Maker(settings)
+    maker = SimulationWriter(settings)
     recorded = maker.recorded_settings()
     if task["step"] == "check":
         # Faults in the agendas and templates show only when they are used.

@@ -1,6 +1,5 @@
 """What a simulation is asked for. This module needs nothing from the simulate extra."""
 
-import os
 import re
 from dataclasses import dataclass
 
@@ -9,14 +8,14 @@ from simulator.pose import HEIGHT, WIDTH
 
 RENDERERS = ("auto", "software", "opengl")
 DEFAULT_SIZE = f"{WIDTH}x{HEIGHT}"
-MOST_DIALOGS = 100_000
-MOST_DIALOGS_PER_FLOW = 5
-MOST_CATALOGUE_BYTES = 20 * 1024**2
-_LEAST_WIDTH, _MOST_WIDTH = 64, 3840
+MAX_DIALOGS = 100_000
+MAX_DIALOGS_PER_FLOW = 5
+MAX_CATALOGUE_BYTES = 20 * 1024**2
+_MIN_WIDTH, _MAX_WIDTH = 64, 3840
 
 
 @dataclass(frozen=True)
-class Settings:
+class SimulationSettings:
     # A built-in domain's name, or a folder.
     domain: str
     dialogs: int
@@ -31,7 +30,7 @@ class Settings:
     def problems(self) -> dict[str, str]:
         """What is wrong, by setting. The domain and the catalogue are checked as they are loaded."""
         found = {}
-        for name, most in (("dialogs", MOST_DIALOGS), ("dialogs_per_flow", MOST_DIALOGS_PER_FLOW)):
+        for name, most in (("dialogs", MAX_DIALOGS), ("dialogs_per_flow", MAX_DIALOGS_PER_FLOW)):
             if not 1 <= getattr(self, name) <= most:
                 found[name] = f"Give a number from 1 to {most:,}."
         if self.renderer not in RENDERERS:
@@ -47,19 +46,12 @@ def parse_size(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"\s*(\d{1,5})\s*[xX×]\s*(\d{1,5})\s*", text)):
         raise SimulationError("Give a width and a height, such as 1280x720.")
     width, height = int(match[1]), int(match[2])
-    if not _LEAST_WIDTH <= width <= _MOST_WIDTH:
-        raise SimulationError(f"The width must be from {_LEAST_WIDTH} to {_MOST_WIDTH}.")
+    if not _MIN_WIDTH <= width <= _MAX_WIDTH:
+        raise SimulationError(f"The width must be from {_MIN_WIDTH} to {_MAX_WIDTH}.")
     # What a dialog says is in view holds only for this shape of picture. 854x480 is near enough.
     if abs(height - width * HEIGHT / WIDTH) >= 1 or width % 2 or height % 2:
         raise SimulationError("The picture must be 16:9 with even sides, such as 320x180, 640x360 or 1280x720.")
     return width, height
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def use_one_thread() -> None:
-    """Call before numpy is imported. Each process has a core, and more threads would only wait for one another."""
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ[name] = "1"
+BUILT_IN_DOMAINS = ("fashion", "furniture")

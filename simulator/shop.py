@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from formats.problems import FormatError
-from formats.simmc.documents import load_json
+from formats.errors import FormatError
+from formats.json_values import load_json
 from simulator.errors import SimulationError
 from simulator.pose import FIELD_OF_VIEW, Pose
 

@@ -12,7 +12,7 @@ from simulator.shop import read_shop
 
 
 def summarise(folder: Path) -> dict[str, Any]:
-    """Plain JSON. A mean of nothing is None. Objects in key frames need pixels, so `simulator.truth` counts them."""
+    """Plain JSON. A mean of nothing is None. Objects in key frames need pixels, so `simulator.verification` counts them."""
     path = folder / "dialogs.jsonl"
     tally = _Tally()
     for number, line in _lines(path):

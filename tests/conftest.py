@@ -1,13 +1,17 @@
 import gc
+import os
 
 import pytest
 from django.core.management import call_command
 from django.db import connection
 from rest_framework.test import RequestsClient
 
+from jobs.runner import run_job
+from projects.models import Project, Staff
+from testkit.lab import ApiClient, Lab
+from testkit.server import Server
 from tests.support.databases import copy_as_test_database, flush_by_deleting
-from tests.support.lab import Api, Lab
-from tests.support.server import Server
+from tests.support.reviewer import Reviewer
 
 pytest_plugins = ["tests.scheduling"]
 # Each takes seconds to start. The shared server and the fault drill have the usual two.
@@ -50,13 +54,14 @@ def django_db_setup(django_db_setup, django_db_blocker):
 @pytest.fixture
 def staff_api(transactional_db, settings, tmp_path):
     """Makes a staff account and returns its client, which calls the app in this process."""
-    from projects.staff import ensure_staff, issue_token
+    from projects.credentials import issue_token
+    from projects.staff_members import ensure_staff
 
     settings.MEDIA_ROOT = tmp_path / "media"
 
     def make(name, role):
         staff, _ = ensure_staff(None, name, role)
-        return Api("http://testserver", issue_token(None, staff), RequestsClient)
+        return ApiClient("http://testserver", issue_token(None, staff), RequestsClient)
 
     return make
 
@@ -104,3 +109,38 @@ def blank_server(tmp_path):
 def live(server):
     """An admin with a project of their own on the shared server."""
     return Lab(server.admin)
+
+
+@pytest.fixture
+def stranger(lab, staff_api):
+    """Another admin, with a project of their own."""
+    return Lab(staff_api("stranger", "admin"), run_job)
+
+
+@pytest.fixture
+def colleague(lab, staff_api):
+    """A second admin of the lab's project, who is in no other."""
+    api = staff_api("colleague", "admin")
+    lab.api.post(f"projects/{lab.project}/members/", {"name": "colleague", "role": "admin"})
+    return api
+
+
+@pytest.fixture
+def reviewer(lab):
+    return Reviewer(lab)
+
+
+@pytest.fixture
+def on_postgresql():
+    if not os.environ.get("DEIXIS_TEST_DATABASE_URL"):
+        pytest.skip("runs on the second deployment")
+
+
+@pytest.fixture
+def owner(lab):
+    return Staff.objects.get(name="owner")
+
+
+@pytest.fixture
+def project(lab):
+    return Project.objects.get(pk=lab.project)

@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 
 import pytest
 
-from tests.support import services
+from testkit import services
 
 IN_PARALLEL = ["--numprocesses", "logical", "--maxprocesses", "4", "--dist", "loadgroup", "--no-loadscope-reorder"]
 # One process, so that it starts one shared server; and no collecting of tests of torch, a browser or files alone.

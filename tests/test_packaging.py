@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import Api, Lab
-from tests.support.server import Server
+from testkit.lab import ApiClient, Lab
+from testkit.server import Server
 
 ROOT = Path(__file__).parents[1]
 NOT_SHIPPED = ("tests/", "benchmarks/", "docs/", "deploy/", ".ci/")
@@ -78,7 +78,7 @@ def test_an_installed_copy_runs_the_demo_without_torch(wheel, tmp_path):
         # A researcher's own script must not be taken for the package of the same name.
         (tmp_path / "jobs.py").write_text("raise SystemExit('the wrong jobs')")
         server.start("demo")
-        lab = Lab(Api(server.url, server.printed("API token")))
+        lab = Lab(ApiClient(server.url, server.printed("API token")))
         browser = lab.api.session
         assert "何と言いますか" in browser.get(server.printed("Worker link") + "batches/5/").text
         assert "Demo in English" in browser.get(server.printed("Admin link")).text

@@ -5,12 +5,12 @@ from typing import BinaryIO
 from django.db import transaction
 
 from annotation.importing.pictures import StoredPictures, chunks, store_pictures
-from annotation.importing.speakers import Cast, Marking
+from annotation.importing.speakers import MarkOutcome, SpeakerMatcher
 from crowd.imports import ImportReport
+from formats.errors import Problem
 from formats.gazefollow import Person, read_gazefollow
-from formats.media import MediaSource
-from formats.problems import Problem
-from jobs.context import Progress, part_of
+from formats.media_sources import MediaSource
+from jobs.context import Progress, sub_progress
 from projects.actions import lock_project
 from projects.models import Project
 
@@ -20,12 +20,14 @@ def import_gazefollow(
 ) -> ImportReport:
     table = read_gazefollow(file, encoding)
     split = 0.9 if media else 0.4
-    pictures = store_pictures(project, [person.image for person in table.people], media, part_of(progress, 0, split))
+    pictures = store_pictures(
+        project, [person.image for person in table.people], media, sub_progress(progress, 0, split)
+    )
     people = [person for person in table.people if person.image in pictures.ids]
-    markings = store_people(project, people, pictures, part_of(progress, split, 1))
-    added, warnings = markings.count(Marking.ADDED), pictures.warnings(had_media=media is not None)
-    if moved := markings.count(Marking.OTHER_GAZE):
-        line = people[markings.index(Marking.OTHER_GAZE)].line
+    markings = store_people(project, people, pictures, sub_progress(progress, split, 1))
+    added, warnings = markings.count(MarkOutcome.ADDED), pictures.warnings(had_media=media is not None)
+    if moved := markings.count(MarkOutcome.OTHER_GAZE):
+        line = people[markings.index(MarkOutcome.OTHER_GAZE)].line
         warnings.append(f"People who already have another gaze point keep it: {moved:,}, the first on line {line}.")
     counts = {
         "rows": table.rows,
@@ -40,10 +42,10 @@ def import_gazefollow(
 
 def store_people(
     project: Project, people: Sequence[Person], pictures: StoredPictures, progress: Progress
-) -> list[Marking]:
+) -> list[MarkOutcome]:
     """Returns what became of each."""
     markings, crowding = [], Counter(person.image for person in people)
-    cast = Cast(project)
+    cast = SpeakerMatcher(project)
     for fraction, chunk in chunks(people):
         progress(fraction, "Storing people")
         with transaction.atomic():

@@ -11,9 +11,8 @@ from annotation.importing.pictures import attach_file, check_path, save_pictures
 from annotation.models import Photo, Picture
 from crowd.imports import ImportReport
 from crowd.models import Item
-from formats.media import MediaSource
-from formats.photos import path_of, read_photo
-from formats.problems import FormatError, Problem
+from formats.errors import FormatError, Problem
+from formats.media_sources import MediaSource, canonical_path, read_photo
 from jobs.context import Progress
 from projects.actions import lock_project
 from projects.models import Project
@@ -34,7 +33,7 @@ def import_photos(project: Project, sources: Sequence[MediaSource], progress: Pr
     for number, (source, name) in enumerate(files, start=1):
         progress(number / len(files), f"File {number:,} of {len(files):,}")
         try:
-            album.add(path_of(name), read_photo(source, name))
+            album.add(canonical_path(name), read_photo(source, name))
         except FormatError as error:
             cause = str(error) if str(error).startswith(name) else f"{_shortened(name)}: {error}"
             problems.append(Problem(number, cause))

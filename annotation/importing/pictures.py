@@ -12,9 +12,9 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 
 from annotation.models import MAX_PATH_LENGTH, Picture
+from formats.errors import FormatError
 from formats.images import prepare_image
-from formats.media import MediaSource
-from formats.problems import FormatError
+from formats.media_sources import MediaSource
 from jobs.context import Progress
 from projects.actions import lock_project
 from projects.models import Project

@@ -9,17 +9,17 @@ from itertools import product
 from annotation.kinds import UtteranceKind
 from annotation.models import Speaker, point
 from crowd.models import Item
+from formats.cells import Point
 from formats.gazefollow import Person
-from formats.points import Point
 from projects.models import Project
 
 # GazeFollow has five decimals, and a spreadsheet may round them. No two people's eyes are this close.
 SAME_POINT = 0.001
 # A picture with this many people or ids stays in memory from one chunk of rows to the next.
-CROWD = 50
+CROWDED = 50
 
 
-class Marking(Enum):
+class MarkOutcome(Enum):
     ADDED = auto()
     KNOWN = auto()
     # Known, but the file now gives another gaze point. Workers may have answered to the first, so it stands.
@@ -64,7 +64,7 @@ class _People:
         return waiting[0] if waiting else None
 
 
-class Cast:
+class SpeakerMatcher:
     """One import's speakers. For each chunk of rows, take the project's lock, call `load`, and end with `save`.
 
     Only imports change imported speakers, and a project's run one at a time, so what is kept stays true.
@@ -89,7 +89,7 @@ class Cast:
                 lacking[speaker.picture_id].add(speaker)
         self._pictures |= lacking
 
-    def mark(self, picture_id: int, person: Person, alone: bool) -> Marking:
+    def mark(self, picture_id: int, person: Person, alone: bool) -> MarkOutcome:
         """Add the person, or give their marks to speakers that had none. `alone`: their file has no other here."""
         people = self._pictures[picture_id]
         same = people.at(person.eye)
@@ -104,10 +104,10 @@ class Cast:
             self._note_change(speaker)
         self._give_ids(people, same or unmarked[0], person.ids)
         if same is None or unmarked:
-            return Marking.ADDED
+            return MarkOutcome.ADDED
         stored_gaze = point(same.gaze_x, same.gaze_y)
         agrees = _near(stored_gaze, person.gaze) if person.gaze else stored_gaze is None
-        return Marking.KNOWN if agrees else Marking.OTHER_GAZE
+        return MarkOutcome.KNOWN if agrees else MarkOutcome.OTHER_GAZE
 
     def named(self, picture_id: int, source_id: str, alone: bool) -> Speaker:
         """The speaker that a vfd row means; one without marks if that cannot be told yet."""
@@ -131,7 +131,7 @@ class Cast:
         self._new, self._changed = [], {}
         for picture_id in self._loaded:
             people = self._pictures[picture_id]
-            if max(len(people.all), len(people.by_id)) < CROWD:
+            if max(len(people.all), len(people.by_id)) < CROWDED:
                 del self._pictures[picture_id]
 
     def _add(self, people: _People) -> Speaker:

@@ -1,27 +1,228 @@
-"""vfd.tsv as existing utterances and responses."""
+"""A vfd table on disk, with what only the whole file can say about each row."""
 
+import hashlib
 import io
+import json
+import math
+import sqlite3
 from collections import Counter
-from collections.abc import Mapping
-from typing import BinaryIO
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby
+from operator import attrgetter, itemgetter
+from typing import BinaryIO, NamedTuple
 
 from django.db import transaction
 
-from annotation.importing.dialogue import Chunk, DialogueStore
 from annotation.importing.gazefollow import store_people
 from annotation.importing.pictures import StoredPictures, store_pictures, text_only_warnings
-from annotation.importing.vfd_spool import VfdSpool
-from annotation.kinds import ResponseKind
-from crowd.filters.current import current_rule_set
-from crowd.imported import refresh_statistics, storing_aside
-from crowd.imports import ImportReport
+from annotation.importing.speakers import CROWDED, SpeakerMatcher
+from annotation.kinds import ResponseKind, UtteranceKind
+from crowd import sql
+from crowd.filters.hits import current_rule_set, matcher_for
+from crowd.imports import MAX_PROBLEMS_LISTED, ImportReport
+from crowd.imports.bulk_insert import (
+    NewAnswers,
+    ScreenedAnswer,
+    analyze_tables,
+    answer_ids_by_import_key,
+    background_inserts,
+    screen_answer,
+    store_answers,
+)
+from crowd.models import RuleSet
+from formats.errors import FormatError, Problem
 from formats.gazefollow import Person, read_gazefollow
-from formats.media import MediaSource
-from formats.problems import FormatError, Problem
-from jobs.context import Progress, no_progress, part_of
-from jobs.scratch_database import batches, scratch_database
+from formats.media_sources import MediaSource
+from formats.tables import no_usable_row
+from formats.vfd import VfdRow, vfd_rows
+from jobs.context import Progress, no_progress, sub_progress
+from jobs.files import chunked, scratch_database
 from projects.actions import lock_project
 from projects.models import Project
+
+_columns_of = attrgetter("utterance", "image", "gf_id", "verbal", "non_verbal", "line")
+
+
+class StagedRow(NamedTuple):
+    utterance: str
+    image: str
+    gf_id: str
+    verbal: str | None
+    non_verbal: str | None
+    line: int
+    # Equal rows are different people's answers, so the third of its kind is a row of its own.
+    occurrence: int
+    # The file names nobody else in its picture.
+    is_alone: bool
+    picture_id: int
+    is_text_only: bool
+
+
+class StagedTable:
+    def __init__(self, database: sqlite3.Connection, file: BinaryIO, encoding: str, progress: Progress) -> None:
+        """Reads the whole file, and raises FormatError if no row can be used."""
+        self._database = database
+        self.problems: list[Problem] = []
+        self.rows = self.bad_rows = 0
+        database.execute("CREATE TABLE rows (utterance, image TEXT, gf_id, verbal, non_verbal, line)")
+        for batch in chunked(vfd_rows(file, encoding), 5000):
+            rows = [_columns_of(one) for one in batch if isinstance(one, VfdRow)]
+            database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", rows)
+            self.rows += len(rows)
+            self.note([one for one in batch if isinstance(one, Problem)])
+            progress(0, f"Read {self.rows:,} rows")
+        if not self.rows:
+            raise no_usable_row(self.problems)
+        _run_until_cancelled(
+            database,
+            partial(progress, 0, f"Sorting {self.rows:,} rows"),
+            """
+            CREATE TABLE images (image TEXT PRIMARY KEY, is_alone, first) WITHOUT ROWID;
+            INSERT INTO images SELECT image, COUNT(DISTINCT gf_id) = 1, MIN(rowid) FROM rows GROUP BY image;
+            CREATE TABLE pictures (image TEXT PRIMARY KEY, picture_id, is_text_only) WITHOUT ROWID;
+            CREATE TABLE repeats (row INTEGER PRIMARY KEY, occurrence);
+            INSERT INTO repeats SELECT * FROM (
+                SELECT rowid, ROW_NUMBER() OVER (
+                    PARTITION BY image, gf_id, utterance, verbal, non_verbal ORDER BY rowid
+                ) AS occurrence FROM rows
+            ) WHERE occurrence > 1;
+            """,
+        )
+
+    def note(self, problems: list[Problem]) -> None:
+        self.bad_rows += len(problems)
+        if problems:
+            self.problems = sorted(self.problems + problems, key=lambda one: one.line)[:MAX_PROBLEMS_LISTED]
+
+    def note_pictures(self, stored: StoredPictures) -> None:
+        rows = ((path, picture_id, path in stored.text_only) for path, picture_id in stored.ids.items())
+        self._database.executemany("INSERT INTO pictures VALUES (?, ?, ?)", rows)
+
+    def images(self) -> Iterator[str]:
+        return (image for (image,) in self._database.execute("SELECT image FROM images ORDER BY first"))
+
+    def __iter__(self) -> Iterator[StagedRow]:
+        statement = """
+            SELECT r.*, COALESCE(occurrence, 1), is_alone, picture_id, is_text_only FROM rows r
+            LEFT JOIN repeats ON repeats.row = r.rowid LEFT JOIN images ON images.image = r.image
+            LEFT JOIN pictures ON pictures.image = r.image ORDER BY r.rowid
+        """
+        return map(StagedRow._make, self._database.execute(statement))
+
+
+def _run_until_cancelled(database: sqlite3.Connection, report: Callable[[], None], script: str) -> None:
+    database.set_progress_handler(report, 100_000)
+    try:
+        database.executescript(script)
+    except sqlite3.OperationalError:
+        # SQLite turns whatever its handler raises into "interrupted". A cancelled job raises it again here.
+        report()
+        raise
+    finally:
+        database.set_progress_handler(None, 0)
+
+
+_ITEMS_OF_UTTERANCES = """
+    SELECT i.source_id, i.id, i.kind, (
+        SELECT eye_x FROM annotation_speaker WHERE item_id = (SELECT item_id FROM crowd_answer WHERE id = i.source_id)
+    ) FROM crowd_item i WHERE i.source_id {among}
+"""
+_SPEAKERS_OF_PICTURES = """
+    SELECT item_id, picture_id, CAST(source_ids AS TEXT), photo_id FROM annotation_speaker WHERE picture_id {among}
+"""
+
+
+class ScreenedChunk:
+    """Some rows, with all that can be worked out from them before the project's lock is taken."""
+
+    def __init__(self, rule_set: RuleSet, rows: Sequence[StagedRow]) -> None:
+        self.rule_set, self.rows, matcher = rule_set, rows, matcher_for(rule_set)
+        self.utterances: dict[str, tuple[StagedRow, ScreenedAnswer]] = {}
+        # For each row: its utterance's key, and its response's key and answer if it has one.
+        self.responses: list[tuple[str, str, ScreenedAnswer | None]] = []
+        for (utterance, image, gf_id), own in groupby(rows, key=itemgetter(0, 1, 2)):
+            key, group = _key(image, gf_id, utterance), list(own)
+            self.utterances[key] = group[0], screen_answer(matcher, UtteranceKind.name, {"text": utterance})
+            dashed = _dashed(key)
+            for row in group:
+                response_key = _key(_dashed(_key(dashed, row.verbal or "", row.non_verbal or "")), row.occurrence)
+                data = {"verbal": row.verbal, "non_verbal": row.non_verbal}
+                self.responses.append(
+                    (key, response_key, screen_answer(matcher, ResponseKind.name, data) if any(data.values()) else None)
+                )
+
+
+class AnswerImporter:
+    """Takes one file's rows, a chunk at a time, each under the project's lock."""
+
+    def __init__(self, project: Project) -> None:
+        self._cast = SpeakerMatcher(project)
+        self.counts = Counter(utterances_added=0, responses_added=0, already_imported=0, without_gaze=0)
+        # Ids rise, so an utterance with this one or a higher came with this file.
+        self._first_added = math.inf
+
+    def add(self, chunk: ScreenedChunk) -> NewAnswers:
+        """Stores its utterances, and returns the responses that are still to be stored."""
+        utterances = self._utterances(chunk)
+        derived = sql.fetch_among(_ITEMS_OF_UTTERANCES, utterances.values())
+        items = {source: (item_id, eye) for source, item_id, kind, eye in derived if kind == ResponseKind.name}
+        # Only an utterance from an earlier import can have responses that are known.
+        earlier = [(key, answer) for said, key, answer in chunk.responses if utterances[said] < self._first_added]
+        known = (
+            answer_ids_by_import_key(chunk.rule_set.project_id, [key for key, answer in earlier if answer])
+            if earlier
+            else {}
+        )
+        new = {
+            key: (items[utterances[said]][0], answer)
+            for said, key, answer in chunk.responses
+            if answer and key not in known
+        }
+        self.counts.update(
+            responses_added=len(new),
+            already_imported=len(known) + sum(answer is None for _, answer in earlier),
+            without_gaze=sum(items[utterances[said]][1] is None for said, _, _ in chunk.responses),
+        )
+        return new
+
+    def _utterances(self, chunk: ScreenedChunk) -> dict[str, int]:
+        """A known utterance keeps the speaker that it has."""
+        known = answer_ids_by_import_key(chunk.rule_set.project_id, chunk.utterances)
+        new = {key: row for key, (row, _) in chunk.utterances.items() if key not in known}
+        cast = self._cast
+        named = _named_speakers({row.picture_id for row in new.values() if not cast.holds(row.picture_id)})
+        speaker_ids = {key: named.get((row.picture_id, row.gf_id)) for key, row in new.items()}
+        unnamed = {key: row for key, row in new.items() if speaker_ids[key] is None}
+        cast.load({row.picture_id for row in unnamed.values()})
+        speakers = {key: cast.named(row.picture_id, row.gf_id, row.is_alone) for key, row in unnamed.items()}
+        cast.save()
+        said = {key: (speaker_ids[key] or speakers[key].pk, chunk.utterances[key][1]) for key in new}
+        added = store_answers(chunk.rule_set, UtteranceKind.name, said)
+        self._first_added = min([self._first_added, *added.values()])
+        self.counts["utterances_added"] += len(new)
+        return known | added
+
+
+def _named_speakers(picture_ids: Collection[int]) -> dict[tuple[int, str], int]:
+    """Return speakers' keys by picture and id. It spares the usual row the cost of making a model.
+
+    Crowded pictures are left to the cast, which reads them once and not for every chunk.
+    """
+    rows = [row for row in sql.fetch_among(_SPEAKERS_OF_PICTURES, picture_ids) if row[-1] is None]
+    named = {(picture, one): speaker for speaker, picture, ids, _ in rows for one in json.loads(ids)}
+    crowding = Counter(picture for _, picture, _, _ in rows) | Counter(picture for picture, _ in named)
+    return {key: speaker for key, speaker in named.items() if crowding[key[0]] < CROWDED}
+
+
+def _key(*parts: object) -> str:
+    """A UUID in hex. Stored answers are known by these, so they can never change."""
+    return hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=16).hexdigest()
+
+
+def _dashed(key: str) -> str:
+    return f"{key[:8]}-{key[8:12]}-{key[12:16]}-{key[16:20]}-{key[20:]}"
+
 
 ROWS_AT_ONCE = 2000
 
@@ -30,10 +231,10 @@ def import_vfd(
     project: Project, file: BinaryIO, media: MediaSource | None, progress: Progress, encoding: str = ""
 ) -> ImportReport:
     with scratch_database() as database:
-        spool = VfdSpool(database, file, encoding, progress)
+        spool = StagedTable(database, file, encoding, progress)
         total, split = spool.rows + spool.bad_rows, 0.6 if media else 0.1
-        counts, warnings, faults = _store_pictures(project, spool, media, part_of(progress, 0, split))
-        counts.update(_store_rows(project, spool, faults, part_of(progress, split, 1)))
+        counts, warnings, faults = _store_pictures(project, spool, media, sub_progress(progress, 0, split))
+        counts.update(_store_rows(project, spool, faults, sub_progress(progress, split, 1)))
     if without_gaze := counts["without_gaze"]:
         warnings.append(
             f"{without_gaze:,} {'row has' if without_gaze == 1 else 'rows have'} no eye and gaze points yet. "
@@ -42,14 +243,14 @@ def import_vfd(
     return ImportReport({"rows": total, **counts}, spool.problems, warnings, spool.bad_rows)
 
 
-def _store_rows(project: Project, spool: VfdSpool, faults: Mapping[str, str], progress: Progress) -> Counter[str]:
-    store = DialogueStore(project)
-    refresh_statistics("annotation_picture", "annotation_speaker")
-    with storing_aside(ResponseKind.name) as store_responses:
-        for done, rows in enumerate(batches(spool, ROWS_AT_ONCE)):
+def _store_rows(project: Project, spool: StagedTable, faults: Mapping[str, str], progress: Progress) -> Counter[str]:
+    store = AnswerImporter(project)
+    analyze_tables("annotation_picture", "annotation_speaker")
+    with background_inserts(ResponseKind.name) as store_responses:
+        for done, rows in enumerate(chunked(spool, ROWS_AT_ONCE)):
             progress(done * ROWS_AT_ONCE / spool.rows, "Storing utterances and responses")
             spool.note([Problem(row.line, faults[row.image]) for row in rows if row.image in faults])
-            chunk = Chunk(current_rule_set(project), [row for row in rows if row.image not in faults])
+            chunk = ScreenedChunk(current_rule_set(project), [row for row in rows if row.image not in faults])
             store.counts["text_only"] += sum(row.is_text_only for row in chunk.rows)
             with transaction.atomic():
                 lock_project(project.pk)
@@ -57,12 +258,12 @@ def _store_rows(project: Project, spool: VfdSpool, faults: Mapping[str, str], pr
             # If the rules have changed meanwhile, their job waits for this one, and then reads every answer.
             store_responses(chunk.rule_set, responses)
             if done in (1, 16):
-                refresh_statistics("crowd_answer", "crowd_item")
+                analyze_tables("crowd_answer", "crowd_item")
     return store.counts
 
 
 def _store_pictures(
-    project: Project, spool: VfdSpool, media: MediaSource | None, progress: Progress
+    project: Project, spool: StagedTable, media: MediaSource | None, progress: Progress
 ) -> tuple[Counter[str], list[str], dict[str, str]]:
     """The counts so far, warnings, and why some paths' rows cannot be imported."""
     if media is not None:
@@ -70,11 +271,11 @@ def _store_pictures(
         pictures = store_pictures(project, list(spool.images()), media, progress)
         spool.note_pictures(pictures)
         warnings = pictures.warnings(had_media=True)
-        store_people(project, _people_in(media, pictures, warnings), pictures, part_of(progress, 1, 1))
+        store_people(project, _people_in(media, pictures, warnings), pictures, sub_progress(progress, 1, 1))
         return Counter(images_added=pictures.files_added, text_only=0), warnings, pictures.faults
     faults: dict[str, str] = {}
     examples, lacking = [], 0
-    for paths in batches(spool.images(), 5000):
+    for paths in chunked(spool.images(), 5000):
         progress(0, "Storing the pictures' paths")
         pictures = store_pictures(project, paths, None, no_progress)
         spool.note_pictures(pictures)

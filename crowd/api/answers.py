@@ -1,3 +1,5 @@
+"""The search that listing, bulk decisions, the queue and audits share."""
+
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -6,16 +8,53 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd.api.search import AnswerSearchSerializer
-from crowd.filters.from_answer import rule_against
-from crowd.filters.versions import preview_rules
+from crowd.filters.editing import preview_rules, rule_against
+from crowd.kinds import KINDS
 from crowd.models import Answer, FilterHit, Verdict
 from crowd.review import decisions
 from crowd.review import search as review
 from crowd.review.queue import next_in_queue
+from crowd.review.search import ANSWER_STATUSES
 from jobs.api import StartedJobSerializer
-from projects.api.base import EtagField, StaffViewSet
+from projects.api.base import EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin
+
+
+def id_field(**options: Any) -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=1, max_value=2**63 - 1, **options)
+
+
+class SearchSerializer(serializers.Serializer[None]):
+    kind = serializers.CharField(required=False)
+    batch = id_field(required=False)
+    worker = id_field(required=False)
+    worker_name = serializers.CharField(required=False, max_length=200, help_text="Any part of it.")
+    item = id_field(required=False)
+    review = id_field(required=False, help_text="Only answers that this review was given to.")
+    status = serializers.ChoiceField(list(ANSWER_STATUSES), required=False)
+    unreviewed = serializers.BooleanField(required=False, help_text="Narrows any other status to the unreviewed.")
+    rule = serializers.CharField(required=False, help_text="Only answers that the rule of this name hits.")
+    text = serializers.CharField(required=False, max_length=500, help_text="Any part; width and case are ignored.")
+    up_to = id_field(required=False, help_text="No answer with a higher id.")
+
+    def validate_kind(self, kind: str) -> str:
+        if kind not in KINDS:
+            raise serializers.ValidationError(f"Choose one of: {', '.join(KINDS)}.")
+        return kind
+
+
+class StrictSearchSerializer(SearchSerializer):
+    """For a write, where a misspelt or empty condition would widen it to every answer."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):
+            reason = f"Unknown field. The fields are: {', '.join(self.fields)}."
+            raise serializers.ValidationError({name: [reason] for name in unknown})
+        return super().to_internal_value(data)
+
+
+class AnswerSearchSerializer(SearchSerializer):
+    project = MemberProjectField()
 
 
 class HitSerializer(serializers.ModelSerializer[FilterHit]):
@@ -105,12 +144,12 @@ class AnswerViewSet(StaffViewSet):
     @extend_schema(parameters=[AnswerSearchSerializer])
     def list(self, request: Request) -> Response:
         search = self._read_query(AnswerSearchSerializer)
-        ids = self.paginate_queryset(review.ids_to_page(review.matching_answers(**search)))
-        page = review.with_details(search["project"], ids or [])
+        ids = self.paginate_queryset(review.pageable_ids(review.matching_answers(**search)))
+        page = review.answers_with_details(search["project"], ids or [])
         return self.get_paginated_response(AnswerSerializer(page, many=True).data)
 
     def retrieve(self, request: Request, pk: str) -> Response:
-        return Response(AnswerSerializer(review.with_details(self.get_object().project, [int(pk)])[0]).data)
+        return Response(AnswerSerializer(review.answers_with_details(self.get_object().project, [int(pk)])[0]).data)
 
     @extend_schema(parameters=[QueueSerializer], responses=AnswerSerializer(many=True))
     @action(["get"], detail=False, pagination_class=None)
@@ -118,7 +157,7 @@ class AnswerViewSet(StaffViewSet):
         """The next unreviewed answers: worker by worker, the most suspect first."""
         search = self._read_query(QueueSerializer)
         project, count = search.pop("project"), search.pop("count")
-        answers = review.with_details(project, next_in_queue(project, search, count))
+        answers = review.answers_with_details(project, next_in_queue(project, search, count))
         return Response(AnswerSerializer(answers, many=True).data)
 
     @extend_schema(request=CommentedDecisionSerializer)

@@ -5,11 +5,10 @@ from rest_framework import authentication, exceptions, permissions
 from rest_framework.request import Request
 
 from crowd.models import Worker
-from crowd.workers import worker_with_token
-from projects.attempts import count_guess
-from projects.credentials import WORKER_TOKEN_PREFIX
+from crowd.workers.invitations import worker_with_token
+from projects.attempt_limits import count_wrong_secret
+from projects.credentials import WORKER_TOKEN_PREFIX, staff_with_token
 from projects.models import Staff
-from projects.staff import staff_with_token
 
 
 class TokenAuthentication(authentication.TokenAuthentication):
@@ -19,7 +18,7 @@ class TokenAuthentication(authentication.TokenAuthentication):
         try:
             return super().authenticate(request)
         except exceptions.AuthenticationFailed:
-            count_guess(request, request.META["HTTP_AUTHORIZATION"])
+            count_wrong_secret(request, request.META["HTTP_AUTHORIZATION"])
             raise
 
     def authenticate_credentials(self, key: str) -> tuple[Staff | Worker, None]:

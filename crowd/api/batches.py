@@ -4,12 +4,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd import batches
-from crowd.api.access import SeenWhitelistField
-from crowd.filling import Opening, preview_opening
+from crowd.api.whitelists import SeenWhitelistField
+from crowd.batches import editing
+from crowd.batches.opening import OpeningPreview, close_batch, open_batch, opening_facts, pause_batch, preview_opening
+from crowd.batches.progress import BatchProgress, progress_of
 from crowd.models import Batch
-from crowd.progress import BatchProgress, progress_of
-from jobs.api import StartedJobSerializer, started
+from jobs.api import StartedJobSerializer, job_response
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin
 
@@ -46,7 +46,7 @@ class BatchSettingsSerializer(serializers.ModelSerializer[Batch]):
 
 class BatchSerializer(BatchSettingsSerializer):
     project = MemberProjectField()
-    etag = EtagField(batches.batch_facts, read_only=True)
+    etag = EtagField(editing.batch_facts, read_only=True)
 
     class Meta(BatchSettingsSerializer.Meta):
         fields = ["id", "project", "kind", "state", *_SETTINGS, "created_at", "etag"]
@@ -57,13 +57,13 @@ class OpeningSerializer(EtagSerializer):
     items = serializers.IntegerField(required=False, min_value=0, help_text="Stop once the batch holds this many.")
 
 
-class OpeningPreviewSerializer(serializers.Serializer[Opening]):
+class OpeningPreviewSerializer(serializers.Serializer[OpeningPreview]):
     items = serializers.IntegerField(help_text="How many the batch would then hold.")
     answers = serializers.IntegerField(
         help_text="For the items that it would take, and those that it would offer again."
     )
     cost = serializers.IntegerField(help_text="Of those answers, in minor units.")
-    etag = EtagField(lambda opening: batches.opening_facts(opening.batch))
+    etag = EtagField(lambda opening: opening_facts(opening.batch))
 
 
 class SlotCountsSerializer(serializers.Serializer[BatchProgress]):
@@ -96,7 +96,7 @@ class BatchViewSet(mixins.ListModelMixin, StaffViewSet):
     permission_classes = [IsAdmin]
 
     def create(self, request: Request) -> Response:
-        batch = batches.create_batch(self.staff, **self.read_body(BatchSerializer))
+        batch = editing.create_batch(self.staff, **self.read_body(BatchSerializer))
         return Response(BatchSerializer(batch).data, status=201)
 
     @extend_schema(responses=BatchDetailSerializer)
@@ -106,14 +106,14 @@ class BatchViewSet(mixins.ListModelMixin, StaffViewSet):
     @extend_schema(request=BatchSettingsSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
         batch = self.get_object()
-        batch = batches.change_batch(self.staff, batch, **self.read_body(BatchSettingsSerializer, partial=True))
+        batch = editing.change_batch(self.staff, batch, **self.read_body(BatchSettingsSerializer, partial=True))
         return Response(BatchSerializer(batch).data)
 
     @extend_schema(request=OpeningSerializer, responses={202: StartedJobSerializer})
     @action(["post"], detail=True)
     def open(self, request: Request, pk: str) -> Response:
         """Take the free items and open the batch. Call it again to resume, or to take items imported since."""
-        return started(batches.open_batch(self.staff, self.get_object(), **self.read_body(OpeningSerializer)))
+        return job_response(open_batch(self.staff, self.get_object(), **self.read_body(OpeningSerializer)))
 
     @extend_schema(responses=OpeningPreviewSerializer)
     @open.mapping.get
@@ -124,12 +124,12 @@ class BatchViewSet(mixins.ListModelMixin, StaffViewSet):
     @extend_schema(request=None)
     @action(["post"], detail=True)
     def pause(self, request: Request, pk: str) -> Response:
-        batches.pause_batch(self.staff, self.get_object())
+        pause_batch(self.staff, self.get_object())
         return Response(BatchSerializer(self.get_object()).data)
 
     @extend_schema(request=None)
     @action(["post"], detail=True)
     def close(self, request: Request, pk: str) -> Response:
         """Items that nobody answered become free for later batches."""
-        batches.close_batch(self.staff, self.get_object())
+        close_batch(self.staff, self.get_object())
         return Response(BatchSerializer(self.get_object()).data)

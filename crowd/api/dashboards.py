@@ -11,12 +11,12 @@ from rest_framework.response import Response
 
 from crowd.access import workers_seen_by
 from crowd.api.batches import SlotCountsSerializer
-from crowd.api.ledger import BalanceSerializer
+from crowd.api.pay import BalanceSerializer
 from crowd.dashboard import figures
-from crowd.dashboard.finish import Outlook
-from crowd.dashboard.timeline import Period
+from crowd.dashboard.answer_stats import Period
+from crowd.dashboard.finish_estimate import Outlook
 from crowd.models import Batch
-from crowd.pay.balances import balances, totals_of
+from crowd.pay.balances import balances_of, sum_balances
 from projects.api.base import StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.apps import ID_PATTERN
@@ -168,7 +168,7 @@ class ProjectDashboardViewSet(StaffViewSet):
     @action(["get"], detail=True)
     def dashboard(self, request: Request, pk: str) -> Response:
         project = self.get_object()
-        shown = {**vars(figures.project_figures(project)), "balances": totals_of(balances(project))}
+        shown = {**vars(figures.project_figures(project)), "balances": sum_balances(balances_of(project))}
         return Response(ProjectDashboardSerializer(shown).data)
 
     @extend_schema(parameters=[OpenApiParameter("worker", int, "path")], responses=WorkerDashboardSerializer)

@@ -5,9 +5,9 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd.imports import start_import
+from crowd.imports.job import start_import
 from crowd.kinds import KINDS
-from jobs.api import StartedJobSerializer, started
+from jobs.api import StartedJobSerializer, job_response
 from projects.api.base import StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.models import Project
@@ -62,7 +62,7 @@ class ImportViewSet(StaffViewSet):
     @action(["post"], detail=True, parser_classes=[MultiPartParser])
     def imports(self, request: Request, pk: str) -> Response:
         """The job's result holds the counts, the encodings read, and the line and cause of each bad row."""
-        return started(start_import(self.staff, self.get_object(), **self.read_body(ImportSerializer)))
+        return job_response(start_import(self.staff, self.get_object(), **self.read_body(ImportSerializer)))
 
     @extend_schema(tags=["imports"], parameters=[ItemSearchSerializer], responses=ProjectItemSerializer(many=True))
     @action(["get"], detail=True)

@@ -7,11 +7,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.api.work import WorkerRoutes
-from crowd.gates import record
 from crowd.models import Answer, Consent, LedgerEntry, Worker
+from crowd.workers import own_record
 
 
-class OwnEarningsSerializer(serializers.Serializer[record.Earnings]):
+class OwnEarningsSerializer(serializers.Serializer[own_record.Earnings]):
     project = serializers.IntegerField(source="project.pk")
     project_name = serializers.CharField(source="project.name")
     currency = serializers.CharField()
@@ -73,19 +73,19 @@ class OwnRecordViewSet(WorkerRoutes):
     def record(self, request: Request) -> Response:
         """Your earnings in each project, and the consent that you gave."""
         own = Worker.objects.values("id", "name", "state").get(pk=self.worker.pk)
-        more = {"earnings": record.earnings_of(self.worker.pk), "consents": record.consents_of(self.worker.pk)}
+        more = {"earnings": own_record.earnings_of(self.worker.pk), "consents": own_record.consents_of(self.worker.pk)}
         return Response(OwnRecordSerializer({**own, **more}).data)
 
     @extend_schema(responses=OwnAdjustmentSerializer(many=True))
     @action(["get"], detail=False)
     def adjustments(self, request: Request) -> Response:
         """Your bonuses and corrections, newest first."""
-        page = self.paginate_queryset(record.adjustments_of(self.worker.pk))
+        page = self.paginate_queryset(own_record.adjustments_of(self.worker.pk))
         return self.get_paginated_response(OwnAdjustmentSerializer(page, many=True).data)
 
     @extend_schema(responses=OwnFeedbackSerializer(many=True))
     @action(["get"], detail=False)
     def feedback(self, request: Request) -> Response:
         """Your answers that a reviewer wrote about or rejected, the latest review first."""
-        page = self.paginate_queryset(record.answers_with_feedback(self.worker.pk))
+        page = self.paginate_queryset(own_record.answers_with_feedback(self.worker.pk))
         return self.get_paginated_response(OwnFeedbackSerializer(page, many=True).data)

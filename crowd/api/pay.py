@@ -1,9 +1,292 @@
-from rest_framework.routers import SimpleRouter
+"""The ledger, balances, bonuses and corrections. Amounts are in minor units."""
 
-from crowd.api import dashboards, ledger, payouts
+from typing import Any
 
-router = SimpleRouter()
-router.register("projects", ledger.LedgerViewSet, "ledger")
-router.register("projects", dashboards.ProjectDashboardViewSet, "project-dashboard")
-router.register("batches", dashboards.BatchDashboardViewSet, "batch-dashboard")
-router.register("payouts", payouts.PayoutViewSet)
+from django.db.models import QuerySet
+from django.http import HttpResponse, StreamingHttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from crowd.api.answers import id_field
+from crowd.models import Batch, EntryKind, LedgerEntry, Payout
+from crowd.pay import balances, bonuses, file_payouts, ledger
+from crowd.pay.bonuses import MAX_WORKERS
+from crowd.pay.file_payouts import payout_download
+from crowd.pay.ledger import ledger_download
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
+from projects.api.permissions import IsAdmin
+from projects.etags import etag_of
+from projects.models import Project
+
+
+class EntrySerializer(serializers.ModelSerializer[LedgerEntry]):
+    kind = serializers.CharField(help_text="`earning`, `bonus` or `correction`.")
+    payout = serializers.IntegerField(allow_null=True)
+
+    class Meta:
+        model = LedgerEntry
+        fields = ["id", "worker", "kind", "amount", "currency", "batch", "answer", "payout", "note"]
+        fields += ["created_by", "created_at"]
+
+
+class EntrySearchSerializer(serializers.Serializer[None]):
+    worker = id_field(required=False)
+    batch = id_field(required=False)
+    payout = id_field(required=False)
+    kind = serializers.ChoiceField(EntryKind.values, required=False)
+    since = serializers.DateField(required=False, help_text="The first day, in the project's time zone.")
+    until = serializers.DateField(required=False, help_text="The last day.")
+
+
+class BalanceSerializer(serializers.Serializer[Any]):
+    worker = serializers.IntegerField(source="worker.pk")
+    name = serializers.CharField(source="worker.name")
+    earned = serializers.IntegerField(
+        help_text="The sum of the next five, and of `carried_forward` while `payable` is above zero."
+    )
+    held = serializers.IntegerField(help_text="For answers that wait for a review.")
+    reserved = serializers.IntegerField(help_text="For visits that a marketplace is about to pay.")
+    payable = serializers.IntegerField(help_text="If below zero, it is taken from later pay.")
+    in_payout = serializers.IntegerField()
+    paid = serializers.IntegerField()
+    carried_forward = serializers.IntegerField(help_text="Zero or less: what will be taken from later pay.")
+    owed_to_erased = serializers.IntegerField(help_text="What is in no payout, if the worker's identity is erased.")
+
+
+class BalanceSearchSerializer(serializers.Serializer[None]):
+    name = serializers.CharField(required=False, help_text="A part of the worker's name.")
+    show = serializers.ChoiceField(list(balances.BALANCE_FILTERS), required=False)
+
+
+class AdjustmentSerializer(serializers.Serializer[None]):
+    workers = serializers.ListField(child=id_field(), max_length=bonuses.MAX_WORKERS, required=False)
+    whole_batch = serializers.BooleanField(
+        required=False, help_text="In place of `workers`: each active worker who has answered in `batch`."
+    )
+    amount = serializers.IntegerField(help_text="For each worker, in minor units.")
+    key = serializers.CharField(
+        help_text="Any text that names this payment. A request that repeats it adds nothing.",
+        error_messages={"required": "Give any text that names this payment, so that a repeat cannot pay twice."},
+    )
+    note = serializers.CharField(required=False, allow_blank=True, help_text="The worker sees this.")
+    batch = serializers.PrimaryKeyRelatedField(
+        queryset=Batch.objects.all(), required=False, allow_null=True, help_text="Counts towards its cost and wage."
+    )
+    etag = EtagField()
+
+    def validate(self, body: dict[str, Any]) -> dict[str, Any]:
+        if body.pop("whole_batch", False) == ("workers" in body):
+            raise serializers.ValidationError({"workers": "Give either `workers`, or `whole_batch` with `batch`."})
+        return {"workers": None, **body}
+
+
+class AdjustmentPreviewSerializer(AdjustmentSerializer):
+    key = serializers.CharField(required=False)
+
+
+class AdjustingSerializer(serializers.Serializer[bonuses.AdjustmentPreview]):
+    workers = serializers.ListField(source="worker_ids", child=serializers.IntegerField())
+    total = serializers.IntegerField()
+    repeats = serializers.IntegerField(help_text="How many of them were given the same amount in the last day.")
+    etag = EtagField(bonuses.AdjustmentPreview.facts)
+
+
+class AdjustedSerializer(serializers.Serializer[None]):
+    entries = EntrySerializer(many=True)
+    duplicate = serializers.BooleanField(help_text="The key had been used, and these entries were there already.")
+
+
+@extend_schema(tags=["pay"])
+class LedgerViewSet(StaffViewSet):
+    queryset = Project.objects.all()
+    permission_classes = [IsAdmin]
+    project_path = "pk"
+
+    @extend_schema(parameters=[EntrySearchSerializer], responses=EntrySerializer(many=True))
+    @action(["get"], detail=True)
+    def ledger(self, request: Request, pk: str) -> Response:
+        """The newest first."""
+        ids = self.paginate_queryset(ledger.ids_newest_first(self._entries(self.get_object())))
+        return self.get_paginated_response(EntrySerializer(ledger.entries_with_details(ids or []), many=True).data)
+
+    @extend_schema(parameters=[EntrySearchSerializer], responses={(200, "text/csv"): bytes})
+    @action(["get"], detail=True, url_path="ledger/file")
+    def ledger_file(self, request: Request, pk: str) -> StreamingHttpResponse:
+        project = self.get_object()
+        return ledger_download(project, self._entries(project))
+
+    @extend_schema(parameters=[BalanceSearchSerializer], responses=BalanceSerializer(many=True))
+    @action(["get"], detail=True)
+    def balances(self, request: Request, pk: str) -> Response:
+        """Of each worker who has a ledger entry, the most payable first."""
+        found: Any = balances.filter_balances(
+            balances.balances_of(self.get_object()), **self._search(BalanceSearchSerializer)
+        )
+        return self.get_paginated_response(BalanceSerializer(self.paginate_queryset(found), many=True).data)
+
+    @extend_schema(request=AdjustmentSerializer, responses={200: AdjustedSerializer, 201: AdjustedSerializer})
+    @action(["post"], detail=True)
+    def bonuses(self, request: Request, pk: str) -> Response:
+        return self._adjust(EntryKind.BONUS)
+
+    @extend_schema(request=AdjustmentSerializer, responses={200: AdjustedSerializer, 201: AdjustedSerializer})
+    @action(["post"], detail=True)
+    def corrections(self, request: Request, pk: str) -> Response:
+        """Add money or take it back. It needs a `note`."""
+        return self._adjust(EntryKind.CORRECTION)
+
+    @extend_schema(request=AdjustmentPreviewSerializer, responses=AdjustingSerializer)
+    @action(["post"], detail=True, url_path="bonuses/preview")
+    def preview_bonus(self, request: Request, pk: str) -> Response:
+        """Whom the same request to `bonuses/` would pay now, and how much."""
+        return self._preview(EntryKind.BONUS)
+
+    @extend_schema(request=AdjustmentPreviewSerializer, responses=AdjustingSerializer)
+    @action(["post"], detail=True, url_path="corrections/preview")
+    def preview_correction(self, request: Request, pk: str) -> Response:
+        return self._preview(EntryKind.CORRECTION)
+
+    def _preview(self, kind: EntryKind) -> Response:
+        project, body = self.get_object(), self.read_body(AdjustmentPreviewSerializer)
+        values = {name: value for name, value in body.items() if name not in ("key", "etag")}
+        return Response(AdjustingSerializer(bonuses.preview_adjustment(self.staff, project, kind, **values)).data)
+
+    def _adjust(self, kind: EntryKind) -> Response:
+        done = bonuses.add_adjustment(self.staff, self.get_object(), kind, **self.read_body(AdjustmentSerializer))
+        added = EntrySerializer(ledger.entries_with_details(done.entry_ids), many=True).data
+        return Response({"entries": added, "duplicate": done.duplicate}, status=200 if done.duplicate else 201)
+
+    def _entries(self, project: Project) -> QuerySet[LedgerEntry]:
+        return ledger.matching_entries(project, **self._search(EntrySearchSerializer))
+
+    def _search(self, serializer_class: type[serializers.Serializer[None]]) -> dict[str, Any]:
+        search = serializer_class(data=self.request.query_params)
+        search.is_valid(raise_exception=True)
+        return dict(search.validated_data)
+
+
+class PayoutSelectionSerializer(serializers.Serializer[None]):
+    project = MemberProjectField()
+    # An empty list is refused, or a script whose search found nobody would pay everybody.
+    batches = serializers.PrimaryKeyRelatedField(
+        queryset=Batch.objects.all(), many=True, required=False, allow_empty=False, help_text="Only their entries."
+    )
+    workers = serializers.ListField(child=id_field(), required=False, allow_empty=False, max_length=MAX_WORKERS)
+    minimum = serializers.IntegerField(required=False, min_value=0, help_text="Smaller sums wait for a later payout.")
+    include_erased = serializers.BooleanField(required=False, help_text="Also workers whose identity is erased.")
+    up_to = serializers.IntegerField(
+        required=False, min_value=0, max_value=2**63 - 1, help_text="A preview's. What was earned since then waits."
+    )
+    etag = EtagField()
+
+
+class UnpaidSerializer(EtagSerializer):
+    worker = id_field()
+
+
+class PaymentSerializer(serializers.Serializer[Any]):
+    worker = serializers.IntegerField(source="worker.pk")
+    name = serializers.CharField(source="worker.name")
+    amount = serializers.IntegerField()
+
+
+class PayoutPreviewSerializer(serializers.Serializer[file_payouts.PayoutPreview]):
+    total = serializers.IntegerField()
+    payments = PaymentSerializer(many=True)
+    below_minimum = serializers.IntegerField(help_text="Left for a later payout.")
+    owed_to_erased = serializers.IntegerField(help_text="Left out, unless `include_erased` is true.")
+    up_to = serializers.IntegerField(help_text="The newest ledger entry that it knows of.")
+    etag = EtagField(file_payouts.PayoutPreview.facts)
+
+
+class PayoutSerializer(serializers.ModelSerializer[Payout]):
+    state = serializers.CharField(help_text="`prepared`, `paid` or `void`.")
+    workers = serializers.IntegerField(read_only=True)
+    total = serializers.IntegerField(read_only=True, help_text="In minor units. Zero once void.")
+
+    class Meta:
+        model = Payout
+        fields = ["id", "project", "channel", "state", "currency", "workers", "total"]
+        fields += ["created_by", "created_at", "settled_at"]
+
+
+class PayoutDetailSerializer(PayoutSerializer):
+    payments = PaymentSerializer(many=True, read_only=True)
+    etag = EtagField(read_only=True)
+
+    class Meta(PayoutSerializer.Meta):
+        fields = [*PayoutSerializer.Meta.fields, "payments", "etag"]
+
+
+@extend_schema(tags=["pay"])
+class PayoutViewSet(StaffViewSet):
+    queryset = Payout.objects.order_by("-id")
+    serializer_class = PayoutDetailSerializer
+    permission_classes = [IsAdmin]
+
+    @extend_schema(parameters=[PROJECT_FILTER], responses=PayoutSerializer(many=True))
+    def list(self, request: Request) -> Response:
+        page = file_payouts.payouts_with_totals(self.paginate_queryset(self.get_queryset()) or [])
+        rows = [{**PayoutSerializer(one).data, "workers": workers, "total": total} for one, workers, total in page]
+        return self.get_paginated_response(rows)
+
+    @extend_schema(request=PayoutSelectionSerializer)
+    def create(self, request: Request) -> Response:
+        """Gather what is payable into a payout file. 409 if nothing is."""
+        return Response(_detail(file_payouts.create_file_payout(self.staff, *self._selection())), status=201)
+
+    @extend_schema(request=PayoutSelectionSerializer, responses=PayoutPreviewSerializer)
+    @action(["post"], detail=False)
+    def preview(self, request: Request) -> Response:
+        """What the same request to `payouts/` would pay now. It changes nothing."""
+        project, selection, _ = self._selection()
+        return Response(PayoutPreviewSerializer(file_payouts.preview_payout(self.staff, project, selection)).data)
+
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return Response(_detail(self.get_object()))
+
+    @extend_schema(responses={(200, "text/csv"): bytes})
+    @action(["get"], detail=True)
+    def file(self, request: Request, pk: str) -> HttpResponse:
+        return payout_download(self.get_object())
+
+    @extend_schema(request=EtagSerializer)
+    @action(["post"], detail=True)
+    def paid(self, request: Request, pk: str) -> Response:
+        """Record that the file was paid."""
+        file_payouts.mark_file_payout_paid(self.staff, self.get_object(), **self.read_body(EtagSerializer))
+        return self.retrieve(request, pk)
+
+    @extend_schema(request=EtagSerializer)
+    @action(["post"], detail=True)
+    def void(self, request: Request, pk: str) -> Response:
+        """For a file that was never paid: its entries become payable again."""
+        file_payouts.void_file_payout(self.staff, self.get_object(), **self.read_body(EtagSerializer))
+        return self.retrieve(request, pk)
+
+    @extend_schema(request=UnpaidSerializer)
+    @action(["post"], detail=True)
+    def unpaid(self, request: Request, pk: str) -> Response:
+        """For one worker's payment that bounced: it leaves the payout, and becomes payable again."""
+        file_payouts.mark_payment_unpaid(self.staff, self.get_object(), **self.read_body(UnpaidSerializer))
+        return self.retrieve(request, pk)
+
+    def _selection(self) -> tuple[Project, file_payouts.PayoutSelection, str | None]:
+        body = self.read_body(PayoutSelectionSerializer)
+        project, etag = body.pop("project"), body.pop("etag", None)
+        return project, file_payouts.PayoutSelection(**body), etag
+
+
+def _detail(payout: Payout) -> dict[str, Any]:
+    payments = file_payouts.payments_of(payout)
+    sums = {"workers": len(payments), "total": sum(payment.amount for payment in payments)}
+    etag = etag_of(file_payouts.payment_facts(payments, payout.currency))
+    return {
+        **PayoutSerializer(payout).data,
+        **sums,
+        "payments": PaymentSerializer(payments, many=True).data,
+        "etag": etag,
+    }

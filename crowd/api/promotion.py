@@ -10,10 +10,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.access import whitelists_seen_by
-from crowd.api.search import id_field
+from crowd.api.answers import id_field
 from crowd.models import Batch, Whitelist
-from crowd.promotion import PromotionRule, preview_promotion, promote
-from crowd.review.tallies import Tally, tallies
+from crowd.review.promotion import PromotionRule, WorkerTally, preview_promotion, promote, worker_tallies
 from projects.api.base import EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.models import Project
@@ -53,7 +52,7 @@ class PromotedSerializer(serializers.Serializer[Any]):
     workers = TallySerializer(many=True)
 
 
-def _listing(found: list[Tally]) -> Response:
+def _listing(found: list[WorkerTally]) -> Response:
     return Response(PromotedSerializer({"workers": found}).data)
 
 
@@ -67,7 +66,7 @@ class TallyViewSet(StaffViewSet):
     @action(["get"], detail=True)
     def tallies(self, request: Request, pk: str) -> Response:
         """How each worker's answers have fared in review."""
-        found: Any = tallies(self.get_object(), self.number_parameter("batch"))
+        found: Any = worker_tallies(self.get_object(), self.number_parameter("batch"))
         return self.get_paginated_response(TallySerializer(self.paginate_queryset(found), many=True).data)
 
 

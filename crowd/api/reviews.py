@@ -1,20 +1,22 @@
 """Decisions on many answers, their history, and undo."""
 
+from dataclasses import asdict
 from typing import Any
 
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd.api.answers import DecisionSerializer
-from crowd.api.search import StrictSearchSerializer, id_field
-from crowd.models import Review
-from crowd.review.bulk import decide_search, preview_search, preview_undo, undo_review
-from crowd.review.decisions import MOST_AT_ONCE, decide_many, preview_many
-from crowd.review.effects import Effect
-from crowd.review.history import with_sizes
+from crowd.api.answers import DecisionSerializer, StrictSearchSerializer, id_field
+from crowd.models import AuditEntry, QualityAudit, Review
+from crowd.review import audits
+from crowd.review.bulk import decide_search, preview_search
+from crowd.review.decisions import MAX_ANSWERS_AT_ONCE, decide_many, preview_many
+from crowd.review.effects import ReviewEffect
+from crowd.review.undo import preview_undo, undo_review, with_review_sizes
 from jobs.models import Job
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin
@@ -23,11 +25,11 @@ from projects.errors import invalid
 
 class NewReviewSerializer(DecisionSerializer):
     project = MemberProjectField()
-    answers = serializers.ListField(child=id_field(), required=False, help_text=f"Up to {MOST_AT_ONCE} ids.")
+    answers = serializers.ListField(child=id_field(), required=False, help_text=f"Up to {MAX_ANSWERS_AT_ONCE} ids.")
     search = StrictSearchSerializer(required=False, help_text="Instead of `answers`: all that this finds.")
 
 
-class EffectSerializer(serializers.Serializer[Effect]):
+class EffectSerializer(serializers.Serializer[ReviewEffect]):
     """Amounts are in minor units."""
 
     answers = serializers.IntegerField()
@@ -43,9 +45,9 @@ class EffectSerializer(serializers.Serializer[Effect]):
     surplus = serializers.IntegerField(help_text="Answers that count again beside their replacement.")
     surplus_cost = serializers.IntegerField()
     summary = serializers.SerializerMethodField(help_text="The same in words, a line for each figure.")
-    etag = EtagField(Effect.facts)
+    etag = EtagField(ReviewEffect.facts)
 
-    def get_summary(self, effect: Effect) -> list[str]:
+    def get_summary(self, effect: ReviewEffect) -> list[str]:
         return [f"{label}: {value}" for label, value in effect.facts().items() if not isinstance(value, list)]
 
 
@@ -71,7 +73,7 @@ class ReviewOutcomeSerializer(ReviewSerializer):
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
 class ReviewViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
-    queryset = with_sizes(Review.objects.order_by("-id"))
+    queryset = with_review_sizes(Review.objects.order_by("-id"))
     serializer_class = ReviewSerializer
     permission_classes = [IsAdmin]
 
@@ -114,3 +116,92 @@ class ReviewViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewS
     def _outcome(self, review: Review, job: Job | None, status_when_done: int) -> Response:
         shown = ReviewSerializer(self.get_queryset().get(pk=review.pk)).data
         return Response({**shown, "job": job and job.pk}, status=202 if job else status_when_done)
+
+
+class NewAuditSerializer(serializers.Serializer[None]):
+    project = MemberProjectField()
+    name = serializers.CharField(max_length=200)
+    size = serializers.IntegerField(default=audits.DEFAULT_SIZE, min_value=1, max_value=audits.MAX_SIZE)
+    seed = serializers.IntegerField(default=0, min_value=0, max_value=2**31 - 1)
+    categories = serializers.ListField(child=serializers.CharField(), required=False)
+    search = StrictSearchSerializer(required=False, help_text="What to draw from. Its `status` is `kept` by default.")
+
+
+class AuditSerializer(serializers.ModelSerializer[QualityAudit]):
+    class Meta:
+        model = QualityAudit
+        fields = ["id", "project", "name", "seed", "scope", "population", "categories", "created_at"]
+
+
+class FaultRateSerializer(serializers.Serializer[audits.FaultRate]):
+    category = serializers.CharField()
+    count = serializers.IntegerField()
+    rate = serializers.FloatField(allow_null=True)
+    low = serializers.FloatField(allow_null=True, help_text="With `high`, the 95% Wilson interval.")
+    high = serializers.FloatField(allow_null=True)
+
+
+class AuditReportSerializer(serializers.Serializer[audits.AuditReport]):
+    size = serializers.IntegerField()
+    read = serializers.IntegerField()
+    any_fault = FaultRateSerializer()
+    rates = FaultRateSerializer(many=True)
+
+
+class AuditDetailSerializer(AuditSerializer):
+    report = serializers.SerializerMethodField()
+
+    class Meta(AuditSerializer.Meta):
+        fields = [*AuditSerializer.Meta.fields, "report"]
+
+    @extend_schema_field(AuditReportSerializer)
+    def get_report(self, sample: QualityAudit) -> dict[str, Any]:
+        return asdict(audits.summarise_audit(sample))
+
+
+class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
+    faults = serializers.ListField(child=serializers.CharField(), help_text="Empty for a sound answer.")
+    read = serializers.SerializerMethodField()
+    etag = EtagField(audits.audit_entry_facts)
+
+    class Meta:
+        model = AuditEntry
+        fields = ["position", "answer", "faults", "read", "etag"]
+        read_only_fields = ["position", "answer"]
+
+    def get_read(self, entry: AuditEntry) -> bool:
+        return entry.reviewer_id is not None
+
+
+@extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
+class AuditViewSet(mixins.ListModelMixin, StaffViewSet):
+    queryset = QualityAudit.objects.order_by("id")
+    serializer_class = AuditSerializer
+    permission_classes = [IsAdmin]
+
+    @extend_schema(request=NewAuditSerializer, responses={201: AuditDetailSerializer})
+    def create(self, request: Request) -> Response:
+        """Draw a sample. The same answers, size and seed give the same sample."""
+        sample = audits.start_audit(self.staff, **self.read_body(NewAuditSerializer))
+        return Response(AuditDetailSerializer(sample).data, status=201)
+
+    @extend_schema(responses=AuditDetailSerializer)
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return Response(AuditDetailSerializer(self.get_object()).data)
+
+    @extend_schema(responses=AuditEntrySerializer(many=True))
+    @action(["get"], detail=True)
+    def entries(self, request: Request, pk: str) -> Response:
+        page = self.paginate_queryset(self.get_object().entries.order_by("position"))
+        return self.get_paginated_response(AuditEntrySerializer(page, many=True).data)
+
+    @extend_schema(
+        parameters=[OpenApiParameter("position", int, "path")],
+        request=AuditEntrySerializer,
+        responses=AuditEntrySerializer,
+    )
+    @action(["put"], detail=True, url_path=r"entries/(?P<position>[0-9]{1,9})")
+    def record(self, request: Request, pk: str, position: str) -> Response:
+        entry = get_object_or_404(self.get_object().entries, position=position)
+        audits.record_faults(self.staff, entry, **self.read_body(AuditEntrySerializer))
+        return Response(AuditEntrySerializer(entry).data)

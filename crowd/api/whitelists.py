@@ -1,21 +1,31 @@
+"""A serializer field that knows only the whitelists that the caller sees."""
+
 from dataclasses import asdict
 
 from django.db.models import Count, QuerySet
 from django.http import HttpResponse
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import mixins, parsers, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd import whitelist_files, whitelists
 from crowd.access import whitelists_seen_by
-from crowd.api.search import id_field
+from crowd.api.answers import id_field
 from crowd.models import Whitelist, WhitelistChange
+from crowd.workers import whitelists
 from projects.api.base import ETAG_PARAMETER, EtagField, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.apps import ID_PATTERN
 from projects.downloads import csv_attachment
+
+
+@extend_schema_field(int)
+class SeenWhitelistField(serializers.PrimaryKeyRelatedField[Whitelist]):
+    default_error_messages = {"does_not_exist": "No whitelist has the id {pk_value}."}
+
+    def get_queryset(self) -> QuerySet[Whitelist]:
+        return whitelists_seen_by(self.context["request"].user)
 
 
 class WhitelistSerializer(serializers.ModelSerializer[Whitelist]):
@@ -33,7 +43,7 @@ class WhyChangedSerializer(serializers.Serializer[None]):
 
 
 class MembersSerializer(WhyChangedSerializer):
-    workers = serializers.ListField(child=id_field(), max_length=whitelist_files.MOST_ROWS)
+    workers = serializers.ListField(child=id_field(), max_length=whitelists.MAX_FILE_ROWS)
 
 
 class WhitelistFileSerializer(WhyChangedSerializer):
@@ -111,19 +121,17 @@ class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVi
     @action(["get"], detail=True)
     def export(self, request: Request, pk: str) -> HttpResponse:
         whitelist = self.get_object()
-        return csv_attachment(f"whitelist-{whitelist.pk}.csv", whitelist_files.member_rows(self.staff, whitelist))
+        return csv_attachment(f"whitelist-{whitelist.pk}.csv", whitelists.member_rows(self.staff, whitelist))
 
     @extend_schema(responses={(200, "text/csv"): bytes})
     @action(["get"], detail=True, url_path="history/export")
     def export_history(self, request: Request, pk: str) -> HttpResponse:
         whitelist = self.get_object()
-        return csv_attachment(
-            f"whitelist-{whitelist.pk}-history.csv", whitelist_files.history_rows(self.staff, whitelist)
-        )
+        return csv_attachment(f"whitelist-{whitelist.pk}-history.csv", whitelists.history_rows(self.staff, whitelist))
 
     @extend_schema(request=WhitelistFileSerializer, responses=WhitelistImportSerializer)
     @action(["post"], detail=True, url_path="import", parser_classes=[parsers.MultiPartParser])
     def import_file(self, request: Request, pk: str) -> Response:
         """Add the workers of a CSV, TSV or xlsx file. Nobody is removed."""
         whitelist, body = self.get_object(), self.read_body(WhitelistFileSerializer)
-        return Response(asdict(whitelist_files.import_members(self.staff, whitelist, **body)))
+        return Response(asdict(whitelists.import_members(self.staff, whitelist, **body)))

@@ -1,4 +1,4 @@
-"""The workers' routes."""
+"""The shapes of the workers' routes, for the API docs. The routes build their replies directly, to save time."""
 
 from datetime import datetime
 from typing import Any, cast
@@ -13,19 +13,95 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from crowd import sql
-from crowd.api import work_schema as schema
 from crowd.api.auth import IsWorker, TokenAuthentication
-from crowd.api.media import file_response, media_response
-from crowd.gates.record import terms_of
+from crowd.api.items import file_response, media_response
 from crowd.models import Worker
-from crowd.work import leases, skipping, submitting
-from crowd.work.barriers import answers_allowed, shut_out
+from crowd.work import leases, skipping, submit
 from crowd.work.claim import claim
-from crowd.work.outcomes import SHUT_OUT, Grant, Refusal
-from crowd.work.standing import count_items_left, read_standing
+from crowd.work.eligibility import NO_ACCESS_REASONS, Grant, Refusal, RefusalReason, access_refusal, answers_allowed
+from crowd.work.worker_status import count_items_left, read_worker_status
+from crowd.workers.own_record import batch_terms
 from projects.api.base import StaffViewSet
 from projects.apps import ID_PATTERN
 from projects.errors import invalid
+
+
+class ClaimSerializer(serializers.Serializer[None]):
+    lease = serializers.IntegerField(allow_null=True)
+    answered = serializers.IntegerField(help_text="The worker's answers in this batch so far.")
+    item = serializers.DictField(required=False, help_text="`id`, and what the task kind shows.")
+    expires_at = serializers.DateTimeField(required=False)
+    seconds_left = serializers.FloatField(required=False)
+    draft = serializers.DictField(required=False, allow_null=True)
+    rate = serializers.IntegerField(required=False, help_text="What this item's answer earns, in minor units.")
+    returned = serializers.DictField(
+        required=False, help_text="For a revision: the reviewer's `feedback` and `comments`."
+    )
+    reason = serializers.ChoiceField(
+        [reason.value for reason in RefusalReason], required=False, help_text="With no lease."
+    )
+    detail = serializers.CharField(required=False, help_text="The reason in words, following Accept-Language.")
+    retry_at = serializers.DateTimeField(required=False, help_text="The next instalment, or the end of the day.")
+    retry_seconds = serializers.FloatField(required=False, help_text="From now until `retry_at`.")
+
+
+class NextSerializer(serializers.Serializer[None]):
+    next = serializers.BooleanField(required=False, help_text="Claim the next item in the same request.")
+
+
+class TypingSerializer(serializers.Serializer[None]):
+    typed = serializers.IntegerField(min_value=0)
+    pasted = serializers.IntegerField(min_value=0)
+
+
+class FlagSerializer(NextSerializer):
+    reason = serializers.CharField(max_length=500)
+
+
+class SubmitSerializer(NextSerializer):
+    answer = serializers.DictField(
+        help_text="An utterance's `text`; `verbal` and `non_verbal`; or a paraphrase's `turns`."
+    )
+    typing = TypingSerializer(required=False, help_text="Counts of characters.")
+
+
+class CheckSerializer(serializers.Serializer[None]):
+    answer = serializers.DictField(write_only=True)
+    findings = serializers.ListField(
+        child=serializers.DictField(), read_only=True, help_text="Each has `turn`, `level`, `code` and `message`."
+    )
+
+
+class SkippedSerializer(serializers.Serializer[None]):
+    next = ClaimSerializer(required=False)
+
+
+class ReceiptSerializer(SkippedSerializer):
+    id = serializers.IntegerField()
+    duplicate = serializers.BooleanField(help_text="This same answer was submitted before.")
+
+
+class DraftSerializer(serializers.Serializer[None]):
+    draft = serializers.DictField(write_only=True)
+    seconds_left = serializers.FloatField(read_only=True)
+
+
+class TermsSerializer(serializers.Serializer[None]):
+    answered = serializers.IntegerField()
+    rate = serializers.IntegerField(help_text="What a newly claimed item earns, in minor units.")
+    currency = serializers.CharField()
+    earned = serializers.IntegerField(help_text="In this batch.")
+    allowed = serializers.IntegerField(allow_null=True, help_text="How many more answers the caps leave room for.")
+    quota = serializers.IntegerField(allow_null=True, help_text="A marketplace visit ends when `answered` reaches it.")
+    minutes_a_day = serializers.IntegerField(allow_null=True)
+
+
+class WorkerProgressSerializer(serializers.Serializer[None]):
+    answered = serializers.IntegerField()
+    left = serializers.IntegerField(help_text="Items that the worker could still be offered.")
+    at_least = serializers.BooleanField(help_text="Counting stopped at `left`.")
+    terms = TermsSerializer(required=False)
+
 
 MAX_COUNTED = 500
 
@@ -34,13 +110,13 @@ def _seconds_until(moment: datetime | None) -> float:
     return max(round((moment - timezone.now()).total_seconds(), 1), 0) if moment else 0
 
 
-def _typing(given: object) -> submitting.Typing | None:
+def _read_typing_counts(given: object) -> submit.TypingCounts | None:
     if given is None:
         return None
     counts = [given.get(name) for name in ("typed", "pasted")] if isinstance(given, dict) else [None]
     if not all(type(count) is int and 0 <= count < 2**31 for count in counts):
         raise invalid("typing", "Give `typed` and `pasted`, each a count of characters.")
-    return submitting.Typing(*cast(list[int], counts))
+    return submit.TypingCounts(*cast(list[int], counts))
 
 
 def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
@@ -104,41 +180,41 @@ class WorkerRoutes(WorkerView, viewsets.GenericViewSet[Any]):
 
 
 class ClaimView(WorkerView):
-    @extend_schema(request=None, responses={200: schema.ClaimSerializer, 403: schema.ClaimSerializer})
+    @extend_schema(request=None, responses={200: ClaimSerializer, 403: ClaimSerializer})
     def post(self, request: Request, id: int) -> Response:
         """The lease that you already hold in this batch, or a new one, or the reason why there is none."""
         outcome = claim(self.worker, id)
-        admitted = isinstance(outcome, Grant) or outcome.reason not in SHUT_OUT
+        admitted = isinstance(outcome, Grant) or outcome.reason not in NO_ACCESS_REASONS
         return Response(_claim_reply(outcome), status=200 if admitted else 403)
 
 
 class WorkerProgressView(WorkerView):
     @extend_schema(
         parameters=[OpenApiParameter("terms", bool, description="true adds the rate, your earnings and the caps.")],
-        responses=schema.WorkerProgressSerializer,
+        responses=WorkerProgressSerializer,
     )
     def get(self, request: Request, id: int) -> Response:
-        standing = read_standing(self.worker.pk, id)
-        if refusal := shut_out(standing):
+        standing = read_worker_status(self.worker.pk, id)
+        if refusal := access_refusal(standing):
             raise exceptions.PermissionDenied(refusal.reason.message)
         allowed = answers_allowed(standing)
         left = count_items_left(standing, MAX_COUNTED if allowed is None else min(allowed, MAX_COUNTED))
-        terms = {"terms": terms_of(standing)} if request.query_params.get("terms") in ("true", "1") else {}
+        terms = {"terms": batch_terms(standing)} if request.query_params.get("terms") in ("true", "1") else {}
         return Response({"answered": standing.answered, "left": left, "at_least": left == MAX_COUNTED, **terms})
 
 
 class SubmitView(WorkerView):
-    @extend_schema(request=schema.SubmitSerializer, responses=schema.ReceiptSerializer)
+    @extend_schema(request=SubmitSerializer, responses=ReceiptSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Store the answer. Sending it again is harmless. 409 if the lease has another, or has lost its slot."""
         wants_next = self.wants_next()
-        receipt = submitting.submit(self.worker, id, self.body.get("answer"), _typing(self.body.get("typing")))
+        receipt = submit.submit(self.worker, id, self.body.get("answer"), _read_typing_counts(self.body.get("typing")))
         reply = {"id": receipt.answer_id, "duplicate": receipt.duplicate}
         return Response(reply | self.next_claim(receipt.batch_id) if wants_next else reply)
 
 
 class SkipView(WorkerView):
-    @extend_schema(request=schema.NextSerializer, responses=schema.SkippedSerializer)
+    @extend_schema(request=NextSerializer, responses=SkippedSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Give the item up. You are not offered it again, unless you undo this."""
         wants_next = self.wants_next()
@@ -147,7 +223,7 @@ class SkipView(WorkerView):
 
 
 class FlagView(WorkerView):
-    @extend_schema(request=schema.FlagSerializer, responses=schema.SkippedSerializer)
+    @extend_schema(request=FlagSerializer, responses=SkippedSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Report that the item cannot be answered, and skip it."""
         wants_next = self.wants_next()
@@ -156,7 +232,7 @@ class FlagView(WorkerView):
 
 
 class UnskipView(WorkerView):
-    @extend_schema(request=schema.NextSerializer, responses=schema.SkippedSerializer)
+    @extend_schema(request=NextSerializer, responses=SkippedSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Undo a skip or a flag. The item and its draft replace the one in hand. 409 if it is no longer free."""
         wants_next = self.wants_next()
@@ -165,17 +241,17 @@ class UnskipView(WorkerView):
 
 
 class DraftView(WorkerView):
-    @extend_schema(request=schema.DraftSerializer, responses=schema.DraftSerializer)
+    @extend_schema(request=DraftSerializer, responses=DraftSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Keep unfinished text and renew the lease. 409 once it is submitted or skipped."""
         return Response({"seconds_left": _seconds_until(leases.save_draft(self.worker, id, self.body.get("draft")))})
 
 
 class CheckView(WorkerView):
-    @extend_schema(request=schema.CheckSerializer, responses=schema.CheckSerializer)
+    @extend_schema(request=CheckSerializer, responses=CheckSerializer)
     def post(self, request: Request, id: int) -> Response:
         """What a submit would refuse or warn of. Nothing is stored, and empty parts are passed over."""
-        return Response({"findings": submitting.check(self.worker, id, self.body.get("answer"))})
+        return Response({"findings": submit.check_draft(self.worker, id, self.body.get("answer"))})
 
 
 class LeaseMediaView(WorkerView):
@@ -183,11 +259,11 @@ class LeaseMediaView(WorkerView):
     def get(self, request: Request, id: int) -> HttpResponseBase:
         """The item's picture or video. Takes one `Range`."""
         with sql.planned_once():
-            return media_response(*leases.item_of(self.worker, id), request.headers.get("Range", ""))
+            return media_response(*leases.leased_item(self.worker, id), request.headers.get("Range", ""))
 
 
 class LeaseFileView(WorkerView):
     @extend_schema(responses={(200, "application/octet-stream"): bytes})
     def get(self, request: Request, id: int, name: str) -> HttpResponseBase:
         """One of the files that the item names."""
-        return file_response(*leases.item_of(self.worker, id), name, request.headers.get("Range", ""))
+        return file_response(*leases.leased_item(self.worker, id), name, request.headers.get("Range", ""))

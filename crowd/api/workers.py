@@ -9,16 +9,15 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd import workers
-from crowd.access import whitelists_seen_by, workers_seen_by
+from crowd.access import SeenWorker, as_seen_by, seen_worker, whitelists_seen_by, workers_seen_by
 from crowd.api.reviews import EffectSerializer
-from crowd.blocking import MAX_REASON_LENGTH, block_worker, preview_block, unblock_worker
 from crowd.models import Worker
-from crowd.seen_workers import SeenWorker, as_seen_by, seen_worker
+from crowd.workers import invitations
+from crowd.workers.blocking import MAX_REASON_LENGTH, block_worker, preview_block, unblock_worker
 from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, StaffViewSet
 from projects.api.permissions import IsAdmin
+from projects.credentials import public_url
 from projects.etags import etag_of
-from projects.links import public_url
 
 _DAYS = "How long the link works. Without it, until it is replaced or revoked."
 
@@ -31,7 +30,7 @@ class WorkerSerializer(serializers.ModelSerializer[Worker]):
 
 
 class SeenWorkerSerializer(WorkerSerializer):
-    """Describes what `_described` returns."""
+    """Describes what `_describe_worker` returns."""
 
     shared = serializers.BooleanField(read_only=True, help_text="They are also in a project that you are no member of.")
     blocked_in = serializers.ListField(
@@ -94,7 +93,7 @@ class BlockedSerializer(SeenWorkerSerializer):
         fields = [*SeenWorkerSerializer.Meta.fields, "reviews", "jobs"]
 
 
-def _described(seen: SeenWorker) -> dict[str, Any]:
+def _describe_worker(seen: SeenWorker) -> dict[str, Any]:
     return {
         **WorkerSerializer(seen.worker).data,
         "state_reason": seen.state_reason,
@@ -120,28 +119,30 @@ class WorkerViewSet(StaffViewSet):
         if (whitelist := self.number_parameter("whitelist")) is not None:
             found = found.filter(whitelists__in=whitelists_seen_by(self.staff).filter(pk=whitelist))
         page = as_seen_by(self.staff, self.paginate_queryset(found) or [])
-        return self.get_paginated_response([_described(seen) for seen in page])
+        return self.get_paginated_response([_describe_worker(seen) for seen in page])
 
     def retrieve(self, request: Request, pk: str) -> Response:
         return self._reply(self.get_object())
 
     @extend_schema(request=NewWorkerSerializer, responses={201: InvitationSerializer})
     def create(self, request: Request) -> Response:
-        return self._invitation(*workers.invite_worker(self.staff, **self.read_body(NewWorkerSerializer)), status=201)
+        return self._invitation(
+            *invitations.invite_worker(self.staff, **self.read_body(NewWorkerSerializer)), status=201
+        )
 
     @extend_schema(request=LinkSerializer, responses=InvitationSerializer)
     @action(["post"], detail=True)
     def link(self, request: Request, pk: str) -> Response:
         """Replace the worker's token and link. You must be in all their projects."""
         worker = self.get_object()
-        token = workers.replace_worker_token(self.staff, worker, **self.read_body(LinkSerializer))
+        token = invitations.replace_worker_token(self.staff, worker, **self.read_body(LinkSerializer))
         return self._invitation(worker, token, status=200)
 
     @extend_schema(request=None, parameters=[ETAG_PARAMETER], responses={204: None})
     @link.mapping.delete
     def revoke_link(self, request: Request, pk: str) -> Response:
         """End the worker's token and link. Their work and pay stay. You must be in all their projects."""
-        workers.revoke_worker_token(self.staff, self.get_object(), request.query_params.get("etag"))
+        invitations.revoke_worker_token(self.staff, self.get_object(), request.query_params.get("etag"))
         return Response(status=204)
 
     @extend_schema(request=BlockSerializer, responses=BlockedSerializer)
@@ -172,7 +173,7 @@ class WorkerViewSet(StaffViewSet):
         return self._reply(worker)
 
     def _invitation(self, worker: Worker, token: str, status: int) -> Response:
-        return self._reply(worker, status, token=token, link=public_url(workers.link_path(token), self.request))
+        return self._reply(worker, status, token=token, link=public_url(invitations.link_path(token), self.request))
 
     def _reply(self, worker: Worker, status: int = 200, **more: Any) -> Response:
-        return Response({**_described(seen_worker(self.staff, worker.pk)), **more}, status=status)
+        return Response({**_describe_worker(seen_worker(self.staff, worker.pk)), **more}, status=status)

@@ -7,17 +7,29 @@ from datetime import datetime
 from django.db.models import F, QuerySet, Subquery
 from django.utils import timezone
 
-from crowd.dashboard.acceptance import Acceptance, acceptance_by_batch, acceptance_in, acceptance_of
-from crowd.dashboard.finish import Finish, finish_of
-from crowd.dashboard.remaining import Remaining, remaining_of
-from crowd.dashboard.shortage import Shortage, shortage_of
-from crowd.dashboard.timeline import Timeline, timeline_of
-from crowd.dashboard.times import Times, times_of
-from crowd.dashboard.wages import Wage, Work, by_worker, wage_of, work_by_batch
+from crowd.batches.progress import BatchProgress, progress_of
+from crowd.dashboard.answer_stats import (
+    Acceptance,
+    AnswerTimes,
+    Timeline,
+    acceptance_by_batch,
+    acceptance_of,
+    acceptance_of_batch,
+    answer_times_of,
+    timeline_of,
+)
+from crowd.dashboard.finish_estimate import (
+    FinishEstimate,
+    RemainingAnswers,
+    WorkerShortage,
+    estimate_finish,
+    remaining_answers_of,
+    worker_shortage_of,
+)
+from crowd.dashboard.wages import Wage, WorkTotals, wage_of, work_by_batch, work_by_worker
+from crowd.marketplace import AwaitedReward, awaited_rewards
 from crowd.models import Answer, Batch, BatchState, LedgerEntry, Seat, Worker
 from crowd.pay.balances import Balance, balance_of
-from crowd.progress import BatchProgress, progress_of
-from crowd.reservations import AwaitedReward, awaited_rewards
 from projects.models import Project
 
 
@@ -37,21 +49,21 @@ class Cost:
 class BatchFigures:
     batch: Batch
     progress: BatchProgress
-    remaining: Remaining
-    finish: Finish
-    shortage: Shortage | None
+    remaining: RemainingAnswers
+    finish: FinishEstimate
+    shortage: WorkerShortage | None
     timeline: Timeline
-    times: Times
+    times: AnswerTimes
     acceptance: Acceptance
     cost: Cost
     wage: Wage
-    work: dict[int, Work]
+    work: dict[int, WorkTotals]
 
 
 @dataclass(frozen=True)
 class WorkInBatch:
     batch: Batch
-    work: Work
+    work: WorkTotals
     acceptance: Acceptance
     wage: Wage
 
@@ -61,9 +73,9 @@ class WorkerFigures:
     project: Project
     worker: Worker
     timeline: Timeline
-    times: Times
+    times: AnswerTimes
     acceptance: Acceptance
-    work: Work
+    work: WorkTotals
     wage: Wage
     balance: Balance
     batches: list[WorkInBatch]
@@ -81,27 +93,27 @@ class ProjectFigures:
     project: Project
     cost: Cost
     wage: Wage
-    work: dict[int, Work]
+    work: dict[int, WorkTotals]
     # Without drafts, which may all be counting on the same free items.
     batches: list[BatchPay]
 
 
 def batch_figures(batch: Batch, progress: BatchProgress | None = None) -> BatchFigures:
     answers, progress = batch.answer_set.all(), progress or progress_of(batch)
-    remaining, (first, last) = remaining_of(batch, progress), _span(answers)
-    work = _work(batch.seat_set.all(), batch.ledger.all(), awaited_rewards(batch.project_id))[batch.pk]
+    remaining, (first, last) = remaining_answers_of(batch, progress), _first_and_last_answer_at(answers)
+    work = _work_with_rewards(batch.seat_set.all(), batch.ledger.all(), awaited_rewards(batch.project_id))[batch.pk]
     # A batch that still wants answers is drawn up to now, so that a standstill shows.
     end = timezone.now() if batch.state == BatchState.OPEN and not progress.complete else last
-    shortage = shortage_of(batch, progress, remaining)
+    shortage = worker_shortage_of(batch, progress, remaining)
     return BatchFigures(
         batch=batch,
         progress=progress,
         remaining=remaining,
-        finish=finish_of(batch, progress, remaining, shortage, first, last),
+        finish=estimate_finish(batch, progress, remaining, shortage, first, last),
         shortage=shortage,
         timeline=timeline_of(answers, first, end, batch.project.time_zone, indexed=True),
-        times=times_of(answers, indexed=True),
-        acceptance=acceptance_in(batch),
+        times=answer_times_of(answers, indexed=True),
+        acceptance=acceptance_of_batch(batch),
         cost=_cost(batch, work, remaining),
         wage=wage_of(work.values(), batch.project.wage_floor),
         work=work,
@@ -113,8 +125,8 @@ def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
     answers = worker.answer_set.alias(owner=F("project") + 0).filter(owner=project.pk)
     seats, entries = worker.seat_set.filter(batch__project=project), project.ledger.filter(worker=worker)
     rewards = awaited_rewards(project.pk, worker.pk)
-    work = _work(seats, entries, rewards)
-    total, acceptance = by_worker(work.values()).get(worker.pk, Work()), acceptance_by_batch(answers)
+    work = _work_with_rewards(seats, entries, rewards)
+    total, acceptance = work_by_worker(work.values()).get(worker.pk, WorkTotals()), acceptance_by_batch(answers)
     batches = [
         WorkInBatch(batch, done, acceptance.get(batch.pk, Acceptance()), wage_of([done], project.wage_floor))
         for batch in project.batches.order_by("-id")
@@ -123,8 +135,8 @@ def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
     return WorkerFigures(
         project=project,
         worker=worker,
-        timeline=timeline_of(answers, *_span(answers), project.time_zone),
-        times=times_of(answers),
+        timeline=timeline_of(answers, *_first_and_last_answer_at(answers), project.time_zone),
+        times=answer_times_of(answers),
         acceptance=acceptance_of(answers),
         work=total,
         wage=wage_of([total], project.wage_floor),
@@ -135,16 +147,18 @@ def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
 
 def project_figures(project: Project, counted: Iterable[tuple[Batch, BatchProgress]] = ()) -> ProjectFigures:
     progress = dict(counted)
-    work = _work(Seat.objects.filter(batch__project=project), project.ledger.all(), awaited_rewards(project.pk))
+    work = _work_with_rewards(
+        Seat.objects.filter(batch__project=project), project.ledger.all(), awaited_rewards(project.pk)
+    )
     batches = [
         BatchPay(
             batch,
-            _cost(batch, work[batch.pk], remaining_of(batch, progress.get(batch) or progress_of(batch))),
+            _cost(batch, work[batch.pk], remaining_answers_of(batch, progress.get(batch) or progress_of(batch))),
             wage_of(work[batch.pk].values(), project.wage_floor),
         )
         for batch in project.batches.exclude(state=BatchState.DRAFT).select_related("follows").order_by("-id")
     ]
-    totals = by_worker(work.values())
+    totals = work_by_worker(work.values())
     cost = Cost(
         so_far=sum(one.pay for one in totals.values()),
         to_finish=sum(one.cost.to_finish for one in batches),
@@ -153,22 +167,22 @@ def project_figures(project: Project, counted: Iterable[tuple[Batch, BatchProgre
     return ProjectFigures(project, cost, wage_of(totals.values(), project.wage_floor), totals, batches)
 
 
-def _work(
+def _work_with_rewards(
     seats: QuerySet[Seat], entries: QuerySet[LedgerEntry], rewards: Iterable[AwaitedReward]
-) -> dict[int | None, dict[int, Work]]:
+) -> dict[int | None, dict[int, WorkTotals]]:
     """Return the work by batch and worker, with the whole of each awaited reward as pay, as balances have it."""
     work = work_by_batch(seats, entries)
     for reward in rewards:
         in_batch = work[reward.batch_id]
-        in_batch[reward.worker_id] = in_batch.get(reward.worker_id, Work()) + Work(pay=reward.top_up)
+        in_batch[reward.worker_id] = in_batch.get(reward.worker_id, WorkTotals()) + WorkTotals(pay=reward.top_up)
     return work
 
 
-def _cost(batch: Batch, work: dict[int, Work], remaining: Remaining) -> Cost:
+def _cost(batch: Batch, work: dict[int, WorkTotals], remaining: RemainingAnswers) -> Cost:
     return Cost(sum(one.pay for one in work.values()), remaining.answers * batch.rate, remaining.upstream * batch.rate)
 
 
-def _span(answers: QuerySet[Answer]) -> tuple[datetime | None, datetime | None]:
+def _first_and_last_answer_at(answers: QuerySet[Answer]) -> tuple[datetime | None, datetime | None]:
     # A subquery, since SQLite finds either end in an index, but MIN and MAX at once by reading all of it.
     last = Subquery(answers.order_by("-created_at").values("created_at")[:1])
     return answers.order_by("created_at").values_list("created_at", last).first() or (None, None)

@@ -16,15 +16,15 @@ from crowd.models import LedgerEntry, Seat
 
 
 @dataclass(frozen=True)
-class Work:
+class WorkTotals:
     """What one worker did and got. A seat keeps the sum of its answers' seconds."""
 
     answers: int = 0
     seconds: float = 0
     pay: int = 0
 
-    def __add__(self, other: "Work") -> "Work":
-        return Work(self.answers + other.answers, self.seconds + other.seconds, self.pay + other.pay)
+    def __add__(self, other: "WorkTotals") -> "WorkTotals":
+        return WorkTotals(self.answers + other.answers, self.seconds + other.seconds, self.pay + other.pay)
 
     @property
     def hourly(self) -> float | None:
@@ -45,38 +45,38 @@ class Wage:
         return self.hourly is not None and self.floor is not None and self.hourly < self.floor
 
 
-def work_by_batch(seats: QuerySet[Seat], entries: QuerySet[LedgerEntry]) -> dict[int | None, dict[int, Work]]:
+def work_by_batch(seats: QuerySet[Seat], entries: QuerySet[LedgerEntry]) -> dict[int | None, dict[int, WorkTotals]]:
     """By batch, then by worker. Entries that belong to no batch are under None."""
-    work: dict[int | None, dict[int, Work]] = defaultdict(dict)
+    work: dict[int | None, dict[int, WorkTotals]] = defaultdict(dict)
     for batch_id, worker_id, answers, seconds in seats.filter(answered__gt=0).values_list(
         "batch", "worker", "answered", "seconds"
     ):
-        work[batch_id][worker_id] = Work(answers, seconds)
+        work[batch_id][worker_id] = WorkTotals(answers, seconds)
     for worker_id, batch_id, pay in entries.values_list("worker", "batch").annotate(pay=Sum("amount")):
-        work[batch_id][worker_id] = replace(work[batch_id].get(worker_id, Work()), pay=pay)
+        work[batch_id][worker_id] = replace(work[batch_id].get(worker_id, WorkTotals()), pay=pay)
     return work
 
 
-def by_worker(batches: Iterable[Mapping[int, Work]]) -> dict[int, Work]:
-    totals: dict[int, Work] = defaultdict(Work)
+def work_by_worker(batches: Iterable[Mapping[int, WorkTotals]]) -> dict[int, WorkTotals]:
+    totals: dict[int, WorkTotals] = defaultdict(WorkTotals)
     for batch in batches:
         for worker_id, work in batch.items():
             totals[worker_id] += work
     return dict(totals)
 
 
-def wage_of(workers: Collection[Work], floor: int | None) -> Wage:
+def wage_of(workers: Collection[WorkTotals], floor: int | None) -> Wage:
     wages = [work.hourly for work in workers if work.hourly is not None]
     if not wages:
         return Wage(None, floor, 0, 0, None)
-    hourly = whole_units(statistics.median(wages))
+    hourly = round_wage_down(statistics.median(wages))
     if floor is None:
         return Wage(hourly, None, len(wages), 0, None)
     answers_per_hour = statistics.median(work.answers * 3600 / work.seconds for work in workers if work.seconds)
-    below = sum(whole_units(wage) < floor for wage in wages)
+    below = sum(round_wage_down(wage) < floor for wage in wages)
     return Wage(hourly, floor, len(wages), below, math.ceil(round(floor / answers_per_hour, 6)))
 
 
-def whole_units(wage: float) -> int:
+def round_wage_down(wage: float) -> int:
     """Rounded down, so that a wage just under the floor is not shown as on it; but not for a float's own error."""
     return math.floor(round(wage, 6))

@@ -5,14 +5,14 @@ from typing import Any
 
 from django.db.models import Count
 
-from crowd.filters.current import current_rule_set, hits_in, matcher_for, rule_facts, store_hits
+from crowd.filters.hits import current_rule_set, find_hits_in_data, matcher_for, rule_facts, store_hits
 from crowd.filters.rules import Matcher, Rule
 from crowd.kinds import KINDS, AnswerData
 from crowd.models import Answer, FilterHit, RuleSet
-from crowd.screening import CHUNK, screen_again
+from crowd.work.screening import CHUNK, update_derived_items
 from jobs.context import JobContext
+from jobs.files import chunked
 from jobs.registry import JobType, register_job_type
-from jobs.scratch_database import batches
 from projects.actions import lock_project
 from projects.etags import etag_of
 
@@ -40,8 +40,8 @@ def _preview(context: JobContext) -> dict[str, Any]:
         total += len(chunk)
         for answer_id, kind, data in chunk:
             context.stop_if_revoked()
-            hits = hits_in(proposed, kind, data)
-            already = {field for field, _ in hits_in(current, kind, data)} if hits else set()
+            hits = find_hits_in_data(proposed, kind, data)
+            already = {field for field, _ in find_hits_in_data(current, kind, data)} if hits else set()
             for name in {rule for _, rule in hits}:
                 fields = [field for field, rule in hits if rule == name]
                 entry = found[name]
@@ -76,17 +76,17 @@ def _apply(context: JobContext) -> dict[str, Any]:
         found = {}
         for answer_id, kind, data in chunk:
             context.stop_if_revoked()
-            found[answer_id] = hits_in(matcher, kind, data)
+            found[answer_id] = find_hits_in_data(matcher, kind, data)
         stored = FilterHit.objects.filter(answer__gte=chunk[0][0], answer__lte=chunk[-1][0])
         # Only an answer that is hit now, or that was before, can have anything to change.
         touched = {answer_id for answer_id, hits in found.items() if hits}
         touched |= found.keys() & set(stored.values_list("answer", flat=True))
-        for some in batches(sorted(touched), CHUNK):
+        for some in chunked(sorted(touched), CHUNK):
             with context.commit():
                 if current_rule_set(lock_project(rule_set.project_id)) != rule_set:
                     break
                 store_hits(rule_set, {answer_id: found[answer_id] for answer_id in some})
-                screen_again(rule_set.project_id, Answer.objects.filter(pk__in=some))
+                update_derived_items(rule_set.project_id, Answer.objects.filter(pk__in=some))
         if (current := current_rule_set(rule_set.project)) != rule_set:
             return {"version": rule_set.version, "superseded_by": current.version}
         total += len(chunk)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crowd.filters.patterns import PatternError, PatternSet, compiled_size, escape, fold_pattern
+from crowd.filters.re2_patterns import PatternError, PatternSet, compiled_size, escape, fold_pattern
 from formats.text import comparison_key, normalise
 
 RULE_TYPES = ("exact", "contains", "pattern", "length")

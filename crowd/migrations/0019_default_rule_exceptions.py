@@ -4,10 +4,10 @@ from typing import Any
 
 from django.db import migrations
 
-from crowd.filters.current import hits_in
 from crowd.filters.defaults import default_rules
+from crowd.filters.hits import find_hits_in_data
 from crowd.filters.rules import Matcher, Rule
-from jobs.scratch_database import batches
+from jobs.files import chunked
 
 
 def with_exceptions(rule: dict[str, Any], defaults: dict[tuple[str, str], dict[str, Any]]) -> dict[str, Any]:
@@ -31,10 +31,10 @@ def add_exceptions(apps: Any, schema_editor: Any) -> None:
 def recheck_hits(apps: Any, rule_set: Any) -> None:
     matcher = Matcher([Rule.from_json(rule) for rule in rule_set.rules])
     hits, answers, cards = (apps.get_model("crowd", name).objects for name in ("FilterHit", "Answer", "Scorecard"))
-    for some in batches(list(rule_set.hits.values_list("pk", flat=True)), 500):
+    for some in chunked(list(rule_set.hits.values_list("pk", flat=True)), 500):
         undone = []
         for hit in hits.filter(pk__in=some).select_related("answer"):
-            turns = hits_in(matcher, hit.answer.kind, hit.answer.data).get((hit.field, hit.rule))
+            turns = find_hits_in_data(matcher, hit.answer.kind, hit.answer.data).get((hit.field, hit.rule))
             if turns is None:
                 undone.append(hit)
             elif turns:

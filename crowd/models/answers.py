@@ -3,8 +3,7 @@ from collections.abc import Sequence
 from django.db import models
 from django.db.models import Q
 
-from crowd.models.batches import Batch, Item
-from crowd.models.slots import Lease
+from crowd.models.batches import Batch, Item, Lease
 from crowd.models.workers import Worker
 from projects.models import Project, Staff
 

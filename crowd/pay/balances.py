@@ -8,12 +8,12 @@ from typing import Any
 from django.db.models import Q, QuerySet, Sum, Value
 
 from crowd.identities import names_given_to
+from crowd.marketplace import AwaitedReward, awaited_rewards, held_without_answer, reserved
 from crowd.models import LedgerEntry, PayoutShare, PayoutState, Worker
 from crowd.pay.payouts import held_answers
-from crowd.reservations import AwaitedReward, awaited_rewards, held_without_answer, reserved
 from projects.models import Project
 
-SHOWN = {
+BALANCE_FILTERS = {
     "payable": "With something payable",
     "held": "With pay held for review",
     "negative": "With a negative balance",
@@ -55,7 +55,7 @@ class Balance:
 
 
 @dataclass(frozen=True)
-class Totals:
+class BalanceTotals:
     """`earned` is the sum of the others."""
 
     earned: int
@@ -68,7 +68,7 @@ class Totals:
     owed_to_erased: int
 
 
-def balances(
+def balances_of(
     project: Project, worker: Worker | None = None, rewards: Collection[AwaitedReward] | None = None
 ) -> list[Balance]:
     """Of everyone who has a ledger entry. One statement, so that a payout made meanwhile cannot count twice.
@@ -114,10 +114,10 @@ def _add_rewards(sums: dict[int, Counter[str]], rewards: Collection[AwaitedRewar
 
 
 def balance_of(project: Project, worker: Worker, rewards: Collection[AwaitedReward] | None = None) -> Balance:
-    return next(iter(balances(project, worker, rewards)), Balance(project, worker))
+    return next(iter(balances_of(project, worker, rewards)), Balance(project, worker))
 
 
-def narrowed(everyone: Collection[Balance], name: str = "", show: str = "") -> list[Balance]:
+def filter_balances(everyone: Collection[Balance], name: str = "", show: str = "") -> list[Balance]:
     def is_shown(balance: Balance) -> bool:
         return {
             "payable": balance.payable > 0,
@@ -134,9 +134,9 @@ def narrowed(everyone: Collection[Balance], name: str = "", show: str = "") -> l
     return [one for one in everyone if has_name(one.worker) and is_shown(one)]
 
 
-def totals_of(everyone: Collection[Balance]) -> Totals:
+def sum_balances(everyone: Collection[Balance]) -> BalanceTotals:
     reachable = [one for one in everyone if not one.owed_to_erased]
-    return Totals(
+    return BalanceTotals(
         earned=sum(one.earned for one in everyone),
         held=sum(one.held for one in reachable),
         reserved=sum(one.reserved for one in reachable),

@@ -1,29 +1,31 @@
 """Choosing, making and settling the payouts that an admin pays from a file. A marketplace settles its own."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from django.db import transaction
 from django.db.models import Count, Q, Sum
+from django.http import HttpResponse
 from django.utils import timezone
 
 from crowd.access import require_seen_workers
+from crowd.identities import IDENTITY_SOURCES
+from crowd.marketplace import unreserved_entries
 from crowd.models import Batch, LedgerEntry, Payout, PayoutShare, PayoutState, Worker
 from crowd.pay import payouts
-from crowd.reservations import unreserved
-from formats.money import format_money
+from formats.money import format_money, to_major
 from projects.actions import lock_project
-from projects.audit import audit
+from projects.downloads import csv_attachment
 from projects.errors import Conflict, invalid
-from projects.etags import Changed, Facts, require_etag
-from projects.models import Project, Staff
+from projects.etags import Facts, StaleEtag, require_etag
+from projects.models import Project, Staff, audit
 
 # About as many as one transaction takes, so that no submit waits long for SQLite's one write lock.
 ENTRIES_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
-class Selection:
+class PayoutSelection:
     """What a payout takes. By default: all that is payable to workers who can still be reached."""
 
     batches: Collection[Batch] = ()
@@ -41,7 +43,7 @@ class Payment:
 
 
 @dataclass(frozen=True)
-class Preview:
+class PayoutPreview:
     payments: list[Payment]
     currency: str
     up_to: int
@@ -65,7 +67,7 @@ def payment_facts(payments: Sequence[Payment], currency: str) -> Facts:
     }
 
 
-def preview_payout(actor: Staff, project: Project, selection: Selection) -> Preview:
+def preview_payout(actor: Staff, project: Project, selection: PayoutSelection) -> PayoutPreview:
     if any(batch.project_id != project.pk for batch in selection.batches):
         raise invalid("batches", "Choose batches of this project.")
     require_seen_workers(actor, selection.workers)
@@ -74,7 +76,7 @@ def preview_payout(actor: Staff, project: Project, selection: Selection) -> Prev
     return _preview(project, selection, _selected_entries(project, selection))
 
 
-def create_file_payout(actor: Staff, project: Project, selection: Selection, etag: str | None = None) -> Payout:
+def create_file_payout(actor: Staff, project: Project, selection: PayoutSelection, etag: str | None = None) -> Payout:
     """A large payout is written some workers at a time. Each worker's payment is whole at every moment."""
     preview = preview_payout(actor, project, selection)
     if not preview.payments and (preview.below_minimum or preview.owed_to_erased):
@@ -86,12 +88,12 @@ def create_file_payout(actor: Staff, project: Project, selection: Selection, eta
         for group in _in_groups(project, preview.payments):
             part = replace(selection, workers=[payment.worker.pk for payment in group], up_to=preview.up_to)
             payout = _add_to_payout(actor, project, payout, part, None if etag is None else group)
-    except Changed:
+    except StaleEtag:
         if payout is not None:
             payouts.void_payout(actor, payout)
         raise
     if payout is None:
-        raise payouts.nothing_owed()
+        raise payouts.nothing_owed_error()
     return payout
 
 
@@ -111,14 +113,14 @@ def _in_groups(project: Project, payments: Sequence[Payment]) -> Iterator[list[P
 
 @transaction.atomic
 def _add_to_payout(
-    actor: Staff, project: Project, payout: Payout | None, selection: Selection, shown: Sequence[Payment] | None
+    actor: Staff, project: Project, payout: Payout | None, selection: PayoutSelection, shown: Sequence[Payment] | None
 ) -> Payout | None:
     """Return the payout, which is made with its first payment."""
     lock_project(project.pk)
     only = _selected_entries(project, selection)
     payments = _preview(project, selection, only).payments
     if shown is not None and payments != shown:
-        raise Changed("Nothing was done, because the amounts changed while the payout was being made.", "")
+        raise StaleEtag("Nothing was done, because the amounts changed while the payout was being made.", "")
     if not payments:
         return payout
     only &= Q(worker__in=[payment.worker.pk for payment in payments])
@@ -128,8 +130,8 @@ def _add_to_payout(
     return payout
 
 
-def _selected_entries(project: Project, selection: Selection) -> Q:
-    only = unreserved(project) & (Q(pk__lte=selection.up_to or 0) | Q(amount__lt=0))
+def _selected_entries(project: Project, selection: PayoutSelection) -> Q:
+    only = unreserved_entries(project) & (Q(pk__lte=selection.up_to or 0) | Q(amount__lt=0))
     if selection.workers:
         only &= Q(worker__in=selection.workers)
     if not selection.batches:
@@ -140,7 +142,7 @@ def _selected_entries(project: Project, selection: Selection) -> Q:
     return only & (chosen | Q(worker__in=[worker_id for worker_id, amount in elsewhere.items() if amount < 0]))
 
 
-def _preview(project: Project, selection: Selection, only: Q) -> Preview:
+def _preview(project: Project, selection: PayoutSelection, only: Q) -> PayoutPreview:
     paid, below_minimum, owed_to_erased = [], 0, 0
     for payment in _payments(payouts.sums_by_worker(payouts.payable_entries(project).filter(only))):
         if payment.amount <= 0:
@@ -151,7 +153,7 @@ def _preview(project: Project, selection: Selection, only: Q) -> Preview:
             below_minimum += payment.amount
         else:
             paid.append(payment)
-    return Preview(paid, project.currency, selection.up_to or 0, below_minimum, owed_to_erased)
+    return PayoutPreview(paid, project.currency, selection.up_to or 0, below_minimum, owed_to_erased)
 
 
 def _payments(amounts: Mapping[int, int]) -> list[Payment]:
@@ -167,7 +169,7 @@ def payout_facts(payout: Payout) -> Facts:
     return payment_facts(payments_of(payout), payout.currency)
 
 
-def with_sums(some: Sequence[Payout]) -> list[tuple[Payout, int, int]]:
+def payouts_with_totals(some: Sequence[Payout]) -> list[tuple[Payout, int, int]]:
     """Return each payout with how many workers it pays and its total."""
     shares = PayoutShare.objects.filter(payout__in=some).values_list("payout")
     rows = shares.annotate(workers=Count("*"), total=Sum("amount"))
@@ -176,19 +178,19 @@ def with_sums(some: Sequence[Payout]) -> list[tuple[Payout, int, int]]:
 
 
 @transaction.atomic
-def mark_file_paid(actor: Staff, payout: Payout, etag: str | None = None) -> None:
+def mark_file_payout_paid(actor: Staff, payout: Payout, etag: str | None = None) -> None:
     _lock_unchanged(payout, etag)
     payouts.mark_paid(actor, payout)
 
 
 @transaction.atomic
-def void_file(actor: Staff, payout: Payout, etag: str | None = None) -> None:
+def void_file_payout(actor: Staff, payout: Payout, etag: str | None = None) -> None:
     _lock_unchanged(payout, etag)
     payouts.void_payout(actor, payout)
 
 
 @transaction.atomic
-def mark_unpaid(actor: Staff, payout: Payout, worker: int, etag: str | None = None) -> None:
+def mark_payment_unpaid(actor: Staff, payout: Payout, worker: int, etag: str | None = None) -> None:
     """Take a payment that bounced, or was never sent, out of its payout. Its entries are payable again."""
     _lock_unchanged(payout, etag)
     share = payout.shares.filter(worker=worker).first()
@@ -202,11 +204,38 @@ def mark_unpaid(actor: Staff, payout: Payout, worker: int, etag: str | None = No
 
 
 def _lock_unchanged(payout: Payout, etag: str | None) -> None:
-    require_file(payout)
+    _require_file_payout(payout)
     lock_project(payout.project_id)
     require_etag(etag, payout_facts(payout))
 
 
-def require_file(payout: Payout) -> None:
+def _require_file_payout(payout: Payout) -> None:
     if payout.channel != payouts.FILE_CHANNEL:
         raise Conflict("not_a_file", f"This payout is paid through {payout.channel}, and is settled there.")
+
+
+# A payout file's last columns, by name. Each gives its cells by worker, for a project's id and these workers' ids.
+# A column without any cell is left out.
+EXTRA_COLUMNS: dict[str, Callable[[int, Collection[int]], dict[int, str]]] = {}
+
+
+def file_rows(payout: Payout) -> Iterator[Sequence[object]]:
+    """Yield the header, and a row for each worker."""
+    _require_file_payout(payout)
+    payments = payments_of(payout)
+    if not payments:
+        raise Conflict("void", "This payout is void, so it has no file. Its amounts are payable again.")
+    worker_ids = [payment.worker.pk for payment in payments]
+    known_as = {column: source.ids_of(worker_ids) for column, source in sorted(IDENTITY_SOURCES.items())}
+    extra = {column: cells_of(payout.project_id, worker_ids) for column, cells_of in EXTRA_COLUMNS.items()}
+    extra = {column: cells for column, cells in extra.items() if cells}
+    yield ("worker", "name", *known_as, "amount", "amount_minor", "currency", "worker_state", "payout", *extra)
+    for payment in payments:
+        worker, money = payment.worker, (to_major(payment.amount, payout.currency), payment.amount, payout.currency)
+        outside_ids = (ids.get(worker.pk, "") for ids in known_as.values())
+        extra_cells = (cells.get(worker.pk, "") for cells in extra.values())
+        yield (worker.pk, worker.name, *outside_ids, *money, worker.state, payout.pk, *extra_cells)
+
+
+def payout_download(payout: Payout) -> HttpResponse:
+    return csv_attachment(f"payout-{payout.pk}.csv", file_rows(payout))

@@ -1,41 +1,98 @@
-"""Adding to the ledger. An earning itself is written by the submit, in the answer's transaction."""
+"""Reading the ledger."""
 
-from collections import Counter
-from collections.abc import Collection
+import codecs
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time
+from itertools import islice
+from zoneinfo import ZoneInfo
 
-from crowd.models import Decision, EntryKind, LedgerEntry, Revision, Verdict
-from projects.models import Staff
+from django.db.models import F, QuerySet
+from django.http import StreamingHttpResponse
+
+from crowd.models import Batch, Lease, LedgerEntry, Worker
+from formats.csv_export import spreadsheet_csv
+from formats.money import to_major
+from projects.actions import AMOUNT_KEEPERS
+from projects.models import Project
+
+_FILE_COLUMNS = (
+    *("entry", "time", "worker", "name", "kind", "amount", "amount_minor", "currency"),
+    *("batch", "answer", "payout", "note", "added_by"),
+)
 
 
-def follow_verdicts(actor: Staff, answer_ids: Collection[int]) -> None:
-    """Cancel the earnings of rejected answers, and restore the others'. Safe to repeat; needs the project's lock."""
-    # A revised answer's earning follows the verdict on its last revision.
-    revised = Revision.objects.filter(answer__in=answer_ids).values_list("first", flat=True)
-    answer_ids = {*answer_ids, *revised}
-    last: dict[int | None, int] = dict(
-        Revision.objects.filter(first__in=answer_ids).order_by("answer").values_list("first", "answer")
+def matching_entries(
+    project: Project,
+    worker: int | None = None,
+    batch: int | None = None,
+    payout: int | None = None,
+    kind: str = "",
+    since: date | None = None,
+    until: date | None = None,
+) -> QuerySet[LedgerEntry]:
+    """Both dates are included, and are days of the project's time zone."""
+    zone = ZoneInfo(project.time_zone)
+    conditions = {
+        "worker": worker,
+        "batch": batch,
+        "payout_line__payout": payout,
+        "kind": kind,
+        "created_at__gte": since and datetime.combine(_clamp_day(since), time.min, zone),
+        "created_at__lte": until and datetime.combine(_clamp_day(until), time.max, zone),
+    }
+    return project.ledger.filter(**{lookup: value for lookup, value in conditions.items() if value})
+
+
+def _clamp_day(day: date) -> date:
+    # In UTC, the calendar's first and last days may lie outside it.
+    return min(max(day, date(1, 1, 2)), date(9999, 12, 30))
+
+
+def ids_newest_first(entries: QuerySet[LedgerEntry]) -> "QuerySet[LedgerEntry, int]":
+    """Pages are cut from the ids alone, which an index holds."""
+    return entries.order_by("-id").values_list("pk", flat=True)
+
+
+def entries_with_details(entry_ids: Sequence[int]) -> list[LedgerEntry]:
+    entries = LedgerEntry.objects.filter(pk__in=entry_ids).select_related("worker", "batch", "created_by")
+    return list(entries.annotate(payout=F("payout_line__payout")).order_by("-id"))
+
+
+def _file_rows(project: Project, entries: QuerySet[LedgerEntry]) -> Iterator[Sequence[object]]:
+    zone = ZoneInfo(project.time_zone)
+    names = dict(Worker.objects.values_list("pk", "name"))
+    batches = dict(Batch.objects.filter(project=project).values_list("pk", "name"))
+    columns = ("answer", "payout_line__payout", "note", "created_by__name")
+    rows = entries.order_by("id").values_list(
+        "pk", "created_at", "worker", "kind", "amount", "currency", "batch", *columns
     )
-    entries = list(LedgerEntry.objects.filter(answer__in=answer_ids))
-    verdicts: dict[int | None, str] = dict(
-        Decision.objects.filter(answer__in=[*answer_ids, *last.values()]).values_list("answer", "verdict")
-    )
-    balances: Counter[int | None] = Counter()
-    for entry in entries:
-        balances[entry.answer_id] += entry.amount
-    corrections = []
-    for earning in (entry for entry in entries if entry.kind == EntryKind.EARNING):
-        due = 0 if verdicts.get(last.get(earning.answer_id, earning.answer_id)) == Verdict.REJECT else earning.amount
-        if change := due - balances[earning.answer_id]:
-            corrections.append(
-                LedgerEntry(
-                    project_id=earning.project_id,
-                    worker_id=earning.worker_id,
-                    batch_id=earning.batch_id,
-                    answer_id=earning.answer_id,
-                    kind=EntryKind.CORRECTION,
-                    amount=change,
-                    currency=earning.currency,
-                    created_by=actor,
-                )
-            )
-    LedgerEntry.objects.bulk_create(corrections)
+    yield _FILE_COLUMNS
+    for pk, created_at, worker, kind, amount, currency, batch, *rest in rows.iterator():
+        moment = created_at.astimezone(zone).isoformat(timespec="seconds")
+        money = (to_major(amount, currency), amount, currency)
+        yield (pk, moment, worker, names.get(worker), kind, *money, batches.get(batch), *rest)
+
+
+_ROWS_AT_ONCE = 2000
+
+
+def ledger_download(project: Project, entries: QuerySet[LedgerEntry]) -> StreamingHttpResponse:
+    """Made as it is sent, as the ledger has a row for every answer."""
+    headers = {"Content-Disposition": f'attachment; filename="ledger-{project.pk}.csv"', "Cache-Control": "no-store"}
+    parts = _csv_chunks(_file_rows(project, entries))
+    return StreamingHttpResponse(parts, content_type="text/csv; charset=utf-8", headers=headers)
+
+
+def _csv_chunks(rows: Iterator[Sequence[object]]) -> Iterator[bytes]:
+    yield spreadsheet_csv(islice(rows, _ROWS_AT_ONCE))
+    while part := list(islice(rows, _ROWS_AT_ONCE)):
+        yield spreadsheet_csv(part).removeprefix(codecs.BOM_UTF8)
+
+
+def has_recorded_amounts(project: Project) -> bool:
+    # Unpaid work leaves earnings of zero, which are the same in every currency.
+    promised = Lease.objects.filter(batch__project=project, rate__gt=0)
+    return project.batches.filter(rate__gt=0).exists() or project.ledger.exclude(amount=0).exists() or promised.exists()
+
+
+AMOUNT_KEEPERS.append(has_recorded_amounts)

@@ -6,11 +6,10 @@ from django.db.models import Q, QuerySet, Sum, Value
 from django.utils import timezone
 
 from crowd.models import Answer, LedgerEntry, Payout, PayoutShare, PayoutState
-from crowd.usable import AWAITING_REVIEW
+from crowd.review.usable import AWAITING_REVIEW
 from projects.actions import lock_project
-from projects.audit import audit
 from projects.errors import Conflict
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
 
 FILE_CHANNEL = "file"
 
@@ -44,12 +43,12 @@ def extend_payout(payout: Payout, only: Q) -> None:
     owed = {worker_id: amount for worker_id, amount in sums_by_worker(entries).items() if amount > 0}
     rows = entries.filter(worker__in=owed).annotate(target=Value(payout.pk)).values_list("pk", "target")
     if not _insert_lines(rows):
-        raise nothing_owed()
+        raise nothing_owed_error()
     # From the lines, as a submit needs no project lock and may have added an entry since the sums were read.
     _record_shares(payout, Q(project=payout.project_id, worker__in=owed))
 
 
-def nothing_owed() -> Conflict:
+def nothing_owed_error() -> Conflict:
     return Conflict("nothing_owed", "Nobody is owed anything that is not already in a payout or awaiting review.")
 
 

@@ -12,10 +12,9 @@ from django.db import transaction
 
 from crowd.models import AuditEntry, QualityAudit
 from crowd.review.search import matching_answers
-from projects.audit import audit
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
 
 DEFAULT_SIZE = 1000
 MAX_SIZE = 10_000
@@ -36,7 +35,7 @@ DEFAULT_CATEGORIES = (
 
 
 @dataclass(frozen=True)
-class Rate:
+class FaultRate:
     category: str
     count: int
     # These three are None until something has been read.
@@ -49,8 +48,8 @@ class Rate:
 class AuditReport:
     size: int
     read: int
-    any_fault: Rate
-    rates: list[Rate]
+    any_fault: FaultRate
+    rates: list[FaultRate]
 
 
 def start_audit(
@@ -89,7 +88,7 @@ def start_audit(
     return sample
 
 
-def entry_facts(entry: AuditEntry) -> Facts:
+def audit_entry_facts(entry: AuditEntry) -> Facts:
     return {"Read": entry.reviewer_id is not None, "Faults": "; ".join(entry.faults)}
 
 
@@ -99,28 +98,28 @@ def record_faults(actor: Staff, entry: AuditEntry, faults: Collection[str], etag
     categories = entry.audit.categories
     if unknown := [fault for fault in faults if fault not in categories]:
         raise invalid("faults", f"“{unknown[0]}” is not among the audit's categories: {'; '.join(categories)}.")
-    require_etag(etag, entry_facts(AuditEntry.objects.select_for_update(no_key=True).get(pk=entry.pk)))
+    require_etag(etag, audit_entry_facts(AuditEntry.objects.select_for_update(no_key=True).get(pk=entry.pk)))
     entry.faults, entry.reviewer = [category for category in categories if category in faults], actor
     entry.save(update_fields=["faults", "reviewer"])
     audit(actor, "quality_audit.record", entry.audit.project, quality_audit=entry.audit_id, position=entry.position)
 
 
-def report_on(sample: QualityAudit) -> AuditReport:
+def summarise_audit(sample: QualityAudit) -> AuditReport:
     entries = list(sample.entries.values_list("reviewer", "faults"))
     read = [faults for reviewer, faults in entries if reviewer is not None]
     counts = Counter(fault for faults in read for fault in faults)
     return AuditReport(
         size=len(entries),
         read=len(read),
-        any_fault=_rate("Any fault", sum(map(bool, read)), len(read)),
-        rates=[_rate(category, counts[category], len(read)) for category in sample.categories],
+        any_fault=_fault_rate("Any fault", sum(map(bool, read)), len(read)),
+        rates=[_fault_rate(category, counts[category], len(read)) for category in sample.categories],
     )
 
 
-def _rate(category: str, count: int, total: int) -> Rate:
+def _fault_rate(category: str, count: int, total: int) -> FaultRate:
     if not total:
-        return Rate(category, 0, None, None, None)
-    return Rate(category, count, count / total, *wilson_interval(count, total))
+        return FaultRate(category, 0, None, None, None)
+    return FaultRate(category, count, count / total, *wilson_interval(count, total))
 
 
 def wilson_interval(count: int, total: int) -> tuple[float, float]:

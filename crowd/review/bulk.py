@@ -4,27 +4,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
-from django.utils import timezone
 
 from crowd.models import Review
 from crowd.review.decisions import (
-    MOST_AT_ONCE,
+    MAX_ANSWERS_AT_ONCE,
     checked_effect,
     decide_many,
     draft_review,
     extend_review,
-    follow_reviews,
     save_review,
 )
-from crowd.review.effects import Effect, effect_of_undo
+from crowd.review.effects import ReviewEffect
 from crowd.review.search import matching_answers
-from crowd.screening import CHUNK
+from crowd.work.screening import CHUNK
 from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.models import UNFINISHED, Job
 from jobs.registry import JobType, register_job_type
 from projects.actions import lock_project
-from projects.audit import audit
 from projects.errors import Conflict
 from projects.etags import require_etag
 from projects.models import Project, Staff
@@ -32,9 +29,9 @@ from projects.models import Project, Staff
 
 def preview_search(
     project: Project, search: Mapping[str, Any], verdict: str, feedback: str = "", replace: bool = False
-) -> Effect:
+) -> ReviewEffect:
     review = draft_review(project, verdict, feedback, replace, _keeps_rejections(search))
-    return checked_effect(review, _found(project, search))
+    return checked_effect(review, _find_answers(project, search))
 
 
 def decide_search(
@@ -52,8 +49,8 @@ def decide_search(
     """
     review = draft_review(project, verdict, feedback, replace, _keeps_rejections(search))
     # Before the transaction, since a search by text reads every answer.
-    found = _found(project, search)
-    if len(found) <= MOST_AT_ONCE:
+    found = _find_answers(project, search)
+    if len(found) <= MAX_ANSWERS_AT_ONCE:
         return decide_many(actor, project, found, verdict, feedback, replace, review.keeps_rejections, etag=etag), None
     effect = checked_effect(review, found)
     require_etag(etag, effect.facts())
@@ -72,7 +69,7 @@ def _keeps_rejections(search: Mapping[str, Any]) -> bool:
     return search.get("status") != "rejected"
 
 
-def _found(project: Project, search: Mapping[str, Any]) -> list[int]:
+def _find_answers(project: Project, search: Mapping[str, Any]) -> list[int]:
     if not (found := sorted(matching_answers(project, **search).values_list("pk", flat=True))):
         raise Conflict("no_answers", "No answer matches, so nothing was decided.")
     return found
@@ -89,42 +86,16 @@ def _as_spans(ids: Sequence[int]) -> list[list[int]]:
     return spans
 
 
-def preview_undo(review: Review) -> Effect:
-    if review.revisions.exists():
-        raise Conflict("revised", "The writer has already sent a revision, so this cannot be undone. Decide on that.")
-    effect = effect_of_undo(review)
-    effect.require_payable()
-    return effect
-
-
-def undo_review(actor: Staff, review: Review, etag: str | None = None) -> Job | None:
-    """Each answer goes back to what its other reviews say. Safe to repeat, as after a cancelled job."""
-    is_large = review.answers.all()[MOST_AT_ONCE:].exists()
-    if is_large:
-        # Before the transaction, since it reads every one of the answers.
-        require_etag(etag, preview_undo(review).facts())
-    with transaction.atomic():
-        lock_project(review.project_id)
-        if not is_large:
-            require_etag(etag, preview_undo(review).facts())
-        if Review.objects.filter(pk=review.pk, undone_at=None).update(undone_at=timezone.now()):
-            audit(actor, "review.undo", review.project, review=review.pk)
-        if is_large:
-            return enqueue(actor, review.project, UNDO, "Undo a decision on many answers", review=review.pk)
-        follow_reviews(actor, review.project_id, list(review.answers.values_list("pk", flat=True)))
-    return None
-
-
-def _in_chunks(context: JobContext, answer_ids: Sequence[int]) -> Iterator[Sequence[int]]:
+def chunks_with_progress(context: JobContext, answer_ids: Sequence[int]) -> Iterator[Sequence[int]]:
     for start in range(0, len(answer_ids), CHUNK):
         context.progress(start / len(answer_ids), f"Done {start:,} of {len(answer_ids):,} answers")
         yield answer_ids[start : start + CHUNK]
 
 
-def _decide(context: JobContext) -> dict[str, Any]:
+def _run_decide(context: JobContext) -> dict[str, Any]:
     review = Review.objects.get(pk=context.job.parameters["review"])
     answer_ids = [one for first, last in context.job.parameters["answers"] for one in range(first, last + 1)]
-    for chunk in _in_chunks(context, answer_ids):
+    for chunk in chunks_with_progress(context, answer_ids):
         with context.commit():
             lock_project(review.project_id)
             if Review.objects.filter(pk=review.pk, undone_at__isnull=False).exists():
@@ -133,14 +104,4 @@ def _decide(context: JobContext) -> dict[str, Any]:
     return {"answers": review.answers.count()}
 
 
-def _undo(context: JobContext) -> dict[str, Any]:
-    review = Review.objects.get(pk=context.job.parameters["review"])
-    for chunk in _in_chunks(context, sorted(review.answers.values_list("pk", flat=True))):
-        with context.commit():
-            lock_project(review.project_id)
-            follow_reviews(context.job.created_by, review.project_id, chunk)
-    return {"answers": review.answers.count()}
-
-
-DECIDE = register_job_type(JobType("decide", _decide))
-UNDO = register_job_type(JobType("undo_review", _undo))
+DECIDE = register_job_type(JobType("decide", _run_decide))

@@ -11,23 +11,21 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce
 
-from crowd import slots
+from crowd.batches import slots
 from crowd.models import Answer, Decision, Lease, LeaseState, Review, Slot, SlotState, Verdict
-from crowd.pay.ledger import follow_verdicts
-from crowd.review.effects import Effect, effect_of_review
-from crowd.review.outcomes import ReviewedAnswer, keep_rejections_of_erased, outcomes_of
-from crowd.review.returning import clean_comments, follow_return, require_returnable, require_unrevised
+from crowd.pay.rejections import take_back_or_restore_earnings
+from crowd.review.effects import ReviewedAnswer, ReviewEffect, effect_of_review, keep_rejections_of_erased, outcomes_of
+from crowd.review.return_to_writer import clean_comments, require_returnable, require_unrevised, update_returned_lease
 from crowd.review.search import unusable_ids
-from crowd.screening import screen_again
-from crowd.sweeping import for_each
-from jobs.scratch_database import batches
+from crowd.sweeping import try_each
+from crowd.work.screening import update_derived_items
+from jobs.files import chunked
 from projects.actions import lock_project
-from projects.audit import audit
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
 
-MOST_AT_ONCE = 1000
+MAX_ANSWERS_AT_ONCE = 1000
 
 
 def answer_facts(answer: Answer) -> Facts:
@@ -61,9 +59,9 @@ def decide(
 
 def preview_many(
     project: Project, answer_ids: Collection[int], verdict: str, feedback: str = "", replace: bool = False
-) -> Effect:
+) -> ReviewEffect:
     review = draft_review(project, verdict, feedback, replace)
-    return checked_effect(review, _own_answers(project, answer_ids))
+    return checked_effect(review, _require_own_answers(project, answer_ids))
 
 
 @transaction.atomic
@@ -79,7 +77,7 @@ def decide_many(
     etag: str | None = None,
 ) -> Review:
     """With `replace` and no verdict, only collect replacements. `etag` is that of the effect's facts."""
-    found = _own_answers(project, answer_ids)
+    found = _require_own_answers(project, answer_ids)
     review = draft_review(project, verdict, feedback, replace, keeps_rejections, clean_comments(found, comments or {}))
     lock_project(project.pk)
     effect = checked_effect(review, found)
@@ -89,9 +87,11 @@ def decide_many(
     return review
 
 
-def _own_answers(project: Project, answer_ids: Collection[int]) -> list[int]:
-    if not 0 < len(answer_ids) <= MOST_AT_ONCE:
-        raise invalid("answers", f"Choose from 1 to {MOST_AT_ONCE:,} answers. For more, decide on a whole search.")
+def _require_own_answers(project: Project, answer_ids: Collection[int]) -> list[int]:
+    if not 0 < len(answer_ids) <= MAX_ANSWERS_AT_ONCE:
+        raise invalid(
+            "answers", f"Choose from 1 to {MAX_ANSWERS_AT_ONCE:,} answers. For more, decide on a whole search."
+        )
     # The project is checked here, as a condition on it would draw SQLite to the wrong index.
     found = {
         pk for pk, owner in Answer.objects.filter(pk__in=answer_ids).values_list("pk", "project") if owner == project.pk
@@ -130,13 +130,13 @@ def draft_review(
     return review
 
 
-def checked_effect(review: Review, answer_ids: Sequence[int]) -> Effect:
+def checked_effect(review: Review, answer_ids: Sequence[int]) -> ReviewEffect:
     """Return the draft's effect on those of these sorted answers that it applies to, or refuse it."""
     if review.verdict == Verdict.RETURN:
-        if len(answer_ids) > MOST_AT_ONCE:
-            raise Conflict("not_returnable", f"At most {MOST_AT_ONCE:,} answers can be returned at once.")
+        if len(answer_ids) > MAX_ANSWERS_AT_ONCE:
+            raise Conflict("not_returnable", f"At most {MAX_ANSWERS_AT_ONCE:,} answers can be returned at once.")
         require_returnable(answer_ids)
-    if not review.verdict and not (answer_ids := _replaceable(review.project, answer_ids)):
+    if not review.verdict and not (answer_ids := _replaceable_ids(review.project, answer_ids)):
         raise Conflict(
             "nothing_to_replace",
             "Only a worker's answer that is excluded, rejected or filtered out can be replaced, and only once.",
@@ -146,9 +146,9 @@ def checked_effect(review: Review, answer_ids: Sequence[int]) -> Effect:
     return effect
 
 
-def _replaceable(project: Project, answer_ids: Sequence[int]) -> list[int]:
+def _replaceable_ids(project: Project, answer_ids: Sequence[int]) -> list[int]:
     found: list[int] = []
-    for some in batches(answer_ids, MOST_AT_ONCE):
+    for some in chunked(answer_ids, MAX_ANSWERS_AT_ONCE):
         filling = Lease.objects.filter(answer__in=unusable_ids(project, some), slot__isnull=False)
         found += filling.values_list("answer", flat=True)
     return sorted(found)
@@ -165,10 +165,10 @@ def extend_review(review: Review, answer_ids: Sequence[int]) -> None:
     """Apply the review to these answers too. Needs the project's lock."""
     links = [ReviewedAnswer(review_id=review.pk, answer_id=answer_id) for answer_id in answer_ids]
     ReviewedAnswer.objects.bulk_create(links, ignore_conflicts=True)
-    follow_reviews(review.reviewer, review.project_id, answer_ids)
+    apply_reviews(review.reviewer, review.project_id, answer_ids)
 
 
-def follow_reviews(actor: Staff, project_id: int, answer_ids: Sequence[int]) -> None:
+def apply_reviews(actor: Staff, project_id: int, answer_ids: Sequence[int]) -> None:
     """Bring everything that depends on these answers' reviews up to date. Safe to repeat; needs the project's lock."""
     # Locked first, so that no revision can be submitted between here and the end.
     leases = _lock_leases(answer_ids)
@@ -184,9 +184,9 @@ def follow_reviews(actor: Staff, project_id: int, answer_ids: Sequence[int]) -> 
     )
     verdict = Subquery(Decision.objects.filter(answer=OuterRef("pk")).values("verdict"))
     Answer.objects.filter(pk__in=answer_ids).update(decided_as=Coalesce(verdict, Value("")))
-    follow_verdicts(actor, answer_ids)
-    _follow_leases(leases, outcomes.replaced, returned)
-    screen_again(project_id, Answer.objects.filter(pk__in=answer_ids))
+    take_back_or_restore_earnings(actor, answer_ids)
+    _update_leases(leases, outcomes.replaced, returned)
+    update_derived_items(project_id, Answer.objects.filter(pk__in=answer_ids))
 
 
 def _lock_leases(answer_ids: Sequence[int]) -> dict[int, Lease]:
@@ -200,10 +200,10 @@ def _lock_leases(answer_ids: Sequence[int]) -> dict[int, Lease]:
     return {answer_id: locked[lease_id] for answer_id, lease_id in answers.values_list("pk", "lease")}
 
 
-def _follow_leases(leases: Mapping[int, Lease], replaced: set[int], returned: set[int]) -> None:
+def _update_leases(leases: Mapping[int, Lease], replaced: set[int], returned: set[int]) -> None:
     to_reopen: dict[int, list[int]] = defaultdict(list)
     for answer_id, lease in leases.items():
-        follow_return(lease, answer_id in returned)
+        update_returned_lease(lease, answer_id in returned)
         # A writer who declines to revise gives up the slot.
         wanted = lease.slot_id is None if answer_id in returned else answer_id in replaced
         if wanted and lease.slot_id is not None:
@@ -220,7 +220,7 @@ def return_freed_slots() -> None:
     """For the sweep: a replacement was undone while being written, and its writer has since given it up."""
     free = Slot.objects.filter(item=OuterRef("item"), batch=OuterRef("batch"), state=SlotState.OPEN)
     waiting = Lease.objects.filter(Exists(free), awaits_slot=True)
-    for_each(waiting.values_list("pk", "batch__project"), lambda ids: _return_slot(*ids))
+    try_each(waiting.values_list("pk", "batch__project"), lambda ids: _return_slot(*ids))
 
 
 @transaction.atomic
@@ -228,4 +228,4 @@ def _return_slot(lease_id: int, project_id: int) -> None:
     lock_project(project_id)
     for lease in Lease.objects.filter(pk=lease_id, awaits_slot=True).select_for_update(no_key=True):
         slots.give_slot_back(lease)
-        screen_again(project_id, Answer.objects.filter(lease=lease))
+        update_derived_items(project_id, Answer.objects.filter(lease=lease))

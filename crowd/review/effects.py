@@ -1,26 +1,75 @@
-"""How many answers and how much money a review, or its undoing, would move. Nothing here writes."""
+"""What an answer's reviews add up to: its verdict, and whether another answer is collected in its place."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from django.db.models import Count, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 
-from crowd.models import Answer, EntryKind, LedgerEntry, Review, Slot, SlotState, Verdict
-from crowd.review.outcomes import Outcomes, outcomes_of
+from crowd.models import Answer, Decision, EntryKind, LedgerEntry, Review, Revision, Slot, SlotState, Verdict
 from formats.money import format_money
-from jobs.scratch_database import batches
+from jobs.files import chunked
 from projects.errors import Conflict
 from projects.etags import Facts
 
-_CHUNK = 2000
-_OUT = (Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN)
+ReviewedAnswer = Review.answers.through
 
 
 @dataclass
-class Effect:
+class ReviewOutcomes:
+    # The review whose verdict stands, by answer.
+    latest: dict[int, Review] = field(default_factory=dict)
+    replaced: set[int] = field(default_factory=set)
+
+    def verdict_of(self, answer_id: int) -> str:
+        """Return the verdict that stands, or an empty text if there is none."""
+        return self.latest[answer_id].verdict if answer_id in self.latest else ""
+
+    def apply(self, review: Review, answer_id: int) -> None:
+        stays_rejected = review.keeps_rejections and self.verdict_of(answer_id) == Verdict.REJECT
+        if review.verdict and not stays_rejected:
+            self.latest[answer_id] = review
+        if review.replace:
+            self.replaced.add(answer_id)
+        elif review.verdict == Verdict.ACCEPT and not stays_rejected:
+            self.replaced.discard(answer_id)
+
+
+def outcomes_of(
+    answer_ids: Sequence[int], adding: Review | None = None, without: Review | None = None
+) -> ReviewOutcomes:
+    """Work out the answers' outcomes from their reviews, or as they would be with one review more or less."""
+    links = sorted(ReviewedAnswer.objects.filter(answer__in=answer_ids).values_list("review", "answer"))
+    reviews = Review.objects.in_bulk({review_id for review_id, _ in links})
+    outcomes = ReviewOutcomes()
+    for review_id, answer_id in links:
+        if not reviews[review_id].undone_at and reviews[review_id] != without:
+            outcomes.apply(reviews[review_id], answer_id)
+    if adding is not None:
+        for answer_id in answer_ids:
+            outcomes.apply(adding, answer_id)
+    # Once revised, an answer stays returned: otherwise it would count beside its revision.
+    for revision in Revision.objects.filter(returned__in=answer_ids).select_related("review"):
+        outcomes.latest[revision.returned_id] = revision.review
+    return outcomes
+
+
+def keep_rejections_of_erased(outcomes: ReviewOutcomes, answer_ids: Sequence[int]) -> None:
+    """Lifting one is refused when it is asked for. This covers a worker who is erased while a job waits."""
+    decisions = Decision.objects.filter(answer__in=answer_ids, verdict=Verdict.REJECT)
+    for decision in decisions.filter(answer__worker__erased_at__isnull=False).select_related("review"):
+        if outcomes.verdict_of(decision.answer_id) != Verdict.REJECT:
+            outcomes.latest[decision.answer_id] = decision.review
+
+
+_CHUNK = 2000
+_UNUSABLE_VERDICTS = (Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN)
+
+
+@dataclass
+class ReviewEffect:
     """Amounts are in minor units."""
 
     currency: str
@@ -85,7 +134,7 @@ class Effect:
             )
 
 
-class _Row(NamedTuple):
+class _AnswerRow(NamedTuple):
     answer: int
     verdict: str
     feedback: str | None
@@ -103,7 +152,7 @@ class _Row(NamedTuple):
     is_own_earning_unpaid: bool
 
 
-def effect_of_review(review: Review, answer_ids: Sequence[int]) -> Effect:
+def effect_of_review(review: Review, answer_ids: Sequence[int]) -> ReviewEffect:
     """`review` is not yet saved. The ids are sorted."""
     effect = _effect(review, answer_ids, lambda some: outcomes_of(some, adding=review))
     if review.verdict in ("", Verdict.REJECT):
@@ -111,24 +160,26 @@ def effect_of_review(review: Review, answer_ids: Sequence[int]) -> Effect:
     return effect
 
 
-def effect_of_undo(review: Review) -> Effect:
+def effect_of_undo(review: Review) -> ReviewEffect:
     answer_ids = sorted(review.answers.values_list("pk", flat=True))
     effect = _effect(review, answer_ids, lambda some: outcomes_of(some, without=review))
     effect.overruled = effect.rejections_kept = 0
     return effect
 
 
-def _effect(review: Review, answer_ids: Sequence[int], outcomes_after: Callable[[list[int]], Outcomes]) -> Effect:
-    effect = Effect(review.project.currency, answer_ids)
-    returning: list[_Row] = []
-    for some in batches(answer_ids, _CHUNK):
+def _effect(
+    review: Review, answer_ids: Sequence[int], outcomes_after: Callable[[list[int]], ReviewOutcomes]
+) -> ReviewEffect:
+    effect = ReviewEffect(review.project.currency, answer_ids)
+    returning: list[_AnswerRow] = []
+    for some in chunked(answer_ids, _CHUNK):
         after, going_out = outcomes_after(some), []
-        for row in _rows(some):
+        for row in _answer_rows(some):
             verdict = after.verdict_of(row.answer)
             _count_verdict(effect, row, verdict)
             if verdict == row.verdict and row.feedback:
                 effect.overruled += after.latest[row.answer].feedback != row.feedback
-            if verdict in _OUT and row.verdict not in _OUT:
+            if verdict in _UNUSABLE_VERDICTS and row.verdict not in _UNUSABLE_VERDICTS:
                 going_out.append(row.answer)
             if row.answer in after.replaced and row.slot is not None:
                 effect.replacements += 1
@@ -141,7 +192,7 @@ def _effect(review: Review, answer_ids: Sequence[int], outcomes_after: Callable[
     return effect
 
 
-def _rows(answer_ids: Sequence[int]) -> Iterator[_Row]:
+def _answer_rows(answer_ids: Sequence[int]) -> Iterator[_AnswerRow]:
     earning = LedgerEntry.objects.filter(answer=OuterRef("earner"), kind=EntryKind.EARNING)
     answers = Answer.objects.filter(pk__in=answer_ids).annotate(earner=Coalesce("revision_of__first", "pk"))
     rows = answers.annotate(
@@ -162,10 +213,10 @@ def _rows(answer_ids: Sequence[int]) -> Iterator[_Row]:
         *["lease", "lease__slot", "lease__awaits_slot", "earned", "unpaid"],
     )
     for *columns, unpaid in rows:
-        yield _Row._make([*columns, unpaid == columns[0]])
+        yield _AnswerRow._make([*columns, unpaid == columns[0]])
 
 
-def _count_verdict(effect: Effect, row: _Row, verdict: str) -> None:
+def _count_verdict(effect: ReviewEffect, row: _AnswerRow, verdict: str) -> None:
     if verdict == row.verdict:
         effect.rejections_kept += verdict == Verdict.REJECT
         return
@@ -183,8 +234,8 @@ def _count_verdict(effect: Effect, row: _Row, verdict: str) -> None:
             effect.released += row.earning
 
 
-def _count_surplus(effect: Effect, returning: Sequence[_Row]) -> None:
-    for rows in batches(returning, _CHUNK):
+def _count_surplus(effect: ReviewEffect, returning: Sequence[_AnswerRow]) -> None:
+    for rows in chunked(returning, _CHUNK):
         slots = Slot.objects.filter(item__in=[row.item for row in rows])
         free = slots.exclude(state__in=[SlotState.LEASED, SlotState.ANSWERED]).values_list("item", "batch")
         room = Counter({(item, batch): count for item, batch, count in free.annotate(Count("pk"))})

@@ -3,15 +3,14 @@
 from django.db import transaction
 from django.db.models import Count, Max, QuerySet
 
-from crowd import slots
+from crowd.batches import slots
 from crowd.kinds import KINDS
 from crowd.models import Answer, Flag, FlagState, Item, Lease
-from crowd.screening import screen_again
-from crowd.work.expiry import give_up_revisions
+from crowd.work.leases import give_up_revisions
+from crowd.work.screening import update_derived_items
 from projects.actions import lock_project
-from projects.audit import audit
 from projects.etags import Facts, require_etag
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
 
 
 def flags_of(project: Project) -> QuerySet[Flag]:
@@ -47,7 +46,7 @@ def remove_item(actor: Staff, item: Item, etag: str | None = None) -> None:
     if not item.withdrawn:
         slots.set_withdrawn([item], True)
     item.flags.update(state=FlagState.UPHELD)
-    screen_again(item.project_id, item.answers.all())
+    update_derived_items(item.project_id, item.answers.all())
     audit(actor, "item.remove", item.project, item=item.pk)
 
 
@@ -60,8 +59,8 @@ def keep_item(actor: Staff, item: Item, etag: str | None = None) -> None:
         item.refresh_from_db()
         # Whether an item that was made from answers comes back depends on them.
         if sources := [item.source_id] if item.source_id else KINDS[item.kind].merged_from(item.pk):
-            screen_again(item.project_id, Answer.objects.filter(pk__in=sources))
+            update_derived_items(item.project_id, Answer.objects.filter(pk__in=sources))
         else:
             slots.set_withdrawn([item], False)
-        screen_again(item.project_id, item.answers.all())
+        update_derived_items(item.project_id, item.answers.all())
     audit(actor, "item.keep", item.project, item=item.pk)

@@ -26,10 +26,10 @@ def workers_in_order(project: Project, search: Mapping[str, Any]) -> list[int]:
     # A withdrawn worker's answers are out whatever the verdict, but the pay for a held one waits for it.
     found = [pk for pk, state in writers.values_list("pk", "state") if state != WorkerState.WITHDRAWN or pk in held]
     found.sort(key=lambda pk: (-round(suspicion.get(pk, 0), 2), pk not in held, pk))
-    return [*found, NO_WORKER] if waiting_of(project, search, NO_WORKER).exists() else found
+    return [*found, NO_WORKER] if waiting_answers_of_worker(project, search, NO_WORKER).exists() else found
 
 
-def waiting_of(project: Project, search: Mapping[str, Any], worker_id: int) -> QuerySet[Answer]:
+def waiting_answers_of_worker(project: Project, search: Mapping[str, Any], worker_id: int) -> QuerySet[Answer]:
     if worker_id == NO_WORKER:
         # Imported answers belong to no batch.
         imported = waiting_answers(project, search).filter(worker=None).order_by("id")
@@ -40,7 +40,9 @@ def waiting_of(project: Project, search: Mapping[str, Any], worker_id: int) -> Q
 def next_in_queue(project: Project, search: Mapping[str, Any], count: int) -> list[int]:
     answer_ids: list[int] = []
     for worker_id in workers_in_order(project, search):
-        answer_ids += waiting_of(project, search, worker_id).values_list("pk", flat=True)[: count - len(answer_ids)]
+        answer_ids += waiting_answers_of_worker(project, search, worker_id).values_list("pk", flat=True)[
+            : count - len(answer_ids)
+        ]
         if len(answer_ids) == count:
             break
     return answer_ids

@@ -6,18 +6,18 @@ from typing import Any
 
 from django.db.models import Count, F, Max, Prefetch, Q, QuerySet, Sum
 
-from crowd.filters.current import current_rule_set
-from crowd.identities import named
+from crowd.filters.hits import current_rule_set
+from crowd.identities import name_contains
 from crowd.kinds import KINDS
 from crowd.models import Answer, FilterHit, Item, Relevance, Verdict, Worker, WorkerState
 from crowd.models.answers import WITHOUT_TEXT
-from crowd.signals.limits import OFF_TOPIC
-from crowd.usable import AWAITING_REVIEW, USABILITY_COLUMNS, why_unusable
+from crowd.quality.signals import OFF_TOPIC
+from crowd.review.usable import AWAITING_REVIEW, USABILITY_COLUMNS, why_unusable
 from formats.text import normalise
 from projects.etags import Facts
 from projects.models import Project
 
-STATUSES = {
+ANSWER_STATUSES = {
     "unreviewed": "Not reviewed",
     "held": "Held for review",
     "accepted": "Accepted",
@@ -30,9 +30,9 @@ STATUSES = {
 }
 
 RARE_STATUSES = ("held", "filtered", "off_topic")
-_FEW = 2000
+_MAX_IDS_IN_MEMORY = 2000
 
-_VERDICTS = {
+_VERDICT_BY_STATUS = {
     "unreviewed": "",
     "accepted": Verdict.ACCEPT,
     "excluded": Verdict.EXCLUDE,
@@ -45,15 +45,15 @@ def current_hits(project: Project) -> QuerySet[FilterHit]:
     return FilterHit.objects.filter(rule_set=current_rule_set(project))
 
 
-def ids_to_page(answers: QuerySet[Answer]) -> Any:
+def pageable_ids(answers: QuerySet[Answer]) -> Any:
     """Newest first. A search that finds few must read every answer, and so reads them once, not again to count."""
     ids = answers.order_by("-id").values_list("pk", flat=True)
-    newest = list(ids[:_FEW])
-    return newest if len(newest) < _FEW else ids
+    newest = list(ids[:_MAX_IDS_IN_MEMORY])
+    return newest if len(newest) < _MAX_IDS_IN_MEMORY else ids
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchSummary:
     """What a search found, in brief enough for a page to carry."""
 
     count: int
@@ -65,12 +65,12 @@ class Found:
         return {"Answers found": self.count, "Which answers": self.checksum}
 
 
-def found_among(ids: Any) -> Found:
-    """Sum up what `ids_to_page` gave."""
+def summarise_search(ids: Any) -> SearchSummary:
+    """Sum up what `pageable_ids` gave."""
     if isinstance(ids, list):
-        return Found(len(ids), max(ids, default=None), ids)
+        return SearchSummary(len(ids), max(ids, default=None), ids)
     figures = ids.aggregate(count=Count("*"), newest=Max("pk"), sum=Sum("pk"))
-    return Found(figures["count"], figures["newest"], [int(figures["sum"] or 0)])
+    return SearchSummary(figures["count"], figures["newest"], [int(figures["sum"] or 0)])
 
 
 def matching_answers(
@@ -98,7 +98,7 @@ def matching_answers(
     if unreviewed:
         answers = answers.filter(_decided_as("", is_narrow))
     if worker_name:
-        answers = answers.filter(worker__in=Worker.objects.filter(named(worker_name, [project])))
+        answers = answers.filter(worker__in=Worker.objects.filter(name_contains(worker_name, [project])))
     if text:
         # Invisible characters alone would otherwise be found in every answer.
         answers = answers.filter(search_text__contains=normalise(text)) if normalise(text) else answers.none()
@@ -111,10 +111,10 @@ def matching_answers(
     if status == "held":
         return answers.filter(pk__in=_held(project))
     if status == "kept":
-        return _kept(project, answers)
+        return _only_kept(project, answers)
     if status == "returned":
         answers = answers.filter(revision=None)
-    return answers.filter(_decided_as(_VERDICTS[status], is_narrow)) if status else answers
+    return answers.filter(_decided_as(_VERDICT_BY_STATUS[status], is_narrow)) if status else answers
 
 
 def _decided_as(verdict: str, is_narrow: bool) -> Q:
@@ -126,7 +126,7 @@ def _held(project: Project) -> QuerySet[Answer]:
     return Answer.objects.filter(AWAITING_REVIEW, batch__in=project.batches.all())
 
 
-def _kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
+def _only_kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
     # What is out is rare, so lists of it cost less than joins to every answer.
     out = [
         project.answer_set.filter(decided_as__in=[Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN]),
@@ -142,7 +142,7 @@ def _kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
     return answers.exclude(pk__in=ids)
 
 
-def with_details(project: Project, answer_ids: Collection[int]) -> list[Answer]:
+def answers_with_details(project: Project, answer_ids: Collection[int]) -> list[Answer]:
     """In the order given, each with its worker, its decision and its hits under the current rules."""
     answers = Answer.objects.select_related(
         "worker", "decision__review", "lease", "item", "revision", "revision_of", "relevance"

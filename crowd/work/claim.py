@@ -8,22 +8,19 @@ from typing import Any
 from django.utils import timezone
 
 from crowd import sql
-from crowd.instalments import release_instalment
+from crowd.batches.progress import may_yield_more
+from crowd.batches.slots import release_instalment, take_slot_of
 from crowd.kinds import KINDS
-from crowd.models import Batch, Lease, Worker
-from crowd.progress import may_yield_more
-from crowd.screening import screen_new_answers
-from crowd.slots import take_slot_of
-from crowd.work.barriers import barrier, shut_out
-from crowd.work.expiry import expire_leases
-from crowd.work.outcomes import Grant, Reason, Refusal
-from crowd.work.revising import resume_returned
-from crowd.work.standing import SLOT_SUITS_WORKER, Standing, lock_worker, read_standing
+from crowd.models import Answer, Batch, Lease, LeaseState, Worker
+from crowd.work.eligibility import Grant, Refusal, RefusalReason, access_refusal, claim_refusal
+from crowd.work.leases import expire_leases
+from crowd.work.screening import screen_new_answers
+from crowd.work.worker_status import SLOT_SUITS_WORKER, WorkerStatus, lock_worker, read_worker_status
 
 # A rewind reads every open slot behind the cursor, so a worker who keeps asking gets one only this often.
 REWIND_INTERVAL = timedelta(seconds=30)
 
-_OUT_OF_WORK = (Reason.NO_WORK, Reason.TRY_AGAIN_LATER, Reason.NEXT_INSTALMENT)
+_OUT_OF_WORK = (RefusalReason.NO_WORK, RefusalReason.TRY_AGAIN_LATER, RefusalReason.NEXT_INSTALMENT)
 
 _NEXT_SLOT = f"""
     SELECT s.id FROM crowd_slot s
@@ -51,7 +48,7 @@ _MOVE_CURSOR = """
 
 
 @dataclass(frozen=True, slots=True)
-class _Held:
+class _HeldLease:
     """A lease that a claim has started or found."""
 
     lease_id: int
@@ -80,11 +77,11 @@ def claim(worker: Worker, batch_id: int) -> Grant | Refusal:
     return outcome if isinstance(outcome, Refusal) else _grant(standing, outcome)
 
 
-@sql.prepared()
-def _try_to_claim(worker_id: int, batch_id: int) -> tuple[Standing, _Held | Refusal]:
+@sql.prepared_transaction()
+def _try_to_claim(worker_id: int, batch_id: int) -> tuple[WorkerStatus, _HeldLease | Refusal]:
     lock_worker(worker_id)
-    standing = read_standing(worker_id, batch_id)
-    if refusal := shut_out(standing):
+    standing = read_worker_status(worker_id, batch_id)
+    if refusal := access_refusal(standing):
         return standing, refusal
     now = timezone.now()
     # Before the batch's state, so that a reload cannot take away the item in hand.
@@ -92,40 +89,40 @@ def _try_to_claim(worker_id: int, batch_id: int) -> tuple[Standing, _Held | Refu
         return standing, held
     if resumed := resume_returned(standing, now):
         lease, asked = resumed
-        return standing, _Held(lease.pk, lease.item_id, lease.expires_at, lease.draft, lease.rate, asked)
-    if refusal := barrier(standing):
+        return standing, _HeldLease(lease.pk, lease.item_id, lease.expires_at, lease.draft, lease.rate, asked)
+    if refusal := claim_refusal(standing):
         return standing, refusal
     return standing, _revive_draft(standing, now) or _lease_next_slot(standing, now)
 
 
-def _resume_lease(standing: Standing, now: datetime) -> _Held | None:
+def _resume_lease(standing: WorkerStatus, now: datetime) -> _HeldLease | None:
     if standing.held_lease_id is None:
         return None
     held = sql.fetch_one(
         f"""
-        SELECT item_id, expires_at, draft, rate FROM crowd_lease WHERE id = %(id)s AND state = 'active' {sql.locking()}
+        SELECT item_id, expires_at, draft, rate FROM crowd_lease WHERE id = %(id)s AND state = 'active' {sql.row_lock()}
         """,
         id=standing.held_lease_id,
     )
     if held is None:
         return None
-    item_id, expires_at, draft, rate = held[0], sql.aware(held[1]), held[2], held[3]
+    item_id, expires_at, draft, rate = held[0], sql.as_aware(held[1]), held[2], held[3]
     if expires_at <= now:
         expires_at = now + timedelta(seconds=standing.lease_seconds)
         # As if the sweep had ended it and it were revived. The time away is not time worked.
         rate = max(rate, Batch.objects.values_list("rate", flat=True).get(pk=standing.batch_id))
         Lease.objects.filter(pk=standing.held_lease_id).update(started_at=now, expires_at=expires_at, rate=rate)
-    return _Held(standing.held_lease_id, item_id, expires_at, draft, rate)
+    return _HeldLease(standing.held_lease_id, item_id, expires_at, draft, rate)
 
 
-def _revive_draft(standing: Standing, now: datetime) -> _Held | None:
+def _revive_draft(standing: WorkerStatus, now: datetime) -> _HeldLease | None:
     item_id = standing.drafted_item_id
     if item_id is None or (slot_id := take_slot_of(standing.batch_id, item_id)) is None:
         return None
     return _start_lease(standing, slot_id, item_id, now)
 
 
-def _lease_next_slot(standing: Standing, now: datetime) -> _Held | Refusal:
+def _lease_next_slot(standing: WorkerStatus, now: datetime) -> _HeldLease | Refusal:
     cursor, rewound_at = standing.cursor, standing.rewound_at
     slot = _take_slot(standing, cursor)
     if slot is None and cursor > 0 and (rewound_at is None or now - rewound_at >= REWIND_INTERVAL):
@@ -142,30 +139,30 @@ def _lease_next_slot(standing: Standing, now: datetime) -> _Held | Refusal:
     _move_cursor(standing, cursor if contested else standing.tail, rewound_at)
     if not contested and standing.in_instalments and _has_slot(standing, "scheduled", 0):
         due = Batch.objects.values_list("next_instalment_at", flat=True).get(pk=standing.batch_id)
-        return Refusal(Reason.NEXT_INSTALMENT, standing.answered, due)
+        return Refusal(RefusalReason.NEXT_INSTALMENT, standing.answered, due)
     later = upstream or contested or _has_slot(standing, "leased", 0)
-    return Refusal(Reason.TRY_AGAIN_LATER if later else Reason.NO_WORK, standing.answered)
+    return Refusal(RefusalReason.TRY_AGAIN_LATER if later else RefusalReason.NO_WORK, standing.answered)
 
 
-def _start_lease(standing: Standing, slot_id: int, item_id: int, now: datetime, **cursor: Any) -> _Held:
+def _start_lease(standing: WorkerStatus, slot_id: int, item_id: int, now: datetime, **cursor: Any) -> _HeldLease:
     """With a `position` and `rewound_at`, it also moves the cursor there."""
     expires_at = now + timedelta(seconds=standing.lease_seconds)
     ids = {"worker": standing.worker_id, "batch": standing.batch_id, "item": item_id, "slot": slot_id}
     writes = [_MOVE_CURSOR, _START_LEASE] if cursor else [_START_LEASE]
-    ((lease_id, draft, rate),) = sql.together(*writes, now=now, expires_at=expires_at, **ids, **cursor)
-    return _Held(lease_id, item_id, expires_at, draft, rate)
+    ((lease_id, draft, rate),) = sql.execute_together(*writes, now=now, expires_at=expires_at, **ids, **cursor)
+    return _HeldLease(lease_id, item_id, expires_at, draft, rate)
 
 
-def _move_cursor(standing: Standing, position: int, rewound_at: datetime | None) -> None:
+def _move_cursor(standing: WorkerStatus, position: int, rewound_at: datetime | None) -> None:
     if (position, rewound_at) != (standing.cursor, standing.rewound_at):
         ids = {"worker": standing.worker_id, "batch": standing.batch_id}
         sql.execute(_MOVE_CURSOR, position=position, rewound_at=rewound_at, **ids)
 
 
-def _take_slot(standing: Standing, cursor: int) -> tuple[int, ...] | None:
+def _take_slot(standing: WorkerStatus, cursor: int) -> tuple[int, ...] | None:
     return sql.fetch_one(
         f"""
-        UPDATE crowd_slot SET state = 'leased' WHERE id = ({_NEXT_SLOT} {sql.locking("SKIP LOCKED")})
+        UPDATE crowd_slot SET state = 'leased' WHERE id = ({_NEXT_SLOT} {sql.row_lock("SKIP LOCKED")})
         RETURNING id, item_id, position
         """,
         batch=standing.batch_id,
@@ -175,14 +172,28 @@ def _take_slot(standing: Standing, cursor: int) -> tuple[int, ...] | None:
     )
 
 
-def _has_slot(standing: Standing, state: str, cursor: int) -> bool:
+def _has_slot(standing: WorkerStatus, state: str, cursor: int) -> bool:
     ids = {"worker": standing.worker_id, "batch": standing.batch_id}
     return sql.fetch_one(_NEXT_SLOT, state=state, cursor=cursor, **ids) is not None
 
 
-def _grant(standing: Standing, held: _Held) -> Grant:
+def _grant(standing: WorkerStatus, held: _HeldLease) -> Grant:
     """Present the item. It runs after the claim's transaction, since reading a long dialog takes a while."""
     with sql.planned_once():
         item = {"id": held.item_id, **KINDS[standing.kind].present([held.item_id], standing.options)[held.item_id]}
     draft = json.loads(held.draft) if held.draft else None
     return Grant(held.lease_id, item, held.expires_at, draft, standing.answered, held.rate, held.returned)
+
+
+def resume_returned(standing: WorkerStatus, now: datetime) -> tuple[Lease, dict[str, Any]] | None:
+    """The lease with its clock running, and what the reviewer wrote. Needs the worker's lock."""
+    if standing.returned_lease_id is None or standing.needs_consent:
+        return None
+    returned = Lease.objects.filter(pk=standing.returned_lease_id, state=LeaseState.RETURNED)
+    if not (lease := returned.select_for_update(no_key=True).first()):
+        return None
+    if lease.expires_at <= now:
+        lease.started_at, lease.expires_at = now, now + timedelta(seconds=standing.lease_seconds)
+        lease.save(update_fields=["started_at", "expires_at"])
+    review = Answer.objects.select_related("decision__review").get(lease=lease).decision.review
+    return lease, {"review": review.pk, "feedback": review.feedback, "comments": review.comments}

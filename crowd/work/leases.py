@@ -1,21 +1,26 @@
 """Reading and locking a worker's own lease, and keeping its draft."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import Http404
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from crowd import sql
-from crowd.models import Lease, LeaseState, Worker
-from crowd.work.barriers import shut_out
-from crowd.work.revising import keep_unwanted_revision
-from crowd.work.standing import lock_worker, read_standing
+from crowd.batches.slots import end_leases
+from crowd.models import Answer, Batch, Lease, LeaseState, Seat, Verdict, Worker
+from crowd.sweeping import try_each
+from crowd.work.eligibility import access_refusal
+from crowd.work.worker_status import lock_worker, read_worker_status
+from projects.actions import lock_project
 from projects.errors import Conflict, invalid
+from projects.models import Project
 
 MAX_DRAFT_BYTES = 200_000
 MAX_FLAG_LENGTH = 500
@@ -46,7 +51,7 @@ def lock_own_lease(worker: Worker, lease_id: int) -> OwnLease:
         SELECT l.id, l.state, l.slot_id, l.item_id, l.batch_id, b.project_id, b.kind, b.lease_seconds,
             l.started_at, l.expires_at, b.hold_for_review, l.rate, p.currency, p.time_zone
         FROM crowd_lease l JOIN crowd_batch b ON b.id = l.batch_id JOIN projects_project p ON p.id = b.project_id
-        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s {sql.locking("OF l")}
+        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s {sql.row_lock("OF l")}
         """,
         lease=lease_id,
         worker=worker.pk,
@@ -82,7 +87,7 @@ def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
 
 
 def _store_draft(worker: Worker, lease: OwnLease, text: str) -> datetime | None:
-    if lease.state == LeaseState.EXPIRED or shut_out(read_standing(worker.pk, lease.batch_id)):
+    if lease.state == LeaseState.EXPIRED or access_refusal(read_worker_status(worker.pk, lease.batch_id)):
         Lease.objects.filter(pk=lease.id).update(draft=text)
         return None
     expires_at = timezone.now() + timedelta(seconds=lease.seconds)
@@ -90,7 +95,7 @@ def _store_draft(worker: Worker, lease: OwnLease, text: str) -> datetime | None:
     return expires_at
 
 
-def item_of(worker: Worker, lease_id: int) -> tuple[str, int]:
+def leased_item(worker: Worker, lease_id: int) -> tuple[str, int]:
     """The kind and id of an item that this worker was given and has not skipped."""
     kind, item_id, state = read_own_lease(worker, lease_id)
     if state == LeaseState.SKIPPED:
@@ -111,3 +116,65 @@ def read_own_lease(worker: Worker, lease_id: int) -> tuple[str, int, str]:
     if row is None:
         raise Http404("You have no such lease.")
     return row[0], row[1], row[2]
+
+
+def keep_unwanted_revision(lease_id: int, draft: str) -> bool:
+    """Keep a revision that another verdict has overtaken, in case the answer is returned again.
+
+    Returns False if the lease's answer was never returned.
+    """
+    returned = Answer.objects.filter(lease=lease_id, reviews__verdict=Verdict.RETURN)
+    if not returned.exists():
+        return False
+    Lease.objects.filter(pk=lease_id, state=LeaseState.SUBMITTED).update(draft=draft)
+    return True
+
+
+def _overdue_leases() -> QuerySet[Lease]:
+    return Lease.objects.filter(state=LeaseState.ACTIVE, expires_at__lte=timezone.now())
+
+
+def expire_leases(batch_id: int) -> int:
+    """Reopen the slots of workers who have left, and return how many."""
+    overdue = _overdue_leases().filter(batch=batch_id)
+    if not overdue.exists():
+        return 0
+    with transaction.atomic():
+        # A locked lease is being submitted at this moment.
+        lease_ids = list(overdue.select_for_update(no_key=True, skip_locked=True).values_list("pk", flat=True))
+        end_leases(batch_id, lease_ids, LeaseState.EXPIRED)
+    return len(lease_ids)
+
+
+def expire_all_leases() -> None:
+    try_each(set(_overdue_leases().values_list("batch", flat=True)), expire_leases)
+
+
+def lock_projects_and_worker(worker_id: int) -> None:
+    """Lock the projects in which the worker has worked, and then the worker."""
+    # Their leases may lie in several batches, and only a holder of the project's lock may lock more than one.
+    for project_id in sorted(set(Seat.objects.filter(worker=worker_id).values_list("batch__project", flat=True))):
+        lock_project(project_id)
+    lock_worker(worker_id)
+
+
+def end_worker_leases(worker_id: int, projects: Collection[Project] | None = None) -> None:
+    """End the worker's leases, in these projects or in all.
+
+    Their row stays locked, so the caller can bar them before they ask again.
+    """
+    lock_projects_and_worker(worker_id)
+    leases = Lease.objects.filter(worker=worker_id)
+    if projects is not None:
+        leases = leases.filter(batch__in=Batch.objects.filter(project__in=projects))
+    active = leases.filter(state=LeaseState.ACTIVE).select_for_update(no_key=True)
+    for lease_id, batch_id in list(active.order_by("batch").values_list("pk", "batch")):
+        end_leases(batch_id, [lease_id], LeaseState.EXPIRED)
+    give_up_revisions(leases)
+
+
+def give_up_revisions(leases: QuerySet[Lease]) -> None:
+    """As if their writers had declined them. Needs their projects' locks."""
+    returned = leases.filter(state=LeaseState.RETURNED).select_for_update(no_key=True)
+    for lease_id, batch_id in list(returned.order_by("batch").values_list("pk", "batch")):
+        end_leases(batch_id, [lease_id], LeaseState.SUBMITTED)

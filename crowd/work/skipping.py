@@ -6,11 +6,11 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from crowd.batches.slots import end_leases, take_slot_of
 from crowd.models import Answer, Flag, FlagState, Lease, LeaseState, Slot, SlotState, Verdict, Worker
-from crowd.slots import end_leases, take_slot_of
-from crowd.work.barriers import barrier, shut_out
+from crowd.work.eligibility import access_refusal, claim_refusal
 from crowd.work.leases import MAX_FLAG_LENGTH, lock_own_lease
-from crowd.work.standing import read_standing
+from crowd.work.worker_status import read_worker_status
 from formats.text import is_storable
 from projects.errors import Conflict, invalid
 
@@ -50,8 +50,8 @@ def unskip(worker: Worker, lease_id: int) -> int:
     is_revision = lease.slot_id is None and Answer.objects.filter(lease=lease, decided_as=Verdict.RETURN).exists()
     if lease.state != LeaseState.SKIPPED and not is_revision:
         raise Conflict("not_skipped", _("There is no skip to undo for this item."))
-    standing = read_standing(worker.pk, lease.batch_id)
-    if refusal := shut_out(standing) if is_revision else barrier(standing):
+    standing = read_worker_status(worker.pk, lease.batch_id)
+    if refusal := access_refusal(standing) if is_revision else claim_refusal(standing):
         raise Conflict(refusal.reason, refusal.reason.message)
 
     in_hand = Lease.objects.filter(worker=worker, batch=lease.batch_id, state=LeaseState.ACTIVE).select_for_update(

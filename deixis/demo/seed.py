@@ -2,30 +2,43 @@
 
 import io
 import random
+import subprocess
+import sys
+import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 
 from annotation.importing.gazefollow import import_gazefollow
 from annotation.importing.photos import import_photos
-from crowd.batches import create_batch
-from crowd.filling import fill_and_open
+from crowd.batches.editing import create_batch
+from crowd.batches.opening import fill_and_open
 from crowd.models import Worker
-from crowd.screening import screen_new_answers
-from crowd.signals.refresh import refresh_ranking
-from crowd.workers import invite_worker
-from deixis.demo import lines
-from deixis.demo.answering import answer_items
-from deixis.demo.scenes import Scene, draw_scene
-from deixis.demo.stills import shop_scenes
-from formats.media import open_zip
+from crowd.quality.refresh import refresh_ranking
+from crowd.work.screening import screen_new_answers
+from crowd.workers.invitations import invite_worker
+from deixis.demo import answers
+from deixis.demo.answers import answer_items
+from deixis.demo.pictures import DemoPicture, draw_picture, shop_pictures
+from formats.media_sources import open_folder, open_zip
 from jobs.context import no_progress
+from paraphrase.background.rendering import prepare_scenes
+from paraphrase.importing.dialogs_format import import_dialogs
+from paraphrase.kind import REQUIRE_SCENE
+from paraphrase.models import KIND
 from projects.actions import create_project
-from projects.audit import audit
-from projects.models import AuditEvent, Project, Role, Staff
-from projects.staff import ensure_staff
+from projects.errors import invalid
+from projects.models import AuditEvent, Project, Role, Staff, audit
+from projects.staff_members import ensure_staff
+from simulator.environment import DIALOG_PACKAGES, VIDEO_PACKAGES
+from simulator.output import DIALOGS
 
 ADMIN_NAME = "demo-admin"
 # The gaps between these leave work in both batches for whoever follows the worker link.
@@ -63,8 +76,8 @@ def ensure_demo() -> tuple[Staff, Worker]:
     if seeded := AuditEvent.objects.filter(action="demo.seed").first():
         return admin, Worker.objects.get(pk=seeded.detail["worker"])
     # Rendering is slower than drawing, so it is kept for the pictures that still have work in them.
-    pictures = [draw_scene(seed) for seed in range(ANSWERED_UTTERANCES)]
-    pictures += shop_scenes(range(ANSWERED_UTTERANCES, PICTURES + PHOTOS))
+    pictures = [draw_picture(seed) for seed in range(ANSWERED_UTTERANCES)]
+    pictures += shop_pictures(range(ANSWERED_UTTERANCES, PICTURES + PHOTOS))
     scenes = {f"scenes/{index:03}.jpg": pictures[index] for index in range(PICTURES)}
     generators = [invite_worker(admin, f"Generator {number}", generated=True)[0] for number in range(1, 8)]
     photos = {f"photos/{index:03}.jpg": pictures[index] for index in range(PICTURES, PICTURES + PHOTOS)}
@@ -77,7 +90,7 @@ def ensure_demo() -> tuple[Staff, Worker]:
     return admin, visitor
 
 
-def _seed_project(admin: Staff, language: str, scenes: dict[str, Scene], generators: Sequence[Worker]) -> Project:
+def _seed_project(admin: Staff, language: str, scenes: dict[str, DemoPicture], generators: Sequence[Worker]) -> Project:
     project_name, utterance_name, response_name, _ = NAMES[language]
     project = create_project(admin, project_name, language, wage_floor=WAGE_FLOORS[language])
     import_gazefollow(project, _table(scenes), open_zip(_archive(scenes)), no_progress)
@@ -90,10 +103,10 @@ def _seed_project(admin: Staff, language: str, scenes: dict[str, Scene], generat
     author, *responders, careless = generators
 
     def say(image: str) -> dict[str, Any]:
-        return {"text": lines.utterance(scenes[image], language, rng)}
+        return {"text": answers.generate_utterance(scenes[image], language, rng)}
 
     def respond(image: str) -> dict[str, Any]:
-        return dict(zip(("verbal", "non_verbal"), lines.response(scenes[image], language, rng), strict=True))
+        return dict(zip(("verbal", "non_verbal"), answers.generate_response(scenes[image], language, rng), strict=True))
 
     answer_items(author, utterances, UTTERANCES, say)
     screen_new_answers(project.pk)
@@ -106,7 +119,7 @@ def _seed_project(admin: Staff, language: str, scenes: dict[str, Scene], generat
     return project
 
 
-def _seed_gaze_batch(admin: Staff, project: Project, photos: dict[str, Scene], markers: Sequence[Worker]) -> None:
+def _seed_gaze_batch(admin: Staff, project: Project, photos: dict[str, DemoPicture], markers: Sequence[Worker]) -> None:
     import_photos(project, [open_zip(_archive(photos))], no_progress)
     batch = create_batch(admin, project, "gaze", NAMES[project.language][3], rate=RATES[project.language])
     fill_and_open(batch, no_progress)
@@ -121,14 +134,50 @@ def _seed_gaze_batch(admin: Staff, project: Project, photos: dict[str, Scene], m
     screen_new_answers(project.pk)
 
 
-def _table(scenes: dict[str, Scene]) -> io.BytesIO:
+def _table(scenes: dict[str, DemoPicture]) -> io.BytesIO:
     rows = [",".join([path, *(f"{value:.5f}" for value in (*one.eye, *one.gaze))]) for path, one in scenes.items()]
     return io.BytesIO("\n".join(["image,eye_x,eye_y,gaze_x,gaze_y", *rows]).encode())
 
 
-def _archive(scenes: dict[str, Scene]) -> io.BytesIO:
+def _archive(scenes: dict[str, DemoPicture]) -> io.BytesIO:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, scene in scenes.items():
             archive.writestr(path, scene.jpeg)
     return buffer
+
+
+DIALOG_RATE, DIALOG_WAGE_FLOOR = 300, 1000
+_SEEDED = "demo.seed_dialogs"
+
+
+@contextmanager
+def simulating_dialogs() -> Iterator[Callable[[Staff], None]]:
+    """Simulates on another core while the block runs. Yields what waits for that and then makes the project.
+
+    A demo that was made without the simulate extra gets its dialogs at the first start that has it.
+    """
+    if AuditEvent.objects.filter(action=_SEEDED).exists() or not all(map(find_spec, DIALOG_PACKAGES + VIDEO_PACKAGES)):
+        yield lambda admin: None
+        return
+    with tempfile.TemporaryDirectory(dir=settings.SCRATCH_DIR) as folder:
+        command = [sys.executable, "-P", "-m", "deixis.demo.simulate_dialogs", folder]
+        with subprocess.Popen(command) as process:
+            try:
+                yield partial(_seed_dialog_project, process, Path(folder))
+            finally:
+                process.kill()
+
+
+def _seed_dialog_project(process: subprocess.Popen[bytes], folder: Path, admin: Staff) -> None:
+    if process.wait():
+        raise invalid("dialogs", "The demo's dialogs could not be simulated. The cause is printed above.")
+    with transaction.atomic(), (folder / DIALOGS).open("rb") as lines:
+        project = create_project(admin, "Shopping dialogs (simulated)", "en", wage_floor=DIALOG_WAGE_FLOOR)
+        import_dialogs(project, lines, open_folder(folder), no_progress)
+        batch = create_batch(
+            admin, project, KIND, "Say it your way", rate=DIALOG_RATE, options={REQUIRE_SCENE.name: True}
+        )
+        fill_and_open(batch, no_progress)
+        prepare_scenes(admin, project)
+        audit(None, _SEEDED, project)

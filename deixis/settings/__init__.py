@@ -6,7 +6,7 @@ from pathlib import Path
 import django_stubs_ext
 
 from deixis.settings import environment
-from simulator.settings import available_cores
+from simulator.environment import available_cores
 
 # Lets annotations such as ModelForm[Batch] work at run time.
 django_stubs_ext.monkeypatch()
@@ -84,20 +84,20 @@ INSTALLED_APPS = [
     "deixis",
 ]
 MIDDLEWARE = [
-    *(["deixis.monitoring.requests.RequestRecord"] if METRICS_TOKEN or LOG_REQUESTS else []),
-    *(["deixis.guards.AssumeHttps"] if IS_HTTPS else []),
+    *(["deixis.metrics.RequestMetricsMiddleware"] if METRICS_TOKEN or LOG_REQUESTS else []),
+    *(["deixis.request_limits.AssumeHttpsMiddleware"] if IS_HTTPS else []),
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "deixis.guards.ContentPolicy",
-    "deixis.guards.RequestRate",
+    "deixis.request_limits.ContentPolicyMiddleware",
+    "deixis.request_limits.RateLimitMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "deixis.errors.CommonMiddleware",
+    "deixis.error_responses.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "deixis.guards.BodySize",
+    "deixis.request_limits.BodySizeMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "deixis.errors.KnownFailures",
+    "deixis.error_responses.KnownFailureMiddleware",
 ]
 ROOT_URLCONF = "deixis.urls"
 TEMPLATES = [
@@ -147,13 +147,13 @@ REST_FRAMEWORK = {
     ],
     "DEFAULT_PERMISSION_CLASSES": ["projects.api.permissions.IsAdmin"],
     "DEFAULT_PARSER_CLASSES": [
-        "projects.api.plumbing.PlainJson",
+        "projects.api.drf_defaults.StrictJsonParser",
         "rest_framework.parsers.FormParser",
         "rest_framework.parsers.MultiPartParser",
     ],
-    "DEFAULT_RENDERER_CLASSES": ["projects.api.plumbing.Utf8Json"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "projects.api.plumbing.AnyAccept",
-    "DEFAULT_PAGINATION_CLASS": "projects.api.plumbing.Pages",
+    "DEFAULT_RENDERER_CLASSES": ["projects.api.drf_defaults.Utf8JsonRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "projects.api.drf_defaults.IgnoreAcceptHeader",
+    "DEFAULT_PAGINATION_CLASS": "projects.api.drf_defaults.Pagination",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "projects.api.base.handle_exception",
 }
@@ -181,8 +181,8 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "plain": {"()": "deixis.logs.SecretHidingFormatter", "fmt": "%(asctime)s %(levelname)s %(message)s"},
-        "json": {"()": "deixis.logs.JsonFormatter"},
+        "plain": {"()": "deixis.log_formats.SecretHidingFormatter", "fmt": "%(asctime)s %(levelname)s %(message)s"},
+        "json": {"()": "deixis.log_formats.JsonFormatter"},
     },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     "root": {"handlers": ["console"], "level": "WARNING"},

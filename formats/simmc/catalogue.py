@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from formats.problems import FormatError
-from formats.simmc.documents import is_number, load_json, shown
+from formats.errors import FormatError
+from formats.json_values import is_number, load_json, quote_value
 
 _RATINGS = ("customerReview", "customerRating", "rating")
 _AMOUNT = re.compile(r"\$? ?((?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d+)?)")
@@ -25,7 +25,7 @@ def read_catalogue(data: bytes) -> dict[str, dict[str, Any]]:
         try:
             products[prefab] = _product(fields)
         except FormatError as error:
-            raise FormatError(f"Product {shown(prefab)}: {error}") from None
+            raise FormatError(f"Product {quote_value(prefab)}: {error}") from None
     return products
 
 
@@ -37,7 +37,7 @@ def plain_type(name: str) -> str:
 
 def _product(fields: object) -> dict[str, Any]:
     if not isinstance(fields, dict):
-        raise FormatError(f"it should be an object with a type and a color, not {shown(fields)}.")
+        raise FormatError(f"it should be an object with a type and a color, not {quote_value(fields)}.")
     product = {name: value for name, value in fields.items() if name not in _RATINGS}
     for name in ("type", "color", "pattern", "brand", "size"):
         product[name] = _text(name, fields.get(name))
@@ -49,7 +49,7 @@ def _product(fields: object) -> dict[str, Any]:
 
 def _text(name: str, value: object) -> str | None:
     if value is not None and not isinstance(value, str) and not (name == "size" and is_number(value)):
-        raise FormatError(f"{name} should be text, not {shown(value)}.")
+        raise FormatError(f"{name} should be text, not {quote_value(value)}.")
     return None if value is None else str(value).strip() or None
 
 
@@ -60,4 +60,4 @@ def _number(name: str, value: object) -> float | None:
         return float(value)
     if isinstance(value, str) and (amount := _AMOUNT.fullmatch(value.strip())):
         return float(amount[1].replace(",", ""))
-    raise FormatError(f"{name} should be a number of 0 or more, not {shown(value)}.")
+    raise FormatError(f"{name} should be a number of 0 or more, not {quote_value(value)}.")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from formats.dialogs import MAX_DIALOGS, MAX_TURNS
-from formats.problems import FormatError
-from formats.simmc.documents import check_storable, is_whole, load_json, shown
+from formats.errors import FormatError
+from formats.json_values import check_storable, is_integer, load_json, quote_value
 
-TEXTS = {"user": "transcript", "assistant": "system_transcript"}
+TRANSCRIPT_KEYS = {"user": "transcript", "assistant": "system_transcript"}
 # Marks a pair that Deixis wrote for an assistant who speaks twice in a row, or first.
 USER_SILENT = "user_silent"
 
@@ -59,10 +59,10 @@ def read_dialogs(
 
 def _id(entry: object) -> str:
     if not isinstance(entry, dict):
-        raise FormatError(f"It should be an object, not {shown(entry)}.")
+        raise FormatError(f"It should be an object, not {quote_value(entry)}.")
     value = entry.get("dialogue_idx")
-    if not is_whole(value) and not (isinstance(value, str) and value.strip() and value.isprintable()):
-        raise FormatError(f"dialogue_idx should be a whole number or a name, not {shown(value)}.")
+    if not is_integer(value) and not (isinstance(value, str) and value.strip() and value.isprintable()):
+        raise FormatError(f"dialogue_idx should be a whole number or a name, not {quote_value(value)}.")
     return str(value)
 
 
@@ -94,7 +94,7 @@ def _scenes(scene_ids: object) -> list[tuple[int, str]]:
     if not isinstance(scene_ids, dict) or not all(
         start.isdecimal() and len(start) < 10 and isinstance(scene, str) and scene for start, scene in scene_ids.items()
     ):
-        raise FormatError(f'scene_ids should give scenes by turn, as in {{"0": "NAME"}}, not {shown(scene_ids)}.')
+        raise FormatError(f'scene_ids should give scenes by turn, as in {{"0": "NAME"}}, not {quote_value(scene_ids)}.')
     if len(scene_ids) > MAX_TURNS:
         raise FormatError(f"It has more than {MAX_TURNS} scenes.")
     return sorted((int(start), scene) for start, scene in scene_ids.items())
@@ -102,7 +102,7 @@ def _scenes(scene_ids: object) -> list[tuple[int, str]]:
 
 def _turns(pair: object) -> list[dict[str, Any]]:
     if not isinstance(pair, dict):
-        raise FormatError(f"it should be an object, not {shown(pair)}.")
+        raise FormatError(f"it should be an object, not {quote_value(pair)}.")
     rest = dict(pair)
     if rest.get(USER_SILENT) is True and _has_text(rest, "system_transcript"):
         return [_turn("assistant", rest)]
@@ -122,8 +122,8 @@ def _has_text(pair: dict[str, Any], key: str) -> bool:
 
 def _turn(speaker: str, pair: dict[str, Any]) -> dict[str, Any]:
     """Takes the speaker's text and labels out of the pair."""
-    text = pair.pop(TEXTS[speaker])
-    key = f"{TEXTS[speaker]}_annotated"
+    text = pair.pop(TRANSCRIPT_KEYS[speaker])
+    key = f"{TRANSCRIPT_KEYS[speaker]}_annotated"
     labels = dict(_take(pair, key, dict, "an object") or {})
     attributes = dict(_take(labels, "act_attributes", dict, "an object") or {})
     turn = {
@@ -135,9 +135,9 @@ def _turn(speaker: str, pair: dict[str, Any]) -> dict[str, Any]:
         "objects": _take(attributes, "objects", list, "a list") or [],
     }
     if not all(isinstance(slot, str) for slot in turn["request_slots"]):
-        raise FormatError(f"request_slots should be names, not {shown(turn['request_slots'])}.")
-    if not all(is_whole(index) and index >= 0 for index in turn["objects"]):
-        raise FormatError(f"objects should be whole numbers of 0 or more, not {shown(turn['objects'])}.")
+        raise FormatError(f"request_slots should be names, not {quote_value(turn['request_slots'])}.")
+    if not all(is_integer(index) and index >= 0 for index in turn["objects"]):
+        raise FormatError(f"objects should be whole numbers of 0 or more, not {quote_value(turn['objects'])}.")
     if attributes:
         labels["act_attributes"] = attributes
     return {**turn, "simmc": {key: labels} if labels else {}}
@@ -146,5 +146,5 @@ def _turn(speaker: str, pair: dict[str, Any]) -> dict[str, Any]:
 def _take(fields: dict[str, Any], key: str, kind: type, wanted: str) -> Any:
     value = fields.pop(key, None)
     if value is not None and not isinstance(value, kind):
-        raise FormatError(f"{key} should be {wanted}, not {shown(value)}.")
+        raise FormatError(f"{key} should be {wanted}, not {quote_value(value)}.")
     return value

@@ -5,14 +5,14 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from crowd.filters import versions
-from crowd.filters.current import current_rule_set, rule_facts
+from crowd.filters import editing
+from crowd.filters.hits import current_rule_set, rule_facts
 from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES, hit_counts
 from crowd.filters.rules import MAX_NAME_LENGTH
 from crowd.kinds import filterable_fields
 from crowd.models import RuleSet
-from frontend.console.guards import etag_sent
-from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
+from frontend.console.base import StaffRequest, admin_page
+from frontend.console.forms import bind_form, errors_shown_in, posted_etag
 from projects.etags import etag_of
 from projects.models import Project
 
@@ -52,10 +52,10 @@ class RuleForm(forms.Form):
 
 @admin_page
 def rule_list(request: StaffRequest, project: Project) -> HttpResponse:
-    form = bind(RuleForm, request, initial=_rule_to_revise(request, project))
+    form = bind_form(RuleForm, request, initial=_rule_to_revise(request, project))
     if form.is_valid():
         with errors_shown_in(form):
-            job = versions.preview_rules(request.user, project, [form.rule()])
+            job = editing.preview_rules(request.user, project, [form.rule()])
             return redirect("console:preview", project.pk, job.pk)
     job_now = project.jobs.filter(type=APPLY_RULES.name).order_by("-id").first()
     rule_set = current_rule_set(project)
@@ -98,10 +98,10 @@ def _rule_to_revise(request: StaffRequest, project: Project) -> dict[str, Any]:
 def preview(request: StaffRequest, project: Project, job_id: int) -> HttpResponse:
     job = get_object_or_404(project.jobs, pk=job_id, type=PREVIEW_RULES.name)
     if "again" in request.POST:
-        again = versions.preview_rules(request.user, project, job.parameters["rules"])
+        again = editing.preview_rules(request.user, project, job.parameters["rules"])
         return redirect("console:preview", project.pk, again.pk)
     if request.method == "POST":
-        versions.add_rules(request.user, project, job.parameters["rules"], etag_sent(request))
+        editing.add_rules(request.user, project, job.parameters["rules"], posted_etag(request))
         return redirect("console:filters", project.pk)
     is_outdated = job.result and job.result.get("etag") != etag_of(rule_facts(current_rule_set(project)))
     return render(request, "console/preview.html", {"project": project, "job": job, "is_outdated": is_outdated})
@@ -112,11 +112,11 @@ def preview(request: StaffRequest, project: Project, job_id: int) -> HttpRespons
 def change_rules(request: StaffRequest, project: Project, change: str) -> HttpResponse:
     match change:
         case "remove":
-            versions.remove_rule(request.user, project, request.POST.get("name", ""), etag_sent(request))
+            editing.remove_rule(request.user, project, request.POST.get("name", ""), posted_etag(request))
         case "undo":
-            versions.undo_rules(request.user, project, etag_sent(request))
+            editing.undo_rules(request.user, project, posted_etag(request))
         case "apply":
-            versions.reapply_rules(request.user, project)
+            editing.reapply_rules(request.user, project)
         case _:
             raise Http404
     return redirect("console:filters", project.pk)

@@ -3,9 +3,9 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
-from formats.charsets import ENCODINGS
-from formats.media import NAME_ENCODINGS
-from frontend.console.pages import StaffRequest, go_back, page_of, staff_page
+from formats.decoding import ENCODINGS
+from formats.media_sources import NAME_ENCODINGS
+from frontend.console.base import StaffRequest, paginate, redirect_back, staff_page
 from jobs.access import jobs_visible_to, may_cancel
 from jobs.actions import cancel_job
 from projects.models import Project
@@ -13,7 +13,7 @@ from projects.models import Project
 
 @staff_page
 def job_list(request: StaffRequest, project: Project) -> HttpResponse:
-    page = page_of(request, jobs_visible_to(request.user).filter(project=project).defer("result"))
+    page = paginate(request, jobs_visible_to(request.user).filter(project=project).defer("result"))
     return render(request, "console/jobs.html", {"project": project, "page": page})
 
 
@@ -37,4 +37,4 @@ def cancel(request: StaffRequest, project: Project, job_id: int) -> HttpResponse
     if not may_cancel(request.user, job):
         raise PermissionDenied
     cancel_job(request.user, job)
-    return go_back(request)
+    return redirect_back(request)

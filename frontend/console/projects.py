@@ -4,16 +4,16 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from crowd.dashboard.acceptance import answers_by_kind
+from crowd.batches.progress import with_progress
+from crowd.dashboard.answer_stats import answers_by_kind
 from crowd.dashboard.figures import project_figures
 from crowd.kinds import KINDS
-from crowd.progress import with_progress
-from frontend.console.guards import etag_sent
-from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, require_admin, staff_page
-from projects import actions, members
-from projects.accounts import former_members_of
-from projects.links import public_url
+from frontend.console.base import StaffRequest, admin_page, redirect_back, require_admin, staff_page
+from frontend.console.forms import bind_form, errors_shown_in, posted_etag
+from projects import actions, staff_members
+from projects.credentials import public_url
 from projects.models import Project, Role
+from projects.staff_members import former_members_of
 
 
 class ProjectForm(forms.ModelForm[Project]):
@@ -31,7 +31,7 @@ class MemberForm(forms.Form):
 
 @staff_page
 def project_list(request: StaffRequest) -> HttpResponse:
-    form = bind(ProjectForm, request)
+    form = bind_form(ProjectForm, request)
     if form.is_valid():
         require_admin(request)
         with errors_shown_in(form):
@@ -57,10 +57,10 @@ def overview(request: StaffRequest, project: Project) -> HttpResponse:
 
 @admin_page
 def member_list(request: StaffRequest, project: Project) -> HttpResponse:
-    form = bind(MemberForm, request)
+    form = bind_form(MemberForm, request)
     if form.is_valid():
         with errors_shown_in(form):
-            member, path = members.invite_member(request.user, project, **form.cleaned_data)
+            member, path = staff_members.invite_member(request.user, project, **form.cleaned_data)
             if path is None:
                 messages.success(request, f"{member.name} is now a member.")
                 return redirect("console:members", project.pk)
@@ -71,23 +71,27 @@ def member_list(request: StaffRequest, project: Project) -> HttpResponse:
             }
             return render(request, "console/secrets.html", {**context, "project": project, "back": request.path})
     sharing = set(project.sharings.filter(ended_at=None).values_list("staff", flat=True))
-    listed = {"members": project.members.order_by("name"), "sharing": sharing, "facts": members.member_facts(project)}
+    listed = {
+        "members": project.members.order_by("name"),
+        "sharing": sharing,
+        "facts": staff_members.member_facts(project),
+    }
     return render(request, "console/members.html", {"project": project, "form": form, **listed})
 
 
 @admin_page
 @require_POST
 def share_workers(request: StaffRequest, project: Project) -> HttpResponse:
-    members.share_workers(request.user, project)
+    staff_members.share_workers(request.user, project)
     messages.success(request, f"The workers whom you invite are offered the batches of {project.name}.")
-    return go_back(request)
+    return redirect_back(request)
 
 
 @admin_page
 @require_POST
 def remove_member(request: StaffRequest, project: Project, staff_id: int) -> HttpResponse:
     member = get_object_or_404(project.members, pk=staff_id)
-    members.remove_member(request.user, project, member, etag_sent(request))
+    staff_members.remove_member(request.user, project, member, posted_etag(request))
     messages.success(request, f"{member.name} is no longer a member of {project.name}.")
     if former_members_of(request.user).filter(pk=member.pk).exists():
         messages.info(request, "Their account still works. You can end it under “Staff”.")

@@ -7,23 +7,14 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from frontend.console.guards import etag_sent
-from frontend.console.pages import (
-    StaffRequest,
-    admin_page,
-    bind,
-    errors_shown_in,
-    page_of,
-    require_admin,
-    staff_page,
-)
+from frontend.console.base import StaffRequest, admin_page, paginate, require_admin, staff_page
+from frontend.console.forms import bind_form, errors_shown_in, posted_etag
 from projects.models import Project
 from simulations.actions import delete_files, deletion_facts, resume_simulation, start_simulation, unused_seed
 from simulations.models import Simulation
 from simulations.reading import read_dialog
-from simulator.domains.names import BUILT_IN
 from simulator.pose import FPS
-from simulator.settings import DEFAULT_SIZE, MOST_DIALOGS, MOST_DIALOGS_PER_FLOW, Settings
+from simulator.settings import BUILT_IN_DOMAINS, DEFAULT_SIZE, MAX_DIALOGS, MAX_DIALOGS_PER_FLOW, SimulationSettings
 
 _HEADLINES = ("dialogs", "utterances_per_dialog", "objects_mentioned_per_dialog", "flows", "shops")
 
@@ -31,15 +22,15 @@ _HEADLINES = ("dialogs", "utterances_per_dialog", "objects_mentioned_per_dialog"
 class SimulationForm(forms.Form):
     name = forms.CharField(required=False, max_length=200, widget=forms.TextInput({"placeholder": "Optional"}))
     domain = forms.ChoiceField(
-        choices=[*((name, name.capitalize()) for name in BUILT_IN), ("", "My own")], required=False
+        choices=[*((name, name.capitalize()) for name in BUILT_IN_DOMAINS), ("", "My own")], required=False
     )
     domain_zip = forms.FileField(label="The domain’s folder, as a zip", required=False)
     catalogue = forms.FileField(required=False, help_text="Optional, in place of the domain’s own. SIMMC’s files load.")
-    dialogs = forms.IntegerField(initial=12, min_value=1, max_value=MOST_DIALOGS)
+    dialogs = forms.IntegerField(initial=12, min_value=1, max_value=MAX_DIALOGS)
     dialogs_per_flow = forms.IntegerField(
-        initial=Settings.dialogs_per_flow,
+        initial=SimulationSettings.dialogs_per_flow,
         min_value=1,
-        max_value=MOST_DIALOGS_PER_FLOW,
+        max_value=MAX_DIALOGS_PER_FLOW,
     )
     seed = forms.IntegerField(
         required=False,
@@ -55,7 +46,7 @@ class SimulationForm(forms.Form):
     )
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(initial={"domain": next(iter(BUILT_IN))}, **options)
+        super().__init__(initial={"domain": next(iter(BUILT_IN_DOMAINS))}, **options)
 
     def choices(self, project: Project) -> dict[str, Any]:
         chosen = self.cleaned_data
@@ -70,12 +61,12 @@ class SimulationForm(forms.Form):
 def simulation_list(request: StaffRequest, project: Project) -> HttpResponse:
     if request.method == "POST":
         require_admin(request)
-    form = bind(SimulationForm, request)
+    form = bind_form(SimulationForm, request)
     if form.is_valid():
         with errors_shown_in(form):
             simulation = start_simulation(request.user, project, **form.choices(project))
             return redirect("console:simulation", project.pk, simulation.pk)
-    page = page_of(request, project.simulations.select_related("job").defer("manifest").order_by("-id"))
+    page = paginate(request, project.simulations.select_related("job").defer("manifest").order_by("-id"))
     return render(request, "console/simulations/list.html", {"project": project, "page": page, "form": form})
 
 
@@ -96,7 +87,7 @@ def simulation_detail(request: StaffRequest, project: Project, simulation_id: in
         "bytes": simulation.files.aggregate(sum=Sum("size", default=0))["sum"],
     }
     if simulation.has_files:
-        page = page_of(request, simulation.entries.order_by("position"), 25)
+        page = paginate(request, simulation.entries.order_by("position"), 25)
         context |= {"page": page, "rows": [(entry, _clock(entry.frames)) for entry in page]}
     return render(request, "console/simulations/detail.html", context)
 
@@ -129,7 +120,7 @@ def resume(request: StaffRequest, project: Project, simulation_id: int) -> HttpR
 @admin_page
 @require_POST
 def delete(request: StaffRequest, project: Project, simulation_id: int) -> HttpResponse:
-    delete_files(request.user, _simulation(project, simulation_id), etag_sent(request))
+    delete_files(request.user, _simulation(project, simulation_id), posted_etag(request))
     messages.success(request, "A job is freeing the files’ space.")
     return redirect("console:simulation", project.pk, simulation_id)
 

@@ -7,16 +7,16 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from frontend.console.guards import etag_sent
-from frontend.console.pages import StaffRequest, admin_page, page_of
-from projects import accounts
+from frontend.console.base import StaffRequest, admin_page, paginate
+from frontend.console.forms import posted_etag
+from projects import staff_members
+from projects.credentials import public_url
 from projects.errors import invalid
-from projects.links import public_url
 from projects.models import Project, Role, Staff
 
 
 def _account(request: StaffRequest, staff_id: int) -> Staff:
-    return get_object_or_404(accounts.accounts_seen_by(request.user), pk=staff_id)
+    return get_object_or_404(staff_members.accounts_seen_by(request.user), pk=staff_id)
 
 
 @admin_page
@@ -24,11 +24,17 @@ def account_list(request: StaffRequest) -> HttpResponse:
     in_common = Prefetch(
         "projects", Project.objects.filter(pk__in=request.user.projects.all()).order_by("id"), to_attr="in_common"
     )
-    seen = accounts.accounts_seen_by(request.user).select_related("signinlink").prefetch_related("projects", in_common)
-    page = page_of(request, seen.order_by("name"))
-    managed = set(accounts.accounts_managed_by(request.user).values_list("pk", flat=True))
-    endable = managed | set(accounts.former_members_of(request.user).filter(ended_at=None).values_list("pk", flat=True))
-    rows = [(staff, accounts.account_facts(staff) if staff.pk in endable else None) for staff in page]
+    seen = (
+        staff_members.accounts_seen_by(request.user)
+        .select_related("signinlink")
+        .prefetch_related("projects", in_common)
+    )
+    page = paginate(request, seen.order_by("name"))
+    managed = set(staff_members.accounts_managed_by(request.user).values_list("pk", flat=True))
+    endable = managed | set(
+        staff_members.former_members_of(request.user).filter(ended_at=None).values_list("pk", flat=True)
+    )
+    rows = [(staff, staff_members.account_facts(staff) if staff.pk in endable else None) for staff in page]
     return render(request, "console/staff.html", {"page": page, "rows": rows, "managed": managed})
 
 
@@ -38,7 +44,7 @@ def change_role(request: StaffRequest, staff_id: int) -> HttpResponse:
     staff, role = _account(request, staff_id), request.POST.get("role", "")
     if role not in Role.values:
         raise invalid("role", "Choose admin or researcher.")
-    accounts.change_role(request.user, staff, role, etag_sent(request))
+    staff_members.change_role(request.user, staff, role, posted_etag(request))
     messages.success(request, f"{staff.name} has the role {role}.")
     return redirect("console:staff")
 
@@ -47,7 +53,7 @@ def change_role(request: StaffRequest, staff_id: int) -> HttpResponse:
 @require_POST
 def reissue_link(request: StaffRequest, staff_id: int) -> HttpResponse:
     staff = _account(request, staff_id)
-    path = accounts.reissue_link(request.user, staff, etag_sent(request))
+    path = staff_members.reissue_link(request.user, staff, posted_etag(request))
     context = {
         "title": "Send them this sign-in link",
         "advice": "It works for a day. They can then set a password on their Account page.",
@@ -61,6 +67,6 @@ def reissue_link(request: StaffRequest, staff_id: int) -> HttpResponse:
 @require_POST
 def end_account(request: StaffRequest, staff_id: int) -> HttpResponse:
     staff = _account(request, staff_id)
-    accounts.end_account(request.user, staff, etag_sent(request))
+    staff_members.end_account(request.user, staff, posted_etag(request))
     messages.success(request, f"The account {staff.name} has no way in any more.")
     return redirect("console:staff")

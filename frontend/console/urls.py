@@ -2,25 +2,25 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
 from frontend.console import (
-    account,
+    authentication,
     batches,
-    data,
+    dialogs,
     filters,
+    imports,
     jobs,
     projects,
+    releases,
     simulations,
     staff,
     whitelists,
     workers,
 )
-from frontend.console.dialogs import urls as dialogs
-from frontend.console.gates import urls as gates
+from frontend.console import onboarding as gates
+from frontend.console import quality as signals
 from frontend.console.marketplaces import urls as marketplaces
 from frontend.console.modeling import urls as modeling
 from frontend.console.pay import urls as pay
-from frontend.console.releases import urls as releases
 from frontend.console.review import urls as review
-from frontend.console.signals import urls as signals
 
 within_project = [
     *dialogs.within_project,
@@ -35,8 +35,8 @@ within_project = [
     path("members/", projects.member_list, name="members"),
     path("members/<id:staff_id>/remove/", projects.remove_member, name="remove_member"),
     path("members/share-workers/", projects.share_workers, name="share_workers"),
-    path("data/", data.imports, name="data"),
-    path("items/<str:kind>/", data.items, name="items"),
+    path("data/", imports.import_list, name="data"),
+    path("items/<str:kind>/", imports.item_list, name="items"),
     path("batches/", batches.batch_list, name="batches"),
     path("batches/new/<str:kind>/", batches.new_batch, name="new_batch"),
     path("batches/<id:batch_id>/", batches.batch_detail, name="batch"),
@@ -75,10 +75,10 @@ urlpatterns = [
     path("staff/<id:staff_id>/role/", staff.change_role, name="change_role"),
     path("staff/<id:staff_id>/link/", staff.reissue_link, name="reissue_link"),
     path("staff/<id:staff_id>/end/", staff.end_account, name="end_account"),
-    path("account/", account.account, name="account"),
-    path("account/tokens/", account.new_token, name="new_token"),
-    path("account/tokens/<id:token_id>/revoke/", account.revoke, name="revoke_token"),
-    path("enter/<str:secret>/", account.enter),
-    path("sign-in/", account.sign_in, name="sign_in"),
+    path("account/", authentication.account_page, name="account"),
+    path("account/tokens/", authentication.new_api_token, name="new_token"),
+    path("account/tokens/<id:token_id>/revoke/", authentication.revoke_api_token, name="revoke_token"),
+    path("enter/<str:secret>/", authentication.sign_in_by_link),
+    path("sign-in/", authentication.sign_in, name="sign_in"),
     path("sign-out/", LogoutView.as_view(), name="sign_out"),
 ]

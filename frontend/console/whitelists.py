@@ -7,12 +7,12 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from crowd import whitelist_files, whitelists
 from crowd.access import may_change_whitelist, whitelists_changed_by, whitelists_seen_by, workers_seen_by
 from crowd.models import Whitelist, Worker
+from crowd.workers import whitelists
 from formats.decoding import ENCODING_CHOICES
-from frontend.console.guards import guard
-from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, page_of
+from frontend.console.base import StaffRequest, admin_page, paginate, redirect_back
+from frontend.console.forms import add_etag, bind_form, errors_shown_in
 from projects.errors import invalid
 from projects.models import Staff
 
@@ -40,11 +40,11 @@ def whitelist_choices(staff: Staff) -> list[tuple[Whitelist, str]]:
 
 
 def _layouts() -> list[tuple[str, str]]:
-    bare = [(column, f"No header: one {column} a line") for column in whitelist_files.key_columns()]
+    bare = [(column, f"No header: one {column} a line") for column in whitelists.key_columns()]
     return [("", "A table with a header"), *bare]
 
 
-class ImportForm(forms.Form):
+class WhitelistImportForm(forms.Form):
     file = forms.FileField(help_text="Text or .xlsx, such as an exported list. Nobody is removed.")
     only_column = forms.ChoiceField(label="It is", required=False, choices=_layouts)
     encoding = forms.ChoiceField(required=False, choices=ENCODING_CHOICES)
@@ -53,27 +53,27 @@ class ImportForm(forms.Form):
 
 @admin_page
 def whitelist_list(request: StaffRequest) -> HttpResponse:
-    form = bind(WhitelistForm, request)
+    form = bind_form(WhitelistForm, request)
     if form.is_valid():
         whitelist = whitelists.create_whitelist(request.user, form.cleaned_data["name"])
         messages.success(request, f"{whitelist.name} is empty, so it admits nobody yet.")
         return redirect("console:whitelist", whitelist.pk)
-    page = page_of(request, whitelists_seen_by(request.user).annotate(size=Count("workers")).order_by("name"))
+    page = paginate(request, whitelists_seen_by(request.user).annotate(size=Count("workers")).order_by("name"))
     return render(request, "console/whitelists.html", {"form": form, "page": page})
 
 
 @admin_page
 def whitelist_detail(request: StaffRequest, whitelist_id: int) -> HttpResponse:
     whitelist = get_object_or_404(whitelists_seen_by(request.user), pk=whitelist_id)
-    form, imported = bind(ImportForm, request), None
-    guard(form, whitelists.whitelist_facts(whitelist))
+    form, imported = bind_form(WhitelistImportForm, request), None
+    add_etag(form, whitelists.whitelist_facts(whitelist))
     if form.is_valid():
         with errors_shown_in(form):
-            imported = whitelist_files.import_members(request.user, whitelist, **form.cleaned_data)
-            form = ImportForm(label_suffix="")
-            guard(form, whitelists.whitelist_facts(whitelist))
-    page = page_of(request, whitelist.whitelistmember_set.select_related("worker").order_by("-id"), 100)
-    additions = whitelist_files.latest_additions(request.user, whitelist, [member.worker_id for member in page])
+            imported = whitelists.import_members(request.user, whitelist, **form.cleaned_data)
+            form = WhitelistImportForm(label_suffix="")
+            add_etag(form, whitelists.whitelist_facts(whitelist))
+    page = paginate(request, whitelist.whitelistmember_set.select_related("worker").order_by("-id"), 100)
+    additions = whitelists.latest_additions(request.user, whitelist, [member.worker_id for member in page])
     context = {
         "whitelist": whitelist,
         "form": form,
@@ -91,7 +91,7 @@ def whitelist_detail(request: StaffRequest, whitelist_id: int) -> HttpResponse:
 @admin_page
 def history(request: StaffRequest, whitelist_id: int) -> HttpResponse:
     whitelist = get_object_or_404(whitelists_seen_by(request.user), pk=whitelist_id)
-    page = page_of(request, whitelists.changes_seen_by(request.user, whitelist).order_by("-id"), 100)
+    page = paginate(request, whitelists.changes_seen_by(request.user, whitelist).order_by("-id"), 100)
     return render(request, "console/whitelist_history.html", {"whitelist": whitelist, "page": page})
 
 
@@ -105,4 +105,4 @@ def change_members(request: StaffRequest) -> HttpResponse:
     change = whitelists.remove_from_whitelist if "remove" in request.POST else whitelists.add_to_whitelist
     change(request.user, whitelist, chosen, form.cleaned_data["reason"], request.POST.get(f"etag-{whitelist.pk}", ""))
     messages.success(request, f"Workers on {whitelist.name} now: {whitelist.workers.count():,}.")
-    return go_back(request)
+    return redirect_back(request)

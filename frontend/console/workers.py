@@ -11,9 +11,11 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from crowd import workers
-from crowd.access import whitelists_changed_by, whitelists_seen_by, workers_seen_by
-from crowd.blocking import (
+from crowd.access import SeenWorker, as_seen_by, seen_worker, whitelists_changed_by, whitelists_seen_by, workers_seen_by
+from crowd.identities import name_contains, names_given_to
+from crowd.models import ProjectBlock, Whitelist, Worker, WorkerState
+from crowd.workers import invitations
+from crowd.workers.blocking import (
     MAX_REASON_LENGTH,
     block_worker,
     preview_block,
@@ -21,24 +23,28 @@ from crowd.blocking import (
     require_valid_exclusion,
     unblock_worker,
 )
-from crowd.identities import named, names_given_to
-from crowd.models import ProjectBlock, Whitelist, Worker, WorkerState
-from crowd.seen_workers import SeenWorker, as_seen_by, seen_worker
-from frontend.console.guards import bring_up_to_date, confirmation, etag_sent, guard, is_confirmed
-from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, page_of
+from frontend.console.base import StaffRequest, admin_page, paginate, redirect_back
+from frontend.console.forms import (
+    add_etag,
+    bind_form,
+    confirmation_page,
+    errors_shown_in,
+    is_confirmed,
+    posted_etag,
+    refresh_stale_form,
+)
 from frontend.console.whitelists import whitelist_choices
-from projects.credentials import MOST_DAYS
+from projects.credentials import MAX_LIFETIME_DAYS, public_url
 from projects.etags import etag_of
-from projects.links import public_url
-from projects.members import projects_not_shared_with
 from projects.models import Staff
+from projects.staff_members import projects_not_shared_with
 
 MAX_NAME_LENGTH = 200
 
 
 class InviteForm(forms.Form):
     names = forms.CharField(
-        max_length=workers.MOST_INVITED * (MAX_NAME_LENGTH + 2),
+        max_length=invitations.MAX_INVITATIONS * (MAX_NAME_LENGTH + 2),
         widget=forms.Textarea({"rows": 4}),
         help_text="One a line. Names are for your projects’ admins alone: releases use pseudonyms.",
     )
@@ -46,7 +52,7 @@ class InviteForm(forms.Form):
         label="Days that their links work",
         required=False,
         min_value=1,
-        max_value=MOST_DAYS,
+        max_value=MAX_LIFETIME_DAYS,
         help_text="Leave empty for no end.",
     )
 
@@ -65,7 +71,7 @@ class InviteForm(forms.Form):
         return names
 
 
-class SearchForm(forms.Form):
+class WorkerSearchForm(forms.Form):
     name = forms.CharField(required=False, max_length=MAX_NAME_LENGTH)
     state = forms.ChoiceField(required=False, choices=[("", "Any"), *WorkerState.choices])
 
@@ -90,7 +96,7 @@ def _show_links(request: StaffRequest, invited: list[tuple[Worker, str]]) -> Htt
     context = {
         "title": "Send each worker their own link",
         "advice": "A lost link can be replaced; the worker keeps their work.",
-        "secrets": [(worker.name, public_url(workers.link_path(token), request)) for worker, token in invited],
+        "secrets": [(worker.name, public_url(invitations.link_path(token), request)) for worker, token in invited],
         "back": reverse("console:workers"),
     }
     return render(request, "console/secrets.html", context)
@@ -108,19 +114,19 @@ def _in_state(staff: Staff, state: str) -> Q:
 
 @admin_page
 def worker_list(request: StaffRequest) -> HttpResponse:
-    form = bind(InviteForm, request, staff=request.user)
+    form = bind_form(InviteForm, request, staff=request.user)
     if form.is_valid():
         with errors_shown_in(form):
-            return _show_links(request, workers.invite_workers(request.user, **form.cleaned_data))
-    search = SearchForm(request.user, request.GET)
+            return _show_links(request, invitations.invite_workers(request.user, **form.cleaned_data))
+    search = WorkerSearchForm(request.user, request.GET)
     search.full_clean()
     projects = request.user.projects.all()
-    found = workers_seen_by(request.user).filter(named(search.cleaned_data.get("name", ""), projects))
+    found = workers_seen_by(request.user).filter(name_contains(search.cleaned_data.get("name", ""), projects))
     if whitelist := search.cleaned_data.get("whitelist"):
         found = found.filter(whitelists=whitelist)
     if state := search.cleaned_data.get("state"):
         found = found.filter(_in_state(request.user, state))
-    page = page_of(request, found.order_by("-id"), 100)
+    page = paginate(request, found.order_by("-id"), 100)
     given = names_given_to(projects, [worker.pk for worker in page])
     context = {
         "form": form,
@@ -141,30 +147,32 @@ def worker_list(request: StaffRequest) -> HttpResponse:
 @require_POST
 def replace_link(request: StaffRequest, worker_id: int) -> HttpResponse:
     worker = _worker(request, worker_id)
-    return _show_links(request, [(worker, workers.replace_worker_token(request.user, worker, etag=etag_sent(request)))])
+    return _show_links(
+        request, [(worker, invitations.replace_worker_token(request.user, worker, etag=posted_etag(request)))]
+    )
 
 
 @admin_page
 @require_POST
 def revoke_link(request: StaffRequest, worker_id: int) -> HttpResponse:
     worker = _worker(request, worker_id)
-    workers.revoke_worker_token(request.user, worker, etag_sent(request))
+    invitations.revoke_worker_token(request.user, worker, posted_etag(request))
     messages.success(request, f"The link of {worker.name} no longer works. “New link” lets them in again.")
-    return go_back(request)
+    return redirect_back(request)
 
 
 @admin_page
 def block(request: StaffRequest, worker_id: int) -> HttpResponse:
     seen = seen_worker(request.user, _worker(request, worker_id).pk)
     present_reason = seen.state_reason or next((own.reason for own in seen.blocks), "")
-    form = bind(BlockForm, request, initial={"reason": present_reason})
-    guard(form, seen.facts())
+    form = bind_form(BlockForm, request, initial={"reason": present_reason})
+    add_etag(form, seen.facts())
     if form.is_valid():
         with errors_shown_in(form):
             return _exclude(request, seen, form) if is_confirmed(request) else _block(request, seen, form)
         if is_confirmed(request):
             # The refusal of an exclusion carries that exclusion's etag, and this form starts from the block again.
-            bring_up_to_date(form, etag_of(seen_worker(request.user, worker_id).facts()))
+            refresh_stale_form(form, etag_of(seen_worker(request.user, worker_id).facts()))
     seats = seen.worker.seat_set.filter(batch__project__members=request.user)
     context = {"worker": seen.worker, "seen": seen, "form": form, **seats.aggregate(answers=Sum("answered", default=0))}
     context["own_projects"] = projects_to_block_in(request.user, seen.worker)
@@ -175,22 +183,24 @@ def _block(request: StaffRequest, seen: SeenWorker, form: BlockForm) -> HttpResp
     """Block at once, and ask about an exclusion afterwards, when the worker can no longer add to its answers."""
     worker, exclusion = seen.worker, (form.cleaned_data["exclude_answers"], form.cleaned_data["reopen_slots"])
     require_valid_exclusion(*exclusion)
-    block_worker(request.user, worker, form.cleaned_data["reason"], everywhere=not seen.shared, etag=etag_sent(request))
+    block_worker(
+        request.user, worker, form.cleaned_data["reason"], everywhere=not seen.shared, etag=posted_etag(request)
+    )
     messages.success(request, f"{worker.name} is blocked{' in your projects' if seen.shared else ''}.")
     preview = preview_block(request.user, worker, *exclusion)
     if not preview.effects:
-        return _to_the_blocked()
-    return confirmation(request, f"Exclude the answers of {worker.name}?", preview.facts(), "Exclude them")
+        return _redirect_to_blocked()
+    return confirmation_page(request, f"Exclude the answers of {worker.name}?", preview.facts(), "Exclude them")
 
 
 def _exclude(request: StaffRequest, seen: SeenWorker, form: BlockForm) -> HttpResponse:
     blocking = block_worker(request.user, seen.worker, everywhere=not seen.shared, **form.cleaned_data)
     state = "being excluded by a job" if blocking.jobs else "excluded"
     messages.success(request, f"The answers of {seen.worker.name} are {state}; “Decisions” can undo that.")
-    return _to_the_blocked()
+    return _redirect_to_blocked()
 
 
-def _to_the_blocked() -> HttpResponse:
+def _redirect_to_blocked() -> HttpResponse:
     return redirect(f"{reverse('console:workers')}?state={WorkerState.BLOCKED}")
 
 
@@ -198,6 +208,6 @@ def _to_the_blocked() -> HttpResponse:
 @require_POST
 def unblock(request: StaffRequest, worker_id: int) -> HttpResponse:
     worker = _worker(request, worker_id)
-    unblock_worker(request.user, worker, etag_sent(request))
+    unblock_worker(request.user, worker, posted_etag(request))
     messages.success(request, f"{worker.name} may work in your projects again.")
-    return go_back(request)
+    return redirect_back(request)

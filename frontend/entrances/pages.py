@@ -13,11 +13,11 @@ from django.utils.translation import gettext as _
 from django.views.decorators.clickjacking import xframe_options_exempt
 
 from crowd.models import Worker, WorkerState
-from crowd.workers import worker_with_token
-from frontend.security import locked_down
-from frontend.worker.pages import LANGUAGES, View, number_in, speak
+from crowd.workers.invitations import worker_with_token
+from frontend.security import with_security_headers
+from frontend.worker.pages import LANGUAGES, ViewFunction, activate_language, id_in
 from marketplaces.visits import UnfinishedVisit
-from projects.attempts import count_guess
+from projects.attempt_limits import count_wrong_secret
 
 WORKER_COOKIE, PARTICIPANT_COOKIE = "deixis_worker", "deixis_participant"
 _COOKIE_PATH = "/m/"
@@ -25,67 +25,67 @@ _COOKIE_PATH = "/m/"
 _REMEMBER_FOR = timedelta(days=400)
 
 
-def entrance_page(view: View) -> View:
+def entrance_view(view: ViewFunction) -> ViewFunction:
     """Marketplaces may frame it. The view may call `speak`, and the language is put back afterwards."""
 
     @wraps(view)
     def wrapped(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
         with translation.override(translation.get_language_from_request(request)):
-            speak(request, [])
-            return locked_down(view(request, **arguments))
+            activate_language(request, [])
+            return with_security_headers(view(request, **arguments))
 
     return xframe_options_exempt(wrapped)
 
 
-def page(request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
+def render_page(request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
     language = translation.get_language()
     others = {code: name for code, name in LANGUAGES.items() if code != language}
     context |= {"language": language, "other_languages": others}
     return render(request, f"entrances/{template}.html", context, status=status)
 
 
-def unknown_link(request: HttpRequest) -> HttpResponse:
-    count_guess(request, request.path)
+def unknown_link_page(request: HttpRequest) -> HttpResponse:
+    count_wrong_secret(request, request.path)
     notice = _("This link is not valid. Check that you copied all of it, or ask for a new one.")
-    return page(request, "notice", 404, notice=notice)
+    return render_page(request, "notice", 404, notice=notice)
 
 
-def go_to(request: HttpRequest, route: str, token: str, batch_id: int) -> HttpResponse:
-    return redirect(_address(request, route, token, batch_id))
+def redirect_to_task(request: HttpRequest, route: str, token: str, batch_id: int) -> HttpResponse:
+    return redirect(_task_url(request, route, token, batch_id))
 
 
-def _address(request: HttpRequest, route: str, token: str, batch_id: int) -> str:
+def _task_url(request: HttpRequest, route: str, token: str, batch_id: int) -> str:
     query = {"lang": request.GET["lang"]} if request.GET.get("lang") in LANGUAGES else None
     return reverse(route, args=[token, batch_id], query=query)
 
 
-def warn_of(
+def unfinished_visit_page(
     request: HttpRequest, unfinished: UnfinishedVisit, token: str, form: QueryDict | None = None
 ) -> HttpResponse:
     """Ask whether to give up an unfinished visit. To do so sends the `form` again, or without one, this address."""
     visit = unfinished.visit
-    earlier = _address(request, "worker:task", token, visit.batch_id)
-    return page(request, "unfinished", 409, notice=unfinished.message, visit=visit, earlier=earlier, form=form)
+    earlier = _task_url(request, "worker:task", token, visit.batch_id)
+    return render_page(request, "unfinished", 409, notice=unfinished.message, visit=visit, earlier=earlier, form=form)
 
 
-def remember(response: HttpResponse, cookie: str, token: str) -> HttpResponse:
+def remember_worker(response: HttpResponse, cookie: str, token: str) -> HttpResponse:
     """Only to know a returning browser at an entrance. The work itself needs no cookie."""
     secure = settings.SESSION_COOKIE_SECURE
     response.set_cookie(cookie, token, _REMEMBER_FOR, path=_COOKIE_PATH, secure=secure, httponly=True, samesite="Lax")
     return response
 
 
-def forget(response: HttpResponse) -> HttpResponse:
+def forget_worker(response: HttpResponse) -> HttpResponse:
     for cookie in (WORKER_COOKIE, PARTICIPANT_COOKIE):
         response.delete_cookie(cookie, _COOKIE_PATH, samesite="Lax")
     return response
 
 
-def remembered(request: HttpRequest, cookie: str) -> tuple[Worker | None, str]:
+def remembered_worker(request: HttpRequest, cookie: str) -> tuple[Worker | None, str]:
     """The browser's worker and their token. Someone who has withdrawn, or pressed "Not you?", is a stranger."""
     token = request.COOKIES.get(cookie, "")
     worker = worker_with_token(token) if token else None
-    if worker is None or worker.state == WorkerState.WITHDRAWN or number_in(request.GET, "not") == worker.pk:
+    if worker is None or worker.state == WorkerState.WITHDRAWN or id_in(request.GET, "not") == worker.pk:
         return None, ""
     return worker, token
 

@@ -8,16 +8,14 @@ from django.templatetags.static import static
 from django.utils import timezone
 from django.utils.html import format_html
 
-from crowd.dashboard.acceptance import Acceptance
+from crowd.batches.progress import BatchProgress
+from crowd.dashboard.answer_stats import Acceptance, AnswerTimes, Timeline
 from crowd.dashboard.figures import BatchPay, batch_figures
-from crowd.dashboard.timeline import Timeline
-from crowd.dashboard.times import Times
-from crowd.dashboard.wages import Work, wage_of
+from crowd.dashboard.wages import WorkTotals, wage_of
 from crowd.models import Batch, BatchState, Worker
-from crowd.pay.balances import Balance, Totals, totals_of
-from crowd.progress import BatchProgress
+from crowd.pay.balances import Balance, BalanceTotals, sum_balances
 from frontend.console.charts import Share, share_chart
-from frontend.console.pay import drawing
+from frontend.console.pay import dashboard_charts
 from projects.models import Project
 
 MOST_WORKERS_SHOWN = 10
@@ -40,25 +38,25 @@ def batch_dashboard(batch: Batch, progress: BatchProgress | None = None, items: 
         "batch": batch,
         "figures": figures,
         "items": items or batch.items.count(),
-        "progress_shares": drawing.progress_shares(figures.progress, figures.remaining.upstream),
-        "cost_shares": drawing.cost_shares(figures.cost, project.currency),
+        "progress_shares": dashboard_charts.progress_shares(figures.progress, figures.remaining.upstream),
+        "cost_shares": dashboard_charts.cost_shares(figures.cost, project.currency),
         "busiest": [(workers[worker_id], work, wage_of([work], project.wage_floor)) for worker_id, work in busiest],
     }
 
 
 @register.inclusion_tag("console/parts/bar_chart.html")
 def timeline_chart(timeline: Timeline, project: Project) -> dict[str, Any]:
-    return drawing.timeline_chart(timeline, project.time_zone)
+    return dashboard_charts.timeline_chart(timeline, project.time_zone)
 
 
 @register.inclusion_tag("console/parts/bar_chart.html")
-def times_chart(times: Times) -> dict[str, Any]:
-    return drawing.times_chart(times)
+def times_chart(times: AnswerTimes) -> dict[str, Any]:
+    return dashboard_charts.times_chart(times)
 
 
 @register.inclusion_tag("console/parts/bar_chart.html")
-def wage_chart(work: Mapping[int, Work], project: Project) -> dict[str, Any]:
-    return drawing.wage_chart(work.values(), project.wage_floor, project.currency)
+def wage_chart(work: Mapping[int, WorkTotals], project: Project) -> dict[str, Any]:
+    return dashboard_charts.wage_chart(work.values(), project.wage_floor, project.currency)
 
 
 @register.inclusion_tag("console/parts/share_chart.html")
@@ -68,18 +66,18 @@ def shares(parts: Sequence[Share]) -> dict[str, Any]:
 
 @register.inclusion_tag("console/pay/acceptance.html")
 def acceptance_chart(acceptance: Acceptance) -> dict[str, Any]:
-    return {"acceptance": acceptance, **shares(drawing.acceptance_shares(acceptance))}
+    return {"acceptance": acceptance, **shares(dashboard_charts.acceptance_shares(acceptance))}
 
 
 @register.inclusion_tag("console/parts/share_chart.html")
-def money_chart(money: Totals | Balance, project: Project) -> dict[str, Any]:
-    totals = totals_of([money]) if isinstance(money, Balance) else money
-    return shares(drawing.money_shares(totals, project.currency))
+def money_chart(money: BalanceTotals | Balance, project: Project) -> dict[str, Any]:
+    totals = sum_balances([money]) if isinstance(money, Balance) else money
+    return shares(dashboard_charts.money_shares(totals, project.currency))
 
 
 @register.filter
 def duration(seconds: float | None) -> str:
-    return "–" if seconds is None else drawing.duration(seconds)
+    return "–" if seconds is None else dashboard_charts.format_duration(seconds)
 
 
 @register.filter

@@ -23,21 +23,20 @@ from django.views.decorators.csrf import csrf_exempt
 
 from crowd.kinds import KINDS
 from crowd.models import Batch, BatchState, Worker
-from crowd.work.barriers import shut_out
-from crowd.work.outcomes import Reason
-from crowd.work.standing import read_standing
-from crowd.workers import worker_with_token
-from frontend.security import locked_down
+from crowd.work.eligibility import RefusalReason, access_refusal
+from crowd.work.worker_status import read_worker_status
+from crowd.workers.invitations import worker_with_token
+from frontend.security import with_security_headers
 from frontend.worker.advice import ADVICE
 from marketplaces.models import Visit
-from marketplaces.visits import present_visit
-from projects.attempts import count_guess
+from marketplaces.visits import current_visit
+from projects.attempt_limits import count_wrong_secret
 from projects.models import Project
 
 LANGUAGES = dict(settings.LANGUAGES)
 _AFTER_A_LINK = re.compile(r"[^A-Za-z0-9_/-].*", re.DOTALL)
 
-View = Callable[..., HttpResponseBase]
+ViewFunction = Callable[..., HttpResponseBase]
 
 
 class WorkerRequest(HttpRequest):
@@ -45,35 +44,35 @@ class WorkerRequest(HttpRequest):
     token: str
 
 
-def worker_page(view: View) -> View:
-    """Needs a valid link. The view may call `speak`, and the language is put back afterwards."""
+def worker_page(view: ViewFunction) -> ViewFunction:
+    """Needs a valid link. The view may call `activate_language`, and the language is put back afterwards."""
 
     @wraps(view)
     def checked(request: WorkerRequest, token: str, **arguments: Any) -> HttpResponseBase:
         with translation.override(translation.get_language_from_request(request)):
-            speak(request, [])
+            activate_language(request, [])
             worker = worker_with_token(token)
             if worker is None:
-                count_guess(request, token)
-                return locked_down(_unknown_link(request))
+                count_wrong_secret(request, token)
+                return with_security_headers(_unknown_link(request))
             request.worker, request.token = worker, token
-            return locked_down(view(request, **arguments))
+            return with_security_headers(view(request, **arguments))
 
     return csrf_exempt(xframe_options_exempt(checked))
 
 
-def batch_page(view: View) -> View:
+def batch_page(view: ViewFunction) -> ViewFunction:
     """Also needs a batch that admits the worker, which is passed on as `batch` and `standing`."""
 
     @wraps(view)
     def checked(request: WorkerRequest, batch_id: int, **arguments: Any) -> HttpResponseBase:
         batch = Batch.objects.select_related("project").exclude(state=BatchState.DRAFT).filter(pk=batch_id).first()
         if batch is None:
-            return refuse(request, Reason.NOT_OPEN, None, 404)
-        speak(request, [batch.project])
-        standing = read_standing(request.worker.pk, batch_id)
-        if refusal := shut_out(standing):
-            return refuse(request, refusal.reason, batch, 403)
+            return refusal_page(request, RefusalReason.NOT_OPEN, None, 404)
+        activate_language(request, [batch.project])
+        standing = read_worker_status(request.worker.pk, batch_id)
+        if refusal := access_refusal(standing):
+            return refusal_page(request, refusal.reason, batch, 403)
         return view(request, batch=batch, standing=standing, **arguments)
 
     return worker_page(checked)
@@ -81,26 +80,26 @@ def batch_page(view: View) -> View:
 
 @csrf_exempt
 @xframe_options_exempt
-def stray_link(request: HttpRequest, rest: str) -> HttpResponseBase:
+def unmatched_link(request: HttpRequest, rest: str) -> HttpResponseBase:
     """Serve a worker's address that matches no page. Mail programs may add what follows a link, such as 。, to it."""
     path = _AFTER_A_LINK.sub("", request.path).rstrip("/") + "/"
     match = is_valid_path(path)
-    if match and match.func is not stray_link:
+    if match and match.func is not unmatched_link:
         query = request.GET.urlencode()
-        return locked_down(redirect(f"{path}?{query}" if query else path, preserve_request=True))
-    count_guess(request, request.path)
+        return with_security_headers(redirect(f"{path}?{query}" if query else path, preserve_request=True))
+    count_wrong_secret(request, request.path)
     with translation.override(translation.get_language_from_request(request)):
-        speak(request, [])
-        return locked_down(_unknown_link(request))
+        activate_language(request, [])
+        return with_security_headers(_unknown_link(request))
 
 
-def number_in(values: QueryDict, name: str) -> int | None:
+def id_in(values: QueryDict, name: str) -> int | None:
     """Return the id that a query or a form gives under this name, if it gives one."""
     given = values.get(name, "")
     return int(given) if given.isdecimal() and len(given) <= 18 else None
 
 
-def speak(request: HttpRequest, projects: Iterable[Project]) -> None:
+def activate_language(request: HttpRequest, projects: Iterable[Project]) -> None:
     """The worker's own choice, else the language of all these projects, else the browser's."""
     shared = {project.base_language for project in projects}
     for language in (request.GET.get("lang"), shared.pop() if len(shared) == 1 else None):
@@ -108,7 +107,7 @@ def speak(request: HttpRequest, projects: Iterable[Project]) -> None:
             return translation.activate(language)
 
 
-def page(request: HttpRequest, name: str, status: int = 200, **context: Any) -> HttpResponse:
+def render_page(request: HttpRequest, name: str, status: int = 200, **context: Any) -> HttpResponse:
     language = translation.get_language()
     shared = {
         "token": getattr(request, "token", None),
@@ -119,31 +118,31 @@ def page(request: HttpRequest, name: str, status: int = 200, **context: Any) -> 
     return render(request, f"worker/{name}.html", {**shared, **context}, status=status)
 
 
-def address(request: WorkerRequest, route: str, *arguments: int, **query: str) -> str:
+def page_url(request: WorkerRequest, route: str, *arguments: int, **query: str) -> str:
     """Of another of this worker's pages, in the language that they chose."""
     if request.GET.get("lang") in LANGUAGES:
         query["lang"] = request.GET["lang"]
     return reverse(route, args=[request.token, *arguments], query=query)
 
 
-def go_to(request: WorkerRequest, route: str, *arguments: int) -> HttpResponse:
-    return redirect(address(request, route, *arguments))
+def redirect_to(request: WorkerRequest, route: str, *arguments: int) -> HttpResponse:
+    return redirect(page_url(request, route, *arguments))
 
 
-def way_back(request: WorkerRequest, batch: Batch, **query: str) -> str | None:
+def marketplace_return_url(request: WorkerRequest, batch: Batch, **query: str) -> str | None:
     """Return the address that leads back to a marketplace, for a worker who came from one."""
-    visit = present_visit(request.worker.pk, batch.pk)
-    return end_of(request, visit, **query) if visit else None
+    visit = current_visit(request.worker.pk, batch.pk)
+    return visit_end_url(request, visit, **query) if visit else None
 
 
-def end_of(request: WorkerRequest, visit: Visit, **query: str) -> str:
+def visit_end_url(request: WorkerRequest, visit: Visit, **query: str) -> str:
     """Return the address of a visit's code. It names the visit, since another tab may have started a later one."""
-    return address(request, "entrances:finish", visit.batch_id, visit=str(visit.pk), **query)
+    return page_url(request, "entrances:finish", visit.batch_id, visit=str(visit.pk), **query)
 
 
-def refuse(request: WorkerRequest, reason: Reason, batch: Batch | None, status: int) -> HttpResponse:
-    finish = batch and way_back(request, batch)
-    return page(request, "notice", status, notice=reason.message, advice=ADVICE.get(reason), finish=finish)
+def refusal_page(request: WorkerRequest, reason: RefusalReason, batch: Batch | None, status: int) -> HttpResponse:
+    finish = batch and marketplace_return_url(request, batch)
+    return render_page(request, "notice", status, notice=reason.message, advice=ADVICE.get(reason), finish=finish)
 
 
 def thumbnail(item: dict[str, Any], media_url: str, answer: dict[str, Any] | None = None) -> SafeString:
@@ -159,4 +158,6 @@ def stylesheets(items: Iterable[dict[str, Any]]) -> list[str]:
 
 def _unknown_link(request: HttpRequest) -> HttpResponse:
     notice = _("This link is not valid. Check that you copied all of it, or ask for a new one.")
-    return page(request, "notice", 404, notice=notice, advice=_("If you have withdrawn, your link has been erased."))
+    return render_page(
+        request, "notice", 404, notice=notice, advice=_("If you have withdrawn, your link has been erased.")
+    )

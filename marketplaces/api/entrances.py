@@ -1,26 +1,91 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
+from rest_framework.fields import empty
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from marketplaces.api.base import MemberBatchField, VisitsPreviewSerializer, YesOrNo, id_list, read_query
-from marketplaces.downloads import entry_url
-from marketplaces.entrances import SETTINGS, change_entrance, create_entrance, entrance_facts, with_counts
-from marketplaces.links import count_links, link_facts
+from crowd.models import Batch
+from marketplaces.entrances import (
+    SETTINGS_BY_KIND,
+    change_entrance,
+    create_entrance,
+    entrance_facts,
+    entry_url,
+    with_arrival_counts,
+)
+from marketplaces.link_files import count_links, link_facts
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
-from marketplaces.rewards import record_rewards, release_rewards, reprice_visits, repricing_effect, settling_effect
+from marketplaces.rewards import (
+    VisitsPreview,
+    preview_repricing,
+    preview_settlement,
+    record_rewards,
+    release_rewards,
+    reprice_visits,
+)
 from marketplaces.visits import with_answer_counts
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, StaffViewSet
 
-_SETTINGS = list(dict.fromkeys(name for names in SETTINGS.values() for name in names))
+ENTRANCE_FILTERS = [PROJECT_FILTER, OpenApiParameter("entrance", int, description="Only those of this entrance.")]
+
+
+def id_list_field(help_text: str, **options: Any) -> serializers.ListField:
+    ids = serializers.IntegerField(min_value=1, max_value=2**62)
+    return serializers.ListField(child=ids, max_length=20_000, help_text=help_text, **options)
+
+
+class ExplicitBooleanField(serializers.BooleanField):
+    """DRF reads a form that leaves it out as "no", which would close an entrance or free a payment to be sent again."""
+
+    default_empty_html = empty
+
+
+class VisitsPreviewSerializer(serializers.Serializer[VisitsPreview]):
+    visits = serializers.ListField(child=serializers.IntegerField(), help_text="The visits that it will act on.")
+    total = serializers.IntegerField(help_text="The sum of their rewards, in minor units.")
+    currency = serializers.CharField()
+    etag = EtagField(lambda effect: effect.facts)
+
+
+def read_query(request: Request, serializer_class: type[serializers.Serializer[None]]) -> dict[str, Any]:
+    query = serializer_class(data=request.query_params)
+    query.is_valid(raise_exception=True)
+    return dict(query.validated_data)
+
+
+@extend_schema_field(int)
+class MemberBatchField(serializers.PrimaryKeyRelatedField[Batch]):
+    default_error_messages = {"does_not_exist": "None of your projects has a batch with the id {pk_value}."}
+
+    def get_queryset(self) -> QuerySet[Batch]:
+        return Batch.objects.filter(project__members=self.context["request"].user)
+
+
+@extend_schema_field(int)
+class MemberEntranceField(serializers.PrimaryKeyRelatedField[Entrance]):
+    default_error_messages = {"does_not_exist": "None of your projects has an entrance with the id {pk_value}."}
+
+    def get_queryset(self) -> QuerySet[Entrance]:
+        return Entrance.objects.filter(batch__project__members=self.context["request"].user)
+
+
+class OfEntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+    project_path = "entrance__batch__project"
+
+    def get_queryset(self) -> QuerySet[Any]:
+        rows, entrance = super().get_queryset(), self.number_parameter("entrance")
+        return rows if entrance is None else rows.filter(entrance=entrance)
+
+
+_SETTINGS = list(dict.fromkeys(name for names in SETTINGS_BY_KIND.values() for name in names))
 
 
 class EntranceSettingsSerializer(serializers.ModelSerializer[Entrance]):
-    is_open = YesOrNo(required=False, help_text="Closing it stops new visits. Those under way go on.")
+    is_open = ExplicitBooleanField(required=False, help_text="Closing it stops new visits. Those under way go on.")
 
     class Meta:
         model = Entrance
@@ -51,7 +116,7 @@ class EntranceSerializer(EntranceSettingsSerializer):
 
     def to_representation(self, entrance: Entrance) -> dict[str, Any]:
         """Without other kinds' settings, which would be refused if they were sent back."""
-        foreign = set(_SETTINGS) - set(SETTINGS[entrance.kind])
+        foreign = set(_SETTINGS) - set(SETTINGS_BY_KIND[entrance.kind])
         return {name: value for name, value in super().to_representation(entrance).items() if name not in foreign}
 
 
@@ -72,8 +137,8 @@ class VisitSearchSerializer(serializers.Serializer[None]):
 
 
 class RewardsChoiceSerializer(serializers.Serializer[None]):
-    visits = id_list("Up to 200 visits' ids.")
-    paid = YesOrNo(help_text="False says that the marketplace will not pay: their earnings are owed.")
+    visits = id_list_field("Up to 200 visits' ids.")
+    paid = ExplicitBooleanField(help_text="False says that the marketplace will not pay: their earnings are owed.")
 
 
 class RewardsSerializer(RewardsChoiceSerializer):
@@ -94,7 +159,7 @@ class LinksMadeSerializer(serializers.Serializer[Entrance]):
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER, OpenApiParameter("batch", int)]))
 class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
-    queryset = with_counts(Entrance.objects.select_related("batch__project").order_by("id"))
+    queryset = with_arrival_counts(Entrance.objects.select_related("batch__project").order_by("id"))
     serializer_class = EntranceSerializer
     project_path = "batch__project"
 
@@ -131,7 +196,7 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
     def preview_rewards(self, request: Request, pk: str) -> Response:
         """What settling these visits by hand would do."""
         entrance, query = self.get_object(), read_query(request, RewardsChoiceSerializer)
-        return Response(VisitsPreviewSerializer(settling_effect(entrance, query["visits"], query["paid"])).data)
+        return Response(VisitsPreviewSerializer(preview_settlement(entrance, query["visits"], query["paid"])).data)
 
     @extend_schema(request=EtagSerializer, responses=ChangedVisitsSerializer)
     @action(["post"], detail=True)
@@ -143,7 +208,7 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
     @reprice.mapping.get
     def preview_reprice(self, request: Request, pk: str) -> Response:
         """The visits that repricing would change, with the rewards that they have now."""
-        return Response(VisitsPreviewSerializer(repricing_effect(self.get_object())).data)
+        return Response(VisitsPreviewSerializer(preview_repricing(self.get_object())).data)
 
     @extend_schema(responses=LinksMadeSerializer)
     @action(["get"], detail=True)

@@ -5,12 +5,11 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs.api import StartedJobSerializer, started
-from marketplaces.api.base import ENTRANCE_FILTERS, MemberEntranceField, OfEntranceViewSet, VisitsPreviewSerializer
-from marketplaces.downloads import link_file_download, report_download
-from marketplaces.links import make_links
+from jobs.api import StartedJobSerializer, job_response
+from marketplaces.api.entrances import ENTRANCE_FILTERS, MemberEntranceField, OfEntranceViewSet, VisitsPreviewSerializer
+from marketplaces.link_files import link_file_download, make_links
 from marketplaces.models import LinkFile, Reconciliation
-from marketplaces.reconciling import reconcile, recording_effect, start_recording
+from marketplaces.reconciling import preview_recording, reconcile, report_download, start_recording
 from projects.api.base import EtagField, EtagSerializer
 
 
@@ -86,10 +85,10 @@ class ReconciliationViewSet(OfEntranceViewSet):
     @action(["post"], detail=True)
     def record(self, request: Request, pk: str) -> Response:
         """Record that the marketplace has paid the matched and mistyped rows."""
-        return started(start_recording(self.staff, self.get_object(), **self.read_body(EtagSerializer)))
+        return job_response(start_recording(self.staff, self.get_object(), **self.read_body(EtagSerializer)))
 
     @extend_schema(responses=VisitsPreviewSerializer)
     @record.mapping.get
     def preview_record(self, request: Request, pk: str) -> Response:
         """The rewards that recording would mark as paid."""
-        return Response(VisitsPreviewSerializer(recording_effect(self.get_object())).data)
+        return Response(VisitsPreviewSerializer(preview_recording(self.get_object())).data)

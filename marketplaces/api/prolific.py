@@ -4,21 +4,21 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd.api.access import SeenWhitelistField
-from jobs.api import StartedJobSerializer, started
-from marketplaces.api.base import (
+from crowd.api.whitelists import SeenWhitelistField
+from jobs.api import StartedJobSerializer, job_response
+from marketplaces.api.entrances import (
     ENTRANCE_FILTERS,
+    ExplicitBooleanField,
     OfEntranceViewSet,
     VisitsPreviewSerializer,
-    YesOrNo,
-    id_list,
+    id_list_field,
     read_query,
 )
 from marketplaces.models import BonusPayment, BonusState, Entrance, ParticipantGroup, ProlificAccount
 from marketplaces.prolific import groups
 from marketplaces.prolific.account import account_facts, forget_account, save_account
-from marketplaces.prolific.approval import approval_effect, start_approval
-from marketplaces.prolific.bonuses import bonus_facts, bonuses_owed, settle_payment, start_bonuses
+from marketplaces.prolific.approval import preview_approval, start_approval
+from marketplaces.prolific.bonuses import bonus_facts, bonuses_owed, settle_bonus_payment, start_bonuses
 from projects.api.base import (
     ETAG_PARAMETER,
     PROJECT_FILTER,
@@ -64,7 +64,7 @@ class AccountViewSet(StaffViewSet):
 
 
 class ApprovalChoiceSerializer(serializers.Serializer[None]):
-    visits = id_list("Without it, every finished visit that no admin has a doubt about.", required=False)
+    visits = id_list_field("Without it, every finished visit that no admin has a doubt about.", required=False)
 
 
 class ApprovalSerializer(ApprovalChoiceSerializer):
@@ -84,7 +84,7 @@ class BonusesOwedSerializer(serializers.Serializer[None]):
 
 
 class PayBonusesSerializer(serializers.Serializer[None]):
-    leave_out = id_list("Workers who are not paid this time.", required=False)
+    leave_out = id_list_field("Workers who are not paid this time.", required=False)
     total = serializers.IntegerField(required=False, help_text="As GET gave it. If it has changed, nothing is paid.")
     etag = EtagField()
 
@@ -97,20 +97,20 @@ class StudyViewSet(StaffViewSet):
     @action(["post"], detail=True)
     def check(self, request: Request, pk: str) -> Response:
         """Read the submissions' states on Prolific, and record the rewards that it has paid."""
-        return started(start_approval(self.staff, self.get_object(), []))
+        return job_response(start_approval(self.staff, self.get_object(), []))
 
     @extend_schema(request=ApprovalSerializer, responses={202: StartedJobSerializer})
     @action(["post"], detail=True)
     def approve(self, request: Request, pk: str) -> Response:
         entrance, body = self.get_object(), self.read_body(ApprovalSerializer)
-        return started(start_approval(self.staff, entrance, body.get("visits"), body.get("etag")))
+        return job_response(start_approval(self.staff, entrance, body.get("visits"), body.get("etag")))
 
     @extend_schema(parameters=[ApprovalChoiceSerializer], responses=VisitsPreviewSerializer)
     @approve.mapping.get
     def preview_approval(self, request: Request, pk: str) -> Response:
         """The visits that an approval would send to Prolific, and their rewards."""
         entrance, query = self.get_object(), read_query(request, ApprovalChoiceSerializer)
-        return Response(VisitsPreviewSerializer(approval_effect(entrance, query.get("visits"))).data)
+        return Response(VisitsPreviewSerializer(preview_approval(entrance, query.get("visits"))).data)
 
     @extend_schema(responses=BonusesOwedSerializer)
     @action(["get"], detail=True)
@@ -125,7 +125,7 @@ class StudyViewSet(StaffViewSet):
     @extend_schema(request=PayBonusesSerializer, responses={202: StartedJobSerializer})
     @bonuses.mapping.post
     def pay_bonuses(self, request: Request, pk: str) -> Response:
-        return started(start_bonuses(self.staff, self.get_object(), **self.read_body(PayBonusesSerializer)))
+        return job_response(start_bonuses(self.staff, self.get_object(), **self.read_body(PayBonusesSerializer)))
 
 
 class BonusPaymentSerializer(serializers.ModelSerializer[BonusPayment]):
@@ -137,7 +137,7 @@ class BonusPaymentSerializer(serializers.ModelSerializer[BonusPayment]):
 
 
 class SettleBonusSerializer(serializers.Serializer[None]):
-    paid = YesOrNo(help_text="What Prolific's own pages show. If false, it is owed again.")
+    paid = ExplicitBooleanField(help_text="What Prolific's own pages show. If false, it is owed again.")
 
 
 @extend_schema_view(list=extend_schema(parameters=ENTRANCE_FILTERS))
@@ -149,7 +149,7 @@ class BonusPaymentViewSet(OfEntranceViewSet):
     @action(["post"], detail=True)
     def settle(self, request: Request, pk: str) -> Response:
         """Say what became of an `unknown` payment."""
-        payment = settle_payment(self.staff, self.get_object(), **self.read_body(SettleBonusSerializer))
+        payment = settle_bonus_payment(self.staff, self.get_object(), **self.read_body(SettleBonusSerializer))
         return Response(BonusPaymentSerializer(payment).data)
 
 
@@ -186,4 +186,4 @@ class GroupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSe
     @extend_schema(request=EtagSerializer, responses={202: StartedJobSerializer})
     @action(["post"], detail=True)
     def sync(self, request: Request, pk: str) -> Response:
-        return started(groups.start_sync(self.staff, self.get_object(), **self.read_body(EtagSerializer)))
+        return job_response(groups.start_sync(self.staff, self.get_object(), **self.read_body(EtagSerializer)))

@@ -9,14 +9,15 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.crypto import salted_hmac
 
+from formats.money import format_money
+from jobs.context import JobFailed
 from jobs.models import UNFINISHED, Job
-from marketplaces.models import ProlificAccount
-from marketplaces.prolific.client import Prolific, ProlificError
+from marketplaces.models import Entrance, ProlificAccount
+from marketplaces.prolific.client import ProlificClient, ProlificError, Study
 from projects.actions import lock_project
-from projects.audit import audit
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
 
 CURRENCIES = ("GBP", "USD")
 _NO_TOKEN = "This project has no Prolific API token. Save one first."
@@ -28,12 +29,12 @@ def _cipher() -> Fernet:
     return Fernet(base64.urlsafe_b64encode(key))
 
 
-def saved_at(project: Project) -> datetime | None:
+def token_saved_at(project: Project) -> datetime | None:
     return ProlificAccount.objects.filter(project=project).values_list("saved_at", flat=True).first()
 
 
 def account_facts(project: Project) -> Facts:
-    return {"Token saved at": saved_at(project)}
+    return {"Token saved at": token_saved_at(project)}
 
 
 @transaction.atomic
@@ -46,7 +47,7 @@ def save_account(actor: Staff, project: Project, token: str, currency: str, etag
     if currency not in CURRENCIES:
         raise invalid("currency", f"A Prolific workspace pays in {' or '.join(CURRENCIES)}, and nothing is converted.")
     if currency != project.currency:
-        raise invalid("currency", other_currency(project, currency))
+        raise invalid("currency", _currency_mismatch(project, currency))
     values = {"sealed_token": _cipher().encrypt(token.encode()).decode(), "currency": currency}
     account, _ = ProlificAccount.objects.update_or_create(project=project, defaults=values)
     audit(actor, "prolific.save_token", project)
@@ -61,12 +62,12 @@ def forget_account(actor: Staff, project: Project, etag: str | None = None) -> N
     audit(actor, "prolific.forget_token", project)
 
 
-def client_for(project_id: int, someone_waits: bool = False) -> Prolific:
+def client_for(project_id: int, someone_waits: bool = False) -> ProlificClient:
     account = ProlificAccount.objects.filter(project=project_id).first()
     if account is None:
         raise ProlificError(_NO_TOKEN)
     try:
-        return Prolific(_cipher().decrypt(account.sealed_token).decode(), someone_waits)
+        return ProlificClient(_cipher().decrypt(account.sealed_token).decode(), someone_waits)
     except InvalidToken:
         raise ProlificError("The server's secret key has changed. Save the Prolific API token again.") from None
 
@@ -76,14 +77,14 @@ def require_account(project: Project) -> None:
     if account is None:
         raise Conflict("no_token", _NO_TOKEN)
     if account.currency != project.currency:
-        raise Conflict("other_currency", other_currency(project, account.currency))
+        raise Conflict("other_currency", _currency_mismatch(project, account.currency))
 
 
 def payment_jobs(project: Project) -> QuerySet[Job]:
     return project.jobs.filter(type__in=["prolific_approve", "prolific_bonuses"]).order_by("-id")
 
 
-def take_turn_to_pay(project_id: int) -> Project:
+def lock_for_payment(project_id: int) -> Project:
     """Prolific wants one such request at a time. Returns the project, locked."""
     project = lock_project(project_id)
     require_account(project)
@@ -92,8 +93,25 @@ def take_turn_to_pay(project_id: int) -> Project:
     return project
 
 
-def other_currency(project: Project, currency: str) -> str:
+def _currency_mismatch(project: Project, currency: str) -> str:
     return (
         f"The project counts in {project.currency} and the workspace pays in {currency}. "
         "Amounts are never converted, so the two must be the same."
     )
+
+
+def require_same_currency(study: Study, project: Project) -> None:
+    if study.currency != project.currency:
+        raise JobFailed(_currency_mismatch(project, study.currency))
+
+
+def require_same_reward(study: Study, entrance: Entrance) -> None:
+    """A reward that is recorded as too small is paid again as a bonus, and one too large leaves earnings unpaid."""
+    project = entrance.batch.project
+    require_same_currency(study, project)
+    if study.reward != entrance.reward:
+        theirs, ours = (format_money(amount or 0, project.currency) for amount in (study.reward, entrance.reward))
+        raise JobFailed(
+            f"The study's reward on Prolific is {theirs}, and this entrance's is {ours}. Nothing was paid or recorded. "
+            "Save the right reward in the entrance's settings, and correct any visits that began with a wrong one."
+        )

@@ -10,29 +10,34 @@ from django.db.models import Exists, Q, QuerySet
 
 from crowd.access import blocked_in
 from crowd.models import Verdict
-from crowd.usable import AWAITING_REVIEW
+from crowd.review.usable import AWAITING_REVIEW
 from jobs.actions import enqueue
-from jobs.context import JobContext, Progress, part_of
+from jobs.context import JobContext, Progress, sub_progress
 from jobs.models import Job
 from jobs.registry import JobType, register_job_type
-from marketplaces.effects import Effect, effect_on
 from marketplaces.entrances import require_kind
 from marketplaces.models import Entrance, EntranceKind, RewardState, Visit
-from marketplaces.prolific.account import client_for, take_turn_to_pay
-from marketplaces.prolific.client import Prolific, ProlificError, per_request
-from marketplaces.prolific.studies import require_same_reward
-from marketplaces.rewards import in_chunks, lock_visits, record_rewards, release_rewards, visits_with_ids
-from marketplaces.visits import FINISHED, answers_of_outer_visit, end_full_visits, with_answer_counts
-from projects.audit import audit
+from marketplaces.prolific.account import client_for, lock_for_payment, require_same_reward
+from marketplaces.prolific.client import ProlificClient, ProlificError, chunks_for_requests
+from marketplaces.rewards import (
+    VisitsPreview,
+    in_chunks,
+    lock_visits,
+    preview_visits,
+    record_rewards,
+    release_rewards,
+    visits_with_ids,
+)
+from marketplaces.visits import FINISHED, answers_of_outer_visit, complete_full_visits, with_answer_counts
 from projects.etags import require_etag
-from projects.models import Staff
+from projects.models import Staff, audit
 
 CONFIRM_AFTER_SECONDS = 3.0
 
 _AWAITING, _APPROVED = "AWAITING REVIEW", "APPROVED"
-_NOT_FOUND, _ANOTHERS = "NOT FOUND", "ANOTHER PARTICIPANT'S"
+_NOT_FOUND, _OTHER_PARTICIPANT = "NOT FOUND", "ANOTHER PARTICIPANT'S"
 # Not REJECTED: an admin who rejects a submission would not expect its earnings among the next bonuses.
-_NEVER_PAID = ("RETURNED", "TIMED OUT", "SCREENED OUT", _ANOTHERS)
+_NEVER_PAID = ("RETURNED", "TIMED OUT", "SCREENED OUT", _OTHER_PARTICIPANT)
 
 
 def ready_to_approve(entrance: Entrance) -> QuerySet[Visit]:
@@ -44,11 +49,13 @@ def ready_to_approve(entrance: Entrance) -> QuerySet[Visit]:
     return finished.exclude(worker__in=blocked_in(entrance.batch.project_id)).exclude(Exists(doubted))
 
 
-def approval_effect(entrance: Entrance, visit_ids: Collection[int] | None = None) -> Effect:
+def preview_approval(entrance: Entrance, visit_ids: Collection[int] | None = None) -> VisitsPreview:
     """Describe the approval of these visits, or else of all that are ready."""
     require_kind(entrance, EntranceKind.PROLIFIC)
     visits = ready_to_approve(entrance) if visit_ids is None else visits_with_ids(entrance, visit_ids)
-    return effect_on(entrance, visits.exclude(reward_state=RewardState.PAID), "Rewards that Prolific pays, before fees")
+    return preview_visits(
+        entrance, visits.exclude(reward_state=RewardState.PAID), "Rewards that Prolific pays, before fees"
+    )
 
 
 @transaction.atomic
@@ -57,21 +64,21 @@ def start_approval(
 ) -> Job:
     """Approve these visits, or else all that are ready now. With an empty list, only read the submissions' states."""
     require_kind(entrance, EntranceKind.PROLIFIC)
-    project = take_turn_to_pay(entrance.batch.project_id)
-    effect, only_ready = approval_effect(entrance, visit_ids), visit_ids is None
+    project = lock_for_payment(entrance.batch.project_id)
+    effect, only_ready = preview_approval(entrance, visit_ids), visit_ids is None
     require_etag(etag, effect.facts)
     audit(actor, "prolific.approve", project, entrance=entrance.pk, visits=effect.visits)
     title = f"{'Approve' if visit_ids or only_ready else 'Check'} submissions of “{entrance.name}”"
     return enqueue(actor, project, APPROVE, title, entrance=entrance.pk, visits=effect.visits, only_ready=only_ready)
 
 
-def _approve(context: JobContext) -> dict[str, Any]:
+def _run_approve(context: JobContext) -> dict[str, Any]:
     entrance = Entrance.objects.select_related("batch__project").get(pk=context.job.parameters["entrance"])
     prolific = client_for(context.job.project_id)
     require_same_reward(prolific.study(entrance.study_id), entrance)
-    end_full_visits(entrance)
+    complete_full_visits(entrance)
     unsettled = entrance.visits.exclude(reward_state=RewardState.PAID).exclude(assignment="")
-    counts = _follow(context, prolific, entrance, unsettled, part_of(context.progress, 0, 0.5))
+    counts = _record_statuses(context, prolific, entrance, unsettled, sub_progress(context.progress, 0, 0.5))
 
     chosen = context.job.parameters["visits"]
     only_ready = context.job.parameters.get("only_ready", chosen is None)
@@ -81,14 +88,14 @@ def _approve(context: JobContext) -> dict[str, Any]:
         candidates = candidates.filter(pk__in=chosen)
     awaiting = unsettled.filter(status=_AWAITING)
     asked = dict(awaiting.filter(pk__in=candidates.values("pk")).order_by("id").values_list("pk", "assignment"))
-    for submission_ids in per_request(list(asked.values())):
+    for submission_ids in chunks_for_requests(list(asked.values())):
         context.progress(0.5, "Approving")
         prolific.approve(submission_ids)
     if asked:
         # Prolific approves in the background, and a reward is recorded only once it says that it has.
         time.sleep(CONFIRM_AFTER_SECONDS)
-        counts += _follow(
-            context, prolific, entrance, unsettled.filter(pk__in=asked), part_of(context.progress, 0.5, 1)
+        counts += _record_statuses(
+            context, prolific, entrance, unsettled.filter(pk__in=asked), sub_progress(context.progress, 0.5, 1)
         )
 
     unconfirmed = awaiting.filter(pk__in=asked).count()
@@ -110,8 +117,8 @@ def _approve(context: JobContext) -> dict[str, Any]:
     }
 
 
-def _follow(
-    context: JobContext, prolific: Prolific, entrance: Entrance, visits: QuerySet[Visit], progress: Progress
+def _record_statuses(
+    context: JobContext, prolific: ProlificClient, entrance: Entrance, visits: QuerySet[Visit], progress: Progress
 ) -> Counter[str]:
     rows = {
         pk: ids
@@ -122,7 +129,7 @@ def _follow(
         statuses = {}
         for visit_id in chunk:
             progress(counts["read"] / len(rows), "Reading submissions")
-            statuses[visit_id] = _status(prolific, *rows[visit_id])
+            statuses[visit_id] = _fetch_status(prolific, *rows[visit_id])
             counts["read"] += 1
         with context.commit():
             lock_visits(entrance, entrance.visits.filter(pk__in=chunk))
@@ -135,7 +142,7 @@ def _follow(
     return counts
 
 
-def _status(prolific: Prolific, submission_id: str, participant_id: str) -> str:
+def _fetch_status(prolific: ProlificClient, submission_id: str, participant_id: str) -> str:
     try:
         submission = prolific.submission(submission_id)
     except ProlificError as error:
@@ -143,7 +150,7 @@ def _status(prolific: Prolific, submission_id: str, participant_id: str) -> str:
             return _NOT_FOUND
         raise
     # Where two people were given one submission, its reward reaches only one of them.
-    return submission.status if submission.participant_id in (participant_id, None) else _ANOTHERS
+    return submission.status if submission.participant_id in (participant_id, None) else _OTHER_PARTICIPANT
 
 
-APPROVE = register_job_type(JobType("prolific_approve", _approve, in_order=False))
+APPROVE = register_job_type(JobType("prolific_approve", _run_approve, in_order=False))

@@ -14,9 +14,9 @@ from django.db import transaction
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
+from crowd.marketplace import unreserved_entries
 from crowd.models import PayoutState
 from crowd.pay.payouts import amounts_by_worker, create_payout, mark_paid, payable_entries, void_payout
-from crowd.reservations import unreserved
 from formats.money import format_money, to_major
 from jobs.actions import enqueue
 from jobs.context import JobContext, JobFailed
@@ -24,29 +24,27 @@ from jobs.models import Job
 from jobs.registry import JobType, register_job_type
 from marketplaces.entrances import require_kind
 from marketplaces.models import BonusPayment, BonusState, Entrance, EntranceKind
-from marketplaces.prolific.account import client_for, take_turn_to_pay
-from marketplaces.prolific.client import Prolific, ProlificError, per_request
-from marketplaces.prolific.people import participant_ids_of
-from marketplaces.prolific.studies import require_same_currency
+from marketplaces.prolific.account import client_for, lock_for_payment, require_same_currency
+from marketplaces.prolific.client import ProlificClient, ProlificError, chunks_for_requests
+from marketplaces.prolific.participants import participant_ids_of
 from projects.actions import lock_project
-from projects.audit import audit
 from projects.errors import Conflict
 from projects.etags import Facts, require_etag
-from projects.models import Staff
+from projects.models import Staff, audit
 
 CHANNEL = "prolific bonus"
-_UNKNOWN = "It may have been paid, and will not be sent again. Look on Prolific, then mark it as paid or not paid."
+_MAY_BE_PAID = "It may have been paid, and will not be sent again. Look on Prolific, then mark it as paid or not paid."
 
 
 def bonuses_owed(entrance: Entrance) -> dict[int, int]:
     """By worker: all that the project owes those who came by this study, apart from what a reward may yet pay."""
     project = entrance.batch.project
     participants = entrance.visits.filter(worker__prolific__isnull=False).values("worker")
-    entries = payable_entries(project).filter(unreserved(project), worker__in=participants)
+    entries = payable_entries(project).filter(unreserved_entries(project), worker__in=participants)
     return dict(entries.values_list("worker").annotate(total=Sum("amount")).filter(total__gt=0).order_by("worker"))
 
 
-def payments_of(entrance: Entrance) -> QuerySet[BonusPayment]:
+def bonus_payments_of(entrance: Entrance) -> QuerySet[BonusPayment]:
     return entrance.bonus_payments.select_related("payout", "job").order_by("-id")
 
 
@@ -70,7 +68,7 @@ def start_bonuses(
 ) -> Job:
     """`total` and `etag` are of what was shown as owed, before leaving anyone out. If it differs, nothing is paid."""
     require_kind(entrance, EntranceKind.PROLIFIC)
-    project = take_turn_to_pay(entrance.batch.project_id)
+    project = lock_for_payment(entrance.batch.project_id)
     owed = bonuses_owed(entrance)
     require_etag(etag, bonus_facts(owed, project.currency))
     if total not in (None, sum(owed.values())):
@@ -78,8 +76,8 @@ def start_bonuses(
         raise Conflict("changed", f"What is owed has changed to {now}. Nothing was paid: look at it again.")
     workers = workers_to_pay(owed, leave_out)
     job = enqueue(actor, project, PAY_BONUSES, f"Pay bonuses of “{entrance.name}”", entrance=entrance.pk)
-    for some in per_request(workers):
-        payout = create_payout(actor, project, Q(worker__in=some) & unreserved(project), CHANNEL)
+    for some in chunks_for_requests(workers):
+        payout = create_payout(actor, project, Q(worker__in=some) & unreserved_entries(project), CHANNEL)
         amounts = amounts_by_worker(payout)
         # A submit does not wait for the project's lock.
         if amounts != {worker_id: owed[worker_id] for worker_id in some}:
@@ -91,9 +89,9 @@ def start_bonuses(
 
 
 @transaction.atomic
-def settle_payment(actor: Staff, payment: BonusPayment, paid: bool) -> BonusPayment:
+def settle_bonus_payment(actor: Staff, payment: BonusPayment, paid: bool) -> BonusPayment:
     """An admin's word on a payment whose fate is unknown. If it was not paid, its entries are owed again."""
-    payment = _locked(payment)
+    payment = _lock_payment(payment)
     if payment.state != BonusState.UNKNOWN:
         raise Conflict("not_unknown", f"Only an unknown payment is settled by hand. This one is {payment.state.label}.")
     longest_call = timedelta(seconds=3 * settings.PROLIFIC_TIMEOUT_SECONDS)
@@ -101,10 +99,10 @@ def settle_payment(actor: Staff, payment: BonusPayment, paid: bool) -> BonusPaym
         raise Conflict("too_soon", "The request may still be under way. Look on Prolific again in a few minutes.")
     (mark_paid if paid else void_payout)(actor, payment.payout)
     audit(actor, "prolific.settle_bonus", payment.payout.project, payment=payment.pk, paid=paid)
-    return _locked(payment)
+    return _lock_payment(payment)
 
 
-def _locked(payment: BonusPayment) -> BonusPayment:
+def _lock_payment(payment: BonusPayment) -> BonusPayment:
     lock_project(payment.payout.project_id)
     return BonusPayment.objects.select_related("payout", "job").get(pk=payment.pk)
 
@@ -113,22 +111,22 @@ def _payments_in(job: Job) -> QuerySet[BonusPayment]:
     return BonusPayment.objects.filter(job=job).select_related("payout", "job", "entrance").order_by("id")
 
 
-def _pay_bonuses(context: JobContext) -> dict[str, Any]:
+def _run_pay_bonuses(context: JobContext) -> dict[str, Any]:
     prolific, payments = client_for(context.job.project_id), list(_payments_in(context.job))
     for done, payment in enumerate(payments):
         context.progress(done / len(payments), "Paying")
         if payment.state == BonusState.WAITING:
-            _pay(context, prolific, payment)
+            _send_payment(context, prolific, payment)
         elif payment.payout.state == PayoutState.PREPARED:
-            _fail(payment, f"The server stopped while the payment was being sent. {_UNKNOWN}")
+            _fail(payment, f"The server stopped while the payment was being sent. {_MAY_BE_PAID}")
     paid = _payments_in(context.job).filter(payout__state=PayoutState.PAID)
     return paid.aggregate(people_paid=Sum("people", default=0))
 
 
-def _pay(context: JobContext, prolific: Prolific, payment: BonusPayment) -> None:
-    payment_id = _prepare(prolific, payment)
+def _send_payment(context: JobContext, prolific: ProlificClient, payment: BonusPayment) -> None:
+    payment_id = _prepare_payment(prolific, payment)
     with context.commit():
-        if _locked(payment).state != BonusState.WAITING:
+        if _lock_payment(payment).state != BonusState.WAITING:
             return
         BonusPayment.objects.filter(pk=payment.pk).update(sent_at=timezone.now(), prolific_id=payment_id)
     # From here on, what is learnt is written down even if the job has been cancelled.
@@ -136,12 +134,12 @@ def _pay(context: JobContext, prolific: Prolific, payment: BonusPayment) -> None
         prolific.pay_bonuses(payment_id)
     except ProlificError as error:
         if error.had_no_effect:
-            _close(payment, paid=False)
-        _fail(payment, f"{error} {'It was not paid, and is still owed.' if error.had_no_effect else _UNKNOWN}")
-    _close(payment, paid=True)
+            _settle_payout(payment, paid=False)
+        _fail(payment, f"{error} {'It was not paid, and is still owed.' if error.had_no_effect else _MAY_BE_PAID}")
+    _settle_payout(payment, paid=True)
 
 
-def _prepare(prolific: Prolific, payment: BonusPayment) -> str:
+def _prepare_payment(prolific: ProlificClient, payment: BonusPayment) -> str:
     amounts, currency = amounts_by_worker(payment.payout), payment.payout.currency
     ids = participant_ids_of(amounts)
     if gone := amounts.keys() - ids.keys():
@@ -164,16 +162,18 @@ def _fail(payment: BonusPayment, problem: str) -> NoReturn:
 
 
 @transaction.atomic
-def _close(payment: BonusPayment, paid: bool) -> None:
-    if _locked(payment).payout.state == PayoutState.PREPARED:
+def _settle_payout(payment: BonusPayment, paid: bool) -> None:
+    if _lock_payment(payment).payout.state == PayoutState.PREPARED:
         (mark_paid if paid else void_payout)(payment.job.created_by, payment.payout)
 
 
 @transaction.atomic
-def _give_back_unsent(job: Job) -> None:
+def _void_unsent_payouts(job: Job) -> None:
     lock_project(job.project_id)
     for payment in _payments_in(job).filter(sent_at=None, payout__state=PayoutState.PREPARED):
         void_payout(job.created_by, payment.payout)
 
 
-PAY_BONUSES = register_job_type(JobType("prolific_bonuses", _pay_bonuses, in_order=False, clean_up=_give_back_unsent))
+PAY_BONUSES = register_job_type(
+    JobType("prolific_bonuses", _run_pay_bonuses, in_order=False, clean_up=_void_unsent_payouts)
+)

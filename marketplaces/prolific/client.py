@@ -15,7 +15,7 @@ from jobs.context import JobFailed
 from marketplaces.models import PROLIFIC_ID, ProlificParticipant
 
 RETRY_SECONDS = (1.0, 4.0)
-_MOST_WAIT_SECONDS = 60
+_MAX_WAIT_SECONDS = 60
 _REFUSALS = (400, 401, 402, 403, 404, 422, 429)
 _CAUSES = {
     401: "Prolific refused the API token. Save a new one",
@@ -52,12 +52,12 @@ class Study:
     currency: str
 
 
-def per_request(values: Sequence[T]) -> Iterator[Sequence[T]]:
+def chunks_for_requests(values: Sequence[T]) -> Iterator[Sequence[T]]:
     size = settings.PROLIFIC_PEOPLE_PER_REQUEST
     return (values[start : start + size] for start in range(0, len(values), size))
 
 
-class Prolific:
+class ProlificClient:
     def __init__(self, token: str | None, someone_waits: bool = False) -> None:
         """If someone waits for a page, a call is short and is made once."""
         self._token = token
@@ -65,23 +65,23 @@ class Prolific:
         self._timeout = settings.PROLIFIC_TIMEOUT_SECONDS / (4 if someone_waits else 1)
 
     def signing_keys(self) -> dict[str, Any]:
-        return _fields(self._repeat("GET", "/.well-known/study/jwks.json"), keys=list)
+        return _read_json(self._repeat("GET", "/.well-known/study/jwks.json"), keys=list)
 
     def submission(self, submission_id: str) -> Submission:
-        found = _fields(self._repeat("GET", f"/api/v1/submissions/{submission_id}/"), study_id=str, status=str)
+        found = _read_json(self._repeat("GET", f"/api/v1/submissions/{submission_id}/"), study_id=str, status=str)
         # Its documents spell a status with a space, a dash or an underscore.
         status = re.sub("[^A-Z]+", " ", found["status"].upper())[:30]
         return Submission(found.get("participant"), found["study_id"], status)
 
     def study(self, study_id: str) -> Study:
         """Return the study's reward, and the currency of its workspace."""
-        study = _fields(self._repeat("GET", f"/api/v1/studies/{study_id}/"), reward=int | float)
+        study = _read_json(self._repeat("GET", f"/api/v1/studies/{study_id}/"), reward=int | float)
         # Prolific's reference has the currency only on a workspace's balance. Its own client reads it from the study.
         currency = study.get("currency_code")
         if study.get("project"):
-            project = _fields(self._repeat("GET", f"/api/v1/projects/{_id(study['project'])}/"), workspace=str)
-            balance = self._repeat("GET", f"/api/v1/workspaces/{_id(project['workspace'])}/balance/")
-            currency = _fields(balance, currency_code=str)["currency_code"]
+            project = _read_json(self._repeat("GET", f"/api/v1/projects/{_safe_id(study['project'])}/"), workspace=str)
+            balance = self._repeat("GET", f"/api/v1/workspaces/{_safe_id(project['workspace'])}/balance/")
+            currency = _read_json(balance, currency_code=str)["currency_code"]
         if not isinstance(currency, str) or not re.fullmatch("[A-Za-z]{3}", currency):
             raise ProlificError("Prolific did not say which currency the study pays in.")
         return Study(round(study["reward"]), currency.upper())
@@ -92,10 +92,10 @@ class Prolific:
     def prepare_bonuses(self, study_id: str, lines: Sequence[str]) -> tuple[str, float]:
         """Return a draft payment's id, and its sum in cents. It pays nothing, so a repeat is harmless."""
         body = {"study_id": study_id, "csv_bonuses": "\n".join(lines)}
-        prepared = _fields(
+        prepared = _read_json(
             self._repeat("POST", "/api/v1/submissions/bonus-payments/", body), id=str, amount=int | float
         )
-        return _id(prepared["id"]), prepared["amount"]
+        return _safe_id(prepared["id"]), prepared["amount"]
 
     def pay_bonuses(self, payment_id: str) -> None:
         """Sent once, whatever happens: a repeat pays twice."""
@@ -110,7 +110,7 @@ class Prolific:
             try:
                 return self._send(method, path, body)
             except ProlificError as error:
-                if not error.may_pass or error.wait > _MOST_WAIT_SECONDS:
+                if not error.may_pass or error.wait > _MAX_WAIT_SECONDS:
                     raise
                 time.sleep(max(pause, error.wait))
         return self._send(method, path, body)
@@ -153,14 +153,14 @@ class Prolific:
         return f"Prolific refused the request (HTTP {status}): {detail[:400]}"
 
 
-def _id(given: object) -> str:
+def _safe_id(given: object) -> str:
     """Return an id from a reply, once it is known to be safe in a path."""
     if not isinstance(given, str) or not re.fullmatch(r"[\w-]{1,100}", given, re.ASCII):
         raise ProlificError("Prolific's reply holds an id that cannot be used.")
     return given
 
 
-def _fields(reply: requests.Response, **types: type | UnionType) -> dict[str, Any]:
+def _read_json(reply: requests.Response, **types: type | UnionType) -> dict[str, Any]:
     try:
         body = reply.json()
     except ValueError:

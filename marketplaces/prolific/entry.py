@@ -14,8 +14,8 @@ from django.utils.translation import gettext as _
 from marketplaces.entrances import lock_entrance
 from marketplaces.models import Entrance, Verification, Visit
 from marketplaces.prolific.account import client_for
-from marketplaces.prolific.client import Prolific, ProlificError
-from marketplaces.prolific.people import is_prolific_id, worker_for
+from marketplaces.prolific.client import ProlificClient, ProlificError
+from marketplaces.prolific.participants import is_prolific_id, worker_for_participant
 from marketplaces.visits import start_visit
 from projects.errors import Conflict
 
@@ -40,7 +40,7 @@ class SubmissionEnded(Conflict):
         super().__init__("submission_ended", _("This submission has already ended on Prolific."))
 
 
-def own_visit(entrance: Entrance, participant_id: str, submission_id: str) -> Visit | None:
+def visit_of_submission(entrance: Entrance, participant_id: str, submission_id: str) -> Visit | None:
     visits = entrance.visits.filter(assignment=submission_id, worker__prolific__participant_id=participant_id)
     return visits.first() if is_prolific_id(participant_id) and is_prolific_id(submission_id) else None
 
@@ -56,7 +56,7 @@ def enter_from_prolific(entrance: Entrance, query: Mapping[str, Any], host: str,
     try:
         if entrance.verification == Verification.SIGNED:
             _check_token(query.get(settings.PROLIFIC_TOKEN_PARAMETER, ""), ids, host)
-        elif _status(entrance, participant_id, submission_id) not in _UNDER_WAY:
+        elif _verified_status(entrance, participant_id, submission_id) not in _UNDER_WAY:
             raise SubmissionEnded
     except ProlificError as error:
         logger.warning("Entrance %s could not verify a participant. %s", entrance.pk, error)
@@ -64,10 +64,10 @@ def enter_from_prolific(entrance: Entrance, query: Mapping[str, Any], host: str,
             cache.set("prolific-silent", True, _SILENCE_SECONDS)
         raise
     with transaction.atomic():
-        return start_visit(lock_entrance(entrance.pk), worker_for(participant_id), submission_id, give_up)
+        return start_visit(lock_entrance(entrance.pk), worker_for_participant(participant_id), submission_id, give_up)
 
 
-def _status(entrance: Entrance, participant_id: str, submission_id: str) -> str:
+def _verified_status(entrance: Entrance, participant_id: str, submission_id: str) -> str:
     try:
         found = client_for(entrance.batch.project_id, someone_waits=True).submission(submission_id)
     except ProlificError as error:
@@ -110,7 +110,7 @@ def _signing_key(key_id: object) -> jwt.PyJWK:
     is_known = keys and any(key.key_id == key_id for key in jwt.PyJWKSet.from_dict(keys).keys)
     # An unknown id may be a new key, but made-up ones must not cost a call each.
     if not keys or (not is_known and cache.add("prolific-keys-fetched", True, _REFETCH_SECONDS)):
-        keys = Prolific(None, someone_waits=True).signing_keys()
+        keys = ProlificClient(None, someone_waits=True).signing_keys()
         try:
             jwt.PyJWKSet.from_dict(keys)
         except jwt.PyJWTError:

@@ -1,9 +1,11 @@
 """Keeping a participant group in step with a whitelist. Those whom no sync added are left alone."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
 from django.db.models import Max
+from django.utils import timezone
 
 from crowd.access import blocked_in, require_seen_whitelist
 from crowd.models import Whitelist, WhitelistMember, WorkerState
@@ -11,13 +13,12 @@ from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.models import Job
 from jobs.registry import JobType, register_job_type
-from marketplaces.models import GroupMember, ParticipantGroup, ProlificParticipant
+from marketplaces.models import GroupMember, ParticipantGroup, ProlificAccount, ProlificParticipant
 from marketplaces.prolific.account import client_for, require_account
-from marketplaces.prolific.client import per_request
-from projects.audit import audit
+from marketplaces.prolific.client import chunks_for_requests
 from projects.errors import invalid
 from projects.etags import Facts, require_etag
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
 
 
 @transaction.atomic
@@ -57,7 +58,7 @@ def start_sync(actor: Staff, group: ParticipantGroup, etag: str | None = None) -
 
 def enqueue_sync(actor: Staff, group: ParticipantGroup, last_member: int | None = None) -> Job:
     title = f"Sync “{group.whitelist.name}” to Prolific"
-    group.job = enqueue(actor, group.project, SYNC, title, group=group.pk, last_member=last_member)
+    group.job = enqueue(actor, group.project, SYNC_GROUP, title, group=group.pk, last_member=last_member)
     group.save(update_fields=["job"])
     return group.job
 
@@ -75,21 +76,21 @@ def changes_due(group: ParticipantGroup, last_member: int | None = None) -> tupl
     return sorted(to_add), sorted(members.keys() - wanted)
 
 
-def _sync(context: JobContext) -> dict[str, Any]:
+def _run_sync(context: JobContext) -> dict[str, Any]:
     group = ParticipantGroup.objects.filter(pk=context.job.parameters["group"]).first()
     if group is None:
         return {"warnings": ["The group was unlinked meanwhile."]}
     prolific = client_for(group.project_id)
     to_add, to_remove = changes_due(group, context.job.parameters.get("last_member"))
     # Each id is unconfirmed while its call is out, so the next sync mends whatever a lost reply left.
-    for ids in per_request(to_remove):
+    for ids in chunks_for_requests(to_remove):
         context.progress(0, "Removing")
         with context.commit():
             group.members.filter(participant_id__in=ids).update(confirmed=False)
         prolific.change_group(group.group_id, ids, add=False)
         with context.commit():
             group.members.filter(participant_id__in=ids).delete()
-    for ids in per_request(to_add):
+    for ids in chunks_for_requests(to_add):
         context.progress(0.5, "Adding")
         with context.commit():
             rows = [GroupMember(group=group, participant_id=one) for one in ids]
@@ -105,4 +106,25 @@ def _sync(context: JobContext) -> dict[str, Any]:
 
 
 # In order, so that two syncs of a group cannot cross.
-SYNC = register_job_type(JobType("prolific_sync", _sync))
+SYNC_GROUP = register_job_type(JobType("prolific_sync", _run_sync))
+
+
+RETRY_AFTER = timedelta(hours=6)
+GIVE_UP_AFTER = timedelta(days=7)
+
+
+def finish_group_removals() -> None:
+    """For the scheduler. An erased worker's id is kept only while there is hope of taking it out of the group."""
+    now = timezone.now()
+    strays = GroupMember.objects.exclude(participant_id__in=ProlificParticipant.objects.values("participant_id"))
+    for group in ParticipantGroup.objects.filter(pk__in=strays.values("group")).select_related("job"):
+        own = strays.filter(group=group)
+        # A sync that was under way can add someone just after their erasure.
+        if own.filter(erased_at=None).exists():
+            own.filter(erased_at=None).update(erased_at=now)
+        has_token = ProlificAccount.objects.filter(project=group.project_id).exists()
+        if (hopeless := own.filter(erased_at__lt=now - GIVE_UP_AFTER) if has_token else own).exists():
+            with transaction.atomic():
+                audit(None, "prolific.left_in_group", group.project, group=group.pk, count=hopeless.delete()[0])
+        elif group.job is None or (group.job.finished_at or now) < now - RETRY_AFTER:
+            enqueue_sync(group.created_by, group)

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
-from modeling.learn.dialogs.states import State, label_sets
-from modeling.learn.metrics import difference_interval
+from modeling.learn.dialogs.state_metrics import State, label_sets
+from modeling.learn.selection.metrics import difference_interval
 
 Turn = Mapping[str, Any]
 

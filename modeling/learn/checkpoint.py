@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 
 @dataclass
-class Standing:
+class TrainState:
     """How far training has come."""
 
     step: int = 0
@@ -37,7 +37,7 @@ class Checkpoint:
     fingerprint: str
 
     def save(
-        self, standing: Standing, model: nn.Module, optimiser: torch.optim.Optimizer, best: dict[str, Tensor]
+        self, standing: TrainState, model: nn.Module, optimiser: torch.optim.Optimizer, best: dict[str, Tensor]
     ) -> None:
         tensors = {f"model/{name}": one for name, one in learned_state(model).items()}
         tensors |= {f"best/{name}": one for name, one in best.items()}
@@ -51,7 +51,9 @@ class Checkpoint:
             os.fsync(written.fileno())
         partial.replace(self.path)
 
-    def restore(self, model: nn.Module, optimiser: torch.optim.Optimizer) -> tuple[Standing, dict[str, Tensor]] | None:
+    def restore(
+        self, model: nn.Module, optimiser: torch.optim.Optimizer
+    ) -> tuple[TrainState, dict[str, Tensor]] | None:
         """Loads the model and the optimiser, and returns the standing and the best epoch's weights."""
         parts: dict[str, dict[str, Tensor]] = {"model": {}, "best": {}, "optimiser": {}}
         try:
@@ -70,7 +72,7 @@ class Checkpoint:
             number, _, name = key.partition("/")
             state.setdefault(int(number), {})[name] = tensor
         optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-        return Standing(**json.loads(notes["standing"])), parts["best"]
+        return TrainState(**json.loads(notes["standing"])), parts["best"]
 
     def remove(self) -> None:
         self._remove_partials()

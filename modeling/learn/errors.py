@@ -2,17 +2,17 @@
 
 import errno
 
-from modeling.learn.options import SettingsError
+from modeling.learn.settings import SettingsError
 
 
 class RunError(Exception):
     """The run cannot go on. The message names the cause."""
 
 
-def plain_cause(error: Exception) -> str:
+def explain_error(error: Exception) -> str:
     if isinstance(error, RunError | SettingsError):
         return str(error)
-    text = summary(error)
+    text = first_line(error)
     # On the CPU torch raises a bare RuntimeError, so the words are all there is to go by.
     if isinstance(error, MemoryError) or any(
         words in text.lower() for words in ("out of memory", "can't allocate memory", "cannot allocate memory")
@@ -23,6 +23,9 @@ def plain_cause(error: Exception) -> str:
     return f"Training failed with {type(error).__name__}: {text}"
 
 
-def summary(error: Exception) -> str:
+def first_line(error: Exception) -> str:
     """A library's message cut to its first line; the log has the rest."""
     return str(error).strip().split("\n")[0][:300]
+
+
+TRAIN_EXTRA = ("torch", "transformers", "accelerate", "nltk", "sacrebleu")

@@ -1,3 +1,3 @@
-from jobs.events import Events, take_stdout
+from jobs.child_process import EventWriter, reserve_stdout
 
-__all__ = ["Events", "take_stdout"]
+__all__ = ["EventWriter", "reserve_stdout"]

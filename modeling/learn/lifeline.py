@@ -1,3 +1,3 @@
-from jobs.lifeline import exit_with_stdin
+from jobs.child_process import exit_with_stdin
 
 __all__ = ["exit_with_stdin"]

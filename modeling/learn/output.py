@@ -11,14 +11,14 @@ from typing import Any
 
 from accelerate import Accelerator
 
-from modeling.learn.loop import OUT_OF_TIME, Outcome
-from modeling.learn.team import hardware
+from modeling.learn.distributed import describe_hardware
+from modeling.learn.training_loop import OUT_OF_TIME, TrainResult
 
 LIBRARIES = ("torch", "transformers", "tokenizers", "safetensors", "accelerate", "deixis")
 
 
 @contextmanager
-def whole_or_absent(output: Path) -> Iterator[Path]:
+def atomic_folder(output: Path) -> Iterator[Path]:
     """Written aside and renamed, so that a killed run leaves no output that looks whole."""
     partial = output.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
@@ -28,15 +28,15 @@ def whole_or_absent(output: Path) -> Iterator[Path]:
     partial.rename(output)
 
 
-def write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+def write_json_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def record(accelerator: Accelerator, outcome: Outcome | None, warnings: list[str]) -> dict[str, Any]:
+def run_details(accelerator: Accelerator, outcome: TrainResult | None, warnings: list[str]) -> dict[str, Any]:
     details = {
         "device": accelerator.device.type,
-        "hardware": hardware(accelerator),
+        "hardware": describe_hardware(accelerator),
         "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
         "warnings": warnings,
     }

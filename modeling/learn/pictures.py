@@ -9,10 +9,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from formats.errors import FormatError
 from formats.images import as_displayed
-from formats.problems import FormatError
 from modeling.learn.errors import RunError
-from modeling.learn.splits import Point, View
+from modeling.learn.selection.questions import Point, VisualContext
 
 SIDE, SIDE_BEFORE_CROP = 224, 256
 # Of the picture's shorter side: room for a thing and a little of what it stands on.
@@ -54,7 +54,7 @@ def coordinates(eye: Point | None, gaze: Point | None) -> Tensor:
     return torch.tensor([*(eye or (0.5, 0.5)), *(gaze or (0.5, 0.5))])
 
 
-def pixels_and_points(view: View | None, augment: random.Random | None = None) -> tuple[Tensor, Tensor]:
+def pixels_and_points(view: VisualContext | None, augment: random.Random | None = None) -> tuple[Tensor, Tensor]:
     """(3, SIDE, SIDE) and (4,). With `augment`, cropped and perhaps flipped at random."""
     if view is None:
         return torch.zeros(3, SIDE, SIDE), coordinates(None, None)

@@ -12,7 +12,7 @@ from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
-from modeling.learn.errors import RunError, summary
+from modeling.learn.errors import RunError, first_line
 
 logger = logging.getLogger(__name__)
 
@@ -20,22 +20,22 @@ _SAFE = "It must have safetensors weights and need no code of its own."
 
 
 @contextmanager
-def fetching(called: str, needs: str = _SAFE) -> Iterator[None]:
+def explaining_load_errors(called: str, needs: str = _SAFE) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, ImportError, SafetensorError) as error:
         raise RunError(
             f"The {called} could not be downloaded or loaded. Check its name and the connection to the hub, or "
-            f"put it under DEIXIS_MODELS_DIR. {needs} ({summary(error)})"
+            f"put it under DEIXIS_MODELS_DIR. {needs} ({first_line(error)})"
         ) from error
 
 
 def load_weights(name: str, kind: Any = AutoModel) -> PreTrainedModel:
     """`kind` is one of transformers' Auto classes."""
-    source = _source(name)
+    source = _model_source(name)
     # Given a model with only pickled weights, transformers would ask a service on the hub to convert them.
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
-    with fetching(f"encoder {name}"):
+    with explaining_load_errors(f"encoder {name}"):
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         # A configuration can name its own weights file, and that name overrides use_safetensors.
         vars(config).pop("transformers_weights", None)
@@ -54,13 +54,13 @@ def load_weights(name: str, kind: Any = AutoModel) -> PreTrainedModel:
 
 
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
-    with fetching(f"encoder {name}"):
-        return AutoTokenizer.from_pretrained(_source(name), trust_remote_code=False)
+    with explaining_load_errors(f"encoder {name}"):
+        return AutoTokenizer.from_pretrained(_model_source(name), trust_remote_code=False)
 
 
 def model_file(name: str, choices: Sequence[str]) -> Path:
     """The first of these files that the model's folder has; from the hub, the first."""
-    source = _source(name)
+    source = _model_source(name)
     if source == name:
         return Path(hf_hub_download(name, choices[0]))
     for choice in choices:
@@ -78,7 +78,7 @@ def load_image_encoder(name: str, kind: Any = AutoModel) -> PreTrainedModel:
     return encoder
 
 
-def load_pretrained(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+def load_text_encoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     encoder, tokenizer = load_weights(name), load_tokenizer(name)
     if encoder.main_input_name != "input_ids" or encoder.config.is_encoder_decoder or tokenizer.pad_token_id is None:
         raise RunError(f"{name} is not a text encoder. Choose a model like BERT, RoBERTa or MiniLM.")
@@ -88,7 +88,7 @@ def load_pretrained(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase
     return encoder, tokenizer
 
 
-def _source(name: str) -> str:
+def _model_source(name: str) -> str:
     models = os.environ.get("DEIXIS_MODELS_DIR")
     if models and (Path(models) / name).is_dir():
         return str(Path(models) / name)

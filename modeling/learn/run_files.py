@@ -30,7 +30,7 @@ class RunFiles:
     def output(self) -> Path:
         return self.folder / "output"
 
-    def describe(self, settings: Mapping[str, Any], release: Mapping[str, str] | None) -> None:
+    def write_settings(self, settings: Mapping[str, Any], release: Mapping[str, str] | None) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         for name, content in ((SETTINGS, settings), (RELEASE, release)):
             (self.folder / name).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
@@ -43,3 +43,7 @@ class RunFiles:
         """The arguments of `python -m` that start the trainer on these files."""
         options = [f"--{name}={path}" for name, path in vars(self).items() if path and name != "folder"]
         return ["modeling.learn.train", *options, "--exit-with-stdin", "--", str(self.folder)]
+
+
+# A JSON string a line, and for each line its cluster as an int32.
+TOPIC_TEXTS, TOPIC_LABELS = "texts.jsonl", "labels"

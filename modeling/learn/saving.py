@@ -12,15 +12,14 @@ from safetensors.torch import load_model as load_weights
 from safetensors.torch import save_model as save_weights
 from transformers import AutoConfig, AutoModel, AutoModelForImageClassification, AutoTokenizer, PreTrainedModel
 
-from modeling.learn.convnets import ConvNet, Vgg16
-from modeling.learn.downloaded import folder_holding
 from modeling.learn.errors import RunError
-from modeling.learn.fast import FastSelector
-from modeling.learn.features import FrozenEyes
-from modeling.learn.lstm import LstmEncoder, WordTokenizer
-from modeling.learn.model import DualEncoder
+from modeling.learn.image_features import FrozenImageEncoder
+from modeling.learn.release_checks import folder_containing
 from modeling.learn.run_files import SETTINGS, WEIGHTS
-from modeling.learn.selector import Selector, TextEncoder, Tokenizer
+from modeling.learn.selection.fast_model import FastSelector
+from modeling.learn.selection.lstm import LstmEncoder, WordTokenizer
+from modeling.learn.selection.paper_model import ConvNet, DualEncoder, Vgg16
+from modeling.learn.selection.selector import Selector, TextEncoder, Tokenizer
 from modeling.learn.settings import Settings
 
 _WORDS, _IMAGE_CONFIG = "words.json", "image_config.json"
@@ -53,14 +52,14 @@ def load_model(folder: Path | str) -> Selector:
 
 
 def _load(folder: Path, given: Path) -> Selector:
-    folder = folder_holding(WEIGHTS, folder) or folder
+    folder = folder_containing(WEIGHTS, folder) or folder
     if missing := [name for name in (WEIGHTS, SETTINGS) if not (folder / name).is_file()]:
         raise RunError(f"{given} is not a trained model's folder or a whole zip of one: it has no {missing[0]}.")
     settings = Settings(**json.loads((folder / SETTINGS).read_bytes()))
     text = _text_encoder(folder, settings)
     model: Selector
     if settings.recipe == "fast":
-        eyes = FrozenEyes(_untrained(folder / _IMAGE_CONFIG)) if settings.sees_picture else None
+        eyes = FrozenImageEncoder(_untrained(folder / _IMAGE_CONFIG)) if settings.sees_picture else None
         model = FastSelector(*text, settings, eyes)
     else:
         model = DualEncoder(*text, settings, _convnet(folder, settings) if settings.sees_picture else None)

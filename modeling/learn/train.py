@@ -3,22 +3,29 @@
 import argparse
 import gc
 import json
+import logging
+import os
 import sys
 import traceback
 from importlib.util import find_spec
 from pathlib import Path
 
-from modeling.learn.dialogs.settings import DIALOGS, DialogSettings, dialog_settings
-from modeling.learn.errors import RunError, plain_cause
-from modeling.learn.events import Events, take_stdout
+from modeling.learn.errors import TRAIN_EXTRA, RunError, explain_error
+from modeling.learn.events import EventWriter, reserve_stdout
 from modeling.learn.lifeline import exit_with_stdin
-from modeling.learn.process import TRAIN_EXTRA, prepare_process
 from modeling.learn.run_files import SETTINGS, RunFiles
-from modeling.learn.settings import Settings, parse_settings, with_inputs_decided
-from modeling.learn.splits import read_splits
+from modeling.learn.selection.questions import read_splits
+from modeling.learn.settings import (
+    DIALOGS,
+    DialogSettings,
+    Settings,
+    dialog_settings,
+    parse_settings,
+    with_inputs_decided,
+)
 
 
-def files_named(argv: list[str]) -> tuple[RunFiles, bool]:
+def parse_arguments(argv: list[str]) -> tuple[RunFiles, bool]:
     """And whether to exit with standard input."""
     parser = argparse.ArgumentParser(prog="python -m modeling.learn.train", description="Train and test one model.")
     parser.add_argument("folder", type=Path, help="holds settings.json and the three splits; receives output/")
@@ -33,21 +40,21 @@ def files_named(argv: list[str]) -> tuple[RunFiles, bool]:
 
 
 def main(argv: list[str]) -> int:
-    files, follows_stdin = files_named(argv)
+    files, follows_stdin = parse_arguments(argv)
     if follows_stdin:
         exit_with_stdin()
     prepare_process()
-    status = train_files(files, Events(take_stdout()))
+    status = train_files(files, EventWriter(reserve_stdout()))
     # The job lasts until this process ends, and Python would look through all that torch made on its way out.
     gc.freeze()
     return status
 
 
-def train_folder(folder: Path, events: Events) -> int:
+def train_folder(folder: Path, events: EventWriter) -> int:
     return train_files(RunFiles(folder), events)
 
 
-def train_files(files: RunFiles, events: Events) -> int:
+def train_files(files: RunFiles, events: EventWriter) -> int:
     """Returns the exit status. The last event is always `done` or `error`."""
     try:
         settings = _read_settings(files.folder / SETTINGS)
@@ -57,30 +64,30 @@ def train_files(files: RunFiles, events: Events) -> int:
             _train_selector(settings, files, events)
     except Exception as error:
         traceback.print_exc()
-        events.send("error", message=plain_cause(error))
+        events.send("error", message=explain_error(error))
         return 1
     return 0
 
 
-def _train_selector(settings: Settings, files: RunFiles, events: Events) -> None:
+def _train_selector(settings: Settings, files: RunFiles, events: EventWriter) -> None:
     splits = read_splits(files.splits or files.folder, files.media, only_test=bool(files.model))
     if not files.model:
         settings = with_inputs_decided(settings, any(question.view for question in splits.train))
-    _begin(events)
+    _announce_loading(events)
     # Importing torch takes seconds, so the lifeline and the checks come first.
-    from modeling.learn.run import run
+    from modeling.learn.selection.run import run
 
     run(settings, splits, files.output, events, files)
 
 
-def _train_on_dialogs(settings: DialogSettings, files: RunFiles, events: Events) -> None:
-    _begin(events)
+def _train_on_dialogs(settings: DialogSettings, files: RunFiles, events: EventWriter) -> None:
+    _announce_loading(events)
     from modeling.learn.dialogs.run import run
 
     run(settings, files, events)
 
 
-def _begin(events: Events) -> None:
+def _announce_loading(events: EventWriter) -> None:
     if not all(map(find_spec, TRAIN_EXTRA)):
         raise RunError("Training needs the train extra. Install it with: pip install '/path/to/deixis[train]'")
     events.progress(0, "Loading the model")
@@ -101,3 +108,18 @@ def _read_settings(path: Path) -> Settings | DialogSettings:
 
 if __name__ == "__main__":
     sys.exit(main(sys.argv[1:]))
+
+
+def prepare_process() -> None:
+    # Importing torch and transformers makes millions of objects, and little garbage.
+    gc.set_threshold(50_000)
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    # Their notices of each download and each unused weight would fill the run's log.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # The tokenizer's thread pool does not survive the fork that starts loader workers.
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    # Threads that spin while they wait slow everything severalfold once the web server wants a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("modeling").setLevel(logging.INFO)

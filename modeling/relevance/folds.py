@@ -6,21 +6,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from crowd.filters.current import current_rule_set, matcher_for
+from crowd.filters.hits import current_rule_set, matcher_for
 from formats.text import comparison_key
 from projects.models import Project
+from releases.draft import media_path
 from releases.freezing import selection_kinds
-from releases.survey import media_path
 
 FOLDS, NEGATIVES = 2, 19
 # More would cost hours on a CPU, and add little.
-MOST_TRAINING_ROWS = 20_000
+MAX_TRAINING_ROWS = 20_000
 # Negatives come from a row's own stretch, so that scoring encodes each response about once.
-_STRETCH = 256
+_NEGATIVES_POOL = 256
 
 
 @dataclass(frozen=True, slots=True)
-class Pair:
+class ResponsePair:
     answer: int
     utterance_id: int
     task: str
@@ -35,58 +35,60 @@ class Pair:
     is_usable: bool
 
 
-def pairs_of(project: Project) -> Iterator[Pair]:
+def response_pairs(project: Project) -> Iterator[ResponsePair]:
     matcher = matcher_for(current_rule_set(project))
     for kind in selection_kinds(project):
         for row in kind.release_rows(project, lambda field, text: next(iter(matcher.hits(field, text)), "")):
             if row.left_out in (None, "awaiting_review"):
                 known, picture = row.context, (media_path(row.media), row.media.storage_name) if row.media else None
                 said = (row.task, row.group, row.prompt, row.response)
-                yield Pair(
+                yield ResponsePair(
                     known["id"], known["utterance_id"], *said, picture, known["eye"], known["gaze"], not row.left_out
                 )
 
 
-def halves(pairs: Sequence[Pair], seed: int) -> Iterator[tuple[list[Pair], list[Pair]]]:
+def split_into_folds(
+    pairs: Sequence[ResponsePair], seed: int
+) -> Iterator[tuple[list[ResponsePair], list[ResponsePair]]]:
     """What to train on and what to score, for each fold."""
     rng, groups = random.Random(seed), sorted({pair.group for pair in pairs})
     fold_of = {group: place % FOLDS for place, group in enumerate(rng.sample(groups, len(groups)))}
     shuffled = rng.sample(pairs, len(pairs))
     for fold in range(FOLDS):
         train = [pair for pair in shuffled if fold_of[pair.group] != fold and pair.is_usable]
-        yield train[:MOST_TRAINING_ROWS], [pair for pair in shuffled if fold_of[pair.group] == fold]
+        yield train[:MAX_TRAINING_ROWS], [pair for pair in shuffled if fold_of[pair.group] == fold]
 
 
 def write_splits(
     folder: Path,
-    train: Sequence[Pair],
-    test: Sequence[Pair],
+    train: Sequence[ResponsePair],
+    test: Sequence[ResponsePair],
     seed: int,
     stop_if_cancelled: Callable[[], None] = lambda: None,
 ) -> None:
     (folder / "validation.jsonl").write_bytes(b"")
     with (folder / "train.jsonl").open("w") as file:
-        file.writelines(_line(pair, []) for pair in train)
+        file.writelines(_json_line(pair, []) for pair in train)
     with (folder / "test.jsonl").open("w") as file:
-        for line in map(_line, test, _negatives(test, random.Random(seed))):
+        for line in map(_json_line, test, _negatives(test, random.Random(seed))):
             stop_if_cancelled()
             file.write(line)
 
 
-def _negatives(pairs: Sequence[Pair], rng: random.Random) -> Iterator[list[str]]:
+def _negatives(pairs: Sequence[ResponsePair], rng: random.Random) -> Iterator[list[str]]:
     keys = [(comparison_key(pair.utterance), comparison_key(pair.response)) for pair in pairs]
     for place, pair in enumerate(pairs):
-        start = max(min(place - place % _STRETCH, len(pairs) - _STRETCH), 0)
+        start = max(min(place - place % _NEGATIVES_POOL, len(pairs) - _NEGATIVES_POOL), 0)
         others = {
             keys[other][1]: pairs[other].response
-            for other in range(start, min(start + _STRETCH, len(pairs)))
+            for other in range(start, min(start + _NEGATIVES_POOL, len(pairs)))
             if pairs[other].group != pair.group and keys[other][0] != keys[place][0]
         }
         others.pop(keys[place][1], None)
         yield rng.sample(list(others.values()), NEGATIVES) if len(others) >= NEGATIVES else []
 
 
-def _line(pair: Pair, negatives: list[str]) -> str:
+def _json_line(pair: ResponsePair, negatives: list[str]) -> str:
     said = {"utterance": pair.utterance, "response": pair.response, "negatives": negatives}
     seen = {"image": pair.group, "media": pair.picture and pair.picture[0], "eye": pair.eye, "gaze": pair.gaze}
     return json.dumps({"id": pair.answer, **said, **seen}) + "\n"

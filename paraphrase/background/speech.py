@@ -12,24 +12,23 @@ from django.db.models import QuerySet
 from PIL import Image
 
 from crowd.models import Verdict, WorkerState
-from crowd.sweeping import for_each
-from crowd.usable import USABILITY_COLUMNS, why_unusable
-from formats.boxes import Boxes, Stretch, read_boxes
+from crowd.review.usable import USABILITY_COLUMNS, why_unusable
+from crowd.sweeping import try_each
 from formats.dialogs import key_frame_of
+from formats.frame_boxes import FrameBoxes, FrameSpan, read_boxes
 from jobs.actions import enqueue
 from jobs.context import JobContext
+from jobs.files import chunked
 from jobs.models import UNFINISHED, Job
-from jobs.processes import Event
-from jobs.scratch_database import batches
-from paraphrase.background.child import VIDEO_FILE
-from paraphrase.background.chores import register_chore, run_child
+from jobs.parent_process import Event
+from paraphrase.background.child_process import VIDEO_FILE
+from paraphrase.background.dialog_jobs import register_chore, run_child
 from paraphrase.models import BOXES, CAPTIONS, POSES, VIDEO, Dialog, Paraphrase, Pictures
-from paraphrase.shelf import contents, shelve
+from paraphrase.storage import read_stored, store_file
 from projects.actions import lock_project
-from projects.audit import audit
 from projects.errors import Conflict
 from projects.etags import Facts, require_etag
-from projects.models import Project, Staff
+from projects.models import Project, Staff, audit
 
 BY_SPEECH, BY_WORD_COUNT = "speech", "word_count"
 
@@ -47,10 +46,10 @@ def speak_accepted() -> None:
     def start(project_id: int) -> None:
         project = lock_project(project_id)
         own = due.filter(answer__project=project_id)
-        if not _under_way(project).exists() and (rows := _usable(own)):
+        if not _unfinished_jobs(project).exists() and (rows := _usable_ids(own)):
             _start(own.get(pk=rows[-1]).answer.decision.review.reviewer, project, rows)
 
-    for_each(set(due.values_list("answer__project", flat=True)), start)
+    try_each(set(due.values_list("answer__project", flat=True)), start)
 
 
 def latest_paraphrases(project: Project) -> QuerySet[Paraphrase]:
@@ -68,27 +67,27 @@ def speak_project(
     """All that count and have no speech yet, reviewed or not."""
     lock_project(project.pk)
     require_etag(etag, speech_facts(project))
-    if _under_way(project).exists():
+    if _unfinished_jobs(project).exists():
         raise Conflict("speaking", "A job is already speaking this project's dialogs. Wait for it, or cancel it.")
     wanted = Paraphrase.objects.filter(answer__project=project, answer__item__dialog__awaits_scene=False)
     wanted = wanted if again else wanted.filter(speech__isnull=True)
     wanted = wanted if imported else wanted.exclude(answer__worker=None, speech_asked=False)
-    if not (rows := _usable(wanted)):
+    if not (rows := _usable_ids(wanted)):
         raise Conflict("nothing_to_speak", "No paraphrase is waiting to be spoken.")
     return _start(actor, project, rows)
 
 
-def _under_way(project: Project) -> QuerySet[Job]:
+def _unfinished_jobs(project: Project) -> QuerySet[Job]:
     return project.jobs.filter(type=SPEAK.name, state__in=UNFINISHED)
 
 
-def _usable(paraphrases: QuerySet[Paraphrase]) -> list[int]:
+def _usable_ids(paraphrases: QuerySet[Paraphrase]) -> list[int]:
     rows = paraphrases.order_by("pk").values_list("pk", *(f"answer__{column}" for column in USABILITY_COLUMNS))
     return [row[0] for row in rows if not why_unusable(row[1:])]
 
 
 def _start(actor: Staff, project: Project, rows: list[int]) -> Job:
-    for some in batches(rows, 1000):
+    for some in chunked(rows, 1000):
         Paraphrase.objects.filter(pk__in=some).update(speech_asked=True)
     job = enqueue(actor, project, SPEAK, "Speak the paraphrases", rows=rows)
     audit(actor, "speech.start", project, job=job.pk)
@@ -119,17 +118,17 @@ def _speak(context: JobContext, answer_id: int, folder: Path) -> str:
         "note": done["note"],
         "fps": done["fps"],
         "turns": [
-            _retimed(turn, frames, done["sources"]) | {"seconds": round(seconds, 2)}
+            _retime_turn(turn, frames, done["sources"]) | {"seconds": round(seconds, 2)}
             for turn, frames, seconds in zip(turns, done["frames"], done["seconds"], strict=True)
         ],
-        "files": _shelved(dialog, folder, done),
+        "files": _store_files(dialog, folder, done),
     }
     with context.commit():
         Paraphrase.objects.filter(pk=answer_id).update(speech=speech, speech_error="")
     return str(done["note"])
 
 
-def _retimed(turn: dict[str, Any], frames: Sequence[int], sources: list[int]) -> dict[str, Any]:
+def _retime_turn(turn: dict[str, Any], frames: Sequence[int], sources: list[int]) -> dict[str, Any]:
     """The turn's frames, its key frame and its mentions' frames, in the spoken video."""
 
     def moved(old: int) -> int:
@@ -143,26 +142,26 @@ def _retimed(turn: dict[str, Any], frames: Sequence[int], sources: list[int]) ->
     }
 
 
-def _shelved(dialog: Dialog, folder: Path, done: Event) -> dict[str, str]:
+def _store_files(dialog: Dialog, folder: Path, done: Event) -> dict[str, str]:
     made = {
         name: ((folder / done["files"][name]).read_bytes(), Path(done["files"][name]).suffix)
         for name in (VIDEO, CAPTIONS)
     }
     if dialog.pictures and BOXES in dialog.files:
-        boxes = read_boxes(contents(dialog.files[BOXES]))
+        boxes = read_boxes(read_stored(dialog.files[BOXES]))
         if dialog.pictures == Pictures.STILLS:
-            boxes = _within_bars(boxes, [Image.open(io.BytesIO(contents(still))).size for still in dialog.stills])
+            boxes = _letterboxed(boxes, [Image.open(io.BytesIO(read_stored(still))).size for still in dialog.stills])
         made[BOXES] = boxes.retimed(done["sources"]).as_lines(), ".jsonl"
     if dialog.pictures and POSES in dialog.files:
-        poses = json.loads(contents(dialog.files[POSES]))["poses"]
+        poses = json.loads(read_stored(dialog.files[POSES]))["poses"]
         made[POSES] = (
             json.dumps({"fps": done["fps"], "poses": [poses[old] for old in done["sources"]]}).encode(),
             ".json",
         )
-    return {name: shelve(dialog.project_id, data, suffix) for name, (data, suffix) in made.items()}
+    return {name: store_file(dialog.project_id, data, suffix) for name, (data, suffix) in made.items()}
 
 
-def _within_bars(boxes: Boxes, sizes: Sequence[tuple[int, int]]) -> Boxes:
+def _letterboxed(boxes: FrameBoxes, sizes: Sequence[tuple[int, int]]) -> FrameBoxes:
     """Move the boxes of stills of these sizes into the spoken video, which pads each still to the first one's shape."""
     stretches = []
     for frame, (still_width, still_height) in enumerate(sizes):
@@ -173,8 +172,8 @@ def _within_bars(boxes: Boxes, sizes: Sequence[tuple[int, int]]) -> Boxes:
             moved: dict[str, Sequence[float]] = {
                 name: [x + left, y + top, *extent] for name, (x, y, *extent) in stretch.boxes.items()
             }
-            stretches.append(Stretch(frame, frame, [stretch.size[0] + 2 * left, stretch.size[1] + 2 * top], moved))
-    return Boxes(stretches)
+            stretches.append(FrameSpan(frame, frame, [stretch.size[0] + 2 * left, stretch.size[1] + 2 * top], moved))
+    return FrameBoxes(stretches)
 
 
 def _record_failure(answer_id: int, cause: str) -> str:

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from paraphrase.checking.facts import Fact
 from paraphrase.checking.numbers import Number
+from paraphrase.checking.parsed_text import ParsedText
 from paraphrase.checking.phrases import Description, NounPhrase, noun_phrases
-from paraphrase.checking.reading import Reading
 from paraphrase.checking.vocabulary import CUES, Product
 
 _BEFORE_A_VALUE = (
@@ -16,7 +16,7 @@ _BEFORE_A_VALUE = (
 
 
 @dataclass(frozen=True)
-class Brief:
+class Requirements:
     """What one turn asks of its paraphrase."""
 
     # Empty if there is none to compare with.
@@ -30,7 +30,7 @@ class Brief:
 
 
 @dataclass
-class Thing:
+class DescribedObject:
     types: set[str] = field(default_factory=set)
     colours: list[frozenset[str]] = field(default_factory=list)
     patterns: set[str] = field(default_factory=set)
@@ -45,13 +45,13 @@ class Thing:
 
 
 class Comparison:
-    def __init__(self, brief: Brief, reading: Reading, english: bool) -> None:
-        self.brief, self.reading, self.english = brief, reading, english
-        self.template = Reading(brief.template, reading.vocabulary)
+    def __init__(self, brief: Requirements, reading: ParsedText, english: bool) -> None:
+        self.requirements, self.reading, self.english = brief, reading, english
+        self.template = ParsedText(brief.template, reading.vocabulary)
         self.phrases = noun_phrases(reading)
         self._named: dict[Description, list[int | None]] = {}
         self._places: dict[tuple[str, object], list[int]] = {}
-        self.things: dict[int | None, Thing] = {}
+        self.things: dict[int | None, DescribedObject] = {}
         for one, product in brief.products.items():
             for kind in ("type", "color", "pattern"):
                 self._note(Fact(kind, product.get(kind), one))
@@ -60,8 +60,8 @@ class Comparison:
         self.types = {name for thing in self.things.values() for name in thing.types}
         self._pronounced = self._replaced_by_pronouns()
 
-    def wanted(self, *names: str) -> list[Fact]:
-        return [fact for fact in self.brief.facts if fact.name in names]
+    def facts_named(self, *names: str) -> list[Fact]:
+        return [fact for fact in self.requirements.facts if fact.name in names]
 
     def numbers_saying(self, fact: Fact) -> list[Number]:
         return [one for one in self.reading.numbers if one.can_be(fact.unit) and one.equals(float(fact.value))]
@@ -77,7 +77,7 @@ class Comparison:
                 self._places[key] = [term.first for term in self.reading.terms(fact.name) if term.values & meant]
         return self._places[key]
 
-    def spreads(self, fact: Fact) -> bool:
+    def is_shared_out(self, fact: Fact) -> bool:
         """Whether the paraphrase, unlike the template, gives the value to several things: "both are $80"."""
         places = self.places_of(fact)
         if len(places) != 1 or not CUES["before_a_shared_value"].isdisjoint(self.template.words):
@@ -97,10 +97,10 @@ class Comparison:
         """Whether a pronoun stands for the whole description that this fact is part of."""
         return fact.object in self._pronounced
 
-    def said_as(self, fact: Fact) -> str:
+    def template_wording(self, fact: Fact) -> str:
         """In the template's own words."""
-        if fact.span and self.brief.template:
-            return self.brief.template[slice(*fact.span)]
+        if fact.span and self.requirements.template:
+            return self.requirements.template[slice(*fact.span)]
         return f"{fact.value:g}" if isinstance(fact.value, float) else str(fact.value)
 
     def named_by(self, phrase: NounPhrase | None) -> list[int | None]:
@@ -125,11 +125,11 @@ class Comparison:
     def leaves_one_unnamed(self) -> bool:
         """Whether no phrase fits one of the turn's objects, so that a phrase which fits nothing may be meant for it."""
         named = {one for phrase in self.phrases for one in self.named_by(phrase)}
-        return any(one not in named and one not in self._pronounced for one in self.brief.products)
+        return any(one not in named and one not in self._pronounced for one in self.requirements.products)
 
     def _note(self, fact: Fact) -> None:
         if fact.name in ("type", "color", "pattern") and fact.value is not None:
-            thing = self.things.setdefault(fact.object, Thing())
+            thing = self.things.setdefault(fact.object, DescribedObject())
             meanings = self.reading.vocabulary.meanings(fact.name, fact.value)
             if fact.name == "type":
                 thing.types.update(*meanings)
@@ -140,8 +140,8 @@ class Comparison:
 
     def _replaced_by_pronouns(self) -> set[int | None]:
         named = {one for phrase in self.phrases for one in self.named_by(phrase)}
-        figure_of = {fact.anchor: fact.object for fact in self.wanted("relation")}
-        described = {fact.object for fact in self.wanted("type", "color")} - {None}
+        figure_of = {fact.anchor: fact.object for fact in self.facts_named("relation")}
+        described = {fact.object for fact in self.facts_named("type", "color")} - {None}
         unnamed = described - named - figure_of.keys()
         spare = [_count_pronouns(self.reading, cue) - _count_pronouns(self.template, cue) for cue in _PRONOUNS]
         if spare[1] <= 0 and spare[0] < len(unnamed):
@@ -152,9 +152,26 @@ class Comparison:
 _PRONOUNS = ("pronouns", "plural_pronouns")
 
 
-def _count_pronouns(reading: Reading, cue: str) -> int:
+def _count_pronouns(reading: ParsedText, cue: str) -> int:
     """Without the "that" of "that red hat", and the "one" of "the red one"."""
     terms = [term for kind in ("type", "color", "pattern") for term in reading.terms(kind) if term.is_sure]
     beside = {term.first - 1 for term in terms} | {term.end for term in terms}
     beside |= {at + 1 for at, word in enumerate(reading.words) if word in ("that", "this")}
     return sum(word in CUES[cue] and at not in beside for at, word in enumerate(reading.words))
+
+
+BLOCKING = ("empty", "leftover", "changed")
+WARNING = ("dropped", "contradicted", "barely_changed")
+
+
+@dataclass(frozen=True)
+class TurnFinding:
+    code: str
+    # The fact's name, what the template has for it, and what the paraphrase has instead.
+    name: str = ""
+    expected: str = ""
+    found: str = ""
+
+    @property
+    def blocks(self) -> bool:
+        return self.code in BLOCKING

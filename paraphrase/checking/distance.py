@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from paraphrase.checking.tokens import Token, phrase_of, tokenise
+from paraphrase.checking.vocabulary import Token, phrase_of, tokenise
 
 Span = tuple[int, int]
 

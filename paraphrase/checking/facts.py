@@ -7,18 +7,17 @@ from math import inf
 from typing import Any
 
 from formats.dialogs import NUMERIC_FACTS
-from formats.simmc.documents import is_number
-from paraphrase.checking.bearings import bearings
-from paraphrase.checking.phrases import NounPhrase, noun_phrases
-from paraphrase.checking.reading import Reading
+from formats.json_values import is_number
+from paraphrase.checking.parsed_text import ParsedText
+from paraphrase.checking.phrases import NounPhrase, find_directions, noun_phrases
 from paraphrase.checking.vocabulary import Product, Vocabulary
 
 Turn = Mapping[str, Any]
 
 PRICES, RATINGS = ("price", "max_price"), ("rating", "min_rating")
 
-_NAMES = {"customerReview": "rating", "customerRating": "rating", "availableSizes": "size", "colour": "color"}
-_OF_PRODUCTS = ("type", "color", "pattern", "brand", "size", *PRICES, *RATINGS)
+_FACT_OF_SLOT = {"customerReview": "rating", "customerRating": "rating", "availableSizes": "size", "colour": "color"}
+_PRODUCT_FACTS = ("type", "color", "pattern", "brand", "size", *PRICES, *RATINGS)
 _OBJECT_SLOT = re.compile(r"Object ID: (\d{1,9})")
 _AMOUNT = re.compile(r"\$?(\d{1,12}(?:\.\d+)?)")
 
@@ -54,11 +53,11 @@ def labelled_facts(turn: Turn) -> list[Fact]:
             given.append((slot, value, None))
     found = []
     for name, values, one in given:
-        name = _NAMES.get(name, name)
+        name = _FACT_OF_SLOT.get(name, name)
         for value in values if isinstance(values, list) else [values]:
             if name in NUMERIC_FACTS and isinstance(value, str):
                 value = float(amount[1]) if (amount := _AMOUNT.fullmatch(value.replace(",", ""))) else None
-            if name in _OF_PRODUCTS and (is_number(value) or (isinstance(value, str) and value.strip())):
+            if name in _PRODUCT_FACTS and (is_number(value) or (isinstance(value, str) and value.strip())):
                 found.append(Fact(name, value if name in NUMERIC_FACTS else str(value), one))
     return list(dict.fromkeys(found))
 
@@ -70,14 +69,18 @@ def facts_of(turn: Turn, products: Mapping[int, Product], vocabulary: Vocabulary
             Fact(one["name"], one["value"], one.get("object"), one.get("anchor"), (one["span"][0], one["span"][1]))
             for one in turn["facts"]
         ]
-    reading = Reading(turn["text"], vocabulary)
+    reading = ParsedText(turn["text"], vocabulary)
     phrases = noun_phrases(reading)
     about = objects_named(reading, phrases, turn, products)
-    return [*_values(reading, labelled_facts(turn)), *_looks(reading, about), *_directions(reading, about)]
+    return [
+        *_value_facts(reading, labelled_facts(turn)),
+        *_description_facts(reading, about),
+        *_direction_facts(reading, about),
+    ]
 
 
 def objects_named(
-    reading: Reading, phrases: list[NounPhrase], turn: Turn, products: Mapping[int, Product]
+    reading: ParsedText, phrases: list[NounPhrase], turn: Turn, products: Mapping[int, Product]
 ) -> dict[NounPhrase, int | None]:
     """Each phrase takes the free object that it fits best. The most detailed phrases choose first."""
     free = [one for one in dict.fromkeys(turn["objects"]) if one in products]
@@ -103,7 +106,7 @@ def _misfit(phrase: NounPhrase, product: Product, vocabulary: Vocabulary) -> flo
     return len(phrase.colours) + len(colours) - 2 * shared if shared else inf
 
 
-def _values(reading: Reading, labels: list[Fact]) -> Iterator[Fact]:
+def _value_facts(reading: ParsedText, labels: list[Fact]) -> Iterator[Fact]:
     for number in reading.numbers:
         span = reading.span(number.first, number.end)
         numeric = (one for one in labels if one.is_numeric and number.equals(one.value) and number.can_be(one.unit))
@@ -121,7 +124,7 @@ def _values(reading: Reading, labels: list[Fact]) -> Iterator[Fact]:
                 yield Fact(kind, said, label.object if label else None, span=reading.span(term.first, term.end))
 
 
-def _looks(reading: Reading, about: dict[NounPhrase, int | None]) -> Iterator[Fact]:
+def _description_facts(reading: ParsedText, about: dict[NounPhrase, int | None]) -> Iterator[Fact]:
     for phrase, one in about.items():
         for term in (*phrase.colours, *filter(None, [phrase.type])):
             # "On the table" names the shop's furniture, not a product.
@@ -130,8 +133,8 @@ def _looks(reading: Reading, about: dict[NounPhrase, int | None]) -> Iterator[Fa
                 yield Fact(term.kind, reading.quote(term), one, span=reading.span(term.first, term.end))
 
 
-def _directions(reading: Reading, about: dict[NounPhrase, int | None]) -> Iterator[Fact]:
-    for bearing in bearings(reading, list(about)):
+def _direction_facts(reading: ParsedText, about: dict[NounPhrase, int | None]) -> Iterator[Fact]:
+    for bearing in find_directions(reading, list(about)):
         span = reading.span(bearing.first, bearing.end)
         if bearing.role == "relation" and bearing.figure and bearing.ground:
             yield Fact("relation", bearing.value, about[bearing.figure], about[bearing.ground], span)

@@ -1,14 +1,13 @@
 """The numbers in a text, in digits or words, with what they seem to count."""
 
 import re
+import unicodedata
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import NamedTuple
 
-from paraphrase.checking.asian_numerals import asian_number_at
-from paraphrase.checking.hedges import hedge_of
-from paraphrase.checking.money import Money, cents_after, leads_a_number, money_after, money_before
-from paraphrase.checking.vocabulary import CUES
+from paraphrase.checking.vocabulary import CENTS, CUES, CURRENCIES, HEDGES_AFTER, HEDGES_BEFORE, Phrase
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _UNITS = {word: value for value, word in enumerate([*_SMALL.split(), "seventeen", "eighteen", "nineteen"])}
@@ -59,11 +58,11 @@ def read_numbers(words: Sequence[str], taken: Container[int]) -> list[Number]:
         if not values:
             at += 1
             continue
-        number = _described(padded, values, at, end)
+        number = _number_with_unit(padded, values, at, end)
         # The top of the scale in "4 out of 5", and the pronoun.
         is_scale = values[0] in (5, 10) and (padded[at - 1] == "/" or padded[at - 2 : at] == ["out", "of"])
         if not is_scale and (padded[at:end] != ["one"] or number.is_marked):
-            if found and (combined := _combined(padded, found[-1], number)):
+            if found and (combined := _combine_offset(padded, found[-1], number)):
                 found[-1] = combined
             else:
                 found.append(number)
@@ -71,7 +70,7 @@ def read_numbers(words: Sequence[str], taken: Container[int]) -> list[Number]:
     return found
 
 
-def _described(words: list[str], values: tuple[float, ...], first: int, end: int) -> Number:
+def _number_with_unit(words: list[str], values: tuple[float, ...], first: int, end: int) -> Number:
     before = money_before(words, first)
     after = Money() if leads_a_number(words, end) else money_after(words, end)
     if not before.length and (cents := cents_after(words, end)).length:
@@ -86,7 +85,7 @@ def _described(words: list[str], values: tuple[float, ...], first: int, end: int
     return Number(values, first, end, unit, marked is not None, hedge_of(words, *extent), currencies, extent)
 
 
-def _combined(words: list[str], one: Number, other: Number) -> Number | None:
+def _combine_offset(words: list[str], one: Number, other: Number) -> Number | None:
     """Return the value that two numbers make: "two dollars short of fifty", "$20 minus one cent", "0.1 shy of 5"."""
     between = words[one.extent[1] : other.extent[0]]
     if not one.currencies:
@@ -223,3 +222,118 @@ def _likely_unit(words: list[str], at: int, end: int) -> str | None:
             return "price" if word in CUES["money_near"] else "rating"
     decimals = len(words[at].partition(".")[2])
     return "price" if decimals == 2 else "rating" if decimals == 1 and words[at][1] == "." else None
+
+
+_ASIAN_DIGITS = {digit: value for value, digit in enumerate("〇一二三四五六七八九")} | {"零": 0, "两": 2}
+_ASIAN_SCALES = {"十": 10, "百": 100, "千": 1000, "십": 10, "백": 100, "천": 1000}
+# Each multiplies all that stands since the last of them.
+_MYRIADS = {"万": 10**4, "萬": 10**4, "만": 10**4, "億": 10**8, "亿": 10**8, "억": 10**8}
+_IN_FIGURES = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
+_MAX_NUMERAL_WORDS = 16
+
+
+def asian_number_at(words: Sequence[str], first: int) -> tuple[float, int] | None:
+    """Return the value and the end of such a number, if one starts here."""
+    total = group = digits = 0.0
+    end = first
+    for word in words[first : first + _MAX_NUMERAL_WORDS]:
+        if word in _MYRIADS:
+            total, group, digits = total + (group + digits or 1) * _MYRIADS[word], 0, 0
+        elif word in _ASIAN_SCALES:
+            group, digits = group + (digits or 1) * _ASIAN_SCALES[word], 0
+        elif word in _ASIAN_DIGITS and (not digits or words[end - 1] in _ASIAN_DIGITS):
+            digits = digits * 10 + _ASIAN_DIGITS[word]
+        elif not digits and _IN_FIGURES.fullmatch(word):
+            digits = float(word.replace(",", ""))
+        else:
+            break
+        end += 1
+    in_figures = [word[0].isdecimal() for word in words[first:end]]
+    # Without figures or a currency it may be part of a word, as in 一番 and 百貨店.
+    if all(in_figures) or not (any(in_figures) or money_after(words, end).length):
+        return None
+    return total + group + digits, end
+
+
+_LONGEST_CURRENCY = max(map(len, CURRENCIES))
+
+
+class Money(NamedTuple):
+    # Any of which it can mean: ¥ is yen or yuan.
+    currencies: frozenset[str] = frozenset()
+    # How many words name it. 0 if none does.
+    length: int = 0
+
+
+def money_after(words: Sequence[str], end: int) -> Money:
+    return _longest_currency([tuple(words[end : end + length]) for length in range(_LONGEST_CURRENCY, 0, -1)])
+
+
+def leads_a_number(words: Sequence[str], at: int) -> bool:
+    """Whether the currency named here belongs to the next number, as in "rated 4.5 $30"."""
+    following = at + money_after(words, at).length
+    return following > at and words[following][:1].isdecimal() and money_before(words, following).length > 0
+
+
+def money_before(words: Sequence[str], first: int) -> Money:
+    """Only a sign or a code goes before its number: the "dollars" of "5 dollars, 4 stars" is not the 4's."""
+    last = words[first - 1] if first else ""
+    if not (_is_sign(last) or last in CURRENCIES.get((last,), ())):
+        return Money()
+    return _longest_currency([tuple(words[max(first - length, 0) : first]) for length in (2, 1)])
+
+
+def cents_after(words: Sequence[str], end: int) -> Money:
+    """The currency whose hundredth is named here, as by "cents" or "pence"."""
+    named = (phrase for phrase in CENTS if tuple(words[end : end + len(phrase)]) == phrase)
+    return next((Money(CENTS[phrase], len(phrase)) for phrase in named), Money())
+
+
+def _longest_currency(phrases: Sequence[Phrase]) -> Money:
+    for phrase in phrases:
+        if phrase in CURRENCIES:
+            return Money(CURRENCIES[phrase], len(phrase))
+    # A sign that the vocabulary lacks is a currency of its own.
+    shortest = phrases[-1]
+    return Money(frozenset(shortest), 1) if _is_sign("".join(shortest)) else Money()
+
+
+def _is_sign(word: str) -> bool:
+    return word != "" and unicodedata.category(word[-1]) == "Sc"
+
+
+# Where the true value lies from the number that is said.
+BELOW, ABOVE, NEAR = "below", "above", "near"
+
+_LONGEST_HEDGE = max(map(len, HEDGES_BEFORE | HEDGES_AFTER))
+_ROUND_PRICES: tuple[float, ...] = (1, 5, 10, 50, 100, 500, 1000)
+_HALVES_AND_WHOLES: tuple[float, ...] = (0.5, 1)
+_MAX_SHARE_OFF = 0.1
+
+
+def hedge_of(words: Sequence[str], first: int, end: int) -> str | None:
+    """`first` and `end` take in the number's currency."""
+    while first and words[first - 1] in CUES["within_a_hedge"]:
+        first -= 1
+    after_unit = end + (words[end] in CUES["rating_after"] | CUES["metres"])
+    for length in range(_LONGEST_HEDGE, 0, -1):
+        before = HEDGES_BEFORE.get(tuple(words[max(first - length, 0) : first]))
+        if hedge := before or HEDGES_AFTER.get(tuple(words[after_unit : after_unit + length])):
+            return hedge
+    return None
+
+
+def is_rounding(unit: str, said: float, hedge: str | None, value: float) -> bool:
+    """Whether `said` is the value rounded up or down to a round number, on the side that its hedge claims."""
+    if hedge is None or (hedge == BELOW and said < value) or (hedge == ABOVE and said > value):
+        return False
+    if unit == "price":
+        steps, most_off = _ROUND_PRICES, max(0.99, _MAX_SHARE_OFF * value)
+    elif unit == "rating":
+        steps, most_off = _HALVES_AND_WHOLES, 0.99 if hedge == ABOVE else 0.5
+    elif unit == "distance":
+        steps, most_off = _HALVES_AND_WHOLES, 0.5
+    else:
+        return False
+    off = round(abs(said - value), 6)
+    return off <= most_off and any(said % step == 0 and off < step for step in steps)

@@ -1,10 +1,11 @@
 """The noun phrases of a text: which colours go with which type, and which phrases only place another."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from paraphrase.checking.reading import Reading, Term
-from paraphrase.checking.vocabulary import CUES
+from paraphrase.checking.parsed_text import ParsedText, Term
+from paraphrase.checking.vocabulary import CUES, phrase_of
 
 _BETWEEN_COLOURS = frozenset(["and", "&", ",", "/", "or", "light", "dark", "pale", "bright", "deep"])
 _BREAKS = frozenset(
@@ -51,7 +52,7 @@ class NounPhrase:
         return tuple((term.kind, term.values) for term in (*self.colours, self.type, *self.patterns) if term)
 
 
-def noun_phrases(reading: Reading) -> list[NounPhrase]:
+def noun_phrases(reading: ParsedText) -> list[NounPhrase]:
     types = {term.first: term for term in reading.terms("type")}
     found, used = [], set()
     for colours in _colour_runs(reading):
@@ -72,13 +73,15 @@ def noun_phrases(reading: Reading) -> list[NounPhrase]:
     return sorted(found, key=lambda phrase: phrase.first)
 
 
-def _whole_phrase(reading: Reading, first: int, end: int, colours: tuple[Term, ...], noun: Term | None) -> NounPhrase:
+def _whole_phrase(
+    reading: ParsedText, first: int, end: int, colours: tuple[Term, ...], noun: Term | None
+) -> NounPhrase:
     patterns = tuple(term for term in reading.terms("pattern") if first <= term.end <= end)
     first = min([first, *(term.first for term in patterns)])
     return NounPhrase(first, end, colours, noun, _is_landmark(reading, first), patterns)
 
 
-def _colour_runs(reading: Reading) -> list[tuple[Term, ...]]:
+def _colour_runs(reading: ParsedText) -> list[tuple[Term, ...]]:
     runs: list[list[Term]] = []
     for term in reading.terms("color"):
         if runs and _BETWEEN_COLOURS.issuperset(reading.words[runs[-1][-1].end : term.first]):
@@ -88,7 +91,7 @@ def _colour_runs(reading: Reading) -> list[tuple[Term, ...]]:
     return [tuple(run) for run in runs]
 
 
-def _head_after(reading: Reading, start: int, types: dict[int, Term]) -> int | None:
+def _head_after(reading: ParsedText, start: int, types: dict[int, Term]) -> int | None:
     for at in range(start, start + _WORDS_BEFORE_A_NOUN + 1):
         word = reading.word(at)
         if word == "pair" and reading.word(at + 1) == "of":
@@ -100,7 +103,7 @@ def _head_after(reading: Reading, start: int, types: dict[int, Term]) -> int | N
     return None
 
 
-def _is_landmark(reading: Reading, first: int) -> bool:
+def _is_landmark(reading: ParsedText, first: int) -> bool:
     for at in range(first - 1, max(first - 6, -1), -1):
         word, before = reading.word(at), reading.word(at - 1)
         if word in CUES["landmark"] or f"{before} {word}" in CUES["landmark"]:
@@ -108,3 +111,106 @@ def _is_landmark(reading: Reading, first: int) -> bool:
         if not word.isalnum() or (word in _BREAKS - {"the", "a", "an", "that"} and (before, word) != ("pair", "of")):
             return False
     return False
+
+
+OPPOSITE = {"left": "right", "right": "left", "above": "below", "below": "above"}
+
+SIDE_WORDS = {
+    **dict.fromkeys(["left", "leftmost", "lefthand", "leftward", "leftwards"], "left"),
+    **dict.fromkeys(["right", "rightmost", "righthand", "rightward", "rightwards"], "right"),
+}
+_BEFORE_A_SIDE = frozenset(
+    ["the", "my", "your", "our", "far", "on", "top", "bottom", "upper", "lower", "back", "front"]
+)
+_WORDS_TO_THE_GROUND = 4
+
+
+@dataclass(frozen=True)
+class Direction:
+    # turn, side, relation, or None for a word that may be no direction at all.
+    role: str | None
+    value: str
+    first: int
+    end: int
+    # Of a turn: slightly, sharply or nothing.
+    degree: str = ""
+    # Of a relation: the figure lies that way from the ground.
+    figure: NounPhrase | None = None
+    ground: NounPhrase | None = None
+
+
+def find_directions(reading: ParsedText, phrases: Sequence[NounPhrase]) -> list[Direction]:
+    found = [_horizontal(reading, at, phrases) for at, word in enumerate(reading.words) if word in SIDE_WORDS]
+    found += _vertical(reading, phrases)
+    for cue in CUES["around"]:
+        found += [Direction("turn", "around", at, at + len(phrase_of(cue))) for at in reading.find(cue)]
+    return sorted(found, key=lambda bearing: (bearing.first, bearing.end))
+
+
+def _horizontal(reading: ParsedText, at: int, phrases: Sequence[NounPhrase]) -> Direction:
+    value, before, end = SIDE_WORDS[reading.word(at)], reading.word(at - 1), at + 1
+    while reading.word(end) in ("hand", "side"):
+        end += 1
+    after = reading.word(end)
+    if before in ("its", "their", "whose") or (after == "of" and reading.word(end + 1) in ("it", "them", "which")):
+        return _relation_after_ground(value, at, end, phrases)
+    if after == "of" and (relation := _relation_before_ground(value, at, end + 1, phrases)):
+        return relation
+    start, degrees = at, CUES["slightly"] | CUES["sharply"]
+    while reading.word(start - 1) in CUES["within_a_turn"] | degrees:
+        start -= 1
+    # The degree may go before the turning word, as in "a sharp turn to the right".
+    if reading.word(start - 1) in CUES["turning"] and reading.word(start - 2) in CUES["turns_alone"]:
+        start -= 1
+    lead = reading.words[max(start - 1, 0) : at]
+    is_another_right = value == "right" and after in CUES["after_other_rights"] and end == at + 1
+    # "Hard right" and "sharp left" are turns with no verb.
+    is_turn = after == "turn" or not CUES["turning"].isdisjoint(lead) or before in CUES["turns_alone"]
+    # So is "Left, sharply."
+    closing = end + (after == ",")
+    if reading.word(closing) in CUES["turns_alone"] and not reading.word(closing + 1).isalpha():
+        is_turn |= before not in _BEFORE_A_SIDE
+    if is_turn and not (is_another_right and after not in ("here", "there", "now")):
+        following = [word for word in reading.words[end : end + 3] if word != ","][:2]
+        near = {*lead, *following} - {"far", "well", "half"}
+        # A veer is slight unless another word says otherwise.
+        told = (near - CUES["turning"]) & degrees or near
+        degree = next((name for name in ("slightly", "sharply") if CUES[name] & told), "")
+        # "Look to your left" may as well say where something is.
+        return Direction(None if "look" in lead else "turn", value, at, end, degree)
+    is_side = (before in _BEFORE_A_SIDE and not is_another_right) or end > at + 1 or reading.word(at).endswith("most")
+    return Direction("side" if is_side else None, value, at, end)
+
+
+def _vertical(reading: ParsedText, phrases: Sequence[NounPhrase]) -> Iterator[Direction]:
+    for value in ("above", "below"):
+        for cue in CUES[value]:
+            for at in reading.find(cue):
+                end = at + len(phrase_of(cue))
+                after = reading.word(end)
+                if after in ("it", "them", "which") or (cue != "over" and not after.isalnum() and after != "$"):
+                    yield _relation_after_ground(value, at, end, phrases)
+                elif after not in ("to", "there", "here", "on", "at", "by", "in", "and", "$") and (
+                    relation := _relation_before_ground(value, at, end, phrases)
+                ):
+                    yield relation
+
+
+def _relation_before_ground(value: str, at: int, end: int, phrases: Sequence[NounPhrase]) -> Direction | None:
+    """The hat left of the coat. Left of the coat is a hat."""
+    later = [phrase for phrase in phrases if phrase.first >= end]
+    if not later or later[0].first - end >= _WORDS_TO_THE_GROUND:
+        return None
+    earlier = [phrase for phrase in phrases if phrase.end <= at]
+    figure = next(iter(earlier[-1:] + later[1:2]), None)
+    return Direction("relation", value, at, end, figure=figure, ground=later[0])
+
+
+def _relation_after_ground(value: str, at: int, end: int, phrases: Sequence[NounPhrase]) -> Direction:
+    """The coat with a hat on its left. See the coat? On its left is a hat."""
+    earlier = [phrase for phrase in phrases if phrase.end <= at]
+    later = [phrase for phrase in phrases if phrase.first >= end]
+    follows_its_figure = len(earlier) > 1 and at - earlier[-1].end <= 4 and (earlier[-1].is_landmark or not later)
+    pair = earlier[-2:] if follows_its_figure else earlier[-1:] + later[:1]
+    ground, figure = pair if len(pair) == 2 else (None, None)
+    return Direction("relation", value, at, end, figure=figure, ground=ground)

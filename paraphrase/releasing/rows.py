@@ -1,14 +1,110 @@
-"""One paraphrase as a row in the dialog shape."""
+"""Which paraphrases a release takes, and the split of each."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, count, groupby, starmap
 from typing import Any
 
-from crowd.kinds import MediaFile
+from crowd.kinds import KINDS, MediaFile, RuleAgainst
 from crowd.models import Answer
+from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from formats.dialogs import Record
-from paraphrase.models import BOXES, CAPTIONS, MODEL, POSES, SHOP, VIDEO, Dialog, Pictures
-from paraphrase.shelf import digest_of, products_of
-from releases.survey import Survey
+from jobs.context import Progress
+from paraphrase.models import BOXES, CAPTIONS, KIND, MODEL, POSES, SHOP, VIDEO, Dialog, Pictures
+from paraphrase.storage import all_products, digest_of
+from projects.models import Project
+from releases.draft import ReleaseStats
+from releases.frozen import Row
+from releases.models import DIALOG_RATIOS, DIALOGS, SPLITS, WORKER_ELSEWHERE, Release, SplitBy
+from releases.sealing import Draft
+from releases.splits import SplitPlan, inherit_splits
+from releases.worker_names import NAMES_A_WORKER, WorkerNames
+from releases.writers import conflict_warnings
+
+
+@dataclass(frozen=True, slots=True)
+class ChosenParaphrase:
+    answer_id: int
+    # The dialog's name, with a number added if it has several paraphrases.
+    id: str
+    name: str
+    domain: str
+    flow: str
+    worker_id: int | None
+
+
+def choose_paraphrases(
+    project: Project, rule_against: RuleAgainst, survey: ReleaseStats, progress: Progress
+) -> list[ChosenParaphrase]:
+    """A dialog's imported text gives way to a worker's paraphrase of it."""
+    dialogs = {row[0]: row[1:] for row in project.dialogs.values_list("pk", "name", "domain", "flow")}
+    taken, names = {name for name, _, _ in dialogs.values()}, WorkerNames(project)
+    answers = Answer.objects.filter(project=project, kind=KIND).order_by("item", "id")
+    rows = answers.values_list("item", "pk", "worker", "data", *USABILITY_COLUMNS).iterator(500)
+    chosen = []
+    for item_id, own in groupby(rows, key=lambda row: row[0]):
+        progress(0, "Reading paraphrases")
+        # It was imported a moment ago.
+        if item_id not in dialogs:
+            continue
+        usable = {}
+        for _, answer_id, worker_id, data, *columns in own:
+            unusable = why_unusable(columns)
+            rule = "" if unusable else next(filter(None, starmap(rule_against, KINDS[KIND].passages(data))), "")
+            is_named = _names_a_worker(names, item_id, answer_id, worker_id, "\n".join(data["turns"]))
+            if cause := unusable or ("filtered" if rule else NAMES_A_WORKER if is_named else None):
+                survey.leave_out(DIALOGS, answer_id, cause, rule)
+            else:
+                usable[answer_id] = worker_id
+        name, domain, flow = dialogs.pop(item_id)
+        ids = chain([name], (one for number in count(2) if (one := f"{name}~{number}") not in taken))
+        for answer_id, worker_id in usable.items():
+            if worker_id is None and any(usable.values()):
+                survey.leave_out(DIALOGS, answer_id, "paraphrased_again")
+            else:
+                chosen.append(ChosenParaphrase(answer_id, next(ids), name, domain, flow, worker_id))
+    if dialogs:
+        survey.left_out[DIALOGS]["not_paraphrased"] = len(dialogs)
+    return chosen
+
+
+def _names_a_worker(names: WorkerNames, item_id: int, answer_id: int, worker_id: int | None, text: str) -> bool:
+    """A name that the dialog came with, such as a brand, is not a worker's. Few dialogs need to be read for it."""
+    if not names.are_in(answer_id, worker_id, text):
+        return False
+    shown = "\n".join(turn["text"] for turn in Dialog.objects.get(pk=item_id).record["turns"])
+    return names.are_in(answer_id, worker_id, text, shown)
+
+
+def split_within_domains(draft: Draft, chosen: Sequence[ChosenParaphrase], progress: Progress) -> dict[int, str]:
+    """By answer, without those that disjoint workers cost. The paraphrases of one dialog always stay together."""
+    release, survey = draft.release, draft.survey
+    plan = SplitPlan(release.seed, release.dialog_ratios or DIALOG_RATIOS, worker_disjoint=release.worker_disjoint)
+    splitter = draft.splitter(plan)
+    groups = [_flow_alias(one.domain, one.flow) if release.split_by == SplitBy.FLOW else one.name for one in chosen]
+    for one, group in zip(chosen, groups, strict=True):
+        progress(0, "Splitting the dialogs")
+        splitter.add([(one.domain, group, DIALOGS, survey.pseudonym(one.worker_id))])
+        splitter.alias([(group, f"dialog:{one.name}"), (group, _flow_alias(one.domain, one.flow))])
+    inherit_splits(splitter, release, [DIALOGS], _aliases_of, progress)
+    survey.warnings += conflict_warnings(splitter.settle(), release.split_by)
+    splits, split_of = splitter.splits(), {}
+    for one, group in zip(chosen, groups, strict=True):
+        if splitter.homes.get(survey.pseudonym(one.worker_id) or "") in (None, SPLITS.index(splits[group])):
+            split_of[one.answer_id] = splits[group]
+        else:
+            survey.leave_out(DIALOGS, one.answer_id, WORKER_ELSEWHERE)
+    return split_of
+
+
+def _flow_alias(domain: str, flow: str) -> str:
+    return f"flow:{domain}\x1f{flow}"
+
+
+def _aliases_of(row: Row, ancestor: Release) -> list[str]:
+    """A release that split its dialogs at random gave no flow a split."""
+    flows = [_flow_alias(row["domain"] or "", row["flow"])] if ancestor.split_by == SplitBy.FLOW else []
+    return [f"dialog:{row['source_id']}", *flows]
 
 
 def media_files(answer: Answer) -> dict[str, str]:
@@ -21,7 +117,7 @@ def media_files(answer: Answer) -> dict[str, str]:
     )
 
 
-def row_of(answer: Answer, row_id: str, survey: Survey) -> Record:
+def dialog_row(answer: Answer, row_id: str, survey: ReleaseStats) -> Record:
     """Its paths are relative to its own file, which is one folder down."""
     dialog: Dialog = answer.item.dialog
     record, speech = dialog.record, answer.paraphrase.speech
@@ -43,7 +139,7 @@ def row_of(answer: Answer, row_id: str, survey: Survey) -> Record:
         media["stills"] = list(map(path_of, dialog.stills))
     if SHOP in dialog.files:
         row["shop"] = f"../{_add_shop(dialog, survey)}"
-    elif products := products_of(dialog):
+    elif products := all_products(dialog):
         row["products"] = products
     worker = survey.pseudonym(answer.worker_id)
     return row | {"source_id": dialog.name, "answer": answer.pk, "origin": answer.origin, "worker": worker}
@@ -61,7 +157,7 @@ def _retimed(turn: Record, timing: Mapping[str, Any]) -> Record:
     return turn
 
 
-def _add_shop(dialog: Dialog, survey: Survey) -> str:
+def _add_shop(dialog: Dialog, survey: ReleaseStats) -> str:
     """In a folder of its own, since it finds its models beside it."""
     folder = f"shops/{digest_of(dialog.files[SHOP])[:16]}"
     files = {name.removeprefix(MODEL): stored for name, stored in dialog.files.items() if name.startswith(MODEL)}

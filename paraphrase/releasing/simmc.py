@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from crowd.models import Answer
-from formats.boxes import read_boxes
 from formats.dialogs import Record, key_frame_of
-from formats.simmc.documents import is_whole
+from formats.frame_boxes import read_boxes
+from formats.json_values import is_integer
+from formats.simmc.dialog_writer import pair_turns, simmc_dialog, simmc_scene
 from formats.simmc.scenes import SCENE_SUFFIX
-from formats.simmc.writing import in_pairs, simmc_dialog, simmc_scene
 from paraphrase.models import BOXES, SCENE, Dialog
 from paraphrase.releasing.rows import media_files
-from paraphrase.shelf import contents, products_of
+from paraphrase.storage import all_products, read_stored
 from releases.models import SPLITS
 
 SCENES = "simmc/scenes.zip"
@@ -47,7 +47,7 @@ class SimmcFiles(ExitStack):
         dialog: Dialog = answer.item.dialog
         self._header = self._header or dialog.simmc_header or {}
         own_number = row.get("simmc", {}).get("dialogue_idx")
-        keeps_number = str(own_number) == row["id"] and (is_whole(own_number) or dialog.simmc_header is not None)
+        keeps_number = str(own_number) == row["id"] and (is_integer(own_number) or dialog.simmc_header is not None)
         scene_ids = self._make_scenes(row, answer) if dialog.simmc_header is None else None
         if scene_ids is None:
             self._copy_scenes(dialog, row)
@@ -70,12 +70,12 @@ class SimmcFiles(ExitStack):
         self.without_scenes += not own
         for name, stored in sorted(own.items()):
             if f"scenes/{name}" not in self._zipped:
-                self._put(f"scenes/{name}", contents(stored))
-        for product in products_of(dialog).values():
+                self._put(f"scenes/{name}", read_stored(stored))
+        for product in all_products(dialog).values():
             self._note_product(product.get("prefab", ""), product)
         if BOXES in dialog.files:
             scene_ids = row["simmc"]["scene_ids"]
-            stretches = read_boxes(contents(dialog.files[BOXES])).stretches
+            stretches = read_boxes(read_stored(dialog.files[BOXES])).stretches
             self._sizes |= {
                 scene_ids[start]: one.size for start, one in zip(sorted(scene_ids, key=int), stretches, strict=False)
             }
@@ -85,11 +85,11 @@ class SimmcFiles(ExitStack):
         if not (stored := media_files(answer).get(BOXES)):
             self.without_scenes += 1
             return {}
-        boxes, products = read_boxes(contents(stored)), products_of(answer.item.dialog)
+        boxes, products = read_boxes(read_stored(stored)), all_products(answer.item.dialog)
         # An id may hold anything, and two may differ only in what a file's name cannot hold.
         stem = f"{re.sub(r'[^A-Za-z0-9_-]', '_', row['id'])[:60]}_{_short_digest(row['id'])}"
         scene_ids, last = {}, None
-        for place, pair in enumerate(in_pairs(row["turns"])):
+        for place, pair in enumerate(pair_turns(row["turns"])):
             frame = key_frame_of(pair[-1])
             if (stretch := boxes.at(frame)) and stretch is not last:
                 prefabs = {one: self._prefab(products.get(one, {})) for one in stretch.boxes}

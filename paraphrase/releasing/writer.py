@@ -6,17 +6,16 @@ from typing import Any
 
 from crowd.kinds import RuleAgainst
 from crowd.models import Answer
-from formats.json_lines import json_line
+from formats.json_files import json_line
+from formats.plurals import pluralise
 from jobs.context import Progress
-from jobs.scratch_database import batches
+from jobs.files import chunked
 from paraphrase.background.speech import BY_WORD_COUNT
 from paraphrase.releasing import simmc
-from paraphrase.releasing.choosing import Chosen, choose, split_within_domains
-from paraphrase.releasing.rows import row_of
+from paraphrase.releasing.rows import ChosenParaphrase, choose_paraphrases, dialog_row, split_within_domains
 from projects.models import Project
 from releases.frozen import is_simulated
 from releases.models import DIALOG_RATIOS, DIALOGS, SPLITS, split_file
-from releases.phrases import counted
 from releases.sealing import Draft
 from releases.writers import TaskWriter, Written
 
@@ -32,7 +31,7 @@ class DialogWriter(TaskWriter):
 
     def write(self, draft: Draft, rule_against: RuleAgainst, progress: Progress) -> Written:
         release, folder, survey = draft.release, draft.folder, draft.survey
-        chosen = choose(release.project, rule_against, survey, progress)
+        chosen = choose_paraphrases(release.project, rule_against, survey, progress)
         split_of = split_within_domains(draft, chosen, progress)
         chosen = [one for one in chosen if one.answer_id in split_of]
         names = [split_file(self.task, split) for split in SPLITS]
@@ -45,7 +44,7 @@ class DialogWriter(TaskWriter):
             }
             for done, (one, answer) in enumerate(_with_answers(chosen)):
                 progress(done / len(chosen), f"{done:,} of {len(chosen):,} dialogs")
-                row = row_of(answer, one.id, survey)
+                row = dialog_row(answer, one.id, survey)
                 files[split_of[answer.pk]].write(json_line(row))
                 exported.add(split_of[answer.pk], row, answer)
                 survey.keep([answer.origin], answer.worker_id)
@@ -68,13 +67,13 @@ class DialogWriter(TaskWriter):
         return Written(entry, simmc.FILES)
 
 
-def _with_answers(chosen: Sequence[Chosen]) -> Iterator[tuple[Chosen, Answer]]:
-    for some in batches(chosen, _AT_ONCE):
+def _with_answers(chosen: Sequence[ChosenParaphrase]) -> Iterator[tuple[ChosenParaphrase, Answer]]:
+    for some in chunked(chosen, _AT_ONCE):
         answers = Answer.objects.select_related("item__dialog", "paraphrase").in_bulk([one.answer_id for one in some])
         yield from ((one, answers[one.answer_id]) for one in some)
 
 
-def _counts(chosen: Sequence[Chosen]) -> dict[str, Any]:
+def _counts(chosen: Sequence[ChosenParaphrase]) -> dict[str, Any]:
     flows = {(one.domain, one.flow) for one in chosen}
     return {"rows": len(chosen), "flows": len(flows), "domains": dict(Counter(one.domain for one in chosen))}
 
@@ -93,4 +92,4 @@ def _warnings(entry: Mapping[str, Any], tally: Counter[str]) -> Iterator[str]:
     }
     for name, what in said.items():
         if what and tally[name]:
-            yield f"The release has {counted(tally[name], 'dialog')} {what}."
+            yield f"The release has {pluralise(tally[name], 'dialog')} {what}."

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from projects.apps import ID_PATTERN
 from projects.errors import Conflict, invalid
-from projects.etags import MAX_ETAG_LENGTH, Changed, Facts, etag_of
+from projects.etags import MAX_ETAG_LENGTH, Facts, StaleEtag, etag_of
 from projects.models import Project, Staff
 
 PROJECT_FILTER = OpenApiParameter("project", int, description="Only those of this project.")
@@ -111,7 +111,7 @@ def _refuse_oversized(name: str, value: object, longest: int = MAX_LIST_LENGTH) 
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(error, Changed):
+    if isinstance(error, StaleEtag):
         return Response({"reason": error.reason, "detail": error.message, "etag": error.etag}, status=409)
     if isinstance(error, Conflict):
         return Response({"reason": error.reason, "detail": error.message}, status=409)

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.db import DatabaseError, connection
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
 from rest_framework import mixins, serializers
@@ -9,11 +10,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from projects import actions, members
-from projects.api.base import ETAG_PARAMETER, EtagField, StaffViewSet
-from projects.api.permissions import AdminWritesStaffReads
+from projects import actions, staff_members
+from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, StaffViewSet
+from projects.api.permissions import AdminWritesStaffReads, IsAdmin
 from projects.apps import ID_PATTERN
-from projects.links import public_url
+from projects.credentials import public_url
 from projects.models import Project, Role, Staff
 
 
@@ -52,7 +53,7 @@ class ProjectSettingsSerializer(serializers.ModelSerializer[Project]):
 
 class ProjectSerializer(ProjectSettingsSerializer):
     etag = EtagField(actions.project_facts, read_only=True)
-    members_etag = EtagField(members.member_facts, read_only=True)
+    members_etag = EtagField(staff_members.member_facts, read_only=True)
     members = MemberSerializer(many=True, read_only=True)
 
     class Meta(ProjectSettingsSerializer.Meta):
@@ -80,7 +81,7 @@ class ProjectViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
     @action(["post"], detail=True)
     def members(self, request: Request, pk: str) -> Response:
         """Add a member, creating the account if there is none of that name."""
-        staff, path = members.invite_member(self.staff, self.get_object(), **self.read_body(MemberSerializer))
+        staff, path = staff_members.invite_member(self.staff, self.get_object(), **self.read_body(MemberSerializer))
         reply: dict[str, Any] = {**MemberSerializer(staff).data, "link": path and public_url(path, request)}
         return Response(reply)
 
@@ -89,12 +90,62 @@ class ProjectViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
     def remove_member(self, request: Request, pk: str, member: str) -> Response:
         project = self.get_object()
         leaving = get_object_or_404(project.members, pk=member)
-        members.remove_member(self.staff, project, leaving, request.query_params.get("etag"))
+        staff_members.remove_member(self.staff, project, leaving, request.query_params.get("etag"))
         return Response(status=204)
 
     @extend_schema(request=None, responses={204: None})
     @action(["post"], detail=True, url_path="share-workers")
     def share_workers(self, request: Request, pk: str) -> Response:
         """Make the workers whom you invite this project's too. Needed only if another admin added you to it."""
-        members.share_workers(self.staff, self.get_object())
+        staff_members.share_workers(self.staff, self.get_object())
         return Response(status=204)
+
+
+class StaffAccountSerializer(serializers.ModelSerializer[Staff]):
+    etag = EtagField(staff_members.account_facts, read_only=True)
+
+    class Meta:
+        model = Staff
+        fields = ["id", "name", "role", "ended_at", "created_at", "etag"]
+
+
+class RoleChangeSerializer(EtagSerializer):
+    role = serializers.ChoiceField(Role.choices)
+
+
+class SignInLinkSerializer(serializers.Serializer[None]):
+    link = serializers.URLField(help_text="It works for a day, and is shown only now.")
+
+
+class StaffAccountViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+    """The accounts of your projects. You can change those that were made for them and are in no other project."""
+
+    queryset = Staff.objects.all()
+    serializer_class = StaffAccountSerializer
+    permission_classes = [IsAdmin]
+    project_path = None
+
+    def get_queryset(self) -> QuerySet[Staff]:
+        seen = staff_members.accounts_seen_by(self.staff)
+        return seen.select_related("signinlink").prefetch_related("projects").order_by("id")
+
+    @extend_schema(request=RoleChangeSerializer)
+    @action(["post"], detail=True)
+    def role(self, request: Request, pk: str) -> Response:
+        """Change the account's role."""
+        staff_members.change_role(self.staff, self.get_object(), **self.read_body(RoleChangeSerializer))
+        return self.retrieve(request)
+
+    @extend_schema(request=EtagSerializer, responses=SignInLinkSerializer)
+    @action(["post"], detail=True)
+    def link(self, request: Request, pk: str) -> Response:
+        """Replace the account's password, tokens and sessions with a new sign-in link."""
+        path = staff_members.reissue_link(self.staff, self.get_object(), **self.read_body(EtagSerializer))
+        return Response({"link": public_url(path, request)})
+
+    @extend_schema(request=EtagSerializer)
+    @action(["post"], detail=True)
+    def end(self, request: Request, pk: str) -> Response:
+        """Take the account out of its projects, and end every way into it."""
+        staff_members.end_account(self.staff, self.get_object(), **self.read_body(EtagSerializer))
+        return self.retrieve(request)

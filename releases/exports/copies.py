@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from releases.exports.columns import SELECTION, TURN
-from releases.exports.croissant import Table
-from releases.exports.packing import Packing, register_export
+from releases.exports.metadata import DataFile
+from releases.exports.packing import Export, register_export
 from releases.models import DIALOGS, MANIFEST, SPLITS, split_file
 from releases.outputs import needs_dialogs
 
@@ -15,7 +15,7 @@ _DIALOG_COLUMNS = {
 }
 
 
-def _write_jsonl(packing: Packing) -> None:
+def _write_jsonl(packing: Export) -> None:
     frozen = packing.frozen
     splits = [split_file(task, split) for task in frozen.tasks for split in SPLITS]
 
@@ -32,10 +32,10 @@ def _write_jsonl(packing: Packing) -> None:
         first = next(frozen.rows(task, split))
         # An older release lacks some.
         columns = _DIALOG_COLUMNS if task == DIALOGS else {name: SELECTION[name] for name in SELECTION if name in first}
-        packing.tables.append(Table(task, split, split_file(task, split), columns))
+        packing.tables.append(DataFile(task, split, split_file(task, split), columns))
 
 
-def _write_simmc(packing: Packing) -> None:
+def _write_simmc(packing: Export) -> None:
     # Its files point to no picture or video.
     packing.media_names, packing.rows = {}, packing.frozen.count(DIALOGS)
     for name in sorted(one for one in packing.frozen.release.files if one.startswith("simmc/")):

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from jobs.scratch_database import batches
+from jobs.files import chunked
 from releases.exports.columns import columns_of, typed_row
-from releases.exports.croissant import Table
-from releases.exports.packing import Packing, register_export
+from releases.exports.metadata import DataFile
+from releases.exports.packing import Export, register_export
 from releases.models import DIALOGS
 from releases.outputs import require_publish_extra
 
@@ -15,7 +15,7 @@ from releases.outputs import require_publish_extra
 _ROWS_A_GROUP, _DIALOGS_A_GROUP = 10_000, 200
 
 
-def _write(packing: Packing) -> None:
+def _write(packing: Export) -> None:
     require_publish_extra("pyarrow")
     import pyarrow
     from pyarrow import parquet
@@ -35,9 +35,9 @@ def _write(packing: Packing) -> None:
         schema = pyarrow.schema(arrow_type(columns_of(task)))
         rows = (typed_row(task, row, packing.with_media) for row in packing.counted(packing.frozen.rows(task, split)))
         with parquet.ParquetWriter(draft, schema, compression="zstd") as writer:
-            for group in batches(rows, _DIALOGS_A_GROUP if task == DIALOGS else _ROWS_A_GROUP):
+            for group in chunked(rows, _DIALOGS_A_GROUP if task == DIALOGS else _ROWS_A_GROUP):
                 writer.write_table(pyarrow.Table.from_pylist(group, schema))
-        table = Table(task, split, f"data/{task}/{split}.parquet", columns_of(task))
+        table = DataFile(task, split, f"data/{task}/{split}.parquet", columns_of(task))
         with draft.open("rb") as file:
             packing.archive.add(table.path, iter(partial(file.read, 1 << 18), b""))
         packing.tables.append(table)

@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 from types import SimpleNamespace
 from typing import TextIO
 
-from releases.exports.packing import Packing, register_export
+from formats.plurals import pluralise
+from releases.exports.packing import Export, register_export
 from releases.frozen import Row
 from releases.outputs import needs_selection
-from releases.phrases import counted
 
 _SELECTION_FILES = {"train": "train", "validation": "val", "test": "test_with_negative"}
 _ASKED = ["utterance", "image_path", "eye_x", "eye_y", "gaze_x", "gaze_y"]
@@ -21,7 +21,7 @@ _WHOLE_PICTURE, _NO_HEAD_BOX = [0, 0, 1, 1], [0, 0, 0, 0]
 class _Images:
     """These layouts find a picture by the path under which it was imported."""
 
-    def __init__(self, packing: Packing) -> None:
+    def __init__(self, packing: Export) -> None:
         self._names: dict[str, list[str]] = defaultdict(list)
         self._seen: set[str] = set()
         packing.media_names = self._names
@@ -37,7 +37,7 @@ class _Images:
             yield row
 
 
-def _write_vfd(packing: Packing) -> None:
+def _write_vfd(packing: Export) -> None:
     # By picture, eye, gaze and any id from the source. The value is the id in these files.
     people: dict[tuple, str] = {}
     with packing.archive.text_file("vfd.tsv") as file:
@@ -59,11 +59,11 @@ def _write_vfd(packing: Packing) -> None:
             )
     if unmarked := len(people) - len(marked):
         packing.warnings.append(
-            f"{counted(unmarked, 'person has', 'people have')} no eye point, and so no line in annotations.txt."
+            f"{pluralise(unmarked, 'person has', 'people have')} no eye point, and so no line in annotations.txt."
         )
 
 
-def _write_selection(packing: Packing) -> None:
+def _write_selection(packing: Export) -> None:
     images = _Images(packing)
     for task in packing.frozen.selection_tasks:
         for split, ending in _SELECTION_FILES.items():

@@ -3,9 +3,9 @@
 import csv
 from collections.abc import Iterator
 
-from formats.spreadsheet import as_text
+from formats.csv_export import escape_formula
 from releases.exports.columns import SELECTION, typed_row
-from releases.exports.packing import Packing, register_export
+from releases.exports.packing import Export, register_export
 from releases.frozen import Row
 from releases.models import DIALOGS
 from releases.spool import NEGATIVES
@@ -18,7 +18,7 @@ _OF_TURN = ["speaker", "text", "source_text", "act", "slots", "phase", "followed
 _DIALOG_HEADER = [*_OF_DIALOG, "turn", *_OF_TURN, "request_slots", "objects", "first_frame", "last_frame"]
 
 
-def _write(packing: Packing) -> None:
+def _write(packing: Export) -> None:
     for task, split in packing.frozen.parts():
         negatives = [f"negative_{number + 1}" for number in range(NEGATIVES[split])]
         header = _DIALOG_HEADER if task == DIALOGS else [*_PLAIN, *_POINTS, *negatives]
@@ -30,7 +30,7 @@ def _write(packing: Packing) -> None:
             table.writerow(header)
             for row in packing.counted(packing.frozen.rows(task, split)):
                 for cells in _cells_of(task, typed_row(task, row, packing.with_media)):
-                    filled = [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
+                    filled = [escape_formula(cell) if isinstance(cell, str) else cell for cell in cells]
                     table.writerow((filled + [""] * len(header))[: len(header)])
                     written += 1
         if written > _EXCEL_ROWS:

@@ -1,12 +1,12 @@
 """The papers' statistics, for whichever tasks a release has."""
 
-from releases.figures.model import Figure
-from releases.outputs import REPORT, REPORTS, Making, OutputKind, Result
+from formats.charts.figures import Figure
+from releases.outputs import REPORT, REPORTS, OutputContext, OutputKind, Result
 from releases.reports.dialogs import analyse_dialogs, dialog_figures
 from releases.reports.responses import analyse_responses, response_figures
 
 
-def _analyse(making: Making) -> Result:
+def _analyse(making: OutputContext) -> Result:
     return {
         "responses": analyse_responses(making) if making.frozen.selection_tasks else None,
         "dialogs": analyse_dialogs(making) if making.frozen.has_dialogs else None,

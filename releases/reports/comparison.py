@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from jobs.scratch_database import batches, scratch_database
+from formats.charts.figures import Figure, ResultTable
+from formats.plurals import pluralise
+from jobs.files import chunked, scratch_database
 from projects.errors import invalid
-from releases.exports.public_manifest import public_manifest
-from releases.figures.model import Figure, Table
-from releases.frozen import Frozen
-from releases.mentions import NAMES_A_WORKER
+from releases.frozen import FrozenRelease
+from releases.manifest import public_manifest
 from releases.models import DIALOGS, LEFT_OUT, Release
-from releases.outputs import REPORT, REPORTS, Making, OutputKind, Result, only
-from releases.phrases import counted
+from releases.outputs import REPORT, REPORTS, OutputContext, OutputKind, Result, options_with_defaults
+from releases.worker_names import NAMES_A_WORKER
 
 CHANGES = "changes.csv"
 _EXAMPLES = 3
@@ -34,7 +34,7 @@ _CHANGES = """
 
 
 def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, Any]:
-    other = only(given, other=release.parent)["other"]
+    other = options_with_defaults(given, other=release.parent)["other"]
     if not (other and other != release and other.project_id == release.project_id and other.is_frozen):
         raise invalid("other", "Choose another frozen release of the same project.")
     if any("published" in (one.manifest or {}) for one in (release, other)):
@@ -44,11 +44,11 @@ def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, A
     return {"other": other.pk}
 
 
-def _load(making: Making, database: sqlite3.Connection, table: str, frozen: Frozen) -> None:
+def _load(making: OutputContext, database: sqlite3.Connection, table: str, frozen: FrozenRelease) -> None:
     database.execute(f"CREATE TABLE {table} (task, id, split, cause, text, PRIMARY KEY (task, id))")
     insert = f"INSERT INTO {table} VALUES (?, ?, ?, ?, ?)"
     for task, split in frozen.parts():
-        for rows in batches(frozen.rows(task, split), 500):
+        for rows in chunked(frozen.rows(task, split), 500):
             making.context.progress(0.4 * (table == "later"), f"Reading “{frozen.release.name}”")
             named = (
                 (row["answer"], row["id"]) if task == DIALOGS else (row["id"], row["response"][:100]) for row in rows
@@ -60,8 +60,8 @@ def _load(making: Making, database: sqlite3.Connection, table: str, frozen: Froz
         )
 
 
-def _compare(making: Making) -> Result:
-    later, earlier = making.frozen, Frozen(Release.objects.get(pk=making.options["other"]))
+def _compare(making: OutputContext) -> Result:
+    later, earlier = making.frozen, FrozenRelease(Release.objects.get(pk=making.options["other"]))
     unexplained = {
         "if_unknown": "new" if LEFT_OUT in earlier.release.files else "new_or_no_longer_left_out",
         "if_gone": "not_yet_written" if LEFT_OUT in later.release.files else "not_recorded",
@@ -106,7 +106,7 @@ def _compare(making: Making) -> Result:
     }
 
 
-def _changed_settings(earlier: Frozen, later: Frozen) -> list[list[str]]:
+def _changed_settings(earlier: FrozenRelease, later: FrozenRelease) -> list[list[str]]:
     """Return the name and the two values of each setting or rule that differs."""
     before, after, absent = _settings(earlier), _settings(later), _Setting("", "none", None)
     changed = []
@@ -123,7 +123,7 @@ class _Setting(NamedTuple):
     value: Any
 
 
-def _settings(frozen: Frozen) -> dict[tuple[str, str], _Setting]:
+def _settings(frozen: FrozenRelease) -> dict[tuple[str, str], _Setting]:
     manifest = public_manifest(frozen)
     values = {name: manifest.get(name) for name in _SETTINGS} | {
         "worker_disjoint": bool(manifest.get("worker_disjoint")),
@@ -133,7 +133,7 @@ def _settings(frozen: Frozen) -> dict[tuple[str, str], _Setting]:
     # Rules are compared whole, and shown without their text.
     for rule, public in zip(frozen.release.rule_set.rules, manifest["rule_set"]["rules"], strict=True):
         if "values" in rule:
-            shown = f"{rule['type']}, {counted(len(rule['values']), 'value')}"
+            shown = f"{rule['type']}, {pluralise(len(rule['values']), 'value')}"
         else:
             shown = _shown({name: rule[name] for name in ("min_length", "max_length")})
         settings["rule", rule["name"]] = _Setting(f"Rule {public['name'].removeprefix('Rule ')}", shown, rule)
@@ -159,9 +159,9 @@ def _figures(result: Result, picked: list[int]) -> list[Figure]:
         for one in result["changes"]
     ]
     tables = [
-        Table("totals", f"From {names[0]} to {names[1]}", ["Task", *names, "Added", "Removed", "Moved"], totals),
-        Table("causes", "Why", ["Task", "Change", "Cause", "Rows", "Examples"], causes),
-        Table("settings", "Settings that differ", ["Setting", *names], result["settings"]),
+        ResultTable("totals", f"From {names[0]} to {names[1]}", ["Task", *names, "Added", "Removed", "Moved"], totals),
+        ResultTable("causes", "Why", ["Task", "Change", "Cause", "Rows", "Examples"], causes),
+        ResultTable("settings", "Settings that differ", ["Setting", *names], result["settings"]),
     ]
     return [table for table in tables if table.rows]
 

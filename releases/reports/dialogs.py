@@ -7,15 +7,15 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from formats.boxes import Boxes, Stretch
+from formats.charts.bars import bin_counts, histogram, horizontal_bars
+from formats.charts.figures import Chart, Figure, ResultTable
+from formats.charts.flows import flow_chart
 from formats.dialogs import key_frame_of
-from releases.figures.bars import binned, histogram, horizontal_bars
-from releases.figures.flows import flow_chart
-from releases.figures.model import Chart, Figure, Table
+from formats.frame_boxes import FrameBoxes, FrameSpan
+from formats.words import count_words, has_unspaced_text
 from releases.frozen import Row, stored_blocks
 from releases.models import DIALOGS, SPLITS
-from releases.outputs import Making, Result
-from releases.scripts import count_words, has_unspaced_text
+from releases.outputs import OutputContext, Result
 
 SPEAKERS = {"user": "User", "assistant": "Assistant"}
 MEANS = {
@@ -45,7 +45,7 @@ class _Tally:
         self._sums[name] += value
         self._counts[name] += 1
 
-    def add(self, row: Row, boxes: Boxes, objects_in_shop: int | None) -> None:
+    def add(self, row: Row, boxes: FrameBoxes, objects_in_shop: int | None) -> None:
         turns = row["turns"]
         self._note("utterances_per_dialog", len(turns))
         self._note("objects_mentioned_per_dialog", len({one for turn in turns for one in turn["objects"]}))
@@ -62,7 +62,7 @@ class _Tally:
             last_mention |= dict.fromkeys(turn["objects"], number)
         self._links.update((step, *pair) for step, pair in enumerate(pairwise(_steps_of(turns))))
 
-    def _add_turn(self, turn: Row, boxes: Boxes, is_spoken: bool) -> None:
+    def _add_turn(self, turn: Row, boxes: FrameBoxes, is_spoken: bool) -> None:
         speaker, words = turn["speaker"], count_words(turn["text"])
         self._counts_characters |= has_unspaced_text(turn["text"])
         self._note(f"words_per_{speaker}_turn", words)
@@ -97,7 +97,7 @@ def _steps_of(turns: list[Row]) -> list[str]:
     return steps
 
 
-def analyse_dialogs(making: Making) -> Result:
+def analyse_dialogs(making: OutputContext) -> Result:
     frozen = making.frozen
     stored = {f"../{entry['path']}": entry["storage_name"] for entry in frozen.media()}
 
@@ -110,7 +110,7 @@ def analyse_dialogs(making: Making) -> Result:
         making.context.progress(done / frozen.count(DIALOGS), "Reading the dialogs")
         # Deixis wrote these, so they need none of read_boxes's slow checks.
         lines = map(json.loads, contents(row["media"]["boxes"]).splitlines()) if "boxes" in row["media"] else ()
-        boxes = Boxes(Stretch(one["frames"][0], one["frames"][1], one["size"], one["boxes"]) for one in lines)
+        boxes = FrameBoxes(FrameSpan(one["frames"][0], one["frames"][1], one["size"], one["boxes"]) for one in lines)
         for tally in (whole, domains[row["domain"] or "no domain"]):
             tally.add(row, boxes, objects_in(row["shop"]) if "shop" in row else None)
     return {"all": whole.result(), "domains": {name: tally.result() for name, tally in domains.items()}}
@@ -129,7 +129,7 @@ def dialog_figures(result: Mapping[str, Any]) -> list[Figure]:
         note += " Scripts without spaces are counted in characters."
 
     def spread(name: str, caption: str, most: int, across: str, up: str) -> Chart:
-        categories, counts = binned({label: whole[name][one] for one, label in SPEAKERS.items()}, most)
+        categories, counts = bin_counts({label: whole[name][one] for one, label in SPEAKERS.items()}, most)
         return Chart(name.replace("_", "-"), caption, histogram(caption, categories, counts, across, up))
 
     def ranking(name: str) -> Chart:
@@ -139,7 +139,7 @@ def dialog_figures(result: Mapping[str, Any]) -> list[Figure]:
         return Chart(name, name.capitalize(), horizontal_bars(name.capitalize(), ranked, series))
 
     return [
-        Table("dialogs", "Dialog statistics", ["", *(name for name, _ in columns)], rows, note),
+        ResultTable("dialogs", "Dialog statistics", ["", *(name for name, _ in columns)], rows, note),
         spread("utterance_lengths", "Utterance lengths", _LONGEST_DRAWN, unit, "Utterances"),
         spread(
             "coreference_distances",

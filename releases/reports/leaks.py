@@ -7,15 +7,15 @@ from itertools import combinations
 from typing import Any
 
 from crowd.kinds import MediaFile
+from formats.charts.figures import Figure, ResultTable
+from formats.plurals import pluralise
 from formats.text import comparison_key
-from jobs.context import part_of
-from jobs.scratch_database import batches, scratch_database
-from releases.figures.model import Figure, Table
+from jobs.context import sub_progress
+from jobs.files import chunked, scratch_database
 from releases.frozen import Row
 from releases.models import DIALOGS, SPLITS
 from releases.near_duplicates import find_near_duplicates
-from releases.outputs import REPORT, REPORTS, Making, OutputKind, Result
-from releases.phrases import counted
+from releases.outputs import REPORT, REPORTS, OutputContext, OutputKind, Result
 
 NEAR = "near_duplicate_images"
 THINGS = {
@@ -47,12 +47,12 @@ def _things_in(task: str, row: Row) -> Iterator[tuple[str, str | None, str | Non
     )
 
 
-def _find_leaks(making: Making) -> Result:
+def _find_leaks(making: OutputContext) -> Result:
     frozen, done, warnings = making.frozen, 0, []
     with scratch_database(making.scratch) as database:
         database.execute("CREATE TABLE seen (kind, key, called, split, rows)")
         for task, split in frozen.parts():
-            for rows in batches(frozen.rows(task, split), 500):
+            for rows in chunked(frozen.rows(task, split), 500):
                 making.context.progress(0.5 * done / frozen.total_rows, "Reading the splits")
                 counts = Counter(thing for row in rows for thing in _things_in(task, row) if thing[1])
                 database.executemany(
@@ -73,7 +73,7 @@ def _find_leaks(making: Making) -> Result:
                 shared[NEAR] = near
             if unseen:
                 whose = "its path was" if unseen == 1 else "their paths were"
-                warnings.append(f"{counted(unseen, 'image has', 'images have')} no file, so only {whose} compared.")
+                warnings.append(f"{pluralise(unseen, 'image has', 'images have')} no file, so only {whose} compared.")
     return {"shared": shared, "flaws": frozen.manifest.get("published", {}).get("flaws"), "warnings": warnings}
 
 
@@ -93,7 +93,7 @@ def _sharing(database: sqlite3.Connection, kind: str) -> dict[str, Any]:
     }
 
 
-def _near_duplicates(making: Making, database: sqlite3.Connection) -> tuple[dict[str, Any] | None, int]:
+def _near_duplicates(making: OutputContext, database: sqlite3.Connection) -> tuple[dict[str, Any] | None, int]:
     """For each pair of splits, the images of the later that are like one of the earlier. Also how many have no file."""
     database.execute("CREATE TABLE files (key PRIMARY KEY, storage_name, sha256) WITHOUT ROWID")
     database.executemany("INSERT INTO files VALUES (:path, :storage_name, :sha256)", making.frozen.media())
@@ -105,7 +105,7 @@ def _near_duplicates(making: Making, database: sqlite3.Connection) -> tuple[dict
     if not count:
         return None, listed
     files = (MediaFile(*one) for one in database.execute("SELECT storage_name, sha256 FROM images ORDER BY rowid"))
-    found = find_near_duplicates(files, count, making.scratch, part_of(making.context.progress, 0.5, 0.95))
+    found = find_near_duplicates(files, count, making.scratch, sub_progress(making.context.progress, 0.5, 0.95))
     sharing: dict[str, Any] = {"distinct": count, **dict.fromkeys(PAIRS, 0), "test_rows": 0}
     examples = []
     lookup = database.cursor()
@@ -128,16 +128,16 @@ def _figures(result: Result, picked: list[int]) -> list[Figure]:
     header = ["", "In all", *(f"{first.capitalize()} and {second}" for first, second in PAIRS.values()), "Test rows"]
     rows = [[label, *(found[name] for name in ("distinct", *PAIRS, "test_rows"))] for label, found in shared.items()]
     note = "Test rows are those that share it with train. Texts are compared without width, case and end punctuation."
-    figures: list[Figure] = [Table("shared", "What the splits share", header, rows, note)]
+    figures: list[Figure] = [ResultTable("shared", "What the splits share", header, rows, note)]
     if examples := [[label, one] for label, found in shared.items() for one in found["examples"]]:
-        figures.append(Table("examples", "Examples", ["Shared", "Example"], examples))
+        figures.append(ResultTable("examples", "Examples", ["Shared", "Example"], examples))
     for task, splits in sorted((result["flaws"] or {}).items()):
         names = [split for split in SPLITS if split in splits]
         rows = [
             [flaw.replace("_", " ").capitalize(), *(splits[one][flaw] for one in names)]
             for flaw in sorted(splits[names[0]], key=lambda flaw: (flaw != "questions", flaw))
         ]
-        figures.append(Table(f"flaws-{task}", f"Flaws of the published {task} files", ["", *names], rows))
+        figures.append(ResultTable(f"flaws-{task}", f"Flaws of the published {task} files", ["", *names], rows))
     return figures
 
 

@@ -6,14 +6,13 @@ from itertools import chain
 from typing import Any
 
 from crowd.filters.defaults import is_dummy_rule
-from formats.words import base_language
-from releases.figures.bars import binned, histogram, horizontal_bars
-from releases.figures.model import Chart, Figure, Table
-from releases.frozen import Frozen
-from releases.outputs import Making, Result
-from releases.phrases import counted
-from releases.reports.words import tokeniser_for
-from releases.scripts import has_unspaced_text
+from formats.charts.bars import bin_counts, histogram, horizontal_bars
+from formats.charts.figures import Chart, Figure, ResultTable
+from formats.plurals import pluralise
+from formats.words import base_language, has_unspaced_text
+from releases.frozen import FrozenRelease
+from releases.outputs import OutputContext, Result
+from releases.reports.statistics import tokeniser_for
 
 FIELDS = {"utterance": "Utterance", "verbal": "Verbal", "non_verbal": "Non-verbal"}
 _STAGES = {
@@ -25,7 +24,7 @@ _STAGES = {
 _LONGEST_DRAWN = 30
 
 
-def analyse_responses(making: Making) -> Result:
+def analyse_responses(making: OutputContext) -> Result:
     frozen = making.frozen
     language = frozen.manifest["language"]
     name, tokenise = tokeniser_for(language)
@@ -68,7 +67,7 @@ def _statistics(lengths: Counter[int], vocabulary: int) -> dict[str, Any]:
     }
 
 
-def _funnel(frozen: Frozen, task: str) -> dict[str, int]:
+def _funnel(frozen: FrozenRelease, task: str) -> dict[str, int]:
     entry = frozen.manifest["tasks"][task]
     causes, kept = Counter(entry["left_out"]), frozen.count(task)
     raw = kept + causes.total()
@@ -90,24 +89,24 @@ def response_figures(result: Mapping[str, Any]) -> list[Figure]:
         measures |= {"mean_length": "Text length in words or characters", "vocabulary": "Unique words or characters"}
     unit = "Words or characters" if result.get("counts_characters") else "Tokens"
     stages, caption = list(_STAGES.values()), "From raw answers to those kept"
-    categories, counts = binned({label: one["lengths"] for label, one in fields.items()}, _LONGEST_DRAWN)
+    categories, counts = bin_counts({label: one["lengths"] for label, one in fields.items()}, _LONGEST_DRAWN)
     return [
         Chart("funnel", caption, horizontal_bars(caption, stages, funnel)),
-        Table(
+        ResultTable(
             "funnel",
             caption,
             ["Stage", *funnel],
             list(zip(stages, *funnel.values(), strict=True)),
             "The last step takes out what review, withdrawals, workers’ names and the splits left out.",
         ),
-        Table(
+        ResultTable(
             "words",
             "Lengths and vocabularies",
             ["", *fields],
             [[label, *(one[name] for one in fields.values())] for name, label in measures.items()],
             f"As Table 2 of the VFD paper. Tokens: {result['tokeniser']}. An utterance counts once. "
             "Counted once for each of "
-            f"the {counted(result['dialogues'], 'dialogue')}, "
+            f"the {pluralise(result['dialogues'], 'dialogue')}, "
             f"its mean length is {fields['Utterance']['mean_length_by_dialogue']:.2f}.",
         ),
         Chart("text-lengths", "Text lengths", histogram("Text lengths", categories, counts, unit, "Texts")),

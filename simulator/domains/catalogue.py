@@ -1,18 +1,18 @@
 """A domain's products, whether read or made up, checked against its types and against what can be drawn."""
 
+import math
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from random import Random
+from typing import Any
 
-from formats.columns import column_key, shown
+from formats.cells import column_key, quote_cell
 from simulator.domains.catalogue_files import read_records
-from simulator.domains.files import BadFile, path_inside
-from simulator.domains.findings import Findings, unknown
-from simulator.domains.generating import generate_products
-from simulator.domains.products import code_of, product_of
-from simulator.domains.settings import FILE, Settings
-from simulator.shapes.colours import colour_names
-from simulator.shapes.fabric import drawing_of
-from simulator.shapes.patterns import DRAWINGS
+from simulator.domains.domain_file import DOMAIN_FILE, MAX_PRODUCTS, DomainFile, GenerateSection, TypeGenerateSection
+from simulator.domains.files import BadFile, DomainProblems, describe_unknown, path_inside
+from simulator.shapes.colours import colour_code, colour_names
+from simulator.shapes.fabric import PATTERNS, find_pattern
 from simulator.shop import Product
 
 # Only to suggest in place of a misspelt colour. Many more are known.
@@ -22,34 +22,36 @@ COMMON_COLOURS = (
 )
 
 
-def load_products(folder: Path, settings: Settings, replacement: Path | None, findings: Findings) -> list[Product]:
+def load_products(
+    folder: Path, settings: DomainFile, replacement: Path | None, findings: DomainProblems
+) -> list[Product]:
     if replacement:
-        return _read(replacement, replacement.name, settings, findings)
+        return _read_products(replacement, replacement.name, settings, findings)
     if settings.generate:
-        _check_recipe(settings, findings)
+        _check_generate_tables(settings, findings)
         return generate_products(settings, settings.generate, findings)
     file = settings.catalogue or ""
     try:
-        return _read(path_inside(folder, file), file, settings, findings)
+        return _read_products(path_inside(folder, file), file, settings, findings)
     except BadFile as error:
-        findings.add(FILE, "catalogue", str(error))
+        findings.add(DOMAIN_FILE, "catalogue", str(error))
         return []
 
 
-def _check_recipe(settings: Settings, findings: Findings) -> None:
+def _check_generate_tables(settings: DomainFile, findings: DomainProblems) -> None:
     recipes = {"generate": settings.generate} | {
         f"types.{name}.generate": one.generate for name, one in settings.types.items()
     }
     for place, recipe in recipes.items():
         for color in (recipe and recipe.colors) or ():
             for cause in _colour_problems(color, settings):
-                findings.add(FILE, f"{place}.colors", cause)
+                findings.add(DOMAIN_FILE, f"{place}.colors", cause)
         for pattern in (recipe and recipe.patterns) or ():
             for cause in _pattern_problems(pattern):
-                findings.add(FILE, f"{place}.patterns", cause)
+                findings.add(DOMAIN_FILE, f"{place}.patterns", cause)
 
 
-def _read(path: Path, file: str, settings: Settings, findings: Findings) -> list[Product]:
+def _read_products(path: Path, file: str, settings: DomainFile, findings: DomainProblems) -> list[Product]:
     types = {
         column_key(alias): name for name, one in settings.types.items() for alias in (*one.aliases, one.noun or name)
     }
@@ -62,11 +64,11 @@ def _read(path: Path, file: str, settings: Settings, findings: Findings) -> list
         fields = record.fields
         causes = _colour_problems(fields["color"], settings) + _pattern_problems(fields["pattern"])
         if name := types.get(column_key(fields["type"])):
-            products.append(product_of(record.id, {**fields, "type": name}))
+            products.append(make_product(record.id, {**fields, "type": name}))
         else:
-            causes.append(unknown("type", fields["type"], settings.types))
+            causes.append(describe_unknown("type", fields["type"], settings.types))
         if (first := first_place.setdefault(record.id, record.place)) != record.place:
-            causes.append(f"The id {shown(record.id)} is already that of {first}.")
+            causes.append(f"The id {quote_cell(record.id)} is already that of {first}.")
         for cause in causes:
             places[cause].append(record.place)
     for cause, (first, *others) in places.items():
@@ -74,13 +76,106 @@ def _read(path: Path, file: str, settings: Settings, findings: Findings) -> list
     return products
 
 
-def _colour_problems(color: str, settings: Settings) -> list[str]:
+def _colour_problems(color: str, settings: DomainFile) -> list[str]:
     return [
-        unknown("colour", name, {*COMMON_COLOURS, *settings.palette}, f"A new one goes under [palette] in {FILE}.")
+        describe_unknown(
+            "colour", name, {*COMMON_COLOURS, *settings.palette}, f"A new one goes under [palette] in {DOMAIN_FILE}."
+        )
         for name in colour_names(color) or [color]
-        if not code_of(name, settings.palette)
+        if not palette_code(name, settings.palette)
     ]
 
 
 def _pattern_problems(pattern: str | None) -> list[str]:
-    return [unknown("pattern", pattern, DRAWINGS)] if pattern and not drawing_of(pattern) else []
+    return [describe_unknown("pattern", pattern, PATTERNS)] if pattern and not find_pattern(pattern) else []
+
+
+ATTRIBUTES = ("type", "color", "pattern", "brand", "size", "price", "rating")
+UNKNOWN_COLOUR = "#8a8c90"
+
+
+def make_products(records: Mapping[str, Mapping[str, Any]]) -> tuple[dict[str, Product], dict[str, str]]:
+    """Products by id, and their palette, from what `formats.simmc.catalogue.read_catalogue` returns.
+
+    Types stay as they are, and a colour that is not known is drawn grey.
+    """
+    products = {key: make_product(key, record) for key, record in records.items()}
+    return products, {name: code or UNKNOWN_COLOUR for name, code in make_palette(products.values(), {}).items()}
+
+
+def make_product(key: str, record: Mapping[str, Any]) -> Product:
+    extra = {name: value for name, value in record.items() if name not in ATTRIBUTES}
+    return Product(id=key, extra=extra, **{name: record[name] for name in ATTRIBUTES if name in record})
+
+
+def make_palette(products: Iterable[Product], additions: Mapping[str, str]) -> dict[str, str | None]:
+    names = sorted({name for product in products for name in colour_names(product.color)})
+    return {name: palette_code(name, additions) for name in names}
+
+
+def palette_code(name: str, additions: Mapping[str, str]) -> str | None:
+    return additions.get(name.lower()) or colour_code(name)
+
+
+# References can be ambiguous only where products look alike.
+SAME_COLOR = 0.2
+SAME_LOOK = 0.08
+
+
+def generate_products(settings: DomainFile, common: GenerateSection, findings: DomainProblems) -> list[Product]:
+    ranges = {name: section.generate for name, section in settings.types.items() if section.generate}
+    if not ranges:
+        findings.add(DOMAIN_FILE, "generate", "No type has a `generate` table with its `count` and `prices`.")
+    if sum(one.count for one in ranges.values()) > MAX_PRODUCTS:
+        findings.add(DOMAIN_FILE, "generate", f"The types' counts add up to more than {MAX_PRODUCTS} products.")
+        return []
+    return [product for name, one in ranges.items() for product in _generate_type(name, one, common, findings)]
+
+
+def _generate_type(
+    name: str, wanted: TypeGenerateSection, common: GenerateSection, findings: DomainProblems
+) -> list[Product]:
+    random = Random(f"catalogue {common.seed} {name}")
+    colors = list(dict.fromkeys(wanted.colors or common.colors))
+    brands = list(dict.fromkeys(common.brands))
+    patterns = wanted.patterns or common.patterns
+    sizes = common.sizes if wanted.sizes is None else wanted.sizes
+    if wanted.count > (most := len(colors) * len(patterns) * len(brands)):
+        cause = f"Its colours, patterns and brands make only {most} different products. Add some, or lower the count."
+        findings.add(DOMAIN_FILE, f"types.{name}.generate.count", cause)
+        return []
+    unused = {(color, pattern): random.sample(brands, len(brands)) for color in colors for pattern in patterns}
+    random.shuffle(colors)
+    products: list[Product] = []
+    # Each is copied once at most, or a few looks would take over the type.
+    originals: list[tuple[str, str]] = []
+    for number in range(1, wanted.count + 1):
+        color, pattern = colors[0], random.choices(list(patterns), list(patterns.values()))[0]
+        draw = random.random() if originals else 1
+        if draw < SAME_LOOK + SAME_COLOR:
+            color, its_pattern = originals.pop(random.randrange(len(originals)))
+            pattern = its_pattern if draw < SAME_LOOK else pattern
+        else:
+            originals.append((color, pattern))
+            colors.append(colors.pop(0))
+        if not unused[color, pattern]:
+            color, pattern = random.choice([look for look, left in unused.items() if left])
+        product = Product(
+            id=f"{name.replace(' ', '-')}-{number:02}",
+            type=name,
+            color=color,
+            pattern=pattern,
+            brand=unused[color, pattern].pop(),
+            size=random.choice(sizes) if sizes else None,
+            price=_random_price(random, *wanted.prices),
+            rating=round(random.triangular(2.5, 5, 4.3), 1),
+        )
+        products.append(product)
+    return products
+
+
+def _random_price(random: Random, lowest: float, highest: float) -> float:
+    """Cheap products are commoner than dear ones, and prices end as shops end them."""
+    price = math.exp(random.uniform(math.log(lowest), math.log(highest)))
+    step, less = (10, 1) if price >= 150 else (5, 0.01) if price >= 20 else (1, 0.01)
+    return round(min(max(round(price / step) * step - less, lowest), highest), 2)

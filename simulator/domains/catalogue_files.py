@@ -9,15 +9,14 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from formats.columns import BadRow, check_width, column_key, find_columns, read_id, refuse_doubled_columns, shown
-from formats.json_text import json_text
-from formats.problems import FormatError, Problem
+from formats.cells import BadRow, check_width, column_key, find_columns, quote_cell, read_id, refuse_doubled_columns
+from formats.errors import FormatError, Problem
+from formats.json_files import read_json_text
 from formats.simmc.catalogue import plain_type, read_catalogue
-from formats.tables import NoTable, read_table
+from formats.tables import TableNotFound, read_table
 from formats.text import is_storable, normalise
-from simulator.domains.files import BadFile, read_bytes
-from simulator.domains.findings import Findings
-from simulator.domains.settings import MAX_PRODUCTS
+from simulator.domains.domain_file import MAX_PRODUCTS
+from simulator.domains.files import BadFile, DomainProblems, read_bytes
 
 MAX_BYTES = 20 * 1024**2
 MAX_ID, MAX_TEXT = 200, 60
@@ -32,7 +31,7 @@ COLUMNS = {
     "rating": ("rating", "customerrating", "customerreview"),
 }
 # What spreadsheets and databases write in an empty cell.
-_NOTHING = frozenset({"", "-", "n/a", "#n/a", "na", "nan", "none", "null", "\\n"})
+_EMPTY_CELLS = frozenset({"", "-", "n/a", "#n/a", "na", "nan", "none", "null", "\\n"})
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,. '])\d{3})(?:\1\d{3})*(?:(?!\1)[.,](\d+))?")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 _SCIENTIFIC = re.compile(r"\d(\.\d+)?e[+-]\d+")
@@ -46,7 +45,7 @@ class Record:
     fields: dict[str, Any]
 
 
-def read_records(path: Path, file: str, findings: Findings) -> list[Record]:
+def read_records(path: Path, file: str, findings: DomainProblems) -> list[Record]:
     records: list[Record] = []
     found_before = len(findings)
     try:
@@ -59,7 +58,7 @@ def read_records(path: Path, file: str, findings: Findings) -> list[Record]:
             try:
                 if isinstance(fields, str):
                     raise BadRow(fields)
-                records.append(_record(place, number, fields))
+                records.append(_parse_record(place, number, fields))
             except BadRow as error:
                 findings.add(file, place, str(error))
     except (BadFile, FormatError) as error:
@@ -73,7 +72,7 @@ def _table_entries(data: bytes) -> Iterator[tuple[str, dict[str, Any] | str]]:
     """Each row's place, and its cells by column or the cause of its being unreadable."""
     try:
         table = read_table(BytesIO(data), lambda cells: {"type", "color"} <= find_columns(cells, COLUMNS).keys())
-    except NoTable as error:
+    except TableNotFound as error:
         named = max((find_columns(cells, COLUMNS) for cells in error.head), key=len, default={})
         missing = " or ".join(f'"{name}"' for name in ("type", "color") if name not in named)
         raise BadFile(f"There is no column named {missing}. The first row should name the columns.") from error
@@ -92,9 +91,9 @@ def _table_entries(data: bytes) -> Iterator[tuple[str, dict[str, Any] | str]]:
 
 
 def _json_entries(data: bytes) -> Iterator[tuple[str, dict[str, Any] | str]]:
-    text = json_text(data)
+    text = read_json_text(data)
     try:
-        document = json.loads(text, object_pairs_hook=_without_repeats, parse_constant=str)
+        document = json.loads(text, object_pairs_hook=_refuse_repeated_keys, parse_constant=str)
     except (ValueError, RecursionError) as error:
         raise BadFile(f"This is not valid JSON: {error}.") from error
     if isinstance(document, dict) and isinstance(document.get("products"), list):
@@ -104,27 +103,27 @@ def _json_entries(data: bytes) -> Iterator[tuple[str, dict[str, Any] | str]]:
             yield f"product {number}", fields if isinstance(fields, dict) else "It should be an object."
     elif isinstance(document, dict):
         for key, fields in read_catalogue(text.encode()).items():
-            yield f"product {shown(key[-40:])}", {**fields, "id": key, "type": plain_type(fields["type"])}
+            yield f"product {quote_cell(key[-40:])}", {**fields, "id": key, "type": plain_type(fields["type"])}
     else:
         raise BadFile("The file should hold a list of products, or an object of products by id.")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:
-            raise BadFile(f"The key {shown(key)} is there twice in one object. Rename or remove one.")
+            raise BadFile(f"The key {quote_cell(key)} is there twice in one object. Rename or remove one.")
         found[key] = value
     return found
 
 
-def _record(place: str, number: int, given: dict[str, Any]) -> Record:
+def _parse_record(place: str, number: int, given: dict[str, Any]) -> Record:
     if not is_storable(json.dumps(given, ensure_ascii=False)):
         raise BadRow("It holds half a surrogate pair, which is not text.")
     names = list(given)
     columns = {field: names[index] for field, index in find_columns(names, COLUMNS).items()}
     fields = {name: value for name, value in given.items() if name not in columns.values()}
-    known = {field: _text(field, given[name]) for field, name in columns.items()}
+    known = {field: _parse_text(field, given[name]) for field, name in columns.items()}
     for field in ("type", "color", *(["id"] if "id" in known else [])):
         if not known.get(field):
             raise BadRow(f"It has no {field}.")
@@ -132,31 +131,31 @@ def _record(place: str, number: int, given: dict[str, Any]) -> Record:
     fields |= {"brand": known.get("brand"), "size": read_id(known.get("size") or "") or None}
     for field, most in (("price", 1e9), ("rating", 5)):
         value = given[columns[field]] if known.get(field) else None
-        fields[field] = None if value is None else _number(field, value, most)
+        fields[field] = None if value is None else _parse_bounded_number(field, value, most)
     return Record(place, read_id(known.get("id") or str(number)), fields)
 
 
-def _text(field: str, value: Any) -> str | None:
+def _parse_text(field: str, value: Any) -> str | None:
     if value is None:
         return None
     if isinstance(value, bool | list | dict):
-        raise BadRow(f"Its {field} should be text or a number; it is {shown(json.dumps(value))}.")
+        raise BadRow(f"Its {field} should be text or a number; it is {quote_cell(json.dumps(value))}.")
     text = " ".join(str(value).split())
     if len(text) > (most := MAX_ID if field == "id" else MAX_TEXT):
         raise BadRow(f"Its {field} is longer than {most} characters.")
     if _CONTROL.search(text):
-        raise BadRow(f"Its {field}, {shown(text)}, holds a control character. Type it again.")
-    return None if text.lower() in _NOTHING else text
+        raise BadRow(f"Its {field}, {quote_cell(text)}, holds a control character. Type it again.")
+    return None if text.lower() in _EMPTY_CELLS else text
 
 
-def _number(field: str, value: str | float, most: float) -> float:
-    number = _parsed(field, value) if isinstance(value, str) else float(value)
+def _parse_bounded_number(field: str, value: str | float, most: float) -> float:
+    number = _parse_number(field, value) if isinstance(value, str) else float(value)
     if not (math.isfinite(number) and 0 <= number <= most):
-        raise BadRow(f"Its {field} should be from 0 to {most:,.0f}; it is {shown(str(value))}.")
+        raise BadRow(f"Its {field} should be from 0 to {most:,.0f}; it is {quote_cell(str(value))}.")
     return number
 
 
-def _parsed(field: str, cell: str) -> float:
+def _parse_number(field: str, cell: str) -> float:
     text = normalise(cell)
     if _SCIENTIFIC.fullmatch(text):
         return float(text)
@@ -168,11 +167,11 @@ def _parsed(field: str, cell: str) -> float:
         if plain and not ("$" in cell and "," in text):
             whole, part = plain.groups()
             raise BadRow(
-                f"Its price, {shown(cell)}, can be read in two ways. Write {whole}{part} or {whole}.{part[:2]}."
+                f"Its price, {quote_cell(cell)}, can be read in two ways. Write {whole}{part} or {whole}.{part[:2]}."
             )
         whole = text[: -len(grouped[2]) - 1] if grouped[2] else text
         return float(f"{whole.replace(grouped[1], '')}.{grouped[2] or 0}")
     if plain:
         return float(f"{plain[1]}.{plain[2] or 0}")
     example = "19.99, in dollars" if field == "price" else "4.5"
-    raise BadRow(f"Its {field} should be a number such as {example}; it is {shown(cell)}.")
+    raise BadRow(f"Its {field} should be a number such as {example}; it is {quote_cell(cell)}.")

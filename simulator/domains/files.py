@@ -1,6 +1,8 @@
-"""Read a domain's files, which may come from anyone."""
+"""What is wrong with a domain, gathered so that its author can put it all right at once."""
 
 import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, TypeVar
@@ -8,11 +10,41 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from formats.columns import shown
-from formats.decoding import damage, encoding_of, open_text
-from formats.problems import FormatError
-from simulator.domains.findings import Findings, unknown
+from formats.cells import quote_cell
+from formats.decoding import detect_encoding, open_text, why_unstorable
+from formats.errors import FormatError
 from simulator.errors import SimulationError
+
+MAX_SHOWN = 30
+MAX_LISTED = 20
+
+
+class DomainProblems:
+    def __init__(self) -> None:
+        self._lines: dict[str, None] = {}
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def add(self, file: str, place: str, cause: str) -> None:
+        self._lines[f"{file}, {place}: {cause}" if place else f"{file}: {cause}"] = None
+
+    def stop_if_any(self) -> None:
+        lines = list(self._lines)
+        if len(lines) > MAX_SHOWN:
+            lines[MAX_SHOWN:] = [f"… and {len(lines) - MAX_SHOWN} more."]
+        if lines:
+            raise SimulationError("\n".join(lines))
+
+
+def describe_unknown(what: str, name: str, known: Iterable[str], advice: str = "") -> str:
+    names = sorted(known)
+    if close := get_close_matches(name[:100].casefold(), names, n=1, cutoff=0.7):
+        advice = f'Did you mean "{close[0]}"? {advice}'
+    elif 0 < len(names) <= MAX_LISTED:
+        advice = f"Choose from {', '.join(names)}. {advice}"
+    return f"Unknown {what} {quote_cell(name)}. {advice}".strip()
+
 
 MAX_TOML_BYTES = 1024**2
 
@@ -35,7 +67,10 @@ class Section(BaseModel):
             return handler(data)
         except ValidationError as error:
             details: list[Any] = [
-                {"type": PydanticCustomError("described", "{cause}", {"cause": _cause(one, cls)}), "loc": one["loc"]}
+                {
+                    "type": PydanticCustomError("described", "{cause}", {"cause": _describe_error(one, cls)}),
+                    "loc": one["loc"],
+                }
                 for one in error.errors()
             ]
             raise ValidationError.from_exception_data(error.title, details) from None
@@ -66,13 +101,13 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise BadFile(f"{error.strerror}.") from error
 
 
-def text_of(data: bytes) -> str:
+def decode_text(data: bytes) -> str:
     file = BytesIO(data)
     try:
-        text = open_text(file, encoding_of(file) or "utf-8").read().strip("\ufeff\x1a")
+        text = open_text(file, detect_encoding(file) or "utf-8").read().strip("\ufeff\x1a")
     except FormatError as error:
         raise BadFile("The file's encoding cannot be told. Save it as UTF-8.") from error
-    if damage(text):
+    if why_unstorable(text):
         raise BadFile("The file is not text, or its encoding is unknown. Save it as UTF-8.")
     return text
 
@@ -80,34 +115,34 @@ def text_of(data: bytes) -> str:
 def read_tables(folder: Path, name: str) -> dict[str, Any]:
     """A TOML file as it stands. Raises SimulationError."""
     try:
-        return _parsed_toml(folder, name)
+        return _parse_toml(folder, name)
     except BadFile as error:
         raise SimulationError(f"{name}: {error}") from error
 
 
-def read_toml(folder: Path, name: str, model: type[S], findings: Findings) -> S | None:
+def read_toml(folder: Path, name: str, model: type[S], findings: DomainProblems) -> S | None:
     try:
-        return validated(_parsed_toml(folder, name), model, name, "", findings)
+        return validate_section(_parse_toml(folder, name), model, name, "", findings)
     except BadFile as error:
         findings.add(name, "", str(error))
         return None
 
 
-def _parsed_toml(folder: Path, name: str) -> dict[str, Any]:
+def _parse_toml(folder: Path, name: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text_of(read_bytes(path_inside(folder, name), MAX_TOML_BYTES)))
+        return tomllib.loads(decode_text(read_bytes(path_inside(folder, name), MAX_TOML_BYTES)))
     except (ValueError, RecursionError) as error:
         raise BadFile(f"This is not valid TOML: {error}.") from error
 
 
-def validated(data: Any, model: type[S], file: str, within: str, findings: Findings) -> S | None:
+def validate_section(data: Any, model: type[S], file: str, within: str, findings: DomainProblems) -> S | None:
     try:
         return model.model_validate(data)
     except ValidationError as error:
         for one in error.errors():
             # People count from 1.
             steps = "".join(f" {step + 1}" if isinstance(step, int) else f".{step[:60]}" for step in one["loc"])
-            findings.add(file, ", ".join(filter(None, (within, steps.lstrip(".")))), _cause(one, model))
+            findings.add(file, ", ".join(filter(None, (within, steps.lstrip(".")))), _describe_error(one, model))
         return None
 
 
@@ -118,13 +153,13 @@ def _resolves_inside(path: Path, folder: Path) -> bool:
         return False
 
 
-def _cause(error: ErrorDetails, model: type[Section]) -> str:
+def _describe_error(error: ErrorDetails, model: type[Section]) -> str:
     context = error.get("ctx", {})
     match error["type"]:
         case "described":
             return error["msg"]
         case "extra_forbidden":
-            return unknown("key", str(error["loc"][-1]), model.model_fields)
+            return describe_unknown("key", str(error["loc"][-1]), model.model_fields)
         case "missing":
             return "This is missing."
         case "value_error":
@@ -139,4 +174,4 @@ def _cause(error: ErrorDetails, model: type[Section]) -> str:
             return error["msg"].replace(" after validation", "").replace("Tuple", "List") + "."
         case _:
             expected = error["msg"].replace("Input", "This")
-    return f"{expected}; it is {shown(str(error['input']))}."
+    return f"{expected}; it is {quote_cell(str(error['input']))}."

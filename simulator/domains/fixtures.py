@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from simulator.domains.domain import Mount, Slot
 from simulator.domains.files import Length, Name, Section, Size
-from simulator.domains.geometry import turned
+from simulator.geometry import transform_box
 from simulator.shop import Part
 
 COMPASS = {
@@ -34,7 +34,7 @@ def _yaw(value: Any) -> Any:
 
 
 Facing = Annotated[float, Field(ge=-360, le=360), BeforeValidator(_yaw)]
-Place = Annotated[float, Field(ge=-100, le=100)]
+Coordinate = Annotated[float, Field(ge=-100, le=100)]
 Material = Literal["wood", "dark wood", "metal", "paint", "accent"]
 Holds = Annotated[
     tuple[Name, ...],
@@ -46,7 +46,7 @@ Spacing = Annotated[float, Field(ge=0.1, le=10)]
 
 
 @dataclass
-class Pieces:
+class FixturePieces:
     parts: list[Part] = field(default_factory=list)
     slots: list[Slot] = field(default_factory=list)
 
@@ -60,17 +60,17 @@ class Pieces:
             x = width / 2 - (column + 0.5) * step
             self.slots.append(Slot((x, y, z), (step - GAP, depth, height), 0, **kind))
 
-    def add_reversed(self, other: "Pieces") -> None:
-        self.parts += [turned(part, 180, 0, 0) for part in other.parts]
-        self.slots += [turned(slot, 180, 0, 0) for slot in other.slots]
+    def add_reversed(self, other: "FixturePieces") -> None:
+        self.parts += [transform_box(part, 180, 0, 0) for part in other.parts]
+        self.slots += [transform_box(slot, 180, 0, 0) for slot in other.slots]
 
 
 class FixtureSection(Section):
     kind: str
-    at: tuple[Place, Place] | None = None
+    at: tuple[Coordinate, Coordinate] | None = None
     facing: Facing = 0
     wall: Literal["north", "south", "east", "west"] | None = None
-    along: Place | None = None
+    along: Coordinate | None = None
     material: Material = "wood"
 
     @model_validator(mode="after")
@@ -80,27 +80,27 @@ class FixtureSection(Section):
             raise ValueError("Place it either with `at` and `facing`, or with `wall` and `along`.")
         return self
 
-    def build(self) -> Pieces:
+    def build(self) -> FixturePieces:
         raise NotImplementedError
 
 
-class _Hanging(FixtureSection):
+class _HangingFixture(FixtureSection):
     columns: Columns
     spacing: Spacing = 0.66
     rows: list[Holds] = Field(min_length=1, max_length=2)
     top: Holds | None = None
     top_columns: Columns | None = None
 
-    def _face(self, rows: list[Holds], rails: tuple[float, ...], panel: float) -> Pieces:
+    def _face(self, rows: list[Holds], rails: tuple[float, ...], panel: float) -> FixturePieces:
         """Rails, and the garments under them, before a panel whose face is at y = `panel`."""
-        pieces, width, y = Pieces(), self.columns * self.spacing, panel + GAP + HANGING_DEPTH / 2
+        pieces, width, y = FixturePieces(), self.columns * self.spacing, panel + GAP + HANGING_DEPTH / 2
         for holds, rail, below in zip(rows, rails, (*rails[1:], 0.04), strict=True):
             pieces.part(0, y, rail, width, RAIL, RAIL, "metal")
             height = rail - below - RAIL - GAP
             pieces.row(self.columns, width, y, rail - height, HANGING_DEPTH, height, mount="hanging", holds=holds)
         return pieces
 
-    def _frame(self, pieces: Pieces, depth: float, height: float, roof: float) -> None:
+    def _frame(self, pieces: FixturePieces, depth: float, height: float, roof: float) -> None:
         """Cheeks at both ends, which carry the rails, and a board across them."""
         width = self.columns * self.spacing
         for side in (-1, 1):
@@ -110,8 +110,8 @@ class _Hanging(FixtureSection):
             pieces.row(self.top_columns or self.columns, width, 0, roof, depth, 0.34, mount="shelf", holds=self.top)
 
 
-class WallDisplay(_Hanging):
-    def build(self) -> Pieces:
+class WallDisplay(_HangingFixture):
+    def build(self) -> FixturePieces:
         rails = (2.2, 1.24) if len(self.rows) == 2 else (1.8,)
         pieces = self._face(self.rows, rails, -0.08)
         roof, width = rails[0] + 0.09, self.columns * self.spacing
@@ -120,7 +120,7 @@ class WallDisplay(_Hanging):
         return pieces
 
 
-class Rack(_Hanging):
+class Rack(_HangingFixture):
     back: list[Holds] | None = None
 
     @model_validator(mode="after")
@@ -129,7 +129,7 @@ class Rack(_Hanging):
             raise ValueError("`back` needs as many rows as `rows`.")
         return self
 
-    def build(self) -> Pieces:
+    def build(self) -> FixturePieces:
         rails = (2.2, 1.24) if len(self.rows) == 2 else (1.65,)
         pieces = self._face(self.rows, rails, 0.02)
         pieces.add_reversed(self._face(self.back or self.rows, rails, 0.02))
@@ -147,8 +147,8 @@ class Shelves(FixtureSection):
     lowest: float = Field(0.4, ge=0.05, le=2)
     rise: float = Field(0.4, ge=0.1, le=2)
 
-    def build(self) -> Pieces:
-        pieces, width = Pieces(), self.columns * self.spacing
+    def build(self) -> FixturePieces:
+        pieces, width = FixturePieces(), self.columns * self.spacing
         height, inside = self.lowest + len(self.rows) * self.rise, self.depth - BOARD
         pieces.part(0, -inside / 2, 0, width, BOARD, height, "accent")
         for side in (-1, 1):
@@ -161,19 +161,19 @@ class Shelves(FixtureSection):
         return pieces
 
 
-class Table(FixtureSection):
+class DisplayTable(FixtureSection):
     columns: Columns
     spacing: Spacing = 0.5
     holds: Holds
     back: Holds | None = None
     height: float = Field(0.7, ge=0.2, le=1.5)
 
-    def build(self) -> Pieces:
-        pieces, width, depth = Pieces(), self.columns * self.spacing, 0.5
+    def build(self) -> FixturePieces:
+        pieces, width, depth = FixturePieces(), self.columns * self.spacing, 0.5
         y = depth / 2 if self.back else 0
         pieces.row(self.columns, width, y, self.height, depth - GAP, 0.6, mount="shelf", holds=self.holds)
         if self.back:
-            pieces.add_reversed(Pieces(slots=[replace(slot, holds=self.back) for slot in pieces.slots]))
+            pieces.add_reversed(FixturePieces(slots=[replace(slot, holds=self.back) for slot in pieces.slots]))
             depth *= 2
         pieces.part(0, 0, self.height - 0.05, width + 0.1, depth + 0.1, 0.05, self.material)
         for x in (-width / 2, width / 2):
@@ -185,8 +185,8 @@ class Table(FixtureSection):
 class Counter(FixtureSection):
     width: float = Field(1.8, ge=0.8, le=20)
 
-    def build(self) -> Pieces:
-        pieces, till = Pieces(), self.width / 2 - 0.35
+    def build(self) -> FixturePieces:
+        pieces, till = FixturePieces(), self.width / 2 - 0.35
         pieces.part(0, 0, 0, self.width - 0.06, 0.54, 0.96, "paint")
         pieces.part(0, 0, 0.96, self.width, 0.6, 0.04, self.material)
         pieces.part(till, 0, 1, 0.34, 0.3, 0.08, "metal")
@@ -195,41 +195,41 @@ class Counter(FixtureSection):
         return pieces
 
 
-class Floor(FixtureSection):
+class FloorDisplay(FixtureSection):
     holds: Holds
     columns: Columns = 1
     spacing: Spacing
     depth: Length
 
-    def build(self) -> Pieces:
+    def build(self) -> FixturePieces:
         return self._standing_at(0)
 
-    def _standing_at(self, z: float) -> Pieces:
-        pieces = Pieces()
+    def _standing_at(self, z: float) -> FixturePieces:
+        pieces = FixturePieces()
         pieces.row(self.columns, self.columns * self.spacing, 0, z, self.depth, 2.2, mount="floor", holds=self.holds)
         return pieces
 
 
-class Platform(Floor):
+class Platform(FloorDisplay):
     height: float = Field(0.15, ge=0.02, le=1)
 
-    def build(self) -> Pieces:
+    def build(self) -> FixturePieces:
         pieces = self._standing_at(self.height)
         pieces.part(0, 0, 0, self.columns * self.spacing, self.depth, self.height, self.material)
         return pieces
 
 
-class _Piece(Section):
-    at: tuple[Place, Place, Place]
+class _BoxSection(Section):
+    at: tuple[Coordinate, Coordinate, Coordinate]
     size: Size
     facing: Facing = 0
 
 
-class PartSection(_Piece):
+class PartSection(_BoxSection):
     material: Material | None = None
 
 
-class SlotSection(_Piece):
+class SlotSection(_BoxSection):
     mount: Mount = "shelf"
     holds: Holds
 
@@ -244,20 +244,20 @@ class Custom(FixtureSection):
             raise ValueError("Give it `parts`, `slots` or both.")
         return self
 
-    def build(self) -> Pieces:
-        return Pieces(
+    def build(self) -> FixturePieces:
+        return FixturePieces(
             [Part(part.at, part.size, part.facing, part.material or self.material) for part in self.parts],
             [Slot(slot.at, slot.size, slot.facing, slot.mount, slot.holds) for slot in self.slots],
         )
 
 
-KINDS: dict[str, type[FixtureSection]] = {
+FIXTURE_KINDS: dict[str, type[FixtureSection]] = {
     "wall display": WallDisplay,
     "rack": Rack,
     "shelves": Shelves,
-    "table": Table,
+    "table": DisplayTable,
     "counter": Counter,
-    "floor": Floor,
+    "floor": FloorDisplay,
     "platform": Platform,
     "custom": Custom,
 }

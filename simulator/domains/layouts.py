@@ -7,11 +7,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from simulator.domains.domain import Display, Layout, ProductType, Slot
-from simulator.domains.files import Hex, Section, read_toml, validated
-from simulator.domains.findings import Findings, unknown
-from simulator.domains.fixtures import COMPASS, KINDS, Facing, FixtureSection, Pieces, Place
-from simulator.domains.geometry import Boxes, turned
-from simulator.domains.space import GRID, check_space
+from simulator.domains.files import DomainProblems, Hex, Section, describe_unknown, read_toml, validate_section
+from simulator.domains.fixtures import COMPASS, FIXTURE_KINDS, Coordinate, Facing, FixturePieces, FixtureSection
+from simulator.domains.layout_checks import GRID, check_layout
+from simulator.geometry import OrientedBoxes, transform_box
 from simulator.pose import EYE_HEIGHT, Pose
 from simulator.shop import Fixture, Room
 
@@ -28,7 +27,7 @@ def _multiple_of(step: float, unit: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-OnGrid = Annotated[Place, _multiple_of(GRID, " m")]
+OnGrid = Annotated[Coordinate, _multiple_of(GRID, " m")]
 
 
 class RoomSection(Section):
@@ -52,7 +51,7 @@ class LayoutFile(Section):
 
 
 def read_layout(
-    folder: Path, file: str, types: dict[str, ProductType], stocked: set[str], stand_ins: bool, findings: Findings
+    folder: Path, file: str, types: dict[str, ProductType], stocked: set[str], stand_ins: bool, findings: DomainProblems
 ) -> Layout | None:
     """With `stand_ins`, a slot for which the catalogue has nothing similar takes anything that fits."""
     plan = read_toml(folder, file, LayoutFile, findings)
@@ -61,39 +60,43 @@ def read_layout(
     found_before = len(findings)
     room = Room(**plan.room.model_dump())
     entrance = Pose(*plan.entrance.at, EYE_HEIGHT, plan.entrance.facing % 360, 0.0)
-    placed: dict[str, Pieces] = {}
+    placed: dict[str, FixturePieces] = {}
     fixtures: list[Fixture] = []
     choices: list[frozenset[str]] = []
     for number, data in enumerate(plan.fixtures, 1):
         kind = str(data.get("kind", ""))
-        if kind not in KINDS:
-            cause = unknown("kind", kind, KINDS) if kind else f"Give it a `kind`: {', '.join(KINDS)}."
+        if kind not in FIXTURE_KINDS:
+            cause = (
+                describe_unknown("kind", kind, FIXTURE_KINDS)
+                if kind
+                else f"Give it a `kind`: {', '.join(FIXTURE_KINDS)}."
+            )
             findings.add(file, f"fixture {number}", cause)
             continue
         place = f"fixture {number} ({kind})"
-        if not (section := validated(data, KINDS[kind], file, place, findings)):
+        if not (section := validate_section(data, FIXTURE_KINDS[kind], file, place, findings)):
             continue
-        pieces = placed[place] = _put(section, room)
+        pieces = placed[place] = _place_fixture(section, room)
         fixtures.append(Fixture(kind, tuple(pieces.parts)))
         if len(choices) + len(pieces.slots) > MAX_SLOTS or sum(len(one.parts) for one in fixtures) > MAX_PARTS:
             findings.add(file, place, f"A layout can have at most {MAX_SLOTS} slots and {MAX_PARTS} parts.")
             return None
         for index, slot in enumerate(pieces.slots):
-            fitting = _choices(slot, types, stocked, stand_ins)
+            fitting = _allowed_types(slot, types, stocked, stand_ins)
             choices.append(fitting)
             if fitting:
-                pieces.slots[index] = _shrunk(slot, [types[name].displays[slot.mount] for name in fitting])
+                pieces.slots[index] = _shrink_slot(slot, [types[name].displays[slot.mount] for name in fitting])
             for cause in _slot_problems(slot, fitting, types, stocked):
                 findings.add(file, place, cause)
     if len(choices) < 3 and len(findings) == found_before:
         findings.add(file, "fixtures", "A shop needs slots for 3 products or more.")
-    check_space(file, room, entrance, placed, findings)
+    check_layout(file, room, entrance, placed, findings)
     slots = tuple(slot for pieces in placed.values() for slot in pieces.slots)
     layout = Layout(Path(file).stem, room, entrance, tuple(one for one in fixtures if one.parts), slots, tuple(choices))
     return layout if len(findings) == found_before else None
 
 
-def fitted(slot: Slot, size: tuple[float, float, float]) -> Slot:
+def occupied_part(slot: Slot, size: tuple[float, float, float]) -> Slot:
     """The part of a slot that something of this size takes."""
     x, y, z = slot.position
     return replace(
@@ -101,10 +104,10 @@ def fitted(slot: Slot, size: tuple[float, float, float]) -> Slot:
     )
 
 
-def _put(section: FixtureSection, room: Room) -> Pieces:
+def _place_fixture(section: FixtureSection, room: Room) -> FixturePieces:
     pieces = section.build()
     if section.wall:
-        along, back = section.along or 0, -float(Boxes([*pieces.parts, *pieces.slots]).bounds()[0][:, 1].min())
+        along, back = section.along or 0, -float(OrientedBoxes([*pieces.parts, *pieces.slots]).bounds()[0][:, 1].min())
         yaw = COMPASS[section.wall] + 180.0
         x, y = {
             "north": (along, room.depth - back),
@@ -114,7 +117,9 @@ def _put(section: FixtureSection, room: Room) -> Pieces:
         }[section.wall]
     else:
         yaw, (x, y) = section.facing, section.at or (0, 0)
-    return Pieces([turned(one, yaw, x, y) for one in pieces.parts], [turned(one, yaw, x, y) for one in pieces.slots])
+    return FixturePieces(
+        [transform_box(one, yaw, x, y) for one in pieces.parts], [transform_box(one, yaw, x, y) for one in pieces.slots]
+    )
 
 
 def _fits(kind: ProductType, slot: Slot) -> bool:
@@ -122,7 +127,7 @@ def _fits(kind: ProductType, slot: Slot) -> bool:
     return display is not None and all(side <= room for side, room in zip(display.size, slot.size, strict=True))
 
 
-def _choices(slot: Slot, types: dict[str, ProductType], stocked: set[str], stand_ins: bool) -> frozenset[str]:
+def _allowed_types(slot: Slot, types: dict[str, ProductType], stocked: set[str], stand_ins: bool) -> frozenset[str]:
     similar = {other for name in slot.holds if name in types for other in types[name].similar}
     fitting = frozenset(name for name in similar & stocked if _fits(types[name], slot))
     if not fitting and stand_ins:
@@ -130,27 +135,29 @@ def _choices(slot: Slot, types: dict[str, ProductType], stocked: set[str], stand
     return fitting
 
 
-def _shrunk(slot: Slot, displays: list[Display]) -> Slot:
+def _shrink_slot(slot: Slot, displays: list[Display]) -> Slot:
     """Only what a product can really fill is in anyone's way: people walk over the slot of a rug."""
     width, depth, height = (max(sides) for sides in zip(*(display.size for display in displays), strict=True))
-    return fitted(slot, (width, depth, height))
+    return occupied_part(slot, (width, depth, height))
 
 
 def _slot_problems(slot: Slot, fitting: frozenset[str], types: dict[str, ProductType], stocked: set[str]) -> list[str]:
     causes = []
     for name in slot.holds:
         if name not in types:
-            causes.append(unknown("type", name, types))
+            causes.append(describe_unknown("type", name, types))
         elif not types[name].displays:
             return causes
         elif not (display := types[name].displays.get(slot.mount)):
             causes.append(f'It cannot hold "{name}", which has no `{slot.mount}` in domain.toml.')
         elif not _fits(types[name], slot):
-            causes.append(f'"{name}" ({_metres(display.size)}) does not fit its slots ({_metres(slot.size)}).')
+            causes.append(
+                f'"{name}" ({_format_size(display.size)}) does not fit its slots ({_format_size(slot.size)}).'
+            )
     if stocked and not fitting and not causes:
         causes.append(f"No product fits its slots: the catalogue has no {' or '.join(slot.holds)}, nor a similar type.")
     return causes
 
 
-def _metres(size: tuple[float, float, float]) -> str:
+def _format_size(size: tuple[float, float, float]) -> str:
     return " × ".join(f"{side:.3g}" for side in size) + " m"

@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-from simulator.domains.catalogue import load_products
+from simulator.domains.catalogue import load_products, make_palette
 from simulator.domains.domain import Domain, Layout
-from simulator.domains.files import read_toml
-from simulator.domains.findings import Findings, unknown
+from simulator.domains.domain_file import DOMAIN_FILE, DomainFile, product_types
+from simulator.domains.files import DomainProblems, describe_unknown, read_toml
 from simulator.domains.layouts import read_layout
-from simulator.domains.names import BUILT_IN, DATA
-from simulator.domains.products import palette_of
-from simulator.domains.settings import FILE, Settings, product_types
 from simulator.errors import SimulationError
+from simulator.settings import BUILT_IN_DOMAINS
 
 MAX_LAYOUTS = 30
 
@@ -18,8 +16,8 @@ MAX_LAYOUTS = 30
 def load_domain(name_or_folder: str | Path, catalogue: Path | None = None) -> Domain:
     """Raises SimulationError with a line for each thing that is wrong."""
     folder = _folder(name_or_folder)
-    findings = Findings()
-    settings = read_toml(folder, FILE, Settings, findings)
+    findings = DomainProblems()
+    settings = read_toml(folder, DOMAIN_FILE, DomainFile, findings)
     findings.stop_if_any()
     assert settings
     types = product_types(settings, folder, findings)
@@ -33,30 +31,32 @@ def load_domain(name_or_folder: str | Path, catalogue: Path | None = None) -> Do
     if not findings:
         _check_all_shown({product.type for product in products}, layouts, findings)
     findings.stop_if_any()
-    palette = {name: code for name, code in palette_of(products, settings.palette).items() if code}
+    palette = {name: code for name, code in make_palette(products, settings.palette).items() if code}
     name = settings.name or folder.name
     return Domain(name, folder, types, tuple(products), layouts, settings.close, settings.far, palette)
 
 
 def _folder(name_or_folder: str | Path) -> Path:
-    if name_or_folder in BUILT_IN:
-        return DATA / name_or_folder
+    if name_or_folder in BUILT_IN_DOMAINS:
+        return BUILT_IN_FOLDER / name_or_folder
     path = Path(name_or_folder)
     try:
-        folder = path.parent if path.name == FILE and path.is_file() else path
-        if (folder / FILE).is_file():
+        folder = path.parent if path.name == DOMAIN_FILE and path.is_file() else path
+        if (folder / DOMAIN_FILE).is_file():
             return folder.resolve()
         is_folder = folder.is_dir()
     except OSError as error:
         raise SimulationError(f"{path}: {error.strerror}.") from error
     if is_folder:
-        raise SimulationError(f"The folder {folder} has no {FILE}, so it is not a domain.")
+        raise SimulationError(f"The folder {folder} has no {DOMAIN_FILE}, so it is not a domain.")
     raise SimulationError(
-        unknown("domain", str(path), BUILT_IN, f"For your own, give the folder that holds its {FILE}.")
+        describe_unknown(
+            "domain", str(path), BUILT_IN_DOMAINS, f"For your own, give the folder that holds its {DOMAIN_FILE}."
+        )
     )
 
 
-def _layout_files(folder: Path, findings: Findings) -> list[str]:
+def _layout_files(folder: Path, findings: DomainProblems) -> list[str]:
     # macOS puts a hidden "._" twin of each file into a zip.
     names = sorted(path.name for path in folder.glob("layouts/*.toml") if not path.name.startswith("."))
     if not 1 <= len(names) <= MAX_LAYOUTS:
@@ -67,7 +67,10 @@ def _layout_files(folder: Path, findings: Findings) -> list[str]:
     return [f"layouts/{name}" for name in names]
 
 
-def _check_all_shown(stocked: set[str], layouts: tuple[Layout, ...], findings: Findings) -> None:
+def _check_all_shown(stocked: set[str], layouts: tuple[Layout, ...], findings: DomainProblems) -> None:
     for name in sorted(stocked.difference(*(names for layout in layouts for names in layout.choices))):
         cause = "Its products fit no slot of any layout. Let a fixture hold it, or put it in a held type's `group`."
-        findings.add(FILE, f"types.{name}", cause)
+        findings.add(DOMAIN_FILE, f"types.{name}", cause)
+
+
+BUILT_IN_FOLDER = Path(__file__).parent / "data"

@@ -11,17 +11,16 @@ from panda3d import core
 
 from simulator.errors import SimulationError
 from simulator.pose import HEIGHT, WIDTH, Pose
-from simulator.render.canvas import LOCK, canvas, choose_renderer, forget_dropped_scenes
-from simulator.render.labels import Labels, PixelBox, label_colour, labelled_scene
-from simulator.render.nodes import new_scene
-from simulator.render.props import Prop, add_prop
-from simulator.render.scene import painted_scene, push_room_back
+from simulator.render.bounding_boxes import IdImage, PixelBox, build_id_scene, label_colour
+from simulator.render.nodes import Prop, add_prop, new_scene
+from simulator.render.offscreen import LOCK, choose_renderer, forget_dropped_scenes, shared_buffer
+from simulator.render.scene import build_scene, push_room_back
 from simulator.shop import Shop
 
 # An object is visible with this many pixels, at the default size.
 VISIBLE_PIXELS = 20
 NEAR, FAR = 0.1, 1000.0
-LONGEST_SIDE, PEEPHOLE = 4096, 16
+LONGEST_SIDE, PROBE_SIDE = 4096, 16
 # Up to this size, a picture is drawn larger and reduced, to smooth its edges.
 SMOOTHED_UP_TO, OVERSAMPLING = 1920, 1.5
 
@@ -45,7 +44,7 @@ class Camera:
         self._wanted = renderer
         if renderer != "auto":
             with LOCK:
-                canvas(self.renderer, self._drawn_size)
+                shared_buffer(self.renderer, self._drawn_size)
 
     def __enter__(self) -> Self:
         return self
@@ -67,9 +66,9 @@ class Camera:
     def picture(self, pose: Pose, props: Sequence[Prop] = ()) -> NDArray[np.uint8]:
         """Red, green and blue, as (height, width, 3)."""
         # Imported late, since boxes need no FFmpeg. Its scaler takes a third of the time that Pillow's does.
-        from simulator.render.reducing import reduced
+        from simulator.render.downscaling import downscale
 
-        return np.asarray(reduced(self.unsmoothed(pose, props), self.size, "rgb24").to_ndarray(), np.uint8)
+        return np.asarray(downscale(self.unsmoothed(pose, props), self.size, "rgb24").to_ndarray(), np.uint8)
 
     def unsmoothed(self, pose: Pose, props: Sequence[Prop] = ()) -> NDArray[np.uint8]:
         """The picture before it is reduced to the camera's size, as blue, green, red and a spare byte."""
@@ -79,8 +78,8 @@ class Camera:
             for prop in props:
                 add_prop(visitors, prop)
             push_room_back(self._painted, pose)
-            eye = _eye(pose, self.size, self.field_of_view)
-            pixels = canvas(self.renderer, self._drawn_size).draw(self._painted, eye, visitors)
+            eye = _camera_node(pose, self.size, self.field_of_view)
+            pixels = shared_buffer(self.renderer, self._drawn_size).draw(self._painted, eye, visitors)
             return np.frombuffer(pixels, np.uint8).reshape(height, width, 4)[::-1].copy()
 
     def ids(self, pose: Pose, props: Sequence[Prop] = ()) -> NDArray[np.int64]:
@@ -89,7 +88,9 @@ class Camera:
 
     def id_ahead(self, pose: Pose) -> int:
         """The object in the middle of the picture, or -1."""
-        return int(self._labels(pose, (PEEPHOLE, PEEPHOLE), field_of_view=2).ids()[PEEPHOLE // 2, PEEPHOLE // 2])
+        return int(
+            self._labels(pose, (PROBE_SIDE, PROBE_SIDE), field_of_view=2).ids()[PROBE_SIDE // 2, PROBE_SIDE // 2]
+        )
 
     def boxes(self, pose: Pose) -> dict[int, PixelBox]:
         """The x, y, width and height of each visible object, in pixels from the top left."""
@@ -102,15 +103,15 @@ class Camera:
 
     @cached_property
     def _painted(self) -> Any:
-        return painted_scene(self.shop)
+        return build_scene(self.shop)
 
     @cached_property
     def _labelled(self) -> Any:
-        return labelled_scene(self.shop)
+        return build_id_scene(self.shop)
 
     def _labels(
         self, pose: Pose, size: tuple[int, int], props: Sequence[Prop] = (), field_of_view: float | None = None
-    ) -> Labels:
+    ) -> IdImage:
         ids = [-1, *(thing.id for thing in self.shop.objects)]
         with LOCK:
             visitors = new_scene()
@@ -118,11 +119,11 @@ class Camera:
                 if prop.id is not None:
                     add_prop(visitors, prop).set_color(label_colour(len(ids)))
                     ids.append(prop.id)
-            eye = _eye(pose, size, field_of_view or self.field_of_view)
-            return Labels(canvas("software", size).draw(self._labelled, eye, visitors), size, ids)
+            eye = _camera_node(pose, size, field_of_view or self.field_of_view)
+            return IdImage(shared_buffer("software", size).draw(self._labelled, eye, visitors), size, ids)
 
 
-def _eye(pose: Pose, size: tuple[int, int], field_of_view: float) -> Any:
+def _camera_node(pose: Pose, size: tuple[int, int], field_of_view: float) -> Any:
     lens = core.PerspectiveLens()
     lens.set_film_size(*size)
     lens.set_focal_length(size[0] / 2 / math.tan(math.radians(field_of_view / 2)))

@@ -1,5 +1,6 @@
 """Turns arrays and pictures into Panda3D's geometry and textures."""
 
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -8,10 +9,10 @@ from numpy.typing import ArrayLike
 from panda3d import core
 from PIL import Image
 
-from simulator.render.solids import UNIT_SQUARE, Face, quad_triangles
+from simulator.geometry import UNIT_SQUARE, Face, FloatArray, Triangles, quad_triangles
 from simulator.shop import Box
 
-LONGEST_SIDE = 2048
+MAX_TEXTURE_SIDE = 2048
 # Drawing the nearest first saves colouring what they hide.
 core.CullBinManager.get_global_ptr().add_bin("nearest first", core.CullBinManager.BT_front_to_back, 25)
 
@@ -22,7 +23,7 @@ def new_scene() -> Any:
     return root
 
 
-def geom_of(vertices: ArrayLike, triangles: ArrayLike, colours: ArrayLike = 1.0, uvs: ArrayLike = 0.0) -> Any:
+def make_geom(vertices: ArrayLike, triangles: ArrayLike, colours: ArrayLike = 1.0, uvs: ArrayLike = 0.0) -> Any:
     rows = np.empty((np.shape(vertices)[0], 9), np.float32)
     rows[:, :3] = vertices
     rows[:, 3:6] = np.clip(colours, 0.0, 1.0)
@@ -38,9 +39,9 @@ def geom_of(vertices: ArrayLike, triangles: ArrayLike, colours: ArrayLike = 1.0,
     return geom
 
 
-def texture_of(image: Image.Image) -> Any:
+def make_texture(image: Image.Image) -> Any:
     # The software renderer takes only sides that are powers of two.
-    width, height = (min(LONGEST_SIDE, 1 << (side - 1).bit_length()) for side in image.size)
+    width, height = (min(MAX_TEXTURE_SIDE, 1 << (side - 1).bit_length()) for side in image.size)
     image = image.convert("RGB").resize((width, height), Image.Resampling.BICUBIC)
     texture = core.Texture()
     texture.setup_2d_texture(width, height, core.Texture.T_unsigned_byte, core.Texture.F_rgb)
@@ -65,10 +66,10 @@ def attach_picture(parent: Any, face: Face, picture: Image.Image) -> None:
     """Covers a face with a picture that is already lit."""
     # Stopping a texel short keeps the far edge from showing, and costs the software renderer less than clamping.
     uvs = 0.5 + (UNIT_SQUARE - 0.5) * (1 - 2 / np.array(picture.size))
-    attach(parent, geom_of(face.corners, quad_triangles(1), uvs=uvs), texture_of(picture)).set_color_off()
+    attach(parent, make_geom(face.corners, quad_triangles(1), uvs=uvs), make_texture(picture)).set_color_off()
 
 
-def fill(path: Any, box: Box) -> None:
+def stretch_to_box(path: Any, box: Box) -> None:
     """Stretches a node that is one unit each way to fill the box."""
     path.set_pos_hpr_scale(box.position, (box.yaw, 0, 0), tuple(max(side, 1e-4) for side in box.size))
 
@@ -80,3 +81,24 @@ def _row_format() -> Any:
     columns.add_column("color", 4, core.Geom.NT_float32, core.Geom.C_color)
     columns.add_column("texcoord", 2, core.Geom.NT_float32, core.Geom.C_texcoord)
     return core.GeomVertexFormat.register_format(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Prop:
+    # What `Camera.ids` gives for its pixels. None for a shadow, which hides nothing.
+    id: int | None
+    vertices: FloatArray
+    triangles: Triangles
+    # Red, green and blue from 0 to 1, already lit. A shadow's multiply what is behind it.
+    colours: FloatArray
+
+
+def add_prop(parent: Any, prop: Prop) -> Any:
+    path = attach(parent, make_geom(prop.vertices, prop.triangles, prop.colours))
+    path.set_two_sided(True)
+    if prop.id is None:
+        blend = core.ColorBlendAttrib
+        path.set_attrib(blend.make(blend.M_add, blend.O_fbuffer_color, blend.O_zero))
+        path.set_bin("fixed", 1)
+        path.set_depth_write(False)
+    return path

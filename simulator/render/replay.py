@@ -1,16 +1,18 @@
 """Any frame's boxes, rebuilt from a dialog's stored poses and shop."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from formats.frame_boxes import FrameBoxes, FrameSpan
 from simulator.errors import SimulationError
 from simulator.pose import HEIGHT, WIDTH, Pose
+from simulator.render.bounding_boxes import PixelBox
 from simulator.render.camera import Camera
-from simulator.render.labels import PixelBox
+from simulator.render.video import write_video
 from simulator.shop import read_shop
 
 
@@ -59,3 +61,23 @@ def read_poses(path: Path) -> list[list[float]]:
     if rows.shape[1:] != (len(Pose._fields),) or not np.isfinite(rows).all():
         raise SimulationError(f"{path} is not a file of poses: each must be five numbers.")
     return list(rows.tolist())
+
+
+_VIDEO_SHARE = 0.8
+
+
+def render_walk(
+    shop: Path, poses: Path, boxes: Path, video: Path | None, on_progress: Callable[[float], None] = lambda share: None
+) -> int:
+    """Reads the first two files and writes the others. Returns the number of frames."""
+    walk, share = [Pose(*pose) for pose in read_poses(poses)], _VIDEO_SHARE if video else 0
+    stretches = []
+    with Camera(read_shop(shop)) as camera:
+        if video:
+            write_video(camera, walk, video, lambda frame: on_progress(share * frame / len(walk)))
+        for frame, pose in enumerate(walk):
+            on_progress(share + (1 - share) * frame / len(walk))
+            seen = camera.boxes(pose).items()
+            stretches.append(FrameSpan(frame, frame, camera.size, {str(one): box for one, box in seen}))
+    boxes.write_bytes(FrameBoxes(stretches).as_lines())
+    return len(walk)

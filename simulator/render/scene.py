@@ -5,27 +5,30 @@ from typing import Any
 
 import numpy as np
 from panda3d import core
+from PIL import Image
 
+from simulator.geometry import UNIT_BOX_FACES, Face, quad_triangles, to_world
 from simulator.pose import Pose
-from simulator.render.fixtures import add_fixture
-from simulator.render.light import Shadows, light_on
-from simulator.render.nodes import attach, attach_picture, fill, geom_of, new_scene, texture_of
-from simulator.render.room import room_pictures
-from simulator.shapes.fabric import fabric_of
-from simulator.shapes.library import mesh_of
+from simulator.render.lighting import Shadows, shade_normals
+from simulator.render.nodes import attach, attach_picture, make_geom, make_texture, new_scene, stretch_to_box
+from simulator.render.room import room_textures
+from simulator.render.texture_painter import TexturePainter
+from simulator.shapes.colours import Rgb, parse_rgb
+from simulator.shapes.fabric import fabric_texture
+from simulator.shapes.library import load_mesh
 from simulator.shapes.mesh import Surface
-from simulator.shop import Shop, Vector
+from simulator.shop import Fixture, Room, Shop, Vector
 
 ROOM_SCALE = 4
 
 
-def painted_scene(shop: Shop) -> Any:
+def build_scene(shop: Shop) -> Any:
     root = new_scene()
     root.set_attrib(core.ColorAttrib.make_vertex())
     shadows = Shadows(shop)
     room = root.attach_new_node("room")
     room.set_bin("fixed", 0)
-    for face, picture in room_pictures(shop, shadows):
+    for face, picture in room_textures(shop, shadows):
         attach_picture(room, face, picture)
     for fixture in shop.fixtures:
         add_fixture(root.attach_new_node(fixture.kind), fixture, shop.room, shadows)
@@ -45,16 +48,69 @@ def _add_objects(root: Any, shop: Shop) -> None:
     textures: dict[int, tuple[object, Any]] = {}
     for thing in shop.objects:
         holder = root.attach_new_node("object")
-        fill(holder, thing)
-        for surface in mesh_of(thing.shape, shop.folder):
-            picture = fabric_of(shop.products[thing.product], shop.palette) if surface.fabric else surface.texture
+        stretch_to_box(holder, thing)
+        for surface in load_mesh(thing.shape, shop.folder):
+            picture = fabric_texture(shop.products[thing.product], shop.palette) if surface.fabric else surface.texture
             if id(picture) not in textures:
-                textures[id(picture)] = picture, picture and texture_of(picture)
-            attach(holder, _lit(surface, thing.size), textures[id(picture)][1])
+                textures[id(picture)] = picture, picture and make_texture(picture)
+            attach(holder, _lit_geom(surface, thing.size), textures[id(picture)][1])
 
 
 @lru_cache(maxsize=512)
-def _lit(surface: Surface, size: Vector) -> Any:
+def _lit_geom(surface: Surface, size: Vector) -> Any:
     # Stretching a shape tilts its normals the other way.
-    light = light_on(surface.normals / np.maximum(size, 1e-4))
-    return geom_of(surface.vertices, surface.triangles, surface.tints * light, surface.uvs)
+    light = shade_normals(surface.normals / np.maximum(size, 1e-4))
+    return make_geom(surface.vertices, surface.triangles, surface.tints * light, surface.uvs)
+
+
+MATERIAL_COLOURS: dict[str, Rgb] = {
+    "wood": (226, 198, 158),
+    "dark wood": (112, 80, 58),
+    "metal": (176, 180, 186),
+    "paint": (224, 218, 208),
+}
+# A face at least this wide and high gets a picture of its own, with grain and shadows.
+MIN_TEXTURED_SIDE = 0.25
+_FACE_LIGHT = (
+    shade_normals(np.array([(0, 1, 0), (0, -1, 0), (1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1)], float)) ** 1.3
+)
+
+
+def add_fixture(parent: Any, fixture: Fixture, room: Room, shadows: Shadows) -> None:
+    plain_corners, plain_colours = [], []
+    for part in fixture.parts:
+        colour = (
+            parse_rgb(room.accent)
+            if part.material == "accent"
+            else MATERIAL_COLOURS.get(part.material, MATERIAL_COLOURS["paint"])
+        )
+        for corners, light in zip(to_world(UNIT_BOX_FACES, part), _FACE_LIGHT, strict=True):
+            face = Face(corners)
+            if min(face.size) >= MIN_TEXTURED_SIDE and _is_exposed(face, room):
+                lit = tuple(np.minimum(light * colour, 255).astype(int).tolist())
+                attach_picture(
+                    parent, face, shadows.fall_on(face, _material_texture(face.size, lit, "wood" in part.material))
+                )
+            else:
+                plain_corners.append(corners)
+                plain_colours.append(np.tile(light * colour / 255, (4, 1)))
+    if plain_corners:
+        triangles = quad_triangles(len(plain_corners))
+        attach(parent, make_geom(np.concatenate(plain_corners), triangles, np.concatenate(plain_colours)))
+
+
+def _is_exposed(face: Face, room: Room) -> bool:
+    """Whether it neither faces down nor has its face to a wall."""
+    x, y, _ = face.corners.mean(0) + 0.2 * face.axes[2]
+    return bool(face.axes[2, 2] > -0.5 and 0 < x < room.width and 0 < y < room.depth)
+
+
+@lru_cache(maxsize=64)
+def _material_texture(size: tuple[float, float], colour: Rgb, wooden: bool) -> Image.Image:
+    sheet = TexturePainter(size, colour, 80)
+    if wooden:
+        x, y = sheet.grid(0.012)
+        along, across = (x, y) if size[0] > size[1] else (y, x)
+        across = across + 0.012 * np.sin(along * 3.1 + across * 9)
+        sheet.dim(0.965 + 0.02 * np.sin(across * 131) * np.sin(across * 23) + 0.015 * np.sin(across * 57))
+    return sheet.image

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import av
 
-from formats.encoding import add_h264, create_mp4, x264_options
+from formats.h264 import add_h264, create_mp4, x264_options
 from simulator.errors import SimulationError
-from simulator.output import whole_file
+from simulator.output import atomic_write
 from simulator.pose import FPS, Pose
 from simulator.render.camera import Camera
-from simulator.render.reducing import reduced
+from simulator.render.downscaling import downscale
 
 X264 = x264_options(FPS)
 
@@ -25,7 +25,7 @@ def write_video(
     if not poses:
         raise SimulationError(f"{path} would have no frames.")
     try:
-        with whole_file(path) as draft:
+        with atomic_write(path) as draft:
             _encode(camera, poses, draft, on_frame)
     except (OSError, av.FFmpegError) as error:
         raise SimulationError(f"{path} could not be written: {error.strerror}.") from error
@@ -35,7 +35,7 @@ def _encode(camera: Camera, poses: Sequence[Pose], path: Path, on_frame: Callabl
     with create_mp4(path) as file:
         stream = add_h264(file, camera.size, FPS, X264)
         for index, pose in enumerate(poses):
-            frame = reduced(camera.unsmoothed(pose), camera.size, "yuv420p")
+            frame = downscale(camera.unsmoothed(pose), camera.size, "yuv420p")
             frame.pts = index
             file.mux(stream.encode(frame))
             if on_frame:

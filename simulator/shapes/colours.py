@@ -46,7 +46,7 @@ _MODIFIERS: dict[str, tuple[Rgb, float]] = {
 }
 
 
-def colour_of(name: str) -> str | None:
+def colour_code(name: str) -> str | None:
     """The colour as "#rrggbb", or None if the name is unknown. Of several names, the first counts."""
     names = colour_names(name)
     rgb = _rgb([_SPELLINGS.get(word, word) for word in re.findall(r"[^\s_-]+", names[0].lower())]) if names else None
@@ -63,7 +63,7 @@ def mix(first: Rgb, second: Rgb, share: float) -> Rgb:
     return red, green, blue
 
 
-def rgb_of(code: str) -> Rgb:
+def parse_rgb(code: str) -> Rgb:
     red, green, blue = ImageColor.getrgb(code)[:3]
     return red, green, blue
 
@@ -74,4 +74,4 @@ def _rgb(words: list[str]) -> Rgb | None:
     if words and words[0] in _MODIFIERS and (base := _rgb(words[1:])):
         return mix(base, *_MODIFIERS[words[0]])
     css = "".join(words)
-    return rgb_of(css) if css in ImageColor.colormap or re.fullmatch(r"#([0-9a-f]{3}){1,2}", css) else None
+    return parse_rgb(css) if css in ImageColor.colormap or re.fullmatch(r"#([0-9a-f]{3}){1,2}", css) else None

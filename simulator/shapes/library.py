@@ -4,10 +4,10 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from simulator.errors import SimulationError
-from simulator.shapes.building import build
-from simulator.shapes.fabric import repeat_for
+from simulator.shapes.built_in import build_shape
+from simulator.shapes.fabric import repeat_width
+from simulator.shapes.gltf import read_model_files
 from simulator.shapes.mesh import Mesh
-from simulator.shapes.model_files import SUFFIXES, read_model_files
 from simulator.shop import Vector
 
 # Each built-in shape's natural width, depth and height. Hanging clothes include their hanger.
@@ -54,29 +54,29 @@ SIZES: dict[str, Vector] = {
 
 
 @lru_cache(maxsize=256)
-def mesh_of(shape: str, folder: Path | None = None) -> Mesh:
+def load_mesh(shape: str, folder: Path | None = None) -> Mesh:
     """A built-in shape, or a glTF model within the folder. Callers share the mesh, so leave it unchanged."""
     if shape in SIZES:
-        return _built(shape)
+        return _built_in_mesh(shape)
     path = _model_path(shape, folder)
     # trimesh is slow to import, and most domains have no models.
-    from simulator.shapes.models import read_model
+    from simulator.shapes.gltf import read_model
 
     return read_model(path)
 
 
-def files_of(shape: str, folder: Path | None) -> list[Path]:
+def model_files(shape: str, folder: Path | None) -> list[Path]:
     """What must be copied for a shape to load elsewhere: its model, and the buffers and images that it refers to."""
     if shape in SIZES:
         return []
-    mesh_of(shape, folder)
+    load_mesh(shape, folder)
     path = _model_path(shape, folder)
     return [path, *read_model_files(path).linked.values()]
 
 
 @cache
-def _built(shape: str) -> Mesh:
-    return build(shape, repeat_for(max(SIZES[shape])))
+def _built_in_mesh(shape: str) -> Mesh:
+    return build_shape(shape, repeat_width(max(SIZES[shape])))
 
 
 def _model_path(shape: str, folder: Path | None) -> Path:
@@ -92,3 +92,6 @@ def _model_path(shape: str, folder: Path | None) -> Path:
     if not path.is_file():
         raise SimulationError(f"The model {path} is missing.")
     return path
+
+
+SUFFIXES = (".glb", ".gltf")

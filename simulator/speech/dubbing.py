@@ -9,11 +9,12 @@ from pathlib import Path
 import av
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageOps
 
-from formats.encoding import PictureTrack, create_mp4, fitted_size
-from simulator.pose import FPS
-from simulator.speech.reels import still_frames, video_frames, video_rate
-from simulator.speech.timing import Line, Timeline, captions, seconds_by_word_count, stretch
+from formats.h264 import VideoTrackWriter, create_mp4, fitted_size
+from simulator.errors import SimulationError
+from simulator.pose import FPS, HEIGHT, WIDTH
+from simulator.speech.timing import SpokenLine, Timeline, seconds_by_word_count, stretch_turns, webvtt_captions
 from simulator.speech.voices import SAMPLE_RATE, Voice
 
 VIDEO, CAPTIONS = "spoken.mp4", "captions.vtt"
@@ -28,7 +29,7 @@ class Dubbing:
 
 
 def dub(
-    lines: Sequence[Line],
+    lines: Sequence[SpokenLine],
     pictures: Path | Sequence[Path],
     voices: Mapping[str, str],
     folder: Path,
@@ -43,14 +44,16 @@ def dub(
     seconds = [len(sound) / SAMPLE_RATE for sound in sounds] or [seconds_by_word_count(line.text) for line in lines]
 
     rate = video_rate(pictures) if isinstance(pictures, Path) else Fraction(FPS)
-    timeline = stretch(lines, seconds, float(rate), keeps_gaps=isinstance(pictures, Path))
+    timeline = stretch_turns(lines, seconds, float(rate), keeps_gaps=isinstance(pictures, Path))
     if isinstance(pictures, Path):
         frames = video_frames(pictures, timeline.sources)
     else:
         frames = still_frames(pictures, timeline.sources)
     track = _sound_track(sounds, timeline, rate) if sounds else None
-    _write(folder / VIDEO, frames, rate, track, lambda done: on_progress(0.5 + done / len(timeline.sources) / 2))
-    (folder / CAPTIONS).write_text(captions(lines, timeline, seconds, float(rate)), encoding="utf-8", newline="\n")
+    _write_video(folder / VIDEO, frames, rate, track, lambda done: on_progress(0.5 + done / len(timeline.sources) / 2))
+    (folder / CAPTIONS).write_text(
+        webvtt_captions(lines, timeline, seconds, float(rate)), encoding="utf-8", newline="\n"
+    )
     return Dubbing(timeline, float(rate), seconds)
 
 
@@ -63,7 +66,7 @@ def _sound_track(sounds: Sequence[NDArray[np.float32]], timeline: Timeline, rate
     return track
 
 
-def _write(
+def _write_video(
     path: Path,
     frames: Iterator[av.VideoFrame],
     rate: Fraction,
@@ -72,7 +75,7 @@ def _write(
 ) -> None:
     first = next(frames)
     with create_mp4(path) as file:
-        pictures = PictureTrack(file, fitted_size(first.width, first.height), rate)
+        pictures = VideoTrackWriter(file, fitted_size(first.width, first.height), rate)
         audio = None if sound is None else file.add_stream("aac", rate=SAMPLE_RATE, layout="mono")
         source, fitted = first, pictures.fit(first)
         for number, frame in enumerate(chain([first], frames)):
@@ -88,3 +91,41 @@ def _write(
         pictures.finish()
         if audio:
             file.mux(audio.encode())
+
+
+_DARK = "#161d2b"
+
+
+def video_rate(path: Path) -> Fraction:
+    with av.open(str(path)) as file:
+        return Fraction(file.streams.video[0].average_rate or FPS)
+
+
+def video_frames(path: Path, wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
+    """The same object again where a frame is repeated."""
+    place = 0
+    while place < len(wanted):
+        # From the start again whenever a turn goes back to earlier frames.
+        with av.open(str(path)) as file:
+            for number, frame in enumerate(file.decode(video=0)):
+                while place < len(wanted) and wanted[place] == number:
+                    yield frame
+                    place += 1
+                if place == len(wanted) or wanted[place] < number:
+                    break
+            else:
+                raise SimulationError(f"The video has no frame {wanted[place]}.")
+
+
+def still_frames(paths: Sequence[Path], wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
+    """A still of another shape than the first gets dark bars. Without any stills, the picture is dark."""
+    size = WIDTH, HEIGHT
+    if paths:
+        with Image.open(paths[0]) as first:
+            size = first.size
+    shown, frame = None, av.VideoFrame.from_image(Image.new("RGB", size, _DARK))
+    for number in wanted:
+        if paths and number != shown:
+            with Image.open(paths[number]) as image:
+                shown, frame = number, av.VideoFrame.from_image(ImageOps.pad(image.convert("RGB"), size, color=_DARK))
+        yield frame

@@ -6,16 +6,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-WORDS_A_SECOND = 2.7
+WORDS_PER_SECOND = 2.7
 # In scripts without spaces.
-CHARACTERS_A_WORD = 2.5
+CHARACTERS_PER_WORD = 2.5
 PAUSE_SECONDS = 0.3
 
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 
 
 @dataclass(frozen=True)
-class Line:
+class SpokenLine:
     speaker: str
     text: str
     frames: tuple[int, int]
@@ -30,11 +30,13 @@ class Timeline:
 
 
 def seconds_by_word_count(text: str) -> float:
-    words = len(_UNSPACED.sub(" ", text).split()) + len(_UNSPACED.findall(text)) / CHARACTERS_A_WORD
-    return words / WORDS_A_SECOND
+    words = len(_UNSPACED.sub(" ", text).split()) + len(_UNSPACED.findall(text)) / CHARACTERS_PER_WORD
+    return words / WORDS_PER_SECOND
 
 
-def stretch(lines: Sequence[Line], seconds: Sequence[float], fps: float, keeps_gaps: bool = True) -> Timeline:
+def stretch_turns(
+    lines: Sequence[SpokenLine], seconds: Sequence[float], fps: float, keeps_gaps: bool = True
+) -> Timeline:
     """A turn that is already long enough keeps its length, so that no walk is hurried."""
     sources: list[int] = []
     frames = []
@@ -49,17 +51,17 @@ def stretch(lines: Sequence[Line], seconds: Sequence[float], fps: float, keeps_g
     return Timeline(sources, frames)
 
 
-def captions(lines: Sequence[Line], timeline: Timeline, seconds: Sequence[float], fps: float) -> str:
+def webvtt_captions(lines: Sequence[SpokenLine], timeline: Timeline, seconds: Sequence[float], fps: float) -> str:
     cues = []
     for number, (line, (first, _), length) in enumerate(zip(lines, timeline.frames, seconds, strict=True), 1):
         start = first / fps
         text = html.escape(" ".join(line.text.split()), quote=False)
         cues.append(
-            f"{number}\n{_clock(start)} --> {_clock(start + length + PAUSE_SECONDS)}\n<v {line.speaker}>{text}\n"
+            f"{number}\n{_timestamp(start)} --> {_timestamp(start + length + PAUSE_SECONDS)}\n<v {line.speaker}>{text}\n"
         )
     return "\n".join(["WEBVTT\n", *cues])
 
 
-def _clock(seconds: float) -> str:
+def _timestamp(seconds: float) -> str:
     minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

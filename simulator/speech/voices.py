@@ -31,7 +31,7 @@ def choose_voices(language: str, chosen: Mapping[str, str]) -> tuple[dict[str, s
     return voices, ""
 
 
-def as_spoken(text: str) -> str:
+def spoken_form(text: str) -> str:
     """eSpeak would read $12.50 as "dollar twelve point five zero"."""
 
     def in_words(price: re.Match[str]) -> str:
@@ -48,7 +48,7 @@ class Voice:
         from piper import PiperVoice
 
         try:
-            model, settings = _files_of(name)
+            model, settings = _voice_files(name)
             self._voice = PiperVoice.load(model, settings)
         except Exception as error:  # The hub's client and ONNX Runtime each have their own.
             raise SimulationError(
@@ -59,7 +59,7 @@ class Voice:
 
     def say(self, text: str) -> NDArray[np.float32]:
         chunks = [
-            chunk.audio_float_array for chunk in self._voice.synthesize(as_spoken(text) if self._is_english else text)
+            chunk.audio_float_array for chunk in self._voice.synthesize(spoken_form(text) if self._is_english else text)
         ]
         sound = np.concatenate([np.zeros(1), *chunks])
         # Voices of low quality have 16 kHz.
@@ -67,7 +67,7 @@ class Voice:
         return np.interp(np.arange(0, len(sound), step), np.arange(len(sound)), sound).astype(np.float32)
 
 
-def _files_of(name: str) -> list[str]:
+def _voice_files(name: str) -> list[str]:
     if not (parts := _NAME.fullmatch(name)):
         return [str(Path(name + ending).expanduser()) for ending in ("", ".json")]
     from huggingface_hub import hf_hub_download, try_to_load_from_cache

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from formats.boxes import read_boxes
 from formats.dialogs import DialogLines
-from formats.problems import FormatError, Problem
-from tests.paraphrase.material import dialog, lines
+from formats.errors import FormatError, Problem
+from formats.frame_boxes import read_boxes
+from testkit.dialogs import dialog, lines
 
 SMALLEST = {"id": 7, "turns": [{"speaker": "User", "text": "Café “ouvert”?", "act": None, "key_frame": None}]}
 TWO = [SMALLEST, {**SMALLEST, "id": "b"}]

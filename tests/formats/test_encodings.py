@@ -2,8 +2,8 @@ import tracemalloc
 
 import pytest
 
-from formats.decoding import encoding_of
-from formats.problems import FormatError
+from formats.decoding import detect_encoding
+from formats.errors import FormatError
 from formats.tables import read_table
 from tests.formats.files import opened, workbook
 from tests.formats.test_tables import HEADER, read, table_of
@@ -39,7 +39,7 @@ def said(data, encoding=""):
 @pytest.mark.parametrize(("encoding", "texts"), TEXTS)
 def test_a_table_is_read_in_the_encoding_that_a_spreadsheet_saved(encoding, texts):
     data = table_of(*texts).encode(encoding)
-    assert (encoding_of(opened(data)), said(data)) == (encoding, (texts, []))
+    assert (detect_encoding(opened(data)), said(data)) == (encoding, (texts, []))
 
 
 WESTERN = ["I don’t know.", "It costs £20.", "Nice jalapeño", "It’s a naïve idea", "Look — a dog", "O’Brien", "Zoë"]
@@ -95,7 +95,7 @@ def test_utf16_named_for_a_file_without_its_mark_is_refused():
 
 
 def test_a_workbook_has_no_encoding():
-    assert encoding_of(opened(workbook([HEADER])), "cp932") == ""
+    assert detect_encoding(opened(workbook([HEADER])), "cp932") == ""
 
 
 def with_damage(encoding, text, bad):

@@ -1,9 +1,9 @@
 import pytest
 
+from formats.errors import FormatError
 from formats.gazefollow import Person, read_gazefollow
-from formats.problems import FormatError
 from tests.formats.files import delimited, opened, workbook
-from tests.samples import sample
+from tests.support.samples import sample
 
 HEADER = "image,eye_x,eye_y,gaze_x,gaze_y\n"
 

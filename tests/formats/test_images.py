@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, ImageCms, ImageOps
 
 from formats import images
+from formats.errors import FormatError
 from formats.images import prepare_image
-from formats.problems import FormatError
 from tests.formats.files import opened, saved
 from tests.support.colours import display_p3_profile, error_of, stripes
 

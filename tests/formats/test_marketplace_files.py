@@ -2,9 +2,8 @@ import io
 
 import pytest
 
-from formats.link_files import Template, read_template, write_link_file
-from formats.problems import FormatError
-from formats.results import read_results
+from formats.errors import FormatError
+from formats.marketplace_files import LinkTemplate, read_results, read_template, write_link_file
 
 CODES = ["DXAAAA222222", "DXBBBB333333"]
 QUESTIONS = {"T1Q00001": "T1Q00001", "T1Q00002": "T1Q00002", "dxe_" + "1" * 48: "T1Q00001"}
@@ -24,15 +23,15 @@ def results(text, encoding="utf-8", codes=CODES):
 @pytest.mark.parametrize("separator", ["\t", ",", ";"])
 def test_a_template_reads_the_same_however_it_was_saved(encoding, separator):
     text = "テンプレート\r\n\r\n設問ID|リンクを開く|F02:ボタン|コード\r\n|ひらいてください|｛Link｝|\r\n\r\n"
-    assert template(text.replace("|", separator), encoding) == Template(
+    assert template(text.replace("|", separator), encoding) == LinkTemplate(
         ["設問ID", "リンクを開く", "F02:ボタン", "コード"], ["{id}", "ひらいてください", "{link}", ""]
     )
 
 
 def test_a_placeholder_stands_in_for_names_that_say_nothing():
-    assert template("a,b\nGo to {link} now,{id}\n") == Template(["a", "b"], ["Go to {link} now", "{id}"])
-    assert template("URL\n") == Template(["URL"], ["{link}"])
-    assert template("a\n{link}\n") == Template(["a"], ["{link}"])
+    assert template("a,b\nGo to {link} now,{id}\n") == LinkTemplate(["a", "b"], ["Go to {link} now", "{id}"])
+    assert template("URL\n") == LinkTemplate(["URL"], ["{link}"])
+    assert template("a\n{link}\n") == LinkTemplate(["a"], ["{link}"])
 
 
 @pytest.mark.parametrize(
@@ -53,7 +52,7 @@ def test_a_doubtful_template_is_refused_with_its_cause(text, cause):
 
 
 def test_a_tsv_refuses_what_a_csv_quotes():
-    form, rows = Template(["url", "note"], ["{link}", 'Say "hi"😀']), [{"{link}": "L"}]
+    form, rows = LinkTemplate(["url", "note"], ["{link}", 'Say "hi"😀']), [{"{link}": "L"}]
     assert write_link_file(form, rows, "csv", "utf-8", '"<').decode() == 'url,note\r\nL,"Say ""hi""😀"\r\n'
     with pytest.raises(FormatError, match='“note” holds the character "'):
         write_link_file(form, rows, "tsv", "utf-8", '"<')

@@ -4,13 +4,13 @@ import zipfile
 
 import pytest
 
-from formats import media
+from formats import media_sources
+from formats.errors import FormatError
 from formats.gazefollow import read_gazefollow
 from formats.images import prepare_image
-from formats.media import MediaSource, open_folder, open_zip
-from formats.problems import FormatError
+from formats.media_sources import MediaSource, open_folder, open_zip
 from tests.formats.files import opened, saved, zipped, zipped_with_raw_names
-from tests.samples import sample
+from tests.support.samples import sample
 
 
 def source_of(*names):
@@ -161,7 +161,7 @@ def encrypted():
     ids=range(5),
 )
 def test_a_member_that_cannot_be_read_gives_the_cause(data, cause, monkeypatch):
-    monkeypatch.setattr(media, "MAX_MEMBER_BYTES", 100)
+    monkeypatch.setattr(media_sources, "MAX_MEMBER_BYTES", 100)
     source = open_zip(opened(data))
     with pytest.raises(FormatError, match=cause):
         source.read("1.jpg")

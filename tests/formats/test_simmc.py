@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from deixis.offline.read import main
-from formats.problems import FormatError
+from deixis.standalone_commands.read import read_command
+from formats.errors import FormatError
 from formats.simmc.catalogue import plain_type, read_catalogue
 from formats.simmc.dialogs import read_dialogs
 from formats.simmc.scenes import find_scene, read_camera, read_scene
-from tests.samples import sample
+from tests.support.samples import sample
 
 
 def labels(act, slots=None, objects=(), **more):
@@ -53,7 +53,7 @@ def written_back(read):
 def test_the_command_prints_a_turn_an_utterance_and_names_bad_dialogs(tmp_path, capsys):
     path = tmp_path / "dials.json"
     path.write_bytes(dialog_file(dialog(6, dialogue=[]), dialog(7)))
-    assert main(["simmc", str(path)]) == 0
+    assert read_command(["simmc", str(path)]) == 0
     out, err = capsys.readouterr()
     read = json.loads(out)
     assert (read["id"], read["domain"], err) == ("7", "fashion", "dialog 6: It has no turns.\n")

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from formats import tables
-from formats.problems import FormatError, Problem
+from formats.errors import FormatError, Problem
 from tests.formats.files import delimited, opened, saved, workbook, zipped
 
 HEADER = ["said", "image", "id", "did"]

@@ -2,10 +2,10 @@ from dataclasses import astuple
 
 import pytest
 
-from formats.problems import FormatError
+from formats.errors import FormatError
 from formats.vfd import VfdRow, read_vfd
 from tests.formats.files import opened
-from tests.samples import sample
+from tests.support.samples import sample
 
 HEADER = "utterance\timage_path\tgf_id\tverbal_response\tnon_verbal_response\n"
 LINE = "Is it ripe?\ta/1.jpg\t007\tNA\tsqueeze it\n"

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 
 from formats import video
-from formats.problems import FormatError
+from formats.errors import FormatError
 from formats.video import prepare_video
-from tests.support.clips import assert_seekable, clip_of, numbered_clip, numbered_picture
 from tests.support.colours import HLG, PQ, error_of, stripes
+from tests.support.videos import assert_seekable, clip_of, numbered_clip, numbered_picture
 
 NTSC = Fraction(30000, 1001)
 PICTURES = [numbered_picture(number, (160, 90)) for number in range(12)]

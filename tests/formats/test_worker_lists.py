@@ -1,4 +1,4 @@
-from formats.problems import Problem
+from formats.errors import Problem
 from formats.worker_lists import ListedWorker, read_worker_list
 from tests.formats.files import opened
 

@@ -2,8 +2,9 @@ import pytest
 from django.core.cache import cache
 
 from marketplaces.prolific import approval, client
-from tests.marketplaces.market import LinkTask, Study
+from testkit.entrances import LinkEntrance
 from tests.marketplaces.prolific_server import ProlificServer
+from tests.marketplaces.support import ProlificStudy
 
 
 @pytest.fixture(scope="session")
@@ -28,10 +29,10 @@ def prolific(prolific_server, settings, monkeypatch):
 @pytest.fixture
 def study(lab, prolific):
     """A visit's two answers earn $1.50, of which the reward pays $1."""
-    return Study(lab, prolific, lab.batch(pictures=4, answers_per_item=5, rate=75))
+    return ProlificStudy(lab, prolific, lab.batch(pictures=4, answers_per_item=5, rate=75))
 
 
 @pytest.fixture
 def task(lab):
     """Five links. A visit's two answers earn just what its reward pays."""
-    return LinkTask(lab, lab.batch(pictures=4, answers_per_item=5, rate=10))
+    return LinkEntrance(lab, lab.batch(pictures=4, answers_per_item=5, rate=10))

@@ -1,8 +1,9 @@
 """No click, second tab or verdict costs a worker their completion code."""
 
 from crowd.models import Worker
-from tests.marketplaces.market import Entrance, LinkTask, Study, Visitor, browser, code_on, config_on, offer_on, payable
-from tests.paraphrase import material
+from testkit import dialogs
+from testkit.entrances import EntranceClient, LinkEntrance, Visitor, code_on, new_browser, offer_on
+from tests.marketplaces.support import ProlificStudy, config_on, payable_by_worker
 from tests.support.console import Tab
 
 
@@ -11,7 +12,7 @@ def task_config(visitor):
 
 
 def test_flagged_items_do_not_count_as_skipped(lab):
-    task = LinkTask(lab, lab.batch(pictures=4, rate=10), answers_per_visit=3)
+    task = LinkEntrance(lab, lab.batch(pictures=4, rate=10), answers_per_visit=3)
     visitor = task.enter(task.links[0]).work(1)
     for _ in range(3):
         visitor.api.post(f"leases/{visitor.claim(task.batch)['lease']}/flag/", {"reason": "Nobody is there"})
@@ -19,7 +20,7 @@ def test_flagged_items_do_not_count_as_skipped(lab):
 
 
 def test_a_second_link_warns_of_an_unfinished_visit_and_each_tab_gets_its_own_code(lab, task):
-    client = browser()
+    client = new_browser()
     first_tab, second_tab = Tab(client, task.links[0]), Tab(client, task.links[1])
     first_end = config_on(first_tab.press("Start").reply)["finish"]
     assert "the earlier one ends without a code" in second_tab.press("Start").text
@@ -43,8 +44,8 @@ def test_a_visit_that_is_given_up_never_shows_the_next_ones_code(lab, task):
 
 
 def test_a_second_study_warns_of_an_unfinished_one(lab, study, prolific):
-    visitor, other = study.enter().work(1), Study(lab, prolific, study.batch)
-    query, client = other.submission(visitor.participant), browser()
+    visitor, other = study.enter().work(1), ProlificStudy(lab, prolific, study.batch)
+    query, client = other.submission(visitor.participant), new_browser()
     warning = Tab(client, other.open(query, client))
     assert study.visits("outcome") == [("working",)] and other.visits("outcome") == []
     (give_up,) = warning.html.xpath("//a[starts-with(., 'Give it up')]/@href")
@@ -53,11 +54,11 @@ def test_a_second_study_warns_of_an_unfinished_one(lab, study, prolific):
 
 
 def test_an_answer_that_is_returned_does_not_hold_back_the_code(lab):
-    material.import_templates(lab)
+    dialogs.import_templates(lab)
     batch = lab.batch("paraphrase")
-    task = LinkTask(lab, batch, answers_per_visit=1)
+    task = LinkEntrance(lab, batch, answers_per_visit=1)
     visitor = task.enter(task.links[0])
-    material.decide(lab, visitor.answer(batch, {"turns": material.GOOD}), "return", feedback="Livelier, please.")
+    dialogs.decide(lab, visitor.answer(batch, {"turns": dialogs.GOOD}), "return", feedback="Livelier, please.")
     assert code_on(visitor.finish()) and visitor.claim(batch)["returned"]
 
 
@@ -73,7 +74,7 @@ def test_an_ended_submissions_ids_give_its_code_but_not_the_workers_record(study
     done, unfinished = study.complete(), study.enter().work(1)
     prolific.set_status(unfinished.query, "TIMED-OUT")
     replies = [
-        browser().get(study.path, done.query, headers={"Sec-Fetch-Dest": "iframe"}),
+        new_browser().get(study.path, done.query, headers={"Sec-Fetch-Dest": "iframe"}),
         study.open(unfinished.query),
     ]
     assert code_on(replies[0]) == "DONE1" and "already ended" in replies[1].text
@@ -81,15 +82,15 @@ def test_an_ended_submissions_ids_give_its_code_but_not_the_workers_record(study
 
 
 def test_invited_and_public_workers_work_on_after_a_visit(lab, task):
-    client, invited = browser(), lab.worker()
+    client, invited = new_browser(), lab.worker()
     guest = Visitor(lab, client, client.post(task.links[0], {"personal_link": invited.link})).work()
-    public = Entrance(lab, task.batch, "public").enter()
+    public = EntranceClient(lab, task.batch, "public").enter()
     task.enter(task.links[1], public.browser).work()
     for visitor in (guest, public):
         assert visitor.claim(task.batch)["reason"] == "visit_done"
         assert code_on(visitor.finish())
         assert task_config(visitor)["finish"] is None and len(visitor.work_through(task.batch)) == 2
-    assert task.visits("answers") == [(2,), (2,)] and payable(lab) == {guest.id: 20, public.id: 20}
+    assert task.visits("answers") == [(2,), (2,)] and payable_by_worker(lab) == {guest.id: 20, public.id: 20}
 
 
 def test_a_repeat_visit_counts_only_its_own_answers(task):
@@ -99,7 +100,7 @@ def test_a_repeat_visit_counts_only_its_own_answers(task):
 
 
 def test_a_visit_starts_only_on_the_terms_that_its_page_showed(lab, task):
-    shown = Tab(browser(), task.links[0])
+    shown = Tab(new_browser(), task.links[0])
     assert "Reward: $0.20" in shown.text
     task.change(answers_per_visit=3, reward=5)
     again = shown.press("Start")
@@ -110,13 +111,13 @@ def test_a_visit_starts_only_on_the_terms_that_its_page_showed(lab, task):
 
 
 def test_no_link_offers_to_start_a_batch_that_takes_nobody(lab, task):
-    public = Entrance(lab, task.batch, "public")
+    public = EntranceClient(lab, task.batch, "public")
     for action, notice in (("pause", "Try again later"), ("close", "has closed")):
         lab.api.post(f"batches/{task.batch}/{action}/")
-        for page in map(browser().get, (public.path, task.links[0])):
+        for page in map(new_browser().get, (public.path, task.links[0])):
             assert notice in page.text and 'name="offer"' not in page.text
 
-    full = Entrance(lab, lab.batch(pictures=1), "public")
-    assert offer_on(browser().get(full.path))
+    full = EntranceClient(lab, lab.batch(pictures=1), "public")
+    assert offer_on(new_browser().get(full.path))
     lab.worker().work_through(full.batch)
-    assert 'name="offer"' not in browser().get(full.path).text
+    assert 'name="offer"' not in new_browser().get(full.path).text

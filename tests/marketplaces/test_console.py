@@ -7,12 +7,13 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from crowd.models import Worker
-from crowd.whitelists import create_whitelist
+from crowd.workers.whitelists import create_whitelist
 from frontend.console.marketplaces import urls as console_urls
 from marketplaces.models import BonusPayment, Entrance, LinkFile, ParticipantGroup, Reconciliation
 from projects.models import Staff
-from tests.marketplaces.market import CODES, LinkTask, paid, payable
+from testkit.entrances import LinkEntrance
 from tests.marketplaces.prolific_server import API_TOKEN, new_id
+from tests.marketplaces.support import CODES, paid_payouts, payable_by_worker
 from tests.support.console import Tab, signed_in
 
 MARKUP = "<script>alert(1)</script>"
@@ -26,7 +27,7 @@ def base(lab):
 @pytest.fixture
 def world(lab, study):
     """One of everything, with markup wherever text can go. Returns the console's paths and the REST routes."""
-    task = LinkTask(lab, study.batch, name=MARKUP)
+    task = LinkEntrance(lab, study.batch, name=MARKUP)
     study.change(name=MARKUP)
     task.make_links(1, f"url,{MARKUP}\n,{MARKUP}\n".encode(), format="csv")
     task.reconcile(f"id,code\n,{task.complete(0).code}\n,{MARKUP}\n")
@@ -94,7 +95,7 @@ def test_link_and_code_from_the_first_form_to_the_ledger(lab, base):
     Tab(admin, links).press("Make links", count=2)
     assert admin.get(f"{base}link-files/{LinkFile.objects.get().pk}/").text.count("/m/link/") == 2
 
-    task = LinkTask(lab, batch)
+    task = LinkEntrance(lab, batch)
     visitor = task.complete(0)
     assert task.questions[0] in admin.get(f"{base}{task.id}/visits/", {"q": f" {visitor.code.lower()}"}).text
     assert lab.api.post("payouts/", {"project": lab.project}, 409)["reason"] == "nothing_owed"
@@ -102,7 +103,7 @@ def test_link_and_code_from_the_first_form_to_the_ledger(lab, base):
     assert "Record 1 reward as paid" in admin.get(report["Location"]).text
     Tab(admin, report["Location"]).press("Record").confirm()
     lab.wait({"job": Reconciliation.objects.get().job_id})
-    assert paid("link and code") == [{visitor.id: 20}]
+    assert paid_payouts("link and code") == [{visitor.id: 20}]
     lab.api.post("payouts/", {"project": lab.project}, 409)
 
 
@@ -119,7 +120,7 @@ def test_a_study_is_approved_and_paid_from_the_console(lab, study, base, prolifi
     assert press("visits/", "Approve finished")["result"]["rewards_paid"] == 1
     assert "Owed beyond the rewards: $1.00" in admin.get(f"{base}{study.id}/bonuses/").text
     press("bonuses/", "Pay through", leave_out=second.id)
-    assert prolific.paid == {first.participant: 50} and payable(lab) == {second.id: 50}
+    assert prolific.paid == {first.participant: 50} and payable_by_worker(lab) == {second.id: 50}
 
     assert lab.api.post("payouts/", {"project": lab.project}, 201)["total"] == 50
     lab.api.post(f"entrances/{study.id}/bonuses/", expect=409)

@@ -3,11 +3,12 @@ from datetime import timedelta
 from django.db.models import F
 
 from crowd.models import Worker
-from crowd.whitelists import add_to_whitelist, create_whitelist
+from crowd.workers.whitelists import add_to_whitelist, create_whitelist
 from marketplaces.models import Visit
 from projects.models import Staff
-from tests.marketplaces.market import Entrance, LinkTask, Visitor, browser, code_on, offer_on, paid, payable
-from tests.support.lab import at_once
+from testkit.entrances import EntranceClient, LinkEntrance, Visitor, code_on, new_browser, offer_on
+from tests.marketplaces.support import paid_payouts, payable_by_worker
+from tests.support.races import at_once
 
 
 def test_the_code_comes_only_after_the_work_and_again_on_reopening(lab, task):
@@ -21,7 +22,7 @@ def test_the_code_comes_only_after_the_work_and_again_on_reopening(lab, task):
     visitor.work(1)
 
     # They closed the tab before asking for the code, and come back in a browser that keeps no cookies.
-    elsewhere = browser().get(task.links[0])
+    elsewhere = new_browser().get(task.links[0])
     code = code_on(elsewhere)
     assert code.startswith("DX") and visitor.token not in elsewhere.text
     assert code_on(visitor.finish()) == code_on(visitor.browser.get(task.links[0])) == code
@@ -32,30 +33,31 @@ def test_the_code_comes_only_after_the_work_and_again_on_reopening(lab, task):
 
 
 def test_previews_and_other_sites_forms_use_up_nothing(lab, task):
-    public = Entrance(lab, task.batch, "public", max_sign_ups=1)
+    public = EntranceClient(lab, task.batch, "public", max_sign_ups=1)
     for path in (task.links[0], public.path):
-        page = browser().get(path)
-        assert (page.status_code, browser().head(path).status_code) == (200, 200)
+        page = new_browser().get(path)
+        assert (page.status_code, new_browser().head(path).status_code) == (200, 200)
         assert not page.cookies and "X-Frame-Options" not in page
         assert (
-            browser().post(path, {"offer": offer_on(page)}, headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200
+            new_browser().post(path, {"offer": offer_on(page)}, headers={"Sec-Fetch-Site": "cross-site"}).status_code
+            == 200
         )
-        assert browser().post(path, {"offer": "dxw_" + "0" * 48}).status_code == 400
+        assert new_browser().post(path, {"offer": "dxw_" + "0" * 48}).status_code == 400
     assert not Worker.objects.exists()
-    assert browser().get("/m/link/dxe_0/").status_code == browser().get("/m/join/%00/").status_code == 404
+    assert new_browser().get("/m/link/dxe_0/").status_code == new_browser().get("/m/join/%00/").status_code == 404
 
 
 def test_of_several_people_at_one_link_one_gets_in(lab, task):
-    offers = [offer_on(browser().get(task.links[0])) for _ in range(4)]
-    replies = at_once(lambda offer: browser().post(task.links[0], {"offer": offer}), offers)
+    offers = [offer_on(new_browser().get(task.links[0])) for _ in range(4)]
+    replies = at_once(lambda offer: new_browser().post(task.links[0], {"offer": offer}), offers)
     assert sorted(reply.status_code for reply in replies) == [302, 403, 403, 403]
-    assert "already been used" in browser().get(task.links[0]).text
+    assert "already been used" in new_browser().get(task.links[0]).text
     assert Worker.objects.count() == Visit.objects.count() == 1
 
 
 def test_a_double_click_without_cookies_makes_one_worker(lab, task):
-    offer = offer_on(browser().get(task.links[0]))
-    replies = at_once(lambda _: browser().post(task.links[0], {"offer": offer}), range(3))
+    offer = offer_on(new_browser().get(task.links[0]))
+    replies = at_once(lambda _: new_browser().post(task.links[0], {"offer": offer}), range(3))
     assert len({reply["Location"] for reply in replies}) == Worker.objects.count() == Visit.objects.count() == 1
 
 
@@ -65,12 +67,12 @@ def test_a_returning_worker_is_the_same_worker_and_passes_a_whitelist(lab, task)
     add_to_whitelist(Staff.objects.get(), whitelist, [known.id])
     lab.api.call("PATCH", f"batches/{task.batch}/", {"whitelist": whitelist.pk})
 
-    refused = task.press_start(task.links[1], browser())
+    refused = task.press_start(task.links[1], new_browser())
     assert refused.status_code == 403 and "only for selected workers" in refused.text
     assert Worker.objects.count() == 1
 
-    assert "We do not know" in browser().post(task.links[1], {"personal_link": "dxw_" + "0" * 48}).text
-    phone = browser()
+    assert "We do not know" in new_browser().post(task.links[1], {"personal_link": "dxw_" + "0" * 48}).text
+    phone = new_browser()
     again = Visitor(lab, phone, phone.post(task.links[1], {"personal_link": f" http://testserver{known.link} "}))
     assert again.id == known.id
     assert code_on(again.work().finish()) != known.code
@@ -89,13 +91,13 @@ def test_two_workers_who_are_given_one_row_are_stored_and_paid_apart(lab, task):
     report = task.reconcile(f"id,code\n{question},{second.code}\n{question},{slow.code}\n")
     assert [(row["finding"], row["worker"]) for row in report["rows"]] == [("matched", second.id), ("matched", slow.id)]
     task.record(report)
-    assert paid("link and code") == [{slow.id: 20, second.id: 20}]
+    assert paid_payouts("link and code") == [{slow.id: 20, second.id: 20}]
 
 
 def test_a_link_can_be_meant_for_several_people(lab, task):
     task.change(people_per_link=2)
     assert task.complete(0).code != task.complete(0).code
-    third = browser().get(task.links[0])
+    third = new_browser().get(task.links[0])
     assert third.status_code == 403 and code_on(third) is None
 
 
@@ -104,12 +106,12 @@ def test_answers_from_an_abandoned_visit_count_towards_the_next(lab, task):
     Visit.objects.update(started_at=F("started_at") - timedelta(minutes=61))
     assert code_on(task.enter(task.links[1], visitor.browser).work(1).finish())
     assert task.visits("outcome", "answers", "reward_state") == [("left", 0, "unpaid"), ("completed", 2, "pending")]
-    assert payable(lab) == {}
+    assert payable_by_worker(lab) == {}
     assert task.complete(0).id != visitor.id
 
 
 def test_work_that_runs_out_earns_the_code_unless_none_was_done_or_most_was_skipped(lab):
-    task = LinkTask(lab, lab.batch(pictures=3, answers_per_item=2, rate=10), answers_per_visit=5)
+    task = LinkEntrance(lab, lab.batch(pictures=3, answers_per_item=2, rate=10), answers_per_visit=5)
     skipper, keen, late = (task.enter(link) for link in task.links[:3])
     skipper.work(1)
     for _ in range(2):
@@ -118,36 +120,36 @@ def test_work_that_runs_out_earns_the_code_unless_none_was_done_or_most_was_skip
 
     page = keen.work(3).finish()
     assert code_on(page) and "still counts as complete" in page.text
-    offer = offer_on(browser().get(task.links[3]))
+    offer = offer_on(new_browser().get(task.links[3]))
     lab.api.post(f"batches/{task.batch}/close/")
     assert "There is no completion code" in late.finish().text
     assert task.visits("outcome") == [("no_work",), ("completed",), ("no_work",)]
-    assert payable(lab) == {skipper.id: 10}
+    assert payable_by_worker(lab) == {skipper.id: 10}
 
-    assert "has closed" in browser().post(task.links[3], {"offer": offer}).text
+    assert "has closed" in new_browser().post(task.links[3], {"offer": offer}).text
     assert Worker.objects.count() == 3
 
 
 def test_a_closed_entrance_lets_visits_under_way_finish(lab, task):
     visitor = task.enter(task.links[0])
     task.change(is_open=False)
-    assert "not taking new workers" in browser().get(task.links[1]).text
+    assert "not taking new workers" in new_browser().get(task.links[1]).text
     assert code_on(visitor.work().finish())
 
 
 def test_a_public_link_keeps_its_limit_and_knows_a_returning_browser(lab, task):
-    public = Entrance(lab, task.batch, "public", max_sign_ups=3)
+    public = EntranceClient(lab, task.batch, "public", max_sign_ups=3)
     first = public.enter()
-    offers = [offer_on(browser().get(public.path)) for _ in range(5)]
-    replies = at_once(lambda offer: browser().post(public.path, {"offer": offer}), offers)
+    offers = [offer_on(new_browser().get(public.path)) for _ in range(5)]
+    replies = at_once(lambda offer: new_browser().post(public.path, {"offer": offer}), offers)
     assert sorted(reply.status_code for reply in replies) == [302, 302, 403, 403, 403]
-    assert "all the workers that it needs" in browser().get(public.path).text
+    assert "all the workers that it needs" in new_browser().get(public.path).text
 
     public.change(is_open=False, max_sign_ups=None)
-    assert "not taking new workers" in browser().get(public.path).text
+    assert "not taking new workers" in new_browser().get(public.path).text
     assert public.enter(client=first.browser).id == first.id
     assert len(first.work_through(task.batch)) == 4
-    assert payable(lab) == {first.id: 40}
+    assert payable_by_worker(lab) == {first.id: 40}
     assert Worker.objects.count() == lab.api.get(f"entrances/{public.id}/")["arrivals"] == 3
 
     lab.import_pictures(1, first=10)
@@ -162,7 +164,7 @@ def test_the_file_follows_the_template(lab, task):
     assert lines[0] == header and lines[3] == ""
     question, check, label, link, answer = lines[1].split("\t")
     assert (question, check, label, answer) == (f"T{task.id}Q00006", "0", "①髙橋です", "")
-    assert browser().get(link).status_code == 200
+    assert new_browser().get(link).status_code == 200
 
     assert "10,500" in task.make_links(10_501, expect=400)["count"][0]
     assert "the character <" in task.make_links(1, b"id\turl\tnote\n\t\t<b>\n", expect=400)["template"][0]
@@ -171,7 +173,7 @@ def test_the_file_follows_the_template(lab, task):
 
 
 def test_a_public_link_can_ask_for_what_a_payout_needs(lab, task):
-    public, client = Entrance(lab, task.batch, "public", name_question="Your e-mail address"), browser()
+    public, client = EntranceClient(lab, task.batch, "public", name_question="Your e-mail address"), new_browser()
     door = client.get(public.path)
     assert "Your e-mail address" in door.text and "Each answer earns $0.10" in door.text
     for name in (" ", "x" * 201, "\0"):

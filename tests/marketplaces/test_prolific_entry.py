@@ -8,9 +8,10 @@ from crowd.identities import IDENTITY_SOURCES
 from crowd.models import Batch, ConsentText, Onboarding, OnboardingResult, Worker
 from marketplaces.models import Visit
 from projects.models import Staff
-from tests.marketplaces.market import Study, browser, code_on, save_token
+from testkit.entrances import code_on, new_browser
 from tests.marketplaces.prolific_server import new_id, new_key
-from tests.support.lab import at_once
+from tests.marketplaces.support import ProlificStudy, save_token
+from tests.support.races import at_once
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def test_one_participant_is_one_worker_however_often_they_submit(lab, study, pro
     assert participant not in Worker.objects.get().name
 
     lab.import_pictures(2, first=10)
-    studies, newcomer = [study, Study(lab, prolific, lab.batch())], new_id()
+    studies, newcomer = [study, ProlificStudy(lab, prolific, lab.batch())], new_id()
     arrivals = [(one, one.submission(newcomer)) for one in studies] * 2
     assert len({visitor.id for visitor in at_once(lambda pair: pair[0].enter(pair[1]), arrivals)}) == 1
     assert (Worker.objects.count(), Visit.objects.count()) == (2, 4)
@@ -62,7 +63,7 @@ def test_ids_that_prolific_does_not_confirm_let_nobody_in(study, prolific):
     ):
         assert "could not confirm" in study.open(query).text
     assert "already ended" in study.open(returned).text
-    assert browser().head(study.path, real).status_code == 405
+    assert new_browser().head(study.path, real).status_code == 405
     assert not Worker.objects.exists()
 
 

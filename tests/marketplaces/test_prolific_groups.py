@@ -5,16 +5,16 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from crowd.gates.withdrawal import withdraw
 from crowd.identities import IDENTITY_SOURCES
 from crowd.models import ProjectBlock, Worker
+from crowd.privacy.withdrawal import withdraw
 from crowd.tasks import sweep
-from crowd.whitelists import add_to_whitelist, create_whitelist, remove_from_whitelist
+from crowd.workers.whitelists import add_to_whitelist, create_whitelist, remove_from_whitelist
 from jobs.models import Job
 from marketplaces.models import GroupMember
 from projects.models import AuditEvent, Staff
-from tests.marketplaces.market import save_token
 from tests.marketplaces.prolific_server import API_TOKEN, new_id
+from tests.marketplaces.support import save_token
 from tests.support.console import Tab, signed_in
 
 

@@ -13,11 +13,11 @@ from jobs.models import Job
 from jobs.recovery import recover_jobs
 from jobs.runner import run_job
 from marketplaces.models import BonusPayment, ProlificParticipant, Visit
-from marketplaces.prolific.client import Prolific
+from marketplaces.prolific.client import ProlificClient
 from projects.models import Project, Staff
-from tests.marketplaces.market import paid, payable, save_token
 from tests.marketplaces.prolific_server import API_TOKEN, new_id
-from tests.support.lab import at_once
+from tests.marketplaces.support import paid_payouts, payable_by_worker, save_token
+from tests.support.races import at_once
 
 
 @pytest.fixture
@@ -55,7 +55,11 @@ def test_the_reward_and_the_bonus_together_pay_each_answer_once(lab, study, prol
     assert lab.api.post(f"entrances/{study.id}/bonuses/", {"total": 49}, 409)["reason"] == "changed"
     assert study.run("bonuses", total=50) == {"people_paid": 1}
     assert prolific.paid == {visitor.participant: 50}
-    assert (paid("prolific"), paid("prolific bonus"), payable(lab)) == ([{visitor.id: 100}], [{visitor.id: 50}], {})
+    assert (paid_payouts("prolific"), paid_payouts("prolific bonus"), payable_by_worker(lab)) == (
+        [{visitor.id: 100}],
+        [{visitor.id: 50}],
+        {},
+    )
     lab.api.post(f"entrances/{study.id}/bonuses/", expect=409)
 
 
@@ -74,7 +78,7 @@ def test_only_undoubted_work_is_approved_unless_the_admin_chooses_it(lab, study,
         ("TIMED OUT", "unpaid"),
         ("REJECTED", "pending"),
     ]
-    assert payable(lab) == {good.id: 50, quitter.id: 75}
+    assert payable_by_worker(lab) == {good.id: 50, quitter.id: 75}
     assert quitter.claim(study.batch)["reason"] == "visit_done"
     assert study.run("approve", visits=[study.visits("id")[1][0]])["rewards_paid"] == 1
     lab.api.post(f"entrances/{study.id}/approve/", {"visits": [10**9]}, 400)
@@ -86,7 +90,7 @@ def test_an_approval_counts_only_once_prolific_confirms_it(lab, study, prolific)
     assert study.run("approve", "failed") == "Prolific failed (HTTP 500)."
     prolific.faults["approve"], prolific.faults["fetch"], prolific.approves_at_once = [429, "cut"], [503], False
     assert "yet to confirm 1" in study.run("approve")["warnings"][0]
-    assert paid("prolific") == []
+    assert paid_payouts("prolific") == []
     prolific.set_status(visitor.query, "APPROVED")
     assert study.run("check")["rewards_paid"] == 1
 
@@ -100,7 +104,7 @@ def test_two_participants_with_one_submission_id_are_stored_and_paid_apart(lab, 
     assert study.visits("worker", "answers") == [(owner.id, 2), (other.id, 2)] and owner.id != other.id
     study.run("approve")
     study.run("bonuses")
-    assert paid("prolific") == [{owner.id: 100}]
+    assert paid_payouts("prolific") == [{owner.id: 100}]
     assert prolific.paid == {owner.participant: 50, other.participant: 150}
 
 
@@ -114,19 +118,19 @@ def test_a_payment_without_a_clear_answer_is_never_sent_again(lab, study, approv
     run_job(job["job"])
     lab.api.post(f"entrances/{study.id}/bonuses/", expect=409)
     assert (prolific.calls["pay"], prolific.paid) == (1, {approved.participant: 50})
-    assert states(study) == ["unknown"] and payable(lab) == {}
+    assert states(study) == ["unknown"] and payable_by_worker(lab) == {}
 
     settle = f"bonus-payments/{study.payments()[0]['id']}/settle/"
     assert lab.api.request("POST", settle, data={}).status_code == 400
     assert lab.api.post(settle, {"paid": True})["state"] == "paid"
     lab.api.post(settle, {"paid": False}, 409)
-    assert paid("prolific bonus") == [{approved.id: 50}]
+    assert paid_payouts("prolific bonus") == [{approved.id: 50}]
 
 
 def test_a_job_that_is_killed_after_sending_does_not_send_on_its_next_attempt(
     lab, study, approved, prolific, monkeypatch
 ):
-    send = Prolific.pay_bonuses
+    send = ProlificClient.pay_bonuses
 
     def send_and_die(self, payment_id):
         send(self, payment_id)
@@ -134,7 +138,7 @@ def test_a_job_that_is_killed_after_sending_does_not_send_on_its_next_attempt(
 
     job = study.start("bonuses")
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(Prolific, "pay_bonuses", send_and_die)
+        patch.setattr(ProlificClient, "pay_bonuses", send_and_die)
         run_job(job["job"])
     assert states(study) == ["sending"]
     Job.objects.filter(pk=job["job"]).update(heartbeat_at=timezone.now() - timedelta(hours=1))
@@ -146,7 +150,7 @@ def test_a_job_that_is_killed_after_sending_does_not_send_on_its_next_attempt(
     assert lab.api.post(settle, {"paid": False}, 409)["reason"] == "too_soon"
     BonusPayment.objects.update(sent_at=F("sent_at") - timedelta(minutes=5))
     assert lab.api.post(settle, {"paid": False})["state"] == "not_paid"
-    assert payable(lab) == {approved.id: 50}
+    assert payable_by_worker(lab) == {approved.id: 50}
 
 
 def test_a_second_attempt_that_overtakes_the_first_pays_once(lab, study, approved, prolific):
@@ -183,7 +187,7 @@ def test_a_payment_that_is_refused_or_never_leaves_is_owed_again(lab, study, app
     def fails(route, *faults):
         prolific.faults[route] = list(faults)
         error = study.run("bonuses", "failed")
-        assert states(study)[-1] == "not_paid" and payable(lab) == {approved.id: 50} and not prolific.paid
+        assert states(study)[-1] == "not_paid" and payable_by_worker(lab) == {approved.id: 50} and not prolific.paid
         assert API_TOKEN not in error and approved.participant not in error
         return error
 
@@ -240,14 +244,14 @@ def test_nothing_is_approved_or_paid_unless_the_workspace_has_the_projects_curre
         assert "counts in USD and the workspace pays in GBP" in study.run(action, "failed")
     prolific.faults["study"] = [lambda: (200, {"reward": 100}), lambda: (200, {"reward": 100, "currency_code": "USD"})]
     assert "which currency" in study.run("bonuses", "failed")
-    assert (prolific.calls["approve"], prolific.calls["prepare"], payable(lab)) == (1, 0, {approved.id: 50})
+    assert (prolific.calls["approve"], prolific.calls["prepare"], payable_by_worker(lab)) == (1, 0, {approved.id: 50})
     assert study.run("bonuses") == {"people_paid": 1}
 
 
 def test_a_bonus_is_not_paid_unless_prolific_says_what_sum_it_read(lab, study, approved, prolific):
     prolific.faults["prepare"] = [lambda: (201, {"id": new_id()})]
     assert "should hold id and amount" in study.run("bonuses", "failed")
-    assert not prolific.calls["pay"] and payable(lab) == {approved.id: 50}
+    assert not prolific.calls["pay"] and payable_by_worker(lab) == {approved.id: 50}
 
 
 def test_a_reward_that_differs_from_the_studys_is_not_recorded(lab, study, prolific):
@@ -257,4 +261,4 @@ def test_a_reward_that_differs_from_the_studys_is_not_recorded(lab, study, proli
     study.change(reward=150)
     lab.api.post(f"entrances/{study.id}/reprice/")
     study.run("approve")
-    assert paid("prolific") == [{visitor.id: 150}] and payable(lab) == {}
+    assert paid_payouts("prolific") == [{visitor.id: 150}] and payable_by_worker(lab) == {}

@@ -12,15 +12,16 @@ from crowd.models import LedgerEntry, Seat, Worker
 from jobs.runner import run_job
 from marketplaces.models import PaymentDetails
 from projects.models import Project
-from releases.mentions import WorkerNames
-from tests.marketplaces.market import Entrance, Visitor, browser, config_on
+from releases.worker_names import WorkerNames
+from testkit.entrances import EntranceClient, Visitor, new_browser
+from testkit.lab import Lab
+from tests.marketplaces.support import config_on
 from tests.support.console import Tab, signed_in
-from tests.support.lab import Lab
 
 
 @pytest.fixture
 def public(lab, task):
-    return Entrance(lab, task.batch, "public", name_question="Your e-mail address")
+    return EntranceClient(lab, task.batch, "public", name_question="Your e-mail address")
 
 
 def payout_rows(lab):
@@ -39,7 +40,7 @@ def test_a_browser_known_from_a_marketplace_is_asked_once_how_to_pay(lab, task, 
     assert "Please answer this" in door.press("Start").text
     door.press("Start", name="one@example.org")
     visitor.work(1)
-    another = Entrance(lab, task.batch, "public", name_question="Your e-mail address")
+    another = EntranceClient(lab, task.batch, "public", name_question="Your e-mail address")
     assert not any("Your e-mail" in visitor.browser.get(one.path).text for one in (public, another))
     assert payout_rows(lab) == [(f"Marketplace worker {visitor.id}", "one@example.org")]
 
@@ -56,7 +57,7 @@ def test_the_reply_is_changed_in_the_record_and_erased_on_withdrawal(lab, public
 
 
 def test_those_who_signed_up_before_there_was_a_question_are_asked(lab, task):
-    public = Entrance(lab, task.batch, "public")
+    public = EntranceClient(lab, task.batch, "public")
     visitor = public.enter().work(1)
     assert "How we pay you" not in visitor.browser.get(f"{visitor.link}record/").text
     public.change(name_question="Your e-mail address", is_open=False)
@@ -92,7 +93,7 @@ def test_signing_out_forgets_the_browser_and_keeps_the_link(public):
 
 
 def test_stored_replies_and_seats_are_migrated(lab, task, public):
-    newcomer, known, client = public.enter(name="one@example.org"), task.complete(0), browser()
+    newcomer, known, client = public.enter(name="one@example.org"), task.complete(0), new_browser()
     public.enter(client=known.browser, name="two@example.org")
     guest = Visitor(lab, client, client.post(task.links[1], {"personal_link": lab.worker().link})).work()
     guest.finish()
@@ -116,7 +117,7 @@ def test_stored_replies_and_seats_are_migrated(lab, task, public):
 def test_each_project_sees_and_finds_only_the_reply_that_it_was_given(lab, public, staff_api):
     other = Lab(staff_api("other", "admin"), run_job=run_job)
     visitor = public.enter(name="Taro IBAN DE89 3704").work(1)
-    door = Entrance(other, other.batch(pictures=2, rate=10), "public", name_question="Your e-mail address")
+    door = EntranceClient(other, other.batch(pictures=2, rate=10), "public", name_question="Your e-mail address")
     door.enter(client=visitor.browser, name="taro@example.org").work(1)
     label = f"Public worker {visitor.id}"
     admins = [(lab, signed_in(), "IBAN", "taro@"), (other, signed_in("other"), "taro@", "IBAN")]
@@ -146,7 +147,7 @@ def test_releases_and_erasure_take_the_reply_for_the_workers_name(lab, public):
 
 
 def test_a_page_from_before_another_person_started_asks_who_they_are(public):
-    client = browser()
+    client = new_browser()
     first, second = Tab(client, public.path), Tab(client, public.path)
     token = config_on(first.press("Start", name="one@example.org").reply)["token"]
     again = second.press("Start", name="two@example.org")
@@ -165,7 +166,7 @@ def test_a_page_that_welcomed_someone_back_lets_in_nobody_else(task, public):
 
 
 def test_a_form_sent_again_makes_one_worker_and_drops_no_other_reply(public):
-    door = Tab(browser(), public.path)
+    door = Tab(new_browser(), public.path)
     tokens = {config_on(door.press("Start", name="one@example.org").reply)["token"] for _ in range(2)}
     again = door.press("Start", name="two@example.org")
     assert "A different reply was given" in again.text and "Not you?" in again.text

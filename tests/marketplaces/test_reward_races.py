@@ -7,9 +7,9 @@ from django.db import connection
 from jobs.models import Job
 from jobs.runner import run_job
 from marketplaces.prolific import approval
-from tests.marketplaces.market import Study
 from tests.marketplaces.prolific_server import new_id
-from tests.support.lab import at_once
+from tests.marketplaces.support import ProlificStudy
+from tests.support.races import at_once
 
 
 def test_two_projects_settle_the_same_people_the_other_way_round(lab, prolific, monkeypatch):
@@ -17,7 +17,7 @@ def test_two_projects_settle_the_same_people_the_other_way_round(lab, prolific, 
         pytest.skip("SQLite has one writer at a time")
     people, jobs = [new_id(), new_id()], []
     for one, statuses in ((lab, ["APPROVED", "RETURNED"]), (lab.another_project(), ["RETURNED", "APPROVED"])):
-        study = Study(one, prolific, one.batch(pictures=4, answers_per_item=5, rate=50))
+        study = ProlificStudy(one, prolific, one.batch(pictures=4, answers_per_item=5, rate=50))
         for person, status in zip(people, statuses, strict=True):
             prolific.set_status(study.complete(study.submission(person)).query, status)
         jobs.append(study.start("check")["job"])

@@ -3,12 +3,12 @@
 import pytest
 
 from crowd.models import Answer
-from crowd.pay.adjustments import adjust
+from crowd.pay.bonuses import add_adjustment
 from crowd.review.decisions import decide
 from marketplaces.models import Entrance, LinkFile, ProlificAccount, Reconciliation
 from projects.models import Project, Staff
-from tests.marketplaces.market import paid, payable, save_token
 from tests.marketplaces.prolific_server import API_TOKEN, new_id
+from tests.marketplaces.support import paid_payouts, payable_by_worker, save_token
 from tests.support.console import Tab, signed_in
 
 REFUSED = "Nothing was done, because this has changed"
@@ -42,13 +42,13 @@ def test_settling_by_hand_says_what_it_moves_and_whom_it_cuts_off(lab, task, tab
     assert "end without a code 1" in asked.text and (shown["visits"], shown["total"]) == ([first, second], 40)
 
     working.work(1)
-    assert REFUSED in asked.confirm().text and payable(lab) == {}
+    assert REFUSED in asked.confirm().text and payable_by_worker(lab) == {}
     assert refuses(lab, f"entrances/{task.id}/rewards/", shown["etag"], visits=[first, second], paid=False)
     body = {"visits": [first, second], "paid": False, "etag": lab.api.get(preview)["etag"]}
     lab.api.post(f"entrances/{task.id}/rewards/", body)
-    assert payable(lab) == {done.id: 20, working.id: 10}
+    assert payable_by_worker(lab) == {done.id: 20, working.id: 10}
     tab(f"{task.id}/visits/").press("Record as paid", visits=first).confirm()
-    assert paid("link and code") == [{done.id: 20}]
+    assert paid_payouts("link and code") == [{done.id: 20}]
 
 
 def test_repricing_takes_only_the_reward_that_was_shown(lab, task, tab):
@@ -91,7 +91,7 @@ def test_an_approval_takes_the_visits_that_were_shown_and_are_still_undoubted(la
     study.complete()
     decide(Staff.objects.get(), Answer.objects.get(pk=doubted.answers[0]), "reject")
     lab.wait(job)
-    assert paid("prolific") == [{good.id: 100, another.id: 100}]
+    assert paid_payouts("prolific") == [{good.id: 100, another.id: 100}]
 
 
 def test_bonuses_are_refused_if_anyones_share_has_changed(lab, study, prolific, tab):
@@ -100,7 +100,7 @@ def test_bonuses_are_refused_if_anyones_share_has_changed(lab, study, prolific, 
     route = f"entrances/{study.id}/bonuses/"
     asked, shown = tab(f"{study.id}/bonuses/").press("Pay through", leave_out=second.id), lab.api.get(route)
     assert "Pay $0.50 to 1 worker?" in asked.text
-    adjust(Staff.objects.get(), Project.objects.get(), "bonus", [first.id], 900, "key")
+    add_adjustment(Staff.objects.get(), Project.objects.get(), "bonus", [first.id], 900, "key")
     assert REFUSED in asked.confirm().text and refuses(lab, route, shown["etag"]) and not study.payments()
     study.run("bonuses", etag=lab.api.get(route)["etag"], leave_out=[second.id])
     assert prolific.paid == {first.participant: 950}

@@ -7,10 +7,10 @@ import pytest
 
 from jobs.models import Job
 from modeling.learn.chance import dialogs_at_chance, selection_at_chance
-from modeling.learn.metrics import selection_intervals
+from modeling.learn.selection.metrics import selection_intervals
 from modeling.models import Run
+from testkit import files
 from tests.modeling.test_results import finished
-from tests.support import files
 from tests.support.console import Tab, signed_in
 from tests.support.training import TINY
 

@@ -6,15 +6,14 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from modeling.learn.dialogs.examples import balanced_instructions, dialog_of, examples_in, read_dialogs
-from modeling.learn.dialogs.judging import metrics_of, prediction_rows
+from modeling.learn.dialogs.evaluation import dialog_metrics, prediction_rows
+from modeling.learn.dialogs.examples import balanced_instructions, examples_in, parse_dialog, read_dialogs
 from modeling.learn.dialogs.run import load_model
-from modeling.learn.dialogs.thresholds import best_threshold
-from modeling.learn.dialogs.video import sampled_clip, sliding_clips
-from tests.learn import small_models
-from tests.learn.folders import TINY, train
+from modeling.learn.dialogs.video_model import best_threshold, sampled_clip, sliding_clips
+from testkit.dialogs import lines
+from tests.modeling.learn import small_models
+from tests.modeling.learn.folders import TINY, train
 from tests.modeling.toy_dialogs import toy_dialog, toy_rows
-from tests.paraphrase.material import lines
 
 SMALL = {"encoder": TINY, "decoder": "writer", "image_encoder": "eyes", "learning_rate": 1e-3, "batch_size": 8}
 RECIPES = {
@@ -61,12 +60,12 @@ def test_a_model_learns_reloads_and_sees_no_label_of_its_turn(tmp_path, models, 
     model = load_model(tmp_path / "output")
 
     def answers(*rows):
-        dialogs = [dialog_of(row, tmp_path) for row in rows]
-        model.look_at([dialog.scene for dialog in dialogs], lambda _: None)
+        dialogs = [parse_dialog(row, tmp_path) for row in rows]
+        model.prepare_pictures([dialog.scene for dialog in dialogs], lambda _: None)
         return dialogs, model.answer(dialogs)
 
     rows = list(map(json.loads, (tmp_path / "test.jsonl").read_bytes().splitlines()))
-    assert metrics_of(*answers(*rows)) == pytest.approx(done["metrics"])
+    assert dialog_metrics(*answers(*rows)) == pytest.approx(done["metrics"])
 
     # Whatever is done to a turn's own labels, to the user's earlier ones and to all that follows, its answer stands.
     for place, kept in ((2, ("act", "slots", "objects")), (4, ("failed",)), (5, ("act", "slots", "objects"))):

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from deixis.offline import score
+from deixis.standalone_commands import score
 from modeling.models import Run
 from tests.modeling.test_dialog_models import SMALL, small_parts
 from tests.modeling.test_results import finished
@@ -41,7 +41,7 @@ def test_one_request_gives_table_5_and_files_that_score_the_same(lab, models, in
         ):
             (tmp_path / file).write_bytes(lab.api.request("GET", path).content)
         capsys.readouterr()
-        assert score.main([task, str(tmp_path / "true"), str(tmp_path / "made")]) == 0
+        assert score.score_command([task, str(tmp_path / "true"), str(tmp_path / "made")]) == 0
         printed = capsys.readouterr()
         assert not printed.err
         return json.loads(printed.out)

@@ -6,12 +6,12 @@ import sys
 import pytest
 from nltk.translate import bleu_score
 
-from deixis.offline.score import main
+from deixis.standalone_commands.score import score_command
 from modeling.learn.dialogs.bleu import bleu_metrics, sentence_bleu, tokens
-from modeling.learn.dialogs.flattening import flat_state, parsed_state, plain_reply
-from modeling.learn.dialogs.reading_predictions import read_states
-from modeling.learn.dialogs.states import State, state_metrics
-from tests.samples import sample
+from modeling.learn.dialogs.generation import parse_state, plain_reply, state_text
+from modeling.learn.dialogs.prediction_files import read_states
+from modeling.learn.dialogs.state_metrics import State, state_metrics
+from tests.support.samples import sample
 
 SENTENCE = "how about the red shirt on the left ?"
 
@@ -23,7 +23,10 @@ def simmc_file(path, *states):
 
 
 def test_the_published_gpt2_run_is_reproduced(capsys):
-    assert main(["dst", *(str(sample(f"simmc2/scoring/{name}.json")) for name in ("gold", "gpt2_predicted"))]) == 0
+    assert (
+        score_command(["dst", *(str(sample(f"simmc2/scoring/{name}.json")) for name in ("gold", "gpt2_predicted"))])
+        == 0
+    )
     published = {
         "act_f1": 0.9458,
         "slot_f1": 0.8177,
@@ -62,7 +65,7 @@ def test_a_wrong_act_costs_no_slot_lists_are_sorted_and_case_counts():
 def test_a_value_is_never_run_and_a_missing_turn_counts_as_wrong(tmp_path, capsys):
     code = f"[open({str(tmp_path / 'ran')!r}, 'w')]"
     true = simmc_file(tmp_path / "true.json", State("A:B", {"size": code}), State("A:B"))
-    assert main(["dst", true, simmc_file(tmp_path / "made.json", State("A:B", {"size": code}))]) == 0
+    assert score_command(["dst", true, simmc_file(tmp_path / "made.json", State("A:B", {"size": code}))]) == 0
     printed = capsys.readouterr()
     assert json.loads(printed.out)["joint_accuracy"] == 0.5 and "1 of 2 turns have no prediction" in printed.err
     assert not (tmp_path / "ran").exists()
@@ -82,7 +85,7 @@ def test_a_value_is_never_run_and_a_missing_turn_counts_as_wrong(tmp_path, capsy
 )
 def test_a_bad_file_is_named_with_its_cause(tmp_path, capsys, text, cause):
     (tmp_path / "made.json").write_text(text)
-    assert main(["dst", simmc_file(tmp_path / "true.json", State("A:B")), str(tmp_path / "made.json")]) == 1
+    assert score_command(["dst", simmc_file(tmp_path / "true.json", State("A:B")), str(tmp_path / "made.json")]) == 1
     assert cause in (printed := capsys.readouterr()).err and "made.json" in printed.err and not printed.out
 
 
@@ -95,7 +98,7 @@ def test_ids_written_with_a_point_are_the_same_ids():
 
 
 def test_scoring_needs_no_torch():
-    code = "import sys, deixis.offline.score, modeling.learn.dialogs.bleu; sys.exit('torch' in sys.modules)"
+    code = "import sys, deixis.standalone_commands.score, modeling.learn.dialogs.bleu; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -103,8 +106,8 @@ def test_a_flattened_state_reads_back_and_anything_else_is_no_prediction():
     state = State(
         "INFORM:GET", {"color": "red, white", "price": 39.99, "sizes": ["S", "M"]}, ["price", "size"], [4, 17]
     )
-    assert parsed_state(flat_state(state) + "\nAssistant: Yes.") == state
-    assert {parsed_state(text).act for text in ("", " ASK:GET [type] () <>", " ASK:GET [] () <4", " Hello there")} == {
+    assert parse_state(state_text(state) + "\nAssistant: Yes.") == state
+    assert {parse_state(text).act for text in ("", " ASK:GET [type] () <>", " ASK:GET [] () <4", " Hello there")} == {
         ""
     }
 

@@ -6,14 +6,14 @@ import pytest
 import torch
 
 from modeling.learn.dialogs import run as dialogs
+from modeling.learn.dialogs.evaluation import dialog_metrics
 from modeling.learn.dialogs.examples import read_dialogs
-from modeling.learn.dialogs.judging import metrics_of
-from modeling.learn.model import DualEncoder
 from modeling.learn.saving import load_model
-from modeling.learn.splits import read_splits
-from tests.learn.folders import make_folder, recipe_folder, saved_scores, train
-from tests.learn.test_encoders import ENCODERS
-from tests.learn.test_process import trainer
+from modeling.learn.selection.paper_model import DualEncoder
+from modeling.learn.selection.questions import read_splits
+from tests.modeling.learn.folders import make_folder, recipe_folder, saved_scores, train
+from tests.modeling.learn.test_encoders import ENCODERS
+from tests.modeling.learn.test_process import trainer
 from tests.modeling.test_dialog_models import LEARNS, RECIPES, small_parts, trained
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
@@ -48,8 +48,8 @@ def test_a_model_of_dialogs_learns_on_a_gpu_and_answers_alike_on_the_cpu(tmp_pat
     assert ran_on(done) == ("cuda", precision)
     assert all(done["metrics"][metric] >= least for metric, least in LEARNS.get(name, {}).items()), done["metrics"]
     model, test = dialogs.load_model(tmp_path / "output"), read_dialogs(tmp_path / "test.jsonl", tmp_path)
-    model.look_at([dialog.scene for dialog in test], lambda _: None)
-    assert metrics_of(test, model.answer(test)) == pytest.approx(done["metrics"], abs=0.15)
+    model.prepare_pictures([dialog.scene for dialog in test], lambda _: None)
+    assert dialog_metrics(test, model.answer(test)) == pytest.approx(done["metrics"], abs=0.15)
 
 
 @each_precision

@@ -1,11 +1,11 @@
 import itertools
 import random
 
-from crowd.screening import screen_all_projects
-from modeling.relevance.findings import Judged, picture_gains
-from modeling.relevance.folds import Pair, halves
-from tests.learn import small_models
-from tests.support import files
+from crowd.work.screening import screen_all_projects
+from modeling.relevance.folds import ResponsePair, split_into_folds
+from modeling.relevance.scores import AnswerScore, picture_gains
+from testkit import files
+from tests.modeling.learn import small_models
 from tests.support.console import signed_in
 from tests.support.training import TINY
 
@@ -71,19 +71,19 @@ def test_too_few_answers_and_a_second_check_are_refused(lab):
 
 
 def pair(number, is_usable=True):
-    return Pair(number, -1, "verbal", f"picture {number // 3}", "", "", ("path", "name"), None, None, is_usable)
+    return ResponsePair(number, -1, "verbal", f"picture {number // 3}", "", "", ("path", "name"), None, None, is_usable)
 
 
 def test_no_answer_is_scored_by_a_model_that_saw_its_picture():
     pairs = [pair(number, is_usable=number != 7) for number in range(90)]
-    folds = list(halves(pairs, 0))
+    folds = list(split_into_folds(pairs, 0))
     assert sorted(one.answer for _, test in folds for one in test) == list(range(90))
     for train, test in folds:
         assert train and {one.group for one in train}.isdisjoint(one.group for one in test) and pairs[7] not in train
 
 
 def test_the_pictures_gain_is_counted_for_each_batch():
-    alone = {number: Judged(1, number >= 30) for number in range(60)}
-    judgements = {("verbal", "U"): alone, ("verbal", "U+I+G"): dict.fromkeys(alone, Judged(1, True))}
+    alone = {number: AnswerScore(1, number >= 30) for number in range(60)}
+    judgements = {("verbal", "U"): alone, ("verbal", "U+I+G"): dict.fromkeys(alone, AnswerScore(1, True))}
     gains = picture_gains(judgements, list(map(pair, alone)), {-1: 9} | {number: 1 + number // 30 for number in alone})
     assert [(one["batch"], one["gain"]) for one in gains] == [(None, 0.5), (1, 1), (2, 0), (9, 0.5)]

@@ -6,12 +6,12 @@ import json
 import pytest
 from safetensors.torch import load
 
-from deixis.offline import train as command
-from modeling.learn.metrics import selection_metrics, true_rank
+from deixis.standalone_commands import train as command
+from modeling.learn.selection.metrics import selection_metrics, true_rank
 from modeling.learn.settings import IMAGE_ENCODERS
 from modeling.models import Run
-from tests.learn import small_models
-from tests.support import files
+from testkit import files
+from tests.modeling.learn import small_models
 from tests.support.console import signed_in
 from tests.support.training import TINY, pictured_release
 
@@ -105,7 +105,7 @@ def test_the_command_gives_the_servers_result_from_a_download(lab, in_process, t
         (tmp_path / name).write_bytes(lab.api.request("GET", f"{path}/{name}").content)
 
     def deixis_train(out, *options, release="release.zip"):
-        status = command.main([str(tmp_path / release), "--task=verbal", f"--out={tmp_path / out}", *options])
+        status = command.train_command([str(tmp_path / release), "--task=verbal", f"--out={tmp_path / out}", *options])
         printed = capsys.readouterr()
         return printed.err if status else json.loads(printed.out)
 

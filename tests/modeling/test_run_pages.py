@@ -3,11 +3,11 @@
 import pytest
 
 from jobs.context import JobContext, JobRevoked
-from modeling.inputs import lay_out
 from modeling.models import Run
+from modeling.training_job import prepare_run_folder
+from testkit import files
 from tests.modeling.test_results import finished
 from tests.modeling.toy_dialogs import toy_release
-from tests.support import files
 from tests.support.console import Tab, signed_in
 from tests.support.training import TINY
 
@@ -64,5 +64,5 @@ def test_a_cancelled_run_stops_copying_its_release(lab, release, tmp_path):
     context = JobContext(Run.objects.get().job)
     context._revoked.set()
     with pytest.raises(JobRevoked):
-        lay_out(context, Run.objects.get(), tmp_path, tmp_path / "checkpoint")
+        prepare_run_folder(context, Run.objects.get(), tmp_path, tmp_path / "checkpoint")
     assert not (tmp_path / "verbal/test.jsonl").exists()

@@ -5,9 +5,9 @@ import random
 
 from PIL import Image
 
-from tests.paraphrase.material import lines
-from tests.support import files
-from tests.support.clips import clip_of
+from testkit import files
+from testkit.dialogs import lines
+from tests.support.videos import clip_of
 
 SIZE, STEP = (96, 54), 8
 COLOURS, TYPES = ["red", "blue", "green", "yellow"], ["hat", "coat"]

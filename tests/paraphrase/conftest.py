@@ -1,6 +1,6 @@
 import pytest
 
-from tests.paraphrase.simulated import shortest_simulated
+from tests.paraphrase.simulated_dialog import shortest_simulated
 
 
 @pytest.fixture(scope="session")

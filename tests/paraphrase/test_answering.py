@@ -1,13 +1,13 @@
 import pytest
 
 from crowd.models import Answer
-from tests.paraphrase import material
-from tests.paraphrase.material import ANOTHER, GOOD, TEMPLATES
+from testkit import dialogs
+from testkit.dialogs import ANOTHER, GOOD, TEMPLATES
 
 
 @pytest.fixture
 def claimed(lab):
-    lab.import_file("dialogs", *material.filmed(), text="template")
+    lab.import_file("dialogs", *dialogs.filmed(), text="template")
     worker = lab.worker()
     return worker, worker.claim(lab.batch("paraphrase"))["lease"]
 
@@ -89,7 +89,7 @@ def test_a_video_is_served_in_ranges(claimed):
 
 @pytest.mark.deployment
 def test_writers_are_listed_with_the_closest_to_the_templates_first(lab):
-    material.import_templates(lab, 4)
+    dialogs.import_templates(lab, 4)
     batch, (lively, lazy) = lab.batch("paraphrase"), lab.workers(2)
     for worker, texts in ((lively, GOOD), (lively, ANOTHER), (lazy, TEMPLATES), (lazy, TEMPLATES)):
         worker.answer(batch, {"turns": texts})
@@ -99,7 +99,7 @@ def test_writers_are_listed_with_the_closest_to_the_templates_first(lab):
 
 
 def test_a_warning_that_nobody_confirmed_holds_the_dialog_until_it_is_accepted(lab):
-    material.import_templates(lab, 3)
+    dialogs.import_templates(lab, 3)
     batch, worker = lab.batch("paraphrase"), lab.worker()
     doubtful = replaced(3, "Go on then, the red coat is coming home with me.")
     held = worker.answer(batch, {"turns": doubtful})

@@ -5,10 +5,10 @@ from itertools import product
 
 import pytest
 
+from paraphrase.checking.checker import Checker
 from paraphrase.checking.distance import changed_spans, common_words, distance
-from paraphrase.checking.turns import Checker
-from tests.paraphrase.table_3 import PAPER, read_table_3
-from tests.samples import sample
+from testkit.paper_paraphrases import PAPER, read_table_3
+from tests.support.samples import sample
 
 PRODUCTS = {
     1: {
@@ -402,7 +402,7 @@ def test_a_description_is_tied_to_the_object_that_it_fits_best():
     text = "The brown shirt, the grey and brown one, or the grey and black?"
     turn = {"speaker": "assistant", "text": text, "slots": {}, "objects": [1, 3, 2]}
     checker = Checker([turn], {one: {"type": "shirt", "color": colour} for one, colour in colours.items()})
-    assert [fact.object for fact in checker.brief(0).facts if fact.name == "color"] == [2, 3, 3, 1, 1]
+    assert [fact.object for fact in checker.requirements(0).facts if fact.name == "color"] == [2, 3, 3, 1, 1]
 
 
 def test_distance_and_the_diff_go_by_words():

@@ -7,10 +7,9 @@ import pytest
 
 from formats.dialogs import check_dialog
 from formats.simmc.scenes import read_scene
-from tests.paraphrase import material
-from tests.paraphrase.material import ANOTHER, GOOD, TEMPLATES, decide, dialog, lines, release_file
-from tests.samples import sample
-from tests.support import files
+from testkit import dialogs, files
+from testkit.dialogs import ANOTHER, GOOD, TEMPLATES, decide, dialog, lines, release_file
+from tests.support.samples import sample
 
 SPLITS = ("train", "validation", "test")
 LABELS = ("speaker", "act", "slots", "request_slots", "objects")
@@ -50,7 +49,7 @@ def test_each_domain_is_split_70_5_25_by_flow_or_at_random(lab):
 
 @pytest.mark.deployment
 def test_workers_paraphrases_take_the_place_of_imported_text_and_change_no_label(lab):
-    lab.import_file("dialogs", *material.filmed())
+    lab.import_file("dialogs", *dialogs.filmed())
     (imported,) = lab.rows(lab.release(), "dialogs")
     batch, (one, other, careless) = lab.batch("paraphrase", answers_per_item=3), lab.workers(3)
     one.answer(batch, {"turns": GOOD, "flags": {"2": "My name is in this"}})
@@ -70,8 +69,8 @@ def test_workers_paraphrases_take_the_place_of_imported_text_and_change_no_label
 
 
 def test_both_forms_of_a_release_import_again_with_their_scenes(lab):
-    lab.import_file("dialogs", *material.filmed(), text="template")
-    material.write_one(lab)
+    lab.import_file("dialogs", *dialogs.filmed(), text="template")
+    dialogs.write_one(lab)
     release = lab.release()
     (row,) = lab.rows(release, "dialogs")
     ours, theirs = lab.another_project(), lab.another_project()
@@ -89,7 +88,7 @@ def test_both_forms_of_a_release_import_again_with_their_scenes(lab):
     (coat,) = read_scene(
         zipfile.ZipFile(io.BytesIO(scenes)).read(f"scenes/{entry['scene_ids']['1']}_scene.json")
     ).objects
-    assert {str(coat.index): list(coat.box)} == material.box_at(23)
+    assert {str(coat.index): list(coat.box)} == dialogs.box_at(23)
     assert theirs.import_file("simmc", json.dumps(document).encode(), scenes)["warnings"] == []
     (again,) = theirs.rows(theirs.release(), "dialogs")
     assert (labels_of(again), [turn["text"] for turn in again["turns"]]) == (labels_of(row), GOOD)
@@ -121,16 +120,16 @@ def test_a_project_with_both_kinds_of_data_gives_each_its_usual_shares(lab):
 
 
 def test_a_withdrawn_writers_dialog_is_left_out_and_its_earlier_release_is_named(lab):
-    from crowd.gates.withdrawal import withdraw
-    from releases.holdings import releases_holding
+    from crowd.privacy.withdrawal import withdraw
+    from releases.contributions import contributions_of
 
-    material.import_templates(lab, 2)
-    batch, leaver, _ = material.write_one(lab)
+    dialogs.import_templates(lab, 2)
+    batch, leaver, _ = dialogs.write_one(lab)
     lab.worker().answer(batch, {"turns": GOOD})
     earlier = lab.release()
     withdraw(None, leaver.id)
     assert [row["id"] for row in lab.rows(lab.release(), "dialogs")] == ["d1"]
-    assert [(one.release.pk, one.rows) for one in releases_holding(leaver.id)] == [(earlier, 1)]
+    assert [(one.release.pk, one.rows) for one in contributions_of(leaver.id)] == [(earlier, 1)]
 
 
 @pytest.mark.parametrize("name", ["simmc2_dials_dstc10_dev.json", "simmc2.1_dials_dstc11_mini.json"])
@@ -140,7 +139,7 @@ def test_a_real_file_comes_back_with_every_text_and_label(lab, name, settings):
     settings.FILE_UPLOAD_MAX_MEMORY_SIZE = 50_000_000
     folder = sample("simmc2")
     original = json.loads((folder / name).read_bytes())
-    result = lab.import_file("simmc", (folder / name).read_bytes(), material.real_simmc(folder)[1])
+    result = lab.import_file("simmc", (folder / name).read_bytes(), dialogs.real_simmc(folder)[1])
     assert (result["dialogs_added"], result["problems"]) == (len(original["dialogue_data"]), [])
     release = lab.release()
     exported = as_simmc(lab, release)

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from crowd.models import Answer, Lease, LedgerEntry
-from tests.paraphrase import material
-from tests.paraphrase.material import ANOTHER, GOOD, decide
-from tests.support.lab import at_once
+from testkit import dialogs
+from testkit.dialogs import ANOTHER, GOOD, decide
+from tests.support.races import at_once
 
 pytestmark = pytest.mark.deployment
 
@@ -14,8 +14,8 @@ RATE = 300
 
 @pytest.fixture
 def written(lab):
-    material.import_templates(lab)
-    return material.write_one(lab, rate=RATE, max_answers_per_worker=1)
+    dialogs.import_templates(lab)
+    return dialogs.write_one(lab, rate=RATE, max_answers_per_worker=1)
 
 
 def owed():
@@ -84,7 +84,7 @@ def test_a_return_can_be_undone_until_it_is_revised(lab, written):
 def test_what_cannot_be_returned_is_refused_with_the_cause(lab, written):
     assert "feedback" in decide(lab, written[2], "return", expect=400)
     assert "comments" in decide(lab, written[2], "return", expect=400, comments={"4": "No such turn"})
-    lab.import_file("dialogs", material.lines(material.dialog("imported")))
+    lab.import_file("dialogs", dialogs.lines(dialogs.dialog("imported")))
     assert "was imported" in decide(lab, lab.answers()[-1]["id"], "return", 409, feedback="Again.")["detail"]
     utterance = lab.worker().answer(lab.batch(pictures=1))
     assert "not revised" in decide(lab, utterance, "return", 409, feedback="Again.")["detail"]

@@ -8,16 +8,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from formats.boxes import read_boxes
+from formats.frame_boxes import read_boxes
 from paraphrase.background.speech import speak_accepted
-from simulator.speech.timing import Line, captions, stretch
-from simulator.speech.voices import as_spoken
+from simulator.speech.timing import SpokenLine, stretch_turns, webvtt_captions
+from simulator.speech.voices import spoken_form
+from testkit import dialogs, files
+from testkit.dialogs import GOOD, decide, release_file, run_all_jobs
 from tests.formats.files import saved
-from tests.paraphrase import material
-from tests.paraphrase.material import GOOD, decide, release_file, run_all_jobs
-from tests.support import files
-from tests.support.clips import assert_seekable
 from tests.support.console import Tab, signed_in
+from tests.support.videos import assert_seekable
 
 
 @pytest.fixture
@@ -28,7 +27,7 @@ def without_piper(tmp_path, monkeypatch):
 
 
 def accepted_and_spoken(lab, texts=GOOD):
-    answer = material.write_one(lab, texts)[2]
+    answer = dialogs.write_one(lab, texts)[2]
     speak_accepted()
     assert "speech" not in [job["type"] for job in lab.api.get("jobs/")["results"]]
     decide(lab, answer, "accept")
@@ -51,7 +50,7 @@ def pitch(sound, rate):
 
 @pytest.mark.any_deployment
 def test_an_accepted_dialog_is_spoken_in_two_voices_and_its_boxes_still_match(lab):
-    lab.import_file("dialogs", *material.filmed(), text="template")
+    lab.import_file("dialogs", *dialogs.filmed(), text="template")
     speech, result = accepted_and_spoken(lab)
     assert (speech["timing"], result) == ("speech", {"spoken": 1, "failed": 0, "warnings": []})
     release = lab.release()
@@ -61,7 +60,7 @@ def test_an_accepted_dialog_is_spoken_in_two_voices_and_its_boxes_still_match(la
     )
     sources = assert_seekable(video, 10)
     assert sorted(set(sources)) == list(range(40)) and len(sources) > 80
-    assert [read_boxes(boxes).at(frame).boxes for frame in range(len(sources))] == list(map(material.box_at, sources))
+    assert [read_boxes(boxes).at(frame).boxes for frame in range(len(sources))] == list(map(dialogs.box_at, sources))
     assert [pose[3] for pose in json.loads(poses)["poses"]] == sources
 
     with av.open(io.BytesIO(video)) as file:
@@ -86,7 +85,7 @@ def test_an_accepted_dialog_is_spoken_in_two_voices_and_its_boxes_still_match(la
 
 
 def test_without_the_speech_extra_stills_are_timed_by_word_count_and_it_says_so(lab, without_piper):
-    document, media = material.simmc_files()
+    document, media = dialogs.simmc_files()
     lab.import_file("simmc", json.dumps(document).encode(), files.zipped(media), text="template")
     speech, result = accepted_and_spoken(
         lab, ["How much for the blue hat?", "Just $24.50.", "That red coat and the hat, then.", "Done."]
@@ -105,7 +104,7 @@ def test_without_the_speech_extra_stills_are_timed_by_word_count_and_it_says_so(
 @pytest.mark.deployment
 def test_a_voice_that_cannot_be_loaded_is_named_and_the_dialog_can_be_spoken_again(lab, settings, tmp_path, request):
     settings.VOICES = {"user": str(tmp_path / "absent.onnx"), "assistant": str(tmp_path / "absent.onnx")}
-    lab.import_file("dialogs", material.lines(material.dialog()), text="template")
+    lab.import_file("dialogs", dialogs.lines(dialogs.dialog()), text="template")
     speech, result = accepted_and_spoken(lab)
     assert (speech["timing"], result["failed"], "absent.onnx could not be loaded" in speech["error"]) == (None, 1, True)
     request.getfixturevalue("without_piper")
@@ -116,29 +115,31 @@ def test_a_voice_that_cannot_be_loaded_is_named_and_the_dialog_can_be_spoken_aga
 
 
 def test_no_walk_is_hurried_and_frames_between_turns_are_kept():
-    timeline = stretch([Line("user", "", (2, 3)), Line("assistant", "", (5, 14))], [0.05, 0.1], 10)
+    timeline = stretch_turns([SpokenLine("user", "", (2, 3)), SpokenLine("assistant", "", (5, 14))], [0.05, 0.1], 10)
     assert (timeline.sources, timeline.frames) == ([0, 1, 2, 2, 3, 3, 4, *range(5, 15)], [(2, 5), (7, 16)])
 
 
 def test_a_writers_text_stays_text_in_captions_and_in_speech():
-    lines = [Line("user", "<b>A</b> -->\n\nB & C", (0, 0))]
-    assert captions(lines, stretch(lines, [1], 10), [1], 10).endswith("<v user>&lt;b&gt;A&lt;/b&gt; --&gt; B &amp; C\n")
-    assert as_spoken("$1,200.50, $1 or $30.00 [[x]]") == "1,200 dollars 50, 1 dollar or 30 dollars ((x))"
+    lines = [SpokenLine("user", "<b>A</b> -->\n\nB & C", (0, 0))]
+    assert webvtt_captions(lines, stretch_turns(lines, [1], 10), [1], 10).endswith(
+        "<v user>&lt;b&gt;A&lt;/b&gt; --&gt; B &amp; C\n"
+    )
+    assert spoken_form("$1,200.50, $1 or $30.00 [[x]]") == "1,200 dollars 50, 1 dollar or 30 dollars ((x))"
 
 
 def test_speaking_is_refused_once_there_are_more_paraphrases_than_were_shown(lab):
     path = f"projects/{lab.project}/speech/"
-    lab.import_file("dialogs", material.lines(material.dialog("first")))
+    lab.import_file("dialogs", dialogs.lines(dialogs.dialog("first")))
     stale, shown = Tab(signed_in(), f"/console/projects/{lab.project}/dialogs/"), lab.api.get(path)
     assert (shown["paraphrases"], shown["spoken"]) == (1, 0)
-    lab.import_file("dialogs", material.lines(material.dialog("second")))
+    lab.import_file("dialogs", dialogs.lines(dialogs.dialog("second")))
     assert "Paraphrases: now 2" in stale.press("Speak", imported="on").text
     assert lab.api.post(path, {"imported": True, "etag": shown["etag"]}, 409)["reason"] == "changed"
     lab.api.post(path, {"imported": True, "etag": lab.api.get(path)["etag"]}, 202)
 
 
 def test_stills_of_several_shapes_keep_them_and_their_boxes(lab, without_piper):
-    record, media, boxes = material.dialog(media={"stills": ["0.png", "1.png"], "boxes": "boxes.jsonl"}), {}, []
+    record, media, boxes = dialogs.dialog(media={"stills": ["0.png", "1.png"], "boxes": "boxes.jsonl"}), {}, []
     for at, turn in enumerate(record["turns"]):
         turn.update(frames=[at % 2] * 2, key_frame=at % 2)
     for frame, size in enumerate([(320, 160), (160, 320)]):
@@ -146,8 +147,8 @@ def test_stills_of_several_shapes_keep_them_and_their_boxes(lab, without_piper):
         still.paste("red", (40, 40, 120, 120))
         media[f"{frame}.png"] = saved(still)
         boxes.append({"frame": frame, "size": size, "boxes": {"1": [40, 40, 80, 80]}})
-    media["boxes.jsonl"] = material.lines(*boxes)
-    lab.import_file("dialogs", material.lines(record), files.zipped(media), text="template")
+    media["boxes.jsonl"] = dialogs.lines(*boxes)
+    lab.import_file("dialogs", dialogs.lines(record), files.zipped(media), text="template")
     speech, _ = accepted_and_spoken(lab)
     video, boxes = (
         lab.api.request("GET", f"answers/{lab.answers()[0]['id']}/speech/{name}").content for name in ("video", "boxes")

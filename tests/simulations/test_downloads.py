@@ -6,7 +6,7 @@ import pytest
 
 from simulations.models import Simulation
 from simulations.reading import dialogs_of, open_file
-from tests.simulations.ready_made import VIDEO, finished_simulation
+from testkit.finished_simulation import VIDEO, finished_simulation
 
 TEXT = "そのコートは①髙😀？"
 END = len(VIDEO) - 1

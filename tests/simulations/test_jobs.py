@@ -5,11 +5,11 @@ import pytest
 from jobs.models import Job
 from jobs.recovery import recover_jobs
 from jobs.runner import claim_job, run_job
+from simulations.job_types import part_size
 from simulations.models import Part, Simulation
-from simulations.planning import part_size
 from simulations.reading import read_dialog
-from tests.simulations.uploading import domain_zip, upload
-from tests.support import files
+from testkit import files
+from tests.simulations.domain_uploads import domain_zip, upload
 from tests.support.console import signed_in
 
 

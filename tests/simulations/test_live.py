@@ -5,10 +5,10 @@ import zipfile
 
 import pytest
 
-from tests.simulations.uploading import domain_zip, upload
-from tests.simulator.runs.folders import SHORT_SEED, SMALL_DOMAIN, contents
-from tests.support.lab import eventually
-from tests.support.server import is_alive
+from testkit.polling import eventually
+from testkit.server import is_alive
+from tests.simulations.domain_uploads import domain_zip, upload
+from tests.simulator.pipeline.folders import SHORT_SEED, SMALL_DOMAIN, contents
 
 
 @pytest.mark.any_deployment

@@ -1,4 +1,4 @@
-from tests.support import files
+from testkit import files
 
 TINY = {"encoder": "google/bert_uncased_L-2_H-128_A-2", "learning_rate": 0.001}
 

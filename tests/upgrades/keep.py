@@ -10,10 +10,10 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from tests.paraphrase import material
-from tests.support import files
-from tests.support.lab import Lab, Worker, eventually
-from tests.support.server import Server
+from testkit import dialogs, files
+from testkit.lab import Lab, WorkerClient
+from testkit.polling import eventually
+from testkit.server import Server
 
 KEPT = Path(__file__).parent / "kept"
 
@@ -24,14 +24,14 @@ def collect(lab):
     lab.import_pictures(12)
     lab.import_dialogue(files.dialogue(12))
     invited = [api.post("workers/", {"name": f"Generator {number}", "generated": True}) for number in range(2)]
-    workers = [Worker(api, invitation) for invitation in invited]
+    workers = [WorkerClient(api, invitation) for invitation in invited]
     lines = lab.batch(max_items=3, rate=10, whitelist=lab.whitelist(*workers))
     replies = lab.batch("response", follows=lines, answers_per_item=2, rate=5)
     answers = [workers[0].answer(lines, {"text": f"これは{number}番ですか 😀"}) for number in range(3)]
     answers.append(workers[1].answer(replies))
     for answer, verdict in zip(answers[1:], ["exclude", "reject", "accept"], strict=True):
         api.post(f"answers/{answer}/decision/", {"verdict": verdict, "feedback": "Generated feedback"})
-    lab.import_file("dialogs", material.lines(*map(material.dialog, "abcdefgh")), text="finished")
+    lab.import_file("dialogs", dialogs.lines(*map(dialogs.dialog, "abcdefgh")), text="finished")
     api.post(f"payouts/{api.post('payouts/', own)['id']}/paid/")
     api.post("entrances/", {"batch": replies, "kind": "public"})
     lab.rules(body={"rules": [{"type": "contains", "value": "melon"}]})

@@ -7,8 +7,8 @@ import zipfile
 
 import pytest
 
-from modeling.learn.downloaded import read_release
-from tests.support.lab import Api
+from modeling.learn.release_checks import read_release
+from testkit.lab import ApiClient
 from tests.upgrades.keep import KEPT, checksum, read
 from tests.upgrades.schemas import losses
 
@@ -31,7 +31,7 @@ def as_then(now, then):
 
 def assert_whole(server, kept):
     expected = recorded(kept, "expected.json")
-    api = Api(server.url, expected["token"])
+    api = ApiClient(server.url, expected["token"])
     with server.service("web"):
         for path, reply in expected["replies"].items():
             assert as_then(read(api, path), reply) == reply, path

@@ -1,13 +1,12 @@
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
-from crowd.workers import link_path, replace_worker_token
-from deixis.demo.dialogs import simulating_dialogs
-from deixis.demo.seed import ensure_demo, holds_demo
+from crowd.workers.invitations import link_path, replace_worker_token
+from deixis.demo.seed import ensure_demo, holds_demo, simulating_dialogs
 from deixis.launcher.services import Address
 from deixis.management.commands import serve
+from projects.credentials import issue_sign_in_path, issue_token
 from projects.models import Project
-from projects.staff import issue_sign_in_path, issue_token
 
 
 class Command(serve.Command):

@@ -3,12 +3,12 @@ from typing import Any
 
 from deixis.launcher.services import Address
 from deixis.management.commands.serve import add_address_arguments
-from deixis.management.staff_command import StaffCommand
+from deixis.management.commands.token import CredentialCommand
+from projects.credentials import issue_sign_in_path
 from projects.models import Staff
-from projects.staff import issue_sign_in_path
 
 
-class Command(StaffCommand):
+class Command(CredentialCommand):
     help = "Print a link that signs a staff account in to the console for a day, creating the account if needed."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

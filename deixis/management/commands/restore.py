@@ -1,13 +1,101 @@
+"""Filling an empty server from a backup. The rows go in last and all at once, so a failed try can be repeated."""
+
+import hashlib
+import json
+import os
+import zipfile
 from argparse import ArgumentParser
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
 from django.core.management import BaseCommand, CommandError
+from django.db import DatabaseError, connection, transaction
 
+from crowd import sql
+from deixis.backup_format import tables
+from deixis.backup_format.archive import MEDIA, SECRET_KEY, BackupError, describe_backup, open_verified, table_member
 from deixis.launcher.database import migrate, schema_lock
-from deixis.upkeep.archive import BackupError, summary, verified
-from deixis.upkeep.doctor import check_files
-from deixis.upkeep.restore import restore
+from deixis.management.commands.doctor import check_files
+
+# A server that has merely been started writes these.
+_HOUSEKEEPING_TABLES = ("jobs_sweep", "projects_attempts")
+
+
+def restore_backup(path: Path) -> tuple[dict[str, Any], list[str]]:
+    """The manifest, and warnings. The database is left at the backup's schema."""
+    _require_empty()
+    with open_verified(path) as (archive, manifest):
+        migrations = [(app, name) for app, name in manifest["migrations"]]
+        if tables.unknown_migrations(migrations):
+            raise BackupError(f"{path} was made by a later version of Deixis. Upgrade first.")
+        wanted = tables.tables_at(migrations)
+        if manifest["columns"] != {name: tables.columns_of(table) for name, table in wanted.items()}:
+            raise BackupError(f"{path} is damaged: its tables do not fit its migrations.")
+        for member, sha256 in manifest["sha256"].items():
+            if member.startswith(MEDIA):
+                _restore_file(archive, member, sha256)
+        tables.reset_schema(migrations)
+        try:
+            with transaction.atomic():
+                for name, table in wanted.items():
+                    _restore_table(archive, name, table)
+        except DatabaseError as error:
+            raise BackupError(f"The database refused the rows, and none was stored: {error}") from error
+        if connection.vendor == "postgresql":
+            # Until then it would plan blindly, and could not count from an index alone.
+            sql.execute("VACUUM ANALYZE")
+        return manifest, _restore_key(archive.read(SECRET_KEY).decode())
+
+
+def _require_empty() -> None:
+    applied = tables.applied_migrations()
+    if tables.unknown_migrations(applied) or any(
+        table._base_manager.exists()
+        for name, table in tables.tables_at(applied).items()
+        if name not in _HOUSEKEEPING_TABLES
+    ):
+        raise BackupError(
+            "This database is in use, and nothing was changed. "
+            "Restore into a new DEIXIS_DATA_DIR, or an empty PostgreSQL database."
+        )
+
+
+def _restore_file(archive: zipfile.ZipFile, member: str, sha256: str) -> None:
+    name = member.removeprefix(MEDIA)
+    try:
+        if not default_storage.exists(name):
+            with archive.open(member) as source:
+                default_storage.save(name, File(source))
+        digest = hashlib.sha256()
+        with default_storage.open(name) as stored:
+            for block in stored.chunks():
+                digest.update(block)
+    except OSError as error:
+        raise BackupError(f"{name} cannot be stored: {error.strerror or error}.") from error
+    if digest.hexdigest() != sha256:
+        raise BackupError(f"The storage holds another file named {name}. Restore into an empty one.")
+
+
+def _restore_table(archive: zipfile.ZipFile, name: str, table: tables.TableModel) -> None:
+    with archive.open(table_member(name)) as lines:
+        tables.load_rows(table, tables.columns_of(table), lines)
+    with archive.open(table_member(name)) as lines:
+        for given, stored in zip_longest(lines, tables.dump_rows(table), fillvalue=b"null"):
+            # PostgreSQL puts the keys of JSON in its own order.
+            if given != stored and json.loads(given) != json.loads(stored):
+                raise BackupError(f"{name} does not read back as it was written, so no row was stored.")
+
+
+def _restore_key(key: str) -> list[str]:
+    if not os.environ.get("DEIXIS_SECRET_KEY"):
+        (settings.DATA_DIR / "secret_key").write_text(key)
+    elif key != settings.SECRET_KEY:
+        return ["DEIXIS_SECRET_KEY differs from the backup's `secret_key`, so Prolific tokens must be saved again."]
+    return []
 
 
 class Command(BaseCommand):
@@ -21,13 +109,13 @@ class Command(BaseCommand):
     def handle(self, *args: Any, file: Path, check: bool, **options: Any) -> str:
         try:
             if check:
-                with verified(file) as (_, manifest):
-                    return f"{file} is whole: {summary(manifest)}."
+                with open_verified(file) as (_, manifest):
+                    return f"{file} is whole: {describe_backup(manifest)}."
             with schema_lock():
-                manifest, warnings = restore(file)
+                manifest, warnings = restore_backup(file)
         except BackupError as error:
             raise CommandError(str(error)) from error
         migrate()
         for warning in [*warnings, *(finding.text for finding in check_files() if finding.level != "ok")]:
             self.stderr.write(warning)
-        return f"Restored and verified {summary(manifest)}."
+        return f"Restored and verified {describe_backup(manifest)}."

@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 
 from deixis.launcher.database import migrate
+from projects.credentials import revoke_credentials
 from projects.models import Staff
-from projects.staff import revoke_everything
 
 
 class Command(BaseCommand):
@@ -19,5 +19,5 @@ class Command(BaseCommand):
         migrate()
         if (staff := Staff.objects.filter(name__iexact=name).first()) is None:
             raise CommandError(f"There is no account named {name}.")
-        revoke_everything(None, staff)
+        revoke_credentials(None, staff)
         return f"{staff.name} has no way in any more."

@@ -4,9 +4,9 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 
 from deixis.launcher.database import migrate
-from projects.accounts import change_role
 from projects.errors import Conflict
 from projects.models import Role, Staff
+from projects.staff_members import change_role
 
 
 class Command(BaseCommand):

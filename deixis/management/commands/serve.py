@@ -7,8 +7,7 @@ from django.db import connection
 
 from deixis.demo.seed import holds_demo
 from deixis.launcher.database import migrate
-from deixis.launcher.services import Address
-from deixis.launcher.supervisor import Supervisor, require_free
+from deixis.launcher.services import Address, Supervisor, require_free_port
 from projects.models import Staff
 
 
@@ -36,7 +35,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         address = Address(host, port)
-        require_free(address)
+        require_free_port(address)
         migrate()
         lines = {**self.prepare(address), "API docs": f"{address.public_url}/api/v1/docs/", "Data": settings.DATA_DIR}
         connection.close()

@@ -1,12 +1,56 @@
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from deixis.management.staff_command import StaffCommand
-from projects.models import Staff
-from projects.staff import issue_token
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.management import BaseCommand, CommandError
+from django.db import transaction
+
+from deixis.launcher.database import migrate
+from projects.credentials import issue_token
+from projects.models import Project, Role, Staff
+from projects.staff_members import add_member, ensure_staff, reopen_account
 
 
-class Command(StaffCommand):
+class CredentialCommand(BaseCommand):
+    """Finds or creates a staff account, and prints one credential for it."""
+
+    # Django's checks would load every view, and these commands serve none.
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--role", choices=Role.values, help="needed for a new account")
+        parser.add_argument(
+            "--project", type=int, action="append", default=[], metavar="ID", help="also make it a member; may repeat"
+        )
+
+    def credential(self, staff: Staff, options: dict[str, Any]) -> str:
+        raise NotImplementedError
+
+    def handle(self, *args: Any, name: str, role: str | None, project: list[int], **options: Any) -> str:
+        migrate()
+        if sys.stderr.isatty() and not Staff.objects.exists():
+            # The usual slip is to run this from another folder than the server's.
+            self.stderr.write(f"This is the first account of the server whose data folder is {settings.DATA_DIR}.")
+        role = role or Staff.objects.filter(name__iexact=name).values_list("role", flat=True).first()
+        if role is None:
+            raise CommandError(f"There is no account named {name}. Add --role admin or --role researcher to create it.")
+        try:
+            with transaction.atomic():
+                staff, _ = ensure_staff(None, name, role)
+                reopen_account(staff)
+                for project_id in project:
+                    if (joined := Project.objects.filter(pk=project_id).first()) is None:
+                        raise CommandError(f"No project has the id {project_id}.")
+                    add_member(None, joined, staff)
+                return self.credential(staff, options)
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages)) from error
+
+
+class Command(CredentialCommand):
     help = "Print a new API token for a staff account, creating the account if needed. Its other tokens stay valid."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -5,11 +5,11 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 from django.db.models import Q
 
-from crowd import workers
-from crowd.blocking import block_everywhere, unblock_worker
-from crowd.gates.withdrawal import withdraw_as_operator, withdrawal_facts
-from crowd.identities import named, names_given_to
+from crowd.identities import name_contains, names_given_to
 from crowd.models import Worker
+from crowd.privacy.withdrawal import withdraw_as_operator, withdrawal_facts
+from crowd.workers import invitations
+from crowd.workers.blocking import block_everywhere, unblock_worker
 from deixis.launcher.database import migrate
 from deixis.launcher.services import Address
 from deixis.management.commands.serve import add_address_arguments
@@ -55,7 +55,9 @@ class Command(BaseCommand):
 
 def _find(text: str) -> str:
     by_id = Q(pk=int(text)) if text.isdecimal() else Q()
-    found = list(Worker.objects.filter(named(text, Project.objects.all()) | by_id).order_by("id")[: MOST_FOUND + 1])
+    found = list(
+        Worker.objects.filter(name_contains(text, Project.objects.all()) | by_id).order_by("id")[: MOST_FOUND + 1]
+    )
     given = names_given_to(Project.objects.all(), [worker.pk for worker in found])
     lines = []
     for worker in found[:MOST_FOUND]:
@@ -72,10 +74,10 @@ def _find(text: str) -> str:
 def _act(action: str, worker: Worker, options: dict[str, Any]) -> str:
     match action:
         case "link":
-            token = workers.replace_worker_token(None, worker, options["days"])
-            return Address(options["host"], options["port"]).public_url + workers.link_path(token)
+            token = invitations.replace_worker_token(None, worker, options["days"])
+            return Address(options["host"], options["port"]).public_url + invitations.link_path(token)
         case "revoke":
-            workers.revoke_worker_token(None, worker)
+            invitations.revoke_worker_token(None, worker)
             return f"The link of worker {worker.pk} no longer works."
         case "block":
             block_everywhere(None, worker, options["reason"])

@@ -1,30 +1,103 @@
+from typing import Any
+
+from django import forms
 from django.contrib import messages
 from django.db.models import Q
-from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import translation
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
+from crowd.models import BatchState
 from formats.text import normalise
-from frontend.console.guards import confirmation, etag_sent, is_confirmed
-from frontend.console.marketplaces.forms import EntranceForm
-from frontend.console.marketplaces.shared import entrance_in, entrance_page, ticked
-from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, go_back, page_of
-from marketplaces.downloads import entry_url
-from marketplaces.entrances import change_entrance, create_entrance, with_counts
+from frontend.console.base import StaffRequest, admin_page, paginate, redirect_back
+from frontend.console.forms import (
+    MoneyField,
+    add_etag,
+    bind_form,
+    confirmation_page,
+    errors_shown_in,
+    is_confirmed,
+    posted_etag,
+)
+from marketplaces.entrances import (
+    FIXED_ONCE_USED,
+    SETTING_LABELS,
+    SETTINGS_BY_KIND,
+    change_entrance,
+    create_entrance,
+    entrance_facts,
+    entry_url,
+    is_in_use,
+    with_arrival_counts,
+)
 from marketplaces.models import Entrance, EntranceKind, Outcome, ProlificAccount, RewardState
-from marketplaces.payment_details import replies_of
+from marketplaces.payment_details import payment_details_of
 from marketplaces.prolific.account import payment_jobs
 from marketplaces.prolific.approval import APPROVE, ready_to_approve
 from marketplaces.rewards import (
-    priced_otherwise,
+    preview_repricing,
+    preview_settlement,
     record_rewards,
     release_rewards,
     reprice_visits,
-    repricing_effect,
-    settling_effect,
+    visits_to_reprice,
 )
 from marketplaces.visits import median_seconds, with_answer_counts
 from projects.models import Project
+
+_WIDGETS: dict[str, Any] = {"closes_at": forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")}
+
+
+class EntranceForm(forms.Form):
+    """Without an entrance, it makes a new one."""
+
+    def __init__(self, project: Project, kind: str, entrance: Entrance | None = None, **options: Any) -> None:
+        names = SETTINGS_BY_KIND[kind]
+        initial = forms.model_to_dict(entrance, names) if entrance else _defaults(project, kind)
+        super().__init__(initial=initial | options.pop("initial", {}), **options)
+        if entrance is None:
+            batches = project.batches.exclude(state=BatchState.CLOSED).order_by("-id")
+            self.fields["batch"] = forms.ModelChoiceField(batches, empty_label=None)
+        self.fields.update(forms.fields_for_model(Entrance, names, labels=SETTING_LABELS, widgets=_WIDGETS))
+        for name in self.fields.keys() & {"answers_per_visit", "study_id", "completed_code"}:
+            self.fields[name].required = True
+        if "reward" in names:
+            advice = "A change counts for new visits." if entrance else "Leave empty if it is what the answers earn."
+            self.fields["reward"] = MoneyField(
+                project.currency,
+                "Reward",
+                min_value=0,
+                required=False,
+                help_text=f"What the marketplace pays a worker for one visit, without its fees. {advice}",
+            )
+        if entrance and is_in_use(entrance):
+            for name in self.fields.keys() & FIXED_ONCE_USED:
+                self.fields[name].disabled = True
+        if entrance:
+            add_etag(self, entrance_facts(entrance))
+
+
+def _defaults(project: Project, kind: str) -> dict[str, Any]:
+    with translation.override(project.base_language):
+        question = _("Your e-mail address, so that we can pay you")
+    return {"name": EntranceKind(kind).label, "name_question": question}
+
+
+def get_entrance(project: Project, entrance_id: int, kind: EntranceKind | None = None) -> Entrance:
+    entrances = with_arrival_counts(Entrance.objects.filter(batch__project=project)).select_related("batch__project")
+    entrance: Entrance = get_object_or_404(entrances.filter(kind=kind) if kind else entrances, pk=entrance_id)
+    return entrance
+
+
+def render_entrance_page(request: HttpRequest, template: str, entrance: Entrance, **context: Any) -> HttpResponse:
+    context |= {"project": entrance.batch.project, "entrance": entrance}
+    return render(request, f"console/marketplaces/{template}.html", context)
+
+
+def ticked_ids(request: HttpRequest, name: str) -> list[int]:
+    return [int(value) for value in request.POST.getlist(name) if value.isdecimal() and len(value) <= 18]
 
 
 @admin_page
@@ -36,7 +109,7 @@ def entrance_list(request: StaffRequest, project: Project) -> HttpResponse:
         "project": project,
         "batch": batch,
         "has_batches": project.batches.exists(),
-        "page": page_of(request, with_counts(entrances.filter(batch=batch) if batch else entrances)),
+        "page": paginate(request, with_arrival_counts(entrances.filter(batch=batch) if batch else entrances)),
     }
     return render(request, "console/marketplaces/entrances.html", context)
 
@@ -45,7 +118,7 @@ def entrance_list(request: StaffRequest, project: Project) -> HttpResponse:
 def new_entrance(request: StaffRequest, project: Project) -> HttpResponse:
     asked = request.GET.get("kind", "")
     kind = EntranceKind(asked) if asked in EntranceKind.values else EntranceKind.PUBLIC
-    form = bind(EntranceForm, request, project=project, kind=kind, initial={"batch": request.GET.get("batch")})
+    form = bind_form(EntranceForm, request, project=project, kind=kind, initial={"batch": request.GET.get("batch")})
     if form.is_valid():
         with errors_shown_in(form):
             entrance = create_entrance(request.user, kind=kind, **form.cleaned_data)
@@ -58,17 +131,17 @@ def new_entrance(request: StaffRequest, project: Project) -> HttpResponse:
 
 @admin_page
 def entrance_detail(request: StaffRequest, project: Project, entrance_id: int) -> HttpResponse:
-    entrance = entrance_in(project, entrance_id)
-    form = bind(EntranceForm, request, project=project, kind=entrance.kind, entrance=entrance)
+    entrance = get_entrance(project, entrance_id)
+    form = bind_form(EntranceForm, request, project=project, kind=entrance.kind, entrance=entrance)
     if form.is_valid():
         with errors_shown_in(form):
             change_entrance(request.user, entrance, **form.cleaned_data)
             messages.success(request, "The settings are saved.")
             return redirect("console:entrance", project.pk, entrance.pk)
     seconds = median_seconds(entrance)
-    sign_ups = page_of(request, entrance.sign_ups.select_related("worker").order_by("-id"), 20)
-    replies = replies_of(project.pk, [sign_up.worker_id for sign_up in sign_ups])
-    return entrance_page(
+    sign_ups = paginate(request, entrance.sign_ups.select_related("worker").order_by("-id"), 20)
+    replies = payment_details_of(project.pk, [sign_up.worker_id for sign_up in sign_ups])
+    return render_entrance_page(
         request,
         "entrance",
         entrance,
@@ -76,7 +149,7 @@ def entrance_detail(request: StaffRequest, project: Project, entrance_id: int) -
         address=entry_url(entrance, request),
         has_token=_has_token(project),
         rewards_paid=entrance.visits.filter(reward_state=RewardState.PAID).count(),
-        priced_otherwise=priced_otherwise(entrance).count(),
+        priced_otherwise=visits_to_reprice(entrance).count(),
         minutes=seconds and seconds / 60,
         hourly=round(entrance.reward * 3600 / seconds) if seconds and entrance.reward else None,
         earnings=(entrance.answers_per_visit or 0) * entrance.batch.rate,
@@ -89,7 +162,7 @@ def entrance_detail(request: StaffRequest, project: Project, entrance_id: int) -
 def visit_list(request: StaffRequest, project: Project, entrance_id: int) -> HttpResponse:
     # The job is read first: if it has ended, the visits read after it are the final ones.
     job = payment_jobs(project).filter(type=APPROVE.name, parameters__entrance=entrance_id).first()
-    entrance = entrance_in(project, entrance_id)
+    entrance = get_entrance(project, entrance_id)
     visits = entrance.visits.select_related("worker").order_by("-id")
     for name, choices in (("outcome", Outcome), ("reward_state", RewardState)):
         if request.GET.get(name) in choices.values:
@@ -98,11 +171,11 @@ def visit_list(request: StaffRequest, project: Project, entrance_id: int) -> Htt
         visits = visits.filter(
             Q(code__iexact=text) | Q(assignment__iexact=text) | Q(worker__prolific__participant_id=text)
         )
-    return entrance_page(
+    return render_entrance_page(
         request,
         "visits",
         entrance,
-        page=page_of(request, with_answer_counts(visits)),
+        page=paginate(request, with_answer_counts(visits)),
         job=job,
         ready=ready_to_approve(entrance).count() if entrance.kind == EntranceKind.PROLIFIC else None,
         outcomes=Outcome,
@@ -114,27 +187,29 @@ def visit_list(request: StaffRequest, project: Project, entrance_id: int) -> Htt
 @require_POST
 def settle_visits(request: StaffRequest, project: Project, entrance_id: int) -> HttpResponse:
     paid = request.POST.get("paid") == "yes"
-    entrance, visit_ids = entrance_in(project, entrance_id), ticked(request, "visits")
+    entrance, visit_ids = get_entrance(project, entrance_id), ticked_ids(request, "visits")
     if not is_confirmed(request):
         action = f"Record as {'paid' if paid else 'not paid'}"
         note = "This tells the marketplace nothing." + (" It cannot be undone." if paid else "")
-        facts = settling_effect(entrance, visit_ids, paid).facts
-        return confirmation(request, f"{action}?", facts, action, project, note)
+        facts = preview_settlement(entrance, visit_ids, paid).facts
+        return confirmation_page(request, f"{action}?", facts, action, project, note)
     settle = record_rewards if paid else release_rewards
-    count = settle(request.user, entrance, visit_ids, etag_sent(request))
+    count = settle(request.user, entrance, visit_ids, posted_etag(request))
     messages.success(request, f"Rewards recorded as {'paid' if paid else 'not paid'}: {count}.")
-    return go_back(request)
+    return redirect_back(request)
 
 
 @admin_page
 @require_POST
 def reprice(request: StaffRequest, project: Project, entrance_id: int) -> HttpResponse:
-    entrance = entrance_in(project, entrance_id)
+    entrance = get_entrance(project, entrance_id)
     if not is_confirmed(request):
         note = "Their workers were shown the earlier reward. Go on only if the marketplace never offered it."
-        facts = repricing_effect(entrance).facts
-        return confirmation(request, "Correct the rewards of pending visits?", facts, "Correct them", project, note)
-    count = reprice_visits(request.user, entrance, etag_sent(request))
+        facts = preview_repricing(entrance).facts
+        return confirmation_page(
+            request, "Correct the rewards of pending visits?", facts, "Correct them", project, note
+        )
+    count = reprice_visits(request.user, entrance, posted_etag(request))
     messages.success(request, f"Rewards corrected: {count}.")
     return redirect("console:entrance", project.pk, entrance_id)
 

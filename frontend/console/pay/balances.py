@@ -1,24 +1,85 @@
+"""The form for bonuses and corrections."""
+
+import hashlib
+import secrets
+from collections.abc import Collection
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 
 from crowd.access import workers_seen_by
 from crowd.dashboard.figures import project_figures
-from crowd.dashboard.wages import Work, wage_of
-from crowd.models import Worker
-from crowd.pay import balances
-from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
-from frontend.console.pay.adjusting import AdjustmentForm
+from crowd.dashboard.wages import WorkTotals, wage_of
+from crowd.models import Batch, EntryKind, Worker
+from crowd.pay import balances, bonuses
+from formats.money import format_money
+from frontend.console.base import StaffRequest, admin_page
+from frontend.console.forms import MoneyField, bind_form, confirmation_page, errors_shown_in, is_confirmed, posted_etag
 from projects.errors import invalid
+from projects.etags import etag_of
 from projects.models import Project, Staff
 
 
-class SearchForm(forms.Form):
+class AdjustmentForm(forms.Form):
+    # Drawn when the page is, so that a second click or a resent form is known for a repeat.
+    key = forms.CharField(widget=forms.HiddenInput, initial=lambda: secrets.token_hex(16))
+    kind = forms.ChoiceField(
+        choices=[(EntryKind.BONUS.value, "Bonus"), (EntryKind.CORRECTION.value, "Correction: may be below zero")]
+    )
+    note = forms.CharField(
+        required=False,
+        max_length=bonuses.MAX_NOTE_LENGTH,
+        help_text="The worker sees it. A correction needs one.",
+    )
+    field_order = ["kind", "recipients", "amount", "batch", "note"]
+
+    def __init__(self, project: Project, **options: Any) -> None:
+        super().__init__(auto_id="pay_%s", **options)
+        self.project = project
+        self.fields["amount"] = MoneyField(project.currency, "Amount")
+        self.fields["batch"] = forms.ModelChoiceField[Batch](
+            project.batches.order_by("-id"),
+            required=False,
+            empty_label="None",
+            help_text="It then counts towards that batch's cost and wage.",
+        )
+        self.order_fields(self.field_order)
+
+    def save(self, request: StaffRequest, worker_ids: Collection[int] | None) -> HttpResponse:
+        """Add it and go back to the page, or first ask, if it is for several workers or looks like a repeat."""
+        values = {name: self.cleaned_data[name] for name in ("kind", "amount", "note", "batch")}
+        kind, etag = values["kind"], posted_etag(request)
+        if not is_confirmed(request):
+            adjusting = bonuses.preview_adjustment(request.user, self.project, workers=worker_ids, **values)
+            if adjusting.repeats:
+                return confirmation_page(
+                    request, f"Add this {kind} again?", adjusting.facts(), "Add it again", self.project
+                )
+            if worker_ids is None or len(worker_ids) > 1:
+                return confirmation_page(
+                    request, f"Add this {kind}?", adjusting.facts(), "Add to the ledger", self.project
+                )
+            etag = etag_of(adjusting.facts())
+        # With what was typed: someone who goes back and changes the form means another payment.
+        key = hashlib.sha256(repr([etag, *(self[name].data for name in self.fields)]).encode()).hexdigest()
+        done = bonuses.add_adjustment(request.user, self.project, workers=worker_ids, key=key, etag=etag, **values)
+        count, currency = len(done.entry_ids), self.project.currency
+        each, total = format_money(values["amount"], currency), format_money(values["amount"] * count, currency)
+        what = f"A {kind} of {each} for {count:,} worker{pluralize(count)}" + (f", {total} in all," * (count > 1))
+        messages.success(request, f"{what} was {'already added, and not again' if done.duplicate else 'added'}.")
+        return redirect(request.get_full_path())
+
+
+class BalanceSearchForm(forms.Form):
     name = forms.CharField(required=False)
-    show = forms.ChoiceField(label="Workers", required=False, choices=[("", "Everyone"), *balances.SHOWN.items()])
+    show = forms.ChoiceField(
+        label="Workers", required=False, choices=[("", "Everyone"), *balances.BALANCE_FILTERS.items()]
+    )
 
 
 class ManyAdjustmentsForm(AdjustmentForm):
@@ -53,19 +114,23 @@ class ManyAdjustmentsForm(AdjustmentForm):
 
 
 @admin_page
-def pay_page(request: StaffRequest, project: Project) -> HttpResponse:
-    form = bind(ManyAdjustmentsForm, request, staff=request.user, project=project)
+def balances_page(request: StaffRequest, project: Project) -> HttpResponse:
+    form = bind_form(ManyAdjustmentsForm, request, staff=request.user, project=project)
     if form.is_valid():
         with errors_shown_in(form):
             return form.save(request, form.worker_ids())
-    search = SearchForm(request.GET, label_suffix="")
+    search = BalanceSearchForm(request.GET, label_suffix="")
     search.full_clean()
-    everyone, figures = balances.balances(project), project_figures(project)
-    page = Paginator(balances.narrowed(everyone, **search.cleaned_data), 25).get_page(request.GET.get("page"))
+    everyone, figures = balances.balances_of(project), project_figures(project)
+    page = Paginator(balances.filter_balances(everyone, **search.cleaned_data), 25).get_page(request.GET.get("page"))
     ticked = request.POST.getlist("workers")
     rows = [
-        (one, wage_of([figures.work.get(one.worker.pk, Work())], project.wage_floor), str(one.worker.pk) in ticked)
+        (
+            one,
+            wage_of([figures.work.get(one.worker.pk, WorkTotals())], project.wage_floor),
+            str(one.worker.pk) in ticked,
+        )
         for one in page
     ]
-    context = {"figures": figures, "totals": balances.totals_of(everyone), "page": page, "rows": rows}
+    context = {"figures": figures, "totals": balances.sum_balances(everyone), "page": page, "rows": rows}
     return render(request, "console/pay/balances.html", {**context, "project": project, "form": form, "search": search})

@@ -7,9 +7,9 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from crowd.models import EntryKind, LedgerEntry
-from crowd.pay import entries
-from crowd.pay.downloads import ledger_download
-from frontend.console.pages import StaffRequest, admin_page, page_of
+from crowd.pay import ledger
+from crowd.pay.ledger import ledger_download
+from frontend.console.base import StaffRequest, admin_page, paginate
 from projects.models import Project
 
 
@@ -21,7 +21,7 @@ def _day_field(label: str) -> forms.DateField:
     return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
 
 
-class SearchForm(forms.Form):
+class LedgerSearchForm(forms.Form):
     kind = forms.ChoiceField(required=False, choices=[("", "Any"), *EntryKind.choices])
     worker = _id_field("Worker's id")
     payout = _id_field("Payout's number")
@@ -40,19 +40,19 @@ class SearchForm(forms.Form):
         if not self.is_valid():
             return LedgerEntry.objects.none()
         batch = self.cleaned_data["batch"]
-        return entries.matching_entries(self.project, **{**self.cleaned_data, "batch": batch and batch.pk})
+        return ledger.matching_entries(self.project, **{**self.cleaned_data, "batch": batch and batch.pk})
 
 
 def ledger_context(request: StaffRequest, found: QuerySet[LedgerEntry], size: int) -> dict[str, Any]:
     """For pay/entries.html."""
-    ids: Any = entries.newest_ids(found)
-    page = page_of(request, ids, size)
-    return {"page": page, "entries": entries.with_details(list(page))}
+    ids: Any = ledger.ids_newest_first(found)
+    page = paginate(request, ids, size)
+    return {"page": page, "entries": ledger.entries_with_details(list(page))}
 
 
 @admin_page
 def ledger_page(request: StaffRequest, project: Project) -> HttpResponse:
-    form = SearchForm(project, request.GET)
+    form = LedgerSearchForm(project, request.GET)
     found = form.found()
     context = {"project": project, "form": form, **found.aggregate(total=Sum("amount", default=0))}
     return render(request, "console/pay/ledger.html", {**context, **ledger_context(request, found, 50)})
@@ -60,7 +60,7 @@ def ledger_page(request: StaffRequest, project: Project) -> HttpResponse:
 
 @admin_page
 def ledger_file(request: StaffRequest, project: Project) -> HttpResponseBase:
-    form = SearchForm(project, request.GET)
+    form = LedgerSearchForm(project, request.GET)
     if not form.is_valid():
         return redirect(reverse("console:ledger", args=[project.pk], query=request.GET))
     return ledger_download(project, form.found())

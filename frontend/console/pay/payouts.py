@@ -11,17 +11,16 @@ from django.views.decorators.http import require_POST
 from crowd.access import workers_seen_by
 from crowd.models import BatchState, Worker
 from crowd.pay import file_payouts
-from crowd.pay.downloads import payout_download
+from crowd.pay.file_payouts import payout_download
 from crowd.pay.payouts import FILE_CHANNEL
-from frontend.console.guards import etag_sent
-from frontend.console.money import MoneyField
-from frontend.console.pages import StaffRequest, admin_page, page_of, posted_number
+from frontend.console.base import StaffRequest, admin_page, paginate, posted_number
+from frontend.console.forms import MoneyField, posted_etag
 from projects.errors import Conflict
-from projects.etags import Changed
+from projects.etags import StaleEtag
 from projects.models import Project, Staff
 
 
-class SelectionForm(forms.Form):
+class PayoutSelectionForm(forms.Form):
     workers = forms.ModelMultipleChoiceField(Worker.objects.none(), required=False, widget=forms.MultipleHiddenInput)
     include_erased = forms.BooleanField(
         label="Include workers whose identity is erased",
@@ -50,9 +49,9 @@ class SelectionForm(forms.Form):
         )
         self.order_fields(["batches", "minimum"])
 
-    def selection(self) -> file_payouts.Selection:
+    def selection(self) -> file_payouts.PayoutSelection:
         values = self.cleaned_data
-        return file_payouts.Selection(**{**values, "workers": [worker.pk for worker in values["workers"]]})
+        return file_payouts.PayoutSelection(**{**values, "workers": [worker.pk for worker in values["workers"]]})
 
 
 def _payments_context(request: StaffRequest, payments: list[file_payouts.Payment]) -> dict[str, Any]:
@@ -66,23 +65,23 @@ def _payments_context(request: StaffRequest, payments: list[file_payouts.Payment
 
 @admin_page
 def payout_list(request: StaffRequest, project: Project) -> HttpResponse:
-    page = page_of(request, project.payouts.select_related("created_by").order_by("-id"), 25)
-    context = {"project": project, "page": page, "payouts": file_payouts.with_sums(list(page))}
+    page = paginate(request, project.payouts.select_related("created_by").order_by("-id"), 25)
+    context = {"project": project, "page": page, "payouts": file_payouts.payouts_with_totals(list(page))}
     return render(request, "console/pay/payouts.html", context)
 
 
 @admin_page
 def new_payout(request: StaffRequest, project: Project) -> HttpResponse:
     # The choice is in the address, so that the button makes the payout that the page previews.
-    form = SelectionForm(request.user, project, request.GET)
+    form = PayoutSelectionForm(request.user, project, request.GET)
     context: dict[str, Any] = {"project": project, "form": form}
     if form.is_valid():
         selection = form.selection()
         if request.method == "POST":
             try:
                 shown = replace(selection, up_to=posted_number(request, "up_to"))
-                payout = file_payouts.create_file_payout(request.user, project, shown, etag_sent(request))
-            except Changed as refusal:
+                payout = file_payouts.create_file_payout(request.user, project, shown, posted_etag(request))
+            except StaleEtag as refusal:
                 messages.error(request, refusal.message)
                 return redirect(request.get_full_path())
             except Conflict as refusal:
@@ -120,14 +119,16 @@ def payout_file(request: StaffRequest, project: Project, payout_id: int) -> Http
 @admin_page
 @require_POST
 def mark_paid(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
-    file_payouts.mark_file_paid(request.user, get_object_or_404(project.payouts, pk=payout_id), etag_sent(request))
+    file_payouts.mark_file_payout_paid(
+        request.user, get_object_or_404(project.payouts, pk=payout_id), posted_etag(request)
+    )
     return redirect("console:payout", project.pk, payout_id)
 
 
 @admin_page
 @require_POST
 def void(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
-    file_payouts.void_file(request.user, get_object_or_404(project.payouts, pk=payout_id), etag_sent(request))
+    file_payouts.void_file_payout(request.user, get_object_or_404(project.payouts, pk=payout_id), posted_etag(request))
     return redirect("console:payout", project.pk, payout_id)
 
 
@@ -135,6 +136,6 @@ def void(request: StaffRequest, project: Project, payout_id: int) -> HttpRespons
 @require_POST
 def mark_unpaid(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
     payout = get_object_or_404(project.payouts, pk=payout_id)
-    file_payouts.mark_unpaid(request.user, payout, posted_number(request, "worker") or 0, etag_sent(request))
+    file_payouts.mark_payment_unpaid(request.user, payout, posted_number(request, "worker") or 0, posted_etag(request))
     messages.success(request, "The payment has left this payout, and is owed again.")
     return redirect("console:payout", project.pk, payout_id)

@@ -2,12 +2,12 @@
 
 from django.urls import URLPattern, URLResolver, path
 
-from frontend.console.pay import balances, ledger, payouts, settings, worker
+from frontend.console.pay import balances, ledger, payouts, project_settings, worker
 
 within_project: list[URLPattern | URLResolver] = [
-    path("pay/settings/", settings.project_settings, name="project_settings"),
+    path("pay/settings/", project_settings.project_settings, name="project_settings"),
     path("workers/<id:worker_id>/", worker.worker_page, name="worker"),
-    path("pay/", balances.pay_page, name="pay"),
+    path("pay/", balances.balances_page, name="pay"),
     path("pay/ledger/", ledger.ledger_page, name="ledger"),
     path("pay/ledger/file/", ledger.ledger_file, name="ledger_file"),
     path("pay/payouts/", payouts.payout_list, name="payouts"),

@@ -2,14 +2,14 @@ from django.db.models import Max
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from crowd.access import workers_seen_by
+from crowd.access import as_seen_by, workers_seen_by
 from crowd.dashboard.figures import worker_figures
 from crowd.identities import IDENTITY_SOURCES
-from crowd.pay.entries import matching_entries
-from crowd.pay.files import EXTRA_COLUMNS
-from crowd.seen_workers import as_seen_by
-from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in
-from frontend.console.pay.adjusting import AdjustmentForm
+from crowd.pay.file_payouts import EXTRA_COLUMNS
+from crowd.pay.ledger import matching_entries
+from frontend.console.base import StaffRequest, admin_page
+from frontend.console.forms import bind_form, errors_shown_in
+from frontend.console.pay.balances import AdjustmentForm
 from frontend.console.pay.ledger import ledger_context
 from projects.models import Project
 
@@ -17,7 +17,7 @@ from projects.models import Project
 @admin_page
 def worker_page(request: StaffRequest, project: Project, worker_id: int) -> HttpResponse:
     worker = get_object_or_404(workers_seen_by(request.user), pk=worker_id)
-    form = bind(AdjustmentForm, request, project=project)
+    form = bind_form(AdjustmentForm, request, project=project)
     if form.is_valid():
         with errors_shown_in(form):
             return form.save(request, [worker.pk])

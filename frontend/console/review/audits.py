@@ -3,21 +3,21 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from crowd.review import audits
-from crowd.review.search import STATUSES
-from frontend.console.guards import etag_sent
-from frontend.console.pages import StaffRequest, admin_page, bind, errors_shown_in, page_of
-from frontend.console.review.cards import cards_of
-from frontend.console.review.search import ScopeForm
+from crowd.review.search import ANSWER_STATUSES
+from frontend.console.base import StaffRequest, admin_page, paginate
+from frontend.console.forms import bind_form, errors_shown_in, posted_etag
+from frontend.console.review.cards import answer_cards
+from frontend.console.review.grid import AnswerScopeForm
 from projects.downloads import csv_attachment
 from projects.models import Project
 
 
-class AuditForm(ScopeForm):
+class AuditForm(AnswerScopeForm):
     field_order = ["name", "kind", "batch", "status"]
 
     name = forms.CharField(max_length=200)
     status = forms.ChoiceField(
-        label="Draw from", required=False, initial="kept", choices=[("", "All"), *STATUSES.items()]
+        label="Draw from", required=False, initial="kept", choices=[("", "All"), *ANSWER_STATUSES.items()]
     )
     size = forms.IntegerField(label="Sample size", initial=audits.DEFAULT_SIZE, min_value=1, max_value=audits.MAX_SIZE)
     seed = forms.IntegerField(initial=0, min_value=0, max_value=2**31 - 1)
@@ -31,7 +31,7 @@ class AuditForm(ScopeForm):
 
 @admin_page
 def audit_list(request: StaffRequest, project: Project) -> HttpResponse:
-    form = bind(AuditForm, request, project=project)
+    form = bind_form(AuditForm, request, project=project)
     if form.is_valid():
         given = form.cleaned_data
         search = {"status": given["status"], **{name: given[name] for name in ("kind", "batch") if given[name]}}
@@ -46,15 +46,20 @@ def audit_list(request: StaffRequest, project: Project) -> HttpResponse:
                 search,
             )
             return redirect("console:audit", project.pk, sample.pk)
-    page = page_of(request, project.quality_audits.order_by("-id"), 10)
-    context = {"project": project, "form": form, "page": page, "rows": [(one, audits.report_on(one)) for one in page]}
+    page = paginate(request, project.quality_audits.order_by("-id"), 10)
+    context = {
+        "project": project,
+        "form": form,
+        "page": page,
+        "rows": [(one, audits.summarise_audit(one)) for one in page],
+    }
     return render(request, "console/review/audits.html", context)
 
 
 @admin_page
 def audit_report(request: StaffRequest, project: Project, audit_id: int) -> HttpResponse:
     sample = get_object_or_404(project.quality_audits, pk=audit_id)
-    report = audits.report_on(sample)
+    report = audits.summarise_audit(sample)
     rates = [report.any_fault, *report.rates]
     if "csv" in request.GET:
         rows = [[one.category, one.count, report.read, one.rate, one.low, one.high] for one in rates]
@@ -66,9 +71,9 @@ def audit_report(request: StaffRequest, project: Project, audit_id: int) -> Http
         "audit": sample,
         "report": report,
         "rates": [(one, [f"{(part or 0) / scale:.1%}" for part in (one.low, one.rate, one.high)]) for one in rates],
-        "drawn_from": STATUSES.get(sample.scope.get("status"), "All"),
+        "drawn_from": ANSWER_STATUSES.get(sample.scope.get("status"), "All"),
         "unread": entries.filter(reviewer=None).first(),
-        "page": page_of(request, entries.exclude(faults=[])),
+        "page": paginate(request, entries.exclude(faults=[])),
     }
     return render(request, "console/review/audit.html", context)
 
@@ -78,7 +83,7 @@ def audit_entry(request: StaffRequest, project: Project, audit_id: int, position
     sample = get_object_or_404(project.quality_audits, pk=audit_id)
     entry = get_object_or_404(sample.entries, position=position)
     if request.method == "POST":
-        audits.record_faults(request.user, entry, request.POST.getlist("faults"), etag_sent(request))
+        audits.record_faults(request.user, entry, request.POST.getlist("faults"), posted_etag(request))
         if following := sample.entries.filter(reviewer=None, position__gt=position).order_by("position").first():
             return redirect("console:audit_entry", project.pk, sample.pk, following.position)
         return redirect("console:audit", project.pk, sample.pk)
@@ -86,8 +91,8 @@ def audit_entry(request: StaffRequest, project: Project, audit_id: int, position
         "project": project,
         "audit": sample,
         "entry": entry,
-        "facts": audits.entry_facts(entry),
+        "facts": audits.audit_entry_facts(entry),
         "size": sample.entries.count(),
-        "card": cards_of(project, [entry.answer_id])[0],
+        "card": answer_cards(project, [entry.answer_id])[0],
     }
     return render(request, "console/review/audit_entry.html", context)

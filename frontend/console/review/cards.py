@@ -9,14 +9,14 @@ from django.urls import reverse
 from crowd.kinds import KINDS
 from crowd.models import Answer, EntryKind, LedgerEntry, WorkerState
 from crowd.review.decisions import answer_facts
-from crowd.review.search import feedback_of, is_off_topic, is_replaced, with_details
-from frontend.console.data import presented_items
+from crowd.review.search import answers_with_details, feedback_of, is_off_topic, is_replaced
+from frontend.console.imports import item_thumbnails
 from projects.etags import etag_of
 from projects.models import Project
 
 
 @dataclass(frozen=True)
-class Card:
+class AnswerCard:
     answer: Answer
     item: dict[str, Any]
     fields: list[dict[str, Any]]
@@ -37,14 +37,14 @@ class Card:
         return page and reverse(page, args=[self.answer.project_id, self.answer.pk])
 
 
-def cards_of(project: Project, answer_ids: Collection[int]) -> list[Card]:
-    answers = with_details(project, answer_ids)
-    shown = presented_items((answer.kind, answer.item_id) for answer in answers)
+def answer_cards(project: Project, answer_ids: Collection[int]) -> list[AnswerCard]:
+    answers = answers_with_details(project, answer_ids)
+    shown = item_thumbnails((answer.kind, answer.item_id) for answer in answers)
     earners = {one.pk: one.revision_of.first_id if hasattr(one, "revision_of") else one.pk for one in answers}
     entries = LedgerEntry.objects.filter(answer__in=earners.values(), kind=EntryKind.EARNING)
     earnings = dict(entries.values_list("answer", "amount"))
     return [
-        Card(
+        AnswerCard(
             answer,
             shown[answer.item_id],
             _fields_of(answer),

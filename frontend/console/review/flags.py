@@ -5,9 +5,9 @@ from django.views.decorators.http import require_POST
 
 from crowd.models import FlagState, Item
 from crowd.review import flags
-from frontend.console.data import presented_items
-from frontend.console.guards import etag_sent
-from frontend.console.pages import StaffRequest, admin_page, go_back, page_of
+from frontend.console.base import StaffRequest, admin_page, paginate, redirect_back
+from frontend.console.forms import posted_etag
+from frontend.console.imports import item_thumbnails
 from projects.models import Project
 
 _TABS = {FlagState.OPEN: "Open", FlagState.UPHELD: "Removed", FlagState.DISMISSED: "Kept"}
@@ -16,9 +16,9 @@ _TABS = {FlagState.OPEN: "Open", FlagState.UPHELD: "Removed", FlagState.DISMISSE
 @admin_page
 def flag_list(request: StaffRequest, project: Project) -> HttpResponse:
     state = next((one for one in _TABS if one == request.GET.get("state")), FlagState.OPEN)
-    page = page_of(request, flags.flagged_item_ids(project, state), 24)
+    page = paginate(request, flags.flagged_item_ids(project, state), 24)
     items = Item.objects.prefetch_related("flags__worker", "answers").in_bulk(list(page))
-    shown = presented_items((item.kind, item.pk) for item in items.values())
+    shown = item_thumbnails((item.kind, item.pk) for item in items.values())
     rows = [(items[item_id], shown[item_id], flags.item_facts(items[item_id])) for item_id in page]
     context = {"project": project, "state": state, "tabs": _TABS, "page": page, "rows": rows}
     return render(request, "console/review/flags.html", context)
@@ -30,11 +30,11 @@ def settle_item(request: StaffRequest, project: Project, item_id: int, change: s
     item = get_object_or_404(project.item_set, pk=item_id)
     match change:
         case "remove":
-            flags.remove_item(request.user, item, etag_sent(request))
+            flags.remove_item(request.user, item, posted_etag(request))
             messages.success(request, "The item is removed, and its answers stay out of later releases.")
         case "keep":
-            flags.keep_item(request.user, item, etag_sent(request))
+            flags.keep_item(request.user, item, posted_etag(request))
             messages.success(request, "The item is kept.")
         case _:
             raise Http404
-    return go_back(request)
+    return redirect_back(request)

@@ -1,5 +1,3 @@
-"""Searching answers, and deciding on those ticked or on all that were found."""
-
 from typing import Any
 
 from django import forms
@@ -9,33 +7,76 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
-from crowd.filters.from_answer import rule_against
-from crowd.filters.versions import preview_rules
-from crowd.models import Verdict
+from crowd.filters.editing import preview_rules, rule_against
+from crowd.kinds import KINDS
+from crowd.models import Verdict, Worker
 from crowd.review.bulk import decide_search, preview_search
 from crowd.review.decisions import decide_many, preview_many
-from crowd.review.effects import Effect
-from crowd.review.history import with_sizes
-from crowd.review.search import found_among, ids_to_page, matching_answers
-from frontend.console.guards import confirmation, etag_sent, is_confirmed
-from frontend.console.pages import StaffRequest, admin_page, as_id, errors_shown_in
-from frontend.console.review.cards import cards_of
-from frontend.console.review.search import SearchForm, hidden_id, worker_of
+from crowd.review.effects import ReviewEffect
+from crowd.review.search import ANSWER_STATUSES, matching_answers, pageable_ids, summarise_search
+from crowd.review.undo import with_review_sizes
+from frontend.console.base import StaffRequest, admin_page, parse_id
+from frontend.console.forms import confirmation_page, errors_shown_in, is_confirmed, posted_etag
+from frontend.console.review.cards import answer_cards
 from projects.errors import invalid
 from projects.etags import etag_of, require_etag
 from projects.models import Project
+
+
+def hidden_id_field() -> forms.IntegerField:
+    return forms.IntegerField(required=False, min_value=1, max_value=2**63 - 1, widget=forms.HiddenInput)
+
+
+def searched_worker(project: Project, worker_id: int | None) -> Worker | None:
+    """Return the worker whom a search names, if they have worked in the project."""
+    return Worker.objects.filter(pk=worker_id, seat__batch__project=project).first() if worker_id else None
+
+
+class AnswerScopeForm(forms.Form):
+    """Its fields are arguments of `matching_answers`."""
+
+    kind = forms.ChoiceField(
+        required=False, choices=lambda: [("", "Any"), *((name, kind.label) for name, kind in KINDS.items())]
+    )
+    batch = forms.TypedChoiceField(required=False, coerce=int)
+
+    def __init__(self, *args: Any, project: Project, **options: Any) -> None:
+        super().__init__(*args, **{"label_suffix": "", **options})
+        batch = self.fields["batch"]
+        assert isinstance(batch, forms.ChoiceField)
+        batch.choices = [("", "Any"), *project.batches.order_by("-id").values_list("pk", "name")]
+
+
+class AnswerSearchForm(AnswerScopeForm):
+    field_order = ["text", "worker_name", "status"]
+
+    text = forms.CharField(required=False, max_length=500, widget=forms.SearchInput)
+    worker_name = forms.CharField(label="Worker", required=False, max_length=200)
+    status = forms.ChoiceField(required=False, choices=[("", "Any"), *ANSWER_STATUSES.items()])
+    rule = forms.CharField(required=False, widget=forms.HiddenInput)
+    worker = hidden_id_field()
+    item = hidden_id_field()
+    review = hidden_id_field()
+
+    def search(self) -> dict[str, Any]:
+        """Refuses a faulty search: to leave out one of its conditions would widen a bulk decision."""
+        if not self.is_valid():
+            field, reasons = next(iter(self.errors.items()))
+            raise invalid("search", f"The search’s {field} is not valid. {reasons[0]}")
+        return {name: value for name, value in self.cleaned_data.items() if value}
+
 
 PAGE_SIZE = 48
 _JUST_DECIDED = "just_decided"
 _HOW_TO_LIFT = "To lift rejections, search for the status “Rejected”, or tick the answers."
 
 
-class BulkForm(forms.Form):
+class BulkDecisionForm(forms.Form):
     verdict = forms.CharField(required=False)
     feedback = forms.CharField(required=False, max_length=2000)
     replace = forms.BooleanField(required=False)
     everything = forms.BooleanField(required=False)
-    up_to = hidden_id()
+    up_to = hidden_id_field()
 
     def decision(self) -> dict[str, Any]:
         verdict, feedback, replace = (self.cleaned_data[name] for name in ("verdict", "feedback", "replace"))
@@ -44,61 +85,65 @@ class BulkForm(forms.Form):
         return {"verdict": verdict, "feedback": feedback, "replace": replace and verdict != "accept"}
 
 
-def _decide(request: StaffRequest, project: Project, search: dict[str, Any], form: BulkForm) -> HttpResponse:
+def _decide(request: StaffRequest, project: Project, search: dict[str, Any], form: BulkDecisionForm) -> HttpResponse:
     decision = form.decision()
     if form.cleaned_data["everything"]:
         search = {**search, "up_to": form.cleaned_data["up_to"]}
         if not is_confirmed(request):
-            require_etag(etag_sent(request), found_among(ids_to_page(matching_answers(project, **search))).facts())
-            return _ask(request, project, decision, preview_search(project, search, **decision))
-        review, _ = decide_search(request.user, project, search, **decision, etag=etag_sent(request))
+            require_etag(
+                posted_etag(request), summarise_search(pageable_ids(matching_answers(project, **search))).facts()
+            )
+            return _ask_to_confirm(request, project, decision, preview_search(project, search, **decision))
+        review, _ = decide_search(request.user, project, search, **decision, etag=posted_etag(request))
     else:
-        if not (ticked := _ticked(request)):
+        if not (ticked := _ticked_ids(request)):
             raise invalid("answers", "Tick at least one answer first.")
-        etag = etag_sent(request)
+        etag = posted_etag(request)
         if not is_confirmed(request):
             effect = preview_many(project, ticked, **decision)
             # Otherwise the bar has said all that there is to say: how many are ticked.
             if effect.moves_money or effect.overruled or effect.taken_along:
-                return _ask(request, project, decision, effect)
+                return _ask_to_confirm(request, project, decision, effect)
             etag = etag_of(effect.facts())
         review = decide_many(request.user, project, ticked, **decision, etag=etag)
     request.session[_JUST_DECIDED] = review.pk
     return redirect(request.get_full_path())
 
 
-def _ask(request: StaffRequest, project: Project, decision: dict[str, Any], effect: Effect) -> HttpResponse:
+def _ask_to_confirm(
+    request: StaffRequest, project: Project, decision: dict[str, Any], effect: ReviewEffect
+) -> HttpResponse:
     verb = Verdict(decision["verdict"]).label if decision["verdict"] else "Replace"
     action = f"{verb} {effect.answers:,} answer{pluralize(effect.answers)}"
     note = _HOW_TO_LIFT if effect.rejections_kept else ""
-    return confirmation(request, f"{action}?", effect.facts(), action, project, note)
+    return confirmation_page(request, f"{action}?", effect.facts(), action, project, note)
 
 
-def _ticked(request: StaffRequest) -> set[int]:
-    return {one for one in map(as_id, request.POST.getlist("answers")) if one is not None}
+def _ticked_ids(request: StaffRequest) -> set[int]:
+    return {one for one in map(parse_id, request.POST.getlist("answers")) if one is not None}
 
 
 @admin_page
 def answer_grid(request: StaffRequest, project: Project) -> HttpResponse:
-    search_form = SearchForm(request.GET, project=project)
-    form = BulkForm(request.POST if request.method == "POST" else None)
+    search_form = AnswerSearchForm(request.GET, project=project)
+    form = BulkDecisionForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         with errors_shown_in(form):
             return _decide(request, project, search_form.search(), form)
-    ids = ids_to_page(matching_answers(project, **search_form.search())) if search_form.is_valid() else []
-    found, pages = found_among(ids), Paginator[int](ids, PAGE_SIZE)
+    ids = pageable_ids(matching_answers(project, **search_form.search())) if search_form.is_valid() else []
+    found, pages = summarise_search(ids), Paginator[int](ids, PAGE_SIZE)
     pages.count = found.count
     page = pages.get_page(request.GET.get("page"))
-    review = with_sizes(project.reviews.filter(pk=request.session.pop(_JUST_DECIDED, None))).first()
+    review = with_review_sizes(project.reviews.filter(pk=request.session.pop(_JUST_DECIDED, None))).first()
     context = {
         "project": project,
         "search": search_form,
         "form": form,
-        "ticked": _ticked(request),
+        "ticked": _ticked_ids(request),
         "page": page,
-        "cards": cards_of(project, list(page)),
+        "cards": answer_cards(project, list(page)),
         "found": found,
-        "worker": worker_of(project, search_form.cleaned_data.get("worker")),
+        "worker": searched_worker(project, search_form.cleaned_data.get("worker")),
         "review": review,
         "job": review and project.jobs.filter(parameters__review=review.pk).first(),
     }

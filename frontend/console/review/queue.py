@@ -6,28 +6,28 @@ from django.shortcuts import render
 
 from crowd.models import Review, Verdict
 from crowd.review.decisions import decision_facts
-from crowd.review.queue import waiting_answers, waiting_of, workers_in_order
-from crowd.review.search import RARE_STATUSES, STATUSES
-from frontend.console.pages import StaffRequest, admin_page, as_id
-from frontend.console.review.cards import cards_of
-from frontend.console.review.search import ScopeForm, hidden_id, worker_of
+from crowd.review.queue import waiting_answers, waiting_answers_of_worker, workers_in_order
+from crowd.review.search import ANSWER_STATUSES, RARE_STATUSES
+from frontend.console.base import StaffRequest, admin_page, parse_id
+from frontend.console.review.cards import answer_cards
+from frontend.console.review.grid import AnswerScopeForm, hidden_id_field, searched_worker
 from projects.etags import etag_of
 from projects.models import Project
 
 CARDS_A_FETCH = 20
 
 
-class QueueForm(ScopeForm):
+class QueueForm(AnswerScopeForm):
     status = forms.ChoiceField(
         label="Answers",
         required=False,
-        choices=[("", "All unreviewed"), *((name, STATUSES[name]) for name in RARE_STATUSES)],
+        choices=[("", "All unreviewed"), *((name, ANSWER_STATUSES[name]) for name in RARE_STATUSES)],
     )
-    worker = hidden_id()
+    worker = hidden_id_field()
 
 
 def _number(request: StaffRequest, name: str) -> int:
-    return as_id(request.GET.get(name, "")) or 0
+    return parse_id(request.GET.get(name, "")) or 0
 
 
 @admin_page
@@ -44,7 +44,7 @@ def queue(request: StaffRequest, project: Project) -> HttpResponse:
                 "acceptedEtag": etag_of(decision_facts(Review(verdict=Verdict.ACCEPT))),
             },
             "waiting": waiting_answers(project, search).count(),
-            "worker": worker_of(project, search.get("worker")),
+            "worker": searched_worker(project, search.get("worker")),
         }
     return render(request, "console/review/queue.html", context)
 
@@ -53,11 +53,15 @@ def queue(request: StaffRequest, project: Project) -> HttpResponse:
 def queue_cards(request: StaffRequest, project: Project) -> HttpResponse:
     """The next unreviewed answers `of` one worker, `after` an answer."""
     form, worker_id = QueueForm(request.GET, project=project), _number(request, "of")
-    waiting = waiting_of(project, form.cleaned_data, worker_id) if form.is_valid() else project.answer_set.none()
+    waiting = (
+        waiting_answers_of_worker(project, form.cleaned_data, worker_id)
+        if form.is_valid()
+        else project.answer_set.none()
+    )
     answer_ids = list(waiting.filter(pk__gt=_number(request, "after")).values_list("pk", flat=True)[:CARDS_A_FETCH])
     context = {
         "project": project,
-        "cards": cards_of(project, answer_ids),
+        "cards": answer_cards(project, answer_ids),
         "more": len(answer_ids) == CARDS_A_FETCH,
         "waiting": waiting.count(),
         "newest": waiting.values_list("pk", flat=True).last(),

@@ -2,31 +2,34 @@
 
 import json
 import math
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
-from torch import Tensor
-from torch.nn.functional import avg_pool2d, grid_sample
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, grid_sample, smooth_l1_loss
 
-from modeling.learn.dialogs.scenes import Scene, media_bytes
+from modeling.learn.dialogs.base_model import fit_small_module
+from modeling.learn.dialogs.scenes import DialogScene, media_bytes
 
 GREY_SIZE = (160, 90)
 # The first is the turn, in degrees to the left. The rest tell walking from standing.
 MOTION_WIDTH = 6
 # A wrong guess at the field of view only scales the turn, and training calibrates that.
-_FIELD_OF_VIEW, _COLUMNS, _ROWS, _MOST_SHIFT = 80, 80, 36, 14
+_FIELD_OF_VIEW, _COLUMNS, _ROWS, _MAX_SHIFT = 80, 80, 36, 14
 
 
-def seen_motion(frames: Tensor) -> Tensor:
+def motion_from_frames(frames: Tensor) -> Tensor:
     """(frames, height, width) in grey, to (frames - 1, MOTION_WIDTH)."""
     views = _on_cylinder(frames)
     before, after = views[:-1], views[1:]
     # Small shifts come first, so that they win a tie on a blank wall.
-    shifts = sorted(range(-_MOST_SHIFT, _MOST_SHIFT + 1), key=abs)
-    middle = before[..., _MOST_SHIFT:-_MOST_SHIFT]  # (pairs, rows, columns)
+    shifts = sorted(range(-_MAX_SHIFT, _MAX_SHIFT + 1), key=abs)
+    middle = before[..., _MAX_SHIFT:-_MAX_SHIFT]  # (pairs, rows, columns)
     windows = after.unfold(2, middle.shape[2], 1)  # (pairs, rows, shifts, columns)
-    costs = torch.stack([(windows[:, :, _MOST_SHIFT + one] - middle).abs().mean((1, 2)) for one in shifts], dim=1)
+    costs = torch.stack([(windows[:, :, _MAX_SHIFT + one] - middle).abs().mean((1, 2)) for one in shifts], dim=1)
     shift = torch.tensor(shifts)[costs.argmin(1)]
-    aligned = windows[torch.arange(len(shift)), :, _MOST_SHIFT + shift]
+    aligned = windows[torch.arange(len(shift)), :, _MAX_SHIFT + shift]
     (across, down, zoom), left_over = _fit_flow(middle, aligned)
     turn = (shift + across.clamp(-1, 1)) * _FIELD_OF_VIEW / _COLUMNS
     sizes = [(one + 1e-4).log() for one in (costs[:, 0], left_over, middle.diff(dim=2).abs().mean((1, 2)))]
@@ -52,9 +55,79 @@ def _fit_flow(before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
     return flow[..., 0].T, (change - slopes @ flow).abs().mean((1, 2))
 
 
-def posed_motion(scene: Scene) -> Tensor:
+def motion_from_poses(scene: DialogScene) -> Tensor:
     """(frames, MOTION_WIDTH). A row is the step into its frame."""
     poses = torch.tensor(json.loads(media_bytes(scene.poses))["poses"] if scene.poses else [[0.0] * 5]).float()
     steps, motion = poses.diff(dim=0, prepend=poses[:1]), torch.zeros(len(poses), MOTION_WIDTH)
     motion[:, 0], motion[:, 2] = (steps[:, 3] + 180) % 360 - 180, steps[:, :2].norm(dim=1) * 10
     return motion
+
+
+_DEGREES = {"slightly": 45, "sharply": 135}
+_TURNS = {"left": 1, "right": -1}
+
+
+def instructed_motion(slots: Mapping[str, Any]) -> list[float]:
+    """Degrees to the left, and metres, from an instruction's slots."""
+    *_, first, last = ["", "", *str(slots.get("turn", "")).split()]
+    turn = 180 if last == "around" else _TURNS.get(last, 0) * _DEGREES.get(first, 90)
+    return [turn, distance if isinstance(distance := slots.get("distance"), int | float) else 0]
+
+
+class Odometer(nn.Module):
+    """Learns what each frame's step is worth from the instructions that were followed. It needs no poses."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        last = nn.Linear(32, 2)
+        # So that it starts by taking the turn as it was seen.
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
+        self.step = nn.Sequential(nn.Linear(3 * MOTION_WIDTH, 32), nn.GELU(), nn.Linear(32, 32), nn.GELU(), last)
+        self.judge = nn.Sequential(nn.Linear(4, 16), nn.GELU(), nn.Linear(16, 1))
+
+    def fit_steps(self, motions: Sequence[Tensor], asked: Tensor) -> None:
+        """On followed instructions alone."""
+        steps = [_with_neighbours(one) for one in motions]
+
+        def loss() -> Tensor:
+            some = torch.randint(len(steps), [48])
+            gaps = self._gaps([steps[at] for at in some], asked[some])
+            return smooth_l1_loss(gaps, torch.zeros_like(gaps), beta=0.3)
+
+        fit_small_module(self.step, loss, min(800, 10 * len(steps)), 1e-2)
+
+    def fit_judge(self, motions: Sequence[Tensor], asked: Tensor, failed: Tensor) -> None:
+        evidence = self._evidence(motions, asked)
+        fit_small_module(
+            self.judge, lambda: binary_cross_entropy_with_logits(self.judge(evidence)[:, 0], failed), 300, 3e-2
+        )
+
+    def forward(self, motions: Sequence[Tensor], asked: Tensor) -> Tensor:
+        """The logit of failure for each (frames, MOTION_WIDTH) and its row of `instructed_motion`."""
+        return self.judge(self._evidence(motions, asked))[:, 0]
+
+    def _evidence(self, motions: Sequence[Tensor], asked: Tensor) -> Tensor:
+        gaps = self._gaps([_with_neighbours(one) for one in motions], asked).abs().clamp(max=2)
+        return torch.cat([gaps, asked.abs() / asked.new_tensor([180, 5])], dim=1)
+
+    def _gaps(self, steps: Sequence[Tensor], asked: Tensor) -> Tensor:
+        """(instructions, 2): in eighths of a circle, and in metres."""
+        rows = torch.cat(list(steps)).to(asked)
+        owners = torch.arange(len(steps)).repeat_interleave(torch.tensor([len(one) for one in steps])).to(asked.device)
+        # The walk looks the same whichever way the head turns.
+        plain = rows.view(-1, 3, MOTION_WIDTH).clone()
+        plain[..., 0], plain[..., 1], plain[..., 3:] = (
+            plain[..., 0].abs().log1p(),
+            plain[..., 1].abs(),
+            plain[..., 3:] / 2 + 2,
+        )
+        gain, stride = self.step(plain.flatten(1)).T
+        each = torch.stack([rows[:, MOTION_WIDTH] * (1 + gain), (stride - 1).sigmoid() * 0.2], dim=1)
+        turn, metres = (asked.new_zeros(len(steps), 2).index_add(0, owners, each.float()) - asked).T
+        return torch.stack([((turn + 180) % 360 - 180) / 45, metres], dim=1)
+
+
+def _with_neighbours(motion: Tensor) -> Tensor:
+    padded = torch.cat([motion[:1], motion, motion[-1:]]).float()
+    return torch.cat([padded[:-2], padded[1:-1], padded[2:]], dim=1)[: len(motion)]

@@ -7,28 +7,35 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from modeling.learn.dialogs.examples import Cue
-from modeling.learn.dialogs.phrases import Look, Phrase, content_words, phrases_in, says, words_of
+from modeling.learn.dialogs.examples import TurnContext
+from modeling.learn.dialogs.phrases import (
+    Appearance,
+    ObjectPhrase,
+    contains_any,
+    content_words,
+    phrases_in,
+    stemmed_words,
+)
 from modeling.learn.dialogs.scenes import Product
 
-Table = NDArray[np.float32]  # a row for each candidate
+FeatureRows = NDArray[np.float32]  # a row for each candidate
 
 _FIT, _HISTORY, _SIGHT, _PLACE, _OTHERS = 13, 15, 10, 8, 6
 OBJECT_FEATURES = 3 * _FIT + _HISTORY + _SIGHT + _PLACE + _OTHERS
-_EMPTY = {"the", "a", "on", "in", "of", "and", "to", "is", "that", "or", ",", ".", "?", "you", "it", "at", "for"}
+_STOP_WORDS = {"the", "a", "on", "in", "of", "and", "to", "is", "that", "or", ",", ".", "?", "you", "it", "at", "for"}
 
 
-class Candidates:
-    def __init__(self, cue: Cue, products: Mapping[int, Product]) -> None:
+class CandidateObjects:
+    def __init__(self, cue: TurnContext, products: Mapping[int, Product]) -> None:
         self._cue, self._names = cue, cue.candidates
         self._products = [products.get(name, {}) for name in self._names]
-        self._looks = list(map(Look.of, self._products))
+        self._looks = list(map(Appearance.of, self._products))
         self._is_visible = np.array([name in cue.in_view for name in self._names])
         offered = {name for said in cue.history for name in said.objects}
         self._was_offered = np.array([name in offered for name in self._names])
         self._boxes = np.array([cue.in_view.get(name, (0.5, 0.5, 0, 0)) for name in self._names], dtype=np.float32)
 
-    def features(self) -> Table:
+    def features(self) -> FeatureRows:
         if not self._names:
             return np.zeros((0, OBJECT_FEATURES), np.float32)
         before = [next((said.text for said in self._cue.earlier(speaker)), "") for speaker in ("user", "assistant")]
@@ -36,17 +43,17 @@ class Candidates:
         parts = [*map(self._fit, (own, *others)), self._history(), self._sight(), self._place(own), self._others(own)]
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
-    def _phrases(self, text: str) -> list[Phrase]:
+    def _phrases(self, text: str) -> list[ObjectPhrase]:
         return phrases_in(text, set(self._looks))
 
-    def _fits(self, phrase: Phrase) -> Table:
+    def _fits(self, phrase: ObjectPhrase) -> FeatureRows:
         fits = {look: phrase.fit(look) for look in set(self._looks)}
         return np.array([fits[look] for look in self._looks], dtype=np.float32)
 
-    def _best(self, scores: Table, among: NDArray[np.bool_] | bool = True) -> NDArray[np.bool_]:
+    def _best(self, scores: FeatureRows, among: NDArray[np.bool_] | bool = True) -> NDArray[np.bool_]:
         return (scores >= np.where(among, scores, 0).max()) & among & (scores > 0)
 
-    def _fit(self, phrases: Sequence[Phrase]) -> Table:
+    def _fit(self, phrases: Sequence[ObjectPhrase]) -> FeatureRows:
         """With the phrase that suits each candidate best, and whether others suit that phrase as well."""
         found, ranks = np.zeros((len(self._names), _FIT), np.float32), np.full(len(self._names), -np.inf)
         for fits in (self._fits(phrase) for phrase in phrases if not phrase.anchors):
@@ -56,7 +63,7 @@ class Candidates:
             found, ranks = np.where((rank > ranks)[:, None], rows, found), np.maximum(rank, ranks)
         return found
 
-    def _history(self) -> Table:
+    def _history(self) -> FeatureRows:
         spoken = self._cue.earlier("assistant")
         lists = [said for said in spoken if said.objects]
         rows = []
@@ -65,7 +72,9 @@ class Candidates:
                 rows.append([0.0] * _HISTORY)
                 continue
             latest = list(dict.fromkeys(lists[ages[0]].objects))
-            bought = [age for age in ages if says(words_of(lists[age].text), "cart", "add", "added", "basket")]
+            bought = [
+                age for age in ages if contains_any(stemmed_words(lists[age].text), "cart", "add", "added", "basket")
+            ]
             rows.append(
                 [
                     *(1, name in spoken[0].objects, *(age in ages for age in range(3)), 1 / (1 + ages[0])),
@@ -75,7 +84,7 @@ class Candidates:
             )
         return np.array(rows, dtype=np.float32)
 
-    def _sight(self) -> Table:
+    def _sight(self) -> FeatureRows:
         cue, seen = self._cue, defaultdict(list)
         for age, moment in enumerate(reversed(cue.moments)):
             for name in cue.scene.boxes[moment]:
@@ -90,10 +99,10 @@ class Candidates:
             [times, self._is_visible, 2 * xs - 1, 2 * ys - 1, abs(2 * xs - 1), 5 * size, size == size.max()]
         )
 
-    def _centres(self) -> Table:
+    def _centres(self) -> FeatureRows:
         return (self._boxes[:, :2] + self._boxes[:, 2:] / 2).astype(np.float32)
 
-    def _place(self, phrases: Sequence[Phrase]) -> Table:
+    def _place(self, phrases: Sequence[ObjectPhrase]) -> FeatureRows:
         """Whether it lies where its phrase says: in the picture, among its likes, and from an anchor."""
         found, centres = np.zeros((len(self._names), _PLACE), np.float32), 2 * self._centres() - 1
         for phrase, following in zip(phrases, [*phrases[1:], None], strict=False):
@@ -107,14 +116,15 @@ class Candidates:
                 continue
             near = [*phrase.before[-1:], *phrase.after[:8]]
             sides = (
-                says(near, "right", "rightmost") - says(near, "left", "leftmost"),
-                says(near, "bottom", "lower", "front", "closest", "floor") - says(near, "top", "upper", "back", "wall"),
+                contains_any(near, "right", "rightmost") - contains_any(near, "left", "leftmost"),
+                contains_any(near, "bottom", "lower", "front", "closest", "floor")
+                - contains_any(near, "top", "upper", "back", "wall"),
             )
             for axis, side in enumerate(sides):
                 leaning = side * centres[likes, axis]
                 found[likes, 3 + 2 * axis] = leaning
                 found[likes, 4 + 2 * axis] = np.where(leaning == leaning.max(), 1, -1) * abs(side) * (likes.sum() > 1)
-            if says(near, "middle", "center", "centre"):
+            if contains_any(near, "middle", "center", "centre"):
                 found[likes, 7] = 1 - 2 * abs(centres[likes, 0])
         return found
 
@@ -126,16 +136,16 @@ class Candidates:
         axis, sign = {"left": (0, -1), "right": (0, 1), "above": (1, -1), "below": (1, 1)}[relation]
         return np.asarray(((sign * gaps[..., axis] > 0) & (abs(gaps) < reach)[..., 1 - axis]).any(1))
 
-    def _others(self, phrases: Sequence[Phrase]) -> Table:
+    def _others(self, phrases: Sequence[ObjectPhrase]) -> FeatureRows:
         """Its brand or price is named, or the user repeats the words in which the assistant spoke of it."""
-        words, echoes = set(words_of(self._cue.text)), defaultdict[int, list[float]](lambda: [0, 0, 0, 0])
+        words, echoes = set(stemmed_words(self._cue.text)), defaultdict[int, list[float]](lambda: [0, 0, 0, 0])
         ours = [_all_words(phrase) for phrase in phrases]
         for said in reversed([one for one in self._cue.earlier("assistant") if one.objects][:4]):
             theirs = [phrase for phrase in self._phrases(said.text) if not phrase.anchors]
             for name, phrase in zip(said.objects, _aligned(theirs, len(said.objects)), strict=False):
                 told = _all_words(phrase)
                 best = max((len(told & one) / len(told | one) for one in ours), default=0)
-                tail = set(phrase.after[:8]) - _EMPTY
+                tail = set(phrase.after[:8]) - _STOP_WORDS
                 same = any(phrase.color and phrase.color == one.color for one in phrases)
                 echoes[name] = [best, min(len(tail & words), 3) / 2, same, bool(phrase.type & words)]
         named = [[content_words(product.get(name)) for name in ("brand", "price")] for product in self._products]
@@ -144,11 +154,11 @@ class Candidates:
         )
 
 
-def _aligned(phrases: Sequence[Phrase], count: int) -> Sequence[Phrase]:
+def _aligned(phrases: Sequence[ObjectPhrase], count: int) -> Sequence[ObjectPhrase]:
     """An assistant speaks of its objects in their order. If the counts differ, there is no telling which is which."""
     colored = [phrase for phrase in phrases if phrase.color]
     return phrases if len(phrases) == count else colored if len(colored) == count else ()
 
 
-def _all_words(phrase: Phrase) -> set[str]:
-    return {*phrase.type, *phrase.color, *phrase.pattern, *phrase.after[:8]} - _EMPTY
+def _all_words(phrase: ObjectPhrase) -> set[str]:
+    return {*phrase.type, *phrase.color, *phrase.pattern, *phrase.after[:8]} - _STOP_WORDS

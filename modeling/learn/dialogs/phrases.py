@@ -31,7 +31,7 @@ _FILLERS = {"of", "to", "the", "that", "those", "this", "a", "pair"}
 
 
 @lru_cache(maxsize=1 << 16)
-def words_of(text: str) -> tuple[str, ...]:
+def stemmed_words(text: str) -> tuple[str, ...]:
     text = re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", text).lower().replace("’", "'")
     for pattern, spelling in _SPELLINGS.items():
         text = re.sub(pattern, spelling, text)
@@ -47,21 +47,21 @@ def _stem(word: str) -> str:
 
 def content_words(value: Any) -> frozenset[str]:
     text = " ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
-    return frozenset(words_of(text)) - _JOINS - _STOPS
+    return frozenset(stemmed_words(text)) - _JOINS - _STOPS
 
 
-class Look(NamedTuple):
+class Appearance(NamedTuple):
     type: frozenset[str]
     color: frozenset[str]
     pattern: frozenset[str]
 
     @classmethod
-    def of(cls, product: Product) -> "Look":
+    def of(cls, product: Product) -> "Appearance":
         return cls(*(content_words(product.get(name)) for name in cls._fields))
 
 
 @dataclass
-class Phrase:
+class ObjectPhrase:
     """Such as "blue and white shirt", with the words up to the next one."""
 
     type: set[str] = field(default_factory=set)
@@ -72,7 +72,7 @@ class Phrase:
     # How the phrase before it lies from it, if it serves only to place that one.
     anchors: str = ""
 
-    def fit(self, look: Look) -> list[float]:
+    def fit(self, look: Appearance) -> list[float]:
         """An overall score, then its parts."""
         shared, named = len(self.color & look.color), self.type - _STAND_INS
         is_type, has_pattern = bool(named & look.type), bool(self.pattern & look.pattern)
@@ -86,16 +86,16 @@ class Phrase:
         return [score, is_type, precision, recall, has_pattern, *wrong]
 
 
-def phrases_in(text: str, looks: Iterable[Look]) -> list[Phrase]:
-    types, colors, patterns = (frozenset[str]().union(*part) for part in zip(Look.of({}), *looks, strict=True))
-    words, phrases, is_open = words_of(text), list[Phrase](), False
+def phrases_in(text: str, looks: Iterable[Appearance]) -> list[ObjectPhrase]:
+    types, colors, patterns = (frozenset[str]().union(*part) for part in zip(Appearance.of({}), *looks, strict=True))
+    words, phrases, is_open = stemmed_words(text), list[ObjectPhrase](), False
     for place, word in enumerate(words):
         following = words[place + 1] if place + 1 < len(words) else ""
         is_color = word in colors and (word not in _SHADES or following in colors)
         is_head = word in types or (word in _STAND_INS and word != "pair")
         if is_color or is_head or word in patterns - _SHADES:
             if not is_open or (phrases[-1].type and not is_head):
-                phrases.append(Phrase(before=words[max(place - 3, 0) : place], anchors=_relation(phrases)))
+                phrases.append(ObjectPhrase(before=words[max(place - 3, 0) : place], anchors=_relation(phrases)))
             (phrases[-1].color if is_color else phrases[-1].type if is_head else phrases[-1].pattern).add(word)
             is_open = True
         elif not (is_open and word in _JOINS | _SHADES and not phrases[-1].type and following in colors | _JOINS):
@@ -105,7 +105,7 @@ def phrases_in(text: str, looks: Iterable[Look]) -> list[Phrase]:
     return phrases
 
 
-def _relation(earlier: Sequence[Phrase]) -> str:
+def _relation(earlier: Sequence[ObjectPhrase]) -> str:
     between = earlier[-1].after if earlier else []
     telling = [word for word in between if word not in _FILLERS]
     if not telling or (telling[-1] in ("left", "right") and "of" not in between[between.index(telling[-1]) :]):
@@ -113,5 +113,5 @@ def _relation(earlier: Sequence[Phrase]) -> str:
     return next((relation for word, relation in _RELATIONS.items() if _stem(word) == telling[-1]), "")
 
 
-def says(words: Iterable[str], *wanted: str) -> bool:
+def contains_any(words: Iterable[str], *wanted: str) -> bool:
     return not set(map(_stem, wanted)).isdisjoint(words)

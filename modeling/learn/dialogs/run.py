@@ -16,22 +16,21 @@ from transformers import PreTrainedModel
 
 from modeling.learn.chance import chance_warnings, dialogs_at_chance
 from modeling.learn.checkpoint import Checkpoint
-from modeling.learn.dialogs import submission
-from modeling.learn.dialogs.base import LABELS, DialogModel, Parts, tracked_in
-from modeling.learn.dialogs.examples import Dialog, examples_in, read_dialogs
-from modeling.learn.dialogs.fast import FastTracker
-from modeling.learn.dialogs.judging import Answers, counts_of, metrics_of, prediction_rows
-from modeling.learn.dialogs.labels import Labels
+from modeling.learn.dialogs import evaluation
+from modeling.learn.dialogs.base_model import LABELS, DialogModel, PretrainedParts, tracked_examples
+from modeling.learn.dialogs.evaluation import Predictions, count_test_cases, dialog_metrics, prediction_rows
+from modeling.learn.dialogs.examples import LabelledDialog, LabelSet, examples_in, read_dialogs
+from modeling.learn.dialogs.fast_model import FastTracker
 from modeling.learn.dialogs.mm_dst import MmDst
-from modeling.learn.dialogs.rules import Guess, LastMentioned
-from modeling.learn.dialogs.settings import DialogSettings
-from modeling.learn.dialogs.video import VideoModel
+from modeling.learn.dialogs.rule_baselines import Guess, LastMentioned
+from modeling.learn.dialogs.video_model import VideoModel
+from modeling.learn.distributed import accelerator_for
 from modeling.learn.errors import RunError
-from modeling.learn.events import Events
-from modeling.learn.loop import TRAINING_SHARE, Lesson, Trainer
-from modeling.learn.output import record, whole_or_absent, write_lines
+from modeling.learn.events import EventWriter
+from modeling.learn.output import atomic_folder, run_details, write_json_lines
 from modeling.learn.run_files import CHECKPOINT, RELEASE, RESPONSES, RESULT, SETTINGS, STATES, TURNS, WEIGHTS, RunFiles
-from modeling.learn.team import team
+from modeling.learn.settings import DialogSettings
+from modeling.learn.training_loop import TRAINING_SHARE, Trainer, TrainSpec
 
 logger = logging.getLogger(__name__)
 
@@ -43,34 +42,36 @@ _MODELS: dict[str, type[DialogModel]] = {
     "video": VideoModel,
 }
 # The best epoch has the highest mean of these on the validation split.
-_DECIDING = ("act_f1", "slot_f1", "object_f1", "failure_f1")
+_VALIDATION_METRICS = ("act_f1", "slot_f1", "object_f1", "failure_f1")
 # The heads start from nothing, unlike the pretrained parts.
-_HEAD_RATE_FACTOR, _MOST_HEAD_RATE = 20, 2e-3
+_HEAD_RATE_FACTOR, _MAX_HEAD_RATE = 20, 2e-3
 
 
-def run(settings: DialogSettings, files: RunFiles, events: Events) -> None:
+def run(settings: DialogSettings, files: RunFiles, events: EventWriter) -> None:
     folder = files.splits or files.folder
     train, validation = (
         [] if files.model else read_dialogs(folder / f"{name}.jsonl", folder) for name in ("train", "validation")
     )
     test = read_dialogs(folder / "test.jsonl", folder)
     for name, dialogs in {"test": test}.items() if files.model else {"train": train, "test": test}.items():
-        if not tracked_in(dialogs):
+        if not tracked_examples(dialogs):
             raise RunError(f"No user turn of the {name} split has an act, so there is nothing to learn or to score.")
     settings = replace(settings, processes=1) if files.model else settings
     checkpoint = Checkpoint(files.checkpoint or files.folder / CHECKPOINT, _fingerprint(settings, train + validation))
-    with team(settings, files.command(), events) as accelerator:
+    with accelerator_for(settings, files.command(), events) as accelerator:
         with accelerator.main_process_first():
             logger.info("Loading the model %s, on %s", settings.recipe, accelerator.device)
             model = (load_model(files.model) if files.model else new_model(settings, train)).to(accelerator.device)
             scenes = [dialog.scene for dialog in (*train, *validation, *test)]
-            model.look_at(scenes, lambda done: events.progress(0, f"Watching the dialogs: {done:.0%}"))
+            model.prepare_pictures(scenes, lambda done: events.progress(0, f"Watching the dialogs: {done:.0%}"))
         outcome, warnings = None, []
         if train and (lessons := model.lessons(train)):
             logger.info("Training on %d turns", len(lessons))
-            outcome = Trainer(_lesson(model, lessons, validation, accelerator), accelerator, events, checkpoint).train()
+            outcome = Trainer(
+                _train_spec(model, lessons, validation, accelerator), accelerator, events, checkpoint
+            ).train()
             warnings += ["The validation split has no turn to score, so the last epoch was used."] * (
-                not tracked_in(validation)
+                not tracked_examples(validation)
             )
         if not accelerator.is_main_process:
             return
@@ -78,24 +79,24 @@ def run(settings: DialogSettings, files: RunFiles, events: Events) -> None:
         with accelerator.autocast(), torch.no_grad():
             model.eval().calibrate(validation)
             answers = model.answer(test)
-        details = record(accelerator, outcome, warnings)
+        details = run_details(accelerator, outcome, warnings)
     details |= {
         "release": files.read(RELEASE),
         "seed": settings.seed,
         "used": model.inputs(),
-        "tested": counts_of(test),
+        "tested": count_test_cases(test),
     }
-    metrics, predictions = metrics_of(test, answers), list(prediction_rows(test, answers))
+    metrics, predictions = dialog_metrics(test, answers), list(prediction_rows(test, answers))
     with (folder / "test.jsonl").open("rb") as lines:
         rows = (json.loads(line) for line in lines if line.strip())
         pairs = ((row["turns"], made["turns"]) for row, made in zip(rows, predictions, strict=True))
         details["at_chance"] = dialogs_at_chance(pairs, metrics)
     details["warnings"] = [*details["warnings"], *chance_warnings(details["at_chance"])]
     result = {"metrics": metrics, "details": details}
-    with whole_or_absent(files.output) as output:
+    with atomic_folder(files.output) as output:
         if not files.model:
             model.save(output)
-        write_lines(output / TURNS, predictions)
+        write_json_lines(output / TURNS, predictions)
         _write_submissions(output, test, answers, folder / "../simmc/test.json")
         (output / RESULT).write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
     checkpoint.remove()
@@ -103,9 +104,9 @@ def run(settings: DialogSettings, files: RunFiles, events: Events) -> None:
     events.send("done", **result, losses=outcome.losses if outcome else [])
 
 
-def new_model(settings: DialogSettings, train: Sequence[Dialog]) -> DialogModel:
+def new_model(settings: DialogSettings, train: Sequence[LabelledDialog]) -> DialogModel:
     torch.manual_seed(settings.seed)
-    return _MODELS[settings.recipe](settings, Labels.of(train, settings.recipe == "guess"), Parts(settings))
+    return _MODELS[settings.recipe](settings, LabelSet.of(train, settings.recipe == "guess"), PretrainedParts(settings))
 
 
 def load_model(folder: Path | str) -> DialogModel:
@@ -114,29 +115,29 @@ def load_model(folder: Path | str) -> DialogModel:
         raise RunError(f"{folder} is not a trained model of dialogs: it has no {missing[0]}.")
     settings, labels = (json.loads((folder / name).read_bytes()) for name in (SETTINGS, LABELS))
     settings = DialogSettings(**settings)
-    model = _MODELS[settings.recipe](settings, Labels(**labels), Parts(settings, folder))
+    model = _MODELS[settings.recipe](settings, LabelSet(**labels), PretrainedParts(settings, folder))
     load_weights(model, folder / WEIGHTS)
     return model.eval()
 
 
-def _lesson(
-    model: DialogModel, lessons: Sequence[Any], validation: Sequence[Dialog], accelerator: Accelerator
-) -> Lesson:
+def _train_spec(
+    model: DialogModel, lessons: Sequence[Any], validation: Sequence[LabelledDialog], accelerator: Accelerator
+) -> TrainSpec:
     def validate() -> dict[str, float]:
-        if not tracked_in(validation):
+        if not tracked_examples(validation):
             return {}
         with accelerator.autocast():
-            metrics = metrics_of(validation, model.answer(validation, with_replies=False))
-        deciding = {name: value for name in _DECIDING if (value := metrics[name]) is not None}
+            metrics = dialog_metrics(validation, model.answer(validation, with_replies=False))
+        deciding = {name: value for name in _VALIDATION_METRICS if (value := metrics[name]) is not None}
         return {"mean_f1": fmean(deciding.values()), **deciding}
 
     settings = model.settings
-    return Lesson(
+    return TrainSpec(
         model=model,
         loss=model.loss,
         optimiser=_optimiser(model),
         rows=len(lessons),
-        batch=lambda rows, share, rng: model.batch_of([lessons[row] for row in rows[share]], rng),
+        batch=lambda rows, share, rng: model.make_batch([lessons[row] for row in rows[share]], rng),
         validate=validate,
         # On a tie, the later epoch.
         best_epoch=lambda history: max(range(len(history)), key=lambda at: (history[at]["mean_f1"], at)) + 1,
@@ -157,19 +158,19 @@ def _optimiser(model: DialogModel) -> torch.optim.Optimizer:
         {"params": [one for one in trainable if one in pretrained]},
         {
             "params": [one for one in trainable if one not in pretrained],
-            "lr": max(min(rate * _HEAD_RATE_FACTOR, _MOST_HEAD_RATE), rate),
+            "lr": max(min(rate * _HEAD_RATE_FACTOR, _MAX_HEAD_RATE), rate),
         },
     ]
     return torch.optim.AdamW([group for group in groups if group["params"]], lr=rate, fused=True)
 
 
-def _write_submissions(output: Path, test: Sequence[Dialog], answers: Answers, simmc_file: Path) -> None:
-    numbers = submission.dialog_numbers(test, simmc_file)
-    (output / STATES).write_text(json.dumps(submission.state_submission(test, numbers, answers)))
+def _write_submissions(output: Path, test: Sequence[LabelledDialog], answers: Predictions, simmc_file: Path) -> None:
+    numbers = evaluation.dialog_numbers(test, simmc_file)
+    (output / STATES).write_text(json.dumps(evaluation.state_submission(test, numbers, answers)))
     if answers.replies:
-        (output / RESPONSES).write_text(json.dumps(submission.response_submission(test, numbers, answers)))
+        (output / RESPONSES).write_text(json.dumps(evaluation.response_submission(test, numbers, answers)))
 
 
-def _fingerprint(settings: DialogSettings, dialogs: Sequence[Dialog]) -> str:
+def _fingerprint(settings: DialogSettings, dialogs: Sequence[LabelledDialog]) -> str:
     turns = [(one.cue.text, one.cue.frames, one.state, one.failed) for one in examples_in(dialogs)]
     return hashlib.sha256(ascii((settings, turns)).encode()).hexdigest()

@@ -9,8 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from formats.boxes import read_boxes
-from formats.problems import FormatError
+from formats.errors import FormatError
+from formats.frame_boxes import read_boxes
 from modeling.learn.errors import RunError
 
 Product = Mapping[str, Any]
@@ -21,7 +21,7 @@ _FRAMES = re.compile(rb'\{"frames":\[(\d+),(\d+)\]')
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class DialogScene:
     products: Mapping[int, Product]
     # The objects visible at each moment: frame 0, and the middle and last frame of every turn, in order.
     boxes: Mapping[int, Mapping[int, Box]]
@@ -39,13 +39,13 @@ def frames_of(turn: Mapping[str, Any]) -> tuple[int, int]:
     return first, last
 
 
-def read_scene(row: Mapping[str, Any], base: Path) -> Scene:
+def read_scene(row: Mapping[str, Any], base: Path) -> DialogScene:
     """`base` is the folder that the row's paths start at. A turn's key frame is not used: its mentions decide it."""
     media = row.get("media") or {}
     paths = {name: base / media[name] for name in ("video", "boxes", "poses") if media.get(name)}
     moments = sorted({0, *(at for first, last in map(frames_of, row["turns"]) for at in ((first + last) // 2, last))})
     products = _shop_products(base / row["shop"]) if row.get("shop") else row.get("products") or {}
-    return Scene(
+    return DialogScene(
         {int(name): product for name, product in products.items()},
         _boxes_at(paths["boxes"], moments) if "boxes" in paths else {moment: {} for moment in moments},
         paths.get("video"),

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modeling.learn.dialogs.examples import Cue
-from modeling.learn.dialogs.phrases import content_words, words_of
+from modeling.learn.dialogs.examples import TurnContext
+from modeling.learn.dialogs.phrases import content_words, stemmed_words
 from modeling.learn.dialogs.scenes import Product
-from modeling.learn.dialogs.states import value_text
+from modeling.learn.dialogs.state_metrics import value_text
 
 SLOT_FEATURES = 14
 _FIELDS = {"customerReview": "rating", "customerRating": "rating"}
@@ -21,7 +21,7 @@ _EARLIER_TURNS = 6
 
 
 @dataclass(frozen=True)
-class Options:
+class SlotOptions:
     """A row for each slot and value."""
 
     values: list[tuple[str, Any]]
@@ -34,7 +34,7 @@ class Options:
     held_by: list[tuple[int, int]]
 
 
-def options_for(cue: Cue, known: Mapping[str, Sequence[Any]], products: Mapping[int, Product]) -> Options:
+def slot_options(cue: TurnContext, known: Mapping[str, Sequence[Any]], products: Mapping[int, Product]) -> SlotOptions:
     """Beside the known values: those of the objects at hand, the catalogue's that are said, and numbers."""
     is_user = cue.speaker == "user"
     earlier = [said.text for said in cue.earlier("user")[:_EARLIER_TURNS]] if is_user else []
@@ -45,8 +45,8 @@ def options_for(cue: Cue, known: Mapping[str, Sequence[Any]], products: Mapping[
         for at, name in enumerate(cue.candidates)
         if is_user and (name in cue.in_view or name in spoken)
     ]
-    options, features, first = Options([], [], [], [], np.zeros(0, np.float32), []), [], 0
-    words = set(words_of(cue.text))
+    options, features, first = SlotOptions([], [], [], [], np.zeros(0, np.float32), []), [], 0
+    words = set(stemmed_words(cue.text))
     for slot, (name, values) in enumerate(known.items()):
         field, own = _FIELDS.get(name, name), {_key(value): value for value in values}
         places = {_key(value): place for place, value in enumerate(values, first)}
@@ -65,7 +65,7 @@ def options_for(cue: Cue, known: Mapping[str, Sequence[Any]], products: Mapping[
         options.slots.extend([slot] * len(own))
         options.known.extend(places.get(key, -1) for key in own)
         features.append(
-            _tags(
+            _value_features(
                 [" ".join(map(str, one)) if isinstance(one, list) else str(one) for one in own.values()],
                 cue.text,
                 offered,
@@ -75,7 +75,7 @@ def options_for(cue: Cue, known: Mapping[str, Sequence[Any]], products: Mapping[
         )
         first += len(values)
     table = np.concatenate([np.zeros((0, SLOT_FEATURES)), *features], dtype=np.float32)
-    return Options(options.values, options.texts, options.slots, options.known, table, options.held_by)
+    return SlotOptions(options.values, options.texts, options.slots, options.known, table, options.held_by)
 
 
 def _key(value: Any) -> str:
@@ -85,12 +85,12 @@ def _key(value: Any) -> str:
     )
 
 
-def _tags(
+def _value_features(
     values: Sequence[str], text: str, offered: str, earlier: Sequence[str], is_known: Sequence[bool]
 ) -> NDArray[np.float32]:
     now, before = (
-        np.array([_found(value, text) for value in values], dtype=np.float32),
-        [[_found(value, one)[1] for value in values] for one in (offered, *earlier, "", "")],
+        np.array([_match_in_text(value, text) for value in values], dtype=np.float32),
+        [[_match_in_text(value, one)[1] for value in values] for one in (offered, *earlier, "", "")],
     )
     size = np.array([len(content_words(value)) for value in values])
     longest = now[:, 1] * (size >= (size * now[:, 1]).max())
@@ -110,12 +110,15 @@ def _tags(
 
 
 @lru_cache(maxsize=1 << 18)
-def _found(value: str, text: str) -> tuple[float, bool, bool, bool, float]:
+def _match_in_text(value: str, text: str) -> tuple[float, bool, bool, bool, float]:
     """The share of its words that are said, whether all are, whether in their order, whether as a price, and where."""
-    wanted, words = content_words(value), words_of(text)
+    wanted, words = content_words(value), stemmed_words(text)
     if not (shared := wanted.intersection(words)):
         return 0, False, False, False, 0
-    ordered, kept = [one for one in words_of(value) if one in wanted], [one for one in words if one not in (",", "and")]
+    ordered, kept = (
+        [one for one in stemmed_words(value) if one in wanted],
+        [one for one in words if one not in (",", "and")],
+    )
     in_order = any(kept[at : at + len(ordered)] == ordered for at in range(len(kept)))
     place = max(at for at, word in enumerate(words) if word in shared) / len(words)
     return len(shared) / len(wanted), shared == wanted, in_order, f"${ordered[0]}" in text, place * (shared == wanted)

@@ -6,12 +6,12 @@ from statistics import mean
 
 import pytest
 
-from simulator.domains.arranging import arrange_shop
+from simulator.domains.arrangement import arrange_shop
+from simulator.domains.catalogue import make_products
 from simulator.domains.loading import load_domain
-from simulator.domains.names import BUILT_IN
-from simulator.domains.products import products_of
+from simulator.settings import BUILT_IN_DOMAINS
 from simulator.shop import read_shop, shop_json
-from tests.samples import sample
+from tests.support.samples import sample
 
 
 def shops(domain):
@@ -28,7 +28,7 @@ def test_the_domains_are_the_size_of_the_papers(built_in, name, types, products,
     assert mean(len(shop.objects) for shop in shops(domain)) == pytest.approx(objects, abs=2)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN_DOMAINS)
 def test_products_differ_by_brand_at_least_but_many_look_alike(built_in, name):
     products = built_in(name).products
     assert len({(one.type, one.color, one.pattern, one.brand) for one in products}) == len(products)
@@ -37,7 +37,7 @@ def test_products_differ_by_brand_at_least_but_many_look_alike(built_in, name):
     assert all(one.size and one.price > 0 and 1 <= one.rating <= 5 for one in products)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN_DOMAINS)
 def test_every_type_has_alternatives_or_complements_that_hold_both_ways(built_in, name):
     types = built_in(name).types
     for one in types.values():
@@ -46,7 +46,7 @@ def test_every_type_has_alternatives_or_complements_that_hold_both_ways(built_in
         assert all(one.name in types[other].alternatives for other in one.alternatives)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN_DOMAINS)
 def test_each_slot_holds_a_different_similar_product_that_touches_its_support(built_in, name):
     domain = built_in(name)
     for layout, shop in zip(domain.layouts, shops(domain), strict=True):
@@ -83,7 +83,7 @@ def test_the_seed_and_the_arrangement_each_give_another_shop(built_in):
 
 def test_another_process_arranges_the_same_shop(built_in, tmp_path):
     code = (
-        "from simulator.domains.arranging import arrange_shop; from simulator.domains.loading import load_domain;"
+        "from simulator.domains.arrangement import arrange_shop; from simulator.domains.loading import load_domain;"
         "from simulator.shop import shop_json; print(shop_json(arrange_shop(load_domain('furniture'), 0, 3, 7)))"
     )
     (tmp_path / "shop.json").write_bytes(subprocess.check_output([sys.executable, "-c", code]))
@@ -100,6 +100,6 @@ def test_simmcs_catalogues_stock_the_shops(name, count):
 
 
 def test_records_become_products_with_a_colour_for_every_name():
-    products, palette = products_of({"a": {"type": "Sofa", "color": "red, shimmer", "materials": "wool"}})
+    products, palette = make_products({"a": {"type": "Sofa", "color": "red, shimmer", "materials": "wool"}})
     assert (products["a"].type, products["a"].extra) == ("Sofa", {"materials": "wool"})
     assert palette.keys() == {"red", "shimmer"}

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from simulator.domains.catalogue_files import read_records
-from simulator.domains.findings import Findings
+from simulator.domains.files import DomainProblems
 from simulator.errors import SimulationError
 
 MUG = {"type": "mug", "color": "blue", "pattern": None, "brand": "Café", "size": "7", "price": 1299.5, "rating": 4.5}
@@ -13,7 +13,7 @@ MUG = {"type": "mug", "color": "blue", "pattern": None, "brand": "Café", "size"
 def read(tmp_path):
     def read(content, name="stock.csv"):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        findings = Findings()
+        findings = DomainProblems()
         records = read_records(tmp_path / name, name, findings)
         findings.stop_if_any()
         return {record.id: record.fields for record in records}

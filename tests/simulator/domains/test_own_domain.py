@@ -3,10 +3,10 @@ from collections import Counter
 
 import pytest
 
-from simulator.domains.arranging import arrange_shop
+from simulator.domains.arrangement import arrange_shop
 from simulator.domains.loading import load_domain
 from simulator.errors import SimulationError
-from simulator.shapes.library import mesh_of
+from simulator.shapes.library import load_mesh
 
 DOMAIN, LAYOUT, CATALOGUE = "domain.toml", "layouts/corner.toml", "catalogue.csv"
 TABLE = 'at = [3.5, 3]\nfacing = "south"'
@@ -19,7 +19,7 @@ def test_the_documented_example_makes_a_shop_with_its_own_model_and_colour(gifts
     shop = arrange_shop(domain, 0, 0, 1)
     assert (shop.id, len(domain.products), len(shop.objects), len(shop.products)) == ("gifts-s1-corner-0", 36, 30, 30)
     assert Counter(one.shape for one in shop.objects)["models/candle.gltf"] == 4
-    assert {surface.fabric for surface in mesh_of("models/candle.gltf", shop.folder)} == {True, False}
+    assert {surface.fabric for surface in load_mesh("models/candle.gltf", shop.folder)} == {True, False}
     assert domain.palette["terracotta"] == "#c8643c"
     assert (domain.types["bag"].noun, domain.types["tea"].unit) == ("handbag", "box of")
 

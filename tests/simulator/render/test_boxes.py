@@ -8,7 +8,7 @@ import pytest
 from simulator.errors import SimulationError
 from simulator.pose import Pose
 from simulator.render.camera import Camera
-from tests.simulator.render.sets import NORTH, shop_of, thing
+from tests.simulator.render.shops import NORTH, shop_of, thing
 
 FOCAL = 320 / math.tan(math.radians(40))
 

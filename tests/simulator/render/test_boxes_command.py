@@ -3,11 +3,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from deixis.offline.boxes import main
+from deixis.standalone_commands.simulate import boxes_command
 from simulator.errors import SimulationError
-from simulator.output import dialog_line, write_dialog, write_dialogs
+from simulator.output import dialog_line, write_dialogs
+from simulator.pipeline.writer import write_dialog
 from simulator.render.camera import Camera
-from tests.simulator.render.sets import NORTH, shop_of, thing
+from tests.simulator.render.shops import NORTH, shop_of, thing
 
 SHOP = shop_of(thing(5, (4, 6, 1.2)))
 POSES = [NORTH._replace(yaw=yaw) for yaw in (0, 20, 180)]
@@ -21,7 +22,7 @@ def folder(tmp_path):
 
 
 def printed(capsys, *arguments):
-    assert main([str(one) for one in arguments]) == 0
+    assert boxes_command([str(one) for one in arguments]) == 0
     return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
 
 
@@ -50,7 +51,7 @@ def test_it_prints_every_frame_by_default_and_at_any_size(folder, capsys):
 )
 def test_what_is_not_there_is_named_before_anything_is_printed(folder, capsys, arguments, cause):
     with pytest.raises(SimulationError, match=cause):
-        main([str(folder), *arguments])
+        boxes_command([str(folder), *arguments])
     assert capsys.readouterr().out == ""
 
 
@@ -66,4 +67,4 @@ def test_what_is_not_there_is_named_before_anything_is_printed(folder, capsys, a
 def test_a_damaged_file_is_named(folder, name, text, cause):
     (folder / name).write_text(text)
     with pytest.raises(SimulationError, match=f"{name}.* {cause}"):
-        main([str(folder), "walk", "0"])
+        boxes_command([str(folder), "walk", "0"])

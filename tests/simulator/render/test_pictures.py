@@ -7,11 +7,11 @@ import pytest
 from PIL import ImageColor
 
 from simulator.errors import SimulationError
+from simulator.geometry import heading_axes
 from simulator.pose import Pose
-from simulator.render import canvas
+from simulator.render import offscreen
 from simulator.render.camera import Camera
-from simulator.render.lens import axes_of
-from tests.simulator.render.sets import NORTH, PALETTE, shop_of, thing
+from tests.simulator.render.shops import NORTH, PALETTE, shop_of, thing
 
 SIZE = (320, 180)
 
@@ -21,7 +21,7 @@ def camera():
     """Each wall has a T-shirt of each colour, and there is a rug."""
     shirts = []
     for yaw in (0, 90, 180, 270):
-        right, ahead, _ = axes_of(yaw)
+        right, ahead, _ = heading_axes(yaw)
         for place, colour in enumerate(PALETTE):
             position = tuple((4, 4, 1.1) + 3.9 * ahead + (place - 1.5) * right)
             shirts.append(thing(yaw + place, position, (0.6, 0.1, 0.76), yaw + 180, colour, "tshirt"))
@@ -65,7 +65,7 @@ def test_opengl_draws_the_same_picture(camera):
 
 @pytest.mark.parametrize(("renderer", "remedy"), [("software", "libx11-6"), ("opengl", "libEGL")])
 def test_a_renderer_that_does_not_load_says_what_it_needs(monkeypatch, renderer, remedy):
-    monkeypatch.setattr(canvas, "_pipe", lambda renderer: None)
+    monkeypatch.setattr(offscreen, "_pipe", lambda renderer: None)
     with pytest.raises(SimulationError, match=remedy):
         Camera(shop_of(), (34, 18), renderer)
 

@@ -5,7 +5,7 @@ import pytest
 from simulator.errors import SimulationError
 from simulator.render.camera import Camera
 from simulator.render.video import write_video
-from tests.simulator.render.sets import CARDS, TURNING, shop_of
+from tests.simulator.render.shops import CARDS, TURNING, shop_of
 
 
 @pytest.fixture(scope="module")

@@ -5,21 +5,20 @@ import numpy as np
 import pytest
 
 from simulator.errors import SimulationError
-from simulator.shapes.colours import colour_names, colour_of, rgb_of
-from simulator.shapes.fabric import PLAIN_UV, drawing_of, fabric_of
-from simulator.shapes.patterns import DRAWINGS
+from simulator.shapes.colours import colour_code, colour_names, parse_rgb
+from simulator.shapes.fabric import PATTERNS, PLAIN_UV, fabric_texture, find_pattern
 from simulator.shop import Product
-from tests.samples import sample
+from tests.support.samples import sample
 
 BASIC = ["black", "white", "grey", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "beige"]
 
 
 def rgb(name):
-    return np.array(rgb_of(colour_of(name)))
+    return np.array(parse_rgb(colour_code(name)))
 
 
 def cloth(colour, pattern, palette=None):
-    return np.asarray(fabric_of(Product("p1", "shirt", colour, pattern), palette or {})).astype(int)
+    return np.asarray(fabric_texture(Product("p1", "shirt", colour, pattern), palette or {})).astype(int)
 
 
 def share(picture, name):
@@ -35,28 +34,28 @@ def test_the_basic_colours_are_far_apart():
     [("Teal", "#008080"), ("sky blue", "#87ceeb"), ("dark slate grey", "#414a54"), ("#ABC", "#aabbcc")],
 )
 def test_css_names_and_codes_are_colours(name, code):
-    assert colour_of(name) == code
+    assert colour_code(name) == code
 
 
 @pytest.mark.parametrize("name", ["", " , ", "dark", "sparkly", "dark sparkly", "#12"])
 def test_an_unknown_name_has_no_colour(name):
-    assert colour_of(name) is None
+    assert colour_code(name) is None
 
 
 def test_modifiers_change_a_colour_and_spelling_does_not():
     assert rgb("dark green").sum() < rgb("green").sum() < rgb("light green").sum()
     assert np.ptp(rgb("dirty green")) < np.ptp(rgb("green"))
-    assert colour_of(" Light-Gray ") == colour_of("light grey")
+    assert colour_code(" Light-Gray ") == colour_code("light grey")
 
 
 def test_the_first_of_several_colours_is_the_main_one():
     assert colour_names("sand, dark red and white") == ["sand", "dark red", "white"]
-    assert colour_of("black and white") == colour_of("black")
+    assert colour_code("black and white") == colour_code("black")
 
 
-@pytest.mark.parametrize("pattern", DRAWINGS)
+@pytest.mark.parametrize("pattern", PATTERNS)
 def test_the_main_colour_dominates_and_lies_under_plain_trimmings(pattern):
-    assert drawing_of(pattern) == pattern
+    assert find_pattern(pattern) == pattern
     for colours in ("blue", "blue, yellow, red"):
         picture = cloth(colours, pattern)
         assert picture.shape == (128, 128, 3)
@@ -65,11 +64,11 @@ def test_the_main_colour_dominates_and_lies_under_plain_trimmings(pattern):
         assert (picture[middle - 1 : middle + 1, middle - 1 : middle + 1] == rgb("blue")).all()
 
 
-@pytest.mark.parametrize("pattern", sorted(DRAWINGS.keys() - {"colour blocks"}))
+@pytest.mark.parametrize("pattern", sorted(PATTERNS.keys() - {"colour blocks"}))
 def test_a_drawing_repeats_without_a_seam(pattern):
     u, v = np.random.default_rng(0).random((2, 4000))
     for shifted in ((u + 1, v), (u, v + 1)):
-        for here, there in zip(DRAWINGS[pattern](u, v), DRAWINGS[pattern](*shifted), strict=True):
+        for here, there in zip(PATTERNS[pattern](u, v), PATTERNS[pattern](*shifted), strict=True):
             assert np.array_equal(here, there)
 
 
@@ -111,11 +110,11 @@ def test_the_palette_comes_first():
     ],
 )
 def test_a_pattern_name_gets_the_nearest_drawing(name, drawing):
-    assert drawing_of(name) == drawing
+    assert find_pattern(name) == drawing
 
 
 @pytest.mark.parametrize("domain", ["fashion", "furniture"])
 def test_every_colour_and_pattern_of_simmc_can_be_drawn(domain):
     for entry in json.loads(sample(f"simmc2/{domain}_prefab_metadata_all.json").read_bytes()).values():
-        assert all(colour_of(name) for name in colour_names(entry["color"])), entry
-        assert drawing_of(entry.get("pattern")), entry
+        assert all(colour_code(name) for name in colour_names(entry["color"])), entry
+        assert find_pattern(entry.get("pattern")), entry

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from simulator.errors import SimulationError
-from simulator.shapes.library import SIZES, files_of, mesh_of
+from simulator.shapes.library import SIZES, load_mesh, model_files
 
 HANGING = [
     "tshirt", "jacket", "hoodie", "sweater", "shirt", "suit", "vest", "coat", "trousers", "jeans", "joggers", "skirt",
@@ -28,7 +28,7 @@ def view(shape, side=1, axis=1):
     """What shows from along an axis, at a centimetre a pixel, when only the triangles facing that way are drawn."""
     triangles = [
         (corners, FABRIC if surface.fabric else OTHER)
-        for surface in mesh_of(shape, None)
+        for surface in load_mesh(shape, None)
         for corners in (surface.vertices * SIZES[shape])[surface.triangles[side * facings(surface)[:, axis] > 0]]
     ]
     picture = Image.new("L", (440, 440))
@@ -44,7 +44,7 @@ def test_every_type_of_the_paper_has_a_shape():
 
 @pytest.mark.parametrize("shape", SIZES)
 def test_a_shape_keeps_the_contract_of_a_mesh(shape):
-    mesh = mesh_of(shape, None)
+    mesh = load_mesh(shape, None)
     points = np.concatenate([surface.vertices[surface.triangles.ravel()] for surface in mesh])
     assert points.min(axis=0) == pytest.approx((-0.5, -0.5, 0), abs=1e-5)
     assert points.max(axis=0) == pytest.approx((0.5, 0.5, 1), abs=1e-5)
@@ -67,7 +67,7 @@ def test_a_shape_shows_mostly_its_fabric_and_is_whole_from_behind(shape):
 
 @pytest.mark.parametrize("shape", HANGING)
 def test_a_garment_hangs_from_the_top_middle_of_its_box(shape):
-    points = np.concatenate([surface.vertices for surface in mesh_of(shape, None)])
+    points = np.concatenate([surface.vertices for surface in load_mesh(shape, None)])
     x, y, _ = points[points[:, 2].argmax()] * SIZES[shape]
     assert abs(x) < 0.01
     assert abs(y) < 0.02
@@ -81,20 +81,20 @@ def test_no_two_garments_look_alike_even_without_shading():
 
 def test_motifs_are_the_same_size_on_every_garment():
     for shape in HANGING:
-        (cloth,) = (surface for surface in mesh_of(shape, None) if surface.fabric)
+        (cloth,) = (surface for surface in load_mesh(shape, None) if surface.fabric)
         patterned = (cloth.uvs != 0.5).any(axis=1)
         metres = np.ptp(cloth.vertices[patterned, 2]) * SIZES[shape][2]
         assert metres / np.ptp(cloth.uvs[patterned, 1]) == pytest.approx(0.32, rel=0.06), shape
 
 
 def test_a_built_in_shape_is_shared_by_all_folders_and_needs_no_files(tmp_path):
-    assert mesh_of("hat", tmp_path) is mesh_of("hat", None)
-    assert files_of("hat", tmp_path) == []
+    assert load_mesh("hat", tmp_path) is load_mesh("hat", None)
+    assert model_files("hat", tmp_path) == []
 
 
 def test_an_unknown_shape_lists_the_known_ones():
     with pytest.raises(SimulationError, match=r"no shape called 'hanger'.*tank top"):
-        mesh_of("hanger", None)
+        load_mesh("hanger", None)
 
 
 def test_built_in_shapes_need_no_model_reader():

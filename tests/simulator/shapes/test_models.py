@@ -8,7 +8,7 @@ import trimesh
 from PIL import Image
 
 from simulator.errors import SimulationError
-from simulator.shapes.library import files_of, mesh_of
+from simulator.shapes.library import load_mesh, model_files
 
 # In glTF's axes: a square that faces the front, and its UVs.
 SQUARE = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 0, 0), (1, 1, 0), (0, 1, 0)], np.float32)
@@ -65,7 +65,7 @@ def label():
 @pytest.mark.parametrize("height", [0.64, 640])
 def test_a_bare_model_stands_upright_in_the_box_and_wears_the_fabric(tmp_path, height):
     cone = trimesh.creation.cone(height / 4, height, transform=trimesh.geometry.align_vectors((0, 0, 1), (0, 1, 0)))
-    (surface,) = mesh_of(*saved(tmp_path, cone.export(file_type="glb")))
+    (surface,) = load_mesh(*saved(tmp_path, cone.export(file_type="glb")))
     assert surface.fabric
     assert surface.vertices.min(axis=0) == pytest.approx((-0.5, -0.5, 0), abs=1e-5)
     assert surface.vertices[surface.vertices[:, 2].argmax()] == pytest.approx((0, 0, 1), abs=1e-5)
@@ -78,7 +78,7 @@ def test_nested_and_mirrored_nodes_are_placed_and_keep_facing_the_front(tmp_path
         {"children": [2], "translation": [3, 0, 1]},
         {"mesh": 1, "translation": [1, 0, 0], "scale": [-1, 2, 1]},
     ]
-    fabric, red = mesh_of(*model(tmp_path, materials=[{"name": "Fabric.001"}, RED], nodes=nodes))[::-1]
+    fabric, red = load_mesh(*model(tmp_path, materials=[{"name": "Fabric.001"}, RED], nodes=nodes))[::-1]
     assert (fabric.fabric, red.fabric) == (True, False)
     # Seen from the front, glTF's +x and our -x are both on the right.
     assert np.array([red.vertices.min(axis=0), red.vertices.max(axis=0)]) == pytest.approx(
@@ -90,35 +90,35 @@ def test_nested_and_mirrored_nodes_are_placed_and_keep_facing_the_front(tmp_path
 
 
 def test_own_colours_are_kept_in_one_surface_and_both_sides_are_drawn_if_asked(tmp_path):
-    (surface,) = mesh_of(*model(tmp_path, materials=[RED, {"doubleSided": True}]))
+    (surface,) = load_mesh(*model(tmp_path, materials=[RED, {"doubleSided": True}]))
     assert np.unique(surface.tints, axis=0) == pytest.approx(np.array([(1, 0.5, 0), (1, 1, 1)]), abs=0.01)
     assert sorted(faces_front(surface)) == [False] * 2 + [True] * 4
 
 
 def test_vertex_colours_tint_a_material(tmp_path):
     meshes = [{"primitives": [{"attributes": {"POSITION": 0, "COLOR_0": 0}, "material": 0}]}]
-    (surface,) = mesh_of(*model(tmp_path, materials=[{}], meshes=meshes))
+    (surface,) = load_mesh(*model(tmp_path, materials=[{}], meshes=meshes))
     assert np.unique(surface.tints, axis=0) == pytest.approx(np.unique(SQUARE, axis=0))
 
 
 def test_own_uvs_are_scaled_to_the_size_of_motifs(tmp_path):
-    (surface,) = mesh_of(*model(tmp_path, uvs=True, points=SQUARE * 0.64))
+    (surface,) = load_mesh(*model(tmp_path, uvs=True, points=SQUARE * 0.64))
     assert np.ptp(surface.uvs, axis=0) == pytest.approx((2, 2))
 
 
 def test_a_texture_beside_the_model_is_kept_the_right_way_up(tmp_path):
     saved(tmp_path, label(), "my label.png")
-    (surface,) = mesh_of(*model(tmp_path, uvs=True, **TEXTURED))
+    (surface,) = load_mesh(*model(tmp_path, uvs=True, **TEXTURED))
     assert surface.texture.size == (512, 128)
     assert surface.texture.getpixel((0, 0)) == (255, 255, 0)
     assert surface.uvs[:, 1] == pytest.approx(surface.vertices[:, 2])
-    assert [file.name for file in files_of("models/thing.gltf", tmp_path)] == ["thing.gltf", "my label.png"]
+    assert [file.name for file in model_files("models/thing.gltf", tmp_path)] == ["thing.gltf", "my label.png"]
 
 
 def test_a_texture_that_is_not_a_picture_is_refused(tmp_path):
     saved(tmp_path, b"not a picture", "my label.png")
     with pytest.raises(SimulationError, match="texture that cannot be read"):
-        mesh_of(*model(tmp_path, uvs=True, **TEXTURED))
+        load_mesh(*model(tmp_path, uvs=True, **TEXTURED))
 
 
 @pytest.mark.parametrize(
@@ -139,14 +139,14 @@ def test_a_texture_that_is_not_a_picture_is_refused(tmp_path):
 )
 def test_an_unusable_model_is_refused_with_its_name_and_the_cause(tmp_path, changes, message):
     with pytest.raises(SimulationError, match=f"thing.gltf .*{message}"):
-        mesh_of(*model(tmp_path, **changes))
+        load_mesh(*model(tmp_path, **changes))
 
 
 def test_a_file_that_is_not_a_whole_model_is_refused(tmp_path):
     whole = trimesh.creation.box().export(file_type="glb")
     for content, message in [(b"", "not a glTF"), (label(), "not a glTF"), (whole[:-9], "cut short")]:
         with pytest.raises(SimulationError, match=message):
-            mesh_of(*saved(tmp_path, content))
+            load_mesh(*saved(tmp_path, content))
 
 
 def test_a_large_file_is_refused(tmp_path):
@@ -154,7 +154,7 @@ def test_a_large_file_is_refused(tmp_path):
     with (tmp_path / shape).open("wb") as file:
         file.truncate(33 * 2**20)
     with pytest.raises(SimulationError, match=r"takes 33\.0 MB"):
-        mesh_of(shape, tmp_path)
+        load_mesh(shape, tmp_path)
 
 
 def test_a_model_must_be_in_the_folder(tmp_path):
@@ -165,4 +165,4 @@ def test_a_model_must_be_in_the_folder(tmp_path):
         ("models/thing.gltf", None, "no folder"),
     ]:
         with pytest.raises(SimulationError, match=message):
-            mesh_of(shape, folder)
+            load_mesh(shape, folder)

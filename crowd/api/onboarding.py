@@ -1,0 +1,300 @@
+"""The workers' routes for consent and onboarding."""
+
+from typing import Any
+
+from django.http import Http404, HttpResponseBase
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field, extend_schema_view
+from rest_framework import exceptions, mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.routers import SimpleRouter
+
+from crowd.api.answers import id_field
+from crowd.api.own_record import OwnRecordViewSet
+from crowd.api.work import WorkerRoutes, media_response
+from crowd.models import Batch, BatchState, Consent, ConsentText, Onboarding, OnboardingResult
+from crowd.models.onboarding import OnboardingEntry
+from crowd.onboarding import comprehension_check, consent_form, editing
+from crowd.onboarding.editing import MAX_CHOICES
+from crowd.work.eligibility import RefusalReason, access_refusal
+from crowd.work.worker_status import WorkerStatus, read_worker_status
+from crowd.workers.own_record import present_to_worker
+from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
+from projects.api.permissions import IsAdmin
+from projects.apps import ID_PATTERN
+from projects.models import Project
+
+
+class ConsentFormSerializer(serializers.Serializer[None]):
+    version = serializers.IntegerField(help_text="The one that the worker was shown.")
+    text = serializers.CharField(read_only=True)
+    agreed = serializers.BooleanField(read_only=True)
+
+
+class CheckStateSerializer(serializers.Serializer[None]):
+    passed = serializers.BooleanField()
+    attempts = serializers.IntegerField(help_text="Used so far.")
+    attempts_left = serializers.IntegerField()
+
+
+class IntroductionSerializer(CheckStateSerializer):
+    instructions = serializers.CharField()
+    examples = serializers.ListField(child=serializers.DictField(), help_text="`good`, `text`, `reason`, `item`.")
+    questions = serializers.ListField(child=serializers.DictField(), help_text="`text`, `choices`, `item`.")
+    edition = serializers.CharField(help_text="Changes when the questions do.")
+
+
+class AttemptSerializer(serializers.Serializer[None]):
+    attempt = serializers.IntegerField(min_value=1, help_text="`attempts` + 1. Sending it again is harmless.")
+    edition = serializers.CharField()
+    choices = serializers.ListField(child=serializers.IntegerField(), help_text="One a question: its place, from 0.")
+
+
+def _check_state(result: OnboardingResult) -> dict[str, Any]:
+    return {
+        "passed": result.passed,
+        "attempts": result.attempts,
+        "attempts_left": comprehension_check.attempts_left(result),
+    }
+
+
+@extend_schema(tags=["work"], parameters=[OpenApiParameter("id", int, "path", description="The batch's.")])
+class OwnGatesViewSet(WorkerRoutes):
+    @extend_schema(responses=ConsentFormSerializer)
+    @action(["get"], detail=True)
+    def consent(self, request: Request, pk: str) -> Response:
+        """The current consent text of the batch's project. 404 if it has none."""
+        standing = self._admitted(pk)
+        text = consent_form.current_consent_text(standing.project_id)
+        if text is None:
+            raise Http404("This batch's project has no consent text.")
+        return Response({"version": text.version, "text": text.text, "agreed": not standing.needs_consent})
+
+    @extend_schema(request=ConsentFormSerializer, responses=ConsentFormSerializer)
+    @consent.mapping.post
+    def agree(self, request: Request, pk: str) -> Response:
+        """Agree to this version; 409 if it is not the current one. To decline, send nothing."""
+        text = consent_form.record_consent(
+            self.worker, self._admitted(pk).batch_id, **self.read_body(ConsentFormSerializer)
+        ).text
+        return Response({"version": text.version, "text": text.text, "agreed": True})
+
+    @extend_schema(responses=IntroductionSerializer)
+    @action(["get"], detail=True)
+    def onboarding(self, request: Request, pk: str) -> Response:
+        """The instructions, examples and questions. 404 if the batch has no onboarding."""
+        onboarding, batch = comprehension_check.onboarding_for(self._admitted(pk)), Batch.objects.get(pk=pk)
+        shown = present_to_worker(comprehension_check.items_shown_in(onboarding), batch)
+
+        def pictured(entry: OnboardingEntry) -> OnboardingEntry:
+            item = shown.get(entry["item"])
+            url = f"/api/v1/batches/{pk}/onboarding/media/{entry['item']}/"
+            return {**entry, "item": item and {**item, "media_url": url if item["has_media"] else None}}
+
+        return Response(
+            {
+                **_check_state(comprehension_check.result_for(self.worker.pk, onboarding)),
+                "instructions": batch.instructions,
+                "examples": list(map(pictured, onboarding.examples)),
+                "questions": list(map(pictured, comprehension_check.questions_to_ask(onboarding))),
+                "edition": comprehension_check.edition_of(onboarding),
+            }
+        )
+
+    @extend_schema(request=AttemptSerializer, responses=CheckStateSerializer)
+    @onboarding.mapping.post
+    def take_check(self, request: Request, pk: str) -> Response:
+        """A 400 or a 409 uses no attempt."""
+        batch_id = self._admitted(pk).batch_id
+        return Response(
+            _check_state(comprehension_check.take_check(self.worker, batch_id, **self.read_body(AttemptSerializer)))
+        )
+
+    @extend_schema(parameters=[OpenApiParameter("item", int, "path")], responses={(200, "image/jpeg"): bytes})
+    @action(["get"], detail=True, url_path=f"onboarding/media/(?P<item>{ID_PATTERN})")
+    def media(self, request: Request, pk: str, item: str) -> HttpResponseBase:
+        pictured = comprehension_check.shown_item(self._admitted(pk), int(item))
+        return media_response(pictured.kind, pictured.pk)
+
+    def _admitted(self, batch_id: str) -> WorkerStatus:
+        standing = read_worker_status(self.worker.pk, int(batch_id))
+        if refusal := access_refusal(standing):
+            raise exceptions.PermissionDenied(refusal.reason.message)
+        if standing.batch_state == BatchState.DRAFT:
+            raise Http404(RefusalReason.NOT_OPEN.message)
+        return standing
+
+
+class ConsentTextSerializer(serializers.ModelSerializer[ConsentText]):
+    agreed = serializers.IntegerField(read_only=True, default=0, help_text="How many workers did.")
+    etag = EtagField(consent_form.consent_facts)
+
+    class Meta:
+        model = ConsentText
+        fields = ["version", "text", "agreed", "created_at", "etag"]
+        read_only_fields = ["version"]
+
+
+class AgreementSerializer(serializers.ModelSerializer[Consent]):
+    name = serializers.CharField(source="worker.name")
+    version = serializers.IntegerField(source="text.version")
+
+    class Meta:
+        model = Consent
+        fields = ["worker", "name", "version", "created_at"]
+
+
+@extend_schema(tags=["consent"])
+class ConsentViewSet(StaffViewSet):
+    queryset = Project.objects.all()
+    permission_classes = [IsAdmin]
+    project_path = "pk"
+
+    @extend_schema(responses=ConsentTextSerializer(many=True))
+    @action(["get"], detail=True)
+    def consent(self, request: Request, pk: str) -> Response:
+        """The versions of the consent text. The first is the current one."""
+        page = self.paginate_queryset(consent_form.consent_versions(self.get_object()))
+        return self.get_paginated_response(ConsentTextSerializer(page, many=True).data)
+
+    @extend_schema(request=ConsentTextSerializer, responses={201: ConsentTextSerializer})
+    @consent.mapping.post
+    def add_version(self, request: Request, pk: str) -> Response:
+        """Every worker is asked to agree to it before their next item. 409 if it is the current text."""
+        added = consent_form.add_consent_text(self.staff, self.get_object(), **self.read_body(ConsentTextSerializer))
+        return Response(ConsentTextSerializer(added).data, status=201)
+
+    @extend_schema(
+        parameters=[OpenApiParameter("version", int), OpenApiParameter("worker", int)],
+        responses=AgreementSerializer(many=True),
+    )
+    @action(["get"], detail=True, url_path="consent/agreements")
+    def agreements(self, request: Request, pk: str) -> Response:
+        """Who agreed to which version, and when."""
+        found = consent_form.find_agreements(
+            self.get_object(), self.number_parameter("version"), self.number_parameter("worker")
+        )
+        return self.get_paginated_response(AgreementSerializer(self.paginate_queryset(found), many=True).data)
+
+
+class _EntrySerializer(serializers.Serializer[None]):
+    text = serializers.CharField()
+    item = serializers.IntegerField(required=False, allow_null=True, help_text="An item of the project, to show.")
+
+
+class OnboardingExampleSerializer(_EntrySerializer):
+    good = serializers.BooleanField()
+    reason = serializers.CharField()
+
+
+class OnboardingQuestionSerializer(_EntrySerializer):
+    choices = serializers.ListField(child=serializers.CharField(), min_length=2, max_length=MAX_CHOICES)
+    right = serializers.IntegerField(help_text="The right choice's place, from 0.")
+
+
+# Plain JSON, which crowd.onboarding.editing checks: a nested serializer would drop a misspelt field without a word.
+@extend_schema_field(OnboardingExampleSerializer(many=True))
+class _ExamplesField(serializers.JSONField):
+    pass
+
+
+@extend_schema_field(OnboardingQuestionSerializer(many=True))
+class _QuestionsField(serializers.JSONField):
+    pass
+
+
+class OnboardingChangeSerializer(serializers.ModelSerializer[Onboarding]):
+    examples = _ExamplesField(required=False)
+    questions = _QuestionsField(required=False)
+    etag = EtagField(editing.onboarding_facts)
+
+    class Meta:
+        model = Onboarding
+        fields = ["name", "examples", "questions", "etag"]
+
+
+class OnboardingSerializer(OnboardingChangeSerializer):
+    project = MemberProjectField()
+    passed = serializers.IntegerField(read_only=True, default=0)
+    failed = serializers.IntegerField(read_only=True, default=0)
+    trying = serializers.IntegerField(read_only=True, default=0, help_text="Workers with an attempt left.")
+    etag = EtagField(editing.onboarding_facts, read_only=True)
+    deletion_etag = EtagField(editing.deletion_facts, read_only=True)
+
+    class Meta(OnboardingChangeSerializer.Meta):
+        fields = [
+            "id",
+            "project",
+            *OnboardingChangeSerializer.Meta.fields,
+            "passed",
+            "failed",
+            "trying",
+            "created_at",
+            "deletion_etag",
+        ]
+
+
+class CheckResultSerializer(serializers.ModelSerializer[OnboardingResult]):
+    name = serializers.CharField(source="worker.name")
+    outcome = serializers.SerializerMethodField(help_text="`passed`, `failed` or `trying`.")
+    etag = EtagField(editing.result_facts)
+
+    class Meta:
+        model = OnboardingResult
+        fields = ["worker", "name", "attempts", "outcome", "etag"]
+
+    def get_outcome(self, result: OnboardingResult) -> str:
+        return comprehension_check.outcome_of(result)
+
+
+class ResetCheckSerializer(serializers.Serializer[None]):
+    worker = id_field()
+    etag = EtagField()
+
+
+@extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
+class OnboardingViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+    queryset = editing.with_result_counts(Onboarding.objects.order_by("id"))
+    serializer_class = OnboardingSerializer
+    permission_classes = [IsAdmin]
+
+    def create(self, request: Request) -> Response:
+        """Give its id to a batch as `onboarding`."""
+        created = editing.create_onboarding(self.staff, **self.read_body(OnboardingSerializer))
+        return Response(OnboardingSerializer(created).data, status=201)
+
+    @extend_schema(request=OnboardingChangeSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """A list that is given replaces the old one. Earlier results stand."""
+        found = self.get_object()
+        changes: dict[str, Any] = self.read_body(OnboardingChangeSerializer, partial=True)
+        editing.change_onboarding(self.staff, found, **changes)
+        return self.retrieve(request, pk)
+
+    @extend_schema(parameters=[OpenApiParameter("etag", str, description="Its `deletion_etag`, as a guard.")])
+    def destroy(self, request: Request, pk: str) -> Response:
+        """With its results. 409 while a batch uses it."""
+        editing.delete_onboarding(self.staff, self.get_object(), request.query_params.get("etag"))
+        return Response(status=204)
+
+    @extend_schema(responses=CheckResultSerializer(many=True))
+    @action(["get"], detail=True)
+    def results(self, request: Request, pk: str) -> Response:
+        page = self.paginate_queryset(editing.results_of(self.get_object()))
+        return self.get_paginated_response(CheckResultSerializer(page, many=True).data)
+
+    @extend_schema(request=ResetCheckSerializer)
+    @action(["post"], detail=True)
+    def reset(self, request: Request, pk: str) -> Response:
+        """Forget one worker's result, which gives them both attempts again."""
+        found, body = self.get_object(), self.read_body(ResetCheckSerializer)
+        editing.reset_result(self.staff, found, body["worker"], body.get("etag"))
+        return self.retrieve(request, pk)
+
+
+router = SimpleRouter()
+router.register("projects", ConsentViewSet, "consent")
+router.register("onboardings", OnboardingViewSet)
+router.register("batches", OwnGatesViewSet, "own-gates")
+router.register("me", OwnRecordViewSet, "own-record")

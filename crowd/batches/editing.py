@@ -1,0 +1,132 @@
+"""Creating, changing, pausing and closing batches."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone, translation
+
+from crowd.access import require_seen_whitelist
+from crowd.batches.slots import lock_batch, open_scheduled
+from crowd.kinds import KINDS, TaskKind
+from crowd.models import Batch
+from formats.money import format_money
+from projects.errors import invalid
+from projects.etags import Facts, require_etag
+from projects.models import Project, Staff, audit
+from projects.staff_members import share_workers
+
+# The slots are laid out from these, so they are fixed once the batch has items.
+FIXED_SETTINGS = ("answers_per_item", "follows")
+
+SETTING_LABELS = {
+    "name": "Name",
+    "follows": "Follow a batch",
+    "answers_per_item": "Answers per item",
+    "max_items": "Most items",
+    "lease_seconds": "Lease time, in seconds",
+    "instructions": "Instructions",
+    "whitelist": "Whitelist",
+    "onboarding": "Onboarding",
+    "rate": "Pay for an answer",
+    "hold_for_review": "Hold answers until they are reviewed",
+    "max_answers_per_worker": "Most answers",
+    "max_answers_per_day": "Most answers a day",
+    "max_minutes_per_day": "Most minutes a day",
+    "instalment_items": "Items an instalment",
+    "instalment_minutes": "Minutes between instalments",
+}
+
+
+def batch_facts(batch: Batch) -> Facts:
+    """List the settings, but for the next instalment's time, which moves on by itself."""
+    values = {name: getattr(batch, name) for name in SETTING_LABELS}
+    for name in ("follows", "whitelist", "onboarding"):
+        values[name] = values[name] and f"{values[name].name} (number {values[name].pk})"
+    values["rate"] = format_money(batch.rate, batch.project.currency)
+    options = {option.label: batch.options.get(option.name) for option in batch.task_kind.options}
+    return {SETTING_LABELS[name]: value for name, value in values.items()} | options
+
+
+def default_instructions(kind: TaskKind, project: Project) -> str:
+    with translation.override(project.language):
+        return kind.default_instructions()
+
+
+@transaction.atomic
+def create_batch(actor: Staff, project: Project, kind: str, name: str, **settings: Any) -> Batch:
+    if kind not in KINDS:
+        raise invalid("kind", f"Choose one of: {', '.join(KINDS)}.")
+    share_workers(actor, project)
+    require_seen_whitelist(actor, settings.get("whitelist"))
+    task_kind = KINDS[kind]
+    batch = Batch(
+        project=project,
+        kind=kind,
+        name=name,
+        instructions=default_instructions(task_kind, project),
+        answers_per_item=task_kind.default_answers_per_item,
+        options=task_kind.default_options(),
+    )
+    _save_settings(batch, settings)
+    audit(actor, "batch.create", project, batch=batch.pk)
+    return batch
+
+
+@transaction.atomic
+def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings: Any) -> Batch:
+    batch = lock_batch(batch.pk)
+    require_etag(etag, batch_facts(batch))
+    changed = {name: value for name, value in settings.items() if value != getattr(batch, name)}
+    for name in FIXED_SETTINGS:
+        if name in changed and batch.items.exists():
+            raise invalid(name, "This cannot change once the batch has items. Start a new batch instead.")
+    if changed.get("instalment_items") and batch.instalment_items is None and batch.items.exists():
+        raise invalid("instalment_items", "The batch's items are already on offer. Start a new batch for instalments.")
+    if changed.get("max_items") and changed["max_items"] < (held := batch.items.count()):
+        raise invalid(
+            "max_items",
+            f"The batch already holds {held:,} items. To ask for fewer, close it: its unanswered items then go to the "
+            "next batch that opens.",
+        )
+    require_seen_whitelist(actor, changed.get("whitelist"))
+    if "options" in changed:
+        _require_items_stay_eligible(batch, _merged_options(batch, changed["options"]))
+    _save_settings(batch, changed)
+    if "instalment_items" in changed and batch.instalment_items is None:
+        open_scheduled(batch)
+    audit(actor, "batch.change", batch.project, batch=batch.pk, **{name: str(new) for name, new in changed.items()})
+    return batch
+
+
+def _require_items_stay_eligible(batch: Batch, options: Mapping[str, bool]) -> None:
+    kind = batch.task_kind
+    suiting = batch.items.filter(kind.eligible_items(batch.options)).count()
+    if (unsuitable := suiting - batch.items.filter(kind.eligible_items(options)).count()) > 0:
+        raise invalid(
+            "options",
+            f"The batch has already taken items that this would leave out ({unsuitable:,}). Close it, and start a "
+            "new batch with this option.",
+        )
+
+
+def _save_settings(batch: Batch, settings: Mapping[str, Any]) -> None:
+    for name, value in settings.items():
+        setattr(batch, name, _merged_options(batch, value) if name == "options" else value)
+    batch.full_clean()
+    if (start := settings.get("next_instalment_at")) and abs(start.year - timezone.now().year) > 5:
+        raise invalid("next_instalment_at", "Choose a time within five years of now.")
+    source_kind = batch.task_kind.source_kind
+    if batch.follows is not None and (batch.follows.project_id, batch.follows.kind) != (batch.project_id, source_kind):
+        allowed = f"only {source_kind} batches of its own project" if source_kind else "no other batch"
+        raise invalid("follows", f"This kind of batch can follow {allowed}.")
+    if batch.onboarding is not None and batch.onboarding.project_id != batch.project_id:
+        raise invalid("onboarding", "Choose an onboarding of the batch's own project.")
+    batch.save()
+
+
+def _merged_options(batch: Batch, given: object) -> dict[str, bool]:
+    known = batch.task_kind.default_options()
+    if not isinstance(given, dict) or not all(name in known and isinstance(on, bool) for name, on in given.items()):
+        raise invalid("options", f"Give true or false for any of: {', '.join(known)}.")
+    return {**known, **batch.options, **given}

@@ -1,0 +1,64 @@
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from crowd import sql
+from crowd.models import Answer, Batch, BatchState, Slot, SlotState
+from crowd.review.usable import AWAITING_REVIEW
+
+# A count for each state reads the index alone, in half the time of GROUP BY.
+_COUNTS = "SELECT " + ", ".join(
+    f"(SELECT COUNT(*) FROM crowd_slot WHERE batch_id = %(batch)s AND state = '{state}')" for state in SlotState.values
+)
+_SURPLUS = "(SELECT COUNT(*) FROM crowd_lease WHERE awaits_slot AND batch_id + 0 = %(batch)s)"
+
+
+@dataclass(frozen=True)
+class BatchProgress:
+    """A batch's slots, by state."""
+
+    open: int = 0
+    leased: int = 0
+    answered: int = 0
+    cancelled: int = 0
+    # The batch that it follows may still give it items.
+    expects_more: bool = False
+    scheduled: int = 0
+    # Among the answered: those that count again beside their replacement, and so have no slot.
+    surplus: int = 0
+
+    @property
+    def wanted(self) -> int:
+        return self.scheduled + self.open + self.leased + self.answered
+
+    @property
+    def complete(self) -> bool:
+        return self.answered > 0 and self.answered == self.wanted and not self.expects_more
+
+
+def may_yield_more(project_id: int, batch_id: int) -> bool:
+    """Whether answers of this batch may yet reach a batch that follows it."""
+    state, follows_id = Batch.objects.values_list("state", "follows").get(pk=batch_id)
+    pending = (
+        [SlotState.LEASED] if state == BatchState.CLOSED else [SlotState.SCHEDULED, SlotState.OPEN, SlotState.LEASED]
+    )
+    return (
+        state == BatchState.DRAFT
+        or (follows_id is not None and state != BatchState.CLOSED and may_yield_more(project_id, follows_id))
+        or Slot.objects.filter(batch=batch_id, state__in=pending).exists()
+        or batch_id
+        in Answer.objects.filter(project=project_id, screened=False).values_list("batch", flat=True).distinct()
+        or Answer.objects.filter(AWAITING_REVIEW, batch=batch_id).exists()
+    )
+
+
+def progress_of(batch: Batch) -> BatchProgress:
+    is_live = batch.state in (BatchState.OPEN, BatchState.PAUSED)
+    expects_more = is_live and batch.follows_id is not None and may_yield_more(batch.project_id, batch.follows_id)
+    *by_state, surplus = sql.fetch_all(f"{_COUNTS}, {_SURPLUS}", batch=batch.pk)[0]
+    counts = dict(zip(SlotState.values, by_state, strict=True))
+    counts[SlotState.ANSWERED] += surplus
+    return BatchProgress(**counts, expects_more=expects_more, surplus=surplus)
+
+
+def with_progress(batches: Iterable[Batch]) -> list[tuple[Batch, BatchProgress]]:
+    return [(batch, progress_of(batch)) for batch in batches]

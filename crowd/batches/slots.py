@@ -1,0 +1,170 @@
+"""A batch's queue of slots. Every function here runs inside its caller's transaction.
+
+Locks are taken in one order everywhere: project, worker, lease, batch, slot. Because positions are drawn under the
+batch's lock, they become visible in rising order, and no cursor can pass a slot that is yet to appear.
+"""
+
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+
+from django.db import connection, transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from crowd.models import Answer, Batch, BatchState, Item, Lease, LeaseState, Slot, SlotState
+from crowd.sweeping import try_each
+
+
+def lock_batch(batch_id: int) -> Batch:
+    return Batch.objects.select_for_update(no_key=True).get(pk=batch_id)
+
+
+def _reserve_positions(batch: Batch, count: int) -> range:
+    first = batch.last_position + 1
+    batch.last_position += count
+    batch.save(update_fields=["last_position"])
+    return range(first, first + count)
+
+
+def _move_to_tail(batch: Batch, slots: Sequence[Slot], state: SlotState = SlotState.OPEN) -> None:
+    for slot, position in zip(slots, _reserve_positions(batch, len(slots)), strict=True):
+        slot.state, slot.position = state, position
+    Slot.objects.bulk_update(slots, ["state", "position"], batch_size=200)
+
+
+def add_items(batch_id: int, item_ids: Sequence[int]) -> int:
+    """Give the batch as many of these free items as it has room for, and return how many. Needs the project's lock."""
+    batch = lock_batch(batch_id)
+    if batch.max_items is not None:
+        item_ids = item_ids[: max(batch.max_items - batch.items.count(), 0)]
+    if not item_ids:
+        return 0
+    Item.objects.filter(pk__in=item_ids).update(batch=batch)
+    positions = iter(_reserve_positions(batch, len(item_ids) * batch.answers_per_item))
+    state = _waiting_state(batch).value
+    rows = [(batch_id, item_id, next(positions), state) for item_id in item_ids for _ in range(batch.answers_per_item)]
+    with connection.cursor() as cursor:
+        cursor.executemany("INSERT INTO crowd_slot (batch_id, item_id, position, state) VALUES (%s, %s, %s, %s)", rows)
+    return len(item_ids)
+
+
+def _waiting_state(batch: Batch) -> SlotState:
+    return SlotState.OPEN if batch.instalment_items is None else SlotState.SCHEDULED
+
+
+def open_scheduled(batch: Batch, items: int | None = None) -> int:
+    """Open the slots of the locked batch's next scheduled items, or of all, and return how many items that was."""
+    scheduled = batch.slots.filter(state=SlotState.SCHEDULED)
+    positions = scheduled.order_by("position").values_list("position", flat=True)
+    taken = list(positions if items is None else positions[: items * batch.answers_per_item])
+    if taken:
+        shift = _reserve_positions(batch, taken[-1] - taken[0] + 1)[0] - taken[0]
+        scheduled.filter(position__lte=taken[-1]).update(state=SlotState.OPEN, position=F("position") + shift)
+    return len(taken) // batch.answers_per_item
+
+
+def end_leases(batch_id: int, lease_ids: Collection[int], state: LeaseState) -> None:
+    """End leases that the caller has locked, and put their slots back at the tail of the queue.
+
+    A submitted lease can be given its own state again: its answer stays, and its slot collects another.
+    """
+    batch = lock_batch(batch_id)
+    slots = list(Slot.objects.filter(lease__in=lease_ids).select_related("item").order_by("position"))
+    Lease.objects.filter(pk__in=lease_ids).update(state=state, slot=None)
+    Slot.objects.filter(pk__in=[slot.pk for slot in slots if slot.item.withdrawn]).update(state=SlotState.CANCELLED)
+    _move_to_tail(batch, [slot for slot in slots if not slot.item.withdrawn])
+
+
+def take_slot_of(batch_id: int, item_id: int) -> int | None:
+    """Lease any open slot of this one item, for a worker who comes back to it after their time ran out."""
+    lock_batch(batch_id)
+    for slot in Slot.objects.filter(item=item_id):
+        # One at a time: locking them all would make claims pass over those that stay open.
+        if slot.batch_id == batch_id and Slot.objects.filter(pk=slot.pk, state=SlotState.OPEN).update(
+            state=SlotState.LEASED
+        ):
+            return slot.pk
+    return None
+
+
+def give_slot_back(lease: Lease) -> None:
+    """Let a replaced answer fill a slot again. If none is free, it waits in case one is given up."""
+    lock_batch(lease.batch_id)
+    for slot in Slot.objects.filter(item=lease.item_id):
+        free = Slot.objects.filter(pk=slot.pk).exclude(state__in=[SlotState.LEASED, SlotState.ANSWERED])
+        if slot.batch_id == lease.batch_id and free.update(state=SlotState.ANSWERED):
+            Lease.objects.filter(pk=lease.pk).update(slot=slot, awaits_slot=False)
+            return
+    Lease.objects.filter(pk=lease.pk).update(awaits_slot=True)
+
+
+def set_withdrawn(items: Sequence[Item], withdrawn: bool) -> None:
+    """Cancel the items' open slots, or reopen them. A worker who is already writing may finish."""
+    for batch_id in sorted({item.batch_id for item in items if item.batch_id}):
+        batch = lock_batch(batch_id)
+        # Selected by item alone, and judged here: a condition on the state could draw the planner to the whole queue.
+        slots = Slot.objects.filter(item__in=[item for item in items if item.batch_id == batch_id])
+        locked = list(slots.select_for_update(no_key=True).order_by("position"))
+        if withdrawn:
+            open_ids = [slot.pk for slot in locked if slot.state in (SlotState.OPEN, SlotState.SCHEDULED)]
+            Slot.objects.filter(pk__in=open_ids).update(state=SlotState.CANCELLED)
+        else:
+            begun = {slot.item_id for slot in locked if slot.state != SlotState.CANCELLED}
+            cancelled = sorted((slot for slot in locked if slot.state == SlotState.CANCELLED), key=lambda s: s.item_id)
+            _move_to_tail(batch, [slot for slot in cancelled if slot.item_id in begun])
+            _move_to_tail(batch, [slot for slot in cancelled if slot.item_id not in begun], _waiting_state(batch))
+    Item.objects.filter(pk__in=[item.pk for item in items]).update(withdrawn=withdrawn)
+
+
+def lock_unclaimed_items(items: Sequence[Item]) -> set[int]:
+    """Those that no worker was ever given. None is given them until the transaction ends, so they may still change."""
+    seen = _claimed_item_ids(items)
+    items = [item for item in items if item.pk not in seen]
+    for batch_id in sorted({item.batch_id for item in items if item.batch_id}):
+        lock_batch(batch_id)
+    list(Slot.objects.filter(item__in=items).select_for_update(no_key=True).values_list("pk"))
+    # Asked again, as the locks may have waited for a claim.
+    return {item.pk for item in items} - _claimed_item_ids(items)
+
+
+def _claimed_item_ids(items: Sequence[Item]) -> set[int]:
+    leased = Lease.objects.filter(item__in=items).values_list("item", flat=True)
+    return {*leased, *Answer.objects.filter(item__in=items).values_list("item", flat=True)}
+
+
+def take_back_items(batch_id: int, item_ids: Collection[int]) -> None:
+    """Take back from a batch those of these items that nobody has answered or is answering."""
+    lock_batch(batch_id)
+    slots = Slot.objects.filter(item__in=item_ids).select_for_update(no_key=True).values_list("item", "state")
+    untouched = set(item_ids) - {item for item, state in slots if state in (SlotState.LEASED, SlotState.ANSWERED)}
+    Slot.objects.filter(item__in=untouched).delete()
+    Item.objects.filter(pk__in=untouched).update(batch=None)
+
+
+def _batches_with_instalment_due() -> QuerySet[Batch]:
+    # An instalment that found too few items, as in a batch that follows another, takes them as they come.
+    due = Q(next_instalment_at=None) | Q(next_instalment_at__lte=timezone.now()) | Q(instalment_room__gt=0)
+    return Batch.objects.filter(due, state=BatchState.OPEN, instalment_items__isnull=False)
+
+
+def release_instalment(batch_id: int) -> int:
+    """Open the items whose time has come, and return how many."""
+    if not _batches_with_instalment_due().filter(pk=batch_id).exists():
+        return 0
+    with transaction.atomic():
+        batch, now = lock_batch(batch_id), timezone.now()
+        if batch.instalment_items is None:
+            return 0
+        due_at, period = batch.next_instalment_at or now, timedelta(minutes=batch.instalment_minutes)
+        if due_at <= now:
+            # Instalments missed during a pause are not made up: that would bring the long day that they are to prevent.
+            batch.next_instalment_at = due_at + period * ((now - due_at) // period + 1)
+            batch.instalment_room = batch.instalment_items
+        opened = open_scheduled(batch, batch.instalment_room)
+        batch.instalment_room -= opened
+        batch.save(update_fields=["next_instalment_at", "instalment_room"])
+    return opened
+
+
+def release_all_instalments() -> None:
+    try_each(_batches_with_instalment_due().values_list("pk", flat=True), release_instalment)

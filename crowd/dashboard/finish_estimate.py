@@ -1,0 +1,242 @@
+"""The answers that a batch has yet to collect."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from django.db.models import F, Q
+from django.utils import timezone
+
+from crowd.access import blocked_in, invited_to
+from crowd.batches.opening import count_available_items, free_items_for
+from crowd.batches.progress import BatchProgress, progress_of
+from crowd.dashboard.answer_stats import count_in_ranges
+from crowd.merging import MergingKind
+from crowd.models import (
+    Answer,
+    Batch,
+    BatchState,
+    Item,
+    Lease,
+    LeaseState,
+    OnboardingResult,
+    SlotState,
+    Worker,
+    WorkerState,
+)
+from crowd.models.onboarding import CHECK_ATTEMPTS
+from crowd.review.usable import AWAITING_REVIEW
+
+
+@dataclass(frozen=True)
+class RemainingAnswers:
+    # Open, leased and scheduled slots; of a draft, those that opening it would make.
+    slots: int
+    # For items that the batch it follows has yet to yield, if all of them turn out usable.
+    upstream: int
+
+    @property
+    def answers(self) -> int:
+        return self.slots + self.upstream
+
+
+def remaining_answers_of(batch: Batch, progress: BatchProgress) -> RemainingAnswers:
+    if batch.state == BatchState.CLOSED:
+        return RemainingAnswers(progress.leased, 0)
+    free = count_available_items(batch) if batch.state == BatchState.DRAFT else 0
+    slots = progress.wanted - progress.answered + free * batch.answers_per_item
+    if batch.follows is None:
+        return RemainingAnswers(slots, 0)
+    items = _count_items_to_come(batch.follows)
+    if batch.max_items is not None:
+        items = min(items, max(batch.max_items - batch.items.count() - free, 0))
+    return RemainingAnswers(slots, items * batch.answers_per_item)
+
+
+def _count_items_to_come(source: Batch) -> int:
+    """An item for each answer that is still to come or to be passed on; for each item, if the kind merges them."""
+    to_come = remaining_answers_of(source, progress_of(source)).answers
+    held = Answer.objects.filter(AWAITING_REVIEW, batch=source)
+    # The sum keeps SQLite to the short index of unscreened answers, and off the batch's.
+    fresh = Answer.objects.alias(holder=F("batch") + 0).filter(
+        project=source.project_id, screened=False, holder=source.pk, hold=""
+    )
+    if not isinstance(source.task_kind, MergingKind):
+        return to_come + held.count() + fresh.count()
+    states = [SlotState.LEASED] + [SlotState.OPEN, SlotState.SCHEDULED] * (source.state != BatchState.CLOSED)
+    slots = source.slots.filter(state__in=states)
+    begun = source.items.filter(Q(*(("pk__in", rows.values("item")) for rows in (slots, held, fresh)), _connector=Q.OR))
+    merged = Item.objects.filter(source__batch=source, withdrawn=False).values("source__item")
+    return begun.exclude(pk__in=merged).count() + max(to_come - slots.count(), 0) // source.answers_per_item
+
+
+# Slots that nobody can take gather at the head of the queue, so its first ones tell of the rest.
+_SLOTS_TO_SAMPLE = 200
+
+# Each says whether newcomers can enter the batch by themselves, so that more may come at any time.
+OPEN_ENTRANCES: list[Callable[[Batch], bool]] = []
+
+
+@dataclass(frozen=True)
+class WorkerShortage:
+    workers: int
+    cause: str
+
+
+def worker_shortage_of(batch: Batch, progress: BatchProgress, remaining: RemainingAnswers) -> WorkerShortage | None:
+    """Return why the batch cannot finish without more workers, or None if nothing shows that."""
+    wanted = remaining.answers - progress.leased
+    if batch.state == BatchState.CLOSED or wanted <= 0:
+        return None
+    if batch.whitelist_id is None and any(lets_in(batch) for lets_in in OPEN_ENTRANCES):
+        return None
+    workers = _eligible_workers(batch)
+    if len(workers) < batch.answers_per_item and (remaining.upstream or batch.state == BatchState.DRAFT):
+        return WorkerShortage(
+            len(workers), f"each item needs {batch.answers_per_item}" if workers else "someone must answer"
+        )
+    if (room := _room_under_cap(batch, workers)) is not None and room < wanted:
+        return WorkerShortage(
+            len(workers), f"their cap leaves room for {room:,} of the {wanted:,} answers still wanted"
+        )
+    if _has_stuck_item(batch, progress, workers):
+        return WorkerShortage(len(workers), "some items need a worker who has not written, answered or skipped them")
+    return None
+
+
+def _eligible_workers(batch: Batch) -> set[int]:
+    entered = Q(pk__in=batch.seat_set.filter(entered=True).values("worker"))
+    admitted = Q(whitelists=batch.whitelist_id) if batch.whitelist_id else invited_to(batch) | entered
+    results = OnboardingResult.objects.filter(onboarding=batch.onboarding_id or 0)
+    failed = results.filter(passed=False, attempts__gte=CHECK_ATTEMPTS).values("worker")
+    paused = batch.project.participants.filter(paused_at__isnull=False).values("worker")
+    workers = Worker.objects.filter(admitted, state=WorkerState.ACTIVE).exclude(pk__in=blocked_in(batch.project_id))
+    return set(workers.exclude(pk__in=paused).exclude(pk__in=failed).values_list("pk", flat=True))
+
+
+def _room_under_cap(batch: Batch, workers: set[int]) -> int | None:
+    if batch.max_answers_per_worker is None:
+        return None
+    answered = dict(batch.seat_set.values_list("worker", "answered"))
+    return sum(max(batch.max_answers_per_worker - answered.get(worker, 0), 0) for worker in workers)
+
+
+def _has_stuck_item(batch: Batch, progress: BatchProgress, workers: set[int]) -> bool:
+    if batch.state == BatchState.DRAFT:
+        items = free_items_for(batch).order_by("id").values_list("pk", flat=True)
+        wanted = dict.fromkeys(
+            items[: min(_SLOTS_TO_SAMPLE, batch.max_items or _SLOTS_TO_SAMPLE)], batch.answers_per_item
+        )
+    else:
+        # Later instalments matter only once nothing is on offer.
+        slots = batch.slots.filter(state=SlotState.OPEN if progress.open else SlotState.SCHEDULED).order_by("position")
+        wanted = Counter(slots.values_list("item", flat=True)[:_SLOTS_TO_SAMPLE])
+    leases = Lease.objects.filter(item__in=list(wanted)).exclude(state=LeaseState.EXPIRED)
+    authors = Item.objects.filter(pk__in=list(wanted)).values_list("pk", "author")
+    barred: dict[int, set[int | None]] = defaultdict(set)
+    for item_id, worker_id in leases.values_list("item", "worker").union(authors, all=True):
+        barred[item_id].add(worker_id)
+    return any(count > len(workers) - len(barred[item_id] & workers) for item_id, count in wanted.items())
+
+
+MIN_ANSWERS_FOR_PACE = 5
+# A pace is trusted for this many times the span that it was measured over: a busy hour says little about next week.
+MAX_EXTRAPOLATION = 3
+HORIZON = timedelta(days=3650)
+
+_WEEK, _DAY, _HOUR = timedelta(weeks=1), timedelta(days=1), timedelta(hours=1)
+
+
+class Outlook(StrEnum):
+    ESTIMATED = "estimated"
+    DONE = "done"
+    DRAFT = "draft"
+    PAUSED = "paused"
+    CLOSED = "closed"
+    NO_ITEMS = "no_items"
+    WAITING_FOR_INSTALMENT = "waiting_for_instalment"
+    WAITING_FOR_ITEMS = "waiting_for_items"
+    TOO_FEW_ANSWERS = "too_few_answers"
+    TOO_FEW_WORKERS = "too_few_workers"
+    STALLED = "stalled"
+    TOO_FAR = "too_far"
+
+
+@dataclass(frozen=True)
+class FinishEstimate:
+    outlook: Outlook
+    at: datetime | None = None
+    answers_per_hour: float | None = None
+    pace_since: datetime | None = None
+    last_instalment_at: datetime | None = None
+    idle_since: datetime | None = None
+
+
+def estimate_finish(
+    batch: Batch,
+    progress: BatchProgress,
+    remaining: RemainingAnswers,
+    shortage: WorkerShortage | None,
+    first: datetime | None,
+    last: datetime | None,
+) -> FinishEstimate:
+    """`first` and `last` are the times of the batch's answers so far."""
+    if progress.complete:
+        return FinishEstimate(Outlook.DONE, last)
+    if batch.state != BatchState.OPEN:
+        return FinishEstimate(Outlook(batch.state))
+    if shortage:
+        return FinishEstimate(Outlook.TOO_FEW_WORKERS)
+    now = timezone.now()
+    last_instalment_at, last_size = _last_instalment(batch, progress.scheduled + remaining.upstream, now)
+    if not progress.open + progress.leased:
+        if progress.scheduled:
+            return FinishEstimate(Outlook.WAITING_FOR_INSTALMENT, last_instalment_at=last_instalment_at)
+        return FinishEstimate(Outlook.WAITING_FOR_ITEMS if progress.expects_more else Outlook.NO_ITEMS)
+    idle = now - (last or now)
+    stalled = FinishEstimate(Outlook.STALLED, last_instalment_at=last_instalment_at, idle_since=last)
+    if idle > _DAY:
+        return stalled
+    pace = first and _recent_pace(batch, remaining.answers, first, now)
+    if not pace:
+        return FinishEstimate(Outlook.TOO_FEW_ANSWERS, last_instalment_at=last_instalment_at)
+    per_hour, since = pace
+    hours = remaining.answers / per_hour
+    if last_instalment_at is not None:
+        hours = max(hours, (last_instalment_at - now) / _HOUR + last_size / per_hour)
+    # The rest would have been done by now, had anyone been working.
+    if idle / _HOUR > max(hours, 1):
+        return stalled
+    if hours >= HORIZON / _HOUR:
+        return FinishEstimate(Outlook.TOO_FAR, None, per_hour, since)
+    return FinishEstimate(Outlook.ESTIMATED, now + hours * _HOUR, per_hour, since, last_instalment_at)
+
+
+def _recent_pace(batch: Batch, wanted: int, first: datetime, now: datetime) -> tuple[float, datetime] | None:
+    """Answers an hour, and since when: over the last hour, day or week, whichever is the first to reach far enough."""
+    starts = [max(now - span, first) for span in (_WEEK, _DAY, _HOUR)]
+    answers, pace = 0, None
+    for since, count in reversed(
+        list(zip(starts, count_in_ranges(batch.answer_set.all(), "created_at", starts, indexed=True), strict=True))
+    ):
+        answers += count
+        if answers >= MIN_ANSWERS_FOR_PACE and now > since:
+            pace = answers / ((now - since) / _HOUR), since
+            if wanted <= MAX_EXTRAPOLATION * answers:
+                break
+    return pace
+
+
+def _last_instalment(batch: Batch, waiting: int, now: datetime) -> tuple[datetime | None, int]:
+    """The earliest that it can open, and its slots."""
+    waiting -= batch.instalment_room * batch.answers_per_item
+    if batch.instalment_items is None or waiting <= 0:
+        return None, 0
+    size = batch.instalment_items * batch.answers_per_item
+    before_it = math.ceil(waiting / size) - 1
+    wait = timedelta(minutes=min(before_it * batch.instalment_minutes, HORIZON / timedelta(minutes=1)))
+    next_at = min(max(batch.next_instalment_at or now, now), now + HORIZON)
+    return next_at + wait, waiting - before_it * size

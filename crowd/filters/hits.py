@@ -1,0 +1,66 @@
+"""A project's rules as they stand."""
+
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+
+from crowd.filters.defaults import default_rules
+from crowd.filters.rules import Matcher, Rule
+from crowd.kinds import KINDS, AnswerData
+from crowd.models import Answer, FilterHit, RuleSet
+from projects.etags import Facts
+from projects.models import Project
+
+# By field and rule name, the turns that the rule hits. They are empty where it hits a field as a whole.
+Hits = dict[tuple[str, str], list[int]]
+
+
+def current_rule_set(project: Project) -> RuleSet:
+    """Version 1 is a copy of the defaults, made on first use, so that an upgrade never changes a project's rules."""
+    if latest := project.rule_sets.order_by("-version").first():
+        return latest
+    rules = [rule.to_json() for rule in default_rules(project.language)]
+    first = {"rules": rules, "note": "The default rules", "applied": True}
+    return RuleSet.objects.get_or_create(project=project, version=1, defaults=first)[0]
+
+
+def rule_facts(rule_set: RuleSet) -> Facts:
+    """What a page or a preview showed of the project's rules."""
+    return {"Version of the rules": rule_set.version, "Last change": rule_set.note}
+
+
+def matcher_for(rule_set: RuleSet) -> Matcher:
+    """Compile a stored version. That can be slow, so it belongs outside any transaction."""
+    return _compile(json.dumps(rule_set.rules))
+
+
+@lru_cache(maxsize=32)
+def _compile(rules: str) -> Matcher:
+    return Matcher([Rule.from_json(rule) for rule in json.loads(rules)])
+
+
+def find_hits(matcher: Matcher, answer: Answer) -> Hits:
+    return find_hits_in_data(matcher, answer.kind, answer.data)
+
+
+def find_hits_in_data(matcher: Matcher, kind: str, data: AnswerData) -> Hits:
+    """Try the rules on one answer. It can be slow, so it belongs outside any transaction."""
+    task_kind = KINDS[kind]
+    hits: Hits = {}
+    for number, (field, text) in enumerate(task_kind.passages(data)):
+        for rule in matcher.hits(field, text):
+            turns = hits.setdefault((field, rule), [])
+            # An answer's parts are its first passages.
+            if number < task_kind.count_parts(data):
+                turns.append(number)
+    return hits
+
+
+def store_hits(rule_set: RuleSet, hits_by_answer: Mapping[int, Hits]) -> None:
+    """Replace these answers' stored hits, of whichever version. Needs the project's lock."""
+    FilterHit.objects.filter(answer__in=hits_by_answer).delete()
+    FilterHit.objects.bulk_create(
+        FilterHit(rule_set=rule_set, rule=rule, answer_id=answer_id, field=field, turns=turns)
+        for answer_id, hits in hits_by_answer.items()
+        for (field, rule), turns in hits.items()
+    )

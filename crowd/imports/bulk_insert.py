@@ -1,0 +1,115 @@
+"""Storing imported answers in bulk, already screened."""
+
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from django.db import connection, connections, transaction
+from django.utils import timezone
+
+from crowd import sql
+from crowd.filters.hits import Hits, find_hits_in_data
+from crowd.filters.rules import Matcher
+from crowd.kinds import KINDS, AnswerData
+from crowd.models import FilterHit, Origin, RuleSet
+from crowd.work.screening import search_text_of
+
+_encode_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def answer_ids_by_import_key(project_id: int, keys: Collection[str]) -> dict[str, int]:
+    """Ids by import key, which is a UUID in hex."""
+    # The project is checked here, not in the query, where it could draw the planner to all of its answers.
+    statement = (
+        "SELECT import_key, id, project_id FROM crowd_answer WHERE import_key {among} AND import_key IS NOT NULL"
+    )
+    rows = sql.fetch_among(statement, keys, "uuid")
+    return {getattr(key, "hex", key): answer_id for key, answer_id, owner in rows if owner == project_id}
+
+
+class ScreenedAnswer(NamedTuple):
+    json: str
+    search_text: str
+    hits: Hits
+
+
+def screen_answer(matcher: Matcher, kind: str, data: AnswerData) -> ScreenedAnswer:
+    return ScreenedAnswer(_encode_json(data), search_text_of(kind, data), find_hits_in_data(matcher, kind, data))
+
+
+# By import key: an item, and its answer.
+NewAnswers = Mapping[str, tuple[int, ScreenedAnswer]]
+
+
+def store_answers(rule_set: RuleSet, kind: str, answers: NewAnswers) -> dict[str, int]:
+    """With the items that are made from them. Returns their ids, and needs the project's lock."""
+    ids = sql.reserve_ids("crowd_answer", len(answers))
+    _insert_answers(rule_set, kind, answers, ids)
+    for following in (one for one in KINDS.values() if one.source_kind == kind):
+        items = {item_id for item_id, _ in answers.values()}
+        fallen = {one for (one,) in sql.fetch_among("SELECT id FROM crowd_item WHERE id {among} AND withdrawn", items)}
+        derived = [
+            (one, bool(answer.hits) or item_id in fallen)
+            for one, (item_id, answer) in zip(ids, answers.values(), strict=True)
+        ]
+        shared = {"project_id": rule_set.project_id, "kind": following.name, "removed": False}
+        sql.insert_many(
+            "crowd_item", sql.reserve_ids("crowd_item", len(derived)), shared, ["source_id", "withdrawn"], derived
+        )
+    return dict(zip(answers, ids, strict=True))
+
+
+@contextmanager
+def background_inserts(kind: str) -> Iterator[Callable[[RuleSet, NewAnswers], None]]:
+    """For a kind that no items are made from. On PostgreSQL, each lot is stored while the caller prepares the next.
+
+    That needs no lock: if the rules change meanwhile, their job waits for the import's, and then reads every answer.
+    """
+
+    @transaction.atomic
+    def store(rule_set: RuleSet, answers: NewAnswers, ids: Sequence[int] | None = None) -> None:
+        _insert_answers(rule_set, kind, answers, sql.reserve_ids("crowd_answer", len(answers)) if ids is None else ids)
+
+    if connection.vendor != "postgresql" or connection.in_atomic_block:
+        yield store
+        return
+    with ThreadPoolExecutor(1) as helper:
+        pending = helper.submit(lambda: None)
+
+        def hand_over(rule_set: RuleSet, answers: NewAnswers) -> None:
+            nonlocal pending
+            # Drawn here, so that the same file always gives its rows ids in the same order.
+            ids = sql.reserve_ids("crowd_answer", len(answers))
+            pending.result()
+            pending = helper.submit(store, rule_set, answers, ids)
+
+        try:
+            yield hand_over
+            pending.result()
+        finally:
+            helper.submit(connections.close_all)
+
+
+def _insert_answers(rule_set: RuleSet, kind: str, answers: NewAnswers, ids: Sequence[int]) -> None:
+    rows = [(key, item_id, one.json, one.search_text) for key, (item_id, one) in answers.items()]
+    shared: dict[str, object] = {
+        "project_id": rule_set.project_id,
+        "kind": kind,
+        "origin": Origin.IMPORTED.value,
+        "hold": "",
+    }
+    shared |= {"screened": True, "created_at": timezone.now()}
+    sql.insert_many("crowd_answer", ids, shared, ["import_key", "item_id", "data", "search_text"], rows)
+    FilterHit.objects.bulk_create(
+        FilterHit(rule_set=rule_set, rule=rule, answer_id=answer_id, field=field)
+        for answer_id, (_, answer) in zip(ids, answers.values(), strict=True)
+        for field, rule in answer.hits
+    )
+
+
+def analyze_tables(*tables: str) -> None:
+    """PostgreSQL keeps plans that it made while the tables were small, and those read every row."""
+    if connection.vendor == "postgresql":
+        sql.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(tables)}")

@@ -1,0 +1,190 @@
+"""Taking in an upload and running its import as a job. Each task app registers the formats that it reads."""
+
+import io
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, BinaryIO
+
+from django.conf import settings
+from django.core.files.storage import default_storage
+from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
+
+from crowd.imports import (
+    IMPORT_FORMATS,
+    MAX_PROBLEMS_LISTED,
+    AnyFormat,
+    ImportFormat,
+    ImportReport,
+    MediaFormat,
+    ReleaseFormat,
+)
+from formats.decoding import check_encoding, detect_encoding
+from formats.errors import FormatError
+from formats.media_sources import open_folder, open_photo_upload, open_zip
+from jobs.actions import enqueue
+from jobs.context import JobContext, JobFailed
+from jobs.models import Job
+from jobs.registry import JobType, register_job_type
+from projects.errors import invalid
+from projects.models import Project, Staff, audit
+
+
+def start_import(
+    actor: Staff,
+    project: Project,
+    format: str,
+    file: UploadedFile | None = None,
+    media: UploadedFile | None = None,
+    folder: str = "",
+    encoding: str = "",
+    name_encoding: str = "",
+    **options: str,
+) -> Job:
+    """`encoding` is that of the file's text, and `name_encoding` that of the names in a zip or folder."""
+    if format not in IMPORT_FORMATS:
+        raise invalid("format", f"Choose one of: {', '.join(IMPORT_FORMATS)}.")
+    _check_options(IMPORT_FORMATS[format], options)
+    encodings = {"encoding": encoding, "name_encoding": name_encoding}
+    _check_encodings(encodings)
+    if not file and not isinstance(IMPORT_FORMATS[format], MediaFormat):
+        raise invalid("file", f"The {format} format needs its table.")
+    if not (file or media or folder):
+        raise invalid("file", "Give a zip, a single file or a server folder.")
+    if media and folder:
+        raise invalid("folder", "Give a zip or a server folder, not both.")
+    name = (file or media or Path(folder)).name or folder
+    folder = folder and str(_allowed_folder(folder))
+    # Stored before the transaction, which on SQLite would stop every worker while gigabytes are copied.
+    stem = f"uploads/{secrets.token_hex(16)}"
+    stored = {
+        "file": file and default_storage.save(f"{stem}.table", file),
+        "media": media and default_storage.save(f"{stem}.zip", media),
+    }
+    with transaction.atomic():
+        parameters = {"format": format, "folder": folder, "file_name": name, "options": options, **encodings, **stored}
+        job = enqueue(actor, project, IMPORT, f"Import {name}", **parameters)
+        audit(actor, "import.start", project, job=job.pk)
+    return job
+
+
+def _check_options(import_format: AnyFormat, options: Mapping[str, str]) -> None:
+    known = import_format.options if isinstance(import_format, ImportFormat) else {}
+    for name, value in options.items():
+        if name not in known:
+            raise invalid(name, f"The {import_format.name} format has no such option.")
+        if value not in known[name]:
+            raise invalid(name, f"Choose one of: {', '.join(known[name])}.")
+
+
+def _check_encodings(encodings: Mapping[str, str]) -> None:
+    for name, value in encodings.items():
+        try:
+            if value:
+                check_encoding(value)
+        except FormatError as error:
+            raise invalid(name, str(error)) from error
+
+
+def _allowed_folder(name: str) -> Path:
+    """An admin may name only folders within those that the operator has set aside."""
+    roots = [root.resolve() for root in settings.IMPORT_DIRS]
+    for root in roots:
+        try:
+            folder = (root / name).resolve()
+            if folder.is_relative_to(root) and folder.is_dir():
+                return folder
+        except (OSError, RuntimeError, ValueError):
+            continue
+    places = " or ".join(map(str, roots))
+    raise invalid("folder", f"There is no such folder within {places}. DEIXIS_IMPORT_DIRS sets where imports may read.")
+
+
+class _CancellableFile(io.RawIOBase):
+    """An upload whose every read heeds Cancel, whichever reader or library makes it."""
+
+    def __init__(self, file: IO[bytes], context: JobContext) -> None:
+        self._file, self._context = file, context
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._file.seek(offset, whence)
+        return self._file.tell()
+
+    def readinto(self, buffer: Any) -> int:
+        self._context.stop_if_revoked()
+        data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+@contextmanager
+def _open_cancellable(context: JobContext, storage_name: str) -> Iterator[BinaryIO]:
+    with default_storage.open(storage_name) as file:
+        yield io.BufferedReader(_CancellableFile(file, context), 64 * 1024)
+
+
+def _read_upload(context: JobContext) -> dict[str, Any]:
+    parameters, project = context.job.parameters, context.job.project
+    import_format = IMPORT_FORMATS[parameters["format"]]
+    named, name_encoding = parameters.get("encoding", ""), parameters.get("name_encoding", "")
+    with ExitStack() as stack:
+        file = parameters["file"] and stack.enter_context(_open_cancellable(context, parameters["file"]))
+        sources = []
+        if file and isinstance(import_format, MediaFormat):
+            sources.append(open_photo_upload(file, parameters["file_name"], name_encoding))
+        if parameters["media"]:
+            sources.append(
+                open_zip(stack.enter_context(_open_cancellable(context, parameters["media"])), name_encoding)
+            )
+        elif parameters["folder"]:
+            sources.append(open_folder(Path(parameters["folder"]), name_encoding, context.stop_if_revoked))
+        media = sources[-1] if sources else None
+        encoding = "" if isinstance(import_format, MediaFormat) else detect_encoding(file, named)
+
+        if isinstance(import_format, MediaFormat):
+            report = import_format.run(project, sources, context.progress)
+        elif isinstance(import_format, ReleaseFormat):
+            report = import_format.run(context, file, media, named)
+        else:
+            options = parameters.get("options", {})
+            report = import_format.run(project, file, media, context.progress, encoding=encoding, **options)
+            if import_format.then:
+                import_format.then(context.job.created_by, project)
+    name_encoding = next((source.encoding for source in sources if source.encoding), "")
+    return import_result(report) | {"encoding": encoding or None, "name_encoding": name_encoding or None}
+
+
+def _run_import(context: JobContext) -> dict[str, Any]:
+    context.progress(0, "Reading the file")
+    try:
+        return _read_upload(context)
+    except FormatError as error:
+        raise JobFailed(str(error)) from error
+
+
+def import_result(report: ImportReport) -> dict[str, Any]:
+    problems = sorted(report.problems, key=lambda problem: problem.line)
+    return {
+        **report.counts,
+        "bad_rows": report.bad_rows or len(problems),
+        "problems": [{"line": problem.line, "cause": problem.cause} for problem in problems[:MAX_PROBLEMS_LISTED]],
+        "warnings": report.warnings,
+    }
+
+
+def _delete_uploads(job: Job) -> None:
+    # The original photographs may hold GPS positions and the like.
+    for name in filter(None, [job.parameters["file"], job.parameters["media"]]):
+        default_storage.delete(name)
+
+
+IMPORT = register_job_type(JobType("import", _run_import, clean_up=_delete_uploads))

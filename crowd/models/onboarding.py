@@ -1,0 +1,58 @@
+"""What a worker goes through before their first item: consent, and onboarding."""
+
+from typing import Any
+
+from django.db import models
+
+from crowd.models.workers import Worker
+from projects.models import Project, Staff
+
+CHECK_ATTEMPTS = 2
+
+
+class ConsentText(models.Model):
+    """One version of a project's consent text. Versions are only added; the highest is the one to agree to."""
+
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False, related_name="consent_texts")
+    version = models.PositiveIntegerField()
+    text = models.TextField(max_length=50_000)
+    created_by = models.ForeignKey(Staff, models.PROTECT)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "version"], name="one_consent_text_a_version")]
+
+
+class Consent(models.Model):
+    worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="consents")
+    text = models.ForeignKey(ConsentText, models.PROTECT, related_name="consents")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["worker", "text"], name="consented_once")]
+
+
+class Onboarding(models.Model):
+    """Examples and a comprehension check. Batches can share one, so that a worker passes it once."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="onboardings")
+    name = models.CharField(max_length=200)
+    examples = models.JSONField(default=list, blank=True)
+    questions = models.JSONField(default=list, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class OnboardingResult(models.Model):
+    worker = models.ForeignKey(Worker, models.PROTECT, db_index=False)
+    onboarding = models.ForeignKey(Onboarding, models.PROTECT, related_name="results")
+    attempts = models.PositiveSmallIntegerField(default=0)
+    passed = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["worker", "onboarding"], name="one_result_an_onboarding")]
+
+
+OnboardingEntry = dict[str, Any]

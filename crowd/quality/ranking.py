@@ -1,0 +1,178 @@
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from statistics import median
+from typing import Any
+
+from django.db import connection
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from crowd import sql
+from crowd.kinds import KINDS
+from crowd.models import Participant, Scorecard, Watch, WorkerState
+from crowd.quality.signals import ENOUGH_ANSWERS, FLAGGED_SUSPICION, POOR_FIT, RECENT_WINDOW, SCORING_WINDOW
+from crowd.quality.suspicion import (
+    AnswerSample,
+    Assessment,
+    Habits,
+    SignalEvidence,
+    assess,
+    count_marks,
+    habits_of,
+    norms_have_shifted,
+    norms_of,
+    usual_seconds,
+)
+from projects.models import Project
+
+RANKING_FILTERS = {"flagged": Q(suspicion__gte=FLAGGED_SUSPICION), "paused": Q(paused_at__isnull=False)}
+
+
+def ranking_of(project: Project, group: str = "") -> QuerySet[Participant]:
+    """The project's workers, the most suspicious first."""
+    everyone = project.participants.exclude(worker__state=WorkerState.WITHDRAWN)
+    chosen = everyone.filter(RANKING_FILTERS[group]) if group else everyone
+    return chosen.select_related("worker", "scorecard").order_by("-suspicion", "worker_id")
+
+
+WORKERS_PER_STEP = 100
+# The norms come from this many of the workers who answered last.
+NORM_SAMPLE_SIZE = 300
+
+# Earlier rules' hits are deleted once the current rules have been applied, so any hit counts.
+_LATEST_SAMPLES = f"""
+    SELECT r.marks, r.answer_id, a.kind, a.seconds, r.copied_from,
+        (SELECT 1 FROM crowd_filterhit h WHERE h.answer_id = r.answer_id LIMIT 1),
+        (SELECT v.score FROM crowd_relevance v WHERE v.answer_id = r.answer_id)
+    FROM (
+        SELECT answer_id, marks, copied_from FROM crowd_reading
+        WHERE worker_id = %(worker)s AND project_id = %(project)s
+        ORDER BY answer_id DESC LIMIT {SCORING_WINDOW}
+    ) AS r JOIN crowd_answer a ON a.id = r.answer_id ORDER BY r.answer_id
+"""
+# A withdrawal wipes the worker's suspicion, and it must not come back.
+_SAVE_SUSPICION = """
+    UPDATE crowd_participant SET suspicion = %s, reasons = %s, signals = %s
+    WHERE id = %s AND (SELECT w.state FROM crowd_worker w WHERE w.id = worker_id) <> 'withdrawn'
+"""
+
+
+def scorecards_of(project_id: int) -> QuerySet[Scorecard]:
+    return Scorecard.objects.filter(participant__project=project_id)
+
+
+def mark_stale(project_id: int, worker_ids: Collection[int]) -> None:
+    new = [Participant(project_id=project_id, worker_id=worker_id) for worker_id in sorted(worker_ids)]
+    Participant.objects.bulk_create(new, ignore_conflicts=True)
+    ids = Participant.objects.filter(project=project_id, worker__in=worker_ids).values_list("pk", flat=True)
+    Scorecard.objects.bulk_create(
+        [Scorecard(participant_id=one, stale=True) for one in ids],
+        update_conflicts=True,
+        unique_fields=["participant"],
+        update_fields=["stale"],
+    )
+
+
+def score_stale(watch: Watch) -> tuple[list[Scorecard], Habits | None]:
+    """Unsaved new scores for those who have waited longest, and the crowd's new norms if these have shifted."""
+    stale = scorecards_of(watch.project_id).filter(stale=True).select_related("participant")
+    cards = list(stale.order_by(F("scored_at").asc(nulls_first=True), "pk")[:WORKERS_PER_STEP])
+    if not cards:
+        return [], None
+    windows = [_latest_samples(card.participant) for card in cards]
+    for card, window in zip(cards, windows, strict=True):
+        card.habits, card.last_answer = habits_of([*window.values()]), max(window, default=0)
+    shifted = _shifted_norms(watch, cards)
+    for card, window in zip(cards, windows, strict=True):
+        _update_scorecard(card, window, watch.norms if shifted is None else shifted)
+    return cards, shifted
+
+
+def save_scores(cards: Sequence[Scorecard]) -> None:
+    columns = ["stale", "scored_at", "answers", "last_answer", "has_hits", "habits", "rule_answers", "rule_suspicion"]
+    Scorecard.objects.bulk_create(cards, update_conflicts=True, unique_fields=["participant"], update_fields=columns)
+    scored = [card.participant for card in cards]
+    with connection.cursor() as cursor:
+        rows = [(one.suspicion, json.dumps(one.reasons), json.dumps(one.signals), one.pk) for one in scored]
+        cursor.executemany(_SAVE_SUSPICION, rows)
+
+
+def _latest_samples(participant: Participant) -> dict[int, AnswerSample]:
+    """The worker's latest answers by id, oldest first."""
+    rows = sql.fetch_all(_LATEST_SAMPLES, worker=participant.worker_id, project=participant.project_id)
+    all_marks, window = json.loads(f"[{','.join(row[0] for row in rows)}]"), {}
+    for marks, (_, answer, kind, seconds, source, hit, relevance) in zip(all_marks, rows, strict=True):
+        if relevance is not None:
+            marks["unfitting"] = relevance < POOR_FIT
+        has_text = marks.get("empty") is False
+        window[answer] = AnswerSample(kind, marks | {"filtered": bool(hit)} if has_text else marks, seconds, source)
+    return window
+
+
+def _shifted_norms(watch: Watch, cards: Sequence[Scorecard]) -> Habits | None:
+    stored = scorecards_of(watch.project_id).order_by("-last_answer").values_list("pk", "last_answer", "habits")
+    crowd = {pk: (last, habits) for pk, last, habits in stored[:NORM_SAMPLE_SIZE]}
+    crowd |= {card.pk: (card.last_answer, card.habits) for card in cards}
+    latest = norms_of(habits for _, habits in sorted(crowd.values(), key=lambda one: one[0])[-NORM_SAMPLE_SIZE:])
+    # What the latest workers no longer do keeps its norms, for the sake of those who did it.
+    kept = {kind: watch.norms.get(kind, {}) | figures for kind, figures in latest.items()}
+    return watch.norms | kept if norms_have_shifted(watch.norms, latest) else None
+
+
+def _update_scorecard(card: Scorecard, window: dict[int, AnswerSample], norms: Habits) -> None:
+    samples = list(window.values())
+    assessment = assess(samples, norms)
+    card.participant.suspicion = assessment.suspicion
+    card.participant.reasons = reasons_for(assessment, samples, norms)
+    card.participant.signals = figures_by_signal(assessment)
+
+    uncleared = [sample for answer_id, sample in window.items() if answer_id > card.cleared_through]
+    for_rule = assessment if len(uncleared) == len(samples) else assess(uncleared, norms)
+    card.answers, card.rule_answers, card.rule_suspicion = len(samples), len(uncleared), for_rule.suspicion
+    card.has_hits = any(sample.marks.get("filtered") for sample in samples)
+    card.stale, card.scored_at = False, timezone.now()
+
+
+def format_suspicion(suspicion: float) -> str:
+    """Rounded down, so that it never reads as certain, or as over a threshold that it is under."""
+    return f"{min(int(suspicion * 100), 99)}%"
+
+
+def figures_by_signal(assessment: Assessment) -> dict[str, dict[str, Any]]:
+    return {
+        one.check.signal: {
+            "kind": one.kind,
+            "check": one.mark,
+            "count": one.count,
+            "out_of": one.out_of,
+            "usual": round(one.usual, 3),
+            "lately": one.lately,
+            "stands_out": one.notable,
+        }
+        for one in assessment.findings
+    }
+
+
+def reasons_for(assessment: Assessment, samples: Sequence[AnswerSample], norms: Habits) -> list[str]:
+    reasons = [_describe_evidence(one, samples, norms) for one in assessment.findings if one.notable]
+    if reasons and assessment.answers < ENOUGH_ANSWERS:
+        reasons.append(f"Only {assessment.answers} answers so far: too few to be sure.")
+    return reasons
+
+
+def _describe_evidence(finding: SignalEvidence, samples: Sequence[AnswerSample], norms: Habits) -> str:
+    kind, (check, _, field) = KINDS[finding.kind], finding.mark.partition(":")
+    which = f"{kind.label.lower()} answers" if len({one.kind for one in samples}) > 1 else "answers"
+    what = finding.check.finding.format(field=f" in “{kind.fields[field]}”" if field else "")
+    sentence = f"{'Lately, ' if finding.lately else ''}{finding.count} of {finding.out_of} {which} {what}"
+
+    judged = [one for one in (samples[-RECENT_WINDOW:] if finding.lately else samples) if one.kind == finding.kind]
+    if check == "rushed":
+        own, usual = median(count_marks(judged)[finding.kind].seconds), usual_seconds(norms, finding.kind)
+        return f"{sentence} (their median is {own:.1f}\u00a0s, the crowd's {usual:.1f}\u00a0s)."
+    if check == "copied":
+        source, times = Counter(one.copied_from for one in judged if one.copied_from).most_common(1)[0]
+        if times > 2:
+            return f"{sentence} ({times} match worker #{source})."
+    return f"{sentence} (about {finding.usual:.0%} is usual)." if finding.usual >= 0.05 else f"{sentence}."

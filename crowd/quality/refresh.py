@@ -1,0 +1,201 @@
+"""Reading a project's new answers, once each. Nothing here writes."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from itertools import takewhile
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, F, Max, OuterRef, QuerySet
+from django.utils import timezone
+
+from crowd import sql
+from crowd.kinds import KINDS, AnswerData
+from crowd.models import Answer, FilterHit, Reading, RuleSet, Watch
+from crowd.quality.answer_checks import LOOK_BACK, AnswerChecker, AnswerContent, PhraseAuthor
+from crowd.quality.ranking import mark_stale, save_scores, score_stale, scorecards_of
+from crowd.sweeping import try_each
+from crowd.work.screening import screen_new_answers
+from crowd.workers.pausing import enforce_pause_rule, pause_rule_of
+from jobs.actions import enqueue
+from jobs.context import JobContext, Progress, no_progress
+from jobs.models import UNFINISHED, Job
+from jobs.registry import JobType, register_job_type
+from projects.actions import lock_project
+from projects.models import Project, Staff, audit
+
+CHUNK = 500
+# Ids are drawn before their commit, so a lower one can still appear. The cursor stays this far behind.
+CURSOR_LAG = timedelta(minutes=1)
+
+# Asked for each worker at each sweep, where the ORM would cost more than the submits did.
+_RECENT_ANSWERS = f"""
+    SELECT a.item_id, a.kind, a.data FROM (
+        SELECT answer_id FROM crowd_reading WHERE worker_id = %(worker)s AND project_id = %(project)s
+        ORDER BY answer_id DESC LIMIT {LOOK_BACK}
+    ) AS r JOIN crowd_answer a ON a.id = r.answer_id ORDER BY r.answer_id DESC
+"""
+
+
+def unread_answers(watch: Watch) -> QuerySet[Answer]:
+    beyond = Answer.objects.filter(project=watch.project_id, pk__gt=watch.read_through, worker__isnull=False)
+    return beyond.exclude(Exists(Reading.objects.filter(answer=OuterRef("pk")))).order_by("id")
+
+
+def read_new_answers(watch: Watch) -> tuple[list[Reading], int]:
+    """Unsaved readings of the next screened answers, and how far the cursor can move once they are saved."""
+    settled = Answer.objects.filter(project=watch.project_id, pk__gt=watch.read_through)
+    settled = settled.filter(created_at__lt=timezone.now() - CURSOR_LAG)
+    unread = list(unread_answers(watch).select_related("item__source")[:CHUNK])
+    ready = list(takewhile(lambda answer: answer.screened, unread))
+    if unread:
+        settled = settled.filter(pk__lte=ready[-1].pk if ready else unread[0].pk - 1)
+    cursor = settled.order_by("-id").values_list("pk", flat=True).first() or watch.read_through
+    return _build_readings(watch, ready) if ready else [], cursor
+
+
+def _build_readings(watch: Watch, answers: Sequence[Answer]) -> list[Reading]:
+    reader = AnswerChecker(watch.project_id, watch.project.language)
+    works = [_content_with_prompts(answer, answer.item.source) for answer in answers]
+    for worker_id in {work.worker for work in works}:
+        latest = sql.fetch_all(_RECENT_ANSWERS, worker=worker_id, project=watch.project_id)
+        reader.recent[worker_id] = [
+            _content_of(worker_id, item, kind, json.loads(data)) for item, kind, data in latest[::-1]
+        ]
+    # The project is in the hash.
+    known = Reading.objects.filter(phrase__in={reader.phrase_of(work) for work in works} - {None})
+    for _, phrase, *writer in sorted(known.values_list("answer", "phrase", "worker", "answer__item")):
+        reader.writers[phrase or 0].append(PhraseAuthor(*writer))
+    return [
+        Reading(answer=answer, project_id=watch.project_id, worker_id=work.worker, **reader.read(work)._asdict())
+        for answer, work in zip(answers, works, strict=True)
+    ]
+
+
+def _content_with_prompts(answer: Answer, source: Answer | None) -> AnswerContent:
+    prompts = list(KINDS[source.kind].texts(source.data).values()) if source else ()
+    seen = {"prompts": prompts, "typed": answer.typed, "pasted": answer.pasted}
+    return _content_of(answer.worker_id or 0, answer.item_id, answer.kind, answer.data, **seen)
+
+
+def _content_of(worker: int, item: int, kind: str, data: AnswerData, **more: Any) -> AnswerContent:
+    texts = KINDS[kind].texts(data)
+    return AnswerContent(worker, item, kind, {name: texts.get(name) for name in KINDS[kind].fields}, data, **more)
+
+
+# Enough for 400 answers a second.
+CHUNKS_PER_STEP = 4
+
+
+class _Overtaken(Exception):
+    pass
+
+
+def refresh_all_projects() -> None:
+    """The sweep's share: one step for each project that has had workers."""
+    try_each(Project.objects.filter(batches__isnull=False).values_list("pk", flat=True).distinct(), refresh_step)
+
+
+def refresh_step(project_id: int) -> bool:
+    """Returns whether there may be more to do."""
+    watch = _watch_of(project_id)
+    try:
+        _follow_filter_rules(watch)
+        taken = 0
+        for _ in range(CHUNKS_PER_STEP):
+            taken += (count := _store_new_readings(watch))
+            if count < CHUNK:
+                break
+        return bool(taken + _store_new_scores(watch))
+    except _Overtaken:
+        return True
+
+
+def refresh_ranking(project_id: int, progress: Progress = no_progress) -> int:
+    """Read what is unread and score everyone again. Returns how many workers that was."""
+    screen_new_answers(project_id, progress=progress)
+    _watch_of(project_id)
+    with transaction.atomic():
+        lock_project(project_id)
+        Watch.objects.filter(project=project_id).update(read_through=0, turn=F("turn") + 1)
+    # Whatever arrives after this is left to the sweep, or a busy project would never be done.
+    last = Answer.objects.filter(project=project_id).aggregate(last=Max("id", default=0))["last"]
+    total, done = unread_answers(_watch_of(project_id)).count(), 0
+    while unread_answers(watch := _watch_of(project_id)).filter(pk__lte=last).exists():
+        progress(0.9 * done / max(total, done, 1), f"Read {done:,} new answers")
+        try:
+            done += _store_new_readings(watch) or screen_new_answers(project_id, max_chunks=1)
+        except _Overtaken:
+            continue
+    with transaction.atomic():
+        lock_project(project_id)
+        workers = scorecards_of(project_id).update(stale=True)
+    started = timezone.now()
+    while scorecards_of(project_id).filter(stale=True).exclude(scored_at__gte=started).exists():
+        progress(0.9, "Scoring the workers")
+        refresh_step(project_id)
+    return workers
+
+
+@transaction.atomic
+def start_refresh(actor: Staff, project: Project) -> Job:
+    """A job that refreshes the ranking: the one under way, if there is one."""
+    lock_project(project.pk)
+    if under_way := project.jobs.filter(type=REFRESH_RANKING.name, state__in=UNFINISHED).first():
+        return under_way
+    audit(actor, "ranking.refresh", project)
+    return enqueue(actor, project, REFRESH_RANKING, "Refresh the ranking of workers")
+
+
+def _watch_of(project_id: int) -> Watch:
+    return Watch.objects.select_related("project").get_or_create(project_id=project_id)[0]
+
+
+@contextmanager
+def _write_unless_overtaken(watch: Watch, **changes: Any) -> Iterator[None]:
+    with transaction.atomic():
+        lock_project(watch.project_id)
+        if not Watch.objects.filter(pk=watch.pk, turn=watch.turn).update(turn=watch.turn + 1, **changes):
+            raise _Overtaken
+        yield
+    watch.turn += 1
+
+
+def _follow_filter_rules(watch: Watch) -> None:
+    applied = RuleSet.objects.filter(project=watch.project_id, applied=True, version__gt=watch.rules_version)
+    if latest := applied.order_by("-version").values_list("pk", "version").first():
+        hit_now = set(FilterHit.objects.filter(rule_set=latest[0]).values_list("answer__worker", flat=True).distinct())
+        cards = scorecards_of(watch.project_id).values_list("pk", "participant__worker", "has_hits")
+        touched = [pk for pk, worker, had_hits in cards if had_hits or worker in hit_now]
+        with _write_unless_overtaken(watch, rules_version=latest[1]):
+            scorecards_of(watch.project_id).filter(pk__in=touched).update(stale=True)
+
+
+def _store_new_readings(watch: Watch) -> int:
+    readings, cursor = read_new_answers(watch)
+    if readings or cursor != watch.read_through:
+        with _write_unless_overtaken(watch, read_through=cursor):
+            Reading.objects.bulk_create(readings)
+            mark_stale(watch.project_id, {one.worker_id for one in readings})
+        watch.read_through = cursor
+    return len(readings)
+
+
+def _store_new_scores(watch: Watch) -> int:
+    cards, new_norms = score_stale(watch)
+    if cards:
+        with _write_unless_overtaken(watch, norms=watch.norms if new_norms is None else new_norms):
+            if new_norms is not None:
+                scorecards_of(watch.project_id).update(stale=True)
+            save_scores(cards)
+            enforce_pause_rule(pause_rule_of(watch.project))
+    return len(cards)
+
+
+def _run_refresh(context: JobContext) -> dict[str, Any]:
+    return {"workers": refresh_ranking(context.job.project_id, context.progress)}
+
+
+REFRESH_RANKING = register_job_type(JobType("refresh_ranking", _run_refresh, in_order=False))

@@ -1,0 +1,105 @@
+"""How each worker's answers have fared in review."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+
+from django.db.models import Count, Sum
+
+from crowd.access import blocked_in
+from crowd.models import Batch, Seat, Verdict, Whitelist, Worker, WorkerState
+from crowd.workers.whitelists import add_to_whitelist
+from projects.errors import invalid
+from projects.models import Project, Staff
+
+
+@dataclass(frozen=True)
+class WorkerTally:
+    worker: Worker
+    answers: int
+    accepted: int
+    excluded: int
+    rejected: int
+    suspicion: float
+
+    @property
+    def reviewed(self) -> int:
+        return self.accepted + self.excluded + self.rejected
+
+    @property
+    def unreviewed(self) -> int:
+        return self.answers - self.reviewed
+
+    @property
+    def acceptance(self) -> float | None:
+        """Of the reviewed answers alone: one that nobody has read says nothing about its writer."""
+        return self.accepted / self.reviewed if self.reviewed else None
+
+
+def worker_tallies(project: Project, batch_id: int | None = None) -> list[WorkerTally]:
+    """For everyone who has answered, the most suspect first."""
+    batch_ids = [pk for pk in project.batches.values_list("pk", flat=True) if batch_id in (None, pk)]
+    verdicts: dict[int, Counter[str]] = defaultdict(Counter)
+    decided = project.answer_set.filter(decided_as__in=Verdict.values, batch__in=batch_ids)
+    # Grouped in the order of the index, which spares a sort.
+    counted = decided.values_list("decided_as", "project", "kind", "batch", "worker").annotate(count=Count("*"))
+    for verdict, *_, worker_id, count in counted:
+        verdicts[worker_id][verdict] += count
+    seats = Seat.objects.filter(batch__in=batch_ids, answered__gt=0)
+    answered = dict(seats.values_list("worker").annotate(Sum("answered")))
+    suspicion = dict(project.participants.values_list("worker", "suspicion"))
+    found = [
+        WorkerTally(
+            worker,
+            answered[worker.pk],
+            verdicts[worker.pk][Verdict.ACCEPT],
+            verdicts[worker.pk][Verdict.EXCLUDE],
+            verdicts[worker.pk][Verdict.REJECT],
+            suspicion.get(worker.pk, 0),
+        )
+        for worker in Worker.objects.filter(pk__in=seats.values("worker"))
+        if worker.pk in answered
+    ]
+    return sorted(found, key=lambda tally: (-round(tally.suspicion, 2), tally.worker.pk))
+
+
+@dataclass(frozen=True)
+class PromotionRule:
+    project: Project
+    min_reviewed: int
+    min_accepted_percent: Decimal
+    batch: Batch | None = None
+
+    def is_met_by(self, tally: WorkerTally) -> bool:
+        # Multiplied out, so that 7 of 10 is exactly 70%.
+        is_good = tally.accepted * 100 >= self.min_accepted_percent * tally.reviewed
+        return tally.worker.state == WorkerState.ACTIVE and tally.reviewed >= self.min_reviewed and is_good
+
+    def __str__(self) -> str:
+        where = self.batch.name if self.batch else self.project.name
+        share = f"{self.min_accepted_percent.normalize():f}%"
+        return f"At least {self.min_reviewed} reviewed and {share} accepted in “{where}”"
+
+
+def preview_promotion(whitelist: Whitelist, rule: PromotionRule) -> list[WorkerTally]:
+    """Those whom the rule would add."""
+    if rule.batch is not None and rule.batch.project_id != rule.project.pk:
+        raise invalid("batch", "Choose a batch of this project.")
+    left_out = set(whitelist.workers.values_list("pk", flat=True))
+    left_out.update(blocked_in(rule.project.pk).values_list("pk", flat=True))
+    found = worker_tallies(rule.project, rule.batch.pk if rule.batch else None)
+    return [tally for tally in found if rule.is_met_by(tally) and tally.worker.pk not in left_out]
+
+
+def promote(
+    actor: Staff,
+    whitelist: Whitelist,
+    rule: PromotionRule,
+    only: Collection[int] | None = None,
+    etag: str | None = None,
+) -> list[WorkerTally]:
+    """`only` holds the workers of a preview, so that nobody is added whom the admin has not seen."""
+    chosen = [tally for tally in preview_promotion(whitelist, rule) if only is None or tally.worker.pk in only]
+    add_to_whitelist(actor, whitelist, [tally.worker.pk for tally in chosen], str(rule), etag)
+    return chosen

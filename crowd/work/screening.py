@@ -1,0 +1,143 @@
+"""Checking answers against the filters, and passing the usable ones on as items of the next task.
+
+This happens after the submit, so that a submit stays cheap. The rules are tried outside any transaction. What they
+found is stored under the project's lock, so a change of rules, a decision and an opening cannot overtake one another.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from django.db import connection, transaction
+from django.db.models import F, QuerySet
+
+from crowd.batches import slots
+from crowd.filters.hits import current_rule_set, find_hits, matcher_for, store_hits
+from crowd.kinds import KINDS, AnswerData
+from crowd.merging import MergingKind, merge_answers
+from crowd.models import Answer, Batch, BatchState, FilterHit, Item
+from crowd.review.usable import USABILITY_COLUMNS, why_unusable
+from crowd.sweeping import try_each
+from formats.text import normalise
+from jobs.context import Progress, no_progress
+from projects.actions import lock_project
+from projects.models import Project
+
+# Small enough that a worker's submit never waits long for SQLite's one write lock.
+CHUNK = 500
+# So that a backlog neither starves other projects nor makes sweeps pile up.
+CHUNKS_PER_SWEEP = 20
+
+
+def screen_new_answers(project_id: int, max_chunks: int | None = None, progress: Progress = no_progress) -> int:
+    """Screen what has arrived since the last time, and return how many answers that was."""
+    waiting = Answer.objects.filter(project=project_id, screened=False)
+    total = chunks = 0
+    while chunks != max_chunks and (answers := list(waiting.order_by("id")[:CHUNK])):
+        progress(0, f"Screened {total:,} new answers")
+        rule_set = current_rule_set(Project.objects.get(pk=project_id))
+        matcher = matcher_for(rule_set)
+        hits = {answer.pk: find_hits(matcher, answer) for answer in answers}
+        search_texts = {answer.pk: search_text_of(answer.kind, answer.data) for answer in answers}
+        with transaction.atomic():
+            if current_rule_set(lock_project(project_id)) != rule_set:
+                continue
+            store_hits(rule_set, hits)
+            _mark_screened(search_texts)
+            _sync_derived_items(project_id, answers)
+        total, chunks = total + len(answers), chunks + 1
+    return total
+
+
+def search_text_of(kind: str, data: AnswerData) -> str:
+    return "\n".join(map(normalise, KINDS[kind].texts(data).values()))
+
+
+def _mark_screened(search_texts: Mapping[int, str]) -> None:
+    rows = [(text, answer_id) for answer_id, text in search_texts.items()]
+    with connection.cursor() as cursor:
+        cursor.executemany("UPDATE crowd_answer SET screened = TRUE, search_text = %s WHERE id = %s", rows)
+
+
+def screen_all_projects() -> None:
+    waiting = Answer.objects.filter(screened=False).values_list("project", flat=True).distinct()
+    try_each(waiting, lambda project_id: screen_new_answers(project_id, CHUNKS_PER_SWEEP))
+
+
+def update_derived_items(project_id: int, answers: QuerySet[Answer]) -> None:
+    """After a change in whether these answers of the project can be used."""
+    last_id, answers = 0, answers.order_by("id")
+    while chunk := list(answers.filter(pk__gt=last_id)[:CHUNK]):
+        with transaction.atomic():
+            lock_project(project_id)
+            _sync_derived_items(project_id, chunk)
+        last_id = chunk[-1].pk
+
+
+def _sync_derived_items(project_id: int, answers: Sequence[Answer]) -> None:
+    """Bring the items made from these answers up to date. It tries no rule, is safe to repeat, and needs the lock."""
+    for kind in KINDS.values():
+        if sources := [answer for answer in answers if answer.kind == kind.source_kind]:
+            source_kind = KINDS[sources[0].kind]
+            if isinstance(source_kind, MergingKind):
+                merger = merge_answers(source_kind, project_id, [source.pk for source in sources])
+                standing, fallen = merger.standing, merger.fallen
+            else:
+                standing, fallen = _derive_items(kind.name, sources)
+            changed = _apply_usability(kind.name, standing, fallen)
+            # What was made from the answers to these items stands and falls with them.
+            if changed and any(later.source_kind == kind.name for later in KINDS.values()):
+                affected = list(Answer.objects.filter(item__in=changed))
+                for start in range(0, len(affected), CHUNK):
+                    _sync_derived_items(project_id, affected[start : start + CHUNK])
+
+
+def _derive_items(kind: str, sources: Sequence[Answer]) -> tuple[list[int], list[int]]:
+    """Give each screened answer its item. Returns the items whose answers are usable, and the others."""
+    source_ids = [source.pk for source in sources]
+    rows = Answer.objects.filter(pk__in=source_ids).values_list("pk", "screened", "item__withdrawn", *USABILITY_COLUMNS)
+    # An answer that the rules have yet to see is passed on when they have.
+    screened = {row[0] for row in rows if row[1]}
+    sources = [source for source in sources if source.pk in screened]
+    unusable = {row[0] for row in rows if row[2] or why_unusable(row[3:])}
+    unusable.update(FilterHit.objects.filter(answer__in=source_ids).values_list("answer", flat=True))
+    items = [item for item in Item.objects.filter(source__in=sources) if item.kind == kind]
+    known = {item.source_id for item in items}
+    items += Item.objects.bulk_create(
+        Item(
+            project_id=source.project_id,
+            kind=kind,
+            source=source,
+            author_id=source.worker_id,
+            withdrawn=source.pk in unusable,
+        )
+        for source in sources
+        if source.pk not in known
+    )
+    standing = [item.pk for item in items if item.source_id not in unusable]
+    return standing, [item.pk for item in items if item.source_id in unusable]
+
+
+def _apply_usability(kind: str, standing: Sequence[int], fallen: Sequence[int]) -> list[int]:
+    """Withdraw, restore and hand on derived items. Returns those that were withdrawn or restored."""
+    found = Item.objects.annotate(origin=F("source__batch")).in_bulk([*standing, *fallen])
+    usable = [found[item_id] for item_id in standing if not found[item_id].removed]
+    withdrawn = [found[item_id] for item_id in fallen if not found[item_id].withdrawn]
+    restored = [item for item in usable if item.withdrawn]
+    slots.set_withdrawn(withdrawn, True)
+    slots.set_withdrawn(restored, False)
+
+    arrivals: dict[int, list[int]] = defaultdict(list)
+    for item in usable:
+        if item.batch_id is None and item.origin:
+            arrivals[item.origin].append(item.pk)
+    for origin, item_ids in arrivals.items():
+        _add_to_following_batches(origin, kind, item_ids)
+    return [item.pk for item in withdrawn + restored]
+
+
+def _add_to_following_batches(origin_id: int, kind: str, item_ids: list[int]) -> None:
+    live = Batch.objects.filter(follows=origin_id, kind=kind, state__in=[BatchState.OPEN, BatchState.PAUSED])
+    for follower in live.order_by("id"):
+        free = Item.objects.filter(follower.task_kind.eligible_items(follower.options), pk__in=item_ids)
+        rows = free.order_by("id").values_list("pk", "batch")
+        slots.add_items(follower.pk, [item_id for item_id, batch_id in rows if batch_id is None])

@@ -1,0 +1,217 @@
+"""Checking a worker's answer, and storing it with its earning."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from crowd import sql
+from crowd.batches.slots import take_slot_of
+from crowd.kinds import KINDS, AnswerData, Prepared, TaskKind
+from crowd.models import Answer, Flag, FlagState, LeaseState, Origin, Revision, Worker
+from crowd.work.eligibility import access_refusal, end_of_day, late_submit_refusal
+from crowd.work.leases import (
+    MAX_FLAG_LENGTH,
+    OwnLease,
+    leased_item,
+    lock_own_lease,
+    read_own_lease,
+    refuse_skipped,
+    refuse_unwanted_revision,
+)
+from crowd.work.worker_status import read_worker_status
+from projects.errors import Conflict, invalid
+
+MAX_HOLD_LENGTH = 100
+HELD_BY_BATCH = "Its batch holds answers for review"
+
+_STORE_ANSWER = """
+    INSERT INTO crowd_answer
+        (project_id, kind, item_id, data, origin, batch_id, worker_id, lease_id, repeat_key, hold, seconds, typed,
+        pasted, screened, created_at)
+    VALUES (%(project)s, %(kind)s, %(item)s, %(data)s, %(origin)s, %(batch)s, %(worker)s, %(lease)s, %(repeat_key)s,
+        %(hold)s, %(seconds)s, %(typed)s, %(pasted)s, FALSE, %(now)s)
+    RETURNING id
+"""
+
+_EARN = """
+    INSERT INTO crowd_ledgerentry (project_id, worker_id, kind, amount, currency, batch_id, answer_id, note, created_at)
+    VALUES (%(project)s, %(worker)s, 'earning', %(rate)s, %(currency)s, %(batch)s, %(answer)s, '', %(now)s)
+"""
+
+_COUNT_IN_SEAT = """
+    UPDATE crowd_seat SET answered = answered + %(new)s, seconds = seconds + %(seconds)s, day_ends_at = %(day_ends_at)s,
+        day_answers = %(new)s + CASE WHEN day_ends_at > %(now)s THEN day_answers ELSE 0 END,
+        day_seconds = %(seconds)s + CASE WHEN day_ends_at > %(now)s THEN day_seconds ELSE 0 END
+    WHERE worker_id = %(worker)s AND batch_id = %(batch)s
+    RETURNING id
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class TypingCounts:
+    """How many characters were typed and pasted, as the worker's page counted them."""
+
+    typed: int
+    pasted: int
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    answer_id: int
+    batch_id: int
+    # The same answer had been submitted before.
+    duplicate: bool
+
+
+def submit(worker: Worker, lease_id: int, answer: object, typing: TypingCounts | None = None) -> Receipt:
+    """Check the answer, and only then begin the transaction that stores it: on SQLite that stops every other write."""
+    with sql.planned_once():
+        kind_name, item_id, state = read_own_lease(worker, lease_id)
+    kind = KINDS[kind_name]
+    given = _require_known_fields(kind, answer)
+    refuse_skipped(state)
+    if state != LeaseState.SUBMITTED and (
+        receipt := _store_answer(worker, lease_id, kind.prepare(item_id, given), typing)
+    ):
+        return receipt
+    return _submit_again(lease_id, kind, given)
+
+
+@sql.prepared_transaction()
+def _store_answer(worker: Worker, lease_id: int, prepared: Prepared, typing: TypingCounts | None) -> Receipt | None:
+    """Store the answer and its earning. Returns None if the lease has been submitted meanwhile."""
+    lease = lock_own_lease(worker, lease_id)
+    if lease.state == LeaseState.SUBMITTED:
+        return None
+    refuse_skipped(lease.state)
+    kind, data = KINDS[lease.kind], prepared.data
+    repeat_key = _refuse_repeat(worker, lease, kind, data)
+    returned = None
+    if lease.state == LeaseState.RETURNED:
+        if refusal := access_refusal(read_worker_status(worker.pk, lease.batch_id)):
+            raise Conflict("expired", f"{_('Your text was not stored.')} {refusal.reason.message}")
+        returned = take_lease_from_returned(lease_id, data)
+
+    slot_id, now = lease.slot_id or _retake_slot(worker, lease), timezone.now()
+    shared = {
+        "project": lease.project_id,
+        "worker": worker.pk,
+        "batch": lease.batch_id,
+        "lease": lease_id,
+        "slot": slot_id,
+        "now": now,
+        # Typing renews a lease, so any time beyond its end was spent elsewhere.
+        "seconds": max((min(now, sql.as_aware(lease.expires_at)) - sql.as_aware(lease.started_at)).total_seconds(), 0),
+    }
+    (answer_id,) = sql.insert(
+        _STORE_ANSWER,
+        kind=lease.kind,
+        item=lease.item_id,
+        data=json.dumps(data),
+        origin=(Origin.GENERATED if worker.generated else Origin.WORKER).value,
+        repeat_key=repeat_key,
+        hold=prepared.hold[:MAX_HOLD_LENGTH] or (HELD_BY_BATCH if lease.hold_for_review else ""),
+        typed=typing and typing.typed,
+        pasted=typing and typing.pasted,
+        **shared,
+    )
+    if returned:
+        record_revision(answer_id, returned)
+    if prepared.on_stored:
+        prepared.on_stored(answer_id)
+    if prepared.item_fault:
+        report = {"reason": prepared.item_fault[:MAX_FLAG_LENGTH], "state": FlagState.OPEN}
+        Flag.objects.update_or_create(item_id=lease.item_id, worker=worker, defaults=report)
+    sql.execute_together(
+        *([] if returned else [_EARN]),
+        "UPDATE crowd_slot SET state = 'answered' WHERE id = %(slot)s",
+        "UPDATE crowd_lease SET state = 'submitted', slot_id = %(slot)s, draft = '' WHERE id = %(lease)s",
+        _COUNT_IN_SEAT,
+        answer=answer_id,
+        rate=lease.rate,
+        currency=lease.currency,
+        new=int(not returned),
+        day_ends_at=end_of_day(now, lease.time_zone),
+        **shared,
+    )
+    return Receipt(answer_id, lease.batch_id, duplicate=False)
+
+
+def _submit_again(lease_id: int, kind: TaskKind, answer: dict[str, Any]) -> Receipt:
+    """For a lease that has its answer. Only that same answer is acknowledged, so that no other text seems stored."""
+    answer_id, batch_id, stored = Answer.objects.values_list("pk", "lease__batch", "data").get(lease=lease_id)
+    with suppress(ValidationError):
+        if kind.clean(answer) == stored:
+            return Receipt(answer_id, batch_id, duplicate=True)
+    refuse_unwanted_revision(lease_id, json.dumps(answer))
+    raise Conflict(
+        "submitted", _("You already answered this item, perhaps in another tab, so this answer was not stored.")
+    )
+
+
+def _require_known_fields(kind: TaskKind, answer: object) -> dict[str, Any]:
+    if not isinstance(answer, dict):
+        raise invalid("answer", f"Send an object with these fields: {', '.join(kind.answer_fields())}.")
+    known = [*kind.answer_fields(), *kind.optional_fields]
+    if unknown := [name for name in answer if name not in known]:
+        named = ", ".join(repr(name[:40]) for name in unknown[:10])
+        raise invalid("answer", f"This task has no field {named}. Its fields are: {', '.join(known)}.")
+    return answer
+
+
+def check_draft(worker: Worker, lease_id: int, answer: object) -> list[dict[str, Any]]:
+    """What the task kind finds wrong with an unfinished answer. Nothing is stored."""
+    name, item_id = leased_item(worker, lease_id)
+    return KINDS[name].check(item_id, _require_known_fields(KINDS[name], answer))
+
+
+def _refuse_repeat(worker: Worker, lease: OwnLease, kind: TaskKind, data: AnswerData) -> int | None:
+    """The key under which this answer will stop the worker from writing the same again."""
+    unrepeatable = kind.unrepeatable(data)
+    if unrepeatable is None:
+        return None
+    field, text = unrepeatable
+    key = int.from_bytes(hashlib.blake2b(f"{kind.name}:{text}".encode(), digest_size=8).digest(), signed=True)
+    if sql.fetch_one(
+        "SELECT 1 FROM crowd_answer WHERE worker_id = %(worker)s AND project_id = %(project)s AND repeat_key = %(key)s",
+        worker=worker.pk,
+        project=lease.project_id,
+        key=key,
+    ):
+        raise invalid(field, _("You have written this line before. Please write a new one."))
+    return key
+
+
+def _retake_slot(worker: Worker, lease: OwnLease) -> int:
+    """For a late submit: any slot of the item that is still free."""
+    if refusal := late_submit_refusal(read_worker_status(worker.pk, lease.batch_id)):
+        raise Conflict("expired", f"{_('Your text was not stored.')} {refusal.reason.message}")
+    if slot_id := take_slot_of(lease.batch_id, lease.item_id):
+        return slot_id
+    raise Conflict(
+        "expired", _("The time for this item ran out and it is no longer free, so your text was not stored.")
+    )
+
+
+def take_lease_from_returned(lease_id: int, data: AnswerData) -> Answer:
+    """The returned answer, which makes way for its revision. Needs the lease's lock."""
+    returned = Answer.objects.select_related("decision", "revision_of").get(lease=lease_id)
+    # Also stops a late second delivery of the first submit from counting as the revision.
+    if data == returned.data:
+        unchanged = _("Nothing has changed. Please revise it, or press “Skip” to leave it to someone else.")
+        raise invalid("answer", unchanged)
+    Answer.objects.filter(pk=returned.pk).update(lease=None)
+    return returned
+
+
+def record_revision(answer_id: int, returned: Answer) -> None:
+    first_id = returned.revision_of.first_id if hasattr(returned, "revision_of") else returned.pk
+    Revision.objects.create(
+        answer_id=answer_id, returned=returned, first_id=first_id, review_id=returned.decision.review_id
+    )

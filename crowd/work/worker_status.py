@@ -1,0 +1,127 @@
+"""Where one worker stands in one batch, read in one query."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.http import Http404
+
+from crowd import sql
+
+# Scalar subqueries, because a planner may turn NOT EXISTS into a join over the worker's whole history.
+SLOT_SUITS_WORKER = """
+    COALESCE((SELECT l.state FROM crowd_lease l WHERE l.item_id = s.item_id AND l.worker_id = %(worker)s), 'expired')
+        = 'expired'
+    AND COALESCE((SELECT i.author_id FROM crowd_item i WHERE i.id = s.item_id), 0) <> %(worker)s
+"""
+
+# In the order of Standing's fields. `crowd.access.batches_admitting` is the same rule of admission, for many batches.
+_WORKER_STATUS = """
+    SELECT b.project_id, b.kind, b.state, b.options, b.lease_seconds, b.last_position, b.follows_id,
+        CASE WHEN b.whitelist_id IS NULL THEN COALESCE(seat.entered, FALSE) OR COALESCE((
+            SELECT sh.ended_at IS NULL OR sh.ended_at >= w.created_at FROM projects_sharing sh
+            WHERE sh.project_id = b.project_id AND sh.staff_id = w.invited_by_id
+        ), FALSE) OR (SELECT a.id FROM crowd_admission a WHERE a.worker_id = w.id AND a.batch_id = b.id) IS NOT NULL
+        ELSE EXISTS (
+            SELECT 1 FROM crowd_whitelistmember m WHERE m.whitelist_id = b.whitelist_id AND m.worker_id = w.id
+        ) END,
+        COALESCE(seat.position, 0), seat.rewound_at, COALESCE(seat.answered, 0),
+        (SELECT l.id FROM crowd_lease l WHERE l.worker_id = w.id AND l.batch_id = b.id AND l.state = 'active'),
+        CASE WHEN w.state = 'active' AND (
+            SELECT k.id FROM crowd_projectblock k WHERE k.worker_id = w.id AND k.project_id = b.project_id
+        ) IS NOT NULL THEN 'blocked' ELSE w.state END,
+        (SELECT paused_at IS NOT NULL FROM crowd_participant WHERE worker_id = w.id AND project_id = b.project_id),
+        (
+            SELECT (SELECT c.id FROM crowd_consent c WHERE c.worker_id = w.id AND c.text_id = t.id) IS NULL
+            FROM crowd_consenttext t WHERE t.project_id = b.project_id ORDER BY t.version DESC LIMIT 1
+        ),
+        b.onboarding_id, b.max_answers_per_worker, b.max_answers_per_day, b.max_minutes_per_day, seat.quota,
+        b.instalment_items IS NOT NULL,
+        (SELECT MIN(l.id) FROM crowd_lease l WHERE l.worker_id = w.id AND l.batch_id = b.id AND l.state = 'returned'),
+        (
+            SELECT l.item_id FROM crowd_lease l
+            WHERE l.worker_id = w.id AND l.batch_id = b.id AND l.state = 'expired' AND l.draft <> '' AND (
+                SELECT MAX(CASE WHEN s.state = 'open' AND s.batch_id = l.batch_id THEN 1 END)
+                FROM crowd_slot s WHERE s.item_id = l.item_id
+            ) = 1
+            ORDER BY l.expires_at DESC LIMIT 1
+        )
+    FROM crowd_batch b
+    JOIN crowd_worker w ON w.id = %(worker)s
+    LEFT JOIN crowd_seat seat ON seat.worker_id = w.id AND seat.batch_id = b.id
+    WHERE b.id = %(batch)s
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerStatus:
+    worker_id: int
+    batch_id: int
+    project_id: int
+    kind: str
+    batch_state: str
+    options: dict[str, bool]
+    lease_seconds: int
+    tail: int
+    follows_id: int | None
+    admitted: bool
+    cursor: int
+    rewound_at: datetime | None
+    answered: int
+    held_lease_id: int | None
+    worker_state: str
+    paused: bool
+    needs_consent: bool
+    onboarding_id: int | None
+    max_answers: int | None
+    max_answers_per_day: int | None
+    max_minutes_per_day: int | None
+    quota: int | None
+    in_instalments: bool
+    returned_lease_id: int | None = None
+    # The latest item that they left half written, of those that are still free.
+    drafted_item_id: int | None = None
+
+    @property
+    def has_work_in_hand(self) -> bool:
+        """An item in hand may always be finished, and a returned one revised, even past a cap or a pause."""
+        return bool(self.held_lease_id or (self.returned_lease_id and not self.needs_consent))
+
+
+def lock_worker(worker_id: int) -> None:
+    """One worker's requests take turns, so that two tabs or a retry cannot race each other."""
+    sql.fetch_one(
+        f"SELECT {sql.planner_settings()} FROM crowd_worker WHERE id = %(worker)s {sql.row_lock()}", worker=worker_id
+    )
+
+
+def read_worker_status(worker_id: int, batch_id: int) -> WorkerStatus:
+    row = sql.fetch_one(_WORKER_STATUS, worker=worker_id, batch=batch_id)
+    if row is None:
+        raise Http404("There is no such batch.")
+    values: dict[str, Any] = dict(zip(WorkerStatus.__slots__, (worker_id, batch_id, *row), strict=True))
+    values["options"] = json.loads(values["options"])
+    values["rewound_at"] = values["rewound_at"] and sql.as_aware(values["rewound_at"])
+    for name in ("admitted", "paused", "needs_consent", "in_instalments"):
+        values[name] = bool(values[name])
+    return WorkerStatus(**values)
+
+
+def count_items_left(standing: WorkerStatus, limit: int) -> int:
+    """How many items the worker could still be offered, counting no further than `limit`."""
+    rows = sql.fetch_all(
+        f"""
+        SELECT DISTINCT item_id FROM (
+            SELECT s.item_id FROM crowd_slot s
+            WHERE s.batch_id = %(batch)s AND s.state = 'open' AND s.position > %(cursor)s AND {SLOT_SUITS_WORKER}
+            ORDER BY s.position
+            LIMIT %(limit)s * (SELECT answers_per_item FROM crowd_batch WHERE id = %(batch)s)
+        ) AS ahead
+        """,
+        batch=standing.batch_id,
+        worker=standing.worker_id,
+        cursor=standing.cursor,
+        limit=limit,
+    )
+    return min(len(rows) + bool(standing.held_lease_id) + bool(standing.returned_lease_id), limit)

@@ -1,0 +1,175 @@
+"""What a worker may know about themselves. Suspicion, filter hits and staff's reasons have no place here."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django.db.models import Case, CharField, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
+from django.db.models.functions import Coalesce
+
+from crowd.kinds import KINDS
+from crowd.marketplace import awaited_rewards, held_without_answer
+from crowd.models import (
+    Answer,
+    Batch,
+    Consent,
+    EntryKind,
+    Item,
+    LeaseState,
+    LedgerEntry,
+    PayoutState,
+    Revision,
+    Verdict,
+)
+from crowd.work.eligibility import answers_allowed
+from crowd.work.worker_status import WorkerStatus
+from projects.models import Project, Staff
+
+
+@dataclass(frozen=True, slots=True)
+class Earnings:
+    """A worker's money in one project, in minor units."""
+
+    project: Project
+    currency: str
+    # After bonuses, corrections and rejections, and with the whole of each awaited reward.
+    earned: int = 0
+    awaiting_review: int = 0
+    paid: int = 0
+    # Taken off for rejected answers.
+    rejected: int = 0
+    # What marketplaces have yet to pay for finished visits.
+    rewards: int = 0
+
+    @property
+    def overpaid(self) -> int:
+        """What comes off later earnings. It takes nothing from a reward, which the marketplace pays whole."""
+        return max(self.paid + self.rewards - self.earned, 0)
+
+    @property
+    def owed(self) -> int:
+        """All that is not yet marked paid, including what awaits review."""
+        return self.earned - self.paid + self.overpaid
+
+    @property
+    def to_be_paid(self) -> int:
+        """What is owed and awaits no review. Below zero if they were overpaid, unless a reward is still to come."""
+        return (self.owed if self.rewards else self.earned - self.paid) - self.awaiting_review
+
+
+def _ledger_entries(worker_id: int, project_ids: Iterable[int]) -> QuerySet[LedgerEntry]:
+    # The ledger's index starts with the project.
+    return LedgerEntry.objects.filter(project__in=list(project_ids), worker=worker_id)
+
+
+def earnings_of(worker_id: int) -> list[Earnings]:
+    """Return the worker's money in each project. Whatever says how much they are owed reads it here."""
+    projects = Project.objects.in_bulk()
+    # Before the ledger, so that a reward which is paid meanwhile is never missing from both.
+    rewards = awaited_rewards(worker_id=worker_id)
+    entries = _ledger_entries(worker_id, projects).exclude(amount=0)
+    rows = entries.values_list("project", "currency").annotate(
+        earned=Sum("amount"),
+        held=Sum("amount", filter=Q(answer__hold__gt="", answer__decision=None, payout_line=None), default=0),
+        paid=Sum("amount", filter=Q(payout_line__payout__state=PayoutState.PAID), default=0),
+        rejected=-Sum("amount", filter=Q(kind=EntryKind.CORRECTION, answer__isnull=False), default=0),
+    )
+    found = {(pk, currency): Earnings(projects[pk], currency, *figures) for pk, currency, *figures in rows}
+    for key, own in found.items():
+        if also_held := held_without_answer(own.project, worker_id):
+            amount = entries.filter(also_held, currency=own.currency).aggregate(sum=Sum("amount", default=0))["sum"]
+            found[key] = replace(own, awaiting_review=own.awaiting_review + amount)
+    for reward in rewards:
+        project = projects[reward.project_id]
+        key = (project.pk, project.currency)
+        own = found.get(key, Earnings(project, project.currency))
+        found[key] = replace(own, earned=own.earned + reward.top_up, rewards=own.rewards + reward.amount)
+    return [found[key] for key in sorted(found)]
+
+
+def amounts_owed(worker_id: int, staff: Staff | None = None) -> dict[str, int]:
+    """Return what the worker is owed, by currency. For a staff member, only in their own projects."""
+    own = set(staff.projects.values_list("pk", flat=True)) if staff else None
+    owed: Counter[str] = Counter()
+    for earnings in earnings_of(worker_id):
+        if own is None or earnings.project.pk in own:
+            owed[earnings.currency] += earnings.owed
+    return dict(+owed)
+
+
+def is_owed_elsewhere(worker_id: int, staff: Staff | None) -> bool:
+    """Whether a project that the staff member is no member of owes the worker anything."""
+    if staff is None:
+        return False
+    owing = {earnings.project.pk for earnings in earnings_of(worker_id) if earnings.owed}
+    return bool(owing - set(staff.projects.values_list("pk", flat=True)))
+
+
+def adjustments_of(worker_id: int) -> QuerySet[LedgerEntry]:
+    """Bonuses, and the corrections that staff wrote."""
+    entries = _ledger_entries(worker_id, Project.objects.values_list("pk", flat=True))
+    return entries.filter(answer=None).select_related("project").order_by("-id")
+
+
+def consents_of(worker_id: int) -> QuerySet[Consent]:
+    return Consent.objects.filter(worker=worker_id).select_related("text__project").order_by("-id")
+
+
+def answers_with_feedback(worker_id: int) -> QuerySet[Answer]:
+    """Those that a reviewer wrote about or rejected, the latest review first, each with its present `state`."""
+    remarked = Q(decision__review__feedback__gt="") | Q(decision__verdict=Verdict.REJECT)
+    remarked |= Q(decision__isnull=False) & ~Q(decision__review__comments={})
+    answers = Answer.objects.filter(remarked, worker=worker_id).annotate(state=_present_state())
+    return answers.select_related("decision__review", "item__batch", "project").order_by("-decision__review", "-id")
+
+
+def _present_state() -> Case:
+    """An answer's verdict, or for a returned one, what has become of it since."""
+    # Every revision of a piece of work names its first answer.
+    revisions = Revision.objects.filter(first=Coalesce(OuterRef("revision_of__first"), OuterRef("pk")))
+    latest = revisions.annotate(state=_own_state("answer__")).order_by("-answer").values("state")[:1]
+    return Case(When(Exists(revisions), then=Subquery(latest)), default=_own_state(""))
+
+
+def _own_state(path: str) -> Case:
+    """The state of the answer at this lookup path, which no revision has replaced."""
+    is_returned = Q(**{f"{path}decision__verdict": Verdict.RETURN})
+    return Case(
+        When(is_returned & Q(**{f"{path}lease__state": LeaseState.RETURNED}), then=Value("return")),
+        When(is_returned, then=Value("not_revised")),
+        default=Coalesce(F(f"{path}decision__verdict"), Value("revised")),
+        output_field=CharField(),
+    )
+
+
+def present_to_worker(items: Iterable[Item], batch: Batch | None = None) -> dict[int, dict[str, Any]]:
+    """Each item as `batch`, or else its own batch, presents it. One query for each kind and set of options."""
+    groups: dict[tuple[str, tuple[tuple[str, bool], ...]], list[int]] = {}
+    for item in items:
+        showing = batch or item.batch
+        defaults = KINDS[item.kind].default_options()
+        options = {name: (showing.options if showing else {}).get(name, on) for name, on in defaults.items()}
+        groups.setdefault((item.kind, tuple(options.items())), []).append(item.pk)
+    return {
+        item_id: {"id": item_id, "kind": kind, **shown}
+        for (kind, switches), item_ids in groups.items()
+        for item_id, shown in KINDS[kind].present(item_ids, dict(switches)).items()
+    }
+
+
+def batch_terms(standing: WorkerStatus) -> dict[str, Any]:
+    """The batch's rate, what the worker has earned in it, and where their answers must stop."""
+    rate, currency = Batch.objects.values_list("rate", "project__currency").get(pk=standing.batch_id)
+    in_batch = _ledger_entries(standing.worker_id, [standing.project_id]).filter(batch=standing.batch_id)
+    rewards = awaited_rewards(standing.project_id, standing.worker_id)
+    top_ups = sum(reward.top_up for reward in rewards if reward.batch_id == standing.batch_id)
+    return {
+        "answered": standing.answered,
+        "rate": rate,
+        "currency": currency,
+        "earned": in_batch.aggregate(sum=Sum("amount", default=0))["sum"] + top_ups,
+        "allowed": answers_allowed(standing),
+        "quota": standing.quota,
+        "minutes_a_day": standing.max_minutes_per_day,
+    }

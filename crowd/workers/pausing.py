@@ -1,0 +1,130 @@
+"""Pausing a worker within one project. A pause stops new items, and touches neither answers nor pay."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, Max, QuerySet
+from django.utils import timezone
+
+from crowd.models import Answer, Participant, PauseRule, Scorecard, Watch, WorkerState
+from crowd.quality.ranking import format_suspicion, ranking_of
+from formats.text import is_storable
+from projects.actions import lock_project
+from projects.errors import Conflict, invalid
+from projects.etags import Facts, etag_of, require_etag
+from projects.models import Project, Staff, audit
+
+MAX_REASON_LENGTH = 300
+
+
+def pause_facts(participant: Participant | None) -> Facts:
+    if participant is None or participant.paused_at is None:
+        return {"Paused": False}
+    return {
+        "Paused": True,
+        "Reason": participant.pause_reason,
+        "Since": f"{participant.paused_at:%Y-%m-%d %H:%M:%S} UTC",
+    }
+
+
+@transaction.atomic
+def pause_worker(actor: Staff | None, project: Project, worker_id: int, reason: str, etag: str | None = None) -> None:
+    if not is_storable(reason):
+        raise invalid("reason", "The reason holds a broken character. Please type it again.")
+    reason = reason.strip() or f"By {actor.name if actor else 'the operator'}"
+    lock_project(project.pk)
+    require_etag(etag, pause_facts(Participant.objects.filter(project=project, worker=worker_id).first()))
+    pause = {"paused_at": timezone.now(), "pause_reason": reason[:MAX_REASON_LENGTH]}
+    Participant.objects.update_or_create(project=project, worker_id=worker_id, defaults=pause)
+    audit(actor, "worker.pause", project, worker=worker_id)
+
+
+@transaction.atomic
+def resume_worker(actor: Staff, project: Project, worker_id: int, etag: str | None = None) -> None:
+    """From now on the pause rule sees only their later answers. Does nothing if they are not paused."""
+    lock_project(project.pk)
+    participant = Participant.objects.filter(project=project, worker=worker_id, paused_at__isnull=False).first()
+    if participant is None:
+        return
+    require_etag(etag, pause_facts(participant))
+    Participant.objects.filter(pk=participant.pk).update(paused_at=None, pause_reason="")
+    last = Answer.objects.filter(project=project, worker=worker_id).aggregate(last=Max("id", default=0))["last"]
+    cleared = {"cleared_through": last, "rule_answers": 0, "rule_suspicion": 0}
+    Scorecard.objects.update_or_create(participant=participant, defaults=cleared)
+    # A score that is being worked out at this moment still counts the cleared answers.
+    Watch.objects.filter(project=project).update(turn=F("turn") + 1)
+    audit(actor, "worker.resume", project, worker=worker_id)
+
+
+def pause_rule_of(project: Project) -> PauseRule:
+    return PauseRule.objects.filter(project=project).first() or PauseRule(project=project)
+
+
+def pause_rule_facts(rule: PauseRule) -> Facts:
+    return {
+        "The rule is on": rule.enabled,
+        "Suspicion of at least": f"{rule.threshold * 100:g}%",
+        "After at least this many answers": rule.least_answers,
+    }
+
+
+def proposed_rule(project: Project, **changes: Any) -> PauseRule:
+    """The project's rule with these changes, checked and not saved."""
+    rule = pause_rule_of(project)
+    for name, value in changes.items():
+        setattr(rule, name, value)
+    if math.isnan(rule.threshold):
+        raise invalid("threshold", "Give a number from 0.5 to 1.")
+    rule.clean_fields(exclude=["project"])
+    return rule
+
+
+def participants_to_pause(rule: PauseRule) -> QuerySet[Participant]:
+    """Whom the rule would pause now, were it on."""
+    return ranking_of(rule.project).filter(
+        paused_at=None,
+        worker__state=WorkerState.ACTIVE,
+        scorecard__rule_answers__gte=rule.least_answers,
+        scorecard__rule_suspicion__gte=rule.threshold,
+    )
+
+
+def preview_etag_of(worker_ids: Iterable[int]) -> str:
+    """Return the etag of the workers whom a preview lists."""
+    return etag_of({"Workers": sorted(worker_ids)})
+
+
+@transaction.atomic
+def set_pause_rule(
+    actor: Staff, project: Project, etag: str | None = None, preview_etag: str | None = None, **changes: Any
+) -> tuple[PauseRule, list[int]]:
+    """The rule, and the workers whom it paused at once. Turning it off resumes nobody."""
+    lock_project(project.pk)
+    require_etag(etag, pause_rule_facts(pause_rule_of(project)))
+    rule = proposed_rule(project, **changes)
+    due = list(participants_to_pause(rule).values_list("worker", flat=True)) if rule.enabled else []
+    if due and preview_etag not in (None, preview_etag_of(due)):
+        workers = "1 worker" if len(due) == 1 else f"{len(due):,} workers"
+        raise Conflict(
+            "changed", f"Nothing was done, because the preview showed otherwise: this would pause {workers}."
+        )
+    rule.save()
+    settings = {"enabled": rule.enabled, "threshold": rule.threshold, "least_answers": rule.least_answers}
+    audit(actor, "pause_rule.set", project, **settings)
+    return rule, enforce_pause_rule(rule)
+
+
+def enforce_pause_rule(rule: PauseRule) -> list[int]:
+    """Needs the project's lock. A stale score waits, as it may rest on filter rules that have been undone."""
+    if not rule.enabled:
+        return []
+    due = list(participants_to_pause(rule).filter(scorecard__stale=False))
+    for one in due:
+        card = one.scorecard
+        reason = (
+            f"By the pause rule: suspicion {format_suspicion(card.rule_suspicion)} over {card.rule_answers} answers"
+        )
+        pause_worker(None, rule.project, one.worker_id, reason)
+    return [one.worker_id for one in due]

@@ -1,0 +1,81 @@
+"""Generated things to say and do about a demo scene. The wording is in lines_en.toml and lines_ja.toml."""
+
+import random
+import tomllib
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db.models import F
+from django.utils import timezone
+
+from crowd.models import Answer, Batch, Lease, Worker
+from crowd.work.claim import claim
+from crowd.work.eligibility import Grant
+from crowd.work.skipping import skip
+from crowd.work.submit import submit
+from deixis.demo.pictures import DemoPicture
+
+LANGUAGES = ("en", "ja")
+
+
+def generate_utterance(scene: DemoPicture, language: str, rng: random.Random) -> str:
+    """What the person in the picture says."""
+    # Real speakers sometimes say only "that one", and then only the picture can tell what they mean.
+    return _line(scene, language, "vague" if rng.random() < 0.08 else "says", rng)
+
+
+def generate_response(scene: DemoPicture, language: str, rng: random.Random) -> tuple[str, str | None]:
+    """What a listener says, and what they do, if anything."""
+    verbal = _line(scene, language, "replies", rng)
+    if rng.random() < 0.2:
+        return verbal, None
+    action = _line(scene, language, "actions", rng)
+    if rng.random() < 0.4:
+        action = rng.choice(_templates(language)["any"]["lead_ins"]) + action[0].lower() + action[1:]
+    return verbal, action
+
+
+@cache
+def _templates(language: str) -> dict[str, Any]:
+    base = language.lower().replace("_", "-").split("-")[0]
+    if base not in LANGUAGES:
+        raise ValueError(f"The demo has lines in {' and '.join(LANGUAGES)}, not in {language!r}.")
+    return tomllib.loads(files(__package__).joinpath(f"lines_{base}.toml").read_text(encoding="utf-8"))
+
+
+def _line(scene: DemoPicture, language: str, kind: str, rng: random.Random) -> str:
+    wording = _templates(language)
+    thing = wording["things"][scene.thing]
+    template: str = rng.choice(wording["any"][kind] + thing.get(kind, []))
+    line = template.format(thing=thing["name"], colour=wording["colours"][scene.colour])
+    return line[0].upper() + line[1:]
+
+
+TRIES = 10
+HOURS_OF_WORK = 20
+
+
+def answer_items(
+    worker: Worker, batch: Batch, count: int, write: Callable[[str], dict[str, Any]], usual_seconds: float = 22
+) -> None:
+    """`write` is given each item's image path."""
+    rng = random.Random(f"{worker.name} {batch.name}")
+    moment = timezone.now() - timedelta(hours=rng.uniform(1, HOURS_OF_WORK))
+    while count and isinstance(grant := claim(worker, batch.pk), Grant):
+        taken = timedelta(seconds=usual_seconds * rng.lognormvariate(0, 0.35))
+        Lease.objects.filter(pk=grant.lease_id).update(started_at=F("started_at") - taken)
+        for _ in range(TRIES):
+            # The templates may give a line that this worker has already used.
+            with suppress(ValidationError):
+                receipt = submit(worker, grant.lease_id, write(grant.item["image"]))
+                moment += taken
+                Answer.objects.filter(pk=receipt.answer_id).update(created_at=moment)
+                count -= 1
+                break
+        else:
+            skip(worker, grant.lease_id)

@@ -1,0 +1,93 @@
+"""Middleware that turns a request away before its body is read, and that keeps pages to our own scripts."""
+
+import shutil
+import threading
+import time
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils.deprecation import MiddlewareMixin
+
+from deixis.error_responses import error_response, rate_limited_response
+from frontend.security import CONTENT_SECURITY_POLICY
+from projects.attempt_limits import client_address
+from projects.credentials import staff_with_token
+
+BURST_SECONDS = 100
+# Left for answers, whatever is uploaded.
+RESERVED_BYTES = 256 * 1024**2
+_MAX_CALLERS = 50_000
+
+
+class AssumeHttpsMiddleware(MiddlewareMixin):
+    """Behind a proxy that does not say how it was reached, a redirect to HTTPS would go round for ever."""
+
+    def process_request(self, request: HttpRequest) -> None:
+        if not request.path.startswith("/api/"):
+            request.META.setdefault("HTTP_X_FORWARDED_PROTO", "https")
+
+
+class RateLimitMiddleware(MiddlewareMixin):
+    """Counted in each process's memory, since a write for every request would cost more than the request."""
+
+    _lock = threading.Lock()
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        # For each caller, when their requests so far would have ended at the permitted rate.
+        self._busy_until: dict[int, float] = {}
+
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+        caller, now = hash(request.META.get("HTTP_AUTHORIZATION") or client_address(request)), time.monotonic()
+        with self._lock:
+            if len(self._busy_until) > _MAX_CALLERS:
+                busy = [(one, until) for one, until in self._busy_until.items() if until > now]
+                self._busy_until = dict(sorted(busy, key=lambda pair: -pair[1])[: _MAX_CALLERS // 2])
+            until = max(self._busy_until.get(caller, now), now) + 1 / settings.REQUESTS_PER_SECOND
+            if until - now <= BURST_SECONDS:
+                self._busy_until[caller] = until
+                return None
+        return rate_limited_response(request, 1)
+
+
+class BodySizeMiddleware(MiddlewareMixin):
+    """Django would otherwise write anyone's upload to disk before asking who they are."""
+
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+        stated = request.META.get("CONTENT_LENGTH") or "0"
+        if not stated.isdecimal() or len(stated) > 18:
+            return error_response(request, 400, "Content-Length is not a number of bytes.")
+        if (size := int(stated)) <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            return None
+        if request.content_type != "multipart/form-data":
+            return error_response(
+                request, 413, "The request is too large: the limit is 2.5 MB, except for uploaded files."
+            )
+        if not _is_from_staff(request):
+            return error_response(
+                request, 413, "Only staff may upload more than 2.5 MB. Sign in, or send a valid token."
+            )
+        if size > settings.MAX_UPLOAD_MB * 1024**2:
+            advice = "Split it, or import from a folder on the server."
+            return error_response(request, 413, f"The upload is larger than {settings.MAX_UPLOAD_MB:,} MB. {advice}")
+        if size + RESERVED_BYTES > shutil.disk_usage(settings.SCRATCH_DIR).free:
+            return error_response(
+                request, 507, f"The server's disk has no room for this upload of {size // 1024**2:,} MB."
+            )
+        return None
+
+
+def _is_from_staff(request: HttpRequest) -> bool:
+    if header := request.headers.get("Authorization", "").split():
+        return staff_with_token(header[-1]) is not None or request.user.is_authenticated
+    return request.user.is_authenticated
+
+
+class ContentPolicyMiddleware(MiddlewareMixin):
+    """For pages and drawings whose views set none. Swagger UI needs inline code, and shows no user's text."""
+
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        if response.get("Content-Type", "").startswith(("text/html", "image/svg")) and request.path != "/api/v1/docs/":
+            response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
+        return response

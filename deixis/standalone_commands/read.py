@@ -1,0 +1,108 @@
+"""`deixis read`: show what an import would take from a file. Needs no database."""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from formats.decoding import detect_encoding
+from formats.dialogs import DialogLines
+from formats.errors import FormatError, Problem
+from formats.gazefollow import read_gazefollow
+from formats.json_files import json_line
+from formats.simmc.dialogs import DialogProblem, read_dialogs
+from formats.tables import no_usable_row
+from formats.vfd import read_vfd
+
+Reading = tuple[Iterable[dict[str, object]], Iterable[Problem | DialogProblem]]
+
+
+def _gazefollow(file: BinaryIO, encoding: str) -> Reading:
+    found = read_gazefollow(file, encoding)
+    return ({"image": person.image, "eye": person.eye, "gaze": person.gaze} for person in found.people), found.problems
+
+
+def _vfd(file: BinaryIO, encoding: str) -> Reading:
+    found = read_vfd(file, encoding)
+    return (
+        {"utterance": row.utterance, "image": row.image or None, "verbal": row.verbal, "non_verbal": row.non_verbal}
+        for row in found.rows
+    ), found.problems
+
+
+def _simmc(file: BinaryIO, encoding: str) -> Reading:
+    found = read_dialogs(file, encoding)
+    return found.dialogs, found.problems
+
+
+def _dialogs(file: BinaryIO, encoding: str) -> Reading:
+    found = list(DialogLines(file, encoding))
+    problems = [one for one in found if isinstance(one, Problem)]
+    if len(problems) == len(found):
+        raise no_usable_row(problems)
+    return (one[1] for one in found if isinstance(one, tuple)), problems
+
+
+_READERS: dict[str, Callable[[BinaryIO, str], Reading]] = {
+    "gazefollow": _gazefollow,
+    "vfd": _vfd,
+    "simmc": _simmc,
+    "dialogs": _dialogs,
+}
+
+
+def read_command(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="deixis read",
+        description="Check a file before import. Prints JSON lines, and each bad row or dialog on stderr.",
+    )
+    parser.add_argument("format", choices=_READERS)
+    parser.add_argument(
+        "file", type=Path, help="a CSV, TSV or xlsx file, SIMMC's dialog JSON, or dialogs as JSON lines"
+    )
+    add_encoding_option(parser)
+    args = parser.parse_args(argv)
+    try:
+        with open_input(args.file, args.encoding) as (file, encoding):
+            records, problems = _READERS[args.format](file, encoding)
+    except (OSError, FormatError) as error:
+        print(f"{args.file}: {getattr(error, 'strerror', None) or error}", file=sys.stderr)
+        return 1
+    try:
+        _write(records)
+    except BrokenPipeError:
+        # The reader has seen enough. Python would complain once more when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    for problem in problems:
+        print(f"line {problem.line}: {problem.cause}" if isinstance(problem, Problem) else problem, file=sys.stderr)
+    return 0
+
+
+def _write(records: Iterable[dict[str, object]]) -> None:
+    for record in records:
+        sys.stdout.buffer.write(json_line(record).encode())
+    sys.stdout.buffer.flush()
+
+
+def add_encoding_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", default="", help="such as cp932 or mac-roman (default: detect it)")
+
+
+@contextmanager
+def open_input(path: Path, named: str) -> Iterator[tuple[BinaryIO, str]]:
+    """Yield the file and its encoding, which is reported if it had to be guessed."""
+    with ExitStack() as stack:
+        file: BinaryIO = stack.enter_context(path.open("rb"))
+        if not file.seekable():
+            pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(pipe, file)
+        encoding = detect_encoding(file, named)
+        if encoding and not named and not encoding.startswith("utf"):
+            print(f"Read as {encoding}: {path}. If that is wrong, give --encoding.", file=sys.stderr)
+        yield file, encoding

@@ -1,0 +1,141 @@
+"""`deixis score`: metrics for predictions made anywhere. Needs no database and no torch."""
+
+import argparse
+import json
+import math
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+from deixis.standalone_commands.read import add_encoding_option, open_input
+from formats.errors import FormatError, Problem
+from formats.json_files import JsonLines, read_json_text
+from modeling.learn.dialogs.prediction_files import TurnKey, read_responses, read_states
+from modeling.learn.dialogs.state_metrics import State, state_metrics
+from modeling.learn.selection.metrics import selection_metrics
+
+CANDIDATES = 10
+MOST_PROBLEMS_SHOWN = 20
+
+
+def score_command(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="deixis score", description="Score predictions and print the metrics as JSON."
+    )
+    tasks = parser.add_subparsers(dest="task", required=True)
+    selection = tasks.add_parser("selection", help="response selection: R10@1, R10@2, R10@5 and R2@1")
+    selection.add_argument("file", type=Path, metavar="FILE", help="JSON lines with `scores`, the true one first")
+    add_encoding_option(selection)
+    for name, help_text in (("dst", "dialog states and coreference: F1 and joint accuracy"), ("bleu", "responses")):
+        dialogs = tasks.add_parser(name, help=help_text)
+        dialogs.add_argument("true", type=Path, metavar="TRUE", help="a SIMMC dialog file, such as simmc/test.json")
+        dialogs.add_argument("predicted", type=Path, metavar="PREDICTED", help="in SIMMC's submission format")
+        add_encoding_option(dialogs)
+    args = parser.parse_args(argv)
+    if args.task == "selection":
+        return _score_selection(args.file, args.encoding)
+    return score_dialogs(args.task, args.true, args.predicted, args.encoding)
+
+
+def _score_selection(path: Path, encoding: str) -> int:
+    try:
+        with open_input(path, encoding) as (file, encoding):
+            questions, problems = _read_scores(JsonLines(file, encoding))
+    except (OSError, FormatError) as error:
+        print(f"{path}: {getattr(error, 'strerror', error)}", file=sys.stderr)
+        return 1
+    for problem in problems[:MOST_PROBLEMS_SHOWN]:
+        print(f"{path}, line {problem.line}: {problem.cause}", file=sys.stderr)
+    # Figures for the good lines alone would pass for the whole file's.
+    if problems:
+        print(f"{path} was not scored; bad lines: {len(problems)}.", file=sys.stderr)
+        return 1
+    for warning in _warnings(questions):
+        print(f"Warning: {warning}", file=sys.stderr)
+    print(json.dumps(selection_metrics(questions)))
+    return 0
+
+
+def _warnings(questions: list[list[float]]) -> Iterator[str]:
+    for size, count in sorted(Counter(map(len, questions)).items()):
+        if size != CANDIDATES:
+            yield f"R10 assumes ten scores, but {count} of {len(questions)} lines have {size}."
+    if count := sum(any(type(score) is float and math.isnan(score) for score in scores) for scores in questions):
+        yield f"{count} of {len(questions)} lines hold NaN, which counts against the model."
+
+
+def _read_scores(lines: JsonLines) -> tuple[list[list[float]], list[Problem]]:
+    questions, problems = [], []
+    for found in lines:
+        if isinstance(found, Problem):
+            problems.append(found)
+            continue
+        number, row = found
+        try:
+            questions.append(_scores(row))
+        except ValueError as error:
+            problems.append(Problem(number, str(error)))
+    return questions, problems
+
+
+def _scores(row: object) -> list[float]:
+    scores = row.get("scores") if isinstance(row, dict) else None
+    if not isinstance(scores, list):
+        raise ValueError('expected an object with a list "scores", such as {"scores": [0.9, 0.1]}.')
+    for score in scores:
+        if type(score) not in (int, float):
+            raise ValueError(f"the score {json.dumps(score)[:40]} is not a number.")
+    if len(scores) < 2:
+        raise ValueError("\"scores\" needs the true response's score and at least one negative's.")
+    return scores
+
+
+Label = TypeVar("Label")
+
+
+def score_dialogs(task: str, true: Path, predicted: Path, encoding: str) -> int:
+    try:
+        metrics = _states(true, predicted, encoding) if task == "dst" else _responses(true, predicted, encoding)
+    except FormatError as error:
+        print(error, file=sys.stderr)
+        return 1
+    print(json.dumps(metrics))
+    return 0
+
+
+def _states(true: Path, predicted: Path, encoding: str) -> dict[str, Any]:
+    labelled = {key: state for key, state in _read(true, encoding, read_states).items() if state.act}
+    return state_metrics(_paired(labelled, _read(predicted, encoding, read_states), State(), true, predicted))
+
+
+def _responses(true: Path, predicted: Path, encoding: str) -> dict[str, Any]:
+    if not all(map(find_spec, ["nltk", "sacrebleu"])):
+        raise FormatError("BLEU needs the score extra. Install it with: pip install '/path/to/deixis[score]'")
+    from modeling.learn.dialogs.bleu import bleu_metrics
+
+    given = {key: text for key, text in _read(true, encoding, read_responses).items() if text.strip()}
+    return bleu_metrics(_paired(given, _read(predicted, encoding, read_responses), "", true, predicted))
+
+
+def _read(path: Path, encoding: str, reader: Callable[[bytes], dict[TurnKey, Label]]) -> dict[TurnKey, Label]:
+    try:
+        with open_input(path, encoding) as (file, encoding):
+            return reader(read_json_text(file, encoding).encode())
+    except (OSError, FormatError) as error:
+        raise FormatError(f"{path}: {getattr(error, 'strerror', error)}") from error
+
+
+def _paired(
+    true: dict[TurnKey, Label], predicted: dict[TurnKey, Label], nothing: Label, true_path: Path, path: Path
+) -> list[tuple[Label, Label]]:
+    if not true:
+        raise FormatError(f"{true_path} has no labelled turn to score against.")
+    missing = true.keys() - predicted.keys()
+    if len(missing) == len(true):
+        raise FormatError(f"{path} predicts no turn of {true_path}. Their dialogs' numbers differ.")
+    if missing:
+        print(f"Warning: {len(missing)} of {len(true)} turns have no prediction, and count as wrong.", file=sys.stderr)
+    return [(label, predicted.get(key, nothing)) for key, label in true.items()]

@@ -1,0 +1,136 @@
+"""What the pages of runs show of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from frontend.console.base import StaffRequest, staff_page
+from frontend.console.charts import curves_chart, line_chart
+from modeling import comparison
+from modeling.learn.settings import DIALOG_SETTINGS_USED, PAPER_ONLY
+from modeling.models import Run
+from modeling.result_tables import format_metric, metric_labels, metric_scale, model_name
+from projects.errors import Conflict
+from projects.models import Project
+from releases.models import DIALOGS
+
+
+def run_scores(run: Run, every_one: bool = False) -> list[dict[str, Any]]:
+    intervals = run.details.get("intervals", {})
+    return [
+        {"label": label, "text": format_metric(run, name), "interval": [end * 100 for end in intervals.get(name, ())]}
+        | {"unit": "%" * (metric_scale(name) == 100)}
+        for name, label in metric_labels(run.task, every_one).items()
+    ]
+
+
+def run_charts(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    losses = [run.losses or [(entry["epoch"], entry["train_loss"]) for entry in run.curves] for run in runs]
+    name, label = ("mean_f1", "F1, mean") if runs[0].task == DIALOGS else ("r10_at_1", "R10@1")
+    scores = [
+        [(one["epoch"], one["validation"][name] * 100) for one in run.curves if one["validation"]] for run in runs
+    ]
+    charts = [curves_chart("Training loss", losses)] if any(losses) else []
+    if any(scores):
+        title = f"Validation {label}"
+        charts.append(curves_chart(title, scores) if len(runs) > 1 else line_chart(title, scores[0]))
+    return charts
+
+
+def run_provenance(run: Run) -> dict[str, Any]:
+    """How it was made. Runs of earlier versions know less."""
+    details, hardware = run.details, run.details.get("hardware", {})
+    facts = {
+        **{f"inputs for {task}": ", ".join(used) or "none" for task, used in details.get("used", {}).items()},
+        "release's hash": (details.get("release") or {}).get("sha256"),
+        "device": ", ".join(hardware.get("gpus") or [hardware.get("processor") or details.get("device", "")]),
+        **{name: hardware.get(name) for name in ("threads", "processes", "precision")},
+        **{name: details.get(name) for name in ("best_epoch", "training_seconds", "resumed_from_step")},
+        "versions": ", ".join(f"{name} {version}" for name, version in sorted(details.get("versions", {}).items())),
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def settings_in_use(run: Run) -> dict[str, Any]:
+    """Less those that its recipe and inputs do not read."""
+    if run.task == DIALOGS:
+        return {name: run.settings[name] for name in sorted(("recipe", *DIALOG_SETTINGS_USED[run.recipe]))}
+    settings, unused = run.settings, set[str]()
+    if run.recipe == "fast":
+        unused |= set(PAPER_ONLY)
+    if "I" not in settings.get("inputs", ""):
+        unused |= {"image_model", "image_encoder", "freeze_image", "shuffle_gaze"}
+    unused |= {"encoder", "pooling", "freeze_layers"} if settings.get("text_model") == "lstm" else {"word_vectors"}
+    return {name: value for name, value in sorted(settings.items()) if name not in unused}
+
+
+def runs_in(project: Project) -> QuerySet[Run]:
+    return Run.objects.filter(release__project=project).select_related("job", "release").order_by("-id")
+
+
+QUESTIONS_PER_PAGE = 12
+
+
+@staff_page
+def compare(request: StaffRequest, project: Project) -> HttpResponse:
+    try:
+        runs = comparison.chosen_runs(runs_in(project), request.GET.getlist("runs"))
+    except ValidationError as refusal:
+        return _error_page(request, project, refusal.messages[0])
+    rows = [
+        {"run": run, "name": model_name(run), "scores": list(zip(run_scores(run), _leads(run, ahead), strict=True))}
+        for run, ahead in zip(runs, comparison.leads_over_first(runs), strict=True)
+    ]
+    settings = [settings_in_use(run) for run in runs]
+    by_name = {name: [one.get(name, "–") for one in settings] for name in sorted(set[str]().union(*settings))}
+    context = {
+        **_base_context(project, runs),
+        "rows": rows,
+        "labels": metric_labels(runs[0].task).values(),
+        "charts": run_charts(runs),
+        "differing": {name: values for name, values in by_name.items() if len(set(values)) > 1},
+        "share_questions": comparison.share_questions(runs),
+    }
+    return render(request, "console/modeling/compare.html", context)
+
+
+@staff_page
+def questions(request: StaffRequest, project: Project) -> HttpResponse:
+    show = request.GET.get("show") or "all"
+    try:
+        runs = comparison.chosen_runs(runs_in(project), request.GET.getlist("runs"))
+        answered = comparison.answered_questions(runs, show)
+    except (ValidationError, Conflict) as refusal:
+        return _error_page(request, project, refusal.message if isinstance(refusal, Conflict) else refusal.messages[0])
+    page, filters = (
+        Paginator(answered, QUESTIONS_PER_PAGE).get_page(request.GET.get("page")),
+        comparison.question_filters(runs),
+    )
+    shown = [comparison.describe_question(row, runs, choices) for row, choices in page]
+    for question in shown:
+        for choice, run in zip(question["choices"], runs, strict=True):
+            choice["name"] = model_name(run)
+    counts = [(name, one.label, len(comparison.answered_questions(runs, name))) for name, one in filters.items()]
+    context = {"page": page, "questions": shown, "filters": counts, "show": show, "note": filters[show].note}
+    return render(request, "console/modeling/questions.html", _base_context(project, runs) | context)
+
+
+def _base_context(project: Project, runs: list[Run]) -> dict[str, Any]:
+    return {"project": project, "runs": runs, "ids": ",".join(str(run.pk) for run in runs)}
+
+
+def _error_page(request: StaffRequest, project: Project, cause: str) -> HttpResponse:
+    return render(request, "console/modeling/compare.html", {"project": project, "cause": cause})
+
+
+def _leads(run: Run, ahead: dict[str, dict[str, Any]] | None) -> list[dict[str, Any] | None]:
+    def lead(mean: float, interval: list[float]) -> dict[str, Any]:
+        low, high = (end * 100 for end in interval)
+        return {"text": f"{mean * 100:+.1f} ({low:+.1f} to {high:+.1f})", "is_clear": low > 0 or high < 0}
+
+    return [lead(**ahead[name]) if ahead else None for name in metric_labels(run.task)]

@@ -1,0 +1,176 @@
+from itertools import islice
+from typing import Any
+
+from django import forms
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from crowd.kinds import KINDS
+from frontend.console.base import StaffRequest, paginate, staff_page
+from frontend.console.forms import bind_form, errors_shown_in
+from frontend.console.modeling.results import run_charts, run_provenance, run_scores, runs_in, settings_in_use
+from modeling.actions import evaluate_run, resume_run, start_run
+from modeling.dialog_predictions import scene_for_page, tested_dialogs
+from modeling.learn.release_checks import likely_tasks
+from modeling.learn.settings import CHOICES, parse_assignment
+from modeling.models import DIALOG_RECIPES, METRICS, RECIPES
+from modeling.result_tables import model_name
+from modeling.training_job import plain_log
+from projects.models import Project
+from releases.models import DIALOGS, Release
+
+
+def frozen_releases(project: Project) -> QuerySet[Release]:
+    return project.releases.filter(manifest__isnull=False).order_by("-id")
+
+
+class SettingsField(forms.CharField):
+    def __init__(self, label: str = "Settings") -> None:
+        help_text = "One on each line, such as minutes=15. The manual's page on training lists them."
+        super().__init__(
+            label=label, required=False, max_length=5000, widget=forms.Textarea({"rows": 2}), help_text=help_text
+        )
+
+    def clean(self, value: Any) -> dict[str, object]:
+        try:
+            return dict(parse_assignment(line) for line in super().clean(value).splitlines() if line.strip())
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from error
+
+
+class ReleaseForm(forms.Form):
+    release = forms.ModelChoiceField(Release.objects.none())
+
+    def __init__(self, project: Project, chosen: str | None = None, **options: Any) -> None:
+        super().__init__(initial={"release": chosen}, **options)
+        self.releases = frozen_releases(project)
+        self.fields["release"] = forms.ModelChoiceField(self.releases, empty_label=None)
+
+
+def _default() -> dict[str, str]:
+    return {"placeholder": "The recipe's own"}
+
+
+def _tasks() -> list[tuple[str, str]]:
+    return [(task, task) for task in (*(task for kind in KINDS.values() for task in kind.release_tasks), DIALOGS)]
+
+
+def _recipes() -> list[tuple[str, Any]]:
+    def choices(recipes: dict[str, str]) -> list[tuple[str, str]]:
+        return [(name, f"{name}: {text}") for name, text in recipes.items() if name != "fast"]
+
+    groups = [("For responses", choices(RECIPES)), ("For dialogs", choices(DIALOG_RECIPES))]
+    return [("fast", "fast: Ours, in minutes"), *groups]
+
+
+class RunForm(ReleaseForm):
+    task = forms.ChoiceField(choices=_tasks)
+    recipe = forms.ChoiceField(required=False, choices=_recipes)
+    inputs = forms.ChoiceField(
+        required=False,
+        choices=[(one, "All that the release has" if one == "auto" else one) for one in CHOICES["inputs"]],
+        help_text="For responses. U: the utterance. I: the image. G: the gaze.",
+    )
+    encoder = forms.CharField(
+        required=False, widget=forms.TextInput(_default()), help_text="A text encoder's name on the Hugging Face hub."
+    )
+    epochs = forms.IntegerField(required=False, widget=forms.NumberInput(_default()))
+    batch_size = forms.IntegerField(required=False, widget=forms.NumberInput(_default()))
+    learning_rate = forms.FloatField(required=False, widget=forms.NumberInput(_default()))
+    seed = forms.IntegerField(required=False, initial=0)
+    settings = SettingsField("Other settings")
+
+    def __init__(self, project: Project, chosen: str | None = None, **options: Any) -> None:
+        super().__init__(project, chosen, **options)
+        shown = next((one for one in self.releases if str(one.pk) == chosen), None) or self.releases.first()
+        with_rows = likely_tasks(shown.manifest) if shown and shown.manifest else []
+        self.initial["task"] = next((task for task, _ in _tasks() if task in with_rows), None)
+
+    def request(self) -> dict[str, Any]:
+        given = {name: value for name, value in self.cleaned_data.items() if value not in (None, "", "auto")}
+        named = {name: given.pop(name, None) for name in ("release", "task", "recipe")}
+        others = given.pop("settings")
+        return named | {"settings": given | others}
+
+
+class GridForm(ReleaseForm):
+    tasks = forms.ChoiceField(required=False, choices=[("", "Responses, or else dialogs"), (DIALOGS, "Dialogs")])
+    recipe = forms.ChoiceField(
+        choices=[("paper", "paper: the paper's whole table"), ("fast", "fast: ours, with and without pictures")],
+        help_text="On a CPU the paper's models take hours. Limit each with the setting minutes.",
+    )
+    settings = SettingsField()
+
+    def clean_tasks(self) -> list[str]:
+        return list(self.cleaned_data["tasks"].split())
+
+
+class CheckForm(forms.Form):
+    settings = SettingsField()
+
+
+@staff_page
+def run_list(request: StaffRequest, project: Project) -> HttpResponse:
+    form = bind_form(RunForm, request, project=project, chosen=request.GET.get("release"))
+    if form.is_valid():
+        with errors_shown_in(form):
+            return redirect("console:run", project.pk, start_run(request.user, **form.request()).pk)
+    page = paginate(request, runs_in(project).defer("log", "losses"))
+    rows = [(run, model_name(run), run_scores(run)) for run in page]
+    labels = () if all(run.task == DIALOGS for run in page) else METRICS.values()
+    context = {"project": project, "page": page, "rows": rows, "labels": labels, "form": form}
+    return render(request, "console/runs.html", context)
+
+
+@staff_page
+def run_detail(request: StaffRequest, project: Project, run_id: int) -> HttpResponse:
+    run = get_object_or_404(runs_in(project), pk=run_id)
+    form = bind_form(ReleaseForm, request, project=project)
+    if form.is_valid():
+        with errors_shown_in(form):
+            return redirect("console:run", project.pk, evaluate_run(request.user, run, **form.cleaned_data).pk)
+    context = {
+        "project": project,
+        "run": run,
+        "name": model_name(run),
+        "form": form,
+        "log": plain_log(run.log),
+        "scores": run_scores(run, every_one=True),
+    }
+    context |= {"charts": run_charts([run]), "record": run_provenance(run), "settings": settings_in_use(run)}
+    return render(request, "console/run.html", context)
+
+
+@staff_page
+@require_POST
+def resume(request: StaffRequest, project: Project, run_id: int) -> HttpResponse:
+    resume_run(request.user, get_object_or_404(runs_in(project), pk=run_id))
+    return redirect("console:run", project.pk, run_id)
+
+
+@staff_page
+def test_dialog(request: StaffRequest, project: Project, run_id: int) -> HttpResponse:
+    run = get_object_or_404(runs_in(project), pk=run_id)
+    context = {"project": project, "run": run, "name": model_name(run)}
+    if run.task != DIALOGS or not run.files:
+        return render(request, "console/modeling/dialog.html", context)
+    page = Paginator(range(run.details["tested"]["dialogs"]), 1).get_page(request.GET.get("page"))
+    if not (tested := next(islice(tested_dialogs(run), page.number - 1, None), None)):
+        raise Http404
+    steps = list(tested.steps())
+    scene = scene_for_page(run, tested.row, {name for step in steps for name in step.get("objects", ())})
+
+    def url_of(path: str) -> str:
+        return reverse("release-file", args=[run.release_id, path])
+
+    scene |= {"video": scene["video"] and url_of(scene["video"]), "stills": list(map(url_of, scene["stills"]))}
+    scene["fps"] = tested.fps
+    scene["steps"] = [
+        {"frame": step["frame"], "frames": step["turn"]["frames"], "objects": step.get("objects", {})} for step in steps
+    ]
+    context |= {"page": page, "tested": tested, "steps": steps, "scene": scene}
+    return render(request, "console/modeling/dialog.html", context)

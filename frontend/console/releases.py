@@ -1,0 +1,232 @@
+"""A project's releases, and the form that freezes another."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from crowd.filters.hits import current_rule_set
+from frontend.console.base import StaffRequest, paginate, require_admin, staff_page
+from frontend.console.forms import add_etag, bind_form, errors_shown_in, posted_etag
+from jobs.access import may_cancel
+from modeling.topics_report import DEFAULT_CLUSTERS
+from projects.credentials import public_url
+from projects.etags import etag_of
+from projects.models import Project
+from releases.actions import create_release, default_ratios, freezing_facts
+from releases.exports.packing import EXPORT_ZIP
+from releases.freezing import selection_kinds
+from releases.frozen import FrozenRelease
+from releases.models import SPLITS, Output, Release, SplitBy
+from releases.outputs import (
+    EXPORTS,
+    REPORTS,
+    OutputKind,
+    delete_output,
+    figures_of,
+    output_facts,
+    parse_picked,
+    start_output,
+)
+
+_HELD_OUT = "held_out_"
+
+
+class ReleaseForm(forms.Form):
+    name = forms.CharField(max_length=200)
+    train = forms.FloatField(label="Train share", min_value=0, max_value=1)
+    validation = forms.FloatField(label="Validation share", min_value=0, max_value=1)
+    test = forms.FloatField(label="Test share", min_value=0, max_value=1)
+    worker_disjoint = forms.BooleanField(
+        label="No worker in two splits",
+        required=False,
+        help_text="This costs rows, often over half. The release says how many.",
+    )
+    licence = forms.CharField(
+        max_length=200, required=False, help_text="Such as CC BY 4.0. It goes on the dataset card."
+    )
+    seed = forms.IntegerField(min_value=0, help_text="Fixes the splits and the negatives.")
+
+    def __init__(self, project: Project, **options: Any) -> None:
+        facts = freezing_facts(project)
+        earlier = project.releases.filter(manifest__isnull=False).defer("manifest", "contributors").order_by("-id")
+        last = earlier.first()
+        initial = {
+            "name": f"v{project.releases.count() + 1}",
+            "seed": 0,
+            **dict(zip(SPLITS, default_ratios(project), strict=True)),
+        }
+        super().__init__(initial=initial | ({"parent": last, "licence": last.licence} if last else {}), **options)
+        if last:
+            advice = "Its images and flows keep their splits, so its test set never gets into training."
+            self.fields["parent"] = forms.ModelChoiceField(
+                earlier, empty_label="None", required=False, help_text=advice
+            )
+        if project.dialogs.exists():
+            self.fields["split_by"] = forms.ChoiceField(
+                label="How dialogs are split", choices=SplitBy.choices, required=False
+            )
+        for task in (task for kind in selection_kinds(project) for task in kind.release_tasks):
+            label = f"Or least {task.replace('_', '-')} rows in validation and in test"
+            self.fields[_HELD_OUT + task] = forms.IntegerField(label=label, min_value=1, required=False)
+        if selection_kinds(project):
+            self.fields["group_near_duplicates"] = forms.BooleanField(
+                label="Near-duplicate pictures share a split",
+                initial=True,
+                required=False,
+                help_text="Such as resized copies. Untick it only for pictures that are meant to look alike.",
+            )
+        self.fields[
+            "name"
+        ].help_text = f"It is frozen under version {current_rule_set(project).version} of the filter rules."
+        self.order_fields(
+            ["name", "parent", *SPLITS, *(name for name in self.fields if name.startswith(_HELD_OUT)), "split_by"]
+        )
+        add_etag(self, facts)
+
+    def settings(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        held_out = {
+            name.removeprefix(_HELD_OUT): rows for name, rows in given.items() if name.startswith(_HELD_OUT) and rows
+        }
+        # Left as they were, they give each task its own usual shares.
+        ratios = [given[one] for one in SPLITS] if set(SPLITS) & set(self.changed_data) else None
+        plain = {
+            name: given[name]
+            for name in ("name", "seed", "worker_disjoint", "licence", "parent", "group_near_duplicates", "etag")
+            if name in given
+        }
+        return plain | {"ratios": ratios, "held_out": held_out, "split_by": given.get("split_by") or SplitBy.FLOW}
+
+
+@staff_page
+def release_list(request: StaffRequest, project: Project) -> HttpResponse:
+    form = bind_form(ReleaseForm, request, project=project)
+    if form.is_valid():
+        require_admin(request)
+        with errors_shown_in(form):
+            release = create_release(request.user, project, **form.settings())
+            return redirect("console:release", project.pk, release.pk)
+    page = paginate(request, project.releases.select_related("job", "parent").order_by("-id"))
+    return render(request, "console/releases.html", {"project": project, "page": page, "form": form})
+
+
+def _possible(kinds: Mapping[str, OutputKind], release: Release) -> list[tuple[str, str]]:
+    return [(name, kind.label) for name, kind in kinds.items() if not kind.objection(FrozenRelease(release))]
+
+
+class ExportForm(forms.Form):
+    format = forms.ChoiceField()
+    with_media = forms.BooleanField(
+        label="With pictures and videos",
+        required=False,
+        initial=True,
+        help_text="Untick it if you may not pass them on, as with GazeFollow’s.",
+    )
+    licence = forms.CharField(max_length=200, required=False, help_text="Such as CC BY 4.0.")
+    creator = forms.CharField(max_length=200, required=False, help_text="Your lab, or the authors.")
+    url = forms.CharField(label="Where it will be published", max_length=500, required=False)
+
+    def __init__(self, release: Release, **options: Any) -> None:
+        super().__init__(initial={"licence": release.licence}, label_suffix="", **options)
+        self.fields["format"] = forms.ChoiceField(choices=_possible(EXPORTS, release))
+
+
+class ReportForm(forms.Form):
+    kind = forms.ChoiceField()
+    other = forms.ModelChoiceField(Release.objects.none())
+    clusters = forms.IntegerField(label="Number of topics", initial=DEFAULT_CLUSTERS, required=False)
+    encoder = forms.CharField(
+        max_length=200, required=False, help_text="A text encoder on the Hugging Face hub. Default: that of training."
+    )
+
+    def __init__(self, release: Release, **options: Any) -> None:
+        super().__init__(initial={"other": release.parent}, label_suffix="", **options)
+        others = release.project.releases.filter(manifest__isnull=False).exclude(pk=release.pk).order_by("-id")
+        kinds = [kind for kind in _possible(REPORTS, release) if kind[0] != "comparison" or others.exists()]
+        self.fields["kind"] = forms.ChoiceField(label="Report", choices=kinds)
+        self.fields["other"] = forms.ModelChoiceField(others, label="With", empty_label=None, required=False)
+
+    def options(self) -> dict[str, Any]:
+        names = {"comparison": ["other"], "topics": ["clusters", "encoder"]}.get(self.cleaned_data["kind"], [])
+        return {name: self.cleaned_data[name] for name in names if self.cleaned_data[name] not in (None, "")}
+
+
+@staff_page
+def release_detail(request: StaffRequest, project: Project, release_id: int) -> HttpResponse:
+    release = get_object_or_404(project.releases.select_related("job", "parent"), pk=release_id)
+    context: dict[str, Any] = {"project": project, "release": release}
+    if not release.is_frozen:
+        return render(request, "console/release.html", context)
+    export_form = ExportForm(release, data=request.POST if "format" in request.POST else None)
+    report_form = ReportForm(release, data=request.POST if "kind" in request.POST else None)
+    if export_form.is_valid():
+        with errors_shown_in(export_form):
+            given = dict(export_form.cleaned_data)
+            given |= {"media": given.pop("with_media"), "url": given["url"] or public_url(request.path, request)}
+            start_output(request.user, release, EXPORTS[given.pop("format")], **given)
+            return redirect("console:release", project.pk, release.pk)
+    if report_form.is_valid():
+        with errors_shown_in(report_form):
+            report = start_output(
+                request.user, release, REPORTS[report_form.cleaned_data["kind"]], **report_form.options()
+            )
+            return redirect("console:report", project.pk, report.pk)
+    frozen = FrozenRelease(release)
+    context |= {
+        "tasks": [
+            (name, [(split, task["splits"][split]) for split in SPLITS], task["left_out"])
+            for name in frozen.tasks
+            if (task := frozen.manifest["tasks"][name])
+        ],
+        "outputs": [
+            (
+                one,
+                (EXPORTS | REPORTS)[one.kind].label,
+                one.kind in REPORTS,
+                one.files.get(EXPORT_ZIP),
+                etag_of(output_facts(one)),
+            )
+            for one in release.outputs.select_related("job").defer("result").order_by("-id")
+        ],
+        "export_form": export_form,
+        "report_form": report_form,
+    }
+    return render(request, "console/release.html", context)
+
+
+@staff_page
+def report_detail(request: StaffRequest, project: Project, report_id: int) -> HttpResponse:
+    reports = Output.objects.filter(release__project=project, kind__in=list(REPORTS)).select_related("job", "release")
+    report, picked = get_object_or_404(reports, pk=report_id), parse_picked(request.GET.get("show", ""))
+    context = {
+        "project": project,
+        "report": report,
+        "label": REPORTS[report.kind].label,
+        "figures": [] if report.result is None else figures_of(report, picked),
+        "show": ",".join(map(str, picked)),
+    }
+    return render(request, "console/report.html", context)
+
+
+@staff_page
+@require_POST
+def output_delete(request: StaffRequest, project: Project, output_id: int) -> HttpResponse:
+    output = get_object_or_404(Output.objects.filter(release__project=project), pk=output_id)
+    if not may_cancel(request.user, output.job):
+        raise PermissionDenied
+    delete_output(request.user, output, posted_etag(request))
+    return redirect("console:release", project.pk, output.release_id)
+
+
+within_project = [
+    path("releases/", release_list, name="releases"),
+    path("releases/<id:release_id>/", release_detail, name="release"),
+    path("releases/reports/<id:report_id>/", report_detail, name="report"),
+    path("releases/outputs/<id:output_id>/delete/", output_delete, name="delete_output"),
+]

@@ -1,0 +1,73 @@
+"""A pilot's workers, how their answers fared, and promoting them to a whitelist."""
+
+from collections import defaultdict
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from crowd.access import whitelists_changed_by, whitelists_seen_by
+from crowd.models import Batch, Whitelist, WhitelistMember
+from crowd.review.promotion import PromotionRule, preview_promotion, promote, worker_tallies
+from crowd.workers.whitelists import whitelist_facts
+from frontend.console.base import StaffRequest, admin_page
+from frontend.console.forms import posted_etag
+from frontend.console.whitelists import whitelist_choices
+from projects.models import Project, Staff
+
+
+class BatchChoiceForm(forms.Form):
+    batch = forms.ModelChoiceField(Batch.objects.none(), required=False, empty_label="All batches")
+
+    def __init__(self, project: Project, data: Any, **options: Any) -> None:
+        super().__init__(data, label_suffix="", **options)
+        self.fields["batch"].queryset = project.batches.order_by("-id")  # type: ignore[attr-defined]
+
+
+class PromotionRuleForm(BatchChoiceForm):
+    min_reviewed = forms.IntegerField(label="At least this many reviewed", initial=5, min_value=1, max_value=10**6)
+    min_accepted_percent = forms.DecimalField(
+        label="At least this percentage of them accepted", initial=80, min_value=0, max_value=100, decimal_places=2
+    )
+
+    def __init__(self, staff: Staff, project: Project, data: Any, **options: Any) -> None:
+        super().__init__(project, data, **options)
+        own = whitelists_changed_by(staff).order_by("name")
+        self.fields["whitelist"] = forms.ModelChoiceField[Whitelist](own, label="Promote to", empty_label=None)
+
+
+@admin_page
+def pilot(request: StaffRequest, project: Project) -> HttpResponse:
+    scope = BatchChoiceForm(project, request.GET, auto_id="scope_%s")
+    batch = scope.cleaned_data["batch"] if scope.is_valid() else None
+    asked = request.GET if "min_reviewed" in request.GET else None
+    form = PromotionRuleForm(request.user, project, asked, initial={"batch": batch})
+    context: dict[str, Any] = {"project": project, "scope": scope, "batch": batch, "form": form}
+    if form.is_valid():
+        whitelist = form.cleaned_data.pop("whitelist")
+        rule = PromotionRule(project, **form.cleaned_data)
+        if request.method == "POST":
+            seen = {int(one) for one in request.POST.get("previewed", "").split() if one.isdecimal()}
+            added = len(promote(request.user, whitelist, rule, seen, posted_etag(request)))
+            messages.success(
+                request, f"Promoted {added:,}. Workers on {whitelist.name} now: {whitelist.workers.count():,}."
+            )
+            return redirect("console:whitelist", whitelist.pk)
+        found = preview_promotion(whitelist, rule)
+        context |= {"rule": rule, "target": whitelist, "previewed": " ".join(str(one.worker.pk) for one in found)}
+        context["target_facts"] = whitelist_facts(whitelist)
+    else:
+        found = worker_tallies(project, batch.pk if batch else None)
+    page = Paginator(found, 100).get_page(request.GET.get("page"))
+    listed_on = defaultdict(list)
+    memberships = WhitelistMember.objects.filter(
+        worker__in=[tally.worker for tally in page], whitelist__in=whitelists_seen_by(request.user)
+    )
+    for worker_id, name in memberships.values_list("worker", "whitelist__name"):
+        listed_on[worker_id].append(name)
+    rows = [(tally, listed_on[tally.worker.pk]) for tally in page]
+    context |= {"page": page, "rows": rows, "whitelists": whitelist_choices(request.user)}
+    return render(request, "console/review/pilot.html", context)

@@ -1,0 +1,121 @@
+"""The pages before a worker's first item: the consent form, and the introduction with its check."""
+
+from django.core.exceptions import ValidationError
+from django.http import HttpResponse, HttpResponseBase
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods, require_safe
+
+from crowd.api.items import media_response
+from crowd.models import Batch
+from crowd.models.onboarding import OnboardingEntry
+from crowd.onboarding import comprehension_check
+from crowd.onboarding import consent_form as consent
+from crowd.work.worker_status import WorkerStatus
+from crowd.workers.own_record import present_to_worker
+from frontend.worker.pages import (
+    WorkerRequest,
+    batch_page,
+    marketplace_return_url,
+    page_url,
+    redirect_to,
+    render_page,
+    stylesheets,
+    thumbnail,
+)
+from projects.errors import Conflict
+
+
+def _number(request: WorkerRequest, name: str) -> int | None:
+    given = request.POST.get(name, "")
+    return int(given) if given.isdecimal() and len(given) < 10 else None
+
+
+@batch_page
+@require_http_methods(["GET", "HEAD", "POST"])
+def consent_form(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -> HttpResponse:
+    if not standing.needs_consent:
+        return redirect_to(request, "worker:task", batch.pk)
+    problem = None
+    if request.method == "POST":
+        try:
+            consent.record_consent(request.worker, batch.pk, _number(request, "version") or 0)
+            return redirect_to(request, "worker:task", batch.pk)
+        except Conflict as refusal:
+            problem = refusal.message
+    return render_page(
+        request,
+        "consent",
+        409 if problem else 200,
+        batch=batch,
+        consent=consent.current_consent_text(batch.project_id),
+        problem=problem,
+        agreed_before=consent.find_agreements(batch.project, worker=request.worker.pk).exists(),
+        # A link, as browsers hold a form's redirects to the page's own site.
+        decline=marketplace_return_url(request, batch, declined="1") or page_url(request, "worker:declined", batch.pk),
+    )
+
+
+@batch_page
+@require_safe
+def declined(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -> HttpResponse:
+    if not standing.needs_consent:
+        return redirect_to(request, "worker:task", batch.pk)
+    return render_page(
+        request,
+        "notice",
+        notice=_("You chose not to take part. Thank you for your time."),
+        advice=_("You can close this page. If you change your mind, open your link again."),
+    )
+
+
+@batch_page
+@require_http_methods(["GET", "HEAD", "POST"])
+def introduction(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -> HttpResponse:
+    if standing.onboarding_id is None:
+        return redirect_to(request, "worker:task", batch.pk)
+    if standing.needs_consent:
+        return redirect_to(request, "worker:consent", batch.pk)
+    onboarding, problem = comprehension_check.onboarding_for(standing), None
+    questions, edition = comprehension_check.questions_to_ask(onboarding), comprehension_check.edition_of(onboarding)
+    chosen = [_number(request, f"question-{index}") for index in range(len(questions))]
+    if request.method == "POST":
+        attempt, shown_edition = _number(request, "attempt") or 0, request.POST.get("edition", "")
+        try:
+            result = comprehension_check.take_check(request.worker, batch.pk, attempt, shown_edition, chosen)
+            return redirect_to(request, "worker:task" if result.passed else "worker:introduction", batch.pk)
+        except ValidationError as refusal:
+            problem = refusal.messages[0]
+        except Conflict as refusal:
+            problem, chosen = refusal.message, [None] * len(questions)
+
+    result = comprehension_check.result_for(request.worker.pk, onboarding)
+    if comprehension_check.outcome_of(result) == "failed":
+        # That page gives the reason, and from there a script can take a visitor back to their marketplace.
+        return redirect_to(request, "worker:task", batch.pk)
+    shown = present_to_worker(comprehension_check.items_shown_in(onboarding), batch)
+
+    def pictured(entry: OnboardingEntry) -> OnboardingEntry:
+        item = shown.get(entry["item"])
+        picture = item and thumbnail(item, page_url(request, "worker:example_picture", batch.pk, item["id"]))
+        return {**entry, "picture": picture}
+
+    return render_page(
+        request,
+        "introduction",
+        400 if problem else 200,
+        batch=batch,
+        examples=list(map(pictured, onboarding.examples)),
+        questions=[{**pictured(one), "chosen": place} for one, place in zip(questions, chosen, strict=True)],
+        sheets=stylesheets(shown.values()),
+        result=result,
+        edition=edition,
+        problem=problem,
+    )
+
+
+@batch_page
+@require_safe
+def picture(request: WorkerRequest, batch: Batch, standing: WorkerStatus, item_id: int) -> HttpResponseBase:
+    return media_response(
+        comprehension_check.shown_item(standing, item_id).kind, item_id, request.headers.get("Range", "")
+    )

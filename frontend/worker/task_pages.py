@@ -1,0 +1,126 @@
+"""The worker's list of tasks, and the page on which they work."""
+
+from typing import Any
+
+from django.db.models import Q
+from django.http import HttpResponse
+from django.templatetags.static import static
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from crowd.access import batches_admitting
+from crowd.models import Batch, BatchState, Lease, LeaseState, Worker, WorkerState
+from crowd.work.eligibility import NO_ACCESS_REASONS, RefusalReason, claim_refusal
+from crowd.work.worker_status import WorkerStatus, count_items_left, read_worker_status
+from crowd.workers.own_record import batch_terms
+from formats.money import decimal_places
+from frontend.worker.advice import ADVICE
+from frontend.worker.pages import (
+    WorkerRequest,
+    activate_language,
+    batch_page,
+    page_url,
+    redirect_to,
+    refusal_page,
+    render_page,
+    visit_end_url,
+    worker_page,
+)
+from marketplaces.visits import current_visit
+
+_PREREQUISITE_PAGES = {
+    RefusalReason.CONSENT_NEEDED: "worker:consent",
+    RefusalReason.ONBOARDING_NEEDED: "worker:introduction",
+}
+_BADGES = {
+    RefusalReason.PAUSED: "paused",
+    RefusalReason.WORKER_PAUSED: "paused",
+    RefusalReason.VISIT_DONE: "finished",
+    RefusalReason.CAP_REACHED: "finished",
+    RefusalReason.DAILY_CAP_REACHED: "tomorrow",
+    RefusalReason.DAILY_TIME_REACHED: "tomorrow",
+}
+
+
+@worker_page
+@require_safe
+def home(request: WorkerRequest) -> HttpResponse:
+    worker = request.worker
+    if worker.state == WorkerState.WITHDRAWN:
+        return redirect_to(request, "worker:record")
+    batches = _batches_for(worker)
+    activate_language(request, [batch.project for batch in batches])
+    if worker.state == WorkerState.BLOCKED:
+        return refusal_page(request, RefusalReason.BLOCKED, None, 403)
+    tasks = [task for batch in batches if (task := _task_row(batch, read_worker_status(worker.pk, batch.pk)))]
+    # A visit that is over would lead on to the marketplace, and leave no way to the worker's record.
+    if len(tasks) == 1 and (tasks[0]["badge"] == "start" or not current_visit(worker.pk, tasks[0]["batch"].pk)):
+        return redirect_to(request, "worker:task", tasks[0]["batch"].pk)
+    return render_page(request, "home", tasks=sorted(tasks, key=lambda task: task["badge"] != "start"))
+
+
+@batch_page
+@require_safe
+def task(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -> HttpResponse:
+    if (reason := _refusal_reason(standing)) and reason in _PREREQUISITE_PAGES:
+        return redirect_to(request, _PREREQUISITE_PAGES[reason], batch.pk)
+    visit = current_visit(request.worker.pk, batch.pk)
+    finish = visit_end_url(request, visit) if visit else None
+    config = {
+        "token": request.token,
+        "batch": batch.pk,
+        "script": static(batch.task_kind.script),
+        "terms": batch_terms(standing),
+        "places": decimal_places(batch.project.currency),
+        "gates": {reason: page_url(request, route, batch.pk) for reason, route in _PREREQUISITE_PAGES.items()},
+        "finish": finish,
+        "visitAnswers": visit.wanted if visit else None,
+        "advice": ADVICE,
+        "text": script_text(),
+    }
+    return render_page(request, "task", batch=batch, finish=finish, config=config)
+
+
+def _batches_for(worker: Worker) -> list[Batch]:
+    to_revise = Lease.objects.filter(worker=worker, state=LeaseState.RETURNED).values("batch")
+    live = batches_admitting(worker.pk).filter(Q(state__in=[BatchState.OPEN, BatchState.PAUSED]) | Q(pk__in=to_revise))
+    return list(live.select_related("project").order_by("id"))
+
+
+def _refusal_reason(standing: WorkerStatus) -> RefusalReason | None:
+    """Why they cannot work now."""
+    refusal = None if standing.has_work_in_hand else claim_refusal(standing)
+    return refusal.reason if refusal else None
+
+
+def _task_row(batch: Batch, standing: WorkerStatus) -> dict[str, Any] | None:
+    reason = _refusal_reason(standing)
+    if reason in NO_ACCESS_REASONS:
+        return None
+    badge = (reason and _BADGES.get(reason)) or ("start" if count_items_left(standing, 1) else "empty")
+    return {"batch": batch, "answered": standing.answered, "badge": badge, "returned": standing.returned_lease_id}
+
+
+def script_text() -> dict[str, str]:
+    return {
+        "done": _("{count} done"),
+        "left": _("{count} left"),
+        "rate": _("{amount} each"),
+        "earned": _("{amount} earned"),
+        "quota": _("{count} of {limit} to finish"),
+        "cap": _("limit {limit}"),
+        "minutes": _("{limit} min a day"),
+        "notSent": _("That did not reach the server. Your text is still here: please try again."),
+        "notLoaded": _("The server cannot be reached. Trying again shortly."),
+        "linkReplaced": _("Your link no longer works. If you were sent a new one, copy your text and open that."),
+        "timeUp": _("Time is up. You can still submit if nobody else has taken this item."),
+        "readFirst": _("Please read the instructions below first."),
+        "saved": _("Saved."),
+        "skipped": _("Skipped."),
+        "rateChanged": _("The pay has changed: this item earns {amount}."),
+        "noPicture": _("The picture has not loaded, so this cannot be submitted yet."),
+        "flagged": _("Reported. Thank you."),
+        "comeBackAt": _("You can carry on from {time}."),
+        "goesOnAt": _("This page will carry on by itself at {time}."),
+        "mayFinish": _("You can wait here, or finish now and go back to the site that you came from."),
+    }

@@ -1,0 +1,38 @@
+"""One lasting worker for each Prolific participant."""
+
+import re
+from collections.abc import Collection
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+
+from crowd.identities import IdentitySource, register_identity_source
+from marketplaces.admission import create_numbered_worker
+from marketplaces.models import PROLIFIC_ID, ProlificParticipant
+
+
+def is_prolific_id(text: str) -> bool:
+    return re.fullmatch(PROLIFIC_ID, text) is not None
+
+
+def participant_ids_of(worker_ids: Collection[int]) -> dict[int, str]:
+    return dict(ProlificParticipant.objects.filter(worker__in=worker_ids).values_list("worker", "participant_id"))
+
+
+def worker_for_participant(participant_id: str) -> int:
+    participant_id = participant_id.strip().lower()
+    if not is_prolific_id(participant_id):
+        raise ValidationError("A Prolific id is 24 digits and letters from a to f.")
+    known = ProlificParticipant.objects.filter(participant_id=participant_id).values_list("worker", flat=True)
+    if worker_id := known.first():
+        return worker_id
+    try:
+        with transaction.atomic():
+            worker = create_numbered_worker("Prolific worker")
+            return ProlificParticipant.objects.create(worker=worker, participant_id=participant_id).worker_id
+    except IntegrityError:
+        # They came by two studies at once.
+        return known.get()
+
+
+register_identity_source(IdentitySource("prolific_id", participant_ids_of, worker_for_participant))

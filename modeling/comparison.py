@@ -1,0 +1,141 @@
+"""Finished runs side by side, on the same test questions."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import fmean
+from typing import Any
+
+from django.core.files.storage import default_storage
+from django.db.models import QuerySet
+
+from modeling.actions import require_trained
+from modeling.learn.run_files import SCORES
+from modeling.learn.selection.metrics import difference_interval, question_metrics, true_rank
+from modeling.models import METRICS, Run
+from modeling.result_tables import inputs_label
+from projects.errors import Conflict, invalid
+from releases.models import DIALOGS, split_file
+
+MAX_RUNS = 10
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelChoice:
+    """What a model made of one question."""
+
+    # Among the candidates, of which the true response is the first.
+    place: int
+    rank: int
+    metrics: dict[str, float]
+
+    @property
+    def is_right(self) -> bool:
+        return self.rank == 1
+
+
+@dataclass(frozen=True)
+class QuestionFilter:
+    label: str
+    keeps: Callable[[Sequence[ModelChoice]], bool]
+    note: str = ""
+
+
+def chosen_runs(visible: QuerySet[Run], given: Iterable[str]) -> list[Run]:
+    """From ids that are repeated, or joined by commas."""
+    parts = list(dict.fromkeys(part for text in given for part in text.replace(",", " ").split()))
+    if not 1 <= len(parts) <= MAX_RUNS or not all(part.isdecimal() and len(part) <= 18 for part in parts):
+        raise invalid("runs", f"Choose 1 to {MAX_RUNS} runs.")
+    found = visible.select_related("job", "release").defer("log").in_bulk(map(int, parts))
+    if missing := [part for part in parts if int(part) not in found]:
+        raise invalid("runs", f"There is no run {missing[0]} that is open to you.")
+    if len({run.task == DIALOGS for run in found.values()}) > 1:
+        raise invalid("runs", "Runs on dialogs have other metrics than runs of response selection. Choose one kind.")
+    return [found[int(part)] for part in parts]
+
+
+def share_questions(runs: Sequence[Run]) -> bool:
+    return len({(run.release_id, run.task) for run in runs}) == 1 and all(SCORES in run.files for run in runs)
+
+
+def leads_over_first(runs: Sequence[Run]) -> list[dict[str, dict[str, Any]] | None]:
+    """How far each run is ahead of the first, question by question. None where their questions differ."""
+    return [_lead_over(run, runs[0]) if run != runs[0] and share_questions([runs[0], run]) else None for run in runs]
+
+
+def _lead_over(run: Run, first: Run) -> dict[str, dict[str, Any]]:
+    groups = [row.get("image") or place for place, row in enumerate(_test_questions(run))]
+    pairs = list(zip(_read_choices(run.files[SCORES]), _read_choices(first.files[SCORES]), strict=True))
+    gaps = {name: [ours.metrics[name] - theirs.metrics[name] for ours, theirs in pairs] for name in METRICS}
+    return {name: {"mean": fmean(one), "interval": difference_interval(one, groups)} for name, one in gaps.items()}
+
+
+def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
+    """An input helped where the model with it is right and the model without it is wrong."""
+    filters = {"all": QuestionFilter("All", lambda choices: True)}
+    seen = ["U+I" if run.settings.get("shuffle_gaze") else inputs_label(run) for run in runs]
+
+    def first_of(*inputs: str) -> int | None:
+        return next((seen.index(one) for one in inputs if one in seen), None)
+
+    def beats(label: str, winner: int, loser: int) -> QuestionFilter:
+        note = f"Run {runs[winner].pk} is right, and run {runs[loser].pk} is wrong."
+        return QuestionFilter(label, lambda choices: choices[winner].is_right and not choices[loser].is_right, note)
+
+    pairs = {"gaze": (first_of("U+I+G"), first_of("U+I", "U")), "picture": (first_of("U+I"), first_of("U"))}
+    for name, (having, lacking) in pairs.items():
+        if having is not None and lacking is not None:
+            filters[f"{name}_helped"] = beats(f"{name.capitalize()} helped", having, lacking)
+            filters[f"{name}_hurt"] = beats(f"{name.capitalize()} hurt", lacking, having)
+    if len(runs) > 1:
+        filters["disagree"] = QuestionFilter("Models disagree", lambda choices: len({one.place for one in choices}) > 1)
+    return filters | {"missed": QuestionFilter("Missed", lambda choices: not any(one.is_right for one in choices))}
+
+
+def answered_questions(runs: Sequence[Run], show: str) -> list[tuple[Row, tuple[ModelChoice, ...]]]:
+    for run in runs:
+        require_trained(run)
+    if not share_questions(runs):
+        raise Conflict("other_questions", "Choose runs of response selection on one task of one release.")
+    if show not in (filters := question_filters(runs)):
+        raise invalid("show", f"For these runs, choose one of: {', '.join(filters)}.")
+    choices = zip(*(_read_choices(run.files[SCORES]) for run in runs), strict=True)
+    return [(row, own) for row, own in zip(_test_questions(runs[0]), choices, strict=True) if filters[show].keeps(own)]
+
+
+def describe_question(row: Row, runs: Sequence[Run], choices: Sequence[ModelChoice]) -> Row:
+    candidates = [row["response"], *row["negatives"]]
+    shown = ("id", "utterance", "response", "negatives", "image", "media", "width", "height", "eye", "gaze")
+    return {name: row.get(name) for name in shown} | {
+        "choices": [
+            {"run": run.pk, "response": candidates[one.place], "right": one.is_right, "true_rank": one.rank}
+            for run, one in zip(runs, choices, strict=True)
+        ]
+    }
+
+
+def _test_questions(run: Run) -> list[Row]:
+    return _scorable_rows(run.release.files[split_file(run.task, "test")])
+
+
+# Stored files never change, so their names are safe keys.
+@lru_cache(maxsize=2)
+def _scorable_rows(storage_name: str) -> list[Row]:
+    with default_storage.open(storage_name) as lines:
+        return [row for row in map(json.loads, lines) if row["negatives"]]
+
+
+@lru_cache(maxsize=MAX_RUNS)
+def _read_choices(storage_name: str) -> list[ModelChoice]:
+    with default_storage.open(storage_name) as lines:
+        return [_choice_from_scores(json.loads(line)["scores"]) for line in lines]
+
+
+def _choice_from_scores(scores: list[float]) -> ModelChoice:
+    rank = true_rank(scores)
+    # A tie goes against the model, here as in the metrics.
+    place = 0 if rank == 1 else max(range(1, len(scores)), key=scores.__getitem__)
+    return ModelChoice(place, rank, question_metrics(scores))

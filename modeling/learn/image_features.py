@@ -1,0 +1,114 @@
+"""Features of pictures and of the regions looked at, from a frozen encoder, kept from run to run."""
+
+import hashlib
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from modeling.learn.pictures import REGION_SHARE, SIDE, as_tensor, open_picture, picture_bytes, region_around
+from modeling.learn.selection.questions import Point
+
+# A whole picture, or with a point the region around it.
+ImageRegion = tuple[Path, Point | None]
+
+_PICTURES_AT_ONCE = 16
+
+
+class FeatureCache:
+    """One SQLite file, which several runs may share. Deleting it loses only time."""
+
+    def __init__(self, path: Path | None) -> None:
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        self._database = sqlite3.connect(path or ":memory:", timeout=600)
+        self._database.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, vector BLOB)")
+
+    def get(self, key: bytes) -> Tensor | None:
+        found = self._database.execute("SELECT vector FROM features WHERE key = ?", [key]).fetchone()
+        return torch.frombuffer(bytearray(found[0]), dtype=torch.float16) if found else None
+
+    def put(self, vectors: Iterable[tuple[bytes, Tensor]]) -> None:
+        with self._database:
+            rows = [(key, vector.numpy().tobytes()) for key, vector in vectors]
+            self._database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", rows)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def cache_path() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "deixis/features.sqlite3"
+    return Path(os.environ.get("DEIXIS_FEATURE_CACHE") or default)
+
+
+class FrozenImageEncoder(nn.Module):
+    def __init__(self, encoder: PreTrainedModel) -> None:
+        super().__init__()
+        self.encoder = encoder.requires_grad_(False).eval()
+        # DINOv2 takes any size, and half the side is a quarter of the work.
+        is_flexible = encoder.config.model_type.startswith("dinov2")
+        self.side: int = SIDE if is_flexible else getattr(encoder.config, "image_size", SIDE)
+        self.region_side = self.side // 2 if is_flexible else self.side
+        self.width = self(torch.zeros(1, 3, self.region_side, self.region_side)).shape[1]
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+    @torch.no_grad()
+    def forward(self, pixels: Tensor) -> Tensor:
+        """(pictures, 3, side, side) to (pictures, width), in half precision on the CPU."""
+        states = self.encoder(pixel_values=pixels.to(self.encoder.device)).last_hidden_state
+        # A convolutional net gives a map of channels, and a transformer a row of tokens.
+        pooled = states.mean((2, 3)) if states.dim() == 4 else torch.cat([states[:, 0], states.mean(1)], dim=1)
+        return pooled.half().cpu()
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """Of the weights, not the name: a folder's model can be replaced."""
+        digest = hashlib.sha256(f"{self.side} {self.region_side} {REGION_SHARE}".encode())
+        for _, weights in sorted(self.encoder.state_dict().items()):
+            digest.update(weights.cpu().numpy().tobytes())
+        return digest.digest()
+
+    def features(
+        self, sights: Iterable[ImageRegion], cache_file: Path | None, on_progress: Callable[[float], None]
+    ) -> dict[ImageRegion, Tensor]:
+        by_picture = defaultdict[Path, list[ImageRegion]](list)
+        for sight in dict.fromkeys(sights):
+            by_picture[sight[0]].append(sight)
+        pictures, found = list(by_picture), dict[ImageRegion, Tensor]()
+        with closing(FeatureCache(cache_file)) as cache:
+            for start in range(0, len(pictures), _PICTURES_AT_ONCE):
+                on_progress(start / len(pictures))
+                some = [sight for path in pictures[start : start + _PICTURES_AT_ONCE] for sight in by_picture[path]]
+                found |= self._through(cache, some)
+        return found
+
+    def _through(self, cache: FeatureCache, sights: Sequence[ImageRegion]) -> dict[ImageRegion, Tensor]:
+        hashes = {path: hashlib.sha256(picture_bytes(path)).digest() for path in {path for path, _ in sights}}
+        keys = {
+            one: hashlib.sha256(self.fingerprint + hashes[one[0]] + repr(one[1]).encode()).digest() for one in sights
+        }
+        found = {sight: vector for sight in sights if (vector := cache.get(keys[sight])) is not None}
+        missing = [sight for sight in sights if sight not in found]
+        opened = {path: open_picture(path) for path in {path for path, _ in missing}}
+        wholes = {(path, point): as_tensor(opened[path], self.side) for path, point in missing if not point}
+        regions = {
+            (path, point): as_tensor(region_around(opened[path], point), self.region_side)
+            for path, point in missing
+            if point
+        }
+        for pixels in (wholes, regions):
+            if pixels:
+                found |= zip(pixels, self(torch.stack(list(pixels.values()))), strict=True)
+        cache.put((keys[sight], found[sight]) for sight in missing)
+        return found

@@ -1,0 +1,144 @@
+"""Whether a run can be made on a release, and with which settings. The server and `deixis train` both ask here."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from modeling.learn.errors import RunError
+from modeling.learn.settings import (
+    DIALOG_RECIPES,
+    DIALOGS,
+    SELECTION_RECIPES,
+    dialog_settings,
+    implied_recipe,
+    selection_settings,
+    with_inputs_decided,
+)
+
+Manifest = Mapping[str, Any]
+
+
+class PlanError(ValueError):
+    def __init__(self, field: str, reason: str) -> None:
+        super().__init__(reason)
+        self.field = field
+
+
+def plan_run(manifest: Manifest, task: str, recipe: str | None, given: Mapping[str, object]) -> dict[str, Any]:
+    """Every setting, the recipe among them. Raises PlanError or SettingsError."""
+    check_task(manifest, task, ("train", "test"))
+    if recipe is None:
+        recipe = str(given.get("recipe", "fast")) if task == DIALOGS else implied_recipe(given)
+    if recipe not in (recipes := DIALOG_RECIPES if task == DIALOGS else SELECTION_RECIPES):
+        raise PlanError("recipe", f"For {task}, choose one of: {', '.join(recipes)}.")
+    if task == DIALOGS:
+        return asdict(dialog_settings(recipe, given))
+    settings = selection_settings(recipe, given, manifest.get("language", ""))
+    return asdict(with_inputs_decided(settings, has_pictures(manifest)))
+
+
+def check_evaluation(manifest: Manifest, task: str, settings: Mapping[str, Any]) -> None:
+    check_task(manifest, task, ("test",))
+    if (task == DIALOGS) != (settings.get("task") == DIALOGS):
+        raise PlanError("task", f"This model was trained for another kind of task than {task}.")
+    if "I" in settings.get("inputs", "") and not has_pictures(manifest):
+        raise PlanError("release", f"This model reads {settings['inputs']}, and that release has no pictures.")
+
+
+def check_task(manifest: Manifest, task: str, needed: tuple[str, ...]) -> None:
+    tasks = manifest["tasks"]
+    if task not in tasks:
+        raise PlanError("task", f"This release has the tasks: {', '.join(tasks)}.")
+    splits = tasks[task]["splits"]
+    if task != DIALOGS and "without_negatives" not in splits["test"]:
+        raise PlanError("task", f"Deixis has no baseline for the task {task}. Download its splits to train your own.")
+    for split in needed:
+        if not splits[split]["rows"]:
+            raise PlanError("task", f"This release has no {task} rows in its {split} split.")
+    if splits["test"].get("without_negatives") == splits["test"]["rows"]:
+        raise PlanError(
+            "release",
+            "No test row has a negative, so there is nothing to choose between. The test split needs responses to "
+            "at least two different utterances: add pictures, or make a release with a larger test share.",
+        )
+
+
+def likely_tasks(manifest: Manifest) -> list[str]:
+    """Return the tasks that have the rows for a run or, if none has, those with any rows."""
+    tasks = []
+    for task in manifest["tasks"]:
+        with suppress(PlanError):
+            check_task(manifest, task, ("train", "test"))
+            tasks.append(task)
+    counts = {task: sum(split["rows"] for split in one["splits"].values()) for task, one in manifest["tasks"].items()}
+    return tasks or [task for task, count in counts.items() if count]
+
+
+def has_pictures(manifest: Manifest) -> bool:
+    return bool(manifest.get("media_files"))
+
+
+def release_identity(manifest: Manifest) -> dict[str, str]:
+    """The hash is of its files' checksums, so a server and a download agree on it."""
+    checksums = sorted([name, entry["sha256"]] for name, entry in manifest["files"].items())
+    return {"name": manifest["name"], "sha256": hashlib.sha256(json.dumps(checksums).encode()).hexdigest()}
+
+
+_MANIFEST = "manifest.json"
+
+
+@contextmanager
+def unpacked_release(path: Path, beside: Path) -> Iterator[Path]:
+    """A zip is unpacked beside the run, since a cluster's temporary folder is often small."""
+    if not path.exists():
+        raise RunError(f"{path} does not exist.")
+    if path.is_dir():
+        yield path
+        return
+    beside.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=beside, prefix="unpacked-") as folder:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                archive.extractall(folder)
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError, ValueError) as error:
+            raise RunError(f"{path} is not a folder or a whole zip. Download it again. ({error})") from error
+        yield Path(folder)
+
+
+def folder_containing(name: str, folder: Path) -> Path | None:
+    """A zip made by hand has the folder itself at its top."""
+    return next((path.parent for pattern in (name, f"*/{name}") for path in sorted(folder.glob(pattern))), None)
+
+
+def read_release(folder: Path, called: Path) -> tuple[Path, dict[str, Any]]:
+    """Its root and its manifest."""
+    if not (root := folder_containing(_MANIFEST, folder)):
+        raise RunError(f"{called} has no {_MANIFEST}. Give a release.zip, or the folder that it unpacks to.")
+    try:
+        manifest = json.loads((root / _MANIFEST).read_bytes())
+        if not (isinstance(manifest, dict) and {"name", "tasks", "files"} <= manifest.keys()):
+            raise ValueError("It lists no tasks and files.")
+    except ValueError as error:
+        raise RunError(f"The {_MANIFEST} in {called} is not a release's. {error}") from error
+    return root, manifest
+
+
+def verify_split_checksums(root: Path, manifest: dict[str, Any], task: str) -> None:
+    """A run names its release by hash, so it must have read exactly that release."""
+    for name, entry in manifest["files"].items():
+        if name.startswith(f"{task}/") and name.count("/") == 1:
+            if not (root / name).is_file():
+                raise RunError(f"The release has no {name}. Download it again.")
+            with (root / name).open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != entry["sha256"]:
+                    raise RunError(
+                        f"{name} no longer matches the manifest: it was edited, saved anew or cut short. Download the "
+                        "release again, or train on your own files with python -m modeling.learn.train."
+                    )

@@ -1,0 +1,124 @@
+"""The topics of a release's dialogues, as in Figure 2 of the VFD paper. The model runs in a process of its own."""
+
+import csv
+import json
+import math
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import Any
+
+from formats.charts.canvas import COLOURS
+from formats.charts.figures import Chart, Figure, ResultTable
+from formats.charts.points import ScatterPoint, scatter_chart
+from jobs.context import JobFailed
+from modeling.gpus import run_torch_process
+from modeling.learn.run_files import TOPIC_LABELS, TOPIC_TEXTS
+from modeling.learn.settings import SettingsError, parse_settings
+from modeling.training_job import until_cancelled
+from projects.errors import invalid
+from releases.frozen import Row
+from releases.models import Release
+from releases.outputs import (
+    MODEL_REPORT,
+    REPORTS,
+    OutputContext,
+    OutputKind,
+    Result,
+    needs_selection,
+    options_with_defaults,
+)
+from releases.reports.statistics import tokeniser_for
+
+DEFAULT_CLUSTERS, MAX_CLUSTERS = 70, 500
+_KEYWORDS, _COLOURED = 6, 4
+_PARTS = {"utterance": "U", "verbal": "V", "non_verbal": "N"}
+
+
+def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, Any]:
+    options = options_with_defaults(given, clusters=DEFAULT_CLUSTERS, encoder=None)
+    if not 2 <= options["clusters"] <= MAX_CLUSTERS:
+        raise invalid("clusters", f"Give a number from 2 to {MAX_CLUSTERS}.")
+    try:
+        chosen = {"encoder": options["encoder"]} if options["encoder"] else {}
+        return options | {"encoder": parse_settings(chosen, release.project.language).encoder}
+    except SettingsError as error:
+        raise invalid("encoder", error.reasons["encoder"]) from error
+
+
+def _text_of(row: Row) -> str:
+    return " ".join(row[part] for part in _PARTS if part in row)
+
+
+def _find_topics(making: OutputContext) -> Result:
+    if not all(map(find_spec, ["torch", "transformers"])):
+        raise JobFailed('Topics need the train extra on the server: pip install "/path/to/deixis[train]"')
+    frozen, folder, options = making.frozen, making.scratch, making.options
+    tokenise = tokeniser_for(frozen.manifest["language"])[1]
+    with (folder / TOPIC_TEXTS).open("w") as texts:
+        texts.writelines(
+            json.dumps(_text_of(row)) + "\n" for row in until_cancelled(making.context, frozen.dialogues())
+        )
+    arguments = ["modeling.learn.topic_clustering", str(folder), options["encoder"], str(options["clusters"])]
+    found = run_torch_process(making.context, "topics", arguments, folder, {}, {})
+    labels, places = array("i", (folder / TOPIC_LABELS).read_bytes()), {line: place for line, *place in found["points"]}
+    words, points = defaultdict[int, Counter[str]](Counter), []
+    with (making.offered / "topics.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["id", "topic"])
+        for line, (row, label) in enumerate(zip(frozen.dialogues(), labels, strict=True)):
+            making.context.progress(0.98, "Finding keywords")
+            table.writerow([row["id"], label + 1])
+            words[label].update({word for word in tokenise(_text_of(row)) if word.isalnum()})
+            if line in places:
+                said = {part: row[part][:200] for part in _PARTS if part in row}
+                points.append({"id": row["id"], "topic": label + 1, "x": places[line][0], "y": places[line][1], **said})
+    sizes, everywhere = Counter(labels), sum(words.values(), Counter[str]())
+    topics = [
+        {"topic": label + 1, "dialogues": size, "keywords": _keywords(words[label], size, everywhere, len(labels))}
+        for label, size in sorted(sizes.items())
+    ]
+    facts = {"dialogues": len(labels), "encoder": options["encoder"], "is_exact": found["is_exact"]}
+    return {**facts, "variances": found["variances"], "topics": topics, "points": points}
+
+
+def _keywords(words: Counter[str], size: int, everywhere: Counter[str], total: int) -> list[str]:
+    """Those that are in many of its dialogues, and in few of the others."""
+    scores = {word: count * math.log(count / size * total / everywhere[word]) for word, count in words.items()}
+    return sorted(scores, key=lambda word: (-scores[word], word))[:_KEYWORDS]
+
+
+def _figures(result: Result, picked: list[int]) -> list[Figure]:
+    topics = {one["topic"]: one for one in result["topics"]}
+    coloured = [one for one in picked if one in topics][: len(COLOURS)] or list(topics)[:_COLOURED]
+
+    def said(point: Row) -> list[str]:
+        return [f"{letter}: {point[part]}" for part, letter in _PARTS.items() if part in point]
+
+    points = [
+        ScatterPoint(one["x"], one["y"], one["topic"], "\n".join([f"Topic {one['topic']}", *said(one)]))
+        for one in result["points"]
+    ]
+    names = {one: f"{one}: {', '.join(topics[one]['keywords'][:3])}"[:36] for one in coloured}
+    axes = [f"Component {number} ({share:.0%} of the variance)" for number, share in enumerate(result["variances"], 1)]
+    examples = {point["topic"]: " ".join(said(point)) for point in result["points"]}
+    rows = [[number, one["dialogues"], ", ".join(one["keywords"]), examples[number]] for number, one in topics.items()]
+    method = "Ward’s linkage" + ("" if result["is_exact"] else ", grown from small groups that k-means found,")
+    note = f"{method} on mean vectors from {result['encoder']}. "
+    note += f"{len(points):,} of {result['dialogues']:,} dialogues are drawn."
+    return [
+        Chart(
+            "topics",
+            "Dialogue topics",
+            scatter_chart("Dialogue topics", points, names, axes),
+            f"{note} Point at one to read it.",
+            is_wide=True,
+        ),
+        ResultTable("topics", "Topics by size", ["Topic", "Dialogues", "Keywords", "Example"], rows),
+    ]
+
+
+REPORTS["topics"] = OutputKind(
+    "topics", "Topics", MODEL_REPORT, _find_topics, needs_selection, _complete_options, _figures
+)

@@ -1,0 +1,52 @@
+"""Taking a finished simulation's dialogs as items. Their files are copied, so the simulation can be deleted."""
+
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+
+from crowd.imports.job import import_result
+from formats.errors import FormatError
+from formats.media_sources import MediaSource
+from jobs.actions import enqueue
+from jobs.context import JobContext, JobFailed
+from jobs.models import Job
+from jobs.registry import JobType, register_job_type
+from paraphrase.background.rendering import prepare_scenes
+from paraphrase.importing.dialogs_format import SceneReader
+from paraphrase.importing.store import TEMPLATE, DialogStore
+from paraphrase.storage import read_stored
+from projects.errors import Conflict
+from projects.models import Project, Staff, audit
+from simulations.models import Simulation
+from simulations.reading import dialogs_of, require_files
+
+
+@transaction.atomic
+def add_simulation(actor: Staff, project: Project, simulation: Simulation, text: str = TEMPLATE) -> Job:
+    require_files(simulation)
+    job = enqueue(actor, project, ADD_SIMULATION, f"Import “{simulation.name}”", source=simulation.pk, text=text)
+    audit(actor, "import.start", project, job=job.pk)
+    return job
+
+
+def _run(context: JobContext) -> dict[str, Any]:
+    project, simulation = context.job.project, Simulation.objects.get(pk=context.job.parameters["source"])
+    stored = dict(simulation.files.values_list("path", "storage_name"))
+    scenes = SceneReader(project.pk, MediaSource(stored, lambda path: read_stored(stored[path])))
+    store = DialogStore(project, context.job.parameters["text"])
+    try:
+        for done, dialog in enumerate(dialogs_of(simulation)):
+            report = partial(context.progress, done / simulation.dialogs, f"{done:,} of {simulation.dialogs:,} dialogs")
+            report()
+            store.add(done + 1, dialog, partial(scenes.read, dialog, report))
+        result = import_result(store.report())
+    except (Conflict, FileNotFoundError) as error:
+        raise JobFailed("The simulation's files were deleted before all of its dialogs were taken.") from error
+    except FormatError as error:
+        raise JobFailed(str(error)) from error
+    prepare_scenes(context.job.created_by, project)
+    return result
+
+
+ADD_SIMULATION = register_job_type(JobType("import_simulation", _run))

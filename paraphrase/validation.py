@@ -1,0 +1,74 @@
+"""What a submitted paraphrase must be. It holds text only, so it can never change a label."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from crowd.kinds import AnswerData
+from crowd.models.answers import name_turns
+from formats.dialogs import MAX_TURN_LENGTH, MAX_TURNS
+from formats.json_values import is_integer
+from formats.text import is_storable
+from paraphrase.models import Dialog
+from paraphrase.presentation import check_turns
+from projects.errors import invalid
+
+MAX_REASON_LENGTH = 300
+
+
+def clean_answer(answer: Mapping[str, Any]) -> AnswerData:
+    texts = answer.get("turns")
+    if not isinstance(texts, list) or not 0 < len(texts) <= MAX_TURNS or not all(isinstance(one, str) for one in texts):
+        raise invalid("turns", "Send a list with one text for each turn.")
+    if faults := [_turn_message(number, fault) for number, text in enumerate(texts) if (fault := _text_error(text))]:
+        raise ValidationError({"turns": faults})
+    confirmed, flags = answer.get("confirmed") or [], answer.get("flags") or {}
+    if not isinstance(confirmed, list) or not all(is_integer(one) and 0 <= one < len(texts) for one in confirmed):
+        raise invalid("confirmed", f"List turns by their numbers, from 0 to {len(texts) - 1}.")
+    if not isinstance(flags, dict) or not flags.keys() <= set(map(str, range(len(texts)))):
+        raise invalid("flags", f"Key each reason by its turn, from 0 to {len(texts) - 1}.")
+    if not all(isinstance(one, str) and len(one) <= MAX_REASON_LENGTH and is_storable(one) for one in flags.values()):
+        raise invalid("flags", f"A reason is text of at most {MAX_REASON_LENGTH} characters.")
+    extras = {"confirmed": sorted(set(confirmed)), "flags": flags}
+    return {"turns": texts, **{name: value for name, value in extras.items() if value}}
+
+
+def check_submission(dialog: Dialog, answer: Mapping[str, Any]) -> tuple[AnswerData, str]:
+    """Return the data to store, and why it must wait for a reviewer, if it must.
+
+    A client that sends `confirmed` is refused until its writer has confirmed every warning. One that does not has no
+    way to ask them, so a reviewer settles its warnings.
+    """
+    data = clean_answer(answer)
+    _require_every_turn(dialog, data)
+    findings = check_turns(dialog, dict(enumerate(data["turns"])))
+    unsettled = [one for one in findings if one["level"] == "block" or one["turn"] not in data.get("confirmed", ())]
+    can_confirm = answer.get("confirmed") is not None
+    if refused := [one for one in unsettled if can_confirm or one["level"] == "block"]:
+        raise ValidationError({"turns": [_turn_message(one["turn"], one["message"]) for one in refused]})
+    if not unsettled:
+        return data, ""
+    return data, f"Unconfirmed warnings in {name_turns(sorted({one['turn'] for one in unsettled}))}"
+
+
+def check_draft(dialog: Dialog, answer: Mapping[str, Any]) -> list[dict[str, Any]]:
+    data = clean_answer(answer)
+    _require_every_turn(dialog, data)
+    return check_turns(dialog, {number: text for number, text in enumerate(data["turns"]) if text.strip()})
+
+
+def _require_every_turn(dialog: Dialog, data: AnswerData) -> None:
+    if len(data["turns"]) != dialog.turn_count:
+        raise invalid("turns", f"This dialog has {dialog.turn_count} turns, and {len(data['turns'])} texts were sent.")
+
+
+def _text_error(text: str) -> str | None:
+    if len(text) > MAX_TURN_LENGTH:
+        return _("Please keep it within %(limit)d characters.") % {"limit": MAX_TURN_LENGTH}
+    return None if is_storable(text) else _("The text holds a broken character. Please type it again.")
+
+
+def _turn_message(number: int, message: str) -> str:
+    return _("Turn %(number)s: %(comment)s") % {"number": number + 1, "comment": message}

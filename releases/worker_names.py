@@ -1,0 +1,86 @@
+"""Keeping workers' names and marketplace ids out of a release."""
+
+import json
+from collections.abc import Collection, Iterator
+
+from crowd.access import projects_of, workers_of
+from crowd.identities import names_of
+from crowd.kinds import KINDS
+from crowd.models import Answer, Seat, Worker
+from jobs.files import chunked
+from projects.models import Project
+from releases.models import NamingAnswer
+from releases.name_finder import Mention, NameFinder
+
+NAMES_A_WORKER = "names_a_worker"
+_MASK = "[a worker]"
+
+
+class WorkerNames:
+    """The names and ids of the people who have worked in a project, or could have."""
+
+    def __init__(self, project: Project) -> None:
+        self._seated = set(Seat.objects.filter(batch__project=project).values_list("worker", flat=True))
+        self._finder = NameFinder(_names_of(list(workers_of(project).values_list("pk", flat=True))))
+        # After the names, so that a worker who is erased meanwhile is in one or the other.
+        self._naming_the_erased = set(NamingAnswer.objects.filter(answer__project=project).values_list("pk", flat=True))
+
+    def are_in(self, answer_id: int, writer_id: int | None, text: str, shown: str = "") -> bool:
+        """Say whether an answer names a worker. A name in the text that its writer was `shown` is no worker's."""
+        if answer_id in self._naming_the_erased:
+            return True
+        return _names_someone(self._finder, self._seated, writer_id, text, shown)
+
+    def masked(self, text: str) -> str:
+        """Return text that an admin typed, with every name and id replaced."""
+        mentions = [one for one in self._finder.mentions(text) if _counts(one, self._seated, None)]
+        pieces, done = [], 0
+        for mention in sorted(mentions, key=lambda one: (one.start, -one.end)):
+            if mention.start >= done:
+                pieces += [text[done : mention.start], _MASK]
+            done = max(done, mention.end)
+        return "".join(pieces) + text[done:]
+
+
+def record_answers_naming(worker_id: int) -> None:
+    """Note the answers that name a worker who is about to be erased, since nothing could find them afterwards."""
+    finder = NameFinder(_names_of([worker_id]))
+    naming: list[NamingAnswer] = []
+    for project in projects_of(worker_id):
+        seated = set(Seat.objects.filter(worker=worker_id, batch__project=project).values_list("worker", flat=True))
+        answers = project.answer_set.exclude(worker=worker_id).values_list("pk", "worker", "kind", "data")
+        for answer_id, writer_id, kind, data in answers.iterator(2000):
+            text = "\n".join(KINDS[kind].texts(data).values())
+            # Asked twice, since few answers need their item read.
+            if _names_someone(finder, seated, writer_id, text) and _names_someone(
+                finder, seated, writer_id, text, _shown_for(answer_id)
+            ):
+                naming.append(NamingAnswer(answer_id))
+    for some in chunked(naming, 500):
+        NamingAnswer.objects.bulk_create(some, ignore_conflicts=True)
+
+
+def _shown_for(answer_id: int) -> str:
+    """Return all the text of the item as its page got it."""
+    kind, item_id = Answer.objects.values_list("kind", "item").get(pk=answer_id)
+    return json.dumps(KINDS[kind].present([item_id], KINDS[kind].default_options())[item_id], ensure_ascii=False)
+
+
+def _names_someone(
+    finder: NameFinder, seated: Collection[int], writer_id: int | None, text: str, shown: str = ""
+) -> bool:
+    # Imported text comes from outside, where a lone first name is somebody else's.
+    fellows = () if writer_id is None else seated
+    written = {one.form.words for one in finder.mentions(text) if _counts(one, fellows, writer_id)}
+    return bool(written and written - {one.form.words for one in finder.mentions(shown)})
+
+
+def _counts(mention: Mention, fellows: Collection[int], writer_id: int | None) -> bool:
+    if mention.form.only_in_own_text:
+        return mention.owner == writer_id
+    return mention.form.is_full or mention.owner in fellows
+
+
+def _names_of(worker_ids: Collection[int]) -> Iterator[tuple[int, str]]:
+    for some in chunked(worker_ids, 5000):
+        yield from names_of(list(Worker.objects.filter(pk__in=some, generated=False).values_list("pk", flat=True)))

@@ -1,0 +1,136 @@
+"""Small made-up dialogs in each format, and the steps that most tests share."""
+
+import json
+
+from testkit import files
+
+PRODUCTS = {
+    "1": {"type": "hat", "color": "blue", "brand": "Alder Row", "size": "M", "price": 24.5, "rating": 4.2},
+    "2": {"type": "coat", "color": "red"},
+}
+TEMPLATES = [
+    "Tell me the price of the blue hat.",
+    "The blue hat costs $24.50.",
+    "Turn left and you will see the red coat.",
+    "Add the blue hat to my cart.",
+]
+GOOD = [
+    "How much would that navy cap set me back?",
+    "That one is yours for twenty-four fifty.",
+    "Swing round to your left, and a red coat comes into view.",
+    "Go on then, the blue hat is coming home with me.",
+]
+ANOTHER = [*GOOD[:3], "I have made up my mind: one blue hat, please."]
+BOX_SIZE = [320, 180]
+
+
+def dialog(name="d1", step=10, **fields):
+    """Two static turns, a walk, and one about an object that is out of view by then."""
+    labels = [
+        {"speaker": "user", "act": "ASK:GET", "objects": [1], "request_slots": ["price"], "phase": "static"},
+        {
+            "speaker": "assistant",
+            "act": "INFORM:GET",
+            "objects": [1],
+            "slots": {"Object ID: 1": {"price": 24.5}},
+            "phase": "static",
+        },
+        {"speaker": "assistant", "act": "INFORM:DIRECTION_TURN", "objects": [2], "phase": "active", "followed": True},
+        {"speaker": "user", "act": "REQUEST:ADD_TO_CART", "objects": [1], "phase": "static"},
+    ]
+    turns = [
+        {**turn, "text": text, "frames": [at * step, at * step + step - 1], "key_frame": at * step + step // 3}
+        for at, (turn, text) in enumerate(zip(labels, TEMPLATES, strict=True))
+    ]
+    return {"id": name, "domain": "fashion", "turns": turns, "products": PRODUCTS, **fields}
+
+
+def box_at(frame, step=10):
+    """The hat for two turns and then the coat, each moving to the right."""
+    return {"1" if frame < 2 * step else "2": [20 + 200 * frame // (4 * step), 60, 50, 90]}
+
+
+def lines(*values):
+    return "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values).encode()
+
+
+def filmed(name="d1", step=10, **clip):
+    """A dialog's file and its media, with each frame's number drawn in."""
+    from tests.support.videos import numbered_clip
+
+    media = {
+        "clips/a.mp4": numbered_clip(4 * step, **clip),
+        "a.boxes.jsonl": lines(*({"frame": n, "boxes": box_at(n, step)} for n in range(4 * step))),
+        "a.poses.json": json.dumps({"fps": 10, "poses": [[n / 10, 0, 1.6, n, 0] for n in range(4 * step)]}),
+    }
+    named = {"video": "a.mp4", "boxes": "a.boxes.jsonl", "poses": "a.poses.json"}
+    return lines(dialog(name, step, media=named)), files.zipped(media)
+
+
+def import_templates(lab, count=1, **fields):
+    """With one still for all frames."""
+    dialogs = [dialog(f"d{n}", 1, media={"stills": ["a.png"] * 4}, **fields) for n in range(count)]
+    return lab.import_file("dialogs", lines(*dialogs), files.zipped({"a.png": files.picture(1)}), text="template")
+
+
+def simmc_files(images=False):
+    """A SIMMC file of one two-scene dialog, and its media."""
+
+    def side(key, text, act, objects, slots=None):
+        attributes = {"slot_values": slots or {}, "request_slots": [], "objects": objects}
+        return {key: text, f"{key}_annotated": {"act": act, "act_attributes": attributes}}
+
+    pairs = [
+        side("transcript", "What does the blue hat cost?", "ASK:GET", [4])
+        | side("system_transcript", "It is $24.50.", "INFORM:GET", [4], {"Object ID: 4": {"price": 24.5}}),
+        side("transcript", "I will take the red coat and that hat.", "REQUEST:ADD_TO_CART", [9, 4])
+        | side("system_transcript", "Both are in your cart.", "CONFIRM:ADD_TO_CART", [9, 4]),
+    ]
+    entry = {"dialogue_idx": 77, "domain": "fashion", "scene_ids": {"0": "m_shop_1", "1": "shop_2"}}
+    entry["dialogue"] = [{"turn_idx": at, **pair} for at, pair in enumerate(pairs)]
+
+    def scene(index, prefab, box):
+        return json.dumps({"scenes": [{"objects": [{"index": index, "prefab_path": prefab, "bbox": box}]}]})
+
+    media = {
+        "public/m_shop_1_scene.json": scene(4, "hat_a", [200, 100, 300, 100]),
+        "public/m_shop_2_scene.json": scene(9, "coat_a", [1000, 400, 500, 250]),
+        "fashion_prefab_metadata_all.json": json.dumps({"hat_a": PRODUCTS["1"], "coat_a": PRODUCTS["2"]}),
+    }
+    if images:
+        media |= {f"images/shop_{n}.png": files.picture(n, (2000, 1000)) for n in (1, 2)}
+    else:
+        media["image_sizes.json"] = json.dumps({"m_shop_1": [2000, 1000], "m_shop_2": [2000, 1000]})
+    return {"dialogue_data": [entry], "split": "dev", "version": "made up"}, media
+
+
+def real_simmc(folder):
+    """The dev file, and a zip of all that goes with it."""
+    paths = [*folder.glob("scenes/*"), *folder.glob("*metadata*"), folder / "image_sizes.json"]
+    media = files.zipped({path.relative_to(folder).as_posix(): path.read_bytes() for path in paths})
+    return json.loads((folder / "simmc2_dials_dstc10_dev.json").read_bytes()), media
+
+
+def write_one(lab, texts=GOOD, **settings):
+    """A worker's paraphrase of the project's next dialog."""
+    batch, worker = lab.batch("paraphrase", **settings), lab.worker()
+    return batch, worker, worker.answer(batch, {"turns": texts})
+
+
+def decide(lab, answer, verdict, expect=200, **more):
+    return lab.api.post(f"answers/{answer}/decision/", {"verdict": verdict, **more}, expect)
+
+
+def run_all_jobs():
+    """Parts included, which `lab.wait` does not run."""
+    from jobs.models import Job
+    from jobs.runner import run_job
+
+    while queued := Job.objects.filter(state="queued").order_by("id").first():
+        run_job(queued.pk)
+
+
+def release_file(lab, release, path):
+    reply = lab.api.request("GET", f"releases/{release}/files/{path.removeprefix('../')}")
+    assert reply.status_code == 200, path
+    return reply.content

@@ -1,0 +1,17 @@
+from collections.abc import Sequence
+
+from crowd.filters.rules import Matcher
+from testkit.real_text import Row
+
+FIELDS = ("text", "verbal", "non_verbal")
+
+
+def false_hits(matcher: Matcher, rows: Sequence[Row]) -> list[str]:
+    """One offending text for each row that has a hit in any field."""
+    hit = ([text for field, text in row.items() if matcher.hits(field, text)] for row in rows)
+    return [texts[0] for texts in hit if texts]
+
+
+def missed_junk(matcher: Matcher, junk: Sequence[str]) -> list[str]:
+    """The junk that gets through in any field."""
+    return [text for text in junk if not all(matcher.hits(field, text) for field in FIELDS)]

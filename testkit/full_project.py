@@ -1,0 +1,79 @@
+"""A project with one of everything, for the tests that walk every route."""
+
+from django.conf import settings
+from rest_framework.test import RequestsClient
+
+from crowd.work.screening import screen_all_projects
+from jobs.runner import run_job
+from marketplaces.models import BonusPayment, ParticipantGroup
+from projects.models import Staff
+from testkit import dialogs, files
+from testkit.entrances import LinkEntrance
+from testkit.finished_simulation import finished_simulation
+from testkit.lab import ApiClient, Lab
+
+
+def lab_in_this_process(token):
+    """For `deixis shell`, which has a real server's settings and data."""
+    settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, "testserver"]
+    return Lab(ApiClient("http://testserver", token, RequestsClient), run_job)
+
+
+def fill_project(lab, text):
+    """Puts `text` wherever users' text can go. Returns the ids by the names that REST gives their collections."""
+    api, own = lab.api, {"project": lab.project}
+    batch = lab.batch(pictures=12, name=text, instructions=text, rate=10, answers_per_item=2)
+    lab.import_dialogue([(f"{text} {row[0]}", *row[1:3], f"{text} {row[3]}", "") for row in files.dialogue(24)])
+    worker = lab.worker(text)
+    answer = worker.answer(batch, {"text": f"{text} Is that mine?"})
+    worker.api.post(f"leases/{worker.claim(batch)['lease']}/flag/", {"reason": text})
+    claimed = worker.claim(batch)
+
+    dialog = dialogs.dialog(text, domain=text, products={"1": {"type": text, "color": text}})
+    dialog["turns"][0]["text"] = f"{text} How much is it?"
+    lab.import_file("dialogs", dialogs.lines(dialog), text="template")
+    paraphrase = worker.answer(lab.batch("paraphrase"), {"turns": [text, *dialogs.GOOD[1:]], "flags": {"0": text}})
+    dialogs.decide(lab, paraphrase, "return", comments={"0": text})
+
+    task = LinkEntrance(lab, batch, name=text)
+    reconciliation = task.reconcile(f"code\n{task.complete(0).code}\n{text}\n")
+    whitelist = api.post("whitelists/", {"name": text})["id"]
+    api.post(f"whitelists/{whitelist}/members/", {"workers": [worker.id], "reason": text})
+    audit = api.post("audits/", {**own, "name": text, "size": 2, "categories": [text]})["id"]
+    api.call("PUT", f"audits/{audit}/entries/1/", {"faults": [text]})
+    question = {"text": text, "choices": [text, "Other"], "right": 0}
+    rule = {"name": text, "type": "contains", "value": f"{text} What a fine kettle"}
+    preview = lab.wait(api.post(f"projects/{lab.project}/rules/preview/", {"rules": [rule]}))
+    lab.rules(body={"rules": [rule]})
+    screen_all_projects()
+    release = lab.release(name=text)
+    report = api.post("reports/", {"release": release, "kind": "analysis"})
+    lab.wait(report)
+    export = api.post("exports/", {"release": release, "format": "jsonl"})
+    lab.wait(export)
+    run = api.post("runs/", {"release": release, "task": "verbal"})
+    grid = api.post("grids/", {"release": release, "recipe": "fast"})
+    check = api.post("relevance-checks/", own)
+    payout = api.post("payouts/", own)["id"]
+    api.post(f"projects/{lab.project}/consent/", {"text": text})
+    return {
+        **{"projects": lab.project, "batches": batch, "leases": claimed["lease"], "items": claimed["item"]["id"]},
+        **{"workers": worker.id, "whitelists": whitelist, "answers": answer, "audits": audit, "payouts": payout},
+        **{"releases": release, "runs": run["id"], "jobs": preview["id"], "members": Staff.objects.get().pk},
+        **{"entrances": task.id, "link-files": task.make_links(1)["id"], "reconciliations": reconciliation["id"]},
+        "reviews": api.post("reviews/", {**own, "answers": [answer], "verdict": "accept", "feedback": text})["id"],
+        **{"reports": report["id"], "exports": export["id"], "outputs": export["id"]},
+        **{"grids": grid["id"], "relevance-checks": check["id"]},
+        "paraphrases": paraphrase,
+        "staff": Staff.objects.get().pk,
+        "dialogs": api.get(f"answers/{paraphrase}/")["item"],
+        "simulations": finished_simulation(lab, text),
+        "onboardings": api.post("onboardings/", {**own, "name": text, "questions": [question]})["id"],
+        # Made directly, since their routes would call Prolific.
+        "bonus-payments": BonusPayment.objects.create(
+            entrance_id=task.id, payout_id=payout, job_id=preview["id"], people=1, total=10
+        ).pk,
+        "participant-groups": ParticipantGroup.objects.create(
+            project_id=lab.project, whitelist_id=whitelist, group_id="0" * 24, created_by=Staff.objects.get()
+        ).pk,
+    }

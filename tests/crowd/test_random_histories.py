@@ -1,0 +1,305 @@
+"""Random histories of work, reviews, rates, payouts and withdrawals, against a model of what each worker is owed."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+
+from crowd.integrity import find_violations
+from crowd.models import Lease, Slot, Worker
+from crowd.pay.balances import balances_of
+from crowd.privacy.withdrawal import finish_withdrawals
+from crowd.review.decisions import return_freed_slots
+from crowd.work.leases import expire_all_leases
+from projects.models import Project
+from testkit import files
+from testkit.lab import fresh_answer
+from tests.support.leases import let_leases_run_out
+
+ITEMS, PER_ITEM = 2, 2
+workers, anyone = st.integers(0, 3), st.integers(0, 1000)
+verdicts = st.sampled_from(["accept", "exclude", "reject"])
+
+
+@dataclass
+class Given:
+    worker: int
+    item: int
+    lease: int
+    answer: dict
+    # As its claim showed it.
+    rate: int
+    # The verdicts that stand, by review, each with whether it leaves a rejection alone.
+    verdicts: dict = field(default_factory=dict)
+
+    def verdict(self, without=None):
+        standing = None
+        for review, (verdict, keeps_rejections) in sorted(self.verdicts.items()):
+            if review != without and not (keeps_rejections and standing == "reject"):
+                standing = verdict
+        return standing
+
+    @property
+    def earns(self):
+        return 0 if self.verdict() == "reject" else self.rate
+
+
+class Collection(RuleBasedStateMachine):
+    def __init__(self, lab, seen):
+        super().__init__()
+        self.lab, self.seen, self.rate = lab.another_project(), seen, 7
+        self.lab.import_dialogue(files.dialogue(ITEMS, responses=1))
+        self.batch = self.lab.batch("response", answers_per_item=PER_ITEM, rate=self.rate)
+        self.workers = self.lab.workers(4)
+        self.held, self.lapsed, self.finished, self.answers, self.paid = {}, {}, set(), {}, Counter()
+        self.withdrawn, self.erased = set(), set()
+        # What pages that were opened earlier show: the settings, a verdict on a worker's answers, and a payout.
+        self.settings_page = self.lab.api.get(f"batches/{self.batch}/")
+        self.verdict_page = self.payout_page = None
+
+    def owed(self, worker):
+        return sum(one.earns for one in self.answers.values() if one.worker == worker) - self.paid[worker]
+
+    def due(self):
+        return +Counter({worker: self.owed(worker) for worker in range(4)})
+
+    def send_as_admin(self, path, body, method="POST"):
+        reply = self.lab.api.request(method, path, json=body)
+        assert reply.ok or reply.status_code == 409, reply.text
+        return reply
+
+    @rule(worker=workers)
+    def claim(self, worker):
+        if worker in self.withdrawn:
+            assert self.workers[worker].api.request("POST", f"batches/{self.batch}/claim/").status_code in (401, 403)
+            return
+        reply = self.workers[worker].claim(self.batch)
+        if worker in self.held:
+            assert reply["lease"] == self.held[worker]["lease"] and reply["rate"] == self.held[worker]["rate"]
+        elif reply["lease"]:
+            assert (worker, reply["item"]["id"]) not in self.finished
+            self.held[worker] = reply
+            # Someone who comes back to an item is not paid less than they were first told.
+            earlier = self.lapsed.pop(reply["lease"], (worker, {"rate": 0}))[1]
+            assert reply["rate"] == max(self.rate, earlier["rate"])
+        else:
+            open_slots = Slot.objects.filter(batch=self.batch, state="open")
+            assert all((worker, slot.item_id) in self.finished for slot in open_slots)
+            self.seen["refused"] += 1
+
+    def send(self, worker, claimed):
+        body = {"answer": fresh_answer(claimed["item"])}
+        reply = self.workers[worker].api.request("POST", f"leases/{claimed['lease']}/submit/", json=body)
+        if reply.ok:
+            assert not reply.json()["duplicate"]
+            self.answers[reply.json()["id"]] = Given(
+                worker, claimed["item"]["id"], claimed["lease"], body["answer"], claimed["rate"]
+            )
+            self.finished.add((worker, claimed["item"]["id"]))
+            self.seen["at an earlier rate"] += claimed["rate"] != self.rate
+        return reply.status_code
+
+    @rule(worker=workers)
+    def answer(self, worker):
+        self.claim(worker)
+        if claimed := self.held.pop(worker, None):
+            assert self.send(worker, claimed) == 200
+
+    @rule(worker=workers)
+    def skip(self, worker):
+        if claimed := self.held.pop(worker, None):
+            self.workers[worker].skip(claimed["lease"])
+            self.finished.add((worker, claimed["item"]["id"]))
+
+    @precondition(lambda self: self.held)
+    @rule()
+    def time_passes(self):
+        let_leases_run_out()
+        expire_all_leases()
+        return_freed_slots()
+        self.lapsed |= {claimed["lease"]: (worker, claimed) for worker, claimed in self.held.items()}
+        self.held = {}
+
+    @precondition(lambda self: self.lapsed)
+    @rule()
+    def submit_late(self):
+        lease, (worker, claimed) = next(iter(self.lapsed.items()))
+        has_room = Slot.objects.filter(item=claimed["item"]["id"], state="open").exists()
+        assert self.send(worker, claimed) == (200 if has_room else 409)
+        if has_room:
+            del self.lapsed[lease]
+        self.seen["late"] += 1
+
+    def pick(self, number):
+        return sorted(self.answers.items())[number % len(self.answers)]
+
+    @precondition(lambda self: self.answers)
+    @rule(number=anyone)
+    def submit_again(self, number):
+        answer, given = self.pick(number)
+        if given.worker not in self.withdrawn:
+            submit = self.workers[given.worker].submit
+            assert submit(given.lease, given.answer) == {"id": answer, "duplicate": True}
+            assert submit(given.lease, fresh_answer({"utterance": ""}), 409)["reason"] == "submitted"
+
+    @rule(rate=st.sampled_from([0, 3, 7, 20]), from_an_old_page=st.booleans())
+    def change_rate(self, rate, from_an_old_page):
+        if not from_an_old_page:
+            self.settings_page = self.lab.api.get(f"batches/{self.batch}/")
+        body = {"rate": rate, "etag": self.settings_page["etag"]}
+        changed = self.send_as_admin(f"batches/{self.batch}/", body, "PATCH").ok
+        assert changed == (self.settings_page["rate"] == self.rate)
+        self.rate = rate if changed else self.rate
+        self.seen["stale settings"] += not changed
+
+    def lifts_for_erased(self, given, verdict):
+        return given.worker in self.erased and given.verdict() == "reject" and verdict != "reject"
+
+    @precondition(lambda self: self.answers)
+    @rule(number=anyone, verdict=verdicts, replace=st.booleans())
+    def review(self, number, verdict, replace):
+        answer, given = self.pick(number)
+        body = {"answers": [answer], "verdict": verdict, "replace": replace and verdict != "accept"}
+        reply = self.send_as_admin("reviews/", {"project": self.lab.project, **body})
+        assert reply.ok != self.lifts_for_erased(given, verdict)
+        if reply.ok:
+            given.verdicts[reply.json()["id"]] = (verdict, False)
+        self.seen["kept for the erased"] += not reply.ok
+
+    def answers_of(self, worker):
+        return {answer: given.verdict() for answer, given in self.answers.items() if given.worker == worker}
+
+    @precondition(lambda self: self.answers and not self.verdict_page)
+    @rule(number=anyone, verdict=verdicts)
+    def preview_a_verdict(self, number, verdict):
+        worker = self.pick(number)[1].worker
+        body = {"project": self.lab.project, "verdict": verdict, "search": {"worker": self.workers[worker].id}}
+        self.verdict_page = (worker, self.answers_of(worker), body, self.lab.api.post("reviews/preview/", body))
+
+    @precondition(lambda self: self.verdict_page)
+    @rule()
+    def confirm_the_verdict(self):
+        (worker, answers_then, body, shown), self.verdict_page = self.verdict_page, None
+        before, reply = self.owed(worker), self.send_as_admin("reviews/", {**body, "etag": shown["etag"]})
+        if not reply.ok:
+            assert self.answers_of(worker) != answers_then
+            self.seen["stale verdict"] += 1
+            return
+        assert self.answers_of(worker).keys() == answers_then.keys()
+        for answer in answers_then:
+            self.answers[answer].verdicts[reply.json()["id"]] = (body["verdict"], True)
+        assert self.owed(worker) == before - shown["taken_back"] and not shown["restored"]
+
+    @precondition(lambda self: any(one.verdicts for one in self.answers.values()))
+    @rule(number=anyone)
+    def undo(self, number):
+        standing = sorted({review for one in self.answers.values() for review in one.verdicts})
+        review = standing[number % len(standing)]
+        affected = [one for one in self.answers.values() if review in one.verdicts]
+        shown = self.send_as_admin(f"reviews/{review}/undo/", None, "GET")
+        assert shown.ok != any(self.lifts_for_erased(one, one.verdict(without=review)) for one in affected)
+        assert self.send_as_admin(f"reviews/{review}/undo/", {}).ok == shown.ok
+        if shown.ok:
+            before = sum(one.earns for one in affected)
+            for one in affected:
+                del one.verdicts[review]
+            assert sum(one.earns for one in affected) - before == shown.json()["restored"] - shown.json()["taken_back"]
+            self.seen["undone"] += 1
+        self.seen["kept for the erased"] += not shown.ok
+
+    @precondition(lambda self: self.due() and not self.payout_page)
+    @rule()
+    def preview_a_payout(self):
+        self.payout_page = self.lab.api.post("payouts/preview/", {"project": self.lab.project})
+        assert self.payout_page["total"] == self.due().total()
+
+    @precondition(lambda self: self.payout_page)
+    @rule()
+    def pay_what_was_previewed(self):
+        shown, self.payout_page = self.payout_page, None
+        reply = self.send_as_admin("payouts/", {"project": self.lab.project, "etag": shown["etag"]})
+        due = {self.workers[worker].id: amount for worker, amount in self.due().items()}
+        assert reply.ok == (due == {one["worker"]: one["amount"] for one in shown["payments"]})
+        if reply.ok:
+            self.settle(reply.json(), void=False)
+        self.seen["stale payout"] += not reply.ok
+
+    @precondition(lambda self: self.due())
+    @rule(void=st.booleans())
+    def pay(self, void):
+        self.settle(self.lab.api.post("payouts/", {"project": self.lab.project}), void)
+
+    def settle(self, payout, void):
+        assert payout["total"] == self.due().total()
+        self.lab.api.post(f"payouts/{payout['id']}/{'void' if void else 'paid'}/")
+        if not void:
+            self.paid += self.due()
+            self.seen["paid"] += 1
+
+    @precondition(lambda self: self.answers and len(self.withdrawn) < 2)
+    @rule(number=anyone, in_protest=st.booleans())
+    def withdraw(self, number, in_protest):
+        worker = self.pick(number)[1].worker
+        if in_protest:
+            self.review(number, "reject", replace=False)
+        if worker not in self.withdrawn:
+            self.workers[worker].api.post("me/withdrawal/", {"confirm": True})
+            self.withdrawn.add(worker)
+            self.held.pop(worker, None)
+            self.lapsed = {lease: pair for lease, pair in self.lapsed.items() if pair[0] != worker}
+            self.erased |= {worker} if self.owed(worker) <= 0 else set()
+            self.seen["withdrew while owed"] += worker not in self.erased
+
+    @precondition(lambda self: self.withdrawn - self.erased)
+    @rule()
+    def sweep_withdrawals(self):
+        finish_withdrawals()
+        self.erased |= {worker for worker in self.withdrawn if self.owed(worker) <= 0}
+
+    @invariant()
+    def the_server_agrees(self):
+        assert find_violations() == []
+        payable = {one.worker.pk: one.payable for one in balances_of(Project.objects.get(pk=self.lab.project))}
+        assert [payable.get(one.id, 0) for one in self.workers] == [self.owed(worker) for worker in range(4)]
+        erased = Worker.objects.filter(erased_at__isnull=False).values_list("pk", flat=True)
+        assert {worker for worker, one in enumerate(self.workers) if one.id in erased} == self.erased
+        assert all(self.owed(worker) <= 0 for worker in self.erased)
+        leases = Lease.objects.filter(batch=self.batch)
+        assert {one.pk for one in leases if one.state == "active"} == {one["lease"] for one in self.held.values()}
+        assert max(Counter(one.item_id for one in leases if one.slot_id).values(), default=0) <= PER_ITEM
+
+
+def test_slots_leases_review_and_pay_follow_the_model(lab):
+    seen = Counter()
+    how = settings(
+        max_examples=14,
+        stateful_step_count=60,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(lambda: Collection(lab, seen), settings=how)
+    assert seen["undone"] and seen["paid"]
+
+
+def test_the_model_holds_through_each_rare_turn_of_events(lab):
+    """Which of these a random history reaches varies with the modules that Hypothesis finds loaded."""
+    model = Collection(lab, seen := Counter())
+    history = [
+        *[("claim", 0), ("change_rate", 20, False), ("change_rate", 3, True), ("answer", 0)],
+        *[("preview_a_verdict", 0, "exclude"), ("preview_a_payout",), ("answer", 0), ("claim", 0)],
+        *[("confirm_the_verdict",), ("pay_what_was_previewed",), ("claim", 1), ("time_passes",), ("submit_late",)],
+        *[("withdraw", 2, True), ("undo", 0), ("review", 0, "exclude", True), ("undo", 1)],
+        *[("withdraw", 0, False), ("sweep_withdrawals",), ("pay", False), ("sweep_withdrawals",)],
+    ]
+    for name, *arguments in history:
+        getattr(model, name)(*arguments)
+        model.the_server_agrees()
+    assert model.erased == {0, 1}
+    assert (+seen).keys() == {
+        *["refused", "late", "undone", "paid", "at an earlier rate", "withdrew while owed", "kept for the erased"],
+        *["stale settings", "stale verdict", "stale payout"],
+    }

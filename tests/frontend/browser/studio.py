@@ -1,0 +1,42 @@
+"""Driving and inspecting the paraphrase studio."""
+
+import io
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from testkit.browser import choose_turn
+
+
+def expect_frame(page, frame):
+    expect(page.locator(".studio-scene")).to_have_attribute("data-frame", str(frame))
+
+
+def picture(page):
+    """What is on the screen, without the boxes."""
+    page.locator("[data-part=boxes]").evaluate("layer => layer.hidden = true")
+    shot = page.locator(".picture").screenshot()
+    page.locator("[data-part=boxes]").evaluate("layer => layer.hidden = false")
+    return Image.open(io.BytesIO(shot)).convert("RGB")
+
+
+def assert_boxed(page, object_id, box, size):
+    """To within a pixel and a half of the screen."""
+    whole = page.locator(".picture").bounding_box()
+    drawn = page.locator(f".box[data-object='{object_id}']").bounding_box()
+    across, down = whole["width"] / size[0], whole["height"] / size[1]
+    assert across == pytest.approx(down, rel=0.01)
+    found = [drawn["x"] - whole["x"], drawn["y"] - whole["y"], drawn["width"], drawn["height"]]
+    assert found == pytest.approx(
+        [box[0] * across, box[1] * down, max(box[2] * across, 6), max(box[3] * down, 6)], abs=1.5
+    )
+
+
+def write_turns(page, texts):
+    """From the first turn on, by keyboard. The last Enter is left to the caller."""
+    choose_turn(page, 0)
+    for number, text in enumerate(texts):
+        if number:
+            page.keyboard.press("Enter")
+        page.keyboard.insert_text(text)

@@ -1,9 +1,0 @@
-from tests.production.drill import Drill
-from tests.support import services
-
-
-def test_nothing_is_lost_when_each_part_is_killed_in_turn_and_the_disk_fills(tmp_path):
-    services.require("postgres", "redis-server")
-    drill = Drill(tmp_path, on_postgresql=True, seed=1).run()
-    assert {"kill_web", "kill_worker", "kill_redis", "kill_postgresql"} <= set(drill.suffered)
-    assert drill.statuses["no reply"] and 500 not in drill.statuses

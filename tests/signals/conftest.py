@@ -1,8 +1,0 @@
-import pytest
-
-from tests.signals.scene import Scene
-
-
-@pytest.fixture
-def scene(lab):
-    return Scene(lab)
