@@ -1,13 +1,19 @@
+"""The Celery app: its schedule, the folder that is its broker without Redis, and its processes' health check."""
+
 import os
+import time
+import uuid
+from pathlib import Path
 from typing import Any
 
-from celery import Celery, signals
-
-from deixis.monitoring.pulse import show_pulse
+from celery import Celery, bootsteps, signals
+from kombu.transport import filesystem
+from kombu.utils.json import dumps
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "deixis.settings")
 
 SWEEP_SECONDS = 5
+HEALTH_CHECK_SECONDS = 10
 
 app = Celery("deixis")
 app.config_from_object("django.conf:settings", namespace="CELERY")
@@ -27,9 +33,52 @@ app.conf.update(
 )
 # The web server's threads publish too, and Celery's "current" app is per thread.
 app.set_default()
-show_pulse(app)
 
 
 @signals.setup_logging.connect
 def keep_django_logging(**kwargs: Any) -> None:
     """While anything is connected to this signal, Celery leaves the logging configuration alone."""
+
+
+class FolderChannel(filesystem.Channel):
+    # Nothing is broadcast, and fan-out keeps a shared file that processes starting together can corrupt.
+    supports_fanout = False
+
+    def get_table(self, exchange: str) -> Any:
+        return self.state.exchanges[exchange]["table"]
+
+    def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:  # type: ignore[override]
+        # Kombu writes in place, so a consumer can read half a message and crash. A rename is all or nothing.
+        draft = Path(self.data_folder_out) / f"{time.time_ns()}_{uuid.uuid4().hex}"
+        draft.write_text(dumps(payload))
+        draft.rename(f"{draft}.{queue}.msg")
+
+
+class FolderTransport(filesystem.Transport):
+    Channel = FolderChannel
+
+
+def _touch_pulse_file(**arguments: Any) -> None:
+    Path(os.environ["DEIXIS_PULSE_FILE"]).touch()
+
+
+class HealthCheckStep(bootsteps.StartStopStep):
+    """Touches DEIXIS_PULSE_FILE, for a container's health check, as long as the worker reaches the broker."""
+
+    # Such a step is stopped when the connection is lost, and started again with the next.
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+    _timer: Any = None
+
+    def start(self, consumer: Any) -> None:
+        _touch_pulse_file()
+        self._timer = consumer.timer.call_repeatedly(HEALTH_CHECK_SECONDS, _touch_pulse_file)
+
+    def stop(self, consumer: Any) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+
+if os.environ.get("DEIXIS_PULSE_FILE"):
+    app.steps["consumer"].add(HealthCheckStep)
+    # The scheduler consumes nothing, so it touches the file whenever it publishes.
+    signals.after_task_publish.connect(_touch_pulse_file)

@@ -9,7 +9,17 @@ from simulator.environment import DIALOG_PACKAGES, VIDEO_PACKAGES, install_hint
 from simulator.errors import SimulationError
 
 # These need no database, so they start without Django and leave no data folder behind.
-OFFLINE_COMMANDS = ("read", "score", "train", "simulate", "extend", "verify", "boxes", "stills")
+# Each is the function NAME_command, in the module of deixis.standalone_commands that is given here.
+STANDALONE_COMMANDS = {
+    "read": "read",
+    "score": "score",
+    "train": "train",
+    "simulate": "simulate",
+    "extend": "simulate",
+    "verify": "simulate",
+    "boxes": "simulate",
+    "stills": "simulate",
+}
 
 USAGE = """usage: deixis COMMAND [options]
 
@@ -41,14 +51,15 @@ def main() -> int:
     if command in ("-h", "--help", "--version"):
         print(version("deixis") if command == "--version" else USAGE)
         return 0
-    if command in OFFLINE_COMMANDS:
-        return _run_offline_command(command, arguments)
+    if command in STANDALONE_COMMANDS:
+        return _run_standalone_command(command, arguments)
     return _run_django_command()
 
 
-def _run_offline_command(command: str, arguments: list[str]) -> int:
+def _run_standalone_command(command: str, arguments: list[str]) -> int:
     try:
-        return int(import_module(f"deixis.standalone_commands.{command}").main(arguments))
+        module = import_module(f"deixis.standalone_commands.{STANDALONE_COMMANDS[command]}")
+        return int(getattr(module, f"{command}_command")(arguments))
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
         if package not in DIALOG_PACKAGES + VIDEO_PACKAGES:

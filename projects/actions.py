@@ -18,6 +18,11 @@ _USUAL_TIME_ZONES = {"ja": "Asia/Tokyo"}
 AMOUNT_KEEPERS: list[Callable[[Project], bool]] = []
 
 
+def register_currency_lock(holds_amounts: Callable[[Project], bool]) -> None:
+    """Fix a project's currency whenever the check finds amounts, to which another currency would give another worth."""
+    AMOUNT_KEEPERS.append(holds_amounts)
+
+
 def lock_project(project_id: int) -> Project:
     """Serialise changes to a project's items and rules until the transaction ends."""
     return Project.objects.select_for_update(no_key=True).get(pk=project_id)

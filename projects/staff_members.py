@@ -16,6 +16,11 @@ from projects.models import AuditEvent, Project, Role, Sharing, Staff, audit
 HAND_OVERS: list[Callable[[Staff, Staff], None]] = []
 
 
+def register_hand_over(hand_over: Callable[[Staff, Staff], None]) -> None:
+    """Have `hand_over(leaver, heir)` called when an admin leaves their only project, to pass on what they brought."""
+    HAND_OVERS.append(hand_over)
+
+
 def member_facts(project: Project) -> Facts:
     return {"Members and their roles": sorted((member.pk, member.role) for member in project.members.all())}
 

@@ -164,4 +164,4 @@ def broker(folder: Path) -> tuple[str, str | None, dict[str, Any]]:
         return url, None, {"socket_connect_timeout": 2, "socket_timeout": 10, "max_retries": 1}
     queue = private_folder(folder / "queue")
     options = {"data_folder_in": str(queue), "data_folder_out": str(queue), "polling_interval": 0.1}
-    return "filesystem://localhost/", "deixis.broker:Transport", options
+    return "filesystem://localhost/", "deixis.celery:FolderTransport", options

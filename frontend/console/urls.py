@@ -8,15 +8,15 @@ from frontend.console import (
     filters,
     imports,
     jobs,
+    onboarding,
     projects,
+    quality,
     releases,
     simulations,
     staff,
     whitelists,
     workers,
 )
-from frontend.console import onboarding as gates
-from frontend.console import quality as signals
 from frontend.console.marketplaces import urls as marketplaces
 from frontend.console.modeling import urls as modeling
 from frontend.console.pay import urls as pay
@@ -24,13 +24,13 @@ from frontend.console.review import urls as review
 
 within_project = [
     *dialogs.within_project,
-    *gates.within_project,
+    *onboarding.within_project,
     *marketplaces.within_project,
     *modeling.within_project,
     *pay.within_project,
     *releases.within_project,
     *review.within_project,
-    *signals.within_project,
+    *quality.within_project,
     path("", projects.overview, name="project"),
     path("members/", projects.member_list, name="members"),
     path("members/<id:staff_id>/remove/", projects.remove_member, name="remove_member"),
@@ -67,10 +67,10 @@ urlpatterns = [
     path("whitelists/members/", whitelists.change_members, name="whitelist_members"),
     path("whitelists/<id:whitelist_id>/", whitelists.whitelist_detail, name="whitelist"),
     path("whitelists/<id:whitelist_id>/history/", whitelists.history, name="whitelist_history"),
-    *gates.urlpatterns,
+    *onboarding.urlpatterns,
     *marketplaces.urlpatterns,
     *pay.urlpatterns,
-    *signals.urlpatterns,
+    *quality.urlpatterns,
     path("staff/", staff.account_list, name="staff"),
     path("staff/<id:staff_id>/role/", staff.change_role, name="change_role"),
     path("staff/<id:staff_id>/link/", staff.reissue_link, name="reissue_link"),
