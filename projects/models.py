@@ -8,6 +8,11 @@ from django.db import models
 
 from formats.money import is_currency
 
+# Forms and serializers that do not take their fields from a model read these too.
+MAX_STAFF_NAME_LENGTH = 150
+MAX_PROJECT_NAME_LENGTH = 200
+CURRENCY_CODE_LENGTH = 3
+
 
 class Role(models.TextChoices):
     ADMIN = "admin"
@@ -15,7 +20,7 @@ class Role(models.TextChoices):
 
 
 class Staff(AbstractBaseUser):
-    name = models.CharField(max_length=150, unique=True)
+    name = models.CharField(max_length=MAX_STAFF_NAME_LENGTH, unique=True)
     role = models.CharField(max_length=20, choices=Role)
     home = models.ForeignKey(
         "Project",
@@ -75,13 +80,13 @@ def validate_time_zone(name: str) -> None:
 
 
 class Project(models.Model):
-    name = models.CharField(max_length=200)
+    name = models.CharField(max_length=MAX_PROJECT_NAME_LENGTH)
     language = models.CharField(
         max_length=20,
         validators=[RegexValidator(r"^[a-zA-Z]{2,3}(-[a-zA-Z0-9]{2,8})*\Z", "Use a language code such as en or ja.")],
         help_text="The language that workers write in, as a code: en, ja, de…",
     )
-    currency = models.CharField(max_length=3, default="USD", validators=[validate_currency])
+    currency = models.CharField(max_length=CURRENCY_CODE_LENGTH, default="USD", validators=[validate_currency])
     wage_floor = models.PositiveIntegerField(
         null=True, blank=True, help_text="An hour, in minor units. A lower median wage is warned of."
     )

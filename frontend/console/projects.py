@@ -12,7 +12,7 @@ from frontend.console.base import StaffRequest, admin_page, redirect_back, requi
 from frontend.console.forms import bind_form, errors_shown_in, posted_etag
 from projects import actions, staff_members
 from projects.credentials import public_url
-from projects.models import Project, Role
+from projects.models import MAX_STAFF_NAME_LENGTH, Project, Role
 from projects.staff_members import former_members_of
 
 
@@ -23,7 +23,7 @@ class ProjectForm(forms.ModelForm[Project]):
 
 
 class MemberForm(forms.Form):
-    name = forms.CharField(max_length=150, help_text="An existing account's name, or a new one.")
+    name = forms.CharField(max_length=MAX_STAFF_NAME_LENGTH, help_text="An existing account's name, or a new one.")
     role = forms.ChoiceField(
         choices=Role.choices, initial=Role.RESEARCHER, help_text="Researchers download releases and train on them."
     )

@@ -15,7 +15,7 @@ from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, StaffVi
 from projects.api.permissions import AdminWritesStaffReads, IsAdmin
 from projects.apps import ID_PATTERN
 from projects.credentials import public_url
-from projects.models import Project, Role, Staff
+from projects.models import MAX_STAFF_NAME_LENGTH, Project, Role, Staff
 
 
 class HealthView(APIView):
@@ -35,7 +35,7 @@ class HealthView(APIView):
 
 class MemberSerializer(serializers.Serializer[Staff]):
     id = serializers.IntegerField(read_only=True)
-    name = serializers.CharField(max_length=150)
+    name = serializers.CharField(max_length=MAX_STAFF_NAME_LENGTH)
     role = serializers.ChoiceField(Role.choices)
 
 
