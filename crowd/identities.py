@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
+from crowd.marketplace import marketplace
 from crowd.models import Worker
 from projects.models import Project
 
@@ -21,27 +21,16 @@ class IdentitySource:
 
 
 IDENTITY_SOURCES: dict[str, IdentitySource] = {}
-# Each returns the rows in which a `worker` gave a `project` a `name`, which no other project's admins may see.
-GIVEN_NAMES: list[Callable[[], QuerySet[Any]]] = []
 # Each is called with a worker's id, in the transaction that erases their identity.
 ERASERS: list[Callable[[int], None]] = []
 # Each is called with a worker's id just before that transaction, for slow work that needs their name.
 BEFORE_ERASURE: list[Callable[[int], None]] = []
 
 
-def register_identity_source(source: IdentitySource) -> None:
-    IDENTITY_SOURCES[source.column] = source
-
-
-def register_eraser(erase: Callable[[int], None]) -> None:
-    ERASERS.append(erase)
-
-
 def names_of(worker_ids: Collection[int]) -> Iterator[tuple[int, str]]:
     """Yield each name and outside id of these workers, in any project, with its worker's id."""
     yield from Worker.objects.filter(pk__in=worker_ids, erased_at=None).values_list("pk", "name")
-    for rows in GIVEN_NAMES:
-        yield from rows().filter(worker__in=worker_ids).values_list("worker", "name")
+    yield from marketplace().given_names().filter(worker__in=worker_ids).values_list("worker", "name")
     for source in IDENTITY_SOURCES.values():
         yield from source.ids_of(worker_ids).items()
 
@@ -49,20 +38,19 @@ def names_of(worker_ids: Collection[int]) -> Iterator[tuple[int, str]]:
 def names_given_to(projects: Iterable[Project], worker_ids: Collection[int]) -> dict[int, set[str]]:
     """Return, by worker, the names that they gave to these projects."""
     names: dict[int, set[str]] = {}
-    for rows in GIVEN_NAMES:
-        for worker_id, name in rows().filter(project__in=projects, worker__in=worker_ids).values_list("worker", "name"):
-            names.setdefault(worker_id, set()).add(name)
+    given = marketplace().given_names().filter(project__in=projects, worker__in=worker_ids)
+    for worker_id, name in given.values_list("worker", "name"):
+        names.setdefault(worker_id, set()).add(name)
     return names
 
 
 def names_containing(text: str) -> Iterator[tuple[int, str]]:
     """Yield each name that has the text in it, in any project, with its worker's id."""
     yield from Worker.objects.filter(name__icontains=text).values_list("pk", "name")
-    for rows in GIVEN_NAMES:
-        yield from rows().filter(name__icontains=text).values_list("worker", "name")
+    yield from marketplace().given_names().filter(name__icontains=text).values_list("worker", "name")
 
 
 def name_contains(text: str, projects: Iterable[Project]) -> Q:
     """Match the workers who have the text in their name, or in a name that they gave to one of these projects."""
-    given = (rows().filter(project__in=projects, name__icontains=text).values("worker") for rows in GIVEN_NAMES)
-    return Q(Q(name__icontains=text), *(Q(pk__in=workers) for workers in given), _connector=Q.OR)
+    given = marketplace().given_names().filter(project__in=projects, name__icontains=text)
+    return Q(name__icontains=text) | Q(pk__in=given.values("worker"))

@@ -1,67 +1,101 @@
-"""What someone else is about to pay, and the ledger entries that no payout may take meanwhile."""
+"""All that `crowd` needs to know about marketplaces. The `marketplaces` app implements it and registers it."""
 
-from collections.abc import Callable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
+from crowd.models import Batch
 from projects.models import Project
 
 
 @dataclass(frozen=True)
 class AwaitedReward:
-    """For finished work. It enters the ledger only once it is paid."""
+    """The reward that a marketplace is about to pay for finished work. It enters the ledger only once it is paid."""
 
     worker_id: int
     project_id: int
     batch_id: int
     amount: int
-    # The part of it that the ledger already holds, as earnings.
+    # The part of the amount that the ledger already holds, as earnings.
     in_ledger: int
 
     @property
     def top_up(self) -> int:
-        """What the reward pays beyond its answers' earnings."""
+        """Return what the reward pays beyond its answers' earnings."""
         return self.amount - self.in_ledger
 
 
-# Called with a project's id and a worker's id. None stands for all.
-RewardSource = Callable[[int | None, int | None], Iterable[AwaitedReward]]
+class Marketplace(ABC):
+    # The column of whitelist and payout files that holds the marketplace's id for a worker.
+    id_column: str
 
-REWARD_SOURCES: list[RewardSource] = []
-# Each selects the entries that it reserves in a project. An empty Q reserves none.
-RESERVERS: list[Callable[[Project], Q]] = []
-# Likewise for entries that name no answer, yet wait for an answer's review. With a worker's id, only theirs matter.
-HOLDERS: list[Callable[[Project, int | None], Q]] = []
+    @abstractmethod
+    def ids_of(self, worker_ids: Collection[int]) -> dict[int, str]:
+        """Return the marketplace's id for each of these workers who has one."""
+
+    @abstractmethod
+    def worker_for(self, participant_id: str) -> int:
+        """Return the id of the participant's worker, or raise ValidationError if the id is malformed.
+
+        A worker is made if need be, so that a whitelist can be imported before its people arrive.
+        """
+
+    @abstractmethod
+    def payment_details_of(self, project_id: int, worker_ids: Collection[int]) -> dict[int, str]:
+        """Return what each of these workers told the project about how to pay them."""
+
+    @abstractmethod
+    def given_names(self) -> QuerySet[Any]:
+        """Return the rows in which a `worker` gave a `project` a `name`, which no other project's admins may see."""
+
+    @abstractmethod
+    def erase_worker(self, worker_id: int) -> None:
+        """Erase the worker's ids and payment details, within the transaction that erases their identity."""
+
+    @abstractmethod
+    def admits_newcomers(self, batch: Batch) -> bool:
+        """Return whether people can enter the batch by themselves, so that more may come at any time."""
+
+    @abstractmethod
+    def has_rewards(self, project: Project) -> bool:
+        """Return whether any reward is stated in the project's currency."""
+
+    @abstractmethod
+    def awaited_rewards(self, project_id: int | None = None, worker_id: int | None = None) -> list[AwaitedReward]:
+        """Return the rewards that are about to be paid, in one project or to one worker if that id is given."""
+
+    @abstractmethod
+    def reserved_entries(self, project: Project) -> Q:
+        """Select the project's ledger entries that a reward may yet pay. The Q is empty if there are none."""
+
+    @abstractmethod
+    def held_entries(self, project: Project, worker_id: int | None = None) -> Q:
+        """Select the entries that wait for a review although they name no answer. The Q is empty if there are none."""
 
 
-def register_reserver(reserve: Callable[[Project], Q]) -> None:
-    RESERVERS.append(reserve)
+_marketplace: Marketplace
 
 
-def register_holder(hold: Callable[[Project, int | None], Q]) -> None:
-    HOLDERS.append(hold)
+def register_marketplace(implementation: Marketplace) -> None:
+    global _marketplace
+    _marketplace = implementation
 
 
-def register_reward_source(source: RewardSource) -> None:
-    REWARD_SOURCES.append(source)
-
-
-def awaited_rewards(project_id: int | None = None, worker_id: int | None = None) -> list[AwaitedReward]:
-    return [reward for source in REWARD_SOURCES for reward in source(project_id, worker_id)]
-
-
-def held_without_answer(project: Project, worker_id: int | None = None) -> Q:
-    """Select the project's entries that wait for a review although they name no answer. Empty if none does."""
-    return Q(*filter(None, (hold(project, worker_id) for hold in HOLDERS)), _connector=Q.OR)
-
-
-def reserved(project: Project) -> Q:
-    """Empty if nothing is. Otherwise it selects entries of this project alone."""
-    return Q(*filter(None, (reserve(project) for reserve in RESERVERS)), _connector=Q.OR)
+def marketplace() -> Marketplace:
+    return _marketplace
 
 
 def unreserved_entries(project: Project) -> Q:
-    """Select the entries that are neither reserved nor held without an answer."""
-    kept = [*(reserve(project) for reserve in RESERVERS), held_without_answer(project)]
-    return Q(*(~some for some in kept if some))
+    """Select the entries that a payout may take, as far as the marketplace is concerned."""
+    return ~marketplace().reserved_entries(project) & ~marketplace().held_entries(project)
+
+
+def awaited_rewards(project_id: int | None = None, worker_id: int | None = None) -> list[AwaitedReward]:
+    return marketplace().awaited_rewards(project_id, worker_id)
+
+
+def held_without_answer(project: Project, worker_id: int | None = None) -> Q:
+    return marketplace().held_entries(project, worker_id)

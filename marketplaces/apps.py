@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 
 
@@ -7,17 +5,25 @@ class MarketplacesConfig(AppConfig):
     name = "marketplaces"
 
     def ready(self) -> None:
-        # These register their job types, and what crowd asks of them.
-        for module in ("rewards", "reconciling", "payment_details"):
-            import_module(f"marketplaces.{module}")
-        for module in ("approval", "bonuses", "erasing"):
-            import_module(f"marketplaces.prolific.{module}")
-
-        from crowd.dashboard.finish_estimate import OPEN_ENTRANCES
+        from crowd import identities
+        from crowd.marketplace import register_marketplace
         from crowd.sweeping import register_sweep_step
-        from marketplaces.prolific.groups import finish_group_removals
+        from jobs.registry import register_job_type
+        from marketplaces.interface import EntranceMarketplace
+        from marketplaces.prolific.approval import APPROVE
+        from marketplaces.prolific.bonuses import PAY_BONUSES
+        from marketplaces.prolific.groups import SYNC_GROUP, finish_group_removals
+        from marketplaces.reconciliation import RECORD_REWARDS
         from marketplaces.visits import end_abandoned_visits
 
+        register_marketplace(EntranceMarketplace())
+        for job_type in (APPROVE, PAY_BONUSES, SYNC_GROUP, RECORD_REWARDS):
+            register_job_type(job_type)
         register_sweep_step(end_abandoned_visits)
         register_sweep_step(finish_group_removals)
-        OPEN_ENTRANCES.append(lambda batch: any(entrance.admits for entrance in batch.entrances.all()))
+
+        one = EntranceMarketplace()
+        identities.IDENTITY_SOURCES[one.id_column] = identities.IdentitySource(
+            one.id_column, one.ids_of, one.worker_for
+        )
+        identities.ERASERS.append(one.erase_worker)

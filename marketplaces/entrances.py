@@ -12,7 +12,6 @@ from django.http import HttpRequest
 from crowd.models import Batch
 from formats.money import format_money
 from marketplaces.models import Entrance, EntranceKind, Outcome, ProlificAccount, SignUp, Verification, Visit
-from projects.actions import AMOUNT_KEEPERS
 from projects.credentials import public_url
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
@@ -147,7 +146,8 @@ def has_rewards(project: Project) -> bool:
     return any(model.objects.filter(batch__project=project, reward__gt=0).exists() for model in (Entrance, Visit))
 
 
-AMOUNT_KEEPERS.append(has_rewards)
+def has_open_entrance(batch: Batch) -> bool:
+    return any(entrance.admits for entrance in batch.entrances.all())
 
 
 def entry_url(entrance: Entrance, request: HttpRequest) -> str | None:

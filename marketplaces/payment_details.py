@@ -8,9 +8,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils.translation import gettext as _
 
-from crowd.identities import GIVEN_NAMES, register_eraser
 from crowd.models import Worker
-from crowd.pay.file_payouts import EXTRA_COLUMNS
 from crowd.work.worker_status import lock_worker
 from formats.text import is_storable, normalise
 from marketplaces.models import Entrance, PaymentDetails, SignUp
@@ -70,14 +68,9 @@ def save_payment_details(worker_id: int, project_id: int, reply: str) -> None:
     PaymentDetails.objects.update_or_create(worker_id=worker_id, project_id=project_id, defaults={"reply": reply})
 
 
-def _replies_as_names() -> QuerySet[Any]:
+def replies_as_names() -> QuerySet[Any]:
     return PaymentDetails.objects.annotate(name=F("reply"))
 
 
-def _erase_replies(worker_id: int) -> None:
+def erase_payment_details(worker_id: int) -> None:
     PaymentDetails.objects.filter(worker=worker_id).delete()
-
-
-register_eraser(_erase_replies)
-GIVEN_NAMES.append(_replies_as_names)
-EXTRA_COLUMNS["payment_details"] = payment_details_of

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Sum
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from crowd.marketplace import AwaitedReward, register_holder, register_reserver, register_reward_source
+from crowd.marketplace import AwaitedReward
 from crowd.models import EntryKind, LedgerEntry, Payout, PayoutLine, Worker
 from crowd.pay.payouts import held_answers, mark_paid
 from crowd.review.usable import AWAITING_REVIEW
@@ -61,7 +61,7 @@ def reserved_entries(project: Project) -> Q:
     return narrowed & Q(Exists(around.filter(Q(last_answer=None) | Q(last_answer__gte=OuterRef("answer")))))
 
 
-def held_carried_entries(project: Project, worker_id: int | None) -> Q:
+def held_carried_entries(project: Project, worker_id: int | None = None) -> Q:
     """Earnings beyond a paid reward are owed as one entry, which names no answer and so escapes the answers' hold."""
     if worker_id is None:
         batches = set(held_answers(project).values_list("batch", flat=True).distinct())
@@ -74,7 +74,7 @@ def held_carried_entries(project: Project, worker_id: int | None) -> Q:
     return Q(pk__in=owed.filter(Exists(answers_of_outer_visit().filter(AWAITING_REVIEW))).values("carried"))
 
 
-def rewards_of_finished_visits(project_id: int | None, worker_id: int | None) -> Iterator[AwaitedReward]:
+def rewards_of_finished_visits(project_id: int | None = None, worker_id: int | None = None) -> list[AwaitedReward]:
     pending = Visit.objects.filter(reward_state=RewardState.PENDING).exclude(reward=0).exclude(status="REJECTED")
     if project_id is not None:
         pending = pending.filter(entrance__batch__project=project_id)
@@ -82,14 +82,11 @@ def rewards_of_finished_visits(project_id: int | None, worker_id: int | None) ->
         pending = pending.filter(worker=worker_id)
     finished = with_amounts(with_answer_counts(pending).filter(FINISHED))
     rows = finished.values_list("worker", "batch__project", "batch", "amount", "earned")
-    for worker, project, batch, amount, earned in rows:
-        if amount:
-            yield AwaitedReward(worker, project, batch, amount, min(earned, amount))
-
-
-register_reserver(reserved_entries)
-register_holder(held_carried_entries)
-register_reward_source(rewards_of_finished_visits)
+    return [
+        AwaitedReward(worker, project, batch, amount, min(earned, amount))
+        for worker, project, batch, amount, earned in rows
+        if amount
+    ]
 
 
 def preview_settlement(entrance: Entrance, visit_ids: Collection[int], paid: bool) -> VisitsPreview:

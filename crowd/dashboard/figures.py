@@ -27,7 +27,7 @@ from crowd.dashboard.finish_estimate import (
     worker_shortage_of,
 )
 from crowd.dashboard.wages import Wage, WorkTotals, wage_of, work_by_batch, work_by_worker
-from crowd.marketplace import AwaitedReward, awaited_rewards
+from crowd.marketplace import AwaitedReward, marketplace
 from crowd.models import Answer, Batch, BatchState, LedgerEntry, Seat, Worker
 from crowd.pay.balances import Balance, balance_of
 from projects.models import Project
@@ -101,7 +101,9 @@ class ProjectFigures:
 def batch_figures(batch: Batch, progress: BatchProgress | None = None) -> BatchFigures:
     answers, progress = batch.answer_set.all(), progress or progress_of(batch)
     remaining, (first, last) = remaining_answers_of(batch, progress), _first_and_last_answer_at(answers)
-    work = _work_with_rewards(batch.seat_set.all(), batch.ledger.all(), awaited_rewards(batch.project_id))[batch.pk]
+    work = _work_with_rewards(
+        batch.seat_set.all(), batch.ledger.all(), marketplace().awaited_rewards(batch.project_id)
+    )[batch.pk]
     # A batch that still wants answers is drawn up to now, so that a standstill shows.
     end = timezone.now() if batch.state == BatchState.OPEN and not progress.complete else last
     shortage = worker_shortage_of(batch, progress, remaining)
@@ -124,7 +126,7 @@ def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
     # The sum keeps SQLite to the worker's index, and off the project's, which holds everyone's answers.
     answers = worker.answer_set.alias(owner=F("project") + 0).filter(owner=project.pk)
     seats, entries = worker.seat_set.filter(batch__project=project), project.ledger.filter(worker=worker)
-    rewards = awaited_rewards(project.pk, worker.pk)
+    rewards = marketplace().awaited_rewards(project.pk, worker.pk)
     work = _work_with_rewards(seats, entries, rewards)
     total, acceptance = work_by_worker(work.values()).get(worker.pk, WorkTotals()), acceptance_by_batch(answers)
     batches = [
@@ -148,7 +150,7 @@ def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
 def project_figures(project: Project, counted: Iterable[tuple[Batch, BatchProgress]] = ()) -> ProjectFigures:
     progress = dict(counted)
     work = _work_with_rewards(
-        Seat.objects.filter(batch__project=project), project.ledger.all(), awaited_rewards(project.pk)
+        Seat.objects.filter(batch__project=project), project.ledger.all(), marketplace().awaited_rewards(project.pk)
     )
     batches = [
         BatchPay(

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -14,6 +13,7 @@ from crowd.access import blocked_in, invited_to
 from crowd.batches.opening import count_available_items, free_items_for
 from crowd.batches.progress import BatchProgress, progress_of
 from crowd.dashboard.answer_stats import count_in_ranges
+from crowd.marketplace import marketplace
 from crowd.merging import MergingKind
 from crowd.models import (
     Answer,
@@ -76,9 +76,6 @@ def _count_items_to_come(source: Batch) -> int:
 # Slots that nobody can take gather at the head of the queue, so its first ones tell of the rest.
 _SLOTS_TO_SAMPLE = 200
 
-# Each says whether newcomers can enter the batch by themselves, so that more may come at any time.
-OPEN_ENTRANCES: list[Callable[[Batch], bool]] = []
-
 
 @dataclass(frozen=True)
 class WorkerShortage:
@@ -91,7 +88,7 @@ def worker_shortage_of(batch: Batch, progress: BatchProgress, remaining: Remaini
     wanted = remaining.answers - progress.leased
     if batch.state == BatchState.CLOSED or wanted <= 0:
         return None
-    if batch.whitelist_id is None and any(lets_in(batch) for lets_in in OPEN_ENTRANCES):
+    if batch.whitelist_id is None and marketplace().admits_newcomers(batch):
         return None
     workers = _eligible_workers(batch)
     if len(workers) < batch.answers_per_item and (remaining.upstream or batch.state == BatchState.DRAFT):

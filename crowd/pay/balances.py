@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Q, QuerySet, Sum, Value
 
 from crowd.identities import names_given_to
-from crowd.marketplace import AwaitedReward, awaited_rewards, held_without_answer, reserved
+from crowd.marketplace import AwaitedReward, marketplace
 from crowd.models import LedgerEntry, PayoutShare, PayoutState, Worker
 from crowd.pay.payouts import held_answers
 from projects.models import Project
@@ -87,15 +87,17 @@ def balances_of(
         ("in_payout", shares.filter(payout__state=PayoutState.PREPARED)),
         ("paid", shares.filter(payout__state=PayoutState.PAID)),
     ]
-    if kept := reserved(project):
-        parts.append(("reserved", unpaid.filter(kept, ~held)))
-    if also_held := held_without_answer(project, worker_id):
+    if reserved := marketplace().reserved_entries(project):
+        parts.append(("reserved", unpaid.filter(reserved, ~held)))
+    if also_held := marketplace().held_entries(project, worker_id):
         parts.append(("held", unpaid.filter(also_held)))
     first, *others = (rows.values_list("worker").annotate(Sum("amount"), part=Value(name)) for name, rows in parts)
     sums: dict[int, Counter[str]] = defaultdict(Counter)
     for pk, amount, name in first.union(*others, all=True):
         sums[pk][name] += amount
-    _add_rewards(sums, awaited_rewards(project.pk, worker_id) if rewards is None else rewards)
+    if rewards is None:
+        rewards = marketplace().awaited_rewards(project.pk, worker_id)
+    _add_rewards(sums, rewards)
     workers = Worker.objects.in_bulk(sums)
     found = [Balance(project, workers[pk], **amounts) for pk, amounts in sums.items()]
     return sorted(found, key=lambda balance: (-balance.payable, balance.worker.pk))

@@ -1,6 +1,6 @@
 """Choosing, making and settling the payouts that an admin pays from a file. A marketplace settles its own."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from django.db import transaction
@@ -9,8 +9,7 @@ from django.http import HttpResponse
 from django.utils import timezone
 
 from crowd.access import require_seen_workers
-from crowd.identities import IDENTITY_SOURCES
-from crowd.marketplace import unreserved_entries
+from crowd.marketplace import marketplace, unreserved_entries
 from crowd.models import Batch, LedgerEntry, Payout, PayoutShare, PayoutState, Worker
 from crowd.pay import payouts
 from formats.money import format_money, to_major
@@ -214,11 +213,6 @@ def _require_file_payout(payout: Payout) -> None:
         raise Conflict("not_a_file", f"This payout is paid through {payout.channel}, and is settled there.")
 
 
-# A payout file's last columns, by name. Each gives its cells by worker, for a project's id and these workers' ids.
-# A column without any cell is left out.
-EXTRA_COLUMNS: dict[str, Callable[[int, Collection[int]], dict[int, str]]] = {}
-
-
 def file_rows(payout: Payout) -> Iterator[Sequence[object]]:
     """Yield the header, and a row for each worker."""
     _require_file_payout(payout)
@@ -226,15 +220,15 @@ def file_rows(payout: Payout) -> Iterator[Sequence[object]]:
     if not payments:
         raise Conflict("void", "This payout is void, so it has no file. Its amounts are payable again.")
     worker_ids = [payment.worker.pk for payment in payments]
-    known_as = {column: source.ids_of(worker_ids) for column, source in sorted(IDENTITY_SOURCES.items())}
-    extra = {column: cells_of(payout.project_id, worker_ids) for column, cells_of in EXTRA_COLUMNS.items()}
-    extra = {column: cells for column, cells in extra.items() if cells}
-    yield ("worker", "name", *known_as, "amount", "amount_minor", "currency", "worker_state", "payout", *extra)
+    outside_ids = marketplace().ids_of(worker_ids)
+    details = marketplace().payment_details_of(payout.project_id, worker_ids)
+    header = ["worker", "name", marketplace().id_column, "amount", "amount_minor", "currency", "worker_state", "payout"]
+    yield [*header, "payment_details"] if details else header
     for payment in payments:
-        worker, money = payment.worker, (to_major(payment.amount, payout.currency), payment.amount, payout.currency)
-        outside_ids = (ids.get(worker.pk, "") for ids in known_as.values())
-        extra_cells = (cells.get(worker.pk, "") for cells in extra.values())
-        yield (worker.pk, worker.name, *outside_ids, *money, worker.state, payout.pk, *extra_cells)
+        worker = payment.worker
+        money = (to_major(payment.amount, payout.currency), payment.amount, payout.currency)
+        row = [worker.pk, worker.name, outside_ids.get(worker.pk, ""), *money, worker.state, payout.pk]
+        yield [*row, details.get(worker.pk, "")] if details else row
 
 
 def payout_download(payout: Payout) -> HttpResponse:

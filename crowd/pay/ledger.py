@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from django.db.models import F, QuerySet
 from django.http import StreamingHttpResponse
 
+from crowd.marketplace import marketplace
 from crowd.models import Batch, Lease, LedgerEntry, Worker
 from formats.csv_export import spreadsheet_csv
 from formats.money import to_major
@@ -91,8 +92,12 @@ def _csv_chunks(rows: Iterator[Sequence[object]]) -> Iterator[bytes]:
 
 def has_recorded_amounts(project: Project) -> bool:
     # Unpaid work leaves earnings of zero, which are the same in every currency.
-    promised = Lease.objects.filter(batch__project=project, rate__gt=0)
-    return project.batches.filter(rate__gt=0).exists() or project.ledger.exclude(amount=0).exists() or promised.exists()
+    return (
+        project.batches.filter(rate__gt=0).exists()
+        or project.ledger.exclude(amount=0).exists()
+        or Lease.objects.filter(batch__project=project, rate__gt=0).exists()
+        or marketplace().has_rewards(project)
+    )
 
 
 AMOUNT_KEEPERS.append(has_recorded_amounts)

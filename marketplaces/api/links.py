@@ -9,7 +9,7 @@ from jobs.api import StartedJobSerializer, job_response
 from marketplaces.api.entrances import ENTRANCE_FILTERS, MemberEntranceField, OfEntranceViewSet, VisitsPreviewSerializer
 from marketplaces.link_files import link_file_download, make_links
 from marketplaces.models import LinkFile, Reconciliation
-from marketplaces.reconciling import preview_recording, reconcile, report_download, start_recording
+from marketplaces.reconciliation import preview_recording, reconcile, report_download, start_recording
 from projects.api.base import EtagField, EtagSerializer
 
 

@@ -14,7 +14,7 @@ from crowd.review.usable import AWAITING_REVIEW
 from jobs.actions import enqueue
 from jobs.context import JobContext, Progress, sub_progress
 from jobs.models import Job
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from marketplaces.entrances import require_kind
 from marketplaces.models import Entrance, EntranceKind, RewardState, Visit
 from marketplaces.prolific.account import client_for, lock_for_payment, require_same_reward
@@ -153,4 +153,4 @@ def _fetch_status(prolific: ProlificClient, submission_id: str, participant_id: 
     return submission.status if submission.participant_id in (participant_id, None) else _OTHER_PARTICIPANT
 
 
-APPROVE = register_job_type(JobType("prolific_approve", _run_approve, in_order=False))
+APPROVE = JobType("prolific_approve", _run_approve, in_order=False)

@@ -21,7 +21,7 @@ from formats.money import format_money, to_major
 from jobs.actions import enqueue
 from jobs.context import JobContext, JobFailed
 from jobs.models import Job
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from marketplaces.entrances import require_kind
 from marketplaces.models import BonusPayment, BonusState, Entrance, EntranceKind
 from marketplaces.prolific.account import client_for, lock_for_payment, require_same_currency
@@ -174,6 +174,4 @@ def _void_unsent_payouts(job: Job) -> None:
         void_payout(job.created_by, payment.payout)
 
 
-PAY_BONUSES = register_job_type(
-    JobType("prolific_bonuses", _run_pay_bonuses, in_order=False, clean_up=_void_unsent_payouts)
-)
+PAY_BONUSES = JobType("prolific_bonuses", _run_pay_bonuses, in_order=False, clean_up=_void_unsent_payouts)

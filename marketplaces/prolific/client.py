@@ -12,8 +12,11 @@ from django.conf import settings
 from urllib3.exceptions import NewConnectionError
 
 from jobs.context import JobFailed
+from jobs.files import chunked
 from marketplaces.models import PROLIFIC_ID, ProlificParticipant
 
+# Prolific's limit on one bonus request. Approvals and group changes keep to it too.
+PEOPLE_PER_REQUEST = 200
 RETRY_SECONDS = (1.0, 4.0)
 _MAX_WAIT_SECONDS = 60
 _REFUSALS = (400, 401, 402, 403, 404, 422, 429)
@@ -53,8 +56,7 @@ class Study:
 
 
 def chunks_for_requests(values: Sequence[T]) -> Iterator[Sequence[T]]:
-    size = settings.PROLIFIC_PEOPLE_PER_REQUEST
-    return (values[start : start + size] for start in range(0, len(values), size))
+    return chunked(values, PEOPLE_PER_REQUEST)
 
 
 class ProlificClient:

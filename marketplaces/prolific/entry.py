@@ -6,7 +6,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import jwt
-from django.conf import settings
 from django.core.cache import cache
 from django.db import transaction
 from django.utils.translation import gettext as _
@@ -55,7 +54,7 @@ def enter_from_prolific(entrance: Entrance, query: Mapping[str, Any], host: str,
         raise ProlificError("Prolific did not answer a moment ago.")
     try:
         if entrance.verification == Verification.SIGNED:
-            _check_token(query.get(settings.PROLIFIC_TOKEN_PARAMETER, ""), ids, host)
+            _check_token(query.get("prolific_token", ""), ids, host)
         elif _verified_status(entrance, participant_id, submission_id) not in _UNDER_WAY:
             raise SubmissionEnded
     except ProlificError as error:
@@ -99,9 +98,7 @@ def _check_token(token: str, ids: list[str], host: str) -> None:
 
 
 def _names_us(audience: str, host: str) -> bool:
-    """Sources disagree on whether it is our domain or the study's whole address."""
-    if settings.PROLIFIC_AUDIENCE:
-        return bool(audience == settings.PROLIFIC_AUDIENCE)
+    """Return whether a token's audience, which is the study's whole URL, has our host name."""
     return urlsplit(audience if "://" in audience else f"//{audience}").hostname == host
 
 

@@ -12,7 +12,7 @@ from crowd.models import Whitelist, WhitelistMember, WorkerState
 from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.models import Job
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from marketplaces.models import GroupMember, ParticipantGroup, ProlificAccount, ProlificParticipant
 from marketplaces.prolific.account import client_for, require_account
 from marketplaces.prolific.client import chunks_for_requests
@@ -106,7 +106,7 @@ def _run_sync(context: JobContext) -> dict[str, Any]:
 
 
 # In order, so that two syncs of a group cannot cross.
-SYNC_GROUP = register_job_type(JobType("prolific_sync", _run_sync))
+SYNC_GROUP = JobType("prolific_sync", _run_sync)
 
 
 RETRY_AFTER = timedelta(hours=6)

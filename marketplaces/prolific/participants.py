@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
+from django.utils import timezone
 
-from crowd.identities import IdentitySource, register_identity_source
 from marketplaces.admission import create_numbered_worker
-from marketplaces.models import PROLIFIC_ID, ProlificParticipant
+from marketplaces.models import PROLIFIC_ID, EntranceKind, GroupMember, ParticipantGroup, ProlificParticipant, Visit
+from marketplaces.prolific.groups import enqueue_sync
 
 
 def is_prolific_id(text: str) -> bool:
@@ -35,4 +36,11 @@ def worker_for_participant(participant_id: str) -> int:
         return known.get()
 
 
-register_identity_source(IdentitySource("prolific_id", participant_ids_of, worker_for_participant))
+def erase_prolific_ids(worker_id: int) -> None:
+    # A link's question id and code stay. They are ours, and the worker cannot be paid without them.
+    Visit.objects.filter(worker=worker_id, entrance__kind=EntranceKind.PROLIFIC).update(assignment="")
+    if participant := ProlificParticipant.objects.filter(worker=worker_id).first():
+        participant.delete()
+        GroupMember.objects.filter(participant_id=participant.participant_id).update(erased_at=timezone.now())
+        for group in ParticipantGroup.objects.filter(members__participant_id=participant.participant_id):
+            enqueue_sync(group.created_by, group)

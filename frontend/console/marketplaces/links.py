@@ -10,7 +10,7 @@ from frontend.console.forms import add_etag, bind_form, confirmation_page, error
 from frontend.console.marketplaces.entrances import get_entrance, render_entrance_page
 from marketplaces.link_files import link_facts, link_file_download, make_links
 from marketplaces.models import EntranceKind, LinkFile, Reconciliation
-from marketplaces.reconciling import FINDING_NOTES, preview_recording, reconcile, report_download, start_recording
+from marketplaces.reconciliation import FINDING_NOTES, preview_recording, reconcile, report_download, start_recording
 from projects.models import Project
 
 

@@ -4,8 +4,7 @@ from django.shortcuts import get_object_or_404, render
 
 from crowd.access import as_seen_by, workers_seen_by
 from crowd.dashboard.figures import worker_figures
-from crowd.identities import IDENTITY_SOURCES
-from crowd.pay.file_payouts import EXTRA_COLUMNS
+from crowd.marketplace import marketplace
 from crowd.pay.ledger import matching_entries
 from frontend.console.base import StaffRequest, admin_page
 from frontend.console.forms import bind_form, errors_shown_in
@@ -22,6 +21,11 @@ def worker_page(request: StaffRequest, project: Project, worker_id: int) -> Http
         with errors_shown_in(form):
             return form.save(request, [worker.pk])
     (seen,) = as_seen_by(request.user, [worker])
+    known_as = {
+        marketplace().id_column: marketplace().ids_of([worker.pk]).get(worker.pk),
+        "payment_details": marketplace().payment_details_of(project.pk, [worker.pk]).get(worker.pk),
+    }
+    consents = worker.consents.filter(text__project=project).select_related("text")
     context = {
         "project": project,
         "worker": worker,
@@ -30,20 +34,8 @@ def worker_page(request: StaffRequest, project: Project, worker_id: int) -> Http
         "participant": project.participants.filter(worker=worker).first(),
         "seen": seen,
         "blocked_here": next((block for block in seen.blocks if block.project_id == project.pk), None),
-        "known_as": {
-            column: known
-            for column, source in IDENTITY_SOURCES.items()
-            for known in source.ids_of([worker.pk]).values()
-        }
-        | {
-            column: cell
-            for column, cells_of in EXTRA_COLUMNS.items()
-            for cell in cells_of(project.pk, [worker.pk]).values()
-        },
-        "consent": worker.consents.filter(text__project=project)
-        .select_related("text")
-        .order_by("text__version")
-        .last(),
+        "known_as": {column: text for column, text in known_as.items() if text},
+        "consent": consents.order_by("text__version").last(),
         **project.consent_texts.aggregate(consent_version=Max("version")),
         **ledger_context(request, matching_entries(project, worker=worker.pk), 10),
     }

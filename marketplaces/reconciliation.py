@@ -13,7 +13,7 @@ from formats.marketplace_files import ResultRow, read_results
 from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.models import Job
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from marketplaces.entrances import require_kind
 from marketplaces.link_files import require_max_size
 from marketplaces.models import Entrance, EntranceKind, Link, Outcome, Reconciliation, RewardState
@@ -176,7 +176,7 @@ def _run_record_rewards(context: JobContext) -> dict[str, Any]:
     return {"rewards_paid": recorded}
 
 
-RECORD_REWARDS = register_job_type(JobType("record_rewards", _run_record_rewards))
+RECORD_REWARDS = JobType("record_rewards", _run_record_rewards)
 
 
 def report_download(reconciliation: Reconciliation) -> HttpResponse:
