@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -65,12 +65,15 @@ class FrozenRelease:
         return self.records(MEDIA_INDEX)
 
     def dialogues(self) -> Iterator[Row]:
-        """A row for each answer, by id, with its `split` and its response under the name of each task."""
+        return self.merged_rows(self.selection_tasks, "response")
 
-        def marked(task: str, split: str) -> Iterator[Row]:
-            return (row | {task: row["response"], "split": split} for row in self.rows(task, split))
+    def merged_rows(self, tasks: Collection[str], field: str) -> Iterator[Row]:
+        """Yield one row for each id in these tasks, with its `split`, and each task's `field` under the task's name."""
 
-        parts = [marked(task, split) for task, split in self.parts() if task != DIALOGS]
+        def labelled(task: str, split: str) -> Iterator[Row]:
+            return (row | {task: row[field], "split": split} for row in self.rows(task, split))
+
+        parts = [labelled(task, split) for task, split in self.parts() if task in tasks]
         for _, (first, *others) in groupby(heapq.merge(*parts, key=itemgetter("id")), key=itemgetter("id")):
             for other in others:
                 first = other | first

@@ -59,6 +59,10 @@ EXPORTS: dict[str, OutputKind] = {}
 REPORTS: dict[str, OutputKind] = {}
 
 
+def register_report(kind: OutputKind) -> None:
+    REPORTS[kind.name] = kind
+
+
 def options_with_defaults(given: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
     if unknown := sorted(given.keys() - defaults.keys()):
         raise invalid(unknown[0], "This kind of report has no such option.")

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import TypeVar
 
-from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
 from django.db import transaction
+from projects.content_store import sha256_of, store_by_hash
 
 from annotation.models import MAX_PATH_LENGTH, Picture
 from formats.errors import FormatError
@@ -137,15 +136,8 @@ def attach_file(picture: Picture, source: bytes) -> bool:
         if image.content_hash != picture.content_hash:
             raise FormatError("The project already has a different image under this path. Give this one another name.")
         return False
-    picture.sha256 = hashlib.sha256(image.data).hexdigest()
-    picture.storage_name = _save(f"pictures/{picture.sha256[:2]}/{picture.sha256}.jpg", image.data)
+    picture.storage_name = store_by_hash("pictures", image.data, ".jpg")
+    picture.sha256 = sha256_of(picture.storage_name)
     picture.source_sha256, picture.content_hash = source_sha256, image.content_hash
     picture.width, picture.height = image.width, image.height
     return True
-
-
-def _save(name: str, data: bytes) -> str:
-    # Named by content, so equal images are stored once. A wrong size is what a killed import left half written.
-    if default_storage.exists(name) and default_storage.size(name) == len(data):
-        return name
-    return default_storage.save(name, ContentFile(data))

@@ -1,10 +1,32 @@
-"""What a report shows. A table can be had as LaTeX, and a chart as SVG."""
+"""The figures of a report: charts, which are SVG, and tables, which can be had as LaTeX.
+
+The LaTeX needs the package booktabs, and fits the width and the height of a page.
+"""
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+_ESCAPES = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "–": "--", "→": r"$\rightarrow$"}
+)
+# A score that comes already rounded, perhaps with its interval, or a dash for none.
+_SCORE = re.compile(r"–|\d+\.\d+( \(.*\))?")
+
+# In characters, of which the space between two columns takes three: the width of one column of a two-column paper,
+# that of the article class's page in small type, and that of a two-column paper's page in small type.
+_GAP, _COLUMN, _PAGE, _WIDE_PAGE = 3, 48, 74, 115
+_LINES_A_PAGE = 42
+# A longer word, such as a path or Japanese text, may be broken anywhere.
+_LONGEST_WORD = 12
+# LaTeX can hold back only so many floats.
+_FLOATS_AT_ONCE = 10
+
+Cells = Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -21,7 +43,7 @@ class ResultTable:
 
     @property
     def numeric(self) -> list[bool]:
-        """For each column, whether it holds only figures."""
+        """For each column, whether it holds only numbers."""
         return [not any(isinstance(row[at], str) for row in self.rows) for at in range(len(self.header))]
 
     @property
@@ -30,9 +52,9 @@ class ResultTable:
 
     @property
     def cells(self) -> list[list[tuple[str, bool]]]:
-        """Each as text, with whether its column is numeric."""
+        """Each cell as text, with whether its column is numeric."""
         numeric = self.numeric
-        return [list(zip(map(_shown, row), numeric, strict=True)) for row in self.rows]
+        return [list(zip(map(_cell_text, row), numeric, strict=True)) for row in self.rows]
 
 
 @dataclass(frozen=True)
@@ -52,30 +74,12 @@ class Chart:
 Figure = ResultTable | Chart
 
 
-def _shown(cell: object) -> str:
-    if isinstance(cell, int | float):
-        return f"{cell:,}" if isinstance(cell, int) else f"{cell:,.{1 if abs(cell) >= 100 else 2}f}"
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, int):
+        return f"{cell:,}"
+    if isinstance(cell, float):
+        return f"{cell:,.1f}" if abs(cell) >= 100 else f"{cell:,.2f}"
     return "–" if cell is None else str(cell)
-
-
-_ESCAPES = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "–": "--", "→": r"$\rightarrow$"}
-)
-# A score that comes already rounded, perhaps with its interval, or a dash for none.
-_FIGURE = re.compile(r"–|\d+\.\d+( \(.*\))?")
-
-# In characters, of which the space between two columns takes three: the width of one column of a two-column paper,
-# that of the article class's page in small type, and that of a two-column paper's page in small type.
-_GAP, _COLUMN, _PAGE, _WIDE_PAGE = 3, 48, 74, 115
-_LINES_A_PAGE = 42
-# A longer word, such as a path or Japanese text, may be broken anywhere.
-_LONGEST_WORD = 12
-# LaTeX can hold back only so many floats.
-_FLOATS_AT_ONCE = 10
-
-Cells = Sequence[str]
 
 
 def escape_latex(text: str) -> str:
@@ -83,11 +87,11 @@ def escape_latex(text: str) -> str:
 
 
 def as_latex(table: ResultTable, is_wide: bool = False) -> str:
-    """A table that is wide, or too wide for one column, spans both in smaller type. Past that, its cells wrap."""
+    """Return a table as LaTeX. A wide one spans both columns in smaller type, and a still wider one wraps."""
     header, rows = table.header, [[text for text, _ in row] for row in table.cells]
     columns = list(zip(header, *rows, strict=True))
     sides = [
-        "r" if is_numeric or all(map(_FIGURE.fullmatch, column[1:])) else "l"
+        "r" if is_numeric or all(map(_SCORE.fullmatch, column[1:])) else "l"
         for column, is_numeric in zip(columns, table.numeric, strict=True)
     ]
     widths = [float(max(map(_width, column))) for column in columns]
@@ -120,7 +124,13 @@ def as_latex(table: ResultTable, is_wide: bool = False) -> str:
 
 def _width(text: str) -> float:
     """Return a text's rough width, in digits."""
-    return sum(2 if unicodedata.east_asian_width(one) in "WF" else 1.4 if one.isupper() else 1 for one in text)
+    return sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> float:
+    if unicodedata.east_asian_width(character) in "WF":
+        return 2
+    return 1.4 if character.isupper() else 1
 
 
 def _shared_widths(columns: Sequence[Cells], sides: Sequence[str]) -> list[float]:

@@ -1,11 +1,13 @@
-"""Points in a plane, with a few of their groups in colour."""
+"""Charts of points: lines over epochs, and scatter plots."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from formats.charts.canvas import COLOURS, FADED, GRID, Canvas
+from formats.charts.canvas import CARD_AREA, COLOURS, FADED, GRID, Canvas, Plot, round_step
 
 _WIDTH, _HEIGHT, _MARGIN, _LEGEND = 1000, 520, 30, 300
+_GRID_LINES, _MOST_EPOCH_LABELS, _MOST_DOTS = 4, 10, 12
 
 
 class ScatterPoint(NamedTuple):
@@ -15,26 +17,41 @@ class ScatterPoint(NamedTuple):
     hint: str
 
 
+def line_chart(label: str, series: Sequence[Sequence[Sequence[float]]]) -> str:
+    """Draw lines of (epochs done, value). The stylesheet colours line N by the class `series-N`."""
+    area, points = CARD_AREA, [point for line in series for point in line]
+    step = round_step(max(value for _, value in points) / _GRID_LINES)
+    epochs = math.ceil(max(epoch for epoch, _ in points)) or 1
+    ends = ", ".join(f"{value:.3g}" for line in series for _, value in line[-1:])
+    plot = Plot(f"{label}, at the end: {ends}", area, {step * at: f"{step * at:g}" for at in range(_GRID_LINES + 1)})
+
+    def x_of(epoch: float) -> float:
+        return area.left + (area.right - area.left) * epoch / epochs
+
+    for tick in range(0, epochs + 1, math.ceil(epochs / _MOST_EPOCH_LABELS)):
+        plot.text(str(tick), x_of(tick), area.bottom + 19, "middle")
+    for number, line in enumerate(series):
+        path = " ".join(f"{x_of(epoch):.1f},{plot.y_of(value):.1f}" for epoch, value in line)
+        plot.add("polyline", class_=f"series-{number}", points=path)
+        if len(line) <= _MOST_DOTS:
+            for epoch, value in line:
+                hint = f"Epoch {epoch:g}: {value:.3g}"
+                plot.add("circle", hint, class_=f"series-{number}", cx=x_of(epoch), cy=plot.y_of(value), r=3)
+    return str(plot)
+
+
 def scatter_chart(label: str, points: Sequence[ScatterPoint], coloured: Mapping[int, str], axes: Sequence[str]) -> str:
-    """`coloured` names the groups that get a colour."""
+    """Draw points in a plane. `coloured` names the groups that get a colour."""
     canvas, colours = Canvas(_WIDTH, _HEIGHT, label), dict(zip(coloured, COLOURS, strict=False))
     width, height = _WIDTH - _LEGEND - _MARGIN, _HEIGHT - _MARGIN - 2
     canvas.add("rect", x=_MARGIN, y=2, width=width, height=height, fill="none", stroke=GRID)
-    (left, right), (low, high) = (
-        (min(values), max(values)) for values in ([one.x for one in points], [one.y for one in points])
-    )
+    xs, ys = [one.x for one in points], [one.y for one in points]
+    left, right, low, high = min(xs), max(xs), min(ys), max(ys)
     for one in sorted(points, key=lambda one: one.group in colours):
         x = _MARGIN + 10 + (width - 20) * (one.x - left) / (right - left or 1)
         y = height - 8 - (height - 20) * (one.y - low) / (high - low or 1)
-        canvas.add(
-            "circle",
-            one.hint,
-            cx=x,
-            cy=y,
-            r=4 if one.group in colours else 3,
-            fill=colours.get(one.group, FADED),
-            fill_opacity="0.8",
-        )
+        radius = 4 if one.group in colours else 3
+        canvas.add("circle", one.hint, cx=x, cy=y, r=radius, fill=colours.get(one.group, FADED), fill_opacity="0.8")
     canvas.text(axes[0], _MARGIN + width / 2, _HEIGHT - 8, "middle")
     canvas.text(axes[1], -height / 2, 18, "middle", transform="rotate(-90)")
     for place, (group, colour) in enumerate(colours.items()):

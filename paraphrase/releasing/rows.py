@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from itertools import chain, count, groupby, starmap
 from typing import Any
 
+from projects.content_store import sha256_of
+
 from crowd.kinds import KINDS, MediaFile, RuleAgainst
 from crowd.models import Answer
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from formats.dialogs import Record
 from jobs.context import Progress
 from paraphrase.models import BOXES, CAPTIONS, KIND, MODEL, POSES, SHOP, VIDEO, Dialog, Pictures
-from paraphrase.storage import all_products, digest_of
+from paraphrase.storage import all_products
 from projects.models import Project
 from releases.draft import ReleaseStats
 from releases.frozen import Row
@@ -126,7 +128,7 @@ def dialog_row(answer: Answer, row_id: str, survey: ReleaseStats) -> Record:
         turns[int(number)]["flagged"] = True
 
     def path_of(storage_name: str) -> str:
-        return f"../{survey.add_media(MediaFile(storage_name, digest_of(storage_name)))}"
+        return f"../{survey.add_media(MediaFile(storage_name, sha256_of(storage_name)))}"
 
     files = media_files(answer)
     media: Record = {name: path_of(files[name]) for name in (VIDEO, CAPTIONS, BOXES, POSES) if name in files}
@@ -159,8 +161,8 @@ def _retimed(turn: Record, timing: Mapping[str, Any]) -> Record:
 
 def _add_shop(dialog: Dialog, survey: ReleaseStats) -> str:
     """In a folder of its own, since it finds its models beside it."""
-    folder = f"shops/{digest_of(dialog.files[SHOP])[:16]}"
+    folder = f"shops/{sha256_of(dialog.files[SHOP])[:16]}"
     files = {name.removeprefix(MODEL): stored for name, stored in dialog.files.items() if name.startswith(MODEL)}
     for name, stored in (files | {"shop.json": dialog.files[SHOP]}).items():
-        survey.add_media(MediaFile(stored, digest_of(stored)), f"{folder}/{name}")
+        survey.add_media(MediaFile(stored, sha256_of(stored)), f"{folder}/{name}")
     return f"{folder}/shop.json"

@@ -9,6 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from projects.content_store import read_stored
+
 from crowd.models import Answer
 from formats.dialogs import Record, key_frame_of
 from formats.frame_boxes import read_boxes
@@ -17,7 +19,7 @@ from formats.simmc.dialog_writer import pair_turns, simmc_dialog, simmc_scene
 from formats.simmc.scenes import SCENE_SUFFIX
 from paraphrase.models import BOXES, SCENE, Dialog
 from paraphrase.releasing.rows import media_files
-from paraphrase.storage import all_products, read_stored
+from paraphrase.storage import all_products
 from releases.models import SPLITS
 
 SCENES = "simmc/scenes.zip"
