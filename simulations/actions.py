@@ -18,10 +18,10 @@ from jobs.models import Job, JobState
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
-from simulations.job_types import SIMULATE
+from simulations.job_types import DELETE_SIMULATION, SIMULATE
 from simulations.models import Simulation
-from simulations.storage import DELETE_SIMULATION, MAX_DOMAIN_BYTES, DomainZip
-from simulator.settings import BUILT_IN_DOMAINS, MAX_CATALOGUE_BYTES, SimulationSettings, parse_size
+from simulations.storage import MAX_DOMAIN_BYTES, DomainZip
+from simulator.settings import BUILT_IN_DOMAINS, MAX_CATALOGUE_BYTES, SimulationSettings
 
 
 def start_simulation(
@@ -34,7 +34,7 @@ def start_simulation(
     catalogue: UploadedFile | None = None,
     **options: Any,
 ) -> Simulation:
-    """`options` are the other fields of `Settings`. The domain's content is checked by the job's first step."""
+    """Enqueue a simulation, whose job checks the domain. `options` are other `SimulationSettings` fields."""
     for field, upload, most in (
         ("domain_zip", domain_zip, MAX_DOMAIN_BYTES),
         ("catalogue", catalogue, MAX_CATALOGUE_BYTES),
@@ -48,7 +48,7 @@ def start_simulation(
     simulation = Simulation(**asdict(settings), project=project, storage_folder=folder)
     simulation.name = name or f"{settings.domain[:100]}, seed {settings.seed}"
     simulation.catalogue = (catalogue.name or "catalogue") if catalogue else ""
-    simulation.size = "{}x{}".format(*parse_size(settings.size))
+    simulation.size = settings.normalised_size
     simulation.clean_fields(exclude=["job", "manifest", "deleted_at"])
     # Stored before the transaction, which on SQLite would stop every worker meanwhile.
     simulation.stored_domain = default_storage.save(f"{folder}/domain.zip", domain_zip) if domain_zip else ""
@@ -86,7 +86,7 @@ def _domain_name(domain: str, domain_zip: UploadedFile | None) -> str:
 
 @transaction.atomic
 def resume_simulation(actor: Staff, simulation: Simulation) -> Simulation:
-    """Starts a new job, which keeps the parts that are done."""
+    """Start a new job that keeps the finished parts."""
     simulation = _locked(simulation)
     if simulation.deleted_at:
         raise Conflict("deleted", "This simulation's files were deleted. Start a new one with the same settings.")
@@ -101,13 +101,13 @@ def resume_simulation(actor: Staff, simulation: Simulation) -> Simulation:
 
 
 def deletion_facts(simulation: Simulation) -> Facts:
-    """Resuming gives a simulation a new job, and more dialogs than were shown."""
+    """Return the etag's facts. The job is one, since resuming adds dialogs that were not shown."""
     return {"State": simulation.job.state, "Resumed": [simulation.job_id]}
 
 
 @transaction.atomic
 def delete_files(actor: Staff, simulation: Simulation, etag: str | None = None) -> Job:
-    """They are no longer offered from now on, and a job frees their space. The settings and statistics stay."""
+    """Stop offering the files, and enqueue a job to free their space. The settings and statistics stay."""
     simulation = _locked(simulation)
     require_etag(etag, deletion_facts(simulation))
     if not simulation.job.is_finished:

@@ -15,7 +15,7 @@ from simulations.actions import delete_files, deletion_facts, resume_simulation,
 from simulations.models import Simulation, SimulationFile
 from simulations.reading import find_file, require_files
 from simulator.output import DIALOGS
-from simulator.settings import BUILT_IN_DOMAINS, DEFAULT_SIZE, RENDERERS
+from simulator.settings import BUILT_IN_DOMAINS, DEFAULT_SIZE, MAX_DIALOGS_PER_FLOW, RENDERERS, SimulationSettings
 
 # Never guessed from the name, so that no uploaded file is ever sent as a page.
 _CONTENT_TYPES = {
@@ -34,7 +34,9 @@ class NewSimulationSerializer(serializers.Serializer[None]):
     domain_zip = serializers.FileField(required=False, help_text="In place of `domain`: your own domain's folder.")
     catalogue = serializers.FileField(required=False, help_text="In place of the domain's own.")
     seed = serializers.IntegerField(required=False, help_text="0 by default.")
-    dialogs_per_flow = serializers.IntegerField(required=False, help_text="1 to 5, and 3 by default.")
+    dialogs_per_flow = serializers.IntegerField(
+        required=False, help_text=f"1 to {MAX_DIALOGS_PER_FLOW}, and {SimulationSettings.dialogs_per_flow} by default."
+    )
     video = serializers.BooleanField(default=True)
     size = serializers.CharField(required=False, help_text=f"16:9, and {DEFAULT_SIZE} by default.")
     renderer = serializers.CharField(required=False, help_text=f"One of: {', '.join(RENDERERS)}.")
@@ -82,10 +84,7 @@ class SimulationViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffV
         page = self.paginate_queryset(self._finished().files.order_by("path"))
         return self.get_paginated_response(SimulationFileSerializer(page, many=True).data)
 
-    @extend_schema(
-        parameters=[ETAG_PARAMETER],
-        responses={202: StartedJobSerializer},
-    )
+    @extend_schema(parameters=[ETAG_PARAMETER], responses={202: StartedJobSerializer})
     @files.mapping.delete
     def delete_files(self, request: Request, pk: str) -> Response:
         """Delete its files and uploads. Its settings and statistics stay."""

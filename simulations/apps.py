@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 
 
@@ -7,6 +5,8 @@ class SimulationsConfig(AppConfig):
     name = "simulations"
 
     def ready(self) -> None:
-        # They register their job types.
-        for module in ("simulations.job_types", "simulations.storage"):
-            import_module(module)
+        from jobs.registry import register_job_type
+        from simulations.job_types import DELETE_SIMULATION, JOIN_PARTS, SIMULATE, SIMULATE_PART
+
+        for job_type in (SIMULATE, SIMULATE_PART, JOIN_PARTS, DELETE_SIMULATION):
+            register_job_type(job_type)

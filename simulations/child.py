@@ -38,11 +38,11 @@ def _run_task(task: dict[str, Any], events: EventWriter) -> dict[str, Any]:
     require_extra(settings.video)
     from simulator.pipeline.writer import SimulationWriter
 
-    maker = SimulationWriter(settings)
-    recorded = maker.recorded_settings()
+    writer = SimulationWriter(settings)
+    recorded = writer.recorded_settings()
     if task["step"] == "check":
         # Faults in the agendas and templates show only when they are used.
-        maker.simulation.dialog(0)
+        writer.generator.dialog(0)
         return {"fingerprint": recorded["fingerprint"]}
     if task["fingerprint"] != recorded["fingerprint"]:
         raise SimulationError(
@@ -58,8 +58,8 @@ def _run_task(task: dict[str, Any], events: EventWriter) -> dict[str, Any]:
                 events.progress((made + drawn) / task["count"], "")
 
             report(0)
-            lines.write(maker.make(task["first"] + number, Path(OUTPUT), report))
-    return {"renderers": sorted(maker.renderers)}
+            lines.write(writer.make(task["first"] + number, Path(OUTPUT), report))
+    return {"renderers": sorted(writer.renderers)}
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Running `simulations.child` for a job. Only that process imports numpy, panda3d or av."""
+"""A simulation's jobs: one checks the domain and plans the parts, each part makes dialogs, and the last joins them.
+
+Each runs `simulations.child`, since only that process imports numpy, panda3d or av.
+"""
 
 import json
 import math
@@ -18,7 +21,7 @@ from jobs.context import JobContext, JobFailed, JobHandedOver
 from jobs.files import delete_stored_folder, scratch_folder, store_files
 from jobs.models import Job, JobState
 from jobs.parent_process import Event, run_process
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from simulations.child import LINES, OUTPUT, TASK
 from simulations.models import DialogEntry, Part, Simulation
 from simulations.storage import ROWS_PER_TRANSACTION, DomainZip, add_files, copy_from_storage
@@ -27,55 +30,55 @@ from simulator.settings import SimulationSettings
 
 _DOMAIN, _CATALOGUE = "uploaded-domain", "uploaded-catalogue"
 
-
-@contextmanager
-def scratch_with_uploads(context: JobContext, simulation: Simulation) -> Iterator[Path]:
-    """A scratch folder with the simulation's uploads in it."""
-    try:
-        with scratch_folder(context.job) as folder:
-            if simulation.stored_domain:
-                with default_storage.open(simulation.stored_domain) as file:
-                    DomainZip(file).unpack(folder / _DOMAIN / simulation.domain, context.stop_if_revoked)
-            if simulation.stored_catalogue:
-                copy_from_storage(simulation.stored_catalogue, folder / _CATALOGUE / simulation.catalogue)
-            yield folder
-    except FormatError as error:
-        raise JobFailed(str(error)) from error
-    except OSError as error:
-        raise JobFailed(f"A file could not be read or written on the server: {error.strerror or error}.") from error
-
-
-def run_step(
-    context: JobContext,
-    simulation: Simulation,
-    folder: Path,
-    task: dict[str, Any],
-    on_progress: Callable[[Event], None] = lambda event: None,
-) -> Event:
-    settings = SimulationSettings(
-        domain=f"{_DOMAIN}/{simulation.domain}" if simulation.stored_domain else simulation.domain,
-        catalogue=f"{_CATALOGUE}/{simulation.catalogue}" if simulation.stored_catalogue else None,
-        dialogs=simulation.dialogs,
-        seed=simulation.seed,
-        dialogs_per_flow=simulation.dialogs_per_flow,
-        video=simulation.video,
-        size=simulation.size,
-        renderer=simulation.renderer,
-    )
-    (folder / TASK).write_text(
-        json.dumps({**task, "settings": asdict(settings), "fingerprint": simulation.fingerprint})
-    )
-    try:
-        return run_process(context, "simulator", ["simulations.child", str(folder)], folder, {"progress": on_progress})
-    except JobFailed as failure:
-        cause = str(failure)
-        for prefix in (folder, _DOMAIN, _CATALOGUE):
-            cause = cause.replace(f"{prefix}/", "")
-        raise JobFailed(cause) from failure
-
-
-# The rest is for joining the parts.
+# The rest of the progress bar is for joining the parts.
 SHARE_OF_PARTS = 0.99
+
+# Minutes of work each: little is lost with a worker, and another simulation soon has its turn.
+PART_WITH_VIDEO, PART_WITHOUT_VIDEO = 6, 250
+# A small simulation is still shared among this many workers, as long as each part is worth starting a process for.
+MIN_PARTS = 4
+MIN_PART_WITH_VIDEO, MIN_PART_WITHOUT_VIDEO = 1, 4
+# Each part that starts enqueues another. Any number of workers fill up, and the queue never holds hundreds.
+PARTS_WAITING = 2
+
+
+def _plan_parts(context: JobContext) -> dict[str, Any]:
+    simulation = Simulation.objects.get(pk=context.job.parameters["simulation"])
+    if not simulation.parts.filter(is_done=True).exists():
+        context.progress(0, "Checking the domain")
+        with _scratch_with_uploads(context, simulation) as folder:
+            simulation.fingerprint = _run_step(context, simulation, folder, {"step": "check"})["fingerprint"]
+        total = simulation.dialogs
+        size = part_size(total, simulation.video)
+        parts = [Part(simulation=simulation, first=at, count=min(size, total - at)) for at in range(0, total, size)]
+        with context.commit():
+            simulation.save(update_fields=["fingerprint"])
+            simulation.parts.all().delete()
+            Part.objects.bulk_create(parts)
+    raise JobHandedOver
+
+
+def part_size(dialogs: int, video: bool) -> int:
+    shared = max(MIN_PART_WITH_VIDEO if video else MIN_PART_WITHOUT_VIDEO, math.ceil(dialogs / MIN_PARTS))
+    return min(PART_WITH_VIDEO if video else PART_WITHOUT_VIDEO, shared)
+
+
+def _advance(job: Job) -> dict[str, Any] | None:
+    simulation = Simulation.objects.get(job=job)
+    left = simulation.parts.filter(is_done=False).order_by("first")
+    if left.exists():
+        room = max(0, PARTS_WAITING - job.parts.filter(state=JobState.QUEUED).count())
+        for part in left.filter(job=None)[:room]:
+            title = f"Dialogs {part.first + 1:,} to {part.first + part.count:,}"
+            part.job = enqueue_part(job, SIMULATE_PART, title, part=part.pk)
+            part.save(update_fields=["job"])
+        _show_progress(simulation)
+    elif not (joining := job.parts.filter(type=JOIN_PARTS.name).first()):
+        enqueue_part(job, JOIN_PARTS, "Joining the parts", simulation=simulation.pk)
+        Job.objects.filter(pk=job.pk).update(progress=SHARE_OF_PARTS, message="Joining the parts")
+    elif joining.state == JobState.DONE:
+        return {"simulation": simulation.pk, "dialogs": simulation.dialogs}
+    return None
 
 
 def _simulate_part(context: JobContext) -> dict[str, Any]:
@@ -83,9 +86,9 @@ def _simulate_part(context: JobContext) -> dict[str, Any]:
     simulation = part.simulation
     # An earlier attempt may have died between storing the result and saying so.
     if not part.is_done:
-        with scratch_with_uploads(context, simulation) as folder:
+        with _scratch_with_uploads(context, simulation) as folder:
             task = {"step": "dialogs", "first": part.first, "count": part.count}
-            done = run_step(context, simulation, folder, task, lambda _: show_progress(simulation))
+            done = _run_step(context, simulation, folder, task, lambda _: _show_progress(simulation))
             output = folder / OUTPUT
             paths = {path.relative_to(output).as_posix() for path in output.rglob("*") if path.is_file()}
             paths -= set(simulation.files.filter(path__in=paths).values_list("path", flat=True))
@@ -98,7 +101,7 @@ def _simulate_part(context: JobContext) -> dict[str, Any]:
     return {"dialogs": part.count}
 
 
-def show_progress(simulation: Simulation) -> None:
+def _show_progress(simulation: Simulation) -> None:
     running = Q(is_done=False, job__state=JobState.RUNNING)
     sums = simulation.parts.aggregate(
         done=Sum("count", filter=Q(is_done=True), default=0),
@@ -110,13 +113,10 @@ def show_progress(simulation: Simulation) -> None:
     )
 
 
-SIMULATE_PART = register_job_type(JobType("simulation_part", _simulate_part, queue="simulation", in_order=False))
-
-
 def _join_parts(context: JobContext) -> dict[str, Any]:
     simulation = Simulation.objects.get(pk=context.job.parameters["simulation"])
     if simulation.manifest is None:
-        with scratch_with_uploads(context, simulation) as folder:
+        with _scratch_with_uploads(context, simulation) as folder:
             output = folder / OUTPUT
             write_dialogs(output, _stored_lines(context, simulation))
             _index_dialogs(context, simulation, output / DIALOGS)
@@ -125,7 +125,7 @@ def _join_parts(context: JobContext) -> dict[str, Any]:
                 context.stop_if_revoked()
                 copy_from_storage(file.storage_name, output / file.path)
             renderers = [name for names in simulation.parts.values_list("renderers", flat=True) for name in names]
-            done = run_step(context, simulation, folder, {"step": "manifest", "renderers": renderers})
+            done = _run_step(context, simulation, folder, {"step": "manifest", "renderers": renderers})
             with add_files(context, simulation, output, [DIALOGS, MANIFEST]):
                 simulation.manifest = done["manifest"]
                 simulation.save(update_fields=["manifest"])
@@ -168,57 +168,63 @@ def _entries(simulation: Simulation, path: Path) -> Iterator[DialogEntry]:
             offset += len(line)
 
 
-JOIN_PARTS = register_job_type(JobType("simulation_join", _join_parts, queue="simulation", in_order=False))
-
-
-# Minutes of work each: little is lost with a worker, and another simulation soon has its turn.
-PART_WITH_VIDEO, PART_WITHOUT_VIDEO = 6, 250
-# A small simulation is still shared among this many workers, as long as each part is worth starting a process for.
-MIN_PARTS = 4
-MIN_PART_WITH_VIDEO, MIN_PART_WITHOUT_VIDEO = 1, 4
-# Each part that starts enqueues another. Any number of workers fill up, and the queue never holds hundreds.
-PARTS_WAITING = 2
-
-
-def part_size(dialogs: int, video: bool) -> int:
-    shared = max(MIN_PART_WITH_VIDEO if video else MIN_PART_WITHOUT_VIDEO, math.ceil(dialogs / MIN_PARTS))
-    return min(PART_WITH_VIDEO if video else PART_WITHOUT_VIDEO, shared)
-
-
-def _plan_parts(context: JobContext) -> dict[str, Any]:
+def _delete_files(context: JobContext) -> dict[str, Any]:
     simulation = Simulation.objects.get(pk=context.job.parameters["simulation"])
-    if not simulation.parts.filter(is_done=True).exists():
-        context.progress(0, "Checking the domain")
-        with scratch_with_uploads(context, simulation) as folder:
-            simulation.fingerprint = run_step(context, simulation, folder, {"step": "check"})["fingerprint"]
-        total = simulation.dialogs
-        size = part_size(total, simulation.video)
-        parts = [Part(simulation=simulation, first=at, count=min(size, total - at)) for at in range(0, total, size)]
-        with context.commit():
-            simulation.save(update_fields=["fingerprint"])
-            simulation.parts.all().delete()
-            Part.objects.bulk_create(parts)
-    raise JobHandedOver
+    context.progress(0, "Deleting")
+    for rows in (simulation.files, simulation.entries, simulation.parts):
+        while some := list(rows.values_list("pk", flat=True)[:ROWS_PER_TRANSACTION]):
+            with context.commit():
+                rows.filter(pk__in=some).delete()
+    return {"files_deleted": delete_stored_folder(context, simulation.storage_folder)}
 
 
-def _advance(job: Job) -> dict[str, Any] | None:
-    simulation = Simulation.objects.get(job=job)
-    left = simulation.parts.filter(is_done=False).order_by("first")
-    if left.exists():
-        room = max(0, PARTS_WAITING - job.parts.filter(state=JobState.QUEUED).count())
-        for part in left.filter(job=None)[:room]:
-            title = f"Dialogs {part.first + 1:,} to {part.first + part.count:,}"
-            part.job = enqueue_part(job, SIMULATE_PART, title, part=part.pk)
-            part.save(update_fields=["job"])
-        show_progress(simulation)
-    elif not (joining := job.parts.filter(type=JOIN_PARTS.name).first()):
-        enqueue_part(job, JOIN_PARTS, "Joining the parts", simulation=simulation.pk)
-        Job.objects.filter(pk=job.pk).update(progress=SHARE_OF_PARTS, message="Joining the parts")
-    elif joining.state == JobState.DONE:
-        return {"simulation": simulation.pk, "dialogs": simulation.dialogs}
-    return None
+@contextmanager
+def _scratch_with_uploads(context: JobContext, simulation: Simulation) -> Iterator[Path]:
+    try:
+        with scratch_folder(context.job) as folder:
+            if simulation.stored_domain:
+                with default_storage.open(simulation.stored_domain) as file:
+                    DomainZip(file).unpack(folder / _DOMAIN / simulation.domain, context.stop_if_revoked)
+            if simulation.stored_catalogue:
+                copy_from_storage(simulation.stored_catalogue, folder / _CATALOGUE / simulation.catalogue)
+            yield folder
+    except FormatError as error:
+        raise JobFailed(str(error)) from error
+    except OSError as error:
+        raise JobFailed(f"A file could not be read or written on the server: {error.strerror or error}.") from error
 
 
-SIMULATE = register_job_type(
-    JobType("simulation", _plan_parts, queue="simulation", in_order=False, open_to_researchers=True, advance=_advance)
+def _run_step(
+    context: JobContext,
+    simulation: Simulation,
+    folder: Path,
+    task: dict[str, Any],
+    on_progress: Callable[[Event], None] = lambda event: None,
+) -> Event:
+    settings = SimulationSettings(
+        domain=f"{_DOMAIN}/{simulation.domain}" if simulation.stored_domain else simulation.domain,
+        catalogue=f"{_CATALOGUE}/{simulation.catalogue}" if simulation.stored_catalogue else None,
+        dialogs=simulation.dialogs,
+        seed=simulation.seed,
+        dialogs_per_flow=simulation.dialogs_per_flow,
+        video=simulation.video,
+        size=simulation.size,
+        renderer=simulation.renderer,
+    )
+    task = {**task, "settings": asdict(settings), "fingerprint": simulation.fingerprint}
+    (folder / TASK).write_text(json.dumps(task))
+    try:
+        return run_process(context, "simulator", ["simulations.child", str(folder)], folder, {"progress": on_progress})
+    except JobFailed as failure:
+        cause = str(failure)
+        for prefix in (folder, _DOMAIN, _CATALOGUE):
+            cause = cause.replace(f"{prefix}/", "")
+        raise JobFailed(cause) from failure
+
+
+SIMULATE = JobType(
+    "simulation", _plan_parts, queue="simulation", in_order=False, open_to_researchers=True, advance=_advance
 )
+SIMULATE_PART = JobType("simulation_part", _simulate_part, queue="simulation", in_order=False)
+JOIN_PARTS = JobType("simulation_join", _join_parts, queue="simulation", in_order=False)
+DELETE_SIMULATION = JobType("delete_simulation", _delete_files, in_order=False)

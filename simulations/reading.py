@@ -21,7 +21,7 @@ def require_files(simulation: Simulation) -> None:
 
 
 def find_file(simulation: Simulation, path: str) -> SimulationFile:
-    """By its path in the folder, as a dialog's `shop` and `media` give it. Raises FileNotFoundError."""
+    """Return the file at a path in the simulation's folder, or raise FileNotFoundError."""
     require_files(simulation)
     if not is_storable(path) or not (file := simulation.files.filter(path=path).first()):
         raise FileNotFoundError(path)
@@ -33,7 +33,7 @@ def open_file(simulation: Simulation, path: str) -> File[bytes]:
 
 
 def dialogs_of(simulation: Simulation) -> Iterator[dict[str, Any]]:
-    """Every dialog in order, with one in memory at a time."""
+    """Yield the dialogs in order, with one in memory at a time."""
     with open_file(simulation, DIALOGS) as file:
         yield from map(json.loads, file)
 

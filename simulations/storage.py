@@ -1,4 +1,4 @@
-"""A simulation's files in Django's storage."""
+"""A simulation's stored files and its uploaded domain."""
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -11,11 +11,14 @@ from django.core.files.storage import default_storage
 from formats.errors import FormatError
 from formats.media_sources import open_zip
 from jobs.context import JobContext
-from jobs.files import delete_stored_folder, store_files
-from jobs.registry import JobType, register_job_type
+from jobs.files import store_files
 from simulations.models import Simulation, SimulationFile
 
 ROWS_PER_TRANSACTION = 500
+
+DOMAIN_FILE = "domain.toml"
+MAX_DOMAIN_FILES = 2000
+MAX_DOMAIN_BYTES = 500 * 1024**2
 
 
 def copy_from_storage(storage_name: str, path: Path) -> None:
@@ -26,7 +29,7 @@ def copy_from_storage(storage_name: str, path: Path) -> None:
 
 @contextmanager
 def add_files(context: JobContext, simulation: Simulation, folder: Path, paths: Iterable[str]) -> Iterator[None]:
-    """Stores the files, and records them in one transaction with the block."""
+    """Store the files, and record them in one transaction with the block."""
     with store_files(folder, paths, f"{simulation.storage_folder}/files") as stored, context.commit():
         rows = [
             SimulationFile(simulation=simulation, path=path, size=(folder / path).stat().st_size, storage_name=name)
@@ -37,26 +40,8 @@ def add_files(context: JobContext, simulation: Simulation, folder: Path, paths: 
         yield
 
 
-def _delete(context: JobContext) -> dict[str, Any]:
-    simulation = Simulation.objects.get(pk=context.job.parameters["simulation"])
-    context.progress(0, "Deleting")
-    for rows in (simulation.files, simulation.entries, simulation.parts):
-        while some := list(rows.values_list("pk", flat=True)[:ROWS_PER_TRANSACTION]):
-            with context.commit():
-                rows.filter(pk__in=some).delete()
-    return {"files_deleted": delete_stored_folder(context, simulation.storage_folder)}
-
-
-DELETE_SIMULATION = register_job_type(JobType("delete_simulation", _delete, in_order=False))
-
-
-DOMAIN_FILE = "domain.toml"
-MAX_DOMAIN_FILES = 2000
-MAX_DOMAIN_BYTES = 500 * 1024**2
-
-
 class DomainZip:
-    """Raises FormatError. The file must stay open while this is in use."""
+    """A zipped domain, whose file must stay open while it is in use. A bad one raises FormatError."""
 
     def __init__(self, file: IO[Any]) -> None:
         try:
@@ -80,7 +65,7 @@ class DomainZip:
 
     @property
     def folder_name(self) -> str:
-        """Empty if the files were zipped without their folder."""
+        """The name of the zipped folder, or "" if the files were zipped without it."""
         return self._root.name
 
     def unpack(self, folder: Path, stop_if_cancelled: Callable[[], None] = lambda: None) -> None:

@@ -1,4 +1,4 @@
-"""The packages that `pip install deixis[simulate]` adds. This module needs none of them."""
+"""The simulate extra's packages, and the machine's cores."""
 
 import os
 from importlib.util import find_spec
@@ -24,6 +24,6 @@ def available_cores() -> int:
 
 
 def use_one_thread() -> None:
-    """Call before numpy is imported. Each process has a core, and more threads would only wait for one another."""
+    """Keep numpy, which must not be imported yet, to one thread, since each process has only one core."""
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[name] = "1"

@@ -1,2 +1,2 @@
 class SimulationError(Exception):
-    """Something that the user can put right. The message names the cause."""
+    """A problem that the user can put right. The message names the cause."""

@@ -1,9 +1,4 @@
-"""Writing a simulation's folder. A file appears under its name only once it is whole.
-
-with Filming(size) as filming:
-    write_dialogs(folder, (dialog_line(write_dialog(folder, one, filming)) for one in simulated))
-write_manifest(folder, settings, filming.renderers)
-"""
+"""The files of a simulation's folder. Each appears under its name only once it is whole."""
 
 import json
 import os
@@ -21,7 +16,7 @@ DIALOGS, MANIFEST, SHOPS, MEDIA = "dialogs.jsonl", "manifest.json", "shops", "me
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Yields a hidden path to write to, which takes the place of `path` if the block succeeds."""
+    """Yield a hidden path to write to, which replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
@@ -32,7 +27,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
 
 def remove_partial_files(folder: Path, process: int | None = None) -> None:
-    """Removes what one process, or any, left half written."""
+    """Remove what one process, or any, left half written."""
     patterns = [f"{place}/.*.{process or '*'}.partial" for place in (MEDIA, f"{SHOPS}/**")]
     for pattern in [*patterns, *(f".{name}.{process or '*'}.partial" for name in (DIALOGS, MANIFEST))]:
         for draft in folder.glob(pattern):
@@ -56,7 +51,7 @@ def write_dialogs(folder: Path, lines: Iterable[bytes]) -> None:
 
 
 def write_manifest(folder: Path, settings: Mapping[str, Any], renderers: Iterable[str] = ()) -> dict[str, Any]:
-    """The last step. It holds no time and no path, so that equal settings give equal folders."""
+    """Write the last file. It holds no time and no path, so that equal settings give equal folders."""
     manifest = {
         "format": FORMAT,
         "deixis": version("deixis"),

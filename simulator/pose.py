@@ -1,4 +1,4 @@
-"""Where the camera is. Lengths are metres and angles degrees; x runs east, y north and z up."""
+"""The camera's pose. Lengths are metres and angles degrees; x runs east, y north and z up."""
 
 from typing import NamedTuple
 

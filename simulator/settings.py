@@ -1,4 +1,4 @@
-"""What a simulation is asked for. This module needs nothing from the simulate extra."""
+"""A simulation's settings and their bounds. This module needs nothing from the simulate extra."""
 
 import re
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from simulator.errors import SimulationError
 from simulator.pose import HEIGHT, WIDTH
 
+BUILT_IN_DOMAINS = ("fashion", "furniture")
 RENDERERS = ("auto", "software", "opengl")
 DEFAULT_SIZE = f"{WIDTH}x{HEIGHT}"
 MAX_DIALOGS = 100_000
@@ -27,8 +28,12 @@ class SimulationSettings:
     size: str = DEFAULT_SIZE
     renderer: str = "auto"
 
+    @property
+    def normalised_size(self) -> str:
+        return "{}x{}".format(*parse_size(self.size))
+
     def problems(self) -> dict[str, str]:
-        """What is wrong, by setting. The domain and the catalogue are checked as they are loaded."""
+        """Return what is wrong, by setting. The domain and catalogue are checked as they load."""
         found = {}
         for name, most in (("dialogs", MAX_DIALOGS), ("dialogs_per_flow", MAX_DIALOGS_PER_FLOW)):
             if not 1 <= getattr(self, name) <= most:
@@ -52,6 +57,3 @@ def parse_size(text: str) -> tuple[int, int]:
     if abs(height - width * HEIGHT / WIDTH) >= 1 or width % 2 or height % 2:
         raise SimulationError("The picture must be 16:9 with even sides, such as 320x180, 640x360 or 1280x720.")
     return width, height
-
-
-BUILT_IN_DOMAINS = ("fashion", "furniture")

@@ -39,6 +39,10 @@ class Box:
     # Its front faces the way that a camera with this yaw looks.
     yaw: float
 
+    @property
+    def top(self) -> float:
+        return self.position[2] + self.size[2]
+
 
 @dataclass(frozen=True)
 class Part(Box):
@@ -92,6 +96,10 @@ class Shop:
     field_of_view: float = FIELD_OF_VIEW
     # What the paths of glTF shapes are relative to.
     folder: Path | None = None
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for fixture in self.fixtures for part in fixture.parts]
 
 
 def shop_json(shop: Shop) -> str:

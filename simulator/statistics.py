@@ -1,4 +1,4 @@
-"""Figures for a simulation's folder, as in Table 4 of the SIMMC-VR paper. Nothing is drawn."""
+"""A simulation's statistics, as in Table 4 of the SIMMC-VR paper."""
 
 import json
 from collections import Counter, defaultdict
@@ -12,7 +12,7 @@ from simulator.shop import read_shop
 
 
 def summarise(folder: Path) -> dict[str, Any]:
-    """Plain JSON. A mean of nothing is None. Objects in key frames need pixels, so `simulator.verification` counts them."""
+    """Return the statistics as JSON. Objects in key frames need pixels, so `verification` counts those."""
     path = folder / "dialogs.jsonl"
     tally = _Tally()
     for number, line in _lines(path):

@@ -1,3 +1,5 @@
+"""The console's pages of simulations."""
+
 from typing import Any
 
 from django import forms
@@ -94,7 +96,7 @@ def simulation_detail(request: StaffRequest, project: Project, simulation_id: in
 
 @staff_page
 def dialog_detail(request: StaffRequest, project: Project, simulation_id: int, position: int) -> HttpResponse:
-    """`position` counts from 1."""
+    """Show the dialog at a position, counted from 1."""
     simulation = _simulation(project, simulation_id)
     if not simulation.has_files:
         return redirect("console:simulation", project.pk, simulation.pk)

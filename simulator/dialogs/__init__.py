@@ -1,0 +1,1 @@
+"""Dialog simulation: agendas become flows, flows goals, and goals utterances. Start at generator.py."""

@@ -38,7 +38,7 @@ class Agenda:
 
 
 def load_agendas(domain_folder: Path, can_be_met: Callable[[Agenda], bool]) -> list[Agenda]:
-    """The written agendas, then generated ones up to the file's count."""
+    """Return the written agendas, then generated ones up to the file's count."""
     count, agendas = _read_agendas(Path(__file__).parent, 0)
     if (domain_folder / FILE).exists():
         count, agendas = _read_agendas(domain_folder, count)

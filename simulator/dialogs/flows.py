@@ -1,4 +1,4 @@
-"""Finding objects of one shop that meet an agenda, and a place to look at each from."""
+"""Flows: a shop, the objects in it that meet an agenda, and a viewpoint for each."""
 
 import math
 import random
@@ -22,40 +22,45 @@ _VIEWPOINTS_TRIED = 12
 
 Matrix = NDArray[np.bool_]
 
+# Gives about the paper's twenty arrangements of each layout in a dataset of its size.
+_FLOWS_PER_SHOP = 9
+_MIN_STARTS = 3
+_SPARE_SHOPS, _FIRST_SPARE = 20, 1_000_000
+
 
 @dataclass(frozen=True)
 class Flow:
-    stage: ShopContext
+    context: ShopContext
     agenda: Agenda
     targets: tuple[int, ...]
     viewpoints: tuple[Pose, ...]
 
     @property
     def id(self) -> str:
-        return f"{self.stage.shop.id}:{'-'.join(map(str, self.targets))}"
+        return f"{self.context.shop.id}:{'-'.join(map(str, self.targets))}"
 
 
 class FlowSampler:
-    """It never gives the same objects twice."""
+    """Samples flows from one shop, never with the same objects twice."""
 
-    def __init__(self, stage: ShopContext) -> None:
-        self.stage = stage
-        self._ids = list(stage.objects)
-        self._given: set[tuple[int, ...]] = set()
+    def __init__(self, context: ShopContext) -> None:
+        self.context = context
+        self._ids = list(context.objects)
+        self._sampled: set[tuple[int, ...]] = set()
         self._viewpoints: dict[int, Pose | None] = {}
         self._others = ~self._same("id")
         self._relations = self._relation_matrices()
 
-    def starts(self, agenda: Agenda) -> int:
-        """How many objects could start a flow, not asking whether each can be seen."""
-        return int(self._can_go_on(agenda.goals[1:]).sum())
+    def count_starts(self, agenda: Agenda) -> int:
+        """Count the objects that could start a flow, whether or not they can be seen."""
+        return int(self._can_continue(agenda.goals[1:]).sum())
 
     def sample(self, agenda: Agenda, rng: random.Random) -> Flow | None:
         for rows in self._sequences([], agenda.goals, rng):
             targets = tuple(self._ids[row] for row in rows)
-            if targets not in self._given:
-                self._given.add(targets)
-                return Flow(self.stage, agenda, targets, tuple(filter(None, map(self._viewpoint, targets))))
+            if targets not in self._sampled:
+                self._sampled.add(targets)
+                return Flow(self.context, agenda, targets, tuple(filter(None, map(self._viewpoint, targets))))
         return None
 
     def _sequences(self, chosen: list[int], goals: tuple[MetaGoal, ...], rng: random.Random) -> Iterator[list[int]]:
@@ -64,31 +69,33 @@ class FlowSampler:
         elif goals[0].comes_back:
             yield [*chosen, chosen[0]]
         else:
-            allowed = self._can_go_on(goals[1:]) & self._others[chosen].all(axis=0)
-            rows = np.flatnonzero(allowed & self._meets(goals[0])[chosen[-1]] if chosen else allowed).tolist()
+            allowed = self._can_continue(goals[1:]) & self._others[chosen].all(axis=0)
+            if chosen:
+                allowed &= self._meets(goals[0])[chosen[-1]]
+            rows = np.flatnonzero(allowed).tolist()
             # Each from a viewpoint of its own, so that there is somewhere to walk to and to come back from.
             unusable = {None, *(self._viewpoint(self._ids[row]) for row in chosen)}
             for row in rng.sample(rows, len(rows)):
                 if self._viewpoint(self._ids[row]) not in unusable:
                     yield from self._sequences([*chosen, row], goals[1:], rng)
 
-    def _can_go_on(self, goals: tuple[MetaGoal, ...]) -> Matrix:
+    def _can_continue(self, goals: tuple[MetaGoal, ...]) -> Matrix:
         if not goals or goals[0].comes_back:
             return np.ones(len(self._ids), bool)
-        return np.asarray(self._meets(goals[0])[:, self._can_go_on(goals[1:])].any(axis=1))
+        return np.asarray(self._meets(goals[0])[:, self._can_continue(goals[1:])].any(axis=1))
 
     def _meets(self, goal: MetaGoal) -> Matrix:
-        """Whether each object (a column) meets the goal after each other (a row)."""
-        asked = [self._relations[item] for item in vars(goal).items() if item[1] != "arbitrary"]
+        """Return whether each object (a column) meets the goal after each other (a row)."""
+        asked = [self._relations[name, value] for name, value in vars(goal).items() if value != "arbitrary"]
         return np.asarray(np.logical_and.reduce([self._others, *asked]))
 
     def _same(self, name: str) -> Matrix:
-        values = np.array([getattr(product, name) or "" for product in self.stage.products.values()])
+        values = np.array([getattr(product, name) or "" for product in self.context.products.values()])
         return (values[:, None] == values) & (values != "")
 
     def _relation_matrices(self) -> dict[tuple[str, str], Matrix]:
-        domain, names = self.stage.domain, [product.type for product in self.stage.products.values()]
-        places = np.array([one.position[:2] for one in self.stage.objects.values()])
+        domain, names = self.context.domain, [product.type for product in self.context.products.values()]
+        places = np.array([one.position[:2] for one in self.context.objects.values()])
         apart = np.linalg.norm(places[:, None] - places, axis=2)
         types = [domain.types[name] for name in names]
         return {(name, "same"): self._same(name) for name in ("color", "pattern", "type")} | {
@@ -99,24 +106,18 @@ class FlowSampler:
             ("position", "far"): apart >= domain.far + 1e-6,
         }
 
-    def _viewpoint(self, one: int) -> Pose | None:
-        """None for an object that cannot be singled out, by eye or by the stock list."""
-        if one not in self._viewpoints:
-            stage, rng = self.stage, random.Random(f"{self.stage.shop.id} viewpoint {one}")
-            tried = islice(rank_viewpoints(stage.floor, stage.objects[one], rng), _VIEWPOINTS_TRIED)
-            good = (pose for pose in tried if can_describe(stage, stage.sight.view(pose), one))
-            self._viewpoints[one] = next(good, None) if stage.stock_description(one) else None
-        return self._viewpoints[one]
-
-
-# Gives about the paper's twenty arrangements of each layout in a dataset of its size.
-_FLOWS_PER_SHOP = 9
-_MIN_STARTS = 3
-_SPARE_SHOPS, _FIRST_SPARE = 20, 1_000_000
+    def _viewpoint(self, object_id: int) -> Pose | None:
+        """Return a pose that singles the object out, or None if no pose or no stock description does."""
+        if object_id not in self._viewpoints:
+            context, rng = self.context, random.Random(f"{self.context.shop.id} viewpoint {object_id}")
+            tried = islice(rank_viewpoints(context.floor, context.objects[object_id], rng), _VIEWPOINTS_TRIED)
+            good = (pose for pose in tried if can_describe(context, context.view(pose), object_id))
+            self._viewpoints[object_id] = next(good, None) if context.stock_description(object_id) else None
+        return self._viewpoints[object_id]
 
 
 class FlowSchedule:
-    """Flows come in seasons, each with one arrangement of every layout."""
+    """Gives each flow number a fixed shop and agenda. A season of flows has one arrangement of every layout."""
 
     def __init__(self, domain: Domain, seed: int) -> None:
         self._domain, self._seed = domain, seed
@@ -125,7 +126,7 @@ class FlowSchedule:
         trials = [FlowSampler(ShopContext(shop, domain)) for shop in shops]
 
         def can_be_met(agenda: Agenda) -> bool:
-            return sum(trial.starts(agenda) for trial in trials) >= _MIN_STARTS * len(trials)
+            return sum(trial.count_starts(agenda) for trial in trials) >= _MIN_STARTS * len(trials)
 
         self.agendas = load_agendas(domain.folder, can_be_met)
         rounds = math.ceil(_FLOWS_PER_SHOP * len(domain.layouts) / len(self.agendas))

@@ -1,4 +1,4 @@
-"""Putting attributes into words."""
+"""Puts a product's attributes into words."""
 
 import random
 import re
@@ -13,12 +13,12 @@ _AFTER_THE_NOUN = ("pattern", "brand", "size", "max_price", "min_rating")
 
 class PhraseBuilder:
     def __init__(self, domain: Domain, choices: dict[str, TemplateList], rng: random.Random) -> None:
-        self._types, self._choices, self._rng = domain.types, choices, rng
+        self._types, self._templates, self._rng = domain.types, choices, rng
 
     def phrase(self, name: str, /, **gaps: Phrase) -> Phrase:
-        return fill_template(self._rng.choice(self._choices[name].templates), gaps)[0]
+        return fill_template(self._rng.choice(self._templates[name].templates), gaps)[0]
 
-    def listed(self, phrases: Sequence[Phrase]) -> Phrase:
+    def join_list(self, phrases: Sequence[Phrase]) -> Phrase:
         if len(phrases) == 1:
             return phrases[0]
         leading = join_phrases(phrases[:-1], ", ")
@@ -29,37 +29,37 @@ class PhraseBuilder:
 
     def value(self, name: str, value: Any, about: int | None = None) -> Phrase:
         if name == "type" and value in self._types:
-            said = Phrase(self._types[value].noun)
+            phrase = Phrase(self._types[value].noun)
         elif name == "color":
-            said = self.listed([Phrase(colour.strip()) for colour in value.split(",")])
+            phrase = self.join_list([Phrase(colour.strip()) for colour in value.split(",")])
         elif name.endswith("price"):
-            said = self.phrase("money", amount=Phrase(f"{value:.2f}".removesuffix(".00")))
+            phrase = self.phrase("money", amount=Phrase(f"{value:.2f}".removesuffix(".00")))
         else:
-            said = Phrase(value if isinstance(value, str) else f"{value:g}")
-        return said.stating(name, value, about)
+            phrase = Phrase(value if isinstance(value, str) else f"{value:g}")
+        return phrase.with_fact(name, value, about)
 
-    def thing(self, attributes: Mapping[str, Any], about: int | None = None) -> Phrase:
-        """Such as "pair of blue striped jeans by Alder Row", without an article."""
-        said = {name: self.value(name, value, about) for name, value in attributes.items()}
+    def noun_phrase(self, attributes: Mapping[str, Any], about: int | None = None) -> Phrase:
+        """Return a phrase with no article, such as "pair of blue striped jeans by Alder Row"."""
+        phrase = {name: self.value(name, value, about) for name, value in attributes.items()}
         kind, pattern = self._types.get(attributes["type"]), attributes.get("pattern", "")
-        before = [said["color"]] if "color" in said else []
-        if pattern.endswith("ed") or pattern in self._choices["pattern_adjectives"].templates:
-            before.insert(0 if pattern == "plain" else len(before), said.pop("pattern"))
+        before = [phrase["color"]] if "color" in phrase else []
+        if pattern.endswith("ed") or pattern in self._templates["pattern_adjectives"].templates:
+            before.insert(0 if pattern == "plain" else len(before), phrase.pop("pattern"))
         unit = [Phrase(kind.unit)] if kind and kind.unit else []
-        following = (name for name in _AFTER_THE_NOUN if name in said)
-        after = [self.phrase(_template_name("with", name, attributes[name]), value=said[name]) for name in following]
-        return join_phrases([*unit, *before, said["type"], *after])
+        following = (name for name in _AFTER_THE_NOUN if name in phrase)
+        after = [self.phrase(_template_name("with", name, attributes[name]), value=phrase[name]) for name in following]
+        return join_phrases([*unit, *before, phrase["type"], *after])
 
     def indefinite(self, thing: Phrase) -> Phrase:
         return self.phrase("indefinite_before_vowel" if thing.text[0] in "aeiouAEIOU" else "indefinite", thing=thing)
 
     def details(self, attributes: Mapping[str, Any], about: int) -> Phrase:
-        """Such as "costs $20 and is a size M"."""
+        """Return a phrase such as "costs $20 and is a size M"."""
         stated = [
             self.phrase(_template_name("is", name, value), value=self.value(name, value, about))
             for name, value in attributes.items()
         ]
-        return self.listed(stated)
+        return self.join_list(stated)
 
 
 def _template_name(prefix: str, name: str, value: Any) -> str:

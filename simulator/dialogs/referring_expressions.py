@@ -1,4 +1,4 @@
-"""What must be said about an object so that nothing else in view fits."""
+"""Referring to an object: by what is in view, by when it was seen, by the stock list, or by a pronoun."""
 
 import random
 from collections.abc import Iterator
@@ -10,13 +10,15 @@ from simulator.dialogs.state import DialogState
 from simulator.dialogs.templates import Phrase, join_phrases
 from simulator.visibility.spatial_relations import ViewEstimate, local_scene_graph
 
-_VISIBLE_ATTRIBUTES = (("type", "color"), ("type", "color", "pattern"))
+_VISIBLE_NAMES = (("type", "color"), ("type", "color", "pattern"))
 _OPPOSITE = {"left": "right", "right": "left", "above": "below", "below": "above"}
+
+_PRONOUN_RATE = 0.55
 
 
 @dataclass(frozen=True)
 class Description:
-    one: int
+    object_id: int
     attributes: Attributes
     side: str | None = None
     # Which way it lies from the anchor.
@@ -28,126 +30,125 @@ class Description:
         return len(self.attributes) + bool(self.side) + (1.5 + self.anchor.length / 2 if self.anchor else 0)
 
 
-def unique_descriptions(stage: ShopContext, view: ViewEstimate, one: int) -> Iterator[Description]:
-    """Each that singles the object out, even if everything that may be visible is."""
-    if one not in view.clear:
+def unique_descriptions(context: ShopContext, view: ViewEstimate, object_id: int) -> Iterator[Description]:
+    """Yield each description that fits no other object that may be visible."""
+    if object_id not in view.clear:
         return
-    side, placings = view.side(one), None
-    for names in _VISIBLE_ATTRIBUTES:
-        plain = Description(one, stage.attributes(one, names))
-        rivals = [other for other in stage.fitting(plain.attributes, view.possible) if other != one]
+    side, anchors = view.side(object_id), None
+    for names in _VISIBLE_NAMES:
+        plain = Description(object_id, context.attributes(object_id, names))
+        rivals = [other for other in context.matching(plain.attributes, view.possible) if other != object_id]
         if not rivals:
             yield plain
         if side and not any(view.may_be_on(rival, side) for rival in rivals):
             yield replace(plain, side=side)
-        placings = list(_anchors(stage, view, one)) if placings is None else placings
-        for relation, anchor in placings:
-            if not any(view.may_lie(rival, relation, anchor.one) for rival in rivals):
+        anchors = list(_anchors(context, view, object_id)) if anchors is None else anchors
+        for relation, anchor in anchors:
+            if not any(view.may_be_at(rival, relation, anchor.object_id) for rival in rivals):
                 yield replace(plain, relation=relation, anchor=anchor)
 
 
-def can_describe(stage: ShopContext, view: ViewEstimate, one: int) -> bool:
-    return any(unique_descriptions(stage, view, one))
+def can_describe(context: ShopContext, view: ViewEstimate, object_id: int) -> bool:
+    return any(unique_descriptions(context, view, object_id))
 
 
 def choose_description(options: list[Description], rng: random.Random) -> Description:
-    """Mostly a short one, though people often say more than they must."""
+    """Prefer a short description, though people often say more than they must."""
     return min(options, key=lambda option: option.length + rng.uniform(0, 2.6))
 
 
-def _anchors(stage: ShopContext, view: ViewEstimate, one: int) -> Iterator[tuple[str, Description]]:
-    """In each direction, the nearest neighbour that needs no placing itself."""
-    for direction, neighbours in local_scene_graph(view, stage.objects, one).items():
-        options = (
-            Description(other, stage.attributes(other, names)) for other in neighbours for names in _VISIBLE_ATTRIBUTES
+def can_refer_to(dialog: DialogState, object_id: int) -> bool:
+    """Return whether the stock list singles the object out, so that it can be named from anywhere."""
+    return dialog.context.stock_description(object_id) is not None
+
+
+def is_in_view(dialog: DialogState, object_id: int) -> bool:
+    return can_describe(dialog.context, dialog.view, object_id)
+
+
+def refer(dialog: DialogState, speaker: str, object_id: int, *, pronoun: bool = True) -> Phrase:
+    """Return the most natural true reference. The object must be in view or pass `can_refer_to`."""
+    if pronoun and dialog.focus == [object_id] and dialog.rng.random() < _PRONOUN_RATE:
+        return dialog.phrases.phrase("pronoun").with_mention(object_id, "context")
+    if options := list(unique_descriptions(dialog.context, dialog.view, object_id)):
+        return refer_by_view(
+            dialog, speaker, choose_description(options, dialog.rng), kind="view", frame=dialog.next_frame
         )
-        for option in options:
-            if len(stage.fitting(option.attributes, view.possible)) == 1:
-                yield _OPPOSITE[direction], option
-                break
-
-
-_PRONOUN_RATE = 0.55
-
-
-def can_refer_to(talk: DialogState, one: int) -> bool:
-    """An object that the stock list singles out can always be named, wherever the user goes."""
-    return talk.stage.stock_description(one) is not None
-
-
-def is_in_view(talk: DialogState, one: int) -> bool:
-    return can_describe(talk.stage, talk.view, one)
-
-
-def refer(talk: DialogState, speaker: str, one: int, *, pronoun: bool = True) -> Phrase:
-    """The most natural way that is true. The object must be in view or pass `can_refer_to`."""
-    if pronoun and talk.focus == [one] and talk.rng.random() < _PRONOUN_RATE:
-        return talk.wording.phrase("pronoun").mentioning(one, "context")
-    if options := list(unique_descriptions(talk.stage, talk.view, one)):
-        return refer_by_view(talk, speaker, choose_description(options, talk.rng), kind="view", frame=talk.next_frame)
     # What has just been offered from the stock list is taken up in the same words.
-    last = talk.turns[-1]["mentions"] if talk.turns else ()
-    just_offered = any(mention["object"] == one and mention["kind"] == "stock" for mention in last)
-    return (None if just_offered else refer_by_time(talk, speaker, one)) or refer_by_stock(talk, one, definite=True)
+    last = dialog.turns[-1]["mentions"] if dialog.turns else ()
+    just_offered = any(mention["object"] == object_id and mention["kind"] == "stock" for mention in last)
+    if not just_offered and (phrase := _refer_by_time(dialog, speaker, object_id)):
+        return phrase
+    return refer_by_stock(dialog, object_id, definite=True)
 
 
-def refer_by_view(talk: DialogState, speaker: str, description: Description, **mention: Any) -> Phrase:
-    wording, one = talk.wording, description.one
-    parts = [wording.thing(description.attributes, one)]
+def refer_by_view(dialog: DialogState, speaker: str, description: Description, **mention: Any) -> Phrase:
+    builder, one = dialog.phrases, description.object_id
+    parts = [builder.noun_phrase(description.attributes, one)]
     if side := description.side:
-        parts.append(wording.phrase(f"{speaker}_side_{side}").stating("side", side, one))
+        parts.append(builder.phrase(f"{speaker}_side_{side}").with_fact("side", side, one))
     if anchor := description.anchor:
-        relation = wording.phrase(f"relation_{description.relation}")
-        parts.append(relation.stating("relation", description.relation, one, anchor=anchor.one))
-        parts.append(refer_by_view(talk, speaker, anchor, **mention, anchor=True))
-    pointing = speaker == "user" and "anchor" not in mention
-    return wording.phrase("demonstrative" if pointing else "definite", thing=join_phrases(parts)).mentioning(
-        one, **mention
-    )
+        relation = builder.phrase(f"relation_{description.relation}")
+        parts.append(relation.with_fact("relation", description.relation, one, anchor=anchor.object_id))
+        parts.append(refer_by_view(dialog, speaker, anchor, **mention, anchor=True))
+    article = "demonstrative" if speaker == "user" and "anchor" not in mention else "definite"
+    return builder.phrase(article, thing=join_phrases(parts)).with_mention(one, **mention)
 
 
-def refer_by_stock(talk: DialogState, one: int, *, definite: bool) -> Phrase:
-    thing = talk.wording.thing(talk.stage.stock_description(one) or {}, one)
-    phrase = talk.wording.phrase("definite", thing=thing) if definite else talk.wording.indefinite(thing)
-    return phrase.mentioning(one, "stock")
+def refer_by_stock(dialog: DialogState, object_id: int, *, definite: bool) -> Phrase:
+    thing = dialog.phrases.noun_phrase(dialog.context.stock_description(object_id) or {}, object_id)
+    phrase = dialog.phrases.phrase("definite", thing=thing) if definite else dialog.phrases.indefinite(thing)
+    return phrase.with_mention(object_id, "stock")
 
 
-def refer_by_time(talk: DialogState, speaker: str, one: int) -> Phrase | None:
-    if not (options := recall_options(talk, one)):
+def _refer_by_time(dialog: DialogState, speaker: str, object_id: int) -> Phrase | None:
+    if not (options := recall_options(dialog, object_id)):
         return None
-    when, attributes, frame = talk.rng.choice(options)
-    time = talk.wording.phrase(f"{speaker}_when_{when}").stating("when", when, one)
-    phrase = talk.wording.phrase("definite", thing=join_phrases([talk.wording.thing(attributes, one), time]))
-    return phrase.mentioning(one, "time", frame=frame)
+    when, attributes, frame = dialog.rng.choice(options)
+    time = dialog.phrases.phrase(f"{speaker}_when_{when}").with_fact("when", when, object_id)
+    thing = join_phrases([dialog.phrases.noun_phrase(attributes, object_id), time])
+    return dialog.phrases.phrase("definite", thing=thing).with_mention(object_id, "time", frame=frame)
 
 
-def recall_options(talk: DialogState, one: int) -> list[tuple[str, Attributes, int]]:
-    """Each occasion by which an object that is out of sight can be recalled, with what to say and a frame to show."""
-    if one not in talk.seen or one in talk.view.possible:
+def recall_options(dialog: DialogState, object_id: int) -> list[tuple[str, Attributes, int]]:
+    """Return each occasion, with attributes and a frame, that recalls an object that is out of sight."""
+    if object_id not in dialog.seen or object_id in dialog.view.possible:
         return []
-    stage, last_seen = talk.stage, talk.seen[one]
+    context, last_seen = dialog.context, dialog.seen[object_id]
     occasions = [
-        ("seen", list(stage.objects), last_seen),
-        ("discussed", talk.discussed(), last_seen),
-        ("cart", talk.discussed("CONFIRM:ADD_TO_CART"), last_seen),
+        ("seen", list(context.objects), last_seen),
+        ("discussed", dialog.discussed(), last_seen),
+        ("cart", dialog.discussed("CONFIRM:ADD_TO_CART"), last_seen),
     ]
-    opening = stage.sight.view(talk.poses[0])
-    if opening.pose[:2] == stage.shop.entrance[:2] and one in opening.clear:
+    opening = context.view(dialog.poses[0])
+    if opening.pose[:2] == context.shop.entrance[:2] and object_id in opening.clear:
         occasions.append(("entrance", list(opening.possible), 0))
     found = []
     for when, scope, frame in occasions:
-        options = (stage.attributes(one, ("type", "color", "pattern")[:count]) for count in (1, 2, 3))
-        if fewest := next((option for option in options if stage.fitting(option, scope) == [one]), None):
+        options = (context.attributes(object_id, ("type", "color", "pattern")[:count]) for count in (1, 2, 3))
+        if fewest := next((option for option in options if context.matching(option, scope) == [object_id]), None):
             found.append((when, fewest, frame))
     return found
 
 
-def vague_description(talk: DialogState, one: int) -> Attributes | None:
-    """What the user might say of an object in view that also fits another that is clearly there."""
+def vague_description(dialog: DialogState, object_id: int) -> Attributes | None:
+    """Return attributes of an object in view that also fit another that is clearly there."""
     for names in (("type", "color"), ("type",)):
-        attributes = talk.stage.attributes(one, names)
-        alike = talk.stage.fitting(attributes, talk.view.clear)
+        attributes = dialog.context.attributes(object_id, names)
+        alike = dialog.context.matching(attributes, dialog.view.clear)
         # What has just been talked about would be taken as meant.
-        if one in alike and len(alike) > 1 and not set(alike) & set(talk.focus):
+        if object_id in alike and len(alike) > 1 and not set(alike) & set(dialog.focus):
             return attributes
     return None
+
+
+def _anchors(context: ShopContext, view: ViewEstimate, object_id: int) -> Iterator[tuple[str, Description]]:
+    """Yield, for each direction, the nearest neighbour that its attributes alone single out."""
+    for direction, neighbours in local_scene_graph(view, context.objects, object_id).items():
+        options = (
+            Description(other, context.attributes(other, names)) for other in neighbours for names in _VISIBLE_NAMES
+        )
+        for option in options:
+            if len(context.matching(option.attributes, view.possible)) == 1:
+                yield _OPPOSITE[direction], option
+                break

@@ -1,4 +1,4 @@
-"""A shop with all that is worked out about it, shared by the dialogs that take place there."""
+"""A shop with its floor grid, views and templates, shared by the dialogs that take place there."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,9 +8,11 @@ from typing import Any
 from simulator.dialogs.templates import load_templates
 from simulator.domains.domain import Domain
 from simulator.navigation.floor_grid import FloorGrid
+from simulator.pose import Pose
 from simulator.shop import Product, Shop
 from simulator.visibility.landmarks import LandmarkSampler
 from simulator.visibility.ray_casting import RayCaster
+from simulator.visibility.spatial_relations import ViewEstimate
 
 Attributes = dict[str, Any]
 
@@ -24,29 +26,29 @@ class ShopContext:
         self.floor = FloorGrid(shop, cell)
 
     @cached_property
-    def sight(self) -> RayCaster:
+    def _ray_caster(self) -> RayCaster:
         return RayCaster(self.shop)
+
+    def view(self, pose: Pose) -> ViewEstimate:
+        return self._ray_caster.view(pose)
 
     @cached_property
     def landmarks(self) -> LandmarkSampler:
         return LandmarkSampler(self.shop)
 
-    def attributes(self, one: int, names: Iterable[str]) -> Attributes:
-        """Those of the named attributes that the object's product has."""
-        values = {name: getattr(self.products[one], name) for name in names}
+    def attributes(self, object_id: int, names: Iterable[str]) -> Attributes:
+        values = {name: getattr(self.products[object_id], name) for name in names}
         return {name: value for name, value in values.items() if value not in (None, "")}
 
-    def fitting(self, attributes: Mapping[str, Any], among: Iterable[int]) -> list[int]:
+    def matching(self, attributes: Mapping[str, Any], among: Iterable[int]) -> list[int]:
         return [one for one in among if _matches(self.products[one], attributes)]
 
-    def stock_description(self, one: int) -> Attributes | None:
-        """The fewest attributes that no other product in the shop has."""
-        names = ("type", "color", "pattern", "brand", "size")
+    def stock_description(self, object_id: int) -> Attributes | None:
+        """Return the fewest attributes that no other product in the shop has."""
+        product, names = self.products[object_id], ("type", "color", "pattern", "brand", "size")
         for count in range(2, len(names) + 1):
-            attributes = self.attributes(one, names[:count])
-            if all(
-                self.products[other].id == self.products[one].id for other in self.fitting(attributes, self.objects)
-            ):
+            attributes = self.attributes(object_id, names[:count])
+            if {self.products[one].id for one in self.matching(attributes, self.objects)} <= {product.id}:
                 return attributes
         return None
 

@@ -1,4 +1,4 @@
-"""A dialog in the making: its turns, its camera, and what its speakers can be expected to remember."""
+"""The state of a dialog: its turns, its camera, and what its speakers remember."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -18,9 +18,9 @@ _WORDS_PER_SECOND, _PAUSE_SECONDS = 3.4, 0.5
 
 
 class DialogState:
-    def __init__(self, stage: ShopContext, rng: random.Random, start: Pose) -> None:
-        self.stage, self.rng = stage, rng
-        self.wording = PhraseBuilder(stage.domain, stage.templates, rng)
+    def __init__(self, context: ShopContext, rng: random.Random, start: Pose) -> None:
+        self.context, self.rng = context, rng
+        self.phrases = PhraseBuilder(context.domain, context.templates, rng)
         self.pose = round_pose(*start)
         self.turns: list[Turn] = []
         self.poses: list[Pose] = []
@@ -30,7 +30,7 @@ class DialogState:
 
     @property
     def view(self) -> ViewEstimate:
-        return self.stage.sight.view(self.pose)
+        return self.context.view(self.pose)
 
     @property
     def next_frame(self) -> int:
@@ -38,8 +38,11 @@ class DialogState:
 
     @property
     def focus(self) -> list[int]:
-        """What a pronoun would now mean. It fades after two turns."""
-        return next((list(dict.fromkeys(turn["objects"])) for turn in self.turns[:-3:-1] if turn["objects"]), [])
+        """The objects that a pronoun would mean. They fade after two turns."""
+        for turn in reversed(self.turns[-2:]):
+            if turn["objects"]:
+                return list(dict.fromkeys(turn["objects"]))
+        return []
 
     def discussed(self, act: str | None = None) -> list[int]:
         turns = (turn for turn in self.turns if act in (None, turn["act"]))
@@ -56,15 +59,15 @@ class DialogState:
         **labels: Any,
     ) -> Turn:
         """Add a turn from the situation's templates. Its objects are those that its text mentions."""
-        choices = self.stage.templates[situation]
+        choices = self.context.templates[situation]
         used = {turn.get("template") for turn in self.turns[-8:]}
         template = self.rng.choice([one for one in choices.templates if one not in used] or choices.templates)
-        said, placeholders = fill_template(template, gaps, sentence=True)
-        mentions = sorted(said.mentions, key=lambda mention: mention["span"][0])
+        phrase, placeholders = fill_template(template, gaps, sentence=True)
+        mentions = sorted(phrase.mentions, key=lambda mention: mention["span"][0])
         speaker, act = choices.table
         turn = {
             "speaker": speaker,
-            "text": said.text,
+            "text": phrase.text,
             "goal": goal,
             "act": act,
             "slots": {},
@@ -73,7 +76,7 @@ class DialogState:
             "template": template,
             "placeholders": placeholders,
             "mentions": mentions,
-            "facts": sorted(said.facts, key=lambda fact: fact["span"]),
+            "facts": sorted(phrase.facts, key=lambda fact: fact["span"]),
         }
         return self.add_turn(turn | labels, then=then, after=after)
 

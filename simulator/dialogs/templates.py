@@ -1,4 +1,4 @@
-"""A piece of text that knows what it says, and keeps its spans right as it is put into longer text."""
+"""Loading and filling the templates of templates.toml. A domain's own file replaces any of the built-in lists."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,9 +15,14 @@ PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 Label = dict[str, Any]
 
+FILE = "templates.toml"
+_DEEPEST_TABLE = 2
+
 
 @dataclass(frozen=True)
 class Phrase:
+    """Text with its facts and mentions, whose spans stay right as it is put into longer text."""
+
     text: str
     facts: tuple[Label, ...] = ()
     mentions: tuple[Label, ...] = ()
@@ -27,12 +32,12 @@ class Phrase:
         facts, mentions = _shift_spans(other.facts, by), _shift_spans(other.mentions, by)
         return Phrase(self.text + other.text, self.facts + facts, self.mentions + mentions)
 
-    def stating(self, name: str, value: Any, about: int | None = None, **more: Any) -> "Phrase":
+    def with_fact(self, name: str, value: Any, about: int | None = None, **more: Any) -> "Phrase":
         fact = {"name": name, "value": value, "span": [0, len(self.text)]}
         return replace(self, facts=(*self.facts, fact | ({} if about is None else {"object": about}) | more))
 
-    def mentioning(self, one: int, kind: str, **more: Any) -> "Phrase":
-        mention = {"object": one, "span": [0, len(self.text)], "kind": kind, **more}
+    def with_mention(self, object_id: int, kind: str, **more: Any) -> "Phrase":
+        mention = {"object": object_id, "span": [0, len(self.text)], "kind": kind, **more}
         return replace(self, mentions=(mention, *self.mentions))
 
     def capitalised(self) -> "Phrase":
@@ -42,7 +47,7 @@ class Phrase:
 
 
 def fill_template(template: str, gaps: Mapping[str, Phrase], *, sentence: bool = False) -> tuple[Phrase, list[Label]]:
-    """The filled template, and its placeholders. Only the template is searched for gaps, never what fills them."""
+    """Return the filled template and its placeholders. What fills a gap is never searched for gaps."""
     lead, *pieces = PLACEHOLDER.split(template)
     whole, placeholders = Phrase(lead), []
     for name, following in zip(pieces[::2], pieces[1::2], strict=True):
@@ -58,14 +63,6 @@ def join_phrases(phrases: Sequence[Phrase], between: str = " ") -> Phrase:
     for phrase in phrases[1:]:
         whole += Phrase(between) + phrase
     return whole
-
-
-def _shift_spans(labels: tuple[Label, ...], by: int) -> tuple[Label, ...]:
-    return tuple({**label, "span": [label["span"][0] + by, label["span"][1] + by]} for label in labels)
-
-
-FILE = "templates.toml"
-_DEEPEST_TABLE = 2
 
 
 @dataclass(frozen=True)
@@ -126,3 +123,7 @@ def _template_problems(
         elif sorted(PLACEHOLDER.findall(template)) != wanted or set(PLACEHOLDER.sub("", template)) & set("{}"):
             gaps = ", ".join(f"{{{gap}}}" for gap in wanted)
             yield f'"{template}" must have ' + (f"{gaps}, once each, and no other braces." if gaps else "no braces.")
+
+
+def _shift_spans(labels: tuple[Label, ...], by: int) -> tuple[Label, ...]:
+    return tuple({**label, "span": [label["span"][0] + by, label["span"][1] + by]} for label in labels)

@@ -23,7 +23,7 @@ NEIGHBOUR_METRES = 2.2
 def arrange_shop(domain: Domain, layout_index: int, arrangement: int, seed: int) -> Shop:
     layout = domain.layouts[layout_index]
     random = Random(f"shop {domain.name} {layout.name} {arrangement} {seed}")
-    products = [domain.products[index] for index in _arranger(domain, layout).rearranged(random)]
+    products = [domain.products[index] for index in _arranger(domain, layout).rearrange(random)]
     objects = []
     for number, (slot, product) in enumerate(zip(layout.slots, products, strict=True)):
         display = domain.types[product.type].displays[slot.mount]
@@ -45,7 +45,7 @@ def arrange_shop(domain: Domain, layout_index: int, arrangement: int, seed: int)
 
 
 def _slug(name: str) -> str:
-    """A name for files, which stays different from other names even where case or accents are lost."""
+    """Return a file name that stays unique even where case or accents are lost."""
     plain = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:40].strip("-")
     return plain if plain == name else f"{plain}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}".lstrip("-")
 
@@ -68,15 +68,12 @@ class _Arranger:
         self.alike = [looks[product.type, product.color] for product in domain.products]
         self.seed = self._seed_arrangement(Random(f"seed arrangement {domain.name} {layout.name}"))
 
-    def rearranged(self, random: Random) -> list[int]:
+    def rearrange(self, random: Random) -> list[int]:
         shown = list(self.seed)
         order = random.sample(range(len(shown)), len(shown))
         for slot in order * SWAPS_PER_SLOT:
-            self._swap(
-                shown,
-                slot,
-                random.choice((self.planned if random.random() < PLANNED_SWAP_SHARE else self.allowed)[slot]),
-            )
+            candidates = self.planned if random.random() < PLANNED_SWAP_SHARE else self.allowed
+            self._swap(shown, slot, random.choice(candidates[slot]))
         for slot in order[: round(len(order) * LOOK_ALIKE_SHARE)]:
             near = [shown[other] for other in self._neighbours(slot)]
             likes = [like for one in near if self.types[one] in self.choices[slot] for like in self.alike[one]]
@@ -102,7 +99,7 @@ class _Arranger:
         ]
 
     def _seed_arrangement(self, random: Random) -> list[int]:
-        """A largest matching of slots to products. Only the slots that it leaves over repeat a product."""
+        """Return a largest matching of slots to products. Only slots left over repeat a product."""
         slot_of: dict[int, int] = {}
         shown: dict[int, int] = {}
         for slot, planned in enumerate(self.planned):
@@ -111,7 +108,7 @@ class _Arranger:
                 slot_of[shown[slot]] = slot
         for slot in range(len(self.slots)):
             if slot not in shown:
-                self._make_room(slot, shown, slot_of)
+                self._augment(slot, shown, slot_of)
         times = Counter(shown.values())
         for slot, allowed in enumerate(self.allowed):
             if slot not in shown:
@@ -119,7 +116,7 @@ class _Arranger:
                 times[shown[slot]] += 1
         return [shown[slot] for slot in range(len(self.slots))]
 
-    def _make_room(self, empty: int, shown: dict[int, int], slot_of: dict[int, int]) -> None:
+    def _augment(self, empty: int, shown: dict[int, int], slot_of: dict[int, int]) -> None:
         """Fill a slot by moving products along the shortest chain that ends in the stockroom, if there is one."""
         wanted_by: dict[int, int] = {}
         searched: set[frozenset[str]] = set()

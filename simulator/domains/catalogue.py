@@ -1,4 +1,4 @@
-"""A domain's products, whether read or made up, checked against its types and against what can be drawn."""
+"""A domain's products, read from its catalogue or generated from domain.toml, and checked."""
 
 import math
 from collections import defaultdict
@@ -21,37 +21,48 @@ COMMON_COLOURS = (
     *("violet", "maroon", "olive", "navy", "cream"),
 )
 
+ATTRIBUTES = ("type", "color", "pattern", "brand", "size", "price", "rating")
+
+# References can be ambiguous only where products look alike.
+SAME_COLOR = 0.2
+SAME_LOOK = 0.08
+
 
 def load_products(
-    folder: Path, settings: DomainFile, replacement: Path | None, findings: DomainProblems
+    folder: Path, settings: DomainFile, replacement: Path | None, problems: DomainProblems
 ) -> list[Product]:
     if replacement:
-        return _read_products(replacement, replacement.name, settings, findings)
+        return _read_products(replacement, replacement.name, settings, problems)
     if settings.generate:
-        _check_generate_tables(settings, findings)
-        return generate_products(settings, settings.generate, findings)
+        _check_generate_tables(settings, problems)
+        return _generate_products(settings, settings.generate, problems)
     file = settings.catalogue or ""
     try:
-        return _read_products(path_inside(folder, file), file, settings, findings)
+        return _read_products(path_inside(folder, file), file, settings, problems)
     except BadFile as error:
-        findings.add(DOMAIN_FILE, "catalogue", str(error))
+        problems.add(DOMAIN_FILE, "catalogue", str(error))
         return []
 
 
-def _check_generate_tables(settings: DomainFile, findings: DomainProblems) -> None:
-    recipes = {"generate": settings.generate} | {
-        f"types.{name}.generate": one.generate for name, one in settings.types.items()
-    }
-    for place, recipe in recipes.items():
-        for color in (recipe and recipe.colors) or ():
+def make_palette(products: Iterable[Product], additions: Mapping[str, str]) -> dict[str, str]:
+    names = sorted({name for product in products for name in colour_names(product.color)})
+    return {name: code for name in names if (code := _palette_code(name, additions))}
+
+
+def _check_generate_tables(settings: DomainFile, problems: DomainProblems) -> None:
+    by_type = {f"types.{name}.generate": section.generate for name, section in settings.types.items()}
+    for place, table in ({"generate": settings.generate} | by_type).items():
+        if not table:
+            continue
+        for color in table.colors or ():
             for cause in _colour_problems(color, settings):
-                findings.add(DOMAIN_FILE, f"{place}.colors", cause)
-        for pattern in (recipe and recipe.patterns) or ():
+                problems.add(DOMAIN_FILE, f"{place}.colors", cause)
+        for pattern in table.patterns or ():
             for cause in _pattern_problems(pattern):
-                findings.add(DOMAIN_FILE, f"{place}.patterns", cause)
+                problems.add(DOMAIN_FILE, f"{place}.patterns", cause)
 
 
-def _read_products(path: Path, file: str, settings: DomainFile, findings: DomainProblems) -> list[Product]:
+def _read_products(path: Path, file: str, settings: DomainFile, problems: DomainProblems) -> list[Product]:
     types = {
         column_key(alias): name for name, one in settings.types.items() for alias in (*one.aliases, one.noun or name)
     }
@@ -60,11 +71,11 @@ def _read_products(path: Path, file: str, settings: DomainFile, findings: Domain
     first_place: dict[str, str] = {}
     # One misspelling can run through a whole file.
     places: dict[str, list[str]] = defaultdict(list)
-    for record in read_records(path, file, findings):
+    for record in read_records(path, file, problems):
         fields = record.fields
         causes = _colour_problems(fields["color"], settings) + _pattern_problems(fields["pattern"])
         if name := types.get(column_key(fields["type"])):
-            products.append(make_product(record.id, {**fields, "type": name}))
+            products.append(_make_product(record.id, {**fields, "type": name}))
         else:
             causes.append(describe_unknown("type", fields["type"], settings.types))
         if (first := first_place.setdefault(record.id, record.place)) != record.place:
@@ -72,7 +83,7 @@ def _read_products(path: Path, file: str, settings: DomainFile, findings: Domain
         for cause in causes:
             places[cause].append(record.place)
     for cause, (first, *others) in places.items():
-        findings.add(file, f"{first} and {len(others)} more" if others else first, cause)
+        problems.add(file, f"{first} and {len(others)} more" if others else first, cause)
     return products
 
 
@@ -82,7 +93,7 @@ def _colour_problems(color: str, settings: DomainFile) -> list[str]:
             "colour", name, {*COMMON_COLOURS, *settings.palette}, f"A new one goes under [palette] in {DOMAIN_FILE}."
         )
         for name in colour_names(color) or [color]
-        if not palette_code(name, settings.palette)
+        if not _palette_code(name, settings.palette)
     ]
 
 
@@ -90,50 +101,27 @@ def _pattern_problems(pattern: str | None) -> list[str]:
     return [describe_unknown("pattern", pattern, PATTERNS)] if pattern and not find_pattern(pattern) else []
 
 
-ATTRIBUTES = ("type", "color", "pattern", "brand", "size", "price", "rating")
-UNKNOWN_COLOUR = "#8a8c90"
-
-
-def make_products(records: Mapping[str, Mapping[str, Any]]) -> tuple[dict[str, Product], dict[str, str]]:
-    """Products by id, and their palette, from what `formats.simmc.catalogue.read_catalogue` returns.
-
-    Types stay as they are, and a colour that is not known is drawn grey.
-    """
-    products = {key: make_product(key, record) for key, record in records.items()}
-    return products, {name: code or UNKNOWN_COLOUR for name, code in make_palette(products.values(), {}).items()}
-
-
-def make_product(key: str, record: Mapping[str, Any]) -> Product:
+def _make_product(key: str, record: Mapping[str, Any]) -> Product:
     extra = {name: value for name, value in record.items() if name not in ATTRIBUTES}
     return Product(id=key, extra=extra, **{name: record[name] for name in ATTRIBUTES if name in record})
 
 
-def make_palette(products: Iterable[Product], additions: Mapping[str, str]) -> dict[str, str | None]:
-    names = sorted({name for product in products for name in colour_names(product.color)})
-    return {name: palette_code(name, additions) for name in names}
-
-
-def palette_code(name: str, additions: Mapping[str, str]) -> str | None:
+def _palette_code(name: str, additions: Mapping[str, str]) -> str | None:
     return additions.get(name.lower()) or colour_code(name)
 
 
-# References can be ambiguous only where products look alike.
-SAME_COLOR = 0.2
-SAME_LOOK = 0.08
-
-
-def generate_products(settings: DomainFile, common: GenerateSection, findings: DomainProblems) -> list[Product]:
+def _generate_products(settings: DomainFile, common: GenerateSection, problems: DomainProblems) -> list[Product]:
     ranges = {name: section.generate for name, section in settings.types.items() if section.generate}
     if not ranges:
-        findings.add(DOMAIN_FILE, "generate", "No type has a `generate` table with its `count` and `prices`.")
+        problems.add(DOMAIN_FILE, "generate", "No type has a `generate` table with its `count` and `prices`.")
     if sum(one.count for one in ranges.values()) > MAX_PRODUCTS:
-        findings.add(DOMAIN_FILE, "generate", f"The types' counts add up to more than {MAX_PRODUCTS} products.")
+        problems.add(DOMAIN_FILE, "generate", f"The types' counts add up to more than {MAX_PRODUCTS} products.")
         return []
-    return [product for name, one in ranges.items() for product in _generate_type(name, one, common, findings)]
+    return [product for name, one in ranges.items() for product in _generate_type(name, one, common, problems)]
 
 
 def _generate_type(
-    name: str, wanted: TypeGenerateSection, common: GenerateSection, findings: DomainProblems
+    name: str, wanted: TypeGenerateSection, common: GenerateSection, problems: DomainProblems
 ) -> list[Product]:
     random = Random(f"catalogue {common.seed} {name}")
     colors = list(dict.fromkeys(wanted.colors or common.colors))
@@ -142,7 +130,7 @@ def _generate_type(
     sizes = common.sizes if wanted.sizes is None else wanted.sizes
     if wanted.count > (most := len(colors) * len(patterns) * len(brands)):
         cause = f"Its colours, patterns and brands make only {most} different products. Add some, or lower the count."
-        findings.add(DOMAIN_FILE, f"types.{name}.generate.count", cause)
+        problems.add(DOMAIN_FILE, f"types.{name}.generate.count", cause)
         return []
     unused = {(color, pattern): random.sample(brands, len(brands)) for color in colors for pattern in patterns}
     random.shuffle(colors)
@@ -175,7 +163,8 @@ def _generate_type(
 
 
 def _random_price(random: Random, lowest: float, highest: float) -> float:
-    """Cheap products are commoner than dear ones, and prices end as shops end them."""
+    """Draw a price that ends as shops' prices do. Cheap ones are commoner."""
     price = math.exp(random.uniform(math.log(lowest), math.log(highest)))
-    step, less = (10, 1) if price >= 150 else (5, 0.01) if price >= 20 else (1, 0.01)
+    step = 5 if price >= 20 else 1
+    step, less = (10, 1) if price >= 150 else (step, 0.01)
     return round(min(max(round(price / step) * step - less, lowest), highest), 2)

@@ -17,8 +17,8 @@ from formats.tables import TableNotFound, read_table
 from formats.text import is_storable, normalise
 from simulator.domains.domain_file import MAX_PRODUCTS
 from simulator.domains.files import BadFile, DomainProblems, read_bytes
+from simulator.settings import MAX_CATALOGUE_BYTES
 
-MAX_BYTES = 20 * 1024**2
 MAX_ID, MAX_TEXT = 200, 60
 COLUMNS = {
     "id": ("id", "productid", "sku"),
@@ -45,31 +45,30 @@ class Record:
     fields: dict[str, Any]
 
 
-def read_records(path: Path, file: str, findings: DomainProblems) -> list[Record]:
+def read_records(path: Path, file: str, problems: DomainProblems) -> list[Record]:
     records: list[Record] = []
-    found_before = len(findings)
+    found_before = len(problems)
     try:
-        data = read_bytes(path, MAX_BYTES)
+        data = read_bytes(path, MAX_CATALOGUE_BYTES)
         is_json = path.suffix.lower() == ".json" or re.match(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*\{)", data)
-        for number, entry in enumerate(_json_entries(data) if is_json else _table_entries(data), 1):
+        for number, (place, fields) in enumerate(_json_entries(data) if is_json else _table_entries(data), 1):
             if number > MAX_PRODUCTS:
                 raise BadFile(f"A catalogue can have at most {MAX_PRODUCTS} products.")
-            place, fields = entry
             try:
                 if isinstance(fields, str):
                     raise BadRow(fields)
                 records.append(_parse_record(place, number, fields))
             except BadRow as error:
-                findings.add(file, place, str(error))
+                problems.add(file, place, str(error))
     except (BadFile, FormatError) as error:
-        findings.add(file, "", str(error))
-    if not records and len(findings) == found_before:
-        findings.add(file, "", "The catalogue has no products.")
+        problems.add(file, "", str(error))
+    if not records and len(problems) == found_before:
+        problems.add(file, "", "The catalogue has no products.")
     return records
 
 
 def _table_entries(data: bytes) -> Iterator[tuple[str, dict[str, Any] | str]]:
-    """Each row's place, and its cells by column or the cause of its being unreadable."""
+    """Yield each row's place, and its cells by column or why it is unreadable."""
     try:
         table = read_table(BytesIO(data), lambda cells: {"type", "color"} <= find_columns(cells, COLUMNS).keys())
     except TableNotFound as error:
@@ -124,10 +123,12 @@ def _parse_record(place: str, number: int, given: dict[str, Any]) -> Record:
     columns = {field: names[index] for field, index in find_columns(names, COLUMNS).items()}
     fields = {name: value for name, value in given.items() if name not in columns.values()}
     known = {field: _parse_text(field, given[name]) for field, name in columns.items()}
-    for field in ("type", "color", *(["id"] if "id" in known else [])):
+    for field in ("type", "color", "id") if "id" in known else ("type", "color"):
         if not known.get(field):
             raise BadRow(f"It has no {field}.")
-    fields |= {field: text and text.lower() for field in ("type", "color", "pattern") for text in [known.get(field)]}
+    for field in ("type", "color", "pattern"):
+        text = known.get(field)
+        fields[field] = text and text.lower()
     fields |= {"brand": known.get("brand"), "size": read_id(known.get("size") or "") or None}
     for field, most in (("price", 1e9), ("rating", 5)):
         value = given[columns[field]] if known.get(field) else None

@@ -69,5 +69,5 @@ class Domain:
 
     @property
     def nouns(self) -> dict[str, str]:
-        """How each type is said, where that is not its name."""
+        """The noun of each type that is not called by its name."""
         return {kind.name: kind.noun for kind in self.types.values() if kind.noun != kind.name}

@@ -1,4 +1,4 @@
-"""What domain.toml may hold, and the product types that it describes."""
+"""The schema of domain.toml, and the product types that it describes."""
 
 import re
 from pathlib import Path
@@ -19,6 +19,8 @@ Names = Annotated[list[Name], Field(max_length=200)]
 Price = Annotated[float, Field(gt=0, le=1e9)]
 Weights = Annotated[dict[Name, Annotated[float, Field(gt=0, le=1e6)]], Field(min_length=1, max_length=50)]
 
+_MODEL = re.compile(r"models/[^/\\]+\.(glb|gltf)")
+
 
 class DisplaySection(Section):
     shape: Name | None = None
@@ -35,7 +37,7 @@ class TypeGenerateSection(Section):
     sizes: Names | None = None
 
     @model_validator(mode="after")
-    def _rising(self) -> Self:
+    def _check_prices(self) -> Self:
         if self.prices[0] > self.prices[1]:
             raise ValueError("Give the lowest price first.")
         return self
@@ -77,7 +79,7 @@ class DomainFile(Section):
         return {name.lower(): code.lower() for name, code in palette.items()}
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         if self.close >= self.far:
             raise ValueError("`far` must be more than `close`.")
         if (self.catalogue is None) == (self.generate is None):
@@ -85,63 +87,58 @@ class DomainFile(Section):
         return self
 
 
-def product_types(settings: DomainFile, folder: Path, findings: DomainProblems) -> dict[str, ProductType]:
-    sections = settings.types
-    return {
-        name: ProductType(
+def product_types(settings: DomainFile, folder: Path, problems: DomainProblems) -> dict[str, ProductType]:
+    sections, types = settings.types, {}
+    for name, section in sections.items():
+        group = [other for other in sections if section.group and sections[other].group == section.group]
+        types[name] = ProductType(
             name,
             section.noun or name,
             section.unit or "",
-            _related_types(name, "alternatives", sections, findings),
-            _related_types(name, "complements", sections, findings),
-            frozenset(
-                {name, *(other for other in sections if section.group and sections[other].group == section.group)}
-            ),
-            _displays(name, section, folder, findings),
+            _related_types(name, "alternatives", sections, problems),
+            _related_types(name, "complements", sections, problems),
+            frozenset({name, *group}),
+            _displays(name, section, folder, problems),
         )
-        for name, section in sections.items()
-    }
+    return types
 
 
 def _related_types(
-    name: str, relation: str, sections: dict[str, TypeSection], findings: DomainProblems
+    name: str, relation: str, sections: dict[str, TypeSection], problems: DomainProblems
 ) -> frozenset[str]:
-    """A relation holds both ways, whichever type states it."""
+    """Return the related types. A relation holds both ways, whichever type states it."""
     stated = getattr(sections[name], relation)
     for other in stated:
         if other not in sections:
-            findings.add(DOMAIN_FILE, f"types.{name}.{relation}", describe_unknown("type", other, sections))
+            problems.add(DOMAIN_FILE, f"types.{name}.{relation}", describe_unknown("type", other, sections))
         elif other == name:
-            findings.add(DOMAIN_FILE, f"types.{name}.{relation}", "A type cannot list itself.")
+            problems.add(DOMAIN_FILE, f"types.{name}.{relation}", "A type cannot list itself.")
     return frozenset(other for other in sections if other in stated or name in getattr(sections[other], relation))
 
 
-def _displays(name: str, section: TypeSection, folder: Path, findings: DomainProblems) -> dict[Mount, Display]:
+def _displays(name: str, section: TypeSection, folder: Path, problems: DomainProblems) -> dict[Mount, Display]:
     given = {mount: display for mount in get_args(Mount) if (display := getattr(section, mount))}
     if not given:
-        findings.add(DOMAIN_FILE, f"types.{name}", "Say how it is displayed: give `hanging`, `shelf` or `floor`.")
+        problems.add(DOMAIN_FILE, f"types.{name}", "Say how it is displayed: give `hanging`, `shelf` or `floor`.")
     displays = {}
     for mount, display in given.items():
         shape = display.shape or name
         try:
-            natural = natural_size(shape, folder)
+            natural = _natural_size(shape, folder)
         except BadFile as error:
-            findings.add(DOMAIN_FILE, f"types.{name}.{mount}.shape", str(error))
+            problems.add(DOMAIN_FILE, f"types.{name}.{mount}.shape", str(error))
             continue
         if size := display.size or natural:
             displays[mount] = Display(shape, size)
         else:
-            findings.add(
+            problems.add(
                 DOMAIN_FILE, f"types.{name}.{mount}", "A model needs a `size`: width, depth and height in metres."
             )
     return displays
 
 
-_MODEL = re.compile(r"models/[^/\\]+\.(glb|gltf)")
-
-
-def natural_size(shape: str, folder: Path) -> Vector | None:
-    """A built-in shape's size. A model has none, but is checked."""
+def _natural_size(shape: str, folder: Path) -> Vector | None:
+    """Return a built-in shape's size, or check a model and return None."""
     if shape in SIZES:
         return SIZES[shape]
     if not re.search(r"[./\\]", shape):

@@ -1,4 +1,4 @@
-"""What is wrong with a domain, gathered so that its author can put it all right at once."""
+"""Reads a domain's files, which may come from anyone, and gathers their problems to report all at once."""
 
 import tomllib
 from collections.abc import Iterable
@@ -18,6 +18,13 @@ from simulator.errors import SimulationError
 MAX_SHOWN = 30
 MAX_LISTED = 20
 
+MAX_TOML_BYTES = 1024**2
+
+Name = Annotated[str, Field(min_length=1, max_length=60, pattern=r"^[^\x00-\x1f]*$")]
+Hex = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]
+Length = Annotated[float, Field(ge=0.005, le=40)]
+Size = tuple[Length, Length, Length]
+
 
 class DomainProblems:
     def __init__(self) -> None:
@@ -29,7 +36,7 @@ class DomainProblems:
     def add(self, file: str, place: str, cause: str) -> None:
         self._lines[f"{file}, {place}: {cause}" if place else f"{file}: {cause}"] = None
 
-    def stop_if_any(self) -> None:
+    def raise_if_any(self) -> None:
         lines = list(self._lines)
         if len(lines) > MAX_SHOWN:
             lines[MAX_SHOWN:] = [f"… and {len(lines) - MAX_SHOWN} more."]
@@ -46,14 +53,6 @@ def describe_unknown(what: str, name: str, known: Iterable[str], advice: str = "
     return f"Unknown {what} {quote_cell(name)}. {advice}".strip()
 
 
-MAX_TOML_BYTES = 1024**2
-
-Name = Annotated[str, Field(min_length=1, max_length=60, pattern=r"^[^\x00-\x1f]*$")]
-Hex = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]
-Length = Annotated[float, Field(ge=0.005, le=40)]
-Size = tuple[Length, Length, Length]
-
-
 class Section(BaseModel):
     """A table of a TOML file."""
 
@@ -62,7 +61,7 @@ class Section(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _suggest_keys(cls, data: Any, handler: Any) -> Any:
-        """Only here is it known which keys the table that holds an unknown one could have had."""
+        """Describe the errors here, where the table's valid keys are known."""
         try:
             return handler(data)
         except ValidationError as error:
@@ -80,7 +79,7 @@ S = TypeVar("S", bound=Section)
 
 
 class BadFile(Exception):
-    """The message is the cause, without the file's name."""
+    """An unusable file. The message is the cause, without the file's name."""
 
 
 def path_inside(folder: Path, name: str) -> Path:
@@ -113,18 +112,17 @@ def decode_text(data: bytes) -> str:
 
 
 def read_tables(folder: Path, name: str) -> dict[str, Any]:
-    """A TOML file as it stands. Raises SimulationError."""
     try:
         return _parse_toml(folder, name)
     except BadFile as error:
         raise SimulationError(f"{name}: {error}") from error
 
 
-def read_toml(folder: Path, name: str, model: type[S], findings: DomainProblems) -> S | None:
+def read_toml(folder: Path, name: str, model: type[S], problems: DomainProblems) -> S | None:
     try:
-        return validate_section(_parse_toml(folder, name), model, name, "", findings)
+        return validate_section(_parse_toml(folder, name), model, name, "", problems)
     except BadFile as error:
-        findings.add(name, "", str(error))
+        problems.add(name, "", str(error))
         return None
 
 
@@ -135,14 +133,14 @@ def _parse_toml(folder: Path, name: str) -> dict[str, Any]:
         raise BadFile(f"This is not valid TOML: {error}.") from error
 
 
-def validate_section(data: Any, model: type[S], file: str, within: str, findings: DomainProblems) -> S | None:
+def validate_section(data: Any, model: type[S], file: str, within: str, problems: DomainProblems) -> S | None:
     try:
         return model.model_validate(data)
     except ValidationError as error:
         for one in error.errors():
             # People count from 1.
             steps = "".join(f" {step + 1}" if isinstance(step, int) else f".{step[:60]}" for step in one["loc"])
-            findings.add(file, ", ".join(filter(None, (within, steps.lstrip(".")))), _describe_error(one, model))
+            problems.add(file, ", ".join(filter(None, (within, steps.lstrip(".")))), _describe_error(one, model))
         return None
 
 

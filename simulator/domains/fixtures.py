@@ -54,7 +54,7 @@ class FixturePieces:
         self.parts.append(Part((x, y, z), (width, depth, height), 0, material))
 
     def row(self, columns: int, width: float, y: float, z: float, depth: float, height: float, **kind: Any) -> None:
-        """Slots side by side, from the left of someone who faces them."""
+        """Add slots side by side, from the left of someone who faces them."""
         step = width / columns
         for column in range(columns):
             x = width / 2 - (column + 0.5) * step
@@ -74,7 +74,7 @@ class FixtureSection(Section):
     material: Material = "wood"
 
     @model_validator(mode="after")
-    def _placed_once(self) -> Self:
+    def _check_placement(self) -> Self:
         given = self.model_fields_set & {"at", "facing", "wall", "along"}
         if given not in ({"at"}, {"at", "facing"}, {"wall", "along"}):
             raise ValueError("Place it either with `at` and `facing`, or with `wall` and `along`.")
@@ -92,7 +92,7 @@ class _HangingFixture(FixtureSection):
     top_columns: Columns | None = None
 
     def _face(self, rows: list[Holds], rails: tuple[float, ...], panel: float) -> FixturePieces:
-        """Rails, and the garments under them, before a panel whose face is at y = `panel`."""
+        """Return rails and their slots, before a panel whose face is at y = `panel`."""
         pieces, width, y = FixturePieces(), self.columns * self.spacing, panel + GAP + HANGING_DEPTH / 2
         for holds, rail, below in zip(rows, rails, (*rails[1:], 0.04), strict=True):
             pieces.part(0, y, rail, width, RAIL, RAIL, "metal")
@@ -101,7 +101,7 @@ class _HangingFixture(FixtureSection):
         return pieces
 
     def _frame(self, pieces: FixturePieces, depth: float, height: float, roof: float) -> None:
-        """Cheeks at both ends, which carry the rails, and a board across them."""
+        """Add the side panels that carry the rails, and a board across them."""
         width = self.columns * self.spacing
         for side in (-1, 1):
             pieces.part(side * (width + BOARD) / 2, 0, 0, BOARD, depth, height, self.material)
@@ -124,7 +124,7 @@ class Rack(_HangingFixture):
     back: list[Holds] | None = None
 
     @model_validator(mode="after")
-    def _level(self) -> Self:
+    def _check_back(self) -> Self:
         if self.back is not None and len(self.back) != len(self.rows):
             raise ValueError("`back` needs as many rows as `rows`.")
         return self
@@ -239,7 +239,7 @@ class Custom(FixtureSection):
     slots: list[SlotSection] = Field([], max_length=100)
 
     @model_validator(mode="after")
-    def _not_empty(self) -> Self:
+    def _check_not_empty(self) -> Self:
         if not self.parts and not self.slots:
             raise ValueError("Give it `parts`, `slots` or both.")
         return self

@@ -7,22 +7,25 @@ import numpy as np
 from simulator.domains.domain import Slot
 from simulator.domains.files import DomainProblems
 from simulator.domains.fixtures import FixturePieces
-from simulator.geometry import TOUCH_TOLERANCE, Floats, OrientedBoxes
+from simulator.geometry import RUG_HEIGHT, TOUCH_TOLERANCE, Floats, OrientedBoxes
 from simulator.pose import EYE_HEIGHT, Pose
 from simulator.shop import Box, Room
 
 GRID = 0.5
 CLEARANCE = 0.35
-RUG_HEIGHT = 0.05
 NEAREST, FARTHEST = 1.5, 3.0
 # How far from straight ahead of a product someone may stand, in degrees.
 MAX_VIEWING_ANGLE = 45
 # A product this near to a part rests on it, or hangs from it.
 CONTACT = 0.01
 
+# Each starts with the fixture's place in the file.
+Piece = tuple[str, Box]
+Problem = tuple[str, str]
+
 
 def check_layout(
-    file: str, room: Room, entrance: Pose, placed: dict[str, FixturePieces], findings: DomainProblems
+    file: str, room: Room, entrance: Pose, placed: dict[str, FixturePieces], problems: DomainProblems
 ) -> None:
     pieces = [(place, piece) for place, one in placed.items() for piece in (*one.parts, *one.slots)]
     if not pieces:
@@ -32,10 +35,10 @@ def check_layout(
     if cause := _entrance_problem(room, entrance, pieces, boxes):
         faults.append(("entrance", cause))
     for place, cause in faults or _reach_problems(room, entrance, pieces, boxes):
-        findings.add(file, place, cause)
+        problems.add(file, place, cause)
 
 
-def _outside_problems(room: Room, pieces: list[tuple[str, Box]], boxes: OrientedBoxes) -> list[tuple[str, str]]:
+def _outside_problems(room: Room, pieces: list[Piece], boxes: OrientedBoxes) -> list[Problem]:
     low, high = boxes.bounds()
     sides = ("west wall", "south wall", "floor", "east wall", "north wall", "ceiling")
     beyond = np.hstack([-low, high - (room.width, room.depth, room.height)])
@@ -46,7 +49,7 @@ def _outside_problems(room: Room, pieces: list[tuple[str, Box]], boxes: Oriented
     return [(place, f"It is outside the room, {by:.3g} m past the {side}.") for (place, side), by in worst.items()]
 
 
-def _overlap_problems(pieces: list[tuple[str, Box]], boxes: OrientedBoxes) -> list[tuple[str, str]]:
+def _overlap_problems(pieces: list[Piece], boxes: OrientedBoxes) -> list[Problem]:
     faults = []
     for first, second in boxes.overlaps():
         (earlier, one), (place, other) = pieces[first], pieces[second]
@@ -58,7 +61,7 @@ def _overlap_problems(pieces: list[tuple[str, Box]], boxes: OrientedBoxes) -> li
     return faults
 
 
-def _floating_problems(placed: dict[str, FixturePieces]) -> list[tuple[str, str]]:
+def _floating_problems(placed: dict[str, FixturePieces]) -> list[Problem]:
     parts = OrientedBoxes([part for one in placed.values() for part in one.parts])
     faults = []
     for place, one in placed.items():
@@ -71,28 +74,25 @@ def _floating_problems(placed: dict[str, FixturePieces]) -> list[tuple[str, str]
     return faults
 
 
-def _entrance_problem(room: Room, entrance: Pose, pieces: list[tuple[str, Box]], boxes: OrientedBoxes) -> str | None:
+def _entrance_problem(room: Room, entrance: Pose, pieces: list[Piece], boxes: OrientedBoxes) -> str | None:
     if not (GRID <= entrance.x <= room.width - GRID and GRID <= entrance.y <= room.depth - GRID):
         return f"It must be inside the room, {GRID} m or more from the walls."
-    gaps = _floor_distances(boxes, np.array([[entrance.x, entrance.y]]))[0]
+    gaps = _clearances(boxes, np.array([[entrance.x, entrance.y]]))[0]
     if gaps.min() < CLEARANCE:
         return f"It is inside {pieces[gaps.argmin()][0]}, or within {CLEARANCE} m of it."
     return None
 
 
-def _floor_distances(boxes: OrientedBoxes, points: Floats) -> Floats:
-    """(points, boxes): how far each point is from each box along the floor, or infinity if the box is walked over."""
-    axes = boxes.axes[:, :2, :2]
-    local = (points @ axes.reshape(-1, 2).T).reshape(len(points), -1, 2) - (axes @ boxes.middles[:, :2, None])[..., 0]
-    beyond = np.maximum(np.abs(local) - boxes.halves[:, :2], 0)
-    return np.where(boxes.bounds()[1][:, 2] < RUG_HEIGHT, np.inf, np.hypot(beyond[..., 0], beyond[..., 1]))
+def _clearances(boxes: OrientedBoxes, points: Floats) -> Floats:
+    """Return the distance from each point to each box, which is infinite for a rug."""
+    return np.where(boxes.bounds()[1][:, 2] < RUG_HEIGHT, np.inf, boxes.floor_distances(points))
 
 
 def _reachable_points(room: Room, entrance: Pose, boxes: OrientedBoxes) -> Floats:
     rows = range(1, math.floor((room.depth - CLEARANCE) / GRID) + 1)
     free: set[tuple[int, int]] = set()
     for column in range(1, math.floor((room.width - CLEARANCE) / GRID) + 1):
-        gaps = _floor_distances(boxes, np.array([(column, row) for row in rows]) * GRID).min(axis=1)
+        gaps = _clearances(boxes, np.array([(column, row) for row in rows]) * GRID).min(axis=1)
         free.update((column, row) for row, gap in zip(rows, gaps, strict=True) if gap >= CLEARANCE)
     reached = [(round(entrance.x / GRID), round(entrance.y / GRID))]
     free -= {*reached}
@@ -104,9 +104,7 @@ def _reachable_points(room: Room, entrance: Pose, boxes: OrientedBoxes) -> Float
     return np.array(reached) * GRID
 
 
-def _reach_problems(
-    room: Room, entrance: Pose, pieces: list[tuple[str, Box]], boxes: OrientedBoxes
-) -> list[tuple[str, str]]:
+def _reach_problems(room: Room, entrance: Pose, pieces: list[Piece], boxes: OrientedBoxes) -> list[Problem]:
     points = _reachable_points(room, entrance, boxes)
     parts = OrientedBoxes([piece for _, piece in pieces if not isinstance(piece, Slot)])
     hidden: dict[str, Box] = {}
@@ -118,25 +116,13 @@ def _reach_problems(
         ahead = offsets @ axes[1, :2] / np.maximum(distances, TOUCH_TOLERANCE)
         before = (distances >= NEAREST) & (distances <= FARTHEST) & (ahead >= math.cos(math.radians(MAX_VIEWING_ANGLE)))
         spots = points[before][np.argsort(-ahead[before])]
-        if not any(_in_sight(parts, np.array([*spot, EYE_HEIGHT]), middle) for spot in spots):
+        if all(parts.occlude(np.array([*spot, EYE_HEIGHT]), middle[None, None]).any() for spot in spots):
             hidden[place] = slot
-    advice = "Turn the fixture, or widen the aisles that lead there to 1.5 m."
-    return [
-        (
-            place,
-            f"Nobody can stand {NEAREST} to {FARTHEST:g} m before the slot at {_format_position(slot)} and see it. {advice}",
-        )
-        for place, slot in hidden.items()
-    ]
-
-
-def _in_sight(parts: OrientedBoxes, eye: Floats, target: Floats) -> bool:
-    start = parts.local(eye)
-    step = parts.local(target) - start
-    step[step == 0] = 1e-12
-    one, other = (-parts.halves - start) / step, (parts.halves - start) / step
-    enters, leaves = np.minimum(one, other).max(axis=1), np.maximum(one, other).min(axis=1)
-    return not (np.maximum(enters, 0) < np.minimum(leaves, 1)).any()
+    cause = (
+        "Nobody can stand {} to {:g} m before the slot at {} and see it. "
+        "Turn the fixture, or widen the aisles that lead there to 1.5 m."
+    )
+    return [(place, cause.format(NEAREST, FARTHEST, _format_position(slot))) for place, slot in hidden.items()]
 
 
 def _format_position(box: Box) -> str:

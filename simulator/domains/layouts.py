@@ -12,7 +12,7 @@ from simulator.domains.fixtures import COMPASS, FIXTURE_KINDS, Coordinate, Facin
 from simulator.domains.layout_checks import GRID, check_layout
 from simulator.geometry import OrientedBoxes, transform_box
 from simulator.pose import EYE_HEIGHT, Pose
-from simulator.shop import Fixture, Room
+from simulator.shop import Fixture, Room, Vector
 
 MAX_SLOTS = 1000
 MAX_PARTS = 1500
@@ -51,13 +51,13 @@ class LayoutFile(Section):
 
 
 def read_layout(
-    folder: Path, file: str, types: dict[str, ProductType], stocked: set[str], stand_ins: bool, findings: DomainProblems
+    folder: Path, file: str, types: dict[str, ProductType], stocked: set[str], stand_ins: bool, problems: DomainProblems
 ) -> Layout | None:
-    """With `stand_ins`, a slot for which the catalogue has nothing similar takes anything that fits."""
-    plan = read_toml(folder, file, LayoutFile, findings)
+    """Read a layout. With `stand_ins`, a slot with nothing similar in stock takes anything that fits."""
+    plan = read_toml(folder, file, LayoutFile, problems)
     if not plan:
         return None
-    found_before = len(findings)
+    found_before = len(problems)
     room = Room(**plan.room.model_dump())
     entrance = Pose(*plan.entrance.at, EYE_HEIGHT, plan.entrance.facing % 360, 0.0)
     placed: dict[str, FixturePieces] = {}
@@ -71,15 +71,15 @@ def read_layout(
                 if kind
                 else f"Give it a `kind`: {', '.join(FIXTURE_KINDS)}."
             )
-            findings.add(file, f"fixture {number}", cause)
+            problems.add(file, f"fixture {number}", cause)
             continue
         place = f"fixture {number} ({kind})"
-        if not (section := validate_section(data, FIXTURE_KINDS[kind], file, place, findings)):
+        if not (section := validate_section(data, FIXTURE_KINDS[kind], file, place, problems)):
             continue
         pieces = placed[place] = _place_fixture(section, room)
         fixtures.append(Fixture(kind, tuple(pieces.parts)))
         if len(choices) + len(pieces.slots) > MAX_SLOTS or sum(len(one.parts) for one in fixtures) > MAX_PARTS:
-            findings.add(file, place, f"A layout can have at most {MAX_SLOTS} slots and {MAX_PARTS} parts.")
+            problems.add(file, place, f"A layout can have at most {MAX_SLOTS} slots and {MAX_PARTS} parts.")
             return None
         for index, slot in enumerate(pieces.slots):
             fitting = _allowed_types(slot, types, stocked, stand_ins)
@@ -87,21 +87,21 @@ def read_layout(
             if fitting:
                 pieces.slots[index] = _shrink_slot(slot, [types[name].displays[slot.mount] for name in fitting])
             for cause in _slot_problems(slot, fitting, types, stocked):
-                findings.add(file, place, cause)
-    if len(choices) < 3 and len(findings) == found_before:
-        findings.add(file, "fixtures", "A shop needs slots for 3 products or more.")
-    check_layout(file, room, entrance, placed, findings)
+                problems.add(file, place, cause)
+    if len(choices) < 3 and len(problems) == found_before:
+        problems.add(file, "fixtures", "A shop needs slots for 3 products or more.")
+    check_layout(file, room, entrance, placed, problems)
     slots = tuple(slot for pieces in placed.values() for slot in pieces.slots)
     layout = Layout(Path(file).stem, room, entrance, tuple(one for one in fixtures if one.parts), slots, tuple(choices))
-    return layout if len(findings) == found_before else None
+    return layout if len(problems) == found_before else None
 
 
-def occupied_part(slot: Slot, size: tuple[float, float, float]) -> Slot:
-    """The part of a slot that something of this size takes."""
+def occupied_part(slot: Slot, size: Vector) -> Slot:
+    """Return the part of a slot that a product of this size takes."""
     x, y, z = slot.position
-    return replace(
-        slot, position=(x, y, round(z + slot.size[2] - size[2], 4) if slot.mount == "hanging" else z), size=size
-    )
+    if slot.mount == "hanging":
+        z = round(slot.top - size[2], 4)
+    return replace(slot, position=(x, y, z), size=size)
 
 
 def _place_fixture(section: FixtureSection, room: Room) -> FixturePieces:
@@ -136,7 +136,7 @@ def _allowed_types(slot: Slot, types: dict[str, ProductType], stocked: set[str],
 
 
 def _shrink_slot(slot: Slot, displays: list[Display]) -> Slot:
-    """Only what a product can really fill is in anyone's way: people walk over the slot of a rug."""
+    """Shrink a slot to what its products can fill, so that people can walk over a rug's."""
     width, depth, height = (max(sides) for sides in zip(*(display.size for display in displays), strict=True))
     return occupied_part(slot, (width, depth, height))
 
@@ -159,5 +159,5 @@ def _slot_problems(slot: Slot, fitting: frozenset[str], types: dict[str, Product
     return causes
 
 
-def _format_size(size: tuple[float, float, float]) -> str:
+def _format_size(size: Vector) -> str:
     return " × ".join(f"{side:.3g}" for side in size) + " m"

@@ -12,26 +12,28 @@ from simulator.settings import BUILT_IN_DOMAINS
 
 MAX_LAYOUTS = 30
 
+BUILT_IN_FOLDER = Path(__file__).parent / "data"
+
 
 def load_domain(name_or_folder: str | Path, catalogue: Path | None = None) -> Domain:
-    """Raises SimulationError with a line for each thing that is wrong."""
+    """Return the domain, or raise SimulationError with a line for each problem."""
     folder = _folder(name_or_folder)
-    findings = DomainProblems()
-    settings = read_toml(folder, DOMAIN_FILE, DomainFile, findings)
-    findings.stop_if_any()
+    problems = DomainProblems()
+    settings = read_toml(folder, DOMAIN_FILE, DomainFile, problems)
+    problems.raise_if_any()
     assert settings
-    types = product_types(settings, folder, findings)
-    found_before = len(findings)
-    products = load_products(folder, settings, catalogue, findings)
+    types = product_types(settings, folder, problems)
+    found_before = len(problems)
+    products = load_products(folder, settings, catalogue, problems)
     # Of a faulty catalogue it is not known what it lacks.
-    stocked = {product.type for product in products} if len(findings) == found_before else set(types)
-    files = _layout_files(folder, findings)
-    read = [read_layout(folder, file, types, stocked, catalogue is not None, findings) for file in files]
+    stocked = {product.type for product in products} if len(problems) == found_before else set(types)
+    files = _layout_files(folder, problems)
+    read = [read_layout(folder, file, types, stocked, catalogue is not None, problems) for file in files]
     layouts = tuple(layout for layout in read if layout)
-    if not findings:
-        _check_all_shown({product.type for product in products}, layouts, findings)
-    findings.stop_if_any()
-    palette = {name: code for name, code in make_palette(products, settings.palette).items() if code}
+    if not problems:
+        _check_all_shown({product.type for product in products}, layouts, problems)
+    problems.raise_if_any()
+    palette = make_palette(products, settings.palette)
     name = settings.name or folder.name
     return Domain(name, folder, types, tuple(products), layouts, settings.close, settings.far, palette)
 
@@ -56,21 +58,18 @@ def _folder(name_or_folder: str | Path) -> Path:
     )
 
 
-def _layout_files(folder: Path, findings: DomainProblems) -> list[str]:
+def _layout_files(folder: Path, problems: DomainProblems) -> list[str]:
     # macOS puts a hidden "._" twin of each file into a zip.
     names = sorted(path.name for path in folder.glob("layouts/*.toml") if not path.name.startswith("."))
     if not 1 <= len(names) <= MAX_LAYOUTS:
-        findings.add(
+        problems.add(
             "layouts", "", f"A domain needs 1 to {MAX_LAYOUTS} files named layouts/NAME.toml; it has {len(names)}."
         )
         return []
     return [f"layouts/{name}" for name in names]
 
 
-def _check_all_shown(stocked: set[str], layouts: tuple[Layout, ...], findings: DomainProblems) -> None:
+def _check_all_shown(stocked: set[str], layouts: tuple[Layout, ...], problems: DomainProblems) -> None:
     for name in sorted(stocked.difference(*(names for layout in layouts for names in layout.choices))):
         cause = "Its products fit no slot of any layout. Let a fixture hold it, or put it in a held type's `group`."
-        findings.add(DOMAIN_FILE, f"types.{name}", cause)
-
-
-BUILT_IN_FOLDER = Path(__file__).parent / "data"
+        problems.add(DOMAIN_FILE, f"types.{name}", cause)

@@ -1,0 +1,1 @@
+"""How the shopper walks through a shop. Start at route_planning.py."""

@@ -11,7 +11,7 @@ _SWAY = 0.07
 
 
 def standing_poses(pose: Pose, frames: int, rng: random.Random) -> list[Pose]:
-    """The gaze drifts off and comes back. The first frame is the pose itself."""
+    """Return poses, starting with `pose`, in which the gaze drifts off and comes back."""
     yaw, pitch, east, north = (rng.uniform(-most, most) for most in (2.5, 1.2, 0.02, 0.02))
     poses = []
     for frame in range(frames):
@@ -23,7 +23,7 @@ def standing_poses(pose: Pose, frames: int, rng: random.Random) -> list[Pose]:
 
 
 def turning_poses(start: Pose, end: Pose, turn: float | None = None) -> list[Pose]:
-    """Turn on the spot, by the shorter way unless told. It leaves out the start and ends exactly at the end."""
+    """Return the poses after `start`, up to `end`, of a turn on the spot, by default the shorter way."""
     turn = wrap_degrees(end.yaw - start.yaw) if turn is None else turn
     rise, lift = end.pitch - start.pitch, end.z - start.z
     if not (turn or rise or lift):
@@ -35,7 +35,7 @@ def turning_poses(start: Pose, end: Pose, turn: float | None = None) -> list[Pos
 
 
 def move_poses(move: Move, rng: random.Random) -> list[Pose]:
-    """It leaves out the move's start and ends exactly at its end."""
+    """Return the poses after the move's start, up to its exact end."""
     facing = move.end._replace(x=move.start.x, y=move.start.y)
     poses = turning_poses(move.start, facing, move.turn)
     if not move.metres:

@@ -24,8 +24,8 @@ Progress = Callable[[float], None]
 
 
 class FolderWriter(Protocol):
-    @property
-    def renderers(self) -> set[str]: ...
+    renderers: set[str]
+
     def make(self, index: int, folder: Path, progress: Progress) -> bytes: ...
 
 
@@ -36,16 +36,16 @@ def simulate(settings: SimulationSettings, folder: Path, processes: int, progres
 
 
 def fill_folder(
-    folder: Path, recorded: dict[str, Any], new_maker: Callable[[], FolderWriter], processes: int, progress: Progress
+    folder: Path, recorded: dict[str, Any], new_writer: Callable[[], FolderWriter], processes: int, progress: Progress
 ) -> dict[str, Any]:
-    """Makes whatever the folder still lacks, and returns its manifest. `new_maker` is pickled for each process."""
+    """Make what the folder lacks, and return its manifest. `new_writer` is pickled for each process."""
     output = ResumableFolder(folder, recorded)
     try:
         with lock_folder(folder):
             missing = output.begin()
             kept = recorded["dialogs"] - len(missing)
             progress(kept)
-            with _start_workers(new_maker, output, min(processes, len(missing))) as workers:
+            with _start_workers(new_writer, output, min(processes, len(missing))) as workers:
                 _distribute(missing, workers, lambda made: progress(kept + made))
             return output.finish()
     except OSError as error:
@@ -54,14 +54,14 @@ def fill_folder(
 
 @contextmanager
 def _start_workers(
-    new_maker: Callable[[], FolderWriter], output: ResumableFolder, count: int
+    new_writer: Callable[[], FolderWriter], output: ResumableFolder, count: int
 ) -> Iterator[dict[Connection, BaseProcess]]:
     context = multiprocessing.get_context("spawn")
     workers: dict[Connection, BaseProcess] = {}
     try:
         for _ in range(count):
             ours, theirs = context.Pipe()
-            workers[ours] = context.Process(target=_run_worker, args=[new_maker, output, theirs])
+            workers[ours] = context.Process(target=_run_worker, args=[new_writer, output, theirs])
             with _block_interrupts():
                 workers[ours].start()
             theirs.close()
@@ -75,7 +75,7 @@ def _start_workers(
 
 @contextmanager
 def _block_interrupts() -> Iterator[None]:
-    """A process started meanwhile never hears Ctrl-C, so that stops only us, and we stop it."""
+    """Keep Ctrl-C from a process started meanwhile, so that its parent is the one to stop it."""
     # Started first, because starting it lets the signal through again.
     resource_tracker.ensure_running()
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -86,7 +86,7 @@ def _block_interrupts() -> Iterator[None]:
 
 
 def _distribute(indexes: list[int], workers: dict[Connection, BaseProcess], progress: Progress) -> None:
-    """Neighbouring dialogs share work, so each worker has a stretch. One that runs out halves the longest left."""
+    """Give each worker a stretch, since neighbouring dialogs share work. An idle one halves the longest left."""
     stretches = {
         pipe: indexes[len(indexes) * number // len(workers) : len(indexes) * (number + 1) // len(workers)]
         for number, pipe in enumerate(workers)
@@ -109,20 +109,20 @@ def _distribute(indexes: list[int], workers: dict[Connection, BaseProcess], prog
         hand_out(pipe)
     while drawn:
         for pipe in cast(list[Connection], wait(list(drawn))):
-            news = _receive(pipe, workers[pipe])
-            if news is None:
+            message = _receive(pipe, workers[pipe])
+            if message is None:
                 made += 1
                 del drawn[pipe]
                 hand_out(pipe)
             else:
-                drawn[pipe] = news
+                drawn[pipe] = message
         progress(made + sum(drawn.values()))
 
 
 def _receive(pipe: Connection, process: BaseProcess) -> float | None:
-    """The share of its video that is drawn, or None once the dialog is made."""
+    """Return the share of a worker's video that is drawn, or None once its dialog is made."""
     try:
-        news = pipe.recv()
+        message = pipe.recv()
     except (EOFError, ConnectionError):
         process.join()
         status = process.exitcode or 0
@@ -131,20 +131,20 @@ def _receive(pipe: Connection, process: BaseProcess) -> float | None:
                 f"A process was killed (signal {-status}). If memory is short, try fewer processes."
             ) from None
         raise SimulationError("A process failed, with the cause above.") from None
-    if isinstance(news, Exception):
-        raise news
-    return cast(float | None, news)
+    if isinstance(message, Exception):
+        raise message
+    return cast(float | None, message)
 
 
-def _run_worker(new_maker: Callable[[], FolderWriter], output: ResumableFolder, pipe: Connection) -> None:
+def _run_worker(new_writer: Callable[[], FolderWriter], output: ResumableFolder, pipe: Connection) -> None:
     threading.Thread(target=_exit_with_parent, args=[output.folder], daemon=True).start()
     with suppress(EOFError, ConnectionError):
         try:
-            maker = new_maker()
+            writer = new_writer()
             while True:
                 index = pipe.recv()
-                line = maker.make(index, output.folder, pipe.send)
-                output.keep(index, line, maker.renderers)
+                line = writer.make(index, output.folder, pipe.send)
+                output.keep(index, line, writer.renderers)
                 pipe.send(None)
         except (SimulationError, OSError) as error:
             pipe.send(error)

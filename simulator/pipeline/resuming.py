@@ -34,7 +34,7 @@ class ResumableFolder:
         self._lines = self._work / ("with-video" if settings["video"] else "without-video")
 
     def begin(self) -> list[int]:
-        """Returns the indexes of the dialogs that are still to be made."""
+        """Return the indexes of the dialogs that are still to be made."""
         finished, unfinished = _read_manifest(self.folder / MANIFEST), _read_manifest(self._work / MANIFEST)
         if earlier := unfinished or finished:
             self._require_same_simulation(earlier["settings"], is_finished=not unfinished)
@@ -44,7 +44,7 @@ class ResumableFolder:
             )
         write_text(self._work / MANIFEST, json.dumps({"settings": self._settings}))
         if finished and finished["settings"].get("video") == self._settings["video"]:
-            self._take_over(finished)
+            self._adopt_finished(finished)
         return [index for index in range(self._settings["dialogs"]) if not self._is_made(index)]
 
     def keep(self, index: int, line: bytes, renderers: Iterable[str]) -> None:
@@ -70,8 +70,8 @@ class ResumableFolder:
         except (FileNotFoundError, ValueError, LookupError, TypeError):
             return False
 
-    def _take_over(self, manifest: dict[str, Any]) -> None:
-        """Keeps a finished run's dialogs, unless someone has since taken lines out or added some."""
+    def _adopt_finished(self, manifest: dict[str, Any]) -> None:
+        """Keep a finished run's dialogs, unless lines have since been removed or added."""
         if (self.folder / DIALOGS).exists():
             with (self.folder / DIALOGS).open("rb") as file:
                 if sum(1 for _ in file) == manifest["settings"]["dialogs"]:
@@ -112,7 +112,7 @@ def _read_manifest(path: Path) -> dict[str, Any] | None:
 
 @contextmanager
 def lock_folder(folder: Path) -> Iterator[None]:
-    """Makes the folder and keeps other runs out. The lock ends with this process, however it ends."""
+    """Make the folder and keep other runs out. The lock ends with this process, however it ends."""
     if folder.exists() and not folder.is_dir():
         raise SimulationError(f"{folder} is a file. The output needs a folder.")
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,95 +1,65 @@
-"""From settings to dialogs in a folder. The command's processes and the server's both work through this."""
+"""Writes each dialog's shop, poses and video, for the command's processes and the server's alike."""
 
 import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-from simulator.dialogs.generator import DialogGenerator
+from simulator.dialogs.generator import DialogGenerator, SimulatedDialog
 from simulator.domains.domain import Domain
 from simulator.domains.loading import load_domain
 from simulator.environment import require_extra
 from simulator.errors import SimulationError
 from simulator.output import MANIFEST, MEDIA, SHOPS, atomic_write, dialog_line, write_text
-from simulator.pose import FPS, HEIGHT, WIDTH, Pose
+from simulator.pose import FPS, HEIGHT, WIDTH
 from simulator.settings import SimulationSettings, parse_size
+from simulator.shapes.library import SIZES, model_files
 from simulator.shop import Shop, shop_json
 
 _INPUT_SUFFIXES = {".py", ".toml", ".json", ".csv", ".tsv", ".xlsx", ".glb", ".gltf", ".bin"}
 
 
 class SimulationWriter:
-    """Making one checks the domain, and writes nothing."""
+    """Writes dialogs by index. Creating it checks the domain, and writes nothing."""
 
     def __init__(self, settings: SimulationSettings) -> None:
         require_extra(settings.video)
         self._settings = settings
         self._catalogue = Path(settings.catalogue) if settings.catalogue else None
         self._domain = load_domain(settings.domain, self._catalogue)
-        self._filming = VideoRecorder(parse_size(settings.size), settings.renderer)
+        self._recorder = VideoRecorder(parse_size(settings.size), settings.renderer)
+        self.renderers = self._recorder.renderers
 
     @cached_property
-    def simulation(self) -> DialogGenerator:
-        """Checks more of the domain, but has to arrange its shops first."""
+    def generator(self) -> DialogGenerator:
+        """The generator, which checks more of the domain but has to arrange shops first."""
         return DialogGenerator(self._domain, self._settings.seed, self._settings.dialogs_per_flow)
 
-    @property
-    def renderers(self) -> set[str]:
-        return self._filming.renderers
-
     def make(self, index: int, folder: Path, progress: Callable[[float], None]) -> bytes:
-        """Writes one dialog's files and returns its line. `progress` is told how much of its video is drawn."""
-        simulated = self.simulation.dialog(index)
-        filming = self._filming if self._settings.video else None
-        return dialog_line(write_dialog(folder, simulated, filming, lambda n: progress(n / len(simulated.poses))))
+        """Write a dialog's files and return its line. `progress` gets the share of its video drawn."""
+        simulated = self.generator.dialog(index)
+        recorder = self._recorder if self._settings.video else None
+        return dialog_line(write_dialog(folder, simulated, recorder, lambda n: progress(n / len(simulated.poses))))
 
     def recorded_settings(self) -> dict[str, Any]:
-        """For the manifest. `fingerprint` stands for the domain's files, the catalogue and the simulator's code."""
+        """Return the settings as the manifest records them."""
         settings = self._settings
         return {
             "domain": self._domain.name,
-            "catalogue": self._catalogue and self._catalogue.name,
+            "catalogue": self._catalogue.name if self._catalogue else None,
             "dialogs": settings.dialogs,
             "seed": settings.seed,
             "dialogs_per_flow": settings.dialogs_per_flow,
             "video": settings.video,
-            "size": "{}x{}".format(*parse_size(settings.size)) if settings.video else None,
+            "size": settings.normalised_size if settings.video else None,
             "renderer": settings.renderer if settings.video else None,
             "fingerprint": fingerprint(_domain_files(self._domain), repr(self._domain.products)),
         }
-
-
-def fingerprint(paths: Iterable[Path], text: str = "") -> str:
-    """Of these files and the simulator's own. If it is equal, dialogs made later or elsewhere belong together."""
-    everything = [*paths, *_input_files(Path(__file__).parent.rglob("*"))]
-    digests = sorted(hashlib.sha256(path.read_bytes()).digest() for path in everything)
-    return hashlib.sha256(b"".join(digests) + text.encode()).hexdigest()[:16]
-
-
-def _domain_files(domain: Domain) -> list[Path]:
-    return _input_files(path for pattern in ("*", "layouts/*", "models/**/*") for path in domain.folder.glob(pattern))
-
-
-def _input_files(paths: Iterable[Path]) -> list[Path]:
-    # The output may be written into the domain's own folder.
-    named = (path for path in paths if path.suffix.lower() in _INPUT_SUFFIXES and path.name != MANIFEST)
-    return [path for path in named if path.is_file() and not path.name.startswith(".")]
-
-
-class Walked(Protocol):
-    """A dialog without `shop` and `media`, the shop that it takes place in, and the pose of each frame."""
-
-    @property
-    def record(self) -> Mapping[str, Any]: ...
-    @property
-    def shop(self) -> Shop: ...
-    @property
-    def poses(self) -> Sequence[Pose]: ...
 
 
 class VideoRecorder(ExitStack):
@@ -102,23 +72,39 @@ class VideoRecorder(ExitStack):
         # Those in use, since "auto" may stand for either.
         self.renderers: set[str] = set()
 
-    def film(self, walked: Walked, path: Path, on_frame: Callable[[int], object] | None = None) -> None:
-        """A video that is already there is kept."""
+    def record(self, dialog: SimulatedDialog, path: Path, on_frame: Callable[[int], object] | None = None) -> None:
+        """Render the dialog's video, unless it is already there."""
         # Imported late, so that simulating without video loads neither panda3d nor av.
         from simulator.render.camera import Camera
         from simulator.render.video import write_video
 
-        if walked.shop.id != self._shop_id:
+        if dialog.shop.id != self._shop_id:
             self.close()
-            self._camera = self.enter_context(Camera(walked.shop, self._size, self._renderer))
-            self._shop_id = walked.shop.id
+            self._camera = self.enter_context(Camera(dialog.shop, self._size, self._renderer))
+            self._shop_id = dialog.shop.id
         if not path.exists():
-            write_video(self._camera, walked.poses, path, on_frame)
+            write_video(self._camera, dialog.poses, path, on_frame)
         self.renderers.add(self._camera.renderer)
 
 
+def write_dialog(
+    folder: Path,
+    dialog: SimulatedDialog,
+    recorder: VideoRecorder | None = None,
+    on_frame: Callable[[int], object] | None = None,
+) -> dict[str, Any]:
+    """Write a dialog's shop, poses and, with a recorder, video. Return the dialog with their paths."""
+    stem = f"{MEDIA}/{_file_name(dialog.record['id'])}"
+    shop, media = write_shop(folder, dialog.shop), {"poses": f"{stem}.poses.json"}
+    write_text(folder / media["poses"], json.dumps({"fps": FPS, "poses": dialog.poses}, separators=(",", ":")))
+    if recorder:
+        media["video"] = f"{stem}.mp4"
+        recorder.record(dialog, folder / media["video"], on_frame)
+    return {**dialog.record, "shop": shop, "media": media}
+
+
 def write_shop(folder: Path, shop: Shop) -> str:
-    """Writes the shop and its glTF files unless the folder has it. Returns its path within the folder."""
+    """Write the shop and its glTF files unless the folder has it, and return its path there."""
     name = f"{SHOPS}/{_file_name(shop.id)}.json"
     if not (folder / name).exists():
         _copy_models(shop, folder / SHOPS)
@@ -127,9 +113,6 @@ def write_shop(folder: Path, shop: Shop) -> str:
 
 
 def _copy_models(shop: Shop, shops: Path) -> None:
-    # Imported late, since the web server takes this module's names and has no numpy.
-    from simulator.shapes.library import SIZES, model_files
-
     for shape in sorted({one.shape for one in shop.objects} - SIZES.keys()):
         for path in model_files(shape, shop.folder):
             copy = shops / os.path.relpath(path, shop.folder)
@@ -138,20 +121,24 @@ def _copy_models(shop: Shop, shops: Path) -> None:
                     shutil.copyfile(path, draft)
 
 
-def write_dialog(
-    folder: Path, walked: Walked, filming: VideoRecorder | None = None, on_frame: Callable[[int], object] | None = None
-) -> dict[str, Any]:
-    """Writes a dialog's shop, poses and, with `filming`, its video unless the folder has it. Returns the dialog."""
-    stem = f"{MEDIA}/{_file_name(walked.record['id'])}"
-    shop, media = write_shop(folder, walked.shop), {"poses": f"{stem}.poses.json"}
-    write_text(folder / media["poses"], json.dumps({"fps": FPS, "poses": walked.poses}, separators=(",", ":")))
-    if filming:
-        media["video"] = f"{stem}.mp4"
-        filming.film(walked, folder / media["video"], on_frame)
-    return {**walked.record, "shop": shop, "media": media}
-
-
 def _file_name(name: str) -> str:
     if not name or name.startswith(".") or any(character in name for character in "/\\\0"):
         raise SimulationError(f"The id {name!r} cannot name a file: it must not start with a dot or hold a slash.")
     return name
+
+
+def fingerprint(paths: Iterable[Path], text: str = "") -> str:
+    """Hash these files and the simulator's own. Dialogs made under equal hashes belong together."""
+    everything = [*paths, *_input_files(Path(__file__).parents[1].rglob("*"))]
+    digests = sorted(hashlib.sha256(path.read_bytes()).digest() for path in everything)
+    return hashlib.sha256(b"".join(digests) + text.encode()).hexdigest()[:16]
+
+
+def _domain_files(domain: Domain) -> list[Path]:
+    return _input_files(path for pattern in ("*", "layouts/*", "models/**/*") for path in domain.folder.glob(pattern))
+
+
+def _input_files(paths: Iterable[Path]) -> list[Path]:
+    # The output may be written into the domain's own folder.
+    named = (path for path in paths if path.suffix.lower() in _INPUT_SUFFIXES and path.name != MANIFEST)
+    return [path for path in named if path.is_file() and not path.name.startswith(".")]

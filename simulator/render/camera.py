@@ -1,4 +1,4 @@
-"""Pictures of a shop, and the truth about which object each pixel shows."""
+"""Pictures of a shop, and the object that each pixel shows."""
 
 import math
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ class Camera:
 
     def close(self) -> None:
         with LOCK:
-            for scene in ("_painted", "_labelled"):
+            for scene in ("_scene", "_id_scene"):
                 self.__dict__.pop(scene, None)
             forget_dropped_scenes()
 
@@ -64,37 +64,37 @@ class Camera:
         return choose_renderer(self._wanted)
 
     def picture(self, pose: Pose, props: Sequence[Prop] = ()) -> NDArray[np.uint8]:
-        """Red, green and blue, as (height, width, 3)."""
+        """Return red, green and blue, as (height, width, 3)."""
         # Imported late, since boxes need no FFmpeg. Its scaler takes a third of the time that Pillow's does.
         from simulator.render.downscaling import downscale
 
-        return np.asarray(downscale(self.unsmoothed(pose, props), self.size, "rgb24").to_ndarray(), np.uint8)
+        return np.asarray(downscale(self.oversampled(pose, props), self.size, "rgb24").to_ndarray(), np.uint8)
 
-    def unsmoothed(self, pose: Pose, props: Sequence[Prop] = ()) -> NDArray[np.uint8]:
-        """The picture before it is reduced to the camera's size, as blue, green, red and a spare byte."""
+    def oversampled(self, pose: Pose, props: Sequence[Prop] = ()) -> NDArray[np.uint8]:
+        """Return the picture before downscaling, as blue, green, red and a spare byte."""
         width, height = self._drawn_size
         with LOCK:
-            visitors = new_scene()
+            extras = new_scene()
             for prop in props:
-                add_prop(visitors, prop)
-            push_room_back(self._painted, pose)
+                add_prop(extras, prop)
+            push_room_back(self._scene, pose)
             eye = _camera_node(pose, self.size, self.field_of_view)
-            pixels = shared_buffer(self.renderer, self._drawn_size).draw(self._painted, eye, visitors)
+            pixels = shared_buffer(self.renderer, self._drawn_size).draw(self._scene, eye, extras)
             return np.frombuffer(pixels, np.uint8).reshape(height, width, 4)[::-1].copy()
 
     def ids(self, pose: Pose, props: Sequence[Prop] = ()) -> NDArray[np.int64]:
-        """The object at each pixel, or -1, as (height, width)."""
-        return self._labels(pose, self.size, props).ids()
+        """Return the object at each pixel, or -1, as (height, width)."""
+        return self._id_image(pose, self.size, props).ids()
 
     def id_ahead(self, pose: Pose) -> int:
-        """The object in the middle of the picture, or -1."""
+        """Return the object in the middle of the picture, or -1."""
         return int(
-            self._labels(pose, (PROBE_SIDE, PROBE_SIDE), field_of_view=2).ids()[PROBE_SIDE // 2, PROBE_SIDE // 2]
+            self._id_image(pose, (PROBE_SIDE, PROBE_SIDE), field_of_view=2).ids()[PROBE_SIDE // 2, PROBE_SIDE // 2]
         )
 
     def boxes(self, pose: Pose) -> dict[int, PixelBox]:
-        """The x, y, width and height of each visible object, in pixels from the top left."""
-        return self._labels(pose, self.size).boxes(VISIBLE_PIXELS * self.size[0] * self.size[1] / (WIDTH * HEIGHT))
+        """Return the x, y, width and height of each visible object, in pixels from the top left."""
+        return self._id_image(pose, self.size).boxes(VISIBLE_PIXELS * self.size[0] * self.size[1] / (WIDTH * HEIGHT))
 
     @property
     def _drawn_size(self) -> tuple[int, int]:
@@ -102,25 +102,25 @@ class Camera:
         return round(self.size[0] * factor), round(self.size[1] * factor)
 
     @cached_property
-    def _painted(self) -> Any:
+    def _scene(self) -> Any:
         return build_scene(self.shop)
 
     @cached_property
-    def _labelled(self) -> Any:
+    def _id_scene(self) -> Any:
         return build_id_scene(self.shop)
 
-    def _labels(
+    def _id_image(
         self, pose: Pose, size: tuple[int, int], props: Sequence[Prop] = (), field_of_view: float | None = None
     ) -> IdImage:
-        ids = [-1, *(thing.id for thing in self.shop.objects)]
+        ids = [-1, *(item.id for item in self.shop.objects)]
         with LOCK:
-            visitors = new_scene()
+            extras = new_scene()
             for prop in props:
                 if prop.id is not None:
-                    add_prop(visitors, prop).set_color(label_colour(len(ids)))
+                    add_prop(extras, prop).set_color(label_colour(len(ids)))
                     ids.append(prop.id)
             eye = _camera_node(pose, size, field_of_view or self.field_of_view)
-            return IdImage(shared_buffer("software", size).draw(self._labelled, eye, visitors), size, ids)
+            return IdImage(shared_buffer("software", size).draw(self._id_scene, eye, extras), size, ids)
 
 
 def _camera_node(pose: Pose, size: tuple[int, int], field_of_view: float) -> Any:

@@ -17,13 +17,5 @@ def downscale(drawing: NDArray[np.uint8], size: tuple[int, int], format: str) ->
         if format == "rgb24":
             sharp = Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP
             return _SCALER.reformat(frame, *size, format, interpolation=sharp, threads=1)
-        return _SCALER.reformat(
-            frame,
-            *size,
-            format,
-            None,
-            Colorspace.ITU709,
-            Interpolation.AREA,
-            dst_color_range=ColorRange.MPEG,
-            threads=1,
-        )
+        video = Colorspace.ITU709, Interpolation.AREA
+        return _SCALER.reformat(frame, *size, format, None, *video, dst_color_range=ColorRange.MPEG, threads=1)

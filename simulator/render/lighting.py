@@ -5,7 +5,7 @@ import math
 import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
-from simulator.geometry import Face, FloatArray, face_corners, quad_triangles, to_world
+from simulator.geometry import Face, Floats, face_corners, quad_triangles, to_world
 from simulator.shapes.library import load_mesh
 from simulator.shapes.mesh import welded_triangles
 from simulator.shop import Box, Shop, ShopObject
@@ -19,8 +19,8 @@ _WARMTH = np.array([0.92, 1.0, 1.1])
 SHADOW_PIXELS_PER_METRE = 40
 
 
-def shade_normals(normals: FloatArray) -> FloatArray:
-    """What to multiply red, green and blue by, for normals of any length in a box's own axes."""
+def shade_normals(normals: Floats) -> Floats:
+    """Return the factors for red, green and blue, for normals of any length in a box's own axes."""
     weights = normals**2 + 1e-12
     brightness = (weights * np.where(normals > 0, _ALONG, _AGAINST)).sum(-1) / weights.sum(-1)
     return 1 - (1 - brightness[..., None]) * _WARMTH
@@ -31,11 +31,11 @@ class Shadows:
 
     def __init__(self, shop: Shop) -> None:
         self._folder = shop.folder
-        self._boxes: list[Box] = [*(part for fixture in shop.fixtures for part in fixture.parts), *shop.objects]
+        self._boxes: list[Box] = [*shop.parts, *shop.objects]
         self.corners = face_corners(self._boxes)
 
-    def fall_on(self, face: Face, image: Image.Image, reach: float = 0.7) -> Image.Image:
-        """The face's picture, darkened by whatever is within reach of it."""
+    def cast_on(self, face: Face, image: Image.Image, reach: float = 0.7) -> Image.Image:
+        """Return the face's picture, darkened by whatever is within reach of it."""
         spots = face.locate(self.corners)
         low, high = spots.min(1), spots.max(1)
         beside = (high[:, :2] < 0).any(1) | (low[:, :2] > face.size).any(1)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from panda3d import core
 from PIL import Image
 
-from simulator.geometry import UNIT_SQUARE, Face, FloatArray, Triangles, quad_triangles
+from simulator.geometry import UNIT_SQUARE, Face, Floats, Triangles, quad_triangles
 from simulator.shop import Box
 
 MAX_TEXTURE_SIDE = 2048
@@ -63,14 +63,13 @@ def attach(parent: Any, geom: Any, texture: Any = None) -> Any:
 
 
 def attach_picture(parent: Any, face: Face, picture: Image.Image) -> None:
-    """Covers a face with a picture that is already lit."""
+    """Cover a face with a picture that is already lit."""
     # Stopping a texel short keeps the far edge from showing, and costs the software renderer less than clamping.
     uvs = 0.5 + (UNIT_SQUARE - 0.5) * (1 - 2 / np.array(picture.size))
     attach(parent, make_geom(face.corners, quad_triangles(1), uvs=uvs), make_texture(picture)).set_color_off()
 
 
 def stretch_to_box(path: Any, box: Box) -> None:
-    """Stretches a node that is one unit each way to fill the box."""
     path.set_pos_hpr_scale(box.position, (box.yaw, 0, 0), tuple(max(side, 1e-4) for side in box.size))
 
 
@@ -85,12 +84,14 @@ def _row_format() -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Prop:
+    """A mesh that joins a shop for one picture, such as a person."""
+
     # What `Camera.ids` gives for its pixels. None for a shadow, which hides nothing.
     id: int | None
-    vertices: FloatArray
+    vertices: Floats
     triangles: Triangles
     # Red, green and blue from 0 to 1, already lit. A shadow's multiply what is behind it.
-    colours: FloatArray
+    colours: Floats
 
 
 def add_prop(parent: Any, prop: Prop) -> Any:

@@ -47,14 +47,14 @@ class OffscreenBuffer:
         self._copy = core.Texture()
         self._buffer.add_render_texture(self._copy, core.GraphicsOutput.RTM_copy_ram)
 
-    def draw(self, scene: Any, eye: Any, visitors: Any) -> memoryview:
-        """Blue, green, red and a spare byte for each pixel, bottom row first. The next call overwrites them."""
-        visitors.reparent_to(scene)
-        eye.reparent_to(visitors)
+    def draw(self, scene: Any, eye: Any, extras: Any) -> memoryview:
+        """Return BGRA pixels, bottom row first. The next call overwrites them."""
+        extras.reparent_to(scene)
+        eye.reparent_to(extras)
         self._region.camera = eye
         self._engine.render_frame()
         self._region.camera = core.NodePath()
-        visitors.detach_node()
+        extras.detach_node()
         _collect_garbage()
         return memoryview(self._copy.get_ram_image())
 
@@ -73,14 +73,14 @@ def choose_renderer(wanted: str) -> str:
 
 
 def forget_dropped_scenes() -> None:
-    """Panda3D's cache of combined states would keep their textures for ever."""
+    """Clear Panda3D's cache of combined states, which would keep textures for ever."""
     core.RenderState.clear_cache()
     core.TransformState.clear_cache()
     _collect_garbage()
 
 
 def _collect_garbage() -> None:
-    """Nothing else empties these tables, which gain entries with each pose."""
+    """Empty Panda3D's state tables, which grow with each pose."""
     core.TransformState.garbage_collect()
     core.RenderState.garbage_collect()
     core.RenderAttrib.garbage_collect()

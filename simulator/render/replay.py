@@ -1,4 +1,4 @@
-"""Any frame's boxes, rebuilt from a dialog's stored poses and shop."""
+"""Rebuilds boxes and video from a dialog's stored poses and shop."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,8 +12,9 @@ from simulator.errors import SimulationError
 from simulator.pose import HEIGHT, WIDTH, Pose
 from simulator.render.bounding_boxes import PixelBox
 from simulator.render.camera import Camera
-from simulator.render.video import write_video
 from simulator.shop import read_shop
+
+_VIDEO_SHARE = 0.8
 
 
 def find_dialog(path: Path, dialog_id: str) -> dict[str, Any]:
@@ -36,7 +37,7 @@ def frame_boxes(
     frames: Iterable[int] | None = None,
     size: tuple[int, int] = (WIDTH, HEIGHT),
 ) -> Iterator[dict[int, PixelBox]]:
-    """The boxes of each of these frames, or of all. `folder` is where the dialog's file is."""
+    """Yield the boxes of these frames, or of all. `folder` is where the dialog's file is."""
     try:
         shop_file, poses_file = folder / dialog["shop"], folder / dialog["media"]["poses"]
     except (KeyError, TypeError) as error:
@@ -63,17 +64,17 @@ def read_poses(path: Path) -> list[list[float]]:
     return list(rows.tolist())
 
 
-_VIDEO_SHARE = 0.8
-
-
 def render_walk(
     shop: Path, poses: Path, boxes: Path, video: Path | None, on_progress: Callable[[float], None] = lambda share: None
 ) -> int:
-    """Reads the first two files and writes the others. Returns the number of frames."""
+    """Read `shop` and `poses`, write `boxes` and `video`, and return the number of frames."""
     walk, share = [Pose(*pose) for pose in read_poses(poses)], _VIDEO_SHARE if video else 0
     stretches = []
     with Camera(read_shop(shop)) as camera:
         if video:
+            # Imported late, since boxes need no FFmpeg.
+            from simulator.render.video import write_video
+
             write_video(camera, walk, video, lambda frame: on_progress(share * frame / len(walk)))
         for frame, pose in enumerate(walk):
             on_progress(share + (1 - share) * frame / len(walk))

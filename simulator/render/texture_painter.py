@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageFont
 
-from simulator.geometry import FloatArray
+from simulator.geometry import Floats
 from simulator.render.nodes import MAX_TEXTURE_SIDE
 from simulator.shapes.colours import Rgb
 
@@ -33,7 +33,7 @@ class TexturePainter:
         ImageDraw.Draw(self.image).polygon([self._pixel(*point) for point in points], colour)
 
     def text(self, words: str, x: float, y: float, height: float, colour: Colour) -> None:
-        """Centred on the point."""
+        """Paint the words, centred on the point."""
         font = ImageFont.load_default(64)
         left, top, right, bottom = font.getbbox(words, stroke_width=1)
         mask = Image.new("L", (int(right - left), int(bottom - top)))
@@ -42,13 +42,13 @@ class TexturePainter:
         box = self._pixels((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
         self.image.paste(colour, box, mask.resize((box[2] - box[0], box[3] - box[1]), Image.Resampling.LANCZOS))
 
-    def grid(self, step: float) -> tuple[FloatArray, FloatArray]:
-        """x and y at about this spacing, as a row and a column that `dim` can take a function of."""
+    def grid(self, step: float) -> tuple[Floats, Floats]:
+        """Return a row of x and a column of y at about this spacing, for use with `dim`."""
         columns, rows = math.ceil(self.width / step), math.ceil(self.height / step)
         xs, ys = (np.arange(columns) + 0.5) * self.width / columns, (np.arange(rows) + 0.5) * self.height / rows
         return xs[None], ys[::-1, None]
 
-    def dim(self, brightness: FloatArray) -> None:
+    def dim(self, brightness: Floats) -> None:
         mask = Image.fromarray((np.clip(brightness, 0, 1) * 255).astype(np.uint8))
         self.image = ImageChops.multiply(
             self.image, mask.resize(self.image.size, Image.Resampling.BILINEAR).convert("RGB")

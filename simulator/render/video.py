@@ -18,7 +18,7 @@ X264 = x264_options(FPS)
 def write_video(
     camera: Camera, poses: Sequence[Pose], path: Path, on_frame: Callable[[int], object] | None = None
 ) -> None:
-    """Calls `on_frame` with each frame's index once it is drawn. If anything raises, `path` is left as it was."""
+    """Write a frame for each pose, calling `on_frame` after each. An error leaves `path` as it was."""
     width, height = camera.size
     if width % 2 or height % 2:
         raise SimulationError(f"A video needs an even width and height, not {width}×{height}.")
@@ -35,7 +35,7 @@ def _encode(camera: Camera, poses: Sequence[Pose], path: Path, on_frame: Callabl
     with create_mp4(path) as file:
         stream = add_h264(file, camera.size, FPS, X264)
         for index, pose in enumerate(poses):
-            frame = downscale(camera.unsmoothed(pose), camera.size, "yuv420p")
+            frame = downscale(camera.oversampled(pose), camera.size, "yuv420p")
             frame.pts = index
             file.mux(stream.encode(frame))
             if on_frame:

@@ -1,0 +1,1 @@
+"""The meshes and textures of products, which need no renderer. Start at library.py."""

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from simulator.geometry import Floats
 from simulator.shapes import primitives
 from simulator.shapes.colours import parse_rgb
 from simulator.shapes.fabric import PLAIN_UV
-from simulator.shapes.mesh import Array, Mesh, TriangleSoup, build_mesh, join_soups
+from simulator.shapes.mesh import Mesh, TriangleSoup, build_mesh, join_soups
 
 Step = dict[str, Any]
 # A piece, and whether it is fabric.
@@ -39,9 +40,9 @@ _MATERIALS = {
 
 
 def build_shape(name: str, repeat: float) -> Mesh:
-    """The pattern repeats at the given number of metres."""
-    pieces = [(replace(piece, uvs=piece.uvs / (100 * repeat) + PLAIN_UV), kind) for piece, kind in _assemble(name)]
-    groups = {fabric: [piece for piece, kind in pieces if kind == fabric] for fabric in (True, False)}
+    """Build a shape whose pattern repeats every `repeat` metres."""
+    soups = [(replace(soup, uvs=soup.uvs / (100 * repeat) + PLAIN_UV), kind) for soup, kind in _assemble(name)]
+    groups = {fabric: [soup for soup, kind in soups if kind == fabric] for fabric in (True, False)}
     return build_mesh([(join_soups(group), fabric, None) for fabric, group in groups.items() if group])
 
 
@@ -54,7 +55,7 @@ def _shape_steps() -> dict[str, list[Step]]:
 def _assemble(name: str) -> list[FinishedSoup]:
     done: list[FinishedSoup] = []
     for step in _shape_steps()[name]:
-        done += [(copy, fabric) for piece, fabric in _build_step(step, done) for copy in _place_copies(piece, step)]
+        done += [(copy, fabric) for soup, fabric in _build_step(step, done) for copy in _place_copies(soup, step)]
     return done
 
 
@@ -68,55 +69,55 @@ def _build_step(step: Step, done: list[FinishedSoup]) -> list[FinishedSoup]:
         case {"tube": rows}:
             return _tube(rows, step)
         case {"block": bounds}:
-            piece = primitives.block(bounds, step.get("round", 0))
+            soup = primitives.block(bounds, step.get("round", 0))
         case {"lathe": profile}:
-            piece = primitives.lathe(profile, step.get("sides", 12))
+            soup = primitives.lathe(profile, step.get("sides", 12))
         case {"rod": path}:
-            piece = primitives.rod(path, step.get("sides", 4))
+            soup = primitives.rod(path, step.get("sides", 4))
         case {"wire": points}:
-            piece = primitives.flat_line(points, width).two_sided()
+            soup = primitives.flat_line(points, width).two_sided()
         case {"patch": outline}:
-            piece = _project_detail(primitives.flat_patch(outline), done)
+            soup = _project_detail(primitives.flat_patch(outline), done)
         case {"line": points}:
-            piece = _project_detail(primitives.flat_line(points, width), done)
+            soup = _project_detail(primitives.flat_line(points, width), done)
         case _:
-            piece = _project_detail(primitives.flat_dots(step["dots"], width), done)
-    return [_apply_finish(piece, finish)]
+            soup = _project_detail(primitives.flat_dots(step["dots"], width), done)
+    return [_apply_finish(soup, finish)]
 
 
 def _project_detail(detail: TriangleSoup, done: list[FinishedSoup]) -> TriangleSoup:
-    return primitives.project_onto(detail, join_soups([piece for piece, _ in done]))
+    return primitives.project_onto(detail, join_soups([soup for soup, _ in done]))
 
 
 def _tube(rows: list[list[float]], step: Step) -> list[FinishedSoup]:
-    pieces = primitives.cloth_tube(rows, step.get("folds", 0))
-    finishes = [step.get("finish", "cloth")] * len(pieces)
+    soups = primitives.cloth_tube(rows, step.get("folds", 0))
+    finishes = [step.get("finish", "cloth")] * len(soups)
     if "top" in step:
         finishes[:2] = [step["top"]] * 2
     if "hem" in step:
         finishes[-2:] = [step["hem"]] * 2
-    return [_apply_finish(piece, finish) for piece, finish in zip(pieces, finishes, strict=True)]
+    return [_apply_finish(soup, finish) for soup, finish in zip(soups, finishes, strict=True)]
 
 
-def _apply_finish(piece: TriangleSoup, finish: str) -> FinishedSoup:
+def _apply_finish(soup: TriangleSoup, finish: str) -> FinishedSoup:
     if finish not in _FABRICS:
         colour = np.array(parse_rgb(_MATERIALS.get(finish, finish))) / 255
-        return replace(piece, tints=piece.tints * colour, uvs=np.zeros_like(piece.uvs)), False
+        return replace(soup, tints=soup.tints * colour, uvs=np.zeros_like(soup.uvs)), False
     light, patterned = _FABRICS[finish]
-    uvs = piece.uvs if patterned else np.zeros_like(piece.uvs)
-    return replace(piece, tints=piece.tints * light, uvs=uvs), True
+    uvs = soup.uvs if patterned else np.zeros_like(soup.uvs)
+    return replace(soup, tints=soup.tints * light, uvs=uvs), True
 
 
-def _place_copies(piece: TriangleSoup, step: Step) -> list[TriangleSoup]:
+def _place_copies(soup: TriangleSoup, step: Step) -> list[TriangleSoup]:
     for axis, key in enumerate(("tilt", "roll", "turn")):
         if key in step:
-            piece = piece.transformed(_rotation(axis, step[key]))
-    copies = [piece.moved(offset) for offset in step.get("at", [(0, 0, 0)])]
+            soup = soup.transformed(_rotation(axis, step[key]))
+    copies = [soup.moved(offset) for offset in step.get("at", [(0, 0, 0)])]
     for name in step.get("mirror", ""):
         copies += [copy.transformed(np.diag([-1.0 if name == axis else 1.0 for axis in "xyz"])) for copy in copies]
     return copies
 
 
-def _rotation(axis: int, degrees: float) -> Array:
+def _rotation(axis: int, degrees: float) -> Floats:
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     return np.roll([[1, 0, 0], [0, cos, -sin], [0, sin, cos]], axis, axis=(0, 1))

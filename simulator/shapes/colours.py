@@ -47,14 +47,14 @@ _MODIFIERS: dict[str, tuple[Rgb, float]] = {
 
 
 def colour_code(name: str) -> str | None:
-    """The colour as "#rrggbb", or None if the name is unknown. Of several names, the first counts."""
+    """Return the first named colour as "#rrggbb", or None if it is unknown."""
     names = colour_names(name)
     rgb = _rgb([_SPELLINGS.get(word, word) for word in re.findall(r"[^\s_-]+", names[0].lower())]) if names else None
     return rgb and "#{:02x}{:02x}{:02x}".format(*rgb)
 
 
 def colour_names(colours: str) -> list[str]:
-    """Splits "red, white" and "black and white"."""
+    """Split names such as "red, white" and "black and white"."""
     return [name.strip() for name in re.split(r"[,/&]|\band\b", colours, flags=re.IGNORECASE) if name.strip()]
 
 

@@ -1,4 +1,4 @@
-"""Seamless drawings. Each gives, for every point of a tile, the shares of the first and second accent colours."""
+"""A product's colours and pattern as a seamless texture."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -9,104 +9,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from simulator.errors import SimulationError
+from simulator.geometry import Floats
 from simulator.shapes.colours import BLACK, WHITE, Rgb, colour_code, colour_names, mix, parse_rgb
 from simulator.shop import Product
 
-Field = NDArray[np.float64]
-Share = NDArray[np.floating] | NDArray[np.bool_] | float
-# Takes u and v, which run from 0 to 1.
-Pattern = Callable[[Field, Field], tuple[Share, Share]]
-
-
-def _from_middle(position: Field, repeats: int) -> Field:
-    """From -0.5 to 0.5 across each repeat."""
-    return position * repeats % 1 - 0.5
-
-
-def _staggered(u: Field, v: Field, repeats: int) -> tuple[Field, Field]:
-    """The offset from the nearest point of a diagonal lattice, in repeats."""
-    x, y = _from_middle(u, repeats), _from_middle(v, repeats)
-    corner = abs(x) + abs(y) > 0.5
-    return np.where(corner, x - np.sign(x) / 2, x), np.where(corner, y - np.sign(y) / 2, y)
-
-
-def _blotches(u: Field, v: Field, seed: int, waves: int) -> Field:
-    """Smooth noise with a spread of 1. Whole numbers of waves keep it seamless."""
-    steps = [(a, b) for a in range(-waves, waves + 1) for b in range(waves + 1) if 1 < a * a + b * b <= waves**2]
-    total = np.sum([np.sin(2 * np.pi * (a * u + b * v) + seed * n * n) for n, (a, b) in enumerate(steps)], axis=0)
-    return total / total.std()
-
-
-def _stripes(position: Field, repeats: int, width: float) -> tuple[Share, Share]:
-    return abs(_from_middle(position, repeats)) < width / 2, abs(_from_middle(position, repeats)) > 0.5 - width / 5
-
-
-def _checked(u: Field, v: Field) -> tuple[Share, Share]:
-    across, down = (abs(_from_middle(position, 3)) for position in (u, v))
-    return 0.5 * (across < 0.11) + 0.5 * (down < 0.11), np.maximum(across, down) > 0.47
-
-
-def _spotted(u: Field, v: Field) -> tuple[Share, Share]:
-    distance = np.hypot(*_staggered(u, v, 2))
-    return distance < 0.165, distance < 0.08
-
-
-def _floral(u: Field, v: Field) -> tuple[Share, Share]:
-    x, y = _from_middle(u + np.floor(v * 2) / 4, 2), _from_middle(v, 2)
-    distance = np.hypot(x, y)
-    return distance < 0.13 + 0.25 * abs(np.cos(2.5 * np.arctan2(x, y))) ** 0.7, distance < 0.105
-
-
-def _zigzag(u: Field, v: Field) -> tuple[Share, Share]:
-    return _stripes(v + abs(_from_middle(u, 2)) * 0.5, 2, 0.26)
-
-
-def _camouflage(u: Field, v: Field) -> tuple[Share, Share]:
-    return _blotches(u, v, 1, 3) > 0.75, _blotches(u, v, 4, 3) > 0.7
-
-
-def _diamonds(u: Field, v: Field) -> tuple[Share, Share]:
-    distance = abs(_from_middle(u, 3)) + abs(_from_middle(v, 2))
-    return distance < 0.38, distance < 0.16
-
-
-def _stars(u: Field, v: Field) -> tuple[Share, Share]:
-    x, y = _staggered(u, v, 1)
-    from_point = abs(_from_middle(np.arctan2(x, y) / (2 * np.pi) + 0.1, 5)) * 2 * np.pi / 5
-    distance = np.hypot(x, y)
-    return distance * np.sin(from_point + np.pi / 10) < 0.075, distance < 0.05
-
-
-def _leaves(u: Field, v: Field) -> tuple[Share, Share]:
-    x, y = _staggered(u, v, 1)
-    along, across = (x + y) / np.sqrt(2), abs(x - y) / np.sqrt(2)
-    leaf = across < 0.12 * (1 - (along / 0.27) ** 2)
-    return leaf & (across > 0.012), leaf & (across <= 0.012)
-
-
-def _leopard(u: Field, v: Field) -> tuple[Share, Share]:
-    distance = np.hypot(*_staggered(u + 0.014 * _blotches(u, v, 2, 4), v + 0.014 * _blotches(u, v, 3, 4), 2))
-    return (distance > 0.12) & (distance < 0.23) & (_blotches(u, v, 5, 7) > -0.6), distance <= 0.12
-
-
-PATTERNS: dict[str, Pattern] = {
-    "plain": lambda u, v: (0.0, 0.0),
-    "colour blocks": lambda u, v: (v > 0.7, (v > 0.58) & (v <= 0.7)),
-    "striped": lambda u, v: _stripes(v, 3, 0.28),
-    "vertical stripes": lambda u, v: _stripes(u, 4, 0.26),
-    "checked": _checked,
-    "spotted": _spotted,
-    "floral": _floral,
-    "zigzag": _zigzag,
-    "camouflage": _camouflage,
-    "diamonds": _diamonds,
-    "stars": _stars,
-    "leaves": _leaves,
-    "leopard": _leopard,
-    "denim": lambda u, v: (0.16 * (_from_middle(u + v, 11) > 0), 0.0),
-    "knit": lambda u, v: (0.2 * (_from_middle(v + abs(_from_middle(u, 6)) / 5, 9) > 0.1), 0.0),
-}
-
+Share = Floats | NDArray[np.bool_] | float
+# Maps u and v, from 0 to 1, to the shares of the first and second accent colours.
+Pattern = Callable[[Floats, Floats], tuple[Share, Share]]
 
 PIXELS = 128
 # Every picture has the main colour where u and v are both this, so a mesh can have plain trimmings.
@@ -134,48 +43,48 @@ _WEAVES = ("denim", "knit")
 
 
 def repeat_width(length: float) -> float:
-    """The width of one repeat on a product of this length, in metres. Small things need smaller motifs to show any."""
+    """Return the width of one repeat, in metres. Small products need smaller motifs to show any."""
     return 0.32 if length > 0.45 else 0.22
 
 
 def find_pattern(pattern: str | None) -> str | None:
-    """Which of DRAWINGS shows a pattern, or None if none does. Of several patterns, the first counts."""
+    """Return the key of PATTERNS that shows the first named pattern, or None."""
     name = " ".join(re.findall(r"[^\s_-]+", (pattern or "").split(",")[0].lower())) or "plain"
-    return next((drawing for drawing, words in _PATTERN_WORDS.items() if re.search(rf"\b(?:{words})", name)), None)
+    return next((design for design, words in _PATTERN_WORDS.items() if re.search(rf"\b(?:{words})", name)), None)
 
 
 def fabric_texture(product: Product, palette: Mapping[str, str]) -> Image.Image:
-    """Products that look alike share one picture, so leave it unchanged. A pattern with no drawing comes out plain."""
+    """Return a texture that look-alikes share, so leave it unchanged. An unknown pattern comes out plain."""
     colours = []
     for name in colour_names(product.color) or [product.color]:
         code = palette.get(name) or colour_code(name) or palette.get(product.color)
         if not code:
             raise SimulationError(f"Product {product.id} has the colour {name!r}, which is not in the shop's palette.")
         colours.append(parse_rgb(code))
-    drawing = find_pattern(product.pattern) or "plain"
-    if len(colours) > 1 and drawing in ("plain", *_WEAVES):
-        drawing = "colour blocks"
-    return _draw_texture(drawing, tuple(colours[:3]))
+    design = find_pattern(product.pattern) or "plain"
+    if len(colours) > 1 and design in ("plain", *_WEAVES):
+        design = "colour blocks"
+    return _draw_texture(design, tuple(colours[:3]))
 
 
 @lru_cache(maxsize=1024)
-def _draw_texture(drawing: str, colours: tuple[Rgb, ...]) -> Image.Image:
+def _draw_texture(design: str, colours: tuple[Rgb, ...]) -> Image.Image:
     main, *accents = colours
-    accents += _default_accents(drawing, main)[len(accents) :]
+    accents += _default_accents(design, main)[len(accents) :]
     cloth = np.array(main, dtype=np.float32) * np.ones((PIXELS, PIXELS, 1), np.float32)
-    for accent, share in zip(accents, _accent_shares(drawing), strict=False):
+    for accent, share in zip(accents, _accent_shares(design), strict=False):
         cloth += (np.array(accent, np.float32) - cloth) * share
     return Image.fromarray(cloth.round().astype(np.uint8))
 
 
 @lru_cache
-def _accent_shares(drawing: str) -> list[np.ndarray]:
-    """Drawn at twice the size and averaged, for smooth edges, then shifted to put a clear spot at PLAIN_UV."""
+def _accent_shares(design: str) -> list[np.ndarray]:
+    """Draw a pattern at twice the size, for smooth edges, and shift it to put a clear spot at PLAIN_UV."""
     steps = (np.arange(2 * PIXELS) + 0.5) / (2 * PIXELS)
     u, v = np.meshgrid(steps, steps[::-1])
     shares = [
         np.broadcast_to(share, u.shape).reshape(PIXELS, 2, PIXELS, 2, 1).mean(axis=(1, 3), dtype=np.float32)
-        for share in PATTERNS[drawing](u, v)
+        for share in PATTERNS[design](u, v)
     ]
     clutter = shares[0] + shares[1]
     for axis in (0, 1):
@@ -185,14 +94,104 @@ def _accent_shares(drawing: str) -> list[np.ndarray]:
     return [np.roll(share, (middle - row, middle - column), axis=(0, 1)) for share in shares]
 
 
-def _default_accents(drawing: str, main: Rgb) -> list[Rgb]:
+def _default_accents(design: str, main: Rgb) -> list[Rgb]:
     light = 0.3 * main[0] + 0.59 * main[1] + 0.11 * main[2] > 170
     shade = mix(main, (0, 0, 0), 0.55)
     contrast = shade if light else WHITE
-    if drawing == "camouflage":
+    if design == "camouflage":
         return [mix(main, contrast, 0.4), mix(main, (0, 0, 0), 0.5)]
-    if drawing == "leopard":
+    if design == "leopard":
         return [BLACK if max(main) > 90 else WHITE, mix(main, shade, 0.4)]
-    if drawing == "floral":
+    if design == "floral":
         return [contrast, WHITE if light and min(main) < 200 else (250, 200, 40)]
     return [contrast]
+
+
+def _from_middle(position: Floats, repeats: int) -> Floats:
+    """Return an offset that runs from -0.5 to 0.5 across each repeat."""
+    return position * repeats % 1 - 0.5
+
+
+def _staggered(u: Floats, v: Floats, repeats: int) -> tuple[Floats, Floats]:
+    """Return the offset from the nearest point of a diagonal lattice, in repeats."""
+    x, y = _from_middle(u, repeats), _from_middle(v, repeats)
+    corner = abs(x) + abs(y) > 0.5
+    return np.where(corner, x - np.sign(x) / 2, x), np.where(corner, y - np.sign(y) / 2, y)
+
+
+def _blotches(u: Floats, v: Floats, seed: int, waves: int) -> Floats:
+    """Return smooth noise with a spread of 1. Whole numbers of waves keep it seamless."""
+    steps = [(a, b) for a in range(-waves, waves + 1) for b in range(waves + 1) if 1 < a * a + b * b <= waves**2]
+    total = np.sum([np.sin(2 * np.pi * (a * u + b * v) + seed * n * n) for n, (a, b) in enumerate(steps)], axis=0)
+    return total / total.std()
+
+
+def _stripes(position: Floats, repeats: int, width: float) -> tuple[Share, Share]:
+    return abs(_from_middle(position, repeats)) < width / 2, abs(_from_middle(position, repeats)) > 0.5 - width / 5
+
+
+def _checked(u: Floats, v: Floats) -> tuple[Share, Share]:
+    across, down = (abs(_from_middle(position, 3)) for position in (u, v))
+    return 0.5 * (across < 0.11) + 0.5 * (down < 0.11), np.maximum(across, down) > 0.47
+
+
+def _spotted(u: Floats, v: Floats) -> tuple[Share, Share]:
+    distance = np.hypot(*_staggered(u, v, 2))
+    return distance < 0.165, distance < 0.08
+
+
+def _floral(u: Floats, v: Floats) -> tuple[Share, Share]:
+    x, y = _from_middle(u + np.floor(v * 2) / 4, 2), _from_middle(v, 2)
+    distance = np.hypot(x, y)
+    return distance < 0.13 + 0.25 * abs(np.cos(2.5 * np.arctan2(x, y))) ** 0.7, distance < 0.105
+
+
+def _zigzag(u: Floats, v: Floats) -> tuple[Share, Share]:
+    return _stripes(v + abs(_from_middle(u, 2)) * 0.5, 2, 0.26)
+
+
+def _camouflage(u: Floats, v: Floats) -> tuple[Share, Share]:
+    return _blotches(u, v, 1, 3) > 0.75, _blotches(u, v, 4, 3) > 0.7
+
+
+def _diamonds(u: Floats, v: Floats) -> tuple[Share, Share]:
+    distance = abs(_from_middle(u, 3)) + abs(_from_middle(v, 2))
+    return distance < 0.38, distance < 0.16
+
+
+def _stars(u: Floats, v: Floats) -> tuple[Share, Share]:
+    x, y = _staggered(u, v, 1)
+    from_point = abs(_from_middle(np.arctan2(x, y) / (2 * np.pi) + 0.1, 5)) * 2 * np.pi / 5
+    distance = np.hypot(x, y)
+    return distance * np.sin(from_point + np.pi / 10) < 0.075, distance < 0.05
+
+
+def _leaves(u: Floats, v: Floats) -> tuple[Share, Share]:
+    x, y = _staggered(u, v, 1)
+    along, across = (x + y) / np.sqrt(2), abs(x - y) / np.sqrt(2)
+    leaf = across < 0.12 * (1 - (along / 0.27) ** 2)
+    return leaf & (across > 0.012), leaf & (across <= 0.012)
+
+
+def _leopard(u: Floats, v: Floats) -> tuple[Share, Share]:
+    distance = np.hypot(*_staggered(u + 0.014 * _blotches(u, v, 2, 4), v + 0.014 * _blotches(u, v, 3, 4), 2))
+    return (distance > 0.12) & (distance < 0.23) & (_blotches(u, v, 5, 7) > -0.6), distance <= 0.12
+
+
+PATTERNS: dict[str, Pattern] = {
+    "plain": lambda u, v: (0.0, 0.0),
+    "colour blocks": lambda u, v: (v > 0.7, (v > 0.58) & (v <= 0.7)),
+    "striped": lambda u, v: _stripes(v, 3, 0.28),
+    "vertical stripes": lambda u, v: _stripes(u, 4, 0.26),
+    "checked": _checked,
+    "spotted": _spotted,
+    "floral": _floral,
+    "zigzag": _zigzag,
+    "camouflage": _camouflage,
+    "diamonds": _diamonds,
+    "stars": _stars,
+    "leaves": _leaves,
+    "leopard": _leopard,
+    "denim": lambda u, v: (0.16 * (_from_middle(u + v, 11) > 0), 0.0),
+    "knit": lambda u, v: (0.2 * (_from_middle(v + abs(_from_middle(u, 6)) / 5, 9) > 0.1), 0.0),
+}

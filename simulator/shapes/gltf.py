@@ -1,4 +1,4 @@
-"""Reads a glTF model's files, and refuses those that cannot or should not be loaded."""
+"""Turns a glTF model into a mesh, and refuses one that cannot or should not be loaded."""
 
 import json
 import re
@@ -15,9 +15,9 @@ from trimesh.exchange.gltf import load_glb, load_gltf
 from trimesh.visual.color import linear_to_srgb
 
 from simulator.errors import SimulationError
+from simulator.geometry import Floats
 from simulator.shapes.fabric import repeat_width
 from simulator.shapes.mesh import (
-    Array,
     Mesh,
     TriangleSoup,
     build_mesh,
@@ -39,6 +39,14 @@ _COMPRESSION = (
     "KHR_texture_basisu",
 )
 
+MAX_TRIANGLES = 20_000
+LONGEST_TEXTURE_SIDE = 512
+
+# glTF has y up and its front towards +z.
+_TO_OUR_AXES = np.array([[-1.0, 0, 0, 0], [0, 0, 1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
+
+Primitive = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class ModelFiles:
@@ -47,6 +55,16 @@ class ModelFiles:
     glb: bytes | None
     # The buffers and images kept beside it, by the URI that the header gives.
     linked: dict[str, Path]
+
+
+def read_model(path: Path) -> Mesh:
+    try:
+        return _convert_model(path, read_model_files(path))
+    except SimulationError:
+        raise
+    except Exception as error:
+        # trimesh does not validate, so a damaged file can end in any exception.
+        raise SimulationError(f"{path} is a damaged glTF file ({type(error).__name__}: {error}).") from error
 
 
 def read_model_files(path: Path) -> ModelFiles:
@@ -93,43 +111,24 @@ def _check_size(path: Path, files: list[Path]) -> None:
         raise SimulationError(f"{path} takes {megabytes:.1f} MB, and a model may take {MAX_MEGABYTES} MB.")
 
 
-MAX_TRIANGLES = 20_000
-LONGEST_TEXTURE_SIDE = 512
-
-# glTF has y up and its front towards +z.
-_TO_OUR_AXES = np.array([[-1.0, 0, 0, 0], [0, 0, 1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
-
-Primitive = dict[str, Any]
-
-
-def read_model(path: Path) -> Mesh:
-    try:
-        return _convert_model(path, read_model_files(path))
-    except SimulationError:
-        raise
-    except Exception as error:
-        # trimesh does not validate, so a damaged file can end in any exception.
-        raise SimulationError(f"{path} is a damaged glTF file ({type(error).__name__}: {error}).") from error
-
-
 def _convert_model(path: Path, files: ModelFiles) -> Mesh:
     placed = _placed_primitives(files)
     if (count := sum(len(primitive["faces"]) for primitive, _ in placed)) > MAX_TRIANGLES:
         raise SimulationError(f"{path} has {count:,} triangles, and a model may have {MAX_TRIANGLES:,}. Simplify it.")
-    pieces = [(_primitive_soup(primitive, matrix), primitive) for primitive, matrix in placed]
-    if not all(np.isfinite(part).all() for piece, _ in pieces for part in (piece.corners, piece.uvs)):
+    soups = [(_primitive_soup(primitive, matrix), primitive) for primitive, matrix in placed]
+    if not all(np.isfinite(part).all() for soup, _ in soups for part in (soup.corners, soup.uvs)):
         raise SimulationError(f"{path} has coordinates that are not finite numbers.")
-    pieces = [(piece, primitive) for piece, primitive in pieces if len(piece.corners)]
-    if not pieces:
+    soups = [(soup, primitive) for soup, primitive in soups if len(soup.corners)]
+    if not soups:
         raise SimulationError(f"{path} has no triangles in its scene.")
-    length = np.ptp(join_soups([piece for piece, _ in pieces]).corners.reshape(-1, 3), axis=0).max()
+    length = np.ptp(join_soups([soup for soup, _ in soups]).corners.reshape(-1, 3), axis=0).max()
     # glTF's unit is the metre, but many models ignore that.
     metres = length if 0.05 <= length <= 4 else 1.0
     repeat = repeat_width(metres) * length / metres
 
     # Each surface costs a call to the renderer, so there is only one for each finish.
     groups: dict[tuple[bool, int], tuple[list[TriangleSoup], Image.Image | None]] = {}
-    for piece, primitive in pieces:
+    for soup, primitive in soups:
         material = getattr(primitive.get("visual"), "material", None)
         # Blender numbers the copies of a material: "Fabric.001".
         named = re.fullmatch(r"fabric(\.\d+)?", getattr(material, "name", None) or "", re.IGNORECASE)
@@ -137,10 +136,10 @@ def _convert_model(path: Path, files: ModelFiles) -> Mesh:
         # trimesh leaves out a texture that it cannot open, which would turn the model white.
         if material and not fabric and not material.baseColorTexture and _wants_texture(files, material.name):
             raise SimulationError(f"{path} has a texture that cannot be read. Save it as PNG or JPEG.")
-        image = material.baseColorTexture if material and not fabric and piece.uvs.any() else None
-        piece = _apply_fabric(piece, repeat) if fabric else _apply_base_colour(piece, primitive)
+        image = material.baseColorTexture if material and not fabric and soup.uvs.any() else None
+        soup = _apply_fabric(soup, repeat) if fabric else _apply_base_colour(soup, primitive)
         group, _ = groups.setdefault((fabric, id(image)), ([], image))
-        group.append(piece.two_sided() if material and material.doubleSided else piece)
+        group.append(soup.two_sided() if material and material.doubleSided else soup)
     return build_mesh(
         [
             (join_soups(group), fabric, image and _resize_texture(image))
@@ -149,7 +148,7 @@ def _convert_model(path: Path, files: ModelFiles) -> Mesh:
     )
 
 
-def _placed_primitives(files: ModelFiles) -> list[tuple[Primitive, Array]]:
+def _placed_primitives(files: ModelFiles) -> list[tuple[Primitive, Floats]]:
     # Given a dictionary to look in, trimesh opens no file or URL itself.
     linked = {uri: file.read_bytes() for uri, file in files.linked.items()}
     if files.glb:
@@ -170,34 +169,34 @@ def _wants_texture(files: ModelFiles, name: str | None) -> bool:
     return all("baseColorTexture" in material.get("pbrMetallicRoughness", {}) for material in namesakes)
 
 
-def _primitive_soup(primitive: Primitive, matrix: Array) -> TriangleSoup:
+def _primitive_soup(primitive: Primitive, matrix: Floats) -> TriangleSoup:
     faces, visual = primitive["faces"], primitive.get("visual")
-    piece = flat_shaded(primitive["vertices"].astype(float)[faces])
+    soup = flat_shaded(primitive["vertices"].astype(float)[faces])
     if "vertex_normals" in primitive:
-        piece = replace(piece, normals=unit_vectors(np.nan_to_num(primitive["vertex_normals"].astype(float)))[faces])
+        soup = replace(soup, normals=unit_vectors(np.nan_to_num(primitive["vertex_normals"].astype(float)))[faces])
     uvs = getattr(visual, "uv", None)
-    piece = replace(piece, uvs=np.zeros_like(piece.uvs) if uvs is None else np.asarray(uvs, np.float64)[faces])
+    soup = replace(soup, uvs=np.zeros_like(soup.uvs) if uvs is None else np.asarray(uvs, np.float64)[faces])
     colours = visual.vertex_attributes.get("color") if visual else primitive.get("vertex_colors")
     if colours is not None:
         full = np.iinfo(colours.dtype).max if colours.dtype.kind == "u" else 1
-        piece = replace(piece, tints=np.asarray(colours, float)[faces][..., :3] / full)
-    return piece.transformed(matrix[:3, :3]).moved(matrix[:3, 3]).without_slivers()
+        soup = replace(soup, tints=np.asarray(colours, float)[faces][..., :3] / full)
+    return soup.transformed(matrix[:3, :3]).moved(matrix[:3, 3]).without_degenerates()
 
 
-def _apply_fabric(piece: TriangleSoup, repeat: float) -> TriangleSoup:
-    """Keeps the model's UVs if it has any, scaled so that motifs have their usual size."""
-    mapped_area = abs(np.linalg.det(piece.uvs[:, 1:] - piece.uvs[:, :1])).sum()
+def _apply_fabric(soup: TriangleSoup, repeat: float) -> TriangleSoup:
+    """Scale the model's UVs, or new ones, so that motifs have their usual size."""
+    mapped_area = abs(np.linalg.det(soup.uvs[:, 1:] - soup.uvs[:, :1])).sum()
     if mapped_area:
-        uvs = piece.uvs * np.sqrt(np.linalg.norm(face_normals(piece.corners), axis=1).sum() / mapped_area)
+        uvs = soup.uvs * np.sqrt(np.linalg.norm(face_normals(soup.corners), axis=1).sum() / mapped_area)
     else:
-        uvs = flat_shaded(piece.corners).uvs
-    return replace(piece, uvs=uvs / repeat, tints=np.ones_like(piece.tints))
+        uvs = flat_shaded(soup.corners).uvs
+    return replace(soup, uvs=uvs / repeat, tints=np.ones_like(soup.tints))
 
 
-def _apply_base_colour(piece: TriangleSoup, primitive: Primitive) -> TriangleSoup:
+def _apply_base_colour(soup: TriangleSoup, primitive: Primitive) -> TriangleSoup:
     factor = primitive["visual"].material.baseColorFactor if "visual" in primitive else None
-    linear = np.clip(piece.tints * (1 if factor is None else factor[:3] / 255), 0, 1)
-    return replace(piece, tints=linear_to_srgb(linear.reshape(-1, 3)).reshape(linear.shape))
+    linear = np.clip(soup.tints * (1 if factor is None else factor[:3] / 255), 0, 1)
+    return replace(soup, tints=linear_to_srgb(linear.reshape(-1, 3)).reshape(linear.shape))
 
 
 def _resize_texture(image: Image.Image) -> Image.Image:

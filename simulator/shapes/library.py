@@ -6,7 +6,6 @@ from pathlib import Path
 from simulator.errors import SimulationError
 from simulator.shapes.built_in import build_shape
 from simulator.shapes.fabric import repeat_width
-from simulator.shapes.gltf import read_model_files
 from simulator.shapes.mesh import Mesh
 from simulator.shop import Vector
 
@@ -52,23 +51,26 @@ SIZES: dict[str, Vector] = {
     "bag": (0.38, 0.15, 0.44),
 }
 
+SUFFIXES = (".glb", ".gltf")
+
 
 @lru_cache(maxsize=256)
 def load_mesh(shape: str, folder: Path | None = None) -> Mesh:
-    """A built-in shape, or a glTF model within the folder. Callers share the mesh, so leave it unchanged."""
+    """Return a built-in shape, or a glTF model in the folder. Callers share it, so leave it unchanged."""
     if shape in SIZES:
         return _built_in_mesh(shape)
-    path = _model_path(shape, folder)
     # trimesh is slow to import, and most domains have no models.
     from simulator.shapes.gltf import read_model
 
-    return read_model(path)
+    return read_model(_model_path(shape, folder))
 
 
 def model_files(shape: str, folder: Path | None) -> list[Path]:
-    """What must be copied for a shape to load elsewhere: its model, and the buffers and images that it refers to."""
+    """Return a shape's model file, and the buffers and images that it refers to."""
     if shape in SIZES:
         return []
+    from simulator.shapes.gltf import read_model_files
+
     load_mesh(shape, folder)
     path = _model_path(shape, folder)
     return [path, *read_model_files(path).linked.values()]
@@ -92,6 +94,3 @@ def _model_path(shape: str, folder: Path | None) -> Path:
     if not path.is_file():
         raise SimulationError(f"The model {path} is missing.")
     return path
-
-
-SUFFIXES = (".glb", ".gltf")

@@ -1,12 +1,12 @@
-"""Blocks and turned pieces, for furniture and goods."""
+"""The solids and cloth of built-in shapes. Cloth is drawn from the front, as [x, distance down] points."""
 
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
+from simulator.geometry import Floats
 from simulator.shapes.mesh import (
-    Array,
     TriangleSoup,
     face_normals,
     flat_shaded,
@@ -17,9 +17,14 @@ from simulator.shapes.mesh import (
     unit_vectors,
 )
 
+# How far a detail stands off what it covers, in centimetres, so that the two do not flicker when far away.
+LIFT = 0.5
+
+_SAMPLES = np.array([(a, b, 5 - a - b) for a in range(6) for b in range(6 - a)]) / 5
+
 
 def block(bounds: list[float], rounding: float = 0) -> TriangleSoup:
-    """Takes the least and greatest x, then y, then z."""
+    """Return a block from its least and greatest x, then y, then z."""
     low, high = np.array(bounds, float).reshape(3, 2).T
     # A vertex is a corner of the block, and the axis of the face that it lies on.
     signs = list(product((-1, 1), repeat=3))
@@ -37,16 +42,16 @@ def block(bounds: list[float], rounding: float = 0) -> TriangleSoup:
     outward = np.array([[corner for corner, _ in triangle] for triangle in triangles])
     on_face = np.eye(3)[[[face for _, face in triangle] for triangle in triangles]]
     offsets = outward * ((high - low) / 2 - rounding * (1 - on_face))
-    piece = replace(flat_shaded(offsets + (low + high) / 2), normals=outward * on_face)
+    soup = replace(flat_shaded(offsets + (low + high) / 2), normals=outward * on_face)
     if rounding:
         # Darker sides keep cushions of one colour apart.
-        piece = replace(piece, tints=piece.tints * np.where(outward[..., 2:] < 0, 0.8, 1))
+        soup = replace(soup, tints=soup.tints * np.where(outward[..., 2:] < 0, 0.8, 1))
     inside_out = (face_normals(offsets) * offsets[:, 0]).sum(axis=1) < 0
-    return join_soups([piece[~inside_out], piece[inside_out].rewound()])
+    return join_soups([soup[~inside_out], soup[inside_out].flipped()])
 
 
 def lathe(profile: list[list[float]], sides: int = 12) -> TriangleSoup:
-    """Spins [radius, z] points, listed from the underside up, round the z axis."""
+    """Spin [radius, z] points, listed from the underside up, round the z axis."""
     radii, heights = np.array(profile, float).T
     angles = np.arange(sides) * 2 * np.pi / sides
     rings = np.broadcast_arrays(np.outer(radii, np.cos(angles)), np.outer(radii, np.sin(angles)), heights[:, None])
@@ -63,7 +68,7 @@ def lathe(profile: list[list[float]], sides: int = 12) -> TriangleSoup:
 
 
 def rod(path: list[list[float]], sides: int = 4) -> TriangleSoup:
-    """An open-ended bar through [x, y, z, radius] points. It must not run along y."""
+    """Return an open-ended bar through [x, y, z, radius] points. It must not run along y."""
     points, radii = np.array(path, float)[:, :3], np.array(path, float)[:, 3]
     along = unit_vectors(np.gradient(points, axis=0))
     first = unit_vectors(np.cross((0, 1, 0), along))
@@ -74,16 +79,10 @@ def rod(path: list[list[float]], sides: int = 4) -> TriangleSoup:
     )
 
 
-# How far a detail stands off what it covers, in centimetres, so that the two do not flicker when far away.
-LIFT = 0.5
-
-_SAMPLES = np.array([(a, b, 5 - a - b) for a in range(6) for b in range(6 - a)]) / 5
-
-
 def cloth_tube(rows: list[list[float]], folds: int = 0) -> list[TriangleSoup]:
-    """Each row is two points on opposite edges, then half the thickness between them.
+    """Return a tube's first end, each gap between rows, and its last end.
 
-    Returns the first end, a piece for each gap between rows, and the last end.
+    Each row is two points on opposite edges, then half the thickness between them.
     """
     table = np.array(rows, float)
     # Round each row: how far across, how far forward, and how light.
@@ -100,12 +99,12 @@ def cloth_tube(rows: list[list[float]], folds: int = 0) -> list[TriangleSoup]:
     wall = smooth_shaded(rings.reshape(-1, 3), triangles)
     wall = replace(wall, tints=wall.tints * light[triangles % len(across)][..., None])
     gaps = [wall[start : start + 2 * len(across)] for start in range(0, len(triangles), 2 * len(across))]
-    pieces = [flat_shaded(rings[0][cap[:, ::-1]]), *gaps, flat_shaded(rings[-1][cap])]
-    return [replace(piece, uvs=piece.corners[..., ::2]) for piece in pieces]
+    soups = [flat_shaded(rings[0][cap[:, ::-1]]), *gaps, flat_shaded(rings[-1][cap])]
+    return [replace(soup, uvs=soup.corners[..., ::2]) for soup in soups]
 
 
-def flat_patch(outline: list[list[float]] | Array) -> TriangleSoup:
-    """The whole outline must be in sight of its first point."""
+def flat_patch(outline: list[list[float]] | Floats) -> TriangleSoup:
+    """Fill an outline, all of which must be in sight of its first point."""
     return _facing_front(np.array(outline, float)[triangle_fan(len(outline))])
 
 
@@ -126,7 +125,7 @@ def flat_dots(centres: list[list[float]], width: float) -> TriangleSoup:
 
 
 def project_onto(detail: TriangleSoup, onto: TriangleSoup) -> TriangleSoup:
-    """Lays a flat detail over the front of a garment, clear of all that is there already."""
+    """Lay a flat detail over the front of a garment, clear of what is already there."""
     under = onto.corners[face_normals(onto.corners)[:, 1] > 1e-6]
     corners = detail.corners.copy()
     heights = _heights(corners, under)
@@ -136,15 +135,15 @@ def project_onto(detail: TriangleSoup, onto: TriangleSoup) -> TriangleSoup:
     return replace(detail, corners=corners)
 
 
-def _facing_front(flat: Array) -> TriangleSoup:
+def _facing_front(flat: Floats) -> TriangleSoup:
     corners = np.stack([flat[..., 0], np.zeros(flat.shape[:2]), -flat[..., 1]], axis=2)
     backwards = face_normals(corners)[:, 1] < 0
     corners[backwards] = corners[backwards, ::-1]
     return flat_shaded(corners)
 
 
-def _heights(points: Array, triangles: Array) -> Array:
-    """The y of the foremost triangle behind each point, or minus infinity."""
+def _heights(points: Floats, triangles: Floats) -> Floats:
+    """Return the y of the foremost triangle behind each point, or minus infinity."""
     flat = np.concatenate([triangles[..., ::2], np.ones((len(triangles), 3, 1))], axis=2)
     spots = np.concatenate([points[..., ::2].reshape(-1, 2), np.ones((points[..., 0].size, 1))], axis=1)
     weights = np.linalg.inv(flat).transpose(0, 2, 1) @ spots.T  # (triangles, 3, points)

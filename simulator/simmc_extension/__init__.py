@@ -1,1 +1,1 @@
-"""Joining the two scenes of a real SIMMC dialog with a generated walk."""
+"""Joins the two scenes of a real SIMMC dialog with a generated walk. Start at extend.py."""

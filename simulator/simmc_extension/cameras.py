@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from formats.simmc.scenes import Vector
+from simulator.geometry import Floats, look_at
 from simulator.pose import HEIGHT, WIDTH, Pose
 from simulator.simmc_extension.scene_files import Skipped, Snapshot
-
-Floats = NDArray[np.float64]
 
 # Unity's default, which the boxes of SIMMC's scenes bear out.
 _VERTICAL_FIELD = math.radians(60)
@@ -21,13 +19,13 @@ _NEAR = 0.1
 
 
 def from_unity(vector: Vector) -> Floats:
-    """Swapping two axes puts z up and also makes the frame right-handed, so nothing is mirrored."""
+    """Swap two axes, which puts z up and makes the frame right-handed, so nothing is mirrored."""
     return np.array([vector[0], vector[2], vector[1]], float)
 
 
 @dataclass(frozen=True)
 class Lens:
-    """In pixels of the real image."""
+    """A lens, in pixels of the real image."""
 
     focal: float
     width: float
@@ -35,7 +33,7 @@ class Lens:
 
     @property
     def field_of_view(self) -> float:
-        """The narrowest at which our picture holds all of the real one."""
+        """The narrowest field at which our picture holds all of the real one."""
         return round(2 * math.degrees(math.atan(max(self.width, self.height * WIDTH / HEIGHT) / 2 / self.focal)), 1)
 
 
@@ -50,25 +48,21 @@ class SceneView:
 
     @property
     def pose(self) -> Pose:
-        east, north, up = self.axes[2]
-        x, y, z = self.eye.tolist()
-        return Pose(
-            x, y, z, math.degrees(math.atan2(-east, north)), math.degrees(math.atan2(up, math.hypot(east, north)))
-        )
+        return look_at(self.eye, self.eye + self.axes[2])
 
     def project(self, points: Floats) -> tuple[Floats, Floats]:
-        """The pixels (..., 2) and depths (...) of points (..., 3)."""
+        """Return the pixels (..., 2) and depths (...) of points (..., 3)."""
         seen = (points - self.eye) @ self.axes.T
         scale = self.lens.focal / np.maximum(seen[..., 2:], _NEAR)
         return seen[..., :2] * scale + (self.lens.width / 2, self.lens.height / 2), seen[..., 2]
 
     def ray(self, index: int) -> Floats:
-        """The step, for each metre of depth, towards the middle of an object's box."""
+        """Return the step, for each metre of depth, towards the middle of an object's box."""
         middle = self.boxes[index].reshape(2, 2).mean(axis=0) - (self.lens.width / 2, self.lens.height / 2)
         return np.append(middle / self.lens.focal, 1) @ self.axes
 
     def outlines(self, points: Floats) -> Floats:
-        """The box within the image of each set of points (sets, points, 3). It is empty behind the camera."""
+        """Return the image box of each set of points (sets, points, 3). It is empty behind the camera."""
         pixels, depths = self.project(points)
         boxes = np.concatenate([pixels.min(axis=1), pixels.max(axis=1)], axis=1)
         boxes[depths.max(axis=1) < _NEAR] = 0
@@ -94,7 +88,7 @@ def _axes(snapshot: Snapshot) -> Floats:
 
 
 def _fit_lens(snapshots: Sequence[Snapshot]) -> Lens:
-    """A box's middle column is `width / 2 + focal * slope`. Take the line through two objects that most others fit."""
+    """Fit `width / 2 + focal * slope` to the boxes' middle columns, by the pair of objects that most others fit."""
     samples = []
     for snapshot in snapshots:
         for one in snapshot.objects:

@@ -1,4 +1,4 @@
-"""One real dialog, with a guided walk put in where its scene changes."""
+"""Puts a guided walk into each real dialog where its scene changes, and records why any is left out."""
 
 import json
 import random
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from formats.simmc.dialogs import read_dialogs
 from formats.simmc.scenes import SCENE_SUFFIX
+from simulator.dialogs.generator import SimulatedDialog
 from simulator.dialogs.shop_context import ShopContext
 from simulator.dialogs.state import DialogState
 from simulator.dialogs.walking_instructions import guide_user
@@ -34,74 +35,6 @@ Dialog = Mapping[str, Any]
 _CELL = 0.3
 _built_in_domain = cache(load_domain)
 
-
-@dataclass(frozen=True)
-class ExtendedDialog:
-    record: dict[str, Any]
-    shop: Shop
-    poses: list[Pose]
-
-
-def has_two_scenes(dialog: Dialog) -> bool:
-    return len(set((dialog["simmc"].get("scene_ids") or {}).values())) > 1
-
-
-def dialog_snapshots(dialog: Dialog, scenes: SceneFolder) -> dict[str, Snapshot]:
-    """The scenes that it has turns in, by the names that it calls them."""
-    names = list(dict.fromkeys(turn["scene"] for turn in dialog["turns"]))
-    if None in names:
-        raise Skipped("no first scene", "scene_ids gives no scene for its first turn.")
-    if len(names) < 2:
-        raise Skipped("no turn in the second scene", "Its second scene starts after its last turn.")
-    snapshots = dict(zip(names, scenes.snapshots(names), strict=True))
-    # A twin that stands in for a missing scene has numbers of its own, so it cannot say what a turn refers to.
-    exact = [name for name in names if snapshots[name].name == name]
-    known = {one.index for name in exact for one in snapshots[name].objects}
-    if unknown := [one for turn in dialog["turns"] for one in turn["objects"] if one not in known]:
-        if twinned := [name for name in names if name not in exact]:
-            cause = f"There is no {twinned[0]}{SCENE_SUFFIX}, and its twin cannot say which is object {unknown[0]}."
-            raise Skipped("scene missing", cause)
-        raise Skipped("object missing", f"It mentions object {unknown[0]}, which is not in {' or '.join(names)}.")
-    return snapshots
-
-
-def extend_dialog(
-    dialog: Dialog, scenes: SceneFolder, catalogue: Mapping[str, Mapping[str, Any]], seed: int
-) -> ExtendedDialog:
-    snapshots = dialog_snapshots(dialog, scenes)
-    rebuilt = rebuild_shop(list(snapshots.values()), catalogue)
-    shop = rebuilt.shop
-    talk = DialogState(ShopContext(shop, _domain(shop), _CELL), random.Random(f"{seed}/{dialog['id']}"), shop.entrance)
-    for scene, stretch in groupby(dialog["turns"], key=lambda turn: turn["scene"]):
-        turns = list(stretch)
-        if talk.turns:
-            _add_walk(talk, rebuilt.viewpoints[snapshots[scene].name], turns)
-        for turn in turns:
-            talk.add_turn({**turn, "goal": "UNKNOWN", "mentions": [], "facts": []})
-    made = {"nouns": talk.stage.domain.nouns, "turns": talk.turns, "walks": talk.walks}
-    record = {**dialog, "domain": dialog["domain"] or shop.domain, **made}
-    return ExtendedDialog(record, shop, talk.poses)
-
-
-def _add_walk(talk: DialogState, destination: Pose, coming: Sequence[Dialog]) -> None:
-    """It leads to the first object of the coming turns that is new to the dialog and plain to see from there."""
-    # The last instruction may leave the user facing a little to either side.
-    headings = (destination._replace(yaw=destination.yaw + turn) for turn in (0, -MIN_TURN, MIN_TURN))
-    fitting = set.intersection(*(set(talk.stage.sight.view(pose).clear) for pose in headings)) - set(talk.discussed())
-    target = next((one for turn in coming for one in turn["objects"] if one in fitting), None)
-    try:
-        guide_user(talk, destination, target)
-    except NoRoute as error:
-        raise Skipped("no route", str(error)) from error
-
-
-def _domain(shop: Shop) -> Domain:
-    """The built-in domain has the words. A type that it lacks is called by its own name."""
-    domain = _built_in_domain(shop.domain)
-    own = {one.type: ProductType(one.type, one.type, "", frozenset(), frozenset()) for one in shop.products.values()}
-    return replace(domain, types=own | domain.types)
-
-
 SKIPPED = "skipped.jsonl"
 ONE_SCENE = "one scene"
 
@@ -115,7 +48,7 @@ class Skip(NamedTuple):
 
 
 class Extension:
-    """Making one reads the files and chooses the dialogs, and writes nothing."""
+    """One file's dialogs. Creating it reads the files and chooses the dialogs, and writes nothing."""
 
     def __init__(self, dialogs: Path, scenes: Path, catalogues: Sequence[Path], limit: int | None = None) -> None:
         found = read_file(dialogs, read_dialogs)
@@ -133,10 +66,10 @@ class Extension:
                 self.skips.append(Skip(dialog["id"], why.kind, why.cause))
 
     def write(self, folder: Path, seed: int, video: bool, processes: int, progress: Progress) -> int:
-        """Returns how many dialogs the folder holds. Those that fail on the way are added to `skips`."""
+        """Fill the folder and return how many dialogs it holds. Those that fail join `skips`."""
         with TemporaryDirectory() as name:
-            maker = partial(_ExtensionWriter, self, seed, video, Path(name))
-            manifest = fill_folder(folder, self._settings(seed, video), maker, processes, progress)
+            new_writer = partial(_ExtensionWriter, self, seed, video, Path(name))
+            manifest = fill_folder(folder, self._settings(seed, video), new_writer, processes, progress)
             notes = sorted(Path(name).iterdir(), key=lambda path: int(path.name))
             self.skips += [Skip(*json.loads(path.read_bytes())) for path in notes]
         write_text(folder / SKIPPED, "".join(dialog_line(skip._asdict()).decode() for skip in self.skips))
@@ -172,25 +105,83 @@ class Extension:
 
 @dataclass
 class _ExtensionWriter:
-    batch: Extension
+    extension: Extension
     seed: int
     video: bool
     # Where a process leaves word of each dialog that it skips.
     notes: Path
 
     def __post_init__(self) -> None:
-        self._filming = VideoRecorder()
-
-    @property
-    def renderers(self) -> set[str]:
-        return self._filming.renderers
+        self._recorder = VideoRecorder()
+        self.renderers = self._recorder.renderers
 
     def make(self, index: int, folder: Path, progress: Progress) -> bytes:
-        dialog = self.batch.dialogs[index]
+        dialog = self.extension.dialogs[index]
         try:
-            extended = extend_dialog(dialog, self.batch.scenes, self.batch.catalogue, self.seed)
+            extended = extend_dialog(dialog, self.extension.scenes, self.extension.catalogue, self.seed)
         except Skipped as why:
             (self.notes / str(index)).write_text(json.dumps([dialog["id"], why.kind, why.cause]))
             return b""
-        filming = self._filming if self.video else None
-        return dialog_line(write_dialog(folder, extended, filming, lambda n: progress(n / len(extended.poses))))
+        recorder = self._recorder if self.video else None
+        return dialog_line(write_dialog(folder, extended, recorder, lambda n: progress(n / len(extended.poses))))
+
+
+def has_two_scenes(dialog: Dialog) -> bool:
+    return len(set((dialog["simmc"].get("scene_ids") or {}).values())) > 1
+
+
+def dialog_snapshots(dialog: Dialog, scenes: SceneFolder) -> dict[str, Snapshot]:
+    """Return the scenes that the dialog has turns in, by its names for them."""
+    names = list(dict.fromkeys(turn["scene"] for turn in dialog["turns"]))
+    if None in names:
+        raise Skipped("no first scene", "scene_ids gives no scene for its first turn.")
+    if len(names) < 2:
+        raise Skipped("no turn in the second scene", "Its second scene starts after its last turn.")
+    snapshots = dict(zip(names, scenes.snapshots(names), strict=True))
+    # A twin that stands in for a missing scene has numbers of its own, so it cannot say what a turn refers to.
+    exact = [name for name in names if snapshots[name].name == name]
+    known = {one.index for name in exact for one in snapshots[name].objects}
+    if unknown := [one for turn in dialog["turns"] for one in turn["objects"] if one not in known]:
+        if twinned := [name for name in names if name not in exact]:
+            cause = f"There is no {twinned[0]}{SCENE_SUFFIX}, and its twin cannot say which is object {unknown[0]}."
+            raise Skipped("scene missing", cause)
+        raise Skipped("object missing", f"It mentions object {unknown[0]}, which is not in {' or '.join(names)}.")
+    return snapshots
+
+
+def extend_dialog(
+    dialog: Dialog, scenes: SceneFolder, catalogue: Mapping[str, Mapping[str, Any]], seed: int
+) -> SimulatedDialog:
+    snapshots = dialog_snapshots(dialog, scenes)
+    rebuilt = rebuild_shop(list(snapshots.values()), catalogue)
+    shop = rebuilt.shop
+    state = DialogState(ShopContext(shop, _domain(shop), _CELL), random.Random(f"{seed}/{dialog['id']}"), shop.entrance)
+    for scene, stretch in groupby(dialog["turns"], key=lambda turn: turn["scene"]):
+        turns = list(stretch)
+        if state.turns:
+            _add_walk(state, rebuilt.viewpoints[snapshots[scene].name], turns)
+        for turn in turns:
+            state.add_turn({**turn, "goal": "UNKNOWN", "mentions": [], "facts": []})
+    made = {"nouns": state.context.domain.nouns, "turns": state.turns, "walks": state.walks}
+    record = {**dialog, "domain": dialog["domain"] or shop.domain, **made}
+    return SimulatedDialog(record, shop, state.poses)
+
+
+def _add_walk(state: DialogState, destination: Pose, coming: Sequence[Dialog]) -> None:
+    """Lead to the first object of the coming turns that is new to the dialog and clear from the destination."""
+    # The last instruction may leave the user facing a little to either side.
+    headings = (destination._replace(yaw=destination.yaw + turn) for turn in (0, -MIN_TURN, MIN_TURN))
+    clear = set.intersection(*(set(state.context.view(pose).clear) for pose in headings))
+    candidates = clear - set(state.discussed())
+    target = next((one for turn in coming for one in turn["objects"] if one in candidates), None)
+    try:
+        guide_user(state, destination, target)
+    except NoRoute as error:
+        raise Skipped("no route", str(error)) from error
+
+
+def _domain(shop: Shop) -> Domain:
+    """Return the built-in domain, with any type that it lacks called by its own name."""
+    domain = _built_in_domain(shop.domain)
+    own = {one.type: ProductType(one.type, one.type, "", frozenset(), frozenset()) for one in shop.products.values()}
+    return replace(domain, types=own | domain.types)

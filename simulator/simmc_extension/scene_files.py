@@ -70,7 +70,7 @@ class SceneFolder:
         return [path for path in (*self._paths.values(), *self._cameras.values()) if path.is_file()]
 
     def snapshots(self, names: Sequence[str]) -> list[Snapshot]:
-        """Scenes of one shop, in which an index always means the same object."""
+        """Return scenes of one shop, in which an index must always mean the same object."""
         snapshots = [self._snapshot(name) for name in names]
         places: dict[int, object] = {}
         for snapshot in snapshots:

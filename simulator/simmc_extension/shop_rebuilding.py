@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from formats.simmc.catalogue import plain_type
+from simulator.geometry import OrientedBoxes
 from simulator.navigation.moves import round_pose
 from simulator.pose import Pose
 from simulator.shapes.colours import colour_code, colour_names
@@ -14,7 +15,7 @@ from simulator.shop import Box, Fixture, Product, Room, Shop
 from simulator.simmc_extension.cameras import scene_views
 from simulator.simmc_extension.scene_files import Skipped, Snapshot
 from simulator.simmc_extension.stand_ins import FURNITURE, choose_stand_ins, estimate_positions, fit_stand_ins
-from simulator.simmc_extension.supports import build_supports, floor_extent
+from simulator.simmc_extension.supports import build_supports
 
 B = TypeVar("B", bound=Box)
 
@@ -32,13 +33,13 @@ class RebuiltShop:
 
 
 def rebuild_shop(snapshots: Sequence[Snapshot], catalogue: Mapping[str, Mapping[str, Any]]) -> RebuiltShop:
-    things, views = choose_stand_ins(snapshots, catalogue), scene_views(snapshots)
-    estimate_positions(things, views)
+    stand_ins, views = choose_stand_ins(snapshots, catalogue), scene_views(snapshots)
+    estimate_positions(stand_ins, views)
     name = "+".join(snapshot.name for snapshot in snapshots)
-    places = [*(thing.middle for thing in things), *(view.eye for view in views)]
+    places = [*(stand_in.middle for stand_in in stand_ins), *(view.eye for view in views)]
     if not all(math.dist(place, places[0]) < _LONGEST_WALL for place in places):
         raise Skipped("scenes disagree", f"The objects and cameras of {name} lie more than {_LONGEST_WALL} m apart.")
-    objects = fit_stand_ins(things, views)
+    objects = fit_stand_ins(stand_ins, views)
     fixtures = build_supports(objects, views)
     poses = [view.pose for view in views]
     boxes = [
@@ -46,7 +47,7 @@ def rebuild_shop(snapshots: Sequence[Snapshot], catalogue: Mapping[str, Mapping[
         *(part for one in fixtures for part in one.parts),
         *(Box(one[:3], (0, 0, 0), 0) for one in poses),
     ]
-    (west, east), (south, north) = (_extent(boxes, axis) for axis in (0, 1))
+    (west, east), (south, north) = (_wall_positions(boxes, axis) for axis in (0, 1))
 
     def moved(box: B) -> B:
         x, y, z = box.position
@@ -58,9 +59,7 @@ def rebuild_shop(snapshots: Sequence[Snapshot], catalogue: Mapping[str, Mapping[
         id=name,
         domain="furniture" if all(one.shape in FURNITURE for one in objects) else "fashion",
         layout="simmc",
-        room=Room(
-            east - west, north - south, round(max(3.2, *(box.position[2] + box.size[2] + 0.3 for box in boxes)), 1)
-        ),
+        room=Room(east - west, north - south, round(max(3.2, *(box.top + 0.3 for box in boxes)), 1)),
         entrance=poses[0],
         fixtures=tuple(Fixture(one.kind, tuple(map(moved, one.parts))) for one in fixtures),
         objects=tuple(map(moved, objects)),
@@ -71,13 +70,13 @@ def rebuild_shop(snapshots: Sequence[Snapshot], catalogue: Mapping[str, Mapping[
     return RebuiltShop(shop, {snapshot.name: pose for snapshot, pose in zip(snapshots, poses, strict=True)})
 
 
-def _extent(boxes: Sequence[Box], axis: int) -> tuple[float, float]:
-    edges = [edge for box in boxes for edge in floor_extent(box)[axis]]
-    return math.floor(2 * (min(edges) - _MARGIN)) / 2, math.ceil(2 * (max(edges) + _MARGIN)) / 2
+def _wall_positions(boxes: Sequence[Box], axis: int) -> tuple[float, float]:
+    low, high = OrientedBoxes(boxes).bounds()
+    return math.floor(2 * (low[:, axis].min() - _MARGIN)) / 2, math.ceil(2 * (high[:, axis].max() + _MARGIN)) / 2
 
 
 def _product(prefab: str, fields: Mapping[str, Any]) -> Product:
-    """Generated turns must name what the stand-in shows. The catalogue's own type and pattern stay under `extra`."""
+    """Describe what the stand-in shows, as generated turns must. The real type and pattern stay in `extra`."""
     kept = {name: fields[name] for name in _COPIED_FIELDS}
     extra = {name: value for name, value in fields.items() if name not in kept}
     pattern = fields["pattern"] and find_pattern(fields["pattern"])

@@ -1,1 +1,1 @@
-"""Speaking a dialog, and fitting its video to the speech."""
+"""Speaks a dialog, and fits its video to the speech. Start at dubbing.py."""

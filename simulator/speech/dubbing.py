@@ -19,6 +19,8 @@ from simulator.speech.voices import SAMPLE_RATE, Voice
 
 VIDEO, CAPTIONS = "spoken.mp4", "captions.vtt"
 
+_DARK = "#161d2b"
+
 
 @dataclass(frozen=True)
 class Dubbing:
@@ -35,7 +37,7 @@ def dub(
     folder: Path,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Dubbing:
-    """`pictures` is a video, or stills. Without `voices`, the video is silent and timed by word count."""
+    """Dub a video or stills. Without `voices`, the result is silent and timed by word count."""
     speakers = {speaker: Voice(name) for speaker, name in voices.items()}
     sounds = []
     for number, line in enumerate(lines if speakers else ()):
@@ -43,12 +45,12 @@ def dub(
         sounds.append(speakers[line.speaker].say(line.text))
     seconds = [len(sound) / SAMPLE_RATE for sound in sounds] or [seconds_by_word_count(line.text) for line in lines]
 
-    rate = video_rate(pictures) if isinstance(pictures, Path) else Fraction(FPS)
+    rate = _video_rate(pictures) if isinstance(pictures, Path) else Fraction(FPS)
     timeline = stretch_turns(lines, seconds, float(rate), keeps_gaps=isinstance(pictures, Path))
     if isinstance(pictures, Path):
-        frames = video_frames(pictures, timeline.sources)
+        frames = _video_frames(pictures, timeline.sources)
     else:
-        frames = still_frames(pictures, timeline.sources)
+        frames = _still_frames(pictures, timeline.sources)
     track = _sound_track(sounds, timeline, rate) if sounds else None
     _write_video(folder / VIDEO, frames, rate, track, lambda done: on_progress(0.5 + done / len(timeline.sources) / 2))
     (folder / CAPTIONS).write_text(
@@ -93,16 +95,13 @@ def _write_video(
             file.mux(audio.encode())
 
 
-_DARK = "#161d2b"
-
-
-def video_rate(path: Path) -> Fraction:
+def _video_rate(path: Path) -> Fraction:
     with av.open(str(path)) as file:
         return Fraction(file.streams.video[0].average_rate or FPS)
 
 
-def video_frames(path: Path, wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
-    """The same object again where a frame is repeated."""
+def _video_frames(path: Path, wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
+    """Yield the wanted frames. A repeated frame is the same object."""
     place = 0
     while place < len(wanted):
         # From the start again whenever a turn goes back to earlier frames.
@@ -117,8 +116,8 @@ def video_frames(path: Path, wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
                 raise SimulationError(f"The video has no frame {wanted[place]}.")
 
 
-def still_frames(paths: Sequence[Path], wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
-    """A still of another shape than the first gets dark bars. Without any stills, the picture is dark."""
+def _still_frames(paths: Sequence[Path], wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
+    """Yield the wanted stills, padded to the first one's shape, or dark frames if there are none."""
     size = WIDTH, HEIGHT
     if paths:
         with Image.open(paths[0]) as first:

@@ -37,7 +37,7 @@ def seconds_by_word_count(text: str) -> float:
 def stretch_turns(
     lines: Sequence[SpokenLine], seconds: Sequence[float], fps: float, keeps_gaps: bool = True
 ) -> Timeline:
-    """A turn that is already long enough keeps its length, so that no walk is hurried."""
+    """Lengthen the turns that are shorter than their speech. None is shortened, so no walk is hurried."""
     sources: list[int] = []
     frames = []
     for line, length in zip(lines, seconds, strict=True):
@@ -56,9 +56,8 @@ def webvtt_captions(lines: Sequence[SpokenLine], timeline: Timeline, seconds: Se
     for number, (line, (first, _), length) in enumerate(zip(lines, timeline.frames, seconds, strict=True), 1):
         start = first / fps
         text = html.escape(" ".join(line.text.split()), quote=False)
-        cues.append(
-            f"{number}\n{_timestamp(start)} --> {_timestamp(start + length + PAUSE_SECONDS)}\n<v {line.speaker}>{text}\n"
-        )
+        times = f"{_timestamp(start)} --> {_timestamp(start + length + PAUSE_SECONDS)}"
+        cues.append(f"{number}\n{times}\n<v {line.speaker}>{text}\n")
     return "\n".join(["WEBVTT\n", *cues])
 
 

@@ -19,7 +19,7 @@ _PRICE = re.compile(r"\$(\d{1,3}(?:,\d{3})+|\d+)(?:\.(\d\d))?(?![\d.]\d)")
 
 
 def choose_voices(language: str, chosen: Mapping[str, str]) -> tuple[dict[str, str], str]:
-    """A voice for each speaker, or none and the reason."""
+    """Return a voice for each speaker, or none and the reason."""
     if not (find_spec("piper") and find_spec("huggingface_hub")):
         return {}, "The speech extra is not installed, so the video is silent and timed by word count."
     voices = {speaker: chosen.get(speaker) or (name if language == "en" else "") for speaker, name in ENGLISH.items()}
@@ -32,11 +32,12 @@ def choose_voices(language: str, chosen: Mapping[str, str]) -> tuple[dict[str, s
 
 
 def spoken_form(text: str) -> str:
-    """eSpeak would read $12.50 as "dollar twelve point five zero"."""
+    """Rewrite what eSpeak would misread, such as $12.50 as "dollar twelve point five zero"."""
 
     def in_words(price: re.Match[str]) -> str:
         cents = int(price[2] or 0)
-        return f"{price[1]} dollar{'s' * (price[1] != '1')}" + (f" {cents}" if cents else "")
+        dollars = "1 dollar" if price[1] == "1" else f"{price[1]} dollars"
+        return f"{dollars} {cents}" if cents else dollars
 
     # Piper takes what stands in double square brackets as phonemes.
     return _PRICE.sub(in_words, text).replace("[", "(").replace("]", ")")
@@ -44,7 +45,7 @@ def spoken_form(text: str) -> str:
 
 class Voice:
     def __init__(self, name: str) -> None:
-        """`name` is one of the repository's voices, or the path of an .onnx file with its .onnx.json beside it."""
+        """Load one of the repository's voices, or an .onnx file with its .onnx.json beside it."""
         from piper import PiperVoice
 
         try:

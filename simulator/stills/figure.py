@@ -1,10 +1,13 @@
-"""A person, stood in a shop and looking at a point."""
+"""The mesh of a person who looks at a point.
+
+The body faces +y from its feet, and the head from between its eyes. The head is a little large, so that a gaze reads.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from simulator.geometry import FloatArray, heading_axes, look_at
+from simulator.geometry import Floats, heading_axes, look_at
 from simulator.render.nodes import Prop
 from simulator.shapes.colours import Rgb, mix
 from simulator.stills.appearance import Appearance
@@ -15,47 +18,7 @@ BODY_ID, HEAD_ID, EYES_ID = -2, -3, -4
 # The most that the head and the body turn from the target towards the viewer, in degrees. The eyes make up the rest.
 HEAD_TURN, BODY_TURN = 14, 38
 
-
-class Figure:
-    def __init__(self, looks: Appearance, feet: FloatArray, target: FloatArray, viewer: FloatArray) -> None:
-        self._looks, self._feet, self._target, self._viewer = looks, feet, target, viewer
-        scale = looks.height / MODEL_HEIGHT
-        gaze = look_at(feet + HEAD_POSITION * (0, 0, scale), target)
-        # How far to their left the viewer is, in degrees.
-        self.aside = (look_at(feet, viewer).yaw - gaze.yaw + 180) % 360 - 180
-        self._body_axes = scale * heading_axes(gaze.yaw + np.clip(self.aside / 2, -BODY_TURN, BODY_TURN))
-        self._head_axes = heading_axes(gaze.yaw + np.clip(self.aside / 4, -HEAD_TURN, HEAD_TURN), gaze.pitch * 0.65)
-        self.head: FloatArray = feet + HEAD_POSITION @ self._body_axes
-        # Midway between the middles of the eyeballs.
-        self.eye: FloatArray = self.head - HEAD_CENTRE @ self._head_axes
-
-    def props(self) -> list[Prop]:
-        right, ahead, up = heading_axes(look_at(self._viewer, self._feet).yaw)
-        light = unit(np.sign(self.aside) * 0.45 * right - ahead + 0.7 * up)
-        # The arm farther from the viewer points, so that it does not cross the body.
-        side = 1 if self.aside > 0 else -1
-        body = body_patches(self._looks, (self._target - self._feet) @ np.linalg.inv(self._body_axes), side)
-        eyes = eye_patches(self._looks, (self._target - self.eye) @ self._head_axes.T)
-
-        def prop(id: int, pieces: list[GridPatch], axes: FloatArray, origin: FloatArray) -> Prop:
-            return make_prop(id, [piece.moved(axes, origin) for piece in pieces], light)
-
-        return [
-            prop(BODY_ID, body, self._body_axes, self._feet),
-            prop(HEAD_ID, head_patches(self._looks), self._head_axes, self.eye),
-            prop(EYES_ID, eyes, self._head_axes, self.eye),
-            self._shadow(),
-        ]
-
-    def _shadow(self) -> Prop:
-        rim = on_sphere(np.arange(0, 360, 20), 90) * 0.42
-        spokes = np.arange(len(rim))
-        triangles = np.column_stack([np.full(len(rim), len(rim)), spokes, np.roll(spokes, 1)])
-        colours = np.array([*np.ones((len(rim), 3)), (0.5, 0.5, 0.5)])
-        # High enough to lie over a rug.
-        return Prop(None, np.array([*rim, (0, 0, 0)]) + self._feet + (0, 0, 0.04), triangles, colours)
-
-
+# The body's measures are for a person this tall.
 MODEL_HEIGHT = 1.7
 # The middle of the head.
 HEAD_POSITION = np.array([0.0, 0.012, 1.565])
@@ -73,75 +36,6 @@ _CHEST = (
 )
 _HIPS = ((0.74, 0.12, 0.05), (0.92, 0.158, 0.09))
 _SKIRT = ((0.48, 0.235, 0.19), (0.7, 0.198, 0.146), (0.89, 0.164, 0.114))
-
-
-def body_patches(looks: Appearance, target: FloatArray, pointing_side: int) -> list[GridPatch]:
-    """`pointing_side` is 1 for the right arm and -1 for the left, should the person point at the target."""
-    wide = np.array([looks.build, looks.build, 1])
-    pieces = [
-        GridPatch(loft(_CHEST) * wide, looks.top),
-        GridPatch(loft(_SKIRT if looks.skirt else _HIPS) * wide, looks.bottom),
-        GridPatch(tube([(0, 0, 1.38), (0, 0.008, 1.5)], 0.043), mix(looks.skin, (90, 50, 40), 0.14)),
-        GridPatch(
-            loft([(1.392, 0.074, 0.07), (1.425, 0.053, 0.055)]), looks.undershirt or mix(looks.top, (0, 0, 0), 0.2)
-        ),
-    ]
-    if looks.undershirt:
-        pieces.append(GridPatch(loft(_CHEST, range(-18, 19, 9)) * wide + (0, 0.004, 0.001), looks.undershirt))
-    for side in (-1, 1):
-        pieces += _leg(looks, side, forward=0.05 * side * pointing_side)
-        pieces += _arm(looks, side, target if looks.points and side == pointing_side else None, side != pointing_side)
-    return pieces
-
-
-def _leg(looks: Appearance, side: int, forward: float) -> list[GridPatch]:
-    x = side * 0.082 * looks.build
-    knots = [(x, 0, 0.85), (x * 1.05, 0.015 + forward / 2, 0.5), (x * 1.1, forward / 2, 0.33), (x * 1.2, forward, 0.07)]
-    radii = (0.07, 0.046, 0.05, 0.028) if looks.skirt else (0.086, 0.063, 0.058, 0.045)
-    return [
-        GridPatch(tube(knots, np.multiply(radii, looks.build)), looks.skin if looks.skirt else looks.bottom),
-        GridPatch(ellipsoid((x * 1.25, forward + 0.045, 0.04), (0.05, 0.12, 0.044)), looks.shoes),
-    ]
-
-
-def _arm(looks: Appearance, side: int, target: FloatArray | None, free: bool) -> list[GridPatch]:
-    shoulder = np.array([side * 0.176 * looks.build, 0, 1.318])
-    if target is not None:
-        elbow = shoulder + UPPER_ARM * unit(unit(target - shoulder) + np.array([side * 0.25, 0, -1.1]))
-        ahead = unit(target - elbow)
-    elif looks.hand_on_hip and free:
-        elbow, ahead = (
-            shoulder + UPPER_ARM * unit(np.array([side * 0.62, -0.2, -0.8])),
-            unit(np.array([-side * 0.62, 0.42, -0.6])),
-        )
-    else:
-        elbow, ahead = shoulder + UPPER_ARM * unit(np.array([side * 0.2, -0.06, -1])), unit(np.array([0.0, 0.3, -1]))
-    wrist = elbow + FOREARM * ahead
-    joints = [shoulder + np.array([-side * 0.1, 0, 0.02]), shoulder, elbow, wrist]
-    if looks.long_sleeves:
-        pieces = [GridPatch(tube(joints, np.multiply((0.045, 0.054, 0.045, 0.032), looks.build)), looks.top)]
-    else:
-        sleeve = [*joints[:2], (shoulder + elbow) / 2]
-        pieces = [
-            GridPatch(tube(sleeve, np.multiply((0.045, 0.055, 0.05), looks.build)), looks.top),
-            GridPatch(tube(joints[1:], np.multiply((0.042, 0.037, 0.024), looks.build)), looks.skin),
-        ]
-    return pieces + [GridPatch(grid, looks.skin) for grid in _hand(wrist, ahead, pointing=target is not None)]
-
-
-def _hand(wrist: FloatArray, ahead: FloatArray, pointing: bool) -> list[FloatArray]:
-    thumbwards = unit(np.cross((1, 0, 0), ahead))
-    axes = np.array([np.cross(ahead, thumbwards), ahead, thumbwards])
-    if pointing:
-        grids = [
-            ellipsoid((0, 0.048, -0.004), (0.027, 0.052, 0.037)),
-            tube([(0, 0.07, 0.018), (0, 0.16, 0.018)], [0.012, 0.009], 7),
-        ]
-    else:
-        grids = [ellipsoid((0, 0.065, 0), (0.02, 0.078, 0.037))]
-    grids.append(tube([(0, 0.025, 0.02), (0, 0.07, 0.046)], [0.014, 0.01], 7))
-    return [grid @ axes + wrist for grid in grids]
-
 
 HEAD_RADII = np.array([0.102, 0.11, 0.128])
 HEAD_CENTRE = np.array([0.0, -0.0895, 0.004])
@@ -162,52 +56,151 @@ _HAIRLINES = {
 }
 
 
-def head_patches(looks: Appearance) -> list[GridPatch]:
-    skin = looks.skin
-    pieces = [
+class Figure:
+    def __init__(self, looks: Appearance, feet: Floats, target: Floats, viewer: Floats) -> None:
+        self._looks, self._feet, self._target, self._viewer = looks, feet, target, viewer
+        scale = looks.height / MODEL_HEIGHT
+        gaze = look_at(feet + HEAD_POSITION * (0, 0, scale), target)
+        # How far to their left the viewer is, in degrees.
+        self.viewer_angle = angle = (look_at(feet, viewer).yaw - gaze.yaw + 180) % 360 - 180
+        self._body_axes = scale * heading_axes(gaze.yaw + np.clip(angle / 2, -BODY_TURN, BODY_TURN))
+        self._head_axes = heading_axes(gaze.yaw + np.clip(angle / 4, -HEAD_TURN, HEAD_TURN), gaze.pitch * 0.65)
+        self.head: Floats = feet + HEAD_POSITION @ self._body_axes
+        # Midway between the middles of the eyeballs.
+        self.eye: Floats = self.head - HEAD_CENTRE @ self._head_axes
+
+    def props(self) -> list[Prop]:
+        right, ahead, up = heading_axes(look_at(self._viewer, self._feet).yaw)
+        light = unit(np.sign(self.viewer_angle) * 0.45 * right - ahead + 0.7 * up)
+        # The arm farther from the viewer points, so that it does not cross the body.
+        side = 1 if self.viewer_angle > 0 else -1
+        body = _body_patches(self._looks, (self._target - self._feet) @ np.linalg.inv(self._body_axes), side)
+        eyes = _eye_patches(self._looks, (self._target - self.eye) @ self._head_axes.T)
+
+        def prop(id: int, patches: list[GridPatch], axes: Floats, origin: Floats) -> Prop:
+            return make_prop(id, [patch.moved(axes, origin) for patch in patches], light)
+
+        return [
+            prop(BODY_ID, body, self._body_axes, self._feet),
+            prop(HEAD_ID, _head_patches(self._looks), self._head_axes, self.eye),
+            prop(EYES_ID, eyes, self._head_axes, self.eye),
+            self._shadow(),
+        ]
+
+    def _shadow(self) -> Prop:
+        rim = on_sphere(np.arange(0, 360, 20), 90) * 0.42
+        spokes = np.arange(len(rim))
+        triangles = np.column_stack([np.full(len(rim), len(rim)), spokes, np.roll(spokes, 1)])
+        colours = np.array([*np.ones((len(rim), 3)), (0.5, 0.5, 0.5)])
+        # High enough to lie over a rug.
+        return Prop(None, np.array([*rim, (0, 0, 0)]) + self._feet + (0, 0, 0.04), triangles, colours)
+
+
+def _body_patches(looks: Appearance, target: Floats, pointing_side: int) -> list[GridPatch]:
+    """Model the body. `pointing_side` is 1 for the right arm and -1 for the left."""
+    wide = np.array([looks.build, looks.build, 1])
+    patches = [
+        GridPatch(loft(_CHEST) * wide, looks.top),
+        GridPatch(loft(_SKIRT if looks.skirt else _HIPS) * wide, looks.bottom),
+        GridPatch(tube([(0, 0, 1.38), (0, 0.008, 1.5)], 0.043), mix(looks.skin, (90, 50, 40), 0.14)),
+        GridPatch(
+            loft([(1.392, 0.074, 0.07), (1.425, 0.053, 0.055)]), looks.undershirt or mix(looks.top, (0, 0, 0), 0.2)
+        ),
+    ]
+    if looks.undershirt:
+        patches.append(GridPatch(loft(_CHEST, range(-18, 19, 9)) * wide + (0, 0.004, 0.001), looks.undershirt))
+    for side in (-1, 1):
+        patches += _leg(looks, side, forward=0.05 * side * pointing_side)
+        patches += _arm(looks, side, target if looks.points and side == pointing_side else None, side != pointing_side)
+    return patches
+
+
+def _leg(looks: Appearance, side: int, forward: float) -> list[GridPatch]:
+    x = side * 0.082 * looks.build
+    knots = [(x, 0, 0.85), (x * 1.05, 0.015 + forward / 2, 0.5), (x * 1.1, forward / 2, 0.33), (x * 1.2, forward, 0.07)]
+    radii = (0.07, 0.046, 0.05, 0.028) if looks.skirt else (0.086, 0.063, 0.058, 0.045)
+    return [
+        GridPatch(tube(knots, np.multiply(radii, looks.build)), looks.skin if looks.skirt else looks.bottom),
+        GridPatch(ellipsoid((x * 1.25, forward + 0.045, 0.04), (0.05, 0.12, 0.044)), looks.shoes),
+    ]
+
+
+def _arm(looks: Appearance, side: int, target: Floats | None, free: bool) -> list[GridPatch]:
+    shoulder = np.array([side * 0.176 * looks.build, 0, 1.318])
+    if target is not None:
+        elbow = shoulder + UPPER_ARM * unit(unit(target - shoulder) + np.array([side * 0.25, 0, -1.1]))
+        ahead = unit(target - elbow)
+    elif looks.hand_on_hip and free:
+        elbow = shoulder + UPPER_ARM * unit(np.array([side * 0.62, -0.2, -0.8]))
+        ahead = unit(np.array([-side * 0.62, 0.42, -0.6]))
+    else:
+        elbow, ahead = shoulder + UPPER_ARM * unit(np.array([side * 0.2, -0.06, -1])), unit(np.array([0.0, 0.3, -1]))
+    wrist = elbow + FOREARM * ahead
+    joints = [shoulder + np.array([-side * 0.1, 0, 0.02]), shoulder, elbow, wrist]
+    if looks.long_sleeves:
+        patches = [GridPatch(tube(joints, np.multiply((0.045, 0.054, 0.045, 0.032), looks.build)), looks.top)]
+    else:
+        sleeve = [*joints[:2], (shoulder + elbow) / 2]
+        patches = [
+            GridPatch(tube(sleeve, np.multiply((0.045, 0.055, 0.05), looks.build)), looks.top),
+            GridPatch(tube(joints[1:], np.multiply((0.042, 0.037, 0.024), looks.build)), looks.skin),
+        ]
+    return patches + [GridPatch(grid, looks.skin) for grid in _hand(wrist, ahead, pointing=target is not None)]
+
+
+def _hand(wrist: Floats, ahead: Floats, pointing: bool) -> list[Floats]:
+    thumbwards = unit(np.cross((1, 0, 0), ahead))
+    axes = np.array([np.cross(ahead, thumbwards), ahead, thumbwards])
+    if pointing:
+        grids = [
+            ellipsoid((0, 0.048, -0.004), (0.027, 0.052, 0.037)),
+            tube([(0, 0.07, 0.018), (0, 0.16, 0.018)], [0.012, 0.009], 7),
+        ]
+    else:
+        grids = [ellipsoid((0, 0.065, 0), (0.02, 0.078, 0.037))]
+    grids.append(tube([(0, 0.025, 0.02), (0, 0.07, 0.046)], [0.014, 0.01], 7))
+    return [grid @ axes + wrist for grid in grids]
+
+
+def _head_patches(looks: Appearance) -> list[GridPatch]:
+    skin, swell = looks.skin, 1.04 if looks.beard else 1.0
+    mouth = _line_on_head([-19, -10, 0, 10, 19], [118, 122, 123, 122, 118], [0.002, 0.004, 0.005, 0.004, 0.002], swell)
+    patches = [
         GridPatch(_on_head(np.linspace(-180, 180, 29), np.linspace(0, 180, 19)[:, None]), skin),
         GridPatch(tube([(0, 0.014, -0.006), (0, 0.029, -0.032)], [0.007, 0.0135]), mix(skin, (190, 100, 80), 0.14)),
-        GridPatch(
-            _line_on_head(
-                [-19, -10, 0, 10, 19],
-                [118, 122, 123, 122, 118],
-                [0.002, 0.004, 0.005, 0.004, 0.002],
-                1.04 if looks.beard else 1.0,
-            ),
-            mix(skin, (140, 52, 58), 0.75),
-        ),
+        GridPatch(mouth, mix(skin, (140, 52, 58), 0.75)),
         *_hair(looks),
     ]
     for side in (-1, 1):
-        pieces.append(GridPatch(ellipsoid(_on_head(side * 92, 97), (0.012, 0.017, 0.027)), skin))
+        patches.append(GridPatch(ellipsoid(_on_head(side * 92, 97), (0.012, 0.017, 0.027)), skin))
         brow = _line_on_head(side * np.array([12, 24, 37]), [76, 73, 77], [0.0045, 0.0048, 0.003])
-        pieces.append(GridPatch(brow, mix(looks.hair, INK, 0.35)))
+        patches.append(GridPatch(brow, mix(looks.hair, INK, 0.35)))
     if looks.beard:
         around = np.linspace(-82, 82, 21)
         top = np.interp(np.abs(around), (0, 22, 45, 70, 82), (130, 128, 118, 100, 92))
-        pieces.append(GridPatch(_on_head(around, np.linspace(top, 176, 8), 1.045), looks.hair))
-    return pieces + (_glasses() if looks.glasses else [])
+        patches.append(GridPatch(_on_head(around, np.linspace(top, 176, 8), 1.045), looks.hair))
+    return patches + (_glasses() if looks.glasses else [])
 
 
-def eye_patches(looks: Appearance, target: FloatArray) -> list[GridPatch]:
-    """Both pupils are aimed at the target."""
-    pieces = []
+def _eye_patches(looks: Appearance, target: Floats) -> list[GridPatch]:
+    """Model the eyes, with both pupils aimed at the target."""
+    patches = []
     for middle in EYES:
         ahead = unit(target - middle)
         right = unit(np.cross(ahead, (0, 0, 1)))
         # The pole of each cap points ahead.
         aimed = np.array([right, np.cross(right, ahead), ahead])
-        pieces.append(GridPatch(ellipsoid(middle, EYE_RADIUS, 10), (250, 250, 248), shaded=False))
+        patches.append(GridPatch(ellipsoid(middle, EYE_RADIUS, 10), (250, 250, 248), shaded=False))
         for spread, swell, colour in ((38, 1.06, looks.iris), (20, 1.12, INK)):
             cap = on_sphere(np.linspace(0, 360, 13), np.linspace(0, spread, 4)[:, None])
-            pieces.append(GridPatch(cap * EYE_RADIUS * swell @ aimed + middle, colour, shaded=False))
+            patches.append(GridPatch(cap * EYE_RADIUS * swell @ aimed + middle, colour, shaded=False))
         lowered = 52 - 0.7 * float(np.degrees(np.arcsin(ahead[2])))
         lid = on_sphere(np.linspace(-180, 180, 15), np.linspace(0, lowered, 4)[:, None]) * EYE_RADIUS * 1.16 + middle
-        pieces += [GridPatch(lid, looks.skin), GridPatch(tube(lid[-1, 3:12], 0.0018, 5), INK, shaded=False)]
-    return pieces
+        patches += [GridPatch(lid, looks.skin), GridPatch(tube(lid[-1, 3:12], 0.0018, 5), INK, shaded=False)]
+    return patches
 
 
-def _on_head(around: Any, down: Any, swell: Any = 1.0) -> FloatArray:
+def _on_head(around: Any, down: Any, swell: Any = 1.0) -> Floats:
     points = on_sphere(around, down)
     below = np.clip(-points[..., 2], 0, 1) ** 2
     # The jaw narrows and comes forward.
@@ -216,7 +209,7 @@ def _on_head(around: Any, down: Any, swell: Any = 1.0) -> FloatArray:
     return points * np.asarray(swell)[..., None] * HEAD_RADII + HEAD_CENTRE
 
 
-def _line_on_head(around: Any, down: Any, radii: Any, swell: float = 1.0) -> FloatArray:
+def _line_on_head(around: Any, down: Any, radii: Any, swell: float = 1.0) -> Floats:
     return tube(_on_head(around, down, swell), radii, 7)
 
 

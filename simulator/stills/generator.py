@@ -1,4 +1,4 @@
-"""Stills of a person who looks at a product, with the exact eye and gaze points."""
+"""Renders stills with their exact eye and gaze points, and writes them to a folder."""
 
 import io
 import random
@@ -29,6 +29,9 @@ MIN_PRODUCT_SIZE = 0.085
 
 Point = tuple[float, float]
 
+STILLS_PER_SHOP = 12
+TABLE = "stills.csv"
+
 
 @dataclass(frozen=True)
 class Still:
@@ -46,25 +49,26 @@ class Still:
 class StillCamera(Camera):
     def __init__(self, shop: Shop, size: tuple[int, int] = SIZE, renderer: str = "auto") -> None:
         super().__init__(shop, size, renderer, FIELD_OF_VIEW)
-        self._stage = Placer(shop, size)
+        self._placer = Placer(shop, size)
 
     def still(self, rng: random.Random, targets: Sequence[ShopObject] | None = None) -> Still:
-        """A new person, looking at one of the targets. By default any object will do."""
+        """Render a new person who looks at one of the targets, or by default at any object."""
         targets = self.shop.objects if targets is None else targets
         for _ in range(TRIES if targets else 0):
-            if (staging := self._stage.arrange(rng.choice(targets), rng)) and (still := self._take(staging)):
+            placement = self._placer.place(rng.choice(targets), rng)
+            if placement and (still := self._render(placement)):
                 return still
         raise SimulationError(
             f"Shop {self.shop.id} has no product that can be shown large enough, with room for a person beside it."
         )
 
-    def _take(self, staging: Placement) -> Still | None:
-        target, figure, pose = staging.target, staging.figure, staging.pose
-        if self.id_ahead(look_at(figure.eye, staging.gaze)) != target.id:
+    def _render(self, placement: Placement) -> Still | None:
+        target, figure, pose = placement.target, placement.figure, placement.pose
+        if self.id_ahead(look_at(figure.eye, placement.gaze)) != target.id:
             return None
         props = figure.props()
         ids = self.ids(pose, props)
-        points = project(np.array([figure.eye, staging.gaze]), pose, self.field_of_view, self.size)
+        points = project(np.array([figure.eye, placement.gaze]), pose, self.field_of_view, self.size)
         at_eye, at_gaze = (ids[y - 2 : y + 3, x - 2 : x + 3] for x, y in (points * self.size).astype(int))
         if not (np.isin(at_eye, (HEAD_ID, EYES_ID)).all() and (at_gaze == target.id).all()):
             return None
@@ -76,23 +80,19 @@ class StillCamera(Camera):
         return Still(jpeg.getvalue(), eye, gaze, target, self.shop.products[target.product], pose, props)
 
 
-STILLS_PER_SHOP = 12
-TABLE = "stills.csv"
-
-
 def take_stills(
     domain: Domain, count: int, seed: int, size: tuple[int, int] = SIZE, renderer: str = "auto"
 ) -> Iterator[Still]:
-    """A longer series starts with the stills of a shorter one."""
+    """Yield stills from several shops. A longer series starts with the stills of a shorter one."""
     for first in range(0, count, STILLS_PER_SHOP):
         arrangement, layout = divmod(first // STILLS_PER_SHOP, len(domain.layouts))
-        with StillCamera(arrange_shop(domain, layout, arrangement, seed), size, renderer) as studio:
+        with StillCamera(arrange_shop(domain, layout, arrangement, seed), size, renderer) as camera:
             for index in range(first, min(first + STILLS_PER_SHOP, count)):
-                yield studio.still(random.Random(f"still {seed} {index}"))
+                yield camera.still(random.Random(f"still {seed} {index}"))
 
 
 def write_stills(folder: Path, stills: Iterable[Still]) -> None:
-    """The pictures, and last a table in the form that the gazefollow import reads."""
+    """Write the pictures, and last a table that the gazefollow import reads."""
     if (folder / TABLE).exists():
         raise SimulationError(f"{folder} already holds stills. Choose another folder, or delete {TABLE} from it.")
     rows: list[list[object]] = [["image", "eye_x", "eye_y", "gaze_x", "gaze_y", "type", "color", "pattern"]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simulator.geometry import FloatArray, face_corners, heading_axes, look_at, project, to_world
+from simulator.geometry import RUG_HEIGHT, Floats, OrientedBoxes, face_corners, heading_axes, look_at, project, to_world
 from simulator.pose import Pose
 from simulator.shapes.library import load_mesh
 from simulator.shapes.mesh import welded_triangles
@@ -17,7 +17,6 @@ from simulator.stills.mesh_primitives import unit
 FIELD_OF_VIEW = 58.0
 PLACEMENT_TRIES = 25
 CLEARANCE = 0.36
-RUG_HEIGHT = 0.05
 # Degrees between the person's gaze and the way to the camera. Any more would show only a profile.
 MAX_VIEWER_ANGLE = 68
 # Fractions of the picture.
@@ -28,7 +27,7 @@ MARGIN, MIN_GAZE_LENGTH = 0.04, 0.22
 class Placement:
     target: ShopObject
     # A point on the target's surface.
-    gaze: FloatArray
+    gaze: Floats
     figure: Figure
     pose: Pose
 
@@ -36,14 +35,10 @@ class Placement:
 class Placer:
     def __init__(self, shop: Shop, size: tuple[int, int]) -> None:
         self._shop, self._size = shop, size
-        boxes = [*(part for fixture in shop.fixtures for part in fixture.parts), *shop.objects]
-        boxes = [box for box in boxes if box.position[2] + box.size[2] > RUG_HEIGHT]
-        self._places = np.array([box.position[:2] for box in boxes]).reshape(-1, 2)
-        self._halves = np.array([box.size[:2] for box in boxes]).reshape(-1, 2) / 2
-        self._axes = np.array([heading_axes(box.yaw)[:2, :2] for box in boxes]).reshape(-1, 2, 2)
+        self._obstacles = OrientedBoxes([box for box in (*shop.parts, *shop.objects) if box.top > RUG_HEIGHT])
 
-    def arrange(self, target: ShopObject, rng: random.Random) -> Placement | None:
-        """Knows nothing of what hides what."""
+    def place(self, target: ShopObject, rng: random.Random) -> Placement | None:
+        """Place the person and the camera, without regard to occlusion."""
         looks = random_appearance(rng)
         corners = face_corners([target])[0]
         middle = corners.mean(0)
@@ -60,27 +55,26 @@ class Placer:
             # The costly search for the surface waits until the picture is known to work.
             draft = Figure(looks, feet, aim, viewer)
             pose = look_at(viewer, viewer + unit(draft.head - (0, 0, 0.4) - viewer) + unit(middle - viewer))
-            if abs(draft.aside) > MAX_VIEWER_ANGLE or not self._is_framed(draft, corners, pose):
+            if abs(draft.viewer_angle) > MAX_VIEWER_ANGLE or not self._is_framed(draft, corners, pose):
                 continue
             if (gaze := self._surface_point(target, viewer, aim)) is not None:
                 return Placement(target, gaze, Figure(looks, feet, gaze, viewer), pose)
         return None
 
-    def _is_free(self, point: FloatArray, clearance: float) -> bool:
+    def _is_free(self, point: Floats, clearance: float) -> bool:
         room = self._shop.room
-        beyond = np.abs(np.einsum("bij,bj->bi", self._axes, point[:2] - self._places)) - self._halves
         inside = min(point[0], point[1], room.width - point[0], room.depth - point[1]) >= clearance
-        return bool(inside and (np.hypot(*np.maximum(beyond, 0).T) >= clearance).all())
+        return bool(inside and (self._obstacles.floor_distances(point[None, :2]) >= clearance).all())
 
-    def _is_framed(self, figure: Figure, corners: FloatArray, pose: Pose) -> bool:
+    def _is_framed(self, figure: Figure, corners: Floats, pose: Pose) -> bool:
         right, _, up = heading_axes(pose.yaw)
         outline = figure.head + np.array([0.19 * up, 0.3 * right, -0.3 * right, -0.7 * up])
         seen = project(np.concatenate([outline, corners]), pose, FIELD_OF_VIEW, self._size)
         apart = abs(seen[:4, 0].mean() - seen[4:, 0].mean())
         return bool((np.abs(seen - 0.5) < 0.5 - MARGIN).all() and apart > MIN_GAZE_LENGTH)
 
-    def _surface_point(self, target: ShopObject, start: FloatArray, aim: FloatArray) -> FloatArray | None:
-        """Where a ray first meets the target, by Möller and Trumbore's method."""
+    def _surface_point(self, target: ShopObject, start: Floats, aim: Floats) -> Floats | None:
+        """Return where a ray first meets the target, by Möller and Trumbore's method."""
         vertices, triangles = welded_triangles(load_mesh(target.shape, self._shop.folder))
         first, second, third = to_world(vertices, target)[triangles].transpose(1, 0, 2)
         ray, edge, other, offset = aim - start, second - first, third - first, start - first

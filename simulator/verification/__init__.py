@@ -1,1 +1,1 @@
-"""Checks a simulation's files against docs/reference/dialog-format.md. It shares no logic with the generator."""
+"""Checks a simulation against docs/dialog-format.md, sharing no logic with the generator. Start at verify.py."""

@@ -1,4 +1,4 @@
-"""One dialog under examination, with everything that its claims are held against."""
+"""One dialog, with everything that its claims are checked against."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +18,7 @@ class DialogUnderTest:
     shop: Shop
     poses: list[Pose]
     views: RenderedViews
-    findings: VerificationReport
+    report: VerificationReport
 
     @property
     def turns(self) -> list[Json]:
@@ -26,23 +26,21 @@ class DialogUnderTest:
 
     @cached_property
     def products(self) -> dict[int, Product]:
-        """By object id."""
-        return {thing.id: self.shop.products[thing.product] for thing in self.shop.objects}
+        return {object_id.id: self.shop.products[object_id.product] for object_id in self.shop.objects}
 
     @cached_property
     def places(self) -> dict[int, tuple[float, float]]:
-        return {thing.id: thing.position[:2] for thing in self.shop.objects}
+        return {object_id.id: object_id.position[:2] for object_id in self.shop.objects}
 
     def view(self, frame: int) -> RenderedView:
         return self.views.at(self.poses[frame])
 
     def expect(self, turn: int | None, rule: str, holds: object, otherwise: str) -> bool:
-        return self.findings.expect(self.dialog["id"], turn, rule, holds, otherwise)
+        return self.report.expect(self.dialog["id"], turn, rule, holds, otherwise)
 
 
-def span_text(turn: Json, piece: Json) -> str:
-    """The text of a fact, mention or placeholder."""
-    start, end = piece["span"]
+def span_text(turn: Json, label: Json) -> str:
+    start, end = label["span"]
     return str(turn["text"][start:end])
 
 

@@ -1,4 +1,4 @@
-"""The frames, the camera's path through the room, and the video's length."""
+"""Checks the frames, the camera's path through the room, and the video's length."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ STANDING_ROOM = 0.3
 
 
 def check_frames(case: DialogUnderTest) -> bool:
-    """Whether the other checks can rely on the frames."""
+    """Return whether the other checks can rely on the frames."""
     sound, expected = True, 0
     for index, turn in enumerate(case.turns):
         (first, last), key = turn["frames"], turn["key_frame"]
@@ -67,7 +67,7 @@ def check_video(case: DialogUnderTest, path: Path) -> None:
 
 
 def _clearances(shop: Shop, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The distance along the floor from each point to the nearest thing in the way."""
+    """Return the distance along the floor from each point to the nearest obstacle."""
     room = np.min([xs, ys, shop.room.width - xs, shop.room.depth - ys], axis=0)
     boxes: list[Box] = [*shop.objects, *(part for fixture in shop.fixtures for part in fixture.parts)]
     # Things stacked on one another share a footprint.

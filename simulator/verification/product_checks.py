@@ -1,4 +1,4 @@
-"""Statements about products, held against the catalogue."""
+"""Checks stated attributes, replies to searches and the agenda's targets against the catalogue."""
 
 import math
 import re
@@ -9,6 +9,8 @@ from simulator.verification.dialog_under_test import DialogUnderTest, Json, span
 
 ATTRIBUTES = ("type", "color", "pattern", "brand", "size", "price", "rating", "max_price", "min_rating")
 _STATED = re.compile(r"Object ID: (\d+)")
+
+MAX_GOALS = 3
 
 
 def colour_words(colour: str) -> list[str]:
@@ -38,22 +40,22 @@ def check_stated_slots(case: DialogUnderTest, index: int, turn: Json) -> None:
     spoken = [(fact.get("object"), fact["name"], fact["value"]) for fact in turn["facts"]]
     for key, stated in turn["slots"].items():
         if match := _STATED.fullmatch(key):
-            thing = int(match[1])
+            object_id = int(match[1])
             for name, value in stated.items():
-                slot, product = f"the slot {name} is {value!r}", case.products[thing]
+                slot, product = f"the slot {name} is {value!r}", case.products[object_id]
                 case.expect(
                     index,
                     "slots",
                     has_attribute(product, name, value),
-                    f"{slot}, but {_catalogue_says(thing, product, name)}",
+                    f"{slot}, but {_catalogue_says(object_id, product, name)}",
                 )
-                cause = f"{slot} for object {thing}, which the text does not say"
-                case.expect(index, "slots", (thing, name, value) in spoken, cause)
+                cause = f"{slot} for object {object_id}, which the text does not say"
+                case.expect(index, "slots", (object_id, name, value) in spoken, cause)
 
 
-def _catalogue_says(thing: int, product: Product, name: str) -> str:
+def _catalogue_says(object_id: int, product: Product, name: str) -> str:
     column = name.removeprefix("max_").removeprefix("min_")
-    return f"object {thing} has the {column} {getattr(product, column)!r}"
+    return f"object {object_id} has the {column} {getattr(product, column)!r}"
 
 
 def check_search(case: DialogUnderTest, index: int, turn: Json) -> None:
@@ -68,19 +70,19 @@ def check_search(case: DialogUnderTest, index: int, turn: Json) -> None:
     wanted = asked or own
     cause = f"the reply's filter is {own}, but {wanted} was asked for"
     case.expect(index, "slots", own.items() <= wanted.items(), cause)
-    for thing in turn["objects"]:
-        unmet = _unmet(case.products[thing], wanted)
-        case.expect(index, "offer", not unmet, f"object {thing} does not meet {unmet}")
+    for object_id in turn["objects"]:
+        unmet = _unmet(case.products[object_id], wanted)
+        case.expect(index, "offer", not unmet, f"object {object_id} does not meet {unmet}")
     if not turn["objects"]:
         anywhere = turn["goal"].startswith("GLOBAL_")
         searched = case.products if anywhere else case.view(turn["key_frame"])
-        missed = sorted(thing for thing in searched if not _unmet(case.products[thing], wanted))
+        missed = sorted(object_id for object_id in searched if not _unmet(case.products[object_id], wanted))
         cause = f"nothing is offered, but {wanted} fits {missed} {'in the shop' if anywhere else 'in view'}"
         case.expect(index, "nothing", not missed, cause)
 
 
 def _request_answered(case: DialogUnderTest, index: int) -> Json:
-    """The filter of the search to which this turn replies. Settling an ambiguity may come in between."""
+    """Return the filter of the search that this turn answers. A disambiguation may come in between."""
     if case.turns[index]["speaker"] != "assistant" or case.turns[index]["act"] == "REQUEST:DISAMBIGUATE":
         return {}
     for turn in reversed(case.turns[:index]):
@@ -99,9 +101,6 @@ def _filter(turn: Json) -> Json:
 
 def _unmet(product: Product, wanted: Json) -> Json:
     return {name: value for name, value in wanted.items() if not has_attribute(product, name, value)}
-
-
-MAX_GOALS = 3
 
 
 def check_agenda(case: DialogUnderTest) -> None:

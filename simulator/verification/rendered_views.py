@@ -27,7 +27,7 @@ class RenderedViews:
 
     def __init__(self, camera: Camera) -> None:
         self._camera = camera
-        self._ids = np.array(sorted(thing.id for thing in camera.shop.objects))
+        self._ids = np.array(sorted(object_id.id for object_id in camera.shop.objects))
         self._drawn: dict[Pose, RenderedView] = {}
 
     def at(self, pose: Pose) -> RenderedView:

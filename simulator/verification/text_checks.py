@@ -1,4 +1,4 @@
-"""A turn's template, spans and list of objects agree with one another."""
+"""Checks a turn's labels against one another and against its text, so that true labels cannot hide a false sentence."""
 
 import re
 from typing import Any
@@ -7,6 +7,24 @@ from simulator.verification.dialog_under_test import DialogUnderTest, Json, is_w
 from simulator.verification.product_checks import colour_words
 
 _GAP = re.compile(r"\{([^{}]*)\}")
+
+COLOURS = {
+    *("beige", "black", "blue", "brown", "green", "grey", "gray", "orange", "pink", "purple", "red", "white", "yellow")
+}
+NUMBER_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+WHEN_CUES = {
+    "seen": r"\b(saw|seen|spotted|noticed|passed|past|from before)\b",
+    "entrance": r"\b(entrance|entered|door|(came|walked) in)\b",
+    "discussed": r"\b(talk|discuss|mention|spoke|told|asked|came up)",
+    "cart": r"\b(cart|basket|bought|added)\b",
+}
+
+_DIRECTION = re.compile(r"\b(?:left|right|above|below|beneath)\b", re.IGNORECASE)
+_NUMBER = re.compile(r"\$?\d+(?:,\d{3})*(?:\.\d+)?")
+# Their whole span must be their value, so nothing else can hide in it.
+_NAMES = {"type", "color", "pattern", "brand", "size"}
+_DIRECTED = {"side", "relation", "turn"}
+_COUNTED = {"price", "rating", "max_price", "min_rating", "distance", "quantity"}
 
 
 def check_template(case: DialogUnderTest, index: int, turn: Json) -> None:
@@ -25,9 +43,9 @@ def check_template(case: DialogUnderTest, index: int, turn: Json) -> None:
 
 
 def check_spans(case: DialogUnderTest, index: int, turn: Json) -> None:
-    for piece in turn["mentions"] + turn["facts"]:
-        start, end = piece["span"]
-        case.expect(index, "span", 0 <= start < end <= len(turn["text"]), f"{piece['span']} is no part of the text")
+    for label in turn["mentions"] + turn["facts"]:
+        start, end = label["span"]
+        case.expect(index, "span", 0 <= start < end <= len(turn["text"]), f"{label['span']} is no part of the text")
     for mention in turn["mentions"]:
         if mention.get("anchor"):
             placed = {fact["object"] for fact in turn["facts"] if fact.get("anchor") == mention["object"]}
@@ -40,44 +58,13 @@ def check_objects(case: DialogUnderTest, index: int, turn: Json) -> None:
     quantities = {fact["object"]: fact["value"] for fact in turn["facts"] if fact["name"] == "quantity"}
     in_order = sorted(turn["mentions"], key=lambda mention: mention["span"][0])
     named = [mention["object"] for mention in in_order if not mention.get("anchor")]
-    expected = [thing for thing in named for _ in range(quantities.get(thing, 1))]
+    expected = [object_id for object_id in named for _ in range(quantities.get(object_id, 1))]
     cause = f"`objects` is {turn['objects']}, but the text mentions {expected}"
     case.expect(index, "objects", turn["objects"] == expected, cause)
     for fact in turn["facts"]:
-        for thing in (fact[role] for role in ("object", "anchor") if role in fact):
-            cause = f"“{span_text(turn, fact)}” concerns object {thing}, which has no mention"
-            case.expect(index, "objects", any(mention["object"] == thing for mention in in_order), cause)
-
-
-COLOURS = {
-    "beige",
-    "black",
-    "blue",
-    "brown",
-    "green",
-    "grey",
-    "gray",
-    "orange",
-    "pink",
-    "purple",
-    "red",
-    "white",
-    "yellow",
-}
-NUMBER_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-WHEN_CUES = {
-    "seen": r"\b(saw|seen|spotted|noticed|passed|past|from before)\b",
-    "entrance": r"\b(entrance|entered|door|(came|walked) in)\b",
-    "discussed": r"\b(talk|discuss|mention|spoke|told|asked|came up)",
-    "cart": r"\b(cart|basket|bought|added)\b",
-}
-
-_DIRECTION = re.compile(r"\b(?:left|right|above|below|beneath)\b", re.IGNORECASE)
-_NUMBER = re.compile(r"\$?\d+(?:,\d{3})*(?:\.\d+)?")
-# Their whole span must be their value, so nothing else can hide in it.
-_NAMES = {"type", "color", "pattern", "brand", "size"}
-_DIRECTED = {"side", "relation", "turn"}
-_COUNTED = {"price", "rating", "max_price", "min_rating", "distance", "quantity"}
+        for object_id in (fact[role] for role in ("object", "anchor") if role in fact):
+            cause = f"“{span_text(turn, fact)}” concerns object {object_id}, which has no mention"
+            case.expect(index, "objects", any(mention["object"] == object_id for mention in in_order), cause)
 
 
 def check_wording(case: DialogUnderTest, index: int, turn: Json) -> None:

@@ -1,4 +1,4 @@
-"""Checks a whole simulation, a shop at a time."""
+"""Runs every check on a simulation's folder, a shop at a time."""
 
 import json
 import math
@@ -37,20 +37,36 @@ DIALOGS_PER_TASK = 30
 # A shop's file, and where its dialogs' lines start.
 Task = tuple[str, list[int]]
 
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+
+_TURN_CHECKS = (
+    check_template,
+    check_spans,
+    check_objects,
+    check_wording,
+    check_unlabelled,
+    check_attributes,
+    check_stated_slots,
+    check_mentions,
+    check_places,
+    check_search,
+    check_instruction,
+)
+
 
 def verify(
     folder: Path, processes: int = 1, on_progress: Callable[[int, int], object] | None = None
 ) -> VerificationReport:
-    """`on_progress` is told how many dialogs are done, and of how many."""
-    findings = VerificationReport()
-    tasks = _group_by_shop(folder / "dialogs.jsonl", findings)
+    """Check the folder. `on_progress` is told how many dialogs are done, and of how many."""
+    report = VerificationReport()
+    tasks = _group_by_shop(folder / "dialogs.jsonl", report)
     total = sum(len(offsets) for _, offsets in tasks)
     for part in _run(partial(_check_shop, folder), tasks, min(processes, len(tasks))):
-        findings.add(part)
+        report.add(part)
         if on_progress:
-            on_progress(findings.dialogs, total)
-    findings.violations.sort(key=lambda one: (one.dialog, -1 if one.turn is None else one.turn))
-    return findings
+            on_progress(report.dialogs, total)
+    report.violations.sort(key=lambda one: (one.dialog, -1 if one.turn is None else one.turn))
+    return report
 
 
 def _run(
@@ -66,10 +82,10 @@ def _run(
             raise SimulationError("A process was killed, perhaps for want of memory. Try fewer processes.") from error
 
 
-def _group_by_shop(path: Path, findings: VerificationReport) -> list[Task]:
-    """Checks what holds between dialogs, and groups them by shop."""
+def _group_by_shop(path: Path, report: VerificationReport) -> list[Task]:
+    """Check what holds between dialogs, and group them by shop."""
     by_shop: defaultdict[str, list[int]] = defaultdict(list)
-    flows = _FlowChecker(findings)
+    flows = _FlowChecker(report)
     for number, offset, line in _lines(path):
         try:
             dialog = json.loads(line)
@@ -77,12 +93,12 @@ def _group_by_shop(path: Path, findings: VerificationReport) -> list[Task]:
                 raise TypeError("its id, shop and poses must be text")
             flows.check(dialog)
         except MALFORMED as error:
-            findings.expect(
-                f"line {number}", None, "files", False, f"it is no simulated dialog: {describe_error(error)}"
+            report.expect(
+                f"line {number}", None, "files", False, f"it is no simulated dialog: {_describe_error(error)}"
             )
         else:
             by_shop[dialog["shop"]].append(offset)
-    if not by_shop and not findings.violations:
+    if not by_shop and not report.violations:
         raise SimulationError(f"{path} holds no dialogs.")
     return [
         (shop, offsets[start : start + DIALOGS_PER_TASK])
@@ -104,15 +120,15 @@ def _lines(path: Path) -> Iterator[tuple[int, int, bytes]]:
 
 
 class _FlowChecker:
-    def __init__(self, findings: VerificationReport) -> None:
-        self.findings = findings
+    def __init__(self, report: VerificationReport) -> None:
+        self.report = report
         self.ids: set[str] = set()
         self.sizes: Counter[str] = Counter()
         self.visits: dict[str, tuple[object, ...]] = {}
         self.names: dict[tuple[object, ...], str] = {}
 
     def check(self, dialog: Json) -> None:
-        expect = partial(self.findings.expect, dialog["id"], None)
+        expect = partial(self.report.expect, dialog["id"], None)
         flow, visit = dialog["flow"], (dialog["shop"], *dialog.get("targets", ()))
         expect("files", dialog["id"] not in self.ids, "an earlier dialog has the same id")
         self.ids.add(dialog["id"])
@@ -127,7 +143,7 @@ class _FlowChecker:
 
 def _check_shop(folder: Path, task: Task) -> VerificationReport:
     name, offsets = task
-    findings = VerificationReport(dialogs=len(offsets))
+    report = VerificationReport(dialogs=len(offsets))
     dialogs = []
     with (folder / "dialogs.jsonl").open("rb") as file:
         for offset in offsets:
@@ -137,34 +153,17 @@ def _check_shop(folder: Path, task: Task) -> VerificationReport:
         shop = read_shop(folder / name)
     except SimulationError as error:
         for dialog in dialogs:
-            findings.expect(dialog["id"], None, "files", False, str(error))
-        return findings
+            report.expect(dialog["id"], None, "files", False, str(error))
+        return report
     with Camera(shop, renderer="software") as camera:
         views = RenderedViews(camera)
         for dialog in dialogs:
             try:
                 poses = read_poses(folder / dialog["media"]["poses"])
-                check_dialog(DialogUnderTest(dialog, shop, poses, views, findings), folder)
+                check_dialog(DialogUnderTest(dialog, shop, poses, views, report), folder)
             except SimulationError as error:
-                findings.expect(dialog["id"], None, "files", False, str(error))
-    return findings
-
-
-MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
-
-_TURN_CHECKS = (
-    check_template,
-    check_spans,
-    check_objects,
-    check_wording,
-    check_unlabelled,
-    check_attributes,
-    check_stated_slots,
-    check_mentions,
-    check_places,
-    check_search,
-    check_instruction,
-)
+                report.expect(dialog["id"], None, "files", False, str(error))
+    return report
 
 
 def check_dialog(case: DialogUnderTest, folder: Path) -> None:
@@ -184,11 +183,11 @@ def read_poses(path: Path) -> list[Pose]:
     except OSError as error:
         raise SimulationError(f"{path}: {error.strerror}") from error
     except MALFORMED as error:
-        raise SimulationError(f"{path} is not a file of poses: {describe_error(error)}") from error
+        raise SimulationError(f"{path} is not a file of poses: {_describe_error(error)}") from error
     return poses
 
 
-def describe_error(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     return f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
 
 
@@ -198,8 +197,8 @@ def _check_content(case: DialogUnderTest) -> None:
             check(case)
     for index, turn in enumerate(case.turns):
         if turn["phase"] == "static":
-            case.findings.key_frames += 1
-            case.findings.key_frame_objects += len(case.view(turn["key_frame"]))
+            case.report.key_frames += 1
+            case.report.key_frame_objects += len(case.view(turn["key_frame"]))
         # Only people write without a template, and their dialogs have no agenda.
         if "template" in turn or "instruction" in turn or "agenda" in case.dialog:
             for check_turn in _TURN_CHECKS:
@@ -212,10 +211,10 @@ def _check_content(case: DialogUnderTest) -> None:
 
 @contextmanager
 def _report_malformed(case: DialogUnderTest, index: int | None = None) -> Iterator[None]:
-    """A field that is missing or of the wrong type is a violation, and the other checks go on."""
+    """Report a missing or mistyped field as a violation, so that the other checks go on."""
     try:
         yield
     except MALFORMED as error:
-        cause = f"it cannot be checked: {describe_error(error)}"
-        if (case.dialog["id"], index, "files", cause) not in case.findings.violations[-len(_TURN_CHECKS) :]:
+        cause = f"it cannot be checked: {_describe_error(error)}"
+        if (case.dialog["id"], index, "files", cause) not in case.report.violations[-len(_TURN_CHECKS) :]:
             case.expect(index, "files", False, cause)

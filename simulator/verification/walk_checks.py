@@ -1,4 +1,4 @@
-"""Dead reckoning on the floor."""
+"""Checks instructions and whole walks, by dead reckoning on the floor."""
 
 import math
 from collections.abc import Sequence
@@ -22,6 +22,17 @@ EXACT = (0.03, 0.5)
 # A user this far off has failed.
 FAILURE_GAP = (0.9, 40.0)
 
+TURN_SLACK = 22.5
+DISTANCE_SLACK = 0.25
+ROUNDING = 1e-6
+
+# While they talk, a standing user sways and glances about.
+STANDING = (0.1, 10.0)
+UNSPOKEN_TURN = (0.1, 22.5)
+# Words are rounded, so their error grows with the way.
+DRIFT_PER_METRE = 0.1
+ARRIVED_WITHIN = 5.0
+
 
 class FloorPose(NamedTuple):
     x: float
@@ -29,7 +40,7 @@ class FloorPose(NamedTuple):
     yaw: float
 
     @classmethod
-    def under(cls, pose: Sequence[float]) -> "FloorPose":
+    def from_pose(cls, pose: Sequence[float]) -> "FloorPose":
         return cls(pose[0], pose[1], pose[3])
 
     def after(self, turn: float, metres: float) -> "FloorPose":
@@ -45,7 +56,7 @@ class FloorPose(NamedTuple):
         metres, degrees = self.gap(other)
         return metres <= tolerance[0] and degrees <= tolerance[1]
 
-    def miss(self, other: "FloorPose") -> str:
+    def describe_gap(self, other: "FloorPose") -> str:
         return "{:.2f} m and {:.1f}°".format(*self.gap(other))
 
 
@@ -54,21 +65,16 @@ def angle_between(one: float, other: float) -> float:
 
 
 def spoken_move(turn: Json) -> tuple[float, float]:
-    """The angle and the distance that an instruction's words ask for."""
+    """Return the angle and the distance that an instruction's words ask for."""
     return sum(TURN_WORDS[word] for word in fact_values(turn, "turn")), sum(fact_values(turn, "distance"))
 
 
 def instruction_end(turn: Json) -> FloorPose:
-    return FloorPose.under(turn["instruction"]["end"])
+    return FloorPose.from_pose(turn["instruction"]["end"])
 
 
 def is_remedial(turn: Json) -> bool:
     return "REMEDIAL" in turn["act"]
-
-
-TURN_SLACK = 22.5
-DISTANCE_SLACK = 0.25
-ROUNDING = 1e-6
 
 
 def check_instruction(case: DialogUnderTest, index: int, turn: Json) -> None:
@@ -78,13 +84,13 @@ def check_instruction(case: DialogUnderTest, index: int, turn: Json) -> None:
         return
     _check_words(case, index, turn)
     instruction, end = turn["instruction"], instruction_end(turn)
-    start, stop = (FloorPose.under(case.poses[frame]) for frame in turn["frames"])
-    reckoned = start.after(instruction["turn"], instruction["metres"])
-    cause = f"its turn and metres lead {reckoned.miss(end)} from its end"
-    case.expect(index, "instruction", reckoned.is_at(end), cause)
+    start, stop = (FloorPose.from_pose(case.poses[frame]) for frame in turn["frames"])
+    expected = start.after(instruction["turn"], instruction["metres"])
+    cause = f"its turn and metres lead {expected.describe_gap(end)} from its end"
+    case.expect(index, "instruction", expected.is_at(end), cause)
 
     matches = stop.is_at(end) if turn["followed"] else _has_failed(stop, end)
-    cause = f"`followed` is {str(turn['followed']).lower()}, and the user stops {stop.miss(end)} from the end"
+    cause = f"`followed` is {str(turn['followed']).lower()}, and the user stops {stop.describe_gap(end)} from the end"
     case.expect(index, "followed", matches, cause)
     _check_remedy(case, index, turn)
 
@@ -118,14 +124,6 @@ def _check_remedy(case: DialogUnderTest, index: int, turn: Json) -> None:
         case.expect(index, "remedy", needed, "it is remedial, but nothing went wrong")
 
 
-# While they talk, a standing user sways and glances about.
-STANDING = (0.1, 10.0)
-UNSPOKEN_TURN = (0.1, 22.5)
-# Words are rounded, so their error grows with the way.
-DRIFT_PER_METRE = 0.1
-ARRIVED_WITHIN = 5.0
-
-
 def check_phases(case: DialogUnderTest) -> None:
     walked = [index for walk in case.dialog["walks"] for index in range(walk["turns"][0], walk["turns"][1] + 1)]
     active = [index for index, turn in enumerate(case.turns) if turn["phase"] == "active" or "instruction" in turn]
@@ -138,7 +136,7 @@ def check_walk(case: DialogUnderTest, walk: Json) -> None:
     index, last = walk["turns"]
     turns = case.turns[index : last + 1]
     first_frame, last_frame = turns[0]["frames"][0], turns[-1]["frames"][1]
-    trail = [FloorPose.under(pose) for pose in case.poses[first_frame : last_frame + 1]]
+    trail = [FloorPose.from_pose(pose) for pose in case.poses[first_frame : last_frame + 1]]
     instructed, actual = _points(walk["instructed"]), _points(walk["actual"])
     # The last turn, made without an instruction, is in no point of `actual`, so the last frame has to show it.
     arrived = UNSPOKEN_TURN if trail[-1].is_at(instructed[-1]) else EXACT
@@ -151,7 +149,7 @@ def check_walk(case: DialogUnderTest, walk: Json) -> None:
         (actual[0], instructed[0], EXACT, "`actual` starts {} from `instructed`"),
         (actual[-1], instructed[-1], arrived, "`actual` ends {} from `instructed`"),
     ):
-        case.expect(index, "path", one.is_at(other, tolerance), what.format(one.miss(other)))
+        case.expect(index, "path", one.is_at(other, tolerance), what.format(one.describe_gap(other)))
     case.expect(index, "path", _passes_through(trail, actual), "the poses do not pass through `actual` in order")
 
     given = [turn for turn in turns if "instruction" in turn]
@@ -162,7 +160,7 @@ def check_walk(case: DialogUnderTest, walk: Json) -> None:
     if case.expect(index, "path", failures == len(walk["remedial"]), cause) and given:
         _check_plan(case, index, walk, given)
     if given:
-        stops = [FloorPose.under(case.poses[turn["frames"][1]]) for turn in given]
+        stops = [FloorPose.from_pose(case.poses[turn["frames"][1]]) for turn in given]
         _expect_same(case, index, "`actual`", actual[1:], stops)
         _check_routes(case, index, given)
     if (target := walk["target"]) is not None:
@@ -178,34 +176,36 @@ def check_walk(case: DialogUnderTest, walk: Json) -> None:
 
 
 def _check_routes(case: DialogUnderTest, index: int, given: list[Json]) -> None:
-    """After a failure the assistant starts afresh from where the user stands, and so does the reckoning."""
+    """Check each stretch between failures, since the assistant then starts afresh from where the user stands."""
     ends = [number for number, turn in enumerate(given[:-1], 1) if not turn["followed"]]
     for start, end in pairwise([0, *ends, len(given)]):
         _check_route(case, index, given[start:end])
 
 
 def _check_route(case: DialogUnderTest, index: int, route: list[Json]) -> None:
-    """Follows instructions one after another with no look at the poses: by their numbers, and by their words."""
-    exactly = roughly = FloorPose.under(case.poses[route[0]["frames"][0]])
+    """Follow instructions in turn with no look at the poses: by their numbers, and by their words."""
+    by_numbers = by_words = FloorPose.from_pose(case.poses[route[0]["frames"][0]])
     for turn in route:
-        exactly = exactly.after(turn["instruction"]["turn"], turn["instruction"]["metres"])
-        roughly = roughly.after(*spoken_move(turn))
+        by_numbers = by_numbers.after(turn["instruction"]["turn"], turn["instruction"]["metres"])
+        by_words = by_words.after(*spoken_move(turn))
     goal, length = instruction_end(route[-1]), sum(turn["instruction"]["metres"] for turn in route)
-    cause = f"followed exactly, the instructions end {exactly.miss(goal)} from their goal"
-    case.expect(index, "arrival", exactly.is_at(goal, STANDING), cause)
+    cause = f"followed exactly, the instructions end {by_numbers.describe_gap(goal)} from their goal"
+    case.expect(index, "arrival", by_numbers.is_at(goal, STANDING), cause)
     # Real viewpoints face any way, so seven turn words cannot describe a whole walk between them.
     if "agenda" not in case.dialog:
         return
-    cause = f"followed by their words, {length:.1f} m of instructions end {roughly.miss(goal)} from their goal"
-    case.expect(index, "words", roughly.is_at(goal, (FAILURE_GAP[0] + DRIFT_PER_METRE * length, FAILURE_GAP[1])), cause)
+    cause = f"followed by their words, {length:.1f} m of instructions end {by_words.describe_gap(goal)} from their goal"
+    case.expect(
+        index, "words", by_words.is_at(goal, (FAILURE_GAP[0] + DRIFT_PER_METRE * length, FAILURE_GAP[1])), cause
+    )
 
 
 def _check_plan(case: DialogUnderTest, index: int, walk: Json, given: list[Json]) -> None:
-    """Each instruction leads to the next point of `instructed` or, after a failure, of that failure's remedial path."""
+    """Check that each instruction leads to the next point of `instructed` or, after a failure, of its remedy."""
     planned, remedial = _points(walk["instructed"])[1:], [_points(path) for path in walk["remedial"]]
     detour: list[FloorPose] = []
     for turn in given:
-        stop = FloorPose.under(case.poses[turn["frames"][1]])
+        stop = FloorPose.from_pose(case.poses[turn["frames"][1]])
         if not case.expect(index, "path", detour or planned, f"“{turn['text']}” is on none of the stored paths"):
             return
         if detour:

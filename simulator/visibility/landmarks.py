@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import ImageColor
 
+from simulator.geometry import camera_axes
 from simulator.shop import Shop
-from simulator.visibility.ray_casting import camera_axes
 from simulator.visibility.spatial_relations import ViewEstimate
 
 # The cosine only falls from 1 to about 0.75 across the picture, while contrast runs from 0 to 1.
@@ -28,8 +28,8 @@ class LandmarkSampler:
         self._centres = {one.id: centre for one, centre in zip(shop.objects, centres.tolist(), strict=True)}
         self._contrasts = {one.id: contrast for one, contrast in zip(shop.objects, contrasts.tolist(), strict=True)}
 
-    def chances(self, view: ViewEstimate) -> dict[int, float]:
-        """A softmax over the clear objects."""
+    def probabilities(self, view: ViewEstimate) -> dict[int, float]:
+        """Return a softmax over the clear objects."""
         eye, gaze = view.pose[:3], camera_axes(view.pose)[2].tolist()
         weights = {}
         for one in view.clear:
@@ -40,10 +40,10 @@ class LandmarkSampler:
         total = sum(weights.values())
         return {one: weight / total for one, weight in weights.items()}
 
-    def draw(self, view: ViewEstimate, rng: random.Random) -> Iterator[int]:
-        """Without replacement, so that a caller can pass over those that it cannot describe."""
-        chances = self.chances(view)
-        while chances:
-            one = rng.choices(list(chances), list(chances.values()))[0]
-            del chances[one]
+    def sample(self, view: ViewEstimate, rng: random.Random) -> Iterator[int]:
+        """Yield objects without replacement, so that a caller can skip those it cannot describe."""
+        probabilities = self.probabilities(view)
+        while probabilities:
+            one = rng.choices(list(probabilities), list(probabilities.values()))[0]
+            del probabilities[one]
             yield one

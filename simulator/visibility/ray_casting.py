@@ -1,4 +1,4 @@
-"""Working out a view by casting rays at boxes, which takes a fraction of the time that drawing it would."""
+"""Estimates a view by casting rays at boxes, which is far quicker than drawing it."""
 
 import math
 from functools import lru_cache
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.geometry import Floats, ShopBoxes
+from simulator.geometry import Floats, OrientedBoxes, camera_axes
 from simulator.pose import HEIGHT, WIDTH, Pose
 from simulator.shapes.library import load_mesh
 from simulator.shop import Shop, Vector
@@ -22,28 +22,24 @@ _NEAREST = 0.01
 
 Indexes = NDArray[np.intp]
 
-
-def camera_axes(pose: Pose) -> Floats:
-    """Right, down and forward, as rows."""
-    yaw, pitch = math.radians(pose.yaw), math.radians(pose.pitch)
-    east, north, level, rise = -math.sin(yaw), math.cos(yaw), math.cos(pitch), math.sin(pitch)
-    return np.array([(north, -east, 0), (east * rise, north * rise, -level), (east * level, north * level, rise)])
+SAMPLES = 48
 
 
 class RayCaster:
     def __init__(self, shop: Shop) -> None:
-        self.solids = ShopBoxes(shop)
+        # The objects come first, so an index past them is a part of a fixture.
+        self._boxes = OrientedBoxes([*shop.objects, *shop.parts])
         self._ids = [one.id for one in shop.objects]
         self._focal = WIDTH / 2 / math.tan(math.radians(shop.field_of_view) / 2)
         count = len(self._ids)
         samples = np.array([surface_samples(one.shape, one.size, shop.folder) for one in shop.objects])
-        self._points = self.solids.centres[:count, None] + samples[:, 0] @ self.solids.axes[:count]
-        self._normals = samples[:, 1] @ self.solids.axes[:count]
-        self.view = lru_cache(maxsize=256)(self._look)
+        self._points = self._boxes.middles[:count, None] + samples[:, 0] @ self._boxes.axes[:count]
+        self._normals = samples[:, 1] @ self._boxes.axes[:count]
+        self.view = lru_cache(maxsize=256)(self._estimate_view)
 
-    def _look(self, pose: Pose) -> ViewEstimate:
+    def _estimate_view(self, pose: Pose) -> ViewEstimate:
         eye, axes = np.array(pose[:3]), camera_axes(pose)
-        corners = (self.solids.corners - eye) @ axes.T
+        corners = (self._boxes.corners - eye) @ axes.T
         outer, framed = self._outlines(corners)
         objects = framed[framed < len(self._ids)]
         # Every pair of an object and a box that could be in front of it.
@@ -56,18 +52,18 @@ class RayCaster:
 
         # A part is convex and opaque, so one that hides all corners of a box hides all that is in it.
         solid = boxes >= len(self._ids)
-        hidden = behind[solid][self.solids.block(boxes[solid], eye, self.solids.corners[behind[solid]]).all(axis=1)]
+        hidden = behind[solid][self._boxes.occlude(eye, self._boxes.corners[behind[solid]], boxes[solid]).all(axis=1)]
         objects = np.setdiff1d(objects, hidden)
         possible = dict(zip((self._ids[index] for index in objects), map(tuple, outer[objects].tolist()), strict=True))
         large = objects[(outer[objects, 2:] - outer[objects, :2]).prod(axis=1) >= _CLEAR_PIXELS]
         wanted = np.isin(behind, large)
-        return ViewEstimate(pose, possible, self._clear(eye, axes, large, behind[wanted], boxes[wanted]))
+        return ViewEstimate(pose, possible, self._clear_objects(eye, axes, large, behind[wanted], boxes[wanted]))
 
     def _project(self, points: Floats) -> Floats:
         return points[..., :2] / np.maximum(points[..., 2:], _NEAREST) * self._focal + _PICTURE / 2
 
     def _outlines(self, corners: Floats) -> tuple[Floats, Indexes]:
-        """A rectangle round each box, and which boxes reach into the picture."""
+        """Return a rectangle round each box, and the boxes that reach into the picture."""
         edges = corners[..., 2:] * (_PICTURE / 2 + _SLACK[2:]) / self._focal
         outside = (corners[..., :2] > edges).all(axis=1) | (corners[..., :2] < -edges).all(axis=1)
         pixels = self._project(corners)
@@ -77,12 +73,12 @@ class RayCaster:
         ahead = (corners[..., 2] > 0).any(axis=1)
         return outer.clip(0, np.tile(_PICTURE, 2)), np.flatnonzero(ahead & ~outside.any(axis=1))
 
-    def _clear(
+    def _clear_objects(
         self, eye: Floats, axes: Floats, objects: Indexes, behind: Indexes, boxes: Indexes
     ) -> dict[int, Rectangle]:
         # Other objects block with their whole box, which errs towards calling less clear.
         blocked = np.zeros(self._points.shape[:2], bool)
-        pairs, samples = self.solids.block(boxes, eye, self._points[behind]).nonzero()
+        pairs, samples = self._boxes.occlude(eye, self._points[behind], boxes).nonzero()
         blocked[behind[pairs], samples] = True
         rays = self._points[objects] - eye
         seen_from_camera = rays @ axes.T
@@ -100,12 +96,9 @@ class RayCaster:
         return dict(zip((self._ids[index] for index in objects[clear]), map(tuple, inner[clear].tolist()), strict=True))
 
 
-SAMPLES = 48
-
-
 @lru_cache(maxsize=2048)
 def surface_samples(shape: str, size: Vector, folder: Path | None) -> tuple[Floats, Floats]:
-    """Points about the middle of the box, and their normals, each as long as the area that it stands for."""
+    """Return surface points about the box's middle, and normals as long as the area each stands for."""
     corners = np.concatenate([surface.vertices[surface.triangles] for surface in load_mesh(shape, folder)])
     corners = (corners.astype(float) - (0, 0, 0.5)) * size
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2

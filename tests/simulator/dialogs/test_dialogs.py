@@ -64,26 +64,26 @@ def test_no_preposition_or_adverb_follows_a_reference(tmp_path):
     ],
 )
 def test_a_size_is_said_as_a_word_or_as_a_code(fashion, tmp_path, size, thing, details):
-    wording = PhraseBuilder(fashion, load_templates(tmp_path), random.Random(0))
-    assert wording.thing({"type": "hat", "size": size}).text == thing
-    assert {wording.details({"size": size}, 1).text for _ in range(20)} == details
+    builder = PhraseBuilder(fashion, load_templates(tmp_path), random.Random(0))
+    assert builder.noun_phrase({"type": "hat", "size": size}).text == thing
+    assert {builder.details({"size": size}, 1).text for _ in range(20)} == details
 
 
 def test_a_domains_own_wording_of_sizes_holds_for_named_ones(fashion, tmp_path):
     (tmp_path / "templates.toml").write_text('[phrases]\nwith_size = ["sized {value}"]')
-    wording = PhraseBuilder(fashion, load_templates(tmp_path), random.Random(0))
-    assert wording.thing({"type": "hat", "size": "king"}).text == "hat sized king"
+    builder = PhraseBuilder(fashion, load_templates(tmp_path), random.Random(0))
+    assert builder.noun_phrase({"type": "hat", "size": "king"}).text == "hat sized king"
 
 
 def test_a_comma_ends_a_listed_thing_that_is_placed_by_another(fashion, tmp_path):
-    wording = PhraseBuilder(fashion, load_templates(tmp_path), random.Random(0))
-    placed = Phrase("the hat above ") + Phrase("the coat").mentioning(2, "view", anchor=True)
-    assert wording.listed([placed, Phrase("the scarf")]).text == "the hat above the coat, and the scarf"
-    assert wording.listed([Phrase("the scarf"), placed]).text == "the scarf and the hat above the coat"
+    builder = PhraseBuilder(fashion, load_templates(tmp_path), random.Random(0))
+    placed = Phrase("the hat above ") + Phrase("the coat").with_mention(2, "view", anchor=True)
+    assert builder.join_list([placed, Phrase("the scarf")]).text == "the hat above the coat, and the scarf"
+    assert builder.join_list([Phrase("the scarf"), placed]).text == "the scarf and the hat above the coat"
 
 
 def test_spans_survive_filling_and_a_catalogues_braces_stay_text():
-    brand = (Phrase("ßy ") + Phrase("{asked} 😀").stating("brand", "{asked} 😀", 4)).mentioning(4, "stock")
+    brand = (Phrase("ßy ") + Phrase("{asked} 😀").with_fact("brand", "{asked} 😀", 4)).with_mention(4, "stock")
     said, placeholders = fill_template(
         "Well. {object} is {asked}.", {"object": brand, "asked": Phrase("x")}, sentence=True
     )

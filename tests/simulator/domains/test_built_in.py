@@ -7,7 +7,6 @@ from statistics import mean
 import pytest
 
 from simulator.domains.arrangement import arrange_shop
-from simulator.domains.catalogue import make_products
 from simulator.domains.loading import load_domain
 from simulator.settings import BUILT_IN_DOMAINS
 from simulator.shop import read_shop, shop_json
@@ -97,9 +96,3 @@ def test_simmcs_catalogues_stock_the_shops(name, count):
     assert {product.type for product in domain.products} == domain.types.keys()
     assert all(product.price > 0 and product.rating > 0 for product in domain.products)
     assert [len(shop.objects) for shop in shops(domain)] == [len(layout.slots) for layout in domain.layouts]
-
-
-def test_records_become_products_with_a_colour_for_every_name():
-    products, palette = make_products({"a": {"type": "Sofa", "color": "red, shimmer", "materials": "wool"}})
-    assert (products["a"].type, products["a"].extra) == ("Sofa", {"materials": "wool"})
-    assert palette.keys() == {"red", "shimmer"}

@@ -15,7 +15,7 @@ def read(tmp_path):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         findings = DomainProblems()
         records = read_records(tmp_path / name, name, findings)
-        findings.stop_if_any()
+        findings.raise_if_any()
         return {record.id: record.fields for record in records}
 
     return read

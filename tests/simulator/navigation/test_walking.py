@@ -59,7 +59,7 @@ def test_the_gaze_moves_a_little_while_standing():
 
 
 def test_any_two_viewpoints_are_bridged_without_touching_the_wall(fashion):
-    stage, rng = ShopContext(room(parts=WALL_WITH_A_GAP), fashion), random.Random(0)
+    context, rng = ShopContext(room(parts=WALL_WITH_A_GAP), fashion), random.Random(0)
 
     def anywhere():
         y = rng.choice([rng.uniform(0.5, 3.5), rng.uniform(4.5, 7.3)])
@@ -67,11 +67,11 @@ def test_any_two_viewpoints_are_bridged_without_touching_the_wall(fashion):
 
     for _ in range(40):
         start, end = anywhere(), anywhere()
-        talk = DialogState(stage, rng, start)
-        guide_user(talk, end, None)
-        assert talk.poses[0] == start and talk.pose == end
-        assert all(math.hypot(max(pose.x - 8, 0), max(abs(pose.y - 4) - 0.05, 0)) >= 0.2 for pose in talk.poses)
-        assert all(math.dist(one[:3], other[:3]) < 0.2 for one, other in pairwise(talk.poses))
+        dialog = DialogState(context, rng, start)
+        guide_user(dialog, end, None)
+        assert dialog.poses[0] == start and dialog.pose == end
+        assert all(math.hypot(max(pose.x - 8, 0), max(abs(pose.y - 4) - 0.05, 0)) >= 0.2 for pose in dialog.poses)
+        assert all(math.dist(one[:3], other[:3]) < 0.2 for one, other in pairwise(dialog.poses))
 
 
 def test_three_instructions_in_ten_are_failed_and_each_is_remedied(dialogs):

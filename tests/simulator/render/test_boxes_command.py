@@ -1,9 +1,9 @@
 import json
-from types import SimpleNamespace
 
 import pytest
 
 from deixis.standalone_commands.simulate import boxes_command
+from simulator.dialogs.generator import SimulatedDialog
 from simulator.errors import SimulationError
 from simulator.output import dialog_line, write_dialogs
 from simulator.pipeline.writer import write_dialog
@@ -16,7 +16,7 @@ POSES = [NORTH._replace(yaw=yaw) for yaw in (0, 20, 180)]
 
 @pytest.fixture
 def folder(tmp_path):
-    dialog = write_dialog(tmp_path, SimpleNamespace(record={"id": "walk"}, shop=SHOP, poses=POSES))
+    dialog = write_dialog(tmp_path, SimulatedDialog(record={"id": "walk"}, shop=SHOP, poses=POSES))
     write_dialogs(tmp_path, map(dialog_line, [{"id": "read"}, dialog]))
     return tmp_path
 

@@ -98,5 +98,5 @@ def test_an_unknown_shape_lists_the_known_ones():
 
 
 def test_built_in_shapes_need_no_model_reader():
-    code = "import sys, simulator.shapes.library as l; l.mesh_of('hat', None); sys.exit('trimesh' in sys.modules)"
+    code = "import sys, simulator.shapes.library as l; l.load_mesh('hat', None); sys.exit('trimesh' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

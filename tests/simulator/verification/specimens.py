@@ -31,11 +31,11 @@ class Specimens(ExitStack):
         if (domain, index) not in self._cases:
             self._cases[domain, index] = self._make(domain, index)
         case = self._cases[domain, index]
-        return replace(case, dialog=deepcopy(case.dialog), poses=list(case.poses), findings=VerificationReport())
+        return replace(case, dialog=deepcopy(case.dialog), poses=list(case.poses), report=VerificationReport())
 
     def check(self, case):
         check_dialog(case, self.folder)
-        return case.findings
+        return case.report
 
     def spoil(self, fault):
         """Plants a fault in the first dialog that has a place for it. Returns the dialog and the turn at fault."""

@@ -82,10 +82,10 @@ def test_a_video_needs_a_frame_for_each_pose(specimens, tmp_path):
     with Camera(case.shop, (64, 36), "software") as camera:
         write_video(camera, case.poses, tmp_path / "three.mp4")
     check_video(case, tmp_path / "three.mp4")
-    assert case.findings.violations == []
+    assert case.report.violations == []
     case.poses.pop()
     case.dialog["media"]["video"] = str(tmp_path / "three.mp4")
     specimens.check(case)
     check_video(case, tmp_path / "gone.mp4")
-    short, gone = (one.cause for one in case.findings.violations if one.rule == "video")
+    short, gone = (one.cause for one in case.report.violations if one.rule == "video")
     assert "3 frames at 10 a second, for 2 poses" in short and "cannot be read" in gone

@@ -31,24 +31,25 @@ def test_the_scene_graph_holds_the_three_nearest_in_each_direction():
 
 
 def test_twins_are_told_apart_by_a_neighbour(fashion):
-    stage = ShopContext(room([hung(0, 4.4, 0.7), hung(1, 5, 0.7), hung(2, 5, 1.5, "blue")]), fashion)
+    context = ShopContext(room([hung(0, 4.4, 0.7), hung(1, 5, 0.7), hung(2, 5, 1.5, "blue")]), fashion)
     found = {
-        (one.relation, one.anchor and one.anchor.one) for one in unique_descriptions(stage, view_of(stage.shop), 1)
+        (one.relation, one.anchor and one.anchor.object_id)
+        for one in unique_descriptions(context, view_of(context.shop), 1)
     }
     assert found == {("below", 2)}
 
 
 def test_twins_with_nothing_to_tell_them_apart_are_not_described(fashion):
-    stage = ShopContext(room([hung(0, 5, 0.7), hung(1, 5, 1.5)]), fashion)
-    assert list(unique_descriptions(stage, view_of(stage.shop), 1)) == []
+    context = ShopContext(room([hung(0, 5, 0.7), hung(1, 5, 1.5)]), fashion)
+    assert list(unique_descriptions(context, view_of(context.shop), 1)) == []
 
 
 def test_a_landmark_is_likelier_near_the_line_of_sight_and_in_a_contrasting_colour():
     shop = room([hung(number, 3.2 + 0.6 * number, 1.3, "white" if number == 0 else "blue") for number in range(7)])
     landmarks, view = LandmarkSampler(shop), view_of(shop)
-    chances = landmarks.chances(view)
+    chances = landmarks.probabilities(view)
     assert chances[3] > chances[4] > chances[5] > chances[6]
     assert chances[0] > chances[6] * 2
     rng = random.Random(0)
-    drawn = Counter(next(landmarks.draw(view, rng)) for _ in range(2000))
+    drawn = Counter(next(landmarks.sample(view, rng)) for _ in range(2000))
     assert {one: count / 2000 for one, count in drawn.items()} == pytest.approx(chances, abs=0.03)
