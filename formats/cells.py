@@ -1,4 +1,4 @@
-"""What the columns that GazeFollow and VFD tables share may be called, and how their cells are read."""
+"""Finding a table's columns by their names, and reading text, paths, ids and points from its cells."""
 
 import math
 import re
@@ -30,12 +30,12 @@ class BadRow(Exception):
 
 
 def column_key(name: str) -> str:
-    """One key for `eye_x`, `Eye X` and `eyeX`."""
+    """Return a column's name without case or punctuation, so that `eye_x`, `Eye X` and `eyeX` are alike."""
     return _NOT_IN_KEY.sub("", normalise(name[:100]))
 
 
 def find_columns(header: list[str], spellings: Spellings) -> dict[str, int]:
-    """The position of each field that the header names."""
+    """Return the position of each field that the header names."""
     keys = [column_key(name) for name in header]
     found = {field: next((key for key in names if key in keys), None) for field, names in spellings.items()}
     return {field: keys.index(key) for field, key in found.items() if key}
@@ -72,13 +72,15 @@ def read_path(cell: str) -> str:
 
 
 def read_id(cell: str) -> str:
-    """Ids join two files, so undo pandas's habit of writing 12 as 12.0 in a column with gaps."""
+    """Return an id as text. pandas writes 12 as 12.0 in a column with gaps, which is undone so that files
+    still join.
+    """
     text = read_text("id", cell.strip(), MAX_ID_LENGTH)
     return text.partition(".")[0] if "." in text and _FLOAT_ID.fullmatch(text) else text
 
 
 def quote_cell(cell: str) -> str:
-    """A cell as a message may quote it: short, on one line and safe to store."""
+    """Return a cell as a message may quote it: short, on one line and safe to store."""
     text = "".join(char if char.isprintable() else "?" for char in cell.strip()[:41])
     return f'"{text[:40]}…"' if len(text) > 40 else f'"{text}"'
 
@@ -89,7 +91,7 @@ _PAIR_SEPARATORS = [re.compile(pattern) for pattern in (r"\s*;\s*", r"\s*,\s+", 
 
 
 def read_number(cell: str) -> float | None:
-    """A finite number, written with a decimal point or comma. Fractions have no thousands to confuse with it."""
+    """Return the finite number in a cell, written with a decimal point or comma, or None."""
     try:
         number = float(cell)
     except ValueError:
@@ -101,7 +103,7 @@ def read_number(cell: str) -> float | None:
 
 
 def read_point(name: str, cells: list[str]) -> Point:
-    """A point from an x and a y cell, or from one cell that holds both."""
+    """Return a point, as fractions of the picture's size, from an x and a y cell or from one cell with both."""
     x, y = cells if len(cells) == 2 else _split_pair(name, cells[0])
     return _read_fraction(f"{name} x", x), _read_fraction(f"{name} y", y)
 

@@ -1,4 +1,4 @@
-"""CSV files that people open in a spreadsheet."""
+"""Writing CSV files that are safe to open in a spreadsheet."""
 
 import csv
 import io
@@ -8,7 +8,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
 
 def escape_formula(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the text as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{cell}" if cell.lstrip("' ").startswith(_FORMULA_STARTS) else cell
 
 
@@ -18,7 +18,7 @@ def unescape_formula(cell: str) -> str:
 
 
 def spreadsheet_csv(rows: Iterable[Sequence[object]]) -> bytes:
-    """With a BOM, without which Excel reads UTF-8 as the local encoding."""
+    """Return the rows as CSV. It starts with a BOM, without which Excel reads UTF-8 as the local encoding."""
     text = io.StringIO()
     csv.writer(text).writerows(
         [escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows

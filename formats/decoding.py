@@ -1,4 +1,4 @@
-"""Detecting the legacy encoding of a few cells or file names, with chardet."""
+"""Reading a user's file as text, in the encoding that they name or that chardet detects."""
 
 import codecs
 import io
@@ -183,7 +183,7 @@ def read_lines(file: BinaryIO, encoding: str, longest: int) -> Iterator[str]:
 
 
 def why_unstorable(text: str) -> str | None:
-    """Why this text cannot be stored, if it cannot."""
+    """Return the reason why a text cannot be stored, or None."""
     found = _UNSTORABLE.search(text)
     if not found:
         return None

@@ -27,7 +27,7 @@ def bad_dialog(line: int, name: str, cause: object) -> Problem:
 
 
 class DialogLines:
-    """Parses one dialog at a time, since thousands of them would fill the memory."""
+    """A file's dialogs, parsed one at a time, since thousands of them would fill the memory."""
 
     def __init__(self, source: bytes | BinaryIO, encoding: str = "") -> None:
         file, encoding = open_json(source, encoding, MAX_LINES_BYTES)
@@ -39,7 +39,7 @@ class DialogLines:
         return len(self._lines)
 
     def __iter__(self) -> Iterator[tuple[int, Record] | Problem]:
-        """Each dialog with its line."""
+        """Yield each dialog with its line number, or the problem with it."""
         names = set()
         for found in self._lines:
             if isinstance(found, Problem):
@@ -51,7 +51,7 @@ class DialogLines:
                 name = _name_of(entry)
                 if name in names:
                     raise FormatError("An earlier dialog has the same id.")
-                dialog = _completed(name, entry)
+                dialog = _with_defaults(name, entry)
                 check_dialog(dialog)
             except FormatError as error:
                 yield bad_dialog(line, name, error)
@@ -69,27 +69,29 @@ def _name_of(entry: object) -> str:
     return str(name)
 
 
-def _completed(name: str, entry: Record) -> Record:
-    dialog: Record = {"id": name, "domain": None, "flow": name} | _given(entry) | {"id": name}
+def _with_defaults(name: str, entry: Record) -> Record:
+    dialog: Record = {"id": name, "domain": None, "flow": name} | _without_nulls(entry) | {"id": name}
     if is_integer(dialog["flow"]):
         dialog["flow"] = str(dialog["flow"])
     if isinstance(dialog.get("media"), dict):
-        dialog["media"] = _given(dialog["media"])
+        dialog["media"] = _without_nulls(dialog["media"])
     if isinstance(dialog.get("turns"), list):
         has_video = isinstance(dialog.get("media"), dict) and "video" in dialog["media"]
-        dialog["turns"] = [_completed_turn(one, has_video) if isinstance(one, dict) else one for one in dialog["turns"]]
+        dialog["turns"] = [
+            _turn_with_defaults(one, has_video) if isinstance(one, dict) else one for one in dialog["turns"]
+        ]
     return dialog
 
 
-def _completed_turn(turn: Record, has_video: bool) -> Record:
-    given = _given(turn, but=("scene",))
+def _turn_with_defaults(turn: Record, has_video: bool) -> Record:
+    given = _without_nulls(turn, but=("scene",))
     if has_video and "frames" not in given:
         raise FormatError("With a video, each turn needs its frames, as [first, last].")
     for name, value in given.items():
         if name in ("speaker", "phase") and isinstance(value, str):
             given[name] = value.strip().lower()
         elif name in ("frames", "key_frame", "objects"):
-            given[name] = _whole(value)
+            given[name] = _floats_to_ints(value)
     blank: Record = {"act": None, "slots": {}, "request_slots": [], "objects": [], "frames": [0, 0]}
     return (
         given
@@ -98,14 +100,14 @@ def _completed_turn(turn: Record, has_video: bool) -> Record:
     )
 
 
-def _whole(value: object) -> object:
+def _floats_to_ints(value: object) -> object:
     if isinstance(value, list):
-        return [one if isinstance(one, list) else _whole(one) for one in value]
+        return [one if isinstance(one, list) else _floats_to_ints(one) for one in value]
     return float_to_int(value)
 
 
-def _given(fields: Record, but: tuple[str, ...] = ()) -> Record:
-    """pandas and Unity write null for a field that has no value."""
+def _without_nulls(fields: Record, but: tuple[str, ...] = ()) -> Record:
+    """Return the fields that are not null. pandas and Unity write null for a field that has no value."""
     return {name: value for name, value in fields.items() if value is not None or name in but}
 
 
@@ -125,7 +127,7 @@ def check_dialog(dialog: Record) -> None:
 
 
 def check_limits(dialog: Record) -> None:
-    """What the schema cannot say, and what a page can hold."""
+    """Refuse a dialog that is too large for the page, or that breaks a rule which the schema cannot state."""
     for field in ("id", "domain", "flow"):
         if len(dialog[field] or "") > MAX_NAME_LENGTH:
             raise FormatError(f"Its {field} has more than {MAX_NAME_LENGTH} characters.")
@@ -134,11 +136,11 @@ def check_limits(dialog: Record) -> None:
     if len(json.dumps(dialog, ensure_ascii=False)) > MAX_LINE_LENGTH:
         raise FormatError(f"With its labels, it is longer than {MAX_LINE_LENGTH:,} characters.")
     for number, turn in enumerate(dialog["turns"]):
-        if fault := _fault_in(turn):
+        if fault := _turn_error(turn):
             raise FormatError(f"turns[{number}]: {fault}.")
 
 
-def _fault_in(turn: Record) -> str | None:
+def _turn_error(turn: Record) -> str | None:
     source = str(turn.get("source_text", turn["text"]))
     if not (turn["text"].strip() and source.strip()):
         return "it has no text"

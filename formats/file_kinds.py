@@ -24,6 +24,6 @@ _SIGNATURES = [
 
 
 def file_kind(data: bytes) -> str | None:
-    """A phrase such as "a PDF", or None for plain text and anything unknown."""
+    """Return a phrase such as "a PDF", or None for plain text and anything unknown."""
     head = data[:512]
     return next((kind for signature, kind in _SIGNATURES if signature.match(head)), None)

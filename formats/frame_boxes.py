@@ -1,4 +1,4 @@
-"""Where objects are in a dialog's frames, as JSON lines with `frame` or `frames`, `size` and `boxes`."""
+"""Objects' bounding boxes in a dialog's frames, as JSON lines with `frame` or `frames`, `size` and `boxes`."""
 
 import json
 from bisect import bisect_right
@@ -13,7 +13,7 @@ from formats.json_values import is_integer, is_number, quote_value
 
 @dataclass(frozen=True, slots=True)
 class FrameSpan:
-    """Frames in which nothing moves."""
+    """Consecutive frames that have the same boxes."""
 
     first: int
     last: int
@@ -24,17 +24,17 @@ class FrameSpan:
 
 class FrameBoxes:
     def __init__(self, stretches: Iterable[FrameSpan] = ()) -> None:
-        self.stretches = sorted(stretches, key=lambda stretch: stretch.first)
+        self.stretches = sorted(stretches, key=lambda span: span.first)
 
     def at(self, frame: int) -> FrameSpan | None:
-        place = bisect_right(self.stretches, frame, key=lambda stretch: stretch.first) - 1
+        place = bisect_right(self.stretches, frame, key=lambda span: span.first) - 1
         return self.stretches[place] if place >= 0 and frame <= self.stretches[place].last else None
 
     def retimed(self, sources: Sequence[int]) -> "FrameBoxes":
-        """For a video whose frame n shows the old frame `sources[n]`."""
+        """Return the boxes for a video whose frame n shows the old frame `sources[n]`."""
         runs = groupby(enumerate(map(self.at, sources)), key=lambda pair: pair[1])
-        spans = ((stretch, [frame for frame, _ in run]) for stretch, run in runs if stretch)
-        return FrameBoxes(replace(stretch, first=frames[0], last=frames[-1]) for stretch, frames in spans)
+        spans = ((span, [frame for frame, _ in run]) for span, run in runs if span)
+        return FrameBoxes(replace(span, first=frames[0], last=frames[-1]) for span, frames in spans)
 
     def as_lines(self) -> bytes:
         rows = ({"frames": [one.first, one.last], "size": one.size, "boxes": one.boxes} for one in self.stretches)
@@ -42,15 +42,16 @@ class FrameBoxes:
 
 
 def read_boxes(data: bytes, size: Sequence[float] | None = None) -> FrameBoxes:
-    """`size` is for the lines that give none."""
+    """Read a file of boxes. `size` is the picture's, for the lines that give none."""
     stretches = []
     for found in JsonLines(data) if data else ():
         if isinstance(found, Problem):
             raise FormatError(f"Line {found.line}: {found.cause}")
+        line, row = found
         try:
-            stretches.append(_read_span(found[1], size))
+            stretches.append(_read_span(row, size))
         except FormatError as error:
-            raise FormatError(f"Line {found[0]}: {error}") from None
+            raise FormatError(f"Line {line}: {error}") from None
     boxes = FrameBoxes(stretches)
     for one, following in pairwise(boxes.stretches):
         if following.first <= one.last:

@@ -1,9 +1,8 @@
-"""Where a gaze table keeps each field: named by a header, or by position as in GazeFollow's own files."""
+"""Reading GazeFollow's annotation files, and any table that names an image, an eye and a gaze."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain
 from statistics import fmean
 from typing import BinaryIO
 
@@ -22,9 +21,10 @@ from formats.cells import (
     read_point,
     refuse_doubled_columns,
 )
+from formats.csv_rows import Row
 from formats.decoding import why_unstorable
 from formats.errors import FormatError, Problem
-from formats.tables import Row, RowTable, TableNotFound, filled_width, limit_rows, no_usable_row, read_table
+from formats.tables import RowTable, TableNotFound, filled_width, limit_rows, no_usable_row, read_table
 
 
 def _point_spellings(name: str, stems: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
@@ -57,6 +57,8 @@ class _GazeCells:
 
 
 class _NamedLayout:
+    """The columns of a table with a header."""
+
     def __init__(self, header: list[str]) -> None:
         columns = find_columns(header, _SPELLINGS)
         refuse_doubled_columns(header, columns)
@@ -72,7 +74,9 @@ class _NamedLayout:
 
 
 class _PositionalLayout:
-    """Each row is measured on its own, since people join the 17-column train file to the 16-column test file."""
+    """GazeFollow's own columns. Each row's width is measured, as people join the train file to the narrower
+    test file.
+    """
 
     def __init__(self, first: list[str]) -> None:
         self._has_inout = filled_width(first) == 17
@@ -86,7 +90,8 @@ class _PositionalLayout:
             width = 17  # Its last cell is empty.
         if width == 16 and self._has_inout and cells[13].strip() in ("1", "0", "-1"):
             raise BadRow("The row has 16 cells where others have 17. Look for a lost cell.")
-        return _GazeCells(cells[0], cells[1], cells[6:8], cells[8:10], cells[14] if width == 17 else "")
+        inout = cells[14] if width == 17 else ""
+        return _GazeCells(image=cells[0], id=cells[1], eye=cells[6:8], gaze=cells[8:10], inout=inout)
 
 
 def is_gaze_header(cells: list[str]) -> bool:
@@ -163,31 +168,31 @@ class _Annotations:
 
 
 def read_gazefollow(file: BinaryIO, encoding: str = "") -> GazeFile:
-    """One person per image and eye point, in the file's order. Raises FormatError if no row can be used."""
+    """Return one person for each image and eye point, in the file's order. Raise FormatError if no row can be used."""
     try:
         table = read_table(file, lambda cells: is_gaze_header(cells) or is_gazefollow_row(cells), encoding)
     except TableNotFound as error:
         raise _not_a_gaze_table(error.head) from None
-    header = table.first[1] if is_gaze_header(table.first[1]) else None
-    layout = _NamedLayout(header) if header else _PositionalLayout(table.first[1])
+    header = table.first.cells if is_gaze_header(table.first.cells) else None
+    layout = _NamedLayout(header) if header else _PositionalLayout(table.first.cells)
 
     found: dict[tuple[str, Point], _Annotations] = {}
     problems, count = [], 0
     for row in limit_rows(table.rows if header else _headerless_rows(table)):
-        if not isinstance(row, Problem) and row[1] == header:
+        if not isinstance(row, Problem) and row.cells == header:
             continue  # Two files were joined.
         count += 1
         if isinstance(row, Problem):
             problems.append(row)
             continue
         try:
-            cells = layout.pick(row[1])
+            cells = layout.pick(row.cells)
             image, eye, gaze = _read_row(cells)
             gf_id = read_id(cells.id)
         except BadRow as error:
-            problems.append(Problem(row[0], str(error)))
+            problems.append(Problem(row.line, str(error)))
             continue
-        annotations = found.setdefault((image, eye), _Annotations(row[0]))
+        annotations = found.setdefault((image, eye), _Annotations(row.line))
         if gf_id:
             annotations.ids.append(gf_id)
         if gaze:
@@ -201,10 +206,10 @@ def read_gazefollow(file: BinaryIO, encoding: str = "") -> GazeFile:
 def _headerless_rows(table: RowTable) -> Iterable[Row | Problem]:
     if headers := [cells for _, cells in table.above if _is_foreign_header(cells)]:
         raise _not_a_gaze_table(headers)
-    early = [*(row for row in table.above if _is_broken_row(row[1])), table.first]
-    return chain(
-        (Problem(row[0], cause) if (cause := why_unstorable("".join(row[1]))) else row for row in early), table.rows
-    )
+    for row in [*(row for row in table.above if _is_broken_row(row.cells)), table.first]:
+        cause = why_unstorable("".join(row.cells))
+        yield Problem(row.line, cause) if cause else row
+    yield from table.rows
 
 
 def _read_row(cells: _GazeCells) -> tuple[str, Point, Point | None]:

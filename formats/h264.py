@@ -21,7 +21,7 @@ _OWN_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67, ColorTrc.LINEAR, Color
 
 
 class Orientation(NamedTuple):
-    """What sets a stored picture upright, in this order."""
+    """The steps, in order, that set a stored picture upright."""
 
     swap_axes: bool = False
     flip_across: bool = False
@@ -32,7 +32,7 @@ UPRIGHT = Orientation()
 
 
 def x264_options(rate: Fraction | int) -> dict[str, str]:
-    """A key frame each second and no frames out of order, so that seeking to any frame is quick and exact."""
+    """Return options for a key frame each second and no frames out of order, so that seeking is quick and exact."""
     return {"preset": "veryfast", "crf": "23", "g": str(max(1, round(rate))), "bf": "0", "sc_threshold": "0"}
 
 
@@ -59,7 +59,7 @@ def fitted_size(width: Fraction | int, height: Fraction | int) -> tuple[int, int
 
 
 def orientation_of(frame: av.VideoFrame) -> Orientation:
-    """From the whole display matrix, since `frame.rotation` cannot tell of a mirrored picture."""
+    """Read a frame's orientation from its display matrix, since `frame.rotation` cannot tell of a mirrored picture."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return UPRIGHT
@@ -73,7 +73,7 @@ def is_srgb(frame: av.VideoFrame) -> bool:
 
 
 class VideoTrackWriter:
-    """Takes frames of any size, colour space and time, and shows them one after another at a constant rate."""
+    """Encodes frames of any size, colour space and time as one track with a constant rate."""
 
     def __init__(self, file: OutputContainer, size: tuple[int, int], rate: Fraction) -> None:
         self._file, self._size, self._rate = file, size, rate

@@ -1,4 +1,4 @@
-"""Convert a picture to sRGB, from the colour space that its ICC profile or its HEIF colour codes name."""
+"""Converting a picture's colours to 8-bit sRGB, from its ICC profile, HEIF colour codes or higher bit depth."""
 
 import io
 import math
@@ -26,7 +26,7 @@ Colour = tuple[float, ...]
 
 
 def to_srgb(image: Image.Image, info: Mapping[str, Any]) -> Image.Image:
-    """`info` is what Pillow read of the picture's file."""
+    """Return the image in sRGB. `info` is what Pillow read of its file."""
     if profile := info.get("icc_profile"):
         try:
             source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
@@ -68,7 +68,7 @@ def _pq_to_light(signal: Colour) -> Colour:
 
 
 def _hlg_to_light(signal: Colour) -> Colour:
-    """As shown on a display of 1,000 cd/m², whose system gamma is 1.2."""
+    """Return an HLG signal's linear light on a display of 1,000 cd/m², whose system gamma is 1.2."""
     scene = [
         one**2 / 3 if one <= 0.5 else (math.exp((one - 0.55991073) / 0.17883277) + 0.28466892) / 12 for one in signal
     ]
@@ -90,7 +90,7 @@ def is_high_depth_grey(image: Image.Image) -> bool:
 
 
 def grey_in_stated_range(image: Image.Image) -> Image.Image:
-    """Scale a deep grey picture as if it used its file's whole range."""
+    """Scale a grey picture to 8 bits as if it used its file's whole range."""
     samples = _as_floats(image)
     brightest = samples.getextrema()[1]
     assert isinstance(brightest, float)
@@ -99,7 +99,7 @@ def grey_in_stated_range(image: Image.Image) -> Image.Image:
 
 
 def grey_in_used_range(image: Image.Image) -> Image.Image:
-    """Scale a deep grey picture by its samples' range, leaving out stray ones such as a sensor's hot pixels."""
+    """Scale a grey picture to 8 bits by its samples' range, leaving out stray ones such as a sensor's hot pixels."""
     samples = _as_floats(image)
     few = samples.resize((_SAMPLED_SIDE, _SAMPLED_SIDE), Image.Resampling.NEAREST)
     values = sorted(filter(math.isfinite, array("f", few.tobytes()))) or [0.0]

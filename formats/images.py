@@ -73,7 +73,7 @@ def prepare_image(data: bytes) -> PreparedImage:
 
 
 def as_displayed(data: bytes) -> Image.Image:
-    """The RGB picture that a worker would be shown, which is what eye and gaze points refer to."""
+    """Return the RGB picture that a worker would be shown, which is what eye and gaze points refer to."""
     picture = _read(data)
     return to_srgb(_scaled(picture.shown), picture.info)
 
@@ -134,7 +134,7 @@ def _why_unknown(data: bytes) -> str:
 
 
 def _exif_transpose(image: Image.Image) -> Image.Transpose | None:
-    """Not ImageOps.exif_transpose, which rewrites the other tags and fails on some cameras' malformed ones."""
+    """Return the transpose that EXIF asks for. ImageOps.exif_transpose fails on some cameras' malformed tags."""
     try:
         return _EXIF_TRANSPOSES.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # Viewers show a picture with unreadable EXIF as it is stored.
@@ -143,7 +143,7 @@ def _exif_transpose(image: Image.Image) -> Image.Transpose | None:
 
 def _flatten(image: Image.Image, ground: str) -> Image.Image:
     """Remove transparency. Grey and CMYK stay, since a colour profile may describe them."""
-    mode = "L" if image.mode in ("1", "L", "LA") else "CMYK" if image.mode == "CMYK" else "RGB"
+    mode = {"1": "L", "L": "L", "LA": "L", "CMYK": "CMYK"}.get(image.mode, "RGB")
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, ground), image.convert("RGBA"))
     return image if image.mode == mode else image.convert(mode)

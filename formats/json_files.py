@@ -1,4 +1,4 @@
-"""The text of a user's JSON file, within limits that are checked before it is parsed."""
+"""Reading users' JSON and JSON Lines files, within limits that are checked before they are parsed."""
 
 import io
 import json
@@ -30,7 +30,7 @@ def open_json(source: bytes | BinaryIO, encoding: str, most_bytes: int) -> tuple
 
 
 def read_json_text(source: bytes | BinaryIO, encoding: str = "") -> str:
-    """Return a file that is to be parsed as a whole."""
+    """Return the text of a file that is to be parsed as a whole."""
     file, encoding = open_json(source, encoding, MAX_DOCUMENT_BYTES)
     blocks, values = [], 0
     for block in iter(partial(open_text(file, encoding).read, _BLOCK), ""):
@@ -53,7 +53,10 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class JsonLines:
-    """Holds one line at a time, unless the file is one JSON list. A file must stay open while this is in use."""
+    """The values of a JSON Lines file, or of a file that is one JSON list or object.
+
+    Lines are held one at a time, so the file must stay open while this is in use.
+    """
 
     def __init__(self, source: bytes | BinaryIO, encoding: str = "", most: int = MAX_ENTRIES) -> None:
         self._file, self._encoding = open_json(source, encoding, MAX_LINES_BYTES)
@@ -73,7 +76,7 @@ class JsonLines:
         return self._count
 
     def __iter__(self) -> Iterator[tuple[int, Any] | Problem]:
-        """Each value with the line on which it starts."""
+        """Yield each value with the line on which it starts, or the problem with that line."""
         if self._values is not None:
             yield from self._values
             return
@@ -121,7 +124,8 @@ def _describe_error(error: Exception) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return "it is nested too deeply, or holds a number that is too long."
     is_cut = error.pos >= len(error.doc) or error.msg.startswith("Unterminated")
-    return f"{error.msg.removesuffix(' at')} at column {error.colno}.{' It seems to be cut short.' * is_cut}"
+    cause = f"{error.msg.removesuffix(' at')} at column {error.colno}."
+    return f"{cause} It seems to be cut short." if is_cut else cause
 
 
 def json_line(value: object) -> str:

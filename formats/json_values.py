@@ -1,4 +1,4 @@
-"""The JSON that every SIMMC file is made of."""
+"""Parsing a JSON document, and checking and quoting the values in it."""
 
 import json
 import math
@@ -25,7 +25,7 @@ def load_json(source: bytes | BinaryIO, encoding: str = "") -> Any:
 
 
 def float_to_int(value: object) -> object:
-    """pandas writes 3 as 3.0 in a column with gaps. Any other value stays as it is."""
+    """Return 3 for 3.0, which pandas writes in a column with gaps. Any other value stays as it is."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -38,7 +38,7 @@ def is_integer(value: object) -> TypeGuard[int]:
 
 
 def quote_value(value: object) -> str:
-    """A value as its file spells it, short enough for a message."""
+    """Return a value as its file spells it, short enough for a message."""
     text = json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
     return text if len(text) <= 60 else f"{text[:57]}..."
 

@@ -1,4 +1,4 @@
-"""The file that a requester uploads to a marketplace: their own template, with one link in each row."""
+"""The files of a link-and-code marketplace: the requester's template, the file of links made from it, and results."""
 
 import csv
 import io
@@ -11,9 +11,10 @@ from itertools import islice
 from typing import BinaryIO
 
 from formats.cells import column_key
+from formats.csv_rows import Row
 from formats.decoding import why_unstorable
 from formats.errors import FormatError, Problem
-from formats.tables import Row, RowTable, TableNotFound, filled_width, read_table
+from formats.tables import RowTable, TableNotFound, filled_width, read_table
 from formats.text import normalise
 
 ID, LINK, CODE = "{id}", "{link}", "{code}"
@@ -37,14 +38,14 @@ PLAIN_TEMPLATE = LinkTemplate(["id", "link"], [ID, LINK])
 
 
 def read_template(file: BinaryIO, encoding: str = "") -> LinkTemplate:
-    """A header, and optionally one row that every row is to copy."""
+    """Read a template: a header, and optionally one row that every row of the link file is to copy."""
     header, rows = _header_and_rows(file, encoding)
     width = filled_width(header)
     if len(rows) > 1:
-        raise FormatError(f"Line {rows[1][0]} is a second row under the header. Keep one, for every row to copy.")
-    cells = rows[0][1] if rows else []
+        raise FormatError(f"Line {rows[1].line} is a second row under the header. Keep one, for every row to copy.")
+    cells = rows[0].cells if rows else []
     if filled_width(cells) > width:
-        raise FormatError(f"Line {rows[0][0]} has {filled_width(cells)} cells, and the header only {width}.")
+        raise FormatError(f"Line {rows[0].line} has {filled_width(cells)} cells, and the header only {width}.")
     pattern = [_PLACEHOLDER.sub(lambda found: f"{{{found[1].lower()}}}", cell) for cell in cells[:width]]
     pattern += [""] * (width - len(pattern))
     keys = [column_key(name) for name in header[:width]]
@@ -64,15 +65,15 @@ def read_template(file: BinaryIO, encoding: str = "") -> LinkTemplate:
 
 
 def _header_and_rows(file: BinaryIO, encoding: str) -> tuple[list[str], list[Row]]:
-    """The header is the first row that names an id or link column, or else the one above a placeholder."""
+    """Return a template's header and first rows. The header names an id or link column, or is above a placeholder."""
     table = _template_table(file, encoding)
-    header, rows = table.first[1], []
+    header, rows = table.first.cells, []
     if _has_a_link(header):
         if not (above := [cells for _, cells in table.above if filled_width(cells)]):
             raise FormatError("The template has no header. Its first row should name the columns.")
         header, rows = above[-1], [table.first]
-    if cause := why_unstorable("".join(header + table.first[1])):
-        raise FormatError(f"Line {table.first[0]}, or the header: {cause}")
+    if cause := why_unstorable("".join(header + table.first.cells)):
+        raise FormatError(f"Line {table.first.line}, or the header: {cause}")
     for row in islice(table.rows, 2):
         if isinstance(row, Problem):
             raise FormatError(f"Line {row.line}: {row.cause}")
@@ -109,7 +110,7 @@ def _has_a_link(cells: list[str]) -> bool:
 def write_link_file(
     template: LinkTemplate, rows: Iterable[Mapping[str, str]], format: str, encoding: str, forbidden: str = ""
 ) -> bytes:
-    """Each row gives its placeholders' values. A TSV has no quoting, and may hold none of `forbidden`."""
+    """Fill the template once for each row of placeholders' values. A TSV may hold none of `forbidden`."""
     for name, cell in zip(template.header * 2, template.header + template.pattern, strict=True):
         _check_cell(name, cell, LINK_FILE_ENCODINGS[encoding], f"{forbidden}\t\r\n" if format == "tsv" else "")
     lines = [template.header, *(_fill_placeholders(template.pattern, row) for row in rows)]
@@ -153,7 +154,7 @@ class ResultRow:
 
 
 class _ValueFinder:
-    """Knows some values by any spelling: in either width or case, and with stray spaces or dashes."""
+    """Finds known values in cells, in either width or case, and with stray spaces or dashes."""
 
     def __init__(self, spellings: Mapping[str, str]) -> None:
         self._values = {column_key(spelling): value for spelling, value in spellings.items()}
@@ -165,7 +166,7 @@ class _ValueFinder:
         return None if "," in cell or ";" in cell else self._values.get(column_key(cell))
 
     def within(self, cell: str) -> str | None:
-        """Also where it was pasted with the words around it, or is part of an address."""
+        """Return the known value in a cell, even if it was pasted with other words or is part of an address."""
         if cell not in self._seen:
             parts = [cell, *_WORD.findall(normalise(cell[:_MOST_CHARACTERS]))]
             self._seen[cell] = next(filter(None, (self._values.get(column_key(part)) for part in parts)), None)
@@ -175,18 +176,21 @@ class _ValueFinder:
 def read_results(
     file: BinaryIO, codes: Collection[str], question_ids: Mapping[str, str], encoding: str = ""
 ) -> tuple[list[ResultRow], list[Problem]]:
-    """`question_ids` maps whatever stands for a row of the requester's file, such as its link's key, to its id."""
+    """Read a marketplace's results. Their columns vary, so they are found by what they hold.
+
+    `question_ids` maps whatever stands for a row of the link file, such as its link's key, to that row's id.
+    """
     code_in, question_in = _ValueFinder({code: code for code in codes}), _ValueFinder(question_ids)
     table = _results_table(file, encoding, code_in, question_in)
     if header := _header_of(table):
         table = read_table(file, lambda cells: cells == header, encoding)
-    elif cause := why_unstorable("".join(table.first[1])):
-        raise FormatError(f"Line {table.first[0]}: {cause}")
+    elif cause := why_unstorable("".join(table.first.cells)):
+        raise FormatError(f"Line {table.first.line}: {cause}")
     rows, problems = [] if header else [table.first], list(table.problems)
     for row in table.rows:
         if isinstance(row, Problem):
             problems.append(row)
-        elif row[1] != header:
+        elif row.cells != header:
             rows.append(row)
         if len(rows) + len(problems) > MAX_RESULT_ROWS:
             raise FormatError(f"The file has more than {MAX_RESULT_ROWS:,} rows. Split it.")
@@ -203,7 +207,7 @@ def read_results(
 
 
 def _results_table(file: BinaryIO, encoding: str, code_in: _ValueFinder, question_in: _ValueFinder) -> RowTable:
-    """It starts at the first row that is ours, since no header can be told from a title."""
+    """Return the table from its first row with a known code or id, since no header can be told from a title."""
 
     def has_a_cell(cells: list[str]) -> bool:
         return len(cells) > 1 and any(code_in.whole(cell) or question_in.whole(cell) for cell in cells)
@@ -221,13 +225,13 @@ def _results_table(file: BinaryIO, encoding: str, code_in: _ValueFinder, questio
 
 
 def _header_of(table: RowTable) -> list[str]:
-    """Above the first row that is ours come titles, then a header, then any rows that hold nothing of ours."""
+    """Return the first row above the table that is as wide as it, or [] if there are only titles."""
     above = (cells for _, cells in table.above if not "".join(cells).lower().startswith("sep="))
-    return next((cells for cells in above if filled_width(cells) >= filled_width(table.first[1])), [])
+    return next((cells for cells in above if filled_width(cells) >= filled_width(table.first.cells)), [])
 
 
 def _columns_holding(rows: list[Row], finder: _ValueFinder) -> list[int]:
-    """Those that hold a known value, the fullest first."""
+    """Return the columns that hold a known value, the fullest first."""
     found = Counter(i for _, cells in rows for i, cell in enumerate(cells) if cell and finder.within(cell))
     return [i for i, _ in found.most_common()]
 

@@ -1,4 +1,4 @@
-"""The files that a table refers to, in a zip or a folder. Nothing is ever unpacked to disk."""
+"""Reading the media of an import from a zip, a folder or a single photograph. Nothing is unpacked to disk."""
 
 import os
 import stat
@@ -43,6 +43,8 @@ _File = TypeVar("_File")
 
 
 class MediaSource:
+    """Files that can be listed, found by a table's paths, and read."""
+
     # The encoding of the names that did not state their own.
     encoding = ""
 
@@ -67,7 +69,7 @@ class MediaSource:
         """Raise FormatError if the names may be misread, for a caller that would store them."""
 
     def find(self, path: str) -> str | None:
-        """The member for a path written in a table, if there is one. Raises FormatError if several fit equally."""
+        """Return the member for a path written in a table, or None. Raise FormatError if several fit equally."""
         return self._index.find(path)
 
     def read(self, member: str) -> bytes:
@@ -79,7 +81,7 @@ class MediaSource:
 
 
 class _EncodedSource(MediaSource, Generic[_File]):
-    """Files, of which those that are named in bytes share an encoding."""
+    """A zip or folder, whose names that are not known to be UTF-8 share one encoding."""
 
     def __init__(
         self, files: list[tuple[str | bytes, _File]], read: Callable[[str, list[_File]], bytes], named: str
@@ -139,7 +141,7 @@ class _EncodedSource(MediaSource, Generic[_File]):
 
 
 def open_zip(file: BinaryIO, encoding: str = "") -> MediaSource:
-    """The file must stay open while the source is in use. Its names' encoding is detected unless one is named."""
+    """Open a zip, which must stay open while the source is in use. Its names' encoding is detected unless named."""
     archive = _open_archive(file)
     files = [(_name_of(info), info) for info in archive.infolist() if not stat.S_ISLNK(info.external_attr >> 16)]
 
@@ -180,7 +182,7 @@ def _open_archive(file: BinaryIO) -> zipfile.ZipFile:
 
 
 def open_folder(folder: Path, encoding: str = "", stop_if_cancelled: Callable[[], None] = lambda: None) -> MediaSource:
-    """`encoding` is for the names that are not UTF-8, such as unzip leaves of a zip from Windows."""
+    """Open a folder. `encoding` is for names that are not UTF-8, such as unzip leaves of a zip from Windows."""
     if not os.access(folder, os.R_OK | os.X_OK) or not folder.is_dir():
         raise FormatError(f"{folder} is not a folder that can be read.")
     root = folder.resolve()
@@ -246,7 +248,7 @@ _RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef",
 
 
 def open_photo_upload(file: BinaryIO, name: str, name_encoding: str = "") -> MediaSource:
-    """The members of a zip, or else the file itself. It must stay open while the source is in use."""
+    """Open a zip of photographs, or a single one. The file must stay open while the source is in use."""
 
     def read(size: int) -> bytes:
         file.seek(0)
@@ -258,7 +260,7 @@ def open_photo_upload(file: BinaryIO, name: str, name_encoding: str = "") -> Med
 
 
 def canonical_path(member: str) -> str:
-    """One spelling of a member's name, whichever system made the zip: macOS splits が into two characters."""
+    """Return a member's name in one spelling, whichever system made the zip: macOS splits が into two characters."""
     parts = unicodedata.normalize("NFC", member).split("/")
     return "/".join(part for part in parts if part not in ("", ".", ".."))
 

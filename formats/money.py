@@ -1,4 +1,4 @@
-"""Amounts are whole numbers of a currency's minor unit: cents for USD, yen for JPY."""
+"""Converting and formatting money. Amounts are whole numbers of a minor unit: cents for USD, yen for JPY."""
 
 from decimal import Decimal
 
@@ -18,7 +18,7 @@ def to_major(amount: int, currency: str) -> Decimal:
 
 
 def to_minor(amount: Decimal, currency: str) -> int:
-    """Raises ValueError for a fraction of the minor unit: money is never rounded silently."""
+    """Return an amount in minor units. A fraction of one raises ValueError, as money is never rounded silently."""
     minor = amount.scaleb(decimal_places(currency))
     if minor != minor.to_integral_value():
         raise ValueError(f"The smallest step in {currency} is {to_major(1, currency)}.")

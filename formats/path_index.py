@@ -13,7 +13,7 @@ _CONTAINER = re.compile(r"images?|imgs?|photos?|pictures?|pics|media|data(set)?|
 
 
 class PathIndex:
-    """Every ending of every path is a key, so a look-up costs the same however many files share a name."""
+    """Finds a file by any ending of its path, at a cost that does not depend on how many files share a name."""
 
     def __init__(self, names: list[str]) -> None:
         self._endings: dict[str, list[str]] = {}

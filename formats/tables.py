@@ -46,7 +46,7 @@ class TableNotFound(FormatError):
 
 
 def read_table(file: BinaryIO, starts_table: Callable[[list[str]], bool], encoding: str = "") -> RowTable:
-    """The file must stay open while the rows are read. Its encoding is detected unless one is named."""
+    """Find the table in a file, which must stay open while rows are read. The encoding is detected unless named."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     head = file.read(512)
@@ -74,7 +74,7 @@ def no_usable_row(problems: list[Problem]) -> FormatError:
 
 
 def filled_width(cells: list[str]) -> int:
-    """The number of cells, less the blank ones at the end."""
+    """Return the number of cells, less the blank ones at the end."""
     width = len(cells)
     while width and not cells[width - 1].strip():
         width -= 1
@@ -98,8 +98,8 @@ def _read_text(lines: Iterator[str], starts_table: Callable[[list[str]], bool]) 
                     # The table was copied from a chat, with its lines of backticks.
                     body = ("\n" if _FENCE.fullmatch(line) else line for line in body)
                 rows = split_rows(body, _dialect(top[index], cells, separator), index + taken + 1)
-                above = [(i + 1, _head_row(top, i, separator)[0]) for i in filled if i < index]
-                return RowTable((index + 1, cells), above, _check_rows(rows))
+                above = [Row(i + 1, _head_row(top, i, separator)[0]) for i in filled if i < index]
+                return RowTable(Row(index + 1, cells), above, _check_rows(rows))
             head.append(cells)
     sample = "".join(top[i][:1000] for i in filled)
     if len(_CONTROL.findall(sample)) * 50 > len(sample):
@@ -127,15 +127,15 @@ def _read_workbook(book: Workbook, starts_table: Callable[[list[str]], bool]) ->
     for sheet in book.sheets:
         rows = book.rows(sheet)
         above: list[Row] = []
-        for number, cells in islice((row for row in rows if filled_width(row[1])), _HEAD_ROWS):
+        for number, cells in islice((row for row in rows if filled_width(row.cells)), _HEAD_ROWS):
             if starts_table(cells):
                 if table:
                     cause = f'The sheet "{sheet}" was not read: only the first table is. Save it as a file of its own.'
                     table.problems.append(Problem(number, cause))
                 else:
-                    table = RowTable((number, cells), above, _check_rows(_pad_rows(rows, len(cells))))
+                    table = RowTable(Row(number, cells), above, _check_rows(_pad_rows(rows, len(cells))))
                 break
-            above.append((number, cells))
+            above.append(Row(number, cells))
         head += above
     if table:
         return table
@@ -143,8 +143,8 @@ def _read_workbook(book: Workbook, starts_table: Callable[[list[str]], bool]) ->
 
 
 def _pad_rows(rows: Iterable[Row], width: int) -> Iterator[Row]:
-    """A workbook does not store the empty cells at a row's end."""
-    return ((line, cells + [""] * (width - len(cells))) for line, cells in rows)
+    """Fill rows up to a width, since a workbook does not store the empty cells at a row's end."""
+    return (Row(line, cells + [""] * (width - len(cells))) for line, cells in rows)
 
 
 def _check_rows(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]:
@@ -152,10 +152,10 @@ def _check_rows(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]:
         if isinstance(row, Problem):
             yield row
             continue
-        text = "".join(row[1])
-        if len(text) + len(row[1]) > MAX_ROW_LENGTH:
-            yield Problem(row[0], TOO_LONG)
+        text = "".join(row.cells)
+        if len(text) + len(row.cells) > MAX_ROW_LENGTH:
+            yield Problem(row.line, TOO_LONG)
         elif cause := why_unstorable(text):
-            yield Problem(row[0], cause)
+            yield Problem(row.line, cause)
         elif text and not text.isspace():
             yield row

@@ -40,7 +40,7 @@ def normalise(text: str) -> str:
 
 @lru_cache(maxsize=64)
 def comparison_key(text: str) -> str:
-    """What is left of a line without its width, case and final punctuation. Equal keys mean the same line."""
+    """Return a line without its width, case and final punctuation. Equal keys mean the same line."""
     folded = normalise(text)
     end = len(folded)
     while end and (folded[end - 1] in " ~" or unicodedata.category(folded[end - 1]).startswith("P")):
@@ -62,5 +62,5 @@ def is_no_response(text: str | None) -> bool:
 
 
 def is_storable(text: str) -> bool:
-    """JSON can carry a NUL or half a surrogate pair, but a database's text cannot."""
+    """Whether a database can store a text. JSON can carry a NUL or half a surrogate pair, which it cannot."""
     return not any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text)

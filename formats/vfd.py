@@ -51,19 +51,17 @@ class VfdFile:
 
 
 def read_vfd(file: BinaryIO, encoding: str = "") -> VfdFile:
-    """Every row, equal ones too: they are different people's answers. Raises FormatError if none can be used."""
+    """Read every row, equal ones too, as they are different people's answers. Raise FormatError if none is usable."""
     found = list(vfd_rows(file, encoding))
-    rows, problems = (
-        [one for one in found if isinstance(one, VfdRow)],
-        [one for one in found if isinstance(one, Problem)],
-    )
+    rows = [one for one in found if isinstance(one, VfdRow)]
+    problems = [one for one in found if isinstance(one, Problem)]
     if not rows:
         raise no_usable_row(problems)
     return VfdFile(rows, problems)
 
 
 def vfd_rows(file: BinaryIO, encoding: str = "") -> Iterator[VfdRow | Problem]:
-    """The same, one at a time."""
+    """Yield a file's rows and problems one at a time."""
     try:
         table = read_table(file, _is_header, encoding)
     except TableNotFound as error:

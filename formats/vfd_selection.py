@@ -62,29 +62,32 @@ def read_selection(file: BinaryIO, encoding: str = "") -> SelectionFile:
             "The file is no selection file. Its header should name utterance, image_path, and either a response "
             "with label, or ground_truth with negative_1 and so on."
         ) from None
-    header = table.first[1]
+    header = table.first.cells
     columns, keys = find_columns(header, _SPELLINGS), list(map(column_key, header))
     numbers = {at: int(found[1]) for at, key in enumerate(keys) if (found := _NEGATIVE.fullmatch(key))}
     negatives = sorted(numbers, key=numbers.__getitem__)
     questions: list[SelectionQuestion] = []
-    false: list[SelectionQuestion] = []
+    wrong_candidates: list[SelectionQuestion] = []
     problems = []
     for row in limit_rows(table.rows):
         if isinstance(row, Problem):
             problems.append(row)
-        elif row[1] != header:
+        elif row.cells != header:
             try:
-                check_width(row[1], header, max(columns.values()) + 1)
-                cells = {name: row[1][at] for name, at in columns.items()}
-                question = _question(row[0], cells)
-                given = (row[1][at] for at in negatives if at < len(row[1]))
+                check_width(row.cells, header, max(columns.values()) + 1)
+                cells = {name: row.cells[at] for name, at in columns.items()}
+                question = _question(row.line, cells)
+                given = (row.cells[at] for at in negatives if at < len(row.cells))
                 question.negatives = [read_text("negative", text) for text in given if text.strip()]
-                (questions if _is_true(cells.get("label", "1")) else false).append(question)
+                if _is_true(cells.get("label", "1")):
+                    questions.append(question)
+                else:
+                    wrong_candidates.append(question)
             except BadRow as error:
-                problems.append(Problem(row[0], str(error)))
+                problems.append(Problem(row.line, str(error)))
     if not questions:
-        raise FormatError("No row has the label 1.") if false else no_usable_row(problems)
-    problems += _assign_negatives(questions, false)
+        raise FormatError("No row has the label 1.") if wrong_candidates else no_usable_row(problems)
+    problems += _assign_negatives(questions, wrong_candidates)
     return SelectionFile(
         _TASKS.get(keys[columns["response"]]), "label" in columns, questions, problems + table.problems
     )
@@ -111,13 +114,13 @@ def _is_true(cell: str) -> bool:
     return bool(label)
 
 
-def _assign_negatives(questions: list[SelectionQuestion], false: list[SelectionQuestion]) -> list[Problem]:
-    """Deals the negatives in turn among the true responses to their utterance, so the rows may be in any order."""
+def _assign_negatives(questions: list[SelectionQuestion], wrong_candidates: list[SelectionQuestion]) -> list[Problem]:
+    """Deal the negatives in turn among the true responses to their utterance, so rows may be in any order."""
     asked: dict[tuple[str, str, Point | None], deque[SelectionQuestion]] = defaultdict(deque)
     for question in questions:
         asked[question.utterance, question.image, question.eye].append(question)
     problems = []
-    for one in false:
+    for one in wrong_candidates:
         if waiting := asked[one.utterance, one.image, one.eye]:
             waiting[0].negatives.append(one.response)
             waiting.rotate(-1)

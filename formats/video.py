@@ -113,7 +113,7 @@ def _declared_length(data: bytes) -> int:
 
 
 def _mp4_boxes(data: bytes) -> Iterator[tuple[bytes, int]]:
-    """The name and the end of each outermost box."""
+    """Yield the name and the end of each outermost box of an MP4."""
     start = 0
     while start + 8 <= len(data):
         length = int.from_bytes(data[start : start + 4]) or len(data) - start
@@ -156,7 +156,7 @@ def _check_size(width: int, height: int) -> None:
 
 
 def _timing(file: InputContainer, stream: av.VideoStream) -> _Timing:
-    """Decodes nothing."""
+    """Read a stream's frame count and rate from its packets, without decoding them."""
     times: list[int] = []
     keys: list[int] = []
     in_order = True
@@ -181,7 +181,9 @@ def _timing(file: InputContainer, stream: av.VideoStream) -> _Timing:
 
 
 def _rate(stream: av.VideoStream, steps: int, ticks: int, tick: Fraction) -> Fraction:
-    """The stated rate if the timestamps bear it out, as they may be rounded to milliseconds. Otherwise their mean."""
+    """Return the stated frame rate if the timestamps, which may be rounded, bear it out. Otherwise return
+    their mean.
+    """
     stated = [rate for rate in (stream.guessed_rate, stream.average_rate) if rate]
     mean = steps / (ticks * tick) if ticks else next(iter(stated), Fraction(MIN_FPS))
     rate = next((rate for rate in stated if abs(steps / (rate * tick) - ticks) <= 1), mean)
@@ -227,7 +229,7 @@ def _encode(
 
 
 def decode_frames(data: bytes) -> Iterator[av.VideoFrame]:
-    """Of a video that `prepare_video` or the simulator made."""
+    """Yield the frames of a video that `prepare_video` or the simulator made."""
     import av
 
     try:

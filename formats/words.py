@@ -1,4 +1,4 @@
-"""Text as words. Japanese needs fugashi and ipadic."""
+"""Splitting text into words, in scripts with spaces and without. The Japanese tokeniser needs fugashi and ipadic."""
 
 import re
 import unicodedata
@@ -15,7 +15,7 @@ def base_language(code: str) -> str:
 
 
 def word_tokeniser(language: str) -> tuple[str, Tokeniser]:
-    """With its name. Punctuation marks are words, as they are to MeCab."""
+    """Return the name of a language's tokeniser, and the tokeniser. Punctuation marks are words, as in MeCab."""
     if base_language(language) != "ja":
         return "words and punctuation marks, in lower case", lambda text: _TOKEN.findall(text.lower())
     import ipadic

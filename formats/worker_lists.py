@@ -7,8 +7,9 @@ from typing import BinaryIO
 
 from formats.cells import BadRow, check_width, column_key, find_columns, read_id, read_text, refuse_doubled_columns
 from formats.csv_export import unescape_formula
+from formats.csv_rows import Row
 from formats.errors import FormatError, Problem
-from formats.tables import Row, TableNotFound, filled_width, read_table
+from formats.tables import TableNotFound, filled_width, read_table
 
 _SPELLINGS: dict[str, tuple[str, ...]] = {
     "worker_id": ("workerid", "id"),
@@ -29,7 +30,7 @@ class ListedWorker:
 def read_worker_list(
     file: BinaryIO, id_columns: Sequence[str] = (), only_column: str = "", encoding: str = ""
 ) -> Iterator[ListedWorker | Problem]:
-    """`id_columns` are the marketplaces'. With `only_column`, the file is a bare list of those, with no header."""
+    """Read a list of workers. `id_columns` are the marketplaces'. With `only_column`, the list has no header."""
     spellings = _SPELLINGS | {name: (column_key(name), *_MARKETPLACE_SPELLINGS.get(name, ())) for name in id_columns}
     if only_column:
         return _bare_list(file, only_column, spellings[only_column], encoding)
@@ -39,7 +40,7 @@ def read_worker_list(
         raise FormatError(
             f"No header names any of these columns: {', '.join(spellings)}. For a bare list, say what it lists."
         ) from None
-    header = table.first[1]
+    header = table.first.cells
     columns = find_columns(header, {**spellings, "reason": ("reason", "理由")})
     refuse_doubled_columns(header, columns)
     rows = (row if isinstance(row, Problem) else _read_row(row, header, columns) for row in table.rows)
@@ -51,9 +52,9 @@ def _bare_list(file: BinaryIO, column: str, headings: Sequence[str], encoding: s
     for row in chain(table.problems, [table.first], table.rows):
         if isinstance(row, Problem):
             yield row
-        elif filled_width(row[1]) > 1:
-            yield Problem(row[0], "The row has several cells, but a bare list has one.")
-        elif row is not table.first or column_key(row[1][0]) not in headings:
+        elif filled_width(row.cells) > 1:
+            yield Problem(row.line, "The row has several cells, but a bare list has one.")
+        elif row is not table.first or column_key(row.cells[0]) not in headings:
             yield _read_row(row, [column], {column: 0})
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, BinaryIO
 
+from formats.csv_rows import Row
 from formats.errors import FormatError
 from formats.zip_limits import open_archive
 
@@ -25,8 +26,8 @@ class Workbook:
         self._book = self._load(values=False)
         self.sheets: list[str] = [sheet.title for sheet in self._book.worksheets if sheet.sheet_state == "visible"]
 
-    def rows(self, sheet: str) -> Iterator[tuple[int, list[str]]]:
-        """Each row with its number. A formula gives its saved result, or its own text where none was saved."""
+    def rows(self, sheet: str) -> Iterator[Row]:
+        """Yield a sheet's rows. A formula gives its saved result, or its own text where none was saved."""
         results = None
         try:
             for number, row in enumerate(_cells(self._book, sheet), 1):
@@ -40,7 +41,7 @@ class Workbook:
                     for i in formulas:
                         if saved[i].value is not None or saved[i].data_type == "str":
                             values[i] = saved[i].value
-                yield number, [_text(value) for value in values]
+                yield Row(number, [_text(value) for value in values])
         except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
             raise FormatError(_DAMAGED) from error
 

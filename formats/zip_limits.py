@@ -14,7 +14,7 @@ _ENTRY = b"PK\x01\x02"
 
 
 class _LimitedListing:
-    """zipfile reads the whole list of members in one call, and then makes an object for each."""
+    """A file that refuses too long a list of members, which zipfile would read whole and make objects of."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self.is_listing = file, True
@@ -31,7 +31,7 @@ class _LimitedListing:
 
 
 def open_archive(file: BinaryIO, small: int) -> zipfile.ZipFile:
-    """Raises what zipfile raises for a damaged one. It may unpack to `small` bytes whatever its own size."""
+    """Open a zip, which may unpack to `small` bytes whatever its own size. A damaged one raises zipfile's errors."""
     size, watched = file.seek(0, os.SEEK_END), _LimitedListing(file)
     archive = zipfile.ZipFile(cast(BinaryIO, watched))
     watched.is_listing = False

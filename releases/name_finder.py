@@ -1,6 +1,7 @@
 """Finding people's names and ids in text, without taking ordinary words for them.
 
-The less a name could be anything else, the more freely it is matched. The table in docs/reference/exports.md gives the rules.
+The less a name could be anything else, the more freely it is matched.
+The table in docs/reference/exports.md gives the rules.
 """
 
 import re
@@ -64,10 +65,10 @@ class Mention:
 
 
 class NameFinder:
-    """Its work for a text does not grow with the number of names."""
+    """Finds names in a text, with work that does not grow with the number of names."""
 
     def __init__(self, names: Iterable[tuple[int, str]]) -> None:
-        """Each name or id comes with the number of its owner."""
+        """Index names and marketplace ids, each given with the id of its worker."""
         self._forms: dict[Words, list[tuple[int, NameForm]]] = defaultdict(list)
         self._lengths: dict[str, set[int]] = defaultdict(set)
         for owner, name in names:
@@ -95,7 +96,9 @@ def folded_words(text: str) -> Words:
 
 
 def name_forms(name: str) -> Iterator[NameForm]:
-    """Workers type their own names at a public link, so one may be "Ana Okafor <ana@example.org>"."""
+    """Yield the ways in which a name may be written. It may be all that a worker typed, such as "Ana
+    <ana@example.org>".
+    """
     if _LABEL.fullmatch(name):
         return
     chunks = [chunk.strip("<>()[],;:") for chunk in re.split(r"[\s/]+", unicodedata.normalize("NFKC", name))]

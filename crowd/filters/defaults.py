@@ -1,8 +1,10 @@
-"""Patterns for real text that looks like junk. The default rules take them as `unless`, so they tell case apart."""
+"""The filter rules that a project starts with."""
 
 from crowd.filters import mashing
 from crowd.filters.rules import Rule
+from formats.words import base_language
 
+# Real text that looks like junk. The rules take these patterns as `unless`, so they tell case apart.
 _LAUGHS = (
     "5{3,}",  # Thai
     "23{2,}",  # Chinese
@@ -80,14 +82,14 @@ _JAPANESE_DUMMIES = (
 )
 
 
-def _whole(choices: str) -> str:
-    """A pattern for a field that holds only this, perhaps in the quotes that instructions put round it."""
+def _whole_field(choices: str) -> str:
+    """Return a pattern for a field that holds only one of the choices, perhaps in quotes."""
     return rf"^[\pP ]*(?:{choices})[\pP ]*$"
 
 
 def _neutral_rules() -> list[Rule]:
     return [
-        Rule("Dummy: x or n/a", "pattern", (_whole(f"(?:{_CROSS} ?)+|n ?/ ?a|n\\.a"),), except_fields=_TURNS),
+        Rule("Dummy: x or n/a", "pattern", (_whole_field(f"(?:{_CROSS} ?)+|n ?/ ?a|n\\.a"),), except_fields=_TURNS),
         Rule(
             "Web address",
             "pattern",
@@ -113,8 +115,8 @@ def _neutral_rules() -> list[Rule]:
 
 
 def default_rules(language: str) -> list[Rule]:
-    """English and Japanese share one set, since their workers borrow each other's words and each other's junk."""
-    if language.strip().lower().replace("_", "-").split("-")[0] not in ("en", "ja"):
+    """Return a language's default rules. English and Japanese share one set, as their workers mix the two."""
+    if base_language(language) not in ("en", "ja"):
         return _neutral_rules()
     return [
         *_neutral_rules(),
@@ -130,7 +132,7 @@ def default_rules(language: str) -> list[Rule]:
         Rule(
             "Filler",
             "pattern",
-            (_whole(r"(?:test(?:ing)? ?)+\d*|lorem ipsum.*"), "^(?:あ|a(?: ?a)*|(?:ab){2,})$"),
+            (_whole_field(r"(?:test(?:ing)? ?)+\d*|lorem ipsum.*"), "^(?:あ|a(?: ?a)*|(?:ab){2,})$"),
             except_fields=_TURNS,
         ),
         Rule(
@@ -144,5 +146,5 @@ def default_rules(language: str) -> list[Rule]:
 
 
 def is_dummy_rule(name: str) -> bool:
-    """Reports count what such a rule hits with the dummies, and not with the patterns."""
+    """Whether reports count a rule's hits as dummy answers, which they tell by the rule's name."""
     return name.lower().startswith("dummy")

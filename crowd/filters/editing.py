@@ -122,7 +122,7 @@ def _enqueue_apply(actor: Staff, rule_set: RuleSet) -> Job:
 
 
 def rule_against(answer: Answer, field: str = "", part: str = "") -> dict[str, Any]:
-    """A rule that hits the field's whole text or, given `part`, any text that contains it."""
+    """Return a rule that hits an answer's whole text or, given `part`, any text that contains that part."""
     texts = KINDS[answer.kind].texts(answer.data)
     if not texts:
         raise invalid("field", "This answer has no text to make a rule from.")

@@ -1,4 +1,4 @@
-"""A project's rules as they stand."""
+"""Finding and storing the hits of a project's current rules."""
 
 import json
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ Hits = dict[tuple[str, str], list[int]]
 
 
 def current_rule_set(project: Project) -> RuleSet:
-    """Version 1 is a copy of the defaults, made on first use, so that an upgrade never changes a project's rules."""
+    """Return a project's latest rules. Version 1 copies the defaults on first use, so upgrades leave it alone."""
     if latest := project.rule_sets.order_by("-version").first():
         return latest
     rules = [rule.to_json() for rule in default_rules(project.language)]
@@ -25,7 +25,7 @@ def current_rule_set(project: Project) -> RuleSet:
 
 
 def rule_facts(rule_set: RuleSet) -> Facts:
-    """What a page or a preview showed of the project's rules."""
+    """Return the facts about a project's rules that an etag covers."""
     return {"Version of the rules": rule_set.version, "Last change": rule_set.note}
 
 

@@ -21,7 +21,7 @@ _READ_AT_ONCE = 4000
 
 
 def _chunks_of_answers(context: JobContext) -> Iterator[list[tuple[int, str, AnswerData]]]:
-    """Each one's id, kind and data. Making models of them would take longer than the rules do."""
+    """Yield the project's answers as id, kind and data. Making models would take longer than the rules do."""
     answers = Answer.objects.filter(project=context.job.project_id).order_by("id")
     total, seen, last_id = answers.count(), 0, 0
     while chunk := list(answers.filter(pk__gt=last_id).values_list("pk", "kind", "data")[:_READ_AT_ONCE]):
@@ -64,7 +64,7 @@ def _preview(context: JobContext) -> dict[str, Any]:
 
 
 def hit_counts(rule_set: RuleSet) -> dict[str, int]:
-    """For each rule, how many answers it hits."""
+    """Return how many answers each rule hits."""
     counted = dict(rule_set.hits.values_list("rule").annotate(Count("answer", distinct=True)))
     return {rule["name"]: counted.get(rule["name"], 0) for rule in rule_set.rules}
 

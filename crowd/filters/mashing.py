@@ -64,7 +64,7 @@ _IME = "[ぁ-ゖー、。・「」;:@ b-df-hj-np-tv-z]"
 
 
 def _class(letters: str) -> str:
-    """A character class, with ranges where they are shorter."""
+    """Return a character class of the letters, with ranges where they are shorter."""
     runs = (
         [letter for _, letter in run] for _, run in groupby(enumerate(letters), lambda pair: ord(pair[1]) - pair[0])
     )
@@ -73,11 +73,11 @@ def _class(letters: str) -> str:
 
 @cache
 def other_than(words: str, alphabet: str) -> str:
-    """A pattern for every run of the alphabet's letters except the words, however far their letters are drawn out."""
+    """Return a pattern for every run of the alphabet's letters except the words, however far they are drawn out."""
     allowed = {"".join(letter for letter, _ in groupby(word)) for word in words.split()}
 
     def branches(prefix: str) -> tuple[str, str]:
-        """What leaves the words after this prefix, and what stops short of one."""
+        """Return patterns for what leaves the words after this prefix, and for what stops short of a word."""
         onward = sorted({word[len(prefix)] for word in allowed if word.startswith(prefix) and word != prefix})
         strays = "".join(letter for letter in alphabet if letter not in onward and letter != prefix[-1:])
         leaving, stopping = [_class(strays)] if strays else [], []

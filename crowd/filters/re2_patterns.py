@@ -113,7 +113,7 @@ class PatternSet:
             self._together = None
 
     def search(self, text: str) -> list[int]:
-        """Positions of the patterns that occur, in no particular order."""
+        """Return the positions of the patterns that occur in a text, in no particular order."""
         data = text.encode(errors="replace")
         found: list[int] | None = self._together.Match(data) if self._together is not None else None
         if not found:

@@ -47,7 +47,7 @@ class Rule:
         return field not in self.except_fields and (not self.fields or field in self.fields)
 
     def patterns(self) -> list[tuple[str, bool]]:
-        """Each RE2 pattern that the rule holds, and whether it tells case apart."""
+        """Return each RE2 pattern that the rule holds, and whether it tells case apart."""
         values = self.values if self.type == "pattern" else ()
         return [(value, False) for value in values] + [(pattern, True) for pattern in self.unless]
 
@@ -242,7 +242,7 @@ class Matcher:
         self._initials = {key[:1] for key in self._exact}
 
     def hits(self, field: str, text: str) -> list[str]:
-        """The names of all rules that hit this text in this field, in the order of the rules."""
+        """Return the names of the rules that hit a text in a field, in the order of the rules."""
         folded = normalise(text)
         found = [self._owners[position] for position in self._patterns.search(folded)]
         if folded[:1] in self._initials:

@@ -12,7 +12,7 @@ _WORD_JOINT = re.compile("(?<=[a-z])(?=[A-Z])")
 
 
 def read_catalogue(data: bytes) -> dict[str, dict[str, Any]]:
-    """Products by prefab path.
+    """Return a catalogue's products by prefab path.
 
     Each has `type` and `color`; `pattern`, `brand`, `size`, `price` and `rating`, which may be None; and the file's
     other fields as they are. `price` and `rating` are numbers.
@@ -30,7 +30,7 @@ def read_catalogue(data: bytes) -> dict[str, dict[str, Any]]:
 
 
 def plain_type(name: str) -> str:
-    """The SIMMC-VR paper's name for a catalogue type: "area rug" for "AreaRug", and "shirt" for "shirt, vest"."""
+    """Return the SIMMC-VR paper's name for a type: "area rug" for "AreaRug", and "shirt" for "shirt, vest"."""
     plain = _WORD_JOINT.sub(" ", name.split(",")[0].strip()).lower()
     return "dining table" if plain == "table" else plain
 

@@ -1,4 +1,4 @@
-"""A dialog in SIMMC 2's layout. For one that was read from such a file, this undoes `read_dialogs`."""
+"""Writing a dialog in SIMMC 2's layout. For one that was read from such a file, this undoes `read_dialogs`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ Turn = Mapping[str, Any]
 
 
 def pair_turns(turns: Sequence[Turn]) -> list[list[Turn]]:
-    """SIMMC's turn is the user's and then the assistant's. Where they do not alternate, one side stays empty."""
+    """Group turns into SIMMC's pairs of user and assistant. Where they do not alternate, a pair has one turn."""
     pairs: list[list[Turn]] = []
     for turn in turns:
         is_reply = turn["speaker"] == "assistant" and pairs and [one["speaker"] for one in pairs[-1]] == ["user"]
@@ -22,7 +22,7 @@ def pair_turns(turns: Sequence[Turn]) -> list[list[Turn]]:
 
 
 def simmc_dialog(dialog: Mapping[str, Any], number: int | str, scene_ids: Mapping[str, str] | None) -> dict[str, Any]:
-    """Without `scene_ids`, it keeps those that it was read with."""
+    """Return a dialog's entry in a SIMMC file. Without `scene_ids`, it keeps those that it was read with."""
     pairs = [_pair(turns) for turns in pair_turns(dialog["turns"])]
     entry = {**dialog.get("simmc", {}), "dialogue": pairs, "dialogue_idx": number}
     if dialog["domain"] is not None:
@@ -73,9 +73,9 @@ def _attributes(turn: Turn) -> dict[str, Any]:
     }
 
 
-def simmc_scene(stretch: FrameSpan, prefabs: Mapping[str, str]) -> dict[str, Any]:
+def simmc_scene(span: FrameSpan, prefabs: Mapping[str, str]) -> dict[str, Any]:
     objects = [
         {"prefab_path": prefabs[name], "unique_id": int(name), "index": int(name), "bbox": [x, y, height, width]}
-        for name, (x, y, width, height) in stretch.boxes.items()
+        for name, (x, y, width, height) in span.boxes.items()
     ]
-    return {"scenes": [{"objects": objects, "relationships": {}}], "size": stretch.size}
+    return {"scenes": [{"objects": objects, "relationships": {}}], "size": span.size}

@@ -1,4 +1,4 @@
-"""SIMMC 2.0 and 2.1 dialog files, in the dialog shape. What that shape has no field for is kept under `simmc`."""
+"""Reading SIMMC 2.0 and 2.1 dialog files into the `dialogs` format. Fields that it lacks are kept under `simmc`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -69,8 +69,8 @@ def _id(entry: object) -> str:
 def _dialog(name: str, entry: dict[str, Any]) -> dict[str, Any]:
     check_storable(entry)
     rest = dict(entry)
-    domain = _take(rest, "domain", str, "text")
-    pairs = _take(rest, "dialogue", list, "a list of turns")
+    domain = _pop_typed(rest, "domain", str, "text")
+    pairs = _pop_typed(rest, "dialogue", list, "a list of turns")
     if not pairs:
         raise FormatError("It has no turns.")
     scenes = _scenes(rest.get("scene_ids"))
@@ -88,7 +88,7 @@ def _dialog(name: str, entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _scenes(scene_ids: object) -> list[tuple[int, str]]:
-    """Each scene with the pair of turns at which it starts, which may lie beyond the last."""
+    """Return each scene with the pair of turns at which it starts, which may lie beyond the last."""
     if scene_ids is None:
         return []
     if not isinstance(scene_ids, dict) or not all(
@@ -116,23 +116,23 @@ def _turns(pair: object) -> list[dict[str, Any]]:
 
 
 def _has_text(pair: dict[str, Any], key: str) -> bool:
-    text = _take(dict(pair), key, str, "text")
+    text = _pop_typed(dict(pair), key, str, "text")
     return bool(text and text.strip())
 
 
 def _turn(speaker: str, pair: dict[str, Any]) -> dict[str, Any]:
-    """Takes the speaker's text and labels out of the pair."""
+    """Return a speaker's turn, and remove its text and labels from the pair."""
     text = pair.pop(TRANSCRIPT_KEYS[speaker])
     key = f"{TRANSCRIPT_KEYS[speaker]}_annotated"
-    labels = dict(_take(pair, key, dict, "an object") or {})
-    attributes = dict(_take(labels, "act_attributes", dict, "an object") or {})
+    labels = dict(_pop_typed(pair, key, dict, "an object") or {})
+    attributes = dict(_pop_typed(labels, "act_attributes", dict, "an object") or {})
     turn = {
         "speaker": speaker,
         "text": text,
-        "act": _take(labels, "act", str, "text"),
-        "slots": _take(attributes, "slot_values", dict, "an object") or {},
-        "request_slots": _take(attributes, "request_slots", list, "a list") or [],
-        "objects": _take(attributes, "objects", list, "a list") or [],
+        "act": _pop_typed(labels, "act", str, "text"),
+        "slots": _pop_typed(attributes, "slot_values", dict, "an object") or {},
+        "request_slots": _pop_typed(attributes, "request_slots", list, "a list") or [],
+        "objects": _pop_typed(attributes, "objects", list, "a list") or [],
     }
     if not all(isinstance(slot, str) for slot in turn["request_slots"]):
         raise FormatError(f"request_slots should be names, not {quote_value(turn['request_slots'])}.")
@@ -143,7 +143,7 @@ def _turn(speaker: str, pair: dict[str, Any]) -> dict[str, Any]:
     return {**turn, "simmc": {key: labels} if labels else {}}
 
 
-def _take(fields: dict[str, Any], key: str, kind: type, wanted: str) -> Any:
+def _pop_typed(fields: dict[str, Any], key: str, kind: type, wanted: str) -> Any:
     value = fields.pop(key, None)
     if value is not None and not isinstance(value, kind):
         raise FormatError(f"{key} should be {wanted}, not {quote_value(value)}.")

@@ -17,7 +17,7 @@ Vector = tuple[float, float, float]
 
 
 class PixelBox(NamedTuple):
-    """Round what shows of an object, from the image's top left corner. A side can be 0."""
+    """The box round an object's visible part, from the image's top left corner. A side can be 0."""
 
     x: float
     y: float
@@ -51,7 +51,9 @@ class SimmcCamera:
 
 
 def find_scene(name: str, known: Container[str]) -> str | None:
-    """The scene itself, or else its twin: `m_X` and `X` show one image, but may number its objects differently."""
+    """Return a scene's name if known, or else its twin's: `m_X` and `X` show one image, but may number objects
+    differently.
+    """
     twin = name.removeprefix("m_") if name.startswith("m_") else f"m_{name}"
     return next((one for one in (name, twin) if one in known), None)
 
