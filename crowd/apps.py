@@ -1,4 +1,4 @@
-from importlib import import_module
+"""The table of what this app registers with `jobs` and `projects`."""
 
 from django.apps import AppConfig
 
@@ -7,13 +7,19 @@ class CrowdConfig(AppConfig):
     name = "crowd"
 
     def ready(self) -> None:
-        # These register their job types.
-        for module in ("crowd.batches.opening", "crowd.filters.jobs", "crowd.imports.job", "crowd.review.bulk"):
-            import_module(module)
-        import_module("crowd.pay.ledger")
-        import_module("crowd.quality.refresh")
-
         from crowd.access import hand_over_workers
-        from projects.staff_members import HAND_OVERS
+        from crowd.batches.opening import OPEN_BATCH
+        from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
+        from crowd.imports.job import IMPORT
+        from crowd.pay.ledger import has_recorded_amounts
+        from crowd.quality.refresh import REFRESH_RANKING
+        from crowd.review.bulk import DECIDE
+        from crowd.review.undo import UNDO_REVIEW
+        from jobs.registry import register_job_type
+        from projects.actions import register_currency_lock
+        from projects.staff_members import register_hand_over
 
-        HAND_OVERS.append(hand_over_workers)
+        for job_type in (IMPORT, OPEN_BATCH, PREVIEW_RULES, APPLY_RULES, DECIDE, UNDO_REVIEW, REFRESH_RANKING):
+            register_job_type(job_type)
+        register_currency_lock(has_recorded_amounts)
+        register_hand_over(hand_over_workers)

@@ -33,9 +33,10 @@ def prepared_transaction() -> Iterator[None]:
 
 
 def planner_settings() -> str:
-    """What the first statement of a `prepared_transaction` transaction selects, which spares these settings a trip of their own.
+    """Return the select list that sets up the planner, for the first statement of a prepared transaction.
 
-    A plan outlives the moment at which it was made, when a table may have been small enough to read whole.
+    That spares the settings a round trip of their own. They are needed because a plan outlives the moment at which it
+    was made, when a table may have been small enough to read whole.
     """
     if not _is_prepared.get():
         return "1"

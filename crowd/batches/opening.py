@@ -18,7 +18,7 @@ from crowd.work.screening import CHUNK, screen_new_answers
 from jobs.actions import end_job, enqueue
 from jobs.context import JobContext, Progress
 from jobs.models import UNFINISHED, Job, JobState
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from projects.actions import lock_project
 from projects.errors import Conflict
 from projects.etags import Facts, require_etag
@@ -145,7 +145,7 @@ def _run_opening(context: JobContext) -> dict[str, Any]:
     return fill_and_open(Batch.objects.get(pk=given["batch"]), context.progress, context.commit, given.get("items"))
 
 
-OPEN_BATCH = register_job_type(JobType("open_batch", _run_opening))
+OPEN_BATCH = JobType("open_batch", _run_opening)
 
 
 def opening_facts(batch: Batch) -> Facts:

@@ -28,7 +28,7 @@ from formats.media_sources import open_folder, open_photo_upload, open_zip
 from jobs.actions import enqueue
 from jobs.context import JobContext, JobFailed
 from jobs.models import Job
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from projects.errors import invalid
 from projects.models import Project, Staff, audit
 
@@ -187,4 +187,4 @@ def _delete_uploads(job: Job) -> None:
         default_storage.delete(name)
 
 
-IMPORT = register_job_type(JobType("import", _run_import, clean_up=_delete_uploads))
+IMPORT = JobType("import", _run_import, clean_up=_delete_uploads)

@@ -5,13 +5,15 @@ withdrawal while pay is owed, unless the worker or an admin asks for it to go at
 """
 
 from collections import Counter
+from collections.abc import Callable
 
 from django.db import transaction
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
 from crowd.access import require_every_project
-from crowd.identities import BEFORE_ERASURE, ERASERS, names_of
+from crowd.identities import BEFORE_ERASURE, names_of
+from crowd.marketplace import marketplace
 from crowd.models import Answer, ExtraToken, Lease, Participant, ProjectBlock, Seat, Whitelist, Worker, WorkerState
 from crowd.privacy.name_erasure import NameOccurrences
 from crowd.work.leases import end_worker_leases, lock_projects_and_worker
@@ -22,6 +24,11 @@ from formats.money import format_money
 from projects.credentials import WORKER_TOKEN_PREFIX, digest, new_secret
 from projects.etags import Facts, require_etag
 from projects.models import Staff, audit
+
+
+def register_before_erasure(step: Callable[[int], None]) -> None:
+    """Have `step` called with a worker's id before the transaction that erases them, while their name is known."""
+    BEFORE_ERASURE.append(step)
 
 
 def withdrawn_workers() -> QuerySet[Worker]:
@@ -114,8 +121,7 @@ def _erase_identity(actor: Staff | None, worker_id: int, copies: NameOccurrences
         return
     stand_in = f"Withdrawn worker {worker_id}"
     copies.replace_with(stand_in)
-    for erase in ERASERS:
-        erase(worker_id)
+    marketplace().erase_worker(worker_id)
     ExtraToken.objects.filter(worker=worker_id).delete()
     Lease.objects.filter(worker=worker_id).exclude(draft="").update(draft="")
     Participant.objects.filter(worker=worker_id).update(suspicion=0, reasons=[], signals={}, pause_reason="")

@@ -22,7 +22,7 @@ from crowd.workers.pausing import enforce_pause_rule, pause_rule_of
 from jobs.actions import enqueue
 from jobs.context import JobContext, Progress, no_progress
 from jobs.models import UNFINISHED, Job
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from projects.actions import lock_project
 from projects.models import Project, Staff, audit
 
@@ -198,4 +198,4 @@ def _run_refresh(context: JobContext) -> dict[str, Any]:
     return {"workers": refresh_ranking(context.job.project_id, context.progress)}
 
 
-REFRESH_RANKING = register_job_type(JobType("refresh_ranking", _run_refresh, in_order=False))
+REFRESH_RANKING = JobType("refresh_ranking", _run_refresh, in_order=False)

@@ -9,7 +9,7 @@ from django.db.models import Case, CharField, Exists, F, OuterRef, Q, QuerySet, 
 from django.db.models.functions import Coalesce
 
 from crowd.kinds import KINDS
-from crowd.marketplace import awaited_rewards, held_without_answer
+from crowd.marketplace import marketplace
 from crowd.models import (
     Answer,
     Batch,
@@ -67,7 +67,7 @@ def earnings_of(worker_id: int) -> list[Earnings]:
     """Return the worker's money in each project. Whatever says how much they are owed reads it here."""
     projects = Project.objects.in_bulk()
     # Before the ledger, so that a reward which is paid meanwhile is never missing from both.
-    rewards = awaited_rewards(worker_id=worker_id)
+    rewards = marketplace().awaited_rewards(worker_id=worker_id)
     entries = _ledger_entries(worker_id, projects).exclude(amount=0)
     rows = entries.values_list("project", "currency").annotate(
         earned=Sum("amount"),
@@ -77,7 +77,7 @@ def earnings_of(worker_id: int) -> list[Earnings]:
     )
     found = {(pk, currency): Earnings(projects[pk], currency, *figures) for pk, currency, *figures in rows}
     for key, own in found.items():
-        if also_held := held_without_answer(own.project, worker_id):
+        if also_held := marketplace().held_entries(own.project, worker_id):
             amount = entries.filter(also_held, currency=own.currency).aggregate(sum=Sum("amount", default=0))["sum"]
             found[key] = replace(own, awaiting_review=own.awaiting_review + amount)
     for reward in rewards:
@@ -162,7 +162,7 @@ def batch_terms(standing: WorkerStatus) -> dict[str, Any]:
     """The batch's rate, what the worker has earned in it, and where their answers must stop."""
     rate, currency = Batch.objects.values_list("rate", "project__currency").get(pk=standing.batch_id)
     in_batch = _ledger_entries(standing.worker_id, [standing.project_id]).filter(batch=standing.batch_id)
-    rewards = awaited_rewards(standing.project_id, standing.worker_id)
+    rewards = marketplace().awaited_rewards(standing.project_id, standing.worker_id)
     top_ups = sum(reward.top_up for reward in rewards if reward.batch_id == standing.batch_id)
     return {
         "answered": standing.answered,

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import Max, QuerySet
 
 from crowd.access import may_change_whitelist, require_own_whitelist, require_seen_workers, workers_seen_by
-from crowd.identities import IDENTITY_SOURCES
+from crowd.marketplace import marketplace
 from crowd.models import Whitelist, WhitelistChange, WhitelistMember, Worker, WorkerState
 from formats.cells import BadRow, quote_cell
 from formats.decoding import detect_encoding
@@ -150,7 +150,7 @@ class WhitelistImport:
 
 
 def key_columns() -> list[str]:
-    return ["name", "worker_id", *IDENTITY_SOURCES]
+    return ["name", "worker_id", marketplace().id_column]
 
 
 def latest_additions(staff: Staff, whitelist: Whitelist, worker_ids: list[int]) -> dict[int, WhitelistChange]:
@@ -161,14 +161,14 @@ def latest_additions(staff: Staff, whitelist: Whitelist, worker_ids: list[int]) 
 def member_rows(staff: Staff, whitelist: Whitelist) -> Iterator[list[object]]:
     members = list(whitelist.whitelistmember_set.select_related("worker").order_by("worker"))
     worker_ids = [member.worker_id for member in members]
-    outside_ids = [source.ids_of(worker_ids) for source in IDENTITY_SOURCES.values()]
+    marketplace_ids = marketplace().ids_of(worker_ids)
     additions = latest_additions(staff, whitelist, worker_ids)
-    yield ["worker_id", "name", *IDENTITY_SOURCES, "state", "added_at", "added_by", "reason"]
+    yield ["worker_id", "name", marketplace().id_column, "state", "added_at", "added_by", "reason"]
     for member in members:
         worker, addition = member.worker, additions.get(member.worker_id)
         why = [addition.actor.name if addition.actor else "", addition.reason] if addition else ["", ""]
         when = member.created_at.isoformat(timespec="seconds")
-        yield [worker.pk, worker.name, *(ids.get(worker.pk, "") for ids in outside_ids), worker.state, when, *why]
+        yield [worker.pk, worker.name, marketplace_ids.get(worker.pk, ""), worker.state, when, *why]
 
 
 def history_rows(staff: Staff, whitelist: Whitelist) -> Iterator[list[object]]:
@@ -194,7 +194,7 @@ def import_members(
     require_changeable(actor, whitelist, etag)
     try:
         rows, encoding = [], detect_encoding(file, encoding)
-        for row in read_worker_list(file, list(IDENTITY_SOURCES), only_column, encoding):
+        for row in read_worker_list(file, [marketplace().id_column], only_column, encoding):
             rows.append(row)
             if len(rows) > MAX_FILE_ROWS:
                 raise FormatError(f"The file has more than {MAX_FILE_ROWS:,} rows. Split it.")
@@ -237,18 +237,20 @@ class _WorkerFinder:
 
     def find(self, keys: dict[str, str]) -> int:
         """A marketplace's id comes first: it means the same person on every server."""
-        for column, source in IDENTITY_SOURCES.items():
-            if column in keys:
-                try:
-                    worker_id = source.worker_for(keys[column])
-                except ValidationError as error:
-                    raise BadRow(" ".join(error.messages)) from error
-                if worker_id in self._withdrawn:
-                    raise BadRow("This person has withdrawn.")
-                return worker_id
+        if marketplace().id_column in keys:
+            return self._by_marketplace_id(keys[marketplace().id_column])
         if "worker_id" in keys:
             return self._still_here(self._with_id(keys["worker_id"], keys.get("name")))
         return self._still_here(self._named(keys["name"]))
+
+    def _by_marketplace_id(self, participant_id: str) -> int:
+        try:
+            worker_id = marketplace().worker_for(participant_id)
+        except ValidationError as error:
+            raise BadRow(" ".join(error.messages)) from error
+        if worker_id in self._withdrawn:
+            raise BadRow("This person has withdrawn.")
+        return worker_id
 
     def _with_id(self, worker_id: str, name: str | None) -> Worker:
         worker = self._workers.get(normalise(worker_id))

@@ -54,7 +54,7 @@ def consent_page(request: StaffRequest, project: Project) -> HttpResponse:
     workers = Worker.objects.filter(name_contains(search.cleaned_data.get("name", ""), [project]))
     page = paginate(request, found.filter(worker__in=workers))
     context = {"project": project, "form": form, "versions": versions, "search": search, "page": page}
-    return render(request, "console/gates/consent.html", context)
+    return render(request, "console/onboarding/consent.html", context)
 
 
 class NameForm(forms.Form):
@@ -170,7 +170,7 @@ def _pictures(project: Project, item_ids: list[int]) -> dict[int, dict[str, obje
 @admin_page
 def onboarding_list(request: StaffRequest, project: Project) -> HttpResponse:
     found = editing.with_result_counts(project.onboardings.order_by("-id")).prefetch_related("batches")
-    return render(request, "console/gates/onboardings.html", {"project": project, "page": paginate(request, found)})
+    return render(request, "console/onboarding/list.html", {"project": project, "page": paginate(request, found)})
 
 
 @admin_page
@@ -198,7 +198,7 @@ def edit(request: StaffRequest, project: Project, onboarding_id: int | None = No
     pictures = _pictures(project, [item_id for part in parts.values() for one in part if (item_id := one.item_id())])
     rows = {f"{name}_rows": [(one, pictures.get(one.item_id())) for one in part] for name, part in parts.items()}
     context = {"project": project, "onboarding": saved, "form": form, **parts, **rows}
-    return render(request, "console/gates/edit_onboarding.html", context)
+    return render(request, "console/onboarding/edit.html", context)
 
 
 @admin_page
@@ -210,7 +210,7 @@ def pictures(request: StaffRequest, project: Project) -> HttpResponse:
     page = paginate(request, items.filter(kind=chosen or "").order_by("id").values_list("pk", flat=True), 24)
     shown = _pictures(project, list(page))
     context = {"project": project, "kinds": kinds, "chosen": chosen, "page": page, "items": [shown[pk] for pk in page]}
-    return render(request, "console/gates/pictures.html", context)
+    return render(request, "console/onboarding/pictures.html", context)
 
 
 @admin_page
@@ -221,7 +221,7 @@ def results(request: StaffRequest, project: Project, onboarding_id: int) -> Http
     page = paginate(request, editing.results_of(found).filter(worker__in=workers))
     rows = [(result, comprehension_check.outcome_of(result), editing.result_facts(result)) for result in page]
     context = {"project": project, "onboarding": found, "name": name, "page": page, "rows": rows}
-    return render(request, "console/gates/onboarding.html", context)
+    return render(request, "console/onboarding/results.html", context)
 
 
 @admin_page

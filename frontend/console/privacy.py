@@ -13,7 +13,7 @@ from releases.contributions import contributions_visible_to
 @admin_page
 def withdrawal_list(request: StaffRequest) -> HttpResponse:
     page = paginate(request, withdrawn_workers() & workers_seen_by(request.user))
-    return render(request, "console/gates/withdrawals.html", {"page": page})
+    return render(request, "console/privacy/withdrawals.html", {"page": page})
 
 
 @admin_page
@@ -33,4 +33,4 @@ def withdraw_worker(request: StaffRequest, worker_id: int) -> HttpResponse:
         "facts": withdrawal_facts(request.user, worker_id),
         "refusal": "" if may_act_everywhere(request.user, worker_id) else other_projects_message(worker_id, "withdraw"),
     }
-    return render(request, "console/gates/withdraw.html", context)
+    return render(request, "console/privacy/withdraw.html", context)

@@ -55,7 +55,7 @@ def ranking(request: StaffRequest, project: Project) -> HttpResponse:
         "rule": pause_rule_of(project),
         "job": project.jobs.filter(type=REFRESH_RANKING.name).order_by("-id").first(),
     }
-    return render(request, "console/signals/ranking.html", context)
+    return render(request, "console/quality/ranking.html", context)
 
 
 @admin_page
@@ -93,7 +93,7 @@ def edit_pause_rule(request: StaffRequest, project: Project) -> HttpResponse:
             "preview_etag": preview_etag_of(worker_ids),
             "everyone": ranking_of(project).count(),
         }
-    return render(request, "console/signals/rule.html", context)
+    return render(request, "console/quality/pause_rule.html", context)
 
 
 @admin_page
