@@ -1,3 +1,5 @@
+"""The Django project: settings, URLs, middleware and the `deixis` command, which starts in cli.py."""
+
 import gc
 
 # At Python's default of 700, collecting takes a third of the time to start up or migrate.

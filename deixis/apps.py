@@ -10,9 +10,9 @@ _without_jit: WeakSet[Any] = WeakSet()
 
 
 def _turn_off_jit(connection: Any, **signal: Any) -> None:
-    """PostgreSQL would spend 200 ms compiling a query of many subqueries that then runs in two.
+    """Turn off PostgreSQL's JIT, which would spend 200 ms compiling a query that then runs in two.
 
-    Not an option of the connection, which poolers refuse.
+    It is not set as an option of the connection, since poolers refuse those.
     """
     if connection.vendor == "postgresql" and connection.connection not in _without_jit:
         connection.connection.execute("SET jit = off")

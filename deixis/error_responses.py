@@ -43,7 +43,7 @@ def rate_limited_response(request: HttpRequest, seconds: int) -> HttpResponse:
 
 
 class KnownFailureMiddleware(MiddlewareMixin):
-    """Tells clients what they can do about a limit, a full disk or a database that is away."""
+    """Tell clients what they can do about a rate limit, a full disk or a database that is away."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, RateLimited):

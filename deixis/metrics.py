@@ -1,4 +1,4 @@
-"""The page that Prometheus reads."""
+"""The page that Prometheus reads, and the middleware that counts and logs requests."""
 
 import logging
 import os
@@ -27,7 +27,7 @@ from projects.attempt_limits import count_wrong_secret
 
 
 class DatabaseCollector(Collector):
-    """Read when asked for, so that every web server gives the same."""
+    """The gauges that are read from the database at each scrape, so that every web server gives the same."""
 
     def collect(self) -> Iterator[Metric]:
         jobs = GaugeMetricFamily("deixis_jobs", "Jobs, by state.", labels=["state"])
@@ -75,7 +75,7 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
 
 class RequestMetricsMiddleware:
-    """Counts and logs requests by route, never by path, which may hold a secret link."""
+    """Count and log requests by route, never by path, which may hold a secret link."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self._get_response = get_response

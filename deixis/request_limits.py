@@ -1,4 +1,4 @@
-"""Middleware that turns a request away before its body is read, and that keeps pages to our own scripts."""
+"""Middleware that limits the rate and the size of requests, before their body is read."""
 
 import shutil
 import threading
@@ -29,7 +29,10 @@ class AssumeHttpsMiddleware(MiddlewareMixin):
 
 
 class RateLimitMiddleware(MiddlewareMixin):
-    """Counted in each process's memory, since a write for every request would cost more than the request."""
+    """Limit each token or address to DEIXIS_REQUESTS_PER_SECOND, after a burst.
+
+    Requests are counted in each process's memory, since a write for every request would cost more than the request.
+    """
 
     _lock = threading.Lock()
 
@@ -52,7 +55,7 @@ class RateLimitMiddleware(MiddlewareMixin):
 
 
 class BodySizeMiddleware(MiddlewareMixin):
-    """Django would otherwise write anyone's upload to disk before asking who they are."""
+    """Refuse a body that is too large. Django would write anyone's upload to disk before asking who they are."""
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         stated = request.META.get("CONTENT_LENGTH") or "0"

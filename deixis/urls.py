@@ -1,3 +1,5 @@
+"""The REST API's routes, and the prefixes of the worker's pages, the entrances and the console."""
+
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView

@@ -1,3 +1,5 @@
+"""The web server's entry point."""
+
 import gc
 import os
 from importlib import import_module

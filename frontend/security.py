@@ -1,3 +1,5 @@
+"""The security headers of pages, and the middleware that sets them."""
+
 from django.http import HttpResponseBase
 
 CONTENT_SECURITY_POLICY = (
@@ -7,7 +9,7 @@ CONTENT_SECURITY_POLICY = (
 
 
 def with_security_headers(response: HttpResponseBase) -> HttpResponseBase:
-    """For pages that show users' text or hold secrets: run only our own scripts, and keep no copy."""
+    """Let a page that shows users' text or holds secrets run only our own scripts, and keep it out of caches."""
     response["Content-Security-Policy"] = CONTENT_SECURITY_POLICY
     response["Cache-Control"] = "no-store"
     return response

@@ -1,3 +1,5 @@
+"""Which jobs a staff member may see and cancel."""
+
 from django.db.models import QuerySet
 
 from jobs.models import Job
@@ -6,7 +8,10 @@ from projects.models import Staff
 
 
 def jobs_visible_to(staff: Staff) -> QuerySet[Job]:
-    """Researchers see only releases, their outputs, runs and simulations: other jobs quote unreleased answers."""
+    """Return the jobs of the staff member's projects.
+
+    Researchers see only releases, their outputs, runs and simulations, since other jobs quote unreleased answers.
+    """
     jobs = Job.objects.filter(project__members=staff, parent=None).order_by("-id")
     if staff.is_admin:
         return jobs

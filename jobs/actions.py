@@ -22,7 +22,7 @@ def enqueue(actor: Staff, project: Project, job_type: JobType, title: str, /, **
 
 
 def enqueue_part(parent: Job, job_type: JobType, title: str, /, **parameters: Any) -> Job:
-    """A part is listed nowhere. If it fails, so does its parent, and it is cancelled when its parent ends."""
+    """Enqueue a part of a job. It is listed nowhere, fails its parent if it fails, and is cancelled with its parent."""
     return _enqueue(parent.created_by, parent.project, job_type, title, parameters, parent)
 
 
@@ -92,7 +92,7 @@ def advance_job(job_id: int) -> None:
 
 @transaction.atomic
 def cancel_job(actor: Staff, job: Job) -> None:
-    """A running job notices at its next heartbeat, and its result is no longer accepted."""
+    """Cancel a job. A running one notices at its next heartbeat, and its result is no longer accepted."""
     if not end_job(job, Job.objects.filter(pk=job.pk, state__in=UNFINISHED), JobState.CANCELLED):
         raise Conflict("finished", "This job has already ended.")
     audit(actor, "job.cancel", job.project, job=job.pk)

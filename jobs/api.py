@@ -1,3 +1,5 @@
+"""The REST routes for jobs, and what other routes use to report a job."""
+
 from typing import Any
 
 from django.db.models import QuerySet

@@ -1,4 +1,4 @@
-"""What a job's process tells its parent: one JSON object a line. It needs no Django."""
+"""The child's side of a job's process: reporting to its parent, and ending with it. It needs no Django."""
 
 import json
 import math
@@ -13,6 +13,8 @@ PROGRESS_INTERVAL = 0.5  # seconds
 
 
 class EventWriter:
+    """Sends events to the parent, one JSON object a line."""
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._last_progress = -math.inf
@@ -21,7 +23,7 @@ class EventWriter:
         print(json.dumps({"event": event, **fields}, allow_nan=False), file=self._stream, flush=True)
 
     def is_due(self) -> bool:
-        """Whether progress would be sent now."""
+        """Return whether progress would be sent now."""
         return time.monotonic() - self._last_progress >= PROGRESS_INTERVAL
 
     def progress(self, fraction: float, message: str, **fields: object) -> None:
@@ -39,6 +41,7 @@ def reserve_stdout() -> TextIO:
 
 
 def exit_with_stdin() -> None:
+    """End this process as soon as its parent, which holds the other end of standard input, has gone."""
     threading.Thread(target=_wait_then_exit, name="lifeline", daemon=True).start()
 
 

@@ -36,11 +36,11 @@ class Progress(Protocol):
 
 
 def no_progress(fraction: float, message: str = "") -> None:
-    """For work that runs outside a job."""
+    """Ignore the progress of work that runs outside a job."""
 
 
 def sub_progress(progress: Progress, start: float, end: float) -> Progress:
-    """Lets one step count from 0 to 1 while it fills only a stretch of the whole."""
+    """Return a Progress with which one step counts from 0 to 1, while it fills only a stretch of the whole."""
 
     def report(fraction: float, message: str = "") -> None:
         progress(start + fraction * (end - start), message)
@@ -55,7 +55,7 @@ class JobContext:
         self._revoked = threading.Event()
 
     def current_attempt(self) -> QuerySet[Job]:
-        """The job's row, as long as this attempt still owns it."""
+        """Select the job's row, as long as this attempt still owns it."""
         return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, state=JobState.RUNNING)
 
     def progress(self, fraction: float, message: str = "") -> None:
@@ -69,7 +69,7 @@ class JobContext:
 
     @contextmanager
     def commit(self) -> Iterator[None]:
-        """A transaction that only the current attempt can enter."""
+        """Open a transaction, or raise JobRevoked if this attempt no longer owns the job."""
         with transaction.atomic():
             if not self.current_attempt().select_for_update(no_key=True).exists():
                 raise JobRevoked

@@ -1,4 +1,4 @@
-"""Jobs build files in a scratch folder and then put them into storage."""
+"""A job's files: a scratch folder and a scratch database to work in, and the way from there into storage."""
 
 import hashlib
 import secrets
@@ -55,7 +55,10 @@ def checksum_and_size(path: Path) -> dict[str, Any]:
 
 
 def delete_stored_folder(context: JobContext, folder: str, keep: Collection[str] = ()) -> int:
-    """Goes by the storage's own listing, so that it also finds what a killed worker left. Returns how many."""
+    """Delete a storage folder's files, except those to keep, and return how many were deleted.
+
+    It goes by the storage's own listing, so that it also finds what a killed worker left.
+    """
     context.stop_if_revoked()
     try:
         folders, files = default_storage.listdir(folder)
@@ -77,7 +80,10 @@ Row = TypeVar("Row")
 
 @contextmanager
 def scratch_database(folder: Path | None = None) -> Iterator[sqlite3.Connection]:
-    """Give a job's scratch folder where there is one, since that is cleared after a crash."""
+    """Yield a throwaway SQLite database, for working data that would not fit in memory.
+
+    Give a job's scratch folder where there is one, since that is cleared after a crash.
+    """
     with (
         TemporaryDirectory(dir=folder or settings.SCRATCH_DIR) as own,
         closing(sqlite3.connect(f"{own}/db")) as database,

@@ -1,7 +1,7 @@
-"""Doing a job's heavy work in a freshly executed process.
+"""The parent's side of a job that does its heavy work in a freshly executed process.
 
 A forked Celery worker can neither start loader workers nor use CUDA or OpenGL safely, and would keep their memory.
-The process reports through `jobs.child_process`, and ends with this one through `jobs.child_process`.
+The other side is `jobs.child_process`.
 """
 
 import json
@@ -22,7 +22,7 @@ PROCESS_LOG = "process.log"
 
 
 class ProcessKilled(JobFailed):
-    """By a signal, as when the machine is short of memory."""
+    """The child was ended by a signal, as when the machine is short of memory."""
 
 
 def run_process(
@@ -34,7 +34,7 @@ def run_process(
     environment: Mapping[str, str] | None = None,
     progress: Progress | None = None,
 ) -> Event:
-    """Runs `python -m ARGUMENTS`, passes on its progress and errors, and returns its `done` event."""
+    """Run `python -m ARGUMENTS`, pass on its progress and errors, and return its `done` event."""
     done = None
     with closing(_events(context, name, arguments, folder / PROCESS_LOG, environment or {})) as events:
         for event in events:

@@ -1,4 +1,4 @@
-"""The sweep that finds jobs whose message or worker was lost."""
+"""Retrying jobs whose message or worker was lost, and recording that this sweep has run."""
 
 from datetime import datetime, timedelta
 

@@ -1,4 +1,4 @@
-"""Each app registers its own job types; the runner knows none of them."""
+"""Job types. A module defines one, and its app's `ready()` registers it, so the runner knows none of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,3 +1,5 @@
+"""Claiming and running a job, and the two Celery tasks that workers serve."""
+
 import logging
 
 from celery import shared_task

@@ -1,3 +1,5 @@
+"""Creating and locking a project, and changing its settings."""
+
 from collections.abc import Callable
 from typing import Any
 
@@ -77,7 +79,7 @@ def _configure(project: Project, settings: dict[str, Any]) -> None:
 
 
 def _usual_currency(language: str) -> str:
-    """That of the country in the code, as in en-gb, or else of the country where the language is most used."""
+    """Return the currency of the country in the code, as in en-gb, or else of the language's main country."""
     base, *subtags = language.split("-")
     likely = get_global("likely_subtags").get(base, "").split("_")[-1:]
     return next((code for country in subtags + likely for code in get_territory_currencies(country.upper())), "USD")

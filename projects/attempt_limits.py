@@ -24,7 +24,7 @@ class AttemptLimit:
     minutes: int
 
     def spend(self, *who: str, on: str = "") -> None:
-        """Count an attempt, or raise TooOften. Trying what they tried `on` last time is no new attempt."""
+        """Count an attempt, or raise RateLimited. Trying what they tried `on` last time is no new attempt."""
         now, latest = timezone.now(), on and _hashed(on)
         # Read first, so that a flood of refusals takes no lock.
         if (known := self._rows(who).filter(resets_at__gt=now).first()) and self._is_repeat_or_refused(known, latest):
@@ -65,7 +65,10 @@ GUESSES = AttemptLimit("guess", most=30, minutes=10)
 
 @contextmanager
 def limit_sign_in(request: HttpRequest, name: str) -> Iterator[None]:
-    """Counted before the password is tried, or guesses sent together would all get through. Success is refunded."""
+    """Count a sign-in, and refund it if the block succeeds.
+
+    It is counted before the password is tried, or guesses that were sent together would all get through.
+    """
     address, name = client_address(request), name.casefold()
     limits = {
         SIGN_INS_TO_AN_ACCOUNT_FROM_AN_ADDRESS: (name, address),
@@ -80,12 +83,15 @@ def limit_sign_in(request: HttpRequest, name: str) -> Iterator[None]:
 
 
 def count_wrong_secret(request: HttpRequest, secret: str) -> None:
-    """For a token or link that opened nothing. Good ones are never held up, so a neighbour cannot stop paid work."""
+    """Count a token or link that opened nothing. Good ones are never held up, so a neighbour cannot stop paid work."""
     GUESSES.spend(client_address(request), on=secret)
 
 
 def client_address(request: HttpRequest) -> str:
-    """Only what our own proxies appended is believed. An IPv6 customer has a whole /64, which counts as one."""
+    """Return the caller's address, believing only what our own proxies appended.
+
+    An IPv6 customer has a whole /64, which counts as one address.
+    """
     hops = [*request.META.get("HTTP_X_FORWARDED_FOR", "").split(","), request.META.get("REMOTE_ADDR", "")]
     hops = [hop.strip() for hop in hops if hop.strip()] or [""]
     named = hops[max(len(hops) - 1 - settings.PROXIES, 0)]

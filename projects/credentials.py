@@ -1,4 +1,7 @@
-"""Secrets for tokens and links. Only digests are stored; a fast hash is enough for 192 random bits."""
+"""API tokens, sign-in links and passwords.
+
+Of a token or a link only the digest is stored. A fast hash is enough for 192 random bits.
+"""
 
 import hashlib
 import secrets
@@ -57,7 +60,7 @@ def revoke_token(actor: Staff, token: ApiToken) -> None:
 
 @transaction.atomic
 def revoke_credentials(actor: Staff | None, staff: Staff) -> None:
-    """Tokens, sign-in link and password. Open sessions end too, since each holds a hash of the password."""
+    """End an account's tokens, link and password. Its sessions end too, since each holds a hash of the password."""
     staff.tokens.all().delete()
     SignInLink.objects.filter(staff=staff).delete()
     staff.set_unusable_password()
@@ -67,7 +70,7 @@ def revoke_credentials(actor: Staff | None, staff: Staff) -> None:
 
 @transaction.atomic
 def issue_sign_in_path(actor: Staff | None, staff: Staff) -> str:
-    """A path that signs its holder in for a day. It replaces any earlier one."""
+    """Return a new path that signs its holder in for a day. It replaces any earlier one."""
     secret = new_secret(SIGN_IN_PREFIX)
     SignInLink.objects.update_or_create(
         staff=staff, defaults={"digest": digest(secret), "expires_at": timezone.now() + LINK_LIFETIME}
@@ -95,5 +98,5 @@ def staff_with_link(secret: str) -> Staff | None:
 
 
 def public_url(path: str, request: HttpRequest) -> str:
-    """The address to give to someone else: the configured one, else the one by which the caller reached us."""
+    """Return a path's URL to give to someone else: at the configured address, or else the one that the caller used."""
     return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)

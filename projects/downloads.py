@@ -37,7 +37,7 @@ def file_download(storage_name: str, file_name: str, content_type: str) -> FileR
 
 
 def seekable_download(storage_name: str, size: int, content_type: str, range_header: str) -> HttpResponseBase:
-    """Sends the bytes that a `Range` header asks for, which a browser needs in order to seek in a video."""
+    """Send the bytes that a `Range` header asks for, which a browser needs in order to seek in a video."""
     asked = _asked_range(range_header, size)
     if asked is not None and not asked:
         return HttpResponse(status=416, headers={"Content-Range": f"bytes */{size}"})
@@ -49,7 +49,10 @@ def seekable_download(storage_name: str, size: int, content_type: str, range_hea
 
 
 def _asked_range(header: str, size: int) -> range | None:
-    """Empty if it lies past the end. None for several ranges or nonsense, which a server may ignore."""
+    """Return the range that a header asks for, which is empty if it lies past the end.
+
+    Return None for several ranges or nonsense, which a server may ignore.
+    """
     if not (match := _ONE_RANGE.fullmatch(header.strip())) or not any(match.groups()):
         return None
     first, last = match.groups()
@@ -71,7 +74,7 @@ def _blocks(storage_name: str, wanted: range) -> Iterator[bytes]:
 
 
 def zip_download(files: Iterable[tuple[str, str]], file_name: str) -> StreamingHttpResponse:
-    """A zip of (name, storage name) pairs, made as it is sent."""
+    """Send a zip of (name, storage name) pairs, which is made as it is sent."""
     disposition = content_disposition_header(True, file_name) or ""
     return StreamingHttpResponse(
         _zipped(files), content_type="application/zip", headers={"Content-Disposition": disposition}
@@ -115,7 +118,7 @@ def _zipped(files: Iterable[tuple[str, str]]) -> Iterator[bytes]:
 def resumable_download(
     headers: Mapping[str, str], storage_name: str, file_name: str, content_type: str, sha256: str | None
 ) -> HttpResponseBase:
-    """For a file that never changes. `headers` are the request's, and `sha256` is of the whole file."""
+    """Send a file that never changes, or part of it. `headers` are the request's; `sha256` is of the whole file."""
     tag = f'"{sha256}"'
     # A client that holds part of another file must be sent all of this one.
     asked = headers.get("Range", "") if headers.get("If-Range", tag) == tag else ""

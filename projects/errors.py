@@ -28,7 +28,7 @@ def invalid(field: str, message: str) -> ValidationError:
 
 
 def is_full_disk(error: BaseException) -> bool:
-    """As the system, SQLite or PostgreSQL reports it."""
+    """Return whether the error is the system's, SQLite's or PostgreSQL's report of a full disk."""
     cause = error.__cause__
     return (
         getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)

@@ -30,7 +30,7 @@ def etag_of(facts: Facts) -> str:
 
 
 def require_etag(etag: str | None, facts: Facts) -> None:
-    """Raise Changed unless `etag` is that of these facts. None stands for a caller who was shown nothing."""
+    """Raise StaleEtag unless `etag` is that of these facts. None stands for a caller who was shown nothing."""
     present = etag_of(facts)
     if etag is None or etag == present:
         return

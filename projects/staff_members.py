@@ -1,4 +1,4 @@
-"""A project's members, and whose workers it is offered."""
+"""Staff accounts and their place in projects: joining, leaving, roles and sharing workers, and which admins may."""
 
 from collections.abc import Callable
 
@@ -27,9 +27,10 @@ def member_facts(project: Project) -> Facts:
 
 @transaction.atomic
 def add_member(actor: Staff | None, project: Project, staff: Staff) -> None:
-    """Someone who comes from other projects brings their workers only by their own choice, or the operator's.
+    """Add an account to a project.
 
-    Otherwise anyone could get at another project's workers by adding its admin to a project of their own.
+    Someone who comes from other projects brings their workers only by their own choice, or the operator's. Otherwise
+    anyone could get at another project's workers by adding its admin to a project of their own.
     """
     lock_staff(staff.pk)
     is_newcomer = not staff.sharings.exists() and not staff.projects.exists()
@@ -54,14 +55,14 @@ def invite_member(actor: Staff, project: Project, name: str, role: str) -> tuple
 
 @transaction.atomic
 def remove_member(actor: Staff, project: Project, staff: Staff, etag: str | None = None) -> None:
-    """The workers whom they have invited stay the project's."""
+    """Remove a member from a project. The workers whom they have invited stay the project's."""
     lock_project(project.pk)
     require_etag(etag, member_facts(project))
     end_membership(actor, project, staff)
 
 
 def end_membership(actor: Staff | None, project: Project, staff: Staff) -> None:
-    """Needs the project's lock."""
+    """Take an account out of a project, whose lock the caller holds."""
     require_another_admin(project, staff)
     project.members.remove(staff)
     project.sharings.filter(staff=staff, ended_at=None).update(ended_at=timezone.now())
@@ -75,7 +76,7 @@ def end_membership(actor: Staff | None, project: Project, staff: Staff) -> None:
 
 
 def require_another_admin(project: Project, staff: Staff) -> None:
-    """Needs the project's lock."""
+    """Refuse unless the project, whose lock the caller holds, has an admin besides this account."""
     if not project.members.filter(role=Role.ADMIN).exclude(pk=staff.pk).exists():
         raise Conflict("last_admin", f"A project needs an admin. Add another one to {project.name} first.")
 
@@ -104,7 +105,7 @@ def lock_staff(staff_id: int) -> Staff:
 
 @transaction.atomic
 def ensure_staff(actor: Staff | None, name: str, role: str) -> tuple[Staff, bool]:
-    """The account of that name, and whether it is new. A role never changes in passing."""
+    """Return the account of that name, and whether it is new. An existing account's role is never changed here."""
     name = Staff.normalize_username(name.strip())
     if existing := Staff.objects.filter(name__iexact=name).first():
         if existing.role != role:
@@ -154,7 +155,7 @@ def account_facts(staff: Staff) -> Facts:
 
 @transaction.atomic
 def end_account(actor: Staff, staff: Staff, etag: str | None = None) -> None:
-    """Take it out of its projects, and end every way in. Its name stays on what it did."""
+    """Take an account out of its projects, and end every way into it. Its name stays on what it did."""
     staff = _lock_managed(actor, staff, etag, or_former=True)
     for project in staff.projects.order_by("id"):
         end_membership(actor, project, staff)

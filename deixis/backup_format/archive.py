@@ -26,7 +26,7 @@ _DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError
 
 
 class BackupError(Exception):
-    """The message names the cause."""
+    """A backup cannot be made or restored. The message names the cause."""
 
 
 def table_member(table: str) -> str:
@@ -34,7 +34,7 @@ def table_member(table: str) -> str:
 
 
 def add_member(archive: zipfile.ZipFile, name: str, blocks: Iterable[bytes]) -> str:
-    """Returns its SHA-256."""
+    """Write a member into the zip, and return its SHA-256."""
     entry, digest = zipfile.ZipInfo(name), hashlib.sha256()
     is_text = name.endswith((".json", ".jsonl"))
     entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED if is_text else zipfile.ZIP_STORED, 0o600 << 16
@@ -47,7 +47,7 @@ def add_member(archive: zipfile.ZipFile, name: str, blocks: Iterable[bytes]) -> 
 
 @contextmanager
 def open_verified(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
-    """The open backup and its manifest, once every member has been read and found whole."""
+    """Yield the open backup and its manifest, once every member has been read and found whole."""
     try:
         archive = zipfile.ZipFile(path)
     except OSError as error:

@@ -47,7 +47,7 @@ def columns_of(table: TableModel) -> list[str]:
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Every read sees the same moment, and no writer is held up."""
+    """Let every read in the block see the same moment, without holding up any writer."""
     if connection.vendor == "postgresql":
         with transaction.atomic():
             sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -81,7 +81,10 @@ def reset_schema(migrations: Sequence[Migration]) -> None:
 
 
 def load_rows(table: TableModel, columns: Sequence[str], lines: Iterable[bytes]) -> None:
-    """In plain SQL, since the ORM would set `auto_now` times anew. Foreign keys are checked at the commit."""
+    """Replace a table's rows, in plain SQL, since the ORM would set `auto_now` times anew.
+
+    Foreign keys are checked at the commit.
+    """
     by_name = {field.attname: field for field in table._meta.concrete_fields}
     fields, quote = [by_name[name] for name in columns], connection.ops.quote_name
     into = f"{quote(table._meta.db_table)} ({', '.join(quote(str(field.column)) for field in fields)})"

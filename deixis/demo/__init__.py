@@ -1,0 +1,1 @@
+"""The projects of `deixis demo`, with their generated pictures and answers. Start reading in seed.py."""

@@ -1,4 +1,4 @@
-"""Generated things to say and do about a demo scene. The wording is in lines_en.toml and lines_ja.toml."""
+"""The generated answers of the demo's workers. Their wording is in lines_en.toml and lines_ja.toml."""
 
 import random
 import tomllib
@@ -24,13 +24,13 @@ LANGUAGES = ("en", "ja")
 
 
 def generate_utterance(scene: DemoPicture, language: str, rng: random.Random) -> str:
-    """What the person in the picture says."""
+    """Return something that the person in the picture might say."""
     # Real speakers sometimes say only "that one", and then only the picture can tell what they mean.
     return _line(scene, language, "vague" if rng.random() < 0.08 else "says", rng)
 
 
 def generate_response(scene: DemoPicture, language: str, rng: random.Random) -> tuple[str, str | None]:
-    """What a listener says, and what they do, if anything."""
+    """Return what a listener might say, and what they do, if anything."""
     verbal = _line(scene, language, "replies", rng)
     if rng.random() < 0.2:
         return verbal, None
@@ -63,7 +63,10 @@ HOURS_OF_WORK = 20
 def answer_items(
     worker: Worker, batch: Batch, count: int, write: Callable[[str], dict[str, Any]], usual_seconds: float = 22
 ) -> None:
-    """`write` is given each item's image path."""
+    """Have a worker answer `count` items with what `write` returns for each one's image path.
+
+    The times are generated too, so that the dashboards have something to show.
+    """
     rng = random.Random(f"{worker.name} {batch.name}")
     moment = timezone.now() - timedelta(hours=rng.uniform(1, HOURS_OF_WORK))
     while count and isinstance(grant := claim(worker, batch.pk), Grant):

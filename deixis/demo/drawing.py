@@ -1,4 +1,4 @@
-"""Flat shapes in local coordinates, so that one drawing serves at any place, size, tilt and handedness."""
+"""Drawing the demo's cartoons: a pen, and the person, the room and the things that are drawn with it."""
 
 import math
 import random
@@ -27,7 +27,7 @@ def lighter(colour: str, share: float = 0.4) -> str:
 
 
 def arc(x: float, y: float, rx: float, ry: float, start: float = 0, end: float = 360) -> list[Point]:
-    """Points along an ellipse. Degrees run clockwise from three o'clock."""
+    """Return points along an ellipse. Degrees run clockwise from three o'clock."""
     steps = max(6, round(abs(end - start) / 360 * min(64, 14 + max(rx, ry))))
     angles = (math.radians(start + (end - start) * step / steps) for step in range(steps + 1))
     return [(x + rx * math.cos(angle), y + ry * math.sin(angle)) for angle in angles]
@@ -35,6 +35,8 @@ def arc(x: float, y: float, rx: float, ry: float, start: float = 0, end: float =
 
 @dataclass(frozen=True)
 class Pen:
+    """Draws flat shapes in local coordinates, so that one drawing serves at any place, size, tilt and handedness."""
+
     canvas: ImageDraw.ImageDraw
     origin: Point = (0, 0)
     across: complex = 1
@@ -82,7 +84,10 @@ _EYE_HEIGHT = 378
 
 
 def draw_person(pen: Pen, rng: random.Random, target: Point) -> Point:
-    """Draw with the feet on the pen's origin. The target and the returned eye point are in canvas pixels."""
+    """Draw a person who stands on the pen's origin, faces right and looks at the target, and return their eye point.
+
+    Both points are in canvas pixels.
+    """
     skin, hair, top = rng.choice(_SKINS), rng.choice(_HAIRS), rng.choice(_TOPS)
     style = rng.choice(("short", "curly", "bob", "long", "bun"))
     x, y = pen.locate(0, -_EYE_HEIGHT)
@@ -164,7 +169,7 @@ _FLOOR_LINE = 505
 
 
 def draw_room(pen: Pen, rng: random.Random, wall: str, shop: bool) -> None:
-    """Everything behind the furniture. The canvas is already the colour of the wall."""
+    """Draw everything behind the furniture. The canvas is already the colour of the wall."""
     accent, floor = rng.choice(_ACCENTS), lighter(rng.choice(_WOODS), 0.3)
     paper = rng.choice(("plain", "stripes", "panels"))
     if paper == "stripes":
@@ -206,7 +211,7 @@ def _window(pen: Pen, rng: random.Random, curtains: str | None) -> None:
 
 
 def draw_furniture(pen: Pen, rng: random.Random, shop: bool, count: int) -> list[tuple[float, float]]:
-    """A table or counter and a shelf. Returns where things can stand; the last is the far end of the shelf."""
+    """Draw a table or counter and a shelf, and return where things can stand, with the far end of the shelf last."""
     wood = rng.choice(_WOODS)
     left, right, top = rng.uniform(440, 480), rng.uniform(880, 920), rng.uniform(420, 445)
     if shop:

@@ -1,4 +1,4 @@
-"""Pictures for the demo: a person who looks at one of several things."""
+"""The demo's pictures of a person who looks at one of several things, drawn as cartoons or rendered in a shop."""
 
 import io
 import random
@@ -70,6 +70,7 @@ STILL_SIZE = (840, 560)
 
 
 def shop_pictures(seeds: range) -> list[DemoPicture]:
+    """Return pictures that are rendered in a shop, or drawn ones where this machine cannot render."""
     try:
         require_extra(video=True)
         return _render_in_shop(seeds)

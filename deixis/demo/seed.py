@@ -71,7 +71,7 @@ def holds_demo() -> bool:
 
 @transaction.atomic
 def ensure_demo() -> tuple[Staff, Worker]:
-    """The demo's admin, and the worker whose link is printed. A second call changes nothing."""
+    """Make the picture projects unless they exist, and return the demo's admin and the worker whose link is printed."""
     admin, _ = ensure_staff(None, ADMIN_NAME, Role.ADMIN)
     if seeded := AuditEvent.objects.filter(action="demo.seed").first():
         return admin, Worker.objects.get(pk=seeded.detail["worker"])
@@ -153,9 +153,10 @@ _SEEDED = "demo.seed_dialogs"
 
 @contextmanager
 def simulating_dialogs() -> Iterator[Callable[[Staff], None]]:
-    """Simulates on another core while the block runs. Yields what waits for that and then makes the project.
+    """Simulate dialogs on another core while the block runs. Yield a function that waits and makes their project.
 
-    A demo that was made without the simulate extra gets its dialogs at the first start that has it.
+    All but the first video are rendered once the server is up. A demo that was made without the simulate extra gets its
+    dialogs at the first start that has it.
     """
     if AuditEvent.objects.filter(action=_SEEDED).exists() or not all(map(find_spec, DIALOG_PACKAGES + VIDEO_PACKAGES)):
         yield lambda admin: None

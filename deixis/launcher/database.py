@@ -1,3 +1,5 @@
+"""Connecting to the database and migrating it, before a command does its work."""
+
 import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +23,7 @@ def connect() -> None:
 
 @contextmanager
 def schema_lock() -> Iterator[None]:
-    """Commands that start together, such as `serve` and `token`, take turns, on one machine or on several."""
+    """Make commands that start together, such as `serve` and `token`, take turns, on one machine or on several."""
     with (settings.DATA_DIR / "migrate.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         connect()

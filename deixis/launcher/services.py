@@ -1,4 +1,4 @@
-"""The processes that make up a running Deixis, and how each is started."""
+"""The processes that make up a running Deixis: how each is started, and the supervisor that runs them all."""
 
 import http.client
 import os
@@ -65,12 +65,15 @@ def command_for(service: str, address: Address, queues: Sequence[str] = WORKER_Q
 
 
 def working_folder() -> Path:
-    """Not the caller's: Celery and granian import from their working folder, where a stray jobs.py would win."""
+    """Return the services' working folder.
+
+    It is not the caller's, since Celery and granian import from it, and a stray jobs.py there would win.
+    """
     return settings.DATA_DIR
 
 
 def environment_for(address: Address, service: str = "") -> dict[str, str]:
-    """This process's environment, with its paths made absolute."""
+    """Return a service's environment: this process's own, with its paths made absolute."""
     environment = {
         **os.environ,
         "DEIXIS_HOST": address.host,
@@ -105,13 +108,15 @@ def require_free_port(address: Address) -> None:
 
 
 class Supervisor:
+    """Runs every service as a child of this process."""
+
     def __init__(self, address: Address) -> None:
         self._address = address
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._stopping = False
 
     def run(self, on_ready: Callable[[], None]) -> None:
-        """Return when asked to stop. Once the web server has answered, a service that dies is started again."""
+        """Run until asked to stop. Once the web server has answered, a service that dies is started again."""
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._stop)
         watchdog = [sys.executable, "-P", "-m", "deixis.launcher.watchdog"]

@@ -14,7 +14,7 @@ GRACE_SECONDS = 3
 
 
 def signal_group(group: int, number: int) -> bool:
-    """Whether the group still exists."""
+    """Send a signal to a process group, and return whether the group still exists."""
     try:
         os.killpg(group, number)
     except (ProcessLookupError, PermissionError):

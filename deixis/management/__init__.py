@@ -1,0 +1,1 @@
+"""The `deixis` commands that need the database, one a module in commands/."""

@@ -1,4 +1,4 @@
-"""Reading and checking what the operator set in the environment."""
+"""Reading and checking the environment variables that an operator sets."""
 
 import os
 import re
@@ -156,7 +156,7 @@ def storage() -> dict[str, Any]:
 
 
 def broker(folder: Path) -> tuple[str, str | None, dict[str, Any]]:
-    """Celery's broker URL, transport and transport options."""
+    """Return Celery's broker URL, transport and transport options."""
     if url := os.environ.get("REDIS_URL"):
         if not url.startswith(("redis://", "rediss://")):
             raise ImproperlyConfigured("REDIS_URL must start with redis:// or rediss://.")

@@ -1,4 +1,4 @@
-"""`deixis read`: show what an import would take from a file. Needs no database."""
+"""`deixis read`: show what an import would take from a file."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""`deixis score`: metrics for predictions made anywhere. Needs no database and no torch."""
+"""`deixis score`: metrics for predictions that were made anywhere. It needs no torch."""
 
 import argparse
 import json

@@ -1,4 +1,7 @@
-"""`deixis simulate`: dialogs, shops and video in a folder. Needs no database."""
+"""The simulator's commands: `deixis simulate`, `extend`, `verify`, `boxes` and `stills`.
+
+Each imports the simulator's heavier modules late, so that --help works without the simulate extra.
+"""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""`deixis train`: a run on a downloaded release. Needs no database."""
+"""`deixis train`: a run on a downloaded release."""
 
 import argparse
 import json
@@ -90,7 +90,7 @@ def _refuse_another_run(files: RunFiles, settings: dict[str, Any], identity: dic
 
 
 def _follow(files: RunFiles) -> None:
-    """The trainer's log goes straight to standard error."""
+    """Run the trainer and print its progress. Its own log goes straight to standard error."""
     command = [sys.executable, "-P", "-m", *files.command()]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as trainer:
         tenths = 0

@@ -7,7 +7,7 @@ from storages.backends.s3 import S3Storage
 
 
 class BucketStorage(S3Storage):
-    """Any S3-compatible server. Files are always sent through Deixis, so the bucket stays private."""
+    """Storage on any S3-compatible server. Files are always sent through Deixis, so the bucket stays private."""
 
     def get_default_settings(self) -> dict[str, Any]:
         client = Config(
@@ -21,7 +21,7 @@ class BucketStorage(S3Storage):
         return {**super().get_default_settings(), "max_memory_size": 8 * 1024**2, "client_config": client}
 
     def read_range(self, name: str, wanted: range, block: int) -> Iterator[bytes]:
-        """Opening the file would fetch all of it, for every seek in a video."""
+        """Yield a range of a file's bytes. Opening the file would fetch all of it, for every seek in a video."""
         if wanted:
             reply = self.bucket.Object(self._normalize_name(name)).get(Range=f"bytes={wanted[0]}-{wanted[-1]}")
             with closing(reply["Body"]) as body:

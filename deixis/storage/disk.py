@@ -8,7 +8,7 @@ PARTIAL = ".partial"
 
 
 class DiskStorage(FileSystemStorage):
-    """A file gets its name only once it is whole, and a write that fails gives its space back."""
+    """Storage in a folder. A file gets its name only once it is whole, and a write that fails gives its space back."""
 
     def _save(self, name: str, content: "File[bytes]") -> str:
         target = Path(self.path(name))

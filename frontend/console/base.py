@@ -25,7 +25,7 @@ class StaffRequest(HttpRequest):
 
 
 def staff_page(view: ViewFunction) -> ViewFunction:
-    """Needs a sign-in. A `project_id` in the path is checked for membership and passed on as `project`."""
+    """Make a view need a sign-in. A `project_id` in its path is checked for membership and passed on as `project`."""
 
     @wraps(view)
     def checked(request: StaffRequest, **arguments: Any) -> HttpResponseBase:

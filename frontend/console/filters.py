@@ -1,3 +1,5 @@
+"""The pages for a project's filter rules: the list, a new rule's preview, and changes."""
+
 from typing import Any
 
 from django import forms
@@ -84,7 +86,7 @@ def _what_undo_does(rule_set: RuleSet, counts: dict[str, int]) -> dict[str, Any]
 
 
 def _rule_to_revise(request: StaffRequest, project: Project) -> dict[str, Any]:
-    """Coming back from a preview, the form holds the rule that was tried."""
+    """Return the form's initial values: the rule that was tried, if the admin comes back from its preview."""
     job_id = request.GET.get("revise", "")
     job = project.jobs.filter(type=PREVIEW_RULES.name, pk=job_id).first() if job_id.isdecimal() else None
     if job is None or not job.parameters["rules"]:

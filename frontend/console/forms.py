@@ -1,4 +1,4 @@
-"""How console pages carry the etag of what they show, and ask before an action that moves answers or money."""
+"""What console forms share: binding, refusals, the etag of what they show, confirmation, and amounts of money."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -86,7 +86,7 @@ def page_posted_from(request: HttpRequest) -> str:
 
 
 class MoneyField(forms.DecimalField):
-    """Typed as people write it, 0.25, and cleaned to minor units, 25."""
+    """An amount that is typed as people write it, 0.25, and cleaned to minor units, 25."""
 
     def __init__(self, currency: str, label: str, **options: Any) -> None:
         super().__init__(label=f"{label} ({currency})", max_digits=12, **options)

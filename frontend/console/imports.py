@@ -62,7 +62,7 @@ def kind_or_404(name: str) -> TaskKind:
 
 
 def item_thumbnails(items: Iterable[tuple[str, int]]) -> dict[int, dict[str, Any]]:
-    """For (kind, item id) pairs: what each kind's thumbnail template needs, by item id."""
+    """Return what the thumbnail template of each (kind, item id) pair needs, by item id."""
     by_kind: dict[str, list[int]] = defaultdict(list)
     for kind, item_id in items:
         by_kind[kind].append(item_id)

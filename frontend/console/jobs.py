@@ -1,3 +1,5 @@
+"""The pages that list, show and cancel a project's jobs."""
+
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render

@@ -1,3 +1,5 @@
+"""The list of projects, and a project's overview and members."""
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponse

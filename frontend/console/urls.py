@@ -1,3 +1,5 @@
+"""The console's routes. Larger subjects keep their own lists beside their views."""
+
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 

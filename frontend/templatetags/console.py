@@ -1,3 +1,5 @@
+"""The console's navigation, and the tags and filters that its pages share."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +17,7 @@ register = template.Library()
 
 @register.simple_tag(takes_context=True)
 def nav_link(context: Any, label: str, page: str) -> str:
-    """A link to a console page that all projects share."""
+    """Render a link to a console page that all projects share."""
     url, path = reverse(f"console:{page}"), context["request"].path
     is_current = path == url or (page != "projects" and path.startswith(url))
     return format_html('<a href="{}" aria-current="{}">{}</a>', url, "page" if is_current else "false", label)
@@ -96,7 +98,7 @@ class NavigationLink:
 
 
 def project_links(project: Project, path: str, is_admin: bool) -> tuple[list[NavigationLink], list[NavigationLink]]:
-    """The sections, and the tabs of the current one if it has several."""
+    """Return the links to a project's sections, and to the tabs of the current one if it has several."""
 
     def url_of(page: str) -> str:
         return reverse(f"console:{page}", args=[project.pk])

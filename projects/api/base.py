@@ -77,7 +77,9 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
         return None if value is None else int(value)
 
     def read_body(self, serializer_class: type[serializers.Serializer[Any]], partial: bool = False) -> dict[str, Any]:
-        """The checked body. An unknown field is refused: a misspelt `whitelist` must not open a batch to all."""
+        """Return the validated body. An unknown field is refused: a misspelt `whitelist` must not open a
+        batch to all.
+        """
         body = self.request.data
         serializer = serializer_class(data=body, partial=partial, context=self.get_serializer_context())
         if isinstance(body, Mapping):
@@ -100,7 +102,7 @@ def _refuse_slips(body: Mapping[str, Any], known: Mapping[str, Any]) -> None:
 
 
 def _refuse_oversized(name: str, value: object, longest: int = MAX_LIST_LENGTH) -> None:
-    """Comes before DRF's own checks, which read every member of a list before they count them."""
+    """Refuse a long text or list before DRF's own checks, which read every member of a list before they count them."""
     if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
         raise invalid(name, f"A text has at most {MAX_TEXT_LENGTH:,} characters.")
     if isinstance(value, list | dict):

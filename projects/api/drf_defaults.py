@@ -1,4 +1,7 @@
-"""Classes that DRF loads while its own views are still being imported."""
+"""The parser, renderer, negotiation and pagination that the REST_FRAMEWORK setting names.
+
+DRF loads them while its own views are still being imported, so they cannot be in base.py.
+"""
 
 import json
 import math
@@ -22,7 +25,7 @@ class Pagination(PageNumberPagination):
 
 
 class IgnoreAcceptHeader(DefaultContentNegotiation):
-    """Downloads have one type each, and errors are JSON, whatever the client says it accepts."""
+    """Ignore what the client says it accepts, since downloads have one type each and errors are JSON."""
 
     def select_renderer(
         self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
@@ -41,7 +44,7 @@ class Utf8JsonRenderer(JSONRenderer):
 
 
 class StrictJsonParser(JSONParser):
-    """Refuses what Python reads but could not store or write back: 1e999, and endless nesting."""
+    """Refuse JSON that Python reads but could not store or write back: 1e999, and endless nesting."""
 
     def parse(self, stream: IO[Any], *args: Any, **kwargs: Any) -> Any:
         try:

@@ -1,3 +1,5 @@
+"""Which staff role a REST route needs."""
+
 from typing import Any
 
 from rest_framework import permissions

@@ -1,3 +1,5 @@
+"""The REST routes for health, projects and their members, and staff accounts."""
+
 from typing import Any
 
 from django.db import DatabaseError, connection

@@ -32,7 +32,10 @@ from deixis.storage.inventory import stored_names
 
 
 def create_backup(path: Path) -> tuple[dict[str, Any], list[str]]:
-    """The manifest, and the files that were deleted meanwhile. Nothing has the name `path` until it is verified."""
+    """Write a backup, and return its manifest and the files that were deleted meanwhile.
+
+    Nothing has the name `path` until it is verified.
+    """
     if path.exists():
         raise BackupError(f"{path} already exists. Name a new file.")
     if path.resolve().is_relative_to(settings.MEDIA_ROOT):

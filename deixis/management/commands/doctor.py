@@ -1,4 +1,4 @@
-"""What `deixis doctor` looks at. It leaves users' data as it is."""
+"""The checks of `deixis doctor`. They leave users' data as it is."""
 
 import hashlib
 import secrets
@@ -45,7 +45,7 @@ Check = Callable[[], Iterator[CheckResult]]
 
 
 def run_all_checks(deep: bool = False) -> Iterator[tuple[str, CheckResult]]:
-    """Each finding with its subject. What needs the database is left out if that cannot be used."""
+    """Yield each result with its subject. Checks that need the database are left out if it cannot be used."""
     yield from _run_checks({"Settings": check_settings, "Privacy": check_privacy, "Disk": check_disk})
     yield from _run_checks({"Storage": check_storage, "Broker": check_broker})
     of_database = list(_run_checks({"Database": check_database}))

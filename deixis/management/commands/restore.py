@@ -26,7 +26,7 @@ _HOUSEKEEPING_TABLES = ("jobs_sweep", "projects_attempts")
 
 
 def restore_backup(path: Path) -> tuple[dict[str, Any], list[str]]:
-    """The manifest, and warnings. The database is left at the backup's schema."""
+    """Restore a backup, and return its manifest and any warnings. The database is left at the backup's schema."""
     _require_empty()
     with open_verified(path) as (archive, manifest):
         migrations = [(app, name) for app, name in manifest["migrations"]]

@@ -23,7 +23,7 @@ class Command(BaseCommand):
         add_address_arguments(parser)
 
     def prepare(self, address: Address) -> dict[str, str]:
-        """Runs after migrating. Returns what to print once the server is up, by label."""
+        """Do what is due after migrating, and return the lines to print once the server is up, by label."""
         if holds_demo():
             self.stderr.write(
                 "This database holds the demo: its token and links work, and every worker will see its open batches.\n"

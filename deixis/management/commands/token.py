@@ -14,7 +14,7 @@ from projects.staff_members import add_member, ensure_staff, reopen_account
 
 
 class CredentialCommand(BaseCommand):
-    """Finds or creates a staff account, and prints one credential for it."""
+    """A command that finds or creates a staff account, and prints one credential for it."""
 
     # Django's checks would load every view, and these commands serve none.
     requires_system_checks: list[str] = []
