@@ -23,6 +23,6 @@ class DeixisConfig(AppConfig):
     name = "deixis"
 
     def ready(self) -> None:
-        # Not in the package's __init__, which `deixis read` imports without Django.
+        # The package's __init__ cannot make the Celery app, since `deixis read` imports it without Django.
         import_module("deixis.celery")
         connection_created.connect(_turn_off_jit)

@@ -28,7 +28,7 @@ def error_response(request: HttpRequest, status: int, cause: str, retry_seconds:
     if request.path.startswith("/api/"):
         response: HttpResponse = JsonResponse({"detail": cause}, status=status)
     else:
-        # Without the request, whose session would need the database.
+        # The page is rendered without the request, whose session would need the database.
         page = render_to_string("refused.html", {"cause": cause, "language": translation.get_language()})
         response = HttpResponse(page, status=status)
     if retry_seconds:

@@ -25,6 +25,12 @@ from jobs.models import Job, JobState
 from jobs.recovery import last_sweep
 from projects.attempt_limits import count_wrong_secret
 
+logger = logging.getLogger("deixis.requests")
+
+REQUESTS = Counter("deixis_requests", "Requests answered.", ["method", "route", "status"])
+REQUEST_SECONDS = Histogram("deixis_request_seconds", "Time until a reply began.", ["route"])
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+
 
 class DatabaseCollector(Collector):
     """The gauges that are read from the database at each scrape, so that every web server gives the same."""
@@ -65,13 +71,6 @@ def metrics(request: HttpRequest) -> HttpResponse:
     registry.register(DatabaseCollector())
     registry.register(MultiProcessCollector(None) if os.environ.get("PROMETHEUS_MULTIPROC_DIR") else REGISTRY)
     return HttpResponse(generate_latest(registry), CONTENT_TYPE_LATEST)
-
-
-logger = logging.getLogger("deixis.requests")
-
-REQUESTS = Counter("deixis_requests", "Requests answered.", ["method", "route", "status"])
-REQUEST_SECONDS = Histogram("deixis_request_seconds", "Time until a reply began.", ["route"])
-_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
 
 class RequestMetricsMiddleware:

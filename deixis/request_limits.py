@@ -6,26 +6,18 @@ import time
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from deixis.error_responses import error_response, rate_limited_response
-from frontend.security import CONTENT_SECURITY_POLICY
+from projects.apps import MAX_NUMBER_DIGITS
 from projects.attempt_limits import client_address
 from projects.credentials import staff_with_token
 
 BURST_SECONDS = 100
-# Left for answers, whatever is uploaded.
+# This much of the disk is left for answers, whatever is uploaded.
 RESERVED_BYTES = 256 * 1024**2
 _MAX_CALLERS = 50_000
-
-
-class AssumeHttpsMiddleware(MiddlewareMixin):
-    """Behind a proxy that does not say how it was reached, a redirect to HTTPS would go round for ever."""
-
-    def process_request(self, request: HttpRequest) -> None:
-        if not request.path.startswith("/api/"):
-            request.META.setdefault("HTTP_X_FORWARDED_PROTO", "https")
 
 
 class RateLimitMiddleware(MiddlewareMixin):
@@ -42,16 +34,21 @@ class RateLimitMiddleware(MiddlewareMixin):
         self._busy_until: dict[int, float] = {}
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
-        caller, now = hash(request.META.get("HTTP_AUTHORIZATION") or client_address(request)), time.monotonic()
+        caller = hash(request.META.get("HTTP_AUTHORIZATION") or client_address(request))
+        now = time.monotonic()
         with self._lock:
             if len(self._busy_until) > _MAX_CALLERS:
-                busy = [(one, until) for one, until in self._busy_until.items() if until > now]
-                self._busy_until = dict(sorted(busy, key=lambda pair: -pair[1])[: _MAX_CALLERS // 2])
+                self._keep_busiest_callers(now)
             until = max(self._busy_until.get(caller, now), now) + 1 / settings.REQUESTS_PER_SECOND
             if until - now <= BURST_SECONDS:
                 self._busy_until[caller] = until
                 return None
         return rate_limited_response(request, 1)
+
+    def _keep_busiest_callers(self, now: float) -> None:
+        busy = [caller for caller, until in self._busy_until.items() if until > now]
+        busy.sort(key=self._busy_until.__getitem__, reverse=True)
+        self._busy_until = {caller: self._busy_until[caller] for caller in busy[: _MAX_CALLERS // 2]}
 
 
 class BodySizeMiddleware(MiddlewareMixin):
@@ -59,7 +56,7 @@ class BodySizeMiddleware(MiddlewareMixin):
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         stated = request.META.get("CONTENT_LENGTH") or "0"
-        if not stated.isdecimal() or len(stated) > 18:
+        if not stated.isdecimal() or len(stated) > MAX_NUMBER_DIGITS:
             return error_response(request, 400, "Content-Length is not a number of bytes.")
         if (size := int(stated)) <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
             return None
@@ -85,12 +82,3 @@ def _is_from_staff(request: HttpRequest) -> bool:
     if header := request.headers.get("Authorization", "").split():
         return staff_with_token(header[-1]) is not None or request.user.is_authenticated
     return request.user.is_authenticated
-
-
-class ContentPolicyMiddleware(MiddlewareMixin):
-    """For pages and drawings whose views set none. Swagger UI needs inline code, and shows no user's text."""
-
-    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
-        if response.get("Content-Type", "").startswith(("text/html", "image/svg")) and request.path != "/api/v1/docs/":
-            response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
-        return response

@@ -42,12 +42,12 @@ def reserve_stdout() -> TextIO:
 
 def exit_with_stdin() -> None:
     """End this process as soon as its parent, which holds the other end of standard input, has gone."""
-    threading.Thread(target=_wait_then_exit, name="lifeline", daemon=True).start()
+    threading.Thread(target=_wait_then_exit, name="parent-watch", daemon=True).start()
 
 
 def _wait_then_exit() -> None:
     try:
-        # Not sys.stdin: a read holds its lock, which would hang forked loader workers and abort a normal exit.
+        # A read of sys.stdin would hold its lock, which would hang forked loader workers and abort a normal exit.
         while os.read(0, 4096):
             pass
         # Left alone, loader workers take several seconds to notice that they are orphans.

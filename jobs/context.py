@@ -90,12 +90,13 @@ class JobContext:
         written, written_at = self._status, time.monotonic()
         while not ended.wait(BEAT_SECONDS):
             status = self._status
+            fraction, message = status
             if status == written and time.monotonic() - written_at < QUIET_BEAT_SECONDS:
                 continue
             try:
                 with transaction.atomic():
-                    beat = {"heartbeat_at": timezone.now(), "progress": status[0], "message": status[1]}
-                    if not self.current_attempt().update(**beat):
+                    attempt = self.current_attempt()
+                    if not attempt.update(heartbeat_at=timezone.now(), progress=fraction, message=message):
                         self._revoked.set()
                 written, written_at = status, time.monotonic()
             except DatabaseError:

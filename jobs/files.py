@@ -18,10 +18,12 @@ from django.core.files.storage import FileSystemStorage, default_storage
 from jobs.context import JobContext
 from jobs.models import Job
 
+Row = TypeVar("Row")
+
 
 @contextmanager
 def scratch_folder(job: Job) -> Iterator[Path]:
-    # Within the data folder, because the system's temporary one is often small or held in memory.
+    # It lies within the data folder, because the system's temporary one is often small or held in memory.
     for left_by_a_crash in settings.SCRATCH_DIR.glob(f"job-{job.pk}-*"):
         shutil.rmtree(left_by_a_crash, ignore_errors=True)
     folder = settings.SCRATCH_DIR / f"job-{job.pk}-{job.attempt}"
@@ -33,9 +35,23 @@ def scratch_folder(job: Job) -> Iterator[Path]:
 
 
 @contextmanager
+def scratch_database(folder: Path | None = None) -> Iterator[sqlite3.Connection]:
+    """Yield a throwaway SQLite database, for working data that would not fit in memory.
+
+    Give a job's scratch folder where there is one, since that is cleared after a crash.
+    """
+    with (
+        TemporaryDirectory(dir=folder or settings.SCRATCH_DIR) as own_folder,
+        closing(sqlite3.connect(f"{own_folder}/db")) as database,
+    ):
+        database.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-12000")
+        yield database
+
+
+@contextmanager
 def store_files(folder: Path, names: Iterable[str], prefix: str) -> Iterator[dict[str, str]]:
     """Copy files into storage and yield their storage names. They are deleted again if the block fails."""
-    # A folder for each attempt, so that a late one cannot overwrite files that are already offered.
+    # Each attempt has its own folder, so that a late one cannot overwrite files that are already offered.
     prefix = f"{prefix}/{secrets.token_hex(4)}"
     stored: dict[str, str] = {}
     try:
@@ -75,24 +91,7 @@ def delete_stored_folder(context: JobContext, folder: str, keep: Collection[str]
     return removed
 
 
-Row = TypeVar("Row")
-
-
-@contextmanager
-def scratch_database(folder: Path | None = None) -> Iterator[sqlite3.Connection]:
-    """Yield a throwaway SQLite database, for working data that would not fit in memory.
-
-    Give a job's scratch folder where there is one, since that is cleared after a crash.
-    """
-    with (
-        TemporaryDirectory(dir=folder or settings.SCRATCH_DIR) as own,
-        closing(sqlite3.connect(f"{own}/db")) as database,
-    ):
-        database.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-12000")
-        yield database
-
-
 def chunked(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
     remaining = iter(rows)
-    while batch := list(islice(remaining, size)):
-        yield batch
+    while chunk := list(islice(remaining, size)):
+        yield chunk

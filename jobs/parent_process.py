@@ -35,12 +35,12 @@ def run_process(
     progress: Progress | None = None,
 ) -> Event:
     """Run `python -m ARGUMENTS`, pass on its progress and errors, and return its `done` event."""
-    done = None
-    with closing(_events(context, name, arguments, folder / PROCESS_LOG, environment or {})) as events:
+    done, progress = None, progress or context.progress
+    with closing(_events_of_child(context, name, arguments, folder / PROCESS_LOG, environment or {})) as events:
         for event in events:
             match kind := event.pop("event"):
                 case "progress":
-                    (progress or context.progress)(event["fraction"], event["message"])
+                    progress(event["fraction"], event["message"])
                 case "error":
                     raise JobFailed(event["message"])
                 case "done":
@@ -52,7 +52,7 @@ def run_process(
     return done
 
 
-def _events(
+def _events_of_child(
     context: JobContext, name: str, arguments: list[str], log_path: Path, environment: Mapping[str, str]
 ) -> Generator[Event, None, None]:
     command = [sys.executable, "-P", "-m", *arguments]

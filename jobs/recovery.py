@@ -8,6 +8,8 @@ from django.utils import timezone
 from jobs.actions import advance_job, end_job, jobs_waiting_for_parts, publish
 from jobs.models import Job, JobState, Sweep
 
+# Not every sweep is recorded, so that an idle server leaves its disk alone.
+SWEEP_RECORD_INTERVAL = timedelta(seconds=30)
 MAX_ATTEMPTS = 3
 
 
@@ -31,10 +33,6 @@ def recover_jobs() -> None:
     # A worker may have died between ending a part and telling its parent.
     for job_id in jobs_waiting_for_parts().values_list("pk", flat=True):
         advance_job(job_id)
-
-
-# Not at every sweep, so that an idle server leaves its disk alone.
-SWEEP_RECORD_INTERVAL = timedelta(seconds=30)
 
 
 def last_sweep() -> datetime | None:

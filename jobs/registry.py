@@ -14,16 +14,16 @@ Queue = Literal["short", "bulk", "training", "simulation"]
 @dataclass(frozen=True)
 class JobType:
     name: str
-    # May be run again from the start after a crash, so it must be safe to repeat.
+    # It may be run again from the start after a crash, so it must be safe to repeat.
     run: "Callable[[JobContext], dict[str, Any]]"
     queue: Queue = "bulk"
     # Jobs that change or freeze a project's data run one at a time, in the order asked.
     in_order: bool = True
     open_to_researchers: bool = False
-    # Called once the job has ended, however it ended.
+    # It is called once the job has ended, however it ended.
     clean_up: "Callable[[Job], None] | None" = None
-    # For a job that hands over to parts: enqueues those that are due, and gives the result once all are done.
-    # Called with the job's row locked, whenever a part starts or ends and at each sweep.
+    # For a job that hands over to parts, it enqueues those that are due, and gives the result once all are done.
+    # It is called with the job's row locked, whenever a part starts or ends and at each sweep.
     advance: "Callable[[Job], dict[str, Any] | None] | None" = None
 
 

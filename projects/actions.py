@@ -12,11 +12,10 @@ from projects.errors import invalid
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
 
-# Often typed for the language, and the code of none.
+# These countries' codes are often typed for their language, and are the code of none.
 _COUNTRY_CODES = {"jp": "ja", "us": "en", "gb": "en", "cn": "zh", "cz": "cs", "dk": "da", "gr": "el", "vn": "vi"}
 _USUAL_TIME_ZONES = {"ja": "Asia/Tokyo"}
 
-# Each says whether an app keeps amounts of the project, which a change of currency would give another worth.
 AMOUNT_KEEPERS: list[Callable[[Project], bool]] = []
 
 
@@ -69,7 +68,7 @@ def change_project(actor: Staff, project: Project, etag: str | None = None, **se
 
 
 def currency_is_fixed(project: Project) -> bool:
-    return any(keeps_amounts(project) for keeps_amounts in AMOUNT_KEEPERS)
+    return any(holds_amounts(project) for holds_amounts in AMOUNT_KEEPERS)
 
 
 def _configure(project: Project, settings: dict[str, Any]) -> None:
@@ -81,5 +80,8 @@ def _configure(project: Project, settings: dict[str, Any]) -> None:
 def _usual_currency(language: str) -> str:
     """Return the currency of the country in the code, as in en-gb, or else of the language's main country."""
     base, *subtags = language.split("-")
-    likely = get_global("likely_subtags").get(base, "").split("_")[-1:]
-    return next((code for country in subtags + likely for code in get_territory_currencies(country.upper())), "USD")
+    likely_country = get_global("likely_subtags").get(base, "").split("_")[-1]
+    for country in [*subtags, likely_country]:
+        if currencies := get_territory_currencies(country.upper()):
+            return currencies[0]
+    return "USD"

@@ -2,16 +2,17 @@ from django.apps import AppConfig
 from django.urls import register_converter
 from django.urls.converters import IntConverter
 
-# Bounded, so that every id in a path fits a 64-bit column.
-ID_PATTERN = "[0-9]{1,18}"
+# A number of at most this many digits fits a 64-bit column.
+MAX_NUMBER_DIGITS = 18
+ID_PATTERN = f"[0-9]{{1,{MAX_NUMBER_DIGITS}}}"
 
 
 class IdConverter(IntConverter):
     regex = ID_PATTERN
 
 
-register_converter(IdConverter, "id")
-
-
 class ProjectsConfig(AppConfig):
     name = "projects"
+
+    def ready(self) -> None:
+        register_converter(IdConverter, "id")

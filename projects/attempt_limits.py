@@ -25,15 +25,16 @@ class AttemptLimit:
 
     def spend(self, *who: str, on: str = "") -> None:
         """Count an attempt, or raise RateLimited. Trying what they tried `on` last time is no new attempt."""
-        now, latest = timezone.now(), on and _hashed(on)
+        now = timezone.now()
+        latest = _hashed(on) if on else ""
         # Read first, so that a flood of refusals takes no lock.
-        if (known := self._rows(who).filter(resets_at__gt=now).first()) and self._is_repeat_or_refused(known, latest):
+        if (known := self._rows(who).filter(resets_at__gt=now).first()) and self._check_attempt(known, latest):
             return
         with transaction.atomic():
             row, _ = Attempts.objects.select_for_update().get_or_create(key=self._key(who), defaults={"resets_at": now})
             if row.resets_at <= now:
                 row.count, row.resets_at = 0, now + timedelta(minutes=self.minutes)
-            elif self._is_repeat_or_refused(row, latest):
+            elif self._check_attempt(row, latest):
                 return
             row.count, row.latest = row.count + 1, latest
             row.save()
@@ -41,7 +42,8 @@ class AttemptLimit:
     def refund(self, *who: str) -> None:
         self._rows(who).filter(count__gt=0).update(count=F("count") - 1)
 
-    def _is_repeat_or_refused(self, row: Attempts, latest: str) -> bool:
+    def _check_attempt(self, row: Attempts, latest: str) -> bool:
+        """Return whether the attempt repeats the last one. Raise RateLimited if it is a new one over the limit."""
         is_repeat = bool(latest) and latest == row.latest
         if row.count >= self.most and not is_repeat:
             raise RateLimited((row.resets_at - timezone.now()).total_seconds())
@@ -111,5 +113,5 @@ def forget_old_attempts() -> None:
 
 
 def _hashed(text: str) -> str:
-    # Keyed, since an address is easily found again from a plain hash.
+    # The hash is keyed, since an address is easily found again from a plain hash.
     return salted_hmac("projects.attempts", text.encode(errors="replace"), algorithm="sha256").hexdigest()

@@ -20,6 +20,7 @@ STAFF_TOKEN_PREFIX = "dxs_"
 SIGN_IN_PREFIX = "dxl_"
 WORKER_TOKEN_PREFIX = "dxw_"
 MAX_LIFETIME_DAYS = 3650
+LINK_LIFETIME = timedelta(hours=24)
 
 
 def new_secret(prefix: str) -> str:
@@ -37,9 +38,6 @@ def expiry_after(days: float | None) -> datetime | None:
     if not 0 < days <= MAX_LIFETIME_DAYS:
         raise invalid("days", f"Give a number of days above 0 and up to {MAX_LIFETIME_DAYS:,}.")
     return timezone.now() + timedelta(days=days)
-
-
-LINK_LIFETIME = timedelta(hours=24)
 
 
 @transaction.atomic

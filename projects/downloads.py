@@ -13,7 +13,7 @@ from django.utils.http import content_disposition_header
 
 from formats.csv_export import spreadsheet_csv
 
-_BLOCK = 1 << 18
+_BLOCK_BYTES = 1 << 18
 _ONE_RANGE = re.compile(r"bytes=([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
 
 
@@ -32,7 +32,7 @@ def file_download(storage_name: str, file_name: str, content_type: str) -> FileR
     response = FileResponse(
         default_storage.open(storage_name), as_attachment=True, filename=file_name, content_type=content_type
     )
-    response.block_size = _BLOCK
+    response.block_size = _BLOCK_BYTES
     return response
 
 
@@ -45,7 +45,7 @@ def seekable_download(storage_name: str, size: int, content_type: str, range_hea
     headers = {"Accept-Ranges": "bytes", "Content-Length": str(len(sent))}
     if asked:
         headers["Content-Range"] = f"bytes {sent[0]}-{sent[-1]}/{size}"
-    return StreamingHttpResponse(_blocks(storage_name, sent), content_type, 206 if asked else 200, headers=headers)
+    return StreamingHttpResponse(_read_blocks(storage_name, sent), content_type, 206 if asked else 200, headers=headers)
 
 
 def _asked_range(header: str, size: int) -> range | None:
@@ -63,25 +63,25 @@ def _asked_range(header: str, size: int) -> range | None:
     return range(int(first), min(int(last) + 1, size) if last else size)
 
 
-def _blocks(storage_name: str, wanted: range) -> Iterator[bytes]:
+def _read_blocks(storage_name: str, wanted: range) -> Iterator[bytes]:
     if read_range := getattr(default_storage, "read_range", None):
-        yield from read_range(storage_name, wanted, _BLOCK)
+        yield from read_range(storage_name, wanted, _BLOCK_BYTES)
         return
     with default_storage.open(storage_name) as file:
         file.seek(wanted.start)
-        for start in wanted[::_BLOCK]:
-            yield file.read(min(_BLOCK, wanted.stop - start))
+        for start in wanted[::_BLOCK_BYTES]:
+            yield file.read(min(_BLOCK_BYTES, wanted.stop - start))
 
 
 def zip_download(files: Iterable[tuple[str, str]], file_name: str) -> StreamingHttpResponse:
     """Send a zip of (name, storage name) pairs, which is made as it is sent."""
     disposition = content_disposition_header(True, file_name) or ""
     return StreamingHttpResponse(
-        _zipped(files), content_type="application/zip", headers={"Content-Disposition": disposition}
+        _zip_blocks(files), content_type="application/zip", headers={"Content-Disposition": disposition}
     )
 
 
-class _Outbox(io.RawIOBase):
+class _ZipBuffer(io.RawIOBase):
     def __init__(self) -> None:
         self._parts: list[bytes] = []
 
@@ -94,9 +94,9 @@ class _Outbox(io.RawIOBase):
         return b"".join(parts)
 
 
-def _zipped(files: Iterable[tuple[str, str]]) -> Iterator[bytes]:
-    outbox = _Outbox()
-    with zipfile.ZipFile(outbox, "w") as archive:
+def _zip_blocks(files: Iterable[tuple[str, str]]) -> Iterator[bytes]:
+    buffer = _ZipBuffer()
+    with zipfile.ZipFile(buffer, "w") as archive:
         for name, storage_name in files:
             entry = zipfile.ZipInfo(name)
             entry.external_attr = 0o644 << 16
@@ -108,11 +108,11 @@ def _zipped(files: Iterable[tuple[str, str]]) -> Iterator[bytes]:
             with default_storage.open(storage_name) as source:
                 entry.file_size = source.size
                 with archive.open(entry, "w") as target:
-                    for block in source.chunks(_BLOCK):
+                    for block in source.chunks(_BLOCK_BYTES):
                         target.write(block)
-                        if sent := outbox.take():
+                        if sent := buffer.take():
                             yield sent
-    yield outbox.take()
+    yield buffer.take()
 
 
 def resumable_download(

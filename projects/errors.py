@@ -1,4 +1,4 @@
-"""Refusals. Bad input is Django's ValidationError, keyed by field; these are the others."""
+"""The errors that refuse a request. Bad input is Django's ValidationError, keyed by field; these are the others."""
 
 import errno
 import math

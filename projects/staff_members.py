@@ -12,13 +12,33 @@ from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import AuditEvent, Project, Role, Sharing, Staff, audit
 
-# Each gives what an admin has brought to their only project, as they leave it, to one who stays.
 HAND_OVERS: list[Callable[[Staff, Staff], None]] = []
 
 
 def register_hand_over(hand_over: Callable[[Staff, Staff], None]) -> None:
     """Have `hand_over(leaver, heir)` called when an admin leaves their only project, to pass on what they brought."""
     HAND_OVERS.append(hand_over)
+
+
+def lock_staff(staff_id: int) -> Staff:
+    """Serialise changes to an account and its memberships. Projects are locked before it."""
+    return Staff.objects.select_for_update(no_key=True).get(pk=staff_id)
+
+
+@transaction.atomic
+def ensure_staff(actor: Staff | None, name: str, role: str) -> tuple[Staff, bool]:
+    """Return the account of that name, and whether it is new. An existing account's role is never changed here."""
+    name = Staff.normalize_username(name.strip())
+    if existing := Staff.objects.filter(name__iexact=name).first():
+        if existing.role != role:
+            raise invalid("role", f"{name} already exists with the role {existing.role}.")
+        return existing, False
+    staff = Staff(name=name, role=role)
+    staff.set_unusable_password()
+    staff.full_clean()
+    staff.save()
+    audit(actor, "staff.create", staff=staff.pk, role=role)
+    return staff, True
 
 
 def member_facts(project: Project) -> Facts:
@@ -96,27 +116,6 @@ def projects_not_shared_with(staff: Staff) -> QuerySet[Project]:
 
 def _share(project: Project, staff: Staff) -> None:
     Sharing.objects.update_or_create(project=project, staff=staff, defaults={"ended_at": None})
-
-
-def lock_staff(staff_id: int) -> Staff:
-    """Serialise changes to an account and its memberships. Projects are locked before it."""
-    return Staff.objects.select_for_update(no_key=True).get(pk=staff_id)
-
-
-@transaction.atomic
-def ensure_staff(actor: Staff | None, name: str, role: str) -> tuple[Staff, bool]:
-    """Return the account of that name, and whether it is new. An existing account's role is never changed here."""
-    name = Staff.normalize_username(name.strip())
-    if existing := Staff.objects.filter(name__iexact=name).first():
-        if existing.role != role:
-            raise invalid("role", f"{name} already exists with the role {existing.role}.")
-        return existing, False
-    staff = Staff(name=name, role=role)
-    staff.set_unusable_password()
-    staff.full_clean()
-    staff.save()
-    audit(actor, "staff.create", staff=staff.pk, role=role)
-    return staff, True
 
 
 def accounts_seen_by(admin: Staff) -> QuerySet[Staff]:

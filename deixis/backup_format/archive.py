@@ -36,8 +36,8 @@ def table_member(table: str) -> str:
 def add_member(archive: zipfile.ZipFile, name: str, blocks: Iterable[bytes]) -> str:
     """Write a member into the zip, and return its SHA-256."""
     entry, digest = zipfile.ZipInfo(name), hashlib.sha256()
-    is_text = name.endswith((".json", ".jsonl"))
-    entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED if is_text else zipfile.ZIP_STORED, 0o600 << 16
+    entry.compress_type = zipfile.ZIP_DEFLATED if name.endswith((".json", ".jsonl")) else zipfile.ZIP_STORED
+    entry.external_attr = 0o600 << 16
     with archive.open(entry, "w", force_zip64=True) as member:
         for block in blocks:
             digest.update(block)

@@ -17,7 +17,6 @@ from crowd import sql
 
 Migration = tuple[str, str]
 TableModel = type[models.Model]
-Row = list[Any]
 
 # Django makes the first two again, and a session should not outlive its server.
 _APPS_LEFT_OUT = ("auth", "contenttypes", "sessions")
@@ -33,11 +32,11 @@ def unknown_migrations(migrations: Iterable[Migration]) -> list[Migration]:
     return [migration for migration in migrations if migration not in known]
 
 
-def tables_at(migrations: Sequence[Migration], with_djangos: bool = False) -> dict[str, TableModel]:
+def tables_at(migrations: Sequence[Migration], with_left_out: bool = False) -> dict[str, TableModel]:
     state = MigrationExecutor(connection).loader.project_state(list(migrations))
     found = state.apps.get_models(include_auto_created=True)
     return {
-        model._meta.db_table: model for model in found if with_djangos or model._meta.app_label not in _APPS_LEFT_OUT
+        model._meta.db_table: model for model in found if with_left_out or model._meta.app_label not in _APPS_LEFT_OUT
     }
 
 
@@ -63,7 +62,7 @@ def snapshot() -> Iterator[None]:
 
 def dump_rows(table: TableModel) -> Iterator[bytes]:
     for row in table._base_manager.order_by("pk").values_list(*columns_of(table)).iterator(_CHUNK_ROWS):
-        # Times and UUIDs as text. Django's encoder would drop microseconds.
+        # Times and UUIDs are written by str, since Django's encoder would drop microseconds.
         yield json.dumps(row, default=str, separators=(",", ":")).encode() + b"\n"
 
 
@@ -72,12 +71,13 @@ def reset_schema(migrations: Sequence[Migration]) -> None:
     executor, present = MigrationExecutor(connection), applied_migrations()
     if set(present) - set(migrations):
         with connection.schema_editor() as editor:
-            for name in tables_at(present, with_djangos=True):
+            for name in tables_at(present, with_left_out=True):
                 editor.execute(editor.sql_delete_table % {"table": editor.quote_name(name)})
             executor.recorder.flush()
         executor = MigrationExecutor(connection)
-    # The last of each app: to name an earlier one as well would mean going back to it.
-    executor.migrate(list(dict(sorted(migrations)).items()))
+    # Only each app's last migration is named, since naming an earlier one would mean going back to it.
+    last_by_app = dict(sorted(migrations))
+    executor.migrate(list(last_by_app.items()))
 
 
 def load_rows(table: TableModel, columns: Sequence[str], lines: Iterable[bytes]) -> None:
@@ -96,8 +96,8 @@ def load_rows(table: TableModel, columns: Sequence[str], lines: Iterable[bytes])
                 for row in rows:
                     copy.write_row(row)
         else:
-            while some := list(islice(rows, _CHUNK_ROWS)):
-                cursor.executemany(f"INSERT INTO {into} VALUES ({', '.join(['%s'] * len(fields))})", some)
+            while chunk := list(islice(rows, _CHUNK_ROWS)):
+                cursor.executemany(f"INSERT INTO {into} VALUES ({', '.join(['%s'] * len(fields))})", chunk)
         for statement in connection.ops.sequence_reset_sql(no_style(), [table]):
             cursor.execute(statement)
 

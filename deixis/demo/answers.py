@@ -21,20 +21,22 @@ from crowd.work.submit import submit
 from deixis.demo.pictures import DemoPicture
 
 LANGUAGES = ("en", "ja")
+TRIES = 10
+HOURS_OF_WORK = 20
 
 
-def generate_utterance(scene: DemoPicture, language: str, rng: random.Random) -> str:
+def generate_utterance(picture: DemoPicture, language: str, rng: random.Random) -> str:
     """Return something that the person in the picture might say."""
     # Real speakers sometimes say only "that one", and then only the picture can tell what they mean.
-    return _line(scene, language, "vague" if rng.random() < 0.08 else "says", rng)
+    return _line(picture, language, "vague" if rng.random() < 0.08 else "says", rng)
 
 
-def generate_response(scene: DemoPicture, language: str, rng: random.Random) -> tuple[str, str | None]:
+def generate_response(picture: DemoPicture, language: str, rng: random.Random) -> tuple[str, str | None]:
     """Return what a listener might say, and what they do, if anything."""
-    verbal = _line(scene, language, "replies", rng)
+    verbal = _line(picture, language, "replies", rng)
     if rng.random() < 0.2:
         return verbal, None
-    action = _line(scene, language, "actions", rng)
+    action = _line(picture, language, "actions", rng)
     if rng.random() < 0.4:
         action = rng.choice(_templates(language)["any"]["lead_ins"]) + action[0].lower() + action[1:]
     return verbal, action
@@ -48,16 +50,12 @@ def _templates(language: str) -> dict[str, Any]:
     return tomllib.loads(files(__package__).joinpath(f"lines_{base}.toml").read_text(encoding="utf-8"))
 
 
-def _line(scene: DemoPicture, language: str, kind: str, rng: random.Random) -> str:
-    wording = _templates(language)
-    thing = wording["things"][scene.thing]
-    template: str = rng.choice(wording["any"][kind] + thing.get(kind, []))
-    line = template.format(thing=thing["name"], colour=wording["colours"][scene.colour])
+def _line(picture: DemoPicture, language: str, kind: str, rng: random.Random) -> str:
+    templates = _templates(language)
+    thing = templates["things"][picture.thing]
+    template: str = rng.choice(templates["any"][kind] + thing.get(kind, []))
+    line = template.format(thing=thing["name"], colour=templates["colours"][picture.colour])
     return line[0].upper() + line[1:]
-
-
-TRIES = 10
-HOURS_OF_WORK = 20
 
 
 def answer_items(

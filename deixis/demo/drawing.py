@@ -161,6 +161,7 @@ def _fringe(head: Pen, hair: str, style: str) -> None:
     head.shape(hair, *crown, *arc(52, -44, 30, 27, 90, 170), *arc(-32, -46, 56, 28, 10, 90), (-37, 2))
 
 
+# The room is drawn on a page of this size, with the person at the left.
 WIDTH, HEIGHT = 960, 640
 WALLS = ("#d3e6e4", "#f6efd6", "#d8e0f0", "#dde8cd", "#e5dcee", "#cde2ee")
 _WOODS = ("#c99d6b", "#a87d58", "#d8b586")
@@ -243,8 +244,9 @@ def draw_furniture(pen: Pen, rng: random.Random, shop: bool, count: int) -> list
     ]
 
 
+# Each thing stands on its origin, is about 100 units across, and covers this point.
 CENTRE = (0, -42)
-# No red, which is the colour of the speaker's mark.
+# There is no red, which is the colour of the speaker's mark.
 COLOURS = {
     "blue": "#3f7fd4",
     "green": "#47a76a",

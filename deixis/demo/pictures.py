@@ -22,6 +22,9 @@ from deixis.demo.drawing import (
 from simulator.environment import require_extra
 from simulator.errors import SimulationError
 
+# The types that lines_en.toml and lines_ja.toml have words for.
+GARMENTS = ("tshirt", "shirt", "sweater", "hoodie", "jacket", "coat", "dress", "skirt", "jeans", "trousers")
+STILL_SIZE = (840, 560)
 # Pillow does not smooth edges, so the picture is drawn larger and reduced.
 _OVERSAMPLING = 2
 
@@ -36,7 +39,7 @@ class DemoPicture:
 
 
 def draw_picture(seed: int) -> DemoPicture:
-    # Seeded with text, since Random takes an integer and its negative for the same seed.
+    # The seed is a text, since Random takes an integer and its negative for the same seed.
     rng = random.Random(f"scene {seed}")
     wall, shop, mirror = rng.choice(WALLS), rng.random() < 0.5, rng.random() < 0.5
     image = Image.new("RGB", (WIDTH * _OVERSAMPLING, HEIGHT * _OVERSAMPLING), wall)
@@ -45,10 +48,12 @@ def draw_picture(seed: int) -> DemoPicture:
 
     count = rng.randint(3, 4)
     places = draw_furniture(pen, rng, shop, count)
-    # The first place is the target. Never the far end of the shelf, where the gaze would cross another thing.
-    places.insert(0, places.pop(rng.randrange(count - 1 if places[-1][1] == places[-2][1] else count)))
+    # The target is never at the far end of a shelf that holds two things, where the gaze would cross the other.
+    shelf_holds_two = places[-1][1] == places[-2][1]
+    target = places.pop(rng.randrange(count - 1 if shelf_holds_two else count))
+    places.insert(0, target)
     things, colours = rng.sample(list(THINGS), count), rng.sample(list(COLOURS), count)
-    # Mirrored back, so that a clock reads the right way round.
+    # The things are mirrored back, so that a clock reads the right way round.
     stands = [pen.at(x, y, rng.uniform(1.15, 1.28), mirror=mirror) for x, y in places]
     for stand, thing, colour in zip(stands, things, colours, strict=True):
         THINGS[thing](stand, COLOURS[colour])
@@ -62,11 +67,6 @@ def draw_picture(seed: int) -> DemoPicture:
 
 def _fractions(point: Point, image: Image.Image) -> Point:
     return round(point[0] / image.width, 5), round(point[1] / image.height, 5)
-
-
-# The types that lines_en.toml and lines_ja.toml have words for.
-GARMENTS = ("tshirt", "shirt", "sweater", "hoodie", "jacket", "coat", "dress", "skirt", "jeans", "trousers")
-STILL_SIZE = (840, 560)
 
 
 def shop_pictures(seeds: range) -> list[DemoPicture]:
@@ -83,9 +83,9 @@ def _render_in_shop(seeds: range) -> list[DemoPicture]:
     from simulator.domains.loading import load_domain
     from simulator.stills.generator import StillCamera
 
-    # Just one shop, since building it takes as long as twenty stills.
+    # There is just one shop, since building it takes as long as twenty stills.
     shop = arrange_shop(load_domain("fashion"), 0, 0, 0)
-    targets = [one for one in shop.objects if one.shape in GARMENTS]
+    targets = [thing for thing in shop.objects if thing.shape in GARMENTS]
     with StillCamera(shop, STILL_SIZE, "software") as studio:
         stills = (studio.still(random.Random(f"demo still {seed}"), targets) for seed in seeds)
         return [

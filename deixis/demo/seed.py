@@ -24,8 +24,7 @@ from crowd.models import Worker
 from crowd.quality.refresh import refresh_ranking
 from crowd.work.screening import screen_new_answers
 from crowd.workers.invitations import invite_worker
-from deixis.demo import answers
-from deixis.demo.answers import answer_items
+from deixis.demo.answers import answer_items, generate_response, generate_utterance
 from deixis.demo.pictures import DemoPicture, draw_picture, shop_pictures
 from formats.media_sources import open_folder, open_zip
 from jobs.context import no_progress
@@ -48,32 +47,36 @@ PHOTOS, MARKED_PHOTOS = 8, 4
 # In the minor units of each language's usual currency.
 RATES = {"en": 8, "ja": 10}
 WAGE_FLOORS = {"en": 1000, "ja": 1200}
+DIALOG_RATE = 300
+# The actions of the audit rows that say what has been made.
+_PICTURES_SEEDED, _DIALOGS_SEEDED = "demo.seed", "demo.seed_dialogs"
 
+# The project's name, and each batch's by its kind.
 NAMES = {
-    "en": (
-        "Demo in English (generated data)",
-        "What are they saying?",
-        "How would you respond?",
-        "Where are they looking?",
-    ),
-    "ja": (
-        "日本語のデモ（生成データ）",
-        "この人は何と言っていますか",
-        "あなたならどう応じますか",
-        "この人はどこを見ていますか",
-    ),
+    "en": {
+        "project": "Demo in English (generated data)",
+        "utterance": "What are they saying?",
+        "response": "How would you respond?",
+        "gaze": "Where are they looking?",
+    },
+    "ja": {
+        "project": "日本語のデモ（生成データ）",
+        "utterance": "この人は何と言っていますか",
+        "response": "あなたならどう応じますか",
+        "gaze": "この人はどこを見ていますか",
+    },
 }
 
 
 def holds_demo() -> bool:
-    return AuditEvent.objects.filter(action="demo.seed").exists()
+    return AuditEvent.objects.filter(action=_PICTURES_SEEDED).exists()
 
 
 @transaction.atomic
 def ensure_demo() -> tuple[Staff, Worker]:
     """Make the picture projects unless they exist, and return the demo's admin and the worker whose link is printed."""
     admin, _ = ensure_staff(None, ADMIN_NAME, Role.ADMIN)
-    if seeded := AuditEvent.objects.filter(action="demo.seed").first():
+    if seeded := AuditEvent.objects.filter(action=_PICTURES_SEEDED).first():
         return admin, Worker.objects.get(pk=seeded.detail["worker"])
     # Rendering is slower than drawing, so it is kept for the pictures that still have work in them.
     pictures = [draw_picture(seed) for seed in range(ANSWERED_UTTERANCES)]
@@ -86,16 +89,16 @@ def ensure_demo() -> tuple[Staff, Worker]:
         _seed_gaze_batch(admin, project, photos, generators[:3])
         refresh_ranking(project.pk)
     visitor, _ = invite_worker(admin, "Demo worker")
-    audit(None, "demo.seed", worker=visitor.pk)
+    audit(None, _PICTURES_SEEDED, worker=visitor.pk)
     return admin, visitor
 
 
 def _seed_project(admin: Staff, language: str, scenes: dict[str, DemoPicture], generators: Sequence[Worker]) -> Project:
-    project_name, utterance_name, response_name, _ = NAMES[language]
-    project = create_project(admin, project_name, language, wage_floor=WAGE_FLOORS[language])
-    import_gazefollow(project, _table(scenes), open_zip(_archive(scenes)), no_progress)
-    utterances = create_batch(admin, project, "utterance", utterance_name, rate=RATES[language])
-    responses = create_batch(admin, project, "response", response_name, follows=utterances, rate=RATES[language])
+    names, rate = NAMES[language], RATES[language]
+    project = create_project(admin, names["project"], language, wage_floor=WAGE_FLOORS[language])
+    import_gazefollow(project, _gazefollow_table(scenes), open_zip(_zip_of(scenes)), no_progress)
+    utterances = create_batch(admin, project, "utterance", names["utterance"], rate=rate)
+    responses = create_batch(admin, project, "response", names["response"], follows=utterances, rate=rate)
     for batch in (utterances, responses):
         fill_and_open(batch, no_progress)
 
@@ -103,16 +106,17 @@ def _seed_project(admin: Staff, language: str, scenes: dict[str, DemoPicture], g
     author, *responders, careless = generators
 
     def say(image: str) -> dict[str, Any]:
-        return {"text": answers.generate_utterance(scenes[image], language, rng)}
+        return {"text": generate_utterance(scenes[image], language, rng)}
 
     def respond(image: str) -> dict[str, Any]:
-        return dict(zip(("verbal", "non_verbal"), answers.generate_response(scenes[image], language, rng), strict=True))
+        verbal, non_verbal = generate_response(scenes[image], language, rng)
+        return {"verbal": verbal, "non_verbal": non_verbal}
 
     answer_items(author, utterances, UTTERANCES, say)
     screen_new_answers(project.pk)
     for responder in responders:
         answer_items(responder, responses, ANSWERED_UTTERANCES, respond)
-    # Something for the ranking to find, and for the review queue to start with.
+    # A careless worker gives the ranking something to find, and the review queue something to start with.
     lazy = dict.fromkeys(("verbal", "non_verbal"), {"en": "ok sure", "ja": "そうですね"}[language])
     answer_items(careless, responses, CARELESS_ANSWERS, lambda image: lazy, usual_seconds=3)
     screen_new_answers(project.pk)
@@ -120,8 +124,8 @@ def _seed_project(admin: Staff, language: str, scenes: dict[str, DemoPicture], g
 
 
 def _seed_gaze_batch(admin: Staff, project: Project, photos: dict[str, DemoPicture], markers: Sequence[Worker]) -> None:
-    import_photos(project, [open_zip(_archive(photos))], no_progress)
-    batch = create_batch(admin, project, "gaze", NAMES[project.language][3], rate=RATES[project.language])
+    import_photos(project, [open_zip(_zip_of(photos))], no_progress)
+    batch = create_batch(admin, project, "gaze", NAMES[project.language]["gaze"], rate=RATES[project.language])
     fill_and_open(batch, no_progress)
     rng = random.Random(project.language)
 
@@ -134,21 +138,19 @@ def _seed_gaze_batch(admin: Staff, project: Project, photos: dict[str, DemoPictu
     screen_new_answers(project.pk)
 
 
-def _table(scenes: dict[str, DemoPicture]) -> io.BytesIO:
-    rows = [",".join([path, *(f"{value:.5f}" for value in (*one.eye, *one.gaze))]) for path, one in scenes.items()]
-    return io.BytesIO("\n".join(["image,eye_x,eye_y,gaze_x,gaze_y", *rows]).encode())
+def _gazefollow_table(scenes: dict[str, DemoPicture]) -> io.BytesIO:
+    lines = ["image,eye_x,eye_y,gaze_x,gaze_y"]
+    for path, scene in scenes.items():
+        lines.append(",".join([path, *(f"{value:.5f}" for value in (*scene.eye, *scene.gaze))]))
+    return io.BytesIO("\n".join(lines).encode())
 
 
-def _archive(scenes: dict[str, DemoPicture]) -> io.BytesIO:
+def _zip_of(scenes: dict[str, DemoPicture]) -> io.BytesIO:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, scene in scenes.items():
             archive.writestr(path, scene.jpeg)
     return buffer
-
-
-DIALOG_RATE, DIALOG_WAGE_FLOOR = 300, 1000
-_SEEDED = "demo.seed_dialogs"
 
 
 @contextmanager
@@ -158,7 +160,9 @@ def simulating_dialogs() -> Iterator[Callable[[Staff], None]]:
     All but the first video are rendered once the server is up. A demo that was made without the simulate extra gets its
     dialogs at the first start that has it.
     """
-    if AuditEvent.objects.filter(action=_SEEDED).exists() or not all(map(find_spec, DIALOG_PACKAGES + VIDEO_PACKAGES)):
+    if AuditEvent.objects.filter(action=_DIALOGS_SEEDED).exists() or not all(
+        map(find_spec, DIALOG_PACKAGES + VIDEO_PACKAGES)
+    ):
         yield lambda admin: None
         return
     with tempfile.TemporaryDirectory(dir=settings.SCRATCH_DIR) as folder:
@@ -174,11 +178,11 @@ def _seed_dialog_project(process: subprocess.Popen[bytes], folder: Path, admin: 
     if process.wait():
         raise invalid("dialogs", "The demo's dialogs could not be simulated. The cause is printed above.")
     with transaction.atomic(), (folder / DIALOGS).open("rb") as lines:
-        project = create_project(admin, "Shopping dialogs (simulated)", "en", wage_floor=DIALOG_WAGE_FLOOR)
+        project = create_project(admin, "Shopping dialogs (simulated)", "en", wage_floor=WAGE_FLOORS["en"])
         import_dialogs(project, lines, open_folder(folder), no_progress)
         batch = create_batch(
             admin, project, KIND, "Say it your way", rate=DIALOG_RATE, options={REQUIRE_SCENE.name: True}
         )
         fill_and_open(batch, no_progress)
         prepare_scenes(admin, project)
-        audit(None, _SEEDED, project)
+        audit(None, _DIALOGS_SEEDED, project)

@@ -1,4 +1,4 @@
-"""`python -m deixis.demo.simulate_dialogs FOLDER`: the demo's dialogs, shortest first. Only the first gets its video here."""
+"""A process that simulates the demo's dialogs into a folder, shortest first. Only the first gets its video here."""
 
 import json
 import sys
@@ -17,9 +17,9 @@ def main(folder: Path) -> None:
     from simulator.pipeline.writer import SimulationWriter
     from simulator.render.replay import render_walk
 
-    maker = SimulationWriter(SimulationSettings(domain="fashion", dialogs=SIMULATED, seed=1, video=False))
-    made = [json.loads(maker.make(index, folder, lambda share: None)) for index in range(SIMULATED)]
-    guided = [dialog for dialog in made if any("followed" in turn for turn in dialog["turns"])]
+    writer = SimulationWriter(SimulationSettings(domain="fashion", dialogs=SIMULATED, seed=1, video=False))
+    dialogs = [json.loads(writer.make(index, folder, lambda share: None)) for index in range(SIMULATED)]
+    guided = [dialog for dialog in dialogs if any("followed" in turn for turn in dialog["turns"])]
     first, *others = sorted(guided, key=last_frame)[:KEPT]
     media = first["media"]
     media |= {"video": "first.mp4", "boxes": "first.boxes.jsonl"}

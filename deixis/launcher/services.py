@@ -21,6 +21,7 @@ from deixis.launcher.watchdog import signal_group
 
 SERVICES = ("web", "worker", "trainer", "simulator", "scheduler")
 WORKER_QUEUES = ("short", "bulk")
+RESTART_PAUSE_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -46,16 +47,16 @@ def command_for(service: str, address: Address, queues: Sequence[str] = WORKER_Q
             *[sys.executable, "-m", "granian", "--interface", "wsgi", "--no-ws", "--log-level", "error"],
             *["--host", "127.0.0.1" if address.host == "localhost" else address.host, "--port", str(address.port)],
             *["--workers", os.environ.get("DEIXIS_WEB_PROCESSES") or "2", "--blocking-threads", "8"],
-            # Counts connections, and every worker's browser keeps one open.
+            # The backpressure counts connections, and every worker's browser keeps one open.
             *["--backpressure", "4096", "--backlog", "4096", "--respawn-failed-workers", "deixis.wsgi:application"],
         ],
         "worker": [*worker, "--hostname", "worker@%h", "--queues", ",".join(queues), "--concurrency", "3"],
-        # Its own worker, so that hours of training never hold up an import. It takes one run for each GPU.
+        # Training has its own worker, so that hours of it never hold up an import. It takes one run for each GPU.
         "trainer": [
             *[*worker, "--hostname", "trainer@%h", "--queues", "training"],
             *["--concurrency", str(len(settings.GPUS) or 1)],
         ],
-        # Likewise for hours of rendering. It takes the next part only when it is free, so machines share the work.
+        # So has rendering. Its worker takes the next part only when it is free, so machines share the work.
         "simulator": [
             *[*worker, "--hostname", "simulator@%h", "--queues", "simulation"],
             *["--concurrency", str(settings.SIMULATOR_PROCESSES)],
@@ -83,19 +84,16 @@ def environment_for(address: Address, service: str = "") -> dict[str, str]:
         "C_FORCE_ROOT": "1",
         # Django's checks would load every view into processes that serve none, and double their start-up time.
         "CELERY_SKIP_CHECKS": "1",
-        "PYTHONWARNINGS": ",".join(
-            filter(None, ["ignore:You're running the worker", os.environ.get("PYTHONWARNINGS")])
-        ),
+        "PYTHONWARNINGS": "ignore:You're running the worker",
     }
+    if warnings := os.environ.get("PYTHONWARNINGS"):
+        environment["PYTHONWARNINGS"] += f",{warnings}"
     if models := os.environ.get("DEIXIS_MODELS_DIR"):
         environment["DEIXIS_MODELS_DIR"] = str(Path(models).expanduser().resolve())
     if service == "web" and settings.METRICS_TOKEN:
-        # Where the web processes add up their counts. Not on the data disk: a mapped file on a full one is fatal.
+        # The web processes add up their counts here. A mapped file on a full data disk would be fatal.
         environment["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="deixis-metrics-")
     return environment
-
-
-RESTART_PAUSE_SECONDS = 2
 
 
 def require_free_port(address: Address) -> None:
@@ -129,7 +127,7 @@ class Supervisor:
                 if self._wait_until_ready():
                     on_ready()
                 while not self._stopping:
-                    self._restart_the_dead()
+                    self._restart_ended_services()
                     time.sleep(0.2)
             finally:
                 self._watchdog.close()
@@ -152,13 +150,13 @@ class Supervisor:
         self._watchdog.write(f"+{child.pid}\n".encode())
         self._children[service] = child
 
-    def _dead(self) -> list[str]:
+    def _ended_services(self) -> list[str]:
         return [service for service, child in self._children.items() if child.poll() is not None]
 
     def _wait_until_ready(self) -> bool:
         while not self._stopping:
-            if dead := self._dead():
-                raise CommandError(f"The {dead[0]} process stopped while starting. Its output above has the cause.")
+            if ended := self._ended_services():
+                raise CommandError(f"The {ended[0]} process stopped while starting. Its output above has the cause.")
             if self._is_healthy():
                 return True
             time.sleep(0.1)
@@ -174,8 +172,8 @@ class Supervisor:
         finally:
             connection.close()
 
-    def _restart_the_dead(self) -> None:
-        for service in self._dead():
+    def _restart_ended_services(self) -> None:
+        for service in self._ended_services():
             child = self._children[service]
             print(f"The {service} process ended with status {child.returncode}; starting it again.", file=sys.stderr)
             signal_group(child.pid, signal.SIGKILL)

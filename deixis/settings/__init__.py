@@ -18,7 +18,7 @@ VOICES = {speaker: os.environ.get(f"DEIXIS_VOICE_{speaker.upper()}", "") for spe
 PUBLIC_URL = environment.public_url()
 # A running job that is silent for this long is started again.
 JOB_TIMEOUT_SECONDS = float(os.environ.get("DEIXIS_JOB_TIMEOUT") or 45)
-# Each may take a gigabyte and two database connections, so a large machine has to ask for more.
+# Each simulator process may take a gigabyte and two database connections, so a large machine has to ask for more.
 SIMULATOR_PROCESSES = environment.count("DEIXIS_SIMULATOR_PROCESSES", min(available_cores(), 8))
 # The GPUs that runs may take, one run each. With none named, one run at a time sees them all.
 GPUS = environment.gpus()
@@ -85,10 +85,10 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     *(["deixis.metrics.RequestMetricsMiddleware"] if METRICS_TOKEN or LOG_REQUESTS else []),
-    *(["deixis.request_limits.AssumeHttpsMiddleware"] if IS_HTTPS else []),
+    *(["frontend.security.AssumeHttpsMiddleware"] if IS_HTTPS else []),
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "deixis.request_limits.ContentPolicyMiddleware",
+    "frontend.security.ContentPolicyMiddleware",
     "deixis.request_limits.RateLimitMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "deixis.error_responses.CommonMiddleware",

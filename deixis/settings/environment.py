@@ -55,7 +55,7 @@ def secret_key(folder: Path) -> str:
         return given
     path = folder / "secret_key"
     if not path.exists():
-        # Linked into place whole, so that processes starting together agree on one key.
+        # The key is linked into place whole, so that processes starting together agree on one key.
         with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
             draft.write(secrets.token_urlsafe(50))
             draft.flush()
@@ -67,18 +67,21 @@ def secret_key(folder: Path) -> str:
 
 def public_url() -> str:
     url = os.environ.get("DEIXIS_PUBLIC_URL", "").strip().rstrip("/")
-    parts = urlsplit(url)
-    if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.path or parts.query):
-        raise ImproperlyConfigured(f"DEIXIS_PUBLIC_URL is {url!r}; it should look like https://deixis.example.org.")
+    if url:
+        _require_origin("DEIXIS_PUBLIC_URL", url, example="https://deixis.example.org")
     return url
 
 
 def address(name: str, default: str) -> str:
     url = (os.environ.get(name) or default).strip().rstrip("/")
+    _require_origin(name, url, example=default)
+    return url
+
+
+def _require_origin(name: str, url: str, example: str) -> None:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.path or parts.query:
-        raise ImproperlyConfigured(f"{name} is {url!r}; it should look like {default}.")
-    return url
+        raise ImproperlyConfigured(f"{name} is {url!r}; it should look like {example}.")
 
 
 def count(name: str, default: int, least: int = 1) -> int:
@@ -105,8 +108,10 @@ def gpus() -> list[str]:
 def allowed_hosts(url: str) -> list[str]:
     if hostname := urlsplit(url).hostname:
         return [f"[{hostname}]" if ":" in hostname else hostname, *LOOPBACK_HOSTS]
-    # Listening beyond this machine with no public address: we cannot know the names by which it is reached.
-    return LOOPBACK_HOSTS if os.environ.get("DEIXIS_HOST", "127.0.0.1") in ("127.0.0.1", "localhost", "::1") else ["*"]
+    if os.environ.get("DEIXIS_HOST", "127.0.0.1") in ("127.0.0.1", "localhost", "::1"):
+        return LOOPBACK_HOSTS
+    # It listens beyond this machine with no public address, so the names by which it is reached are unknown.
+    return ["*"]
 
 
 def import_dirs(folder: Path) -> list[Path]:

@@ -19,15 +19,15 @@ from formats.simmc.dialogs import DialogProblem, read_dialogs
 from formats.tables import no_usable_row
 from formats.vfd import read_vfd
 
-Reading = tuple[Iterable[dict[str, object]], Iterable[Problem | DialogProblem]]
+RecordsAndProblems = tuple[Iterable[dict[str, object]], Iterable[Problem | DialogProblem]]
 
 
-def _gazefollow(file: BinaryIO, encoding: str) -> Reading:
+def _gazefollow_records(file: BinaryIO, encoding: str) -> RecordsAndProblems:
     found = read_gazefollow(file, encoding)
     return ({"image": person.image, "eye": person.eye, "gaze": person.gaze} for person in found.people), found.problems
 
 
-def _vfd(file: BinaryIO, encoding: str) -> Reading:
+def _vfd_records(file: BinaryIO, encoding: str) -> RecordsAndProblems:
     found = read_vfd(file, encoding)
     return (
         {"utterance": row.utterance, "image": row.image or None, "verbal": row.verbal, "non_verbal": row.non_verbal}
@@ -35,24 +35,29 @@ def _vfd(file: BinaryIO, encoding: str) -> Reading:
     ), found.problems
 
 
-def _simmc(file: BinaryIO, encoding: str) -> Reading:
+def _simmc_records(file: BinaryIO, encoding: str) -> RecordsAndProblems:
     found = read_dialogs(file, encoding)
     return found.dialogs, found.problems
 
 
-def _dialogs(file: BinaryIO, encoding: str) -> Reading:
-    found = list(DialogLines(file, encoding))
-    problems = [one for one in found if isinstance(one, Problem)]
-    if len(problems) == len(found):
+def _dialogs_records(file: BinaryIO, encoding: str) -> RecordsAndProblems:
+    dialogs, problems = [], []
+    for found in DialogLines(file, encoding):
+        if isinstance(found, Problem):
+            problems.append(found)
+        else:
+            _line_number, dialog = found
+            dialogs.append(dialog)
+    if not dialogs:
         raise no_usable_row(problems)
-    return (one[1] for one in found if isinstance(one, tuple)), problems
+    return dialogs, problems
 
 
-_READERS: dict[str, Callable[[BinaryIO, str], Reading]] = {
-    "gazefollow": _gazefollow,
-    "vfd": _vfd,
-    "simmc": _simmc,
-    "dialogs": _dialogs,
+_READERS: dict[str, Callable[[BinaryIO, str], RecordsAndProblems]] = {
+    "gazefollow": _gazefollow_records,
+    "vfd": _vfd_records,
+    "simmc": _simmc_records,
+    "dialogs": _dialogs_records,
 }
 
 
@@ -74,7 +79,7 @@ def read_command(argv: list[str]) -> int:
         print(f"{args.file}: {getattr(error, 'strerror', None) or error}", file=sys.stderr)
         return 1
     try:
-        _write(records)
+        _print_records(records)
     except BrokenPipeError:
         # The reader has seen enough. Python would complain once more when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -84,7 +89,7 @@ def read_command(argv: list[str]) -> int:
     return 0
 
 
-def _write(records: Iterable[dict[str, object]]) -> None:
+def _print_records(records: Iterable[dict[str, object]]) -> None:
     for record in records:
         sys.stdout.buffer.write(json_line(record).encode())
     sys.stdout.buffer.flush()

@@ -18,7 +18,9 @@ from modeling.learn.dialogs.state_metrics import State, state_metrics
 from modeling.learn.selection.metrics import selection_metrics
 
 CANDIDATES = 10
-MOST_PROBLEMS_SHOWN = 20
+MAX_PROBLEMS_SHOWN = 20
+
+Label = TypeVar("Label")
 
 
 def score_command(argv: list[str]) -> int:
@@ -37,7 +39,7 @@ def score_command(argv: list[str]) -> int:
     args = parser.parse_args(argv)
     if args.task == "selection":
         return _score_selection(args.file, args.encoding)
-    return score_dialogs(args.task, args.true, args.predicted, args.encoding)
+    return _score_dialogs(args.task, args.true, args.predicted, args.encoding)
 
 
 def _score_selection(path: Path, encoding: str) -> int:
@@ -47,7 +49,7 @@ def _score_selection(path: Path, encoding: str) -> int:
     except (OSError, FormatError) as error:
         print(f"{path}: {getattr(error, 'strerror', error)}", file=sys.stderr)
         return 1
-    for problem in problems[:MOST_PROBLEMS_SHOWN]:
+    for problem in problems[:MAX_PROBLEMS_SHOWN]:
         print(f"{path}, line {problem.line}: {problem.cause}", file=sys.stderr)
     # Figures for the good lines alone would pass for the whole file's.
     if problems:
@@ -75,13 +77,13 @@ def _read_scores(lines: JsonLines) -> tuple[list[list[float]], list[Problem]]:
             continue
         number, row = found
         try:
-            questions.append(_scores(row))
+            questions.append(_scores_of_row(row))
         except ValueError as error:
             problems.append(Problem(number, str(error)))
     return questions, problems
 
 
-def _scores(row: object) -> list[float]:
+def _scores_of_row(row: object) -> list[float]:
     scores = row.get("scores") if isinstance(row, dict) else None
     if not isinstance(scores, list):
         raise ValueError('expected an object with a list "scores", such as {"scores": [0.9, 0.1]}.')
@@ -93,12 +95,10 @@ def _scores(row: object) -> list[float]:
     return scores
 
 
-Label = TypeVar("Label")
-
-
-def score_dialogs(task: str, true: Path, predicted: Path, encoding: str) -> int:
+def _score_dialogs(task: str, true: Path, predicted: Path, encoding: str) -> int:
+    score = _score_states if task == "dst" else _score_responses
     try:
-        metrics = _states(true, predicted, encoding) if task == "dst" else _responses(true, predicted, encoding)
+        metrics = score(true, predicted, encoding)
     except FormatError as error:
         print(error, file=sys.stderr)
         return 1
@@ -106,21 +106,23 @@ def score_dialogs(task: str, true: Path, predicted: Path, encoding: str) -> int:
     return 0
 
 
-def _states(true: Path, predicted: Path, encoding: str) -> dict[str, Any]:
-    labelled = {key: state for key, state in _read(true, encoding, read_states).items() if state.act}
-    return state_metrics(_paired(labelled, _read(predicted, encoding, read_states), State(), true, predicted))
+def _score_states(true: Path, predicted: Path, encoding: str) -> dict[str, Any]:
+    labelled = {key: state for key, state in _read_turns(true, encoding, read_states).items() if state.act}
+    predictions = _read_turns(predicted, encoding, read_states)
+    return state_metrics(_pair_turns(labelled, predictions, State(), true, predicted))
 
 
-def _responses(true: Path, predicted: Path, encoding: str) -> dict[str, Any]:
+def _score_responses(true: Path, predicted: Path, encoding: str) -> dict[str, Any]:
     if not all(map(find_spec, ["nltk", "sacrebleu"])):
         raise FormatError("BLEU needs the score extra. Install it with: pip install '/path/to/deixis[score]'")
     from modeling.learn.dialogs.bleu import bleu_metrics
 
-    given = {key: text for key, text in _read(true, encoding, read_responses).items() if text.strip()}
-    return bleu_metrics(_paired(given, _read(predicted, encoding, read_responses), "", true, predicted))
+    given = {key: text for key, text in _read_turns(true, encoding, read_responses).items() if text.strip()}
+    predictions = _read_turns(predicted, encoding, read_responses)
+    return bleu_metrics(_pair_turns(given, predictions, "", true, predicted))
 
 
-def _read(path: Path, encoding: str, reader: Callable[[bytes], dict[TurnKey, Label]]) -> dict[TurnKey, Label]:
+def _read_turns(path: Path, encoding: str, reader: Callable[[bytes], dict[TurnKey, Label]]) -> dict[TurnKey, Label]:
     try:
         with open_input(path, encoding) as (file, encoding):
             return reader(read_json_text(file, encoding).encode())
@@ -128,8 +130,8 @@ def _read(path: Path, encoding: str, reader: Callable[[bytes], dict[TurnKey, Lab
         raise FormatError(f"{path}: {getattr(error, 'strerror', error)}") from error
 
 
-def _paired(
-    true: dict[TurnKey, Label], predicted: dict[TurnKey, Label], nothing: Label, true_path: Path, path: Path
+def _pair_turns(
+    true: dict[TurnKey, Label], predicted: dict[TurnKey, Label], blank: Label, true_path: Path, path: Path
 ) -> list[tuple[Label, Label]]:
     if not true:
         raise FormatError(f"{true_path} has no labelled turn to score against.")
@@ -138,4 +140,4 @@ def _paired(
         raise FormatError(f"{path} predicts no turn of {true_path}. Their dialogs' numbers differ.")
     if missing:
         print(f"Warning: {len(missing)} of {len(true)} turns have no prediction, and count as wrong.", file=sys.stderr)
-    return [(label, predicted.get(key, nothing)) for key, label in true.items()]
+    return [(label, predicted.get(key, blank)) for key, label in true.items()]

@@ -11,7 +11,8 @@ import signal
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -26,26 +27,23 @@ def simulate_command(argv: list[str]) -> int:
     options = vars(parser.parse_args(argv))
     folder, processes = options.pop("out"), options.pop("processes")
     settings = SimulationSettings(**options)
-    problems = settings.problems() | ({"processes": "Give 1 or more."} if processes < 1 else {})
-    for name, cause in problems.items():
+    for name, cause in settings.problems().items():
         parser.error(f"--{name.replace('_', '-')}: {cause}")
+    _require_positive(parser, processes=processes)
     meter = ProgressMeter(settings.dialogs)
-    # A scheduler's or a container's request to stop is then as tidy as Ctrl-C.
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        require_extra(settings.video)
-        use_one_thread()
-        from simulator.pipeline.parallel import simulate
+        with _sigterm_as_interrupt():
+            require_extra(settings.video)
+            use_one_thread()
+            from simulator.pipeline.parallel import simulate
 
-        simulate(settings, folder, processes, meter.show)
+            simulate(settings, folder, processes, meter.show)
     except KeyboardInterrupt:
         meter.say("Stopped. The same command goes on from here.")
         return 130
     except SimulationError as error:
         meter.say(f"deixis simulate: {error}")
         return 1
-    finally:
-        signal.signal(signal.SIGTERM, handler)
     kept = f", {meter.kept:,} of them from an earlier run" if meter.kept else ""
     meter.say(f"{folder / DIALOGS} has {settings.dialogs:,} dialog{'s' if settings.dialogs > 1 else ''}{kept}.")
     return 0
@@ -64,81 +62,46 @@ def _simulate_parser() -> argparse.ArgumentParser:
     add("--out", required=True, type=Path, metavar="DIR")
     add("--no-video", dest="video", action="store_false", help="write the camera poses only")
     add("--catalogue", metavar="FILE", help="in place of the domain's own; SIMMC's catalogue files load too")
-    add(
-        "--dialogs-per-flow",
-        type=int,
-        default=SimulationSettings.dialogs_per_flow,
-        metavar="N",
-        help="1 to 5; default: 3",
-    )
+    per_flow = SimulationSettings.dialogs_per_flow
+    add("--dialogs-per-flow", type=int, default=per_flow, metavar="N", help="1 to 5; default: 3")
     add("--size", default=DEFAULT_SIZE, metavar="WxH", help=f"of the video, 16:9; default: {DEFAULT_SIZE}")
     add("--renderer", choices=RENDERERS, default="auto", help="auto, the default, takes OpenGL where it opens")
-    add("--processes", type=int, default=available_cores(), metavar="N", help="default: one a core (%(default)s)")
+    _add_processes_option(parser)
     return parser
-
-
-class ProgressMeter:
-    """Progress on standard error: one line that changes on a terminal, and a line now and then in a log."""
-
-    def __init__(self, total: int) -> None:
-        self._total, self._on_terminal = total, sys.stderr.isatty()
-        self._began, self._shown = 0.0, -math.inf
-        self.kept: int | None = None
-
-    def show(self, made: float) -> None:
-        now = time.monotonic()
-        if self.kept is None:
-            self.kept, self._began = int(made), now
-        if now - self._shown < (0.25 if self._on_terminal else 15):
-            return
-        self._shown = now
-        text = f"{int(made):,} of {self._total:,} dialogs ({made / self._total:.0%})"
-        if now - self._began > 10 and made > self.kept:
-            minutes = math.ceil((now - self._began) / (made - self.kept) * (self._total - made) / 60)
-            text += f", about {f'{minutes // 60} h ' if minutes >= 60 else ''}{minutes % 60} min left"
-        self.say(text, end="" if self._on_terminal else "\n")
-
-    def say(self, text: str, end: str = "\n") -> None:
-        # Hours of work should not end because the log cannot be written.
-        with suppress(OSError):
-            print(f"\r\x1b[K{text}" if self._on_terminal else text, end=end, file=sys.stderr, flush=True)
 
 
 def extend_command(argv: list[str]) -> int:
     parser = _extend_parser()
     args = parser.parse_args(argv)
-    for name in ("limit", "processes"):
-        if getattr(args, name) is not None and getattr(args, name) < 1:
-            parser.error(f"--{name}: Give 1 or more.")
+    _require_positive(parser, limit=args.limit, processes=args.processes)
     require_extra(args.video)
     use_one_thread()
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _extend(args)
+        with _sigterm_as_interrupt():
+            _extend(args)
     except KeyboardInterrupt:
         print("\nStopped. The same command goes on from here.", file=sys.stderr)
         return 130
-    finally:
-        signal.signal(signal.SIGTERM, handler)
     return 0
 
 
 def _extend(args: argparse.Namespace) -> None:
-    # Imported late, so that --help works without the simulate extra.
     from simulator.simmc_extension.extend import ONE_SCENE, SKIPPED, Extension
 
-    batch = Extension(args.dialogs, args.scenes, args.catalogue, args.limit)
-    meter = ProgressMeter(len(batch.dialogs))
-    made = batch.write(args.out, args.seed, args.video, args.processes, meter.show) if batch.dialogs else 0
-    for skip in batch.skips:
+    extension = Extension(args.dialogs, args.scenes, args.catalogue, args.limit)
+    meter = ProgressMeter(len(extension.dialogs))
+    made = extension.write(args.out, args.seed, args.video, args.processes, meter.show) if extension.dialogs else 0
+    for skip in extension.skips:
         if skip.kind != ONE_SCENE:
             meter.say(f"dialog {skip.id}: {skip.cause}")
-    kinds = ", ".join(f"{kind}: {count:,}" for kind, count in Counter(skip.kind for skip in batch.skips).most_common())
+    kinds = ", ".join(
+        f"{kind}: {count:,}" for kind, count in Counter(skip.kind for skip in extension.skips).most_common()
+    )
     if not made:
         raise SimulationError(f"No dialog of {args.dialogs} could be extended ({kinds}).")
     meter.say(f"{args.out / DIALOGS} has {made:,} dialog{'s' if made > 1 else ''}.")
-    if batch.skips:
-        meter.say(f"{args.out / SKIPPED} lists the {len(batch.skips):,} left out ({kinds}).")
+    if extension.skips:
+        meter.say(f"{args.out / SKIPPED} lists the {len(extension.skips):,} left out ({kinds}).")
 
 
 def _extend_parser() -> argparse.ArgumentParser:
@@ -155,7 +118,7 @@ def _extend_parser() -> argparse.ArgumentParser:
     add("--seed", type=int, default=0, metavar="S", help="the same seed gives the same walks; default: 0")
     add("--no-video", dest="video", action="store_false", help="write the camera poses only")
     add("--limit", type=int, metavar="N", help="take only the first N dialogs that have what they need")
-    add("--processes", type=int, default=available_cores(), metavar="N", help="default: one a core (%(default)s)")
+    _add_processes_option(parser)
     return parser
 
 
@@ -166,27 +129,24 @@ def verify_command(argv: list[str]) -> int:
         epilog="Prints each violation, then the counts by rule. The exit status is 0 only if there is none.",
     )
     parser.add_argument("folder", type=Path, metavar="DIR", help="a folder with dialogs.jsonl")
-    parser.add_argument(
-        "--processes", type=int, default=available_cores(), metavar="N", help="default: one a core (%(default)s)"
-    )
+    _add_processes_option(parser)
     args = parser.parse_args(argv)
-    if args.processes < 1:
-        parser.error("--processes: Give 1 or more.")
-    folder = args.folder.parent if args.folder.name == "dialogs.jsonl" else args.folder
+    _require_positive(parser, processes=args.processes)
+    folder = args.folder.parent if args.folder.name == DIALOGS else args.folder
     use_one_thread()
     from simulator.verification.verify import verify
 
     try:
-        findings = verify(folder, args.processes, _show_progress if sys.stderr.isatty() else None)
+        report = verify(folder, args.processes, _show_verified if sys.stderr.isatty() else None)
     except KeyboardInterrupt:
         return 130
     # The reader may have seen enough, but the exit status still counts.
     with suppress(BrokenPipeError):
-        print(*findings.violations, findings.table(), "", findings.summary(), sep="\n", flush=True)
-    return int(bool(findings.violations))
+        print(*report.violations, report.table(), "", report.summary(), sep="\n", flush=True)
+    return 1 if report.violations else 0
 
 
-def _show_progress(done: int, total: int) -> None:
+def _show_verified(done: int, total: int) -> None:
     print("\r\x1b[K" + (f"{done:,} of {total:,} dialogs" if done < total else ""), end="", file=sys.stderr, flush=True)
 
 
@@ -201,7 +161,6 @@ def boxes_command(argv: list[str]) -> int:
     parser.add_argument("--size", default=DEFAULT_SIZE, metavar="WxH", help="of the picture; default: %(default)s")
     args = parser.parse_intermixed_args(argv)
     size = parse_size(args.size)
-    # Imported late, so that --help works without the simulate extra.
     from simulator.render.replay import find_dialog, frame_boxes
 
     path = args.path / DIALOGS if args.path.is_dir() else args.path
@@ -230,9 +189,7 @@ def stills_command(argv: list[str]) -> int:
     parser.add_argument("--catalogue", type=Path, metavar="FILE", help="in place of the domain's own")
     parser.add_argument("--renderer", choices=RENDERERS, default="auto", help="default: auto")
     args = parser.parse_args(argv)
-    if args.count < 1:
-        parser.error("--count: Give 1 or more.")
-    # Imported late, so that --help works without the simulate extra.
+    _require_positive(parser, count=args.count)
     from simulator.domains.loading import load_domain
     from simulator.stills.generator import TABLE, take_stills, write_stills
 
@@ -244,3 +201,52 @@ def stills_command(argv: list[str]) -> int:
         return 130
     print(f"{args.out / TABLE} lists {args.count:,} still{'s' if args.count > 1 else ''}.", file=sys.stderr)
     return 0
+
+
+def _add_processes_option(parser: argparse.ArgumentParser) -> None:
+    about = "default: one a core (%(default)s)"
+    parser.add_argument("--processes", type=int, default=available_cores(), metavar="N", help=about)
+
+
+def _require_positive(parser: argparse.ArgumentParser, **options: int | None) -> None:
+    for name, value in options.items():
+        if value is not None and value < 1:
+            parser.error(f"--{name}: Give 1 or more.")
+
+
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """Make a scheduler's or a container's request to stop as tidy as Ctrl-C."""
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+
+
+class ProgressMeter:
+    """Progress on standard error: one line that changes on a terminal, and a line now and then in a log."""
+
+    def __init__(self, total: int) -> None:
+        self._total, self._on_terminal = total, sys.stderr.isatty()
+        self._began, self._shown = 0.0, -math.inf
+        self.kept: int | None = None
+
+    def show(self, made: float) -> None:
+        now = time.monotonic()
+        if self.kept is None:
+            self.kept, self._began = int(made), now
+        if now - self._shown < (0.25 if self._on_terminal else 15):
+            return
+        self._shown = now
+        text = f"{int(made):,} of {self._total:,} dialogs ({made / self._total:.0%})"
+        if now - self._began > 10 and made > self.kept:
+            minutes = math.ceil((now - self._began) / (made - self.kept) * (self._total - made) / 60)
+            hours, minutes = divmod(minutes, 60)
+            text += f", about {hours} h {minutes} min left" if hours else f", about {minutes} min left"
+        self.say(text, end="" if self._on_terminal else "\n")
+
+    def say(self, text: str, end: str = "\n") -> None:
+        # Hours of work should not end because the log cannot be written.
+        with suppress(OSError):
+            print(f"\r\x1b[K{text}" if self._on_terminal else text, end=end, file=sys.stderr, flush=True)

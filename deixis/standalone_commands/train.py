@@ -33,16 +33,18 @@ def train_command(argv: list[str]) -> int:
     parser.add_argument("--task", required=True, help="verbal, non_verbal or dialogs")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the model goes into DIR/output")
     parser.add_argument("--recipe", help="default: fast")
-    parser.add_argument("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting")
+    parser.add_argument(
+        "--set", type=_parse_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting"
+    )
     parser.add_argument("--model", type=Path, help="only test this trained model: a model.zip or an output folder")
     args = parser.parse_args(argv)
     if args.model and (args.set or args.recipe):
         parser.error("--model: A trained model brings its own recipe and settings.")
     try:
         with ExitStack() as stack:
-            files = _prepare(args, stack)
+            files = _prepare_run_folder(args, stack)
             if not (files.output / RESULT).is_file():
-                _follow(files)
+                _run_trainer(files)
     except (RunError, PlanError, SettingsError, OSError) as error:
         print(f"deixis train: {error}", file=sys.stderr)
         return 1
@@ -55,14 +57,14 @@ def train_command(argv: list[str]) -> int:
     return 0
 
 
-def _setting(text: str) -> tuple[str, object]:
+def _parse_setting(text: str) -> tuple[str, object]:
     try:
         return parse_assignment(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
-def _prepare(args: argparse.Namespace, stack: ExitStack) -> RunFiles:
+def _prepare_run_folder(args: argparse.Namespace, stack: ExitStack) -> RunFiles:
     root, manifest = read_release(stack.enter_context(unpacked_release(args.release, args.out)), args.release)
     model, identity = None, release_identity(manifest) | {"task": args.task}
     if args.model:
@@ -89,7 +91,7 @@ def _refuse_another_run(files: RunFiles, settings: dict[str, Any], identity: dic
         raise RunError(f"{files.folder} holds a run with other settings or another release. Choose another --out.")
 
 
-def _follow(files: RunFiles) -> None:
+def _run_trainer(files: RunFiles) -> None:
     """Run the trainer and print its progress. Its own log goes straight to standard error."""
     command = [sys.executable, "-P", "-m", *files.command()]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as trainer:

@@ -1,5 +1,6 @@
 """Which files the storage holds, and which the database expects there."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -25,10 +26,19 @@ def stored_names(folder: str = "") -> Iterator[str]:
         folders, files = default_storage.listdir(folder)
     except FileNotFoundError:
         return
-    prefix = folder and f"{folder}/"
+    prefix = f"{folder}/" if folder else ""
     yield from (prefix + name for name in sorted(files) if not name.endswith(PARTIAL))
     for name in sorted(folders):
         yield from stored_names(prefix + name)
+
+
+def stored_checksum_and_size(name: str) -> tuple[str, int]:
+    digest, size = hashlib.sha256(), 0
+    with default_storage.open(name) as file:
+        for block in file.chunks():
+            digest.update(block)
+            size += len(block)
+    return digest.hexdigest(), size
 
 
 def expected_files() -> Iterator[ExpectedFile]:

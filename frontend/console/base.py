@@ -14,6 +14,7 @@ from django.shortcuts import get_object_or_404, redirect
 
 from frontend.console.forms import page_posted_from
 from frontend.security import with_security_headers
+from projects.apps import MAX_NUMBER_DIGITS
 from projects.errors import Conflict
 from projects.models import Staff
 
@@ -61,7 +62,7 @@ def redirect_back(request: HttpRequest, fragment: str = "") -> HttpResponse:
 
 def parse_id(text: str) -> int | None:
     """Return the whole number that a text holds, or None if it holds none that could be an id."""
-    return int(text) if text.isdecimal() and len(text) <= 18 else None
+    return int(text) if text.isdecimal() and len(text) <= MAX_NUMBER_DIGITS else None
 
 
 def posted_number(request: HttpRequest, name: str) -> int | None:

@@ -13,7 +13,7 @@ from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES, hit_counts
 from crowd.filters.rules import MAX_NAME_LENGTH
 from crowd.kinds import filterable_fields
 from crowd.models import RuleSet
-from frontend.console.base import StaffRequest, admin_page
+from frontend.console.base import StaffRequest, admin_page, parse_id
 from frontend.console.forms import bind_form, errors_shown_in, posted_etag
 from projects.etags import etag_of
 from projects.models import Project
@@ -59,13 +59,13 @@ def rule_list(request: StaffRequest, project: Project) -> HttpResponse:
         with errors_shown_in(form):
             job = editing.preview_rules(request.user, project, [form.rule()])
             return redirect("console:preview", project.pk, job.pk)
-    job_now = project.jobs.filter(type=APPLY_RULES.name).order_by("-id").first()
+    latest_job = project.jobs.filter(type=APPLY_RULES.name).order_by("-id").first()
     rule_set = current_rule_set(project)
     counts = hit_counts(rule_set)
     context = {
         "project": project,
         "form": form,
-        "job": job_now,
+        "job": latest_job,
         "rule_set": rule_set,
         "facts": rule_facts(rule_set),
         "undoing": _what_undo_does(rule_set, counts),
@@ -87,8 +87,7 @@ def _what_undo_does(rule_set: RuleSet, counts: dict[str, int]) -> dict[str, Any]
 
 def _rule_to_revise(request: StaffRequest, project: Project) -> dict[str, Any]:
     """Return the form's initial values: the rule that was tried, if the admin comes back from its preview."""
-    job_id = request.GET.get("revise", "")
-    job = project.jobs.filter(type=PREVIEW_RULES.name, pk=job_id).first() if job_id.isdecimal() else None
+    job = project.jobs.filter(type=PREVIEW_RULES.name, pk=parse_id(request.GET.get("revise", ""))).first()
     if job is None or not job.parameters["rules"]:
         return {}
     rule = job.parameters["rules"][0]

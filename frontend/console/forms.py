@@ -19,6 +19,29 @@ from projects.models import Project
 _NOT_PASSED_ON = ("csrfmiddlewaretoken", "etag", "confirmed", "back")
 
 
+Form = TypeVar("Form", bound=forms.BaseForm)
+
+
+def bind_form(form_class: type[Form], request: HttpRequest, **options: Any) -> Form:
+    if request.method == "POST":
+        options |= {"data": request.POST, "files": request.FILES}
+    return form_class(label_suffix="", **options)
+
+
+@contextmanager
+def errors_shown_in(form: forms.BaseForm) -> Iterator[None]:
+    """Put a write's refusal into its form, so that the page comes back with what was typed."""
+    try:
+        yield
+    except Conflict as refusal:
+        form.add_error(None, refusal.message)
+        if isinstance(refusal, StaleEtag) and "etag" in form.fields:
+            refresh_stale_form(form, refusal.etag)
+    except ValidationError as refusal:
+        for field, reasons in refusal.message_dict.items():
+            form.add_error(field if field in form.fields else None, ValidationError(reasons))
+
+
 def posted_etag(request: HttpRequest) -> str:
     """Return the posted etag. A form without one gives an empty text, which every guard refuses."""
     return request.POST.get("etag", "")
@@ -101,26 +124,3 @@ class MoneyField(forms.DecimalField):
             return None if amount is None else to_minor(amount, self.currency)
         except ValueError as error:
             raise forms.ValidationError(str(error)) from error
-
-
-Form = TypeVar("Form", bound=forms.BaseForm)
-
-
-def bind_form(form_class: type[Form], request: HttpRequest, **options: Any) -> Form:
-    if request.method == "POST":
-        options |= {"data": request.POST, "files": request.FILES}
-    return form_class(label_suffix="", **options)
-
-
-@contextmanager
-def errors_shown_in(form: forms.BaseForm) -> Iterator[None]:
-    """Put a write's refusal into its form, so that the page comes back with what was typed."""
-    try:
-        yield
-    except Conflict as refusal:
-        form.add_error(None, refusal.message)
-        if isinstance(refusal, StaleEtag) and "etag" in form.fields:
-            refresh_stale_form(form, refusal.etag)
-    except ValidationError as refusal:
-        for field, reasons in refusal.message_dict.items():
-            form.add_error(field if field in form.fields else None, ValidationError(reasons))

@@ -79,9 +79,8 @@ def import_list(request: StaffRequest, project: Project) -> HttpResponse:
     if form.is_valid():
         with errors_shown_in(form):
             given = form.cleaned_data
-            options = {
-                name: given[name] for name in getattr(IMPORT_FORMATS[given["format"]], "options", ()) if given[name]
-            }
+            format_options = getattr(IMPORT_FORMATS[given["format"]], "options", ())
+            options = {name: given[name] for name in format_options if given[name]}
             options |= {name: given[name] for name in ("encoding", "name_encoding")}
             job = start_import(
                 request.user, project, given["format"], given["file"], given["archive"], given["folder"], **options

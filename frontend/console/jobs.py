@@ -22,14 +22,14 @@ def job_list(request: StaffRequest, project: Project) -> HttpResponse:
 @staff_page
 def job_detail(request: StaffRequest, project: Project, job_id: int) -> HttpResponse:
     job = get_object_or_404(jobs_visible_to(request.user), project=project, pk=job_id)
-    ids = (job.type, "release", "report")
-    counts = [(name, n) for name, n in (job.result or {}).items() if isinstance(n, int) and name not in ids]
-    read_as = {name: _encoding_label((job.result or {}).get(name)) for name in ("encoding", "name_encoding")}
-    return render(request, "console/job.html", {"project": project, "job": job, "counts": counts, **read_as})
-
-
-def _encoding_label(name: str | None) -> str | None:
-    return name and (ENCODINGS | NAME_ENCODINGS).get(name, name)
+    result = job.result or {}
+    id_keys = (job.type, "release", "report")
+    counts = [(name, value) for name, value in result.items() if isinstance(value, int) and name not in id_keys]
+    context = {"project": project, "job": job, "counts": counts}
+    labels = ENCODINGS | NAME_ENCODINGS
+    for key in ("encoding", "name_encoding"):
+        context[key] = labels.get(result[key], result[key]) if key in result else None
+    return render(request, "console/job.html", context)
 
 
 @staff_page

@@ -12,8 +12,8 @@ from crowd.dashboard.figures import project_figures
 from crowd.kinds import KINDS
 from frontend.console.base import StaffRequest, admin_page, redirect_back, require_admin, staff_page
 from frontend.console.forms import bind_form, errors_shown_in, posted_etag
+from frontend.console.staff import sign_in_link_page
 from projects import actions, staff_members
-from projects.credentials import public_url
 from projects.models import MAX_STAFF_NAME_LENGTH, Project, Role
 from projects.staff_members import former_members_of
 
@@ -66,12 +66,7 @@ def member_list(request: StaffRequest, project: Project) -> HttpResponse:
             if path is None:
                 messages.success(request, f"{member.name} is now a member.")
                 return redirect("console:members", project.pk)
-            context = {
-                "title": "Send them this sign-in link",
-                "advice": "It works for a day. They can then set a password on their Account page.",
-                "secrets": [(member.name, public_url(path, request))],
-            }
-            return render(request, "console/secrets.html", {**context, "project": project, "back": request.path})
+            return sign_in_link_page(request, member, path, project=project, back=request.path)
     sharing = set(project.sharings.filter(ended_at=None).values_list("staff", flat=True))
     listed = {
         "members": project.members.order_by("name"),

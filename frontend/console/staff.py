@@ -15,7 +15,7 @@ from projects.errors import invalid
 from projects.models import Project, Role, Staff
 
 
-def _account(request: StaffRequest, staff_id: int) -> Staff:
+def _account_or_404(request: StaffRequest, staff_id: int) -> Staff:
     return get_object_or_404(staff_members.accounts_seen_by(request.user), pk=staff_id)
 
 
@@ -41,7 +41,7 @@ def account_list(request: StaffRequest) -> HttpResponse:
 @admin_page
 @require_POST
 def change_role(request: StaffRequest, staff_id: int) -> HttpResponse:
-    staff, role = _account(request, staff_id), request.POST.get("role", "")
+    staff, role = _account_or_404(request, staff_id), request.POST.get("role", "")
     if role not in Role.values:
         raise invalid("role", "Choose admin or researcher.")
     staff_members.change_role(request.user, staff, role, posted_etag(request))
@@ -52,13 +52,16 @@ def change_role(request: StaffRequest, staff_id: int) -> HttpResponse:
 @admin_page
 @require_POST
 def reissue_link(request: StaffRequest, staff_id: int) -> HttpResponse:
-    staff = _account(request, staff_id)
+    staff = _account_or_404(request, staff_id)
     path = staff_members.reissue_link(request.user, staff, posted_etag(request))
-    context = {
+    return sign_in_link_page(request, staff, path, back=reverse("console:staff"))
+
+
+def sign_in_link_page(request: StaffRequest, staff: Staff, path: str, **context: object) -> HttpResponse:
+    context |= {
         "title": "Send them this sign-in link",
         "advice": "It works for a day. They can then set a password on their Account page.",
         "secrets": [(staff.name, public_url(path, request))],
-        "back": reverse("console:staff"),
     }
     return render(request, "console/secrets.html", context)
 
@@ -66,7 +69,7 @@ def reissue_link(request: StaffRequest, staff_id: int) -> HttpResponse:
 @admin_page
 @require_POST
 def end_account(request: StaffRequest, staff_id: int) -> HttpResponse:
-    staff = _account(request, staff_id)
+    staff = _account_or_404(request, staff_id)
     staff_members.end_account(request.user, staff, posted_etag(request))
     messages.success(request, f"The account {staff.name} has no way in any more.")
     return redirect("console:staff")

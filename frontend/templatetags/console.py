@@ -15,50 +15,6 @@ from projects.models import Project
 register = template.Library()
 
 
-@register.simple_tag(takes_context=True)
-def nav_link(context: Any, label: str, page: str) -> str:
-    """Render a link to a console page that all projects share."""
-    url, path = reverse(f"console:{page}"), context["request"].path
-    is_current = path == url or (page != "projects" and path.startswith(url))
-    return format_html('<a href="{}" aria-current="{}">{}</a>', url, "page" if is_current else "false", label)
-
-
-@register.inclusion_tag("console/parts/project_navigation.html", takes_context=True)
-def project_navigation(context: Any) -> dict[str, Any]:
-    sections, tabs = project_links(context["project"], context["request"].path, context["user"].is_admin)
-    return {"project": context["project"], "sections": sections, "tabs": tabs}
-
-
-@register.simple_tag
-def etag_field(facts: Facts) -> str:
-    return format_html('<input type="hidden" name="etag" value="{}">', etag_of(facts))
-
-
-@register.simple_tag
-def kind_stylesheets() -> list[str]:
-    return sorted({kind.stylesheet for kind in KINDS.values()})
-
-
-@register.filter
-def money(amount: int | None, currency: str) -> str:
-    return "–" if amount is None else format_money(amount, currency)
-
-
-@register.filter
-def percent(fraction: float | None, places: int = 0) -> str:
-    return "–" if fraction is None else f"{fraction:.{places}%}"
-
-
-@register.filter
-def words(name: str) -> str:
-    return name.replace("_", " ")
-
-
-@register.filter
-def field_label(name: str) -> str:
-    return filterable_fields()[name]
-
-
 # Each tab is a label and the name of its page. A section's link leads to its first tab.
 _FOR_ADMINS_FIRST = {
     "Overview": {"Overview": "project"},
@@ -104,15 +60,61 @@ def project_links(project: Project, path: str, is_admin: bool) -> tuple[list[Nav
         return reverse(f"console:{page}", args=[project.pk])
 
     sections = {**_FOR_ADMINS_FIRST, **_FOR_ALL, **_FOR_ADMINS_LAST} if is_admin else _FOR_ALL
-    if home := _BELONGS_TO.get(path.removeprefix(url_of("project")).partition("/")[0]):
-        path = url_of(home)
+    first_part = path.removeprefix(url_of("project")).partition("/")[0]
+    if first_part in _BELONGS_TO:
+        path = url_of(_BELONGS_TO[first_part])
     urls = {page: url_of(page) for tabs in sections.values() for page in tabs.values()}
-    current = max(
-        (page for page, url in urls.items() if path.startswith(url)), key=lambda page: len(urls[page]), default=""
-    )
-    links = [
-        NavigationLink(label, urls[next(iter(tabs.values()))], current in tabs.values())
-        for label, tabs in sections.items()
-    ]
-    tabs = next((tabs for tabs in sections.values() if current in tabs.values() and len(tabs) > 1), {})
-    return links, [NavigationLink(label, urls[page], page == current) for label, page in tabs.items()]
+    # The overview's URL begins every other, so the longest that matches is the current page's.
+    matching = [page for page, url in urls.items() if path.startswith(url)]
+    current = max(matching, key=lambda page: len(urls[page]), default="")
+    section_links, tab_links = [], []
+    for section, tabs in sections.items():
+        pages = list(tabs.values())
+        section_links.append(NavigationLink(section, urls[pages[0]], current in pages))
+        if current in pages and len(pages) > 1:
+            tab_links = [NavigationLink(label, urls[page], page == current) for label, page in tabs.items()]
+    return section_links, tab_links
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: Any, label: str, page: str) -> str:
+    """Render a link to a console page that all projects share."""
+    url, path = reverse(f"console:{page}"), context["request"].path
+    is_current = path == url or (page != "projects" and path.startswith(url))
+    return format_html('<a href="{}" aria-current="{}">{}</a>', url, "page" if is_current else "false", label)
+
+
+@register.inclusion_tag("console/parts/project_navigation.html", takes_context=True)
+def project_navigation(context: Any) -> dict[str, Any]:
+    sections, tabs = project_links(context["project"], context["request"].path, context["user"].is_admin)
+    return {"project": context["project"], "sections": sections, "tabs": tabs}
+
+
+@register.simple_tag
+def etag_field(facts: Facts) -> str:
+    return format_html('<input type="hidden" name="etag" value="{}">', etag_of(facts))
+
+
+@register.simple_tag
+def kind_stylesheets() -> list[str]:
+    return sorted({kind.stylesheet for kind in KINDS.values()})
+
+
+@register.filter
+def money(amount: int | None, currency: str) -> str:
+    return "–" if amount is None else format_money(amount, currency)
+
+
+@register.filter
+def percent(fraction: float | None, places: int = 0) -> str:
+    return "–" if fraction is None else f"{fraction:.{places}%}"
+
+
+@register.filter
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+@register.filter
+def field_label(name: str) -> str:
+    return filterable_fields()[name]

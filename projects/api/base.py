@@ -10,17 +10,17 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema_field
 from rest_framework import exceptions, serializers, views, viewsets
 from rest_framework.response import Response
 
-from projects.apps import ID_PATTERN
+from projects.apps import ID_PATTERN, MAX_NUMBER_DIGITS
 from projects.errors import Conflict, invalid
 from projects.etags import MAX_ETAG_LENGTH, Facts, StaleEtag, etag_of
 from projects.models import Project, Staff
 
 PROJECT_FILTER = OpenApiParameter("project", int, description="Only those of this project.")
 ETAG_PARAMETER = OpenApiParameter("etag", str, description="The one that you read. If it is out of date, 409.")
-# For every list and text in a body. Most fields have a lower limit of their own.
+# These bound every list and text in a body. Most fields have a lower limit of their own.
 MAX_LIST_LENGTH = 10_000
 MAX_TEXT_LENGTH = 100_000
-# Each of these is looked up by a query of its own.
+# Each related id is looked up by a query of its own.
 MAX_RELATED_IDS = 200
 
 
@@ -72,7 +72,7 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
 
     def number_parameter(self, name: str) -> int | None:
         value = self.request.query_params.get(name)
-        if value is not None and not (value.isdecimal() and len(value) <= 18):
+        if value is not None and not (value.isdecimal() and len(value) <= MAX_NUMBER_DIGITS):
             raise invalid(name, "Give a whole number.")
         return None if value is None else int(value)
 
@@ -83,12 +83,13 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
         body = self.request.data
         serializer = serializer_class(data=body, partial=partial, context=self.get_serializer_context())
         if isinstance(body, Mapping):
-            _refuse_slips(body, {name: field for name, field in serializer.fields.items() if not field.read_only})
+            writable = {name: field for name, field in serializer.fields.items() if not field.read_only}
+            _refuse_unknown_and_oversized(body, writable)
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
 
 
-def _refuse_slips(body: Mapping[str, Any], known: Mapping[str, Any]) -> None:
+def _refuse_unknown_and_oversized(body: Mapping[str, Any], known: Mapping[str, Any]) -> None:
     if unknown := [name for name in body if name not in known]:
         if unknown[0].startswith("{"):
             raise exceptions.ParseError("This looks like JSON. Send it with Content-Type: application/json.")

@@ -49,17 +49,17 @@ class StrictJsonParser(JSONParser):
     def parse(self, stream: IO[Any], *args: Any, **kwargs: Any) -> Any:
         try:
             body = super().parse(stream, *args, **kwargs)
-            _check(body, MAX_JSON_DEPTH)
+            _require_storable(body, MAX_JSON_DEPTH)
         except RecursionError:
             raise ParseError(f"The JSON is nested more than {MAX_JSON_DEPTH} deep.") from None
         return body
 
 
-def _check(value: object, depth_left: int) -> None:
+def _require_storable(value: object, depth_left: int) -> None:
     if depth_left < 0:
         raise RecursionError
     if isinstance(value, float) and not math.isfinite(value):
         raise ParseError("A number in the JSON is too large.")
     if isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
-            _check(member, depth_left - 1)
+            _require_storable(member, depth_left - 1)

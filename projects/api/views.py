@@ -1,7 +1,5 @@
 """The REST routes for health, projects and their members, and staff accounts."""
 
-from typing import Any
-
 from django.db import DatabaseError, connection
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
@@ -84,8 +82,7 @@ class ProjectViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
     def members(self, request: Request, pk: str) -> Response:
         """Add a member, creating the account if there is none of that name."""
         staff, path = staff_members.invite_member(self.staff, self.get_object(), **self.read_body(MemberSerializer))
-        reply: dict[str, Any] = {**MemberSerializer(staff).data, "link": path and public_url(path, request)}
-        return Response(reply)
+        return Response({**MemberSerializer(staff).data, "link": public_url(path, request) if path else None})
 
     @extend_schema(parameters=[OpenApiParameter("member", int, "path"), ETAG_PARAMETER], responses={204: None})
     @action(["delete"], detail=True, url_path=f"members/(?P<member>{ID_PATTERN})")

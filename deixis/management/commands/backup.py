@@ -31,6 +31,26 @@ from deixis.launcher.database import connect
 from deixis.storage.inventory import stored_names
 
 
+class Command(BaseCommand):
+    help = "Write the database, the files and the secret key into one zip, and verify it. The server may be running."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, help="a new file, such as deixis-monday.zip")
+
+    def handle(self, *args: Any, file: Path, **options: Any) -> str:
+        connect()
+        try:
+            manifest, vanished = create_backup(file)
+        except BackupError as error:
+            raise CommandError(str(error)) from error
+        if vanished:
+            self.stderr.write(
+                f"{len(vanished):,} files were deleted meanwhile and are left out, such as {vanished[0]}."
+            )
+        return f"Wrote and verified {file}: {describe_backup(manifest)}."
+
+
 def create_backup(path: Path) -> tuple[dict[str, Any], list[str]]:
     """Write a backup, and return its manifest and the files that were deleted meanwhile.
 
@@ -75,7 +95,7 @@ def _write_members(archive: zipfile.ZipFile) -> list[str]:
         present = tables.tables_at(migrations)
         for name, table in present.items():
             hashes[table_member(name)] = add_member(archive, table_member(name), counted(table))
-    # After the rows: a file is stored before any row names it.
+    # The files come after the rows, since a file is stored before any row names it.
     for name in stored_names():
         try:
             file = default_storage.open(name)
@@ -95,23 +115,3 @@ def _write_members(archive: zipfile.ZipFile) -> list[str]:
     }
     add_member(archive, MANIFEST, [json.dumps(manifest, indent=1).encode()])
     return vanished
-
-
-class Command(BaseCommand):
-    help = "Write the database, the files and the secret key into one zip, and verify it. The server may be running."
-    requires_system_checks: list[str] = []
-
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("file", type=Path, help="a new file, such as deixis-monday.zip")
-
-    def handle(self, *args: Any, file: Path, **options: Any) -> str:
-        connect()
-        try:
-            manifest, vanished = create_backup(file)
-        except BackupError as error:
-            raise CommandError(str(error)) from error
-        if vanished:
-            self.stderr.write(
-                f"{len(vanished):,} files were deleted meanwhile and are left out, such as {vanished[0]}."
-            )
-        return f"Wrote and verified {file}: {describe_backup(manifest)}."

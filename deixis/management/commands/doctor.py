@@ -1,6 +1,5 @@
 """The checks of `deixis doctor`. They leave users' data as it is."""
 
-import hashlib
 import secrets
 import shutil
 import stat
@@ -26,7 +25,7 @@ from crowd import sql
 from crowd.integrity import find_violations
 from deixis.backup_format import tables
 from deixis.settings.environment import OPEN_TO_OTHERS
-from deixis.storage.inventory import ExpectedFile, expected_files, stored_names
+from deixis.storage.inventory import ExpectedFile, expected_files, stored_checksum_and_size, stored_names
 from jobs.models import Job, JobState
 from jobs.recovery import SWEEP_RECORD_INTERVAL, last_sweep
 from jobs.registry import JOB_TYPES
@@ -44,13 +43,30 @@ class CheckResult(NamedTuple):
 Check = Callable[[], Iterator[CheckResult]]
 
 
+class Command(BaseCommand):
+    help = "Check the settings, the services and the stored data. The status is 1 if a check failed."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--deep", action="store_true", help="also read every file, and compare its checksum")
+
+    def handle(self, *args: Any, deep: bool, **options: Any) -> None:
+        failed = []
+        for subject, result in run_all_checks(deep):
+            self.stdout.write(f"{result.level:<8} {subject}: {result.text}")
+            if result.level == "failed":
+                failed.append(subject)
+        if failed:
+            raise CommandError(f"Something is wrong with: {', '.join(dict.fromkeys(failed))}.")
+
+
 def run_all_checks(deep: bool = False) -> Iterator[tuple[str, CheckResult]]:
     """Yield each result with its subject. Checks that need the database are left out if it cannot be used."""
     yield from _run_checks({"Settings": check_settings, "Privacy": check_privacy, "Disk": check_disk})
     yield from _run_checks({"Storage": check_storage, "Broker": check_broker})
-    of_database = list(_run_checks({"Database": check_database}))
-    yield from of_database
-    if all(finding.level == "ok" for _, finding in of_database):
+    database_results = list(_run_checks({"Database": check_database}))
+    yield from database_results
+    if all(result.level == "ok" for _, result in database_results):
         yield from _run_checks(
             {"Jobs": check_jobs, "Answers and pay": check_answers, "Files": partial(check_files, deep)}
         )
@@ -59,7 +75,7 @@ def run_all_checks(deep: bool = False) -> Iterator[tuple[str, CheckResult]]:
 def _run_checks(subjects: dict[str, Check]) -> Iterator[tuple[str, CheckResult]]:
     for subject, check in subjects.items():
         try:
-            yield from ((subject, finding) for finding in check())
+            yield from ((subject, result) for result in check())
         except Exception as error:
             yield subject, CheckResult("failed", f"It cannot be used: {' '.join(str(error).split())}")
 
@@ -105,11 +121,10 @@ def check_storage() -> Iterator[CheckResult]:
             is_same = file.read() == text.encode()
     finally:
         default_storage.delete(name)
-    yield (
-        CheckResult("ok", "A file can be stored and read.")
-        if is_same
-        else CheckResult("failed", "A file came back changed.")
-    )
+    if is_same:
+        yield CheckResult("ok", "A file can be stored and read.")
+    else:
+        yield CheckResult("failed", "A file came back changed.")
 
 
 def check_broker() -> Iterator[CheckResult]:
@@ -154,36 +169,19 @@ def check_answers() -> Iterator[CheckResult]:
 
 
 def check_files(deep: bool = False) -> Iterator[CheckResult]:
-    # In this order, since a file is stored before a row names it.
-    expected, present = set(expected_files()), set(stored_names())
+    # The rows are read first, since a file is stored before a row names it.
+    expected = set(expected_files())
+    present = set(stored_names())
     faulty = {file for file in expected if file.name not in present or (deep and not _is_whole(file))}
-    # Without what has been deleted on purpose meanwhile.
-    if names := sorted(file.name for file in faulty and faulty & set(expected_files())):
+    if faulty:
+        # A file may have been deleted on purpose meanwhile.
+        faulty &= set(expected_files())
+    if names := sorted(file.name for file in faulty):
         yield CheckResult("failed", f"{len(names):,} files are missing or changed: {', '.join(names[:3])}.")
     else:
         yield CheckResult("ok", f"All {len(expected):,} are {'whole' if deep else 'there'}.")
 
 
 def _is_whole(expected: ExpectedFile) -> bool:
-    digest, size = hashlib.sha256(), 0
-    with default_storage.open(expected.name) as file:
-        for block in file.chunks():
-            digest.update(block)
-            size += len(block)
-    return expected.sha256 in (None, digest.hexdigest()) and expected.size in (None, size)
-
-
-class Command(BaseCommand):
-    help = "Check the settings, the services and the stored data. The status is 1 if a check failed."
-    requires_system_checks: list[str] = []
-
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--deep", action="store_true", help="also read every file, and compare its checksum")
-
-    def handle(self, *args: Any, deep: bool, **options: Any) -> None:
-        failed = []
-        for subject, finding in run_all_checks(deep):
-            self.stdout.write(f"{finding.level:<8} {subject}: {finding.text}")
-            failed += [subject] * (finding.level == "failed")
-        if failed:
-            raise CommandError(f"Something is wrong with: {', '.join(dict.fromkeys(failed))}.")
+    sha256, size = stored_checksum_and_size(expected.name)
+    return expected.sha256 in (None, sha256) and expected.size in (None, size)

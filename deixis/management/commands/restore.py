@@ -1,6 +1,5 @@
 """Filling an empty server from a backup. The rows go in last and all at once, so a failed try can be repeated."""
 
-import hashlib
 import json
 import os
 import zipfile
@@ -20,9 +19,34 @@ from deixis.backup_format import tables
 from deixis.backup_format.archive import MEDIA, SECRET_KEY, BackupError, describe_backup, open_verified, table_member
 from deixis.launcher.database import migrate, schema_lock
 from deixis.management.commands.doctor import check_files
+from deixis.storage.inventory import stored_checksum_and_size
 
 # A server that has merely been started writes these.
 _HOUSEKEEPING_TABLES = ("jobs_sweep", "projects_attempts")
+
+
+class Command(BaseCommand):
+    help = "Fill an empty, stopped server from a backup. It may use another database or storage than the backup's did."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--check", action="store_true", help="only verify the backup")
+
+    def handle(self, *args: Any, file: Path, check: bool, **options: Any) -> str:
+        try:
+            if check:
+                with open_verified(file) as (_, manifest):
+                    return f"{file} is whole: {describe_backup(manifest)}."
+            with schema_lock():
+                manifest, warnings = restore_backup(file)
+        except BackupError as error:
+            raise CommandError(str(error)) from error
+        migrate()
+        warnings += [result.text for result in check_files() if result.level != "ok"]
+        for warning in warnings:
+            self.stderr.write(warning)
+        return f"Restored and verified {describe_backup(manifest)}."
 
 
 def restore_backup(path: Path) -> tuple[dict[str, Any], list[str]]:
@@ -46,7 +70,7 @@ def restore_backup(path: Path) -> tuple[dict[str, Any], list[str]]:
         except DatabaseError as error:
             raise BackupError(f"The database refused the rows, and none was stored: {error}") from error
         if connection.vendor == "postgresql":
-            # Until then it would plan blindly, and could not count from an index alone.
+            # Without statistics it would plan blindly, and could not count from an index alone.
             sql.execute("VACUUM ANALYZE")
         return manifest, _restore_key(archive.read(SECRET_KEY).decode())
 
@@ -70,13 +94,10 @@ def _restore_file(archive: zipfile.ZipFile, member: str, sha256: str) -> None:
         if not default_storage.exists(name):
             with archive.open(member) as source:
                 default_storage.save(name, File(source))
-        digest = hashlib.sha256()
-        with default_storage.open(name) as stored:
-            for block in stored.chunks():
-                digest.update(block)
+        stored_sha256, _ = stored_checksum_and_size(name)
     except OSError as error:
         raise BackupError(f"{name} cannot be stored: {error.strerror or error}.") from error
-    if digest.hexdigest() != sha256:
+    if stored_sha256 != sha256:
         raise BackupError(f"The storage holds another file named {name}. Restore into an empty one.")
 
 
@@ -96,26 +117,3 @@ def _restore_key(key: str) -> list[str]:
     elif key != settings.SECRET_KEY:
         return ["DEIXIS_SECRET_KEY differs from the backup's `secret_key`, so Prolific tokens must be saved again."]
     return []
-
-
-class Command(BaseCommand):
-    help = "Fill an empty, stopped server from a backup. It may use another database or storage than the backup's did."
-    requires_system_checks: list[str] = []
-
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("file", type=Path)
-        parser.add_argument("--check", action="store_true", help="only verify the backup")
-
-    def handle(self, *args: Any, file: Path, check: bool, **options: Any) -> str:
-        try:
-            if check:
-                with open_verified(file) as (_, manifest):
-                    return f"{file} is whole: {describe_backup(manifest)}."
-            with schema_lock():
-                manifest, warnings = restore_backup(file)
-        except BackupError as error:
-            raise CommandError(str(error)) from error
-        migrate()
-        for warning in [*warnings, *(finding.text for finding in check_files() if finding.level != "ok")]:
-            self.stderr.write(warning)
-        return f"Restored and verified {describe_backup(manifest)}."

@@ -16,7 +16,7 @@ from deixis.management.commands.serve import add_address_arguments
 from projects.errors import Conflict
 from projects.models import Project
 
-MOST_FOUND = 50
+MAX_LISTED = 50
 
 
 class Command(BaseCommand):
@@ -42,36 +42,36 @@ class Command(BaseCommand):
     def handle(self, *args: Any, action: str, **options: Any) -> str:
         migrate()
         if action == "find":
-            return _find(options["text"])
+            return _find_workers(options["text"])
         if (worker := Worker.objects.filter(pk=options["id"]).first()) is None:
             raise CommandError(f"No worker has the id {options['id']}. `deixis worker find NAME` looks one up.")
         try:
-            return _act(action, worker, options)
+            return _apply_action(action, worker, options)
         except Conflict as refusal:
             raise CommandError(refusal.message) from refusal
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from error
 
 
-def _find(text: str) -> str:
+def _find_workers(text: str) -> str:
     by_id = Q(pk=int(text)) if text.isdecimal() else Q()
     found = list(
-        Worker.objects.filter(name_contains(text, Project.objects.all()) | by_id).order_by("id")[: MOST_FOUND + 1]
+        Worker.objects.filter(name_contains(text, Project.objects.all()) | by_id).order_by("id")[: MAX_LISTED + 1]
     )
     given = names_given_to(Project.objects.all(), [worker.pk for worker in found])
     lines = []
-    for worker in found[:MOST_FOUND]:
+    for worker in found[:MAX_LISTED]:
         projects = Project.objects.filter(batches__seat__worker=worker).distinct().order_by("id")
         worked_in = ", ".join(repr(project.name) for project in projects) or "no project"
-        # Quoted, since a worker may have typed their own name, control characters included.
+        # The names are quoted, since a worker may have typed their own name, control characters included.
         names = ", ".join(map(repr, [worker.name, *sorted(given.get(worker.pk, ()))]))
         lines.append(f"{worker.pk}\t{names}\t{worker.state}\tworked in {worked_in}")
-    if len(found) > MOST_FOUND:
+    if len(found) > MAX_LISTED:
         lines.append("There are more. Give more of the name.")
     return "\n".join(lines) or "No worker matches."
 
 
-def _act(action: str, worker: Worker, options: dict[str, Any]) -> str:
+def _apply_action(action: str, worker: Worker, options: dict[str, Any]) -> str:
     match action:
         case "link":
             token = invitations.replace_worker_token(None, worker, options["days"])
