@@ -8,11 +8,13 @@ from rest_framework.routers import SimpleRouter
 from crowd.api import (
     answers,
     batches,
+    dashboards,
     filters,
     imports,
     items,
     onboarding,
-    pay_routes,
+    own_record,
+    pay,
     promotion,
     quality,
     reviews,
@@ -22,7 +24,7 @@ from crowd.api import (
 )
 from deixis.metrics import metrics
 from jobs.api import JobViewSet
-from marketplaces import urls as marketplaces
+from marketplaces.api import entrances, links, prolific
 from modeling.api import GridViewSet, RelevanceCheckViewSet, RunViewSet
 from paraphrase import api as paraphrase
 from projects.api.views import HealthView, ProjectViewSet, StaffAccountViewSet
@@ -54,7 +56,23 @@ router.register("runs", RunViewSet)
 router.register("grids", GridViewSet)
 router.register("relevance-checks", RelevanceCheckViewSet)
 router.register("simulations", SimulationViewSet)
-for part in (onboarding, marketplaces, paraphrase, pay_routes, quality, withdrawal_api):
+router.register("projects", onboarding.ConsentViewSet, "consent")
+router.register("onboardings", onboarding.OnboardingViewSet)
+router.register("batches", onboarding.OwnGatesViewSet, "own-gates")
+router.register("me", own_record.OwnRecordViewSet, "own-record")
+router.register("projects", quality.RankingViewSet, "ranking")
+router.register("entrances", entrances.EntranceViewSet)
+router.register("entrances", prolific.StudyViewSet, "study")
+router.register("link-files", links.LinkFileViewSet)
+router.register("reconciliations", links.ReconciliationViewSet)
+router.register("projects", prolific.AccountViewSet, "prolific-account")
+router.register("bonus-payments", prolific.BonusPaymentViewSet)
+router.register("participant-groups", prolific.GroupViewSet)
+router.register("projects", pay.LedgerViewSet, "ledger")
+router.register("projects", dashboards.ProjectDashboardViewSet, "project-dashboard")
+router.register("batches", dashboards.BatchDashboardViewSet, "batch-dashboard")
+router.register("payouts", pay.PayoutViewSet)
+for part in (paraphrase, withdrawal_api):
     router.registry.extend(part.router.registry)
 
 api = [

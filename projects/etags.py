@@ -40,6 +40,11 @@ def require_etag(etag: str | None, facts: Facts) -> None:
     raise StaleEtag(f"Nothing was done, because this has changed since it was shown.{details}", present)
 
 
+def etag_has_fact(etag: str, label: str, value: object) -> bool:
+    """Return whether the page that carried this etag showed this value under this label."""
+    return _hash(label, value) in etag.split(".")
+
+
 def _hash(label: str, value: object) -> str:
     text = json.dumps([label, value], default=str, sort_keys=True)
     return hashlib.blake2b(text.encode(), digest_size=5).hexdigest()

@@ -34,9 +34,6 @@ PROLIFIC_API_URL = environment.address("DEIXIS_PROLIFIC_API_URL", "https://api.p
 PROLIFIC_APP_URL = environment.address("DEIXIS_PROLIFIC_APP_URL", "https://app.prolific.com")
 PROLIFIC_TIMEOUT_SECONDS = float(os.environ.get("DEIXIS_PROLIFIC_TIMEOUT") or 20)
 # The marketplaces' own documents do not confirm these.
-PROLIFIC_TOKEN_PARAMETER = os.environ.get("DEIXIS_PROLIFIC_TOKEN_PARAMETER") or "prolific_token"
-PROLIFIC_AUDIENCE = os.environ.get("DEIXIS_PROLIFIC_AUDIENCE", "")
-PROLIFIC_PEOPLE_PER_REQUEST = int(os.environ.get("DEIXIS_PROLIFIC_PEOPLE_PER_REQUEST") or 200)
 LINK_FILE_MAX_ROWS = int(os.environ.get("DEIXIS_LINK_FILE_MAX_ROWS") or 10_500)
 LINK_FILE_FORBIDDEN = os.environ.get("DEIXIS_LINK_FILE_FORBIDDEN", '"<')
 

@@ -19,7 +19,14 @@ from pathlib import Path
 from simulator.environment import available_cores, require_extra, use_one_thread
 from simulator.errors import SimulationError
 from simulator.output import DIALOGS
-from simulator.settings import BUILT_IN_DOMAINS, DEFAULT_SIZE, RENDERERS, SimulationSettings, parse_size
+from simulator.settings import (
+    BUILT_IN_DOMAINS,
+    DEFAULT_SIZE,
+    MAX_DIALOGS_PER_FLOW,
+    RENDERERS,
+    SimulationSettings,
+    parse_size,
+)
 
 
 def simulate_command(argv: list[str]) -> int:
@@ -62,8 +69,8 @@ def _simulate_parser() -> argparse.ArgumentParser:
     add("--out", required=True, type=Path, metavar="DIR")
     add("--no-video", dest="video", action="store_false", help="write the camera poses only")
     add("--catalogue", metavar="FILE", help="in place of the domain's own; SIMMC's catalogue files load too")
-    per_flow = SimulationSettings.dialogs_per_flow
-    add("--dialogs-per-flow", type=int, default=per_flow, metavar="N", help="1 to 5; default: 3")
+    about = f"1 to {MAX_DIALOGS_PER_FLOW}; default: %(default)s"
+    add("--dialogs-per-flow", type=int, default=SimulationSettings.dialogs_per_flow, metavar="N", help=about)
     add("--size", default=DEFAULT_SIZE, metavar="WxH", help=f"of the video, 16:9; default: {DEFAULT_SIZE}")
     add("--renderer", choices=RENDERERS, default="auto", help="auto, the default, takes OpenGL where it opens")
     _add_processes_option(parser)

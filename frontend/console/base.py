@@ -1,6 +1,6 @@
 """What every console view shares: who may enter, and how a refused write is shown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
@@ -70,7 +70,7 @@ def posted_number(request: HttpRequest, name: str) -> int | None:
     return parse_id(request.POST.get(name, ""))
 
 
-def paginate(request: HttpRequest, rows: QuerySet[Any], size: int = 50) -> Page[Any]:
+def paginate(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page[Any]:
     return Paginator(rows, size).get_page(request.GET.get("page"))
 
 

@@ -1,4 +1,7 @@
-"""The list of projects, and a project's overview and members."""
+"""The list of projects, and a project's overview, settings and members."""
+
+import zoneinfo
+from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -10,11 +13,12 @@ from crowd.batches.progress import with_progress
 from crowd.dashboard.answer_stats import answers_by_kind
 from crowd.dashboard.figures import project_figures
 from crowd.kinds import KINDS
+from formats.money import is_currency
 from frontend.console.base import StaffRequest, admin_page, redirect_back, require_admin, staff_page
-from frontend.console.forms import bind_form, errors_shown_in, posted_etag
+from frontend.console.forms import MoneyField, add_etag, bind_form, errors_shown_in, posted_etag
 from frontend.console.staff import sign_in_link_page
 from projects import actions, staff_members
-from projects.models import MAX_STAFF_NAME_LENGTH, Project, Role
+from projects.models import CURRENCY_CODE_LENGTH, MAX_PROJECT_NAME_LENGTH, MAX_STAFF_NAME_LENGTH, Project, Role
 from projects.staff_members import former_members_of
 
 
@@ -22,6 +26,39 @@ class ProjectForm(forms.ModelForm[Project]):
     class Meta:
         model = Project
         fields = ["name", "language"]
+
+
+class ProjectSettingsForm(forms.Form):
+    name = forms.CharField(max_length=MAX_PROJECT_NAME_LENGTH)
+    currency = forms.CharField(
+        max_length=CURRENCY_CODE_LENGTH, help_text="A code such as USD, GBP or JPY. The first rate fixes it."
+    )
+    time_zone = forms.ChoiceField(
+        choices=lambda: [(name, name) for name in sorted(zoneinfo.available_timezones())],
+        help_text="Daily caps and the dashboards' days start at its midnight.",
+    )
+    field_order = ["name", "currency", "wage_floor", "time_zone"]
+
+    def __init__(self, project: Project, **options: Any) -> None:
+        super().__init__(initial=forms.model_to_dict(project, self.field_order), **options)
+        # The floor is read in the currency that is typed beside it.
+        currency = self.data.get("currency", "").strip().upper()
+        if actions.currency_is_fixed(project):
+            self.fields["currency"].disabled = True
+            self.fields["currency"].help_text = "Fixed, as rates or pay are already recorded in it."
+            currency = project.currency
+        self.fields["wage_floor"] = MoneyField(
+            currency if is_currency(currency) else project.currency,
+            "Wage floor, an hour",
+            required=False,
+            min_value=0,
+            help_text="A median wage under it brings a warning, with the rate that would meet it. It may be empty.",
+        )
+        self.order_fields(self.field_order)
+        add_etag(self, actions.project_facts(project))
+
+    def clean_currency(self) -> str:
+        return self.cleaned_data["currency"].upper()
 
 
 class MemberForm(forms.Form):
@@ -55,6 +92,17 @@ def overview(request: StaffRequest, project: Project) -> HttpResponse:
         "release": project.releases.filter(manifest__isnull=False).order_by("-id").first(),
     }
     return render(request, "console/overview.html", context)
+
+
+@admin_page
+def project_settings(request: StaffRequest, project: Project) -> HttpResponse:
+    form = bind_form(ProjectSettingsForm, request, project=project)
+    if form.is_valid():
+        with errors_shown_in(form):
+            actions.change_project(request.user, project, **form.cleaned_data)
+            messages.success(request, "The settings are saved.")
+            return redirect("console:project_settings", project.pk)
+    return render(request, "console/pay/settings.html", {"project": project, "form": form})
 
 
 @admin_page

@@ -1,4 +1,4 @@
-"""The console's routes. Larger subjects keep their own lists beside their views."""
+"""The console's routes. Those of dialogs, onboarding, models, releases and quality are listed beside their views."""
 
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
@@ -11,6 +11,7 @@ from frontend.console import (
     imports,
     jobs,
     onboarding,
+    privacy,
     projects,
     quality,
     releases,
@@ -19,20 +20,64 @@ from frontend.console import (
     whitelists,
     workers,
 )
-from frontend.console.marketplaces import urls as marketplaces
+from frontend.console.marketplaces import entrances, links, prolific
 from frontend.console.modeling import urls as modeling
-from frontend.console.pay import urls as pay
-from frontend.console.review import urls as review
+from frontend.console.pay import balances, ledger, payouts, worker
+from frontend.console.review import audits, flags, grid, promotion, queue, undo
 
 within_project = [
     *dialogs.within_project,
     *onboarding.within_project,
-    *marketplaces.within_project,
     *modeling.within_project,
-    *pay.within_project,
     *releases.within_project,
-    *review.within_project,
     *quality.within_project,
+    # Marketplaces
+    path("entrances/", entrances.entrance_list, name="entrances"),
+    path("entrances/new/", entrances.new_entrance, name="new_entrance"),
+    path("entrances/<id:entrance_id>/", entrances.entrance_detail, name="entrance"),
+    path("entrances/<id:entrance_id>/visits/", entrances.visit_list, name="visits"),
+    path("entrances/<id:entrance_id>/visits/settle/", entrances.settle_visits, name="settle_visits"),
+    path("entrances/<id:entrance_id>/visits/reprice/", entrances.reprice, name="reprice_visits"),
+    path("entrances/<id:entrance_id>/links/", links.link_files, name="link_files"),
+    path("entrances/<id:entrance_id>/results/", links.results, name="results"),
+    path("entrances/<id:entrance_id>/approve/", prolific.approve_visits, name="approve_visits"),
+    path("entrances/<id:entrance_id>/bonuses/", prolific.bonuses_page, name="prolific_bonuses"),
+    path("entrances/link-files/<id:link_file_id>/", links.download_links, name="link_file"),
+    path("entrances/reconciliations/<id:reconciliation_id>/", links.reconciliation_detail, name="reconciliation"),
+    path(
+        "entrances/reconciliations/<id:reconciliation_id>/report/", links.download_report, name="reconciliation_report"
+    ),
+    path("entrances/bonus-payments/<id:bonus_payment_id>/settle/", prolific.settle_bonus, name="settle_bonus"),
+    path("entrances/prolific/", prolific.account_page, name="prolific"),
+    path("entrances/prolific/forget/", prolific.forget_token, name="forget_prolific_token"),
+    path("entrances/prolific/groups/<id:group_id>/", prolific.change_group, name="participant_group"),
+    # Pay
+    path("pay/settings/", projects.project_settings, name="project_settings"),
+    path("workers/<id:worker_id>/", worker.worker_page, name="worker"),
+    path("pay/", balances.balances_page, name="pay"),
+    path("pay/ledger/", ledger.ledger_page, name="ledger"),
+    path("pay/ledger/file/", ledger.ledger_file, name="ledger_file"),
+    path("pay/payouts/", payouts.payout_list, name="payouts"),
+    path("pay/payouts/new/", payouts.new_payout, name="new_payout"),
+    path("pay/payouts/<id:payout_id>/", payouts.payout_detail, name="payout"),
+    path("pay/payouts/<id:payout_id>/file/", payouts.payout_file, name="payout_file"),
+    path("pay/payouts/<id:payout_id>/paid/", payouts.mark_paid, name="payout_paid"),
+    path("pay/payouts/<id:payout_id>/void/", payouts.void, name="payout_void"),
+    path("pay/payouts/<id:payout_id>/unpaid/", payouts.mark_unpaid, name="payout_unpaid"),
+    # Review
+    path("answers/", grid.answer_grid, name="answers"),
+    path("answers/<id:answer_id>/rule/", grid.rule_from_answer, name="rule_from_answer"),
+    path("review/", queue.queue, name="queue"),
+    path("review/cards/", queue.queue_cards, name="queue_cards"),
+    path("review/workers/", promotion.pilot, name="pilot"),
+    path("decisions/", undo.history, name="decisions"),
+    path("decisions/<id:review_id>/undo/", undo.undo, name="undo_review"),
+    path("flags/", flags.flag_list, name="flags"),
+    path("flags/<id:item_id>/<str:change>/", flags.settle_item, name="settle_item"),
+    path("audits/", audits.audit_list, name="audits"),
+    path("audits/<id:audit_id>/", audits.audit_report, name="audit"),
+    path("audits/<id:audit_id>/<id:position>/", audits.audit_entry, name="audit_entry"),
+    # The project itself, its data, batches, filters, simulations and jobs
     path("", projects.overview, name="project"),
     path("members/", projects.member_list, name="members"),
     path("members/<id:staff_id>/remove/", projects.remove_member, name="remove_member"),
@@ -65,14 +110,12 @@ urlpatterns = [
     path("workers/<id:worker_id>/link/revoke/", workers.revoke_link, name="revoke_link"),
     path("workers/<id:worker_id>/block/", workers.block, name="block_worker"),
     path("workers/<id:worker_id>/unblock/", workers.unblock, name="unblock_worker"),
+    path("workers/withdrawn/", privacy.withdrawal_list, name="withdrawals"),
+    path("workers/<id:worker_id>/withdraw/", privacy.withdraw_worker, name="withdraw_worker"),
     path("whitelists/", whitelists.whitelist_list, name="whitelists"),
     path("whitelists/members/", whitelists.change_members, name="whitelist_members"),
     path("whitelists/<id:whitelist_id>/", whitelists.whitelist_detail, name="whitelist"),
     path("whitelists/<id:whitelist_id>/history/", whitelists.history, name="whitelist_history"),
-    *onboarding.urlpatterns,
-    *marketplaces.urlpatterns,
-    *pay.urlpatterns,
-    *quality.urlpatterns,
     path("staff/", staff.account_list, name="staff"),
     path("staff/<id:staff_id>/role/", staff.change_role, name="change_role"),
     path("staff/<id:staff_id>/link/", staff.reissue_link, name="reissue_link"),

@@ -24,6 +24,10 @@ MAX_TEXT_LENGTH = 100_000
 MAX_RELATED_IDS = 200
 
 
+def id_field(**options: Any) -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=1, max_value=2**63 - 1, **options)
+
+
 @extend_schema_field(int)
 class MemberProjectField(serializers.PrimaryKeyRelatedField[Project]):
     default_error_messages = {"does_not_exist": "You are not a member of a project with the id {pk_value}."}
@@ -75,6 +79,12 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
         if value is not None and not (value.isdecimal() and len(value) <= MAX_NUMBER_DIGITS):
             raise invalid(name, "Give a whole number.")
         return None if value is None else int(value)
+
+    def read_query(self, serializer_class: type[serializers.Serializer[Any]]) -> dict[str, Any]:
+        """Return the validated query parameters."""
+        query = serializer_class(data=self.request.query_params, context=self.get_serializer_context())
+        query.is_valid(raise_exception=True)
+        return dict(query.validated_data)
 
     def read_body(self, serializer_class: type[serializers.Serializer[Any]], partial: bool = False) -> dict[str, Any]:
         """Return the validated body. An unknown field is refused: a misspelt `whitelist` must not open a
