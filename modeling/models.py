@@ -1,17 +1,9 @@
-import json
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
-
-from django.core.files.storage import default_storage
 from django.db import models
 
 from jobs.models import Job
-from modeling.learn.chance import chance_warnings, dialogs_at_chance, selection_at_chance
-from modeling.learn.run_files import SCORES, TURNS
-from modeling.learn.selection.metrics import selection_intervals
+from modeling.learn.chance import chance_warnings
 from projects.models import Project
-from releases.models import DIALOGS, Release, split_file
+from releases.models import Release
 
 RECIPES = {"fast": "A sentence encoder, in minutes", "paper": "The paper's dual encoder"}
 DIALOG_RECIPES = {
@@ -61,32 +53,12 @@ class Run(models.Model):
 
     @property
     def at_chance(self) -> list[str]:
-        """The metrics that cannot be told from chance. A run whose trainer did not record them is judged once, here."""
-        if self.metrics is not None and "at_chance" not in self.details:
-            # A lost file must not take every list of runs with it.
-            with suppress(FileNotFoundError, KeyError):
-                self.details["at_chance"] = self._judged_against_chance(self.metrics)
-                Run.objects.filter(pk=self.pk).update(details=self.details)
+        """The metrics that cannot be told from chance."""
         return list(self.details.get("at_chance", ()))
 
     @property
     def warnings(self) -> list[str]:
         return list(dict.fromkeys([*chance_warnings(self.at_chance), *self.details.get("warnings", ())]))
-
-    def _judged_against_chance(self, metrics: dict[str, float | None]) -> list[str]:
-        if self.task == DIALOGS:
-            rows, predictions = _rows(self.release.files[split_file(DIALOGS, "test")]), _rows(self.files[TURNS])
-            pairs = ((row["turns"], made["turns"]) for row, made in zip(rows, predictions, strict=True))
-            return dialogs_at_chance(pairs, metrics)
-        if not (intervals := self.details.get("intervals")):
-            scores = [row["scores"] for row in _rows(self.files[SCORES])]
-            intervals = selection_intervals(scores, range(len(scores)))
-        return selection_at_chance(intervals)
-
-
-def _rows(storage_name: str) -> Iterator[dict[str, Any]]:
-    with default_storage.open(storage_name) as lines:
-        yield from map(json.loads, lines)
 
 
 class RelevanceCheck(models.Model):

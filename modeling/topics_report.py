@@ -12,10 +12,17 @@ from typing import Any
 from formats.charts.canvas import COLOURS
 from formats.charts.figures import Chart, Figure, ResultTable
 from formats.charts.points import ScatterPoint, scatter_chart
+from formats.words import base_language
 from jobs.context import JobFailed
 from modeling.gpus import run_torch_process
 from modeling.learn.run_files import TOPIC_LABELS, TOPIC_TEXTS
-from modeling.learn.settings import SettingsError, parse_settings
+from modeling.learn.settings import (
+    ENGLISH_ENCODER,
+    MULTILINGUAL_ENCODER,
+    Settings,
+    SettingsError,
+    validate_settings,
+)
 from modeling.training_job import until_cancelled
 from projects.errors import invalid
 from releases.frozen import Row
@@ -40,9 +47,9 @@ def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, A
     options = options_with_defaults(given, clusters=DEFAULT_CLUSTERS, encoder=None)
     if not 2 <= options["clusters"] <= MAX_CLUSTERS:
         raise invalid("clusters", f"Give a number from 2 to {MAX_CLUSTERS}.")
+    usual = ENGLISH_ENCODER if base_language(release.project.language) == "en" else MULTILINGUAL_ENCODER
     try:
-        chosen = {"encoder": options["encoder"]} if options["encoder"] else {}
-        return options | {"encoder": parse_settings(chosen, release.project.language).encoder}
+        return options | {"encoder": validate_settings(Settings, {"encoder": options["encoder"] or usual}).encoder}
     except SettingsError as error:
         raise invalid("encoder", error.reasons["encoder"]) from error
 

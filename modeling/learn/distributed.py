@@ -18,8 +18,8 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 
+from jobs.child_process import EventWriter
 from modeling.learn.errors import RunError
-from modeling.learn.events import EventWriter
 from modeling.learn.settings import RunSettings
 
 _RENDEZVOUS, _RANK = "DEIXIS_TEAM_MEETING", "DEIXIS_TEAM_RANK"

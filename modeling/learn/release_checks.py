@@ -13,11 +13,11 @@ from typing import Any
 
 from modeling.learn.errors import RunError
 from modeling.learn.settings import (
+    DEFAULT_RECIPE,
     DIALOG_RECIPES,
     DIALOGS,
     SELECTION_RECIPES,
     dialog_settings,
-    implied_recipe,
     selection_settings,
     with_inputs_decided,
 )
@@ -35,7 +35,7 @@ def plan_run(manifest: Manifest, task: str, recipe: str | None, given: Mapping[s
     """Every setting, the recipe among them. Raises PlanError or SettingsError."""
     check_task(manifest, task, ("train", "test"))
     if recipe is None:
-        recipe = str(given.get("recipe", "fast")) if task == DIALOGS else implied_recipe(given)
+        recipe = str(given.get("recipe") or DEFAULT_RECIPE)
     if recipe not in (recipes := DIALOG_RECIPES if task == DIALOGS else SELECTION_RECIPES):
         raise PlanError("recipe", f"For {task}, choose one of: {', '.join(recipes)}.")
     if task == DIALOGS:

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from jobs.child_process import EventWriter, exit_with_stdin, reserve_stdout
 from modeling.learn.errors import explain_error
-from modeling.learn.events import EventWriter, reserve_stdout
-from modeling.learn.lifeline import exit_with_stdin
 from modeling.learn.run_files import TOPIC_LABELS, TOPIC_TEXTS
 from modeling.learn.train import prepare_process
 

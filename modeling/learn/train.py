@@ -10,17 +10,18 @@ import traceback
 from importlib.util import find_spec
 from pathlib import Path
 
+from jobs.child_process import EventWriter, exit_with_stdin, reserve_stdout
 from modeling.learn.errors import TRAIN_EXTRA, RunError, explain_error
-from modeling.learn.events import EventWriter, reserve_stdout
-from modeling.learn.lifeline import exit_with_stdin
 from modeling.learn.run_files import SETTINGS, RunFiles
 from modeling.learn.selection.questions import read_splits
 from modeling.learn.settings import (
+    DEFAULT_RECIPE,
     DIALOGS,
     DialogSettings,
     Settings,
     dialog_settings,
-    parse_settings,
+    selection_settings,
+    validate_settings,
     with_inputs_decided,
 )
 
@@ -50,14 +51,10 @@ def main(argv: list[str]) -> int:
     return status
 
 
-def train_folder(folder: Path, events: EventWriter) -> int:
-    return train_files(RunFiles(folder), events)
-
-
 def train_files(files: RunFiles, events: EventWriter) -> int:
     """Returns the exit status. The last event is always `done` or `error`."""
     try:
-        settings = _read_settings(files.folder / SETTINGS)
+        settings = _read_settings(files)
         if isinstance(settings, DialogSettings):
             _train_on_dialogs(settings, files, events)
         else:
@@ -93,17 +90,20 @@ def _announce_loading(events: EventWriter) -> None:
     events.progress(0, "Loading the model")
 
 
-def _read_settings(path: Path) -> Settings | DialogSettings:
+def _read_settings(files: RunFiles) -> Settings | DialogSettings:
     try:
-        given = json.loads(path.read_bytes())
+        given = json.loads((files.folder / SETTINGS).read_bytes())
         if not isinstance(given, dict):
             raise ValueError("It must hold a JSON object.")
+        recipe = str(given.get("recipe", DEFAULT_RECIPE))
         if given.get("task") == DIALOGS:
-            return dialog_settings(str(given.get("recipe", "fast")), given)
-        # The folder names no language, so a file that names no encoder gets the multilingual one.
-        return parse_settings(given, language="")
+            return dialog_settings(recipe, given)
+        if files.model:
+            # These are a saved model's own settings, to which no recipe's defaults apply.
+            return validate_settings(Settings, given)
+        return selection_settings(recipe, given, str(given.get("language", "")))
     except (OSError, ValueError) as error:
-        raise RunError(f"{path.name} cannot be used. {error}") from error
+        raise RunError(f"{SETTINGS} cannot be used. {error}") from error
 
 
 if __name__ == "__main__":

@@ -16,9 +16,9 @@ from accelerate.utils import broadcast_object_list
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
+from jobs.child_process import EventWriter
 from modeling.learn.checkpoint import Checkpoint, TrainState, learned_state
 from modeling.learn.errors import RunError
-from modeling.learn.events import EventWriter
 from modeling.learn.settings import RunSettings
 
 logger = logging.getLogger(__name__)

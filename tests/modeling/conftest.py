@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from jobs.child_process import EventWriter
 from jobs.context import JobFailed
-from modeling.learn.events import EventWriter
 from modeling.learn.train import parse_arguments, train_files
 from tests.modeling.learn.conftest import models, one_thread, without_gpu  # noqa: F401
 

@@ -59,7 +59,7 @@ def test_dialog_predictions_must_depend_on_their_turns():
     assert judged(lambda true, rng: true, count=1) == METRICS
 
 
-def test_a_run_at_chance_is_marked_everywhere_even_if_its_trainer_did_not_say(lab, in_process):
+def test_a_run_at_chance_is_marked_everywhere(lab, in_process):
     rng = random.Random(0)
     lab.import_dialogue([(*row[:3], f"Yes {rng.random()}", row[4]) for row in files.dialogue(40)])
     request = {"release": lab.release(), "recipe": "fast", "tasks": ["verbal"], "settings": {**TINY, "epochs": 1}}
@@ -70,7 +70,7 @@ def test_a_run_at_chance_is_marked_everywhere_even_if_its_trainer_did_not_say(la
     assert warning in run["details"]["warnings"] and warning in Job.objects.get(pk=run["job"]).result["warnings"]
 
     admin, base = signed_in(), f"/console/projects/{lab.project}/runs/"
-    for details in (run["details"], {"warnings": [], "intervals": run["details"]["intervals"]}, {"warnings": []}):
+    for details in (run["details"], {"warnings": [], "at_chance": run["at_chance"]}):
         Run.objects.update(details=details)
         Job.objects.filter(pk=run["job"]).update(result={"warnings": details["warnings"]})
         for path in (f"{run['id']}/", f"grids/{grid['id']}/"):
@@ -83,5 +83,5 @@ def test_a_run_at_chance_is_marked_everywhere_even_if_its_trainer_did_not_say(la
     latex = lab.api.request("GET", f"grids/{grid['id']}/table.tex").text
     assert "fast{*} &" in latex and "cannot be told from chance" in latex
 
-    Run.objects.update(details={"warnings": [], "intervals": {"r10_at_1": [0.3, 0.4], "r2_at_1": [0.7, 0.8]}})
+    Run.objects.update(details={"warnings": [], "at_chance": []})
     assert lab.api.get(f"runs/{run['id']}/")["warnings"] == [] and "at chance" not in Tab(admin, base).text

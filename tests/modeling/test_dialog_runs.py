@@ -2,8 +2,10 @@
 
 import csv
 import json
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 
 from deixis.standalone_commands import score
 from modeling.models import Run
@@ -55,6 +57,7 @@ def test_one_request_gives_table_5_and_files_that_score_the_same(lab, models, in
     for run in Run.objects.all():
         del run.details["at_chance"]
         run.save()
+    import_module("modeling.migrations.0004_complete_stored_runs").record_at_chance(apps, None)
     assert [one["at_chance"] for one in lab.api.get(f"grids/{grid['id']}/")["runs"]] == [
         one["at_chance"] for one in runs
     ]

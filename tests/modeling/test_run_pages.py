@@ -27,6 +27,14 @@ def test_the_preselected_task_has_rows_in_the_release_that_is_shown(lab):
         assert page.html.xpath("//select[@name='task']")[0].value == task
 
 
+def test_the_form_has_the_settings_own_bounds(lab, release):
+    page = Tab(signed_in(), f"/console/projects/{lab.project}/runs/")
+    bounds = {field.name: (field.get("min"), field.get("max")) for field in page.html.xpath("//input[@type='number']")}
+    assert (bounds["epochs"], bounds["learning_rate"]) == (("1", "1000"), ("1e-08", "1"))
+    refused = page.client.post(page.address, {"release": release, "task": "verbal", "epochs": 1001})
+    assert list(refused.context["form"].errors) == ["epochs"] and not Run.objects.exists()
+
+
 def test_a_log_holds_only_the_trainers_own_lines(lab, release):
     run = finished(lab, lab.api.post("runs/", {"release": release, "task": "verbal", "settings": TINY | {"epochs": 1}}))
     lines = lab.api.get(f"runs/{run['id']}/log/")["log"].splitlines()

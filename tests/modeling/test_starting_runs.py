@@ -63,7 +63,9 @@ def test_the_default_recipe_is_fast_and_reads_all_that_the_release_has(lab, rele
         return run["recipe"], run["settings"]["inputs"]
 
     assert started(release) == ("fast", "U")
-    assert started(release, settings={"bilinear": "plain"}) == ("paper", "U")
+    assert started(release, recipe="paper", settings={"bilinear": "plain"}) == ("paper", "U")
+    request = {"release": release, "task": "verbal", "settings": {"bilinear": "plain"}}
+    assert "Only the recipe paper" in lab.api.post("runs/", request, 400)["settings"][0]
     assert started(pictured_release(lab.another_project())) == ("fast", "U+I+G")
 
 

@@ -3,7 +3,6 @@ from typing import Any
 
 from django import forms
 from django.core.paginator import Paginator
-from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -16,16 +15,15 @@ from frontend.console.modeling.results import run_charts, run_provenance, run_sc
 from modeling.actions import evaluate_run, resume_run, start_run
 from modeling.dialog_predictions import scene_for_page, tested_dialogs
 from modeling.learn.release_checks import likely_tasks
-from modeling.learn.settings import CHOICES, parse_assignment
+from modeling.learn.settings import Settings, parse_assignment, setting_schemas
 from modeling.models import DIALOG_RECIPES, METRICS, RECIPES
 from modeling.result_tables import model_name
 from modeling.training_job import plain_log
 from projects.models import Project
 from releases.models import DIALOGS, Release
 
-
-def frozen_releases(project: Project) -> QuerySet[Release]:
-    return project.releases.filter(manifest__isnull=False).order_by("-id")
+_PLACEHOLDER = {"placeholder": "The recipe's own"}
+_INPUTS = setting_schemas(Settings)["inputs"]["enum"]
 
 
 class SettingsField(forms.CharField):
@@ -47,12 +45,21 @@ class ReleaseForm(forms.Form):
 
     def __init__(self, project: Project, chosen: str | None = None, **options: Any) -> None:
         super().__init__(initial={"release": chosen}, **options)
-        self.releases = frozen_releases(project)
+        self.releases = project.releases.filter(manifest__isnull=False).order_by("-id")
         self.fields["release"] = forms.ModelChoiceField(self.releases, empty_label=None)
 
 
-def _default() -> dict[str, str]:
-    return {"placeholder": "The recipe's own"}
+def _number_field(setting: str, initial: int | None = None) -> forms.IntegerField:
+    """Return a field with the setting's own bounds."""
+    schema = setting_schemas(Settings)[setting]
+    kind = forms.IntegerField if schema["type"] == "integer" else forms.FloatField
+    return kind(
+        required=False,
+        initial=initial,
+        min_value=schema["minimum"],
+        max_value=schema["maximum"],
+        widget=forms.NumberInput(_PLACEHOLDER),
+    )
 
 
 def _tasks() -> list[tuple[str, str]]:
@@ -72,16 +79,16 @@ class RunForm(ReleaseForm):
     recipe = forms.ChoiceField(required=False, choices=_recipes)
     inputs = forms.ChoiceField(
         required=False,
-        choices=[(one, "All that the release has" if one == "auto" else one) for one in CHOICES["inputs"]],
+        choices=[(one, "All that the release has" if one == "auto" else one) for one in _INPUTS],
         help_text="For responses. U: the utterance. I: the image. G: the gaze.",
     )
     encoder = forms.CharField(
-        required=False, widget=forms.TextInput(_default()), help_text="A text encoder's name on the Hugging Face hub."
+        required=False, widget=forms.TextInput(_PLACEHOLDER), help_text="A text encoder's name on the Hugging Face hub."
     )
-    epochs = forms.IntegerField(required=False, widget=forms.NumberInput(_default()))
-    batch_size = forms.IntegerField(required=False, widget=forms.NumberInput(_default()))
-    learning_rate = forms.FloatField(required=False, widget=forms.NumberInput(_default()))
-    seed = forms.IntegerField(required=False, initial=0)
+    epochs = _number_field("epochs")
+    batch_size = _number_field("batch_size")
+    learning_rate = _number_field("learning_rate")
+    seed = _number_field("seed", initial=0)
     settings = SettingsField("Other settings")
 
     def __init__(self, project: Project, chosen: str | None = None, **options: Any) -> None:

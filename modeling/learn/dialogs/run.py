@@ -14,6 +14,7 @@ from accelerate import Accelerator
 from safetensors.torch import load_model as load_weights
 from transformers import PreTrainedModel
 
+from jobs.child_process import EventWriter
 from modeling.learn.chance import chance_warnings, dialogs_at_chance
 from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.dialogs import evaluation
@@ -26,7 +27,6 @@ from modeling.learn.dialogs.rule_baselines import Guess, LastMentioned
 from modeling.learn.dialogs.video_model import VideoModel
 from modeling.learn.distributed import accelerator_for
 from modeling.learn.errors import RunError
-from modeling.learn.events import EventWriter
 from modeling.learn.output import atomic_folder, run_details, write_json_lines
 from modeling.learn.run_files import CHECKPOINT, RELEASE, RESPONSES, RESULT, SETTINGS, STATES, TURNS, WEIGHTS, RunFiles
 from modeling.learn.settings import DialogSettings

@@ -17,7 +17,7 @@ from modeling.learn.errors import RunError
 from modeling.learn.pictures import pixels_and_points
 from modeling.learn.pretrained import explaining_load_errors, load_image_encoder, model_file
 from modeling.learn.selection.questions import Question
-from modeling.learn.selection.selector import SCORING_BATCH, QuestionBatch, Selector, TextEncoder, Tokenizer, text_width
+from modeling.learn.selection.selector import QuestionBatch, Selector, TextEncoder, Tokenizer, text_width
 from modeling.learn.settings import Settings
 
 _CONVOLUTIONS_IN_STAGE = (2, 2, 3, 3, 3)
@@ -85,9 +85,6 @@ def pretrained_convnet(settings: Settings) -> ConvNet:
             f"{name} is not a VGG-16 in timm's layout. For a ResNet, set image_model to resnet50."
         ) from error
     return ConvNet(body, settings.freeze_image)
-
-
-__all__ = ["SCORING_BATCH", "DualEncoder"]
 
 
 class DualEncoder(Selector):

@@ -12,13 +12,13 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
+from jobs.child_process import EventWriter
 from modeling.learn.chance import chance_warnings, selection_at_chance
 from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.distributed import accelerator_for
 from modeling.learn.errors import RunError
-from modeling.learn.events import EventWriter
 from modeling.learn.image_features import FrozenImageEncoder, cache_path
-from modeling.learn.output import LIBRARIES, atomic_folder, run_details, write_json_lines
+from modeling.learn.output import atomic_folder, run_details, write_json_lines
 from modeling.learn.pretrained import load_image_encoder, load_text_encoder
 from modeling.learn.run_files import CHECKPOINT, RELEASE, RESULT, SCORES, RunFiles
 from modeling.learn.saving import load_model, save_model
@@ -30,8 +30,6 @@ from modeling.learn.selection.questions import Question, Splits, with_gaze_shuff
 from modeling.learn.selection.selector import Selector, TextEncoder, Tokenizer
 from modeling.learn.settings import Settings
 from modeling.learn.training_loop import DIVERGED, TRAINING_SHARE, Trainer, TrainSpec
-
-__all__ = ["LIBRARIES", "run"]
 
 logger = logging.getLogger(__name__)
 
@@ -127,17 +125,8 @@ def _prediction(question: Question, scores: list[float]) -> dict[str, object]:
     return {"id": question.id, "utterance": question.utterance, "candidates": question.candidates, "scores": scores}
 
 
-_EXPORTED = ["DIVERGED", "TRAINING_SHARE", "best_epoch", "finite_scores", "fit", "selection_lesson", "should_stop"]
-
 # The head that reads the pictures starts from nothing, unlike the encoder.
 _HEAD_RATE_FACTOR = 20
-
-
-def fit(model: Selector, train: list[Question], validation: list[Question], events: EventWriter) -> int:
-    """Train in this process, leave the model at its best epoch and return that epoch's number."""
-    with accelerator_for(replace(model.settings, processes=1)) as accelerator:
-        model.to(accelerator.device).prepare_pictures(train, cache=None)
-        return Trainer(selection_train_spec(model, train, validation), accelerator, events, None).train().best_epoch
 
 
 def selection_train_spec(model: Selector, train: list[Question], validation: list[Question]) -> TrainSpec:

@@ -4,12 +4,18 @@ import io
 import json
 from dataclasses import asdict
 
-from modeling.learn.events import EventWriter
-from modeling.learn.settings import parse_settings
-from modeling.learn.train import train_folder
+from jobs.child_process import EventWriter
+from modeling.learn.run_files import RunFiles
+from modeling.learn.settings import Settings
+from modeling.learn.train import train_files
 from testkit import files
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
+# All the settings that runs and saved models had before there were recipes.
+FIRST_SETTINGS = [
+    *("encoder", "epochs", "batch_size", "learning_rate", "max_tokens", "seed", "loader_workers", "stop_drop"),
+    *("pooling", "bilinear", "cosine_scale", "freeze_embeddings"),
+]
 THINGS = ["cup", "dog", "train", "apple", "book", "river", "chair", "cloud", "phone", "shoe"]
 ACTIONS = ["wave", "nod", "clap", "sit down", "smile", "point", "run away", "bow", "laugh", "take a photo"]
 OPENINGS = {
@@ -33,7 +39,9 @@ def rows(split):
 
 
 def tiny_settings(**given):
-    return parse_settings({"encoder": TINY, "epochs": 1, **given}, "en")
+    """The paper's model in the form that learns from a few rows."""
+    form = {"bilinear": "cosine", "pooling": "mean", "freeze_embeddings": True}
+    return Settings(**{"encoder": TINY, "epochs": 1, "batch_size": 32, "learning_rate": 3e-5, **form, **given})
 
 
 def make_folder(folder, settings=None, **splits):
@@ -45,10 +53,10 @@ def make_folder(folder, settings=None, **splits):
     return folder
 
 
-def train(folder):
+def train(folder, **paths):
     """The events of a run in this process, less the progress."""
     stream = io.StringIO()
-    status = train_folder(folder, EventWriter(stream))
+    status = train_files(RunFiles(folder, **paths), EventWriter(stream))
     events = [json.loads(line) for line in stream.getvalue().splitlines()]
     assert (status, events[-1]["event"]) in ((0, "done"), (1, "error"))
     return [event for event in events if event["event"] != "progress"]

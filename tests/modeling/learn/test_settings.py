@@ -5,23 +5,46 @@ from dataclasses import asdict
 
 import pytest
 
-from modeling.learn.settings import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, SettingsError, parse_settings
+from modeling.learn.dialogs.state_metrics import State
+from modeling.learn.settings import SettingsError, dialog_settings, selection_settings
 
 
 @pytest.mark.parametrize("language", ["en", "en-gb", "EN_US"])
 def test_english_gets_the_english_encoder(language):
-    assert parse_settings({}, language).encoder == ENGLISH_ENCODER
+    assert selection_settings("fast", {}, language).encoder == "sentence-transformers/all-mpnet-base-v2"
+    assert selection_settings("paper", {}, language).encoder == "google-bert/bert-base-uncased"
 
 
 @pytest.mark.parametrize("language", ["ja", "pt-br", "enm", ""])
-def test_other_languages_get_the_multilingual_encoder(language):
-    assert parse_settings({}, language).encoder == MULTILINGUAL_ENCODER
+@pytest.mark.parametrize("recipe", ["fast", "paper"])
+def test_other_languages_get_the_multilingual_encoder(recipe, language):
+    assert "multilingual" in selection_settings(recipe, {}, language).encoder
 
 
-def test_settings_survive_json():
-    settings = parse_settings({"encoder": "bert-base-cased", "stop_drop": 1, "freeze_embeddings": False}, "ja")
-    assert (settings.encoder, settings.stop_drop, settings.freeze_embeddings) == ("bert-base-cased", 1.0, False)
-    assert parse_settings(json.loads(json.dumps(asdict(settings))), "en") == settings
+@pytest.mark.parametrize("recipe", ["fast", "paper"])
+def test_settings_survive_json(recipe):
+    given = {"encoder": "bert-base-cased", "stop_drop": 1, "freeze_embeddings": False}
+    settings = selection_settings(recipe, given, "ja")
+    assert (settings.encoder, repr(settings.stop_drop), settings.freeze_embeddings) == ("bert-base-cased", "1.0", False)
+    assert selection_settings(recipe, json.loads(json.dumps(asdict(settings))), "en") == settings
+
+
+def test_the_text_that_matches_a_stored_checkpoint_to_its_run_is_unchanged():
+    shared = "device='auto', precision='auto', processes=1, checkpoint_seconds=300, minutes=0.0"
+    assert repr(selection_settings("paper", {}, "en")) == (
+        f"Settings({shared}, encoder='google-bert/bert-base-uncased', epochs=30, batch_size=64, learning_rate=0.0001, "
+        "max_tokens=64, seed=0, loader_workers=0, stop_drop=0.015, pooling='cls', bilinear='plain', cosine_scale=10.0, "
+        "freeze_embeddings=False, recipe='paper', language='en', inputs='auto', text_model='bert', "
+        "word_vectors='facebook/fasttext-en-vectors', image_model='vgg16', image_encoder='timm/vgg16.tv_in1k', "
+        "freeze_image=True, freeze_layers=0, shuffle_gaze=False, keep='best')"
+    )
+    assert repr(dialog_settings("fast", {})) == (
+        f"DialogSettings({shared}, task='dialogs', recipe='fast', encoder='sentence-transformers/all-MiniLM-L6-v2', "
+        "decoder='openai-community/gpt2', image_encoder='facebook/dinov2-small', epochs=10, batch_size=16, "
+        "learning_rate=0.0001, max_tokens=96, seed=0, descriptions='catalogue', most_objects=30, crop_side=56, "
+        "motion='pixels')"
+    )
+    assert repr(State()) == "State(act='', slots={}, request_slots=(), objects=())"
 
 
 @pytest.mark.parametrize(
@@ -35,21 +58,25 @@ def test_settings_survive_json():
         ("pooling", ["mean"]),
         ("freeze_embeddings", 1),
         *[("encoder", value) for value in ("", 7, "/models/a", "./a", "../a", "a/..", "~/a", "a/b/c", "C:\\a", "a\n")],
+        ("encoder", "\ud800"),
     ],
-    ids=lambda value: repr(value)[:20],
+    ids=lambda value: ascii(value)[:20],
 )
 def test_a_bad_setting_is_refused_by_name(name, value):
     with pytest.raises(SettingsError) as refusal:
-        parse_settings({name: value, "batch_size": 8}, "en")
+        selection_settings("fast", {name: value, "batch_size": 8}, "en")
     assert list(refusal.value.reasons) == [name]
 
 
 def test_every_reason_is_given_at_once():
     with pytest.raises(SettingsError) as refusal:
-        parse_settings({"epochs": 0, "pooling": "max"}, "en")
+        selection_settings("fast", {"epochs": 0, "pooling": "max", "minutes": "2", "shuffle_gaze": 0, "x": 1}, "en")
+    assert refusal.value.reasons.pop("x").startswith("There is no such setting. Choose from device, precision")
     assert refusal.value.reasons == {
         "epochs": "Must be a whole number from 1 to 1000.",
         "pooling": "Must be mean or cls.",
+        "minutes": "Must be a number from 0 to 100000.",
+        "shuffle_gaze": "Must be true or false.",
     }
 
 

@@ -1,3 +1,6 @@
+import json
+from dataclasses import asdict
+
 import pytest
 import torch
 
@@ -6,7 +9,7 @@ from modeling.learn.selection.metrics import selection_metrics
 from modeling.learn.selection.paper_model import DualEncoder
 from modeling.learn.selection.questions import read_splits
 from modeling.learn.selection.run import best_epoch, should_stop
-from tests.modeling.learn.folders import make_folder, rows, saved_scores, train
+from tests.modeling.learn.folders import FIRST_SETTINGS, TINY, make_folder, rows, saved_scores, train
 
 QUICK = {"learning_rate": 1e-3, "batch_size": 16}
 
@@ -98,3 +101,21 @@ def test_bad_settings_are_named(tmp_path):
     (make_folder(tmp_path) / "settings.json").write_text('{"epochs": 0}')
     [error] = train(tmp_path)
     assert "epochs: Must be" in error["message"]
+
+
+def test_a_folder_that_names_no_recipe_trains_the_default_one(tmp_path):
+    (make_folder(tmp_path) / "settings.json").write_text(json.dumps({"encoder": TINY, "epochs": 1}))
+    train(tmp_path)
+    assert load_model(tmp_path / "output").settings.recipe == "fast"
+
+
+def test_a_model_that_was_saved_before_there_were_recipes_loads_and_is_tested(tmp_path):
+    [*_, trained] = train(make_folder(tmp_path / "trained", {"bilinear": "plain"}))
+    model = tmp_path / "trained/output"
+    settings = json.loads((model / "settings.json").read_text())
+    first_settings = json.dumps({name: settings[name] for name in FIRST_SETTINGS})
+    for folder in (model, make_folder(tmp_path / "tested")):
+        (folder / "settings.json").write_text(first_settings)
+    assert asdict(load_model(model).settings) == settings
+    [tested] = train(tmp_path / "tested", model=model)
+    assert (tested["metrics"], tested["details"]["inputs"]) == (trained["metrics"], "U")
