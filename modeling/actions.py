@@ -1,3 +1,5 @@
+"""Starting, evaluating and resuming runs."""
+
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -48,8 +50,9 @@ def start_run(
 
 @transaction.atomic
 def evaluate_run(actor: Staff, run: Run, release: Release, task: str | None = None) -> Run:
-    """A new run, which tests this one's model on another release."""
-    require_trained(source := run.source or run)
+    """Queue a new run, which tests this one's model on another release."""
+    source = run.source or run
+    require_trained(source)
     require_frozen(release)
     task = task or run.task
     with as_validation_errors():
@@ -64,7 +67,7 @@ def evaluate_run(actor: Staff, run: Run, release: Release, task: str | None = No
 
 @transaction.atomic
 def resume_run(actor: Staff, run: Run) -> Run:
-    """A new job, which goes on from the run's checkpoint if it has one."""
+    """Queue a new job, which goes on from the run's checkpoint if it has one."""
     run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
     if run.job.state not in (JobState.FAILED, JobState.CANCELLED):
         raise Conflict("not_stopped", f"Only a failed or cancelled run resumes. This one is {run.job.state}.")

@@ -1,3 +1,5 @@
+"""The API of runs, grids and relevance checks."""
+
 from django.http import Http404, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import mixins, serializers
@@ -130,7 +132,8 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet)
     @extend_schema(responses={(200, "application/zip"): bytes})
     def archive(self, request: Request, pk: int) -> StreamingHttpResponse:
         """The trained model and its test scores."""
-        require_trained(run := self.get_object())
+        run = self.get_object()
+        require_trained(run)
         return zip_download(sorted((run.model_files | run.files).items()), f"run-{pk}.zip")
 
     @extend_schema(responses={(200, "application/octet-stream"): bytes})
@@ -148,11 +151,13 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet)
         """One file of its zip, such as `simmc_states.json` or `simmc_responses.json`."""
         return self._file(path, path.rpartition("/")[2])
 
-    def _file(self, name: str, called: str) -> HttpResponseBase:
-        require_trained(run := self.get_object())
-        if name not in (files := run.model_files | run.files):
+    def _file(self, name: str, filename: str) -> HttpResponseBase:
+        run = self.get_object()
+        require_trained(run)
+        files = run.model_files | run.files
+        if name not in files:
             raise Http404(f"This run's files are: {', '.join(sorted(files))}.")
-        return file_download(files[name], called, content_type_of(called))
+        return file_download(files[name], filename, content_type_of(filename))
 
 
 class GridSerializer(serializers.ModelSerializer[Grid]):

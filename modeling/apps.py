@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 
 
@@ -7,6 +5,12 @@ class ModelingConfig(AppConfig):
     name = "modeling"
 
     def ready(self) -> None:
-        # They register their job types and their report.
-        for module in ("modeling.training_job", "modeling.relevance.job", "modeling.topics_report"):
-            import_module(module)
+        from jobs.registry import register_job_type
+        from modeling.relevance.job import CHECK_RELEVANCE
+        from modeling.topics_report import TOPICS
+        from modeling.training_job import TRAIN
+        from releases.outputs import register_report
+
+        register_job_type(TRAIN)
+        register_job_type(CHECK_RELEVANCE)
+        register_report(TOPICS)

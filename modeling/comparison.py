@@ -12,8 +12,8 @@ from django.db.models import QuerySet
 
 from modeling.actions import require_trained
 from modeling.learn.run_files import SCORES
-from modeling.learn.selection.metrics import difference_interval, question_metrics, true_rank
-from modeling.models import METRICS, Run
+from modeling.learn.selection.metrics import SELECTION_METRICS, difference_interval, question_metrics, true_rank
+from modeling.models import Run
 from modeling.result_tables import inputs_label
 from projects.errors import Conflict, invalid
 from releases.models import DIALOGS, split_file
@@ -25,9 +25,7 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class ModelChoice:
-    """What a model made of one question."""
-
-    # Among the candidates, of which the true response is the first.
+    # The choice's place among the candidates, of which the true response is the first.
     place: int
     rank: int
     metrics: dict[str, float]
@@ -45,7 +43,7 @@ class QuestionFilter:
 
 
 def chosen_runs(visible: QuerySet[Run], given: Iterable[str]) -> list[Run]:
-    """From ids that are repeated, or joined by commas."""
+    """Return the runs with these ids, which may be given one by one or joined by commas."""
     parts = list(dict.fromkeys(part for text in given for part in text.replace(",", " ").split()))
     if not 1 <= len(parts) <= MAX_RUNS or not all(part.isdecimal() and len(part) <= 18 for part in parts):
         raise invalid("runs", f"Choose 1 to {MAX_RUNS} runs.")
@@ -62,24 +60,26 @@ def share_questions(runs: Sequence[Run]) -> bool:
 
 
 def leads_over_first(runs: Sequence[Run]) -> list[dict[str, dict[str, Any]] | None]:
-    """How far each run is ahead of the first, question by question. None where their questions differ."""
+    """Return how far each run is ahead of the first, question by question, or None if its questions differ."""
     return [_lead_over(run, runs[0]) if run != runs[0] and share_questions([runs[0], run]) else None for run in runs]
 
 
 def _lead_over(run: Run, first: Run) -> dict[str, dict[str, Any]]:
     groups = [row.get("image") or place for place, row in enumerate(_test_questions(run))]
     pairs = list(zip(_read_choices(run.files[SCORES]), _read_choices(first.files[SCORES]), strict=True))
-    gaps = {name: [ours.metrics[name] - theirs.metrics[name] for ours, theirs in pairs] for name in METRICS}
-    return {name: {"mean": fmean(one), "interval": difference_interval(one, groups)} for name, one in gaps.items()}
+    gaps = {name: [ours.metrics[name] - theirs.metrics[name] for ours, theirs in pairs] for name in SELECTION_METRICS}
+    return {
+        name: {"mean": fmean(values), "interval": difference_interval(values, groups)} for name, values in gaps.items()
+    }
 
 
 def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
-    """An input helped where the model with it is right and the model without it is wrong."""
+    """Return the filters by name. An input helped where only the model that has it is right."""
     filters = {"all": QuestionFilter("All", lambda choices: True)}
-    seen = ["U+I" if run.settings.get("shuffle_gaze") else inputs_label(run) for run in runs]
+    run_inputs = ["U+I" if run.settings.get("shuffle_gaze") else inputs_label(run) for run in runs]
 
     def first_of(*inputs: str) -> int | None:
-        return next((seen.index(one) for one in inputs if one in seen), None)
+        return next((run_inputs.index(one) for one in inputs if one in run_inputs), None)
 
     def beats(label: str, winner: int, loser: int) -> QuestionFilter:
         note = f"Run {runs[winner].pk} is right, and run {runs[loser].pk} is wrong."
@@ -111,8 +111,8 @@ def describe_question(row: Row, runs: Sequence[Run], choices: Sequence[ModelChoi
     shown = ("id", "utterance", "response", "negatives", "image", "media", "width", "height", "eye", "gaze")
     return {name: row.get(name) for name in shown} | {
         "choices": [
-            {"run": run.pk, "response": candidates[one.place], "right": one.is_right, "true_rank": one.rank}
-            for run, one in zip(runs, choices, strict=True)
+            {"run": run.pk, "response": candidates[choice.place], "right": choice.is_right, "true_rank": choice.rank}
+            for run, choice in zip(runs, choices, strict=True)
         ]
     }
 

@@ -1,4 +1,4 @@
-"""A test dialog beside what a run made of it."""
+"""A test dialog beside a run's predictions for it, turn by turn."""
 
 import json
 from collections.abc import Iterator
@@ -26,34 +26,31 @@ class TestedDialog:
     @property
     def object_f1(self) -> float | None:
         pairs = zip(self.row["turns"], self.predictions, strict=True)
-        return f1((set(turn["objects"]), set(made["objects"])) for turn, made in pairs if "objects" in made)
+        return f1(
+            (set(turn["objects"]), set(predicted["objects"])) for turn, predicted in pairs if "objects" in predicted
+        )
 
     def steps(self) -> Iterator[dict[str, Any]]:
-        for turn, made in zip(self.row["turns"], self.predictions, strict=True):
-            step = {"turn": turn, "made": made, "frame": key_frame_of(turn)}
-            if "objects" in made:
-                true, predicted = (State(**{name: one[name] for name in vars(State())}) for one in (turn, made))
+        for turn, prediction in zip(self.row["turns"], self.predictions, strict=True):
+            step = {"turn": turn, "prediction": prediction, "frame": key_frame_of(turn)}
+            if "objects" in prediction:
+                true, predicted = State.of_turn(turn), State.of_turn(prediction)
                 step["is_state_right"] = bool(state_metrics([(true, predicted)])["joint_without_objects"])
-                step["objects"] = {
-                    name: "both"
-                    if name in true.objects and name in predicted.objects
-                    else "true"
-                    if name in true.objects
-                    else "predicted"
-                    for name in (*true.objects, *predicted.objects)
-                }
+                objects = dict.fromkeys(true.objects, "true")
+                objects |= {name: "both" if name in true.objects else "predicted" for name in predicted.objects}
+                step["objects"] = objects
             yield step
 
 
 def tested_dialogs(run: Run) -> Iterator[TestedDialog]:
     with default_storage.open(run.files[TURNS]) as lines:
         for row, line in zip(FrozenRelease(run.release).rows(DIALOGS, "test"), lines, strict=True):
-            made = json.loads(line)
-            yield TestedDialog(row, made["turns"], made["fps"])
+            prediction = json.loads(line)
+            yield TestedDialog(row, prediction["turns"], prediction["fps"])
 
 
 def scene_for_page(run: Run, row: Row, objects: set[int]) -> dict[str, Any]:
-    """Its pictures' paths in the release, and the boxes of these objects in each stretch of frames."""
+    """Return the paths of a dialog's pictures in the release, and these objects' boxes in each stretch of frames."""
     media = row["media"]
     paths = {name: media[name].removeprefix("../") for name in ("video", "boxes") if name in media}
     stored = next(

@@ -33,7 +33,7 @@ def run_torch_process(
 
 @contextmanager
 def reserve_gpus(count: int, while_waiting: Callable[[], None]) -> Iterator[dict[str, str]]:
-    """Yields the environment that shows a process those alone. The system frees the locks of a killed worker."""
+    """Lock GPUs, and yield the environment that shows only those. The system frees a killed worker's locks."""
     if not settings.GPUS:
         yield {}
         return

@@ -1,4 +1,4 @@
-"""Every baseline of a recipe in one request."""
+"""Grids: every baseline of a recipe, started by one request."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
@@ -11,7 +11,8 @@ from jobs.actions import cancel_job
 from jobs.models import JobState
 from modeling.actions import start_run
 from modeling.learn.release_checks import has_pictures
-from modeling.models import RECIPES, Grid, Run
+from modeling.learn.settings import SELECTION_RECIPES
+from modeling.models import Grid, Run
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import Staff
@@ -21,13 +22,18 @@ from releases.models import DIALOGS, Release
 MAX_TASKS = 10
 # In the order of the SIMMC-VR paper's Table 5, with ours after it.
 _DIALOG_MODELS: list[tuple[str, dict[str, str]]] = [
-    *(("guess", {}), ("last-mentioned", {}), ("mm-dst", {}), ("mm-dst", {"descriptions": "pixels"}), ("video", {})),
-    *(("fast", {}), ("fast", {"descriptions": "pixels"})),
+    ("guess", {}),
+    ("last-mentioned", {}),
+    ("mm-dst", {}),
+    ("mm-dst", {"descriptions": "pixels"}),
+    ("video", {}),
+    ("fast", {}),
+    ("fast", {"descriptions": "pixels"}),
 ]
 
 
 def selection_variants(recipe: str, with_pictures: bool) -> list[dict[str, str]]:
-    """In the order of the paper's Table 3."""
+    """Return the models of the VFD paper's Table 3, in its order."""
     inputs = ["U", "U+I", "U+I+G"] if with_pictures else ["U"]
     if recipe != "paper":
         return [{"inputs": one} for one in inputs]
@@ -42,7 +48,7 @@ def selection_variants(recipe: str, with_pictures: bool) -> list[dict[str, str]]
 
 
 def _grid_models(frozen: FrozenRelease, task: str, recipe: str) -> list[tuple[str, dict[str, str]]]:
-    """Less those that need pictures, if the release has none."""
+    """Return each model's recipe and settings, less those that need pictures if there are none."""
     if task != DIALOGS:
         return [(recipe, variant) for variant in selection_variants(recipe, has_pictures(frozen.manifest))]
     rows = frozen.rows(DIALOGS, "test") if frozen.has_dialogs else ()
@@ -52,7 +58,7 @@ def _grid_models(frozen: FrozenRelease, task: str, recipe: str) -> list[tuple[st
 
 
 def _settings_by_recipe(settings: Mapping[str, object], recipes: Sequence[str]) -> dict[str, dict[str, object]]:
-    """A name such as `video.minutes` is for that recipe alone, and wins over `minutes`."""
+    """Return each recipe's settings. `video.minutes` is for that recipe alone, and wins over `minutes`."""
     found = {recipe: {name: value for name, value in settings.items() if "." not in name} for recipe in recipes}
     for full_name in (name for name in settings if "." in name):
         recipe, _, name = full_name.partition(".")
@@ -73,11 +79,12 @@ def start_grid(
     frozen, settings = FrozenRelease(release), dict(settings or {})
     if len(tasks) > MAX_TASKS:
         raise invalid("tasks", f"Give at most {MAX_TASKS}.")
-    if recipe not in RECIPES:
-        raise invalid("recipe", f"Choose one of: {', '.join(RECIPES)}.")
+    if recipe not in SELECTION_RECIPES:
+        raise invalid("recipe", f"Choose one of: {', '.join(SELECTION_RECIPES)}.")
     varied = ["inputs", "text_model", "image_model", "descriptions", "recipe"]
     tasks = list(dict.fromkeys(tasks)) or frozen.selection_tasks or [DIALOGS]
-    varied += ["image_encoder"] * (recipe == "paper" and DIALOGS not in tasks)
+    if recipe == "paper" and DIALOGS not in tasks:
+        varied.append("image_encoder")
     if fixed := [name for name in settings if name.rpartition(".")[2] in varied]:
         raise invalid("settings", f"{fixed[0]}: It differs from row to row, so the grid chooses it.")
     if DIALOGS in tasks and len(tasks) > 1:
@@ -88,14 +95,14 @@ def start_grid(
         grid = Grid.objects.create(release=release, recipe=recipe)
         for task, (own_recipe, variant) in product(tasks, models):
             start_run(actor, release, task, own_recipe, by_recipe[own_recipe] | variant, grid)
-        # Only now are they known to be fit to store.
+        # The settings are stored last, once the runs have checked them.
         grid.settings = settings
         grid.save(update_fields=["settings"])
     return grid
 
 
 def cancelling_facts(runs: Iterable[Run]) -> Facts:
-    """A run that ends leaves these as they are. One that is started again has a new job, which nobody meant to stop."""
+    """Return the facts for a grid's etag. A run that ends keeps them, but one that is resumed has a new job."""
     return {"Runs started again": sorted(run.job_id for run in runs)}
 
 

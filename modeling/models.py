@@ -5,16 +5,6 @@ from modeling.learn.chance import chance_warnings
 from projects.models import Project
 from releases.models import Release
 
-RECIPES = {"fast": "A sentence encoder, in minutes", "paper": "The paper's dual encoder"}
-DIALOG_RECIPES = {
-    "fast": "Scores each object and slot value",
-    "guess": "The label distribution",
-    "last-mentioned": "The objects last mentioned",
-    "mm-dst": "One GPT-2 for all",
-    "video": "After Adapted-VIOLET",
-}
-METRICS = {"r10_at_1": "R10@1", "r10_at_2": "R10@2", "r10_at_5": "R10@5", "r2_at_1": "R2@1"}
-
 
 class Grid(models.Model):
     """The runs that make up a table of baselines."""
@@ -53,7 +43,6 @@ class Run(models.Model):
 
     @property
     def at_chance(self) -> list[str]:
-        """The metrics that cannot be told from chance."""
         return list(self.details.get("at_chance", ()))
 
     @property

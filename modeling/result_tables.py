@@ -1,19 +1,18 @@
-"""What a run's model and its figures are called in tables."""
+"""Runs' results as tables, like Table 3 of the VFD paper and Table 5 of the SIMMC-VR paper, and as CSV."""
 
 from collections.abc import Sequence
 
 from formats.charts.figures import ResultTable
-from modeling.models import METRICS, Run
+from modeling.learn.dialogs.state_metrics import DIALOG_METRICS
+from modeling.learn.selection.metrics import SELECTION_METRICS
+from modeling.models import Run
 from releases.models import DIALOGS
 
-# The columns of the SIMMC-VR paper's Table 5, then the rest.
-DIALOG_METRICS = {
-    **{"slot_f1": "Slot F1", "act_f1": "Intent F1", "joint_accuracy": "Joint"},
-    **{"object_f1": "Coref F1", "failure_f1": "Failure F1", "bleu": "BLEU"},
-}
-MORE_DIALOG_METRICS = {
-    **{"object_f1_now": "Coref F1, not back in time", "object_f1_back": "Coref F1, back in time"},
-    **{"request_slot_f1": "Request slot F1", "joint_without_objects": "Joint, less objects"},
+EXTRA_DIALOG_METRICS = {
+    "object_f1_now": "Coref F1, not back in time",
+    "object_f1_back": "Coref F1, back in time",
+    "request_slot_f1": "Request slot F1",
+    "joint_without_objects": "Joint, less objects",
     "corpus_bleu": "Corpus BLEU",
 }
 _TEXT_MODELS, _IMAGE_MODELS = {"lstm": "LSTM", "bert": "BERT"}, {"vgg16": "VGGNet", "resnet50": "ResNet"}
@@ -26,12 +25,14 @@ _DIALOG_MODEL_NAMES = {
 _DESCRIPTIONS = {"pixels": " (predicted descriptions)", "none": " (no descriptions)"}
 
 
-def metric_labels(task: str, every_one: bool = False) -> dict[str, str]:
-    return METRICS if task != DIALOGS else DIALOG_METRICS | (MORE_DIALOG_METRICS if every_one else {})
+def metric_labels(task: str, with_extras: bool = False) -> dict[str, str]:
+    if task != DIALOGS:
+        return SELECTION_METRICS
+    return DIALOG_METRICS | EXTRA_DIALOG_METRICS if with_extras else DIALOG_METRICS
 
 
 def metric_scale(metric: str) -> int:
-    """BLEU stays a fraction, as in the paper. The others are in per cent."""
+    """Return 1 for BLEU, which stays a fraction as in the paper, and 100 for the metrics shown in per cent."""
     return 1 if "bleu" in metric else 100
 
 
@@ -45,7 +46,7 @@ def inputs_label(run: Run) -> str:
     if run.task == DIALOGS:
         used = dict.fromkeys(name for names in run.details.get("used", {}).values() for name in names)
         return ", ".join(sorted(used)) or "–"
-    return str(run.settings.get("inputs", "U"))
+    return str(run.settings["inputs"])
 
 
 def encoders_label(run: Run) -> str:
@@ -54,14 +55,14 @@ def encoders_label(run: Run) -> str:
         return _DIALOG_MODEL_NAMES.get(run.recipe, run.recipe) + described
     if run.recipe != "paper":
         return run.recipe
-    text = _TEXT_MODELS[run.settings.get("text_model", "bert")]
+    text = _TEXT_MODELS[run.settings["text_model"]]
     return f"{text} + {_IMAGE_MODELS[run.settings['image_model']]}" if "I" in inputs_label(run) else text
 
 
 def model_name(run: Run) -> str:
     if run.task == DIALOGS:
         return encoders_label(run)
-    return f"{encoders_label(run)}, {inputs_label(run)}" + ", gaze shuffled" * bool(run.settings.get("shuffle_gaze"))
+    return f"{encoders_label(run)}, {inputs_label(run)}" + (", gaze shuffled" if run.settings["shuffle_gaze"] else "")
 
 
 def runs_by_task(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -100,29 +101,26 @@ def _dialog_table(runs: Sequence[Run]) -> ResultTable:
     metrics = metric_labels(DIALOGS)
     rows = [[_starred_name(run), *(format_metric(run, metric) for metric in metrics)] for run in runs]
     inputs = ". ".join(f"{encoders_label(run)}: {inputs_label(run)}" for run in runs if inputs_label(run) != "–")
-    caption = "State tracking, coreference, failure prediction and generation" + f". Inputs. {inputs}" * bool(inputs)
+    caption = "State tracking, coreference, failure prediction and generation"
+    if inputs:
+        caption += f". Inputs. {inputs}"
     return ResultTable(DIALOGS, caption + _chance_note(runs), ["Model", *metrics.values()], rows)
 
 
 def result_csv_rows(runs: Sequence[Run]) -> list[list[object]]:
-    """For a spreadsheet: a number in each cell. A grid's tasks all have the same metrics."""
-    metrics, ends = (
-        metric_labels(runs[0].task, every_one=True),
-        [""] if runs[0].task == DIALOGS else ["", "_low", "_high"],
-    )
+    """Return a header and a row for each run, with one number in a cell. A grid's tasks all have the same metrics."""
+    metrics = metric_labels(runs[0].task, with_extras=True)
+    suffixes = [""] if runs[0].task == DIALOGS else ["", "_low", "_high"]
 
-    def figures(run: Run, name: str) -> list[object]:
-        if (value := (run.metrics or {}).get(name)) is None:
-            return [""] * len(ends)
-        known = [round(one * metric_scale(name), 4) for one in (value, *run.details.get("intervals", {}).get(name, ()))]
-        return [*known, *[""] * (len(ends) - len(known))]
+    def cells(run: Run, metric: str) -> list[object]:
+        value = (run.metrics or {}).get(metric)
+        figures = [] if value is None else [value, *run.details.get("intervals", {}).get(metric, ())]
+        return [round(figure * metric_scale(metric), 4) for figure in figures] + [""] * (len(suffixes) - len(figures))
 
-    return [
-        ["run", "task", "inputs", "encoders", "state", *(name + end for name in metrics for end in ends), "at_chance"],
-        *(
-            [run.pk, run.task, inputs_label(run), encoders_label(run), run.job.state]
-            + [cell for name in metrics for cell in figures(run, name)]
-            + [" ".join(run.at_chance)]
-            for run in runs
-        ),
-    ]
+    columns = [metric + suffix for metric in metrics for suffix in suffixes]
+    rows: list[list[object]] = [["run", "task", "inputs", "encoders", "state", *columns, "at_chance"]]
+    for run in runs:
+        figures = [cell for metric in metrics for cell in cells(run, metric)]
+        described = [run.pk, run.task, inputs_label(run), encoders_label(run), run.job.state]
+        rows.append([*described, *figures, " ".join(run.at_chance)])
+    return rows

@@ -29,7 +29,6 @@ from releases.frozen import Row
 from releases.models import Release
 from releases.outputs import (
     MODEL_REPORT,
-    REPORTS,
     OutputContext,
     OutputKind,
     Result,
@@ -58,29 +57,31 @@ def _text_of(row: Row) -> str:
     return " ".join(row[part] for part in _PARTS if part in row)
 
 
-def _find_topics(making: OutputContext) -> Result:
+def _find_topics(output: OutputContext) -> Result:
     if not all(map(find_spec, ["torch", "transformers"])):
         raise JobFailed('Topics need the train extra on the server: pip install "/path/to/deixis[train]"')
-    frozen, folder, options = making.frozen, making.scratch, making.options
+    frozen, folder, options = output.frozen, output.scratch, output.options
     tokenise = tokeniser_for(frozen.manifest["language"])[1]
     with (folder / TOPIC_TEXTS).open("w") as texts:
         texts.writelines(
-            json.dumps(_text_of(row)) + "\n" for row in until_cancelled(making.context, frozen.dialogues())
+            json.dumps(_text_of(row)) + "\n" for row in until_cancelled(output.context, frozen.dialogues())
         )
     arguments = ["modeling.learn.topic_clustering", str(folder), options["encoder"], str(options["clusters"])]
-    found = run_torch_process(making.context, "topics", arguments, folder, {}, {})
+    found = run_torch_process(output.context, "topics", arguments, folder, {}, {})
     labels, places = array("i", (folder / TOPIC_LABELS).read_bytes()), {line: place for line, *place in found["points"]}
     words, points = defaultdict[int, Counter[str]](Counter), []
-    with (making.offered / "topics.csv").open("w", encoding="utf-8-sig", newline="") as file:
+    with (output.offered / "topics.csv").open("w", encoding="utf-8-sig", newline="") as file:
         table = csv.writer(file)
         table.writerow(["id", "topic"])
         for line, (row, label) in enumerate(zip(frozen.dialogues(), labels, strict=True)):
-            making.context.progress(0.98, "Finding keywords")
+            output.context.progress(0.98, "Finding keywords")
             table.writerow([row["id"], label + 1])
             words[label].update({word for word in tokenise(_text_of(row)) if word.isalnum()})
             if line in places:
-                said = {part: row[part][:200] for part in _PARTS if part in row}
-                points.append({"id": row["id"], "topic": label + 1, "x": places[line][0], "y": places[line][1], **said})
+                texts_cut = {part: row[part][:200] for part in _PARTS if part in row}
+                points.append(
+                    {"id": row["id"], "topic": label + 1, "x": places[line][0], "y": places[line][1], **texts_cut}
+                )
     sizes, everywhere = Counter(labels), sum(words.values(), Counter[str]())
     topics = [
         {"topic": label + 1, "dialogues": size, "keywords": _keywords(words[label], size, everywhere, len(labels))}
@@ -91,25 +92,25 @@ def _find_topics(making: OutputContext) -> Result:
 
 
 def _keywords(words: Counter[str], size: int, everywhere: Counter[str], total: int) -> list[str]:
-    """Those that are in many of its dialogues, and in few of the others."""
+    """Return the words that are in many of a topic's dialogues, and in few of the others."""
     scores = {word: count * math.log(count / size * total / everywhere[word]) for word, count in words.items()}
     return sorted(scores, key=lambda word: (-scores[word], word))[:_KEYWORDS]
 
 
-def _figures(result: Result, picked: list[int]) -> list[Figure]:
+def _topic_figures(result: Result, picked: list[int]) -> list[Figure]:
     topics = {one["topic"]: one for one in result["topics"]}
     coloured = [one for one in picked if one in topics][: len(COLOURS)] or list(topics)[:_COLOURED]
 
-    def said(point: Row) -> list[str]:
+    def parts_of(point: Row) -> list[str]:
         return [f"{letter}: {point[part]}" for part, letter in _PARTS.items() if part in point]
 
     points = [
-        ScatterPoint(one["x"], one["y"], one["topic"], "\n".join([f"Topic {one['topic']}", *said(one)]))
+        ScatterPoint(one["x"], one["y"], one["topic"], "\n".join([f"Topic {one['topic']}", *parts_of(one)]))
         for one in result["points"]
     ]
     names = {one: f"{one}: {', '.join(topics[one]['keywords'][:3])}"[:36] for one in coloured}
     axes = [f"Component {number} ({share:.0%} of the variance)" for number, share in enumerate(result["variances"], 1)]
-    examples = {point["topic"]: " ".join(said(point)) for point in result["points"]}
+    examples = {point["topic"]: " ".join(parts_of(point)) for point in result["points"]}
     rows = [[number, one["dialogues"], ", ".join(one["keywords"]), examples[number]] for number, one in topics.items()]
     method = "Ward’s linkage" + ("" if result["is_exact"] else ", grown from small groups that k-means found,")
     note = f"{method} on mean vectors from {result['encoder']}. "
@@ -126,6 +127,4 @@ def _figures(result: Result, picked: list[int]) -> list[Figure]:
     ]
 
 
-REPORTS["topics"] = OutputKind(
-    "topics", "Topics", MODEL_REPORT, _find_topics, needs_selection, _complete_options, _figures
-)
+TOPICS = OutputKind("topics", "Topics", MODEL_REPORT, _find_topics, needs_selection, _complete_options, _topic_figures)

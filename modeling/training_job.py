@@ -1,11 +1,10 @@
-"""The job that trains a run. torch is imported only by the child process that it starts."""
+"""The job of a run: it prepares a folder, follows the trainer's process and stores its output."""
 
 import re
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,9 +16,9 @@ from jobs.context import JobContext, JobFailed, JobRevoked
 from jobs.files import scratch_folder, store_files
 from jobs.models import Job, JobState
 from jobs.parent_process import PROCESS_LOG, Event, ProcessKilled
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from modeling.gpus import run_torch_process
-from modeling.learn.errors import TRAIN_EXTRA
+from modeling.learn.errors import has_train_extra
 from modeling.learn.release_checks import release_identity
 from modeling.learn.run_files import CHECKPOINT, RunFiles
 from modeling.models import Run
@@ -28,6 +27,7 @@ from releases.models import DIALOGS, SPLITS, split_file
 
 _LOG_LENGTH, _SAVE_SECONDS, _RESTARTS = 20_000, 2, 2
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+Item = TypeVar("Item")
 
 
 def plain_log(log: str) -> str:
@@ -37,12 +37,12 @@ def plain_log(log: str) -> str:
 
 
 def require_train_extra() -> None:
-    if not all(map(find_spec, TRAIN_EXTRA)):
+    if not has_train_extra():
         raise JobFailed('Training needs the train extra on the server: pip install "/path/to/deixis[train]"')
 
 
 def checkpoint_path(run_id: int) -> Path:
-    """Outside the job's folder, which goes with each attempt."""
+    """Return a path outside the job's folder, which goes with each attempt."""
     return settings.SCRATCH_DIR / f"run-{run_id}-{CHECKPOINT}"
 
 
@@ -130,34 +130,27 @@ def _log_tail(path: Path) -> str:
 
 
 def _delete_cancelled_checkpoint(job: Job) -> None:
-    """A failed run keeps its checkpoint, to be resumed."""
+    """Delete a cancelled run's checkpoint. A failed run keeps its own, to be resumed."""
     for run_id in Run.objects.filter(job=job, job__state=JobState.CANCELLED).values_list("pk", flat=True):
         for path in settings.SCRATCH_DIR.glob(f"{checkpoint_path(run_id).name}*"):
             path.unlink(missing_ok=True)
 
 
-TRAIN = register_job_type(
-    JobType(
-        "run", _train, queue="training", in_order=False, open_to_researchers=True, clean_up=_delete_cancelled_checkpoint
-    )
-)
-
-
-Item = TypeVar("Item")
-
-
 def prepare_run_folder(context: JobContext, run: Run, folder: Path, checkpoint: Path) -> RunFiles:
-    """As in the release's zip, with only the media that the run reads."""
+    """Lay out a run's files as in the release's zip, with only the media that the run reads."""
     files = RunFiles(folder, folder / run.task, folder, checkpoint, folder / "model" if run.source else None)
     frozen, splits = FrozenRelease(run.release), ["test"] if run.source else SPLITS
     files.write_settings(run.settings, release_identity(frozen.manifest))
-    for name in [split_file(run.task, split) for split in splits] + ["simmc/test.json"] * (run.task == DIALOGS):
+    names = [split_file(run.task, split) for split in splits]
+    if run.task == DIALOGS:
+        names.append("simmc/test.json")
+    for name in names:
         (folder / name).parent.mkdir(exist_ok=True)
         with (folder / name).open("wb") as copy:
             copy.writelines(until_cancelled(context, frozen.blocks(name)))
     if files.model:
         fetch_files(context, files.model, run.model_files.items())
-    if run.task == DIALOGS or "I" in run.settings.get("inputs", ""):
+    if run.task == DIALOGS or "I" in run.settings["inputs"]:
         rows = (row for split in splits for row in frozen.rows(run.task, split))
         wanted = {path for row in until_cancelled(context, rows) for path in _media_paths(run, row)}
         fetch_files(
@@ -175,7 +168,7 @@ def _media_paths(run: Run, row: Row) -> list[str]:
 
 
 def fetch_files(context: JobContext, folder: Path, stored: Iterable[tuple[str, str]]) -> None:
-    """Pairs of a path and a storage name. Files on this machine's disk are linked, not copied."""
+    """Put stored files, given as a path and a storage name, into a folder. Local ones are linked, not copied."""
     for name, storage_name in stored:
         context.progress(0, "Fetching files")
         (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -187,28 +180,33 @@ def fetch_files(context: JobContext, folder: Path, stored: Iterable[tuple[str, s
             copy.writelines(until_cancelled(context, stored_blocks(storage_name, name)))
 
 
-def until_cancelled(context: JobContext, things: Iterable[Item]) -> Iterator[Item]:
-    for thing in things:
+def until_cancelled(context: JobContext, items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
         context.stop_if_revoked()
-        yield thing
+        yield item
 
 
 def overlap_warnings(context: JobContext, run: Run) -> list[str]:
-    """Another release may have put into its test split what the model was trained on."""
+    """Warn if the test split holds what the model was trained on, as that of another release may."""
     if not run.source:
         return []
     learned = FrozenRelease(run.source.release)
-    rows = (row for split in SPLITS[:2] for row in learned.rows(run.source.task, split))
+    rows = (row for split in ("train", "validation") for row in learned.rows(run.source.task, split))
     seen = {name for row in until_cancelled(context, rows) for name in _overlap_keys(row)}
     overlaps = [not seen.isdisjoint(_overlap_keys(row)) for row in FrozenRelease(run.release).rows(run.task, "test")]
     warning = (
         f"{sum(overlaps):,} of {len(overlaps):,} test rows share a picture or a flow with the model's own training or "
         "validation split, so the figures are too high. Make releases with a parent to keep their splits."
     )
-    return [warning] * any(overlaps)
+    return [warning] if any(overlaps) else []
 
 
 def _overlap_keys(row: Row) -> Collection[str]:
     if "turns" in row:
         return [f"{row['domain']} {row['flow']}"]
     return [name for name in (row.get("media"), row.get("image")) if name] or [row["utterance"]]
+
+
+TRAIN = JobType(
+    "run", _train, queue="training", in_order=False, open_to_researchers=True, clean_up=_delete_cancelled_checkpoint
+)

@@ -8,10 +8,11 @@ class ParaphraseConfig(AppConfig):
         from crowd.imports import ImportFormat, register_import_format
         from crowd.kinds import register_kind
         from crowd.sweeping import register_sweep_step
-        from paraphrase.background.rendering import prepare_scenes
-        from paraphrase.background.speech import speak_accepted
+        from jobs.registry import register_job_type
+        from paraphrase.background.rendering import RENDER, RENDER_PART, prepare_scenes
+        from paraphrase.background.speech import SPEAK, SPEAK_PART, speak_accepted
         from paraphrase.importing.dialogs_format import import_dialogs
-        from paraphrase.importing.from_simulation import ADD_SIMULATION  # noqa: F401
+        from paraphrase.importing.from_simulation import ADD_SIMULATION
         from paraphrase.importing.simmc_format import import_simmc
         from paraphrase.importing.store import TEXT_CHOICES
         from paraphrase.kind import ParaphraseKind
@@ -20,6 +21,8 @@ class ParaphraseConfig(AppConfig):
 
         register_kind(ParaphraseKind())
         register_writer(DialogWriter())
+        for job_type in (ADD_SIMULATION, RENDER, RENDER_PART, SPEAK, SPEAK_PART):
+            register_job_type(job_type)
         register_sweep_step(speak_accepted)
         options = {"text": TEXT_CHOICES}
         register_import_format(ImportFormat("simmc", "simmc: SIMMC 2.0 or 2.1 dialogs", import_simmc, options))

@@ -22,7 +22,7 @@ class AuthorStats:
     name: str
     dialogs: int
     distance: float
-    # The share of their turns.
+    # The share of their turns that are barely changed.
     barely_changed: float
     # The share of their latest pairs of words that differ from one another, and how many pairs that is of.
     variety: float | None
@@ -36,7 +36,7 @@ def measure_paraphrase(templates: Sequence[str], texts: Sequence[str]) -> Paraph
 
 
 def author_stats(project: Project, worker_id: int | None = None) -> list[AuthorStats]:
-    """The closest to the templates first. A revised answer counts as its revision."""
+    """Return each writer's figures, the closest to the templates first. A revised answer counts as its revision."""
     written = Paraphrase.objects.filter(answer__project=project, answer__worker__isnull=False, answer__revision=None)
     written = written if worker_id is None else written.filter(answer__worker=worker_id)
     sums = written.values_list("answer__worker", "answer__worker__name").annotate(

@@ -21,10 +21,10 @@ def _dialogs() -> QuerySet[Dialog]:
     return Dialog.objects.select_related("project")
 
 
-def _scene_faults(data: AnswerData) -> str:
+def _flag_summary(data: AnswerData) -> str:
     flags = sorted((int(number) + 1, reason.strip()) for number, reason in data.get("flags", {}).items())
     return " ".join(
-        f"The scene contradicts turn {number}{reason and ': '}{reason.rstrip('.')}." for number, reason in flags
+        f"The scene contradicts turn {number}{': ' if reason else ''}{reason.rstrip('.')}." for number, reason in flags
     )
 
 
@@ -80,7 +80,7 @@ class ParaphraseKind(TaskKind):
             paraphrase.answer_id = answer_id
             paraphrase.save(force_insert=True)
 
-        return Prepared(data, hold, _scene_faults(data), store)
+        return Prepared(data, hold, _flag_summary(data), store)
 
     def check(self, item_id: int, answer: Mapping[str, Any]) -> list[dict[str, Any]]:
         return validation.check_draft(_dialogs().get(pk=item_id), answer)

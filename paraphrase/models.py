@@ -52,8 +52,9 @@ class Dialog(models.Model):
 
     @property
     def stills(self) -> list[str]:
-        has_stills = self.pictures in (Pictures.STILLS, Pictures.DRAWN)
-        return [self.files[f"{STILL}{number}"] for number in range(self.frame_count * has_stills)]
+        if self.pictures not in (Pictures.STILLS, Pictures.DRAWN):
+            return []
+        return [self.files[f"{STILL}{number}"] for number in range(self.frame_count)]
 
 
 class Paraphrase(models.Model):

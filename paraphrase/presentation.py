@@ -1,4 +1,4 @@
-"""A dialog as its pages need it."""
+"""What a dialog's pages show: its turns and products, the guidelines, and the messages of the checks."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -25,9 +25,14 @@ def checker_for(dialog: Dialog) -> Checker:
 def check_turns(dialog: Dialog, texts: Mapping[int, str]) -> list[dict[str, Any]]:
     checker = checker_for(dialog)
     return [
-        {"turn": number, "level": "block" if one.blocks else "warn", "code": one.code, "message": finding_message(one)}
+        {
+            "turn": number,
+            "level": "block" if found.blocks else "warn",
+            "code": found.code,
+            "message": finding_message(found),
+        }
         for number, text in texts.items()
-        for one in checker.check(number, text)
+        for found in checker.check(number, text)
     ]
 
 
@@ -51,7 +56,7 @@ def summarise_dialog(dialog: Dialog) -> dict[str, Any]:
 
 
 def present_dialog(dialog: Dialog) -> dict[str, Any]:
-    """Spans count code points."""
+    """Return all that the studio shows of a dialog. Spans count code points."""
     checker, products = checker_for(dialog), _products(dialog)
     turns = [
         {
@@ -66,7 +71,7 @@ def present_dialog(dialog: Dialog) -> dict[str, Any]:
         }
         for number, turn in enumerate(dialog.record["turns"])
     ]
-    cards = {one: _card(product, dialog.record.get("nouns") or {}) for one, product in dialog.products.items()}
+    cards = {key: _card(product, dialog.record.get("nouns") or {}) for key, product in dialog.products.items()}
     return {**summarise_dialog(dialog), "turns": turns, "products": cards}
 
 
@@ -77,23 +82,23 @@ def _card(product: Mapping[str, Any], nouns: Mapping[str, str]) -> dict[str, Any
 
 
 def _products(dialog: Dialog) -> dict[int, dict[str, Any]]:
-    return {int(one): product for one, product in dialog.products.items()}
+    return {int(key): product for key, product in dialog.products.items()}
 
 
 def _mentions(turn: Mapping[str, Any], checker: Checker, products: Mapping[int, Any]) -> Iterator[dict[str, Any]]:
-    """One for each object at least. Its span is null where no words could be tied to it."""
+    """Yield at least one mention for each object. Its span is None where no words could be tied to the object."""
     found: Sequence[Mapping[str, Any]] | None = turn.get("mentions")
     if found is None:
-        reading = ParsedText(turn["text"], checker.vocabulary)
-        named = objects_named(reading, noun_phrases(reading), turn, products).items()
+        parsed = ParsedText(turn["text"], checker.vocabulary)
+        named = objects_named(parsed, noun_phrases(parsed), turn, products).items()
         found = [
-            {"object": one, "span": reading.span(words.first, words.end)} for words, one in named if one in products
+            {"object": key, "span": parsed.span(words.first, words.end)} for words, key in named if key in products
         ]
     for mention in found:
         yield {name: mention.get(name) for name in ("object", "span", "frame")}
-    for one in dict.fromkeys(turn["objects"]):
-        if all(mention["object"] != one for mention in found):
-            yield {"object": one, "span": None, "frame": None}
+    for key in dict.fromkeys(turn["objects"]):
+        if all(mention["object"] != key for mention in found):
+            yield {"object": key, "span": None, "frame": None}
 
 
 def guidelines() -> str:
@@ -125,7 +130,7 @@ def guidelines() -> str:
 
 
 def explain_act(speaker: str, act: str | None) -> str:
-    """Empty for an act that we do not know."""
+    """Return what an act means in plain words, or "" for an act that we do not know."""
     intent, _colon, activity = (act or "").partition(":")
     searches = {
         "GET": _("Asks to be shown something") if intent == "REQUEST" else _("Asks for something similar"),

@@ -12,7 +12,7 @@ from paraphrase.models import PRODUCTS, Dialog
 
 
 def store_file(project_id: int, data: bytes, suffix: str) -> str:
-    """Returns the storage name."""
+    """Store a file unless it is there, and return its storage name."""
     digest = hashlib.sha256(data).hexdigest()
     name = f"dialogs/{project_id}/{digest[:2]}/{digest}{suffix}"
     # One of another size is being written, or was cut short. Storage then picks a longer name.
@@ -30,5 +30,5 @@ def read_stored(storage_name: str) -> bytes:
 
 
 def all_products(dialog: Dialog) -> dict[str, dict[str, Any]]:
-    """Of all its objects, mentioned or not."""
+    """Return the products of all of a dialog's objects, mentioned or not."""
     return dict(json.loads(read_stored(dialog.files[PRODUCTS]))) if PRODUCTS in dialog.files else {}

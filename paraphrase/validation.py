@@ -1,4 +1,4 @@
-"""What a submitted paraphrase must be. It holds text only, so it can never change a label."""
+"""Validating a submitted paraphrase. It holds text only, so it can never change a label."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,8 +22,9 @@ def clean_answer(answer: Mapping[str, Any]) -> AnswerData:
     texts = answer.get("turns")
     if not isinstance(texts, list) or not 0 < len(texts) <= MAX_TURNS or not all(isinstance(one, str) for one in texts):
         raise invalid("turns", "Send a list with one text for each turn.")
-    if faults := [_turn_message(number, fault) for number, text in enumerate(texts) if (fault := _text_error(text))]:
-        raise ValidationError({"turns": faults})
+    errors = [_turn_message(number, error) for number, error in enumerate(map(_text_error, texts)) if error]
+    if errors:
+        raise ValidationError({"turns": errors})
     confirmed, flags = answer.get("confirmed") or [], answer.get("flags") or {}
     if not isinstance(confirmed, list) or not all(is_integer(one) and 0 <= one < len(texts) for one in confirmed):
         raise invalid("confirmed", f"List turns by their numbers, from 0 to {len(texts) - 1}.")
@@ -44,13 +45,14 @@ def check_submission(dialog: Dialog, answer: Mapping[str, Any]) -> tuple[AnswerD
     data = clean_answer(answer)
     _require_every_turn(dialog, data)
     findings = check_turns(dialog, dict(enumerate(data["turns"])))
-    unsettled = [one for one in findings if one["level"] == "block" or one["turn"] not in data.get("confirmed", ())]
+    confirmed = data.get("confirmed", ())
+    unsettled = [finding for finding in findings if finding["level"] == "block" or finding["turn"] not in confirmed]
     can_confirm = answer.get("confirmed") is not None
-    if refused := [one for one in unsettled if can_confirm or one["level"] == "block"]:
-        raise ValidationError({"turns": [_turn_message(one["turn"], one["message"]) for one in refused]})
+    if refused := [finding for finding in unsettled if can_confirm or finding["level"] == "block"]:
+        raise ValidationError({"turns": [_turn_message(finding["turn"], finding["message"]) for finding in refused]})
     if not unsettled:
         return data, ""
-    return data, f"Unconfirmed warnings in {name_turns(sorted({one['turn'] for one in unsettled}))}"
+    return data, f"Unconfirmed warnings in {name_turns(sorted({finding['turn'] for finding in unsettled}))}"
 
 
 def check_draft(dialog: Dialog, answer: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""A project's dialogs and their writers, and the jobs that render and speak them."""
+"""The pages of dialogs and their writers, and the review of a paraphrase beside its scene."""
 
 from collections import defaultdict
 from typing import Any
@@ -29,6 +29,13 @@ from paraphrase.models import KIND, Dialog
 from paraphrase.presentation import check_turns, present_dialog
 from projects.etags import require_etag
 from projects.models import Project
+
+_VERDICT_WORDS: dict[str, str] = {
+    Verdict.ACCEPT: "accepted",
+    Verdict.EXCLUDE: "paid but excluded",
+    Verdict.REJECT: "rejected",
+    Verdict.RETURN: "returned to its writer",
+}
 
 
 @admin_page
@@ -74,14 +81,6 @@ def take_simulation(request: StaffRequest, project: Project, simulation_id: int)
 def writer_list(request: StaffRequest, project: Project) -> HttpResponse:
     context = {"project": project, "writers": author_stats(project), "pairs_measured": PAIRS_MEASURED}
     return render(request, "console/dialogs/writers.html", context)
-
-
-_PARTICIPLES: dict[str, str] = {
-    Verdict.ACCEPT: "accepted",
-    Verdict.EXCLUDE: "paid but excluded",
-    Verdict.REJECT: "rejected",
-    Verdict.RETURN: "returned to its writer",
-}
 
 
 class VerdictForm(forms.Form):
@@ -133,7 +132,7 @@ def review(request: StaffRequest, project: Project, answer_id: int) -> HttpRespo
                 )
             else:
                 decided = decide(request.user, answer, **decision, etag=etag)
-            messages.success(request, f"Answer {answer.pk} is {_PARTICIPLES[decided.verdict]}.")
+            messages.success(request, f"Answer {answer.pk} is {_VERDICT_WORDS[decided.verdict]}.")
             following = next_in_queue(project, {"kind": KIND}, 1) if answer.worker_id else []
             return redirect("console:paraphrase", project.pk, next(iter(following), answer.pk))
     shown = {"id": dialog.pk, **present_dialog(dialog)}
@@ -147,7 +146,7 @@ def review(request: StaffRequest, project: Project, answer_id: int) -> HttpRespo
         "answer": answer,
         "card": answer_cards(project, [answer.pk])[0],
         "writer": next(iter(author_stats(project, answer.worker_id)), None) if answer.worker_id else None,
-        "rows": _rows(answer, shown["turns"], form),
+        "rows": _turn_rows(answer, shown["turns"], form),
         "form": form,
     }
     return render(request, "console/dialogs/review.html", context)
@@ -162,7 +161,7 @@ def _costly_acceptance(answer: Answer, verdict: str, etag: str) -> ReviewEffect 
     return effect if effect.surplus else None
 
 
-def _rows(answer: Answer, turns: list[dict[str, Any]], form: VerdictForm) -> list[dict[str, Any]]:
+def _turn_rows(answer: Answer, turns: list[dict[str, Any]], form: VerdictForm) -> list[dict[str, Any]]:
     findings = defaultdict(list)
     # Imported text is its own template, and nobody was asked to change it.
     for finding in check_turns(answer.item.dialog, dict(enumerate(answer.data["turns"]))) if answer.worker_id else ():

@@ -19,13 +19,13 @@ class TrainState:
     step: int = 0
     seconds: float = 0.0
     losses: list[float] = field(default_factory=list)  # of each step
-    epochs: list[dict[str, Any]] = field(default_factory=list)  # each as its event told it
-    ended: str = ""  # why, once it has
+    epochs: list[dict[str, Any]] = field(default_factory=list)  # each as it was sent in its event
+    ended: str = ""  # the reason, once training has ended
     scaler: dict[str, Any] = field(default_factory=dict)
 
 
 def learned_state(model: nn.Module) -> dict[str, Tensor]:
-    """A copy of what training changes. The rest comes from the pretrained model again."""
+    """Return a copy of the weights that training changes. The rest come from the pretrained model."""
     trainable = [(name, weights) for name, weights in model.named_parameters() if weights.requires_grad]
     return {name: one.detach().to("cpu", copy=True).contiguous() for name, one in [*trainable, *model.named_buffers()]}
 
@@ -33,20 +33,20 @@ def learned_state(model: nn.Module) -> dict[str, Tensor]:
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
-    # Of the settings and the data. Another run's checkpoint is passed over.
+    # A hash of the settings and the data, so that another run's checkpoint is ignored.
     fingerprint: str
 
     def save(
-        self, standing: TrainState, model: nn.Module, optimiser: torch.optim.Optimizer, best: dict[str, Tensor]
+        self, state: TrainState, model: nn.Module, optimiser: torch.optim.Optimizer, best: dict[str, Tensor]
     ) -> None:
-        tensors = {f"model/{name}": one for name, one in learned_state(model).items()}
-        tensors |= {f"best/{name}": one for name, one in best.items()}
-        for number, state in optimiser.state_dict()["state"].items():
-            tensors |= {f"optimiser/{number}/{name}": one.cpu().contiguous() for name, one in state.items()}
+        tensors = {f"model/{name}": tensor for name, tensor in learned_state(model).items()}
+        tensors |= {f"best/{name}": tensor for name, tensor in best.items()}
+        for number, moments in optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{number}/{name}": tensor.cpu().contiguous() for name, tensor in moments.items()}
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._remove_partials()
         partial = self.path.with_name(f"{self.path.name}.{os.getpid()}.partial")
-        save_file(tensors, partial, {"fingerprint": self.fingerprint, "standing": json.dumps(asdict(standing))})
+        save_file(tensors, partial, {"fingerprint": self.fingerprint, "standing": json.dumps(asdict(state))})
         with partial.open("rb") as written:
             os.fsync(written.fileno())
         partial.replace(self.path)
@@ -54,12 +54,12 @@ class Checkpoint:
     def restore(
         self, model: nn.Module, optimiser: torch.optim.Optimizer
     ) -> tuple[TrainState, dict[str, Tensor]] | None:
-        """Loads the model and the optimiser, and returns the standing and the best epoch's weights."""
+        """Load the model and the optimiser, and return the training state and the best epoch's weights."""
         parts: dict[str, dict[str, Tensor]] = {"model": {}, "best": {}, "optimiser": {}}
         try:
             with safe_open(self.path, "pt") as file:
-                notes = file.metadata() or {}
-                if notes.get("fingerprint") != self.fingerprint:
+                metadata = file.metadata() or {}
+                if metadata.get("fingerprint") != self.fingerprint:
                     return None
                 for key in file.keys():  # noqa: SIM118 (it is not a dict)
                     part, _, name = key.partition("/")
@@ -67,12 +67,12 @@ class Checkpoint:
         except (FileNotFoundError, SafetensorError):
             return None
         model.load_state_dict(parts["model"], strict=False)
-        state: dict[int, dict[str, Tensor]] = {}
+        moments: dict[int, dict[str, Tensor]] = {}
         for key, tensor in parts["optimiser"].items():
             number, _, name = key.partition("/")
-            state.setdefault(int(number), {})[name] = tensor
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-        return TrainState(**json.loads(notes["standing"])), parts["best"]
+            moments.setdefault(int(number), {})[name] = tensor
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+        return TrainState(**json.loads(metadata["standing"])), parts["best"]
 
     def remove(self) -> None:
         self._remove_partials()

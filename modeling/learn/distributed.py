@@ -31,19 +31,20 @@ _TIMEOUT = timedelta(days=2)
 def accelerator_for(
     settings: RunSettings, command: Sequence[str] = (), events: EventWriter | None = None
 ) -> Iterator[Accelerator]:
-    """The first process starts the others with `python -m COMMAND`, and they come here in their turn."""
+    """Yield this process's Accelerator. The first process starts the others with `python -m COMMAND`."""
     on_gpu = _uses_gpu(settings)
     with ExitStack() as stack:
         stack.enter_context(_without_scheduler_variables({}))
         if settings.processes > 1:
             rank = int(os.environ.get(_RANK, 0))
-            meeting = os.environ.get(_RENDEZVOUS) or f"{stack.enter_context(TemporaryDirectory())}/meeting"
-            for other in range(1, settings.processes) if rank == 0 else ():
-                stack.enter_context(_other_process(command, {_RENDEZVOUS: meeting, _RANK: str(other)}, events))
-            stack.enter_context(_process_group(settings.processes, rank, meeting, on_gpu))
+            rendezvous = os.environ.get(_RENDEZVOUS) or f"{stack.enter_context(TemporaryDirectory())}/meeting"
+            if rank == 0:
+                for other in range(1, settings.processes):
+                    stack.enter_context(_other_process(command, {_RENDEZVOUS: rendezvous, _RANK: str(other)}, events))
+            stack.enter_context(_process_group(settings.processes, rank, rendezvous, on_gpu))
         # Accelerate keeps one state for the process, and would refuse a later run with other settings.
         stack.callback(AcceleratorState._reset_state, reset_partial_state=True)
-        # Unused: a BERT's pooler, for one.
+        # Some weights get no gradient, such as a BERT's pooler.
         unused = DistributedDataParallelKwargs(find_unused_parameters=True)
         yield Accelerator(cpu=not on_gpu, mixed_precision=_precision(settings, on_gpu), kwargs_handlers=[unused])
 
@@ -85,7 +86,7 @@ def _precision(settings: RunSettings, on_gpu: bool) -> str:
 
 @contextmanager
 def _without_scheduler_variables(changes: dict[str, str]) -> Iterator[None]:
-    """Accelerate takes a cluster scheduler's variables for its own, and would wait for processes that never come."""
+    """Hide a cluster scheduler's variables, from which Accelerate would expect other processes."""
     before = dict(os.environ)
     for name in ("LOCAL_RANK", "WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"):
         os.environ.pop(name, None)
@@ -98,8 +99,8 @@ def _without_scheduler_variables(changes: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def _process_group(size: int, rank: int, meeting: str, on_gpu: bool) -> Iterator[None]:
-    """They meet through a file and talk over loopback, so no port is open to other machines."""
+def _process_group(size: int, rank: int, rendezvous: str, on_gpu: bool) -> Iterator[None]:
+    """Join the processes through a file and over loopback, so that no port is open to other machines."""
     threads, loopback = torch.get_num_threads(), "lo0" if sys.platform == "darwin" else "lo"
     places = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": size, "LOCAL_WORLD_SIZE": size}
     others = {
@@ -112,7 +113,7 @@ def _process_group(size: int, rank: int, meeting: str, on_gpu: bool) -> Iterator
         if on_gpu:
             torch.cuda.set_device(rank)
         backend = "nccl" if on_gpu else "gloo"
-        torch.distributed.init_process_group(backend, f"file://{meeting}", _TIMEOUT, world_size=size, rank=rank)
+        torch.distributed.init_process_group(backend, f"file://{rendezvous}", _TIMEOUT, world_size=size, rank=rank)
         try:
             yield
         finally:
@@ -139,7 +140,7 @@ def _other_process(command: Sequence[str], variables: dict[str, str], events: Ev
 def _exit_if_child_fails(
     child: "subprocess.Popen[bytes]", events: EventWriter | None, dismissed: threading.Event
 ) -> None:
-    """Without this, the first process would wait for a dead one until its patience ran out."""
+    """End this process if another dies, instead of waiting for it until the timeout."""
     errors = [event for event in map(json.loads, child.stdout or ()) if event["event"] == "error"]
     if child.wait() == 0 or dismissed.is_set():
         return

@@ -1,12 +1,19 @@
 """Failures of a run, in words that a researcher can act on."""
 
 import errno
+from importlib.util import find_spec
 
 from modeling.learn.settings import SettingsError
+
+_TRAIN_EXTRA = ("torch", "transformers", "accelerate", "nltk", "sacrebleu")
 
 
 class RunError(Exception):
     """The run cannot go on. The message names the cause."""
+
+
+def has_train_extra() -> bool:
+    return all(map(find_spec, _TRAIN_EXTRA))
 
 
 def explain_error(error: Exception) -> str:
@@ -24,8 +31,5 @@ def explain_error(error: Exception) -> str:
 
 
 def first_line(error: Exception) -> str:
-    """A library's message cut to its first line; the log has the rest."""
+    """Return the first line of a library's message. The log has the rest."""
     return str(error).strip().split("\n")[0][:300]
-
-
-TRAIN_EXTRA = ("torch", "transformers", "accelerate", "nltk", "sacrebleu")

@@ -17,8 +17,10 @@ from transformers import PreTrainedModel
 from modeling.learn.pictures import REGION_SHARE, SIDE, as_tensor, open_picture, picture_bytes, region_around
 from modeling.learn.selection.questions import Point
 
-# A whole picture, or with a point the region around it.
+# A picture and a point: the square around the point, or the whole picture if the point is None.
 ImageRegion = tuple[Path, Point | None]
+
+OnProgress = Callable[[float], None]
 
 _PICTURES_AT_ONCE = 16
 
@@ -65,7 +67,7 @@ class FrozenImageEncoder(nn.Module):
 
     @torch.no_grad()
     def forward(self, pixels: Tensor) -> Tensor:
-        """(pictures, 3, side, side) to (pictures, width), in half precision on the CPU."""
+        """Encode (pictures, 3, side, side) as (pictures, width), in half precision on the CPU."""
         states = self.encoder(pixel_values=pixels.to(self.encoder.device)).last_hidden_state
         # A convolutional net gives a map of channels, and a transformer a row of tokens.
         pooled = states.mean((2, 3)) if states.dim() == 4 else torch.cat([states[:, 0], states.mean(1)], dim=1)
@@ -73,42 +75,44 @@ class FrozenImageEncoder(nn.Module):
 
     @cached_property
     def fingerprint(self) -> bytes:
-        """Of the weights, not the name: a folder's model can be replaced."""
+        """A hash of the weights. The name would not do, since a folder's model can be replaced."""
         digest = hashlib.sha256(f"{self.side} {self.region_side} {REGION_SHARE}".encode())
         for _, weights in sorted(self.encoder.state_dict().items()):
             digest.update(weights.cpu().numpy().tobytes())
         return digest.digest()
 
     def features(
-        self, sights: Iterable[ImageRegion], cache_file: Path | None, on_progress: Callable[[float], None]
+        self, regions: Iterable[ImageRegion], cache_file: Path | None, on_progress: OnProgress
     ) -> dict[ImageRegion, Tensor]:
         by_picture = defaultdict[Path, list[ImageRegion]](list)
-        for sight in dict.fromkeys(sights):
-            by_picture[sight[0]].append(sight)
+        for region in dict.fromkeys(regions):
+            by_picture[region[0]].append(region)
         pictures, found = list(by_picture), dict[ImageRegion, Tensor]()
         with closing(FeatureCache(cache_file)) as cache:
             for start in range(0, len(pictures), _PICTURES_AT_ONCE):
                 on_progress(start / len(pictures))
-                some = [sight for path in pictures[start : start + _PICTURES_AT_ONCE] for sight in by_picture[path]]
-                found |= self._through(cache, some)
+                some = [region for path in pictures[start : start + _PICTURES_AT_ONCE] for region in by_picture[path]]
+                found |= self._through_cache(cache, some)
         return found
 
-    def _through(self, cache: FeatureCache, sights: Sequence[ImageRegion]) -> dict[ImageRegion, Tensor]:
-        hashes = {path: hashlib.sha256(picture_bytes(path)).digest() for path in {path for path, _ in sights}}
+    def _through_cache(self, cache: FeatureCache, regions: Sequence[ImageRegion]) -> dict[ImageRegion, Tensor]:
+        hashes = {path: hashlib.sha256(picture_bytes(path)).digest() for path in {path for path, _ in regions}}
         keys = {
-            one: hashlib.sha256(self.fingerprint + hashes[one[0]] + repr(one[1]).encode()).digest() for one in sights
+            (path, point): hashlib.sha256(self.fingerprint + hashes[path] + repr(point).encode()).digest()
+            for path, point in regions
         }
-        found = {sight: vector for sight in sights if (vector := cache.get(keys[sight])) is not None}
-        missing = [sight for sight in sights if sight not in found]
+        found = {region: vector for region in regions if (vector := cache.get(keys[region])) is not None}
+        missing = [region for region in regions if region not in found]
         opened = {path: open_picture(path) for path in {path for path, _ in missing}}
-        wholes = {(path, point): as_tensor(opened[path], self.side) for path, point in missing if not point}
-        regions = {
-            (path, point): as_tensor(region_around(opened[path], point), self.region_side)
-            for path, point in missing
-            if point
-        }
-        for pixels in (wholes, regions):
+        wholes: dict[ImageRegion, Tensor] = {}
+        crops: dict[ImageRegion, Tensor] = {}
+        for path, point in missing:
+            if point:
+                crops[path, point] = as_tensor(region_around(opened[path], point), self.region_side)
+            else:
+                wholes[path, point] = as_tensor(opened[path], self.side)
+        for pixels in (wholes, crops):
             if pixels:
                 found |= zip(pixels, self(torch.stack(list(pixels.values()))), strict=True)
-        cache.put((keys[sight], found[sight]) for sight in missing)
+        cache.put((keys[region], found[region]) for region in missing)
         return found

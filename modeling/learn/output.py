@@ -1,9 +1,9 @@
-"""What any finished run leaves: its output folder, and the record of how it was made."""
+"""A finished run's output folder, and the record of how the run was made."""
 
 import json
 import platform
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -11,21 +11,40 @@ from typing import Any
 
 from accelerate import Accelerator
 
+from jobs.child_process import EventWriter
+from modeling.learn.chance import chance_warnings
+from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.distributed import describe_hardware
+from modeling.learn.run_files import RELEASE, RESULT, RunFiles, write_json
 from modeling.learn.training_loop import OUT_OF_TIME, TrainResult
 
 LIBRARIES = ("torch", "transformers", "tokenizers", "safetensors", "accelerate", "deixis")
 
 
 @contextmanager
-def atomic_folder(output: Path) -> Iterator[Path]:
-    """Written aside and renamed, so that a killed run leaves no output that looks whole."""
-    partial = output.with_suffix(".partial")
+def finishing_run(
+    files: RunFiles,
+    checkpoint: Checkpoint,
+    events: EventWriter,
+    metrics: Mapping[str, float | None],
+    details: dict[str, Any],
+    training: TrainResult | None,
+) -> Iterator[Path]:
+    """Yield a folder for the model and its predictions, then add the result and report that the run is done.
+
+    The folder is written aside and renamed, so that a killed run leaves no output that looks whole.
+    """
+    details = details | {"warnings": [*details["warnings"], *chance_warnings(details["at_chance"])]}
+    result = {"metrics": metrics, "details": details}
+    partial = files.output.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     yield partial
-    shutil.rmtree(output, ignore_errors=True)
-    partial.rename(output)
+    write_json(partial / RESULT, result)
+    shutil.rmtree(files.output, ignore_errors=True)
+    partial.rename(files.output)
+    checkpoint.remove()
+    events.send("done", **result, losses=training.losses if training else [])
 
 
 def write_json_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
@@ -33,20 +52,20 @@ def write_json_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
         file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def run_details(accelerator: Accelerator, outcome: TrainResult | None, warnings: list[str]) -> dict[str, Any]:
+def run_details(
+    files: RunFiles, seed: int, accelerator: Accelerator, training: TrainResult | None, warnings: list[str]
+) -> dict[str, Any]:
     details = {
         "device": accelerator.device.type,
         "hardware": describe_hardware(accelerator),
         "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
         "warnings": warnings,
     }
-    if outcome is None:
-        return details
-    if outcome.standing.ended == OUT_OF_TIME:
-        warnings = [*warnings, f"Training used up its minutes after {outcome.losses[-1][0]:.1f} epochs."]
-    return details | {
-        "best_epoch": outcome.best_epoch,
-        "training_seconds": round(outcome.standing.seconds, 1),
-        "resumed_from_step": outcome.resumed_from,
-        "warnings": warnings,
-    }
+    if training:
+        if training.state.ended == OUT_OF_TIME:
+            epochs, _ = training.losses[-1]
+            details["warnings"] = [*warnings, f"Training used up its minutes after {epochs:.1f} epochs."]
+        details["best_epoch"] = training.best_epoch
+        details["training_seconds"] = round(training.state.seconds, 1)
+        details["resumed_from_step"] = training.resumed_from
+    return details | {"release": files.read(RELEASE), "seed": seed}

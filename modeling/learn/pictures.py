@@ -15,7 +15,7 @@ from modeling.learn.errors import RunError
 from modeling.learn.selection.questions import Point, VisualContext
 
 SIDE, SIDE_BEFORE_CROP = 224, 256
-# Of the picture's shorter side: room for a thing and a little of what it stands on.
+# A gaze region's share of the picture's shorter side: room for a thing and a little of what it stands on.
 REGION_SHARE = 1 / 3
 _IMAGENET_MEAN, _IMAGENET_SPREAD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 
@@ -38,24 +38,24 @@ def open_picture(path: Path) -> Image.Image:
 
 
 def as_tensor(picture: Image.Image, side: int = SIDE) -> Tensor:
-    """Squeezed into a square, since cutting it to one could lose the speaker: (3, side, side)."""
+    """Return the picture as (3, side, side). It is squeezed, since cutting it square could lose the speaker."""
     pixels = torch.from_numpy(np.array(picture.resize((side, side), Image.Resampling.BILINEAR))) / 255
     return ((pixels - _IMAGENET_MEAN) / _IMAGENET_SPREAD).permute(2, 0, 1)
 
 
 def region_around(picture: Image.Image, point: Point) -> Image.Image:
-    """Centred on the point even at an edge, where it is padded with black."""
+    """Return the square centred on the point, padded with black at an edge."""
     x, y, reach = point[0] * picture.width, point[1] * picture.height, max(min(picture.size) * REGION_SHARE / 2, 1)
     return picture.crop((x - reach, y - reach, x + reach, y + reach))
 
 
 def coordinates(eye: Point | None, gaze: Point | None) -> Tensor:
-    """Eye x and y, then gaze x and y: (4,). A missing point is put in the middle."""
+    """Return eye x and y, then gaze x and y: (4,). A missing point is put in the middle."""
     return torch.tensor([*(eye or (0.5, 0.5)), *(gaze or (0.5, 0.5))])
 
 
 def pixels_and_points(view: VisualContext | None, augment: random.Random | None = None) -> tuple[Tensor, Tensor]:
-    """(3, SIDE, SIDE) and (4,). With `augment`, cropped and perhaps flipped at random."""
+    """Return pixels (3, SIDE, SIDE) and points (4,). With `augment`, they are cropped and flipped at random."""
     if view is None:
         return torch.zeros(3, SIDE, SIDE), coordinates(None, None)
     picture, points = open_picture(view.picture), coordinates(view.eye, view.gaze)
@@ -75,6 +75,6 @@ def pixels_and_points(view: VisualContext | None, augment: random.Random | None 
 
 
 def _offsets_keeping(places: Tensor) -> range:
-    """Where a crop may begin along one axis without losing a point."""
+    """Return where a crop may begin along one axis without losing a point."""
     first, last = max(math.ceil(places.max()) - SIDE, 0), min(math.floor(places.min()), SIDE_BEFORE_CROP - SIDE)
     return range(first, last + 1)

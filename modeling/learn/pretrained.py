@@ -30,8 +30,7 @@ def explaining_load_errors(called: str, needs: str = _SAFE) -> Iterator[None]:
         ) from error
 
 
-def load_weights(name: str, kind: Any = AutoModel) -> PreTrainedModel:
-    """`kind` is one of transformers' Auto classes."""
+def load_weights(name: str, auto_class: Any = AutoModel) -> PreTrainedModel:
     source = _model_source(name)
     # Given a model with only pickled weights, transformers would ask a service on the hub to convert them.
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
@@ -39,7 +38,7 @@ def load_weights(name: str, kind: Any = AutoModel) -> PreTrainedModel:
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         # A configuration can name its own weights file, and that name overrides use_safetensors.
         vars(config).pop("transformers_weights", None)
-        model, report = kind.from_pretrained(
+        model, report = auto_class.from_pretrained(
             source,
             config=config,
             trust_remote_code=False,
@@ -53,13 +52,17 @@ def load_weights(name: str, kind: Any = AutoModel) -> PreTrainedModel:
     return model
 
 
+def untrained_model(config: Path, auto_class: Any = AutoModel) -> PreTrainedModel:
+    return auto_class.from_config(AutoConfig.from_pretrained(config, trust_remote_code=False), trust_remote_code=False)
+
+
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
     with explaining_load_errors(f"encoder {name}"):
         return AutoTokenizer.from_pretrained(_model_source(name), trust_remote_code=False)
 
 
 def model_file(name: str, choices: Sequence[str]) -> Path:
-    """The first of these files that the model's folder has; from the hub, the first."""
+    """Return the first of these files that a local model has, or download the first from the hub."""
     source = _model_source(name)
     if source == name:
         return Path(hf_hub_download(name, choices[0]))
@@ -69,8 +72,8 @@ def model_file(name: str, choices: Sequence[str]) -> Path:
     raise FileNotFoundError(f"Its folder has no {' or '.join(choices)}.")
 
 
-def load_image_encoder(name: str, kind: Any = AutoModel) -> PreTrainedModel:
-    encoder = load_weights(name, kind)
+def load_image_encoder(name: str, auto_class: Any = AutoModel) -> PreTrainedModel:
+    encoder = load_weights(name, auto_class)
     # A model of pictures and text, such as CLIP, lends its half for pictures.
     encoder = getattr(encoder, "vision_model", encoder)
     if encoder.main_input_name != "pixel_values":

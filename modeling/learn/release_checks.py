@@ -1,4 +1,4 @@
-"""Whether a run can be made on a release, and with which settings. The server and `deixis train` both ask here."""
+"""What a run needs of its release: a whole download, a task with rows, and the inputs that it reads."""
 
 import hashlib
 import json
@@ -23,6 +23,7 @@ from modeling.learn.settings import (
 )
 
 Manifest = Mapping[str, Any]
+_MANIFEST = "manifest.json"
 
 
 class PlanError(ValueError):
@@ -32,7 +33,7 @@ class PlanError(ValueError):
 
 
 def plan_run(manifest: Manifest, task: str, recipe: str | None, given: Mapping[str, object]) -> dict[str, Any]:
-    """Every setting, the recipe among them. Raises PlanError or SettingsError."""
+    """Return a run's complete settings, the recipe among them, or raise PlanError or SettingsError."""
     check_task(manifest, task, ("train", "test"))
     if recipe is None:
         recipe = str(given.get("recipe") or DEFAULT_RECIPE)
@@ -86,17 +87,14 @@ def has_pictures(manifest: Manifest) -> bool:
 
 
 def release_identity(manifest: Manifest) -> dict[str, str]:
-    """The hash is of its files' checksums, so a server and a download agree on it."""
+    """Return a release's name and a hash of its files' checksums, on which a server and a download agree."""
     checksums = sorted([name, entry["sha256"]] for name, entry in manifest["files"].items())
     return {"name": manifest["name"], "sha256": hashlib.sha256(json.dumps(checksums).encode()).hexdigest()}
 
 
-_MANIFEST = "manifest.json"
-
-
 @contextmanager
 def unpacked_release(path: Path, beside: Path) -> Iterator[Path]:
-    """A zip is unpacked beside the run, since a cluster's temporary folder is often small."""
+    """Yield a release's folder. A zip is unpacked beside the run, since a cluster's /tmp is often small."""
     if not path.exists():
         raise RunError(f"{path} does not exist.")
     if path.is_dir():
@@ -113,25 +111,25 @@ def unpacked_release(path: Path, beside: Path) -> Iterator[Path]:
 
 
 def folder_containing(name: str, folder: Path) -> Path | None:
-    """A zip made by hand has the folder itself at its top."""
+    """Return this folder or the subfolder that has the file. A zip made by hand has one folder at its top."""
     return next((path.parent for pattern in (name, f"*/{name}") for path in sorted(folder.glob(pattern))), None)
 
 
-def read_release(folder: Path, called: Path) -> tuple[Path, dict[str, Any]]:
-    """Its root and its manifest."""
+def read_release(folder: Path, given_path: Path) -> tuple[Path, dict[str, Any]]:
+    """Return a release's root folder and its manifest."""
     if not (root := folder_containing(_MANIFEST, folder)):
-        raise RunError(f"{called} has no {_MANIFEST}. Give a release.zip, or the folder that it unpacks to.")
+        raise RunError(f"{given_path} has no {_MANIFEST}. Give a release.zip, or the folder that it unpacks to.")
     try:
         manifest = json.loads((root / _MANIFEST).read_bytes())
         if not (isinstance(manifest, dict) and {"name", "tasks", "files"} <= manifest.keys()):
             raise ValueError("It lists no tasks and files.")
     except ValueError as error:
-        raise RunError(f"The {_MANIFEST} in {called} is not a release's. {error}") from error
+        raise RunError(f"The {_MANIFEST} in {given_path} is not a release's. {error}") from error
     return root, manifest
 
 
 def verify_split_checksums(root: Path, manifest: dict[str, Any], task: str) -> None:
-    """A run names its release by hash, so it must have read exactly that release."""
+    """Refuse a changed split. A run names its release by hash, so it must read exactly that release."""
     for name, entry in manifest["files"].items():
         if name.startswith(f"{task}/") and name.count("/") == 1:
             if not (root / name).is_file():

@@ -1,4 +1,4 @@
-"""Where a run's files are. The job and `deixis train` read these names without importing torch."""
+"""The files that a job and its torch process exchange."""
 
 import json
 from collections.abc import Mapping
@@ -13,11 +13,13 @@ TURNS, STATES, RESPONSES = "test_turns.jsonl", "simmc_states.json", "simmc_respo
 RELEASE = "release.json"
 # Not model.safetensors: transformers would load that as one encoder, match no weight and only warn.
 WEIGHTS = "weights.safetensors"
+# For the topics report: a JSON string a line, and each line's cluster as an int32.
+TOPIC_TEXTS, TOPIC_LABELS = "texts.jsonl", "labels"
 
 
 @dataclass(frozen=True)
 class RunFiles:
-    """Whatever is not named lies in `folder`."""
+    """Where a run's files are. Whatever is not named lies in `folder`."""
 
     folder: Path
     splits: Path | None = None
@@ -32,18 +34,18 @@ class RunFiles:
 
     def write_settings(self, settings: Mapping[str, Any], release: Mapping[str, str] | None) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        for name, content in ((SETTINGS, settings), (RELEASE, release)):
-            (self.folder / name).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        write_json(self.folder / SETTINGS, settings)
+        write_json(self.folder / RELEASE, release)
 
     def read(self, name: str) -> Any:
         path = self.folder / name
         return json.loads(path.read_bytes()) if path.is_file() else None
 
     def command(self) -> list[str]:
-        """The arguments of `python -m` that start the trainer on these files."""
+        """Return the arguments of `python -m` that start the trainer on these files."""
         options = [f"--{name}={path}" for name, path in vars(self).items() if path and name != "folder"]
         return ["modeling.learn.train", *options, "--exit-with-stdin", "--", str(self.folder)]
 
 
-# A JSON string a line, and for each line its cluster as an int32.
-TOPIC_TEXTS, TOPIC_LABELS = "texts.jsonl", "labels"
+def write_json(path: Path, content: object) -> None:
+    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

@@ -1,21 +1,21 @@
-"""A trained model as a folder, which reloads without the hub and holds no pickle."""
+"""Saving and loading a response selector, without the hub and without pickles."""
 
 import json
 import zipfile
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from safetensors.torch import load_file
 from safetensors.torch import load_model as load_weights
 from safetensors.torch import save_model as save_weights
-from transformers import AutoConfig, AutoModel, AutoModelForImageClassification, AutoTokenizer, PreTrainedModel
+from transformers import AutoModelForImageClassification, AutoTokenizer, PreTrainedModel
 
 from modeling.learn.errors import RunError
 from modeling.learn.image_features import FrozenImageEncoder
+from modeling.learn.pretrained import untrained_model
 from modeling.learn.release_checks import folder_containing
-from modeling.learn.run_files import SETTINGS, WEIGHTS
+from modeling.learn.run_files import SETTINGS, WEIGHTS, write_json
 from modeling.learn.selection.fast_model import FastSelector
 from modeling.learn.selection.lstm import LstmEncoder, WordTokenizer
 from modeling.learn.selection.paper_model import ConvNet, DualEncoder, Vgg16
@@ -28,7 +28,7 @@ _WORDS, _IMAGE_CONFIG = "words.json", "image_config.json"
 def save_model(model: Selector, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     save_weights(model, str(folder / WEIGHTS))
-    (folder / SETTINGS).write_text(json.dumps(asdict(model.settings), indent=2) + "\n", encoding="utf-8")
+    write_json(folder / SETTINGS, asdict(model.settings))
     if isinstance(tokenizer := model.batcher.tokenizer, WordTokenizer):
         (folder / _WORDS).write_text(json.dumps(tokenizer.words), encoding="utf-8")
     else:
@@ -42,7 +42,7 @@ def save_model(model: Selector, folder: Path) -> None:
 
 
 def load_model(folder: Path | str) -> Selector:
-    """The saved model, from its folder or its zip, on the CPU and ready to score."""
+    """Load a saved model from its folder or its zip, on the CPU and ready to score."""
     folder = Path(folder)
     if zipfile.is_zipfile(folder):
         with TemporaryDirectory() as unpacked, zipfile.ZipFile(folder) as archive:
@@ -59,8 +59,8 @@ def _load(folder: Path, given: Path) -> Selector:
     text = _text_encoder(folder, settings)
     model: Selector
     if settings.recipe == "fast":
-        eyes = FrozenImageEncoder(_untrained(folder / _IMAGE_CONFIG)) if settings.sees_picture else None
-        model = FastSelector(*text, settings, eyes)
+        image_encoder = FrozenImageEncoder(untrained_model(folder / _IMAGE_CONFIG)) if settings.sees_picture else None
+        model = FastSelector(*text, settings, image_encoder)
     else:
         model = DualEncoder(*text, settings, _convnet(folder, settings) if settings.sees_picture else None)
     load_weights(model, folder / WEIGHTS)
@@ -71,15 +71,11 @@ def _text_encoder(folder: Path, settings: Settings) -> tuple[TextEncoder, Tokeni
     if settings.text_model == "lstm":
         tokenizer = WordTokenizer(json.loads((folder / _WORDS).read_bytes()), settings.language)
         return LstmEncoder(len(tokenizer)), tokenizer
-    return _untrained(folder), AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    return untrained_model(folder), AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
 
 def _convnet(folder: Path, settings: Settings) -> ConvNet:
     if settings.image_model == "resnet50":
-        return ConvNet(_untrained(folder / _IMAGE_CONFIG, AutoModelForImageClassification), settings.freeze_image)
-    weights = {name.removeprefix("image_encoder.body."): one for name, one in load_file(folder / WEIGHTS).items()}
+        return ConvNet(untrained_model(folder / _IMAGE_CONFIG, AutoModelForImageClassification), settings.freeze_image)
+    weights = {name.removeprefix("image_encoder.body."): tensor for name, tensor in load_file(folder / WEIGHTS).items()}
     return ConvNet(Vgg16(weights), settings.freeze_image)
-
-
-def _untrained(config: Path, kind: Any = AutoModel) -> PreTrainedModel:
-    return kind.from_config(AutoConfig.from_pretrained(config, trust_remote_code=False), trust_remote_code=False)

@@ -95,8 +95,6 @@ class Settings(RunSettings):
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
 class DialogSettings(RunSettings):
-    """The settings of a run on dialogs."""
-
     task: str = DIALOGS
     recipe: str = DEFAULT_RECIPE
     encoder: HubName = ENGLISH_ENCODER
@@ -190,7 +188,7 @@ def selection_settings(recipe: str, given: Mapping[str, object], language: str) 
 
 
 def with_inputs_decided(settings: Settings, has_pictures: bool) -> Settings:
-    """Replace the inputs `auto` by all that the release has, and refuse inputs that it lacks."""
+    """Replace the inputs `auto` by all that the release has."""
     if settings.inputs == "auto":
         return replace(settings, inputs="U+I+G" if has_pictures else "U")
     if settings.sees_picture and not has_pictures:
@@ -199,7 +197,6 @@ def with_inputs_decided(settings: Settings, has_pictures: bool) -> Settings:
 
 
 def dialog_settings(recipe: str, given: Mapping[str, object]) -> DialogSettings:
-    """Check the given settings, and fill in the rest from the recipe."""
     if recipe not in DIALOG_RECIPES or given.get("recipe", recipe) != recipe:
         raise SettingsError({"recipe": f"Must be the run's own recipe, one of {', '.join(DIALOG_RECIPES)}."})
     if given.get("task", DIALOGS) != DIALOGS:

@@ -1,4 +1,8 @@
-"""`python -m modeling.learn.topic_clustering FOLDER ENCODER CLUSTERS`: clusters the texts in FOLDER by topic."""
+"""Clustering texts by topic: `python -m modeling.learn.topic_clustering FOLDER ENCODER CLUSTERS`.
+
+Ward's linkage needs the distance between every two points: 380 GB for 308,000. So beyond `MAX_LEAVES` points, k-means
+first gathers them into that many small groups. The tree is grown from those, weighted by their points.
+"""
 
 import json
 import sys
@@ -19,6 +23,10 @@ from modeling.learn.train import prepare_process
 
 _SORTED_AT_ONCE, _BATCH, _MAX_TOKENS = 2048, 32, 128
 _POINTS_SHOWN, _MIN_SHOWN = 2000, 5
+MAX_LEAVES = 4000
+_ROWS_AT_ONCE, _PASSES = 4096, 4
+Vectors = NDArray[np.float32]
+Labels = NDArray[np.int64]
 
 
 def main(folder: str, encoder: str, clusters: str) -> int:
@@ -28,12 +36,10 @@ def main(folder: str, encoder: str, clusters: str) -> int:
     try:
         events.progress(0, f"Loading {encoder}")
         width = embed_texts(Path(folder), encoder, lambda share: events.progress(0.9 * share, "Encoding the dialogues"))
-        events.send(
-            "done",
-            **find_topics(
-                Path(folder), width, int(clusters), lambda share: events.progress(0.9 + 0.08 * share, "Clustering")
-            ),
+        topics = find_topics(
+            Path(folder), width, int(clusters), lambda share: events.progress(0.9 + 0.08 * share, "Clustering")
         )
+        events.send("done", **topics)
     except Exception as error:
         traceback.print_exc()
         events.send("error", message=explain_error(error))
@@ -41,7 +47,7 @@ def main(folder: str, encoder: str, clusters: str) -> int:
 
 
 def embed_texts(folder: Path, name: str, on_progress: Callable[[float], None]) -> int:
-    """Writes the mean of each text's word vectors, and returns their width."""
+    """Write the mean of each text's word vectors to a file, and return their width."""
     import torch
 
     from modeling.learn.pretrained import load_text_encoder
@@ -52,7 +58,7 @@ def embed_texts(folder: Path, name: str, on_progress: Callable[[float], None]) -
     size = (folder / TOPIC_TEXTS).stat().st_size
     with (folder / TOPIC_TEXTS).open("rb") as lines, (folder / "vectors").open("wb") as out, torch.inference_mode():
         while texts := list(map(json.loads, islice(lines, _SORTED_AT_ONCE))):
-            # By length, so that little is padding.
+            # Texts are batched by length, so that little is padding.
             order, means = sorted(range(len(texts)), key=lambda at: len(texts[at])), []
             for start in range(0, len(order), _BATCH):
                 on_progress(lines.tell() / size)
@@ -74,13 +80,12 @@ def embed_texts(folder: Path, name: str, on_progress: Callable[[float], None]) -
 
 
 def find_topics(folder: Path, width: int, clusters: int, on_progress: Callable[[float], None]) -> dict[str, Any]:
-    import numpy as np
 
     vectors, rng = VectorFile(folder / "vectors", width), np.random.default_rng(0)
     labels = cluster(vectors, clusters, on_progress)
     labels.astype(np.int32).tofile(folder / TOPIC_LABELS)
     members = [np.flatnonzero(labels == one) for one in range(labels.max() + 1)]
-    # In proportion to their sizes, but enough of each to be seen.
+    # Topics are sampled in proportion to their sizes, but with enough of each to be seen.
     shown = np.concatenate(
         [rng.permutation(one)[: max(len(one) * _POINTS_SHOWN // len(labels), _MIN_SHOWN)] for one in members]
     )
@@ -89,20 +94,9 @@ def find_topics(folder: Path, width: int, clusters: int, on_progress: Callable[[
     return {"points": points, "variances": variances, "is_exact": len(labels) <= MAX_LEAVES}
 
 
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
-
-
-MAX_LEAVES = 4000
-_ROWS_AT_ONCE, _PASSES = 4096, 4
-
-Vectors = NDArray[np.float32]
-Labels = NDArray[np.int64]
-
-
 @dataclass(frozen=True)
 class VectorFile:
-    """Rows of float32, one after another."""
+    """A file of float32 rows."""
 
     path: Path
     width: int
@@ -122,7 +116,7 @@ class VectorFile:
 
 
 def cluster(vectors: VectorFile, count: int, on_progress: Callable[[float], None] = lambda share: None) -> Labels:
-    """Each vector's cluster, numbered from 0 with the largest first."""
+    """Return each vector's cluster, numbered from 0 with the largest first."""
     if len(vectors) <= MAX_LEAVES:
         leaves, leaf_of = np.concatenate(list(vectors.blocks())), np.arange(len(vectors))
     else:
@@ -146,7 +140,7 @@ def _k_means(vectors: VectorFile, on_progress: Callable[[float], None]) -> tuple
 
 
 def ward(points: Vectors, weights: NDArray[np.float64], count: int) -> Labels:
-    """By the nearest-neighbour chain. scipy's and scikit-learn's take no weights."""
+    """Cluster weighted points by the nearest-neighbour chain. scipy's and scikit-learn's Ward take no weights."""
     exact, sizes, total = points.astype(float), weights.copy(), len(points)
     squares = (exact**2).sum(axis=1)
     # What merging each pair would add to the sum of squares.
@@ -176,7 +170,7 @@ def ward(points: Vectors, weights: NDArray[np.float64], count: int) -> Labels:
 
 
 def principal_plane(vectors: VectorFile, shown: Labels) -> tuple[NDArray[np.float64], list[float]]:
-    """Where these vectors lie along the two main axes of all, and the share of the variance along each."""
+    """Return where these vectors lie along the two principal axes of all, and each axis's share of variance."""
     mean = sum(block.sum(axis=0, dtype=float) for block in vectors.blocks()) / len(vectors)
     spread = np.zeros((vectors.width, vectors.width))
     for block in vectors.blocks():
@@ -186,3 +180,7 @@ def principal_plane(vectors: VectorFile, shown: Labels) -> tuple[NDArray[np.floa
     # An axis may point either way, so one is chosen.
     main = main * np.sign(main[np.abs(main).argmax(axis=0), [0, 1]])
     return (vectors.rows(shown) - mean) @ main, (variances[:-3:-1] / max(variances.sum(), 1e-12)).tolist()
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

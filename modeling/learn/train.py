@@ -7,11 +7,10 @@ import logging
 import os
 import sys
 import traceback
-from importlib.util import find_spec
 from pathlib import Path
 
 from jobs.child_process import EventWriter, exit_with_stdin, reserve_stdout
-from modeling.learn.errors import TRAIN_EXTRA, RunError, explain_error
+from modeling.learn.errors import RunError, explain_error, has_train_extra
 from modeling.learn.run_files import SETTINGS, RunFiles
 from modeling.learn.selection.questions import read_splits
 from modeling.learn.settings import (
@@ -27,7 +26,7 @@ from modeling.learn.settings import (
 
 
 def parse_arguments(argv: list[str]) -> tuple[RunFiles, bool]:
-    """And whether to exit with standard input."""
+    """Parse the run's files and the --exit-with-stdin flag."""
     parser = argparse.ArgumentParser(prog="python -m modeling.learn.train", description="Train and test one model.")
     parser.add_argument("folder", type=Path, help="holds settings.json and the three splits; receives output/")
     parser.add_argument("--exit-with-stdin", action="store_true", help="exit as soon as standard input ends")
@@ -52,7 +51,7 @@ def main(argv: list[str]) -> int:
 
 
 def train_files(files: RunFiles, events: EventWriter) -> int:
-    """Returns the exit status. The last event is always `done` or `error`."""
+    """Train and test, and return the exit status. The last event is always `done` or `error`."""
     try:
         settings = _read_settings(files)
         if isinstance(settings, DialogSettings):
@@ -71,21 +70,21 @@ def _train_selector(settings: Settings, files: RunFiles, events: EventWriter) ->
     if not files.model:
         settings = with_inputs_decided(settings, any(question.view for question in splits.train))
     _announce_loading(events)
-    # Importing torch takes seconds, so the lifeline and the checks come first.
-    from modeling.learn.selection.run import run
+    # Importing torch takes seconds, so the checks come first.
+    from modeling.learn.selection.run import train_and_test
 
-    run(settings, splits, files.output, events, files)
+    train_and_test(settings, splits, files, events)
 
 
 def _train_on_dialogs(settings: DialogSettings, files: RunFiles, events: EventWriter) -> None:
     _announce_loading(events)
-    from modeling.learn.dialogs.run import run
+    from modeling.learn.dialogs.run import train_and_test
 
-    run(settings, files, events)
+    train_and_test(settings, files, events)
 
 
 def _announce_loading(events: EventWriter) -> None:
-    if not all(map(find_spec, TRAIN_EXTRA)):
+    if not has_train_extra():
         raise RunError("Training needs the train extra. Install it with: pip install '/path/to/deixis[train]'")
     events.progress(0, "Loading the model")
 
@@ -106,10 +105,6 @@ def _read_settings(files: RunFiles) -> Settings | DialogSettings:
         raise RunError(f"{SETTINGS} cannot be used. {error}") from error
 
 
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
-
-
 def prepare_process() -> None:
     # Importing torch and transformers makes millions of objects, and little garbage.
     gc.set_threshold(50_000)
@@ -123,3 +118,7 @@ def prepare_process() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("modeling").setLevel(logging.INFO)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

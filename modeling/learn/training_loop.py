@@ -34,13 +34,11 @@ Metrics = dict[str, float]
 
 @dataclass(frozen=True)
 class TrainSpec:
-    """What to train, on what, and how to judge it."""
-
     model: nn.Module
     loss: Callable[[Any], Tensor]
     optimiser: torch.optim.Optimizer
     rows: int
-    # From the numbers of a step's rows, this process's share of them, and randomness for augmenting.
+    # Makes a batch from the numbers of a step's rows, this process's share of them, and randomness for augmenting.
     batch: Callable[[list[int], slice, random.Random], Any]
     validate: Callable[[], Metrics]
     best_epoch: Callable[[Sequence[Metrics]], int]
@@ -48,7 +46,7 @@ class TrainSpec:
     epochs: int
     batch_size: int
     seed: int
-    running: RunSettings
+    run_settings: RunSettings
     loader_workers: int = 0
     # Warm up, decay to zero and clip gradients, rather than keep one rate.
     anneal: bool = False
@@ -61,27 +59,25 @@ class TrainSpec:
 @dataclass(frozen=True)
 class TrainResult:
     best_epoch: int
-    standing: TrainState
+    state: TrainState
     losses: list[list[float]]
     resumed_from: int  # a step, or 0
 
 
 class _Steps(Dataset[tuple[Any, float]]):
-    def __init__(self, lesson: TrainSpec, rank: int, processes: int) -> None:
-        self._lesson, self._rank, self._processes = lesson, rank, processes
+    def __init__(self, spec: TrainSpec, rank: int, processes: int) -> None:
+        self._spec, self._rank, self._processes = spec, rank, processes
 
     def __getitem__(self, step: int) -> tuple[Any, float]:
-        """This process's batch, and the weight that makes the mean over processes the mean over rows."""
-        lesson = self._lesson
-        epoch, place = divmod(step, lesson.steps_in_epoch)
-        rows = _shuffled_rows(lesson.rows, lesson.seed, epoch)[
-            place * lesson.batch_size : (place + 1) * lesson.batch_size
-        ]
+        """Return this process's batch, and the weight that makes the mean over processes a mean over rows."""
+        spec = self._spec
+        epoch, place = divmod(step, spec.steps_in_epoch)
+        rows = _shuffled_rows(spec.rows, spec.seed, epoch)[place * spec.batch_size : (place + 1) * spec.batch_size]
         share = slice(self._rank, None, self._processes)
         weight = len(rows[share]) * self._processes / len(rows)
         # A process left without rows must still take part in the step.
-        augment = random.Random(f"{lesson.seed} {step} {self._rank}")
-        return lesson.batch(rows, share if weight else slice(1), augment), weight
+        augment = random.Random(f"{spec.seed} {step} {self._rank}")
+        return spec.batch(rows, share if weight else slice(1), augment), weight
 
 
 @lru_cache(maxsize=1)
@@ -90,11 +86,11 @@ def _shuffled_rows(rows: int, seed: int, epoch: int) -> list[int]:
 
 
 class _Loss(nn.Module):
-    """Accelerate adds mixed precision and shared gradients to `forward` alone."""
+    """The loss as a module, since Accelerate adds mixed precision and shared gradients to `forward` alone."""
 
-    def __init__(self, lesson: TrainSpec) -> None:
+    def __init__(self, spec: TrainSpec) -> None:
         super().__init__()
-        self.model, self._loss = lesson.model, lesson.loss
+        self.model, self._loss = spec.model, spec.loss
 
     def forward(self, batch: list[Any]) -> Tensor:
         return self._loss(batch[0])
@@ -102,123 +98,123 @@ class _Loss(nn.Module):
 
 class Trainer:
     def __init__(
-        self, lesson: TrainSpec, accelerator: Accelerator, events: EventWriter, checkpoint: Checkpoint | None
+        self, spec: TrainSpec, accelerator: Accelerator, events: EventWriter, checkpoint: Checkpoint | None
     ) -> None:
-        self._lesson, self._accelerator, self._events, self._checkpoint = lesson, accelerator, events, checkpoint
-        self._rates = [group["lr"] for group in lesson.optimiser.param_groups]
-        restored = checkpoint.restore(lesson.model, lesson.optimiser) if checkpoint else None
-        self._standing, self._best = restored or (TrainState(), {})
-        self._loss, self._optimiser = accelerator.prepare(_Loss(lesson), lesson.optimiser)
-        if accelerator.scaler and self._standing.scaler:
-            accelerator.scaler.load_state_dict(self._standing.scaler)
+        self._spec, self._accelerator, self._events, self._checkpoint = spec, accelerator, events, checkpoint
+        self._rates = [group["lr"] for group in spec.optimiser.param_groups]
+        restored = checkpoint.restore(spec.model, spec.optimiser) if checkpoint else None
+        self._state, self._best = restored or (TrainState(), {})
+        self._loss, self._optimiser = accelerator.prepare(_Loss(spec), spec.optimiser)
+        if accelerator.scaler and self._state.scaler:
+            accelerator.scaler.load_state_dict(self._state.scaler)
         self._saved_at = time.monotonic()
-        self._began = self._saved_at - self._standing.seconds
+        self._began = self._saved_at - self._state.seconds
 
     def train(self) -> TrainResult:
-        """Leaves the model at its best epoch, or at the last if there is no validation."""
-        standing, resumed_from = self._standing, self._standing.step
+        """Train, and leave the model at its best epoch, or at the last if there is no validation."""
+        state, resumed_from = self._state, self._state.step
         if resumed_from:
             logger.info("Resuming from the checkpoint after step %d", resumed_from)
-        for entry in standing.epochs:
+        for entry in state.epochs:
             self._events.send("epoch", **entry)
-        while not standing.ended:
+        while not state.ended:
             self._train_epoch()
-        self._lesson.model.load_state_dict(self._best, strict=False)
-        return TrainResult(self._best_epoch(), standing, self._curve(), resumed_from)
+        self._spec.model.load_state_dict(self._best, strict=False)
+        return TrainResult(self._best_epoch(), state, self._curve(), resumed_from)
 
     def _train_epoch(self) -> None:
-        lesson, standing, accelerator = self._lesson, self._standing, self._accelerator
-        epoch = len(standing.epochs) + 1
-        last = epoch * lesson.steps_in_epoch
+        spec, state, accelerator = self._spec, self._state, self._accelerator
+        epoch = len(state.epochs) + 1
+        last = epoch * spec.steps_in_epoch
         loader = DataLoader(
-            _Steps(lesson, accelerator.process_index, accelerator.num_processes),
+            _Steps(spec, accelerator.process_index, accelerator.num_processes),
             batch_size=None,
-            sampler=range(standing.step, last),
+            sampler=range(state.step, last),
             collate_fn=_unchanged,
-            num_workers=lesson.loader_workers,
+            num_workers=spec.loader_workers,
         )
         self._loss.train()
         for batch, weight in loader:
             self._step(batch, weight)
             self._report(epoch)
-            if standing.step == last or self._share_of_time() >= 1:
+            if state.step == last or self._share_of_time() >= 1:
                 break
             self._save_if_due()
         self._end_epoch(epoch)
         self._save_if_due()
 
     def _step(self, batch: Any, weight: float) -> None:
-        lesson, standing, accelerator = self._lesson, self._standing, self._accelerator
-        torch.manual_seed(random.Random(f"{lesson.seed} {standing.step} {accelerator.process_index}").getrandbits(63))
-        if lesson.anneal:
+        spec, state, accelerator = self._spec, self._state, self._accelerator
+        torch.manual_seed(random.Random(f"{spec.seed} {state.step} {accelerator.process_index}").getrandbits(63))
+        if spec.anneal:
             done = self._share_done(ahead=0.5)
-            for group, rate in zip(lesson.optimiser.param_groups, self._rates, strict=True):
+            for group, rate in zip(spec.optimiser.param_groups, self._rates, strict=True):
                 group["lr"] = rate * max(min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)), 0)
         loss = self._loss([batch]) * weight
         accelerator.backward(loss)
-        if lesson.anneal:
-            accelerator.clip_grad_norm_(lesson.model.parameters(), 1)
+        if spec.anneal:
+            accelerator.clip_grad_norm_(spec.model.parameters(), 1)
         self._optimiser.step()
         self._optimiser.zero_grad()
         # The processes agree on the time too, so that they all stop at the same step.
         own = torch.tensor([loss.item(), time.monotonic() - self._began], dtype=torch.float64, device=loss.device)
-        mean_loss, standing.seconds = accelerator.reduce(own, "mean").tolist()
+        mean_loss, state.seconds = accelerator.reduce(own, "mean").tolist()
         if not math.isfinite(mean_loss):
             raise RunError(DIVERGED)
-        standing.step += 1
-        standing.losses.append(mean_loss)
+        state.step += 1
+        state.losses.append(mean_loss)
 
     def _end_epoch(self, epoch: int) -> None:
-        lesson, standing, is_first = self._lesson, self._standing, self._accelerator.is_main_process
-        [metrics] = broadcast_object_list([lesson.validate() if is_first else None])
-        train_loss = fmean(standing.losses[(epoch - 1) * lesson.steps_in_epoch :])
-        standing.epochs.append({"epoch": epoch, "train_loss": train_loss, "validation": metrics})
+        spec, state, is_first = self._spec, self._state, self._accelerator.is_main_process
+        [metrics] = broadcast_object_list([spec.validate() if is_first else None])
+        train_loss = fmean(state.losses[(epoch - 1) * spec.steps_in_epoch :])
+        state.epochs.append({"epoch": epoch, "train_loss": train_loss, "validation": metrics})
         figures = "".join(f", {name} {value:.4f}" for name, value in metrics.items())
-        logger.info("Epoch %d ended after %.0f s: loss %.4f%s", epoch, standing.seconds, train_loss, figures)
-        self._events.send("epoch", **standing.epochs[-1])
-        if epoch == lesson.epochs and standing.step == epoch * lesson.steps_in_epoch:
-            standing.ended = "epochs"
+        logger.info("Epoch %d ended after %.0f s: loss %.4f%s", epoch, state.seconds, train_loss, figures)
+        self._events.send("epoch", **state.epochs[-1])
+        if epoch == spec.epochs and state.step == epoch * spec.steps_in_epoch:
+            state.ended = "epochs"
         elif self._share_of_time() >= 1:
-            standing.ended = OUT_OF_TIME
-        elif metrics and lesson.should_stop(self._history()):
-            standing.ended = "validation"
+            state.ended = OUT_OF_TIME
+        elif metrics and spec.should_stop(self._history()):
+            state.ended = "validation"
         if self._best_epoch() == epoch:
-            self._best = learned_state(lesson.model) if metrics and is_first and not standing.ended else {}
+            self._best = learned_state(spec.model) if metrics and is_first and not state.ended else {}
 
     def _history(self) -> list[Metrics]:
-        return [entry["validation"] for entry in self._standing.epochs]
+        return [entry["validation"] for entry in self._state.epochs]
 
     def _best_epoch(self) -> int:
         history = self._history()
-        return self._lesson.best_epoch(history) if history[0] else len(history)
+        return self._spec.best_epoch(history) if history[0] else len(history)
 
     def _share_of_time(self) -> float:
-        minutes = self._lesson.running.minutes
-        return self._standing.seconds / 60 / minutes if minutes else 0
+        minutes = self._spec.run_settings.minutes
+        return self._state.seconds / 60 / minutes if minutes else 0
 
     def _share_done(self, ahead: float = 0) -> float:
-        steps = self._lesson.epochs * self._lesson.steps_in_epoch
-        return min(max((self._standing.step + ahead) / steps, self._share_of_time()), 1)
+        steps = self._spec.epochs * self._spec.steps_in_epoch
+        return min(max((self._state.step + ahead) / steps, self._share_of_time()), 1)
 
     def _report(self, epoch: int) -> None:
         if self._events.is_due():
             done = self._share_done()
-            left = round(self._standing.seconds * (1 - done) / done)
-            message = f"Epoch {epoch} of at most {self._lesson.epochs}"
+            left = round(self._state.seconds * (1 - done) / done)
+            message = f"Epoch {epoch} of at most {self._spec.epochs}"
             self._events.progress(TRAINING_SHARE * done, message, seconds_left=left, losses=self._curve())
 
     def _curve(self) -> list[list[float]]:
-        """Epochs done and the mean loss, for stretches of steps."""
-        losses, in_epoch = self._standing.losses, self._lesson.steps_in_epoch
+        """Return the loss curve, as pairs of the epochs done and the mean loss of a stretch of steps."""
+        losses, in_epoch = self._state.losses, self._spec.steps_in_epoch
         stride = math.ceil(len(losses) / _CURVE_POINTS)
         stretches = [(start, losses[start : start + stride]) for start in range(0, len(losses), stride)]
         return [[round((start + len(some)) / in_epoch, 4), round(fmean(some), 5)] for start, some in stretches]
 
     def _save_if_due(self) -> None:
-        is_due = time.monotonic() - self._saved_at >= self._lesson.running.checkpoint_seconds
+        is_due = time.monotonic() - self._saved_at >= self._spec.run_settings.checkpoint_seconds
         if self._checkpoint and is_due and self._accelerator.is_main_process:
-            self._standing.scaler = self._accelerator.scaler.state_dict() if self._accelerator.scaler else {}
-            self._checkpoint.save(self._standing, self._lesson.model, self._lesson.optimiser, self._best)
+            self._state.scaler = self._accelerator.scaler.state_dict() if self._accelerator.scaler else {}
+            self._checkpoint.save(self._state, self._spec.model, self._spec.optimiser, self._best)
             self._saved_at = time.monotonic()
 
 

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from crowd.filters.hits import current_rule_set, matcher_for
 from formats.text import comparison_key
@@ -15,8 +16,14 @@ from releases.freezing import selection_kinds
 FOLDS, NEGATIVES = 2, 19
 # More would cost hours on a CPU, and add little.
 MAX_TRAINING_ROWS = 20_000
-# Negatives come from a row's own stretch, so that scoring encodes each response about once.
+# Negatives come from this many rows around a row, so that scoring encodes each response about once.
 _NEGATIVES_POOL = 256
+
+
+class Picture(NamedTuple):
+    # Its path is the one in the run's folder.
+    path: str
+    storage_name: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +34,7 @@ class ResponsePair:
     group: str
     utterance: str
     response: str
-    # Its path in the run's folder, and its storage name.
-    picture: tuple[str, str] | None
+    picture: Picture | None
     eye: list[float] | None
     gaze: list[float] | None
     # An answer that awaits review is scored, but teaches nothing.
@@ -40,17 +46,24 @@ def response_pairs(project: Project) -> Iterator[ResponsePair]:
     for kind in selection_kinds(project):
         for row in kind.release_rows(project, lambda field, text: next(iter(matcher.hits(field, text)), "")):
             if row.left_out in (None, "awaiting_review"):
-                known, picture = row.context, (media_path(row.media), row.media.storage_name) if row.media else None
-                said = (row.task, row.group, row.prompt, row.response)
                 yield ResponsePair(
-                    known["id"], known["utterance_id"], *said, picture, known["eye"], known["gaze"], not row.left_out
+                    answer=row.context["id"],
+                    utterance_id=row.context["utterance_id"],
+                    task=row.task,
+                    group=row.group,
+                    utterance=row.prompt,
+                    response=row.response,
+                    picture=Picture(media_path(row.media), row.media.storage_name) if row.media else None,
+                    eye=row.context["eye"],
+                    gaze=row.context["gaze"],
+                    is_usable=not row.left_out,
                 )
 
 
 def split_into_folds(
     pairs: Sequence[ResponsePair], seed: int
 ) -> Iterator[tuple[list[ResponsePair], list[ResponsePair]]]:
-    """What to train on and what to score, for each fold."""
+    """Yield the pairs to train on and the pairs to score, for each fold."""
     rng, groups = random.Random(seed), sorted({pair.group for pair in pairs})
     fold_of = {group: place % FOLDS for place, group in enumerate(rng.sample(groups, len(groups)))}
     shuffled = rng.sample(pairs, len(pairs))
@@ -76,19 +89,20 @@ def write_splits(
 
 
 def _negatives(pairs: Sequence[ResponsePair], rng: random.Random) -> Iterator[list[str]]:
-    keys = [(comparison_key(pair.utterance), comparison_key(pair.response)) for pair in pairs]
+    utterance_keys = [comparison_key(pair.utterance) for pair in pairs]
+    response_keys = [comparison_key(pair.response) for pair in pairs]
     for place, pair in enumerate(pairs):
         start = max(min(place - place % _NEGATIVES_POOL, len(pairs) - _NEGATIVES_POOL), 0)
         others = {
-            keys[other][1]: pairs[other].response
+            response_keys[other]: pairs[other].response
             for other in range(start, min(start + _NEGATIVES_POOL, len(pairs)))
-            if pairs[other].group != pair.group and keys[other][0] != keys[place][0]
+            if pairs[other].group != pair.group and utterance_keys[other] != utterance_keys[place]
         }
-        others.pop(keys[place][1], None)
+        others.pop(response_keys[place], None)
         yield rng.sample(list(others.values()), NEGATIVES) if len(others) >= NEGATIVES else []
 
 
 def _json_line(pair: ResponsePair, negatives: list[str]) -> str:
-    said = {"utterance": pair.utterance, "response": pair.response, "negatives": negatives}
-    seen = {"image": pair.group, "media": pair.picture and pair.picture[0], "eye": pair.eye, "gaze": pair.gaze}
-    return json.dumps({"id": pair.answer, **said, **seen}) + "\n"
+    texts = {"utterance": pair.utterance, "response": pair.response, "negatives": negatives}
+    view = {"image": pair.group, "media": pair.picture and pair.picture.path, "eye": pair.eye, "gaze": pair.gaze}
+    return json.dumps({"id": pair.answer, **texts, **view}) + "\n"

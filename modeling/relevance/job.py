@@ -15,15 +15,23 @@ from jobs.actions import enqueue
 from jobs.context import JobContext, JobFailed
 from jobs.files import scratch_folder
 from jobs.models import UNFINISHED
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from modeling.actions import as_validation_errors
 from modeling.gpus import run_torch_process
 from modeling.learn.run_files import SCORES, RunFiles
 from modeling.learn.settings import selection_settings
 from modeling.models import RelevanceCheck
-from modeling.relevance import scores as findings
 from modeling.relevance.folds import FOLDS, NEGATIVES, ResponsePair, response_pairs, split_into_folds, write_splits
-from modeling.relevance.scores import MIN_ACCURACY, TEXT_ALONE, WITH_PICTURE, AnswerScore, AnswerScores
+from modeling.relevance.scores import (
+    MIN_ACCURACY,
+    TEXT_ALONE,
+    WITH_PICTURE,
+    AnswerScore,
+    AnswerScores,
+    picture_gains,
+    relevance_by_answer,
+    summarise_models,
+)
 from modeling.training_job import fetch_files, require_train_extra, until_cancelled
 from projects.actions import lock_project
 from projects.errors import Conflict, invalid
@@ -57,9 +65,9 @@ def _check(context: JobContext) -> dict[str, Any]:
     context.progress(0, "Reading the answers")
     pairs = list(until_cancelled(context, response_pairs(check.project)))
     with scratch_folder(context.job) as folder:
-        judgements = _score_held_out(context, check.settings, pairs, folder)
-    models = findings.summarise_models(judgements)
-    scores = findings.relevance_by_answer(judgements, models)
+        held_out = _score_held_out(context, check.settings, pairs, folder)
+    models = summarise_models(held_out)
+    scores = relevance_by_answer(held_out, models)
     _store_scores(context, check.project, scores)
     refresh_ranking(check.project_id, lambda fraction, message="": context.progress(0.99, "Ranking the workers"))
     batch_of = dict(check.project.answer_set.filter(batch__isnull=False).values_list("pk", "batch"))
@@ -68,7 +76,7 @@ def _check(context: JobContext) -> dict[str, Any]:
         "off_topic": sum(score < OFF_TOPIC for score in scores.values()),
         "warnings": _warnings(pairs, models),
     }
-    check.result = summary | {"models": models, "batches": findings.picture_gains(judgements, pairs, batch_of)}
+    check.result = summary | {"models": models, "batches": picture_gains(held_out, pairs, batch_of)}
     with context.commit():
         check.save(update_fields=["result"])
     return {"check": check.pk, **summary}
@@ -78,28 +86,28 @@ def _score_held_out(
     context: JobContext, settings: dict[str, Any], pairs: Sequence[ResponsePair], folder: Path
 ) -> AnswerScores:
     by_task = {task: [pair for pair in pairs if pair.task == task] for task in sorted({pair.task for pair in pairs})}
-    plans = [
-        (task, inputs)
-        for task, own in by_task.items()
-        if _is_enough(own)
-        for inputs in (TEXT_ALONE, WITH_PICTURE)[: 1 + _is_enough([pair for pair in own if pair.picture])]
-    ]
+    plans = []
+    for task, own in by_task.items():
+        if _is_enough(own):
+            plans.append((task, TEXT_ALONE))
+        if _is_enough([pair for pair in own if pair.picture]):
+            plans.append((task, WITH_PICTURE))
     if not plans:
         raise JobFailed(
             f"A relevance check needs {MIN_ANSWERS} different responses of one task, to {2 * NEGATIVES} pictures or "
             "more. Collect or import more."
         )
     fetch_files(context, folder, {pair.picture for pair in pairs if pair.picture})
-    files, judgements = RunFiles(folder), AnswerScores()
+    files, held_out = RunFiles(folder), AnswerScores()
     for number, (task, inputs) in enumerate(plans):
         for fold, (train, test) in enumerate(split_into_folds(by_task[task], settings["seed"])):
             files.write_settings(settings | {"inputs": inputs}, None)
             write_splits(folder, train, test, settings["seed"], context.stop_if_revoked)
             _train_fold(context, files, settings, number * FOLDS + fold, len(plans) * FOLDS)
             with (files.output / SCORES).open("rb") as lines:
-                judged = {row["id"]: AnswerScore.of(row["scores"]) for row in map(json.loads, lines)}
-            judgements.setdefault((task, inputs), {}).update(judged)
-    return judgements
+                by_answer = {row["id"]: AnswerScore.of(row["scores"]) for row in map(json.loads, lines)}
+            held_out.setdefault((task, inputs), {}).update(by_answer)
+    return held_out
 
 
 def _is_enough(pairs: Sequence[ResponsePair]) -> bool:
@@ -115,7 +123,7 @@ def _train_fold(context: JobContext, files: RunFiles, settings: dict[str, Any], 
 
 
 def _store_scores(context: JobContext, project: Project, scores: Mapping[int, float]) -> None:
-    """In short transactions, so that workers' submits never wait long."""
+    """Write in short transactions, so that workers' submits never wait long."""
     stale = sorted(set(Relevance.objects.filter(project=project).values_list("pk", flat=True)) - set(scores))
     rows = [Relevance(answer_id=answer, project=project, score=score) for answer, score in scores.items()]
     for start in range(0, max(len(rows), len(stale)), _ROWS_PER_WRITE):
@@ -143,4 +151,4 @@ def _warnings(pairs: Sequence[ResponsePair], models: Sequence[Mapping[str, Any]]
     return warnings
 
 
-CHECK_RELEVANCE = register_job_type(JobType("relevance_check", _check, queue="training", in_order=False))
+CHECK_RELEVANCE = JobType("relevance_check", _check, queue="training", in_order=False)

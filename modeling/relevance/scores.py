@@ -18,7 +18,7 @@ MIN_ACCURACY = 0.65
 class AnswerScore:
     # The share of its negatives that the response beat.
     relevance: float
-    # Against the first nine of them.
+    # Whether it beat the first nine of them.
     is_first: bool
 
     @classmethod
@@ -30,17 +30,17 @@ class AnswerScore:
 AnswerScores = dict[tuple[str, str], dict[int, AnswerScore]]
 
 
-def summarise_models(judgements: AnswerScores) -> list[dict[str, Any]]:
-    """Each task's more accurate model is used, if it is accurate enough."""
+def summarise_models(held_out: AnswerScores) -> list[dict[str, Any]]:
+    """Return each model's accuracy. Each task's more accurate model is used, if it is accurate enough."""
     models: list[dict[str, Any]] = [
         {
             "task": task,
             "inputs": inputs,
-            "answers": len(judged),
-            "r10_at_1": fmean(one.is_first for one in judged.values()),
-            "r2_at_1": fmean(one.relevance for one in judged.values()),
+            "answers": len(by_answer),
+            "r10_at_1": fmean(one.is_first for one in by_answer.values()),
+            "r2_at_1": fmean(one.relevance for one in by_answer.values()),
         }
-        for (task, inputs), judged in judgements.items()
+        for (task, inputs), by_answer in held_out.items()
     ]
     for model in models:
         best = max((one for one in models if one["task"] == model["task"]), key=lambda one: one["r2_at_1"])
@@ -48,37 +48,33 @@ def summarise_models(judgements: AnswerScores) -> list[dict[str, Any]]:
     return models
 
 
-def relevance_by_answer(judgements: AnswerScores, models: Sequence[Mapping[str, Any]]) -> dict[int, float]:
-    """By answer: the mean over its verbal and non-verbal parts."""
+def relevance_by_answer(held_out: AnswerScores, models: Sequence[Mapping[str, Any]]) -> dict[int, float]:
+    """Return the mean over each answer's verbal and non-verbal parts."""
     parts = defaultdict(list)
     for model in (one for one in models if one["used"]):
-        for answer, judged in judgements[model["task"], model["inputs"]].items():
-            parts[answer].append(judged.relevance)
+        for answer, score in held_out[model["task"], model["inputs"]].items():
+            parts[answer].append(score.relevance)
     return {answer: fmean(scores) for answer, scores in parts.items()}
 
 
 def picture_gains(
-    judgements: AnswerScores, pairs: Sequence[ResponsePair], batch_of: Mapping[int, int]
+    held_out: AnswerScores, pairs: Sequence[ResponsePair], batch_of: Mapping[int, int]
 ) -> list[dict[str, Any]]:
-    """A response counts for its own batch and for its utterance's. The batch None stands for the whole project."""
+    """Return how much the picture raises R10@1 in each batch. The batch None stands for the whole project."""
     outcomes = defaultdict(list)
     for pair in pairs:
-        both = [judgements.get((pair.task, inputs), {}).get(pair.answer) for inputs in (TEXT_ALONE, WITH_PICTURE)]
-        if pair.picture and both[0] and both[1]:
+        alone, pictured = (
+            held_out.get((pair.task, inputs), {}).get(pair.answer) for inputs in (TEXT_ALONE, WITH_PICTURE)
+        )
+        if pair.picture and alone and pictured:
+            # A response counts for its own batch and for its utterance's.
             for batch in {None, batch_of.get(pair.answer), batch_of.get(pair.utterance_id)}:
-                outcomes[batch, pair.task].append((both[0].is_first, both[1].is_first, pair.group))
+                outcomes[batch, pair.task].append((alone.is_first, pictured.is_first, pair.group))
     gains = []
     for batch, task in sorted(outcomes, key=lambda key: (key[0] or 0, key[1])):
         without, having, groups = zip(*outcomes[batch, task], strict=True)
         gaps = [after - before for before, after in zip(without, having, strict=True)]
-        figures = {"utterance_alone": fmean(without), "with_picture": fmean(having), "gain": fmean(gaps)}
-        gains.append(
-            {
-                "batch": batch,
-                "task": task,
-                "answers": len(gaps),
-                **figures,
-                "interval": difference_interval(gaps, groups),
-            }
-        )
+        gain = {"batch": batch, "task": task, "answers": len(gaps), "utterance_alone": fmean(without)}
+        gain |= {"with_picture": fmean(having), "gain": fmean(gaps), "interval": difference_interval(gaps, groups)}
+        gains.append(gain)
     return gains

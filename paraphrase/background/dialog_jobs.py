@@ -16,7 +16,7 @@ from jobs.context import JobContext, JobFailed, JobHandedOver
 from jobs.files import scratch_folder
 from jobs.models import UNFINISHED, Job, JobState
 from jobs.parent_process import Event, run_process
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from paraphrase.background.child_process import TASK
 from simulations.job_types import PARTS_WAITING
 from simulations.storage import copy_from_storage
@@ -24,38 +24,43 @@ from simulations.storage import copy_from_storage
 _FAILURES_LISTED = 20
 
 
-def register_chore(
-    name: str, counted_as: str, do: Callable[[JobContext, int, Path], str], fail: Callable[[int, str], str]
-) -> JobType:
-    """Its jobs take the ids as `rows`. `do` returns any warning; `fail` records a cause, and names the row."""
+def per_dialog_job_types(
+    name: str,
+    counted_as: str,
+    process: Callable[[JobContext, int, Path], str],
+    record_failure: Callable[[int, str], str],
+) -> tuple[JobType, JobType]:
+    """Return the type of a job that takes ids as `rows`, and the type of its parts.
+
+    `process` handles one row and returns any warning. `record_failure` stores a cause and returns the row's name.
+    """
 
     def run_part(context: JobContext) -> dict[str, Any]:
         row = context.job.parameters["row"]
         try:
             with scratch_folder(context.job) as folder:
-                return {"warning": do(context, row, folder)}
+                return {"warning": process(context, row, folder)}
         except (JobFailed, OSError) as error:
             cause = str(error).replace("\0", "")[:1000]
             with context.commit():
-                return {"failure": f"{fail(row, cause)}: {cause}"}
+                return {"failure": f"{record_failure(row, cause)}: {cause}"}
 
-    part_type = register_job_type(JobType(f"{name}_part", run_part, queue="simulation", in_order=False))
+    part_type = JobType(f"{name}_part", run_part, queue="simulation", in_order=False)
 
     def advance(job: Job) -> dict[str, Any] | None:
         rows = job.parameters["rows"]
         states = Counter(dict(job.parts.order_by().values_list("state").annotate(Count("pk"))))
         begun = states.total()
         if begun == len(rows) and not any(states[state] for state in UNFINISHED):
-            return _summary(
-                counted_as, [result or {} for result in job.parts.order_by("id").values_list("result", flat=True)]
-            )
+            results = job.parts.order_by("id").values_list("result", flat=True)
+            return _summary(counted_as, [result or {} for result in results])
         for row in rows[begun : begun + max(0, PARTS_WAITING - states[JobState.QUEUED])]:
             enqueue_part(job, part_type, job.title, row=row)
         done = states[JobState.DONE]
         Job.objects.filter(pk=job.pk).update(progress=done / len(rows), message=f"{done:,} of {len(rows):,} dialogs")
         return None
 
-    return register_job_type(JobType(name, _hand_over, in_order=False, advance=advance))
+    return JobType(name, _hand_over, in_order=False, advance=advance), part_type
 
 
 def _hand_over(context: JobContext) -> dict[str, Any]:
@@ -73,7 +78,7 @@ def _summary(counted_as: str, results: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def run_child(context: JobContext, folder: Path, files: Mapping[str, str], task: Mapping[str, Any]) -> Event:
-    """`files` are storage names, by their paths in the folder."""
+    """Run a task in a child process. `files` gives the storage name of each path to put in its folder."""
     for path, storage_name in files.items():
         context.stop_if_revoked()
         copy_from_storage(storage_name, folder / path)

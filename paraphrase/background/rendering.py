@@ -10,7 +10,7 @@ from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.models import UNFINISHED, Job
 from paraphrase.background.child_process import BOXES_FILE, POSES_FILE, SHOP_FILE, VIDEO_FILE
-from paraphrase.background.dialog_jobs import register_chore, run_child
+from paraphrase.background.dialog_jobs import per_dialog_job_types, run_child
 from paraphrase.kind import REQUIRE_SCENE
 from paraphrase.models import BOXES, KIND, MODEL, POSES, SHOP, VIDEO, Dialog, Pictures
 from paraphrase.storage import store_file
@@ -20,7 +20,7 @@ from projects.models import Project, Staff, audit
 
 @transaction.atomic
 def prepare_scenes(actor: Staff, project: Project) -> Job | None:
-    """For the dialogs that await their scene and are in no job yet, in the order of their items."""
+    """Queue the dialogs that await their scene and are in no job yet."""
     lock_project(project.pk)
     under_way = project.jobs.filter(type=RENDER.name, state__in=UNFINISHED)
     taken = {row for job in under_way for row in job.parameters["rows"]}
@@ -56,7 +56,7 @@ def _render(context: JobContext, item_id: int, folder: Path) -> str:
 
 
 def _add_to_waiting_batch(dialog: Dialog) -> None:
-    """To the first live batch that waits for scenes and has room."""
+    """Add a dialog to the first live batch that waits for scenes and has room."""
     live = Batch.objects.filter(project=dialog.project_id, kind=KIND, state__in=[BatchState.OPEN, BatchState.PAUSED])
     if Item.objects.filter(pk=dialog.pk, batch=None, withdrawn=False).exists():
         for batch in live.order_by("id"):
@@ -69,4 +69,4 @@ def _record_failure(item_id: int, cause: str) -> str:
     return f"Dialog {Dialog.objects.get(pk=item_id).name}"
 
 
-RENDER = register_chore("render_scenes", "rendered", _render, _record_failure)
+RENDER, RENDER_PART = per_dialog_job_types("render_scenes", "rendered", _render, _record_failure)

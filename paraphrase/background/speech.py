@@ -22,7 +22,7 @@ from jobs.files import chunked
 from jobs.models import UNFINISHED, Job
 from jobs.parent_process import Event
 from paraphrase.background.child_process import VIDEO_FILE
-from paraphrase.background.dialog_jobs import register_chore, run_child
+from paraphrase.background.dialog_jobs import per_dialog_job_types, run_child
 from paraphrase.models import BOXES, CAPTIONS, POSES, VIDEO, Dialog, Paraphrase, Pictures
 from paraphrase.storage import read_stored, store_file
 from projects.actions import lock_project
@@ -34,7 +34,7 @@ BY_SPEECH, BY_WORD_COUNT = "speech", "word_count"
 
 
 def speak_accepted() -> None:
-    """For the scheduler: those that a reviewer has accepted since the project's last such job began."""
+    """Queue speech for the paraphrases that a reviewer has newly accepted. The scheduler calls it."""
     due = Paraphrase.objects.filter(
         speech_asked=False,
         answer__decision__verdict=Verdict.ACCEPT,
@@ -64,7 +64,7 @@ def speech_facts(project: Project) -> Facts:
 def speak_project(
     actor: Staff, project: Project, imported: bool = False, again: bool = False, etag: str | None = None
 ) -> Job:
-    """All that count and have no speech yet, reviewed or not."""
+    """Queue speech for the project's usable paraphrases, whether they are reviewed or not."""
     lock_project(project.pk)
     require_etag(etag, speech_facts(project))
     if _unfinished_jobs(project).exists():
@@ -83,7 +83,7 @@ def _unfinished_jobs(project: Project) -> QuerySet[Job]:
 
 def _usable_ids(paraphrases: QuerySet[Paraphrase]) -> list[int]:
     rows = paraphrases.order_by("pk").values_list("pk", *(f"answer__{column}" for column in USABILITY_COLUMNS))
-    return [row[0] for row in rows if not why_unusable(row[1:])]
+    return [pk for pk, *usability in rows if not why_unusable(usability)]
 
 
 def _start(actor: Staff, project: Project, rows: list[int]) -> Job:
@@ -98,7 +98,7 @@ def _speak(context: JobContext, answer_id: int, folder: Path) -> str:
     answer = Paraphrase.objects.select_related("answer__item__dialog").get(pk=answer_id).answer
     dialog: Dialog = answer.item.dialog
     turns, has_video = dialog.record["turns"], dialog.pictures == Pictures.VIDEO
-    # Not the drawn ones, which would spell out the labels in a release.
+    # Drawn stills are left out, since they would spell out the labels in a release.
     stills = {f"{at}.jpg": stored for at, stored in enumerate(dialog.stills) if dialog.pictures == Pictures.STILLS}
     lines = [
         {
@@ -129,7 +129,7 @@ def _speak(context: JobContext, answer_id: int, folder: Path) -> str:
 
 
 def _retime_turn(turn: dict[str, Any], frames: Sequence[int], sources: list[int]) -> dict[str, Any]:
-    """The turn's frames, its key frame and its mentions' frames, in the spoken video."""
+    """Return the turn's frames, its key frame and its mentions' frames in the spoken video."""
 
     def moved(old: int) -> int:
         start = frames[0] if old in sources[frames[0] : frames[1] + 1] else 0
@@ -143,10 +143,8 @@ def _retime_turn(turn: dict[str, Any], frames: Sequence[int], sources: list[int]
 
 
 def _store_files(dialog: Dialog, folder: Path, done: Event) -> dict[str, str]:
-    made = {
-        name: ((folder / done["files"][name]).read_bytes(), Path(done["files"][name]).suffix)
-        for name in (VIDEO, CAPTIONS)
-    }
+    paths = {name: folder / done["files"][name] for name in (VIDEO, CAPTIONS)}
+    made = {name: (path.read_bytes(), path.suffix) for name, path in paths.items()}
     if dialog.pictures and BOXES in dialog.files:
         boxes = read_boxes(read_stored(dialog.files[BOXES]))
         if dialog.pictures == Pictures.STILLS:
@@ -154,25 +152,24 @@ def _store_files(dialog: Dialog, folder: Path, done: Event) -> dict[str, str]:
         made[BOXES] = boxes.retimed(done["sources"]).as_lines(), ".jsonl"
     if dialog.pictures and POSES in dialog.files:
         poses = json.loads(read_stored(dialog.files[POSES]))["poses"]
-        made[POSES] = (
-            json.dumps({"fps": done["fps"], "poses": [poses[old] for old in done["sources"]]}).encode(),
-            ".json",
-        )
+        retimed = {"fps": done["fps"], "poses": [poses[old] for old in done["sources"]]}
+        made[POSES] = json.dumps(retimed).encode(), ".json"
     return {name: store_file(dialog.project_id, data, suffix) for name, (data, suffix) in made.items()}
 
 
 def _letterboxed(boxes: FrameBoxes, sizes: Sequence[tuple[int, int]]) -> FrameBoxes:
     """Move the boxes of stills of these sizes into the spoken video, which pads each still to the first one's shape."""
-    stretches = []
+    stretches, (first_width, first_height) = [], sizes[0]
     for frame, (still_width, still_height) in enumerate(sizes):
         if stretch := boxes.at(frame):
-            widening = (sizes[0][0] * still_height) / (sizes[0][1] * still_width)
-            left = round(stretch.size[0] * max(widening - 1, 0) / 2)
-            top = round(stretch.size[1] * max(1 / widening - 1, 0) / 2)
+            width, height = stretch.size
+            widening = (first_width * still_height) / (first_height * still_width)
+            left = round(width * max(widening - 1, 0) / 2)
+            top = round(height * max(1 / widening - 1, 0) / 2)
             moved: dict[str, Sequence[float]] = {
                 name: [x + left, y + top, *extent] for name, (x, y, *extent) in stretch.boxes.items()
             }
-            stretches.append(FrameSpan(frame, frame, [stretch.size[0] + 2 * left, stretch.size[1] + 2 * top], moved))
+            stretches.append(FrameSpan(frame, frame, [width + 2 * left, height + 2 * top], moved))
     return FrameBoxes(stretches)
 
 
@@ -181,4 +178,4 @@ def _record_failure(answer_id: int, cause: str) -> str:
     return f"Answer {answer_id}"
 
 
-SPEAK = register_chore("speech", "spoken", _speak, _record_failure)
+SPEAK, SPEAK_PART = per_dialog_job_types("speech", "spoken", _speak, _record_failure)

@@ -1,1 +1,5 @@
-"""What a paraphrase must keep of its template. It needs no Django."""
+"""Checking that a paraphrase keeps the facts of its template. It needs no Django.
+
+Start at checker.py, which runs each check_*.py. They compare the template's facts (facts.py) with the parsed paraphrase
+(parsed_text.py), through comparison.py.
+"""

@@ -1,4 +1,4 @@
-"""Checks on how things are described: colour, type, pattern, and when they were seen."""
+"""Checking the type, colour and pattern of objects, and when they were seen."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ def check_descriptions(case: Comparison) -> Iterator[TurnFinding]:
     contradicted = {finding.name for finding in wrong}
     for fact in missing:
         if not case.may_drop(fact) and fact.name not in contradicted:
-            yield TurnFinding("dropped", fact.name, case.template_wording(fact))
+            yield case.finding("dropped", fact)
 
 
 def _missing(case: Comparison) -> list[Fact]:
@@ -24,15 +24,9 @@ def _missing(case: Comparison) -> list[Fact]:
     verdicts: dict[object, bool] = {}
     missing = []
     for fact in case.facts_named("type", "color", "pattern", "when"):
-        thing = case.things.get(fact.object, DescribedObject())
-        key = (
-            fact.name,
-            fact.value,
-            case.template_wording(fact),
-            fact.object is None,
-            thing.looks,
-            frozenset(thing.patterns),
-        )
+        described = case.objects.get(fact.object, DescribedObject())
+        description = (described.appearance, frozenset(described.patterns))
+        key = (fact.name, fact.value, case.template_wording(fact), fact.object is None, description)
         if key not in verdicts:
             verdicts[key] = _is_said(case, fact)
         if not verdicts[key]:
@@ -41,25 +35,27 @@ def _missing(case: Comparison) -> list[Fact]:
 
 
 def _is_said(case: Comparison, fact: Fact) -> bool:
-    reading, thing = case.reading, case.things.get(fact.object, DescribedObject())
+    parsed, described = case.parsed, case.objects.get(fact.object, DescribedObject())
     if fact.name == "when":
-        return any(reading.find(cue) for cue in TIME_WORDS.get(fact.value, TIME_WORDS["seen"]))
-    meanings = reading.vocabulary.meanings(fact.name, fact.value)
-    terms = reading.terms(fact.name)
-    if fact.name == "color" and thing.types:
-        taken = {term for phrase in case.phrases if _is_of_another_type(case, phrase, thing) for term in phrase.colours}
+        return any(parsed.find(cue) for cue in TIME_WORDS.get(fact.value, TIME_WORDS["seen"]))
+    meanings = parsed.vocabulary.meanings(fact.name, fact.value)
+    terms = parsed.terms(fact.name)
+    if fact.name == "color" and described.types:
+        taken = {
+            term for phrase in case.phrases if _is_of_another_type(case, phrase, described) for term in phrase.colours
+        }
         terms = [term for term in terms if term not in taken]
     if meanings and all(any(term.values & meaning for term in terms) for meaning in meanings):
         return True
-    # "The red one"
+    # A phrase such as "the red one" stands for its type.
     headless = (phrase for phrase in case.phrases if phrase.type is None and fact.object is not None)
     if fact.name == "type" and any(fact.object in case.named_by(phrase) for phrase in headless):
         return True
-    return reading.has_misspelt(case.template_wording(fact))
+    return parsed.has_misspelt(case.template_wording(fact))
 
 
-def _is_of_another_type(case: Comparison, phrase: NounPhrase, thing: DescribedObject) -> bool:
-    if phrase.type is None or phrase.type.values & thing.types:
+def _is_of_another_type(case: Comparison, phrase: NounPhrase, described: DescribedObject) -> bool:
+    if phrase.type is None or phrase.type.values & described.types:
         return False
     return bool(phrase.type.values & case.types)
 
@@ -73,52 +69,51 @@ def _wrong_types(case: Comparison, missing: list[Fact]) -> Iterator[TurnFinding]
     true = case.types
     # What the template says cannot contradict it, even where the catalogue disagrees.
     allowed = true.union(*(term.values for term in case.template.terms("type")))
-    expected = _expected(case, "type", missing, set(map(case.reading.vocabulary.noun_for, true)))
+    expected = _expected(case, "type", missing, set(map(case.parsed.vocabulary.noun_for, true)))
     lacks_one = any(fact.name == "type" and not case.may_drop(fact) for fact in missing)
     for phrase in case.phrases:
         noun = phrase.type
         if noun is None or not noun.is_sure or noun.values & allowed or not groups_of(noun.values) & groups_of(true):
             continue
-        is_fixture = not phrase.colours and case.reading.word(noun.first) in CUES["fixtures"]
+        is_fixture = not phrase.colours and case.parsed.word(noun.first) in CUES["fixtures"]
         is_aside = is_fixture or (phrase.is_landmark and not case.leaves_one_unnamed)
         if lacks_one or not is_aside:
-            yield TurnFinding("contradicted", "type", expected, case.reading.quote(noun))
+            yield TurnFinding("contradicted", "type", expected, case.parsed.quote(noun))
 
 
 def _wrong_colours(case: Comparison, missing: list[Fact]) -> Iterator[TurnFinding]:
     lacks_one = any(fact.name == "color" for fact in missing) or case.leaves_one_unnamed
-    every = list({thing.looks: thing for thing in case.things.values()}.values())
-    said = frozenset[str]().union(*(term.values for term in case.reading.terms("color")))
-    lacking = [thing for thing in every if not all(colour & said for colour in thing.colours)]
+    every = list({described.appearance: described for described in case.objects.values()}.values())
+    said = frozenset[str]().union(*(term.values for term in case.parsed.terms("color")))
+    lacking = [described for described in every if not all(colour & said for colour in described.colours)]
     for phrase in case.phrases:
-        things = [thing for thing in every if phrase.type is None or phrase.type.values & thing.types]
-        things += [thing for thing in every if things and not thing.types]
-        things = [thing for thing in things if thing.colours]
-        if not things or (phrase.is_landmark and not lacks_one):
+        objects = [described for described in every if phrase.type is None or phrase.type.values & described.types]
+        objects += [described for described in every if objects and not described.types]
+        objects = [described for described in objects if described.colours]
+        if not objects or (phrase.is_landmark and not lacks_one):
             continue
-        displaces = any(thing.has_colour(term.values) for thing in lacking for term in phrase.colours)
-        if all(strays := [_stray_colours(phrase, thing, displaces) for thing in things]):
-            nearest, stray = min(zip(things, strays, strict=True), key=lambda pair: len(pair[1]))
+        displaces = any(described.has_colour(term.values) for described in lacking for term in phrase.colours)
+        if all(strays := [_stray_colours(phrase, described, displaces) for described in objects]):
+            nearest, stray = min(zip(objects, strays, strict=True), key=lambda pair: len(pair[1]))
             expected = _expected(case, "color", missing, set().union(*nearest.colours))
-            yield TurnFinding("contradicted", "color", expected, case.reading.quote(stray[0]))
+            yield TurnFinding("contradicted", "color", expected, case.parsed.quote(stray[0]))
 
 
-def _stray_colours(phrase: NounPhrase, thing: DescribedObject, displaces: bool) -> list[Term]:
-    """A second colour that the catalogue leaves out is no fault: a red sweater may be red and white.
+def _stray_colours(phrase: NounPhrase, described: DescribedObject, displaces: bool) -> list[Term]:
+    """Return the phrase's colours that the object lacks. A red sweater may be called red and white.
 
-    It is one if it `displaces` a colour that another of the things has, and that is said nowhere.
+    Such a second colour is a fault only if it `displaces` one that another object has, and that is said nowhere.
     """
-    stray = [term for term in phrase.colours if term.is_sure and not thing.has_colour(term.values)]
-    is_whole = all(any(term.values & colour for term in phrase.colours) for colour in thing.colours)
+    stray = [term for term in phrase.colours if term.is_sure and not described.has_colour(term.values)]
+    is_whole = all(any(term.values & colour for term in phrase.colours) for colour in described.colours)
     return [] if is_whole and not displaces else stray
 
 
 def _wrong_patterns(case: Comparison, missing: list[Fact]) -> Iterator[TurnFinding]:
-    values = [fact.value for fact in case.facts_named("pattern")] + [
-        one.get("pattern") for one in case.requirements.products.values()
-    ]
-    true = set().union(*(meaning for value in values for meaning in case.reading.vocabulary.meanings("pattern", value)))
+    values = [fact.value for fact in case.facts_named("pattern")]
+    values += [product.get("pattern") for product in case.products.values()]
+    true = set().union(*(meaning for value in values for meaning in case.parsed.vocabulary.meanings("pattern", value)))
     lacking = [fact for fact in missing if fact.name == "pattern"]
-    stray = [term for term in case.reading.terms("pattern") if term.is_sure and not term.values & true]
+    stray = [term for term in case.parsed.terms("pattern") if term.is_sure and not term.values & true]
     for fact, term in zip(lacking, stray, strict=False):
-        yield TurnFinding("contradicted", "pattern", case.template_wording(fact), case.reading.quote(term))
+        yield case.finding("contradicted", fact, case.parsed.quote(term))

@@ -1,4 +1,4 @@
-"""Checks on the numbers that a turn states: prices, ratings, distances and quantities."""
+"""Checking the numbers that a turn states: prices, ratings, distances, quantities and limits."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,45 +15,46 @@ from paraphrase.checking.vocabulary import CUES
 _HIGHEST_RATING = 10
 # Nobody adds up pairs of a longer list, and nearly any number would be such a sum.
 _MAX_VALUES_COMBINED = 8
+_WRONG_AND_RIGHT_CUES = {"max_price": ("more", "less"), "min_rating": ("less", "more")}
 
 
 def check_amounts(case: Comparison, unit: str) -> Iterator[TurnFinding]:
-    """`unit` is price, rating, distance or quantity."""
-    facts = [fact for fact in case.requirements.facts if fact.unit == unit]
+    """Check the values of one unit: price, rating, distance or quantity."""
+    facts = [fact for fact in case.facts if fact.unit == unit]
     if not facts:
         return
-    reading, fact_of = case.reading, {fact.value: fact for fact in facts}
+    parsed, fact_of = case.parsed, {fact.value: fact for fact in facts}
     wanted = Counter(fact.value for fact in facts)
-    said = {value: case.numbers_saying(fact) for value, fact in fact_of.items()}
-    stray = _take_roundings(unexplained_numbers(case), fact_of, said)
-    yield from _other_currencies(case, fact_of, said)
+    stated = {value: case.numbers_saying(fact) for value, fact in fact_of.items()}
+    stray = _take_roundings(unexplained_numbers(case), fact_of, stated)
+    yield from _other_currencies(case, fact_of, stated)
 
     stray = [number for number in stray if _could_be(unit, number, facts)]
-    on_cards = [value for product in case.requirements.products.values() if is_number(value := product.get(unit))]
+    on_cards = [value for product in case.products.values() if is_number(value := product.get(unit))]
     true = list(dict.fromkeys([*wanted, *on_cards]))
     derived = _sums_and_differences(true)
-    wrong = [one for one in stray if not (_is_among(unit, one, derived) and _is_called_a_sum(reading, one))]
+    wrong = [one for one in stray if not (_is_among(unit, one, derived) and _is_called_a_sum(parsed, one))]
     # One value that is said more often than the template says it, or of more things, may have taken another's place.
-    repeats = [one for value in wanted for one in said[value][wanted[value] :] if one.unit == unit]
-    repeats += [said[value][0] for value in wanted if wanted[value] == 1 and case.is_shared_out(fact_of[value])]
+    repeats = [one for value in wanted for one in stated[value][wanted[value] :] if one.unit == unit]
+    repeats += [stated[value][0] for value in wanted if wanted[value] == 1 and case.is_shared_out(fact_of[value])]
     code = "changed" if unit in ("price", "rating") else "contradicted"
     # First the values that are said nowhere, then those that two things share and that are said too seldom.
-    for value in sorted((one for one in wanted if len(said[one]) < wanted[one]), key=lambda one: len(said[one])):
-        others = [one for one in wrong if not _is_among(unit, one, true)] if said[value] else wrong + repeats
+    for value in sorted((one for one in wanted if len(stated[one]) < wanted[one]), key=lambda one: len(stated[one])):
+        others = [one for one in wrong if not _is_among(unit, one, true)] if stated[value] else wrong + repeats
         if others:
             other = min(others, key=lambda one: not one.equals(value, 0.99))
             wrong, repeats, stray = ([one for one in some if one != other] for some in (wrong, repeats, stray))
-            yield TurnFinding(code, unit, case.template_wording(fact_of[value]), reading.quote(other))
-        elif not said[value] and not (unit == "quantity" and value == 2 and {"pair", "both"} & set(reading.words)):
+            yield TurnFinding(code, unit, case.template_wording(fact_of[value]), parsed.quote(other))
+        elif not stated[value] and not (unit == "quantity" and value == 2 and {"pair", "both"} & set(parsed.words)):
             yield TurnFinding("dropped", unit, case.template_wording(fact_of[value]))
     for number in stray:
         if number.unit == unit and unit != "distance" and not _is_among(unit, number, true + derived):
-            yield TurnFinding("contradicted", unit, case.template_wording(facts[0]), reading.quote(number))
+            yield TurnFinding("contradicted", unit, case.template_wording(facts[0]), parsed.quote(number))
 
 
 def unexplained_numbers(case: Comparison) -> list[Number]:
     explained = {at for fact in case.facts_named(*NUMERIC_FACTS, "size") for at in case.places_of(fact)}
-    return [number for number in case.reading.numbers if number.first not in explained]
+    return [number for number in case.parsed.numbers if number.first not in explained]
 
 
 def is_rounding_of(number: Number, fact: Fact) -> bool:
@@ -64,20 +65,22 @@ def is_rounding_of(number: Number, fact: Fact) -> bool:
     return number.can_be(unit) and any(is_rounding(unit, one, number.hedge, fact.value) for one in number.values)
 
 
-def _take_roundings(numbers: list[Number], fact_of: dict[float, Fact], said: dict[float, list[Number]]) -> list[Number]:
+def _take_roundings(
+    numbers: list[Number], fact_of: dict[float, Fact], stated: dict[float, list[Number]]
+) -> list[Number]:
     """Add each hedged number to those that say the value which it rounds, and return the others."""
     others = []
     for number in numbers:
         rounded = [value for value, fact in fact_of.items() if number.hedge and is_rounding_of(number, fact)]
-        if unsaid := [value for value in rounded if not said[value]]:
-            said[min(unsaid, key=lambda value: abs(value - number.values[0]))].append(number)
+        if unsaid := [value for value in rounded if not stated[value]]:
+            stated[min(unsaid, key=lambda value: abs(value - number.values[0]))].append(number)
         elif not rounded:
             others.append(number)
     return others
 
 
 def _other_currencies(
-    case: Comparison, fact_of: dict[float, Fact], said: dict[float, list[Number]]
+    case: Comparison, fact_of: dict[float, Fact], stated: dict[float, list[Number]]
 ) -> Iterator[TurnFinding]:
     in_template = [number for number in case.template.numbers if number.currencies]
     for value, fact in fact_of.items():
@@ -88,9 +91,9 @@ def _other_currencies(
         if right & CUES["dollars"]:
             right |= {"$"}
         expected = case.template.quote(own[0]) if own else case.template_wording(fact)
-        for number in said[value]:
+        for number in stated[value]:
             if number.currencies and not number.currencies & right:
-                yield TurnFinding("changed", "price", expected, case.reading.quote(number))
+                yield TurnFinding("changed", "price", expected, case.parsed.quote(number))
 
 
 def _could_be(unit: str, number: Number, facts: Sequence[Fact]) -> bool:
@@ -115,20 +118,12 @@ def _is_among(unit: str, number: Number, values: Sequence[float]) -> bool:
     return any(number.equals(value, 0.51 if unit == "price" else 0.01) for value in values)
 
 
-def _is_called_a_sum(reading: ParsedText, number: Number) -> bool:
-    """As in "$80 together", "a total of $80" and "$20 cheaper"."""
+def _is_called_a_sum(parsed: ParsedText, number: Number) -> bool:
+    """Whether a number is worded as a sum or a difference: "$80 together", "a total of $80", "$20 cheaper"."""
     first, end = number.extent
-    before, after = reading.words[max(first - 3, 0) : first], reading.words[end : end + 3]
+    before, after = parsed.words[max(first - 3, 0) : first], parsed.words[end : end + 3]
     following = {" ".join(after[:length]) for length in (1, 2, 3)}
     return not (CUES["before_a_sum"].isdisjoint(before) and CUES["after_a_sum"].isdisjoint(following))
-
-
-_MORE = ("over", "above", "more than", "at least", "or more", "and up", "or better", "or higher", "minimum")
-_LESS = ("under", "below", "less than", "at most", "or less", "or lower", "cheaper than", "maximum", "up to")
-_EXCLUDING = ("over", "above", "more than", "higher than", "under", "below", "less than", "lower than", "cheaper than")
-_PAYING = ("hand over", "fork over")
-_WRONG_AND_RIGHT = {"max_price": (_MORE, _LESS), "min_rating": (_LESS, _MORE)}
-_NEGATIONS = frozenset(["no", "not", "nothing", "never", "don't", "can't", "won't", "doesn't", "isn't", "without"])
 
 
 def check_limits(case: Comparison) -> Iterator[TurnFinding]:
@@ -139,12 +134,10 @@ def check_limits(case: Comparison) -> Iterator[TurnFinding]:
         inexact |= {fact.value for fact in facts}
         facts += [fact for fact in case.facts_named("price", "rating") if fact.value not in inexact]
     for fact in {(one.name, one.value): one for one in facts}.values():
-        wrong, right = _WRONG_AND_RIGHT.get(fact.name, (_EXCLUDING, _PAYING))
+        wrong, right = (CUES[name] for name in _WRONG_AND_RIGHT_CUES.get(fact.name, ("excluding", "paying")))
         for number in case.numbers_saying(fact):
-            before = case.reading.words[: number.extent[0]]
-            after = [word for word in case.reading.words[number.extent[1] :][:3] if word != "stars"]
+            before = case.parsed.words[: number.extent[0]]
+            after = [word for word in case.parsed.words[number.extent[1] :][:3] if word != "stars"]
             cues = {" ".join(words) for words in (before[-1:], before[-2:], after[:2])}
-            if (said := cues.intersection(wrong)) and cues.isdisjoint(right) and _NEGATIONS.isdisjoint(before[-8:]):
-                yield TurnFinding(
-                    "contradicted", fact.name, case.template_wording(fact), f"{min(said)} {case.reading.quote(number)}"
-                )
+            if cues & wrong and cues.isdisjoint(right) and CUES["negations"].isdisjoint(before[-8:]):
+                yield case.finding("contradicted", fact, f"{min(cues & wrong)} {case.parsed.quote(number)}")

@@ -24,10 +24,16 @@ _PLACES = {
     **dict.fromkeys(["upper", "higher"], "upper"),
     **dict.fromkeys(["lower", "bottom"], "lower"),
 }
+# A run of katakana, one Chinese character or Korean syllable, or a longer word of another script.
+# Hiragana and short words are mostly grammar.
+_CONTENT_WORD = re.compile(r"[ァ-ヺー]{2,}|[一-鿿가-힣]|[^\W\d_ぁ-鿿가-힣]{4,}")
+_PUNCTUATION = frozenset("、。,.;!?")
+# Each word with its place.
+Words = list[tuple[int, str]]
 
 
 def check_swaps(case: Comparison, unit: str) -> Iterator[TurnFinding]:
-    facts = [fact for fact in case.requirements.facts if fact.unit == unit]
+    facts = [fact for fact in case.facts if fact.unit == unit]
     times = Counter(fact.value for fact in facts)
     places = {fact: _places_of(case, fact) for fact in [one for one in facts if times[one.value] == 1][:_MAX_COMPARED]}
     said_once = sorted(
@@ -37,42 +43,42 @@ def check_swaps(case: Comparison, unit: str) -> Iterator[TurnFinding]:
         is_of_one_thing = one.object is not None and one.object == other.object
         at = (places[one][0], places[other][0])
         if not is_of_one_thing and at[0] != at[1] and _are_swapped(case, one, other, at):
-            yield TurnFinding("contradicted", one.name, case.template_wording(one), case.template_wording(other))
+            yield case.finding("contradicted", one, case.template_wording(other))
             return
 
 
 def _places_of(case: Comparison, fact: Fact) -> Sequence[int]:
     if (exact := case.places_of(fact)) or not fact.is_numeric:
         return exact
-    return [number.first for number in case.reading.numbers if is_rounding_of(number, fact)]
+    return [number.first for number in case.parsed.numbers if is_rounding_of(number, fact)]
 
 
 def _are_swapped(case: Comparison, one: Fact, other: Fact, at: tuple[int, int]) -> bool:
-    """`one` comes first in the template, and `at` is where the paraphrase says each."""
+    """Whether two values are swapped. `one` is first in the template, and `at` is where the paraphrase has each."""
     if one.object is not None and other.object is not None:
         mentions = _mentions(case, one.object, other.object), _mentions(case, other.object, one.object)
-        if (verdict := _by_named_things(case.reading, mentions, at)) is not None:
+        if (verdict := _by_named_objects(case.parsed, mentions, at)) is not None:
             return verdict
-    if one.span is None or other.span is None or not case.requirements.template:
+    if one.span is None or other.span is None or not case.template.text:
         return False
     in_template = (case.template.word_at(one.span[0]), case.template.word_at(other.span[0]))
     if not case.english:
-        return _can_swap(one) and are_swapped_by_words(case, one.unit, in_template, at)
+        return _can_swap(one) and _are_swapped_by_words(case, one.unit, in_template, at)
     return _by_order(case, one, in_template, is_reordered=at[1] < at[0])
 
 
-def _mentions(case: Comparison, thing: int, rival: int) -> list[NounPhrase]:
-    return [phrase for phrase in case.phrases if thing in (named := case.named_by(phrase)) and rival not in named]
+def _mentions(case: Comparison, own: int, rival: int) -> list[NounPhrase]:
+    return [phrase for phrase in case.phrases if own in (named := case.named_by(phrase)) and rival not in named]
 
 
-def _by_named_things(
-    reading: ParsedText, mentions: tuple[list[NounPhrase], list[NounPhrase]], at: tuple[int, int]
+def _by_named_objects(
+    parsed: ParsedText, mentions: tuple[list[NounPhrase], list[NounPhrase]], at: tuple[int, int]
 ) -> bool | None:
-    """Whether each value goes with the other's thing. None if the paraphrase names neither thing."""
+    """Whether each value goes with the other's object, or None if the paraphrase names neither object."""
     for value in (0, 1):
-        for thing in (value, 1 - value):
-            if any(_is_attached(reading, at[value], phrase) for phrase in mentions[thing]):
-                return thing != value
+        for owner in (value, 1 - value):
+            if any(_is_attached(parsed, at[value], phrase) for phrase in mentions[owner]):
+                return owner != value
     subjects = [[phrase for phrase in phrases if not phrase.is_landmark] for phrases in mentions]
     first, last = sorted(at)
     if all(mentions):
@@ -80,26 +86,26 @@ def _by_named_things(
         starts = [[phrase.first for phrase in main or every] for main, every in zip(subjects, mentions, strict=True)]
         places = [max((start for start in some if start < last), default=min(some)) for some in starts]
         return (places[0] < places[1]) != (at[0] < at[1])
-    for thing in (0, 1):
-        if earlier := [phrase.first for phrase in subjects[thing] if phrase.first < last]:
-            return (max(earlier) < first) != (at[thing] == first)
+    for owner in (0, 1):
+        if earlier := [phrase.first for phrase in subjects[owner] if phrase.first < last]:
+            return (max(earlier) < first) != (at[owner] == first)
     return None
 
 
-def _is_attached(reading: ParsedText, at: int, phrase: NounPhrase) -> bool:
+def _is_attached(parsed: ParsedText, at: int, phrase: NounPhrase) -> bool:
     """Whether the value here leads into the phrase, as in "the $30 hat" and "$30 for the hat"."""
-    first, end = reading.extent_at(at)
+    first, end = parsed.extent_at(at)
     if not end <= phrase.first <= end + 4:
         return False
-    between = [word for word in reading.words[end : phrase.first] if word not in ("star", "stars", "rated")]
+    between = [word for word in parsed.words[end : phrase.first] if word not in ("star", "stars", "rated")]
     if not between:
-        return reading.word(first - 1) in CUES["articles"] | {"size"}
+        return parsed.word(first - 1) in CUES["articles"] | {"size"}
     return between[0] in ("for", "gets", "buys") and CUES["articles"].union(["you"]).issuperset(between[1:])
 
 
 def _by_order(case: Comparison, fact: Fact, in_template: tuple[int, int], is_reordered: bool) -> bool:
     """Whether the values have changed their order while the things have not, or the other way round."""
-    old, new = _marks(case.template, fact.name), _marks(case.reading, fact.name)
+    old, new = _marks(case.template, fact.name), _marks(case.parsed, fact.name)
     shared = [mark for mark in old if mark in new][: 4 * _MAX_COMPARED]
     pairs = [(one, other) for one, other in combinations(shared, 2) if one[0] == other[0]]
     first, last = in_template
@@ -113,7 +119,7 @@ def _by_order(case: Comparison, fact: Fact, in_template: tuple[int, int], is_reo
         return not any(moved) if is_reordered else all(moved)
     ordinals = [min(meaning) for kind, meaning in new if kind == "ordinal"]
     has_moved = ordinals != sorted(ordinals) or any(new[other] < new[one] for one, other in pairs)
-    is_resequenced = fact.name == "distance" and case.reading.may_reorder_steps
+    is_resequenced = fact.name == "distance" and case.parsed.may_reorder_steps
     return is_reordered and _can_swap(fact) and not has_moved and not is_resequenced
 
 
@@ -122,36 +128,30 @@ def _can_swap(fact: Fact) -> bool:
     return fact.is_numeric or fact.object is not None
 
 
-def _marks(reading: ParsedText, compared: str) -> Mapping[Mark, int]:
-    """The marks that occur once, each with its place, in the order of the text."""
+def _marks(parsed: ParsedText, compared: str) -> Mapping[Mark, int]:
+    """Return the marks that occur once, each with its place, in the order of the text."""
     places: dict[Mark, list[int]] = defaultdict(list)
     for kind in {"color", "type", "pattern", "brand"} - {compared}:
-        for term in reading.terms(kind):
+        for term in parsed.terms(kind):
             places[kind, term.values].append(term.first)
-    for at, word in enumerate(reading.words):
+    for at, word in enumerate(parsed.words):
         if word in _ORDINALS:
             places["ordinal", frozenset([_ORDINALS[word]])].append(at)
         # "Back" is a place in "at the back", and not in "set you back".
-        elif word in _PLACES and (word != "back" or reading.word(at - 1) in ("the", "in")):
+        elif word in _PLACES and (word != "back" or parsed.word(at - 1) in ("the", "in")):
             places["place", frozenset([_PLACES[word]])].append(at)
     return dict(sorted(((mark, found[0]) for mark, found in places.items() if len(found) == 1), key=lambda one: one[1]))
 
 
-# A run of katakana, one Chinese character or Korean syllable, or a longer word of another script.
-# Hiragana and short words are mostly grammar.
-_CONTENT_WORD = re.compile(r"[ァ-ヺー]{2,}|[一-鿿가-힣]|[^\W\d_ぁ-鿿가-힣]{4,}")
-_PUNCTUATION = frozenset("、。,.;!?")
+def _are_swapped_by_words(case: Comparison, unit: str, in_template: tuple[int, int], at: tuple[int, int]) -> bool:
+    """Whether more of the template's words have gone to the other value than have stayed with their own.
 
-# Each word with its place.
-Words = list[tuple[int, str]]
-
-
-def are_swapped_by_words(case: Comparison, unit: str, in_template: tuple[int, int], at: tuple[int, int]) -> bool:
-    """Whether more of the template's words have gone to the other value than have stayed with their own."""
-    old, new = _content_words(case.template), _content_words(case.reading)
+    This serves languages that the vocabulary lacks.
+    """
+    old, new = _content_words(case.template), _content_words(case.parsed)
     shared = {word for _, word in old} & {word for _, word in new}
     one, other = _words_of_each(case.template, old, shared, unit, in_template)
-    one_now, other_now = _words_of_each(case.reading, new, shared, unit, at)
+    one_now, other_now = _words_of_each(case.parsed, new, shared, unit, at)
     stayed, moved = (one & one_now) | (other & other_now), (one & other_now) | (other & one_now)
     if stayed or moved:
         return sum(map(len, moved)) > sum(map(len, stayed))
@@ -159,26 +159,26 @@ def are_swapped_by_words(case: Comparison, unit: str, in_template: tuple[int, in
     return at[1] < at[0] and old_order == new_order
 
 
-def _content_words(reading: ParsedText) -> Words:
-    in_numbers = {at for number in reading.numbers for at in range(*number.extent)}
-    words = [(reading.word_at(match.start()), match[0].lower()) for match in _CONTENT_WORD.finditer(reading.text)]
+def _content_words(parsed: ParsedText) -> Words:
+    in_numbers = {at for number in parsed.numbers for at in range(*number.extent)}
+    words = [(parsed.word_at(match.start()), match[0].lower()) for match in _CONTENT_WORD.finditer(parsed.text)]
     return [(at, word) for at, word in words if at not in in_numbers]
 
 
 def _words_of_each(
-    reading: ParsedText, words: Words, shared: set[str], unit: str, pair: tuple[int, int]
+    parsed: ParsedText, words: Words, shared: set[str], unit: str, pair: tuple[int, int]
 ) -> tuple[set[str], set[str]]:
     """Return the words that stand with only one of two values. A bare list of values has none."""
     if not any(min(pair) < at < max(pair) for at, _ in words):
         return set(), set()
-    others = [number.first for number in reading.numbers if number.unit == unit]
-    values = sorted({*pair, *others, *(term.first for term in reading.terms(unit))})
+    others = [number.first for number in parsed.numbers if number.unit == unit]
+    values = sorted({*pair, *others, *(term.first for term in parsed.terms(unit))})
     places = [at for at, word in words if word in shared]
-    things_follow = bool(places) and values[0] < places[0] and values[-1] < places[-1]
+    objects_follow = bool(places) and values[0] < places[0] and values[-1] < places[-1]
     starts = [0]
     for value, following in pairwise(values):
-        stops = (at for at in range(value, following) if reading.words[at] in _PUNCTUATION)
-        starts.append(next(stops, following if things_follow else value))
-    clauses = dict(zip(values, pairwise([*starts, len(reading.words)]), strict=True))
+        stops = (at for at in range(value, following) if parsed.words[at] in _PUNCTUATION)
+        starts.append(next(stops, following if objects_follow else value))
+    clauses = dict(zip(values, pairwise([*starts, len(parsed.words)]), strict=True))
     one, other = ({word for at, word in words if at in range(*clauses[value])} for value in pair)
     return one - other, other - one

@@ -33,7 +33,7 @@ class Checker:
         nouns: Mapping[str, str] | None = None,
         english: bool = True,
     ) -> None:
-        """In another language than English, only prices, ratings and sizes are compared."""
+        """Prepare to check one dialog. Unless it is in English, only prices, ratings and sizes are compared."""
         self._turns, self._products, self._english = turns, products, english
         self.vocabulary = Vocabulary(products.values(), nouns)
         for turn in turns:
@@ -54,26 +54,26 @@ class Checker:
     def check(self, number: int, text: str) -> list[TurnFinding]:
         return self.check_against(self.requirements(number), text)
 
-    def check_against(self, brief: Requirements, text: str) -> list[TurnFinding]:
-        if not words_of(text) and (words_of(brief.template) or not (text.strip() and brief.template)):
+    def check_against(self, requirements: Requirements, text: str) -> list[TurnFinding]:
+        if not words_of(text) and (words_of(requirements.template) or not (text.strip() and requirements.template)):
             return [TurnFinding("empty")]
-        numbered = (one for one in _NUMBERED.finditer(normalise(text)) if int(one[1]) in brief.products)
-        ids = (one for one in numbered if one[0] not in normalise(brief.template))
+        numbered = (match for match in _NUMBERED.finditer(normalise(text)) if int(match[1]) in requirements.products)
+        ids = (match for match in numbered if match[0] not in normalise(requirements.template))
         if leftover := _LEFTOVER.search(normalise(text)) or next(ids, None):
             return [TurnFinding("leftover", found=leftover[0].strip())]
-        case = Comparison(brief, ParsedText(text, self.vocabulary), self._english)
-        found = list(check_values(case))
+        case = Comparison(requirements, ParsedText(text, self.vocabulary), self._english)
+        found = list(_check_in_any_language(case))
         if self._english:
-            found += [*check_worded_values(case), *check_descriptions(case), *check_directions(case)]
-        if words_of(text) == words_of(brief.template):
+            found += _check_in_english(case)
+        if words_of(text) == words_of(requirements.template):
             # The template cannot be at odds with itself, however oddly it was read.
             found = []
-        if brief.template and distance(brief.template, text) < MIN_DISTANCE:
+        if requirements.template and distance(requirements.template, text) < MIN_DISTANCE:
             found.append(TurnFinding("barely_changed"))
         return sorted(dict.fromkeys(found), key=lambda finding: not finding.blocks)
 
 
-def check_values(case: Comparison) -> Iterator[TurnFinding]:
+def _check_in_any_language(case: Comparison) -> Iterator[TurnFinding]:
     yield from check_amounts(case, "price")
     yield from check_amounts(case, "rating")
     yield from check_sizes(case)
@@ -81,11 +81,12 @@ def check_values(case: Comparison) -> Iterator[TurnFinding]:
         yield from check_swaps(case, unit)
 
 
-def check_worded_values(case: Comparison) -> Iterator[TurnFinding]:
-    """Those that need English."""
+def _check_in_english(case: Comparison) -> Iterator[TurnFinding]:
     yield from check_amounts(case, "distance")
     yield from check_amounts(case, "quantity")
     yield from check_brands(case)
     yield from check_limits(case)
     for unit in ("brand", "distance", "quantity"):
         yield from check_swaps(case, unit)
+    yield from check_descriptions(case)
+    yield from check_directions(case)

@@ -10,12 +10,12 @@ Span = tuple[int, int]
 
 
 def words_of(text: str) -> list[str]:
-    """In lower case, without punctuation. Where a script has no spaces, each character is a word."""
+    """Return the words in lower case, without punctuation. Where a script has no spaces, each character is a word."""
     return [word for word in phrase_of(text) if word[0].isalnum()]
 
 
 def distance(template: str, text: str) -> float:
-    """0 for the same words in the same order, and 1 for no word in common."""
+    """Return 0 for the same words in the same order, up to 1 for no word in common."""
     old, new = words_of(template), words_of(text)
     return 1 - 2 * len(common_words(old, new)) / (len(old) + len(new)) if old or new else 0
 
@@ -25,7 +25,7 @@ def word_pairs(texts: Iterable[str]) -> list[tuple[str, str]]:
 
 
 def changed_spans(template: str, text: str) -> tuple[list[Span], list[Span]]:
-    """The runs of words that are only in the template, and those only in the paraphrase."""
+    """Return the spans of words that are only in the template, and those only in the paraphrase."""
     old, new = ([token for token in tokenise(one) if token.text[0].isalnum()] for one in (template, text))
     common = common_words([token.text for token in old], [token.text for token in new])
     return _runs_between(old, [at for at, _ in common]), _runs_between(new, [at for _, at in common])

@@ -14,10 +14,10 @@ from paraphrase.checking.vocabulary import Product, Vocabulary
 
 Turn = Mapping[str, Any]
 
-PRICES, RATINGS = ("price", "max_price"), ("rating", "min_rating")
+_UNIT_OF_LIMIT = {"max_price": "price", "min_rating": "rating"}
 
 _FACT_OF_SLOT = {"customerReview": "rating", "customerRating": "rating", "availableSizes": "size", "colour": "color"}
-_PRODUCT_FACTS = ("type", "color", "pattern", "brand", "size", *PRICES, *RATINGS)
+_PRODUCT_FACTS = ("type", "color", "pattern", "brand", "size", "price", "max_price", "rating", "min_rating")
 _OBJECT_SLOT = re.compile(r"Object ID: (\d{1,9})")
 _AMOUNT = re.compile(r"\$?(\d{1,12}(?:\.\d+)?)")
 
@@ -34,7 +34,7 @@ class Fact:
     @property
     def unit(self) -> str:
         """What its value measures. That of a `max_price` is a price."""
-        return "price" if self.name in PRICES else "rating" if self.name in RATINGS else self.name
+        return _UNIT_OF_LIMIT.get(self.name, self.name)
 
     @property
     def is_numeric(self) -> bool:
@@ -42,7 +42,7 @@ class Fact:
 
 
 def labelled_facts(turn: Turn) -> list[Fact]:
-    """The values in its slots and placeholders, whether or not its text says them."""
+    """Return the values in a turn's slots and placeholders, whether or not its text says them."""
     given: list[tuple[str, Any, int | None]] = [
         (one["name"], one["value"], None) for one in turn.get("placeholders", ())
     ]
@@ -63,30 +63,30 @@ def labelled_facts(turn: Turn) -> list[Fact]:
 
 
 def facts_of(turn: Turn, products: Mapping[int, Product], vocabulary: Vocabulary) -> list[Fact]:
-    """A simulated turn lists its facts. Any other is read, with its labels as a guide."""
+    """Return a turn's facts. A simulated turn lists them, and any other is parsed with its labels as a guide."""
     if "facts" in turn:
         return [
             Fact(one["name"], one["value"], one.get("object"), one.get("anchor"), (one["span"][0], one["span"][1]))
             for one in turn["facts"]
         ]
-    reading = ParsedText(turn["text"], vocabulary)
-    phrases = noun_phrases(reading)
-    about = objects_named(reading, phrases, turn, products)
+    parsed = ParsedText(turn["text"], vocabulary)
+    phrases = noun_phrases(parsed)
+    about = objects_named(parsed, phrases, turn, products)
     return [
-        *_value_facts(reading, labelled_facts(turn)),
-        *_description_facts(reading, about),
-        *_direction_facts(reading, about),
+        *_value_facts(parsed, labelled_facts(turn)),
+        *_description_facts(parsed, about),
+        *_direction_facts(parsed, about),
     ]
 
 
 def objects_named(
-    reading: ParsedText, phrases: list[NounPhrase], turn: Turn, products: Mapping[int, Product]
+    parsed: ParsedText, phrases: list[NounPhrase], turn: Turn, products: Mapping[int, Product]
 ) -> dict[NounPhrase, int | None]:
-    """Each phrase takes the free object that it fits best. The most detailed phrases choose first."""
+    """Give each phrase the free object that it fits best. The most detailed phrases choose first."""
     free = [one for one in dict.fromkeys(turn["objects"]) if one in products]
     about: dict[NounPhrase, int | None] = {}
     for place, phrase in sorted(enumerate(phrases), key=lambda pair: (pair[1].is_landmark, -len(pair[1].colours))):
-        misfits = {one: _misfit(phrase, products[one], reading.vocabulary) for one in free}
+        misfits = {one: _misfit(phrase, products[one], parsed.vocabulary) for one in free}
         one = min((one for one in free if misfits[one] < inf), key=misfits.__getitem__, default=None)
         if one is not None:
             free.remove(one)
@@ -96,7 +96,7 @@ def objects_named(
 
 
 def _misfit(phrase: NounPhrase, product: Product, vocabulary: Vocabulary) -> float:
-    """How many colours only one of the two has. Infinite if they differ in type, or in every colour."""
+    """Count the colours that only one of the two has. It is infinite if they differ in type, or in every colour."""
     types, colours = (vocabulary.meanings(kind, product.get(kind)) for kind in ("type", "color"))
     shared = sum(any(term.values & colour for colour in colours) for term in phrase.colours)
     if phrase.type and not any(phrase.type.values & one for one in types):
@@ -106,9 +106,9 @@ def _misfit(phrase: NounPhrase, product: Product, vocabulary: Vocabulary) -> flo
     return len(phrase.colours) + len(colours) - 2 * shared if shared else inf
 
 
-def _value_facts(reading: ParsedText, labels: list[Fact]) -> Iterator[Fact]:
-    for number in reading.numbers:
-        span = reading.span(number.first, number.end)
+def _value_facts(parsed: ParsedText, labels: list[Fact]) -> Iterator[Fact]:
+    for number in parsed.numbers:
+        span = parsed.span(number.first, number.end)
         numeric = (one for one in labels if one.is_numeric and number.equals(one.value) and number.can_be(one.unit))
         if label := next(numeric, None):
             yield Fact(label.name, label.value, label.object, span=span)
@@ -116,27 +116,27 @@ def _value_facts(reading: ParsedText, labels: list[Fact]) -> Iterator[Fact]:
             value = number.values[0]
             yield Fact(number.unit, f"{value:g}" if number.unit == "size" else value, span=span)
     for kind in ("size", "brand", "pattern"):
-        for term in reading.terms(kind):
+        for term in parsed.terms(kind):
             meant = (one for one in labels if one.name == kind)
-            label = next((one for one in meant if term.values in reading.vocabulary.meanings(kind, one.value)), None)
+            label = next((one for one in meant if term.values in parsed.vocabulary.meanings(kind, one.value)), None)
             if label or (term.is_sure and kind != "pattern"):
-                said = label.value if label and kind != "pattern" else reading.quote(term)
-                yield Fact(kind, said, label.object if label else None, span=reading.span(term.first, term.end))
+                said = label.value if label and kind != "pattern" else parsed.quote(term)
+                yield Fact(kind, said, label.object if label else None, span=parsed.span(term.first, term.end))
 
 
-def _description_facts(reading: ParsedText, about: dict[NounPhrase, int | None]) -> Iterator[Fact]:
+def _description_facts(parsed: ParsedText, about: dict[NounPhrase, int | None]) -> Iterator[Fact]:
     for phrase, one in about.items():
         for term in (*phrase.colours, *filter(None, [phrase.type])):
             # "On the table" names the shop's furniture, not a product.
             is_fixture = term.kind == "type" and (one or 0) < 0 and not phrase.colours
             if term.is_sure and not is_fixture:
-                yield Fact(term.kind, reading.quote(term), one, span=reading.span(term.first, term.end))
+                yield Fact(term.kind, parsed.quote(term), one, span=parsed.span(term.first, term.end))
 
 
-def _direction_facts(reading: ParsedText, about: dict[NounPhrase, int | None]) -> Iterator[Fact]:
-    for bearing in find_directions(reading, list(about)):
-        span = reading.span(bearing.first, bearing.end)
-        if bearing.role == "relation" and bearing.figure and bearing.ground:
-            yield Fact("relation", bearing.value, about[bearing.figure], about[bearing.ground], span)
-        elif bearing.role in ("turn", "side"):
-            yield Fact(bearing.role, f"{bearing.degree} {bearing.value}".strip(), span=span)
+def _direction_facts(parsed: ParsedText, about: dict[NounPhrase, int | None]) -> Iterator[Fact]:
+    for direction in find_directions(parsed, list(about)):
+        span = parsed.span(direction.first, direction.end)
+        if direction.role == "relation" and direction.figure and direction.ground:
+            yield Fact("relation", direction.value, about[direction.figure], about[direction.ground], span)
+        elif direction.role in ("turn", "side"):
+            yield Fact(direction.role, f"{direction.degree} {direction.value}".strip(), span=span)

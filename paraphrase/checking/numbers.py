@@ -1,4 +1,4 @@
-"""The numbers in a text, in digits or words, with what they seem to count."""
+"""Reading the numbers in a text, in digits or words, with their units, currencies and hedges such as "about"."""
 
 import re
 import unicodedata
@@ -23,6 +23,19 @@ _OFFSETS = {
     **dict.fromkeys(["over", "above", "more than"], 1),
 }
 _BESIDE_AN_OFFSET = CUES["within_a_hedge"] | CUES["metres"] | {"star", "stars", "point", "points"}
+_ASIAN_DIGITS = {digit: value for value, digit in enumerate("〇一二三四五六七八九")} | {"零": 0, "两": 2}
+_ASIAN_SCALES = {"十": 10, "百": 100, "千": 1000, "십": 10, "백": 100, "천": 1000}
+# Each multiplies all that stands since the last of them.
+_MYRIADS = {"万": 10**4, "萬": 10**4, "만": 10**4, "億": 10**8, "亿": 10**8, "억": 10**8}
+_IN_FIGURES = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
+_MAX_NUMERAL_WORDS = 16
+_LONGEST_CURRENCY = max(map(len, CURRENCIES))
+# Where the true value lies from the number that is said.
+BELOW, ABOVE = "below", "above"
+_LONGEST_HEDGE = max(map(len, HEDGES_BEFORE | HEDGES_AFTER))
+_ROUND_PRICES: tuple[float, ...] = (1, 5, 10, 50, 100, 500, 1000)
+_HALVES_AND_WHOLES: tuple[float, ...] = (0.5, 1)
+_MAX_SHARE_OFF = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,7 +62,7 @@ class Number:
 
 
 def read_numbers(words: Sequence[str], taken: Container[int]) -> list[Number]:
-    """`taken` are the words that belong to something else, as in a brand's name."""
+    """Return a text's numbers. `taken` are the places of words that belong to something else, such as a brand."""
     padded = [*("" if at in taken else word for at, word in enumerate(words)), *[""] * 12]
     found: list[Number] = []
     at = 0
@@ -71,9 +84,9 @@ def read_numbers(words: Sequence[str], taken: Container[int]) -> list[Number]:
 
 
 def _number_with_unit(words: list[str], values: tuple[float, ...], first: int, end: int) -> Number:
-    before = money_before(words, first)
-    after = Money() if leads_a_number(words, end) else money_after(words, end)
-    if not before.length and (cents := cents_after(words, end)).length:
+    before = _money_before(words, first)
+    after = Money() if _leads_a_number(words, end) else _money_after(words, end)
+    if not before.length and (cents := _cents_after(words, end)).length:
         values, after = tuple(value / 100 for value in values), cents
     if factor := _METRES_IN.get(words[end]):
         values = tuple(round(value * factor * 2) / 2 for value in values)
@@ -82,7 +95,7 @@ def _number_with_unit(words: list[str], values: tuple[float, ...], first: int, e
     # In "$20 Canadian", the word is more exact than the sign.
     currencies = after.currencies or before.currencies
     unit = marked or _likely_unit(words, first, end)
-    return Number(values, first, end, unit, marked is not None, hedge_of(words, *extent), currencies, extent)
+    return Number(values, first, end, unit, marked is not None, _hedge_of(words, *extent), currencies, extent)
 
 
 def _combine_offset(words: list[str], one: Number, other: Number) -> Number | None:
@@ -111,7 +124,7 @@ def _number_at(words: list[str], at: int) -> tuple[tuple[float, ...], int]:
         return (0.5,), at + 1 + (words[at + 1] == "a")
     if words[at] == "a" and words[at + 1] in ("metre", "meter"):
         return (1.5 if words[at + 2 : at + 5] == ["and", "a", "half"] else 1,), at + 1
-    if asian := asian_number_at(words, at):
+    if asian := _asian_number_at(words, at):
         return (asian[0],), asian[1]
     if words[at] in ("couple", "twice"):
         return (2,), at + 1 + (words[at + 1] == "of")
@@ -133,26 +146,26 @@ def _number_at(words: list[str], at: int) -> tuple[tuple[float, ...], int]:
 
 
 def _with_cents(words: list[str], value: float, first: int, end: int) -> float | None:
-    """As "24 dollars 50" and "$24 and fifty cents". The cents are blanked, so that they are not read again."""
+    """Read "24 dollars 50" or "$24 and fifty cents". The cents are blanked, so that they are not read again."""
     # Only the euro's sign stands for a decimal point, as in 24€50.
-    if leads_a_number(words, end) and not (words[end] == "€" and words[first].isdecimal()):
+    if _leads_a_number(words, end) and not (words[end] == "€" and words[first].isdecimal()):
         return None
-    named = money_after(words, end).length
-    if value % 1 or not (named or money_before(words, first).length):
+    named = _money_after(words, end).length
+    if value % 1 or not (named or _money_before(words, first).length):
         return None
     start = end + named + (words[end + named] == "and")
     cents, after = _whole_at(words, start)
     if cents is None:
         return None
     is_last = words[start - 1] != "and" or not words[after].isalnum()
-    if not cents_after(words, after).length and not (named and is_last and 10 <= cents < 100):
+    if not _cents_after(words, after).length and not (named and is_last and 10 <= cents < 100):
         return None
     words[start:after] = [""] * (after - start)
     return value + cents / 100
 
 
 def _with_thousands(words: list[str], at: int) -> tuple[tuple[float, ...], int] | None:
-    """As 1.299 and 1 299, which other languages write."""
+    """Read 1.299 or 1 299, as other languages write thousands."""
     if re.fullmatch(r"\d{1,3}\.\d{3}", words[at]):
         return (float(words[at].replace(".", "")), float(words[at])), at + 1
     if re.fullmatch(r"\d{1,2} \d{3}", f"{words[at]} {words[at + 1]}"):
@@ -221,19 +234,13 @@ def _likely_unit(words: list[str], at: int, end: int) -> str | None:
         if word in CUES["money_near"] or word in CUES["rating_near"]:
             return "price" if word in CUES["money_near"] else "rating"
     decimals = len(words[at].partition(".")[2])
-    return "price" if decimals == 2 else "rating" if decimals == 1 and words[at][1] == "." else None
+    if decimals == 1 and words[at][1] == ".":
+        return "rating"
+    return "price" if decimals == 2 else None
 
 
-_ASIAN_DIGITS = {digit: value for value, digit in enumerate("〇一二三四五六七八九")} | {"零": 0, "两": 2}
-_ASIAN_SCALES = {"十": 10, "百": 100, "千": 1000, "십": 10, "백": 100, "천": 1000}
-# Each multiplies all that stands since the last of them.
-_MYRIADS = {"万": 10**4, "萬": 10**4, "만": 10**4, "億": 10**8, "亿": 10**8, "억": 10**8}
-_IN_FIGURES = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
-_MAX_NUMERAL_WORDS = 16
-
-
-def asian_number_at(words: Sequence[str], first: int) -> tuple[float, int] | None:
-    """Return the value and the end of such a number, if one starts here."""
+def _asian_number_at(words: Sequence[str], first: int) -> tuple[float, int] | None:
+    """Return the value and the end of a Japanese, Chinese or Korean number such as 1万5000, if one starts here."""
     total = group = digits = 0.0
     end = first
     for word in words[first : first + _MAX_NUMERAL_WORDS]:
@@ -250,41 +257,38 @@ def asian_number_at(words: Sequence[str], first: int) -> tuple[float, int] | Non
         end += 1
     in_figures = [word[0].isdecimal() for word in words[first:end]]
     # Without figures or a currency it may be part of a word, as in 一番 and 百貨店.
-    if all(in_figures) or not (any(in_figures) or money_after(words, end).length):
+    if all(in_figures) or not (any(in_figures) or _money_after(words, end).length):
         return None
     return total + group + digits, end
 
 
-_LONGEST_CURRENCY = max(map(len, CURRENCIES))
-
-
 class Money(NamedTuple):
-    # Any of which it can mean: ¥ is yen or yuan.
+    # The currencies that it can mean: ¥ is yen or yuan.
     currencies: frozenset[str] = frozenset()
     # How many words name it. 0 if none does.
     length: int = 0
 
 
-def money_after(words: Sequence[str], end: int) -> Money:
+def _money_after(words: Sequence[str], end: int) -> Money:
     return _longest_currency([tuple(words[end : end + length]) for length in range(_LONGEST_CURRENCY, 0, -1)])
 
 
-def leads_a_number(words: Sequence[str], at: int) -> bool:
+def _leads_a_number(words: Sequence[str], at: int) -> bool:
     """Whether the currency named here belongs to the next number, as in "rated 4.5 $30"."""
-    following = at + money_after(words, at).length
-    return following > at and words[following][:1].isdecimal() and money_before(words, following).length > 0
+    following = at + _money_after(words, at).length
+    return following > at and words[following][:1].isdecimal() and _money_before(words, following).length > 0
 
 
-def money_before(words: Sequence[str], first: int) -> Money:
-    """Only a sign or a code goes before its number: the "dollars" of "5 dollars, 4 stars" is not the 4's."""
+def _money_before(words: Sequence[str], first: int) -> Money:
+    """Return the currency sign or code before a number. The "dollars" of "5 dollars, 4 stars" is not the 4's."""
     last = words[first - 1] if first else ""
     if not (_is_sign(last) or last in CURRENCIES.get((last,), ())):
         return Money()
     return _longest_currency([tuple(words[max(first - length, 0) : first]) for length in (2, 1)])
 
 
-def cents_after(words: Sequence[str], end: int) -> Money:
-    """The currency whose hundredth is named here, as by "cents" or "pence"."""
+def _cents_after(words: Sequence[str], end: int) -> Money:
+    """Return the currency whose hundredth is named here, as by "cents" or "pence"."""
     named = (phrase for phrase in CENTS if tuple(words[end : end + len(phrase)]) == phrase)
     return next((Money(CENTS[phrase], len(phrase)) for phrase in named), Money())
 
@@ -302,17 +306,8 @@ def _is_sign(word: str) -> bool:
     return word != "" and unicodedata.category(word[-1]) == "Sc"
 
 
-# Where the true value lies from the number that is said.
-BELOW, ABOVE, NEAR = "below", "above", "near"
-
-_LONGEST_HEDGE = max(map(len, HEDGES_BEFORE | HEDGES_AFTER))
-_ROUND_PRICES: tuple[float, ...] = (1, 5, 10, 50, 100, 500, 1000)
-_HALVES_AND_WHOLES: tuple[float, ...] = (0.5, 1)
-_MAX_SHARE_OFF = 0.1
-
-
-def hedge_of(words: Sequence[str], first: int, end: int) -> str | None:
-    """`first` and `end` take in the number's currency."""
+def _hedge_of(words: Sequence[str], first: int, end: int) -> str | None:
+    """Return a number's hedge. `first` and `end` take in its currency."""
     while first and words[first - 1] in CUES["within_a_hedge"]:
         first -= 1
     after_unit = end + (words[end] in CUES["rating_after"] | CUES["metres"])

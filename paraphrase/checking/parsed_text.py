@@ -1,4 +1,4 @@
-"""What a text says about products: its colours, types, patterns, sizes, brands and numbers."""
+"""A text parsed for what it says about products: colours, types, patterns, sizes, brands and numbers."""
 
 from bisect import bisect_right
 from dataclasses import dataclass, replace
@@ -7,16 +7,6 @@ from difflib import SequenceMatcher
 from paraphrase.checking.numbers import NUMBER_WORDS, Number, read_numbers
 from paraphrase.checking.vocabulary import CUES, Vocabulary, phrase_of, tokenise
 
-# As in "that would suit you".
-_BEFORE_A_VERB = frozenset(
-    ["would", "will", "might", "may", "should", "could", "best", "better", "really", "not", "don't"]
-)
-_OBJECTS_OF_A_VERB = frozenset(["you", "your", "me", "my", "her", "him", "his", "us", "them", "their"])
-# "Small" and "large" are sizes at the end of a phrase, and adjectives before a noun.
-_AFTER_A_SIZE = frozenset(
-    ["and", "or", "size", "sizes", "sized", "while", "whereas", "but", "with", "only", "in", "for", "too", "as", "the",
-     "from", "by", "at", "that", "which", "if", "though", "so", "please", "right", "on", "through", "to", "is", "are"]
-)  # fmt: skip
 _LIKENESS_OF_A_TYPO = 0.82
 _SHORTEST_WITH_A_TYPO = 5
 
@@ -24,7 +14,7 @@ _SHORTEST_WITH_A_TYPO = 5
 @dataclass(frozen=True)
 class Term:
     kind: str
-    # Any of which it can mean.
+    # The values that it can mean.
     values: frozenset[str]
     first: int
     end: int
@@ -40,18 +30,18 @@ class ParsedText:
         self._terms = self._find_terms()
         taken = {at for term in self._terms for at in range(term.first, term.end)}
         self.numbers = read_numbers(self.words, taken | self._pronouns_before_numbers())
-        # Such as the "m" of "3 m".
+        # The "m" of "3 m" is no size.
         units = {number.end for number in self.numbers if self.word(number.end) == "m"}
         self._terms = [term for term in self._terms if term.first not in units and not self._is_ending(term)]
 
     def _pronouns_before_numbers(self) -> set[int]:
-        """The places of "one" as in "the blue one twenty-five", which would be read as 125."""
+        """Return the places of "one" as in "the blue one twenty-five", which would be read as 125."""
         after_adjectives = {term.end for term in self._terms if term.kind in ("color", "pattern")}
         after_adjectives |= {at + 1 for at, word in enumerate(self.words) if word in CUES["before_the_pronoun_one"]}
         return {at for at in after_adjectives if self.word(at) == "one" and self.word(at + 1) in NUMBER_WORDS}
 
     def _is_ending(self, term: Term) -> bool:
-        """As the "s" of "1990s" and of "U.S."."""
+        """Whether a size's letter only ends another word, as the "s" of "1990s" and of "U.S." does."""
         before = self.text[: self._tokens[term.first].start][-2:]
         is_joined = before[-1:].isdecimal() or (before[-1:] == "." and before[:1].isupper())
         return len(self.word(term.first)) == 1 and term.kind == "size" and is_joined
@@ -66,7 +56,8 @@ class ParsedText:
         return self._tokens[first].start, self._tokens[end - 1].end
 
     def quote(self, part: Term | Number) -> str:
-        return self.text[slice(*self.span(*(part.extent if isinstance(part, Number) else (part.first, part.end))))]
+        first, end = part.extent if isinstance(part, Number) else (part.first, part.end)
+        return self.text[slice(*self.span(first, end))]
 
     def word_at(self, offset: int) -> int:
         """Return the place of the word that holds this character of the text."""
@@ -84,7 +75,7 @@ class ParsedText:
         return not CUES["resequencing"].isdisjoint(self.words)
 
     def find(self, phrase: str) -> list[int]:
-        """Where the phrase starts."""
+        """Return each place where the phrase starts."""
         words = list(phrase_of(phrase))
         starts = (at for at, word in enumerate(self.words) if [word] == words[:1])
         return [at for at in starts if self.words[at : at + len(words)] == words]
@@ -113,7 +104,7 @@ class ParsedText:
             for kind, values in self.vocabulary.phrases[tuple(words[at:end])].items():
                 term = Term(kind, frozenset(values), at, end, self._is_sure(kind, at, end))
                 if kind == "type" and found and (found[-1].kind, found[-1].end) == (kind, at) and found[-1].is_sure:
-                    # A dress shirt, a suit jacket.
+                    # Two types in a row make one term, as in "a dress shirt".
                     term = replace(term, values=found[-1].values | term.values, first=found.pop().first, is_sure=True)
                 found.append(term)
             at = end
@@ -126,8 +117,8 @@ class ParsedText:
         if phrase in CUES["loose"]:
             return False
         if phrase in ("suit", "suits"):
-            is_verb = before in _BEFORE_A_VERB or after in _OBJECTS_OF_A_VERB
+            is_verb = before in CUES["before_a_verb"] or after in CUES["after_a_verb"]
             return before in ("a", "the", "any", "of") or not is_verb
         if kind == "size" and phrase in ("small", "medium", "large", "king", "queen"):
-            return not after.isalpha() or after in _AFTER_A_SIZE
+            return not after.isalpha() or after in CUES["after_a_size"]
         return True

@@ -1,4 +1,4 @@
-"""A text as words, numbers and signs, each with its place."""
+"""Splitting text into tokens, and the words for each value: ours in vocabulary.toml, and a dialog's products'."""
 
 import re
 import tomllib
@@ -23,7 +23,7 @@ class Token(NamedTuple):
 
 
 def tokenise(text: str) -> list[Token]:
-    # A character at a time, so that places hold in the original.
+    # It is folded a character at a time, so that places hold in the original.
     folded = text.lower() if text.isascii() else "".join(map(_folded, text))
     return [Token(match[0], *match.span()) for match in _TOKEN.finditer(folded)]
 
@@ -102,7 +102,7 @@ class Vocabulary:
         return self._nouns.get(type_name, type_name)
 
     def meanings(self, kind: str, value: object) -> list[frozenset[str]]:
-        """A catalogue's value in our terms. "red, white" has two parts, and "maroon" one that means red or purple."""
+        """Return a catalogue's value in our terms. "red, white" has two parts; "maroon" has one, red or purple."""
         if kind == "type":
             names = [plain_type(name) for name in str(value).split(",")]
             known = (self.phrases.get(phrase_of(name), {}).get(kind, ()) for name in names if name not in _GROUP_OF)

@@ -64,7 +64,7 @@ class SceneReader:
         scene = ImportedScene(self._project_id, products=dict(dialog.get("products", {})))
         has_pictures = bool(known and known.pictures in (Pictures.VIDEO, Pictures.STILLS))
         if self._media is not None:
-            self._add_place(scene, dialog)
+            self._add_shop_and_poses(scene, dialog)
             # Converting a video takes long, and only boxes need it again, for its size.
             if not (known and has_pictures and (BOXES in known.files or "boxes" not in dialog.get("media", {}))):
                 self._add_pictures(scene, dialog, known, stop_if_cancelled)
@@ -95,13 +95,13 @@ class SceneReader:
     def _add_stills(
         self, scene: ImportedScene, named: Record, known: Dialog | None, stop_if_cancelled: partial[None]
     ) -> None:
-        """A still that cannot be read keeps the picture of an earlier import, or has its boxes drawn."""
+        """Add the stills. One that cannot be read keeps an earlier import's picture, or has its boxes drawn."""
         stills = []
         for path in named["stills"]:
             stop_if_cancelled()
             stills.append(self._still(path))
         earlier = [known.files.get(f"{PHOTO}{frame}") if known else None for frame in range(len(stills))]
-        sizes = {still[1] for still in stills if still}
+        sizes = {size for _, size in filter(None, stills)}
         if not sizes:
             return  # The dialog is text-only until a still can be read, since its boxes may need that still's size.
         boxes = self._add_boxes(scene, named, sizes)
@@ -123,7 +123,7 @@ class SceneReader:
         scene.add_file(BOXES, boxes.as_lines(), ".jsonl")
         return boxes
 
-    def _add_place(self, scene: ImportedScene, dialog: Record) -> None:
+    def _add_shop_and_poses(self, scene: ImportedScene, dialog: Record) -> None:
         shop = None
         if "shop" in dialog:
             shop, files = self._shop(dialog["shop"])
@@ -175,7 +175,7 @@ class SceneReader:
         with self._file(path) as data:
             shop = parse_shop(data, Path("It"))
             _check_shop(shop)
-        # As UTF-8, which is all that the readers of stored files expect.
+        # It is stored as UTF-8, which is all that the readers of stored files expect.
         files = {SHOP: store_file(self._project_id, read_json_text(data).encode(), ".json")}
         if self._media and any("/" in one.shape for one in shop.objects):
             folder = PurePosixPath(self._find(path)).parent
@@ -218,7 +218,7 @@ def _product(shop: Shop, name: str) -> Record:
 
 
 def _outlines(shop: Shop) -> list[tuple[float, ...]]:
-    """The room first."""
+    """Return the outline of the room, then those of the fixtures' parts."""
     room = (shop.room.width / 2, shop.room.depth / 2, shop.room.width, shop.room.depth, 0.0)
     parts = ((*part.position[:2], *part.size[:2], part.yaw) for fixture in shop.fixtures for part in fixture.parts)
     return list(dict.fromkeys([room, *parts]))

@@ -11,7 +11,7 @@ from formats.media_sources import MediaSource
 from jobs.actions import enqueue
 from jobs.context import JobContext, JobFailed
 from jobs.models import Job
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from paraphrase.background.rendering import prepare_scenes
 from paraphrase.importing.dialogs_format import SceneReader
 from paraphrase.importing.store import TEMPLATE, DialogStore
@@ -49,4 +49,4 @@ def _run(context: JobContext) -> dict[str, Any]:
     return result
 
 
-ADD_SIMULATION = register_job_type(JobType("import_simulation", _run))
+ADD_SIMULATION = JobType("import_simulation", _run)

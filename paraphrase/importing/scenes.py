@@ -1,4 +1,4 @@
-"""The pictures, boxes and products that come with one dialog."""
+"""An imported dialog's files and products, and drawn stand-ins for the pictures that it lacks."""
 
 import io
 import json
@@ -15,6 +15,12 @@ from formats.images import prepare_image
 from formats.simmc.catalogue import plain_type
 from paraphrase.models import MAP, PHOTO, STILL, Dialog, Pictures
 from paraphrase.storage import all_products, store_file
+
+_MAX_WIDTH, _MAX_HEIGHT = 1280, 1280
+_GROUND, _UNKNOWN, _INK = "#e9e4da", "#b9bdc6", "#1a2233"
+# CSS's shades of these are not the ones that people mean.
+_SHADES = {"brown": "#7a5230", "black": "#26262b", "blue": "#3563c4", "red": "#cf3030", "wooden": "#b08552"}
+_CAUSES_LISTED = 5
 
 
 @dataclass
@@ -39,8 +45,8 @@ class ImportedScene:
         self.frame_count += 1
 
     def merge_known_products(self, known: Dialog | None) -> None:
-        for one, product in (all_products(known) if known else {}).items():
-            self.products[one] = self.products.get(one, {}) | product
+        for object_id, product in (all_products(known) if known else {}).items():
+            self.products[object_id] = self.products.get(object_id, {}) | product
 
     def add_map(
         self,
@@ -48,7 +54,7 @@ class ImportedScene:
         objects: Mapping[str, Sequence[float]],
         outlines: Sequence[Sequence[float]] = (),
     ) -> None:
-        """From above. A pose is x, y and yaw, and an outline x, y, width, depth and yaw."""
+        """Add the map seen from above. A pose is x, y and yaw, and an outline x, y, width, depth and yaw."""
 
         def short(numbers: Sequence[float]) -> list[float]:
             return [round(number, 2) for number in numbers]
@@ -60,19 +66,12 @@ class ImportedScene:
 
 
 def store_still(project_id: int, name: str, data: bytes) -> tuple[str, tuple[int, int]]:
-    """The storage name, and the size before any scaling, in which boxes are given."""
+    """Store a still, and return its storage name and its size before any scaling, in which boxes are given."""
     try:
         image = prepare_image(data)
     except FormatError as error:
         raise FormatError(f"{name}: {error}") from error
     return store_file(project_id, image.data, ".jpg"), image.source_size
-
-
-WIDTH, TALLEST = 1280, 1280
-_GROUND, _UNKNOWN, _INK = "#e9e4da", "#b9bdc6", "#1a2233"
-# CSS's shades of these are not the ones that people mean.
-_SHADES = {"brown": "#7a5230", "black": "#26262b", "blue": "#3563c4", "red": "#cf3030", "wooden": "#b08552"}
-_CAUSES_LISTED = 5
 
 
 def unread_pictures_warning(causes: Sequence[str]) -> list[str]:
@@ -88,12 +87,13 @@ def unread_pictures_warning(causes: Sequence[str]) -> list[str]:
 
 
 def draw_boxes(stretch: FrameSpan, products: Mapping[str, Mapping[str, Any]]) -> bytes:
-    scale = min(WIDTH / stretch.size[0], TALLEST / stretch.size[1])
+    """Return a JPEG of each object's box, in its colours and with its name."""
+    scale = min(_MAX_WIDTH / stretch.size[0], _MAX_HEIGHT / stretch.size[1])
     image = Image.new("RGB", (max(round(stretch.size[0] * scale), 1), max(round(stretch.size[1] * scale), 1)), _GROUND)
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(17)
-    # The smallest last, so that none is covered.
+    # The smallest is drawn last, so that none is covered.
     boxes = sorted(stretch.boxes.items(), key=lambda pair: -pair[1][2] * pair[1][3])
-    boxes = [(name, [min(max(side * scale, -WIDTH), 2 * WIDTH) for side in box]) for name, box in boxes]
+    boxes = [(name, [min(max(side * scale, -_MAX_WIDTH), 2 * _MAX_WIDTH) for side in box]) for name, box in boxes]
     for name, (x, y, width, height) in boxes:
         colours = _colours(products.get(name, {}).get("color") or "")
         for band, colour in enumerate(colours):
@@ -105,15 +105,18 @@ def draw_boxes(stretch: FrameSpan, products: Mapping[str, Mapping[str, Any]]) ->
         for share in (0.5, 0.25, 0.75, 0.1, 0.9):
             middle = x + width / 2, y + height * share
             area = draw.textbbox(middle, label, font, "mm", stroke_width=2)
-            if not any(
-                area[0] < one[2] and one[0] < area[2] and area[1] < one[3] and one[1] < area[3] for one in taken
-            ):
+            if not any(_overlap(area, other) for other in taken):
                 draw.text(middle, label, _INK, font, "mm", stroke_width=2, stroke_fill="white")
                 taken.append(area)
                 break
     out = io.BytesIO()
     image.save(out, "JPEG", quality=85)
     return out.getvalue()
+
+
+def _overlap(area: Sequence[float], other: Sequence[float]) -> bool:
+    (left, top, right, bottom), (other_left, other_top, other_right, other_bottom) = area, other
+    return left < other_right and other_left < right and top < other_bottom and other_top < bottom
 
 
 def _colours(description: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""SIMMC's scenes, cameras, catalogues and images, found by name among the media."""
+"""The `simmc` format. Scenes, catalogues and images may come with the dialogs, or in later imports."""
 
 import json
 import math
@@ -26,6 +26,7 @@ from paraphrase.storage import read_stored, store_file
 from projects.models import Project
 
 Read = TypeVar("Read")
+_DEFAULT_SIZE = (1920, 1080)
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,17 @@ class SimmcScene:
 
     objects: tuple[SimmcObject, ...]
     size: tuple[float, float] | None
-    # Its storage name.
+    # The picture's storage name.
     photo: str | None
-    # x, y and yaw.
+    # The camera's x, y and yaw.
     camera: tuple[float, float, float] | None
     # Storage names of its own files, by their names.
     files: dict[str, str]
 
 
 class SimmcMedia:
+    """SIMMC's scenes, cameras, catalogues and images, found by name among the media."""
+
     def __init__(self, project_id: int, media: MediaSource) -> None:
         self.project_id, self._media = project_id, media
         self._members: dict[str, list[str]] = {}
@@ -91,7 +94,7 @@ class SimmcMedia:
                     files[f"{SCENE}{found}{suffix}"] = store_file(
                         self.project_id, self._read(found + suffix, bytes), ".json"
                     )
-            # Without it, there is only no map.
+            # A scene without a camera merely has no map.
             with suppress(KeyError, FormatError):
                 seen = self._read(found + CAMERA_SUFFIX, read_camera)
                 camera = seen.position[0], seen.position[2], math.degrees(math.atan2(-seen.forward[0], seen.forward[2]))
@@ -120,9 +123,6 @@ def _as_size(stated: object) -> tuple[float, float] | None:
         case [width, height] if is_number(width) and is_number(height) and min(width, height) > 0:
             return width, height
     return None
-
-
-_DEFAULT_SIZE = (1920, 1080)
 
 
 def import_simmc(
@@ -156,7 +156,7 @@ class _SimmcSceneReader:
         self._drawn: dict[int, str] = {}
 
     def read(self, dialog: Record, remark: Callable[[str], None], known: Dialog | None) -> ImportedScene:
-        """What the dialog already has stands, and the media fill in the rest."""
+        """Read a dialog's scene. What the dialog already has stands, and the media fill in the rest."""
         check_limits(dialog)
         scene_ids = dialog["simmc"].get("scene_ids") or {}
         views = [self.media.view(scene_ids[start]) for start in sorted(scene_ids, key=int)]
@@ -195,7 +195,7 @@ def _stretch(frame: int, view: SimmcScene, earlier: FrameSpan | None, had_photo:
     size: Sequence[float] | None = view.size
     if earlier and (had_photo or (earlier.boxes and not size)):
         size = earlier.size
-    # Failing all else, a picture that just holds the boxes.
+    # Failing all else, the picture just holds the boxes.
     size = size or [
         max((max(box[axis] + box[axis + 2], 1) for box in boxes.values()), default=_DEFAULT_SIZE[axis])
         for axis in (0, 1)

@@ -22,20 +22,20 @@ from projects.models import Project
 
 FINISHED, TEMPLATE = TEXT_CHOICES = ("finished", "template")
 _IDS_LISTED = 20
-# They tell of a release, and would be false of the next one.
+# These fields describe a release, and would be false of the next one.
 _RELEASE_FIELDS = ("media", "shop", "products", "answer", "worker", "origin", "source_id", "speech")
 
 
 class DialogStore:
     def __init__(self, project: Project, text: str | None, simmc_header: dict[str, Any] | None = None) -> None:
-        """Without `text`, it counts as finished unless it is a simulator's own."""
+        """Without `text`, a dialog's text counts as finished unless it is a simulator's own."""
         self._project, self._text, self._header = project, text, simmc_header
         self._counts = Counter(dialogs_added=0, paraphrases_added=0, already_imported=0, text_only=0)
         self._remarks: dict[str, list[str]] = defaultdict(list)
         self.problems: list[Problem] = []
 
     def add(self, line: int, given: Record, read_scene: Callable[[Dialog | None], ImportedScene]) -> None:
-        """`read_scene` is given the dialog if the project has it, and brings only what should change."""
+        """Store a dialog. `read_scene` is given the stored one, if any, and returns only what should change."""
         try:
             record = _as_template(given)
             scene = read_scene(self._known(record))
@@ -60,7 +60,7 @@ class DialogStore:
             self.problems.append(bad_dialog(line, given["id"], error))
 
     def remark(self, name: str, what: str) -> None:
-        """`what` goes on from "Dialogs that", and may add a sentence of advice."""
+        """Note a warning about a dialog. `what` goes on from "Dialogs that", and may add a sentence of advice."""
         self._remarks[what].append(name)
 
     def report(self) -> ImportReport:
@@ -118,7 +118,7 @@ def _warning(what: str, names: list[str]) -> str:
 
 
 def _as_template(given: Record) -> Record:
-    """A released paraphrase goes back to the text that it was made from, which its spans count in."""
+    """Return a dialog with a released paraphrase put back to its source text, which its spans count in."""
     turns = [
         {name: value for name, value in turn.items() if name not in ("source_text", "flagged", "seconds")}
         | {"text": turn.get("source_text", turn["text"])}
@@ -129,12 +129,12 @@ def _as_template(given: Record) -> Record:
 
 def _digest(record: Record) -> str:
     fields = ("speaker", "text", "act", "slots", "request_slots", "objects", "frames")
-    said = [[turn[name] for name in fields] for turn in record["turns"]]
-    return hashlib.sha256(json.dumps(said, sort_keys=True).encode()).hexdigest()
+    turns = [[turn[name] for name in fields] for turn in record["turns"]]
+    return hashlib.sha256(json.dumps(turns, sort_keys=True).encode()).hexdigest()
 
 
 def _update_domain_and_flow(dialog: Dialog, record: Record) -> None:
-    """They decide only its split, so a later file may correct them."""
+    """Let a later file correct the two fields that decide only the split."""
     dialog.domain, dialog.flow = record["domain"] or "", record["flow"]
     dialog.record_json = json.dumps(
         dialog.record | {name: record[name] for name in ("domain", "flow")}, ensure_ascii=False

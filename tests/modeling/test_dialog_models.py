@@ -62,7 +62,7 @@ def test_a_model_learns_reloads_and_sees_no_label_of_its_turn(tmp_path, models, 
     def answers(*rows):
         dialogs = [parse_dialog(row, tmp_path) for row in rows]
         model.prepare_pictures([dialog.scene for dialog in dialogs], lambda _: None)
-        return dialogs, model.answer(dialogs)
+        return dialogs, model.predict(dialogs)
 
     rows = list(map(json.loads, (tmp_path / "test.jsonl").read_bytes().splitlines()))
     assert dialog_metrics(*answers(*rows)) == pytest.approx(done["metrics"])
@@ -118,9 +118,11 @@ def test_failures_are_balanced_for_training_and_clips_end_with_their_turn(tmp_pa
     long, *others = read_dialogs(tmp_path / "rows.jsonl", tmp_path)
     assert [one.failed for one in balanced_instructions(examples_in(others), 0)] == [True, True, False, False]
     example = long.examples[26]
-    assert [at for clip in sliding_clips(example.cue) for at in clip.moments] == list(range(example.cue.frames[1] + 1))
+    assert [at for clip in sliding_clips(example.turn) for at in clip.moments] == list(
+        range(example.turn.frames[1] + 1)
+    )
     for clip in (sampled_clip(example, random.Random(seed)) for seed in range(20)):
-        assert 10 <= len(clip.moments) <= 15 and max(clip.moments) == example.cue.frames[1]
+        assert 10 <= len(clip.moments) <= 15 and max(clip.moments) == example.turn.frames[1]
         assert set(example.state.objects) <= set(clip.objects)
 
 

@@ -49,7 +49,7 @@ def test_a_model_of_dialogs_learns_on_a_gpu_and_answers_alike_on_the_cpu(tmp_pat
     assert all(done["metrics"][metric] >= least for metric, least in LEARNS.get(name, {}).items()), done["metrics"]
     model, test = dialogs.load_model(tmp_path / "output"), read_dialogs(tmp_path / "test.jsonl", tmp_path)
     model.prepare_pictures([dialog.scene for dialog in test], lambda _: None)
-    assert dialog_metrics(test, model.answer(test)) == pytest.approx(done["metrics"], abs=0.15)
+    assert dialog_metrics(test, model.predict(test)) == pytest.approx(done["metrics"], abs=0.15)
 
 
 @each_precision

@@ -51,7 +51,7 @@ def test_a_changed_release_file_is_not_trained_on(lab, release):
 
 
 def test_a_missing_extra_is_named(lab, release, monkeypatch):
-    monkeypatch.setattr(training_job, "find_spec", lambda name: None)
+    monkeypatch.setattr("modeling.learn.errors.find_spec", lambda name: None)
     started = lab.api.post("runs/", {"release": release, "task": "verbal"})
     lab.wait(started, "failed")
     assert "[train]" in lab.api.get(f"runs/{started['id']}/")["error"]

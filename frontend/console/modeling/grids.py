@@ -1,17 +1,34 @@
+"""The pages that list, start and show grids of runs."""
+
 from collections import defaultdict
 from collections.abc import Sequence
 
+from django import forms
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
 
 from frontend.console.base import StaffRequest, paginate, staff_page
 from frontend.console.forms import bind_form, errors_shown_in, posted_etag
 from frontend.console.modeling.results import run_scores
-from frontend.console.modeling.runs import GridForm
+from frontend.console.modeling.runs import ReleaseForm, SettingsField
 from modeling import grids
+from modeling.learn.settings import DIALOGS
 from modeling.models import Grid, Run
 from modeling.result_tables import encoders_label, inputs_label, metric_labels, model_name, runs_by_task
 from projects.models import Project
+
+
+class GridForm(ReleaseForm):
+    tasks = forms.ChoiceField(required=False, choices=[("", "Responses, or else dialogs"), (DIALOGS, "Dialogs")])
+    recipe = forms.ChoiceField(
+        choices=[("paper", "paper: the paper's whole table"), ("fast", "fast: ours, with and without pictures")],
+        help_text="On a CPU the paper's models take hours. Limit each with the setting minutes.",
+    )
+    settings = SettingsField()
+
+    def clean_tasks(self) -> list[str]:
+        return list(self.cleaned_data["tasks"].split())
 
 
 @staff_page
@@ -58,10 +75,17 @@ def _count_at_chance(runs: Sequence[Run]) -> int:
 
 
 def _notes(runs: Sequence[Run]) -> list[str]:
-    """Each error and warning once, after the models that it is about, unless that is all of them."""
+    """Return each error and warning once, after the models that it is about, unless that is all of them."""
     about = defaultdict[str, list[str]](list)
     has_tasks = len(runs_by_task(runs)) > 1
     for run in runs:
+        name = f"{model_name(run)} ({run.task.replace('_', '-')})" if has_tasks else model_name(run)
         for note in filter(None, dict.fromkeys([run.job.error, *run.warnings])):
-            about[note].append(model_name(run) + f" ({run.task.replace('_', '-')})" * has_tasks)
+            about[note].append(name)
     return [note if len(names) == len(runs) else f"{'; '.join(names)}: {note}" for note, names in about.items()]
+
+
+within_project = [
+    path("runs/grids/", grid_list, name="grids"),
+    path("runs/grids/<id:grid_id>/", grid_detail, name="grid"),
+]

@@ -1,15 +1,23 @@
+"""The page that starts a relevance check and shows the latest one's result."""
+
 from typing import Any
 
+from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import path
 
 from crowd.review.queue import waiting_answers
 from frontend.console.base import StaffRequest, admin_page
 from frontend.console.forms import bind_form, errors_shown_in
-from frontend.console.modeling.runs import CheckForm
+from frontend.console.modeling.runs import SettingsField
 from modeling.models import RelevanceCheck
 from modeling.relevance.job import latest_finished_check, start_check
 from projects.models import Project
+
+
+class CheckForm(forms.Form):
+    settings = SettingsField()
 
 
 @admin_page
@@ -40,3 +48,6 @@ def gain_rows(check: RelevanceCheck | None, batch_id: int | None = None) -> list
         for gain in check.result["batches"]
         if batch_id in (None, gain["batch"])
     ]
+
+
+within_project = [path("relevance/", relevance, name="relevance")]

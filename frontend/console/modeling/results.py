@@ -1,4 +1,4 @@
-"""What the pages of runs show of them."""
+"""Runs' scores, curves and settings as pages show them, and the pages that compare runs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +8,7 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import path
 
 from frontend.console.base import StaffRequest, staff_page
 from frontend.console.charts import curves_chart, line_chart
@@ -19,13 +20,19 @@ from projects.errors import Conflict
 from projects.models import Project
 from releases.models import DIALOGS
 
+QUESTIONS_PER_PAGE = 12
 
-def run_scores(run: Run, every_one: bool = False) -> list[dict[str, Any]]:
+
+def run_scores(run: Run, with_extras: bool = False) -> list[dict[str, Any]]:
     intervals = run.details.get("intervals", {})
     return [
-        {"label": label, "text": format_metric(run, name), "interval": [end * 100 for end in intervals.get(name, ())]}
-        | {"unit": "%" * (metric_scale(name) == 100)}
-        for name, label in metric_labels(run.task, every_one).items()
+        {
+            "label": label,
+            "text": format_metric(run, name),
+            "interval": [end * 100 for end in intervals.get(name, ())],
+            "unit": "%" if metric_scale(name) == 100 else "",
+        }
+        for name, label in metric_labels(run.task, with_extras).items()
     ]
 
 
@@ -43,7 +50,6 @@ def run_charts(runs: Sequence[Run]) -> list[dict[str, Any]]:
 
 
 def run_provenance(run: Run) -> dict[str, Any]:
-    """How it was made. Runs of earlier versions know less."""
     details, hardware = run.details, run.details.get("hardware", {})
     facts = {
         **{f"inputs for {task}": ", ".join(used) or "none" for task, used in details.get("used", {}).items()},
@@ -57,23 +63,20 @@ def run_provenance(run: Run) -> dict[str, Any]:
 
 
 def settings_in_use(run: Run) -> dict[str, Any]:
-    """Less those that its recipe and inputs do not read."""
+    """Return a run's settings, less those that its recipe and inputs do not read."""
     if run.task == DIALOGS:
         return {name: run.settings[name] for name in sorted(("recipe", *DIALOG_SETTINGS_USED[run.recipe]))}
     settings, unused = run.settings, set[str]()
     if run.recipe == "fast":
         unused |= set(PAPER_ONLY)
-    if "I" not in settings.get("inputs", ""):
+    if "I" not in settings["inputs"]:
         unused |= {"image_model", "image_encoder", "freeze_image", "shuffle_gaze"}
-    unused |= {"encoder", "pooling", "freeze_layers"} if settings.get("text_model") == "lstm" else {"word_vectors"}
+    unused |= {"encoder", "pooling", "freeze_layers"} if settings["text_model"] == "lstm" else {"word_vectors"}
     return {name: value for name, value in sorted(settings.items()) if name not in unused}
 
 
 def runs_in(project: Project) -> QuerySet[Run]:
     return Run.objects.filter(release__project=project).select_related("job", "release").order_by("-id")
-
-
-QUESTIONS_PER_PAGE = 12
 
 
 @staff_page
@@ -107,10 +110,8 @@ def questions(request: StaffRequest, project: Project) -> HttpResponse:
         answered = comparison.answered_questions(runs, show)
     except (ValidationError, Conflict) as refusal:
         return _error_page(request, project, refusal.message if isinstance(refusal, Conflict) else refusal.messages[0])
-    page, filters = (
-        Paginator(answered, QUESTIONS_PER_PAGE).get_page(request.GET.get("page")),
-        comparison.question_filters(runs),
-    )
+    page = Paginator(answered, QUESTIONS_PER_PAGE).get_page(request.GET.get("page"))
+    filters = comparison.question_filters(runs)
     shown = [comparison.describe_question(row, runs, choices) for row, choices in page]
     for question in shown:
         for choice, run in zip(question["choices"], runs, strict=True):
@@ -134,3 +135,9 @@ def _leads(run: Run, ahead: dict[str, dict[str, Any]] | None) -> list[dict[str, 
         return {"text": f"{mean * 100:+.1f} ({low:+.1f} to {high:+.1f})", "is_clear": low > 0 or high < 0}
 
     return [lead(**ahead[name]) if ahead else None for name in metric_labels(run.task)]
+
+
+within_project = [
+    path("runs/compare/", compare, name="compare_runs"),
+    path("runs/questions/", questions, name="test_questions"),
+]

@@ -1,3 +1,5 @@
+"""The pages and forms that list, start and show runs."""
+
 from itertools import islice
 from typing import Any
 
@@ -5,7 +7,7 @@ from django import forms
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
+from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from crowd.kinds import KINDS
@@ -15,14 +17,25 @@ from frontend.console.modeling.results import run_charts, run_provenance, run_sc
 from modeling.actions import evaluate_run, resume_run, start_run
 from modeling.dialog_predictions import scene_for_page, tested_dialogs
 from modeling.learn.release_checks import likely_tasks
+from modeling.learn.selection.metrics import SELECTION_METRICS
 from modeling.learn.settings import Settings, parse_assignment, setting_schemas
-from modeling.models import DIALOG_RECIPES, METRICS, RECIPES
 from modeling.result_tables import model_name
 from modeling.training_job import plain_log
 from projects.models import Project
 from releases.models import DIALOGS, Release
 
 _PLACEHOLDER = {"placeholder": "The recipe's own"}
+_DIALOG_RECIPES = [
+    ("guess", "guess: The label distribution"),
+    ("last-mentioned", "last-mentioned: The objects last mentioned"),
+    ("mm-dst", "mm-dst: One GPT-2 for all"),
+    ("video", "video: After Adapted-VIOLET"),
+]
+_RECIPES = [
+    ("fast", "fast: Ours, in minutes"),
+    ("For responses", [("paper", "paper: The paper's dual encoder")]),
+    ("For dialogs", _DIALOG_RECIPES),
+]
 _INPUTS = setting_schemas(Settings)["inputs"]["enum"]
 
 
@@ -50,7 +63,6 @@ class ReleaseForm(forms.Form):
 
 
 def _number_field(setting: str, initial: int | None = None) -> forms.IntegerField:
-    """Return a field with the setting's own bounds."""
     schema = setting_schemas(Settings)[setting]
     kind = forms.IntegerField if schema["type"] == "integer" else forms.FloatField
     return kind(
@@ -66,20 +78,12 @@ def _tasks() -> list[tuple[str, str]]:
     return [(task, task) for task in (*(task for kind in KINDS.values() for task in kind.release_tasks), DIALOGS)]
 
 
-def _recipes() -> list[tuple[str, Any]]:
-    def choices(recipes: dict[str, str]) -> list[tuple[str, str]]:
-        return [(name, f"{name}: {text}") for name, text in recipes.items() if name != "fast"]
-
-    groups = [("For responses", choices(RECIPES)), ("For dialogs", choices(DIALOG_RECIPES))]
-    return [("fast", "fast: Ours, in minutes"), *groups]
-
-
 class RunForm(ReleaseForm):
     task = forms.ChoiceField(choices=_tasks)
-    recipe = forms.ChoiceField(required=False, choices=_recipes)
+    recipe = forms.ChoiceField(required=False, choices=_RECIPES)
     inputs = forms.ChoiceField(
         required=False,
-        choices=[(one, "All that the release has" if one == "auto" else one) for one in _INPUTS],
+        choices=[(choice, "All that the release has" if choice == "auto" else choice) for choice in _INPUTS],
         help_text="For responses. U: the utterance. I: the image. G: the gaze.",
     )
     encoder = forms.CharField(
@@ -93,31 +97,15 @@ class RunForm(ReleaseForm):
 
     def __init__(self, project: Project, chosen: str | None = None, **options: Any) -> None:
         super().__init__(project, chosen, **options)
-        shown = next((one for one in self.releases if str(one.pk) == chosen), None) or self.releases.first()
+        shown = next((release for release in self.releases if str(release.pk) == chosen), None) or self.releases.first()
         with_rows = likely_tasks(shown.manifest) if shown and shown.manifest else []
         self.initial["task"] = next((task for task, _ in _tasks() if task in with_rows), None)
 
-    def request(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, Any]:
         given = {name: value for name, value in self.cleaned_data.items() if value not in (None, "", "auto")}
         named = {name: given.pop(name, None) for name in ("release", "task", "recipe")}
         others = given.pop("settings")
         return named | {"settings": given | others}
-
-
-class GridForm(ReleaseForm):
-    tasks = forms.ChoiceField(required=False, choices=[("", "Responses, or else dialogs"), (DIALOGS, "Dialogs")])
-    recipe = forms.ChoiceField(
-        choices=[("paper", "paper: the paper's whole table"), ("fast", "fast: ours, with and without pictures")],
-        help_text="On a CPU the paper's models take hours. Limit each with the setting minutes.",
-    )
-    settings = SettingsField()
-
-    def clean_tasks(self) -> list[str]:
-        return list(self.cleaned_data["tasks"].split())
-
-
-class CheckForm(forms.Form):
-    settings = SettingsField()
 
 
 @staff_page
@@ -125,10 +113,10 @@ def run_list(request: StaffRequest, project: Project) -> HttpResponse:
     form = bind_form(RunForm, request, project=project, chosen=request.GET.get("release"))
     if form.is_valid():
         with errors_shown_in(form):
-            return redirect("console:run", project.pk, start_run(request.user, **form.request()).pk)
+            return redirect("console:run", project.pk, start_run(request.user, **form.arguments()).pk)
     page = paginate(request, runs_in(project).defer("log", "losses"))
     rows = [(run, model_name(run), run_scores(run)) for run in page]
-    labels = () if all(run.task == DIALOGS for run in page) else METRICS.values()
+    labels = () if all(run.task == DIALOGS for run in page) else SELECTION_METRICS.values()
     context = {"project": project, "page": page, "rows": rows, "labels": labels, "form": form}
     return render(request, "console/runs.html", context)
 
@@ -146,7 +134,7 @@ def run_detail(request: StaffRequest, project: Project, run_id: int) -> HttpResp
         "name": model_name(run),
         "form": form,
         "log": plain_log(run.log),
-        "scores": run_scores(run, every_one=True),
+        "scores": run_scores(run, with_extras=True),
     }
     context |= {"charts": run_charts([run]), "record": run_provenance(run), "settings": settings_in_use(run)}
     return render(request, "console/run.html", context)
@@ -160,7 +148,7 @@ def resume(request: StaffRequest, project: Project, run_id: int) -> HttpResponse
 
 
 @staff_page
-def test_dialog(request: StaffRequest, project: Project, run_id: int) -> HttpResponse:
+def tested_dialog(request: StaffRequest, project: Project, run_id: int) -> HttpResponse:
     run = get_object_or_404(runs_in(project), pk=run_id)
     context = {"project": project, "run": run, "name": model_name(run)}
     if run.task != DIALOGS or not run.files:
@@ -171,8 +159,8 @@ def test_dialog(request: StaffRequest, project: Project, run_id: int) -> HttpRes
     steps = list(tested.steps())
     scene = scene_for_page(run, tested.row, {name for step in steps for name in step.get("objects", ())})
 
-    def url_of(path: str) -> str:
-        return reverse("release-file", args=[run.release_id, path])
+    def url_of(name: str) -> str:
+        return reverse("release-file", args=[run.release_id, name])
 
     scene |= {"video": scene["video"] and url_of(scene["video"]), "stills": list(map(url_of, scene["stills"]))}
     scene["fps"] = tested.fps
@@ -181,3 +169,11 @@ def test_dialog(request: StaffRequest, project: Project, run_id: int) -> HttpRes
     ]
     context |= {"page": page, "tested": tested, "steps": steps, "scene": scene}
     return render(request, "console/modeling/dialog.html", context)
+
+
+within_project = [
+    path("runs/", run_list, name="runs"),
+    path("runs/<id:run_id>/", run_detail, name="run"),
+    path("runs/<id:run_id>/resume/", resume, name="resume_run"),
+    path("runs/<id:run_id>/dialogs/", tested_dialog, name="test_dialog"),
+]

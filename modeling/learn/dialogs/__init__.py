@@ -1,1 +1,4 @@
-"""The four SIMMC-VR tasks (Wu et al. 2023): state tracking, coreference, failure prediction and generation."""
+"""The four SIMMC-VR tasks: state tracking, coreference, failure prediction and response generation.
+
+Start at run.py. Each recipe subclasses base_model.DialogModel, and evaluation.py scores what it predicts.
+"""

@@ -1,4 +1,4 @@
-"""What every model of dialogs shares: its pretrained parts, its three kinds of answer, and its folder."""
+"""What the models of dialogs share: pretrained parts, the interface of the four tasks, and a turn encoder."""
 
 import json
 import random
@@ -12,7 +12,6 @@ from safetensors.torch import save_model
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from transformers import (
-    AutoConfig,
     AutoModel,
     AutoModelForCausalLM,
     AutoTokenizer,
@@ -25,8 +24,14 @@ from modeling.learn.dialogs.examples import Example, LabelledDialog, LabelSet, T
 from modeling.learn.dialogs.scenes import DialogScene
 from modeling.learn.dialogs.state_metrics import State
 from modeling.learn.errors import RunError
-from modeling.learn.image_features import FrozenImageEncoder
-from modeling.learn.pretrained import load_image_encoder, load_text_encoder, load_tokenizer, load_weights
+from modeling.learn.image_features import FrozenImageEncoder, OnProgress
+from modeling.learn.pretrained import (
+    load_image_encoder,
+    load_text_encoder,
+    load_tokenizer,
+    load_weights,
+    untrained_model,
+)
 from modeling.learn.run_files import SETTINGS, WEIGHTS
 from modeling.learn.settings import DialogSettings
 
@@ -34,13 +39,14 @@ LABELS = "labels.json"
 TEXT, PIXELS, CATALOGUE, BOXES, POSES = "text", "pixels", "catalogue attributes", "true boxes", "poses"
 
 Item = TypeVar("Item")
+_TURNS_OF_CONTEXT, _GROUP = 2, 8
 
 
 class PretrainedParts:
-    """Pretrained models by name. From a saved model's folder they come untrained, to be filled from its weights."""
+    """Loads pretrained models by name, or untrained from a saved model's folder, to receive its weights."""
 
     def __init__(self, settings: DialogSettings, saved: Path | None = None) -> None:
-        self._settings, self._saved, self._made = settings, saved, dict[str, Sequence[Any]]()
+        self._settings, self._saved, self._loaded = settings, saved, dict[str, Sequence[Any]]()
 
     def encoder(self) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
         return self._text("encoder", AutoModel, load_text_encoder)
@@ -48,13 +54,15 @@ class PretrainedParts:
     def decoder(self) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
         return self._text("decoder", AutoModelForCausalLM, _load_decoder)
 
-    def eyes(self) -> FrozenImageEncoder:
-        model = self._untrained("eyes", AutoModel) if self._saved else load_image_encoder(self._settings.image_encoder)
-        self._made["eyes"] = [model.config]
+    def image_encoder(self) -> FrozenImageEncoder:
+        model = (
+            untrained_model(self._saved / "eyes") if self._saved else load_image_encoder(self._settings.image_encoder)
+        )
+        self._loaded["eyes"] = [model.config]
         return FrozenImageEncoder(model)
 
     def save(self, folder: Path) -> None:
-        for name, pieces in self._made.items():
+        for name, pieces in self._loaded.items():
             for piece in pieces:
                 piece.save_pretrained(folder / name)
 
@@ -63,16 +71,11 @@ class PretrainedParts:
     ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
         if self._saved:
             tokenizer = AutoTokenizer.from_pretrained(self._saved / name, trust_remote_code=False)
-            return self._untrained(name, kind), tokenizer
+            return untrained_model(self._saved / name, kind), tokenizer
         model, tokenizer = load(getattr(self._settings, name))
         model.get_input_embeddings().requires_grad_(False)
-        self._made[name] = [model.config, tokenizer]
+        self._loaded[name] = [model.config, tokenizer]
         return model, tokenizer
-
-    def _untrained(self, name: str, kind: Any) -> PreTrainedModel:
-        assert self._saved
-        config = AutoConfig.from_pretrained(self._saved / name, trust_remote_code=False)
-        return kind.from_config(config, trust_remote_code=False)
 
 
 def _load_decoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
@@ -83,7 +86,10 @@ def _load_decoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
 
 
 class DialogModel(nn.Module):
-    """It answers cues, which hold no label of their own turn. Only training sees examples."""
+    """A model of dialogs. It predicts from contexts, which hold no label of their own turn.
+
+    Saved weights are keyed by the names of a model's attributes, such as `eyes`, `reader` and `writer`.
+    """
 
     only_objects = False
 
@@ -96,51 +102,51 @@ class DialogModel(nn.Module):
         return next(self.parameters()).device
 
     def inputs(self) -> dict[str, list[str]]:
-        """What it reads at test, for each task that it does."""
+        """Return what the model reads at test time, for each task that it does."""
         raise NotImplementedError
 
-    def prepare_pictures(self, scenes: Sequence[DialogScene], on_progress: Callable[[float], None]) -> None:
-        """Work on the pictures that can be done once."""
+    def prepare_pictures(self, scenes: Sequence[DialogScene], on_progress: OnProgress) -> None:
+        """Do the work on pictures that is needed only once."""
 
-    def lessons(self, train: Sequence[LabelledDialog]) -> Sequence[Any]:
-        """What the loop trains on, if anything. Small parts are fitted here, ahead of it."""
+    def training_examples(self, train: Sequence[LabelledDialog]) -> Sequence[Any]:
+        """Return what the training loop trains on, if anything. Small parts are fitted here first."""
         return ()
 
-    def make_batch(self, lessons: Sequence[Any], rng: random.Random) -> Any:
-        return lessons
+    def make_batch(self, examples: Sequence[Any], rng: random.Random) -> Any:
+        return examples
 
     def loss(self, batch: Any) -> Tensor:
         raise NotImplementedError
 
     def calibrate(self, validation: Sequence[LabelledDialog]) -> None:
-        """Choices left until the weights are final."""
+        """Make the choices that must wait until the weights are final."""
 
-    def track(self, cues: Sequence[TurnContext]) -> Sequence[State]:
-        """The cues of a dialog come in its order."""
+    def predict_states(self, turns: Sequence[TurnContext]) -> Sequence[State]:
+        """Return each user turn's state. The turns of a dialog come in its order."""
         raise NotImplementedError
 
-    def predict_failures(self, cues: Sequence[TurnContext]) -> Sequence[bool]:
-        """Whether the user failed to follow each instruction."""
+    def predict_failures(self, turns: Sequence[TurnContext]) -> Sequence[bool]:
         raise NotImplementedError
 
-    def reply(self, cues: Sequence[TurnContext], states: Sequence[State]) -> Sequence[str]:
-        """The one task that is given the user's true state."""
+    def generate_replies(self, turns: Sequence[TurnContext], states: Sequence[State]) -> Sequence[str]:
+        """Return the assistant's replies. This is the one task that is given the user's true state."""
         raise NotImplementedError
 
     @torch.no_grad()
-    def answer(self, dialogs: Sequence[LabelledDialog], with_replies: bool = True) -> Predictions:
+    def predict(self, dialogs: Sequence[LabelledDialog], with_replies: bool = True) -> Predictions:
         self.eval()
         examples, tasks = examples_in(dialogs), self.inputs()
-        tracked = [one.cue for one in examples if one.is_tracked]
-        instructions = [one.cue for one in examples if one.failed is not None and "failure" in tasks]
-        asked = [one for one in examples if one.reply and with_replies and "generation" in tasks]
-        cues, states = [one.cue for one in asked], [one.state for one in asked]
-        return Predictions(
-            dict(zip(tracked, self.track(tracked), strict=True)),
-            dict(zip(instructions, self.predict_failures(instructions) if instructions else (), strict=True)),
-            dict(zip(cues, self.reply(cues, states) if cues else (), strict=True)),
-            self.only_objects,
-        )
+        tracked = [example.turn for example in examples if example.is_tracked]
+        states = dict(zip(tracked, self.predict_states(tracked), strict=True))
+        failures, replies = {}, {}
+        instructions = [example.turn for example in examples if example.failed is not None]
+        if instructions and "failure" in tasks:
+            failures = dict(zip(instructions, self.predict_failures(instructions), strict=True))
+        true_states = {example.turn: example.state for example in examples if example.reply}
+        if true_states and with_replies and "generation" in tasks:
+            generated = self.generate_replies(list(true_states), list(true_states.values()))
+            replies = dict(zip(true_states, generated, strict=True))
+        return Predictions(states, failures, replies, self.only_objects)
 
     def save(self, folder: Path) -> None:
         save_model(self, str(folder / WEIGHTS))
@@ -154,7 +160,7 @@ def in_batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
 
 
 def tracked_examples(dialogs: Sequence[LabelledDialog]) -> list[Example]:
-    return [one for one in examples_in(dialogs) if one.is_tracked]
+    return [example for example in examples_in(dialogs) if example.is_tracked]
 
 
 def require_pictures(scenes: Sequence[DialogScene], needed_by: str) -> None:
@@ -165,7 +171,7 @@ def require_pictures(scenes: Sequence[DialogScene], needed_by: str) -> None:
 def fit_small_module(
     module: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float, decay: float = 0.01
 ) -> None:
-    """For a small part on frozen features. It is frozen in its turn, so that the main loop leaves it alone."""
+    """Train a small module on frozen features, then freeze it so that the main loop leaves it alone."""
     optimiser = torch.optim.AdamW(module.requires_grad_(True).parameters(), lr=rate, weight_decay=decay)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.01, steps)
     for _ in range(steps):
@@ -177,14 +183,11 @@ def fit_small_module(
 
 
 def pad_and_stack(rows: Sequence[Tensor], device: torch.device) -> tuple[Tensor, Tensor]:
-    """Padded to one length of at least 1, and the mask of what is real."""
+    """Return the rows padded to one length of at least 1, and the mask of what is not padding."""
     longest = max(*map(len, rows), 1)
-    padded = torch.stack([torch.cat([one, one.new_zeros(longest - len(one), *one.shape[1:])]) for one in rows])
-    mask = torch.arange(longest) < torch.tensor([len(one) for one in rows])[:, None]
+    padded = torch.stack([torch.cat([row, row.new_zeros(longest - len(row), *row.shape[1:])]) for row in rows])
+    mask = torch.arange(longest) < torch.tensor([len(row) for row in rows])[:, None]
     return padded.to(device), mask.to(device)
-
-
-_TURNS_OF_CONTEXT, _GROUP = 2, 8
 
 
 class TurnEncoder(nn.Module):
@@ -193,23 +196,23 @@ class TurnEncoder(nn.Module):
         self.encoder, self._tokenizer = encoder, tokenizer
         self._max_tokens, self.width = min(max_tokens, tokenizer.model_max_length), int(encoder.config.hidden_size)
 
-    def forward(self, cues: Sequence[TurnContext]) -> tuple[Tensor, Tensor]:
-        """The states of each turn's own tokens, (cues, tokens, width), and their mask."""
-        own = [len(ids) for ids in self._tokenizer([cue.text for cue in cues])["input_ids"]]
-        pairs = [self._tokenised(cue) for cue in cues]
+    def forward(self, turns: Sequence[TurnContext]) -> tuple[Tensor, Tensor]:
+        """Return the states of each turn's own tokens, (turns, tokens, width), and their mask."""
+        own = [len(ids) for ids in self._tokenizer([turn.text for turn in turns])["input_ids"]]
+        pairs = [self._tokenised(turn) for turn in turns]
         states: dict[int, Tensor] = {}
-        # In small groups of like length, since a whole batch would be mostly padding.
-        for some in in_batches(sorted(range(len(cues)), key=lambda at: len(pairs[at]["input_ids"])), _GROUP):
+        # Turns are encoded in small groups of like length, since a whole batch would be mostly padding.
+        for some in in_batches(sorted(range(len(turns)), key=lambda at: len(pairs[at]["input_ids"])), _GROUP):
             padded = self._tokenizer.pad([pairs[at] for at in some], return_tensors="pt").to(self.encoder.device)
             states |= dict(zip(some, self.encoder(**padded).last_hidden_state, strict=True))
-        rows = [states[at][: min(own[at], len(pairs[at]["input_ids"]))] for at in range(len(cues))]
+        rows = [states[at][: min(own[at], len(pairs[at]["input_ids"]))] for at in range(len(turns))]
         return pad_and_stack(rows, self.encoder.device)
 
-    def _tokenised(self, cue: TurnContext) -> dict[str, list[int]]:
-        # The latest first, so that what is cut off is the oldest. An instruction stands by itself.
-        before = reversed(cue.history[-_TURNS_OF_CONTEXT:]) if cue.speaker == "user" else ()
-        context = " ".join(f"{said.speaker}: {said.text}" for said in before) or "."
-        return dict(self._tokenizer(cue.text, context, truncation=True, max_length=self._max_tokens))
+    def _tokenised(self, turn: TurnContext) -> dict[str, list[int]]:
+        # The latest turn comes first, so that the oldest is cut off. An instruction stands by itself.
+        before = reversed(turn.history[-_TURNS_OF_CONTEXT:]) if turn.speaker == "user" else ()
+        history = " ".join(f"{past.speaker}: {past.text}" for past in before) or "."
+        return dict(self._tokenizer(turn.text, history, truncation=True, max_length=self._max_tokens))
 
 
 class IntentHeads(nn.Module):
@@ -219,13 +222,12 @@ class IntentHeads(nn.Module):
         self.layer = nn.Linear(width, len(labels.acts) + len(labels.requests))
 
     def loss(self, vectors: Tensor, states: Sequence[State]) -> Tensor:
-        """Summed over the turns."""
+        """Return the loss, summed over the turns."""
         acts, requests = self._logits(vectors)
         true_acts = torch.tensor([self._acts.index(state.act) for state in states], device=acts.device)
         asked = requests.new_tensor([[name in state.request_slots for name in self._requests] for state in states])
-        return cross_entropy(acts, true_acts, reduction="sum") + binary_cross_entropy_with_logits(
-            requests, asked, reduction="sum"
-        )
+        act_loss = cross_entropy(acts, true_acts, reduction="sum")
+        return act_loss + binary_cross_entropy_with_logits(requests, asked, reduction="sum")
 
     def read(self, vectors: Tensor) -> list[tuple[str, list[str]]]:
         acts, requests = self._logits(vectors)

@@ -1,4 +1,4 @@
-"""BLEU-4 as SIMMC 2 reports it, and as sacrebleu does. Neither downloads anything. No torch here."""
+"""BLEU-4 as SIMMC 2 reports it, and as sacrebleu does. Neither downloads anything."""
 
 import math
 from collections import Counter
@@ -9,12 +9,12 @@ from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer
 from sacrebleu.metrics import BLEU
 
 _ORDERS, _K = 4, 5
-# Untrained, since the trained one is a download. It also ends a sentence at an abbreviation's full stop.
+# The trained sentence splitter is a download. This untrained one also ends a sentence at an abbreviation's full stop.
 _SENTENCES, _WORDS = PunktSentenceTokenizer(), NLTKWordTokenizer()
 
 
 def bleu_metrics(pairs: Sequence[tuple[str, str]]) -> dict[str, float | None]:
-    """As fractions, from each true response and the one generated for it."""
+    """Return both scores as fractions, from pairs of a true and a generated response."""
     if not pairs:
         return {"bleu": None, "corpus_bleu": None}
     true, generated = zip(*pairs, strict=True)
@@ -23,10 +23,11 @@ def bleu_metrics(pairs: Sequence[tuple[str, str]]) -> dict[str, float | None]:
 
 
 def sentence_bleu(true: str, generated: str) -> float:
-    """With smoothing 7 of Chen and Cherry (2014), under which a perfect sentence scores above 1."""
+    """Return BLEU with smoothing 7 of Chen and Cherry (2014), under which a perfect sentence scores above 1."""
     reference, words = tokens(true), tokens(generated)
     counts = [_matches(reference, words, order) for order in range(1, _ORDERS + 2)]
-    if not counts[0][0]:
+    matched_words, _ = counts[0]
+    if not matched_words:
         return 0.0
     precisions, misses = [], 0
     # Smoothing 4: each order without a match is credited with half as much as the one before.

@@ -1,4 +1,4 @@
-"""A release's dialogs as cues, which are all that a model is shown, and labels, which are kept apart. No torch here."""
+"""A release's dialogs as examples: each turn's context, which is all that a model is shown, and its labels."""
 
 import json
 import random
@@ -13,12 +13,15 @@ from modeling.learn.dialogs.scenes import Box, DialogScene, frames_of, read_scen
 from modeling.learn.dialogs.state_metrics import State, value_text
 from modeling.learn.errors import RunError
 
+APPEARANCE_FIELDS = ("type", "color", "pattern")
+_MAX_VALUES, _MAX_SLOTS = 200, 40
+
 
 @dataclass(frozen=True, slots=True)
 class PastTurn:
     speaker: str
     text: str
-    # Only the assistant's. It knows what it meant itself, but what the user meant is the task.
+    # Only the assistant's turns have them. It knows what it meant itself, but what the user meant is the task.
     objects: tuple[int, ...]
 
 
@@ -38,7 +41,7 @@ class TurnContext:
 
     @cached_property
     def in_view(self) -> dict[int, Box]:
-        """During the turn, or in the video just before it. Each has its earliest box."""
+        """The objects seen during the turn, or in the video just before it, each with its earliest box."""
         own = [moment for moment in self.moments if moment >= self.frames[0] - bool(self.scene.video)]
         return {name: box for moment in reversed(own) for name, box in self.scene.boxes[moment].items()}
 
@@ -46,16 +49,16 @@ class TurnContext:
     def candidates(self) -> list[int]:
         """Every object seen or offered so far."""
         seen = {name for moment in self.moments for name in self.scene.boxes[moment]}
-        return sorted(seen.union(*(said.objects for said in self.history)))
+        return sorted(seen.union(*(past.objects for past in self.history)))
 
     def earlier(self, speaker: str) -> list[PastTurn]:
-        """The latest first."""
-        return [said for said in reversed(self.history) if said.speaker == speaker]
+        """Return this speaker's earlier turns, the latest first."""
+        return [past for past in reversed(self.history) if past.speaker == speaker]
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    cue: TurnContext
+    turn: TurnContext
     state: State
     # On an instruction: the user did not follow it.
     failed: bool | None
@@ -65,7 +68,7 @@ class Example:
 
     @property
     def is_tracked(self) -> bool:
-        return self.cue.speaker == "user" and bool(self.state.act)
+        return self.turn.speaker == "user" and bool(self.state.act)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +87,8 @@ def read_dialogs(path: Path, base: Path) -> list[LabelledDialog]:
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             try:
-                dialogs += [parse_dialog(json.loads(line), base)] if line.strip() else []
+                if line.strip():
+                    dialogs.append(parse_dialog(json.loads(line), base))
             except (ValueError, KeyError, TypeError, AttributeError) as error:
                 raise RunError(f"{path.name}, line {number} is not a dialog of a release: {error!r}") from error
     return dialogs
@@ -97,23 +101,22 @@ def parse_dialog(row: Mapping[str, Any], base: Path) -> LabelledDialog:
     )
 
 
-def _examples(turns: Sequence[Mapping[str, Any]], scene: DialogScene) -> Iterator[Example]:
+def _examples(rows: Sequence[Mapping[str, Any]], scene: DialogScene) -> Iterator[Example]:
     history: tuple[PastTurn, ...] = ()
-    for turn, following in zip(turns, [*turns[1:], {}], strict=True):
-        is_user, objects = turn["speaker"] == "user", tuple(turn.get("objects") or ())
-        cue = TurnContext(scene, turn["speaker"], turn["text"], history, frames_of(turn))
-        state = State(turn.get("act") or "", turn.get("slots") or {}, tuple(turn.get("request_slots") or ()), objects)
-        failed = None if turn.get("followed") is None else not turn["followed"]
+    for row, following in zip(rows, [*rows[1:], {}], strict=True):
+        is_user, state = row["speaker"] == "user", State.of_turn(row)
+        turn = TurnContext(scene, row["speaker"], row["text"], history, frames_of(row))
+        failed = None if row.get("followed") is None else not row["followed"]
         reply = following["text"] if is_user and state.act and following.get("speaker") == "assistant" else None
-        yield Example(cue, state, failed, reply, _reaches_back(turn, cue))
-        history = (*history, PastTurn(turn["speaker"], turn["text"], () if is_user else objects))
+        yield Example(turn, state, failed, reply, _reaches_back(row, turn))
+        history = (*history, PastTurn(row["speaker"], row["text"], () if is_user else tuple(state.objects)))
 
 
-def _reaches_back(turn: Mapping[str, Any], cue: TurnContext) -> bool:
-    if "template" in turn:
-        return any(mention.get("kind") == "time" for mention in turn.get("mentions", ()))
-    # Without the simulator's word for it: an object that was seen before, and is out of view now.
-    return any(name in cue.candidates and name not in cue.in_view for name in turn.get("objects") or ())
+def _reaches_back(row: Mapping[str, Any], turn: TurnContext) -> bool:
+    if "template" in row:
+        return any(mention.get("kind") == "time" for mention in row.get("mentions", ()))
+    # Other dialogs do not say, so a turn reaches back if its object was seen before and is out of view.
+    return any(name in turn.candidates and name not in turn.in_view for name in row.get("objects") or ())
 
 
 def examples_in(dialogs: Sequence[LabelledDialog]) -> list[Example]:
@@ -121,23 +124,21 @@ def examples_in(dialogs: Sequence[LabelledDialog]) -> list[Example]:
 
 
 def balanced_instructions(examples: Sequence[Example], seed: int) -> list[Example]:
-    """As many failures as successes."""
-    kinds = [[one for one in examples if one.failed is failed] for failed in (True, False)]
+    """Return as many failures as successes."""
+    kinds = [[example for example in examples if example.failed is failed] for failed in (True, False)]
     rng, count = random.Random(seed), min(map(len, kinds))
-    return [one for kind in kinds for one in rng.sample(kind, count)]
-
-
-APPEARANCE_FIELDS = ("type", "color", "pattern")
-_MAX_VALUES, _MAX_SLOTS = 200, 40
+    return [example for kind in kinds for example in rng.sample(kind, count)]
 
 
 @dataclass(frozen=True)
 class LabelSet:
+    """The labels that a training split uses. They size a model's heads, and are saved with it."""
+
     acts: list[str]
     requests: list[str]
     # The values of each slot, in users' turns and in instructions.
     slots: dict[str, list[Any]]
-    # The values of each of LOOKS in the catalogues.
+    # The values of each of APPEARANCE_FIELDS in the catalogues.
     looks: dict[str, list[str]]
     has_failures: bool
     # For guessing: the label of each training turn, by kind.
@@ -146,15 +147,16 @@ class LabelSet:
     @classmethod
     def of(cls, dialogs: Sequence[LabelledDialog], for_guessing: bool = False) -> "LabelSet":
         examples = examples_in(dialogs)
-        states = [one.state for one in examples if one.is_tracked]
+        states = [example.state for example in examples if example.is_tracked]
         values, counts = defaultdict[str, dict[str, Any]](dict), defaultdict[str, Counter[str]](Counter)
-        for one in examples:
-            for name, value in one.state.slots.items() if one.is_tracked or one.failed is not None else ():
-                values[name][value_text(value)] = value
-                counts[name][value_text(value)] += 1
+        for example in examples:
+            if example.is_tracked or example.failed is not None:
+                for name, value in example.state.slots.items():
+                    values[name][value_text(value)] = value
+                    counts[name][value_text(value)] += 1
         names = sorted(sorted(counts, key=lambda name: -counts[name].total())[:_MAX_SLOTS])
         products = [product for dialog in dialogs for product in dialog.scene.products.values()]
-        failures = [one.failed for one in examples if one.failed is not None]
+        failures = [example.failed for example in examples if example.failed is not None]
         drawn_from: dict[str, list[Any]] = {
             "act": [state.act for state in states],
             "slots": [state.slots for state in states],

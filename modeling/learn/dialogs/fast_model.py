@@ -1,10 +1,10 @@
-"""The heads of the recipe `fast` that choose among a turn's objects and among its slots' values."""
+"""The recipe `fast` for dialogs. It scores each object and each slot value, and generates nothing."""
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +22,7 @@ from modeling.learn.dialogs.base_model import (
     in_batches,
     pad_and_stack,
     require_pictures,
+    tracked_examples,
 )
 from modeling.learn.dialogs.examples import (
     Example,
@@ -38,26 +39,30 @@ from modeling.learn.dialogs.slot_features import SLOT_FEATURES, SlotOptions, slo
 from modeling.learn.dialogs.state_metrics import State, value_text
 from modeling.learn.dialogs.video_features import ObjectDescriber, VideoFeatures
 from modeling.learn.errors import RunError
+from modeling.learn.image_features import OnProgress
 from modeling.learn.settings import DialogSettings
 
 _HIDDEN, _MAX_OBJECTS = 128, 3
 # Of the objects that the count allows, one less likely than this costs more F1 than it gains.
 _MIN_PROBABILITY = 0.15
+_AT_ONCE, _TURNS_CACHED = 64, 20_000
+# At test the earlier states are the model's own, so training must not lean on them being right.
+_HISTORY_DROPOUT = 0.15
+# An example with the true states of the user's earlier turns, the latest first.
+ExampleWithHistory = tuple[Example, Sequence[State]]
 
 
 class ObjectScorer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.own, self.turn = (
-            nn.Linear(OBJECT_FEATURES, _HIDDEN),
-            nn.Sequential(nn.Dropout(0.3), nn.Linear(width, 16), nn.Linear(16, _HIDDEN)),
-        )
+        self.own = nn.Linear(OBJECT_FEATURES, _HIDDEN)
+        self.turn = nn.Sequential(nn.Dropout(0.3), nn.Linear(width, 16), nn.Linear(16, _HIDDEN))
         self.first = nn.Sequential(nn.GELU(), nn.Linear(_HIDDEN, _HIDDEN), nn.GELU())
         self.second = nn.Sequential(nn.Linear(2 * _HIDDEN, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, 1))
         self.direct, self.count = nn.Linear(OBJECT_FEATURES, 1), nn.Linear(width, _MAX_OBJECTS + 1)
 
     def forward(self, vectors: Tensor, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """Each candidate's logit, (turns, candidates), and those of how many are meant."""
+        """Return each candidate's logit, (turns, candidates), and the logits of how many are meant."""
         rows, mask = pad_and_stack([one.float() for one in features], vectors.device)
         states = self.first(self.own(rows) + self.turn(vectors)[:, None])  # (turns, candidates, _HIDDEN)
         # Each is judged beside the best of its rivals.
@@ -66,23 +71,22 @@ class ObjectScorer(nn.Module):
         return (logits[..., 0].float() - 3).masked_fill(~mask, -30), self.count(vectors).float()
 
     def loss(self, logits: Tensor, counts: Tensor, meant: Sequence[Sequence[bool]]) -> Tensor:
-        """A turn that means no object only teaches the count."""
+        """Return the loss, summed over the turns. A turn that means no object only teaches the count."""
         truths, _ = pad_and_stack([torch.tensor(row, dtype=torch.float32) for row in meant], logits.device)
         each = binary_cross_entropy_with_logits(logits, truths, reduction="none").sum(1) * truths.any(1)
         return each.sum() + cross_entropy(counts, truths.sum(1).long().clamp(max=_MAX_OBJECTS), reduction="sum")
 
     def read(self, logits: Tensor, counts: Tensor, candidates: Sequence[int]) -> list[int]:
-        """For one turn."""
-        chances, places = logits[: len(candidates)].sigmoid().sort(descending=True, stable=True)
+        probabilities, places = logits[: len(candidates)].sigmoid().sort(descending=True, stable=True)
         count = int(counts.argmax())
-        return [candidates[at] for at in places[:count][chances[:count] > _MIN_PROBABILITY].tolist()]
+        return [candidates[at] for at in places[:count][probabilities[:count] > _MIN_PROBABILITY].tolist()]
 
 
 class SlotScorer(nn.Module):
     def __init__(self, labels: LabelSet, width: int) -> None:
         super().__init__()
         self._slots, known = len(labels.slots), sum(map(len, labels.slots.values()))
-        # Beside the tags: the chance that a meant object has the value, and that it was there one and two turns ago.
+        # Three more features: whether a meant object has the value, and whether the last two states had it.
         self.own, self.slot = nn.Linear(SLOT_FEATURES + 3, _HIDDEN), nn.Embedding(self._slots + 1, _HIDDEN)
         self.turn = nn.Sequential(nn.Linear(width, 32), nn.Linear(32, _HIDDEN))
         self.mix = nn.Sequential(nn.GELU(), nn.Linear(_HIDDEN, 64), nn.GELU(), nn.Linear(64, 1))
@@ -93,17 +97,18 @@ class SlotScorer(nn.Module):
         # A value that is said in full starts out ahead of the rest.
         self.direct.weight.data[0, [1, 2, 5]] = 1.5
 
-    def forward(self, vector: Tensor, options: SlotOptions, chances: Tensor, earlier: Sequence[State]) -> Tensor:
-        """For one turn: (slots, options + 1). The last column is that the slot is absent."""
+    def forward(self, vector: Tensor, options: SlotOptions, probabilities: Tensor, earlier: Sequence[State]) -> Tensor:
+        """Return one turn's logits: (slots, options + 1). The last column is that the slot is absent."""
         device = vector.device
         pairs = torch.tensor(options.held_by, dtype=torch.long, device=device).view(-1, 2)
-        held = chances.new_zeros(len(options.values)).index_add(0, pairs[:, 0], chances[pairs[:, 1]]).clamp(max=1)
+        option, holder = pairs.T
+        held = probabilities.new_zeros(len(options.values)).index_add(0, option, probabilities[holder]).clamp(max=1)
         before = [
             {(name, value_text(value)) for name, value in state.slots.items()}
             for state in (*earlier, State(), State())[:2]
         ]
-        kept = chances.new_tensor([[text in one for one in before] for text in options.texts]).view(-1, 2)
-        rows = torch.cat([torch.from_numpy(options.features).to(chances), 2 * held[:, None], kept], dim=1)
+        kept = probabilities.new_tensor([[text in one for one in before] for text in options.texts]).view(-1, 2)
+        rows = torch.cat([torch.from_numpy(options.features).to(probabilities), 2 * held[:, None], kept], dim=1)
         slots, known = (torch.tensor(one, dtype=torch.long, device=device) for one in (options.slots, options.known))
         by_words = self.values(vector).float()
         mixed = 3 * self.mix(self.own(rows) + self.slot(slots) + self.turn(vector)) + self.direct(rows)
@@ -125,30 +130,25 @@ class SlotScorer(nn.Module):
         return dict(options.values[row] for row in table.argmax(1).tolist() if row < len(options.values))
 
 
-_AT_ONCE, _TURNS_CACHED = 64, 20_000
-# At test the earlier states are the model's own, so training must not lean on them being right.
-_HISTORY_DROPOUT = 0.15
-
-# With the true states of the user's earlier turns, the latest first.
-ExampleWithHistory = tuple[Example, Sequence[State]]
+class _TurnFeatures(NamedTuple):
+    objects: Tensor
+    slots: SlotOptions
 
 
 class FastTracker(DialogModel):
     def __init__(self, settings: DialogSettings, labels: LabelSet, parts: PretrainedParts) -> None:
         super().__init__(settings, labels, parts)
         self.reader = TurnEncoder(*parts.encoder(), settings.max_tokens)
-        self.eyes = parts.eyes() if settings.descriptions == "pixels" else None
-        self._watcher = VideoFeatures(self.eyes, settings.crop_side)
-        self.describer = ObjectDescriber(settings.descriptions, labels, self._watcher)
+        self.eyes = parts.image_encoder() if settings.descriptions == "pixels" else None
+        self._video = VideoFeatures(self.eyes, settings.crop_side)
+        self.describer = ObjectDescriber(settings.descriptions, labels, self._video)
         width = 2 * self.reader.width
         self.pooled = nn.Sequential(nn.LayerNorm(width, elementwise_affine=False), nn.Dropout(0.1))
-        self.intent, self.objects, self.slots = (
-            IntentHeads(labels, width),
-            ObjectScorer(width),
-            SlotScorer(labels, width),
-        )
+        self.intent = IntentHeads(labels, width)
+        self.objects = ObjectScorer(width)
+        self.slots = SlotScorer(labels, width)
         self.odometer = Odometer() if labels.has_failures and settings.motion != "none" else None
-        self._evidence = lru_cache(_TURNS_CACHED)(self._gather)
+        self._features = lru_cache(_TURNS_CACHED)(self._compute_features)
         self._poses = lru_cache(4)(motion_from_poses)
 
     def inputs(self) -> dict[str, list[str]]:
@@ -156,99 +156,99 @@ class FastTracker(DialogModel):
         failure = {"failure": [TEXT, POSES if self.settings.motion == "poses" else PIXELS]} if self.odometer else {}
         return {"state": read, "coreference": read, **failure}
 
-    def prepare_pictures(self, scenes: Sequence[DialogScene], on_progress: Callable[[float], None]) -> None:
+    def prepare_pictures(self, scenes: Sequence[DialogScene], on_progress: OnProgress) -> None:
         if self.eyes:
             require_pictures(scenes, "Predicting descriptions")
-        if self.odometer and not any(one.poses if self.settings.motion == "poses" else one.video for one in scenes):
-            raise RunError(
-                f"These dialogs lack the {self.settings.motion} that motion reads. To do without, set it to none."
-            )
-        kinds = ["crops"] * bool(self.eyes) + ["motion"] * bool(self.odometer and self.settings.motion == "pixels")
-        self._watcher.watch(scenes, kinds, on_progress)
+        source = self.settings.motion
+        if self.odometer and not any(scene.poses if source == "poses" else scene.video for scene in scenes):
+            raise RunError(f"These dialogs lack the {source} that motion reads. To do without, set it to none.")
+        kinds = ["crops"] if self.eyes else []
+        if self.odometer and source == "pixels":
+            kinds.append("motion")
+        self._video.compute(scenes, kinds, on_progress)
 
-    def lessons(self, train: Sequence[LabelledDialog]) -> list[ExampleWithHistory]:
+    def training_examples(self, train: Sequence[LabelledDialog]) -> list[ExampleWithHistory]:
         self.describer.fit([dialog.scene for dialog in train])
-        lessons: list[ExampleWithHistory] = []
+        rows: list[ExampleWithHistory] = []
         for dialog in train:
-            tracked = [one for one in dialog.examples if one.is_tracked]
-            lessons += [(one, [past.state for past in tracked[:at][:-3:-1]]) for at, one in enumerate(tracked)]
+            last_two: list[State] = []
+            for example in tracked_examples([dialog]):
+                rows.append((example, last_two))
+                last_two = [example.state, *last_two[:1]]
         if self.odometer:
             examples = examples_in(train)
-            self.odometer.fit_steps(*self._asked_and_done([one for one in examples if one.failed is False]))
+            self.odometer.fit_steps(*self._motions_and_targets([one for one in examples if one.failed is False]))
             balanced = balanced_instructions(examples, self.settings.seed)
-            failed = torch.tensor([float(bool(one.failed)) for one in balanced], device=self.device)
-            self.odometer.fit_judge(*self._asked_and_done(balanced), failed)
-            lessons += [(one, ()) for one in balanced]
-        return lessons
+            failed = torch.tensor([float(bool(example.failed)) for example in balanced], device=self.device)
+            self.odometer.fit_judge(*self._motions_and_targets(balanced), failed)
+            rows += [(example, ()) for example in balanced]
+        return rows
 
-    def make_batch(self, lessons: Sequence[ExampleWithHistory], rng: random.Random) -> list[ExampleWithHistory]:
-        return [(one, () if rng.random() < _HISTORY_DROPOUT else earlier) for one, earlier in lessons]
+    def make_batch(self, examples: Sequence[ExampleWithHistory], rng: random.Random) -> list[ExampleWithHistory]:
+        return [(example, () if rng.random() < _HISTORY_DROPOUT else earlier) for example, earlier in examples]
 
     def loss(self, batch: list[ExampleWithHistory]) -> Tensor:
-        examples = [one for one, _ in batch]
-        vectors, logits, counts = self._read([one.cue for one in examples])
+        examples = [example for example, _ in batch]
+        vectors, logits, counts = self._encode([example.turn for example in examples])
         losses = []
-        for at, (one, earlier) in enumerate(batch):
-            options = self._evidence(one.cue)[1]
+        for at, (example, earlier) in enumerate(batch):
+            options = self._features(example.turn).slots
             table = self.slots(vectors[at], options, _object_probabilities(logits[at], counts[at]).detach(), earlier)
-            losses.append(self.slots.loss(table, options, one.state))
-        if users := [at for at, one in enumerate(examples) if one.is_tracked]:
-            meant = [[name in one.state.objects for name in _candidates(one.cue)] for one in examples]
+            losses.append(self.slots.loss(table, options, example.state))
+        if users := [at for at, example in enumerate(examples) if example.is_tracked]:
+            meant = [[name in example.state.objects for name in _candidates(example.turn)] for example in examples]
             losses.append(self.intent.loss(vectors[users], [examples[at].state for at in users]))
             losses.append(self.objects.loss(logits, counts, meant))
         return torch.stack(losses).sum() / len(batch)
 
-    def track(self, cues: Sequence[TurnContext]) -> list[State]:
+    def predict_states(self, turns: Sequence[TurnContext]) -> list[State]:
         states, earlier = [], defaultdict[DialogScene, list[State]](list)
-        for some in in_batches(cues, _AT_ONCE):
-            vectors, logits, counts = self._read(some)
-            for at, (cue, (act, requests)) in enumerate(zip(some, self.intent.read(vectors), strict=True)):
-                options, before = self._evidence(cue)[1], earlier[cue.scene] if cue.speaker == "user" else []
-                slots = self.slots.read(
-                    self.slots(vectors[at], options, _object_probabilities(logits[at], counts[at]), before), options
-                )
-                states.append(State(act, slots, requests, self.objects.read(logits[at], counts[at], _candidates(cue))))
+        for some in in_batches(turns, _AT_ONCE):
+            vectors, logits, counts = self._encode(some)
+            for at, (turn, (act, requests)) in enumerate(zip(some, self.intent.read(vectors), strict=True)):
+                options, before = self._features(turn).slots, earlier[turn.scene] if turn.speaker == "user" else []
+                table = self.slots(vectors[at], options, _object_probabilities(logits[at], counts[at]), before)
+                objects = self.objects.read(logits[at], counts[at], _candidates(turn))
+                states.append(State(act, self.slots.read(table, options), requests, objects))
                 before.insert(0, states[-1])
         return states
 
-    def predict_failures(self, cues: Sequence[TurnContext]) -> list[bool]:
+    def predict_failures(self, turns: Sequence[TurnContext]) -> list[bool]:
         assert self.odometer
-        asked = torch.tensor(
-            [instructed_motion(state.slots) for state in self.track(cues)], dtype=torch.float32, device=self.device
-        )
+        instructed = self._instructed(self.predict_states(turns))
         with torch.autocast(self.device.type, enabled=False):
-            return (self.odometer(list(map(self._motion, cues)), asked) > 0).tolist()
+            return (self.odometer(list(map(self._motion, turns)), instructed) > 0).tolist()
 
-    def _read(self, cues: Sequence[TurnContext]) -> tuple[Tensor, Tensor, Tensor]:
-        states, mask = self.reader(cues)  # (cues, tokens, width)
+    def _encode(self, turns: Sequence[TurnContext]) -> tuple[Tensor, Tensor, Tensor]:
+        states, mask = self.reader(turns)  # (cues, tokens, width)
         mean = (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
         vectors = self.pooled(torch.cat([mean, states.masked_fill(~mask[..., None], -9).amax(1)], dim=1)) / 2
-        return vectors, *self.objects(vectors, [self._evidence(cue)[0] for cue in cues])
+        return vectors, *self.objects(vectors, [self._features(turn).objects for turn in turns])
 
-    def _gather(self, cue: TurnContext) -> tuple[Tensor, SlotOptions]:
-        if cue.speaker != "user":
-            return torch.zeros(0, OBJECT_FEATURES).half(), slot_options(cue, self.labels.slots, {})
-        products = self.describer.products(cue)
-        return torch.from_numpy(CandidateObjects(cue, products).features()).half(), slot_options(
-            cue, self.labels.slots, products
-        )
+    def _compute_features(self, turn: TurnContext) -> _TurnFeatures:
+        if turn.speaker != "user":
+            return _TurnFeatures(torch.zeros(0, OBJECT_FEATURES).half(), slot_options(turn, self.labels.slots, {}))
+        products = self.describer.products(turn)
+        objects = torch.from_numpy(CandidateObjects(turn, products).features()).half()
+        return _TurnFeatures(objects, slot_options(turn, self.labels.slots, products))
 
-    def _motion(self, cue: TurnContext) -> Tensor:
-        """During the instruction's own turn, which ends before the assistant speaks again."""
+    def _motion(self, turn: TurnContext) -> Tensor:
+        """Return the motion during an instruction's own turn, which ends before the assistant speaks again."""
         seen = (
-            self._poses(cue.scene) if self.settings.motion == "poses" else self._watcher.seen[cue.scene].get("motion")
+            self._poses(turn.scene) if self.settings.motion == "poses" else self._video.seen[turn.scene].get("motion")
         )
-        return torch.zeros(0, MOTION_WIDTH) if seen is None else seen[cue.frames[0] : cue.frames[1] + 1]
+        return torch.zeros(0, MOTION_WIDTH) if seen is None else seen[turn.frames[0] : turn.frames[1] + 1]
 
-    def _asked_and_done(self, examples: Sequence[Example]) -> tuple[list[Tensor], Tensor]:
-        asked = torch.tensor(
-            [instructed_motion(one.state.slots) for one in examples], dtype=torch.float32, device=self.device
-        )
-        return [self._motion(one.cue) for one in examples], asked
+    def _motions_and_targets(self, examples: Sequence[Example]) -> tuple[list[Tensor], Tensor]:
+        motions = [self._motion(example.turn) for example in examples]
+        return motions, self._instructed([example.state for example in examples])
+
+    def _instructed(self, states: Sequence[State]) -> Tensor:
+        return torch.tensor([instructed_motion(state.slots) for state in states], dtype=torch.float32).to(self.device)
 
 
-def _candidates(cue: TurnContext) -> list[int]:
-    return cue.candidates if cue.speaker == "user" else []
+def _candidates(turn: TurnContext) -> list[int]:
+    return turn.candidates if turn.speaker == "user" else []
 
 
 def _object_probabilities(logits: Tensor, counts: Tensor) -> Tensor:

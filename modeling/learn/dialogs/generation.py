@@ -1,8 +1,9 @@
-"""Dialog states as text for a language model, and back. No torch here."""
+"""A language model's prompts and targets as text, the parsing of its output, and greedy decoding."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from inspect import signature
 from typing import Any
 
@@ -16,12 +17,13 @@ from modeling.learn.dialogs.examples import APPEARANCE_FIELDS, TurnContext
 from modeling.learn.dialogs.scenes import Product
 from modeling.learn.dialogs.state_metrics import State
 
-STATE_STARTS, STATE_ENDS = "\nState:", "\n"
-REPLY_STARTS = "Assistant:"
+_STATE_STARTS, _STATE_ENDS = "\nState:", "\n"
+_REPLY_STARTS = "Assistant:"
 _TURNS_OF_CONTEXT = 2
 _STATE = re.compile(r" ?(\S+) \[(.*)\] \(([^()]*)\) <([\d, ]*)>")
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
 _LABELS = re.compile(r"\b[A-Z_]{2,}:[A-Z_]+\b|\[[^\]]*(\]|$)|<[^>]*(>|$)|\( *\)|\b\w+ = [^;\s]+|(Object )?ID:? ?\d+")
+_MAX_NEW_TOKENS, _AT_ONCE = 56, 48
 
 
 def state_text(state: State) -> str:
@@ -30,8 +32,8 @@ def state_text(state: State) -> str:
 
 
 def parse_state(text: str) -> State:
-    """What cannot be read is no prediction, which counts as wrong."""
-    if not (found := _STATE.fullmatch(text.partition(STATE_ENDS)[0].rstrip())):
+    """Parse a generated state. Text that cannot be read is no prediction, which counts as wrong."""
+    if not (found := _STATE.fullmatch(text.partition(_STATE_ENDS)[0].rstrip())):
         return State()
     act, slots, requests, objects = found.groups()
     pairs = [part.partition(" = ") for part in slots.split("; ") if part]
@@ -41,18 +43,22 @@ def parse_state(text: str) -> State:
     return State(act, {name: _parse_value(value) for name, _, value in pairs}, re.findall(r"[^, ]+", requests), ids)
 
 
-def context_text(cue: TurnContext) -> str:
-    lines = [
-        f"{said.speaker.capitalize()}: {_one_line(said.text)}" + f" <{_ids(said.objects)}>" * bool(said.objects)
-        for said in cue.history[-_TURNS_OF_CONTEXT:]
-    ]
-    return "\n".join([*lines, f"User: {_one_line(cue.text)}"])
+def state_prompt(turn: TurnContext) -> str:
+    lines = []
+    for past in turn.history[-_TURNS_OF_CONTEXT:]:
+        objects = f" <{_ids(past.objects)}>" if past.objects else ""
+        lines.append(f"{past.speaker.capitalize()}: {_one_line(past.text)}{objects}")
+    return "\n".join([*lines, f"User: {_one_line(turn.text)}"]) + _STATE_STARTS
 
 
-def objects_text(cue: TurnContext, products: Mapping[int, Product], most: int) -> str:
-    """Those that the assistant just spoke of, then the largest in view. They are listed from left to right."""
-    boxes = cue.in_view
-    spoken = [name for said in cue.history[-_TURNS_OF_CONTEXT:] for name in said.objects]
+def state_then_reply_text(state: State) -> str:
+    return state_text(state) + _STATE_ENDS + _REPLY_STARTS
+
+
+def objects_text(turn: TurnContext, products: Mapping[int, Product], most: int) -> str:
+    """Describe the objects just spoken of and the largest in view, from left to right."""
+    boxes = turn.in_view
+    spoken = [name for past in turn.history[-_TURNS_OF_CONTEXT:] for name in past.objects]
     chosen = list(dict.fromkeys([*spoken, *sorted(boxes, key=lambda name: -boxes[name][2] * boxes[name][3])]))[:most]
 
     def described(name: int) -> str:
@@ -63,12 +69,12 @@ def objects_text(cue: TurnContext, products: Mapping[int, Product], most: int) -
 
 
 def reply_text(text: str) -> str:
-    return f" {_one_line(text)}{STATE_ENDS}"
+    return f" {_one_line(text)}{_STATE_ENDS}"
 
 
 def plain_reply(text: str) -> str:
-    """A response is for a person, so it holds no ids and no flattened labels."""
-    return _one_line(_LABELS.sub("", text.partition(STATE_ENDS)[0]))
+    """Return a generated response without ids and labels, since it is for a person."""
+    return _one_line(_LABELS.sub("", text.partition(_STATE_ENDS)[0]))
 
 
 def _one_line(text: str) -> str:
@@ -84,21 +90,14 @@ def _value_as_text(value: Any) -> str:
 
 
 def _parse_value(text: str) -> Any:
-    try:
-        return (
-            json.loads(text, parse_constant=str, parse_float=_finite)
-            if text[:1] in "[{" or _NUMBER.fullmatch(text)
-            else text
-        )
-    except (ValueError, RecursionError):
-        return text
+    if text[:1] in "[{" or _NUMBER.fullmatch(text):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text, parse_constant=str, parse_float=_finite)
+    return text
 
 
 def _finite(text: str) -> float | str:
     return float(text) if _NUMBER.fullmatch(text) else text
-
-
-_MAX_NEW_TOKENS, _AT_ONCE = 56, 48
 
 
 class TextGenerator(nn.Module):
@@ -109,9 +108,9 @@ class TextGenerator(nn.Module):
         self._longest_prompt = getattr(model.config, "max_position_embeddings", 1024) * 5 // 8
 
     def loss(self, pairs: Sequence[tuple[str, str]], prefixes: Tensor | None = None) -> Tensor:
-        """Of each prompt's continuation. `prefixes` (pairs, tokens, width) go before the prompts."""
+        """Return the loss on each prompt's continuation. `prefixes` (pairs, tokens, width) go before the prompts."""
         head, states, truths = self.model.get_output_embeddings(), [], []
-        # One at a time: they are long, and padding would cost more than batching saves on a CPU.
+        # Pairs go one at a time: they are long, and padding would cost more than batching saves on a CPU.
         for place, (prompt, target) in enumerate(pairs):
             truth = self._ids(target)[: 3 * _MAX_NEW_TOKENS]
             start = self._embedded(prompt, None if prefixes is None else prefixes[place])
@@ -121,7 +120,6 @@ class TextGenerator(nn.Module):
         return cross_entropy(head(torch.cat(states)).float(), torch.cat(truths))
 
     def write(self, prompts: Sequence[str], prefixes: Tensor | None = None) -> list[str]:
-        """Each up to its first line's end."""
         order, written = sorted(range(len(prompts)), key=lambda place: len(prompts[place])), dict[int, str]()
         for start in range(0, len(order), _AT_ONCE):
             some = order[start : start + _AT_ONCE]
@@ -130,11 +128,11 @@ class TextGenerator(nn.Module):
         return [written[place] for place in range(len(prompts))]
 
     def _continue(self, starts: list[Tensor]) -> list[str]:
-        # Padded on the left, so that all end together.
+        # Prompts are padded on the left, so that all end together.
         fed, mask = (one.flip(1) for one in pad_and_stack([one.flip(0) for one in starts], self.model.device))
         head, cache = self.model.get_output_embeddings(), DynamicCache(config=self.model.config)
         open_rows, written = list(range(len(starts))), dict[int, list[int]]()
-        # transformers is renaming it.
+        # The cache's argument has either name, depending on the version of transformers.
         named = "cache" if "cache" in signature(self.model.base_model.forward).parameters else "past_key_values"
         for _ in range(_MAX_NEW_TOKENS):
             positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -fed.shape[1] :]
@@ -154,7 +152,7 @@ class TextGenerator(nn.Module):
         return [str(self._tokenizer.decode(written[row], skip_special_tokens=True)) for row in range(len(starts))]
 
     def _ends(self, token: int) -> bool:
-        return token == self._tokenizer.eos_token_id or STATE_ENDS in self._tokenizer.decode([token])
+        return token == self._tokenizer.eos_token_id or _STATE_ENDS in self._tokenizer.decode([token])
 
     def _ids(self, text: str) -> Tensor:
         return torch.tensor(self._tokenizer(text, add_special_tokens=False)["input_ids"], device=self.model.device)

@@ -1,4 +1,4 @@
-"""How the camera moves from each frame to the next, from pixels or from poses."""
+"""How the camera moves between frames, from pixels or poses, and whether that motion follows an instruction."""
 
 import json
 import math
@@ -17,10 +17,12 @@ GREY_SIZE = (160, 90)
 MOTION_WIDTH = 6
 # A wrong guess at the field of view only scales the turn, and training calibrates that.
 _FIELD_OF_VIEW, _COLUMNS, _ROWS, _MAX_SHIFT = 80, 80, 36, 14
+_DEGREES = {"slightly": 45, "sharply": 135}
+_TURNS = {"left": 1, "right": -1}
 
 
 def motion_from_frames(frames: Tensor) -> Tensor:
-    """(frames, height, width) in grey, to (frames - 1, MOTION_WIDTH)."""
+    """Map (frames, height, width) in grey to (frames - 1, MOTION_WIDTH)."""
     views = _on_cylinder(frames)
     before, after = views[:-1], views[1:]
     # Small shifts come first, so that they win a tie on a blank wall.
@@ -37,7 +39,7 @@ def motion_from_frames(frames: Tensor) -> Tensor:
 
 
 def _on_cylinder(frames: Tensor) -> Tensor:
-    """There a turn moves every column alike: (frames, _ROWS, _COLUMNS)."""
+    """Project the frames onto a cylinder, where a turn moves every column alike: (frames, _ROWS, _COLUMNS)."""
     half = math.radians(_FIELD_OF_VIEW / 2)
     angles, heights = torch.linspace(-half, half, _COLUMNS), torch.linspace(-1, 1, _ROWS)[:, None] * math.cos(half)
     grid = torch.stack([(angles.tan() / math.tan(half)).expand(_ROWS, -1), heights / angles.cos()], dim=-1)
@@ -46,7 +48,7 @@ def _on_cylinder(frames: Tensor) -> Tensor:
 
 
 def _fit_flow(before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
-    """One Lucas–Kanade step for a shift and a zoom: (3, pairs), and the difference that they leave."""
+    """Take one Lucas–Kanade step. Return the two shifts and the zoom, (3, pairs), and the difference left over."""
     down, across = torch.gradient((before + after) / 2, dim=(1, 2))
     ys, xs = (torch.arange(size) - (size - 1) / 2 for size in before.shape[1:])
     slopes = torch.stack([across, down, across * xs + down * ys[:, None]], dim=-1).flatten(1, 2)  # (pairs, pixels, 3)
@@ -56,22 +58,19 @@ def _fit_flow(before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def motion_from_poses(scene: DialogScene) -> Tensor:
-    """(frames, MOTION_WIDTH). A row is the step into its frame."""
+    """Return the step into each frame: (frames, MOTION_WIDTH)."""
     poses = torch.tensor(json.loads(media_bytes(scene.poses))["poses"] if scene.poses else [[0.0] * 5]).float()
     steps, motion = poses.diff(dim=0, prepend=poses[:1]), torch.zeros(len(poses), MOTION_WIDTH)
     motion[:, 0], motion[:, 2] = (steps[:, 3] + 180) % 360 - 180, steps[:, :2].norm(dim=1) * 10
     return motion
 
 
-_DEGREES = {"slightly": 45, "sharply": 135}
-_TURNS = {"left": 1, "right": -1}
-
-
 def instructed_motion(slots: Mapping[str, Any]) -> list[float]:
-    """Degrees to the left, and metres, from an instruction's slots."""
+    """Return the degrees to the left and the metres that an instruction's slots ask for."""
     *_, first, last = ["", "", *str(slots.get("turn", "")).split()]
     turn = 180 if last == "around" else _TURNS.get(last, 0) * _DEGREES.get(first, 90)
-    return [turn, distance if isinstance(distance := slots.get("distance"), int | float) else 0]
+    distance = slots.get("distance")
+    return [turn, distance if isinstance(distance, int | float) else 0]
 
 
 class Odometer(nn.Module):
@@ -80,14 +79,14 @@ class Odometer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         last = nn.Linear(32, 2)
-        # So that it starts by taking the turn as it was seen.
+        # With a last layer of zeros, it starts by taking the turn as it was seen.
         nn.init.zeros_(last.weight)
         nn.init.zeros_(last.bias)
         self.step = nn.Sequential(nn.Linear(3 * MOTION_WIDTH, 32), nn.GELU(), nn.Linear(32, 32), nn.GELU(), last)
         self.judge = nn.Sequential(nn.Linear(4, 16), nn.GELU(), nn.Linear(16, 1))
 
     def fit_steps(self, motions: Sequence[Tensor], asked: Tensor) -> None:
-        """On followed instructions alone."""
+        """Learn how far each frame turns and walks, from followed instructions alone."""
         steps = [_with_neighbours(one) for one in motions]
 
         def loss() -> Tensor:
@@ -104,7 +103,7 @@ class Odometer(nn.Module):
         )
 
     def forward(self, motions: Sequence[Tensor], asked: Tensor) -> Tensor:
-        """The logit of failure for each (frames, MOTION_WIDTH) and its row of `instructed_motion`."""
+        """Return the logit of failure for each (frames, MOTION_WIDTH) and its row of `instructed_motion`."""
         return self.judge(self._evidence(motions, asked))[:, 0]
 
     def _evidence(self, motions: Sequence[Tensor], asked: Tensor) -> Tensor:
@@ -112,16 +111,14 @@ class Odometer(nn.Module):
         return torch.cat([gaps, asked.abs() / asked.new_tensor([180, 5])], dim=1)
 
     def _gaps(self, steps: Sequence[Tensor], asked: Tensor) -> Tensor:
-        """(instructions, 2): in eighths of a circle, and in metres."""
+        """Return how far each turn and walk was off, in eighths of a circle and in metres: (instructions, 2)."""
         rows = torch.cat(list(steps)).to(asked)
         owners = torch.arange(len(steps)).repeat_interleave(torch.tensor([len(one) for one in steps])).to(asked.device)
         # The walk looks the same whichever way the head turns.
         plain = rows.view(-1, 3, MOTION_WIDTH).clone()
-        plain[..., 0], plain[..., 1], plain[..., 3:] = (
-            plain[..., 0].abs().log1p(),
-            plain[..., 1].abs(),
-            plain[..., 3:] / 2 + 2,
-        )
+        plain[..., 0] = plain[..., 0].abs().log1p()
+        plain[..., 1] = plain[..., 1].abs()
+        plain[..., 3:] = plain[..., 3:] / 2 + 2
         gain, stride = self.step(plain.flatten(1)).T
         each = torch.stack([rows[:, MOTION_WIDTH] * (1 + gain), (stride - 1).sigmoid() * 0.2], dim=1)
         turn, metres = (asked.new_zeros(len(steps), 2).index_add(0, owners, each.float()) - asked).T

@@ -1,4 +1,7 @@
-"""What speaks for each object being meant. No feature names an object or a product, so new ones work alike."""
+"""The features by which the recipe `fast` scores each candidate object.
+
+No feature names an object or a product, so new ones work alike.
+"""
 
 import math
 from collections import defaultdict
@@ -20,41 +23,48 @@ from modeling.learn.dialogs.scenes import Product
 
 FeatureRows = NDArray[np.float32]  # a row for each candidate
 
-_FIT, _HISTORY, _SIGHT, _PLACE, _OTHERS = 13, 15, 10, 8, 6
-OBJECT_FEATURES = 3 * _FIT + _HISTORY + _SIGHT + _PLACE + _OTHERS
+# The number of columns in each group of features.
+_FIT, _HISTORY, _VISIBILITY, _PLACE, _ECHOES = 13, 15, 10, 8, 6
+OBJECT_FEATURES = 3 * _FIT + _HISTORY + _VISIBILITY + _PLACE + _ECHOES
 _STOP_WORDS = {"the", "a", "on", "in", "of", "and", "to", "is", "that", "or", ",", ".", "?", "you", "it", "at", "for"}
 
 
 class CandidateObjects:
-    def __init__(self, cue: TurnContext, products: Mapping[int, Product]) -> None:
-        self._cue, self._names = cue, cue.candidates
+    def __init__(self, turn: TurnContext, products: Mapping[int, Product]) -> None:
+        self._turn, self._names = turn, turn.candidates
         self._products = [products.get(name, {}) for name in self._names]
-        self._looks = list(map(Appearance.of, self._products))
-        self._is_visible = np.array([name in cue.in_view for name in self._names])
-        offered = {name for said in cue.history for name in said.objects}
+        self._appearances = list(map(Appearance.of, self._products))
+        self._is_visible = np.array([name in turn.in_view for name in self._names])
+        offered = {name for past in turn.history for name in past.objects}
         self._was_offered = np.array([name in offered for name in self._names])
-        self._boxes = np.array([cue.in_view.get(name, (0.5, 0.5, 0, 0)) for name in self._names], dtype=np.float32)
+        self._boxes = np.array([turn.in_view.get(name, (0.5, 0.5, 0, 0)) for name in self._names], dtype=np.float32)
 
     def features(self) -> FeatureRows:
         if not self._names:
             return np.zeros((0, OBJECT_FEATURES), np.float32)
-        before = [next((said.text for said in self._cue.earlier(speaker)), "") for speaker in ("user", "assistant")]
-        own, *others = (self._phrases(text) for text in (self._cue.text, *before))
-        parts = [*map(self._fit, (own, *others)), self._history(), self._sight(), self._place(own), self._others(own)]
+        before = [next((past.text for past in self._turn.earlier(speaker)), "") for speaker in ("user", "assistant")]
+        own, *others = (self._phrases(text) for text in (self._turn.text, *before))
+        parts = [
+            *map(self._fit, (own, *others)),
+            self._history(),
+            self._visibility(),
+            self._place(own),
+            self._echoes(own),
+        ]
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
     def _phrases(self, text: str) -> list[ObjectPhrase]:
-        return phrases_in(text, set(self._looks))
+        return phrases_in(text, set(self._appearances))
 
     def _fits(self, phrase: ObjectPhrase) -> FeatureRows:
-        fits = {look: phrase.fit(look) for look in set(self._looks)}
-        return np.array([fits[look] for look in self._looks], dtype=np.float32)
+        fits = {appearance: phrase.fit(appearance) for appearance in set(self._appearances)}
+        return np.array([fits[appearance] for appearance in self._appearances], dtype=np.float32)
 
     def _best(self, scores: FeatureRows, among: NDArray[np.bool_] | bool = True) -> NDArray[np.bool_]:
         return (scores >= np.where(among, scores, 0).max()) & among & (scores > 0)
 
     def _fit(self, phrases: Sequence[ObjectPhrase]) -> FeatureRows:
-        """With the phrase that suits each candidate best, and whether others suit that phrase as well."""
+        """Return how well each candidate fits its best phrase, and whether others fit that phrase as well."""
         found, ranks = np.zeros((len(self._names), _FIT), np.float32), np.full(len(self._names), -np.inf)
         for fits in (self._fits(phrase) for phrase in phrases if not phrase.anchors):
             best = [self._best(fits[:, 0], among) for among in (True, self._is_visible, self._was_offered)]
@@ -64,11 +74,11 @@ class CandidateObjects:
         return found
 
     def _history(self) -> FeatureRows:
-        spoken = self._cue.earlier("assistant")
-        lists = [said for said in spoken if said.objects]
+        spoken = self._turn.earlier("assistant")
+        lists = [past for past in spoken if past.objects]
         rows = []
         for name in self._names:
-            if not (ages := [age for age, said in enumerate(lists) if name in said.objects]):
+            if not (ages := [age for age, past in enumerate(lists) if name in past.objects]):
                 rows.append([0.0] * _HISTORY)
                 continue
             latest = list(dict.fromkeys(lists[ages[0]].objects))
@@ -84,13 +94,18 @@ class CandidateObjects:
             )
         return np.array(rows, dtype=np.float32)
 
-    def _sight(self) -> FeatureRows:
-        cue, seen = self._cue, defaultdict(list)
-        for age, moment in enumerate(reversed(cue.moments)):
-            for name in cue.scene.boxes[moment]:
+    def _visibility(self) -> FeatureRows:
+        turn, seen = self._turn, defaultdict(list)
+        for age, moment in enumerate(reversed(turn.moments)):
+            for name in turn.scene.boxes[moment]:
                 seen[name].append(age)
         times = [
-            [bool(ages), len(ages) / len(cue.moments), 1 / (1 + ages[0]) if ages else 0, len(cue.moments) - 1 in ages]
+            [
+                bool(ages),
+                len(ages) / len(turn.moments),
+                1 / (1 + ages[0]) if ages else 0,
+                len(turn.moments) - 1 in ages,
+            ]
             for ages in (seen[name] for name in self._names)
         ]
         xs, ys = self._centres().T
@@ -103,7 +118,7 @@ class CandidateObjects:
         return (self._boxes[:, :2] + self._boxes[:, 2:] / 2).astype(np.float32)
 
     def _place(self, phrases: Sequence[ObjectPhrase]) -> FeatureRows:
-        """Whether it lies where its phrase says: in the picture, among its likes, and from an anchor."""
+        """Return whether each lies where its phrase says: in the picture, among its likes, or by an anchor."""
         found, centres = np.zeros((len(self._names), _PLACE), np.float32), 2 * self._centres() - 1
         for phrase, following in zip(phrases, [*phrases[1:], None], strict=False):
             likes = self._best(self._fits(phrase)[:, 0], self._is_visible)
@@ -136,13 +151,13 @@ class CandidateObjects:
         axis, sign = {"left": (0, -1), "right": (0, 1), "above": (1, -1), "below": (1, 1)}[relation]
         return np.asarray(((sign * gaps[..., axis] > 0) & (abs(gaps) < reach)[..., 1 - axis]).any(1))
 
-    def _others(self, phrases: Sequence[ObjectPhrase]) -> FeatureRows:
-        """Its brand or price is named, or the user repeats the words in which the assistant spoke of it."""
-        words, echoes = set(stemmed_words(self._cue.text)), defaultdict[int, list[float]](lambda: [0, 0, 0, 0])
+    def _echoes(self, phrases: Sequence[ObjectPhrase]) -> FeatureRows:
+        """Return whether the user names each one's brand or price, or repeats the assistant's words for it."""
+        words, echoes = set(stemmed_words(self._turn.text)), defaultdict[int, list[float]](lambda: [0, 0, 0, 0])
         ours = [_all_words(phrase) for phrase in phrases]
-        for said in reversed([one for one in self._cue.earlier("assistant") if one.objects][:4]):
-            theirs = [phrase for phrase in self._phrases(said.text) if not phrase.anchors]
-            for name, phrase in zip(said.objects, _aligned(theirs, len(said.objects)), strict=False):
+        for past in reversed([one for one in self._turn.earlier("assistant") if one.objects][:4]):
+            theirs = [phrase for phrase in self._phrases(past.text) if not phrase.anchors]
+            for name, phrase in zip(past.objects, _aligned(theirs, len(past.objects)), strict=False):
                 told = _all_words(phrase)
                 best = max((len(told & one) / len(told | one) for one in ours), default=0)
                 tail = set(phrase.after[:8]) - _STOP_WORDS
@@ -155,9 +170,11 @@ class CandidateObjects:
 
 
 def _aligned(phrases: Sequence[ObjectPhrase], count: int) -> Sequence[ObjectPhrase]:
-    """An assistant speaks of its objects in their order. If the counts differ, there is no telling which is which."""
+    """Return a phrase for each object, as an assistant names them in order, or none if the counts differ."""
     colored = [phrase for phrase in phrases if phrase.color]
-    return phrases if len(phrases) == count else colored if len(colored) == count else ()
+    if len(phrases) == count:
+        return phrases
+    return colored if len(colored) == count else ()
 
 
 def _all_words(phrase: ObjectPhrase) -> set[str]:

@@ -1,4 +1,4 @@
-"""Finding where a turn describes objects, by the words of their own descriptions. No torch here."""
+"""Finding the phrases in which a turn describes objects, by the words of the objects' own descriptions."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -46,7 +46,9 @@ def _stem(word: str) -> str:
 
 
 def content_words(value: Any) -> frozenset[str]:
-    text = " ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
+    if value is None:
+        return frozenset()
+    text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
     return frozenset(stemmed_words(text)) - _JOINS - _STOPS
 
 
@@ -62,7 +64,7 @@ class Appearance(NamedTuple):
 
 @dataclass
 class ObjectPhrase:
-    """Such as "blue and white shirt", with the words up to the next one."""
+    """A phrase such as "blue and white shirt", with the words up to the next one."""
 
     type: set[str] = field(default_factory=set)
     color: set[str] = field(default_factory=set)
@@ -72,11 +74,11 @@ class ObjectPhrase:
     # How the phrase before it lies from it, if it serves only to place that one.
     anchors: str = ""
 
-    def fit(self, look: Appearance) -> list[float]:
-        """An overall score, then its parts."""
-        shared, named = len(self.color & look.color), self.type - _STAND_INS
-        is_type, has_pattern = bool(named & look.type), bool(self.pattern & look.pattern)
-        precision, recall = shared / max(len(self.color), 1), shared / max(len(look.color), 1)
+    def fit(self, appearance: Appearance) -> list[float]:
+        """Return how well the phrase fits an appearance: an overall score, then its parts."""
+        shared, named = len(self.color & appearance.color), self.type - _STAND_INS
+        is_type, has_pattern = bool(named & appearance.type), bool(self.pattern & appearance.pattern)
+        precision, recall = shared / max(len(self.color), 1), shared / max(len(appearance.color), 1)
         wrong = [
             bool(named) and not is_type,
             bool(self.color) and precision < 1,
@@ -86,8 +88,10 @@ class ObjectPhrase:
         return [score, is_type, precision, recall, has_pattern, *wrong]
 
 
-def phrases_in(text: str, looks: Iterable[Appearance]) -> list[ObjectPhrase]:
-    types, colors, patterns = (frozenset[str]().union(*part) for part in zip(Appearance.of({}), *looks, strict=True))
+def phrases_in(text: str, appearances: Iterable[Appearance]) -> list[ObjectPhrase]:
+    types, colors, patterns = (
+        frozenset[str]().union(*part) for part in zip(Appearance.of({}), *appearances, strict=True)
+    )
     words, phrases, is_open = stemmed_words(text), list[ObjectPhrase](), False
     for place, word in enumerate(words):
         following = words[place + 1] if place + 1 < len(words) else ""
@@ -96,7 +100,12 @@ def phrases_in(text: str, looks: Iterable[Appearance]) -> list[ObjectPhrase]:
         if is_color or is_head or word in patterns - _SHADES:
             if not is_open or (phrases[-1].type and not is_head):
                 phrases.append(ObjectPhrase(before=words[max(place - 3, 0) : place], anchors=_relation(phrases)))
-            (phrases[-1].color if is_color else phrases[-1].type if is_head else phrases[-1].pattern).add(word)
+            if is_color:
+                phrases[-1].color.add(word)
+            elif is_head:
+                phrases[-1].type.add(word)
+            else:
+                phrases[-1].pattern.add(word)
             is_open = True
         elif not (is_open and word in _JOINS | _SHADES and not phrases[-1].type and following in colors | _JOINS):
             is_open = False

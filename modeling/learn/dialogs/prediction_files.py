@@ -1,4 +1,4 @@
-"""Pairing a file of predictions with the true labels, both in SIMMC 2's layouts. No torch here."""
+"""Reading predicted and true states and responses in SIMMC 2's layouts."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +16,7 @@ def read_states(data: bytes) -> dict[TurnKey, State]:
 
 
 def read_responses(data: bytes) -> dict[TurnKey, str]:
-    """From a dialog file, or from a submission: a list of `dialog_id` and `predictions`."""
+    """Read the responses of a dialog file, or of a submission: a list of `dialog_id` and `predictions`."""
     document = load_json(data)
     if isinstance(document, list):
         turns, name = _walk(document, "dialog_id", "predictions", "turn_id"), "response"
@@ -34,7 +34,7 @@ def _turns(document: Any) -> Iterator[tuple[TurnKey, dict[str, Any]]]:
 
 
 def _walk(dialogs: list[Any], number: str, turns: str, turn_number: str) -> Iterator[tuple[TurnKey, dict[str, Any]]]:
-    """Where a number is left out, the place stands for it."""
+    """Yield each turn with its key. Where a dialog or a turn has no number, its place stands for it."""
     seen = set()
     for place, dialog in enumerate(dialogs):
         if not isinstance(dialog, dict) or not isinstance(dialog.get(turns), list):

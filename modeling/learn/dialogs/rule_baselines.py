@@ -1,4 +1,4 @@
-"""Baselines that learn nothing from the words."""
+"""The recipes `guess` and `last-mentioned`, which learn nothing from the words."""
 
 import random
 from collections.abc import Sequence
@@ -9,33 +9,35 @@ from modeling.learn.dialogs.state_metrics import State
 
 
 class Guess(DialogModel):
-    """Each part is that of a random training turn. The objects are as many as in one, from those in view."""
+    """Predicts each part of a state from a random training turn, and as many objects in view as that turn had."""
 
     def inputs(self) -> dict[str, list[str]]:
         return {"state": [], "coreference": [BOXES]} | ({"failure": []} if self.labels.has_failures else {})
 
-    def track(self, cues: Sequence[TurnContext]) -> list[State]:
+    def predict_states(self, turns: Sequence[TurnContext]) -> list[State]:
         rng, known = random.Random(self.settings.seed), self.labels.drawn_from
 
-        def guess(cue: TurnContext) -> State:
-            objects = rng.sample(sorted(cue.in_view), min(rng.choice(known["objects"]), len(cue.in_view)))
+        def guess(turn: TurnContext) -> State:
+            objects = rng.sample(sorted(turn.in_view), min(rng.choice(known["objects"]), len(turn.in_view)))
             return State(
                 rng.choice(known["act"]), rng.choice(known["slots"]), rng.choice(known["request_slots"]), objects
             )
 
-        return list(map(guess, cues))
+        return list(map(guess, turns))
 
-    def predict_failures(self, cues: Sequence[TurnContext]) -> list[bool]:
-        return random.Random(self.settings.seed).choices(self.labels.drawn_from["failed"], k=len(cues))
+    def predict_failures(self, turns: Sequence[TurnContext]) -> list[bool]:
+        return random.Random(self.settings.seed).choices(self.labels.drawn_from["failed"], k=len(turns))
 
 
 class LastMentioned(DialogModel):
-    """The objects of the assistant's last turn that had any."""
+    """Predicts the objects of the assistant's last turn that had any."""
 
     only_objects = True
 
     def inputs(self) -> dict[str, list[str]]:
         return {"coreference": []}
 
-    def track(self, cues: Sequence[TurnContext]) -> list[State]:
-        return [State(objects=next((one.objects for one in reversed(cue.history) if one.objects), ())) for cue in cues]
+    def predict_states(self, turns: Sequence[TurnContext]) -> list[State]:
+        return [
+            State(objects=next((past.objects for past in reversed(turn.history) if past.objects), ())) for turn in turns
+        ]

@@ -15,11 +15,15 @@ from safetensors.torch import load_model as load_weights
 from transformers import PreTrainedModel
 
 from jobs.child_process import EventWriter
-from modeling.learn.chance import chance_warnings, dialogs_at_chance
+from modeling.learn.chance import dialogs_at_chance
 from modeling.learn.checkpoint import Checkpoint
-from modeling.learn.dialogs import evaluation
 from modeling.learn.dialogs.base_model import LABELS, DialogModel, PretrainedParts, tracked_examples
-from modeling.learn.dialogs.evaluation import Predictions, count_test_cases, dialog_metrics, prediction_rows
+from modeling.learn.dialogs.evaluation import (
+    count_test_cases,
+    dialog_metrics,
+    prediction_rows,
+    write_submissions,
+)
 from modeling.learn.dialogs.examples import LabelledDialog, LabelSet, examples_in, read_dialogs
 from modeling.learn.dialogs.fast_model import FastTracker
 from modeling.learn.dialogs.mm_dst import MmDst
@@ -27,8 +31,8 @@ from modeling.learn.dialogs.rule_baselines import Guess, LastMentioned
 from modeling.learn.dialogs.video_model import VideoModel
 from modeling.learn.distributed import accelerator_for
 from modeling.learn.errors import RunError
-from modeling.learn.output import atomic_folder, run_details, write_json_lines
-from modeling.learn.run_files import CHECKPOINT, RELEASE, RESPONSES, RESULT, SETTINGS, STATES, TURNS, WEIGHTS, RunFiles
+from modeling.learn.output import finishing_run, run_details, write_json_lines
+from modeling.learn.run_files import CHECKPOINT, SETTINGS, TURNS, WEIGHTS, RunFiles
 from modeling.learn.settings import DialogSettings
 from modeling.learn.training_loop import TRAINING_SHARE, Trainer, TrainSpec
 
@@ -47,16 +51,11 @@ _VALIDATION_METRICS = ("act_f1", "slot_f1", "object_f1", "failure_f1")
 _HEAD_RATE_FACTOR, _MAX_HEAD_RATE = 20, 2e-3
 
 
-def run(settings: DialogSettings, files: RunFiles, events: EventWriter) -> None:
+def train_and_test(settings: DialogSettings, files: RunFiles, events: EventWriter) -> None:
     folder = files.splits or files.folder
-    train, validation = (
-        [] if files.model else read_dialogs(folder / f"{name}.jsonl", folder) for name in ("train", "validation")
-    )
-    test = read_dialogs(folder / "test.jsonl", folder)
-    for name, dialogs in {"test": test}.items() if files.model else {"train": train, "test": test}.items():
-        if not tracked_examples(dialogs):
-            raise RunError(f"No user turn of the {name} split has an act, so there is nothing to learn or to score.")
-    settings = replace(settings, processes=1) if files.model else settings
+    train, validation, test = _read_splits(folder, only_test=bool(files.model))
+    if files.model:
+        settings = replace(settings, processes=1)
     checkpoint = Checkpoint(files.checkpoint or files.folder / CHECKPOINT, _fingerprint(settings, train + validation))
     with accelerator_for(settings, files.command(), events) as accelerator:
         with accelerator.main_process_first():
@@ -64,44 +63,40 @@ def run(settings: DialogSettings, files: RunFiles, events: EventWriter) -> None:
             model = (load_model(files.model) if files.model else new_model(settings, train)).to(accelerator.device)
             scenes = [dialog.scene for dialog in (*train, *validation, *test)]
             model.prepare_pictures(scenes, lambda done: events.progress(0, f"Watching the dialogs: {done:.0%}"))
-        outcome, warnings = None, []
-        if train and (lessons := model.lessons(train)):
-            logger.info("Training on %d turns", len(lessons))
-            outcome = Trainer(
-                _train_spec(model, lessons, validation, accelerator), accelerator, events, checkpoint
-            ).train()
-            warnings += ["The validation split has no turn to score, so the last epoch was used."] * (
-                not tracked_examples(validation)
-            )
+        training, warnings = None, []
+        if train and (examples := model.training_examples(train)):
+            logger.info("Training on %d turns", len(examples))
+            spec = _train_spec(model, examples, validation, accelerator)
+            training = Trainer(spec, accelerator, events, checkpoint).train()
+            if not tracked_examples(validation):
+                warnings.append("The validation split has no turn to score, so the last epoch was used.")
         if not accelerator.is_main_process:
             return
         events.progress(TRAINING_SHARE, "Testing")
         with accelerator.autocast(), torch.no_grad():
             model.eval().calibrate(validation)
-            answers = model.answer(test)
-        details = run_details(accelerator, outcome, warnings)
-    details |= {
-        "release": files.read(RELEASE),
-        "seed": settings.seed,
-        "used": model.inputs(),
-        "tested": count_test_cases(test),
-    }
-    metrics, predictions = dialog_metrics(test, answers), list(prediction_rows(test, answers))
+            predictions = model.predict(test)
+        details = run_details(files, settings.seed, accelerator, training, warnings)
+    details |= {"used": model.inputs(), "tested": count_test_cases(test)}
+    metrics, rows = dialog_metrics(test, predictions), list(prediction_rows(test, predictions))
     with (folder / "test.jsonl").open("rb") as lines:
-        rows = (json.loads(line) for line in lines if line.strip())
-        pairs = ((row["turns"], made["turns"]) for row, made in zip(rows, predictions, strict=True))
-        details["at_chance"] = dialogs_at_chance(pairs, metrics)
-    details["warnings"] = [*details["warnings"], *chance_warnings(details["at_chance"])]
-    result = {"metrics": metrics, "details": details}
-    with atomic_folder(files.output) as output:
+        true_turns = (json.loads(line)["turns"] for line in lines if line.strip())
+        details["at_chance"] = dialogs_at_chance(zip(true_turns, (row["turns"] for row in rows), strict=True), metrics)
+    logger.info("Tested on %d dialogs: %s", len(test), metrics)
+    with finishing_run(files, checkpoint, events, metrics, details, training) as output:
         if not files.model:
             model.save(output)
-        write_json_lines(output / TURNS, predictions)
-        _write_submissions(output, test, answers, folder / "../simmc/test.json")
-        (output / RESULT).write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
-    checkpoint.remove()
-    logger.info("Tested on %d dialogs: %s", len(test), result["metrics"])
-    events.send("done", **result, losses=outcome.losses if outcome else [])
+        write_json_lines(output / TURNS, rows)
+        write_submissions(output, test, predictions, folder / "../simmc/test.json")
+
+
+def _read_splits(folder: Path, only_test: bool) -> list[list[LabelledDialog]]:
+    names = ("train", "validation", "test")
+    splits = {name: read_dialogs(folder / f"{name}.jsonl", folder) for name in (["test"] if only_test else names)}
+    for name, dialogs in splits.items():
+        if name != "validation" and not tracked_examples(dialogs):
+            raise RunError(f"No user turn of the {name} split has an act, so there is nothing to learn or to score.")
+    return [splits.get(name, []) for name in names]
 
 
 def new_model(settings: DialogSettings, train: Sequence[LabelledDialog]) -> DialogModel:
@@ -121,13 +116,13 @@ def load_model(folder: Path | str) -> DialogModel:
 
 
 def _train_spec(
-    model: DialogModel, lessons: Sequence[Any], validation: Sequence[LabelledDialog], accelerator: Accelerator
+    model: DialogModel, examples: Sequence[Any], validation: Sequence[LabelledDialog], accelerator: Accelerator
 ) -> TrainSpec:
     def validate() -> dict[str, float]:
         if not tracked_examples(validation):
             return {}
         with accelerator.autocast():
-            metrics = dialog_metrics(validation, model.answer(validation, with_replies=False))
+            metrics = dialog_metrics(validation, model.predict(validation, with_replies=False))
         deciding = {name: value for name in _VALIDATION_METRICS if (value := metrics[name]) is not None}
         return {"mean_f1": fmean(deciding.values()), **deciding}
 
@@ -136,41 +131,34 @@ def _train_spec(
         model=model,
         loss=model.loss,
         optimiser=_optimiser(model),
-        rows=len(lessons),
-        batch=lambda rows, share, rng: model.make_batch([lessons[row] for row in rows[share]], rng),
+        rows=len(examples),
+        batch=lambda rows, share, rng: model.make_batch([examples[row] for row in rows[share]], rng),
         validate=validate,
-        # On a tie, the later epoch.
+        # The later epoch wins a tie.
         best_epoch=lambda history: max(range(len(history)), key=lambda at: (history[at]["mean_f1"], at)) + 1,
         should_stop=lambda history: False,
         epochs=settings.epochs,
         batch_size=settings.batch_size,
         seed=settings.seed,
-        running=settings,
+        run_settings=settings,
         anneal=True,
     )
 
 
 def _optimiser(model: DialogModel) -> torch.optim.Optimizer:
     rate = model.settings.learning_rate
+    head_rate = max(min(rate * _HEAD_RATE_FACTOR, _MAX_HEAD_RATE), rate)
     pretrained = {one for part in model.modules() if isinstance(part, PreTrainedModel) for one in part.parameters()}
-    trainable = [one for one in model.parameters() if one.requires_grad]
+    trainable = [weights for weights in model.parameters() if weights.requires_grad]
     groups: list[dict[str, Any]] = [
-        {"params": [one for one in trainable if one in pretrained]},
-        {
-            "params": [one for one in trainable if one not in pretrained],
-            "lr": max(min(rate * _HEAD_RATE_FACTOR, _MAX_HEAD_RATE), rate),
-        },
+        {"params": [weights for weights in trainable if weights in pretrained]},
+        {"params": [weights for weights in trainable if weights not in pretrained], "lr": head_rate},
     ]
     return torch.optim.AdamW([group for group in groups if group["params"]], lr=rate, fused=True)
 
 
-def _write_submissions(output: Path, test: Sequence[LabelledDialog], answers: Predictions, simmc_file: Path) -> None:
-    numbers = evaluation.dialog_numbers(test, simmc_file)
-    (output / STATES).write_text(json.dumps(evaluation.state_submission(test, numbers, answers)))
-    if answers.replies:
-        (output / RESPONSES).write_text(json.dumps(evaluation.response_submission(test, numbers, answers)))
-
-
 def _fingerprint(settings: DialogSettings, dialogs: Sequence[LabelledDialog]) -> str:
-    turns = [(one.cue.text, one.cue.frames, one.state, one.failed) for one in examples_in(dialogs)]
+    turns = [
+        (example.turn.text, example.turn.frames, example.state, example.failed) for example in examples_in(dialogs)
+    ]
     return hashlib.sha256(ascii((settings, turns)).encode()).hexdigest()

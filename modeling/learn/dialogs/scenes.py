@@ -1,4 +1,4 @@
-"""What surrounds a dialog: its products, its boxes and where its pictures are. No torch here."""
+"""A dialog's scene: its products, its objects' boxes and the paths of its pictures."""
 
 import json
 import re
@@ -40,10 +40,11 @@ def frames_of(turn: Mapping[str, Any]) -> tuple[int, int]:
 
 
 def read_scene(row: Mapping[str, Any], base: Path) -> DialogScene:
-    """`base` is the folder that the row's paths start at. A turn's key frame is not used: its mentions decide it."""
+    """Read a row's scene, whose paths start at `base`. Key frames are not used, since they would leak the labels."""
     media = row.get("media") or {}
     paths = {name: base / media[name] for name in ("video", "boxes", "poses") if media.get(name)}
-    moments = sorted({0, *(at for first, last in map(frames_of, row["turns"]) for at in ((first + last) // 2, last))})
+    spans = [frames_of(turn) for turn in row["turns"]]
+    moments = sorted({0, *((first + last) // 2 for first, last in spans), *(last for _, last in spans)})
     products = _shop_products(base / row["shop"]) if row.get("shop") else row.get("products") or {}
     return DialogScene(
         {int(name): product for name, product in products.items()},

@@ -1,10 +1,10 @@
-"""The values that each slot could take in a turn, tagged with where they are said. No torch here."""
+"""The values that each slot could take in a turn, and their features for the recipe `fast`."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ _EARLIER_TURNS = 6
 
 @dataclass(frozen=True)
 class SlotOptions:
-    """A row for each slot and value."""
+    """A turn's options, with a row for each slot and value."""
 
     values: list[tuple[str, Any]]
     texts: list[tuple[str, str]]
@@ -34,19 +34,19 @@ class SlotOptions:
     held_by: list[tuple[int, int]]
 
 
-def slot_options(cue: TurnContext, known: Mapping[str, Sequence[Any]], products: Mapping[int, Product]) -> SlotOptions:
-    """Beside the known values: those of the objects at hand, the catalogue's that are said, and numbers."""
-    is_user = cue.speaker == "user"
-    earlier = [said.text for said in cue.earlier("user")[:_EARLIER_TURNS]] if is_user else []
-    offered = next((said.text for said in cue.earlier("assistant")), "") if is_user else ""
-    spoken = {name for said in cue.history for name in said.objects}
+def slot_options(turn: TurnContext, known: Mapping[str, Sequence[Any]], products: Mapping[int, Product]) -> SlotOptions:
+    """Return the values known from training, those of the objects at hand, and products and numbers said."""
+    is_user = turn.speaker == "user"
+    earlier = [past.text for past in turn.earlier("user")[:_EARLIER_TURNS]] if is_user else []
+    offered = next((past.text for past in turn.earlier("assistant")), "") if is_user else ""
+    spoken = {name for past in turn.history for name in past.objects}
     at_hand = [
         (at, products.get(name, {}))
-        for at, name in enumerate(cue.candidates)
-        if is_user and (name in cue.in_view or name in spoken)
+        for at, name in enumerate(turn.candidates)
+        if is_user and (name in turn.in_view or name in spoken)
     ]
     options, features, first = SlotOptions([], [], [], [], np.zeros(0, np.float32), []), [], 0
-    words = set(stemmed_words(cue.text))
+    words = set(stemmed_words(turn.text))
     for slot, (name, values) in enumerate(known.items()):
         field, own = _FIELDS.get(name, name), {_key(value): value for value in values}
         places = {_key(value): place for place, value in enumerate(values, first)}
@@ -56,7 +56,7 @@ def slot_options(cue: TurnContext, known: Mapping[str, Sequence[Any]], products:
         }
         said = [value for value in listed.values() if content_words(value) <= words]
         if any(isinstance(value, int | float) for value in values):
-            said += [float(one) if "." in one else int(one) for one in _NUMBER.findall(cue.text)]
+            said += [float(one) if "." in one else int(one) for one in _NUMBER.findall(turn.text)]
         own = own | {key: value for value in [*said, *(value for _, value in held)] if (key := _key(value)) not in own}
         rows = {key: len(options.values) + place for place, key in enumerate(own)}
         options.held_by.extend((rows[_key(value)], at) for at, value in held)
@@ -64,61 +64,62 @@ def slot_options(cue: TurnContext, known: Mapping[str, Sequence[Any]], products:
         options.texts.extend((name, value_text(value)) for value in own.values())
         options.slots.extend([slot] * len(own))
         options.known.extend(places.get(key, -1) for key in own)
-        features.append(
-            _value_features(
-                [" ".join(map(str, one)) if isinstance(one, list) else str(one) for one in own.values()],
-                cue.text,
-                offered,
-                earlier,
-                [key in places for key in own],
-            )
-        )
+        texts = [" ".join(map(str, value)) if isinstance(value, list) else str(value) for value in own.values()]
+        features.append(_value_features(texts, turn.text, offered, earlier, [key in places for key in own]))
         first += len(values)
     table = np.concatenate([np.zeros((0, SLOT_FEATURES)), *features], dtype=np.float32)
     return SlotOptions(options.values, options.texts, options.slots, options.known, table, options.held_by)
 
 
 def _key(value: Any) -> str:
-    """3 in a text is the value 3.0."""
-    return (
-        str(float(value)) if isinstance(value, int | float) else value if isinstance(value, str) else value_text(value)
-    )
+    """Return a key under which the 3 of a text equals the value 3.0."""
+    if isinstance(value, int | float):
+        return str(float(value))
+    return value if isinstance(value, str) else value_text(value)
+
+
+class _Match(NamedTuple):
+    share_of_words: float = 0
+    is_whole: bool = False
+    is_in_order: bool = False
+    is_price: bool = False
+    # How far through the text it ends, if it is whole.
+    place: float = 0
 
 
 def _value_features(
     values: Sequence[str], text: str, offered: str, earlier: Sequence[str], is_known: Sequence[bool]
 ) -> NDArray[np.float32]:
-    now, before = (
-        np.array([_match_in_text(value, text) for value in values], dtype=np.float32),
-        [[_match_in_text(value, one)[1] for value in values] for one in (offered, *earlier, "", "")],
+    matches = np.array([_match_in_text(value, text) for value in values], dtype=np.float32)
+    _, is_whole, _, _, place = matches.T
+    # Two empty texts stand in for the user's last two turns, where there are none.
+    in_offer, *in_earlier = (
+        [_match_in_text(value, other).is_whole for value in values] for other in (offered, *earlier, "", "")
     )
     size = np.array([len(content_words(value)) for value in values])
-    longest = now[:, 1] * (size >= (size * now[:, 1]).max())
-    latest = next((row for row in before[1:] if any(row)), before[-1])
-    last_said = (now[:, 4] == now[:, 4].max()) * now[:, 1]
+    longest = is_whole * (size >= (size * is_whole).max())
     columns = [
-        now,
+        matches,
         longest,
         longest / max(longest.sum(), 1),
-        last_said,
-        *before[:3],
-        latest,
+        (place == place.max()) * is_whole,
+        in_offer,
+        *in_earlier[:2],
+        next((row for row in in_earlier if any(row)), in_earlier[-1]),
         is_known,
-        np.full(len(values), now[:, 1].any()),
+        np.full(len(values), is_whole.any()),
     ]
     return np.column_stack(columns).astype(np.float32)
 
 
 @lru_cache(maxsize=1 << 18)
-def _match_in_text(value: str, text: str) -> tuple[float, bool, bool, bool, float]:
-    """The share of its words that are said, whether all are, whether in their order, whether as a price, and where."""
+def _match_in_text(value: str, text: str) -> _Match:
     wanted, words = content_words(value), stemmed_words(text)
     if not (shared := wanted.intersection(words)):
-        return 0, False, False, False, 0
-    ordered, kept = (
-        [one for one in stemmed_words(value) if one in wanted],
-        [one for one in words if one not in (",", "and")],
-    )
+        return _Match()
+    ordered = [word for word in stemmed_words(value) if word in wanted]
+    kept = [word for word in words if word not in (",", "and")]
     in_order = any(kept[at : at + len(ordered)] == ordered for at in range(len(kept)))
     place = max(at for at, word in enumerate(words) if word in shared) / len(words)
-    return len(shared) / len(wanted), shared == wanted, in_order, f"${ordered[0]}" in text, place * (shared == wanted)
+    is_whole = shared == wanted
+    return _Match(len(shared) / len(wanted), is_whole, in_order, f"${ordered[0]}" in text, place if is_whole else 0)

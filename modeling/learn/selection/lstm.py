@@ -19,7 +19,7 @@ _PADDING, _UNKNOWN, _RESERVED = 0, 1, 2
 
 
 class WordTokenizer:
-    """As much of a transformers tokenizer as a Batcher uses."""
+    """A tokenizer of whole words, with as much of transformers' interface as a Batcher uses."""
 
     pad_token_id, model_max_length = _PADDING, 512
 
@@ -43,7 +43,7 @@ class LstmEncoder(nn.Module):
         self.lstm = nn.LSTM(WORD_WIDTH, STATE_WIDTH, batch_first=True)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """The state after each text's last word: (texts, STATE_WIDTH)."""
+        """Return the state after each text's last word: (texts, STATE_WIDTH)."""
         states, _ = self.lstm(self.embeddings(ids))  # (texts, tokens, STATE_WIDTH)
         return states[torch.arange(len(ids)), mask.sum(1) - 1]
 
@@ -56,7 +56,7 @@ class LstmEncoder(nn.Module):
 
 
 def new_lstm(settings: Settings, splits: Splits) -> tuple[LstmEncoder, WordTokenizer]:
-    """A word outside the training split is known only if it has a pretrained vector."""
+    """Build the encoder and its tokenizer. A word outside the training split is known only if it has a vector."""
     trained, vectors = _words(splits.train, settings.language), {}
     if settings.word_vectors != RANDOM_VECTORS:
         vectors = _read_vectors(settings.word_vectors, _words(splits.questions, settings.language))

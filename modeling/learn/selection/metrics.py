@@ -1,19 +1,20 @@
-"""Response selection metrics. No torch here: `deixis score` and the web process use them too."""
+"""Response selection's metrics, R10@1, R10@2, R10@5 and R2@1, and their intervals."""
 
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from statistics import NormalDist, fmean
 
+SELECTION_METRICS = {"r10_at_1": "R10@1", "r10_at_2": "R10@2", "r10_at_5": "R10@5", "r2_at_1": "R2@1"}
 _Z = NormalDist().inv_cdf(0.975)
 
 
 def selection_metrics(questions: Iterable[Sequence[float]]) -> dict[str, float]:
-    """Recall as fractions, from each question's scores with the true response's first."""
-    each = list(map(question_metrics, questions))
-    if not each:
+    """Return each recall as a fraction. Each question's scores have the true response's first."""
+    per_question = list(map(question_metrics, questions))
+    if not per_question:
         raise ValueError("There are no questions to score.")
-    return {name: fmean(one[name] for one in each) for name in each[0]}
+    return {name: fmean(metrics[name] for metrics in per_question) for name in per_question[0]}
 
 
 def question_metrics(scores: Sequence[float]) -> dict[str, float]:
@@ -31,28 +32,28 @@ def true_rank(scores: Sequence[float]) -> int:
 
 
 def selection_intervals(questions: Iterable[Sequence[float]], groups: Sequence[Hashable]) -> dict[str, list[float]]:
-    each = list(map(question_metrics, questions))
-    return {name: share_interval([one[name] for one in each], groups) for name in each[0]}
+    per_question = list(map(question_metrics, questions))
+    return {name: share_interval([metrics[name] for metrics in per_question], groups) for name in per_question[0]}
 
 
 def share_interval(values: Sequence[float], groups: Sequence[Hashable]) -> list[float]:
-    """Wilson's 95% interval for a mean of values from 0 to 1, at the sample size that their variance amounts to."""
+    """Return Wilson's 95% interval for a mean of values from 0 to 1, at their effective sample size."""
     mean, variance = fmean(values), variance_of_mean(values, groups)
     size = mean * (1 - mean) / variance if variance > 1e-12 else len(set(groups))
     centre = (mean + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
-    reach = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
-    return [min(max(centre - reach, 0.0), mean), max(min(centre + reach, 1.0), mean)]
+    half_width = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
+    return [min(max(centre - half_width, 0.0), mean), max(min(centre + half_width, 1.0), mean)]
 
 
 def difference_interval(differences: Sequence[float], groups: Sequence[Hashable]) -> list[float]:
-    """The 95% interval for how much one model beats another on the same questions."""
+    """Return the 95% interval for how much one model beats another on the same questions."""
     mean = fmean(differences)
-    reach = _Z * math.sqrt(variance_of_mean(differences, groups)) if len(set(groups)) > 1 else 2
-    return [max(mean - reach, -1.0), min(mean + reach, 1.0)]
+    half_width = _Z * math.sqrt(variance_of_mean(differences, groups)) if len(set(groups)) > 1 else 2
+    return [max(mean - half_width, -1.0), min(mean + half_width, 1.0)]
 
 
 def variance_of_mean(values: Sequence[float], groups: Sequence[Hashable]) -> float:
-    """Questions about one picture succeed and fail together, so the groups are the independent draws."""
+    """Return the variance with groups as the draws, since questions about one picture fail together."""
     mean, excess = fmean(values), defaultdict[Hashable, float](float)
     for value, group in zip(values, groups, strict=True):
         excess[group] += value - mean

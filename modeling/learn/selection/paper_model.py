@@ -1,4 +1,7 @@
-"""The paper's image encoders, VGG-16 and ResNet-50."""
+"""The recipe `paper`: the dual encoder of Kamezawa et al. (2020), with VGG-16 or ResNet-50 for the picture.
+
+Score(x, r) = [f_u(u); f_i(i); g]ᵀ W f_r(r) + b.
+"""
 
 import copy
 import random
@@ -24,10 +27,10 @@ _CONVOLUTIONS_IN_STAGE = (2, 2, 3, 3, 3)
 
 
 class Vgg16(nn.Module):
-    """Up to its last linear layer, under timm's names. transformers reads it only through timm and torchvision."""
+    """VGG-16 up to its last linear layer, under timm's names. transformers reads it only with timm and torchvision."""
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
-        """Takes its widths from the weights, and leaves loading them to the caller."""
+        """Take the layers' widths from the weights, and leave loading them to the caller."""
         super().__init__()
 
         def convolution(name: str, padding: int = 0) -> nn.Conv2d:
@@ -65,7 +68,7 @@ class ConvNet(nn.Module):
         return self
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """(pictures, 3, 224, 224) to (pictures, width)."""
+        """Encode (pictures, 3, 224, 224) as (pictures, width)."""
         parts = pixels.split(16) if self.frozen else [pixels]
         outputs = [self.body(part) if isinstance(self.body, Vgg16) else self.body(part).logits for part in parts]
         return self.last(torch.cat(outputs))
@@ -110,17 +113,17 @@ class DualEncoder(Selector):
         if not self.image_encoder:
             return batch
         pixels, points = zip(*(pixels_and_points(question.view, augment) for question in questions), strict=True)
-        return replace(batch, sights=torch.stack(pixels), points=torch.stack(points))
+        return replace(batch, images=torch.stack(pixels), points=torch.stack(points))
 
-    def begin(self, train: Sequence[Question]) -> None:
+    def initialise(self, train: Sequence[Question]) -> None:
         # Cosines are mostly positive, and Adam moves the bias too slowly to offset them before the encoders do.
         if self.settings.bilinear == "cosine":
             self.bias.data -= fmean(score for row in self.score(train[:128]) for score in row)
 
-    def table(self, batch: QuestionBatch) -> Tensor:
+    def score_table(self, batch: QuestionBatch) -> Tensor:
         parts = [self.utterance_vectors(batch)]
-        if self.image_encoder and batch.sights is not None:
-            parts.append(self.image_encoder(batch.sights.to(self.device)))
+        if self.image_encoder and batch.images is not None:
+            parts.append(self.image_encoder(batch.images.to(self.device)))
         if self.settings.sees_gaze and batch.points is not None:
             parts.append(batch.points.to(self.device))
         responses = self.encode(self.response_encoder, batch.responses)  # (responses, width)

@@ -1,4 +1,4 @@
-"""Reading a release's three splits from a run folder."""
+"""Reading the questions of a release's three splits."""
 
 import json
 import random
@@ -44,7 +44,7 @@ class Splits:
 
 
 def read_splits(folder: Path, media: Path | None = None, *, only_test: bool = False) -> Splits:
-    """Validation and test keep only the questions that can be scored. Pictures' paths start at `media`."""
+    """Read the splits, less validation and test questions that cannot be scored. Picture paths start at `media`."""
     names = ["test"] if only_test else ["train", "validation", "test"]
     read = {name: read_questions(folder / f"{name}.jsonl", media) for name in names}
     for name, questions in read.items():
@@ -65,7 +65,7 @@ def read_splits(folder: Path, media: Path | None = None, *, only_test: bool = Fa
 
 
 def with_gaze_shuffled(questions: list[Question], seed: int) -> list[Question]:
-    """Each picture gets another question's eye and gaze points: a control for what gaze adds."""
+    """Give each picture another question's eye and gaze points, as a control for what gaze adds."""
     points = [(one.view.eye, one.view.gaze) for one in questions if one.view]
     random.Random(seed).shuffle(points)
     return [replace(one, view=VisualContext(one.view.picture, *points.pop())) if one.view else one for one in questions]

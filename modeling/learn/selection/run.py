@@ -1,26 +1,24 @@
-"""One run from start to end: build the model, train, test once, write the output."""
+"""One run of response selection from start to end: build the model, train, test once, write the output."""
 
 import hashlib
-import json
 import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import Accelerator
 
 from jobs.child_process import EventWriter
-from modeling.learn.chance import chance_warnings, selection_at_chance
+from modeling.learn.chance import selection_at_chance
 from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.distributed import accelerator_for
 from modeling.learn.errors import RunError
 from modeling.learn.image_features import FrozenImageEncoder, cache_path
-from modeling.learn.output import atomic_folder, run_details, write_json_lines
+from modeling.learn.output import finishing_run, run_details, write_json_lines
 from modeling.learn.pretrained import load_image_encoder, load_text_encoder
-from modeling.learn.run_files import CHECKPOINT, RELEASE, RESULT, SCORES, RunFiles
+from modeling.learn.run_files import CHECKPOINT, SCORES, RunFiles
 from modeling.learn.saving import load_model, save_model
 from modeling.learn.selection.fast_model import FastSelector
 from modeling.learn.selection.lstm import new_lstm
@@ -32,45 +30,40 @@ from modeling.learn.settings import Settings
 from modeling.learn.training_loop import DIVERGED, TRAINING_SHARE, Trainer, TrainSpec
 
 logger = logging.getLogger(__name__)
+# The head that reads the pictures starts from nothing, unlike the encoder.
+_HEAD_RATE_FACTOR = 20
 
 
-def run(settings: Settings, splits: Splits, output: Path, events: EventWriter, files: RunFiles | None = None) -> None:
-    files = files or RunFiles(output.parent)
+def train_and_test(settings: Settings, splits: Splits, files: RunFiles, events: EventWriter) -> None:
     if files.model:
         settings, splits = replace(settings, processes=1), replace(splits, train=[], validation=[])
     splits = _splits_for_settings(settings, splits)
     checkpoint = Checkpoint(files.checkpoint or files.folder / CHECKPOINT, _fingerprint(settings, splits))
     with accelerator_for(settings, files.command(), events) as accelerator:
         model = _prepare_model(settings, splits, files, accelerator, events)
-        outcome = None
+        training = None
         if not files.model:
-            lesson = selection_train_spec(model, splits.train, splits.validation)
-            logger.info("Training on %d rows, %d steps an epoch", lesson.rows, lesson.steps_in_epoch)
-            outcome = Trainer(lesson, accelerator, events, checkpoint).train()
+            spec = selection_train_spec(model, splits.train, splits.validation)
+            logger.info("Training on %d rows, %d steps an epoch", spec.rows, spec.steps_in_epoch)
+            training = Trainer(spec, accelerator, events, checkpoint).train()
         if not accelerator.is_main_process:
             return
-        details = run_details(accelerator, outcome, splits.warnings)
+        details = run_details(files, settings.seed, accelerator, training, splits.warnings)
     events.progress(TRAINING_SHARE, "Testing")
     scores = finite_scores(model, splits.test)
     groups = [question.image or place for place, question in enumerate(splits.test)]
+    metrics, intervals = selection_metrics(scores), selection_intervals(scores, groups)
     details |= {
-        "release": files.read(RELEASE),
-        "seed": settings.seed,
         "inputs": settings.inputs,
         "test_questions": len(scores),
-        "intervals": selection_intervals(scores, groups),
+        "intervals": intervals,
+        "at_chance": selection_at_chance(intervals),
     }
-    details["at_chance"] = selection_at_chance(details["intervals"])
-    details["warnings"] = [*details["warnings"], *chance_warnings(details["at_chance"])]
-    result = {"metrics": selection_metrics(scores), "details": details}
-    with atomic_folder(output) as folder:
-        if outcome:
+    logger.info("Tested on %d questions: %s", len(scores), metrics)
+    with finishing_run(files, checkpoint, events, metrics, details, training) as folder:
+        if training:
             save_model(model, folder)
         write_json_lines(folder / SCORES, map(_prediction, splits.test, scores))
-        (folder / RESULT).write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
-    checkpoint.remove()
-    logger.info("Tested on %d questions: %s", len(scores), result["metrics"])
-    events.send("done", **result, losses=outcome.losses if outcome else [])
 
 
 def new_model(settings: Settings, splits: Splits) -> Selector:
@@ -83,8 +76,8 @@ def new_model(settings: Settings, splits: Splits) -> Selector:
         return DualEncoder(
             encoder, tokenizer, settings, pretrained_convnet(settings) if settings.sees_picture else None
         )
-    eyes = FrozenImageEncoder(load_image_encoder(settings.image_encoder)) if settings.sees_picture else None
-    return FastSelector(encoder, tokenizer, settings, eyes)
+    image_encoder = FrozenImageEncoder(load_image_encoder(settings.image_encoder)) if settings.sees_picture else None
+    return FastSelector(encoder, tokenizer, settings, image_encoder)
 
 
 def _prepare_model(
@@ -103,8 +96,8 @@ def _prepare_model(
 def _splits_for_settings(settings: Settings, splits: Splits) -> Splits:
     # `fast` draws its own negatives.
     warnings = [one for one in splits.warnings if settings.recipe == "paper" or "positives only" not in one]
-    if settings.sees_picture and (blind := sum(question.view is None for question in splits.questions)):
-        warnings.append(f"Rows with no picture, judged by their text alone: {blind} of {len(splits.questions)}.")
+    if settings.sees_picture and (count := sum(question.view is None for question in splits.questions)):
+        warnings.append(f"Rows with no picture, judged by their text alone: {count} of {len(splits.questions)}.")
     parts = [splits.train, splits.validation, splits.test]
     train, validation, test = (
         with_gaze_shuffled(one, settings.seed) if settings.shuffle_gaze else one for one in parts
@@ -114,10 +107,10 @@ def _splits_for_settings(settings: Settings, splits: Splits) -> Splits:
 
 def _fingerprint(settings: Settings, splits: Splits) -> str:
     digest = hashlib.sha256(repr(settings).encode())
-    for one in [*splits.train, *splits.validation]:
-        # Not the picture's folder, which is another in each attempt.
-        view = one.view and (one.view.picture.name, one.view.eye, one.view.gaze)
-        digest.update(ascii((one.utterance, one.candidates, view)).encode())
+    for question in [*splits.train, *splits.validation]:
+        # The picture's folder is left out, since each attempt has another.
+        view = question.view and (question.view.picture.name, question.view.eye, question.view.gaze)
+        digest.update(ascii((question.utterance, question.candidates, view)).encode())
     return digest.hexdigest()
 
 
@@ -125,13 +118,9 @@ def _prediction(question: Question, scores: list[float]) -> dict[str, object]:
     return {"id": question.id, "utterance": question.utterance, "candidates": question.candidates, "scores": scores}
 
 
-# The head that reads the pictures starts from nothing, unlike the encoder.
-_HEAD_RATE_FACTOR = 20
-
-
 def selection_train_spec(model: Selector, train: list[Question], validation: list[Question]) -> TrainSpec:
     settings = model.settings
-    model.begin(train)
+    model.initialise(train)
     return TrainSpec(
         model=model,
         loss=model.loss,
@@ -146,7 +135,7 @@ def selection_train_spec(model: Selector, train: list[Question], validation: lis
         epochs=settings.epochs,
         batch_size=settings.batch_size,
         seed=settings.seed,
-        running=settings,
+        run_settings=settings,
         loader_workers=settings.loader_workers,
         anneal=settings.recipe == "fast",
     )
@@ -166,7 +155,7 @@ def _optimiser(model: Selector) -> torch.optim.Optimizer:
 
 
 def best_epoch(history: Sequence[dict[str, float]]) -> int:
-    """Counted from 1. R10@1 often ties on a small split; R2@1 is finer and decides, then the earlier epoch."""
+    """Return the best epoch, counted from 1. R10@1 often ties, so R2@1 decides next, and then the earlier epoch."""
     keys = [(metrics["r10_at_1"], metrics["r2_at_1"]) for metrics in history]
     return keys.index(max(keys)) + 1
 

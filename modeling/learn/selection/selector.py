@@ -1,7 +1,7 @@
-"""Turning questions into tensors."""
+"""What every response selector shares: batching questions, encoding text, scoring and ranking responses."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +10,17 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from modeling.learn.image_features import OnProgress
 from modeling.learn.selection.lstm import LstmEncoder, WordTokenizer
 from modeling.learn.selection.questions import Point, Question, VisualContext, as_point
 from modeling.learn.settings import Settings
 
 # Texts are padded in small groups of like length, since a whole batch padded to its longest text is mostly padding.
 GROUP_SIZE = 16
+TextEncoder = PreTrainedModel | LstmEncoder
+Tokenizer = PreTrainedTokenizerBase | WordTokenizer
+# Candidates recur among questions and are encoded once a batch, so scoring takes many questions at a time.
+SCORING_BATCH = 512
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class QuestionBatch:
     response_rows: Tensor  # (pairs,)
     labels: Tensor  # (pairs,), 1 for a true response
     counts: tuple[int, ...] = ()  # each question's candidates
-    sights: Tensor | None = None  # (questions, ...): pixels or features
+    images: Tensor | None = None  # (questions, ...): pixels or features
     points: Tensor | None = None  # (questions, 4)
 
 
@@ -44,10 +49,11 @@ class Batcher:
     max_tokens: int
 
     def __call__(self, questions: Sequence[Question]) -> QuestionBatch:
-        utterances, utterance_rows = self._pack([q.utterance for q in questions for _ in q.candidates])
-        responses, response_rows = self._pack([text for q in questions for text in q.candidates])
-        labels = torch.tensor([float(place == 0) for q in questions for place in range(len(q.candidates))])
         counts = tuple(len(question.candidates) for question in questions)
+        pairs = [(question.utterance, text) for question in questions for text in question.candidates]
+        utterances, utterance_rows = self._pack([utterance for utterance, _ in pairs])
+        responses, response_rows = self._pack([text for _, text in pairs])
+        labels = torch.tensor([float(place == 0) for count in counts for place in range(count)])
         return QuestionBatch(utterances, responses, utterance_rows, response_rows, labels, counts)
 
     def _pack(self, texts: list[str]) -> tuple[list[TokenGroup], Tensor]:
@@ -68,13 +74,6 @@ class Batcher:
         )
 
 
-TextEncoder = PreTrainedModel | LstmEncoder
-Tokenizer = PreTrainedTokenizerBase | WordTokenizer
-
-# Candidates recur among questions and are encoded once a batch, so scoring takes many questions at a time.
-SCORING_BATCH = 512
-
-
 class Selector(nn.Module):
     scoring_batch = SCORING_BATCH
 
@@ -93,31 +92,29 @@ class Selector(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def table(self, batch: QuestionBatch) -> Tensor:
-        """Every question's logit for every distinct response: (questions, responses)."""
+    def score_table(self, batch: QuestionBatch) -> Tensor:
+        """Return every question's logit for every distinct response: (questions, responses)."""
         raise NotImplementedError
 
     def loss(self, batch: QuestionBatch) -> Tensor:
         raise NotImplementedError
 
     def make_batch(self, questions: Sequence[Question], augment: random.Random | None = None) -> QuestionBatch:
-        return self.batcher(questions)
+        raise NotImplementedError
 
-    def prepare_pictures(
-        self, questions: Sequence[Question], cache: Path | None, on_progress: Callable[[float], None] = lambda _: None
-    ) -> None:
-        """Work on the pictures that can be done once, ahead of training or scoring."""
+    def prepare_pictures(self, questions: Sequence[Question], cache: Path | None, on_progress: OnProgress) -> None:
+        """Do the work on pictures that is needed only once."""
 
-    def begin(self, train: Sequence[Question]) -> None:
+    def initialise(self, train: Sequence[Question]) -> None:
         """Set whatever starts from the training split."""
 
     def with_training_negatives(self, questions: Sequence[Question]) -> Sequence[Question]:
-        """A step's questions with the negatives that this model learns from."""
+        """Return a step's questions with the negatives that this model learns from."""
         return questions
 
     def forward(self, batch: QuestionBatch) -> Tensor:
-        """A logit for each pair in the batch: (pairs,)."""
-        table = self.table(batch)
+        """Return a logit for each pair in the batch: (pairs,)."""
+        table = self.score_table(batch)
         rows = torch.arange(len(table)).repeat_interleave(torch.tensor(batch.counts))  # (pairs,)
         # Equal candidates read the same cell, so they tie exactly.
         cells = rows * table.shape[1] + batch.response_rows
@@ -125,9 +122,9 @@ class Selector(nn.Module):
 
     @torch.no_grad()
     def score(self, questions: Sequence[Question]) -> list[list[float]]:
-        """Each question's logits, in the order of its candidates. Leaves the model in evaluation mode."""
+        """Return each question's logits, in the order of its candidates. The model is left in evaluation mode."""
         self.eval()
-        self.prepare_pictures(questions, cache=None)
+        self.prepare_pictures(questions, cache=None, on_progress=lambda _: None)
         scores: list[list[float]] = []
         for start in range(0, len(questions), self.scoring_batch):
             batch = self.make_batch(questions[start : start + self.scoring_batch])
@@ -142,7 +139,7 @@ class Selector(nn.Module):
         eye: Point | None = None,
         gaze: Point | None = None,
     ) -> list[tuple[str, float]]:
-        """The responses with their scores, best first. Points are fractions of the picture's width and height."""
+        """Return the responses with their scores, best first. Points are fractions of the picture's sides."""
         if isinstance(responses, str) or not responses:
             raise ValueError("Give a list of one or more responses to rank.")
         view = VisualContext(Path(picture), as_point(eye), as_point(gaze)) if picture else None
@@ -150,7 +147,6 @@ class Selector(nn.Module):
         return sorted(zip(responses, scores, strict=True), key=lambda pair: -pair[1])
 
     def utterance_vectors(self, batch: QuestionBatch) -> Tensor:
-        """(questions, width)."""
         counts = torch.tensor(batch.counts)
         rows = batch.utterance_rows[counts.cumsum(0) - counts]
         return self.encode(self.utterance_encoder, batch.utterances).index_select(0, rows.to(self.device))
@@ -174,7 +170,7 @@ def text_width(encoder: TextEncoder) -> int:
 
 
 def _freeze_lowest(encoder: nn.Module, count: int) -> None:
-    """The embeddings too, so that no gradient has to pass through these layers. The top layer always learns."""
+    """Freeze layers and the embeddings below them, so that no gradient passes through. The top layer learns."""
     if stacks := [part for part in encoder.modules() if isinstance(part, nn.ModuleList)]:
         layers = max(stacks, key=len)
         layers[: min(count, len(layers) - 1)].requires_grad_(False)

@@ -3,7 +3,7 @@
 import { boxIndex, drawBoxes, nameOf } from "./boxes.js";
 import { loadScene } from "./loading.js";
 import { drawMap } from "./map.js";
-import { stillReel, videoReel } from "./reels.js";
+import { stillPlayer, videoPlayer } from "./players.js";
 
 const TINTS = 6;
 
@@ -12,7 +12,7 @@ export const tintsOf = (turn) => new Map([...new Set(turn.mentions.map((one) => 
 
 export function mountScene(root, { onChoose, onLoaded }) {
   const part = (name) => root.querySelector(`[data-part=${name}]`);
-  let [item, loaded, reel, map, reload] = [null, null, null, null, null];
+  let [item, loaded, player, map, reload] = [null, null, null, null, null];
   let boxes = boxIndex("");
   // `aimed` is the frame last asked for, which a second step must count from even if it is not up yet.
   let [number, frame, aimed, isPlaying] = [0, 0, 0, false];
@@ -42,10 +42,10 @@ export function mountScene(root, { onChoose, onLoaded }) {
     [aimed, isPlaying] = [to, plays && turn().frames[0] < turn().frames[1]];
     part("play").ariaPressed = isPlaying;
     part("elsewhere").hidden = recalled === null;
-    if (isPlaying) reel?.play(turn().frames, to);
-    else reel?.show(to);
+    if (isPlaying) player?.play(turn().frames, to);
+    else player?.show(to);
     // The same frame again brings no news from the video.
-    if (reel && to === frame) onFrame(frame);
+    if (player && to === frame) onFrame(frame);
   }
 
   function showTurn(chosen) {
@@ -100,9 +100,9 @@ export function mountScene(root, { onChoose, onLoaded }) {
   }
 
   function unload() {
-    reel?.close();
+    player?.close();
     loaded?.urls.forEach((url) => URL.revokeObjectURL(url));
-    [reel, loaded, map, boxes] = [null, null, null, boxIndex("")];
+    [player, loaded, map, boxes] = [null, null, null, boxIndex("")];
     part("boxes").replaceChildren();
     part("map").replaceChildren();
     delete root.dataset.frame;
@@ -119,10 +119,10 @@ export function mountScene(root, { onChoose, onLoaded }) {
     if (!files) return (root.dataset.state = "failed");
     [loaded, boxes, map] = [files, files.boxes, files.map && drawMap(part("map"), files.map)];
     if (pictures) {
-      const made = pictures === "video" ? videoReel(part("video"), files.urls[0], fps, onFrame) : stillReel(part("still"), files.urls, onFrame);
-      reel = made;
+      const made = pictures === "video" ? videoPlayer(part("video"), files.urls[0], fps, onFrame) : stillPlayer(part("still"), files.urls, onFrame);
+      player = made;
       const ratio = await made.ready.catch(() => null);
-      if (reel !== made) return;
+      if (player !== made) return;
       root.dataset.state = ratio ? "ready" : "failed";
       part("picture").style.setProperty("--ratio", ratio ?? 16 / 9);
     }

@@ -12,7 +12,7 @@ def test_a_response_given_to_the_same_utterance_is_never_a_negative():
     model = FastSelector(*load_text_encoder(TINY), selection_settings("fast", {"inputs": "U"}, "en"))
     pairs = [("Nice view", "Smile"), ("Cold, no?", "smile"), ("Hungry?", "Nod"), ("Late?", "Run"), ("nice view", "Nod")]
     questions = [Question(utterance, (response, "a fixed negative")) for utterance, response in pairs]
-    model.begin(questions)
+    model.initialise(questions)
     view, cold, *_ = model.with_training_negatives(questions[:4])
     assert (view.candidates, cold.candidates) == (("Smile", "Run"), ("smile", "Nod", "Run"))
 

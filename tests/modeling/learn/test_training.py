@@ -50,7 +50,8 @@ def test_the_seed_decides_the_result(tmp_path):
 
 
 def test_a_fall_stops_training_and_the_best_epoch_is_tested(tmp_path, monkeypatch):
-    scripted = iter(history(0.3, 0.5, 0.49, 0.48, 0.9))
+    # Each of the two runs ends by scoring its test split.
+    scripted = iter(history(0.3, 0.5, 0.49, 0.48, 0.9, 0.9))
     monkeypatch.setattr("modeling.learn.selection.run.selection_metrics", lambda scores: next(scripted))
     *epochs, done = train(make_folder(tmp_path / "stopped", {"epochs": 5}))
     assert (len(epochs), done["details"]["best_epoch"]) == (4, 2)

@@ -3,7 +3,7 @@
 const REST_MS = 600;
 const STILL_MS = 700;
 
-export function videoReel(video, url, fps, onFrame) {
+export function videoPlayer(video, url, fps, onFrame) {
   // The frames that are played over and over, if any.
   let loop = null;
   let rest = null;
@@ -82,7 +82,7 @@ export function videoReel(video, url, fps, onFrame) {
   };
 }
 
-export function stillReel(image, urls, onFrame) {
+export function stillPlayer(image, urls, onFrame) {
   let timer = null;
 
   async function put(frame) {
