@@ -12,6 +12,7 @@ from jobs.api import JobBackedSerializer
 from modeling import comparison, grids, result_tables
 from modeling.actions import evaluate_run, require_trained, resume_run, start_run
 from modeling.learn.run_files import SCORES, TURNS, WEIGHTS
+from modeling.learn.settings import DIALOGS
 from modeling.models import Grid, RelevanceCheck, Run
 from modeling.relevance.job import start_check
 from modeling.training_job import plain_log
@@ -20,7 +21,6 @@ from projects.api.permissions import IsAdmin, IsStaff
 from projects.downloads import attachment, csv_attachment
 from releases.api import MemberReleaseField
 from releases.downloads import content_type_of, file_download, zip_download
-from releases.models import DIALOGS
 
 RUNS = OpenApiParameter("runs", str, required=True, description="Their ids, joined by commas.")
 

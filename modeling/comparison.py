@@ -13,10 +13,11 @@ from django.db.models import QuerySet
 from modeling.actions import require_trained
 from modeling.learn.run_files import SCORES
 from modeling.learn.selection.metrics import SELECTION_METRICS, difference_interval, question_metrics, true_rank
+from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from modeling.result_tables import inputs_label
 from projects.errors import Conflict, invalid
-from releases.models import DIALOGS, split_file
+from releases.models import split_file
 
 MAX_RUNS = 10
 

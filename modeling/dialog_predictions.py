@@ -11,9 +11,9 @@ from formats.dialogs import key_frame_of
 from formats.frame_boxes import read_boxes
 from modeling.learn.dialogs.state_metrics import State, f1, state_metrics
 from modeling.learn.run_files import TURNS
+from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from releases.frozen import FrozenRelease, Row, stored_blocks
-from releases.models import DIALOGS
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from jobs.actions import cancel_job
 from jobs.models import JobState
 from modeling.actions import start_run
 from modeling.learn.release_checks import has_pictures
-from modeling.learn.settings import SELECTION_RECIPES
+from modeling.learn.settings import DIALOGS, SELECTION_RECIPES
 from modeling.models import Grid, Run
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import Staff
 from releases.frozen import FrozenRelease, require_frozen
-from releases.models import DIALOGS, Release
+from releases.models import Release
 
 MAX_TASKS = 10
 # In the order of the SIMMC-VR paper's Table 5, with ours after it.
@@ -30,6 +30,11 @@ _DIALOG_MODELS: list[tuple[str, dict[str, str]]] = [
     ("fast", {}),
     ("fast", {"descriptions": "pixels"}),
 ]
+
+
+def response_tasks(frozen: FrozenRelease) -> list[str]:
+    """Return the release's tasks of response selection that have rows."""
+    return [task for task in frozen.tasks if task != DIALOGS and frozen.count(task)]
 
 
 def selection_variants(recipe: str, with_pictures: bool) -> list[dict[str, str]]:
@@ -51,7 +56,7 @@ def _grid_models(frozen: FrozenRelease, task: str, recipe: str) -> list[tuple[st
     """Return each model's recipe and settings, less those that need pictures if there are none."""
     if task != DIALOGS:
         return [(recipe, variant) for variant in selection_variants(recipe, has_pictures(frozen.manifest))]
-    rows = frozen.rows(DIALOGS, "test") if frozen.has_dialogs else ()
+    rows = frozen.rows(DIALOGS, "test") if frozen.count(DIALOGS) else ()
     is_filmed = any({"video", "stills"} & row["media"].keys() for row in rows)
     models = [(name, given) for name, given in _DIALOG_MODELS if recipe in ("paper", name)]
     return [(name, given) for name, given in models if is_filmed or not (given or name == "video")]
@@ -82,7 +87,7 @@ def start_grid(
     if recipe not in SELECTION_RECIPES:
         raise invalid("recipe", f"Choose one of: {', '.join(SELECTION_RECIPES)}.")
     varied = ["inputs", "text_model", "image_model", "descriptions", "recipe"]
-    tasks = list(dict.fromkeys(tasks)) or frozen.selection_tasks or [DIALOGS]
+    tasks = list(dict.fromkeys(tasks)) or response_tasks(frozen) or [DIALOGS]
     if recipe == "paper" and DIALOGS not in tasks:
         varied.append("image_encoder")
     if fixed := [name for name in settings if name.rpartition(".")[2] in varied]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from formats.charts.figures import ResultTable
 from modeling.learn.dialogs.state_metrics import DIALOG_METRICS
 from modeling.learn.selection.metrics import SELECTION_METRICS
+from modeling.learn.settings import DIALOGS
 from modeling.models import Run
-from releases.models import DIALOGS
 
 EXTRA_DIALOG_METRICS = {
     "object_f1_now": "Coref F1, not back in time",

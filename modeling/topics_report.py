@@ -5,7 +5,7 @@ import json
 import math
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -15,26 +15,14 @@ from formats.charts.points import ScatterPoint, scatter_chart
 from formats.words import base_language
 from jobs.context import JobFailed
 from modeling.gpus import run_torch_process
+from modeling.grids import response_tasks
 from modeling.learn.run_files import TOPIC_LABELS, TOPIC_TEXTS
-from modeling.learn.settings import (
-    ENGLISH_ENCODER,
-    MULTILINGUAL_ENCODER,
-    Settings,
-    SettingsError,
-    validate_settings,
-)
+from modeling.learn.settings import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, Settings, SettingsError, validate_settings
 from modeling.training_job import until_cancelled
 from projects.errors import invalid
-from releases.frozen import Row
+from releases.frozen import FrozenRelease, Row
 from releases.models import Release
-from releases.outputs import (
-    MODEL_REPORT,
-    OutputContext,
-    OutputKind,
-    Result,
-    needs_selection,
-    options_with_defaults,
-)
+from releases.outputs import MODEL_REPORT, OutputContext, OutputKind, Result, options_with_defaults
 from releases.reports.statistics import tokeniser_for
 
 DEFAULT_CLUSTERS, MAX_CLUSTERS = 70, 500
@@ -53,6 +41,14 @@ def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, A
         raise invalid("encoder", error.reasons["encoder"]) from error
 
 
+def _objection(frozen: FrozenRelease) -> str:
+    return "" if response_tasks(frozen) else "This release has no verbal or non-verbal responses."
+
+
+def _dialogues(frozen: FrozenRelease) -> Iterator[Row]:
+    return frozen.merged_rows(response_tasks(frozen), "response")
+
+
 def _text_of(row: Row) -> str:
     return " ".join(row[part] for part in _PARTS if part in row)
 
@@ -64,7 +60,7 @@ def _find_topics(output: OutputContext) -> Result:
     tokenise = tokeniser_for(frozen.manifest["language"])[1]
     with (folder / TOPIC_TEXTS).open("w") as texts:
         texts.writelines(
-            json.dumps(_text_of(row)) + "\n" for row in until_cancelled(output.context, frozen.dialogues())
+            json.dumps(_text_of(row)) + "\n" for row in until_cancelled(output.context, _dialogues(frozen))
         )
     arguments = ["modeling.learn.topic_clustering", str(folder), options["encoder"], str(options["clusters"])]
     found = run_torch_process(output.context, "topics", arguments, folder, {}, {})
@@ -73,7 +69,7 @@ def _find_topics(output: OutputContext) -> Result:
     with (output.offered / "topics.csv").open("w", encoding="utf-8-sig", newline="") as file:
         table = csv.writer(file)
         table.writerow(["id", "topic"])
-        for line, (row, label) in enumerate(zip(frozen.dialogues(), labels, strict=True)):
+        for line, (row, label) in enumerate(zip(_dialogues(frozen), labels, strict=True)):
             output.context.progress(0.98, "Finding keywords")
             table.writerow([row["id"], label + 1])
             words[label].update({word for word in tokenise(_text_of(row)) if word.isalnum()})
@@ -115,16 +111,11 @@ def _topic_figures(result: Result, picked: list[int]) -> list[Figure]:
     method = "Ward’s linkage" + ("" if result["is_exact"] else ", grown from small groups that k-means found,")
     note = f"{method} on mean vectors from {result['encoder']}. "
     note += f"{len(points):,} of {result['dialogues']:,} dialogues are drawn."
+    chart = scatter_chart("Dialogue topics", points, names, axes)
     return [
-        Chart(
-            "topics",
-            "Dialogue topics",
-            scatter_chart("Dialogue topics", points, names, axes),
-            f"{note} Point at one to read it.",
-            is_wide=True,
-        ),
+        Chart("topics", "Dialogue topics", chart, f"{note} Point at one to read it.", is_wide=True),
         ResultTable("topics", "Topics by size", ["Topic", "Dialogues", "Keywords", "Example"], rows),
     ]
 
 
-TOPICS = OutputKind("topics", "Topics", MODEL_REPORT, _find_topics, needs_selection, _complete_options, _topic_figures)
+TOPICS = OutputKind("topics", "Topics", MODEL_REPORT, _find_topics, _objection, _complete_options, _topic_figures)

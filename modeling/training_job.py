@@ -21,9 +21,10 @@ from modeling.gpus import run_torch_process
 from modeling.learn.errors import has_train_extra
 from modeling.learn.release_checks import release_identity
 from modeling.learn.run_files import CHECKPOINT, RunFiles
+from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from releases.frozen import FrozenRelease, Row, stored_blocks
-from releases.models import DIALOGS, SPLITS, split_file
+from releases.models import SPLITS, split_file
 
 _LOG_LENGTH, _SAVE_SECONDS, _RESTARTS = 20_000, 2, 2
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crowd.filters.hits import current_rule_set, matcher_for
+from crowd.kinds import KINDS
 from formats.text import comparison_key
 from projects.models import Project
 from releases.draft import media_path
-from releases.freezing import selection_kinds
 
 FOLDS, NEGATIVES = 2, 19
 # More would cost hours on a CPU, and add little.
@@ -43,7 +43,7 @@ class ResponsePair:
 
 def response_pairs(project: Project) -> Iterator[ResponsePair]:
     matcher = matcher_for(current_rule_set(project))
-    for kind in selection_kinds(project):
+    for kind in KINDS.values():
         for row in kind.release_rows(project, lambda field, text: next(iter(matcher.hits(field, text)), "")):
             if row.left_out in (None, "awaiting_review"):
                 yield ResponsePair(

@@ -15,7 +15,7 @@ from jobs.registry import JobType
 from paraphrase.background.rendering import prepare_scenes
 from paraphrase.importing.dialogs_format import SceneReader
 from paraphrase.importing.store import TEMPLATE, DialogStore
-from paraphrase.storage import read_stored
+from projects.content_store import read_stored
 from projects.errors import Conflict
 from projects.models import Project, Staff, audit
 from simulations.models import Simulation

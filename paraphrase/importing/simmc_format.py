@@ -22,7 +22,8 @@ from jobs.context import Progress
 from paraphrase.importing.scenes import ImportedScene, draw_boxes, store_still, unread_pictures_warning
 from paraphrase.importing.store import DialogStore
 from paraphrase.models import BOXES, PHOTO, SCENE, Dialog
-from paraphrase.storage import read_stored, store_file
+from paraphrase.storage import store_file
+from projects.content_store import read_stored
 from projects.models import Project
 
 Read = TypeVar("Read")

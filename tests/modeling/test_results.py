@@ -2,8 +2,10 @@
 
 import csv
 import json
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from safetensors.torch import load
 
 from deixis.standalone_commands import train as command
@@ -87,6 +89,7 @@ def test_a_run_with_the_first_versions_settings_still_trains_shows_and_is_tested
     old = {**TINY, "epochs": 1, "batch_size": 32, "max_tokens": 64, "seed": 0, "loader_workers": 0, "stop_drop": 0.015}
     old |= {"pooling": "mean", "bilinear": "cosine", "cosine_scale": 10.0, "freeze_embeddings": True}
     Run.objects.update(recipe="paper", settings=old)
+    import_module("modeling.migrations.0004_complete_stored_runs").complete_settings(apps, None)
     run = finished(lab, started)
     Run.objects.update(losses=[], details={name: run["details"][name] for name in ("device", "warnings", "versions")})
     assert "BERT, U" in signed_in("owner").get(f"/console/projects/{lab.project}/runs/{run['id']}/").text

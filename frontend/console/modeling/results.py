@@ -10,15 +10,14 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
+from formats.charts.points import line_chart
 from frontend.console.base import StaffRequest, staff_page
-from frontend.console.charts import curves_chart, line_chart
 from modeling import comparison
-from modeling.learn.settings import DIALOG_SETTINGS_USED, PAPER_ONLY
+from modeling.learn.settings import DIALOG_SETTINGS_USED, DIALOGS, PAPER_ONLY
 from modeling.models import Run
 from modeling.result_tables import format_metric, metric_labels, metric_scale, model_name
 from projects.errors import Conflict
 from projects.models import Project
-from releases.models import DIALOGS
 
 QUESTIONS_PER_PAGE = 12
 
@@ -42,11 +41,8 @@ def run_charts(runs: Sequence[Run]) -> list[dict[str, Any]]:
     scores = [
         [(one["epoch"], one["validation"][name] * 100) for one in run.curves if one["validation"]] for run in runs
     ]
-    charts = [curves_chart("Training loss", losses)] if any(losses) else []
-    if any(scores):
-        title = f"Validation {label}"
-        charts.append(curves_chart(title, scores) if len(runs) > 1 else line_chart(title, scores[0]))
-    return charts
+    charts = {"Training loss": losses, f"Validation {label}": scores}
+    return [{"title": title, "svg": line_chart(title, lines)} for title, lines in charts.items() if any(lines)]
 
 
 def run_provenance(run: Run) -> dict[str, Any]:

@@ -18,11 +18,11 @@ from modeling.actions import evaluate_run, resume_run, start_run
 from modeling.dialog_predictions import scene_for_page, tested_dialogs
 from modeling.learn.release_checks import likely_tasks
 from modeling.learn.selection.metrics import SELECTION_METRICS
-from modeling.learn.settings import Settings, parse_assignment, setting_schemas
+from modeling.learn.settings import DIALOGS, Settings, parse_assignment, setting_schemas
 from modeling.result_tables import model_name
 from modeling.training_job import plain_log
 from projects.models import Project
-from releases.models import DIALOGS, Release
+from releases.models import Release
 
 _PLACEHOLDER = {"placeholder": "The recipe's own"}
 _DIALOG_RECIPES = [

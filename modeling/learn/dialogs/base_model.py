@@ -11,13 +11,7 @@ import torch
 from safetensors.torch import save_model
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
-from transformers import (
-    AutoModel,
-    AutoModelForCausalLM,
-    AutoTokenizer,
-    PreTrainedModel,
-    PreTrainedTokenizerBase,
-)
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from modeling.learn.dialogs.evaluation import Predictions
 from modeling.learn.dialogs.examples import Example, LabelledDialog, LabelSet, TurnContext, examples_in

@@ -18,12 +18,7 @@ from jobs.child_process import EventWriter
 from modeling.learn.chance import dialogs_at_chance
 from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.dialogs.base_model import LABELS, DialogModel, PretrainedParts, tracked_examples
-from modeling.learn.dialogs.evaluation import (
-    count_test_cases,
-    dialog_metrics,
-    prediction_rows,
-    write_submissions,
-)
+from modeling.learn.dialogs.evaluation import count_test_cases, dialog_metrics, prediction_rows, write_submissions
 from modeling.learn.dialogs.examples import LabelledDialog, LabelSet, examples_in, read_dialogs
 from modeling.learn.dialogs.fast_model import FastTracker
 from modeling.learn.dialogs.mm_dst import MmDst
