@@ -2,12 +2,12 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PORT ?= 8000
 HOST ?= 127.0.0.1
 BIN := .venv/bin
-SOURCE := deixis frontend annotation paraphrase modeling marketplaces releases simulations crowd jobs projects simulator formats benchmarks manage.py
+SOURCE := deixis frontend annotation paraphrase modeling marketplaces releases simulations crowd jobs projects simulator formats testkit benchmarks manage.py
 CATALOGUE := frontend/locale/ja/LC_MESSAGES/django.po
 # Django's settings make a data folder; checks should not leave one where `deixis serve` would look.
 SCRATCH := DEIXIS_DATA_DIR=.cache/data
 
-.PHONY: install demo test lint messages
+.PHONY: install demo quick quick-tests test lint messages
 
 install: .venv/installed
 
@@ -28,6 +28,13 @@ test: PIP_OPTIONS = --no-compile
 test: install
 	$(BIN)/python -m tests.everywhere $(ARGS)
 
+# Lint and, beside it, every test that needs no server, browser, torch or renderer.
+quick: install
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going --output-sync lint quick-tests
+
+quick-tests: install
+	$(BIN)/python -m tests.everywhere --quick $(ARGS)
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -36,5 +43,5 @@ lint: install
 
 # After changing text that workers see: updates the Japanese catalogue and compiles it. Needs GNU gettext.
 messages: install
-	$(SCRATCH) $(BIN)/deixis makemessages --locale ja --no-location --no-obsolete --no-wrap --ignore 'build' --ignore 'tests'
+	$(SCRATCH) $(BIN)/deixis makemessages --locale ja --no-location --no-obsolete --no-wrap --ignore 'build' --ignore 'tests' --ignore 'testkit'
 	msgfmt --check --output-file $(CATALOGUE:.po=.mo) $(CATALOGUE)

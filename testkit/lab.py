@@ -77,7 +77,7 @@ def fresh_answer(item):
 class Lab:
     def __init__(self, api, run_job=None, language="en"):
         self.api, self._run_job = api, run_job
-        self.project = api.post("projects/", {"name": f"Project {next(_serial)}", "language": language}, 201)["id"]
+        self.project = self._add_project(language)
 
     def another_project(self, language="en"):
         return Lab(self.api, self._run_job, language)
@@ -104,17 +104,17 @@ class Lab:
 
     def import_pictures(self, count, first=0):
         pictures = {f"p/{number}.png": files.picture(number) for number in range(first, first + count)}
-        return self.import_file("gazefollow", files.gaze_table(pictures), files.zipped(pictures))
+        return self._add_items("gazefollow", files.gaze_table(pictures), files.zipped(pictures))
 
     def import_photos(self, count, first=0):
         photos = {f"own/{number}.png": files.picture(number) for number in range(first, first + count)}
-        return self.import_file("photos", files.zipped(photos))
+        return self._add_items("photos", files.zipped(photos))
 
     def items(self, kind):
         return self.api.get(f"projects/{self.project}/items/?kind={kind}&page_size=1000")["results"]
 
     def import_dialogue(self, rows):
-        return self.import_file("vfd", files.vfd_table(rows))
+        return self._add_items("vfd", files.vfd_table(rows))
 
     def worker(self, name=None):
         return WorkerClient(self.api, self.api.post("workers/", {"name": name or f"Worker {next(_serial)}"}, 201))
@@ -136,9 +136,7 @@ class Lab:
     def batch(self, kind="utterance", pictures=0, **settings):
         if pictures:
             self.import_pictures(pictures)
-        batch = self.draft_batch(kind, **settings)["id"]
-        self.open(batch)
-        return batch
+        return self._add_open_batch(kind, **settings)
 
     def slots(self, batch):
         return self.api.get(f"batches/{batch}/")["slots"]
@@ -158,3 +156,14 @@ class Lab:
         replies = [self.api.request("GET", f"releases/{release}/splits/{task}/{split}.jsonl") for split in splits]
         assert all(reply.status_code == 200 for reply in replies)
         return [json.loads(line) for reply in replies for line in reply.content.decode().splitlines()]
+
+    def _add_project(self, language):
+        return self.api.post("projects/", {"name": f"Project {next(_serial)}", "language": language}, 201)["id"]
+
+    def _add_items(self, format, table, media=None):
+        return self.import_file(format, table, media)
+
+    def _add_open_batch(self, kind, **settings):
+        batch = self.draft_batch(kind, **settings)["id"]
+        self.open(batch)
+        return batch

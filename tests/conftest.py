@@ -4,16 +4,16 @@ import os
 import pytest
 from django.core.management import call_command
 from django.db import connection
-from rest_framework.test import RequestsClient
 
-from jobs.runner import run_job
 from projects.models import Project, Staff
-from testkit.lab import ApiClient, Lab
+from testkit.lab import Lab
 from testkit.server import Server
-from tests.support.databases import copy_as_test_database, flush_by_deleting
+from tests.support import databases
+from tests.support.factories import make_staff
+from tests.support.local_lab import LocalLab, local_api
 from tests.support.reviewer import Reviewer
 
-pytest_plugins = ["tests.scheduling"]
+pytest_plugins = ["tests.needs", "tests.scheduling"]
 # Each takes seconds to start. The shared server and the fault drill have the usual two.
 _ONE_WEB_PROCESS = {"DEIXIS_WEB_PROCESSES": "1"}
 
@@ -34,10 +34,13 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session")
-def django_db_keepdb(django_db_modify_db_settings, django_db_blocker, migrated):
-    """Django finds its test database already made, and has no migration left to run."""
+def django_db_keepdb(request, django_db_modify_db_settings, django_db_blocker):
+    """Give Django a test database that is already made, so that it has no migration left to run."""
     with django_db_blocker.unblock():
-        copy_as_test_database(migrated)
+        if connection.vendor == "postgresql":
+            databases.copy_migrated_postgresql(request.getfixturevalue("migrated"))
+        else:
+            databases.copy_migrated_sqlite()
     return True
 
 
@@ -45,33 +48,35 @@ def django_db_keepdb(django_db_modify_db_settings, django_db_blocker, migrated):
 def django_db_setup(django_db_setup, django_db_blocker):
     with pytest.MonkeyPatch.context() as patch:
         if connection.vendor == "postgresql":
-            patch.setattr(type(connection.ops), "sql_flush", flush_by_deleting)
+            patch.setattr(type(connection.ops), "sql_flush", databases.flush_by_deleting)
         with django_db_blocker.unblock():
             call_command("flush", interactive=False, verbosity=0)
+            if connection.vendor == "sqlite":
+                databases.spread_ids()
         yield
 
 
 @pytest.fixture
-def staff_api(transactional_db, settings, tmp_path):
-    """Makes a staff account and returns its client, which calls the app in this process."""
-    from projects.credentials import issue_token
-    from projects.staff_members import ensure_staff
+def db(db):
+    """The database, rolled back after the test. A test that also asks for `transactional_db` really commits."""
+    if connection.in_atomic_block:
+        with databases.simulated_commits(), databases.single_connection():
+            yield
+    else:
+        yield
 
+
+@pytest.fixture
+def staff_api(db, settings, tmp_path):
+    """A function that makes a staff account and returns its API client."""
     settings.MEDIA_ROOT = tmp_path / "media"
-
-    def make(name, role):
-        staff, _ = ensure_staff(None, name, role)
-        return ApiClient("http://testserver", issue_token(None, staff), RequestsClient)
-
-    return make
+    return lambda name, role: local_api(make_staff(name, role))
 
 
 @pytest.fixture
 def lab(staff_api):
-    """An admin with a project. Jobs run in this process, when they are waited for."""
-    from jobs.runner import run_job
-
-    return Lab(staff_api("owner", "admin"), run_job=run_job)
+    """An admin with a project, in this process."""
+    return LocalLab(staff_api("owner", "admin"))
 
 
 @pytest.fixture(scope="session")
@@ -114,7 +119,7 @@ def live(server):
 @pytest.fixture
 def stranger(lab, staff_api):
     """Another admin, with a project of their own."""
-    return Lab(staff_api("stranger", "admin"), run_job)
+    return LocalLab(staff_api("stranger", "admin"))
 
 
 @pytest.fixture

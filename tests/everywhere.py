@@ -12,7 +12,7 @@ from testkit import services
 
 IN_PARALLEL = ["--numprocesses", "logical", "--maxprocesses", "4", "--dist", "loadgroup", "--no-loadscope-reorder"]
 # One process, so that it starts one shared server; and no collecting of tests of torch, a browser or files alone.
-_LEFT_OUT = [f"--ignore=tests/{name}" for name in ("learn", "modeling", "browser", "simulator", "formats")]
+_LEFT_OUT = [f"--ignore=tests/{name}" for name in ("modeling/learn", "frontend/browser", "simulator", "formats")]
 SECOND_DEPLOYMENT = ["-m", "deployment", *_LEFT_OUT, "-p", "no:cacheprovider"]
 
 
@@ -30,6 +30,8 @@ def main():
     # The tests start Deixis some hundreds of times, and each start would compile it again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print("On SQLite and the filesystem queue", flush=True)
+    if "--quick" in sys.argv:
+        return subprocess.run(pytest_command(*IN_PARALLEL)).returncode
     if not services.are_installed():
         status = subprocess.run(pytest_command(*IN_PARALLEL)).returncode
         print("PostgreSQL or Redis is not installed, so the second deployment was not tested. .ci/run installs both.")

@@ -1,6 +1,7 @@
 """A pytest plugin: which tests run on the second deployment, in what order, and in which process."""
 
 import pytest
+from django.db import connection
 from xdist.scheduler import LoadGroupScheduling
 
 _LAST_ON_THE_SERVER = pytest.StashKey[pytest.Item]()
@@ -29,9 +30,12 @@ def turn_of(item):
 def pytest_collection_modifyitems(config, items):
     for item in items:
         uses = set(item.fixturenames)
-        stores = uses & {"transactional_db", "server", "own_server", "blank_server"}
+        stores = uses & {"db", "transactional_db", "server", "own_server", "blank_server"}
         if stores and "browser" not in uses and not item.get_closest_marker("any_deployment"):
             item.add_marker("deployment")
+        if "db" in uses and connection.vendor == "postgresql":
+            # An enclosing transaction would hide what this deployment is tested for, such as a row lock outside one.
+            item.add_marker(pytest.mark.django_db(transaction=True))
         if "server" in uses:
             item.add_marker(pytest.mark.xdist_group("server"))
     yield

@@ -4,15 +4,17 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
 from testkit.lab import ApiClient, Lab
 from testkit.server import Server
+from tests import ROOT
 
-ROOT = Path(__file__).parents[1]
-NOT_SHIPPED = ("tests/", "benchmarks/", "docs/", "deploy/", ".ci/")
+# pip builds in an environment of its own, which it fetches from the package index.
+pytestmark = pytest.mark.server
+
+NOT_SHIPPED = ("tests/", "testkit/", "benchmarks/", "docs/", "deploy/", ".ci/")
 
 
 def run(*command, **options):

@@ -4,12 +4,12 @@ import gettext
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from django.core.management import call_command
 
-ROOT = Path(__file__).parents[1]
+from tests import ROOT
+
 CATALOGUE = "frontend/locale/ja/LC_MESSAGES/django"
 
 

@@ -190,13 +190,13 @@ def test_removing_the_photograph_takes_its_speaker_and_ends_its_disputes(lab):
         assert (marking.rows(), marking.held()) == (rows, held)
 
 
-def test_simultaneous_screenings_make_one_speaker(lab):
+def test_simultaneous_screenings_make_one_speaker(lab, transactional_db):
     marking = Marking(lab, ANN, ANN)
     at_once(lambda mark: update_derived_items(lab.project, Answer.objects.filter(pk=mark.pk)), marking.marks * 2)
     assert marking.speakers() == [ANN] and lab.slots(marking.utterances)["wanted"] == 1
 
 
-def test_a_claim_that_races_a_review_keeps_the_point_that_it_was_given(lab):
+def test_a_claim_that_races_a_review_keeps_the_point_that_it_was_given(lab, transactional_db):
     for _ in range(3):
         own = lab.another_project()
         marking, writer = Marking(own, ANN, ANN, ANN_NEARBY), own.worker()

@@ -1,6 +1,5 @@
 import io
 import unicodedata
-from pathlib import Path
 
 import pytest
 from django.core.files.storage import default_storage
@@ -10,6 +9,7 @@ from PIL import Image
 from annotation.models import Picture
 from projects.models import Staff
 from testkit import files
+from tests import ROOT
 from tests.support.samples import sample
 
 HEIC = b"\0\0\0\x18ftypheic" + bytes(64)
@@ -66,7 +66,7 @@ def test_a_zip_as_people_make_it(lab):
 
 
 def test_a_phones_heic_is_imported_upright(lab):
-    photo = (Path(__file__).parents[1] / "formats/heic/phone.heic").read_bytes()
+    photo = (ROOT / "tests/formats/heic/phone.heic").read_bytes()
     assert lab.import_file("photos", files.zipped({"IMG_1.HEIC": photo}))["photos_added"] == 1
     assert Picture.objects.values_list("width", "height").get() == (96, 128)
 

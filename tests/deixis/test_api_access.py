@@ -5,9 +5,11 @@ import re
 import pytest
 from django.core.management import call_command
 
+from jobs.runner import run_job
 from projects.credentials import issue_sign_in_path
 from projects.models import AuditEvent, Staff
 from testkit.full_project import fill_project
+from testkit.lab import Lab
 
 PUBLIC = {"health/"}
 FOR_WORKERS = re.compile(r"leases/|me/|batches/\d+/(claim|progress|consent|onboarding)/")
@@ -154,8 +156,9 @@ def test_no_token_or_link_is_stored(lab):
 
 
 def test_staff_writes_leave_audit_rows(lab):
-    lab.batch(pictures=1)
-    events = AuditEvent.objects.filter(project=lab.project).order_by("id").values_list("actor__name", "action")
+    over_http = Lab(lab.api, run_job)
+    over_http.batch(pictures=1)
+    events = AuditEvent.objects.filter(project=over_http.project).order_by("id").values_list("actor__name", "action")
     assert list(events) == [
         ("owner", name) for name in ("project.create", "import.start", "batch.create", "batch.open")
     ]

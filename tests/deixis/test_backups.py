@@ -34,13 +34,13 @@ def contents(path):
 
 
 @pytest.fixture
-def backup(lab, tmp_path):
+def backup(lab, tmp_path, transactional_db):
     lab.worker().answer(lab.batch(pictures=2))
     run("backup", tmp_path / "backup.zip")
     return tmp_path / "backup.zip"
 
 
-def test_everything_comes_back_row_for_row_and_work_goes_on(lab, blank_server, tmp_path):
+def test_everything_comes_back_row_for_row_and_work_goes_on(lab, blank_server, tmp_path, transactional_db):
     ids = fill_project(lab, TEXT)
     first, second = tmp_path / "first.zip", tmp_path / "second.zip"
     assert "Wrote and verified" in run("backup", first)
@@ -56,7 +56,7 @@ def test_everything_comes_back_row_for_row_and_work_goes_on(lab, blank_server, t
         assert api.get(f"workers/{ids['workers']}/")["name"] == TEXT
 
 
-def test_a_backup_taken_while_people_work_shows_one_moment(lab, tmp_path):
+def test_a_backup_taken_while_people_work_shows_one_moment(lab, tmp_path, transactional_db):
     lab.import_dialogue(files.dialogue(60, responses=1))
     batch, workers = lab.batch("response", rate=3), lab.workers(2)
 

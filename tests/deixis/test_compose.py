@@ -7,7 +7,6 @@ import shlex
 import shutil
 import subprocess
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 import requests
@@ -17,8 +16,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from testkit import services
 from testkit.lab import Lab
 from testkit.polling import eventually
+from tests import ROOT
 
-ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 CELERY = ("short-worker", "worker", "trainer", "simulator", "scheduler")
 

@@ -1,7 +1,10 @@
+import pytest
+
 from testkit import services
 from testkit.fault_drill import Drill
 
 
+@pytest.mark.server
 def test_nothing_is_lost_when_each_part_is_killed_in_turn_and_the_disk_fills(tmp_path):
     services.require("postgres", "redis-server")
     drill = Drill(tmp_path, on_postgresql=True, seed=1).run()

@@ -6,13 +6,12 @@ import re
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import pytest
 
 from deixis.management.commands.doctor import check_privacy
+from tests import ROOT
 
-ROOT = Path(__file__).parents[2]
 SEND_A_REQUEST = """
 import django, json
 django.setup()

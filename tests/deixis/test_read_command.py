@@ -2,19 +2,18 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from deixis.standalone_commands.read import read_command
+from tests import ROOT
 
-ROOT = Path(__file__).parents[2]
 VFD = "utterance\timage_path\tverbal_response\tnon_verbal_response\n"
 SCRIPT = """
 import sys
 sys.modules["django"] = None
-from deixis.offline.read import main
-sys.exit(main(sys.argv[1:]))
+from deixis.standalone_commands.read import read_command
+sys.exit(read_command(sys.argv[1:]))
 """
 
 

@@ -37,7 +37,7 @@ def an_hour_passes():
     Job.objects.update(heartbeat_at=long_ago, published_at=long_ago)
 
 
-def test_an_id_delivered_during_and_after_its_run_gives_one_run_and_one_result(start):
+def test_an_id_delivered_during_and_after_its_run_gives_one_run_and_one_result(start, transactional_db):
     runs, others_returned = [], threading.Semaphore(0)
 
     def run(context):
@@ -55,7 +55,7 @@ def test_an_id_delivered_during_and_after_its_run_gives_one_run_and_one_result(s
     assert (runs, row(job).state, row(job).result) == ([1], "done", {"runs": 1})
 
 
-def test_progress_shows_and_cancelling_stops_a_running_job(start):
+def test_progress_shows_and_cancelling_stops_a_running_job(start, transactional_db):
     def run(context):
         eventually(lambda: context.progress(0.4, "Part way"))
 

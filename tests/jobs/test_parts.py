@@ -41,7 +41,7 @@ def part_ids(job):
     return list(job.parts.order_by("id").values_list("pk", flat=True))
 
 
-def test_parts_delivered_twice_at_once_run_once_and_end_the_whole(lab, whole):
+def test_parts_delivered_twice_at_once_run_once_and_end_the_whole(lab, whole, transactional_db):
     assert [(job["id"], job["state"]) for job in lab.api.get("jobs/")["results"]] == [(whole.pk, "running")]
     at_once(run_job, [whole.pk, *part_ids(whole) * 2])
     assert lab.api.get(f"jobs/{whole.pk}/")["result"] == {"parts": 3}
@@ -57,7 +57,7 @@ def test_a_failed_part_fails_the_whole_with_its_cause_and_stops_the_others(lab, 
     assert [part.state for part in whole.parts.order_by("id")] == ["cancelled", "failed", "cancelled"]
 
 
-def test_cancelling_while_parts_are_being_added_leaves_none_unfinished(lab, whole):
+def test_cancelling_while_parts_are_being_added_leaves_none_unfinished(lab, whole, transactional_db):
     whole.parts.all().delete()
     at_once(lambda act: act(), [lambda: advance_job(whole.pk), lambda: lab.api.post(f"jobs/{whole.pk}/cancel/")])
     assert set(Job.objects.values_list("state", flat=True)) == {"cancelled"}

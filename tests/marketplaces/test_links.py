@@ -47,7 +47,7 @@ def test_previews_and_other_sites_forms_use_up_nothing(lab, task):
     assert new_browser().get("/m/link/dxe_0/").status_code == new_browser().get("/m/join/%00/").status_code == 404
 
 
-def test_of_several_people_at_one_link_one_gets_in(lab, task):
+def test_of_several_people_at_one_link_one_gets_in(lab, task, transactional_db):
     offers = [offer_on(new_browser().get(task.links[0])) for _ in range(4)]
     replies = at_once(lambda offer: new_browser().post(task.links[0], {"offer": offer}), offers)
     assert sorted(reply.status_code for reply in replies) == [302, 403, 403, 403]
@@ -55,7 +55,7 @@ def test_of_several_people_at_one_link_one_gets_in(lab, task):
     assert Worker.objects.count() == Visit.objects.count() == 1
 
 
-def test_a_double_click_without_cookies_makes_one_worker(lab, task):
+def test_a_double_click_without_cookies_makes_one_worker(lab, task, transactional_db):
     offer = offer_on(new_browser().get(task.links[0]))
     replies = at_once(lambda _: new_browser().post(task.links[0], {"offer": offer}), range(3))
     assert len({reply["Location"] for reply in replies}) == Worker.objects.count() == Visit.objects.count() == 1
@@ -137,7 +137,7 @@ def test_a_closed_entrance_lets_visits_under_way_finish(lab, task):
     assert code_on(visitor.work().finish())
 
 
-def test_a_public_link_keeps_its_limit_and_knows_a_returning_browser(lab, task):
+def test_a_public_link_keeps_its_limit_and_knows_a_returning_browser(lab, task, transactional_db):
     public = EntranceClient(lab, task.batch, "public", max_sign_ups=3)
     first = public.enter()
     offers = [offer_on(new_browser().get(public.path)) for _ in range(5)]

@@ -35,7 +35,7 @@ def test_a_participant_works_and_is_sent_back_with_the_same_code_each_time(study
     assert code_on(framed) == "DONE1" and f'href="{back}" target="_blank"' in framed.text
 
 
-def test_one_participant_is_one_worker_however_often_they_submit(lab, study, prolific):
+def test_one_participant_is_one_worker_however_often_they_submit(lab, study, prolific, transactional_db):
     participant = new_id()
     listed = IDENTITY_SOURCES["prolific_id"].worker_for(f" {participant.upper()}")
     assert [study.complete(study.submission(participant)).id for _ in range(2)] == [listed, listed]

@@ -165,7 +165,7 @@ def test_a_second_attempt_that_overtakes_the_first_pays_once(lab, study, approve
     assert (prolific.calls["prepare"], prolific.calls["pay"], states(study)) == (2, 1, ["paid"])
 
 
-def test_cancelling_stops_a_payment_only_until_it_is_sent(lab, study, approved, prolific):
+def test_cancelling_stops_a_payment_only_until_it_is_sent(lab, study, approved, prolific, transactional_db):
     for route, state in (("prepare", "not_paid"), ("pay", "paid")):
         job = study.start("bonuses")
         cancel = in_own_connection(lambda job=job: cancel_job(Staff.objects.get(), Job.objects.get(pk=job["job"])))
@@ -175,7 +175,7 @@ def test_cancelling_stops_a_payment_only_until_it_is_sent(lab, study, approved, 
     assert prolific.paid == {approved.participant: 50}
 
 
-def test_two_admins_who_pay_at_once_pay_once(lab, study, approved, prolific):
+def test_two_admins_who_pay_at_once_pay_once(lab, study, approved, prolific, transactional_db):
     clients = [lab.api.as_holder_of(lab.api.token) for _ in range(3)]
     replies = at_once(lambda api: api.request("POST", f"entrances/{study.id}/bonuses/"), clients)
     assert sorted(reply.status_code for reply in replies) == [202, 409, 409]

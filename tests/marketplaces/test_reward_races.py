@@ -12,7 +12,7 @@ from tests.marketplaces.support import ProlificStudy
 from tests.support.races import at_once
 
 
-def test_two_projects_settle_the_same_people_the_other_way_round(lab, prolific, monkeypatch):
+def test_two_projects_settle_the_same_people_the_other_way_round(lab, prolific, monkeypatch, transactional_db):
     if connection.vendor == "sqlite":
         pytest.skip("SQLite has one writer at a time")
     people, jobs = [new_id(), new_id()], []

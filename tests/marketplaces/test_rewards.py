@@ -74,7 +74,9 @@ def test_a_fixed_code_is_matched_by_its_row(lab, task):
 
 
 @pytest.mark.parametrize(("reward", "still_owed", "in_all"), [(15, 5, 20), (30, 0, 30)])
-def test_a_paid_reward_covers_the_earnings_and_any_rest_stays_owed(lab, task, reward, still_owed, in_all):
+def test_a_paid_reward_covers_the_earnings_and_any_rest_stays_owed(
+    lab, task, reward, still_owed, in_all, transactional_db
+):
     task.change(reward=reward)
     visitor = task.complete(0)
     entrance, admin, visits = Entrance.objects.get(), Staff.objects.get(), [Visit.objects.get().pk]

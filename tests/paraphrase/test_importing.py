@@ -2,7 +2,6 @@ import io
 import json
 import zipfile
 from itertools import permutations
-from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -12,6 +11,7 @@ from paraphrase.models import Paraphrase
 from testkit import dialogs, files
 from testkit.dialogs import dialog, lines, run_all_jobs
 from testkit.finished_simulation import finished_simulation
+from tests import ROOT
 
 
 def listed(lab):
@@ -116,7 +116,7 @@ def test_simmc_files_of_one_name_must_be_equal(lab):
 
 def test_a_simmc_scenes_picture_may_be_a_phones(lab):
     document, media = dialogs.simmc_files(images=True)
-    photo = (Path(__file__).parents[1] / "formats/heic/phone.heic").read_bytes()
+    photo = (ROOT / "tests/formats/heic/phone.heic").read_bytes()
     media = {name.replace(".png", ".HEIC"): photo if ".png" in name else data for name, data in media.items()}
     import_simmc(lab, document, media)
     assert (listed(lab)[0]["pictures"], read_boxes(file_of(lab, "boxes")).at(0).size) == ("stills", [96, 128])
@@ -162,6 +162,7 @@ def test_a_simmc_turn_is_presented_with_its_mentions_and_what_must_survive(lab):
     assert item["products"]["4"]["brand"] == "Alder Row" and lab.answers() == []
 
 
+@pytest.mark.renderer
 def test_a_simulations_dialogs_outlive_it_and_a_scene_that_cannot_be_rendered_is_reported(lab, simulated):
     record, table, media = simulated
     with zipfile.ZipFile(io.BytesIO(media)) as archive:

@@ -90,7 +90,9 @@ def test_what_cannot_be_returned_is_refused_with_the_cause(lab, written):
     assert "not revised" in decide(lab, utterance, "return", 409, feedback="Again.")["detail"]
 
 
-def test_two_submits_of_a_revision_racing_with_an_acceptance_leave_one_answer_that_counts(lab, written):
+def test_two_submits_of_a_revision_racing_with_an_acceptance_leave_one_answer_that_counts(
+    lab, written, transactional_db
+):
     batch, worker, first = written
     decide(lab, first, "return", feedback="Again.")
     lease = worker.claim(batch)["lease"]

@@ -49,6 +49,7 @@ def pitch(sound, rate):
 
 
 @pytest.mark.any_deployment
+@pytest.mark.server
 def test_an_accepted_dialog_is_spoken_in_two_voices_and_its_boxes_still_match(lab):
     lab.import_file("dialogs", *dialogs.filmed(), text="template")
     speech, result = accepted_and_spoken(lab)

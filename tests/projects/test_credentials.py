@@ -80,7 +80,7 @@ def test_an_entrance_closes_at_its_time(lab, client):
         assert client.get(entrance["url"]).status_code == status
 
 
-def test_guesses_sent_together_get_ten_tries_and_lock_out_only_their_address(with_password):
+def test_guesses_sent_together_get_ten_tries_and_lock_out_only_their_address(with_password, transactional_db):
     statuses = at_once(lambda number: sign_in(f"guess {number}").status_code, range(16))
     assert sorted(statuses) == [200] * 10 + [429] * 6
     refused = sign_in(PASSWORD)

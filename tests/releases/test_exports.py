@@ -43,7 +43,7 @@ def test_the_real_consumers_read_every_text_as_it_was_written(lab, tmp_path):
     for name in FORMATS:
         unpacked(lab, release, name, tmp_path / name)
     # In a process of its own, which spares this one their memory and their settings.
-    command = [sys.executable, Path(__file__).with_name("consumers.py"), tmp_path]
+    command = [sys.executable, Path(__file__).with_name("read_with_libraries.py"), tmp_path]
     finished = subprocess.run(command, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr[-3000:]
     read = json.loads(finished.stdout)

@@ -1,10 +1,9 @@
-from pathlib import Path
-
 from testkit.polling import eventually
+from tests import ROOT
 
 
 def test_a_database_with_the_first_schema_opens_whole(blank_server):
-    blank_server.environment["PYTHONPATH"] = str(Path(__file__).parents[2])
+    blank_server.environment["PYTHONPATH"] = str(ROOT)
     blank_server.output_of("shell", "-c", "from tests.upgrades.first_schema import build; build()")
     api = blank_server.start().admin
     (answer,) = eventually(lambda: api.get("answers/?project=1&text=KETTLE")["results"])

@@ -48,7 +48,7 @@ def test_the_second_attempt_can_pass_and_a_third_needs_a_reset(lab, onboarding, 
     assert take_check(failer, batch, RIGHT) == {"passed": True, "attempts": 1, "attempts_left": 0}
 
 
-def test_racing_submits_use_one_attempt_each_and_never_a_third(lab, batch):
+def test_racing_submits_use_one_attempt_each_and_never_a_third(lab, batch, transactional_db):
     worker, path = lab.worker(), f"batches/{batch}/onboarding/"
     edition = worker.api.get(path)["edition"]
 

@@ -37,7 +37,7 @@ def test_a_bonus_goes_to_each_worker_once_however_often_it_is_sent(lab):
     assert AuditEvent.objects.filter(action="pay.adjust", actor=owner()).count() == 3
 
 
-def test_one_bonus_sent_eight_times_at_once_is_paid_once(lab):
+def test_one_bonus_sent_eight_times_at_once_is_paid_once(lab, transactional_db):
     actor, project, worker = owner(), project_of(lab), lab.worker()
     outcomes = at_once(lambda _: bonuses.add_adjustment(actor, project, "bonus", [worker.id], 100, "same"), range(8))
     assert sorted(outcome.duplicate for outcome in outcomes) == [False] + [True] * 7

@@ -138,7 +138,7 @@ def test_the_file_suits_a_spreadsheet_and_never_changes(lab, monkeypatch, langua
     assert download(lab, payout).content == content
 
 
-def test_payouts_that_race_each_other_and_new_work_pay_every_earning_once(lab):
+def test_payouts_that_race_each_other_and_new_work_pay_every_earning_once(lab, transactional_db):
     batch, workers = lab.batch(pictures=10, answers_per_item=3, rate=7), lab.workers(3)
     actor, project, working = owner(), project_of(lab), set(workers)
     work(workers[0], batch, 1)
@@ -171,7 +171,7 @@ def test_payouts_that_race_each_other_and_new_work_pay_every_earning_once(lab):
     assert PayoutLine.objects.count() == 25
 
 
-def test_without_the_lock_the_database_still_refuses_the_second_payout(lab, monkeypatch):
+def test_without_the_lock_the_database_still_refuses_the_second_payout(lab, monkeypatch, transactional_db):
     if connection.vendor != "postgresql":
         pytest.skip("SQLite has no row locks to take away")
     adjust(lab, "bonuses", [lab.worker()], 10)
@@ -192,7 +192,7 @@ def test_without_the_lock_the_database_still_refuses_the_second_payout(lab, monk
     assert sorted(at_once(attempt, range(2))) == ["prepared", "refused"]
 
 
-def test_of_marking_paid_and_voiding_at_once_one_wins(lab):
+def test_of_marking_paid_and_voiding_at_once_one_wins(lab, transactional_db):
     worker = lab.worker()
     adjust(lab, "bonuses", [worker], 10)
     actor, payout = owner(), Payout.objects.get(pk=pay_out(lab)["id"])

@@ -26,7 +26,7 @@ def test_consent_comes_before_any_work_and_again_after_a_new_version(lab):
     assert (agreement["worker"], agreement["name"], bool(agreement["created_at"])) == (worker.id, worker.name, True)
 
 
-def test_a_text_or_an_agreement_that_is_sent_twice_at_once_is_stored_once(lab):
+def test_a_text_or_an_agreement_that_is_sent_twice_at_once_is_stored_once(lab, transactional_db):
     batch, worker = lab.batch(pictures=1), lab.worker()
 
     def statuses(api, path, body):

@@ -175,7 +175,7 @@ def test_the_scheduler_completes_a_withdrawal_that_was_cut_short(lab):
     assert Item.objects.get(author=worker.id).withdrawn and Worker.objects.get().erased_at is None
 
 
-def test_racing_with_their_own_work_leaves_no_lease_and_one_record(lab):
+def test_racing_with_their_own_work_leaves_no_lease_and_one_record(lab, transactional_db):
     batch, worker = lab.batch(pictures=4), lab.worker()
     lease = worker.claim(batch)["lease"]
     requests = [
@@ -250,7 +250,7 @@ def test_a_bonus_just_before_the_erasure_keeps_their_identity(lab, monkeypatch, 
     assert (reply["owed"], reply["erased_at"]) == ({"USD": 500}, None)
 
 
-def test_a_bonus_that_races_a_withdrawal_is_refused_or_keeps_their_identity(lab):
+def test_a_bonus_that_races_a_withdrawal_is_refused_or_keeps_their_identity(lab, transactional_db):
     for worker in lab.workers(12):
         steps = [
             partial(bonus, lab, worker, f"for {worker.id}"),

@@ -137,7 +137,7 @@ def test_the_cursor_passes_neither_an_unscreened_answer_nor_a_recent_one(scene):
     assert len(idle) == 5
 
 
-def test_overlapping_sweeps_read_each_answer_once_and_pause_once(scene):
+def test_overlapping_sweeps_read_each_answer_once_and_pause_once(scene, transactional_db):
     bad = scene.worker(JUNK)
     scene.set_rule(enabled=True)
     screen_all_projects()

@@ -47,7 +47,7 @@ def test_a_slot_reopens_only_when_a_replacement_is_asked_for(lab, reviewer):
     assert [one["replaced"] for one in lab.answers()] == [True, False]
 
 
-def test_reviewers_at_once_leave_one_verdict_one_replacement_and_the_right_pay(lab, reviewer):
+def test_reviewers_at_once_leave_one_verdict_one_replacement_and_the_right_pay(lab, reviewer, transactional_db):
     batch, worker = lab.batch(pictures=1, rate=7), lab.worker()
     path = f"answers/{worker.answer(batch)}/decision/"
     at_once(lambda _: lab.api.as_holder_of(lab.api.token).post(path, {"verdict": "reject", "replace": True}), range(8))

@@ -148,7 +148,7 @@ def test_accepting_a_paraphrase_whose_replacement_is_written_asks_first(lab, rev
     assert f"Answer {answer} is accepted" in asked.confirm().text and lab.slots(batch)["answered"] == 2
 
 
-def test_of_two_reviewers_who_saw_an_answer_unreviewed_one_decides(lab):
+def test_of_two_reviewers_who_saw_an_answer_unreviewed_one_decides(lab, transactional_db):
     answer = lab.worker().answer(lab.batch(pictures=1, rate=100))
     etag = lab.api.get(f"answers/{answer}/")["etag"]
 

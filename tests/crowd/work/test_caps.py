@@ -45,7 +45,7 @@ def test_a_late_submit_cannot_pass_the_cap(lab):
     assert "as many answers as one person may" in worker.submit(abandoned, {"text": "Am I too late?"}, 409)["detail"]
 
 
-def test_a_submit_sent_twice_at_once_and_again_is_one_answer_and_one_earning(lab):
+def test_a_submit_sent_twice_at_once_and_again_is_one_answer_and_one_earning(lab, transactional_db):
     batch, worker = lab.batch(pictures=1, rate=12), lab.worker()
     path, body = f"leases/{worker.claim(batch)['lease']}/submit/", {"answer": {"text": "Is that the first?"}}
     at_once(lambda _: worker.api.as_holder_of(worker.api.token).post(path, body), range(6))
@@ -80,7 +80,7 @@ def test_minutes_a_day_stop_the_next_item_not_the_one_in_hand(lab):
     assert worker.claim(batch)["reason"] == "daily_time_reached"
 
 
-def test_instalments_come_on_schedule_and_missed_ones_are_not_made_up(lab):
+def test_instalments_come_on_schedule_and_missed_ones_are_not_made_up(lab, transactional_db):
     batch, worker = lab.batch(pictures=7, instalment_items=2, instalment_minutes=60), lab.worker()
     assert len(worker.work_through(batch)) == 2
     sweep()
@@ -100,7 +100,7 @@ def test_instalments_come_on_schedule_and_missed_ones_are_not_made_up(lab):
 
 
 def test_the_first_instalment_can_wait_for_a_set_time(lab):
-    start = (timezone.now() + timedelta(days=1)).isoformat()
+    start = timezone.now() + timedelta(days=1)
     batch, worker = lab.batch(pictures=2, instalment_items=1, next_instalment_at=start), lab.worker()
     assert worker.claim(batch)["reason"] == "next_instalment"
     change(lab, batch, next_instalment_at=timezone.now().isoformat())

@@ -35,7 +35,7 @@ def work_through(worker, batch):
         submit(worker, grant.lease_id, fresh_answer(grant.item))
 
 
-def test_of_simultaneous_claims_on_one_slot_exactly_one_succeeds(lab):
+def test_of_simultaneous_claims_on_one_slot_exactly_one_succeeds(lab, transactional_db):
     workers = workers_of(lab, 8)
     for number in range(5):
         lab.import_pictures(1, first=number)
@@ -47,7 +47,7 @@ def test_of_simultaneous_claims_on_one_slot_exactly_one_succeeds(lab):
         }
 
 
-def test_without_the_row_lock_both_claims_would_pick_that_slot(lab, monkeypatch):
+def test_without_the_row_lock_both_claims_would_pick_that_slot(lab, monkeypatch, transactional_db):
     if connection.vendor != "postgresql":
         pytest.skip("SQLite has no row locks to take away")
     batch, both_picked = lab.batch(pictures=1), threading.Barrier(2, timeout=30)
@@ -69,7 +69,7 @@ def test_without_the_row_lock_both_claims_would_pick_that_slot(lab, monkeypatch)
     assert sorted(at_once(outcome, workers_of(lab, 2))) == ["Grant", "IntegrityError"]
 
 
-def test_32_workers_on_200_items_leave_exactly_five_answers_each(lab):
+def test_32_workers_on_200_items_leave_exactly_five_answers_each(lab, transactional_db):
     lab.import_dialogue([(f"Line {number}", f"{number}.jpg", "1", "", "") for number in range(200)])
     batch = lab.batch("response")
     at_once(lambda worker: work_through(worker, batch), workers_of(lab, 32))
@@ -77,7 +77,7 @@ def test_32_workers_on_200_items_leave_exactly_five_answers_each(lab):
     assert Counter(counts.values_list("n", "by")) == {(5, 5): 200}
 
 
-def test_one_submit_sent_many_times_stores_the_first_only(lab):
+def test_one_submit_sent_many_times_stores_the_first_only(lab, transactional_db):
     batch, (worker,) = lab.batch(pictures=2), workers_of(lab, 1)
     lease = claim(worker, batch).lease_id
     receipts = at_once(lambda _: submit(worker, lease, {"text": "The first."}), range(8))
@@ -89,7 +89,7 @@ def test_one_submit_sent_many_times_stores_the_first_only(lab):
     assert claim(worker, batch).answered == Answer.objects.count() == 1
 
 
-def test_simultaneous_late_submits_all_get_the_slots_that_are_still_free(lab):
+def test_simultaneous_late_submits_all_get_the_slots_that_are_still_free(lab, transactional_db):
     batch, workers = lab.batch(pictures=4, answers_per_item=5), workers_of(lab, 5)
     for _ in range(4):
         held = [(worker, claim(worker, batch)) for worker in workers]
@@ -99,12 +99,12 @@ def test_simultaneous_late_submits_all_get_the_slots_that_are_still_free(lab):
     assert lab.slots(batch)["answered"] == 20
 
 
-def test_a_workers_many_tabs_share_one_lease(lab):
+def test_a_workers_many_tabs_share_one_lease(lab, transactional_db):
     batch, (worker,) = lab.batch(pictures=10), workers_of(lab, 1)
     assert len({grant.lease_id for grant in at_once(lambda _: claim(worker, batch), range(8))}) == 1
 
 
-def test_counts_stay_exact_through_skips_expiry_and_exclusion(lab):
+def test_counts_stay_exact_through_skips_expiry_and_exclusion(lab, transactional_db):
     lab.import_dialogue(files.dialogue(40, responses=1))
     batch, admin = lab.batch("response", answers_per_item=3), Staff.objects.get()
     utterances = list(Answer.objects.filter(kind="utterance"))
@@ -139,7 +139,7 @@ def test_counts_stay_exact_through_skips_expiry_and_exclusion(lab):
     assert set(Slot.objects.values_list("state", flat=True)) == {"answered"}
 
 
-def test_a_follower_that_opens_while_utterances_arrive_misses_none(lab):
+def test_a_follower_that_opens_while_utterances_arrive_misses_none(lab, transactional_db):
     utterances = lab.batch(pictures=60)
     follower = lab.draft_batch("response", follows=utterances, answers_per_item=1)["id"]
     authors = workers_of(lab, 3)
@@ -148,13 +148,13 @@ def test_a_follower_that_opens_while_utterances_arrive_misses_none(lab):
     assert lab.slots(follower)["answered"] == 60
 
 
-def test_an_item_is_presented_outside_the_claims_transaction(lab, monkeypatch):
+def test_an_item_is_presented_outside_the_claims_transaction(lab, monkeypatch, transactional_db):
     batch, (worker,) = lab.batch(pictures=1), workers_of(lab, 1)
     monkeypatch.setattr(KINDS["utterance"], "present", lambda ids, _: {ids[0]: {"locked": connection.in_atomic_block}})
     assert claim(worker, batch).item["locked"] is False
 
 
-def test_a_slow_check_of_one_answer_holds_up_no_other_write(lab, monkeypatch):
+def test_a_slow_check_of_one_answer_holds_up_no_other_write(lab, monkeypatch, transactional_db):
     batch, (slow, quick) = lab.batch(pictures=2), workers_of(lab, 2)
     leases = {worker: claim(worker, batch).lease_id for worker in (slow, quick)}
     kind, checking, stored = KINDS["utterance"], threading.Event(), threading.Event()

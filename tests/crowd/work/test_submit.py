@@ -109,7 +109,7 @@ def test_no_response_is_valid_work_but_an_empty_box_is_not(lab):
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("utterance", 16), ("response", 15)])
-def test_submit_and_next_makes_a_fixed_number_of_queries(lab, kind, expected):
+def test_submit_and_next_makes_a_fixed_number_of_queries(lab, kind, expected, transactional_db):
     lab.import_pictures(30)
     lab.import_dialogue(files.dialogue(30, responses=1))
     worker = lab.worker()

@@ -75,7 +75,7 @@ def test_a_declined_revision_comes_back_and_the_flag_of_its_first_answer_stands(
 
 
 @pytest.mark.deployment
-def test_an_undo_that_races_with_claims_leaves_the_slot_to_one_worker(lab):
+def test_an_undo_that_races_with_claims_leaves_the_slot_to_one_worker(lab, transactional_db):
     batch, (worker, *rivals) = lab.batch(pictures=1), lab.workers(4)
     lease = worker.claim(batch)["lease"]
     worker.skip(lease)

@@ -31,7 +31,7 @@ def add(transactional_db):
     migrate_to_the_end()
 
 
-def test_everyone_keeps_their_batches_and_is_seen_by_someone(add):
+def test_everyone_keeps_their_batches_and_is_seen_by_someone(add, transactional_db):
     def record(actor, action, project=None, **detail):
         return add("projects.AuditEvent", actor=actor, action=action, project=project, detail=detail)
 

@@ -66,7 +66,7 @@ def test_a_block_over_rest_is_previewed_and_refused_once_it_would_move_more(lab,
     assert reviewer.verdicts() == ["exclude"] * 3
 
 
-def test_a_block_that_races_the_workers_submits_leaves_no_lease_and_no_answer_standing(lab, reviewer):
+def test_a_block_that_races_the_workers_submits_leaves_no_lease_and_no_answer_standing(lab, reviewer, transactional_db):
     batch, workers = lab.batch(pictures=12), lab.workers(6)
 
     def submit_and_go_on(worker, claimed):

@@ -189,7 +189,7 @@ def test_a_page_from_before_a_new_link_or_a_block_undoes_neither(lab):
     lab.api.post(f"workers/{worker.id}/unblock/", {"etag": etag}, 409)
 
 
-def test_an_invitation_sent_twice_at_once_invites_once(lab):
+def test_an_invitation_sent_twice_at_once_invites_once(lab, transactional_db):
     tabs = [Tab(signed_in(), "/console/workers/") for _ in range(4)]
     pages = at_once(lambda tab: tab.press("Make their links", names="One\r\nTwo").text, tabs)
     assert sorted("Already invited" in text for text in pages) == [False, True, True, True]

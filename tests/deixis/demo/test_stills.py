@@ -1,11 +1,13 @@
 import io
 
+import pytest
 from PIL import Image
 
 from deixis.demo.pictures import GARMENTS, STILL_SIZE, draw_picture, shop_pictures
 from simulator import environment
 
 
+@pytest.mark.renderer
 def test_the_demo_shows_garments_in_a_shop():
     [scene] = shop_pictures(range(1))
     assert scene.thing in GARMENTS

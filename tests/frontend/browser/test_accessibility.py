@@ -1,10 +1,10 @@
 import json
 import re
-from pathlib import Path
 
 from axe_playwright_python.sync_playwright import Axe
 
 from testkit.lab import Lab
+from tests import ROOT
 
 BUILD = """
 import json
@@ -18,7 +18,7 @@ print(json.dumps([ids, [address_of(one, ids, token_id=0) for one in wanted if "s
 
 
 def test_no_page_has_a_serious_finding_of_axe(browser, own_server):
-    own_server.environment["PYTHONPATH"] = str(Path(__file__).parents[2])
+    own_server.environment["PYTHONPATH"] = str(ROOT)
     ids, paths = json.loads(own_server.output_of("shell", "-v0", "-c", BUILD.format(token=own_server.token)))
     axe, findings, seen = Axe(), {}, 0
     with own_server.service("web"), browser.new_context() as context:

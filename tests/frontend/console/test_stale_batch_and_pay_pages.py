@@ -96,7 +96,9 @@ def test_a_payout_takes_the_previewed_amounts_and_refuses_once_they_are_no_longe
 
 
 @pytest.mark.parametrize("guarded", [True, False])
-def test_large_payouts_that_race_are_written_in_parts_and_pay_everyone_once(lab, monkeypatch, guarded):
+def test_large_payouts_that_race_are_written_in_parts_and_pay_everyone_once(
+    lab, monkeypatch, guarded, transactional_db
+):
     monkeypatch.setattr(file_payouts, "ENTRIES_AT_ONCE", 1)
     workers = lab.workers(6)
     adjust(lab, "bonuses", workers, 100)

@@ -28,7 +28,7 @@ def test_a_form_from_before_a_rule_or_another_release_is_refused_once(lab):
 
 @pytest.mark.any_deployment
 @pytest.mark.django_db(transaction=True)
-def test_one_preview_freezes_one_release(lab):
+def test_one_preview_freezes_one_release(lab, transactional_db):
     import_images(lab, range(3))
     preview = lab.api.get(f"releases/preview/?project={lab.project}")
     assert (preview["rule_set_version"], preview["latest_release"]) == (1, None)
