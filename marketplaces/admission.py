@@ -1,4 +1,4 @@
-"""Letting someone in by a single-use link or a public one. A refusal leaves no worker behind and uses up no link."""
+"""Admitting a worker by a single-use link or a public one. A refusal leaves no worker behind and uses up no link."""
 
 from datetime import timedelta
 
@@ -27,7 +27,7 @@ from projects.etags import etag_of
 
 
 def create_numbered_worker(label: str, token: str | None = None) -> Worker:
-    """Named by number, so that no list of workers shows a marketplace's id, or what one project was told."""
+    """Make a worker named by number, so that no list shows a marketplace's id or what one project was told."""
     worker, _token = sign_up_worker(label, token)
     worker.name = f"{label} {worker.pk}"
     worker.save(update_fields=["name"])
@@ -39,7 +39,10 @@ def visits_of_link(link: Link) -> QuerySet[Visit]:
 
 
 def require_unused_link(link: Link) -> None:
-    """A marketplace offers a row again when its worker gives up, so an unfinished visit holds the link for a while."""
+    """Refuse a link that is used up.
+
+    A marketplace offers a row again when its worker gives up, so an unfinished visit holds the link only for a while.
+    """
     entrance = link.file.entrance
     recent = Q(outcome=Outcome.WORKING, started_at__gt=timezone.now() - timedelta(minutes=entrance.hold_minutes))
     visits = with_answer_counts(visits_of_link(link))
@@ -48,7 +51,7 @@ def require_unused_link(link: Link) -> None:
 
 
 def only_finished_visit(link: Link) -> Visit | None:
-    """The visit that used up a link for one person, if its work is done."""
+    """Return the visit that used up a link for one person, if its work is done."""
     finished = list(with_answer_counts(visits_of_link(link)).filter(FINISHED))
     if link.file.entrance.people_per_link > 1 or len(finished) != 1:
         return None
@@ -90,7 +93,7 @@ def has_signed_up(entrance: Entrance, worker: Worker | None) -> bool:
 
 
 def _require_same_reply(entrance: Entrance, worker: Worker, reply: str) -> None:
-    """A second person who went Back to the first one's form must not work for the first one's pay."""
+    """Refuse other payment details, so that someone who went Back to another's form does not work for their pay."""
     stored = payment_details_of(entrance.batch.project_id, [worker.pk]).get(worker.pk)
     if stored and reply.strip() not in ("", stored):
         raise Conflict("changed", _("A different reply was given earlier. If it was yours, change it in your record."))

@@ -1,4 +1,4 @@
-"""Making and changing entrances."""
+"""Making and changing entrances, which are the ways into a batch for people whom no admin invited."""
 
 from datetime import datetime
 from typing import Any
@@ -50,15 +50,17 @@ SETTING_LABELS = {
 _STUDY_PARAMETERS = "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
 
 
-def entry_path(entrance: Entrance) -> tuple[str, str] | None:
-    """The path to give out, and a query in which Prolific fills the blanks. Link and code has a path for each link."""
+def entry_url(entrance: Entrance, request: HttpRequest) -> str | None:
+    """Return the address to give out, with blanks that Prolific fills. A link-and-code entrance has none of its own."""
     if entrance.kind == EntranceKind.PROLIFIC:
-        return f"/m/prolific/{entrance.key}/", f"?{_STUDY_PARAMETERS}"
-    return (f"/m/join/{entrance.key}/", "") if entrance.kind == EntranceKind.PUBLIC else None
+        return public_url(f"/m/prolific/{entrance.key}/", request) + f"?{_STUDY_PARAMETERS}"
+    if entrance.kind == EntranceKind.PUBLIC:
+        return public_url(f"/m/join/{entrance.key}/", request)
+    return None
 
 
 def lock_entrance(entrance_id: int) -> Entrance:
-    """Arrivals take turns. It is taken before a worker's lock, and never together with a project's."""
+    """Lock an entrance, so that arrivals take turns. Take it before a worker's lock, and never with a project's."""
     return Entrance.objects.select_for_update(no_key=True).get(pk=entrance_id)
 
 
@@ -77,7 +79,7 @@ def create_entrance(actor: Staff, batch: Batch, kind: str, **settings: Any) -> E
         raise invalid("kind", f"Choose one of: {', '.join(SETTINGS_BY_KIND)}.")
     entrance = Entrance(batch=batch, kind=kind, name=EntranceKind(kind).label)
     if kind != EntranceKind.PUBLIC and settings.get("reward") is None:
-        # Not 0, which says that the marketplace pays nothing: a rate that is set later would then be paid twice.
+        # A reward of 0 would say that the marketplace pays nothing, and a rate that is set later would be paid twice.
         settings["reward"] = (settings.get("answers_per_visit") or 0) * batch.rate or None
     _save(entrance, settings)
     audit(actor, "entrance.create", batch.project, entrance=entrance.pk)
@@ -121,7 +123,7 @@ def _save(entrance: Entrance, settings: dict[str, Any]) -> None:
 def _check_study(entrance: Entrance, changes: dict[str, Any]) -> None:
     if not entrance.reward:
         raise invalid("reward", "Give the study's reward. Without it, bonuses would pay for the same answers again.")
-    for name in _CODE_SETTINGS[1:]:
+    for name in ("no_consent_code", "failed_check_code"):
         if getattr(entrance, name) == entrance.completed_code:
             raise invalid(name, "Use another code than the one for finished work.")
     if Entrance.objects.filter(study_id=entrance.study_id).exclude(pk=entrance.pk).exists():
@@ -148,8 +150,3 @@ def has_rewards(project: Project) -> bool:
 
 def has_open_entrance(batch: Batch) -> bool:
     return any(entrance.admits for entrance in batch.entrances.all())
-
-
-def entry_url(entrance: Entrance, request: HttpRequest) -> str | None:
-    parts = entry_path(entrance)
-    return public_url(parts[0], request) + parts[1] if parts else None

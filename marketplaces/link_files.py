@@ -1,4 +1,4 @@
-"""Single-use links, in the requester's own file."""
+"""Making single-use links, and writing them into the file that a marketplace wants uploaded."""
 
 import os
 from typing import BinaryIO
@@ -29,9 +29,11 @@ from projects.errors import invalid
 from projects.etags import Facts, require_etag
 from projects.models import Staff, audit
 
-# Every row repeats them.
+# Every row of a link file repeats its template.
 MAX_TEMPLATE_CHARACTERS = 20_000
 MAX_TEMPLATE_BYTES = 1_000_000
+
+_CONTENT_TYPES = {"tsv": "text/tab-separated-values", "csv": "text/csv"}
 
 
 def count_links(entrance: Entrance) -> int:
@@ -94,21 +96,13 @@ def _store_links(actor: Staff, file: LinkFile, etag: str | None) -> None:
     audit(actor, "links.make", entrance.batch.project, entrance=entrance.pk, count=file.count)
 
 
-def link_file_bytes(file: LinkFile, site: str) -> bytes:
-    """`site` is the address at which workers reach us."""
+def link_file_download(file: LinkFile, request: HttpRequest) -> HttpResponse:
+    site = public_url("/", request).removesuffix("/")
     code = file.entrance.fixed_code
     rows = (
         {ID: question_id, LINK: f"{site}/m/link/{key}/", CODE: code}
         for question_id, key in file.links.order_by("id").values_list("question_id", "key")
     )
-    return write_link_file(LinkTemplate(file.header, file.pattern), rows, file.format, file.encoding)
-
-
-_CONTENT_TYPES = {"tsv": "text/tab-separated-values", "csv": "text/csv"}
-
-
-def link_file_download(file: LinkFile, request: HttpRequest) -> HttpResponse:
-    content = link_file_bytes(file, public_url("/", request).removesuffix("/"))
-    return attachment(
-        f"links-{file.pk}.{file.format}", content, f"{_CONTENT_TYPES[file.format]}; charset={file.encoding}"
-    )
+    content = write_link_file(LinkTemplate(file.header, file.pattern), rows, file.format, file.encoding)
+    content_type = f"{_CONTENT_TYPES[file.format]}; charset={file.encoding}"
+    return attachment(f"links-{file.pk}.{file.format}", content, content_type)

@@ -1,3 +1,5 @@
+"""Entrances and visits, link files and their results, and what is kept about Prolific."""
+
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models import Q
@@ -8,13 +10,17 @@ from jobs.models import Job
 from projects.credentials import new_secret
 from projects.models import Project, Staff
 
+MAX_REPLY_LENGTH = 200
 PROLIFIC_ID = r"[0-9a-f]{24}"
 validate_prolific_id = RegexValidator(rf"^{PROLIFIC_ID}\Z", "A Prolific id is 24 digits and letters from a to f.")
 _validate_code = RegexValidator(r"^[A-Za-z0-9_-]+\Z", "Use only ASCII letters, digits, - and _.")
 
 
 def new_key() -> str:
-    """Stored as it is, since admins must see it again. It admits to a batch, and opens nobody's record."""
+    """Return the secret part of an entrance's or a link's address.
+
+    It is stored unhashed, since admins must see it again. It admits to a batch, and opens nobody's record.
+    """
     return new_secret("dxe_")
 
 
@@ -135,7 +141,7 @@ class RewardState(models.TextChoices):
 
 
 class Visit(models.Model):
-    """One worker's go at one of a marketplace's assignments."""
+    """One worker's attempt at one of a marketplace's assignments."""
 
     entrance = models.ForeignKey(Entrance, models.PROTECT, db_index=False, related_name="visits")
     batch = models.ForeignKey(Batch, models.PROTECT, db_index=False, related_name="+")
@@ -164,7 +170,7 @@ class Visit(models.Model):
             models.Index(fields=["entrance", "assignment"], name="visits_by_assignment"),
         ]
         constraints = [
-            # With the worker, because a marketplace may give two people one assignment.
+            # The worker is part of it, because a marketplace may give two people one assignment.
             models.UniqueConstraint(
                 fields=["entrance", "assignment", "worker"], condition=~Q(assignment=""), name="one_visit_an_assignment"
             ),
@@ -188,7 +194,7 @@ class PaymentDetails(models.Model):
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="+")
     worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="+")
-    reply = models.CharField(max_length=200)
+    reply = models.CharField(max_length=MAX_REPLY_LENGTH)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["worker", "project"], name="payment_details_once")]
@@ -265,7 +271,7 @@ class ParticipantGroup(models.Model):
 
 
 class GroupMember(models.Model):
-    """Someone whom a sync added. It names no worker, so it can outlast their erasure until they are removed."""
+    """A participant whom a sync added. It names no worker, so it can outlast their erasure until they are removed."""
 
     group = models.ForeignKey(ParticipantGroup, models.CASCADE, db_index=False, related_name="members")
     participant_id = models.CharField(max_length=24)

@@ -11,11 +11,9 @@ from django.utils.translation import gettext as _
 from crowd.models import Worker
 from crowd.work.worker_status import lock_worker
 from formats.text import is_storable, normalise
-from marketplaces.models import Entrance, PaymentDetails, SignUp
+from marketplaces.models import MAX_REPLY_LENGTH, Entrance, PaymentDetails, SignUp
 from projects.errors import invalid
 from projects.models import Project
-
-MAX_REPLY_LENGTH = 200
 
 
 @dataclass(frozen=True)
@@ -27,14 +25,14 @@ class PaymentQuestion:
 
 
 def needs_payment_details(entrance: Entrance, worker: Worker | None) -> bool:
-    """Whether the entrance has a question that this worker, or a newcomer, has yet to answer for its project."""
+    """Return whether the entrance has a question that this worker, or a newcomer, has yet to answer."""
     if not entrance.name_question:
         return False
     return worker is None or not payment_details_of(entrance.batch.project_id, [worker.pk])
 
 
 def payment_questions_for(worker_id: int) -> list[PaymentQuestion]:
-    """Return one for each project whose public link the worker came by, if it asks or has asked how to pay."""
+    """Return the question of each project whose public link the worker came by, if it has asked one."""
     sign_ups = SignUp.objects.filter(worker=worker_id).select_related("entrance__batch__project").order_by("id")
     asked: dict[Project, str] = {}
     for sign_up in sign_ups:

@@ -1,4 +1,4 @@
-"""Matching a marketplace's results with our visits, and recording the rewards that it paid."""
+"""Matching a marketplace's results file with our visits, and recording the rewards that it paid."""
 
 from collections import Counter, defaultdict
 from enum import StrEnum
@@ -12,12 +12,13 @@ from formats.errors import FormatError
 from formats.marketplace_files import ResultRow, read_results
 from jobs.actions import enqueue
 from jobs.context import JobContext
+from jobs.files import chunked
 from jobs.models import Job
 from jobs.registry import JobType
 from marketplaces.entrances import require_kind
 from marketplaces.link_files import require_max_size
 from marketplaces.models import Entrance, EntranceKind, Link, Outcome, Reconciliation, RewardState
-from marketplaces.rewards import VisitsPreview, in_chunks, preview_visits, record_rewards
+from marketplaces.rewards import MAX_VISITS_AT_ONCE, VisitsPreview, preview_visits, record_rewards
 from marketplaces.visits import complete_full_visits, with_answer_counts
 from projects.actions import lock_project
 from projects.downloads import csv_attachment
@@ -58,7 +59,7 @@ PAYABLE_FINDINGS = (RowFinding.MATCHED, RowFinding.MISTYPED)
 
 
 def reconcile(actor: Staff, entrance: Entrance, file: BinaryIO, file_name: str, encoding: str = "") -> Reconciliation:
-    """It only reports. Nothing in the ledger changes until `start_recording`."""
+    """Match a results file with the visits, and store the report. The ledger changes only in `start_recording`."""
     require_kind(entrance, EntranceKind.LINKS)
     require_max_size(file, "file", MAX_RESULTS_BYTES)
     complete_full_visits(entrance)
@@ -81,11 +82,13 @@ def reconcile(actor: Staff, entrance: Entrance, file: BinaryIO, file_name: str, 
     rows.sort(key=lambda row: (row["line"] is None, row["line"] or 0))
     counts = Counter(row["finding"] for row in rows)
     with transaction.atomic():
-        made = entrance.reconciliations.create(
+        reconciliation = entrance.reconciliations.create(
             file_name=file_name[:200], encoding=encoding, counts=dict(counts), rows=rows
         )
-        audit(actor, "results.reconcile", entrance.batch.project, entrance=entrance.pk, reconciliation=made.pk)
-    return made
+        audit(
+            actor, "results.reconcile", entrance.batch.project, entrance=entrance.pk, reconciliation=reconciliation.pk
+        )
+    return reconciliation
 
 
 def _match_results(results: list[ResultRow], visits: list[Row], by_code: bool) -> list[Row]:
@@ -94,14 +97,16 @@ def _match_results(results: list[ResultRow], visits: list[Row], by_code: bool) -
     for visit in sorted(visits, key=lambda visit: visit["reward_state"] != RewardState.PAID):
         at_link[visit["assignment"]].append(visit)
 
-    def weakness(result: ResultRow) -> int:
-        """Of two rows with one code, the one at the code's own link did the work. A wrong code comes last."""
+    def priority(result: ResultRow) -> int:
+        """Rank the row at a code's own link first, as it did the work, and a row with a wrong code last."""
+        if result.code is None:
+            return 2
         own = with_code.get(result.code)
-        return 2 if result.code is None else int(own is not None and own["assignment"] != result.question_id)
+        return int(own is not None and own["assignment"] != result.question_id)
 
     line_of: dict[int, int] = {}
     rows = []
-    for result in sorted(results, key=weakness):
+    for result in sorted(results, key=priority):
         own = with_code.get(result.code)
         candidates = ([own] if own else []) + at_link.get(result.question_id, [])
         given: Row = {"line": result.line, "typed": result.typed[:100], "question_id": result.question_id}
@@ -109,11 +114,9 @@ def _match_results(results: list[ResultRow], visits: list[Row], by_code: bool) -
             visit = free[0]
             line_of[visit["pk"]] = result.line
             finding = RowFinding.MATCHED if result.code == visit["code"] else RowFinding.MISTYPED
-            rows.append(
-                _report_row(
-                    RowFinding.ALREADY_PAID if visit["reward_state"] == RewardState.PAID else finding, visit, **given
-                )
-            )
+            if visit["reward_state"] == RewardState.PAID:
+                finding = RowFinding.ALREADY_PAID
+            rows.append(_report_row(finding, visit, **given))
         elif candidates:
             note = f"Line {line_of[candidates[0]['pk']]} already stands for this work."
             rows.append(_report_row(RowFinding.DUPLICATE, candidates[0], note=note, **given))
@@ -153,7 +156,7 @@ def _payable_visits(reconciliation: Reconciliation) -> list[int]:
 
 @transaction.atomic
 def start_recording(actor: Staff, reconciliation: Reconciliation, etag: str | None = None) -> Job:
-    """The marketplace has paid the rows that stand for finished work."""
+    """Queue a job that records the rewards of the payable rows as paid."""
     if not count_payable(reconciliation):
         raise Conflict("nothing_to_record", "No row of this file stands for finished work that is still unpaid.")
     project = lock_project(reconciliation.entrance.batch.project_id)
@@ -167,7 +170,7 @@ def start_recording(actor: Staff, reconciliation: Reconciliation, etag: str | No
 
 def _run_record_rewards(context: JobContext) -> dict[str, Any]:
     reconciliation = Reconciliation.objects.get(pk=context.job.parameters["reconciliation"])
-    chunks = list(in_chunks(_payable_visits(reconciliation)))
+    chunks = list(chunked(_payable_visits(reconciliation), MAX_VISITS_AT_ONCE))
     recorded = 0
     for done, visit_ids in enumerate(chunks):
         context.progress(done / len(chunks), "Recording rewards")

@@ -1,7 +1,12 @@
-"""What an action on visits will do. It is shown first, and the action is refused if it has changed since."""
+"""Recording in the ledger the rewards that a marketplace pays.
+
+A marketplace pays a fixed reward for a visit, while the ledger holds an earning for each answer in it. They are the
+same money. Until the reward's fate is known, the visit's earnings are reserved. Once it is paid, they go into a paid
+payout whose sum is exactly the reward.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,9 +27,14 @@ from projects.errors import invalid
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
 
+MAX_VISITS_AT_ONCE = 200
+CHANNELS: dict[str, str] = {EntranceKind.PROLIFIC: "prolific", EntranceKind.LINKS: "link and code"}
+
 
 @dataclass(frozen=True)
 class VisitsPreview:
+    """What an action on visits will do. It is shown first, and the action is refused if it has changed since."""
+
     visits: list[int]
     # The sum of their rewards, in minor units.
     total: int
@@ -32,37 +42,24 @@ class VisitsPreview:
     facts: Facts
 
 
-def preview_visits(entrance: Entrance, visits: QuerySet[Visit], label: str, more: Facts | None = None) -> VisitsPreview:
-    """Describe an action on these visits. `label` names the sum of their rewards."""
-    currency = entrance.batch.project.currency
-    amounts = dict(with_amounts(visits).order_by("id").values_list("pk", "amount"))
-    total = sum(amounts.values())
-    facts = {
-        "Visits": len(amounts),
-        label: format_money(total, currency),
-        **(more or {}),
-        "Which visits": list(amounts),
-    }
-    return VisitsPreview(list(amounts), total, currency, facts)
-
-
-MAX_VISITS_AT_ONCE = 200
-CHANNELS: dict[str, str] = {EntranceKind.PROLIFIC: "prolific", EntranceKind.LINKS: "link and code"}
-
-
 def reserved_entries(project: Project) -> Q:
     pending = Visit.objects.filter(reward_state=RewardState.PENDING).exclude(reward=0)
     batches = set(pending.filter(entrance__batch__project=project).values_list("batch", flat=True).distinct())
     if not batches:
         return Q()
-    around = pending.filter(worker=OuterRef("worker"), batch=OuterRef("batch"), after_answer__lt=OuterRef("answer"))
-    # Implied by the rest, but an index can find these.
+    visit_of_entry = pending.filter(
+        worker=OuterRef("worker"), batch=OuterRef("batch"), after_answer__lt=OuterRef("answer")
+    )
+    # The other conditions imply this one, but an index can serve it.
     narrowed = Q(batch__in=batches, worker__in=pending.values("worker"))
-    return narrowed & Q(Exists(around.filter(Q(last_answer=None) | Q(last_answer__gte=OuterRef("answer")))))
+    return narrowed & Q(Exists(visit_of_entry.filter(Q(last_answer=None) | Q(last_answer__gte=OuterRef("answer")))))
 
 
 def held_carried_entries(project: Project, worker_id: int | None = None) -> Q:
-    """Earnings beyond a paid reward are owed as one entry, which names no answer and so escapes the answers' hold."""
+    """Select the carried entries of visits that have an answer waiting for review.
+
+    Earnings beyond a paid reward are owed as one entry, which names no answer and would otherwise escape the hold.
+    """
     if worker_id is None:
         batches = set(held_answers(project).values_list("batch", flat=True).distinct())
         visits = Visit.objects.filter(batch__in=batches)
@@ -89,6 +86,20 @@ def rewards_of_finished_visits(project_id: int | None = None, worker_id: int | N
     ]
 
 
+def preview_visits(entrance: Entrance, visits: QuerySet[Visit], label: str, more: Facts | None = None) -> VisitsPreview:
+    """Describe an action on these visits. `label` names the sum of their rewards."""
+    currency = entrance.batch.project.currency
+    amounts = dict(with_amounts(visits).order_by("id").values_list("pk", "amount"))
+    total = sum(amounts.values())
+    facts = {
+        "Visits": len(amounts),
+        label: format_money(total, currency),
+        **(more or {}),
+        "Which visits": list(amounts),
+    }
+    return VisitsPreview(list(amounts), total, currency, facts)
+
+
 def preview_settlement(entrance: Entrance, visit_ids: Collection[int], paid: bool) -> VisitsPreview:
     """Describe `record_rewards`, or if not `paid`, `release_rewards`."""
     visits = _to_settle(_chosen_visits(entrance, visit_ids), paid)
@@ -108,9 +119,9 @@ def preview_settlement(entrance: Entrance, visit_ids: Collection[int], paid: boo
 
 @transaction.atomic
 def record_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int], etag: str | None = None) -> int:
-    """The marketplace has paid for these visits. Safe to repeat; returns how many were not recorded yet."""
+    """Record that the marketplace has paid these visits, and return how many were new. It is safe to repeat."""
     project = lock_project(entrance.batch.project_id)
-    visits = _lock_and_end_visits(entrance, visit_ids, True, etag)
+    visits = _lock_and_end_visits(entrance, visit_ids, paid=True, etag=etag)
     if not visits:
         return 0
     if entry_ids := _entries_for_rewards(actor, project, entrance, [visit for visit in visits if visit.reward != 0]):
@@ -124,12 +135,13 @@ def record_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int],
 
 @transaction.atomic
 def release_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int], etag: str | None = None) -> int:
-    """The marketplace will not pay for these visits, so their earnings are owed like any others."""
-    return _set_state(actor, entrance, _lock_and_end_visits(entrance, visit_ids, False, etag), RewardState.UNPAID)
+    """Record that the marketplace will not pay these visits, so that their earnings are owed like any others."""
+    visits = _lock_and_end_visits(entrance, visit_ids, paid=False, etag=etag)
+    return _set_state(actor, entrance, visits, RewardState.UNPAID)
 
 
 def visits_to_reprice(entrance: Entrance) -> QuerySet[Visit]:
-    """The pending visits that began with another reward than the entrance has now."""
+    """Return the pending visits that began with another reward than the entrance's present one."""
     return entrance.visits.filter(reward_state=RewardState.PENDING).exclude(reward=entrance.reward)
 
 
@@ -143,7 +155,7 @@ def preview_repricing(entrance: Entrance) -> VisitsPreview:
 
 @transaction.atomic
 def reprice_visits(actor: Staff, entrance: Entrance, etag: str | None = None) -> int:
-    """For a reward that was mistyped: pending visits take the entrance's present one."""
+    """Give pending visits the entrance's present reward, after a mistyped one has been mended."""
     lock_visits(entrance, entrance.visits.filter(reward_state=RewardState.PENDING))
     entrance.refresh_from_db(fields=["reward"])
     effect = preview_repricing(entrance)
@@ -154,14 +166,10 @@ def reprice_visits(actor: Staff, entrance: Entrance, etag: str | None = None) ->
 
 
 def lock_visits(entrance: Entrance, visits: QuerySet[Visit]) -> None:
-    """Projects share workers, so a transaction locks all that it will need here, in one round and in order."""
+    """Lock the project and all the visits' workers, in one round and in order, since projects share workers."""
     lock_project(entrance.batch.project_id)
     workers = Worker.objects.filter(pk__in=visits.values("worker")).order_by("id")
     list(workers.select_for_update(no_key=True).values_list("pk"))
-
-
-def in_chunks(visit_ids: list[int]) -> Iterator[list[int]]:
-    return (visit_ids[start : start + MAX_VISITS_AT_ONCE] for start in range(0, len(visit_ids), MAX_VISITS_AT_ONCE))
 
 
 def _chosen_visits(entrance: Entrance, visit_ids: Collection[int]) -> QuerySet[Visit]:
@@ -182,7 +190,7 @@ def _to_settle(chosen: QuerySet[Visit], paid: bool) -> QuerySet[Visit]:
 
 
 def _lock_and_end_visits(entrance: Entrance, visit_ids: Collection[int], paid: bool, etag: str | None) -> list[Visit]:
-    """Those that can take the new state, with their workers locked. Any that is under way ends here."""
+    """Lock and return the visits that can take the new state, and end any that is under way."""
     chosen = _chosen_visits(entrance, visit_ids)
     lock_visits(entrance, chosen)
     if etag is not None:
@@ -203,46 +211,45 @@ def _set_state(actor: Staff, entrance: Entrance, visits: list[Visit], state: Rew
 
 
 def _entries_for_rewards(actor: Staff, project: Project, entrance: Entrance, visits: list[Visit]) -> list[int]:
-    """The visits' earnings, and new entries that bring each visit's sum to the reward.
+    """Return the ids of the visits' earnings, and of new entries that bring each visit's sum to its reward.
 
-    A rejection's correction is left out, so it comes to the same whether the review or the reward was first.
+    A rejection's correction is left out, so the result is the same whether the review or the reward came first.
     """
     earnings = defaultdict(list)
     rows = LedgerEntry.objects.filter(project=project, worker__in={visit.worker_id for visit in visits})
-    for worker_id, batch_id, kind, *earning in rows.values_list(
-        "worker", "batch", "kind", "answer", "pk", "amount", "payout_line"
-    ):
-        if batch_id == entrance.batch_id and kind == EntryKind.EARNING:
-            earnings[worker_id].append(earning)
+    fields = ("pk", "worker", "batch", "kind", "answer", "amount", "payout_line")
+    for row in rows.values_list(*fields, named=True):
+        if row.batch == entrance.batch_id and row.kind == EntryKind.EARNING:
+            earnings[row.worker].append(row)
 
     # The worker reads the notes.
     with translation.override(project.base_language):
         top_up_note, carried_note = _("The rest of the task's reward"), _("Carried forward from the task's reward")
     paid: list[int] = []
-    inside: list[LedgerEntry] = []
-    outside: dict[Visit, LedgerEntry] = {}
+    in_payout: list[LedgerEntry] = []
+    carried: dict[Visit, LedgerEntry] = {}
     for visit in visits:
         assert visit.last_answer is not None
         earned = covered = 0
-        for answer_id, entry_id, amount, payout_line in earnings[visit.worker_id]:
-            if visit.after_answer < answer_id <= visit.last_answer:
-                earned += amount
-                if amount and payout_line is None:
-                    covered += amount
-                    paid.append(entry_id)
-        row: dict[str, Any] = {"project": project, "currency": project.currency, "created_by": actor}
-        row |= {"worker_id": visit.worker_id, "batch_id": visit.batch_id}
+        for earning in earnings[visit.worker_id]:
+            if visit.after_answer < earning.answer <= visit.last_answer:
+                earned += earning.amount
+                if earning.amount and earning.payout_line is None:
+                    covered += earning.amount
+                    paid.append(earning.pk)
+        shared: dict[str, Any] = {"project": project, "currency": project.currency, "created_by": actor}
+        shared |= {"worker_id": visit.worker_id, "batch_id": visit.batch_id}
         reward = earned if visit.reward is None else visit.reward
         top_up = max(reward - earned, 0)
         if top_up:
-            inside.append(LedgerEntry(kind=EntryKind.BONUS, amount=top_up, note=top_up_note, **row))
+            in_payout.append(LedgerEntry(kind=EntryKind.BONUS, amount=top_up, note=top_up_note, **shared))
         # An entry cannot be split, so a pair that sums to nothing moves the difference out of the payout. It is still
         # owed if the earnings exceed the reward, and is an advance if another payout has already paid them.
         if rest := covered + top_up - reward:
-            inside.append(LedgerEntry(kind=EntryKind.CORRECTION, amount=-rest, note=carried_note, **row))
-            outside[visit] = LedgerEntry(kind=EntryKind.CORRECTION, amount=rest, note=carried_note, **row)
-    LedgerEntry.objects.bulk_create([*inside, *outside.values()])
-    for visit, entry in outside.items():
+            in_payout.append(LedgerEntry(kind=EntryKind.CORRECTION, amount=-rest, note=carried_note, **shared))
+            carried[visit] = LedgerEntry(kind=EntryKind.CORRECTION, amount=rest, note=carried_note, **shared)
+    LedgerEntry.objects.bulk_create([*in_payout, *carried.values()])
+    for visit, entry in carried.items():
         visit.carried = entry
-    Visit.objects.bulk_update(outside, ["carried"])
-    return paid + [entry.pk for entry in inside]
+    Visit.objects.bulk_update(carried, ["carried"])
+    return paid + [entry.pk for entry in in_payout]

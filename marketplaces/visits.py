@@ -1,4 +1,7 @@
-"""Starting and ending visits. A worker's visits change only under that worker's lock, as their answers do."""
+"""Starting and ending visits, and choosing their completion codes.
+
+A worker's visits change only under that worker's lock, as their answers do.
+"""
 
 import secrets
 import statistics
@@ -31,12 +34,12 @@ from crowd.workers.invitations import enter_batch
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, SignUp, Visit
 from projects.errors import Conflict
 
-# Beyond the marketplace's time limit, so that someone who is merely slow is not cut off.
+# This is added to the marketplace's time limit, so that someone who is merely slow is not cut off.
 ABANDONED_AFTER = timedelta(days=1)
-# Of `with_answer_counts`. Its worker may have closed the tab without asking for the code.
+# A filter for `with_answer_counts`. A worker may have closed the tab without asking for the code.
 FINISHED = Q(outcome=Outcome.COMPLETED) | Q(outcome=Outcome.WORKING, answers__gte=F("wanted"))
 
-# No 0, 1, I, L or O, which are misread. The prefix keeps a spreadsheet from taking a code for a number.
+# Codes have no 0, 1, I, L or O, which are misread. Their prefix keeps a spreadsheet from taking one for a number.
 _CODE_CHARACTERS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
 _ONBOARDING_REASONS = (RefusalReason.CONSENT_NEEDED, RefusalReason.ONBOARDING_NEEDED)
 _REASON_BY_BATCH_STATE: dict[str, RefusalReason] = {
@@ -83,8 +86,9 @@ def answers_of(visit: Visit) -> QuerySet[Answer]:
 
 
 def answers_of_outer_visit() -> QuerySet[Answer]:
+    """Return the answers of the visit in the enclosing query, for use in a subquery."""
     last = Coalesce(OuterRef("last_answer"), Value(2**62), output_field=BigIntegerField())
-    # Plus 0, so that SQLite takes the worker's index rather than reading the whole batch for each visit.
+    # Adding 0 makes SQLite take the worker's index rather than reading the whole batch for each visit.
     own = Answer.objects.alias(in_batch=F("batch") + 0).filter(worker=OuterRef("worker"), in_batch=OuterRef("batch"))
     return own.filter(pk__gt=OuterRef("after_answer"), pk__lte=last, revision_of=None)
 
@@ -95,7 +99,7 @@ def with_answer_counts(visits: QuerySet[Visit]) -> QuerySet[Any]:
 
 
 def with_amounts(visits: QuerySet[Visit]) -> QuerySet[Any]:
-    """Add what each visit's answers have `earned`, and the `amount` that the marketplace pays for it."""
+    """Annotate each visit with what its answers have `earned`, and the `amount` that the marketplace pays for it."""
     earnings = answers_of_outer_visit().filter(ledger__kind=EntryKind.EARNING).values("worker")
     earned = Subquery(earnings.annotate(sum=Sum("ledger__amount")).values("sum"))
     return visits.annotate(
@@ -118,7 +122,7 @@ def require_open_batch(batch: Batch) -> None:
 
 
 def require_work(worker_id: int, batch_id: int) -> None:
-    """Turn someone away at the door, before they have spent time or used up a link."""
+    """Refuse a worker for whom the batch has nothing, before they have spent time or used up a link."""
     standing = read_worker_status(worker_id, batch_id)
     refusal = claim_refusal(standing)
     if refusal and refusal.reason == RefusalReason.PAUSED:
@@ -165,7 +169,7 @@ def can_start_again(visit: Visit) -> bool:
 
 
 def _is_still_wanted(earlier: Visit, entrance: Entrance) -> bool:
-    """Whether a working visit lacks answers, and its marketplace may still be waiting for its code."""
+    """Return whether a working visit lacks answers, and its marketplace may still be waiting for its code."""
     if answers_of(earlier).count() >= earlier.wanted:
         return False
     if earlier.entrance.kind == EntranceKind.PROLIFIC:
@@ -175,7 +179,7 @@ def _is_still_wanted(earlier: Visit, entrance: Entrance) -> bool:
 
 
 def _take_over(earlier: Visit, visit: Visit) -> None:
-    """Answers given before a marketplace's time ran out count towards the next visit, whose reward pays for them."""
+    """End the earlier visit. Answers given before the marketplace's time ran out count towards the new one."""
     given = answers_of(earlier).count()
     if given >= earlier.wanted:
         end_visit(earlier, Outcome.COMPLETED)
@@ -233,7 +237,7 @@ def _outcome(visit: Visit, reason: RefusalReason, declined: bool) -> Outcome | N
 
 
 def end_visit(visit: Visit, outcome: Outcome, last_answer: int | None = None) -> None:
-    """Needs the worker's lock."""
+    """End a visit with this outcome, and give it its code. Needs the worker's lock."""
     visit.outcome, visit.ended_at = outcome, timezone.now()
     visit.last_answer = _latest_answer_id(visit) if last_answer is None else last_answer
     visit.code = _completion_code(visit.entrance, outcome)
@@ -244,7 +248,7 @@ def end_visit(visit: Visit, outcome: Outcome, last_answer: int | None = None) ->
 
 
 def _reset_quota(visit: Visit) -> None:
-    """After a visit, someone whom the batch admits without it works on. Anyone else needs another visit."""
+    """Let the worker go on after a visit if the batch admits them without one. Anyone else needs another visit."""
     sign_ups = SignUp.objects.filter(worker=visit.worker_id)
     # Someone known only from marketplaces could not be paid for work outside a visit.
     if sign_ups.exists() or Worker.objects.filter(pk=visit.worker_id, invited=True).exists():
@@ -256,12 +260,12 @@ def _reset_quota(visit: Visit) -> None:
 
 
 def end_visit_early(visit: Visit, outcome: Outcome = Outcome.LEFT) -> None:
-    """Needs the worker's lock. A visit that has all its answers is completed all the same."""
+    """End a visit, as completed if it has all its answers. Needs the worker's lock."""
     end_visit(visit, Outcome.COMPLETED if answers_of(visit).count() >= visit.wanted else outcome)
 
 
 def end_abandoned_visits() -> None:
-    """For the scheduler. No results file names an unfinished visit, so its earnings would stay reserved for ever."""
+    """End overdue visits, in the sweep. No results file names them, so their earnings would stay reserved."""
     working, overdue = Visit.objects.filter(outcome=Outcome.WORKING), timezone.now() - ABANDONED_AFTER
     old = Q(entrance__kind=EntranceKind.LINKS, started_at__lt=overdue)
     rows = working.filter(old | Q(worker__state=WorkerState.WITHDRAWN)).values_list(
@@ -276,7 +280,7 @@ def end_abandoned_visits() -> None:
 
 
 def complete_full_visits(entrance: Entrance) -> None:
-    """For those who gave their last answer and never asked for their code."""
+    """Complete the visits of workers who gave their last answer and never asked for their code."""
     working = entrance.visits.filter(outcome=Outcome.WORKING)
     full = with_answer_counts(working).filter(answers__gte=F("wanted"))
     for visit_id, worker_id in list(full.values_list("pk", "worker")):
@@ -304,7 +308,7 @@ def _completion_code(entrance: Entrance, outcome: Outcome) -> str:
 
 
 def median_seconds(entrance: Entrance) -> float | None:
-    """Of a completed visit, from arrival to code, which is how Prolific judges a study's pay."""
+    """Return the median time from arrival to code, which is how Prolific judges a study's pay."""
     times = entrance.visits.filter(outcome=Outcome.COMPLETED).values_list("started_at", "ended_at")
     seconds = [(end - start).total_seconds() for start, end in times if end]
     return statistics.median(seconds) if seconds else None

@@ -1,4 +1,4 @@
-"""The figures of a batch, a project, and a worker in a project. Amounts are in minor units."""
+"""REST routes for the figures of a batch, a project, and a worker in a project. Amounts are in minor units."""
 
 from typing import Any
 

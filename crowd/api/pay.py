@@ -1,4 +1,4 @@
-"""The ledger, balances, bonuses and corrections. Amounts are in minor units."""
+"""REST routes for the ledger, balances, bonuses, corrections and payouts. Amounts are in minor units."""
 
 from typing import Any
 

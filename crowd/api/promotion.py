@@ -1,4 +1,4 @@
-"""From a pilot to a whitelist."""
+"""REST routes for workers' review tallies, and for promoting a pilot's workers to a whitelist."""
 
 from typing import Any
 
@@ -12,7 +12,15 @@ from rest_framework.response import Response
 from crowd.access import whitelists_seen_by
 from crowd.api.answers import id_field
 from crowd.models import Batch, Whitelist
-from crowd.review.promotion import PromotionRule, WorkerTally, preview_promotion, promote, worker_tallies
+from crowd.review.promotion import (
+    MIN_REVIEWED_BOUNDS,
+    PERCENT_BOUNDS,
+    PromotionRule,
+    WorkerTally,
+    preview_promotion,
+    promote,
+    worker_tallies,
+)
 from projects.api.base import EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.models import Project
@@ -39,8 +47,8 @@ class TallySerializer(serializers.Serializer[Any]):
 class PromotionRuleSerializer(serializers.Serializer[None]):
     project = MemberProjectField()
     batch = MemberBatchField(required=False, allow_null=True, help_text="Without one, the whole project counts.")
-    min_reviewed = serializers.IntegerField(min_value=1, max_value=1_000_000)
-    min_accepted_percent = serializers.DecimalField(max_digits=5, decimal_places=2, min_value=0, max_value=100)
+    min_reviewed = serializers.IntegerField(**MIN_REVIEWED_BOUNDS)
+    min_accepted_percent = serializers.DecimalField(max_digits=5, **PERCENT_BOUNDS)
 
 
 class PromotionSerializer(PromotionRuleSerializer):

@@ -1,4 +1,4 @@
-"""Decisions on many answers, their history, and undo."""
+"""REST routes for decisions on many answers, their undo, and quality audits."""
 
 from dataclasses import asdict
 from typing import Any
@@ -12,6 +12,7 @@ from rest_framework.response import Response
 
 from crowd.api.answers import DecisionSerializer, StrictSearchSerializer, id_field
 from crowd.models import AuditEntry, QualityAudit, Review
+from crowd.models.review import MAX_AUDIT_NAME_LENGTH
 from crowd.review import audits
 from crowd.review.bulk import decide_search, preview_search
 from crowd.review.decisions import MAX_ANSWERS_AT_ONCE, decide_many, preview_many
@@ -120,9 +121,9 @@ class ReviewViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewS
 
 class NewAuditSerializer(serializers.Serializer[None]):
     project = MemberProjectField()
-    name = serializers.CharField(max_length=200)
-    size = serializers.IntegerField(default=audits.DEFAULT_SIZE, min_value=1, max_value=audits.MAX_SIZE)
-    seed = serializers.IntegerField(default=0, min_value=0, max_value=2**31 - 1)
+    name = serializers.CharField(max_length=MAX_AUDIT_NAME_LENGTH)
+    size = serializers.IntegerField(default=audits.DEFAULT_SIZE, **audits.SIZE_BOUNDS)
+    seed = serializers.IntegerField(default=0, **audits.SEED_BOUNDS)
     categories = serializers.ListField(child=serializers.CharField(), required=False)
     search = StrictSearchSerializer(required=False, help_text="What to draw from. Its `status` is `kept` by default.")
 

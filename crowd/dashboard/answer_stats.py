@@ -1,4 +1,4 @@
-"""What reviewers made of some answers."""
+"""Counting answers by verdict, by when they came, and by how long they took."""
 
 import bisect
 import math
@@ -18,6 +18,12 @@ from crowd.models import Answer, Batch, Verdict
 from crowd.review.usable import AWAITING_REVIEW, DECIDED_AS, EVERY_VERDICT
 from projects.models import Project
 
+MAX_PERIODS = 48
+# The ranges widen, since most answers take seconds and a few take many minutes.
+TIME_RANGE_STARTS = (0, 2, 5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600)
+
+_DAY = timedelta(days=1)
+_PERIOD_LENGTHS = [timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 24 * 60)]
 _ACCEPTANCE_COUNTS: dict[str, Any] = {
     "answers": Count("*"),
     "accepted": Count("pk", filter=Q(decision__verdict=Verdict.ACCEPT)),
@@ -30,6 +36,8 @@ _ACCEPTANCE_COUNTS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Acceptance:
+    """How many of some answers have each verdict."""
+
     answers: int = 0
     accepted: int = 0
     excluded: int = 0
@@ -43,7 +51,7 @@ class Acceptance:
 
     @property
     def unreviewed(self) -> int:
-        """Those that count as accepted for now."""
+        """Return how many count as accepted only because nobody has reviewed them."""
         return self.answers - self.reviewed - self.held - self.returned
 
     @property
@@ -56,11 +64,11 @@ def acceptance_of(answers: QuerySet[Answer]) -> Acceptance:
 
 
 def acceptance_by_batch(answers: QuerySet[Answer]) -> dict[int, Acceptance]:
-    return {row[0]: Acceptance(*row[1:]) for row in answers.values_list("batch").annotate(**_ACCEPTANCE_COUNTS)}
+    return {row.pop("batch"): Acceptance(**row) for row in answers.values("batch").annotate(**_ACCEPTANCE_COUNTS)}
 
 
 def acceptance_of_batch(batch: Batch) -> Acceptance:
-    """The same as `acceptance_of` its answers, from indexes alone."""
+    """Return the same as `acceptance_of` for the batch's answers, but from indexes alone."""
     answers = batch.answer_set.filter(project=batch.project_id, kind=batch.kind)
     counts = _count_by_value(answers, "decided_as", DECIDED_AS)
     return Acceptance(
@@ -75,12 +83,6 @@ def acceptance_of_batch(batch: Batch) -> Acceptance:
 
 def answers_by_kind(project: Project) -> Counter[str]:
     return _count_by_value(project.answer_set.filter(EVERY_VERDICT), "kind", list(KINDS))
-
-
-MAX_PERIODS = 48
-_DAY = timedelta(days=1)
-
-_PERIOD_LENGTHS = [timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 24 * 60)]
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Timeline:
 def timeline_of(
     answers: QuerySet[Answer], first: datetime | None, last: datetime | None, time_zone: str, indexed: bool = False
 ) -> Timeline:
-    """From `first` to `last`, in the finest periods that fit on a chart."""
+    """Count the answers from `first` to `last`, in the finest periods that fit on a chart."""
     if first is None or last is None:
         return Timeline(_DAY // timedelta(minutes=1), [])
     least, zone = (last - first) / (MAX_PERIODS - 1), ZoneInfo(time_zone)
@@ -115,10 +117,6 @@ def timeline_of(
     counts = count_in_ranges(answers, "created_at", starts, indexed)
     periods = [Period(start.astimezone(zone), count) for start, count in zip(starts, counts, strict=True)]
     return Timeline(step // timedelta(minutes=1), periods)
-
-
-# Wider as they go, since most answers take seconds and a few take many minutes.
-TIME_RANGE_STARTS = (0, 2, 5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600)
 
 
 @dataclass(frozen=True)
@@ -141,23 +139,24 @@ def answer_times_of(answers: QuerySet[Answer], indexed: bool = False) -> AnswerT
 
 
 def _median_seconds(answers: QuerySet[Answer], histogram: list[TimeRange]) -> float | None:
-    """Exact. The histogram tells which ranges hold the middle, so only those are sorted."""
+    """Return the exact median. The histogram tells which ranges hold the middle, so only those are sorted."""
     before = [0, *accumulate(one.answers for one in histogram)]
     if not before[-1]:
         return None
-    ranks = (before[-1] - 1) // 2, before[-1] // 2
-    low, high = (bisect.bisect_right(before, rank) - 1 for rank in ranks)
+    lower_rank, upper_rank = (before[-1] - 1) // 2, before[-1] // 2
+    low, high = (bisect.bisect_right(before, rank) - 1 for rank in (lower_rank, upper_rank))
     middle = answers.filter(seconds__gte=histogram[low].start)
     if histogram[high].end is not None:
         middle = middle.filter(seconds__lt=histogram[high].end)
     ordered = middle.order_by("seconds").values_list("seconds", flat=True)
-    return statistics.fmean(seconds or 0 for seconds in ordered[ranks[0] - before[low] : ranks[1] - before[low] + 1])
+    middle_seconds = ordered[lower_rank - before[low] : upper_rank - before[low] + 1]
+    return statistics.fmean(seconds or 0 for seconds in middle_seconds)
 
 
 def count_in_ranges(rows: QuerySet[Any], column: str, starts: Sequence[Any], indexed: bool = False) -> list[int]:
-    """How many rows lie from each start up to the next. The last range has no end.
+    """Count the rows that lie from each start up to the next. The last range has no end.
 
-    Where the rows are `indexed` by the column, each range is counted there, and nothing has to be sorted.
+    Where the rows are `indexed` by the column, each range is counted in the index, and nothing has to be sorted.
     """
     within = rows.filter(**{f"{column}__gte": starts[0]})
     if len(starts) == 1:
@@ -171,7 +170,7 @@ def count_in_ranges(rows: QuerySet[Any], column: str, starts: Sequence[Any], ind
 
 
 def _count_by_value(rows: QuerySet[Any], column: str, values: Sequence[str]) -> Counter[str]:
-    """For a few values of an indexed column. Each is counted in the index, in half the time of GROUP BY."""
+    """Count the rows with each of a few values of an indexed column, in half the time of GROUP BY."""
     return Counter(dict(zip(values, _count_each([rows.filter(**{column: one}) for one in values]), strict=True)))
 
 
@@ -186,7 +185,7 @@ def _count_by_bucket(rows: QuerySet[Any], bucket: Expression) -> QuerySet[Any]:
 
 
 def _range_number(column: str, starts: Sequence[Any], low: int, high: int) -> Expression:
-    # A binary search in plain SQL. To truncate a time to a zone's day, SQLite would call Python for every row.
+    # This is a binary search in plain SQL. To truncate a time to a zone's day, SQLite would call Python for every row.
     if high - low == 1:
         return Value(low)
     middle = (low + high) // 2

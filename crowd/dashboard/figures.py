@@ -94,13 +94,14 @@ class ProjectFigures:
     cost: Cost
     wage: Wage
     work: dict[int, WorkTotals]
-    # Without drafts, which may all be counting on the same free items.
+    # Drafts are left out, since they may all be counting on the same free items.
     batches: list[BatchPay]
 
 
 def batch_figures(batch: Batch, progress: BatchProgress | None = None) -> BatchFigures:
     answers, progress = batch.answer_set.all(), progress or progress_of(batch)
-    remaining, (first, last) = remaining_answers_of(batch, progress), _first_and_last_answer_at(answers)
+    remaining = remaining_answers_of(batch, progress)
+    first, last = _first_and_last_answer_at(answers)
     work = _work_with_rewards(
         batch.seat_set.all(), batch.ledger.all(), marketplace().awaited_rewards(batch.project_id)
     )[batch.pk]
@@ -123,7 +124,7 @@ def batch_figures(batch: Batch, progress: BatchProgress | None = None) -> BatchF
 
 
 def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
-    # The sum keeps SQLite to the worker's index, and off the project's, which holds everyone's answers.
+    # Adding 0 keeps SQLite to the worker's index, and off the project's, which holds everyone's answers.
     answers = worker.answer_set.alias(owner=F("project") + 0).filter(owner=project.pk)
     seats, entries = worker.seat_set.filter(batch__project=project), project.ledger.filter(worker=worker)
     rewards = marketplace().awaited_rewards(project.pk, worker.pk)
@@ -152,14 +153,11 @@ def project_figures(project: Project, counted: Iterable[tuple[Batch, BatchProgre
     work = _work_with_rewards(
         Seat.objects.filter(batch__project=project), project.ledger.all(), marketplace().awaited_rewards(project.pk)
     )
-    batches = [
-        BatchPay(
-            batch,
-            _cost(batch, work[batch.pk], remaining_answers_of(batch, progress.get(batch) or progress_of(batch))),
-            wage_of(work[batch.pk].values(), project.wage_floor),
-        )
-        for batch in project.batches.exclude(state=BatchState.DRAFT).select_related("follows").order_by("-id")
-    ]
+    batches = []
+    for batch in project.batches.exclude(state=BatchState.DRAFT).select_related("follows").order_by("-id"):
+        remaining = remaining_answers_of(batch, progress.get(batch) or progress_of(batch))
+        wage = wage_of(work[batch.pk].values(), project.wage_floor)
+        batches.append(BatchPay(batch, _cost(batch, work[batch.pk], remaining), wage))
     totals = work_by_worker(work.values())
     cost = Cost(
         so_far=sum(one.pay for one in totals.values()),
@@ -185,6 +183,6 @@ def _cost(batch: Batch, work: dict[int, WorkTotals], remaining: RemainingAnswers
 
 
 def _first_and_last_answer_at(answers: QuerySet[Answer]) -> tuple[datetime | None, datetime | None]:
-    # A subquery, since SQLite finds either end in an index, but MIN and MAX at once by reading all of it.
+    # A subquery is used, since SQLite finds either end in an index, but MIN and MAX at once by reading all of it.
     last = Subquery(answers.order_by("-created_at").values("created_at")[:1])
     return answers.order_by("created_at").values_list("created_at", last).first() or (None, None)

@@ -1,4 +1,4 @@
-"""The answers that a batch has yet to collect."""
+"""Whether and when a batch will finish: the answers that remain, any shortage of workers, and the recent pace."""
 
 import math
 from collections import Counter, defaultdict
@@ -30,12 +30,23 @@ from crowd.models import (
 from crowd.models.onboarding import CHECK_ATTEMPTS
 from crowd.review.usable import AWAITING_REVIEW
 
+MIN_ANSWERS_FOR_PACE = 5
+# A pace is trusted for this many times the span that it was measured over: a busy hour says little about next week.
+MAX_EXTRAPOLATION = 3
+HORIZON = timedelta(days=3650)
+
+# Slots that nobody can take gather at the head of the queue, so its first ones tell of the rest.
+_SLOTS_TO_SAMPLE = 200
+_WEEK, _DAY, _HOUR = timedelta(weeks=1), timedelta(days=1), timedelta(hours=1)
+
 
 @dataclass(frozen=True)
 class RemainingAnswers:
-    # Open, leased and scheduled slots; of a draft, those that opening it would make.
+    """The answers that a batch has yet to collect."""
+
+    # The open, leased and scheduled slots, or for a draft, those that opening it would make.
     slots: int
-    # For items that the batch it follows has yet to yield, if all of them turn out usable.
+    # The answers for items that a followed batch has yet to yield, if all of them turn out usable.
     upstream: int
 
     @property
@@ -57,24 +68,27 @@ def remaining_answers_of(batch: Batch, progress: BatchProgress) -> RemainingAnsw
 
 
 def _count_items_to_come(source: Batch) -> int:
-    """An item for each answer that is still to come or to be passed on; for each item, if the kind merges them."""
+    """Count the items that a followed batch has yet to yield.
+
+    That is one for each answer still to come or to be passed on, or one for each item if its kind merges answers.
+    """
     to_come = remaining_answers_of(source, progress_of(source)).answers
     held = Answer.objects.filter(AWAITING_REVIEW, batch=source)
-    # The sum keeps SQLite to the short index of unscreened answers, and off the batch's.
+    # Adding 0 keeps SQLite to the short index of unscreened answers, and off the batch's.
     fresh = Answer.objects.alias(holder=F("batch") + 0).filter(
         project=source.project_id, screened=False, holder=source.pk, hold=""
     )
     if not isinstance(source.task_kind, MergingKind):
         return to_come + held.count() + fresh.count()
-    states = [SlotState.LEASED] + [SlotState.OPEN, SlotState.SCHEDULED] * (source.state != BatchState.CLOSED)
+    states = [SlotState.LEASED]
+    if source.state != BatchState.CLOSED:
+        states += [SlotState.OPEN, SlotState.SCHEDULED]
     slots = source.slots.filter(state__in=states)
-    begun = source.items.filter(Q(*(("pk__in", rows.values("item")) for rows in (slots, held, fresh)), _connector=Q.OR))
+    begun = source.items.filter(
+        Q(pk__in=slots.values("item")) | Q(pk__in=held.values("item")) | Q(pk__in=fresh.values("item"))
+    )
     merged = Item.objects.filter(source__batch=source, withdrawn=False).values("source__item")
     return begun.exclude(pk__in=merged).count() + max(to_come - slots.count(), 0) // source.answers_per_item
-
-
-# Slots that nobody can take gather at the head of the queue, so its first ones tell of the rest.
-_SLOTS_TO_SAMPLE = 200
 
 
 @dataclass(frozen=True)
@@ -124,9 +138,8 @@ def _room_under_cap(batch: Batch, workers: set[int]) -> int | None:
 def _has_stuck_item(batch: Batch, progress: BatchProgress, workers: set[int]) -> bool:
     if batch.state == BatchState.DRAFT:
         items = free_items_for(batch).order_by("id").values_list("pk", flat=True)
-        wanted = dict.fromkeys(
-            items[: min(_SLOTS_TO_SAMPLE, batch.max_items or _SLOTS_TO_SAMPLE)], batch.answers_per_item
-        )
+        count = min(_SLOTS_TO_SAMPLE, batch.max_items or _SLOTS_TO_SAMPLE)
+        wanted = dict.fromkeys(items[:count], batch.answers_per_item)
     else:
         # Later instalments matter only once nothing is on offer.
         slots = batch.slots.filter(state=SlotState.OPEN if progress.open else SlotState.SCHEDULED).order_by("position")
@@ -137,14 +150,6 @@ def _has_stuck_item(batch: Batch, progress: BatchProgress, workers: set[int]) ->
     for item_id, worker_id in leases.values_list("item", "worker").union(authors, all=True):
         barred[item_id].add(worker_id)
     return any(count > len(workers) - len(barred[item_id] & workers) for item_id, count in wanted.items())
-
-
-MIN_ANSWERS_FOR_PACE = 5
-# A pace is trusted for this many times the span that it was measured over: a busy hour says little about next week.
-MAX_EXTRAPOLATION = 3
-HORIZON = timedelta(days=3650)
-
-_WEEK, _DAY, _HOUR = timedelta(weeks=1), timedelta(days=1), timedelta(hours=1)
 
 
 class Outlook(StrEnum):
@@ -180,7 +185,7 @@ def estimate_finish(
     first: datetime | None,
     last: datetime | None,
 ) -> FinishEstimate:
-    """`first` and `last` are the times of the batch's answers so far."""
+    """Estimate when the batch will be done. `first` and `last` are the times of its first and latest answers."""
     if progress.complete:
         return FinishEstimate(Outlook.DONE, last)
     if batch.state != BatchState.OPEN:
@@ -213,12 +218,14 @@ def estimate_finish(
 
 
 def _recent_pace(batch: Batch, wanted: int, first: datetime, now: datetime) -> tuple[float, datetime] | None:
-    """Answers an hour, and since when: over the last hour, day or week, whichever is the first to reach far enough."""
+    """Return the answers an hour, and since when they were counted.
+
+    The span is the last hour, day or week, whichever is the first to have enough answers to extrapolate from.
+    """
     starts = [max(now - span, first) for span in (_WEEK, _DAY, _HOUR)]
+    counts = count_in_ranges(batch.answer_set.all(), "created_at", starts, indexed=True)
     answers, pace = 0, None
-    for since, count in reversed(
-        list(zip(starts, count_in_ranges(batch.answer_set.all(), "created_at", starts, indexed=True), strict=True))
-    ):
+    for since, count in zip(reversed(starts), reversed(counts), strict=True):
         answers += count
         if answers >= MIN_ANSWERS_FOR_PACE and now > since:
             pace = answers / ((now - since) / _HOUR), since
@@ -228,7 +235,7 @@ def _recent_pace(batch: Batch, wanted: int, first: datetime, now: datetime) -> t
 
 
 def _last_instalment(batch: Batch, waiting: int, now: datetime) -> tuple[datetime | None, int]:
-    """The earliest that it can open, and its slots."""
+    """Return the earliest time at which the last instalment can open, and how many slots it has."""
     waiting -= batch.instalment_room * batch.answers_per_item
     if batch.instalment_items is None or waiting <= 0:
         return None, 0

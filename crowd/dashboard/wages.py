@@ -17,7 +17,7 @@ from crowd.models import LedgerEntry, Seat
 
 @dataclass(frozen=True)
 class WorkTotals:
-    """What one worker did and got. A seat keeps the sum of its answers' seconds."""
+    """One worker's answers, the seconds that they took, and the pay for them."""
 
     answers: int = 0
     seconds: float = 0
@@ -46,11 +46,10 @@ class Wage:
 
 
 def work_by_batch(seats: QuerySet[Seat], entries: QuerySet[LedgerEntry]) -> dict[int | None, dict[int, WorkTotals]]:
-    """By batch, then by worker. Entries that belong to no batch are under None."""
+    """Return the totals by batch id and then by worker id. Entries that belong to no batch are under None."""
     work: dict[int | None, dict[int, WorkTotals]] = defaultdict(dict)
-    for batch_id, worker_id, answers, seconds in seats.filter(answered__gt=0).values_list(
-        "batch", "worker", "answered", "seconds"
-    ):
+    rows = seats.filter(answered__gt=0).values_list("batch", "worker", "answered", "seconds")
+    for batch_id, worker_id, answers, seconds in rows:
         work[batch_id][worker_id] = WorkTotals(answers, seconds)
     for worker_id, batch_id, pay in entries.values_list("worker", "batch").annotate(pay=Sum("amount")):
         work[batch_id][worker_id] = replace(work[batch_id].get(worker_id, WorkTotals()), pay=pay)
@@ -78,5 +77,5 @@ def wage_of(workers: Collection[WorkTotals], floor: int | None) -> Wage:
 
 
 def round_wage_down(wage: float) -> int:
-    """Rounded down, so that a wage just under the floor is not shown as on it; but not for a float's own error."""
+    """Round down, so that a wage just under the floor is not shown as on it, but allow for a float's error."""
     return math.floor(round(wage, 6))

@@ -1,3 +1,5 @@
+"""The ledger and payouts."""
+
 from typing import Any, NoReturn
 
 from django.db import models
@@ -7,6 +9,8 @@ from crowd.models.answers import Answer
 from crowd.models.batches import Batch
 from crowd.models.workers import Worker
 from projects.models import Project, Staff
+
+MAX_NOTE_LENGTH = 300
 
 
 class EntryKind(models.TextChoices):
@@ -23,7 +27,7 @@ class AppendOnly(models.QuerySet["LedgerEntry"]):
     update = _update = delete = _refuse_change
 
     def rewrite_note(self, note: str) -> int:
-        """The one change that is allowed, so that a name can be erased. It moves no money."""
+        """Replace the entries' note, so that a name can be erased. No other change is allowed."""
         return models.QuerySet.update(self, note=note)
 
 
@@ -43,7 +47,7 @@ class LedgerEntry(models.Model):
         related_name="ledger",
         help_text="Only of an earning, or a verdict's correction.",
     )
-    note = models.CharField(max_length=300, blank=True, help_text="The worker sees this.")
+    note = models.CharField(max_length=MAX_NOTE_LENGTH, blank=True, help_text="The worker sees this.")
     created_by = models.ForeignKey(Staff, models.PROTECT, null=True, db_index=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -52,7 +56,7 @@ class LedgerEntry(models.Model):
 
     class Meta:
         base_manager_name = "objects"
-        # With the amount, so that totals are read from an index alone.
+        # The indexes hold the amount, so that totals are read from an index alone.
         indexes = [
             models.Index(fields=["project", "worker", "batch", "kind", "answer", "amount"], name="ledger_by_worker"),
             models.Index(fields=["batch", "worker", "amount"], name="ledger_by_batch"),
@@ -79,7 +83,7 @@ class Payout(models.Model):
 
 
 class PayoutLine(models.Model):
-    """Its key is the entry, so no entry can be in two payouts."""
+    """One ledger entry in a payout. The entry is the primary key, so no entry can be in two payouts."""
 
     entry = models.OneToOneField(LedgerEntry, models.PROTECT, primary_key=True, related_name="payout_line")
     payout = models.ForeignKey(Payout, models.PROTECT, related_name="lines")

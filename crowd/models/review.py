@@ -1,9 +1,14 @@
+"""Reviews and their decisions, revisions, workers' flags, and quality audits."""
+
 from django.db import models
 
 from crowd.models.answers import Answer
 from crowd.models.batches import Item
 from crowd.models.workers import Worker
 from projects.models import Project, Staff
+
+MAX_FEEDBACK_LENGTH = 2000
+MAX_AUDIT_NAME_LENGTH = 200
 
 
 class Verdict(models.TextChoices):
@@ -19,7 +24,7 @@ class Review(models.Model):
     project = models.ForeignKey(Project, models.PROTECT, related_name="reviews")
     answers = models.ManyToManyField(Answer, related_name="reviews")
     verdict = models.CharField(max_length=10, choices=Verdict, blank=True, help_text="Empty if it only replaces.")
-    feedback = models.TextField(max_length=2000, blank=True, help_text="The worker sees this.")
+    feedback = models.TextField(max_length=MAX_FEEDBACK_LENGTH, blank=True, help_text="The worker sees this.")
     comments = models.JSONField(default=dict, blank=True, help_text="By the number of a part of its one answer.")
     replace = models.BooleanField(default=False, help_text="Collect another answer in place of each.")
     keeps_rejections = models.BooleanField(default=False, help_text="An earlier rejection stands over its verdict.")
@@ -70,7 +75,7 @@ class QualityAudit(models.Model):
     """A seeded random sample of answers, read for faults."""
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="quality_audits")
-    name = models.CharField(max_length=200)
+    name = models.CharField(max_length=MAX_AUDIT_NAME_LENGTH)
     seed = models.PositiveIntegerField()
     scope = models.JSONField(help_text="The search that the sample was drawn from.")
     population = models.PositiveIntegerField()

@@ -1,4 +1,4 @@
-"""Where each worker's money stands."""
+"""Each worker's balance: how much of what they earned is held, reserved, payable or paid."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -29,25 +29,25 @@ class Balance:
     held: int = 0
     in_payout: int = 0
     paid: int = 0
-    # Kept for a marketplace that is about to pay it.
+    # What a marketplace is about to pay.
     reserved: int = 0
     # The part of `reserved` that rejections have taken from `earned`. No payout deducts it until the reward is paid.
     unearned: int = 0
 
     @property
-    def _rest(self) -> int:
+    def _remainder(self) -> int:
         return self.earned - self.held - self.reserved - self.in_payout - self.paid
 
     @property
     def payable(self) -> int:
-        """What a payout would take. Below zero if more is paid or reserved than is earned."""
-        taken = self._rest + self.unearned
-        return taken if taken > 0 else self._rest
+        """Return what a payout would take. It is below zero if more is paid or reserved than is earned."""
+        taken = self._remainder + self.unearned
+        return taken if taken > 0 else self._remainder
 
     @property
     def carried_forward(self) -> int:
-        """What will be taken from later pay, as zero or less."""
-        return self._rest - max(self.payable, 0)
+        """Return what will be taken from later pay, as zero or less."""
+        return self._remainder - max(self.payable, 0)
 
     @property
     def owed_to_erased(self) -> int:
@@ -56,7 +56,7 @@ class Balance:
 
 @dataclass(frozen=True)
 class BalanceTotals:
-    """`earned` is the sum of the others."""
+    """The sums over some balances. `earned` is the sum of the other fields."""
 
     earned: int
     held: int
@@ -71,18 +71,19 @@ class BalanceTotals:
 def balances_of(
     project: Project, worker: Worker | None = None, rewards: Collection[AwaitedReward] | None = None
 ) -> list[Balance]:
-    """Of everyone who has a ledger entry. One statement, so that a payout made meanwhile cannot count twice.
+    """Return the balance of each worker who has a ledger entry, the most payable first.
 
-    A caller that has read their awaited `rewards` passes them on.
+    The sums are read in one statement, so that a payout made meanwhile cannot count twice. A caller that has already
+    read the awaited `rewards` passes them in.
     """
-    whose = Q(worker=worker) if worker else Q()
+    of_worker = Q(worker=worker) if worker else Q()
     worker_id = worker.pk if worker else None
-    entries, held = project.ledger.filter(whose), Q(answer__in=held_answers(project))
-    shares = PayoutShare.objects.filter(whose, payout__project=project)
-    # Without the project, whose index would have the whole ledger read.
-    unpaid = LedgerEntry.objects.filter(whose, payout_line=None)
+    held = Q(answer__in=held_answers(project))
+    shares = PayoutShare.objects.filter(of_worker, payout__project=project)
+    # There is no condition on the project, since its index would have the whole ledger read.
+    unpaid = LedgerEntry.objects.filter(of_worker, payout_line=None)
     parts: list[tuple[str, QuerySet[Any]]] = [
-        ("earned", entries),
+        ("earned", project.ledger.filter(of_worker)),
         ("held", unpaid.filter(held)),
         ("in_payout", shares.filter(payout__state=PayoutState.PREPARED)),
         ("paid", shares.filter(payout__state=PayoutState.PAID)),
@@ -104,7 +105,7 @@ def balances_of(
 
 
 def _add_rewards(sums: dict[int, Counter[str]], rewards: Collection[AwaitedReward]) -> None:
-    """A marketplace pays a finished visit's whole reward, whatever the ledger holds for the visit until then."""
+    """Count each awaited reward in full, since the marketplace pays all of it whatever the ledger holds."""
     totals: Counter[int] = Counter()
     for reward in rewards:
         totals[reward.worker_id] += reward.amount
@@ -119,7 +120,7 @@ def balance_of(project: Project, worker: Worker, rewards: Collection[AwaitedRewa
     return next(iter(balances_of(project, worker, rewards)), Balance(project, worker))
 
 
-def filter_balances(everyone: Collection[Balance], name: str = "", show: str = "") -> list[Balance]:
+def filter_balances(balances: Collection[Balance], name: str = "", show: str = "") -> list[Balance]:
     def is_shown(balance: Balance) -> bool:
         return {
             "payable": balance.payable > 0,
@@ -128,23 +129,26 @@ def filter_balances(everyone: Collection[Balance], name: str = "", show: str = "
             "erased": balance.owed_to_erased > 0,
         }.get(show, True)
 
-    given = names_given_to({one.project for one in everyone}, [one.worker.pk for one in everyone]) if name else {}
+    shown = [balance for balance in balances if is_shown(balance)]
+    if not name:
+        return shown
+    given = names_given_to({one.project for one in shown}, [one.worker.pk for one in shown])
 
     def has_name(worker: Worker) -> bool:
         return any(name.casefold() in one.casefold() for one in (worker.name, *given.get(worker.pk, ())))
 
-    return [one for one in everyone if has_name(one.worker) and is_shown(one)]
+    return [balance for balance in shown if has_name(balance.worker)]
 
 
-def sum_balances(everyone: Collection[Balance]) -> BalanceTotals:
-    reachable = [one for one in everyone if not one.owed_to_erased]
+def sum_balances(balances: Collection[Balance]) -> BalanceTotals:
+    reachable = [one for one in balances if not one.owed_to_erased]
     return BalanceTotals(
-        earned=sum(one.earned for one in everyone),
+        earned=sum(one.earned for one in balances),
         held=sum(one.held for one in reachable),
         reserved=sum(one.reserved for one in reachable),
         payable=sum(max(one.payable, 0) for one in reachable),
-        in_payout=sum(one.in_payout for one in everyone),
-        paid=sum(one.paid for one in everyone),
+        in_payout=sum(one.in_payout for one in balances),
+        paid=sum(one.paid for one in balances),
         carried_forward=sum(one.carried_forward for one in reachable),
-        owed_to_erased=sum(one.owed_to_erased for one in everyone),
+        owed_to_erased=sum(one.owed_to_erased for one in balances),
     )

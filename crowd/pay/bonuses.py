@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from crowd.access import blocked_in, require_seen_workers
 from crowd.models import Batch, EntryKind, LedgerEntry, Worker, WorkerState
+from crowd.models.pay import MAX_NOTE_LENGTH
 from formats.money import format_money
 from formats.text import is_storable
 from projects.actions import lock_project
@@ -21,7 +22,6 @@ from projects.etags import Facts, require_etag
 from projects.models import AuditEvent, Project, Staff, audit
 
 MAX_AMOUNT = 100_000_000
-MAX_NOTE_LENGTH = 300
 MAX_KEY_LENGTH = 100
 MAX_WORKERS = 10_000
 REPEAT_WINDOW = timedelta(days=1)
@@ -38,7 +38,7 @@ class AdjustmentResult:
 
 @dataclass(frozen=True)
 class AdjustmentPreview:
-    """What a bonus or correction would add."""
+    """What a bonus or correction would add to the ledger."""
 
     worker_ids: list[int]
     amount: int
@@ -99,22 +99,23 @@ def add_adjustment(
         raise invalid("key", f"Give a text of 1 to {MAX_KEY_LENGTH} characters.")
     project = lock_project(project.pk)
     shared = {"kind": str(kind), "amount": amount, "note": note, "batch_id": batch and batch.pk}
-    # With a prefix, as SQLite would compare a key such as 123 or null as JSON, not as text.
-    request, key = {**shared, "workers": None if workers is None else sorted(set(workers))}, f"key:{key}"
+    request = {**shared, "workers": None if workers is None else sorted(set(workers))}
+    # Without a prefix, SQLite would compare a key such as 123 or null as JSON, not as text.
+    key = f"key:{key}"
     if earlier := AuditEvent.objects.filter(project=project, action=_AUDIT_ACTION, detail__key=key).first():
         if earlier.detail["request"] != request:
             raise Conflict("key_used", "This key was used for another bonus or correction. Choose a new one.")
         return AdjustmentResult(earlier.detail["entries"], duplicate=True)
-    # Only now, so that a repeat is known for one even if more people have answered since.
-    adjusting = preview_adjustment(actor, project, kind, workers, amount, note, batch)
-    require_etag(etag, adjusting.facts())
+    # This comes after the key, so that a repeat is recognised even if more people have answered since.
+    preview = preview_adjustment(actor, project, kind, workers, amount, note, batch)
+    require_etag(etag, preview.facts())
     # An erasure holds the worker's row while it asks what is owed, so one of the two sees the other.
-    recipients = Worker.objects.filter(pk__in=adjusting.worker_ids).order_by("pk")
+    recipients = Worker.objects.filter(pk__in=preview.worker_ids).order_by("pk")
     list(recipients.select_for_update(no_key=True).values_list("pk"))
-    _refuse_erased(adjusting.worker_ids, amount)
+    _refuse_erased(preview.worker_ids, amount)
     entries = LedgerEntry.objects.bulk_create(
         LedgerEntry(project=project, worker_id=worker_id, currency=project.currency, created_by=actor, **shared)
-        for worker_id in adjusting.worker_ids
+        for worker_id in preview.worker_ids
     )
     entry_ids = [entry.pk for entry in entries]
     audit(actor, _AUDIT_ACTION, project, key=key, request=request, entries=entry_ids)
@@ -154,7 +155,7 @@ def _check_workers(actor: Staff, worker_ids: list[int], amount: int) -> None:
 
 
 def _refuse_erased(worker_ids: list[int], amount: int) -> None:
-    """What an erased worker is owed can be written off, but not added to."""
+    """Refuse to add to the pay of an erased worker. What they are owed can only be written off."""
     erased = Worker.objects.filter(pk__in=worker_ids, erased_at__isnull=False).order_by("pk")
-    if amount > 0 and (gone := [str(pk) for pk in erased.values_list("pk", flat=True)[:10]]):
-        raise invalid("workers", f"Worker {', '.join(gone)} withdrew and cannot be reached. Nothing was added.")
+    if amount > 0 and (erased_ids := ", ".join(str(worker.pk) for worker in erased[:10])):
+        raise invalid("workers", f"Worker {erased_ids} withdrew and cannot be reached. Nothing was added.")

@@ -1,4 +1,4 @@
-"""Choosing, making and settling the payouts that an admin pays from a file. A marketplace settles its own."""
+"""Payouts that an admin pays from a CSV file: choosing, making, downloading and settling them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,13 +19,13 @@ from projects.errors import Conflict, invalid
 from projects.etags import Facts, StaleEtag, require_etag
 from projects.models import Project, Staff, audit
 
-# About as many as one transaction takes, so that no submit waits long for SQLite's one write lock.
+# One transaction takes about this many, so that no submit waits long for SQLite's one write lock.
 ENTRIES_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
 class PayoutSelection:
-    """What a payout takes. By default: all that is payable to workers who can still be reached."""
+    """Which entries a payout takes. By default it takes all that is payable to workers who can be reached."""
 
     batches: Collection[Batch] = ()
     workers: Collection[int] = ()
@@ -46,7 +46,7 @@ class PayoutPreview:
     payments: list[Payment]
     currency: str
     up_to: int
-    # Selected, but not paid this time.
+    # These amounts are selected, but not paid this time.
     below_minimum: int
     owed_to_erased: int
 
@@ -76,7 +76,7 @@ def preview_payout(actor: Staff, project: Project, selection: PayoutSelection) -
 
 
 def create_file_payout(actor: Staff, project: Project, selection: PayoutSelection, etag: str | None = None) -> Payout:
-    """A large payout is written some workers at a time. Each worker's payment is whole at every moment."""
+    """Make the payout, a group of workers at a time. Each worker's payment is whole at every moment."""
     preview = preview_payout(actor, project, selection)
     if not preview.payments and (preview.below_minimum or preview.owed_to_erased):
         raise Conflict("nothing_owed", "All that is payable is below the minimum, or owed to workers who withdrew.")
@@ -114,7 +114,7 @@ def _in_groups(project: Project, payments: Sequence[Payment]) -> Iterator[list[P
 def _add_to_payout(
     actor: Staff, project: Project, payout: Payout | None, selection: PayoutSelection, shown: Sequence[Payment] | None
 ) -> Payout | None:
-    """Return the payout, which is made with its first payment."""
+    """Add the selected payments and return the payout, which is made with its first payment."""
     lock_project(project.pk)
     only = _selected_entries(project, selection)
     payments = _preview(project, selection, only).payments
@@ -164,16 +164,12 @@ def payments_of(payout: Payout) -> list[Payment]:
     return _payments(payouts.amounts_by_worker(payout))
 
 
-def payout_facts(payout: Payout) -> Facts:
-    return payment_facts(payments_of(payout), payout.currency)
-
-
-def payouts_with_totals(some: Sequence[Payout]) -> list[tuple[Payout, int, int]]:
+def payouts_with_totals(listed: Sequence[Payout]) -> list[tuple[Payout, int, int]]:
     """Return each payout with how many workers it pays and its total."""
-    shares = PayoutShare.objects.filter(payout__in=some).values_list("payout")
+    shares = PayoutShare.objects.filter(payout__in=listed).values_list("payout")
     rows = shares.annotate(workers=Count("*"), total=Sum("amount"))
     sums = {payout_id: (workers, total) for payout_id, workers, total in rows}
-    return [(payout, *sums.get(payout.pk, (0, 0))) for payout in some]
+    return [(payout, *sums.get(payout.pk, (0, 0))) for payout in listed]
 
 
 @transaction.atomic
@@ -205,7 +201,7 @@ def mark_payment_unpaid(actor: Staff, payout: Payout, worker: int, etag: str | N
 def _lock_unchanged(payout: Payout, etag: str | None) -> None:
     _require_file_payout(payout)
     lock_project(payout.project_id)
-    require_etag(etag, payout_facts(payout))
+    require_etag(etag, payment_facts(payments_of(payout), payout.currency))
 
 
 def _require_file_payout(payout: Payout) -> None:
@@ -213,8 +209,12 @@ def _require_file_payout(payout: Payout) -> None:
         raise Conflict("not_a_file", f"This payout is paid through {payout.channel}, and is settled there.")
 
 
-def file_rows(payout: Payout) -> Iterator[Sequence[object]]:
-    """Yield the header, and a row for each worker."""
+def payout_download(payout: Payout) -> HttpResponse:
+    return csv_attachment(f"payout-{payout.pk}.csv", _file_rows(payout))
+
+
+def _file_rows(payout: Payout) -> Iterator[Sequence[object]]:
+    """Yield the file's header, and then a row for each worker."""
     _require_file_payout(payout)
     payments = payments_of(payout)
     if not payments:
@@ -229,7 +229,3 @@ def file_rows(payout: Payout) -> Iterator[Sequence[object]]:
         money = (to_major(payment.amount, payout.currency), payment.amount, payout.currency)
         row = [worker.pk, worker.name, outside_ids.get(worker.pk, ""), *money, worker.state, payout.pk]
         yield [*row, details.get(worker.pk, "")] if details else row
-
-
-def payout_download(payout: Payout) -> HttpResponse:
-    return csv_attachment(f"payout-{payout.pk}.csv", file_rows(payout))

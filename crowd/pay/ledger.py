@@ -1,4 +1,4 @@
-"""Reading the ledger."""
+"""Searching and downloading the ledger. An earning is written by the submit, in the answer's transaction."""
 
 import codecs
 from collections.abc import Iterator, Sequence
@@ -20,6 +20,7 @@ _FILE_COLUMNS = (
     *("entry", "time", "worker", "name", "kind", "amount", "amount_minor", "currency"),
     *("batch", "answer", "payout", "note", "added_by"),
 )
+_ROWS_AT_ONCE = 2000
 
 
 def matching_entries(
@@ -31,7 +32,7 @@ def matching_entries(
     since: date | None = None,
     until: date | None = None,
 ) -> QuerySet[LedgerEntry]:
-    """Both dates are included, and are days of the project's time zone."""
+    """Return the entries that match. Both dates are included, and are days of the project's time zone."""
     zone = ZoneInfo(project.time_zone)
     conditions = {
         "worker": worker,
@@ -50,7 +51,7 @@ def _clamp_day(day: date) -> date:
 
 
 def ids_newest_first(entries: QuerySet[LedgerEntry]) -> "QuerySet[LedgerEntry, int]":
-    """Pages are cut from the ids alone, which an index holds."""
+    """Return the entries' ids for paging, which an index can serve without reading the rows."""
     return entries.order_by("-id").values_list("pk", flat=True)
 
 
@@ -59,29 +60,25 @@ def entries_with_details(entry_ids: Sequence[int]) -> list[LedgerEntry]:
     return list(entries.annotate(payout=F("payout_line__payout")).order_by("-id"))
 
 
+def ledger_download(project: Project, entries: QuerySet[LedgerEntry]) -> StreamingHttpResponse:
+    """Stream the entries as CSV, since the ledger has a row for every answer."""
+    headers = {"Content-Disposition": f'attachment; filename="ledger-{project.pk}.csv"', "Cache-Control": "no-store"}
+    parts = _csv_chunks(_file_rows(project, entries))
+    return StreamingHttpResponse(parts, content_type="text/csv; charset=utf-8", headers=headers)
+
+
 def _file_rows(project: Project, entries: QuerySet[LedgerEntry]) -> Iterator[Sequence[object]]:
     zone = ZoneInfo(project.time_zone)
     names = dict(Worker.objects.values_list("pk", "name"))
     batches = dict(Batch.objects.filter(project=project).values_list("pk", "name"))
-    columns = ("answer", "payout_line__payout", "note", "created_by__name")
-    rows = entries.order_by("id").values_list(
-        "pk", "created_at", "worker", "kind", "amount", "currency", "batch", *columns
-    )
+    fields = ("pk", "created_at", "worker", "kind", "amount", "currency", "batch", "answer", "note")
+    rows = entries.annotate(payout=F("payout_line__payout"), added_by=F("created_by__name")).order_by("id")
     yield _FILE_COLUMNS
-    for pk, created_at, worker, kind, amount, currency, batch, *rest in rows.iterator():
-        moment = created_at.astimezone(zone).isoformat(timespec="seconds")
-        money = (to_major(amount, currency), amount, currency)
-        yield (pk, moment, worker, names.get(worker), kind, *money, batches.get(batch), *rest)
-
-
-_ROWS_AT_ONCE = 2000
-
-
-def ledger_download(project: Project, entries: QuerySet[LedgerEntry]) -> StreamingHttpResponse:
-    """Made as it is sent, as the ledger has a row for every answer."""
-    headers = {"Content-Disposition": f'attachment; filename="ledger-{project.pk}.csv"', "Cache-Control": "no-store"}
-    parts = _csv_chunks(_file_rows(project, entries))
-    return StreamingHttpResponse(parts, content_type="text/csv; charset=utf-8", headers=headers)
+    for row in rows.values_list(*fields, "payout", "added_by", named=True).iterator():
+        moment = row.created_at.astimezone(zone).isoformat(timespec="seconds")
+        money = (to_major(row.amount, row.currency), row.amount, row.currency)
+        origin = (batches.get(row.batch), row.answer, row.payout, row.note, row.added_by)
+        yield (row.pk, moment, row.worker, names.get(row.worker), row.kind, *money, *origin)
 
 
 def _csv_chunks(rows: Iterator[Sequence[object]]) -> Iterator[bytes]:
@@ -91,6 +88,7 @@ def _csv_chunks(rows: Iterator[Sequence[object]]) -> Iterator[bytes]:
 
 
 def has_recorded_amounts(project: Project) -> bool:
+    """Return whether any rate, reward or ledger entry is in the project's currency, which fixes it."""
     # Unpaid work leaves earnings of zero, which are the same in every currency.
     return (
         project.batches.filter(rate__gt=0).exists()

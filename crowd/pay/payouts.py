@@ -15,19 +15,19 @@ FILE_CHANNEL = "file"
 
 
 def held_answers(project: Project) -> QuerySet[Answer]:
-    # By batch, as only the held answers are in that index.
+    # They are found by batch, since that index holds only the held answers.
     return Answer.objects.filter(AWAITING_REVIEW, batch__in=project.batches.all())
 
 
 def payable_entries(project: Project) -> QuerySet[LedgerEntry]:
-    """Those that are in no payout, and whose answer is not waiting for a review."""
+    """Return the entries that are in no payout, and whose answer is not waiting for a review."""
     unpaid = LedgerEntry.objects.filter(project=project, payout_line=None).exclude(amount=0)
     return unpaid.exclude(answer__in=held_answers(project))
 
 
 @transaction.atomic
 def create_payout(actor: Staff, project: Project, only: Q | None = None, channel: str = FILE_CHANNEL) -> Payout:
-    """Of the payable entries that `only` selects. A worker whose sum is not positive carries it forward."""
+    """Make a payout of the payable entries that `only` selects. A sum of zero or less is carried forward."""
     project = lock_project(project.pk)
     payout = Payout.objects.create(project=project, channel=channel, currency=project.currency, created_by=actor)
     extend_payout(payout, only or Q())
@@ -44,7 +44,7 @@ def extend_payout(payout: Payout, only: Q) -> None:
     rows = entries.filter(worker__in=owed).annotate(target=Value(payout.pk)).values_list("pk", "target")
     if not _insert_lines(rows):
         raise nothing_owed_error()
-    # From the lines, as a submit needs no project lock and may have added an entry since the sums were read.
+    # The lines are summed again, since a submit takes no project lock and may have added an entry meanwhile.
     _record_shares(payout, Q(project=payout.project_id, worker__in=owed))
 
 
@@ -70,8 +70,8 @@ def amounts_by_worker(payout: Payout) -> dict[int, int]:
     return dict(payout.shares.order_by("worker").values_list("worker", "amount"))
 
 
-def _record_shares(payout: Payout, whose: Q) -> None:
-    sums = sums_by_worker(LedgerEntry.objects.filter(whose, payout_line__payout=payout))
+def _record_shares(payout: Payout, only: Q) -> None:
+    sums = sums_by_worker(LedgerEntry.objects.filter(only, payout_line__payout=payout))
     PayoutShare.objects.bulk_create(PayoutShare(payout=payout, worker_id=pk, amount=sums[pk]) for pk in sums)
 
 
@@ -82,7 +82,7 @@ def mark_paid(actor: Staff, payout: Payout) -> None:
 
 @transaction.atomic
 def void_payout(actor: Staff, payout: Payout) -> None:
-    """For a payout that was never paid: its entries are owed again."""
+    """Cancel a payout that was never paid, so that its entries are owed again."""
     _settle(actor, payout, PayoutState.VOID)
     payout.lines.all().delete()
     payout.shares.all().delete()
@@ -90,9 +90,8 @@ def void_payout(actor: Staff, payout: Payout) -> None:
 
 def _settle(actor: Staff, payout: Payout, state: PayoutState) -> None:
     lock_project(payout.project_id)
-    if not Payout.objects.filter(pk=payout.pk, state=PayoutState.PREPARED).update(
-        state=state, settled_at=timezone.now()
-    ):
+    prepared = Payout.objects.filter(pk=payout.pk, state=PayoutState.PREPARED)
+    if not prepared.update(state=state, settled_at=timezone.now()):
         raise Conflict("settled", "This payout is already marked paid or void.")
     # A marketplace writes its own lines, and settles them at once.
     if not payout.shares.exists():

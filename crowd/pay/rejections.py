@@ -1,4 +1,4 @@
-"""Adding to the ledger. An earning itself is written by the submit, in the answer's transaction."""
+"""Taking back the earning of a rejected answer, and restoring it when the rejection is lifted."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -8,23 +8,27 @@ from projects.models import Staff
 
 
 def take_back_or_restore_earnings(actor: Staff, answer_ids: Collection[int]) -> None:
-    """Cancel the earnings of rejected answers, and restore the others'. Safe to repeat; needs the project's lock."""
+    """Add the corrections that bring each answer's pay in line with its verdict.
+
+    It is safe to repeat, and needs the project's lock.
+    """
     # A revised answer's earning follows the verdict on its last revision.
     revised = Revision.objects.filter(answer__in=answer_ids).values_list("first", flat=True)
     answer_ids = {*answer_ids, *revised}
-    last: dict[int | None, int] = dict(
+    last_revision: dict[int | None, int] = dict(
         Revision.objects.filter(first__in=answer_ids).order_by("answer").values_list("first", "answer")
     )
     entries = list(LedgerEntry.objects.filter(answer__in=answer_ids))
     verdicts: dict[int | None, str] = dict(
-        Decision.objects.filter(answer__in=[*answer_ids, *last.values()]).values_list("answer", "verdict")
+        Decision.objects.filter(answer__in=[*answer_ids, *last_revision.values()]).values_list("answer", "verdict")
     )
     balances: Counter[int | None] = Counter()
     for entry in entries:
         balances[entry.answer_id] += entry.amount
     corrections = []
     for earning in (entry for entry in entries if entry.kind == EntryKind.EARNING):
-        due = 0 if verdicts.get(last.get(earning.answer_id, earning.answer_id)) == Verdict.REJECT else earning.amount
+        verdict = verdicts.get(last_revision.get(earning.answer_id, earning.answer_id))
+        due = 0 if verdict == Verdict.REJECT else earning.amount
         if change := due - balances[earning.answer_id]:
             corrections.append(
                 LedgerEntry(

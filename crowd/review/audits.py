@@ -17,7 +17,8 @@ from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
 
 DEFAULT_SIZE = 1000
-MAX_SIZE = 10_000
+SIZE_BOUNDS: dict[str, Any] = {"min_value": 1, "max_value": 10_000}
+SEED_BOUNDS: dict[str, Any] = {"min_value": 0, "max_value": 2**31 - 1}
 MAX_CATEGORIES = 30
 MAX_CATEGORY_LENGTH = 100
 CONFIDENCE = 0.95
@@ -61,7 +62,7 @@ def start_audit(
     categories: Sequence[str] = DEFAULT_CATEGORIES,
     search: Mapping[str, Any] | None = None,
 ) -> QualityAudit:
-    """Draw from the answers that `search` finds; by default from those kept. If they are fewer, all are drawn."""
+    """Draw a sample from the answers that `search` finds, by default the kept ones. If too few, draw them all."""
     names = list(dict.fromkeys(category.strip() for category in categories if category.strip()))
     if not 0 < len(names) <= MAX_CATEGORIES or max(map(len, names)) > MAX_CATEGORY_LENGTH:
         raise invalid("categories", f"Give 1 to {MAX_CATEGORIES}, each within {MAX_CATEGORY_LENGTH} characters.")
@@ -94,7 +95,7 @@ def audit_entry_facts(entry: AuditEntry) -> Facts:
 
 @transaction.atomic
 def record_faults(actor: Staff, entry: AuditEntry, faults: Collection[str], etag: str | None = None) -> None:
-    """No faults means that it was read and found sound. An audit measures: it changes no verdict and no pay."""
+    """Record an answer's faults, or that it has none. An audit changes no verdict and no pay."""
     categories = entry.audit.categories
     if unknown := [fault for fault in faults if fault not in categories]:
         raise invalid("faults", f"“{unknown[0]}” is not among the audit's categories: {'; '.join(categories)}.")
@@ -123,8 +124,8 @@ def _fault_rate(category: str, count: int, total: int) -> FaultRate:
 
 
 def wilson_interval(count: int, total: int) -> tuple[float, float]:
-    """Unlike the usual rate ± error, it holds for the rates near zero that an audit hopes for."""
+    """Return Wilson's confidence interval, which holds for rates near zero, unlike the usual rate ± error."""
     z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
     centre = (count + z**2 / 2) / (total + z**2)
-    reach = z * sqrt(count * (total - count) / total + z**2 / 4) / (total + z**2)
-    return (centre - reach if count else 0.0), (centre + reach if count < total else 1.0)
+    margin = z * sqrt(count * (total - count) / total + z**2 / 4) / (total + z**2)
+    return (centre - margin if count else 0.0), (centre + margin if count < total else 1.0)

@@ -1,4 +1,4 @@
-"""Deciding on every answer that a search finds, and undoing a review. Few answers are done at once, many by a job."""
+"""Deciding on every answer that a search finds. A few answers are decided at once, and many by a job."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -48,7 +48,7 @@ def decide_search(
     `etag` is that of the preview's facts.
     """
     review = draft_review(project, verdict, feedback, replace, _keeps_rejections(search))
-    # Before the transaction, since a search by text reads every answer.
+    # This comes before the transaction, since a search by text reads every answer.
     found = _find_answers(project, search)
     if len(found) <= MAX_ANSWERS_AT_ONCE:
         return decide_many(actor, project, found, verdict, feedback, replace, review.keeps_rejections, etag=etag), None
@@ -65,7 +65,7 @@ def decide_search(
 
 
 def _keeps_rejections(search: Mapping[str, Any]) -> bool:
-    """A rejection is lifted only for those who ask for rejected answers: any other verdict pays."""
+    """Return whether rejections stand. Only a search for rejected answers lifts them, since that pays."""
     return search.get("status") != "rejected"
 
 

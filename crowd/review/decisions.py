@@ -1,4 +1,4 @@
-"""Giving verdicts, collecting replacements, and undoing either.
+"""Giving verdicts, and collecting replacements.
 
 A review is only ever added or marked undone. An answer's decision, its pay, its slot and the items made from it are
 then all worked out from its remaining reviews, so an undo needs no steps of its own.
@@ -50,7 +50,7 @@ def decide(
     comments: Mapping[str, str] | None = None,
     etag: str | None = None,
 ) -> Review:
-    """`etag` is that of `answer_facts`."""
+    """Give one answer a verdict. `etag` is that of `answer_facts`."""
     lock_project(answer.project_id)
     require_unrevised(answer.pk)
     require_etag(etag, answer_facts(Answer.objects.select_related("decision__review").get(pk=answer.pk)))
@@ -76,7 +76,10 @@ def decide_many(
     comments: Mapping[str, str] | None = None,
     etag: str | None = None,
 ) -> Review:
-    """With `replace` and no verdict, only collect replacements. `etag` is that of the effect's facts."""
+    """Give the answers one verdict, or with `replace` and no verdict, only collect replacements.
+
+    `etag` is that of the preview's facts.
+    """
     found = _require_own_answers(project, answer_ids)
     review = draft_review(project, verdict, feedback, replace, keeps_rejections, clean_comments(found, comments or {}))
     lock_project(project.pk)
@@ -93,9 +96,8 @@ def _require_own_answers(project: Project, answer_ids: Collection[int]) -> list[
             "answers", f"Choose from 1 to {MAX_ANSWERS_AT_ONCE:,} answers. For more, decide on a whole search."
         )
     # The project is checked here, as a condition on it would draw SQLite to the wrong index.
-    found = {
-        pk for pk, owner in Answer.objects.filter(pk__in=answer_ids).values_list("pk", "project") if owner == project.pk
-    }
+    rows = Answer.objects.filter(pk__in=answer_ids).values_list("pk", "project")
+    found = {pk for pk, project_id in rows if project_id == project.pk}
     if unknown := set(answer_ids) - found:
         raise invalid("answers", f"This project has no answer {min(unknown)}. Nothing was decided.")
     return sorted(found)
@@ -148,14 +150,14 @@ def checked_effect(review: Review, answer_ids: Sequence[int]) -> ReviewEffect:
 
 def _replaceable_ids(project: Project, answer_ids: Sequence[int]) -> list[int]:
     found: list[int] = []
-    for some in chunked(answer_ids, MAX_ANSWERS_AT_ONCE):
-        filling = Lease.objects.filter(answer__in=unusable_ids(project, some), slot__isnull=False)
+    for chunk in chunked(answer_ids, MAX_ANSWERS_AT_ONCE):
+        filling = Lease.objects.filter(answer__in=unusable_ids(project, chunk), slot__isnull=False)
         found += filling.values_list("answer", flat=True)
     return sorted(found)
 
 
 def save_review(actor: Staff, review: Review) -> None:
-    """Store a draft. Needs the project's lock."""
+    """Store a draft review. Needs the project's lock."""
     review.reviewer = actor
     review.save()
     audit(actor, "answer.decide", review.project, review=review.pk, verdict=review.verdict, replace=review.replace)
@@ -170,7 +172,7 @@ def extend_review(review: Review, answer_ids: Sequence[int]) -> None:
 
 def apply_reviews(actor: Staff, project_id: int, answer_ids: Sequence[int]) -> None:
     """Bring everything that depends on these answers' reviews up to date. Safe to repeat; needs the project's lock."""
-    # Locked first, so that no revision can be submitted between here and the end.
+    # The leases are locked first, so that no revision can be submitted between here and the end.
     leases = _lock_leases(answer_ids)
     outcomes = outcomes_of(answer_ids)
     keep_rejections_of_erased(outcomes, answer_ids)
@@ -190,13 +192,12 @@ def apply_reviews(actor: Staff, project_id: int, answer_ids: Sequence[int]) -> N
 
 
 def _lock_leases(answer_ids: Sequence[int]) -> dict[int, Lease]:
-    """By answer."""
+    """Lock the answers' leases, and return them by answer id."""
     answers = Answer.objects.filter(pk__in=answer_ids).exclude(lease=None)
     lease_ids = list(answers.values_list("lease", flat=True))
-    locked = {
-        one.pk: one for one in Lease.objects.filter(pk__in=lease_ids).select_for_update(no_key=True).order_by("id")
-    }
-    # Read again, since a revision may have taken a lease over meanwhile.
+    leases = Lease.objects.filter(pk__in=lease_ids).select_for_update(no_key=True).order_by("id")
+    locked = {lease.pk: lease for lease in leases}
+    # The answers are read again, since a revision may have taken a lease over meanwhile.
     return {answer_id: locked[lease_id] for answer_id, lease_id in answers.values_list("pk", "lease")}
 
 
@@ -205,19 +206,19 @@ def _update_leases(leases: Mapping[int, Lease], replaced: set[int], returned: se
     for answer_id, lease in leases.items():
         update_returned_lease(lease, answer_id in returned)
         # A writer who declines to revise gives up the slot.
-        wanted = lease.slot_id is None if answer_id in returned else answer_id in replaced
-        if wanted and lease.slot_id is not None:
+        frees_slot = lease.slot_id is None if answer_id in returned else answer_id in replaced
+        if frees_slot and lease.slot_id is not None:
             to_reopen[lease.batch_id].append(lease.pk)
-        elif wanted and lease.awaits_slot:
+        elif frees_slot and lease.awaits_slot:
             Lease.objects.filter(pk=lease.pk).update(awaits_slot=False)
-        elif not wanted and lease.slot_id is None:
+        elif not frees_slot and lease.slot_id is None:
             slots.give_slot_back(lease)
     for batch_id, lease_ids in to_reopen.items():
         slots.end_leases(batch_id, lease_ids, LeaseState.SUBMITTED)
 
 
 def return_freed_slots() -> None:
-    """For the sweep: a replacement was undone while being written, and its writer has since given it up."""
+    """Give answers their slots back where an undone replacement has since been given up. The sweep calls it."""
     free = Slot.objects.filter(item=OuterRef("item"), batch=OuterRef("batch"), state=SlotState.OPEN)
     waiting = Lease.objects.filter(Exists(free), awaits_slot=True)
     try_each(waiting.values_list("pk", "batch__project"), lambda ids: _return_slot(*ids))

@@ -1,11 +1,14 @@
-"""What an answer's reviews add up to: its verdict, and whether another answer is collected in its place."""
+"""What an answer's reviews add up to, and how many answers and how much money one review more or less would move.
+
+Nothing here writes.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db.models import Count, OuterRef, Subquery
+from django.db.models import Count, Exists, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 
 from crowd.models import Answer, Decision, EntryKind, LedgerEntry, Review, Revision, Slot, SlotState, Verdict
@@ -16,9 +19,14 @@ from projects.etags import Facts
 
 ReviewedAnswer = Review.answers.through
 
+_CHUNK = 2000
+_UNUSABLE_VERDICTS = (Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN)
+
 
 @dataclass
 class ReviewOutcomes:
+    """The verdict that stands for each of some answers, and which of them are replaced."""
+
     # The review whose verdict stands, by answer.
     latest: dict[int, Review] = field(default_factory=dict)
     replaced: set[int] = field(default_factory=set)
@@ -57,20 +65,16 @@ def outcomes_of(
 
 
 def keep_rejections_of_erased(outcomes: ReviewOutcomes, answer_ids: Sequence[int]) -> None:
-    """Lifting one is refused when it is asked for. This covers a worker who is erased while a job waits."""
+    """Keep the rejections of erased workers, in case one is erased while a job waits to lift them."""
     decisions = Decision.objects.filter(answer__in=answer_ids, verdict=Verdict.REJECT)
     for decision in decisions.filter(answer__worker__erased_at__isnull=False).select_related("review"):
         if outcomes.verdict_of(decision.answer_id) != Verdict.REJECT:
             outcomes.latest[decision.answer_id] = decision.review
 
 
-_CHUNK = 2000
-_UNUSABLE_VERDICTS = (Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN)
-
-
 @dataclass
 class ReviewEffect:
-    """Amounts are in minor units."""
+    """What a review, or undoing it, would change. Amounts are in minor units."""
 
     currency: str
     answer_ids: Sequence[int]
@@ -147,14 +151,14 @@ class _AnswerRow(NamedTuple):
     lease: int | None
     slot: int | None
     awaits_slot: bool | None
-    # A revision has none of its own, and moves that of the answer it revises.
+    # A revision has no earning of its own, and moves that of the answer it revises.
     earning: int
     is_own_earning_unpaid: bool
 
 
 def effect_of_review(review: Review, answer_ids: Sequence[int]) -> ReviewEffect:
-    """`review` is not yet saved. The ids are sorted."""
-    effect = _effect(review, answer_ids, lambda some: outcomes_of(some, adding=review))
+    """Return what an unsaved review would do to these answers, whose ids are sorted."""
+    effect = _effect(review, answer_ids, lambda chunk: outcomes_of(chunk, adding=review))
     if review.verdict in ("", Verdict.REJECT):
         effect.rejections_kept = 0
     return effect
@@ -162,7 +166,7 @@ def effect_of_review(review: Review, answer_ids: Sequence[int]) -> ReviewEffect:
 
 def effect_of_undo(review: Review) -> ReviewEffect:
     answer_ids = sorted(review.answers.values_list("pk", flat=True))
-    effect = _effect(review, answer_ids, lambda some: outcomes_of(some, without=review))
+    effect = _effect(review, answer_ids, lambda chunk: outcomes_of(chunk, without=review))
     effect.overruled = effect.rejections_kept = 0
     return effect
 
@@ -171,10 +175,10 @@ def _effect(
     review: Review, answer_ids: Sequence[int], outcomes_after: Callable[[list[int]], ReviewOutcomes]
 ) -> ReviewEffect:
     effect = ReviewEffect(review.project.currency, answer_ids)
-    returning: list[_AnswerRow] = []
-    for some in chunked(answer_ids, _CHUNK):
-        after, going_out = outcomes_after(some), []
-        for row in _answer_rows(some):
+    counting_again: list[_AnswerRow] = []
+    for chunk in chunked(answer_ids, _CHUNK):
+        after, going_out = outcomes_after(chunk), []
+        for row in _answer_rows(chunk):
             verdict = after.verdict_of(row.answer)
             _count_verdict(effect, row, verdict)
             if verdict == row.verdict and row.feedback:
@@ -186,9 +190,10 @@ def _effect(
                 effect.replacements_cost += row.rate or 0
             elif row.lease and row.slot is None and not row.awaits_slot:
                 is_still_replaced = row.answer in after.replaced or verdict == Verdict.RETURN
-                returning += [] if is_still_replaced else [row]
+                if not is_still_replaced:
+                    counting_again.append(row)
         effect.taken_along += Answer.objects.filter(item__source__in=going_out).count()
-    _count_surplus(effect, returning)
+    _count_surplus(effect, counting_again)
     return effect
 
 
@@ -197,23 +202,11 @@ def _answer_rows(answer_ids: Sequence[int]) -> Iterator[_AnswerRow]:
     answers = Answer.objects.filter(pk__in=answer_ids).annotate(earner=Coalesce("revision_of__first", "pk"))
     rows = answers.annotate(
         earned=Coalesce(Subquery(earning.values("amount")), 0),
-        unpaid=Subquery(earning.filter(payout_line=None).values("answer")),
-    ).values_list(
-        *[
-            "pk",
-            "decided_as",
-            "decision__review__feedback",
-            "hold",
-            "worker",
-            "worker__erased_at",
-            "item",
-            "batch",
-            "batch__rate",
-        ],
-        *["lease", "lease__slot", "lease__awaits_slot", "earned", "unpaid"],
+        is_unpaid=Exists(earning.filter(answer=OuterRef("pk"), payout_line=None)),
     )
-    for *columns, unpaid in rows:
-        yield _AnswerRow._make([*columns, unpaid == columns[0]])
+    of_answer = ("pk", "decided_as", "decision__review__feedback", "hold", "worker", "worker__erased_at")
+    of_slot = ("item", "batch", "batch__rate", "lease", "lease__slot", "lease__awaits_slot")
+    return map(_AnswerRow._make, rows.values_list(*of_answer, *of_slot, "earned", "is_unpaid"))
 
 
 def _count_verdict(effect: ReviewEffect, row: _AnswerRow, verdict: str) -> None:
@@ -234,8 +227,8 @@ def _count_verdict(effect: ReviewEffect, row: _AnswerRow, verdict: str) -> None:
             effect.released += row.earning
 
 
-def _count_surplus(effect: ReviewEffect, returning: Sequence[_AnswerRow]) -> None:
-    for rows in chunked(returning, _CHUNK):
+def _count_surplus(effect: ReviewEffect, counting_again: Sequence[_AnswerRow]) -> None:
+    for rows in chunked(counting_again, _CHUNK):
         slots = Slot.objects.filter(item__in=[row.item for row in rows])
         free = slots.exclude(state__in=[SlotState.LEASED, SlotState.ANSWERED]).values_list("item", "batch")
         room = Counter({(item, batch): count for item, batch, count in free.annotate(Count("pk"))})

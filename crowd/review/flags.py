@@ -18,7 +18,7 @@ def flags_of(project: Project) -> QuerySet[Flag]:
 
 
 def flagged_item_ids(project: Project, state: str) -> QuerySet[Flag, int]:
-    """The most reported first."""
+    """Return the ids of the items with flags in this state, the most reported first."""
     items = flags_of(project).filter(state=state).values("item").annotate(count=Count("pk"), latest=Max("pk"))
     return items.order_by("-count", "-latest").values_list("item", flat=True)
 
@@ -38,7 +38,7 @@ def _lock_unchanged(item: Item, etag: str | None) -> None:
 
 @transaction.atomic
 def remove_item(actor: Staff, item: Item, etag: str | None = None) -> None:
-    """It is offered no more, and its answers stay out of later releases. They stay paid."""
+    """Stop offering an item, and keep its answers out of later releases. They stay paid."""
     _lock_unchanged(item, etag)
     give_up_revisions(Lease.objects.filter(item=item))
     Item.objects.filter(pk=item.pk).update(removed=True)
@@ -52,7 +52,7 @@ def remove_item(actor: Staff, item: Item, etag: str | None = None) -> None:
 
 @transaction.atomic
 def keep_item(actor: Staff, item: Item, etag: str | None = None) -> None:
-    """Dismiss its flags, and bring it back if it was removed."""
+    """Dismiss an item's flags, and bring it back if it was removed."""
     _lock_unchanged(item, etag)
     item.flags.update(state=FlagState.DISMISSED)
     if Item.objects.filter(pk=item.pk, removed=True).update(removed=False):

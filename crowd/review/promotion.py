@@ -1,9 +1,10 @@
-"""How each worker's answers have fared in review."""
+"""Tallying how each worker's answers fared in review, and promoting the good workers of a pilot to a whitelist."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 from django.db.models import Count, Sum
 
@@ -12,6 +13,9 @@ from crowd.models import Batch, Seat, Verdict, Whitelist, Worker, WorkerState
 from crowd.workers.whitelists import add_to_whitelist
 from projects.errors import invalid
 from projects.models import Project, Staff
+
+MIN_REVIEWED_BOUNDS: dict[str, Any] = {"min_value": 1, "max_value": 1_000_000}
+PERCENT_BOUNDS: dict[str, Any] = {"min_value": 0, "max_value": 100, "decimal_places": 2}
 
 
 @dataclass(frozen=True)
@@ -33,16 +37,16 @@ class WorkerTally:
 
     @property
     def acceptance(self) -> float | None:
-        """Of the reviewed answers alone: one that nobody has read says nothing about its writer."""
+        """Return the accepted share of the reviewed answers. An unread answer says nothing about its writer."""
         return self.accepted / self.reviewed if self.reviewed else None
 
 
 def worker_tallies(project: Project, batch_id: int | None = None) -> list[WorkerTally]:
-    """For everyone who has answered, the most suspect first."""
+    """Return a tally for each worker who has answered, the most suspect first."""
     batch_ids = [pk for pk in project.batches.values_list("pk", flat=True) if batch_id in (None, pk)]
     verdicts: dict[int, Counter[str]] = defaultdict(Counter)
     decided = project.answer_set.filter(decided_as__in=Verdict.values, batch__in=batch_ids)
-    # Grouped in the order of the index, which spares a sort.
+    # The rows are grouped in the order of the index, which spares a sort.
     counted = decided.values_list("decided_as", "project", "kind", "batch", "worker").annotate(count=Count("*"))
     for verdict, *_, worker_id, count in counted:
         verdicts[worker_id][verdict] += count
@@ -72,7 +76,7 @@ class PromotionRule:
     batch: Batch | None = None
 
     def is_met_by(self, tally: WorkerTally) -> bool:
-        # Multiplied out, so that 7 of 10 is exactly 70%.
+        # Both sides are multiplied out, so that 7 of 10 is exactly 70%.
         is_good = tally.accepted * 100 >= self.min_accepted_percent * tally.reviewed
         return tally.worker.state == WorkerState.ACTIVE and tally.reviewed >= self.min_reviewed and is_good
 
@@ -83,7 +87,7 @@ class PromotionRule:
 
 
 def preview_promotion(whitelist: Whitelist, rule: PromotionRule) -> list[WorkerTally]:
-    """Those whom the rule would add."""
+    """Return the tallies of the workers whom the rule would add."""
     if rule.batch is not None and rule.batch.project_id != rule.project.pk:
         raise invalid("batch", "Choose a batch of this project.")
     left_out = set(whitelist.workers.values_list("pk", flat=True))
@@ -99,7 +103,7 @@ def promote(
     only: Collection[int] | None = None,
     etag: str | None = None,
 ) -> list[WorkerTally]:
-    """`only` holds the workers of a preview, so that nobody is added whom the admin has not seen."""
+    """Add the workers who meet the rule. `only` holds those of a preview, so that nobody unseen is added."""
     chosen = [tally for tally in preview_promotion(whitelist, rule) if only is None or tally.worker.pk in only]
     add_to_whitelist(actor, whitelist, [tally.worker.pk for tally in chosen], str(rule), etag)
     return chosen

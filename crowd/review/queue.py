@@ -9,7 +9,7 @@ from crowd.models import Answer, Worker, WorkerState
 from crowd.review.search import matching_answers
 from projects.models import Project
 
-# Stands for the authors of imported answers, who come last.
+# This id stands for the authors of imported answers, who come last.
 NO_WORKER = 0
 
 
@@ -18,7 +18,10 @@ def waiting_answers(project: Project, search: Mapping[str, Any]) -> QuerySet[Ans
 
 
 def workers_in_order(project: Project, search: Mapping[str, Any]) -> list[int]:
-    """Those with answers waiting. Held answers keep work and pay waiting, so their writers precede equal suspects."""
+    """Return the ids of the workers whose answers wait for review, the most suspect first.
+
+    Held answers keep work and pay waiting, so their writers come before equal suspects.
+    """
     waiting = waiting_answers(project, search)
     held = set(matching_answers(project, status="held").values_list("worker", flat=True).distinct())
     suspicion = dict(project.participants.values_list("worker", "suspicion"))

@@ -1,4 +1,4 @@
-"""Returning an answer to its writer, with comments on its parts. The writer's side is `crowd.work.leases`."""
+"""Returning an answer to its writer for revision, with comments on its parts."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -13,7 +13,7 @@ MAX_COMMENT_LENGTH = 1000
 
 
 def clean_comments(answer_ids: Collection[int], comments: Mapping[str, str]) -> dict[str, str]:
-    """Without the blank ones."""
+    """Check the comments on an answer's parts, and return those that are not blank."""
     if not comments:
         return {}
     if len(answer_ids) > 1:
@@ -57,7 +57,7 @@ def update_returned_lease(lease: Lease, is_returned: bool) -> None:
     if is_returned and lease.state == LeaseState.SUBMITTED and lease.slot_id is not None:
         # A revision that an earlier verdict interrupted is still there.
         draft = lease.draft or json.dumps(Answer.objects.values_list("data", flat=True).get(lease=lease))
-        # As if its time had run out, so that the clock starts when the writer comes back to it.
+        # The lease is made overdue, so that the clock starts when the writer comes back to it.
         Lease.objects.filter(pk=lease.pk).update(state=LeaseState.RETURNED, draft=draft, expires_at=lease.started_at)
     elif not is_returned and lease.state == LeaseState.RETURNED:
         Lease.objects.filter(pk=lease.pk).update(state=LeaseState.SUBMITTED)

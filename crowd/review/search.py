@@ -11,8 +11,9 @@ from crowd.identities import name_contains
 from crowd.kinds import KINDS
 from crowd.models import Answer, FilterHit, Item, Relevance, Verdict, Worker, WorkerState
 from crowd.models.answers import WITHOUT_TEXT
+from crowd.pay.payouts import held_answers
 from crowd.quality.signals import OFF_TOPIC
-from crowd.review.usable import AWAITING_REVIEW, USABILITY_COLUMNS, why_unusable
+from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from formats.text import normalise
 from projects.etags import Facts
 from projects.models import Project
@@ -30,6 +31,8 @@ ANSWER_STATUSES = {
 }
 
 RARE_STATUSES = ("held", "filtered", "off_topic")
+MAX_TEXT_LENGTH = 500
+MAX_WORKER_NAME_LENGTH = 200
 _MAX_IDS_IN_MEMORY = 2000
 
 _VERDICT_BY_STATUS = {
@@ -46,7 +49,10 @@ def current_hits(project: Project) -> QuerySet[FilterHit]:
 
 
 def pageable_ids(answers: QuerySet[Answer]) -> Any:
-    """Newest first. A search that finds few must read every answer, and so reads them once, not again to count."""
+    """Return the answers' ids, newest first: as a list if they are few, and otherwise as a query.
+
+    A search that finds few has to read every answer, so the list saves reading them all again to count them.
+    """
     ids = answers.order_by("-id").values_list("pk", flat=True)
     newest = list(ids[:_MAX_IDS_IN_MEMORY])
     return newest if len(newest) < _MAX_IDS_IN_MEMORY else ids
@@ -54,7 +60,7 @@ def pageable_ids(answers: QuerySet[Answer]) -> Any:
 
 @dataclass(frozen=True)
 class SearchSummary:
-    """What a search found, in brief enough for a page to carry."""
+    """What a search found, briefly enough for a page to carry it."""
 
     count: int
     newest: int | None
@@ -66,7 +72,7 @@ class SearchSummary:
 
 
 def summarise_search(ids: Any) -> SearchSummary:
-    """Sum up what `pageable_ids` gave."""
+    """Summarise the ids that `pageable_ids` returned."""
     if isinstance(ids, list):
         return SearchSummary(len(ids), max(ids, default=None), ids)
     figures = ids.aggregate(count=Count("*"), newest=Max("pk"), sum=Sum("pk"))
@@ -87,12 +93,15 @@ def matching_answers(
     up_to: int | None = None,
     unreviewed: bool = False,
 ) -> QuerySet[Answer]:
-    """`up_to` is the id of the newest answer that an admin has seen, so that a bulk action takes no later one."""
+    """Return the project's answers that meet every condition given.
+
+    `up_to` is the id of the newest answer that an admin has seen, so that a bulk action takes no later one.
+    """
     exact = {"kind": kind, "batch": batch, "worker": worker, "item": item, "reviews": review, "pk__lte": up_to}
     answers: QuerySet[Answer] = project.answer_set.all()
     is_narrow = bool(worker or worker_name or item or review or rule or status in RARE_STATUSES)
     if is_narrow:
-        # Written so that it suits no index: SQLite would take the project's over those of the narrower conditions.
+        # Adding 0 suits no index. Otherwise SQLite would take the project's over those of the narrower conditions.
         answers = Answer.objects.alias(owner=F("project") + 0).filter(owner=project.pk)
     answers = answers.filter(**{name: value for name, value in exact.items() if value})
     if unreviewed:
@@ -109,7 +118,7 @@ def matching_answers(
     if status == "off_topic":
         return answers.filter(pk__in=Relevance.objects.filter(project=project, score__lt=OFF_TOPIC).values("answer"))
     if status == "held":
-        return answers.filter(pk__in=_held(project))
+        return answers.filter(pk__in=held_answers(project))
     if status == "kept":
         return _only_kept(project, answers)
     if status == "returned":
@@ -122,41 +131,36 @@ def _decided_as(verdict: str, is_narrow: bool) -> Q:
     return Q(decision__verdict=verdict or None) if is_narrow else Q(decided_as=verdict)
 
 
-def _held(project: Project) -> QuerySet[Answer]:
-    return Answer.objects.filter(AWAITING_REVIEW, batch__in=project.batches.all())
-
-
 def _only_kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
     # What is out is rare, so lists of it cost less than joins to every answer.
     out = [
         project.answer_set.filter(decided_as__in=[Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN]),
-        _held(project),
+        held_answers(project),
         # "No response" in every field gives a release no row.
         project.answer_set.filter(WITHOUT_TEXT, kind__in=[name for name, kind in KINDS.items() if kind.fields]),
         # Its item is removed, or was made from an answer that is not kept, as a response's utterance may be.
         Answer.objects.filter(item__in=Item.objects.filter(project=project, withdrawn=True)),
         Answer.objects.filter(worker__in=Worker.objects.filter(state=WorkerState.WITHDRAWN)),
     ]
-    # As one list, so that each answer is looked up once.
+    # They are joined into one list, so that each answer is looked up once.
     ids = current_hits(project).values("answer").union(*(rows.values("pk") for rows in out), all=True)
     return answers.exclude(pk__in=ids)
 
 
 def answers_with_details(project: Project, answer_ids: Collection[int]) -> list[Answer]:
-    """In the order given, each with its worker, its decision and its hits under the current rules."""
+    """Load the answers in the order given, each with its worker, its decision and its current filter hits."""
     answers = Answer.objects.select_related(
         "worker", "decision__review", "lease", "item", "revision", "revision_of", "relevance"
     )
-    found = answers.prefetch_related(Prefetch("hits", current_hits(project).order_by("rule", "field"))).in_bulk(
-        answer_ids
-    )
+    hits = Prefetch("hits", current_hits(project).order_by("rule", "field"))
+    found = answers.prefetch_related(hits).in_bulk(answer_ids)
     return [found[answer_id] for answer_id in answer_ids]
 
 
 def unusable_ids(project: Project, answer_ids: Collection[int]) -> set[int]:
-    """Those that are out for good: not merely waiting for a review."""
+    """Return the ids of the answers that are out for good, not merely waiting for a review."""
     rows = Answer.objects.filter(pk__in=answer_ids).values_list("pk", *USABILITY_COLUMNS)
-    out = {row[0] for row in rows if why_unusable(row[1:]) not in (None, "awaiting_review")}
+    out = {pk for pk, *columns in rows if why_unusable(columns) not in (None, "awaiting_review")}
     return out | set(current_hits(project).filter(answer__in=answer_ids).values_list("answer", flat=True))
 
 

@@ -1,4 +1,4 @@
-"""What a list of reviews shows of each."""
+"""Listing past reviews, and undoing one."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ from projects.models import Staff, audit
 
 
 def with_review_sizes(reviews: QuerySet[Review]) -> QuerySet[Review]:
-    """`size` is how many answers each was given to; `in_force` is whether any of them still has its verdict."""
+    """Annotate each review with its `size`, its `first_answer`, and whether it is still `in_force` for any."""
     links: QuerySet[Any] = ReviewedAnswer.objects.filter(review=OuterRef("pk"))
     return reviews.select_related("reviewer").annotate(
         size=Coalesce(Subquery(links.values("review").annotate(total=Count("pk")).values("total")), 0),
@@ -40,10 +40,10 @@ def preview_undo(review: Review) -> ReviewEffect:
 
 
 def undo_review(actor: Staff, review: Review, etag: str | None = None) -> Job | None:
-    """Each answer goes back to what its other reviews say. Safe to repeat, as after a cancelled job."""
+    """Put each answer back to what its other reviews say. It is safe to repeat, as after a cancelled job."""
     is_large = review.answers.all()[MAX_ANSWERS_AT_ONCE:].exists()
     if is_large:
-        # Before the transaction, since it reads every one of the answers.
+        # This comes before the transaction, since it reads every one of the answers.
         require_etag(etag, preview_undo(review).facts())
     with transaction.atomic():
         lock_project(review.project_id)

@@ -1,4 +1,4 @@
-"""The way back to the marketplace."""
+"""The end of a visit: showing the worker their completion code, or sending them back to Prolific with it."""
 
 from urllib.parse import urlencode
 
@@ -33,20 +33,20 @@ def finish(request: HttpRequest, token: str, batch_id: int) -> HttpResponse:
         worker, batch_id, id_in(request.GET, "visit"), declined=request.GET.get("declined") == "1"
     )
     if visit is None or visit.outcome == Outcome.WORKING:
-        return redirect_to_task(request, "worker:task", token, batch_id)
+        return redirect_to_task(request, token, batch_id)
     return completion_page(request, visit, token)
 
 
 def resume_visit(request: HttpRequest, visit: Visit, token: str) -> HttpResponse:
-    """To the work, or to this visit's own ending, which need not be the worker's latest."""
+    """Send the worker to their work, or to the end of this visit, which need not be their latest."""
     visit = completed_or_none(visit) or visit
     if visit.outcome == Outcome.WORKING:
-        return redirect_to_task(request, "worker:task", token, visit.batch_id)
+        return redirect_to_task(request, token, visit.batch_id)
     return completion_page(request, visit, token)
 
 
 def completion_page(request: HttpRequest, visit: Visit, token: str | None) -> HttpResponse:
-    """Without a token, it shows nothing of the worker's own."""
+    """Show how the visit ended, and its code. Without a token, the page shows nothing of the worker's own."""
     activate_language(request, [visit.batch.project])
     on_prolific = visit.entrance.kind == EntranceKind.PROLIFIC
     way_back = None
@@ -59,7 +59,7 @@ def completion_page(request: HttpRequest, visit: Visit, token: str | None) -> Ht
     given = answers_of(visit).count()
     return render_page(
         request,
-        "ending",
+        "completion_code",
         notice=_NOTICES.get(Outcome(visit.outcome), reason.message),
         code=visit.code,
         way_back=way_back,

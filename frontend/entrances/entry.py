@@ -1,4 +1,7 @@
-"""Entry by a single-use link or a public one. A GET changes nothing, so previews and prefetching are harmless."""
+"""The pages by which a worker enters: from a single-use link, a public link or Prolific.
+
+On a link, a GET changes nothing, so previews and prefetching are harmless.
+"""
 
 import re
 from collections.abc import Callable
@@ -49,6 +52,7 @@ from projects.credentials import WORKER_TOKEN_PREFIX, new_secret, public_url
 from projects.errors import Conflict
 
 _TOKEN = re.compile(f"{WORKER_TOKEN_PREFIX}[0-9a-f]{{48}}")
+# Forms that are already open were signed under this salt, so it must not follow the module's name.
 _OFFER_SIGNER = signing.Signer(salt="frontend.entrances.arriving")
 
 
@@ -63,7 +67,7 @@ class _Entry:
     is_back: bool = False
 
 
-# No CSRF token, since its cookie is blocked in frames. `_start_page` refuses other sites' forms instead.
+# There is no CSRF token, since its cookie is blocked in frames. `_start_page` refuses other sites' forms instead.
 @csrf_exempt
 @entrance_view
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -102,7 +106,8 @@ def public_link_entry(request: HttpRequest, key: str) -> HttpResponse:
     if entrance is None:
         return unknown_link_page(request)
     activate_language(request, [entrance.batch.project])
-    is_back = admission.has_signed_up(entrance, remembered_worker(request, WORKER_COOKIE)[0])
+    worker, _token = remembered_worker(request, WORKER_COOKIE)
+    is_back = admission.has_signed_up(entrance, worker)
 
     def check() -> None:
         if not is_back:
@@ -113,100 +118,15 @@ def public_link_entry(request: HttpRequest, key: str) -> HttpResponse:
         if not worker_with_token(token):
             SIGN_UPS.spend(client_address(request), on=token)
         admission.sign_up(entrance, token, request.POST.get("name", ""), request.POST.get("terms"))
-        return redirect_to_task(request, "worker:task", token, entrance.batch_id)
+        return redirect_to_task(request, token, entrance.batch_id)
 
     return _start_page(request, _Entry(entrance, check, enter, is_back))
-
-
-@csrf_exempt
-@entrance_view
-@require_POST
-def sign_out(request: HttpRequest) -> HttpResponse:
-    if is_from_another_site(request):
-        return unknown_link_page(request)
-    advice = _("Your personal link still works. On a shared computer, also remove it from the browser's history.")
-    return forget_worker(render_page(request, "notice", notice=_("This browser has forgotten you."), advice=advice))
-
-
-def _start_page(request: HttpRequest, door: _Entry) -> HttpResponse:
-    is_sent = request.method == "POST" and not is_from_another_site(request)
-    is_outdated = is_sent and _was_shown_to_another(request, door.entrance)
-    token = _posted_token(request) if is_sent and not is_outdated else None
-    worker = worker_with_token(token) if token else remembered_worker(request, WORKER_COOKIE)[0]
-
-    def show(status: int = 200, **context: Any) -> HttpResponse:
-        context |= {
-            "entrance": door.entrance,
-            "worker": worker,
-            "is_back": door.is_back,
-            "must_ask": needs_payment_details(door.entrance, worker),
-            "name": request.POST.get("name", ""),
-            "terms": admission.terms_etag(door.entrance),
-            "offer": _sign_offer(worker),
-            # Passed on, so that a further question does not make them paste it again.
-            "pasted_token": token if "personal_link" in request.POST else None,
-        }
-        return render_page(request, "start", status, **context)
-
-    try:
-        if token:
-            return remember_worker(door.enter(token), WORKER_COOKIE, token)
-        link_problem = None
-        if is_sent and "personal_link" in request.POST:
-            count_wrong_secret(request, request.POST["personal_link"])
-            link_problem = _("We do not know this personal link. Check that you copied all of it.")
-        door.check()
-        if is_outdated:
-            notice = _("Someone has started or signed out in this browser since you opened this page.")
-            return show(409, change=notice)
-        return show(400 if is_sent else 200, link_problem=link_problem)
-    except ValidationError as problem:
-        return show(400, name_problem=problem.messages[0])
-    except UnfinishedVisit as unfinished:
-        assert token
-        return unfinished_visit_page(request, unfinished, token, form=request.POST)
-    except Conflict as refusal:
-        if refusal.reason == "changed":
-            return show(409, change=refusal.message)
-        return show(403, refusal=refusal.message, reason=refusal.reason)
-
-
-def _posted_token(request: HttpRequest) -> str | None:
-    if "personal_link" in request.POST:
-        found = _TOKEN.search(request.POST["personal_link"])
-        return found[0] if found and worker_with_token(found[0]) else None
-    offered, _shown = _read_offer(request)
-    return remembered_worker(request, WORKER_COOKIE)[1] or offered
-
-
-def _sign_offer(worker: Worker | None) -> str:
-    """Return a token for a newcomer, so that a form sent twice makes one worker, with the id of the worker shown."""
-    return _OFFER_SIGNER.sign(f"{new_secret(WORKER_TOKEN_PREFIX)}.{worker.pk if worker else ''}")
-
-
-def _read_offer(request: HttpRequest) -> tuple[str | None, int | None]:
-    try:
-        token, _dot, shown = _OFFER_SIGNER.unsign(request.POST.get("offer", "")).partition(".")
-    except signing.BadSignature:
-        return None, None
-    return token, int(shown) if shown else None
-
-
-def _was_shown_to_another(request: HttpRequest, entrance: Entrance) -> bool:
-    """Whether the browser's worker is neither the one whom the form's page showed nor the one whom the form made."""
-    if "personal_link" in request.POST:
-        return False
-    offered, shown = _read_offer(request)
-    # A marketplace's worker opens several of their own links before they start the first.
-    if shown is None and entrance.kind != EntranceKind.PUBLIC:
-        return False
-    worker, token = remembered_worker(request, WORKER_COOKIE)
-    return token != offered and shown != (worker.pk if worker else None)
 
 
 @entrance_view
 @require_GET
 def prolific_entry(request: HttpRequest, key: str) -> HttpResponse:
+    """Admit a participant. It happens on a GET, because the signed token is too short-lived to wait for a click."""
     entrance = Entrance.objects.select_related("batch__project").filter(key=key, kind=EntranceKind.PROLIFIC).first()
     if entrance is None:
         return unknown_link_page(request)
@@ -246,6 +166,92 @@ def _token_for(request: HttpRequest, visit: Visit) -> str:
     """Return a token of the visit's worker, whom Prolific has just confirmed."""
     worker, token = remembered_worker(request, PARTICIPANT_COOKIE)
     return token if worker and worker.pk == visit.worker_id else issue_extra_token(visit.worker)
+
+
+@csrf_exempt
+@entrance_view
+@require_POST
+def sign_out(request: HttpRequest) -> HttpResponse:
+    if is_from_another_site(request):
+        return unknown_link_page(request)
+    advice = _("Your personal link still works. On a shared computer, also remove it from the browser's history.")
+    return forget_worker(render_page(request, "notice", notice=_("This browser has forgotten you."), advice=advice))
+
+
+def _start_page(request: HttpRequest, entry: _Entry) -> HttpResponse:
+    is_sent = request.method == "POST" and not is_from_another_site(request)
+    is_outdated = is_sent and _was_shown_to_another(request, entry.entrance)
+    token = _posted_token(request) if is_sent and not is_outdated else None
+    worker = worker_with_token(token) if token else remembered_worker(request, WORKER_COOKIE)[0]
+
+    def show(status: int = 200, **context: Any) -> HttpResponse:
+        context |= {
+            "entrance": entry.entrance,
+            "worker": worker,
+            "is_back": entry.is_back,
+            "must_ask": needs_payment_details(entry.entrance, worker),
+            "name": request.POST.get("name", ""),
+            "terms": admission.terms_etag(entry.entrance),
+            "offer": _sign_offer(worker),
+            # The token is passed on, so that a further question does not make them paste it again.
+            "pasted_token": token if "personal_link" in request.POST else None,
+        }
+        return render_page(request, "start", status, **context)
+
+    try:
+        if token:
+            return remember_worker(entry.enter(token), WORKER_COOKIE, token)
+        link_problem = None
+        if is_sent and "personal_link" in request.POST:
+            count_wrong_secret(request, request.POST["personal_link"])
+            link_problem = _("We do not know this personal link. Check that you copied all of it.")
+        entry.check()
+        if is_outdated:
+            notice = _("Someone has started or signed out in this browser since you opened this page.")
+            return show(409, change=notice)
+        return show(400 if is_sent else 200, link_problem=link_problem)
+    except ValidationError as problem:
+        return show(400, name_problem=problem.messages[0])
+    except UnfinishedVisit as unfinished:
+        assert token
+        return unfinished_visit_page(request, unfinished, token, form=request.POST)
+    except Conflict as refusal:
+        if refusal.reason == "changed":
+            return show(409, change=refusal.message)
+        return show(403, refusal=refusal.message, reason=refusal.reason)
+
+
+def _posted_token(request: HttpRequest) -> str | None:
+    if "personal_link" in request.POST:
+        found = _TOKEN.search(request.POST["personal_link"])
+        return found[0] if found and worker_with_token(found[0]) else None
+    offered, _shown = _read_offer(request)
+    return remembered_worker(request, WORKER_COOKIE)[1] or offered
+
+
+def _sign_offer(worker: Worker | None) -> str:
+    """Return a token for a newcomer, so that a form sent twice makes one worker, with the id of the worker shown."""
+    return _OFFER_SIGNER.sign(f"{new_secret(WORKER_TOKEN_PREFIX)}.{worker.pk if worker else ''}")
+
+
+def _read_offer(request: HttpRequest) -> tuple[str | None, int | None]:
+    try:
+        token, _dot, shown = _OFFER_SIGNER.unsign(request.POST.get("offer", "")).partition(".")
+    except signing.BadSignature:
+        return None, None
+    return token, int(shown) if shown else None
+
+
+def _was_shown_to_another(request: HttpRequest, entrance: Entrance) -> bool:
+    """Return whether the browser's worker is neither the one whom the form showed nor the one whom it made."""
+    if "personal_link" in request.POST:
+        return False
+    offered, shown = _read_offer(request)
+    # A marketplace's worker opens several of their own links before they start the first.
+    if shown is None and entrance.kind != EntranceKind.PUBLIC:
+        return False
+    worker, token = remembered_worker(request, WORKER_COOKIE)
+    return token != offered and shown != (worker.pk if worker else None)
 
 
 app_name = "entrances"

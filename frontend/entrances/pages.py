@@ -1,4 +1,4 @@
-"""What the entry and exit pages share."""
+"""Rendering the entry and exit pages, and the cookie by which they know a returning worker."""
 
 from datetime import timedelta
 from functools import wraps
@@ -26,7 +26,7 @@ _REMEMBER_FOR = timedelta(days=400)
 
 
 def entrance_view(view: ViewFunction) -> ViewFunction:
-    """Marketplaces may frame it. The view may call `speak`, and the language is put back afterwards."""
+    """Let marketplaces frame the view, and restore the active language after it."""
 
     @wraps(view)
     def wrapped(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
@@ -50,13 +50,13 @@ def unknown_link_page(request: HttpRequest) -> HttpResponse:
     return render_page(request, "notice", 404, notice=notice)
 
 
-def redirect_to_task(request: HttpRequest, route: str, token: str, batch_id: int) -> HttpResponse:
-    return redirect(_task_url(request, route, token, batch_id))
+def redirect_to_task(request: HttpRequest, token: str, batch_id: int) -> HttpResponse:
+    return redirect(_task_url(request, token, batch_id))
 
 
-def _task_url(request: HttpRequest, route: str, token: str, batch_id: int) -> str:
+def _task_url(request: HttpRequest, token: str, batch_id: int) -> str:
     query = {"lang": request.GET["lang"]} if request.GET.get("lang") in LANGUAGES else None
-    return reverse(route, args=[token, batch_id], query=query)
+    return reverse("worker:task", args=[token, batch_id], query=query)
 
 
 def unfinished_visit_page(
@@ -64,12 +64,12 @@ def unfinished_visit_page(
 ) -> HttpResponse:
     """Ask whether to give up an unfinished visit. To do so sends the `form` again, or without one, this address."""
     visit = unfinished.visit
-    earlier = _task_url(request, "worker:task", token, visit.batch_id)
+    earlier = _task_url(request, token, visit.batch_id)
     return render_page(request, "unfinished", 409, notice=unfinished.message, visit=visit, earlier=earlier, form=form)
 
 
 def remember_worker(response: HttpResponse, cookie: str, token: str) -> HttpResponse:
-    """Only to know a returning browser at an entrance. The work itself needs no cookie."""
+    """Set the cookie by which an entrance knows a returning browser. The work itself needs no cookie."""
     secure = settings.SESSION_COOKIE_SECURE
     response.set_cookie(cookie, token, _REMEMBER_FOR, path=_COOKIE_PATH, secure=secure, httponly=True, samesite="Lax")
     return response
@@ -82,7 +82,7 @@ def forget_worker(response: HttpResponse) -> HttpResponse:
 
 
 def remembered_worker(request: HttpRequest, cookie: str) -> tuple[Worker | None, str]:
-    """The browser's worker and their token. Someone who has withdrawn, or pressed "Not you?", is a stranger."""
+    """Return the browser's worker and their token. One who withdrew, or pressed "Not you?", is a stranger."""
     token = request.COOKIES.get(cookie, "")
     worker = worker_with_token(token) if token else None
     if worker is None or worker.state == WorkerState.WITHDRAWN or id_in(request.GET, "not") == worker.pk:

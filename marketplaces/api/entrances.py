@@ -1,3 +1,5 @@
+"""REST routes for entrances, their visits and their rewards."""
+
 from typing import Any
 
 from django.db.models import QuerySet

@@ -1,3 +1,5 @@
+"""REST routes for link files, and for reconciling a marketplace's results."""
+
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers

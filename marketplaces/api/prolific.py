@@ -1,3 +1,5 @@
+"""REST routes for Prolific's token, approvals, bonuses and participant groups."""
+
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
@@ -165,7 +167,8 @@ class ParticipantGroupSerializer(serializers.ModelSerializer[ParticipantGroup]):
         read_only_fields = ["job"]
 
     def get_due(self, group: ParticipantGroup) -> dict[str, int]:
-        return dict(zip(("add", "remove"), map(len, groups.changes_due(group)), strict=True))
+        to_add, to_remove = groups.changes_due(group)
+        return {"add": len(to_add), "remove": len(to_remove)}
 
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))

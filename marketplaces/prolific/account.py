@@ -1,4 +1,4 @@
-"""A project's API token. It is stored encrypted, and is read back only to call Prolific."""
+"""A project's Prolific account: its encrypted API token, and the checks that come before any money moves."""
 
 import base64
 import re
@@ -85,7 +85,7 @@ def payment_jobs(project: Project) -> QuerySet[Job]:
 
 
 def lock_for_payment(project_id: int) -> Project:
-    """Prolific wants one such request at a time. Returns the project, locked."""
+    """Lock and return the project, unless a payment job is under way: Prolific wants one request at a time."""
     project = lock_project(project_id)
     require_account(project)
     if payment_jobs(project).filter(state__in=UNFINISHED).exists():
@@ -106,7 +106,10 @@ def require_same_currency(study: Study, project: Project) -> None:
 
 
 def require_same_reward(study: Study, entrance: Entrance) -> None:
-    """A reward that is recorded as too small is paid again as a bonus, and one too large leaves earnings unpaid."""
+    """Fail unless the study pays the entrance's reward.
+
+    A reward that is recorded as too small is paid again as a bonus, and one too large leaves earnings unpaid.
+    """
     project = entrance.batch.project
     require_same_currency(study, project)
     if study.reward != entrance.reward:

@@ -1,4 +1,4 @@
-"""Approving submissions, and following what Prolific has done with each reward."""
+"""Approving submissions on Prolific, and recording what it has done with each reward."""
 
 import time
 from collections import Counter
@@ -13,6 +13,7 @@ from crowd.models import Verdict
 from crowd.review.usable import AWAITING_REVIEW
 from jobs.actions import enqueue
 from jobs.context import JobContext, Progress, sub_progress
+from jobs.files import chunked
 from jobs.models import Job
 from jobs.registry import JobType
 from marketplaces.entrances import require_kind
@@ -20,8 +21,8 @@ from marketplaces.models import Entrance, EntranceKind, RewardState, Visit
 from marketplaces.prolific.account import client_for, lock_for_payment, require_same_reward
 from marketplaces.prolific.client import ProlificClient, ProlificError, chunks_for_requests
 from marketplaces.rewards import (
+    MAX_VISITS_AT_ONCE,
     VisitsPreview,
-    in_chunks,
     lock_visits,
     preview_visits,
     record_rewards,
@@ -36,12 +37,12 @@ CONFIRM_AFTER_SECONDS = 3.0
 
 _AWAITING, _APPROVED = "AWAITING REVIEW", "APPROVED"
 _NOT_FOUND, _OTHER_PARTICIPANT = "NOT FOUND", "ANOTHER PARTICIPANT'S"
-# Not REJECTED: an admin who rejects a submission would not expect its earnings among the next bonuses.
+# REJECTED is left out, since an admin who rejects a submission would not expect its earnings among the next bonuses.
 _NEVER_PAID = ("RETURNED", "TIMED OUT", "SCREENED OUT", _OTHER_PARTICIPANT)
 
 
 def ready_to_approve(entrance: Entrance) -> QuerySet[Visit]:
-    """Finished visits that no admin has a doubt about. Suspicion and filter hits never hold back pay."""
+    """Return the finished visits that no admin doubts. Suspicion and filter hits never hold back pay."""
     rejected = Q(decision__verdict=Verdict.REJECT) | Q(revisions__answer__decision__verdict=Verdict.REJECT)
     doubted = answers_of_outer_visit().filter(AWAITING_REVIEW | rejected)
     pending = entrance.visits.filter(reward_state=RewardState.PENDING).exclude(status="REJECTED")
@@ -120,25 +121,22 @@ def _run_approve(context: JobContext) -> dict[str, Any]:
 def _record_statuses(
     context: JobContext, prolific: ProlificClient, entrance: Entrance, visits: QuerySet[Visit], progress: Progress
 ) -> Counter[str]:
-    rows = {
-        pk: ids
-        for pk, *ids in visits.order_by("id").values_list("pk", "assignment", "worker__prolific__participant_id")
-    }
+    rows = visits.order_by("id").values_list("pk", "assignment", "worker__prolific__participant_id")
     counts: Counter[str] = Counter()
-    for chunk in in_chunks(list(rows)):
+    for chunk in chunked(rows, MAX_VISITS_AT_ONCE):
         statuses = {}
-        for visit_id in chunk:
+        for visit_id, submission_id, participant_id in chunk:
             progress(counts["read"] / len(rows), "Reading submissions")
-            statuses[visit_id] = _fetch_status(prolific, *rows[visit_id])
+            statuses[visit_id] = _fetch_status(prolific, submission_id, participant_id)
             counts["read"] += 1
         with context.commit():
-            lock_visits(entrance, entrance.visits.filter(pk__in=chunk))
+            lock_visits(entrance, entrance.visits.filter(pk__in=statuses))
             if paid := [pk for pk, status in statuses.items() if status == _APPROVED]:
                 counts["paid"] += record_rewards(context.job.created_by, entrance, paid)
             if unpaid := [pk for pk, status in statuses.items() if status in _NEVER_PAID]:
                 counts["unpaid"] += release_rewards(context.job.created_by, entrance, unpaid)
             for status in set(statuses.values()):
-                Visit.objects.filter(pk__in=[pk for pk in chunk if statuses[pk] == status]).update(status=status)
+                Visit.objects.filter(pk__in=[pk for pk in statuses if statuses[pk] == status]).update(status=status)
     return counts
 
 

@@ -33,11 +33,12 @@ from projects.etags import Facts, require_etag
 from projects.models import Staff, audit
 
 CHANNEL = "prolific bonus"
+_NOT_PAID = "It was not paid, and is still owed."
 _MAY_BE_PAID = "It may have been paid, and will not be sent again. Look on Prolific, then mark it as paid or not paid."
 
 
 def bonuses_owed(entrance: Entrance) -> dict[int, int]:
-    """By worker: all that the project owes those who came by this study, apart from what a reward may yet pay."""
+    """Return what the project owes each of the study's participants, apart from what a reward may yet pay."""
     project = entrance.batch.project
     participants = entrance.visits.filter(worker__prolific__isnull=False).values("worker")
     entries = payable_entries(project).filter(unreserved_entries(project), worker__in=participants)
@@ -66,7 +67,10 @@ def workers_to_pay(owed: dict[int, int], leave_out: Collection[int]) -> list[int
 def start_bonuses(
     actor: Staff, entrance: Entrance, leave_out: Collection[int] = (), total: int | None = None, etag: str | None = None
 ) -> Job:
-    """`total` and `etag` are of what was shown as owed, before leaving anyone out. If it differs, nothing is paid."""
+    """Make the payouts, and queue the job that sends them.
+
+    `total` and `etag` are of what was shown as owed, before leaving anyone out. If that differs, nothing is paid.
+    """
     require_kind(entrance, EntranceKind.PROLIFIC)
     project = lock_for_payment(entrance.batch.project_id)
     owed = bonuses_owed(entrance)
@@ -76,11 +80,11 @@ def start_bonuses(
         raise Conflict("changed", f"What is owed has changed to {now}. Nothing was paid: look at it again.")
     workers = workers_to_pay(owed, leave_out)
     job = enqueue(actor, project, PAY_BONUSES, f"Pay bonuses of “{entrance.name}”", entrance=entrance.pk)
-    for some in chunks_for_requests(workers):
-        payout = create_payout(actor, project, Q(worker__in=some) & unreserved_entries(project), CHANNEL)
+    for worker_ids in chunks_for_requests(workers):
+        payout = create_payout(actor, project, Q(worker__in=worker_ids) & unreserved_entries(project), CHANNEL)
         amounts = amounts_by_worker(payout)
         # A submit does not wait for the project's lock.
-        if amounts != {worker_id: owed[worker_id] for worker_id in some}:
+        if amounts != {worker_id: owed[worker_id] for worker_id in worker_ids}:
             raise Conflict("changed", "What is owed has just changed. Nothing was paid: look at it again.")
         BonusPayment.objects.create(
             entrance=entrance, payout=payout, job=job, people=len(amounts), total=sum(amounts.values())
@@ -90,14 +94,15 @@ def start_bonuses(
 
 @transaction.atomic
 def settle_bonus_payment(actor: Staff, payment: BonusPayment, paid: bool) -> BonusPayment:
-    """An admin's word on a payment whose fate is unknown. If it was not paid, its entries are owed again."""
+    """Record an admin's word on a payment whose fate is unknown. If it was not paid, it is owed again."""
     payment = _lock_payment(payment)
     if payment.state != BonusState.UNKNOWN:
         raise Conflict("not_unknown", f"Only an unknown payment is settled by hand. This one is {payment.state.label}.")
     longest_call = timedelta(seconds=3 * settings.PROLIFIC_TIMEOUT_SECONDS)
     if not paid and payment.sent_at and timezone.now() < payment.sent_at + longest_call:
         raise Conflict("too_soon", "The request may still be under way. Look on Prolific again in a few minutes.")
-    (mark_paid if paid else void_payout)(actor, payment.payout)
+    settle = mark_paid if paid else void_payout
+    settle(actor, payment.payout)
     audit(actor, "prolific.settle_bonus", payment.payout.project, payment=payment.pk, paid=paid)
     return _lock_payment(payment)
 
@@ -135,7 +140,8 @@ def _send_payment(context: JobContext, prolific: ProlificClient, payment: BonusP
     except ProlificError as error:
         if error.had_no_effect:
             _settle_payout(payment, paid=False)
-        _fail(payment, f"{error} {'It was not paid, and is still owed.' if error.had_no_effect else _MAY_BE_PAID}")
+            _fail(payment, f"{error} {_NOT_PAID}")
+        _fail(payment, f"{error} {_MAY_BE_PAID}")
     _settle_payout(payment, paid=True)
 
 
@@ -149,7 +155,7 @@ def _prepare_payment(prolific: ProlificClient, payment: BonusPayment) -> str:
         require_same_currency(prolific.study(payment.entrance.study_id), payment.payout.project)
         payment_id, understood = prolific.prepare_bonuses(payment.entrance.study_id, lines)
     except JobFailed as error:
-        _fail(payment, f"{error} It was not paid, and is still owed.")
+        _fail(payment, f"{error} {_NOT_PAID}")
     # The lines are in pounds or dollars, and the reply is in pence or cents, with fees apart.
     if not math.isclose(understood, payment.total, abs_tol=0.49):
         _fail(payment, f"Prolific read the sum as {understood!r:.30} cents, not {payment.total}, so it was not paid.")
@@ -164,7 +170,8 @@ def _fail(payment: BonusPayment, problem: str) -> NoReturn:
 @transaction.atomic
 def _settle_payout(payment: BonusPayment, paid: bool) -> None:
     if _lock_payment(payment).payout.state == PayoutState.PREPARED:
-        (mark_paid if paid else void_payout)(payment.job.created_by, payment.payout)
+        settle = mark_paid if paid else void_payout
+        settle(payment.job.created_by, payment.payout)
 
 
 @transaction.atomic

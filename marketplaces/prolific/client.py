@@ -1,4 +1,4 @@
-"""Prolific's API. Addresses come from the operator's settings, and no redirect is followed."""
+"""A client for Prolific's API. Addresses come from the operator's settings, and no redirect is followed."""
 
 import re
 import time
@@ -27,6 +27,7 @@ _CAUSES = {
     429: "Prolific is limiting our requests. Try again later",
 }
 
+
 T = TypeVar("T")
 
 
@@ -36,9 +37,9 @@ class ProlificError(JobFailed):
     ) -> None:
         super().__init__(message)
         self.status, self.timed_out, self.wait = status, timed_out, wait
-        # Otherwise Prolific may have acted on the request.
+        # In any other case, Prolific may have acted on the request.
         self.had_no_effect = not sent or status in _REFUSALS
-        self.may_pass = status is None or status == 429 or status >= 500
+        self.is_retryable = status is None or status == 429 or status >= 500
 
 
 @dataclass(frozen=True)
@@ -50,69 +51,73 @@ class Submission:
 
 @dataclass(frozen=True)
 class Study:
-    # In pence or cents.
+    # The reward is in pence or cents.
     reward: int
     currency: str
 
 
-def chunks_for_requests(values: Sequence[T]) -> Iterator[Sequence[T]]:
+def chunks_for_requests(values: Sequence[T]) -> Iterator[list[T]]:
     return chunked(values, PEOPLE_PER_REQUEST)
 
 
 class ProlificClient:
     def __init__(self, token: str | None, someone_waits: bool = False) -> None:
-        """If someone waits for a page, a call is short and is made once."""
+        """Make a client. If someone is waiting for a page, each call is short and is not retried."""
         self._token = token
         self._pauses = () if someone_waits else RETRY_SECONDS
         self._timeout = settings.PROLIFIC_TIMEOUT_SECONDS / (4 if someone_waits else 1)
 
     def signing_keys(self) -> dict[str, Any]:
-        return _read_json(self._repeat("GET", "/.well-known/study/jwks.json"), keys=list)
+        return _read_json(self._send_with_retries("GET", "/.well-known/study/jwks.json"), keys=list)
 
     def submission(self, submission_id: str) -> Submission:
-        found = _read_json(self._repeat("GET", f"/api/v1/submissions/{submission_id}/"), study_id=str, status=str)
+        found = _read_json(
+            self._send_with_retries("GET", f"/api/v1/submissions/{submission_id}/"), study_id=str, status=str
+        )
         # Its documents spell a status with a space, a dash or an underscore.
         status = re.sub("[^A-Z]+", " ", found["status"].upper())[:30]
         return Submission(found.get("participant"), found["study_id"], status)
 
     def study(self, study_id: str) -> Study:
         """Return the study's reward, and the currency of its workspace."""
-        study = _read_json(self._repeat("GET", f"/api/v1/studies/{study_id}/"), reward=int | float)
+        study = _read_json(self._send_with_retries("GET", f"/api/v1/studies/{study_id}/"), reward=int | float)
         # Prolific's reference has the currency only on a workspace's balance. Its own client reads it from the study.
         currency = study.get("currency_code")
         if study.get("project"):
-            project = _read_json(self._repeat("GET", f"/api/v1/projects/{_safe_id(study['project'])}/"), workspace=str)
-            balance = self._repeat("GET", f"/api/v1/workspaces/{_safe_id(project['workspace'])}/balance/")
+            project = _read_json(
+                self._send_with_retries("GET", f"/api/v1/projects/{_safe_id(study['project'])}/"), workspace=str
+            )
+            balance = self._send_with_retries("GET", f"/api/v1/workspaces/{_safe_id(project['workspace'])}/balance/")
             currency = _read_json(balance, currency_code=str)["currency_code"]
         if not isinstance(currency, str) or not re.fullmatch("[A-Za-z]{3}", currency):
             raise ProlificError("Prolific did not say which currency the study pays in.")
         return Study(round(study["reward"]), currency.upper())
 
     def approve(self, submission_ids: Sequence[str]) -> None:
-        self._repeat("POST", "/api/v1/submissions/bulk-approve/", {"submission_ids": submission_ids})
+        self._send_with_retries("POST", "/api/v1/submissions/bulk-approve/", {"submission_ids": submission_ids})
 
     def prepare_bonuses(self, study_id: str, lines: Sequence[str]) -> tuple[str, float]:
         """Return a draft payment's id, and its sum in cents. It pays nothing, so a repeat is harmless."""
         body = {"study_id": study_id, "csv_bonuses": "\n".join(lines)}
         prepared = _read_json(
-            self._repeat("POST", "/api/v1/submissions/bonus-payments/", body), id=str, amount=int | float
+            self._send_with_retries("POST", "/api/v1/submissions/bonus-payments/", body), id=str, amount=int | float
         )
         return _safe_id(prepared["id"]), prepared["amount"]
 
     def pay_bonuses(self, payment_id: str) -> None:
-        """Sent once, whatever happens: a repeat pays twice."""
+        """Pay a draft payment. The request is never retried, since a repeat pays twice."""
         self._send("POST", f"/api/v1/bulk-bonus-payments/{payment_id}/pay/", None)
 
     def change_group(self, group_id: str, participant_ids: Sequence[str], add: bool) -> None:
         path = f"/api/v1/participant-groups/{group_id}/participants/"
-        self._repeat("POST" if add else "DELETE", path, {"participant_ids": participant_ids})
+        self._send_with_retries("POST" if add else "DELETE", path, {"participant_ids": participant_ids})
 
-    def _repeat(self, method: str, path: str, body: object = None) -> requests.Response:
+    def _send_with_retries(self, method: str, path: str, body: object = None) -> requests.Response:
         for pause in self._pauses:
             try:
                 return self._send(method, path, body)
             except ProlificError as error:
-                if not error.may_pass or error.wait > _MAX_WAIT_SECONDS:
+                if not error.is_retryable or error.wait > _MAX_WAIT_SECONDS:
                     raise
                 time.sleep(max(pause, error.wait))
         return self._send(method, path, body)
@@ -137,7 +142,7 @@ class ProlificClient:
         return reply
 
     def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        # As `auth`, because a .netrc file would replace a plain header.
+        # This is passed as `auth`, because a .netrc file would replace a plain header.
         if self._token:
             request.headers["Authorization"] = f"Token {self._token}"
         return request

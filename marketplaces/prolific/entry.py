@@ -1,4 +1,4 @@
-"""Letting a participant in. Anyone can type the ids in the address, so nobody enters unless Prolific confirms them."""
+"""Admitting a Prolific participant. Anyone can type the ids in the address, so Prolific must confirm them."""
 
 import logging
 from collections.abc import Mapping
@@ -45,7 +45,10 @@ def visit_of_submission(entrance: Entrance, participant_id: str, submission_id: 
 
 
 def enter_from_prolific(entrance: Entrance, query: Mapping[str, Any], host: str, give_up: int | None = None) -> Visit:
-    """Raises NotVerified, ProlificError if there is no telling, or Conflict if the batch has nothing for them."""
+    """Verify the participant, and start their visit.
+
+    Raises NotVerified, ProlificError if Prolific cannot be asked, or Conflict if the batch has nothing for them.
+    """
     participant_id, study_id, submission_id = ids = [query.get(name, "") for name in PARAMETERS]
     if not all(map(is_prolific_id, ids)) or study_id != entrance.study_id:
         raise NotVerified

@@ -1,4 +1,4 @@
-"""Keeping a participant group in step with a whitelist. Those whom no sync added are left alone."""
+"""Keeping a participant group on Prolific in step with a whitelist. Those whom no sync added are left alone."""
 
 from datetime import timedelta
 from typing import Any
@@ -20,6 +20,9 @@ from projects.errors import invalid
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
 
+RETRY_AFTER = timedelta(hours=6)
+GIVE_UP_AFTER = timedelta(days=7)
+
 
 @transaction.atomic
 def link_group(actor: Staff, project: Project, whitelist: Whitelist, group_id: str) -> ParticipantGroup:
@@ -36,7 +39,7 @@ def link_group(actor: Staff, project: Project, whitelist: Whitelist, group_id: s
 
 @transaction.atomic
 def unlink_group(actor: Staff, group: ParticipantGroup) -> None:
-    """The group on Prolific keeps its members."""
+    """Stop following the whitelist. The group on Prolific keeps its members."""
     audit(actor, "prolific.unlink_group", group.project, group=group.pk)
     group.delete()
 
@@ -105,16 +108,12 @@ def _run_sync(context: JobContext) -> dict[str, Any]:
     }
 
 
-# In order, so that two syncs of a group cannot cross.
+# These jobs run in order, so that two syncs of a group cannot cross.
 SYNC_GROUP = JobType("prolific_sync", _run_sync)
 
 
-RETRY_AFTER = timedelta(hours=6)
-GIVE_UP_AFTER = timedelta(days=7)
-
-
 def finish_group_removals() -> None:
-    """For the scheduler. An erased worker's id is kept only while there is hope of taking it out of the group."""
+    """Retry taking erased workers out of groups, in the sweep, and drop their ids once that is hopeless."""
     now = timezone.now()
     strays = GroupMember.objects.exclude(participant_id__in=ProlificParticipant.objects.values("participant_id"))
     for group in ParticipantGroup.objects.filter(pk__in=strays.values("group")).select_related("job"):
@@ -123,7 +122,8 @@ def finish_group_removals() -> None:
         if own.filter(erased_at=None).exists():
             own.filter(erased_at=None).update(erased_at=now)
         has_token = ProlificAccount.objects.filter(project=group.project_id).exists()
-        if (hopeless := own.filter(erased_at__lt=now - GIVE_UP_AFTER) if has_token else own).exists():
+        hopeless = own.filter(erased_at__lt=now - GIVE_UP_AFTER) if has_token else own
+        if hopeless.exists():
             with transaction.atomic():
                 audit(None, "prolific.left_in_group", group.project, group=group.pk, count=hopeless.delete()[0])
         elif group.job is None or (group.job.finished_at or now) < now - RETRY_AFTER:

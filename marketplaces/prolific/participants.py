@@ -1,4 +1,4 @@
-"""One lasting worker for each Prolific participant."""
+"""Keeping one lasting worker for each Prolific participant, and erasing their ids when they withdraw."""
 
 import re
 from collections.abc import Collection
@@ -21,6 +21,7 @@ def participant_ids_of(worker_ids: Collection[int]) -> dict[int, str]:
 
 
 def worker_for_participant(participant_id: str) -> int:
+    """Return the id of the participant's worker, who is made if need be."""
     participant_id = participant_id.strip().lower()
     if not is_prolific_id(participant_id):
         raise ValidationError("A Prolific id is 24 digits and letters from a to f.")

@@ -1,3 +1,5 @@
+"""The pages that make and change entrances, list their visits, and settle rewards by hand."""
+
 from typing import Any
 
 from django import forms
@@ -11,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from crowd.models import BatchState
 from formats.text import normalise
-from frontend.console.base import StaffRequest, admin_page, paginate, redirect_back
+from frontend.console.base import StaffRequest, admin_page, paginate, parse_id, redirect_back
 from frontend.console.forms import (
     MoneyField,
     add_etag,
@@ -23,6 +25,7 @@ from frontend.console.forms import (
 )
 from marketplaces.entrances import (
     FIXED_ONCE_USED,
+    REQUIRED_SETTINGS,
     SETTING_LABELS,
     SETTINGS_BY_KIND,
     change_entrance,
@@ -51,7 +54,7 @@ _WIDGETS: dict[str, Any] = {"closes_at": forms.DateTimeInput({"type": "datetime-
 
 
 class EntranceForm(forms.Form):
-    """Without an entrance, it makes a new one."""
+    """The settings of an entrance, or of a new one if none is given."""
 
     def __init__(self, project: Project, kind: str, entrance: Entrance | None = None, **options: Any) -> None:
         names = SETTINGS_BY_KIND[kind]
@@ -61,7 +64,7 @@ class EntranceForm(forms.Form):
             batches = project.batches.exclude(state=BatchState.CLOSED).order_by("-id")
             self.fields["batch"] = forms.ModelChoiceField(batches, empty_label=None)
         self.fields.update(forms.fields_for_model(Entrance, names, labels=SETTING_LABELS, widgets=_WIDGETS))
-        for name in self.fields.keys() & {"answers_per_visit", "study_id", "completed_code"}:
+        for name in self.fields.keys() & REQUIRED_SETTINGS:
             self.fields[name].required = True
         if "reward" in names:
             advice = "A change counts for new visits." if entrance else "Leave empty if it is what the answers earn."
@@ -103,8 +106,7 @@ def ticked_ids(request: HttpRequest, name: str) -> list[int]:
 @admin_page
 def entrance_list(request: StaffRequest, project: Project) -> HttpResponse:
     entrances = Entrance.objects.filter(batch__project=project).select_related("batch").order_by("-id")
-    wanted = request.GET.get("batch", "")
-    batch = project.batches.filter(pk=wanted).first() if wanted.isdecimal() and len(wanted) <= 18 else None
+    batch = project.batches.filter(pk=parse_id(request.GET.get("batch", ""))).first()
     context = {
         "project": project,
         "batch": batch,

@@ -1,3 +1,5 @@
+"""The pages of a link-and-code entrance: its link files, and reconciling the marketplace's results."""
+
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -12,6 +14,28 @@ from marketplaces.link_files import link_facts, link_file_download, make_links
 from marketplaces.models import EntranceKind, LinkFile, Reconciliation
 from marketplaces.reconciliation import FINDING_NOTES, preview_recording, reconcile, report_download, start_recording
 from projects.models import Project
+
+
+class LinksForm(forms.Form):
+    template = forms.FileField(
+        label="The marketplace's template",
+        required=False,
+        help_text="Its header, and if you like one row for every row to copy. Write {link} where the link belongs.",
+    )
+    template_encoding = forms.ChoiceField(label="The template's encoding", required=False, choices=ENCODING_CHOICES)
+    count = forms.IntegerField(label="How many links", min_value=1)
+    format = forms.ChoiceField(choices=[("tsv", "TSV, for Yahoo!"), ("csv", "CSV")])
+    encoding = forms.ChoiceField(
+        label="The new file's encoding", choices=[("utf-8", "UTF-8"), ("shift_jis", "Shift_JIS")]
+    )
+
+
+class ResultsForm(forms.Form):
+    file = forms.FileField(
+        label="Results file",
+        help_text="CSV, TSV or xlsx, with any columns. First delete any rows that you rejected on the marketplace.",
+    )
+    encoding = forms.ChoiceField(required=False, choices=ENCODING_CHOICES)
 
 
 @admin_page
@@ -41,31 +65,33 @@ def results(request: StaffRequest, project: Project, entrance_id: int) -> HttpRe
     if form.is_valid():
         with errors_shown_in(form):
             file = form.cleaned_data["file"]
-            made = reconcile(request.user, entrance, file, file.name, form.cleaned_data["encoding"])
-            return redirect("console:reconciliation", project.pk, made.pk)
+            reconciliation = reconcile(request.user, entrance, file, file.name, form.cleaned_data["encoding"])
+            return redirect("console:reconciliation", project.pk, reconciliation.pk)
     page = paginate(request, entrance.reconciliations.select_related("job").defer("rows").order_by("-id"))
     return render_entrance_page(request, "results", entrance, form=form, page=page)
 
 
 @admin_page
 def reconciliation_detail(request: StaffRequest, project: Project, reconciliation_id: int) -> HttpResponse:
-    made = _reconciliation(project, reconciliation_id)
-    effect = preview_recording(made)
+    reconciliation = _reconciliation(project, reconciliation_id)
+    effect = preview_recording(reconciliation)
     if request.method == "POST":
         if not is_confirmed(request):
-            title, note = f"Has the marketplace paid the rows of {made.file_name}?", "This cannot be undone."
+            title, note = f"Has the marketplace paid the rows of {reconciliation.file_name}?", "This cannot be undone."
             return confirmation_page(request, title, effect.facts, "Record as paid", project, note)
-        start_recording(request.user, made, posted_etag(request))
-        return redirect("console:reconciliation", project.pk, made.pk)
+        start_recording(request.user, reconciliation, posted_etag(request))
+        return redirect("console:reconciliation", project.pk, reconciliation.pk)
     wanted = request.GET.get("finding")
-    rows = [row for row in made.rows if not wanted or row["finding"] == wanted]
+    rows = [row for row in reconciliation.rows if not wanted or row["finding"] == wanted]
     return render_entrance_page(
         request,
         "reconciliation",
-        made.entrance,
-        reconciliation=made,
-        job=made.job,
-        counts=[(finding, made.counts[finding]) for finding in FINDING_NOTES if finding in made.counts],
+        reconciliation.entrance,
+        reconciliation=reconciliation,
+        job=reconciliation.job,
+        counts=[
+            (finding, reconciliation.counts[finding]) for finding in FINDING_NOTES if finding in reconciliation.counts
+        ],
         page=Paginator(rows, 100).get_page(request.GET.get("page")),
         payable=len(effect.visits),
     )
@@ -78,25 +104,3 @@ def download_report(request: StaffRequest, project: Project, reconciliation_id: 
 
 def _reconciliation(project: Project, reconciliation_id: int) -> Reconciliation:
     return get_object_or_404(Reconciliation, entrance__batch__project=project, pk=reconciliation_id)
-
-
-class LinksForm(forms.Form):
-    template = forms.FileField(
-        label="The marketplace's template",
-        required=False,
-        help_text="Its header, and if you like one row for every row to copy. Write {link} where the link belongs.",
-    )
-    template_encoding = forms.ChoiceField(label="The template's encoding", required=False, choices=ENCODING_CHOICES)
-    count = forms.IntegerField(label="How many links", min_value=1)
-    format = forms.ChoiceField(choices=[("tsv", "TSV, for Yahoo!"), ("csv", "CSV")])
-    encoding = forms.ChoiceField(
-        label="The new file's encoding", choices=[("utf-8", "UTF-8"), ("shift_jis", "Shift_JIS")]
-    )
-
-
-class ResultsForm(forms.Form):
-    file = forms.FileField(
-        label="Results file",
-        help_text="CSV, TSV or xlsx, with any columns. First delete any rows that you rejected on the marketplace.",
-    )
-    encoding = forms.ChoiceField(required=False, choices=ENCODING_CHOICES)

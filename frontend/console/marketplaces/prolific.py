@@ -1,4 +1,4 @@
-"""A project's Prolific token and participant groups."""
+"""The pages for Prolific: a project's token and participant groups, and a study's approvals and bonuses."""
 
 from typing import Any
 
@@ -38,6 +38,24 @@ from marketplaces.prolific.bonuses import (
 from projects.errors import invalid
 from projects.etags import Facts
 from projects.models import Project, Staff
+
+
+class TokenForm(forms.Form):
+    token = forms.CharField(
+        label="API token",
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="It is stored encrypted, and never shown again.",
+    )
+    currency = forms.ChoiceField(label="The workspace pays in", choices=[(code, code) for code in CURRENCIES])
+
+
+class GroupForm(forms.Form):
+    group_id = forms.CharField(label="Participant group's id", help_text="From the group's address on Prolific.")
+
+    def __init__(self, staff: Staff, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.fields["whitelist"] = forms.ModelChoiceField(whitelists_seen_by(staff).order_by("name"), empty_label=None)
+        self.order_fields(["whitelist"])
 
 
 @admin_page
@@ -92,24 +110,6 @@ def change_group(request: StaffRequest, project: Project, group_id: int) -> Http
     else:
         groups.start_sync(request.user, group, posted_etag(request))
     return redirect("console:prolific", project.pk)
-
-
-class TokenForm(forms.Form):
-    token = forms.CharField(
-        label="API token",
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="It is stored encrypted, and never shown again.",
-    )
-    currency = forms.ChoiceField(label="The workspace pays in", choices=[(code, code) for code in CURRENCIES])
-
-
-class GroupForm(forms.Form):
-    group_id = forms.CharField(label="Participant group's id", help_text="From the group's address on Prolific.")
-
-    def __init__(self, staff: Staff, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.fields["whitelist"] = forms.ModelChoiceField(whitelists_seen_by(staff).order_by("name"), empty_label=None)
-        self.order_fields(["whitelist"])
 
 
 @admin_page

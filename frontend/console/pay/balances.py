@@ -1,4 +1,4 @@
-"""The form for bonuses and corrections."""
+"""The page of a project's balances, and the form for bonuses and corrections."""
 
 import hashlib
 import secrets
@@ -16,6 +16,7 @@ from crowd.access import workers_seen_by
 from crowd.dashboard.figures import project_figures
 from crowd.dashboard.wages import WorkTotals, wage_of
 from crowd.models import Batch, EntryKind, Worker
+from crowd.models.pay import MAX_NOTE_LENGTH
 from crowd.pay import balances, bonuses
 from formats.money import format_money
 from frontend.console.base import StaffRequest, admin_page
@@ -26,14 +27,14 @@ from projects.models import Project, Staff
 
 
 class AdjustmentForm(forms.Form):
-    # Drawn when the page is, so that a second click or a resent form is known for a repeat.
+    # Each page gets a key of its own, so that a second click or a resent form is recognised as a repeat.
     key = forms.CharField(widget=forms.HiddenInput, initial=lambda: secrets.token_hex(16))
     kind = forms.ChoiceField(
         choices=[(EntryKind.BONUS.value, "Bonus"), (EntryKind.CORRECTION.value, "Correction: may be below zero")]
     )
     note = forms.CharField(
         required=False,
-        max_length=bonuses.MAX_NOTE_LENGTH,
+        max_length=MAX_NOTE_LENGTH,
         help_text="The worker sees it. A correction needs one.",
     )
     field_order = ["kind", "recipients", "amount", "batch", "note"]
@@ -51,26 +52,28 @@ class AdjustmentForm(forms.Form):
         self.order_fields(self.field_order)
 
     def save(self, request: StaffRequest, worker_ids: Collection[int] | None) -> HttpResponse:
-        """Add it and go back to the page, or first ask, if it is for several workers or looks like a repeat."""
+        """Add the bonus or correction, but ask first if it is for several workers or looks like a repeat."""
         values = {name: self.cleaned_data[name] for name in ("kind", "amount", "note", "batch")}
         kind, etag = values["kind"], posted_etag(request)
         if not is_confirmed(request):
-            adjusting = bonuses.preview_adjustment(request.user, self.project, workers=worker_ids, **values)
-            if adjusting.repeats:
+            preview = bonuses.preview_adjustment(request.user, self.project, workers=worker_ids, **values)
+            if preview.repeats:
                 return confirmation_page(
-                    request, f"Add this {kind} again?", adjusting.facts(), "Add it again", self.project
+                    request, f"Add this {kind} again?", preview.facts(), "Add it again", self.project
                 )
             if worker_ids is None or len(worker_ids) > 1:
                 return confirmation_page(
-                    request, f"Add this {kind}?", adjusting.facts(), "Add to the ledger", self.project
+                    request, f"Add this {kind}?", preview.facts(), "Add to the ledger", self.project
                 )
-            etag = etag_of(adjusting.facts())
-        # With what was typed: someone who goes back and changes the form means another payment.
+            etag = etag_of(preview.facts())
+        # The key includes what was typed, since someone who goes back and changes the form means another payment.
         key = hashlib.sha256(repr([etag, *(self[name].data for name in self.fields)]).encode()).hexdigest()
         done = bonuses.add_adjustment(request.user, self.project, workers=worker_ids, key=key, etag=etag, **values)
         count, currency = len(done.entry_ids), self.project.currency
         each, total = format_money(values["amount"], currency), format_money(values["amount"] * count, currency)
-        what = f"A {kind} of {each} for {count:,} worker{pluralize(count)}" + (f", {total} in all," * (count > 1))
+        what = f"A {kind} of {each} for {count:,} worker{pluralize(count)}"
+        if count > 1:
+            what += f", {total} in all,"
         messages.success(request, f"{what} was {'already added, and not again' if done.duplicate else 'added'}.")
         return redirect(request.get_full_path())
 
@@ -97,7 +100,7 @@ class ManyAdjustmentsForm(AdjustmentForm):
         workers.queryset = workers_seen_by(staff)
 
     def shown_fields(self) -> dict[str, Any]:
-        """For parts/fields.html: the workers are ticked in the table instead."""
+        """Return the form for parts/fields.html without the workers, who are ticked in the table."""
         return {
             "non_field_errors": [*self.non_field_errors(), *self["workers"].errors],
             "hidden_fields": self.hidden_fields(),
@@ -105,7 +108,7 @@ class ManyAdjustmentsForm(AdjustmentForm):
         }
 
     def worker_ids(self) -> list[int] | None:
-        """None stands for the whole batch."""
+        """Return the ids of the ticked workers, or None for the whole batch."""
         if self.cleaned_data["recipients"] == "batch":
             return None
         if not self.cleaned_data["workers"]:

@@ -1,3 +1,5 @@
+"""The page that searches the ledger, and its download."""
+
 from typing import Any
 
 from django import forms
@@ -44,7 +46,7 @@ class LedgerSearchForm(forms.Form):
 
 
 def ledger_context(request: StaffRequest, found: QuerySet[LedgerEntry], size: int) -> dict[str, Any]:
-    """For pay/entries.html."""
+    """Return the context that pay/entries.html needs."""
     ids: Any = ledger.ids_newest_first(found)
     page = paginate(request, ids, size)
     return {"page": page, "entries": ledger.entries_with_details(list(page))}

@@ -1,3 +1,5 @@
+"""The pages that make, show, download and settle payouts."""
+
 from dataclasses import replace
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""The page of one worker in a project: their figures, balance and ledger entries."""
+
 from django.db.models import Max
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render

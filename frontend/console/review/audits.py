@@ -1,7 +1,10 @@
+"""The pages that start a quality audit, read its answers and report its fault rates."""
+
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from crowd.models.review import MAX_AUDIT_NAME_LENGTH
 from crowd.review import audits
 from crowd.review.search import ANSWER_STATUSES
 from frontend.console.base import StaffRequest, admin_page, paginate
@@ -15,12 +18,12 @@ from projects.models import Project
 class AuditForm(AnswerScopeForm):
     field_order = ["name", "kind", "batch", "status"]
 
-    name = forms.CharField(max_length=200)
+    name = forms.CharField(max_length=MAX_AUDIT_NAME_LENGTH)
     status = forms.ChoiceField(
         label="Draw from", required=False, initial="kept", choices=[("", "All"), *ANSWER_STATUSES.items()]
     )
-    size = forms.IntegerField(label="Sample size", initial=audits.DEFAULT_SIZE, min_value=1, max_value=audits.MAX_SIZE)
-    seed = forms.IntegerField(initial=0, min_value=0, max_value=2**31 - 1)
+    size = forms.IntegerField(label="Sample size", initial=audits.DEFAULT_SIZE, **audits.SIZE_BOUNDS)
+    seed = forms.IntegerField(initial=0, **audits.SEED_BOUNDS)
     categories = forms.CharField(
         label="Fault categories",
         initial="\n".join(audits.DEFAULT_CATEGORIES),
@@ -35,15 +38,10 @@ def audit_list(request: StaffRequest, project: Project) -> HttpResponse:
     if form.is_valid():
         given = form.cleaned_data
         search = {"status": given["status"], **{name: given[name] for name in ("kind", "batch") if given[name]}}
+        categories = given["categories"].splitlines()
         with errors_shown_in(form):
             sample = audits.start_audit(
-                request.user,
-                project,
-                given["name"],
-                given["size"],
-                given["seed"],
-                given["categories"].splitlines(),
-                search,
+                request.user, project, given["name"], given["size"], given["seed"], categories, search
             )
             return redirect("console:audit", project.pk, sample.pk)
     page = paginate(request, project.quality_audits.order_by("-id"), 10)

@@ -1,3 +1,5 @@
+"""The page of items that workers flagged, where an admin removes or keeps each."""
+
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render

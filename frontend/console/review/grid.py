@@ -1,3 +1,5 @@
+"""The review grid: searching answers, and deciding on those ticked or on all that were found."""
+
 from typing import Any
 
 from django import forms
@@ -10,10 +12,18 @@ from django.views.decorators.http import require_POST
 from crowd.filters.editing import preview_rules, rule_against
 from crowd.kinds import KINDS
 from crowd.models import Verdict, Worker
+from crowd.models.review import MAX_FEEDBACK_LENGTH
 from crowd.review.bulk import decide_search, preview_search
 from crowd.review.decisions import decide_many, preview_many
 from crowd.review.effects import ReviewEffect
-from crowd.review.search import ANSWER_STATUSES, matching_answers, pageable_ids, summarise_search
+from crowd.review.search import (
+    ANSWER_STATUSES,
+    MAX_TEXT_LENGTH,
+    MAX_WORKER_NAME_LENGTH,
+    matching_answers,
+    pageable_ids,
+    summarise_search,
+)
 from crowd.review.undo import with_review_sizes
 from frontend.console.base import StaffRequest, admin_page, parse_id
 from frontend.console.forms import confirmation_page, errors_shown_in, is_confirmed, posted_etag
@@ -21,6 +31,10 @@ from frontend.console.review.cards import answer_cards
 from projects.errors import invalid
 from projects.etags import etag_of, require_etag
 from projects.models import Project
+
+PAGE_SIZE = 48
+_JUST_DECIDED = "just_decided"
+_HOW_TO_LIFT = "To lift rejections, search for the status “Rejected”, or tick the answers."
 
 
 def hidden_id_field() -> forms.IntegerField:
@@ -33,7 +47,7 @@ def searched_worker(project: Project, worker_id: int | None) -> Worker | None:
 
 
 class AnswerScopeForm(forms.Form):
-    """Its fields are arguments of `matching_answers`."""
+    """The kind and batch to look in. Its fields are arguments of `matching_answers`."""
 
     kind = forms.ChoiceField(
         required=False, choices=lambda: [("", "Any"), *((name, kind.label) for name, kind in KINDS.items())]
@@ -50,8 +64,8 @@ class AnswerScopeForm(forms.Form):
 class AnswerSearchForm(AnswerScopeForm):
     field_order = ["text", "worker_name", "status"]
 
-    text = forms.CharField(required=False, max_length=500, widget=forms.SearchInput)
-    worker_name = forms.CharField(label="Worker", required=False, max_length=200)
+    text = forms.CharField(required=False, max_length=MAX_TEXT_LENGTH, widget=forms.SearchInput)
+    worker_name = forms.CharField(label="Worker", required=False, max_length=MAX_WORKER_NAME_LENGTH)
     status = forms.ChoiceField(required=False, choices=[("", "Any"), *ANSWER_STATUSES.items()])
     rule = forms.CharField(required=False, widget=forms.HiddenInput)
     worker = hidden_id_field()
@@ -59,21 +73,16 @@ class AnswerSearchForm(AnswerScopeForm):
     review = hidden_id_field()
 
     def search(self) -> dict[str, Any]:
-        """Refuses a faulty search: to leave out one of its conditions would widen a bulk decision."""
+        """Return the conditions given. A faulty one is refused, since to drop it would widen a bulk decision."""
         if not self.is_valid():
             field, reasons = next(iter(self.errors.items()))
             raise invalid("search", f"The search’s {field} is not valid. {reasons[0]}")
         return {name: value for name, value in self.cleaned_data.items() if value}
 
 
-PAGE_SIZE = 48
-_JUST_DECIDED = "just_decided"
-_HOW_TO_LIFT = "To lift rejections, search for the status “Rejected”, or tick the answers."
-
-
 class BulkDecisionForm(forms.Form):
     verdict = forms.CharField(required=False)
-    feedback = forms.CharField(required=False, max_length=2000)
+    feedback = forms.CharField(required=False, max_length=MAX_FEEDBACK_LENGTH)
     replace = forms.BooleanField(required=False)
     everything = forms.BooleanField(required=False)
     up_to = hidden_id_field()
@@ -83,40 +92,6 @@ class BulkDecisionForm(forms.Form):
         if verdict == "replace":
             return {"verdict": "", "replace": True}
         return {"verdict": verdict, "feedback": feedback, "replace": replace and verdict != "accept"}
-
-
-def _decide(request: StaffRequest, project: Project, search: dict[str, Any], form: BulkDecisionForm) -> HttpResponse:
-    decision = form.decision()
-    if form.cleaned_data["everything"]:
-        search = {**search, "up_to": form.cleaned_data["up_to"]}
-        if not is_confirmed(request):
-            require_etag(
-                posted_etag(request), summarise_search(pageable_ids(matching_answers(project, **search))).facts()
-            )
-            return _ask_to_confirm(request, project, decision, preview_search(project, search, **decision))
-        review, _ = decide_search(request.user, project, search, **decision, etag=posted_etag(request))
-    else:
-        if not (ticked := _ticked_ids(request)):
-            raise invalid("answers", "Tick at least one answer first.")
-        etag = posted_etag(request)
-        if not is_confirmed(request):
-            effect = preview_many(project, ticked, **decision)
-            # Otherwise the bar has said all that there is to say: how many are ticked.
-            if effect.moves_money or effect.overruled or effect.taken_along:
-                return _ask_to_confirm(request, project, decision, effect)
-            etag = etag_of(effect.facts())
-        review = decide_many(request.user, project, ticked, **decision, etag=etag)
-    request.session[_JUST_DECIDED] = review.pk
-    return redirect(request.get_full_path())
-
-
-def _ask_to_confirm(
-    request: StaffRequest, project: Project, decision: dict[str, Any], effect: ReviewEffect
-) -> HttpResponse:
-    verb = Verdict(decision["verdict"]).label if decision["verdict"] else "Replace"
-    action = f"{verb} {effect.answers:,} answer{pluralize(effect.answers)}"
-    note = _HOW_TO_LIFT if effect.rejections_kept else ""
-    return confirmation_page(request, f"{action}?", effect.facts(), action, project, note)
 
 
 def _ticked_ids(request: StaffRequest) -> set[int]:
@@ -148,6 +123,40 @@ def answer_grid(request: StaffRequest, project: Project) -> HttpResponse:
         "job": review and project.jobs.filter(parameters__review=review.pk).first(),
     }
     return render(request, "console/review/grid.html", context)
+
+
+def _decide(request: StaffRequest, project: Project, search: dict[str, Any], form: BulkDecisionForm) -> HttpResponse:
+    decision = form.decision()
+    if form.cleaned_data["everything"]:
+        search = {**search, "up_to": form.cleaned_data["up_to"]}
+        if not is_confirmed(request):
+            require_etag(
+                posted_etag(request), summarise_search(pageable_ids(matching_answers(project, **search))).facts()
+            )
+            return _ask_to_confirm(request, project, decision, preview_search(project, search, **decision))
+        review, _ = decide_search(request.user, project, search, **decision, etag=posted_etag(request))
+    else:
+        if not (ticked := _ticked_ids(request)):
+            raise invalid("answers", "Tick at least one answer first.")
+        etag = posted_etag(request)
+        if not is_confirmed(request):
+            effect = preview_many(project, ticked, **decision)
+            # Without any of these, there is nothing to confirm that the page did not already show.
+            if effect.moves_money or effect.overruled or effect.taken_along:
+                return _ask_to_confirm(request, project, decision, effect)
+            etag = etag_of(effect.facts())
+        review = decide_many(request.user, project, ticked, **decision, etag=etag)
+    request.session[_JUST_DECIDED] = review.pk
+    return redirect(request.get_full_path())
+
+
+def _ask_to_confirm(
+    request: StaffRequest, project: Project, decision: dict[str, Any], effect: ReviewEffect
+) -> HttpResponse:
+    verb = Verdict(decision["verdict"]).label if decision["verdict"] else "Replace"
+    action = f"{verb} {effect.answers:,} answer{pluralize(effect.answers)}"
+    note = _HOW_TO_LIFT if effect.rejections_kept else ""
+    return confirmation_page(request, f"{action}?", effect.facts(), action, project, note)
 
 
 @admin_page

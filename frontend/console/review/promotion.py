@@ -1,4 +1,4 @@
-"""A pilot's workers, how their answers fared, and promoting them to a whitelist."""
+"""The page of how a pilot's workers fared, from which they are promoted to a whitelist."""
 
 from collections import defaultdict
 from typing import Any
@@ -11,7 +11,14 @@ from django.shortcuts import redirect, render
 
 from crowd.access import whitelists_changed_by, whitelists_seen_by
 from crowd.models import Batch, Whitelist, WhitelistMember
-from crowd.review.promotion import PromotionRule, preview_promotion, promote, worker_tallies
+from crowd.review.promotion import (
+    MIN_REVIEWED_BOUNDS,
+    PERCENT_BOUNDS,
+    PromotionRule,
+    preview_promotion,
+    promote,
+    worker_tallies,
+)
 from crowd.workers.whitelists import whitelist_facts
 from frontend.console.base import StaffRequest, admin_page
 from frontend.console.forms import posted_etag
@@ -28,9 +35,9 @@ class BatchChoiceForm(forms.Form):
 
 
 class PromotionRuleForm(BatchChoiceForm):
-    min_reviewed = forms.IntegerField(label="At least this many reviewed", initial=5, min_value=1, max_value=10**6)
+    min_reviewed = forms.IntegerField(label="At least this many reviewed", initial=5, **MIN_REVIEWED_BOUNDS)
     min_accepted_percent = forms.DecimalField(
-        label="At least this percentage of them accepted", initial=80, min_value=0, max_value=100, decimal_places=2
+        label="At least this percentage of them accepted", initial=80, **PERCENT_BOUNDS
     )
 
     def __init__(self, staff: Staff, project: Project, data: Any, **options: Any) -> None:

@@ -51,7 +51,7 @@ def queue(request: StaffRequest, project: Project) -> HttpResponse:
 
 @admin_page
 def queue_cards(request: StaffRequest, project: Project) -> HttpResponse:
-    """The next unreviewed answers `of` one worker, `after` an answer."""
+    """Render the next unreviewed answers of one worker. The query names the worker in `of`, and a start in `after`."""
     form, worker_id = QueueForm(request.GET, project=project), _number(request, "of")
     waiting = (
         waiting_answers_of_worker(project, form.cleaned_data, worker_id)

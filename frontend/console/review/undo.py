@@ -1,3 +1,5 @@
+"""The page of past decisions, and undoing one."""
+
 from typing import Any
 
 from django.contrib import messages

@@ -1,6 +1,6 @@
 // Actions run strictly in turn, and a card moves on only once its verdict is stored: no key is lost or misapplied.
 
-import { Deck } from "./deck.js";
+import { Deck } from "./queue_cards.js";
 import { pressControlsByKey } from "./keys.js";
 
 const VERDICTS = {
