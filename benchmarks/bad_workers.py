@@ -12,18 +12,18 @@ from statistics import median
 from crowd.quality.signals import FLAGGED_SUSPICION, HIGH_SUSPICION
 from testkit.crowd_scoring import WorkerOutcome, score_crowd
 from testkit.real_text import VFD, VFD_TRAIN
-from testkit.simulated_crowd import BAD, KINDS, OFF_TOPIC, Crowd, Item, load_items
+from testkit.simulated_crowd import BAD_WORKERS, KINDS, OFF_TOPIC, Crowd, Item, load_items
 
 FIRST_SEED = {"tuning": 0, "held-out": 100_000}
 
 
-def crowds(items: Sequence[Item], seeds: range, kinds: Sequence[str]) -> Iterator[Crowd]:
-    """The kinds take turns, so that each is planted equally often."""
+def generate_crowds(items: Sequence[Item], seeds: range, kinds: Sequence[str]) -> Iterator[Crowd]:
+    """Yield a crowd for each seed. The kinds of bad worker take turns, so each is planted equally often."""
     for seed in seeds:
-        yield Crowd(items, seed, [kinds[(seed * BAD + place) % len(kinds)] for place in range(BAD)])
+        yield Crowd(items, seed, [kinds[(seed * BAD_WORKERS + place) % len(kinds)] for place in range(BAD_WORKERS)])
 
 
-def report(outcomes: Sequence[WorkerOutcome], kinds: Collection[str]) -> None:
+def print_detection(outcomes: Sequence[WorkerOutcome], kinds: Collection[str]) -> None:
     honest = [one for one in outcomes if one.kind == "honest"]
     bad = [one for one in outcomes if one.kind != "honest"]
     false_alarms = sum(one.alarm_at is not None for one in honest)
@@ -40,8 +40,8 @@ def report(outcomes: Sequence[WorkerOutcome], kinds: Collection[str]) -> None:
         print(f"  at {threshold:<5} recall {recall:.1%}, false alarms {alarms:.2%}")
 
 
-def report_long_records(items: Sequence[Item], seeds: range) -> None:
-    """The held-out rows suffice for eight workers of 100 answers."""
+def print_false_alarms_on_long_records(items: Sequence[Item], seeds: range) -> None:
+    """Print how often honest workers are flagged within 100 answers. The held-out rows suffice for eight a crowd."""
     played = (score_crowd(Crowd(items, seed, [], honest=8, answers=100), False, FLAGGED_SUSPICION) for seed in seeds)
     highest = [outcome.highest for outcomes in played for outcome in outcomes]
     print(f"\n{len(highest)} honest workers, at any time in 100 answers")
@@ -55,8 +55,8 @@ def main() -> None:
     parser.add_argument("--crowds", type=int, default=300, help="each of 36 honest workers and 4 bad ones")
     parser.add_argument("--threshold", type=float, default=FLAGGED_SUSPICION)
     options = parser.parse_args()
-    if options.crowds * BAD < len(KINDS):
-        parser.error(f"--crowds must be at least {len(KINDS) // BAD}, to plant every kind")
+    if options.crowds * BAD_WORKERS < len(KINDS):
+        parser.error(f"--crowds must be at least {len(KINDS) // BAD_WORKERS}, to plant every kind")
     samples = Path(os.environ.get("DEIXIS_SAMPLES", ""))
     if not all((samples / name).exists() for name in (VFD, VFD_TRAIN)):
         parser.error(f"set DEIXIS_SAMPLES to a folder that holds {VFD} and {VFD_TRAIN}")
@@ -70,9 +70,9 @@ def main() -> None:
         ("A kind that no signal looks for", [OFF_TOPIC], False, seeds[: len(seeds) // len(KINDS) or 1]),
     ):
         print(f"\n{title}")
-        played = (score_crowd(crowd, text_only, options.threshold) for crowd in crowds(items, chosen, kinds))
-        report([outcome for outcomes in played for outcome in outcomes], kinds)
-    report_long_records(items, seeds[: len(seeds) // 3])
+        played = (score_crowd(crowd, text_only, options.threshold) for crowd in generate_crowds(items, chosen, kinds))
+        print_detection([outcome for outcomes in played for outcome in outcomes], kinds)
+    print_false_alarms_on_long_records(items, seeds[: len(seeds) // 3])
 
 
 if __name__ == "__main__":

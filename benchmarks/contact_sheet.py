@@ -19,10 +19,10 @@ from simulator.render.video import write_video
 from simulator.stills.generator import Still, take_stills
 
 COLUMNS, GAP = 3, 6
-MOST_BYTES = 390_000
+MAX_BYTES = 390_000
 # The dialogs shown, by domain and number.
 DIALOGS = (("fashion", 0), ("fashion", 1), ("fashion", 2), ("furniture", 0))
-MARK = "#ff1f5a"
+MARK_COLOUR = "#ff1f5a"
 
 
 def main() -> None:
@@ -32,18 +32,18 @@ def main() -> None:
     args = parser.parse_args()
     domains = {name: load_domain(name) for name in ("fashion", "furniture")}
     simulations = {name: DialogGenerator(domain, args.seed) for name, domain in domains.items()}
-    frames = [frame for name, number in DIALOGS for frame in row_of(simulations[name].dialog(number))]
+    frames = [frame for name, number in DIALOGS for frame in frames_of(simulations[name].dialog(number))]
     save_sheet(frames, args.out / "shop-contact-sheet.jpg")
     stills = [
         *take_stills(domains["fashion"], 3, args.seed),
         *take_stills(domains["fashion"], 3, args.seed + 1),
         *take_stills(domains["furniture"], 3, args.seed),
     ]
-    save_sheet([marked(still) for still in stills], args.out / "shop-stills.jpg")
+    save_sheet([draw_gaze(still) for still in stills], args.out / "shop-stills.jpg")
 
 
-def row_of(dialog: SimulatedDialog) -> Iterator[Image.Image]:
-    """A moment of a walk, a key frame, and a later key frame with the boxes of what its turn mentions."""
+def frames_of(dialog: SimulatedDialog) -> Iterator[Image.Image]:
+    """Yield a moment of a walk, a key frame, and a later key frame with boxes on what its turn mentions."""
     turns = dialog.record["turns"]
     walking = max((turn for turn in turns if turn["phase"] == "active"), key=lambda turn: len(range(*turn["frames"])))
     standing = [turn for turn in turns if turn["phase"] == "static"]
@@ -54,21 +54,21 @@ def row_of(dialog: SimulatedDialog) -> Iterator[Image.Image]:
             return {one: boxes[one] for one in turn["objects"] if one in boxes}
 
         boxed = max(reversed(standing), key=lambda turn: len(mentioned(turn)))
-        yield decoded(camera, dialog, sum(walking["frames"]) // 2)
-        yield decoded(camera, dialog, standing[len(standing) // 3]["key_frame"])
-        frame = decoded(camera, dialog, boxed["key_frame"])
+        yield decode_frame(camera, dialog, sum(walking["frames"]) // 2)
+        yield decode_frame(camera, dialog, standing[len(standing) // 3]["key_frame"])
+        frame = decode_frame(camera, dialog, boxed["key_frame"])
         pen, font = ImageDraw.Draw(frame), ImageFont.load_default(14)
         products = {one.id: dialog.shop.products[one.product] for one in dialog.shop.objects}
         for one, (x, y, width, height) in mentioned(boxed).items():
-            pen.rectangle((x, y, x + width - 1, y + height - 1), outline=MARK, width=2)
+            pen.rectangle((x, y, x + width - 1, y + height - 1), outline=MARK_COLOUR, width=2)
             words = f"{products[one].color} {products[one].type}"
             spot = min(x, frame.width - font.getlength(words)), max(y - 17, 0)
-            pen.text(spot, words, "white", font, stroke_width=2, stroke_fill=MARK)
+            pen.text(spot, words, "white", font, stroke_width=2, stroke_fill=MARK_COLOUR)
         yield frame
 
 
-def decoded(camera: Camera, dialog: SimulatedDialog, frame: int) -> Image.Image:
-    """The frame as a player shows it, from a video of the second that leads up to it."""
+def decode_frame(camera: Camera, dialog: SimulatedDialog, frame: int) -> Image.Image:
+    """Return the frame as a player shows it, from a video of the second that leads up to it."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "clip.mp4")
         write_video(camera, dialog.poses[frame - frame % 10 : frame + 1], path)
@@ -76,12 +76,12 @@ def decoded(camera: Camera, dialog: SimulatedDialog, frame: int) -> Image.Image:
             return list(file.decode(video=0))[-1].to_image()
 
 
-def marked(still: Still) -> Image.Image:
+def draw_gaze(still: Still) -> Image.Image:
     picture = Image.open(io.BytesIO(still.jpeg))
     pen = ImageDraw.Draw(picture)
     eye, gaze = ((x * picture.width, y * picture.height) for x, y in (still.eye, still.gaze))
-    pen.line([eye, gaze], MARK, 2)
-    pen.circle(gaze, 6, MARK, "white", 2)
+    pen.line([eye, gaze], MARK_COLOUR, 2)
+    pen.circle(gaze, 6, MARK_COLOUR, "white", 2)
     return picture.resize((600, 400), Image.Resampling.LANCZOS)
 
 
@@ -93,7 +93,7 @@ def save_sheet(pictures: Iterable[Image.Image], path: Path) -> None:
         sheet.paste(tile, (index % COLUMNS * across, index // COLUMNS * down))
     for quality in range(85, 30, -5):
         sheet.save(path, quality=quality, optimize=True, progressive=True)
-        if path.stat().st_size <= MOST_BYTES:
+        if path.stat().st_size <= MAX_BYTES:
             break
     print(f"{path}: {path.stat().st_size // 1000} kB")
 

@@ -1,4 +1,4 @@
-"""Real servers with everything switched on, and the CPU time that they use."""
+"""Real servers on SQLite or PostgreSQL with every feature switched on, and the CPU time that they use."""
 
 import os
 import random
@@ -26,7 +26,7 @@ _CAUGHT_UP = """
 
 
 def cpu_seconds(roots: Sequence[int]) -> float:
-    """Of these processes and all their descendants, living or ended."""
+    """Return the CPU time of these processes and all their descendants, living or ended."""
     total = 0.0
     for root in map(psutil.Process, roots):
         for process in [root, *root.children(recursive=True)]:
@@ -36,8 +36,8 @@ def cpu_seconds(roots: Sequence[int]) -> float:
 
 
 @contextmanager
-def unstarted(name: str) -> Iterator[tuple[Server, list[int]]]:
-    """A server, and the running services to charge for its work."""
+def unstarted_server(name: str) -> Iterator[tuple[Server, list[int]]]:
+    """Yield a server that is not started, and the ids of the service processes to charge for its work."""
     with ExitStack() as stack:
         roots = []
         os.environ.pop("DEIXIS_TEST_DATABASE_URL", None)
@@ -53,27 +53,27 @@ def unstarted(name: str) -> Iterator[tuple[Server, list[int]]]:
 
 
 @contextmanager
-def deployment(name: str) -> Iterator[tuple[Server, list[int]]]:
-    """A running server, and the processes to charge for its work."""
-    with unstarted(name) as (server, roots):
+def running_server(name: str) -> Iterator[tuple[Server, list[int]]]:
+    """Yield a running server, and the ids of the processes to charge for its work."""
+    with unstarted_server(name) as (server, roots):
         yield server.start(), [*roots, server.process.pid]
 
 
 def open_paid_batch(lab: Lab, workers: Sequence[WorkerClient], **settings: Any) -> int:
-    """With a whitelist, caps, pay and the pause rule."""
+    """Open a response batch with a whitelist, caps, pay and the pause rule, and return its id."""
     lab.api.call("PATCH", f"projects/{lab.project}/pause-rule/", {"enabled": True})
     batch = lab.draft_batch("response", whitelist=lab.whitelist(*workers), rate=8, **CAPS, **settings)["id"]
     lab.wait(lab.api.post(f"batches/{batch}/open/"), seconds=3600)
     return int(batch)
 
 
-def submission(rng: random.Random) -> dict[str, Any]:
+def generated_submission(rng: random.Random) -> dict[str, Any]:
     answer = generated_reply(rng)
     return {"answer": answer, "typing": {"typed": sum(map(len, answer.values())), "pasted": 0}, "next": True}
 
 
 def await_signals(server: Server) -> None:
-    """Filters and signals see answers seconds later, and that is part of their cost."""
+    """Wait until filters and signals have seen every answer. They run seconds later, but are part of its cost."""
     url = server.environment["DATABASE_URL"]
     database: Any = (
         psycopg.connect(url, autocommit=True) if url else sqlite3.connect(server.folder / "data/deixis.sqlite3")

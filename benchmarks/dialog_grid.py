@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from benchmarks.dialog_tasks import MODELS, SMALL, filmed_dialogs, header, release_of, score_cells
+from benchmarks.dialog_tasks import MODELS, SMALL, import_and_release, rendered_dialogs, score_cells, scores_header
 from modeling.learn.settings import DIALOG_SETTINGS_USED, parse_assignment
 from testkit.lab import Lab
 from testkit.server import Server
@@ -25,7 +25,9 @@ SETTINGS = {**SMALL, "minutes": 14, "precision": "bf16", "fast.minutes": 4} | {
 
 def print_row(run: dict[str, Any], job: dict[str, Any]) -> None:
     seconds = (datetime.fromisoformat(job["finished_at"]) - datetime.fromisoformat(job["started_at"])).total_seconds()
-    name = run["recipe"] + "-pixels" * (run["settings"]["descriptions"] == "pixels")
+    name = run["recipe"]
+    if run["settings"]["descriptions"] == "pixels":
+        name += "-pixels"
     budget = [f"{run['settings']['minutes']:g}", f"{run['losses'][-1][0]:.1f}"] if run["losses"] else ["", ""]
     print(f"| {' | '.join([name, *score_cells(run['metrics']), *budget])} | {seconds:.0f} |", flush=True)
 
@@ -38,10 +40,10 @@ def main() -> None:
     (folder := args.folder.resolve()).mkdir(parents=True, exist_ok=True)
     with Server(Path(tempfile.mkdtemp(prefix="server-", dir=folder))) as server:
         lab = Lab(server.start().admin)
-        release = release_of(lab, "simulated", "dialogs", *filmed_dialogs(folder), text="finished")
+        release = import_and_release(lab, "simulated", "dialogs", *rendered_dialogs(folder), text="finished")
         began = time.monotonic()
         grid = lab.api.post("grids/", {"release": release, "settings": SETTINGS | dict(args.set)})
-        print(header("Budget", "Epochs", "Seconds"), flush=True)
+        print(scores_header("Budget", "Epochs", "Seconds"), flush=True)
         for run in grid["runs"]:
             job = lab.wait(run, seconds=86400)
             print_row(lab.api.get(f"runs/{run['id']}/"), job)

@@ -17,7 +17,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.training_runs import Trained, train_quietly
+from benchmarks.tables import table_header
+from benchmarks.training_runs import TrainingResult, run_training
 from formats.frame_boxes import FrameBoxes, FrameSpan
 from modeling.learn.dialogs.scenes import read_scene
 from modeling.learn.settings import parse_assignment
@@ -47,7 +48,7 @@ MODELS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
 }
 
 
-def release_of(lab: Lab, name: str, format: str, table: bytes, media: bytes, **fields: str) -> int:
+def import_and_release(lab: Lab, name: str, format: str, table: bytes, media: bytes, **fields: str) -> int:
     lab.wait(lab.upload(format, table, media, **fields).json(), seconds=3600)
     release = lab.api.post("releases/", {"project": lab.project, "name": name, "split_by": "flow"})
     lab.wait(release, seconds=3600)
@@ -57,12 +58,15 @@ def release_of(lab: Lab, name: str, format: str, table: bytes, media: bytes, **f
 def download_release(root: Path, format: str, table: bytes, media: bytes, **fields: str) -> None:
     with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch)) as server:
         lab = Lab(server.start().admin)
-        release = release_of(lab, root.name, format, table, media, **fields)
+        release = import_and_release(lab, root.name, format, table, media, **fields)
         zipfile.ZipFile(io.BytesIO(lab.api.request("GET", f"releases/{release}/release.zip").content)).extractall(root)
 
 
-def make_real(root: Path, tuning: bool) -> None:
-    """Dialogs whose number divides by 4 are the test split. For tuning, part of the rest takes their place."""
+def make_real_release(root: Path, tuning: bool) -> None:
+    """Make a release whose test split is the dialogs whose number divides by 4.
+
+    For tuning, those are left out and part of the rest takes their place.
+    """
     samples = Path(os.environ["DEIXIS_SAMPLES"]) / "simmc2"
     if not root.exists():
         document, media = real_simmc(samples)
@@ -86,26 +90,26 @@ def make_real(root: Path, tuning: bool) -> None:
     (root / "manifest.json").write_text(json.dumps(manifest))
 
 
-def make_simulated(root: Path) -> None:
+def make_simulated_release(root: Path) -> None:
     if not root.exists():
-        download_release(root, "dialogs", *filmed_dialogs(root.parent), text="finished")
+        download_release(root, "dialogs", *rendered_dialogs(root.parent), text="finished")
 
 
-def filmed_dialogs(folder: Path) -> tuple[bytes, bytes]:
-    """The table and the media to import. The folder keeps them between calls."""
+def rendered_dialogs(folder: Path) -> tuple[bytes, bytes]:
+    """Return the table and media of simulated dialogs, to import. The folder keeps them between calls."""
     made = folder / "simulation"
     if not (made / "manifest.json").exists():
         command = [str(Path(sys.executable).with_name("deixis")), "simulate", "--domain=fashion", "--no-video"]
         subprocess.run([*command, f"--dialogs={DIALOGS}", "--seed=8", f"--out={made}"], check=True)
     rows = [json.loads(line) for line in (made / "dialogs.jsonl").read_bytes().splitlines()]
     with multiprocessing.get_context("spawn").Pool(initializer=use_one_thread) as pool:
-        filmed = pool.map(partial(film, made), rows, chunksize=1)
+        filmed = pool.map(partial(render_dialog, made), rows, chunksize=1)
     media = {path.relative_to(made).as_posix(): path.read_bytes() for path in made.glob("*/**/*.*")}
     return lines(*filmed), files.zipped(media)
 
 
-def film(folder: Path, row: dict[str, Any]) -> dict[str, Any]:
-    """A small video, and the boxes of only the frames that the models read, which saves most of the work."""
+def render_dialog(folder: Path, row: dict[str, Any]) -> dict[str, Any]:
+    """Render a small video, and boxes for only the frames that the models read, which saves most of the work."""
     from simulator.render.camera import Camera
     from simulator.render.replay import read_poses
     from simulator.render.video import write_video
@@ -123,9 +127,8 @@ def film(folder: Path, row: dict[str, Any]) -> dict[str, Any]:
     return row | {"media": media}
 
 
-def header(*more: str) -> str:
-    names = ["Model", *COLUMNS, "bleu", "corpus_bleu", *more]
-    return f"| {' | '.join(names)} |\n" + "|---" * len(names) + "|"
+def scores_header(*more: str) -> str:
+    return table_header("Model", *COLUMNS, "bleu", "corpus_bleu", *more)
 
 
 def score_cells(metrics: dict[str, float]) -> list[str]:
@@ -133,7 +136,7 @@ def score_cells(metrics: dict[str, float]) -> list[str]:
     return cells + [f"{metrics[name]:.3f}" if metrics[name] is not None else "–" for name in ("bleu", "corpus_bleu")]
 
 
-def print_row(run: Trained) -> None:
+def print_row(run: TrainingResult) -> None:
     cells = " | ".join(score_cells(run.metrics))
     print(f"| {run.label} | {cells} | {run.seconds:.0f} |", *run.details["warnings"], flush=True)
 
@@ -148,11 +151,14 @@ def main() -> None:
     args = parser.parse_args()
     root, models = args.folder.resolve() / args.data, MODELS[args.data]
     root.parent.mkdir(parents=True, exist_ok=True)
-    make_real(root, args.tuning) if args.data == "real" else make_simulated(root)
-    print(header("Seconds"))
+    if args.data == "real":
+        make_real_release(root, args.tuning)
+    else:
+        make_simulated_release(root)
+    print(scores_header("Seconds"))
     for name in models if args.models is None else args.models:
         recipe, settings = models[name]
-        run = train_quietly(name, root, "dialogs", recipe, settings | dict(args.set))
+        run = run_training(name, root, "dialogs", recipe, settings | dict(args.set))
         print_row(run)
         print(run.details["tested"], file=sys.stderr)
 

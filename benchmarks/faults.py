@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from testkit.fault_drill import Drill
+from testkit.fault_drill import FaultDrill
 
 
 def main() -> None:
@@ -15,9 +15,9 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.databases:
         with tempfile.TemporaryDirectory() as folder:
-            drill = Drill(Path(folder), name == "postgresql", options.seed, items=4000 * options.rounds, pause=0.1)
+            drill = FaultDrill(Path(folder), name == "postgresql", options.seed, items=4000 * options.rounds, pause=0.1)
             drill.run(options.rounds)
-        print(f"{name}: {len(drill.suffered)} faults of the kinds {', '.join(sorted(set(drill.suffered)))}")
+        print(f"{name}: {len(drill.faults_caused)} faults of the kinds {', '.join(sorted(set(drill.faults_caused)))}")
         print(f"  {len(drill.acknowledged):,} acknowledged answers, each stored once")
         print(f"  replies: {dict(drill.statuses)}\n  jobs: {dict(drill.endings)}", flush=True)
 

@@ -21,7 +21,7 @@ def token_of(number: int) -> str:
 
 
 @transaction.atomic
-def fill(batch_id: int, crowd: int) -> None:
+def answer_whole_batch(batch_id: int, crowd: int) -> None:
     batch, rng, now = Batch.objects.get(pk=batch_id), random.Random(0), timezone.now()
     admin = batch.project.members.earliest("id")
     workers = Worker.objects.bulk_create(

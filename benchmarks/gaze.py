@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.training_runs import METRICS, train_quietly
+from benchmarks.training_runs import METRICS, run_training
 from modeling.learn.settings import ENGLISH_ENCODER
 from testkit.gaze_scenes import TASK, write_release
 
@@ -30,7 +30,7 @@ def main() -> None:
         print("| Inputs | R10@1 | R10@2 | R10@5 | R2@1 | R10@1 by seed | Seconds by seed |\n" + "|---" * 7 + "|")
         for label, settings in MODELS.items():
             given = [{"encoder": ENGLISH_ENCODER, "seed": seed, **settings} for seed in seeds]
-            runs = [train_quietly(f"{label} {one['seed']}", release, TASK, "fast", one) for one in given]
+            runs = [run_training(f"{label} {one['seed']}", release, TASK, "fast", one) for one in given]
             cells = [f"{fmean(run.metrics[name] for run in runs) * 100:.1f}" for name in METRICS]
             cells.append(", ".join(f"{run.metrics['r10_at_1'] * 100:.1f}" for run in runs))
             cells.append(", ".join(f"{run.seconds:.0f}" for run in runs))

@@ -1,3 +1,5 @@
+"""Random English replies for scripted workers to submit."""
+
 import random
 
 WORDS = (

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks import potato
-from benchmarks.deployments import await_signals, cpu_seconds, deployment, open_paid_batch, submission
+from benchmarks.deployments import await_signals, cpu_seconds, generated_submission, open_paid_batch, running_server
 from testkit import files
 from testkit.lab import Lab, WorkerClient
 
@@ -26,18 +26,20 @@ Cycle = Callable[[], bool]
 
 @dataclass
 class Case:
+    """One row of the results: a server, the workers who load it, and the measurements so far."""
+
     name: str
     roots: Sequence[int]
     # Gives a cycle for each worker of a round.
     prepare: Callable[[], Sequence[Cycle]]
     # Returns when the work that the cycles have left behind is done.
     settle: Callable[[], object] = lambda: None
-    most_seconds: float = 3600
+    max_seconds: float = 3600
     cpu_ms: list[float] = field(default_factory=list)
     outcomes: list[bool] = field(default_factory=list)
 
     def run(self, workers: Sequence[Cycle], cycles: int) -> list[bool]:
-        deadline = time.monotonic() + self.most_seconds
+        deadline = time.monotonic() + self.max_seconds
 
         def work(cycle: Cycle) -> list[bool]:
             return [cycle() for _ in range(cycles // len(workers)) if time.monotonic() < deadline]
@@ -56,21 +58,21 @@ class Case:
         self.outcomes += outcomes
 
 
-def cycle_of(worker: WorkerClient, batch: int, rng: random.Random) -> Cycle:
+def submit_cycle(worker: WorkerClient, batch: int, rng: random.Random) -> Cycle:
     claimed = worker.claim(batch)
 
     def cycle() -> bool:
-        claimed.update(worker.api.post(f"leases/{claimed['lease']}/submit/", submission(rng))["next"])
+        claimed.update(worker.api.post(f"leases/{claimed['lease']}/submit/", generated_submission(rng))["next"])
         return claimed["lease"] is not None
 
     return cycle
 
 
-class Site:
-    """A server of its own, whose project has this many items."""
+class LoadedServer:
+    """A running server whose project has an open batch of this many items."""
 
     def __init__(self, stack: ExitStack, database: str, items: int) -> None:
-        self.server, self.roots = stack.enter_context(deployment(database))
+        self.server, self.roots = stack.enter_context(running_server(database))
         self.items, self.rng = items, random.Random(items)
         self.workers = Lab(self.server.admin).workers(WORKERS + 2)
         self.open_project()
@@ -86,19 +88,19 @@ class Site:
         def prepare() -> list[Cycle]:
             if self.lab.slots(self.batch)["open"] < CYCLES + 2 * WORKERS:
                 self.open_project()
-            return [cycle_of(worker, self.batch, self.rng) for worker in self.workers[workers]]
+            return [submit_cycle(worker, self.batch, self.rng) for worker in self.workers[workers]]
 
         return Case(name, self.roots, prepare, lambda: await_signals(self.server))
 
 
 def potato_case(stack: ExitStack, gunicorn: Path, items: int) -> Case:
-    url, root = stack.enter_context(potato.serving(gunicorn, items))
+    url, root = stack.enter_context(potato.running_potato(gunicorn, items))
     cycles = [potato.Annotator(url, number).cycle for number in range(WORKERS)]
-    return Case(f"Potato, {items:,} items", [root], lambda: cycles, most_seconds=POTATO_SECONDS)
+    return Case(f"Potato, {items:,} items", [root], lambda: cycles, max_seconds=POTATO_SECONDS)
 
 
 def cases_on(stack: ExitStack, database: str, sizes: Sequence[int], ahead: int) -> list[Case]:
-    sites = [Site(stack, database, size) for size in sizes]
+    sites = [LoadedServer(stack, database, size) for size in sizes]
     cases = [site.case(f"{database}, {site.items:,} items, {5 * site.items:,} slots") for site in sites]
     for case in cases:
         case.run(case.prepare(), 10 * WORKERS)

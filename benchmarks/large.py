@@ -11,7 +11,7 @@ from typing import Any
 
 import requests
 
-from benchmarks.deployments import cpu_seconds, unstarted
+from benchmarks.deployments import cpu_seconds, unstarted_server
 from benchmarks.steady_crowd import run_crowd
 from testkit.server import Server
 
@@ -19,23 +19,23 @@ ANSWERS, CROWD = 330_000, 1600
 PAGE_BUDGET_MS = 300
 
 
-def deixis(server: Server, *arguments: str) -> str:
+def run_command(server: Server, *arguments: str) -> str:
     environment = server.environment | {"PYTHONPATH": str(Path(__file__).parents[1])}
     command = [server.program, *arguments, "--verbosity", "0"]
     return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def call(server: Server, expression: str) -> str:
-    return deixis(server, "shell", "-c", f"from benchmarks import large_project; large_project.{expression}")
+def call_large_project(server: Server, expression: str) -> str:
+    return run_command(server, "shell", "-c", f"from benchmarks import large_project; large_project.{expression}")
 
 
-def timed(label: str, server: Server, *arguments: str) -> None:
+def time_command(label: str, server: Server, *arguments: str) -> None:
     started = time.perf_counter()
-    print(f"{label}: {deixis(server, *arguments).strip()} {time.perf_counter() - started:.0f} s", flush=True)
+    print(f"{label}: {run_command(server, *arguments).strip()} {time.perf_counter() - started:.0f} s", flush=True)
 
 
-def milliseconds(session: requests.Session, url: str) -> float | None:
-    """The median of three, after one that loads templates. None for a download, and for what is not there."""
+def page_milliseconds(session: requests.Session, url: str) -> float | None:
+    """Return the median time of three requests after a warm-up, or None for a download or a missing page."""
     with session.get(url, stream=True) as reply:
         assert reply.status_code < 500, url
         if reply.status_code != 200 or "attachment" in reply.headers.get("Content-Disposition", ""):
@@ -46,7 +46,7 @@ def milliseconds(session: requests.Session, url: str) -> float | None:
 def measure_pages(server: Server, pages: list[str]) -> None:
     session = requests.Session()
     session.get(server.sign_in_link())
-    times = {page: ms for page in pages if (ms := milliseconds(session, server.url + page)) is not None}
+    times = {page: ms for page in pages if (ms := page_milliseconds(session, server.url + page)) is not None}
     over, median = sum(ms > PAGE_BUDGET_MS for ms in times.values()), statistics.median(times.values())
     print(f"{len(times)} pages: median {median:.0f} ms, {over} over {PAGE_BUDGET_MS} ms. The slowest:")
     for page in sorted(times, key=times.__getitem__, reverse=True)[: over + 8]:
@@ -75,14 +75,14 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 10_000), most_files))
     if not backup.exists():
         options.folder.mkdir(parents=True, exist_ok=True)
-        with unstarted("sqlite") as (server, _):
-            deixis(server, "migrate")
-            call(server, f"build({ANSWERS}, {str(facts)!r})")
-            timed("sqlite", server, "backup", str(backup))
+        with unstarted_server("sqlite") as (server, _):
+            run_command(server, "migrate")
+            call_large_project(server, f"build({ANSWERS}, {str(facts)!r})")
+            time_command("sqlite", server, "backup", str(backup))
     for name in options.databases:
-        with unstarted(name) as (server, roots):
-            timed(name, server, "restore", str(backup))
-            pages = json.loads(call(server, f"print_pages({str(facts)!r})"))
+        with unstarted_server(name) as (server, roots):
+            time_command(name, server, "restore", str(backup))
+            pages = json.loads(call_large_project(server, f"print_pages({str(facts)!r})"))
             measure_pages(server.start(), pages)
             for pace in options.paces:
                 known = json.loads(facts.read_text())

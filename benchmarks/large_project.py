@@ -6,7 +6,7 @@ from pathlib import Path
 
 from annotation.importing.vfd import import_vfd
 from benchmarks.deployments import CAPS
-from benchmarks.filled_batch import fill
+from benchmarks.filled_batch import answer_whole_batch
 from crowd.batches.editing import create_batch
 from crowd.batches.opening import fill_and_open
 from crowd.models import Answer, Batch, Consent, ConsentText, Worker
@@ -24,13 +24,13 @@ from testkit import files
 from testkit.full_project import fill_project, lab_in_this_process
 from testkit.routes import address_of, all_routes
 
-ANSWERS_AN_ITEM = 5
+ANSWERS_PER_ITEM = 5
 CROWD = 1600
 PICTURES = 200
 
 
 def build(answers: int, facts: str) -> None:
-    """One of everything, a batch with this many answers, and an open one. Writes what the benchmark needs to know."""
+    """Store one of everything, a batch with this many answers and an open batch. Write their ids to `facts`."""
     admin, _ = ensure_staff(None, "owner", Role.ADMIN)
     lab = lab_in_this_process(issue_token(None, admin))
     ids, project = fill_project(lab, "Text"), Project.objects.get()
@@ -45,8 +45,8 @@ def build(answers: int, facts: str) -> None:
         fill_and_open(batch, no_progress)
         return batch
 
-    full = add_batch("Answered", 0, answers // ANSWERS_AN_ITEM)
-    fill(full.pk, CROWD)
+    full = add_batch("Answered", 0, answers // ANSWERS_PER_ITEM)
+    answer_whole_batch(full.pk, CROWD)
     refresh_ranking(project.pk)
     middle = Answer.objects.latest("pk").pk - answers // 2
     if deciding := decide_search(admin, project, {"batch": full.pk, "up_to": middle}, "accept")[1]:
@@ -67,7 +67,7 @@ def build(answers: int, facts: str) -> None:
 
 
 def print_pages(facts: str) -> None:
-    """Every address that an admin can GET, and the searches that read the most."""
+    """Print every address that an admin can GET, and the searches that read the most, as JSON."""
     ids = json.loads(Path(facts).read_text())["ids"]
     templates = [route.template for route in all_routes() if route.method == "GET"]
     wanted = [one for one in templates if one.startswith(("/api/", "/console/")) and "{secret}" not in one]

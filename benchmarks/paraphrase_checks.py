@@ -9,7 +9,7 @@ import random
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +22,8 @@ from paraphrase.checking.comparison import Requirements
 from paraphrase.checking.facts import labelled_facts
 from testkit.paper_paraphrases import PAPER, read_table_3
 
-MOST_BLOCKED, MOST_WARNED, LEAST_CAUGHT = 0.005, 0.10, 0.95
-STATED = ("price", "size", "rating", "brand")
+MAX_BLOCKED, MAX_WARNED, MIN_CAUGHT = 0.005, 0.10, 0.95
+STATED_ATTRIBUTES = ("price", "size", "rating", "brand")
 # Kept apart from the checks' vocabulary, so that the swaps are not drawn from what it knows best.
 COLOURS = ("black", "white", "grey", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "beige")
 
@@ -39,21 +39,27 @@ def real_dialogs(folder: Path, catalogue: dict[str, dict[str, Any]], parity: int
             yield dialog, {one.index: catalogue[one.prefab] for one in reversed(objects)}
 
 
-def brief_of(turn: dict[str, Any], products: Products) -> Requirements:
-    """With no template, a turn must keep what the assistant states about an object, and contradict nothing."""
+def requirements_of(turn: dict[str, Any], products: Products) -> Requirements:
+    """Return what a turn with no template must do: keep what the assistant states, and contradict nothing."""
     labels = labelled_facts(turn)
-    facts = [one for one in labels if one.object is not None and one.name in STATED and turn["speaker"] == "assistant"]
+    facts = [
+        one
+        for one in labels
+        if one.object is not None and one.name in STATED_ATTRIBUTES and turn["speaker"] == "assistant"
+    ]
     return Requirements("", facts, {one: products[one] for one in turn["objects"] if one in products}, labels)
 
 
-def swaps(text: str, brief: Requirements, pools: dict[str, list[Any]], rng: random.Random) -> Iterator[tuple[str, str]]:
-    """For each attribute that the text spells out, the text with one of its values made false."""
+def falsified_texts(
+    text: str, requirements: Requirements, pools: dict[str, list[Any]], rng: random.Random
+) -> Iterator[tuple[str, str]]:
+    """Yield each attribute that the text spells out, with the text in which one of its values is made false."""
     for name, pool in pools.items():
-        if name in STATED:
-            true = {str(fact.value) for fact in brief.facts if fact.name == name}
+        if name in STATED_ATTRIBUTES:
+            true = {str(fact.value) for fact in requirements.facts if fact.name == name}
         else:
-            values = [product[name] for product in brief.products.values()]
-            values += [label.value for label in brief.labels if label.name == name]
+            values = [product[name] for product in requirements.products.values()]
+            values += [label.value for label in requirements.labels if label.name == name]
             true = {word for value in values for word in (re.split(r"\W+", value) if name == "color" else [value])}
             true &= set(pool)
         flags = 0 if name == "size" else re.IGNORECASE
@@ -67,26 +73,34 @@ def swaps(text: str, brief: Requirements, pools: dict[str, list[Any]], rng: rand
             yield name, text[:start] + rng.choice(false) + text[end:]
 
 
+def outcome_of(findings: Sequence[Any]) -> str:
+    if any(one.blocks for one in findings):
+        return "blocked"
+    return "warned" if findings else "passed"
+
+
 def measure_real(folder: Path, parity: int, show: bool) -> bool:
     catalogue = read_catalogue((folder / "fashion_prefab_metadata_all.json").read_bytes())
-    pools = {name: sorted({product[name] for product in catalogue.values()}) for name in (*STATED, "type")}
+    pools = {name: sorted({product[name] for product in catalogue.values()}) for name in (*STATED_ATTRIBUTES, "type")}
     pools |= {"type": [name for name in pools["type"] if "," not in name], "color": list(COLOURS)}
     rng, counts = random.Random(0), Counter[str]()
     for dialog, products in real_dialogs(folder, catalogue, parity):
         checker = Checker(dialog["turns"], products)
         counts["dialogs"] += 1
         for turn in dialog["turns"]:
-            brief = brief_of(turn, products)
-            found = checker.check_against(brief, turn["text"])
-            outcome = "blocked" if any(one.blocks for one in found) else "warned" if found else "passed"
+            requirements = requirements_of(turn, products)
+            found = checker.check_against(requirements, turn["text"])
+            outcome = outcome_of(found)
             counts.update(["turns", outcome])
             if show and found:
                 print(outcome, turn["text"], found, file=sys.stderr)
-            for name, text in swaps(turn["text"], brief, pools, rng):
-                new = [one for one in checker.check_against(brief, text) if one not in found and one.name == name]
-                counts.update(
-                    [name, *[f"{name} caught"] * bool(new), *[f"{name} blocked"] * any(x.blocks for x in new)]
-                )
+            for name, text in falsified_texts(turn["text"], requirements, pools, rng):
+                new = [
+                    one for one in checker.check_against(requirements, text) if one not in found and one.name == name
+                ]
+                counts[name] += 1
+                counts[f"{name} caught"] += bool(new)
+                counts[f"{name} blocked"] += any(one.blocks for one in new)
                 if show and not new:
                     print("missed", name, turn["text"], "→", text, file=sys.stderr)
     blocked, warned = (counts[outcome] / counts["turns"] for outcome in ("blocked", "warned"))
@@ -99,7 +113,7 @@ def measure_real(folder: Path, parity: int, show: bool) -> bool:
     planted = sum(counts[name] for name in pools)
     caught = sum(counts[f"{name} caught"] for name in pools) / planted
     print(f"| All | {planted:,} | {caught:.1%} | |\n")
-    return blocked <= MOST_BLOCKED and warned <= MOST_WARNED and caught >= LEAST_CAUGHT
+    return blocked <= MAX_BLOCKED and warned <= MAX_WARNED and caught >= MIN_CAUGHT
 
 
 def main() -> int:

@@ -38,7 +38,7 @@ _ITEM = re.compile(r'id="instance_id"[^>]*value="([^"]+)"')
 
 
 def install(folder: Path) -> Path:
-    """In an environment of its own. Returns its gunicorn."""
+    """Install Potato in a virtual environment of its own, and return the path of its gunicorn."""
     if not (program := folder.resolve() / "bin/gunicorn").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin/pip", "install", "--quiet", *REQUIREMENTS], check=True)
@@ -46,8 +46,8 @@ def install(folder: Path) -> Path:
 
 
 @contextmanager
-def serving(gunicorn: Path, items: int) -> Iterator[tuple[str, int]]:
-    """Its address, and the process to charge. Its state lives in one process, so it cannot have more."""
+def running_potato(gunicorn: Path, items: int) -> Iterator[tuple[str, int]]:
+    """Yield Potato's address and its process id. Its state lives in one process, so it cannot have more."""
     with tempfile.TemporaryDirectory() as folder:
         rows = ({"id": f"i{n}", "text": f"What about thing {n}?", "image": f"/p/{n % 200}.png"} for n in range(items))
         Path(folder, "items.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -72,7 +72,7 @@ class Annotator:
         return found[1] if found else None
 
     def cycle(self) -> bool:
-        """Whether it stored the answer and showed another item."""
+        """Submit an answer, and return whether Potato stored it and showed another item."""
         item, session = self._item, self._session
         texts = {f"{name}:text_box": text for name, text in generated_reply(self._rng).items()}
         stored = session.post(f"{self._url}/updateinstance", json={"instance_id": item, "annotations": texts})

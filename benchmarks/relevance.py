@@ -18,15 +18,17 @@ from testkit import files
 from testkit.lab import Lab
 from testkit.server import Server
 
-PLANTED = 0.1
+PLANTED_SHARE = 0.1
 SETTINGS = {"encoder": MULTILINGUAL_ENCODER, "learning_rate": 1e-4, "epochs": 2}
 
 
-def scores_of(rows: list[tuple[str, str, str]]) -> list[float | None]:
-    """In the order of the rows."""
+def relevance_scores(rows: list[tuple[str, str, str]]) -> list[float | None]:
+    """Return the relevance score of each row's response, from a real server."""
     with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch)) as server:
         lab = Lab(server.start().admin, language="ja")
-        lab.import_file("vfd", files.vfd_table([(said, image, "", "", response) for said, image, response in rows]))
+        lab.import_file(
+            "vfd", files.vfd_table([(utterance, image, "", "", response) for utterance, image, response in rows])
+        )
         lab.wait(lab.api.post("relevance-checks/", {"project": lab.project, "settings": SETTINGS}), seconds=3600)
         pages = (
             lab.api.get(f"answers/?project={lab.project}&kind=response&page_size=1000&page={n}") for n in (1, 2, 3)
@@ -36,7 +38,7 @@ def scores_of(rows: list[tuple[str, str, str]]) -> list[float | None]:
     return [one["relevance"] for one in answers]
 
 
-def suspicion(scores: list[float]) -> float:
+def suspicion_from(scores: list[float]) -> float:
     return assess([AnswerSample("response", {"unfitting": score < POOR_FIT}) for score in scores], {}).suspicion
 
 
@@ -44,12 +46,17 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     lines = (Path(os.environ["DEIXIS_SAMPLES"]) / "vfd/vfd.tsv").read_text(encoding="utf-8").split("\n")[1:]
     cells = [line.split("\t") for line in lines if line]
-    rng, rows = random.Random(0), [(one[0], one[1], one[4].strip()) for one in cells if not is_no_response(one[4])]
-    planted = rng.sample(range(len(rows)), round(PLANTED * len(rows)))
-    given = dict(zip(planted, [*planted[1:], planted[0]], strict=True))
-    answers = scores_of([(said, image, rows[given.get(at, at)][2]) for at, (said, image, _) in enumerate(rows)])
+    rows = [
+        (utterance, image, action.strip()) for utterance, image, _, _, action in cells if not is_no_response(action)
+    ]
+    rng = random.Random(0)
+    planted = rng.sample(range(len(rows)), round(PLANTED_SHARE * len(rows)))
+    swapped_with = dict(zip(planted, [*planted[1:], planted[0]], strict=True))
+    answers = relevance_scores(
+        [(utterance, image, rows[swapped_with.get(at, at)][2]) for at, (utterance, image, _) in enumerate(rows)]
+    )
     honest, bad = (
-        [score for at, score in enumerate(answers) if score is not None and (at in given) == is_bad]
+        [score for at, score in enumerate(answers) if score is not None and (at in swapped_with) == is_bad]
         for is_bad in (False, True)
     )
     sent = [sum(score < OFF_TOPIC for score in scores) for scores in (honest, bad)]
@@ -59,7 +66,7 @@ def main() -> None:
         "| Answers | Off-topic workers flagged | Honest ones flagged | Ranked above an honest one |\n|---|---|---|---|"
     )
     for count in (20, 50, 100):
-        good, poor = ([suspicion(rng.sample(scores, count)) for _ in range(1000)] for scores in (honest, bad))
+        good, poor = ([suspicion_from(rng.sample(scores, count)) for _ in range(1000)] for scores in (honest, bad))
         shares = [fmean(one >= FLAGGED_SUSPICION for one in poor), fmean(one >= FLAGGED_SUSPICION for one in good)]
         shares.append(fmean(theirs > ours for theirs, ours in zip(poor, good, strict=True)))
         print(f"| {count} |", " | ".join(f"{share:.1%}" for share in shares), "|")

@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import psutil
 import psycopg
 
-from benchmarks.deployments import deployment
-from benchmarks.simulator_speed import verdict
+from benchmarks.deployments import running_server
+from benchmarks.tables import table_header, yes_or_no
 from testkit.generated_vfd import ANSWERS, write_vfd_files
 from testkit.lab import Lab
 from testkit.server import Server
 
-LEAST_IMPORT_RATE, MOST_FILTER_SECONDS, MOST_FREEZE_SECONDS, LEAST_EXPORT_RATE = 10_000, 20, 60, 60_000
-MOST_MEGABYTES, MOST_TIME_RATIO, MOST_MEMORY_RATIO = 300, 1.2, 2
+MIN_IMPORT_RATE, MAX_FILTER_SECONDS, MAX_FREEZE_SECONDS, MIN_EXPORT_RATE = 10_000, 20, 60, 60_000
+MAX_MEGABYTES, MAX_TIME_RATIO, MAX_MEMORY_RATIO = 300, 1.2, 2
 
 # Freezing reads only these columns, and the files of pictures that have no sketch yet.
 _GIVE_PICTURES_FILES = """
@@ -43,8 +43,8 @@ class Step(NamedTuple):
     megabytes: float
 
 
-def measure(server: Server, lab: Lab, start: Callable[[], dict[str, Any]]) -> tuple[dict[str, Any], float, float]:
-    """A job's result, its seconds, and the most memory that any worker process held meanwhile."""
+def measure_job(server: Server, lab: Lab, start: Callable[[], dict[str, Any]]) -> tuple[dict[str, Any], float, float]:
+    """Return a job's result, its seconds, and the most megabytes that any worker process held meanwhile."""
     workers, ended, peak = server.children("worker@"), threading.Event(), 0
 
     def watch() -> None:
@@ -64,8 +64,8 @@ def measure(server: Server, lab: Lab, start: Callable[[], dict[str, Any]]) -> tu
     return job["result"], (finished - began).total_seconds(), peak / 1e6
 
 
-def run(scale: float) -> dict[str, Step]:
-    with deployment("postgresql") as (server, _), tempfile.TemporaryDirectory() as folder:
+def measure_steps(scale: float) -> dict[str, Step]:
+    with running_server("postgresql") as (server, _), tempfile.TemporaryDirectory() as folder:
         marks, table = write_vfd_files(Path(folder), scale)
         lab, steps = Lab(server.admin, language="ja"), {}
         lab.wait(lab.upload("gazefollow", marks.read_bytes()).json(), seconds=3600)
@@ -78,7 +78,7 @@ def run(scale: float) -> dict[str, Step]:
         time.sleep(3)
 
         def step(name: str, start: Callable[[], dict[str, Any]], rows_in: Callable[[Any], int]) -> Any:
-            result, seconds, megabytes = measure(server, lab, start)
+            result, seconds, megabytes = measure_job(server, lab, start)
             steps[name] = Step(rows_in(result), seconds, megabytes)
             print(f"{scale:g}× {name}: {steps[name]}", file=sys.stderr, flush=True)
             return result
@@ -100,23 +100,21 @@ def main() -> int:
     parser.add_argument("--times", type=float, default=10, help="the larger size; 0 to skip it")
     args = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    small, large = run(1), run(args.times) if args.times else {}
+    small, large = measure_steps(1), measure_steps(args.times) if args.times else {}
     met = {
-        "Import": ANSWERS / small["Import"].seconds >= LEAST_IMPORT_RATE,
-        "Filtering": small["Filtering"].seconds <= MOST_FILTER_SECONDS,
-        "Freezing": small["Freezing"].seconds <= MOST_FREEZE_SECONDS,
-        "JSONL export": small["JSONL export"].rows / small["JSONL export"].seconds >= LEAST_EXPORT_RATE,
+        "Import": ANSWERS / small["Import"].seconds >= MIN_IMPORT_RATE,
+        "Filtering": small["Filtering"].seconds <= MAX_FILTER_SECONDS,
+        "Freezing": small["Freezing"].seconds <= MAX_FREEZE_SECONDS,
+        "JSONL export": small["JSONL export"].rows / small["JSONL export"].seconds >= MIN_EXPORT_RATE,
     }
-    print(
-        f"| Step | Rows | Seconds | Rows a second | MB | Time at {args.times:g}× | Memory | Met |\n" + "|---" * 8 + "|"
-    )
+    print(table_header("Step", "Rows", "Seconds", "Rows a second", "MB", f"Time at {args.times:g}×", "Memory", "Met"))
     for name, one in small.items():
         slower, bigger = (large[name].seconds / one.seconds, large[name].megabytes / one.megabytes) if large else (0, 0)
         met[name] &= (
-            one.megabytes < MOST_MEGABYTES and slower <= MOST_TIME_RATIO * args.times and bigger <= MOST_MEMORY_RATIO
+            one.megabytes < MAX_MEGABYTES and slower <= MAX_TIME_RATIO * args.times and bigger <= MAX_MEMORY_RATIO
         )
         figures = f"{one.rows:,} | {one.seconds:.1f} | {one.rows / one.seconds:,.0f} | {one.megabytes:.0f}"
-        print(f"| {name} | {figures} | {slower:.1f}× | {bigger:.2f}× | {verdict(met[name])} |")
+        print(f"| {name} | {figures} | {slower:.1f}× | {bigger:.2f}× | {yes_or_no(met[name])} |")
     return int(not all(met.values()))
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.training_runs import METRICS, Trained, print_header, print_row, train
+from benchmarks.training_runs import METRICS, TrainingResult, print_header, print_row, train_and_print
 from modeling.learn.saving import load_model
 from modeling.learn.selection.metrics import question_metrics, share_interval
 from modeling.learn.selection.questions import Question, read_questions
@@ -47,7 +47,7 @@ def download_release(source: Path, scratch: Path) -> Path:
 
 
 def with_unseen_negatives(questions: list[Question]) -> list[Question]:
-    """Drawn from the test split's own responses, so that marking down a training response gains nothing."""
+    """Redraw the negatives from the test split, so that marking down a training response gains nothing."""
     rng, redrawn = random.Random(0), []
     for one in questions:
         others = sorted({other.candidates[0] for other in questions if other.image != one.image} - {one.candidates[0]})
@@ -56,7 +56,7 @@ def with_unseen_negatives(questions: list[Question]) -> list[Question]:
 
 
 def print_mean(label: str, scores: list[list[list[float]]], groups: list[Any]) -> None:
-    """Of several runs on the same questions. The interval is over pictures, with each question's seeds averaged."""
+    """Print the mean of several runs. The interval is over pictures, with each question's seeds averaged."""
     each = [[question_metrics(one) for one in question] for question in zip(*scores, strict=True)]
     means = {name: [fmean(one[name] for one in question) for question in each] for name in METRICS}
     intervals = {name: share_interval(values, groups) for name, values in means.items()}
@@ -73,8 +73,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         release = download_release(Path(os.environ["DEIXIS_SAMPLES"]) / "vfd/selection", Path(name))
 
-        def run(label: str, recipe: str, settings: dict[str, Any]) -> Trained:
-            return train(label, release, TASK, recipe, settings)
+        def run(label: str, recipe: str, settings: dict[str, Any]) -> TrainingResult:
+            return train_and_print(label, release, TASK, recipe, settings)
 
         print_header()
         runs = []

@@ -29,23 +29,27 @@ Rectangle = np.ndarray
 
 
 def real_rectangles(boxes: list[PixelBox], image: tuple[int, int], field_of_view: float) -> Iterator[Rectangle]:
-    """In our picture. This uses the images' true sizes, which `deixis extend` has to estimate."""
+    """Yield each real box's place in our picture, by the image's true size, which `deixis extend` estimates."""
     scale = WIDTH / math.tan(math.radians(field_of_view / 2)) / (image[1] / math.tan(math.radians(30)))
+    real_centre, our_centre = np.tile(image, 2) / 2, np.tile((WIDTH, HEIGHT), 2) / 2
     for x, y, width, height in boxes:
-        yield (np.array([x, y, x + width, y + height]) - np.tile(image, 2) / 2) * scale + np.tile(
-            (WIDTH, HEIGHT), 2
-        ) / 2
+        yield (np.array([x, y, x + width, y + height]) - real_centre) * scale + our_centre
 
 
-def overlap(first: Rectangle, second: Rectangle) -> float:
+def intersection_over_union(first: Rectangle, second: Rectangle) -> float:
     shared = (np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])).clip(0).prod()
-    return float(shared and shared / (sum((one[2:] - one[:2]).prod() for one in (first, second)) - shared))
+    if not shared:
+        return 0.0
+    areas = sum((one[2:] - one[:2]).prod() for one in (first, second))
+    return float(shared / (areas - shared))
 
 
-class Tally:
-    def __init__(self, batch: Extension, sizes: dict[str, tuple[int, int]], pictures: Path | None) -> None:
-        self.batch, self.sizes, self.pictures = batch, sizes, pictures
-        self.sources = {dialog["id"]: dialog for dialog in batch.dialogs}
+class SceneComparison:
+    """Counts of how well the stand-in shops' boxes and fields of view match those of the real scenes."""
+
+    def __init__(self, extension: Extension, sizes: dict[str, tuple[int, int]], pictures: Path | None) -> None:
+        self.extension, self.sizes, self.pictures = extension, sizes, pictures
+        self.sources = {dialog["id"]: dialog for dialog in extension.dialogs}
         self.overlaps: list[float] = []
         self.lens_errors: list[float] = []
         self.counts: Counter[str] = Counter()
@@ -58,7 +62,7 @@ class Tally:
         self.counts["generated turns"] += len(dialog["turns"]) - len(real)
         seen, listed = {}, {}
         with Camera(shop, renderer="software") as camera:
-            for scene, snapshot in dialog_snapshots(self.sources[dialog["id"]], self.batch.scenes).items():
+            for scene, snapshot in dialog_snapshots(self.sources[dialog["id"]], self.extension.scenes).items():
                 pose = Pose(*poses[next(turn["key_frame"] for turn in real if turn["scene"] == scene)])
                 seen[scene], listed[scene] = camera.boxes(pose), [one.index for one in snapshot.objects]
                 width, height = self.sizes[snapshot.name]
@@ -70,10 +74,12 @@ class Tally:
                     x, y, across, down = seen[scene].get(index, (0, 0, 0, 0))
                     # Our picture is taller than the real image.
                     ours = np.clip([x, y, x + across, y + down], np.tile(frame[:2], 2), np.tile(frame[2:], 2))
-                    self.overlaps.append(overlap(ours, rectangle))
+                    self.overlaps.append(intersection_over_union(ours, rectangle))
                     self.counts["boxes visible"] += index in seen[scene]
                 if self.pictures:
-                    draw(camera.picture(pose), rectangles, self.pictures / f"{dialog['id']}-{scene}.png")
+                    save_with_rectangles(
+                        camera.picture(pose), rectangles, self.pictures / f"{dialog['id']}-{scene}.png"
+                    )
         for turn in real:
             for index in set(turn["objects"]):
                 self.counts["mentions"] += 1
@@ -101,7 +107,7 @@ class Tally:
             print(f"  {label}: {counts[part] / counts[whole]:.1%}")
 
 
-def draw(pixels: np.ndarray, rectangles: list[Rectangle], path: Path) -> None:
+def save_with_rectangles(pixels: np.ndarray, rectangles: list[Rectangle], path: Path) -> None:
     image = Image.fromarray(pixels)
     for rectangle in rectangles:
         ImageDraw.Draw(image).rectangle(rectangle.tolist(), outline="lime")
@@ -120,18 +126,18 @@ def main() -> None:
         parser.error("Set DEIXIS_SAMPLES to the folder that holds simmc2/.")
     data = Path(os.environ["DEIXIS_SAMPLES"]) / "simmc2"
     catalogues = sorted(data.glob("*_prefab_metadata_all.json"))
-    batch = Extension(data / "simmc2_dials_dstc10_dev.json", data / "scenes", catalogues, args.limit)
+    extension = Extension(data / "simmc2_dials_dstc10_dev.json", data / "scenes", catalogues, args.limit)
     with TemporaryDirectory() as scratch:
         folder = args.out or Path(scratch)
-        made = batch.write(folder, seed=0, video=False, processes=args.processes, progress=lambda _: None)
-        skips = Counter(skip.kind for skip in batch.skips if skip.kind != ONE_SCENE)
+        made = extension.write(folder, seed=0, video=False, processes=args.processes, progress=lambda _: None)
+        skips = Counter(skip.kind for skip in extension.skips if skip.kind != ONE_SCENE)
         print(f"Two-scene dialogs: {made + skips.total()}, extended: {made}")
         for kind, count in skips.most_common():
             print(f"  skipped, {kind}: {count}")
-        tally = Tally(batch, json.loads((data / "image_sizes.json").read_bytes()), args.pictures)
+        comparison = SceneComparison(extension, json.loads((data / "image_sizes.json").read_bytes()), args.pictures)
         for line in (folder / "dialogs.jsonl").read_bytes().splitlines():
-            tally.add(folder, json.loads(line))
-        tally.report()
+            comparison.add(folder, json.loads(line))
+        comparison.report()
         findings = verify(folder, args.processes)
         print(*findings.violations, findings.summary(), sep="\n")
 

@@ -10,14 +10,15 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.tables import yes_or_no
 from simulator.pose import FPS
 
 DOMAINS = ("fashion", "furniture")
 PAPER_DIALOGS = 4075
-MOST_MINUTES, LEAST_RATIO, MOST_MEGABYTES = 20, 3, 1000
+MAX_MINUTES, MIN_SPEED_RATIO, MAX_MEGABYTES = 20, 3, 1000
 
 
-class Run(NamedTuple):
+class TimedRun(NamedTuple):
     seconds: float
     cpu_seconds: float
     # Of the largest process.
@@ -29,8 +30,8 @@ class RunFailed(Exception):
     pass
 
 
-def simulate(folder: Path, domain: str, dialogs: int, seed: int, *options: str, hash_seed: int = 0) -> Run:
-    """Runs the real command, and measures it with its children and its start-up."""
+def simulate(folder: Path, domain: str, dialogs: int, seed: int, *options: str, hash_seed: int = 0) -> TimedRun:
+    """Run `deixis simulate`, and measure it with its children and its start-up."""
     command = [sys.executable, str(Path(__file__).parents[1] / "manage.py"), "simulate", "--domain", domain]
     command += ["--dialogs", str(dialogs), "--seed", str(seed), "--out", str(folder), *options]
     began = time.monotonic()
@@ -43,33 +44,29 @@ def simulate(folder: Path, domain: str, dialogs: int, seed: int, *options: str, 
             raise RunFailed(log.read().strip())
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     statistics = json.loads((folder / "manifest.json").read_bytes())["statistics"]
-    return Run(time.monotonic() - began, usage.ru_utime + usage.ru_stime, peak / 1e6, statistics)
+    return TimedRun(time.monotonic() - began, usage.ru_utime + usage.ru_stime, peak / 1e6, statistics)
 
 
-def shares(dialogs: int) -> dict[str, int]:
-    """The paper does not say how its dialogs divide between the domains, so each gets half."""
+def dialogs_by_domain(dialogs: int) -> dict[str, int]:
+    """Give each domain half the dialogs, since the paper does not say how its own divide."""
     return dict(zip(DOMAINS, (dialogs - dialogs // 2, dialogs // 2), strict=True))
 
 
-def verdict(met: bool) -> str:
-    return "yes" if met else "NO"
-
-
-def without_video(scratch: Path, dialogs: int, seed: int, processes: int) -> bool:
+def measure_without_video(scratch: Path, dialogs: int, seed: int, processes: int) -> bool:
     print("| Without video | Dialogs | Seconds | CPU seconds | Peak MB a process |\n|---|---|---|---|---|")
     runs = []
-    for domain, count in shares(dialogs).items():
+    for domain, count in dialogs_by_domain(dialogs).items():
         runs.append(run := simulate(scratch / domain, domain, count, seed, "--no-video", f"--processes={processes}"))
         print(f"| {domain} | {count:,} | {run.seconds:.0f} | {run.cpu_seconds:.0f} | {run.megabytes:.0f} |", flush=True)
     minutes = sum(run.seconds for run in runs) / 60 * PAPER_DIALOGS / dialogs
-    met = minutes <= MOST_MINUTES and max(run.megabytes for run in runs) < MOST_MEGABYTES
+    met = minutes <= MAX_MINUTES and max(run.megabytes for run in runs) < MAX_MEGABYTES
     how = "took" if dialogs == PAPER_DIALOGS else "would take, by extrapolation,"
     print(f"\nOn {processes} processes, {PAPER_DIALOGS:,} dialogs {how} {minutes:.1f} minutes.")
-    print(f"Within {MOST_MINUTES} minutes and 1 GB a process: {verdict(met)}\n")
+    print(f"Within {MAX_MINUTES} minutes and 1 GB a process: {yes_or_no(met)}\n")
     return met
 
 
-def with_video(scratch: Path, dialogs: int, seed: int) -> bool:
+def measure_with_video(scratch: Path, dialogs: int, seed: int) -> bool:
     print("| Renderer | Domain | Video, seconds | Seconds | CPU seconds | × real time a core | Peak MB | 3×, 1 GB |")
     print("|---" * 8 + "|")
     met: dict[str, bool] = {}
@@ -86,10 +83,10 @@ def with_video(scratch: Path, dialogs: int, seed: int) -> bool:
             length = run.statistics["frames_per_dialog"] * dialogs / FPS
             # A driver's threads use more than one core, and a GPU makes the one core wait.
             ratio = length / max(run.seconds, run.cpu_seconds)
-            good = ratio >= LEAST_RATIO and run.megabytes < MOST_MEGABYTES
+            good = ratio >= MIN_SPEED_RATIO and run.megabytes < MAX_MEGABYTES
             met[renderer] = met.get(renderer, True) and good
             figures = f"{length:.0f} | {run.seconds:.0f} | {run.cpu_seconds:.0f} | {ratio:.1f} | {run.megabytes:.0f}"
-            print(f"| {renderer} | {domain} | {figures} | {verdict(good)} |", flush=True)
+            print(f"| {renderer} | {domain} | {figures} | {yes_or_no(good)} |", flush=True)
     return any(met.values())
 
 
@@ -103,9 +100,9 @@ def main() -> int:
     met = True
     with tempfile.TemporaryDirectory() as scratch:
         if args.dialogs:
-            met &= without_video(Path(scratch), args.dialogs, args.seed, args.processes)
+            met &= measure_without_video(Path(scratch), args.dialogs, args.seed, args.processes)
         if args.videos:
-            met &= with_video(Path(scratch), args.videos, args.seed)
+            met &= measure_with_video(Path(scratch), args.videos, args.seed)
     return int(not met)
 
 

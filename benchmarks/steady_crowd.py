@@ -7,11 +7,11 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from benchmarks.deployments import submission
+from benchmarks.deployments import generated_submission
 
 
 @dataclass
-class Outcome:
+class CrowdTimings:
     # From when each submit was due, so that a slow server cannot hold its own load back.
     submits: list[float] = field(default_factory=list)
     pictures: list[float] = field(default_factory=list)
@@ -21,7 +21,7 @@ class Outcome:
 
 
 class _Connection:
-    """Just enough HTTP: a full client would take more of the two cores than the server does."""
+    """A minimal HTTP client, since a full one would take more of the two cores than the server does."""
 
     def __init__(self, port: int, token: str) -> None:
         self._port, self._token = port, token
@@ -43,8 +43,10 @@ class _Connection:
         return reply
 
 
-async def _work(connection: _Connection, batch: int, times: list[float], outcome: Outcome, rng: random.Random) -> None:
-    """Claims at the first of the times, and submits at each of the others."""
+async def _work(
+    connection: _Connection, batch: int, times: list[float], outcome: CrowdTimings, rng: random.Random
+) -> None:
+    """Claim at the first of the times, and submit at each of the others."""
     lease = None
     for due in times:
         await asyncio.sleep(due - time.monotonic())
@@ -52,7 +54,7 @@ async def _work(connection: _Connection, batch: int, times: list[float], outcome
             if lease is None:
                 claimed = json.loads(await connection.send("POST", f"batches/{batch}/claim/"))
             else:
-                reply = json.loads(await connection.send("POST", f"leases/{lease}/submit/", submission(rng)))
+                reply = json.loads(await connection.send("POST", f"leases/{lease}/submit/", generated_submission(rng)))
                 outcome.submits.append(time.monotonic() - due)
                 claimed = reply["next"]
             if claimed.get("reason") == "worker_paused":
@@ -65,19 +67,16 @@ async def _work(connection: _Connection, batch: int, times: list[float], outcome
             outcome.errors += 1
 
 
-def run_crowd(port: int, tokens: list[str], batch: int, pace: float, answers_each: int) -> Outcome:
-    outcome, rng = Outcome(), random.Random(0)
+def run_crowd(port: int, tokens: list[str], batch: int, pace: float, answers_each: int) -> CrowdTimings:
+    outcome, rng = CrowdTimings(), random.Random(0)
 
     async def everyone() -> None:
         starts = [time.monotonic() + 1 + rng.uniform(0, pace) for _ in tokens]
-        await asyncio.gather(
-            *(
-                _work(
-                    _Connection(port, token), batch, [start + pace * n for n in range(answers_each + 1)], outcome, rng
-                )
-                for token, start in zip(tokens, starts, strict=True)
-            )
-        )
+        workers = []
+        for token, start in zip(tokens, starts, strict=True):
+            times = [start + pace * n for n in range(answers_each + 1)]
+            workers.append(_work(_Connection(port, token), batch, times, outcome, rng))
+        await asyncio.gather(*workers)
 
     asyncio.run(everyone())
     return outcome

@@ -15,7 +15,8 @@ from typing import Any
 
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.simulator_speed import simulate, verdict
+from benchmarks.simulator_speed import simulate
+from benchmarks.tables import table_header, yes_or_no
 from testkit.browser import CHROMIUM_FLAGS, LAPTOP, choose_turn, chromium_program, open_studio
 from testkit.dialogs import real_simmc
 from testkit.lab import Lab
@@ -38,7 +39,7 @@ _WATCH = """([first, last]) => {
 }"""
 
 
-def waits_in(page: Page, lab: Lab) -> list[float]:
+def measure_waits(page: Page, lab: Lab) -> list[float]:
     batch, worker, rng, waits = lab.batch("paraphrase"), lab.worker(), random.Random(0), []
     for _ in range(DIALOGS):
         open_studio(page, worker, batch)
@@ -87,17 +88,15 @@ def main() -> int:
             executable_path=chromium_program("chromium-headless-shell"), args=CHROMIUM_FLAGS
         )
         print(
-            f"| Dialogs | Clicks | Median, ms | 95th percentile | Slowest | Slowest ÷ {BUDGET_MS} ms |\n"
-            + "|---" * 6
-            + "|"
+            table_header("Dialogs", "Clicks", "Median, ms", "95th percentile", "Slowest", f"Slowest ÷ {BUDGET_MS} ms")
         )
         slowest = 0.0
         for name, lab in labs.items():
-            waits = waits_in(browser.new_page(viewport=LAPTOP), lab)
+            waits = measure_waits(browser.new_page(viewport=LAPTOP), lab)
             figures = statistics.median(waits), statistics.quantiles(waits, n=20)[-1], max(waits)
             print(f"| {name} | {len(waits)} |", *(f"{one:.0f} |" for one in figures), f"{max(waits) / BUDGET_MS:.2f} |")
             slowest = max(slowest, *waits)
-    print(f"\nEvery scene within {BUDGET_MS} ms: {verdict(slowest <= BUDGET_MS)}")
+    print(f"\nEvery scene within {BUDGET_MS} ms: {yes_or_no(slowest <= BUDGET_MS)}")
     return int(slowest > BUDGET_MS)
 
 

@@ -15,7 +15,7 @@ METRICS = ("r10_at_1", "r10_at_2", "r10_at_5", "r2_at_1")
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainingResult:
     label: str
     output: Path
     metrics: dict[str, float]
@@ -25,7 +25,7 @@ class Trained:
     curve: list[tuple[int, float]]
 
 
-def train_quietly(label: str, release: Path, task: str, recipe: str, settings: Mapping[str, Any]) -> Trained:
+def run_training(label: str, release: Path, task: str, recipe: str, settings: Mapping[str, Any]) -> TrainingResult:
     out = Path(tempfile.mkdtemp(prefix="run-", dir=release.parent))
     command = [str(Path(sys.executable).with_name("deixis")), "train", str(release), f"--task={task}", f"--out={out}"]
     command += [f"--recipe={recipe}", *(f"--set={name}={json.dumps(value)}" for name, value in settings.items())]
@@ -36,11 +36,11 @@ def train_quietly(label: str, release: Path, task: str, recipe: str, settings: M
     seconds, result = time.monotonic() - began, json.loads(ended.stdout)
     epochs = re.findall(r"ended after (\d+) s: .*?r10_at_1 ([\d.]+)", ended.stderr)
     curve = [(int(after), float(score)) for after, score in epochs]
-    return Trained(label, out / "output", result["metrics"], result["details"], seconds, curve)
+    return TrainingResult(label, out / "output", result["metrics"], result["details"], seconds, curve)
 
 
-def train(label: str, release: Path, task: str, recipe: str, settings: Mapping[str, Any]) -> Trained:
-    trained = train_quietly(label, release, task, recipe, settings)
+def train_and_print(label: str, release: Path, task: str, recipe: str, settings: Mapping[str, Any]) -> TrainingResult:
+    trained = run_training(label, release, task, recipe, settings)
     print_row(label, trained.metrics, trained.details["intervals"], f"{trained.seconds:.0f}")
     return trained
 

@@ -1,22 +1,24 @@
+"""Starting Chromium, and opening a worker's task page in it."""
+
 import os
 import shutil
 
 import pytest
 from playwright.sync_api import expect
 
+LAPTOP = {"width": 1280, "height": 720}
+PHONE = {"width": 360, "height": 640}
 CHROMIUM_FLAGS = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 def chromium_program(*preferred):
+    """Return the path of an installed Chromium. Without one, skip the test, or fail it in CI."""
     found = map(shutil.which, [*preferred, "chromium", "chromium-browser", "google-chrome"])
     program = os.environ.get("DEIXIS_TEST_CHROMIUM") or next(filter(None, found), None)
     if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("install Chromium, or set DEIXIS_TEST_CHROMIUM")
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("install Chromium, or set DEIXIS_TEST_CHROMIUM")
     return program
-
-
-LAPTOP = {"width": 1280, "height": 720}
-PHONE = {"width": 360, "height": 640}
 
 
 def open_task(page, worker, batch, query=""):
@@ -30,6 +32,7 @@ def open_studio(page, worker, batch):
 
 
 def turn(page, number):
+    """Return the locator of one turn in the paraphrase studio."""
     return page.locator(".turns > .turn").nth(number)
 
 

@@ -1,3 +1,5 @@
+"""Runs the quality signals over a simulated crowd, and records when each worker is flagged."""
+
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -31,7 +33,7 @@ def _sample_of(reader: AnswerChecker, given: Submission, text_only: bool) -> Ans
 
 
 def score_crowd(crowd: Crowd, text_only: bool, threshold: float) -> list[WorkerOutcome]:
-    """Everyone is scored after every answer, so an alarm counts even if it later dies down."""
+    """Return each worker's outcome. Everyone is scored after every answer, so a passing alarm counts too."""
     reader, outcomes = AnswerChecker(1, "ja"), {one.id: WorkerOutcome(one.kind) for one in crowd.people}
     samples: dict[int, list[AnswerSample]] = defaultdict(list)
     norms: Habits = {}

@@ -25,7 +25,7 @@ BOX_SIZE = [320, 180]
 
 
 def dialog(name="d1", step=10, **fields):
-    """Two static turns, a walk, and one about an object that is out of view by then."""
+    """Return a dialog of two static turns, a walk, and a turn about an object that is out of view by then."""
     labels = [
         {"speaker": "user", "act": "ASK:GET", "objects": [1], "request_slots": ["price"], "phase": "static"},
         {
@@ -46,16 +46,17 @@ def dialog(name="d1", step=10, **fields):
 
 
 def box_at(frame, step=10):
-    """The hat for two turns and then the coat, each moving to the right."""
+    """Return a frame's boxes: the hat for two turns and then the coat, each moving to the right."""
     return {"1" if frame < 2 * step else "2": [20 + 200 * frame // (4 * step), 60, 50, 90]}
 
 
 def lines(*values):
+    """Return the values as the bytes of a JSON Lines file."""
     return "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values).encode()
 
 
 def filmed(name="d1", step=10, **clip):
-    """A dialog's file and its media, with each frame's number drawn in."""
+    """Return a dialog's file and its media, whose video has each frame's number drawn in."""
     from tests.support.videos import numbered_clip
 
     media = {
@@ -68,13 +69,13 @@ def filmed(name="d1", step=10, **clip):
 
 
 def import_templates(lab, count=1, **fields):
-    """With one still for all frames."""
+    """Import dialogs that are ready to paraphrase, with one still for all their frames."""
     dialogs = [dialog(f"d{n}", 1, media={"stills": ["a.png"] * 4}, **fields) for n in range(count)]
     return lab.import_file("dialogs", lines(*dialogs), files.zipped({"a.png": files.picture(1)}), text="template")
 
 
 def simmc_files(images=False):
-    """A SIMMC file of one two-scene dialog, and its media."""
+    """Return a SIMMC file of one two-scene dialog, and its media."""
 
     def side(key, text, act, objects, slots=None):
         attributes = {"slot_values": slots or {}, "request_slots": [], "objects": objects}
@@ -105,14 +106,14 @@ def simmc_files(images=False):
 
 
 def real_simmc(folder):
-    """The dev file, and a zip of all that goes with it."""
+    """Return the real SIMMC dev file, and a zip of its scenes and catalogues."""
     paths = [*folder.glob("scenes/*"), *folder.glob("*metadata*"), folder / "image_sizes.json"]
     media = files.zipped({path.relative_to(folder).as_posix(): path.read_bytes() for path in paths})
     return json.loads((folder / "simmc2_dials_dstc10_dev.json").read_bytes()), media
 
 
 def write_one(lab, texts=GOOD, **settings):
-    """A worker's paraphrase of the project's next dialog."""
+    """Have a new worker paraphrase the project's next dialog. Return the batch, the worker and the answer's id."""
     batch, worker = lab.batch("paraphrase", **settings), lab.worker()
     return batch, worker, worker.answer(batch, {"turns": texts})
 
@@ -122,7 +123,7 @@ def decide(lab, answer, verdict, expect=200, **more):
 
 
 def run_all_jobs():
-    """Parts included, which `lab.wait` does not run."""
+    """Run every queued job, including the parts that `lab.wait` does not run."""
     from jobs.models import Job
     from jobs.runner import run_job
 

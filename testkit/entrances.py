@@ -1,3 +1,5 @@
+"""Entrances as admins set them up, and as workers meet them."""
+
 import re
 from urllib.parse import urlsplit
 
@@ -8,6 +10,7 @@ from testkit.lab import WorkerClient
 
 
 def new_browser():
+    """Return a Django test client that checks CSRF tokens and has no cookies yet."""
     return Client(enforce_csrf_checks=True)
 
 
@@ -21,7 +24,7 @@ def code_on(page):
 
 
 class Visitor(WorkerClient):
-    """Made from the reply that sent a browser to work."""
+    """A worker who came through an entrance, made from the redirect that sent their browser to work."""
 
     def __init__(self, lab, client, reply):
         assert reply.status_code == 302, reply.text
@@ -38,6 +41,8 @@ class Visitor(WorkerClient):
 
 
 class EntranceClient:
+    """An entrance made through the API, with the steps of its admin and of its visitors."""
+
     def __init__(self, lab, batch, kind, **settings):
         made = lab.api.post("entrances/", {"batch": batch, "kind": kind, **settings}, 201)
         self.lab, self.batch, self.id, self.url = lab, batch, made["id"], made["url"]
@@ -63,6 +68,8 @@ class EntranceClient:
 
 
 class LinkEntrance(EntranceClient):
+    """An entrance with five one-time links, which a marketplace would hand out."""
+
     def __init__(self, lab, batch, **settings):
         super().__init__(lab, batch, "links", **{"answers_per_visit": 2, **settings})
         rows = [line.split("\t") for line in self.download(self.make_links(5)).text.splitlines()[1:]]

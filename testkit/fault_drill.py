@@ -25,7 +25,7 @@ RATE, WORKERS, PER_ITEM = 7, 8, 3
 
 @contextmanager
 def small_disk(megabytes):
-    """A folder, and whether it is a file system of its own. Mounting one needs root."""
+    """Yield a folder, and whether it is a file system of its own. Mounting one needs root."""
     with tempfile.TemporaryDirectory(prefix="deixis-disk-") as folder:
         mount = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m,mode=755", "tmpfs", folder]
         is_own = os.geteuid() == 0 and subprocess.run(mount, capture_output=True).returncode == 0
@@ -36,17 +36,22 @@ def small_disk(megabytes):
                 subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-class Drill:
+class FaultDrill:
+    """Causes each fault in each round, and then checks that no acknowledged answer or earning was lost."""
+
     def __init__(self, folder, on_postgresql, seed, items=3000, pause=0.15):
         self.folder, self.on_postgresql, self.items, self.pause = folder, on_postgresql, items, pause
         self.random, self.stopping = random.Random(seed), threading.Event()
-        self.acknowledged, self.jobs, self.statuses, self.suffered = {}, [], Counter(), []
+        self.acknowledged, self.jobs, self.statuses, self.faults_caused = {}, [], Counter(), []
 
     def run(self, rounds=1):
         with ExitStack() as stack:
             self._set_up(stack)
             faults = [self.kill_web, self.kill_worker]
-            faults += [self.kill_redis, self.kill_postgresql] * self.on_postgresql + [self.fill_disk] * self.can_fill
+            if self.on_postgresql:
+                faults += [self.kill_redis, self.kill_postgresql]
+            if self.can_fill:
+                faults.append(self.fill_disk)
             with ThreadPoolExecutor(WORKERS + 1) as pool:
                 reviewing = pool.submit(self._review, random.Random(self.random.random()))
                 busy = [reviewing, *(pool.submit(self._work, worker) for worker in self.workers)]
@@ -56,7 +61,7 @@ class Drill:
                         fault()
                         self._await_answers(20)
                         eventually(self._jobs_have_ended, 240)
-                        self.suffered.append(fault.__name__)
+                        self.faults_caused.append(fault.__name__)
                 finally:
                     self.stopping.set()
                     for future in busy:
@@ -81,7 +86,7 @@ class Drill:
         self.batch = self.lab.batch("response", rate=RATE, answers_per_item=PER_ITEM, whitelist=whitelist)
 
     def _send(self, api, method, path, body=None):
-        """The reply's JSON, or None if the server was away."""
+        """Return the reply's JSON, or None if the server was away."""
         try:
             reply = api.request(method, path, json=body)
         except requests.RequestException:
@@ -91,14 +96,14 @@ class Drill:
         assert reply.ok or reply.status_code >= 500, reply.text
         return reply.json() if reply.ok else None
 
-    def _insist(self, *request):
+    def _send_until_answered(self, *request):
         return eventually(lambda: self._send(*request), 180)
 
     def _work(self, worker):
-        claimed = self._insist(worker.api, "POST", f"batches/{self.batch}/claim/")
+        claimed = self._send_until_answered(worker.api, "POST", f"batches/{self.batch}/claim/")
         while not self.stopping.wait(self.pause):
             body = {"answer": fresh_answer(claimed["item"]), "next": True}
-            reply = self._insist(worker.api, "POST", f"leases/{claimed['lease']}/submit/", body)
+            reply = self._send_until_answered(worker.api, "POST", f"leases/{claimed['lease']}/submit/", body)
             self.acknowledged[reply["id"]] = (worker.id, claimed["item"]["id"], body["answer"])
             claimed = reply["next"]
 
@@ -115,11 +120,11 @@ class Drill:
 
     def _start_release(self):
         body = {"project": self.lab.project, "name": f"v{len(self.jobs)}"}
-        self.jobs.append(job := self._insist(self.lab.api, "POST", "releases/", body)["job"])
+        self.jobs.append(job := self._send_until_answered(self.lab.api, "POST", "releases/", body)["job"])
         return job
 
     def _job(self, job):
-        return self._insist(self.lab.api, "GET", f"jobs/{job}/")
+        return self._send_until_answered(self.lab.api, "GET", f"jobs/{job}/")
 
     def _job_in_mid_run(self):
         job = self._start_release()

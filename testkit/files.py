@@ -36,7 +36,7 @@ def vfd_table(rows):
 
 
 def dialogue(images, responses=3):
-    """Rows for `vfd_table`, in which a response names the same thing as its utterance."""
+    """Return rows for `vfd_table`, in which a response names the same thing as its utterance."""
     return [
         (
             f"Look at this {THINGS[image % 10]}, number {image}.",
@@ -51,7 +51,10 @@ def dialogue(images, responses=3):
 
 
 def marked_photo(orientation):
-    """A 300×200 photograph as displayed, blue at (0.25, 0.3) and green at (0.8, 0.7), stored turned by its EXIF tag."""
+    """Return a JPEG that is stored turned, with this EXIF orientation.
+
+    As displayed it is 300×200, blue at (0.25, 0.3) and green at (0.8, 0.7).
+    """
     upright = Image.new("RGB", (300, 200), "white")
     upright.paste((0, 0, 255), (45, 30, 105, 90))
     upright.paste((0, 160, 0), (210, 110, 270, 170))

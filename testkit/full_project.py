@@ -14,13 +14,13 @@ from testkit.lab import ApiClient, Lab
 
 
 def lab_in_this_process(token):
-    """For `deixis shell`, which has a real server's settings and data."""
+    """Return a Lab for use in `deixis shell`, which has a real server's settings and data."""
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, "testserver"]
     return Lab(ApiClient("http://testserver", token, RequestsClient), run_job)
 
 
 def fill_project(lab, text):
-    """Puts `text` wherever users' text can go. Returns the ids by the names that REST gives their collections."""
+    """Store one of everything, with `text` wherever users' text can go. Return the ids by REST collection."""
     api, own = lab.api, {"project": lab.project}
     batch = lab.batch(pictures=12, name=text, instructions=text, rate=10, answers_per_item=2)
     lab.import_dialogue([(f"{text} {row[0]}", *row[1:3], f"{text} {row[3]}", "") for row in files.dialogue(24)])

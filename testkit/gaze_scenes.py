@@ -18,7 +18,7 @@ _THINGS_IN_SCENE = 5
 
 
 def draw_scene(rng: random.Random, path: Path) -> dict[str, list[float]]:
-    """Returns where each thing is, as fractions."""
+    """Save a room with five things in it, and return where each is, as fractions of the picture."""
     wall = rng.choice(WALLS)
     picture = Image.new("RGB", (WIDTH, HEIGHT), wall)
     pen, places = Pen(ImageDraw.Draw(picture)), {}
@@ -35,20 +35,20 @@ def draw_scene(rng: random.Random, path: Path) -> dict[str, list[float]]:
 
 
 def scene_rows(rng: random.Random, root: Path, name: str, negatives: int) -> list[dict[str, Any]]:
-    """Two questions about one scene. Each negative names another thing."""
+    """Return two questions about a new scene. Each negative names another thing."""
     places, eye = draw_scene(rng, root / "media" / name), [rng.uniform(0.05, 0.95), rng.uniform(0.05, 0.3)]
     shared = {"image": name, "media": f"media/{name}", "width": WIDTH, "height": HEIGHT, "eye": eye}
     rows = []
     for thing in rng.sample(sorted(places), 2):
         named = [thing, *rng.sample(sorted(set(THINGS) - {thing}), negatives)]
         response, *others = (rng.choice(RESPONSES).format(one) for one in named)
-        said = {"utterance": rng.choice(UTTERANCES), "response": response, "negatives": others}
-        rows.append({"id": f"{name} {thing}", **shared, "gaze": places[thing], **said})
+        texts = {"utterance": rng.choice(UTTERANCES), "response": response, "negatives": others}
+        rows.append({"id": f"{name} {thing}", **shared, "gaze": places[thing], **texts})
     return rows
 
 
 def write_release(root: Path, scenes: dict[str, int], seed: int = 0) -> Path:
-    """With as much of a manifest as `deixis train` reads."""
+    """Write a release of such scenes, with as much of a manifest as `deixis train` reads."""
     rng, files, splits = random.Random(seed), {}, {}
     for folder in ("media", TASK):
         (root / folder).mkdir(parents=True)

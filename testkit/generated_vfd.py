@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 
 IMAGES, ANSWERS = 34_775, 328_000
-ANSWERS_AN_UTTERANCE = 5
+ANSWERS_PER_UTTERANCE = 5
 # As in the paper, where 308,793 verbal and 81,867 non-verbal responses are left of 327,884.
 VERBAL_DUMMIES, NON_VERBAL_DUMMIES, JUNK = 0.05, 0.745, 0.008
 
@@ -13,19 +13,17 @@ _ENDINGS = ("を", "が", "に", "で", "の", "も", "する", "した", "で�
 
 
 def write_vfd_files(folder: Path, scale: float) -> tuple[Path, Path]:
-    """The gaze annotations, and vfd.tsv."""
+    """Write the gaze annotations and vfd.tsv, and return their paths."""
     rng, images, answers = random.Random(0), round(IMAGES * scale), round(ANSWERS * scale)
     words = [first + second + ending for first in _KANJI for second in _KANJI for ending in _ENDINGS]
 
     def text(length: int, dummies: float = 0) -> str:
         draw = rng.random()
-        return (
-            "x"
-            if draw < dummies
-            else "asdfghjkl"
-            if draw < dummies + JUNK
-            else "".join(rng.choices(words, k=length)) + "。"
-        )
+        if draw < dummies:
+            return "x"
+        if draw < dummies + JUNK:
+            return "asdfghjkl"
+        return "".join(rng.choices(words, k=length)) + "。"
 
     def path_of(image: int) -> str:
         return f"train/{image // 1000:08}/{image:08}.jpg"
@@ -38,8 +36,8 @@ def write_vfd_files(folder: Path, scale: float) -> tuple[Path, Path]:
     with table.open("w", encoding="utf-8") as file:
         file.write("utterance\timage_path\tgf_id\tverbal_response\tnon_verbal_response\n")
         for row in range(answers):
-            if row % ANSWERS_AN_UTTERANCE == 0:
-                utterance, image = text(4), row // ANSWERS_AN_UTTERANCE % images
+            if row % ANSWERS_PER_UTTERANCE == 0:
+                utterance, image = text(4), row // ANSWERS_PER_UTTERANCE % images
             responses = text(3, VERBAL_DUMMIES), text(2, NON_VERBAL_DUMMIES)
             file.write("\t".join([utterance, path_of(image), str(image + 1), *responses]) + "\n")
     return marks, table

@@ -40,7 +40,7 @@ def url(rng: random.Random) -> str:
 
 
 def row_run(rng: random.Random) -> str:
-    """Fingers rolled along a row, most often the home row, once or several times."""
+    """Return the keys of fingers rolled along a row, most often the home row, once or several times."""
     row = rng.choices(ROWS, (2, 5, 1))[0][:: rng.choice((1, 1, -1))]
     length = rng.randint(3, 9)
     start = rng.randint(0, len(row) - length)
@@ -48,12 +48,12 @@ def row_run(rng: random.Random) -> str:
 
 
 def home_row(rng: random.Random) -> str:
-    """Both hands drumming where they rest."""
+    """Return the keys of both hands drumming where they rest."""
     return _word(rng, "asdfjkl" * 3 + "gh;")
 
 
-def walk(rng: random.Random) -> str:
-    """One hand or two, each wandering from a key to one beside it."""
+def keyboard_walk(rng: random.Random) -> str:
+    """Return the keys of one hand or two, each wandering from a key to one beside it."""
     hands = [rng.choice(list(_PLACES)) for _ in range(rng.randint(1, 2))]
     typed = ""
     for _ in range(rng.randint(4, 16)):
@@ -63,20 +63,20 @@ def walk(rng: random.Random) -> str:
     return typed
 
 
-def letters(rng: random.Random) -> str:
+def random_letters(rng: random.Random) -> str:
     return _word(rng, string.ascii_lowercase)
 
 
 def _mash(rng: random.Random) -> str:
-    return rng.choice((row_run, home_row, walk, letters))(rng)
+    return rng.choice((row_run, home_row, keyboard_walk, random_letters))(rng)
 
 
-def spaced(rng: random.Random) -> str:
-    """Mashing with a thumb on the space bar."""
+def spaced_mashing(rng: random.Random) -> str:
+    """Return mashed keys with a thumb on the space bar."""
     return " ".join(_mash(rng)[: rng.randint(3, 9)] for _ in range(rng.randint(2, 4)))
 
 
-def repeated(rng: random.Random) -> str:
+def repeated_character(rng: random.Random) -> str:
     return rng.choice(string.ascii_lowercase + "aaaあああいうえおんっアー１0") * rng.randint(4, 16)
 
 
@@ -98,20 +98,20 @@ KINDS: dict[str, Callable[[random.Random], str]] = {
     "URLs": url,
     "row runs": row_run,
     "home row": home_row,
-    "keyboard walks": walk,
-    "random letters": letters,
-    "mashing with spaces": spaced,
-    "repeated characters": repeated,
+    "keyboard walks": keyboard_walk,
+    "random letters": random_letters,
+    "mashing with spaces": spaced_mashing,
+    "repeated characters": repeated_character,
     "digits": digits,
     "symbols": symbols,
     "IME row runs": through_ime(row_run),
     "IME home row": through_ime(home_row),
-    "IME keyboard walks": through_ime(walk),
-    "IME random letters": through_ime(letters),
+    "IME keyboard walks": through_ime(keyboard_walk),
+    "IME random letters": through_ime(random_letters),
 }
 
 
 def generate_junk(seed: int, each: int) -> dict[str, list[str]]:
-    """The same number of junk answers of every kind."""
+    """Return the same number of junk answers for every kind."""
     rng = random.Random(seed)
     return {kind: [make(rng) for _ in range(each)] for kind, make in KINDS.items()}

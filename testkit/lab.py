@@ -1,4 +1,4 @@
-"""The REST API as admins and workers use it, the same in this process and against a real server."""
+"""The REST API as admins and workers use it, whether in this process or on a real server."""
 
 import itertools
 import json
@@ -12,6 +12,8 @@ _serial = itertools.count(1)
 
 
 class ApiClient:
+    """Sends requests with one token. `call`, `get` and `post` check the status and return the JSON."""
+
     def __init__(self, url, token, session_class=requests.Session):
         self.url, self.token, self.session_class = url, token, session_class
         self.session = session_class()
@@ -27,7 +29,8 @@ class ApiClient:
 
     def call(self, method, path, body=None, expect=None):
         response = self.request(method, path, json=body)
-        assert response.status_code == expect if expect else response.ok, f"{response.status_code} {response.text}"
+        is_expected = response.status_code == expect if expect else response.ok
+        assert is_expected, f"{response.status_code} {response.text}"
         return response.json() if response.content else None
 
     def get(self, path, expect=200):
@@ -38,6 +41,8 @@ class ApiClient:
 
 
 class WorkerClient:
+    """The API as one worker uses it."""
+
     def __init__(self, api, invitation):
         self.api = api.as_holder_of(invitation["token"])
         self.id, self.link, self.name = invitation["id"], invitation["link"], invitation["name"]
@@ -52,12 +57,12 @@ class WorkerClient:
         return self.api.post(f"leases/{lease}/skip/")
 
     def answer(self, batch, answer=None):
-        """Claim and submit one item; returns the answer's id."""
+        """Claim and submit one item, and return the answer's id."""
         claimed = self.claim(batch)
         return self.submit(claimed["lease"], answer or fresh_answer(claimed["item"]))["id"]
 
     def work_through(self, batch):
-        """Answer until nothing is offered; returns the ids of the items."""
+        """Answer until nothing is offered, and return the ids of the items."""
         done, claimed = [], self.claim(batch)
         while claimed["lease"]:
             done.append(claimed["item"]["id"])
@@ -66,6 +71,7 @@ class WorkerClient:
 
 
 def fresh_answer(item):
+    """Return a valid answer to a gaze, utterance or response item. No two texts are alike."""
     number = next(_serial)
     if "utterance" in item:
         return {"verbal": f"I would say line {number}.", "non_verbal": f"Wave for {number} seconds"}
@@ -75,6 +81,11 @@ def fresh_answer(item):
 
 
 class Lab:
+    """An admin with a project of their own, and the steps that tests and benchmarks take in it.
+
+    With `run_job`, a job runs in this process when it is waited for.
+    """
+
     def __init__(self, api, run_job=None, language="en"):
         self.api, self._run_job = api, run_job
         self.project = self._add_project(language)
@@ -83,10 +94,15 @@ class Lab:
         return Lab(self.api, self._run_job, language)
 
     def wait(self, started, state="done", seconds=240):
-        """The job that a request started, once it has ended."""
+        """Return the job that a request started, once it has ended in this state."""
         if self._run_job:
             self._run_job(started["job"])
-        job = eventually(lambda: (job := self.api.get(f"jobs/{started['job']}/"))["finished_at"] and job, seconds)
+
+        def finished_job():
+            job = self.api.get(f"jobs/{started['job']}/")
+            return job if job["finished_at"] else None
+
+        job = eventually(finished_job, seconds)
         assert job["state"] == state, job
         return job
 
@@ -97,6 +113,7 @@ class Lab:
         )
 
     def import_file(self, format, table, media=None, state="done", **fields):
+        """Upload a file and wait for its import. Return the job's result, or its error."""
         response = self.upload(format, table, media, **fields)
         assert response.status_code == 202, response.text
         job = self.wait(response.json(), state)
@@ -134,6 +151,7 @@ class Lab:
         return self.wait(self.api.post(f"batches/{batch}/open/", expect=202))["result"]
 
     def batch(self, kind="utterance", pictures=0, **settings):
+        """Return the id of a new open batch, having first imported this many pictures."""
         if pictures:
             self.import_pictures(pictures)
         return self._add_open_batch(kind, **settings)
@@ -145,9 +163,11 @@ class Lab:
         return self.api.get(f"answers/?project={self.project}&page_size=1000&{query}")["results"][::-1]
 
     def rules(self, path="", body=None, method="POST"):
+        """Change the project's filter rules, and return the result of the job that applies them."""
         return self.wait(self.api.call(method, f"projects/{self.project}/rules/{path}", body, 202))["result"]
 
     def release(self, **settings):
+        """Freeze a release, and return its id."""
         started = self.api.post("releases/", {"project": self.project, "name": "v1", **settings}, 202)
         self.wait(started)
         return started["id"]
@@ -156,6 +176,8 @@ class Lab:
         replies = [self.api.request("GET", f"releases/{release}/splits/{task}/{split}.jsonl") for split in splits]
         assert all(reply.status_code == 200 for reply in replies)
         return [json.loads(line) for reply in replies for line in reply.content.decode().splitlines()]
+
+    # The tests' LocalLab replaces these set-up steps with factories.
 
     def _add_project(self, language):
         return self.api.post("projects/", {"name": f"Project {next(_serial)}", "language": language}, 201)["id"]

@@ -8,18 +8,18 @@ _ROW = re.compile(r"^(User|Assistant)?\t[A-Z_]+ [A-Z_]+:[A-Z_]+\t(.+) ⇒ '(.+)'
 _OBJECT = re.compile(r"OID:(\d+) \((\w+), ?(\w+)\)")
 _VALUE = re.compile(r"\{(\w+):(\w+)\}")
 _GAP_NAME = re.compile(r" ?\{(object|search-filter|slot-values|direction|relation)\}")
-_SAID = {"{far-left}": "the far left", "{on-right} to": "on the right of", "{": "", "}": "", "[": "", "]": ""}
+_PLAIN_WORDS = {"{far-left}": "the far left", "{on-right} to": "on the right of", "{": "", "}": "", "[": "", "]": ""}
 
 
 def read_table_3(path):
-    """The turns with their templates filled in, the products by object, and the paraphrases."""
+    """Return the turns with their templates filled in, the products by object, and the paraphrases."""
     turns, products, paraphrases, speaker = [], {}, [], None
     for role, template, paraphrase in _ROW.findall(path.read_text(encoding="utf-8")):
         speaker = role.lower() or speaker
         named = _OBJECT.findall(template)
         products |= {int(one): {"type": noun, "color": colour} for one, noun, colour in named}
         text = _VALUE.sub(r"\1 \2", _OBJECT.sub(r"the \3 \2", _GAP_NAME.sub("", template)))
-        for mark, words in _SAID.items():
+        for mark, words in _PLAIN_WORDS.items():
             text = text.replace(mark, words)
         objects = [int(one) for one, _, _ in named]
         turns.append({"speaker": speaker, "slots": dict(_VALUE.findall(template)), "objects": objects, "text": text})

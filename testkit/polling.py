@@ -1,8 +1,10 @@
+"""Waiting for something that another process does."""
+
 import time
 
 
 def eventually(condition, seconds=60):
-    """The condition's first true value. The limit only stops a broken test from hanging."""
+    """Return the condition's first true value. The time limit only stops a broken test from hanging."""
     started = time.monotonic()
     while not (value := condition()):
         waited = time.monotonic() - started

@@ -1,3 +1,5 @@
+"""Reads the texts of the real VFD and SIMMC samples, whose paths here are relative to DEIXIS_SAMPLES."""
+
 import csv
 import json
 from pathlib import Path
@@ -10,7 +12,7 @@ Row = dict[str, str]
 
 
 def vfd_rows(path: Path) -> list[tuple[str, Row]]:
-    """Each row's image and its texts by field."""
+    """Return each row's image and its texts by field."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         return [
             (row["image_path"], {"text": row["utterance"], "non_verbal": row["non_verbal_response"]})

@@ -32,7 +32,7 @@ def is_alive(process):
 
 class Server:
     def __init__(self, folder, like=None):
-        """With `like`, it begins with that stopped server's database and admin, which spares it the migrations."""
+        """With `like`, begin with a copy of that stopped server's database and admin, and so skip the migrations."""
         self.folder, self.port, self.process = folder, free_port(), None
         self.url = f"http://127.0.0.1:{self.port}"
         self._sign_in_links = {}
@@ -87,7 +87,7 @@ class Server:
 
     @contextmanager
     def service(self, *arguments):
-        """One process of `deixis start`, which logs to a file named after its service."""
+        """Run one process of `deixis start`, which logs to a file named after its service."""
         command = [self.program, "start", *arguments, "--host", "127.0.0.1", "--port", str(self.port)]
         with (self.folder / f"{arguments[0]}.log").open("a") as log:
             process = subprocess.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
@@ -129,6 +129,7 @@ class Server:
         return (self.folder / "log").read_text()
 
     def printed(self, label):
+        """Return the link or token that the server printed after this label."""
         return re.search(rf"{label}: +(\S+)", self.log)[1]
 
     @cached_property

@@ -30,7 +30,7 @@ def free_port():
 
 
 def postgres_bin():
-    """Debian keeps the server's programs off the PATH."""
+    """Return the folder of PostgreSQL's server programs, which Debian keeps off the PATH, or None."""
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
     return installed[-1] and Path(installed[-1]).parent
 
@@ -40,9 +40,12 @@ def are_installed():
 
 
 def require(*programs):
+    """Skip the test unless these programs are installed. In CI, a missing Debian program fails it."""
     for program in programs:
         if not (postgres_bin() if program == "postgres" else shutil.which(program)):
-            (pytest.fail if os.environ.get("CI") and program in _FROM_DEBIAN else pytest.skip)(f"needs {program}")
+            if os.environ.get("CI") and program in _FROM_DEBIAN:
+                pytest.fail(f"needs {program}")
+            pytest.skip(f"needs {program}")
 
 
 def is_listening(port):
@@ -86,7 +89,7 @@ def kill_all(processes):
 
 
 class Redis(Service):
-    """It keeps nothing on disk."""
+    """A Redis server that keeps nothing on disk."""
 
     def __init__(self):
         port = free_port()
@@ -126,7 +129,7 @@ class Postgres(Service):
 
 @contextmanager
 def postgresql(durable=False):
-    """Yields its URL and the id of its main process."""
+    """Run a throwaway PostgreSQL, and yield its URL and the id of its main process."""
     with tempfile.TemporaryDirectory(prefix="deixis-pg-") as folder, Postgres(folder, durable) as server:
         yield server.url, server.process.pid
 
@@ -139,7 +142,7 @@ def redis():
 
 @contextmanager
 def bucket(folder):
-    """SeaweedFS with one bucket that needs its keys. Yields the environment that points Deixis to it."""
+    """Run SeaweedFS with one bucket that needs its keys, and yield the environment that points Deixis to it."""
     import boto3
 
     keys = {"accessKey": secrets.token_hex(8), "secretKey": secrets.token_hex(16)}

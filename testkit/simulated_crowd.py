@@ -10,8 +10,8 @@ from pathlib import Path
 from testkit import junk
 from testkit.real_text import VFD, VFD_TRAIN, vfd_rows
 
-ANSWERS = 20
-HONEST, BAD = 36, 4
+ANSWERS_PER_WORKER = 20
+HONEST_WORKERS, BAD_WORKERS = 36, 4
 
 ENGLISH = (
     "take a picture|look at it|smile and nod|wave my hand|go closer to him|point at the thing|clap my hands|"
@@ -22,7 +22,7 @@ ENGLISH = (
 CHINESE = (
     "给他拍一张照片|微笑着点点头|走过去看一看|拍手|在旁边等一会儿|帮她拿东西|挥手|仔细听他说话|往后退一步|跟着他们走"
 )
-LOANS = ("OK", "OKサイン", "peace", "Vサイン", "thumbs up", "SNSに載せる", "smile")
+LOANWORDS = ("OK", "OKサイン", "peace", "Vサイン", "thumbs up", "SNSに載せる", "smile")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Submission:
 
 
 @dataclass
-class Person:
+class SimulatedWorker:
     id: int
     kind: str
     pace: float
@@ -65,7 +65,7 @@ class Person:
 
 
 def load_items(samples: Path, part: str) -> list[Item]:
-    """The tuning part is the images of the train file; the held-out part is the rest."""
+    """Return the real items of a part: "tuning" is the train file's images, and "held-out" is the rest."""
     with (samples / VFD_TRAIN).open(encoding="utf-8-sig", newline="") as file:
         train = {row["image_path"] for row in csv.DictReader(file)}
     grouped = defaultdict(list)
@@ -85,7 +85,12 @@ OFF_TOPIC = "off-topic"
 
 class Crowd:
     def __init__(
-        self, items: Sequence[Item], seed: int, bad_kinds: Sequence[str], honest: int = HONEST, answers: int = ANSWERS
+        self,
+        items: Sequence[Item],
+        seed: int,
+        bad_kinds: Sequence[str],
+        honest: int = HONEST_WORKERS,
+        answers: int = ANSWERS_PER_WORKER,
     ) -> None:
         self.answers = answers
         self.rng = rng = random.Random(seed)
@@ -98,9 +103,9 @@ class Crowd:
             self._corrupt(person, kind)
         self.given: list[Submission] = []
 
-    def _person(self, number: int) -> Person:
+    def _person(self, number: int) -> SimulatedWorker:
         rng = self.rng
-        return Person(
+        return SimulatedWorker(
             id=number,
             kind="honest",
             pace=rng.lognormvariate(0, 0.4),
@@ -114,17 +119,17 @@ class Crowd:
             sends_counts=rng.random() > 0.05,
         )
 
-    def _corrupt(self, person: Person, kind: str) -> None:
+    def _corrupt(self, person: SimulatedWorker, kind: str) -> None:
         rng = self.rng
         person.kind, person.habits = kind, [kind]
-        person.chances = [rng.uniform(0.7, 1)] * ANSWERS
+        person.chances = [rng.uniform(0.7, 1)] * ANSWERS_PER_WORKER
         if kind == "part-time":
-            person.habits, person.chances = [rng.choice(TEXT_HABITS)], [rng.uniform(0.3, 0.5)] * ANSWERS
+            person.habits, person.chances = [rng.choice(TEXT_HABITS)], [rng.uniform(0.3, 0.5)] * ANSWERS_PER_WORKER
         elif kind == "turns bad":
             turn = rng.randint(8, 12)
-            person.habits, person.chances = [rng.choice(TEXT_HABITS)], [0] * turn + [0.9] * (ANSWERS - turn)
+            person.habits, person.chances = [rng.choice(TEXT_HABITS)], [0] * turn + [0.9] * (ANSWERS_PER_WORKER - turn)
         elif kind == "a bit of everything":
-            person.habits, person.chances = TEXT_HABITS, [rng.uniform(0.4, 0.6)] * ANSWERS
+            person.habits, person.chances = TEXT_HABITS, [rng.uniform(0.4, 0.6)] * ANSWERS_PER_WORKER
         # Half of those whose text is bad wait out an honest time, and type it.
         if kind == "rushes" or (kind not in (*UNSEEN_IN_TEXT, OFF_TOPIC) and rng.random() < 0.5):
             person.haste = rng.uniform(0.12, 0.3) if kind == "rushes" else rng.uniform(0.25, 0.6)
@@ -135,7 +140,7 @@ class Crowd:
         person.pastes_copies = person.haste < 1 and rng.random() < 0.5
 
     def rounds(self) -> Iterator[list[Submission]]:
-        """In each round, everyone gives one answer."""
+        """Yield rounds of submissions, in each of which every worker gives one answer."""
         for number in range(self.answers):
             for person in self.rng.sample(self.people, len(self.people)):
                 is_bad = person.chances and self.rng.random() < person.chances[number]
@@ -144,10 +149,10 @@ class Crowd:
                 self.given.append(given)
             yield self.given[-len(self.people) :]
 
-    def _next_row(self, person: Person) -> tuple[Item, str]:
+    def _next_row(self, person: SimulatedWorker) -> tuple[Item, str]:
         return self.queue.pop(next(at for at, (item, _) in enumerate(self.queue) if item.id not in person.done))
 
-    def _honest(self, person: Person) -> Submission:
+    def _honest(self, person: SimulatedWorker) -> Submission:
         rng = self.rng
         item, text = self._next_row(person)
         if rng.random() < person.declines:
@@ -155,10 +160,10 @@ class Crowd:
         if rng.random() < person.favours:
             text = person.favourite
         elif rng.random() < person.slips:
-            text = rng.choice((rng.choice(LOANS), junk.symbols(rng), item.prompt))
+            text = rng.choice((rng.choice(LOANWORDS), junk.symbols(rng), item.prompt))
         return self._submit(person, item, text, "paste" if rng.random() < person.pastes else "type")
 
-    def _bad(self, person: Person, habit: str) -> Submission:
+    def _bad(self, person: SimulatedWorker, habit: str) -> Submission:
         rng, entry = self.rng, "type"
         theirs = [one for one in self.given[-60:] if one.text and one.item.id not in person.done]
         if habit == "copies others" and theirs:
@@ -190,7 +195,7 @@ class Crowd:
         return self._submit(person, item, text, entry, person.haste)
 
     def _submit(
-        self, person: Person, item: Item, text: str | None, entry: str = "type", haste: float = 1
+        self, person: SimulatedWorker, item: Item, text: str | None, entry: str = "type", haste: float = 1
     ) -> Submission:
         rng, length = self.rng, len(text or "")
         seconds = (6 + 0.15 * len(item.prompt) + 0.8 * length) * person.pace * haste * rng.lognormvariate(0, 0.45)

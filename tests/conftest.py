@@ -1,3 +1,5 @@
+"""The fixtures that all tests share. Most tests need only `lab`; those that need a real server use `live`."""
+
 import gc
 import os
 
@@ -104,7 +106,7 @@ def own_server(tmp_path, migrated):
 
 @pytest.fixture
 def blank_server(tmp_path):
-    """The same, with no database yet."""
+    """A server that is not yet started and has no database."""
     with Server(tmp_path) as unstarted:
         unstarted.environment |= _ONE_WEB_PROCESS
         yield unstarted

@@ -1,4 +1,7 @@
-"""`make test`: every test on SQLite, and beside that the database and job tests on PostgreSQL and Redis."""
+"""`make test`: every test on SQLite, and beside that the database and job tests on PostgreSQL and Redis.
+
+With `--quick`, as in `make quick`, it runs the quick tests on SQLite alone.
+"""
 
 import os
 import subprocess

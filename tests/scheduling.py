@@ -19,8 +19,8 @@ def pytest_xdist_make_scheduler(config, log):
     return FileByFile(config, log) if config.getvalue("dist") == "loadgroup" else None
 
 
-def turn_of(item):
-    """The long tests go first, which leaves short ones to even out the processes at the end."""
+def run_order(item):
+    """Return a sort key that puts long tests first, so that short ones even out the processes at the end."""
     uses = set(item.fixturenames)
     starts_programs = bool(uses & {"own_server", "blank_server", "wheel"})
     return "server" not in uses, not starts_programs, item.path.parent.name != "learn"
@@ -39,7 +39,7 @@ def pytest_collection_modifyitems(config, items):
         if "server" in uses:
             item.add_marker(pytest.mark.xdist_group("server"))
     yield
-    items.sort(key=turn_of)
+    items.sort(key=run_order)
     config.stash[_LAST_ON_THE_SERVER] = next((item for item in items[::-1] if "server" in item.fixturenames), None)
 
 

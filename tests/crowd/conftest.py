@@ -4,5 +4,5 @@ from django.test import Client
 
 @pytest.fixture
 def client():
-    """As strict as a browser that keeps no cookies."""
+    """A Django test client that checks CSRF tokens, as a real browser's requests are checked."""
     return Client(enforce_csrf_checks=True)

@@ -1,11 +1,16 @@
 """What every task kind must do. A new kind adds a line to SAMPLES."""
 
+import re
+
 import pytest
 from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
 
 from crowd.kinds import KINDS
 from testkit import dialogs, files
+
+KANA = re.compile("[ぁ-ヿ]")
+STEP_NUMBER = re.compile(r"^\d+\. ", re.MULTILINE)
 
 
 def scenes_with_utterances(lab):
@@ -77,6 +82,6 @@ def test_its_page_and_thumbnail_exist(lab, kind, client):
 
 def test_its_default_instructions_follow_the_projects_language(lab, kind):
     english, japanese = (one.draft_batch(kind.name)["instructions"] for one in (lab, lab.another_project("ja-JP")))
-    words = ("customer", "店員") if kind.name == "paraphrase" else ("red dot", "赤い点")
-    assert words[0] in english and words[1] in japanese
-    assert all(f"\n{number}. " in text for number in (1, 2, 3) for text in (english, japanese))
+    assert english.strip() and not KANA.search(english)
+    assert all(KANA.search(line) for line in japanese.splitlines() if line.strip())
+    assert STEP_NUMBER.findall(japanese) == STEP_NUMBER.findall(english)

@@ -24,7 +24,9 @@ verdicts = st.sampled_from(["accept", "exclude", "reject"])
 
 
 @dataclass
-class Given:
+class ModelAnswer:
+    """What the model knows of one submitted answer."""
+
     worker: int
     item: int
     lease: int
@@ -94,7 +96,7 @@ class Collection(RuleBasedStateMachine):
         reply = self.workers[worker].api.request("POST", f"leases/{claimed['lease']}/submit/", json=body)
         if reply.ok:
             assert not reply.json()["duplicate"]
-            self.answers[reply.json()["id"]] = Given(
+            self.answers[reply.json()["id"]] = ModelAnswer(
                 worker, claimed["item"]["id"], claimed["lease"], body["answer"], claimed["rate"]
             )
             self.finished.add((worker, claimed["item"]["id"]))

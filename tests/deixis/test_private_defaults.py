@@ -27,7 +27,7 @@ print(json.dumps({"hsts": reply.get("Strict-Transport-Security"), "modes": modes
 """
 
 
-def started(folder, **variables):
+def load_settings(folder, **variables):
     """Load the real settings in a new process, with the usual umask."""
     own = {"DJANGO_SETTINGS_MODULE": "deixis.settings", "DEIXIS_DATA_DIR": str(folder), "PYTHONPATH": str(ROOT)}
     command, environment = [sys.executable, "-c", SEND_A_REQUEST], {"PATH": os.environ["PATH"], **own, **variables}
@@ -36,12 +36,12 @@ def started(folder, **variables):
 
 def test_files_are_private_in_a_data_folder_that_others_can_enter(tmp_path):
     tmp_path.chmod(0o755)
-    modes = started(tmp_path)["modes"]
+    modes = load_settings(tmp_path)["modes"]
     assert {"deixis.sqlite3", "deixis.sqlite3-wal", "secret_key", "media", "queue", "scratch"} <= modes.keys()
     assert set(modes.values()) == {0o600, 0o700}
     for path in tmp_path.iterdir():
         path.chmod(path.stat().st_mode | 0o044)
-    assert started(tmp_path)["modes"] == modes
+    assert load_settings(tmp_path)["modes"] == modes
 
 
 def test_the_doctor_names_what_others_can_read(tmp_path, settings):
@@ -57,7 +57,7 @@ def test_the_doctor_names_what_others_can_read(tmp_path, settings):
 
 @pytest.mark.parametrize(("scope", "more"), [("", ""), ("preload", "; includeSubDomains; preload")])
 def test_https_is_insisted_on_for_this_host_alone_unless_asked(tmp_path, scope, more):
-    header = started(tmp_path, DEIXIS_PUBLIC_URL="https://deixis.example.org", DEIXIS_HSTS_SCOPE=scope)["hsts"]
+    header = load_settings(tmp_path, DEIXIS_PUBLIC_URL="https://deixis.example.org", DEIXIS_HSTS_SCOPE=scope)["hsts"]
     assert header == f"max-age={30 * 24 * 3600}{more}"
 
 

@@ -1,3 +1,5 @@
+"""Every route is sent as every role, and lets in exactly those whom routes.txt names."""
+
 from pathlib import Path
 
 from django.db import transaction
@@ -28,7 +30,7 @@ LET_IN = {
 ABSENT = "absent"
 
 
-def table():
+def route_policies():
     lines = (Path(__file__).parent / "routes.txt").read_text().splitlines()
     rows = [line.split() for line in lines if line and not line.startswith("#")]
     pages = [template for _, template, *_ in rows if not template.startswith("/api/")]
@@ -36,7 +38,7 @@ def table():
     return unlisted | {f"{verb} {template}": rest for verbs, template, *rest in rows for verb in verbs.split(",")}
 
 
-class Cast:
+class Roles:
     """Sends any route as any role, and takes back what it changed."""
 
     def __init__(self, lab, staff_api):
@@ -57,10 +59,10 @@ class Cast:
             self.cookies[role] = client.cookies.output(attrs=[], header="")
         self.given = {"secret": issue_sign_in_path(None, staff).split("/")[-2]}
         self.given["token_id"] = ApiToken.objects.get(staff=staff).pk
-        self.special = self._real_things()
+        self.special = self._special_values()
 
-    def _real_things(self):
-        """By the end of a route: what it needs in order to give the right role more than a 404."""
+    def _special_values(self):
+        """Return, by the end of a route, the values that it needs to give the right role more than a 404."""
         paraphrase, dialog = Answer.objects.get(pk=self.ids["paraphrases"]), Dialog.objects.get()
         dialog.files["boxes"] = stored = Picture.objects.exclude(storage_name="")[0].storage_name
         dialog.save()
@@ -82,7 +84,9 @@ class Cast:
         key = self.keys.get(route.template.split("/")[2]) if route.template.startswith("/m/") else None
         special = next((own for ending, own in self.special.items() if route.template.endswith(ending)), {})
         path = address_of(route.template, self.ids, token=token or "none", key=key, **self.given, **special)
-        body = '{"answer": {}, "draft": {}, "reason": "Blurred"}' if "/leases/" in path else "{}" * is_api
+        body = "{}" if is_api else ""
+        if "/leases/" in path:
+            body = '{"answer": {}, "draft": {}, "reason": "Blurred"}'
         with transaction.atomic():
             kind = "application/json" if is_api else "application/x-www-form-urlencoded"
             reply = Client().generic(route.method, path, body, kind, headers=headers)
@@ -92,19 +96,20 @@ class Cast:
 
 
 def test_the_table_lists_every_route_and_no_other():
-    assert {str(route) for route in all_routes()} == table().keys()
+    assert {str(route) for route in all_routes()} == route_policies().keys()
 
 
 def test_each_role_gets_through_exactly_where_the_table_says(lab, staff_api, settings):
     settings.METRICS_TOKEN = "for-prometheus"
-    cast, rules, wrong = Cast(lab, staff_api), table(), []
+    roles, rules, wrong = Roles(lab, staff_api), route_policies(), []
     for route in all_routes():
         policy, *notes = rules[str(route)]
         for role in ROLES:
-            status = cast.send(route, role)
+            status = roles.send(route, role)
             if role not in LET_IN[policy]:
                 is_right = status in (401, 403, 404, 405)
             else:
                 is_right = status == 404 if ABSENT in notes else status not in (401, 403, 404, 405, 429)
-            wrong += [] if is_right else [f"{route} as {role}: {status}"]
+            if not is_right:
+                wrong.append(f"{route} as {role}: {status}")
     assert wrong == []

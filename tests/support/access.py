@@ -1,3 +1,5 @@
+"""Steps for the tests of who sees which workers, whitelists and accounts."""
+
 import io
 
 from django.core.management import call_command
@@ -14,13 +16,14 @@ def invited_by(api, name="Invited"):
 
 
 def is_admitted(worker, batch):
-    """By the claim's rule, with which the worker's list of tasks must agree."""
+    """Return whether the worker may claim in the batch, and check that their list of tasks agrees."""
     may_claim = access_refusal(read_worker_status(worker.id, batch)) is None
     assert batches_admitting(worker.id).filter(pk=batch).exists() == may_claim
     return may_claim
 
 
 def listed(api, path):
+    """Return the ids on the first page of a list route."""
     return [one["id"] for one in api.get(path)["results"]]
 
 
@@ -41,5 +44,6 @@ def import_list(api, whitelist, text):
 
 
 def operator(*arguments):
+    """Run a management command, as the server's operator would, and return what it printed."""
     call_command(*map(str, arguments), stdout=(printed := io.StringIO()))
     return printed.getvalue().strip()

@@ -33,7 +33,7 @@ def stripes(primaries=1, transfer=13, size=(96, 32)):
 
 
 def error_of(image):
-    """Return how far a picture of the stripes is from COLOURS, at worst."""
+    """Return the largest difference between a picture of the stripes and COLOURS."""
     middles = [(int((at + 0.5) * image.width / len(COLOURS)), image.height // 2) for at in range(len(COLOURS))]
     return np.abs(np.array([image.getpixel(middle) for middle in middles]) - COLOURS).max()
 

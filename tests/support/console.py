@@ -1,3 +1,5 @@
+"""The staff console without a browser: signing in, reading a page and pressing its buttons."""
+
 from urllib.parse import urljoin
 
 import lxml.html
@@ -7,7 +9,7 @@ from projects.models import Staff
 
 
 def signed_in(name="owner", **options):
-    """A client with a console session for this staff account."""
+    """Return a client with a console session for this staff account."""
     client = Client(**options)
     client.force_login(Staff.objects.get(name=name))
     return client
@@ -36,7 +38,7 @@ class Tab:
         return Tab(self.client, self.client.post(target, values, follow=True, headers={"Referer": self.address}))
 
     def posts(self):
-        """The address and fields of each POST that a button of the page would send."""
+        """Return the address and fields of each POST that a button of the page would send."""
         forms = ((button, self._form_of(button)) for button in self.html.iter("button"))
         return [self._post_of(button) for button, form in forms if form is not None and form.method == "POST"]
 

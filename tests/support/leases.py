@@ -1,3 +1,5 @@
+"""Moves every lease past its deadline."""
+
 from datetime import timedelta
 
 from django.utils import timezone

@@ -1,3 +1,5 @@
+"""A sample onboarding and consent text, and the steps that add and take them."""
+
 import re
 
 MARKUP = "<script>alert(1)</script>"

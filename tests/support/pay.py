@@ -26,7 +26,7 @@ def project_of(lab):
 
 
 def work(worker, batch, *seconds):
-    """Claim and submit an answer for each of these durations; returns their ids."""
+    """Claim and submit an answer for each of these durations, and return their ids."""
     person, ids = Worker.objects.get(pk=worker.id), []
     for spent in seconds:
         grant = claim(person, batch)
@@ -52,16 +52,18 @@ def erase(worker):
 
 
 def adjust(lab, route, workers, amount, expect=201, **more):
+    """Post a bonus or a correction, as `route` says, with a new idempotency key."""
     body = {"workers": [one.id for one in workers], "amount": amount, "key": str(next(_keys)), **more}
     return lab.api.post(f"projects/{lab.project}/{route}/", body, expect)
 
 
 def change(lab, expect=200, **settings):
+    """Change the project's settings."""
     return lab.api.call("PATCH", f"projects/{lab.project}/", settings, expect)
 
 
 def balance(lab, worker):
-    """The amounts that are not zero."""
+    """Return the amounts of the worker's balance that are not zero."""
     found = lab.api.get(f"projects/{lab.project}/workers/{worker.id}/dashboard/")["balance"]
     return {
         name: amount for name, amount in found.items() if amount and name not in ("worker", "name", "carried_forward")

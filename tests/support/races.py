@@ -1,3 +1,5 @@
+"""Real concurrency, for tests that ask for `transactional_db`."""
+
 import threading
 from concurrent.futures import ThreadPoolExecutor
 

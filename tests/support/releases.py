@@ -53,7 +53,7 @@ def manifest_of(lab, release):
 
 
 def splits_by_value(lab, release, task="verbal", key="image"):
-    """The splits in which each value of the key occurs."""
+    """Return the splits in which each value of the key occurs."""
     found = {}
     for split in SPLITS:
         for row in lab.rows(release, task, [split]):
@@ -62,7 +62,7 @@ def splits_by_value(lab, release, task="verbal", key="image"):
 
 
 def import_images(lab, numbers, non_verbal_every=1):
-    """Three responses on each text-only image."""
+    """Import three responses for each of these images, which have no files."""
     rows = [
         (f"Line {n}?", f"{n}.jpg", "1", f"Reply {n} of {k}", "x" if n % non_verbal_every else f"Move {n} by {k}")
         for n in numbers
@@ -72,7 +72,7 @@ def import_images(lab, numbers, non_verbal_every=1):
 
 
 def awkward_release(lab, **settings):
-    """With pictures, and texts that readers like to change."""
+    """Return a release with pictures, and with texts that spreadsheet readers like to change."""
     lab.rules(body={"rules": []}, method="PUT")
     lab.import_pictures(len(AWKWARD))
     table = io.StringIO()
@@ -90,7 +90,7 @@ def real_vfd(lab):
 
 
 def import_selection(lab, tables, state="done"):
-    """The first is uploaded under its name, and the others in a zip."""
+    """Import selection files: the first under its own name, and the others in a zip."""
     (name, first), *others = tables.items()
     parts = {"file": (name, first)} | ({"media": ("more.zip", files.zipped(dict(others)))} if others else {})
     started = lab.api.request("POST", f"projects/{lab.project}/imports/", data={"format": "vfd-selection"}, files=parts)

@@ -1,3 +1,5 @@
+"""Reviewing answers through the API."""
+
 from django.db.models import Sum
 
 from crowd.models import LedgerEntry

@@ -7,6 +7,7 @@ import pytest
 
 
 def sample(relative):
+    """Return the path of a sample within DEIXIS_SAMPLES, or skip the test if it is not there."""
     folder = os.environ.get("DEIXIS_SAMPLES")
     if not folder or not (Path(folder) / relative).exists():
         pytest.skip(f"set DEIXIS_SAMPLES to a folder that holds {relative}")

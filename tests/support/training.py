@@ -1,10 +1,12 @@
+"""A small release and a tiny encoder, for tests that train."""
+
 from testkit import files
 
 TINY = {"encoder": "google/bert_uncased_L-2_H-128_A-2", "learning_rate": 0.001}
 
 
 def pictured_release(lab, pictures=40, mark="", **settings):
-    """`mark` goes before every utterance."""
+    """Return a release of pictured dialogues. `mark` goes before every utterance."""
     lab.import_pictures(pictures)
     lab.import_dialogue([(mark + row[0], *row[1:]) for row in files.dialogue(pictures)])
     return lab.release(**settings)

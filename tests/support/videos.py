@@ -26,7 +26,7 @@ def number_on(image: Image.Image) -> int:
 
 
 def numbered_clip(frames: int, rate=10, start: float = 0.0, size=(320, 180), b_frames=False) -> bytes:
-    """An MP4 as a camera leaves it, with few key frames and its index at the end. 29.97 means 30000/1001."""
+    """Return an MP4 as a camera leaves it, with few key frames and its index at the end. 29.97 is 30000/1001."""
     rate = Fraction(30000, 1001) if rate == 29.97 else Fraction(rate).limit_denominator(1001)
     pictures = [numbered_picture(number, size) for number in range(frames)]
     options = {"x264-params": f"bframes={2 if b_frames else 0}:b-adapt=0:scenecut=0", "preset": "veryfast"}
@@ -34,7 +34,7 @@ def numbered_clip(frames: int, rate=10, start: float = 0.0, size=(320, 180), b_f
 
 
 def clip_of(pictures, rate=10, times=None, format="mp4", codec="libx264", options=None, adjust=None) -> bytes:
-    """`adjust` is given the container and the stream before the first frame is written."""
+    """Return a video of the pictures. `adjust` gets the container and the stream before the first frame."""
     import av
 
     out, tick = io.BytesIO(), Fraction(1, 90000) if times else 1 / Fraction(rate)
@@ -54,7 +54,7 @@ def clip_of(pictures, rate=10, times=None, format="mp4", codec="libx264", option
 
 
 def assert_seekable(data: bytes, rate) -> list[int]:
-    """Checks the form that browsers seek in exactly, and returns the number on each frame."""
+    """Check that a browser can seek in the video exactly, and return the number on each frame."""
     import av
 
     with av.open(io.BytesIO(data)) as file:

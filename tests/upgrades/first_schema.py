@@ -24,10 +24,10 @@ def build():
     slot = add("crowd.Slot", batch=batch, item=item, position=1, state="answered")
     work, now = {"worker": worker, "item": item, "batch": batch}, timezone.now()
     lease = add("crowd.Lease", slot=slot, state="submitted", started_at=now, expires_at=now, **work)
-    said = {"data": {"text": "Is that an old kettle?"}, "origin": "worker", "screened": True}
+    written = {"data": {"text": "Is that an old kettle?"}, "origin": "worker", "screened": True}
     add(
         "crowd.Decision",
-        answer=add("crowd.Answer", lease=lease, **said, **work, **own),
+        answer=add("crowd.Answer", lease=lease, **written, **work, **own),
         verdict="exclude",
         reviewer=owner,
     )

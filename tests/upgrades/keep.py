@@ -18,8 +18,8 @@ from testkit.server import Server
 KEPT = Path(__file__).parent / "kept"
 
 
-def collect(lab):
-    """Returns a worker who has an item half written, its batch, and the paths of what can be read and downloaded."""
+def store_one_of_everything(lab):
+    """Return a worker who has an item half written, its batch, and the paths to read and to download."""
     api, own = lab.api, {"project": lab.project}
     lab.import_pictures(12)
     lab.import_dialogue(files.dialogue(12))
@@ -52,8 +52,8 @@ def collect(lab):
     return workers[0], more, readable, downloads
 
 
-def read(api, path):
-    """Without the server's address, which changes."""
+def read_reply(api, path):
+    """Return a route's JSON without the server's address, which changes from run to run."""
     return json.loads(json.dumps(api.get(path)).replace(api.url, ""))
 
 
@@ -66,11 +66,11 @@ def checksum(api, path):
 def main(name):
     with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch)) as server:
         api = server.start().admin
-        worker, batch, readable, downloads = collect(Lab(api))
+        worker, batch, readable, downloads = store_one_of_everything(Lab(api))
         expected = {
             "token": api.token,
             "worker": {"token": worker.api.token, "batch": batch},
-            "replies": {path: read(api, path) for path in readable},
+            "replies": {path: read_reply(api, path) for path in readable},
             "downloads": {path: checksum(api, path) for path in downloads},
         }
         (target := KEPT / name).mkdir(parents=True)

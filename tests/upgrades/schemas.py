@@ -3,26 +3,27 @@
 import re
 
 
-def _shape(schema, node, place, within=()):
-    """(place, statement) for everything in a value."""
+def _statements_about(schema, node, place, within=()):
+    """Yield (place, statement) for everything in a value of the schema."""
     if reference := node.get("$ref"):
         if reference not in within:
             component = schema["components"]["schemas"][reference.rpartition("/")[2]]
-            yield from _shape(schema, component, place, (*within, reference))
+            yield from _statements_about(schema, component, place, (*within, reference))
         return
     for part in (*node.get("allOf", ()), *node.get("oneOf", ())):
-        yield from _shape(schema, part, place, within)
+        yield from _statements_about(schema, part, place, within)
     yield place, "exists"
-    yield from [(place, f"is {node['type']}")] if "type" in node else ()
+    if "type" in node:
+        yield place, f"is {node['type']}"
     yield from ((place, f"may be {value}") for value in node.get("enum", ()))
     yield from ((f"{place}.{name}", "is required") for name in node.get("required", ()))
     for name, part in node.get("properties", {}).items():
-        yield from _shape(schema, part, f"{place}.{name}", within)
+        yield from _statements_about(schema, part, f"{place}.{name}", within)
     if "items" in node:
-        yield from _shape(schema, node["items"], f"{place}[]", within)
+        yield from _statements_about(schema, node["items"], f"{place}[]", within)
 
 
-def terms_of(schema):
+def promises_and_demands(schema):
     promises, demands = set(), set()
     for path, operations in schema["paths"].items():
         for method, operation in operations.items():
@@ -30,22 +31,23 @@ def terms_of(schema):
             taken = [(route, "exists")]
             for parameter in operation.get("parameters", ()):
                 if parameter["in"] != "path":
-                    taken += _shape(schema, parameter["schema"], place := f"{route} ?{parameter['name']}")
-                    taken += [(place, "is required")] * parameter.get("required", False)
+                    taken += _statements_about(schema, parameter["schema"], place := f"{route} ?{parameter['name']}")
+                    if parameter.get("required"):
+                        taken.append((place, "is required"))
             for kind, body in operation.get("requestBody", {}).get("content", {}).items():
-                taken += _shape(schema, body["schema"], f"{route} {kind} body")
+                taken += _statements_about(schema, body["schema"], f"{route} {kind} body")
             demands |= {one for one in taken if one[1] == "is required"}
             promises |= {one for one in taken if one[1] != "is required"}
             for status, reply in operation["responses"].items():
                 promises.add((f"{route} {status}", "exists"))
                 for kind, body in reply.get("content", {}).items():
-                    promises |= set(_shape(schema, body["schema"], f"{route} {status} {kind}"))
+                    promises |= set(_statements_about(schema, body["schema"], f"{route} {status} {kind}"))
     return promises, demands
 
 
-def losses(old, new):
-    """What a client of the old schema could no longer count on."""
-    (promised, demanded), (promises, demands) = terms_of(old), terms_of(new)
+def breaking_changes(old, new):
+    """Return what a client of the old schema cannot count on in the new one."""
+    (promised, demanded), (promises, demands) = promises_and_demands(old), promises_and_demands(new)
     lost = [f"{place} no longer {statement}" for place, statement in promised - promises]
     for place, _ in demands - demanded:
         holder = place.partition(" ?")[0] if " ?" in place else place.rpartition(".")[0]

@@ -9,8 +9,8 @@ import pytest
 
 from modeling.learn.release_checks import read_release
 from testkit.lab import ApiClient
-from tests.upgrades.keep import KEPT, checksum, read
-from tests.upgrades.schemas import losses
+from tests.upgrades.keep import KEPT, checksum, read_reply
+from tests.upgrades.schemas import breaking_changes
 
 pytestmark = pytest.mark.parametrize("kept", sorted(KEPT.iterdir()), ids=lambda folder: folder.name)
 
@@ -20,12 +20,12 @@ def recorded(kept, name):
         return json.loads(archive.read(name))
 
 
-def as_then(now, then):
-    """A reply without the fields that have been added since."""
+def without_new_fields(now, then):
+    """Return a reply without the fields that were added after the kept one was recorded."""
     if isinstance(now, dict) and isinstance(then, dict):
-        return {key: as_then(value, then[key]) for key, value in now.items() if key in then}
+        return {key: without_new_fields(value, then[key]) for key, value in now.items() if key in then}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return list(map(as_then, now, then))
+        return list(map(without_new_fields, now, then))
     return now
 
 
@@ -34,7 +34,7 @@ def assert_whole(server, kept):
     api = ApiClient(server.url, expected["token"])
     with server.service("web"):
         for path, reply in expected["replies"].items():
-            assert as_then(read(api, path), reply) == reply, path
+            assert without_new_fields(read_reply(api, path), reply) == reply, path
         assert {path: checksum(api, path) for path in expected["downloads"]} == expected["downloads"]
         worker = api.as_holder_of(expected["worker"]["token"])
         claimed = worker.post(f"batches/{expected['worker']['batch']}/claim/")
@@ -70,7 +70,7 @@ def test_its_release_opens_whole(kept, tmp_path):
 
 def test_the_openapi_schema_has_lost_nothing(kept, client):
     then, now = recorded(kept, "schema.json"), client.get("/api/v1/schema/").json()
-    assert losses(then, now) == []
+    assert breaking_changes(then, now) == []
 
     broken = copy.deepcopy(now)
     del broken["paths"]["/api/v1/health/"], broken["components"]["schemas"]["Job"]["properties"]["error"]
@@ -79,4 +79,4 @@ def test_the_openapi_schema_has_lost_nothing(kept, client):
         "GET /api/v1/health/ no longer exists",
         "GET /api/v1/jobs/{}/ 200 application/json.error no longer exists",
         "POST /api/v1/workers/ application/json body.days is now required",
-    } <= set(losses(then, broken))
+    } <= set(breaking_changes(then, broken))

@@ -24,7 +24,7 @@ def fill(page, values):
 
 
 def open_batch(page, kind, settings):
-    """Returns its id."""
+    """Create and open a batch in the console, and return its id."""
     click(page, "Batches", f"New {kind} batch")
     fill(page, settings)
     click(page, "Create draft", "Open")
@@ -32,8 +32,8 @@ def open_batch(page, kind, settings):
     return int(page.url.split("/")[-2])
 
 
-def press(page, *keys):
-    """In the review queue."""
+def press_in_queue(page, *keys):
+    """Press these keys in the review queue, and wait until it is idle again."""
     expect(page.locator("#queue")).to_have_attribute("aria-busy", "false")
     for key in keys:
         page.keyboard.press(key)

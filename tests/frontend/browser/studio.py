@@ -13,8 +13,8 @@ def expect_frame(page, frame):
     expect(page.locator(".studio-scene")).to_have_attribute("data-frame", str(frame))
 
 
-def picture(page):
-    """What is on the screen, without the boxes."""
+def scene_screenshot(page):
+    """Return the studio's picture as it is on the screen, without the boxes."""
     page.locator("[data-part=boxes]").evaluate("layer => layer.hidden = true")
     shot = page.locator(".picture").screenshot()
     page.locator("[data-part=boxes]").evaluate("layer => layer.hidden = false")
@@ -22,7 +22,7 @@ def picture(page):
 
 
 def assert_boxed(page, object_id, box, size):
-    """To within a pixel and a half of the screen."""
+    """Check that an object's box is drawn within a pixel and a half of where it belongs."""
     whole = page.locator(".picture").bounding_box()
     drawn = page.locator(f".box[data-object='{object_id}']").bounding_box()
     across, down = whole["width"] / size[0], whole["height"] / size[1]
@@ -34,7 +34,7 @@ def assert_boxed(page, object_id, box, size):
 
 
 def write_turns(page, texts):
-    """From the first turn on, by keyboard. The last Enter is left to the caller."""
+    """Type a text into each turn, from the first. The last Enter is left to the caller."""
     choose_turn(page, 0)
     for number, text in enumerate(texts):
         if number:

@@ -36,7 +36,7 @@ class Screen:
         return red > 235 and green < 70 and blue < 70
 
     def has_square_on(self, point, reach=3):
-        """Yellow to its corners, inside a dark outline whose corners a disc would lack."""
+        """Return whether a square marks the point: yellow to its corners, inside a dark outline's corners."""
         corners = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
 
         def has_corner(dx, dy):

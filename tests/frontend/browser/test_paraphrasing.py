@@ -12,7 +12,7 @@ from testkit.browser import choose_turn, open_studio, turn
 from testkit.dialogs import real_simmc
 from testkit.polling import eventually
 from tests.frontend.browser.console import click, fill
-from tests.frontend.browser.studio import assert_boxed, expect_frame, picture, write_turns
+from tests.frontend.browser.studio import assert_boxed, expect_frame, scene_screenshot, write_turns
 from tests.paraphrase.simulated_dialog import shortest_simulated
 from tests.support.samples import sample
 
@@ -64,7 +64,7 @@ def test_a_simulated_dialog_is_paraphrased_returned_accepted_spoken_and_download
             pose = Pose(*poses[one["key_frame"]])
             shown, true = (
                 np.asarray(image.resize((160, 90)), float)
-                for image in (picture(page), Image.fromarray(camera.picture(pose)))
+                for image in (scene_screenshot(page), Image.fromarray(camera.picture(pose)))
             )
             assert np.abs(shown - true).mean() < 5
             for mention in (m for m in one["mentions"] if m["kind"] == "view"):
@@ -134,7 +134,7 @@ def test_a_real_simmc_dialog_is_imported_paraphrased_accepted_and_downloaded(liv
         expect_frame(page, still)
         x, y, height, width = boxes[index]
         assert_boxed(page, index, (x, y, width, height), sizes[name])
-        pictures.append(picture(page))
+        pictures.append(scene_screenshot(page))
     assert pictures[0] != pictures[1]
     texts = reworded(worker.claim(batch)["item"]["turns"])
     write_turns(page, texts)

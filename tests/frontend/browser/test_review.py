@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from testkit.browser import LAPTOP, PHONE
 from testkit.polling import eventually
-from tests.frontend.browser.console import click, press
+from tests.frontend.browser.console import click, press_in_queue
 from tests.support.reviewer import Reviewer
 
 IS_UNCOVERED = """text => {
@@ -25,23 +25,23 @@ def test_the_queue_is_worked_by_keyboard_alone(page, live, console):
         for _ in range(count):
             worker.answer(batch)
     console("review/")
-    press(page)
+    press_in_queue(page)
     for size in (PHONE, LAPTOP):
         page.set_viewport_size(size)
         for part in (".in-view .thumbnail", "[data-key=r]", "[data-key=u]"):
             expect(page.locator(part)).to_be_in_viewport(ratio=1)
         assert page.locator(".written .text").evaluate(IS_UNCOVERED)
 
-    press(page, "a", "r", "u", "e", "f")
+    press_in_queue(page, "a", "r", "u", "e", "f")
     page.keyboard.type("a real answer, please")
-    press(page, "Enter", "c", "r", "f")
+    press_in_queue(page, "Enter", "c", "r", "f")
     page.keyboard.type("Meant for the one that is skipped")
-    press(page, "Enter", "c", "ArrowRight")
+    press_in_queue(page, "Enter", "c", "ArrowRight")
     expect(page.locator(".written header")).to_contain_text(f"{second.name} 1 of 23")
     asked = []
     page.on("dialog", lambda question: (asked.append(question.message), question.accept()))
-    press(page, "e", "w")
-    press(page, "n")
+    press_in_queue(page, "e", "w")
+    press_in_queue(page, "n")
     assert len(asked) == 1 and "Answers: 22" in asked[0]
     expect(page.get_by_text("That was the last one")).to_be_visible()
     expect(page.locator("#waiting")).to_have_text("3")
@@ -52,7 +52,7 @@ def test_the_queue_is_worked_by_keyboard_alone(page, live, console):
         if one["feedback"] or one["replaced"]
     ]
     assert told == [("reject", "a real answer, please", True)]
-    press(page, "u")
+    press_in_queue(page, "u")
     expect(page.locator(".written header")).to_contain_text("2 of 23")
     assert Reviewer(live).verdicts().count(None) == 25
 
@@ -60,27 +60,27 @@ def test_the_queue_is_worked_by_keyboard_alone(page, live, console):
 def test_a_verdict_that_is_not_stored_stays_on_screen_with_its_feedback(page, live, console):
     live.worker().work_through(live.batch(pictures=2))
     console("review/")
-    press(page)
+    press_in_queue(page)
     page.route("**/decision/", lambda route: route.abort())
     page.locator("#feedback").fill("Too short")
-    press(page, "Escape", "e")
+    press_in_queue(page, "Escape", "e")
     expect(page.get_by_role("alert")).to_contain_text("could not be reached")
     expect(page.locator("#feedback")).to_have_value("Too short")
     page.unroute("**/decision/")
-    press(page, "e")
+    press_in_queue(page, "e")
     assert [one["feedback"] for one in live.answers()] == ["Too short", ""]
 
 
 def test_a_key_does_not_overrule_a_verdict_that_another_reviewer_gave_meanwhile(page, live, console):
     answer, reviewer = live.worker().answer(live.batch(pictures=1, rate=25)), Reviewer(live)
     console("review/")
-    press(page)
+    press_in_queue(page)
     expect(page.locator(".written header")).to_contain_text("earns $0.25")
     reviewer.decide("reject", [answer])
-    press(page, "a")
+    press_in_queue(page, "a")
     expect(page.get_by_role("alert")).to_contain_text("marked this answer as rejected")
     assert reviewer.verdicts() == ["reject"]
-    press(page, "a")
+    press_in_queue(page, "a")
     assert reviewer.verdicts() == ["accept"]
 
 

@@ -5,7 +5,7 @@ from testkit import dialogs
 from testkit.browser import PHONE, choose_turn, open_studio, turn
 from testkit.dialogs import BOX_SIZE, GOOD, box_at
 from testkit.polling import eventually
-from tests.frontend.browser.studio import assert_boxed, expect_frame, picture, write_turns
+from tests.frontend.browser.studio import assert_boxed, expect_frame, scene_screenshot, write_turns
 from tests.support.videos import number_on
 
 
@@ -22,11 +22,11 @@ def test_choosing_a_turn_and_stepping_show_the_right_frame(live, page, clip):
     for number, frame in ((3, 333), (0, 33), (1, 133)):
         choose_turn(page, number)
         expect_frame(page, frame)
-        assert number_on(picture(page)) == frame
+        assert number_on(scene_screenshot(page)) == frame
     for key, frame in (("Alt+Period", 134), ("Alt+Period", 135), ("Alt+Comma", 134)):
         page.keyboard.press(key)
         expect_frame(page, frame)
-        assert number_on(picture(page)) == frame
+        assert number_on(scene_screenshot(page)) == frame
         assert_boxed(page, 1, box_at(frame, 100)["1"], BOX_SIZE)
     assert turn(page, 1).locator("textarea").input_value() == ""
 
@@ -180,7 +180,7 @@ def test_the_video_plays_where_nothing_is_preloaded(live, page):
     page.add_init_script(LIKE_IOS)
     start(live, page)
     expect_frame(page, 3)
-    assert number_on(picture(page)) == 3
+    assert number_on(scene_screenshot(page)) == 3
     choose_turn(page, 2)
     expect_frame(page, 29)
 

@@ -5,7 +5,7 @@ import io
 
 from playwright.sync_api import expect
 
-from tests.frontend.browser.console import click, fill, open_batch, press
+from tests.frontend.browser.console import click, fill, open_batch, press_in_queue
 from tests.frontend.browser.task_page import answer_by_keyboard
 
 PILOT = {
@@ -42,12 +42,12 @@ def test_pilot_review_promotion_a_whitelisted_batch_a_cap_and_a_payout(page, liv
     # Review, worker by worker.
     click(page, "Review", "By worker")
     page.locator("tr", has_text="Careful").get_by_role("link", name="Review the rest").click()
-    press(page, "a", "w")
+    press_in_queue(page, "a", "w")
     click(page, "See how each worker did")
     page.locator("tr", has_text="Mixed").get_by_role("link", name="Review the rest").click()
-    press(page, "a", "e", "f")
+    press_in_queue(page, "a", "e", "f")
     page.keyboard.type("Write what the person says, not a caption.")
-    press(page, "Enter", "r")
+    press_in_queue(page, "Enter", "r")
 
     # Promotion by a rule, after its preview.
     click(page, "See how each worker did")
