@@ -113,5 +113,5 @@ def forget_old_attempts() -> None:
 
 
 def _hashed(text: str) -> str:
-    # The hash is keyed, since an address is easily found again from a plain hash.
+    # The hash is keyed, since an address is easily found again from a plain hash. Stored rows depend on this salt.
     return salted_hmac("projects.attempts", text.encode(errors="replace"), algorithm="sha256").hexdigest()

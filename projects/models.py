@@ -1,5 +1,6 @@
 import secrets
 import zoneinfo
+from functools import cache
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.core.exceptions import ValidationError
@@ -74,8 +75,14 @@ def validate_currency(code: str) -> None:
         raise ValidationError("Use a currency's three-letter code, such as USD, GBP or JPY.")
 
 
+@cache
+def time_zone_names() -> list[str]:
+    # It is cached, since zoneinfo walks the disk at each call.
+    return sorted(zoneinfo.available_timezones())
+
+
 def validate_time_zone(name: str) -> None:
-    if name not in zoneinfo.available_timezones():
+    if name not in time_zone_names():
         raise ValidationError("Use a time zone's name, such as UTC, Europe/London or Asia/Tokyo.")
 
 

@@ -92,7 +92,7 @@ def import_list(request: StaffRequest, project: Project) -> HttpResponse:
         "page": paginate(request, project.jobs.filter(type=IMPORT.name).defer("result").order_by("-id"), 10),
         "kinds": [(kind, project.item_set.filter(kind=name, withdrawn=False).count()) for name, kind in KINDS.items()],
     }
-    return render(request, "console/data.html", context)
+    return render(request, "console/imports.html", context)
 
 
 @admin_page

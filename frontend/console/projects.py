@@ -1,6 +1,5 @@
 """The list of projects, and a project's overview, settings and members."""
 
-import zoneinfo
 from typing import Any
 
 from django import forms
@@ -18,7 +17,14 @@ from frontend.console.base import StaffRequest, admin_page, redirect_back, requi
 from frontend.console.forms import MoneyField, add_etag, bind_form, errors_shown_in, posted_etag
 from frontend.console.staff import sign_in_link_page
 from projects import actions, staff_members
-from projects.models import CURRENCY_CODE_LENGTH, MAX_PROJECT_NAME_LENGTH, MAX_STAFF_NAME_LENGTH, Project, Role
+from projects.models import (
+    CURRENCY_CODE_LENGTH,
+    MAX_PROJECT_NAME_LENGTH,
+    MAX_STAFF_NAME_LENGTH,
+    Project,
+    Role,
+    time_zone_names,
+)
 from projects.staff_members import former_members_of
 
 
@@ -34,7 +40,7 @@ class ProjectSettingsForm(forms.Form):
         max_length=CURRENCY_CODE_LENGTH, help_text="A code such as USD, GBP or JPY. The first rate fixes it."
     )
     time_zone = forms.ChoiceField(
-        choices=lambda: [(name, name) for name in sorted(zoneinfo.available_timezones())],
+        choices=lambda: [(name, name) for name in time_zone_names()],
         help_text="Daily caps and the dashboards' days start at its midnight.",
     )
     field_order = ["name", "currency", "wage_floor", "time_zone"]

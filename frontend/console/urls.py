@@ -21,14 +21,17 @@ from frontend.console import (
     workers,
 )
 from frontend.console.marketplaces import entrances, links, prolific
-from frontend.console.modeling import urls as modeling
+from frontend.console.modeling import grids, relevance, results, runs
 from frontend.console.pay import balances, ledger, payouts, worker
 from frontend.console.review import audits, flags, grid, promotion, queue, undo
 
 within_project = [
     *dialogs.within_project,
     *onboarding.within_project,
-    *modeling.within_project,
+    *runs.within_project,
+    *results.within_project,
+    *grids.within_project,
+    *relevance.within_project,
     *releases.within_project,
     *quality.within_project,
     # Marketplaces

@@ -8,11 +8,17 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from crowd.kinds import KINDS, filterable_fields
+from crowd.models import Participant
+from crowd.quality.ranking import format_suspicion
+from crowd.quality.signals import FLAGGED_SUSPICION, HIGH_SUSPICION, OPTIONAL_SIGNALS, SIGNALS
+from crowd.workers.pausing import pause_facts
 from formats.money import format_money
 from projects.etags import Facts, etag_of
 from projects.models import Project
 
 register = template.Library()
+register.filter("suspicion_percent", format_suspicion)
+register.filter("pause_facts", pause_facts)
 
 
 # Each tab is a label and the name of its page. A section's link leads to its first tab.
@@ -118,3 +124,17 @@ def words(name: str) -> str:
 @register.filter
 def field_label(name: str) -> str:
     return filterable_fields()[name]
+
+
+@register.filter
+def signal_figures(participant: Participant) -> list[dict[str, Any]]:
+    """Return a participant's signals in a fixed order. One that could not be judged has only its label."""
+    shown = [name for name in SIGNALS if name in participant.signals or name not in OPTIONAL_SIGNALS]
+    return [{**participant.signals.get(name, {}), "label": SIGNALS[name]} for name in shown]
+
+
+@register.filter
+def suspicion_level(suspicion: float) -> str:
+    if suspicion >= HIGH_SUSPICION:
+        return "high"
+    return "raised" if suspicion >= FLAGGED_SUSPICION else "low"
