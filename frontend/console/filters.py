@@ -87,7 +87,8 @@ def _what_undo_does(rule_set: RuleSet, counts: dict[str, int]) -> dict[str, Any]
 
 def _rule_to_revise(request: StaffRequest, project: Project) -> dict[str, Any]:
     """Return the form's initial values: the rule that was tried, if the admin comes back from its preview."""
-    job = project.jobs.filter(type=PREVIEW_RULES.name, pk=parse_id(request.GET.get("revise", ""))).first()
+    job_id = parse_id(request.GET.get("revise", ""))
+    job = project.jobs.filter(type=PREVIEW_RULES.name, pk=job_id).first() if job_id else None
     if job is None or not job.parameters["rules"]:
         return {}
     rule = job.parameters["rules"][0]
