@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-# As fractions of the picture's longer side. Eyes are easy to find; people differ far more on where a gaze ends.
+# Both are fractions of the longer side. Eyes are easy to find; people differ far more on where a gaze ends.
 EYE_TOLERANCE = 0.05
 GAZE_TOLERANCE = 0.15
 
@@ -43,7 +43,7 @@ class PictureSize:
 
     def distance(self, one: Sequence[float], other: Sequence[float]) -> float:
         across, down = (one[0] - other[0]) * self.width, (one[1] - other[1]) * self.height
-        # Rounded, so that points exactly a tolerance apart agree wherever they lie.
+        # It is rounded, so that points exactly a tolerance apart agree wherever they lie.
         return round(math.hypot(across, down) / max(self.width, self.height), 9)
 
     def same_person(self, one: GazePoints, other: GazePoints) -> bool:
@@ -56,43 +56,43 @@ class PictureSize:
 
 
 def find_consensus(
-    frame: PictureSize, marks: Sequence[Mark], wanted: int, in_use: Sequence[GazePoints] = ()
+    size: PictureSize, marks: Sequence[Mark], wanted: int, in_use: Sequence[GazePoints] = ()
 ) -> tuple[list[Consensus], dict[int, str]]:
-    """At most one consensus a person, and why each mark that is in none is in doubt.
+    """Return at most one consensus a person, and why each mark that is in none is in doubt.
 
     A group of marks counts if it is a majority, of at least two where several were wanted, or if a reviewer accepted
-    one of them. Of two such groups for one person, one that bears out a look `in_use` wins, and then the larger.
+    one of them. Of two such groups for one person, one that bears out points `in_use` wins, and then the larger.
     """
     quorum = max(len(marks) // 2 + 1, min(wanted, 2))
     candidates = [
         Consensus(_median_look(group), [mark.id for mark in group])
-        for group in _groups(frame, marks)
+        for group in _groups(size, marks)
         if len(group) >= quorum or any(mark.accepted for mark in group)
     ]
     found: list[Consensus] = []
-    for candidate in sorted(candidates, key=lambda one: not any(frame.agree(one.points, look) for look in in_use)):
-        if not any(frame.same_person(candidate.points, other.points) for other in found):
+    for candidate in sorted(candidates, key=lambda one: not any(size.agree(one.points, points) for points in in_use)):
+        if not any(size.same_person(candidate.points, other.points) for other in found):
             found.append(candidate)
     settled = {mark_id for consensus in found for mark_id in consensus.mark_ids}
-    return found, {mark.id: _doubt(frame, mark, marks) for mark in marks if mark.id not in settled}
+    return found, {mark.id: _doubt(size, mark, marks) for mark in marks if mark.id not in settled}
 
 
-def _groups(frame: PictureSize, marks: Sequence[Mark]) -> list[list[Mark]]:
-    """Largest first. A group is one mark with all that agree with it; ties go to the closer group, then the older."""
+def _groups(size: PictureSize, marks: Sequence[Mark]) -> list[list[Mark]]:
+    """Group each mark with those that agree with it, largest first. Ties go to the closer group, then the older."""
     groups, left = [], sorted(marks, key=lambda mark: mark.id)
     while left:
-        around = [[mark for mark in left if frame.agree(centre.points, mark.points)] for centre in left]
-        best = min(around, key=lambda group: (-len(group), _spread(frame, group)))
+        around = [[mark for mark in left if size.agree(centre.points, mark.points)] for centre in left]
+        best = min(around, key=lambda group: (-len(group), _spread(size, group)))
         groups.append(best)
         left = [mark for mark in left if mark not in best]
     return groups
 
 
-def _spread(frame: PictureSize, group: Sequence[Mark]) -> float:
+def _spread(size: PictureSize, group: Sequence[Mark]) -> float:
     middle = _median_look(group)
-    eyes = sum(frame.distance(mark.points.eye, middle.eye) for mark in group)
+    eyes = sum(size.distance(mark.points.eye, middle.eye) for mark in group)
     return eyes + sum(
-        frame.distance(mark.points.gaze, middle.gaze) for mark in group if mark.points.gaze and middle.gaze
+        size.distance(mark.points.gaze, middle.gaze) for mark in group if mark.points.gaze and middle.gaze
     )
 
 
@@ -105,8 +105,8 @@ def _median_point(points: Sequence[Sequence[float]]) -> list[float]:
     return [round(median(axis), 6) for axis in zip(*points, strict=True)]
 
 
-def _doubt(frame: PictureSize, mark: Mark, marks: Sequence[Mark]) -> str:
-    rivals = [other.points for other in marks if not frame.agree(mark.points, other.points)]
+def _doubt(size: PictureSize, mark: Mark, marks: Sequence[Mark]) -> str:
+    rivals = [other.points for other in marks if not size.agree(mark.points, other.points)]
     if not rivals:
         return UNCONFIRMED
-    return OTHER_TARGET if any(frame.same_person(mark.points, look) for look in rivals) else OTHER_PERSON
+    return OTHER_TARGET if any(size.same_person(mark.points, points) for points in rivals) else OTHER_PERSON

@@ -11,12 +11,15 @@ class AnnotationConfig(AppConfig):
         from annotation.importing.selection import import_selection
         from annotation.importing.vfd import import_vfd
         from annotation.kinds import ResponseKind, UtteranceKind
+        from annotation.releasing.writer import SelectionWriter
         from crowd.imports import ImportFormat, MediaFormat, ReleaseFormat, register_import_format
         from crowd.kinds import register_kind
+        from releases.writers import register_writer
 
         register_kind(UtteranceKind())
         register_kind(ResponseKind())
         register_kind(GazeKind())
+        register_writer(SelectionWriter())
         register_import_format(ImportFormat("gazefollow", "gazefollow: eye and gaze points", import_gazefollow))
         register_import_format(ImportFormat("vfd", "vfd: utterances and responses", import_vfd))
         register_import_format(MediaFormat("photos", "photos: unmarked photographs", import_photos))

@@ -7,10 +7,9 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from annotation import instructions
 from annotation.merging import merge_marks
 from annotation.models import Photo, Speaker, point
-from crowd.kinds import AnswerData
+from crowd.kinds import AnswerData, numbered_instructions
 from crowd.merging import Merger, MergingKind, Poll
 from crowd.models import Answer
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
@@ -20,7 +19,7 @@ def _fault_in(given: object, when_missing: str) -> str | None:
     if given is None:
         return when_missing
     parts = given if isinstance(given, list) else []
-    # By type, because to isinstance true and false are numbers too.
+    # Types are compared exactly, because isinstance takes true and false for numbers.
     if len(parts) != 2 or not all(type(part) in (int, float) and 0 <= part <= 1 for part in parts):
         return _("Give [x, y] as fractions of the picture’s width and height, each from 0 to 1.")
     return None
@@ -39,7 +38,20 @@ class GazeKind(MergingKind):
     thumbnail_template = "annotation/gaze_thumbnail.html"
 
     def default_instructions(self) -> str:
-        return instructions.for_gaze()
+        opening = _(
+            "Mark one person in the picture. First put the red dot between their eyes. Then put the yellow square on "
+            "the middle of the thing or the face that they are looking at."
+        )
+        notes = [
+            _(
+                "If there are several people, choose the one whose head is largest in the picture. If two look the "
+                "same size, choose the one further to the left."
+            ),
+            _("If you cannot see their eyes, as from behind, mark where the eyes would be."),
+            _("If they look at the camera, or at something beyond the edge of the picture, choose “Looks outside”."),
+            _("If there is no person, or you cannot make anyone out, press “Flag” instead of guessing."),
+        ]
+        return numbered_instructions(opening, notes)
 
     def eligible_items(self, options: Mapping[str, bool]) -> Q:
         return Q()
@@ -54,7 +66,7 @@ class GazeKind(MergingKind):
         }
 
     def present_to_staff(self, item_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
-        """Adds every worker's `marks`, and the `speakers` that they were merged into."""
+        """Present each photograph with every worker's `marks`, and the `speakers` that they were merged into."""
         shown = {pk: {**one, "marks": [], "speakers": []} for pk, one in self.present(item_ids, {}).items()}
         marks = Answer.objects.filter(item__in=item_ids).values_list("pk", "item", "data", *USABILITY_COLUMNS)
         for answer_id, item_id, data, *usability in sorted(marks):

@@ -1,4 +1,4 @@
-"""The utterance and response tasks."""
+"""The utterance and response tasks: what their pages show, and how their answers are validated."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,11 +8,10 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from annotation import instructions
 from annotation.models import Speaker, point
 from annotation.releasing.rows import selection_rows
 from crowd import sql
-from crowd.kinds import AnswerData, Option, ReleaseRow, RuleAgainst, TaskKind
+from crowd.kinds import AnswerData, Option, ReleaseRow, RuleAgainst, TaskKind, numbered_instructions
 from crowd.models import Answer
 from formats.text import comparison_key, is_no_response, is_storable, normalise
 from projects.models import Project
@@ -49,7 +48,7 @@ class MarkedPictureKind(TaskKind):
             **{f"{self.speaker_path}__picture__width__isnull": False, f"{self.speaker_path}__eye_x__isnull": False}
         )
 
-    def _scenes(self, item_ids: Sequence[int]) -> list[tuple[Any, ...]]:
+    def _fetch_speakers(self, item_ids: Sequence[int]) -> list[tuple[Any, ...]]:
         ids = {f"id{index}": item_id for index, item_id in enumerate(item_ids)}
         return sql.fetch_all(
             f"""
@@ -63,21 +62,24 @@ class MarkedPictureKind(TaskKind):
 
     def present(self, item_ids: Sequence[int], options: Mapping[str, bool]) -> dict[int, dict[str, Any]]:
         shown = {}
-        for item_id, stored, path, width, height, eye_x, eye_y, gaze_x, gaze_y, said in self._scenes(item_ids):
+        for item_id, stored, path, width, height, eye_x, eye_y, gaze_x, gaze_y, utterance in self._fetch_speakers(
+            item_ids
+        ):
             shown[item_id] = {
                 "has_media": bool(stored),
                 "image": path,
                 "width": width,
                 "height": height,
                 "eye": point(eye_x, eye_y),
-                # Withheld, not merely hidden by the page.
+                # The point is withheld, not merely hidden by the page.
                 "gaze": point(gaze_x, gaze_y) if options[SHOW_GAZE_LINE.name] else None,
-                **({"utterance": json.loads(said)["text"]} if said else {}),
+                **({"utterance": json.loads(utterance)["text"]} if utterance else {}),
             }
         return shown
 
     def media(self, item_id: int) -> str | None:
-        return self._scenes([item_id])[0][1] or None
+        _item_id, storage_name, *_rest = self._fetch_speakers([item_id])[0]
+        return storage_name or None
 
 
 class UtteranceKind(MarkedPictureKind):
@@ -93,7 +95,22 @@ class UtteranceKind(MarkedPictureKind):
     utterance_column = "NULL"
 
     def default_instructions(self) -> str:
-        return instructions.for_utterances()
+        opening = _(
+            "The person marked with the red dot is talking to you. If there is a line, it leads to a yellow square on "
+            "what they are looking at. Write what they are saying, in their own words."
+        )
+        notes = [
+            _("Write a new line every time. A line that you have used before is not accepted."),
+            _(
+                "Write speech, not a description of the picture from outside: “Shall I carry that?”, not “A man is "
+                "carrying a box.”"
+            ),
+            _(
+                "Keep to what an ordinary person would say in that place. Leave out insults, prejudice, provocation "
+                "and over-familiar talk. The speaker is not an extreme character, and the line need not be funny."
+            ),
+        ]
+        return numbered_instructions(opening, notes)
 
     def eligible_items(self, options: Mapping[str, bool]) -> Q:
         return self.has_marked_picture()
@@ -128,7 +145,23 @@ class ResponseKind(MarkedPictureKind):
     utterance_column = "u.data"
 
     def default_instructions(self) -> str:
-        return instructions.for_responses()
+        opening = _(
+            "You are standing where the picture was taken. The person marked with the red dot says this line to you. A "
+            "yellow square, if there is one, marks what they are looking at. Write what you would say, and what you "
+            "would do."
+        )
+        notes = [
+            _(
+                "Wherever you can, use something that you see in the picture, so that nobody could guess your answer "
+                "from the line alone."
+            ),
+            _("What you do is an action, not more speech: “Hold the door open”, not “Thank you.”"),
+            _(
+                "If it is more natural to say nothing, or to do nothing, choose “No response” or type x. That is a "
+                "valid answer too."
+            ),
+        ]
+        return numbered_instructions(opening, notes)
 
     def eligible_items(self, options: Mapping[str, bool]) -> Q:
         return self.has_marked_picture() if options["require_picture"] else Q()

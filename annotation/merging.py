@@ -1,4 +1,4 @@
-"""Turning the marks on photographs into speakers, and keeping the two in step."""
+"""Merging workers' gaze marks on photographs into speakers, and keeping the two in step."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -16,15 +16,15 @@ from crowd.models import Answer, Item
 def merge_marks(project_id: int, polls: Sequence[Poll]) -> Merger:
     photos = Photo.objects.select_related("picture").in_bulk([poll.item_id for poll in polls])
     speakers = Speaker.objects.filter(photo__in=photos).select_related("item").order_by("pk")
-    made: dict[int | None, list[Speaker]] = defaultdict(list)
+    speakers_of: dict[int | None, list[Speaker]] = defaultdict(list)
     for speaker in speakers.prefetch_related(Prefetch("marks", Answer.objects.only("pk"))):
-        made[speaker.photo_id].append(speaker)
-    unseen = lock_unclaimed_items([one.item for group in made.values() for one in group if not one.item.removed])
+        speakers_of[speaker.photo_id].append(speaker)
+    unseen = lock_unclaimed_items([one.item for group in speakers_of.values() for one in group if not one.item.removed])
 
     merger, changes = Merger(), _Changes(project_id)
     standing: list[Speaker] = []
     for poll in polls:
-        earlier = made[poll.item_id]
+        earlier = speakers_of[poll.item_id]
         chosen, doubts = _choose_speakers(photos[poll.item_id], poll, earlier, unseen, changes)
         changes.give_sources(chosen, earlier, [vote.answer_id for vote in poll.votes])
         standing += chosen
@@ -38,8 +38,8 @@ def merge_marks(project_id: int, polls: Sequence[Poll]) -> Merger:
 def _choose_speakers(
     photo: Photo, poll: Poll, earlier: Sequence[Speaker], unseen: Collection[int], changes: "_Changes"
 ) -> tuple[list[Speaker], dict[int, str]]:
-    """A speaker for each consensus. One whom a worker has been shown keeps their points for good, or falls."""
-    frame = PictureSize(photo.picture.width or 1, photo.picture.height or 1)
+    """Return a speaker for each consensus. One whom a worker has seen keeps their points, or is withdrawn."""
+    size = PictureSize(photo.picture.width or 1, photo.picture.height or 1)
     movable = [one for one in earlier if one.pk in unseen]
     # A speaker whom an admin removed must not come back as a new one.
     fixed = [
@@ -50,23 +50,26 @@ def _choose_speakers(
     marks = [
         Mark(vote.answer_id, GazePoints(vote.data["eye"], vote.data["gaze"]), vote.accepted) for vote in poll.votes
     ]
-    found, doubts = find_consensus(frame, marks, poll.wanted, in_use=[_look_of(one) for one in fixed])
+    found, doubts = find_consensus(size, marks, poll.wanted, in_use=[_points_of(one) for one in fixed])
 
     chosen: list[Speaker] = []
     unmatched = []
     for consensus in found:
-        fitting = (one for one in fixed + movable if one not in chosen and frame.agree(_look_of(one), consensus.points))
+        fitting = (
+            one for one in fixed + movable if one not in chosen and size.agree(_points_of(one), consensus.points)
+        )
         if (speaker := next(fitting, None)) is None:
             unmatched.append(consensus)
         else:
             chosen.append(changes.move(speaker, consensus) if speaker in movable else speaker)
-    for consensus in unmatched if poll.complete else ():
-        spare = next((one for one in movable if one not in chosen), None)
-        chosen.append(changes.move(spare, consensus) if spare else changes.add(photo, consensus))
+    if poll.complete:
+        for consensus in unmatched:
+            spare = next((one for one in movable if one not in chosen), None)
+            chosen.append(changes.move(spare, consensus) if spare else changes.add(photo, consensus))
     return chosen, doubts
 
 
-def _look_of(speaker: Speaker) -> GazePoints:
+def _points_of(speaker: Speaker) -> GazePoints:
     return GazePoints(point(speaker.eye_x, speaker.eye_y) or [], point(speaker.gaze_x, speaker.gaze_y))
 
 
@@ -89,12 +92,12 @@ class _Changes:
         return speaker
 
     def move(self, speaker: Speaker, consensus: Consensus) -> Speaker:
-        if (_look_of(speaker), _mark_ids(speaker)) != (consensus.points, set(consensus.mark_ids)):
+        if (_points_of(speaker), _mark_ids(speaker)) != (consensus.points, set(consensus.mark_ids)):
             self._moved.append((_placed(speaker, consensus.points), consensus))
         return speaker
 
     def give_sources(self, chosen: Sequence[Speaker], earlier: Sequence[Speaker], answer_ids: Sequence[int]) -> None:
-        """An answer is the source of one item only. If none is left, a speaker who has fallen gives theirs up."""
+        """Give each chosen speaker a source answer of its own. If none is free, a withdrawn speaker gives theirs up."""
         for item in (speaker.item for speaker in chosen if speaker.item.source_id is None):
             taken = {speaker.item.source_id for speaker in chosen}
             holders = {speaker.item.source_id: speaker.item for speaker in earlier}
@@ -119,7 +122,7 @@ class _Changes:
         )
 
 
-def _placed(speaker: Speaker, look: GazePoints) -> Speaker:
-    speaker.eye_x, speaker.eye_y = look.eye
-    speaker.gaze_x, speaker.gaze_y = look.gaze or (None, None)
+def _placed(speaker: Speaker, points: GazePoints) -> Speaker:
+    speaker.eye_x, speaker.eye_y = points.eye
+    speaker.gaze_x, speaker.gaze_y = points.gaze or (None, None)
     return speaker

@@ -1,3 +1,5 @@
+"""Asking for a new release."""
+
 import math
 from collections.abc import Mapping, Sequence
 
@@ -9,13 +11,13 @@ from projects.actions import lock_project
 from projects.errors import invalid
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
-from releases.freezing import FREEZE, selection_kinds
-from releases.models import DEFAULT_RATIOS, DIALOG_RATIOS, SPLITS, Release, SplitBy
-from releases.writers import writers_for
+from releases.builder import FREEZE
+from releases.models import SPLITS, Release, SplitBy
+from releases.writers import TaskWriter, row_name, writers_for
 
 
 def default_ratios(project: Project) -> Sequence[float]:
-    return DEFAULT_RATIOS if selection_kinds(project) else DIALOG_RATIOS
+    return writers_for(project)[0].default_ratios
 
 
 def freezing_facts(project: Project) -> Facts:
@@ -43,17 +45,11 @@ def create_release(
     group_near_duplicates: bool = True,
     etag: str | None = None,
 ) -> Release:
-    """Without `ratios`, each task has its usual ones. With `held_out`, ratios are only for dialogs."""
+    """Queue the freezing of a release. Without `ratios`, each task has its usual ones."""
     lock_project(project.pk)
     require_etag(etag, freezing_facts(project))
-    tasks = [task for kind in selection_kinds(project) for task in kind.release_tasks]
-    if held_out and not (held_out.keys() <= set(tasks) and min(held_out.values()) > 0):
-        raise invalid(
-            "held_out",
-            f"Give a number above 0 for any of: {', '.join(tasks)}." if tasks else "Dialogs are split by ratios.",
-        )
-    if held_out and ratios and not writers_for(project):
-        raise invalid("held_out", "Give either ratios or held_out, not both.")
+    if held_out:
+        _check_held_out(writers_for(project), held_out, ratios)
     if parent and (parent.project_id != project.pk or not parent.is_frozen):
         raise invalid("parent", "Choose a frozen release of the same project.")
     shares = default_ratios(project) if ratios is None else ratios
@@ -64,7 +60,7 @@ def create_release(
         name=name,
         seed=seed,
         ratios=list(shares),
-        dialog_ratios=list(ratios or DIALOG_RATIOS),
+        dialog_ratios=list(ratios or TaskWriter.default_ratios),
         split_by=split_by,
         held_out=held_out or None,
         worker_disjoint=worker_disjoint,
@@ -78,3 +74,14 @@ def create_release(
     release.save()
     audit(actor, "release.create", project, release=release.pk)
     return release
+
+
+def _check_held_out(writers: Sequence[TaskWriter], held_out: Mapping[str, int], ratios: Sequence[float] | None) -> None:
+    tasks = [task for writer in writers if "held_out" in writer.settings for task in writer.tasks]
+    if not tasks:
+        raise invalid("held_out", f"{row_name(writers[0].tasks[0]).capitalize()}s are split by ratios.")
+    if not held_out.keys() <= set(tasks) or min(held_out.values()) <= 0:
+        raise invalid("held_out", f"Give a number above 0 for any of: {', '.join(tasks)}.")
+    # Beside `held_out`, ratios are for the writers that do not read it.
+    if ratios and all("held_out" in writer.settings for writer in writers):
+        raise invalid("held_out", "Give either ratios or held_out, not both.")

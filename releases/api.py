@@ -1,3 +1,5 @@
+"""The REST routes that freeze releases and download their files."""
+
 from typing import Any
 
 from django.db.models import QuerySet
@@ -13,10 +15,11 @@ from crowd.filters.hits import current_rule_set
 from jobs.api import JobBackedSerializer
 from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
 from projects.api.permissions import AdminWritesStaffReads
+from projects.downloads import file_download, zip_download
 from projects.errors import invalid
 from projects.etags import etag_of
 from releases.actions import create_release, freezing_facts
-from releases.downloads import file_download, release_download, release_files, zip_download
+from releases.downloads import release_download, release_files
 from releases.frozen import require_frozen
 from releases.models import MANIFEST, SPLITS, Release, split_file
 
@@ -49,21 +52,8 @@ class ReleaseSerializer(JobBackedSerializer):
     class Meta:
         model = Release
         fields = [
-            *[
-                "id",
-                "project",
-                "name",
-                "seed",
-                "ratios",
-                "held_out",
-                "split_by",
-                "worker_disjoint",
-                "parent",
-                "licence",
-                "group_near_duplicates",
-                "etag",
-            ],
-            *[*JobBackedSerializer.JOB_FIELDS, "manifest", "created_at"],
+            *["id", "project", "name", "seed", "ratios", "held_out", "split_by", "worker_disjoint", "parent"],
+            *["licence", "group_near_duplicates", "etag", *JobBackedSerializer.JOB_FIELDS, "manifest", "created_at"],
         ]
         read_only_fields = ["job", "manifest"]
 
@@ -93,7 +83,7 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
         if (project_id := self.number_parameter("project")) is None:
             raise invalid("project", "Give the project's id.")
         project = get_object_or_404(self.staff.projects, pk=project_id)
-        # First, so that a change while the rest is read is refused.
+        # The etag is taken first, so that a change while the rest is read is refused.
         etag = etag_of(freezing_facts(project))
         frozen = project.releases.filter(manifest__isnull=False).order_by("-id").values_list("pk", flat=True)
         shown = {"rule_set_version": current_rule_set(project).version, "latest_release": frozen.first(), "etag": etag}

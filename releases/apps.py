@@ -1,22 +1,24 @@
-from importlib import import_module
-
 from django.apps import AppConfig
-
-# They register their job types, formats and reports, in the order that these are offered.
-_MODULES = (
-    "freezing",
-    *(f"exports.{name}" for name in ("hub", "copies", "published", "spreadsheets")),
-    *(f"reports.{name}" for name in ("analysis", "leaks", "comparison")),
-)
 
 
 class ReleasesConfig(AppConfig):
     name = "releases"
 
     def ready(self) -> None:
-        from crowd.identities import BEFORE_ERASURE
+        from crowd.privacy.withdrawal import register_before_erasure
+        from jobs.registry import register_job_type
+        from releases.builder import FREEZE
+        from releases.exports.formats import CSV, HUGGING_FACE, JSONL
+        from releases.outputs import EXPORT, MODEL_REPORT, REPORT, register_export, register_report
+        from releases.reports.comparison import COMPARISON
+        from releases.reports.leaks import LEAKS
+        from releases.reports.statistics import STATISTICS
         from releases.worker_names import record_answers_naming
 
-        for module in _MODULES:
-            import_module(f"releases.{module}")
-        BEFORE_ERASURE.append(record_answers_naming)
+        for job_type in (FREEZE, EXPORT, REPORT, MODEL_REPORT):
+            register_job_type(job_type)
+        for export in (HUGGING_FACE, JSONL, CSV):
+            register_export(export)
+        for report in (STATISTICS, LEAKS, COMPARISON):
+            register_report(report)
+        register_before_erasure(record_answers_naming)

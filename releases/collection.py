@@ -19,7 +19,8 @@ def collection_record(project: Project) -> dict[str, Any]:
     """Return the record of the work that people did. Generated workers have no part in it."""
     people = Seat.objects.filter(batch__project=project, answered__gt=0, worker__generated=False)
     work = work_by_worker(work_by_batch(people, project.ledger.filter(worker__generated=False)).values())
-    counts = {row[0]: row[1:] for row in people.values_list("batch").annotate(Count("worker"), Sum("answered"))}
+    totals = people.values_list("batch").annotate(Count("worker"), Sum("answered"))
+    counts = {batch_id: (workers, answered) for batch_id, workers, answered in totals}
     answers = project.answer_set.filter(batch__in=list(counts), origin=Origin.WORKER)
     span = answers.aggregate(first=Min("created_at"), last=Max("created_at"))
     return {
@@ -60,14 +61,14 @@ def _audit(audit: QualityAudit, report: AuditReport) -> dict[str, Any]:
         "name": audit.name,
         "population": audit.population,
         "status": audit.scope.get("status", ""),
-        # Not by what, which may be a worker's name or an answer's text.
+        # The filters' values are withheld, since one may be a worker's name or an answer's text.
         "narrowed_by": sorted(name for name, value in audit.scope.items() if value and name != "status"),
         **asdict(report),
     }
 
 
 def _whitelist_rounds(project: Project, until: datetime) -> list[dict[str, Any]]:
-    """Additions to the whitelists of its batches. A round ends when a batch is opened, or after a long pause."""
+    """Group the additions to a project's whitelists into rounds, which end when a batch opens or after a long pause."""
     changes = WhitelistChange.objects.filter(whitelist__in=project.batches.values("whitelist"), added=True)
     added = list(changes.filter(created_at__lte=until).order_by("created_at").values_list("created_at", flat=True))
     openings = list(

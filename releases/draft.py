@@ -1,10 +1,12 @@
-"""What freezing has found so far, whichever task it came from."""
+"""A release that is being frozen: its scratch folder, and the counts that its writers gather for the manifest."""
 
 import hashlib
 import hmac
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import TextIO
@@ -12,11 +14,17 @@ from typing import TextIO
 from crowd.kinds import MediaFile
 from crowd.models import Consent, Worker
 from formats.json_files import json_line
+from jobs.context import JobContext
+from jobs.files import scratch_database, scratch_folder
 from projects.models import Project
-from releases.models import MEDIA_INDEX
+from releases.models import LEFT_OUT, MEDIA_INDEX, SPLITS, Release, split_file
+from releases.near_duplicates import NearDuplicateCounts
+from releases.splits import SplitPlan, Splitter
 
 
 class ReleaseStats:
+    """The rows that were kept and left out, their people and their media, over all tasks."""
+
     def __init__(self, database: sqlite3.Connection, left_out: TextIO, project: Project) -> None:
         salt = project.pseudonym_salt
         self._consenting = set(Consent.objects.filter(text__project=project).values_list("worker", flat=True))
@@ -31,7 +39,7 @@ class ReleaseStats:
         self.contributors: Counter[int] = Counter()
         # Of the kept rows, those that hold a person's work, and those whose people have all agreed.
         self.consent = {"rows": 0, "agreed": 0}
-        self.near_duplicates: dict[str, int] | None = None
+        self.near_duplicates: NearDuplicateCounts | None = None
         self.warnings: list[str] = []
         self.pseudonym = cache(lambda worker_id: None if worker_id is None else _pseudonym(salt, worker_id))
         database.execute("CREATE TABLE media (path PRIMARY KEY, sha256, storage_name) WITHOUT ROWID")
@@ -61,23 +69,55 @@ class ReleaseStats:
         return len(self.workers & self._generated)
 
     def add_media(self, media: MediaFile, path: str = "") -> str:
-        """Returns its path within the release."""
+        """List a stored file in the release, and return its path there."""
         path = path or media_path(media)
         self._database.execute("INSERT OR IGNORE INTO media VALUES (?, ?, ?)", [path, media.sha256, media.storage_name])
         return path
 
     def write_media_index(self, folder: Path) -> int:
-        """Returns how many files it lists."""
+        """Write the index, and return how many files it lists."""
         count = 0
-        with (folder / MEDIA_INDEX).open("w", encoding="utf-8", newline="\n") as index:
+        with _open_lines(folder / MEDIA_INDEX) as index:
             for path, sha256, storage_name in self._database.execute("SELECT * FROM media ORDER BY path"):
                 index.write(json_line({"path": path, "sha256": sha256, "storage_name": storage_name}))
                 count += 1
         return count
 
 
+@dataclass(frozen=True)
+class Draft:
+    release: Release
+    folder: Path
+    survey: ReleaseStats
+    _stack: ExitStack
+
+    def splitter(self, plan: SplitPlan) -> Splitter:
+        return Splitter(self._stack.enter_context(scratch_database(self.folder)), plan)
+
+    def open_split_files(self, task: str) -> dict[str, TextIO]:
+        """Return a task's files by split. They are closed with the draft."""
+        (self.folder / task).mkdir()
+        return {
+            split: self._stack.enter_context(_open_lines(self.folder / split_file(task, split))) for split in SPLITS
+        }
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+@contextmanager
+def open_draft(context: JobContext, release: Release) -> Iterator[Draft]:
+    with scratch_folder(context.job) as folder, scratch_database(folder) as database, ExitStack() as stack:
+        left_out = stack.enter_context(_open_lines(folder / LEFT_OUT))
+        yield Draft(release, folder, ReleaseStats(database, left_out, release.project), stack)
+
+
+def _open_lines(path: Path) -> TextIO:
+    return path.open("w", encoding="utf-8", newline="\n")
+
+
 def media_path(media: MediaFile) -> str:
-    """In 256 folders, so that none has 10,000 files until there are some 2.4 million."""
+    """Return a file's path in a release. With 256 folders, none has 10,000 files until there are some 2.4 million."""
     return f"media/{media.sha256[:2]}/{media.sha256}{PurePosixPath(media.storage_name).suffix}"
 
 

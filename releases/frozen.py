@@ -12,7 +12,7 @@ from django.core.files.storage import default_storage
 
 from jobs.context import JobFailed
 from projects.errors import Conflict
-from releases.models import DIALOGS, MEDIA_INDEX, SPLITS, Release, split_file
+from releases.models import MEDIA_INDEX, SPLITS, Release, split_file
 
 Row = dict[str, Any]
 
@@ -25,26 +25,31 @@ class FrozenRelease:
         self.manifest: dict[str, Any] = manifest or release.manifest or {}
         # PostgreSQL does not keep the order of a JSON object's keys.
         self.tasks = sorted(self.manifest["tasks"], reverse=True)
-        self.selection_tasks = [task for task in self.tasks if task != DIALOGS and self.count(task)]
         self.total_rows = sum(map(self.count, self.tasks))
-        self.has_dialogs = bool(self.count(DIALOGS))
-        self.simulated_dialogs: int = self.manifest["tasks"].get(DIALOGS, {}).get("simulated", 0)
+
+    def entry(self, task: str) -> dict[str, Any]:
+        """Return a task's entry in the manifest, which is empty if the release lacks the task."""
+        return dict(self.manifest["tasks"].get(task, {}))
 
     def count(self, task: str, split: str | None = None) -> int:
-        splits = self.manifest["tasks"].get(task, {}).get("splits", {})
+        splits = self.entry(task).get("splits", {})
         return sum(counts["rows"] for name, counts in splits.items() if split in (None, name))
 
+    def simulated_counts(self) -> dict[str, int]:
+        """Return how many rows come from a simulator, for each task that has any."""
+        return {task: count for task in self.tasks if (count := self.entry(task).get("simulated"))}
+
     def parts(self) -> list[tuple[str, str]]:
-        """Each task and split that has rows."""
+        """Return each task and split that has rows."""
         return [(task, split) for task in self.tasks for split in SPLITS if self.count(task, split)]
 
     def blocks(self, name: str) -> Iterator[bytes]:
-        """Fails at the end if the file is not what was frozen."""
-        digest, promised = hashlib.sha256(), self.manifest["files"].get(name)
+        """Yield a file's bytes, and fail at the end if they are not what was frozen."""
+        digest, expected = hashlib.sha256(), self.manifest["files"].get(name)
         for block in stored_blocks(self.release.files[name], f"{name} of the release “{self.release.name}”"):
             digest.update(block)
             yield block
-        if promised and digest.hexdigest() != promised["sha256"]:
+        if expected and digest.hexdigest() != expected["sha256"]:
             raise JobFailed(f"{name} of “{self.release.name}” no longer matches its manifest. Restore it.")
 
     def records(self, name: str) -> Iterator[Row]:
@@ -64,9 +69,6 @@ class FrozenRelease:
     def media(self) -> Iterator[Row]:
         return self.records(MEDIA_INDEX)
 
-    def dialogues(self) -> Iterator[Row]:
-        return self.merged_rows(self.selection_tasks, "response")
-
     def merged_rows(self, tasks: Collection[str], field: str) -> Iterator[Row]:
         """Yield one row for each id in these tasks, with its `split`, and each task's `field` under the task's name."""
 
@@ -80,17 +82,12 @@ class FrozenRelease:
             yield first
 
 
-def is_simulated(dialog: Row) -> bool:
-    """Say whether a dialog's row comes from the simulator, which alone writes shops and templates."""
-    return "shop" in dialog or any("template" in turn for turn in dialog["turns"])
-
-
-def stored_blocks(storage_name: str, called: str) -> Iterator[bytes]:
+def stored_blocks(storage_name: str, description: str) -> Iterator[bytes]:
     try:
         with default_storage.open(storage_name) as file:
             yield from file.chunks(_BLOCK)
     except FileNotFoundError as error:
-        raise JobFailed(f"{called} is missing from storage. Restore it from a backup.") from error
+        raise JobFailed(f"{description} is missing from storage. Restore it from a backup.") from error
 
 
 def require_frozen(release: Release) -> None:

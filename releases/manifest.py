@@ -1,8 +1,12 @@
-"""What a release says about itself."""
+"""Building a release's manifest, and keeping private text out of it.
+
+A filter rule is often made from the very text that must not be published, so rules appear without their text.
+"""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from dataclasses import asdict
 from importlib.metadata import version
 from itertools import product
 from typing import Any
@@ -12,24 +16,29 @@ from crowd.filters.hits import matcher_for
 from crowd.models import Origin, RuleSet
 from formats.plurals import pluralise
 from releases.draft import ReleaseStats
-from releases.frozen import FrozenRelease, is_simulated
-from releases.models import DIALOGS, LEFT_OUT, SPLITS, WORKER_ELSEWHERE, Release
+from releases.frozen import FrozenRelease
+from releases.models import LEFT_OUT, SPLITS, WORKER_ELSEWHERE, Release
 from releases.name_finder import folded_words
-from releases.spool import NEGATIVES, Counts
 from releases.worker_names import NAMES_A_WORKER, WorkerNames
+from releases.writers import Written, writer_of
 
 FORMAT_VERSION = 1
 
+Rule = dict[str, Any]
 
-def build_manifest(release: Release, survey: ReleaseStats, tasks: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
-    """All but its files. `tasks` has each one's `splits`, and anything else of its own."""
-    generated = survey.origins[Origin.GENERATED]
+# All other keys, such as `values`, may hold text.
+_WITHOUT_TEXT = ("type", "fields", "except_fields", "min_length", "max_length")
+
+
+def build_manifest(release: Release, stats: ReleaseStats, tasks: Mapping[str, Written]) -> dict[str, Any]:
+    """Return a release's manifest, except for its list of files."""
+    generated = stats.origins[Origin.GENERATED]
     warnings = []
     if generated:
         warnings.append(f"{pluralise(generated, 'row holds', 'rows hold')} generated text, which no person wrote.")
-    if cost := sum(causes[WORKER_ELSEWHERE] for causes in survey.left_out.values()):
+    if cost := sum(causes[WORKER_ELSEWHERE] for causes in stats.left_out.values()):
         warnings.append(f"Keeping the splits' workers apart cost {pluralise(cost, 'row')}.")
-    if named := sum(causes[NAMES_A_WORKER] for causes in survey.left_out.values()):
+    if named := sum(causes[NAMES_A_WORKER] for causes in stats.left_out.values()):
         rows_are = pluralise(named, "row is", "rows are")
         warnings.append(f"{rows_are} left out for what may be a worker's name. {LEFT_OUT} lists their answers.")
     return {
@@ -44,19 +53,19 @@ def build_manifest(release: Release, survey: ReleaseStats, tasks: Mapping[str, d
         "ratios": dict(zip(SPLITS, release.ratios, strict=True)),
         "held_out": release.held_out,
         "worker_disjoint": {"rows_lost": cost} if release.worker_disjoint else None,
-        "near_duplicates": survey.near_duplicates,
+        "near_duplicates": stats.near_duplicates and asdict(stats.near_duplicates),
         "parent": release.parent and {"id": release.parent.pk, "name": release.parent.name},
         "rule_set": {"version": release.rule_set.version, "rules": release.rule_set.rules},
         "tasks": {
-            task: entry | {"left_out": dict(survey.left_out[task]), "filtered_by": dict(survey.filtered_by[task])}
-            for task, entry in tasks.items()
+            task: written.entry | {"left_out": dict(stats.left_out[task]), "filtered_by": dict(stats.filtered_by[task])}
+            for task, written in tasks.items()
         },
-        "workers": len(survey.workers),
-        "generated_workers": survey.generated_workers,
-        "consent": survey.consent,
-        "origins": dict(sorted(survey.origins.items())),
+        "workers": len(stats.workers),
+        "generated_workers": stats.generated_workers,
+        "consent": stats.consent,
+        "origins": dict(sorted(stats.origins.items())),
         "contains_generated_text": bool(generated),
-        "warnings": warnings + survey.warnings,
+        "warnings": warnings + stats.warnings,
     }
 
 
@@ -68,62 +77,40 @@ def without_private_text(manifest: Mapping[str, Any], release: Release) -> dict[
     """Return the manifest without its rules' text, and with workers masked in the fields that admins typed."""
     mask = WorkerNames(release.project).masked
     names = [mask(rule["name"]) for rule in manifest["rule_set"]["rules"]]
-    public = deepcopy(with_public_rules(manifest, release.rule_set, names))
+    public = deepcopy(_with_public_rules(manifest, release.rule_set, names))
     collection = public.get("collection", {})
     audits = collection.get("audits", [])
     typed = [
         (public, "name"),
         (public, "project"),
-        *([(public["parent"], "name")] if public["parent"] else []),
         *product(collection.get("batches", []), ["name", "instructions"]),
         *product(audits, ["name"]),
         *((rate, "category") for audit in audits for rate in audit["rates"]),
     ]
+    if public["parent"]:
+        typed.append((public["parent"], "name"))
     for record, field in typed:
         record[field] = mask(record[field])
     return public
 
 
-def selection_warnings(release: Release, counts: Counts) -> Iterator[str]:
-    for task, splits in counts.items():
-        if not any(split["rows"] for split in splits.values()):
-            yield f"The task {task} has no rows."
-            continue
-        for (name, split), ratio in zip(splits.items(), release.ratios, strict=True):
-            if ratio > 0 and not split["rows"]:
-                cause = "images or workers" if release.worker_disjoint else "images"
-                yield f"{task}/{name} is empty: there are too few {cause} to go round."
-            if short := split["short_of_negatives"]:
-                yield (
-                    f"{task}/{name} has too few distinct responses: of its {pluralise(split['rows'], 'row')}, "
-                    f"{pluralise(short, 'has', 'have')} fewer than {pluralise(NEGATIVES[name], 'negative')}, "
-                    f"and {pluralise(split['without_negatives'], 'has', 'have')} none."
-                )
-
-
 def public_manifest(frozen: FrozenRelease) -> dict[str, Any]:
-    """Return the manifest without its rules' text or an unproven claim of consent, and with its simulated dialogs."""
+    """Return the manifest that an export holds. A release's own never changes, and an early one says too much."""
     manifest = dict(frozen.manifest)
     if not manifest["rule_set"].get("text_withheld"):
         names = [rule["name"] for rule in manifest["rule_set"]["rules"]]
-        manifest = with_public_rules(manifest, frozen.release.rule_set, names)
-    # It tells that the project had a consent text, not that anyone agreed to it.
+        manifest = _with_public_rules(manifest, frozen.release.rule_set, names)
+    # This key tells that the project had a consent text, not that anyone agreed to it.
     if "asked_for_consent" in (collection := manifest.get("collection", {})):
         manifest["collection"] = {name: value for name, value in collection.items() if name != "asked_for_consent"}
-    if frozen.has_dialogs and "simulated" not in (dialogs := manifest["tasks"][DIALOGS]):
-        simulated = sum(is_simulated(row) for split in SPLITS for row in frozen.rows(DIALOGS, split))
-        manifest["tasks"] = manifest["tasks"] | {DIALOGS: dialogs | {"simulated": simulated}}
+    manifest["tasks"] = {
+        task: entry | writer_of(task).unrecorded_counts(frozen) for task, entry in manifest["tasks"].items()
+    }
     return manifest
 
 
-Rule = dict[str, Any]
-
-# All other keys, such as `values`, may hold text.
-_WITHOUT_TEXT = ("type", "fields", "except_fields", "min_length", "max_length")
-
-
-def public_rules(rule_set: RuleSet, names: Sequence[str]) -> list[Rule]:
-    """Return a default rule whole, and any other without its text.
+def _public_rules(rule_set: RuleSet, names: Sequence[str]) -> list[Rule]:
+    """Return the rules for a manifest: a default rule whole, and any other without its text.
 
     `names` are the rules' names with workers masked. One that gives away any rule's text is replaced by a number.
     """
@@ -158,11 +145,11 @@ def public_rules(rule_set: RuleSet, names: Sequence[str]) -> list[Rule]:
     return list(public.values())
 
 
-def with_public_rules(manifest: Mapping[str, Any], rule_set: RuleSet, names: Sequence[str]) -> dict[str, Any]:
+def _with_public_rules(manifest: Mapping[str, Any], rule_set: RuleSet, names: Sequence[str]) -> dict[str, Any]:
     """Return a manifest that holds its rules as they are stored, with those that may be published in their place."""
     if not (stored := manifest["rule_set"]["rules"]):
         return dict(manifest)
-    rules = public_rules(rule_set, names)
+    rules = _public_rules(rule_set, names)
     renamed = {old["name"]: new["name"] for old, new in zip(stored, rules, strict=True)}
     tasks = {task: dict(entry) for task, entry in manifest["tasks"].items()}
     for entry in tasks.values():

@@ -5,12 +5,9 @@ from jobs.models import Job
 from projects.models import Project
 
 SPLITS = ("train", "validation", "test")
-DEFAULT_RATIOS = (0.8, 0.1, 0.1)
-DIALOG_RATIOS = (0.7, 0.05, 0.25)
 MANIFEST = "manifest.json"
 MEDIA_INDEX = "media.jsonl"
 LEFT_OUT = "left_out.jsonl"
-DIALOGS = "dialogs"
 # Why a row is left out when the splits share no worker.
 WORKER_ELSEWHERE = "worker_in_another_split"
 

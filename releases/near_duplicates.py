@@ -1,11 +1,10 @@
-"""The sets of near-duplicates among stored pictures. Each file is read once; its sketch is kept for later releases."""
+"""Finding sets of near-duplicates among stored pictures, and keeping each set in one split."""
 
 from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from django.core.files.storage import default_storage
 
@@ -18,6 +17,8 @@ from releases.models import PictureSketch, Release
 from releases.splits import Splitter, ancestors
 
 _AT_ONCE = 500
+# A set is pointed out from this many pictures, if it also holds this share of them all.
+_LARGE_SET, _LARGE_SHARE = 5, 0.1
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,35 @@ class NearDuplicates:
     unreadable: set[int]
 
 
+@dataclass(frozen=True)
+class NearDuplicateCounts:
+    """The manifest's entry on near-duplicates."""
+
+    compared: int = 0
+    unreadable: int = 0
+    sets: int = 0
+    pictures_in_sets: int = 0
+    largest_set: int = 0
+    sets_in_several_splits: int = 0
+
+    def warnings(self) -> Iterator[str]:
+        if divided := self.sets_in_several_splits:
+            yield (
+                "Near-duplicate pictures are in different splits, because an earlier release put them there: "
+                f"{pluralise(divided, 'set')}. The leak report lists them. A release without a parent keeps them "
+                "together."
+            )
+        if self.largest_set >= max(_LARGE_SET, _LARGE_SHARE * self.compared):
+            yield (
+                f"{self.largest_set:,} of the {self.compared:,} pictures are one set of near-duplicates, so the "
+                "splits may be far from their shares. If they are meant to look alike, freeze without grouping them."
+            )
+        if self.unreadable:
+            yield f"{pluralise(self.unreadable, 'picture')} could not be read to look for near-duplicates."
+
+
 def find_near_duplicates(pictures: Iterable[MediaFile], count: int, folder: Path, progress: Progress) -> NearDuplicates:
-    # Here, so that the web server does without numpy's memory.
+    # Imported here, so that the web server does without numpy's memory.
     from releases.perceptual_hash import SKETCH_BYTES, find_first_copies
 
     unreadable = set()
@@ -49,6 +77,7 @@ def find_near_duplicates(pictures: Iterable[MediaFile], count: int, folder: Path
 
 
 def _sketches_of(pictures: Iterable[MediaFile], count: int, progress: Progress) -> Iterator[bytes | None]:
+    """Yield each picture's sketch, or None if it is unreadable. Sketches are stored, so a file is read only once."""
     for number, some in enumerate(chunked(pictures, _AT_ONCE)):
         stored = PictureSketch.objects.filter(pk__in=[picture.sha256 for picture in some])
         known = {sha256: b64decode(cells) for sha256, cells in stored.values_list("pk", "cells")}
@@ -58,7 +87,7 @@ def _sketches_of(pictures: Iterable[MediaFile], count: int, progress: Progress) 
             if picture.sha256 not in known and (sketch := _read_sketch(picture)):
                 known[picture.sha256] = sketch
                 added.append(PictureSketch(picture.sha256, b64encode(sketch).decode()))
-        # In order, so that two jobs that add the same ones cannot deadlock.
+        # They are sorted, so that two jobs that add the same ones cannot deadlock.
         PictureSketch.objects.bulk_create(sorted(added, key=lambda one: one.sha256), ignore_conflicts=True)
         yield from (known.get(picture.sha256) for picture in some)
 
@@ -77,12 +106,8 @@ def _read_sketch(picture: MediaFile) -> bytes | None:
         return None
 
 
-# A set is pointed out from this many pictures, if it also holds this share of them all.
-_LARGE_SET, _LARGE_SHARE = 5, 0.1
-
-
 def group_near_duplicates(splitter: Splitter, release: Release, folder: Path, progress: Progress) -> int:
-    """Tell the splitter which of a spool's pictures belong together. Return how many could not be read.
+    """Tell the splitter which of its pictures belong together. Return how many could not be read.
 
     Ancestors' pictures take part even if this release lacks them, or a copy of a test picture could get into train.
     """
@@ -111,8 +136,8 @@ def group_near_duplicates(splitter: Splitter, release: Release, folder: Path, pr
     return sum(position < own for position in found.unreadable)
 
 
-def near_duplicate_counts(splitter: Splitter, unreadable: int) -> dict[str, int]:
-    """Return the manifest's entry, once the splitter has settled."""
+def near_duplicate_counts(splitter: Splitter, unreadable: int) -> NearDuplicateCounts:
+    """Count the sets of near-duplicates, once the splitter has settled."""
     database = splitter.database
     ((with_files,),) = database.execute("SELECT COUNT(DISTINCT name) FROM pictures")
     ((sets, pictures, largest, divided),) = database.execute(
@@ -123,26 +148,4 @@ def near_duplicate_counts(splitter: Splitter, unreadable: int) -> dict[str, int]
         )
         """
     )
-    return {
-        "compared": with_files - unreadable,
-        "unreadable": unreadable,
-        "sets": sets,
-        "pictures_in_sets": int(pictures),
-        "largest_set": largest or 0,
-        "sets_in_several_splits": int(divided),
-    }
-
-
-def near_duplicate_warnings(counts: dict[str, Any]) -> Iterator[str]:
-    if divided := counts["sets_in_several_splits"]:
-        yield (
-            f"Near-duplicate pictures are in different splits, because an earlier release put them there: "
-            f"{pluralise(divided, 'set')}. The leak report lists them. A release without a parent keeps them together."
-        )
-    if counts["largest_set"] >= max(_LARGE_SET, _LARGE_SHARE * counts["compared"]):
-        yield (
-            f"{counts['largest_set']:,} of the {counts['compared']:,} pictures are one set of near-duplicates, so the "
-            "splits may be far from their shares. If they are meant to look alike, freeze without grouping them."
-        )
-    if counts["unreadable"]:
-        yield f"{pluralise(counts['unreadable'], 'picture')} could not be read to look for near-duplicates."
+    return NearDuplicateCounts(with_files - unreadable, unreadable, sets, int(pictures), largest or 0, int(divided))

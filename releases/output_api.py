@@ -1,4 +1,4 @@
-"""Exports of releases, and reports on them."""
+"""The REST routes of exports and reports."""
 
 from typing import Any
 
@@ -23,6 +23,7 @@ from releases.exports.packing import EXPORT_ZIP
 from releases.models import Output
 from releases.outputs import (
     EXPORTS,
+    MAX_LENGTHS,
     REPORT_ZIP,
     REPORTS,
     OutputKind,
@@ -39,6 +40,10 @@ _FILTERS = [PROJECT_FILTER, OpenApiParameter("release", int, description="Only t
 _SHARED = ["id", "release", *JobBackedSerializer.JOB_FIELDS, "options", "result", "created_at", "etag"]
 
 
+def _text_option(name: str, help_text: str | None = None) -> serializers.CharField:
+    return serializers.CharField(write_only=True, required=False, max_length=MAX_LENGTHS[name], help_text=help_text)
+
+
 class ExportSerializer(JobBackedSerializer):
     release = MemberReleaseField()
     etag = EtagField(output_facts, read_only=True)
@@ -46,13 +51,9 @@ class ExportSerializer(JobBackedSerializer):
         source="kind", help_text="`huggingface`, `jsonl`, `vfd`, `selection`, `csv` or `simmc`."
     )
     media = serializers.BooleanField(write_only=True, default=True, help_text="false leaves pictures and videos out.")
-    licence = serializers.CharField(
-        write_only=True, required=False, max_length=200, help_text="Default: the release's."
-    )
-    creator = serializers.CharField(write_only=True, required=False, max_length=200)
-    url = serializers.CharField(
-        write_only=True, required=False, max_length=500, help_text="Where it will be published."
-    )
+    licence = _text_option("licence", "Default: the release's.")
+    creator = _text_option("creator")
+    url = _text_option("url", "Where it will be published.")
     sha256 = serializers.SerializerMethodField()
     bytes = serializers.SerializerMethodField()
 
@@ -74,7 +75,7 @@ class ReportSerializer(JobBackedSerializer):
     kind = serializers.CharField(help_text="`analysis`, `topics`, `leaks` or `comparison`.")
     other = MemberReleaseField(write_only=True, required=False, help_text="To compare with. Default: the parent.")
     clusters = serializers.IntegerField(write_only=True, required=False, help_text="Of topics. Default: 70.")
-    encoder = serializers.CharField(write_only=True, required=False, max_length=200, help_text="For topics.")
+    encoder = _text_option("encoder", "For topics.")
     files = serializers.SerializerMethodField()
 
     class Meta:
@@ -108,9 +109,8 @@ class _OutputViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
     def _start(self, field: str, body: dict[str, Any]) -> Response:
         if not (kind := self.kinds.get(body.pop("kind"))):
             raise invalid(field, f"Choose one of: {', '.join(self.kinds)}.")
-        return Response(
-            self.get_serializer(start_output(self.staff, body.pop("release"), kind, **body)).data, status=202
-        )
+        output = start_output(self.staff, body.pop("release"), kind, **body)
+        return Response(self.get_serializer(output).data, status=202)
 
 
 @extend_schema_view(list=extend_schema(parameters=_FILTERS))

@@ -1,10 +1,10 @@
-"""Starting and running exports and reports. Each kind registers what it makes."""
+"""Outputs are exports and reports. This has their registries, the job that makes one, and a report's files."""
 
 import io
 import json
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,7 +18,7 @@ from jobs.actions import end_job, enqueue
 from jobs.context import JobContext, JobFailed
 from jobs.files import checksum_and_size, delete_stored_folder, scratch_folder, store_files
 from jobs.models import UNFINISHED, Job, JobState
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import Staff, audit
@@ -27,9 +27,15 @@ from releases.models import Output, Release
 
 Result = dict[str, Any]
 
+REPORT_JSON, REPORT_ZIP = "report.json", "report.zip"
+# The longest text of each option, for the API and the console alike.
+MAX_LENGTHS = {"licence": 200, "creator": 200, "url": 500, "encoder": 200}
+
 
 @dataclass(frozen=True)
 class OutputContext:
+    """What an export or a report is made from, and where its files go."""
+
     context: JobContext
     frozen: FrozenRelease
     options: Mapping[str, Any]
@@ -52,11 +58,15 @@ class OutputKind:
         options_with_defaults(given)
     )
     # Draws a report's result. It is also given the numbers of whatever the reader has picked out.
-    figures: Callable[[Result, list[int]], list[Figure]] = field(default=lambda result, picked: [])
+    figures: Callable[[Result, list[int]], list[Figure]] = lambda result, picked: []
 
 
 EXPORTS: dict[str, OutputKind] = {}
 REPORTS: dict[str, OutputKind] = {}
+
+
+def register_export(kind: OutputKind) -> None:
+    EXPORTS[kind.name] = kind
 
 
 def register_report(kind: OutputKind) -> None:
@@ -67,14 +77,6 @@ def options_with_defaults(given: Mapping[str, Any], **defaults: Any) -> dict[str
     if unknown := sorted(given.keys() - defaults.keys()):
         raise invalid(unknown[0], "This kind of report has no such option.")
     return defaults | dict(given)
-
-
-def needs_selection(frozen: FrozenRelease) -> str:
-    return "" if frozen.selection_tasks else "This release has no verbal or non-verbal responses."
-
-
-def needs_dialogs(frozen: FrozenRelease) -> str:
-    return "" if frozen.has_dialogs else "This release has no dialogs."
 
 
 def require_publish_extra(*packages: str) -> None:
@@ -98,13 +100,13 @@ def start_output(actor: Staff, release: Release, kind: OutputKind, /, **options:
 
 
 def output_facts(output: Output) -> Facts:
-    """A button that offers to cancel a job must not delete what the job has since made."""
+    """Return the facts of an output's etag, so that a Cancel button cannot delete what the job has since made."""
     return {"Its job has ended": output.job.is_finished}
 
 
 @transaction.atomic
 def delete_output(actor: Staff, output: Output, etag: str | None = None) -> None:
-    """It can always be made again from its release."""
+    """Cancel or delete an output. It can always be made again from its release."""
     output.job = Job.objects.select_for_update(no_key=True).get(pk=output.job_id)
     if not Output.objects.filter(pk=output.pk).exists():
         return
@@ -130,7 +132,8 @@ def _make(context: JobContext) -> dict[str, Any]:
     if output.result is None:
         delete_stored_folder(context, prefix)
         with scratch_folder(context.job) as folder:
-            (offered := folder / "offered").mkdir()
+            offered = folder / "offered"
+            offered.mkdir()
             result = (EXPORTS | REPORTS)[output.kind].make(
                 OutputContext(context, FrozenRelease(output.release), output.options, folder, offered)
             )
@@ -142,16 +145,8 @@ def _make(context: JobContext) -> dict[str, Any]:
     return {"export" if output.kind in EXPORTS else "report": output.pk, **summary}
 
 
-EXPORT = register_job_type(JobType("export", _make, in_order=False, open_to_researchers=True))
-REPORT = register_job_type(JobType("report", _make, in_order=False, open_to_researchers=True))
-# For a report that runs a model.
-MODEL_REPORT = register_job_type(JobType("model_report", _make, "training", in_order=False, open_to_researchers=True))
-
-
-REPORT_JSON, REPORT_ZIP = "report.json", "report.zip"
-
-
 def figures_of(report: Output, picked: Sequence[int] = ()) -> list[Figure]:
+    """Draw a report's figures from its stored result, which takes milliseconds."""
     return REPORTS[report.kind].figures(require_result(report), list(picked))
 
 
@@ -173,5 +168,11 @@ def zip_report(report: Output, picked: Sequence[int] = ()) -> bytes:
 
 
 def parse_picked(text: str) -> list[int]:
-    """From "1, 5 7". Anything else in it is passed over."""
+    """Return the numbers in a text such as "1, 5 7", ignoring anything else."""
     return [int(one) for one in text.replace(",", " ").split() if one.isascii() and one.isdecimal() and len(one) < 5]
+
+
+EXPORT = JobType("export", _make, in_order=False, open_to_researchers=True)
+REPORT = JobType("report", _make, in_order=False, open_to_researchers=True)
+# A report that runs a model takes its turn with training.
+MODEL_REPORT = JobType("model_report", _make, "training", in_order=False, open_to_researchers=True)

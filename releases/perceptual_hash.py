@@ -22,8 +22,8 @@ from jobs.files import chunked
 SIDE = 16
 SKETCH_BYTES = SIDE * SIDE * 3
 _LEAST_CORRELATION = 0.85
-# Out of 255, once brightness and contrast are matched. A copy differs a little everywhere. Two scenes that share a
-# background differ a lot in a few cells, and two drawings of one layout differ in colour.
+# These are out of 255, once brightness and contrast are matched. A copy differs a little everywhere. Two scenes
+# that share a background differ a lot in a few cells, and two drawings of one layout differ in colour.
 _ROUNDING, _MOST_TIMES_THE_MEAN, _MOST_DIFFERENCE, _MOST_TINT = 10, 8, 50, 5
 _MOST_GAIN = 1.5
 # A plain colour or gradient has less detail than this. It is nobody's copy, and there is nothing in it to leak.
@@ -32,7 +32,7 @@ _LEAST_DETAIL = 2.0
 _HASH_BYTES, _MOST_BITS_APART = 32, 56
 _ROUNDS, _NEIGHBOURS = 32, 4
 # Among look-alikes, a picture that has missed this often is compared only with those closer than any that it missed.
-_PATIENCE = 12
+_MOST_MISSES = 12
 _AT_ONCE = 250
 
 Sketches = NDArray[np.uint8]
@@ -62,7 +62,7 @@ def find_first_copies(sketches: Iterable[bytes], folder: Path, progress: Progres
                 progress(number / _ROUNDS, "Looking for near-duplicate pictures")
                 pairs = entries[pairs]
                 pictures = pairs // 2
-                is_promising = (misses[pictures] < _PATIENCE) | (distances < closest_miss[pictures])
+                is_promising = (misses[pictures] < _MOST_MISSES) | (distances < closest_miss[pictures])
                 wanted = is_promising.any(axis=0) & (_roots(first, pictures[0]) != _roots(first, pictures[1]))
                 pairs, pictures, distances = pairs[:, wanted], pictures[:, wanted], distances[wanted]
                 alike = _are_alike(_read(file, pairs[0]), _read(file, pairs[1]))
@@ -120,7 +120,7 @@ def _as_cells(data: bytes | bytearray) -> Sketches:
 
 
 def _detail(cells: Sketches) -> NDArray[np.float32]:
-    """Return what is left without rows' and columns' means, or any two pictures of sky over ground would correlate.
+    """Return sketches without their rows' and columns' means, or any two of sky over ground would correlate.
 
     The values are whole numbers, so that sums of them are exact on every machine.
     """

@@ -1,4 +1,7 @@
-"""Dealing groups of rows, such as the rows of one image, whole into the splits. It works on disk, at any size."""
+"""Assigning groups of rows, such as the rows of one image, whole to the splits. It works on disk, at any size.
+
+A group that a release's parent or earlier ancestors had keeps its split.
+"""
 
 import hashlib
 import math
@@ -8,17 +11,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from formats.text import comparison_key
+from formats.plurals import pluralise
 from jobs.context import Progress
 from jobs.files import chunked
 from releases.frozen import FrozenRelease, Row
 from releases.models import SPLITS, Release
 
 _ROUNDS = 3
+# The dataset card looks for these words among the warnings.
+IN_SEVERAL_SPLITS = "in several splits of earlier releases"
 
 _TABLES = """
     CREATE TABLE members (stratum, name, task, worker, rows, home);
     CREATE TABLE aliases (name, alias);
+    CREATE TABLE pictures (name, path, sha256, storage_name);
     CREATE TABLE inherited (alias PRIMARY KEY, least, most) WITHOUT ROWID;
     CREATE TABLE together (name PRIMARY KEY, leader) WITHOUT ROWID;
     CREATE TABLE groups (name PRIMARY KEY, stratum, place, split, pinned) WITHOUT ROWID;
@@ -29,8 +35,8 @@ _PIN = """
     CREATE TABLE pins (name PRIMARY KEY, least, most) WITHOUT ROWID;
     INSERT INTO pins SELECT name, MIN(least), MAX(most) FROM aliases JOIN inherited USING (alias) GROUP BY name;
 """
-# A pinned group stays where it is, and the rest of its set joins the most held-out one. A set without any is dealt as
-# one group, under its leader's name.
+# A pinned group stays where it is, and the rest of its set joins the most held-out one. A set without any is assigned
+# as one group, under its leader's name.
 _JOIN_SETS = """
     CREATE TABLE set_pins (leader PRIMARY KEY, split) WITHOUT ROWID;
     INSERT INTO set_pins SELECT leader, MAX(most) FROM together JOIN pins USING (name) GROUP BY leader;
@@ -69,18 +75,20 @@ class Splitter:
         database.executescript(_TABLES)
 
     def add(self, rows: Iterable[tuple[str, str, str, str | None]]) -> None:
-        """Each is a stratum, a group, a task and a worker. Every stratum is split by itself."""
-        counts = Counter(row if self.plan.worker_disjoint else (*row[:3], None) for row in rows)
+        """Add rows, each as its stratum, group, task and worker. Every stratum is split by itself."""
+        if not self.plan.worker_disjoint:
+            rows = ((stratum, group, task, None) for stratum, group, task, _ in rows)
+        counts = Counter(rows)
         self.database.executemany(
             "INSERT INTO members VALUES (?, ?, ?, ?, ?, NULL)", ((*row, n) for row, n in counts.items())
         )
 
     def alias(self, pairs: Iterable[tuple[str, str]]) -> None:
-        """Each is a group, and a name by which an earlier release may know it."""
+        """Record pairs of a group and a name by which an earlier release may know it."""
         self.database.executemany("INSERT INTO aliases VALUES (?, ?)", pairs)
 
     def inherit(self, pairs: Iterable[tuple[str, int]]) -> None:
-        """Each is such a name, and its split there."""
+        """Record pairs of an alias and its split in an earlier release."""
         statement = """
             INSERT INTO inherited VALUES (?1, ?2, ?2)
             ON CONFLICT DO UPDATE SET least = MIN(least, excluded.least), most = MAX(most, excluded.most)
@@ -92,48 +100,47 @@ class Splitter:
         self.database.executemany("INSERT INTO together VALUES (?, ?)", ((name, names[0]) for name in names))
 
     def settle(self) -> int:
-        """Returns how many groups had been in several splits. Each goes to the last, so no test set leaks."""
+        """Assign the splits, and return how many groups had been in several. Each gets the last, so no test leaks."""
         self.database.executescript(_PIN + _JOIN_SETS + _LIST_GROUPS)
         if self.plan.worker_disjoint:
-            self._deal_workers()
+            self._assign_workers()
         self.database.execute("UPDATE groups SET split = pinned")
-        for stratum, total in self._all("SELECT stratum, SUM(rows) FROM members GROUP BY stratum"):
-            # With disjoint workers, the rows that are left depend on the deal, and the deal on them.
+        for stratum, total in self._fetch("SELECT stratum, SUM(rows) FROM members GROUP BY stratum"):
+            # With disjoint workers, the rows that are left depend on the assignment, and it on them.
             for _ in range(_ROUNDS if self.homes and not self.plan.held_out else 1):
-                self._deal(stratum, total)
-                ((total,),) = self._all("SELECT TOTAL(rows) FROM kept WHERE stratum = ?", stratum)
+                self._assign_groups(stratum, total)
+                ((total,),) = self._fetch("SELECT TOTAL(rows) FROM kept WHERE stratum = ?", stratum)
         self.database.execute(_PLACE_FOLLOWERS)
-        return int(self._all("SELECT COUNT(*) FROM pins JOIN groups USING (name) WHERE least < most")[0][0])
+        return int(self._fetch("SELECT COUNT(*) FROM pins JOIN groups USING (name) WHERE least < most")[0][0])
 
     def splits(self) -> dict[str, str]:
-        return {name: SPLITS[split] for name, split in self._all("SELECT name, split FROM groups")}
+        return {name: SPLITS[split] for name, split in self._fetch("SELECT name, split FROM groups")}
 
-    def _all(self, statement: str, *values: object) -> list[tuple]:
+    def _fetch(self, statement: str, *values: object) -> list[tuple]:
         return self.database.execute(statement, values).fetchall()
 
-    def _deal(self, stratum: str, total: float) -> None:
+    def _assign_groups(self, stratum: str, total: float) -> None:
         plan = self.plan
         self.database.execute("UPDATE groups SET split = pinned WHERE stratum = ?", [stratum])
         # Train comes last and takes the rest; with too few groups to go round, it is the one that keeps them.
-        *held_out, remainder = [split for split, ratio in enumerate(plan.ratios) if ratio > 0 or plan.held_out][::-1]
+        remainder, *held_out = [split for split, ratio in enumerate(plan.ratios) if ratio > 0 or plan.held_out]
+        held_out.reverse()
         for index, split in enumerate(held_out):
-            ((free,),) = self._all("SELECT COUNT(*) FROM groups WHERE stratum = ? AND split IS NULL", stratum)
-            filled = {one for (one,) in self._all("SELECT DISTINCT split FROM groups WHERE stratum = ?", stratum)}
+            ((free,),) = self._fetch("SELECT COUNT(*) FROM groups WHERE stratum = ? AND split IS NULL", stratum)
+            filled = {one for (one,) in self._fetch("SELECT DISTINCT split FROM groups WHERE stratum = ?", stratum)}
             # How many groups must be left for the other splits, before and after this one has its first.
             reserved = int(remainder not in filled), len({*held_out[index + 1 :], remainder} - filled)
-            taken = self._take(stratum, split, plan.ratios[split] * total, free, reserved)
+            taken = self._choose_groups(stratum, split, plan.ratios[split] * total, free, reserved)
             self.database.executemany("UPDATE groups SET split = ? WHERE name = ?", ((split, name) for name in taken))
         self.database.execute("UPDATE groups SET split = ? WHERE stratum = ? AND split IS NULL", [remainder, stratum])
 
-    def _take(self, stratum: str, split: int, wanted: float, free: int, reserved: tuple[int, int]) -> list[str]:
-        least = self.plan.held_out
-        have = Counter(
-            dict(
-                self._all(
-                    "SELECT task, SUM(rows) FROM kept WHERE stratum = ? AND split = ? GROUP BY task", stratum, split
-                )
-            )
-        )
+    def _choose_groups(
+        self, stratum: str, split: int, wanted: float, free: int, reserved: tuple[int, int]
+    ) -> list[str]:
+        """Return the free groups that fill one held-out split."""
+        least, (reserved_first, reserved_later) = self.plan.held_out, reserved
+        statement = "SELECT task, SUM(rows) FROM kept WHERE stratum = ? AND split = ? GROUP BY task"
+        have = Counter(dict(self._fetch(statement, stratum, split)))
         rows, counts = have.total(), [have[task] for task in least]
         fitting = "TOTAL(rows * (COALESCE(home, :split) = :split){})"
         by_task = "".join(", " + fitting.format(f" * (task = :task{at})") for at in range(len(least)))
@@ -148,26 +155,26 @@ class Splitter:
         with closing(self.database.execute(statement, values)) as candidates:
             for name, size, *sizes in candidates:
                 lacking = [at for at, wish in enumerate(least.values()) if counts[at] < wish]
-                is_full = not lacking if least else rows and rows + size / 2 > wanted
-                if is_full or free - len(taken) <= reserved[bool(rows)]:
+                is_full = not lacking if least else rows > 0 and rows + size / 2 > wanted
+                if is_full or free - len(taken) <= (reserved_later if rows else reserved_first):
                     break
                 if not least or any(sizes[at] for at in lacking):
                     taken.append(name)
                     rows, counts = rows + size, [count + more for count, more in zip(counts, sizes, strict=True)]
         return taken
 
-    def _deal_workers(self) -> None:
-        """A row needs both its group and its worker in a split, so each is dealt by the root of that split's share."""
+    def _assign_workers(self) -> None:
+        """Give each worker a split, by the square roots of the shares: a row needs both its group and worker there."""
         shares = list(self.plan.ratios)
         if self.plan.held_out:
-            totals = dict(self._all("SELECT task, SUM(rows) FROM members GROUP BY task"))
+            totals = dict(self._fetch("SELECT task, SUM(rows) FROM members GROUP BY task"))
             share = min(max(least / totals.get(task, 1) for task, least in self.plan.held_out.items()), 1 / 3)
             shares = [1 - 2 * share, share, share]
         roots = [math.sqrt(share) for share in shares]
-        sizes = dict(self._all("SELECT worker, SUM(rows) FROM members WHERE worker IS NOT NULL GROUP BY worker"))
-        pins = dict(self._all("SELECT alias, most FROM inherited WHERE alias IN (SELECT worker FROM members)"))
-        dealt = assign_splits(sizes, [root / sum(roots) for root in roots], self.plan.seed, pins)
-        self.homes = {worker: SPLITS.index(split) for worker, split in dealt.items()}
+        sizes = dict(self._fetch("SELECT worker, SUM(rows) FROM members WHERE worker IS NOT NULL GROUP BY worker"))
+        pins = dict(self._fetch("SELECT alias, most FROM inherited WHERE alias IN (SELECT worker FROM members)"))
+        assigned = assign_splits(sizes, [root / sum(roots) for root in roots], self.plan.seed, pins)
+        self.homes = {worker: SPLITS.index(split) for worker, split in assigned.items()}
         self.database.create_function("home_of", 1, self.homes.get)
         self.database.execute("UPDATE members SET home = home_of(worker)")
 
@@ -185,10 +192,6 @@ def assign_splits(
         return splitter.splits()
 
 
-# From the warning that a release has moved something out of its parent's split. Cards look for it.
-IN_SEVERAL_SPLITS = "in several splits of earlier releases"
-
-
 def inherit_splits(
     splitter: Splitter,
     release: Release,
@@ -196,7 +199,7 @@ def inherit_splits(
     aliases_of: Callable[[Row, Release], Iterable[str]],
     progress: Progress,
 ) -> None:
-    """From every ancestor, since an image that one release leaves out may come back in the next."""
+    """Give the splitter every ancestor's splits, since a group that one release leaves out may return in the next."""
     for ancestor in ancestors(release):
         frozen = FrozenRelease(ancestor)
         for task, split in (part for part in frozen.parts() if part[0] in tasks):
@@ -214,11 +217,9 @@ def ancestors(release: Release) -> Iterator[Release]:
         yield release
 
 
-def picture_aliases(image: str | None, media: str | None, utterance: str) -> list[str]:
-    """Both its path and its file, since either may be all that two releases have in common."""
-    return [name_without_file(image, utterance), *filter(None, [media])]
-
-
-def name_without_file(image: str | None, utterance: str) -> str:
-    """An imported row may name no image at all; then its utterance is what the splits must not share."""
-    return f"path:{image}" if image else f"said:{comparison_key(utterance)}"
+def conflict_warnings(count: int, group_name: str) -> list[str]:
+    """Return the warning, if one is due, for groups that ancestors had in several splits."""
+    if not count:
+        return []
+    groups_were = pluralise(count, f"{group_name} was", f"{group_name}s were")
+    return [f"{groups_were} {IN_SEVERAL_SPLITS}. Each is in the most held-out of those."]

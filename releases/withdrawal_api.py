@@ -1,4 +1,4 @@
-"""Withdrawal, by a worker or an admin. It lies here because its reply lists releases."""
+"""The REST routes of withdrawal, by a worker or an admin. They lie here because their replies list releases."""
 
 from typing import Any
 
@@ -63,7 +63,7 @@ class WithdrawalSerializer(serializers.Serializer[dict[str, Any]]):
 
 
 def _reply(worker: Worker, staff: Staff | None) -> Response:
-    holdings, others = contributions_visible_to(staff, worker.pk)
+    contributions, others = contributions_visible_to(staff, worker.pk)
     facts = withdrawal_facts(staff, worker.pk)
     withdrawal = {
         "worker": worker.pk,
@@ -71,7 +71,7 @@ def _reply(worker: Worker, staff: Staff | None) -> Response:
         "erased_at": worker.erased_at,
         "owed": amounts_owed(worker.pk, staff),
         "owed_elsewhere": is_owed_elsewhere(worker.pk, staff),
-        "releases": holdings,
+        "releases": contributions,
         "other_releases": others,
         "answers": facts["Answers"],
         "etag": etag_of(facts),

@@ -1,36 +1,148 @@
-"""Tasks whose rows are not responses with negatives. Each writes its own files into a release."""
+"""The interface between releases and tasks. Whatever depends on the shape of a task's rows is its writer's."""
 
+import json
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from crowd.kinds import RuleAgainst
-from formats.plurals import pluralise
+from formats.charts.figures import Figure
 from jobs.context import Progress
 from projects.models import Project
-from releases.sealing import Draft
-from releases.splits import IN_SEVERAL_SPLITS
+from releases.draft import Draft
+from releases.frozen import FrozenRelease, Row
+from releases.outputs import OutputContext, OutputKind, Result, register_export
+
+# Column types by name. A type is text, whole, number or truth; a list of one type; or a mapping of columns.
+Columns = Mapping[str, Any]
+# Something that splits may share: its kind, the key that it is compared by, and how an example shows it.
+LeakKey = tuple[str, str | None, str | None]
 
 
 @dataclass(frozen=True)
 class Written:
-    # For the manifest. It has `splits`, each with its `rows`.
+    # The task's entry in the manifest. It has `splits`, each with its `rows`.
     entry: dict[str, Any]
     # Paths within the release, beside those of the split files.
-    files: list[str]
+    files: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """A writer's part of the statistics report, whose JSON holds it under `key`."""
+
+    key: str
+    compute: Callable[[OutputContext], Result]
+    figures: Callable[[Result], list[Figure]]
 
 
 class TaskWriter(ABC):
+    """Writes a task into a release, and describes it afterwards. Only `task`, `applies_to` and `write` are required."""
+
     task: ClassVar[str]
-    # What to do about a release that would have none of its rows.
-    advice_when_empty: ClassVar[str]
+
+    # Freezing.
+
+    advice_when_empty: ClassVar[str] = ""
+    default_ratios: ClassVar[Sequence[float]] = (0.7, 0.05, 0.25)
+    # Which of a release's `held_out`, `split_by` and `group_near_duplicates` it reads.
+    settings: ClassVar[Sequence[str]] = ()
+    # A project to which no writer applies gets this one.
+    is_default: ClassVar[bool] = False
+
+    @property
+    def tasks(self) -> Sequence[str]:
+        """The tasks that it writes. Tasks that share their splits have one writer, which overrides this."""
+        return [self.task]
 
     @abstractmethod
     def applies_to(self, project: Project) -> bool: ...
 
     @abstractmethod
-    def write(self, draft: Draft, rule_against: RuleAgainst, progress: Progress) -> Written:
-        """Tells the draft's survey of every row, kept or not, and of its media and warnings."""
+    def write(self, draft: Draft, rule_against: RuleAgainst, progress: Progress) -> Written | Mapping[str, Written]:
+        """Write the split files, and tell `draft.survey` of every row, kept or not, and of the media and warnings.
+
+        A writer of several tasks returns a `Written` for each.
+        """
+
+    # Exports.
+
+    columns: ClassVar[Columns] = {"worker": "text", "origin": "text", "extra": "text"}
+    # The hub's viewer reads a whole group at a time.
+    rows_per_parquet_group: ClassVar[int] = 10_000
+    # `datasets` can load the split files only if their rows have exactly the columns.
+    jsonl_is_loadable: ClassVar[bool] = False
+    # Formats of its own, beside those that every task has.
+    exports: ClassVar[Sequence[OutputKind]] = ()
+    # Folders of the release that only those formats hold.
+    export_folders: ClassVar[Sequence[str]] = ()
+
+    def typed_row(self, row: Row, with_media: bool) -> Row:
+        """Return a row with the types of `columns`, for Parquet and CSV."""
+        return fit_to_columns(row, self.columns)
+
+    def jsonl_columns(self, first_row: Row) -> Columns:
+        """Return the columns that a split file has as it is. An older release may lack some."""
+        return {name: kind for name, kind in self.columns.items() if name in first_row}
+
+    def csv_header(self, split: str) -> list[str]:
+        return list(self.columns)
+
+    def csv_rows(self, row: Row) -> Iterator[list[object]]:
+        """Yield the lines of one typed row."""
+        yield [row[name] for name in self.columns]
+
+    # The dataset card.
+
+    def row_name(self, task: str) -> str:
+        """Return what one row of a task is called in a sentence."""
+        return task
+
+    def unrecorded_counts(self, frozen: FrozenRelease) -> dict[str, int]:
+        """Return whatever the card needs that an older release's entry in the manifest lacks."""
+        return {}
+
+    def card_facts(self, frozen: FrozenRelease) -> dict[str, str]:
+        """Return more rows for the card's table of how the data was collected."""
+        return {}
+
+    def card_split_notes(self, frozen: FrozenRelease) -> Iterator[str]:
+        """Yield the card's sentences on how the rows were split."""
+        yield from ()
+
+    # Reports.
+
+    statistics: ClassVar[Statistics | None] = None
+    # The leak report's label for each kind of `leak_keys` other than "images".
+    leak_labels: ClassVar[Mapping[str, str]] = {"workers": "Workers"}
+
+    def leak_keys(self, row: Row) -> Iterator[LeakKey]:
+        yield "workers", row["worker"], row["worker"]
+
+    def answer_and_example(self, row: Row) -> tuple[int, str]:
+        """Return the id of a row's answer, by which two releases are compared, and a text that stands for the row."""
+        return row["id"], str(row["id"])
+
+    # The release's page.
+
+    # What each split of the manifest counts beside its rows.
+    group_name: ClassVar[str] = "images"
+    has_videos: ClassVar[bool] = False
+
+    def downloads(self, split: str | None) -> Mapping[str, str]:
+        """Return the paths of further files, by label: those of one split or, for None, of the whole task."""
+        return {}
+
+
+class _UninstalledWriter(TaskWriter):
+    """Describes a task whose app has been removed since the release was frozen."""
+
+    def applies_to(self, project: Project) -> bool:
+        return False
+
+    def write(self, draft: Draft, rule_against: RuleAgainst, progress: Progress) -> Mapping[str, Written]:
+        return {}
 
 
 WRITERS: list[TaskWriter] = []
@@ -38,16 +150,30 @@ WRITERS: list[TaskWriter] = []
 
 def register_writer(writer: TaskWriter) -> None:
     WRITERS.append(writer)
+    for export in writer.exports:
+        register_export(export)
 
 
 def writers_for(project: Project) -> list[TaskWriter]:
-    return [writer for writer in WRITERS if writer.applies_to(project)]
+    """Return the writers that a new release of a project uses."""
+    applying = [writer for writer in WRITERS if writer.applies_to(project)]
+    return applying or [writer for writer in WRITERS if writer.is_default]
 
 
-def conflict_warnings(count: int, what: str) -> list[str]:
-    """Return the warning for groups that ancestors had in several splits. `what` is "image", "flow" or "dialog"."""
-    if not count:
-        return []
-    return [
-        f"{pluralise(count, f'{what} was', f'{what}s were')} {IN_SEVERAL_SPLITS}. Each is in the most held-out of those."
-    ]
+def writers_in(frozen: FrozenRelease) -> list[TaskWriter]:
+    """Return the writers that have rows in a release."""
+    return [writer for writer in WRITERS if any(map(frozen.count, writer.tasks))]
+
+
+def writer_of(task: str) -> TaskWriter:
+    return next((writer for writer in WRITERS if task in writer.tasks), _UninstalledWriter())
+
+
+def row_name(task: str) -> str:
+    return writer_of(task).row_name(task)
+
+
+def fit_to_columns(fields: Row, columns: Columns) -> Row:
+    """Return a value for each column. Fields that have no column go into `extra`, as JSON."""
+    extra = {name: value for name, value in fields.items() if name not in columns or name == "extra"}
+    return {name: fields.get(name) for name in columns} | {"extra": json.dumps(extra, ensure_ascii=False)}

@@ -1,3 +1,5 @@
+"""Importing a GazeFollow table's people, with their eye and gaze points, as items of the utterance task."""
+
 from collections import Counter
 from collections.abc import Sequence
 from typing import BinaryIO
@@ -19,15 +21,15 @@ def import_gazefollow(
     project: Project, file: BinaryIO, media: MediaSource | None, progress: Progress, encoding: str = ""
 ) -> ImportReport:
     table = read_gazefollow(file, encoding)
-    split = 0.9 if media else 0.4
+    picture_share = 0.9 if media else 0.4
     pictures = store_pictures(
-        project, [person.image for person in table.people], media, sub_progress(progress, 0, split)
+        project, [person.image for person in table.people], media, sub_progress(progress, 0, picture_share)
     )
     people = [person for person in table.people if person.image in pictures.ids]
-    markings = store_people(project, people, pictures, sub_progress(progress, split, 1))
-    added, warnings = markings.count(MarkOutcome.ADDED), pictures.warnings(had_media=media is not None)
-    if moved := markings.count(MarkOutcome.OTHER_GAZE):
-        line = people[markings.index(MarkOutcome.OTHER_GAZE)].line
+    outcomes = store_people(project, people, pictures, sub_progress(progress, picture_share, 1))
+    added, warnings = outcomes.count(MarkOutcome.ADDED), pictures.warnings(had_media=media is not None)
+    if moved := outcomes.count(MarkOutcome.OTHER_GAZE):
+        line = people[outcomes.index(MarkOutcome.OTHER_GAZE)].line
         warnings.append(f"People who already have another gaze point keep it: {moved:,}, the first on line {line}.")
     counts = {
         "rows": table.rows,
@@ -43,14 +45,14 @@ def import_gazefollow(
 def store_people(
     project: Project, people: Sequence[Person], pictures: StoredPictures, progress: Progress
 ) -> list[MarkOutcome]:
-    """Returns what became of each."""
-    markings, crowding = [], Counter(person.image for person in people)
-    cast = SpeakerMatcher(project)
+    """Store people as speakers, and return what became of each."""
+    outcomes, crowding = [], Counter(person.image for person in people)
+    matcher = SpeakerMatcher(project)
     for fraction, chunk in chunks(people):
         progress(fraction, "Storing people")
         with transaction.atomic():
             lock_project(project.pk)
-            cast.load({pictures.ids[person.image] for person in chunk})
-            markings += [cast.mark(pictures.ids[one.image], one, alone=crowding[one.image] == 1) for one in chunk]
-            cast.save()
-    return markings
+            matcher.load({pictures.ids[person.image] for person in chunk})
+            outcomes += [matcher.mark(pictures.ids[one.image], one, alone=crowding[one.image] == 1) for one in chunk]
+            matcher.save()
+    return outcomes

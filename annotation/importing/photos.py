@@ -1,4 +1,4 @@
-"""A lab's own photographs, as items of the gaze task."""
+"""Importing a lab's own photographs as items of the gaze task."""
 
 import hashlib
 from collections import Counter
@@ -25,28 +25,28 @@ COPIES_NAMED = 10
 def import_photos(project: Project, sources: Sequence[MediaSource], progress: Progress) -> ImportReport:
     for source in sources:
         source.check_names()
-    # Shorter names first, so that "a.jpg" is kept and "a copy.jpg" is the duplicate.
+    # Shorter names come first, so that "a.jpg" is kept and "a copy.jpg" is the duplicate.
     files = [(source, name) for source in sources for name in sorted(source.names, key=len)]
     if not files:
         raise FormatError("There are no files in it, apart from hidden ones. Give a zip or a folder of photographs.")
-    album, problems = _Album(project), []
+    importer, problems = _PhotoImporter(project), []
     for number, (source, name) in enumerate(files, start=1):
         progress(number / len(files), f"File {number:,} of {len(files):,}")
         try:
-            album.add(canonical_path(name), read_photo(source, name))
+            importer.add(canonical_path(name), read_photo(source, name))
         except FormatError as error:
             cause = str(error) if str(error).startswith(name) else f"{_shortened(name)}: {error}"
             problems.append(Problem(number, cause))
         if number % CHUNK == 0 or number == len(files):
-            album.save()
+            importer.save()
     if len(problems) == len(files):
         others = f" (and {len(problems) - 3:,} more)" if len(problems) > 3 else ""
         raise FormatError(f"No photograph could be read. {' '.join(one.cause for one in problems[:3])}{others}")
-    counts = {"files": len(files), **album.counts, "duplicates": len(album.copies)}
-    return ImportReport(counts, problems, _warnings(album.copies))
+    counts = {"files": len(files), **importer.counts, "duplicates": len(importer.copies)}
+    return ImportReport(counts, problems, _warnings(importer.copies))
 
 
-class _Album:
+class _PhotoImporter:
     """A project's photographs, with those being added. Its imports run one at a time, so none other adds any."""
 
     def __init__(self, project: Project) -> None:

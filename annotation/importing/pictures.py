@@ -8,7 +8,6 @@ from pathlib import PurePosixPath
 from typing import TypeVar
 
 from django.db import transaction
-from projects.content_store import sha256_of, store_by_hash
 
 from annotation.models import MAX_PATH_LENGTH, Picture
 from formats.errors import FormatError
@@ -16,6 +15,7 @@ from formats.images import prepare_image
 from formats.media_sources import MediaSource
 from jobs.context import Progress
 from projects.actions import lock_project
+from projects.content_store import sha256_of, store_by_hash
 from projects.models import Project
 
 Row = TypeVar("Row")
@@ -25,7 +25,7 @@ _FILE_FIELDS = ["storage_name", "sha256", "source_sha256", "content_hash", "widt
 
 
 def chunks(rows: Sequence[Row]) -> Iterator[tuple[float, Sequence[Row]]]:
-    """Runs of rows, each with the fraction that comes before it."""
+    """Yield runs of rows, each with the fraction that comes before it."""
     for start in range(0, len(rows), CHUNK):
         yield start / len(rows), rows[start : start + CHUNK]
 
@@ -99,7 +99,7 @@ def save_pictures(pictures: Sequence[Picture]) -> None:
 def _find_members(
     paths: Sequence[str], media: MediaSource, faults: dict[str, str], progress: Progress
 ) -> dict[str, str]:
-    """The file that each path means. One that is in doubt goes to `faults`: a wrong picture is worse than none."""
+    """Return the file that each path means. One in doubt goes to `faults`: a wrong picture is worse than none."""
     media.expect(paths)
     claimants: dict[str, list[str]] = defaultdict(list)
     for path in paths:
@@ -127,7 +127,7 @@ def _ends_with(path: str, ending: str) -> bool:
 
 
 def attach_file(picture: Picture, source: bytes) -> bool:
-    """Store the image if the picture has none yet."""
+    """Store the image if the picture has none yet, and say whether it was stored."""
     source_sha256 = hashlib.sha256(source).hexdigest()
     if source_sha256 == picture.source_sha256:
         return False

@@ -1,4 +1,4 @@
-"""Telling which of the publisher's selection files is which, and what is wrong with them."""
+"""Importing VFD's published selection files as a release, with their splits and their train and test negatives."""
 
 import io
 import re
@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 from annotation.importing.pictures import store_pictures
 from annotation.models import Picture
 from annotation.releasing.rows import group_of
+from annotation.releasing.split_files import SplitFiles, split_warnings
 from crowd.filters.hits import current_rule_set
 from crowd.imports import ImportReport
 from crowd.kinds import MediaFile, ReleaseRow
@@ -20,15 +21,17 @@ from formats.media_sources import MediaSource
 from formats.text import comparison_key
 from formats.vfd_selection import SelectionFile, SelectionQuestion, read_selection
 from jobs.context import JobContext, sub_progress
-from releases.manifest import selection_warnings
+from releases.builder import save_release
+from releases.draft import open_draft
 from releases.models import SPLITS, Release
-from releases.sealing import open_draft
 from releases.splits import SplitPlan
-from releases.spool import SplitFiles
+from releases.writers import Written
 
 # By task and split.
 PublishedQuestions = dict[tuple[str, str], list[SelectionQuestion]]
 
+_REDRAWN = "validation"
+_IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif")
 _TABLES = (".csv", ".tsv", ".xlsx")
 _SPLIT_WORDS = {
     "train": "train",
@@ -39,7 +42,7 @@ _SPLIT_WORDS = {
     "test": "test",
 }
 
-FLAWS = {
+_FLAWS = {
     "true_among_negatives": "have their true response among their negatives",
     "another_true_among_negatives": "have a negative that is true of their utterance, or only spelt otherwise",
     "repeated_negatives": "have the same negative twice",
@@ -49,96 +52,16 @@ FLAWS = {
 }
 
 
-def read_published(
-    name: str, file: BinaryIO, media: MediaSource | None, encoding: str
-) -> tuple[PublishedQuestions, list[Problem], list[str]]:
-    """Also returns the bad rows, and warnings."""
-    files, warnings = {name: read_selection(file, encoding)}, []
-    media = media or MediaSource([], lambda member: b"")
-    for member in (one for one in media.names if one.lower().endswith(_TABLES)):
-        try:
-            table = io.BytesIO(media.read(member))
-            found = read_selection(table, read_as := detect_encoding(table, encoding))
-        except FormatError as error:
-            warnings.append(f"{member} was passed over. {error}")
-        else:
-            if read_as and not encoding and not read_as.startswith("utf"):
-                warnings.append(f"{member} was read as {ENCODINGS[read_as]}.")
-            # The zip may well hold the file that was uploaded beside it.
-            files = {one: other for one, other in files.items() if one != name or other != found} | {member: found}
-    published: PublishedQuestions = {}
-    problems = []
-    # Those whose names say what they are choose first.
-    for one in sorted(files, key=lambda one: _split_named(one) is None):
-        task = _task_of(one, files)
-        unused = (split for split in SPLITS[:2] if (task, split) not in published)
-        split = _split_named(one) or (next(unused, "train") if files[one].has_labels else "test")
-        if (task, split) in published:
-            raise FormatError(f"{one} is a second file for the {split} split of the {task} task. Give only one.")
-        published[task, split] = files[one].questions
-        problems += [Problem(problem.line, f"{one}: {problem.cause}") for problem in files[one].problems]
-    return published, problems, warnings
-
-
-def _words_of(name: str) -> list[str]:
-    return re.findall("[a-z]+", name.rpartition("/")[2].lower())
-
-
-def _split_named(name: str) -> str | None:
-    return next((_SPLIT_WORDS[word] for word in _words_of(name) if word in _SPLIT_WORDS), None)
-
-
-def _task_of(name: str, files: Mapping[str, SelectionFile]) -> str:
-    joined = "".join(_words_of(name))
-    others = {found.task for found in files.values()} - {None}
-    named = "non_verbal" if "nonverbal" in joined else "verbal" if "verbal" in joined else None
-    if task := files[name].task or named or (others.pop() if len(others) == 1 else None):
-        return task
-    raise FormatError(f"Nothing says which task {name} is for. Begin its name with verbal_ or non_verbal_.")
-
-
-def count_flaws(published: PublishedQuestions) -> dict[str, dict[str, dict[str, int]]]:
-    """By task and split, how many questions have each of FLAWS."""
-    true_of, splits_of_response, splits_of_image = defaultdict(set), defaultdict(set), defaultdict(set)
-    for (task, split), questions in published.items():
-        for one in questions:
-            true_of[task, comparison_key(one.utterance)].add(comparison_key(one.response))
-            splits_of_response[task, one.response].add(split)
-            splits_of_image[task, one.image].add(split)
-
-    def flaws_in(task: str, split: str, one: SelectionQuestion) -> Iterator[bool]:
-        others = {comparison_key(text) for text in one.negatives if text != one.response}
-        yield one.response in one.negatives
-        yield bool(others & true_of[task, comparison_key(one.utterance)])
-        yield len(set(one.negatives)) < len(one.negatives)
-        yield any(split not in splits_of_response.get((task, text), [split]) for text in one.negatives)
-        yield not one.negatives
-        yield bool(one.image) and len(splits_of_image[task, one.image]) > 1
-
-    found: dict[str, dict[str, dict[str, int]]] = defaultdict(dict)
-    for (task, split), questions in published.items():
-        counts = Counter(
-            name for one in questions for name, has in zip(FLAWS, flaws_in(task, split, one), strict=True) if has
-        )
-        found[task][split] = {"questions": len(questions), **{name: counts[name] for name in FLAWS}}
-    return dict(found)
-
-
-_REDRAWN = "validation"
-_IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif")
-
-
 def import_selection(context: JobContext, file: BinaryIO, media: MediaSource | None, encoding: str) -> ImportReport:
     job, project = context.job, context.job.project
-    published, problems, warnings = read_published(job.parameters["file_name"], file, media, encoding)
+    published, problems, warnings = _read_published(job.parameters["file_name"], file, media, encoding)
     if media and any(name.lower().endswith(_IMAGES) for name in media.names):
         paths = [one.image for questions in published.values() for one in questions if one.image]
         stored = store_pictures(project, paths, media, sub_progress(context.progress, 0, 0.6))
-        warnings += (
-            [f"Images that could not be used: {len(stored.faults):,}, such as {min(stored.faults.values())}"]
-            if stored.faults
-            else []
-        )
+        if stored.faults:
+            warnings.append(
+                f"Images that could not be used: {len(stored.faults):,}, such as {min(stored.faults.values())}"
+            )
     sizes = [sum(len(rows) for (_, one), rows in published.items() if one == split) for split in SPLITS]
     settings = {
         "project": project,
@@ -155,23 +78,25 @@ def import_selection(context: JobContext, file: BinaryIO, media: MediaSource | N
 
 
 def _freeze(context: JobContext, release: Release, published: PublishedQuestions) -> dict[str, Any]:
-    tasks, flaws = sorted({task for task, _ in published}, reverse=True), count_flaws(published)
+    tasks, flaws = sorted({task for task, _ in published}, reverse=True), _count_flaws(published)
     pictures = {picture.path: picture for picture in release.project.pictures.exclude(storage_name="")}
     with open_draft(context, release) as draft:
-        spool = SplitFiles(draft.folder, draft.splitter(SplitPlan(release.seed, release.ratios)), draft.survey)
-        spool.fill(
+        files = SplitFiles(draft, draft.splitter(SplitPlan(release.seed, release.ratios)))
+        files.fill(
             _rows(published, pictures), sum(map(len, published.values())), sub_progress(context.progress, 0.6, 0.8)
         )
-        counts = spool.write(tasks, sub_progress(context.progress, 0.8, 0.95))
+        counts = files.write(tasks, sub_progress(context.progress, 0.8, 0.95))
         for task, split in published:
             if split != _REDRAWN:
                 counts[task][split]["without_negatives"] = flaws[task][split]["without_negatives"]
-        lacking = [f"{task}/{split}" for task in tasks for split in SPLITS if (task, split) not in published]
-        warnings = [f"No file came for {', '.join(lacking)}. Put the other files in the media zip."] * bool(lacking)
-        draft.survey.warnings += [*warnings, *_flaw_warnings(flaws)]
-        draft.survey.warnings += (one for one in selection_warnings(release, counts) if "distinct" in one)
+        warnings = draft.survey.warnings
+        if lacking := [f"{task}/{split}" for task in tasks for split in SPLITS if (task, split) not in published]:
+            warnings.append(f"No file came for {', '.join(lacking)}. Put the other files in the media zip.")
+        warnings += _flaw_warnings(flaws)
+        warnings += (warning for warning in split_warnings(release, counts) if "distinct" in warning)
         more = {"published": {"flaws": flaws}, "rule_set": {"version": None, "rules": []}}
-        return draft.seal({task: {"splits": splits} for task, splits in counts.items()}, [], more)
+        written = {task: Written({"splits": splits}) for task, splits in counts.items()}
+        return save_release(context, draft, written, more)
 
 
 def _rows(published: PublishedQuestions, pictures: Mapping[str, Picture]) -> Iterator[ReleaseRow]:
@@ -207,6 +132,87 @@ def _flaw_warnings(flaws: Mapping[str, Mapping[str, Mapping[str, int]]]) -> Iter
         for split in (one for one in SPLITS if one in splits):
             counts = splits[split]
             # Validation's own negatives are not in the release.
-            shown = ["image_in_another_split"] if split == _REDRAWN else FLAWS
+            shown = ["image_in_another_split"] if split == _REDRAWN else _FLAWS
             for name in filter(counts.get, shown):
-                yield f"{task}/{split}: {counts[name]:,} of {counts['questions']:,} questions {FLAWS[name]}."
+                yield f"{task}/{split}: {counts[name]:,} of {counts['questions']:,} questions {_FLAWS[name]}."
+
+
+def _read_published(
+    name: str, file: BinaryIO, media: MediaSource | None, encoding: str
+) -> tuple[PublishedQuestions, list[Problem], list[str]]:
+    """Read the uploaded file and those in the media. Return their questions, their bad rows, and warnings."""
+    files, warnings = {name: read_selection(file, encoding)}, []
+    media = media or MediaSource([], lambda member: b"")
+    for member in (one for one in media.names if one.lower().endswith(_TABLES)):
+        try:
+            table = io.BytesIO(media.read(member))
+            found = read_selection(table, read_as := detect_encoding(table, encoding))
+        except FormatError as error:
+            warnings.append(f"{member} was passed over. {error}")
+        else:
+            if read_as and not encoding and not read_as.startswith("utf"):
+                warnings.append(f"{member} was read as {ENCODINGS[read_as]}.")
+            # The zip may well hold the file that was uploaded beside it.
+            files = {one: other for one, other in files.items() if one != name or other != found} | {member: found}
+    published: PublishedQuestions = {}
+    problems = []
+    # Files whose names say what they are choose first.
+    for one in sorted(files, key=lambda one: _split_named(one) is None):
+        task = _task_of(one, files)
+        unused = (split for split in SPLITS[:2] if (task, split) not in published)
+        split = _split_named(one) or (next(unused, "train") if files[one].has_labels else "test")
+        if (task, split) in published:
+            raise FormatError(f"{one} is a second file for the {split} split of the {task} task. Give only one.")
+        published[task, split] = files[one].questions
+        problems += [Problem(problem.line, f"{one}: {problem.cause}") for problem in files[one].problems]
+    return published, problems, warnings
+
+
+def _words_of(name: str) -> list[str]:
+    return re.findall("[a-z]+", name.rpartition("/")[2].lower())
+
+
+def _split_named(name: str) -> str | None:
+    return next((_SPLIT_WORDS[word] for word in _words_of(name) if word in _SPLIT_WORDS), None)
+
+
+def _task_of(name: str, files: Mapping[str, SelectionFile]) -> str:
+    if task := files[name].task:
+        return task
+    joined = "".join(_words_of(name))
+    if "verbal" in joined:
+        return "non_verbal" if "nonverbal" in joined else "verbal"
+    others = {found.task for found in files.values() if found.task}
+    if len(others) == 1:
+        return others.pop()
+    raise FormatError(f"Nothing says which task {name} is for. Begin its name with verbal_ or non_verbal_.")
+
+
+def _count_flaws(published: PublishedQuestions) -> dict[str, dict[str, dict[str, int]]]:
+    """Return how many questions have each flaw, by task and split."""
+    true_of, splits_of_response, splits_of_image = defaultdict(set), defaultdict(set), defaultdict(set)
+    for (task, split), questions in published.items():
+        for one in questions:
+            true_of[task, comparison_key(one.utterance)].add(comparison_key(one.response))
+            splits_of_response[task, one.response].add(split)
+            splits_of_image[task, one.image].add(split)
+
+    def flaws_in(task: str, split: str, question: SelectionQuestion) -> dict[str, bool]:
+        negatives = question.negatives
+        others = {comparison_key(text) for text in negatives if text != question.response}
+        return {
+            "true_among_negatives": question.response in negatives,
+            "another_true_among_negatives": bool(others & true_of[task, comparison_key(question.utterance)]),
+            "repeated_negatives": len(set(negatives)) < len(negatives),
+            "negatives_from_other_splits": any(
+                split not in splits_of_response.get((task, text), [split]) for text in negatives
+            ),
+            "without_negatives": not negatives,
+            "image_in_another_split": bool(question.image) and len(splits_of_image[task, question.image]) > 1,
+        }
+
+    found: dict[str, dict[str, dict[str, int]]] = defaultdict(dict)
+    for (task, split), questions in published.items():
+        counts = Counter(flaw for one in questions for flaw, has in flaws_in(task, split, one).items() if has)
+        found[task][split] = {"questions": len(questions), **{name: counts[name] for name in _FLAWS}}
+    return dict(found)

@@ -22,7 +22,7 @@ CROWDED = 50
 class MarkOutcome(Enum):
     ADDED = auto()
     KNOWN = auto()
-    # Known, but the file now gives another gaze point. Workers may have answered to the first, so it stands.
+    # The person is known, but with another gaze point. Workers may have answered to that one, so it stands.
     OTHER_GAZE = auto()
 
 
@@ -65,7 +65,7 @@ class _People:
 
 
 class SpeakerMatcher:
-    """One import's speakers. For each chunk of rows, take the project's lock, call `load`, and end with `save`.
+    """Matches one import's people. For each chunk of rows, take the project's lock, call `load`, and end with `save`.
 
     Only imports change imported speakers, and a project's run one at a time, so what is kept stays true.
     """
@@ -110,7 +110,7 @@ class SpeakerMatcher:
         return MarkOutcome.KNOWN if agrees else MarkOutcome.OTHER_GAZE
 
     def named(self, picture_id: int, source_id: str, alone: bool) -> Speaker:
-        """The speaker that a vfd row means; one without marks if that cannot be told yet."""
+        """Return the speaker that a vfd row means, or one without marks if that cannot be told yet."""
         people, ids = self._pictures[picture_id], [source_id] if source_id else []
         speaker = people.by_id.get(source_id)
         if speaker is None and alone:
@@ -157,7 +157,7 @@ def _square(eye: Point) -> tuple[int, int]:
 
 
 def _only_match(present: Sequence[Speaker], ids: Sequence[str]) -> Speaker | None:
-    """Where both files have one person in the picture, it is the same one, unless both give ids and they differ."""
+    """Return a picture's only speaker, who is the other file's only person unless both files give ids."""
     return present[0] if len(present) == 1 and not (ids and present[0].source_ids) else None
 
 

@@ -1,4 +1,7 @@
-"""A vfd table on disk, with what only the whole file can say about each row."""
+"""Importing vfd.tsv as existing utterances and responses, each once however often its file is imported.
+
+The whole table is first staged on disk. It is then screened and stored a chunk at a time.
+"""
 
 import hashlib
 import io
@@ -9,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import BinaryIO, NamedTuple
 
 from django.db import transaction
@@ -42,6 +45,16 @@ from projects.actions import lock_project
 from projects.models import Project
 
 _columns_of = attrgetter("utterance", "image", "gf_id", "verbal", "non_verbal", "line")
+ROWS_AT_ONCE = 2000
+
+_ITEMS_OF_UTTERANCES = """
+    SELECT i.source_id, i.id, i.kind, (
+        SELECT eye_x FROM annotation_speaker WHERE item_id = (SELECT item_id FROM crowd_answer WHERE id = i.source_id)
+    ) FROM crowd_item i WHERE i.source_id {among}
+"""
+_SPEAKERS_OF_PICTURES = """
+    SELECT item_id, picture_id, CAST(source_ids AS TEXT), photo_id FROM annotation_speaker WHERE picture_id {among}
+"""
 
 
 class StagedRow(NamedTuple):
@@ -60,8 +73,10 @@ class StagedRow(NamedTuple):
 
 
 class StagedTable:
+    """A vfd table on disk, with what only the whole file can say about each row."""
+
     def __init__(self, database: sqlite3.Connection, file: BinaryIO, encoding: str, progress: Progress) -> None:
-        """Reads the whole file, and raises FormatError if no row can be used."""
+        """Read the whole file, and raise FormatError if no row can be used."""
         self._database = database
         self.problems: list[Problem] = []
         self.rows = self.bad_rows = 0
@@ -70,7 +85,7 @@ class StagedTable:
             rows = [_columns_of(one) for one in batch if isinstance(one, VfdRow)]
             database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", rows)
             self.rows += len(rows)
-            self.note([one for one in batch if isinstance(one, Problem)])
+            self.add_problems([one for one in batch if isinstance(one, Problem)])
             progress(0, f"Read {self.rows:,} rows")
         if not self.rows:
             raise no_usable_row(self.problems)
@@ -90,12 +105,12 @@ class StagedTable:
             """,
         )
 
-    def note(self, problems: list[Problem]) -> None:
+    def add_problems(self, problems: list[Problem]) -> None:
         self.bad_rows += len(problems)
         if problems:
             self.problems = sorted(self.problems + problems, key=lambda one: one.line)[:MAX_PROBLEMS_LISTED]
 
-    def note_pictures(self, stored: StoredPictures) -> None:
+    def add_pictures(self, stored: StoredPictures) -> None:
         rows = ((path, picture_id, path in stored.text_only) for path, picture_id in stored.ids.items())
         self._database.executemany("INSERT INTO pictures VALUES (?, ?, ?)", rows)
 
@@ -123,16 +138,6 @@ def _run_until_cancelled(database: sqlite3.Connection, report: Callable[[], None
         database.set_progress_handler(None, 0)
 
 
-_ITEMS_OF_UTTERANCES = """
-    SELECT i.source_id, i.id, i.kind, (
-        SELECT eye_x FROM annotation_speaker WHERE item_id = (SELECT item_id FROM crowd_answer WHERE id = i.source_id)
-    ) FROM crowd_item i WHERE i.source_id {among}
-"""
-_SPEAKERS_OF_PICTURES = """
-    SELECT item_id, picture_id, CAST(source_ids AS TEXT), photo_id FROM annotation_speaker WHERE picture_id {among}
-"""
-
-
 class ScreenedChunk:
     """Some rows, with all that can be worked out from them before the project's lock is taken."""
 
@@ -141,7 +146,7 @@ class ScreenedChunk:
         self.utterances: dict[str, tuple[StagedRow, ScreenedAnswer]] = {}
         # For each row: its utterance's key, and its response's key and answer if it has one.
         self.responses: list[tuple[str, str, ScreenedAnswer | None]] = []
-        for (utterance, image, gf_id), own in groupby(rows, key=itemgetter(0, 1, 2)):
+        for (utterance, image, gf_id), own in groupby(rows, key=attrgetter("utterance", "image", "gf_id")):
             key, group = _key(image, gf_id, utterance), list(own)
             self.utterances[key] = group[0], screen_answer(matcher, UtteranceKind.name, {"text": utterance})
             dashed = _dashed(key)
@@ -157,48 +162,50 @@ class AnswerImporter:
     """Takes one file's rows, a chunk at a time, each under the project's lock."""
 
     def __init__(self, project: Project) -> None:
-        self._cast = SpeakerMatcher(project)
+        self._matcher = SpeakerMatcher(project)
         self.counts = Counter(utterances_added=0, responses_added=0, already_imported=0, without_gaze=0)
         # Ids rise, so an utterance with this one or a higher came with this file.
         self._first_added = math.inf
 
     def add(self, chunk: ScreenedChunk) -> NewAnswers:
-        """Stores its utterances, and returns the responses that are still to be stored."""
+        """Store a chunk's utterances, and return the responses that are still to be stored."""
         utterances = self._utterances(chunk)
         derived = sql.fetch_among(_ITEMS_OF_UTTERANCES, utterances.values())
         items = {source: (item_id, eye) for source, item_id, kind, eye in derived if kind == ResponseKind.name}
         # Only an utterance from an earlier import can have responses that are known.
-        earlier = [(key, answer) for said, key, answer in chunk.responses if utterances[said] < self._first_added]
+        earlier = [
+            (key, answer) for utterance, key, answer in chunk.responses if utterances[utterance] < self._first_added
+        ]
         known = (
             answer_ids_by_import_key(chunk.rule_set.project_id, [key for key, answer in earlier if answer])
             if earlier
             else {}
         )
         new = {
-            key: (items[utterances[said]][0], answer)
-            for said, key, answer in chunk.responses
+            key: (items[utterances[utterance]][0], answer)
+            for utterance, key, answer in chunk.responses
             if answer and key not in known
         }
         self.counts.update(
             responses_added=len(new),
             already_imported=len(known) + sum(answer is None for _, answer in earlier),
-            without_gaze=sum(items[utterances[said]][1] is None for said, _, _ in chunk.responses),
+            without_gaze=sum(items[utterances[utterance]][1] is None for utterance, _, _ in chunk.responses),
         )
         return new
 
     def _utterances(self, chunk: ScreenedChunk) -> dict[str, int]:
-        """A known utterance keeps the speaker that it has."""
+        """Store the chunk's new utterances, and return the ids of all by key. A known one keeps its speaker."""
         known = answer_ids_by_import_key(chunk.rule_set.project_id, chunk.utterances)
         new = {key: row for key, (row, _) in chunk.utterances.items() if key not in known}
-        cast = self._cast
-        named = _named_speakers({row.picture_id for row in new.values() if not cast.holds(row.picture_id)})
+        matcher = self._matcher
+        named = _named_speakers({row.picture_id for row in new.values() if not matcher.holds(row.picture_id)})
         speaker_ids = {key: named.get((row.picture_id, row.gf_id)) for key, row in new.items()}
         unnamed = {key: row for key, row in new.items() if speaker_ids[key] is None}
-        cast.load({row.picture_id for row in unnamed.values()})
-        speakers = {key: cast.named(row.picture_id, row.gf_id, row.is_alone) for key, row in unnamed.items()}
-        cast.save()
-        said = {key: (speaker_ids[key] or speakers[key].pk, chunk.utterances[key][1]) for key in new}
-        added = store_answers(chunk.rule_set, UtteranceKind.name, said)
+        matcher.load({row.picture_id for row in unnamed.values()})
+        speakers = {key: matcher.named(row.picture_id, row.gf_id, row.is_alone) for key, row in unnamed.items()}
+        matcher.save()
+        answers = {key: (speaker_ids[key] or speakers[key].pk, chunk.utterances[key][1]) for key in new}
+        added = store_answers(chunk.rule_set, UtteranceKind.name, answers)
         self._first_added = min([self._first_added, *added.values()])
         self.counts["utterances_added"] += len(new)
         return known | added
@@ -207,16 +214,20 @@ class AnswerImporter:
 def _named_speakers(picture_ids: Collection[int]) -> dict[tuple[int, str], int]:
     """Return speakers' keys by picture and id. It spares the usual row the cost of making a model.
 
-    Crowded pictures are left to the cast, which reads them once and not for every chunk.
+    Crowded pictures are left to the matcher, which reads them once and not for every chunk.
     """
-    rows = [row for row in sql.fetch_among(_SPEAKERS_OF_PICTURES, picture_ids) if row[-1] is None]
-    named = {(picture, one): speaker for speaker, picture, ids, _ in rows for one in json.loads(ids)}
-    crowding = Counter(picture for _, picture, _, _ in rows) | Counter(picture for picture, _ in named)
+    named, speakers_in = {}, Counter[int]()
+    for speaker_id, picture_id, source_ids, photo_id in sql.fetch_among(_SPEAKERS_OF_PICTURES, picture_ids):
+        if photo_id is None:
+            speakers_in[picture_id] += 1
+            for source_id in json.loads(source_ids):
+                named[picture_id, source_id] = speaker_id
+    crowding = speakers_in | Counter(picture_id for picture_id, _ in named)
     return {key: speaker for key, speaker in named.items() if crowding[key[0]] < CROWDED}
 
 
 def _key(*parts: object) -> str:
-    """A UUID in hex. Stored answers are known by these, so they can never change."""
+    """Return a UUID in hex. Stored answers are known by these, so the formula can never change."""
     return hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=16).hexdigest()
 
 
@@ -224,32 +235,29 @@ def _dashed(key: str) -> str:
     return f"{key[:8]}-{key[8:12]}-{key[12:16]}-{key[16:20]}-{key[20:]}"
 
 
-ROWS_AT_ONCE = 2000
-
-
 def import_vfd(
     project: Project, file: BinaryIO, media: MediaSource | None, progress: Progress, encoding: str = ""
 ) -> ImportReport:
     with scratch_database() as database:
-        spool = StagedTable(database, file, encoding, progress)
-        total, split = spool.rows + spool.bad_rows, 0.6 if media else 0.1
-        counts, warnings, faults = _store_pictures(project, spool, media, sub_progress(progress, 0, split))
-        counts.update(_store_rows(project, spool, faults, sub_progress(progress, split, 1)))
+        table = StagedTable(database, file, encoding, progress)
+        total, split = table.rows + table.bad_rows, 0.6 if media else 0.1
+        counts, warnings, faults = _store_pictures(project, table, media, sub_progress(progress, 0, split))
+        counts.update(_store_rows(project, table, faults, sub_progress(progress, split, 1)))
     if without_gaze := counts["without_gaze"]:
         warnings.append(
             f"{without_gaze:,} {'row has' if without_gaze == 1 else 'rows have'} no eye and gaze points yet. "
             "Import their gaze table to add them. Where a picture has several people, its ids must match gf_id."
         )
-    return ImportReport({"rows": total, **counts}, spool.problems, warnings, spool.bad_rows)
+    return ImportReport({"rows": total, **counts}, table.problems, warnings, table.bad_rows)
 
 
-def _store_rows(project: Project, spool: StagedTable, faults: Mapping[str, str], progress: Progress) -> Counter[str]:
+def _store_rows(project: Project, table: StagedTable, faults: Mapping[str, str], progress: Progress) -> Counter[str]:
     store = AnswerImporter(project)
     analyze_tables("annotation_picture", "annotation_speaker")
     with background_inserts(ResponseKind.name) as store_responses:
-        for done, rows in enumerate(chunked(spool, ROWS_AT_ONCE)):
-            progress(done * ROWS_AT_ONCE / spool.rows, "Storing utterances and responses")
-            spool.note([Problem(row.line, faults[row.image]) for row in rows if row.image in faults])
+        for done, rows in enumerate(chunked(table, ROWS_AT_ONCE)):
+            progress(done * ROWS_AT_ONCE / table.rows, "Storing utterances and responses")
+            table.add_problems([Problem(row.line, faults[row.image]) for row in rows if row.image in faults])
             chunk = ScreenedChunk(current_rule_set(project), [row for row in rows if row.image not in faults])
             store.counts["text_only"] += sum(row.is_text_only for row in chunk.rows)
             with transaction.atomic():
@@ -263,22 +271,22 @@ def _store_rows(project: Project, spool: StagedTable, faults: Mapping[str, str],
 
 
 def _store_pictures(
-    project: Project, spool: StagedTable, media: MediaSource | None, progress: Progress
+    project: Project, table: StagedTable, media: MediaSource | None, progress: Progress
 ) -> tuple[Counter[str], list[str], dict[str, str]]:
-    """The counts so far, warnings, and why some paths' rows cannot be imported."""
+    """Store the pictures. Return the counts, the warnings, and why some paths' rows cannot be imported."""
     if media is not None:
-        # All at once, since which file a path means can depend on the other paths.
-        pictures = store_pictures(project, list(spool.images()), media, progress)
-        spool.note_pictures(pictures)
+        # They are stored all at once, since which file a path means can depend on the other paths.
+        pictures = store_pictures(project, list(table.images()), media, progress)
+        table.add_pictures(pictures)
         warnings = pictures.warnings(had_media=True)
         store_people(project, _people_in(media, pictures, warnings), pictures, sub_progress(progress, 1, 1))
         return Counter(images_added=pictures.files_added, text_only=0), warnings, pictures.faults
     faults: dict[str, str] = {}
     examples, lacking = [], 0
-    for paths in chunked(spool.images(), 5000):
+    for paths in chunked(table.images(), 5000):
         progress(0, "Storing the pictures' paths")
         pictures = store_pictures(project, paths, None, no_progress)
-        spool.note_pictures(pictures)
+        table.add_pictures(pictures)
         faults |= pictures.faults
         examples += sorted(pictures.text_only)[:1]
         lacking += len(pictures.text_only)
@@ -286,7 +294,7 @@ def _store_pictures(
 
 
 def _people_in(media: MediaSource, pictures: StoredPictures, warnings: list[str]) -> list[Person]:
-    """The marks for these pictures, from any GazeFollow annotation file that came with the images."""
+    """Return the marks for these pictures, from any GazeFollow annotation file that came with the images."""
     people = []
     for name in media.names:
         file_name = name.rpartition("/")[2].lower()

@@ -1,0 +1,1 @@
+"""Responses in releases, as the response selection tasks. Start at `writer.py`."""

@@ -1,4 +1,4 @@
-"""Responses as rows of the two selection tasks."""
+"""Reading a project's responses as rows of the selection tasks, each with the reason why it is left out, if it is."""
 
 import json
 from collections import defaultdict
@@ -10,24 +10,29 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from annotation.models import Speaker, point
-from crowd.kinds import MediaFile, ReleaseRow, RuleAgainst
+from crowd.kinds import KINDS, MediaFile, ReleaseRow, RuleAgainst
 from crowd.models import Answer, WorkerState
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
-from formats.text import is_no_response
+from formats.text import comparison_key, is_no_response
 from projects.models import Project
-from releases.splits import name_without_file
+from releases.frozen import FrozenRelease
 from releases.worker_names import NAMES_A_WORKER, WorkerNames
 
-_SPEAKER = "item__source__item__speaker__"
-_OF_RESPONSE = ["pk", "data", "worker", "origin", *USABILITY_COLUMNS]
-# As text, so that they are parsed once for all of an utterance's responses.
-_OF_UTTERANCE: list[Any] = [
-    *[Cast(name, TextField()) for name in ("item__source__data", f"{_SPEAKER}source_ids")],
-    *[f"item__source__{name}" for name in ("pk", "worker", "origin", "item", "item__withdrawn")],
-    *[_SPEAKER + name for name in ("eye_x", "eye_y", "gaze_x", "gaze_y")],
-    *[f"{_SPEAKER}picture__{name}" for name in ("path", "content_hash", "storage_name", "sha256", "width", "height")],
-    *[f"item__source__{name}" for name in USABILITY_COLUMNS],
-]
+_UTTERANCE = "item__source__"
+_SPEAKER = f"{_UTTERANCE}item__speaker__"
+_PICTURE = f"{_SPEAKER}picture__"
+_RESPONSE_COLUMNS = ["pk", "data", "worker", "origin", *USABILITY_COLUMNS]
+# The JSON columns are read as text, so that they are parsed once for all of an utterance's responses.
+_UTTERANCE_COLUMNS: dict[str, Any] = {
+    "data": Cast(f"{_UTTERANCE}data", TextField()),
+    "source_ids": Cast(f"{_SPEAKER}source_ids", TextField()),
+    **{name: _UTTERANCE + name for name in ("pk", "worker", "origin")},
+    "speaker": f"{_UTTERANCE}item",
+    "speaker_withdrawn": f"{_UTTERANCE}item__withdrawn",
+    **{name: _SPEAKER + name for name in ("eye_x", "eye_y", "gaze_x", "gaze_y")},
+    **{name: _PICTURE + name for name in ("path", "content_hash", "storage_name", "sha256", "width", "height")},
+    **{name: _UTTERANCE + name for name in USABILITY_COLUMNS},
+}
 
 
 class _Utterance(NamedTuple):
@@ -39,40 +44,49 @@ class _Utterance(NamedTuple):
     rule: str
 
 
+def selection_tasks() -> list[str]:
+    return [task for kind in KINDS.values() for task in kind.release_tasks]
+
+
+def selection_tasks_in(frozen: FrozenRelease) -> list[str]:
+    """Return the selection tasks that have rows in a release."""
+    return [task for task in frozen.tasks if task in selection_tasks() and frozen.count(task)]
+
+
 def selection_rows(
     project: Project, kind: str, fields: Sequence[str], rule_against: RuleAgainst
 ) -> Iterator[ReleaseRow]:
     names = WorkerNames(project)
     read_utterance = lru_cache(2000)(_UtteranceReader(project, rule_against, names))
-    # One statement, so that the release sees one moment even while workers go on answering.
-    answers = (
-        Answer.objects.filter(project=project, kind=kind).order_by("id").values_list(*_OF_RESPONSE, *_OF_UTTERANCE)
-    )
-    for row in answers.iterator(chunk_size=2000):
-        answer_id, data, worker_id, origin = row[:4]
-        unusable, said = why_unusable(row[4 : len(_OF_RESPONSE)]), read_utterance(row[len(_OF_RESPONSE) :])
-        context = {"id": answer_id, **said.context}
+    # It is one statement, so that the release sees one moment even while workers go on answering.
+    answers = Answer.objects.filter(project=project, kind=kind).order_by("id")
+    for row in answers.values_list(*_RESPONSE_COLUMNS, *_UTTERANCE_COLUMNS.values()).iterator(chunk_size=2000):
+        answer_id, data, worker_id, origin, *usability = row[: len(_RESPONSE_COLUMNS)]
+        unusable, utterance = why_unusable(usability), read_utterance(row[len(_RESPONSE_COLUMNS) :])
+        context = {"id": answer_id, **utterance.context}
         for field in fields:
-            text, rule = data[field] or "", ""
+            text, left_out, rule = data[field] or "", None, ""
             if is_no_response(text):
-                left_out: str | None = "no_response"
-            elif unusable or said.left_out:
-                left_out, rule = unusable or said.left_out, "" if unusable else said.rule
+                left_out = "no_response"
+            elif unusable:
+                left_out = unusable
+            elif utterance.left_out:
+                left_out, rule = utterance.left_out, utterance.rule
             elif rule := rule_against(field, text):
                 left_out = "filtered"
-            else:
-                left_out = NAMES_A_WORKER if names.are_in(answer_id, worker_id, text, context["utterance"]) else None
+            elif names.are_in(answer_id, worker_id, text, context["utterance"]):
+                left_out = NAMES_A_WORKER
             yield ReleaseRow(
                 task=field,
-                group=said.group,
+                group=utterance.group,
                 prompt=context["utterance"],
                 response=text,
                 worker_id=worker_id,
                 origins=(origin, context["utterance_origin"]),
                 context=context,
-                media=said.media,
+                media=utterance.media,
                 left_out=left_out,
-                other_worker_ids=said.worker_ids,
+                other_worker_ids=utterance.worker_ids,
                 rule=rule,
             )
 
@@ -83,46 +97,55 @@ class _UtteranceReader:
         self._markers, self._revoked = _markers(project)
 
     def __call__(self, columns: tuple[Any, ...]) -> _Utterance:
-        data, source_ids, utterance_id, author_id, origin, speaker_id, fallen, eye_x, eye_y, gaze_x, gaze_y = columns[
-            :11
-        ]
-        path, content_hash, storage_name, sha256, width, height, *usability = columns[11:]
-        text, rule = json.loads(data)["text"], ""
-        if unusable := why_unusable(usability):
-            left_out: str | None = f"utterance_{unusable}"
-        elif speaker_id in self._revoked or fallen:
-            left_out = "mark_withdrawn" if speaker_id in self._revoked else "mark_unusable"
+        row = dict(zip(_UTTERANCE_COLUMNS, columns, strict=True))
+        text, left_out, rule = json.loads(row["data"])["text"], None, ""
+        if unusable := why_unusable([row[name] for name in USABILITY_COLUMNS]):
+            left_out = f"utterance_{unusable}"
+        elif row["speaker"] in self._revoked:
+            left_out = "mark_withdrawn"
+        elif row["speaker_withdrawn"]:
+            left_out = "mark_unusable"
         elif rule := self._rule_against("text", text):
             left_out = "utterance_filtered"
-        else:
-            left_out = NAMES_A_WORKER if self._names.are_in(utterance_id, author_id, text) else None
+        elif self._names.are_in(row["pk"], row["worker"], text):
+            left_out = NAMES_A_WORKER
         context = {
-            "utterance_id": utterance_id,
+            "utterance_id": row["pk"],
             "utterance": text,
-            "utterance_origin": origin,
-            "image": path or None,
-            "gf_id": next(iter(json.loads(source_ids)), None),
-            "width": width,
-            "height": height,
-            "eye": point(eye_x, eye_y),
-            "gaze": point(gaze_x, gaze_y),
+            "utterance_origin": row["origin"],
+            "image": row["path"] or None,
+            "gf_id": next(iter(json.loads(row["source_ids"])), None),
+            "width": row["width"],
+            "height": row["height"],
+            "eye": point(row["eye_x"], row["eye_y"]),
+            "gaze": point(row["gaze_x"], row["gaze_y"]),
         }
-        media = MediaFile(storage_name, sha256) if storage_name else None
-        worker_ids = (author_id, *self._markers.get(speaker_id, ()))
-        return _Utterance(context, group_of(content_hash, path, text), media, worker_ids, left_out, rule)
+        media = MediaFile(row["storage_name"], row["sha256"]) if row["storage_name"] else None
+        worker_ids = (row["worker"], *self._markers.get(row["speaker"], ()))
+        return _Utterance(context, group_of(row["content_hash"], row["path"], text), media, worker_ids, left_out, rule)
 
 
 def group_of(content_hash: str, path: str, utterance: str) -> str:
-    return content_hash or name_without_file(path, utterance)
+    return content_hash or _name_without_file(path, utterance)
+
+
+def picture_aliases(image: str | None, media: str | None, utterance: str) -> list[str]:
+    """Return a picture's path and its file's name, since either may be all that two releases have in common."""
+    return [_name_without_file(image, utterance), *filter(None, [media])]
+
+
+def _name_without_file(image: str | None, utterance: str) -> str:
+    # An imported row may name no image at all. Then its utterance is what the splits must not share.
+    return f"path:{image}" if image else f"said:{comparison_key(utterance)}"
 
 
 def _markers(project: Project) -> tuple[dict[int, list[int]], set[int]]:
-    """The workers whose marks gave each merged speaker their points, and the speakers for whom one has withdrawn."""
+    """Return the workers behind each merged speaker's points, and the speakers for whom one has withdrawn."""
     markers, revoked = defaultdict(list), set()
     links = Speaker.marks.through.objects.filter(speaker__item__project=project).order_by("answer")
     for speaker_id, worker_id, state in links.values_list("speaker", "answer__worker", "answer__worker__state"):
         markers[speaker_id].append(worker_id)
-        # Read here, so that a release does not depend on how far screening has come.
+        # The state is read here, so that a release does not depend on how far screening has come.
         if state == WorkerState.WITHDRAWN:
             revoked.add(speaker_id)
     return markers, revoked

@@ -1,4 +1,4 @@
-"""A project's releases, and the form that freezes another."""
+"""The console's pages of releases: freezing one, and its exports and reports."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +11,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from crowd.filters.hits import current_rule_set
+from frontend.console import releases
 from frontend.console.base import StaffRequest, paginate, require_admin, staff_page
 from frontend.console.forms import add_etag, bind_form, errors_shown_in, posted_etag
 from jobs.access import may_cancel
@@ -20,11 +21,11 @@ from projects.etags import etag_of
 from projects.models import Project
 from releases.actions import create_release, default_ratios, freezing_facts
 from releases.exports.packing import EXPORT_ZIP
-from releases.freezing import selection_kinds
 from releases.frozen import FrozenRelease
 from releases.models import SPLITS, Output, Release, SplitBy
 from releases.outputs import (
     EXPORTS,
+    MAX_LENGTHS,
     REPORTS,
     OutputKind,
     delete_output,
@@ -33,12 +34,19 @@ from releases.outputs import (
     parse_picked,
     start_output,
 )
+from releases.writers import writer_of, writers_for
 
 _HELD_OUT = "held_out_"
 
 
+# These take their bounds from the model, as the API does.
+_MODEL_FIELDS = forms.fields_for_model(
+    Release, ["name", "licence", "seed"], help_texts={"licence": "Such as CC BY 4.0. It goes on the dataset card."}
+)
+
+
 class ReleaseForm(forms.Form):
-    name = forms.CharField(max_length=200)
+    name = _MODEL_FIELDS["name"]
     train = forms.FloatField(label="Train share", min_value=0, max_value=1)
     validation = forms.FloatField(label="Validation share", min_value=0, max_value=1)
     test = forms.FloatField(label="Test share", min_value=0, max_value=1)
@@ -47,10 +55,8 @@ class ReleaseForm(forms.Form):
         required=False,
         help_text="This costs rows, often over half. The release says how many.",
     )
-    licence = forms.CharField(
-        max_length=200, required=False, help_text="Such as CC BY 4.0. It goes on the dataset card."
-    )
-    seed = forms.IntegerField(min_value=0, help_text="Fixes the splits and the negatives.")
+    licence = _MODEL_FIELDS["licence"]
+    seed = _MODEL_FIELDS["seed"]
 
     def __init__(self, project: Project, **options: Any) -> None:
         facts = freezing_facts(project)
@@ -67,23 +73,24 @@ class ReleaseForm(forms.Form):
             self.fields["parent"] = forms.ModelChoiceField(
                 earlier, empty_label="None", required=False, help_text=advice
             )
-        if project.dialogs.exists():
+        writers = writers_for(project)
+        settings = {name for writer in writers for name in writer.settings}
+        if "split_by" in settings:
             self.fields["split_by"] = forms.ChoiceField(
                 label="How dialogs are split", choices=SplitBy.choices, required=False
             )
-        for task in (task for kind in selection_kinds(project) for task in kind.release_tasks):
+        for task in (task for writer in writers if "held_out" in writer.settings for task in writer.tasks):
             label = f"Or least {task.replace('_', '-')} rows in validation and in test"
             self.fields[_HELD_OUT + task] = forms.IntegerField(label=label, min_value=1, required=False)
-        if selection_kinds(project):
+        if "group_near_duplicates" in settings:
             self.fields["group_near_duplicates"] = forms.BooleanField(
                 label="Near-duplicate pictures share a split",
                 initial=True,
                 required=False,
                 help_text="Such as resized copies. Untick it only for pictures that are meant to look alike.",
             )
-        self.fields[
-            "name"
-        ].help_text = f"It is frozen under version {current_rule_set(project).version} of the filter rules."
+        version = current_rule_set(project).version
+        self.fields["name"].help_text = f"It is frozen under version {version} of the filter rules."
         self.order_fields(
             ["name", "parent", *SPLITS, *(name for name in self.fields if name.startswith(_HELD_OUT)), "split_by"]
         )
@@ -94,7 +101,7 @@ class ReleaseForm(forms.Form):
         held_out = {
             name.removeprefix(_HELD_OUT): rows for name, rows in given.items() if name.startswith(_HELD_OUT) and rows
         }
-        # Left as they were, they give each task its own usual shares.
+        # Shares that are left as they were give each task its own usual shares.
         ratios = [given[one] for one in SPLITS] if set(SPLITS) & set(self.changed_data) else None
         plain = {
             name: given[name]
@@ -116,7 +123,7 @@ def release_list(request: StaffRequest, project: Project) -> HttpResponse:
     return render(request, "console/releases.html", {"project": project, "page": page, "form": form})
 
 
-def _possible(kinds: Mapping[str, OutputKind], release: Release) -> list[tuple[str, str]]:
+def _choices_for(kinds: Mapping[str, OutputKind], release: Release) -> list[tuple[str, str]]:
     return [(name, kind.label) for name, kind in kinds.items() if not kind.objection(FrozenRelease(release))]
 
 
@@ -128,13 +135,13 @@ class ExportForm(forms.Form):
         initial=True,
         help_text="Untick it if you may not pass them on, as with GazeFollow’s.",
     )
-    licence = forms.CharField(max_length=200, required=False, help_text="Such as CC BY 4.0.")
-    creator = forms.CharField(max_length=200, required=False, help_text="Your lab, or the authors.")
-    url = forms.CharField(label="Where it will be published", max_length=500, required=False)
+    licence = forms.CharField(max_length=MAX_LENGTHS["licence"], required=False, help_text="Such as CC BY 4.0.")
+    creator = forms.CharField(max_length=MAX_LENGTHS["creator"], required=False, help_text="Your lab, or the authors.")
+    url = forms.CharField(label="Where it will be published", max_length=MAX_LENGTHS["url"], required=False)
 
     def __init__(self, release: Release, **options: Any) -> None:
         super().__init__(initial={"licence": release.licence}, label_suffix="", **options)
-        self.fields["format"] = forms.ChoiceField(choices=_possible(EXPORTS, release))
+        self.fields["format"] = forms.ChoiceField(choices=_choices_for(EXPORTS, release))
 
 
 class ReportForm(forms.Form):
@@ -142,13 +149,17 @@ class ReportForm(forms.Form):
     other = forms.ModelChoiceField(Release.objects.none())
     clusters = forms.IntegerField(label="Number of topics", initial=DEFAULT_CLUSTERS, required=False)
     encoder = forms.CharField(
-        max_length=200, required=False, help_text="A text encoder on the Hugging Face hub. Default: that of training."
+        max_length=MAX_LENGTHS["encoder"],
+        required=False,
+        help_text="A text encoder on the Hugging Face hub. Default: that of training.",
     )
 
     def __init__(self, release: Release, **options: Any) -> None:
         super().__init__(initial={"other": release.parent}, label_suffix="", **options)
         others = release.project.releases.filter(manifest__isnull=False).exclude(pk=release.pk).order_by("-id")
-        kinds = [kind for kind in _possible(REPORTS, release) if kind[0] != "comparison" or others.exists()]
+        kinds = [
+            (name, label) for name, label in _choices_for(REPORTS, release) if name != "comparison" or others.exists()
+        ]
         self.fields["kind"] = forms.ChoiceField(label="Report", choices=kinds)
         self.fields["other"] = forms.ModelChoiceField(others, label="With", empty_label=None, required=False)
 
@@ -178,26 +189,34 @@ def release_detail(request: StaffRequest, project: Project, release_id: int) -> 
             )
             return redirect("console:report", project.pk, report.pk)
     frozen = FrozenRelease(release)
+    writers = list(map(writer_of, frozen.tasks))
     context |= {
-        "tasks": [
-            (name, [(split, task["splits"][split]) for split in SPLITS], task["left_out"])
-            for name in frozen.tasks
-            if (task := frozen.manifest["tasks"][name])
-        ],
-        "outputs": [
-            (
-                one,
-                (EXPORTS | REPORTS)[one.kind].label,
-                one.kind in REPORTS,
-                one.files.get(EXPORT_ZIP),
-                etag_of(output_facts(one)),
-            )
-            for one in release.outputs.select_related("job").defer("result").order_by("-id")
-        ],
+        "tasks": [_task_table(frozen, task) for task in frozen.tasks],
+        "has_videos": any(writer.has_videos for writer in writers),
+        "downloads": {label: path for writer in writers for label, path in writer.downloads(None).items()},
+        "outputs": list(map(_output_row, release.outputs.select_related("job").defer("result").order_by("-id"))),
         "export_form": export_form,
         "report_form": report_form,
     }
     return render(request, "console/release.html", context)
+
+
+def _task_table(frozen: FrozenRelease, task: str) -> dict[str, Any]:
+    writer, entry, splits = writer_of(task), frozen.entry(task), []
+    for split in SPLITS:
+        counts = entry["splits"][split]
+        splits.append((split, counts["rows"], counts.get(writer.group_name, ""), writer.downloads(split)))
+    return {"name": task, "group_name": writer.group_name, "splits": splits, "left_out": entry["left_out"]}
+
+
+def _output_row(output: Output) -> dict[str, Any]:
+    return {
+        "output": output,
+        "label": (EXPORTS | REPORTS)[output.kind].label,
+        "is_report": output.kind in REPORTS,
+        "archive": output.files.get(EXPORT_ZIP),
+        "etag": etag_of(output_facts(output)),
+    }
 
 
 @staff_page
@@ -225,8 +244,8 @@ def output_delete(request: StaffRequest, project: Project, output_id: int) -> Ht
 
 
 within_project = [
-    path("releases/", release_list, name="releases"),
-    path("releases/<id:release_id>/", release_detail, name="release"),
-    path("releases/reports/<id:report_id>/", report_detail, name="report"),
-    path("releases/outputs/<id:output_id>/delete/", output_delete, name="delete_output"),
+    path("releases/", releases.release_list, name="releases"),
+    path("releases/<id:release_id>/", releases.release_detail, name="release"),
+    path("releases/reports/<id:report_id>/", releases.report_detail, name="report"),
+    path("releases/outputs/<id:output_id>/delete/", releases.output_delete, name="delete_output"),
 ]

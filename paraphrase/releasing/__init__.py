@@ -1,0 +1,1 @@
+"""Dialogs in releases. Start at `writer.py`."""

@@ -9,8 +9,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from projects.content_store import read_stored
-
 from crowd.models import Answer
 from formats.dialogs import Record, key_frame_of
 from formats.frame_boxes import read_boxes
@@ -18,12 +16,16 @@ from formats.json_values import is_integer
 from formats.simmc.dialog_writer import pair_turns, simmc_dialog, simmc_scene
 from formats.simmc.scenes import SCENE_SUFFIX
 from paraphrase.models import BOXES, SCENE, Dialog
-from paraphrase.releasing.rows import media_files
+from paraphrase.releasing.rows import DIALOGS, media_files
 from paraphrase.storage import all_products
+from projects.content_store import read_stored
+from releases.exports.packing import Export, export_format
+from releases.frozen import FrozenRelease
 from releases.models import SPLITS
 
-SCENES = "simmc/scenes.zip"
-FILES = [*(f"simmc/{split}.json" for split in SPLITS), SCENES]
+FOLDER = "simmc/"
+SPLIT_FILES = {split: f"{FOLDER}{split}.json" for split in SPLITS}
+SCENES = f"{FOLDER}scenes.zip"
 _CATALOGUE = "prefab_metadata_all.json"
 
 
@@ -31,10 +33,10 @@ class SimmcFiles(ExitStack):
     def __init__(self, folder: Path, names: set[str]) -> None:
         """`names` are the ids of all rows, so that no new dialogue_idx repeats a real one."""
         super().__init__()
-        (folder / "simmc").mkdir()
+        (folder / FOLDER).mkdir()
         self._files = {
             split: self.enter_context((folder / name).open("w", encoding="utf-8"))
-            for split, name in zip(SPLITS, FILES, strict=False)
+            for split, name in SPLIT_FILES.items()
         }
         self._zip = self.enter_context(zipfile.ZipFile(folder / SCENES, "w"))
         self._numbers = (number for number in count(1) if str(number) not in names)
@@ -83,7 +85,7 @@ class SimmcFiles(ExitStack):
             }
 
     def _make_scenes(self, row: Record, answer: Answer) -> dict[str, str]:
-        """A scene for each pair's last key frame, wherever it differs from the one before."""
+        """Write a scene for each pair's last key frame, unless it repeats the one before, and return their ids."""
         if not (stored := media_files(answer).get(BOXES)):
             self.without_scenes += 1
             return {}
@@ -102,7 +104,7 @@ class SimmcFiles(ExitStack):
         return scene_ids
 
     def _prefab(self, product: Record) -> str:
-        """Two catalogues may use one name for different products."""
+        """Return a product's prefab name, with a digest: two catalogues may use one name for different products."""
         name = f"{product.get('prefab', 'product')}_{_short_digest(json.dumps(product, sort_keys=True))}"
         self._note_product(name, product)
         return name
@@ -121,3 +123,27 @@ class SimmcFiles(ExitStack):
 
 def _short_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def _copy_simmc_files(export: Export) -> None:
+    frozen = export.frozen
+    # These files point to no picture or video.
+    export.media_names, export.rows = {}, frozen.count(DIALOGS)
+    for name in sorted(frozen.release.files):
+        if name.startswith(FOLDER):
+            export.archive.add(name.removeprefix(FOLDER), frozen.blocks(name))
+    if export.rows < frozen.total_rows:
+        export.file_notes.append("This export holds only the release's dialogs.")
+
+
+def _needs_dialogs(frozen: FrozenRelease) -> str:
+    return "" if frozen.count(DIALOGS) else "This release has no dialogs."
+
+
+SIMMC_EXPORT = export_format(
+    "simmc",
+    "SIMMC 2 JSON",
+    _copy_simmc_files,
+    "`SPLIT.json` has the layout of SIMMC 2, and `scenes.zip` the scene files and the catalogue.",
+    _needs_dialogs,
+)

@@ -1,5 +1,6 @@
-"""The `dialogs` task of a release."""
+"""The writer of the `dialogs` task."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,46 +9,80 @@ from crowd.kinds import RuleAgainst
 from crowd.models import Answer
 from formats.json_files import json_line
 from formats.plurals import pluralise
+from formats.text import comparison_key
 from jobs.context import Progress
 from jobs.files import chunked
 from paraphrase.background.speech import BY_WORD_COUNT
 from paraphrase.releasing import simmc
-from paraphrase.releasing.rows import ChosenParaphrase, choose_paraphrases, dialog_row, split_within_domains
+from paraphrase.releasing.rows import (
+    DIALOGS,
+    ChosenParaphrase,
+    choose_paraphrases,
+    dialog_ratios,
+    dialog_row,
+    is_simulated,
+    split_within_domains,
+)
+from paraphrase.releasing.statistics import DIALOG_STATISTICS
 from projects.models import Project
-from releases.frozen import is_simulated
-from releases.models import DIALOG_RATIOS, DIALOGS, SPLITS, split_file
-from releases.sealing import Draft
-from releases.writers import TaskWriter, Written
+from releases.draft import Draft
+from releases.frozen import FrozenRelease, Row
+from releases.models import SPLITS
+from releases.writers import Columns, LeakKey, TaskWriter, Written, fit_to_columns
 
 _AT_ONCE = 50
+_FILE_COLUMNS = ("video", "captions", "boxes", "poses", "shop")
+_TURN_COLUMNS: Columns = {
+    **{"speaker": "text", "text": "text", "source_text": "text", "act": "text", "slots": "text"},
+    **{"request_slots": ["text"], "objects": ["whole"], "phase": "text", "frames": ["whole"], "key_frame": "whole"},
+    **{"followed": "truth", "extra": "text"},
+}
+_COLUMNS: Columns = {
+    **dict.fromkeys(["id", "source_id", "domain", "flow", "worker", "origin"], "text"),
+    "turns": [_TURN_COLUMNS],
+    **dict.fromkeys(_FILE_COLUMNS, "text"),
+    **{"stills": ["text"], "extra": "text"},
+}
+
+_CSV_OF_DIALOG = ["id", "domain", "flow", "worker", "origin", "video"]
+_CSV_OF_TURN = ["speaker", "text", "source_text", "act", "slots", "phase", "followed"]
 
 
 class DialogWriter(TaskWriter):
     task = DIALOGS
     advice_when_empty = "To release dialogs in the words that they came in, import them again with text: finished."
+    settings = ("split_by",)
+    columns = _COLUMNS
+    rows_per_parquet_group = 200
+    exports = (simmc.SIMMC_EXPORT,)
+    export_folders = (simmc.FOLDER,)
+    statistics = DIALOG_STATISTICS
+    leak_labels = {
+        "workers": "Workers",
+        "flows": "Flows",
+        "dialog_turns": "Dialogs’ turns",
+        "scenes": "Shops and scenes",
+    }
+    group_name = "flows"
+    has_videos = True
 
     def applies_to(self, project: Project) -> bool:
         return project.dialogs.exists()
 
     def write(self, draft: Draft, rule_against: RuleAgainst, progress: Progress) -> Written:
-        release, folder, survey = draft.release, draft.folder, draft.survey
-        chosen = choose_paraphrases(release.project, rule_against, survey, progress)
+        release, stats = draft.release, draft.survey
+        chosen = choose_paraphrases(release.project, rule_against, stats, progress)
         split_of = split_within_domains(draft, chosen, progress)
         chosen = [one for one in chosen if one.answer_id in split_of]
-        names = [split_file(self.task, split) for split in SPLITS]
         tally: Counter[str] = Counter()
-        (folder / self.task).mkdir()
-        with simmc.SimmcFiles(folder, {one.id for one in chosen}) as exported:
-            files = {
-                split: exported.enter_context((folder / name).open("w", encoding="utf-8", newline="\n"))
-                for split, name in zip(SPLITS, names, strict=True)
-            }
+        files = draft.open_split_files(DIALOGS)
+        with simmc.SimmcFiles(draft.folder, {one.id for one in chosen}) as exported:
             for done, (one, answer) in enumerate(_with_answers(chosen)):
                 progress(done / len(chosen), f"{done:,} of {len(chosen):,} dialogs")
-                row = dialog_row(answer, one.id, survey)
+                row = dialog_row(answer, one.id, stats)
                 files[split_of[answer.pk]].write(json_line(row))
                 exported.add(split_of[answer.pk], row, answer)
-                survey.keep([answer.origin], answer.worker_id)
+                stats.keep([answer.origin], answer.worker_id)
                 tally[row.get("speech", {}).get("timing", "unspoken")] += 1
                 tally["unrendered"] += answer.item.dialog.awaits_scene
                 tally["flagged"] += "flags" in answer.data
@@ -57,14 +92,83 @@ class DialogWriter(TaskWriter):
         splits = {split: _counts([one for one in chosen if split_of[one.answer_id] == split]) for split in SPLITS}
         entry = {
             "splits": splits,
-            "ratios": dict(zip(SPLITS, release.dialog_ratios or DIALOG_RATIOS, strict=True)),
+            "ratios": dict(zip(SPLITS, dialog_ratios(release), strict=True)),
             "split_by": release.split_by,
             "simulated": tally["simulated"],
             "spoken": len(chosen) - tally["unspoken"],
         }
         tally["without_scenes"] = exported.without_scenes
-        survey.warnings += _warnings(entry, tally)
-        return Written(entry, simmc.FILES)
+        stats.warnings += _warnings(entry, tally)
+        return Written(entry, [*simmc.SPLIT_FILES.values(), simmc.SCENES])
+
+    def typed_row(self, row: Row, with_media: bool) -> Row:
+        fields = {name: value for name, value in row.items() if name != "media"}
+        files = {**row["media"], "shop": row.get("shop")} if with_media else {}
+        # Paths start at the top of an export.
+        for name in _FILE_COLUMNS:
+            fields[name] = files[name].removeprefix("../") if files.get(name) else None
+        fields["stills"] = [path.removeprefix("../") for path in files.get("stills", ())]
+        turns = (turn | {"slots": json.dumps(turn["slots"], ensure_ascii=False)} for turn in row["turns"])
+        fields["turns"] = [fit_to_columns(turn, _TURN_COLUMNS) for turn in turns]
+        return fit_to_columns(fields, _COLUMNS)
+
+    def jsonl_columns(self, first_row: Row) -> Columns:
+        turn = dict.fromkeys(["speaker", "text", "act", "phase"], "text")
+        return dict.fromkeys(["id", "domain", "flow", "worker", "origin"], "text") | {"turns": [turn]}
+
+    def csv_header(self, split: str) -> list[str]:
+        return [*_CSV_OF_DIALOG, "turn", *_CSV_OF_TURN, "request_slots", "objects", "first_frame", "last_frame"]
+
+    def csv_rows(self, row: Row) -> Iterator[list[object]]:
+        for number, turn in enumerate(row["turns"]):
+            lists = (" ".join(map(str, turn[name])) for name in ("request_slots", "objects"))
+            yield [*map(row.get, _CSV_OF_DIALOG), number, *map(turn.get, _CSV_OF_TURN), *lists, *turn["frames"]]
+
+    def row_name(self, task: str) -> str:
+        return "dialog"
+
+    def unrecorded_counts(self, frozen: FrozenRelease) -> dict[str, int]:
+        if not frozen.count(DIALOGS) or "simulated" in frozen.entry(DIALOGS):
+            return {}
+        return {"simulated": sum(is_simulated(row) for split in SPLITS for row in frozen.rows(DIALOGS, split))}
+
+    def card_facts(self, frozen: FrozenRelease) -> dict[str, str]:
+        entry, total, facts = frozen.entry(DIALOGS), frozen.count(DIALOGS), {}
+        of_all = f"of {pluralise(total, 'dialog')}"
+        if simulated := entry["simulated"]:
+            facts["Simulated dialogs"] = (
+                f"{simulated:,} {of_all}. A simulator made their shops, videos and labels, and generated their first "
+                "wording from templates. That wording is a turn's source_text, or its text where nobody changed it"
+            )
+        if total > simulated:
+            facts["Imported dialogs"] = (
+                f"{total - simulated:,} {of_all}. Where a worker paraphrased one, its imported wording is in "
+                "source_text. Who made their labels and scenes is not recorded"
+            )
+        if spoken := entry.get("spoken"):
+            facts["Speech"] = f"Timed by a program in {spoken:,} {of_all}. Any voice that it added is synthetic"
+        return facts
+
+    def card_split_notes(self, frozen: FrozenRelease) -> Iterator[str]:
+        how = "by flow" if frozen.entry(DIALOGS).get("split_by") == "flow" else "at random"
+        yield f"Dialogs are split within each domain, {how}. Their shops and scenes may be in several splits."
+
+    def leak_keys(self, row: Row) -> Iterator[LeakKey]:
+        yield from super().leak_keys(row)
+        yield "flows", f"{row['domain']}: {row['flow']}", row["flow"]
+        for path in set(row["media"].get("stills", ())):
+            yield "images", path.removeprefix("../"), row["id"]
+        for scene in {row.get("shop"), *(turn.get("scene") for turn in row["turns"])}:
+            yield "scenes", scene, scene
+        texts = {comparison_key(turn["text"]): turn["text"] for turn in row["turns"]}
+        for key, text in texts.items():
+            yield "dialog_turns", key, text
+
+    def answer_and_example(self, row: Row) -> tuple[int, str]:
+        return row["answer"], row["id"]
+
+    def downloads(self, split: str | None) -> dict[str, str]:
+        return {"as SIMMC 2": simmc.SPLIT_FILES[split]} if split else {"SIMMC scene files": simmc.SCENES}
 
 
 def _with_answers(chosen: Sequence[ChosenParaphrase]) -> Iterator[tuple[ChosenParaphrase, Answer]]:
@@ -82,7 +186,7 @@ def _warnings(entry: Mapping[str, Any], tally: Counter[str]) -> Iterator[str]:
     for split, counts in entry["splits"].items():
         if entry["ratios"][split] > 0 and not counts["rows"]:
             yield f"dialogs/{split} is empty: there are too few {entry['split_by']}s to go round."
-    said = {
+    remarks = {
         "unspoken": "with no speech yet, so with the first frames and a silent video" if entry["spoken"] else "",
         BY_WORD_COUNT: "timed by word count, with no sound",
         "unrendered": "still awaiting video or boxes",
@@ -90,6 +194,6 @@ def _warnings(entry: Mapping[str, Any], tally: Counter[str]) -> Iterator[str]:
         "flagged": "with a turn that its writer says the scene contradicts. It is marked `flagged`",
         "simmc": "from SIMMC 2 files. The published SIMMC 2 data (Kottur et al. 2021) is under CC BY-NC-SA 4.0",
     }
-    for name, what in said.items():
+    for name, what in remarks.items():
         if what and tally[name]:
             yield f"The release has {pluralise(tally[name], 'dialog')} {what}."

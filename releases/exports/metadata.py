@@ -1,4 +1,4 @@
-"""How an export names, describes and cites its dataset."""
+"""How an export names, licenses, cites and describes its dataset, and its Croissant 1.0 metadata for search engines."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -9,58 +9,17 @@ from django.utils.text import slugify
 
 from formats.charts.figures import escape_latex
 from formats.plurals import pluralise
-from releases.exports.columns import Columns
 from releases.frozen import FrozenRelease
-from releases.models import DIALOGS
+from releases.writers import Columns, row_name
 
-TASK_NAMES = {"verbal": "verbal response", "non_verbal": "non-verbal response", DIALOGS: "dialog"}
-# As the Hugging Face hub spells them, with their SPDX ids.
-LICENCES = {
+# SPDX ids, by the Hugging Face hub's spelling of them.
+_LICENCES = {
     one.lower(): one
     for one in (
         *(f"CC-BY{terms}-4.0" for terms in ("", "-SA", "-NC", "-ND", "-NC-SA", "-NC-ND")),
         *("CC0-1.0", "MIT", "Apache-2.0", "CDLA-Permissive-2.0", "CDLA-Sharing-1.0"),
     )
 }
-
-
-def licence_id(licence: str) -> str | None:
-    """Also takes "CC BY 4.0"."""
-    plain = "-".join(licence.lower().split())
-    return plain if plain in LICENCES else None
-
-
-def licence_url(licence: str) -> str:
-    known = licence_id(licence)
-    return f"https://spdx.org/licenses/{LICENCES[known]}.html" if known else licence or "unknown"
-
-
-def slug_of(frozen: FrozenRelease) -> str:
-    words = slugify(frozen.manifest["project"]) or "dataset", slugify(frozen.manifest["name"])
-    return "-".join(filter(None, words))[:96]
-
-
-def summary_of(frozen: FrozenRelease) -> str:
-    counts = [pluralise(frozen.count(task), TASK_NAMES.get(task, task)) for task in frozen.tasks if frozen.count(task)]
-    said = [f"Visually grounded dialogue in the language {frozen.manifest['language']}: {', '.join(counts)}."]
-    if frozen.simulated_dialogs:
-        said.append(f"{pluralise(frozen.simulated_dialogs, 'dialog is', 'dialogs are')} simulated.")
-    if frozen.manifest["contains_generated_text"]:
-        said.append("It holds generated text, which no person wrote.")
-    return " ".join(said)
-
-
-def bibtex(frozen: FrozenRelease, options: Mapping[str, Any]) -> str:
-    manifest = frozen.manifest
-    fields = {
-        "title": escape_latex(f"{manifest['project']}, {manifest['name']}"),
-        "author": f"{{{escape_latex(options['creator'] or manifest['project'])}}}",
-        "year": manifest["created_at"][:4],
-        "url": options["url"].replace("{", "%7B").replace("}", "%7D"),
-    }
-    return (
-        f"@misc{{{slug_of(frozen)},\n" + "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items()) + "}"
-    )
 
 
 _TYPES = {"text": "sc:Text", "whole": "sc:Integer", "number": "sc:Float", "truth": "sc:Boolean"}
@@ -90,33 +49,73 @@ class DataFile:
     split: str
     path: str
     columns: Columns
+    # Whether the `datasets` library can load it.
+    is_loadable: bool = True
+
+
+def licence_id(licence: str) -> str | None:
+    """Return the hub's id for a licence, which may be spelt as in "CC BY 4.0", or None if it has none."""
+    plain = "-".join(licence.lower().split())
+    return plain if plain in _LICENCES else None
+
+
+def _licence_url(licence: str) -> str:
+    known = licence_id(licence)
+    return f"https://spdx.org/licenses/{_LICENCES[known]}.html" if known else licence or "unknown"
+
+
+def _slug(frozen: FrozenRelease) -> str:
+    words = slugify(frozen.manifest["project"]) or "dataset", slugify(frozen.manifest["name"])
+    return "-".join(filter(None, words))[:96]
+
+
+def summary_of(frozen: FrozenRelease) -> str:
+    counts = [pluralise(frozen.count(task), row_name(task)) for task in frozen.tasks if frozen.count(task)]
+    sentences = [f"Visually grounded dialogue in the language {frozen.manifest['language']}: {', '.join(counts)}."]
+    for task, count in frozen.simulated_counts().items():
+        sentences.append(f"{pluralise(count, f'{row_name(task)} is', f'{row_name(task)}s are')} simulated.")
+    if frozen.manifest["contains_generated_text"]:
+        sentences.append("It holds generated text, which no person wrote.")
+    return " ".join(sentences)
+
+
+def bibtex(frozen: FrozenRelease, options: Mapping[str, Any]) -> str:
+    manifest = frozen.manifest
+    fields = {
+        "title": escape_latex(f"{manifest['project']}, {manifest['name']}"),
+        "author": f"{{{escape_latex(options['creator'] or manifest['project'])}}}",
+        "year": manifest["created_at"][:4],
+        "url": options["url"].replace("{", "%7B").replace("}", "%7D"),
+    }
+    lines = [f"  {name} = {{{value}}}," for name, value in fields.items()]
+    return "\n".join([f"@misc{{{_slug(frozen)},", *lines, "}"])
 
 
 def croissant_json(
-    frozen: FrozenRelease, options: Mapping[str, Any], tables: Sequence[DataFile], checksums: Mapping[str, str]
+    frozen: FrozenRelease, options: Mapping[str, Any], files: Sequence[DataFile], checksums: Mapping[str, str]
 ) -> str:
     manifest = frozen.manifest
     document = {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
-        "name": slug_of(frozen),
+        "name": _slug(frozen),
         "alternateName": f"{manifest['project']}, {manifest['name']}",
         "description": summary_of(frozen),
-        "license": licence_url(options["licence"]),
+        "license": _licence_url(options["licence"]),
         "url": options["url"],
         "creator": {"@type": "sc:Organization", "name": options["creator"] or manifest["project"]},
         "datePublished": manifest["created_at"][:10],
         "version": f"{frozen.release.pk}.0.0",
         "inLanguage": manifest["language"],
         "citeAs": bibtex(frozen, options),
-        "distribution": [_file(table.path, checksums[table.path]) for table in tables],
-        "recordSet": list(map(_record_set, tables)),
+        "distribution": [_file_object(file.path, checksums[file.path]) for file in files],
+        "recordSet": list(map(_record_set, files)),
     }
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
 
 
-def _file(path: str, sha256: str) -> dict[str, Any]:
+def _file_object(path: str, sha256: str) -> dict[str, Any]:
     kind = _FORMATS[path.rpartition(".")[2]]
     return {
         "@type": "cr:FileObject",
@@ -128,21 +127,20 @@ def _file(path: str, sha256: str) -> dict[str, Any]:
     }
 
 
-def _record_set(table: DataFile) -> dict[str, Any]:
-    name = f"{table.task}_{table.split}"
+def _record_set(file: DataFile) -> dict[str, Any]:
+    name = f"{file.task}_{file.split}"
 
     def field(owner: str, column: str, kind: Any, within: str = "") -> dict[str, Any]:
-        own, one = f"{owner}/{column}", kind[0] if isinstance(kind, list) else kind
-        described = {"@type": "cr:Field", "@id": own, "name": own} | (
-            {"repeated": True} if isinstance(kind, list) else {}
-        )
-        if isinstance(one, Mapping):
-            return described | {"subField": [field(own, part, one[part], column) for part in one]}
-        source = {"fileObject": {"@id": table.path}, "extract": {"column": within or column}}
-        return described | {
-            "dataType": _TYPES[one],
-            "source": source | ({"transform": {"jsonPath": column}} if within else {}),
-        }
+        field_id = f"{owner}/{column}"
+        described: dict[str, Any] = {"@type": "cr:Field", "@id": field_id, "name": field_id}
+        if isinstance(kind, list):
+            described["repeated"], kind = True, kind[0]
+        if isinstance(kind, Mapping):
+            return described | {"subField": [field(field_id, part, kind[part], column) for part in kind]}
+        source = {"fileObject": {"@id": file.path}, "extract": {"column": within or column}}
+        if within:
+            source["transform"] = {"jsonPath": column}
+        return described | {"dataType": _TYPES[kind], "source": source}
 
-    fields = [field(name, column, kind) for column, kind in table.columns.items()]
+    fields = [field(name, column, kind) for column, kind in file.columns.items()]
     return {"@type": "cr:RecordSet", "@id": name, "name": name, "field": fields}

@@ -1,4 +1,4 @@
-"""An export's zip. It keeps a checksum of everything that goes in, and the same contents give the same bytes."""
+"""Packing an export's zip: the format's own files, then media, the dataset card, Croissant metadata and checksums."""
 
 import hashlib
 import io
@@ -18,13 +18,14 @@ from releases.exports.metadata import DataFile, croissant_json
 from releases.frozen import FrozenRelease, Row, stored_blocks
 from releases.manifest import manifest_text, public_manifest
 from releases.models import MANIFEST, Release
-from releases.outputs import EXPORT, EXPORTS, OutputContext, OutputKind, Result
+from releases.outputs import EXPORT, OutputContext, OutputKind, Result
+from releases.writers import writer_of
 
-CHECKSUMS = "SHA256SUMS"
+EXPORT_ZIP, CHECKSUMS = "export.zip", "SHA256SUMS"
 _ALREADY_COMPRESSED = (".jpg", ".mp4", ".zip", ".parquet")
 
 
-class _Summing(io.RawIOBase):
+class _HashingWriter(io.RawIOBase):
     def __init__(self, target: IO[bytes]) -> None:
         self._target, self.digest = target, hashlib.sha256()
 
@@ -37,22 +38,23 @@ class _Summing(io.RawIOBase):
 
 
 class Archive(ExitStack):
+    """A zip that keeps a checksum of each file. The same contents give the same bytes."""
+
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._zip = self.enter_context(zipfile.ZipFile(path, "w"))
-        # By name.
         self.checksums: dict[str, str] = {}
 
     @contextmanager
-    def _open(self, name: str, may_be_huge: bool) -> Iterator[_Summing]:
+    def _open(self, name: str, may_be_huge: bool) -> Iterator[_HashingWriter]:
         entry = zipfile.ZipInfo(name)
         entry.external_attr = 0o644 << 16
         if not name.endswith(_ALREADY_COMPRESSED):
             # The quickest level is four times as fast, for a quarter more bytes. Python 3.13 makes this public.
             entry.compress_type, entry._compresslevel = zipfile.ZIP_DEFLATED, 1  # type: ignore[attr-defined]
         with self._zip.open(entry, "w", force_zip64=may_be_huge) as target:
-            yield (summing := _Summing(target))
-        self.checksums[name] = summing.digest.hexdigest()
+            yield (hashing := _HashingWriter(target))
+        self.checksums[name] = hashing.digest.hexdigest()
 
     def add(self, name: str, blocks: Iterable[bytes], may_be_huge: bool = True) -> None:
         with self._open(name, may_be_huge) as target:
@@ -63,7 +65,7 @@ class Archive(ExitStack):
         self.add(name, [text.encode()], may_be_huge=False)
 
     def add_media(self, name: str, entry: Row) -> None:
-        """`entry` is a line of the release's media index."""
+        """Add the file that a line of the release's media index names."""
         self.add(name, stored_blocks(entry["storage_name"], entry["path"]), may_be_huge=False)
         if self.checksums[name] != entry["sha256"]:
             raise JobFailed(f"{entry['path']} no longer matches its checksum. Restore it, or leave the media out.")
@@ -77,19 +79,20 @@ class Archive(ExitStack):
             yield file
 
     def add_checksums(self) -> None:
-        """As `sha256sum --check` reads them."""
+        """Add the checksums, as `sha256sum --check` reads them."""
         self.add(CHECKSUMS, [f"{digest}  {name}\n".encode() for name, digest in self.checksums.items()])
-
-
-EXPORT_ZIP = "export.zip"
 
 
 @dataclass
 class Export:
-    making: OutputContext
+    """An export that is being packed."""
+
+    output: OutputContext
     archive: Archive
+    # The sentences of the card's section on files.
+    file_notes: list[str]
     # The files that hold rows, for the card and the Croissant metadata.
-    tables: list[DataFile] = field(default_factory=list)
+    data_files: list[DataFile] = field(default_factory=list)
     # Each stored file's other names in the archive, by its path in the release. None puts it under that path.
     media_names: dict[str, list[str]] | None = None
     warnings: list[str] = field(default_factory=list)
@@ -97,18 +100,22 @@ class Export:
 
     @property
     def frozen(self) -> FrozenRelease:
-        return self.making.frozen
+        return self.output.frozen
 
     @property
     def with_media(self) -> bool:
-        return bool(self.making.options["media"])
+        return bool(self.output.options["media"])
 
     def counted(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
             if self.rows % 500 == 0:
-                self.report_rows()
+                self.report_progress()
             self.rows += 1
             yield row
+
+    def typed_rows(self, task: str, split: str) -> Iterator[Row]:
+        writer = writer_of(task)
+        return (writer.typed_row(row, self.with_media) for row in self.counted(self.frozen.rows(task, split)))
 
     def add_manifest(self) -> None:
         if self.frozen.manifest == self.frozen.release.manifest:
@@ -116,18 +123,20 @@ class Export:
         else:
             self.archive.add_text(MANIFEST, manifest_text(self.frozen.manifest))
 
-    def report_rows(self) -> None:
+    def report_progress(self) -> None:
         share = self.rows / self.frozen.total_rows
-        self.making.context.progress(share * (0.5 if self.with_media else 0.95), f"{self.rows:,} rows")
+        self.output.context.progress(share * (0.5 if self.with_media else 0.95), f"{self.rows:,} rows")
 
 
-def register_export(
+def export_format(
     name: str,
     label: str,
     write: Callable[[Export], None],
+    layout: str,
     objection: Callable[[FrozenRelease], str] = lambda frozen: "",
-) -> None:
-    EXPORTS[name] = OutputKind(name, label, EXPORT, partial(_pack, name, write), objection, _complete_options)
+) -> OutputKind:
+    """Define an export format. `layout` tells a reader of the card what its files are."""
+    return OutputKind(name, label, EXPORT, partial(_pack, write, layout), objection, _complete_options)
 
 
 def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -138,26 +147,26 @@ def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, A
     return options
 
 
-def _pack(format_name: str, write: Callable[[Export], None], making: OutputContext) -> Result:
-    frozen, options = FrozenRelease(making.frozen.release, public_manifest(making.frozen)), making.options
-    with Archive(making.offered / EXPORT_ZIP) as archive:
-        packing = Export(replace(making, frozen=frozen), archive)
-        write(packing)
-        media_files = _add_media(packing) if packing.with_media else 0
-        archive.add_text("README.md", dataset_card(frozen, options, format_name, packing.tables, media_files))
-        if packing.tables:
-            archive.add_text("croissant.json", croissant_json(frozen, options, packing.tables, archive.checksums))
+def _pack(write: Callable[[Export], None], layout: str, output: OutputContext) -> Result:
+    frozen, options = FrozenRelease(output.frozen.release, public_manifest(output.frozen)), output.options
+    with Archive(output.offered / EXPORT_ZIP) as archive:
+        export = Export(replace(output, frozen=frozen), archive, [layout])
+        write(export)
+        media_files = _add_media(export) if export.with_media else 0
+        archive.add_text("README.md", dataset_card(frozen, options, export.file_notes, export.data_files, media_files))
+        if export.data_files:
+            archive.add_text("croissant.json", croissant_json(frozen, options, export.data_files, archive.checksums))
         archive.add_checksums()
     if not options["licence"]:
-        packing.warnings.append("No licence was given, so the card says “unknown”. Give one before you publish.")
-    return {"rows": packing.rows, "media_files": media_files, "warnings": packing.warnings}
+        export.warnings.append("No licence was given, so the card says “unknown”. Give one before you publish.")
+    return {"rows": export.rows, "media_files": media_files, "warnings": export.warnings}
 
 
-def _add_media(packing: Export) -> int:
-    added, total = 0, packing.frozen.manifest["media_files"]
-    for done, entry in enumerate(packing.frozen.media()):
-        packing.making.context.progress(0.5 + 0.45 * done / total, f"{done:,} of {total:,} media files")
-        for name in [entry["path"]] if packing.media_names is None else packing.media_names.get(entry["path"], ()):
-            packing.archive.add_media(name, entry)
+def _add_media(export: Export) -> int:
+    added, total = 0, export.frozen.manifest["media_files"]
+    for done, entry in enumerate(export.frozen.media()):
+        export.output.context.progress(0.5 + 0.45 * done / total, f"{done:,} of {total:,} media files")
+        for name in [entry["path"]] if export.media_names is None else export.media_names.get(entry["path"], ()):
+            export.archive.add_media(name, entry)
             added += 1
     return added

@@ -1,0 +1,1 @@
+"""Reports on a release, one a module. `releases/outputs.py` runs them."""

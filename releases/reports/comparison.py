@@ -1,8 +1,8 @@
-"""What a release added to another, what it removed, and why."""
+"""The comparison report: what a release added to another, what it removed, and why."""
 
 import csv
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,9 +12,10 @@ from jobs.files import chunked, scratch_database
 from projects.errors import invalid
 from releases.frozen import FrozenRelease
 from releases.manifest import public_manifest
-from releases.models import DIALOGS, LEFT_OUT, Release
-from releases.outputs import REPORT, REPORTS, OutputContext, OutputKind, Result, options_with_defaults
+from releases.models import LEFT_OUT, Release
+from releases.outputs import REPORT, OutputContext, OutputKind, Result, options_with_defaults
 from releases.worker_names import NAMES_A_WORKER
+from releases.writers import writer_of
 
 CHANGES = "changes.csv"
 _EXAMPLES = 3
@@ -44,15 +45,13 @@ def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, A
     return {"other": other.pk}
 
 
-def _load(making: OutputContext, database: sqlite3.Connection, table: str, frozen: FrozenRelease) -> None:
+def _load(output: OutputContext, database: sqlite3.Connection, table: str, frozen: FrozenRelease, done: float) -> None:
     database.execute(f"CREATE TABLE {table} (task, id, split, cause, text, PRIMARY KEY (task, id))")
     insert = f"INSERT INTO {table} VALUES (?, ?, ?, ?, ?)"
     for task, split in frozen.parts():
         for rows in chunked(frozen.rows(task, split), 500):
-            making.context.progress(0.4 * (table == "later"), f"Reading “{frozen.release.name}”")
-            named = (
-                (row["answer"], row["id"]) if task == DIALOGS else (row["id"], row["response"][:100]) for row in rows
-            )
+            output.context.progress(done, f"Reading “{frozen.release.name}”")
+            named = map(writer_of(task).answer_and_example, rows)
             database.executemany(insert, ((task, answer_id, split, None, text) for answer_id, text in named))
     if LEFT_OUT in frozen.release.files:
         database.executemany(
@@ -60,50 +59,42 @@ def _load(making: OutputContext, database: sqlite3.Connection, table: str, froze
         )
 
 
-def _compare(making: OutputContext) -> Result:
-    later, earlier = making.frozen, FrozenRelease(Release.objects.get(pk=making.options["other"]))
+def _compare(output: OutputContext) -> Result:
+    later, earlier = output.frozen, FrozenRelease(Release.objects.get(pk=output.options["other"]))
     unexplained = {
         "if_unknown": "new" if LEFT_OUT in earlier.release.files else "new_or_no_longer_left_out",
         "if_gone": "not_yet_written" if LEFT_OUT in later.release.files else "not_recorded",
     }
-    counts, examples = Counter[tuple[str, str, str]](), dict[tuple[str, str, str], list[str]]()
-    # No text of anyone's goes in, so it needs no guard against formulas.
+    counts, examples = Counter[tuple[str, str, str]](), defaultdict[tuple[str, str, str], list[str]](list)
+    # No one's text goes into the CSV, so it needs no guard against formulas.
     with (
-        scratch_database(making.scratch) as database,
-        (making.offered / CHANGES).open("w", encoding="utf-8-sig", newline="") as file,
+        scratch_database(output.scratch) as database,
+        (output.offered / CHANGES).open("w", encoding="utf-8-sig", newline="") as file,
     ):
-        _load(making, database, "earlier", earlier)
-        _load(making, database, "later", later)
+        _load(output, database, "earlier", earlier, 0)
+        _load(output, database, "later", later, 0.4)
         table = csv.writer(file)
         table.writerow(["task", "id", "change", "cause", "earlier_split", "later_split"])
         for task, answer_id, change, cause, before, after, text in database.execute(_CHANGES, unexplained):
             table.writerow([task, answer_id, change, cause, before, after])
             counts[task, change, cause] += 1
-            making.context.progress(0.8, "Listing the changes")
+            output.context.progress(0.8, "Listing the changes")
             if counts[task, change, cause] <= _EXAMPLES and not any(one in cause for one in _NEVER_QUOTED):
-                examples.setdefault((task, change, cause), []).append(text)
+                examples[task, change, cause].append(text)
     changes = [
-        {"task": key[0], "change": key[1], "cause": key[2], "rows": rows, "examples": examples.get(key, [])}
-        for key, rows in sorted(counts.items())
+        {"task": task, "change": change, "cause": cause, "rows": rows, "examples": examples[task, change, cause]}
+        for (task, change, cause), rows in sorted(counts.items())
     ]
-    tasks = {
-        task: {"earlier": earlier.count(task), "later": later.count(task)}
-        | {
-            change: sum(rows for key, rows in counts.items() if key[:2] == (task, change))
-            for change in ("added", "removed", "moved")
-        }
-        for task in {*earlier.tasks, *later.tasks}
-    }
+    tasks = {}
+    for task in {*earlier.tasks, *later.tasks}:
+        tasks[task] = {"earlier": earlier.count(task), "later": later.count(task), "added": 0, "removed": 0, "moved": 0}
+    for (task, change, _), rows in counts.items():
+        tasks[task][change] += rows
     names = {
         side: {"id": one.release.pk, "name": one.manifest["name"]}
         for side, one in (("earlier", earlier), ("later", later))
     }
-    return {
-        **names,
-        "tasks": tasks,
-        "changes": changes,
-        "settings": _changed_settings(earlier, later),
-    }
+    return {**names, "tasks": tasks, "changes": changes, "settings": _changed_settings(earlier, later)}
 
 
 def _changed_settings(earlier: FrozenRelease, later: FrozenRelease) -> list[list[str]]:
@@ -113,13 +104,13 @@ def _changed_settings(earlier: FrozenRelease, later: FrozenRelease) -> list[list
     for key, setting in (before | after).items():
         old, new = before.get(key, absent), after.get(key, absent)
         if old.value != new.value:
-            changed.append([setting.name, old.shown, f"{new.shown}, changed" if old.shown == new.shown else new.shown])
+            changed.append([setting.name, old.text, f"{new.text}, changed" if old.text == new.text else new.text])
     return changed
 
 
 class _Setting(NamedTuple):
     name: str
-    shown: str
+    text: str
     value: Any
 
 
@@ -129,28 +120,26 @@ def _settings(frozen: FrozenRelease) -> dict[tuple[str, str], _Setting]:
         "worker_disjoint": bool(manifest.get("worker_disjoint")),
         "group_near_duplicates": bool(manifest.get("near_duplicates")),
     }
-    settings = {("setting", name): _Setting(name, _shown(value), value) for name, value in values.items()}
-    # Rules are compared whole, and shown without their text.
+    settings = {("setting", name): _Setting(name, _describe(value), value) for name, value in values.items()}
+    # Rules are compared whole, and text without their text.
     for rule, public in zip(frozen.release.rule_set.rules, manifest["rule_set"]["rules"], strict=True):
         if "values" in rule:
-            shown = f"{rule['type']}, {pluralise(len(rule['values']), 'value')}"
+            text = f"{rule['type']}, {pluralise(len(rule['values']), 'value')}"
         else:
-            shown = _shown({name: rule[name] for name in ("min_length", "max_length")})
-        settings["rule", rule["name"]] = _Setting(f"Rule {public['name'].removeprefix('Rule ')}", shown, rule)
+            text = _describe({name: rule[name] for name in ("min_length", "max_length")})
+        settings["rule", rule["name"]] = _Setting(f"Rule {public['name'].removeprefix('Rule ')}", text, rule)
     return settings
 
 
-def _shown(value: Any) -> str:
+def _describe(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{name} {_shown(one)}" for name, one in sorted(value.items()))
+        return ", ".join(f"{name} {_describe(one)}" for name, one in sorted(value.items()))
     return "none" if value is None else str(value)[:80]
 
 
 def _figures(result: Result, picked: list[int]) -> list[Figure]:
-    names, measures = (
-        [result[side]["name"] for side in ("earlier", "later")],
-        ("earlier", "later", "added", "removed", "moved"),
-    )
+    names = [result[side]["name"] for side in ("earlier", "later")]
+    measures = ("earlier", "later", "added", "removed", "moved")
     totals = [
         [task, *(counts[one] for one in measures)] for task, counts in sorted(result["tasks"].items(), reverse=True)
     ]
@@ -166,6 +155,6 @@ def _figures(result: Result, picked: list[int]) -> list[Figure]:
     return [table for table in tables if table.rows]
 
 
-REPORTS["comparison"] = OutputKind(
+COMPARISON = OutputKind(
     "comparison", "Comparison", REPORT, _compare, complete_options=_complete_options, figures=_figures
 )

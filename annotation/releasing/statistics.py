@@ -1,10 +1,10 @@
 """The VFD paper's figures for utterances and responses: what filtering left (section 3.2), and its Table 2."""
 
 from collections import Counter
-from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
+from annotation.releasing.rows import selection_tasks_in
 from crowd.filters.defaults import is_dummy_rule
 from formats.charts.bars import bin_counts, histogram, horizontal_bars
 from formats.charts.figures import Chart, Figure, ResultTable
@@ -13,8 +13,9 @@ from formats.words import base_language, has_unspaced_text
 from releases.frozen import FrozenRelease
 from releases.outputs import OutputContext, Result
 from releases.reports.statistics import tokeniser_for
+from releases.writers import Statistics
 
-FIELDS = {"utterance": "Utterance", "verbal": "Verbal", "non_verbal": "Non-verbal"}
+_FIELDS = {"utterance": "Utterance", "verbal": "Verbal", "non_verbal": "Non-verbal"}
 _STAGES = {
     "raw": "Raw answers",
     "after_dummies": "Without dummies",
@@ -24,28 +25,29 @@ _STAGES = {
 _LONGEST_DRAWN = 30
 
 
-def analyse_responses(making: OutputContext) -> Result:
-    frozen = making.frozen
+def _compute(output: OutputContext) -> Result:
+    frozen = output.frozen
+    tasks = selection_tasks_in(frozen)
     language = frozen.manifest["language"]
     name, tokenise = tokeniser_for(language)
-    fields = ["utterance", *frozen.selection_tasks]
+    fields = ["utterance", *tasks]
     lengths, words = {field: Counter[int]() for field in fields}, {field: set[str]() for field in fields}
-    # Each utterance's length, by its id.
-    known: dict[int, int] = {}
+    utterance_lengths: dict[int, int] = {}
     dialogues = tokens_by_dialogue = 0
-    for row in frozen.dialogues():
+    for row in frozen.merged_rows(tasks, "response"):
         if dialogues % 1000 == 0:
-            making.context.progress(dialogues / max(map(frozen.count, frozen.selection_tasks)), "Counting words")
+            output.context.progress(dialogues / max(map(frozen.count, tasks)), "Counting words")
         for field in fields:
-            if field in row and not (field == "utterance" and row["utterance_id"] in known):
+            if field in row and not (field == "utterance" and row["utterance_id"] in utterance_lengths):
                 tokens = tokenise(row[field])
                 lengths[field][len(tokens)] += 1
                 words[field].update(tokens)
-                known.setdefault(row["utterance_id"], len(tokens))
-        dialogues, tokens_by_dialogue = dialogues + 1, tokens_by_dialogue + known[row["utterance_id"]]
-    by_field = {field: _statistics(lengths[field], len(words[field])) for field in fields}
+                utterance_lengths.setdefault(row["utterance_id"], len(tokens))
+        dialogues += 1
+        tokens_by_dialogue += utterance_lengths[row["utterance_id"]]
+    by_field = {field: _length_statistics(lengths[field], len(words[field])) for field in fields}
     by_field["utterance"]["mean_length_by_dialogue"] = tokens_by_dialogue / dialogues
-    funnel = {task: _funnel(frozen, task) for task in frozen.tasks if task in FIELDS}
+    funnel = {task: _funnel(frozen, task) for task in frozen.tasks if task in _FIELDS}
     counts_characters = base_language(language) != "ja" and any(map(has_unspaced_text, chain(*words.values())))
     return {
         "dialogues": dialogues,
@@ -56,7 +58,7 @@ def analyse_responses(making: OutputContext) -> Result:
     }
 
 
-def _statistics(lengths: Counter[int], vocabulary: int) -> dict[str, Any]:
+def _length_statistics(lengths: Counter[int], vocabulary: int) -> dict[str, Any]:
     tokens = sum(length * count for length, count in lengths.items())
     return {
         "texts": lengths.total(),
@@ -77,13 +79,13 @@ def _funnel(frozen: FrozenRelease, task: str) -> dict[str, int]:
     return {"raw": raw, "after_dummies": answered - dummies, "after_patterns": answered - filtered, "kept": kept}
 
 
-def response_figures(result: Mapping[str, Any]) -> list[Figure]:
+def _figures(result: Result) -> list[Figure]:
     funnel = {
-        FIELDS[task]: [result["funnel"][task][stage] for stage in _STAGES]
-        for task in FIELDS
+        _FIELDS[task]: [result["funnel"][task][stage] for stage in _STAGES]
+        for task in _FIELDS
         if task in result["funnel"]
     }
-    fields = {label: result["fields"][name] for name, label in FIELDS.items() if name in result["fields"]}
+    fields = {label: result["fields"][name] for name, label in _FIELDS.items() if name in result["fields"]}
     measures = {"texts": "Texts", "mean_length": "Text length", "vocabulary": "Unique words"}
     if result.get("counts_characters"):
         measures |= {"mean_length": "Text length in words or characters", "vocabulary": "Unique words or characters"}
@@ -111,3 +113,6 @@ def response_figures(result: Mapping[str, Any]) -> list[Figure]:
         ),
         Chart("text-lengths", "Text lengths", histogram("Text lengths", categories, counts, unit, "Texts")),
     ]
+
+
+RESPONSE_STATISTICS = Statistics("responses", _compute, _figures)

@@ -1,10 +1,12 @@
+"""Drawing negatives: the false responses among which a model must find the true one."""
+
 import random
 import sqlite3
 from array import array
 from functools import cached_property
 
 # Blind draws that may miss before the few eligible responses are listed instead.
-_PATIENCE = 200
+_MOST_BLIND_DRAWS = 200
 _SHORT_LIST = 50
 _UNTRUE = "NOT EXISTS (SELECT 1 FROM truths WHERE prompt = ? AND truths.key = pool.key)"
 
@@ -24,7 +26,7 @@ class NegativePool:
         self._scarce: dict[int, array[int]] = {}
 
     def draw(self, count: int, prompt: int) -> list[str]:
-        """Up to `count` responses, none that is true of the prompt and no two with the same key."""
+        """Return up to `count` responses, none that is true of the prompt and no two with the same key."""
         drawn: dict[int, str] = {}
         scarce = self._scarce.get(prompt)
         # With no more eligible responses than are wanted, there is nothing to choose.
@@ -39,22 +41,22 @@ class NegativePool:
 
     def _draw_blindly(self, drawn: dict[int, str], count: int, prompt: int, table: str, size: int) -> None:
         pick = f"SELECT key, response FROM {table} pool WHERE rowid = ? AND {_UNTRUE}"
-        for _ in range(_PATIENCE):
-            if found := self._database.execute(pick, (self._below(size) + 1, prompt)).fetchone():
+        for _ in range(_MOST_BLIND_DRAWS):
+            if found := self._database.execute(pick, (self._random_below(size) + 1, prompt)).fetchone():
                 drawn.setdefault(*found)
                 if len(drawn) == count:
                     return
 
     def _draw_from_list(self, drawn: dict[int, str], count: int, prompt: int) -> None:
-        """Listing reads every distinct response, so it is done once for all the rows of a prompt."""
+        """Draw from a list of the prompt's eligible responses, which is slow to make and so is kept."""
         table = self._distinct[0]
         if prompt not in self._scarce:
             listed = self._database.execute(f"SELECT rowid FROM {table} pool WHERE {_UNTRUE} ORDER BY rowid", [prompt])
             self._scarce[prompt] = array("I", (rowid for (rowid,) in listed))
         eligible = self._scarce[prompt]
-        # A shuffle that stops as soon as there are enough.
+        # This is a shuffle that stops as soon as there are enough.
         for at in range(len(eligible)):
-            other = at + self._below(len(eligible) - at)
+            other = at + self._random_below(len(eligible) - at)
             eligible[at], eligible[other] = eligible[other], eligible[at]
             found = self._database.execute(f"SELECT key, response FROM {table} WHERE rowid = ?", [eligible[at]])
             drawn.setdefault(*found.fetchone())
@@ -63,7 +65,7 @@ class NegativePool:
 
     @cached_property
     def _distinct(self) -> tuple[str, int]:
-        """The name and the size of a table that has each response once."""
+        """Make a table that has each response once, and return its name and size."""
         name = f"{self._table}_distinct"
         self._database.execute(
             f"CREATE TABLE {name} AS SELECT key, response, MIN(rowid) AS first FROM {self._table} "
@@ -71,6 +73,6 @@ class NegativePool:
         )
         return name, self._database.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0]
 
-    def _below(self, limit: int) -> int:
+    def _random_below(self, limit: int) -> int:
         # random() is the one method whose sequence Python promises to keep from version to version.
         return int(self._random.random() * limit)

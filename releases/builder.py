@@ -1,0 +1,101 @@
+"""The job that freezes a release: each task's writer fills a draft, which is then stored for good."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from django.utils import timezone
+
+from crowd.filters.defaults import is_dummy_rule
+from crowd.filters.hits import matcher_for
+from crowd.privacy.withdrawal import withdrawn_workers
+from jobs.context import JobContext, JobFailed, sub_progress
+from jobs.files import checksum_and_size, store_files
+from jobs.registry import JobType
+from releases.collection import collection_record
+from releases.draft import Draft, ReleaseStats, open_draft
+from releases.manifest import build_manifest, manifest_text, without_private_text
+from releases.models import LEFT_OUT, MANIFEST, MEDIA_INDEX, SPLITS, Release, split_file
+from releases.near_duplicates import NearDuplicateCounts
+from releases.writers import TaskWriter, Written, writers_for
+
+
+class _WorkerWithdrew(Exception):
+    """A worker withdrew after their answers were read."""
+
+
+def _freeze(context: JobContext) -> dict[str, Any]:
+    release = Release.objects.select_related("project", "rule_set").get(job=context.job)
+    # An earlier attempt may have died between freezing it and saying so.
+    manifest = release.manifest
+    while not manifest:
+        with suppress(_WorkerWithdrew):
+            manifest = _build(context, release)
+    rows = {task: sum(split["rows"] for split in entry["splits"].values()) for task, entry in manifest["tasks"].items()}
+    return {"release": release.pk, "rows": rows, "warnings": manifest["warnings"]}
+
+
+def _build(context: JobContext, release: Release) -> dict[str, Any]:
+    began, matcher, writers = timezone.now(), matcher_for(release.rule_set), writers_for(release.project)
+
+    # The rules are run afresh, so a release never depends on how far a filter job has come.
+    def rule_against(field: str, text: str) -> str:
+        hits = matcher.hits(field, text)
+        return hits[0] if len(hits) == 1 else min(hits, key=lambda name: not is_dummy_rule(name), default="")
+
+    def require_no_withdrawal() -> None:
+        withdrawn = withdrawn_workers().filter(state_changed_at__gte=began)
+        if any(worker.pk in draft.survey.contributors for worker in withdrawn):
+            raise _WorkerWithdrew
+
+    with open_draft(context, release) as draft:
+        if release.group_near_duplicates:
+            draft.survey.near_duplicates = NearDuplicateCounts()
+        tasks: dict[str, Written] = {}
+        share = 0.95 / len(writers)
+        for number, writer in enumerate(writers):
+            written = writer.write(
+                draft, rule_against, sub_progress(context.progress, number * share, (number + 1) * share)
+            )
+            tasks |= {writer.task: written} if isinstance(written, Written) else written
+        if not draft.survey.origins:
+            raise JobFailed(_why_empty(draft.survey, writers))
+        more = {"collection": collection_record(release.project)}
+        return save_release(context, draft, tasks, more, require_no_withdrawal)
+
+
+def save_release(
+    context: JobContext,
+    draft: Draft,
+    tasks: Mapping[str, Written],
+    more: Mapping[str, Any],
+    last_check: Callable[[], None] = lambda: None,
+) -> dict[str, Any]:
+    """Store a draft's files and return its manifest, with `more` in it. `last_check` runs in the final transaction."""
+    release, folder, stats = draft.release, draft.folder, draft.survey
+    draft.close()
+    manifest = without_private_text(build_manifest(release, stats, tasks) | dict(more), release)
+    manifest["media_files"] = stats.write_media_index(folder)
+    names = [split_file(task, split) for task in tasks for split in SPLITS] + [MEDIA_INDEX, LEFT_OUT]
+    names += [name for written in tasks.values() for name in written.files]
+    manifest["files"] = {name: checksum_and_size(folder / name) for name in names}
+    (folder / MANIFEST).write_text(manifest_text(manifest), encoding="utf-8")
+    with store_files(folder, [MANIFEST, *names], f"releases/{release.pk}") as files, context.commit():
+        last_check()
+        Release.objects.filter(pk=release.pk).update(manifest=manifest, files=files, contributors=stats.contributors)
+    return manifest
+
+
+def _why_empty(stats: ReleaseStats, writers: Sequence[TaskWriter]) -> str:
+    if not any(stats.left_out.values()):
+        return "The project has no responses yet. Collect or import some, then make a new release."
+    causes = ", ".join(
+        f"{task}: {count:,} {cause.replace('_', ' ')}"
+        for task, counts in stats.left_out.items()
+        for cause, count in counts.items()
+    )
+    advice = [writer.advice_when_empty for writer in writers if writer.advice_when_empty]
+    return " ".join([f"Every response was left out ({causes}).", *advice])
+
+
+FREEZE = JobType("release", _freeze, open_to_researchers=True)

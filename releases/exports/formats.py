@@ -1,0 +1,94 @@
+"""The export formats that every task has: a Hugging Face folder of Parquet files, JSONL, and CSV for spreadsheets."""
+
+import csv
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from formats.csv_export import escape_formula
+from jobs.files import chunked
+from releases.exports.metadata import DataFile
+from releases.exports.packing import Export, export_format
+from releases.models import MANIFEST, SPLITS, split_file
+from releases.outputs import require_publish_extra
+from releases.writers import writer_of
+
+_EXCEL_ROWS = 1_048_575
+
+
+def _write_parquet(export: Export) -> None:
+    require_publish_extra("pyarrow")
+    import pyarrow
+    from pyarrow import parquet
+
+    scalars = {"text": pyarrow.string, "whole": pyarrow.int64, "number": pyarrow.float64, "truth": pyarrow.bool_}
+
+    def arrow_type(kind: Any) -> Any:
+        if isinstance(kind, list):
+            return pyarrow.list_(arrow_type(kind[0]))
+        if isinstance(kind, Mapping):
+            return pyarrow.struct({name: arrow_type(field) for name, field in kind.items()})
+        return scalars[kind]()
+
+    draft = export.output.scratch / "draft.parquet"
+    # `datasets` refuses a split without rows, so those get no file.
+    for task, split in export.frozen.parts():
+        writer, path = writer_of(task), f"data/{task}/{split}.parquet"
+        schema = pyarrow.schema(arrow_type(writer.columns))
+        with parquet.ParquetWriter(draft, schema, compression="zstd") as table:
+            for group in chunked(export.typed_rows(task, split), writer.rows_per_parquet_group):
+                table.write_table(pyarrow.Table.from_pylist(group, schema))
+        with draft.open("rb") as file:
+            export.archive.add(path, iter(partial(file.read, 1 << 18), b""))
+        export.data_files.append(DataFile(task, split, path, writer.columns))
+    export.add_manifest()
+
+
+def _write_jsonl(export: Export) -> None:
+    frozen = export.frozen
+    split_files = [split_file(task, split) for task in frozen.tasks for split in SPLITS]
+    skipped = tuple(folder for task in frozen.tasks for folder in writer_of(task).export_folders)
+
+    def blocks(name: str) -> Iterator[bytes]:
+        for block in frozen.blocks(name):
+            if name in split_files:
+                export.rows += block.count(b"\n")
+            export.report_progress()
+            yield block
+
+    for name in sorted(frozen.release.files):
+        if name != MANIFEST and not name.startswith(skipped):
+            export.archive.add(name, blocks(name))
+    export.add_manifest()
+    for task, split in frozen.parts():
+        writer = writer_of(task)
+        columns = writer.jsonl_columns(next(frozen.rows(task, split)))
+        export.data_files.append(DataFile(task, split, split_file(task, split), columns, writer.jsonl_is_loadable))
+
+
+def _write_csv(export: Export) -> None:
+    for task, split in export.frozen.parts():
+        writer, name, written = writer_of(task), f"{task}/{split}.csv", 0
+        header = writer.csv_header(split)
+        with export.archive.text_file(name) as file:
+            # Without a byte order mark, Excel reads UTF-8 as the local encoding.
+            file.write("\ufeff")
+            table = csv.writer(file)
+            table.writerow(header)
+            for row in export.typed_rows(task, split):
+                for cells in writer.csv_rows(row):
+                    safe = [escape_formula(cell) if isinstance(cell, str) else cell for cell in cells]
+                    table.writerow((safe + [""] * len(header))[: len(header)])
+                    written += 1
+        if written > _EXCEL_ROWS:
+            export.warnings.append(f"{name} has {written:,} rows, and Excel shows only the first {_EXCEL_ROWS:,}.")
+
+
+HUGGING_FACE = export_format("huggingface", "Hugging Face folder", _write_parquet, "`data/TASK/` has Parquet files.")
+JSONL = export_format("jsonl", "JSONL", _write_jsonl, "`TASK/SPLIT.jsonl` has a row a line, in UTF-8.")
+CSV = export_format(
+    "csv",
+    "CSV for spreadsheets",
+    _write_csv,
+    "`TASK/SPLIT.csv` is for spreadsheets. A text that could run as a formula has an apostrophe before it.",
+)
