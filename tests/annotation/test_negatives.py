@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from releases.negatives import NegativePool
+from annotation.releasing.negatives import NegativePool
 
 
 def one_utterance(rows):
