@@ -1,7 +1,6 @@
-"""How workers are known elsewhere. An app that keeps such ids registers here, so that crowd can show and erase them."""
+"""Finding every name that a worker goes by: their own, their payment details, and a marketplace's id."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
 
 from django.db.models import Q
 
@@ -9,21 +8,7 @@ from crowd.marketplace import marketplace
 from crowd.models import Worker
 from projects.models import Project
 
-
-@dataclass(frozen=True)
-class IdentitySource:
-    # A column's name in whitelist and payout files, such as prolific_id.
-    column: str
-    ids_of: Callable[[Collection[int]], dict[int, str]]
-    # The worker who has this id. One is made if need be, so that a list can be imported before its people arrive.
-    # Raises ValidationError for a malformed id.
-    worker_for: Callable[[str], int]
-
-
-IDENTITY_SOURCES: dict[str, IdentitySource] = {}
-# Each is called with a worker's id, in the transaction that erases their identity.
-ERASERS: list[Callable[[int], None]] = []
-# Each is called with a worker's id just before that transaction, for slow work that needs their name.
+# Each is called with a worker's id just before they are erased, for slow work that needs their name.
 BEFORE_ERASURE: list[Callable[[int], None]] = []
 
 
@@ -31,8 +16,7 @@ def names_of(worker_ids: Collection[int]) -> Iterator[tuple[int, str]]:
     """Yield each name and outside id of these workers, in any project, with its worker's id."""
     yield from Worker.objects.filter(pk__in=worker_ids, erased_at=None).values_list("pk", "name")
     yield from marketplace().given_names().filter(worker__in=worker_ids).values_list("worker", "name")
-    for source in IDENTITY_SOURCES.values():
-        yield from source.ids_of(worker_ids).items()
+    yield from marketplace().ids_of(worker_ids).items()
 
 
 def names_given_to(projects: Iterable[Project], worker_ids: Collection[int]) -> dict[int, set[str]]:

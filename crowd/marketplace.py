@@ -91,11 +91,3 @@ def marketplace() -> Marketplace:
 def unreserved_entries(project: Project) -> Q:
     """Select the entries that a payout may take, as far as the marketplace is concerned."""
     return ~marketplace().reserved_entries(project) & ~marketplace().held_entries(project)
-
-
-def awaited_rewards(project_id: int | None = None, worker_id: int | None = None) -> list[AwaitedReward]:
-    return marketplace().awaited_rewards(project_id, worker_id)
-
-
-def held_without_answer(project: Project, worker_id: int | None = None) -> Q:
-    return marketplace().held_entries(project, worker_id)

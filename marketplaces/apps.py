@@ -5,7 +5,6 @@ class MarketplacesConfig(AppConfig):
     name = "marketplaces"
 
     def ready(self) -> None:
-        from crowd import identities
         from crowd.marketplace import register_marketplace
         from crowd.sweeping import register_sweep_step
         from jobs.registry import register_job_type
@@ -21,9 +20,3 @@ class MarketplacesConfig(AppConfig):
             register_job_type(job_type)
         register_sweep_step(end_abandoned_visits)
         register_sweep_step(finish_group_removals)
-
-        one = EntranceMarketplace()
-        identities.IDENTITY_SOURCES[one.id_column] = identities.IdentitySource(
-            one.id_column, one.ids_of, one.worker_for
-        )
-        identities.ERASERS.append(one.erase_worker)

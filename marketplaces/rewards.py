@@ -77,6 +77,9 @@ def rewards_of_finished_visits(project_id: int | None = None, worker_id: int | N
         pending = pending.filter(entrance__batch__project=project_id)
     if worker_id is not None:
         pending = pending.filter(worker=worker_id)
+    # The next query takes longer to build than this one takes to run, and most projects have no visits.
+    if not pending.exists():
+        return []
     finished = with_amounts(with_answer_counts(pending).filter(FINISHED))
     rows = finished.values_list("worker", "batch__project", "batch", "amount", "earned")
     return [

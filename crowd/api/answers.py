@@ -1,4 +1,4 @@
-"""The search that listing, bulk decisions, the queue and audits share."""
+"""REST routes to search answers and decide on one. Bulk decisions and audits take the same search."""
 
 from typing import Any
 
@@ -14,27 +14,25 @@ from crowd.models import Answer, FilterHit, Verdict
 from crowd.review import decisions
 from crowd.review import search as review
 from crowd.review.queue import next_in_queue
-from crowd.review.search import ANSWER_STATUSES
+from crowd.review.search import ANSWER_STATUSES, MAX_TEXT_LENGTH, MAX_WORKER_NAME_LENGTH
 from jobs.api import StartedJobSerializer
-from projects.api.base import EtagField, MemberProjectField, StaffViewSet
+from projects.api.base import EtagField, MemberProjectField, StaffViewSet, id_field
 from projects.api.permissions import IsAdmin
-
-
-def id_field(**options: Any) -> serializers.IntegerField:
-    return serializers.IntegerField(min_value=1, max_value=2**63 - 1, **options)
 
 
 class SearchSerializer(serializers.Serializer[None]):
     kind = serializers.CharField(required=False)
     batch = id_field(required=False)
     worker = id_field(required=False)
-    worker_name = serializers.CharField(required=False, max_length=200, help_text="Any part of it.")
+    worker_name = serializers.CharField(required=False, max_length=MAX_WORKER_NAME_LENGTH, help_text="Any part of it.")
     item = id_field(required=False)
     review = id_field(required=False, help_text="Only answers that this review was given to.")
     status = serializers.ChoiceField(list(ANSWER_STATUSES), required=False)
     unreviewed = serializers.BooleanField(required=False, help_text="Narrows any other status to the unreviewed.")
     rule = serializers.CharField(required=False, help_text="Only answers that the rule of this name hits.")
-    text = serializers.CharField(required=False, max_length=500, help_text="Any part; width and case are ignored.")
+    text = serializers.CharField(
+        required=False, max_length=MAX_TEXT_LENGTH, help_text="Any part; width and case are ignored."
+    )
     up_to = id_field(required=False, help_text="No answer with a higher id.")
 
     def validate_kind(self, kind: str) -> str:
@@ -136,14 +134,9 @@ class AnswerViewSet(StaffViewSet):
     serializer_class = AnswerSerializer
     permission_classes = [IsAdmin]
 
-    def _read_query(self, serializer_class: type[AnswerSearchSerializer]) -> dict[str, Any]:
-        search = serializer_class(data=self.request.query_params, context=self.get_serializer_context())
-        search.is_valid(raise_exception=True)
-        return dict(search.validated_data)
-
     @extend_schema(parameters=[AnswerSearchSerializer])
     def list(self, request: Request) -> Response:
-        search = self._read_query(AnswerSearchSerializer)
+        search = self.read_query(AnswerSearchSerializer)
         ids = self.paginate_queryset(review.pageable_ids(review.matching_answers(**search)))
         page = review.answers_with_details(search["project"], ids or [])
         return self.get_paginated_response(AnswerSerializer(page, many=True).data)
@@ -155,7 +148,7 @@ class AnswerViewSet(StaffViewSet):
     @action(["get"], detail=False, pagination_class=None)
     def queue(self, request: Request) -> Response:
         """The next unreviewed answers: worker by worker, the most suspect first."""
-        search = self._read_query(QueueSerializer)
+        search = self.read_query(QueueSerializer)
         project, count = search.pop("project"), search.pop("count")
         answers = review.answers_with_details(project, next_in_queue(project, search, count))
         return Response(AnswerSerializer(answers, many=True).data)

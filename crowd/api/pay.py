@@ -10,13 +10,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd.api.answers import id_field
 from crowd.models import Batch, EntryKind, LedgerEntry, Payout
 from crowd.pay import balances, bonuses, file_payouts, ledger
 from crowd.pay.bonuses import MAX_WORKERS
 from crowd.pay.file_payouts import payout_download
 from crowd.pay.ledger import ledger_download
-from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet, id_field
 from projects.api.permissions import IsAdmin
 from projects.etags import etag_of
 from projects.models import Project
@@ -123,7 +122,7 @@ class LedgerViewSet(StaffViewSet):
     def balances(self, request: Request, pk: str) -> Response:
         """Of each worker who has a ledger entry, the most payable first."""
         found: Any = balances.filter_balances(
-            balances.balances_of(self.get_object()), **self._search(BalanceSearchSerializer)
+            balances.balances_of(self.get_object()), **self.read_query(BalanceSearchSerializer)
         )
         return self.get_paginated_response(BalanceSerializer(self.paginate_queryset(found), many=True).data)
 
@@ -160,12 +159,7 @@ class LedgerViewSet(StaffViewSet):
         return Response({"entries": added, "duplicate": done.duplicate}, status=200 if done.duplicate else 201)
 
     def _entries(self, project: Project) -> QuerySet[LedgerEntry]:
-        return ledger.matching_entries(project, **self._search(EntrySearchSerializer))
-
-    def _search(self, serializer_class: type[serializers.Serializer[None]]) -> dict[str, Any]:
-        search = serializer_class(data=self.request.query_params)
-        search.is_valid(raise_exception=True)
-        return dict(search.validated_data)
+        return ledger.matching_entries(project, **self.read_query(EntrySearchSerializer))
 
 
 class PayoutSelectionSerializer(serializers.Serializer[None]):

@@ -10,7 +10,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.access import whitelists_seen_by
-from crowd.api.answers import id_field
 from crowd.models import Batch, Whitelist
 from crowd.review.promotion import (
     MIN_REVIEWED_BOUNDS,
@@ -21,7 +20,7 @@ from crowd.review.promotion import (
     promote,
     worker_tallies,
 )
-from projects.api.base import EtagField, MemberProjectField, StaffViewSet
+from projects.api.base import EtagField, MemberProjectField, StaffViewSet, id_field
 from projects.api.permissions import IsAdmin
 from projects.models import Project
 

@@ -10,7 +10,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd.api.answers import DecisionSerializer, StrictSearchSerializer, id_field
+from crowd.api.answers import DecisionSerializer, StrictSearchSerializer
 from crowd.models import AuditEntry, QualityAudit, Review
 from crowd.models.review import MAX_AUDIT_NAME_LENGTH
 from crowd.review import audits
@@ -19,7 +19,7 @@ from crowd.review.decisions import MAX_ANSWERS_AT_ONCE, decide_many, preview_man
 from crowd.review.effects import ReviewEffect
 from crowd.review.undo import preview_undo, undo_review, with_review_sizes
 from jobs.models import Job
-from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet, id_field
 from projects.api.permissions import IsAdmin
 from projects.errors import invalid
 

@@ -13,7 +13,6 @@ from crowd.marketplace import marketplace
 from crowd.models import Batch, Lease, LedgerEntry, Worker
 from formats.csv_export import spreadsheet_csv
 from formats.money import to_major
-from projects.actions import AMOUNT_KEEPERS
 from projects.models import Project
 
 _FILE_COLUMNS = (
@@ -96,6 +95,3 @@ def has_recorded_amounts(project: Project) -> bool:
         or Lease.objects.filter(batch__project=project, rate__gt=0).exists()
         or marketplace().has_rewards(project)
     )
-
-
-AMOUNT_KEEPERS.append(has_recorded_amounts)

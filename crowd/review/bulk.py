@@ -20,7 +20,7 @@ from crowd.work.screening import CHUNK
 from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.models import UNFINISHED, Job
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from projects.actions import lock_project
 from projects.errors import Conflict
 from projects.etags import require_etag
@@ -104,4 +104,4 @@ def _run_decide(context: JobContext) -> dict[str, Any]:
     return {"answers": review.answers.count()}
 
 
-DECIDE = register_job_type(JobType("decide", _run_decide))
+DECIDE = JobType("decide", _run_decide)

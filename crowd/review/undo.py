@@ -14,7 +14,7 @@ from crowd.review.effects import ReviewedAnswer, ReviewEffect, effect_of_undo
 from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.models import Job
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from projects.actions import lock_project
 from projects.errors import Conflict
 from projects.etags import require_etag
@@ -66,4 +66,4 @@ def _run_undo(context: JobContext) -> dict[str, Any]:
     return {"answers": review.answers.count()}
 
 
-UNDO_REVIEW = register_job_type(JobType("undo_review", _run_undo))
+UNDO_REVIEW = JobType("undo_review", _run_undo)

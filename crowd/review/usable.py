@@ -1,4 +1,4 @@
-"""Whether an answer counts, filters aside. Screening and releases both ask here."""
+"""Whether an answer is usable, apart from filters. Screening and releases both use this one rule."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,16 +10,20 @@ from crowd.models import Verdict, WorkerState
 AWAITING_REVIEW = Q(hold__gt="", decision=None)
 # What `Answer.decided_as` can be.
 DECIDED_AS = ["", *Verdict.values]
-# True of every answer. It lets a count use the index that starts with the verdict.
+# This is true of every answer, but lets a count use the index that starts with the verdict.
 EVERY_VERDICT = Q(decided_as__in=DECIDED_AS)
 
-# What `why_unusable` takes, as lookups from an answer.
 USABILITY_COLUMNS = ("decision__verdict", "hold", "worker__state", "item__removed")
 
-_BY_VERDICT: dict[str, str] = {Verdict.EXCLUDE: "excluded", Verdict.REJECT: "rejected", Verdict.RETURN: "returned"}
+_REASON_BY_VERDICT: dict[str, str] = {
+    Verdict.EXCLUDE: "excluded",
+    Verdict.REJECT: "rejected",
+    Verdict.RETURN: "returned",
+}
 
 
 def why_unusable(columns: Sequence[Any]) -> str | None:
+    """Return why an answer does not count, from its `USABILITY_COLUMNS`, or None if it does."""
     verdict, hold, worker_state, item_removed = columns
     if worker_state == WorkerState.WITHDRAWN:
         return "withdrawn"
@@ -27,4 +31,4 @@ def why_unusable(columns: Sequence[Any]) -> str | None:
         return "item_removed"
     if verdict is None:
         return "awaiting_review" if hold else None
-    return _BY_VERDICT.get(verdict)
+    return _REASON_BY_VERDICT.get(verdict)

@@ -53,12 +53,6 @@ class VisitsPreviewSerializer(serializers.Serializer[VisitsPreview]):
     etag = EtagField(lambda effect: effect.facts)
 
 
-def read_query(request: Request, serializer_class: type[serializers.Serializer[None]]) -> dict[str, Any]:
-    query = serializer_class(data=request.query_params)
-    query.is_valid(raise_exception=True)
-    return dict(query.validated_data)
-
-
 @extend_schema_field(int)
 class MemberBatchField(serializers.PrimaryKeyRelatedField[Batch]):
     default_error_messages = {"does_not_exist": "None of your projects has a batch with the id {pk_value}."}
@@ -181,7 +175,7 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
     @extend_schema(parameters=[VisitSearchSerializer], responses=VisitSerializer(many=True))
     @action(["get"], detail=True)
     def visits(self, request: Request, pk: str) -> Response:
-        entrance, search = self.get_object(), read_query(request, VisitSearchSerializer)
+        entrance, search = self.get_object(), self.read_query(VisitSearchSerializer)
         visits = with_answer_counts(entrance.visits.filter(**search)).order_by("id")
         return self.get_paginated_response(VisitSerializer(self.paginate_queryset(visits), many=True).data)
 
@@ -197,7 +191,7 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
     @rewards.mapping.get
     def preview_rewards(self, request: Request, pk: str) -> Response:
         """What settling these visits by hand would do."""
-        entrance, query = self.get_object(), read_query(request, RewardsChoiceSerializer)
+        entrance, query = self.get_object(), self.read_query(RewardsChoiceSerializer)
         return Response(VisitsPreviewSerializer(preview_settlement(entrance, query["visits"], query["paid"])).data)
 
     @extend_schema(request=EtagSerializer, responses=ChangedVisitsSerializer)

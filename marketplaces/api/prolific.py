@@ -14,7 +14,6 @@ from marketplaces.api.entrances import (
     OfEntranceViewSet,
     VisitsPreviewSerializer,
     id_list_field,
-    read_query,
 )
 from marketplaces.models import BonusPayment, BonusState, Entrance, ParticipantGroup, ProlificAccount
 from marketplaces.prolific import groups
@@ -111,7 +110,7 @@ class StudyViewSet(StaffViewSet):
     @approve.mapping.get
     def preview_approval(self, request: Request, pk: str) -> Response:
         """The visits that an approval would send to Prolific, and their rewards."""
-        entrance, query = self.get_object(), read_query(request, ApprovalChoiceSerializer)
+        entrance, query = self.get_object(), self.read_query(ApprovalChoiceSerializer)
         return Response(VisitsPreviewSerializer(preview_approval(entrance, query.get("visits"))).data)
 
     @extend_schema(responses=BonusesOwedSerializer)

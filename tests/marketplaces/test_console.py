@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from crowd.models import Worker
 from crowd.workers.whitelists import create_whitelist
-from frontend.console.marketplaces import urls as console_urls
+from frontend.console.urls import within_project
 from marketplaces.models import BonusPayment, Entrance, LinkFile, ParticipantGroup, Reconciliation
 from projects.models import Staff
 from testkit.entrances import LinkEntrance
@@ -45,7 +45,8 @@ def world(lab, study):
     paths = {
         f"/console/projects/{lab.project}/"
         + re.sub(r"<id:(\w+)_id>", lambda part, one=one: str(by_name.get(part[1], one.id)), str(route.pattern))
-        for route in console_urls.within_project
+        for route in within_project
+        if route.lookup_str.startswith("frontend.console.marketplaces.")
         for one in (task, study)
     }
     ids["entrances"] = study.id

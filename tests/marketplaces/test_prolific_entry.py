@@ -4,9 +4,9 @@ import time
 import pytest
 from django.core.cache import cache
 
-from crowd.identities import IDENTITY_SOURCES
 from crowd.models import Batch, ConsentText, Onboarding, OnboardingResult, Worker
 from marketplaces.models import Visit
+from marketplaces.prolific.participants import worker_for_participant
 from projects.models import Staff
 from testkit.entrances import code_on, new_browser
 from tests.marketplaces.prolific_server import new_id, new_key
@@ -37,7 +37,7 @@ def test_a_participant_works_and_is_sent_back_with_the_same_code_each_time(study
 
 def test_one_participant_is_one_worker_however_often_they_submit(lab, study, prolific, transactional_db):
     participant = new_id()
-    listed = IDENTITY_SOURCES["prolific_id"].worker_for(f" {participant.upper()}")
+    listed = worker_for_participant(f" {participant.upper()}")
     assert [study.complete(study.submission(participant)).id for _ in range(2)] == [listed, listed]
     assert study.visits("outcome", "answers") == [("completed", 2)] * 2
     assert participant not in Worker.objects.get().name

@@ -5,13 +5,13 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from crowd.identities import IDENTITY_SOURCES
 from crowd.models import ProjectBlock, Worker
 from crowd.privacy.withdrawal import withdraw
 from crowd.tasks import sweep
 from crowd.workers.whitelists import add_to_whitelist, create_whitelist, remove_from_whitelist
 from jobs.models import Job
 from marketplaces.models import GroupMember
+from marketplaces.prolific.participants import worker_for_participant
 from projects.models import AuditEvent, Staff
 from tests.marketplaces.prolific_server import API_TOKEN, new_id
 from tests.marketplaces.support import save_token
@@ -28,7 +28,7 @@ class Group:
         self.path = f"participant-groups/{made['id']}/"
 
     def list(self, *participants):
-        workers = [IDENTITY_SOURCES["prolific_id"].worker_for(one) for one in participants]
+        workers = [worker_for_participant(one) for one in participants]
         add_to_whitelist(None, self.whitelist, workers)
         return workers
 
@@ -48,8 +48,8 @@ def database():
     return dump.getvalue()
 
 
-def test_a_sync_adds_and_removes_but_leaves_others_alone(lab, group, prolific, settings):
-    settings.PROLIFIC_PEOPLE_PER_REQUEST = 2
+def test_a_sync_adds_and_removes_but_leaves_others_alone(lab, group, prolific, monkeypatch):
+    monkeypatch.setattr("marketplaces.prolific.client.PEOPLE_PER_REQUEST", 2)
     stays, dropped, blocked, added_on_prolific = (new_id() for _ in range(4))
     group.members.add(added_on_prolific)
     workers = group.list(stays, dropped, blocked)

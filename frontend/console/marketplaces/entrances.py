@@ -100,13 +100,13 @@ def render_entrance_page(request: HttpRequest, template: str, entrance: Entrance
 
 
 def ticked_ids(request: HttpRequest, name: str) -> list[int]:
-    return [int(value) for value in request.POST.getlist(name) if value.isdecimal() and len(value) <= 18]
+    return [one for one in map(parse_id, request.POST.getlist(name)) if one is not None]
 
 
 @admin_page
 def entrance_list(request: StaffRequest, project: Project) -> HttpResponse:
     entrances = Entrance.objects.filter(batch__project=project).select_related("batch").order_by("-id")
-    batch = project.batches.filter(pk=parse_id(request.GET.get("batch", ""))).first()
+    batch = project.batches.filter(pk=parse_id(request.GET.get("batch", "")) or 0).first()
     context = {
         "project": project,
         "batch": batch,

@@ -2,7 +2,6 @@
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
@@ -92,7 +91,7 @@ def reconciliation_detail(request: StaffRequest, project: Project, reconciliatio
         counts=[
             (finding, reconciliation.counts[finding]) for finding in FINDING_NOTES if finding in reconciliation.counts
         ],
-        page=Paginator(rows, 100).get_page(request.GET.get("page")),
+        page=paginate(request, rows, 100),
         payable=len(effect.visits),
     )
 

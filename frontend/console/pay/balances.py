@@ -7,7 +7,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
@@ -19,7 +18,7 @@ from crowd.models import Batch, EntryKind, Worker
 from crowd.models.pay import MAX_NOTE_LENGTH
 from crowd.pay import balances, bonuses
 from formats.money import format_money
-from frontend.console.base import StaffRequest, admin_page
+from frontend.console.base import StaffRequest, admin_page, paginate
 from frontend.console.forms import MoneyField, bind_form, confirmation_page, errors_shown_in, is_confirmed, posted_etag
 from projects.errors import invalid
 from projects.etags import etag_of
@@ -125,7 +124,7 @@ def balances_page(request: StaffRequest, project: Project) -> HttpResponse:
     search = BalanceSearchForm(request.GET, label_suffix="")
     search.full_clean()
     everyone, figures = balances.balances_of(project), project_figures(project)
-    page = Paginator(balances.filter_balances(everyone, **search.cleaned_data), 25).get_page(request.GET.get("page"))
+    page = paginate(request, balances.filter_balances(everyone, **search.cleaned_data), 25)
     ticked = request.POST.getlist("workers")
     rows = [
         (

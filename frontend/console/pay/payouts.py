@@ -5,7 +5,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -59,7 +58,7 @@ class PayoutSelectionForm(forms.Form):
 def _payments_context(request: StaffRequest, payments: list[file_payouts.Payment]) -> dict[str, Any]:
     largest_first = sorted(payments, key=lambda payment: -payment.amount)
     return {
-        "page": Paginator(largest_first, 100).get_page(request.GET.get("page")),
+        "page": paginate(request, largest_first, 100),
         "total": sum(payment.amount for payment in payments),
         "erased": sum(bool(payment.worker.erased_at) for payment in payments),
     }

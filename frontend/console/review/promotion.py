@@ -5,7 +5,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -20,7 +19,7 @@ from crowd.review.promotion import (
     worker_tallies,
 )
 from crowd.workers.whitelists import whitelist_facts
-from frontend.console.base import StaffRequest, admin_page
+from frontend.console.base import StaffRequest, admin_page, paginate
 from frontend.console.forms import posted_etag
 from frontend.console.whitelists import whitelist_choices
 from projects.models import Project, Staff
@@ -68,7 +67,7 @@ def pilot(request: StaffRequest, project: Project) -> HttpResponse:
         context["target_facts"] = whitelist_facts(whitelist)
     else:
         found = worker_tallies(project, batch.pk if batch else None)
-    page = Paginator(found, 100).get_page(request.GET.get("page"))
+    page = paginate(request, found, 100)
     listed_on = defaultdict(list)
     memberships = WhitelistMember.objects.filter(
         worker__in=[tally.worker for tally in page], whitelist__in=whitelists_seen_by(request.user)

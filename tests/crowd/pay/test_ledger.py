@@ -5,7 +5,6 @@ import pytest
 
 from crowd.models import LedgerEntry
 from crowd.pay import bonuses
-from crowd.pay import ledger as downloads
 from projects.models import AuditEvent
 from tests.support.pay import adjust, balance, change, csv_rows, decide, erase, ledger, owner, project_of, work
 from tests.support.races import at_once
@@ -80,7 +79,7 @@ def test_the_ledger_is_filtered_and_its_days_are_the_projects(lab):
 
 
 def test_the_ledger_file_has_one_bom_numbers_as_numbers_and_text_as_text(lab, monkeypatch):
-    monkeypatch.setattr(downloads, "_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("crowd.pay.ledger._ROWS_AT_ONCE", 2)
     worker = lab.worker()
     for note in ("=1+1", '①髙〜😀, "and"\na line', "NA"):
         adjust(lab, "corrections", [worker], -105, note=note)

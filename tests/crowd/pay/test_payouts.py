@@ -4,9 +4,9 @@ from collections import Counter
 import pytest
 from django.db import IntegrityError, connection
 
-from crowd import identities
 from crowd.models import Payout, PayoutLine, Worker
 from crowd.pay import file_payouts, payouts
+from marketplaces.models import ProlificParticipant
 from projects.errors import Conflict
 from testkit.entrances import LinkEntrance
 from testkit.polling import eventually
@@ -120,18 +120,17 @@ def test_a_file_leaves_a_marketplaces_money_and_payouts_alone(lab):
 
 
 @pytest.mark.parametrize(("language", "money"), [("en", ("12.05", "1205", "USD")), ("ja", ("1205", "1205", "JPY"))])
-def test_the_file_suits_a_spreadsheet_and_never_changes(lab, monkeypatch, language, money):
+def test_the_file_suits_a_spreadsheet_and_never_changes(lab, language, money):
     lab, names = lab.another_project(language), ["=1+1", '髙橋, "①"😀', "@home"]
     workers = lab.workers(3)
     for worker, name in zip(workers, names, strict=True):
         Worker.objects.filter(pk=worker.id).update(name=name)
-    source = identities.IdentitySource("market_id", lambda ids: {workers[0].id: "+abc"}, int)
-    monkeypatch.setitem(identities.IDENTITY_SOURCES, source.column, source)
+    ProlificParticipant.objects.create(worker_id=workers[0].id, participant_id="+abc")
     adjust(lab, "bonuses", workers, 1205)
     payout = pay_out(lab)
     content = download(lab, payout).content
     rows = csv_rows(content)
-    assert [(row["name"], row["market_id"]) for row in rows] == [("'=1+1", "'+abc"), (names[1], ""), ("'@home", "")]
+    assert [(row["name"], row["prolific_id"]) for row in rows] == [("'=1+1", "'+abc"), (names[1], ""), ("'@home", "")]
     assert {(row["amount"], row["amount_minor"], row["currency"]) for row in rows} == {money}
     adjust(lab, "corrections", workers, -5, note="Later")
     lab.api.post(f"payouts/{payout['id']}/paid/")

@@ -98,6 +98,7 @@ def test_five_answers_reviewed_twice_each_are_five_rows(lab, reviewer, staff_api
 @pytest.fixture
 def few_at_once(monkeypatch):
     monkeypatch.setattr(bulk, "MAX_ANSWERS_AT_ONCE", 3)
+    monkeypatch.setattr("crowd.review.undo.MAX_ANSWERS_AT_ONCE", 3)
     monkeypatch.setattr(bulk, "CHUNK", 2)
 
 

@@ -26,6 +26,7 @@ def base(lab):
 @pytest.fixture
 def by_a_job(monkeypatch):
     monkeypatch.setattr(bulk, "MAX_ANSWERS_AT_ONCE", 1)
+    monkeypatch.setattr("crowd.review.undo.MAX_ANSWERS_AT_ONCE", 1)
 
 
 def two_hits_among_five(lab):

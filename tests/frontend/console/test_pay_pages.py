@@ -3,7 +3,7 @@ import re
 import pytest
 
 from crowd.models import Consent, ConsentText, Payout, Worker
-from frontend.console.pay import urls
+from frontend.console.urls import within_project
 from tests.support.console import Tab, signed_in
 from tests.support.pay import adjust, balance, change, csv_rows, erase, owner, pay_out, project_of, work
 
@@ -27,7 +27,8 @@ def test_pay_is_for_the_projects_own_admins_and_shows_text_as_text(lab, base, st
     adjust(lab, "bonuses", [worker], 5, note=MARKUP)
     change(lab, wage_floor=10**6)
     ids = {"<id:worker_id>": str(worker.id), "<id:payout_id>": str(payout)}
-    pages = [base + re.sub(r"<.+?>", lambda part: ids[part[0]], str(one.pattern)) for one in urls.within_project]
+    routes = [one for one in within_project if ".pay." in one.lookup_str or one.name == "project_settings"]
+    pages = [base + re.sub(r"<.+?>", lambda part: ids[part[0]], str(one.pattern)) for one in routes]
     replies = [signed_in().get(page) for page in [*pages, base, f"{base}batches/{batch}/"] if "file" not in page]
     assert {reply.status_code for reply in replies} == {200, 405}
     assert not any(MARKUP in reply.text for reply in replies)
