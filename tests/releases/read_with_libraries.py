@@ -1,4 +1,4 @@
-"""`python consumers.py FOLDER`: prints what other people's libraries read from unpacked exports."""
+"""`python read_with_libraries.py FOLDER`: prints what other people's libraries read from unpacked exports."""
 
 import json
 import os
