@@ -6,7 +6,6 @@ import pytest
 from django.core.files.storage import default_storage
 from django.core.management import call_command
 
-from crowd import identities
 from crowd.models import Answer, Item, Lease, LedgerEntry, Participant, WhitelistChange, Worker
 from crowd.pay.payouts import create_payout, mark_paid
 from crowd.privacy.name_erasure import NameOccurrences
@@ -17,10 +16,10 @@ from crowd.work.screening import screen_all_projects
 from crowd.workers.invitations import issue_extra_token
 from crowd.workers.whitelists import add_to_whitelist, create_whitelist
 from jobs.models import Job
+from marketplaces.models import ProlificParticipant
 from projects.models import AuditEvent, audit
 from releases import freezing
 from releases.models import Release
-from testkit import lab as support
 from tests.annotation.gaze_marks import ANN, ANN_NEARBY, Marking
 from tests.support.console import Tab, signed_in
 from tests.support.races import at_once
@@ -102,18 +101,16 @@ def test_a_release_that_is_being_frozen_starts_again_without_them(lab, dialogue,
 
 
 @pytest.mark.parametrize("name", ["Hanako O'Neil", "山田花子"])
-def test_no_trace_of_who_they_were_is_left(lab, owner, project, monkeypatch, name):
+def test_no_trace_of_who_they_were_is_left(lab, owner, project, name):
     batch = lab.batch(pictures=2, rate=5)
-    worker, bystander = support.WorkerClient(lab.api, lab.api.post("workers/", {"name": name})), lab.worker()
-    elsewhere = {worker.id: "5f0c0ffee5f0c0ffee5f0c0f"}
-    source = identities.IdentitySource("site_id", lambda ids: elsewhere, int)
-    monkeypatch.setitem(identities.IDENTITY_SOURCES, "site_id", source)
-    monkeypatch.setattr("crowd.privacy.withdrawal.ERASERS", [elsewhere.pop])
+    worker, bystander = lab.worker(name), lab.worker()
+    marketplace_id = "5f0c0ffee5f0c0ffee5f0c0f"
+    ProlificParticipant.objects.create(worker_id=worker.id, participant_id=marketplace_id)
     second_way_in = lab.api.as_holder_of(issue_extra_token(Worker.objects.get(pk=worker.id)))
     decide(owner, Answer.objects.get(pk=worker.answer(batch)), "accept", f"Well done, {name}!")
     worker.api.post(f"leases/{worker.claim(batch)['lease']}/draft/", {"draft": {"text": "My own address is"}})
     add_to_whitelist(owner, create_whitelist(owner, "Good"), [worker.id], f"{name} asked")
-    audit(owner, "note", names=[f"{name}さん", bystander.name], id=elsewhere[worker.id])
+    audit(owner, "note", names=[f"{name}さん", bystander.name], id=marketplace_id)
     Job.objects.update(result={"rows": [{"name": name}]}, title=f"Answers of {name}")
     Participant.objects.update_or_create(project=project, worker_id=bystander.id, defaults={"reasons": [f"As {name}"]})
     ledger = list(LedgerEntry.objects.values())
@@ -125,7 +122,7 @@ def test_no_trace_of_who_they_were_is_left(lab, owner, project, monkeypatch, nam
         f"Withdrawn worker {worker.id}さん",
         bystander.name,
     ]
-    assert elsewhere == {} and list(LedgerEntry.objects.values()) == ledger
+    assert not ProlificParticipant.objects.exists() and list(LedgerEntry.objects.values()) == ledger
     for api in (worker.api, second_way_in):
         api.get("me/record/", 401)
 
