@@ -12,7 +12,7 @@ from crowd.models import Answer, FilterHit, RuleSet
 from crowd.work.screening import CHUNK, update_derived_items
 from jobs.context import JobContext
 from jobs.files import chunked
-from jobs.registry import JobType, register_job_type
+from jobs.registry import JobType
 from projects.actions import lock_project
 from projects.etags import etag_of
 
@@ -97,5 +97,5 @@ def _apply(context: JobContext) -> dict[str, Any]:
     return {"version": rule_set.version, "answers": total, "hits": hit_counts(rule_set)}
 
 
-PREVIEW_RULES = register_job_type(JobType("preview_rules", _preview, queue="short", in_order=False))
-APPLY_RULES = register_job_type(JobType("apply_rules", _apply))
+PREVIEW_RULES = JobType("preview_rules", _preview, queue="short", in_order=False)
+APPLY_RULES = JobType("apply_rules", _apply)

@@ -82,7 +82,7 @@ def test_rest_takes_the_etag_of_the_rules_or_of_a_preview(lab, method, path, bod
 
 
 @pytest.mark.parametrize(("guarded", "added"), [(True, 1), (False, 4)])
-def test_of_rules_added_at_once_none_is_lost_and_one_etag_serves_once(lab, guarded, added):
+def test_of_rules_added_at_once_none_is_lost_and_one_etag_serves_once(lab, guarded, added, transactional_db):
     address, before = f"projects/{lab.project}/rules/", len(names(lab))
     guard = {"etag": lab.api.get(address)["etag"]} if guarded else {}
 
@@ -93,7 +93,7 @@ def test_of_rules_added_at_once_none_is_lost_and_one_etag_serves_once(lab, guard
     assert len(names(lab)) == before + added
 
 
-def test_nothing_is_compiled_or_matched_inside_a_transaction(lab, monkeypatch):
+def test_nothing_is_compiled_or_matched_inside_a_transaction(lab, monkeypatch, transactional_db):
     calls = []
 
     def watch(owner, name):
