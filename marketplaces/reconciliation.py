@@ -140,10 +140,6 @@ def _report_row(finding: RowFinding, visit: Row | None = None, **given: Any) -> 
     return row
 
 
-def count_payable(reconciliation: Reconciliation) -> int:
-    return sum(reconciliation.counts.get(finding, 0) for finding in PAYABLE_FINDINGS)
-
-
 def preview_recording(reconciliation: Reconciliation) -> VisitsPreview:
     visits = reconciliation.entrance.visits.filter(pk__in=_payable_visits(reconciliation))
     unrecorded = visits.exclude(reward_state=RewardState.PAID)
@@ -157,7 +153,7 @@ def _payable_visits(reconciliation: Reconciliation) -> list[int]:
 @transaction.atomic
 def start_recording(actor: Staff, reconciliation: Reconciliation, etag: str | None = None) -> Job:
     """Queue a job that records the rewards of the payable rows as paid."""
-    if not count_payable(reconciliation):
+    if not any(reconciliation.counts.get(finding) for finding in PAYABLE_FINDINGS):
         raise Conflict("nothing_to_record", "No row of this file stands for finished work that is still unpaid.")
     project = lock_project(reconciliation.entrance.batch.project_id)
     require_etag(etag, preview_recording(reconciliation).facts)

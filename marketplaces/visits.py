@@ -85,6 +85,10 @@ def answers_of(visit: Visit) -> QuerySet[Answer]:
     return answers if visit.last_answer is None else answers.filter(pk__lte=visit.last_answer)
 
 
+def _is_full(visit: Visit) -> bool:
+    return answers_of(visit).count() >= visit.wanted
+
+
 def answers_of_outer_visit() -> QuerySet[Answer]:
     """Return the answers of the visit in the enclosing query, for use in a subquery."""
     last = Coalesce(OuterRef("last_answer"), Value(2**62), output_field=BigIntegerField())
@@ -170,7 +174,7 @@ def can_start_again(visit: Visit) -> bool:
 
 def _is_still_wanted(earlier: Visit, entrance: Entrance) -> bool:
     """Return whether a working visit lacks answers, and its marketplace may still be waiting for its code."""
-    if answers_of(earlier).count() >= earlier.wanted:
+    if _is_full(earlier):
         return False
     if earlier.entrance.kind == EntranceKind.PROLIFIC:
         # A new submission to the same study means that Prolific has ended the earlier one.
@@ -200,7 +204,7 @@ def end_visit_if_done(
         return visit
     # A visit that has its answers makes no claim, so that an answer returned for revision cannot hold back its code.
     reason = RefusalReason.VISIT_DONE
-    if answers_of(visit).count() < visit.wanted:
+    if not _is_full(visit):
         # Only a real claim can tell that nothing is left. An item that it finds is theirs when they are back at work.
         claimed = claim(worker, batch_id)
         if isinstance(claimed, Grant):
@@ -216,7 +220,7 @@ def end_visit_if_done(
 
 def completed_or_none(visit: Visit) -> Visit | None:
     """Return the visit with its code, or None unless its work is done."""
-    if visit.outcome == Outcome.WORKING and answers_of(visit).count() >= visit.wanted:
+    if visit.outcome == Outcome.WORKING and _is_full(visit):
         visit = end_visit_if_done(visit.worker, visit.batch_id, visit.pk) or visit
     return visit if visit.outcome == Outcome.COMPLETED else None
 
@@ -261,7 +265,7 @@ def _reset_quota(visit: Visit) -> None:
 
 def end_visit_early(visit: Visit, outcome: Outcome = Outcome.LEFT) -> None:
     """End a visit, as completed if it has all its answers. Needs the worker's lock."""
-    end_visit(visit, Outcome.COMPLETED if answers_of(visit).count() >= visit.wanted else outcome)
+    end_visit(visit, Outcome.COMPLETED if _is_full(visit) else outcome)
 
 
 def end_abandoned_visits() -> None:

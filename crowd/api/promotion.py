@@ -39,7 +39,9 @@ class TallySerializer(serializers.Serializer[Any]):
     accepted = serializers.IntegerField()
     excluded = serializers.IntegerField()
     rejected = serializers.IntegerField()
-    acceptance = serializers.FloatField(allow_null=True, help_text="Accepted, as a fraction of reviewed.")
+    acceptance = serializers.FloatField(
+        source="rate", allow_null=True, help_text="Accepted, as a fraction of reviewed."
+    )
     suspicion = serializers.FloatField()
 
 

@@ -36,8 +36,6 @@ _ACCEPTANCE_COUNTS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Acceptance:
-    """How many of some answers have each verdict."""
-
     answers: int = 0
     accepted: int = 0
     excluded: int = 0
@@ -56,6 +54,7 @@ class Acceptance:
 
     @property
     def rate(self) -> float | None:
+        """Return the accepted share of the reviewed answers. An unread answer says nothing about its writer."""
         return self.accepted / self.reviewed if self.reviewed else None
 
 
@@ -64,7 +63,8 @@ def acceptance_of(answers: QuerySet[Answer]) -> Acceptance:
 
 
 def acceptance_by_batch(answers: QuerySet[Answer]) -> dict[int, Acceptance]:
-    return {row.pop("batch"): Acceptance(**row) for row in answers.values("batch").annotate(**_ACCEPTANCE_COUNTS)}
+    rows = answers.values_list("batch").annotate(**_ACCEPTANCE_COUNTS)
+    return {batch_id: Acceptance(*counts) for batch_id, *counts in rows}
 
 
 def acceptance_of_batch(batch: Batch) -> Acceptance:

@@ -42,8 +42,6 @@ _WEEK, _DAY, _HOUR = timedelta(weeks=1), timedelta(days=1), timedelta(hours=1)
 
 @dataclass(frozen=True)
 class RemainingAnswers:
-    """The answers that a batch has yet to collect."""
-
     # The open, leased and scheduled slots, or for a draft, those that opening it would make.
     slots: int
     # The answers for items that a followed batch has yet to yield, if all of them turn out usable.

@@ -38,8 +38,6 @@ class AdjustmentResult:
 
 @dataclass(frozen=True)
 class AdjustmentPreview:
-    """What a bonus or correction would add to the ledger."""
-
     worker_ids: list[int]
     amount: int
     currency: str

@@ -13,13 +13,10 @@ from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
 
 
-def flags_of(project: Project) -> QuerySet[Flag]:
-    return Flag.objects.filter(item__project=project)
-
-
 def flagged_item_ids(project: Project, state: str) -> QuerySet[Flag, int]:
     """Return the ids of the items with flags in this state, the most reported first."""
-    items = flags_of(project).filter(state=state).values("item").annotate(count=Count("pk"), latest=Max("pk"))
+    flags = Flag.objects.filter(item__project=project, state=state)
+    items = flags.values("item").annotate(count=Count("pk"), latest=Max("pk"))
     return items.order_by("-count", "-latest").values_list("item", flat=True)
 
 

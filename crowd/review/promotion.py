@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Count, Sum
 
 from crowd.access import blocked_in
+from crowd.dashboard.answer_stats import Acceptance
 from crowd.models import Batch, Seat, Verdict, Whitelist, Worker, WorkerState
 from crowd.workers.whitelists import add_to_whitelist
 from projects.errors import invalid
@@ -18,27 +19,10 @@ MIN_REVIEWED_BOUNDS: dict[str, Any] = {"min_value": 1, "max_value": 1_000_000}
 PERCENT_BOUNDS: dict[str, Any] = {"min_value": 0, "max_value": 100, "decimal_places": 2}
 
 
-@dataclass(frozen=True)
-class WorkerTally:
+@dataclass(frozen=True, kw_only=True)
+class WorkerTally(Acceptance):
     worker: Worker
-    answers: int
-    accepted: int
-    excluded: int
-    rejected: int
     suspicion: float
-
-    @property
-    def reviewed(self) -> int:
-        return self.accepted + self.excluded + self.rejected
-
-    @property
-    def unreviewed(self) -> int:
-        return self.answers - self.reviewed
-
-    @property
-    def acceptance(self) -> float | None:
-        """Return the accepted share of the reviewed answers. An unread answer says nothing about its writer."""
-        return self.accepted / self.reviewed if self.reviewed else None
 
 
 def worker_tallies(project: Project, batch_id: int | None = None) -> list[WorkerTally]:
@@ -55,12 +39,12 @@ def worker_tallies(project: Project, batch_id: int | None = None) -> list[Worker
     suspicion = dict(project.participants.values_list("worker", "suspicion"))
     found = [
         WorkerTally(
-            worker,
-            answered[worker.pk],
-            verdicts[worker.pk][Verdict.ACCEPT],
-            verdicts[worker.pk][Verdict.EXCLUDE],
-            verdicts[worker.pk][Verdict.REJECT],
-            suspicion.get(worker.pk, 0),
+            worker=worker,
+            answers=answered[worker.pk],
+            accepted=verdicts[worker.pk][Verdict.ACCEPT],
+            excluded=verdicts[worker.pk][Verdict.EXCLUDE],
+            rejected=verdicts[worker.pk][Verdict.REJECT],
+            suspicion=suspicion.get(worker.pk, 0),
         )
         for worker in Worker.objects.filter(pk__in=seats.values("worker"))
         if worker.pk in answered
@@ -87,7 +71,6 @@ class PromotionRule:
 
 
 def preview_promotion(whitelist: Whitelist, rule: PromotionRule) -> list[WorkerTally]:
-    """Return the tallies of the workers whom the rule would add."""
     if rule.batch is not None and rule.batch.project_id != rule.project.pk:
         raise invalid("batch", "Choose a batch of this project.")
     left_out = set(whitelist.workers.values_list("pk", flat=True))

@@ -72,7 +72,6 @@ class SearchSummary:
 
 
 def summarise_search(ids: Any) -> SearchSummary:
-    """Summarise the ids that `pageable_ids` returned."""
     if isinstance(ids, list):
         return SearchSummary(len(ids), max(ids, default=None), ids)
     figures = ids.aggregate(count=Count("*"), newest=Max("pk"), sum=Sum("pk"))

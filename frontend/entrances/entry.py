@@ -63,7 +63,7 @@ class _Entry:
     check: Callable[[], None]
     # Lets the token's worker in, and sends them on.
     enter: Callable[[str], HttpResponse]
-    # The browser's worker has come in here before, and may whether or not the check passes.
+    # The browser's worker has entered here before, and may do so again even if the check fails.
     is_back: bool = False
 
 

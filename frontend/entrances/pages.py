@@ -62,7 +62,7 @@ def _task_url(request: HttpRequest, token: str, batch_id: int) -> str:
 def unfinished_visit_page(
     request: HttpRequest, unfinished: UnfinishedVisit, token: str, form: QueryDict | None = None
 ) -> HttpResponse:
-    """Ask whether to give up an unfinished visit. To do so sends the `form` again, or without one, this address."""
+    """Ask whether to give up an unfinished visit. Agreeing posts `form` again, or reloads if there is none."""
     visit = unfinished.visit
     earlier = _task_url(request, token, visit.batch_id)
     return render_page(request, "unfinished", 409, notice=unfinished.message, visit=visit, earlier=earlier, form=form)

@@ -10,7 +10,7 @@ from rest_framework.fields import empty
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd.models import Batch
+from crowd.api.promotion import MemberBatchField
 from marketplaces.entrances import (
     SETTINGS_BY_KIND,
     change_entrance,
@@ -53,12 +53,8 @@ class VisitsPreviewSerializer(serializers.Serializer[VisitsPreview]):
     etag = EtagField(lambda effect: effect.facts)
 
 
-@extend_schema_field(int)
-class MemberBatchField(serializers.PrimaryKeyRelatedField[Batch]):
+class EntranceBatchField(MemberBatchField):
     default_error_messages = {"does_not_exist": "None of your projects has a batch with the id {pk_value}."}
-
-    def get_queryset(self) -> QuerySet[Batch]:
-        return Batch.objects.filter(project__members=self.context["request"].user)
 
 
 @extend_schema_field(int)
@@ -97,7 +93,7 @@ class EntranceChangeSerializer(EntranceSettingsSerializer):
 
 
 class EntranceSerializer(EntranceSettingsSerializer):
-    batch = MemberBatchField()
+    batch = EntranceBatchField()
     kind = serializers.CharField(help_text=f"One of: {', '.join(EntranceKind.values)}.")
     url = serializers.SerializerMethodField(help_text="The address to give out. Link and code has files instead.")
     arrivals = serializers.IntegerField(read_only=True, help_text="Visits, or sign-ups.")

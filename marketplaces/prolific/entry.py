@@ -92,7 +92,7 @@ def _check_token(token: str, ids: list[str], host: str) -> None:
             options={"require": ["exp", "aud", "prolific"], "verify_aud": False},
         )
         audiences = claims["aud"] if isinstance(claims["aud"], list) else [claims["aud"]]
-        is_for_us = any(_names_us(str(audience), host) for audience in audiences)
+        is_for_us = any(_is_our_audience(str(audience), host) for audience in audiences)
     except (jwt.PyJWTError, ValueError, TypeError):
         raise NotVerified from None
     signed = claims["prolific"]
@@ -100,7 +100,7 @@ def _check_token(token: str, ids: list[str], host: str) -> None:
         raise NotVerified
 
 
-def _names_us(audience: str, host: str) -> bool:
+def _is_our_audience(audience: str, host: str) -> bool:
     """Return whether a token's audience, which is the study's whole URL, has our host name."""
     return urlsplit(audience if "://" in audience else f"//{audience}").hostname == host
 

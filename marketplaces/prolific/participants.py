@@ -3,12 +3,19 @@
 import re
 from collections.abc import Collection
 
-from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from marketplaces.admission import create_numbered_worker
-from marketplaces.models import PROLIFIC_ID, EntranceKind, GroupMember, ParticipantGroup, ProlificParticipant, Visit
+from marketplaces.models import (
+    PROLIFIC_ID,
+    EntranceKind,
+    GroupMember,
+    ParticipantGroup,
+    ProlificParticipant,
+    Visit,
+    validate_prolific_id,
+)
 from marketplaces.prolific.groups import enqueue_sync
 
 
@@ -21,10 +28,8 @@ def participant_ids_of(worker_ids: Collection[int]) -> dict[int, str]:
 
 
 def worker_for_participant(participant_id: str) -> int:
-    """Return the id of the participant's worker, who is made if need be."""
     participant_id = participant_id.strip().lower()
-    if not is_prolific_id(participant_id):
-        raise ValidationError("A Prolific id is 24 digits and letters from a to f.")
+    validate_prolific_id(participant_id)
     known = ProlificParticipant.objects.filter(participant_id=participant_id).values_list("worker", flat=True)
     if worker_id := known.first():
         return worker_id

@@ -35,9 +35,9 @@ from marketplaces.entrances import (
     is_in_use,
     with_arrival_counts,
 )
-from marketplaces.models import Entrance, EntranceKind, Outcome, ProlificAccount, RewardState
+from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState
 from marketplaces.payment_details import payment_details_of
-from marketplaces.prolific.account import payment_jobs
+from marketplaces.prolific.account import payment_jobs, token_saved_at
 from marketplaces.prolific.approval import APPROVE, ready_to_approve
 from marketplaces.rewards import (
     preview_repricing,
@@ -127,7 +127,7 @@ def new_entrance(request: StaffRequest, project: Project) -> HttpResponse:
             return redirect(
                 "console:link_files" if kind == EntranceKind.LINKS else "console:entrance", project.pk, entrance.pk
             )
-    context = {"project": project, "kind": kind, "form": form, "has_token": _has_token(project)}
+    context = {"project": project, "kind": kind, "form": form, "has_token": bool(token_saved_at(project))}
     return render(request, "console/marketplaces/new_entrance.html", context)
 
 
@@ -149,7 +149,7 @@ def entrance_detail(request: StaffRequest, project: Project, entrance_id: int) -
         entrance,
         form=form,
         address=entry_url(entrance, request),
-        has_token=_has_token(project),
+        has_token=bool(token_saved_at(project)),
         rewards_paid=entrance.visits.filter(reward_state=RewardState.PAID).count(),
         priced_otherwise=visits_to_reprice(entrance).count(),
         minutes=seconds and seconds / 60,
@@ -214,7 +214,3 @@ def reprice(request: StaffRequest, project: Project, entrance_id: int) -> HttpRe
     count = reprice_visits(request.user, entrance, posted_etag(request))
     messages.success(request, f"Rewards corrected: {count}.")
     return redirect("console:entrance", project.pk, entrance_id)
-
-
-def _has_token(project: Project) -> bool:
-    return ProlificAccount.objects.filter(project=project).exists()

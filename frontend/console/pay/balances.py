@@ -14,7 +14,7 @@ from django.template.defaultfilters import pluralize
 from crowd.access import workers_seen_by
 from crowd.dashboard.figures import project_figures
 from crowd.dashboard.wages import WorkTotals, wage_of
-from crowd.models import Batch, EntryKind, Worker
+from crowd.models import Batch, EntryKind
 from crowd.models.pay import MAX_NOTE_LENGTH
 from crowd.pay import balances, bonuses
 from formats.money import format_money
@@ -90,13 +90,10 @@ class ManyAdjustmentsForm(AdjustmentForm):
         choices=[("ticked", "The ticked workers"), ("batch", "All who answered in the batch")],
         help_text="A whole batch leaves out workers who are blocked or have withdrawn.",
     )
-    workers = forms.ModelMultipleChoiceField(Worker.objects.none(), required=False)
 
     def __init__(self, staff: Staff, **options: Any) -> None:
         super().__init__(**options)
-        workers = self.fields["workers"]
-        assert isinstance(workers, forms.ModelMultipleChoiceField)
-        workers.queryset = workers_seen_by(staff)
+        self.fields["workers"] = forms.ModelMultipleChoiceField(workers_seen_by(staff), required=False)
 
     def shown_fields(self) -> dict[str, Any]:
         """Return the form for parts/fields.html without the workers, who are ticked in the table."""

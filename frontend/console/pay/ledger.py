@@ -47,8 +47,7 @@ class LedgerSearchForm(forms.Form):
 
 def ledger_context(request: StaffRequest, found: QuerySet[LedgerEntry], size: int) -> dict[str, Any]:
     """Return the context that pay/entries.html needs."""
-    ids: Any = ledger.ids_newest_first(found)
-    page = paginate(request, ids, size)
+    page = paginate(request, ledger.ids_newest_first(found), size)
     return {"page": page, "entries": ledger.entries_with_details(list(page))}
 
 

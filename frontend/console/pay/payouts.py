@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from crowd.access import workers_seen_by
-from crowd.models import BatchState, Worker
+from crowd.models import BatchState
 from crowd.pay import file_payouts
 from crowd.pay.file_payouts import payout_download
 from crowd.pay.payouts import FILE_CHANNEL
@@ -22,7 +22,6 @@ from projects.models import Project, Staff
 
 
 class PayoutSelectionForm(forms.Form):
-    workers = forms.ModelMultipleChoiceField(Worker.objects.none(), required=False, widget=forms.MultipleHiddenInput)
     include_erased = forms.BooleanField(
         label="Include workers whose identity is erased",
         required=False,
@@ -31,9 +30,9 @@ class PayoutSelectionForm(forms.Form):
 
     def __init__(self, staff: Staff, project: Project, data: Any) -> None:
         super().__init__(data, label_suffix="")
-        workers = self.fields["workers"]
-        assert isinstance(workers, forms.ModelMultipleChoiceField)
-        workers.queryset = workers_seen_by(staff)
+        self.fields["workers"] = forms.ModelMultipleChoiceField(
+            workers_seen_by(staff), required=False, widget=forms.MultipleHiddenInput
+        )
         self.fields["batches"] = forms.ModelMultipleChoiceField(
             project.batches.exclude(state=BatchState.DRAFT).order_by("-id"),
             label="Only these batches",

@@ -76,4 +76,4 @@ def pilot(request: StaffRequest, project: Project) -> HttpResponse:
         listed_on[worker_id].append(name)
     rows = [(tally, listed_on[tally.worker.pk]) for tally in page]
     context |= {"page": page, "rows": rows, "whitelists": whitelist_choices(request.user)}
-    return render(request, "console/review/pilot.html", context)
+    return render(request, "console/review/promotion.html", context)

@@ -22,7 +22,7 @@ def history(request: StaffRequest, project: Project) -> HttpResponse:
     reviews: QuerySet[Any] = with_review_sizes(project.reviews.filter(pk__in=list(page))).order_by("-id")
     firsts = Answer.objects.select_related("worker").in_bulk([review.first_answer for review in reviews])
     rows = [(review, firsts.get(review.first_answer)) for review in reviews]
-    return render(request, "console/review/history.html", {"project": project, "page": page, "rows": rows})
+    return render(request, "console/review/undo.html", {"project": project, "page": page, "rows": rows})
 
 
 @admin_page
