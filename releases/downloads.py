@@ -12,7 +12,7 @@ from releases.models import MEDIA_INDEX, Release
 
 __all__ = ["content_type_of", "file_download", "release_download", "release_files", "zip_download"]
 
-# Never guessed, since a shop's models keep the names that a user gave them.
+# Types are never guessed, since a shop's models keep the names that a user gave them.
 _TYPES = {
     ".csv": "text/csv; charset=utf-8",
     ".jpg": "image/jpeg",
@@ -35,17 +35,19 @@ def release_files(release: Release, with_media: bool) -> Iterator[tuple[str, str
 
 
 def release_download(headers: Mapping[str, str], release: Release, path: str, file_name: str = "") -> HttpResponseBase:
-    """One file, by its path in the zip."""
+    """Send one of a release's files, given its path in the zip."""
     if path in release.files:
         entry = {"storage_name": release.files[path], **(release.manifest or {})["files"].get(path, {})}
-    elif not (entry := next((one for one in _media(release, path) if one["path"] == path), {})):
+    else:
+        entry = next((one for one in _media(release, path) if one["path"] == path), {})
+    if not entry:
         raise Http404("This release has no such file. Its manifest and media.jsonl list them.")
     name = file_name or PurePosixPath(path).name
     return resumable_download(headers, entry["storage_name"], name, content_type_of(path), entry.get("sha256"))
 
 
-def _media(release: Release, holding: str = "") -> Iterator[dict[str, str]]:
+def _media(release: Release, containing: str = "") -> Iterator[dict[str, str]]:
     # Parsing every line would take a second for each picture of a large release.
-    sought = json.dumps(holding, ensure_ascii=False)[1:-1].encode(errors="replace")
+    sought = json.dumps(containing, ensure_ascii=False)[1:-1].encode(errors="replace")
     with default_storage.open(release.files[MEDIA_INDEX]) as index:
         yield from (json.loads(line) for line in index if sought in line)

@@ -120,7 +120,7 @@ def _as_cells(data: bytes | bytearray) -> Sketches:
 
 
 def _detail(cells: Sketches) -> NDArray[np.float32]:
-    """Return sketches without their rows' and columns' means, or any two of sky over ground would correlate.
+    """Subtract rows' and columns' means from sketches, or any two pictures of sky over ground would correlate.
 
     The values are whole numbers, so that sums of them are exact on every machine.
     """

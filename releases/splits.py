@@ -66,7 +66,10 @@ class SplitPlan:
 
 
 class Splitter:
-    """Splits are numbered as in SPLITS. A row is kept if its worker has no `home` split, or that of its group."""
+    """Assigns groups to splits, which it numbers as in SPLITS.
+
+    If workers are disjoint, each gets a `home` split, and a row is kept only if its group is there too.
+    """
 
     def __init__(self, database: sqlite3.Connection, plan: SplitPlan) -> None:
         self.database, self.plan = database, plan

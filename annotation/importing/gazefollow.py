@@ -6,13 +6,14 @@ from typing import BinaryIO
 
 from django.db import transaction
 
-from annotation.importing.pictures import StoredPictures, chunks, store_pictures
+from annotation.importing.pictures import CHUNK, StoredPictures, store_pictures
 from annotation.importing.speakers import MarkOutcome, SpeakerMatcher
 from crowd.imports import ImportReport
 from formats.errors import Problem
 from formats.gazefollow import Person, read_gazefollow
 from formats.media_sources import MediaSource
 from jobs.context import Progress, sub_progress
+from jobs.files import chunked
 from projects.actions import lock_project
 from projects.models import Project
 
@@ -46,10 +47,11 @@ def store_people(
     project: Project, people: Sequence[Person], pictures: StoredPictures, progress: Progress
 ) -> list[MarkOutcome]:
     """Store people as speakers, and return what became of each."""
-    outcomes, crowding = [], Counter(person.image for person in people)
+    outcomes: list[MarkOutcome] = []
+    crowding = Counter(person.image for person in people)
     matcher = SpeakerMatcher(project)
-    for fraction, chunk in chunks(people):
-        progress(fraction, "Storing people")
+    for chunk in chunked(people, CHUNK):
+        progress(len(outcomes) / len(people), "Storing people")
         with transaction.atomic():
             lock_project(project.pk)
             matcher.load({pictures.ids[person.image] for person in chunk})

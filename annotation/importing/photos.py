@@ -47,7 +47,7 @@ def import_photos(project: Project, sources: Sequence[MediaSource], progress: Pr
 
 
 class _PhotoImporter:
-    """A project's photographs, with those being added. Its imports run one at a time, so none other adds any."""
+    """Adds photographs to a project, each once. A project's imports run one at a time, so no other adds any."""
 
     def __init__(self, project: Project) -> None:
         self.counts = Counter(photos_added=0, already_imported=0)

@@ -2,10 +2,9 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 from django.db import transaction
 
@@ -14,20 +13,13 @@ from formats.errors import FormatError
 from formats.images import prepare_image
 from formats.media_sources import MediaSource
 from jobs.context import Progress
+from jobs.files import chunked
 from projects.actions import lock_project
 from projects.content_store import sha256_of, store_by_hash
 from projects.models import Project
 
-Row = TypeVar("Row")
-
 CHUNK = 500
 _FILE_FIELDS = ["storage_name", "sha256", "source_sha256", "content_hash", "width", "height"]
-
-
-def chunks(rows: Sequence[Row]) -> Iterator[tuple[float, Sequence[Row]]]:
-    """Yield runs of rows, each with the fraction that comes before it."""
-    for start in range(0, len(rows), CHUNK):
-        yield start / len(rows), rows[start : start + CHUNK]
 
 
 @dataclass
@@ -63,7 +55,7 @@ def store_pictures(
     members = {} if media is None else _find_members(distinct, media, stored.faults, progress)
     distinct = [path for path in distinct if path not in stored.faults]
     done = 0
-    for _, chunk in chunks(distinct):
+    for chunk in chunked(distinct, CHUNK):
         known = {picture.path: picture for picture in project.pictures.filter(path__in=chunk)}
         pictures, attached = [], set()
         for path in chunk:
@@ -91,7 +83,7 @@ def check_path(path: str) -> None:
 
 
 def save_pictures(pictures: Sequence[Picture]) -> None:
-    """Add the new ones, and store the files that the others were given. Needs the project's lock."""
+    """Insert the new pictures, and record the files that the others were given. Needs the project's lock."""
     Picture.objects.bulk_update([picture for picture in pictures if picture.pk], _FILE_FIELDS, batch_size=100)
     Picture.objects.bulk_create([picture for picture in pictures if picture.pk is None])
 

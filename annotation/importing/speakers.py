@@ -90,7 +90,7 @@ class SpeakerMatcher:
         self._pictures |= lacking
 
     def mark(self, picture_id: int, person: Person, alone: bool) -> MarkOutcome:
-        """Add the person, or give their marks to speakers that had none. `alone`: their file has no other here."""
+        """Add the person, or give their marks to speakers that had none. `alone`: the picture has no other."""
         people = self._pictures[picture_id]
         same = people.at(person.eye)
         unmarked = [found for one in person.ids if (found := people.by_id.get(one)) and found.eye_x is None]

@@ -153,13 +153,12 @@ class ScreenedChunk:
             for row in group:
                 response_key = _key(_dashed(_key(dashed, row.verbal or "", row.non_verbal or "")), row.occurrence)
                 data = {"verbal": row.verbal, "non_verbal": row.non_verbal}
-                self.responses.append(
-                    (key, response_key, screen_answer(matcher, ResponseKind.name, data) if any(data.values()) else None)
-                )
+                answer = screen_answer(matcher, ResponseKind.name, data) if any(data.values()) else None
+                self.responses.append((key, response_key, answer))
 
 
 class AnswerImporter:
-    """Takes one file's rows, a chunk at a time, each under the project's lock."""
+    """Stores one file's rows, a chunk at a time, each under the project's lock."""
 
     def __init__(self, project: Project) -> None:
         self._matcher = SpeakerMatcher(project)
@@ -173,24 +172,17 @@ class AnswerImporter:
         derived = sql.fetch_among(_ITEMS_OF_UTTERANCES, utterances.values())
         items = {source: (item_id, eye) for source, item_id, kind, eye in derived if kind == ResponseKind.name}
         # Only an utterance from an earlier import can have responses that are known.
-        earlier = [
-            (key, answer) for utterance, key, answer in chunk.responses if utterances[utterance] < self._first_added
-        ]
-        known = (
-            answer_ids_by_import_key(chunk.rule_set.project_id, [key for key, answer in earlier if answer])
-            if earlier
-            else {}
-        )
-        new = {
-            key: (items[utterances[utterance]][0], answer)
-            for utterance, key, answer in chunk.responses
-            if answer and key not in known
-        }
-        self.counts.update(
-            responses_added=len(new),
-            already_imported=len(known) + sum(answer is None for _, answer in earlier),
-            without_gaze=sum(items[utterances[utterance]][1] is None for utterance, _, _ in chunk.responses),
-        )
+        earlier = [key for utterance, key, _ in chunk.responses if utterances[utterance] < self._first_added]
+        known = answer_ids_by_import_key(chunk.rule_set.project_id, earlier) if earlier else {}
+        new, without_gaze, already_imported = {}, 0, len(known)
+        for utterance, key, answer in chunk.responses:
+            item_id, eye = items[utterances[utterance]]
+            without_gaze += eye is None
+            if answer is None:
+                already_imported += utterances[utterance] < self._first_added
+            elif key not in known:
+                new[key] = item_id, answer
+        self.counts.update(responses_added=len(new), already_imported=already_imported, without_gaze=without_gaze)
         return new
 
     def _utterances(self, chunk: ScreenedChunk) -> dict[str, int]:
@@ -199,12 +191,13 @@ class AnswerImporter:
         new = {key: row for key, (row, _) in chunk.utterances.items() if key not in known}
         matcher = self._matcher
         named = _named_speakers({row.picture_id for row in new.values() if not matcher.holds(row.picture_id)})
-        speaker_ids = {key: named.get((row.picture_id, row.gf_id)) for key, row in new.items()}
-        unnamed = {key: row for key, row in new.items() if speaker_ids[key] is None}
+        speaker_ids = {key: pk for key, row in new.items() if (pk := named.get((row.picture_id, row.gf_id)))}
+        unnamed = {key: row for key, row in new.items() if key not in speaker_ids}
         matcher.load({row.picture_id for row in unnamed.values()})
         speakers = {key: matcher.named(row.picture_id, row.gf_id, row.is_alone) for key, row in unnamed.items()}
         matcher.save()
-        answers = {key: (speaker_ids[key] or speakers[key].pk, chunk.utterances[key][1]) for key in new}
+        speaker_ids |= {key: speaker.pk for key, speaker in speakers.items()}
+        answers = {key: (speaker_ids[key], answer) for key, (_, answer) in chunk.utterances.items() if key in new}
         added = store_answers(chunk.rule_set, UtteranceKind.name, answers)
         self._first_added = min([self._first_added, *added.values()])
         self.counts["utterances_added"] += len(new)
@@ -223,7 +216,7 @@ def _named_speakers(picture_ids: Collection[int]) -> dict[tuple[int, str], int]:
             for source_id in json.loads(source_ids):
                 named[picture_id, source_id] = speaker_id
     crowding = speakers_in | Counter(picture_id for picture_id, _ in named)
-    return {key: speaker for key, speaker in named.items() if crowding[key[0]] < CROWDED}
+    return {(picture, name): pk for (picture, name), pk in named.items() if crowding[picture] < CROWDED}
 
 
 def _key(*parts: object) -> str:

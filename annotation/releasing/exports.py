@@ -103,7 +103,7 @@ def _needs_responses(frozen: FrozenRelease) -> str:
 
 
 class _TableWriter:
-    """Ends lines with LF, as the published files do, and yet quotes a cell with a lone CR, which csv then would not."""
+    """A CSV writer that ends lines with LF, as the published files do, and still quotes a cell with a lone CR."""
 
     def __init__(self, file: TextIO, separator: str) -> None:
         self._file = file

@@ -62,7 +62,7 @@ _PLACE = """
 
 
 class SplitFiles:
-    """Call `fill`, have the splitter settle, and then call `write`."""
+    """The split files of the selection tasks. Call `fill`, have the splitter settle, and then call `write`."""
 
     def __init__(self, draft: Draft, splitter: Splitter) -> None:
         self._draft, self._stats = draft, draft.survey

@@ -11,7 +11,6 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from crowd.filters.hits import current_rule_set
-from frontend.console import releases
 from frontend.console.base import StaffRequest, paginate, require_admin, staff_page
 from frontend.console.forms import add_etag, bind_form, errors_shown_in, posted_etag
 from jobs.access import may_cancel
@@ -37,8 +36,6 @@ from releases.outputs import (
 from releases.writers import writer_of, writers_for
 
 _HELD_OUT = "held_out_"
-
-
 # These take their bounds from the model, as the API does.
 _MODEL_FIELDS = forms.fields_for_model(
     Release, ["name", "licence", "seed"], help_texts={"licence": "Such as CC BY 4.0. It goes on the dataset card."}
@@ -62,12 +59,11 @@ class ReleaseForm(forms.Form):
         facts = freezing_facts(project)
         earlier = project.releases.filter(manifest__isnull=False).defer("manifest", "contributors").order_by("-id")
         last = earlier.first()
-        initial = {
-            "name": f"v{project.releases.count() + 1}",
-            "seed": 0,
-            **dict(zip(SPLITS, default_ratios(project), strict=True)),
-        }
-        super().__init__(initial=initial | ({"parent": last, "licence": last.licence} if last else {}), **options)
+        initial: dict[str, Any] = dict(zip(SPLITS, default_ratios(project), strict=True))
+        initial["name"] = f"v{project.releases.count() + 1}"
+        if last:
+            initial |= {"parent": last, "licence": last.licence}
+        super().__init__(initial=initial, **options)
         if last:
             advice = "Its images and flows keep their splits, so its test set never gets into training."
             self.fields["parent"] = forms.ModelChoiceField(
@@ -244,8 +240,8 @@ def output_delete(request: StaffRequest, project: Project, output_id: int) -> Ht
 
 
 within_project = [
-    path("releases/", releases.release_list, name="releases"),
-    path("releases/<id:release_id>/", releases.release_detail, name="release"),
-    path("releases/reports/<id:report_id>/", releases.report_detail, name="report"),
-    path("releases/outputs/<id:output_id>/delete/", releases.output_delete, name="delete_output"),
+    path("releases/", release_list, name="releases"),
+    path("releases/<id:release_id>/", release_detail, name="release"),
+    path("releases/reports/<id:report_id>/", report_detail, name="report"),
+    path("releases/outputs/<id:output_id>/delete/", output_delete, name="delete_output"),
 ]

@@ -1,6 +1,6 @@
 // The gaze task: two points on a picture, placed by mouse, finger or keyboard.
 
-import { mountScene } from "./scene.js";
+import { mountMarkedPicture } from "./marked_picture.js";
 
 // In pixels on the screen: how near a press takes hold of a point, and how near it repeats the last press.
 const REACH = 22;
@@ -14,7 +14,7 @@ const withinPicture = (point) => point.map((part) => Math.round(Math.min(Math.ma
 const asPoint = (saved) => (saved?.length === 2 && saved.every?.(Number.isFinite) ? withinPicture(saved) : null);
 
 export function mount(form, { loadMedia, onChange }) {
-  const scene = mountScene(form, loadMedia);
+  const scene = mountMarkedPicture(form, loadMedia);
   const stage = form.querySelector(".marking");
   const button = (name) => form.querySelector(`button[name=${name}]`);
   const prompt = form.querySelector("#prompt");

@@ -1,12 +1,12 @@
 // The utterance and response tasks: a scene, and one or two text boxes.
 
-import { mountScene } from "./scene.js";
+import { mountMarkedPicture } from "./marked_picture.js";
 
 // Safari sends the Enter that confirms a conversion after the composition has ended, marked only by this key code.
 const IME_KEY_CODE = 229;
 
 export function mount(form, { loadMedia, onChange }) {
-  const scene = mountScene(form, loadMedia);
+  const scene = mountMarkedPicture(form, loadMedia);
   const boxes = [...form.querySelectorAll("textarea")];
 
   const toggleOf = (box) => form.querySelector(`[aria-controls=${box.id}]`);

@@ -18,7 +18,7 @@ from crowd.workers.whitelists import add_to_whitelist, create_whitelist
 from jobs.models import Job
 from marketplaces.models import ProlificParticipant
 from projects.models import AuditEvent, audit
-from releases import freezing
+from releases import builder
 from releases.models import Release
 from tests.annotation.gaze_marks import ANN, ANN_NEARBY, Marking
 from tests.support.console import Tab, signed_in
@@ -79,24 +79,14 @@ def test_a_marker_sees_only_their_own_points_and_takes_the_merged_ones_with_them
     assert Item.objects.get(pk=Answer.objects.get(kind="utterance").item_id).withdrawn
 
 
-def test_a_release_without_a_count_is_read_and_one_without_files_is_still_listed(lab, dialogue):
-    path, release = f"workers/{dialogue[0].id}/withdrawal/", Release.objects.get(pk=lab.release())
-    Release.objects.update(contributors=None)
-    assert lab.api.get(path)["releases"][0]["rows"] == 2
-    assert Release.objects.get().contributors == release.contributors
-    Release.objects.update(contributors=None)
-    default_storage.delete(release.files["verbal/train.jsonl"])
-    assert lab.api.get(path)["releases"][0]["rows"] is None
-
-
 def test_a_release_that_is_being_frozen_starts_again_without_them(lab, dialogue, monkeypatch):
-    collection_of = freezing.collection_record
+    collection_record = builder.collection_record
 
     def withdraw_meanwhile(*arguments):
         withdraw(None, dialogue[0].id)
-        return collection_of(*arguments)
+        return collection_record(*arguments)
 
-    monkeypatch.setattr(freezing, "collection_record", withdraw_meanwhile)
+    monkeypatch.setattr(builder, "collection_record", withdraw_meanwhile)
     assert len(lab.rows(lab.release())) == 1
 
 

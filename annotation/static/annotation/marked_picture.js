@@ -1,6 +1,6 @@
 // The picture, with a dot on the speaker's eyes and a line to what they look at.
 
-export function mountScene(root, loadMedia) {
+export function mountMarkedPicture(root, loadMedia) {
   const part = (id) => root.querySelector(`#${id}`);
   let current = null;
 
