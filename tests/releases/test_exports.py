@@ -10,9 +10,9 @@ import pytest
 import yaml
 from django.core.files.storage import default_storage
 
-from crowd.identities import IDENTITY_SOURCES
 from crowd.models import Seat, Worker
 from crowd.workers.invitations import replace_worker_token
+from marketplaces.prolific.participants import worker_for_participant
 from projects.models import Staff
 from releases.models import Release
 from testkit import dialogs
@@ -106,7 +106,7 @@ def test_the_real_vfd_file_comes_out_as_it_went_in(lab):
 @pytest.mark.deployment
 def test_the_card_is_filled_from_the_records_and_no_file_names_a_worker(lab):
     market_id, (first, second) = "5f3a9c0e1b2d4e6f7a8b9c0d", (lab.worker(name) for name in ("Ana Okafor", "山田太郎"))
-    visiting = Worker.objects.get(pk=IDENTITY_SOURCES["prolific_id"].worker_for(market_id))
+    visiting = Worker.objects.get(pk=worker_for_participant(market_id))
     Worker.objects.filter(pk=visiting.pk).update(invited_by=Staff.objects.get())
     token = replace_worker_token(None, visiting)
     visitor = LabWorker(lab.api, {"id": visiting.pk, "name": visiting.name, "link": "", "token": token})

@@ -3,7 +3,6 @@ import json
 from functools import partial
 
 import pytest
-from django.core.files.storage import default_storage
 from django.core.management import call_command
 
 from crowd.models import Answer, Item, Lease, LedgerEntry, Participant, WhitelistChange, Worker
@@ -19,7 +18,6 @@ from jobs.models import Job
 from marketplaces.models import ProlificParticipant
 from projects.models import AuditEvent, audit
 from releases import builder
-from releases.models import Release
 from tests.annotation.gaze_marks import ANN, ANN_NEARBY, Marking
 from tests.support.console import Tab, signed_in
 from tests.support.races import at_once
