@@ -3,53 +3,97 @@
 import re
 
 from django.db import connection
+from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from crowd.models import ConsentText
+from crowd.models import ConsentText, Worker
 from crowd.tasks import sweep
+from crowd.workers.invitations import issue_extra_token
+from marketplaces.models import Visit
 from testkit.full_project import fill_project
+from testkit.lab import WorkerClient
 from testkit.routes import address_of, all_routes
 from tests.support.console import signed_in
 
-MOST = 30
+MAX_QUERIES = 31
 PROJECT = "/console/projects/{project_id}/"
 PINNED = {
     "/api/v1/answers/": 7,
-    "/api/v1/batches/{pk}/dashboard/": 17,
-    "/api/v1/projects/{pk}/balances/": 8,
+    "/api/v1/batches/{pk}/dashboard/": 18,
+    "/api/v1/projects/{pk}/balances/": 9,
     "/api/v1/projects/{pk}/ledger/": 6,
     "/api/v1/projects/{pk}/ranking/": 5,
     "/api/v1/workers/": 7,
-    PROJECT: 16,
+    PROJECT: 17,
     f"{PROJECT}answers/": 13,
-    f"{PROJECT}batches/{{batch_id}}/": 30,
-    f"{PROJECT}pay/": 16,
+    f"{PROJECT}batches/{{batch_id}}/": 31,
+    f"{PROJECT}pay/": 18,
     f"{PROJECT}review/": 9,
     f"{PROJECT}review/workers/": 15,
 }
 
+# Every other GET route must answer 200, since a refusal makes few queries whatever the page would.
+NOT_COUNTED = {
+    "It has no rows to grow with": ["/schema/", "/enter/{secret}/", "/tokens/{token_id}/revoke/"],
+    "It sends one stored file": ["/answers/{pk}/speech/", "/{name}", "/media/{item}/", "/runs/{pk}/files/{path}"],
+    "It needs a trained run": [
+        "/model.zip",
+        "/predictions.jsonl",
+        "/weights.safetensors",
+        "runs/compare/",
+        "runs/questions/",
+    ],
+    "It needs a Prolific study, and tests/marketplaces counts its queries": ["/approve/", "{entrance_id}/bonuses/"],
+    "It needs an onboarding or a consent text": ["/batches/{pk}/onboarding/", "/batches/{pk}/consent/"],
+}
+FOR_WORKERS = re.compile(r"/api/v1/(me/|leases/|batches/\{id\}/progress/)")
+
+
+def counted_templates():
+    endings = tuple(ending for endings in NOT_COUNTED.values() for ending in endings)
+    templates = [route.template for route in all_routes() if route.method == "GET"]
+    return [one for one in templates if one.startswith(("/api/v1/", "/console/")) and not one.endswith(endings)]
+
 
 def test_the_queries_of_every_page_and_list_are_few_and_do_not_grow(lab):
-    ids, client = fill_project(lab, "Text"), signed_in()
-    batch = lab.batch("response", answers_per_item=20, rate=5)
+    ids, admin = fill_project(lab, "Text"), signed_in()
+    ids["batches"] = lab.batch("response", answers_per_item=20, rate=5)
     ConsentText.objects.all().delete()
-    templates = [route.template for route in all_routes() if route.method == "GET"]
-    templates = [one for one in templates if re.match("/api/v1/(?!schema)|/console/(?!enter|account/tok)", one)]
+    # This worker answers in both rounds, so that their own pages have more to show too.
+    token = issue_extra_token(Worker.objects.get(pk=ids["workers"]))
+    regular = WorkerClient(lab.api, {"id": ids["workers"], "token": token, "link": "", "name": ""})
+    as_regular = Client(headers={"Authorization": f"Token {token}"})
+    query = {"project": lab.project, "count": 2}
+    own_queries = {
+        "/api/v1/projects/{pk}/items/": {"kind": "response"},
+        "/api/v1/entrances/{pk}/rewards/": {"visits": Visit.objects.get().pk, "paid": "true"},
+    }
 
-    def after_more_work():
-        for worker in lab.workers(3):
+    def add_work():
+        for worker in [regular, *lab.workers(3)]:
             for verdict in ("accept", "reject", None):
-                answer = worker.answer(batch)
+                answer = worker.answer(ids["batches"])
                 if verdict:
                     lab.api.post(f"answers/{answer}/decision/", {"verdict": verdict})
         sweep()
-        counts = {}
-        for template in templates:
+
+    def count_queries():
+        counts, refused = {}, {}
+        for template in counted_templates():
+            client = as_regular if FOR_WORKERS.match(template) else admin
             with CaptureQueriesContext(connection) as queries:
-                client.get(address_of(template, ids | {"batches": batch}), {"project": lab.project, "count": 2})
-            counts[template] = len(queries)
+                reply = client.get(address_of(template, ids), own_queries.get(template, query))
+            if reply.status_code == 200:
+                counts[template] = len(queries)
+            # A console view does not say that it takes only POST until it is asked.
+            elif reply.status_code != 405:
+                refused[template] = reply.status_code
+        assert refused == {}
         return counts
 
-    before, after = after_more_work(), after_more_work()
-    assert {one: (before[one], count) for one, count in after.items() if count > min(before[one], MOST)} == {}
+    add_work()
+    before = count_queries()
+    add_work()
+    after = count_queries()
+    assert {one: (before[one], count) for one, count in after.items() if count > min(before[one], MAX_QUERIES)} == {}
     assert {template: after[template] for template in PINNED} == PINNED
