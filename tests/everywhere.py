@@ -14,7 +14,7 @@ import pytest
 from testkit import services
 
 IN_PARALLEL = ["--numprocesses", "logical", "--maxprocesses", "4", "--dist", "loadgroup", "--no-loadscope-reorder"]
-# One process, so that it starts one shared server; and no collecting of tests of torch, a browser or files alone.
+# The second pass is one process, so that it starts one shared server. These folders hold none of its tests.
 _LEFT_OUT = [f"--ignore=tests/{name}" for name in ("modeling/learn", "frontend/browser", "simulator", "formats")]
 SECOND_DEPLOYMENT = ["-m", "deployment", *_LEFT_OUT, "-p", "no:cacheprovider"]
 

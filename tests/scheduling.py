@@ -4,6 +4,8 @@ import pytest
 from django.db import connection
 from xdist.scheduler import LoadGroupScheduling
 
+from tests.needs import SERVER_FIXTURES
+
 _LAST_ON_THE_SERVER = pytest.StashKey[pytest.Item]()
 
 
@@ -26,12 +28,22 @@ def run_order(item):
     return "server" not in uses, not starts_programs, item.path.parent.name != "learn"
 
 
+def _suits_second_deployment(item):
+    """Return whether the test stores data, and does not spend its time in a browser or in training."""
+    uses, marks = set(item.fixturenames), {mark.name for mark in item.iter_markers()}
+    if "browser" in uses or "any_deployment" in marks:
+        return False
+    if uses & SERVER_FIXTURES:
+        return True
+    has_database = uses & {"db", "transactional_db"} or "django_db" in marks
+    return bool(has_database) and "torch" not in marks
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
         uses = set(item.fixturenames)
-        stores = uses & {"db", "transactional_db", "server", "own_server", "blank_server"}
-        if stores and "browser" not in uses and not item.get_closest_marker("any_deployment"):
+        if _suits_second_deployment(item):
             item.add_marker("deployment")
         if "db" in uses and connection.vendor == "postgresql":
             # An enclosing transaction would hide what this deployment is tested for, such as a row lock outside one.
@@ -45,7 +57,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item):
-    """Stops the shared server after its last test, or it would sweep all their projects for the rest of the run."""
+    """Stop the shared server after its last test, or it would sweep all their projects for the rest of the run."""
     # Other ways of distributing may hand a process its tests out of order.
     in_order = not hasattr(item.config, "workerinput") or item.config.getvalue("loadgroup")
     server = in_order and item is item.config.stash[_LAST_ON_THE_SERVER] and item.funcargs.get("server")
