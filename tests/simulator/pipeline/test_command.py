@@ -81,6 +81,7 @@ def test_one_process_adding_to_a_shorter_run_gives_the_same_bytes(deixis, first_
 AS_FROM_A_TERMINAL = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
 
 
+@pytest.mark.renderer
 def test_videos_are_added_later_through_an_interruption_and_a_kill(deixis, out):
     words, before = arguments(out, "--size", "64x36", "--renderer", "software", "--processes", "1"), contents(out)
     for number, status, videos in ((signal.SIGINT, 130, 0), (signal.SIGKILL, -signal.SIGKILL, 1)):

@@ -10,6 +10,8 @@ from simulator.pose import Pose
 from simulator.render.camera import Camera
 from tests.simulator.render.shops import NORTH, shop_of, thing
 
+pytestmark = pytest.mark.renderer
+
 FOCAL = 320 / math.tan(math.radians(40))
 
 

@@ -10,6 +10,8 @@ from simulator.pipeline.writer import write_dialog
 from simulator.render.camera import Camera
 from tests.simulator.render.shops import NORTH, shop_of, thing
 
+pytestmark = pytest.mark.renderer
+
 SHOP = shop_of(thing(5, (4, 6, 1.2)))
 POSES = [NORTH._replace(yaw=yaw) for yaw in (0, 20, 180)]
 

@@ -13,6 +13,8 @@ from simulator.render import offscreen
 from simulator.render.camera import Camera
 from tests.simulator.render.shops import NORTH, PALETTE, shop_of, thing
 
+pytestmark = pytest.mark.renderer
+
 SIZE = (320, 180)
 
 
@@ -72,7 +74,7 @@ def test_a_renderer_that_does_not_load_says_what_it_needs(monkeypatch, renderer,
 
 def test_choosing_a_renderer_and_drawing_print_nothing():
     code = """from simulator.render.camera import Camera
-from tests.simulator.render.sets import *
+from tests.simulator.render.shops import *
 camera = Camera(shop_of(), (32, 18))
 print(camera.picture(NORTH).shape, camera.renderer in ("software", "opengl"))"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -7,6 +7,8 @@ from simulator.render.camera import Camera
 from simulator.render.video import write_video
 from tests.simulator.render.shops import CARDS, TURNING, shop_of
 
+pytestmark = pytest.mark.renderer
+
 
 @pytest.fixture(scope="module")
 def camera():

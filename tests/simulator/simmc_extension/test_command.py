@@ -14,6 +14,8 @@ from simulator.verification.verify import verify
 from tests.simulator.simmc_extension import unity
 from tests.support.samples import sample
 
+pytestmark = pytest.mark.renderer
+
 DIALOGS = [
     unity.dialog(1),
     unity.dialog(2, {"0": "m_shop_0"}),

@@ -11,6 +11,8 @@ from simulator.simmc_extension.scene_files import SceneFolder, Skipped, read_cat
 from simulator.simmc_extension.shop_rebuilding import rebuild_shop
 from tests.simulator.simmc_extension import unity
 
+pytestmark = pytest.mark.renderer
+
 
 def rebuilt_from(folder):
     snapshots = SceneFolder(folder).snapshots(list(unity.CAMERAS))

@@ -17,6 +17,8 @@ from simulator.stills.figure import EYES_ID, HEAD_ID, INK, Figure
 from simulator.stills.generator import SIZE, StillCamera
 from tests.simulator.render.shops import shop_of, thing
 
+pytestmark = pytest.mark.renderer
+
 
 @pytest.fixture(scope="module", params=["fashion", "furniture"])
 def taken(request):

@@ -13,6 +13,8 @@ from simulator.render.video import write_video
 from simulator.verification.frame_checks import check_video
 from simulator.verification.verify import verify
 
+pytestmark = pytest.mark.renderer
+
 
 @pytest.fixture
 def short(specimens, tmp_path):

@@ -3,6 +3,8 @@ import pytest
 from simulator.verification.report import RULES
 from tests.simulator.verification.faults import FAULTS, reword
 
+pytestmark = pytest.mark.renderer
+
 # They are planted in files, by test_command.py.
 FOLDER_RULES = {"flow", "video"}
 
@@ -11,9 +13,9 @@ FOLDER_RULES = {"flow", "video"}
     ("domain", "index"), [("fashion", 0), ("fashion", 1), ("fashion", 3), ("furniture", 0), ("furniture", 1)]
 )
 def test_generated_dialogs_are_true(specimens, domain, index):
-    findings = specimens.check(specimens.case(index, domain))
-    assert list(map(str, findings.violations)) == []
-    assert all(findings.checked[rule] for rule in ("visible", "reference", "attribute", "wording", "clearance"))
+    report = specimens.check(specimens.case(index, domain))
+    assert list(map(str, report.violations)) == []
+    assert all(report.checked[rule] for rule in ("visible", "reference", "attribute", "wording", "clearance"))
 
 
 @pytest.mark.parametrize("name", FAULTS)

@@ -5,6 +5,9 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from deixis.standalone_commands import read
+from simulator.dialogs.generator import DialogGenerator
+from simulator.domains.loading import load_domain
+from simulator.pipeline.writer import write_dialog
 from tests.support.samples import sample
 
 SCHEMA = json.loads((files("formats") / "dialog.schema.json").read_bytes())
@@ -16,8 +19,8 @@ def test_it_is_a_schema():
 
 
 @pytest.mark.parametrize("domain", ["fashion", "furniture"])
-def test_simulated_dialogs_fit_and_have_no_undocumented_field(specimens, domain):
-    dialog = specimens.case(0, domain).dialog
+def test_simulated_dialogs_fit_and_have_no_undocumented_field(tmp_path, domain):
+    dialog = json.loads(json.dumps(write_dialog(tmp_path, DialogGenerator(load_domain(domain), seed=1).dialog(0))))
     VALIDATOR.validate(dialog)
     parts = {"turn": dialog["turns"], "walk": dialog["walks"], "agenda": [dialog["agenda"]]}
     for name in ("mention", "fact", "placeholder"):
