@@ -73,7 +73,7 @@ def shared_with_others(staff: Staff, worker_ids: Collection[int]) -> set[int]:
 
 
 def may_act_everywhere(actor: Staff | None, worker_id: int) -> bool:
-    """Whether the actor may replace the worker's link, withdraw them, or block them in every project."""
+    """Return whether the actor may replace the worker's link, withdraw them, or block them in every project."""
     if actor is None:
         return True
     return workers_seen_by(actor).filter(pk=worker_id).exists() and not shared_with_others(actor, [worker_id])
@@ -184,6 +184,8 @@ def _created_and_still_owned_by(staff: Staff) -> Q:
 
 @dataclass(frozen=True)
 class SeenWorker:
+    """A worker as one admin may know them: without the blocks, reasons and whitelists of other projects."""
+
     worker: Worker
     # They also belong to a project that the admin is no member of.
     shared: bool
@@ -208,7 +210,7 @@ class SeenWorker:
 
 
 def as_seen_by(staff: Staff, workers: Iterable[Worker]) -> list[SeenWorker]:
-    """The workers come from `workers_seen_by`. The number of queries does not depend on how many they are."""
+    """Describe workers from `workers_seen_by` to this admin, in a fixed number of queries."""
     by_id = {worker.pk: worker for worker in workers}
     shared = shared_with_others(staff, by_id)
     blocks, whitelists = defaultdict(list), defaultdict(list)

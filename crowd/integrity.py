@@ -2,7 +2,7 @@
 
 from crowd import sql
 
-# What each finds the ids of.
+# Each query finds the ids of the rows that its key describes.
 _VIOLATION_QUERIES = {
     "items have more slots than their batch wants answers": """
         SELECT s.item_id FROM crowd_slot s JOIN crowd_batch b ON b.id = s.batch_id
@@ -59,8 +59,9 @@ _VIOLATION_QUERIES = {
 
 
 def find_violations() -> list[str]:
-    """A sentence for each rule that is broken."""
-    found = {fault: [row[0] for row in sql.fetch_all(query)] for fault, query in _VIOLATION_QUERIES.items()}
-    return [
-        f"{len(ids):,} {fault} (ids {', '.join(map(str, sorted(ids)[:5]))})." for fault, ids in found.items() if ids
-    ]
+    """Return a sentence for each rule that is broken."""
+    sentences = []
+    for fault, query in _VIOLATION_QUERIES.items():
+        if ids := sorted(row_id for (row_id,) in sql.fetch_all(query)):
+            sentences.append(f"{len(ids):,} {fault} (ids {', '.join(map(str, ids[:5]))}).")
+    return sentences

@@ -1,4 +1,4 @@
-"""The seam between the crowd machinery and particular tasks."""
+"""The interface that a task kind implements, and the registry of kinds."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,7 +10,7 @@ from django.db.models import Q
 from projects.models import Project
 
 AnswerData = dict[str, Any]
-# Takes a field and its text, and gives the name of a filter rule that hits it, if any does.
+# A function that takes a field and its text, and gives the name of a filter rule that hits it, if any does.
 RuleAgainst = Callable[[str, str], str]
 
 
@@ -38,7 +38,7 @@ class Prepared:
     hold: str = ""
     # A fault of the item that the answer reports. It becomes a flag.
     item_fault: str = ""
-    # Given the answer's id inside its transaction, so it may only write what is already worked out.
+    # It is given the answer's id inside its transaction, so it may only write what is already worked out.
     on_stored: Callable[[int], object] | None = None
 
 
@@ -62,7 +62,7 @@ class ReleaseRow:
     other_worker_ids: tuple[int | None, ...] = ()
     # The filter rule that left it out.
     rule: str = ""
-    # Only for a row that was published with them.
+    # These two are set only for a row that was published with them.
     split: str | None = None
     negatives: Sequence[str] | None = None
 
@@ -78,7 +78,7 @@ class TaskKind(ABC):
     optional_fields: ClassVar[Sequence[str]] = ()
     default_answers_per_item: ClassVar[int]
     options: ClassVar[Sequence[Option]] = ()
-    # Ends the sentence "12 items were left out: …", for those that `eligible_items` passes over.
+    # It ends the sentence "12 items were left out: …", for those that `eligible_items` passes over.
     ineligible_because: ClassVar[str] = "they do not suit the batch's options"
     # Each usable answer of this other kind becomes an item of this one, unless that kind merges its answers.
     source_kind: ClassVar[str | None] = None
@@ -86,72 +86,72 @@ class TaskKind(ABC):
     template: ClassVar[str]
     script: ClassVar[str]
     stylesheet: ClassVar[str]
-    # Draws a presented item in the console.
+    # The template that draws a presented item in the console.
     thumbnail_template: ClassVar[str]
     release_tasks: ClassVar[Sequence[str]] = ()
-    # Names the console page on which one answer is reviewed in full, if its card is not enough.
+    # The name of the console page on which one answer is reviewed in full, if its card is not enough.
     review_page: ClassVar[str | None] = None
     # A reviewer can return an answer to its writer.
     revisable: ClassVar[bool] = False
 
     @abstractmethod
     def default_instructions(self) -> str:
-        """In the active language."""
+        """Return a new batch's instructions, in the active language."""
 
     @abstractmethod
     def eligible_items(self, options: Mapping[str, bool]) -> Q:
-        """Which of the project's items a batch with these options can use."""
+        """Match the items that a batch with these options can use."""
 
     @abstractmethod
     def present(self, item_ids: Sequence[int], options: Mapping[str, bool]) -> dict[int, dict[str, Any]]:
-        """What a page needs to show each item, with `has_media`. Called on every claim, so it makes one query."""
+        """Return what a page needs to show each item, with `has_media`. Every claim calls it, so make one query."""
 
     def present_to_staff(self, item_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
-        """What the thumbnail template gets. It may hold what no worker is to see, such as others' answers."""
+        """Return what the thumbnail template gets. It may hold what no worker is to see, such as others' answers."""
         return self.present(item_ids, self.default_options())
 
     @abstractmethod
     def media(self, item_id: int) -> str | None:
-        """The storage name of the item's picture or video."""
+        """Return the storage name of the item's picture or video."""
 
     def file(self, item_id: int, name: str) -> str | None:
-        """The storage name of any other file that the item's page needs."""
+        """Return the storage name of any other file that the item's page needs."""
         return None
 
     @abstractmethod
     def clean(self, answer: Mapping[str, Any]) -> AnswerData:
-        """The data to store, found quickly and without a query. Raises ValidationError with reasons by field."""
+        """Return the data to store, quickly and without a query. Raises ValidationError with reasons by field."""
 
     def prepare(self, item_id: int, answer: Mapping[str, Any]) -> Prepared:
         """Clean the answer and check it against its item. It runs outside any transaction, so it may be slow."""
         return Prepared(self.clean(answer))
 
     def check(self, item_id: int, answer: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """What is wrong with an unfinished answer, for its page to show while the worker types."""
+        """Return what is wrong with an unfinished answer, for its page to show while the worker types."""
         return []
 
     def count_parts(self, data: AnswerData) -> int:
-        """How many parts of the answer a reviewer can comment on."""
+        """Count the parts of the answer that a reviewer can comment on."""
         return 0
 
     @abstractmethod
     def texts(self, data: AnswerData) -> dict[str, str]:
-        """The text that filters read, by field. A field with nothing to judge is left out."""
+        """Return the text that filters read, by field. A field with nothing to judge is left out."""
 
     def passages(self, data: AnswerData) -> Iterable[tuple[str, str]]:
-        """Each text that a rule is tried on, with its field. Parts come first, in order, so a hit can name them."""
+        """Return each field and text that a rule is tried on. Parts come first, in order, so a hit can name them."""
         return self.texts(data).items()
 
     def unrepeatable(self, data: AnswerData) -> tuple[str, str] | None:
-        """A field, and the form of its text that one worker may submit only once in a project."""
+        """Return a field, and the form of its text that one worker may submit only once in a project."""
         return None
 
     def release_rows(self, project: Project, rule_against: RuleAgainst) -> Iterator[ReleaseRow]:
-        """Every candidate row, in the order of their ids."""
+        """Yield every candidate row for a release, in the order of their ids."""
         return iter(())
 
     def merged_from(self, item_id: int) -> Sequence[int]:
-        """The answers that were merged to make this item, if it was made so. It may have lost its `source`."""
+        """Return the ids of any answers that were merged to make this item, which may have lost its `source`."""
         return ()
 
     def answer_fields(self) -> list[str]:

@@ -13,7 +13,7 @@ from crowd.kinds import AnswerData, TaskKind
 from crowd.models import Answer, BatchState, Item, Slot, SlotState, Verdict, WorkerState
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 
-# Tells the holds that merging sets, and may lift again, from those that only a reviewer lifts.
+# This prefix tells the holds that merging sets, and may lift again, from those that only a reviewer lifts.
 DISPUTED = "Disagreement: "
 
 _COLUMNS = ("item", "pk", "data", *USABILITY_COLUMNS)
@@ -34,7 +34,7 @@ class Poll:
     wanted: int
     # No answer is still to come, or waits for a review that its batch demands.
     complete: bool
-    # Those that are usable, or held only by an earlier merge. The oldest comes first.
+    # The answers that are usable, or held only by an earlier merge. The oldest comes first.
     votes: list[Vote] = field(default_factory=list)
     # Nothing that was worked out from these may stand: their workers have withdrawn.
     revoked: set[int] = field(default_factory=set)
@@ -76,8 +76,8 @@ def merge_answers(kind: MergingKind, project_id: int, answer_ids: Collection[int
 
 
 def _read_polls(item_ids: Collection[int]) -> tuple[list[Poll], dict[int, tuple[int, str]]]:
-    """Also returns the item and the present hold of each answer whose hold is merging's to set."""
-    # Slots before answers: a submit writes both at once, so no poll can look complete while lacking an answer.
+    """Return the items' polls, and the item and present hold of each answer whose hold is merging's to set."""
+    # Slots are read first: a submit writes both at once, so no poll can look complete while lacking an answer.
     slots = Slot.objects.filter(item__in=item_ids).values_list("item", "state")
     waiting = {item_id for item_id, state in slots if state not in (SlotState.ANSWERED, SlotState.CANCELLED)}
     items = Item.objects.filter(pk__in=item_ids).order_by("id")
@@ -103,6 +103,6 @@ def _read_polls(item_ids: Collection[int]) -> tuple[list[Poll], dict[int, tuple[
 
 
 def merge_unfinished_items(batch_id: int) -> None:
-    """For a batch that is closing: have screening merge the items that will now never get all their answers."""
+    """Have screening merge the items of a closing batch that will never get all their answers."""
     short = Slot.objects.filter(batch=batch_id, state__in=[SlotState.SCHEDULED, SlotState.OPEN, SlotState.LEASED])
     Answer.objects.filter(item__in=short.values("item")).update(screened=False)

@@ -17,7 +17,7 @@ _PLANNER_SETTINGS = {"enable_seqscan": "off", "jit": "off", "plan_cache_mode": "
 
 @contextmanager
 def planned_once() -> Iterator[None]:
-    """PostgreSQL plans these statements once for each connection. Planning a lookup by key costs more than it does."""
+    """Have PostgreSQL plan these statements once for each connection. Planning a lookup by key outweighs running it."""
     token = _is_prepared.set(connection.vendor == "postgresql")
     try:
         yield
@@ -27,7 +27,7 @@ def planned_once() -> Iterator[None]:
 
 @contextmanager
 def prepared_transaction() -> Iterator[None]:
-    """A transaction whose statements are `planned_once`."""
+    """Run a transaction whose statements are `planned_once`."""
     with planned_once(), transaction.atomic():
         yield
 
@@ -73,7 +73,7 @@ def insert(sql: str, **parameters: Any) -> tuple[Any, ...]:
 
 
 def execute_together(*statements: str, **parameters: Any) -> list[tuple[Any, ...]]:
-    """Writes to different tables, of which none reads what another writes. Gives what the last one returns."""
+    """Run writes to different tables, of which none reads what another writes, and return the last one's rows."""
     *first, last = statements
     if first and connection.vendor == "postgresql":
         last = f"WITH {', '.join(f'step{number} AS ({one})' for number, one in enumerate(first))} {last}"
@@ -84,12 +84,12 @@ def execute_together(*statements: str, **parameters: Any) -> list[tuple[Any, ...
 
 
 def row_lock(clause: str = "") -> str:
-    """A row lock on PostgreSQL. SQLite needs none: its transactions begin by taking the only write lock."""
+    """Return PostgreSQL's locking clause. SQLite needs none: its transactions begin by taking the only write lock."""
     return f"FOR NO KEY UPDATE {clause}" if connection.vendor == "postgresql" else ""
 
 
 def as_aware(moment: datetime) -> datetime:
-    """SQLite returns UTC times without their zone."""
+    """Add the zone that SQLite leaves off its UTC times."""
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
@@ -101,7 +101,7 @@ def _adapt_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 def reserve_ids(table: str, count: int) -> list[int]:
-    """For `insert_many`. On SQLite they are safe only within the transaction that uses them."""
+    """Return ids for `insert_many`. On SQLite they are safe only within the transaction that uses them."""
     if connection.vendor == "postgresql":
         ((sequence,),) = fetch_all("SELECT pg_get_serial_sequence(%(table)s, 'id')", table=table)
         statement = "SELECT ARRAY(SELECT nextval(%(sequence)s) FROM generate_series(1, %(count)s))"
@@ -113,7 +113,7 @@ def reserve_ids(table: str, count: int) -> list[int]:
 def insert_many(
     table: str, ids: Sequence[int], shared: Mapping[str, Any], columns: Sequence[str], rows: Sequence[Sequence[Any]]
 ) -> None:
-    """Several times faster than the ORM's bulk_create. Every row gets the `shared` values."""
+    """Insert rows, each with the `shared` values too, several times faster than the ORM's bulk_create."""
     names = ["id", *shared, *columns]
     constants = [str(one) if isinstance(one, datetime) else one for one in _adapt_parameters(dict(shared)).values()]
     values = [(one, *constants, *row) for one, row in zip(ids, rows, strict=True)]
@@ -129,7 +129,7 @@ def insert_many(
 
 
 def fetch_among(sql: str, values: Collection[Any], kind: str = "bigint") -> list[tuple[Any, ...]]:
-    """For a statement with one `{among}` after a column of numbers or of UUIDs in hex."""
+    """Run a query that has one `{among}` after a column of numbers or of UUIDs in hex."""
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             cursor.execute(sql.format(among=f"= ANY(%s::{kind}[])"), ["{" + ",".join(map(str, values)) + "}"])

@@ -1,11 +1,11 @@
-"""The work that the scheduler does every few seconds. A part that fails must not stop the others."""
+"""How apps add steps to the sweep, and how one part of it fails without stopping the others."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 Subject = TypeVar("Subject")
 
-# Those of the apps above this one.
+# The steps that the apps above this one add to `crowd.tasks.sweep`.
 SWEEP_STEPS: list[Callable[[], None]] = []
 
 
@@ -14,7 +14,7 @@ def register_sweep_step(step: Callable[[], None]) -> None:
 
 
 def try_each(subjects: Iterable[Subject], action: Callable[[Subject], object]) -> None:
-    """Try them all, and only then raise what failed."""
+    """Call the action on every subject, and only then raise what failed."""
     failures = []
     for subject in list(subjects):
         try:

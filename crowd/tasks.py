@@ -1,3 +1,5 @@
+"""The sweep: the Celery task that the scheduler runs every few seconds."""
+
 from celery import shared_task
 
 from crowd.batches.slots import release_all_instalments

@@ -1,3 +1,5 @@
+"""Token authentication for the REST API."""
+
 from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension

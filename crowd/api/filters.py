@@ -1,3 +1,5 @@
+"""Staff routes for a project's filter rules."""
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action

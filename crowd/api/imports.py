@@ -1,3 +1,5 @@
+"""Staff routes for starting an import and listing a project's items."""
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -68,9 +70,8 @@ class ImportViewSet(StaffViewSet):
     @action(["get"], detail=True)
     def items(self, request: Request, pk: str) -> Response:
         """The project's items of one kind, oldest first, without those that are withdrawn."""
-        project, search = self.get_object(), ItemSearchSerializer(data=request.query_params)
-        search.is_valid(raise_exception=True)
-        kind = KINDS[search.validated_data["kind"]]
+        project = self.get_object()
+        kind = KINDS[self.read_query(ItemSearchSerializer)["kind"]]
         items = project.item_set.filter(kind=kind.name, withdrawn=False).order_by("id")
         page = self.paginate_queryset(items.values("id", "batch")) or []
         shown = kind.present_to_staff([row["id"] for row in page])

@@ -1,4 +1,4 @@
-"""An item's files, for whoever has been found to have the right to them."""
+"""Staff routes for items and their flags, and the responses that send an item's files to anyone."""
 
 import mimetypes
 
@@ -31,7 +31,7 @@ def file_response(kind: str, item_id: int, file_name: str, range_header: str = "
     name = KINDS[kind].file(item_id, file_name)
     if name is None:
         raise Http404("This item has no such file.")
-    # A job may replace it.
+    # A job may replace the file, so browsers must ask again.
     return _stored_file_response(name, range_header, "private, no-cache")
 
 
@@ -107,4 +107,5 @@ class FlagViewSet(mixins.ListModelMixin, StaffViewSet):
         state = self.request.query_params.get("state")
         if state is not None and state not in FlagState.values:
             raise invalid("state", f"Choose one of: {', '.join(FlagState.values)}.")
-        return super().get_queryset() if state is None else super().get_queryset().filter(state=state)
+        found = super().get_queryset()
+        return found if state is None else found.filter(state=state)

@@ -1,6 +1,4 @@
-"""The workers' routes for consent and onboarding."""
-
-from typing import Any
+"""Routes for consent texts and onboardings: first those for staff, then those for workers."""
 
 from django.http import Http404, HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field, extend_schema_view
@@ -8,122 +6,28 @@ from rest_framework import exceptions, mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import SimpleRouter
 
-from crowd.api.answers import id_field
-from crowd.api.own_record import OwnRecordViewSet
-from crowd.api.work import WorkerRoutes, media_response
+from crowd.api.items import media_response
+from crowd.api.work import WorkerRoutes, with_media_url
 from crowd.models import Batch, BatchState, Consent, ConsentText, Onboarding, OnboardingResult
 from crowd.models.onboarding import OnboardingEntry
-from crowd.onboarding import comprehension_check, consent_form, editing
-from crowd.onboarding.editing import MAX_CHOICES
+from crowd.onboarding import consent_form, editing
+from crowd.onboarding.comprehension_check import (
+    edition_of,
+    items_shown_in,
+    onboarding_for,
+    questions_to_ask,
+    result_for,
+    shown_item,
+    take_check,
+)
 from crowd.work.eligibility import RefusalReason, access_refusal
 from crowd.work.worker_status import WorkerStatus, read_worker_status
 from crowd.workers.own_record import present_to_worker
-from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet, id_field
 from projects.api.permissions import IsAdmin
 from projects.apps import ID_PATTERN
 from projects.models import Project
-
-
-class ConsentFormSerializer(serializers.Serializer[None]):
-    version = serializers.IntegerField(help_text="The one that the worker was shown.")
-    text = serializers.CharField(read_only=True)
-    agreed = serializers.BooleanField(read_only=True)
-
-
-class CheckStateSerializer(serializers.Serializer[None]):
-    passed = serializers.BooleanField()
-    attempts = serializers.IntegerField(help_text="Used so far.")
-    attempts_left = serializers.IntegerField()
-
-
-class IntroductionSerializer(CheckStateSerializer):
-    instructions = serializers.CharField()
-    examples = serializers.ListField(child=serializers.DictField(), help_text="`good`, `text`, `reason`, `item`.")
-    questions = serializers.ListField(child=serializers.DictField(), help_text="`text`, `choices`, `item`.")
-    edition = serializers.CharField(help_text="Changes when the questions do.")
-
-
-class AttemptSerializer(serializers.Serializer[None]):
-    attempt = serializers.IntegerField(min_value=1, help_text="`attempts` + 1. Sending it again is harmless.")
-    edition = serializers.CharField()
-    choices = serializers.ListField(child=serializers.IntegerField(), help_text="One a question: its place, from 0.")
-
-
-def _check_state(result: OnboardingResult) -> dict[str, Any]:
-    return {
-        "passed": result.passed,
-        "attempts": result.attempts,
-        "attempts_left": comprehension_check.attempts_left(result),
-    }
-
-
-@extend_schema(tags=["work"], parameters=[OpenApiParameter("id", int, "path", description="The batch's.")])
-class OwnGatesViewSet(WorkerRoutes):
-    @extend_schema(responses=ConsentFormSerializer)
-    @action(["get"], detail=True)
-    def consent(self, request: Request, pk: str) -> Response:
-        """The current consent text of the batch's project. 404 if it has none."""
-        standing = self._admitted(pk)
-        text = consent_form.current_consent_text(standing.project_id)
-        if text is None:
-            raise Http404("This batch's project has no consent text.")
-        return Response({"version": text.version, "text": text.text, "agreed": not standing.needs_consent})
-
-    @extend_schema(request=ConsentFormSerializer, responses=ConsentFormSerializer)
-    @consent.mapping.post
-    def agree(self, request: Request, pk: str) -> Response:
-        """Agree to this version; 409 if it is not the current one. To decline, send nothing."""
-        text = consent_form.record_consent(
-            self.worker, self._admitted(pk).batch_id, **self.read_body(ConsentFormSerializer)
-        ).text
-        return Response({"version": text.version, "text": text.text, "agreed": True})
-
-    @extend_schema(responses=IntroductionSerializer)
-    @action(["get"], detail=True)
-    def onboarding(self, request: Request, pk: str) -> Response:
-        """The instructions, examples and questions. 404 if the batch has no onboarding."""
-        onboarding, batch = comprehension_check.onboarding_for(self._admitted(pk)), Batch.objects.get(pk=pk)
-        shown = present_to_worker(comprehension_check.items_shown_in(onboarding), batch)
-
-        def pictured(entry: OnboardingEntry) -> OnboardingEntry:
-            item = shown.get(entry["item"])
-            url = f"/api/v1/batches/{pk}/onboarding/media/{entry['item']}/"
-            return {**entry, "item": item and {**item, "media_url": url if item["has_media"] else None}}
-
-        return Response(
-            {
-                **_check_state(comprehension_check.result_for(self.worker.pk, onboarding)),
-                "instructions": batch.instructions,
-                "examples": list(map(pictured, onboarding.examples)),
-                "questions": list(map(pictured, comprehension_check.questions_to_ask(onboarding))),
-                "edition": comprehension_check.edition_of(onboarding),
-            }
-        )
-
-    @extend_schema(request=AttemptSerializer, responses=CheckStateSerializer)
-    @onboarding.mapping.post
-    def take_check(self, request: Request, pk: str) -> Response:
-        """A 400 or a 409 uses no attempt."""
-        batch_id = self._admitted(pk).batch_id
-        return Response(
-            _check_state(comprehension_check.take_check(self.worker, batch_id, **self.read_body(AttemptSerializer)))
-        )
-
-    @extend_schema(parameters=[OpenApiParameter("item", int, "path")], responses={(200, "image/jpeg"): bytes})
-    @action(["get"], detail=True, url_path=f"onboarding/media/(?P<item>{ID_PATTERN})")
-    def media(self, request: Request, pk: str, item: str) -> HttpResponseBase:
-        pictured = comprehension_check.shown_item(self._admitted(pk), int(item))
-        return media_response(pictured.kind, pictured.pk)
-
-    def _admitted(self, batch_id: str) -> WorkerStatus:
-        standing = read_worker_status(self.worker.pk, int(batch_id))
-        if refusal := access_refusal(standing):
-            raise exceptions.PermissionDenied(refusal.reason.message)
-        if standing.batch_state == BatchState.DRAFT:
-            raise Http404(RefusalReason.NOT_OPEN.message)
-        return standing
 
 
 class ConsentTextSerializer(serializers.ModelSerializer[ConsentText]):
@@ -189,11 +93,13 @@ class OnboardingExampleSerializer(_EntrySerializer):
 
 
 class OnboardingQuestionSerializer(_EntrySerializer):
-    choices = serializers.ListField(child=serializers.CharField(), min_length=2, max_length=MAX_CHOICES)
+    choices = serializers.ListField(
+        child=serializers.CharField(), min_length=editing.MIN_CHOICES, max_length=editing.MAX_CHOICES
+    )
     right = serializers.IntegerField(help_text="The right choice's place, from 0.")
 
 
-# Plain JSON, which crowd.onboarding.editing checks: a nested serializer would drop a misspelt field without a word.
+# crowd.onboarding.editing checks these as plain JSON, since a nested serializer would silently drop a misspelt field.
 @extend_schema_field(OnboardingExampleSerializer(many=True))
 class _ExamplesField(serializers.JSONField):
     pass
@@ -223,29 +129,18 @@ class OnboardingSerializer(OnboardingChangeSerializer):
     deletion_etag = EtagField(editing.deletion_facts, read_only=True)
 
     class Meta(OnboardingChangeSerializer.Meta):
-        fields = [
-            "id",
-            "project",
-            *OnboardingChangeSerializer.Meta.fields,
-            "passed",
-            "failed",
-            "trying",
-            "created_at",
-            "deletion_etag",
-        ]
+        fields = ["id", "project", *OnboardingChangeSerializer.Meta.fields]
+        fields += ["passed", "failed", "trying", "created_at", "deletion_etag"]
 
 
 class CheckResultSerializer(serializers.ModelSerializer[OnboardingResult]):
     name = serializers.CharField(source="worker.name")
-    outcome = serializers.SerializerMethodField(help_text="`passed`, `failed` or `trying`.")
+    outcome = serializers.CharField(read_only=True, help_text="`passed`, `failed` or `trying`.")
     etag = EtagField(editing.result_facts)
 
     class Meta:
         model = OnboardingResult
         fields = ["worker", "name", "attempts", "outcome", "etag"]
-
-    def get_outcome(self, result: OnboardingResult) -> str:
-        return comprehension_check.outcome_of(result)
 
 
 class ResetCheckSerializer(serializers.Serializer[None]):
@@ -267,8 +162,7 @@ class OnboardingViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffV
     @extend_schema(request=OnboardingChangeSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
         """A list that is given replaces the old one. Earlier results stand."""
-        found = self.get_object()
-        changes: dict[str, Any] = self.read_body(OnboardingChangeSerializer, partial=True)
+        found, changes = self.get_object(), self.read_body(OnboardingChangeSerializer, partial=True)
         editing.change_onboarding(self.staff, found, **changes)
         return self.retrieve(request, pk)
 
@@ -293,8 +187,91 @@ class OnboardingViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffV
         return self.retrieve(request, pk)
 
 
-router = SimpleRouter()
-router.register("projects", ConsentViewSet, "consent")
-router.register("onboardings", OnboardingViewSet)
-router.register("batches", OwnGatesViewSet, "own-gates")
-router.register("me", OwnRecordViewSet, "own-record")
+class ConsentFormSerializer(serializers.Serializer[None]):
+    version = serializers.IntegerField(help_text="The one that the worker was shown.")
+    text = serializers.CharField(read_only=True)
+    agreed = serializers.BooleanField(read_only=True)
+
+
+class CheckStateSerializer(serializers.Serializer[OnboardingResult]):
+    passed = serializers.BooleanField()
+    attempts = serializers.IntegerField(help_text="Used so far.")
+    attempts_left = serializers.IntegerField()
+
+
+class IntroductionSerializer(CheckStateSerializer):
+    instructions = serializers.CharField()
+    examples = serializers.ListField(child=serializers.DictField(), help_text="`good`, `text`, `reason`, `item`.")
+    questions = serializers.ListField(child=serializers.DictField(), help_text="`text`, `choices`, `item`.")
+    edition = serializers.CharField(help_text="Changes when the questions do.")
+
+
+class AttemptSerializer(serializers.Serializer[None]):
+    attempt = serializers.IntegerField(min_value=1, help_text="`attempts` + 1. Sending it again is harmless.")
+    edition = serializers.CharField()
+    choices = serializers.ListField(child=serializers.IntegerField(), help_text="One a question: its place, from 0.")
+
+
+@extend_schema(tags=["work"], parameters=[OpenApiParameter("id", int, "path", description="The batch's.")])
+class OwnGatesViewSet(WorkerRoutes):
+    @extend_schema(responses=ConsentFormSerializer)
+    @action(["get"], detail=True)
+    def consent(self, request: Request, pk: str) -> Response:
+        """The current consent text of the batch's project. 404 if it has none."""
+        status = self._admitted(pk)
+        text = consent_form.current_consent_text(status.project_id)
+        if text is None:
+            raise Http404("This batch's project has no consent text.")
+        return Response({"version": text.version, "text": text.text, "agreed": not status.needs_consent})
+
+    @extend_schema(request=ConsentFormSerializer, responses=ConsentFormSerializer)
+    @consent.mapping.post
+    def agree(self, request: Request, pk: str) -> Response:
+        """Agree to this version; 409 if it is not the current one. To decline, send nothing."""
+        batch_id = self._admitted(pk).batch_id
+        text = consent_form.record_consent(self.worker, batch_id, **self.read_body(ConsentFormSerializer)).text
+        return Response({"version": text.version, "text": text.text, "agreed": True})
+
+    @extend_schema(responses=IntroductionSerializer)
+    @action(["get"], detail=True)
+    def onboarding(self, request: Request, pk: str) -> Response:
+        """The instructions, examples and questions. 404 if the batch has no onboarding."""
+        onboarding, batch = onboarding_for(self._admitted(pk)), Batch.objects.get(pk=pk)
+        shown = present_to_worker(items_shown_in(onboarding), batch)
+
+        def pictured(entry: OnboardingEntry) -> OnboardingEntry:
+            item = shown.get(entry["item"])
+            url = f"/api/v1/batches/{pk}/onboarding/media/{entry['item']}/"
+            return {**entry, "item": with_media_url(item, url) if item else None}
+
+        return Response(
+            {
+                **CheckStateSerializer(result_for(self.worker.pk, onboarding)).data,
+                "instructions": batch.instructions,
+                "examples": list(map(pictured, onboarding.examples)),
+                "questions": list(map(pictured, questions_to_ask(onboarding))),
+                "edition": edition_of(onboarding),
+            }
+        )
+
+    @extend_schema(request=AttemptSerializer, responses=CheckStateSerializer)
+    @onboarding.mapping.post
+    def take_check(self, request: Request, pk: str) -> Response:
+        """A 400 or a 409 uses no attempt."""
+        batch_id = self._admitted(pk).batch_id
+        result = take_check(self.worker, batch_id, **self.read_body(AttemptSerializer))
+        return Response(CheckStateSerializer(result).data)
+
+    @extend_schema(parameters=[OpenApiParameter("item", int, "path")], responses={(200, "image/jpeg"): bytes})
+    @action(["get"], detail=True, url_path=f"onboarding/media/(?P<item>{ID_PATTERN})")
+    def media(self, request: Request, pk: str, item: str) -> HttpResponseBase:
+        pictured = shown_item(self._admitted(pk), int(item))
+        return media_response(pictured.kind, pictured.pk)
+
+    def _admitted(self, batch_id: str) -> WorkerStatus:
+        status = read_worker_status(self.worker.pk, int(batch_id))
+        if refusal := access_refusal(status):
+            raise exceptions.PermissionDenied(refusal.reason.message)
+        if status.batch_state == BatchState.DRAFT:
+            raise Http404(RefusalReason.NOT_OPEN.message)
+        return status

@@ -6,10 +6,10 @@ from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import SimpleRouter
 
 from crowd.access import workers_seen_by
 from crowd.models import Participant, PauseRule, Worker
+from crowd.models.workers import MAX_REASON_LENGTH
 from crowd.quality.ranking import RANKING_FILTERS, ranking_of
 from crowd.quality.refresh import start_refresh
 from crowd.quality.signals import SIGNALS
@@ -48,15 +48,13 @@ class RankedWorkerSerializer(serializers.ModelSerializer[Participant]):
 
     class Meta:
         model = Participant
-        fields = [
-            *["worker", "name", "suspicion", "answers", "scored_at", "reasons", "signals"],
-            *["paused_at", "pause_reason", "etag"],
-        ]
+        fields = ["worker", "name", "suspicion", "answers", "scored_at", "reasons", "signals"]
+        fields += ["paused_at", "pause_reason", "etag"]
 
 
 class PauseWorkerSerializer(serializers.Serializer[None]):
     reason = serializers.CharField(
-        max_length=pausing.MAX_REASON_LENGTH, default="", allow_blank=True, help_text="For staff only."
+        max_length=MAX_REASON_LENGTH, default="", allow_blank=True, help_text="For staff only."
     )
     etag = EtagField()
 
@@ -112,13 +110,13 @@ class RankingViewSet(StaffViewSet):
     @extend_schema(parameters=[WORKER_ID], responses=RankedWorkerSerializer)
     @action(["get"], detail=True, url_path=ONE_WORKER)
     def ranked_worker(self, request: Request, pk: str, worker: str) -> Response:
-        return _ranked_worker_reply(self.get_object(), get_object_or_404(workers_seen_by(self.staff), pk=worker))
+        return _ranked_worker_reply(self.get_object(), self._worker(worker))
 
     @extend_schema(parameters=[WORKER_ID], request=PauseWorkerSerializer, responses=RankedWorkerSerializer)
     @action(["post"], detail=True, url_path=f"{ONE_WORKER}/pause")
     def pause(self, request: Request, pk: str, worker: str) -> Response:
         """They get no new items in this project. Their answers and pay stay as they are."""
-        project, chosen = self.get_object(), get_object_or_404(workers_seen_by(self.staff), pk=worker)
+        project, chosen = self.get_object(), self._worker(worker)
         pausing.pause_worker(self.staff, project, chosen.pk, **self.read_body(PauseWorkerSerializer))
         return _ranked_worker_reply(project, chosen)
 
@@ -126,7 +124,7 @@ class RankingViewSet(StaffViewSet):
     @action(["post"], detail=True, url_path=f"{ONE_WORKER}/resume")
     def resume(self, request: Request, pk: str, worker: str) -> Response:
         """The pause rule will judge them only by the answers that they give from now on."""
-        project, chosen = self.get_object(), get_object_or_404(workers_seen_by(self.staff), pk=worker)
+        project, chosen = self.get_object(), self._worker(worker)
         pausing.resume_worker(self.staff, project, chosen.pk, **self.read_body(EtagSerializer))
         return _ranked_worker_reply(project, chosen)
 
@@ -156,11 +154,10 @@ class RankingViewSet(StaffViewSet):
         etags = {"etag": etag_of(stored), "preview_etag": pausing.preview_etag_of(worker_ids)}
         return Response({**PauseRuleSerializer(rule).data, **etags, "workers": worker_ids})
 
+    def _worker(self, worker_id: str) -> Worker:
+        return get_object_or_404(workers_seen_by(self.staff), pk=worker_id)
+
 
 def _ranked_worker_reply(project: Project, worker: Worker) -> Response:
     participant = project.participants.filter(worker=worker).first() or Participant(project=project, worker=worker)
     return Response(RankedWorkerSerializer(participant).data)
-
-
-router = SimpleRouter()
-router.register("projects", RankingViewSet, "ranking")

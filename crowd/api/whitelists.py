@@ -1,4 +1,4 @@
-"""A serializer field that knows only the whitelists that the caller sees."""
+"""Staff routes for whitelists."""
 
 from dataclasses import asdict
 
@@ -11,10 +11,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.access import whitelists_seen_by
-from crowd.api.answers import id_field
 from crowd.models import Whitelist, WhitelistChange
+from crowd.models.workers import MAX_REASON_LENGTH
 from crowd.workers import whitelists
-from projects.api.base import ETAG_PARAMETER, EtagField, StaffViewSet
+from projects.api.base import ETAG_PARAMETER, EtagField, StaffViewSet, id_field
 from projects.api.permissions import IsAdmin
 from projects.apps import ID_PATTERN
 from projects.downloads import csv_attachment
@@ -38,7 +38,7 @@ class WhitelistSerializer(serializers.ModelSerializer[Whitelist]):
 
 
 class WhyChangedSerializer(serializers.Serializer[None]):
-    reason = serializers.CharField(default="", allow_blank=True, max_length=whitelists.MAX_REASON_LENGTH)
+    reason = serializers.CharField(default="", allow_blank=True, max_length=MAX_REASON_LENGTH)
     etag = EtagField()
 
 

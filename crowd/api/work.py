@@ -1,4 +1,4 @@
-"""The shapes of the workers' routes, for the API docs. The routes build their replies directly, to save time."""
+"""The workers' routes: claim, submit, skip, flag, draft, progress and media."""
 
 from datetime import datetime
 from typing import Any, cast
@@ -25,7 +25,11 @@ from projects.api.base import StaffViewSet
 from projects.apps import ID_PATTERN
 from projects.errors import invalid
 
+# The count of items left stops here.
+MAX_COUNTED = 500
 
+
+# These serializers only describe the routes for the API docs. The views build their replies directly, to save time.
 class ClaimSerializer(serializers.Serializer[None]):
     lease = serializers.IntegerField(allow_null=True)
     answered = serializers.IntegerField(help_text="The worker's answers in this batch so far.")
@@ -55,7 +59,7 @@ class TypingSerializer(serializers.Serializer[None]):
 
 
 class FlagSerializer(NextSerializer):
-    reason = serializers.CharField(max_length=500)
+    reason = serializers.CharField(max_length=leases.MAX_FLAG_LENGTH)
 
 
 class SubmitSerializer(NextSerializer):
@@ -103,9 +107,6 @@ class WorkerProgressSerializer(serializers.Serializer[None]):
     terms = TermsSerializer(required=False)
 
 
-MAX_COUNTED = 500
-
-
 def _seconds_until(moment: datetime | None) -> float:
     return max(round((moment - timezone.now()).total_seconds(), 1), 0) if moment else 0
 
@@ -119,15 +120,18 @@ def _read_typing_counts(given: object) -> submit.TypingCounts | None:
     return submit.TypingCounts(*cast(list[int], counts))
 
 
+def with_media_url(item: dict[str, Any], url: str) -> dict[str, Any]:
+    return {**item, "media_url": url if item["has_media"] else None}
+
+
 def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
     if isinstance(outcome, Refusal):
         reason, due = outcome.reason, outcome.retry_at
         retry = {"retry_at": due, "retry_seconds": _seconds_until(due)} if due else {}
         return {"lease": None, "reason": reason, "detail": reason.message, "answered": outcome.answered, **retry}
-    item = outcome.item
     return {
         "lease": outcome.lease_id,
-        "item": {**item, "media_url": f"/api/v1/leases/{outcome.lease_id}/media/" if item["has_media"] else None},
+        "item": with_media_url(outcome.item, f"/api/v1/leases/{outcome.lease_id}/media/"),
         "expires_at": outcome.expires_at,
         # The worker's own clock may be wrong.
         "seconds_left": _seconds_until(outcome.expires_at),
@@ -194,13 +198,13 @@ class WorkerProgressView(WorkerView):
         responses=WorkerProgressSerializer,
     )
     def get(self, request: Request, id: int) -> Response:
-        standing = read_worker_status(self.worker.pk, id)
-        if refusal := access_refusal(standing):
+        status = read_worker_status(self.worker.pk, id)
+        if refusal := access_refusal(status):
             raise exceptions.PermissionDenied(refusal.reason.message)
-        allowed = answers_allowed(standing)
-        left = count_items_left(standing, MAX_COUNTED if allowed is None else min(allowed, MAX_COUNTED))
-        terms = {"terms": batch_terms(standing)} if request.query_params.get("terms") in ("true", "1") else {}
-        return Response({"answered": standing.answered, "left": left, "at_least": left == MAX_COUNTED, **terms})
+        allowed = answers_allowed(status)
+        left = count_items_left(status, MAX_COUNTED if allowed is None else min(allowed, MAX_COUNTED))
+        terms = {"terms": batch_terms(status)} if request.query_params.get("terms") in ("true", "1") else {}
+        return Response({"answered": status.answered, "left": left, "at_least": left == MAX_COUNTED, **terms})
 
 
 class SubmitView(WorkerView):

@@ -12,8 +12,9 @@ from rest_framework.response import Response
 from crowd.access import SeenWorker, as_seen_by, seen_worker, whitelists_seen_by, workers_seen_by
 from crowd.api.reviews import EffectSerializer
 from crowd.models import Worker
+from crowd.models.workers import MAX_REASON_LENGTH
 from crowd.workers import invitations
-from crowd.workers.blocking import MAX_REASON_LENGTH, block_worker, preview_block, unblock_worker
+from crowd.workers.blocking import block_worker, preview_block, unblock_worker
 from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, StaffViewSet
 from projects.api.permissions import IsAdmin
 from projects.credentials import public_url
@@ -30,7 +31,7 @@ class WorkerSerializer(serializers.ModelSerializer[Worker]):
 
 
 class SeenWorkerSerializer(WorkerSerializer):
-    """Describes what `_describe_worker` returns."""
+    """Describes what `_described` returns."""
 
     shared = serializers.BooleanField(read_only=True, help_text="They are also in a project that you are no member of.")
     blocked_in = serializers.ListField(
@@ -93,7 +94,7 @@ class BlockedSerializer(SeenWorkerSerializer):
         fields = [*SeenWorkerSerializer.Meta.fields, "reviews", "jobs"]
 
 
-def _describe_worker(seen: SeenWorker) -> dict[str, Any]:
+def _described(seen: SeenWorker) -> dict[str, Any]:
     return {
         **WorkerSerializer(seen.worker).data,
         "state_reason": seen.state_reason,
@@ -119,7 +120,7 @@ class WorkerViewSet(StaffViewSet):
         if (whitelist := self.number_parameter("whitelist")) is not None:
             found = found.filter(whitelists__in=whitelists_seen_by(self.staff).filter(pk=whitelist))
         page = as_seen_by(self.staff, self.paginate_queryset(found) or [])
-        return self.get_paginated_response([_describe_worker(seen) for seen in page])
+        return self.get_paginated_response([_described(seen) for seen in page])
 
     def retrieve(self, request: Request, pk: str) -> Response:
         return self._reply(self.get_object())
@@ -176,4 +177,4 @@ class WorkerViewSet(StaffViewSet):
         return self._reply(worker, status, token=token, link=public_url(invitations.link_path(token), self.request))
 
     def _reply(self, worker: Worker, status: int = 200, **more: Any) -> Response:
-        return Response({**_describe_worker(seen_worker(self.staff, worker.pk)), **more}, status=status)
+        return Response({**_described(seen_worker(self.staff, worker.pk)), **more}, status=status)

@@ -1,0 +1,1 @@
+"""Batches and their queues of slots. Start at `opening.py`, which turns free items into slots."""

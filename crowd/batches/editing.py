@@ -1,4 +1,4 @@
-"""Creating, changing, pausing and closing batches."""
+"""Creating a batch, and validating and changing its settings."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -39,10 +39,11 @@ SETTING_LABELS = {
 
 
 def batch_facts(batch: Batch) -> Facts:
-    """List the settings, but for the next instalment's time, which moves on by itself."""
+    """List the batch's settings, except the next instalment's time, which moves on by itself."""
     values = {name: getattr(batch, name) for name in SETTING_LABELS}
     for name in ("follows", "whitelist", "onboarding"):
-        values[name] = values[name] and f"{values[name].name} (number {values[name].pk})"
+        if related := values[name]:
+            values[name] = f"{related.name} (number {related.pk})"
     values["rate"] = format_money(batch.rate, batch.project.currency)
     options = {option.label: batch.options.get(option.name) for option in batch.task_kind.options}
     return {SETTING_LABELS[name]: value for name, value in values.items()} | options
@@ -101,11 +102,12 @@ def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings
 
 def _require_items_stay_eligible(batch: Batch, options: Mapping[str, bool]) -> None:
     kind = batch.task_kind
-    suiting = batch.items.filter(kind.eligible_items(batch.options)).count()
-    if (unsuitable := suiting - batch.items.filter(kind.eligible_items(options)).count()) > 0:
+    eligible_now = batch.items.filter(kind.eligible_items(batch.options)).count()
+    left_out = eligible_now - batch.items.filter(kind.eligible_items(options)).count()
+    if left_out > 0:
         raise invalid(
             "options",
-            f"The batch has already taken items that this would leave out ({unsuitable:,}). Close it, and start a "
+            f"The batch has already taken items that this would leave out ({left_out:,}). Close it, and start a "
             "new batch with this option.",
         )
 

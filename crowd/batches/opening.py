@@ -1,4 +1,4 @@
-"""The job that gives a batch its items and opens it."""
+"""Opening, pausing and closing a batch. Opening is a job, which first gives the batch its items."""
 
 import math
 from collections.abc import Callable
@@ -6,14 +6,15 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
-from crowd.batches import slots
 from crowd.batches.editing import batch_facts
-from crowd.batches.slots import lock_batch, release_instalment
+from crowd.batches.slots import add_items, lock_batch, release_instalment, take_back_items
+from crowd.imports.bulk_insert import analyze_tables
 from crowd.merging import MergingKind, merge_unfinished_items
 from crowd.models import Batch, BatchState, Item, Slot, SlotState
+from crowd.models.batches import LIVE_STATES
 from crowd.work.screening import CHUNK, screen_new_answers
 from jobs.actions import end_job, enqueue
 from jobs.context import JobContext, Progress
@@ -25,37 +26,14 @@ from projects.etags import Facts, require_etag
 from projects.models import Staff, audit
 
 
-def _candidate_items(batch: Batch) -> QuerySet[Item]:
-    items = Item.objects.filter(project=batch.project_id, kind=batch.kind, withdrawn=False)
-    return items.filter(source__batch=batch.follows_id) if batch.follows_id else items
-
-
-def free_items_for(batch: Batch) -> QuerySet[Item]:
-    return _candidate_items(batch).filter(batch.task_kind.eligible_items(batch.options), batch=None)
-
-
-def _abandoned_items(batch: Batch) -> QuerySet[Item]:
-    """Items of closed batches that nobody answered."""
-    touched = Slot.objects.filter(item=OuterRef("pk"), state__in=[SlotState.LEASED, SlotState.ANSWERED])
-    closed = Batch.objects.filter(project=batch.project_id, state=BatchState.CLOSED).exclude(pk=batch.pk)
-    return _candidate_items(batch).filter(~Exists(touched), batch__in=list(closed))
-
-
-def count_available_items(batch: Batch) -> int:
-    """How many items opening the batch would add."""
-    abandoned = _abandoned_items(batch).filter(batch.task_kind.eligible_items(batch.options))
-    available = free_items_for(batch).count() + abandoned.count()
-    return available if batch.max_items is None else max(min(available, batch.max_items - batch.items.count()), 0)
-
-
 @dataclass(frozen=True)
 class OpeningPreview:
-    """What opening a batch would ask for now."""
+    """The items, answers and cost that opening a batch would ask for."""
 
     batch: Batch
     held: int
     free: int
-    # Its own slots that it would offer again, after a pause or a closing.
+    # The batch's own slots that would be offered again, after a pause or a closing.
     resumed: int
 
     @property
@@ -77,79 +55,8 @@ def preview_opening(batch: Batch) -> OpeningPreview:
     return OpeningPreview(batch, batch.items.count(), count_available_items(batch), resumed)
 
 
-def count_ineligible_items(batch: Batch) -> int:
-    """How many items that no batch holds this one passes over."""
-    return _candidate_items(batch).filter(batch=None).count() - free_items_for(batch).count()
-
-
-def _reclaim_abandoned_items(batch: Batch, progress: Progress) -> None:
-    last_id = 0
-    while rows := list(
-        _abandoned_items(batch).filter(pk__gt=last_id).order_by("id").values_list("pk", "batch")[:CHUNK]
-    ):
-        progress(0, "Taking unanswered items from closed batches")
-        with transaction.atomic():
-            lock_project(batch.project_id)
-            for holder in sorted({holder for _, holder in rows}):
-                slots.take_back_items(holder, [item_id for item_id, held_by in rows if held_by == holder])
-        last_id = rows[-1][0]
-
-
-def fill_and_open(
-    batch: Batch,
-    progress: Progress,
-    commit: Callable[[], AbstractContextManager[None]] = transaction.atomic,
-    items: int | None = None,
-) -> dict[str, Any]:
-    """With `items`, stop once the batch holds that many."""
-    while screen_new_answers(batch.project_id, max_chunks=1) == CHUNK:
-        progress(0, "Checking new answers against the filters")
-    _reclaim_abandoned_items(batch, progress)
-    expected, added, last_id = count_available_items(batch), 0, 0
-    room = math.inf if items is None else max(items - batch.items.count(), 0)
-    while True:
-        progress(added / max(expected, added, 1), f"Added {added:,} items")
-        with commit():
-            lock_project(batch.project_id)
-            item_ids = list(
-                free_items_for(batch).filter(pk__gt=last_id).order_by("id").values_list("pk", flat=True)[:CHUNK]
-            )
-            taken = slots.add_items(batch.pk, item_ids[: int(min(room - added, CHUNK))])
-            added += taken
-            if taken < CHUNK:
-                # Opened under the same lock as the last chunk, so that a follower misses no answer in between.
-                Batch.objects.filter(pk=batch.pk).update(state=BatchState.OPEN)
-                break
-        last_id = item_ids[-1]
-    release_instalment(batch.pk)
-    if added >= CHUNK and connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute("ANALYZE (SKIP_LOCKED) crowd_slot, crowd_item")
-    return _opening_result(batch, added)
-
-
-def _opening_result(batch: Batch, added: int) -> dict[str, Any]:
-    items = batch.items.count()
-    unsuitable = count_ineligible_items(batch)
-    warnings = []
-    if unsuitable:
-        items_were = "item was" if unsuitable == 1 else "items were"
-        warnings.append(f"{unsuitable:,} {items_were} left out: {batch.task_kind.ineligible_because}.")
-    if not items and not batch.follows_id:
-        warnings.append("The batch has no items. Import some, then open it again to take them.")
-    return {"items_added": added, "items": items, "items_left_out": unsuitable, "warnings": warnings}
-
-
-def _run_opening(context: JobContext) -> dict[str, Any]:
-    given = context.job.parameters
-    return fill_and_open(Batch.objects.get(pk=given["batch"]), context.progress, context.commit, given.get("items"))
-
-
-OPEN_BATCH = JobType("open_batch", _run_opening)
-
-
 def opening_facts(batch: Batch) -> Facts:
-    """With the state, so that a tab left open cannot reopen what another admin has since paused or closed."""
+    """List the settings and the state, so that a stale tab cannot reopen what was since paused or closed."""
     return {**batch_facts(batch), "State": batch.state}
 
 
@@ -167,16 +74,14 @@ def open_batch(actor: Staff, batch: Batch, items: int | None = None, etag: str |
 @transaction.atomic
 def pause_batch(actor: Staff, batch: Batch) -> None:
     _cancel_openings(batch)
-    if not Batch.objects.filter(pk=batch.pk, state__in=[BatchState.OPEN, BatchState.PAUSED]).update(
-        state=BatchState.PAUSED
-    ):
+    if not Batch.objects.filter(pk=batch.pk, state__in=LIVE_STATES).update(state=BatchState.PAUSED):
         raise Conflict("not_open", "Only an open batch can be paused.")
     audit(actor, "batch.pause", batch.project, batch=batch.pk)
 
 
 @transaction.atomic
 def close_batch(actor: Staff, batch: Batch) -> None:
-    """Workers may finish the item in hand. Items that nobody answered become free for later batches."""
+    """Close the batch. Workers may finish the item in hand, and unanswered items become free for later batches."""
     _cancel_openings(batch)
     if isinstance(batch.task_kind, MergingKind):
         lock_project(batch.project_id)
@@ -186,7 +91,101 @@ def close_batch(actor: Staff, batch: Batch) -> None:
 
 
 def _cancel_openings(batch: Batch) -> None:
-    """The admin's last word stands, even over an opening that is still waiting its turn."""
+    """Cancel the batch's unfinished opening jobs, so that none overrides a later pause or closing."""
     pending = batch.project.jobs.filter(type=OPEN_BATCH.name, state__in=UNFINISHED, parameters__batch=batch.pk)
     for job in pending.order_by("id"):
         end_job(job, pending.filter(pk=job.pk), JobState.CANCELLED)
+
+
+def _candidate_items(batch: Batch) -> QuerySet[Item]:
+    items = Item.objects.filter(project=batch.project_id, kind=batch.kind, withdrawn=False)
+    return items.filter(source__batch=batch.follows_id) if batch.follows_id else items
+
+
+def free_items_for(batch: Batch) -> QuerySet[Item]:
+    return _candidate_items(batch).filter(batch.task_kind.eligible_items(batch.options), batch=None)
+
+
+def _abandoned_items(batch: Batch) -> QuerySet[Item]:
+    """Return the items of closed batches that nobody answered."""
+    touched = Slot.objects.filter(item=OuterRef("pk"), state__in=[SlotState.LEASED, SlotState.ANSWERED])
+    closed = Batch.objects.filter(project=batch.project_id, state=BatchState.CLOSED).exclude(pk=batch.pk)
+    return _candidate_items(batch).filter(~Exists(touched), batch__in=list(closed))
+
+
+def count_available_items(batch: Batch) -> int:
+    """Count the items that opening the batch would add."""
+    abandoned = _abandoned_items(batch).filter(batch.task_kind.eligible_items(batch.options))
+    available = free_items_for(batch).count() + abandoned.count()
+    if batch.max_items is None:
+        return available
+    return max(min(available, batch.max_items - batch.items.count()), 0)
+
+
+def count_ineligible_items(batch: Batch) -> int:
+    """Count the free items that do not suit the batch's options."""
+    return _candidate_items(batch).filter(batch=None).count() - free_items_for(batch).count()
+
+
+def fill_and_open(
+    batch: Batch,
+    progress: Progress,
+    commit: Callable[[], AbstractContextManager[None]] = transaction.atomic,
+    items: int | None = None,
+) -> dict[str, Any]:
+    """Give the batch its free items and open it. With `items`, stop once it holds that many."""
+    while screen_new_answers(batch.project_id, max_chunks=1) == CHUNK:
+        progress(0, "Checking new answers against the filters")
+    _reclaim_abandoned_items(batch, progress)
+    expected, added, last_id = count_available_items(batch), 0, 0
+    room = math.inf if items is None else max(items - batch.items.count(), 0)
+    while True:
+        progress(added / max(expected, added, 1), f"Added {added:,} items")
+        with commit():
+            lock_project(batch.project_id)
+            free = free_items_for(batch).filter(pk__gt=last_id).order_by("id")
+            item_ids = list(free.values_list("pk", flat=True)[:CHUNK])
+            taken = add_items(batch.pk, item_ids[: int(min(room - added, CHUNK))])
+            added += taken
+            if taken < CHUNK:
+                # Opened under the same lock as the last chunk, so that a follower misses no answer in between.
+                Batch.objects.filter(pk=batch.pk).update(state=BatchState.OPEN)
+                break
+        last_id = item_ids[-1]
+    release_instalment(batch.pk)
+    if added >= CHUNK:
+        analyze_tables("crowd_slot", "crowd_item")
+    return _opening_result(batch, added)
+
+
+def _reclaim_abandoned_items(batch: Batch, progress: Progress) -> None:
+    last_id = 0
+    while rows := list(
+        _abandoned_items(batch).filter(pk__gt=last_id).order_by("id").values_list("pk", "batch")[:CHUNK]
+    ):
+        progress(0, "Taking unanswered items from closed batches")
+        with transaction.atomic():
+            lock_project(batch.project_id)
+            for holder in sorted({holder for _, holder in rows}):
+                take_back_items(holder, [item_id for item_id, held_by in rows if held_by == holder])
+        last_id, _ = rows[-1]
+
+
+def _opening_result(batch: Batch, added: int) -> dict[str, Any]:
+    items = batch.items.count()
+    left_out = count_ineligible_items(batch)
+    warnings = []
+    if left_out:
+        items_were = "item was" if left_out == 1 else "items were"
+        warnings.append(f"{left_out:,} {items_were} left out: {batch.task_kind.ineligible_because}.")
+    if not items and not batch.follows_id:
+        warnings.append("The batch has no items. Import some, then open it again to take them.")
+    return {"items_added": added, "items": items, "items_left_out": left_out, "warnings": warnings}
+
+
+def _run_opening(context: JobContext) -> dict[str, Any]:
+    given = context.job.parameters
+    return fill_and_open(Batch.objects.get(pk=given["batch"]), context.progress, context.commit, given.get("items"))
+
+
+OPEN_BATCH = JobType("open_batch", _run_opening)

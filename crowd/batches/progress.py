@@ -1,8 +1,11 @@
+"""How far a batch has got, and whether more items may reach it."""
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crowd import sql
 from crowd.models import Answer, Batch, BatchState, Slot, SlotState
+from crowd.models.batches import LIVE_STATES
 from crowd.review.usable import AWAITING_REVIEW
 
 # A count for each state reads the index alone, in half the time of GROUP BY.
@@ -23,7 +26,7 @@ class BatchProgress:
     # The batch that it follows may still give it items.
     expects_more: bool = False
     scheduled: int = 0
-    # Among the answered: those that count again beside their replacement, and so have no slot.
+    # Of the answered, those that count again beside their replacement, and so have no slot.
     surplus: int = 0
 
     @property
@@ -36,23 +39,26 @@ class BatchProgress:
 
 
 def may_yield_more(project_id: int, batch_id: int) -> bool:
-    """Whether answers of this batch may yet reach a batch that follows it."""
+    """Return whether answers of this batch may yet reach a batch that follows it."""
     state, follows_id = Batch.objects.values_list("state", "follows").get(pk=batch_id)
-    pending = (
-        [SlotState.LEASED] if state == BatchState.CLOSED else [SlotState.SCHEDULED, SlotState.OPEN, SlotState.LEASED]
-    )
+    if state == BatchState.DRAFT:
+        return True
+    if state == BatchState.CLOSED:
+        pending = [SlotState.LEASED]
+    elif follows_id is not None and may_yield_more(project_id, follows_id):
+        return True
+    else:
+        pending = [SlotState.SCHEDULED, SlotState.OPEN, SlotState.LEASED]
+    unscreened = Answer.objects.filter(project=project_id, screened=False)
     return (
-        state == BatchState.DRAFT
-        or (follows_id is not None and state != BatchState.CLOSED and may_yield_more(project_id, follows_id))
-        or Slot.objects.filter(batch=batch_id, state__in=pending).exists()
-        or batch_id
-        in Answer.objects.filter(project=project_id, screened=False).values_list("batch", flat=True).distinct()
+        Slot.objects.filter(batch=batch_id, state__in=pending).exists()
+        or batch_id in unscreened.values_list("batch", flat=True).distinct()
         or Answer.objects.filter(AWAITING_REVIEW, batch=batch_id).exists()
     )
 
 
 def progress_of(batch: Batch) -> BatchProgress:
-    is_live = batch.state in (BatchState.OPEN, BatchState.PAUSED)
+    is_live = batch.state in LIVE_STATES
     expects_more = is_live and batch.follows_id is not None and may_yield_more(batch.project_id, batch.follows_id)
     *by_state, surplus = sql.fetch_all(f"{_COUNTS}, {_SURPLUS}", batch=batch.pk)[0]
     counts = dict(zip(SlotState.values, by_state, strict=True))

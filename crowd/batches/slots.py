@@ -1,7 +1,8 @@
-"""A batch's queue of slots. Every function here runs inside its caller's transaction.
+"""A batch's queue of slots, and the instalments that open them a few items at a time.
 
-Locks are taken in one order everywhere: project, worker, lease, batch, slot. Because positions are drawn under the
-batch's lock, they become visible in rising order, and no cursor can pass a slot that is yet to appear.
+Every function but the release of instalments runs inside its caller's transaction. Locks are taken in one order
+everywhere: project, worker, lease, batch, slot. Because positions are drawn under the batch's lock, they become visible
+in rising order, and no cursor can pass a slot that is yet to appear.
 """
 
 from collections.abc import Collection, Sequence
@@ -79,10 +80,9 @@ def take_slot_of(batch_id: int, item_id: int) -> int | None:
     """Lease any open slot of this one item, for a worker who comes back to it after their time ran out."""
     lock_batch(batch_id)
     for slot in Slot.objects.filter(item=item_id):
-        # One at a time: locking them all would make claims pass over those that stay open.
-        if slot.batch_id == batch_id and Slot.objects.filter(pk=slot.pk, state=SlotState.OPEN).update(
-            state=SlotState.LEASED
-        ):
+        # The slots are tried one at a time: locking them all would make claims pass over those that stay open.
+        still_open = Slot.objects.filter(pk=slot.pk, state=SlotState.OPEN)
+        if slot.batch_id == batch_id and still_open.update(state=SlotState.LEASED):
             return slot.pk
     return None
 
@@ -102,7 +102,7 @@ def set_withdrawn(items: Sequence[Item], withdrawn: bool) -> None:
     """Cancel the items' open slots, or reopen them. A worker who is already writing may finish."""
     for batch_id in sorted({item.batch_id for item in items if item.batch_id}):
         batch = lock_batch(batch_id)
-        # Selected by item alone, and judged here: a condition on the state could draw the planner to the whole queue.
+        # The state is checked in Python: a condition on it could draw the planner to the whole queue.
         slots = Slot.objects.filter(item__in=[item for item in items if item.batch_id == batch_id])
         locked = list(slots.select_for_update(no_key=True).order_by("position"))
         if withdrawn:
@@ -117,13 +117,13 @@ def set_withdrawn(items: Sequence[Item], withdrawn: bool) -> None:
 
 
 def lock_unclaimed_items(items: Sequence[Item]) -> set[int]:
-    """Those that no worker was ever given. None is given them until the transaction ends, so they may still change."""
-    seen = _claimed_item_ids(items)
-    items = [item for item in items if item.pk not in seen]
+    """Return the ids of the items that no worker was ever given, and keep them so until the transaction ends."""
+    claimed = _claimed_item_ids(items)
+    items = [item for item in items if item.pk not in claimed]
     for batch_id in sorted({item.batch_id for item in items if item.batch_id}):
         lock_batch(batch_id)
     list(Slot.objects.filter(item__in=items).select_for_update(no_key=True).values_list("pk"))
-    # Asked again, as the locks may have waited for a claim.
+    # The question is asked again, as the locks may have waited for a claim.
     return {item.pk for item in items} - _claimed_item_ids(items)
 
 

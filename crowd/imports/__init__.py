@@ -1,3 +1,5 @@
+"""Importing users' files. Task apps register the formats that are defined here, and `job.py` runs them."""
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO
@@ -15,7 +17,7 @@ class ImportReport:
     counts: dict[str, int]
     problems: list[Problem]
     warnings: list[str]
-    # If there were more than `problems` lists.
+    # The number of bad rows, if `problems` does not list them all.
     bad_rows: int = 0
 
 
@@ -23,28 +25,28 @@ class ImportReport:
 class ImportFormat:
     name: str
     label: str
-    # Must read the whole file before it stores anything, and add nothing when run again.
+    # It must read the whole file before it stores anything, and add nothing when run again.
     # It is given the project, the file, the media if any and a Progress, and by name `encoding` and the options.
     run: Callable[..., ImportReport]
     # Each option that it takes, with its values.
     options: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    # Starts whatever is to follow the import, for the admin who asked for it.
+    # It starts whatever is to follow the import, for the admin who asked for it.
     then: Callable[[Staff, Project], object] | None = None
 
 
 @dataclass(frozen=True)
 class MediaFormat:
-    """Has no table. The uploaded file, the media zip and the folder are all taken as media, and any one will do."""
+    """A format without a table. The uploaded file, the zip and the folder all count as media, and any one will do."""
 
     name: str
     label: str
-    # Must add nothing when run again. A problem's line is its file's number, in the order read.
+    # It must add nothing when run again. A problem's line is its file's number, in the order read.
     run: Callable[[Project, Sequence[MediaSource], Progress], ImportReport]
 
 
 @dataclass(frozen=True)
 class ReleaseFormat:
-    """Becomes a release, which is the work of the import's own job."""
+    """A format that the import's own job turns into a release."""
 
     name: str
     label: str

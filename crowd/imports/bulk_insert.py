@@ -20,7 +20,7 @@ _encode_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def answer_ids_by_import_key(project_id: int, keys: Collection[str]) -> dict[str, int]:
-    """Ids by import key, which is a UUID in hex."""
+    """Return the ids of the project's answers that have these import keys, which are UUIDs in hex."""
     # The project is checked here, not in the query, where it could draw the planner to all of its answers.
     statement = (
         "SELECT import_key, id, project_id FROM crowd_answer WHERE import_key {among} AND import_key IS NOT NULL"
@@ -39,20 +39,23 @@ def screen_answer(matcher: Matcher, kind: str, data: AnswerData) -> ScreenedAnsw
     return ScreenedAnswer(_encode_json(data), search_text_of(kind, data), find_hits_in_data(matcher, kind, data))
 
 
-# By import key: an item, and its answer.
+# An item's id and its answer, by import key.
 NewAnswers = Mapping[str, tuple[int, ScreenedAnswer]]
 
 
 def store_answers(rule_set: RuleSet, kind: str, answers: NewAnswers) -> dict[str, int]:
-    """With the items that are made from them. Returns their ids, and needs the project's lock."""
+    """Store answers and the items made from them, and return the answers' ids. Needs the project's lock."""
     ids = sql.reserve_ids("crowd_answer", len(answers))
     _insert_answers(rule_set, kind, answers, ids)
-    for following in (one for one in KINDS.values() if one.source_kind == kind):
-        items = {item_id for item_id, _ in answers.values()}
-        fallen = {one for (one,) in sql.fetch_among("SELECT id FROM crowd_item WHERE id {among} AND withdrawn", items)}
+    for following in KINDS.values():
+        if following.source_kind != kind:
+            continue
+        item_ids = {item_id for item_id, _ in answers.values()}
+        rows = sql.fetch_among("SELECT id FROM crowd_item WHERE id {among} AND withdrawn", item_ids)
+        withdrawn = {item_id for (item_id,) in rows}
         derived = [
-            (one, bool(answer.hits) or item_id in fallen)
-            for one, (item_id, answer) in zip(ids, answers.values(), strict=True)
+            (answer_id, bool(answer.hits) or item_id in withdrawn)
+            for answer_id, (item_id, answer) in zip(ids, answers.values(), strict=True)
         ]
         shared = {"project_id": rule_set.project_id, "kind": following.name, "removed": False}
         sql.insert_many(
@@ -63,9 +66,10 @@ def store_answers(rule_set: RuleSet, kind: str, answers: NewAnswers) -> dict[str
 
 @contextmanager
 def background_inserts(kind: str) -> Iterator[Callable[[RuleSet, NewAnswers], None]]:
-    """For a kind that no items are made from. On PostgreSQL, each lot is stored while the caller prepares the next.
+    """Yield a function that stores answers of a kind that no items are made from.
 
-    That needs no lock: if the rules change meanwhile, their job waits for the import's, and then reads every answer.
+    On PostgreSQL, each chunk is stored while the caller prepares the next. That needs no lock: if the rules change
+    meanwhile, their job waits for the import's, and then reads every answer.
     """
 
     @transaction.atomic
@@ -80,7 +84,7 @@ def background_inserts(kind: str) -> Iterator[Callable[[RuleSet, NewAnswers], No
 
         def hand_over(rule_set: RuleSet, answers: NewAnswers) -> None:
             nonlocal pending
-            # Drawn here, so that the same file always gives its rows ids in the same order.
+            # The ids are reserved here, so that the same file always gives its rows ids in the same order.
             ids = sql.reserve_ids("crowd_answer", len(answers))
             pending.result()
             pending = helper.submit(store, rule_set, answers, ids)
@@ -99,8 +103,9 @@ def _insert_answers(rule_set: RuleSet, kind: str, answers: NewAnswers, ids: Sequ
         "kind": kind,
         "origin": Origin.IMPORTED.value,
         "hold": "",
+        "screened": True,
+        "created_at": timezone.now(),
     }
-    shared |= {"screened": True, "created_at": timezone.now()}
     sql.insert_many("crowd_answer", ids, shared, ["import_key", "item_id", "data", "search_text"], rows)
     FilterHit.objects.bulk_create(
         FilterHit(rule_set=rule_set, rule=rule, answer_id=answer_id, field=field)
@@ -110,6 +115,6 @@ def _insert_answers(rule_set: RuleSet, kind: str, answers: NewAnswers, ids: Sequ
 
 
 def analyze_tables(*tables: str) -> None:
-    """PostgreSQL keeps plans that it made while the tables were small, and those read every row."""
+    """Refresh PostgreSQL's statistics, since plans made while the tables were small read every row."""
     if connection.vendor == "postgresql":
         sql.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(tables)}")

@@ -1,4 +1,4 @@
-"""Taking in an upload and running its import as a job. Each task app registers the formats that it reads."""
+"""Validating and storing an upload, and running its import as a job."""
 
 import io
 import os
@@ -44,7 +44,7 @@ def start_import(
     name_encoding: str = "",
     **options: str,
 ) -> Job:
-    """`encoding` is that of the file's text, and `name_encoding` that of the names in a zip or folder."""
+    """Queue an import. `encoding` is that of the file's text, and `name_encoding` that of the media's file names."""
     if format not in IMPORT_FORMATS:
         raise invalid("format", f"Choose one of: {', '.join(IMPORT_FORMATS)}.")
     _check_options(IMPORT_FORMATS[format], options)
@@ -57,8 +57,9 @@ def start_import(
     if media and folder:
         raise invalid("folder", "Give a zip or a server folder, not both.")
     name = (file or media or Path(folder)).name or folder
-    folder = folder and str(_allowed_folder(folder))
-    # Stored before the transaction, which on SQLite would stop every worker while gigabytes are copied.
+    if folder:
+        folder = str(_allowed_folder(folder))
+    # The files are stored before the transaction, which on SQLite would stop every worker while gigabytes are copied.
     stem = f"uploads/{secrets.token_hex(16)}"
     stored = {
         "file": file and default_storage.save(f"{stem}.table", file),
@@ -90,7 +91,7 @@ def _check_encodings(encodings: Mapping[str, str]) -> None:
 
 
 def _allowed_folder(name: str) -> Path:
-    """An admin may name only folders within those that the operator has set aside."""
+    """Resolve a server folder, refusing any outside those that the operator has set aside."""
     roots = [root.resolve() for root in settings.IMPORT_DIRS]
     for root in roots:
         try:
@@ -135,7 +136,7 @@ def _open_cancellable(context: JobContext, storage_name: str) -> Iterator[Binary
 def _read_upload(context: JobContext) -> dict[str, Any]:
     parameters, project = context.job.parameters, context.job.project
     import_format = IMPORT_FORMATS[parameters["format"]]
-    named, name_encoding = parameters.get("encoding", ""), parameters.get("name_encoding", "")
+    chosen_encoding, name_encoding = parameters.get("encoding", ""), parameters.get("name_encoding", "")
     with ExitStack() as stack:
         file = parameters["file"] and stack.enter_context(_open_cancellable(context, parameters["file"]))
         sources = []
@@ -148,12 +149,12 @@ def _read_upload(context: JobContext) -> dict[str, Any]:
         elif parameters["folder"]:
             sources.append(open_folder(Path(parameters["folder"]), name_encoding, context.stop_if_revoked))
         media = sources[-1] if sources else None
-        encoding = "" if isinstance(import_format, MediaFormat) else detect_encoding(file, named)
+        encoding = "" if isinstance(import_format, MediaFormat) else detect_encoding(file, chosen_encoding)
 
         if isinstance(import_format, MediaFormat):
             report = import_format.run(project, sources, context.progress)
         elif isinstance(import_format, ReleaseFormat):
-            report = import_format.run(context, file, media, named)
+            report = import_format.run(context, file, media, chosen_encoding)
         else:
             options = parameters.get("options", {})
             report = import_format.run(project, file, media, context.progress, encoding=encoding, **options)

@@ -1,3 +1,5 @@
+"""The app's tables. Start at `batches.py`, which has batches, items, slots and leases."""
+
 from crowd.models.answers import Answer, FilterHit, Origin, RuleSet
 from crowd.models.batches import Batch, BatchState, Item, Lease, LeaseState, Seat, Slot, SlotState
 from crowd.models.onboarding import Consent, ConsentText, Onboarding, OnboardingResult

@@ -1,3 +1,5 @@
+"""Answers, filter rules and their hits."""
+
 from collections.abc import Sequence
 
 from django.db import models
@@ -96,7 +98,7 @@ class FilterHit(models.Model):
 
     @property
     def label(self) -> str:
-        """The rule's name, with the turns that it hits."""
+        """Return the rule's name, with the turns that it hits."""
         return f"{self.rule}, in {name_turns(self.turns)}" if self.turns else self.rule
 
 

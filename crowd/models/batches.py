@@ -1,3 +1,5 @@
+"""Batches and items, and the slots, leases and seats by which items are handed out."""
+
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
@@ -13,6 +15,10 @@ class BatchState(models.TextChoices):
     OPEN = "open"
     PAUSED = "paused"
     CLOSED = "closed"
+
+
+# A batch in one of these states has opened and not closed.
+LIVE_STATES = (BatchState.OPEN, BatchState.PAUSED)
 
 
 def _optional_limit(help_text: str) -> "models.PositiveIntegerField[int | None, int | None]":
@@ -172,7 +178,7 @@ class Lease(models.Model):
 
 
 class Seat(models.Model):
-    """Where a worker stands in a batch."""
+    """A worker's cursor and counts in a batch."""
 
     worker = models.ForeignKey(Worker, models.PROTECT, db_index=False)
     batch = models.ForeignKey(Batch, models.PROTECT)

@@ -4,10 +4,14 @@ from typing import Any
 
 from django.db import models
 
-from crowd.models.workers import Worker
+from crowd.models.workers import MAX_NAME_LENGTH, Worker
 from projects.models import Project, Staff
 
 CHECK_ATTEMPTS = 2
+MAX_CONSENT_LENGTH = 50_000
+
+# One example or one question of an onboarding.
+OnboardingEntry = dict[str, Any]
 
 
 class ConsentText(models.Model):
@@ -15,7 +19,7 @@ class ConsentText(models.Model):
 
     project = models.ForeignKey(Project, models.PROTECT, db_index=False, related_name="consent_texts")
     version = models.PositiveIntegerField()
-    text = models.TextField(max_length=50_000)
+    text = models.TextField(max_length=MAX_CONSENT_LENGTH)
     created_by = models.ForeignKey(Staff, models.PROTECT)
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -36,7 +40,7 @@ class Onboarding(models.Model):
     """Examples and a comprehension check. Batches can share one, so that a worker passes it once."""
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="onboardings")
-    name = models.CharField(max_length=200)
+    name = models.CharField(max_length=MAX_NAME_LENGTH)
     examples = models.JSONField(default=list, blank=True)
     questions = models.JSONField(default=list, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -54,5 +58,12 @@ class OnboardingResult(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["worker", "onboarding"], name="one_result_an_onboarding")]
 
+    @property
+    def attempts_left(self) -> int:
+        return 0 if self.passed else max(CHECK_ATTEMPTS - self.attempts, 0)
 
-OnboardingEntry = dict[str, Any]
+    @property
+    def outcome(self) -> str:
+        if self.passed:
+            return "passed"
+        return "trying" if self.attempts_left else "failed"

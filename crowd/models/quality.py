@@ -1,10 +1,12 @@
+"""The readings and scores behind workers' suspicion, and the pause rule."""
+
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 
 from crowd.models.answers import Answer
 from crowd.models.workers import Participant, Worker
-from crowd.quality.signals import ENOUGH_ANSWERS, HIGH_SUSPICION, SCORING_WINDOW
+from crowd.quality.signals import ENOUGH_ANSWERS, HIGH_SUSPICION, MIN_PAUSE_THRESHOLD, SCORING_WINDOW
 from projects.models import Project
 
 
@@ -70,8 +72,8 @@ class PauseRule(models.Model):
     enabled = models.BooleanField(default=False)
     threshold = models.FloatField(
         default=HIGH_SUSPICION,
-        validators=[MinValueValidator(0.5), MaxValueValidator(1)],
-        help_text="Pause a worker whose suspicion is at least this, from 0.5 to 1.",
+        validators=[MinValueValidator(MIN_PAUSE_THRESHOLD), MaxValueValidator(1)],
+        help_text=f"Pause a worker whose suspicion is at least this, from {MIN_PAUSE_THRESHOLD} to 1.",
     )
     least_answers = models.PositiveSmallIntegerField(
         default=ENOUGH_ANSWERS,

@@ -1,6 +1,12 @@
+"""Workers, their state in each project, and whitelists."""
+
 from django.db import models
 
 from projects.models import Project, Staff
+
+MAX_NAME_LENGTH = 200
+# The longest reason that staff can give for a block, a pause or a change to a whitelist.
+MAX_REASON_LENGTH = 300
 
 
 class WorkerState(models.TextChoices):
@@ -12,7 +18,7 @@ class WorkerState(models.TextChoices):
 class Worker(models.Model):
     """A crowdworker. `crowd.access` says which projects they belong to."""
 
-    name = models.CharField(max_length=200)
+    name = models.CharField(max_length=MAX_NAME_LENGTH)
     token_digest = models.CharField(max_length=64, unique=True)
     link_expires_at = models.DateTimeField(null=True, blank=True, help_text="When their link and token stop working.")
     generated = models.BooleanField(default=False, help_text="Not a person: its answers are labelled as generated.")
@@ -21,7 +27,7 @@ class Worker(models.Model):
     )
     invited_by = models.ForeignKey(Staff, models.PROTECT, null=True, blank=True, related_name="+")
     state = models.CharField(max_length=10, choices=WorkerState, default=WorkerState.ACTIVE)
-    state_reason = models.CharField(max_length=300, blank=True, help_text="For staff only.")
+    state_reason = models.CharField(max_length=MAX_REASON_LENGTH, blank=True, help_text="For staff only.")
     state_changed_at = models.DateTimeField(null=True, blank=True)
     blocked_by = models.ForeignKey(Staff, models.PROTECT, null=True, blank=True, db_index=False, related_name="+")
     erased_at = models.DateTimeField(null=True, blank=True, help_text="When their identity was erased.")
@@ -53,18 +59,18 @@ class Participant(models.Model):
     reasons = models.JSONField(default=list, help_text="Sentences that explain the suspicion.")
     signals = models.JSONField(default=dict)
     paused_at = models.DateTimeField(null=True)
-    pause_reason = models.CharField(max_length=300, blank=True, help_text="For staff only.")
+    pause_reason = models.CharField(max_length=MAX_REASON_LENGTH, blank=True, help_text="For staff only.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["worker", "project"], name="one_participant_a_project")]
 
 
 class ProjectBlock(models.Model):
-    """Bars a worker from one project, as the state `blocked` bars them from all."""
+    """A block in one project. The state `blocked` bars a worker from all."""
 
     worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="project_blocks")
     project = models.ForeignKey(Project, models.PROTECT, related_name="blocks")
-    reason = models.CharField(max_length=300, blank=True, help_text="For the project's admins only.")
+    reason = models.CharField(max_length=MAX_REASON_LENGTH, blank=True, help_text="For the project's admins only.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -72,7 +78,7 @@ class ProjectBlock(models.Model):
 
 
 class Admission(models.Model):
-    """Admits a worker to one batch as if its own admins had invited them. Only a data migration writes these."""
+    """A worker's admission to one batch, as if its admins had invited them. Only a data migration writes these."""
 
     worker = models.ForeignKey(Worker, models.CASCADE, db_index=False, related_name="+")
     batch = models.ForeignKey("crowd.Batch", models.CASCADE, related_name="+")
@@ -82,7 +88,7 @@ class Admission(models.Model):
 
 
 class Whitelist(models.Model):
-    name = models.CharField(max_length=200)
+    name = models.CharField(max_length=MAX_NAME_LENGTH)
     created_by = models.ForeignKey(Staff, models.PROTECT, null=True, blank=True, related_name="+")
     workers: "models.ManyToManyField[Worker, WhitelistMember]" = models.ManyToManyField(
         Worker, through="WhitelistMember", related_name="whitelists"
@@ -109,5 +115,5 @@ class WhitelistChange(models.Model):
     worker = models.ForeignKey(Worker, models.CASCADE, related_name="whitelist_changes")
     added = models.BooleanField()
     actor = models.ForeignKey(Staff, models.PROTECT, null=True)
-    reason = models.CharField(max_length=300, blank=True)
+    reason = models.CharField(max_length=MAX_REASON_LENGTH, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -10,52 +10,42 @@ from django.http import Http404
 from django.utils.translation import gettext as _
 
 from crowd.models import Item, Onboarding, OnboardingResult, Worker, WorkerState
-from crowd.models.onboarding import CHECK_ATTEMPTS, OnboardingEntry
+from crowd.models.onboarding import OnboardingEntry
 from crowd.work.eligibility import RefusalReason, access_refusal
 from crowd.work.worker_status import WorkerStatus, lock_worker, read_worker_status
 from projects.errors import Conflict, invalid
 
 
-def onboarding_for(standing: WorkerStatus) -> Onboarding:
-    if standing.onboarding_id is None:
+def onboarding_for(status: WorkerStatus) -> Onboarding:
+    if status.onboarding_id is None:
         raise Http404("This batch has no onboarding.")
-    return Onboarding.objects.get(pk=standing.onboarding_id)
+    return Onboarding.objects.get(pk=status.onboarding_id)
 
 
 def result_for(worker_id: int, onboarding: Onboarding) -> OnboardingResult:
-    """Unsaved, if the worker has made no attempt."""
+    """Return the worker's result, which is unsaved if they have made no attempt."""
     found = onboarding.results.filter(worker=worker_id).first()
     return found or OnboardingResult(worker_id=worker_id, onboarding=onboarding)
 
 
-def attempts_left(result: OnboardingResult) -> int:
-    return 0 if result.passed else max(CHECK_ATTEMPTS - result.attempts, 0)
-
-
-def outcome_of(result: OnboardingResult) -> str:
-    if result.passed:
-        return "passed"
-    return "trying" if attempts_left(result) else "failed"
-
-
 def questions_to_ask(onboarding: Onboarding) -> list[OnboardingEntry]:
-    """Without their right choices. Nothing else of the questions may reach a worker."""
+    """Return the questions without their right choices. Nothing else of them may reach a worker."""
     return [{name: question[name] for name in ("text", "choices", "item")} for question in onboarding.questions]
 
 
 def edition_of(onboarding: Onboarding) -> str:
-    """Changes with the questions as they are shown. A hash that covered the right choices would give them away."""
+    """Return a hash of the questions as they are shown. One that covered the right choices would give them away."""
     return hashlib.sha256(json.dumps(questions_to_ask(onboarding)).encode()).hexdigest()[:16]
 
 
 def items_shown_in(onboarding: Onboarding) -> list[Item]:
-    """Those that its examples and questions show. What a withdrawn worker wrote is shown no longer."""
+    """Return the items of the examples and questions, except those that a withdrawn worker wrote."""
     ids = {entry["item"] for entry in [*onboarding.examples, *onboarding.questions]} - {None}
     return list(Item.objects.filter(pk__in=ids).exclude(author__state=WorkerState.WITHDRAWN))
 
 
-def shown_item(standing: WorkerStatus, item_id: int) -> Item:
-    for item in items_shown_in(onboarding_for(standing)):
+def shown_item(status: WorkerStatus, item_id: int) -> Item:
+    for item in items_shown_in(onboarding_for(status)):
         if item.pk == item_id:
             return item
     raise Http404("This batch's onboarding does not show that item.")
@@ -65,14 +55,14 @@ def shown_item(standing: WorkerStatus, item_id: int) -> Item:
 def take_check(worker: Worker, batch_id: int, attempt: int, edition: str, choices: Any) -> OnboardingResult:
     """Mark one attempt: every choice must be right. `attempt` numbers it, so that sending it twice uses up one."""
     lock_worker(worker.pk)
-    standing = read_worker_status(worker.pk, batch_id)
-    if refusal := access_refusal(standing):
-        raise Conflict(refusal.reason, refusal.reason.message)
-    if standing.needs_consent:
-        raise Conflict(RefusalReason.CONSENT_NEEDED, RefusalReason.CONSENT_NEEDED.message)
-    onboarding = onboarding_for(standing)
+    status = read_worker_status(worker.pk, batch_id)
+    if refusal := access_refusal(status):
+        raise refusal.reason.as_conflict()
+    if status.needs_consent:
+        raise RefusalReason.CONSENT_NEEDED.as_conflict()
+    onboarding = onboarding_for(status)
     result = result_for(worker.pk, onboarding)
-    if not attempts_left(result) or attempt <= result.attempts:
+    if not result.attempts_left or attempt <= result.attempts:
         return result
     if attempt != result.attempts + 1 or edition != edition_of(onboarding):
         raise Conflict(

@@ -1,10 +1,11 @@
-"""A project's consent text, and who agreed to which version of it."""
+"""A project's consent text, and who agreed to which version. Withdrawing consent is in `crowd.privacy.withdrawal`."""
 
 from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.utils.translation import gettext as _
 
 from crowd.models import Consent, ConsentText, Worker
+from crowd.models.onboarding import MAX_CONSENT_LENGTH
 from crowd.onboarding.editing import clean_text
 from crowd.work.eligibility import access_refusal
 from crowd.work.worker_status import lock_worker, read_worker_status
@@ -12,8 +13,6 @@ from projects.actions import lock_project
 from projects.errors import Conflict
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
-
-MAX_CONSENT_LENGTH = 50_000
 
 
 def current_consent_text(project_id: int) -> ConsentText | None:
@@ -25,7 +24,7 @@ def consent_facts(latest: ConsentText | None) -> Facts:
 
 
 def consent_versions(project: Project) -> QuerySet[ConsentText]:
-    """Newest first, each with the number of workers who `agreed`."""
+    """Return the versions of the text, newest first, each with the number of workers who `agreed`."""
     return project.consent_texts.select_related("created_by").annotate(agreed=Count("consents")).order_by("-version")
 
 
@@ -37,7 +36,7 @@ def find_agreements(project: Project, version: int | None = None, worker: int | 
 
 @transaction.atomic
 def add_consent_text(actor: Staff, project: Project, text: str, etag: str | None = None) -> ConsentText:
-    """Every worker is asked to agree to it before their next item."""
+    """Add a version, which every worker is asked to agree to before their next item."""
     text = clean_text("text", text, MAX_CONSENT_LENGTH, "Write the text that workers are to agree to.")
     lock_project(project.pk)
     latest = current_consent_text(project.pk)
@@ -54,10 +53,10 @@ def add_consent_text(actor: Staff, project: Project, text: str, etag: str | None
 def record_consent(worker: Worker, batch_id: int, version: int) -> Consent:
     """Record consent to the version that the worker was shown, for the batch's whole project. Safe to repeat."""
     lock_worker(worker.pk)
-    standing = read_worker_status(worker.pk, batch_id)
-    if refusal := access_refusal(standing):
-        raise Conflict(refusal.reason, refusal.reason.message)
-    text = current_consent_text(standing.project_id)
+    status = read_worker_status(worker.pk, batch_id)
+    if refusal := access_refusal(status):
+        raise refusal.reason.as_conflict()
+    text = current_consent_text(status.project_id)
     if text is None:
         raise Conflict("no_consent_text", _("This task has no consent form."))
     if text.version != version:

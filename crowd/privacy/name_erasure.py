@@ -34,8 +34,8 @@ from jobs.files import chunked
 from jobs.models import UNFINISHED, Job
 from projects.models import AuditEvent, Project
 
-# One word of Latin letters, such as Mark or Pilot; several in small letters; a number; anything short.
-_COULD_BE_ANYTHING = re.compile(r"[A-Za-z_.]+|[a-z ]+|[0-9]+|.{,3}", re.DOTALL)
+# This matches one Latin word, such as Mark or Pilot; several in small letters; a number; and anything short.
+_AMBIGUOUS_NAME = re.compile(r"[A-Za-z_.]+|[a-z ]+|[0-9]+|.{,3}", re.DOTALL)
 # A filter rule's own text stays, or an erasure would change what it removes.
 _NEVER_REPLACED = ("values", "unless")
 # In another letter case one word, such as Rose, may be an ordinary one. Several words or an id may not.
@@ -50,15 +50,15 @@ class NameOccurrences:
     def __init__(self, worker_id: int, names: Collection[str]) -> None:
         self._found: list[_ColumnOccurrences] = []
         about_anyone = _columns_about_anyone(worker_id)
-        # The longest first, as a name may hold an id.
+        # The longest goes first, as a name may hold an id.
         for text in sorted(names, key=len, reverse=True):
             name = _Name(worker_id, text)
-            self._found += [_ColumnOccurrences(name, column, surely_them=True) for column in _columns_about(worker_id)]
+            self._found += [_ColumnOccurrences(name, column, is_certain=True) for column in _columns_about(worker_id)]
             self._found += [_ColumnOccurrences(name, column, name.is_unmistakable) for column in about_anyone]
 
     def replace_with(self, stand_in: str) -> None:
-        for mentions in self._found:
-            mentions.replace_with(stand_in)
+        for column in self._found:
+            column.replace_with(stand_in)
 
 
 def _columns_about(worker_id: int) -> list[Column]:
@@ -103,8 +103,8 @@ def _columns_about_anyone(worker_id: int) -> list[Column]:
 class _ColumnOccurrences:
     """The rows of one column that hold a name."""
 
-    def __init__(self, name: "_Name", column: Column, surely_them: bool) -> None:
-        self._name, self._surely_them = name, surely_them
+    def __init__(self, name: "_Name", column: Column, is_certain: bool) -> None:
+        self._name, self._surely_them = name, is_certain
         rows, self._field = column
         self._newest = rows.model.objects.aggregate(newest=Max("pk", default=0))["newest"]
         self._rows = rows.annotate(as_text=Cast(self._field, TextField())).filter(name.in_text("as_text"))
@@ -131,10 +131,10 @@ class _Name:
     def __init__(self, worker_id: int, text: str) -> None:
         self.worker_id, self.text = worker_id, text
         flags = re.IGNORECASE if _MORE_THAN_A_WORD.search(text) else re.NOFLAG
-        # Not \b, which finds no edge between a Japanese name and the word after it.
+        # \b would find no edge between a Japanese name and the word after it.
         self.pattern = re.compile(rf"(?<![A-Za-z0-9]){re.escape(text)}(?![A-Za-z0-9])", flags)
         alike = [name for owner, name in names_containing(text) if owner != worker_id]
-        self.is_unmistakable = not _COULD_BE_ANYTHING.fullmatch(text) and not any(map(self.pattern.search, alike))
+        self.is_unmistakable = not _AMBIGUOUS_NAME.fullmatch(text) and not any(map(self.pattern.search, alike))
 
     def in_text(self, field: str) -> Q:
         # SQLite ignores the case of ASCII letters only. It keeps JSON as Python escaped it, and PostgreSQL does not.
@@ -144,16 +144,16 @@ class _Name:
             spellings = {spelling.lower() for spelling in spellings}
         return Q(*((f"{field}__icontains", spelling) for spelling in spellings), _connector=Q.OR)
 
-    def replaced_in(self, value: Any, stand_in: str, surely_them: bool) -> Any:
+    def replaced_in(self, value: Any, stand_in: str, is_certain: bool) -> Any:
         if isinstance(value, dict):
-            surely_them = surely_them or self._is_about_them(value)
+            is_certain = is_certain or self._is_about_them(value)
             return {
-                key: member if key in _NEVER_REPLACED else self.replaced_in(member, stand_in, surely_them)
+                key: member if key in _NEVER_REPLACED else self.replaced_in(member, stand_in, is_certain)
                 for key, member in value.items()
             }
         if isinstance(value, list):
-            return [self.replaced_in(member, stand_in, surely_them) for member in value]
-        return self.pattern.sub(stand_in, value) if surely_them and isinstance(value, str) else value
+            return [self.replaced_in(member, stand_in, is_certain) for member in value]
+        return self.pattern.sub(stand_in, value) if is_certain and isinstance(value, str) else value
 
     def _is_about_them(self, record: dict[str, Any]) -> bool:
         listed = record.get("workers")

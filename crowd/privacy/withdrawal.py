@@ -36,7 +36,7 @@ def withdrawn_workers() -> QuerySet[Worker]:
 
 
 def withdrawal_facts(staff: Staff | None, worker_id: int) -> Facts:
-    """List what a withdrawal moves. For a staff member, in their own projects."""
+    """List what a withdrawal affects. A staff member is shown only their own projects."""
     seats = Seat.objects.filter(worker=worker_id)
     if staff is not None:
         seats = seats.filter(batch__project__members=staff)
@@ -49,7 +49,7 @@ def withdrawal_facts(staff: Staff | None, worker_id: int) -> Facts:
 
 
 def withdraw(actor: Staff | None, worker_id: int, erase_now: bool = False, etag: str | None = None) -> Worker:
-    """Without an actor, by the worker's own wish. It cannot be undone, and is safe to repeat.
+    """Withdraw the worker for good, by their own wish if there is no actor. It is safe to repeat.
 
     The steps commit one by one, so that a worker with many answers never holds up the others.
     """
@@ -63,7 +63,7 @@ def withdraw_as_operator(worker_id: int, erase_now: bool = False) -> Worker:
 
 
 def finish_withdrawals() -> None:
-    """For the scheduler: erase those who have now been paid, and complete a withdrawal that was cut short."""
+    """Erase the withdrawn workers who have been paid, and complete any withdrawal that was cut short."""
     for worker_id in list(withdrawn_workers().filter(erased_at=None).values_list("pk", flat=True)):
         if amounts_owed(worker_id):
             _withdraw_derived_items(
@@ -75,8 +75,8 @@ def finish_withdrawals() -> None:
 
 @transaction.atomic
 def _stop_work(actor: Staff | None, worker_id: int, etag: str | None, by_themselves: bool) -> dict[str, int]:
-    """Return what the worker is owed at this moment."""
-    # First, for its locks. A refusal takes it back.
+    """Mark the worker withdrawn, end their leases and memberships, and return what they are owed."""
+    # This comes first because it takes the locks. A refusal rolls it back.
     end_worker_leases(worker_id)
     require_every_project(actor, worker_id, "withdraw")
     require_etag(etag, withdrawal_facts(actor, worker_id))
@@ -94,8 +94,8 @@ def _finish_withdrawal(actor: Staff | None, worker_id: int, forfeited: dict[str,
     worker = Worker.objects.get(pk=worker_id)
     if not worker.erased_at and not _is_owed_more_than(worker_id, forfeited):
         # Both read whole tables, so they come before the transaction.
-        for note in BEFORE_ERASURE:
-            note(worker_id)
+        for step in BEFORE_ERASURE:
+            step(worker_id)
         names = {name for _owner, name in names_of([worker_id]) if name}
         _erase_identity(actor, worker_id, NameOccurrences(worker_id, names), forfeited)
     return Worker.objects.get(pk=worker_id)
@@ -107,25 +107,27 @@ def _is_owed_more_than(worker_id: int, forfeited: dict[str, int]) -> bool:
 
 def _withdraw_derived_items(answers: QuerySet[Answer]) -> None:
     for project_id in sorted(set(answers.values_list("project", flat=True))):
-        # By id, as a condition on the project would draw SQLite to the wrong index.
+        # Answers are picked by id, as a condition on the project would draw SQLite to the wrong index.
         ids = [pk for pk, project in answers.values_list("pk", "project") if project == project_id]
         for start in range(0, len(ids), CHUNK):
             update_derived_items(project_id, Answer.objects.filter(pk__in=ids[start : start + CHUNK]))
 
 
 @transaction.atomic
-def _erase_identity(actor: Staff | None, worker_id: int, copies: NameOccurrences, forfeited: dict[str, int]) -> None:
+def _erase_identity(
+    actor: Staff | None, worker_id: int, occurrences: NameOccurrences, forfeited: dict[str, int]
+) -> None:
     # Whatever adds to their pay holds one of these locks, so what is owed cannot change before the commit.
     lock_projects_and_worker(worker_id)
     if Worker.objects.get(pk=worker_id).erased_at or _is_owed_more_than(worker_id, forfeited):
         return
     stand_in = f"Withdrawn worker {worker_id}"
-    copies.replace_with(stand_in)
+    occurrences.replace_with(stand_in)
     marketplace().erase_worker(worker_id)
     ExtraToken.objects.filter(worker=worker_id).delete()
     Lease.objects.filter(worker=worker_id).exclude(draft="").update(draft="")
     Participant.objects.filter(worker=worker_id).update(suspicion=0, reasons=[], signals={}, pause_reason="")
-    # The digest of a token that nobody is given.
-    nobodys = digest(new_secret(WORKER_TOKEN_PREFIX))
-    Worker.objects.filter(pk=worker_id).update(name=stand_in, token_digest=nobodys, erased_at=timezone.now())
+    # Nobody is given this token.
+    unusable = digest(new_secret(WORKER_TOKEN_PREFIX))
+    Worker.objects.filter(pk=worker_id).update(name=stand_in, token_digest=unusable, erased_at=timezone.now())
     audit(actor, "worker.erase", worker=worker_id)

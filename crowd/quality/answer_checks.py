@@ -1,4 +1,4 @@
-"""Comparing texts, alike for scripts with and without spaces."""
+"""Checking one answer for repetition, copying, pasting and the wrong language, in scripts with or without spaces."""
 
 import hashlib
 import re
@@ -15,42 +15,23 @@ from babel.core import get_global
 from crowd.quality.signals import Marks
 from formats.text import normalise
 
+# How many of the worker's own answers are looked back on.
+LOOK_BACK = 20
+# A text that this many workers have written is a stock phrase, and no more of its writers are remembered.
+STOCK_WRITERS = 4
+# Lengths in words, from which a match is unlikely to be chance.
+ECHO_WORDS = 2
+SAME_ITEM_WORDS = 2
+OTHER_ITEM_WORDS = 4
+STOCK_WORDS = 8
+# Marks on a picture are fractions of its sides.
+SAME_NUMBER = 0.02
+
+
 # Thai, Lao, Myanmar, Khmer, kana and Han. Each of their characters stands for half a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff"
 _TOKEN = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 _HALF_WORD = re.compile(f"[{_UNSPACED}]")
-
-Pairs = frozenset[tuple[str, str]]
-
-
-@dataclass(frozen=True, slots=True)
-class TokenizedText:
-    tokens: tuple[str, ...]
-    words: float
-    # Without numbers, so that a counter does not make a line new.
-    pairs: Pairs
-
-    def resembles(self, other: "TokenizedText") -> bool:
-        """Whether they are the same line, but for a word or an ending."""
-        return 2 * len(self.pairs & other.pairs) >= 0.7 * (len(self.pairs) + len(other.pairs))
-
-    def share_within(self, other: "TokenizedText") -> float:
-        inner = [pair for pair in self.pairs if all(pair)] or self.pairs
-        return sum(pair in other.pairs for pair in inner) / len(inner)
-
-    def digest(self, scope: object) -> int:
-        return int.from_bytes(hashlib.blake2b(f"{scope}:{self.tokens}".encode(), digest_size=8).digest(), signed=True)
-
-
-@lru_cache(maxsize=4096)
-def tokenize(text: str) -> TokenizedText:
-    folded = normalise(text)
-    letters = "".join(one if unicodedata.category(one)[0] in "LMN" else " " for one in folded)
-    tokens = _TOKEN.findall(letters) or [folded]
-    unnumbered = [word for token in tokens if (word := token.strip("0123456789"))] or tokens
-    words = len(tokens) - len(_HALF_WORD.findall(letters)) / 2
-    return TokenizedText(tuple(tokens), words, frozenset(pairwise(["", *unnumbered, ""])))
-
 
 # For a script's code, how the Unicode names of its letters begin.
 _LETTERS = {
@@ -94,6 +75,38 @@ MIN_WIDE_LETTERS = 3
 MIN_HAN_WITHOUT_KANA = 6
 
 
+Pairs = frozenset[tuple[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class TokenizedText:
+    tokens: tuple[str, ...]
+    words: float
+    # The pairs of neighbouring tokens leave out numbers, so that a counter does not make a line new.
+    pairs: Pairs
+
+    def resembles(self, other: "TokenizedText") -> bool:
+        """Return whether the two texts are the same but for a word or an ending."""
+        return 2 * len(self.pairs & other.pairs) >= 0.7 * (len(self.pairs) + len(other.pairs))
+
+    def share_within(self, other: "TokenizedText") -> float:
+        inner = [pair for pair in self.pairs if all(pair)] or self.pairs
+        return sum(pair in other.pairs for pair in inner) / len(inner)
+
+    def digest(self, scope: object) -> int:
+        return int.from_bytes(hashlib.blake2b(f"{scope}:{self.tokens}".encode(), digest_size=8).digest(), signed=True)
+
+
+@lru_cache(maxsize=4096)
+def tokenize(text: str) -> TokenizedText:
+    folded = normalise(text)
+    letters = "".join(one if unicodedata.category(one)[0] in "LMN" else " " for one in folded)
+    tokens = _TOKEN.findall(letters) or [folded]
+    unnumbered = [word for token in tokens if (word := token.strip("0123456789"))] or tokens
+    words = len(tokens) - len(_HALF_WORD.findall(letters)) / 2
+    return TokenizedText(tuple(tokens), words, frozenset(pairwise(["", *unnumbered, ""])))
+
+
 @cache
 def _script_of(language: str) -> str:
     base, *subtags = language.split("-")
@@ -102,7 +115,7 @@ def _script_of(language: str) -> str:
 
 
 def is_foreign(text: TokenizedText, language: str) -> bool | None:
-    """None if the language's script is not known here."""
+    """Return whether the text is in another language, by its script and commonest words. None means unknown."""
     script = _script_of(language)
     if script not in _LETTERS:
         return None
@@ -117,19 +130,6 @@ def is_foreign(text: TokenizedText, language: str) -> bool | None:
         tokens = set(text.tokens)
         return max(len(tokens & words) for words in _WORDS.values()) >= len(tokens & own) + 2
     return False
-
-
-# How many of the worker's own answers are looked back on.
-LOOK_BACK = 20
-# A text that this many workers have written is a stock phrase, and no more of its writers are remembered.
-STOCK_WRITERS = 4
-# Lengths in words, from which a match is unlikely to be chance.
-ECHO_WORDS = 2
-SAME_ITEM_WORDS = 2
-OTHER_ITEM_WORDS = 4
-STOCK_WORDS = 8
-# Marks on a picture are fractions of its sides.
-SAME_NUMBER = 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,83 +155,86 @@ class PhraseAuthor(NamedTuple):
 class CheckedAnswer(NamedTuple):
     marks: Marks
     copied_from: int | None = None
-    # The hash under which the reader now remembers this answer, if it does.
+    # The hash under which the checker remembers this answer, if it does.
     phrase: int | None = None
 
 
 class AnswerChecker:
-    """Reads a project's answers in the order given. To resume, fill `recent` and `writers` first."""
+    """A checker of a project's answers, in the order given. To resume, fill `recent` and `writers` first."""
 
     def __init__(self, project: int, language: str) -> None:
         self.project, self.language = project, language
         self.recent: dict[int, list[AnswerContent]] = defaultdict(list)
         self.writers: dict[int, list[PhraseAuthor]] = defaultdict(list)
 
-    def phrase_of(self, work: AnswerContent) -> int | None:
-        longest = _longest_text(work)
+    def phrase_of(self, answer: AnswerContent) -> int | None:
+        longest = _longest_text(answer)
         return longest.digest(self.project) if longest and longest.words >= SAME_ITEM_WORDS else None
 
-    def read(self, work: AnswerContent) -> CheckedAnswer:
-        recent = self.recent[work.worker]
-        earlier = [one for one in recent if one.kind == work.kind]
-        recent[:] = [*recent, work][-LOOK_BACK:]
-        if not work.texts:
-            return CheckedAnswer(
-                {"repeated": any(_same_data(work.data, one.data) for one in earlier)} if earlier else {}
-            )
-        marks = dict(_field_marks(work, earlier))
+    def read(self, answer: AnswerContent) -> CheckedAnswer:
+        recent = self.recent[answer.worker]
+        earlier = [one for one in recent if one.kind == answer.kind]
+        recent[:] = [*recent, answer][-LOOK_BACK:]
+        if not answer.texts:
+            if not earlier:
+                return CheckedAnswer({})
+            return CheckedAnswer({"repeated": any(_same_data(answer.data, one.data) for one in earlier)})
+        marks = dict(_field_marks(answer, earlier))
         if marks["empty"]:
             return CheckedAnswer(marks)
-        marks |= _text_marks(work, self.language)
-        copied_from, phrase = self._look_up(work)
+        marks |= _text_marks(answer, self.language)
+        copied_from, phrase = self._find_source(answer)
         return CheckedAnswer(marks | {"copied": copied_from is not None}, copied_from, phrase)
 
-    def _look_up(self, work: AnswerContent) -> tuple[int | None, int | None]:
-        phrase, longest = self.phrase_of(work), _longest_text(work)
+    def _find_source(self, answer: AnswerContent) -> tuple[int | None, int | None]:
+        """Return the worker who wrote this text first, if it seems copied, and its hash, if it is remembered."""
+        phrase, longest = self.phrase_of(answer), _longest_text(answer)
         if phrase is None or longest is None:
             return None, None
         writers = self.writers[phrase]
-        if any(one.worker == work.worker for one in writers):
+        if any(one.worker == answer.worker for one in writers):
             # Saying it again is repetition.
             return None, None
-        elsewhere = sum(one.item != work.item for one in writers)
+        elsewhere = sum(one.item != answer.item for one in writers)
         if longest.words >= (STOCK_WORDS if len(writers) >= STOCK_WRITERS else OTHER_ITEM_WORDS):
             sources = list(writers)
         else:
-            sources = [one for one in writers if one.item == work.item and elsewhere < STOCK_WRITERS - 1]
-        remembered = len(writers) < STOCK_WRITERS
-        if remembered:
-            writers.append(PhraseAuthor(work.worker, work.item))
-        return sources[0].worker if sources else None, phrase if remembered else None
+            sources = [one for one in writers if one.item == answer.item and elsewhere < STOCK_WRITERS - 1]
+        copied_from = sources[0].worker if sources else None
+        if len(writers) >= STOCK_WRITERS:
+            return copied_from, None
+        writers.append(PhraseAuthor(answer.worker, answer.item))
+        return copied_from, phrase
 
 
-def _longest_text(work: AnswerContent) -> TokenizedText | None:
-    return max((tokenize(text) for text in work.texts.values() if text), key=lambda one: one.words, default=None)
+def _longest_text(answer: AnswerContent) -> TokenizedText | None:
+    return max((tokenize(text) for text in answer.texts.values() if text), key=lambda one: one.words, default=None)
 
 
-def _field_marks(work: AnswerContent, earlier: Sequence[AnswerContent]) -> Iterator[tuple[str, bool]]:
-    yield "empty", not any(work.texts.values())
-    for name, text in work.texts.items():
-        several = len(work.texts) > 1
+def _field_marks(answer: AnswerContent, earlier: Sequence[AnswerContent]) -> Iterator[tuple[str, bool]]:
+    yield "empty", not any(answer.texts.values())
+    for name, text in answer.texts.items():
+        several = len(answer.texts) > 1
         if several:
             yield f"declined:{name}", not text
-        if text and (before := [said for one in earlier if (said := one.texts.get(name))]):
-            repeated = any(map(tokenize(text).resembles, map(tokenize, before)))
+        before = [previous for one in earlier if (previous := one.texts.get(name))]
+        if text and before:
+            repeated = any(tokenize(text).resembles(tokenize(previous)) for previous in before)
             yield f"repeated:{name}" if several else "repeated", repeated
 
 
-def _text_marks(work: AnswerContent, language: str) -> Iterator[tuple[str, bool]]:
-    texts = [text for text in work.texts.values() if text]
-    wordings = [tokenize(text) for text in texts]
-    if work.prompts:
-        yield "echoed", any(_echoes(one, tokenize(prompt)) for one in wordings for prompt in work.prompts)
-    foreign = [is_foreign(one, language) for one in wordings]
+def _text_marks(answer: AnswerContent, language: str) -> Iterator[tuple[str, bool]]:
+    texts = [text for text in answer.texts.values() if text]
+    tokenized = [tokenize(text) for text in texts]
+    if answer.prompts:
+        yield "echoed", any(_echoes(one, tokenize(prompt)) for one in tokenized for prompt in answer.prompts)
+    foreign = [is_foreign(one, language) for one in tokenized]
     if None not in foreign:
         yield "foreign", any(foreign)
-    if work.typed is not None and work.pasted is not None:
+    if answer.typed is not None and answer.pasted is not None:
         half = sum(map(len, texts)) / 2
-        yield "pasted", work.typed < half <= work.typed + work.pasted
-        yield "untyped", work.typed + work.pasted < half
+        yield "pasted", answer.typed < half <= answer.typed + answer.pasted
+        yield "untyped", answer.typed + answer.pasted < half
 
 
 def _echoes(text: TokenizedText, prompt: TokenizedText) -> bool:

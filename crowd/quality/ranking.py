@@ -1,3 +1,5 @@
+"""The ranking of a project's workers: their stored scorecards, and the reasons that are shown for a suspicion."""
+
 import json
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -29,13 +31,6 @@ from projects.models import Project
 RANKING_FILTERS = {"flagged": Q(suspicion__gte=FLAGGED_SUSPICION), "paused": Q(paused_at__isnull=False)}
 
 
-def ranking_of(project: Project, group: str = "") -> QuerySet[Participant]:
-    """The project's workers, the most suspicious first."""
-    everyone = project.participants.exclude(worker__state=WorkerState.WITHDRAWN)
-    chosen = everyone.filter(RANKING_FILTERS[group]) if group else everyone
-    return chosen.select_related("worker", "scorecard").order_by("-suspicion", "worker_id")
-
-
 WORKERS_PER_STEP = 100
 # The norms come from this many of the workers who answered last.
 NORM_SAMPLE_SIZE = 300
@@ -58,6 +53,13 @@ _SAVE_SUSPICION = """
 """
 
 
+def ranking_of(project: Project, group: str = "") -> QuerySet[Participant]:
+    """Return the project's participants, the most suspicious first."""
+    everyone = project.participants.exclude(worker__state=WorkerState.WITHDRAWN)
+    chosen = everyone.filter(RANKING_FILTERS[group]) if group else everyone
+    return chosen.select_related("worker", "scorecard").order_by("-suspicion", "worker_id")
+
+
 def scorecards_of(project_id: int) -> QuerySet[Scorecard]:
     return Scorecard.objects.filter(participant__project=project_id)
 
@@ -75,7 +77,7 @@ def mark_stale(project_id: int, worker_ids: Collection[int]) -> None:
 
 
 def score_stale(watch: Watch) -> tuple[list[Scorecard], Habits | None]:
-    """Unsaved new scores for those who have waited longest, and the crowd's new norms if these have shifted."""
+    """Return unsaved scores for the longest stale scorecards, and the crowd's new norms if these have shifted."""
     stale = scorecards_of(watch.project_id).filter(stale=True).select_related("participant")
     cards = list(stale.order_by(F("scored_at").asc(nulls_first=True), "pk")[:WORKERS_PER_STEP])
     if not cards:
@@ -99,14 +101,17 @@ def save_scores(cards: Sequence[Scorecard]) -> None:
 
 
 def _latest_samples(participant: Participant) -> dict[int, AnswerSample]:
-    """The worker's latest answers by id, oldest first."""
+    """Return the worker's latest answers by id, oldest first."""
     rows = sql.fetch_all(_LATEST_SAMPLES, worker=participant.worker_id, project=participant.project_id)
-    all_marks, window = json.loads(f"[{','.join(row[0] for row in rows)}]"), {}
-    for marks, (_, answer, kind, seconds, source, hit, relevance) in zip(all_marks, rows, strict=True):
+    # One call parses all the marks, which is quicker than a call for each.
+    all_marks = json.loads("[" + ",".join(marks for marks, *_ in rows) + "]")
+    window = {}
+    for marks, (_, answer_id, kind, seconds, copied_from, hit, relevance) in zip(all_marks, rows, strict=True):
         if relevance is not None:
             marks["unfitting"] = relevance < POOR_FIT
-        has_text = marks.get("empty") is False
-        window[answer] = AnswerSample(kind, marks | {"filtered": bool(hit)} if has_text else marks, seconds, source)
+        if marks.get("empty") is False:
+            marks["filtered"] = bool(hit)
+        window[answer_id] = AnswerSample(kind, marks, seconds, copied_from)
     return window
 
 
@@ -115,7 +120,7 @@ def _shifted_norms(watch: Watch, cards: Sequence[Scorecard]) -> Habits | None:
     crowd = {pk: (last, habits) for pk, last, habits in stored[:NORM_SAMPLE_SIZE]}
     crowd |= {card.pk: (card.last_answer, card.habits) for card in cards}
     latest = norms_of(habits for _, habits in sorted(crowd.values(), key=lambda one: one[0])[-NORM_SAMPLE_SIZE:])
-    # What the latest workers no longer do keeps its norms, for the sake of those who did it.
+    # A task kind that the latest workers have not done keeps its norms, for scoring those who did it.
     kept = {kind: watch.norms.get(kind, {}) | figures for kind, figures in latest.items()}
     return watch.norms | kept if norms_have_shifted(watch.norms, latest) else None
 
@@ -135,7 +140,7 @@ def _update_scorecard(card: Scorecard, window: dict[int, AnswerSample], norms: H
 
 
 def format_suspicion(suspicion: float) -> str:
-    """Rounded down, so that it never reads as certain, or as over a threshold that it is under."""
+    """Format a suspicion, rounded down so that it never reads as certain, or as over a threshold that it is under."""
     return f"{min(int(suspicion * 100), 99)}%"
 
 
@@ -155,6 +160,7 @@ def figures_by_signal(assessment: Assessment) -> dict[str, dict[str, Any]]:
 
 
 def reasons_for(assessment: Assessment, samples: Sequence[AnswerSample], norms: Habits) -> list[str]:
+    """Return the assessment in sentences, which hold no name and nothing that a worker wrote."""
     reasons = [_describe_evidence(one, samples, norms) for one in assessment.findings if one.notable]
     if reasons and assessment.answers < ENOUGH_ANSWERS:
         reasons.append(f"Only {assessment.answers} answers so far: too few to be sure.")
@@ -162,12 +168,14 @@ def reasons_for(assessment: Assessment, samples: Sequence[AnswerSample], norms: 
 
 
 def _describe_evidence(finding: SignalEvidence, samples: Sequence[AnswerSample], norms: Habits) -> str:
-    kind, (check, _, field) = KINDS[finding.kind], finding.mark.partition(":")
+    kind = KINDS[finding.kind]
+    check, _, field = finding.mark.partition(":")
     which = f"{kind.label.lower()} answers" if len({one.kind for one in samples}) > 1 else "answers"
     what = finding.check.finding.format(field=f" in “{kind.fields[field]}”" if field else "")
     sentence = f"{'Lately, ' if finding.lately else ''}{finding.count} of {finding.out_of} {which} {what}"
 
-    judged = [one for one in (samples[-RECENT_WINDOW:] if finding.lately else samples) if one.kind == finding.kind]
+    window = samples[-RECENT_WINDOW:] if finding.lately else samples
+    judged = [one for one in window if one.kind == finding.kind]
     if check == "rushed":
         own, usual = median(count_marks(judged)[finding.kind].seconds), usual_seconds(norms, finding.kind)
         return f"{sentence} (their median is {own:.1f}\u00a0s, the crowd's {usual:.1f}\u00a0s)."

@@ -1,4 +1,8 @@
-"""Reading a project's new answers, once each. Nothing here writes."""
+"""Keeping a project's ranking up to date, in bounded steps that read each new answer once.
+
+A step is worked out without any lock and written in a short transaction, so that submits never wait for it. If another
+sweep, the job or a resume has written in between, the step is dropped and its work is found again.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -27,10 +31,12 @@ from projects.actions import lock_project
 from projects.models import Project, Staff, audit
 
 CHUNK = 500
+# This keeps up with 400 answers a second.
+CHUNKS_PER_STEP = 4
 # Ids are drawn before their commit, so a lower one can still appear. The cursor stays this far behind.
 CURSOR_LAG = timedelta(minutes=1)
 
-# Asked for each worker at each sweep, where the ORM would cost more than the submits did.
+# This runs for each worker at each sweep, where the ORM would cost more than the submits did.
 _RECENT_ANSWERS = f"""
     SELECT a.item_id, a.kind, a.data FROM (
         SELECT answer_id FROM crowd_reading WHERE worker_id = %(worker)s AND project_id = %(project)s
@@ -39,73 +45,24 @@ _RECENT_ANSWERS = f"""
 """
 
 
-def unread_answers(watch: Watch) -> QuerySet[Answer]:
-    beyond = Answer.objects.filter(project=watch.project_id, pk__gt=watch.read_through, worker__isnull=False)
-    return beyond.exclude(Exists(Reading.objects.filter(answer=OuterRef("pk")))).order_by("id")
-
-
-def read_new_answers(watch: Watch) -> tuple[list[Reading], int]:
-    """Unsaved readings of the next screened answers, and how far the cursor can move once they are saved."""
-    settled = Answer.objects.filter(project=watch.project_id, pk__gt=watch.read_through)
-    settled = settled.filter(created_at__lt=timezone.now() - CURSOR_LAG)
-    unread = list(unread_answers(watch).select_related("item__source")[:CHUNK])
-    ready = list(takewhile(lambda answer: answer.screened, unread))
-    if unread:
-        settled = settled.filter(pk__lte=ready[-1].pk if ready else unread[0].pk - 1)
-    cursor = settled.order_by("-id").values_list("pk", flat=True).first() or watch.read_through
-    return _build_readings(watch, ready) if ready else [], cursor
-
-
-def _build_readings(watch: Watch, answers: Sequence[Answer]) -> list[Reading]:
-    reader = AnswerChecker(watch.project_id, watch.project.language)
-    works = [_content_with_prompts(answer, answer.item.source) for answer in answers]
-    for worker_id in {work.worker for work in works}:
-        latest = sql.fetch_all(_RECENT_ANSWERS, worker=worker_id, project=watch.project_id)
-        reader.recent[worker_id] = [
-            _content_of(worker_id, item, kind, json.loads(data)) for item, kind, data in latest[::-1]
-        ]
-    # The project is in the hash.
-    known = Reading.objects.filter(phrase__in={reader.phrase_of(work) for work in works} - {None})
-    for _, phrase, *writer in sorted(known.values_list("answer", "phrase", "worker", "answer__item")):
-        reader.writers[phrase or 0].append(PhraseAuthor(*writer))
-    return [
-        Reading(answer=answer, project_id=watch.project_id, worker_id=work.worker, **reader.read(work)._asdict())
-        for answer, work in zip(answers, works, strict=True)
-    ]
-
-
-def _content_with_prompts(answer: Answer, source: Answer | None) -> AnswerContent:
-    prompts = list(KINDS[source.kind].texts(source.data).values()) if source else ()
-    seen = {"prompts": prompts, "typed": answer.typed, "pasted": answer.pasted}
-    return _content_of(answer.worker_id or 0, answer.item_id, answer.kind, answer.data, **seen)
-
-
-def _content_of(worker: int, item: int, kind: str, data: AnswerData, **more: Any) -> AnswerContent:
-    texts = KINDS[kind].texts(data)
-    return AnswerContent(worker, item, kind, {name: texts.get(name) for name in KINDS[kind].fields}, data, **more)
-
-
-# Enough for 400 answers a second.
-CHUNKS_PER_STEP = 4
-
-
 class _Overtaken(Exception):
-    pass
+    """Another writer has moved the project's watch since it was read."""
 
 
 def refresh_all_projects() -> None:
-    """The sweep's share: one step for each project that has had workers."""
+    """Take one step in each project that has a batch."""
     try_each(Project.objects.filter(batches__isnull=False).values_list("pk", flat=True).distinct(), refresh_step)
 
 
 def refresh_step(project_id: int) -> bool:
-    """Returns whether there may be more to do."""
+    """Read some new answers and score some workers. Return whether there may be more to do."""
     watch = _watch_of(project_id)
     try:
         _follow_filter_rules(watch)
         taken = 0
         for _ in range(CHUNKS_PER_STEP):
-            taken += (count := _store_new_readings(watch))
+            count = _store_new_readings(watch)
+            taken += count
             if count < CHUNK:
                 break
         return bool(taken + _store_new_scores(watch))
@@ -122,8 +79,8 @@ def refresh_ranking(project_id: int, progress: Progress = no_progress) -> int:
         Watch.objects.filter(project=project_id).update(read_through=0, turn=F("turn") + 1)
     # Whatever arrives after this is left to the sweep, or a busy project would never be done.
     last = Answer.objects.filter(project=project_id).aggregate(last=Max("id", default=0))["last"]
-    total, done = unread_answers(_watch_of(project_id)).count(), 0
-    while unread_answers(watch := _watch_of(project_id)).filter(pk__lte=last).exists():
+    total, done = _unread_answers(_watch_of(project_id)).count(), 0
+    while _unread_answers(watch := _watch_of(project_id)).filter(pk__lte=last).exists():
         progress(0.9 * done / max(total, done, 1), f"Read {done:,} new answers")
         try:
             done += _store_new_readings(watch) or screen_new_answers(project_id, max_chunks=1)
@@ -141,7 +98,7 @@ def refresh_ranking(project_id: int, progress: Progress = no_progress) -> int:
 
 @transaction.atomic
 def start_refresh(actor: Staff, project: Project) -> Job:
-    """A job that refreshes the ranking: the one under way, if there is one."""
+    """Return the job that is refreshing the ranking, starting one if there is none."""
     lock_project(project.pk)
     if under_way := project.jobs.filter(type=REFRESH_RANKING.name, state__in=UNFINISHED).first():
         return under_way
@@ -166,21 +123,68 @@ def _write_unless_overtaken(watch: Watch, **changes: Any) -> Iterator[None]:
 def _follow_filter_rules(watch: Watch) -> None:
     applied = RuleSet.objects.filter(project=watch.project_id, applied=True, version__gt=watch.rules_version)
     if latest := applied.order_by("-version").values_list("pk", "version").first():
-        hit_now = set(FilterHit.objects.filter(rule_set=latest[0]).values_list("answer__worker", flat=True).distinct())
+        rule_set, version = latest
+        hit_now = set(FilterHit.objects.filter(rule_set=rule_set).values_list("answer__worker", flat=True).distinct())
         cards = scorecards_of(watch.project_id).values_list("pk", "participant__worker", "has_hits")
         touched = [pk for pk, worker, had_hits in cards if had_hits or worker in hit_now]
-        with _write_unless_overtaken(watch, rules_version=latest[1]):
+        with _write_unless_overtaken(watch, rules_version=version):
             scorecards_of(watch.project_id).filter(pk__in=touched).update(stale=True)
 
 
 def _store_new_readings(watch: Watch) -> int:
-    readings, cursor = read_new_answers(watch)
+    readings, cursor = _read_new_answers(watch)
     if readings or cursor != watch.read_through:
         with _write_unless_overtaken(watch, read_through=cursor):
             Reading.objects.bulk_create(readings)
             mark_stale(watch.project_id, {one.worker_id for one in readings})
         watch.read_through = cursor
     return len(readings)
+
+
+def _unread_answers(watch: Watch) -> QuerySet[Answer]:
+    beyond = Answer.objects.filter(project=watch.project_id, pk__gt=watch.read_through, worker__isnull=False)
+    return beyond.exclude(Exists(Reading.objects.filter(answer=OuterRef("pk")))).order_by("id")
+
+
+def _read_new_answers(watch: Watch) -> tuple[list[Reading], int]:
+    """Return unsaved readings of the next screened answers, and how far the cursor can move once they are saved."""
+    settled = Answer.objects.filter(project=watch.project_id, pk__gt=watch.read_through)
+    settled = settled.filter(created_at__lt=timezone.now() - CURSOR_LAG)
+    unread = list(_unread_answers(watch).select_related("item__source")[:CHUNK])
+    ready = list(takewhile(lambda answer: answer.screened, unread))
+    if unread:
+        settled = settled.filter(pk__lte=ready[-1].pk if ready else unread[0].pk - 1)
+    cursor = settled.order_by("-id").values_list("pk", flat=True).first() or watch.read_through
+    return _build_readings(watch, ready) if ready else [], cursor
+
+
+def _build_readings(watch: Watch, answers: Sequence[Answer]) -> list[Reading]:
+    checker = AnswerChecker(watch.project_id, watch.project.language)
+    contents = [_content_with_prompts(answer, answer.item.source) for answer in answers]
+    for worker_id in {content.worker for content in contents}:
+        latest = sql.fetch_all(_RECENT_ANSWERS, worker=worker_id, project=watch.project_id)
+        checker.recent[worker_id] = [
+            _content_of(worker_id, item, kind, json.loads(data)) for item, kind, data in latest[::-1]
+        ]
+    # No condition on the project is needed, as a phrase's hash includes it.
+    known = Reading.objects.filter(phrase__in={checker.phrase_of(content) for content in contents} - {None})
+    for _, phrase, *writer in sorted(known.values_list("answer", "phrase", "worker", "answer__item")):
+        checker.writers[phrase or 0].append(PhraseAuthor(*writer))
+    return [
+        Reading(answer=answer, project_id=watch.project_id, worker_id=content.worker, **checker.read(content)._asdict())
+        for answer, content in zip(answers, contents, strict=True)
+    ]
+
+
+def _content_with_prompts(answer: Answer, source: Answer | None) -> AnswerContent:
+    prompts = list(KINDS[source.kind].texts(source.data).values()) if source else ()
+    more = {"prompts": prompts, "typed": answer.typed, "pasted": answer.pasted}
+    return _content_of(answer.worker_id or 0, answer.item_id, answer.kind, answer.data, **more)
+
+
+def _content_of(worker: int, item: int, kind: str, data: AnswerData, **more: Any) -> AnswerContent:
+    texts = KINDS[kind].texts(data)
+    return AnswerContent(worker, item, kind, {name: texts.get(name) for name in KINDS[kind].fields}, data, **more)
 
 
 def _store_new_scores(watch: Watch) -> int:

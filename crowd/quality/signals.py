@@ -1,3 +1,5 @@
+"""The signals of bad work, the checks that feed them, honest workers' rates on each, and the thresholds."""
+
 from dataclasses import dataclass
 
 # A worker is judged on this many of their latest answers, and again on the latest few, to notice a change.
@@ -5,14 +7,16 @@ SCORING_WINDOW = 100
 RECENT_WINDOW = 10
 # With fewer answers, suspicion is held down.
 ENOUGH_ANSWERS = 10
-# The suspicion from which a worker is flagged, and that from which the pause rule acts by default.
+# A worker is flagged from the first suspicion, and the pause rule acts from the second by default.
 FLAGGED_SUSPICION = 0.5
 HIGH_SUSPICION = 0.9
+MIN_PAUSE_THRESHOLD = 0.5
 
-# An answer with a relevance under the first counts against its writer, and under the second it is offered for review.
-# Another prompt's answer is equally likely to get any score from 0 to 1.
-POOR_FIT, OFF_TOPIC = 0.5, 0.25
-
+# Another prompt's answer is equally likely to get any relevance from 0 to 1.
+# An answer below this relevance counts against its writer.
+POOR_FIT = 0.5
+# An answer below this relevance is offered for review.
+OFF_TOPIC = 0.25
 
 SIGNALS = {
     "speed": "Rushed",
@@ -25,27 +29,27 @@ SIGNALS = {
     "typing": "Not typed",
     "relevance": "Off topic",
 }
-# Judged only once a relevance check has run.
+# These are judged only once a relevance check has run.
 OPTIONAL_SIGNALS = {"relevance"}
 
 
 @dataclass(frozen=True, slots=True)
 class SignalCheck:
     signal: str
-    # Ends the sentence "7 of 20 answers …".
+    # It ends the sentence "7 of 20 answers …".
     finding: str
     # Honest workers' mean rate. The crowd's median replaces it if that is higher, up to the ceiling, so that a
     # pilot full of junk does not make junk normal.
     usual: float
     ceiling: float
     # How alike honest workers are: the concentration of the beta distribution of their rates.
-    likeness: float
-    # Honest workers do it now and then, so it tells only when it marks most answers.
+    concentration: float
+    # Honest workers do it now and then, so it counts only when it marks most answers.
     harmless_at_times: bool = False
 
-    def likeness_at(self, usual: float) -> float:
-        """Where something is common in a crowd, honest workers also differ more in it."""
-        return max(self.likeness * self.usual / usual, min(self.likeness, 6))
+    def concentration_at(self, usual: float) -> float:
+        """Return the concentration at this usual rate. Honest workers differ more in what is common in their crowd."""
+        return max(self.concentration * self.usual / usual, min(self.concentration, 6))
 
 
 CHECKS = {

@@ -1,4 +1,9 @@
-"""What is usual in a project's crowd, for each task kind. All of it is plain JSON, so that it can be stored."""
+"""Comparing a worker's marks with the crowd's norms, and pooling them into a suspicion.
+
+Each check gives odds: how much likelier its count is from someone with that bad habit than from an honest worker.
+Honest workers differ, so their rate is drawn from a beta distribution; that is why a mild quirk never adds up to an
+alarm, however many answers show it.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -20,11 +25,27 @@ from crowd.quality.signals import (
     check_of,
 )
 
+# A habit needs this many answers, and a norm this many workers.
 MIN_ANSWERS = 5
 MIN_WORKERS = 3
 # Whoever is faster than this is a program, and must not set the pace for people.
 MIN_SECONDS = 1.0
 PACE = "seconds"
+
+PRIOR_ODDS = 1 / 9
+# The chance that a bad worker shows any one signal.
+SIGNAL_CHANCE = 0.12
+# The shares of their answers in which they may show it.
+BAD_SHARES = (0.15, 0.25, 0.35, 0.5, 0.7, 0.9)
+LARGE_SHARES = (0.55, 0.7, 0.85, 0.97)
+# A bad worker may instead dabble: a few answers of every fault, with none that stands out.
+DABBLER_CHANCE = 0.2
+DABBLER_SIGNAL_CHANCE = 0.75
+SMALL_SHARES = (0.03, 0.08, 0.15, 0.25)
+RUSHED_SHARE = 1 / 3
+NOTABLE_ODDS = 3
+MAX_ODDS = 1e9
+
 
 # By task kind: the median seconds under PACE, and the rate of each mark.
 Habits = dict[str, dict[str, float]]
@@ -40,7 +61,7 @@ class AnswerSample(NamedTuple):
 
 
 class MarkCounts(NamedTuple):
-    """Of one worker's answers of one kind."""
+    """The marks and times of one worker's answers of one kind."""
 
     # For each mark, how many answers met it and how many were judged.
     marks: dict[str, tuple[int, int]]
@@ -48,15 +69,15 @@ class MarkCounts(NamedTuple):
 
 
 def count_marks(samples: Sequence[AnswerSample]) -> dict[str, MarkCounts]:
-    tallies = {}
+    by_kind = {}
     for kind in sorted({sample.kind for sample in samples}):
         own = [sample for sample in samples if sample.kind == kind]
         counts = Counter(chain.from_iterable(sample.marks.items() for sample in own))
         marks = {mark: (counts[mark, True], counts[mark, True] + counts[mark, False]) for mark, _ in sorted(counts)}
         # Declining to respond is quick for everyone, so it says nothing of speed.
         seconds = [one.seconds for one in own if one.seconds is not None and not one.marks.get("empty")]
-        tallies[kind] = MarkCounts(marks, seconds)
-    return tallies
+        by_kind[kind] = MarkCounts(marks, seconds)
+    return by_kind
 
 
 def habits_of(samples: Sequence[AnswerSample]) -> Habits:
@@ -69,7 +90,7 @@ def habits_of(samples: Sequence[AnswerSample]) -> Habits:
 
 
 def norms_of(crowd: Iterable[Habits]) -> Habits:
-    """Medians over workers, so that neither a few bad ones nor one very busy one moves them."""
+    """Return the medians over workers, which neither a few bad ones nor one very busy one can move."""
     values: dict[tuple[str, str], list[float]] = defaultdict(list)
     for habits in crowd:
         for kind, figures in habits.items():
@@ -93,7 +114,7 @@ def usual_seconds(norms: Habits, kind: str) -> float | None:
 
 
 def norms_have_shifted(old: Habits, new: Habits) -> bool:
-    """Whether the change is worth scoring every worker again."""
+    """Return whether the norms have changed enough to score every worker again."""
     for kind, figures in new.items():
         for name, value in figures.items():
             if name == PACE:
@@ -102,21 +123,6 @@ def norms_have_shifted(old: Habits, new: Habits) -> bool:
             elif abs(usual_rate(old, kind, name) - usual_rate(new, kind, name)) > 0.04:
                 return True
     return False
-
-
-PRIOR_ODDS = 1 / 9
-# The chance that a bad worker shows any one signal.
-SIGNAL_CHANCE = 0.12
-# The shares of their answers in which they may show it.
-BAD_SHARES = (0.15, 0.25, 0.35, 0.5, 0.7, 0.9)
-LARGE_SHARES = (0.55, 0.7, 0.85, 0.97)
-# Or they dabble: a few answers of every fault, with none that stands out.
-DABBLER_CHANCE = 0.2
-DABBLER_SIGNAL_CHANCE = 0.75
-SMALL_SHARES = (0.03, 0.08, 0.15, 0.25)
-RUSHED_SHARE = 1 / 3
-NOTABLE_ODDS = 3
-MAX_ODDS = 1e9
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +143,7 @@ class SignalEvidence:
 
     @property
     def notable(self) -> bool:
-        """Worth giving as a reason."""
+        """Return whether the evidence is worth giving as a reason."""
         return self.count > 1 and max(self.odds, self.dabbling_odds) >= NOTABLE_ODDS
 
 
@@ -150,12 +156,12 @@ class Assessment:
 
 
 def assess(samples: Sequence[AnswerSample], norms: Habits) -> Assessment:
-    """The samples are one worker's, oldest first."""
+    """Assess one worker from their answers, which come oldest first."""
     samples = samples[-SCORING_WINDOW:]
     overall = _collect_evidence(samples, norms, lately=False)
-    latest = (
-        _collect_evidence(samples[-RECENT_WINDOW:], norms, lately=True) if len(samples) > RECENT_WINDOW else overall
-    )
+    latest = overall
+    if len(samples) > RECENT_WINDOW:
+        latest = _collect_evidence(samples[-RECENT_WINDOW:], norms, lately=True)
     # In a long record some run of answers looks bad by chance, so the latest run weighs less as the record grows.
     weight = RECENT_WINDOW / max(len(samples), 2 * RECENT_WINDOW)
     odds = PRIOR_ODDS * ((1 - weight) * _pooled_odds(overall) + weight * _pooled_odds(latest))
@@ -169,7 +175,7 @@ def assess(samples: Sequence[AnswerSample], norms: Habits) -> Assessment:
 
 
 def _strength(finding: SignalEvidence) -> tuple[bool, float, bool, float]:
-    """Low odds say more about the number of answers than about the worker, so among those the excess decides."""
+    """Return a sort key. Low odds mostly reflect the number of answers, so among those the excess decides."""
     excess = finding.count - finding.usual * finding.out_of
     # An ordinary count for one field would read as if it were of whole answers.
     is_whole = ":" not in finding.mark
@@ -183,7 +189,7 @@ def _collect_evidence(samples: Sequence[AnswerSample], norms: Habits, lately: bo
             marks["rushed"] = sum(one < pace * RUSHED_SHARE for one in seconds), len(seconds)
         for mark, (count, out_of) in marks.items():
             check, usual = check_of(mark), usual_rate(norms, kind, mark)
-            odds = partial(_odds, count, out_of, usual, check.likeness_at(usual))
+            odds = partial(_odds, count, out_of, usual, check.concentration_at(usual))
             habit = odds(LARGE_SHARES if check.harmless_at_times else BAD_SHARES)
             dabbling = 1 if check.harmless_at_times else odds(SMALL_SHARES)
             findings.append(SignalEvidence(kind, mark, count, out_of, usual, habit, dabbling, lately))
@@ -191,8 +197,8 @@ def _collect_evidence(samples: Sequence[AnswerSample], norms: Habits, lately: bo
 
 
 @lru_cache(maxsize=65536)
-def _odds(count: int, out_of: int, usual: float, likeness: float, shares: tuple[float, ...]) -> float:
-    rest, alpha, beta = out_of - count, usual * likeness, (1 - usual) * likeness
+def _odds(count: int, out_of: int, usual: float, concentration: float, shares: tuple[float, ...]) -> float:
+    rest, alpha, beta = out_of - count, usual * concentration, (1 - usual) * concentration
     honest = exp(_log_beta(alpha + count, beta + rest) - _log_beta(alpha, beta))
     rates = [usual + (1 - usual) * share for share in shares]
     return min(fmean(rate**count * (1 - rate) ** rest for rate in rates) / honest, MAX_ODDS)
@@ -203,7 +209,7 @@ def _log_beta(a: float, b: float) -> float:
 
 
 def _pooled_odds(findings: Sequence[SignalEvidence]) -> float:
-    """One signal's checks overlap, so only the strongest counts. The signals themselves count as independent."""
+    """Pool the signals as independent. One signal's checks overlap, so only its strongest counts."""
     by_signal = defaultdict(list)
     for finding in findings:
         by_signal[finding.check.signal].append(finding)

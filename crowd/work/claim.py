@@ -28,7 +28,7 @@ _NEXT_SLOT = f"""
     ORDER BY s.position LIMIT 1
 """
 
-# A revived lease never loses by a cut: its text was begun at the old rate, which another tab may still show.
+# A revived lease keeps a higher old rate: its text was begun at that rate, which another tab may still show.
 _START_LEASE = """
     INSERT INTO crowd_lease (worker_id, item_id, batch_id, slot_id, state, draft, started_at, expires_at, rate)
     VALUES (%(worker)s, %(item)s, %(batch)s, %(slot)s, 'active', '', %(now)s, %(expires_at)s,
@@ -60,140 +60,141 @@ class _HeldLease:
 
 
 def claim(worker: Worker, batch_id: int) -> Grant | Refusal:
-    """The lease that the worker already holds in the batch, else a new one, else why there is none.
+    """Return the lease that the worker already holds in the batch, else a new one, else why there is none.
 
     An item that they left half written, by leaving or by undoing a skip, comes before any other new one.
     """
-    standing, outcome = _try_to_claim(worker.pk, batch_id)
+    status, outcome = _try_to_claim(worker.pk, batch_id)
     if isinstance(outcome, Refusal) and outcome.reason in _OUT_OF_WORK:
-        # Do the scheduler's chores now, so that work never waits for it or for the broker.
+        # Do the sweep's work now, so that a worker never waits for the scheduler or the broker.
         found = expire_leases(batch_id)
-        if standing.follows_id is not None:
-            found += screen_new_answers(standing.project_id, max_chunks=1)
-        if standing.in_instalments:
+        if status.follows_id is not None:
+            found += screen_new_answers(status.project_id, max_chunks=1)
+        if status.in_instalments:
             found += release_instalment(batch_id)
         if found:
-            standing, outcome = _try_to_claim(worker.pk, batch_id)
-    return outcome if isinstance(outcome, Refusal) else _grant(standing, outcome)
+            status, outcome = _try_to_claim(worker.pk, batch_id)
+    return outcome if isinstance(outcome, Refusal) else _grant(status, outcome)
 
 
 @sql.prepared_transaction()
 def _try_to_claim(worker_id: int, batch_id: int) -> tuple[WorkerStatus, _HeldLease | Refusal]:
     lock_worker(worker_id)
-    standing = read_worker_status(worker_id, batch_id)
-    if refusal := access_refusal(standing):
-        return standing, refusal
+    status = read_worker_status(worker_id, batch_id)
+    if refusal := access_refusal(status):
+        return status, refusal
     now = timezone.now()
-    # Before the batch's state, so that a reload cannot take away the item in hand.
-    if held := _resume_lease(standing, now):
-        return standing, held
-    if resumed := resume_returned(standing, now):
-        lease, asked = resumed
-        return standing, _HeldLease(lease.pk, lease.item_id, lease.expires_at, lease.draft, lease.rate, asked)
-    if refusal := claim_refusal(standing):
-        return standing, refusal
-    return standing, _revive_draft(standing, now) or _lease_next_slot(standing, now)
+    # This comes before the batch's state is checked, so that a reload cannot take away the item in hand.
+    if held := _resume_lease(status, now):
+        return status, held
+    if held := _resume_returned(status, now):
+        return status, held
+    if refusal := claim_refusal(status):
+        return status, refusal
+    return status, _revive_draft(status, now) or _lease_next_slot(status, now)
 
 
-def _resume_lease(standing: WorkerStatus, now: datetime) -> _HeldLease | None:
-    if standing.held_lease_id is None:
+def _resume_lease(status: WorkerStatus, now: datetime) -> _HeldLease | None:
+    if status.held_lease_id is None:
         return None
     held = sql.fetch_one(
         f"""
         SELECT item_id, expires_at, draft, rate FROM crowd_lease WHERE id = %(id)s AND state = 'active' {sql.row_lock()}
         """,
-        id=standing.held_lease_id,
+        id=status.held_lease_id,
     )
     if held is None:
         return None
-    item_id, expires_at, draft, rate = held[0], sql.as_aware(held[1]), held[2], held[3]
+    item_id, expires_at, draft, rate = held
+    expires_at = sql.as_aware(expires_at)
     if expires_at <= now:
-        expires_at = now + timedelta(seconds=standing.lease_seconds)
-        # As if the sweep had ended it and it were revived. The time away is not time worked.
-        rate = max(rate, Batch.objects.values_list("rate", flat=True).get(pk=standing.batch_id))
-        Lease.objects.filter(pk=standing.held_lease_id).update(started_at=now, expires_at=expires_at, rate=rate)
-    return _HeldLease(standing.held_lease_id, item_id, expires_at, draft, rate)
+        expires_at = now + timedelta(seconds=status.lease_seconds)
+        # Treat the lease as if it had expired and been revived. The time away is not time worked.
+        rate = max(rate, Batch.objects.values_list("rate", flat=True).get(pk=status.batch_id))
+        Lease.objects.filter(pk=status.held_lease_id).update(started_at=now, expires_at=expires_at, rate=rate)
+    return _HeldLease(status.held_lease_id, item_id, expires_at, draft, rate)
 
 
-def _revive_draft(standing: WorkerStatus, now: datetime) -> _HeldLease | None:
-    item_id = standing.drafted_item_id
-    if item_id is None or (slot_id := take_slot_of(standing.batch_id, item_id)) is None:
+def _resume_returned(status: WorkerStatus, now: datetime) -> _HeldLease | None:
+    """Resume the lease of an answer that a reviewer returned. Needs the worker's lock."""
+    if status.returned_lease_id is None or status.needs_consent:
         return None
-    return _start_lease(standing, slot_id, item_id, now)
+    returned = Lease.objects.filter(pk=status.returned_lease_id, state=LeaseState.RETURNED)
+    if not (lease := returned.select_for_update(no_key=True).first()):
+        return None
+    if lease.expires_at <= now:
+        lease.started_at, lease.expires_at = now, now + timedelta(seconds=status.lease_seconds)
+        lease.save(update_fields=["started_at", "expires_at"])
+    review = Answer.objects.select_related("decision__review").get(lease=lease).decision.review
+    request = {"review": review.pk, "feedback": review.feedback, "comments": review.comments}
+    return _HeldLease(lease.pk, lease.item_id, lease.expires_at, lease.draft, lease.rate, request)
 
 
-def _lease_next_slot(standing: WorkerStatus, now: datetime) -> _HeldLease | Refusal:
-    cursor, rewound_at = standing.cursor, standing.rewound_at
-    slot = _take_slot(standing, cursor)
+def _revive_draft(status: WorkerStatus, now: datetime) -> _HeldLease | None:
+    item_id = status.drafted_item_id
+    if item_id is None or (slot_id := take_slot_of(status.batch_id, item_id)) is None:
+        return None
+    return _start_lease(status, slot_id, item_id, now)
+
+
+def _lease_next_slot(status: WorkerStatus, now: datetime) -> _HeldLease | Refusal:
+    cursor, rewound_at = status.cursor, status.rewound_at
+    slot = _take_slot(status, cursor)
     if slot is None and cursor > 0 and (rewound_at is None or now - rewound_at >= REWIND_INTERVAL):
         cursor, rewound_at = 0, now
-        slot = _take_slot(standing, cursor)
+        slot = _take_slot(status, cursor)
     if slot is not None:
         slot_id, item_id, position = slot
-        return _start_lease(standing, slot_id, item_id, now, position=position, rewound_at=rewound_at)
+        return _start_lease(status, slot_id, item_id, now, position=position, rewound_at=rewound_at)
 
-    # Asked in the order in which work flows, so that nothing slips from an unchecked stage into a checked one.
-    upstream = standing.follows_id is not None and may_yield_more(standing.project_id, standing.follows_id)
+    # The stages are checked in the order of work, so that nothing slips from an unchecked one into a checked one.
+    upstream = status.follows_id is not None and may_yield_more(status.project_id, status.follows_id)
     # An open slot shows here when another transaction has locked it; the cursor then stays behind it.
-    contested = _has_slot(standing, "open", cursor)
-    _move_cursor(standing, cursor if contested else standing.tail, rewound_at)
-    if not contested and standing.in_instalments and _has_slot(standing, "scheduled", 0):
-        due = Batch.objects.values_list("next_instalment_at", flat=True).get(pk=standing.batch_id)
-        return Refusal(RefusalReason.NEXT_INSTALMENT, standing.answered, due)
-    later = upstream or contested or _has_slot(standing, "leased", 0)
-    return Refusal(RefusalReason.TRY_AGAIN_LATER if later else RefusalReason.NO_WORK, standing.answered)
+    contested = _has_slot(status, "open", cursor)
+    _move_cursor(status, cursor if contested else status.tail, rewound_at)
+    if not contested and status.in_instalments and _has_slot(status, "scheduled", 0):
+        due = Batch.objects.values_list("next_instalment_at", flat=True).get(pk=status.batch_id)
+        return Refusal(RefusalReason.NEXT_INSTALMENT, status.answered, due)
+    later = upstream or contested or _has_slot(status, "leased", 0)
+    return Refusal(RefusalReason.TRY_AGAIN_LATER if later else RefusalReason.NO_WORK, status.answered)
 
 
-def _start_lease(standing: WorkerStatus, slot_id: int, item_id: int, now: datetime, **cursor: Any) -> _HeldLease:
-    """With a `position` and `rewound_at`, it also moves the cursor there."""
-    expires_at = now + timedelta(seconds=standing.lease_seconds)
-    ids = {"worker": standing.worker_id, "batch": standing.batch_id, "item": item_id, "slot": slot_id}
+def _start_lease(status: WorkerStatus, slot_id: int, item_id: int, now: datetime, **cursor: Any) -> _HeldLease:
+    """Start or revive a lease. Given a `position` and `rewound_at`, also move the cursor there."""
+    expires_at = now + timedelta(seconds=status.lease_seconds)
+    ids = {"worker": status.worker_id, "batch": status.batch_id, "item": item_id, "slot": slot_id}
     writes = [_MOVE_CURSOR, _START_LEASE] if cursor else [_START_LEASE]
     ((lease_id, draft, rate),) = sql.execute_together(*writes, now=now, expires_at=expires_at, **ids, **cursor)
     return _HeldLease(lease_id, item_id, expires_at, draft, rate)
 
 
-def _move_cursor(standing: WorkerStatus, position: int, rewound_at: datetime | None) -> None:
-    if (position, rewound_at) != (standing.cursor, standing.rewound_at):
-        ids = {"worker": standing.worker_id, "batch": standing.batch_id}
+def _move_cursor(status: WorkerStatus, position: int, rewound_at: datetime | None) -> None:
+    if (position, rewound_at) != (status.cursor, status.rewound_at):
+        ids = {"worker": status.worker_id, "batch": status.batch_id}
         sql.execute(_MOVE_CURSOR, position=position, rewound_at=rewound_at, **ids)
 
 
-def _take_slot(standing: WorkerStatus, cursor: int) -> tuple[int, ...] | None:
+def _take_slot(status: WorkerStatus, cursor: int) -> tuple[int, ...] | None:
     return sql.fetch_one(
         f"""
         UPDATE crowd_slot SET state = 'leased' WHERE id = ({_NEXT_SLOT} {sql.row_lock("SKIP LOCKED")})
         RETURNING id, item_id, position
         """,
-        batch=standing.batch_id,
-        worker=standing.worker_id,
+        batch=status.batch_id,
+        worker=status.worker_id,
         state="open",
         cursor=cursor,
     )
 
 
-def _has_slot(standing: WorkerStatus, state: str, cursor: int) -> bool:
-    ids = {"worker": standing.worker_id, "batch": standing.batch_id}
+def _has_slot(status: WorkerStatus, state: str, cursor: int) -> bool:
+    ids = {"worker": status.worker_id, "batch": status.batch_id}
     return sql.fetch_one(_NEXT_SLOT, state=state, cursor=cursor, **ids) is not None
 
 
-def _grant(standing: WorkerStatus, held: _HeldLease) -> Grant:
+def _grant(status: WorkerStatus, held: _HeldLease) -> Grant:
     """Present the item. It runs after the claim's transaction, since reading a long dialog takes a while."""
     with sql.planned_once():
-        item = {"id": held.item_id, **KINDS[standing.kind].present([held.item_id], standing.options)[held.item_id]}
+        item = {"id": held.item_id, **KINDS[status.kind].present([held.item_id], status.options)[held.item_id]}
     draft = json.loads(held.draft) if held.draft else None
-    return Grant(held.lease_id, item, held.expires_at, draft, standing.answered, held.rate, held.returned)
-
-
-def resume_returned(standing: WorkerStatus, now: datetime) -> tuple[Lease, dict[str, Any]] | None:
-    """The lease with its clock running, and what the reviewer wrote. Needs the worker's lock."""
-    if standing.returned_lease_id is None or standing.needs_consent:
-        return None
-    returned = Lease.objects.filter(pk=standing.returned_lease_id, state=LeaseState.RETURNED)
-    if not (lease := returned.select_for_update(no_key=True).first()):
-        return None
-    if lease.expires_at <= now:
-        lease.started_at, lease.expires_at = now, now + timedelta(seconds=standing.lease_seconds)
-        lease.save(update_fields=["started_at", "expires_at"])
-    review = Answer.objects.select_related("decision__review").get(lease=lease).decision.review
-    return lease, {"review": review.pk, "feedback": review.feedback, "comments": review.comments}
+    return Grant(held.lease_id, item, held.expires_at, draft, status.answered, held.rate, held.returned)

@@ -1,4 +1,7 @@
-"""What a claim can come to."""
+"""Whether a worker may have an item: admission, blocks, pauses, consent, onboarding and caps.
+
+Onboarding and daily caps cost a query only where they are on.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
@@ -13,6 +16,7 @@ from crowd import sql
 from crowd.models import BatchState, WorkerState
 from crowd.models.onboarding import CHECK_ATTEMPTS
 from crowd.work.worker_status import WorkerStatus
+from projects.errors import Conflict
 
 
 class RefusalReason(StrEnum):
@@ -37,6 +41,9 @@ class RefusalReason(StrEnum):
     @property
     def message(self) -> str:
         return str(_MESSAGES[self])
+
+    def as_conflict(self) -> Conflict:
+        return Conflict(self, self.message)
 
 
 _MESSAGES = {
@@ -65,7 +72,7 @@ _MESSAGES = {
     ),
 }
 
-# The batch is not for this worker at all, rather than out of work for them.
+# These mean that the batch is not for the worker at all, rather than out of work for them.
 NO_ACCESS_REASONS = frozenset(
     {RefusalReason.NOT_ADMITTED, RefusalReason.BLOCKED, RefusalReason.WITHDRAWN, RefusalReason.CHECK_FAILED}
 )
@@ -73,6 +80,8 @@ NO_ACCESS_REASONS = frozenset(
 
 @dataclass(frozen=True, slots=True)
 class Grant:
+    """A claim that succeeded."""
+
     lease_id: int
     item: dict[str, Any]
     expires_at: datetime
@@ -114,77 +123,78 @@ def end_of_day(moment: datetime, time_zone: str) -> datetime:
     return datetime.combine(moment.astimezone(zone).date() + timedelta(days=1), time(), zone)
 
 
-def access_refusal(standing: WorkerStatus) -> Refusal | None:
-    """Why the worker may not even keep the item in hand."""
-    reason = _BY_WORKER_STATE.get(standing.worker_state, None if standing.admitted else RefusalReason.NOT_ADMITTED)
-    return Refusal(reason, standing.answered) if reason else None
+def access_refusal(status: WorkerStatus) -> Refusal | None:
+    """Return why the worker may not even keep the item in hand, if they may not."""
+    reason = _BY_WORKER_STATE.get(status.worker_state, None if status.admitted else RefusalReason.NOT_ADMITTED)
+    return Refusal(reason, status.answered) if reason else None
 
 
-def claim_refusal(standing: WorkerStatus) -> Refusal | None:
-    """Why the worker gets no new item now, however many are free."""
-    if refusal := access_refusal(standing):
+def claim_refusal(status: WorkerStatus) -> Refusal | None:
+    """Return why the worker gets no new item, however many are free."""
+    if refusal := access_refusal(status):
         return refusal
-    reason = _cap_reason(standing, 0) or _BY_BATCH_STATE.get(standing.batch_state) or _prerequisite_reason(standing)
-    return Refusal(reason, standing.answered) if reason else _daily_cap_refusal(standing, 0)
+    reason = _cap_reason(status, 0) or _BY_BATCH_STATE.get(status.batch_state) or _prerequisite_reason(status)
+    return Refusal(reason, status.answered) if reason else _daily_cap_refusal(status, 0)
 
 
-def late_submit_refusal(standing: WorkerStatus) -> Refusal | None:
-    """An answer whose lease ran out must fit under the caps beside the item that the worker has taken since."""
-    in_hand = int(standing.held_lease_id is not None)
-    reason = RefusalReason.CLOSED if standing.batch_state == BatchState.CLOSED else _cap_reason(standing, in_hand)
-    return access_refusal(standing) or (
-        Refusal(reason, standing.answered) if reason else _daily_cap_refusal(standing, in_hand)
-    )
+def late_submit_refusal(status: WorkerStatus) -> Refusal | None:
+    """Return why an expired lease's answer is refused. It must fit under the caps beside any item taken since."""
+    if refusal := access_refusal(status):
+        return refusal
+    in_hand = int(status.held_lease_id is not None)
+    reason = RefusalReason.CLOSED if status.batch_state == BatchState.CLOSED else _cap_reason(status, in_hand)
+    return Refusal(reason, status.answered) if reason else _daily_cap_refusal(status, in_hand)
 
 
-def answers_allowed(standing: WorkerStatus) -> int | None:
-    """How many more answers the caps leave room for, if any of them counts answers."""
-    rooms = [limit - standing.answered for limit in (standing.quota, standing.max_answers) if limit is not None]
-    if standing.max_answers_per_day is not None:
-        rooms.append(standing.max_answers_per_day - _work_today(standing)[0])
+def answers_allowed(status: WorkerStatus) -> int | None:
+    """Return how many more answers the caps leave room for, if any of them counts answers."""
+    rooms = [limit - status.answered for limit in (status.quota, status.max_answers) if limit is not None]
+    if status.max_answers_per_day is not None:
+        answers_today, _seconds, _ends_at = _work_today(status)
+        rooms.append(status.max_answers_per_day - answers_today)
     return max(min(rooms), 0) if rooms else None
 
 
-def _cap_reason(standing: WorkerStatus, in_hand: int) -> RefusalReason | None:
-    for limit, reason in (
-        (standing.quota, RefusalReason.VISIT_DONE),
-        (standing.max_answers, RefusalReason.CAP_REACHED),
-    ):
-        if limit is not None and standing.answered + in_hand >= limit:
-            return reason
+def _cap_reason(status: WorkerStatus, in_hand: int) -> RefusalReason | None:
+    if status.quota is not None and status.answered + in_hand >= status.quota:
+        return RefusalReason.VISIT_DONE
+    if status.max_answers is not None and status.answered + in_hand >= status.max_answers:
+        return RefusalReason.CAP_REACHED
     return None
 
 
-def _prerequisite_reason(standing: WorkerStatus) -> RefusalReason | None:
-    if standing.paused:
+def _prerequisite_reason(status: WorkerStatus) -> RefusalReason | None:
+    if status.paused:
         return RefusalReason.WORKER_PAUSED
-    if standing.needs_consent:
+    if status.needs_consent:
         return RefusalReason.CONSENT_NEEDED
-    if standing.onboarding_id is None:
+    if status.onboarding_id is None:
         return None
     passed, attempts = sql.fetch_one(
         "SELECT passed, attempts FROM crowd_onboardingresult WHERE worker_id = %(worker)s AND onboarding_id = %(id)s",
-        worker=standing.worker_id,
-        id=standing.onboarding_id,
+        worker=status.worker_id,
+        id=status.onboarding_id,
     ) or (False, 0)
     if passed:
         return None
     return RefusalReason.CHECK_FAILED if attempts >= CHECK_ATTEMPTS else RefusalReason.ONBOARDING_NEEDED
 
 
-def _daily_cap_refusal(standing: WorkerStatus, in_hand: int) -> Refusal | None:
-    if standing.max_answers_per_day is None and standing.max_minutes_per_day is None:
+def _daily_cap_refusal(status: WorkerStatus, in_hand: int) -> Refusal | None:
+    if status.max_answers_per_day is None and status.max_minutes_per_day is None:
         return None
-    answers, seconds, ends_at = _work_today(standing)
-    if standing.max_answers_per_day is not None and answers + in_hand >= standing.max_answers_per_day:
-        return Refusal(RefusalReason.DAILY_CAP_REACHED, standing.answered, ends_at)
-    if standing.max_minutes_per_day is not None and seconds >= standing.max_minutes_per_day * 60:
-        return Refusal(RefusalReason.DAILY_TIME_REACHED, standing.answered, ends_at)
+    answers, seconds, ends_at = _work_today(status)
+    if status.max_answers_per_day is not None and answers + in_hand >= status.max_answers_per_day:
+        return Refusal(RefusalReason.DAILY_CAP_REACHED, status.answered, ends_at)
+    if status.max_minutes_per_day is not None and seconds >= status.max_minutes_per_day * 60:
+        return Refusal(RefusalReason.DAILY_TIME_REACHED, status.answered, ends_at)
     return None
 
 
-def _work_today(standing: WorkerStatus) -> tuple[int, float, datetime | None]:
-    """The worker's answers and seconds in the whole project today, and when the day ends."""
-    seats = sql.fetch_all(_TODAY, worker=standing.worker_id, project=standing.project_id, now=timezone.now())
-    ends_at = min((sql.as_aware(seat[2]) for seat in seats), default=None)
-    return sum(seat[0] for seat in seats), sum(seat[1] for seat in seats), ends_at
+def _work_today(status: WorkerStatus) -> tuple[int, float, datetime | None]:
+    """Return the worker's answers and seconds in the whole project today, and when the day ends."""
+    seats = sql.fetch_all(_TODAY, worker=status.worker_id, project=status.project_id, now=timezone.now())
+    if not seats:
+        return 0, 0, None
+    answers, seconds, day_ends = zip(*seats, strict=True)
+    return sum(answers), sum(seconds), min(map(sql.as_aware, day_ends))

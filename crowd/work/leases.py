@@ -1,4 +1,4 @@
-"""Reading and locking a worker's own lease, and keeping its draft."""
+"""Reading, locking and expiring leases, and keeping their drafts."""
 
 import json
 from collections.abc import Collection
@@ -61,19 +61,47 @@ def lock_own_lease(worker: Worker, lease_id: int) -> OwnLease:
     return OwnLease(*row)
 
 
+def leased_item(worker: Worker, lease_id: int) -> tuple[str, int]:
+    """Return the kind and id of an item that this worker was given and has not skipped."""
+    kind, item_id, state = read_own_lease(worker, lease_id)
+    if state == LeaseState.SKIPPED:
+        raise Http404("You have no such lease.")
+    return kind, item_id
+
+
+def read_own_lease(worker: Worker, lease_id: int) -> tuple[str, int, str]:
+    """Return the lease's kind, item and state, read without a lock."""
+    row = sql.fetch_one(
+        """
+        SELECT (SELECT kind FROM crowd_item i WHERE i.id = l.item_id), l.item_id, l.state FROM crowd_lease l
+        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s
+        """,
+        lease=lease_id,
+        worker=worker.pk,
+    )
+    if row is None:
+        raise Http404("You have no such lease.")
+    return row
+
+
 def refuse_skipped(state: str) -> None:
     if state == LeaseState.SKIPPED:
         raise Conflict("skipped", _("You skipped this item, so it can no longer be answered."))
 
 
 def refuse_unwanted_revision(lease_id: int, draft: str) -> None:
-    """Call it outside a transaction, since the refusal would roll back the draft that it keeps."""
-    if len(draft) <= MAX_DRAFT_BYTES and keep_unwanted_revision(lease_id, draft):
+    """Refuse a revision that another verdict has overtaken, and keep it in case the answer is returned again.
+
+    Call it outside a transaction, since the refusal would roll back the draft that it keeps.
+    """
+    once_returned = Answer.objects.filter(lease=lease_id, reviews__verdict=Verdict.RETURN)
+    if len(draft) <= MAX_DRAFT_BYTES and once_returned.exists():
+        Lease.objects.filter(pk=lease_id, state=LeaseState.SUBMITTED).update(draft=draft)
         raise Conflict("submitted", _("This no longer needs revising, so your revision was not submitted."))
 
 
 def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
-    """Keep unfinished text. Typing shows that the worker is there, so it renews an active lease; returns its end."""
+    """Keep unfinished text, renew an active lease, since typing shows that the worker is there, and return its end."""
     text = json.dumps(draft)
     if not isinstance(draft, dict) or len(text) > MAX_DRAFT_BYTES:
         raise invalid("draft", f"Send an object of at most {MAX_DRAFT_BYTES} bytes.")
@@ -93,41 +121,6 @@ def _store_draft(worker: Worker, lease: OwnLease, text: str) -> datetime | None:
     expires_at = timezone.now() + timedelta(seconds=lease.seconds)
     Lease.objects.filter(pk=lease.id).update(draft=text, expires_at=expires_at)
     return expires_at
-
-
-def leased_item(worker: Worker, lease_id: int) -> tuple[str, int]:
-    """The kind and id of an item that this worker was given and has not skipped."""
-    kind, item_id, state = read_own_lease(worker, lease_id)
-    if state == LeaseState.SKIPPED:
-        raise Http404("You have no such lease.")
-    return kind, item_id
-
-
-def read_own_lease(worker: Worker, lease_id: int) -> tuple[str, int, str]:
-    """The lease's kind, item and state, read without a lock."""
-    row = sql.fetch_one(
-        """
-        SELECT (SELECT kind FROM crowd_item i WHERE i.id = l.item_id), l.item_id, l.state FROM crowd_lease l
-        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s
-        """,
-        lease=lease_id,
-        worker=worker.pk,
-    )
-    if row is None:
-        raise Http404("You have no such lease.")
-    return row[0], row[1], row[2]
-
-
-def keep_unwanted_revision(lease_id: int, draft: str) -> bool:
-    """Keep a revision that another verdict has overtaken, in case the answer is returned again.
-
-    Returns False if the lease's answer was never returned.
-    """
-    returned = Answer.objects.filter(lease=lease_id, reviews__verdict=Verdict.RETURN)
-    if not returned.exists():
-        return False
-    Lease.objects.filter(pk=lease_id, state=LeaseState.SUBMITTED).update(draft=draft)
-    return True
 
 
 def _overdue_leases() -> QuerySet[Lease]:
@@ -167,14 +160,15 @@ def end_worker_leases(worker_id: int, projects: Collection[Project] | None = Non
     leases = Lease.objects.filter(worker=worker_id)
     if projects is not None:
         leases = leases.filter(batch__in=Batch.objects.filter(project__in=projects))
-    active = leases.filter(state=LeaseState.ACTIVE).select_for_update(no_key=True)
-    for lease_id, batch_id in list(active.order_by("batch").values_list("pk", "batch")):
-        end_leases(batch_id, [lease_id], LeaseState.EXPIRED)
+    _end_each(leases.filter(state=LeaseState.ACTIVE), LeaseState.EXPIRED)
     give_up_revisions(leases)
 
 
 def give_up_revisions(leases: QuerySet[Lease]) -> None:
-    """As if their writers had declined them. Needs their projects' locks."""
-    returned = leases.filter(state=LeaseState.RETURNED).select_for_update(no_key=True)
-    for lease_id, batch_id in list(returned.order_by("batch").values_list("pk", "batch")):
-        end_leases(batch_id, [lease_id], LeaseState.SUBMITTED)
+    """End the returned leases, as if their writers had declined to revise. Needs their projects' locks."""
+    _end_each(leases.filter(state=LeaseState.RETURNED), LeaseState.SUBMITTED)
+
+
+def _end_each(leases: QuerySet[Lease], state: LeaseState) -> None:
+    for lease_id, batch_id in list(leases.select_for_update(no_key=True).order_by("batch").values_list("pk", "batch")):
+        end_leases(batch_id, [lease_id], state)

@@ -14,7 +14,8 @@ from crowd.batches import slots
 from crowd.filters.hits import current_rule_set, find_hits, matcher_for, store_hits
 from crowd.kinds import KINDS, AnswerData
 from crowd.merging import MergingKind, merge_answers
-from crowd.models import Answer, Batch, BatchState, FilterHit, Item
+from crowd.models import Answer, Batch, FilterHit, Item
+from crowd.models.batches import LIVE_STATES
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from crowd.sweeping import try_each
 from formats.text import normalise
@@ -22,9 +23,9 @@ from jobs.context import Progress, no_progress
 from projects.actions import lock_project
 from projects.models import Project
 
-# Small enough that a worker's submit never waits long for SQLite's one write lock.
+# A chunk is small enough that a worker's submit never waits long for SQLite's one write lock.
 CHUNK = 500
-# So that a backlog neither starves other projects nor makes sweeps pile up.
+# The limit keeps a backlog from starving other projects, or making sweeps pile up.
 CHUNKS_PER_SWEEP = 20
 
 
@@ -64,7 +65,7 @@ def screen_all_projects() -> None:
 
 
 def update_derived_items(project_id: int, answers: QuerySet[Answer]) -> None:
-    """After a change in whether these answers of the project can be used."""
+    """Update the items made from these answers, after a change in whether the answers can be used."""
     last_id, answers = 0, answers.order_by("id")
     while chunk := list(answers.filter(pk__gt=last_id)[:CHUNK]):
         with transaction.atomic():
@@ -80,11 +81,11 @@ def _sync_derived_items(project_id: int, answers: Sequence[Answer]) -> None:
             source_kind = KINDS[sources[0].kind]
             if isinstance(source_kind, MergingKind):
                 merger = merge_answers(source_kind, project_id, [source.pk for source in sources])
-                standing, fallen = merger.standing, merger.fallen
+                usable_ids, unusable_ids = merger.standing, merger.fallen
             else:
-                standing, fallen = _derive_items(kind.name, sources)
-            changed = _apply_usability(kind.name, standing, fallen)
-            # What was made from the answers to these items stands and falls with them.
+                usable_ids, unusable_ids = _derive_items(kind.name, sources)
+            changed = _apply_usability(kind.name, usable_ids, unusable_ids)
+            # Items made from the answers to these items are withdrawn and restored with them.
             if changed and any(later.source_kind == kind.name for later in KINDS.values()):
                 affected = list(Answer.objects.filter(item__in=changed))
                 for start in range(0, len(affected), CHUNK):
@@ -95,10 +96,14 @@ def _derive_items(kind: str, sources: Sequence[Answer]) -> tuple[list[int], list
     """Give each screened answer its item. Returns the items whose answers are usable, and the others."""
     source_ids = [source.pk for source in sources]
     rows = Answer.objects.filter(pk__in=source_ids).values_list("pk", "screened", "item__withdrawn", *USABILITY_COLUMNS)
-    # An answer that the rules have yet to see is passed on when they have.
-    screened = {row[0] for row in rows if row[1]}
+    screened, unusable = set(), set()
+    for answer_id, is_screened, item_withdrawn, *usability in rows:
+        if is_screened:
+            screened.add(answer_id)
+        if item_withdrawn or why_unusable(usability):
+            unusable.add(answer_id)
+    # An answer that the rules have yet to see gets its item when they have.
     sources = [source for source in sources if source.pk in screened]
-    unusable = {row[0] for row in rows if row[2] or why_unusable(row[3:])}
     unusable.update(FilterHit.objects.filter(answer__in=source_ids).values_list("answer", flat=True))
     items = [item for item in Item.objects.filter(source__in=sources) if item.kind == kind]
     known = {item.source_id for item in items}
@@ -113,15 +118,15 @@ def _derive_items(kind: str, sources: Sequence[Answer]) -> tuple[list[int], list
         for source in sources
         if source.pk not in known
     )
-    standing = [item.pk for item in items if item.source_id not in unusable]
-    return standing, [item.pk for item in items if item.source_id in unusable]
+    usable_ids = [item.pk for item in items if item.source_id not in unusable]
+    return usable_ids, [item.pk for item in items if item.source_id in unusable]
 
 
-def _apply_usability(kind: str, standing: Sequence[int], fallen: Sequence[int]) -> list[int]:
+def _apply_usability(kind: str, usable_ids: Sequence[int], unusable_ids: Sequence[int]) -> list[int]:
     """Withdraw, restore and hand on derived items. Returns those that were withdrawn or restored."""
-    found = Item.objects.annotate(origin=F("source__batch")).in_bulk([*standing, *fallen])
-    usable = [found[item_id] for item_id in standing if not found[item_id].removed]
-    withdrawn = [found[item_id] for item_id in fallen if not found[item_id].withdrawn]
+    found = Item.objects.annotate(origin=F("source__batch")).in_bulk([*usable_ids, *unusable_ids])
+    usable = [found[item_id] for item_id in usable_ids if not found[item_id].removed]
+    withdrawn = [found[item_id] for item_id in unusable_ids if not found[item_id].withdrawn]
     restored = [item for item in usable if item.withdrawn]
     slots.set_withdrawn(withdrawn, True)
     slots.set_withdrawn(restored, False)
@@ -136,7 +141,7 @@ def _apply_usability(kind: str, standing: Sequence[int], fallen: Sequence[int]) 
 
 
 def _add_to_following_batches(origin_id: int, kind: str, item_ids: list[int]) -> None:
-    live = Batch.objects.filter(follows=origin_id, kind=kind, state__in=[BatchState.OPEN, BatchState.PAUSED])
+    live = Batch.objects.filter(follows=origin_id, kind=kind, state__in=LIVE_STATES)
     for follower in live.order_by("id"):
         free = Item.objects.filter(follower.task_kind.eligible_items(follower.options), pk__in=item_ids)
         rows = free.order_by("id").values_list("pk", "batch")

@@ -50,15 +50,14 @@ def unskip(worker: Worker, lease_id: int) -> int:
     is_revision = lease.slot_id is None and Answer.objects.filter(lease=lease, decided_as=Verdict.RETURN).exists()
     if lease.state != LeaseState.SKIPPED and not is_revision:
         raise Conflict("not_skipped", _("There is no skip to undo for this item."))
-    standing = read_worker_status(worker.pk, lease.batch_id)
-    if refusal := access_refusal(standing) if is_revision else claim_refusal(standing):
-        raise Conflict(refusal.reason, refusal.reason.message)
+    status = read_worker_status(worker.pk, lease.batch_id)
+    refusal = access_refusal(status) if is_revision else claim_refusal(status)
+    if refusal:
+        raise refusal.reason.as_conflict()
 
-    in_hand = Lease.objects.filter(worker=worker, batch=lease.batch_id, state=LeaseState.ACTIVE).select_for_update(
-        no_key=True
-    )
-    if in_hand_ids := list(in_hand.values_list("pk", flat=True)):
-        # Expired rather than skipped, so that it is offered to them again: next, if it has a draft.
+    in_hand = Lease.objects.filter(worker=worker, batch=lease.batch_id, state=LeaseState.ACTIVE)
+    if in_hand_ids := list(in_hand.select_for_update(no_key=True).values_list("pk", flat=True)):
+        # The lease expires and is not skipped, so that its item is offered again: next, if it has a draft.
         end_leases(lease.batch_id, in_hand_ids, LeaseState.EXPIRED)
     lease.slot_id = take_slot_of(lease.batch_id, lease.item_id)
     if lease.slot_id is None:
@@ -72,7 +71,7 @@ def unskip(worker: Worker, lease_id: int) -> int:
     now = timezone.now()
     if lease.expires_at <= now:
         lease.started_at = now
-    lease.expires_at = now + timedelta(seconds=standing.lease_seconds)
+    lease.expires_at = now + timedelta(seconds=status.lease_seconds)
     lease.state = LeaseState.RETURNED if is_revision else LeaseState.ACTIVE
     lease.save(update_fields=["slot", "state", "started_at", "expires_at"])
     return lease.batch_id

@@ -1,4 +1,4 @@
-"""Checking a worker's answer, and storing it with its earning."""
+"""Validating a worker's answer, and storing it with its earning. The task kind's `clean` checks each field."""
 
 import hashlib
 import json
@@ -76,11 +76,27 @@ def submit(worker: Worker, lease_id: int, answer: object, typing: TypingCounts |
     kind = KINDS[kind_name]
     given = _require_known_fields(kind, answer)
     refuse_skipped(state)
-    if state != LeaseState.SUBMITTED and (
-        receipt := _store_answer(worker, lease_id, kind.prepare(item_id, given), typing)
-    ):
-        return receipt
+    if state != LeaseState.SUBMITTED:
+        prepared = kind.prepare(item_id, given)
+        if receipt := _store_answer(worker, lease_id, prepared, typing):
+            return receipt
     return _submit_again(lease_id, kind, given)
+
+
+def check_draft(worker: Worker, lease_id: int, answer: object) -> list[dict[str, Any]]:
+    """Return what the task kind finds wrong with an unfinished answer. Nothing is stored."""
+    name, item_id = leased_item(worker, lease_id)
+    return KINDS[name].check(item_id, _require_known_fields(KINDS[name], answer))
+
+
+def _require_known_fields(kind: TaskKind, answer: object) -> dict[str, Any]:
+    if not isinstance(answer, dict):
+        raise invalid("answer", f"Send an object with these fields: {', '.join(kind.answer_fields())}.")
+    known = [*kind.answer_fields(), *kind.optional_fields]
+    if unknown := [name for name in answer if name not in known]:
+        named = ", ".join(repr(name[:40]) for name in unknown[:10])
+        raise invalid("answer", f"This task has no field {named}. Its fields are: {', '.join(known)}.")
+    return answer
 
 
 @sql.prepared_transaction()
@@ -96,7 +112,7 @@ def _store_answer(worker: Worker, lease_id: int, prepared: Prepared, typing: Typ
     if lease.state == LeaseState.RETURNED:
         if refusal := access_refusal(read_worker_status(worker.pk, lease.batch_id)):
             raise Conflict("expired", f"{_('Your text was not stored.')} {refusal.reason.message}")
-        returned = take_lease_from_returned(lease_id, data)
+        returned = _take_lease_from_returned(lease_id, data)
 
     slot_id, now = lease.slot_id or _retake_slot(worker, lease), timezone.now()
     shared = {
@@ -122,7 +138,7 @@ def _store_answer(worker: Worker, lease_id: int, prepared: Prepared, typing: Typ
         **shared,
     )
     if returned:
-        record_revision(answer_id, returned)
+        _record_revision(answer_id, returned)
     if prepared.on_stored:
         prepared.on_stored(answer_id)
     if prepared.item_fault:
@@ -144,7 +160,7 @@ def _store_answer(worker: Worker, lease_id: int, prepared: Prepared, typing: Typ
 
 
 def _submit_again(lease_id: int, kind: TaskKind, answer: dict[str, Any]) -> Receipt:
-    """For a lease that has its answer. Only that same answer is acknowledged, so that no other text seems stored."""
+    """Acknowledge a repeat of the lease's stored answer. Refuse any other, so that it does not seem stored."""
     answer_id, batch_id, stored = Answer.objects.values_list("pk", "lease__batch", "data").get(lease=lease_id)
     with suppress(ValidationError):
         if kind.clean(answer) == stored:
@@ -155,24 +171,8 @@ def _submit_again(lease_id: int, kind: TaskKind, answer: dict[str, Any]) -> Rece
     )
 
 
-def _require_known_fields(kind: TaskKind, answer: object) -> dict[str, Any]:
-    if not isinstance(answer, dict):
-        raise invalid("answer", f"Send an object with these fields: {', '.join(kind.answer_fields())}.")
-    known = [*kind.answer_fields(), *kind.optional_fields]
-    if unknown := [name for name in answer if name not in known]:
-        named = ", ".join(repr(name[:40]) for name in unknown[:10])
-        raise invalid("answer", f"This task has no field {named}. Its fields are: {', '.join(known)}.")
-    return answer
-
-
-def check_draft(worker: Worker, lease_id: int, answer: object) -> list[dict[str, Any]]:
-    """What the task kind finds wrong with an unfinished answer. Nothing is stored."""
-    name, item_id = leased_item(worker, lease_id)
-    return KINDS[name].check(item_id, _require_known_fields(KINDS[name], answer))
-
-
 def _refuse_repeat(worker: Worker, lease: OwnLease, kind: TaskKind, data: AnswerData) -> int | None:
-    """The key under which this answer will stop the worker from writing the same again."""
+    """Refuse a text that the worker has submitted before, and return the key under which this one is remembered."""
     unrepeatable = kind.unrepeatable(data)
     if unrepeatable is None:
         return None
@@ -189,7 +189,7 @@ def _refuse_repeat(worker: Worker, lease: OwnLease, kind: TaskKind, data: Answer
 
 
 def _retake_slot(worker: Worker, lease: OwnLease) -> int:
-    """For a late submit: any slot of the item that is still free."""
+    """Take any free slot of the item, for a submit whose lease has expired."""
     if refusal := late_submit_refusal(read_worker_status(worker.pk, lease.batch_id)):
         raise Conflict("expired", f"{_('Your text was not stored.')} {refusal.reason.message}")
     if slot_id := take_slot_of(lease.batch_id, lease.item_id):
@@ -199,10 +199,10 @@ def _retake_slot(worker: Worker, lease: OwnLease) -> int:
     )
 
 
-def take_lease_from_returned(lease_id: int, data: AnswerData) -> Answer:
-    """The returned answer, which makes way for its revision. Needs the lease's lock."""
+def _take_lease_from_returned(lease_id: int, data: AnswerData) -> Answer:
+    """Detach the returned answer from its lease, for its revision to take, and return it. Needs the lease's lock."""
     returned = Answer.objects.select_related("decision", "revision_of").get(lease=lease_id)
-    # Also stops a late second delivery of the first submit from counting as the revision.
+    # This also stops a late second delivery of the first submit from counting as the revision.
     if data == returned.data:
         unchanged = _("Nothing has changed. Please revise it, or press “Skip” to leave it to someone else.")
         raise invalid("answer", unchanged)
@@ -210,7 +210,7 @@ def take_lease_from_returned(lease_id: int, data: AnswerData) -> Answer:
     return returned
 
 
-def record_revision(answer_id: int, returned: Answer) -> None:
+def _record_revision(answer_id: int, returned: Answer) -> None:
     first_id = returned.revision_of.first_id if hasattr(returned, "revision_of") else returned.pk
     Revision.objects.create(
         answer_id=answer_id, returned=returned, first_id=first_id, review_id=returned.decision.review_id

@@ -1,4 +1,4 @@
-"""Where one worker stands in one batch, read in one query."""
+"""One worker's status in one batch, read in one query."""
 
 import json
 from dataclasses import dataclass
@@ -9,14 +9,15 @@ from django.http import Http404
 
 from crowd import sql
 
-# Scalar subqueries, because a planner may turn NOT EXISTS into a join over the worker's whole history.
+# These are scalar subqueries, because a planner may turn NOT EXISTS into a join over the worker's whole history.
 SLOT_SUITS_WORKER = """
     COALESCE((SELECT l.state FROM crowd_lease l WHERE l.item_id = s.item_id AND l.worker_id = %(worker)s), 'expired')
         = 'expired'
     AND COALESCE((SELECT i.author_id FROM crowd_item i WHERE i.id = s.item_id), 0) <> %(worker)s
 """
 
-# In the order of Standing's fields. `crowd.access.batches_admitting` is the same rule of admission, for many batches.
+# The columns are in the order of WorkerStatus's fields.
+# `crowd.access.batches_admitting` states the same rule of admission, for many batches.
 _WORKER_STATUS = """
     SELECT b.project_id, b.kind, b.state, b.options, b.lease_seconds, b.last_position, b.follows_id,
         CASE WHEN b.whitelist_id IS NULL THEN COALESCE(seat.entered, FALSE) OR COALESCE((
@@ -63,6 +64,7 @@ class WorkerStatus:
     batch_state: str
     options: dict[str, bool]
     lease_seconds: int
+    # The position of the batch's last slot.
     tail: int
     follows_id: int | None
     admitted: bool
@@ -85,12 +87,12 @@ class WorkerStatus:
 
     @property
     def has_work_in_hand(self) -> bool:
-        """An item in hand may always be finished, and a returned one revised, even past a cap or a pause."""
+        """Return whether the worker has an item to finish or revise, which they may even past a cap or a pause."""
         return bool(self.held_lease_id or (self.returned_lease_id and not self.needs_consent))
 
 
 def lock_worker(worker_id: int) -> None:
-    """One worker's requests take turns, so that two tabs or a retry cannot race each other."""
+    """Make one worker's requests take turns, so that two tabs or a retry cannot race each other."""
     sql.fetch_one(
         f"SELECT {sql.planner_settings()} FROM crowd_worker WHERE id = %(worker)s {sql.row_lock()}", worker=worker_id
     )
@@ -102,14 +104,15 @@ def read_worker_status(worker_id: int, batch_id: int) -> WorkerStatus:
         raise Http404("There is no such batch.")
     values: dict[str, Any] = dict(zip(WorkerStatus.__slots__, (worker_id, batch_id, *row), strict=True))
     values["options"] = json.loads(values["options"])
-    values["rewound_at"] = values["rewound_at"] and sql.as_aware(values["rewound_at"])
+    if values["rewound_at"]:
+        values["rewound_at"] = sql.as_aware(values["rewound_at"])
     for name in ("admitted", "paused", "needs_consent", "in_instalments"):
         values[name] = bool(values[name])
     return WorkerStatus(**values)
 
 
-def count_items_left(standing: WorkerStatus, limit: int) -> int:
-    """How many items the worker could still be offered, counting no further than `limit`."""
+def count_items_left(status: WorkerStatus, limit: int) -> int:
+    """Count the items that the worker could still be offered, up to `limit`."""
     rows = sql.fetch_all(
         f"""
         SELECT DISTINCT item_id FROM (
@@ -119,9 +122,9 @@ def count_items_left(standing: WorkerStatus, limit: int) -> int:
             LIMIT %(limit)s * (SELECT answers_per_item FROM crowd_batch WHERE id = %(batch)s)
         ) AS ahead
         """,
-        batch=standing.batch_id,
-        worker=standing.worker_id,
-        cursor=standing.cursor,
+        batch=status.batch_id,
+        worker=status.worker_id,
+        cursor=status.cursor,
         limit=limit,
     )
-    return min(len(rows) + bool(standing.held_lease_id) + bool(standing.returned_lease_id), limit)
+    return min(len(rows) + bool(status.held_lease_id) + bool(status.returned_lease_id), limit)

@@ -1,4 +1,4 @@
-"""Barring a worker from every project, or from an admin's own."""
+"""Blocking a worker in every project, or in an admin's own, and unblocking them."""
 
 from dataclasses import dataclass, field
 
@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from crowd.access import require_every_project, require_worker_etag, seen_worker, workers_of
 from crowd.models import ProjectBlock, Review, Seat, Verdict, Worker, WorkerState
+from crowd.models.workers import MAX_REASON_LENGTH
 from crowd.review.bulk import decide_search, preview_search
 from crowd.review.effects import ReviewEffect
 from crowd.work.leases import end_worker_leases
@@ -17,8 +18,6 @@ from projects.etags import Facts, StaleEtag, etag_of, require_etag
 from projects.models import Project, Staff, audit
 from projects.staff_members import projects_not_shared_with
 
-MAX_REASON_LENGTH = 300
-
 
 @dataclass(frozen=True)
 class BlockPreview:
@@ -27,12 +26,11 @@ class BlockPreview:
     effects: dict[Project, ReviewEffect]
 
     def facts(self) -> Facts:
-        moved = {
-            f"{project.name} (#{project.pk}): {label}" if len(self.effects) > 1 else label: value
-            for project, effect in self.effects.items()
-            for label, value in effect.facts().items()
-        }
-        return {**self.worker_facts, **moved}
+        facts = dict(self.worker_facts)
+        for project, effect in self.effects.items():
+            prefix = f"{project.name} (#{project.pk}): " if len(self.effects) > 1 else ""
+            facts |= {prefix + label: value for label, value in effect.facts().items()}
+        return facts
 
 
 @dataclass
@@ -53,7 +51,8 @@ def preview_block(
 ) -> BlockPreview:
     require_valid_exclusion(exclude_answers, reopen_slots)
     effects = {}
-    for project in _projects_worked_in(actor, worker) if exclude_answers else []:
+    projects = _projects_worked_in(actor, worker) if exclude_answers else []
+    for project in projects:
         try:
             effects[project] = preview_search(project, {"worker": worker.pk}, Verdict.EXCLUDE, replace=reopen_slots)
         except Conflict as refusal:
@@ -71,21 +70,21 @@ def block_worker(
     everywhere: bool = True,
     etag: str | None = None,
 ) -> BlockResult:
-    """Excluded answers stay paid. Only those in the actor's own projects are touched.
+    """Block the worker, and optionally exclude their answers in the actor's projects. Excluded answers stay paid.
 
     `etag` is that of the preview's facts. The block commits first, so that no answer arrives during the exclusion.
     """
-    shown = preview_block(actor, worker, exclude_answers, reopen_slots)
-    require_etag(etag, shown.facts())
-    worker_etag = None if etag is None else etag_of(shown.worker_facts)
+    preview = preview_block(actor, worker, exclude_answers, reopen_slots)
+    require_etag(etag, preview.facts())
+    worker_etag = None if etag is None else etag_of(preview.worker_facts)
     if everywhere:
         block_everywhere(actor, worker, reason, worker_etag)
     else:
         _block_in_own_projects(actor, worker, reason, worker_etag)
     if etag is None and exclude_answers:
-        shown = preview_block(actor, worker, exclude_answers, reopen_slots)
-    blocking = BlockResult()
-    for project, effect in shown.effects.items():
+        preview = preview_block(actor, worker, exclude_answers, reopen_slots)
+    result = BlockResult()
+    for project, effect in preview.effects.items():
         effect_etag = None if etag is None else etag_of(effect.facts())
         try:
             review, job = decide_search(
@@ -97,14 +96,15 @@ def block_worker(
                 f"The worker is blocked. Their answers in {project.name} changed at that moment, and were not "
                 "excluded. Ask for the exclusion again.",
             ) from change
-        blocking.reviews.append(review)
-        blocking.jobs += [job] if job else []
-    return blocking
+        result.reviews.append(review)
+        if job:
+            result.jobs.append(job)
+    return result
 
 
 @transaction.atomic
 def block_everywhere(actor: Staff | None, worker: Worker, reason: str = "", etag: str | None = None) -> None:
-    # First, for its locks. A refusal takes it back.
+    # This comes first because it takes the locks. A refusal rolls it back.
     end_worker_leases(worker.pk)
     require_worker_etag(actor, worker.pk, etag)
     require_every_project(actor, worker.pk, "block", "To block them in your own projects, send everywhere: false.")
@@ -161,7 +161,7 @@ def _require_not_withdrawn(worker: Worker) -> None:
 
 
 def _set_state(worker: Worker, state: WorkerState, reason: str, blocked_by: Staff | None) -> None:
-    """Needs the worker's lock."""
+    """Block or unblock the worker everywhere. Needs the worker's lock."""
     _require_not_withdrawn(worker)
     worker.state, worker.state_changed_at = state, timezone.now()
     worker.state_reason, worker.blocked_by = reason[:MAX_REASON_LENGTH], blocked_by

@@ -1,4 +1,4 @@
-"""Inviting workers, and their ways in."""
+"""Inviting and signing up workers, and issuing, replacing and revoking their links."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -37,7 +37,7 @@ def worker_with_token(token: str) -> Worker | None:
 
 @transaction.atomic
 def invite_worker(actor: Staff, name: str, generated: bool = False, days: float | None = None) -> tuple[Worker, str]:
-    """The new worker and their token, which cannot be read again."""
+    """Return a new worker and their token, which cannot be read again."""
     worker, token = _build_worker(actor, name, generated, expiry_after(days))
     worker.save()
     audit(actor, "worker.invite", worker=worker.pk)
@@ -47,12 +47,12 @@ def invite_worker(actor: Staff, name: str, generated: bool = False, days: float 
 def invite_workers(
     actor: Staff, names: Collection[str], whitelist: Whitelist | None, days: float | None = None
 ) -> list[tuple[Worker, str]]:
-    """Refuse a name that the actor knows already: one person with two links could answer their own utterance."""
+    """Invite several workers. A known name is refused: one person with two links could answer their own utterance."""
     if len(names) > MAX_INVITATIONS:
         raise invalid("names", f"Invite at most {MAX_INVITATIONS:,} at a time.")
     invited = [_build_worker(actor, name, False, expiry_after(days)) for name in names]
     with transaction.atomic():
-        # So that a form which is sent twice at once meets its own names.
+        # The lock makes a form that is sent twice at once find its own names taken.
         lock_staff(actor.pk)
         taken = set(workers_seen_by(actor).filter(name__in=names).values_list("name", flat=True))
         if twice := [name for name, count in Counter(names).items() if count > 1 or name in taken]:
@@ -78,7 +78,7 @@ def _build_worker(actor: Staff, name: str, generated: bool, expires_at: datetime
 def replace_worker_token(
     actor: Staff | None, worker: Worker, days: float | None = None, etag: str | None = None
 ) -> str:
-    """For a lost or leaked link: the old one stops working, and the worker keeps their work."""
+    """Replace a lost or leaked link. The old one stops working, and the worker keeps their work."""
     lock_worker(worker.pk)
     require_every_project(actor, worker.pk, "link")
     require_worker_etag(actor, worker.pk, etag)
@@ -89,7 +89,7 @@ def replace_worker_token(
 
 @transaction.atomic
 def revoke_worker_token(actor: Staff | None, worker: Worker, etag: str | None = None) -> None:
-    """They have no way in until they are given a new link."""
+    """End the worker's link, which keeps them out until they are given a new one."""
     lock_worker(worker.pk)
     require_every_project(actor, worker.pk, "revoke")
     require_worker_etag(actor, worker.pk, etag)
@@ -98,8 +98,9 @@ def revoke_worker_token(actor: Staff | None, worker: Worker, etag: str | None = 
 
 
 def _reset_token(worker: Worker, expires_at: datetime | None) -> str:
-    token, present = new_secret(WORKER_TOKEN_PREFIX), Worker.objects.filter(pk=worker.pk, erased_at=None)
-    if not present.update(token_digest=digest(token), link_expires_at=expires_at):
+    token = new_secret(WORKER_TOKEN_PREFIX)
+    identified = Worker.objects.filter(pk=worker.pk, erased_at=None)
+    if not identified.update(token_digest=digest(token), link_expires_at=expires_at):
         raise Conflict("erased", "This worker has withdrawn and their identity is erased, so they have no link.")
     worker.token_digest, worker.link_expires_at = digest(token), expires_at
     ExtraToken.objects.filter(worker=worker).delete()
@@ -107,7 +108,7 @@ def _reset_token(worker: Worker, expires_at: datetime | None) -> str:
 
 
 def sign_up_worker(name: str, token: str | None = None) -> tuple[Worker, str]:
-    """A worker whom no admin invited. They can work only where they enter, or are whitelisted."""
+    """Create a worker whom no admin invited. They can work only where they enter, or are whitelisted."""
     token = token or new_secret(WORKER_TOKEN_PREFIX)
     worker = Worker(name=name, token_digest=digest(token), invited=False)
     worker.full_clean(validate_unique=False)
@@ -116,7 +117,7 @@ def sign_up_worker(name: str, token: str | None = None) -> tuple[Worker, str]:
 
 
 def issue_extra_token(worker: Worker) -> str:
-    """For a worker who has proved who they are in some other way. Their other tokens go on working."""
+    """Return another token for a worker who has proved who they are in some other way. Their others go on working."""
     token = new_secret(WORKER_TOKEN_PREFIX)
     ExtraToken.objects.create(worker=worker, digest=digest(token))
     return token

@@ -1,4 +1,4 @@
-"""What a worker may know about themselves. Suspicion, filter hits and staff's reasons have no place here."""
+"""What a worker may see of their earnings, feedback and consent. Suspicion, hits and staff's reasons stay out."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -33,11 +33,11 @@ class Earnings:
 
     project: Project
     currency: str
-    # After bonuses, corrections and rejections, and with the whole of each awaited reward.
+    # This counts bonuses, corrections and rejections, and the whole of each awaited reward.
     earned: int = 0
     awaiting_review: int = 0
     paid: int = 0
-    # Taken off for rejected answers.
+    # What was taken off for rejected answers.
     rejected: int = 0
     # What marketplaces have yet to pay for finished visits.
     rewards: int = 0
@@ -66,7 +66,7 @@ def _ledger_entries(worker_id: int, project_ids: Iterable[int]) -> QuerySet[Ledg
 def earnings_of(worker_id: int) -> list[Earnings]:
     """Return the worker's money in each project. Whatever says how much they are owed reads it here."""
     projects = Project.objects.in_bulk()
-    # Before the ledger, so that a reward which is paid meanwhile is never missing from both.
+    # Rewards are read before the ledger, so that one which is paid meanwhile is never missing from both.
     rewards = marketplace().awaited_rewards(worker_id=worker_id)
     entries = _ledger_entries(worker_id, projects).exclude(amount=0)
     rows = entries.values_list("project", "currency").annotate(
@@ -89,17 +89,17 @@ def earnings_of(worker_id: int) -> list[Earnings]:
 
 
 def amounts_owed(worker_id: int, staff: Staff | None = None) -> dict[str, int]:
-    """Return what the worker is owed, by currency. For a staff member, only in their own projects."""
+    """Return what the worker is owed, by currency. A staff member is shown only their own projects."""
     own = set(staff.projects.values_list("pk", flat=True)) if staff else None
     owed: Counter[str] = Counter()
     for earnings in earnings_of(worker_id):
         if own is None or earnings.project.pk in own:
             owed[earnings.currency] += earnings.owed
-    return dict(+owed)
+    return {currency: amount for currency, amount in owed.items() if amount > 0}
 
 
 def is_owed_elsewhere(worker_id: int, staff: Staff | None) -> bool:
-    """Whether a project that the staff member is no member of owes the worker anything."""
+    """Return whether a project that the staff member is no member of owes the worker anything."""
     if staff is None:
         return False
     owing = {earnings.project.pk for earnings in earnings_of(worker_id) if earnings.owed}
@@ -107,7 +107,7 @@ def is_owed_elsewhere(worker_id: int, staff: Staff | None) -> bool:
 
 
 def adjustments_of(worker_id: int) -> QuerySet[LedgerEntry]:
-    """Bonuses, and the corrections that staff wrote."""
+    """Return the worker's bonuses, and the corrections that staff wrote."""
     entries = _ledger_entries(worker_id, Project.objects.values_list("pk", flat=True))
     return entries.filter(answer=None).select_related("project").order_by("-id")
 
@@ -117,7 +117,7 @@ def consents_of(worker_id: int) -> QuerySet[Consent]:
 
 
 def answers_with_feedback(worker_id: int) -> QuerySet[Answer]:
-    """Those that a reviewer wrote about or rejected, the latest review first, each with its present `state`."""
+    """Return the answers that a reviewer wrote about or rejected, latest review first, each with its `state`."""
     remarked = Q(decision__review__feedback__gt="") | Q(decision__verdict=Verdict.REJECT)
     remarked |= Q(decision__isnull=False) & ~Q(decision__review__comments={})
     answers = Answer.objects.filter(remarked, worker=worker_id).annotate(state=_present_state())
@@ -125,7 +125,7 @@ def answers_with_feedback(worker_id: int) -> QuerySet[Answer]:
 
 
 def _present_state() -> Case:
-    """An answer's verdict, or for a returned one, what has become of it since."""
+    """Select an answer's verdict, or for a returned one, what has become of it since."""
     # Every revision of a piece of work names its first answer.
     revisions = Revision.objects.filter(first=Coalesce(OuterRef("revision_of__first"), OuterRef("pk")))
     latest = revisions.annotate(state=_own_state("answer__")).order_by("-answer").values("state")[:1]
@@ -133,7 +133,7 @@ def _present_state() -> Case:
 
 
 def _own_state(path: str) -> Case:
-    """The state of the answer at this lookup path, which no revision has replaced."""
+    """Select the state of the answer at this lookup path, which no revision has replaced."""
     is_returned = Q(**{f"{path}decision__verdict": Verdict.RETURN})
     return Case(
         When(is_returned & Q(**{f"{path}lease__state": LeaseState.RETURNED}), then=Value("return")),
@@ -144,12 +144,12 @@ def _own_state(path: str) -> Case:
 
 
 def present_to_worker(items: Iterable[Item], batch: Batch | None = None) -> dict[int, dict[str, Any]]:
-    """Each item as `batch`, or else its own batch, presents it. One query for each kind and set of options."""
+    """Present each item as `batch`, or else its own batch, does. Each kind and set of options takes one query."""
     groups: dict[tuple[str, tuple[tuple[str, bool], ...]], list[int]] = {}
     for item in items:
         showing = batch or item.batch
-        defaults = KINDS[item.kind].default_options()
-        options = {name: (showing.options if showing else {}).get(name, on) for name, on in defaults.items()}
+        chosen = showing.options if showing else {}
+        options = {name: chosen.get(name, on) for name, on in KINDS[item.kind].default_options().items()}
         groups.setdefault((item.kind, tuple(options.items())), []).append(item.pk)
     return {
         item_id: {"id": item_id, "kind": kind, **shown}
@@ -158,18 +158,18 @@ def present_to_worker(items: Iterable[Item], batch: Batch | None = None) -> dict
     }
 
 
-def batch_terms(standing: WorkerStatus) -> dict[str, Any]:
-    """The batch's rate, what the worker has earned in it, and where their answers must stop."""
-    rate, currency = Batch.objects.values_list("rate", "project__currency").get(pk=standing.batch_id)
-    in_batch = _ledger_entries(standing.worker_id, [standing.project_id]).filter(batch=standing.batch_id)
-    rewards = marketplace().awaited_rewards(standing.project_id, standing.worker_id)
-    top_ups = sum(reward.top_up for reward in rewards if reward.batch_id == standing.batch_id)
+def batch_terms(status: WorkerStatus) -> dict[str, Any]:
+    """Return the batch's rate, what the worker has earned in it, and where their answers must stop."""
+    rate, currency = Batch.objects.values_list("rate", "project__currency").get(pk=status.batch_id)
+    in_batch = _ledger_entries(status.worker_id, [status.project_id]).filter(batch=status.batch_id)
+    rewards = marketplace().awaited_rewards(status.project_id, status.worker_id)
+    top_ups = sum(reward.top_up for reward in rewards if reward.batch_id == status.batch_id)
     return {
-        "answered": standing.answered,
+        "answered": status.answered,
         "rate": rate,
         "currency": currency,
         "earned": in_batch.aggregate(sum=Sum("amount", default=0))["sum"] + top_ups,
-        "allowed": answers_allowed(standing),
-        "quota": standing.quota,
-        "minutes_a_day": standing.max_minutes_per_day,
+        "allowed": answers_allowed(status),
+        "quota": status.quota,
+        "minutes_a_day": status.max_minutes_per_day,
     }

@@ -1,4 +1,4 @@
-"""Pausing a worker within one project. A pause stops new items, and touches neither answers nor pay."""
+"""Pausing a worker in one project, by hand or by the pause rule. A pause touches neither answers nor pay."""
 
 import math
 from collections.abc import Iterable
@@ -9,14 +9,14 @@ from django.db.models import F, Max, QuerySet
 from django.utils import timezone
 
 from crowd.models import Answer, Participant, PauseRule, Scorecard, Watch, WorkerState
+from crowd.models.workers import MAX_REASON_LENGTH
 from crowd.quality.ranking import format_suspicion, ranking_of
+from crowd.quality.signals import MIN_PAUSE_THRESHOLD
 from formats.text import is_storable
 from projects.actions import lock_project
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, etag_of, require_etag
 from projects.models import Project, Staff, audit
-
-MAX_REASON_LENGTH = 300
 
 
 def pause_facts(participant: Participant | None) -> Facts:
@@ -43,7 +43,7 @@ def pause_worker(actor: Staff | None, project: Project, worker_id: int, reason: 
 
 @transaction.atomic
 def resume_worker(actor: Staff, project: Project, worker_id: int, etag: str | None = None) -> None:
-    """From now on the pause rule sees only their later answers. Does nothing if they are not paused."""
+    """End the worker's pause, if they have one. The pause rule then sees only their later answers."""
     lock_project(project.pk)
     participant = Participant.objects.filter(project=project, worker=worker_id, paused_at__isnull=False).first()
     if participant is None:
@@ -71,18 +71,18 @@ def pause_rule_facts(rule: PauseRule) -> Facts:
 
 
 def proposed_rule(project: Project, **changes: Any) -> PauseRule:
-    """The project's rule with these changes, checked and not saved."""
+    """Return the project's rule with these changes, validated and not saved."""
     rule = pause_rule_of(project)
     for name, value in changes.items():
         setattr(rule, name, value)
     if math.isnan(rule.threshold):
-        raise invalid("threshold", "Give a number from 0.5 to 1.")
+        raise invalid("threshold", f"Give a number from {MIN_PAUSE_THRESHOLD} to 1.")
     rule.clean_fields(exclude=["project"])
     return rule
 
 
 def participants_to_pause(rule: PauseRule) -> QuerySet[Participant]:
-    """Whom the rule would pause now, were it on."""
+    """Return those whom the rule would pause, were it on."""
     return ranking_of(rule.project).filter(
         paused_at=None,
         worker__state=WorkerState.ACTIVE,
@@ -100,7 +100,7 @@ def preview_etag_of(worker_ids: Iterable[int]) -> str:
 def set_pause_rule(
     actor: Staff, project: Project, etag: str | None = None, preview_etag: str | None = None, **changes: Any
 ) -> tuple[PauseRule, list[int]]:
-    """The rule, and the workers whom it paused at once. Turning it off resumes nobody."""
+    """Save the rule, and return it with the workers whom it paused at once. Turning it off resumes nobody."""
     lock_project(project.pk)
     require_etag(etag, pause_rule_facts(pause_rule_of(project)))
     rule = proposed_rule(project, **changes)
@@ -117,14 +117,15 @@ def set_pause_rule(
 
 
 def enforce_pause_rule(rule: PauseRule) -> list[int]:
-    """Needs the project's lock. A stale score waits, as it may rest on filter rules that have been undone."""
+    """Pause those whom the rule catches, and return their ids. Needs the project's lock.
+
+    A stale score waits, as it may rest on filter rules that have been undone.
+    """
     if not rule.enabled:
         return []
     due = list(participants_to_pause(rule).filter(scorecard__stale=False))
-    for one in due:
-        card = one.scorecard
-        reason = (
-            f"By the pause rule: suspicion {format_suspicion(card.rule_suspicion)} over {card.rule_answers} answers"
-        )
-        pause_worker(None, rule.project, one.worker_id, reason)
-    return [one.worker_id for one in due]
+    for participant in due:
+        card = participant.scorecard
+        score = f"suspicion {format_suspicion(card.rule_suspicion)} over {card.rule_answers} answers"
+        pause_worker(None, rule.project, participant.worker_id, f"By the pause rule: {score}")
+    return [participant.worker_id for participant in due]

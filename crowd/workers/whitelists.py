@@ -1,4 +1,4 @@
-"""Keeping whitelists, and the record of who was added or removed, by whom and why."""
+"""Changing whitelists, their history, and their import and export as files."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -12,6 +12,7 @@ from django.db.models import Max, QuerySet
 from crowd.access import may_change_whitelist, require_own_whitelist, require_seen_workers, workers_seen_by
 from crowd.marketplace import marketplace
 from crowd.models import Whitelist, WhitelistChange, WhitelistMember, Worker, WorkerState
+from crowd.models.workers import MAX_REASON_LENGTH
 from formats.cells import BadRow, quote_cell
 from formats.decoding import detect_encoding
 from formats.errors import FormatError, Problem
@@ -23,9 +24,11 @@ from projects.errors import invalid
 from projects.etags import Facts, etag_of, require_etag
 from projects.models import Staff, audit
 
-MAX_REASON_LENGTH = 300
+MAX_FILE_ROWS = 10_000
+_ROWS_PER_TRANSACTION = 100
 
-# One for all, or one for each worker's id.
+
+# One reason for all the workers, or one for each worker's id.
 ChangeReason = str | Mapping[int, str]
 
 
@@ -39,8 +42,7 @@ def create_whitelist(actor: Staff, name: str) -> Whitelist:
 
 
 def whitelist_facts(whitelist: Whitelist) -> Facts:
-    latest = whitelist.changes.aggregate(latest=Max("id"))["latest"]
-    return _facts(whitelist, latest)
+    return _facts(whitelist, whitelist.changes.aggregate(latest=Max("id"))["latest"])
 
 
 def whitelist_etags(whitelists: Collection[Whitelist]) -> dict[int, str]:
@@ -61,7 +63,7 @@ def add_to_whitelist(
     reason: ChangeReason = "",
     etag: str | None = None,
 ) -> int:
-    """Return how many were not on it yet."""
+    """Add workers whom the actor sees, and return how many were not listed yet."""
     require_seen_workers(actor, worker_ids, "Nobody was added.")
     return add_unchecked_workers(actor, whitelist, worker_ids, reason, etag)
 
@@ -86,7 +88,7 @@ def add_unchecked_workers(
 def remove_from_whitelist(
     actor: Staff | None, whitelist: Whitelist, worker_ids: Collection[int], reason: str = "", etag: str | None = None
 ) -> int:
-    """Return how many were on it."""
+    """Remove workers, and return how many were listed."""
     _lock_whitelist(whitelist)
     require_changeable(actor, whitelist, etag)
     return remove_unchecked_workers(actor, whitelist, worker_ids, reason)
@@ -96,7 +98,7 @@ def remove_from_whitelist(
 def remove_unchecked_workers(
     actor: Staff | None, whitelist: Whitelist, worker_ids: Collection[int], reason: str
 ) -> int:
-    """Remove workers whoever keeps the list, as a withdrawal must."""
+    """Remove workers without asking who owns the list, as a withdrawal must."""
     listed = sorted(_locked_members(whitelist) & set(worker_ids))
     WhitelistMember.objects.filter(whitelist=whitelist, worker__in=listed).delete()
     _record_changes(actor, whitelist, listed, reason, added=False)
@@ -136,16 +138,12 @@ def _record_changes(
     audit(actor, "whitelist.add" if added else "whitelist.remove", whitelist=whitelist.pk, workers=worker_ids)
 
 
-MAX_FILE_ROWS = 10_000
-_ROWS_PER_TRANSACTION = 100
-
-
 @dataclass(frozen=True)
 class WhitelistImport:
     added: int
     already_listed: int
     problems: list[Problem]
-    # None for a workbook.
+    # A workbook has none.
     encoding: str | None = None
 
 
@@ -172,7 +170,7 @@ def member_rows(staff: Staff, whitelist: Whitelist) -> Iterator[list[object]]:
 
 
 def history_rows(staff: Staff, whitelist: Whitelist) -> Iterator[list[object]]:
-    # Not worker_id and name, so that it cannot be imported by mistake, with everyone who was ever removed.
+    # The columns are not called worker_id and name, or an import would bring back everyone who was ever removed.
     yield ["at", "change", "of_worker", "of_name", "by", "why"]
     for change in changes_seen_by(staff, whitelist).order_by("id"):
         what = [change.created_at.isoformat(timespec="seconds"), "added" if change.added else "removed"]
@@ -206,16 +204,16 @@ def import_members(
 def _add_rows(
     actor: Staff, whitelist: Whitelist, rows: list[ListedWorker | Problem], reason: str, etag: str | None
 ) -> WhitelistImport:
-    directory = _WorkerFinder(actor)
+    finder = _WorkerFinder(actor)
     problems = [row for row in rows if isinstance(row, Problem)]
     reasons: dict[int, str] = {}
     # A new marketplace id makes a worker, and thousands in one transaction would hold up everyone's submits.
-    for some in chunked((row for row in rows if isinstance(row, ListedWorker)), _ROWS_PER_TRANSACTION):
+    for chunk in chunked((row for row in rows if isinstance(row, ListedWorker)), _ROWS_PER_TRANSACTION):
         with transaction.atomic():
-            for row in some:
+            for row in chunk:
                 try:
                     why = ": ".join(filter(None, [reason or "Imported", row.reason]))
-                    reasons.setdefault(directory.find(row.keys), why)
+                    reasons.setdefault(finder.find(row.keys), why)
                 except BadRow as error:
                     problems.append(Problem(row.line, str(error)))
     problems.sort(key=lambda problem: problem.line)
@@ -226,7 +224,7 @@ def _add_rows(
 
 
 class _WorkerFinder:
-    """Finds a row's worker. An id or a name finds only someone whom the admin sees."""
+    """A lookup of a row's worker. An id or a name finds only someone whom the admin sees."""
 
     def __init__(self, staff: Staff) -> None:
         self._workers = {str(worker.pk): worker for worker in workers_seen_by(staff).only("name", "state")}
@@ -236,12 +234,12 @@ class _WorkerFinder:
             self._by_name[normalise(worker.name)].append(worker)
 
     def find(self, keys: dict[str, str]) -> int:
-        """A marketplace's id comes first: it means the same person on every server."""
+        """Return the worker's id. A marketplace's id comes first: it means the same person on every server."""
         if marketplace().id_column in keys:
             return self._by_marketplace_id(keys[marketplace().id_column])
         if "worker_id" in keys:
-            return self._still_here(self._with_id(keys["worker_id"], keys.get("name")))
-        return self._still_here(self._named(keys["name"]))
+            return self._require_not_withdrawn(self._with_id(keys["worker_id"], keys.get("name")))
+        return self._require_not_withdrawn(self._named(keys["name"]))
 
     def _by_marketplace_id(self, participant_id: str) -> int:
         try:
@@ -273,7 +271,7 @@ class _WorkerFinder:
                 raise BadRow(f"{len(several)} workers are named {quote_cell(name)}. Give a worker_id too.")
 
     @staticmethod
-    def _still_here(worker: Worker) -> int:
+    def _require_not_withdrawn(worker: Worker) -> int:
         if worker.state == WorkerState.WITHDRAWN:
             raise BadRow(f"Worker {worker.pk} has withdrawn.")
         return worker.pk

@@ -1,3 +1,5 @@
+"""The console's pages for listing, creating, changing, opening, pausing and closing batches."""
+
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -68,20 +70,22 @@ class BatchForm(forms.ModelForm[Batch]):
         initial["answers_per_item"] = kind.default_answers_per_item
         super().__init__(initial=forms.model_to_dict(batch, self.Meta.fields) if batch else initial, **options)
         self._kind = kind
-        self._offer("whitelist", whitelists_seen_by(staff).order_by("name"), "None: admit the invited workers")
-        self._offer("onboarding", project.onboardings.order_by("name"), "None: start at once")
-        self._offer("follows", project.batches.filter(kind=kind.source_kind), "None: take the free items when it opens")
+        self._set_choices("whitelist", whitelists_seen_by(staff).order_by("name"), "None: admit the invited workers")
+        self._set_choices("onboarding", project.onboardings.order_by("name"), "None: start at once")
+        self._set_choices(
+            "follows", project.batches.filter(kind=kind.source_kind), "None: take the free items when it opens"
+        )
         if not kind.source_kind:
             del self.fields["follows"]
         self.fields["rate"] = MoneyField(
             project.currency,
-            "Pay for an answer",
+            self.Meta.labels["rate"],
             min_value=0,
             required=False,
             help_text="A change applies to items that are taken from then on.",
         )
         self.fields["instalment_minutes"].required = False
-        # Left empty, since the schedule moves on while the form is open: saving an old time would release again.
+        # It starts empty, since the schedule moves on while the form is open: saving an old time would release again.
         self.fields["next_instalment_at"] = LocalTimeField(
             project.time_zone,
             label=f"Move the next instalment to ({project.time_zone})",
@@ -93,7 +97,7 @@ class BatchForm(forms.ModelForm[Batch]):
             self.fields[option.name] = forms.BooleanField(
                 label=option.label, initial=chosen[option.name], required=False
             )
-        self.order_fields([*self.Meta.fields[:6], *chosen])
+        self.order_fields([*self.Meta.fields[: self.Meta.fields.index("whitelist")], *chosen])
         for name, heading in _HEADINGS.items():
             self.fields[name].heading = heading  # type: ignore[attr-defined]
         self._is_edit = batch is not None
@@ -103,7 +107,7 @@ class BatchForm(forms.ModelForm[Batch]):
             for name in self.fields.keys() & editing.FIXED_SETTINGS:
                 self.fields[name].disabled = True
 
-    def _offer(self, name: str, choices: Any, when_empty: str) -> None:
+    def _set_choices(self, name: str, choices: Any, when_empty: str) -> None:
         field = self.fields[name]
         assert isinstance(field, forms.ModelChoiceField)
         field.queryset, field.empty_label = choices, when_empty
@@ -122,7 +126,9 @@ class BatchForm(forms.ModelForm[Batch]):
         if "instructions" in values:
             values["instructions"] = values["instructions"].replace("\r\n", "\n")
         options = {option.name: values.pop(option.name) for option in self._kind.options if option.name in values}
-        return {**values, **({"options": options} if options else {})}
+        if options:
+            values["options"] = options
+        return values
 
 
 @admin_page

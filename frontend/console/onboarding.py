@@ -1,3 +1,5 @@
+"""The console's pages for the consent text, the onboarding editor and workers' results."""
+
 from typing import Any
 
 from django import forms
@@ -5,21 +7,21 @@ from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import URLPattern, URLResolver, path
+from django.urls import path
 from django.views.decorators.http import require_POST
 
 from crowd.identities import name_contains
 from crowd.kinds import KINDS
 from crowd.models import Onboarding, Worker
 from crowd.models.onboarding import OnboardingEntry
-from crowd.onboarding import comprehension_check, consent_form, editing
-from crowd.onboarding.editing import MAX_CHOICES, MAX_ENTRIES, MAX_NAME_LENGTH, clean_example, clean_question
+from crowd.models.workers import MAX_NAME_LENGTH
+from crowd.onboarding import consent_form, editing
+from crowd.onboarding.editing import MAX_CHOICES, MAX_ENTRIES, clean_example, clean_question
 from crowd.workers.own_record import present_to_worker
-from frontend.console import privacy
-from frontend.console.base import StaffRequest, admin_page, paginate, posted_number, redirect_back
+from frontend.console.base import StaffRequest, admin_page, paginate, parse_id, posted_number, redirect_back
 from frontend.console.forms import add_etag, bind_form, confirmation_page, errors_shown_in, is_confirmed, posted_etag
 from projects.errors import invalid
-from projects.etags import etag_of
+from projects.etags import etag_has_fact
 from projects.models import Project
 
 
@@ -39,8 +41,9 @@ class AgreementSearchForm(forms.Form):
 @admin_page
 def consent_page(request: StaffRequest, project: Project) -> HttpResponse:
     versions = list(consent_form.consent_versions(project))
-    form = bind_form(ConsentForm, request, initial={"text": versions[0].text if versions else ""})
-    add_etag(form, consent_form.consent_facts(versions[0] if versions else None))
+    latest = versions[0] if versions else None
+    form = bind_form(ConsentForm, request, initial={"text": latest.text if latest else ""})
+    add_etag(form, consent_form.consent_facts(latest))
     if form.is_valid():
         with errors_shown_in(form):
             added = consent_form.add_consent_text(
@@ -61,12 +64,12 @@ class NameForm(forms.Form):
     name = forms.CharField(max_length=MAX_NAME_LENGTH, help_text="For staff only.")
 
 
-def _text(label: str) -> forms.CharField:
+def _text_area(label: str) -> forms.CharField:
     return forms.CharField(label=label, required=False, widget=forms.Textarea({"rows": 2}))
 
 
 class EntryForm(forms.Form):
-    """Its rules are those of crowd.onboarding.editing. One that is left empty, or removed, gives no `entry`."""
+    """The form of one example or question. One that is left empty, or removed, gives no `entry`."""
 
     item = forms.IntegerField(required=False, min_value=1, widget=forms.NumberInput({"placeholder": "Item no."}))
     remove = forms.BooleanField(required=False)
@@ -88,28 +91,27 @@ class EntryForm(forms.Form):
         raise NotImplementedError
 
     def item_id(self) -> int | None:
-        typed = str(self["item"].value() or "")
-        return int(typed) if typed.isdecimal() and len(typed) < 18 else None
+        return parse_id(str(self["item"].value() or ""))
 
 
 class ExampleForm(EntryForm):
     quality = forms.ChoiceField(
         label="This answer is", choices=[("good", "Good"), ("bad", "Bad")], initial="good", widget=forms.RadioSelect
     )
-    text = _text("Answer")
-    reason = _text("Why")
+    text = _text_area("Answer")
+    reason = _text_area("Why")
 
     @staticmethod
     def initial_from(example: OnboardingEntry) -> dict[str, Any]:
         return {**example, "quality": "good" if example["good"] else "bad"}
 
     def read(self, given: dict[str, Any]) -> OnboardingEntry:
-        parts = {name: given[name] for name in ("text", "reason", "item")}
-        return clean_example(self.project_id, {**parts, "good": given["quality"] == "good"})
+        fields = {name: given[name] for name in ("text", "reason", "item")}
+        return clean_example(self.project_id, {**fields, "good": given["quality"] == "good"})
 
 
 class QuestionForm(EntryForm):
-    text = _text("Question")
+    text = _text_area("Question")
     right = forms.TypedChoiceField(
         choices=[(place, place) for place in range(MAX_CHOICES)],
         coerce=int,
@@ -148,10 +150,10 @@ class QuestionForm(EntryForm):
 ENTRY_FORMS: dict[str, type[ExampleForm | QuestionForm]] = {"examples": ExampleForm, "questions": QuestionForm}
 
 
-def entry_forms(
+def _entry_formset(
     prefix: str, posted: QueryDict | None, project_id: int, saved: list[OnboardingEntry]
 ) -> "forms.BaseFormSet[Any]":
-    """The saved entries, and an empty form for one more."""
+    """Return a form for each saved entry, and an empty one."""
     form_class = ENTRY_FORMS[prefix]
     factory = forms.formset_factory(form_class, extra=1, max_num=MAX_ENTRIES, absolute_max=10 * MAX_ENTRIES)
     return factory(
@@ -162,7 +164,7 @@ def entry_forms(
     )
 
 
-def _pictures(project: Project, item_ids: list[int]) -> dict[int, dict[str, object]]:
+def _thumbnails(project: Project, item_ids: list[int]) -> dict[int, dict[str, object]]:
     shown = present_to_worker(project.item_set.filter(pk__in=item_ids).select_related("batch"))
     return {pk: {**item, "template": KINDS[item["kind"]].thumbnail_template} for pk, item in shown.items()}
 
@@ -179,11 +181,11 @@ def edit(request: StaffRequest, project: Project, onboarding_id: int | None = No
     form = bind_form(NameForm, request, initial={"name": saved.name})
     add_etag(form, editing.onboarding_facts(saved))
     posted = request.POST if request.method == "POST" else None
-    parts = {name: entry_forms(name, posted, project.pk, getattr(saved, name)) for name in ENTRY_FORMS}
-    if form.is_valid() and all(part.is_valid() for part in parts.values()):
-        given: dict[str, Any] = {"name": form.cleaned_data["name"]} | {
-            name: [one.entry for one in part if one.entry] for name, part in parts.items()
-        }
+    formsets = {name: _entry_formset(name, posted, project.pk, getattr(saved, name)) for name in ENTRY_FORMS}
+    if form.is_valid() and all(formset.is_valid() for formset in formsets.values()):
+        given: dict[str, Any] = {"name": form.cleaned_data["name"]}
+        for name, formset in formsets.items():
+            given[name] = [one.entry for one in formset if one.entry]
         with errors_shown_in(form):
             if saved.pk:
                 saved = editing.change_onboarding(request.user, saved, posted_etag(request), **given)
@@ -193,22 +195,28 @@ def edit(request: StaffRequest, project: Project, onboarding_id: int | None = No
             return redirect("console:onboarding", project.pk, saved.pk)
         # After a refusal, a list that the admin left as it was shown gives way to the present one.
         for name in ENTRY_FORMS:
-            if etag_of({name.capitalize(): given[name]}) in posted_etag(request):
-                parts[name] = entry_forms(name, None, project.pk, getattr(saved, name))
-    pictures = _pictures(project, [item_id for part in parts.values() for one in part if (item_id := one.item_id())])
-    rows = {f"{name}_rows": [(one, pictures.get(one.item_id())) for one in part] for name, part in parts.items()}
-    context = {"project": project, "onboarding": saved, "form": form, **parts, **rows}
+            if etag_has_fact(posted_etag(request), name.capitalize(), given[name]):
+                formsets[name] = _entry_formset(name, None, project.pk, getattr(saved, name))
+    pictures = _thumbnails(
+        project, [item_id for formset in formsets.values() for one in formset if (item_id := one.item_id())]
+    )
+    rows = {
+        f"{name}_rows": [(one, pictures.get(one.item_id())) for one in formset] for name, formset in formsets.items()
+    }
+    context = {"project": project, "onboarding": saved, "form": form, **formsets, **rows}
     return render(request, "console/onboarding/edit.html", context)
 
 
 @admin_page
 def pictures(request: StaffRequest, project: Project) -> HttpResponse:
-    """A part of the editor: items to choose from."""
+    """Render the editor's list of items to choose from."""
     items = project.item_set.filter(withdrawn=False)
     kinds = [kind for kind in KINDS.values() if items.filter(kind=kind.name).exists()]
-    chosen = request.GET.get("kind") if request.GET.get("kind") in KINDS else kinds and kinds[0].name
-    page = paginate(request, items.filter(kind=chosen or "").order_by("id").values_list("pk", flat=True), 24)
-    shown = _pictures(project, list(page))
+    chosen = request.GET.get("kind", "")
+    if chosen not in KINDS:
+        chosen = kinds[0].name if kinds else ""
+    page = paginate(request, items.filter(kind=chosen).order_by("id").values_list("pk", flat=True), 24)
+    shown = _thumbnails(project, list(page))
     context = {"project": project, "kinds": kinds, "chosen": chosen, "page": page, "items": [shown[pk] for pk in page]}
     return render(request, "console/onboarding/pictures.html", context)
 
@@ -219,7 +227,7 @@ def results(request: StaffRequest, project: Project, onboarding_id: int) -> Http
     name = request.GET.get("name", "").replace("\0", "")
     workers = Worker.objects.filter(name_contains(name, [project]))
     page = paginate(request, editing.results_of(found).filter(worker__in=workers))
-    rows = [(result, comprehension_check.outcome_of(result), editing.result_facts(result)) for result in page]
+    rows = [(result, result.outcome, editing.result_facts(result)) for result in page]
     context = {"project": project, "onboarding": found, "name": name, "page": page, "rows": rows}
     return render(request, "console/onboarding/results.html", context)
 
@@ -246,7 +254,7 @@ def delete(request: StaffRequest, project: Project, onboarding_id: int) -> HttpR
     return redirect("console:onboardings", project.pk)
 
 
-within_project: list[URLPattern | URLResolver] = [
+within_project = [
     path("consent/", consent_page, name="consent"),
     path("onboardings/", onboarding_list, name="onboardings"),
     path("onboardings/new/", edit, name="new_onboarding"),
@@ -255,8 +263,4 @@ within_project: list[URLPattern | URLResolver] = [
     path("onboardings/<id:onboarding_id>/edit/", edit, name="edit_onboarding"),
     path("onboardings/<id:onboarding_id>/reset/", reset, name="reset_onboarding"),
     path("onboardings/<id:onboarding_id>/delete/", delete, name="delete_onboarding"),
-]
-urlpatterns: list[URLPattern | URLResolver] = [
-    path("workers/withdrawn/", privacy.withdrawal_list, name="withdrawals"),
-    path("workers/<id:worker_id>/withdraw/", privacy.withdraw_worker, name="withdraw_worker"),
 ]

@@ -1,3 +1,5 @@
+"""The console's pages for withdrawing workers."""
+
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 

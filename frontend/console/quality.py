@@ -1,22 +1,25 @@
+"""The console's pages for the ranking of workers, the pause rule, and pausing a worker."""
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
-from django.urls import URLPattern, URLResolver, path
+from django.urls import path
 from django.views.decorators.http import require_POST
 
 from crowd.access import workers_seen_by
 from crowd.quality.ranking import RANKING_FILTERS, ranking_of
 from crowd.quality.refresh import REFRESH_RANKING, start_refresh
-from crowd.quality.signals import ENOUGH_ANSWERS, FLAGGED_SUSPICION, HIGH_SUSPICION, SCORING_WINDOW
-from crowd.workers import pausing
+from crowd.quality.signals import ENOUGH_ANSWERS, FLAGGED_SUSPICION, HIGH_SUSPICION, MIN_PAUSE_THRESHOLD, SCORING_WINDOW
 from crowd.workers.pausing import (
     participants_to_pause,
     pause_rule_facts,
     pause_rule_of,
+    pause_worker,
     preview_etag_of,
     proposed_rule,
+    resume_worker,
     set_pause_rule,
 )
 from frontend.console.base import StaffRequest, admin_page, paginate, redirect_back
@@ -29,7 +32,7 @@ PAGE_SIZE = 30
 class PauseRuleForm(forms.Form):
     percent = forms.DecimalField(
         label="Suspicion of at least (%)",
-        min_value=50,
+        min_value=round(MIN_PAUSE_THRESHOLD * 100),
         max_value=100,
         decimal_places=2,
         help_text=f"From {FLAGGED_SUSPICION:.0%} a worker is flagged; {HIGH_SUSPICION:.0%} pauses fewer honest people.",
@@ -82,7 +85,7 @@ def edit_pause_rule(request: StaffRequest, project: Project) -> HttpResponse:
             messages.success(request, f"The pause rule is on. It paused {len(paused)} worker{pluralize(paused)} now.")
             return redirect("console:ranking", project.pk)
     context = {"project": project, "form": form, "rule": rule}
-    # Read afresh, since a refusal may have brought some of the form's fields up to date.
+    # The form is read afresh, since a refusal may have brought some of the form's fields up to date.
     typed = PauseRuleForm(form.data)
     if not form.is_bound or typed.is_valid():
         due = participants_to_pause(proposed_rule(project, **typed.settings()) if form.is_bound else rule)
@@ -100,7 +103,7 @@ def edit_pause_rule(request: StaffRequest, project: Project) -> HttpResponse:
 @require_POST
 def pause(request: StaffRequest, project: Project, worker_id: int) -> HttpResponse:
     worker = get_object_or_404(workers_seen_by(request.user), pk=worker_id)
-    pausing.pause_worker(request.user, project, worker.pk, request.POST.get("reason", ""), posted_etag(request))
+    pause_worker(request.user, project, worker.pk, request.POST.get("reason", ""), posted_etag(request))
     messages.success(request, f"{worker.name} gets no new items in this project until you resume them.")
     return redirect_back(request)
 
@@ -109,16 +112,15 @@ def pause(request: StaffRequest, project: Project, worker_id: int) -> HttpRespon
 @require_POST
 def resume(request: StaffRequest, project: Project, worker_id: int) -> HttpResponse:
     worker = get_object_or_404(workers_seen_by(request.user), pk=worker_id)
-    pausing.resume_worker(request.user, project, worker.pk, posted_etag(request))
+    resume_worker(request.user, project, worker.pk, posted_etag(request))
     messages.success(request, f"{worker.name} is no longer paused.")
     return redirect_back(request)
 
 
-within_project: list[URLPattern | URLResolver] = [
+within_project = [
     path("ranking/", ranking, name="ranking"),
     path("ranking/refresh/", refresh, name="refresh_ranking"),
     path("ranking/rule/", edit_pause_rule, name="pause_rule"),
     path("workers/<id:worker_id>/pause/", pause, name="pause_worker"),
     path("workers/<id:worker_id>/resume/", resume, name="resume_worker"),
 ]
-urlpatterns: list[URLPattern | URLResolver] = []

@@ -1,3 +1,5 @@
+"""The console's pages for whitelists, their members and their history."""
+
 from typing import Any
 
 from django import forms
@@ -9,11 +11,13 @@ from django.views.decorators.http import require_POST
 
 from crowd.access import may_change_whitelist, whitelists_changed_by, whitelists_seen_by, workers_seen_by
 from crowd.models import Whitelist, Worker
+from crowd.models.workers import MAX_REASON_LENGTH
 from crowd.workers import whitelists
 from formats.decoding import ENCODING_CHOICES
 from frontend.console.base import StaffRequest, admin_page, paginate, redirect_back
 from frontend.console.forms import add_etag, bind_form, errors_shown_in
 from projects.errors import invalid
+from projects.etags import etag_of
 from projects.models import Staff
 
 
@@ -24,7 +28,7 @@ class WhitelistForm(forms.ModelForm[Whitelist]):
 
 
 class MembersForm(forms.Form):
-    reason = forms.CharField(required=False, max_length=whitelists.MAX_REASON_LENGTH)
+    reason = forms.CharField(required=False, max_length=MAX_REASON_LENGTH)
 
     def __init__(self, staff: Staff, data: Any) -> None:
         super().__init__(data)
@@ -80,7 +84,7 @@ def whitelist_detail(request: StaffRequest, whitelist_id: int) -> HttpResponse:
         "imported": imported,
         "page": page,
         "may_change": may_change_whitelist(request.user, whitelist),
-        "etag": whitelists.whitelist_etags([whitelist])[whitelist.pk],
+        "etag": etag_of(whitelists.whitelist_facts(whitelist)),
         "is_used_elsewhere": whitelist.batch_set.exclude(project__in=request.user.projects.all()).exists(),
         "rows": [(member, additions.get(member.worker_id)) for member in page],
         "batches": whitelist.batch_set.filter(project__members=request.user).select_related("project").order_by("-id"),

@@ -14,9 +14,9 @@ from django.views.decorators.http import require_POST
 from crowd.access import SeenWorker, as_seen_by, seen_worker, whitelists_changed_by, whitelists_seen_by, workers_seen_by
 from crowd.identities import name_contains, names_given_to
 from crowd.models import ProjectBlock, Whitelist, Worker, WorkerState
+from crowd.models.workers import MAX_NAME_LENGTH, MAX_REASON_LENGTH
 from crowd.workers import invitations
 from crowd.workers.blocking import (
-    MAX_REASON_LENGTH,
     block_worker,
     preview_block,
     projects_to_block_in,
@@ -38,8 +38,6 @@ from projects.credentials import MAX_LIFETIME_DAYS, public_url
 from projects.etags import etag_of
 from projects.models import Staff
 from projects.staff_members import projects_not_shared_with
-
-MAX_NAME_LENGTH = 200
 
 
 class InviteForm(forms.Form):

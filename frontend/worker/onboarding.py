@@ -8,13 +8,22 @@ from django.views.decorators.http import require_http_methods, require_safe
 from crowd.api.items import media_response
 from crowd.models import Batch
 from crowd.models.onboarding import OnboardingEntry
-from crowd.onboarding import comprehension_check
-from crowd.onboarding import consent_form as consent
+from crowd.onboarding.comprehension_check import (
+    edition_of,
+    items_shown_in,
+    onboarding_for,
+    questions_to_ask,
+    result_for,
+    shown_item,
+    take_check,
+)
+from crowd.onboarding.consent_form import current_consent_text, find_agreements, record_consent
 from crowd.work.worker_status import WorkerStatus
 from crowd.workers.own_record import present_to_worker
 from frontend.worker.pages import (
     WorkerRequest,
     batch_page,
+    id_in,
     marketplace_return_url,
     page_url,
     redirect_to,
@@ -25,20 +34,15 @@ from frontend.worker.pages import (
 from projects.errors import Conflict
 
 
-def _number(request: WorkerRequest, name: str) -> int | None:
-    given = request.POST.get(name, "")
-    return int(given) if given.isdecimal() and len(given) < 10 else None
-
-
 @batch_page
 @require_http_methods(["GET", "HEAD", "POST"])
-def consent_form(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -> HttpResponse:
-    if not standing.needs_consent:
+def consent_form(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> HttpResponse:
+    if not status.needs_consent:
         return redirect_to(request, "worker:task", batch.pk)
     problem = None
     if request.method == "POST":
         try:
-            consent.record_consent(request.worker, batch.pk, _number(request, "version") or 0)
+            record_consent(request.worker, batch.pk, id_in(request.POST, "version") or 0)
             return redirect_to(request, "worker:task", batch.pk)
         except Conflict as refusal:
             problem = refusal.message
@@ -47,18 +51,18 @@ def consent_form(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -
         "consent",
         409 if problem else 200,
         batch=batch,
-        consent=consent.current_consent_text(batch.project_id),
+        consent=current_consent_text(batch.project_id),
         problem=problem,
-        agreed_before=consent.find_agreements(batch.project, worker=request.worker.pk).exists(),
-        # A link, as browsers hold a form's redirects to the page's own site.
+        agreed_before=find_agreements(batch.project, worker=request.worker.pk).exists(),
+        # Declining is a link, as browsers hold a form's redirects to the page's own site.
         decline=marketplace_return_url(request, batch, declined="1") or page_url(request, "worker:declined", batch.pk),
     )
 
 
 @batch_page
 @require_safe
-def declined(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -> HttpResponse:
-    if not standing.needs_consent:
+def declined(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> HttpResponse:
+    if not status.needs_consent:
         return redirect_to(request, "worker:task", batch.pk)
     return render_page(
         request,
@@ -70,34 +74,36 @@ def declined(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -> Ht
 
 @batch_page
 @require_http_methods(["GET", "HEAD", "POST"])
-def introduction(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -> HttpResponse:
-    if standing.onboarding_id is None:
+def introduction(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> HttpResponse:
+    if status.onboarding_id is None:
         return redirect_to(request, "worker:task", batch.pk)
-    if standing.needs_consent:
+    if status.needs_consent:
         return redirect_to(request, "worker:consent", batch.pk)
-    onboarding, problem = comprehension_check.onboarding_for(standing), None
-    questions, edition = comprehension_check.questions_to_ask(onboarding), comprehension_check.edition_of(onboarding)
-    chosen = [_number(request, f"question-{index}") for index in range(len(questions))]
+    onboarding, problem = onboarding_for(status), None
+    questions, edition = questions_to_ask(onboarding), edition_of(onboarding)
+    chosen = [id_in(request.POST, f"question-{index}") for index in range(len(questions))]
     if request.method == "POST":
-        attempt, shown_edition = _number(request, "attempt") or 0, request.POST.get("edition", "")
+        attempt, shown_edition = id_in(request.POST, "attempt") or 0, request.POST.get("edition", "")
         try:
-            result = comprehension_check.take_check(request.worker, batch.pk, attempt, shown_edition, chosen)
+            result = take_check(request.worker, batch.pk, attempt, shown_edition, chosen)
             return redirect_to(request, "worker:task" if result.passed else "worker:introduction", batch.pk)
         except ValidationError as refusal:
             problem = refusal.messages[0]
         except Conflict as refusal:
             problem, chosen = refusal.message, [None] * len(questions)
 
-    result = comprehension_check.result_for(request.worker.pk, onboarding)
-    if comprehension_check.outcome_of(result) == "failed":
+    result = result_for(request.worker.pk, onboarding)
+    if result.outcome == "failed":
         # That page gives the reason, and from there a script can take a visitor back to their marketplace.
         return redirect_to(request, "worker:task", batch.pk)
-    shown = present_to_worker(comprehension_check.items_shown_in(onboarding), batch)
+    shown = present_to_worker(items_shown_in(onboarding), batch)
 
     def pictured(entry: OnboardingEntry) -> OnboardingEntry:
         item = shown.get(entry["item"])
-        picture = item and thumbnail(item, page_url(request, "worker:example_picture", batch.pk, item["id"]))
-        return {**entry, "picture": picture}
+        if item is None:
+            return entry
+        url = page_url(request, "worker:example_picture", batch.pk, item["id"])
+        return {**entry, "picture": thumbnail(item, url)}
 
     return render_page(
         request,
@@ -115,7 +121,5 @@ def introduction(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -
 
 @batch_page
 @require_safe
-def picture(request: WorkerRequest, batch: Batch, standing: WorkerStatus, item_id: int) -> HttpResponseBase:
-    return media_response(
-        comprehension_check.shown_item(standing, item_id).kind, item_id, request.headers.get("Range", "")
-    )
+def picture(request: WorkerRequest, batch: Batch, status: WorkerStatus, item_id: int) -> HttpResponseBase:
+    return media_response(shown_item(status, item_id).kind, item_id, request.headers.get("Range", ""))

@@ -17,7 +17,7 @@ from django.urls import is_valid_path, reverse
 from django.utils import translation
 from django.utils.html import escape
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.csrf import csrf_exempt
 
@@ -26,8 +26,8 @@ from crowd.models import Batch, BatchState, Worker
 from crowd.work.eligibility import RefusalReason, access_refusal
 from crowd.work.worker_status import read_worker_status
 from crowd.workers.invitations import worker_with_token
+from frontend.console.base import parse_id
 from frontend.security import with_security_headers
-from frontend.worker.advice import ADVICE
 from marketplaces.models import Visit
 from marketplaces.visits import current_visit
 from projects.attempt_limits import count_wrong_secret
@@ -35,6 +35,30 @@ from projects.models import Project
 
 LANGUAGES = dict(settings.LANGUAGES)
 _AFTER_A_LINK = re.compile(r"[^A-Za-z0-9_/-].*", re.DOTALL)
+
+_KEEPS_CHECKING = _("You can leave this page open: it keeps checking for you.")
+_OTHER_TASKS = _("Other tasks may be open to you. What you have earned is in your record.")
+_SAME_LINK = _("Open the same link when you come back.")
+_ASK = _("If you think this is a mistake, contact the people who run this task.")
+
+# What a worker can do next, for each reason why they get no item.
+ADVICE = {
+    RefusalReason.NOT_ADMITTED: _ASK,
+    RefusalReason.NOT_OPEN: _SAME_LINK,
+    RefusalReason.PAUSED: _KEEPS_CHECKING,
+    RefusalReason.CLOSED: _OTHER_TASKS,
+    RefusalReason.TRY_AGAIN_LATER: _KEEPS_CHECKING,
+    RefusalReason.NEXT_INSTALMENT: _SAME_LINK,
+    RefusalReason.NO_WORK: _OTHER_TASKS,
+    RefusalReason.BLOCKED: _ASK,
+    RefusalReason.WITHDRAWN: _("Your record shows any pay that is still owed to you."),
+    RefusalReason.WORKER_PAUSED: _("There is nothing that you need to do. Any feedback will be in your record."),
+    RefusalReason.CHECK_FAILED: _ASK,
+    RefusalReason.VISIT_DONE: _OTHER_TASKS,
+    RefusalReason.CAP_REACHED: _OTHER_TASKS,
+    RefusalReason.DAILY_CAP_REACHED: _SAME_LINK,
+    RefusalReason.DAILY_TIME_REACHED: _SAME_LINK,
+}
 
 ViewFunction = Callable[..., HttpResponseBase]
 
@@ -45,7 +69,7 @@ class WorkerRequest(HttpRequest):
 
 
 def worker_page(view: ViewFunction) -> ViewFunction:
-    """Needs a valid link. The view may call `activate_language`, and the language is put back afterwards."""
+    """Make a view need a valid link. The view may call `activate_language`, which is undone afterwards."""
 
     @wraps(view)
     def checked(request: WorkerRequest, token: str, **arguments: Any) -> HttpResponseBase:
@@ -62,7 +86,7 @@ def worker_page(view: ViewFunction) -> ViewFunction:
 
 
 def batch_page(view: ViewFunction) -> ViewFunction:
-    """Also needs a batch that admits the worker, which is passed on as `batch` and `standing`."""
+    """Make a view need a link and a batch that admits the worker. It is given the batch and the worker's status."""
 
     @wraps(view)
     def checked(request: WorkerRequest, batch_id: int, **arguments: Any) -> HttpResponseBase:
@@ -70,10 +94,10 @@ def batch_page(view: ViewFunction) -> ViewFunction:
         if batch is None:
             return refusal_page(request, RefusalReason.NOT_OPEN, None, 404)
         activate_language(request, [batch.project])
-        standing = read_worker_status(request.worker.pk, batch_id)
-        if refusal := access_refusal(standing):
+        status = read_worker_status(request.worker.pk, batch_id)
+        if refusal := access_refusal(status):
             return refusal_page(request, refusal.reason, batch, 403)
-        return view(request, batch=batch, standing=standing, **arguments)
+        return view(request, batch, status, **arguments)
 
     return worker_page(checked)
 
@@ -95,16 +119,17 @@ def unmatched_link(request: HttpRequest, rest: str) -> HttpResponseBase:
 
 def id_in(values: QueryDict, name: str) -> int | None:
     """Return the id that a query or a form gives under this name, if it gives one."""
-    given = values.get(name, "")
-    return int(given) if given.isdecimal() and len(given) <= 18 else None
+    return parse_id(values.get(name, ""))
 
 
 def activate_language(request: HttpRequest, projects: Iterable[Project]) -> None:
-    """The worker's own choice, else the language of all these projects, else the browser's."""
-    shared = {project.base_language for project in projects}
-    for language in (request.GET.get("lang"), shared.pop() if len(shared) == 1 else None):
-        if language in LANGUAGES:
-            return translation.activate(language)
+    """Activate the worker's own choice, else the language that these projects share, else keep the browser's."""
+    chosen = request.GET.get("lang")
+    spoken = {project.base_language for project in projects}
+    if chosen in LANGUAGES:
+        translation.activate(chosen)
+    elif len(spoken) == 1 and spoken <= LANGUAGES.keys():
+        translation.activate(spoken.pop())
 
 
 def render_page(request: HttpRequest, name: str, status: int = 200, **context: Any) -> HttpResponse:
@@ -119,7 +144,7 @@ def render_page(request: HttpRequest, name: str, status: int = 200, **context: A
 
 
 def page_url(request: WorkerRequest, route: str, *arguments: int, **query: str) -> str:
-    """Of another of this worker's pages, in the language that they chose."""
+    """Return the address of another of this worker's pages, in the language that they chose."""
     if request.GET.get("lang") in LANGUAGES:
         query["lang"] = request.GET["lang"]
     return reverse(route, args=[request.token, *arguments], query=query)
@@ -141,14 +166,14 @@ def visit_end_url(request: WorkerRequest, visit: Visit, **query: str) -> str:
 
 
 def refusal_page(request: WorkerRequest, reason: RefusalReason, batch: Batch | None, status: int) -> HttpResponse:
-    finish = batch and marketplace_return_url(request, batch)
+    finish = marketplace_return_url(request, batch) if batch else None
     return render_page(request, "notice", status, notice=reason.message, advice=ADVICE.get(reason), finish=finish)
 
 
 def thumbnail(item: dict[str, Any], media_url: str, answer: dict[str, Any] | None = None) -> SafeString:
-    """The item as its kind draws it for the console, with its picture at an address that the worker may read."""
+    """Render the item's console thumbnail, with its picture at an address that the worker may read."""
     drawn = render_to_string(KINDS[item["kind"]].thumbnail_template, {"item": item, "answer": answer})
-    # With its quotes, which no user's text has once it is escaped.
+    # The address is matched with its quotes, which no user's text has once it is escaped.
     return SafeString(drawn.replace(f'"{reverse("item-media", args=[item["id"]])}"', f'"{escape(media_url)}"'))
 
 
@@ -158,6 +183,5 @@ def stylesheets(items: Iterable[dict[str, Any]]) -> list[str]:
 
 def _unknown_link(request: HttpRequest) -> HttpResponse:
     notice = _("This link is not valid. Check that you copied all of it, or ask for a new one.")
-    return render_page(
-        request, "notice", 404, notice=notice, advice=_("If you have withdrawn, your link has been erased.")
-    )
+    advice = _("If you have withdrawn, your link has been erased.")
+    return render_page(request, "notice", 404, notice=notice, advice=advice)

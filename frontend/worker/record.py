@@ -43,8 +43,7 @@ def record(request: WorkerRequest) -> HttpResponse:
     _activate_projects_language(request)
     questions, problem = payment_questions_for(worker.pk), None
     replied_to = id_in(request.POST, "project")
-    if any(question.project.pk == replied_to for question in questions):
-        assert replied_to is not None
+    if replied_to is not None and any(question.project.pk == replied_to for question in questions):
         try:
             save_payment_details(worker.pk, replied_to, request.POST.get("reply", ""))
             return redirect(f"{page_url(request, 'worker:record', saved=str(replied_to))}#payment")
@@ -99,7 +98,7 @@ def withdrawal(request: WorkerRequest) -> HttpResponse:
     worker, confirmed = request.worker, "confirm" in request.POST
     _activate_projects_language(request)
     if confirmed:
-        # Answered in place: once they are erased, the link leads nowhere.
+        # There is no redirect: once they are erased, the link leads nowhere.
         worker = withdraw(None, worker.pk, erase_now="erase_now" in request.POST)
     return render_page(
         request,

@@ -9,13 +9,14 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from crowd.access import batches_admitting
-from crowd.models import Batch, BatchState, Lease, LeaseState, Worker, WorkerState
+from crowd.models import Batch, Lease, LeaseState, Worker, WorkerState
+from crowd.models.batches import LIVE_STATES
 from crowd.work.eligibility import NO_ACCESS_REASONS, RefusalReason, claim_refusal
 from crowd.work.worker_status import WorkerStatus, count_items_left, read_worker_status
 from crowd.workers.own_record import batch_terms
 from formats.money import decimal_places
-from frontend.worker.advice import ADVICE
 from frontend.worker.pages import (
+    ADVICE,
     WorkerRequest,
     activate_language,
     batch_page,
@@ -61,8 +62,9 @@ def home(request: WorkerRequest) -> HttpResponse:
 
 @batch_page
 @require_safe
-def task(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -> HttpResponse:
-    if (reason := _refusal_reason(standing)) and reason in _PREREQUISITE_PAGES:
+def task(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> HttpResponse:
+    reason = _refusal_reason(status)
+    if reason in _PREREQUISITE_PAGES:
         return redirect_to(request, _PREREQUISITE_PAGES[reason], batch.pk)
     visit = current_visit(request.worker.pk, batch.pk)
     finish = visit_end_url(request, visit) if visit else None
@@ -70,38 +72,43 @@ def task(request: WorkerRequest, batch: Batch, standing: WorkerStatus) -> HttpRe
         "token": request.token,
         "batch": batch.pk,
         "script": static(batch.task_kind.script),
-        "terms": batch_terms(standing),
+        "terms": batch_terms(status),
         "places": decimal_places(batch.project.currency),
         "gates": {reason: page_url(request, route, batch.pk) for reason, route in _PREREQUISITE_PAGES.items()},
         "finish": finish,
         "visitAnswers": visit.wanted if visit else None,
         "advice": ADVICE,
-        "text": script_text(),
+        "text": _script_phrases(),
     }
     return render_page(request, "task", batch=batch, finish=finish, config=config)
 
 
 def _batches_for(worker: Worker) -> list[Batch]:
     to_revise = Lease.objects.filter(worker=worker, state=LeaseState.RETURNED).values("batch")
-    live = batches_admitting(worker.pk).filter(Q(state__in=[BatchState.OPEN, BatchState.PAUSED]) | Q(pk__in=to_revise))
+    live = batches_admitting(worker.pk).filter(Q(state__in=LIVE_STATES) | Q(pk__in=to_revise))
     return list(live.select_related("project").order_by("id"))
 
 
-def _refusal_reason(standing: WorkerStatus) -> RefusalReason | None:
-    """Why they cannot work now."""
-    refusal = None if standing.has_work_in_hand else claim_refusal(standing)
+def _refusal_reason(status: WorkerStatus) -> RefusalReason | None:
+    refusal = None if status.has_work_in_hand else claim_refusal(status)
     return refusal.reason if refusal else None
 
 
-def _task_row(batch: Batch, standing: WorkerStatus) -> dict[str, Any] | None:
-    reason = _refusal_reason(standing)
+def _task_row(batch: Batch, status: WorkerStatus) -> dict[str, Any] | None:
+    reason = _refusal_reason(status)
     if reason in NO_ACCESS_REASONS:
         return None
-    badge = (reason and _BADGES.get(reason)) or ("start" if count_items_left(standing, 1) else "empty")
-    return {"batch": batch, "answered": standing.answered, "badge": badge, "returned": standing.returned_lease_id}
+    if reason in _BADGES:
+        badge = _BADGES[reason]
+    elif count_items_left(status, 1):
+        badge = "start"
+    else:
+        badge = "empty"
+    return {"batch": batch, "answered": status.answered, "badge": badge, "returned": status.returned_lease_id}
 
 
-def script_text() -> dict[str, str]:
+def _script_phrases() -> dict[str, str]:
+    """Return the phrases that the task page's scripts show."""
     return {
         "done": _("{count} done"),
         "left": _("{count} left"),

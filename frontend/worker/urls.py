@@ -1,3 +1,5 @@
+"""The routes of the worker's pages."""
+
 from django.urls import path
 
 from frontend.worker import onboarding, pages, record, task_pages
