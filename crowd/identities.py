@@ -1,15 +1,12 @@
 """Finding every name that a worker goes by: their own, their payment details, and a marketplace's id."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from django.db.models import Q
 
 from crowd.marketplace import marketplace
 from crowd.models import Worker
 from projects.models import Project
-
-# Each is called with a worker's id just before they are erased, for slow work that needs their name.
-BEFORE_ERASURE: list[Callable[[int], None]] = []
 
 
 def names_of(worker_ids: Collection[int]) -> Iterator[tuple[int, str]]:

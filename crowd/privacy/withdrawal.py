@@ -12,7 +12,7 @@ from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
 from crowd.access import require_every_project
-from crowd.identities import BEFORE_ERASURE, names_of
+from crowd.identities import names_of
 from crowd.marketplace import marketplace
 from crowd.models import Answer, ExtraToken, Lease, Participant, ProjectBlock, Seat, Whitelist, Worker, WorkerState
 from crowd.privacy.name_erasure import NameOccurrences
@@ -24,6 +24,8 @@ from formats.money import format_money
 from projects.credentials import WORKER_TOKEN_PREFIX, digest, new_secret
 from projects.etags import Facts, require_etag
 from projects.models import Staff, audit
+
+BEFORE_ERASURE: list[Callable[[int], None]] = []
 
 
 def register_before_erasure(step: Callable[[int], None]) -> None:

@@ -110,6 +110,7 @@ def test_small_steps_reach_the_same_ranking_as_one_refresh(scene, monkeypatch):
     for model in (Reading, Scorecard, Watch):
         model.objects.all().delete()
     monkeypatch.setattr(refresh, "CHUNK", 7)
+    monkeypatch.setattr(refresh, "CHUNKS_PER_STEP", 1)
     monkeypatch.setattr(ranking, "WORKERS_PER_STEP", 2)
     refresh_step(scene.lab.project)
     assert Reading.objects.count() == 7
