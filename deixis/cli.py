@@ -9,17 +9,9 @@ from simulator.environment import DIALOG_PACKAGES, VIDEO_PACKAGES, install_hint
 from simulator.errors import SimulationError
 
 # These need no database, so they start without Django and leave no data folder behind.
-# Each is the function NAME_command, in the module of deixis.standalone_commands that is given here.
-STANDALONE_COMMANDS = {
-    "read": "read",
-    "score": "score",
-    "train": "train",
-    "simulate": "simulate",
-    "extend": "simulate",
-    "verify": "simulate",
-    "boxes": "simulate",
-    "stills": "simulate",
-}
+# Each is the function NAME_command, in deixis/standalone_commands/NAME.py or, for the simulator's, in simulate.py.
+SIMULATOR_COMMANDS = ("simulate", "extend", "verify", "boxes", "stills")
+STANDALONE_COMMANDS = ("read", "score", "train", *SIMULATOR_COMMANDS)
 
 USAGE = """usage: deixis COMMAND [options]
 
@@ -57,8 +49,9 @@ def main() -> int:
 
 
 def _run_standalone_command(command: str, arguments: list[str]) -> int:
+    name = "simulate" if command in SIMULATOR_COMMANDS else command
     try:
-        module = import_module(f"deixis.standalone_commands.{STANDALONE_COMMANDS[command]}")
+        module = import_module(f"deixis.standalone_commands.{name}")
         return int(getattr(module, f"{command}_command")(arguments))
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]

@@ -9,14 +9,14 @@ _SECRET = re.compile(r"(dx[a-z]_)[0-9a-f]{48}")
 
 
 class SecretHidingFormatter(logging.Formatter):
-    """The plain format. It hides secrets, since personal links are paths and errors are logged with their path."""
+    """Hides secrets, since personal links are paths and errors are logged with their path."""
 
     def format(self, record: logging.LogRecord) -> str:
         return _SECRET.sub(r"\1…", super().format(record))
 
 
 class JsonFormatter(logging.Formatter):
-    """The format with one JSON object a line. A record's `fields`, given through `extra`, become keys of their own."""
+    """Writes one object a line. A record's `fields`, given through `extra`, become keys of their own."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {

@@ -13,7 +13,7 @@ PROGRESS_INTERVAL = 0.5  # seconds
 
 
 class EventWriter:
-    """Sends events to the parent, one JSON object a line."""
+    """Sends the parent one JSON object a line."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -23,7 +23,6 @@ class EventWriter:
         print(json.dumps({"event": event, **fields}, allow_nan=False), file=self._stream, flush=True)
 
     def is_due(self) -> bool:
-        """Return whether progress would be sent now."""
         return time.monotonic() - self._last_progress >= PROGRESS_INTERVAL
 
     def progress(self, fraction: float, message: str, **fields: object) -> None:

@@ -30,6 +30,5 @@ class JobType:
 JOB_TYPES: dict[str, JobType] = {}
 
 
-def register_job_type(job_type: JobType) -> JobType:
+def register_job_type(job_type: JobType) -> None:
     JOB_TYPES[job_type.name] = job_type
-    return job_type

@@ -16,12 +16,12 @@ from projects.models import Project, Staff, audit
 _COUNTRY_CODES = {"jp": "ja", "us": "en", "gb": "en", "cn": "zh", "cz": "cs", "dk": "da", "gr": "el", "vn": "vi"}
 _USUAL_TIME_ZONES = {"ja": "Asia/Tokyo"}
 
-AMOUNT_KEEPERS: list[Callable[[Project], bool]] = []
+_currency_locks: list[Callable[[Project], bool]] = []
 
 
 def register_currency_lock(holds_amounts: Callable[[Project], bool]) -> None:
-    """Fix a project's currency whenever the check finds amounts, to which another currency would give another worth."""
-    AMOUNT_KEEPERS.append(holds_amounts)
+    """Fix a project's currency once `holds_amounts` finds any, since another would change their worth."""
+    _currency_locks.append(holds_amounts)
 
 
 def lock_project(project_id: int) -> Project:
@@ -68,7 +68,7 @@ def change_project(actor: Staff, project: Project, etag: str | None = None, **se
 
 
 def currency_is_fixed(project: Project) -> bool:
-    return any(holds_amounts(project) for holds_amounts in AMOUNT_KEEPERS)
+    return any(holds_amounts(project) for holds_amounts in _currency_locks)
 
 
 def _configure(project: Project, settings: dict[str, Any]) -> None:

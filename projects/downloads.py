@@ -18,10 +18,11 @@ _ONE_RANGE = re.compile(r"bytes=([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
 
 
 def attachment(name: str, content: bytes, content_type: str) -> HttpResponse:
-    disposition = content_disposition_header(as_attachment=True, filename=name)
-    return HttpResponse(
-        content, content_type, headers={"Content-Disposition": disposition, "Cache-Control": "no-store"}
-    )
+    return HttpResponse(content, content_type, headers={**_saved_as(name), "Cache-Control": "no-store"})
+
+
+def _saved_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": content_disposition_header(as_attachment=True, filename=name) or ""}
 
 
 def csv_attachment(name: str, rows: Iterable[Sequence[object]]) -> HttpResponse:
@@ -75,10 +76,7 @@ def _read_blocks(storage_name: str, wanted: range) -> Iterator[bytes]:
 
 def zip_download(files: Iterable[tuple[str, str]], file_name: str) -> StreamingHttpResponse:
     """Send a zip of (name, storage name) pairs, which is made as it is sent."""
-    disposition = content_disposition_header(True, file_name) or ""
-    return StreamingHttpResponse(
-        _zip_blocks(files), content_type="application/zip", headers={"Content-Disposition": disposition}
-    )
+    return StreamingHttpResponse(_zip_blocks(files), content_type="application/zip", headers=_saved_as(file_name))
 
 
 class _ZipBuffer(io.RawIOBase):

@@ -27,8 +27,12 @@ def invalid(field: str, message: str) -> ValidationError:
     return ValidationError({field: [message]})
 
 
+def refusal_message(refusal: Conflict | ValidationError) -> str:
+    return refusal.message if isinstance(refusal, Conflict) else " ".join(refusal.messages)
+
+
 def is_full_disk(error: BaseException) -> bool:
-    """Return whether the error is the system's, SQLite's or PostgreSQL's report of a full disk."""
+    """Recognise the system's, SQLite's and PostgreSQL's report of a full disk."""
     cause = error.__cause__
     return (
         getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)

@@ -12,12 +12,12 @@ from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import AuditEvent, Project, Role, Sharing, Staff, audit
 
-HAND_OVERS: list[Callable[[Staff, Staff], None]] = []
+_hand_overs: list[Callable[[Staff, Staff], None]] = []
 
 
 def register_hand_over(hand_over: Callable[[Staff, Staff], None]) -> None:
     """Have `hand_over(leaver, heir)` called when an admin leaves their only project, to pass on what they brought."""
-    HAND_OVERS.append(hand_over)
+    _hand_overs.append(hand_over)
 
 
 def lock_staff(staff_id: int) -> Staff:
@@ -47,10 +47,9 @@ def member_facts(project: Project) -> Facts:
 
 @transaction.atomic
 def add_member(actor: Staff | None, project: Project, staff: Staff) -> None:
-    """Add an account to a project.
+    """Add a member. One from other projects brings their workers only by their own choice, or the operator's.
 
-    Someone who comes from other projects brings their workers only by their own choice, or the operator's. Otherwise
-    anyone could get at another project's workers by adding its admin to a project of their own.
+    Otherwise anyone could get at another project's workers by adding its admin to a project of their own.
     """
     lock_staff(staff.pk)
     is_newcomer = not staff.sharings.exists() and not staff.projects.exists()
@@ -91,7 +90,7 @@ def end_membership(actor: Staff | None, project: Project, staff: Staff) -> None:
     if list(staff.sharings.values_list("project", flat=True)) == [project.pk]:
         staying = project.sharings.filter(ended_at=None, staff__role=Role.ADMIN).order_by("id")
         if heir := staying.filter(staff=actor).first() or staying.first():
-            for hand_over in HAND_OVERS:
+            for hand_over in _hand_overs:
                 hand_over(staff, heir.staff)
 
 

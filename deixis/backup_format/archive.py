@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema
+from django.core.management import CommandError
 
 BACKUP_FORMAT = 1
 MANIFEST, SECRET_KEY, MEDIA = "manifest.json", "secret_key", "media/"
@@ -25,8 +26,8 @@ _MANIFEST_FIELDS = {
 _DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError, RuntimeError)
 
 
-class BackupError(Exception):
-    """A backup cannot be made or restored. The message names the cause."""
+class BackupError(CommandError):
+    pass
 
 
 def table_member(table: str) -> str:

@@ -26,7 +26,6 @@ HOURS_OF_WORK = 20
 
 
 def generate_utterance(picture: DemoPicture, language: str, rng: random.Random) -> str:
-    """Return something that the person in the picture might say."""
     # Real speakers sometimes say only "that one", and then only the picture can tell what they mean.
     return _line(picture, language, "vague" if rng.random() < 0.08 else "says", rng)
 

@@ -6,19 +6,8 @@ from dataclasses import dataclass, field
 
 from PIL import Image, ImageDraw
 
-from deixis.demo.drawing import (
-    CENTRE,
-    COLOURS,
-    HEIGHT,
-    THINGS,
-    WALLS,
-    WIDTH,
-    Pen,
-    Point,
-    draw_furniture,
-    draw_person,
-    draw_room,
-)
+from deixis.demo import drawing
+from deixis.demo.drawing import COLOURS, HEIGHT, THINGS, WIDTH, Pen, Point
 from simulator.environment import require_extra
 from simulator.errors import SimulationError
 
@@ -41,13 +30,13 @@ class DemoPicture:
 def draw_picture(seed: int) -> DemoPicture:
     # The seed is a text, since Random takes an integer and its negative for the same seed.
     rng = random.Random(f"scene {seed}")
-    wall, shop, mirror = rng.choice(WALLS), rng.random() < 0.5, rng.random() < 0.5
+    wall, shop, mirror = rng.choice(drawing.WALLS), rng.random() < 0.5, rng.random() < 0.5
     image = Image.new("RGB", (WIDTH * _OVERSAMPLING, HEIGHT * _OVERSAMPLING), wall)
     pen = Pen(ImageDraw.Draw(image)).at(image.width if mirror else 0, 0, _OVERSAMPLING, mirror=mirror)
-    draw_room(pen, rng, wall, shop)
+    drawing.draw_room(pen, rng, wall, shop)
 
     count = rng.randint(3, 4)
-    places = draw_furniture(pen, rng, shop, count)
+    places = drawing.draw_furniture(pen, rng, shop, count)
     # The target is never at the far end of a shelf that holds two things, where the gaze would cross the other.
     shelf_holds_two = places[-1][1] == places[-2][1]
     target = places.pop(rng.randrange(count - 1 if shelf_holds_two else count))
@@ -58,8 +47,9 @@ def draw_picture(seed: int) -> DemoPicture:
     for stand, thing, colour in zip(stands, things, colours, strict=True):
         THINGS[thing](stand, COLOURS[colour])
 
-    gaze = stands[0].locate(*CENTRE)
-    eye = draw_person(pen.at(rng.uniform(215, 315), rng.uniform(588, 606), rng.uniform(0.95, 1.1)), rng, gaze)
+    gaze = stands[0].locate(*drawing.CENTRE)
+    feet = pen.at(rng.uniform(215, 315), rng.uniform(588, 606), rng.uniform(0.95, 1.1))
+    eye = drawing.draw_person(feet, rng, gaze)
     output = io.BytesIO()
     image.reduce(_OVERSAMPLING).save(output, "JPEG", quality=90, subsampling=0)
     return DemoPicture(output.getvalue(), _fractions(eye, image), _fractions(gaze, image), things[0], colours[0])

@@ -1,4 +1,4 @@
-"""Connecting to the database and migrating it, before a command does its work."""
+"""Connecting to the database, and migrating it."""
 
 import fcntl
 from collections.abc import Iterator

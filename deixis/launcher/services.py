@@ -65,16 +65,8 @@ def command_for(service: str, address: Address, queues: Sequence[str] = WORKER_Q
     }[service]
 
 
-def working_folder() -> Path:
-    """Return the services' working folder.
-
-    It is not the caller's, since Celery and granian import from it, and a stray jobs.py there would win.
-    """
-    return settings.DATA_DIR
-
-
 def environment_for(address: Address, service: str = "") -> dict[str, str]:
-    """Return a service's environment: this process's own, with its paths made absolute."""
+    """Return this process's environment for a service, with its paths made absolute."""
     environment = {
         **os.environ,
         "DEIXIS_HOST": address.host,
@@ -106,8 +98,6 @@ def require_free_port(address: Address) -> None:
 
 
 class Supervisor:
-    """Runs every service as a child of this process."""
-
     def __init__(self, address: Address) -> None:
         self._address = address
         self._children: dict[str, subprocess.Popen[bytes]] = {}
@@ -141,7 +131,8 @@ class Supervisor:
         child = subprocess.Popen(
             command_for(service, self._address),
             env=environment_for(self._address, service),
-            cwd=working_folder(),
+            # Celery and granian import from their working folder. In the caller's, a stray jobs.py would win.
+            cwd=settings.DATA_DIR,
             stdin=subprocess.DEVNULL,
             # Celery logs to standard error, and prints only banners here.
             stdout=None if service == "web" else subprocess.DEVNULL,

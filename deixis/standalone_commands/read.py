@@ -75,11 +75,12 @@ def read_command(argv: list[str]) -> int:
     try:
         with open_input(args.file, args.encoding) as (file, encoding):
             records, problems = _READERS[args.format](file, encoding)
-    except (OSError, FormatError) as error:
-        print(f"{args.file}: {getattr(error, 'strerror', None) or error}", file=sys.stderr)
+    except FormatError as error:
+        print(error, file=sys.stderr)
         return 1
     try:
-        _print_records(records)
+        sys.stdout.buffer.writelines(json_line(record).encode() for record in records)
+        sys.stdout.buffer.flush()
     except BrokenPipeError:
         # The reader has seen enough. Python would complain once more when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -89,25 +90,22 @@ def read_command(argv: list[str]) -> int:
     return 0
 
 
-def _print_records(records: Iterable[dict[str, object]]) -> None:
-    for record in records:
-        sys.stdout.buffer.write(json_line(record).encode())
-    sys.stdout.buffer.flush()
-
-
 def add_encoding_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", default="", help="such as cp932 or mac-roman (default: detect it)")
 
 
 @contextmanager
 def open_input(path: Path, named: str) -> Iterator[tuple[BinaryIO, str]]:
-    """Yield the file and its encoding, which is reported if it had to be guessed."""
-    with ExitStack() as stack:
-        file: BinaryIO = stack.enter_context(path.open("rb"))
-        if not file.seekable():
-            pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(pipe, file)
-        encoding = detect_encoding(file, named)
-        if encoding and not named and not encoding.startswith("utf"):
-            print(f"Read as {encoding}: {path}. If that is wrong, give --encoding.", file=sys.stderr)
-        yield file, encoding
+    """Yield the file and its encoding, which is reported if it had to be guessed. Errors are given the file's name."""
+    try:
+        with ExitStack() as stack:
+            file: BinaryIO = stack.enter_context(path.open("rb"))
+            if not file.seekable():
+                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(pipe, file)
+            encoding = detect_encoding(file, named)
+            if encoding and not named and not encoding.startswith("utf"):
+                print(f"Read as {encoding}: {path}. If that is wrong, give --encoding.", file=sys.stderr)
+            yield file, encoding
+    except (OSError, FormatError) as error:
+        raise FormatError(f"{path}: {getattr(error, 'strerror', None) or error}") from error

@@ -5,10 +5,10 @@ import json
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from deixis.standalone_commands.read import add_encoding_option, open_input
 from formats.errors import FormatError, Problem
@@ -37,28 +37,29 @@ def score_command(argv: list[str]) -> int:
         dialogs.add_argument("predicted", type=Path, metavar="PREDICTED", help="in SIMMC's submission format")
         add_encoding_option(dialogs)
     args = parser.parse_args(argv)
-    if args.task == "selection":
-        return _score_selection(args.file, args.encoding)
-    return _score_dialogs(args.task, args.true, args.predicted, args.encoding)
-
-
-def _score_selection(path: Path, encoding: str) -> int:
     try:
-        with open_input(path, encoding) as (file, encoding):
-            questions, problems = _read_scores(JsonLines(file, encoding))
-    except (OSError, FormatError) as error:
-        print(f"{path}: {getattr(error, 'strerror', error)}", file=sys.stderr)
+        if args.task == "selection":
+            metrics = _score_selection(args.file, args.encoding)
+        else:
+            metrics = _score_dialogs(args.task, args.true, args.predicted, args.encoding)
+    except FormatError as error:
+        print(error, file=sys.stderr)
         return 1
+    print(json.dumps(metrics))
+    return 0
+
+
+def _score_selection(path: Path, encoding: str) -> Mapping[str, object]:
+    with open_input(path, encoding) as (file, encoding):
+        questions, problems = _read_scores(JsonLines(file, encoding))
     for problem in problems[:MAX_PROBLEMS_SHOWN]:
         print(f"{path}, line {problem.line}: {problem.cause}", file=sys.stderr)
     # Figures for the good lines alone would pass for the whole file's.
     if problems:
-        print(f"{path} was not scored; bad lines: {len(problems)}.", file=sys.stderr)
-        return 1
+        raise FormatError(f"{path} was not scored; bad lines: {len(problems)}.")
     for warning in _warnings(questions):
         print(f"Warning: {warning}", file=sys.stderr)
-    print(json.dumps(selection_metrics(questions)))
-    return 0
+    return selection_metrics(questions)
 
 
 def _warnings(questions: list[list[float]]) -> Iterator[str]:
@@ -95,39 +96,23 @@ def _scores_of_row(row: object) -> list[float]:
     return scores
 
 
-def _score_dialogs(task: str, true: Path, predicted: Path, encoding: str) -> int:
-    score = _score_states if task == "dst" else _score_responses
-    try:
-        metrics = score(true, predicted, encoding)
-    except FormatError as error:
-        print(error, file=sys.stderr)
-        return 1
-    print(json.dumps(metrics))
-    return 0
-
-
-def _score_states(true: Path, predicted: Path, encoding: str) -> dict[str, Any]:
-    labelled = {key: state for key, state in _read_turns(true, encoding, read_states).items() if state.act}
-    predictions = _read_turns(predicted, encoding, read_states)
-    return state_metrics(_pair_turns(labelled, predictions, State(), true, predicted))
-
-
-def _score_responses(true: Path, predicted: Path, encoding: str) -> dict[str, Any]:
+def _score_dialogs(task: str, true: Path, predicted: Path, encoding: str) -> Mapping[str, object]:
+    if task == "dst":
+        states = {key: state for key, state in _read_turns(true, encoding, read_states).items() if state.act}
+        predicted_states = _read_turns(predicted, encoding, read_states)
+        return state_metrics(_pair_turns(states, predicted_states, State(), true, predicted))
     if not all(map(find_spec, ["nltk", "sacrebleu"])):
         raise FormatError("BLEU needs the score extra. Install it with: pip install '/path/to/deixis[score]'")
     from modeling.learn.dialogs.bleu import bleu_metrics
 
-    given = {key: text for key, text in _read_turns(true, encoding, read_responses).items() if text.strip()}
-    predictions = _read_turns(predicted, encoding, read_responses)
-    return bleu_metrics(_pair_turns(given, predictions, "", true, predicted))
+    texts = {key: text for key, text in _read_turns(true, encoding, read_responses).items() if text.strip()}
+    predicted_texts = _read_turns(predicted, encoding, read_responses)
+    return bleu_metrics(_pair_turns(texts, predicted_texts, "", true, predicted))
 
 
 def _read_turns(path: Path, encoding: str, reader: Callable[[bytes], dict[TurnKey, Label]]) -> dict[TurnKey, Label]:
-    try:
-        with open_input(path, encoding) as (file, encoding):
-            return reader(read_json_text(file, encoding).encode())
-    except (OSError, FormatError) as error:
-        raise FormatError(f"{path}: {getattr(error, 'strerror', error)}") from error
+    with open_input(path, encoding) as (file, encoding):
+        return reader(read_json_text(file, encoding).encode())
 
 
 def _pair_turns(

@@ -8,17 +8,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from modeling.learn import release_checks
 from modeling.learn.errors import RunError
-from modeling.learn.release_checks import (
-    PlanError,
-    check_evaluation,
-    folder_containing,
-    plan_run,
-    read_release,
-    release_identity,
-    unpacked_release,
-    verify_split_checksums,
-)
+from modeling.learn.release_checks import PlanError, folder_containing, read_release, unpacked_release
 from modeling.learn.run_files import CHECKPOINT, RELEASE, RESULT, SETTINGS, RunFiles
 from modeling.learn.settings import SettingsError, parse_assignment
 
@@ -66,7 +58,7 @@ def _parse_setting(text: str) -> tuple[str, object]:
 
 def _prepare_run_folder(args: argparse.Namespace, stack: ExitStack) -> RunFiles:
     root, manifest = read_release(stack.enter_context(unpacked_release(args.release, args.out)), args.release)
-    model, identity = None, release_identity(manifest) | {"task": args.task}
+    model, identity = None, release_checks.release_identity(manifest) | {"task": args.task}
     if args.model:
         model = folder_containing(SETTINGS, stack.enter_context(unpacked_release(args.model, args.out)))
         if not model:
@@ -74,11 +66,11 @@ def _prepare_run_folder(args: argparse.Namespace, stack: ExitStack) -> RunFiles:
         # A run's own folder has settings too, and the model within it.
         model = model / "output" if (model / "output").is_dir() else model
         settings = RunFiles(model).read(SETTINGS)
-        check_evaluation(manifest, args.task, settings)
+        release_checks.check_evaluation(manifest, args.task, settings)
         identity["model"] = str(args.model.resolve())
     else:
-        settings = plan_run(manifest, args.task, args.recipe, dict(args.set))
-    verify_split_checksums(root, manifest, args.task)
+        settings = release_checks.plan_run(manifest, args.task, args.recipe, dict(args.set))
+    release_checks.verify_split_checksums(root, manifest, args.task)
     files = RunFiles(args.out, splits=root / args.task, media=root, model=model)
     _refuse_another_run(files, settings, identity)
     files.write_settings(settings, identity)

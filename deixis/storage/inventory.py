@@ -21,7 +21,6 @@ class ExpectedFile(NamedTuple):
 
 
 def stored_names(folder: str = "") -> Iterator[str]:
-    """Yield the name of every whole file in the storage, under the folder."""
     try:
         folders, files = default_storage.listdir(folder)
     except FileNotFoundError:
@@ -42,7 +41,7 @@ def stored_checksum_and_size(name: str) -> tuple[str, int]:
 
 
 def expected_files() -> Iterator[ExpectedFile]:
-    """Yield every file that a row names and a user can be offered."""
+    """Yield every file that a user can be offered."""
     pictures = Picture.objects.exclude(storage_name="").values_list("storage_name", "sha256").distinct()
     yield from (ExpectedFile(name, sha256 or None) for name, sha256 in pictures.iterator())
     for files, manifest in Release.objects.exclude(manifest=None).values_list("files", "manifest").iterator(1):

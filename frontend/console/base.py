@@ -15,7 +15,7 @@ from django.shortcuts import get_object_or_404, redirect
 from frontend.console.forms import page_posted_from
 from frontend.security import with_security_headers
 from projects.apps import MAX_NUMBER_DIGITS
-from projects.errors import Conflict
+from projects.errors import Conflict, refusal_message
 from projects.models import Staff
 
 ViewFunction = Callable[..., HttpResponseBase]
@@ -35,7 +35,7 @@ def staff_page(view: ViewFunction) -> ViewFunction:
         try:
             return with_security_headers(view(request, **arguments))
         except (Conflict, ValidationError) as refusal:
-            messages.error(request, _refusal_message(refusal))
+            messages.error(request, refusal_message(refusal))
             return redirect_back(request)
 
     return login_required(checked)
@@ -72,7 +72,3 @@ def posted_number(request: HttpRequest, name: str) -> int | None:
 
 def paginate(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page[Any]:
     return Paginator(rows, size).get_page(request.GET.get("page"))
-
-
-def _refusal_message(refusal: Conflict | ValidationError) -> str:
-    return refusal.message if isinstance(refusal, Conflict) else " ".join(refusal.messages)

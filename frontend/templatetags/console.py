@@ -84,7 +84,7 @@ def project_links(project: Project, path: str, is_admin: bool) -> tuple[list[Nav
 
 @register.simple_tag(takes_context=True)
 def nav_link(context: Any, label: str, page: str) -> str:
-    """Render a link to a console page that all projects share."""
+    """Link to a console page that all projects share."""
     url, path = reverse(f"console:{page}"), context["request"].path
     is_current = path == url or (page != "projects" and path.startswith(url))
     return format_html('<a href="{}" aria-current="{}">{}</a>', url, "page" if is_current else "false", label)

@@ -81,7 +81,6 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
         return None if value is None else int(value)
 
     def read_query(self, serializer_class: type[serializers.Serializer[Any]]) -> dict[str, Any]:
-        """Return the validated query parameters."""
         query = serializer_class(data=self.request.query_params, context=self.get_serializer_context())
         query.is_valid(raise_exception=True)
         return dict(query.validated_data)

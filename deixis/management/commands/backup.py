@@ -12,7 +12,6 @@ from typing import Any
 
 from django.conf import settings
 from django.core.files.storage import default_storage
-from django.core.management import BaseCommand, CommandError
 from django.utils import timezone
 
 from deixis.backup_format import tables
@@ -28,22 +27,19 @@ from deixis.backup_format.archive import (
     table_member,
 )
 from deixis.launcher.database import connect
+from deixis.management.base import OperatorCommand
 from deixis.storage.inventory import stored_names
 
 
-class Command(BaseCommand):
+class Command(OperatorCommand):
     help = "Write the database, the files and the secret key into one zip, and verify it. The server may be running."
-    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, help="a new file, such as deixis-monday.zip")
 
     def handle(self, *args: Any, file: Path, **options: Any) -> str:
         connect()
-        try:
-            manifest, vanished = create_backup(file)
-        except BackupError as error:
-            raise CommandError(str(error)) from error
+        manifest, vanished = create_backup(file)
         if vanished:
             self.stderr.write(
                 f"{len(vanished):,} files were deleted meanwhile and are left out, such as {vanished[0]}."

@@ -1,4 +1,3 @@
-from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
 from crowd.workers.invitations import link_path, replace_worker_token
@@ -19,12 +18,9 @@ class Command(serve.Command):
                 "Set DEIXIS_DATA_DIR to a new folder for the demo."
             )
         self.stdout.write("Preparing the demo…")
-        try:
-            with simulating_dialogs() as add_dialogs:
-                admin, worker = ensure_demo()
-                add_dialogs(admin)
-        except ValidationError as error:
-            raise CommandError(" ".join(error.messages)) from error
+        with simulating_dialogs() as add_dialogs:
+            admin, worker = ensure_demo()
+            add_dialogs(admin)
         # Only digests are stored, so each start makes new ones.
         return {
             "Admin link": address.public_url + issue_sign_in_path(None, admin),

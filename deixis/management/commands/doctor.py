@@ -15,7 +15,7 @@ from django.conf import settings
 from django.core import checks
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
@@ -24,6 +24,7 @@ from django.utils.timesince import timesince
 from crowd import sql
 from crowd.integrity import find_violations
 from deixis.backup_format import tables
+from deixis.management.base import OperatorCommand
 from deixis.settings.environment import OPEN_TO_OTHERS
 from deixis.storage.inventory import ExpectedFile, expected_files, stored_checksum_and_size, stored_names
 from jobs.models import Job, JobState
@@ -43,9 +44,8 @@ class CheckResult(NamedTuple):
 Check = Callable[[], Iterator[CheckResult]]
 
 
-class Command(BaseCommand):
+class Command(OperatorCommand):
     help = "Check the settings, the services and the stored data. The status is 1 if a check failed."
-    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--deep", action="store_true", help="also read every file, and compare its checksum")

@@ -11,13 +11,13 @@ from typing import Any
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.core.management import BaseCommand, CommandError
 from django.db import DatabaseError, connection, transaction
 
 from crowd import sql
 from deixis.backup_format import tables
 from deixis.backup_format.archive import MEDIA, SECRET_KEY, BackupError, describe_backup, open_verified, table_member
 from deixis.launcher.database import migrate, schema_lock
+from deixis.management.base import OperatorCommand
 from deixis.management.commands.doctor import check_files
 from deixis.storage.inventory import stored_checksum_and_size
 
@@ -25,23 +25,19 @@ from deixis.storage.inventory import stored_checksum_and_size
 _HOUSEKEEPING_TABLES = ("jobs_sweep", "projects_attempts")
 
 
-class Command(BaseCommand):
+class Command(OperatorCommand):
     help = "Fill an empty, stopped server from a backup. It may use another database or storage than the backup's did."
-    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
         parser.add_argument("--check", action="store_true", help="only verify the backup")
 
     def handle(self, *args: Any, file: Path, check: bool, **options: Any) -> str:
-        try:
-            if check:
-                with open_verified(file) as (_, manifest):
-                    return f"{file} is whole: {describe_backup(manifest)}."
-            with schema_lock():
-                manifest, warnings = restore_backup(file)
-        except BackupError as error:
-            raise CommandError(str(error)) from error
+        if check:
+            with open_verified(file) as (_, manifest):
+                return f"{file} is whole: {describe_backup(manifest)}."
+        with schema_lock():
+            manifest, warnings = restore_backup(file)
         migrate()
         warnings += [result.text for result in check_files() if result.level != "ok"]
         for warning in warnings:

@@ -1,23 +1,19 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
-
 from deixis.launcher.database import migrate
+from deixis.management.base import OperatorCommand, staff_named
 from projects.credentials import revoke_credentials
-from projects.models import Staff
 
 
-class Command(BaseCommand):
+class Command(OperatorCommand):
     help = "End a staff account's tokens, sign-in link, password and sessions. `deixis link` lets it in again."
-    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
 
     def handle(self, *args: Any, name: str, **options: Any) -> str:
         migrate()
-        if (staff := Staff.objects.filter(name__iexact=name).first()) is None:
-            raise CommandError(f"There is no account named {name}.")
+        staff = staff_named(name)
         revoke_credentials(None, staff)
         return f"{staff.name} has no way in any more."

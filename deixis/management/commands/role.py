@@ -1,17 +1,14 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
-
 from deixis.launcher.database import migrate
-from projects.errors import Conflict
-from projects.models import Role, Staff
+from deixis.management.base import OperatorCommand, staff_named
+from projects.models import Role
 from projects.staff_members import change_role
 
 
-class Command(BaseCommand):
+class Command(OperatorCommand):
     help = "Change a staff account's role."
-    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
@@ -19,10 +16,6 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, name: str, role: str, **options: Any) -> str:
         migrate()
-        if (staff := Staff.objects.filter(name__iexact=name).first()) is None:
-            raise CommandError(f"There is no account named {name}.")
-        try:
-            change_role(None, staff, role)
-        except Conflict as refusal:
-            raise CommandError(refusal.message) from refusal
+        staff = staff_named(name)
+        change_role(None, staff, role)
         return f"{staff.name} has the role {role}."

@@ -2,12 +2,12 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand
 from django.db import connection
 
 from deixis.demo.seed import holds_demo
 from deixis.launcher.database import migrate
 from deixis.launcher.services import Address, Supervisor, require_free_port
+from deixis.management.base import OperatorCommand
 from projects.models import Staff
 
 
@@ -16,8 +16,9 @@ def add_address_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1; 0.0.0.0 lets other machines in")
 
 
-class Command(BaseCommand):
+class Command(OperatorCommand):
     help = "Migrate, then run the web server, the job workers and the scheduler until Ctrl-C."
+    requires_system_checks = "__all__"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_address_arguments(parser)

@@ -2,10 +2,11 @@ import os
 from argparse import ArgumentParser
 from typing import Any
 
+from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
 from deixis.launcher.database import migrate
-from deixis.launcher.services import SERVICES, WORKER_QUEUES, Address, command_for, environment_for, working_folder
+from deixis.launcher.services import SERVICES, WORKER_QUEUES, Address, command_for, environment_for
 from deixis.management.commands.serve import add_address_arguments
 
 
@@ -25,5 +26,6 @@ class Command(BaseCommand):
         address = Address(host, port)
         command = command_for(service, address, [queue] if queue else WORKER_QUEUES)
         environment = environment_for(address, service)
-        os.chdir(working_folder())
+        # Celery and granian import from their working folder.
+        os.chdir(settings.DATA_DIR)
         os.execve(command[0], command, environment)

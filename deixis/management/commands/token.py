@@ -3,21 +3,18 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 from django.db import transaction
 
 from deixis.launcher.database import migrate
+from deixis.management.base import OperatorCommand
 from projects.credentials import issue_token
 from projects.models import Project, Role, Staff
 from projects.staff_members import add_member, ensure_staff, reopen_account
 
 
-class CredentialCommand(BaseCommand):
-    """A command that finds or creates a staff account, and prints one credential for it."""
-
-    # Django's checks would load every view, and these commands serve none.
-    requires_system_checks: list[str] = []
+class CredentialCommand(OperatorCommand):
+    """Finds or creates a staff account, and prints one credential for it."""
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
@@ -37,17 +34,14 @@ class CredentialCommand(BaseCommand):
         role = role or Staff.objects.filter(name__iexact=name).values_list("role", flat=True).first()
         if role is None:
             raise CommandError(f"There is no account named {name}. Add --role admin or --role researcher to create it.")
-        try:
-            with transaction.atomic():
-                staff, _ = ensure_staff(None, name, role)
-                reopen_account(staff)
-                for project_id in project:
-                    if (joined := Project.objects.filter(pk=project_id).first()) is None:
-                        raise CommandError(f"No project has the id {project_id}.")
-                    add_member(None, joined, staff)
-                return self.credential(staff, options)
-        except ValidationError as error:
-            raise CommandError(" ".join(error.messages)) from error
+        with transaction.atomic():
+            staff, _ = ensure_staff(None, name, role)
+            reopen_account(staff)
+            for project_id in project:
+                if (joined := Project.objects.filter(pk=project_id).first()) is None:
+                    raise CommandError(f"No project has the id {project_id}.")
+                add_member(None, joined, staff)
+            return self.credential(staff, options)
 
 
 class Command(CredentialCommand):

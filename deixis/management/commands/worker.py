@@ -1,8 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.exceptions import ValidationError
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 from django.db.models import Q
 
 from crowd.identities import name_contains, names_given_to
@@ -12,16 +11,15 @@ from crowd.workers import invitations
 from crowd.workers.blocking import block_everywhere, unblock_worker
 from deixis.launcher.database import migrate
 from deixis.launcher.services import Address
+from deixis.management.base import OperatorCommand
 from deixis.management.commands.serve import add_address_arguments
-from projects.errors import Conflict
 from projects.models import Project
 
 MAX_LISTED = 50
 
 
-class Command(BaseCommand):
+class Command(OperatorCommand):
     help = "Act on a worker in every project, as an admin may only if they are in all of that worker's projects."
-    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -45,12 +43,7 @@ class Command(BaseCommand):
             return _find_workers(options["text"])
         if (worker := Worker.objects.filter(pk=options["id"]).first()) is None:
             raise CommandError(f"No worker has the id {options['id']}. `deixis worker find NAME` looks one up.")
-        try:
-            return _apply_action(action, worker, options)
-        except Conflict as refusal:
-            raise CommandError(refusal.message) from refusal
-        except ValidationError as error:
-            raise CommandError(" ".join(error.messages)) from error
+        return _apply_action(action, worker, options)
 
 
 def _find_workers(text: str) -> str:
