@@ -6,6 +6,7 @@ import os
 import pytest
 from django.core.management import call_command
 from django.db import connection
+from django.test import Client
 
 from projects.models import Project, Staff
 from testkit.lab import Lab
@@ -139,6 +140,7 @@ def reviewer(lab):
 
 @pytest.fixture
 def on_postgresql():
+    """Skip the test except on the second deployment."""
     if not os.environ.get("DEIXIS_TEST_DATABASE_URL"):
         pytest.skip("runs on the second deployment")
 
@@ -151,3 +153,9 @@ def owner(lab):
 @pytest.fixture
 def project(lab):
     return Project.objects.get(pk=lab.project)
+
+
+@pytest.fixture(scope="session")
+def openapi_schema(django_test_environment):
+    """The served schema, which takes half a second to generate. A test that changes it must copy it first."""
+    return Client().get("/api/v1/schema/").json()

@@ -19,11 +19,11 @@ FOR_RESEARCHERS = re.compile(
 
 
 @pytest.fixture
-def world(lab):
-    """One of everything, and every documented route with those ids filled in."""
+def routes(lab, openapi_schema):
+    """Every documented route, with the ids of a project that has one of everything."""
     ids = fill_project(lab, "Text")
     routes = []
-    for template, methods in lab.api.get("schema/")["paths"].items():
+    for template, methods in openapi_schema["paths"].items():
         path = template.removeprefix("/api/v1/")
         own_id = ids.get(path.partition("/")[0])
         others = {"member": ids["members"], "worker": ids["workers"], "item": ids["items"], "position": 1}
@@ -37,27 +37,27 @@ def statuses(api, routes):
     return {api.request(method, path).status_code for method, path in routes}
 
 
-def test_no_token_or_a_wrong_one_opens_nothing(lab, world):
+def test_no_token_or_a_wrong_one_opens_nothing(lab, routes):
     for token in (None, "dxs_" + "0" * 48, "dxw_" + "0" * 48):
-        assert statuses(lab.api.as_holder_of(token), world) == {401}
+        assert statuses(lab.api.as_holder_of(token), routes) == {401}
     assert lab.api.as_holder_of(None).get("health/") == {"status": "ok"}
 
 
-def test_a_worker_is_refused_staff_routes_and_anothers_lease_answer_and_media(lab, world):
+def test_a_worker_is_refused_staff_routes_and_anothers_lease_answer_and_media(lab, routes):
     other = lab.worker().api
-    assert statuses(other, [route for route in world if not FOR_WORKERS.match(route[1])]) == {403}
-    leases = [route for route in world if route[1].startswith("leases/")]
+    assert statuses(other, [route for route in routes if not FOR_WORKERS.match(route[1])]) == {403}
+    leases = [route for route in routes if route[1].startswith("leases/")]
     body = {"answer": {"text": "Mine now."}, "draft": {}, "reason": "Blurred"}
     assert [other.request(method, path, json=body).status_code for method, path in leases] == [404] * 8
 
 
-def test_staff_cannot_act_as_workers(lab, world):
-    assert statuses(lab.api, [route for route in world if FOR_WORKERS.match(route[1])]) == {403}
+def test_staff_cannot_act_as_workers(lab, routes):
+    assert statuses(lab.api, [route for route in routes if FOR_WORKERS.match(route[1])]) == {403}
 
 
-def test_another_projects_admin_finds_nothing(lab, world, staff_api):
+def test_another_projects_admin_finds_nothing(lab, routes, staff_api):
     outsider = staff_api("outsider", "admin")
-    by_id = [route for route in world if re.search(r"/\d+/", route[1]) and not FOR_WORKERS.match(route[1])]
+    by_id = [route for route in routes if re.search(r"/\d+/", route[1]) and not FOR_WORKERS.match(route[1])]
     assert statuses(outsider, by_id) == {404}
     lists = ("projects", "batches", "jobs", "releases", "exports", "reports", "runs", "grids", "simulations")
     lists += ("workers", "whitelists", "staff")
@@ -74,14 +74,14 @@ def test_another_projects_admin_finds_nothing(lab, world, staff_api):
     assert all("runs" in outsider.get(f"runs/{page}/?runs={run}", 400) for page in ("compare", "questions"))
 
 
-def test_a_researcher_gets_releases_runs_and_simulations_once_a_member_and_nothing_else(lab, world, staff_api):
+def test_a_researcher_gets_releases_runs_and_simulations_once_a_member_and_nothing_else(lab, routes, staff_api):
     researcher, release = staff_api("reader", "researcher"), lab.api.get("releases/")["results"][0]["id"]
     split = f"releases/{release}/splits/verbal/test.jsonl"
     assert researcher.request("GET", split).status_code == 404
     member = lab.api.post(f"projects/{lab.project}/members/", {"name": "reader", "role": "researcher"})
     assert member["link"] is None
     assert researcher.request("GET", split, headers={"Accept": "application/x-ndjson"}).status_code == 200
-    assert statuses(researcher, [route for route in world if not FOR_RESEARCHERS.match(" ".join(route))]) == {403}
+    assert statuses(researcher, [route for route in routes if not FOR_RESEARCHERS.match(" ".join(route))]) == {403}
     jobs = researcher.get("jobs/")["results"]
     assert {job["type"] for job in jobs} == {"release", "export", "report", "run", "simulation"}
     researcher.post(f"jobs/{jobs[0]['id']}/cancel/", expect=403)
@@ -103,12 +103,12 @@ def request_fields(schema):
     return fields
 
 
-def test_odd_bodies_never_crash_a_route(lab, world):
+def test_odd_bodies_never_crash_a_route(lab, routes, openapi_schema):
     worker = lab.api.as_holder_of(lab.api.post(f"workers/{lab.api.get('workers/')['results'][0]['id']}/link/")["token"])
-    fields = request_fields(lab.api.get("schema/"))
+    fields = request_fields(openapi_schema)
     values = [None, 10**30, "\0\ud800", [[]], ["\0"], {"\ud800": "\0"}, True]
     # Last, since with an empty body these succeed, and would end the worker's lease.
-    for method, path in sorted(world, key=lambda route: bool(re.search("skip|block|withdrawal", route[1]))):
+    for method, path in sorted(routes, key=lambda route: bool(re.search("skip|block|withdrawal", route[1]))):
         if names := fields.get((method, re.sub(r"\d+", "0", path))):
             api = worker if FOR_WORKERS.match(path) else lab.api
             for body in [[1], "text", *(dict.fromkeys(names, value) for value in values)]:

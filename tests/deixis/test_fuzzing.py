@@ -3,6 +3,7 @@
 DEIXIS_TEST_FUZZ=50 runs fifty times as many cases, and other ones each time.
 """
 
+import copy
 import io
 import json
 import os
@@ -31,7 +32,7 @@ from formats import (
 from formats.errors import FormatError
 from formats.simmc import catalogue, scenes
 from formats.simmc import dialogs as simmc
-from testkit import dialogs as material
+from testkit import dialogs as sample_dialogs
 from testkit import files
 from testkit.full_project import fill_project
 from testkit.routes import address_of
@@ -114,7 +115,7 @@ def from_file(reader, *arguments):
 
 def readers():
     """By name: the reader, a good file, and whether that is JSON."""
-    document, parts = material.simmc_files()
+    document, parts = sample_dialogs.simmc_files()
     scene, products = (
         next(data.encode() for name, data in parts.items() if word in name) for word in ("scene", "metadata")
     )
@@ -136,7 +137,7 @@ def readers():
         "zip": (read_zip, files.zipped({"a/1.png": files.picture(1), "表.txt": "text"}), False),
         "png": (images.prepare_image, files.picture(1), False),
         "jpeg": (images.prepare_image, files.marked_photo(6), False),
-        "dialogs": (lambda data: list(dialogs.DialogLines(data)), material.lines(material.dialog()), True),
+        "dialogs": (lambda data: list(dialogs.DialogLines(data)), sample_dialogs.lines(sample_dialogs.dialog()), True),
         "boxes": (
             frame_boxes.read_boxes,
             frame_boxes.FrameBoxes([frame_boxes.FrameSpan(0, 5, (9, 9), {"1": [1, 1, 2, 2]})]).as_lines(),
@@ -165,7 +166,7 @@ def test_a_reader_reads_a_damaged_file_or_names_the_cause(name):
     check()
 
 
-def test_schemathesis_draws_no_server_error(lab):
+def test_schemathesis_draws_no_server_error(lab, openapi_schema):
     import schemathesis
 
     ids, statuses, failures = fill_project(lab, "Text"), Counter(), []
@@ -195,7 +196,7 @@ def test_schemathesis_draws_no_server_error(lab):
 
         check()
 
-    for found in schemathesis.openapi.from_dict(lab.api.get("schema/")).get_all_operations():
+    for found in schemathesis.openapi.from_dict(copy.deepcopy(openapi_schema)).get_all_operations():
         fuzz(found.ok())
     print(statuses)
     assert failures == []

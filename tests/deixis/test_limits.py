@@ -16,11 +16,12 @@ from tests.formats.files import workbook
 MB = 1024**2
 CAPPED = """
 import resource, sys
-from formats import dialogs, images, media, vfd
+from formats import dialogs, images, media_sources, vfd
 from formats.problems import FormatError
 from formats.simmc import dialogs as simmc, scenes
 resource.setrlimit(resource.RLIMIT_DATA, (200 * 1024**2,) * 2)
-readers = {"zip": media.open_zip, "table": vfd.read_vfd, "picture": lambda file: images.prepare_image(file.read())}
+readers = {"zip": media_sources.open_zip, "table": vfd.read_vfd}
+readers |= {"picture": lambda file: images.prepare_image(file.read())}
 readers |= {"simmc": simmc.read_dialogs, "dialogs": dialogs.DialogLines, "scene": scenes.read_scene}
 try:
     readers[sys.argv[1]](open(sys.argv[2], "rb"))

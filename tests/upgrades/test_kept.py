@@ -68,8 +68,8 @@ def test_its_release_opens_whole(kept, tmp_path):
         assert hashlib.sha256((root / name).read_bytes()).hexdigest() == file["sha256"]
 
 
-def test_the_openapi_schema_has_lost_nothing(kept, client):
-    then, now = recorded(kept, "schema.json"), client.get("/api/v1/schema/").json()
+def test_the_openapi_schema_has_lost_nothing(kept, openapi_schema):
+    then, now = recorded(kept, "schema.json"), openapi_schema
     assert breaking_changes(then, now) == []
 
     broken = copy.deepcopy(now)

@@ -8,8 +8,8 @@ from tests import ROOT
 
 BUILD = """
 import json
-from tests.support.everything import fill_project, lab_in_this_process
-from tests.support.routes import address_of, all_routes
+from testkit.full_project import fill_project, lab_in_this_process
+from testkit.routes import address_of, all_routes
 
 ids = fill_project(lab_in_this_process({token!r}), "Text")
 wanted = [one.template for one in all_routes() if one.method == "GET" and one.template.startswith("/console/")]
