@@ -17,7 +17,7 @@ MB = 1024**2
 CAPPED = """
 import resource, sys
 from formats import dialogs, images, media_sources, vfd
-from formats.problems import FormatError
+from formats.errors import FormatError
 from formats.simmc import dialogs as simmc, scenes
 resource.setrlimit(resource.RLIMIT_DATA, (200 * 1024**2,) * 2)
 readers = {"zip": media_sources.open_zip, "table": vfd.read_vfd}
