@@ -18,9 +18,9 @@ from modeling.relevance.job import start_check
 from modeling.training_job import plain_log
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
 from projects.api.permissions import IsAdmin, IsStaff
-from projects.downloads import attachment, csv_attachment
+from projects.downloads import attachment, csv_attachment, file_download, zip_download
 from releases.api import MemberReleaseField
-from releases.downloads import content_type_of, file_download, zip_download
+from releases.downloads import content_type_of
 
 RUNS = OpenApiParameter("runs", str, required=True, description="Their ids, joined by commas.")
 

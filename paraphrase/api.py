@@ -17,7 +17,7 @@ from crowd.models import Answer
 from jobs.api import StartedJobSerializer, job_response
 from paraphrase.author_stats import author_stats
 from paraphrase.background.rendering import prepare_scenes
-from paraphrase.background.speech import latest_paraphrases, speak_project, speech_facts
+from paraphrase.background.speech import count_spoken, speak_project, speech_facts
 from paraphrase.importing.from_simulation import add_simulation
 from paraphrase.importing.store import TEXT_CHOICES
 from paraphrase.models import BOXES, CAPTIONS, KIND, POSES, VIDEO, Dialog
@@ -124,9 +124,8 @@ class DialogViewSet(StaffViewSet):
     @speech.mapping.get
     def speech_counts(self, request: Request, pk: str) -> Response:
         """How many paraphrases there are, and how many of them are spoken."""
-        paraphrases = latest_paraphrases(project := self.get_object())
-        counts = {"paraphrases": paraphrases.count(), "spoken": paraphrases.filter(speech__isnull=False).count()}
-        return Response(counts | {"etag": etag_of(speech_facts(project))})
+        project = self.get_object()
+        return Response(count_spoken(project) | {"etag": etag_of(speech_facts(project))})
 
     @extend_schema(responses=WriterSerializer(many=True))
     @action(["get"], detail=True, pagination_class=None)

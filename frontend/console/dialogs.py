@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, Q
+from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -22,7 +22,7 @@ from frontend.console.forms import bind_form, confirmation_page, errors_shown_in
 from frontend.console.review.cards import answer_cards
 from paraphrase.author_stats import PAIRS_MEASURED, author_stats
 from paraphrase.background.rendering import RENDER, prepare_scenes
-from paraphrase.background.speech import SPEAK, latest_paraphrases, speak_project, speech_facts
+from paraphrase.background.speech import SPEAK, count_spoken, speak_project, speech_facts
 from paraphrase.checking.distance import changed_spans
 from paraphrase.importing.from_simulation import add_simulation
 from paraphrase.models import KIND, Dialog
@@ -41,12 +41,11 @@ _VERDICT_WORDS: dict[str, str] = {
 @admin_page
 def dialog_list(request: StaffRequest, project: Project) -> HttpResponse:
     dialogs = project.dialogs.defer("record_json", "files", "products").annotate(answers=Count("item__answers"))
-    paraphrases = latest_paraphrases(project)
     context = {
         "project": project,
         "page": paginate(request, dialogs.order_by("pk")),
         "awaiting": project.dialogs.filter(awaits_scene=True).count(),
-        "counts": paraphrases.aggregate(all=Count("pk"), spoken=Count("pk", filter=Q(speech__isnull=False))),
+        "counts": count_spoken(project),
         "facts": speech_facts(project),
         "jobs": [
             project.jobs.filter(type=one.name).defer("parameters").order_by("id").last() for one in (RENDER, SPEAK)

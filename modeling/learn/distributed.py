@@ -28,9 +28,7 @@ _TIMEOUT = timedelta(days=2)
 
 
 @contextmanager
-def accelerator_for(
-    settings: RunSettings, command: Sequence[str] = (), events: EventWriter | None = None
-) -> Iterator[Accelerator]:
+def accelerator_for(settings: RunSettings, command: Sequence[str], events: EventWriter) -> Iterator[Accelerator]:
     """Yield this process's Accelerator. The first process starts the others with `python -m COMMAND`."""
     on_gpu = _uses_gpu(settings)
     with ExitStack() as stack:
@@ -122,7 +120,7 @@ def _process_group(size: int, rank: int, rendezvous: str, on_gpu: bool) -> Itera
 
 
 @contextmanager
-def _other_process(command: Sequence[str], variables: dict[str, str], events: EventWriter | None) -> Iterator[None]:
+def _other_process(command: Sequence[str], variables: dict[str, str], events: EventWriter) -> Iterator[None]:
     arguments, dismissed = [sys.executable, "-P", "-m", *command], threading.Event()
     with subprocess.Popen(
         arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | variables
@@ -137,14 +135,12 @@ def _other_process(command: Sequence[str], variables: dict[str, str], events: Ev
             watcher.join()
 
 
-def _exit_if_child_fails(
-    child: "subprocess.Popen[bytes]", events: EventWriter | None, dismissed: threading.Event
-) -> None:
+def _exit_if_child_fails(child: "subprocess.Popen[bytes]", events: EventWriter, dismissed: threading.Event) -> None:
     """End this process if another dies, instead of waiting for it until the timeout."""
     errors = [event for event in map(json.loads, child.stdout or ()) if event["event"] == "error"]
     if child.wait() == 0 or dismissed.is_set():
         return
-    if errors and events:
+    if errors:
         events.send("error", message=errors[0]["message"])
         os._exit(1)
     os.kill(os.getpid(), signal.SIGKILL)

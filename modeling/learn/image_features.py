@@ -57,9 +57,9 @@ class FrozenImageEncoder(nn.Module):
         super().__init__()
         self.encoder = encoder.requires_grad_(False).eval()
         # DINOv2 takes any size, and half the side is a quarter of the work.
-        is_flexible = encoder.config.model_type.startswith("dinov2")
-        self.side: int = SIDE if is_flexible else getattr(encoder.config, "image_size", SIDE)
-        self.region_side = self.side // 2 if is_flexible else self.side
+        self.takes_any_size = encoder.config.model_type.startswith("dinov2")
+        self.side: int = SIDE if self.takes_any_size else getattr(encoder.config, "image_size", SIDE)
+        self.region_side = self.side // 2 if self.takes_any_size else self.side
         self.width = self(torch.zeros(1, 3, self.region_side, self.region_side)).shape[1]
 
     def train(self, mode: bool = True) -> Self:

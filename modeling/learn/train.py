@@ -53,11 +53,7 @@ def main(argv: list[str]) -> int:
 def train_files(files: RunFiles, events: EventWriter) -> int:
     """Train and test, and return the exit status. The last event is always `done` or `error`."""
     try:
-        settings = _read_settings(files)
-        if isinstance(settings, DialogSettings):
-            _train_on_dialogs(settings, files, events)
-        else:
-            _train_selector(settings, files, events)
+        _train(files, events)
     except Exception as error:
         traceback.print_exc()
         events.send("error", message=explain_error(error))
@@ -65,22 +61,21 @@ def train_files(files: RunFiles, events: EventWriter) -> int:
     return 0
 
 
-def _train_selector(settings: Settings, files: RunFiles, events: EventWriter) -> None:
+def _train(files: RunFiles, events: EventWriter) -> None:
+    # Importing torch takes seconds, so each kind of run is imported only after the checks.
+    settings = _read_settings(files)
+    if isinstance(settings, DialogSettings):
+        _announce_loading(events)
+        from modeling.learn.dialogs import run as dialogs
+
+        return dialogs.train_and_test(settings, files, events)
     splits = read_splits(files.splits or files.folder, files.media, only_test=bool(files.model))
     if not files.model:
         settings = with_inputs_decided(settings, any(question.view for question in splits.train))
     _announce_loading(events)
-    # Importing torch takes seconds, so the checks come first.
-    from modeling.learn.selection.run import train_and_test
+    from modeling.learn.selection import run as selection
 
-    train_and_test(settings, splits, files, events)
-
-
-def _train_on_dialogs(settings: DialogSettings, files: RunFiles, events: EventWriter) -> None:
-    _announce_loading(events)
-    from modeling.learn.dialogs.run import train_and_test
-
-    train_and_test(settings, files, events)
+    selection.train_and_test(settings, splits, files, events)
 
 
 def _announce_loading(events: EventWriter) -> None:

@@ -19,7 +19,7 @@ from torch.utils.data import DataLoader, Dataset
 from jobs.child_process import EventWriter
 from modeling.learn.checkpoint import Checkpoint, TrainState, learned_state
 from modeling.learn.errors import RunError
-from modeling.learn.settings import RunSettings
+from modeling.learn.settings import DialogSettings, Settings
 
 logger = logging.getLogger(__name__)
 
@@ -43,17 +43,14 @@ class TrainSpec:
     validate: Callable[[], Metrics]
     best_epoch: Callable[[Sequence[Metrics]], int]
     should_stop: Callable[[Sequence[Metrics]], bool]
-    epochs: int
-    batch_size: int
-    seed: int
-    run_settings: RunSettings
+    settings: Settings | DialogSettings
     loader_workers: int = 0
     # Warm up, decay to zero and clip gradients, rather than keep one rate.
     anneal: bool = False
 
     @property
     def steps_in_epoch(self) -> int:
-        return math.ceil(self.rows / self.batch_size)
+        return math.ceil(self.rows / self.settings.batch_size)
 
 
 @dataclass(frozen=True)
@@ -72,11 +69,12 @@ class _Steps(Dataset[tuple[Any, float]]):
         """Return this process's batch, and the weight that makes the mean over processes a mean over rows."""
         spec = self._spec
         epoch, place = divmod(step, spec.steps_in_epoch)
-        rows = _shuffled_rows(spec.rows, spec.seed, epoch)[place * spec.batch_size : (place + 1) * spec.batch_size]
+        seed, size = spec.settings.seed, spec.settings.batch_size
+        rows = _shuffled_rows(spec.rows, seed, epoch)[place * size : (place + 1) * size]
         share = slice(self._rank, None, self._processes)
         weight = len(rows[share]) * self._processes / len(rows)
         # A process left without rows must still take part in the step.
-        augment = random.Random(f"{spec.seed} {step} {self._rank}")
+        augment = random.Random(f"{seed} {step} {self._rank}")
         return spec.batch(rows, share if weight else slice(1), augment), weight
 
 
@@ -97,13 +95,10 @@ class _Loss(nn.Module):
 
 
 class Trainer:
-    def __init__(
-        self, spec: TrainSpec, accelerator: Accelerator, events: EventWriter, checkpoint: Checkpoint | None
-    ) -> None:
+    def __init__(self, spec: TrainSpec, accelerator: Accelerator, events: EventWriter, checkpoint: Checkpoint) -> None:
         self._spec, self._accelerator, self._events, self._checkpoint = spec, accelerator, events, checkpoint
         self._rates = [group["lr"] for group in spec.optimiser.param_groups]
-        restored = checkpoint.restore(spec.model, spec.optimiser) if checkpoint else None
-        self._state, self._best = restored or (TrainState(), {})
+        self._state, self._best = checkpoint.restore(spec.model, spec.optimiser) or (TrainState(), {})
         self._loss, self._optimiser = accelerator.prepare(_Loss(spec), spec.optimiser)
         if accelerator.scaler and self._state.scaler:
             accelerator.scaler.load_state_dict(self._state.scaler)
@@ -145,7 +140,9 @@ class Trainer:
 
     def _step(self, batch: Any, weight: float) -> None:
         spec, state, accelerator = self._spec, self._state, self._accelerator
-        torch.manual_seed(random.Random(f"{spec.seed} {state.step} {accelerator.process_index}").getrandbits(63))
+        torch.manual_seed(
+            random.Random(f"{spec.settings.seed} {state.step} {accelerator.process_index}").getrandbits(63)
+        )
         if spec.anneal:
             done = self._share_done(ahead=0.5)
             for group, rate in zip(spec.optimiser.param_groups, self._rates, strict=True):
@@ -172,7 +169,7 @@ class Trainer:
         figures = "".join(f", {name} {value:.4f}" for name, value in metrics.items())
         logger.info("Epoch %d ended after %.0f s: loss %.4f%s", epoch, state.seconds, train_loss, figures)
         self._events.send("epoch", **state.epochs[-1])
-        if epoch == spec.epochs and state.step == epoch * spec.steps_in_epoch:
+        if epoch == spec.settings.epochs and state.step == epoch * spec.steps_in_epoch:
             state.ended = "epochs"
         elif self._share_of_time() >= 1:
             state.ended = OUT_OF_TIME
@@ -189,18 +186,18 @@ class Trainer:
         return self._spec.best_epoch(history) if history[0] else len(history)
 
     def _share_of_time(self) -> float:
-        minutes = self._spec.run_settings.minutes
+        minutes = self._spec.settings.minutes
         return self._state.seconds / 60 / minutes if minutes else 0
 
     def _share_done(self, ahead: float = 0) -> float:
-        steps = self._spec.epochs * self._spec.steps_in_epoch
+        steps = self._spec.settings.epochs * self._spec.steps_in_epoch
         return min(max((self._state.step + ahead) / steps, self._share_of_time()), 1)
 
     def _report(self, epoch: int) -> None:
         if self._events.is_due():
             done = self._share_done()
             left = round(self._state.seconds * (1 - done) / done)
-            message = f"Epoch {epoch} of at most {self._spec.epochs}"
+            message = f"Epoch {epoch} of at most {self._spec.settings.epochs}"
             self._events.progress(TRAINING_SHARE * done, message, seconds_left=left, losses=self._curve())
 
     def _curve(self) -> list[list[float]]:
@@ -211,8 +208,8 @@ class Trainer:
         return [[round((start + len(some)) / in_epoch, 4), round(fmean(some), 5)] for start, some in stretches]
 
     def _save_if_due(self) -> None:
-        is_due = time.monotonic() - self._saved_at >= self._spec.run_settings.checkpoint_seconds
-        if self._checkpoint and is_due and self._accelerator.is_main_process:
+        is_due = time.monotonic() - self._saved_at >= self._spec.settings.checkpoint_seconds
+        if is_due and self._accelerator.is_main_process:
             self._state.scaler = self._accelerator.scaler.state_dict() if self._accelerator.scaler else {}
             self._checkpoint.save(self._state, self._spec.model, self._spec.optimiser, self._best)
             self._saved_at = time.monotonic()

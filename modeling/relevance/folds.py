@@ -77,7 +77,7 @@ def write_splits(
     train: Sequence[ResponsePair],
     test: Sequence[ResponsePair],
     seed: int,
-    stop_if_cancelled: Callable[[], None] = lambda: None,
+    stop_if_cancelled: Callable[[], None],
 ) -> None:
     (folder / "validation.jsonl").write_bytes(b"")
     with (folder / "train.jsonl").open("w") as file:

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Count, Q, QuerySet
 from PIL import Image
 
 from crowd.models import Verdict, WorkerState
@@ -53,12 +53,17 @@ def speak_accepted() -> None:
     try_each(set(due.values_list("answer__project", flat=True)), start)
 
 
-def latest_paraphrases(project: Project) -> QuerySet[Paraphrase]:
+def _latest_paraphrases(project: Project) -> QuerySet[Paraphrase]:
     return Paraphrase.objects.filter(answer__project=project, answer__revision=None)
 
 
+def count_spoken(project: Project) -> dict[str, int]:
+    spoken = Count("pk", filter=Q(speech__isnull=False))
+    return _latest_paraphrases(project).aggregate(paraphrases=Count("pk"), spoken=spoken)
+
+
 def speech_facts(project: Project) -> Facts:
-    return {"Paraphrases": latest_paraphrases(project).count()}
+    return {"Paraphrases": _latest_paraphrases(project).count()}
 
 
 @transaction.atomic

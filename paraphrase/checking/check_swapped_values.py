@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 from paraphrase.checking.check_prices_and_amounts import is_rounding_of
 from paraphrase.checking.comparison import Comparison, TurnFinding
@@ -11,9 +12,6 @@ from paraphrase.checking.facts import Fact
 from paraphrase.checking.parsed_text import ParsedText
 from paraphrase.checking.phrases import SIDE_WORDS, NounPhrase
 from paraphrase.checking.vocabulary import CUES
-
-# A word that can tell two things apart, as its kind and its meaning.
-Mark = tuple[str, frozenset[str]]
 
 _MAX_COMPARED = 8
 _ORDINALS = {"first": "1", "former": "1", "second": "2", "latter": "2", "third": "3"}
@@ -30,6 +28,13 @@ _CONTENT_WORD = re.compile(r"[ァ-ヺー]{2,}|[一-鿿가-힣]|[^\W\d_ぁ-鿿가
 _PUNCTUATION = frozenset("、。,.;!?")
 # Each word with its place.
 Words = list[tuple[int, str]]
+
+
+class Mark(NamedTuple):
+    """A word that can tell two things apart."""
+
+    kind: str
+    meaning: frozenset[str]
 
 
 def check_swaps(case: Comparison, unit: str) -> Iterator[TurnFinding]:
@@ -107,13 +112,13 @@ def _by_order(case: Comparison, fact: Fact, in_template: tuple[int, int], is_reo
     """Whether the values have changed their order while the things have not, or the other way round."""
     old, new = _marks(case.template, fact.name), _marks(case.parsed, fact.name)
     shared = [mark for mark in old if mark in new][: 4 * _MAX_COMPARED]
-    pairs = [(one, other) for one, other in combinations(shared, 2) if one[0] == other[0]]
+    pairs = [(one, other) for one, other in combinations(shared, 2) if one.kind == other.kind]
     first, last = in_template
     # One mark for each value, rather than two of one description.
     telling = [
         (one, other)
         for one, other in pairs
-        if old[one] < first < old[other] < last or first < old[one] < last < old[other] or one[0] == "ordinal"
+        if old[one] < first < old[other] < last or first < old[one] < last < old[other] or one.kind == "ordinal"
     ]
     if moved := [new[other] < new[one] for one, other in telling]:
         return not any(moved) if is_reordered else all(moved)
@@ -133,13 +138,13 @@ def _marks(parsed: ParsedText, compared: str) -> Mapping[Mark, int]:
     places: dict[Mark, list[int]] = defaultdict(list)
     for kind in {"color", "type", "pattern", "brand"} - {compared}:
         for term in parsed.terms(kind):
-            places[kind, term.values].append(term.first)
+            places[Mark(kind, term.values)].append(term.first)
     for at, word in enumerate(parsed.words):
         if word in _ORDINALS:
-            places["ordinal", frozenset([_ORDINALS[word]])].append(at)
+            places[Mark("ordinal", frozenset([_ORDINALS[word]]))].append(at)
         # "Back" is a place in "at the back", and not in "set you back".
         elif word in _PLACES and (word != "back" or parsed.word(at - 1) in ("the", "in")):
-            places["place", frozenset([_PLACES[word]])].append(at)
+            places[Mark("place", frozenset([_PLACES[word]]))].append(at)
     return dict(sorted(((mark, found[0]) for mark, found in places.items() if len(found) == 1), key=lambda one: one[1]))
 
 

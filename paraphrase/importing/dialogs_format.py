@@ -53,7 +53,8 @@ def import_dialogs(
 
 class SceneReader:
     def __init__(self, project_id: int, media: MediaSource | None) -> None:
-        self._project_id, self._media = project_id, media
+        self._project_id, self._has_media = project_id, media is not None
+        self._media = media or MediaSource([], lambda name: b"")
         # Why stills could not be read.
         self.unread: list[str] = []
         # Many dialogs share each of these.
@@ -63,7 +64,7 @@ class SceneReader:
     def read(self, dialog: Record, stop_if_cancelled: partial[None], known: Dialog | None) -> ImportedScene:
         scene = ImportedScene(self._project_id, products=dict(dialog.get("products", {})))
         has_pictures = bool(known and known.pictures in (Pictures.VIDEO, Pictures.STILLS))
-        if self._media is not None:
+        if self._has_media:
             self._add_shop_and_poses(scene, dialog)
             # Converting a video takes long, and only boxes need it again, for its size.
             if not (known and has_pictures and (BOXES in known.files or "boxes" not in dialog.get("media", {}))):
@@ -148,16 +149,13 @@ class SceneReader:
         scene.add_map([(x, y, yaw) for x, y, _, yaw, _ in poses], places, _outlines(shop) if shop else [])
 
     def _find(self, path: str) -> str:
-        if not self._media or (member := self._media.find(path)) is None:
+        if (member := self._media.find(path)) is None:
             raise FormatError(f"{path} is not among the media.")
         return member
 
-    def _bytes(self, member: str) -> bytes:
-        return self._media.read(member) if self._media else b""
-
     @contextmanager
     def _file(self, path: str) -> Iterator[bytes]:
-        data = self._bytes(self._find(path))
+        data = self._media.read(self._find(path))
         try:
             yield data
         except (FormatError, SimulationError) as error:
@@ -166,7 +164,7 @@ class SceneReader:
     def _read_still(self, path: str) -> tuple[str, tuple[int, int]] | None:
         member = self._find(path)
         try:
-            return store_still(self._project_id, path, self._bytes(member))
+            return store_still(self._project_id, path, self._media.read(member))
         except FormatError as error:
             self.unread.append(str(error))
             return None
@@ -177,13 +175,13 @@ class SceneReader:
             _check_shop(shop)
         # It is stored as UTF-8, which is all that the readers of stored files expect.
         files = {SHOP: store_file(self._project_id, read_json_text(data).encode(), ".json")}
-        if self._media and any("/" in one.shape for one in shop.objects):
+        if any("/" in one.shape for one in shop.objects):
             folder = PurePosixPath(self._find(path)).parent
             for member in self._media.names:
                 within = PurePosixPath(member)
                 if within.is_relative_to(folder / "models") and ".." not in within.relative_to(folder).parts:
                     files[f"{MODEL}{within.relative_to(folder)}"] = store_file(
-                        self._project_id, self._bytes(member), ".bin"
+                        self._project_id, self._media.read(member), ".bin"
                     )
         return shop, files
 

@@ -119,10 +119,10 @@ def test_failures_are_balanced_for_training_and_clips_end_with_their_turn(tmp_pa
     assert [one.failed for one in balanced_instructions(examples_in(others), 0)] == [True, True, False, False]
     example = long.examples[26]
     assert [at for clip in sliding_clips(example.turn) for at in clip.moments] == list(
-        range(example.turn.frames[1] + 1)
+        range(example.turn.last_frame + 1)
     )
     for clip in (sampled_clip(example, random.Random(seed)) for seed in range(20)):
-        assert 10 <= len(clip.moments) <= 15 and max(clip.moments) == example.turn.frames[1]
+        assert 10 <= len(clip.moments) <= 15 and max(clip.moments) == example.turn.last_frame
         assert set(example.state.objects) <= set(clip.objects)
 
 

@@ -1,13 +1,11 @@
 import json
-import random
 import subprocess
 import sys
 
 import pytest
-from nltk.translate import bleu_score
 
 from deixis.standalone_commands.score import score_command
-from modeling.learn.dialogs.bleu import bleu_metrics, sentence_bleu, tokens
+from modeling.learn.dialogs.bleu import bleu_metrics, sentence_bleu
 from modeling.learn.dialogs.generation import parse_state, plain_reply, state_text
 from modeling.learn.dialogs.prediction_files import read_states
 from modeling.learn.dialogs.state_metrics import State, state_metrics
@@ -38,18 +36,17 @@ def test_the_published_gpt2_run_is_reproduced(capsys):
     assert {name: metrics[name] for name in published} == pytest.approx(published, abs=0.0005)
 
 
-def test_bleu_gives_the_known_values_and_agrees_with_nltk():
-    assert sentence_bleu(SENTENCE, "How about the red shirt on the left?") == pytest.approx(1.1167, abs=5e-5)
-    assert sentence_bleu(SENTENCE, "the blue coat is on the right .") == pytest.approx(0.1481, abs=5e-5)
-    rng, words, smoothing = (
-        random.Random(0),
-        f"{SENTENCE} it isn't . $24.50".split(),
-        bleu_score.SmoothingFunction().method7,
-    )
-    for _ in range(300):
-        true, made = (" ".join(rng.choices(words, k=rng.randint(1, 12))) for _ in "12")
-        theirs = bleu_score.sentence_bleu([tokens(true)], tokens(made), smoothing_function=smoothing)
-        assert sentence_bleu(true, made) == pytest.approx(theirs)
+def test_bleu_gives_the_known_values():
+    # Worked out from Chen and Cherry's formulas, so that a change in NLTK's smoothing is noticed.
+    known = {
+        "How about the red shirt on the left?": 1.1167,
+        "the blue coat is on the right .": 0.1481,
+        "shirt": 0.0001,
+        "the red shirt": 0.1011,
+        "left the on shirt red the about how ?": 0.2111,
+        "it isn't $24.50 . how about the red shirt on the left ?": 0.6535,
+    }
+    assert {text: sentence_bleu(SENTENCE, text) for text in known} == pytest.approx(known, abs=5e-5)
     assert bleu_metrics([(SENTENCE, SENTENCE)])["corpus_bleu"] == pytest.approx(1)
     assert bleu_metrics([(SENTENCE, "")]) == {"bleu": 0, "corpus_bleu": 0}
 

@@ -33,16 +33,18 @@ class TurnContext:
     speaker: str
     text: str
     history: tuple[PastTurn, ...]
-    frames: tuple[int, int]
+    first_frame: int
+    last_frame: int
 
     @cached_property
     def moments(self) -> list[int]:
-        return [moment for moment in self.scene.boxes if moment <= self.frames[1]]
+        return [moment for moment in self.scene.boxes if moment <= self.last_frame]
 
     @cached_property
     def in_view(self) -> dict[int, Box]:
         """The objects seen during the turn, or in the video just before it, each with its earliest box."""
-        own = [moment for moment in self.moments if moment >= self.frames[0] - bool(self.scene.video)]
+        start = self.first_frame - 1 if self.scene.video else self.first_frame
+        own = [moment for moment in self.moments if moment >= start]
         return {name: box for moment in reversed(own) for name, box in self.scene.boxes[moment].items()}
 
     @cached_property
@@ -105,7 +107,7 @@ def _examples(rows: Sequence[Mapping[str, Any]], scene: DialogScene) -> Iterator
     history: tuple[PastTurn, ...] = ()
     for row, following in zip(rows, [*rows[1:], {}], strict=True):
         is_user, state = row["speaker"] == "user", State.of_turn(row)
-        turn = TurnContext(scene, row["speaker"], row["text"], history, frames_of(row))
+        turn = TurnContext(scene, row["speaker"], row["text"], history, *frames_of(row))
         failed = None if row.get("followed") is None else not row["followed"]
         reply = following["text"] if is_user and state.act and following.get("speaker") == "assistant" else None
         yield Example(turn, state, failed, reply, _reaches_back(row, turn))

@@ -237,7 +237,7 @@ class FastTracker(DialogModel):
         seen = (
             self._poses(turn.scene) if self.settings.motion == "poses" else self._video.seen[turn.scene].get("motion")
         )
-        return torch.zeros(0, MOTION_WIDTH) if seen is None else seen[turn.frames[0] : turn.frames[1] + 1]
+        return torch.zeros(0, MOTION_WIDTH) if seen is None else seen[turn.first_frame : turn.last_frame + 1]
 
     def _motions_and_targets(self, examples: Sequence[Example]) -> tuple[list[Tensor], Tensor]:
         motions = [self._motion(example.turn) for example in examples]

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from transformers import DynamicCache, PreTrainedModel, PreTrainedTokenizerBase
 
-from modeling.learn.dialogs.base_model import pad_and_stack
+from modeling.learn.dialogs.base_model import in_batches, pad_and_stack
 from modeling.learn.dialogs.examples import APPEARANCE_FIELDS, TurnContext
 from modeling.learn.dialogs.scenes import Product
 from modeling.learn.dialogs.state_metrics import State
@@ -59,13 +59,16 @@ def objects_text(turn: TurnContext, products: Mapping[int, Product], most: int) 
     """Describe the objects just spoken of and the largest in view, from left to right."""
     boxes = turn.in_view
     spoken = [name for past in turn.history[-_TURNS_OF_CONTEXT:] for name in past.objects]
-    chosen = list(dict.fromkeys([*spoken, *sorted(boxes, key=lambda name: -boxes[name][2] * boxes[name][3])]))[:most]
+    areas = {name: width * height for name, (_, _, width, height) in boxes.items()}
+    chosen = list(dict.fromkeys([*spoken, *sorted(boxes, key=lambda name: -areas[name])]))[:most]
 
     def described(name: int) -> str:
         type_, color, pattern = (products.get(name, {}).get(look) for look in APPEARANCE_FIELDS)
         return " ".join(str(part) for part in (str(name), color, pattern != "plain" and pattern, type_) if part)
 
-    return "In view: " + "; ".join(map(described, sorted(chosen, key=lambda name: boxes.get(name, [2])[0])))
+    lefts = {name: left for name, (left, *_) in boxes.items()}
+    # Those out of view come last.
+    return "In view: " + "; ".join(map(described, sorted(chosen, key=lambda name: lefts.get(name, 2))))
 
 
 def reply_text(text: str) -> str:
@@ -121,8 +124,7 @@ class TextGenerator(nn.Module):
 
     def write(self, prompts: Sequence[str], prefixes: Tensor | None = None) -> list[str]:
         order, written = sorted(range(len(prompts)), key=lambda place: len(prompts[place])), dict[int, str]()
-        for start in range(0, len(order), _AT_ONCE):
-            some = order[start : start + _AT_ONCE]
+        for some in in_batches(order, _AT_ONCE):
             starts = [self._embedded(prompts[at], None if prefixes is None else prefixes[at]) for at in some]
             written |= dict(zip(some, self._continue(starts), strict=True))
         return [written[place] for place in range(len(prompts))]

@@ -68,7 +68,8 @@ class CandidateObjects:
         found, ranks = np.zeros((len(self._names), _FIT), np.float32), np.full(len(self._names), -np.inf)
         for fits in (self._fits(phrase) for phrase in phrases if not phrase.anchors):
             best = [self._best(fits[:, 0], among) for among in (True, self._is_visible, self._was_offered)]
-            rows = np.column_stack([fits, *(one / max(one.sum(), 1) for one in best), best[1], best[2]])
+            _, best_visible, best_offered = best
+            rows = np.column_stack([fits, *(one / max(one.sum(), 1) for one in best), best_visible, best_offered])
             rank = fits[:, 0] + sum(best) - 9 * (not fits.any())
             found, ranks = np.where((rank > ranks)[:, None], rows, found), np.maximum(rank, ranks)
         return found

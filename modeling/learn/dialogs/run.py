@@ -121,7 +121,6 @@ def _train_spec(
         deciding = {name: value for name in _VALIDATION_METRICS if (value := metrics[name]) is not None}
         return {"mean_f1": fmean(deciding.values()), **deciding}
 
-    settings = model.settings
     return TrainSpec(
         model=model,
         loss=model.loss,
@@ -132,10 +131,7 @@ def _train_spec(
         # The later epoch wins a tie.
         best_epoch=lambda history: max(range(len(history)), key=lambda at: (history[at]["mean_f1"], at)) + 1,
         should_stop=lambda history: False,
-        epochs=settings.epochs,
-        batch_size=settings.batch_size,
-        seed=settings.seed,
-        run_settings=settings,
+        settings=model.settings,
         anneal=True,
     )
 
@@ -154,6 +150,7 @@ def _optimiser(model: DialogModel) -> torch.optim.Optimizer:
 
 def _fingerprint(settings: DialogSettings, dialogs: Sequence[LabelledDialog]) -> str:
     turns = [
-        (example.turn.text, example.turn.frames, example.state, example.failed) for example in examples_in(dialogs)
+        (example.turn.text, (example.turn.first_frame, example.turn.last_frame), example.state, example.failed)
+        for example in examples_in(dialogs)
     ]
     return hashlib.sha256(ascii((settings, turns)).encode()).hexdigest()

@@ -41,7 +41,7 @@ def crops_of(scene: DialogScene) -> list[tuple[int, int]]:
 
 def best_crops(crops: Sequence[tuple[int, int]], turn: TurnContext) -> dict[int, int]:
     """Return the place of the largest crop of each object that has been seen by the end of the turn."""
-    return {name: place for place, (moment, name) in enumerate(crops) if moment <= turn.frames[1]}
+    return {name: place for place, (moment, name) in enumerate(crops) if moment <= turn.last_frame}
 
 
 class VideoFeatures:
@@ -49,9 +49,7 @@ class VideoFeatures:
 
     def __init__(self, encoder: FrozenImageEncoder | None, crop_side: int) -> None:
         self._encoder = encoder
-        # Only some encoders take pictures of any size.
-        is_flexible = encoder and encoder.region_side != encoder.side
-        self._side = crop_side if is_flexible or not encoder else encoder.side
+        self._side = encoder.side if encoder and not encoder.takes_any_size else crop_side
         self.frame_width = encoder.width if encoder else 0
         self.crop_width = self.frame_width + 3 * _SWATCH**2
         self.seen: dict[DialogScene, dict[str, Tensor]] = {}
@@ -98,7 +96,7 @@ class VideoFeatures:
 
     def _features(self, pictures: Sequence[Image.Image], side: int) -> Tensor:
         assert self._encoder
-        side = side if self._encoder.region_side != self._encoder.side else self._encoder.side
+        side = side if self._encoder.takes_any_size else self._encoder.side
         batches = (torch.stack([as_tensor(one, side) for one in some]) for some in in_batches(pictures, 64))
         return torch.cat([torch.zeros(0, self.frame_width), *map(self._encoder, batches)])
 
@@ -126,9 +124,8 @@ def _motion(greys: Sequence[Tensor]) -> Tensor:
 
 
 def _crop(picture: Image.Image, box: Box, side: int) -> Image.Image:
-    left, top = round(box[0] * picture.width), round(box[1] * picture.height)
-    width, height = max(round(box[2] * picture.width), 1), max(round(box[3] * picture.height), 1)
-    return picture.crop((left, top, left + width, top + height)).resize((side, side))
+    left, top, width, height = (round(share * whole) for share, whole in zip(box, picture.size * 2, strict=True))
+    return picture.crop((left, top, left + max(width, 1), top + max(height, 1))).resize((side, side))
 
 
 def _swatches(pictures: Sequence[Image.Image]) -> Tensor:

@@ -62,7 +62,7 @@ class FastSelector(Selector):
 
     def initialise(self, train: Sequence[Question]) -> None:
         for question in train:
-            self._truths[self._prompt(question)].add(comparison_key(question.candidates[0]))
+            self._truths[self._prompt(question)].add(comparison_key(question.response))
         if self.head and (seen := [question for question in train if question.view]):
             sample = seen[:: max(len(seen) // _ROWS_FOR_STATISTICS, 1)]
             features = torch.stack([self._feature_row(question.view) for question in sample])  # (questions, features)
@@ -72,12 +72,12 @@ class FastSelector(Selector):
 
     def with_training_negatives(self, questions: Sequence[Question]) -> list[Question]:
         """Use the batch's other responses as negatives, less any given to the same prompt."""
-        responses = [(question.candidates[0], comparison_key(question.candidates[0])) for question in questions]
+        responses = [(question.response, comparison_key(question.response)) for question in questions]
         changed = []
         for question in questions:
             truths = self._truths[self._prompt(question)]
             negatives = [text for text, key in responses if key not in truths]
-            changed.append(replace(question, candidates=(question.candidates[0], *negatives)))
+            changed.append(replace(question, candidates=(question.response, *negatives)))
         return changed
 
     def make_batch(self, questions: Sequence[Question], augment: random.Random | None = None) -> QuestionBatch:

@@ -30,6 +30,10 @@ class Question:
     id: int | str | None = field(default=None, compare=False)
     image: str | None = field(default=None, compare=False)  # its name, known even where the picture is not
 
+    @property
+    def response(self) -> str:
+        return self.candidates[0]
+
 
 @dataclass(frozen=True)
 class Splits:

@@ -132,10 +132,7 @@ def selection_train_spec(model: Selector, train: list[Question], validation: lis
         validate=lambda: selection_metrics(finite_scores(model, validation)) if validation else {},
         best_epoch=best_epoch if settings.keep == "best" else len,
         should_stop=lambda history: should_stop(history, settings.stop_drop),
-        epochs=settings.epochs,
-        batch_size=settings.batch_size,
-        seed=settings.seed,
-        run_settings=settings,
+        settings=settings,
         loader_workers=settings.loader_workers,
         anneal=settings.recipe == "fast",
     )
