@@ -10,7 +10,7 @@ from modeling.learn.chance import dialogs_at_chance, selection_at_chance
 from modeling.learn.selection.metrics import selection_intervals
 from modeling.models import Run
 from testkit import files
-from tests.modeling.test_results import finished
+from tests.modeling.runs import finished
 from tests.support.console import Tab, signed_in
 from tests.support.training import TINY
 
@@ -59,6 +59,7 @@ def test_dialog_predictions_must_depend_on_their_turns():
     assert judged(lambda true, rng: true, count=1) == METRICS
 
 
+@pytest.mark.torch
 def test_a_run_at_chance_is_marked_everywhere(lab, in_process):
     rng = random.Random(0)
     lab.import_dialogue([(*row[:3], f"Yes {rng.random()}", row[4]) for row in files.dialogue(40)])

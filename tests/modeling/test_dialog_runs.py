@@ -9,10 +9,12 @@ from django.apps import apps
 
 from deixis.standalone_commands import score
 from modeling.models import Run
-from tests.modeling.test_dialog_models import SMALL, small_parts
-from tests.modeling.test_results import finished
+from tests.modeling.learn.test_dialog_models import SMALL, small_parts
+from tests.modeling.runs import finished
 from tests.modeling.toy_dialogs import toy_release
 from tests.support.console import signed_in
+
+pytestmark = pytest.mark.torch
 
 
 def test_one_request_gives_table_5_and_files_that_score_the_same(lab, models, in_process, tmp_path, capsys):
@@ -67,33 +69,3 @@ def test_one_request_gives_table_5_and_files_that_score_the_same(lab, models, in
     paths += [f"{run['id']}/{page}" for run in runs for page in ("", "dialogs/?page=2")]
     assert {admin.get(base + path).status_code for path in paths} == {200}
     assert "Video: Training used up its minutes" in admin.get(base + paths[1]).text
-
-
-@pytest.mark.parametrize(
-    ("given", "cause"),
-    [
-        ({"recipe": "paper"}, "mm-dst"),
-        ({"settings": {"inputs": "U"}}, "no such setting"),
-        ({"settings": {"motion": "gps"}}, "poses"),
-    ],
-)
-def test_a_bad_request_is_refused_before_queuing(lab, given, cause):
-    reasons = lab.api.post("runs/", {"release": toy_release(lab, 4), "task": "dialogs", **given}, 400)
-    assert cause in reasons[next(iter(given))][0]
-
-
-def test_a_grids_setting_can_name_its_recipe(lab):
-    settings = {"video.minutes": 9, "minutes": 2, "mm-dst.learning_rate": 0.001}
-    grid = lab.api.post("grids/", {"release": toy_release(lab, 4), "settings": settings}, 202)
-    chosen = {(run["recipe"], run["settings"]["minutes"], run["settings"]["learning_rate"]) for run in grid["runs"][2:]}
-    assert chosen == {("mm-dst", 2, 0.001), ("video", 9, 0.00001), ("fast", 2, 0.0001)}
-    assert grid["settings"] == settings
-
-
-def test_a_grid_with_a_bad_setting_for_one_recipe_queues_nothing(lab):
-    release = toy_release(lab, 4)
-    causes = {"violet.minutes": "mm-dst, video, fast", "fast.descriptions": "grid chooses", "video.minuts": "no such"}
-    for name, cause in causes.items():
-        [reason] = lab.api.post("grids/", {"release": release, "settings": {name: 1}}, 400)["settings"]
-        assert cause in reason
-    assert lab.api.get("runs/")["count"] == 0

@@ -12,11 +12,12 @@ from modeling.learn.saving import load_model
 from modeling.learn.selection.paper_model import DualEncoder
 from modeling.learn.selection.questions import read_splits
 from tests.modeling.learn.folders import make_folder, recipe_folder, saved_scores, train
+from tests.modeling.learn.test_dialog_models import LEARNS, RECIPES, small_parts, trained
 from tests.modeling.learn.test_encoders import ENCODERS
 from tests.modeling.learn.test_process import trainer
-from tests.modeling.test_dialog_models import LEARNS, RECIPES, small_parts, trained
 
-pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
+needs_a_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+pytestmark = [pytest.mark.torch, pytest.mark.gpu, needs_a_gpu]
 each_precision = pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 
 

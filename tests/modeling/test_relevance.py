@@ -1,11 +1,12 @@
 import itertools
 import random
 
+import pytest
+
 from crowd.work.screening import screen_all_projects
 from modeling.relevance.folds import ResponsePair, split_into_folds
 from modeling.relevance.scores import AnswerScore, picture_gains
 from testkit import files
-from tests.modeling.learn import small_models
 from tests.support.console import signed_in
 from tests.support.training import TINY
 
@@ -24,7 +25,10 @@ def check(lab, state="done", **settings):
     return lab.api.get(f"relevance-checks/{started['id']}/")["result"] or job["error"]
 
 
+@pytest.mark.torch
 def test_a_worker_who_answers_other_prompts_goes_to_review_and_tops_the_ranking(lab, models, in_process):
+    from tests.modeling.learn import small_models
+
     small_models.dino(models / "eyes")
     lab.import_pictures(60)
     lab.import_dialogue([(*row[:4], "") for row in files.dialogue(60, 1)])
@@ -53,6 +57,7 @@ def test_a_worker_who_answers_other_prompts_goes_to_review_and_tops_the_ranking(
     assert "likely off topic" in admin.get(f"{base}review/cards/?status=off_topic&of={bad.id}").text
 
 
+@pytest.mark.torch
 def test_a_model_that_cannot_tell_accuses_nobody(lab, in_process):
     rows = files.dialogue(60, 2)
     responses = random.Random(0).sample([row[3] for row in rows], len(rows))

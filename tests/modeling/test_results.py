@@ -14,15 +14,13 @@ from modeling.learn.settings import IMAGE_ENCODERS
 from modeling.models import Run
 from testkit import files
 from tests.modeling.learn import small_models
+from tests.modeling.runs import finished
 from tests.support.console import signed_in
 from tests.support.training import TINY, pictured_release
 
+pytestmark = pytest.mark.torch
+
 MARKUP = "<script>alert(1)</script>"
-
-
-def finished(lab, started):
-    lab.wait(started)
-    return lab.api.get(f"runs/{started['id']}/")
 
 
 def predictions(lab, run):

@@ -6,7 +6,7 @@ from jobs.context import JobContext, JobRevoked
 from modeling.models import Run
 from modeling.training_job import prepare_run_folder
 from testkit import files
-from tests.modeling.test_results import finished
+from tests.modeling.runs import finished
 from tests.modeling.toy_dialogs import toy_release
 from tests.support.console import Tab, signed_in
 from tests.support.training import TINY
@@ -35,6 +35,7 @@ def test_the_form_has_the_settings_own_bounds(lab, release):
     assert list(refused.context["form"].errors) == ["epochs"] and not Run.objects.exists()
 
 
+@pytest.mark.torch
 def test_a_log_holds_only_the_trainers_own_lines(lab, release):
     run = finished(lab, lab.api.post("runs/", {"release": release, "task": "verbal", "settings": TINY | {"epochs": 1}}))
     lines = lab.api.get(f"runs/{run['id']}/log/")["log"].splitlines()

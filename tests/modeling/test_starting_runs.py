@@ -10,6 +10,7 @@ from modeling import training_job
 from modeling.gpus import reserve_gpus
 from releases.models import Release
 from testkit import files
+from tests.modeling.toy_dialogs import toy_release
 from tests.support.races import at_once
 from tests.support.training import pictured_release
 
@@ -97,7 +98,7 @@ def test_a_bad_grid_queues_nothing(lab, release, given):
     assert lab.api.get("runs/")["count"] == lab.api.get("grids/")["count"] == 0
 
 
-def test_two_runs_never_hold_one_gpu(settings, tmp_path):
+def test_two_runs_never_hold_one_gpu(transactional_db, settings, tmp_path):
     settings.GPUS, settings.DATA_DIR, in_use = ["0", "3"], tmp_path, []
 
     def hold(count):
@@ -114,3 +115,33 @@ def test_two_runs_never_hold_one_gpu(settings, tmp_path):
     assert at_once(hold, counts) == [(count, True) for count in counts]
     with pytest.raises(JobFailed, match="DEIXIS_GPUS names 2"):
         hold(3)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"recipe": "paper"}, "mm-dst"),
+        ({"settings": {"inputs": "U"}}, "no such setting"),
+        ({"settings": {"motion": "gps"}}, "poses"),
+    ],
+)
+def test_a_bad_request_on_dialogs_is_refused_before_queuing(lab, given, cause):
+    reasons = lab.api.post("runs/", {"release": toy_release(lab, 4), "task": "dialogs", **given}, 400)
+    assert cause in reasons[next(iter(given))][0]
+
+
+def test_a_grids_setting_can_name_its_recipe(lab):
+    settings = {"video.minutes": 9, "minutes": 2, "mm-dst.learning_rate": 0.001}
+    grid = lab.api.post("grids/", {"release": toy_release(lab, 4), "settings": settings}, 202)
+    chosen = {(run["recipe"], run["settings"]["minutes"], run["settings"]["learning_rate"]) for run in grid["runs"][2:]}
+    assert chosen == {("mm-dst", 2, 0.001), ("video", 9, 0.00001), ("fast", 2, 0.0001)}
+    assert grid["settings"] == settings
+
+
+def test_a_grid_with_a_bad_setting_for_one_recipe_queues_nothing(lab):
+    release = toy_release(lab, 4)
+    causes = {"violet.minutes": "mm-dst, video, fast", "fast.descriptions": "grid chooses", "video.minuts": "no such"}
+    for name, cause in causes.items():
+        [reason] = lab.api.post("grids/", {"release": release, "settings": {name: 1}}, 400)["settings"]
+        assert cause in reason
+    assert lab.api.get("runs/")["count"] == 0

@@ -2,8 +2,10 @@
 
 import json
 from dataclasses import asdict
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import connection
@@ -13,8 +15,6 @@ from modeling.learn.settings import selection_settings
 from modeling.models import Run
 from testkit import files
 from tests.modeling.learn.folders import FIRST_SETTINGS, tiny_settings
-
-pytestmark = pytest.mark.django_db(transaction=True)
 
 
 @pytest.fixture
@@ -30,18 +30,17 @@ def queue_run(lab):
     return queue
 
 
-def upgrade():
-    MigrationExecutor(connection).migrate([("modeling", "0003_grids_evaluations_and_relevance")])
-    executor = MigrationExecutor(connection)
-    executor.migrate(executor.loader.graph.leaf_nodes())
-
-
-def test_a_queued_run_with_no_recipe_in_its_settings_trains_as_it_was_asked_to(lab, queue_run, in_process):
+@pytest.mark.torch
+def test_a_queued_run_with_no_recipe_in_its_settings_trains_as_it_was_asked_to(
+    transactional_db, lab, queue_run, in_process
+):
     complete = asdict(tiny_settings(bilinear="plain"))
     early = queue_run(recipe="paper", settings={name: complete[name] for name in FIRST_SETTINGS})
     later = queue_run(settings=(fast := asdict(selection_settings("fast", {}, "en"))))
     lab.api.post(f"jobs/{Run.objects.get(pk=later).job_id}/cancel/")
-    upgrade()
+    MigrationExecutor(connection).migrate([("modeling", "0003_grids_evaluations_and_relevance")])
+    executor = MigrationExecutor(connection)
+    executor.migrate(executor.loader.graph.leaf_nodes())
     assert (Run.objects.get(pk=early).settings, Run.objects.get(pk=later).settings) == (complete, fast)
     lab.wait(lab.api.get(f"runs/{early}/"))
     assert lab.api.request("GET", f"runs/{early}/files/settings.json").json() == complete
@@ -62,7 +61,7 @@ def test_finished_runs_are_judged_against_chance_and_a_lost_file_stops_nothing(l
         finished({}): None,
         queue_run(): None,
     }
-    upgrade()
+    import_module("modeling.migrations.0004_complete_stored_runs").record_at_chance(apps, None)
     assert {run.pk: run.details.get("at_chance") for run in Run.objects.all()} == expected
     listed = {run["id"]: run["at_chance"] for run in lab.api.get("runs/")["results"]}
     assert listed == {run: metrics or [] for run, metrics in expected.items()}

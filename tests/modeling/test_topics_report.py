@@ -54,6 +54,7 @@ def test_equal_points_and_more_clusters_than_points_do_no_harm(tmp_path):
 
 
 @pytest.mark.any_deployment
+@pytest.mark.torch
 def test_dialogues_are_clustered_by_topic_with_a_real_encoder(lab):
     rows = [
         (asked.format(word), f"{name}.jpg", "1", said, "") for name, (asked, said) in TOPICS.items() for word in FILLERS

@@ -10,6 +10,8 @@ from modeling.learn.selection.questions import read_splits
 from tests.modeling.learn import small_models
 from tests.modeling.learn.folders import recipe_folder, saved_scores, train
 
+pytestmark = pytest.mark.torch
+
 LSTM = {"text_model": "lstm", "word_vectors": "random"}
 ENCODERS = {
     "BERT": ("paper", None, {}),

@@ -10,6 +10,8 @@ from modeling.learn.selection.questions import VisualContext
 from testkit import files
 from tests.modeling.learn import small_models
 
+pytestmark = pytest.mark.torch
+
 BLUE, GREEN = (0.25, 0.3), (0.8, 0.7)
 
 

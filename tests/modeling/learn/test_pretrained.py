@@ -7,6 +7,8 @@ from modeling.learn.errors import RunError
 from modeling.learn.pretrained import load_text_encoder
 from tests.modeling.learn.folders import TINY
 
+pytestmark = pytest.mark.torch
+
 
 @pytest.fixture
 def local(tmp_path, monkeypatch):

@@ -10,6 +10,8 @@ import pytest
 
 from tests.modeling.learn.folders import make_folder, recipe_folder, rows, saved_scores, train
 
+pytestmark = pytest.mark.torch
+
 
 @contextmanager
 def trainer(folder):

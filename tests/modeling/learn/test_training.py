@@ -11,6 +11,8 @@ from modeling.learn.selection.questions import read_splits
 from modeling.learn.selection.run import best_epoch, should_stop
 from tests.modeling.learn.folders import FIRST_SETTINGS, TINY, make_folder, rows, saved_scores, train
 
+pytestmark = pytest.mark.torch
+
 QUICK = {"learning_rate": 1e-3, "batch_size": 16}
 
 

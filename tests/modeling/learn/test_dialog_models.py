@@ -8,12 +8,16 @@ from safetensors.torch import load_file, save_file
 
 from modeling.learn.dialogs.evaluation import dialog_metrics, prediction_rows
 from modeling.learn.dialogs.examples import balanced_instructions, examples_in, parse_dialog, read_dialogs
+from modeling.learn.dialogs.generation import parse_state, plain_reply, state_text
 from modeling.learn.dialogs.run import load_model
+from modeling.learn.dialogs.state_metrics import State
 from modeling.learn.dialogs.video_model import best_threshold, sampled_clip, sliding_clips
 from testkit.dialogs import lines
 from tests.modeling.learn import small_models
 from tests.modeling.learn.folders import TINY, train
 from tests.modeling.toy_dialogs import toy_dialog, toy_rows
+
+pytestmark = pytest.mark.torch
 
 SMALL = {"encoder": TINY, "decoder": "writer", "image_encoder": "eyes", "learning_rate": 1e-3, "batch_size": 8}
 RECIPES = {
@@ -132,3 +136,20 @@ def test_a_model_that_needs_pictures_says_so(tmp_path, models):
         (tmp_path / f"{name}.jsonl").write_bytes(lines(toy_dialog(0)[0] | {"media": {}}))
     (tmp_path / "settings.json").write_text(json.dumps({"task": "dialogs", "recipe": "video", **SMALL}))
     assert "needs video or stills" in train(tmp_path)[-1]["message"]
+
+
+def test_a_flattened_state_reads_back_and_anything_else_is_no_prediction():
+    state = State(
+        "INFORM:GET", {"color": "red, white", "price": 39.99, "sizes": ["S", "M"]}, ["price", "size"], [4, 17]
+    )
+    assert parse_state(state_text(state) + "\nAssistant: Yes.") == state
+    assert {parse_state(text).act for text in ("", " ASK:GET [type] () <>", " ASK:GET [] () <4", " Hello there")} == {
+        ""
+    }
+
+
+def test_a_reply_holds_no_ids_or_labels():
+    assert (
+        plain_reply(" INFORM:GET [type = hat] () <3, 4> The blue hat <3> costs $20.\nUser: Hi")
+        == "The blue hat costs $20."
+    )

@@ -7,6 +7,8 @@ from modeling.learn.settings import SettingsError, selection_settings
 from testkit.gaze_scenes import TASK, write_release
 from tests.modeling.learn.folders import TINY, recipe_folder, train
 
+pytestmark = pytest.mark.torch
+
 
 def test_a_response_given_to_the_same_utterance_is_never_a_negative():
     model = FastSelector(*load_text_encoder(TINY), selection_settings("fast", {"inputs": "U"}, "en"))

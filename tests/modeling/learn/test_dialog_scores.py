@@ -6,7 +6,6 @@ import pytest
 
 from deixis.standalone_commands.score import score_command
 from modeling.learn.dialogs.bleu import bleu_metrics, sentence_bleu
-from modeling.learn.dialogs.generation import parse_state, plain_reply, state_text
 from modeling.learn.dialogs.prediction_files import read_states
 from modeling.learn.dialogs.state_metrics import State, state_metrics
 from tests.support.samples import sample
@@ -97,20 +96,3 @@ def test_ids_written_with_a_point_are_the_same_ids():
 def test_scoring_needs_no_torch():
     code = "import sys, deixis.standalone_commands.score, modeling.learn.dialogs.bleu; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_a_flattened_state_reads_back_and_anything_else_is_no_prediction():
-    state = State(
-        "INFORM:GET", {"color": "red, white", "price": 39.99, "sizes": ["S", "M"]}, ["price", "size"], [4, 17]
-    )
-    assert parse_state(state_text(state) + "\nAssistant: Yes.") == state
-    assert {parse_state(text).act for text in ("", " ASK:GET [type] () <>", " ASK:GET [] () <4", " Hello there")} == {
-        ""
-    }
-
-
-def test_a_reply_holds_no_ids_or_labels():
-    assert (
-        plain_reply(" INFORM:GET [type = hat] () <3, 4> The blue hat <3> costs $20.\nUser: Hi")
-        == "The blue hat costs $20."
-    )

@@ -6,6 +6,8 @@ from modeling.learn.selection.paper_model import DualEncoder
 from modeling.learn.selection.questions import Question
 from tests.modeling.learn.folders import TINY, tiny_settings
 
+pytestmark = pytest.mark.torch
+
 
 @pytest.fixture(scope="module")
 def model():
