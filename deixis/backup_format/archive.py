@@ -27,7 +27,7 @@ _DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError
 
 
 class BackupError(CommandError):
-    pass
+    """A backup cannot be made or restored."""
 
 
 def table_member(table: str) -> str:

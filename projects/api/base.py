@@ -80,6 +80,9 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
             raise invalid(name, "Give a whole number.")
         return None if value is None else int(value)
 
+    def paginated(self, rows: Any, serializer_class: type[serializers.Serializer[Any]]) -> Response:
+        return self.get_paginated_response(serializer_class(self.paginate_queryset(rows), many=True).data)
+
     def read_query(self, serializer_class: type[serializers.Serializer[Any]]) -> dict[str, Any]:
         query = serializer_class(data=self.request.query_params, context=self.get_serializer_context())
         query.is_valid(raise_exception=True)
@@ -96,6 +99,12 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
             _refuse_unknown_and_oversized(body, writable)
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
+
+
+# The base of routes under projects/{id}/. It has no docstring, which the API schema would show.
+class ProjectActionsViewSet(StaffViewSet):
+    queryset = Project.objects.all()
+    project_path = "pk"
 
 
 def _refuse_unknown_and_oversized(body: Mapping[str, Any], known: Mapping[str, Any]) -> None:

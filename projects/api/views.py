@@ -12,7 +12,7 @@ from rest_framework.views import APIView
 
 from projects import actions, staff_members
 from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, StaffViewSet
-from projects.api.permissions import AdminWritesStaffReads, IsAdmin
+from projects.api.permissions import AdminWritesStaffReads
 from projects.apps import ID_PATTERN
 from projects.credentials import public_url
 from projects.models import MAX_STAFF_NAME_LENGTH, Project, Role, Staff
@@ -121,7 +121,6 @@ class StaffAccountViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Staf
 
     queryset = Staff.objects.all()
     serializer_class = StaffAccountSerializer
-    permission_classes = [IsAdmin]
     project_path = None
 
     def get_queryset(self) -> QuerySet[Staff]:
