@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from django.db.models import F, FloatField, Q, Sum
 from formats.errors import FormatError
 from jobs.actions import enqueue_part, jobs_waiting_for_parts
 from jobs.context import JobContext, JobFailed, JobHandedOver
-from jobs.files import delete_stored_folder, scratch_folder, store_files
+from jobs.files import chunked, delete_stored_folder, scratch_folder, store_files
 from jobs.models import Job, JobState
 from jobs.parent_process import Event, run_process
 from jobs.registry import JobType
@@ -142,8 +141,7 @@ def _stored_lines(context: JobContext, simulation: Simulation) -> Iterator[bytes
 
 
 def _index_dialogs(context: JobContext, simulation: Simulation, path: Path) -> None:
-    entries = _entries(simulation, path)
-    while chunk := list(islice(entries, ROWS_PER_TRANSACTION)):
+    for chunk in chunked(_entries(simulation, path), ROWS_PER_TRANSACTION):
         with context.commit():
             DialogEntry.objects.bulk_create(chunk, ignore_conflicts=True)
 

@@ -13,10 +13,10 @@ from formats.media_sources import open_zip
 from jobs.context import JobContext
 from jobs.files import store_files
 from simulations.models import Simulation, SimulationFile
+from simulator.settings import DOMAIN_FILE
 
 ROWS_PER_TRANSACTION = 500
 
-DOMAIN_FILE = "domain.toml"
 MAX_DOMAIN_FILES = 2000
 MAX_DOMAIN_BYTES = 500 * 1024**2
 
@@ -56,6 +56,8 @@ class DomainZip:
                 f"The zip must hold one domain, but it has {len(roots) or 'no'} files named {DOMAIN_FILE}."
             )
         self._root = roots[0]
+        # Empty if the files were zipped without their folder.
+        self.folder_name = self._root.name
         self._members = [name for name in self._source.names if PurePosixPath(name).is_relative_to(self._root)]
         if len(self._members) > MAX_DOMAIN_FILES:
             raise FormatError(f"The domain has more than {MAX_DOMAIN_FILES:,} files.")
@@ -63,12 +65,7 @@ class DomainZip:
             if name.startswith("/") or ".." in name.split("/"):
                 raise FormatError(f"{name} lies outside the zip's folder.")
 
-    @property
-    def folder_name(self) -> str:
-        """The name of the zipped folder, or "" if the files were zipped without it."""
-        return self._root.name
-
-    def unpack(self, folder: Path, stop_if_cancelled: Callable[[], None] = lambda: None) -> None:
+    def unpack(self, folder: Path, stop_if_cancelled: Callable[[], None]) -> None:
         total = 0
         for name in self._members:
             stop_if_cancelled()

@@ -70,7 +70,6 @@ class OrientedBoxes:
         return self.middles - reach, self.middles + reach
 
     def local(self, point: Floats) -> Floats:
-        """Return a point in each box's own axes."""
         return np.einsum("bij,bj->bi", self.axes, point - self.middles)
 
     def floor_distances(self, points: Floats) -> Floats:
@@ -108,8 +107,6 @@ class OrientedBoxes:
 
 @dataclass(frozen=True, eq=False)
 class Face:
-    """A rectangle in the shop."""
-
     # Anticlockwise from the lower left.
     corners: Floats
 

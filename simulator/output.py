@@ -34,9 +34,9 @@ def remove_partial_files(folder: Path, process: int | None = None) -> None:
             draft.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_file(path: Path, content: bytes) -> None:
     with atomic_write(path) as draft:
-        draft.write_bytes(text.encode())
+        draft.write_bytes(content)
 
 
 def dialog_line(dialog: Mapping[str, Any]) -> bytes:
@@ -50,7 +50,7 @@ def write_dialogs(folder: Path, lines: Iterable[bytes]) -> None:
         file.writelines(lines)
 
 
-def write_manifest(folder: Path, settings: Mapping[str, Any], renderers: Iterable[str] = ()) -> dict[str, Any]:
+def write_manifest(folder: Path, settings: Mapping[str, Any], renderers: Iterable[str]) -> dict[str, Any]:
     """Write the last file. It holds no time and no path, so that equal settings give equal folders."""
     manifest = {
         "format": FORMAT,
@@ -59,5 +59,5 @@ def write_manifest(folder: Path, settings: Mapping[str, Any], renderers: Iterabl
         "renderer": ", ".join(sorted(set(renderers))) or None,
         "statistics": summarise(folder),
     }
-    write_text(folder / MANIFEST, json.dumps(manifest, ensure_ascii=False, indent=2) + "\n")
+    write_file(folder / MANIFEST, json.dumps(manifest, ensure_ascii=False, indent=2).encode() + b"\n")
     return manifest

@@ -7,6 +7,7 @@ from simulator.errors import SimulationError
 from simulator.pose import HEIGHT, WIDTH
 
 BUILT_IN_DOMAINS = ("fashion", "furniture")
+DOMAIN_FILE = "domain.toml"
 RENDERERS = ("auto", "software", "opengl")
 DEFAULT_SIZE = f"{WIDTH}x{HEIGHT}"
 MAX_DIALOGS = 100_000

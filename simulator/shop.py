@@ -7,7 +7,7 @@ from typing import Any
 
 from formats.errors import FormatError
 from formats.json_values import load_json
-from simulator.errors import SimulationError
+from simulator.errors import SimulationError, report_os_errors
 from simulator.pose import FIELD_OF_VIEW, Pose
 
 SHOP_FORMAT = 1
@@ -109,10 +109,8 @@ def shop_json(shop: Shop) -> str:
 
 
 def read_shop(path: Path) -> Shop:
-    try:
+    with report_os_errors(path):
         return parse_shop(path.read_bytes(), path)
-    except OSError as error:
-        raise SimulationError(f"{path}: {error.strerror}") from error
 
 
 def parse_shop(data: bytes, path: Path) -> Shop:

@@ -2,11 +2,10 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from simulator.errors import SimulationError
+from simulator.errors import SimulationError, report_os_errors
 from simulator.pose import FPS
 from simulator.shop import read_shop
 
@@ -15,20 +14,15 @@ def summarise(folder: Path) -> dict[str, Any]:
     """Return the statistics as JSON. Objects in key frames need pixels, so `verification` counts those."""
     path = folder / "dialogs.jsonl"
     tally = _Tally()
-    for number, line in _lines(path):
-        try:
-            tally.add(json.loads(line))
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise SimulationError(f"{path}, line {number} is not a dialog: {type(error).__name__}: {error}") from error
+    with report_os_errors(path), path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if line.strip():
+                    tally.add(json.loads(line))
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
+                cause = f"{type(error).__name__}: {error}"
+                raise SimulationError(f"{path}, line {number} is not a dialog: {cause}") from error
     return tally.figures(folder)
-
-
-def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    try:
-        with path.open("rb") as file:
-            yield from ((number, line) for number, line in enumerate(file, 1) if line.strip())
-    except OSError as error:
-        raise SimulationError(f"{path}: {error.strerror}") from error
 
 
 class _Tally:

@@ -9,8 +9,9 @@ from typing import Any
 
 from formats.cells import column_key, quote_cell
 from simulator.domains.catalogue_files import read_records
-from simulator.domains.domain_file import DOMAIN_FILE, MAX_PRODUCTS, DomainFile, GenerateSection, TypeGenerateSection
+from simulator.domains.domain_file import MAX_PRODUCTS, DomainFile, GenerateSection, TypeGenerateSection
 from simulator.domains.files import BadFile, DomainProblems, describe_unknown, path_inside
+from simulator.settings import DOMAIN_FILE
 from simulator.shapes.colours import colour_code, colour_names
 from simulator.shapes.fabric import PATTERNS, find_pattern
 from simulator.shop import Product

@@ -9,10 +9,10 @@ from pydantic import Field, field_validator, model_validator
 from simulator.domains.domain import Display, Mount, ProductType
 from simulator.domains.files import BadFile, DomainProblems, Hex, Name, Section, Size, describe_unknown, path_inside
 from simulator.errors import SimulationError
+from simulator.settings import DOMAIN_FILE
 from simulator.shapes.library import SIZES, load_mesh
 from simulator.shop import Vector
 
-DOMAIN_FILE = "domain.toml"
 MAX_PRODUCTS = 5000
 
 Names = Annotated[list[Name], Field(max_length=200)]

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from simulator.domains.catalogue import load_products, make_palette
 from simulator.domains.domain import Domain, Layout
-from simulator.domains.domain_file import DOMAIN_FILE, DomainFile, product_types
+from simulator.domains.domain_file import DomainFile, product_types
 from simulator.domains.files import DomainProblems, describe_unknown, read_toml
 from simulator.domains.layouts import read_layout
 from simulator.errors import SimulationError
-from simulator.settings import BUILT_IN_DOMAINS
+from simulator.settings import BUILT_IN_DOMAINS, DOMAIN_FILE
 
 MAX_LAYOUTS = 30
 

@@ -16,11 +16,8 @@ from typing import Any, Protocol, cast
 from simulator.errors import SimulationError
 from simulator.output import remove_partial_files
 from simulator.pipeline.resuming import ResumableFolder, lock_folder
-from simulator.pipeline.writer import SimulationWriter
+from simulator.pipeline.writer import Progress, SimulationWriter
 from simulator.settings import SimulationSettings
-
-# Told how many dialogs are made, counting the drawn share of those under way.
-Progress = Callable[[float], None]
 
 
 class FolderWriter(Protocol):
@@ -29,10 +26,9 @@ class FolderWriter(Protocol):
     def make(self, index: int, folder: Path, progress: Progress) -> bytes: ...
 
 
-def simulate(settings: SimulationSettings, folder: Path, processes: int, progress: Progress) -> dict[str, Any]:
-    return fill_folder(
-        folder, SimulationWriter(settings).recorded_settings(), partial(SimulationWriter, settings), processes, progress
-    )
+def simulate(settings: SimulationSettings, folder: Path, processes: int, progress: Progress) -> None:
+    new_writer = partial(SimulationWriter, settings)
+    fill_folder(folder, new_writer().recorded_settings(), new_writer, processes, progress)
 
 
 def fill_folder(

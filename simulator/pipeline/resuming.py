@@ -10,18 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from simulator import output
 from simulator.errors import SimulationError
-from simulator.output import (
-    DIALOGS,
-    MANIFEST,
-    MEDIA,
-    SHOPS,
-    atomic_write,
-    remove_partial_files,
-    write_dialogs,
-    write_manifest,
-    write_text,
-)
+from simulator.output import DIALOGS, MANIFEST, MEDIA, SHOPS
 
 UNFINISHED = ".unfinished"
 
@@ -42,7 +33,7 @@ class ResumableFolder:
             raise SimulationError(
                 f"{self.folder} already holds {taken[0]}, which this command did not write. Choose another folder."
             )
-        write_text(self._work / MANIFEST, json.dumps({"settings": self._settings}))
+        output.write_file(self._work / MANIFEST, json.dumps({"settings": self._settings}).encode())
         if finished and finished["settings"].get("video") == self._settings["video"]:
             self._adopt_finished(finished)
         return [index for index in range(self._settings["dialogs"]) if not self._is_made(index)]
@@ -50,13 +41,14 @@ class ResumableFolder:
     def keep(self, index: int, line: bytes, renderers: Iterable[str]) -> None:
         for renderer in renderers:
             (self._work / f"{renderer}.renderer").touch()
-        with atomic_write(self._line_path(index)) as draft:
-            draft.write_bytes(line)
+        output.write_file(self._line_path(index), line)
 
     def finish(self) -> dict[str, Any]:
-        write_dialogs(self.folder, (self._line_path(index).read_bytes() for index in range(self._settings["dialogs"])))
+        output.write_dialogs(
+            self.folder, (self._line_path(index).read_bytes() for index in range(self._settings["dialogs"]))
+        )
         renderers = [path.stem for path in self._work.glob("*.renderer") if self._settings["video"]]
-        manifest = write_manifest(self.folder, self._settings, renderers)
+        manifest = output.write_manifest(self.folder, self._settings, renderers)
         shutil.rmtree(self._work)
         return manifest
 
@@ -127,6 +119,6 @@ def lock_folder(folder: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            remove_partial_files(folder)
+            output.remove_partial_files(folder)
     finally:
         os.close(handle)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cached_property
@@ -13,22 +12,23 @@ from typing import Any
 from simulator.dialogs.generator import DialogGenerator, SimulatedDialog
 from simulator.domains.domain import Domain
 from simulator.domains.loading import load_domain
-from simulator.environment import require_extra
 from simulator.errors import SimulationError
-from simulator.output import MANIFEST, MEDIA, SHOPS, atomic_write, dialog_line, write_text
+from simulator.output import MANIFEST, MEDIA, SHOPS, dialog_line, write_file
 from simulator.pose import FPS, HEIGHT, WIDTH
 from simulator.settings import SimulationSettings, parse_size
-from simulator.shapes.library import SIZES, model_files
+from simulator.shapes.library import model_files
 from simulator.shop import Shop, shop_json
 
 _INPUT_SUFFIXES = {".py", ".toml", ".json", ".csv", ".tsv", ".xlsx", ".glb", ".gltf", ".bin"}
+
+# Told how many dialogs are made, counting the drawn share of those under way.
+Progress = Callable[[float], None]
 
 
 class SimulationWriter:
     """Writes dialogs by index. Creating it checks the domain, and writes nothing."""
 
     def __init__(self, settings: SimulationSettings) -> None:
-        require_extra(settings.video)
         self._settings = settings
         self._catalogue = Path(settings.catalogue) if settings.catalogue else None
         self._domain = load_domain(settings.domain, self._catalogue)
@@ -40,14 +40,12 @@ class SimulationWriter:
         """The generator, which checks more of the domain but has to arrange shops first."""
         return DialogGenerator(self._domain, self._settings.seed, self._settings.dialogs_per_flow)
 
-    def make(self, index: int, folder: Path, progress: Callable[[float], None]) -> bytes:
+    def make(self, index: int, folder: Path, progress: Progress) -> bytes:
         """Write a dialog's files and return its line. `progress` gets the share of its video drawn."""
-        simulated = self.generator.dialog(index)
         recorder = self._recorder if self._settings.video else None
-        return dialog_line(write_dialog(folder, simulated, recorder, lambda n: progress(n / len(simulated.poses))))
+        return dialog_line(write_dialog(folder, self.generator.dialog(index), recorder, progress))
 
     def recorded_settings(self) -> dict[str, Any]:
-        """Return the settings as the manifest records them."""
         settings = self._settings
         return {
             "domain": self._domain.name,
@@ -72,7 +70,7 @@ class VideoRecorder(ExitStack):
         # Those in use, since "auto" may stand for either.
         self.renderers: set[str] = set()
 
-    def record(self, dialog: SimulatedDialog, path: Path, on_frame: Callable[[int], object] | None = None) -> None:
+    def record(self, dialog: SimulatedDialog, path: Path, progress: Progress) -> None:
         """Render the dialog's video, unless it is already there."""
         # Imported late, so that simulating without video loads neither panda3d nor av.
         from simulator.render.camera import Camera
@@ -83,7 +81,7 @@ class VideoRecorder(ExitStack):
             self._camera = self.enter_context(Camera(dialog.shop, self._size, self._renderer))
             self._shop_id = dialog.shop.id
         if not path.exists():
-            write_video(self._camera, dialog.poses, path, on_frame)
+            write_video(self._camera, dialog.poses, path, lambda frame: progress(frame / len(dialog.poses)))
         self.renderers.add(self._camera.renderer)
 
 
@@ -91,15 +89,15 @@ def write_dialog(
     folder: Path,
     dialog: SimulatedDialog,
     recorder: VideoRecorder | None = None,
-    on_frame: Callable[[int], object] | None = None,
+    progress: Progress = lambda share: None,
 ) -> dict[str, Any]:
     """Write a dialog's shop, poses and, with a recorder, video. Return the dialog with their paths."""
     stem = f"{MEDIA}/{_file_name(dialog.record['id'])}"
     shop, media = write_shop(folder, dialog.shop), {"poses": f"{stem}.poses.json"}
-    write_text(folder / media["poses"], json.dumps({"fps": FPS, "poses": dialog.poses}, separators=(",", ":")))
+    write_file(folder / media["poses"], json.dumps({"fps": FPS, "poses": dialog.poses}, separators=(",", ":")).encode())
     if recorder:
         media["video"] = f"{stem}.mp4"
-        recorder.record(dialog, folder / media["video"], on_frame)
+        recorder.record(dialog, folder / media["video"], progress)
     return {**dialog.record, "shop": shop, "media": media}
 
 
@@ -108,17 +106,16 @@ def write_shop(folder: Path, shop: Shop) -> str:
     name = f"{SHOPS}/{_file_name(shop.id)}.json"
     if not (folder / name).exists():
         _copy_models(shop, folder / SHOPS)
-        write_text(folder / name, shop_json(shop))
+        write_file(folder / name, shop_json(shop).encode())
     return name
 
 
 def _copy_models(shop: Shop, shops: Path) -> None:
-    for shape in sorted({one.shape for one in shop.objects} - SIZES.keys()):
+    for shape in sorted({one.shape for one in shop.objects}):
         for path in model_files(shape, shop.folder):
             copy = shops / os.path.relpath(path, shop.folder)
             if not copy.exists():
-                with atomic_write(copy) as draft:
-                    shutil.copyfile(path, draft)
+                write_file(copy, path.read_bytes())
 
 
 def _file_name(name: str) -> str:

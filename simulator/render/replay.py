@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from formats.frame_boxes import FrameBoxes, FrameSpan
-from simulator.errors import SimulationError
+from simulator.errors import SimulationError, report_os_errors
 from simulator.pose import HEIGHT, WIDTH, Pose
 from simulator.render.bounding_boxes import PixelBox
 from simulator.render.camera import Camera
@@ -18,16 +18,13 @@ _VIDEO_SHARE = 0.8
 
 
 def find_dialog(path: Path, dialog_id: str) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    if line.strip() and (dialog := json.loads(line))["id"] == dialog_id:
-                        return dict(dialog)
-                except (ValueError, KeyError, TypeError) as error:
-                    raise SimulationError(f"{path}, line {number} is not a dialog in JSON, with an id.") from error
-    except OSError as error:
-        raise SimulationError(f"{path}: {error.strerror}") from error
+    with report_os_errors(path), path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if line.strip() and (dialog := json.loads(line))["id"] == dialog_id:
+                    return dict(dialog)
+            except (ValueError, KeyError, TypeError) as error:
+                raise SimulationError(f"{path}, line {number} is not a dialog in JSON, with an id.") from error
     raise SimulationError(f"{path} has no dialog with the id {dialog_id!r}.")
 
 
@@ -49,10 +46,10 @@ def frame_boxes(
             raise SimulationError(f"Dialog {dialog.get('id')} has frames 0 to {len(poses) - 1}, and no frame {frame}.")
     with Camera(read_shop(shop_file), size) as camera:
         for frame in frames:
-            yield camera.boxes(Pose(*poses[frame]))
+            yield camera.boxes(poses[frame])
 
 
-def read_poses(path: Path) -> list[list[float]]:
+def read_poses(path: Path) -> list[Pose]:
     try:
         rows = np.array(json.loads(path.read_bytes())["poses"], float)
     except OSError as error:
@@ -61,15 +58,15 @@ def read_poses(path: Path) -> list[list[float]]:
         raise SimulationError(f"{path} is not a file of poses: {type(error).__name__}: {error}") from error
     if rows.shape[1:] != (len(Pose._fields),) or not np.isfinite(rows).all():
         raise SimulationError(f"{path} is not a file of poses: each must be five numbers.")
-    return list(rows.tolist())
+    return [Pose(*row) for row in rows.tolist()]
 
 
 def render_walk(
     shop: Path, poses: Path, boxes: Path, video: Path | None, on_progress: Callable[[float], None] = lambda share: None
 ) -> int:
     """Read `shop` and `poses`, write `boxes` and `video`, and return the number of frames."""
-    walk, share = [Pose(*pose) for pose in read_poses(poses)], _VIDEO_SHARE if video else 0
-    stretches = []
+    walk, share = read_poses(poses), _VIDEO_SHARE if video else 0
+    spans = []
     with Camera(read_shop(shop)) as camera:
         if video:
             # Imported late, since boxes need no FFmpeg.
@@ -79,6 +76,6 @@ def render_walk(
         for frame, pose in enumerate(walk):
             on_progress(share + (1 - share) * frame / len(walk))
             seen = camera.boxes(pose).items()
-            stretches.append(FrameSpan(frame, frame, camera.size, {str(one): box for one, box in seen}))
-    boxes.write_bytes(FrameBoxes(stretches).as_lines())
+            spans.append(FrameSpan(frame, frame, camera.size, {str(one): box for one, box in seen}))
+    boxes.write_bytes(FrameBoxes(spans).as_lines())
     return len(walk)

@@ -25,19 +25,14 @@ def write_video(
     if not poses:
         raise SimulationError(f"{path} would have no frames.")
     try:
-        with atomic_write(path) as draft:
-            _encode(camera, poses, draft, on_frame)
+        with atomic_write(path) as draft, create_mp4(draft) as file:
+            stream = add_h264(file, camera.size, FPS, X264)
+            for index, pose in enumerate(poses):
+                frame = downscale(camera.oversampled(pose), camera.size, "yuv420p")
+                frame.pts = index
+                file.mux(stream.encode(frame))
+                if on_frame:
+                    on_frame(index)
+            file.mux(stream.encode())
     except (OSError, av.FFmpegError) as error:
         raise SimulationError(f"{path} could not be written: {error.strerror}.") from error
-
-
-def _encode(camera: Camera, poses: Sequence[Pose], path: Path, on_frame: Callable[[int], object] | None) -> None:
-    with create_mp4(path) as file:
-        stream = add_h264(file, camera.size, FPS, X264)
-        for index, pose in enumerate(poses):
-            frame = downscale(camera.oversampled(pose), camera.size, "yuv420p")
-            frame.pts = index
-            file.mux(stream.encode(frame))
-            if on_frame:
-                on_frame(index)
-        file.mux(stream.encode())

@@ -20,9 +20,9 @@ from simulator.domains.domain import Domain, ProductType
 from simulator.domains.loading import load_domain
 from simulator.navigation.floor_grid import NoRoute
 from simulator.navigation.moves import MIN_TURN
-from simulator.output import dialog_line, write_text
-from simulator.pipeline.parallel import Progress, fill_folder
-from simulator.pipeline.writer import VideoRecorder, fingerprint, write_dialog
+from simulator.output import dialog_line, write_file
+from simulator.pipeline.parallel import fill_folder
+from simulator.pipeline.writer import Progress, VideoRecorder, fingerprint, write_dialog
 from simulator.pose import Pose
 from simulator.settings import DEFAULT_SIZE
 from simulator.shop import Shop
@@ -72,7 +72,7 @@ class Extension:
             manifest = fill_folder(folder, self._settings(seed, video), new_writer, processes, progress)
             notes = sorted(Path(name).iterdir(), key=lambda path: int(path.name))
             self.skips += [Skip(*json.loads(path.read_bytes())) for path in notes]
-        write_text(folder / SKIPPED, "".join(dialog_line(skip._asdict()).decode() for skip in self.skips))
+        write_file(folder / SKIPPED, b"".join(dialog_line(skip._asdict()) for skip in self.skips))
         return int(manifest["statistics"]["dialogs"])
 
     def _check(self, dialog: Dialog) -> None:
@@ -123,7 +123,7 @@ class _ExtensionWriter:
             (self.notes / str(index)).write_text(json.dumps([dialog["id"], why.kind, why.cause]))
             return b""
         recorder = self._recorder if self.video else None
-        return dialog_line(write_dialog(folder, extended, recorder, lambda n: progress(n / len(extended.poses))))
+        return dialog_line(write_dialog(folder, extended, recorder, progress))
 
 
 def has_two_scenes(dialog: Dialog) -> bool:

@@ -35,7 +35,7 @@ def dub(
     pictures: Path | Sequence[Path],
     voices: Mapping[str, str],
     folder: Path,
-    on_progress: Callable[[float], None] = lambda share: None,
+    on_progress: Callable[[float], None],
 ) -> Dubbing:
     """Dub a video or stills. Without `voices`, the result is silent and timed by word count."""
     speakers = {speaker: Voice(name) for speaker, name in voices.items()}

@@ -14,7 +14,7 @@ from simulator.domains.arrangement import arrange_shop
 from simulator.domains.domain import Domain
 from simulator.errors import SimulationError
 from simulator.geometry import look_at, project
-from simulator.output import atomic_write
+from simulator.output import write_file
 from simulator.pose import Pose
 from simulator.render.camera import Camera
 from simulator.render.nodes import Prop
@@ -80,13 +80,11 @@ class StillCamera(Camera):
         return Still(jpeg.getvalue(), eye, gaze, target, self.shop.products[target.product], pose, props)
 
 
-def take_stills(
-    domain: Domain, count: int, seed: int, size: tuple[int, int] = SIZE, renderer: str = "auto"
-) -> Iterator[Still]:
+def take_stills(domain: Domain, count: int, seed: int, renderer: str = "auto") -> Iterator[Still]:
     """Yield stills from several shops. A longer series starts with the stills of a shorter one."""
     for first in range(0, count, STILLS_PER_SHOP):
         arrangement, layout = divmod(first // STILLS_PER_SHOP, len(domain.layouts))
-        with StillCamera(arrange_shop(domain, layout, arrangement, seed), size, renderer) as camera:
+        with StillCamera(arrange_shop(domain, layout, arrangement, seed), renderer=renderer) as camera:
             for index in range(first, min(first + STILLS_PER_SHOP, count)):
                 yield camera.still(random.Random(f"still {seed} {index}"))
 
@@ -99,10 +97,8 @@ def write_stills(folder: Path, stills: Iterable[Still]) -> None:
     try:
         for index, still in enumerate(stills):
             name, product = f"images/{index:05}.jpg", still.product
-            with atomic_write(folder / name) as draft:
-                draft.write_bytes(still.jpeg)
+            write_file(folder / name, still.jpeg)
             rows.append([name, *still.eye, *still.gaze, product.type, product.color, product.pattern])
-        with atomic_write(folder / TABLE) as draft:
-            draft.write_bytes(spreadsheet_csv(rows))
+        write_file(folder / TABLE, spreadsheet_csv(rows))
     except OSError as error:
         raise SimulationError(f"{folder} could not be written: {error.strerror}.") from error

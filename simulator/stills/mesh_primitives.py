@@ -67,7 +67,6 @@ def cut_corners(rows: Floats) -> Floats:
 
 
 def make_prop(id: int, patches: Sequence[GridPatch], towards_light: Floats) -> Prop:
-    """Light the patches and join them."""
     colours, triangles, count = [], [], 0
     for patch in patches:
         rows, columns, _ = patch.grid.shape

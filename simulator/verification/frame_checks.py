@@ -67,7 +67,6 @@ def check_video(case: DialogUnderTest, path: Path) -> None:
 
 
 def _clearances(shop: Shop, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return the distance along the floor from each point to the nearest obstacle."""
     room = np.min([xs, ys, shop.room.width - xs, shop.room.depth - ys], axis=0)
     boxes: list[Box] = [*shop.objects, *(part for fixture in shop.fixtures for part in fixture.parts)]
     # Things stacked on one another share a footprint.

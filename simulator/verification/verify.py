@@ -11,23 +11,17 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from simulator.errors import SimulationError
+from simulator.errors import SimulationError, report_os_errors
 from simulator.pose import FPS, Pose
 from simulator.render.camera import Camera
 from simulator.shop import read_shop
+from simulator.verification import text_checks
 from simulator.verification.dialog_under_test import DialogUnderTest, Json
 from simulator.verification.frame_checks import check_frames, check_motion, check_video
 from simulator.verification.product_checks import check_agenda, check_attributes, check_search, check_stated_slots
 from simulator.verification.reference_checks import check_mentions, check_places
 from simulator.verification.rendered_views import RenderedViews
 from simulator.verification.report import VerificationReport
-from simulator.verification.text_checks import (
-    check_objects,
-    check_spans,
-    check_template,
-    check_unlabelled,
-    check_wording,
-)
 from simulator.verification.walk_checks import check_instruction, check_phases, check_walk
 
 MAX_DIALOGS_PER_FLOW = 5
@@ -40,11 +34,11 @@ Task = tuple[str, list[int]]
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 
 _TURN_CHECKS = (
-    check_template,
-    check_spans,
-    check_objects,
-    check_wording,
-    check_unlabelled,
+    text_checks.check_template,
+    text_checks.check_spans,
+    text_checks.check_objects,
+    text_checks.check_wording,
+    text_checks.check_unlabelled,
     check_attributes,
     check_stated_slots,
     check_mentions,
@@ -109,14 +103,11 @@ def _group_by_shop(path: Path, report: VerificationReport) -> list[Task]:
 
 def _lines(path: Path) -> Iterator[tuple[int, int, bytes]]:
     offset = 0
-    try:
-        with path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                if line.strip():
-                    yield number, offset, line
-                offset += len(line)
-    except OSError as error:
-        raise SimulationError(f"{path}: {error.strerror}") from error
+    with report_os_errors(path), path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if line.strip():
+                yield number, offset, line
+            offset += len(line)
 
 
 class _FlowChecker:

@@ -29,7 +29,6 @@ class LandmarkSampler:
         self._contrasts = {one.id: contrast for one, contrast in zip(shop.objects, contrasts.tolist(), strict=True)}
 
     def probabilities(self, view: ViewEstimate) -> dict[int, float]:
-        """Return a softmax over the clear objects."""
         eye, gaze = view.pose[:3], camera_axes(view.pose)[2].tolist()
         weights = {}
         for one in view.clear:
