@@ -81,8 +81,7 @@ class SimulationViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffV
     @extend_schema(responses=SimulationFileSerializer(many=True))
     @action(["get"], detail=True)
     def files(self, request: Request, pk: str) -> Response:
-        page = self.paginate_queryset(self._finished().files.order_by("path"))
-        return self.get_paginated_response(SimulationFileSerializer(page, many=True).data)
+        return self.paginated(self._finished().files.order_by("path"), SimulationFileSerializer)
 
     @extend_schema(parameters=[ETAG_PARAMETER], responses={202: StartedJobSerializer})
     @files.mapping.delete
