@@ -144,7 +144,6 @@ def release_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int]
 
 
 def visits_to_reprice(entrance: Entrance) -> QuerySet[Visit]:
-    """Return the pending visits that began with another reward than the entrance's present one."""
     return entrance.visits.filter(reward_state=RewardState.PENDING).exclude(reward=entrance.reward)
 
 

@@ -241,7 +241,7 @@ def _outcome(visit: Visit, reason: RefusalReason, declined: bool) -> Outcome | N
 
 
 def end_visit(visit: Visit, outcome: Outcome, last_answer: int | None = None) -> None:
-    """End a visit with this outcome, and give it its code. Needs the worker's lock."""
+    """End a visit and give it its code. Needs the worker's lock."""
     visit.outcome, visit.ended_at = outcome, timezone.now()
     visit.last_answer = _latest_answer_id(visit) if last_answer is None else last_answer
     visit.code = _completion_code(visit.entrance, outcome)

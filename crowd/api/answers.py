@@ -17,7 +17,6 @@ from crowd.review.queue import next_in_queue
 from crowd.review.search import ANSWER_STATUSES, MAX_TEXT_LENGTH, MAX_WORKER_NAME_LENGTH
 from jobs.api import StartedJobSerializer
 from projects.api.base import EtagField, MemberProjectField, StaffViewSet, id_field
-from projects.api.permissions import IsAdmin
 
 
 class SearchSerializer(serializers.Serializer[None]):
@@ -132,7 +131,6 @@ class ProposedRuleSerializer(StartedJobSerializer):
 class AnswerViewSet(StaffViewSet):
     queryset = Answer.objects.all()
     serializer_class = AnswerSerializer
-    permission_classes = [IsAdmin]
 
     @extend_schema(parameters=[AnswerSearchSerializer])
     def list(self, request: Request) -> Response:

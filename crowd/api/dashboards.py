@@ -18,7 +18,6 @@ from crowd.dashboard.finish_estimate import Outlook
 from crowd.models import Batch
 from crowd.pay.balances import balances_of, sum_balances
 from projects.api.base import StaffViewSet
-from projects.api.permissions import IsAdmin
 from projects.apps import ID_PATTERN
 from projects.models import Project
 
@@ -150,7 +149,6 @@ class ProjectDashboardSerializer(Figures):
 @extend_schema(tags=["dashboards"])
 class BatchDashboardViewSet(StaffViewSet):
     queryset = Batch.objects.select_related("project")
-    permission_classes = [IsAdmin]
 
     @extend_schema(responses=BatchDashboardSerializer)
     @action(["get"], detail=True)
@@ -161,7 +159,6 @@ class BatchDashboardViewSet(StaffViewSet):
 @extend_schema(tags=["dashboards"])
 class ProjectDashboardViewSet(StaffViewSet):
     queryset = Project.objects.all()
-    permission_classes = [IsAdmin]
     project_path = "pk"
 
     @extend_schema(responses=ProjectDashboardSerializer)

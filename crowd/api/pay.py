@@ -16,7 +16,6 @@ from crowd.pay.bonuses import MAX_WORKERS
 from crowd.pay.file_payouts import payout_download
 from crowd.pay.ledger import ledger_download
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet, id_field
-from projects.api.permissions import IsAdmin
 from projects.etags import etag_of
 from projects.models import Project
 
@@ -101,7 +100,6 @@ class AdjustedSerializer(serializers.Serializer[None]):
 @extend_schema(tags=["pay"])
 class LedgerViewSet(StaffViewSet):
     queryset = Project.objects.all()
-    permission_classes = [IsAdmin]
     project_path = "pk"
 
     @extend_schema(parameters=[EntrySearchSerializer], responses=EntrySerializer(many=True))
@@ -219,7 +217,6 @@ class PayoutDetailSerializer(PayoutSerializer):
 class PayoutViewSet(StaffViewSet):
     queryset = Payout.objects.order_by("-id")
     serializer_class = PayoutDetailSerializer
-    permission_classes = [IsAdmin]
 
     @extend_schema(parameters=[PROJECT_FILTER], responses=PayoutSerializer(many=True))
     def list(self, request: Request) -> Response:

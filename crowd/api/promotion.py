@@ -11,17 +11,8 @@ from rest_framework.response import Response
 
 from crowd.access import whitelists_seen_by
 from crowd.models import Batch, Whitelist
-from crowd.review.promotion import (
-    MIN_REVIEWED_BOUNDS,
-    PERCENT_BOUNDS,
-    PromotionRule,
-    WorkerTally,
-    preview_promotion,
-    promote,
-    worker_tallies,
-)
+from crowd.review import promotion
 from projects.api.base import EtagField, MemberProjectField, StaffViewSet, id_field
-from projects.api.permissions import IsAdmin
 from projects.models import Project
 
 
@@ -48,8 +39,8 @@ class TallySerializer(serializers.Serializer[Any]):
 class PromotionRuleSerializer(serializers.Serializer[None]):
     project = MemberProjectField()
     batch = MemberBatchField(required=False, allow_null=True, help_text="Without one, the whole project counts.")
-    min_reviewed = serializers.IntegerField(**MIN_REVIEWED_BOUNDS)
-    min_accepted_percent = serializers.DecimalField(max_digits=5, **PERCENT_BOUNDS)
+    min_reviewed = serializers.IntegerField(**promotion.MIN_REVIEWED_BOUNDS)
+    min_accepted_percent = serializers.DecimalField(max_digits=5, **promotion.PERCENT_BOUNDS)
 
 
 class PromotionSerializer(PromotionRuleSerializer):
@@ -61,27 +52,25 @@ class PromotedSerializer(serializers.Serializer[Any]):
     workers = TallySerializer(many=True)
 
 
-def _listing(found: list[WorkerTally]) -> Response:
+def _listing(found: list[promotion.WorkerTally]) -> Response:
     return Response(PromotedSerializer({"workers": found}).data)
 
 
 @extend_schema(tags=["workers"])
 class TallyViewSet(StaffViewSet):
     queryset = Project.objects.all()
-    permission_classes = [IsAdmin]
     project_path = "pk"
 
     @extend_schema(parameters=[OpenApiParameter("batch", int)], responses=TallySerializer(many=True))
     @action(["get"], detail=True)
     def tallies(self, request: Request, pk: str) -> Response:
         """How each worker's answers have fared in review."""
-        found: Any = worker_tallies(self.get_object(), self.number_parameter("batch"))
+        found: Any = promotion.worker_tallies(self.get_object(), self.number_parameter("batch"))
         return self.get_paginated_response(TallySerializer(self.paginate_queryset(found), many=True).data)
 
 
 class PromotionViewSet(StaffViewSet):
     queryset = Whitelist.objects.all()
-    permission_classes = [IsAdmin]
     project_path = None
 
     def get_queryset(self) -> QuerySet[Whitelist]:
@@ -93,10 +82,14 @@ class PromotionViewSet(StaffViewSet):
         """Add those who meet the rule, and list them. Blocked workers never do."""
         whitelist, body = self.get_object(), self.read_body(PromotionSerializer)
         only, etag = body.pop("only", None), body.pop("etag", None)
-        return _listing(promote(self.staff, whitelist, PromotionRule(**body), only, etag))
+        return _listing(promotion.promote(self.staff, whitelist, promotion.PromotionRule(**body), only, etag))
 
     @extend_schema(request=PromotionRuleSerializer, responses=PromotedSerializer)
     @action(["post"], detail=True, url_path="promote/preview")
     def preview(self, request: Request, pk: str) -> Response:
         """List those whom the rule would add, and change nothing."""
-        return _listing(preview_promotion(self.get_object(), PromotionRule(**self.read_body(PromotionRuleSerializer))))
+        return _listing(
+            promotion.preview_promotion(
+                self.get_object(), promotion.PromotionRule(**self.read_body(PromotionRuleSerializer))
+            )
+        )

@@ -20,7 +20,6 @@ from crowd.review.effects import ReviewEffect
 from crowd.review.undo import preview_undo, undo_review, with_review_sizes
 from jobs.models import Job
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet, id_field
-from projects.api.permissions import IsAdmin
 from projects.errors import invalid
 
 
@@ -76,7 +75,6 @@ class ReviewOutcomeSerializer(ReviewSerializer):
 class ReviewViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
     queryset = with_review_sizes(Review.objects.order_by("-id"))
     serializer_class = ReviewSerializer
-    permission_classes = [IsAdmin]
 
     @extend_schema(request=NewReviewSerializer, responses={201: ReviewOutcomeSerializer, 202: ReviewOutcomeSerializer})
     def create(self, request: Request) -> Response:
@@ -178,7 +176,6 @@ class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
 class AuditViewSet(mixins.ListModelMixin, StaffViewSet):
     queryset = QualityAudit.objects.order_by("id")
     serializer_class = AuditSerializer
-    permission_classes = [IsAdmin]
 
     @extend_schema(request=NewAuditSerializer, responses={201: AuditDetailSerializer})
     def create(self, request: Request) -> Response:

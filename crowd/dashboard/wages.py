@@ -17,8 +17,6 @@ from crowd.models import LedgerEntry, Seat
 
 @dataclass(frozen=True)
 class WorkTotals:
-    """One worker's answers, the seconds that they took, and the pay for them."""
-
     answers: int = 0
     seconds: float = 0
     pay: int = 0

@@ -214,7 +214,6 @@ def payout_download(payout: Payout) -> HttpResponse:
 
 
 def _file_rows(payout: Payout) -> Iterator[Sequence[object]]:
-    """Yield the file's header, and then a row for each worker."""
     _require_file_payout(payout)
     payments = payments_of(payout)
     if not payments:

@@ -192,7 +192,7 @@ def apply_reviews(actor: Staff, project_id: int, answer_ids: Sequence[int]) -> N
 
 
 def _lock_leases(answer_ids: Sequence[int]) -> dict[int, Lease]:
-    """Lock the answers' leases, and return them by answer id."""
+    """Lock the leases, and return them by answer id."""
     answers = Answer.objects.filter(pk__in=answer_ids).exclude(lease=None)
     lease_ids = list(answers.values_list("lease", flat=True))
     leases = Lease.objects.filter(pk__in=lease_ids).select_for_update(no_key=True).order_by("id")

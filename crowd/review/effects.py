@@ -25,8 +25,6 @@ _UNUSABLE_VERDICTS = (Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN)
 
 @dataclass
 class ReviewOutcomes:
-    """The verdict that stands for each of some answers, and which of them are replaced."""
-
     # The review whose verdict stands, by answer.
     latest: dict[int, Review] = field(default_factory=dict)
     replaced: set[int] = field(default_factory=set)

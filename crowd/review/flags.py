@@ -14,7 +14,7 @@ from projects.models import Project, Staff, audit
 
 
 def flagged_item_ids(project: Project, state: str) -> QuerySet[Flag, int]:
-    """Return the ids of the items with flags in this state, the most reported first."""
+    """Return the ids of the flagged items, the most reported first."""
     flags = Flag.objects.filter(item__project=project, state=state)
     items = flags.values("item").annotate(count=Count("pk"), latest=Max("pk"))
     return items.order_by("-count", "-latest").values_list("item", flat=True)

@@ -19,34 +19,14 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 
 from crowd.models import Worker
 from crowd.workers.invitations import issue_extra_token, worker_with_token
-from frontend.entrances import completion_code
+from frontend.entrances import completion_code, pages
 from frontend.entrances.completion_code import completion_page, resume_visit
-from frontend.entrances.pages import (
-    PARTICIPANT_COOKIE,
-    WORKER_COOKIE,
-    entrance_view,
-    forget_worker,
-    is_from_another_site,
-    redirect_to_task,
-    remember_worker,
-    remembered_worker,
-    render_page,
-    unfinished_visit_page,
-    unknown_link_page,
-)
 from frontend.worker.pages import activate_language, id_in, unmatched_link
-from marketplaces import admission
+from marketplaces import admission, visits
 from marketplaces.models import Entrance, EntranceKind, Link, Visit
 from marketplaces.payment_details import needs_payment_details
 from marketplaces.prolific.client import ProlificError
 from marketplaces.prolific.entry import NotVerified, SubmissionEnded, enter_from_prolific, visit_of_submission
-from marketplaces.visits import (
-    UnfinishedVisit,
-    can_start_again,
-    completed_or_none,
-    require_open_batch,
-    require_open_entrance,
-)
 from projects.attempt_limits import SIGN_UPS, client_address, count_wrong_secret
 from projects.credentials import WORKER_TOKEN_PREFIX, new_secret, public_url
 from projects.errors import Conflict
@@ -69,27 +49,27 @@ class _Entry:
 
 # There is no CSRF token, since its cookie is blocked in frames. `_start_page` refuses other sites' forms instead.
 @csrf_exempt
-@entrance_view
+@pages.entrance_view
 @require_http_methods(["GET", "HEAD", "POST"])
 def single_use_link_entry(request: HttpRequest, key: str) -> HttpResponse:
     link = Link.objects.select_related("file__entrance__batch__project").filter(key=key).first()
     if link is None:
-        return unknown_link_page(request)
+        return pages.unknown_link_page(request)
     entrance = link.file.entrance
     activate_language(request, [entrance.batch.project])
     if request.method != "POST":
-        worker, token = remembered_worker(request, WORKER_COOKIE)
+        worker, token = pages.remembered_worker(request, pages.WORKER_COOKIE)
         own = admission.visits_of_link(link).filter(worker=worker).first() if worker else None
-        if own and not can_start_again(own):
+        if own and not visits.can_start_again(own):
             return resume_visit(request, own, token)
         # The link is theirs alone, so it shows the code in any browser. It never shows whose it is.
         if not worker and (done := admission.only_finished_visit(link)):
             return completion_page(request, done, None)
 
     def check() -> None:
-        require_open_entrance(entrance)
+        visits.require_open_entrance(entrance)
         admission.require_unused_link(link)
-        require_open_batch(entrance.batch)
+        visits.require_open_batch(entrance.batch)
 
     def enter(token: str) -> HttpResponse:
         visit = admission.enter_by_link(link, token, request.POST.get("terms"), id_in(request.POST, "give_up"))
@@ -99,42 +79,42 @@ def single_use_link_entry(request: HttpRequest, key: str) -> HttpResponse:
 
 
 @csrf_exempt
-@entrance_view
+@pages.entrance_view
 @require_http_methods(["GET", "HEAD", "POST"])
 def public_link_entry(request: HttpRequest, key: str) -> HttpResponse:
     entrance = Entrance.objects.select_related("batch__project").filter(key=key, kind=EntranceKind.PUBLIC).first()
     if entrance is None:
-        return unknown_link_page(request)
+        return pages.unknown_link_page(request)
     activate_language(request, [entrance.batch.project])
-    worker, _token = remembered_worker(request, WORKER_COOKIE)
+    worker, _token = pages.remembered_worker(request, pages.WORKER_COOKIE)
     is_back = admission.has_signed_up(entrance, worker)
 
     def check() -> None:
         if not is_back:
             admission.require_room_to_sign_up(entrance)
-        require_open_batch(entrance.batch)
+        visits.require_open_batch(entrance.batch)
 
     def enter(token: str) -> HttpResponse:
         if not worker_with_token(token):
             SIGN_UPS.spend(client_address(request), on=token)
         admission.sign_up(entrance, token, request.POST.get("name", ""), request.POST.get("terms"))
-        return redirect_to_task(request, token, entrance.batch_id)
+        return pages.redirect_to_task(request, token, entrance.batch_id)
 
     return _start_page(request, _Entry(entrance, check, enter, is_back))
 
 
-@entrance_view
+@pages.entrance_view
 @require_GET
 def prolific_entry(request: HttpRequest, key: str) -> HttpResponse:
     """Admit a participant. It happens on a GET, because the signed token is too short-lived to wait for a click."""
     entrance = Entrance.objects.select_related("batch__project").filter(key=key, kind=EntranceKind.PROLIFIC).first()
     if entrance is None:
-        return unknown_link_page(request)
+        return pages.unknown_link_page(request)
     activate_language(request, [entrance.batch.project])
-    worker, token = remembered_worker(request, PARTICIPANT_COOKIE)
+    worker, token = pages.remembered_worker(request, pages.PARTICIPANT_COOKIE)
     visit = visit_of_submission(entrance, request.GET.get("PROLIFIC_PID", ""), request.GET.get("SESSION_ID", ""))
     # This browser was verified before, and the token in its address has probably expired since.
-    if worker and visit and visit.worker_id == worker.pk and not can_start_again(visit):
+    if worker and visit and visit.worker_id == worker.pk and not visits.can_start_again(visit):
         return resume_visit(request, visit, token)
     host = urlsplit(public_url("/", request)).hostname or ""
     try:
@@ -143,46 +123,50 @@ def prolific_entry(request: HttpRequest, key: str) -> HttpResponse:
         count_wrong_secret(request, request.get_full_path())
         notice = _("We could not confirm that you came from Prolific.")
         advice = _("Please go back to Prolific and open the study from there again.")
-        return render_page(request, "notice", 403, notice=notice, advice=advice)
+        return pages.render_page(request, "notice", 403, notice=notice, advice=advice)
     except ProlificError:
         notice = _("We cannot reach Prolific to confirm your place.")
         advice = _("This is not your fault. Try again in a minute, and tell the researcher if it goes on.")
-        return render_page(request, "notice", 503, notice=notice, advice=advice, can_retry=True)
+        return pages.render_page(request, "notice", 503, notice=notice, advice=advice, can_retry=True)
     except SubmissionEnded as refusal:
-        if visit and (finished := completed_or_none(visit)):
+        if visit and (finished := visits.completed_or_none(visit)):
             return completion_page(request, finished, None)
-        return render_page(request, "notice", 403, notice=refusal.message)
-    except UnfinishedVisit as unfinished:
+        return pages.render_page(request, "notice", 403, notice=refusal.message)
+    except visits.UnfinishedVisit as unfinished:
         token = _token_for(request, unfinished.visit)
-        return remember_worker(unfinished_visit_page(request, unfinished, token), PARTICIPANT_COOKIE, token)
+        return pages.remember_worker(
+            pages.unfinished_visit_page(request, unfinished, token), pages.PARTICIPANT_COOKIE, token
+        )
     except Conflict as refusal:
         advice = _("Please go back to Prolific and return your submission.")
-        return render_page(request, "notice", 403, notice=refusal.message, advice=advice)
+        return pages.render_page(request, "notice", 403, notice=refusal.message, advice=advice)
     token = _token_for(request, visit)
-    return remember_worker(resume_visit(request, visit, token), PARTICIPANT_COOKIE, token)
+    return pages.remember_worker(resume_visit(request, visit, token), pages.PARTICIPANT_COOKIE, token)
 
 
 def _token_for(request: HttpRequest, visit: Visit) -> str:
     """Return a token of the visit's worker, whom Prolific has just confirmed."""
-    worker, token = remembered_worker(request, PARTICIPANT_COOKIE)
+    worker, token = pages.remembered_worker(request, pages.PARTICIPANT_COOKIE)
     return token if worker and worker.pk == visit.worker_id else issue_extra_token(visit.worker)
 
 
 @csrf_exempt
-@entrance_view
+@pages.entrance_view
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
-    if is_from_another_site(request):
-        return unknown_link_page(request)
+    if pages.is_from_another_site(request):
+        return pages.unknown_link_page(request)
     advice = _("Your personal link still works. On a shared computer, also remove it from the browser's history.")
-    return forget_worker(render_page(request, "notice", notice=_("This browser has forgotten you."), advice=advice))
+    return pages.forget_worker(
+        pages.render_page(request, "notice", notice=_("This browser has forgotten you."), advice=advice)
+    )
 
 
 def _start_page(request: HttpRequest, entry: _Entry) -> HttpResponse:
-    is_sent = request.method == "POST" and not is_from_another_site(request)
+    is_sent = request.method == "POST" and not pages.is_from_another_site(request)
     is_outdated = is_sent and _was_shown_to_another(request, entry.entrance)
     token = _posted_token(request) if is_sent and not is_outdated else None
-    worker = worker_with_token(token) if token else remembered_worker(request, WORKER_COOKIE)[0]
+    worker = worker_with_token(token) if token else pages.remembered_worker(request, pages.WORKER_COOKIE)[0]
 
     def show(status: int = 200, **context: Any) -> HttpResponse:
         context |= {
@@ -196,11 +180,11 @@ def _start_page(request: HttpRequest, entry: _Entry) -> HttpResponse:
             # The token is passed on, so that a further question does not make them paste it again.
             "pasted_token": token if "personal_link" in request.POST else None,
         }
-        return render_page(request, "start", status, **context)
+        return pages.render_page(request, "start", status, **context)
 
     try:
         if token:
-            return remember_worker(entry.enter(token), WORKER_COOKIE, token)
+            return pages.remember_worker(entry.enter(token), pages.WORKER_COOKIE, token)
         link_problem = None
         if is_sent and "personal_link" in request.POST:
             count_wrong_secret(request, request.POST["personal_link"])
@@ -212,9 +196,9 @@ def _start_page(request: HttpRequest, entry: _Entry) -> HttpResponse:
         return show(400 if is_sent else 200, link_problem=link_problem)
     except ValidationError as problem:
         return show(400, name_problem=problem.messages[0])
-    except UnfinishedVisit as unfinished:
+    except visits.UnfinishedVisit as unfinished:
         assert token
-        return unfinished_visit_page(request, unfinished, token, form=request.POST)
+        return pages.unfinished_visit_page(request, unfinished, token, form=request.POST)
     except Conflict as refusal:
         if refusal.reason == "changed":
             return show(409, change=refusal.message)
@@ -226,7 +210,7 @@ def _posted_token(request: HttpRequest) -> str | None:
         found = _TOKEN.search(request.POST["personal_link"])
         return found[0] if found and worker_with_token(found[0]) else None
     offered, _shown = _read_offer(request)
-    return remembered_worker(request, WORKER_COOKIE)[1] or offered
+    return pages.remembered_worker(request, pages.WORKER_COOKIE)[1] or offered
 
 
 def _sign_offer(worker: Worker | None) -> str:
@@ -250,7 +234,7 @@ def _was_shown_to_another(request: HttpRequest, entrance: Entrance) -> bool:
     # A marketplace's worker opens several of their own links before they start the first.
     if shown is None and entrance.kind != EntranceKind.PUBLIC:
         return False
-    worker, token = remembered_worker(request, WORKER_COOKIE)
+    worker, token = pages.remembered_worker(request, pages.WORKER_COOKIE)
     return token != offered and shown != (worker.pk if worker else None)
 
 

@@ -11,14 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.api.promotion import MemberBatchField
-from marketplaces.entrances import (
-    SETTINGS_BY_KIND,
-    change_entrance,
-    create_entrance,
-    entrance_facts,
-    entry_url,
-    with_arrival_counts,
-)
+from marketplaces import entrances
 from marketplaces.link_files import count_links, link_facts
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
 from marketplaces.rewards import (
@@ -73,7 +66,7 @@ class OfEntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffV
         return rows if entrance is None else rows.filter(entrance=entrance)
 
 
-_SETTINGS = list(dict.fromkeys(name for names in SETTINGS_BY_KIND.values() for name in names))
+_SETTINGS = list(dict.fromkeys(name for names in entrances.SETTINGS_BY_KIND.values() for name in names))
 
 
 class EntranceSettingsSerializer(serializers.ModelSerializer[Entrance]):
@@ -98,17 +91,17 @@ class EntranceSerializer(EntranceSettingsSerializer):
     url = serializers.SerializerMethodField(help_text="The address to give out. Link and code has files instead.")
     arrivals = serializers.IntegerField(read_only=True, help_text="Visits, or sign-ups.")
     completed = serializers.IntegerField(read_only=True)
-    etag = EtagField(entrance_facts, read_only=True)
+    etag = EtagField(entrances.entrance_facts, read_only=True)
 
     class Meta(EntranceSettingsSerializer.Meta):
         fields = ["id", "batch", "kind", "url", *_SETTINGS, "arrivals", "completed", "created_at", "etag"]
 
     def get_url(self, entrance: Entrance) -> str | None:
-        return entry_url(entrance, self.context["request"])
+        return entrances.entry_url(entrance, self.context["request"])
 
     def to_representation(self, entrance: Entrance) -> dict[str, Any]:
         """Without other kinds' settings, which would be refused if they were sent back."""
-        foreign = set(_SETTINGS) - set(SETTINGS_BY_KIND[entrance.kind])
+        foreign = set(_SETTINGS) - set(entrances.SETTINGS_BY_KIND[entrance.kind])
         return {name: value for name, value in super().to_representation(entrance).items() if name not in foreign}
 
 
@@ -151,7 +144,7 @@ class LinksMadeSerializer(serializers.Serializer[Entrance]):
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER, OpenApiParameter("batch", int)]))
 class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
-    queryset = with_arrival_counts(Entrance.objects.select_related("batch__project").order_by("id"))
+    queryset = entrances.with_arrival_counts(Entrance.objects.select_related("batch__project").order_by("id"))
     serializer_class = EntranceSerializer
     project_path = "batch__project"
 
@@ -161,12 +154,14 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
 
     def create(self, request: Request) -> Response:
         """Without `reward`, a visit is taken to pay what its answers earn."""
-        return self._reply(create_entrance(self.staff, **self.read_body(EntranceSerializer)), 201)
+        return self._reply(entrances.create_entrance(self.staff, **self.read_body(EntranceSerializer)), 201)
 
     @extend_schema(request=EntranceChangeSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
         entrance = self.get_object()
-        return self._reply(change_entrance(self.staff, entrance, **self.read_body(EntranceChangeSerializer, True)))
+        return self._reply(
+            entrances.change_entrance(self.staff, entrance, **self.read_body(EntranceChangeSerializer, True))
+        )
 
     @extend_schema(parameters=[VisitSearchSerializer], responses=VisitSerializer(many=True))
     @action(["get"], detail=True)

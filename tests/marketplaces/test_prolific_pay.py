@@ -153,7 +153,7 @@ def test_a_job_that_is_killed_after_sending_does_not_send_on_its_next_attempt(
     assert payable_by_worker(lab) == {approved.id: 50}
 
 
-def test_a_second_attempt_that_overtakes_the_first_pays_once(lab, study, approved, prolific):
+def test_a_second_attempt_that_overtakes_the_first_pays_once(lab, study, approved, prolific, transactional_db):
     job = study.start("bonuses")["job"]
 
     def take_over():

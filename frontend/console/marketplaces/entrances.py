@@ -23,6 +23,7 @@ from frontend.console.forms import (
     is_confirmed,
     posted_etag,
 )
+from marketplaces import rewards
 from marketplaces.entrances import (
     FIXED_ONCE_USED,
     REQUIRED_SETTINGS,
@@ -39,14 +40,6 @@ from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState
 from marketplaces.payment_details import payment_details_of
 from marketplaces.prolific.account import payment_jobs, token_saved_at
 from marketplaces.prolific.approval import APPROVE, ready_to_approve
-from marketplaces.rewards import (
-    preview_repricing,
-    preview_settlement,
-    record_rewards,
-    release_rewards,
-    reprice_visits,
-    visits_to_reprice,
-)
 from marketplaces.visits import median_seconds, with_answer_counts
 from projects.models import Project
 
@@ -54,8 +47,6 @@ _WIDGETS: dict[str, Any] = {"closes_at": forms.DateTimeInput({"type": "datetime-
 
 
 class EntranceForm(forms.Form):
-    """The settings of an entrance, or of a new one if none is given."""
-
     def __init__(self, project: Project, kind: str, entrance: Entrance | None = None, **options: Any) -> None:
         names = SETTINGS_BY_KIND[kind]
         initial = forms.model_to_dict(entrance, names) if entrance else _defaults(project, kind)
@@ -151,7 +142,7 @@ def entrance_detail(request: StaffRequest, project: Project, entrance_id: int) -
         address=entry_url(entrance, request),
         has_token=bool(token_saved_at(project)),
         rewards_paid=entrance.visits.filter(reward_state=RewardState.PAID).count(),
-        priced_otherwise=visits_to_reprice(entrance).count(),
+        priced_otherwise=rewards.visits_to_reprice(entrance).count(),
         minutes=seconds and seconds / 60,
         hourly=round(entrance.reward * 3600 / seconds) if seconds and entrance.reward else None,
         earnings=(entrance.answers_per_visit or 0) * entrance.batch.rate,
@@ -193,9 +184,9 @@ def settle_visits(request: StaffRequest, project: Project, entrance_id: int) -> 
     if not is_confirmed(request):
         action = f"Record as {'paid' if paid else 'not paid'}"
         note = "This tells the marketplace nothing." + (" It cannot be undone." if paid else "")
-        facts = preview_settlement(entrance, visit_ids, paid).facts
+        facts = rewards.preview_settlement(entrance, visit_ids, paid).facts
         return confirmation_page(request, f"{action}?", facts, action, project, note)
-    settle = record_rewards if paid else release_rewards
+    settle = rewards.record_rewards if paid else rewards.release_rewards
     count = settle(request.user, entrance, visit_ids, posted_etag(request))
     messages.success(request, f"Rewards recorded as {'paid' if paid else 'not paid'}: {count}.")
     return redirect_back(request)
@@ -207,10 +198,10 @@ def reprice(request: StaffRequest, project: Project, entrance_id: int) -> HttpRe
     entrance = get_entrance(project, entrance_id)
     if not is_confirmed(request):
         note = "Their workers were shown the earlier reward. Go on only if the marketplace never offered it."
-        facts = preview_repricing(entrance).facts
+        facts = rewards.preview_repricing(entrance).facts
         return confirmation_page(
             request, "Correct the rewards of pending visits?", facts, "Correct them", project, note
         )
-    count = reprice_visits(request.user, entrance, posted_etag(request))
+    count = rewards.reprice_visits(request.user, entrance, posted_etag(request))
     messages.success(request, f"Rewards corrected: {count}.")
     return redirect("console:entrance", project.pk, entrance_id)

@@ -1,5 +1,6 @@
 """The pages for Prolific: a project's token and participant groups, and a study's approvals and bonuses."""
 
+from collections import Counter
 from typing import Any
 
 from django import forms
@@ -16,25 +17,8 @@ from frontend.console.base import StaffRequest, admin_page, paginate, redirect_b
 from frontend.console.forms import add_etag, confirmation_page, errors_shown_in, is_confirmed, posted_etag
 from frontend.console.marketplaces.entrances import get_entrance, render_entrance_page, ticked_ids
 from marketplaces.models import BonusPayment, EntranceKind, ParticipantGroup
-from marketplaces.prolific import groups
-from marketplaces.prolific.account import (
-    CURRENCIES,
-    account_facts,
-    forget_account,
-    payment_jobs,
-    save_account,
-    token_saved_at,
-)
+from marketplaces.prolific import account, bonuses, groups
 from marketplaces.prolific.approval import preview_approval, start_approval
-from marketplaces.prolific.bonuses import (
-    PAY_BONUSES,
-    bonus_facts,
-    bonus_payments_of,
-    bonuses_owed,
-    settle_bonus_payment,
-    start_bonuses,
-    workers_to_pay,
-)
 from projects.errors import invalid
 from projects.etags import Facts
 from projects.models import Project, Staff
@@ -46,7 +30,7 @@ class TokenForm(forms.Form):
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
         help_text="It is stored encrypted, and never shown again.",
     )
-    currency = forms.ChoiceField(label="The workspace pays in", choices=[(code, code) for code in CURRENCIES])
+    currency = forms.ChoiceField(label="The workspace pays in", choices=[(code, code) for code in account.CURRENCIES])
 
 
 class GroupForm(forms.Form):
@@ -64,11 +48,11 @@ def account_page(request: StaffRequest, project: Project) -> HttpResponse:
     token_form = TokenForm(
         posted if "token" in posted else None, label_suffix="", initial={"currency": project.currency}
     )
-    token_facts = account_facts(project)
+    token_facts = account.account_facts(project)
     add_etag(token_form, token_facts)
     group_form = GroupForm(request.user, posted if "group_id" in posted else None, label_suffix="")
     for form, write, done in (
-        (token_form, save_account, "The token is saved."),
+        (token_form, account.save_account, "The token is saved."),
         (group_form, groups.link_group, "The group follows the whitelist."),
     ):
         if form.is_valid():
@@ -79,7 +63,7 @@ def account_page(request: StaffRequest, project: Project) -> HttpResponse:
     linked = project.participant_groups.select_related("whitelist", "job").order_by("id")
     context = {
         "project": project,
-        "saved_at": token_saved_at(project),
+        "saved_at": account.token_saved_at(project),
         "token_facts": token_facts,
         "token_form": token_form,
         "group_form": group_form,
@@ -96,7 +80,7 @@ def _group_row(group: ParticipantGroup) -> tuple[ParticipantGroup, int, int, Fac
 @admin_page
 @require_POST
 def forget_token(request: StaffRequest, project: Project) -> HttpResponse:
-    forget_account(request.user, project, posted_etag(request))
+    account.forget_account(request.user, project, posted_etag(request))
     messages.success(request, "The token is deleted here. It goes on working until you revoke it on Prolific.")
     return redirect("console:prolific", project.pk)
 
@@ -133,35 +117,35 @@ def approve_visits(request: StaffRequest, project: Project, entrance_id: int) ->
 
 @admin_page
 def bonuses_page(request: StaffRequest, project: Project, entrance_id: int) -> HttpResponse:
-    job = payment_jobs(project).filter(type=PAY_BONUSES.name, parameters__entrance=entrance_id).first()
+    job = account.payment_jobs(project).filter(type=bonuses.PAY_BONUSES.name, parameters__entrance=entrance_id).first()
     entrance = get_entrance(project, entrance_id, EntranceKind.PROLIFIC)
     if request.method == "POST":
         leave_out = ticked_ids(request, "leave_out")
         if not is_confirmed(request):
-            return _ask_to_pay(request, project, bonuses_owed(entrance), leave_out)
-        start_bonuses(request.user, entrance, leave_out, etag=posted_etag(request))
+            return _ask_to_pay(request, project, bonuses.bonuses_owed(entrance), leave_out)
+        bonuses.start_bonuses(request.user, entrance, leave_out, etag=posted_etag(request))
         return redirect("console:prolific_bonuses", project.pk, entrance.pk)
-    owed = bonuses_owed(entrance)
+    owed = bonuses.bonuses_owed(entrance)
     workers = Worker.objects.in_bulk(owed)
     return render_entrance_page(
         request,
         "bonuses",
         entrance,
         job=job,
-        owed=[(workers[worker_id], owed[worker_id]) for worker_id in sorted(owed, key=owed.__getitem__, reverse=True)],
+        owed=[(workers[worker_id], amount) for worker_id, amount in Counter(owed).most_common()],
         total=sum(owed.values()),
-        page=paginate(request, bonus_payments_of(entrance), 20),
+        page=paginate(request, bonuses.bonus_payments_of(entrance), 20),
     )
 
 
 def _ask_to_pay(request: StaffRequest, project: Project, owed: dict[int, int], leave_out: list[int]) -> HttpResponse:
-    workers = workers_to_pay(owed, leave_out)
+    workers = bonuses.workers_to_pay(owed, leave_out)
     total = format_money(sum(owed[worker_id] for worker_id in workers), project.currency)
     title = f"Pay {total} to {len(workers):,} worker{pluralize(len(workers))}?"
     note = "Prolific pays it from your workspace, and adds its fees. This cannot be undone."
     if left_out := len(owed) - len(workers):
         note = f"You have left out {left_out:,}. {note}"
-    return confirmation_page(request, title, bonus_facts(owed, project.currency), f"Pay {total}", project, note)
+    return confirmation_page(request, title, bonuses.bonus_facts(owed, project.currency), f"Pay {total}", project, note)
 
 
 @admin_page
@@ -170,5 +154,5 @@ def settle_bonus(request: StaffRequest, project: Project, bonus_payment_id: int)
     payment = get_object_or_404(BonusPayment, payout__project=project, pk=bonus_payment_id)
     if request.POST.get("paid") not in ("yes", "no"):
         raise invalid("paid", "Say whether it was paid.")
-    settle_bonus_payment(request.user, payment, request.POST["paid"] == "yes")
+    bonuses.settle_bonus_payment(request.user, payment, request.POST["paid"] == "yes")
     return redirect("console:prolific_bonuses", project.pk, payment.entrance_id)

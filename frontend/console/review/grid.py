@@ -126,19 +126,17 @@ def answer_grid(request: StaffRequest, project: Project) -> HttpResponse:
 
 
 def _decide(request: StaffRequest, project: Project, search: dict[str, Any], form: BulkDecisionForm) -> HttpResponse:
-    decision = form.decision()
+    decision, etag = form.decision(), posted_etag(request)
     if form.cleaned_data["everything"]:
         search = {**search, "up_to": form.cleaned_data["up_to"]}
         if not is_confirmed(request):
-            require_etag(
-                posted_etag(request), summarise_search(pageable_ids(matching_answers(project, **search))).facts()
-            )
+            found = summarise_search(pageable_ids(matching_answers(project, **search)))
+            require_etag(etag, found.facts())
             return _ask_to_confirm(request, project, decision, preview_search(project, search, **decision))
-        review, _ = decide_search(request.user, project, search, **decision, etag=posted_etag(request))
+        review, _ = decide_search(request.user, project, search, **decision, etag=etag)
     else:
         if not (ticked := _ticked_ids(request)):
             raise invalid("answers", "Tick at least one answer first.")
-        etag = posted_etag(request)
         if not is_confirmed(request):
             effect = preview_many(project, ticked, **decision)
             # Without any of these, there is nothing to confirm that the page did not already show.

@@ -10,14 +10,7 @@ from django.shortcuts import redirect, render
 
 from crowd.access import whitelists_changed_by, whitelists_seen_by
 from crowd.models import Batch, Whitelist, WhitelistMember
-from crowd.review.promotion import (
-    MIN_REVIEWED_BOUNDS,
-    PERCENT_BOUNDS,
-    PromotionRule,
-    preview_promotion,
-    promote,
-    worker_tallies,
-)
+from crowd.review import promotion
 from crowd.workers.whitelists import whitelist_facts
 from frontend.console.base import StaffRequest, admin_page, paginate
 from frontend.console.forms import posted_etag
@@ -34,9 +27,9 @@ class BatchChoiceForm(forms.Form):
 
 
 class PromotionRuleForm(BatchChoiceForm):
-    min_reviewed = forms.IntegerField(label="At least this many reviewed", initial=5, **MIN_REVIEWED_BOUNDS)
+    min_reviewed = forms.IntegerField(label="At least this many reviewed", initial=5, **promotion.MIN_REVIEWED_BOUNDS)
     min_accepted_percent = forms.DecimalField(
-        label="At least this percentage of them accepted", initial=80, **PERCENT_BOUNDS
+        label="At least this percentage of them accepted", initial=80, **promotion.PERCENT_BOUNDS
     )
 
     def __init__(self, staff: Staff, project: Project, data: Any, **options: Any) -> None:
@@ -54,19 +47,19 @@ def pilot(request: StaffRequest, project: Project) -> HttpResponse:
     context: dict[str, Any] = {"project": project, "scope": scope, "batch": batch, "form": form}
     if form.is_valid():
         whitelist = form.cleaned_data.pop("whitelist")
-        rule = PromotionRule(project, **form.cleaned_data)
+        rule = promotion.PromotionRule(project, **form.cleaned_data)
         if request.method == "POST":
             seen = {int(one) for one in request.POST.get("previewed", "").split() if one.isdecimal()}
-            added = len(promote(request.user, whitelist, rule, seen, posted_etag(request)))
+            added = len(promotion.promote(request.user, whitelist, rule, seen, posted_etag(request)))
             messages.success(
                 request, f"Promoted {added:,}. Workers on {whitelist.name} now: {whitelist.workers.count():,}."
             )
             return redirect("console:whitelist", whitelist.pk)
-        found = preview_promotion(whitelist, rule)
+        found = promotion.preview_promotion(whitelist, rule)
         context |= {"rule": rule, "target": whitelist, "previewed": " ".join(str(one.worker.pk) for one in found)}
         context["target_facts"] = whitelist_facts(whitelist)
     else:
-        found = worker_tallies(project, batch.pk if batch else None)
+        found = promotion.worker_tallies(project, batch.pk if batch else None)
     page = paginate(request, found, 100)
     listed_on = defaultdict(list)
     memberships = WhitelistMember.objects.filter(
