@@ -17,9 +17,8 @@ from crowd.dashboard.answer_stats import Period
 from crowd.dashboard.finish_estimate import Outlook
 from crowd.models import Batch
 from crowd.pay.balances import balances_of, sum_balances
-from projects.api.base import StaffViewSet
+from projects.api.base import ProjectActionsViewSet, StaffViewSet
 from projects.apps import ID_PATTERN
-from projects.models import Project
 
 Figures = serializers.Serializer[Any]
 
@@ -157,10 +156,7 @@ class BatchDashboardViewSet(StaffViewSet):
 
 
 @extend_schema(tags=["dashboards"])
-class ProjectDashboardViewSet(StaffViewSet):
-    queryset = Project.objects.all()
-    project_path = "pk"
-
+class ProjectDashboardViewSet(ProjectActionsViewSet):
     @extend_schema(responses=ProjectDashboardSerializer)
     @action(["get"], detail=True)
     def dashboard(self, request: Request, pk: str) -> Response:

@@ -15,7 +15,15 @@ from crowd.pay import balances, bonuses, file_payouts, ledger
 from crowd.pay.bonuses import MAX_WORKERS
 from crowd.pay.file_payouts import payout_download
 from crowd.pay.ledger import ledger_download
-from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet, id_field
+from projects.api.base import (
+    PROJECT_FILTER,
+    EtagField,
+    EtagSerializer,
+    MemberProjectField,
+    ProjectActionsViewSet,
+    StaffViewSet,
+    id_field,
+)
 from projects.etags import etag_of
 from projects.models import Project
 
@@ -98,10 +106,7 @@ class AdjustedSerializer(serializers.Serializer[None]):
 
 
 @extend_schema(tags=["pay"])
-class LedgerViewSet(StaffViewSet):
-    queryset = Project.objects.all()
-    project_path = "pk"
-
+class LedgerViewSet(ProjectActionsViewSet):
     @extend_schema(parameters=[EntrySearchSerializer], responses=EntrySerializer(many=True))
     @action(["get"], detail=True)
     def ledger(self, request: Request, pk: str) -> Response:
@@ -119,10 +124,10 @@ class LedgerViewSet(StaffViewSet):
     @action(["get"], detail=True)
     def balances(self, request: Request, pk: str) -> Response:
         """Of each worker who has a ledger entry, the most payable first."""
-        found: Any = balances.filter_balances(
+        found = balances.filter_balances(
             balances.balances_of(self.get_object()), **self.read_query(BalanceSearchSerializer)
         )
-        return self.get_paginated_response(BalanceSerializer(self.paginate_queryset(found), many=True).data)
+        return self.paginated(found, BalanceSerializer)
 
     @extend_schema(request=AdjustmentSerializer, responses={200: AdjustedSerializer, 201: AdjustedSerializer})
     @action(["post"], detail=True)

@@ -12,8 +12,7 @@ from rest_framework.response import Response
 from crowd.access import whitelists_seen_by
 from crowd.models import Batch, Whitelist
 from crowd.review import promotion
-from projects.api.base import EtagField, MemberProjectField, StaffViewSet, id_field
-from projects.models import Project
+from projects.api.base import EtagField, MemberProjectField, ProjectActionsViewSet, StaffViewSet, id_field
 
 
 @extend_schema_field(int)
@@ -57,16 +56,13 @@ def _listing(found: list[promotion.WorkerTally]) -> Response:
 
 
 @extend_schema(tags=["workers"])
-class TallyViewSet(StaffViewSet):
-    queryset = Project.objects.all()
-    project_path = "pk"
-
+class TallyViewSet(ProjectActionsViewSet):
     @extend_schema(parameters=[OpenApiParameter("batch", int)], responses=TallySerializer(many=True))
     @action(["get"], detail=True)
     def tallies(self, request: Request, pk: str) -> Response:
         """How each worker's answers have fared in review."""
-        found: Any = promotion.worker_tallies(self.get_object(), self.number_parameter("batch"))
-        return self.get_paginated_response(TallySerializer(self.paginate_queryset(found), many=True).data)
+        found = promotion.worker_tallies(self.get_object(), self.number_parameter("batch"))
+        return self.paginated(found, TallySerializer)
 
 
 class PromotionViewSet(StaffViewSet):

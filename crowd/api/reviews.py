@@ -190,8 +190,7 @@ class AuditViewSet(mixins.ListModelMixin, StaffViewSet):
     @extend_schema(responses=AuditEntrySerializer(many=True))
     @action(["get"], detail=True)
     def entries(self, request: Request, pk: str) -> Response:
-        page = self.paginate_queryset(self.get_object().entries.order_by("position"))
-        return self.get_paginated_response(AuditEntrySerializer(page, many=True).data)
+        return self.paginated(self.get_object().entries.order_by("position"), AuditEntrySerializer)
 
     @extend_schema(
         parameters=[OpenApiParameter("position", int, "path")],

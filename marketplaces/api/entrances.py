@@ -168,7 +168,7 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
     def visits(self, request: Request, pk: str) -> Response:
         entrance, search = self.get_object(), self.read_query(VisitSearchSerializer)
         visits = with_answer_counts(entrance.visits.filter(**search)).order_by("id")
-        return self.get_paginated_response(VisitSerializer(self.paginate_queryset(visits), many=True).data)
+        return self.paginated(visits, VisitSerializer)
 
     @extend_schema(request=RewardsSerializer, responses=ChangedVisitsSerializer)
     @action(["post"], detail=True)

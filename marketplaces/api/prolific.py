@@ -26,10 +26,10 @@ from projects.api.base import (
     EtagField,
     EtagSerializer,
     MemberProjectField,
+    ProjectActionsViewSet,
     StaffViewSet,
 )
 from projects.etags import etag_of
-from projects.models import Project
 
 
 class ProlificAccountSerializer(serializers.Serializer[None]):
@@ -39,10 +39,8 @@ class ProlificAccountSerializer(serializers.Serializer[None]):
     etag = EtagField()
 
 
-class AccountViewSet(StaffViewSet):
-    queryset = Project.objects.all()
+class AccountViewSet(ProjectActionsViewSet):
     serializer_class = ProlificAccountSerializer
-    project_path = "pk"
 
     @action(["get"], detail=True)
     def prolific(self, request: Request, pk: str) -> Response:
