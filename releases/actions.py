@@ -16,10 +16,6 @@ from releases.models import SPLITS, Release, SplitBy
 from releases.writers import TaskWriter, row_name, writers_for
 
 
-def default_ratios(project: Project) -> Sequence[float]:
-    return writers_for(project)[0].default_ratios
-
-
 def freezing_facts(project: Project) -> Facts:
     """Return what a new release depends on and its form shows: the rules, and the releases that it could follow."""
     releases = project.releases.defer("manifest", "contributors").order_by("-id")
@@ -48,11 +44,12 @@ def create_release(
     """Queue the freezing of a release. Without `ratios`, each task has its usual ones."""
     lock_project(project.pk)
     require_etag(etag, freezing_facts(project))
+    writers = writers_for(project)
     if held_out:
-        _check_held_out(writers_for(project), held_out, ratios)
+        _check_held_out(writers, held_out, ratios)
     if parent and (parent.project_id != project.pk or not parent.is_frozen):
         raise invalid("parent", "Choose a frozen release of the same project.")
-    shares = default_ratios(project) if ratios is None else ratios
+    shares = writers[0].default_ratios if ratios is None else ratios
     if len(shares) != len(SPLITS) or min(shares) < 0 or not math.isclose(sum(shares), 1, abs_tol=0.011):
         raise invalid("ratios", "Give three shares, for train, validation and test, that add up to 1.")
     release = Release(

@@ -1,17 +1,16 @@
 """Finding sets of near-duplicates among stored pictures, and keeping each set in one split."""
 
+import sqlite3
 from base64 import b64decode, b64encode
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from django.core.files.storage import default_storage
-
-from crowd.kinds import MediaFile
 from formats.plurals import pluralise
 from jobs.context import Progress, sub_progress
 from jobs.files import chunked
+from projects.content_store import read_stored
 from releases.frozen import FrozenRelease
 from releases.models import PictureSketch, Release
 from releases.splits import Splitter, ancestors
@@ -19,14 +18,6 @@ from releases.splits import Splitter, ancestors
 _AT_ONCE = 500
 # A set is pointed out from this many pictures, if it also holds this share of them all.
 _LARGE_SET, _LARGE_SHARE = 5, 0.1
-
-
-@dataclass(frozen=True)
-class NearDuplicates:
-    # Each has two or more positions among the pictures, in order.
-    sets: list[list[int]]
-    # The positions of those whose files are missing or damaged.
-    unreadable: set[int]
 
 
 @dataclass(frozen=True)
@@ -56,16 +47,19 @@ class NearDuplicateCounts:
             yield f"{pluralise(self.unreadable, 'picture')} could not be read to look for near-duplicates."
 
 
-def find_near_duplicates(pictures: Iterable[MediaFile], count: int, folder: Path, progress: Progress) -> NearDuplicates:
+def find_near_duplicates(
+    database: sqlite3.Connection, table: str, folder: Path, progress: Progress
+) -> tuple[list[list[sqlite3.Row]], set[int]]:
+    """Compare the files of a table of pictures. Return its rows in sets of copies, and the unreadable ones' rowids."""
     # Imported here, so that the web server does without numpy's memory.
     from releases.perceptual_hash import SKETCH_BYTES, find_first_copies
 
     unreadable = set()
 
     def sketches() -> Iterator[bytes]:
-        for position, sketch in enumerate(_sketches_of(pictures, count, sub_progress(progress, 0, 0.8))):
+        for rowid, sketch in enumerate(_sketches_of(database, table, sub_progress(progress, 0, 0.8)), 1):
             if sketch is None:
-                unreadable.add(position)
+                unreadable.add(rowid)
             # A black picture is nobody's copy.
             yield sketch or bytes(SKETCH_BYTES)
 
@@ -73,31 +67,35 @@ def find_near_duplicates(pictures: Iterable[MediaFile], count: int, folder: Path
     for position, first in enumerate(find_first_copies(sketches(), folder, sub_progress(progress, 0.8, 1))):
         if first != position:
             copies[first].append(position)
-    return NearDuplicates([[first, *others] for first, others in sorted(copies.items())], unreadable)
+    lookup, statement = database.cursor(), f"SELECT * FROM {table} WHERE rowid = ? + 1"
+    lookup.row_factory = sqlite3.Row
+    sets = ([first, *others] for first, others in sorted(copies.items()))
+    return [[lookup.execute(statement, [one]).fetchone() for one in positions] for positions in sets], unreadable
 
 
-def _sketches_of(pictures: Iterable[MediaFile], count: int, progress: Progress) -> Iterator[bytes | None]:
+def _sketches_of(database: sqlite3.Connection, table: str, progress: Progress) -> Iterator[bytes | None]:
     """Yield each picture's sketch, or None if it is unreadable. Sketches are stored, so a file is read only once."""
+    ((count,),) = database.execute(f"SELECT COUNT(*) FROM {table}")
+    pictures = database.execute(f"SELECT sha256, storage_name FROM {table} ORDER BY rowid")
     for number, some in enumerate(chunked(pictures, _AT_ONCE)):
-        stored = PictureSketch.objects.filter(pk__in=[picture.sha256 for picture in some])
+        stored = PictureSketch.objects.filter(pk__in=[sha256 for sha256, _ in some])
         known = {sha256: b64decode(cells) for sha256, cells in stored.values_list("pk", "cells")}
         added = []
-        for done, picture in enumerate(some, number * _AT_ONCE):
+        for done, (sha256, storage_name) in enumerate(some, number * _AT_ONCE):
             progress(done / count, "Comparing pictures")
-            if picture.sha256 not in known and (sketch := _read_sketch(picture)):
-                known[picture.sha256] = sketch
-                added.append(PictureSketch(picture.sha256, b64encode(sketch).decode()))
+            if sha256 not in known and (sketch := _read_sketch(storage_name)):
+                known[sha256] = sketch
+                added.append(PictureSketch(sha256, b64encode(sketch).decode()))
         # They are sorted, so that two jobs that add the same ones cannot deadlock.
         PictureSketch.objects.bulk_create(sorted(added, key=lambda one: one.sha256), ignore_conflicts=True)
-        yield from (known.get(picture.sha256) for picture in some)
+        yield from (known.get(sha256) for sha256, _ in some)
 
 
-def _read_sketch(picture: MediaFile) -> bytes | None:
+def _read_sketch(storage_name: str) -> bytes | None:
     from releases.perceptual_hash import make_sketch
 
     try:
-        with default_storage.open(picture.storage_name) as file:
-            data = file.read()
+        data = read_stored(storage_name)
     except FileNotFoundError:
         return None
     try:
@@ -127,13 +125,10 @@ def group_near_duplicates(splitter: Splitter, release: Release, folder: Path, pr
             frozen.media(),
         )
     splitter.alias(database.execute("SELECT name, path FROM compared WHERE rowid > ?", [own]))
-    ((count,),) = database.execute("SELECT COUNT(*) FROM compared")
-    files = database.execute("SELECT storage_name, sha256 FROM compared ORDER BY rowid")
-    found = find_near_duplicates((MediaFile(*file) for file in files), count, folder, progress)
-    for positions in found.sets:
-        names = (database.execute("SELECT name FROM compared WHERE rowid = ?", [one + 1]) for one in positions)
-        splitter.keep_together([name for ((name,),) in names])
-    return sum(position < own for position in found.unreadable)
+    sets, unreadable = find_near_duplicates(database, "compared", folder, progress)
+    for pictures in sets:
+        splitter.keep_together([picture["name"] for picture in pictures])
+    return sum(rowid <= own for rowid in unreadable)
 
 
 def near_duplicate_counts(splitter: Splitter, unreadable: int) -> NearDuplicateCounts:

@@ -17,24 +17,12 @@ from projects.api.permissions import IsStaff
 from projects.credentials import public_url
 from projects.downloads import attachment, resumable_download
 from projects.errors import invalid
+from releases import outputs
 from releases.api import MemberReleaseField
 from releases.downloads import content_type_of
 from releases.exports.packing import EXPORT_ZIP
 from releases.models import Output
-from releases.outputs import (
-    EXPORTS,
-    MAX_LENGTHS,
-    REPORT_ZIP,
-    REPORTS,
-    OutputKind,
-    delete_output,
-    figure_files,
-    output_facts,
-    parse_picked,
-    require_result,
-    start_output,
-    zip_report,
-)
+from releases.outputs import EXPORTS, MAX_LENGTHS, REPORT_ZIP, REPORTS, OutputKind, output_facts
 
 _FILTERS = [PROJECT_FILTER, OpenApiParameter("release", int, description="Only those of this release.")]
 _SHARED = ["id", "release", *JobBackedSerializer.JOB_FIELDS, "options", "result", "created_at", "etag"]
@@ -84,7 +72,7 @@ class ReportSerializer(JobBackedSerializer):
         read_only_fields = ["job", "options", "result"]
 
     def get_files(self, report: Output) -> list[str]:
-        return [] if report.result is None else sorted([*figure_files(report), *report.files, REPORT_ZIP])
+        return [] if report.result is None else sorted([*outputs.figure_files(report), *report.files, REPORT_ZIP])
 
 
 class _OutputViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
@@ -103,13 +91,13 @@ class _OutputViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
         output = self.get_object()
         if not may_cancel(self.staff, output.job):
             raise exceptions.PermissionDenied("Only an admin, or whoever asked for it, can delete it.")
-        delete_output(self.staff, output, **self.read_body(EtagSerializer))
+        outputs.delete_output(self.staff, output, **self.read_body(EtagSerializer))
         return Response(status=204)
 
     def _start(self, field: str, body: dict[str, Any]) -> Response:
         if not (kind := self.kinds.get(body.pop("kind"))):
             raise invalid(field, f"Choose one of: {', '.join(self.kinds)}.")
-        output = start_output(self.staff, body.pop("release"), kind, **body)
+        output = outputs.start_output(self.staff, body.pop("release"), kind, **body)
         return Response(self.get_serializer(output).data, status=202)
 
 
@@ -129,7 +117,7 @@ class ExportViewSet(_OutputViewSet):
     def archive(self, request: Request, pk: int) -> HttpResponseBase:
         """Takes one `Range`, and `If-Range`. Its `ETag` is its SHA-256."""
         export = self.get_object()
-        require_result(export)
+        outputs.require_result(export)
         file, name = export.files[EXPORT_ZIP], f"release-{export.release_id}-{export.kind}.zip"
         return resumable_download(request.headers, file["stored"], name, "application/zip", file["sha256"])
 
@@ -149,10 +137,12 @@ class ReportViewSet(_OutputViewSet):
     )
     def file(self, request: Request, pk: int, name: str) -> HttpResponseBase:
         """One of its `files`: a chart as SVG, a table as LaTeX, its JSON, or a zip of all."""
-        report, picked = self.get_object(), parse_picked(request.query_params.get("show", ""))
+        report, picked = self.get_object(), outputs.parse_picked(request.query_params.get("show", ""))
         if file := report.files.get(name):
             return resumable_download(request.headers, file["stored"], name, content_type_of(name), file["sha256"])
-        data = zip_report(report, picked) if name == REPORT_ZIP else figure_files(report, picked).get(name)
+        data = (
+            outputs.zip_report(report, picked) if name == REPORT_ZIP else outputs.figure_files(report, picked).get(name)
+        )
         if data is None:
             raise Http404("This report has no such file. Its `files` lists them.")
         return attachment(name, data, "image/svg+xml" if name.endswith(".svg") else content_type_of(name))

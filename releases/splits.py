@@ -221,7 +221,6 @@ def ancestors(release: Release) -> Iterator[Release]:
 
 
 def conflict_warnings(count: int, group_name: str) -> list[str]:
-    """Return the warning, if one is due, for groups that ancestors had in several splits."""
     if not count:
         return []
     groups_were = pluralise(count, f"{group_name} was", f"{group_name}s were")

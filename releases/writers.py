@@ -95,9 +95,8 @@ class TaskWriter(ABC):
 
     # The dataset card.
 
-    def row_name(self, task: str) -> str:
-        """Return what one row of a task is called in a sentence."""
-        return task
+    # What a sentence calls one row of each task.
+    row_names: ClassVar[Mapping[str, str]] = {}
 
     def unrecorded_counts(self, frozen: FrozenRelease) -> dict[str, int]:
         """Return whatever the card needs that an older release's entry in the manifest lacks."""
@@ -170,7 +169,7 @@ def writer_of(task: str) -> TaskWriter:
 
 
 def row_name(task: str) -> str:
-    return writer_of(task).row_name(task)
+    return writer_of(task).row_names.get(task, task)
 
 
 def fit_to_columns(fields: Row, columns: Columns) -> Row:

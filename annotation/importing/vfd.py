@@ -23,16 +23,8 @@ from annotation.importing.speakers import CROWDED, SpeakerMatcher
 from annotation.kinds import ResponseKind, UtteranceKind
 from crowd import sql
 from crowd.filters.hits import current_rule_set, matcher_for
-from crowd.imports import MAX_PROBLEMS_LISTED, ImportReport
-from crowd.imports.bulk_insert import (
-    NewAnswers,
-    ScreenedAnswer,
-    analyze_tables,
-    answer_ids_by_import_key,
-    background_inserts,
-    screen_answer,
-    store_answers,
-)
+from crowd.imports import MAX_PROBLEMS_LISTED, ImportReport, bulk_insert
+from crowd.imports.bulk_insert import NewAnswers, ScreenedAnswer, answer_ids_by_import_key, screen_answer
 from crowd.models import RuleSet
 from formats.errors import FormatError, Problem
 from formats.gazefollow import Person, read_gazefollow
@@ -198,7 +190,7 @@ class AnswerImporter:
         matcher.save()
         speaker_ids |= {key: speaker.pk for key, speaker in speakers.items()}
         answers = {key: (speaker_ids[key], answer) for key, (_, answer) in chunk.utterances.items() if key in new}
-        added = store_answers(chunk.rule_set, UtteranceKind.name, answers)
+        added = bulk_insert.store_answers(chunk.rule_set, UtteranceKind.name, answers)
         self._first_added = min([self._first_added, *added.values()])
         self.counts["utterances_added"] += len(new)
         return known | added
@@ -246,8 +238,8 @@ def import_vfd(
 
 def _store_rows(project: Project, table: StagedTable, faults: Mapping[str, str], progress: Progress) -> Counter[str]:
     store = AnswerImporter(project)
-    analyze_tables("annotation_picture", "annotation_speaker")
-    with background_inserts(ResponseKind.name) as store_responses:
+    bulk_insert.analyze_tables("annotation_picture", "annotation_speaker")
+    with bulk_insert.background_inserts(ResponseKind.name) as store_responses:
         for done, rows in enumerate(chunked(table, ROWS_AT_ONCE)):
             progress(done * ROWS_AT_ONCE / table.rows, "Storing utterances and responses")
             table.add_problems([Problem(row.line, faults[row.image]) for row in rows if row.image in faults])
@@ -259,7 +251,7 @@ def _store_rows(project: Project, table: StagedTable, faults: Mapping[str, str],
             # If the rules have changed meanwhile, their job waits for this one, and then reads every answer.
             store_responses(chunk.rule_set, responses)
             if done in (1, 16):
-                analyze_tables("crowd_answer", "crowd_item")
+                bulk_insert.analyze_tables("crowd_answer", "crowd_item")
     return store.counts
 
 

@@ -106,9 +106,8 @@ def _figures(result: Result) -> list[Figure]:
             "Lengths and vocabularies",
             ["", *fields],
             [[label, *(one[name] for one in fields.values())] for name, label in measures.items()],
-            f"As Table 2 of the VFD paper. Tokens: {result['tokeniser']}. An utterance counts once. "
-            "Counted once for each of "
-            f"the {pluralise(result['dialogues'], 'dialogue')}, "
+            f"As Table 2 of the VFD paper. Tokens: {result['tokeniser']}. An utterance counts once. Counted once for "
+            f"each of the {pluralise(result['dialogues'], 'dialogue')}, "
             f"its mean length is {fields['Utterance']['mean_length_by_dialogue']:.2f}.",
         ),
         Chart("text-lengths", "Text lengths", histogram("Text lengths", categories, counts, unit, "Texts")),

@@ -25,7 +25,6 @@ _COLUMNS: Columns = {
     **{"eye": ["number"], "gaze": ["number"], "worker": "text", "origin": "text", "utterance_origin": "text"},
 }
 _SCALAR_COLUMNS = [name for name, kind in _COLUMNS.items() if not isinstance(kind, list)]
-_ROW_NAMES = {"verbal": "verbal response", "non_verbal": "non-verbal response"}
 
 
 class SelectionWriter(TaskWriter):
@@ -37,6 +36,7 @@ class SelectionWriter(TaskWriter):
     columns = _COLUMNS
     jsonl_is_loadable = True
     exports = (VFD_TABLE, SELECTION_FILES)
+    row_names = {"verbal": "verbal response", "non_verbal": "non-verbal response"}
     statistics = RESPONSE_STATISTICS
     leak_labels = {"utterances": "Utterances", "workers": "Workers"}
 
@@ -72,9 +72,6 @@ class SelectionWriter(TaskWriter):
     def csv_rows(self, row: Row) -> Iterator[list[object]]:
         eye, gaze = (row[name] or ["", ""] for name in ("eye", "gaze"))
         yield [*map(row.get, _SCALAR_COLUMNS), *eye, *gaze, *row["negatives"]]
-
-    def row_name(self, task: str) -> str:
-        return _ROW_NAMES.get(task, task)
 
     def card_split_notes(self, frozen: FrozenRelease) -> Iterator[str]:
         if "published" in frozen.manifest:

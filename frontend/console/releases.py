@@ -18,21 +18,12 @@ from modeling.topics_report import DEFAULT_CLUSTERS
 from projects.credentials import public_url
 from projects.etags import etag_of
 from projects.models import Project
-from releases.actions import create_release, default_ratios, freezing_facts
+from releases import outputs
+from releases.actions import create_release, freezing_facts
 from releases.exports.packing import EXPORT_ZIP
 from releases.frozen import FrozenRelease
 from releases.models import SPLITS, Output, Release, SplitBy
-from releases.outputs import (
-    EXPORTS,
-    MAX_LENGTHS,
-    REPORTS,
-    OutputKind,
-    delete_output,
-    figures_of,
-    output_facts,
-    parse_picked,
-    start_output,
-)
+from releases.outputs import EXPORTS, MAX_LENGTHS, REPORTS, OutputKind, start_output
 from releases.writers import writer_of, writers_for
 
 _HELD_OUT = "held_out_"
@@ -56,10 +47,10 @@ class ReleaseForm(forms.Form):
     seed = _MODEL_FIELDS["seed"]
 
     def __init__(self, project: Project, **options: Any) -> None:
-        facts = freezing_facts(project)
+        facts, writers = freezing_facts(project), writers_for(project)
         earlier = project.releases.filter(manifest__isnull=False).defer("manifest", "contributors").order_by("-id")
         last = earlier.first()
-        initial: dict[str, Any] = dict(zip(SPLITS, default_ratios(project), strict=True))
+        initial: dict[str, Any] = dict(zip(SPLITS, writers[0].default_ratios, strict=True))
         initial["name"] = f"v{project.releases.count() + 1}"
         if last:
             initial |= {"parent": last, "licence": last.licence}
@@ -69,7 +60,6 @@ class ReleaseForm(forms.Form):
             self.fields["parent"] = forms.ModelChoiceField(
                 earlier, empty_label="None", required=False, help_text=advice
             )
-        writers = writers_for(project)
         settings = {name for writer in writers for name in writer.settings}
         if "split_by" in settings:
             self.fields["split_by"] = forms.ChoiceField(
@@ -153,10 +143,8 @@ class ReportForm(forms.Form):
     def __init__(self, release: Release, **options: Any) -> None:
         super().__init__(initial={"other": release.parent}, label_suffix="", **options)
         others = release.project.releases.filter(manifest__isnull=False).exclude(pk=release.pk).order_by("-id")
-        kinds = [
-            (name, label) for name, label in _choices_for(REPORTS, release) if name != "comparison" or others.exists()
-        ]
-        self.fields["kind"] = forms.ChoiceField(label="Report", choices=kinds)
+        kinds = {name: kind for name, kind in REPORTS.items() if name != "comparison" or others.exists()}
+        self.fields["kind"] = forms.ChoiceField(label="Report", choices=_choices_for(kinds, release))
         self.fields["other"] = forms.ModelChoiceField(others, label="With", empty_label=None, required=False)
 
     def options(self) -> dict[str, Any]:
@@ -180,9 +168,8 @@ def release_detail(request: StaffRequest, project: Project, release_id: int) -> 
             return redirect("console:release", project.pk, release.pk)
     if report_form.is_valid():
         with errors_shown_in(report_form):
-            report = start_output(
-                request.user, release, REPORTS[report_form.cleaned_data["kind"]], **report_form.options()
-            )
+            kind = REPORTS[report_form.cleaned_data["kind"]]
+            report = start_output(request.user, release, kind, **report_form.options())
             return redirect("console:report", project.pk, report.pk)
     frozen = FrozenRelease(release)
     writers = list(map(writer_of, frozen.tasks))
@@ -211,19 +198,19 @@ def _output_row(output: Output) -> dict[str, Any]:
         "label": (EXPORTS | REPORTS)[output.kind].label,
         "is_report": output.kind in REPORTS,
         "archive": output.files.get(EXPORT_ZIP),
-        "etag": etag_of(output_facts(output)),
+        "etag": etag_of(outputs.output_facts(output)),
     }
 
 
 @staff_page
 def report_detail(request: StaffRequest, project: Project, report_id: int) -> HttpResponse:
     reports = Output.objects.filter(release__project=project, kind__in=list(REPORTS)).select_related("job", "release")
-    report, picked = get_object_or_404(reports, pk=report_id), parse_picked(request.GET.get("show", ""))
+    report, picked = get_object_or_404(reports, pk=report_id), outputs.parse_picked(request.GET.get("show", ""))
     context = {
         "project": project,
         "report": report,
         "label": REPORTS[report.kind].label,
-        "figures": [] if report.result is None else figures_of(report, picked),
+        "figures": [] if report.result is None else outputs.figures_of(report, picked),
         "show": ",".join(map(str, picked)),
     }
     return render(request, "console/report.html", context)
@@ -235,7 +222,7 @@ def output_delete(request: StaffRequest, project: Project, output_id: int) -> Ht
     output = get_object_or_404(Output.objects.filter(release__project=project), pk=output_id)
     if not may_cancel(request.user, output.job):
         raise PermissionDenied
-    delete_output(request.user, output, posted_etag(request))
+    outputs.delete_output(request.user, output, posted_etag(request))
     return redirect("console:release", project.pk, output.release_id)
 
 

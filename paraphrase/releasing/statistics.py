@@ -144,28 +144,19 @@ def _figures(result: Result) -> list[Figure]:
         series = {label: [own[one] for one in ranked] for label, own in counts.items()}
         return Chart(name, name.capitalize(), horizontal_bars(name.capitalize(), ranked, series))
 
-    return [
+    since = "Utterances since the object’s last mention"
+    figures: list[Figure] = [
         ResultTable("dialogs", "Dialog statistics", ["", *(name for name, _ in columns)], rows, note),
         distribution("utterance_lengths", "Utterance lengths", _LONGEST_DRAWN, unit, "Utterances"),
-        distribution(
-            "coreference_distances",
-            "Coreference distances",
-            _FARTHEST_DRAWN,
-            "Utterances since the object’s last mention",
-            "Mentions",
-        ),
-        *(ranking("acts"), ranking("activities")),
-        *(
-            Chart(
-                f"transitions-{number}",
-                f"Act transitions in {name}",
-                flow_chart("Act transitions", one["transitions"]),
-                "The first eight utterances. U1 is the user’s second turn, and A1 the assistant’s.",
-                is_wide=True,
-            )
-            for number, (name, one) in enumerate(domains.items(), 1)
-        ),
+        distribution("coreference_distances", "Coreference distances", _FARTHEST_DRAWN, since, "Mentions"),
+        ranking("acts"),
+        ranking("activities"),
     ]
+    note = "The first eight utterances. U1 is the user’s second turn, and A1 the assistant’s."
+    for number, (name, domain) in enumerate(domains.items(), 1):
+        svg = flow_chart("Act transitions", domain["transitions"])
+        figures.append(Chart(f"transitions-{number}", f"Act transitions in {name}", svg, note, is_wide=True))
+    return figures
 
 
 DIALOG_STATISTICS = Statistics("dialogs", _compute, _figures)

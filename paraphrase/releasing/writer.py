@@ -13,16 +13,8 @@ from formats.text import comparison_key
 from jobs.context import Progress
 from jobs.files import chunked
 from paraphrase.background.speech import BY_WORD_COUNT
-from paraphrase.releasing import simmc
-from paraphrase.releasing.rows import (
-    DIALOGS,
-    ChosenParaphrase,
-    choose_paraphrases,
-    dialog_ratios,
-    dialog_row,
-    is_simulated,
-    split_within_domains,
-)
+from paraphrase.releasing import rows, simmc
+from paraphrase.releasing.rows import DIALOGS, ChosenParaphrase
 from paraphrase.releasing.statistics import DIALOG_STATISTICS
 from projects.models import Project
 from releases.draft import Draft
@@ -56,6 +48,7 @@ class DialogWriter(TaskWriter):
     rows_per_parquet_group = 200
     exports = (simmc.SIMMC_EXPORT,)
     export_folders = (simmc.FOLDER,)
+    row_names = {DIALOGS: "dialog"}
     statistics = DIALOG_STATISTICS
     leak_labels = {
         "workers": "Workers",
@@ -71,28 +64,28 @@ class DialogWriter(TaskWriter):
 
     def write(self, draft: Draft, rule_against: RuleAgainst, progress: Progress) -> Written:
         release, stats = draft.release, draft.survey
-        chosen = choose_paraphrases(release.project, rule_against, stats, progress)
-        split_of = split_within_domains(draft, chosen, progress)
+        chosen = rows.choose_paraphrases(release.project, rule_against, stats, progress)
+        split_of = rows.split_within_domains(draft, chosen, progress)
         chosen = [one for one in chosen if one.answer_id in split_of]
         tally: Counter[str] = Counter()
         files = draft.open_split_files(DIALOGS)
         with simmc.SimmcFiles(draft.folder, {one.id for one in chosen}) as exported:
             for done, (one, answer) in enumerate(_with_answers(chosen)):
                 progress(done / len(chosen), f"{done:,} of {len(chosen):,} dialogs")
-                row = dialog_row(answer, one.id, stats)
+                row = rows.dialog_row(answer, one.id, stats)
                 files[split_of[answer.pk]].write(json_line(row))
                 exported.add(split_of[answer.pk], row, answer)
                 stats.keep([answer.origin], answer.worker_id)
                 tally[row.get("speech", {}).get("timing", "unspoken")] += 1
                 tally["unrendered"] += answer.item.dialog.awaits_scene
                 tally["flagged"] += "flags" in answer.data
-                tally["simulated"] += is_simulated(row)
+                tally["simulated"] += rows.is_simulated(row)
                 tally["simmc"] += "simmc" in row
             exported.finish()
         splits = {split: _counts([one for one in chosen if split_of[one.answer_id] == split]) for split in SPLITS}
         entry = {
             "splits": splits,
-            "ratios": dict(zip(SPLITS, dialog_ratios(release), strict=True)),
+            "ratios": dict(zip(SPLITS, rows.dialog_ratios(release), strict=True)),
             "split_by": release.split_by,
             "simulated": tally["simulated"],
             "spoken": len(chosen) - tally["unspoken"],
@@ -124,13 +117,10 @@ class DialogWriter(TaskWriter):
             lists = (" ".join(map(str, turn[name])) for name in ("request_slots", "objects"))
             yield [*map(row.get, _CSV_OF_DIALOG), number, *map(turn.get, _CSV_OF_TURN), *lists, *turn["frames"]]
 
-    def row_name(self, task: str) -> str:
-        return "dialog"
-
     def unrecorded_counts(self, frozen: FrozenRelease) -> dict[str, int]:
         if not frozen.count(DIALOGS) or "simulated" in frozen.entry(DIALOGS):
             return {}
-        return {"simulated": sum(is_simulated(row) for split in SPLITS for row in frozen.rows(DIALOGS, split))}
+        return {"simulated": sum(rows.is_simulated(row) for split in SPLITS for row in frozen.rows(DIALOGS, split))}
 
     def card_facts(self, frozen: FrozenRelease) -> dict[str, str]:
         entry, total, facts = frozen.entry(DIALOGS), frozen.count(DIALOGS), {}

@@ -5,10 +5,9 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import IO, Any, TextIO
 
 from jobs.context import JobFailed
@@ -21,7 +20,7 @@ from releases.models import MANIFEST, Release
 from releases.outputs import EXPORT, OutputContext, OutputKind, Result
 from releases.writers import writer_of
 
-EXPORT_ZIP, CHECKSUMS = "export.zip", "SHA256SUMS"
+EXPORT_ZIP = "export.zip"
 _ALREADY_COMPRESSED = (".jpg", ".mp4", ".zip", ".parquet")
 
 
@@ -37,12 +36,11 @@ class _HashingWriter(io.RawIOBase):
         return self._target.write(data)
 
 
-class Archive(ExitStack):
+class Archive:
     """A zip that keeps a checksum of each file. The same contents give the same bytes."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__()
-        self._zip = self.enter_context(zipfile.ZipFile(path, "w"))
+    def __init__(self, zip_file: zipfile.ZipFile) -> None:
+        self._zip = zip_file
         self.checksums: dict[str, str] = {}
 
     @contextmanager
@@ -58,8 +56,7 @@ class Archive(ExitStack):
 
     def add(self, name: str, blocks: Iterable[bytes], may_be_huge: bool = True) -> None:
         with self._open(name, may_be_huge) as target:
-            for block in blocks:
-                target.write(block)
+            target.writelines(blocks)
 
     def add_text(self, name: str, text: str) -> None:
         self.add(name, [text.encode()], may_be_huge=False)
@@ -71,22 +68,16 @@ class Archive(ExitStack):
             raise JobFailed(f"{entry['path']} no longer matches its checksum. Restore it, or leave the media out.")
 
     @contextmanager
-    def text_file(self, name: str, encoding: str = "utf-8") -> Iterator[TextIO]:
+    def text_file(self, name: str) -> Iterator[TextIO]:
         with (
             self._open(name, True) as target,
-            io.TextIOWrapper(io.BufferedWriter(target, 1 << 18), encoding, newline="") as file,
+            io.TextIOWrapper(io.BufferedWriter(target, 1 << 18), "utf-8", newline="") as file,
         ):
             yield file
-
-    def add_checksums(self) -> None:
-        """Add the checksums, as `sha256sum --check` reads them."""
-        self.add(CHECKSUMS, [f"{digest}  {name}\n".encode() for name, digest in self.checksums.items()])
 
 
 @dataclass
 class Export:
-    """An export that is being packed."""
-
     output: OutputContext
     archive: Archive
     # The sentences of the card's section on files.
@@ -149,14 +140,15 @@ def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, A
 
 def _pack(write: Callable[[Export], None], layout: str, output: OutputContext) -> Result:
     frozen, options = FrozenRelease(output.frozen.release, public_manifest(output.frozen)), output.options
-    with Archive(output.offered / EXPORT_ZIP) as archive:
+    with zipfile.ZipFile(output.offered / EXPORT_ZIP, "w") as zip_file:
+        archive = Archive(zip_file)
         export = Export(replace(output, frozen=frozen), archive, [layout])
         write(export)
         media_files = _add_media(export) if export.with_media else 0
         archive.add_text("README.md", dataset_card(frozen, options, export.file_notes, export.data_files, media_files))
         if export.data_files:
             archive.add_text("croissant.json", croissant_json(frozen, options, export.data_files, archive.checksums))
-        archive.add_checksums()
+        archive.add("SHA256SUMS", [f"{digest}  {name}\n".encode() for name, digest in archive.checksums.items()])
     if not options["licence"]:
         export.warnings.append("No licence was given, so the card says “unknown”. Give one before you publish.")
     return {"rows": export.rows, "media_files": media_files, "warnings": export.warnings}

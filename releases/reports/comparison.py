@@ -121,7 +121,7 @@ def _settings(frozen: FrozenRelease) -> dict[tuple[str, str], _Setting]:
         "group_near_duplicates": bool(manifest.get("near_duplicates")),
     }
     settings = {("setting", name): _Setting(name, _describe(value), value) for name, value in values.items()}
-    # Rules are compared whole, and text without their text.
+    # Rules are compared whole, and shown without their text.
     for rule, public in zip(frozen.release.rule_set.rules, manifest["rule_set"]["rules"], strict=True):
         if "values" in rule:
             text = f"{rule['type']}, {pluralise(len(rule['values']), 'value')}"

@@ -5,7 +5,6 @@ from collections import Counter
 from itertools import combinations
 from typing import Any
 
-from crowd.kinds import MediaFile
 from formats.charts.figures import Figure, ResultTable
 from formats.plurals import pluralise
 from jobs.context import sub_progress
@@ -37,10 +36,8 @@ def _find_leaks(output: OutputContext) -> Result:
         database.execute(
             f"CREATE TABLE things AS SELECT kind, key, MIN(example) AS example, {by_split} FROM seen GROUP BY 1, 2"
         )
-        shared = {
-            kind: _sharing(database, kind)
-            for (kind,) in database.execute("SELECT DISTINCT kind FROM things").fetchall()
-        }
+        kinds = database.execute("SELECT DISTINCT kind FROM things").fetchall()
+        shared = {kind: _sharing(database, kind) for (kind,) in kinds}
         if "images" in shared:
             near, without_file = _near_duplicates(output, database)
             if near:
@@ -80,14 +77,11 @@ def _near_duplicates(output: OutputContext, database: sqlite3.Connection) -> tup
     ((count,),) = database.execute("SELECT COUNT(*) FROM images")
     if not count:
         return None, listed
-    files = (MediaFile(*one) for one in database.execute("SELECT storage_name, sha256 FROM images ORDER BY rowid"))
-    found = find_near_duplicates(files, count, output.scratch, sub_progress(output.context.progress, 0.5, 0.95))
+    progress = sub_progress(output.context.progress, 0.5, 0.95)
+    sets, unreadable = find_near_duplicates(database, "images", output.scratch, progress)
     sharing: dict[str, Any] = {"distinct": count, **dict.fromkeys(_PAIRS, 0), "test_rows": 0}
     examples = []
-    lookup = database.cursor()
-    lookup.row_factory = sqlite3.Row
-    for positions in found.sets:
-        images = [lookup.execute("SELECT * FROM images WHERE rowid = ?", [one + 1]).fetchone() for one in positions]
+    for images in sets:
         for name, (first, second) in _PAIRS.items():
             if not (earlier := next((image for image in images if image[first]), None)):
                 continue
@@ -97,7 +91,7 @@ def _near_duplicates(output: OutputContext, database: sqlite3.Connection) -> tup
                 if name == "train_test":
                     sharing["test_rows"] += int(later["test"])
                 examples.append(f"{later['example']} and {earlier['example']}")
-    return sharing | {"examples": examples[:_EXAMPLES]}, listed - count + len(found.unreadable)
+    return sharing | {"examples": examples[:_EXAMPLES]}, listed - count + len(unreadable)
 
 
 def _figures(result: Result, picked: list[int]) -> list[Figure]:
