@@ -7,10 +7,8 @@ from pathlib import PurePosixPath
 from django.core.files.storage import default_storage
 from django.http import Http404, HttpResponseBase
 
-from projects.downloads import file_download, resumable_download, zip_download
+from projects.downloads import resumable_download
 from releases.models import MEDIA_INDEX, Release
-
-__all__ = ["content_type_of", "file_download", "release_download", "release_files", "zip_download"]
 
 # Types are never guessed, since a shop's models keep the names that a user gave them.
 _TYPES = {

@@ -16,7 +16,6 @@ from crowd.models import Worker, WorkerState
 from crowd.privacy.withdrawal import withdraw, withdrawal_facts, withdrawn_workers
 from crowd.workers.own_record import amounts_owed, is_owed_elsewhere
 from projects.api.base import EtagField, StaffViewSet
-from projects.api.permissions import IsAdmin
 from projects.errors import invalid
 from projects.etags import etag_of
 from projects.models import Staff
@@ -88,7 +87,6 @@ def _withdraw(staff: Staff | None, worker: Worker, body: dict[str, Any]) -> Resp
 @extend_schema(tags=["workers"])
 class WithdrawalViewSet(StaffViewSet):
     queryset = Worker.objects.all()
-    permission_classes = [IsAdmin]
     project_path = None
 
     def get_queryset(self) -> QuerySet[Worker]:
@@ -110,8 +108,7 @@ class WithdrawalViewSet(StaffViewSet):
     @action(["get"], detail=False)
     def withdrawn(self, request: Request) -> Response:
         """Those who have withdrawn, the latest first."""
-        page = self.paginate_queryset(withdrawn_workers() & self.get_queryset())
-        return self.get_paginated_response(WithdrawnWorkerSerializer(page, many=True).data)
+        return self.paginated(withdrawn_workers() & self.get_queryset(), WithdrawnWorkerSerializer)
 
 
 @extend_schema(tags=["work"])

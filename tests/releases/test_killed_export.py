@@ -14,7 +14,7 @@ pytestmark = pytest.mark.any_deployment
 INFLATE = """
 from pathlib import Path
 from django.core.files.storage import default_storage
-from jobs.files import fingerprint
+from jobs.files import checksum_and_size
 from releases.models import Release
 
 release = Release.objects.get()
@@ -22,7 +22,7 @@ for task, entry in release.manifest["tasks"].items():
     for split, counts in entry["splits"].items():
         path = Path(default_storage.path(release.files[f"{task}/{split}.jsonl"]))
         path.write_bytes(path.read_bytes() * 100)
-        release.manifest["files"][f"{task}/{split}.jsonl"] = fingerprint(path)
+        release.manifest["files"][f"{task}/{split}.jsonl"] = checksum_and_size(path)
         counts["rows"] *= 100
 release.save()
 """
