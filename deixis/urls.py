@@ -72,8 +72,10 @@ router.register("projects", pay.LedgerViewSet, "ledger")
 router.register("projects", dashboards.ProjectDashboardViewSet, "project-dashboard")
 router.register("batches", dashboards.BatchDashboardViewSet, "batch-dashboard")
 router.register("payouts", pay.PayoutViewSet)
-for part in (paraphrase, withdrawal_api):
-    router.registry.extend(part.router.registry)
+router.register("projects", paraphrase.DialogViewSet, "dialog")
+router.register("answers", paraphrase.SpeechViewSet, "speech")
+router.register("workers", withdrawal_api.WithdrawalViewSet, "withdrawal")
+router.register("me", withdrawal_api.OwnWithdrawalViewSet, "own-withdrawal")
 
 api = [
     # The workers' routes come first, as they take nearly all the traffic.
