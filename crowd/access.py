@@ -44,7 +44,6 @@ def workers_seen_by(staff: Staff) -> QuerySet[Worker]:
 
 
 def workers_of(project: Project) -> QuerySet[Worker]:
-    """Return the workers who are offered this project's batches, or have a record in it."""
     return Worker.objects.filter(_belongs_to(Project.objects.filter(pk=project.pk)))
 
 
@@ -144,7 +143,6 @@ def whitelists_seen_by(staff: Staff) -> QuerySet[Whitelist]:
 
 
 def require_seen_whitelist(actor: Staff, whitelist: Whitelist | None) -> None:
-    """Refuse a stranger's whitelist, under the field `whitelist`."""
     if whitelist is not None and not whitelists_seen_by(actor).filter(pk=whitelist.pk).exists():
         raise invalid("whitelist", f"No whitelist has the id {whitelist.pk}.")
 

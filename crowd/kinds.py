@@ -16,8 +16,6 @@ RuleAgainst = Callable[[str, str], str]
 
 @dataclass(frozen=True)
 class Option:
-    """A switch that a batch of the kind offers."""
-
     name: str
     label: str
     default: bool

@@ -67,11 +67,6 @@ def fetch_one(sql: str, **parameters: Any) -> tuple[Any, ...] | None:
     return rows[0] if rows else None
 
 
-def insert(sql: str, **parameters: Any) -> tuple[Any, ...]:
-    """Run an INSERT … RETURNING."""
-    return fetch_all(sql, **parameters)[0]
-
-
 def execute_together(*statements: str, **parameters: Any) -> list[tuple[Any, ...]]:
     """Run writes to different tables, of which none reads what another writes, and return the last one's rows."""
     *first, last = statements

@@ -13,7 +13,6 @@ from crowd.batches.progress import BatchProgress, progress_of
 from crowd.models import Batch
 from jobs.api import StartedJobSerializer, job_response
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
-from projects.api.permissions import IsAdmin
 
 _SETTINGS = [
     "name",
@@ -95,7 +94,6 @@ class BatchDetailSerializer(BatchSerializer):
 class BatchViewSet(mixins.ListModelMixin, StaffViewSet):
     queryset = Batch.objects.select_related("project", "follows", "whitelist", "onboarding").order_by("id")
     serializer_class = BatchSerializer
-    permission_classes = [IsAdmin]
 
     def create(self, request: Request) -> Response:
         batch = editing.create_batch(self.staff, **self.read_body(BatchSerializer))

@@ -13,7 +13,6 @@ from crowd.models import RuleSet
 from jobs.api import StartedJobSerializer, job_response
 from jobs.models import Job
 from projects.api.base import EtagField, EtagSerializer, StaffViewSet
-from projects.api.permissions import IsAdmin
 from projects.models import Project
 
 
@@ -56,7 +55,6 @@ def _new_version_reply(rule_set: RuleSet, job: Job) -> Response:
 @extend_schema(tags=["filters"])
 class RulesViewSet(StaffViewSet):
     queryset = Project.objects.all()
-    permission_classes = [IsAdmin]
     project_path = "pk"
 
     @extend_schema(responses=CurrentRulesSerializer)

@@ -11,7 +11,6 @@ from crowd.imports.job import start_import
 from crowd.kinds import KINDS
 from jobs.api import StartedJobSerializer, job_response
 from projects.api.base import StaffViewSet
-from projects.api.permissions import IsAdmin
 from projects.models import Project
 
 
@@ -57,7 +56,6 @@ class ProjectItemSerializer(serializers.Serializer[None]):
 
 class ImportViewSet(StaffViewSet):
     queryset = Project.objects.all()
-    permission_classes = [IsAdmin]
     project_path = "pk"
 
     @extend_schema(tags=["imports"], request=ImportSerializer, responses={202: StartedJobSerializer})

@@ -15,7 +15,6 @@ from crowd.kinds import KINDS
 from crowd.models import Flag, FlagState, Item
 from crowd.review import flags
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, StaffViewSet
-from projects.api.permissions import IsAdmin
 from projects.downloads import seekable_download
 from projects.errors import invalid
 
@@ -60,7 +59,6 @@ class ItemSerializer(serializers.ModelSerializer[Item]):
 class ItemViewSet(mixins.RetrieveModelMixin, StaffViewSet):
     queryset = Item.objects.all()
     serializer_class = ItemSerializer
-    permission_classes = [IsAdmin]
 
     @extend_schema(responses={(200, "image/jpeg"): bytes, (200, "video/mp4"): bytes})
     @action(["get"], detail=True)
@@ -100,7 +98,6 @@ class ItemFlagSerializer(serializers.ModelSerializer[Flag]):
 class FlagViewSet(mixins.ListModelMixin, StaffViewSet):
     queryset = Flag.objects.order_by("id")
     serializer_class = ItemFlagSerializer
-    permission_classes = [IsAdmin]
     project_path = "item__project"
 
     def get_queryset(self) -> QuerySet[Flag]:

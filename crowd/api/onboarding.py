@@ -25,7 +25,6 @@ from crowd.work.eligibility import RefusalReason, access_refusal
 from crowd.work.worker_status import WorkerStatus, read_worker_status
 from crowd.workers.own_record import present_to_worker
 from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet, id_field
-from projects.api.permissions import IsAdmin
 from projects.apps import ID_PATTERN
 from projects.models import Project
 
@@ -52,7 +51,6 @@ class AgreementSerializer(serializers.ModelSerializer[Consent]):
 @extend_schema(tags=["consent"])
 class ConsentViewSet(StaffViewSet):
     queryset = Project.objects.all()
-    permission_classes = [IsAdmin]
     project_path = "pk"
 
     @extend_schema(responses=ConsentTextSerializer(many=True))
@@ -152,7 +150,6 @@ class ResetCheckSerializer(serializers.Serializer[None]):
 class OnboardingViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
     queryset = editing.with_result_counts(Onboarding.objects.order_by("id"))
     serializer_class = OnboardingSerializer
-    permission_classes = [IsAdmin]
 
     def create(self, request: Request) -> Response:
         """Give its id to a batch as `onboarding`."""

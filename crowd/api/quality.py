@@ -16,7 +16,6 @@ from crowd.quality.signals import SIGNALS
 from crowd.workers import pausing
 from jobs.api import StartedJobSerializer, job_response
 from projects.api.base import EtagField, EtagSerializer, StaffViewSet
-from projects.api.permissions import IsAdmin
 from projects.apps import ID_PATTERN
 from projects.errors import invalid
 from projects.etags import etag_of, require_etag
@@ -84,7 +83,6 @@ class PauseRuleResultSerializer(PauseRuleChangeSerializer):
 @extend_schema(tags=["ranking"])
 class RankingViewSet(StaffViewSet):
     queryset = Project.objects.all()
-    permission_classes = [IsAdmin]
     project_path = "pk"
 
     @extend_schema(

@@ -15,7 +15,6 @@ from crowd.models import Whitelist, WhitelistChange
 from crowd.models.workers import MAX_REASON_LENGTH
 from crowd.workers import whitelists
 from projects.api.base import ETAG_PARAMETER, EtagField, StaffViewSet, id_field
-from projects.api.permissions import IsAdmin
 from projects.apps import ID_PATTERN
 from projects.downloads import csv_attachment
 
@@ -77,7 +76,6 @@ class WhitelistChangeSerializer(serializers.ModelSerializer[WhitelistChange]):
 class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
     queryset = Whitelist.objects.annotate(size=Count("workers")).order_by("id")
     serializer_class = WhitelistSerializer
-    permission_classes = [IsAdmin]
     project_path = None
 
     def get_queryset(self) -> QuerySet[Whitelist]:

@@ -1,5 +1,6 @@
 """The workers' routes: claim, submit, skip, flag, draft, progress and media."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, cast
 
@@ -41,9 +42,7 @@ class ClaimSerializer(serializers.Serializer[None]):
     returned = serializers.DictField(
         required=False, help_text="For a revision: the reviewer's `feedback` and `comments`."
     )
-    reason = serializers.ChoiceField(
-        [reason.value for reason in RefusalReason], required=False, help_text="With no lease."
-    )
+    reason = serializers.ChoiceField(RefusalReason.values, required=False, help_text="With no lease.")
     detail = serializers.CharField(required=False, help_text="The reason in words, following Accept-Language.")
     retry_at = serializers.DateTimeField(required=False, help_text="The next instalment, or the end of the day.")
     retry_seconds = serializers.FloatField(required=False, help_text="From now until `retry_at`.")
@@ -172,6 +171,11 @@ class WorkerView(APIView):
     def next_claim(self, batch_id: int) -> dict[str, Any]:
         return {"next": _claim_reply(claim(self.worker, batch_id))}
 
+    def change_lease(self, change: Callable[..., int], *arguments: object) -> Response:
+        wants_next = self.wants_next()
+        batch_id = change(self.worker, *arguments)
+        return Response(self.next_claim(batch_id) if wants_next else {})
+
 
 class WorkerRoutes(WorkerView, viewsets.GenericViewSet[Any]):
     """For a router: the workers' routes that are seldom called."""
@@ -221,27 +225,21 @@ class SkipView(WorkerView):
     @extend_schema(request=NextSerializer, responses=SkippedSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Give the item up. You are not offered it again, unless you undo this."""
-        wants_next = self.wants_next()
-        batch_id = skipping.skip(self.worker, id)
-        return Response(self.next_claim(batch_id) if wants_next else {})
+        return self.change_lease(skipping.skip, id)
 
 
 class FlagView(WorkerView):
     @extend_schema(request=FlagSerializer, responses=SkippedSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Report that the item cannot be answered, and skip it."""
-        wants_next = self.wants_next()
-        batch_id = skipping.flag(self.worker, id, self.body.get("reason"))
-        return Response(self.next_claim(batch_id) if wants_next else {})
+        return self.change_lease(skipping.flag, id, self.body.get("reason"))
 
 
 class UnskipView(WorkerView):
     @extend_schema(request=NextSerializer, responses=SkippedSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Undo a skip or a flag. The item and its draft replace the one in hand. 409 if it is no longer free."""
-        wants_next = self.wants_next()
-        batch_id = skipping.unskip(self.worker, id)
-        return Response(self.next_claim(batch_id) if wants_next else {})
+        return self.change_lease(skipping.unskip, id)
 
 
 class DraftView(WorkerView):

@@ -16,7 +16,6 @@ from crowd.models.workers import MAX_REASON_LENGTH
 from crowd.workers import invitations
 from crowd.workers.blocking import block_worker, preview_block, unblock_worker
 from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, StaffViewSet
-from projects.api.permissions import IsAdmin
 from projects.credentials import public_url
 from projects.etags import etag_of
 
@@ -107,7 +106,6 @@ def _described(seen: SeenWorker) -> dict[str, Any]:
 class WorkerViewSet(StaffViewSet):
     queryset = Worker.objects.all()
     serializer_class = SeenWorkerSerializer
-    permission_classes = [IsAdmin]
     project_path = None
 
     def get_queryset(self) -> QuerySet[Worker]:

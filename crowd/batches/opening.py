@@ -28,8 +28,6 @@ from projects.models import Staff, audit
 
 @dataclass(frozen=True)
 class OpeningPreview:
-    """The items, answers and cost that opening a batch would ask for."""
-
     batch: Batch
     held: int
     free: int
@@ -114,7 +112,6 @@ def _abandoned_items(batch: Batch) -> QuerySet[Item]:
 
 
 def count_available_items(batch: Batch) -> int:
-    """Count the items that opening the batch would add."""
     abandoned = _abandoned_items(batch).filter(batch.task_kind.eligible_items(batch.options))
     available = free_items_for(batch).count() + abandoned.count()
     if batch.max_items is None:
@@ -123,7 +120,6 @@ def count_available_items(batch: Batch) -> int:
 
 
 def count_ineligible_items(batch: Batch) -> int:
-    """Count the free items that do not suit the batch's options."""
     return _candidate_items(batch).filter(batch=None).count() - free_items_for(batch).count()
 
 

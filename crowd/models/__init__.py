@@ -1,5 +1,6 @@
 """The app's tables. Start at `batches.py`, which has batches, items, slots and leases."""
 
+# ruff: noqa: F401
 from crowd.models.answers import Answer, FilterHit, Origin, RuleSet
 from crowd.models.batches import Batch, BatchState, Item, Lease, LeaseState, Seat, Slot, SlotState
 from crowd.models.onboarding import Consent, ConsentText, Onboarding, OnboardingResult
@@ -17,50 +18,3 @@ from crowd.models.workers import (
     Worker,
     WorkerState,
 )
-
-__all__ = [
-    "Admission",
-    "Answer",
-    "AuditEntry",
-    "Batch",
-    "BatchState",
-    "Consent",
-    "ConsentText",
-    "Decision",
-    "EntryKind",
-    "ExtraToken",
-    "FilterHit",
-    "Flag",
-    "FlagState",
-    "Item",
-    "Lease",
-    "LeaseState",
-    "LedgerEntry",
-    "Onboarding",
-    "OnboardingResult",
-    "Origin",
-    "Participant",
-    "PauseRule",
-    "Payout",
-    "PayoutLine",
-    "PayoutShare",
-    "PayoutState",
-    "ProjectBlock",
-    "QualityAudit",
-    "Reading",
-    "Relevance",
-    "Review",
-    "Revision",
-    "RuleSet",
-    "Scorecard",
-    "Seat",
-    "Slot",
-    "SlotState",
-    "Verdict",
-    "Watch",
-    "Whitelist",
-    "WhitelistChange",
-    "WhitelistMember",
-    "Worker",
-    "WorkerState",
-]

@@ -98,7 +98,6 @@ class FilterHit(models.Model):
 
     @property
     def label(self) -> str:
-        """Return the rule's name, with the turns that it hits."""
         return f"{self.rule}, in {name_turns(self.turns)}" if self.turns else self.rule
 
 

@@ -52,7 +52,6 @@ def results_of(onboarding: Onboarding) -> QuerySet[OnboardingResult]:
 
 @transaction.atomic
 def create_onboarding(actor: Staff, project: Project, name: str, **entries: object) -> Onboarding:
-    """Create an onboarding from `examples`, `questions` or both."""
     onboarding = _save_onboarding(Onboarding(project=project), {"name": name, **entries})
     audit(actor, "onboarding.create", project, onboarding=onboarding.pk)
     return onboarding
@@ -69,7 +68,6 @@ def change_onboarding(actor: Staff, onboarding: Onboarding, etag: str | None = N
 
 
 def _lock_onboarding(onboarding: Onboarding) -> Onboarding:
-    """Take the project's lock, and return the onboarding as it stands."""
     lock_project(onboarding.project_id)
     if present := Onboarding.objects.filter(pk=onboarding.pk).first():
         return present

@@ -12,24 +12,9 @@ from typing import Any
 from django.db.models import Max, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
+from crowd import models
 from crowd.access import projects_of
 from crowd.identities import names_containing
-from crowd.models import (
-    AuditEntry,
-    Batch,
-    FilterHit,
-    Flag,
-    LedgerEntry,
-    Participant,
-    ProjectBlock,
-    QualityAudit,
-    Review,
-    RuleSet,
-    Seat,
-    Whitelist,
-    WhitelistChange,
-    Worker,
-)
 from jobs.files import chunked
 from jobs.models import UNFINISHED, Job
 from projects.models import AuditEvent, Project
@@ -62,11 +47,11 @@ class NameOccurrences:
 
 
 def _columns_about(worker_id: int) -> list[Column]:
-    reviews = Review.objects.filter(pk__in=Review.objects.filter(answers__worker=worker_id).values("pk"))
+    reviews = models.Review.objects.filter(pk__in=models.Review.objects.filter(answers__worker=worker_id).values("pk"))
     return [
-        (WhitelistChange.objects.filter(worker=worker_id), "reason"),
-        (Flag.objects.filter(worker=worker_id), "reason"),
-        (LedgerEntry.objects.filter(worker=worker_id).exclude(note=""), "note"),
+        (models.WhitelistChange.objects.filter(worker=worker_id), "reason"),
+        (models.Flag.objects.filter(worker=worker_id), "reason"),
+        (models.LedgerEntry.objects.filter(worker=worker_id).exclude(note=""), "note"),
         *((reviews, field) for field in ("feedback", "comments")),
     ]
 
@@ -74,35 +59,33 @@ def _columns_about(worker_id: int) -> list[Column]:
 def _columns_about_anyone(worker_id: int) -> list[Column]:
     projects = projects_of(worker_id)
     own = Q(project__in=projects)
-    used = Batch.objects.filter(own).values("whitelist")
-    lists = Whitelist.objects.filter(
-        Q(pk__in=WhitelistChange.objects.filter(worker=worker_id).values("whitelist")) | Q(pk__in=used)
+    used = models.Batch.objects.filter(own).values("whitelist")
+    lists = models.Whitelist.objects.filter(
+        Q(pk__in=models.WhitelistChange.objects.filter(worker=worker_id).values("whitelist")) | Q(pk__in=used)
     )
-    fellows = Seat.objects.filter(batch__project__in=projects).values("worker")
+    fellows = models.Seat.objects.filter(batch__project__in=projects).values("worker")
     fields_by_rows: list[tuple[QuerySet[Any], tuple[str, ...]]] = [
         (AuditEvent.objects.filter(own | Q(project=None)), ("detail",)),
         (Job.objects.filter(own).exclude(state__in=UNFINISHED), ("title", "parameters", "result", "error")),
-        (Participant.objects.filter(own), ("reasons", "pause_reason")),
+        (models.Participant.objects.filter(own), ("reasons", "pause_reason")),
         (lists, ("name",)),
-        (WhitelistChange.objects.filter(whitelist__in=lists), ("reason",)),
-        (Worker.objects.filter(pk__in=fellows), ("state_reason",)),
-        (ProjectBlock.objects.filter(own), ("reason",)),
-        (Flag.objects.filter(item__project__in=projects), ("reason",)),
-        (LedgerEntry.objects.filter(own).exclude(note=""), ("note",)),
-        (Review.objects.filter(own), ("feedback", "comments")),
-        (QualityAudit.objects.filter(own), ("name", "scope", "categories")),
-        (AuditEntry.objects.filter(audit__project__in=projects), ("faults",)),
-        (RuleSet.objects.filter(own), ("rules", "note")),
-        (FilterHit.objects.filter(rule_set__project__in=projects), ("rule",)),
+        (models.WhitelistChange.objects.filter(whitelist__in=lists), ("reason",)),
+        (models.Worker.objects.filter(pk__in=fellows), ("state_reason",)),
+        (models.ProjectBlock.objects.filter(own), ("reason",)),
+        (models.Flag.objects.filter(item__project__in=projects), ("reason",)),
+        (models.LedgerEntry.objects.filter(own).exclude(note=""), ("note",)),
+        (models.Review.objects.filter(own), ("feedback", "comments")),
+        (models.QualityAudit.objects.filter(own), ("name", "scope", "categories")),
+        (models.AuditEntry.objects.filter(audit__project__in=projects), ("faults",)),
+        (models.RuleSet.objects.filter(own), ("rules", "note")),
+        (models.FilterHit.objects.filter(rule_set__project__in=projects), ("rule",)),
         (Project.objects.filter(pk__in=[project.pk for project in projects]), ("name",)),
-        (Batch.objects.filter(own), ("name", "instructions")),
+        (models.Batch.objects.filter(own), ("name", "instructions")),
     ]
     return [(rows, field) for rows, fields in fields_by_rows for field in fields]
 
 
 class _ColumnOccurrences:
-    """The rows of one column that hold a name."""
-
     def __init__(self, name: "_Name", column: Column, is_certain: bool) -> None:
         self._name, self._surely_them = name, is_certain
         rows, self._field = column
@@ -121,8 +104,8 @@ class _ColumnOccurrences:
         model = self._rows.model
         if limit := model._meta.get_field(self._field).max_length:
             value = value[:limit]
-        if model is LedgerEntry:
-            LedgerEntry.objects.filter(pk=pk).rewrite_note(value)
+        if model is models.LedgerEntry:
+            models.LedgerEntry.objects.filter(pk=pk).rewrite_note(value)
         else:
             model.objects.filter(pk=pk).update(**{self._field: value})
 

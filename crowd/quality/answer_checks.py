@@ -134,8 +134,6 @@ def is_foreign(text: TokenizedText, language: str) -> bool | None:
 
 @dataclass(frozen=True, slots=True)
 class AnswerContent:
-    """One answer, as the signals see it."""
-
     worker: int
     item: int
     kind: str

@@ -101,7 +101,6 @@ def save_scores(cards: Sequence[Scorecard]) -> None:
 
 
 def _latest_samples(participant: Participant) -> dict[int, AnswerSample]:
-    """Return the worker's latest answers by id, oldest first."""
     rows = sql.fetch_all(_LATEST_SAMPLES, worker=participant.worker_id, project=participant.project_id)
     # One call parses all the marks, which is quicker than a call for each.
     all_marks = json.loads("[" + ",".join(marks for marks, *_ in rows) + "]")

@@ -50,7 +50,6 @@ class _Overtaken(Exception):
 
 
 def refresh_all_projects() -> None:
-    """Take one step in each project that has a batch."""
     try_each(Project.objects.filter(batches__isnull=False).values_list("pk", flat=True).distinct(), refresh_step)
 
 
@@ -98,7 +97,6 @@ def refresh_ranking(project_id: int, progress: Progress = no_progress) -> int:
 
 @transaction.atomic
 def start_refresh(actor: Staff, project: Project) -> Job:
-    """Return the job that is refreshing the ranking, starting one if there is none."""
     lock_project(project.pk)
     if under_way := project.jobs.filter(type=REFRESH_RANKING.name, state__in=UNFINISHED).first():
         return under_way

@@ -52,8 +52,6 @@ Habits = dict[str, dict[str, float]]
 
 
 class AnswerSample(NamedTuple):
-    """One answer that has been read."""
-
     kind: str
     marks: Marks
     seconds: float | None = None
@@ -143,7 +141,6 @@ class SignalEvidence:
 
     @property
     def notable(self) -> bool:
-        """Return whether the evidence is worth giving as a reason."""
         return self.count > 1 and max(self.odds, self.dabbling_odds) >= NOTABLE_ODDS
 
 

@@ -49,8 +49,6 @@ _MOVE_CURSOR = """
 
 @dataclass(frozen=True, slots=True)
 class _HeldLease:
-    """A lease that a claim has started or found."""
-
     lease_id: int
     item_id: int
     expires_at: datetime

@@ -5,10 +5,10 @@ Onboarding and daily caps cost a query only where they are on.
 
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
-from enum import StrEnum
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.db.models import TextChoices
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -19,58 +19,44 @@ from crowd.work.worker_status import WorkerStatus
 from projects.errors import Conflict
 
 
-class RefusalReason(StrEnum):
-    NOT_ADMITTED = "not_admitted"
-    NOT_OPEN = "not_open"
-    PAUSED = "paused"
-    CLOSED = "closed"
-    TRY_AGAIN_LATER = "try_again_later"
-    NEXT_INSTALMENT = "next_instalment"
-    NO_WORK = "no_work"
-    BLOCKED = "blocked"
-    WITHDRAWN = "withdrawn"
-    WORKER_PAUSED = "worker_paused"
-    CONSENT_NEEDED = "consent_needed"
-    ONBOARDING_NEEDED = "onboarding_needed"
-    CHECK_FAILED = "check_failed"
-    VISIT_DONE = "visit_done"
-    CAP_REACHED = "cap_reached"
-    DAILY_CAP_REACHED = "daily_cap_reached"
-    DAILY_TIME_REACHED = "daily_time_reached"
+class RefusalReason(TextChoices):
+    NOT_ADMITTED = "not_admitted", _("This task is only for selected workers, and you are not on its list.")
+    NOT_OPEN = "not_open", _("This task has not opened yet.")
+    PAUSED = "paused", _("This task is paused. It will carry on here when it reopens.")
+    CLOSED = "closed", _("This task has closed. Thank you for your work.")
+    TRY_AGAIN_LATER = "try_again_later", _("Nothing is free right now, but more may come. Try again later.")
+    NEXT_INSTALMENT = (
+        "next_instalment",
+        _("This round is finished. More work is on its way, so please come back later."),
+    )
+    NO_WORK = "no_work", _("There is no more work for you in this task. Thank you!")
+    BLOCKED = "blocked", _("You can no longer work here. What you have earned is shown under “Your record”.")
+    WITHDRAWN = "withdrawn", _("You have withdrawn, so there is no more work for you.")
+    WORKER_PAUSED = (
+        "worker_paused",
+        _("Your work is paused while we read your answers. This does not change what you have earned."),
+    )
+    CONSENT_NEEDED = "consent_needed", _("Please read the consent form before you start.")
+    ONBOARDING_NEEDED = "onboarding_needed", _("Please go through the introduction before you start.")
+    CHECK_FAILED = "check_failed", _("You did not pass the check in two attempts, so this task is not open to you.")
+    VISIT_DONE = "visit_done", _("You have finished. Thank you!")
+    CAP_REACHED = "cap_reached", _("You have given as many answers as one person may in this task. Thank you!")
+    DAILY_CAP_REACHED = (
+        "daily_cap_reached",
+        _("You have given as many answers as one person may in a day. Please come back tomorrow."),
+    )
+    DAILY_TIME_REACHED = (
+        "daily_time_reached",
+        _("You have worked as long as one person may in a day. Please come back tomorrow."),
+    )
 
     @property
     def message(self) -> str:
-        return str(_MESSAGES[self])
+        return str(self.label)
 
     def as_conflict(self) -> Conflict:
         return Conflict(self, self.message)
 
-
-_MESSAGES = {
-    RefusalReason.NOT_ADMITTED: _("This task is only for selected workers, and you are not on its list."),
-    RefusalReason.NOT_OPEN: _("This task has not opened yet."),
-    RefusalReason.PAUSED: _("This task is paused. It will carry on here when it reopens."),
-    RefusalReason.CLOSED: _("This task has closed. Thank you for your work."),
-    RefusalReason.TRY_AGAIN_LATER: _("Nothing is free right now, but more may come. Try again later."),
-    RefusalReason.NO_WORK: _("There is no more work for you in this task. Thank you!"),
-    RefusalReason.NEXT_INSTALMENT: _("This round is finished. More work is on its way, so please come back later."),
-    RefusalReason.BLOCKED: _("You can no longer work here. What you have earned is shown under “Your record”."),
-    RefusalReason.WITHDRAWN: _("You have withdrawn, so there is no more work for you."),
-    RefusalReason.WORKER_PAUSED: _(
-        "Your work is paused while we read your answers. This does not change what you have earned."
-    ),
-    RefusalReason.CONSENT_NEEDED: _("Please read the consent form before you start."),
-    RefusalReason.ONBOARDING_NEEDED: _("Please go through the introduction before you start."),
-    RefusalReason.CHECK_FAILED: _("You did not pass the check in two attempts, so this task is not open to you."),
-    RefusalReason.VISIT_DONE: _("You have finished. Thank you!"),
-    RefusalReason.CAP_REACHED: _("You have given as many answers as one person may in this task. Thank you!"),
-    RefusalReason.DAILY_CAP_REACHED: _(
-        "You have given as many answers as one person may in a day. Please come back tomorrow."
-    ),
-    RefusalReason.DAILY_TIME_REACHED: _(
-        "You have worked as long as one person may in a day. Please come back tomorrow."
-    ),
-}
 
 # These mean that the batch is not for the worker at all, rather than out of work for them.
 NO_ACCESS_REASONS = frozenset(
@@ -147,7 +133,6 @@ def late_submit_refusal(status: WorkerStatus) -> Refusal | None:
 
 
 def answers_allowed(status: WorkerStatus) -> int | None:
-    """Return how many more answers the caps leave room for, if any of them counts answers."""
     rooms = [limit - status.answered for limit in (status.quota, status.max_answers) if limit is not None]
     if status.max_answers_per_day is not None:
         answers_today, _seconds, _ends_at = _work_today(status)

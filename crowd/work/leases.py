@@ -70,7 +70,6 @@ def leased_item(worker: Worker, lease_id: int) -> tuple[str, int]:
 
 
 def read_own_lease(worker: Worker, lease_id: int) -> tuple[str, int, str]:
-    """Return the lease's kind, item and state, read without a lock."""
     row = sql.fetch_one(
         """
         SELECT (SELECT kind FROM crowd_item i WHERE i.id = l.item_id), l.item_id, l.state FROM crowd_lease l
@@ -144,7 +143,6 @@ def expire_all_leases() -> None:
 
 
 def lock_projects_and_worker(worker_id: int) -> None:
-    """Lock the projects in which the worker has worked, and then the worker."""
     # Their leases may lie in several batches, and only a holder of the project's lock may lock more than one.
     for project_id in sorted(set(Seat.objects.filter(worker=worker_id).values_list("batch__project", flat=True))):
         lock_project(project_id)

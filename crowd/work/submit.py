@@ -14,16 +14,9 @@ from crowd import sql
 from crowd.batches.slots import take_slot_of
 from crowd.kinds import KINDS, AnswerData, Prepared, TaskKind
 from crowd.models import Answer, Flag, FlagState, LeaseState, Origin, Revision, Worker
+from crowd.work import leases
 from crowd.work.eligibility import access_refusal, end_of_day, late_submit_refusal
-from crowd.work.leases import (
-    MAX_FLAG_LENGTH,
-    OwnLease,
-    leased_item,
-    lock_own_lease,
-    read_own_lease,
-    refuse_skipped,
-    refuse_unwanted_revision,
-)
+from crowd.work.leases import OwnLease
 from crowd.work.worker_status import read_worker_status
 from projects.errors import Conflict, invalid
 
@@ -55,8 +48,6 @@ _COUNT_IN_SEAT = """
 
 @dataclass(frozen=True, slots=True)
 class TypingCounts:
-    """How many characters were typed and pasted, as the worker's page counted them."""
-
     typed: int
     pasted: int
 
@@ -72,10 +63,10 @@ class Receipt:
 def submit(worker: Worker, lease_id: int, answer: object, typing: TypingCounts | None = None) -> Receipt:
     """Check the answer, and only then begin the transaction that stores it: on SQLite that stops every other write."""
     with sql.planned_once():
-        kind_name, item_id, state = read_own_lease(worker, lease_id)
+        kind_name, item_id, state = leases.read_own_lease(worker, lease_id)
     kind = KINDS[kind_name]
     given = _require_known_fields(kind, answer)
-    refuse_skipped(state)
+    leases.refuse_skipped(state)
     if state != LeaseState.SUBMITTED:
         prepared = kind.prepare(item_id, given)
         if receipt := _store_answer(worker, lease_id, prepared, typing):
@@ -84,8 +75,7 @@ def submit(worker: Worker, lease_id: int, answer: object, typing: TypingCounts |
 
 
 def check_draft(worker: Worker, lease_id: int, answer: object) -> list[dict[str, Any]]:
-    """Return what the task kind finds wrong with an unfinished answer. Nothing is stored."""
-    name, item_id = leased_item(worker, lease_id)
+    name, item_id = leases.leased_item(worker, lease_id)
     return KINDS[name].check(item_id, _require_known_fields(KINDS[name], answer))
 
 
@@ -102,10 +92,10 @@ def _require_known_fields(kind: TaskKind, answer: object) -> dict[str, Any]:
 @sql.prepared_transaction()
 def _store_answer(worker: Worker, lease_id: int, prepared: Prepared, typing: TypingCounts | None) -> Receipt | None:
     """Store the answer and its earning. Returns None if the lease has been submitted meanwhile."""
-    lease = lock_own_lease(worker, lease_id)
+    lease = leases.lock_own_lease(worker, lease_id)
     if lease.state == LeaseState.SUBMITTED:
         return None
-    refuse_skipped(lease.state)
+    leases.refuse_skipped(lease.state)
     kind, data = KINDS[lease.kind], prepared.data
     repeat_key = _refuse_repeat(worker, lease, kind, data)
     returned = None
@@ -125,7 +115,7 @@ def _store_answer(worker: Worker, lease_id: int, prepared: Prepared, typing: Typ
         # Typing renews a lease, so any time beyond its end was spent elsewhere.
         "seconds": max((min(now, sql.as_aware(lease.expires_at)) - sql.as_aware(lease.started_at)).total_seconds(), 0),
     }
-    (answer_id,) = sql.insert(
+    ((answer_id,),) = sql.fetch_all(
         _STORE_ANSWER,
         kind=lease.kind,
         item=lease.item_id,
@@ -142,7 +132,7 @@ def _store_answer(worker: Worker, lease_id: int, prepared: Prepared, typing: Typ
     if prepared.on_stored:
         prepared.on_stored(answer_id)
     if prepared.item_fault:
-        report = {"reason": prepared.item_fault[:MAX_FLAG_LENGTH], "state": FlagState.OPEN}
+        report = {"reason": prepared.item_fault[: leases.MAX_FLAG_LENGTH], "state": FlagState.OPEN}
         Flag.objects.update_or_create(item_id=lease.item_id, worker=worker, defaults=report)
     sql.execute_together(
         *([] if returned else [_EARN]),
@@ -165,7 +155,7 @@ def _submit_again(lease_id: int, kind: TaskKind, answer: dict[str, Any]) -> Rece
     with suppress(ValidationError):
         if kind.clean(answer) == stored:
             return Receipt(answer_id, batch_id, duplicate=True)
-    refuse_unwanted_revision(lease_id, json.dumps(answer))
+    leases.refuse_unwanted_revision(lease_id, json.dumps(answer))
     raise Conflict(
         "submitted", _("You already answered this item, perhaps in another tab, so this answer was not stored.")
     )

@@ -112,7 +112,6 @@ def read_worker_status(worker_id: int, batch_id: int) -> WorkerStatus:
 
 
 def count_items_left(status: WorkerStatus, limit: int) -> int:
-    """Count the items that the worker could still be offered, up to `limit`."""
     rows = sql.fetch_all(
         f"""
         SELECT DISTINCT item_id FROM (

@@ -89,7 +89,6 @@ def replace_worker_token(
 
 @transaction.atomic
 def revoke_worker_token(actor: Staff | None, worker: Worker, etag: str | None = None) -> None:
-    """End the worker's link, which keeps them out until they are given a new one."""
     lock_worker(worker.pk)
     require_every_project(actor, worker.pk, "revoke")
     require_worker_etag(actor, worker.pk, etag)

@@ -107,7 +107,6 @@ def is_owed_elsewhere(worker_id: int, staff: Staff | None) -> bool:
 
 
 def adjustments_of(worker_id: int) -> QuerySet[LedgerEntry]:
-    """Return the worker's bonuses, and the corrections that staff wrote."""
     entries = _ledger_entries(worker_id, Project.objects.values_list("pk", flat=True))
     return entries.filter(answer=None).select_related("project").order_by("-id")
 
@@ -159,7 +158,6 @@ def present_to_worker(items: Iterable[Item], batch: Batch | None = None) -> dict
 
 
 def batch_terms(status: WorkerStatus) -> dict[str, Any]:
-    """Return the batch's rate, what the worker has earned in it, and where their answers must stop."""
     rate, currency = Batch.objects.values_list("rate", "project__currency").get(pk=status.batch_id)
     in_batch = _ledger_entries(status.worker_id, [status.project_id]).filter(batch=status.batch_id)
     rewards = marketplace().awaited_rewards(status.project_id, status.worker_id)

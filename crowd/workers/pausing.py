@@ -82,7 +82,6 @@ def proposed_rule(project: Project, **changes: Any) -> PauseRule:
 
 
 def participants_to_pause(rule: PauseRule) -> QuerySet[Participant]:
-    """Return those whom the rule would pause, were it on."""
     return ranking_of(rule.project).filter(
         paused_at=None,
         worker__state=WorkerState.ACTIVE,
@@ -92,7 +91,6 @@ def participants_to_pause(rule: PauseRule) -> QuerySet[Participant]:
 
 
 def preview_etag_of(worker_ids: Iterable[int]) -> str:
-    """Return the etag of the workers whom a preview lists."""
     return etag_of({"Workers": sorted(worker_ids)})
 
 

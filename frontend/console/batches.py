@@ -12,16 +12,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from crowd.access import whitelists_seen_by
-from crowd.batches import editing
-from crowd.batches.opening import (
-    OPEN_BATCH,
-    close_batch,
-    count_ineligible_items,
-    open_batch,
-    opening_facts,
-    pause_batch,
-    preview_opening,
-)
+from crowd.batches import editing, opening
 from crowd.batches.progress import progress_of, with_progress
 from crowd.kinds import KINDS, TaskKind
 from crowd.models import Batch
@@ -153,7 +144,7 @@ def new_batch(request: StaffRequest, project: Project, kind: str) -> HttpRespons
 @admin_page
 def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> HttpResponse:
     # The job is read first: if it has ended, the batch read after it is the final one.
-    job = project.jobs.filter(type=OPEN_BATCH.name, parameters__batch=batch_id).order_by("-id").first()
+    job = project.jobs.filter(type=opening.OPEN_BATCH.name, parameters__batch=batch_id).order_by("-id").first()
     batch = get_object_or_404(project.batches.select_related("follows", "whitelist", "onboarding"), pk=batch_id)
     form = bind_form(BatchForm, request, staff=request.user, project=project, kind=batch.task_kind, batch=batch)
     if form.is_valid():
@@ -167,9 +158,9 @@ def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> Http
         "form": form,
         "job": job,
         "progress": progress_of(batch),
-        "facts": opening_facts(batch),
-        "opening": preview_opening(batch) if job is None or job.is_finished else None,
-        "unsuitable": count_ineligible_items(batch),
+        "facts": opening.opening_facts(batch),
+        "opening": opening.preview_opening(batch) if job is None or job.is_finished else None,
+        "unsuitable": opening.count_ineligible_items(batch),
         "gains": gain_rows(latest_finished_check(project), batch.pk),
     }
     return render(request, "console/batch.html", context)
@@ -181,12 +172,12 @@ def change_state(request: StaffRequest, project: Project, batch_id: int, change:
     batch = get_object_or_404(project.batches, pk=batch_id)
     match change:
         case "open":
-            open_batch(request.user, batch, posted_number(request, "items"), posted_etag(request))
+            opening.open_batch(request.user, batch, posted_number(request, "items"), posted_etag(request))
         # These two only stop spending, so nothing that has changed stands in their way.
         case "pause":
-            pause_batch(request.user, batch)
+            opening.pause_batch(request.user, batch)
         case "close":
-            close_batch(request.user, batch)
+            opening.close_batch(request.user, batch)
         case _:
             raise Http404
     return redirect("console:batch", project.pk, batch_id)

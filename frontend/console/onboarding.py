@@ -153,7 +153,6 @@ ENTRY_FORMS: dict[str, type[ExampleForm | QuestionForm]] = {"examples": ExampleF
 def _entry_formset(
     prefix: str, posted: QueryDict | None, project_id: int, saved: list[OnboardingEntry]
 ) -> "forms.BaseFormSet[Any]":
-    """Return a form for each saved entry, and an empty one."""
     form_class = ENTRY_FORMS[prefix]
     factory = forms.formset_factory(form_class, extra=1, max_num=MAX_ENTRIES, absolute_max=10 * MAX_ENTRIES)
     return factory(

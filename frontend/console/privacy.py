@@ -1,13 +1,14 @@
 """The console's pages for withdrawing workers."""
 
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 
 from crowd.access import may_act_everywhere, other_projects_message, workers_seen_by
 from crowd.privacy.withdrawal import withdraw, withdrawal_facts, withdrawn_workers
 from crowd.workers.own_record import amounts_owed
 from frontend.console.base import StaffRequest, admin_page, paginate
 from frontend.console.forms import posted_etag
+from frontend.console.workers import worker_or_404
 from projects.errors import invalid
 from releases.contributions import contributions_visible_to
 
@@ -20,7 +21,7 @@ def withdrawal_list(request: StaffRequest) -> HttpResponse:
 
 @admin_page
 def withdraw_worker(request: StaffRequest, worker_id: int) -> HttpResponse:
-    worker = get_object_or_404(workers_seen_by(request.user), pk=worker_id)
+    worker = worker_or_404(request, worker_id)
     if request.method == "POST":
         if "confirm" not in request.POST:
             raise invalid("confirm", "Nothing has changed. To go ahead, tick the box to confirm.")

@@ -100,7 +100,7 @@ def _show_links(request: StaffRequest, invited: list[tuple[Worker, str]]) -> Htt
     return render(request, "console/secrets.html", context)
 
 
-def _worker(request: StaffRequest, worker_id: int) -> Worker:
+def worker_or_404(request: StaffRequest, worker_id: int) -> Worker:
     return get_object_or_404(workers_seen_by(request.user), pk=worker_id)
 
 
@@ -144,7 +144,7 @@ def worker_list(request: StaffRequest) -> HttpResponse:
 @admin_page
 @require_POST
 def replace_link(request: StaffRequest, worker_id: int) -> HttpResponse:
-    worker = _worker(request, worker_id)
+    worker = worker_or_404(request, worker_id)
     return _show_links(
         request, [(worker, invitations.replace_worker_token(request.user, worker, etag=posted_etag(request)))]
     )
@@ -153,7 +153,7 @@ def replace_link(request: StaffRequest, worker_id: int) -> HttpResponse:
 @admin_page
 @require_POST
 def revoke_link(request: StaffRequest, worker_id: int) -> HttpResponse:
-    worker = _worker(request, worker_id)
+    worker = worker_or_404(request, worker_id)
     invitations.revoke_worker_token(request.user, worker, posted_etag(request))
     messages.success(request, f"The link of {worker.name} no longer works. “New link” lets them in again.")
     return redirect_back(request)
@@ -161,7 +161,7 @@ def revoke_link(request: StaffRequest, worker_id: int) -> HttpResponse:
 
 @admin_page
 def block(request: StaffRequest, worker_id: int) -> HttpResponse:
-    seen = seen_worker(request.user, _worker(request, worker_id).pk)
+    seen = seen_worker(request.user, worker_or_404(request, worker_id).pk)
     present_reason = seen.state_reason or next((own.reason for own in seen.blocks), "")
     form = bind_form(BlockForm, request, initial={"reason": present_reason})
     add_etag(form, seen.facts())
@@ -205,7 +205,7 @@ def _redirect_to_blocked() -> HttpResponse:
 @admin_page
 @require_POST
 def unblock(request: StaffRequest, worker_id: int) -> HttpResponse:
-    worker = _worker(request, worker_id)
+    worker = worker_or_404(request, worker_id)
     unblock_worker(request.user, worker, posted_etag(request))
     messages.success(request, f"{worker.name} may work in your projects again.")
     return redirect_back(request)

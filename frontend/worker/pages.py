@@ -118,7 +118,6 @@ def unmatched_link(request: HttpRequest, rest: str) -> HttpResponseBase:
 
 
 def id_in(values: QueryDict, name: str) -> int | None:
-    """Return the id that a query or a form gives under this name, if it gives one."""
     return parse_id(values.get(name, ""))
 
 

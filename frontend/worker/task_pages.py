@@ -108,7 +108,6 @@ def _task_row(batch: Batch, status: WorkerStatus) -> dict[str, Any] | None:
 
 
 def _script_phrases() -> dict[str, str]:
-    """Return the phrases that the task page's scripts show."""
     return {
         "done": _("{count} done"),
         "left": _("{count} left"),
