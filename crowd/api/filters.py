@@ -12,8 +12,7 @@ from crowd.filters.jobs import hit_counts
 from crowd.models import RuleSet
 from jobs.api import StartedJobSerializer, job_response
 from jobs.models import Job
-from projects.api.base import EtagField, EtagSerializer, StaffViewSet
-from projects.models import Project
+from projects.api.base import EtagField, EtagSerializer, ProjectActionsViewSet
 
 
 class RuleSetSerializer(serializers.ModelSerializer[RuleSet]):
@@ -53,10 +52,7 @@ def _new_version_reply(rule_set: RuleSet, job: Job) -> Response:
 
 
 @extend_schema(tags=["filters"])
-class RulesViewSet(StaffViewSet):
-    queryset = Project.objects.all()
-    project_path = "pk"
-
+class RulesViewSet(ProjectActionsViewSet):
     @extend_schema(responses=CurrentRulesSerializer)
     @action(["get"], detail=True)
     def rules(self, request: Request, pk: str) -> Response:
@@ -100,4 +96,4 @@ class RulesViewSet(StaffViewSet):
     @action(["get"], detail=True, url_path="rules/versions")
     def history(self, request: Request, pk: str) -> Response:
         rule_sets = current_rule_set(self.get_object()).project.rule_sets.order_by("-version")
-        return self.get_paginated_response(RuleSetSerializer(self.paginate_queryset(rule_sets), many=True).data)
+        return self.paginated(rule_sets, RuleSetSerializer)

@@ -10,8 +10,7 @@ from rest_framework.response import Response
 from crowd.imports.job import start_import
 from crowd.kinds import KINDS
 from jobs.api import StartedJobSerializer, job_response
-from projects.api.base import StaffViewSet
-from projects.models import Project
+from projects.api.base import ProjectActionsViewSet
 
 
 class ImportSerializer(serializers.Serializer[None]):
@@ -54,10 +53,7 @@ class ProjectItemSerializer(serializers.Serializer[None]):
     item = serializers.JSONField(help_text="What it shows. A `gaze` item also has its `marks` and merged `speakers`.")
 
 
-class ImportViewSet(StaffViewSet):
-    queryset = Project.objects.all()
-    project_path = "pk"
-
+class ImportViewSet(ProjectActionsViewSet):
     @extend_schema(tags=["imports"], request=ImportSerializer, responses={202: StartedJobSerializer})
     @action(["post"], detail=True, parser_classes=[MultiPartParser])
     def imports(self, request: Request, pk: str) -> Response:

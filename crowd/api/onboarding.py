@@ -24,9 +24,15 @@ from crowd.onboarding.comprehension_check import (
 from crowd.work.eligibility import RefusalReason, access_refusal
 from crowd.work.worker_status import WorkerStatus, read_worker_status
 from crowd.workers.own_record import present_to_worker
-from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet, id_field
+from projects.api.base import (
+    PROJECT_FILTER,
+    EtagField,
+    MemberProjectField,
+    ProjectActionsViewSet,
+    StaffViewSet,
+    id_field,
+)
 from projects.apps import ID_PATTERN
-from projects.models import Project
 
 
 class ConsentTextSerializer(serializers.ModelSerializer[ConsentText]):
@@ -49,16 +55,12 @@ class AgreementSerializer(serializers.ModelSerializer[Consent]):
 
 
 @extend_schema(tags=["consent"])
-class ConsentViewSet(StaffViewSet):
-    queryset = Project.objects.all()
-    project_path = "pk"
-
+class ConsentViewSet(ProjectActionsViewSet):
     @extend_schema(responses=ConsentTextSerializer(many=True))
     @action(["get"], detail=True)
     def consent(self, request: Request, pk: str) -> Response:
         """The versions of the consent text. The first is the current one."""
-        page = self.paginate_queryset(consent_form.consent_versions(self.get_object()))
-        return self.get_paginated_response(ConsentTextSerializer(page, many=True).data)
+        return self.paginated(consent_form.consent_versions(self.get_object()), ConsentTextSerializer)
 
     @extend_schema(request=ConsentTextSerializer, responses={201: ConsentTextSerializer})
     @consent.mapping.post
@@ -77,7 +79,7 @@ class ConsentViewSet(StaffViewSet):
         found = consent_form.find_agreements(
             self.get_object(), self.number_parameter("version"), self.number_parameter("worker")
         )
-        return self.get_paginated_response(AgreementSerializer(self.paginate_queryset(found), many=True).data)
+        return self.paginated(found, AgreementSerializer)
 
 
 class _EntrySerializer(serializers.Serializer[None]):
@@ -172,8 +174,7 @@ class OnboardingViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffV
     @extend_schema(responses=CheckResultSerializer(many=True))
     @action(["get"], detail=True)
     def results(self, request: Request, pk: str) -> Response:
-        page = self.paginate_queryset(editing.results_of(self.get_object()))
-        return self.get_paginated_response(CheckResultSerializer(page, many=True).data)
+        return self.paginated(editing.results_of(self.get_object()), CheckResultSerializer)
 
     @extend_schema(request=ResetCheckSerializer)
     @action(["post"], detail=True)

@@ -15,7 +15,7 @@ from crowd.quality.refresh import start_refresh
 from crowd.quality.signals import SIGNALS
 from crowd.workers import pausing
 from jobs.api import StartedJobSerializer, job_response
-from projects.api.base import EtagField, EtagSerializer, StaffViewSet
+from projects.api.base import EtagField, EtagSerializer, ProjectActionsViewSet
 from projects.apps import ID_PATTERN
 from projects.errors import invalid
 from projects.etags import etag_of, require_etag
@@ -81,10 +81,7 @@ class PauseRuleResultSerializer(PauseRuleChangeSerializer):
 
 
 @extend_schema(tags=["ranking"])
-class RankingViewSet(StaffViewSet):
-    queryset = Project.objects.all()
-    project_path = "pk"
-
+class RankingViewSet(ProjectActionsViewSet):
     @extend_schema(
         operation_id="projects_ranking_list",
         parameters=[OpenApiParameter("only", str, enum=list(RANKING_FILTERS))],
@@ -96,8 +93,7 @@ class RankingViewSet(StaffViewSet):
         project, group = self.get_object(), request.query_params.get("only", "")
         if group and group not in RANKING_FILTERS:
             raise invalid("only", f"Choose one of: {', '.join(RANKING_FILTERS)}.")
-        page = self.paginate_queryset(ranking_of(project, group))
-        return self.get_paginated_response(RankedWorkerSerializer(page, many=True).data)
+        return self.paginated(ranking_of(project, group), RankedWorkerSerializer)
 
     @extend_schema(request=None, responses={202: StartedJobSerializer})
     @action(["post"], detail=True, url_path="ranking/refresh")

@@ -112,8 +112,9 @@ class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVi
     @action(["get"], detail=True)
     def history(self, request: Request, pk: str) -> Response:
         """Who was added or removed, when, by whom and why; the latest first."""
-        page = self.paginate_queryset(whitelists.changes_seen_by(self.staff, self.get_object()).order_by("-id"))
-        return self.get_paginated_response(WhitelistChangeSerializer(page, many=True).data)
+        return self.paginated(
+            whitelists.changes_seen_by(self.staff, self.get_object()).order_by("-id"), WhitelistChangeSerializer
+        )
 
     @extend_schema(responses={(200, "text/csv"): bytes})
     @action(["get"], detail=True)
