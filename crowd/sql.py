@@ -27,7 +27,6 @@ def planned_once() -> Iterator[None]:
 
 @contextmanager
 def prepared_transaction() -> Iterator[None]:
-    """Run a transaction whose statements are `planned_once`."""
     with planned_once(), transaction.atomic():
         yield
 

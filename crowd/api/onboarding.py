@@ -2,15 +2,14 @@
 
 from django.http import Http404, HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field, extend_schema_view
-from rest_framework import exceptions, mixins, serializers
+from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.api.items import media_response
 from crowd.api.work import WorkerRoutes, with_media_url
-from crowd.models import Batch, BatchState, Consent, ConsentText, Onboarding, OnboardingResult
-from crowd.models.onboarding import OnboardingEntry
+from crowd.models import Batch, BatchState, Consent, ConsentText, Onboarding, OnboardingEntry, OnboardingResult
 from crowd.onboarding import consent_form, editing
 from crowd.onboarding.comprehension_check import (
     edition_of,
@@ -21,8 +20,8 @@ from crowd.onboarding.comprehension_check import (
     shown_item,
     take_check,
 )
-from crowd.work.eligibility import RefusalReason, access_refusal
-from crowd.work.worker_status import WorkerStatus, read_worker_status
+from crowd.work.eligibility import RefusalReason
+from crowd.work.worker_status import WorkerStatus
 from crowd.workers.own_record import present_to_worker
 from projects.api.base import (
     PROJECT_FILTER,
@@ -267,9 +266,7 @@ class OwnGatesViewSet(WorkerRoutes):
         return media_response(pictured.kind, pictured.pk)
 
     def _admitted(self, batch_id: str) -> WorkerStatus:
-        status = read_worker_status(self.worker.pk, int(batch_id))
-        if refusal := access_refusal(status):
-            raise exceptions.PermissionDenied(refusal.reason.message)
+        status = self.admitted_status(int(batch_id))
         if status.batch_state == BatchState.DRAFT:
             raise Http404(RefusalReason.NOT_OPEN.message)
         return status

@@ -8,8 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.access import workers_seen_by
-from crowd.models import Participant, PauseRule, Worker
-from crowd.models.workers import MAX_REASON_LENGTH
+from crowd.models import MAX_REASON_LENGTH, Participant, PauseRule, Worker
 from crowd.quality.ranking import RANKING_FILTERS, ranking_of
 from crowd.quality.refresh import start_refresh
 from crowd.quality.signals import SIGNALS

@@ -11,8 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.access import whitelists_seen_by
-from crowd.models import Whitelist, WhitelistChange
-from crowd.models.workers import MAX_REASON_LENGTH
+from crowd.models import MAX_REASON_LENGTH, Whitelist, WhitelistChange
 from crowd.workers import whitelists
 from projects.api.base import ETAG_PARAMETER, EtagField, StaffViewSet, id_field
 from projects.apps import ID_PATTERN
@@ -112,9 +111,8 @@ class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVi
     @action(["get"], detail=True)
     def history(self, request: Request, pk: str) -> Response:
         """Who was added or removed, when, by whom and why; the latest first."""
-        return self.paginated(
-            whitelists.changes_seen_by(self.staff, self.get_object()).order_by("-id"), WhitelistChangeSerializer
-        )
+        changes = whitelists.changes_seen_by(self.staff, self.get_object())
+        return self.paginated(changes.order_by("-id"), WhitelistChangeSerializer)
 
     @extend_schema(responses={(200, "text/csv"): bytes})
     @action(["get"], detail=True)

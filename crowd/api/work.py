@@ -20,7 +20,7 @@ from crowd.models import Worker
 from crowd.work import leases, skipping, submit
 from crowd.work.claim import claim
 from crowd.work.eligibility import NO_ACCESS_REASONS, Grant, Refusal, RefusalReason, access_refusal, answers_allowed
-from crowd.work.worker_status import count_items_left, read_worker_status
+from crowd.work.worker_status import WorkerStatus, count_items_left, read_worker_status
 from crowd.workers.own_record import batch_terms
 from projects.api.base import StaffViewSet
 from projects.apps import ID_PATTERN
@@ -162,6 +162,12 @@ class WorkerView(APIView):
             raise exceptions.ParseError("The body must be a JSON object.")
         return body
 
+    def admitted_status(self, batch_id: int) -> WorkerStatus:
+        status = read_worker_status(self.worker.pk, batch_id)
+        if refusal := access_refusal(status):
+            raise exceptions.PermissionDenied(refusal.reason.message)
+        return status
+
     def wants_next(self) -> bool:
         wanted = self.body.get("next")
         if not isinstance(wanted, bool | None):
@@ -202,9 +208,7 @@ class WorkerProgressView(WorkerView):
         responses=WorkerProgressSerializer,
     )
     def get(self, request: Request, id: int) -> Response:
-        status = read_worker_status(self.worker.pk, id)
-        if refusal := access_refusal(status):
-            raise exceptions.PermissionDenied(refusal.reason.message)
+        status = self.admitted_status(id)
         allowed = answers_allowed(status)
         left = count_items_left(status, MAX_COUNTED if allowed is None else min(allowed, MAX_COUNTED))
         terms = {"terms": batch_terms(status)} if request.query_params.get("terms") in ("true", "1") else {}

@@ -11,8 +11,7 @@ from rest_framework.response import Response
 
 from crowd.access import SeenWorker, as_seen_by, seen_worker, whitelists_seen_by, workers_seen_by
 from crowd.api.reviews import EffectSerializer
-from crowd.models import Worker
-from crowd.models.workers import MAX_REASON_LENGTH
+from crowd.models import MAX_REASON_LENGTH, Worker
 from crowd.workers import invitations
 from crowd.workers.blocking import block_worker, preview_block, unblock_worker
 from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, StaffViewSet

@@ -13,8 +13,7 @@ from crowd.batches.editing import batch_facts
 from crowd.batches.slots import add_items, lock_batch, release_instalment, take_back_items
 from crowd.imports.bulk_insert import analyze_tables
 from crowd.merging import MergingKind, merge_unfinished_items
-from crowd.models import Batch, BatchState, Item, Slot, SlotState
-from crowd.models.batches import LIVE_STATES
+from crowd.models import LIVE_STATES, Batch, BatchState, Item, Slot, SlotState
 from crowd.work.screening import CHUNK, screen_new_answers
 from jobs.actions import end_job, enqueue
 from jobs.context import JobContext, Progress

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crowd import sql
-from crowd.models import Answer, Batch, BatchState, Slot, SlotState
-from crowd.models.batches import LIVE_STATES
+from crowd.models import LIVE_STATES, Answer, Batch, BatchState, Slot, SlotState
 from crowd.review.usable import AWAITING_REVIEW
 
 # A count for each state reads the index alone, in half the time of GROUP BY.

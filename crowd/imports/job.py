@@ -143,9 +143,8 @@ def _read_upload(context: JobContext) -> dict[str, Any]:
         if file and isinstance(import_format, MediaFormat):
             sources.append(open_photo_upload(file, parameters["file_name"], name_encoding))
         if parameters["media"]:
-            sources.append(
-                open_zip(stack.enter_context(_open_cancellable(context, parameters["media"])), name_encoding)
-            )
+            archive = stack.enter_context(_open_cancellable(context, parameters["media"]))
+            sources.append(open_zip(archive, name_encoding))
         elif parameters["folder"]:
             sources.append(open_folder(Path(parameters["folder"]), name_encoding, context.stop_if_revoked))
         media = sources[-1] if sources else None

@@ -9,10 +9,9 @@ from django.db import transaction
 from django.http import Http404
 from django.utils.translation import gettext as _
 
-from crowd.models import Item, Onboarding, OnboardingResult, Worker, WorkerState
-from crowd.models.onboarding import OnboardingEntry
-from crowd.work.eligibility import RefusalReason, access_refusal
-from crowd.work.worker_status import WorkerStatus, lock_worker, read_worker_status
+from crowd.models import Item, Onboarding, OnboardingEntry, OnboardingResult, Worker, WorkerState
+from crowd.work.eligibility import RefusalReason, lock_admitted_worker
+from crowd.work.worker_status import WorkerStatus
 from projects.errors import Conflict, invalid
 
 
@@ -23,7 +22,6 @@ def onboarding_for(status: WorkerStatus) -> Onboarding:
 
 
 def result_for(worker_id: int, onboarding: Onboarding) -> OnboardingResult:
-    """Return the worker's result, which is unsaved if they have made no attempt."""
     found = onboarding.results.filter(worker=worker_id).first()
     return found or OnboardingResult(worker_id=worker_id, onboarding=onboarding)
 
@@ -54,10 +52,7 @@ def shown_item(status: WorkerStatus, item_id: int) -> Item:
 @transaction.atomic
 def take_check(worker: Worker, batch_id: int, attempt: int, edition: str, choices: Any) -> OnboardingResult:
     """Mark one attempt: every choice must be right. `attempt` numbers it, so that sending it twice uses up one."""
-    lock_worker(worker.pk)
-    status = read_worker_status(worker.pk, batch_id)
-    if refusal := access_refusal(status):
-        raise refusal.reason.as_conflict()
+    status = lock_admitted_worker(worker.pk, batch_id)
     if status.needs_consent:
         raise RefusalReason.CONSENT_NEEDED.as_conflict()
     onboarding = onboarding_for(status)

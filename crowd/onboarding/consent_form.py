@@ -4,11 +4,9 @@ from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.utils.translation import gettext as _
 
-from crowd.models import Consent, ConsentText, Worker
-from crowd.models.onboarding import MAX_CONSENT_LENGTH
+from crowd.models import MAX_CONSENT_LENGTH, Consent, ConsentText, Worker
 from crowd.onboarding.editing import clean_text
-from crowd.work.eligibility import access_refusal
-from crowd.work.worker_status import lock_worker, read_worker_status
+from crowd.work.eligibility import lock_admitted_worker
 from projects.actions import lock_project
 from projects.errors import Conflict
 from projects.etags import Facts, require_etag
@@ -24,7 +22,6 @@ def consent_facts(latest: ConsentText | None) -> Facts:
 
 
 def consent_versions(project: Project) -> QuerySet[ConsentText]:
-    """Return the versions of the text, newest first, each with the number of workers who `agreed`."""
     return project.consent_texts.select_related("created_by").annotate(agreed=Count("consents")).order_by("-version")
 
 
@@ -52,10 +49,7 @@ def add_consent_text(actor: Staff, project: Project, text: str, etag: str | None
 @transaction.atomic
 def record_consent(worker: Worker, batch_id: int, version: int) -> Consent:
     """Record consent to the version that the worker was shown, for the batch's whole project. Safe to repeat."""
-    lock_worker(worker.pk)
-    status = read_worker_status(worker.pk, batch_id)
-    if refusal := access_refusal(status):
-        raise refusal.reason.as_conflict()
+    status = lock_admitted_worker(worker.pk, batch_id)
     text = current_consent_text(status.project_id)
     if text is None:
         raise Conflict("no_consent_text", _("This task has no consent form."))

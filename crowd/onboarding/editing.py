@@ -6,9 +6,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 
-from crowd.models import Item, Onboarding, OnboardingResult
-from crowd.models.onboarding import CHECK_ATTEMPTS, OnboardingEntry
-from crowd.models.workers import MAX_NAME_LENGTH
+from crowd.models import CHECK_ATTEMPTS, MAX_NAME_LENGTH, Item, Onboarding, OnboardingEntry, OnboardingResult
 from crowd.onboarding.comprehension_check import is_choice
 from crowd.work.worker_status import lock_worker
 from formats.text import is_storable, normalise
@@ -25,7 +23,6 @@ EntryCleaner = Callable[[int, object], OnboardingEntry]
 
 
 def with_result_counts(onboardings: QuerySet[Onboarding]) -> QuerySet[Onboarding]:
-    """Annotate onboardings with how many workers `passed`, `failed` and are still `trying`."""
     return onboardings.annotate(
         passed=Count("results", filter=Q(results__passed=True)),
         failed=Count("results", filter=Q(results__passed=False, results__attempts__gte=CHECK_ATTEMPTS)),
@@ -59,7 +56,7 @@ def create_onboarding(actor: Staff, project: Project, name: str, **entries: obje
 
 @transaction.atomic
 def change_onboarding(actor: Staff, onboarding: Onboarding, etag: str | None = None, **changes: object) -> Onboarding:
-    """Change the `name`, `examples` or `questions`. Earlier results stand."""
+    """Change the onboarding. Earlier results stand."""
     onboarding = _lock_onboarding(onboarding)
     require_etag(etag, onboarding_facts(onboarding))
     _save_onboarding(onboarding, changes)
@@ -114,7 +111,6 @@ def reset_result(actor: Staff, onboarding: Onboarding, worker_id: int, etag: str
 
 
 def clean_text(field: str, text: object, limit: int, when_empty: str) -> str:
-    """Validate and tidy a text that staff wrote for workers to read."""
     if not isinstance(text, str) or not normalise(text):
         raise invalid(field, when_empty)
     # A browser's form sends CRLF, and a script LF.

@@ -54,7 +54,6 @@ _SAVE_SUSPICION = """
 
 
 def ranking_of(project: Project, group: str = "") -> QuerySet[Participant]:
-    """Return the project's participants, the most suspicious first."""
     everyone = project.participants.exclude(worker__state=WorkerState.WITHDRAWN)
     chosen = everyone.filter(RANKING_FILTERS[group]) if group else everyone
     return chosen.select_related("worker", "scorecard").order_by("-suspicion", "worker_id")

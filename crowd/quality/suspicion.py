@@ -59,8 +59,6 @@ class AnswerSample(NamedTuple):
 
 
 class MarkCounts(NamedTuple):
-    """The marks and times of one worker's answers of one kind."""
-
     # For each mark, how many answers met it and how many were judged.
     marks: dict[str, tuple[int, int]]
     seconds: list[float]

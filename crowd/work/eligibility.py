@@ -13,9 +13,8 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from crowd import sql
-from crowd.models import BatchState, WorkerState
-from crowd.models.onboarding import CHECK_ATTEMPTS
-from crowd.work.worker_status import WorkerStatus
+from crowd.models import CHECK_ATTEMPTS, BatchState, WorkerState
+from crowd.work.worker_status import WorkerStatus, lock_worker, read_worker_status
 from projects.errors import Conflict
 
 
@@ -113,6 +112,14 @@ def access_refusal(status: WorkerStatus) -> Refusal | None:
     """Return why the worker may not even keep the item in hand, if they may not."""
     reason = _BY_WORKER_STATE.get(status.worker_state, None if status.admitted else RefusalReason.NOT_ADMITTED)
     return Refusal(reason, status.answered) if reason else None
+
+
+def lock_admitted_worker(worker_id: int, batch_id: int) -> WorkerStatus:
+    lock_worker(worker_id)
+    status = read_worker_status(worker_id, batch_id)
+    if refusal := access_refusal(status):
+        raise refusal.reason.as_conflict()
+    return status
 
 
 def claim_refusal(status: WorkerStatus) -> Refusal | None:

@@ -14,8 +14,7 @@ from crowd.batches import slots
 from crowd.filters.hits import current_rule_set, find_hits, matcher_for, store_hits
 from crowd.kinds import KINDS, AnswerData
 from crowd.merging import MergingKind, merge_answers
-from crowd.models import Answer, Batch, FilterHit, Item
-from crowd.models.batches import LIVE_STATES
+from crowd.models import LIVE_STATES, Answer, Batch, FilterHit, Item
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from crowd.sweeping import try_each
 from formats.text import normalise

@@ -6,8 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from crowd.access import require_every_project, require_worker_etag, seen_worker, workers_of
-from crowd.models import ProjectBlock, Review, Seat, Verdict, Worker, WorkerState
-from crowd.models.workers import MAX_REASON_LENGTH
+from crowd.models import MAX_REASON_LENGTH, ProjectBlock, Review, Seat, Verdict, Worker, WorkerState
 from crowd.review.bulk import decide_search, preview_search
 from crowd.review.effects import ReviewEffect
 from crowd.work.leases import end_worker_leases

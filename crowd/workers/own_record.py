@@ -99,7 +99,6 @@ def amounts_owed(worker_id: int, staff: Staff | None = None) -> dict[str, int]:
 
 
 def is_owed_elsewhere(worker_id: int, staff: Staff | None) -> bool:
-    """Return whether a project that the staff member is no member of owes the worker anything."""
     if staff is None:
         return False
     owing = {earnings.project.pk for earnings in earnings_of(worker_id) if earnings.owed}

@@ -8,8 +8,7 @@ from django.db import transaction
 from django.db.models import F, Max, QuerySet
 from django.utils import timezone
 
-from crowd.models import Answer, Participant, PauseRule, Scorecard, Watch, WorkerState
-from crowd.models.workers import MAX_REASON_LENGTH
+from crowd.models import MAX_REASON_LENGTH, Answer, Participant, PauseRule, Scorecard, Watch, WorkerState
 from crowd.quality.ranking import format_suspicion, ranking_of
 from crowd.quality.signals import MIN_PAUSE_THRESHOLD
 from formats.text import is_storable

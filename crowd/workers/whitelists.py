@@ -11,8 +11,7 @@ from django.db.models import Max, QuerySet
 
 from crowd.access import may_change_whitelist, require_own_whitelist, require_seen_workers, workers_seen_by
 from crowd.marketplace import marketplace
-from crowd.models import Whitelist, WhitelistChange, WhitelistMember, Worker, WorkerState
-from crowd.models.workers import MAX_REASON_LENGTH
+from crowd.models import MAX_REASON_LENGTH, Whitelist, WhitelistChange, WhitelistMember, Worker, WorkerState
 from formats.cells import BadRow, quote_cell
 from formats.decoding import detect_encoding
 from formats.errors import FormatError, Problem

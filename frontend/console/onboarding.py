@@ -12,9 +12,7 @@ from django.views.decorators.http import require_POST
 
 from crowd.identities import name_contains
 from crowd.kinds import KINDS
-from crowd.models import Onboarding, Worker
-from crowd.models.onboarding import OnboardingEntry
-from crowd.models.workers import MAX_NAME_LENGTH
+from crowd.models import MAX_NAME_LENGTH, Onboarding, OnboardingEntry, Worker
 from crowd.onboarding import consent_form, editing
 from crowd.onboarding.editing import MAX_CHOICES, MAX_ENTRIES, clean_example, clean_question
 from crowd.workers.own_record import present_to_worker
@@ -196,12 +194,9 @@ def edit(request: StaffRequest, project: Project, onboarding_id: int | None = No
         for name in ENTRY_FORMS:
             if etag_has_fact(posted_etag(request), name.capitalize(), given[name]):
                 formsets[name] = _entry_formset(name, None, project.pk, getattr(saved, name))
-    pictures = _thumbnails(
-        project, [item_id for formset in formsets.values() for one in formset if (item_id := one.item_id())]
-    )
-    rows = {
-        f"{name}_rows": [(one, pictures.get(one.item_id())) for one in formset] for name, formset in formsets.items()
-    }
+    item_ids = [item_id for formset in formsets.values() for one in formset if (item_id := one.item_id())]
+    shown = _thumbnails(project, item_ids)
+    rows = {f"{name}_rows": [(one, shown.get(one.item_id())) for one in formset] for name, formset in formsets.items()}
     context = {"project": project, "onboarding": saved, "form": form, **formsets, **rows}
     return render(request, "console/onboarding/edit.html", context)
 
@@ -226,7 +221,7 @@ def results(request: StaffRequest, project: Project, onboarding_id: int) -> Http
     name = request.GET.get("name", "").replace("\0", "")
     workers = Worker.objects.filter(name_contains(name, [project]))
     page = paginate(request, editing.results_of(found).filter(worker__in=workers))
-    rows = [(result, result.outcome, editing.result_facts(result)) for result in page]
+    rows = [(result, editing.result_facts(result)) for result in page]
     context = {"project": project, "onboarding": found, "name": name, "page": page, "rows": rows}
     return render(request, "console/onboarding/results.html", context)
 

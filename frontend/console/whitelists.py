@@ -10,8 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from crowd.access import may_change_whitelist, whitelists_changed_by, whitelists_seen_by, workers_seen_by
-from crowd.models import Whitelist, Worker
-from crowd.models.workers import MAX_REASON_LENGTH
+from crowd.models import MAX_REASON_LENGTH, Whitelist, Worker
 from crowd.workers import whitelists
 from formats.decoding import ENCODING_CHOICES
 from frontend.console.base import StaffRequest, admin_page, paginate, redirect_back

@@ -13,8 +13,7 @@ from django.views.decorators.http import require_POST
 
 from crowd.access import SeenWorker, as_seen_by, seen_worker, whitelists_changed_by, whitelists_seen_by, workers_seen_by
 from crowd.identities import name_contains, names_given_to
-from crowd.models import ProjectBlock, Whitelist, Worker, WorkerState
-from crowd.models.workers import MAX_NAME_LENGTH, MAX_REASON_LENGTH
+from crowd.models import MAX_NAME_LENGTH, MAX_REASON_LENGTH, ProjectBlock, Whitelist, Worker, WorkerState
 from crowd.workers import invitations
 from crowd.workers.blocking import (
     block_worker,

@@ -6,8 +6,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 
 from crowd.api.items import media_response
-from crowd.models import Batch
-from crowd.models.onboarding import OnboardingEntry
+from crowd.models import Batch, OnboardingEntry
 from crowd.onboarding.comprehension_check import (
     edition_of,
     items_shown_in,

@@ -9,8 +9,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from crowd.access import batches_admitting
-from crowd.models import Batch, Lease, LeaseState, Worker, WorkerState
-from crowd.models.batches import LIVE_STATES
+from crowd.models import LIVE_STATES, Batch, Lease, LeaseState, Worker, WorkerState
 from crowd.work.eligibility import NO_ACCESS_REASONS, RefusalReason, claim_refusal
 from crowd.work.worker_status import WorkerStatus, count_items_left, read_worker_status
 from crowd.workers.own_record import batch_terms
