@@ -1,7 +1,7 @@
 """Finished runs side by side, on the same test questions."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import fmean
@@ -17,11 +17,10 @@ from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from modeling.result_tables import inputs_label
 from projects.errors import Conflict, invalid
+from releases.frozen import Row
 from releases.models import split_file
 
 MAX_RUNS = 10
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,17 +121,20 @@ def _test_questions(run: Run) -> list[Row]:
     return _scorable_rows(run.release.files[split_file(run.task, "test")])
 
 
+def stored_rows(storage_name: str) -> Iterator[Row]:
+    with default_storage.open(storage_name) as lines:
+        yield from map(json.loads, lines)
+
+
 # Stored files never change, so their names are safe keys.
 @lru_cache(maxsize=2)
 def _scorable_rows(storage_name: str) -> list[Row]:
-    with default_storage.open(storage_name) as lines:
-        return [row for row in map(json.loads, lines) if row["negatives"]]
+    return [row for row in stored_rows(storage_name) if row["negatives"]]
 
 
 @lru_cache(maxsize=MAX_RUNS)
 def _read_choices(storage_name: str) -> list[ModelChoice]:
-    with default_storage.open(storage_name) as lines:
-        return [_choice_from_scores(json.loads(line)["scores"]) for line in lines]
+    return [_choice_from_scores(row["scores"]) for row in stored_rows(storage_name)]
 
 
 def _choice_from_scores(scores: list[float]) -> ModelChoice:

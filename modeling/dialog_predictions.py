@@ -1,14 +1,12 @@
 """A test dialog beside a run's predictions for it, turn by turn."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from django.core.files.storage import default_storage
-
 from formats.dialogs import key_frame_of
 from formats.frame_boxes import read_boxes
+from modeling.comparison import stored_rows
 from modeling.learn.dialogs.state_metrics import State, f1, state_metrics
 from modeling.learn.run_files import TURNS
 from modeling.learn.settings import DIALOGS
@@ -43,10 +41,9 @@ class TestedDialog:
 
 
 def tested_dialogs(run: Run) -> Iterator[TestedDialog]:
-    with default_storage.open(run.files[TURNS]) as lines:
-        for row, line in zip(FrozenRelease(run.release).rows(DIALOGS, "test"), lines, strict=True):
-            prediction = json.loads(line)
-            yield TestedDialog(row, prediction["turns"], prediction["fps"])
+    rows = FrozenRelease(run.release).rows(DIALOGS, "test")
+    for row, predicted in zip(rows, stored_rows(run.files[TURNS]), strict=True):
+        yield TestedDialog(row, predicted["turns"], predicted["fps"])
 
 
 def scene_for_page(run: Run, row: Row, objects: set[int]) -> dict[str, Any]:

@@ -210,7 +210,7 @@ def validate_settings(
     """Return settings of this class, or raise SettingsError with every name that is unknown or has a bad value."""
     if len(given) > _MAX_SETTINGS:
         raise SettingsError({"settings": f"Give at most {_MAX_SETTINGS}."})
-    schemas = setting_schemas(kind)
+    schemas = setting_schemas(kind)  # type: ignore[arg-type]
     values = {**(defaults or {}), **given}
     unknown = f"There is no such setting. Choose from {', '.join(schemas)}."
     reasons = {name: unknown for name in values if name not in schemas}

@@ -74,7 +74,7 @@ def picture_gains(
     for batch, task in sorted(outcomes, key=lambda key: (key[0] or 0, key[1])):
         without, having, groups = zip(*outcomes[batch, task], strict=True)
         gaps = [after - before for before, after in zip(without, having, strict=True)]
-        gain = {"batch": batch, "task": task, "answers": len(gaps), "utterance_alone": fmean(without)}
-        gain |= {"with_picture": fmean(having), "gain": fmean(gaps), "interval": difference_interval(gaps, groups)}
-        gains.append(gain)
+        figures = {"utterance_alone": fmean(without), "with_picture": fmean(having), "gain": fmean(gaps)}
+        interval = difference_interval(gaps, groups)
+        gains.append({"batch": batch, "task": task, "answers": len(gaps), **figures, "interval": interval})
     return gains

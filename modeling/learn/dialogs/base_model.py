@@ -107,7 +107,7 @@ class DialogModel(nn.Module):
         return ()
 
     def make_batch(self, examples: Sequence[Any], rng: random.Random) -> Any:
-        return examples
+        raise NotImplementedError
 
     def loss(self, batch: Any) -> Tensor:
         raise NotImplementedError
