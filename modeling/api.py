@@ -17,7 +17,7 @@ from modeling.models import Grid, RelevanceCheck, Run
 from modeling.relevance.job import start_check
 from modeling.training_job import plain_log
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
-from projects.api.permissions import IsAdmin, IsStaff
+from projects.api.permissions import IsStaff
 from projects.downloads import attachment, csv_attachment, file_download, zip_download
 from releases.api import MemberReleaseField
 from releases.downloads import content_type_of
@@ -232,7 +232,6 @@ class RelevanceCheckSerializer(JobBackedSerializer):
 class RelevanceCheckViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
     queryset = RelevanceCheck.objects.select_related("job").order_by("-id")
     serializer_class = RelevanceCheckSerializer
-    permission_classes = [IsAdmin]
 
     @extend_schema(responses={202: RelevanceCheckSerializer})
     def create(self, request: Request) -> Response:

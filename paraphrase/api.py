@@ -11,7 +11,6 @@ from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import SimpleRouter
 
 from crowd.models import Answer
 from jobs.api import StartedJobSerializer, job_response
@@ -21,12 +20,10 @@ from paraphrase.background.speech import count_spoken, speak_project, speech_fac
 from paraphrase.importing.from_simulation import add_simulation
 from paraphrase.importing.store import TEXT_CHOICES
 from paraphrase.models import BOXES, CAPTIONS, KIND, POSES, VIDEO, Dialog
-from projects.api.base import EtagField, StaffViewSet
-from projects.api.permissions import IsAdmin
+from projects.api.base import EtagField, ProjectActionsViewSet, StaffViewSet
 from projects.downloads import seekable_download
 from projects.errors import Conflict
 from projects.etags import etag_of
-from projects.models import Project
 from simulations.models import Simulation
 
 _TYPES = {
@@ -89,16 +86,11 @@ class SpeechSerializer(serializers.Serializer[None]):
 
 
 @extend_schema(tags=["dialogs"])
-class DialogViewSet(StaffViewSet):
-    queryset = Project.objects.all()
-    permission_classes = [IsAdmin]
-    project_path = "pk"
-
+class DialogViewSet(ProjectActionsViewSet):
     @extend_schema(responses=DialogSerializer(many=True))
     @action(["get"], detail=True)
     def dialogs(self, request: Request, pk: str) -> Response:
-        page = self.paginate_queryset(self.get_object().dialogs.defer("record_json").order_by("pk"))
-        return self.get_paginated_response(DialogSerializer(page, many=True).data)
+        return self.paginated(self.get_object().dialogs.defer("record_json").order_by("pk"), DialogSerializer)
 
     @extend_schema(request=SimulatedDialogsSerializer, responses={202: StartedJobSerializer})
     @dialogs.mapping.post
@@ -136,7 +128,6 @@ class DialogViewSet(StaffViewSet):
 @extend_schema(tags=["dialogs"])
 class SpeechViewSet(StaffViewSet):
     queryset = Answer.objects.filter(kind=KIND)
-    permission_classes = [IsAdmin]
 
     @extend_schema(responses=SpeechSerializer)
     @action(["get"], detail=True)
@@ -151,8 +142,3 @@ class SpeechViewSet(StaffViewSet):
         if not (stored := (self.get_object().paraphrase.speech or {"files": {}})["files"].get(name)):
             raise Http404("This paraphrase has not been spoken, or has no such file.")
         return seekable_download(stored, default_storage.size(stored), _TYPES[name], request.headers.get("Range", ""))
-
-
-router = SimpleRouter()
-router.register("projects", DialogViewSet, "dialog")
-router.register("answers", SpeechViewSet, "speech")

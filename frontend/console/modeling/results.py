@@ -16,7 +16,7 @@ from modeling import comparison
 from modeling.learn.settings import DIALOG_SETTINGS_USED, DIALOGS, PAPER_ONLY
 from modeling.models import Run
 from modeling.result_tables import format_metric, metric_labels, metric_scale, model_name
-from projects.errors import Conflict
+from projects.errors import Conflict, refusal_message
 from projects.models import Project
 
 QUESTIONS_PER_PAGE = 12
@@ -80,7 +80,7 @@ def compare(request: StaffRequest, project: Project) -> HttpResponse:
     try:
         runs = comparison.chosen_runs(runs_in(project), request.GET.getlist("runs"))
     except ValidationError as refusal:
-        return _error_page(request, project, refusal.messages[0])
+        return _error_page(request, project, refusal_message(refusal))
     rows = [
         {"run": run, "name": model_name(run), "scores": list(zip(run_scores(run), _leads(run, ahead), strict=True))}
         for run, ahead in zip(runs, comparison.leads_over_first(runs), strict=True)
@@ -105,7 +105,7 @@ def questions(request: StaffRequest, project: Project) -> HttpResponse:
         runs = comparison.chosen_runs(runs_in(project), request.GET.getlist("runs"))
         answered = comparison.answered_questions(runs, show)
     except (ValidationError, Conflict) as refusal:
-        return _error_page(request, project, refusal.message if isinstance(refusal, Conflict) else refusal.messages[0])
+        return _error_page(request, project, refusal_message(refusal))
     page = Paginator(answered, QUESTIONS_PER_PAGE).get_page(request.GET.get("page"))
     filters = comparison.question_filters(runs)
     shown = [comparison.describe_question(row, runs, choices) for row, choices in page]
