@@ -24,11 +24,11 @@ class FrameSpan:
 
 class FrameBoxes:
     def __init__(self, stretches: Iterable[FrameSpan] = ()) -> None:
-        self.stretches = sorted(stretches, key=lambda span: span.first)
+        self.spans = sorted(stretches, key=lambda span: span.first)
 
     def at(self, frame: int) -> FrameSpan | None:
-        place = bisect_right(self.stretches, frame, key=lambda span: span.first) - 1
-        return self.stretches[place] if place >= 0 and frame <= self.stretches[place].last else None
+        place = bisect_right(self.spans, frame, key=lambda span: span.first) - 1
+        return self.spans[place] if place >= 0 and frame <= self.spans[place].last else None
 
     def retimed(self, sources: Sequence[int]) -> "FrameBoxes":
         """Return the boxes for a video whose frame n shows the old frame `sources[n]`."""
@@ -37,7 +37,7 @@ class FrameBoxes:
         return FrameBoxes(replace(span, first=frames[0], last=frames[-1]) for span, frames in spans)
 
     def as_lines(self) -> bytes:
-        rows = ({"frames": [one.first, one.last], "size": one.size, "boxes": one.boxes} for one in self.stretches)
+        rows = ({"frames": [one.first, one.last], "size": one.size, "boxes": one.boxes} for one in self.spans)
         return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows).encode()
 
 
@@ -53,7 +53,7 @@ def read_boxes(data: bytes, size: Sequence[float] | None = None) -> FrameBoxes:
         except FormatError as error:
             raise FormatError(f"Line {line}: {error}") from None
     boxes = FrameBoxes(stretches)
-    for one, following in pairwise(boxes.stretches):
+    for one, following in pairwise(boxes.spans):
         if following.first <= one.last:
             raise FormatError(f"Frame {following.first} has two lines. Put all of a frame's boxes on one.")
     return boxes

@@ -53,7 +53,7 @@ def scene_for_page(run: Run, row: Row, objects: set[int]) -> dict[str, Any]:
     stored = next(
         (one["storage_name"] for one in FrozenRelease(run.release).media() if one["path"] == paths.get("boxes")), ""
     )
-    stretches = read_boxes(b"".join(stored_blocks(stored, "A file of boxes"))).stretches if stored else []
+    stretches = read_boxes(b"".join(stored_blocks(stored, "A file of boxes"))).spans if stored else []
     return {
         "video": paths.get("video"),
         "stills": [path.removeprefix("../") for path in media.get("stills", ())],

@@ -4,6 +4,7 @@ from typing import Any
 from django.db import models
 
 from crowd.models import Answer, Item
+from projects.content_store import read_stored, store_by_hash
 from projects.models import Project
 
 KIND = "paraphrase"
@@ -66,3 +67,12 @@ class Paraphrase(models.Model):
     speech_asked = models.BooleanField(default=False)
     speech = models.JSONField(null=True, help_text="Its `timing`, `voices`, `fps`, `files`, and the `turns`' frames.")
     speech_error = models.TextField(blank=True)
+
+
+def store_file(project_id: int, data: bytes, suffix: str) -> str:
+    return store_by_hash(f"dialogs/{project_id}", data, suffix)
+
+
+def all_products(dialog: Dialog) -> dict[str, dict[str, Any]]:
+    """Return the products of all of a dialog's objects, mentioned or not."""
+    return dict(json.loads(read_stored(dialog.files[PRODUCTS]))) if PRODUCTS in dialog.files else {}

@@ -4,9 +4,9 @@ import json
 from collections.abc import Collection, Iterator
 
 from crowd.access import projects_of, workers_of
-from crowd.identities import names_of
 from crowd.kinds import KINDS
 from crowd.models import Answer, Seat, Worker
+from crowd.workers.names import names_of
 from jobs.files import chunked
 from projects.models import Project
 from releases.models import NamingAnswer

@@ -7,10 +7,10 @@ from typing import Any
 
 from django.db.models import Q, QuerySet, Sum, Value
 
-from crowd.identities import names_given_to
 from crowd.marketplace import AwaitedReward, marketplace
 from crowd.models import LedgerEntry, PayoutShare, PayoutState, Worker
 from crowd.pay.payouts import held_answers
+from crowd.workers.names import names_given_to
 from projects.models import Project
 
 BALANCE_FILTERS = {

@@ -14,7 +14,7 @@ from django.db.models.functions import Cast
 
 from crowd import models
 from crowd.access import projects_of
-from crowd.identities import names_containing
+from crowd.workers.names import names_containing
 from jobs.files import chunked
 from jobs.models import UNFINISHED, Job
 from projects.models import AuditEvent, Project

@@ -12,12 +12,12 @@ from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
 from crowd.access import require_every_project
-from crowd.identities import names_of
 from crowd.marketplace import marketplace
 from crowd.models import Answer, ExtraToken, Lease, Participant, ProjectBlock, Seat, Whitelist, Worker, WorkerState
 from crowd.privacy.name_erasure import NameOccurrences
 from crowd.work.leases import end_worker_leases, lock_projects_and_worker
 from crowd.work.screening import CHUNK, update_derived_items
+from crowd.workers.names import names_of
 from crowd.workers.own_record import amounts_owed
 from crowd.workers.whitelists import remove_unchecked_workers
 from formats.money import format_money

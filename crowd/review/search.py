@@ -7,13 +7,13 @@ from typing import Any
 from django.db.models import Count, F, Max, Prefetch, Q, QuerySet, Sum
 
 from crowd.filters.hits import current_rule_set
-from crowd.identities import name_contains
 from crowd.kinds import KINDS
 from crowd.models import Answer, FilterHit, Item, Relevance, Verdict, Worker, WorkerState
 from crowd.models.answers import WITHOUT_TEXT
 from crowd.pay.payouts import held_answers
 from crowd.quality.signals import OFF_TOPIC
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
+from crowd.workers.names import name_contains
 from formats.text import normalise
 from projects.etags import Facts
 from projects.models import Project

@@ -10,11 +10,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from crowd.identities import name_contains
 from crowd.kinds import KINDS
 from crowd.models import MAX_NAME_LENGTH, Onboarding, OnboardingEntry, Worker
 from crowd.onboarding import consent_form, editing
 from crowd.onboarding.editing import MAX_CHOICES, MAX_ENTRIES, clean_example, clean_question
+from crowd.workers.names import name_contains
 from crowd.workers.own_record import present_to_worker
 from frontend.console.base import StaffRequest, admin_page, paginate, parse_id, posted_number, redirect_back
 from frontend.console.forms import add_etag, bind_form, confirmation_page, errors_shown_in, is_confirmed, posted_etag

@@ -12,7 +12,6 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from crowd.access import SeenWorker, as_seen_by, seen_worker, whitelists_changed_by, whitelists_seen_by, workers_seen_by
-from crowd.identities import name_contains, names_given_to
 from crowd.models import MAX_NAME_LENGTH, MAX_REASON_LENGTH, ProjectBlock, Whitelist, Worker, WorkerState
 from crowd.workers import invitations
 from crowd.workers.blocking import (
@@ -22,6 +21,7 @@ from crowd.workers.blocking import (
     require_valid_exclusion,
     unblock_worker,
 )
+from crowd.workers.names import name_contains, names_given_to
 from frontend.console.base import StaffRequest, admin_page, paginate, redirect_back
 from frontend.console.forms import (
     add_etag,

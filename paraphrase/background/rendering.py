@@ -12,8 +12,7 @@ from jobs.models import UNFINISHED, Job
 from paraphrase.background.child_process import BOXES_FILE, POSES_FILE, SHOP_FILE, VIDEO_FILE
 from paraphrase.background.dialog_jobs import per_dialog_job_types, run_child
 from paraphrase.kind import REQUIRE_SCENE
-from paraphrase.models import BOXES, KIND, MODEL, POSES, SHOP, VIDEO, Dialog, Pictures
-from paraphrase.storage import store_file
+from paraphrase.models import BOXES, KIND, MODEL, POSES, SHOP, VIDEO, Dialog, Pictures, store_file
 from projects.actions import lock_project
 from projects.models import Project, Staff, audit
 

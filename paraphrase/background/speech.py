@@ -23,8 +23,7 @@ from jobs.models import UNFINISHED, Job
 from jobs.parent_process import Event
 from paraphrase.background.child_process import VIDEO_FILE
 from paraphrase.background.dialog_jobs import per_dialog_job_types, run_child
-from paraphrase.models import BOXES, CAPTIONS, POSES, VIDEO, Dialog, Paraphrase, Pictures
-from paraphrase.storage import store_file
+from paraphrase.models import BOXES, CAPTIONS, POSES, VIDEO, Dialog, Paraphrase, Pictures, store_file
 from projects.actions import lock_project
 from projects.content_store import read_stored
 from projects.errors import Conflict

@@ -18,8 +18,7 @@ from formats.video import MAX_FRAMES, prepare_video
 from jobs.context import Progress
 from paraphrase.importing.scenes import ImportedScene, draw_boxes, store_still, unread_pictures_warning
 from paraphrase.importing.store import DialogStore
-from paraphrase.models import BOXES, MODEL, PHOTO, POSES, SHOP, STILL, VIDEO, Dialog, Pictures
-from paraphrase.storage import store_file
+from paraphrase.models import BOXES, MODEL, PHOTO, POSES, SHOP, STILL, VIDEO, Dialog, Pictures, store_file
 from projects.models import Project
 from simulator.errors import SimulationError
 from simulator.pose import Pose

@@ -13,8 +13,7 @@ from formats.errors import FormatError
 from formats.frame_boxes import FrameSpan
 from formats.images import prepare_image
 from formats.simmc.catalogue import plain_type
-from paraphrase.models import MAP, PHOTO, STILL, Dialog, Pictures
-from paraphrase.storage import all_products, store_file
+from paraphrase.models import MAP, PHOTO, STILL, Dialog, Pictures, all_products, store_file
 
 _MAX_WIDTH, _MAX_HEIGHT = 1280, 1280
 _GROUND, _UNKNOWN, _INK = "#e9e4da", "#b9bdc6", "#1a2233"

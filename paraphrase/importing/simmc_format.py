@@ -21,8 +21,7 @@ from formats.simmc.scenes import CAMERA_SUFFIX, SCENE_SUFFIX, SimmcObject, find_
 from jobs.context import Progress
 from paraphrase.importing.scenes import ImportedScene, draw_boxes, store_still, unread_pictures_warning
 from paraphrase.importing.store import DialogStore
-from paraphrase.models import BOXES, PHOTO, SCENE, Dialog
-from paraphrase.storage import store_file
+from paraphrase.models import BOXES, PHOTO, SCENE, Dialog, store_file
 from projects.content_store import read_stored
 from projects.models import Project
 

@@ -11,8 +11,7 @@ from crowd.models import Answer
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from formats.dialogs import Record
 from jobs.context import Progress
-from paraphrase.models import BOXES, CAPTIONS, KIND, MODEL, POSES, SHOP, VIDEO, Dialog, Pictures
-from paraphrase.storage import all_products
+from paraphrase.models import BOXES, CAPTIONS, KIND, MODEL, POSES, SHOP, VIDEO, Dialog, Pictures, all_products
 from projects.content_store import sha256_of
 from projects.models import Project
 from releases.draft import Draft, ReleaseStats

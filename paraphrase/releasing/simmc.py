@@ -15,9 +15,8 @@ from formats.frame_boxes import read_boxes
 from formats.json_values import is_integer
 from formats.simmc.dialog_writer import pair_turns, simmc_dialog, simmc_scene
 from formats.simmc.scenes import SCENE_SUFFIX
-from paraphrase.models import BOXES, SCENE, Dialog
+from paraphrase.models import BOXES, SCENE, Dialog, all_products
 from paraphrase.releasing.rows import DIALOGS, media_files
-from paraphrase.storage import all_products
 from projects.content_store import read_stored
 from releases.exports.packing import Export, export_format
 from releases.frozen import FrozenRelease
@@ -79,7 +78,7 @@ class SimmcFiles(ExitStack):
             self._note_product(product.get("prefab", ""), product)
         if BOXES in dialog.files:
             scene_ids = row["simmc"]["scene_ids"]
-            stretches = read_boxes(read_stored(dialog.files[BOXES])).stretches
+            stretches = read_boxes(read_stored(dialog.files[BOXES])).spans
             self._sizes |= {
                 scene_ids[start]: one.size for start, one in zip(sorted(scene_ids, key=int), stretches, strict=False)
             }

@@ -84,7 +84,7 @@ def test_simmc_without_images_gets_its_boxes_drawn_and_later_its_images(lab):
     import_simmc(lab, *dialogs.simmc_files())
     boxes = read_boxes(file_of(lab, "boxes"))
     # The file's bbox is x, y, height, width; and the second scene is found under its twin's name.
-    assert [one.boxes for one in boxes.stretches] == [{"4": [200, 100, 100, 300]}, {"9": [1000, 400, 250, 500]}]
+    assert [one.boxes for one in boxes.spans] == [{"4": [200, 100, 100, 300]}, {"9": [1000, 400, 250, 500]}]
     still = Image.open(io.BytesIO(file_of(lab, "still-1")))
     red, green, _ = still.getpixel((1125 * still.width // 2000, 500 * still.height // 1000))
     assert (listed(lab)[0]["pictures"], red > 180, green < 80) == ("drawn", True, True)

@@ -4,11 +4,11 @@ from typing import Any
 from django.core.management import CommandError
 from django.db.models import Q
 
-from crowd.identities import name_contains, names_given_to
 from crowd.models import Worker
 from crowd.privacy.withdrawal import withdraw_as_operator, withdrawal_facts
 from crowd.workers import invitations
 from crowd.workers.blocking import block_everywhere, unblock_worker
+from crowd.workers.names import name_contains, names_given_to
 from deixis.launcher.database import migrate
 from deixis.launcher.services import Address
 from deixis.management.base import OperatorCommand
