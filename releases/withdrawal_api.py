@@ -8,7 +8,6 @@ from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import SimpleRouter
 
 from crowd.access import workers_seen_by
 from crowd.api.work import WorkerRoutes
@@ -124,8 +123,3 @@ class OwnWithdrawalViewSet(WorkerRoutes):
     def withdraw(self, request: Request) -> Response:
         """Withdraw from every project. Your token stops working once your identity is erased."""
         return _withdraw(None, self.worker, self.read_body(WithdrawSerializer))
-
-
-router = SimpleRouter()
-router.register("workers", WithdrawalViewSet, "withdrawal")
-router.register("me", OwnWithdrawalViewSet, "own-withdrawal")
