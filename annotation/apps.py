@@ -8,8 +8,8 @@ class AnnotationConfig(AppConfig):
         from annotation.gaze import GazeKind
         from annotation.importing.gazefollow import import_gazefollow
         from annotation.importing.photos import import_photos
-        from annotation.importing.selection import import_selection
         from annotation.importing.vfd import import_vfd
+        from annotation.importing.vfd_selection import import_selection
         from annotation.kinds import ResponseKind, UtteranceKind
         from annotation.releasing.writer import SelectionWriter
         from crowd.imports import ImportFormat, MediaFormat, ReleaseFormat, register_import_format

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from crowd.quality.signals import FLAGGED_SUSPICION, HIGH_SUSPICION
+from crowd.quality.signal_parameters import FLAGGED_SUSPICION, HIGH_SUSPICION
 from testkit.crowd_scoring import WorkerOutcome, score_crowd
 from testkit.real_text import VFD, VFD_TRAIN
 from testkit.simulated_crowd import BAD_WORKERS, KINDS, OFF_TOPIC, Crowd, Item, load_items

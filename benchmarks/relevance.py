@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
-from crowd.quality.signals import FLAGGED_SUSPICION, OFF_TOPIC, POOR_FIT
+from crowd.quality.signal_parameters import FLAGGED_SUSPICION, OFF_TOPIC, POOR_FIT
 from crowd.quality.suspicion import AnswerSample, assess
 from formats.text import is_no_response
 from modeling.learn.settings import MULTILINGUAL_ENCODER

@@ -8,7 +8,7 @@ class MarketplacesConfig(AppConfig):
         from crowd.marketplace import register_marketplace
         from crowd.sweeping import register_sweep_step
         from jobs.registry import register_job_type
-        from marketplaces.interface import EntranceMarketplace
+        from marketplaces.crowd_adapter import EntranceMarketplace
         from marketplaces.prolific.approval import APPROVE
         from marketplaces.prolific.bonuses import PAY_BONUSES
         from marketplaces.prolific.groups import SYNC_GROUP, finish_group_removals

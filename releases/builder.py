@@ -12,11 +12,11 @@ from crowd.privacy.withdrawal import withdrawn_workers
 from jobs.context import JobContext, JobFailed, sub_progress
 from jobs.files import checksum_and_size, store_files
 from jobs.registry import JobType
-from releases.collection import collection_record
 from releases.draft import Draft, ReleaseStats, open_draft
 from releases.manifest import build_manifest, manifest_text, without_private_text
 from releases.models import LEFT_OUT, MANIFEST, MEDIA_INDEX, SPLITS, Release, split_file
 from releases.near_duplicates import NearDuplicateCounts
+from releases.provenance import collection_record
 from releases.writers import TaskWriter, Written, writers_for
 
 

@@ -11,9 +11,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.models import Batch, EntryKind, LedgerEntry, Payout
-from crowd.pay import balances, bonuses, file_payouts, ledger
+from crowd.pay import balances, bonuses, csv_payouts, ledger
 from crowd.pay.bonuses import MAX_WORKERS
-from crowd.pay.file_payouts import payout_download
+from crowd.pay.csv_payouts import payout_download
 from crowd.pay.ledger import ledger_download
 from projects.api.base import (
     PROJECT_FILTER,
@@ -190,13 +190,13 @@ class PaymentSerializer(serializers.Serializer[Any]):
     amount = serializers.IntegerField()
 
 
-class PayoutPreviewSerializer(serializers.Serializer[file_payouts.PayoutPreview]):
+class PayoutPreviewSerializer(serializers.Serializer[csv_payouts.PayoutPreview]):
     total = serializers.IntegerField()
     payments = PaymentSerializer(many=True)
     below_minimum = serializers.IntegerField(help_text="Left for a later payout.")
     owed_to_erased = serializers.IntegerField(help_text="Left out, unless `include_erased` is true.")
     up_to = serializers.IntegerField(help_text="The newest ledger entry that it knows of.")
-    etag = EtagField(file_payouts.PayoutPreview.facts)
+    etag = EtagField(csv_payouts.PayoutPreview.facts)
 
 
 class PayoutSerializer(serializers.ModelSerializer[Payout]):
@@ -225,21 +225,21 @@ class PayoutViewSet(StaffViewSet):
 
     @extend_schema(parameters=[PROJECT_FILTER], responses=PayoutSerializer(many=True))
     def list(self, request: Request) -> Response:
-        page = file_payouts.payouts_with_totals(self.paginate_queryset(self.get_queryset()) or [])
+        page = csv_payouts.payouts_with_totals(self.paginate_queryset(self.get_queryset()) or [])
         rows = [{**PayoutSerializer(one).data, "workers": workers, "total": total} for one, workers, total in page]
         return self.get_paginated_response(rows)
 
     @extend_schema(request=PayoutSelectionSerializer)
     def create(self, request: Request) -> Response:
         """Gather what is payable into a payout file. 409 if nothing is."""
-        return Response(_detail(file_payouts.create_file_payout(self.staff, *self._selection())), status=201)
+        return Response(_detail(csv_payouts.create_file_payout(self.staff, *self._selection())), status=201)
 
     @extend_schema(request=PayoutSelectionSerializer, responses=PayoutPreviewSerializer)
     @action(["post"], detail=False)
     def preview(self, request: Request) -> Response:
         """What the same request to `payouts/` would pay now. It changes nothing."""
         project, selection, _ = self._selection()
-        return Response(PayoutPreviewSerializer(file_payouts.preview_payout(self.staff, project, selection)).data)
+        return Response(PayoutPreviewSerializer(csv_payouts.preview_payout(self.staff, project, selection)).data)
 
     def retrieve(self, request: Request, pk: str) -> Response:
         return Response(_detail(self.get_object()))
@@ -253,33 +253,33 @@ class PayoutViewSet(StaffViewSet):
     @action(["post"], detail=True)
     def paid(self, request: Request, pk: str) -> Response:
         """Record that the file was paid."""
-        file_payouts.mark_file_payout_paid(self.staff, self.get_object(), **self.read_body(EtagSerializer))
+        csv_payouts.mark_file_payout_paid(self.staff, self.get_object(), **self.read_body(EtagSerializer))
         return self.retrieve(request, pk)
 
     @extend_schema(request=EtagSerializer)
     @action(["post"], detail=True)
     def void(self, request: Request, pk: str) -> Response:
         """For a file that was never paid: its entries become payable again."""
-        file_payouts.void_file_payout(self.staff, self.get_object(), **self.read_body(EtagSerializer))
+        csv_payouts.void_file_payout(self.staff, self.get_object(), **self.read_body(EtagSerializer))
         return self.retrieve(request, pk)
 
     @extend_schema(request=UnpaidSerializer)
     @action(["post"], detail=True)
     def unpaid(self, request: Request, pk: str) -> Response:
         """For one worker's payment that bounced: it leaves the payout, and becomes payable again."""
-        file_payouts.mark_payment_unpaid(self.staff, self.get_object(), **self.read_body(UnpaidSerializer))
+        csv_payouts.mark_payment_unpaid(self.staff, self.get_object(), **self.read_body(UnpaidSerializer))
         return self.retrieve(request, pk)
 
-    def _selection(self) -> tuple[Project, file_payouts.PayoutSelection, str | None]:
+    def _selection(self) -> tuple[Project, csv_payouts.PayoutSelection, str | None]:
         body = self.read_body(PayoutSelectionSerializer)
         project, etag = body.pop("project"), body.pop("etag", None)
-        return project, file_payouts.PayoutSelection(**body), etag
+        return project, csv_payouts.PayoutSelection(**body), etag
 
 
 def _detail(payout: Payout) -> dict[str, Any]:
-    payments = file_payouts.payments_of(payout)
+    payments = csv_payouts.payments_of(payout)
     sums = {"workers": len(payments), "total": sum(payment.amount for payment in payments)}
-    etag = etag_of(file_payouts.payment_facts(payments, payout.currency))
+    etag = etag_of(csv_payouts.payment_facts(payments, payout.currency))
     return {
         **PayoutSerializer(payout).data,
         **sums,

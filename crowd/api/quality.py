@@ -11,7 +11,7 @@ from crowd.access import workers_seen_by
 from crowd.models import MAX_REASON_LENGTH, Participant, PauseRule, Worker
 from crowd.quality.ranking import RANKING_FILTERS, ranking_of
 from crowd.quality.refresh import start_refresh
-from crowd.quality.signals import SIGNALS
+from crowd.quality.signal_parameters import SIGNALS
 from crowd.workers import pausing
 from jobs.api import StartedJobSerializer, job_response
 from projects.api.base import EtagField, EtagSerializer, ProjectActionsViewSet

@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from crowd.models.answers import Answer
 from crowd.models.workers import Participant, Worker
-from crowd.quality.signals import ENOUGH_ANSWERS, HIGH_SUSPICION, MIN_PAUSE_THRESHOLD, SCORING_WINDOW
+from crowd.quality.signal_parameters import ENOUGH_ANSWERS, HIGH_SUSPICION, MIN_PAUSE_THRESHOLD, SCORING_WINDOW
 from projects.models import Project
 
 

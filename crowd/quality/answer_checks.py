@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from babel.core import get_global
 
-from crowd.quality.signals import Marks
+from crowd.quality.signal_parameters import Marks
 from formats.text import normalise
 
 # How many of the worker's own answers are looked back on.

@@ -13,7 +13,7 @@ from django.utils import timezone
 from crowd import sql
 from crowd.kinds import KINDS
 from crowd.models import Participant, Scorecard, Watch, WorkerState
-from crowd.quality.signals import ENOUGH_ANSWERS, FLAGGED_SUSPICION, POOR_FIT, RECENT_WINDOW, SCORING_WINDOW
+from crowd.quality.signal_parameters import ENOUGH_ANSWERS, FLAGGED_SUSPICION, POOR_FIT, RECENT_WINDOW, SCORING_WINDOW
 from crowd.quality.suspicion import (
     AnswerSample,
     Assessment,

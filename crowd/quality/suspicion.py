@@ -14,7 +14,7 @@ from math import exp, lgamma
 from statistics import fmean, median
 from typing import NamedTuple
 
-from crowd.quality.signals import (
+from crowd.quality.signal_parameters import (
     ENOUGH_ANSWERS,
     OPTIONAL_SIGNALS,
     RECENT_WINDOW,

@@ -11,7 +11,7 @@ from crowd.kinds import KINDS
 from crowd.models import Answer, FilterHit, Item, Relevance, Verdict, Worker, WorkerState
 from crowd.models.answers import WITHOUT_TEXT
 from crowd.pay.payouts import held_answers
-from crowd.quality.signals import OFF_TOPIC
+from crowd.quality.signal_parameters import OFF_TOPIC
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from crowd.workers.names import name_contains
 from formats.text import normalise

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from crowd.models import MAX_REASON_LENGTH, Answer, Participant, PauseRule, Scorecard, Watch, WorkerState
 from crowd.quality.ranking import format_suspicion, ranking_of
-from crowd.quality.signals import MIN_PAUSE_THRESHOLD
+from crowd.quality.signal_parameters import MIN_PAUSE_THRESHOLD
 from formats.text import is_storable
 from projects.actions import lock_project
 from projects.errors import Conflict, invalid

@@ -10,7 +10,13 @@ from django.views.decorators.http import require_POST
 
 from crowd.quality.ranking import RANKING_FILTERS, ranking_of
 from crowd.quality.refresh import REFRESH_RANKING, start_refresh
-from crowd.quality.signals import ENOUGH_ANSWERS, FLAGGED_SUSPICION, HIGH_SUSPICION, MIN_PAUSE_THRESHOLD, SCORING_WINDOW
+from crowd.quality.signal_parameters import (
+    ENOUGH_ANSWERS,
+    FLAGGED_SUSPICION,
+    HIGH_SUSPICION,
+    MIN_PAUSE_THRESHOLD,
+    SCORING_WINDOW,
+)
 from crowd.workers import pausing
 from frontend.console.base import StaffRequest, admin_page, paginate, redirect_back
 from frontend.console.forms import add_etag, bind_form, errors_shown_in, posted_etag

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from crowd.kinds import KINDS, filterable_fields
 from crowd.models import Participant
 from crowd.quality.ranking import format_suspicion
-from crowd.quality.signals import FLAGGED_SUSPICION, HIGH_SUSPICION, OPTIONAL_SIGNALS, SIGNALS
+from crowd.quality.signal_parameters import FLAGGED_SUSPICION, HIGH_SUSPICION, OPTIONAL_SIGNALS, SIGNALS
 from crowd.workers.pausing import pause_facts
 from formats.money import format_money
 from projects.etags import Facts, etag_of

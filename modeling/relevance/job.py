@@ -10,7 +10,7 @@ from django.db import transaction
 
 from crowd.models import Relevance
 from crowd.quality.refresh import refresh_ranking
-from crowd.quality.signals import OFF_TOPIC
+from crowd.quality.signal_parameters import OFF_TOPIC
 from jobs.actions import enqueue
 from jobs.context import JobContext, JobFailed
 from jobs.files import scratch_folder

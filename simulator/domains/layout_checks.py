@@ -6,7 +6,7 @@ import numpy as np
 
 from simulator.domains.domain import Slot
 from simulator.domains.files import DomainProblems
-from simulator.domains.fixtures import FixturePieces
+from simulator.domains.shop_fittings import FixturePieces
 from simulator.geometry import RUG_HEIGHT, TOUCH_TOLERANCE, Floats, OrientedBoxes
 from simulator.pose import EYE_HEIGHT, Pose
 from simulator.shop import Box, Room

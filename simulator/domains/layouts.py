@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field
 
 from simulator.domains.domain import Display, Layout, ProductType, Slot
 from simulator.domains.files import DomainProblems, Hex, Section, describe_unknown, read_toml, validate_section
-from simulator.domains.fixtures import COMPASS, FIXTURE_KINDS, Coordinate, Facing, FixturePieces, FixtureSection
 from simulator.domains.layout_checks import GRID, check_layout
+from simulator.domains.shop_fittings import COMPASS, FIXTURE_KINDS, Coordinate, Facing, FixturePieces, FixtureSection
 from simulator.geometry import OrientedBoxes, transform_box
 from simulator.pose import EYE_HEIGHT, Pose
 from simulator.shop import Fixture, Room, Vector

@@ -11,8 +11,8 @@ from django.views.decorators.http import require_POST
 
 from crowd.access import workers_seen_by
 from crowd.models import BatchState
-from crowd.pay import file_payouts
-from crowd.pay.file_payouts import payout_download
+from crowd.pay import csv_payouts
+from crowd.pay.csv_payouts import payout_download
 from crowd.pay.payouts import FILE_CHANNEL
 from frontend.console.base import StaffRequest, admin_page, paginate, posted_number
 from frontend.console.forms import MoneyField, posted_etag
@@ -49,12 +49,12 @@ class PayoutSelectionForm(forms.Form):
         )
         self.order_fields(["batches", "minimum"])
 
-    def selection(self) -> file_payouts.PayoutSelection:
+    def selection(self) -> csv_payouts.PayoutSelection:
         values = self.cleaned_data
-        return file_payouts.PayoutSelection(**{**values, "workers": [worker.pk for worker in values["workers"]]})
+        return csv_payouts.PayoutSelection(**{**values, "workers": [worker.pk for worker in values["workers"]]})
 
 
-def _payments_context(request: StaffRequest, payments: list[file_payouts.Payment]) -> dict[str, Any]:
+def _payments_context(request: StaffRequest, payments: list[csv_payouts.Payment]) -> dict[str, Any]:
     largest_first = sorted(payments, key=lambda payment: -payment.amount)
     return {
         "page": paginate(request, largest_first, 100),
@@ -66,7 +66,7 @@ def _payments_context(request: StaffRequest, payments: list[file_payouts.Payment
 @admin_page
 def payout_list(request: StaffRequest, project: Project) -> HttpResponse:
     page = paginate(request, project.payouts.select_related("created_by").order_by("-id"), 25)
-    context = {"project": project, "page": page, "payouts": file_payouts.payouts_with_totals(list(page))}
+    context = {"project": project, "page": page, "payouts": csv_payouts.payouts_with_totals(list(page))}
     return render(request, "console/pay/payouts.html", context)
 
 
@@ -80,7 +80,7 @@ def new_payout(request: StaffRequest, project: Project) -> HttpResponse:
         if request.method == "POST":
             try:
                 shown = replace(selection, up_to=posted_number(request, "up_to"))
-                payout = file_payouts.create_file_payout(request.user, project, shown, posted_etag(request))
+                payout = csv_payouts.create_file_payout(request.user, project, shown, posted_etag(request))
             except StaleEtag as refusal:
                 messages.error(request, refusal.message)
                 return redirect(request.get_full_path())
@@ -89,7 +89,7 @@ def new_payout(request: StaffRequest, project: Project) -> HttpResponse:
                 messages.error(request, refusal.message)
                 return redirect("console:payouts", project.pk)
             return redirect("console:payout", project.pk, payout.pk)
-        preview = file_payouts.preview_payout(request.user, project, selection)
+        preview = csv_payouts.preview_payout(request.user, project, selection)
         context |= {"preview": preview, **_payments_context(request, preview.payments)}
     return render(request, "console/pay/new_payout.html", context)
 
@@ -97,12 +97,12 @@ def new_payout(request: StaffRequest, project: Project) -> HttpResponse:
 @admin_page
 def payout_detail(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
     payout = get_object_or_404(project.payouts, pk=payout_id)
-    payments = file_payouts.payments_of(payout)
+    payments = csv_payouts.payments_of(payout)
     context = {
         "project": project,
         "payout": payout,
         "is_file": payout.channel == FILE_CHANNEL,
-        "facts": file_payouts.payment_facts(payments, payout.currency),
+        "facts": csv_payouts.payment_facts(payments, payout.currency),
     }
     return render(request, "console/pay/payout.html", context | _payments_context(request, payments))
 
@@ -119,7 +119,7 @@ def payout_file(request: StaffRequest, project: Project, payout_id: int) -> Http
 @admin_page
 @require_POST
 def mark_paid(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
-    file_payouts.mark_file_payout_paid(
+    csv_payouts.mark_file_payout_paid(
         request.user, get_object_or_404(project.payouts, pk=payout_id), posted_etag(request)
     )
     return redirect("console:payout", project.pk, payout_id)
@@ -128,7 +128,7 @@ def mark_paid(request: StaffRequest, project: Project, payout_id: int) -> HttpRe
 @admin_page
 @require_POST
 def void(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
-    file_payouts.void_file_payout(request.user, get_object_or_404(project.payouts, pk=payout_id), posted_etag(request))
+    csv_payouts.void_file_payout(request.user, get_object_or_404(project.payouts, pk=payout_id), posted_etag(request))
     return redirect("console:payout", project.pk, payout_id)
 
 
@@ -136,6 +136,6 @@ def void(request: StaffRequest, project: Project, payout_id: int) -> HttpRespons
 @require_POST
 def mark_unpaid(request: StaffRequest, project: Project, payout_id: int) -> HttpResponse:
     payout = get_object_or_404(project.payouts, pk=payout_id)
-    file_payouts.mark_payment_unpaid(request.user, payout, posted_number(request, "worker") or 0, posted_etag(request))
+    csv_payouts.mark_payment_unpaid(request.user, payout, posted_number(request, "worker") or 0, posted_etag(request))
     messages.success(request, "The payment has left this payout, and is owed again.")
     return redirect("console:payout", project.pk, payout_id)

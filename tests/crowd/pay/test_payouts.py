@@ -5,7 +5,7 @@ import pytest
 from django.db import IntegrityError, connection
 
 from crowd.models import Payout, PayoutLine, Worker
-from crowd.pay import file_payouts, payouts
+from crowd.pay import csv_payouts, payouts
 from marketplaces.models import ProlificParticipant
 from projects.errors import Conflict
 from testkit.entrances import LinkEntrance
@@ -147,7 +147,7 @@ def test_payouts_that_race_each_other_and_new_work_pay_every_earning_once(lab, t
         while more:
             more = bool(working)
             try:
-                made.append(file_payouts.create_file_payout(actor, project, file_payouts.PayoutSelection()))
+                made.append(csv_payouts.create_file_payout(actor, project, csv_payouts.PayoutSelection()))
             except Conflict:
                 time.sleep(0.01)
         return made
@@ -201,7 +201,7 @@ def test_of_marking_paid_and_voiding_at_once_one_wins(lab, transactional_db):
             settle(actor, payout)
         except Conflict:
             return None
-        return "paid" if settle is file_payouts.mark_file_payout_paid else "payable"
+        return "paid" if settle is csv_payouts.mark_file_payout_paid else "payable"
 
-    (winner,) = filter(None, at_once(attempt, [file_payouts.mark_file_payout_paid, file_payouts.void_file_payout] * 3))
+    (winner,) = filter(None, at_once(attempt, [csv_payouts.mark_file_payout_paid, csv_payouts.void_file_payout] * 3))
     assert balance(lab, worker) == {"earned": 10, winner: 10}

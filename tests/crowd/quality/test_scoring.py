@@ -1,7 +1,7 @@
 import pytest
 
 from crowd.quality.ranking import reasons_for
-from crowd.quality.signals import CHECKS, FLAGGED_SUSPICION, HIGH_SUSPICION
+from crowd.quality.signal_parameters import CHECKS, FLAGGED_SUSPICION, HIGH_SUSPICION
 from crowd.quality.suspicion import AnswerSample, assess, habits_of, norms_of
 from testkit.crowd_scoring import score_crowd
 from testkit.simulated_crowd import TEXT_HABITS, Crowd, load_items

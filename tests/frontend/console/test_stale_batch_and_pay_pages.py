@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from crowd.integrity import find_violations
 from crowd.models import Batch, Payout
-from crowd.pay import file_payouts
+from crowd.pay import csv_payouts
 from testkit import files
 from tests.support.console import Tab, signed_in
 from tests.support.onboarding import WRONG, add_onboarding, take_check
@@ -99,7 +99,7 @@ def test_a_payout_takes_the_previewed_amounts_and_refuses_once_they_are_no_longe
 def test_large_payouts_that_race_are_written_in_parts_and_pay_everyone_once(
     lab, monkeypatch, guarded, transactional_db
 ):
-    monkeypatch.setattr(file_payouts, "ENTRIES_AT_ONCE", 1)
+    monkeypatch.setattr(csv_payouts, "ENTRIES_AT_ONCE", 1)
     workers = lab.workers(6)
     adjust(lab, "bonuses", workers, 100)
     body = {"project": lab.project} | ({"etag": preview(lab)["etag"]} if guarded else {})
