@@ -43,7 +43,7 @@ _SPELLINGS = {
     **_point_spellings("gaze", ("gaze", "gazepoint", "gazetarget", "gazepos", "gazeposition", "視線")),
 }
 _WIDTHS = (12, 16, 17)
-_IMAGE_FILE = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?|avif)\b", re.IGNORECASE)
+_IMAGE_FILE = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?|avif|hei[cf])\b", re.IGNORECASE)
 _EXPECTED = "Give GazeFollow's 12, 16 or 17 columns, or a header with image, eye_x, eye_y, gaze_x and gaze_y."
 
 

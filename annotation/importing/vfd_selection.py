@@ -17,6 +17,7 @@ from crowd.kinds import MediaFile, ReleaseRow
 from crowd.models import Origin
 from formats.decoding import ENCODINGS, detect_encoding
 from formats.errors import FormatError, Problem
+from formats.images import SUFFIXES
 from formats.media_sources import MediaSource
 from formats.text import comparison_key
 from formats.vfd_selection import SelectionFile, SelectionQuestion, read_selection
@@ -31,7 +32,6 @@ from releases.writers import Written
 PublishedQuestions = dict[tuple[str, str], list[SelectionQuestion]]
 
 _REDRAWN = "validation"
-_IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif")
 _TABLES = (".csv", ".tsv", ".xlsx")
 _SPLIT_WORDS = {
     "train": "train",
@@ -55,7 +55,7 @@ _FLAWS = {
 def import_selection(context: JobContext, file: BinaryIO, media: MediaSource | None, encoding: str) -> ImportReport:
     job, project = context.job, context.job.project
     published, problems, warnings = _read_published(job.parameters["file_name"], file, media, encoding)
-    if media and any(name.lower().endswith(_IMAGES) for name in media.names):
+    if media and any(name.lower().endswith(SUFFIXES) for name in media.names):
         paths = [one.image for questions in published.values() for one in questions if one.image]
         stored = store_pictures(project, paths, media, sub_progress(context.progress, 0, 0.6))
         if stored.faults:

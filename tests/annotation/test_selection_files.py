@@ -5,6 +5,7 @@ import pytest
 
 from formats.vfd_selection import read_selection
 from testkit import files
+from tests import ROOT
 from tests.support.releases import SPLITS, export, import_images, import_selection, manifest_of, report, splits_by_value
 from tests.support.samples import sample
 
@@ -91,3 +92,9 @@ def test_our_own_selection_files_come_back_and_can_be_a_parent(lab):
 def test_negatives_keep_their_numbers_when_the_columns_are_moved():
     table = b"negative_10,negative_2,ground_truth,negative_1,image_path,utterance\nten,two,Wave,one,a.jpg,Hello\n"
     assert read_selection(io.BytesIO(table)).questions[0].negatives == ["one", "two", "ten"]
+
+
+def test_pictures_are_taken_from_a_zip_that_holds_only_heic(lab):
+    photo = (ROOT / "tests/formats/heic/phone.heic").read_bytes()
+    result = import_selection(lab, {"verbal_test.csv": TEST.replace("a.png", "a.heic"), "a.heic": photo})
+    assert lab.rows(result["release"], splits=["test"])[0]["media"]
