@@ -22,16 +22,16 @@ def merge_marks(project_id: int, polls: Sequence[Poll]) -> Merger:
     unseen = lock_unclaimed_items([one.item for group in speakers_of.values() for one in group if not one.item.removed])
 
     merger, changes = Merger(), _Changes(project_id)
-    standing: list[Speaker] = []
+    supported: list[Speaker] = []
     for poll in polls:
         earlier = speakers_of[poll.item_id]
         chosen, doubts = _choose_speakers(photos[poll.item_id], poll, earlier, unseen, changes)
         changes.give_sources(chosen, earlier, [vote.answer_id for vote in poll.votes])
-        standing += chosen
-        merger.fallen += [speaker.pk for speaker in earlier if speaker not in chosen]
+        supported += chosen
+        merger.unsupported += [speaker.pk for speaker in earlier if speaker not in chosen]
         merger.disputed |= doubts
     changes.save()
-    merger.standing = [speaker.pk for speaker in standing]
+    merger.supported = [speaker.pk for speaker in supported]
     return merger
 
 

@@ -48,8 +48,8 @@ class Merger:
     disputed: dict[int, str] = field(default_factory=dict)
     # Every item ever made from these polls, by whether the votes now bear it out. Each one that stands has one of
     # the poll's answers as its `source`, by which a following batch finds it.
-    standing: list[int] = field(default_factory=list)
-    fallen: list[int] = field(default_factory=list)
+    supported: list[int] = field(default_factory=list)
+    unsupported: list[int] = field(default_factory=list)
 
 
 class MergingKind(TaskKind):

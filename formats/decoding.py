@@ -97,6 +97,7 @@ def can_decode(data: bytes, encoding: str) -> bool:
     return True
 
 
+MAX_ENCODING_LENGTH = 40
 ENCODING_CHOICES = [("", "Detect it"), *ENCODINGS.items()]
 
 _SAMPLE_BYTES, _SAMPLE_CELLS = 1024**2, 2000

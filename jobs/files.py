@@ -1,4 +1,4 @@
-"""A job's files: a scratch folder and a scratch database to work in, and the way from there into storage."""
+"""A job's working data: a scratch folder and database, rows in chunks, and the way from there into storage."""
 
 import hashlib
 import secrets

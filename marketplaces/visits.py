@@ -127,13 +127,13 @@ def require_open_batch(batch: Batch) -> None:
 
 def require_work(worker_id: int, batch_id: int) -> None:
     """Refuse a worker for whom the batch has nothing, before they have spent time or used up a link."""
-    standing = read_worker_status(worker_id, batch_id)
-    refusal = claim_refusal(standing)
+    status = read_worker_status(worker_id, batch_id)
+    refusal = claim_refusal(status)
     if refusal and refusal.reason == RefusalReason.PAUSED:
         raise Conflict(refusal.reason, RefusalReason.TRY_AGAIN_LATER.message)
     if refusal and refusal.reason not in _ONBOARDING_REASONS:
         raise Conflict(refusal.reason, refusal.reason.message)
-    if not count_items_left(standing, 1):
+    if not count_items_left(status, 1):
         raise Conflict(RefusalReason.NO_WORK, _("This task has no work for you at the moment."))
 
 

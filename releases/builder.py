@@ -45,12 +45,12 @@ def _build(context: JobContext, release: Release) -> dict[str, Any]:
 
     def require_no_withdrawal() -> None:
         withdrawn = withdrawn_workers().filter(state_changed_at__gte=began)
-        if any(worker.pk in draft.survey.contributors for worker in withdrawn):
+        if any(worker.pk in draft.stats.contributors for worker in withdrawn):
             raise _WorkerWithdrew
 
     with open_draft(context, release) as draft:
         if release.group_near_duplicates:
-            draft.survey.near_duplicates = NearDuplicateCounts()
+            draft.stats.near_duplicates = NearDuplicateCounts()
         tasks: dict[str, Written] = {}
         share = 0.95 / len(writers)
         for number, writer in enumerate(writers):
@@ -58,8 +58,8 @@ def _build(context: JobContext, release: Release) -> dict[str, Any]:
                 draft, rule_against, sub_progress(context.progress, number * share, (number + 1) * share)
             )
             tasks |= {writer.task: written} if isinstance(written, Written) else written
-        if not draft.survey.origins:
-            raise JobFailed(_why_empty(draft.survey, writers))
+        if not draft.stats.origins:
+            raise JobFailed(_why_empty(draft.stats, writers))
         more = {"collection": collection_record(release.project)}
         return save_release(context, draft, tasks, more, require_no_withdrawal)
 
@@ -72,7 +72,7 @@ def save_release(
     last_check: Callable[[], None] = lambda: None,
 ) -> dict[str, Any]:
     """Store a draft's files and return its manifest, with `more` in it. `last_check` runs in the final transaction."""
-    release, folder, stats = draft.release, draft.folder, draft.survey
+    release, folder, stats = draft.release, draft.folder, draft.stats
     draft.close()
     manifest = without_private_text(build_manifest(release, stats, tasks) | dict(more), release)
     manifest["media_files"] = stats.write_media_index(folder)

@@ -88,7 +88,7 @@ class ReleaseStats:
 class Draft:
     release: Release
     folder: Path
-    survey: ReleaseStats
+    stats: ReleaseStats
     _stack: ExitStack
 
     def splitter(self, plan: SplitPlan) -> Splitter:

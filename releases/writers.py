@@ -61,7 +61,7 @@ class TaskWriter(ABC):
 
     @abstractmethod
     def write(self, draft: Draft, rule_against: RuleAgainst, progress: Progress) -> Written | Mapping[str, Written]:
-        """Write the split files, and tell `draft.survey` of every row, kept or not, and of the media and warnings.
+        """Write the split files, and tell `draft.stats` of every row, kept or not, and of the media and warnings.
 
         A writer of several tasks returns a `Written` for each.
         """

@@ -1,3 +1,5 @@
+"""The REST routes of simulations and their files."""
+
 from pathlib import PurePosixPath
 
 from django.http import Http404, HttpResponseBase, StreamingHttpResponse

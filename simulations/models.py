@@ -3,12 +3,14 @@ from django.db import models
 from jobs.models import Job
 from projects.models import Project
 
+MAX_NAME_LENGTH = 200
+
 
 class Simulation(models.Model):
     """Simulated dialogs, with the files that `deixis simulate` would write."""
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="simulations")
-    name = models.CharField(max_length=200)
+    name = models.CharField(max_length=MAX_NAME_LENGTH)
     domain = models.CharField(max_length=200, help_text="A built-in domain's name, or that of the uploaded folder.")
     catalogue = models.CharField(max_length=255, blank=True, help_text="The uploaded catalogue's file name.")
     dialogs = models.PositiveIntegerField()

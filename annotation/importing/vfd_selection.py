@@ -89,7 +89,7 @@ def _freeze(context: JobContext, release: Release, published: PublishedQuestions
         for task, split in published:
             if split != _REDRAWN:
                 counts[task][split]["without_negatives"] = flaws[task][split]["without_negatives"]
-        warnings = draft.survey.warnings
+        warnings = draft.stats.warnings
         if lacking := [f"{task}/{split}" for task in tasks for split in SPLITS if (task, split) not in published]:
             warnings.append(f"No file came for {', '.join(lacking)}. Put the other files in the media zip.")
         warnings += _flaw_warnings(flaws)

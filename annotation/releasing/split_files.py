@@ -65,7 +65,7 @@ class SplitFiles:
     """The split files of the selection tasks. Call `fill`, have the splitter settle, and then call `write`."""
 
     def __init__(self, draft: Draft, splitter: Splitter) -> None:
-        self._draft, self._stats = draft, draft.survey
+        self._draft, self._stats = draft, draft.stats
         self._splitter, self._database = splitter, splitter.database
         self._lines = draft.folder / "staged-lines"
         self._database.executescript(_TABLES)

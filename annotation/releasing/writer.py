@@ -59,7 +59,7 @@ class SelectionWriter(TaskWriter):
         _settle_splits(draft, splitter, sub_progress(progress, 0.55, 0.7))
         counts = files.write(self.tasks, sub_progress(progress, 0.7, 1))
         _require_held_out(release, counts)
-        draft.survey.warnings += split_warnings(release, counts)
+        draft.stats.warnings += split_warnings(release, counts)
         return {task: Written({"splits": splits}) for task, splits in counts.items()}
 
     def typed_row(self, row: Row, with_media: bool) -> Row:
@@ -102,7 +102,7 @@ def _aliases_of(row: Row, ancestor: Release) -> list[str]:
 
 
 def _settle_splits(draft: Draft, splitter: Splitter, progress: Progress) -> None:
-    release, stats, unreadable = draft.release, draft.survey, 0
+    release, stats, unreadable = draft.release, draft.stats, 0
     if release.group_near_duplicates:
         unreadable = group_near_duplicates(splitter, release, draft.folder, progress)
     stats.warnings += conflict_warnings(splitter.settle(), "image")

@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from crowd.imports.job import start_import
 from crowd.kinds import KINDS
+from formats.decoding import MAX_ENCODING_LENGTH
 from jobs.api import StartedJobSerializer, job_response
 from projects.api.base import ProjectActionsViewSet
 
@@ -24,13 +25,13 @@ class ImportSerializer(serializers.Serializer[None]):
     encoding = serializers.CharField(
         required=False,
         allow_blank=True,
-        max_length=40,
+        max_length=MAX_ENCODING_LENGTH,
         help_text="Of the file's text, such as `cp932` or `mac-roman`. Default: detected.",
     )
     name_encoding = serializers.CharField(
         required=False,
         allow_blank=True,
-        max_length=40,
+        max_length=MAX_ENCODING_LENGTH,
         help_text="Of the file names in a zip or folder, such as `cp850`. Default: detected.",
     )
     text = serializers.CharField(

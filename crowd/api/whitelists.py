@@ -13,6 +13,7 @@ from rest_framework.response import Response
 from crowd.access import whitelists_seen_by
 from crowd.models import MAX_REASON_LENGTH, Whitelist, WhitelistChange
 from crowd.workers import whitelists
+from formats.decoding import MAX_ENCODING_LENGTH
 from projects.api.base import ETAG_PARAMETER, EtagField, StaffViewSet, id_field
 from projects.apps import ID_PATTERN
 from projects.downloads import csv_attachment
@@ -48,7 +49,7 @@ class WhitelistFileSerializer(WhyChangedSerializer):
     file = serializers.FileField()
     only_column = serializers.CharField(default="", help_text="For a bare list with no header: what it lists.")
     encoding = serializers.CharField(
-        default="", allow_blank=True, max_length=40, help_text="Such as `cp932`. Default: detected."
+        default="", allow_blank=True, max_length=MAX_ENCODING_LENGTH, help_text="Such as `cp932`. Default: detected."
     )
 
 

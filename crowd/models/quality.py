@@ -11,7 +11,9 @@ from projects.models import Project
 
 
 class Reading(models.Model):
-    """What the signals saw in one answer. Speed and filter hits are judged later, as their yardsticks change."""
+    """The results of the quality checks on one answer. Speed and filter hits are judged later, as their norms
+    change.
+    """
 
     answer = models.OneToOneField(Answer, models.CASCADE, primary_key=True)
     project = models.ForeignKey(Project, models.CASCADE, db_index=False, related_name="+")
@@ -58,7 +60,7 @@ class Scorecard(models.Model):
 
 
 class Watch(models.Model):
-    """How far the signals have got in a project."""
+    """How far the refresh of a project's ranking has read its answers."""
 
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True)
     read_through = models.BigIntegerField(default=0, help_text="No answer up to this one is unread.")

@@ -80,7 +80,7 @@ def _sync_derived_items(project_id: int, answers: Sequence[Answer]) -> None:
             source_kind = KINDS[sources[0].kind]
             if isinstance(source_kind, MergingKind):
                 merger = merge_answers(source_kind, project_id, [source.pk for source in sources])
-                usable_ids, unusable_ids = merger.standing, merger.fallen
+                usable_ids, unusable_ids = merger.supported, merger.unsupported
             else:
                 usable_ids, unusable_ids = _derive_items(kind.name, sources)
             changed = _apply_usability(kind.name, usable_ids, unusable_ids)

@@ -12,6 +12,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from crowd.models import Answer, Verdict
+from crowd.models.review import MAX_FEEDBACK_LENGTH
 from crowd.review.decisions import answer_facts, decide, decide_many, preview_many
 from crowd.review.effects import ReviewEffect
 from crowd.review.queue import next_in_queue
@@ -84,7 +85,7 @@ def writer_list(request: StaffRequest, project: Project) -> HttpResponse:
 
 class VerdictForm(forms.Form):
     verdict = forms.ChoiceField(choices=Verdict.choices)
-    feedback = forms.CharField(max_length=2000, required=False)
+    feedback = forms.CharField(max_length=MAX_FEEDBACK_LENGTH, required=False)
     replace = forms.BooleanField(required=False)
 
     def __init__(self, turns: int, **options: Any) -> None:

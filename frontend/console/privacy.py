@@ -27,10 +27,10 @@ def withdraw_worker(request: StaffRequest, worker_id: int) -> HttpResponse:
             raise invalid("confirm", "Nothing has changed. To go ahead, tick the box to confirm.")
         withdraw(request.user, worker_id, erase_now="erase_now" in request.POST, etag=posted_etag(request))
         return redirect("console:withdraw_worker", worker_id)
-    holdings, others = contributions_visible_to(request.user, worker_id)
+    contributions, others = contributions_visible_to(request.user, worker_id)
     context = {
         "worker": worker,
-        "holdings": holdings,
+        "contributions": contributions,
         "others": others,
         "owed": amounts_owed(worker_id, request.user),
         "facts": withdrawal_facts(request.user, worker_id),

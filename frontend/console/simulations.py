@@ -13,7 +13,7 @@ from frontend.console.base import StaffRequest, admin_page, paginate, require_ad
 from frontend.console.forms import bind_form, errors_shown_in, posted_etag
 from projects.models import Project
 from simulations.actions import delete_files, deletion_facts, resume_simulation, start_simulation, unused_seed
-from simulations.models import Simulation
+from simulations.models import MAX_NAME_LENGTH, Simulation
 from simulations.reading import read_dialog
 from simulator.pose import FPS
 from simulator.settings import BUILT_IN_DOMAINS, DEFAULT_SIZE, MAX_DIALOGS, MAX_DIALOGS_PER_FLOW, SimulationSettings
@@ -22,7 +22,9 @@ _HEADLINES = ("dialogs", "utterances_per_dialog", "objects_mentioned_per_dialog"
 
 
 class SimulationForm(forms.Form):
-    name = forms.CharField(required=False, max_length=200, widget=forms.TextInput({"placeholder": "Optional"}))
+    name = forms.CharField(
+        required=False, max_length=MAX_NAME_LENGTH, widget=forms.TextInput({"placeholder": "Optional"})
+    )
     domain = forms.ChoiceField(
         choices=[*((name, name.capitalize()) for name in BUILT_IN_DOMAINS), ("", "My own")], required=False
     )

@@ -51,7 +51,7 @@ class WhitelistImportForm(forms.Form):
     file = forms.FileField(help_text="Text or .xlsx, such as an exported list. Nobody is removed.")
     only_column = forms.ChoiceField(label="It is", required=False, choices=_layouts)
     encoding = forms.ChoiceField(required=False, choices=ENCODING_CHOICES)
-    reason = forms.CharField(label="Why (optional)", required=False, max_length=200)
+    reason = forms.CharField(label="Why (optional)", required=False, max_length=MAX_REASON_LENGTH)
 
 
 @admin_page

@@ -105,6 +105,6 @@ def withdrawal(request: WorkerRequest) -> HttpResponse:
         "withdrawn" if worker.state == WorkerState.WITHDRAWN else "withdraw",
         worker=worker,
         owed=own.amounts_owed(worker.pk),
-        holdings=contributions_of(worker.pk),
+        contributions=contributions_of(worker.pk),
         unconfirmed=request.method == "POST" and not confirmed,
     )

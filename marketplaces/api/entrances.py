@@ -100,7 +100,7 @@ class EntranceSerializer(EntranceSettingsSerializer):
         return entrances.entry_url(entrance, self.context["request"])
 
     def to_representation(self, entrance: Entrance) -> dict[str, Any]:
-        """Without other kinds' settings, which would be refused if they were sent back."""
+        """Return an entrance without other kinds' settings, which would be refused if they were sent back."""
         foreign = set(_SETTINGS) - set(entrances.SETTINGS_BY_KIND[entrance.kind])
         return {name: value for name, value in super().to_representation(entrance).items() if name not in foreign}
 

@@ -46,6 +46,7 @@ class Checkpoint:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._remove_partials()
         partial = self.path.with_name(f"{self.path.name}.{os.getpid()}.partial")
+        # Stored checkpoints keep their state under this key.
         save_file(tensors, partial, {"fingerprint": self.fingerprint, "standing": json.dumps(asdict(state))})
         with partial.open("rb") as written:
             os.fsync(written.fileno())

@@ -38,7 +38,7 @@ class DescribedObject:
 
     @property
     def appearance(self) -> tuple[frozenset[str], tuple[frozenset[str], ...]]:
-        """Its types and colours. Objects that share them get the same verdicts."""
+        """The object's types and colours. Objects that share them get the same verdicts."""
         return frozenset(self.types), tuple(self.colours)
 
     def has_colour(self, values: frozenset[str]) -> bool:

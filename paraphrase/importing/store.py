@@ -28,7 +28,7 @@ _RELEASE_FIELDS = ("media", "shop", "products", "answer", "worker", "origin", "s
 
 class DialogStore:
     def __init__(self, project: Project, text: str | None, simmc_header: dict[str, Any] | None = None) -> None:
-        """Without `text`, a dialog's text counts as finished unless it is a simulator's own."""
+        """Prepare to store dialogs. Without `text`, a dialog's text counts as finished unless a simulator wrote it."""
         self._project, self._text, self._header = project, text, simmc_header
         self._counts = Counter(dialogs_added=0, paraphrases_added=0, already_imported=0, text_only=0)
         self._remarks: dict[str, list[str]] = defaultdict(list)

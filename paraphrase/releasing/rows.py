@@ -85,7 +85,7 @@ def dialog_ratios(release: Release) -> Sequence[float]:
 
 def split_within_domains(draft: Draft, chosen: Sequence[ChosenParaphrase], progress: Progress) -> dict[int, str]:
     """Return each answer's split, unless disjoint workers cost the answer. A dialog's paraphrases stay together."""
-    release, stats = draft.release, draft.survey
+    release, stats = draft.release, draft.stats
     plan = SplitPlan(release.seed, dialog_ratios(release), worker_disjoint=release.worker_disjoint)
     splitter = draft.splitter(plan)
     groups = [_flow_alias(one.domain, one.flow) if release.split_by == SplitBy.FLOW else one.name for one in chosen]

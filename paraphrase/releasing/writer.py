@@ -63,7 +63,7 @@ class DialogWriter(TaskWriter):
         return project.dialogs.exists()
 
     def write(self, draft: Draft, rule_against: RuleAgainst, progress: Progress) -> Written:
-        release, stats = draft.release, draft.survey
+        release, stats = draft.release, draft.stats
         chosen = rows.choose_paraphrases(release.project, rule_against, stats, progress)
         split_of = rows.split_within_domains(draft, chosen, progress)
         chosen = [one for one in chosen if one.answer_id in split_of]

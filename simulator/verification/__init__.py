@@ -1,1 +1,1 @@
-"""Checks a simulation against docs/dialog-format.md, sharing no logic with the generator. Start at verify.py."""
+"""Checks a simulation against the documented dialog format, sharing no logic with the generator. Start at verify.py."""

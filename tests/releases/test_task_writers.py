@@ -51,7 +51,7 @@ class CaptionWriter(TaskWriter):
         for number, split in enumerate(SPLITS):
             row = {"id": number, "caption": f"Caption {number}", "worker": None, "origin": Origin.IMPORTED}
             (draft.folder / split_file(self.task, split)).write_text(json.dumps(row) + "\n")
-            draft.survey.keep([Origin.IMPORTED], None)
+            draft.stats.keep([Origin.IMPORTED], None)
         (draft.folder / "notes.txt").write_text("Notes")
         return Written({"splits": {split: {"rows": 1} for split in SPLITS}}, ["notes.txt"])
 

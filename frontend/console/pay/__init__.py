@@ -1,1 +1,1 @@
-"""The console's pages for balances, the ledger and payouts, and the dashboards' charts. Start at `balances.py`."""
+"""The console's pages for balances, the ledger and payouts. Start at `balances.py`."""
