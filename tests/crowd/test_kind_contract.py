@@ -8,6 +8,7 @@ from django.template.loader import render_to_string
 
 from crowd.kinds import KINDS
 from testkit import dialogs, files
+from tests.support.paraphrasing import import_templates
 
 KANA = re.compile("[ぁ-ヿ]")
 STEP_NUMBER = re.compile(r"^\d+\. ", re.MULTILINE)
@@ -23,7 +24,7 @@ SAMPLES = {
     "utterance": (scenes_with_utterances, {"text": "Is that yours?"}),
     "response": (scenes_with_utterances, {"verbal": "It is mine.", "non_verbal": "Take it back"}),
     "gaze": (lambda lab: lab.import_photos(2), {"eye": [0.25, 0.5], "gaze": [0.75, 0.2]}),
-    "paraphrase": (lambda lab: dialogs.import_templates(lab, 2), {"turns": dialogs.GOOD}),
+    "paraphrase": (lambda lab: import_templates(lab, 2), {"turns": dialogs.GOOD}),
 }
 
 

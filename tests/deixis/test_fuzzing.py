@@ -37,6 +37,7 @@ from testkit import files
 from testkit.full_project import fill_project
 from testkit.routes import address_of
 from tests.formats.files import workbook
+from tests.support.paraphrasing import simmc_files
 
 EFFORT = int(os.environ.get("DEIXIS_TEST_FUZZ") or 1)
 PIECES = [
@@ -115,7 +116,7 @@ def from_file(reader, *arguments):
 
 def readers():
     """By name: the reader, a good file, and whether that is JSON."""
-    document, parts = sample_dialogs.simmc_files()
+    document, parts = simmc_files()
     scene, products = (
         next(data.encode() for name, data in parts.items() if word in name) for word in ("scene", "metadata")
     )

@@ -5,6 +5,7 @@ from testkit import dialogs
 from testkit.entrances import EntranceClient, LinkEntrance, Visitor, code_on, new_browser, offer_on
 from tests.marketplaces.support import ProlificStudy, config_on, payable_by_worker
 from tests.support.console import Tab
+from tests.support.paraphrasing import import_templates
 
 
 def task_config(visitor):
@@ -54,7 +55,7 @@ def test_a_second_study_warns_of_an_unfinished_one(lab, study, prolific):
 
 
 def test_an_answer_that_is_returned_does_not_hold_back_the_code(lab):
-    dialogs.import_templates(lab)
+    import_templates(lab)
     batch = lab.batch("paraphrase")
     task = LinkEntrance(lab, batch, answers_per_visit=1)
     visitor = task.enter(task.links[0])

@@ -1,13 +1,13 @@
 import pytest
 
 from crowd.models import Answer
-from testkit import dialogs
-from testkit.dialogs import ANOTHER, GOOD, TEMPLATES
+from testkit.dialogs import GOOD, TEMPLATES
+from tests.support.paraphrasing import ANOTHER, filmed, import_templates
 
 
 @pytest.fixture
 def claimed(lab):
-    lab.import_file("dialogs", *dialogs.filmed(), text="template")
+    lab.import_file("dialogs", *filmed(), text="template")
     worker = lab.worker()
     return worker, worker.claim(lab.batch("paraphrase"))["lease"]
 
@@ -89,7 +89,7 @@ def test_a_video_is_served_in_ranges(claimed):
 
 @pytest.mark.deployment
 def test_writers_are_listed_with_the_closest_to_the_templates_first(lab):
-    dialogs.import_templates(lab, 4)
+    import_templates(lab, 4)
     batch, (lively, lazy) = lab.batch("paraphrase"), lab.workers(2)
     for worker, texts in ((lively, GOOD), (lively, ANOTHER), (lazy, TEMPLATES), (lazy, TEMPLATES)):
         worker.answer(batch, {"turns": texts})
@@ -99,7 +99,7 @@ def test_writers_are_listed_with_the_closest_to_the_templates_first(lab):
 
 
 def test_a_warning_that_nobody_confirmed_holds_the_dialog_until_it_is_accepted(lab):
-    dialogs.import_templates(lab, 3)
+    import_templates(lab, 3)
     batch, worker = lab.batch("paraphrase"), lab.worker()
     doubtful = replaced(3, "Go on then, the red coat is coming home with me.")
     held = worker.answer(batch, {"turns": doubtful})

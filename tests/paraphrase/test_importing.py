@@ -8,10 +8,11 @@ from PIL import Image
 
 from formats.frame_boxes import read_boxes
 from paraphrase.models import Paraphrase
-from testkit import dialogs, files
-from testkit.dialogs import dialog, lines, run_all_jobs
+from testkit import files
+from testkit.dialogs import dialog, lines
 from testkit.finished_simulation import finished_simulation
 from tests import ROOT
+from tests.support.paraphrasing import filmed, run_all_jobs, simmc_files, write_one
 
 
 def listed(lab):
@@ -28,7 +29,7 @@ def import_simmc(lab, document, media, **fields):
 
 @pytest.mark.deployment
 def test_bad_dialogs_are_reported_by_id_and_cause_and_the_rest_import(lab):
-    good, media = dialogs.filmed("good")
+    good, media = filmed("good")
     bad = [
         dialog("lost", media={"video": "b.mp4"}),
         dialog("long", 20, media={"video": "a.mp4"}),
@@ -62,7 +63,7 @@ def test_a_file_with_no_good_dialog_fails_with_the_first_cause(lab):
 
 
 def test_importing_again_adds_only_what_was_missing(lab):
-    table, media = dialogs.filmed()
+    table, media = filmed()
     first = lab.import_file("dialogs", table, text="template")
     assert (first["text_only"], first["paraphrases_added"], "no media came" in first["warnings"][0]) == (1, 0, True)
     results = [lab.import_file("dialogs", table, media) for _ in range(2)]
@@ -81,7 +82,7 @@ def test_an_unknown_option_is_refused(lab):
 
 
 def test_simmc_without_images_gets_its_boxes_drawn_and_later_its_images(lab):
-    import_simmc(lab, *dialogs.simmc_files())
+    import_simmc(lab, *simmc_files())
     boxes = read_boxes(file_of(lab, "boxes"))
     # The file's bbox is x, y, height, width; and the second scene is found under its twin's name.
     assert [one.boxes for one in boxes.spans] == [{"4": [200, 100, 100, 300]}, {"9": [1000, 400, 250, 500]}]
@@ -89,7 +90,7 @@ def test_simmc_without_images_gets_its_boxes_drawn_and_later_its_images(lab):
     red, green, _ = still.getpixel((1125 * still.width // 2000, 500 * still.height // 1000))
     assert (listed(lab)[0]["pictures"], red > 180, green < 80) == ("drawn", True, True)
 
-    import_simmc(lab, *dialogs.simmc_files(images=True))
+    import_simmc(lab, *simmc_files(images=True))
     assert listed(lab)[0]["pictures"] == "stills"
     assert Image.open(io.BytesIO(file_of(lab, "still-1"))).size == (1600, 800)
     assert read_boxes(file_of(lab, "boxes")).at(1).size == [2000, 1000]
@@ -97,7 +98,7 @@ def test_simmc_without_images_gets_its_boxes_drawn_and_later_its_images(lab):
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-80], lambda data: b"", lambda data: bytes(len(data))])
 def test_a_damaged_simmc_image_has_its_boxes_drawn_until_a_whole_one_comes(lab, damage):
-    document, media = dialogs.simmc_files(images=True)
+    document, media = simmc_files(images=True)
     name = max(one for one in media if one.endswith(".png"))
     result = import_simmc(lab, document, {**media, name: damage(media[name])})
     assert (result["dialogs_added"], result["problems"], listed(lab)[0]["pictures"]) == (1, [], "drawn")
@@ -107,7 +108,7 @@ def test_a_damaged_simmc_image_has_its_boxes_drawn_until_a_whole_one_comes(lab, 
 
 
 def test_simmc_files_of_one_name_must_be_equal(lab):
-    document, media = dialogs.simmc_files(images=True)
+    document, media = simmc_files(images=True)
     name = max(one for one in media if one.endswith(".png"))
     (warning,) = import_simmc(lab, document, {**media, f"other/{name}": files.picture(1)})["warnings"]
     assert f"other/{name}" in warning and "differ" in warning and listed(lab)[0]["pictures"] == "drawn"
@@ -115,7 +116,7 @@ def test_simmc_files_of_one_name_must_be_equal(lab):
 
 
 def test_a_simmc_scenes_picture_may_be_a_phones(lab):
-    document, media = dialogs.simmc_files(images=True)
+    document, media = simmc_files(images=True)
     photo = (ROOT / "tests/formats/heic/phone.heic").read_bytes()
     media = {name.replace(".png", ".HEIC"): photo if ".png" in name else data for name, data in media.items()}
     import_simmc(lab, document, media)
@@ -135,7 +136,7 @@ def test_damaged_stills_are_left_out_and_whole_ones_are_kept_over_several_import
 
 
 def test_a_simmc_dialog_with_a_bad_scene_is_left_out_and_one_without_a_scene_is_named(lab):
-    document, media = dialogs.simmc_files()
+    document, media = simmc_files()
     (entry,) = document["dialogue_data"]
     document["dialogue_data"] += [
         {**entry, "dialogue_idx": 78, "scene_ids": {"0": "bad"}},
@@ -151,7 +152,7 @@ def test_a_simmc_dialog_with_a_bad_scene_is_left_out_and_one_without_a_scene_is_
 
 
 def test_a_simmc_turn_is_presented_with_its_mentions_and_what_must_survive(lab):
-    import_simmc(lab, *dialogs.simmc_files(), text="template")
+    import_simmc(lab, *simmc_files(), text="template")
     item = lab.worker().claim(lab.batch("paraphrase"))["item"]
     asked, told = item["turns"][:2]
     assert (asked["mentions"], asked["meaning"]) == (
@@ -186,7 +187,7 @@ def test_a_simulations_dialogs_outlive_it_and_a_scene_that_cannot_be_rendered_is
 
 @pytest.mark.parametrize("order", list(permutations(["_scene", "metadata", ".png"])))
 def test_simmcs_files_can_come_one_kind_at_a_time_in_any_order(lab, order):
-    document, media = dialogs.simmc_files(images=True)
+    document, media = simmc_files(images=True)
     for kind in (*order, "m_shop_1_scene"):
         import_simmc(lab, document, {name: data for name, data in media.items() if kind in name})
     if order.index("metadata") < order.index("_scene"):
@@ -199,9 +200,9 @@ def test_simmcs_files_can_come_one_kind_at_a_time_in_any_order(lab, order):
 
 
 def test_a_later_file_corrects_the_flow_and_its_video_takes_the_place_of_dark_speech(lab):
-    table, media = dialogs.filmed()
+    table, media = filmed()
     lab.import_file("dialogs", table, text="template")
-    answer = dialogs.write_one(lab)[2]
+    answer = write_one(lab)[2]
     Paraphrase.objects.update(speech={"timing": "speech", "files": {}}, speech_asked=True)
     lab.import_file("dialogs", lines(json.loads(table) | {"flow": "another"}), media, text="template")
     (row,) = lab.rows(lab.release(), "dialogs")

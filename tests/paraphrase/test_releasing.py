@@ -8,7 +8,8 @@ import pytest
 from formats.dialogs import check_dialog
 from formats.simmc.scenes import read_scene
 from testkit import dialogs, files
-from testkit.dialogs import ANOTHER, GOOD, TEMPLATES, decide, dialog, lines, release_file
+from testkit.dialogs import GOOD, TEMPLATES, decide, dialog, lines
+from tests.support.paraphrasing import ANOTHER, box_at, filmed, import_templates, release_file, write_one
 from tests.support.samples import sample
 
 SPLITS = ("train", "validation", "test")
@@ -49,7 +50,7 @@ def test_each_domain_is_split_70_5_25_by_flow_or_at_random(lab):
 
 @pytest.mark.deployment
 def test_workers_paraphrases_take_the_place_of_imported_text_and_change_no_label(lab):
-    lab.import_file("dialogs", *dialogs.filmed())
+    lab.import_file("dialogs", *filmed())
     (imported,) = lab.rows(lab.release(), "dialogs")
     batch, (one, other, careless) = lab.batch("paraphrase", answers_per_item=3), lab.workers(3)
     one.answer(batch, {"turns": GOOD, "flags": {"2": "My name is in this"}})
@@ -69,8 +70,8 @@ def test_workers_paraphrases_take_the_place_of_imported_text_and_change_no_label
 
 
 def test_both_forms_of_a_release_import_again_with_their_scenes(lab):
-    lab.import_file("dialogs", *dialogs.filmed(), text="template")
-    dialogs.write_one(lab)
+    lab.import_file("dialogs", *filmed(), text="template")
+    write_one(lab)
     release = lab.release()
     (row,) = lab.rows(release, "dialogs")
     ours, theirs = lab.another_project(), lab.another_project()
@@ -88,7 +89,7 @@ def test_both_forms_of_a_release_import_again_with_their_scenes(lab):
     (coat,) = read_scene(
         zipfile.ZipFile(io.BytesIO(scenes)).read(f"scenes/{entry['scene_ids']['1']}_scene.json")
     ).objects
-    assert {str(coat.index): list(coat.box)} == dialogs.box_at(23)
+    assert {str(coat.index): list(coat.box)} == box_at(23)
     assert theirs.import_file("simmc", json.dumps(document).encode(), scenes)["warnings"] == []
     (again,) = theirs.rows(theirs.release(), "dialogs")
     assert (labels_of(again), [turn["text"] for turn in again["turns"]]) == (labels_of(row), GOOD)
@@ -123,8 +124,8 @@ def test_a_withdrawn_writers_dialog_is_left_out_and_its_earlier_release_is_named
     from crowd.privacy.withdrawal import withdraw
     from releases.contributions import contributions_of
 
-    dialogs.import_templates(lab, 2)
-    batch, leaver, _ = dialogs.write_one(lab)
+    import_templates(lab, 2)
+    batch, leaver, _ = write_one(lab)
     lab.worker().answer(batch, {"turns": GOOD})
     earlier = lab.release()
     withdraw(None, leaver.id)

@@ -4,7 +4,8 @@ import pytest
 
 from crowd.models import Answer, Lease, LedgerEntry
 from testkit import dialogs
-from testkit.dialogs import ANOTHER, GOOD, decide
+from testkit.dialogs import GOOD, decide
+from tests.support.paraphrasing import ANOTHER, import_templates, write_one
 from tests.support.races import at_once
 
 pytestmark = pytest.mark.deployment
@@ -14,8 +15,8 @@ RATE = 300
 
 @pytest.fixture
 def written(lab):
-    dialogs.import_templates(lab)
-    return dialogs.write_one(lab, rate=RATE, max_answers_per_worker=1)
+    import_templates(lab)
+    return write_one(lab, rate=RATE, max_answers_per_worker=1)
 
 
 def owed():

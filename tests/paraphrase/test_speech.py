@@ -13,9 +13,10 @@ from paraphrase.background.speech import speak_accepted
 from simulator.speech.timing import SpokenLine, stretch_turns, webvtt_captions
 from simulator.speech.voices import spoken_form
 from testkit import dialogs, files
-from testkit.dialogs import GOOD, decide, release_file, run_all_jobs
+from testkit.dialogs import GOOD, decide
 from tests.formats.files import saved
 from tests.support.console import Tab, signed_in
+from tests.support.paraphrasing import box_at, filmed, release_file, run_all_jobs, simmc_files, write_one
 from tests.support.videos import assert_seekable
 
 
@@ -27,7 +28,7 @@ def without_piper(tmp_path, monkeypatch):
 
 
 def accepted_and_spoken(lab, texts=GOOD):
-    answer = dialogs.write_one(lab, texts)[2]
+    answer = write_one(lab, texts)[2]
     speak_accepted()
     assert "speech" not in [job["type"] for job in lab.api.get("jobs/")["results"]]
     decide(lab, answer, "accept")
@@ -51,7 +52,7 @@ def pitch(sound, rate):
 @pytest.mark.any_deployment
 @pytest.mark.server
 def test_an_accepted_dialog_is_spoken_in_two_voices_and_its_boxes_still_match(lab):
-    lab.import_file("dialogs", *dialogs.filmed(), text="template")
+    lab.import_file("dialogs", *filmed(), text="template")
     speech, result = accepted_and_spoken(lab)
     assert (speech["timing"], result) == ("speech", {"spoken": 1, "failed": 0, "warnings": []})
     release = lab.release()
@@ -61,7 +62,7 @@ def test_an_accepted_dialog_is_spoken_in_two_voices_and_its_boxes_still_match(la
     )
     sources = assert_seekable(video, 10)
     assert sorted(set(sources)) == list(range(40)) and len(sources) > 80
-    assert [read_boxes(boxes).at(frame).boxes for frame in range(len(sources))] == list(map(dialogs.box_at, sources))
+    assert [read_boxes(boxes).at(frame).boxes for frame in range(len(sources))] == list(map(box_at, sources))
     assert [pose[3] for pose in json.loads(poses)["poses"]] == sources
 
     with av.open(io.BytesIO(video)) as file:
@@ -86,7 +87,7 @@ def test_an_accepted_dialog_is_spoken_in_two_voices_and_its_boxes_still_match(la
 
 
 def test_without_the_speech_extra_stills_are_timed_by_word_count_and_it_says_so(lab, without_piper):
-    document, media = dialogs.simmc_files()
+    document, media = simmc_files()
     lab.import_file("simmc", json.dumps(document).encode(), files.zipped(media), text="template")
     speech, result = accepted_and_spoken(
         lab, ["How much for the blue hat?", "Just $24.50.", "That red coat and the hat, then.", "Done."]

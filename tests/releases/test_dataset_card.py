@@ -11,6 +11,7 @@ import pytest
 from crowd.models import Worker
 from releases.models import Release
 from testkit import dialogs
+from tests.support.paraphrasing import write_one
 from tests.support.releases import card_of, export, manifest_of, unpacked
 
 
@@ -43,7 +44,7 @@ def test_consent_is_the_share_of_rows_whose_writers_all_agreed(lab):
 
 def test_paraphrases_of_simulated_dialogs_are_called_simulated(lab):
     import_simulated(lab)
-    dialogs.write_one(lab)
+    write_one(lab)
     lab.import_file("dialogs", dialogs.lines(dialogs.dialog("real")))
     archive = export(lab, lab.release(), "jsonl")
     card = archive.read("README.md").decode()
@@ -82,7 +83,7 @@ def test_pay_whitelists_and_audits_are_those_of_the_work(lab):
 def test_the_card_of_an_early_release_claims_nothing_that_its_manifest_cannot_prove(lab):
     lab.worker().work_through(response_batch(lab, rate=10))
     import_simulated(lab)
-    dialogs.write_one(lab)
+    write_one(lab)
     old = Release.objects.get(pk=lab.release())
     del old.manifest["consent"], old.manifest["near_duplicates"], old.manifest["generated_workers"]
     del old.manifest["tasks"]["dialogs"]["simulated"]

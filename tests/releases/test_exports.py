@@ -17,6 +17,7 @@ from projects.models import Staff
 from releases.models import Release
 from testkit import dialogs
 from testkit.lab import WorkerClient as LabWorker
+from tests.support.paraphrasing import filmed
 from tests.support.releases import (
     AWKWARD,
     awkward_release,
@@ -33,7 +34,7 @@ FORMATS = ["huggingface", "jsonl", "vfd", "selection", "csv", "simmc"]
 
 
 def with_dialogs(lab, **settings):
-    lab.import_file("dialogs", *dialogs.filmed())
+    lab.import_file("dialogs", *filmed())
     return awkward_release(lab, **settings)
 
 

@@ -12,6 +12,7 @@ from releases.models import Release
 from releases.name_finder import NameFinder
 from testkit import dialogs
 from tests.support.console import Tab, signed_in
+from tests.support.paraphrasing import import_templates
 from tests.support.releases import card_of, export, import_images, manifest_of, report
 
 PHONE = "Call me on 090-5550-1234"
@@ -141,7 +142,7 @@ def test_imported_text_is_searched_only_for_full_names_and_ids(lab):
 
 
 def test_a_name_that_the_dialog_came_with_is_no_workers(lab):
-    dialogs.import_templates(lab)
+    import_templates(lab)
     batch = lab.batch("paraphrase", answers_per_item=2)
     lab.worker("Blue Hat").answer(batch, {"turns": [*dialogs.GOOD[:3], "Go on, the blue hat is for me."]})
     lab.worker("Ana Okafor").answer(batch, {"turns": [*dialogs.GOOD[:3], "One blue hat for Okafor Ana, please."]})

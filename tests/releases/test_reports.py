@@ -17,6 +17,7 @@ from formats.charts.figures import ResultTable, as_latex
 from formats.charts.flows import flow_chart
 from testkit import dialogs as material
 from testkit import files
+from tests.support.paraphrasing import filmed
 from tests.support.releases import import_images, real_vfd, report, report_file, splits_by_value
 from tests.support.samples import sample
 
@@ -107,7 +108,7 @@ def test_the_figures_of_the_real_simmc_sample_match_a_count_from_its_files(lab, 
 def test_the_funnel_tells_dummies_from_patterns_and_review_and_every_figure_can_be_downloaded(lab):
     texts = ["x", "none", "asdfghjkl", "It's fine, thanks.", "Fine.", "Spoilt"]
     lab.import_dialogue([("Is it OK?", "a.jpg", "1", text, "Nod") for text in texts])
-    lab.import_file("dialogs", *material.filmed())
+    lab.import_file("dialogs", *filmed())
     material.decide(lab, lab.answers("text=spoilt")[0]["id"], "exclude")
     made = report(lab, lab.release(), "analysis")
     responses, dialogs = made["result"]["responses"], made["result"]["dialogs"]["all"]

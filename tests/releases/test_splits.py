@@ -1,6 +1,7 @@
 import pytest
 
 from testkit import dialogs, files
+from tests.support.paraphrasing import import_templates
 from tests.support.releases import SPLITS, import_images, manifest_of, splits_by_value
 
 
@@ -111,7 +112,7 @@ def test_disjoint_workers_cost_rows_and_the_release_says_how_many(lab):
 
 
 def test_writers_of_dialogs_can_be_kept_apart_too(lab):
-    dialogs.import_templates(lab, 12)
+    import_templates(lab, 12)
     batch = lab.batch("paraphrase")
     for worker in lab.workers(4) * 3:
         worker.answer(batch, {"turns": dialogs.GOOD})

@@ -19,9 +19,10 @@ from jobs.context import JobContext, JobRevoked, no_progress
 from jobs.files import scratch_database
 from jobs.models import Job
 from projects.models import Project
-from testkit import dialogs, files
+from testkit import files
 from tests.formats.files import workbook, zipped_with_raw_names
 from tests.support.console import Tab, signed_in
+from tests.support.paraphrasing import simmc_files
 
 SAID = "Isn’t that café nice?"
 MAC_TABLE = f"utterance,image_path,verbal_response\r\n{SAID},a.jpg,It’s lovely.\r\n".encode("mac-roman")
@@ -95,7 +96,7 @@ def test_an_utterance_of_megabytes_is_a_problem_of_its_row(lab):
 
 
 def long_simmc_file():
-    document, _ = dialogs.simmc_files()
+    document, _ = simmc_files()
     document["dialogue_data"] = [{}] * 1000 + document["dialogue_data"]
     return json.dumps(document).encode()
 

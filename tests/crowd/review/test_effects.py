@@ -10,6 +10,7 @@ from crowd.review import bulk
 from jobs.models import Job
 from testkit import dialogs, files
 from tests.support.console import Tab, signed_in
+from tests.support.paraphrasing import import_templates
 from tests.support.pay import balance, erase
 from tests.support.races import at_once
 from tests.support.reviewer import owed_to
@@ -139,7 +140,7 @@ def test_a_stale_grid_asks_before_it_replaces_a_colleagues_feedback(lab, reviewe
 
 
 def test_accepting_a_paraphrase_whose_replacement_is_written_asks_first(lab, reviewer, base):
-    dialogs.import_templates(lab)
+    import_templates(lab)
     batch = lab.batch("paraphrase", rate=300)
     answer = lab.worker().answer(batch, {"turns": dialogs.GOOD})
     reviewer.decide("reject", [answer], replace=True)

@@ -5,6 +5,7 @@ import pytest
 from crowd.integrity import find_violations
 from crowd.models import Flag, Lease
 from testkit import dialogs
+from tests.support.paraphrasing import ANOTHER, import_templates
 from tests.support.races import at_once
 
 
@@ -61,15 +62,15 @@ def test_it_leads_past_no_cap(lab):
 
 
 def test_a_declined_revision_comes_back_and_the_flag_of_its_first_answer_stands(lab):
-    dialogs.import_templates(lab)
+    import_templates(lab)
     batch, worker = lab.batch("paraphrase", max_answers_per_worker=1), lab.worker()
     first = worker.answer(batch, {"turns": dialogs.GOOD, "flags": {"0": "No hat"}})
     dialogs.decide(lab, first, "return", feedback="Again.")
     lease = worker.claim(batch)["lease"]
-    worker.api.post(f"leases/{lease}/draft/", {"draft": {"turns": dialogs.ANOTHER}})
+    worker.api.post(f"leases/{lease}/draft/", {"draft": {"turns": ANOTHER}})
     worker.skip(lease)
     back = unskip(worker, lease)["next"]
-    assert (back["returned"]["feedback"], back["draft"]) == ("Again.", {"turns": dialogs.ANOTHER})
+    assert (back["returned"]["feedback"], back["draft"]) == ("Again.", {"turns": ANOTHER})
     assert (Flag.objects.count(), find_violations()) == (1, [])
     assert not worker.submit(lease, back["draft"])["duplicate"]
 

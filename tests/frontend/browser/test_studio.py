@@ -3,14 +3,15 @@ from playwright.sync_api import expect
 
 from testkit import dialogs
 from testkit.browser import PHONE, choose_turn, open_studio, turn
-from testkit.dialogs import BOX_SIZE, GOOD, box_at
+from testkit.dialogs import GOOD
 from testkit.polling import eventually
 from tests.frontend.browser.studio import assert_boxed, expect_frame, scene_screenshot, write_turns
+from tests.support.paraphrasing import ANOTHER, BOX_SIZE, box_at, filmed, write_one
 from tests.support.videos import number_on
 
 
 def start(live, page, step=10, **clip):
-    live.import_file("dialogs", *dialogs.filmed(step=step, **clip), text="template")
+    live.import_file("dialogs", *filmed(step=step, **clip), text="template")
     batch, worker = live.batch("paraphrase"), live.worker()
     open_studio(page, worker, batch)
     return worker, batch
@@ -196,12 +197,12 @@ def test_a_skipped_dialog_comes_back_with_every_turn(live, page):
 
 
 def test_a_revision_that_a_verdict_overtakes_stays_on_the_page(live, page):
-    live.import_file("dialogs", *dialogs.filmed(), text="template")
-    batch, worker, first = dialogs.write_one(live)
+    live.import_file("dialogs", *filmed(), text="template")
+    batch, worker, first = write_one(live)
     dialogs.decide(live, first, "return", feedback="Again.")
     open_studio(page, worker, batch)
     dialogs.decide(live, first, "accept")
-    turn(page, 3).locator("textarea").fill(dialogs.ANOTHER[3])
+    turn(page, 3).locator("textarea").fill(ANOTHER[3])
     page.click("#submit")
     expect(page.locator("#status")).to_contain_text("no longer needs revising")
-    expect(turn(page, 3).locator("textarea")).to_have_value(dialogs.ANOTHER[3])
+    expect(turn(page, 3).locator("textarea")).to_have_value(ANOTHER[3])

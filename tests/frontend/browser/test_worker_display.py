@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from testkit import dialogs
 from testkit.browser import open_studio, open_task
 from tests.frontend.browser.task_page import Screen, answer_by_keyboard
+from tests.support.paraphrasing import filmed
 
 PHONE = {"width": 390, "height": 750}
 
@@ -142,7 +143,7 @@ def test_a_second_visit_counts_its_own_answers(page, live):
 @pytest.mark.parametrize("language", ["en", "ja"])
 def test_undo_and_a_change_of_pay_are_in_sight_in_the_studio_on_a_small_phone(page, live, language):
     for name in ("d1", "d2"):
-        live.import_file("dialogs", *dialogs.filmed(name), text="template")
+        live.import_file("dialogs", *filmed(name), text="template")
     batch = live.batch("paraphrase", rate=300)
     page.set_viewport_size({"width": 320, "height": 568})
     open_studio(page, live.worker(), batch)

@@ -2,8 +2,9 @@
 
 import pytest
 
-from testkit.dialogs import ANOTHER, GOOD, decide, import_templates, write_one
+from testkit.dialogs import GOOD, decide
 from tests.support.console import Tab
+from tests.support.paraphrasing import ANOTHER, import_templates, write_one
 
 
 def test_the_record_shows_what_has_become_of_a_returned_answer(lab, client):
