@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 # Zero-width and direction marks, soft hyphens, and the variation selectors that make ✖ an emoji.
@@ -27,6 +28,10 @@ _NO_RESPONSE_WORDS = frozenset(
 )
 _INITIALS = frozenset(word[0] for word in _CROSSES | _NO_RESPONSE_WORDS)
 _OPENERS = "\"'“‘「『(["
+
+MASK = "█"
+# In columns, of which a Japanese character takes two. A narrower passage could be part of any text.
+_LEAST_TELLING_WIDTH = 8
 
 
 # The filters, the search and a release each ask about the same text in turn.
@@ -64,3 +69,60 @@ def is_no_response(text: str | None) -> bool:
 def is_storable(text: str) -> bool:
     """Whether a database can store a text. JSON can carry a NUL or half a surrogate pair, which it cannot."""
     return not any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text)
+
+
+def squeeze(text: str) -> str:
+    """Fold width and case, and drop all spacing. A text squeezes to what its characters do, one by one."""
+    if not text.isascii():
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKD", text))
+    return "".join(text.casefold().split())
+
+
+def is_short(passage: str) -> bool:
+    squeezed = unicodedata.normalize("NFC", squeeze(passage))
+    return len(squeezed) + sum(map(_is_wide, squeezed)) < _LEAST_TELLING_WIDTH
+
+
+class Passages:
+    """Finds and masks passages in any case, width and spacing. A short one is not found within a word or a number."""
+
+    def __init__(self, passages: Iterable[str]) -> None:
+        self._is_short = {squeeze(passage): is_short(passage) for passage in passages if squeeze(passage)}
+
+    def are_in(self, text: str) -> bool:
+        squeezed = squeeze(text)
+        return any(passage in squeezed and any(self._spans(passage, text)) for passage in self._is_short)
+
+    def masked(self, text: str) -> str:
+        """Return the text with each passage blacked out. It keeps its length, so offsets into it stay true."""
+        for passage in self._is_short:
+            if passage in squeeze(text):
+                text = mask_spans(text, list(self._spans(passage, text)))
+        return text
+
+    def _spans(self, passage: str, text: str) -> Iterator[tuple[int, int]]:
+        pieces = [squeeze(character) for character in text]
+        origins = [at for at, piece in enumerate(pieces) for _ in piece]
+        for match in re.finditer(f"(?={re.escape(passage)})", "".join(pieces)):
+            start, end = origins[match.start()], origins[match.start() + len(passage) - 1] + 1
+            is_whole = squeeze(text[start:end]) == passage and not (_joins(text, start) or _joins(text, end))
+            if is_whole or not self._is_short[passage]:
+                yield start, end
+
+
+def mask_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    for start, end in spans:
+        text = text[:start] + MASK * (end - start) + text[end:]
+    return text
+
+
+def _joins(text: str, at: int) -> bool:
+    """Whether the characters on both sides of an offset are of one word or one number."""
+    if not 0 < at < len(text):
+        return False
+    pair = text[at - 1 : at + 1]
+    return pair.isdecimal() or (pair.isalpha() and not any(map(_is_wide, unicodedata.normalize("NFKC", pair))))
+
+
+def _is_wide(character: str) -> bool:
+    return unicodedata.east_asian_width(character) == "W"
