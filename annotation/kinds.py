@@ -1,7 +1,7 @@
 """The utterance and response tasks: what their pages show, and how their answers are validated."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from django.core.exceptions import ValidationError
@@ -12,7 +12,6 @@ from annotation.models import Speaker, point
 from annotation.releasing.rows import selection_rows
 from crowd import sql
 from crowd.kinds import AnswerData, Option, ReleaseRow, RuleAgainst, TaskKind, numbered_instructions
-from crowd.models import Answer
 from formats.text import comparison_key, is_no_response, is_storable, normalise
 from projects.models import Project
 
@@ -91,6 +90,9 @@ class UtteranceKind(MarkedPictureKind):
     source_kind = "gaze"
     template = "annotation/utterance.html"
     speaker_path = "speaker"
+    picture_path = f"{speaker_path}__picture"
+    name_path = f"{picture_path}__path"
+    without_file = Q((f"{picture_path}__storage_name", ""))
     speaker_join = "JOIN annotation_speaker s ON s.item_id = i.id"
     utterance_column = "NULL"
 
@@ -123,9 +125,12 @@ class UtteranceKind(MarkedPictureKind):
     def texts(self, data: AnswerData) -> dict[str, str]:
         return {"text": data["text"]}
 
-    def merged_from(self, item_id: int) -> Sequence[int]:
-        photos = Speaker.objects.filter(pk=item_id).values("photo")
-        return list(Answer.objects.filter(item__in=photos).values_list("pk", flat=True))
+    def merged_from(self, item_ids: Collection[int]) -> Mapping[int, Sequence[int]]:
+        marks: dict[int, list[int]] = {}
+        for item_id, answer_id in Speaker.objects.filter(pk__in=item_ids).values_list("pk", "photo__item__answers"):
+            if answer_id is not None:
+                marks.setdefault(item_id, []).append(answer_id)
+        return marks
 
     def unrepeatable(self, data: AnswerData) -> tuple[str, str]:
         return "text", comparison_key(data["text"])
@@ -141,6 +146,9 @@ class ResponseKind(MarkedPictureKind):
     template = "annotation/response.html"
     release_tasks = ("verbal", "non_verbal")
     speaker_path = "source__item__speaker"
+    picture_path = f"{speaker_path}__picture"
+    name_path = f"{picture_path}__path"
+    without_file = Q((f"{picture_path}__storage_name", ""))
     speaker_join = "JOIN crowd_answer u ON u.id = i.source_id JOIN annotation_speaker s ON s.item_id = u.item_id"
     utterance_column = "u.data"
 

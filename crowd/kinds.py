@@ -1,7 +1,7 @@
 """The interface that a task kind implements, and the registry of kinds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -86,6 +86,11 @@ class TaskKind(ABC):
     stylesheet: ClassVar[str]
     # The template that draws a presented item in the console.
     thumbnail_template: ClassVar[str]
+    # For the gallery: the lookups from an item to the name that it is found by, and to its picture if items share one.
+    name_path: ClassVar[str] = "pk"
+    picture_path: ClassVar[str | None] = None
+    # It matches the items whose picture or video was never given.
+    without_file: ClassVar[Q] = Q(pk__in=())
     release_tasks: ClassVar[Sequence[str]] = ()
     # The name of the console page on which one answer is reviewed in full, if its card is not enough.
     review_page: ClassVar[str | None] = None
@@ -148,9 +153,9 @@ class TaskKind(ABC):
         """Yield every candidate row for a release, in the order of their ids."""
         return iter(())
 
-    def merged_from(self, item_id: int) -> Sequence[int]:
-        """Return the ids of any answers that were merged to make this item, which may have lost its `source`."""
-        return ()
+    def merged_from(self, item_ids: Collection[int]) -> Mapping[int, Sequence[int]]:
+        """Return the ids of any answers that were merged to make each item, which may have lost its `source`."""
+        return {}
 
     def answer_fields(self) -> list[str]:
         return [*self.fields, *self.other_fields]

@@ -42,6 +42,8 @@ class ParaphraseKind(TaskKind):
     script = "paraphrase/task.js"
     stylesheet = "paraphrase/studio.css"
     thumbnail_template = "paraphrase/thumbnail.html"
+    name_path = "dialog__name"
+    without_file = Q(dialog__pictures=Pictures.NONE)
     review_page = "console:paraphrase"
     revisable = True
 

@@ -55,7 +55,7 @@ def keep_item(actor: Staff, item: Item, etag: str | None = None) -> None:
     if Item.objects.filter(pk=item.pk, removed=True).update(removed=False):
         item.refresh_from_db()
         # Whether an item that was made from answers comes back depends on them.
-        if sources := [item.source_id] if item.source_id else KINDS[item.kind].merged_from(item.pk):
+        if sources := [item.source_id] if item.source_id else KINDS[item.kind].merged_from([item.pk]).get(item.pk):
             update_derived_items(item.project_id, Answer.objects.filter(pk__in=sources))
         else:
             slots.set_withdrawn([item], False)

@@ -1,5 +1,7 @@
+// The bar that acts on ticked cards, in the grid of answers and in the gallery.
+
 const form = document.getElementById("bulk");
-const boxes = [...document.getElementsByName("answers")];
+const boxes = [...document.querySelectorAll("input[form=bulk]:enabled")];
 let lastClicked = null;
 
 function showCount() {
