@@ -74,6 +74,13 @@ def _after_end(job: Job) -> None:
         advance_job(job.parent_id)
 
 
+def run_again(job: Job) -> None:
+    """Put a failed job back on the queue."""
+    failed = Job.objects.filter(pk=job.pk, state=JobState.FAILED)
+    if failed.update(state=JobState.QUEUED, progress=0, error="", finished_at=None, published_at=timezone.now()):
+        publish(job)
+
+
 def jobs_waiting_for_parts() -> QuerySet[Job]:
     return Job.objects.filter(state=JobState.RUNNING, heartbeat_at=None)
 
@@ -93,6 +100,8 @@ def advance_job(job_id: int) -> None:
 @transaction.atomic
 def cancel_job(actor: Staff, job: Job) -> None:
     """Cancel a job. A running one notices at its next heartbeat, and its result is no longer accepted."""
+    if not job.can_be_cancelled:
+        raise Conflict("not_cancellable", "This job cannot be cancelled, because what it has begun cannot be undone.")
     if not end_job(job, Job.objects.filter(pk=job.pk, state__in=UNFINISHED), JobState.CANCELLED):
         raise Conflict("finished", "This job has already ended.")
     audit(actor, "job.cancel", job.project, job=job.pk)

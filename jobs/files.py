@@ -1,9 +1,11 @@
 """A job's working data: a scratch folder and database, rows in chunks, and the way from there into storage."""
 
 import hashlib
+import re
 import secrets
 import shutil
 import sqlite3
+import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
@@ -16,9 +18,12 @@ from django.core.files import File
 from django.core.files.storage import FileSystemStorage, default_storage
 
 from jobs.context import JobContext
-from jobs.models import Job
+from jobs.models import Job, JobState
 
 Row = TypeVar("Row")
+
+# An upload that no job names, and that has not grown for this long, belongs to no request any more.
+ABANDONED_UPLOAD_SECONDS = 3600
 
 
 @contextmanager
@@ -32,6 +37,26 @@ def scratch_folder(job: Job) -> Iterator[Path]:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def delete_abandoned_scratch(own_job: Job) -> None:
+    """Delete what killed processes left in this machine's scratch folder, since it may hold copies of anything."""
+    # The folder is listed first, so that whatever it has belongs to a job that has started by the query.
+    paths, now = list(settings.SCRATCH_DIR.iterdir()), time.time()
+    running = Job.objects.filter(state=JobState.RUNNING).exclude(pk=own_job.pk)
+    starts = {pk: started.timestamp() for pk, started in running.values_list("pk", "started_at") if started}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            changed_at = path.stat().st_mtime
+            if of_job := re.fullmatch(r"job-(\d+)-\d+", path.name):
+                if int(of_job[1]) not in starts:
+                    shutil.rmtree(path)
+            elif path.name.startswith("tmp") and path.is_dir():
+                # This is a scratch database, which does not say whose it is.
+                if changed_at < min(starts.values(), default=now) - 1:
+                    shutil.rmtree(path)
+            elif ".upload" in path.name and changed_at < now - ABANDONED_UPLOAD_SECONDS:
+                path.unlink()
 
 
 @contextmanager

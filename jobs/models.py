@@ -1,6 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
+from jobs.registry import JOB_TYPES
 from projects.models import Project, Staff
 
 
@@ -52,6 +53,10 @@ class Job(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.state not in UNFINISHED
+
+    @property
+    def can_be_cancelled(self) -> bool:
+        return JOB_TYPES[self.type].can_be_cancelled
 
 
 class Sweep(models.Model):

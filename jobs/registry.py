@@ -20,6 +20,7 @@ class JobType:
     # Jobs that change or freeze a project's data run one at a time, in the order asked.
     in_order: bool = True
     open_to_researchers: bool = False
+    can_be_cancelled: bool = True
     # It is called once the job has ended, however it ended.
     clean_up: "Callable[[Job], None] | None" = None
     # For a job that hands over to parts, it enqueues those that are due, and gives the result once all are done.

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from crowd.filters.defaults import is_dummy_rule
 from crowd.filters.hits import matcher_for
+from crowd.privacy.erasure import count_erasures, erased_since
 from crowd.privacy.withdrawal import withdrawn_workers
 from jobs.context import JobContext, JobFailed, sub_progress
 from jobs.files import checksum_and_size, store_files
@@ -20,8 +21,8 @@ from releases.provenance import collection_record
 from releases.writers import TaskWriter, Written, writers_for
 
 
-class _WorkerWithdrew(Exception):
-    """A worker withdrew after their answers were read."""
+class _Overtaken(Exception):
+    """A worker withdrew, or something was erased, after the answers were read."""
 
 
 def _freeze(context: JobContext) -> dict[str, Any]:
@@ -29,7 +30,7 @@ def _freeze(context: JobContext) -> dict[str, Any]:
     # An earlier attempt may have died between freezing it and saying so.
     manifest = release.manifest
     while not manifest:
-        with suppress(_WorkerWithdrew):
+        with suppress(_Overtaken):
             manifest = _build(context, release)
     rows = {task: sum(split["rows"] for split in entry["splits"].values()) for task, entry in manifest["tasks"].items()}
     return {"release": release.pk, "rows": rows, "warnings": manifest["warnings"]}
@@ -37,16 +38,19 @@ def _freeze(context: JobContext) -> dict[str, Any]:
 
 def _build(context: JobContext, release: Release) -> dict[str, Any]:
     began, matcher, writers = timezone.now(), matcher_for(release.rule_set), writers_for(release.project)
+    erasures = count_erasures(release.project_id)
 
     # The rules are run afresh, so a release never depends on how far a filter job has come.
     def rule_against(field: str, text: str) -> str:
         hits = matcher.hits(field, text)
         return hits[0] if len(hits) == 1 else min(hits, key=lambda name: not is_dummy_rule(name), default="")
 
-    def require_no_withdrawal() -> None:
+    def require_nothing_taken_back() -> None:
+        if erased_since(release.project_id, erasures):
+            raise _Overtaken
         withdrawn = withdrawn_workers().filter(state_changed_at__gte=began)
         if any(worker.pk in draft.stats.contributors for worker in withdrawn):
-            raise _WorkerWithdrew
+            raise _Overtaken
 
     with open_draft(context, release) as draft:
         if release.group_near_duplicates:
@@ -61,7 +65,7 @@ def _build(context: JobContext, release: Release) -> dict[str, Any]:
         if not draft.stats.origins:
             raise JobFailed(_why_empty(draft.stats, writers))
         more = {"collection": collection_record(release.project)}
-        return save_release(context, draft, tasks, more, require_no_withdrawal)
+        return save_release(context, draft, tasks, more, require_nothing_taken_back)
 
 
 def save_release(

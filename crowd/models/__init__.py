@@ -14,7 +14,20 @@ from crowd.models.onboarding import (
 )
 from crowd.models.pay import EntryKind, LedgerEntry, Payout, PayoutLine, PayoutShare, PayoutState
 from crowd.models.quality import PauseRule, Reading, Relevance, Scorecard, Watch
-from crowd.models.review import AuditEntry, Decision, Flag, FlagState, QualityAudit, Review, Revision, Verdict
+from crowd.models.review import (
+    AuditEntry,
+    Decision,
+    Erasure,
+    ErasureKind,
+    Flag,
+    FlagState,
+    Purge,
+    QualityAudit,
+    Review,
+    Revision,
+    Tombstone,
+    Verdict,
+)
 from crowd.models.workers import (
     MAX_NAME_LENGTH,
     MAX_REASON_LENGTH,

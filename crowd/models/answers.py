@@ -41,6 +41,7 @@ class Answer(models.Model):
     decided_as = models.CharField(
         max_length=10, blank=True, default="", db_default="", help_text="Its decision's verdict, for quick counts."
     )
+    erased = models.BooleanField(default=False, db_default=False, help_text="Its text was erased for good.")
     search_text = models.TextField(blank=True, default="", db_default="", help_text="Normalised; set by screening.")
     repeat_key = models.BigIntegerField(null=True, help_text="A hash of what its worker may not write again.")
     import_key = models.UUIDField(null=True, help_text="A hash by which a second import knows the row.")

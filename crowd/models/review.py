@@ -1,10 +1,11 @@
-"""Reviews and their decisions, revisions, workers' flags, and quality audits."""
+"""Reviews and their decisions, revisions, workers' flags, quality audits, and erasures."""
 
 from django.db import models
 
 from crowd.models.answers import Answer
 from crowd.models.batches import Item
 from crowd.models.workers import Worker
+from jobs.models import Job
 from projects.models import Project, Staff
 
 MAX_FEEDBACK_LENGTH = 2000
@@ -93,3 +94,43 @@ class AuditEntry(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["audit", "position"], name="one_entry_a_position")]
+
+
+class ErasureKind(models.TextChoices):
+    PICTURE = "picture", "a picture"
+    DIALOG_MEDIA = "dialog_media", "a dialog’s media"
+    TEXT = "text", "private text"
+
+
+class Erasure(models.Model):
+    """The record that something was erased. It holds ids and hashes, and never the text or a path."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="erasures")
+    kind = models.CharField(max_length=20, choices=ErasureKind)
+    items = models.ManyToManyField(Item, related_name="erasures")
+    answers = models.ManyToManyField(Answer, related_name="erasures")
+    storage_names = models.JSONField(default=list)
+    details = models.JSONField(default=dict)
+    job = models.OneToOneField(Job, models.PROTECT)
+    created_by = models.ForeignKey(Staff, models.PROTECT, null=True, help_text="Empty if a withdrawal led to it.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+
+
+class Tombstone(models.Model):
+    """A hash of an erased file, of its pixels or of its path, by which imports refuse it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False, related_name="tombstones")
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_tombstone_a_digest")]
+
+
+class Purge(models.Model):
+    """One row, which counts the requests to purge SQLite's files, and how many of them each step has served."""
+
+    requested = models.PositiveIntegerField(default=0)
+    vacuumed = models.PositiveIntegerField(default=0)
+    done = models.PositiveIntegerField(default=0)
+    rest_until = models.DateTimeField(null=True)

@@ -1,1 +1,1 @@
-"""A worker's withdrawal of consent, and the erasure of their identity. Start at `withdrawal.py`."""
+"""Withdrawing a worker, in `withdrawal.py`, and erasing a picture, media or text, in `erasure.py`."""

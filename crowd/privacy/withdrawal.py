@@ -15,6 +15,7 @@ from crowd.access import require_every_project
 from crowd.marketplace import marketplace
 from crowd.models import Answer, ExtraToken, Lease, Participant, ProjectBlock, Seat, Whitelist, Worker, WorkerState
 from crowd.privacy.name_erasure import NameOccurrences
+from crowd.privacy.purge import purge_if_due, request_purge
 from crowd.work.leases import end_worker_leases, lock_projects_and_worker
 from crowd.work.screening import CHUNK, update_derived_items
 from crowd.workers.names import names_of
@@ -100,6 +101,7 @@ def _finish_withdrawal(actor: Staff | None, worker_id: int, forfeited: dict[str,
             step(worker_id)
         names = {name for _owner, name in names_of([worker_id]) if name}
         _erase_identity(actor, worker_id, NameOccurrences(worker_id, names), forfeited)
+        purge_if_due()
     return Worker.objects.get(pk=worker_id)
 
 
@@ -133,3 +135,4 @@ def _erase_identity(
     unusable = digest(new_secret(WORKER_TOKEN_PREFIX))
     Worker.objects.filter(pk=worker_id).update(name=stand_in, token_digest=unusable, erased_at=timezone.now())
     audit(actor, "worker.erase", worker=worker_id)
+    request_purge()

@@ -13,7 +13,7 @@ DECIDED_AS = ["", *Verdict.values]
 # This is true of every answer, but lets a count use the index that starts with the verdict.
 EVERY_VERDICT = Q(decided_as__in=DECIDED_AS)
 
-USABILITY_COLUMNS = ("decision__verdict", "hold", "worker__state", "item__removed")
+USABILITY_COLUMNS = ("decision__verdict", "hold", "worker__state", "item__removed", "erased")
 
 _REASON_BY_VERDICT: dict[str, str] = {
     Verdict.EXCLUDE: "excluded",
@@ -24,7 +24,9 @@ _REASON_BY_VERDICT: dict[str, str] = {
 
 def why_unusable(columns: Sequence[Any]) -> str | None:
     """Return why an answer does not count, from its `USABILITY_COLUMNS`, or None if it does."""
-    verdict, hold, worker_state, item_removed = columns
+    verdict, hold, worker_state, item_removed, erased = columns
+    if erased:
+        return "erased"
     if worker_state == WorkerState.WITHDRAWN:
         return "withdrawn"
     if item_removed:

@@ -4,7 +4,7 @@ from pathlib import Path
 from django.core.files import File
 from django.core.files.storage import FileSystemStorage
 
-PARTIAL = ".partial"
+from projects.content_store import PARTIAL
 
 
 class DiskStorage(FileSystemStorage):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from django.core.files.storage import default_storage
 
 from annotation.models import Picture
-from deixis.storage.disk import PARTIAL
 from modeling.models import Run
 from paraphrase.models import Dialog, Paraphrase
+from projects.content_store import PARTIAL
 from releases.models import Output, Release
 from simulations.models import SimulationFile
 

@@ -23,6 +23,9 @@ from django.utils.timesince import timesince
 
 from crowd import sql
 from crowd.integrity import find_violations
+from crowd.models import Erasure
+from crowd.privacy.erasure import find_leftovers
+from crowd.privacy.purge import is_purge_due
 from deixis.backup_format import tables
 from deixis.management.base import OperatorCommand
 from deixis.settings.environment import OPEN_TO_OTHERS
@@ -67,9 +70,8 @@ def run_all_checks(deep: bool = False) -> Iterator[tuple[str, CheckResult]]:
     database_results = list(_run_checks({"Database": check_database}))
     yield from database_results
     if all(result.level == "ok" for _, result in database_results):
-        yield from _run_checks(
-            {"Jobs": check_jobs, "Answers and pay": check_answers, "Files": partial(check_files, deep)}
-        )
+        yield from _run_checks({"Jobs": check_jobs, "Answers and pay": check_answers})
+        yield from _run_checks({"Erasures": check_erasures, "Files": partial(check_files, deep)})
 
 
 def _run_checks(subjects: dict[str, Check]) -> Iterator[tuple[str, CheckResult]]:
@@ -166,6 +168,17 @@ def check_jobs() -> Iterator[CheckResult]:
 def check_answers() -> Iterator[CheckResult]:
     found = [CheckResult("failed", breach) for breach in find_violations()]
     yield from found or [CheckResult("ok", "No item is over its count, and the ledger balances.")]
+
+
+def check_erasures() -> Iterator[CheckResult]:
+    found = [CheckResult("failed", leftover) for leftover in find_leftovers()]
+    for erasure in Erasure.objects.filter(finished_at=None).select_related("job").order_by("pk"):
+        job = erasure.job
+        text = f"Erasure {erasure.pk} of project {erasure.project_id} is not complete: its job is {job.state}."
+        found.append(CheckResult("failed" if job.is_finished else "warning", f"{text} {job.error}".strip()))
+    if is_purge_due():
+        found.append(CheckResult("warning", "SQLite's files may hold erased data until the sweep has purged them."))
+    yield from found or [CheckResult("ok", f"All {Erasure.objects.count():,} are complete.")]
 
 
 def check_files(deep: bool = False) -> Iterator[CheckResult]:
