@@ -36,6 +36,8 @@ class GazeKind(MergingKind):
     script = "annotation/gaze.js"
     stylesheet = "annotation/gaze.css"
     thumbnail_template = "annotation/gaze_thumbnail.html"
+    picture_path = "photo__picture"
+    name_path = "photo__picture__path"
 
     def default_instructions(self) -> str:
         opening = _(
@@ -59,7 +61,7 @@ class GazeKind(MergingKind):
     def present(self, item_ids: Sequence[int], options: Mapping[str, bool]) -> dict[int, dict[str, Any]]:
         photos = Photo.objects.filter(pk__in=item_ids)
         return {
-            item_id: {"has_media": True, "image": path, "width": width, "height": height}
+            item_id: {"has_media": width is not None, "image": path, "width": width, "height": height}
             for item_id, path, width, height in photos.values_list(
                 "pk", "picture__path", "picture__width", "picture__height"
             )
@@ -77,7 +79,7 @@ class GazeKind(MergingKind):
         return shown
 
     def media(self, item_id: int) -> str | None:
-        return Photo.objects.values_list("picture__storage_name", flat=True).get(pk=item_id)
+        return Photo.objects.values_list("picture__storage_name", flat=True).get(pk=item_id) or None
 
     def clean(self, answer: Mapping[str, Any]) -> AnswerData:
         eye, gaze = answer.get("eye"), answer.get("gaze")

@@ -17,6 +17,7 @@ class Picture(models.Model):
     content_hash = models.CharField(max_length=64, blank=True, help_text="Of its upright pixels.")
     width = models.PositiveIntegerField(null=True)
     height = models.PositiveIntegerField(null=True)
+    erased = models.BooleanField(default=False, db_default=False, help_text="Its file and its path are gone for good.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "path"], name="one_picture_a_path")]

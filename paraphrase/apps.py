@@ -7,20 +7,25 @@ class ParaphraseConfig(AppConfig):
     def ready(self) -> None:
         from crowd.imports import ImportFormat, register_import_format
         from crowd.kinds import register_kind
+        from crowd.privacy.erasure import register_eraser
         from crowd.sweeping import register_sweep_step
         from jobs.registry import register_job_type
         from paraphrase.background.rendering import RENDER, RENDER_PART, prepare_scenes
         from paraphrase.background.speech import SPEAK, SPEAK_PART, speak_accepted
+        from paraphrase.erasing import DIALOG_ERASER, files_in_use
         from paraphrase.importing.dialogs_format import import_dialogs
         from paraphrase.importing.from_simulation import ADD_SIMULATION
         from paraphrase.importing.simmc_format import import_simmc
         from paraphrase.importing.store import TEXT_CHOICES
         from paraphrase.kind import ParaphraseKind
         from paraphrase.releasing.writer import DialogWriter
+        from projects.content_store import register_file_user
         from releases.writers import register_writer
 
         register_kind(ParaphraseKind())
         register_writer(DialogWriter())
+        register_eraser(DIALOG_ERASER)
+        register_file_user(files_in_use)
         for job_type in (ADD_SIMULATION, RENDER, RENDER_PART, SPEAK, SPEAK_PART):
             register_job_type(job_type)
         register_sweep_step(speak_accepted)

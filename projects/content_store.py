@@ -85,6 +85,13 @@ def files_in(folder: str) -> list[str]:
         return []
 
 
+def folders_in(folder: str) -> list[str]:
+    try:
+        return [f"{folder}/{name}" for name in default_storage.listdir(folder)[0]]
+    except FileNotFoundError:
+        return []
+
+
 def _copies_of(storage_names: Collection[str], with_partial: bool = False) -> list[str]:
     hashes_by_folder = defaultdict(set)
     for name in storage_names:

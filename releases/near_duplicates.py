@@ -1,21 +1,28 @@
 """Finding sets of near-duplicates among stored pictures, and keeping each set in one split."""
 
 import sqlite3
+import time
 from base64 import b64decode, b64encode
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from formats.plurals import pluralise
 from jobs.context import Progress, sub_progress
 from jobs.files import chunked
-from projects.content_store import read_stored
+from projects.content_store import adding_files, read_stored
 from releases.frozen import FrozenRelease
 from releases.models import PictureSketch, Release
 from releases.splits import Splitter, ancestors
 
+# A file's SHA-256 and its storage name.
+StoredPicture = tuple[str, str]
+
 _AT_ONCE = 500
+# A page waits this long for pictures that no release has sketched yet.
+_SKETCHING_SECONDS = 10
 # A set is pointed out from this many pictures, if it also holds this share of them all.
 _LARGE_SET, _LARGE_SHARE = 5, 0.1
 
@@ -78,17 +85,45 @@ def _sketches_of(database: sqlite3.Connection, table: str, progress: Progress) -
     ((count,),) = database.execute(f"SELECT COUNT(*) FROM {table}")
     pictures = database.execute(f"SELECT sha256, storage_name FROM {table} ORDER BY rowid")
     for number, some in enumerate(chunked(pictures, _AT_ONCE)):
-        stored = PictureSketch.objects.filter(pk__in=[sha256 for sha256, _ in some])
-        known = {sha256: b64decode(cells) for sha256, cells in stored.values_list("pk", "cells")}
-        added = []
-        for done, (sha256, storage_name) in enumerate(some, number * _AT_ONCE):
-            progress(done / count, "Comparing pictures")
-            if sha256 not in known and (sketch := _read_sketch(storage_name)):
-                known[sha256] = sketch
-                added.append(PictureSketch(sha256, b64encode(sketch).decode()))
-        # They are sorted, so that two jobs that add the same ones cannot deadlock.
-        PictureSketch.objects.bulk_create(sorted(added, key=lambda one: one.sha256), ignore_conflicts=True)
+        progress(number * _AT_ONCE / count, "Comparing pictures")
+        known = _stored_sketches(some)
+        known |= _add_sketches([one for one in some if one[0] not in known])
         yield from (known.get(sha256) for sha256, _ in some)
+
+
+def find_look_alikes(storage_name: str, files: Iterable[StoredPicture]) -> tuple[list[str], int]:
+    """Return the hashes of the files that are near-duplicates of one, and how many there was no time to sketch."""
+    from releases.perceptual_hash import are_copies_of
+
+    if not (sketch := _read_sketch(storage_name)):
+        return [], 0
+    alike, not_compared, deadline = [], 0, time.monotonic() + _SKETCHING_SECONDS
+    for some in chunked(files, _AT_ONCE):
+        known = _stored_sketches(some)
+        lacking = [one for one in some if one[0] not in known]
+        if time.monotonic() < deadline:
+            known |= _add_sketches(lacking)
+        else:
+            not_compared += len(lacking)
+        alike += compress(known, are_copies_of(sketch, list(known.values())))
+    return alike, not_compared
+
+
+def _stored_sketches(files: Sequence[StoredPicture]) -> dict[str, bytes]:
+    stored = PictureSketch.objects.filter(pk__in=[sha256 for sha256, _ in files])
+    return {sha256: b64decode(cells) for sha256, cells in stored.values_list("pk", "cells")}
+
+
+def _add_sketches(files: Sequence[StoredPicture]) -> dict[str, bytes]:
+    if not files:
+        return {}
+    # No file can be erased between being read and its sketch being stored, which would outlive the erasure.
+    with adding_files():
+        # They are sorted, so that two jobs that add the same ones cannot deadlock.
+        made = {sha256: sketch for sha256, name in sorted(dict(files).items()) if (sketch := _read_sketch(name))}
+        rows = (PictureSketch(sha256, b64encode(sketch).decode()) for sha256, sketch in made.items())
+        PictureSketch.objects.bulk_create(rows, ignore_conflicts=True)
+    return made
 
 
 def _read_sketch(storage_name: str) -> bytes | None:

@@ -7,7 +7,7 @@ number of pictures, not of pairs. Nothing is left to chance: the same sketches i
 
 import hashlib
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -73,6 +73,21 @@ def find_first_copies(sketches: Iterable[bytes], folder: Path, progress: Progres
     return list(_roots(first, np.arange(len(first))).tolist())
 
 
+def are_copies_of(sketch: bytes, others: Sequence[bytes]) -> list[bool]:
+    """Return, for each of the other sketches, whether it is a near-duplicate of this one or of its mirror image."""
+    cells, those = _as_cells(sketch), _as_cells(b"".join(others))
+    found = np.zeros(len(those), np.bool_)
+    if _has_detail(_detail(cells))[0]:
+        wanted = _has_detail(_detail(those))
+        for these in (cells, cells[:, :, ::-1]):
+            found[wanted] |= _are_alike(these.repeat(wanted.sum(), axis=0), those[wanted])
+    return list(found.tolist())
+
+
+def _has_detail(details: NDArray[np.float32]) -> NDArray[np.bool_]:
+    return np.asarray(details.std(axis=1) >= 3 * _LEAST_DETAIL)
+
+
 def _store_and_hash(sketches: Iterable[bytes], file: IO[bytes]) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
     """Write the sketches to the file. Return the hash of each and of its mirror image, and which have any detail."""
     size = (SIDE - 1) ** 2
@@ -85,7 +100,7 @@ def _store_and_hash(sketches: Iterable[bytes], file: IO[bytes]) -> tuple[NDArray
         cells = _as_cells(data)
         both = np.stack([_detail(cells), _detail(cells[:, :, ::-1])], axis=1)
         hashes += np.packbits(both.reshape(-1, size) @ directions > 0, axis=1).tobytes()
-        has_detail += (both[:, 0].std(axis=1) >= 3 * _LEAST_DETAIL).tobytes()
+        has_detail += _has_detail(both[:, 0]).tobytes()
     return np.frombuffer(hashes, np.uint8).reshape(-1, _HASH_BYTES), np.frombuffer(has_detail, np.bool_)
 
 

@@ -9,13 +9,14 @@ from pathlib import PurePosixPath
 from django.db import transaction
 
 from annotation.models import MAX_PATH_LENGTH, Picture
+from crowd.privacy.erasure import WAS_ERASED, image_digests, path_digest, tombstoned
 from formats.errors import FormatError
 from formats.images import prepare_image
 from formats.media_sources import MediaSource
 from jobs.context import Progress
 from jobs.files import chunked
 from projects.actions import lock_project
-from projects.content_store import sha256_of, store_by_hash
+from projects.content_store import adding_files, sha256_of, store_by_hash
 from projects.models import Project
 
 CHUNK = 500
@@ -57,24 +58,33 @@ def store_pictures(
     done = 0
     for chunk in chunked(distinct, CHUNK):
         known = {picture.path: picture for picture in project.pictures.filter(path__in=chunk)}
-        pictures, attached = [], set()
-        for path in chunk:
-            done += 1
-            progress(done / len(distinct), f"Picture {done:,} of {len(distinct):,}")
-            picture = known.get(path) or Picture(project=project, path=path)
-            try:
-                if media is not None and path in members and attach_file(picture, media.read(members[path])):
-                    attached.add(path)
-                pictures.append(picture)
-            except FormatError as error:
-                stored.faults[path] = f"{path[:MAX_PATH_LENGTH]}: {error}"
-        with transaction.atomic():
-            lock_project(project.pk)
-            save_pictures([picture for picture in pictures if picture.pk is None or picture.path in attached])
+        pictures, attached, erased = [], set(), erased_paths(project, chunk)
+        with adding_files():
+            for path in chunk:
+                done += 1
+                progress(done / len(distinct), f"Picture {done:,} of {len(distinct):,}")
+                picture = known.get(path) or Picture(project=project, path=path)
+                try:
+                    if media is not None and path in members and attach_file(picture, media.read(members[path])):
+                        attached.add(path)
+                    if path in erased and not picture.storage_name:
+                        raise FormatError(WAS_ERASED)
+                    pictures.append(picture)
+                except FormatError as error:
+                    stored.faults[path] = f"{path[:MAX_PATH_LENGTH]}: {error}"
+            with transaction.atomic():
+                lock_project(project.pk)
+                save_pictures([picture for picture in pictures if picture.pk is None or picture.path in attached])
         stored.ids.update((picture.path, picture.pk) for picture in pictures)
         stored.text_only.update(picture.path for picture in pictures if not picture.storage_name)
         stored.files_added += len(attached)
     return stored
+
+
+def erased_paths(project: Project, paths: Collection[str]) -> set[str]:
+    """Return those of the paths whose picture was erased from the project."""
+    path_by_digest = {path_digest(project, path): path for path in paths}
+    return {path_by_digest[digest] for digest in tombstoned(project.pk, path_by_digest)}
 
 
 def check_path(path: str) -> None:
@@ -119,11 +129,14 @@ def _ends_with(path: str, ending: str) -> bool:
 
 
 def attach_file(picture: Picture, source: bytes) -> bool:
-    """Store the image if the picture has none yet, and say whether it was stored."""
+    """Store the image if the picture has none yet, and say whether it was stored. Needs `adding_files`."""
     source_sha256 = hashlib.sha256(source).hexdigest()
     if source_sha256 == picture.source_sha256:
         return False
     image = prepare_image(source)
+    any_file = path_digest(picture.project, picture.path, whatever_its_file=True)
+    if tombstoned(picture.project_id, [any_file, *image_digests(source, image)]):
+        raise FormatError(WAS_ERASED)
     if picture.storage_name:
         if image.content_hash != picture.content_hash:
             raise FormatError("The project already has a different image under this path. Give this one another name.")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import Any, BinaryIO
 
-from annotation.importing.pictures import store_pictures
+from annotation.importing.pictures import CHUNK, erased_paths, store_pictures
 from annotation.models import Picture
 from annotation.releasing.rows import group_of
 from annotation.releasing.split_files import SplitFiles, split_warnings
@@ -15,6 +15,7 @@ from crowd.filters.hits import current_rule_set
 from crowd.imports import ImportReport
 from crowd.kinds import MediaFile, ReleaseRow
 from crowd.models import Origin
+from crowd.privacy.erasure import WAS_ERASED
 from formats.decoding import ENCODINGS, detect_encoding
 from formats.errors import FormatError, Problem
 from formats.images import SUFFIXES
@@ -22,6 +23,7 @@ from formats.media_sources import MediaSource
 from formats.text import comparison_key
 from formats.vfd_selection import SelectionFile, SelectionQuestion, read_selection
 from jobs.context import JobContext, sub_progress
+from jobs.files import chunked
 from releases.builder import save_release
 from releases.draft import open_draft
 from releases.models import SPLITS, Release
@@ -55,13 +57,19 @@ _FLAWS = {
 def import_selection(context: JobContext, file: BinaryIO, media: MediaSource | None, encoding: str) -> ImportReport:
     job, project = context.job, context.job.project
     published, problems, warnings = _read_published(job.parameters["file_name"], file, media, encoding)
+    paths = [one.image for questions in published.values() for one in questions if one.image]
+    erased: set[str] = set()
     if media and any(name.lower().endswith(SUFFIXES) for name in media.names):
-        paths = [one.image for questions in published.values() for one in questions if one.image]
         stored = store_pictures(project, paths, media, sub_progress(context.progress, 0, 0.6))
+        erased = {path for path, fault in stored.faults.items() if fault.endswith(WAS_ERASED)}
         if stored.faults:
             warnings.append(
                 f"Images that could not be used: {len(stored.faults):,}, such as {min(stored.faults.values())}"
             )
+    for some in chunked(set(paths), CHUNK):
+        taken_again = project.pictures.filter(path__in=some).exclude(storage_name="").values_list("path", flat=True)
+        erased |= erased_paths(project, some).difference(taken_again)
+    problems += _leave_out_erased(published, erased)
     sizes = [sum(len(rows) for (_, one), rows in published.items() if one == split) for split in SPLITS]
     settings = {
         "project": project,
@@ -75,6 +83,17 @@ def import_selection(context: JobContext, file: BinaryIO, media: MediaSource | N
     manifest = release.manifest or _freeze(context, release, published)
     counts = {"release": release.pk, **{f"{split}_rows": size for split, size in zip(SPLITS, sizes, strict=True)}}
     return ImportReport(counts, problems, warnings + manifest["warnings"])
+
+
+def _leave_out_erased(published: PublishedQuestions, paths: set[str]) -> list[Problem]:
+    problems = []
+    for (task, split), questions in published.items():
+        refused = (one for one in questions if one.image in paths)
+        problems += [Problem(one.line, f"{task}/{split}: {one.image}: {WAS_ERASED}") for one in refused]
+        questions[:] = [one for one in questions if one.image not in paths]
+    if not any(published.values()):
+        raise FormatError(f"No question is left. {problems[0].cause}")
+    return problems
 
 
 def _freeze(context: JobContext, release: Release, published: PublishedQuestions) -> dict[str, Any]:

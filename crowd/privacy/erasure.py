@@ -6,25 +6,30 @@ that an attempt which is cut off can still tell what to look for.
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
+from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from crowd.batches.slots import end_leases, set_withdrawn
+from crowd.imports.job import IMPORT
 from crowd.models import Answer, Erasure, ErasureKind, Flag, FlagState, Item, Lease, LeaseState, Onboarding, Tombstone
 from crowd.privacy.purge import purge_database, request_purge
+from formats.errors import FormatError
+from formats.images import PreparedImage, prepare_image
 from jobs.actions import enqueue, run_again
 from jobs.context import JobContext, JobFailed
-from jobs.files import chunked, delete_abandoned_scratch
+from jobs.files import ABANDONED_UPLOAD_SECONDS, chunked, delete_abandoned_scratch
 from jobs.models import Job, JobState
 from jobs.registry import JobType
 from projects.actions import lock_project
-from projects.content_store import delete_unless_used, sha256_of, unused_copies
+from projects.content_store import delete_unless_used, files_in, read_stored, sha256_of, unused_copies
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
 
@@ -192,8 +197,7 @@ def start_erasure(
         # Finding the scope and its facts may read files, so it is done before the transaction.
         count = count_erasures(project.pk)
         scope = find_scope()
-        if etag is not None:
-            require_etag(etag, erasure_facts(scope))
+        require_etag(etag, erasure_facts(scope))
         with transaction.atomic():
             if erased_since(project.pk, count):
                 continue
@@ -287,11 +291,26 @@ def _erase(context: JobContext, scope: Scope) -> None:
     for some in chunked(scope.item_ids, _CHUNK):
         Lease.objects.filter(item__in=some).exclude(draft="").update(draft="")
     delete_unless_used(scope.storage_names)
+    _delete_abandoned_uploads(scope.project)
     delete_abandoned_scratch(context.job)
     if left := list(_leftovers(scope_of(Erasure.objects.get(pk=scope.erasure_id or 0)))):
         raise JobFailed(f"The erasure is not complete, and will be tried again. {' '.join(left)}")
     request_purge()
     purge_database(lambda message: context.progress(0.9, message))
+
+
+def _delete_abandoned_uploads(project: Project) -> None:
+    """Delete the uploads that a killed process left: those of the project's ended imports, and those of no job."""
+    # They are listed first, since an upload is stored before its job.
+    uploads, needed, ended = set(files_in("uploads")), set(), set()
+    for job in Job.objects.filter(parameters__has_key="media").defer("result").iterator():
+        is_over = job.project_id == project.pk and job.type == IMPORT.name and job.is_finished
+        (ended if is_over else needed).update([job.parameters.get("file"), job.parameters["media"]])
+    long_ago = timezone.now() - timedelta(seconds=ABANDONED_UPLOAD_SECONDS)
+    for name in uploads - needed:
+        with suppress(FileNotFoundError):
+            if name in ended or default_storage.get_modified_time(name) < long_ago:
+                default_storage.delete(name)
 
 
 ERASE = JobType("erase", _run, can_be_cancelled=False)
@@ -321,9 +340,27 @@ def find_leftovers() -> Iterator[str]:
             yield f"Erasure {erasure.pk} of project {erasure.project_id}: {sentence}"
 
 
-def path_digest(project: Project, path: str) -> str:
-    """Return the hash by which a tombstone knows a path."""
-    return hashlib.sha256(f"{project.pseudonym_salt}\0{path}".encode(errors="replace")).hexdigest()
+def path_digest(project: Project, path: str, whatever_its_file: bool = False) -> str:
+    """Return the hash by which a tombstone knows a path.
+
+    Another picture may take the path, such as a blurred copy, unless the erased one had no file to be told from.
+    """
+    return hashlib.sha256(f"{project.pseudonym_salt} {whatever_its_file} {path}".encode(errors="replace")).hexdigest()
+
+
+def image_digests(source: bytes, image: PreparedImage) -> list[str]:
+    """Return the hashes by which a tombstone knows a picture: of its file, of its pixels, and of it as stored."""
+    return [hashlib.sha256(source).hexdigest(), image.content_hash, hashlib.sha256(image.data).hexdigest()]
+
+
+def reimport_digests(storage_names: Iterable[str]) -> list[str]:
+    """Return the hashes that stored pictures would have if they were downloaded and imported again."""
+    digests: set[str] = set()
+    for name in storage_names:
+        with suppress(FileNotFoundError, FormatError):
+            stored = read_stored(name)
+            digests.update(image_digests(stored, prepare_image(stored)))
+    return sorted(digests)
 
 
 def tombstoned(project_id: int, digests: Collection[str]) -> set[str]:

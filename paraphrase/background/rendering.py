@@ -14,6 +14,7 @@ from paraphrase.background.dialog_jobs import per_dialog_job_types, run_child
 from paraphrase.kind import REQUIRE_SCENE
 from paraphrase.models import BOXES, KIND, MODEL, POSES, SHOP, VIDEO, Dialog, Pictures, store_file
 from projects.actions import lock_project
+from projects.content_store import adding_files
 from projects.models import Project, Staff, audit
 
 
@@ -38,19 +39,22 @@ def _render(context: JobContext, item_id: int, folder: Path) -> str:
     files = {name.removeprefix(MODEL): stored for name, stored in dialog.files.items() if name.startswith(MODEL)}
     files |= {SHOP_FILE: dialog.files[SHOP], POSES_FILE: dialog.files[POSES]}
     done = run_child(context, folder, files, {"step": "render", "video": not dialog.pictures})
-    boxes = store_file(dialog.project_id, (folder / BOXES_FILE).read_bytes(), ".jsonl")
-    video = None if dialog.pictures else store_file(dialog.project_id, (folder / VIDEO_FILE).read_bytes(), ".mp4")
-    with context.commit():
-        lock_project(dialog.project_id)
-        # An import may have brought some of it meanwhile.
-        dialog.refresh_from_db()
-        dialog.files.setdefault(BOXES, boxes)
-        if not dialog.pictures:
-            dialog.files[VIDEO] = video
-            dialog.pictures, dialog.fps, dialog.frame_count = Pictures.VIDEO, done["fps"], done["frames"]
-        dialog.awaits_scene, dialog.scene_error = False, ""
-        dialog.save()
-        _add_to_waiting_batch(dialog)
+    with adding_files():
+        boxes = store_file(dialog.project_id, (folder / BOXES_FILE).read_bytes(), ".jsonl")
+        video = None if dialog.pictures else store_file(dialog.project_id, (folder / VIDEO_FILE).read_bytes(), ".mp4")
+        with context.commit():
+            lock_project(dialog.project_id)
+            # An import may have brought some of it meanwhile, or its media may have been erased.
+            dialog = Dialog.objects.select_related("item").get(pk=item_id)
+            if dialog.item.erased:
+                return ""
+            dialog.files.setdefault(BOXES, boxes)
+            if not dialog.pictures:
+                dialog.files[VIDEO] = video
+                dialog.pictures, dialog.fps, dialog.frame_count = Pictures.VIDEO, done["fps"], done["frames"]
+            dialog.awaits_scene, dialog.scene_error = False, ""
+            dialog.save()
+            _add_to_waiting_batch(dialog)
     return ""
 
 

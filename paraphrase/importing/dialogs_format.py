@@ -16,7 +16,15 @@ from formats.json_values import check_storable, is_number, load_json
 from formats.media_sources import MediaSource
 from formats.video import MAX_FRAMES, prepare_video
 from jobs.context import Progress
-from paraphrase.importing.scenes import ImportedScene, draw_boxes, store_still, unread_pictures_warning
+from paraphrase.importing.scenes import (
+    ErasedMedia,
+    ImportedScene,
+    draw_boxes,
+    refuse_erased_dialog,
+    refuse_erased_video,
+    store_still,
+    unread_pictures_warning,
+)
 from paraphrase.importing.store import DialogStore
 from paraphrase.models import BOXES, MODEL, PHOTO, POSES, SHOP, STILL, VIDEO, Dialog, Pictures, store_file
 from projects.models import Project
@@ -61,6 +69,7 @@ class SceneReader:
         self._still = lru_cache(4096)(self._read_still)
 
     def read(self, dialog: Record, stop_if_cancelled: partial[None], known: Dialog | None) -> ImportedScene:
+        refuse_erased_dialog(known)
         scene = ImportedScene(self._project_id, products=dict(dialog.get("products", {})))
         has_pictures = bool(known and known.pictures in (Pictures.VIDEO, Pictures.STILLS))
         if self._has_media:
@@ -82,6 +91,7 @@ class SceneReader:
         if "video" in named:
             with self._file(named["video"]) as data:
                 clip = prepare_video(data, lambda share: stop_if_cancelled())
+                refuse_erased_video(self._project_id, data, clip.data)
             _require_frames(dialog, clip.frames, "video")
             scene.add_file(VIDEO, clip.data, ".mp4")
             scene.pictures, scene.fps, scene.frame_count = Pictures.VIDEO, clip.fps, clip.frames
@@ -164,6 +174,8 @@ class SceneReader:
         member = self._find(path)
         try:
             return store_still(self._project_id, path, self._media.read(member))
+        except ErasedMedia:
+            raise
         except FormatError as error:
             self.unread.append(str(error))
             return None

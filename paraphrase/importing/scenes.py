@@ -1,5 +1,6 @@
 """An imported dialog's files and products, and drawn stand-ins for the pictures that it lacks."""
 
+import hashlib
 import io
 import json
 import re
@@ -9,6 +10,7 @@ from typing import Any
 
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from crowd.privacy.erasure import WAS_ERASED, image_digests, tombstoned
 from formats.errors import FormatError
 from formats.frame_boxes import FrameSpan
 from formats.images import prepare_image
@@ -20,6 +22,20 @@ _GROUND, _UNKNOWN, _INK = "#e9e4da", "#b9bdc6", "#1a2233"
 # CSS's shades of these are not the ones that people mean.
 _SHADES = {"brown": "#7a5230", "black": "#26262b", "blue": "#3563c4", "red": "#cf3030", "wooden": "#b08552"}
 _CAUSES_LISTED = 5
+
+
+class ErasedMedia(FormatError):
+    """A dialog shows something that was erased. Unlike a still that cannot be read, that keeps the dialog out."""
+
+
+def refuse_erased_dialog(known: Dialog | None) -> None:
+    if known and known.item.erased:
+        raise ErasedMedia("Its media were erased from this project. To import it with other media, give it another id.")
+
+
+def refuse_erased_video(project_id: int, *versions: bytes) -> None:
+    if tombstoned(project_id, [hashlib.sha256(data).hexdigest() for data in versions]):
+        raise ErasedMedia(WAS_ERASED)
 
 
 @dataclass
@@ -70,6 +86,8 @@ def store_still(project_id: int, name: str, data: bytes) -> tuple[str, tuple[int
         image = prepare_image(data)
     except FormatError as error:
         raise FormatError(f"{name}: {error}") from error
+    if tombstoned(project_id, image_digests(data, image)):
+        raise ErasedMedia(f"{name}: {WAS_ERASED}")
     return store_file(project_id, image.data, ".jpg"), image.source_size
 
 

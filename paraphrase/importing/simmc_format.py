@@ -19,7 +19,14 @@ from formats.simmc.catalogue import read_catalogue
 from formats.simmc.dialogs import read_dialogs
 from formats.simmc.scenes import CAMERA_SUFFIX, SCENE_SUFFIX, SimmcObject, find_scene, read_camera, read_scene
 from jobs.context import Progress
-from paraphrase.importing.scenes import ImportedScene, draw_boxes, store_still, unread_pictures_warning
+from paraphrase.importing.scenes import (
+    ErasedMedia,
+    ImportedScene,
+    draw_boxes,
+    refuse_erased_dialog,
+    store_still,
+    unread_pictures_warning,
+)
 from paraphrase.importing.store import DialogStore
 from paraphrase.models import BOXES, PHOTO, SCENE, Dialog, store_file
 from projects.content_store import read_stored
@@ -102,6 +109,8 @@ class SimmcMedia:
         for image in (one for one in images if one in self._members):
             try:
                 photo, size = store_still(self.project_id, image, self._read(image, bytes))
+            except ErasedMedia:
+                raise
             except FormatError as error:
                 self._unread.append(str(error))
             else:
@@ -158,6 +167,7 @@ class _SimmcSceneReader:
     def read(self, dialog: Record, remark: Callable[[str], None], known: Dialog | None) -> ImportedScene:
         """Read a dialog's scene. What the dialog already has stands, and the media fill in the rest."""
         check_limits(dialog)
+        refuse_erased_dialog(known)
         scene_ids = dialog["simmc"].get("scene_ids") or {}
         views = [self.media.view(scene_ids[start]) for start in sorted(scene_ids, key=int)]
         kept, scene = known.files if known else {}, ImportedScene(self.media.project_id)
