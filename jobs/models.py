@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 from django.db.models import Q
 
@@ -19,7 +21,11 @@ UNFINISHED = (JobState.QUEUED, JobState.RUNNING)
 class Job(models.Model):
     """The truth about one piece of background work. Celery carries only its id."""
 
-    project = models.ForeignKey(Project, models.PROTECT, related_name="jobs")
+    # Only the job that has deleted its project has none. It stays so that its admin can read how it ended.
+    project: "models.ForeignKey[Any, Project]" = models.ForeignKey(
+        Project, models.PROTECT, null=True, related_name="jobs"
+    )
+    project_id: int
     type = models.CharField(max_length=40)
     title = models.CharField(max_length=300)
     parameters = models.JSONField(default=dict)

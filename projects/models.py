@@ -107,6 +107,10 @@ class Project(models.Model):
     # Kept with the data, so that pseudonyms outlive a change of the secret key.
     pseudonym_salt = models.CharField(max_length=32, default=new_salt, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
+    archived_at = models.DateTimeField(null=True, blank=True, editable=False)
+    deleting = models.BooleanField(
+        default=False, db_default=False, editable=False, help_text="A job is deleting it, so it takes no submit."
+    )
 
     def __str__(self) -> str:
         return self.name

@@ -83,6 +83,7 @@ class Batch(models.Model):
 
     last_position = models.BigIntegerField(default=0, help_text="The tail of the queue of slots.")
     created_at = models.DateTimeField(auto_now_add=True)
+    archived_at = models.DateTimeField(null=True, blank=True, editable=False)
 
     def __str__(self) -> str:
         return self.name

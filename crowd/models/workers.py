@@ -19,6 +19,9 @@ class Worker(models.Model):
     """A crowdworker. `crowd.access` says which projects they belong to."""
 
     name = models.CharField(max_length=MAX_NAME_LENGTH)
+    former_names = models.JSONField(
+        default=list, blank=True, help_text="Kept so that releases mask them, and a withdrawal erases them."
+    )
     token_digest = models.CharField(max_length=64, unique=True)
     link_expires_at = models.DateTimeField(null=True, blank=True, help_text="When their link and token stop working.")
     generated = models.BooleanField(default=False, help_text="Not a person: its answers are labelled as generated.")
