@@ -12,7 +12,8 @@ class CrowdConfig(AppConfig):
         from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
         from crowd.imports.job import IMPORT
         from crowd.pay.ledger import has_recorded_amounts
-        from crowd.privacy.erasure import ERASE
+        from crowd.privacy.erasure import ERASE, register_eraser
+        from crowd.privacy.text_erasure import TEXT_ERASER
         from crowd.quality.refresh import REFRESH_RANKING
         from crowd.review.bulk import DECIDE
         from crowd.review.undo import UNDO_REVIEW
@@ -23,5 +24,6 @@ class CrowdConfig(AppConfig):
         for job_type in (IMPORT, OPEN_BATCH, PREVIEW_RULES, APPLY_RULES, DECIDE, UNDO_REVIEW, REFRESH_RANKING):
             register_job_type(job_type)
         register_job_type(ERASE)
+        register_eraser(TEXT_ERASER)
         register_currency_lock(has_recorded_amounts)
         register_hand_over(hand_over_workers)

@@ -63,6 +63,8 @@ class ReleaseRow:
     # These two are set only for a row that was published with them.
     split: str | None = None
     negatives: Sequence[str] | None = None
+    # An admin has corrected the response or its prompt.
+    corrected: bool = False
 
 
 class TaskKind(ABC):
@@ -132,6 +134,13 @@ class TaskKind(ABC):
     def check(self, item_id: int, answer: Mapping[str, Any]) -> list[dict[str, Any]]:
         """Return what is wrong with an unfinished answer, for its page to show while the worker types."""
         return []
+
+    def clean_correction(self, item_id: int, before: AnswerData, answer: Mapping[str, Any]) -> AnswerData:
+        """Return the data to store for an admin's correction of `before`. It runs outside any transaction."""
+        return self.clean(answer)
+
+    def text_changed(self, answer_id: int) -> None:  # noqa: B027
+        """Drop or redo what the kind made from an answer's text, in the transaction that corrects or erases it."""
 
     def count_parts(self, data: AnswerData) -> int:
         """Count the parts of the answer that a reviewer can comment on."""

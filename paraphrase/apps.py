@@ -12,7 +12,7 @@ class ParaphraseConfig(AppConfig):
         from jobs.registry import register_job_type
         from paraphrase.background.rendering import RENDER, RENDER_PART, prepare_scenes
         from paraphrase.background.speech import SPEAK, SPEAK_PART, speak_accepted
-        from paraphrase.erasing import DIALOG_ERASER, files_in_use
+        from paraphrase.erasing import DIALOG_ERASER, SPEECH_ERASER, files_in_use
         from paraphrase.importing.dialogs_format import import_dialogs
         from paraphrase.importing.from_simulation import ADD_SIMULATION
         from paraphrase.importing.simmc_format import import_simmc
@@ -25,6 +25,7 @@ class ParaphraseConfig(AppConfig):
         register_kind(ParaphraseKind())
         register_writer(DialogWriter())
         register_eraser(DIALOG_ERASER)
+        register_eraser(SPEECH_ERASER)
         register_file_user(files_in_use)
         for job_type in (ADD_SIMULATION, RENDER, RENDER_PART, SPEAK, SPEAK_PART):
             register_job_type(job_type)

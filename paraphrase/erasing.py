@@ -1,4 +1,4 @@
-"""Erasing a dialog's media: its video or stills, wherever they are shown, and the spoken videos made from them."""
+"""Erasing a dialog's video or stills, wherever they are shown, and the speech made from them or from erased text."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -10,7 +10,7 @@ from crowd.models import Erasure, ErasureKind
 from crowd.privacy.erasure import MEDIA_KINDS, Eraser, Scope, make_scope, reimport_digests, start_erasure
 from jobs.context import JobContext, JobFailed
 from jobs.files import chunked
-from paraphrase.models import PHOTO, VIDEO, Dialog, Paraphrase, Pictures
+from paraphrase.models import CAPTIONS, PHOTO, VIDEO, Dialog, Paraphrase, Pictures
 from paraphrase.releasing.rows import DIALOGS
 from projects.content_store import delete_unless_used, files_in, folders_in, sha256_of
 from projects.errors import Conflict
@@ -88,23 +88,30 @@ def _erase(context: JobContext, scope: Scope) -> None:
     if scope.details.get("dialogs"):
         with context.commit():
             _stop_showing(scope)
-        delete_unless_used([*scope.details["speech_files"], *_stray_videos(scope)])
+        delete_unless_used([*scope.details["speech_files"], *_stray_speech(scope)])
 
 
-def _stray_videos(scope: Scope) -> list[str]:
-    """Return the videos that no row names, and that no release has for another answer.
+def _erase_speech(context: JobContext, scope: Scope) -> None:
+    for some in chunked(scope.answer_ids, _CHUNK):
+        with context.commit():
+            Paraphrase.objects.filter(pk__in=some).update(speech=None)
+    delete_unless_used(_stray_speech(scope))
 
-    They are speech that was replaced or cut off, and nothing tells any more which dialog they show.
+
+def _stray_speech(scope: Scope) -> list[str]:
+    """Return the videos and captions that no row names, and that no release has for another answer.
+
+    They are speech that was replaced or cut off, and nothing tells any more which dialog they show or what they say.
     """
     stored = (name for folder in folders_in(f"dialogs/{scope.project.pk}") for name in files_in(folder))
-    videos = {name for name in stored if name.endswith(".mp4")}
-    if not (strays := videos - files_in_use(videos)):
+    spoken = {name for name in stored if name.endswith((".mp4", ".vtt"))}
+    if not (strays := spoken - files_in_use(spoken)):
         return []
-    released = set(_released_videos(scope.project, but_for=set(scope.answer_ids)))
+    released = set(_released_speech(scope.project, but_for=set(scope.answer_ids)))
     return [name for name in strays if sha256_of(name) not in released]
 
 
-def _released_videos(project: Project, but_for: set[int]) -> Iterator[str]:
+def _released_speech(project: Project, but_for: set[int]) -> Iterator[str]:
     for frozen in map(FrozenRelease, project.releases.exclude(manifest=None)):
         if not frozen.count(DIALOGS):
             continue
@@ -113,7 +120,7 @@ def _released_videos(project: Project, but_for: set[int]) -> Iterator[str]:
             sha256_by_path = {f"../{one['path']}": one["sha256"] for one in frozen.media()}
             for row in (row for split in SPLITS for row in frozen.rows(DIALOGS, split)):
                 if row["answer"] not in but_for:
-                    yield sha256_by_path.get(row["media"].get(VIDEO), "")
+                    yield from (sha256_by_path.get(row["media"].get(name), "") for name in (VIDEO, CAPTIONS))
 
 
 def files_in_use(storage_names: Collection[str]) -> set[str]:
@@ -144,3 +151,5 @@ DIALOG_ERASER = Eraser(
     widen=_add_dialogs,
     is_source=True,
 )
+# As a source, it runs once the answers have lost the text, and with it their speech.
+SPEECH_ERASER = Eraser("the speech", [ErasureKind.TEXT], _erase_speech, is_source=True)

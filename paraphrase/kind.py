@@ -9,7 +9,7 @@ from crowd.filters.rules import JoinedTurns
 from crowd.kinds import AnswerData, Option, Prepared, TaskKind
 from paraphrase import validation
 from paraphrase.author_stats import measure_paraphrase
-from paraphrase.models import BOXES, KIND, MAP, STILL, VIDEO, Dialog, Pictures
+from paraphrase.models import BOXES, KIND, MAP, STILL, VIDEO, Dialog, Paraphrase, Pictures
 from paraphrase.presentation import guidelines, present_dialog, summarise_dialog
 
 REQUIRE_SCENE = Option(
@@ -86,6 +86,20 @@ class ParaphraseKind(TaskKind):
 
     def check(self, item_id: int, answer: Mapping[str, Any]) -> list[dict[str, Any]]:
         return validation.check_draft(_dialogs().get(pk=item_id), answer)
+
+    def clean_correction(self, item_id: int, before: AnswerData, answer: Mapping[str, Any]) -> AnswerData:
+        return validation.check_correction(_dialogs().get(pk=item_id), before, answer)
+
+    def text_changed(self, answer_id: int) -> None:
+        paraphrase = Paraphrase.objects.select_related("answer__item__dialog").get(pk=answer_id)
+        answer = paraphrase.answer
+        # A worker's figures stay those of what they wrote.
+        if answer.worker_id is None:
+            templates = [turn["text"] for turn in answer.item.dialog.record["turns"]]
+            measured = measure_paraphrase(templates, answer.data["turns"])
+            paraphrase.distance, paraphrase.barely_changed = measured.distance, measured.barely_changed
+        paraphrase.speech, paraphrase.speech_asked, paraphrase.speech_error = None, False, ""
+        paraphrase.save()
 
     def count_parts(self, data: AnswerData) -> int:
         return len(data["turns"])

@@ -61,6 +61,19 @@ def check_draft(dialog: Dialog, answer: Mapping[str, Any]) -> list[dict[str, Any
     return check_turns(dialog, {number: text for number, text in enumerate(data["turns"]) if text.strip()})
 
 
+def check_correction(dialog: Dialog, before: AnswerData, answer: Mapping[str, Any]) -> AnswerData:
+    """Return the data to store. An admin settles warnings, and is refused only for a fault that they bring in."""
+    data = clean_answer(answer)
+    _require_every_turn(dialog, data)
+    changed = {number: text for number, text in enumerate(data["turns"]) if text != before["turns"][number]}
+    earlier = check_turns(dialog, {number: before["turns"][number] for number in changed})
+    known = {(finding["turn"], finding["code"]) for finding in earlier}
+    faults = [finding for finding in check_turns(dialog, changed) if finding["level"] == "block"]
+    if refused := [fault for fault in faults if (fault["turn"], fault["code"]) not in known]:
+        raise ValidationError({"turns": [_turn_message(fault["turn"], fault["message"]) for fault in refused]})
+    return data
+
+
 def _require_every_turn(dialog: Dialog, data: AnswerData) -> None:
     if len(data["turns"]) != dialog.turn_count:
         raise invalid("turns", f"This dialog has {dialog.turn_count} turns, and {len(data['turns'])} texts were sent.")

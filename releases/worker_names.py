@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Collection, Iterator
+from functools import partial
 
 from crowd.access import projects_of, workers_of
-from crowd.kinds import KINDS
-from crowd.models import Answer, Seat, Worker
+from crowd.kinds import KINDS, AnswerData
+from crowd.models import Answer, Correction, ErasureKind, Seat, Worker
+from crowd.privacy.erasure import make_scope, start_erasure
+from crowd.privacy.text_erasure import mask_answer, masked_data, text_of
 from crowd.workers.names import names_of
+from formats.text import mask_spans
 from jobs.files import chunked
 from projects.models import Project
 from releases.models import NamingAnswer
-from releases.name_finder import Mention, NameFinder
+from releases.name_finder import Mention, NameFinder, folded_words
 
 NAMES_A_WORKER = "names_a_worker"
 _MASK = "[a worker]"
@@ -43,21 +47,45 @@ class WorkerNames:
 
 
 def record_answers_naming(worker_id: int) -> None:
-    """Note the answers that name a worker who is about to be erased, since nothing could find them afterwards."""
-    finder = NameFinder(_names_of([worker_id]))
-    naming: list[NamingAnswer] = []
+    """Deal with the answers that name a worker who is about to be erased, since nothing could find them afterwards.
+
+    No release takes them. Those that hold a whole name or an id lose it, and are erased from any release.
+    """
+    names = list(_names_of([worker_id]))
+    finder, whole = NameFinder(names), {folded_words(name) for _, name in names}
+
+    def mask(text: str) -> str:
+        mentions = (one for one in finder.mentions(text) if one.form.is_full or one.form.words in whole)
+        return mask_spans(text, [(one.start, one.end) for one in mentions])
+
     for project in projects_of(worker_id):
         seated = set(Seat.objects.filter(worker=worker_id, batch__project=project).values_list("worker", flat=True))
-        answers = project.answer_set.exclude(worker=worker_id).values_list("pk", "worker", "kind", "data")
-        for answer_id, writer_id, kind, data in answers.iterator(2000):
-            text = "\n".join(KINDS[kind].texts(data).values())
-            # Asked twice, since few answers need their item read.
-            if _names_someone(finder, seated, writer_id, text) and _names_someone(
-                finder, seated, writer_id, text, _shown_for(answer_id)
-            ):
-                naming.append(NamingAnswer(answer_id))
-    for some in chunked(naming, 500):
-        NamingAnswer.objects.bulk_create(some, ignore_conflicts=True)
+        naming = _answers_naming(project, finder, seated)
+        for some in chunked(naming, 500):
+            NamingAnswer.objects.bulk_create(map(NamingAnswer, some), ignore_conflicts=True)
+        erased = [answer_id for answer_id, data in naming.items() if masked_data(data, mask) != data]
+        earlier = Correction.objects.filter(answer__project=project).values_list("answer", "answer__worker", "before")
+        corrected = [
+            answer_id
+            for answer_id, writer_id, before in earlier.iterator()
+            if _names_someone(finder, seated, writer_id, text_of(before)) and masked_data(before, mask) != before
+        ]
+        if erased or corrected:
+            start_erasure(None, project, partial(make_scope, project, ErasureKind.TEXT, answer_ids=erased))
+        for answer_id in sorted({*erased, *corrected}):
+            mask_answer(answer_id, mask)
+
+
+def _answers_naming(project: Project, finder: NameFinder, seated: Collection[int]) -> dict[int, AnswerData]:
+    naming: dict[int, AnswerData] = {}
+    for answer_id, writer_id, data in project.answer_set.order_by("id").values_list("pk", "worker", "data").iterator():
+        text = text_of(data)
+        # Few answers need their item read.
+        if _names_someone(finder, seated, writer_id, text):
+            repeats_its_source = Answer.objects.values_list("item__source", flat=True).get(pk=answer_id) in naming
+            if repeats_its_source or _names_someone(finder, seated, writer_id, text, _shown_for(answer_id)):
+                naming[answer_id] = data
+    return naming
 
 
 def _shown_for(answer_id: int) -> str:

@@ -21,12 +21,12 @@ from releases.worker_names import NAMES_A_WORKER, WorkerNames
 _UTTERANCE = "item__source__"
 _SPEAKER = f"{_UTTERANCE}item__speaker__"
 _PICTURE = f"{_SPEAKER}picture__"
-_RESPONSE_COLUMNS = ["pk", "data", "worker", "origin", *USABILITY_COLUMNS]
+_RESPONSE_COLUMNS = ["pk", "data", "worker", "origin", "corrected", *USABILITY_COLUMNS]
 # The JSON columns are read as text, so that they are parsed once for all of an utterance's responses.
 _UTTERANCE_COLUMNS: dict[str, Any] = {
     "data": Cast(f"{_UTTERANCE}data", TextField()),
     "source_ids": Cast(f"{_SPEAKER}source_ids", TextField()),
-    **{name: _UTTERANCE + name for name in ("pk", "worker", "origin")},
+    **{name: _UTTERANCE + name for name in ("pk", "worker", "origin", "corrected")},
     "speaker": f"{_UTTERANCE}item",
     "speaker_withdrawn": f"{_UTTERANCE}item__withdrawn",
     **{name: _SPEAKER + name for name in ("eye_x", "eye_y", "gaze_x", "gaze_y")},
@@ -42,6 +42,7 @@ class _Utterance(NamedTuple):
     worker_ids: tuple[int | None, ...]
     left_out: str | None
     rule: str
+    corrected: bool
 
 
 def selection_tasks() -> list[str]:
@@ -61,7 +62,7 @@ def selection_rows(
     # It is one statement, so that the release sees one moment even while workers go on answering.
     answers = Answer.objects.filter(project=project, kind=kind).order_by("id")
     for row in answers.values_list(*_RESPONSE_COLUMNS, *_UTTERANCE_COLUMNS.values()).iterator(chunk_size=2000):
-        answer_id, data, worker_id, origin, *usability = row[: len(_RESPONSE_COLUMNS)]
+        answer_id, data, worker_id, origin, corrected, *usability = row[: len(_RESPONSE_COLUMNS)]
         unusable, utterance = why_unusable(usability), read_utterance(row[len(_RESPONSE_COLUMNS) :])
         context = {"id": answer_id, **utterance.context}
         for field in fields:
@@ -88,6 +89,7 @@ def selection_rows(
                 left_out=left_out,
                 other_worker_ids=utterance.worker_ids,
                 rule=rule,
+                corrected=utterance.corrected or field in corrected.split(),
             )
 
 
@@ -122,7 +124,8 @@ class _UtteranceReader:
         }
         media = MediaFile(row["storage_name"], row["sha256"]) if row["storage_name"] else None
         worker_ids = (row["worker"], *self._markers.get(row["speaker"], ()))
-        return _Utterance(context, group_of(row["content_hash"], row["path"], text), media, worker_ids, left_out, rule)
+        group = group_of(row["content_hash"], row["path"], text)
+        return _Utterance(context, group, media, worker_ids, left_out, rule, bool(row["corrected"]))
 
 
 def group_of(content_hash: str, path: str, utterance: str) -> str:

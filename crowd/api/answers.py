@@ -10,13 +10,17 @@ from rest_framework.response import Response
 
 from crowd.filters.editing import preview_rules, rule_against
 from crowd.kinds import KINDS
-from crowd.models import Answer, FilterHit, Verdict
-from crowd.review import decisions
+from crowd.models import Answer, Correction, FilterHit, Verdict
+from crowd.privacy.erasure import erasure_facts
+from crowd.privacy.text_erasure import erase_text, text_scope
+from crowd.review import corrections, decisions
 from crowd.review import search as review
 from crowd.review.queue import next_in_queue
 from crowd.review.search import ANSWER_STATUSES, MAX_TEXT_LENGTH, MAX_WORKER_NAME_LENGTH
-from jobs.api import StartedJobSerializer
-from projects.api.base import EtagField, MemberProjectField, StaffViewSet, id_field
+from jobs.api import StartedJobSerializer, job_response
+from projects.api.base import ETAG_PARAMETER, EtagField, MemberProjectField, StaffViewSet, id_field
+from projects.errors import invalid
+from projects.etags import etag_of
 
 
 class SearchSerializer(serializers.Serializer[None]):
@@ -79,6 +83,7 @@ class AnswerSerializer(serializers.ModelSerializer[Answer]):
     relevance = serializers.FloatField(
         source="relevance.score", allow_null=True, help_text="From 0 to 1, once a relevance check has scored it."
     )
+    corrected = serializers.SerializerMethodField(help_text="Its text differs from the original.")
     etag = EtagField(decisions.answer_facts)
 
     class Meta:
@@ -86,7 +91,7 @@ class AnswerSerializer(serializers.ModelSerializer[Answer]):
         fields = [
             *["id", "project", "kind", "batch", "item", "worker", "origin", "answer"],
             *["verdict", "review", "feedback", "replaced", "hold", "hits", "seconds", "typed", "pasted", "created_at"],
-            *["comments", "revises", "revision", "relevance", "etag"],
+            *["comments", "revises", "revision", "relevance", "corrected", "erased", "etag"],
         ]
 
     def get_verdict(self, answer: Answer) -> str:
@@ -97,6 +102,9 @@ class AnswerSerializer(serializers.ModelSerializer[Answer]):
 
     def get_comments(self, answer: Answer) -> dict[str, str]:
         return review.comments_of(answer)
+
+    def get_corrected(self, answer: Answer) -> bool:
+        return bool(answer.corrected)
 
     def get_replaced(self, answer: Answer) -> bool:
         return review.is_replaced(answer)
@@ -126,6 +134,50 @@ class RuleSourceSerializer(serializers.Serializer[None]):
 
 class ProposedRuleSerializer(StartedJobSerializer):
     rules = serializers.JSONField(help_text="To apply them, post them to the project's `rules/`.")
+
+
+class CorrectionSerializer(serializers.ModelSerializer[Correction]):
+    created_by = serializers.CharField(source="created_by.name")
+
+    class Meta:
+        model = Correction
+        fields = ["before", "created_by", "created_at"]
+
+
+class AnswerTextSerializer(serializers.Serializer[Any]):
+    answer = serializers.JSONField()
+    original = serializers.JSONField(help_text="As it was submitted or imported.")
+    corrections = CorrectionSerializer(many=True, help_text="The oldest first, each with the text that it replaced.")
+    responses = serializers.IntegerField(help_text="The answers to this one. They stay.")
+    etag = EtagField()
+
+
+class CorrectedTextSerializer(serializers.Serializer[None]):
+    answer = serializers.JSONField(help_text="The fields to correct. Any other keeps its text.")
+    etag = EtagField()
+
+
+class PassageSerializer(serializers.Serializer[None]):
+    field = serializers.CharField(required=False, help_text="Erase all of it. Needed if several fields have text.")
+    passage = serializers.CharField(required=False, help_text="Erase only this part of the answer, or of its original.")
+    everywhere = serializers.BooleanField(
+        default=None,
+        allow_null=True,
+        help_text="From the whole project, or this answer alone. Needed if the passage is short or common.",
+    )
+
+
+class TextErasureSerializer(PassageSerializer):
+    confirm = serializers.BooleanField(help_text="It must be true, as this cannot be undone.")
+    etag = EtagField()
+
+
+class TextErasurePreviewSerializer(serializers.Serializer[Any]):
+    everywhere = serializers.BooleanField()
+    doubtful = serializers.BooleanField(help_text="The passage is short or common, so erasing needs `everywhere`.")
+    other_answers = serializers.ListField(child=serializers.IntegerField(), help_text="Those that hold it, to 1,000.")
+    facts = serializers.DictField(help_text="What it would touch, by label.")
+    etag = EtagField()
 
 
 class AnswerViewSet(StaffViewSet):
@@ -165,3 +217,50 @@ class AnswerViewSet(StaffViewSet):
         answer = self.get_object()
         job = preview_rules(self.staff, answer.project, [rule_against(answer, **self.read_body(RuleSourceSerializer))])
         return Response({"job": job.pk, "rules": job.parameters["rules"]}, status=202)
+
+    @extend_schema(responses=AnswerTextSerializer)
+    @action(["get"], detail=True)
+    def correction(self, request: Request, pk: str) -> Response:
+        """The answer's text, with its original and its corrections."""
+        answer = self.get_object()
+        shown = {
+            "answer": answer.data,
+            "original": corrections.versions_of(answer)[0],
+            "corrections": answer.corrections.select_related("created_by").order_by("id"),
+            "responses": corrections.count_responses(answer),
+            "etag": etag_of(corrections.correction_facts(answer)),
+        }
+        return Response(AnswerTextSerializer(shown).data)
+
+    @extend_schema(request=CorrectedTextSerializer)
+    @correction.mapping.post
+    def correct(self, request: Request, pk: str) -> Response:
+        """Correct the answer's text. The original is kept, and its pay, verdict and responses stay."""
+        answer, body = self.get_object(), self.read_body(CorrectedTextSerializer)
+        corrections.correct_answer(self.staff, answer, body["answer"], body.get("etag"))
+        return self.retrieve(request, pk)
+
+    @extend_schema(parameters=[ETAG_PARAMETER], responses=AnswerSerializer)
+    @correction.mapping.delete
+    def revert(self, request: Request, pk: str) -> Response:
+        """Go back to the original text."""
+        corrections.restore_version(self.staff, self.get_object(), etag=request.query_params.get("etag"))
+        return self.retrieve(request, pk)
+
+    @extend_schema(parameters=[PassageSerializer], responses=TextErasurePreviewSerializer)
+    @action(["get"], detail=True)
+    def erase(self, request: Request, pk: str) -> Response:
+        """What erasing a field of the answer, or a passage of it, would touch."""
+        scope = text_scope(self.get_object(), **self.read_query(PassageSerializer))
+        facts = erasure_facts(scope)
+        preview = {"everywhere": scope.text.everywhere, "doubtful": scope.is_doubtful, "other_answers": scope.other_ids}
+        return Response(TextErasurePreviewSerializer({**preview, "facts": facts, "etag": etag_of(facts)}).data)
+
+    @extend_schema(request=TextErasureSerializer, responses={202: StartedJobSerializer})
+    @erase.mapping.post
+    def start_erasing(self, request: Request, pk: str) -> Response:
+        """Erase the text for good, wherever it was copied. The answers that hold it go out of use, and stay paid."""
+        answer, body = self.get_object(), self.read_body(TextErasureSerializer)
+        if not body.pop("confirm"):
+            raise invalid("confirm", "Send true, as this cannot be undone.")
+        return job_response(erase_text(self.staff, answer, **body).job)

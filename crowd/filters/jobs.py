@@ -73,7 +73,7 @@ def _apply(context: JobContext) -> dict[str, Any]:
     rule_set = RuleSet.objects.get(pk=context.job.parameters["rule_set"])
     total, matcher = 0, matcher_for(rule_set)
     for chunk in _chunks_of_answers(context):
-        found = {}
+        found, tried = {}, {answer_id: data for answer_id, _, data in chunk}
         for answer_id, kind, data in chunk:
             context.stop_if_revoked()
             found[answer_id] = find_hits_in_data(matcher, kind, data)
@@ -85,7 +85,9 @@ def _apply(context: JobContext) -> dict[str, Any]:
             with context.commit():
                 if current_rule_set(lock_project(rule_set.project_id)) != rule_set:
                     break
-                store_hits(rule_set, {answer_id: found[answer_id] for answer_id in some})
+                # One that was corrected meanwhile has the hits of its new text already.
+                present = Answer.objects.filter(pk__in=some).values_list("pk", "data")
+                store_hits(rule_set, {pk: found[pk] for pk, data in present if data == tried[pk]})
                 update_derived_items(rule_set.project_id, Answer.objects.filter(pk__in=some))
         if (current := current_rule_set(rule_set.project)) != rule_set:
             return {"version": rule_set.version, "superseded_by": current.version}

@@ -4,20 +4,21 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('crowd', '0023_erasures'),
+        ("crowd", "0023_erasures"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='batch',
-            name='archived_at',
+            model_name="batch",
+            name="archived_at",
             field=models.DateTimeField(blank=True, editable=False, null=True),
         ),
         migrations.AddField(
-            model_name='worker',
-            name='former_names',
-            field=models.JSONField(blank=True, default=list, help_text='Kept so that releases mask them, and a withdrawal erases them.'),
+            model_name="worker",
+            name="former_names",
+            field=models.JSONField(
+                blank=True, default=list, help_text="Kept so that releases mask them, and a withdrawal erases them."
+            ),
         ),
     ]

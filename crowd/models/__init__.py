@@ -1,7 +1,7 @@
 """The app's tables. Start at `batches.py`, which has batches, items, slots and leases."""
 
 # ruff: noqa: F401
-from crowd.models.answers import Answer, FilterHit, Origin, RuleSet
+from crowd.models.answers import Answer, Correction, FilterHit, Origin, RuleSet
 from crowd.models.batches import LIVE_STATES, Batch, BatchState, Item, Lease, LeaseState, Seat, Slot, SlotState
 from crowd.models.onboarding import (
     CHECK_ATTEMPTS,
@@ -17,6 +17,7 @@ from crowd.models.quality import PauseRule, Reading, Relevance, Scorecard, Watch
 from crowd.models.review import (
     AuditEntry,
     Decision,
+    ErasedText,
     Erasure,
     ErasureKind,
     Flag,

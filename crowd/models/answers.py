@@ -1,4 +1,4 @@
-"""Answers, filter rules and their hits."""
+"""Answers and their corrections, filter rules and their hits."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ class Origin(models.TextChoices):
 
 
 class Answer(models.Model):
-    """What was submitted or imported. `data` is never edited."""
+    """What was submitted or imported. `data` changes only by a correction or an erasure."""
 
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     kind = models.CharField(max_length=30)
@@ -42,6 +42,12 @@ class Answer(models.Model):
         max_length=10, blank=True, default="", db_default="", help_text="Its decision's verdict, for quick counts."
     )
     erased = models.BooleanField(default=False, db_default=False, help_text="Its text was erased for good.")
+    corrected = models.TextField(
+        blank=True,
+        default="",
+        db_default="",
+        help_text="The fields that differ from the original, with spaces between.",
+    )
     search_text = models.TextField(blank=True, default="", db_default="", help_text="Normalised; set by screening.")
     repeat_key = models.BigIntegerField(null=True, help_text="A hash of what its worker may not write again.")
     import_key = models.UUIDField(null=True, help_text="A hash by which a second import knows the row.")
@@ -69,6 +75,15 @@ class Answer(models.Model):
                 fields=["import_key", "project"], condition=Q(import_key__isnull=False), name="imported_once"
             ),
         ]
+
+
+class Correction(models.Model):
+    """One change of an answer's text. The first keeps the original."""
+
+    answer = models.ForeignKey(Answer, models.CASCADE, related_name="corrections")
+    before = models.JSONField(help_text="The data that it replaced.")
+    created_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
 
 
 class RuleSet(models.Model):

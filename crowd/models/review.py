@@ -117,6 +117,24 @@ class Erasure(models.Model):
     finished_at = models.DateTimeField(null=True)
 
 
+class ErasedText(models.Model):
+    """The passage of a text erasure. The job blanks it, and leaves a hash by which imports refuse it."""
+
+    erasure = models.OneToOneField(Erasure, models.CASCADE, primary_key=True, related_name="+")
+    answer = models.ForeignKey(
+        Answer, models.SET_NULL, null=True, related_name="+", help_text="It was taken from this."
+    )
+    everywhere = models.BooleanField(help_text="Otherwise it goes only from that answer and the records about it.")
+    passage = models.TextField(blank=True)
+    quotes = models.JSONField(default=list, help_text="Parts of it and texts around it, which rules may quote.")
+
+    digest = models.CharField(max_length=64, blank=True, help_text="Empty if it is short, or does not go everywhere.")
+    length = models.PositiveIntegerField(default=0, help_text="Of what was hashed, in bytes.")
+    parities = models.CharField(
+        max_length=16, blank=True, help_text="The lowest bit of its first bytes, so that few stretches need hashing."
+    )
+
+
 class Tombstone(models.Model):
     """A hash of an erased file, of its pixels or of its path, by which imports refuse it."""
 

@@ -1,32 +1,36 @@
 """Replacing a worker's name and marketplace ids in the records that they were copied into.
 
 A name can also be an ordinary word, or another worker's. So it is replaced wherever a record is about this worker,
-and in the other records of their own projects only if it could mean nothing else.
+and in the other records of their own projects only if it could mean nothing else. `releases.worker_names`, which knows
+how people write names, erases it from answers.
 """
 
 import json
 import re
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
-from django.db.models import Max, Q, QuerySet, TextField
+from django.db.models import Max, Q, TextField
 from django.db.models.functions import Cast
 
 from crowd import models
 from crowd.access import projects_of
+from crowd.privacy.text_columns import (
+    Column,
+    is_code,
+    replaced_key,
+    rewrite_cell,
+    rewrite_waiting_messages,
+    text_columns,
+)
 from crowd.workers.names import names_containing
-from jobs.files import chunked
-from jobs.models import UNFINISHED, Job
-from projects.models import AuditEvent, Project
+from projects.models import AuditEvent
 
 # This matches one Latin word, such as Mark or Pilot; several in small letters; a number; and anything short.
 _AMBIGUOUS_NAME = re.compile(r"[A-Za-z_.]+|[a-z ]+|[0-9]+|.{,3}", re.DOTALL)
-# A filter rule's own text stays, or an erasure would change what it removes.
-_NEVER_REPLACED = ("values", "unless")
 # In another letter case one word, such as Rose, may be an ordinary one. Several words or an id may not.
 _MORE_THAN_A_WORD = re.compile(r"[\d @]")
-
-Column = tuple[QuerySet[Any], str]
 
 
 class NameOccurrences:
@@ -36,78 +40,54 @@ class NameOccurrences:
         self._found: list[_ColumnOccurrences] = []
         about_anyone = _columns_about_anyone(worker_id)
         # The longest goes first, as a name may hold an id.
-        for text in sorted(names, key=len, reverse=True):
-            name = _Name(worker_id, text)
+        self._names = [_Name(worker_id, text) for text in sorted(names, key=len, reverse=True)]
+        for name in self._names:
             self._found += [_ColumnOccurrences(name, column, is_certain=True) for column in _columns_about(worker_id)]
             self._found += [_ColumnOccurrences(name, column, name.is_unmistakable) for column in about_anyone]
 
     def replace_with(self, stand_in: str) -> None:
         for column in self._found:
             column.replace_with(stand_in)
+        for name in self._names:
+            if name.is_unmistakable:
+                rewrite_waiting_messages(partial(name.pattern.sub, stand_in))
 
 
 def _columns_about(worker_id: int) -> list[Column]:
     reviews = models.Review.objects.filter(pk__in=models.Review.objects.filter(answers__worker=worker_id).values("pk"))
     return [
-        (models.WhitelistChange.objects.filter(worker=worker_id), "reason"),
-        (models.Flag.objects.filter(worker=worker_id), "reason"),
-        (models.LedgerEntry.objects.filter(worker=worker_id).exclude(note=""), "note"),
-        *((reviews, field) for field in ("feedback", "comments")),
+        Column(models.WhitelistChange.objects.filter(worker=worker_id), "reason"),
+        Column(models.Flag.objects.filter(worker=worker_id), "reason"),
+        Column(models.LedgerEntry.objects.filter(worker=worker_id).exclude(note=""), "note"),
+        *(Column(reviews, field) for field in ("feedback", "comments")),
     ]
 
 
 def _columns_about_anyone(worker_id: int) -> list[Column]:
-    projects = projects_of(worker_id)
-    own = Q(project__in=projects)
-    used = models.Batch.objects.filter(own).values("whitelist")
-    lists = models.Whitelist.objects.filter(
-        Q(pk__in=models.WhitelistChange.objects.filter(worker=worker_id).values("whitelist")) | Q(pk__in=used)
-    )
-    fellows = models.Seat.objects.filter(batch__project__in=projects).values("worker")
-    fields_by_rows: list[tuple[QuerySet[Any], tuple[str, ...]]] = [
-        (AuditEvent.objects.filter(own | Q(project=None)), ("detail",)),
-        (Job.objects.filter(own).exclude(state__in=UNFINISHED), ("title", "parameters", "result", "error")),
-        (models.Participant.objects.filter(own), ("reasons", "pause_reason")),
-        (lists, ("name",)),
-        (models.WhitelistChange.objects.filter(whitelist__in=lists), ("reason",)),
-        (models.Worker.objects.filter(pk__in=fellows), ("state_reason",)),
-        (models.ProjectBlock.objects.filter(own), ("reason",)),
-        (models.Flag.objects.filter(item__project__in=projects), ("reason",)),
-        (models.LedgerEntry.objects.filter(own).exclude(note=""), ("note",)),
-        (models.Review.objects.filter(own), ("feedback", "comments")),
-        (models.QualityAudit.objects.filter(own), ("name", "scope", "categories")),
-        (models.AuditEntry.objects.filter(audit__project__in=projects), ("faults",)),
-        (models.RuleSet.objects.filter(own), ("rules", "note")),
-        (models.FilterHit.objects.filter(rule_set__project__in=projects), ("rule",)),
-        (Project.objects.filter(pk__in=[project.pk for project in projects]), ("name",)),
-        (models.Batch.objects.filter(own), ("name", "instructions")),
+    # A worker who is in no project may still be in a whitelist, and in audit rows.
+    lists = models.Whitelist.objects.filter(changes__worker=worker_id).values("pk")
+    columns = [
+        Column(AuditEvent.objects.filter(project=None), "detail"),
+        Column(models.Whitelist.objects.filter(pk__in=lists), "name"),
+        Column(models.WhitelistChange.objects.filter(whitelist__in=lists), "reason"),
+        *text_columns(projects_of(worker_id)),
     ]
-    return [(rows, field) for rows, fields in fields_by_rows for field in fields]
+    # A name in what an item came with, such as a brand in a dialog, is no worker's.
+    return [column for column in columns if column.rows.model._meta.pk.related_model is not models.Item]
 
 
 class _ColumnOccurrences:
     def __init__(self, name: "_Name", column: Column, is_certain: bool) -> None:
-        self._name, self._surely_them = name, is_certain
-        rows, self._field = column
-        self._newest = rows.model.objects.aggregate(newest=Max("pk", default=0))["newest"]
-        self._rows = rows.annotate(as_text=Cast(self._field, TextField())).filter(name.in_text("as_text"))
-        self._ids = list(self._rows.filter(pk__lte=self._newest).values_list("pk", flat=True))
+        self._name, self._surely_them, self._column = name, is_certain, column
+        self._newest = column.rows.model._base_manager.aggregate(newest=Max("pk", default=0))["newest"]
+        holding = column.rows.annotate(as_text=Cast(column.name, TextField())).filter(name.in_text("as_text"))
+        self._keys = holding.values_list("pk", flat=True)
+        self._found = list(self._keys.filter(pk__lte=self._newest))
 
     def replace_with(self, stand_in: str) -> None:
-        written_since = self._rows.filter(pk__gt=self._newest)
-        for rows in [*(self._rows.filter(pk__in=some) for some in chunked(self._ids, 500)), written_since]:
-            for pk, value in rows.values_list("pk", self._field):
-                if (scrubbed := self._name.replaced_in(value, stand_in, self._surely_them)) != value:
-                    self._store(pk, scrubbed)
-
-    def _store(self, pk: int, value: Any) -> None:
-        model = self._rows.model
-        if limit := model._meta.get_field(self._field).max_length:
-            value = value[:limit]
-        if model is models.LedgerEntry:
-            models.LedgerEntry.objects.filter(pk=pk).rewrite_note(value)
-        else:
-            model.objects.filter(pk=pk).update(**{self._field: value})
+        change = partial(self._name.replaced_in, stand_in=stand_in, is_certain=self._surely_them)
+        for pk in [*self._found, *self._keys.filter(pk__gt=self._newest)]:
+            rewrite_cell(self._column, pk, change)
 
 
 class _Name:
@@ -130,8 +110,9 @@ class _Name:
     def replaced_in(self, value: Any, stand_in: str, is_certain: bool) -> Any:
         if isinstance(value, dict):
             is_certain = is_certain or self._is_about_them(value)
+            replace = partial(self.replaced_in, stand_in=stand_in, is_certain=is_certain)
             return {
-                key: member if key in _NEVER_REPLACED else self.replaced_in(member, stand_in, is_certain)
+                replaced_key(key, replace): member if is_code(key, member) else replace(member)
                 for key, member in value.items()
             }
         if isinstance(value, list):

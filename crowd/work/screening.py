@@ -41,8 +41,11 @@ def screen_new_answers(project_id: int, max_chunks: int | None = None, progress:
         with transaction.atomic():
             if current_rule_set(lock_project(project_id)) != rule_set:
                 continue
-            store_hits(rule_set, hits)
-            _mark_screened(search_texts)
+            # One that was corrected meanwhile is screened already, and by its new text.
+            states = Answer.objects.filter(pk__in=hits).values_list("pk", "screened")
+            pending = [answer_id for answer_id, is_screened in states if not is_screened]
+            store_hits(rule_set, {answer_id: hits[answer_id] for answer_id in pending})
+            _mark_screened({answer_id: search_texts[answer_id] for answer_id in pending})
             _sync_derived_items(project_id, answers)
         total, chunks = total + len(answers), chunks + 1
     return total
@@ -59,7 +62,9 @@ def _mark_screened(search_texts: Mapping[int, str]) -> None:
 
 
 def screen_all_projects() -> None:
-    waiting = Answer.objects.filter(screened=False).values_list("project", flat=True).distinct()
+    waiting = (
+        Answer.objects.filter(screened=False, project__deleting=False).values_list("project", flat=True).distinct()
+    )
     try_each(waiting, lambda project_id: screen_new_answers(project_id, CHUNKS_PER_SWEEP))
 
 

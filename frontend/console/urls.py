@@ -23,7 +23,7 @@ from frontend.console import (
 from frontend.console.marketplaces import entrances, links, prolific
 from frontend.console.modeling import grids, relevance, results, runs
 from frontend.console.pay import balances, ledger, payouts, worker
-from frontend.console.review import audits, flags, grid, promotion, queue, undo
+from frontend.console.review import audits, flags, grid, promotion, queue, text, undo
 
 within_project = [
     *dialogs.within_project,
@@ -70,6 +70,8 @@ within_project = [
     # Review
     path("answers/", grid.answer_grid, name="answers"),
     path("answers/<id:answer_id>/rule/", grid.rule_from_answer, name="rule_from_answer"),
+    path("answers/<id:answer_id>/text/", text.correct, name="answer_text"),
+    path("answers/<id:answer_id>/erase/", text.erase, name="erase_text"),
     path("review/", queue.queue, name="queue"),
     path("review/cards/", queue.queue_cards, name="queue_cards"),
     path("review/workers/", promotion.pilot, name="pilot"),

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 from PIL import Image
 
-from crowd.models import Verdict, WorkerState
+from crowd.models import Answer, Verdict, WorkerState
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from crowd.sweeping import try_each
 from formats.dialogs import key_frame_of
@@ -25,7 +25,7 @@ from paraphrase.background.child_process import VIDEO_FILE
 from paraphrase.background.dialog_jobs import per_dialog_job_types, run_child
 from paraphrase.models import BOXES, CAPTIONS, POSES, VIDEO, Dialog, Paraphrase, Pictures, store_file
 from projects.actions import lock_project
-from projects.content_store import read_stored
+from projects.content_store import adding_files, delete_unless_used, read_stored
 from projects.errors import Conflict
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
@@ -38,6 +38,7 @@ def speak_accepted() -> None:
     due = Paraphrase.objects.filter(
         speech_asked=False,
         answer__decision__verdict=Verdict.ACCEPT,
+        answer__erased=False,
         answer__item__removed=False,
         answer__item__dialog__awaits_scene=False,
     ).exclude(answer__worker__state=WorkerState.WITHDRAWN)
@@ -116,7 +117,7 @@ def _speak(context: JobContext, answer_id: int, folder: Path) -> str:
     task = {"step": "speech", "lines": lines, "video": has_video, "stills": list(stills)}
     task |= {"language": context.job.project.base_language, "voices": settings.VOICES}
     done = run_child(context, folder, {VIDEO_FILE: dialog.files[VIDEO]} if has_video else stills, task)
-    speech = {
+    speech: dict[str, Any] = {
         "timing": BY_SPEECH if done["voices"] else BY_WORD_COUNT,
         # A path would say where things are on the server.
         "voices": {speaker: Path(name).name for speaker, name in done["voices"].items()},
@@ -126,10 +127,17 @@ def _speak(context: JobContext, answer_id: int, folder: Path) -> str:
             _retime_turn(turn, frames, done["sources"]) | {"seconds": round(seconds, 2)}
             for turn, frames, seconds in zip(turns, done["frames"], done["seconds"], strict=True)
         ],
-        "files": _store_files(dialog, folder, done),
     }
-    with context.commit():
-        Paraphrase.objects.filter(pk=answer_id).update(speech=speech, speech_error="")
+    with adding_files():
+        files = _store_files(dialog, folder, done)
+        with context.commit():
+            lock_project(answer.project_id)
+            # Its text may have been corrected meanwhile, or its text or its scene erased.
+            present = Answer.objects.filter(pk=answer_id, erased=False, item__erased=False)
+            if is_current := present.values_list("data", flat=True).first() == answer.data:
+                Paraphrase.objects.filter(pk=answer_id).update(speech=speech | {"files": files}, speech_error="")
+    if not is_current:
+        delete_unless_used([files[VIDEO], files[CAPTIONS]])
     return str(done["note"])
 
 

@@ -147,7 +147,8 @@ def dialog_row(answer: Answer, row_id: str, stats: ReleaseStats) -> Record:
     elif products := all_products(dialog):
         row["products"] = products
     worker = stats.pseudonym(answer.worker_id)
-    return row | {"source_id": dialog.name, "answer": answer.pk, "origin": answer.origin, "worker": worker}
+    row |= {"source_id": dialog.name, "answer": answer.pk, "origin": answer.origin, "worker": worker}
+    return row | {"corrected": bool(answer.corrected)}
 
 
 def is_simulated(row: Row) -> bool:
