@@ -1,6 +1,7 @@
-"""Staff routes for items and their flags, and the responses that send an item's files to anyone."""
+"""Staff routes for items, their flags and the gallery, and the responses that send an item's files to anyone."""
 
 import mimetypes
+from typing import Any
 
 from django.core.files.storage import default_storage
 from django.db.models import QuerySet
@@ -13,8 +14,9 @@ from rest_framework.response import Response
 
 from crowd.kinds import KINDS
 from crowd.models import Flag, FlagState, Item
-from crowd.review import flags
-from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, StaffViewSet
+from crowd.review import flags, removal
+from crowd.work.screening import CHUNK
+from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, ProjectActionsViewSet, StaffViewSet, id_field
 from projects.downloads import seekable_download
 from projects.errors import invalid
 
@@ -106,3 +108,110 @@ class FlagViewSet(mixins.ListModelMixin, StaffViewSet):
             raise invalid("state", f"Choose one of: {', '.join(FlagState.values)}.")
         found = super().get_queryset()
         return found if state is None else found.filter(state=state)
+
+
+class GallerySearchSerializer(serializers.Serializer[None]):
+    kind = serializers.CharField(help_text="A task kind, such as `utterance`.")
+    name = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        max_length=removal.MAX_SEARCH_LENGTH,
+        help_text="A part of the picture's path, or of the dialog's name.",
+    )
+    show = serializers.ChoiceField(list(removal.ITEM_FILTERS), required=False, help_text="By default, `all`.")
+
+    def validate_kind(self, kind: str) -> str:
+        if kind not in KINDS:
+            raise serializers.ValidationError(f"Choose one of: {', '.join(KINDS)}.")
+        return kind
+
+
+class GalleryItemSerializer(serializers.ModelSerializer[Item]):
+    name = serializers.CharField(help_text="Its picture's path, or its dialog's name.")
+    picture = serializers.IntegerField(allow_null=True)
+    gone = serializers.BooleanField(help_text="It was erased, or undone with its import, and cannot be restored.")
+
+    class Meta:
+        model = Item
+        fields = ["id", "kind", "name", "picture", "batch", "withdrawn", "removed", "erased", "gone"]
+
+
+class ItemChoiceSerializer(GallerySearchSerializer):
+    kind = serializers.CharField(required=False, help_text="With `name` and `show`: the search of `everything`.")
+    items = serializers.ListField(child=id_field(), required=False)
+    pictures = serializers.ListField(child=id_field(), required=False, help_text="Every item on these pictures.")
+    everything = serializers.BooleanField(required=False, help_text="All that the search finds.")
+    whole_pictures = serializers.BooleanField(required=False, help_text="Also every other item on their pictures.")
+    etag = EtagField()
+
+    def validate(self, body: dict[str, Any]) -> dict[str, Any]:
+        search = {name: body.pop(name) for name in ("kind", "name", "show") if name in body}
+        everything, etag = body.pop("everything", False), body.pop("etag", None)
+        is_consistent = "kind" in search if everything else not search
+        if not is_consistent:
+            raise serializers.ValidationError({"everything": "To choose all that a search finds, give it with `kind`."})
+        return {"choice": removal.ItemChoice(search=search or None, **body), "etag": etag}
+
+
+class RemovalEffectSerializer(serializers.Serializer[removal.RemovalEffect]):
+    items = serializers.IntegerField(source="count", help_text="Those of the chosen that would change.")
+    gone = serializers.IntegerField(help_text="Those of the chosen that cannot be restored.")
+    later_items = serializers.IntegerField(help_text="Items made from their answers, which change with them.")
+    slots = serializers.IntegerField(help_text="Open slots that are cancelled, or the most that reopen.")
+    slots_cost = serializers.IntegerField(help_text="What answers in those slots would earn, in minor units.")
+    answers = serializers.IntegerField(help_text="To the items, and to the later ones.")
+    etag = EtagField(removal.RemovalEffect.facts)
+
+
+class RemovedSerializer(serializers.Serializer[None]):
+    items = serializers.IntegerField()
+    job = serializers.IntegerField(allow_null=True, help_text=f"For more than {CHUNK} items.")
+
+
+_CHANGE = extend_schema(request=ItemChoiceSerializer, responses={200: RemovedSerializer, 202: RemovedSerializer})
+_PREVIEW = extend_schema(parameters=[ItemChoiceSerializer], responses=RemovalEffectSerializer)
+
+
+@extend_schema(tags=["items"])
+class GalleryViewSet(ProjectActionsViewSet):
+    @extend_schema(parameters=[GallerySearchSerializer], responses=GalleryItemSerializer(many=True))
+    @action(["get"], detail=True)
+    def gallery(self, request: Request, pk: str) -> Response:
+        """The project's items of one kind, oldest first, with their names and whether they are in use."""
+        project, search = self.get_object(), self.read_query(GallerySearchSerializer)
+        found = removal.matching_items(project, **search).order_by("id").values_list("pk", flat=True)
+        items = removal.items_with_names(KINDS[search["kind"]], self.paginate_queryset(found) or [])
+        return self.get_paginated_response(GalleryItemSerializer(items, many=True).data)
+
+    @_CHANGE
+    @action(["post"], detail=True, url_path="items/remove")
+    def remove(self, request: Request, pk: str) -> Response:
+        """Offer the chosen items no more, and keep their answers out of later releases. They stay paid."""
+        return self._change(restores=False)
+
+    @_PREVIEW
+    @remove.mapping.get
+    def preview_removal(self, request: Request, pk: str) -> Response:
+        return self._preview(restores=False)
+
+    @_CHANGE
+    @action(["post"], detail=True, url_path="items/restore")
+    def restore(self, request: Request, pk: str) -> Response:
+        """Bring back those of the chosen items that are removed, unless they were erased or undone."""
+        return self._change(restores=True)
+
+    @_PREVIEW
+    @restore.mapping.get
+    def preview_restoring(self, request: Request, pk: str) -> Response:
+        return self._preview(restores=True)
+
+    def _preview(self, restores: bool) -> Response:
+        effect = removal.preview_removal(self.get_object(), self.read_query(ItemChoiceSerializer)["choice"], restores)
+        return Response(RemovalEffectSerializer(effect).data)
+
+    def _change(self, restores: bool) -> Response:
+        project = self.get_object()
+        count, job = removal.remove_or_restore(
+            self.staff, project, restores=restores, **self.read_body(ItemChoiceSerializer)
+        )
+        return Response({"items": count, "job": job and job.pk}, status=202 if job else 200)

@@ -108,6 +108,7 @@ class Item(models.Model):
     withdrawn = models.BooleanField(default=False, help_text="It is removed, or its source cannot be used.")
     removed = models.BooleanField(default=False, help_text="An admin found it unusable, and so are its answers.")
     erased = models.BooleanField(default=False, db_default=False, help_text="It is removed, and cannot come back.")
+    undone = models.BooleanField(default=False, db_default=False, help_text="It is removed, as its import was undone.")
 
     class Meta:
         indexes = [

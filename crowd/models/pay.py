@@ -17,6 +17,13 @@ class EntryKind(models.TextChoices):
     EARNING = "earning"
     BONUS = "bonus"
     CORRECTION = "correction"
+    REPRICING = "repricing"
+    # It cancels the part of a repricing that a marketplace's fixed reward has already paid for.
+    OFFSET = "offset"
+
+
+# An answer's entries of these kinds add up to its price: what it earns unless it is rejected.
+PRICE_KINDS = (EntryKind.EARNING, EntryKind.REPRICING)
 
 
 def _refuse_change(*args: Any, **kwargs: Any) -> NoReturn:
@@ -45,7 +52,7 @@ class LedgerEntry(models.Model):
         models.PROTECT,
         null=True,
         related_name="ledger",
-        help_text="Only of an earning, or a verdict's correction.",
+        help_text="Empty for a bonus or a correction that an admin gave.",
     )
     note = models.CharField(max_length=MAX_NOTE_LENGTH, blank=True, help_text="The worker sees this.")
     created_by = models.ForeignKey(Staff, models.PROTECT, null=True, db_index=False)

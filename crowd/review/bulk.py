@@ -54,7 +54,7 @@ def decide_search(
         return decide_many(actor, project, found, verdict, feedback, replace, review.keeps_rejections, etag=etag), None
     effect = checked_effect(review, found)
     require_etag(etag, effect.facts())
-    spans = _as_spans(effect.answer_ids)
+    spans = as_spans(effect.answer_ids)
     with transaction.atomic():
         lock_project(project.pk)
         waiting = project.jobs.filter(type=DECIDE.name, state__in=UNFINISHED).values_list("parameters", flat=True)
@@ -75,7 +75,7 @@ def _find_answers(project: Project, search: Mapping[str, Any]) -> list[int]:
     return found
 
 
-def _as_spans(ids: Sequence[int]) -> list[list[int]]:
+def as_spans(ids: Sequence[int]) -> list[list[int]]:
     """Write sorted ids as the first and last of each unbroken run, which keeps a job's row small."""
     spans: list[list[int]] = []
     for one in ids:

@@ -3,11 +3,8 @@
 from django.db import transaction
 from django.db.models import Count, Max, QuerySet
 
-from crowd.batches import slots
-from crowd.kinds import KINDS
-from crowd.models import Answer, Flag, FlagState, Item, Lease
-from crowd.work.leases import give_up_revisions
-from crowd.work.screening import update_derived_items
+from crowd.models import Flag, Item
+from crowd.review.removal import GONE_FOR_GOOD, gone_error, remove_items, restore_items
 from projects.actions import lock_project
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
@@ -37,13 +34,7 @@ def _lock_unchanged(item: Item, etag: str | None) -> None:
 def remove_item(actor: Staff, item: Item, etag: str | None = None) -> None:
     """Stop offering an item, and keep its answers out of later releases. They stay paid."""
     _lock_unchanged(item, etag)
-    give_up_revisions(Lease.objects.filter(item=item))
-    Item.objects.filter(pk=item.pk).update(removed=True)
-    item.refresh_from_db()
-    if not item.withdrawn:
-        slots.set_withdrawn([item], True)
-    item.flags.update(state=FlagState.UPHELD)
-    update_derived_items(item.project_id, item.answers.all())
+    remove_items(item.project_id, [item.pk])
     audit(actor, "item.remove", item.project, item=item.pk)
 
 
@@ -51,13 +42,7 @@ def remove_item(actor: Staff, item: Item, etag: str | None = None) -> None:
 def keep_item(actor: Staff, item: Item, etag: str | None = None) -> None:
     """Dismiss an item's flags, and bring it back if it was removed."""
     _lock_unchanged(item, etag)
-    item.flags.update(state=FlagState.DISMISSED)
-    if Item.objects.filter(pk=item.pk, removed=True).update(removed=False):
-        item.refresh_from_db()
-        # Whether an item that was made from answers comes back depends on them.
-        if sources := [item.source_id] if item.source_id else KINDS[item.kind].merged_from([item.pk]).get(item.pk):
-            update_derived_items(item.project_id, Answer.objects.filter(pk__in=sources))
-        else:
-            slots.set_withdrawn([item], False)
-        update_derived_items(item.project_id, item.answers.all())
+    if Item.objects.filter(GONE_FOR_GOOD, pk=item.pk).exists():
+        raise gone_error()
+    restore_items(item.project_id, [item.pk])
     audit(actor, "item.keep", item.project, item=item.pk)
