@@ -35,8 +35,15 @@ _VIOLATION_QUERIES = {
         SELECT e.answer_id FROM crowd_ledgerentry e
         LEFT JOIN crowd_decision d ON d.answer_id
             = COALESCE((SELECT MAX(r.answer_id) FROM crowd_revision r WHERE r.first_id = e.answer_id), e.answer_id)
-        WHERE e.kind = 'earning' AND CASE WHEN d.verdict = 'reject' THEN 0 ELSE e.amount END
-            <> (SELECT SUM(own.amount) FROM crowd_ledgerentry own WHERE own.answer_id = e.answer_id)
+        WHERE e.kind = 'earning' AND 0 <> (
+            SELECT SUM(own.amount) FROM crowd_ledgerentry own WHERE own.answer_id = e.answer_id
+                AND (own.kind = 'correction' OR d.verdict = 'reject' AND own.kind IN ('earning', 'repricing'))
+        )
+    """,
+    "answers are repriced below zero, or without having earned": """
+        SELECT answer_id FROM crowd_ledgerentry WHERE kind IN ('earning', 'repricing')
+            AND answer_id IN (SELECT answer_id FROM crowd_ledgerentry WHERE kind = 'repricing')
+        GROUP BY answer_id HAVING SUM(amount) < 0 OR MIN(kind) <> 'earning'
     """,
     "answers are counted under another verdict than their own": """
         SELECT a.id FROM crowd_answer a LEFT JOIN crowd_decision d ON d.answer_id = a.id

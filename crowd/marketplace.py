@@ -28,6 +28,20 @@ class AwaitedReward:
         return self.amount - self.in_ledger
 
 
+@dataclass(frozen=True)
+class FixedReward:
+    """A reward that is paid, or about to be, and that does not depend on the price of the answers that it is for."""
+
+    worker_id: int
+    # It is for the worker's answers in the batch with an id above the first of these, and up to the second.
+    after_answer: int
+    last_answer: int
+    amount: int
+    # The sum of those answers' prices.
+    earned: int
+    is_paid: bool
+
+
 class Marketplace(ABC):
     # The column of whitelist and payout files that holds the marketplace's id for a worker.
     id_column: str
@@ -66,6 +80,10 @@ class Marketplace(ABC):
     @abstractmethod
     def awaited_rewards(self, project_id: int | None = None, worker_id: int | None = None) -> list[AwaitedReward]:
         """Return the rewards that are about to be paid, in one project or to one worker if that id is given."""
+
+    @abstractmethod
+    def fixed_rewards(self, batch_id: int, worker_id: int | None = None) -> list[FixedReward]:
+        """Return the fixed rewards for a batch's answers, or for those of one worker in it."""
 
     @abstractmethod
     def reserved_entries(self, project: Project) -> Q:

@@ -14,6 +14,7 @@ class EntranceMarketplace(Marketplace):
     admits_newcomers = staticmethod(entrances.has_open_entrance)
     has_rewards = staticmethod(entrances.has_rewards)
     awaited_rewards = staticmethod(rewards.rewards_of_finished_visits)
+    fixed_rewards = staticmethod(rewards.fixed_rewards)
     reserved_entries = staticmethod(rewards.reserved_entries)
     held_entries = staticmethod(rewards.held_carried_entries)
 

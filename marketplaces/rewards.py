@@ -5,6 +5,7 @@ same money. Until the reward's fate is known, the visit's earnings are reserved.
 payout whose sum is exactly the reward.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,8 +16,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Sum
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from crowd.marketplace import AwaitedReward
+from crowd.marketplace import AwaitedReward, FixedReward
 from crowd.models import EntryKind, LedgerEntry, Payout, PayoutLine, Worker
+from crowd.models.pay import PRICE_KINDS
 from crowd.pay.payouts import held_answers, mark_paid
 from crowd.review.usable import AWAITING_REVIEW
 from formats.money import format_money
@@ -86,6 +88,21 @@ def rewards_of_finished_visits(project_id: int | None = None, worker_id: int | N
         AwaitedReward(worker, project, batch, amount, min(earned, amount))
         for worker, project, batch, amount, earned in rows
         if amount
+    ]
+
+
+def fixed_rewards(batch_id: int, worker_id: int | None = None) -> list[FixedReward]:
+    visits = Visit.objects.filter(batch=batch_id, reward__gt=0)
+    if worker_id is not None:
+        visits = visits.filter(worker=worker_id)
+    if not visits.exists():
+        return []
+    awaited = Q(FINISHED, reward_state=RewardState.PENDING) & ~Q(status="REJECTED")
+    visits = with_amounts(with_answer_counts(visits).filter(awaited | Q(reward_state=RewardState.PAID)))
+    rows = visits.values_list("worker", "after_answer", "last_answer", "reward", "earned", "reward_state")
+    return [
+        FixedReward(worker, after, sys.maxsize if last is None else last, reward, earned, state == RewardState.PAID)
+        for worker, after, last, reward, earned, state in rows
     ]
 
 
@@ -213,7 +230,7 @@ def _set_state(actor: Staff, entrance: Entrance, visits: list[Visit], state: Rew
 
 
 def _entries_for_rewards(actor: Staff, project: Project, entrance: Entrance, visits: list[Visit]) -> list[int]:
-    """Return the ids of the visits' earnings, and of new entries that bring each visit's sum to its reward.
+    """Return the ids of the visits' earnings and repricings, and of new entries that bring each sum to its reward.
 
     A rejection's correction is left out, so the result is the same whether the review or the reward came first.
     """
@@ -221,7 +238,7 @@ def _entries_for_rewards(actor: Staff, project: Project, entrance: Entrance, vis
     rows = LedgerEntry.objects.filter(project=project, worker__in={visit.worker_id for visit in visits})
     fields = ("pk", "worker", "batch", "kind", "answer", "amount", "payout_line")
     for row in rows.values_list(*fields, named=True):
-        if row.batch == entrance.batch_id and row.kind == EntryKind.EARNING:
+        if row.batch == entrance.batch_id and row.kind in PRICE_KINDS:
             earnings[row.worker].append(row)
 
     # The worker reads the notes.

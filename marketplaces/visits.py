@@ -18,7 +18,6 @@ from crowd.models import (
     Answer,
     Batch,
     BatchState,
-    EntryKind,
     Flag,
     Lease,
     LeaseState,
@@ -27,6 +26,7 @@ from crowd.models import (
     Worker,
     WorkerState,
 )
+from crowd.models.pay import PRICE_KINDS
 from crowd.work.claim import claim
 from crowd.work.eligibility import Grant, RefusalReason, access_refusal, claim_refusal
 from crowd.work.worker_status import count_items_left, lock_worker, read_worker_status
@@ -104,7 +104,7 @@ def with_answer_counts(visits: QuerySet[Visit]) -> QuerySet[Any]:
 
 def with_amounts(visits: QuerySet[Visit]) -> QuerySet[Any]:
     """Annotate each visit with what its answers have `earned`, and the `amount` that the marketplace pays for it."""
-    earnings = answers_of_outer_visit().filter(ledger__kind=EntryKind.EARNING).values("worker")
+    earnings = answers_of_outer_visit().filter(ledger__kind__in=PRICE_KINDS).values("worker")
     earned = Subquery(earnings.annotate(sum=Sum("ledger__amount")).values("sum"))
     return visits.annotate(
         earned=Coalesce(earned, 0, output_field=BigIntegerField()),

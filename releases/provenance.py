@@ -8,7 +8,8 @@ from typing import Any
 from django.db.models import Count, Max, Min, Sum
 
 from crowd.dashboard.wages import wage_of, work_by_batch, work_by_worker
-from crowd.models import Batch, EntryKind, Origin, QualityAudit, Seat, WhitelistChange
+from crowd.models import Batch, Origin, QualityAudit, Seat, WhitelistChange
+from crowd.pay.ledger import prices_by_answer
 from crowd.review.audits import AuditReport, summarise_audit
 from projects.models import AuditEvent, Project
 
@@ -43,11 +44,11 @@ def _batch(batch: Batch, workers: int, answers: int) -> dict[str, Any]:
     changes = AuditEvent.objects.filter(
         project=batch.project_id, action="batch.change", detail__batch=batch.pk, created_at__gt=began
     )
-    earnings = batch.ledger.filter(kind=EntryKind.EARNING, worker__generated=False)
-    earned = earnings.aggregate(least=Min("amount", default=0), most=Max("amount", default=0))
+    prices = prices_by_answer(batch.ledger.filter(worker__generated=False))
+    earned = prices.aggregate(least=Min("price"), most=Max("price"))
     return {
         **{name: getattr(batch, name) for name in ("name", "kind", "instructions", "answers_per_item", "rate")},
-        "earned": [earned["least"], earned["most"]],
+        "earned": [earned["least"] or 0, earned["most"] or 0],
         "instructions_edited": changes.filter(detail__has_key="instructions").exists(),
         "whitelisted": batch.whitelist_id is not None,
         "whitelist_changed": changes.filter(detail__has_key="whitelist").exists(),

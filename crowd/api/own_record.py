@@ -44,7 +44,8 @@ class OwnRecordSerializer(serializers.Serializer[dict[str, object]]):
 
 
 class OwnAdjustmentSerializer(serializers.ModelSerializer[LedgerEntry]):
-    kind = serializers.CharField(help_text="`bonus` or `correction`.")
+    kind = serializers.CharField(help_text="`bonus`, `correction` or `repricing`.")
+    amount = serializers.IntegerField(source="total", help_text="For a repricing, the sum over all its answers.")
 
     class Meta:
         model = LedgerEntry
@@ -79,7 +80,7 @@ class OwnRecordViewSet(WorkerRoutes):
     @extend_schema(responses=OwnAdjustmentSerializer(many=True))
     @action(["get"], detail=False)
     def adjustments(self, request: Request) -> Response:
-        """Your bonuses and corrections, newest first."""
+        """Your bonuses, corrections and repricings, newest first."""
         page = self.paginate_queryset(own_record.adjustments_of(self.worker.pk))
         return self.get_paginated_response(OwnAdjustmentSerializer(page, many=True).data)
 

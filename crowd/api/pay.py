@@ -1,4 +1,4 @@
-"""REST routes for the ledger, balances, bonuses, corrections and payouts. Amounts are in minor units."""
+"""REST routes for the ledger, balances, bonuses, corrections, repricing and payouts. Amounts are in minor units."""
 
 from typing import Any
 
@@ -11,10 +11,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.models import Batch, EntryKind, LedgerEntry, Payout
-from crowd.pay import balances, bonuses, csv_payouts, ledger
+from crowd.pay import balances, bonuses, csv_payouts, ledger, repricing
 from crowd.pay.bonuses import MAX_WORKERS
 from crowd.pay.csv_payouts import payout_download
 from crowd.pay.ledger import ledger_download
+from jobs.api import StartedJobSerializer, job_response
 from projects.api.base import (
     PROJECT_FILTER,
     EtagField,
@@ -29,7 +30,7 @@ from projects.models import Project
 
 
 class EntrySerializer(serializers.ModelSerializer[LedgerEntry]):
-    kind = serializers.CharField(help_text="`earning`, `bonus` or `correction`.")
+    kind = serializers.CharField(help_text="`earning`, `bonus`, `correction`, `repricing` or `offset`.")
     payout = serializers.IntegerField(allow_null=True)
 
     class Meta:
@@ -286,3 +287,61 @@ def _detail(payout: Payout) -> dict[str, Any]:
         "payments": PaymentSerializer(payments, many=True).data,
         "etag": etag,
     }
+
+
+class RateChangeSerializer(serializers.Serializer[None]):
+    rate = serializers.IntegerField(required=False, help_text="The right rate. By default, the batch's present one.")
+    old_rate = serializers.IntegerField(required=False, min_value=0, help_text="Only answers that now earn this.")
+    up_to = id_field(required=False, help_text="The preview's. Answers that came since are raised, but not lowered.")
+
+
+class RepricingSerializer(RateChangeSerializer):
+    note = serializers.CharField(required=False, allow_blank=True, help_text="The workers see this. A cut needs one.")
+    confirm = serializers.BooleanField(required=False, help_text="Must be true if any answer is lowered.")
+    etag = EtagField()
+
+
+class WorkerRepricingSerializer(serializers.Serializer[repricing.WorkerRepricing]):
+    worker = serializers.IntegerField(source="worker.pk")
+    name = serializers.CharField(source="worker.name")
+    answers = serializers.IntegerField(help_text="Those whose price changes.")
+    rejected = serializers.IntegerField(help_text="Of those. They earn the new rate if their rejection is lifted.")
+    before = serializers.IntegerField(help_text="All that they have earned in the batch.")
+    after = serializers.IntegerField()
+    in_payout = serializers.IntegerField(help_text="The part of `before` in payouts that are not yet marked paid.")
+    paid = serializers.IntegerField(help_text="The part of `before` that is paid.")
+    owed_after = serializers.IntegerField(help_text="By the project. If below zero, it is taken from later pay.")
+
+
+class RepricingPreviewSerializer(serializers.Serializer[repricing.RepricingPreview]):
+    rate = serializers.IntegerField(source="change.rate")
+    batch_rate = serializers.IntegerField(help_text="What newly claimed items earn afterwards.")
+    up_to = serializers.IntegerField(source="change.lower_up_to", help_text="The newest answer that it knows of.")
+    answers = serializers.IntegerField()
+    lowered = serializers.IntegerField(help_text="Of those answers.")
+    added = serializers.IntegerField()
+    taken_back = serializers.IntegerField()
+    erased_answers = serializers.IntegerField(help_text="Not raised, as their worker's identity is erased.")
+    leases_kept = serializers.IntegerField(help_text="Items in hand that keep the higher rate that they were taken at.")
+    workers = WorkerRepricingSerializer(many=True)
+    etag = EtagField(repricing.RepricingPreview.facts)
+
+
+@extend_schema(tags=["pay"])
+class RepricingViewSet(StaffViewSet):
+    queryset = Batch.objects.select_related("project")
+
+    @extend_schema(request=RepricingSerializer, responses={202: StartedJobSerializer})
+    @action(["post"], detail=True)
+    def reprice(self, request: Request, pk: str) -> Response:
+        """Correct a mistyped rate, for the batch and for its past answers, by new ledger entries."""
+        return job_response(
+            repricing.start_repricing(self.staff, self.get_object(), **self.read_body(RepricingSerializer))
+        )
+
+    @extend_schema(parameters=[RateChangeSerializer], responses=RepricingPreviewSerializer)
+    @reprice.mapping.get
+    def preview_repricing(self, request: Request, pk: str) -> Response:
+        """What it would do to each worker's pay. Post its `up_to` and `etag` with the same rates."""
+        preview = repricing.preview_repricing(self.get_object(), **self.read_query(RateChangeSerializer))
+        return Response(RepricingPreviewSerializer(preview).data)

@@ -4,13 +4,15 @@ import codecs
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
 from itertools import islice
+from typing import Any
 from zoneinfo import ZoneInfo
 
-from django.db.models import F, QuerySet
+from django.db.models import F, QuerySet, Sum
 from django.http import StreamingHttpResponse
 
 from crowd.marketplace import marketplace
 from crowd.models import Batch, Lease, LedgerEntry, Worker
+from crowd.models.pay import PRICE_KINDS
 from formats.csv_export import spreadsheet_csv
 from formats.money import to_major
 from projects.models import Project
@@ -42,6 +44,11 @@ def matching_entries(
         "created_at__lte": until and datetime.combine(_clamp_day(until), time.max, zone),
     }
     return project.ledger.filter(**{lookup: value for lookup, value in conditions.items() if value})
+
+
+def prices_by_answer(entries: QuerySet[LedgerEntry]) -> QuerySet[Any]:
+    """Group the entries by `worker` and `answer`, each with the `price` that the answer earns unless it is rejected."""
+    return entries.filter(kind__in=PRICE_KINDS).values("worker", "answer").annotate(price=Sum("amount"))
 
 
 def _clamp_day(day: date) -> date:

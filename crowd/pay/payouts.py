@@ -7,11 +7,13 @@ from django.utils import timezone
 
 from crowd.models import Answer, LedgerEntry, Payout, PayoutShare, PayoutState
 from crowd.review.usable import AWAITING_REVIEW
+from jobs.models import UNFINISHED
 from projects.actions import lock_project
 from projects.errors import Conflict
 from projects.models import Project, Staff, audit
 
 FILE_CHANNEL = "file"
+REPRICING_JOB = "reprice"
 
 
 def held_answers(project: Project) -> QuerySet[Answer]:
@@ -29,6 +31,10 @@ def payable_entries(project: Project) -> QuerySet[LedgerEntry]:
 def create_payout(actor: Staff, project: Project, only: Q | None = None, channel: str = FILE_CHANNEL) -> Payout:
     """Make a payout of the payable entries that `only` selects. A sum of zero or less is carried forward."""
     project = lock_project(project.pk)
+    if project.jobs.filter(type=REPRICING_JOB, state__in=UNFINISHED).exists():
+        raise Conflict(
+            "repricing", "Answers are being repriced, so the amounts are about to change. Wait for that job."
+        )
     payout = Payout.objects.create(project=project, channel=channel, currency=project.currency, created_by=actor)
     extend_payout(payout, only or Q())
     audit(actor, "payout.create", project, payout=payout.pk)

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db.models import Count, Exists, OuterRef, Subquery
+from django.db.models import Count, OuterRef, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
 
 from crowd.models import Answer, Decision, EntryKind, LedgerEntry, Review, Revision, Slot, SlotState, Verdict
+from crowd.models.pay import PRICE_KINDS
 from formats.money import format_money
 from jobs.files import chunked
 from projects.errors import Conflict
@@ -151,7 +152,8 @@ class _AnswerRow(NamedTuple):
     awaits_slot: bool | None
     # A revision has no earning of its own, and moves that of the answer it revises.
     earning: int
-    is_own_earning_unpaid: bool
+    # The part of its own pay that is in no payout.
+    unpaid: int
 
 
 def effect_of_review(review: Review, answer_ids: Sequence[int]) -> ReviewEffect:
@@ -196,15 +198,17 @@ def _effect(
 
 
 def _answer_rows(answer_ids: Sequence[int]) -> Iterator[_AnswerRow]:
-    earning = LedgerEntry.objects.filter(answer=OuterRef("earner"), kind=EntryKind.EARNING)
+    price = LedgerEntry.objects.filter(answer=OuterRef("earner"), kind__in=PRICE_KINDS)
+    unpaid = LedgerEntry.objects.filter(answer=OuterRef("pk"), payout_line=None).exclude(kind=EntryKind.CORRECTION)
     answers = Answer.objects.filter(pk__in=answer_ids).annotate(earner=Coalesce("revision_of__first", "pk"))
-    rows = answers.annotate(
-        earned=Coalesce(Subquery(earning.values("amount")), 0),
-        is_unpaid=Exists(earning.filter(answer=OuterRef("pk"), payout_line=None)),
-    )
+    rows = answers.annotate(earned=_sum_of(price), unpaid=_sum_of(unpaid))
     of_answer = ("pk", "decided_as", "decision__review__feedback", "hold", "worker", "worker__erased_at")
     of_slot = ("item", "batch", "batch__rate", "lease", "lease__slot", "lease__awaits_slot")
-    return map(_AnswerRow._make, rows.values_list(*of_answer, *of_slot, "earned", "is_unpaid"))
+    return map(_AnswerRow._make, rows.values_list(*of_answer, *of_slot, "earned", "unpaid"))
+
+
+def _sum_of(entries_of_one_answer: QuerySet[LedgerEntry]) -> Coalesce:
+    return Coalesce(Subquery(entries_of_one_answer.values("answer").annotate(sum=Sum("amount")).values("sum")), 0)
 
 
 def _count_verdict(effect: ReviewEffect, row: _AnswerRow, verdict: str) -> None:
@@ -218,11 +222,11 @@ def _count_verdict(effect: ReviewEffect, row: _AnswerRow, verdict: str) -> None:
         effect.restored += row.earning
         if row.erased_at:
             effect.erased_worker = row.worker
-    if row.hold and row.is_own_earning_unpaid:
+    if row.hold:
         if not verdict:
-            effect.held_again += row.earning
+            effect.held_again += row.unpaid
         elif not row.verdict and verdict != Verdict.REJECT:
-            effect.released += row.earning
+            effect.released += row.unpaid
 
 
 def _count_surplus(effect: ReviewEffect, counting_again: Sequence[_AnswerRow]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from django.db.models import Case, CharField, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
+from django.db.models import Case, CharField, Exists, F, Min, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
 from django.db.models.functions import Coalesce
 
 from crowd.kinds import KINDS
@@ -106,8 +106,14 @@ def is_owed_elsewhere(worker_id: int, staff: Staff | None) -> bool:
 
 
 def adjustments_of(worker_id: int) -> QuerySet[LedgerEntry]:
+    """Return the bonuses and corrections, and the first entry of each repricing, each with its whole `total`."""
     entries = _ledger_entries(worker_id, Project.objects.values_list("pk", flat=True))
-    return entries.filter(answer=None).select_related("project").order_by("-id")
+    repricings = entries.filter(kind=EntryKind.REPRICING).values("batch", "created_at").annotate(first=Min("pk"))
+    listed = entries.filter(Q(answer=None) | Q(pk__in=repricings.values("first")))
+    together = entries.filter(batch=OuterRef("batch"), created_at=OuterRef("created_at")).exclude(note="")
+    of_repricing = Subquery(together.values("worker").annotate(sum=Sum("amount")).values("sum"))
+    total = Case(When(answer=None, then="amount"), default=of_repricing)
+    return listed.annotate(total=total).select_related("project", "batch").order_by("-id")
 
 
 def consents_of(worker_id: int) -> QuerySet[Consent]:

@@ -1,17 +1,21 @@
-"""The page that searches the ledger, and its download."""
+"""The page that searches the ledger, its download, and the page that reprices a batch's entries."""
 
+from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.db.models import QuerySet, Sum
-from django.http import HttpResponse, HttpResponseBase
-from django.shortcuts import redirect, render
+from django.http import HttpResponse, HttpResponseBase, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from crowd.models import EntryKind, LedgerEntry
-from crowd.pay import ledger
+from crowd.models import Batch, EntryKind, LedgerEntry
+from crowd.pay import ledger, repricing
+from crowd.pay.bonuses import MAX_AMOUNT
 from crowd.pay.ledger import ledger_download
-from frontend.console.base import StaffRequest, admin_page, paginate
+from formats.money import to_major
+from frontend.console.base import StaffRequest, admin_page, paginate, posted_number
+from frontend.console.forms import MoneyField, bind_form, errors_shown_in, posted_etag
 from projects.models import Project
 
 
@@ -65,3 +69,47 @@ def ledger_file(request: StaffRequest, project: Project) -> HttpResponseBase:
     if not form.is_valid():
         return redirect(reverse("console:ledger", args=[project.pk], query=request.GET))
     return ledger_download(project, form.found())
+
+
+class RateChangeForm(forms.Form):
+    def __init__(self, batch: Batch, query: QueryDict) -> None:
+        currency = batch.project.currency
+        super().__init__(query if "rate" in query else {"rate": to_major(batch.rate, currency)}, label_suffix="")
+        bounds = {"min_value": 0, "max_value": Decimal(to_major(MAX_AMOUNT, currency))}
+        self.fields["rate"] = MoneyField(currency, "Correct pay for an answer", **bounds)
+        self.fields["old_rate"] = MoneyField(
+            currency,
+            "Only answers that now earn",
+            required=False,
+            help_text="Give the mistyped rate if the batch has had others that were right. Empty means every answer.",
+            **bounds,
+        )
+
+
+class RepricingForm(forms.Form):
+    note = forms.CharField(
+        label="Note to the workers",
+        required=False,
+        max_length=repricing.MAX_NOTE_LENGTH,
+        help_text="Their record shows it, with the new rate and their own sum. Lowering pay needs one.",
+    )
+    confirm = forms.BooleanField(label="Take back pay that workers were shown", required=False)
+
+
+@admin_page
+def reprice(request: StaffRequest, project: Project, batch_id: int) -> HttpResponse:
+    batch = get_object_or_404(project.batches, pk=batch_id)
+    rates, form = RateChangeForm(batch, request.GET), bind_form(RepricingForm, request)
+    context: dict[str, Any] = {"project": project, "batch": batch, "rates": rates, "form": form}
+    if rates.is_valid():
+        if form.is_valid():
+            with errors_shown_in(form):
+                shown = {"up_to": posted_number(request, "up_to"), "etag": posted_etag(request)}
+                job = repricing.start_repricing(request.user, batch, **rates.cleaned_data, **form.cleaned_data, **shown)
+                return redirect("console:job", project.pk, job.pk)
+        preview = repricing.preview_repricing(batch, **rates.cleaned_data)
+        if not preview.lowered:
+            del form.fields["confirm"]
+        waiting = any(one.in_payout and one.change < 0 for one in preview.workers)
+        context |= {"preview": preview, "page": paginate(request, preview.workers), "in_prepared_payout": waiting}
+    return render(request, "console/pay/reprice.html", context)

@@ -7,7 +7,8 @@ from typing import Any
 from django.urls import reverse
 
 from crowd.kinds import KINDS
-from crowd.models import Answer, EntryKind, LedgerEntry, WorkerState
+from crowd.models import Answer, LedgerEntry, WorkerState
+from crowd.pay.ledger import prices_by_answer
 from crowd.review.decisions import answer_facts
 from crowd.review.search import answers_with_details, feedback_of, is_off_topic, is_replaced
 from frontend.console.imports import item_thumbnails
@@ -41,8 +42,8 @@ def answer_cards(project: Project, answer_ids: Collection[int]) -> list[AnswerCa
     answers = answers_with_details(project, answer_ids)
     shown = item_thumbnails((answer.kind, answer.item_id) for answer in answers)
     earners = {one.pk: one.revision_of.first_id if hasattr(one, "revision_of") else one.pk for one in answers}
-    entries = LedgerEntry.objects.filter(answer__in=earners.values(), kind=EntryKind.EARNING)
-    earnings = dict(entries.values_list("answer", "amount"))
+    entries = LedgerEntry.objects.filter(answer__in=earners.values())
+    earnings = dict(prices_by_answer(entries).values_list("answer", "price"))
     return [
         AnswerCard(
             answer,
