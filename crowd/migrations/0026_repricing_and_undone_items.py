@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("crowd", "0024_housekeeping"),
+        ("crowd", "0025_corrections"),
     ]
 
     operations = [
