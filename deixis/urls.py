@@ -25,7 +25,7 @@ from crowd.api import (
 from deixis.metrics import metrics
 from jobs.api import JobViewSet
 from marketplaces.api import entrances, links, prolific
-from modeling.api import GridViewSet, RelevanceCheckViewSet, RunViewSet
+from modeling.api import GridViewSet, ReleaseHoldsViewSet, RelevanceCheckViewSet, RunViewSet
 from paraphrase import api as paraphrase
 from projects.api.views import HealthView, ProjectViewSet, StaffAccountViewSet
 from releases import withdrawal_api
@@ -95,6 +95,7 @@ api = [
     path(
         "releases/<id:pk>/splits/<str:task>/<str:split>.jsonl", ReleaseViewSet.as_view({"get": "split"}), name="split"
     ),
+    path("releases/<id:pk>/holds/", ReleaseHoldsViewSet.as_view({"get": "holds"})),
     path("releases/<id:pk>/manifest.json", ReleaseViewSet.as_view({"get": "manifest"}), name="manifest"),
     path("releases/<id:pk>/release.zip", ReleaseViewSet.as_view({"get": "archive"}), name="release-zip"),
     path("releases/<id:pk>/files/<path:path>", ReleaseViewSet.as_view({"get": "file"}), name="release-file"),

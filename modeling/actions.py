@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
 from jobs.actions import enqueue
 from jobs.models import JobState
@@ -14,7 +15,7 @@ from modeling.models import Grid, Run
 from modeling.training_job import TRAIN
 from projects.errors import Conflict, invalid
 from projects.models import Staff, audit
-from releases.frozen import require_frozen
+from releases.holds import require_usable
 from releases.models import Release
 
 
@@ -37,7 +38,7 @@ def start_run(
     settings: Mapping[str, object] | None = None,
     grid: Grid | None = None,
 ) -> Run:
-    require_frozen(release)
+    require_usable(release)
     with as_validation_errors():
         complete = plan_run(release.manifest or {}, task, recipe, settings or {})
     job = enqueue(actor, release.project, TRAIN, f"Train {task} on “{release.name}”")
@@ -52,8 +53,8 @@ def start_run(
 def evaluate_run(actor: Staff, run: Run, release: Release, task: str | None = None) -> Run:
     """Queue a new run, which tests this one's model on another release."""
     source = run.source or run
-    require_trained(source)
-    require_frozen(release)
+    require_predictions(source)
+    require_usable(release)
     task = task or run.task
     with as_validation_errors():
         check_evaluation(release.manifest or {}, task, source.settings)
@@ -71,6 +72,7 @@ def resume_run(actor: Staff, run: Run) -> Run:
     run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
     if run.job.state not in (JobState.FAILED, JobState.CANCELLED):
         raise Conflict("not_stopped", f"Only a failed or cancelled run resumes. This one is {run.job.state}.")
+    _require_usable_releases(run)
     run.job = enqueue(actor, run.release.project, TRAIN, run.job.title)
     run.save(update_fields=["job"])
     audit(actor, "run.resume", run.release.project, run=run.pk)
@@ -80,3 +82,20 @@ def resume_run(actor: Staff, run: Run) -> Run:
 def require_trained(run: Run) -> None:
     if not run.files:
         raise Conflict("not_trained", f"Run {run.pk} has no model or predictions: its job is {run.job.state}.")
+
+
+def require_predictions(run: Run) -> None:
+    """Refuse unless a run has finished, and what it repeats of its releases may be shown."""
+    _require_usable_releases(run)
+    require_trained(run)
+
+
+def _require_usable_releases(run: Run) -> None:
+    for release in run.releases:
+        require_usable(release)
+
+
+def runs_affected_by(release: Release) -> QuerySet[Run]:
+    """Return the project's runs on a release, and its tests of the models that were trained on it."""
+    runs = Run.objects.filter(Q(release=release) | Q(source__release=release), release__project=release.project_id)
+    return runs.select_related("job").defer("log", "losses").order_by("id")

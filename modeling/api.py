@@ -1,5 +1,7 @@
 """The API of runs, grids and relevance checks."""
 
+from typing import Any
+
 from django.http import Http404, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import mixins, serializers
@@ -10,8 +12,8 @@ from rest_framework.response import Response
 from formats.charts.figures import as_latex
 from jobs.api import JobBackedSerializer
 from modeling import comparison, grids, result_tables
-from modeling.actions import evaluate_run, require_trained, resume_run, start_run
-from modeling.learn.run_files import SCORES, TURNS, WEIGHTS
+from modeling.actions import evaluate_run, require_predictions, require_trained, resume_run, runs_affected_by, start_run
+from modeling.learn.run_files import QUOTING_FILES, SCORES, TURNS, WEIGHTS
 from modeling.learn.settings import DIALOGS
 from modeling.models import Grid, RelevanceCheck, Run
 from modeling.relevance.job import start_check
@@ -21,6 +23,8 @@ from projects.api.permissions import IsStaff
 from projects.downloads import attachment, csv_attachment, file_download, zip_download
 from releases.api import MemberReleaseField
 from releases.downloads import content_type_of
+from releases.holds import affected_backups, holds_on
+from releases.models import Release
 
 RUNS = OpenApiParameter("runs", str, required=True, description="Their ids, joined by commas.")
 
@@ -126,14 +130,14 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet)
         runs = comparison.chosen_runs(self.get_queryset(), request.query_params.getlist("runs"))
         answered = comparison.answered_questions(runs, request.query_params.get("show") or "all")
         page = self.paginate_queryset(answered) or []
-        rows = [comparison.describe_question(row, runs, choices) for row, choices in page]
+        rows = comparison.describe_questions(runs, page)
         return self.get_paginated_response(TestQuestionSerializer(rows, many=True).data)  # type: ignore[arg-type]
 
     @extend_schema(responses={(200, "application/zip"): bytes})
     def archive(self, request: Request, pk: int) -> StreamingHttpResponse:
         """The trained model and its test scores."""
         run = self.get_object()
-        require_trained(run)
+        require_predictions(run)
         return zip_download(sorted((run.model_files | run.files).items()), f"run-{pk}.zip")
 
     @extend_schema(responses={(200, "application/octet-stream"): bytes})
@@ -153,11 +157,46 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet)
 
     def _file(self, name: str, filename: str) -> HttpResponseBase:
         run = self.get_object()
+        if name in QUOTING_FILES:
+            require_predictions(run)
         require_trained(run)
         files = run.model_files | run.files
         if name not in files:
             raise Http404(f"This run's files are: {', '.join(sorted(files))}.")
         return file_download(files[name], filename, content_type_of(filename))
+
+
+class HoldsSerializer(serializers.Serializer[dict[str, Any]]):
+    needs_reissue = serializers.BooleanField()
+    reason = serializers.CharField()
+    can_be_kept = serializers.BooleanField(help_text="Only withdrawals hold it back.")
+    workers = serializers.ListField(child=serializers.IntegerField(), help_text="Those who withdrew.")
+    erasures = serializers.ListField(child=serializers.IntegerField())
+    runs = serializers.ListField(child=serializers.IntegerField(), help_text="Trained or tested on it.")
+    backups = serializers.ListField(child=serializers.DateTimeField(), help_text="When those that may hold it began.")
+
+
+class ReleaseHoldsViewSet(StaffViewSet):
+    """A release's route that lies here because its reply lists runs."""
+
+    queryset = Release.objects.all()
+    permission_classes = [IsStaff]
+
+    @extend_schema(responses=HoldsSerializer)
+    def holds(self, request: Request, pk: int) -> Response:
+        """The erased or withdrawn material in a release, and the runs and backups that it has reached."""
+        release = self.get_object()
+        holds = holds_on(release)
+        shown = {
+            "needs_reissue": bool(holds),
+            "reason": holds.reason,
+            "can_be_kept": holds.can_be_kept,
+            "workers": holds.workers,
+            "erasures": [erasure.pk for erasure in holds.erasures],
+            "runs": [run.pk for run in runs_affected_by(release)] if holds else [],
+            "backups": affected_backups(release, holds),
+        }
+        return Response(HoldsSerializer(shown).data)
 
 
 class GridSerializer(serializers.ModelSerializer[Grid]):

@@ -4,13 +4,14 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from statistics import fmean
 from typing import Any
 
 from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 
-from modeling.actions import require_trained
+from modeling.actions import require_predictions
 from modeling.learn.run_files import SCORES
 from modeling.learn.selection.metrics import SELECTION_METRICS, difference_interval, question_metrics, true_rank
 from modeling.learn.settings import DIALOGS
@@ -33,6 +34,10 @@ class ModelChoice:
     @property
     def is_right(self) -> bool:
         return self.rank == 1
+
+
+# A question's line in the test split, with each run's choice.
+AnsweredQuestion = tuple[int, tuple[ModelChoice, ...]]
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ def leads_over_first(runs: Sequence[Run]) -> list[dict[str, dict[str, Any]] | No
 
 
 def _lead_over(run: Run, first: Run) -> dict[str, dict[str, Any]]:
-    groups = [row.get("image") or place for place, row in enumerate(_test_questions(run))]
+    groups = list(_scorable_lines(_test_file(run)).values())
     pairs = list(zip(_read_choices(run.files[SCORES]), _read_choices(first.files[SCORES]), strict=True))
     gaps = {name: [ours.metrics[name] - theirs.metrics[name] for ours, theirs in pairs] for name in SELECTION_METRICS}
     return {
@@ -95,18 +100,26 @@ def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
     return filters | {"missed": QuestionFilter("Missed", lambda choices: not any(one.is_right for one in choices))}
 
 
-def answered_questions(runs: Sequence[Run], show: str) -> list[tuple[Row, tuple[ModelChoice, ...]]]:
+def answered_questions(runs: Sequence[Run], show: str) -> list[AnsweredQuestion]:
     for run in runs:
-        require_trained(run)
+        require_predictions(run)
     if not share_questions(runs):
         raise Conflict("other_questions", "Choose runs of response selection on one task of one release.")
     if show not in (filters := question_filters(runs)):
         raise invalid("show", f"For these runs, choose one of: {', '.join(filters)}.")
     choices = zip(*(_read_choices(run.files[SCORES]) for run in runs), strict=True)
-    return [(row, own) for row, own in zip(_test_questions(runs[0]), choices, strict=True) if filters[show].keeps(own)]
+    lines = _scorable_lines(_test_file(runs[0]))
+    return [(line, own) for line, own in zip(lines, choices, strict=True) if filters[show].keeps(own)]
 
 
-def describe_question(row: Row, runs: Sequence[Run], choices: Sequence[ModelChoice]) -> Row:
+def describe_questions(runs: Sequence[Run], answered: Iterable[AnsweredQuestion]) -> list[Row]:
+    wanted = dict(answered)
+    with default_storage.open(_test_file(runs[0])) as lines:
+        read = enumerate(islice(lines, max(wanted, default=-1) + 1))
+        return [_describe(json.loads(line), runs, wanted[number]) for number, line in read if number in wanted]
+
+
+def _describe(row: Row, runs: Sequence[Run], choices: Sequence[ModelChoice]) -> Row:
     candidates = [row["response"], *row["negatives"]]
     shown = ("id", "utterance", "response", "negatives", "image", "media", "width", "height", "eye", "gaze")
     return {name: row.get(name) for name in shown} | {
@@ -117,8 +130,8 @@ def describe_question(row: Row, runs: Sequence[Run], choices: Sequence[ModelChoi
     }
 
 
-def _test_questions(run: Run) -> list[Row]:
-    return _scorable_rows(run.release.files[split_file(run.task, "test")])
+def _test_file(run: Run) -> str:
+    return str(run.release.files[split_file(run.task, "test")])
 
 
 def stored_rows(storage_name: str) -> Iterator[Row]:
@@ -126,10 +139,13 @@ def stored_rows(storage_name: str) -> Iterator[Row]:
         yield from map(json.loads, lines)
 
 
-# Stored files never change, so their names are safe keys.
+# Stored files never change, so their names are safe keys. No text is cached, since no erasure could reach it.
 @lru_cache(maxsize=2)
-def _scorable_rows(storage_name: str) -> list[Row]:
-    return [row for row in stored_rows(storage_name) if row["negatives"]]
+def _scorable_lines(storage_name: str) -> dict[int, int]:
+    """Return the number of each line that has negatives, with that of the first such line to show its picture."""
+    first_lines: dict[object, int] = {}
+    scorable = ((number, row) for number, row in enumerate(stored_rows(storage_name)) if row["negatives"])
+    return {number: first_lines.setdefault(row.get("image") or number, number) for number, row in scorable}
 
 
 @lru_cache(maxsize=MAX_RUNS)

@@ -14,6 +14,10 @@ from jobs.context import JobContext, JobFailed, Progress
 from jobs.parent_process import Event, run_process
 
 
+def feature_cache_path() -> Path:
+    return Path(os.environ.get("DEIXIS_FEATURE_CACHE") or settings.DATA_DIR / "features.sqlite3")
+
+
 def run_torch_process(
     context: JobContext,
     name: str,
@@ -24,7 +28,7 @@ def run_torch_process(
     progress: Progress | None = None,
 ) -> Event:
     wanted = 0 if run_settings.get("device") == "cpu" else run_settings.get("processes", 1)
-    cache = os.environ.get("DEIXIS_FEATURE_CACHE") or str(settings.DATA_DIR / "features.sqlite3")
+    cache = str(feature_cache_path())
     with reserve_gpus(wanted, lambda: context.progress(0, "Waiting for a GPU")) as visible:
         return run_process(
             context, name, arguments, folder, handlers, {"DEIXIS_FEATURE_CACHE": cache, **visible}, progress

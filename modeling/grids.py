@@ -16,7 +16,8 @@ from modeling.models import Grid, Run
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import Staff
-from releases.frozen import FrozenRelease, require_frozen
+from releases.frozen import FrozenRelease
+from releases.holds import require_usable
 from releases.models import Release
 
 MAX_TASKS = 10
@@ -80,7 +81,7 @@ def start_grid(
     tasks: Sequence[str] = (),
     settings: Mapping[str, object] | None = None,
 ) -> Grid:
-    require_frozen(release)
+    require_usable(release)
     frozen, settings = FrozenRelease(release), dict(settings or {})
     if len(tasks) > MAX_TASKS:
         raise invalid("tasks", f"Give at most {MAX_TASKS}.")

@@ -42,6 +42,11 @@ class Run(models.Model):
         return dict((self.source or self).files)
 
     @property
+    def releases(self) -> list[Release]:
+        """Its own release and, if it tests another run's model, the one that the model was trained on."""
+        return [self.release, self.source.release] if self.source else [self.release]
+
+    @property
     def at_chance(self) -> list[str]:
         return list(self.details.get("at_chance", ()))
 

@@ -24,6 +24,7 @@ from modeling.learn.run_files import CHECKPOINT, RunFiles
 from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from releases.frozen import FrozenRelease, Row, stored_blocks
+from releases.holds import fail_unless_usable
 from releases.models import SPLITS, split_file
 
 _LOG_LENGTH, _SAVE_SECONDS, _RESTARTS = 20_000, 2, 2
@@ -51,6 +52,7 @@ def _train(context: JobContext) -> dict[str, Any]:
     run = Run.objects.select_related("release", "source").get(job=context.job)
     # An earlier attempt may have died between storing the result and saying so.
     if run.metrics is None:
+        fail_unless_usable(*run.releases)
         require_train_extra()
         try:
             _train_and_store(context, run)
@@ -68,6 +70,7 @@ def _train_and_store(context: JobContext, run: Run) -> None:
         run.details["warnings"] += overlap_warnings(context, run)
         names = sorted(path.relative_to(files.output).as_posix() for path in files.output.rglob("*") if path.is_file())
         with store_files(files.output, names, f"runs/{run.pk}") as run.files, context.commit():
+            fail_unless_usable(*run.releases)
             run.save()
 
 
@@ -133,8 +136,12 @@ def _log_tail(path: Path) -> str:
 def _delete_cancelled_checkpoint(job: Job) -> None:
     """Delete a cancelled run's checkpoint. A failed run keeps its own, to be resumed."""
     for run_id in Run.objects.filter(job=job, job__state=JobState.CANCELLED).values_list("pk", flat=True):
-        for path in settings.SCRATCH_DIR.glob(f"{checkpoint_path(run_id).name}*"):
-            path.unlink(missing_ok=True)
+        delete_checkpoint(run_id)
+
+
+def delete_checkpoint(run_id: int) -> None:
+    for path in settings.SCRATCH_DIR.glob(f"{checkpoint_path(run_id).name}*"):
+        path.unlink(missing_ok=True)
 
 
 def prepare_run_folder(context: JobContext, run: Run, folder: Path, checkpoint: Path) -> RunFiles:

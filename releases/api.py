@@ -14,14 +14,14 @@ from rest_framework.response import Response
 from crowd.filters.hits import current_rule_set
 from jobs.api import JobBackedSerializer
 from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
-from projects.api.permissions import AdminWritesStaffReads
+from projects.api.permissions import AdminWritesStaffReads, IsAdmin
 from projects.downloads import file_download, zip_download
 from projects.errors import invalid
 from projects.etags import etag_of
 from releases.actions import create_release, freezing_facts
 from releases.downloads import release_download, release_files
-from releases.frozen import require_frozen
-from releases.models import MANIFEST, SPLITS, Release, split_file
+from releases.holds import MAX_CLAUSE_LENGTH, WITHDRAWN_WORKERS, holds_on, keep_release, keeping_facts, require_usable
+from releases.models import MANIFEST, SPLITS, Keeping, Release, split_file
 
 
 @extend_schema_field(int)
@@ -30,6 +30,22 @@ class MemberReleaseField(serializers.PrimaryKeyRelatedField[Release]):
 
     def get_queryset(self) -> QuerySet[Release]:
         return Release.objects.filter(project__members=self.context["request"].user)
+
+
+class KeepingSerializer(serializers.ModelSerializer[Keeping]):
+    workers = serializers.ListField(child=serializers.IntegerField(), read_only=True, help_text="Whom it covers.")
+    clause = serializers.CharField(max_length=MAX_CLAUSE_LENGTH, help_text="The consent clause that allows it.")
+    created_by = serializers.CharField(source="created_by.name", read_only=True)
+    etag = EtagField(write_only=True)
+
+    class Meta:
+        model = Keeping
+        fields = ["workers", "clause", "created_by", "created_at", "etag"]
+
+
+class KeepingPreviewSerializer(serializers.Serializer[dict[str, Any]]):
+    workers = serializers.ListField(child=serializers.IntegerField(), help_text="Those who withdrew.")
+    etag = EtagField()
 
 
 class ReleaseSerializer(JobBackedSerializer):
@@ -48,14 +64,24 @@ class ReleaseSerializer(JobBackedSerializer):
     group_near_duplicates = serializers.BooleanField(
         default=True, help_text="Resized, recompressed and mirrored copies of a picture share its split."
     )
+    needs_reissue = serializers.BooleanField(
+        default=False, read_only=True, help_text="It holds erased or withdrawn material, so using it gets 409."
+    )
+    hold_reason = serializers.CharField(default="", read_only=True)
+    keepings = KeepingSerializer(many=True, read_only=True, help_text="When it was kept in spite of a withdrawal.")
 
     class Meta:
         model = Release
         fields = [
             *["id", "project", "name", "seed", "ratios", "held_out", "split_by", "worker_disjoint", "parent"],
             *["licence", "group_near_duplicates", "etag", *JobBackedSerializer.JOB_FIELDS, "manifest", "created_at"],
+            *["needs_reissue", "hold_reason", "keepings"],
         ]
         read_only_fields = ["job", "manifest"]
+
+    def to_representation(self, release: Release) -> dict[str, Any]:
+        holds = holds_on(release)
+        return super().to_representation(release) | {"needs_reissue": bool(holds), "hold_reason": holds.reason}
 
 
 class FreezingSerializer(serializers.Serializer[dict[str, Any]]):
@@ -66,7 +92,7 @@ class FreezingSerializer(serializers.Serializer[dict[str, Any]]):
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
 class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
-    queryset = Release.objects.select_related("job").order_by("-id")
+    queryset = Release.objects.select_related("job").prefetch_related("keepings__created_by").order_by("-id")
     serializer_class = ReleaseSerializer
     permission_classes = [AdminWritesStaffReads]
 
@@ -89,10 +115,24 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
         shown = {"rule_set_version": current_rule_set(project).version, "latest_release": frozen.first(), "etag": etag}
         return Response(FreezingSerializer(shown).data)
 
+    @extend_schema(responses=KeepingPreviewSerializer)
+    @action(["get"], detail=True, url_path="keep", permission_classes=[IsAdmin])
+    def keeping(self, request: Request, pk: str) -> Response:
+        """Whose withdrawal keeping this release would cover. The reply is 409 if it cannot be kept."""
+        facts = keeping_facts(self.get_object())
+        return Response({"workers": facts[WITHDRAWN_WORKERS], "etag": etag_of(facts)})
+
+    @extend_schema(request=KeepingSerializer, responses=ReleaseSerializer)
+    @keeping.mapping.post
+    def keep(self, request: Request, pk: str) -> Response:
+        """Keep a release in use in spite of a withdrawal, giving the consent clause that allows it."""
+        keep_release(self.staff, self.get_object(), **self.read_body(KeepingSerializer))
+        return Response(ReleaseSerializer(self.get_object()).data)
+
     @extend_schema(responses={(200, "application/x-ndjson"): str})
     def split(self, request: Request, pk: int, task: str, split: str) -> HttpResponseBase:
         """One split's rows, as UTF-8 JSON lines. Takes one `Range`."""
-        release = self._frozen_release()
+        release = self._usable_release()
         if split_file(task, split) not in release.files:
             tasks = ", ".join(release.manifest["tasks"] if release.manifest else [])
             raise Http404(f"This release has the tasks {tasks}, each with the splits {', '.join(SPLITS)}.")
@@ -100,7 +140,7 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
 
     @extend_schema(responses={(200, "application/json"): dict})
     def manifest(self, request: Request, pk: int) -> FileResponse:
-        return file_download(self._frozen_release().files[MANIFEST], MANIFEST, "application/json; charset=utf-8")
+        return file_download(self._usable_release().files[MANIFEST], MANIFEST, "application/json; charset=utf-8")
 
     @extend_schema(
         parameters=[OpenApiParameter("media", bool, description="false leaves the pictures out.")],
@@ -109,14 +149,14 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
     def archive(self, request: Request, pk: int) -> StreamingHttpResponse:
         """The whole release: manifest, splits and pictures."""
         with_media = request.query_params.get("media", "true").lower() not in ("false", "0", "no")
-        return zip_download(release_files(self._frozen_release(), with_media), f"release-{pk}.zip")
+        return zip_download(release_files(self._usable_release(), with_media), f"release-{pk}.zip")
 
     @extend_schema(responses={(200, "application/octet-stream"): bytes})
     def file(self, request: Request, pk: int, path: str) -> HttpResponseBase:
         """Any one file, by its path in the zip, such as `simmc/test.json` or a row's video. Takes one `Range`."""
-        return release_download(request.headers, self._frozen_release(), path)
+        return release_download(request.headers, self._usable_release(), path)
 
-    def _frozen_release(self) -> Release:
+    def _usable_release(self) -> Release:
         release: Release = self.get_object()
-        require_frozen(release)
+        require_usable(release)
         return release

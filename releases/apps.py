@@ -5,9 +5,11 @@ class ReleasesConfig(AppConfig):
     name = "releases"
 
     def ready(self) -> None:
+        from crowd.privacy.erasure import register_eraser
         from crowd.privacy.withdrawal import register_before_erasure
         from jobs.registry import register_job_type
         from releases.builder import FREEZE
+        from releases.eraser import RELEASES_ERASER
         from releases.exports.formats import CSV, HUGGING_FACE, JSONL
         from releases.outputs import EXPORT, MODEL_REPORT, REPORT, register_export, register_report
         from releases.reports.comparison import COMPARISON
@@ -22,3 +24,4 @@ class ReleasesConfig(AppConfig):
         for report in (STATISTICS, LEAKS, COMPARISON):
             register_report(report)
         register_before_erasure(record_answers_naming)
+        register_eraser(RELEASES_ERASER)

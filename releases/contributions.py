@@ -1,4 +1,4 @@
-"""Which releases hold a worker's work. A release never changes, so a withdrawal can only point them out."""
+"""Which releases hold a worker's work."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from releases.models import Release
 @dataclass(frozen=True, slots=True)
 class Contribution:
     release: Release
-    # Rows with their answer, or with an answer to it. None if the files were lost before they could be counted.
+    # Rows with their response, utterance, mark or negative. None if the files were lost before they were counted.
     rows: int | None
 
 

@@ -35,7 +35,7 @@ class ReleaseStats:
         self.filtered_by: dict[str, Counter[str]] = defaultdict(Counter)
         self.origins: Counter[str] = Counter()
         self.workers: set[int] = set()
-        # Kept rows by each worker who had a hand in them.
+        # Kept rows by each worker who had a hand in them, or wrote one of their negatives.
         self.contributors: Counter[int] = Counter()
         # Of the kept rows, those that hold a person's work, and those whose people have all agreed.
         self.consent = {"rows": 0, "agreed": 0}
@@ -50,16 +50,22 @@ class ReleaseStats:
             self.filtered_by[task][rule] += 1
         self._left_out_file.write(f'{{"task": "{task}", "id": {answer_id}, "cause": "{cause}"}}\n')
 
-    def keep(self, origins: Iterable[str], worker_id: int | None, other_worker_ids: Iterable[int] = ()) -> None:
+    def keep(
+        self,
+        origins: Iterable[str],
+        worker_id: int | None,
+        other_worker_ids: Iterable[int] = (),
+        quoted_worker_ids: Iterable[int | None] = (),
+    ) -> None:
         for origin in origins:
             self.origins[origin] += 1
         if worker_id is not None:
             self.workers.add(worker_id)
-        agreed = []
-        for one in other_worker_ids if worker_id is None else (worker_id, *other_worker_ids):
-            self.contributors[one] += 1
-            if one not in self._generated:
-                agreed.append(one in self._consenting)
+        authors = {*other_worker_ids} if worker_id is None else {worker_id, *other_worker_ids}
+        for one in {*authors, *quoted_worker_ids}:
+            if one is not None:
+                self.contributors[one] += 1
+        agreed = [one in self._consenting for one in authors if one not in self._generated]
         if agreed:
             self.consent["rows"] += 1
             self.consent["agreed"] += all(agreed)

@@ -94,12 +94,16 @@ def without_private_text(manifest: Mapping[str, Any], release: Release) -> dict[
     return public
 
 
+def with_rules_withheld(manifest: Mapping[str, Any], rule_set: RuleSet) -> dict[str, Any]:
+    """Return a frozen release's manifest without its rules' text, which an early one holds."""
+    if manifest["rule_set"].get("text_withheld"):
+        return dict(manifest)
+    return _with_public_rules(manifest, rule_set, [rule["name"] for rule in manifest["rule_set"]["rules"]])
+
+
 def public_manifest(frozen: FrozenRelease) -> dict[str, Any]:
-    """Return the manifest that an export holds. A release's own never changes, and an early one says too much."""
-    manifest = dict(frozen.manifest)
-    if not manifest["rule_set"].get("text_withheld"):
-        names = [rule["name"] for rule in manifest["rule_set"]["rules"]]
-        manifest = _with_public_rules(manifest, frozen.release.rule_set, names)
+    """Return the manifest that an export holds, since an early release's own says too much."""
+    manifest = with_rules_withheld(frozen.manifest, frozen.release.rule_set)
     # This key tells that the project had a consent text, not that anyone agreed to it.
     if "asked_for_consent" in (collection := manifest.get("collection", {})):
         manifest["collection"] = {name: value for name, value in collection.items() if name != "asked_for_consent"}

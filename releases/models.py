@@ -1,8 +1,8 @@
 from django.db import models
 
-from crowd.models import Answer, RuleSet
+from crowd.models import Answer, Erasure, RuleSet
 from jobs.models import Job
-from projects.models import Project
+from projects.models import Project, Staff
 
 SPLITS = ("train", "validation", "test")
 MANIFEST = "manifest.json"
@@ -10,6 +10,8 @@ MEDIA_INDEX = "media.jsonl"
 LEFT_OUT = "left_out.jsonl"
 # Why a row is left out when the splits share no worker.
 WORKER_ELSEWHERE = "worker_in_another_split"
+# The key under which the stub of a row says why the row went.
+GONE = "gone"
 
 
 class SplitBy(models.TextChoices):
@@ -18,7 +20,7 @@ class SplitBy(models.TextChoices):
 
 
 class Release(models.Model):
-    """An immutable dataset. It can be read once it has a manifest."""
+    """A dataset that can be read once it has a manifest. Only an erasure ever changes its files."""
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="releases")
     name = models.CharField(max_length=200)
@@ -70,6 +72,27 @@ class Output(models.Model):
     job = models.OneToOneField(Job, models.PROTECT)
     result = models.JSONField(null=True)
     files = models.JSONField(default=dict, help_text="By name: its `stored` name, `sha256` and `bytes`.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class ErasureCheck(models.Model):
+    """Whether an erasure found its material in a release. A release in which it did is held for good."""
+
+    release = models.ForeignKey(Release, models.CASCADE, db_index=False, related_name="erasure_checks")
+    erasure = models.ForeignKey(Erasure, models.CASCADE, related_name="release_checks")
+    found = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["release", "erasure"], name="checked_once")]
+
+
+class Keeping(models.Model):
+    """An admin's decision that a release stays in use, although some of its workers have withdrawn."""
+
+    release = models.ForeignKey(Release, models.CASCADE, related_name="keepings")
+    workers = models.JSONField(help_text="The ids of those whose withdrawal it covers.")
+    clause = models.TextField(help_text="The clause of the consent text that allows it.")
+    created_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
 

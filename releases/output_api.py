@@ -21,6 +21,7 @@ from releases import outputs
 from releases.api import MemberReleaseField
 from releases.downloads import content_type_of
 from releases.exports.packing import EXPORT_ZIP
+from releases.holds import holds_on
 from releases.models import Output
 from releases.outputs import EXPORTS, MAX_LENGTHS, REPORT_ZIP, REPORTS, OutputKind, output_facts
 
@@ -74,6 +75,11 @@ class ReportSerializer(JobBackedSerializer):
     def get_files(self, report: Output) -> list[str]:
         return [] if report.result is None else sorted([*outputs.figure_files(report), *report.files, REPORT_ZIP])
 
+    def to_representation(self, report: Output) -> dict[str, Any]:
+        shown = super().to_representation(report)
+        # A result quotes its releases' text.
+        return shown | {"result": None, "files": []} if any(map(holds_on, outputs.releases_in(report))) else shown
+
 
 class _OutputViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
     queryset = Output.objects.select_related("job", "release").order_by("-id")
@@ -117,6 +123,7 @@ class ExportViewSet(_OutputViewSet):
     def archive(self, request: Request, pk: int) -> HttpResponseBase:
         """Takes one `Range`, and `If-Range`. Its `ETag` is its SHA-256."""
         export = self.get_object()
+        outputs.require_offered(export)
         outputs.require_result(export)
         file, name = export.files[EXPORT_ZIP], f"release-{export.release_id}-{export.kind}.zip"
         return resumable_download(request.headers, file["stored"], name, "application/zip", file["sha256"])
@@ -138,6 +145,7 @@ class ReportViewSet(_OutputViewSet):
     def file(self, request: Request, pk: int, name: str) -> HttpResponseBase:
         """One of its `files`: a chart as SVG, a table as LaTeX, its JSON, or a zip of all."""
         report, picked = self.get_object(), outputs.parse_picked(request.query_params.get("show", ""))
+        outputs.require_offered(report)
         if file := report.files.get(name):
             return resumable_download(request.headers, file["stored"], name, content_type_of(name), file["sha256"])
         data = (

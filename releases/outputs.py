@@ -22,7 +22,8 @@ from jobs.registry import JobType
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import Staff, audit
-from releases.frozen import FrozenRelease, require_frozen, stored_blocks
+from releases.frozen import FrozenRelease, stored_blocks
+from releases.holds import fail_unless_usable, require_usable
 from releases.models import Output, Release
 
 Result = dict[str, Any]
@@ -88,13 +89,14 @@ def require_publish_extra(*packages: str) -> None:
 
 @transaction.atomic
 def start_output(actor: Staff, release: Release, kind: OutputKind, /, **options: Any) -> Output:
-    require_frozen(release)
+    require_usable(release)
     if objection := kind.objection(FrozenRelease(release)):
         raise invalid("format" if kind.name in EXPORTS else "kind", objection)
     job = enqueue(actor, release.project, kind.job_type, f"{kind.label} of “{release.name}”")
     output = Output.objects.create(
         release=release, kind=kind.name, options=kind.complete_options(release, options), job=job
     )
+    require_offered(output)
     audit(actor, "output.start", release.project, release=release.pk, kind=kind.name)
     return output
 
@@ -119,6 +121,16 @@ def delete_output(actor: Staff, output: Output, etag: str | None = None) -> None
         transaction.on_commit(partial(default_storage.delete, file["stored"]))
 
 
+def releases_in(output: Output) -> list[Release]:
+    """Return the releases that an output is made from. A comparison has two."""
+    return [output.release, *Release.objects.filter(pk=output.options.get("other"))]
+
+
+def require_offered(output: Output) -> None:
+    for release in releases_in(output):
+        require_usable(release)
+
+
 def require_result(output: Output) -> Result:
     if output.result is None:
         raise Conflict("not_ready", f"There is nothing to download: its job is {output.job.state}.")
@@ -131,6 +143,7 @@ def _make(context: JobContext) -> dict[str, Any]:
     # An earlier attempt may have died between storing the result and saying so, or while storing it.
     if output.result is None:
         delete_stored_folder(context, prefix)
+        fail_unless_usable(*releases_in(output))
         with scratch_folder(context.job) as folder:
             offered = folder / "offered"
             offered.mkdir()
@@ -139,6 +152,7 @@ def _make(context: JobContext) -> dict[str, Any]:
             )
             sums = {path.name: checksum_and_size(path) for path in sorted(offered.iterdir())}
             with store_files(offered, sums, prefix) as stored, context.commit():
+                fail_unless_usable(*releases_in(output))
                 output.result, output.files = result, {name: {**sums[name], "stored": stored[name]} for name in sums}
                 output.save(update_fields=["result", "files"])
     summary = {name: value for name, value in (output.result or {}).items() if name in ("rows", "warnings")}

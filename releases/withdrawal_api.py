@@ -34,7 +34,9 @@ class HoldingSerializer(serializers.Serializer[Contribution]):
     name = serializers.CharField(source="release.name")
     project = serializers.IntegerField(source="release.project_id")
     created_at = serializers.DateTimeField(source="release.created_at")
-    rows = serializers.IntegerField(allow_null=True, help_text="That hold their work; null if its files are lost.")
+    rows = serializers.IntegerField(
+        allow_null=True, help_text="That hold their work, negatives included; null if its files are lost."
+    )
 
 
 class WithdrawnWorkerSerializer(serializers.ModelSerializer[Worker]):

@@ -2,11 +2,15 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
+from django.db.models import QuerySet
+
 from crowd.kinds import RuleAgainst
+from crowd.models import Answer
 from formats.charts.figures import Figure
 from jobs.context import Progress
 from projects.models import Project
@@ -122,6 +126,44 @@ class TaskWriter(ABC):
     def answer_and_example(self, row: Row) -> tuple[int, str]:
         """Return the id of a row's answer, by which two releases are compared, and a text that stands for the row."""
         return row["id"], str(row["id"])
+
+    # Erasure and withdrawal. These are also asked about stubs.
+
+    def answers_in(self, row: Row) -> Collection[int]:
+        """Return the ids of the answers whose text a row holds, apart from its negatives."""
+        return [self.answer_and_example(row)[0]]
+
+    def answers_resting_on(self, answers: QuerySet[Answer]) -> Iterable[int]:
+        """Return the ids of other answers whose rows hold something of these, without naming them."""
+        return ()
+
+    def texts_in(self, row: Row) -> Iterable[str]:
+        """Return what people wrote in a row, apart from its negatives."""
+        return ()
+
+    def quotable_texts(self, row: Row) -> Iterable[str]:
+        """Return the texts of a row that others in its split may quote, as negatives quote responses."""
+        return ()
+
+    def without_quotes(self, row: Row, must_go: Callable[[str], bool]) -> Row:
+        """Return a row with an empty text in place of each quote that must go."""
+        return row
+
+    def picture_names(self, row: Row) -> Collection[str]:
+        """Return the imported path of a row's picture, and its file's hash."""
+        return ()
+
+    def media_in(self, row: Row) -> Iterable[str]:
+        """Return the paths, as the media index has them, of the files that a row points to."""
+        return ()
+
+    def stub(self, row: Row, with_picture: bool) -> Row:
+        """Return what stays of a row that must go: no text, and only what a later release needs for its splits."""
+        return {"id": row["id"], "worker": row.get("worker")}
+
+    def scrub_own_files(self, frozen: FrozenRelease, folder: Path) -> None:
+        """Write its `Written.files` into a folder, without the rows that are stubs in that folder's split files."""
+        return
 
     # The release's page.
 

@@ -10,6 +10,9 @@ _MOST_BLIND_DRAWS = 200
 _SHORT_LIST = 50
 _UNTRUE = "NOT EXISTS (SELECT 1 FROM truths WHERE prompt = ? AND truths.key = pool.key)"
 
+# Each response with its writer, by its key.
+_Drawn = dict[int, tuple[str, int | None]]
+
 
 class NegativePool:
     """One split's responses to one task. Texts and prompts are known by the hashes of their comparison keys.
@@ -19,15 +22,15 @@ class NegativePool:
     """
 
     def __init__(self, database: sqlite3.Connection, table: str, seed: str) -> None:
-        """`table` has each row's `key` and `response`, and the table `truths` each `prompt` with each true `key`."""
+        """`table` has each row's `key`, `response` and `worker`, and `truths` each `prompt` with each true `key`."""
         self._database, self._table, self._random = database, table, random.Random(seed)
         self._size = database.execute(f"SELECT COUNT(*) FROM {table}").fetchone()[0]
         # For each prompt that leaves few responses eligible, their places among the distinct ones.
         self._scarce: dict[int, array[int]] = {}
 
-    def draw(self, count: int, prompt: int) -> list[str]:
-        """Return up to `count` responses, none that is true of the prompt and no two with the same key."""
-        drawn: dict[int, str] = {}
+    def draw(self, count: int, prompt: int) -> dict[str, int | None]:
+        """Return up to `count` responses with their writers: none that is true of the prompt, and no two of one key."""
+        drawn: _Drawn = {}
         scarce = self._scarce.get(prompt)
         # With no more eligible responses than are wanted, there is nothing to choose.
         if scarce is None or len(scarce) > count:
@@ -37,17 +40,17 @@ class NegativePool:
             self._draw_blindly(drawn, count, prompt, *self._distinct)
         if len(drawn) < count:
             self._draw_from_list(drawn, count, prompt)
-        return list(drawn.values())
+        return dict(drawn.values())
 
-    def _draw_blindly(self, drawn: dict[int, str], count: int, prompt: int, table: str, size: int) -> None:
-        pick = f"SELECT key, response FROM {table} pool WHERE rowid = ? AND {_UNTRUE}"
+    def _draw_blindly(self, drawn: _Drawn, count: int, prompt: int, table: str, size: int) -> None:
+        pick = f"SELECT key, response, worker FROM {table} pool WHERE rowid = ? AND {_UNTRUE}"
         for _ in range(_MOST_BLIND_DRAWS):
             if found := self._database.execute(pick, (self._random_below(size) + 1, prompt)).fetchone():
-                drawn.setdefault(*found)
+                drawn.setdefault(found[0], found[1:])
                 if len(drawn) == count:
                     return
 
-    def _draw_from_list(self, drawn: dict[int, str], count: int, prompt: int) -> None:
+    def _draw_from_list(self, drawn: _Drawn, count: int, prompt: int) -> None:
         """Draw from a list of the prompt's eligible responses, which is slow to make and so is kept."""
         table = self._distinct[0]
         if prompt not in self._scarce:
@@ -58,8 +61,9 @@ class NegativePool:
         for at in range(len(eligible)):
             other = at + self._random_below(len(eligible) - at)
             eligible[at], eligible[other] = eligible[other], eligible[at]
-            found = self._database.execute(f"SELECT key, response FROM {table} WHERE rowid = ?", [eligible[at]])
-            drawn.setdefault(*found.fetchone())
+            pick = f"SELECT key, response, worker FROM {table} WHERE rowid = ?"
+            found = self._database.execute(pick, [eligible[at]]).fetchone()
+            drawn.setdefault(found[0], found[1:])
             if len(drawn) == count:
                 return
 
@@ -68,7 +72,7 @@ class NegativePool:
         """Make a table that has each response once, and return its name and size."""
         name = f"{self._table}_distinct"
         self._database.execute(
-            f"CREATE TABLE {name} AS SELECT key, response, MIN(rowid) AS first FROM {self._table} "
+            f"CREATE TABLE {name} AS SELECT key, response, worker, MIN(rowid) AS first FROM {self._table} "
             "GROUP BY key ORDER BY first"
         )
         return name, self._database.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0]

@@ -157,24 +157,22 @@ class SplitFiles:
                     self._stats.leave_out(task, answer_id, WORKER_ELSEWHERE)
                     continue
                 split = SPLITS[split_number]
+                negatives = {} if has_negatives else pools[task, split].draw(NEGATIVES[split], prompt)
                 if not has_negatives:
-                    negatives = pools[task, split].draw(NEGATIVES[split], prompt)
                     # The line ends with "}\n". Splicing spares parsing it again.
-                    line = f'{line[:-2]}, "negatives": {json_line(negatives)[:-1]}}}\n'
+                    line = f'{line[:-2]}, "negatives": {json_line(list(negatives))[:-1]}}}\n'
                     if len(negatives) < NEGATIVES[split]:
                         tallies[task, split].update(short_of_negatives=1, without_negatives=int(not negatives))
                 files[task][split].write(line)
                 tallies[task, split]["rows"] += 1
-                self._stats.keep(origins.split(), worker_id, map(int, others.split()))
+                self._stats.keep(origins.split(), worker_id, map(int, others.split()), negatives.values())
         self._count_pictures(tallies)
         return {task: {split: dict(tallies[task, split]) for split in SPLITS} for task in tasks}
 
     def _pool(self, task: str, split: str) -> NegativePool:
         table = f"pool_{task}_{split}"
-        statement = (
-            f"CREATE TABLE {table} AS SELECT key, response FROM placed WHERE task = ? AND split = ? ORDER BY rowid"
-        )
-        self._database.execute(statement, [task, SPLITS.index(split)])
+        rows = "SELECT key, response, worker FROM placed WHERE task = ? AND split = ? ORDER BY rowid"
+        self._database.execute(f"CREATE TABLE {table} AS {rows}", [task, SPLITS.index(split)])
         return NegativePool(self._database, table, f"{self._splitter.plan.seed}:{task}:{split}")
 
     def _count_pictures(self, tallies: dict[tuple[str, str], Counter[str]]) -> None:

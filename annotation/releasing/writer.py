@@ -1,13 +1,18 @@
 """The writer of the response selection tasks, in which a row is an utterance, its response and some negatives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from pathlib import PurePosixPath
 
+from django.db.models import QuerySet
+
+from annotation.models import Speaker
 from annotation.releasing.exports import SELECTION_FILES, VFD_TABLE
 from annotation.releasing.rows import picture_aliases, selection_tasks
 from annotation.releasing.split_files import NEGATIVES, SplitCounts, SplitFiles, split_warnings
 from annotation.releasing.statistics import RESPONSE_STATISTICS
 from crowd.kinds import KINDS, RuleAgainst, TaskKind
+from crowd.models import Answer
 from formats.plurals import pluralise
 from formats.text import comparison_key
 from jobs.context import JobFailed, Progress, sub_progress
@@ -91,6 +96,34 @@ class SelectionWriter(TaskWriter):
 
     def answer_and_example(self, row: Row) -> tuple[int, str]:
         return row["id"], row["response"][:100]
+
+    def answers_in(self, row: Row) -> list[int]:
+        return [row["id"], row["utterance_id"]]
+
+    def answers_resting_on(self, answers: QuerySet[Answer]) -> Iterable[int]:
+        """Return the utterances of the speakers whose points come from these marks."""
+        speakers = Speaker.marks.through.objects.filter(answer__in=answers).values("speaker")
+        return Answer.objects.filter(item__in=speakers).values_list("pk", flat=True)
+
+    def texts_in(self, row: Row) -> list[str]:
+        return [row["utterance"], row["response"]]
+
+    def quotable_texts(self, row: Row) -> list[str]:
+        return [row["response"]] if row["response"] else []
+
+    def without_quotes(self, row: Row, must_go: Callable[[str], bool]) -> Row:
+        return row | {"negatives": ["" if must_go(text) else text for text in row["negatives"]]}
+
+    def picture_names(self, row: Row) -> list[str]:
+        return [row["image"] or "", PurePosixPath(row["media"] or "").stem]
+
+    def media_in(self, row: Row) -> list[str]:
+        return [row["media"]] if row["media"] else []
+
+    def stub(self, row: Row, with_picture: bool) -> Row:
+        picture = {name: row[name] if with_picture else None for name in ("image", "media")}
+        blank = {"utterance": "", "response": "", "negatives": []}
+        return super().stub(row, with_picture) | {"utterance_id": row["utterance_id"], **picture, **blank}
 
 
 def _kinds() -> list[TaskKind]:

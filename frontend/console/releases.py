@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -11,17 +12,28 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from crowd.filters.hits import current_rule_set
-from frontend.console.base import StaffRequest, paginate, require_admin, staff_page
+from frontend.console.base import StaffRequest, admin_page, paginate, require_admin, staff_page
 from frontend.console.forms import add_etag, bind_form, errors_shown_in, posted_etag
 from jobs.access import may_cancel
+from modeling.actions import runs_affected_by
 from modeling.topics_report import DEFAULT_CLUSTERS
 from projects.credentials import public_url
+from projects.errors import Conflict
 from projects.etags import etag_of
 from projects.models import Project
 from releases import outputs
 from releases.actions import create_release, freezing_facts
 from releases.exports.packing import EXPORT_ZIP
 from releases.frozen import FrozenRelease
+from releases.holds import (
+    MAX_CLAUSE_LENGTH,
+    WITHDRAWN_WORKERS,
+    affected_backups,
+    holds_on,
+    keep_release,
+    keeping_facts,
+    require_usable,
+)
 from releases.models import SPLITS, Output, Release, SplitBy
 from releases.outputs import EXPORTS, MAX_LENGTHS, REPORTS, OutputKind, start_output
 from releases.writers import writer_of, writers_for
@@ -106,7 +118,8 @@ def release_list(request: StaffRequest, project: Project) -> HttpResponse:
             release = create_release(request.user, project, **form.settings())
             return redirect("console:release", project.pk, release.pk)
     page = paginate(request, project.releases.select_related("job", "parent").order_by("-id"))
-    return render(request, "console/releases.html", {"project": project, "page": page, "form": form})
+    held = [release.pk for release in page if holds_on(release)]
+    return render(request, "console/releases.html", {"project": project, "page": page, "held": held, "form": form})
 
 
 def _choices_for(kinds: Mapping[str, OutputKind], release: Release) -> list[tuple[str, str]]:
@@ -158,6 +171,10 @@ def release_detail(request: StaffRequest, project: Project, release_id: int) -> 
     context: dict[str, Any] = {"project": project, "release": release}
     if not release.is_frozen:
         return render(request, "console/release.html", context)
+    if holds := holds_on(release):
+        context |= {"holds": holds, "runs": runs_affected_by(release), "backups": affected_backups(release, holds)}
+        if request.method == "POST":
+            require_usable(release)
     export_form = ExportForm(release, data=request.POST if "format" in request.POST else None)
     report_form = ReportForm(release, data=request.POST if "kind" in request.POST else None)
     if export_form.is_valid():
@@ -178,10 +195,39 @@ def release_detail(request: StaffRequest, project: Project, release_id: int) -> 
         "has_videos": any(writer.has_videos for writer in writers),
         "downloads": {label: path for writer in writers for label, path in writer.downloads(None).items()},
         "outputs": list(map(_output_row, release.outputs.select_related("job").defer("result").order_by("-id"))),
+        "keepings": release.keepings.select_related("created_by").order_by("id"),
         "export_form": export_form,
         "report_form": report_form,
     }
     return render(request, "console/release.html", context)
+
+
+class KeepingForm(forms.Form):
+    clause = forms.CharField(
+        label="The consent clause that allows it",
+        max_length=MAX_CLAUSE_LENGTH,
+        widget=forms.Textarea({"rows": 4}),
+        help_text="Quote it from the text that these workers agreed to. Every member of the project will see it.",
+    )
+
+
+@admin_page
+def release_keep(request: StaffRequest, project: Project, release_id: int) -> HttpResponse:
+    release = get_object_or_404(project.releases, pk=release_id)
+    try:
+        facts = keeping_facts(release)
+    except Conflict as refusal:
+        messages.error(request, refusal.message)
+        return redirect("console:release", project.pk, release.pk)
+    form = bind_form(KeepingForm, request)
+    add_etag(form, facts)
+    if form.is_valid():
+        with errors_shown_in(form):
+            keep_release(request.user, release, **form.cleaned_data)
+            return redirect("console:release", project.pk, release.pk)
+    rows = {label: value for label, value in facts.items() if label != WITHDRAWN_WORKERS}
+    context = {"project": project, "release": release, "form": form, "workers": facts[WITHDRAWN_WORKERS], "rows": rows}
+    return render(request, "console/keep_release.html", context)
 
 
 def _task_table(frozen: FrozenRelease, task: str) -> dict[str, Any]:
@@ -206,6 +252,8 @@ def _output_row(output: Output) -> dict[str, Any]:
 def report_detail(request: StaffRequest, project: Project, report_id: int) -> HttpResponse:
     reports = Output.objects.filter(release__project=project, kind__in=list(REPORTS)).select_related("job", "release")
     report, picked = get_object_or_404(reports, pk=report_id), outputs.parse_picked(request.GET.get("show", ""))
+    if held := next(filter(holds_on, outputs.releases_in(report)), None):
+        return redirect("console:release", project.pk, held.pk)
     context = {
         "project": project,
         "report": report,
@@ -229,6 +277,7 @@ def output_delete(request: StaffRequest, project: Project, output_id: int) -> Ht
 within_project = [
     path("releases/", release_list, name="releases"),
     path("releases/<id:release_id>/", release_detail, name="release"),
+    path("releases/<id:release_id>/keep/", release_keep, name="keep_release"),
     path("releases/reports/<id:report_id>/", report_detail, name="report"),
     path("releases/outputs/<id:output_id>/delete/", output_delete, name="delete_output"),
 ]

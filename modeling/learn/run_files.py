@@ -13,6 +13,10 @@ TURNS, STATES, RESPONSES = "test_turns.jsonl", "simmc_states.json", "simmc_respo
 RELEASE = "release.json"
 # Not model.safetensors: transformers would load that as one encoder, match no weight and only warn.
 WEIGHTS = "weights.safetensors"
+# A model's vocabulary: the LSTM's words, and the labels of dialogs.
+WORDS, LABELS = "words.json", "labels.json"
+# The files that repeat some of the release's text.
+QUOTING_FILES = frozenset([SCORES, TURNS, STATES, RESPONSES, WORDS, LABELS])
 # For the topics report: a JSON string a line, and each line's cluster as an int32.
 TOPIC_TEXTS, TOPIC_LABELS = "texts.jsonl", "labels"
 

@@ -15,14 +15,14 @@ from modeling.learn.errors import RunError
 from modeling.learn.image_features import FrozenImageEncoder
 from modeling.learn.pretrained import untrained_model
 from modeling.learn.release_checks import folder_containing
-from modeling.learn.run_files import SETTINGS, WEIGHTS, write_json
+from modeling.learn.run_files import SETTINGS, WEIGHTS, WORDS, write_json
 from modeling.learn.selection.fast_model import FastSelector
 from modeling.learn.selection.lstm import LstmEncoder, WordTokenizer
 from modeling.learn.selection.paper_model import ConvNet, DualEncoder, Vgg16
 from modeling.learn.selection.selector import Selector, TextEncoder, Tokenizer
 from modeling.learn.settings import Settings
 
-_WORDS, _IMAGE_CONFIG = "words.json", "image_config.json"
+_IMAGE_CONFIG = "image_config.json"
 
 
 def save_model(model: Selector, folder: Path) -> None:
@@ -30,7 +30,7 @@ def save_model(model: Selector, folder: Path) -> None:
     save_weights(model, str(folder / WEIGHTS))
     write_json(folder / SETTINGS, asdict(model.settings))
     if isinstance(tokenizer := model.batcher.tokenizer, WordTokenizer):
-        (folder / _WORDS).write_text(json.dumps(tokenizer.words), encoding="utf-8")
+        (folder / WORDS).write_text(json.dumps(tokenizer.words), encoding="utf-8")
     else:
         tokenizer.save_pretrained(folder)
     if isinstance(model.utterance_encoder, PreTrainedModel):
@@ -69,7 +69,7 @@ def _load(folder: Path, given: Path) -> Selector:
 
 def _text_encoder(folder: Path, settings: Settings) -> tuple[TextEncoder, Tokenizer]:
     if settings.text_model == "lstm":
-        tokenizer = WordTokenizer(json.loads((folder / _WORDS).read_bytes()), settings.language)
+        tokenizer = WordTokenizer(json.loads((folder / WORDS).read_bytes()), settings.language)
         return LstmEncoder(len(tokenizer)), tokenizer
     return untrained_model(folder), AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 

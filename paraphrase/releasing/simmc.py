@@ -9,18 +9,20 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from django.core.files.storage import default_storage
+
 from crowd.models import Answer
 from formats.dialogs import Record, key_frame_of
 from formats.frame_boxes import read_boxes
 from formats.json_values import is_integer
 from formats.simmc.dialog_writer import pair_turns, simmc_dialog, simmc_scene
-from formats.simmc.scenes import SCENE_SUFFIX
+from formats.simmc.scenes import CAMERA_SUFFIX, SCENE_SUFFIX
 from paraphrase.models import BOXES, SCENE, Dialog, all_products
 from paraphrase.releasing.rows import DIALOGS, media_files
 from projects.content_store import read_stored
 from releases.exports.packing import Export, export_format
 from releases.frozen import FrozenRelease
-from releases.models import SPLITS
+from releases.models import GONE, SPLITS, split_file
 
 FOLDER = "simmc/"
 SPLIT_FILES = {split: f"{FOLDER}{split}.json" for split in SPLITS}
@@ -122,6 +124,37 @@ class SimmcFiles(ExitStack):
 
 def _short_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def scrub_simmc_files(frozen: FrozenRelease, folder: Path) -> None:
+    """Write the SIMMC files without the dialogs that are stubs in the folder's split files, or their own scenes."""
+    (folder / FOLDER).mkdir()
+    gone_scenes, kept_scenes = set[str](), set[str]()
+    for split, name in SPLIT_FILES.items():
+        stored, rows = frozen.release.files[name], folder / split_file(DIALOGS, split)
+        if not (rows.exists() and default_storage.exists(stored)):
+            continue
+        with default_storage.open(stored) as old, rows.open("rb") as lines, (folder / name).open("wb") as new:
+            # After the first line, each line is the dialog of one row.
+            entries = iter(old)
+            new.write(next(entries))
+            for row, line in zip(map(json.loads, lines), entries, strict=False):
+                entry = line.rstrip(b",\n")
+                scene_ids = json.loads(entry).get("scene_ids", {}).values()
+                (gone_scenes if GONE in row else kept_scenes).update(one.removeprefix("m_") for one in scene_ids)
+                new.write(line.replace(entry, json.dumps({GONE: row[GONE]}).encode()) if GONE in row else line)
+            new.writelines(entries)
+    if (unused := gone_scenes - kept_scenes) and default_storage.exists(frozen.release.files[SCENES]):
+        _copy_scenes_without(unused, frozen.release.files[SCENES], folder / SCENES)
+
+
+def _copy_scenes_without(scene_ids: set[str], storage_name: str, path: Path) -> None:
+    suffixes = (SCENE_SUFFIX, CAMERA_SUFFIX)
+    unwanted = {f"scenes/{twin}{one}{suffix}" for one in scene_ids for twin in ("", "m_") for suffix in suffixes}
+    with default_storage.open(storage_name) as file, zipfile.ZipFile(file) as old, zipfile.ZipFile(path, "w") as new:
+        for entry in old.infolist():
+            if entry.filename not in unwanted:
+                new.writestr(entry, old.read(entry))
 
 
 def _copy_simmc_files(export: Export) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from crowd.kinds import RuleAgainst
@@ -156,6 +157,20 @@ class DialogWriter(TaskWriter):
 
     def answer_and_example(self, row: Row) -> tuple[int, str]:
         return row["answer"], row["id"]
+
+    def texts_in(self, row: Row) -> list[str]:
+        return [turn[name] for turn in row["turns"] for name in ("text", "source_text") if name in turn]
+
+    def media_in(self, row: Row) -> list[str]:
+        files = [path for name, path in row["media"].items() if name != "stills"]
+        return [path.removeprefix("../") for path in (*files, *row["media"].get("stills", ()))]
+
+    def stub(self, row: Row, with_picture: bool) -> Row:
+        kept = {name: row[name] for name in ("id", "answer", "source_id", "domain", "flow", "worker")}
+        return kept | {"turns": [], "media": {}}
+
+    def scrub_own_files(self, frozen: FrozenRelease, folder: Path) -> None:
+        simmc.scrub_simmc_files(frozen, folder)
 
     def downloads(self, split: str | None) -> dict[str, str]:
         return {"as SIMMC 2": simmc.SPLIT_FILES[split]} if split else {"SIMMC scene files": simmc.SCENES}

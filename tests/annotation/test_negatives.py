@@ -22,9 +22,9 @@ def work_of_drawing(rows):
     """Draw nine negatives for each pair of a prompt and a response. Return SQLite's instructions, in hundreds."""
     with closing(sqlite3.connect(":memory:")) as database:
         database.executescript(
-            "CREATE TABLE pool (key, response); CREATE TABLE truths (prompt, key, PRIMARY KEY (prompt, key))"
+            "CREATE TABLE pool (key, response, worker); CREATE TABLE truths (prompt, key, PRIMARY KEY (prompt, key))"
         )
-        database.executemany("INSERT INTO pool VALUES (?2, ?2)", rows)
+        database.executemany("INSERT INTO pool VALUES (?2, ?2, NULL)", rows)
         database.executemany("INSERT OR IGNORE INTO truths VALUES (?, ?)", rows)
         eligible = {key for _, key in rows}
         true_of = {}

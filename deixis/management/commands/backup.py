@@ -1,10 +1,12 @@
 """Making a backup, while the server runs if need be."""
 
 import json
+import logging
 import os
 import zipfile
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +14,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.files.storage import default_storage
+from django.db import DatabaseError
 from django.utils import timezone
 
 from deixis.backup_format import tables
@@ -29,6 +32,10 @@ from deixis.backup_format.archive import (
 from deixis.launcher.database import connect
 from deixis.management.base import OperatorCommand
 from deixis.storage.inventory import stored_names
+from projects.models import AuditEvent
+from releases.holds import BACKUP_ACTION
+
+logger = logging.getLogger(__name__)
 
 
 class Command(OperatorCommand):
@@ -56,8 +63,9 @@ def create_backup(path: Path) -> tuple[dict[str, Any], list[str]]:
         raise BackupError(f"{path} already exists. Name a new file.")
     if path.resolve().is_relative_to(settings.MEDIA_ROOT):
         raise BackupError("A backup cannot lie among the files that it holds. Name a place outside the media folder.")
+    _require_known_database()
     try:
-        with TemporaryDirectory(dir=path.parent, prefix=f"{path.name}.", suffix=".partial") as folder:
+        with _recorded(), TemporaryDirectory(dir=path.parent, prefix=f"{path.name}.", suffix=".partial") as folder:
             draft = Path(folder, path.name)
             draft.touch(mode=0o600)
             with draft.open("wb") as file:
@@ -72,6 +80,33 @@ def create_backup(path: Path) -> tuple[dict[str, Any], list[str]]:
     return manifest, vanished
 
 
+def _require_known_database() -> None:
+    if not (migrations := tables.applied_migrations()):
+        raise BackupError(f"There is no database to back up. Is {settings.DATA_DIR} the server's data folder?")
+    if tables.unknown_migrations(migrations):
+        raise BackupError("A later version of Deixis has used this database. Back it up with that version.")
+
+
+@contextmanager
+def _recorded() -> Iterator[None]:
+    """Record the date of a backup, so that an erasure can list it.
+
+    The record comes first, so that the backup holds it too, and so that one that is killed half written is listed.
+    """
+    record = AuditEvent(action=BACKUP_ACTION)
+    try:
+        record.save()
+    except DatabaseError:
+        # A full disk or a damaged database is when a backup is needed most.
+        logger.warning("The backup's date could not be recorded, so no erasure will list it.")
+    try:
+        yield
+    except Exception:
+        with suppress(DatabaseError):
+            AuditEvent.objects.filter(pk=record.pk).delete()
+        raise
+
+
 def _write_members(archive: zipfile.ZipFile) -> list[str]:
     hashes = {SECRET_KEY: add_member(archive, SECRET_KEY, [settings.SECRET_KEY.encode()])}
     rows, vanished = 0, []
@@ -84,10 +119,6 @@ def _write_members(archive: zipfile.ZipFile) -> list[str]:
 
     with tables.snapshot():
         created_at, migrations = timezone.now(), tables.applied_migrations()
-        if not migrations:
-            raise BackupError(f"There is no database to back up. Is {settings.DATA_DIR} the server's data folder?")
-        if tables.unknown_migrations(migrations):
-            raise BackupError("A later version of Deixis has used this database. Back it up with that version.")
         present = tables.tables_at(migrations)
         for name, table in present.items():
             hashes[table_member(name)] = add_member(archive, table_member(name), counted(table))

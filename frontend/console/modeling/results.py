@@ -108,7 +108,7 @@ def questions(request: StaffRequest, project: Project) -> HttpResponse:
         return _error_page(request, project, refusal_message(refusal))
     page = Paginator(answered, QUESTIONS_PER_PAGE).get_page(request.GET.get("page"))
     filters = comparison.question_filters(runs)
-    shown = [comparison.describe_question(row, runs, choices) for row, choices in page]
+    shown = comparison.describe_questions(runs, page)
     for question in shown:
         for choice, run in zip(question["choices"], runs, strict=True):
             choice["name"] = model_name(run)

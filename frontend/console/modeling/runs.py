@@ -14,7 +14,7 @@ from crowd.kinds import KINDS
 from frontend.console.base import StaffRequest, paginate, staff_page
 from frontend.console.forms import bind_form, errors_shown_in
 from frontend.console.modeling.results import run_charts, run_provenance, run_scores, runs_in, settings_in_use
-from modeling.actions import evaluate_run, resume_run, start_run
+from modeling.actions import evaluate_run, require_predictions, resume_run, start_run
 from modeling.dialog_predictions import scene_for_page, tested_dialogs
 from modeling.learn.release_checks import likely_tasks
 from modeling.learn.selection.metrics import SELECTION_METRICS
@@ -22,6 +22,7 @@ from modeling.learn.settings import DIALOGS, Settings, parse_assignment, setting
 from modeling.result_tables import model_name
 from modeling.training_job import plain_log
 from projects.models import Project
+from releases.holds import holds_on
 from releases.models import Release
 
 _PLACEHOLDER = {"placeholder": "The recipe's own"}
@@ -133,6 +134,7 @@ def run_detail(request: StaffRequest, project: Project, run_id: int) -> HttpResp
         "run": run,
         "name": model_name(run),
         "form": form,
+        "held": [release for release in run.releases if holds_on(release)],
         "log": plain_log(run.log),
         "scores": run_scores(run, with_extras=True),
     }
@@ -153,6 +155,7 @@ def tested_dialog(request: StaffRequest, project: Project, run_id: int) -> HttpR
     context = {"project": project, "run": run, "name": model_name(run)}
     if run.task != DIALOGS or not run.files:
         return render(request, "console/modeling/dialog.html", context)
+    require_predictions(run)
     page = Paginator(range(run.details["tested"]["dialogs"]), 1).get_page(request.GET.get("page"))
     if not (tested := next(islice(tested_dialogs(run), page.number - 1, None), None)):
         raise Http404

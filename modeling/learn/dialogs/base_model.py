@@ -26,10 +26,9 @@ from modeling.learn.pretrained import (
     load_weights,
     untrained_model,
 )
-from modeling.learn.run_files import SETTINGS, WEIGHTS
+from modeling.learn.run_files import LABELS, SETTINGS, WEIGHTS
 from modeling.learn.settings import DialogSettings
 
-LABELS = "labels.json"
 TEXT, PIXELS, CATALOGUE, BOXES, POSES = "text", "pixels", "catalogue attributes", "true boxes", "poses"
 
 Item = TypeVar("Item")

@@ -17,7 +17,7 @@ from transformers import PreTrainedModel
 from jobs.child_process import EventWriter
 from modeling.learn.chance import dialogs_at_chance
 from modeling.learn.checkpoint import Checkpoint
-from modeling.learn.dialogs.base_model import LABELS, DialogModel, PretrainedParts, tracked_examples
+from modeling.learn.dialogs.base_model import DialogModel, PretrainedParts, tracked_examples
 from modeling.learn.dialogs.evaluation import count_test_cases, dialog_metrics, prediction_rows, write_submissions
 from modeling.learn.dialogs.examples import LabelledDialog, LabelSet, examples_in, read_dialogs
 from modeling.learn.dialogs.fast_model import FastTracker
@@ -27,7 +27,7 @@ from modeling.learn.dialogs.video_model import VideoModel
 from modeling.learn.distributed import accelerator_for
 from modeling.learn.errors import RunError
 from modeling.learn.output import finishing_run, run_details, write_json_lines
-from modeling.learn.run_files import CHECKPOINT, SETTINGS, TURNS, WEIGHTS, RunFiles
+from modeling.learn.run_files import CHECKPOINT, LABELS, SETTINGS, TURNS, WEIGHTS, RunFiles
 from modeling.learn.settings import DialogSettings
 from modeling.learn.training_loop import TRAINING_SHARE, Trainer, TrainSpec
 

@@ -58,6 +58,7 @@ def test_it_ends_their_work_and_keeps_what_came_of_it_out_of_later_releases(lab,
     author.claim(utterances, expect=401)
 
     later = lab.release()
+    lab.api.post(f"releases/{earlier}/keep/", {"clause": "Finished datasets may keep my answers."})
     assert (len(lab.rows(earlier)), len(lab.rows(later))) == (2, 1)
     assert [one["id"] for one in lab.api.get(f"workers/{author.id}/withdrawal/")["releases"]] == [earlier]
     theirs = lab.api.post(f"workers/{responder.id}/withdrawal/", YES)["releases"]

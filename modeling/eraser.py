@@ -1,0 +1,95 @@
+"""The runs' part in an erasure: predictions, vocabularies, logs, checkpoints and cached features.
+
+A run keeps its metrics and its weights. It is listed on its release's page, for an admin to delete.
+"""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterator
+from contextlib import closing
+
+from django.core.files.storage import default_storage
+from django.db.models import Q, QuerySet
+
+from crowd.models import ErasureKind
+from crowd.privacy.erasure import Eraser, Scope
+from jobs.context import JobContext
+from jobs.files import delete_stored_folder
+from jobs.models import Job
+from modeling.gpus import feature_cache_path
+from modeling.learn.run_files import QUOTING_FILES, RESULT
+from modeling.learn.settings import DIALOGS
+from modeling.models import Run
+from modeling.training_job import TRAIN, delete_checkpoint
+from projects.content_store import read_stored
+from projects.etags import Facts
+from releases.eraser import releases_holding, stop_jobs
+from releases.models import ErasureCheck
+from releases.scrubbing import Unwanted
+
+_SECONDS_FOR_CACHE_LOCK = 600
+
+
+def _runs_quoting(release_ids: list[int]) -> QuerySet[Run]:
+    # A model of dialogs writes replies, which may repeat what it was trained on.
+    return Run.objects.filter(Q(release__in=release_ids) | Q(source__release__in=release_ids, task=DIALOGS))
+
+
+def _facts(scope: Scope) -> Facts:
+    run_ids = _runs_quoting(releases_holding(scope)).order_by("id").values_list("pk", flat=True)
+    return {"Runs that lose their predictions": ", ".join(map(str, run_ids)) or "None"}
+
+
+def _erase(context: JobContext, scope: Scope) -> None:
+    runs, unwanted = _runs_quoting(releases_holding(scope)), Unwanted.of(scope)
+    # A relevance check works on its own copy of all the project's answers and pictures.
+    stop_jobs([*runs.values_list("job", flat=True), *scope.project.relevance_checks.values_list("job", flat=True)])
+    for run in runs.defer("log", "losses").iterator(1):
+        _delete_files(context, run, QUOTING_FILES)
+        Run.objects.filter(pk=run.pk).update(log="")
+        delete_checkpoint(run.pk)
+    # A run's result names its release, which may itself have been named with the text.
+    for run in Run.objects.filter(release__project=scope.project).only("files") if unwanted.texts else ():
+        if RESULT in run.files and _holds_text(run.files[RESULT], unwanted):
+            _delete_files(context, run, [RESULT])
+    # The trainer's last words may name a picture. A resumed run no longer points to its earlier jobs, so all are read.
+    failed = Job.objects.filter(project=scope.project, type=TRAIN.name).exclude(error="")
+    for pk, error in failed.values_list("pk", "error"):
+        if any(name in error for name in unwanted.pictures):
+            Job.objects.filter(pk=pk).update(error="Its message named a picture that has been erased.")
+    if scope.kind != ErasureKind.TEXT:
+        empty_feature_cache()
+
+
+def _delete_files(context: JobContext, run: Run, names: Collection[str]) -> None:
+    kept = {name: stored for name, stored in run.files.items() if name not in names}
+    # The files go first, since only the row can tell a second attempt that they are to go.
+    delete_stored_folder(context, f"runs/{run.pk}", keep=set(kept.values()))
+    with context.commit():
+        Run.objects.filter(pk=run.pk).update(files=kept)
+
+
+def _holds_text(storage_name: str, unwanted: Unwanted) -> bool:
+    if not default_storage.exists(storage_name):
+        return True
+    content = json.loads(read_stored(storage_name))
+    return bool(unwanted.masked(content) != content)
+
+
+def empty_feature_cache() -> None:
+    """Delete every cached feature. Its key is a hash that includes the encoder, so one picture's cannot be found."""
+    if feature_cache_path().exists():
+        # The file itself stays, because another project's run may have it open.
+        with closing(sqlite3.connect(feature_cache_path(), timeout=_SECONDS_FOR_CACHE_LOCK)) as cache:
+            if cache.execute("SELECT 1 FROM sqlite_master WHERE name = 'features'").fetchone():
+                cache.executescript("DELETE FROM features; VACUUM")
+
+
+def _leftovers(scope: Scope) -> Iterator[str]:
+    held = ErasureCheck.objects.filter(erasure=scope.erasure_id, found=True).values_list("release", flat=True)
+    for pk, files, log in _runs_quoting(list(held)).values_list("pk", "files", "log"):
+        if log or not QUOTING_FILES.isdisjoint(files):
+            yield f"Run {pk} still has its predictions, its vocabulary or its log."
+
+
+RUNS_ERASER = Eraser("runs", ErasureKind.values, _erase, facts=_facts, leftovers=_leftovers)
