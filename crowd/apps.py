@@ -12,10 +12,12 @@ class CrowdConfig(AppConfig):
         from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
         from crowd.imports.job import IMPORT
         from crowd.pay.ledger import has_recorded_amounts
+        from crowd.pay.repricing import REPRICE
         from crowd.privacy.erasure import ERASE, register_eraser
         from crowd.privacy.text_erasure import TEXT_ERASER
         from crowd.quality.refresh import REFRESH_RANKING
         from crowd.review.bulk import DECIDE
+        from crowd.review.removal import REMOVE_ITEMS
         from crowd.review.undo import UNDO_REVIEW
         from jobs.registry import register_job_type
         from projects.actions import register_currency_lock
@@ -25,5 +27,7 @@ class CrowdConfig(AppConfig):
             register_job_type(job_type)
         register_job_type(ERASE)
         register_eraser(TEXT_ERASER)
+        register_job_type(REMOVE_ITEMS)
+        register_job_type(REPRICE)
         register_currency_lock(has_recorded_amounts)
         register_hand_over(hand_over_workers)

@@ -5,6 +5,7 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
+from annotation import api as annotation
 from crowd.api import (
     answers,
     batches,
@@ -49,6 +50,8 @@ router.register("reviews", reviews.ReviewViewSet)
 router.register("audits", reviews.AuditViewSet)
 router.register("items", items.ItemViewSet)
 router.register("flags", items.FlagViewSet)
+router.register("projects", items.GalleryViewSet, "gallery")
+router.register("projects", annotation.ProjectPictureViewSet, "project-picture")
 router.register("releases", ReleaseViewSet)
 router.register("exports", ExportViewSet, "export")
 router.register("reports", ReportViewSet, "report")
@@ -72,6 +75,7 @@ router.register("projects", pay.LedgerViewSet, "ledger")
 router.register("projects", dashboards.ProjectDashboardViewSet, "project-dashboard")
 router.register("batches", dashboards.BatchDashboardViewSet, "batch-dashboard")
 router.register("payouts", pay.PayoutViewSet)
+router.register("batches", pay.RepricingViewSet, "repricing")
 router.register("projects", paraphrase.DialogViewSet, "dialog")
 router.register("answers", paraphrase.SpeechViewSet, "speech")
 router.register("workers", withdrawal_api.WithdrawalViewSet, "withdrawal")

@@ -1,7 +1,8 @@
-"""Random histories of work, reviews, rates, payouts and withdrawals, against a model of what each worker is owed."""
+"""Random histories of work, reviews, repricings, payouts and withdrawals, against a model of what workers are owed."""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from urllib.parse import urlencode
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
@@ -20,6 +21,7 @@ from tests.support.leases import let_leases_run_out
 
 ITEMS, PER_ITEM = 2, 2
 workers, anyone = st.integers(0, 3), st.integers(0, 1000)
+rates = st.sampled_from([0, 3, 7, 20])
 verdicts = st.sampled_from(["accept", "exclude", "reject"])
 
 
@@ -31,7 +33,7 @@ class ModelAnswer:
     item: int
     lease: int
     answer: dict
-    # As its claim showed it.
+    # As its claim showed it, or as it was repriced since.
     rate: int
     # The verdicts that stand, by review, each with whether it leaves a rejection alone.
     verdicts: dict = field(default_factory=dict)
@@ -146,7 +148,7 @@ class Collection(RuleBasedStateMachine):
             assert submit(given.lease, given.answer) == {"id": answer, "duplicate": True}
             assert submit(given.lease, fresh_answer({"utterance": ""}), 409)["reason"] == "submitted"
 
-    @rule(rate=st.sampled_from([0, 3, 7, 20]), from_an_old_page=st.booleans())
+    @rule(rate=rates, from_an_old_page=st.booleans())
     def change_rate(self, rate, from_an_old_page):
         if not from_an_old_page:
             self.settings_page = self.lab.api.get(f"batches/{self.batch}/")
@@ -155,6 +157,33 @@ class Collection(RuleBasedStateMachine):
         assert changed == (self.settings_page["rate"] == self.rate)
         self.rate = rate if changed else self.rate
         self.seen["stale settings"] += not changed
+
+    @precondition(lambda self: self.answers)
+    @rule(rate=rates, old_rate=st.none() | rates)
+    def reprice(self, rate, old_rate):
+        def is_selected(price):
+            return price != rate and old_rate in (None, price)
+
+        selected = [one for one in self.answers.values() if is_selected(one.rate)]
+        changing = [one for one in selected if one.rate > rate or one.worker not in self.erased]
+        terms = {"rate": rate} if old_rate is None else {"rate": rate, "old_rate": old_rate}
+        shown = self.lab.api.get(f"batches/{self.batch}/reprice/?{urlencode(terms)}")
+        body = {**terms, "note": "Mistyped.", "confirm": True, "etag": shown["etag"]}
+        reply = self.send_as_admin(f"batches/{self.batch}/reprice/", body)
+        assert (reply.ok, shown["answers"]) == (bool(changing), len(changing))
+        self.seen["not raised for the erased"] += len(selected) - len(changing)
+        if not reply.ok:
+            return
+        self.lab.wait(reply.json())
+        for one in changing:
+            one.rate = rate
+        self.rate = rate if is_selected(self.rate) else self.rate
+        for claimed in [*self.held.values(), *(claimed for _, claimed in self.lapsed.values())]:
+            if is_selected(claimed["rate"]):
+                claimed["rate"] = max(claimed["rate"], rate)
+        owed = {self.workers[one.worker].id: self.owed(one.worker) for one in changing}
+        assert {one["worker"]: one["owed_after"] for one in shown["workers"]} == owed
+        self.seen["repriced"] += 1
 
     def lifts_for_erased(self, given, verdict):
         return given.worker in self.erased and given.verdict() == "reject" and verdict != "reject"
@@ -171,7 +200,9 @@ class Collection(RuleBasedStateMachine):
         self.seen["kept for the erased"] += not reply.ok
 
     def answers_of(self, worker):
-        return {answer: given.verdict() for answer, given in self.answers.items() if given.worker == worker}
+        return {
+            answer: (given.verdict(), given.rate) for answer, given in self.answers.items() if given.worker == worker
+        }
 
     @precondition(lambda self: self.answers and not self.verdict_page)
     @rule(number=anyone, verdict=verdicts)
@@ -296,6 +327,7 @@ def test_the_model_holds_through_each_rare_turn_of_events(lab):
         *[("confirm_the_verdict",), ("pay_what_was_previewed",), ("claim", 1), ("time_passes",), ("submit_late",)],
         *[("withdraw", 2, True), ("undo", 0), ("review", 0, "exclude", True), ("undo", 1)],
         *[("withdraw", 0, False), ("sweep_withdrawals",), ("pay", False), ("sweep_withdrawals",)],
+        *[("answer", 2), ("claim", 3), ("reprice", 20, None), ("answer", 3), ("reprice", 3, 20)],
     ]
     for name, *arguments in history:
         getattr(model, name)(*arguments)
@@ -303,5 +335,5 @@ def test_the_model_holds_through_each_rare_turn_of_events(lab):
     assert model.erased == {0, 1}
     assert (+seen).keys() == {
         *["refused", "late", "undone", "paid", "at an earlier rate", "withdrew while owed", "kept for the erased"],
-        *["stale settings", "stale verdict", "stale payout"],
+        *["stale settings", "stale verdict", "stale payout", "repriced", "not raised for the erased"],
     }

@@ -66,6 +66,11 @@ def test_the_queries_of_every_page_and_list_are_few_and_do_not_grow(lab):
     query = {"project": lab.project, "count": 2}
     own_queries = {
         "/api/v1/projects/{pk}/items/": {"kind": "response"},
+        "/api/v1/projects/{pk}/gallery/": {"kind": "response"},
+        "/api/v1/projects/{pk}/items/remove/": {"kind": "utterance", "everything": "true"},
+        "/api/v1/projects/{pk}/items/restore/": {"kind": "utterance", "everything": "true"},
+        "/api/v1/batches/{pk}/reprice/": {"rate": 1},
+        f"{PROJECT}batches/{{batch_id}}/reprice/": {"rate": "0.01"},
         "/api/v1/entrances/{pk}/rewards/": {"visits": Visit.objects.get().pk, "paid": "true"},
     }
 
