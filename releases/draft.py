@@ -34,6 +34,7 @@ class ReleaseStats:
         # By task, the rows that each filter rule left out.
         self.filtered_by: dict[str, Counter[str]] = defaultdict(Counter)
         self.origins: Counter[str] = Counter()
+        self.corrected_rows = 0
         self.workers: set[int] = set()
         # Kept rows by each worker who had a hand in them, or wrote one of their negatives.
         self.contributors: Counter[int] = Counter()
@@ -56,7 +57,9 @@ class ReleaseStats:
         worker_id: int | None,
         other_worker_ids: Iterable[int] = (),
         quoted_worker_ids: Iterable[int | None] = (),
+        corrected: bool = False,
     ) -> None:
+        self.corrected_rows += corrected
         for origin in origins:
             self.origins[origin] += 1
         if worker_id is not None:

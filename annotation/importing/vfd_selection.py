@@ -16,6 +16,7 @@ from crowd.imports import ImportReport
 from crowd.kinds import MediaFile, ReleaseRow
 from crowd.models import Origin
 from crowd.privacy.erasure import WAS_ERASED
+from crowd.privacy.text_erasure import HOLDS_ERASED_TEXT, erased_text_finder
 from formats.decoding import ENCODINGS, detect_encoding
 from formats.errors import FormatError, Problem
 from formats.images import SUFFIXES
@@ -24,6 +25,7 @@ from formats.text import comparison_key
 from formats.vfd_selection import SelectionFile, SelectionQuestion, read_selection
 from jobs.context import JobContext, sub_progress
 from jobs.files import chunked
+from projects.models import Project
 from releases.builder import save_release
 from releases.draft import open_draft
 from releases.models import SPLITS, Release
@@ -69,7 +71,7 @@ def import_selection(context: JobContext, file: BinaryIO, media: MediaSource | N
     for some in chunked(set(paths), CHUNK):
         taken_again = project.pictures.filter(path__in=some).exclude(storage_name="").values_list("path", flat=True)
         erased |= erased_paths(project, some).difference(taken_again)
-    problems += _leave_out_erased(published, erased)
+    problems += _leave_out_erased(project, published, erased)
     sizes = [sum(len(rows) for (_, one), rows in published.items() if one == split) for split in SPLITS]
     settings = {
         "project": project,
@@ -85,12 +87,18 @@ def import_selection(context: JobContext, file: BinaryIO, media: MediaSource | N
     return ImportReport(counts, problems, warnings + manifest["warnings"])
 
 
-def _leave_out_erased(published: PublishedQuestions, paths: set[str]) -> list[Problem]:
-    problems = []
+def _leave_out_erased(project: Project, published: PublishedQuestions, paths: set[str]) -> list[Problem]:
+    problems, holds_erased_text = [], erased_text_finder(project)
     for (task, split), questions in published.items():
-        refused = (one for one in questions if one.image in paths)
-        problems += [Problem(one.line, f"{task}/{split}: {one.image}: {WAS_ERASED}") for one in refused]
-        questions[:] = [one for one in questions if one.image not in paths]
+        kept = []
+        for one in questions:
+            if one.image in paths:
+                problems.append(Problem(one.line, f"{task}/{split}: {one.image}: {WAS_ERASED}"))
+            elif holds_erased_text and any(map(holds_erased_text, [one.utterance, one.response, *one.negatives])):
+                problems.append(Problem(one.line, f"{task}/{split}: {HOLDS_ERASED_TEXT}"))
+            else:
+                kept.append(one)
+        questions[:] = kept
     if not any(published.values()):
         raise FormatError(f"No question is left. {problems[0].cause}")
     return problems

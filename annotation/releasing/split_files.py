@@ -38,6 +38,7 @@ class _StagedRow(NamedTuple):
     others: str
     origins: str
     has_negatives: bool
+    corrected: bool
 
 
 _TABLES = f"CREATE TABLE staged ({', '.join(_StagedRow._fields)}); CREATE TABLE all_truths (prompt, key);"
@@ -56,7 +57,7 @@ _PLACE = """
     INSERT OR IGNORE INTO truths SELECT * FROM all_truths ORDER BY prompt, key;
     CREATE TABLE placed AS SELECT
         CASE WHEN fixed IS NOT NULL THEN fixed WHEN COALESCE(home_of(pseudonym), split) = split THEN split END AS split,
-        name, key, response, task, id, prompt, worker, others, origins, has_negatives
+        name, key, response, task, id, prompt, worker, others, origins, has_negatives, corrected
     FROM staged LEFT JOIN groups USING (name) ORDER BY staged.rowid;
 """
 
@@ -100,6 +101,7 @@ class SplitFiles:
                 "response": row.response,
                 "origin": row.origins[0],
                 "worker": worker,
+                "corrected": row.corrected,
             }
             lines.append(json_line(written if row.negatives is None else written | {"negatives": row.negatives}))
             kept.append(
@@ -116,6 +118,7 @@ class SplitFiles:
                     others=" ".join(map(str, set(row.other_worker_ids) - {None, row.worker_id})),
                     origins=" ".join(set(row.origins)),
                     has_negatives=row.negatives is not None,
+                    corrected=row.corrected,
                 )
             )
         self._database.executemany(f"INSERT INTO staged VALUES ({', '.join('?' * len(_StagedRow._fields))})", kept)
@@ -146,11 +149,11 @@ class SplitFiles:
         tallies = {part: Counter(rows=0, images=0, short_of_negatives=0, without_negatives=0) for part in parts}
         files = {task: self._draft.open_split_files(task) for task in tasks}
         placed = self._database.execute(
-            "SELECT split, task, id, prompt, worker, others, origins, has_negatives FROM placed"
+            "SELECT split, task, id, prompt, worker, others, origins, has_negatives, corrected FROM placed"
         )
         with self._lines.open(encoding="utf-8", newline="\n") as lines:
             for count, (line, row) in enumerate(zip(lines, placed, strict=True)):
-                split_number, task, answer_id, prompt, worker_id, others, origins, has_negatives = row
+                split_number, task, answer_id, prompt, worker_id, others, origins, has_negatives, corrected = row
                 if count % 2000 == 0:
                     progress(count / self._row_count, "Drawing negatives")
                 if split_number is None:
@@ -165,7 +168,7 @@ class SplitFiles:
                         tallies[task, split].update(short_of_negatives=1, without_negatives=int(not negatives))
                 files[task][split].write(line)
                 tallies[task, split]["rows"] += 1
-                self._stats.keep(origins.split(), worker_id, map(int, others.split()), negatives.values())
+                self._stats.keep(origins.split(), worker_id, map(int, others.split()), negatives.values(), corrected)
         self._count_pictures(tallies)
         return {task: {split: dict(tallies[task, split]) for split in SPLITS} for task in tasks}
 

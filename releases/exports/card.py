@@ -142,6 +142,8 @@ def _collection(frozen: FrozenRelease) -> Iterator[str]:
         "Rows with imported text": manifest["origins"].get("imported", 0) if "origins" in manifest else _NOT_RECORDED,
         "Generated text": _generated(frozen),
     }
+    if corrected := manifest.get("corrected_rows"):
+        facts["Rows with corrected text"] = f"{corrected:,}. An admin edited them, and they are marked as corrected"
     for writer in writers_in(frozen):
         facts |= writer.card_facts(frozen)
     yield "## Collection"

@@ -70,6 +70,8 @@ def _fields_of(answer: Answer) -> list[dict[str, Any]]:
 def _notes_on(answer: Answer) -> list[str]:
     notes = {
         "likely off topic": is_off_topic(answer),
+        "corrected": bool(answer.corrected),
+        "text erased": answer.erased,
         "replaced": is_replaced(answer),
         "revision": hasattr(answer, "revision_of"),
         "revised since": hasattr(answer, "revision"),
