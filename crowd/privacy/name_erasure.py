@@ -25,6 +25,7 @@ from crowd.privacy.text_columns import (
     text_columns,
 )
 from crowd.workers.names import names_containing
+from formats.words import UNSPACED
 from projects.models import AuditEvent
 
 # This matches one Latin word, such as Mark or Pilot; several in small letters; a number; and anything short.
@@ -39,6 +40,8 @@ class NameOccurrences:
     def __init__(self, worker_id: int, names: Collection[str]) -> None:
         self._found: list[_ColumnOccurrences] = []
         about_anyone = _columns_about_anyone(worker_id)
+        # A Japanese name is written with or without a space.
+        names = {*names, *("".join(name.split()) for name in names if re.match(f"[{UNSPACED}]", name))}
         # The longest goes first, as a name may hold an id.
         self._names = [_Name(worker_id, text) for text in sorted(names, key=len, reverse=True)]
         for name in self._names:

@@ -25,12 +25,12 @@ Model = type[models.Model]
 
 # Columns and JSON keys of these names hold Deixis's own codes, hashes and file names, which a passage may equal.
 _CODE_NAMES = """
-    act action assignment channel code completed_code content_hash currency decided_as digest encoding etag
-    except_fields failed_check_code field fields file files fingerprint fixed_code format group_id habits kind language
-    marks media name_encoding no_consent_code norms parities participant_id path phase prolific_id pseudonym_salt recipe
-    renderer renderers sealed_token sha256 source_ids source_sha256 speaker speech split state status storage_folder
-    storage_name storage_names stored_catalogue stored_domain stored_lines study_id task template_encoding time_zone
-    timing type verdict
+    act action assignment channel code completed_code content_hash currency decided_as digest domain encoding etag
+    except_fields failed_check_code field fields file files fingerprint fixed_code flow format group_id habits kind
+    language marks media name_encoding no_consent_code norms parities participant_id path phase prolific_id
+    pseudonym_salt recipe renderer renderers sealed_token settings sha256 size source_ids source_sha256 speaker speech
+    split state status storage_folder storage_name storage_names stored_catalogue stored_domain stored_lines study_id
+    task template_encoding time_zone timing type verdict
 """
 _CODES = frozenset(_CODE_NAMES.split())
 _LEFT_ALONE = {
@@ -111,6 +111,14 @@ def cells_of(column: Column) -> Iterator[tuple[Any, Any]]:
         chunk = list(rows.filter(pk__gt=chunk[-1][0])[:_ROWS_AT_ONCE]) if len(chunk) == _ROWS_AT_ONCE else []
 
 
+def texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(member)
+
+
 def replaced_in(value: Any, replace: Replace) -> Any:
     """Return a text or a JSON value with `replace` applied to each text in it."""
     if isinstance(value, str):
@@ -131,7 +139,7 @@ def replaced_key(key: str, replace: Replace) -> str:
 
 
 def is_code(key: str, value: Any) -> bool:
-    return key in _CODES and " " not in str(value).replace(", ", "")
+    return key in _CODES and not any(" " in text for text in texts_in(value))
 
 
 def changed_cell(value: Any, change: Callable[[Any], Any]) -> Any:

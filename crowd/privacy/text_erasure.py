@@ -4,6 +4,7 @@ The passage waits in an `ErasedText` row while the job runs, and only a hash of 
 """
 
 import hashlib
+import io
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ from crowd.privacy.text_columns import (
     rewrite_cell,
     rewrite_waiting_messages,
     text_columns,
+    texts_in,
 )
 from crowd.review.corrections import save_texts, versions_of
 from formats.text import MASK, Passages, is_short, is_storable, squeeze
@@ -175,36 +177,28 @@ def _start_of(passage: str, cut: str) -> str:
     return next((passage[:length] for length in lengths if cut.endswith(squeeze(passage[:length]))), "")
 
 
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(member)
-
-
 def _holds(data: AnswerData, passages: Passages) -> bool:
     return any(passages.are_in(text_of(value)) for value in data.values())
 
 
 def text_of(value: Any) -> str:
     """Return all the text in an answer's data, or in one field of it."""
-    return value if isinstance(value, str) else "\n".join(_texts_in(value))
+    return value if isinstance(value, str) else "\n".join(texts_in(value))
 
 
 def masked_data(data: AnswerData, mask: Replace) -> AnswerData:
     """Return an answer's data with a mask applied that keeps lengths. A passage may run over several turns."""
-    masked = {}
-    for name, value in data.items():
-        whole, start = mask(text_of(value)), 0
+    return {name: _masked_field(value, mask) for name, value in data.items()}
 
-        def take(text: str, whole: str = whole) -> str:
-            nonlocal start
-            start += len(text) + 1
-            return whole[start - len(text) - 1 : start - 1]
 
-        masked[name] = replaced_in(value, take)
-    return masked
+def _masked_field(value: Any, mask: Replace) -> Any:
+    masked = io.StringIO(mask(text_of(value)), newline="")
+
+    def next_text(text: str) -> str:
+        # The line break that joins two texts is read too, and dropped.
+        return masked.read(len(text) + 1)[: len(text)]
+
+    return replaced_in(value, next_text)
 
 
 def _answers_holding(project: Project, passages: Passages) -> Iterator[tuple[int, AnswerData]]:
@@ -352,7 +346,7 @@ def _leftovers(scope: Scope) -> Iterator[str]:
         yield "The passage to erase is still stored."
     if holds := _finder(scope.project, list(stored.exclude(digest=""))):
         for answer in Answer.objects.filter(pk__in=scope.details.get("answers", ())):
-            if any(map(holds, [answer.search_text, *_texts_in(versions_of(answer))])):
+            if any(map(holds, [answer.search_text, *texts_in(versions_of(answer))])):
                 yield f"Answer {answer.pk} still holds the erased text."
 
 

@@ -9,6 +9,7 @@ from crowd.kinds import KINDS, AnswerData
 from crowd.models import Answer, Correction
 from crowd.quality.ranking import mark_stale
 from crowd.work.screening import search_text_of, update_derived_items
+from formats.text import MASK
 from projects.actions import lock_project
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
@@ -52,6 +53,8 @@ def restore_version(actor: Staff, answer: Answer, number: int = 0, etag: str | N
     versions = versions_of(answer)
     if not 0 <= number < len(versions):
         raise invalid("version", f"This answer has the versions 0 to {len(versions) - 1}.")
+    if any(MASK in text for text in KINDS[answer.kind].texts(versions[number]).values()):
+        raise Conflict("erased", "Text was erased from that version, so it cannot be used again.")
     return correct_answer(actor, answer, {field: versions[number][field] for field in KINDS[answer.kind].fields}, etag)
 
 

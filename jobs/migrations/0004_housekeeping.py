@@ -5,16 +5,17 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('jobs', '0003_sweep'),
-        ('projects', '0006_housekeeping'),
+        ("jobs", "0003_sweep"),
+        ("projects", "0006_housekeeping"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='job',
-            name='project',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='jobs', to='projects.project'),
+            model_name="job",
+            name="project",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="jobs", to="projects.project"
+            ),
         ),
     ]

@@ -4,20 +4,24 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('projects', '0005_fill_sharing_and_homes'),
+        ("projects", "0005_fill_sharing_and_homes"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='project',
-            name='archived_at',
+            model_name="project",
+            name="archived_at",
             field=models.DateTimeField(blank=True, editable=False, null=True),
         ),
         migrations.AddField(
-            model_name='project',
-            name='deleting',
-            field=models.BooleanField(db_default=False, default=False, editable=False, help_text='A job is deleting it, so it takes no submit.'),
+            model_name="project",
+            name="deleting",
+            field=models.BooleanField(
+                db_default=False,
+                default=False,
+                editable=False,
+                help_text="A job is deleting it, so it takes no submit.",
+            ),
         ),
     ]
