@@ -12,11 +12,14 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from crowd.api.reviews import EraseSerializer, ErasurePreviewSerializer, erasure_preview
 from crowd.models import Answer
+from crowd.privacy.erasure import erasure_facts
 from jobs.api import StartedJobSerializer, job_response
 from paraphrase.author_stats import author_stats
 from paraphrase.background.rendering import prepare_scenes
 from paraphrase.background.speech import count_spoken, speak_project, speech_facts
+from paraphrase.erasing import dialog_scope, erase_dialog_media
 from paraphrase.importing.from_simulation import add_simulation
 from paraphrase.importing.store import TEXT_CHOICES
 from paraphrase.models import BOXES, CAPTIONS, KIND, POSES, VIDEO, Dialog
@@ -142,3 +145,22 @@ class SpeechViewSet(StaffViewSet):
         if not (stored := (self.get_object().paraphrase.speech or {"files": {}})["files"].get(name)):
             raise Http404("This paraphrase has not been spoken, or has no such file.")
         return seekable_download(stored, default_storage.size(stored), _TYPES[name], request.headers.get("Range", ""))
+
+
+@extend_schema(tags=["dialogs"])
+class DialogErasureViewSet(StaffViewSet):
+    queryset = Dialog.objects.all()
+
+    @extend_schema(request=EraseSerializer, responses={202: StartedJobSerializer})
+    @action(["post"], detail=True)
+    def erase(self, request: Request, pk: str) -> Response:
+        """Destroy its video or stills for good, wherever the project shows them. The id is that of its item."""
+        dialog = self.get_object()
+        return job_response(erase_dialog_media(self.staff, dialog, self.read_body(EraseSerializer).get("etag")).job)
+
+    @extend_schema(responses=ErasurePreviewSerializer)
+    @erase.mapping.get
+    def preview(self, request: Request, pk: str) -> Response:
+        """What erasing its media would touch."""
+        scope = dialog_scope(self.get_object())
+        return Response(erasure_preview(scope, erasure_facts(scope)))

@@ -10,7 +10,7 @@ from crowd.models import Erasure, ErasureKind
 from crowd.privacy.erasure import MEDIA_KINDS, Eraser, Scope, make_scope, reimport_digests, start_erasure
 from jobs.context import JobContext, JobFailed
 from jobs.files import chunked
-from paraphrase.models import CAPTIONS, PHOTO, VIDEO, Dialog, Paraphrase, Pictures
+from paraphrase.models import CAPTIONS, VIDEO, Dialog, Paraphrase, Pictures, media_in
 from paraphrase.releasing.rows import DIALOGS
 from projects.content_store import delete_unless_used, files_in, folders_in, sha256_of
 from projects.errors import Conflict
@@ -24,7 +24,7 @@ _CHUNK = 500
 
 def dialog_scope(dialog: Dialog) -> Scope:
     files = Dialog.objects.values_list("files", flat=True).get(pk=dialog.pk)
-    if not (media := _media_in(files)):
+    if not (media := media_in(files)):
         if Dialog.objects.filter(pk=dialog.pk, item__erased=True).exists():
             raise Conflict("already_erased", "This dialog's media have already been erased.")
         raise Conflict("no_media", "This dialog has no video and no stills. To stop using it, remove its item.")
@@ -36,16 +36,11 @@ def erase_dialog_media(actor: Staff, dialog: Dialog, etag: str | None = None) ->
     return start_erasure(actor, dialog.project, lambda: dialog_scope(dialog), etag)
 
 
-def _media_in(files: dict[str, str]) -> set[str]:
-    """Return the storage names of a dialog's video or stills. Those that Deixis drew from its boxes show nobody."""
-    return {stored for name, stored in files.items() if name == VIDEO or name.startswith(PHOTO)}
-
-
 def _showing(scope: Scope) -> Iterator[tuple[int, set[str]]]:
     """Yield each dialog that shows one of the scope's files, with its storage names for them."""
     digests = scope.digests
     for item_id, files in scope.project.dialogs.values_list("pk", "files").iterator(_CHUNK):
-        if shown := {stored for stored in _media_in(files) if sha256_of(stored) in digests}:
+        if shown := {stored for stored in media_in(files) if sha256_of(stored) in digests}:
             yield item_id, shown
 
 

@@ -52,6 +52,10 @@ class Dialog(models.Model):
         return dict(json.loads(self.record_json))
 
     @property
+    def has_media(self) -> bool:
+        return bool(media_in(self.files))
+
+    @property
     def stills(self) -> list[str]:
         if self.pictures not in (Pictures.STILLS, Pictures.DRAWN):
             return []
@@ -67,6 +71,11 @@ class Paraphrase(models.Model):
     speech_asked = models.BooleanField(default=False)
     speech = models.JSONField(null=True, help_text="Its `timing`, `voices`, `fps`, `files`, and the `turns`' frames.")
     speech_error = models.TextField(blank=True)
+
+
+def media_in(files: dict[str, str]) -> set[str]:
+    """Return the storage names of the video or stills among a dialog's files, without those drawn from its boxes."""
+    return {stored for name, stored in files.items() if name == VIDEO or name.startswith(PHOTO)}
 
 
 def store_file(project_id: int, data: bytes, suffix: str) -> str:

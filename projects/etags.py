@@ -29,6 +29,11 @@ def etag_of(facts: Facts) -> str:
     return ".".join(_hash(label, value) for label, value in facts.items())
 
 
+def shown_facts(facts: Facts) -> Facts:
+    """Return the facts that people are shown. Lists, such as the ids acted on, count only in the etag."""
+    return {label: value for label, value in facts.items() if not isinstance(value, list | tuple)}
+
+
 def require_etag(etag: str | None, facts: Facts) -> None:
     """Raise StaleEtag unless `etag` is that of these facts. None stands for a caller who was shown nothing."""
     present = etag_of(facts)

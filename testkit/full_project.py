@@ -3,6 +3,7 @@
 from django.conf import settings
 from rest_framework.test import RequestsClient
 
+from annotation.models import Picture
 from crowd.work.screening import screen_all_projects
 from jobs.runner import run_job
 from marketplaces.models import BonusPayment, ParticipantGroup
@@ -22,6 +23,8 @@ def lab_in_this_process(token):
 def fill_project(lab, text):
     """Store one of everything, with `text` wherever users' text can go. Return the ids by REST collection."""
     api, own = lab.api, {"project": lab.project}
+    lab.import_pictures(1, first=255)
+    lab.wait(api.post(f"pictures/{Picture.objects.latest('pk').pk}/erase/", {"confirm": True}))
     batch = lab.batch(pictures=12, name=text, instructions=text, rate=10, answers_per_item=2)
     lab.import_dialogue([(f"{text} {row[0]}", *row[1:3], f"{text} {row[3]}", "") for row in files.dialogue(24)])
     worker = lab.worker(text)
@@ -65,6 +68,8 @@ def fill_project(lab, text):
         **{"reports": report["id"], "exports": export["id"], "outputs": export["id"]},
         **{"grids": grid["id"], "relevance-checks": check["id"]},
         "paraphrases": paraphrase,
+        "pictures": Picture.objects.get(project=lab.project, path="p/11.png").pk,
+        "erasures": api.get("erasures/")["results"][0]["id"],
         "staff": Staff.objects.get().pk,
         "dialogs": api.get(f"answers/{paraphrase}/")["item"],
         "simulations": finished_simulation(lab, text),

@@ -43,6 +43,6 @@ def address_of(template, ids, **given):
     values |= {"path": "manifest.json", "name": "boxes", "rest": "nowhere/"}
     if template.startswith("/api/v1/"):
         values["id"] = values["pk"] = ids.get(template.split("/")[3])
-    elif template.endswith(("/dialogs/{item_id}/", "{answer_id}/paraphrase/")):
+    elif template.endswith(("/dialogs/{item_id}/", "/dialogs/{item_id}/erase/", "{answer_id}/paraphrase/")):
         values |= {"item_id": ids["dialogs"], "answer_id": ids["paraphrases"]}
     return template.format_map(values | given)

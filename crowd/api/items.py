@@ -25,7 +25,7 @@ def media_response(kind: str, item_id: int, range_header: str = "") -> HttpRespo
     name = KINDS[kind].media(item_id)
     if name is None:
         raise Http404("This item has no picture.")
-    return _stored_file_response(name, range_header, "private, max-age=3600")
+    return stored_file_response(name, range_header, "private, max-age=3600")
 
 
 def file_response(kind: str, item_id: int, file_name: str, range_header: str = "") -> HttpResponseBase:
@@ -33,10 +33,10 @@ def file_response(kind: str, item_id: int, file_name: str, range_header: str = "
     if name is None:
         raise Http404("This item has no such file.")
     # A job may replace the file, so browsers must ask again.
-    return _stored_file_response(name, range_header, "private, no-cache")
+    return stored_file_response(name, range_header, "private, no-cache")
 
 
-def _stored_file_response(name: str, range_header: str, caching: str) -> HttpResponseBase:
+def stored_file_response(name: str, range_header: str, caching: str) -> HttpResponseBase:
     content_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
     if range_header:
         response = seekable_download(name, default_storage.size(name), content_type, range_header)

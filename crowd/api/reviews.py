@@ -11,16 +11,19 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.api.answers import DecisionSerializer, StrictSearchSerializer
-from crowd.models import AuditEntry, QualityAudit, Review
+from crowd.models import AuditEntry, Erasure, QualityAudit, Review
 from crowd.models.review import MAX_AUDIT_NAME_LENGTH
+from crowd.privacy.erasure import Scope
 from crowd.review import audits
 from crowd.review.bulk import decide_search, preview_search
 from crowd.review.decisions import MAX_ANSWERS_AT_ONCE, decide_many, preview_many
 from crowd.review.effects import ReviewEffect
 from crowd.review.undo import preview_undo, undo_review, with_review_sizes
+from jobs.api import JobBackedSerializer
 from jobs.models import Job
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet, id_field
 from projects.errors import invalid
+from projects.etags import Facts, etag_of, shown_facts
 
 
 class NewReviewSerializer(DecisionSerializer):
@@ -202,3 +205,43 @@ class AuditViewSet(mixins.ListModelMixin, StaffViewSet):
         entry = get_object_or_404(self.get_object().entries, position=position)
         audits.record_faults(self.staff, entry, **self.read_body(AuditEntrySerializer))
         return Response(AuditEntrySerializer(entry).data)
+
+
+class ErasureSerializer(JobBackedSerializer):
+    items = serializers.IntegerField(source="items.count", help_text="How many it took out of use.")
+    answers = serializers.IntegerField(source="answers.count")
+
+    class Meta:
+        model = Erasure
+        fields = [
+            *["id", "project", "kind", "items", "answers", "created_by", "created_at", "finished_at"],
+            *JobBackedSerializer.JOB_FIELDS,
+        ]
+
+
+class EraseSerializer(serializers.Serializer[None]):
+    confirm = serializers.BooleanField(help_text="Must be true: an erasure cannot be undone.")
+    etag = EtagField()
+
+    def validate_confirm(self, confirm: bool) -> bool:
+        if not confirm:
+            raise serializers.ValidationError("Send true. An erasure cannot be undone.")
+        return confirm
+
+
+class ErasurePreviewSerializer(serializers.Serializer[Any]):
+    items = serializers.ListField(child=serializers.IntegerField(), help_text="Those that it would take out of use.")
+    answers = serializers.IntegerField(help_text="How many it would leave out of releases. They stay paid.")
+    facts = serializers.DictField(help_text="All that it would touch, by the labels that the console shows.")
+    etag = EtagField()
+
+
+def erasure_preview(scope: Scope, facts: Facts) -> dict[str, Any]:
+    counts = {"items": scope.item_ids, "answers": len(scope.answer_ids)}
+    return counts | {"facts": shown_facts(facts), "etag": etag_of(facts)}
+
+
+@extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
+class ErasureViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+    queryset = Erasure.objects.select_related("job").order_by("-id")
+    serializer_class = ErasureSerializer

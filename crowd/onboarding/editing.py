@@ -177,6 +177,6 @@ def _clean_item(project_id: int, item_id: object) -> int | None:
         return None
     if type(item_id) is not int:
         raise invalid("item", "Give the number of one of the project's items, or none.")
-    if not Item.objects.filter(pk=item_id, project=project_id).exists():
+    if not Item.objects.filter(pk=item_id, project=project_id, erased=False).exists():
         raise invalid("item", f"This project has no item {item_id}.")
     return item_id

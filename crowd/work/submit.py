@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from crowd import sql
 from crowd.batches.slots import take_slot_of
 from crowd.kinds import KINDS, AnswerData, Prepared, TaskKind
-from crowd.models import Answer, Flag, FlagState, LeaseState, Origin, Revision, Worker
+from crowd.models import Answer, Flag, FlagState, Item, LeaseState, Origin, Revision, Worker
 from crowd.work import leases
 from crowd.work.eligibility import access_refusal, end_of_day, late_submit_refusal
 from crowd.work.leases import OwnLease
@@ -184,6 +184,8 @@ def _retake_slot(worker: Worker, lease: OwnLease) -> int:
         raise Conflict("expired", f"{_('Your text was not stored.')} {refusal.reason.message}")
     if slot_id := take_slot_of(lease.batch_id, lease.item_id):
         return slot_id
+    if Item.objects.filter(pk=lease.item_id, erased=True).exists():
+        raise Conflict("expired", _("This item was taken down, so your answer was not stored. You did nothing wrong."))
     raise Conflict(
         "expired", _("The time for this item ran out and it is no longer free, so your text was not stored.")
     )

@@ -13,7 +13,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from formats.money import to_major, to_minor
 from projects.errors import Conflict
-from projects.etags import Facts, StaleEtag, etag_of
+from projects.etags import Facts, StaleEtag, etag_of, shown_facts
 from projects.models import Project
 
 _NOT_PASSED_ON = ("csrfmiddlewaretoken", "etag", "confirmed", "back")
@@ -92,7 +92,7 @@ def confirmation_page(
         "note": note,
         "button": button,
         "etag": etag_of(facts),
-        "facts": {label: value for label, value in facts.items() if not isinstance(value, list | tuple)},
+        "facts": shown_facts(facts),
         "fields": [
             (name, value) for name, values in request.POST.lists() if name not in _NOT_PASSED_ON for value in values
         ],

@@ -35,6 +35,7 @@ within_project = [
     *relevance.within_project,
     *releases.within_project,
     *quality.within_project,
+    *privacy.within_project,
     # Marketplaces
     path("entrances/", entrances.entrance_list, name="entrances"),
     path("entrances/new/", entrances.new_entrance, name="new_entrance"),

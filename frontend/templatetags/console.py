@@ -24,7 +24,7 @@ register.filter("pause_facts", pause_facts)
 # Each tab is a label and the name of its page. A section's link leads to its first tab.
 _FOR_ADMINS_FIRST = {
     "Overview": {"Overview": "project"},
-    "Data": {"Imports": "data", "Dialogs": "dialogs"},
+    "Data": {"Imports": "data", "Dialogs": "dialogs", "Erasures": "erasures"},
     "Batches": {"Batches": "batches", "Entrances": "entrances", "Onboarding": "onboardings", "Consent": "consent"},
     "Review": {
         "Queue": "queue",
