@@ -94,9 +94,12 @@ def text_columns(projects: Collection[Project]) -> list[Column]:
 
 @cache
 def path_to_project(model: Model) -> str | None:
-    """Return the shortest lookup from a model to the project that each of its rows must have."""
+    """Return the shortest lookup from a model to the project that owns its rows."""
     if model is Project:
         return "pk"
+    # A job's project may be empty, but a job that has one is that project's.
+    if any(field.name == "project" for field in model._meta.concrete_fields):
+        return "project"
     links = [field for field in model._meta.concrete_fields if isinstance(field, models.ForeignKey) and not field.null]
     paths = [f"{link.name}__{rest}" for link in links if (rest := path_to_project(link.related_model))]
     return min(paths, key=lambda path: path.count("__"), default=None)

@@ -82,7 +82,7 @@ def text_scope(answer: Answer, field: str = "", passage: str = "", everywhere: b
     passage = _chosen_passage(answer, versions, field, passage)
     wanted = Passages([passage])
     quotes = {quote: Passages([quote]) for quote in _possible_quotes(answer, versions, passage)}
-    other_count, other_ids, held_beside, held_apart = 0, [], set(), set()
+    other_count, other_ids, held_beside, held_apart = 0, list[int](), set[str](), set[str]()
     for answer_id, data in _answers_holding(project, Passages([passage, *quotes])):
         if answer_id != answer.pk:
             has_passage = _holds(data, wanted)
