@@ -22,6 +22,7 @@ from releases.actions import create_release, freezing_facts
 from releases.downloads import release_download, release_files
 from releases.holds import MAX_CLAUSE_LENGTH, WITHDRAWN_WORKERS, holds_on, keep_release, keeping_facts, require_usable
 from releases.models import MANIFEST, SPLITS, Keeping, Release, split_file
+from releases.reissuing import reissue_release, reissuing_facts
 
 
 @extend_schema_field(int)
@@ -48,6 +49,16 @@ class KeepingPreviewSerializer(serializers.Serializer[dict[str, Any]]):
     etag = EtagField()
 
 
+class ReissueSerializer(serializers.Serializer[None]):
+    name = serializers.CharField(max_length=200, required=False, help_text="By default, such as “v1, reissue 1”.")
+    etag = EtagField()
+
+
+class ReissuePreviewSerializer(serializers.Serializer[dict[str, Any]]):
+    facts = serializers.DictField(child=serializers.IntegerField(), help_text="What would be left out, by label.")
+    etag = EtagField()
+
+
 class ReleaseSerializer(JobBackedSerializer):
     project = MemberProjectField()
     ratios = serializers.ListField(
@@ -69,15 +80,18 @@ class ReleaseSerializer(JobBackedSerializer):
     )
     hold_reason = serializers.CharField(default="", read_only=True)
     keepings = KeepingSerializer(many=True, read_only=True, help_text="When it was kept in spite of a withdrawal.")
+    successor = serializers.IntegerField(
+        source="successor.pk", read_only=True, allow_null=True, help_text="The release that reissues it."
+    )
 
     class Meta:
         model = Release
         fields = [
             *["id", "project", "name", "seed", "ratios", "held_out", "split_by", "worker_disjoint", "parent"],
             *["licence", "group_near_duplicates", "etag", *JobBackedSerializer.JOB_FIELDS, "manifest", "created_at"],
-            *["needs_reissue", "hold_reason", "keepings"],
+            *["needs_reissue", "hold_reason", "keepings", "reissue_of", "successor"],
         ]
-        read_only_fields = ["job", "manifest"]
+        read_only_fields = ["job", "manifest", "reissue_of"]
 
     def to_representation(self, release: Release) -> dict[str, Any]:
         holds = holds_on(release)
@@ -92,7 +106,9 @@ class FreezingSerializer(serializers.Serializer[dict[str, Any]]):
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
 class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
-    queryset = Release.objects.select_related("job").prefetch_related("keepings__created_by").order_by("-id")
+    queryset = (
+        Release.objects.select_related("job", "successor").prefetch_related("keepings__created_by").order_by("-id")
+    )
     serializer_class = ReleaseSerializer
     permission_classes = [AdminWritesStaffReads]
 
@@ -128,6 +144,21 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
         """Keep a release in use in spite of a withdrawal, giving the consent clause that allows it."""
         keep_release(self.staff, self.get_object(), **self.read_body(KeepingSerializer))
         return Response(ReleaseSerializer(self.get_object()).data)
+
+    @extend_schema(responses=ReissuePreviewSerializer)
+    @action(["get"], detail=True, url_path="reissue", permission_classes=[IsAdmin])
+    def reissuing(self, request: Request, pk: str) -> Response:
+        """What a reissue would leave out. The reply is 409 if the release needs none."""
+        facts = reissuing_facts(self.get_object())
+        counts = {label: value for label, value in facts.items() if isinstance(value, int)}
+        return Response({"facts": counts, "etag": etag_of(facts)})
+
+    @extend_schema(request=ReissueSerializer, responses={202: ReleaseSerializer})
+    @reissuing.mapping.post
+    def reissue(self, request: Request, pk: str) -> Response:
+        """Make a successor from this release's files, without what was erased or withdrawn. The reply describes it."""
+        successor = reissue_release(self.staff, self.get_object(), **self.read_body(ReissueSerializer))
+        return Response(ReleaseSerializer(successor).data, status=202)
 
     @extend_schema(responses={(200, "application/x-ndjson"): str})
     def split(self, request: Request, pk: int, task: str, split: str) -> HttpResponseBase:

@@ -12,12 +12,13 @@ class ReleasesConfig(AppConfig):
         from releases.eraser import RELEASES_ERASER
         from releases.exports.formats import CSV, HUGGING_FACE, JSONL
         from releases.outputs import EXPORT, MODEL_REPORT, REPORT, register_export, register_report
+        from releases.reissuing import REISSUE
         from releases.reports.comparison import COMPARISON
         from releases.reports.leaks import LEAKS
         from releases.reports.statistics import STATISTICS
         from releases.worker_names import record_answers_naming
 
-        for job_type in (FREEZE, EXPORT, REPORT, MODEL_REPORT):
+        for job_type in (FREEZE, REISSUE, EXPORT, REPORT, MODEL_REPORT):
             register_job_type(job_type)
         for export in (HUGGING_FACE, JSONL, CSV):
             register_export(export)

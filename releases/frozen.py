@@ -63,6 +63,13 @@ class FrozenRelease:
                     f"{name} of the release “{self.release.name}” is damaged. Restore it from a backup."
                 ) from error
 
+    def lines(self, name: str) -> Iterator[bytes]:
+        """Yield a file's lines, without their line breaks."""
+        rest = b""
+        for block in self.blocks(name):
+            *lines, rest = (rest + block).split(b"\n")
+            yield from lines
+
     def rows(self, task: str, split: str) -> Iterator[Row]:
         return self.records(split_file(task, split))
 

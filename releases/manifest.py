@@ -64,6 +64,7 @@ def build_manifest(release: Release, stats: ReleaseStats, tasks: Mapping[str, Wr
         "generated_workers": stats.generated_workers,
         "consent": stats.consent,
         "origins": dict(sorted(stats.origins.items())),
+        "corrected_rows": stats.corrected_rows,
         "contains_generated_text": bool(generated),
         "warnings": warnings + stats.warnings,
     }
@@ -89,6 +90,8 @@ def without_private_text(manifest: Mapping[str, Any], release: Release) -> dict[
     ]
     if public["parent"]:
         typed.append((public["parent"], "name"))
+    if "reissue" in public:
+        typed.append((public["reissue"]["of"], "name"))
     for record, field in typed:
         record[field] = mask(record[field])
     return public
@@ -96,8 +99,6 @@ def without_private_text(manifest: Mapping[str, Any], release: Release) -> dict[
 
 def with_rules_withheld(manifest: Mapping[str, Any], rule_set: RuleSet) -> dict[str, Any]:
     """Return a frozen release's manifest without its rules' text, which an early one holds."""
-    if manifest["rule_set"].get("text_withheld"):
-        return dict(manifest)
     return _with_public_rules(manifest, rule_set, [rule["name"] for rule in manifest["rule_set"]["rules"]])
 
 
@@ -151,7 +152,7 @@ def _public_rules(rule_set: RuleSet, names: Sequence[str]) -> list[Rule]:
 
 def _with_public_rules(manifest: Mapping[str, Any], rule_set: RuleSet, names: Sequence[str]) -> dict[str, Any]:
     """Return a manifest that holds its rules as they are stored, with those that may be published in their place."""
-    if not (stored := manifest["rule_set"]["rules"]):
+    if not (stored := manifest["rule_set"]["rules"]) or manifest["rule_set"].get("text_withheld"):
         return dict(manifest)
     rules = _public_rules(rule_set, names)
     renamed = {old["name"]: new["name"] for old, new in zip(stored, rules, strict=True)}

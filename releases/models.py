@@ -45,6 +45,14 @@ class Release(models.Model):
         related_name="children",
         help_text="Its images and flows keep their splits.",
     )
+    reissue_of = models.OneToOneField(
+        "self",
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="successor",
+        help_text="The release from whose files it was made, without what was erased or withdrawn.",
+    )
     licence = models.CharField(max_length=200, blank=True, help_text="An identifier such as cc-by-4.0, or a name.")
     rule_set = models.ForeignKey(RuleSet, models.PROTECT)
     job = models.OneToOneField(Job, models.PROTECT)

@@ -215,9 +215,14 @@ def inherit_splits(
 
 
 def ancestors(release: Release) -> Iterator[Release]:
+    """Yield a release's parent, its parent's parent and so on, each followed by the releases that it reissues."""
     while release.parent:
-        release = release.parent
-        yield release
+        yield (release := release.parent)
+        # A reissue has the parent of the release that it was made from.
+        reissued = release.reissue_of
+        while reissued:
+            yield reissued
+            reissued = reissued.reissue_of
 
 
 def conflict_warnings(count: int, group_name: str) -> list[str]:

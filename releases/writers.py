@@ -12,11 +12,13 @@ from django.db.models import QuerySet
 from crowd.kinds import RuleAgainst
 from crowd.models import Answer
 from formats.charts.figures import Figure
+from formats.json_files import json_line
 from jobs.context import Progress
 from projects.models import Project
 from releases.draft import Draft
 from releases.frozen import FrozenRelease, Row
 from releases.outputs import OutputContext, OutputKind, Result, register_export
+from releases.predecessor import Predecessor
 
 # Column types by name. A type is text, whole, number or truth; a list of one type; or a mapping of columns.
 Columns = Mapping[str, Any]
@@ -165,6 +167,31 @@ class TaskWriter(ABC):
         """Write its `Written.files` into a folder, without the rows that are stubs in that folder's split files."""
         return
 
+    # Reissuing.
+
+    # Words by which to know the warnings that `reissue` gives anew. The old release's other warnings are kept.
+    recounted_warnings: ClassVar[Sequence[str]] = ()
+
+    def reissue(
+        self, draft: Draft, old: Predecessor, tasks: Sequence[str], progress: Progress
+    ) -> Mapping[str, Written]:
+        """Do as `write` does, but from the rows that remain of these tasks in an old release."""
+        return {task: self._copy_remaining_rows(draft, old, task, progress) for task in tasks}
+
+    def _copy_remaining_rows(self, draft: Draft, old: Predecessor, task: str, progress: Progress) -> Written:
+        old.undescribed_tasks.append(task)
+        entry, splits = old.frozen.entry(task), {}
+        for split, file in draft.open_split_files(task).items():
+            count = 0
+            for _, line, row in old.remaining_rows(task, split, self.answer_and_example, _paths_in):
+                progress(0, "Copying the rows")
+                file.write(line if json.loads(line) == row else json_line(row))
+                draft.stats.keep([row["origin"]] if row.get("origin") else [], old.worker_of(row))
+                count += 1
+            # A split's other counts cannot be made again, so they are kept only if they still hold.
+            splits[split] = entry["splits"][split] if count == old.frozen.count(task, split) else {"rows": count}
+        return Written(entry | {"splits": splits})
+
     # The release's page.
 
     # What each split of the manifest counts beside its rows.
@@ -212,6 +239,15 @@ def writer_of(task: str) -> TaskWriter:
 
 def row_name(task: str) -> str:
     return writer_of(task).row_names.get(task, task)
+
+
+def _paths_in(value: object) -> Iterator[str]:
+    """Yield every text in a row, since any may be the path of a media file."""
+    if isinstance(value, str):
+        yield value.removeprefix("../")
+    elif isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _paths_in(member)
 
 
 def fit_to_columns(fields: Row, columns: Columns) -> Row:

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from annotation.models import Speaker
 from annotation.releasing.exports import SELECTION_FILES, VFD_TABLE
+from annotation.releasing.reissuing import RECOUNTED_WARNINGS, ReissuedSplits
 from annotation.releasing.rows import picture_aliases, selection_tasks
 from annotation.releasing.split_files import NEGATIVES, SplitCounts, SplitFiles, split_warnings
 from annotation.releasing.statistics import RESPONSE_STATISTICS
@@ -21,6 +22,7 @@ from releases.draft import Draft
 from releases.frozen import FrozenRelease, Row
 from releases.models import SPLITS, Release
 from releases.near_duplicates import group_near_duplicates, near_duplicate_counts
+from releases.predecessor import Predecessor
 from releases.splits import SplitPlan, Splitter, conflict_warnings, inherit_splits
 from releases.writers import Columns, LeakKey, TaskWriter, Written
 
@@ -28,6 +30,7 @@ _COLUMNS: Columns = {
     **{"id": "whole", "utterance_id": "whole", "utterance": "text", "response": "text", "negatives": ["text"]},
     **{"image": "text", "gf_id": "text", "media": "text", "width": "whole", "height": "whole"},
     **{"eye": ["number"], "gaze": ["number"], "worker": "text", "origin": "text", "utterance_origin": "text"},
+    "corrected": "truth",
 }
 _SCALAR_COLUMNS = [name for name, kind in _COLUMNS.items() if not isinstance(kind, list)]
 
@@ -44,6 +47,7 @@ class SelectionWriter(TaskWriter):
     row_names = {"verbal": "verbal response", "non_verbal": "non-verbal response"}
     statistics = RESPONSE_STATISTICS
     leak_labels = {"utterances": "Utterances", "workers": "Workers"}
+    recounted_warnings = RECOUNTED_WARNINGS
 
     @property
     def tasks(self) -> Sequence[str]:
@@ -67,7 +71,13 @@ class SelectionWriter(TaskWriter):
         draft.stats.warnings += split_warnings(release, counts)
         return {task: Written({"splits": splits}) for task, splits in counts.items()}
 
+    def reissue(self, draft: Draft, old: Predecessor, tasks: Sequence[str], progress: Progress) -> dict[str, Written]:
+        counts = ReissuedSplits(draft, old, tasks, self).write(progress)
+        return {task: Written({"splits": splits}) for task, splits in counts.items()}
+
     def typed_row(self, row: Row, with_media: bool) -> Row:
+        # An older release lacks the mark.
+        row = {"corrected": False} | row
         return row if with_media else row | {"media": None}
 
     def csv_header(self, split: str) -> list[str]:

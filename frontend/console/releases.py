@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from crowd.filters.hits import current_rule_set
 from frontend.console.base import StaffRequest, admin_page, paginate, require_admin, staff_page
-from frontend.console.forms import add_etag, bind_form, errors_shown_in, posted_etag
+from frontend.console.forms import add_etag, bind_form, confirmation_page, errors_shown_in, is_confirmed, posted_etag
 from jobs.access import may_cancel
 from modeling.actions import runs_affected_by
 from modeling.topics_report import DEFAULT_CLUSTERS
@@ -36,6 +36,8 @@ from releases.holds import (
 )
 from releases.models import SPLITS, Output, Release, SplitBy
 from releases.outputs import EXPORTS, MAX_LENGTHS, REPORTS, OutputKind, start_output
+from releases.predecessor import changes_table
+from releases.reissuing import reissue_release, reissuing_facts, successor_of
 from releases.writers import writer_of, writers_for
 
 _HELD_OUT = "held_out_"
@@ -117,7 +119,7 @@ def release_list(request: StaffRequest, project: Project) -> HttpResponse:
         with errors_shown_in(form):
             release = create_release(request.user, project, **form.settings())
             return redirect("console:release", project.pk, release.pk)
-    page = paginate(request, project.releases.select_related("job", "parent").order_by("-id"))
+    page = paginate(request, project.releases.select_related("job", "parent", "reissue_of").order_by("-id"))
     held = [release.pk for release in page if holds_on(release)]
     return render(request, "console/releases.html", {"project": project, "page": page, "held": held, "form": form})
 
@@ -196,6 +198,8 @@ def release_detail(request: StaffRequest, project: Project, release_id: int) -> 
         "downloads": {label: path for writer in writers for label, path in writer.downloads(None).items()},
         "outputs": list(map(_output_row, release.outputs.select_related("job").defer("result").order_by("-id"))),
         "keepings": release.keepings.select_related("created_by").order_by("id"),
+        "successor": successor_of(release),
+        "changes": changes_table(frozen.manifest),
         "export_form": export_form,
         "report_form": report_form,
     }
@@ -228,6 +232,21 @@ def release_keep(request: StaffRequest, project: Project, release_id: int) -> Ht
     rows = {label: value for label, value in facts.items() if label != WITHDRAWN_WORKERS}
     context = {"project": project, "release": release, "form": form, "workers": facts[WITHDRAWN_WORKERS], "rows": rows}
     return render(request, "console/keep_release.html", context)
+
+
+@admin_page
+@require_POST
+def release_reissue(request: StaffRequest, project: Project, release_id: int) -> HttpResponse:
+    release = get_object_or_404(project.releases, pk=release_id)
+    if not is_confirmed(request):
+        note = (
+            "The successor has the same rows in the same splits, less those that hold this material. Only the "
+            "negatives that must go are drawn again. Nothing that was collected since is added."
+        )
+        title = f"Reissue {release.name}?"
+        return confirmation_page(request, title, reissuing_facts(release), "Reissue", project, note)
+    successor = reissue_release(request.user, release, etag=posted_etag(request))
+    return redirect("console:release", project.pk, successor.pk)
 
 
 def _task_table(frozen: FrozenRelease, task: str) -> dict[str, Any]:
@@ -278,6 +297,7 @@ within_project = [
     path("releases/", release_list, name="releases"),
     path("releases/<id:release_id>/", release_detail, name="release"),
     path("releases/<id:release_id>/keep/", release_keep, name="keep_release"),
+    path("releases/<id:release_id>/reissue/", release_reissue, name="reissue_release"),
     path("releases/reports/<id:report_id>/", report_detail, name="report"),
     path("releases/outputs/<id:output_id>/delete/", output_delete, name="delete_output"),
 ]

@@ -27,6 +27,7 @@ from releases.models import GONE, SPLITS, split_file
 FOLDER = "simmc/"
 SPLIT_FILES = {split: f"{FOLDER}{split}.json" for split in SPLITS}
 SCENES = f"{FOLDER}scenes.zip"
+IMAGE_SIZES = "image_sizes.json"
 _CATALOGUE = "prefab_metadata_all.json"
 
 
@@ -66,7 +67,7 @@ class SimmcFiles(ExitStack):
             header = {"version": "deixis", **self._header, "split": split}
             file.write("\n], " if split in self._begun else '{"dialogue_data": [], ')
             file.write(json.dumps(header)[1:] + "\n")
-        for name, table in ((_CATALOGUE, self._catalogue), ("image_sizes.json", self._sizes)):
+        for name, table in ((_CATALOGUE, self._catalogue), (IMAGE_SIZES, self._sizes)):
             if table:
                 self._put(name, json.dumps(table, indent=1).encode())
 

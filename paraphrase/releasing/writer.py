@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from crowd.kinds import RuleAgainst
@@ -15,15 +15,21 @@ from jobs.context import Progress
 from jobs.files import chunked
 from paraphrase.background.speech import BY_WORD_COUNT
 from paraphrase.releasing import rows, simmc
+from paraphrase.releasing.reissuing import copy_simmc_files
 from paraphrase.releasing.rows import DIALOGS, ChosenParaphrase
 from paraphrase.releasing.statistics import DIALOG_STATISTICS
 from projects.models import Project
 from releases.draft import Draft
 from releases.frozen import FrozenRelease, Row
 from releases.models import SPLITS
+from releases.predecessor import Predecessor
 from releases.writers import Columns, LeakKey, TaskWriter, Written, fit_to_columns
 
+# A domain, and a flow in it.
+_Flow = tuple[str, str]
+
 _AT_ONCE = 50
+_AWAITING = "still awaiting"
 _FILE_COLUMNS = ("video", "captions", "boxes", "poses", "shop")
 _TURN_COLUMNS: Columns = {
     **{"speaker": "text", "text": "text", "source_text": "text", "act": "text", "slots": "text"},
@@ -34,7 +40,7 @@ _COLUMNS: Columns = {
     **dict.fromkeys(["id", "source_id", "domain", "flow", "worker", "origin"], "text"),
     "turns": [_TURN_COLUMNS],
     **dict.fromkeys(_FILE_COLUMNS, "text"),
-    **{"stills": ["text"], "extra": "text"},
+    **{"stills": ["text"], "corrected": "truth", "extra": "text"},
 }
 
 _CSV_OF_DIALOG = ["id", "domain", "flow", "worker", "origin", "video"]
@@ -59,6 +65,7 @@ class DialogWriter(TaskWriter):
     }
     group_name = "flows"
     has_videos = True
+    recounted_warnings = ("dialogs/", "The release has ", " of the dialogs ")
 
     def applies_to(self, project: Project) -> bool:
         return project.dialogs.exists()
@@ -76,27 +83,38 @@ class DialogWriter(TaskWriter):
                 row = rows.dialog_row(answer, one.id, stats)
                 files[split_of[answer.pk]].write(json_line(row))
                 exported.add(split_of[answer.pk], row, answer)
-                stats.keep([answer.origin], answer.worker_id)
-                tally[row.get("speech", {}).get("timing", "unspoken")] += 1
-                tally["unrendered"] += answer.item.dialog.awaits_scene
-                tally["flagged"] += "flags" in answer.data
-                tally["simulated"] += rows.is_simulated(row)
-                tally["simmc"] += "simmc" in row
+                stats.keep([answer.origin], answer.worker_id, corrected=row["corrected"])
+                tally.update(_traits(row), unrendered=answer.item.dialog.awaits_scene)
             exported.finish()
-        splits = {split: _counts([one for one in chosen if split_of[one.answer_id] == split]) for split in SPLITS}
-        entry = {
-            "splits": splits,
-            "ratios": dict(zip(SPLITS, rows.dialog_ratios(release), strict=True)),
-            "split_by": release.split_by,
-            "simulated": tally["simulated"],
-            "spoken": len(chosen) - tally["unspoken"],
-        }
         tally["without_scenes"] = exported.without_scenes
-        stats.warnings += _warnings(entry, tally)
-        return Written(entry, [*simmc.SPLIT_FILES.values(), simmc.SCENES])
+        flows = {
+            split: Counter((one.domain, one.flow) for one in chosen if split_of[one.answer_id] == split)
+            for split in SPLITS
+        }
+        return _written(draft, flows, tally)
+
+    def reissue(self, draft: Draft, old: Predecessor, tasks: Sequence[str], progress: Progress) -> dict[str, Written]:
+        tally, places = Counter[str](), {split: set[int]() for split in SPLITS}
+        flows = {split: Counter[_Flow]() for split in SPLITS}
+        was_rendering = any(_AWAITING in warning for warning in old.frozen.manifest["warnings"])
+        for split, file in draft.open_split_files(DIALOGS).items():
+            for place, line, row in old.remaining_rows(DIALOGS, split, self.answer_and_example, self._media_and_shop):
+                progress(0, "Copying the dialogs")
+                file.write(line)
+                draft.stats.keep([row["origin"]], old.worker_of(row), corrected=row.get("corrected", False))
+                places[split].add(place)
+                flows[split][row["domain"] or "", row["flow"]] += 1
+                tally.update(_traits(row), unrendered=was_rendering and _lacks_scene(row))
+        tally["without_scenes"] = copy_simmc_files(old.frozen, draft.folder, places, progress)
+        return {DIALOGS: _written(draft, flows, tally)}
+
+    def _media_and_shop(self, row: Row) -> list[str]:
+        shop_folders = [str(PurePosixPath(row["shop"].removeprefix("../")).parent)] if "shop" in row else []
+        return self.media_in(row) + shop_folders
 
     def typed_row(self, row: Row, with_media: bool) -> Row:
         fields = {name: value for name, value in row.items() if name != "media"}
+        fields.setdefault("corrected", False)
         files = {**row["media"], "shop": row.get("shop")} if with_media else {}
         # Paths start at the top of an export.
         for name in _FILE_COLUMNS:
@@ -111,12 +129,14 @@ class DialogWriter(TaskWriter):
         return dict.fromkeys(["id", "domain", "flow", "worker", "origin"], "text") | {"turns": [turn]}
 
     def csv_header(self, split: str) -> list[str]:
-        return [*_CSV_OF_DIALOG, "turn", *_CSV_OF_TURN, "request_slots", "objects", "first_frame", "last_frame"]
+        of_turn = ["turn", *_CSV_OF_TURN, "request_slots", "objects", "first_frame", "last_frame"]
+        return [*_CSV_OF_DIALOG, *of_turn, "corrected"]
 
     def csv_rows(self, row: Row) -> Iterator[list[object]]:
         for number, turn in enumerate(row["turns"]):
             lists = (" ".join(map(str, turn[name])) for name in ("request_slots", "objects"))
-            yield [*map(row.get, _CSV_OF_DIALOG), number, *map(turn.get, _CSV_OF_TURN), *lists, *turn["frames"]]
+            of_turn = [number, *map(turn.get, _CSV_OF_TURN), *lists, *turn["frames"]]
+            yield [*map(row.get, _CSV_OF_DIALOG), *of_turn, row["corrected"]]
 
     def unrecorded_counts(self, frozen: FrozenRelease) -> dict[str, int]:
         if not frozen.count(DIALOGS) or "simulated" in frozen.entry(DIALOGS):
@@ -182,9 +202,37 @@ def _with_answers(chosen: Sequence[ChosenParaphrase]) -> Iterator[tuple[ChosenPa
         yield from ((one, answers[one.answer_id]) for one in some)
 
 
-def _counts(chosen: Sequence[ChosenParaphrase]) -> dict[str, Any]:
-    flows = {(one.domain, one.flow) for one in chosen}
-    return {"rows": len(chosen), "flows": len(flows), "domains": dict(Counter(one.domain for one in chosen))}
+def _traits(row: Row) -> dict[str, int]:
+    """Return what a row adds to the counts behind the manifest's entry and warnings."""
+    return {
+        row.get("speech", {}).get("timing", "unspoken"): 1,
+        "flagged": int(any(turn.get("flagged") for turn in row["turns"])),
+        "simulated": int(rows.is_simulated(row)),
+        "simmc": int("simmc" in row),
+    }
+
+
+def _lacks_scene(row: Row) -> bool:
+    media = row["media"]
+    return "shop" in row and not ("boxes" in media and ("video" in media or "stills" in media))
+
+
+def _written(draft: Draft, flows: Mapping[str, Counter[_Flow]], tally: Counter[str]) -> Written:
+    """Return the task's entry and files, and add its warnings. `flows` counts each split's rows by flow."""
+    entry = {
+        "splits": {split: _counts(flows[split]) for split in SPLITS},
+        "ratios": dict(zip(SPLITS, rows.dialog_ratios(draft.release), strict=True)),
+        "split_by": draft.release.split_by,
+        "simulated": tally["simulated"],
+        "spoken": sum(counts.total() for counts in flows.values()) - tally["unspoken"],
+    }
+    draft.stats.warnings += _warnings(entry, tally)
+    return Written(entry, [*simmc.SPLIT_FILES.values(), simmc.SCENES])
+
+
+def _counts(flows: Counter[_Flow]) -> dict[str, Any]:
+    domains = Counter(domain for domain, _ in flows.elements())
+    return {"rows": flows.total(), "flows": len(flows), "domains": dict(domains)}
 
 
 def _warnings(entry: Mapping[str, Any], tally: Counter[str]) -> Iterator[str]:
@@ -194,7 +242,7 @@ def _warnings(entry: Mapping[str, Any], tally: Counter[str]) -> Iterator[str]:
     remarks = {
         "unspoken": "with no speech yet, so with the first frames and a silent video" if entry["spoken"] else "",
         BY_WORD_COUNT: "timed by word count, with no sound",
-        "unrendered": "still awaiting video or boxes",
+        "unrendered": f"{_AWAITING} video or boxes",
         "without_scenes": "with no boxes, and so no SIMMC scene files",
         "flagged": "with a turn that its writer says the scene contradicts. It is marked `flagged`",
         "simmc": "from SIMMC 2 files. The published SIMMC 2 data (Kottur et al. 2021) is under CC BY-NC-SA 4.0",

@@ -15,11 +15,12 @@ from formats.plurals import pluralise
 from releases.exports.metadata import DataFile, bibtex, licence_id, summary_of
 from releases.frozen import FrozenRelease
 from releases.models import SPLITS
+from releases.predecessor import changes_table
 from releases.splits import IN_SEVERAL_SPLITS
 from releases.writers import row_name, writers_in
 
 _SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")
-_DATASETS_TYPES = {"text": "string", "whole": "int64", "number": "float64"}
+_DATASETS_TYPES = {"text": "string", "whole": "int64", "number": "float64", "truth": "bool"}
 _NOT_RECORDED = "Not recorded"
 
 Record = Mapping[str, Any]
@@ -40,6 +41,7 @@ def dataset_card(
         *_files(file_notes, media_files),
         *_loading_code(files),
         *_splits(frozen),
+        *_reissue(manifest),
         *_collection(frozen),
         *_filters(frozen),
         *_audits(manifest),
@@ -131,6 +133,19 @@ def _splits(frozen: FrozenRelease) -> Iterator[str]:
     yield "## Splits"
     yield _table(["Task", *SPLITS], rows)
     yield " ".join(notes)
+
+
+def _reissue(manifest: Record) -> Iterator[str]:
+    if "reissue" not in manifest:
+        return
+    yield "## Reissue"
+    yield (
+        f"This release replaces {_escape(manifest['reissue']['of']['name'])}, which held material that has since been "
+        "erased or withdrawn. Delete any copy of that one. Apart from the changes below, the two have the same rows "
+        "in the same splits."
+    )
+    lines = [[task, change, *counts] for task, change, counts in changes_table(manifest)]
+    yield _table(["Task", "Change", *SPLITS], lines) if lines else "No row changed."
 
 
 def _collection(frozen: FrozenRelease) -> Iterator[str]:
