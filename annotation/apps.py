@@ -5,7 +5,7 @@ class AnnotationConfig(AppConfig):
     name = "annotation"
 
     def ready(self) -> None:
-        from annotation.erasing import PICTURE_ERASER, files_in_use
+        from annotation.erasing import PICTURE_ERASER, PICTURE_FILES, files_in_use
         from annotation.gaze import GazeKind
         from annotation.importing.gazefollow import import_gazefollow
         from annotation.importing.photos import import_photos
@@ -16,6 +16,7 @@ class AnnotationConfig(AppConfig):
         from crowd.imports import ImportFormat, MediaFormat, ReleaseFormat, register_import_format
         from crowd.kinds import register_kind
         from crowd.privacy.erasure import register_eraser
+        from jobs.deletion import register_owned_files
         from projects.content_store import register_file_user
         from releases.writers import register_writer
 
@@ -25,6 +26,7 @@ class AnnotationConfig(AppConfig):
         register_writer(SelectionWriter())
         register_eraser(PICTURE_ERASER)
         register_file_user(files_in_use)
+        register_owned_files(PICTURE_FILES)
         register_import_format(ImportFormat("gazefollow", "gazefollow: eye and gaze points", import_gazefollow))
         register_import_format(ImportFormat("vfd", "vfd: utterances and responses", import_vfd))
         register_import_format(MediaFormat("photos", "photos: unmarked photographs", import_photos))

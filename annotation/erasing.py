@@ -1,7 +1,7 @@
 """Erasing pictures: finding their copies and look-alikes, and clearing what their rows and the imports say of them."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,8 @@ from crowd.privacy.erasure import (
     start_erasure,
 )
 from jobs.context import JobContext
-from projects.content_store import delete_unless_used
+from jobs.deletion import OwnedFiles
+from projects.content_store import delete_unless_used, sha256_of
 from projects.errors import Conflict, invalid
 from projects.etags import Facts
 from projects.models import Staff
@@ -171,6 +172,16 @@ def files_in_use(storage_names: Collection[str]) -> QuerySet[Picture, str]:
     return Picture.objects.filter(storage_name__in=storage_names).values_list("storage_name", flat=True)
 
 
+def _stored_files(pictures: QuerySet[Picture]) -> QuerySet[Picture, str]:
+    return pictures.exclude(storage_name="").values_list("storage_name", flat=True)
+
+
+def _free_files(context: JobContext, storage_names: Sequence[str]) -> None:
+    """Free the files of deleted pictures, unless another picture has them too."""
+    PictureSketch.objects.filter(pk__in=map(sha256_of, delete_unless_used(storage_names))).delete()
+
+
+PICTURE_FILES = OwnedFiles(Picture, _stored_files, _free_files)
 PICTURE_ERASER = Eraser(
     "the pictures",
     MEDIA_KINDS,

@@ -25,6 +25,7 @@ from crowd.models import (
     Worker,
     WorkerState,
 )
+from projects.actions import name_facts
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import Project, Sharing, Staff
@@ -200,6 +201,7 @@ class SeenWorker:
 
     def facts(self) -> Facts:
         return {
+            **name_facts(self.worker),
             "Their state": [self.worker.state],
             "Their link": [self.worker.token_digest],
             "Their blocks": [self.state_reason, *((block.project_id, block.reason) for block in self.blocks)],

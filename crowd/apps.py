@@ -8,8 +8,9 @@ class CrowdConfig(AppConfig):
 
     def ready(self) -> None:
         from crowd.access import hand_over_workers
-        from crowd.batches.opening import OPEN_BATCH
+        from crowd.batches.opening import DELETE_BATCH, OPEN_BATCH
         from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
+        from crowd.housekeeping import DELETE_PROJECT, retry_project_deletions
         from crowd.imports.job import IMPORT
         from crowd.pay.ledger import has_recorded_amounts
         from crowd.pay.repricing import REPRICE
@@ -19,6 +20,8 @@ class CrowdConfig(AppConfig):
         from crowd.review.bulk import DECIDE
         from crowd.review.removal import REMOVE_ITEMS
         from crowd.review.undo import UNDO_REVIEW
+        from crowd.sweeping import register_sweep_step
+        from jobs.deletion import FREE_FILES
         from jobs.registry import register_job_type
         from projects.actions import register_currency_lock
         from projects.staff_members import register_hand_over
@@ -31,3 +34,6 @@ class CrowdConfig(AppConfig):
         register_job_type(REPRICE)
         register_currency_lock(has_recorded_amounts)
         register_hand_over(hand_over_workers)
+        for job_type in (DELETE_BATCH, DELETE_PROJECT, FREE_FILES):
+            register_job_type(job_type)
+        register_sweep_step(retry_project_deletions)

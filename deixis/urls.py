@@ -16,6 +16,7 @@ from crowd.api import (
     onboarding,
     own_record,
     pay,
+    projects,
     promotion,
     quality,
     reviews,
@@ -28,14 +29,14 @@ from jobs.api import JobViewSet
 from marketplaces.api import entrances, links, prolific
 from modeling.api import GridViewSet, ReleaseHoldsViewSet, RelevanceCheckViewSet, RunViewSet
 from paraphrase import api as paraphrase
-from projects.api.views import HealthView, ProjectViewSet, StaffAccountViewSet
+from projects.api.views import HealthView, StaffAccountViewSet
 from releases import withdrawal_api
 from releases.api import ReleaseViewSet
 from releases.output_api import ExportViewSet, ReportViewSet
 from simulations.api import SimulationViewSet
 
 router = SimpleRouter()
-router.register("projects", ProjectViewSet, "project")
+router.register("projects", projects.ProjectViewSet, "project")
 router.register("projects", imports.ImportViewSet, "import")
 router.register("projects", filters.RulesViewSet, "rules")
 router.register("projects", promotion.TallyViewSet, "tally")

@@ -1,6 +1,7 @@
 """The REST routes for jobs, and what other routes use to report a job."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
@@ -11,9 +12,10 @@ from rest_framework.response import Response
 
 from jobs.access import jobs_visible_to, may_cancel
 from jobs.actions import cancel_job
+from jobs.deletion import Deleter
 from jobs.models import Job, JobState
-from projects.api.base import PROJECT_FILTER, StaffViewSet
-from projects.api.permissions import IsStaff
+from projects.api.base import ETAG_PARAMETER, PROJECT_FILTER, PreviewSerializer, StaffViewSet
+from projects.api.permissions import IsAdmin, IsStaff
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
@@ -51,6 +53,30 @@ def job_response(job: Job) -> Response:
     return Response({"job": job.pk}, status=202)
 
 
+class DeletionPreviewSerializer(PreviewSerializer):
+    obstacles = serializers.ListField(child=serializers.CharField(), help_text="What still needs it, in sentences.")
+
+
+# The base of routes whose rows can be deleted.
+class DeletingViewSet(StaffViewSet):
+    deleter: ClassVar[Deleter[Any]]
+
+    def get_permissions(self) -> Sequence[Any]:
+        return [IsAdmin()] if self.action in ("destroy", "deletion") else super().get_permissions()
+
+    @extend_schema(parameters=[ETAG_PARAMETER], responses={202: StartedJobSerializer, 204: None})
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Delete it for good. The etag is that of `deletion/`. If anything still needs it, 409 says what."""
+        job = self.deleter.delete(self.staff, self.get_object(), request.query_params.get("etag"))
+        return job_response(job) if job else Response(status=204)
+
+    @extend_schema(responses=DeletionPreviewSerializer)
+    @action(["get"], detail=True)
+    def deletion(self, request: Request, pk: str) -> Response:
+        """What deleting it would take away, and what stands in the way."""
+        return Response(DeletionPreviewSerializer(vars(self.deleter.preview(self.staff, self.get_object()))).data)
+
+
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
 class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
     queryset = Job.objects.all()
@@ -58,7 +84,10 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet)
     permission_classes = [IsStaff]
 
     def get_queryset(self) -> QuerySet[Job]:
-        return super().get_queryset() & jobs_visible_to(self.staff)
+        jobs = jobs_visible_to(self.staff)
+        if self.action == "list" and (project := self.number_parameter("project")) is not None:
+            return jobs.filter(project=project)
+        return jobs
 
     @extend_schema(request=None)
     @action(["post"], detail=True)

@@ -1,5 +1,6 @@
 """Making and changing entrances, which are the ways into a batch for people whom no admin invited."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -9,9 +10,20 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 
-from crowd.models import Batch
+from crowd.models import Batch, Whitelist
 from formats.money import format_money
-from marketplaces.models import Entrance, EntranceKind, Outcome, ProlificAccount, SignUp, Verification, Visit
+from marketplaces.models import (
+    Entrance,
+    EntranceKind,
+    Outcome,
+    ParticipantGroup,
+    ProlificAccount,
+    RewardState,
+    SignUp,
+    Verification,
+    Visit,
+)
+from marketplaces.visits import FINISHED, with_answer_counts
 from projects.credentials import public_url
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
@@ -150,3 +162,24 @@ def has_rewards(project: Project) -> bool:
 
 def has_open_entrance(batch: Batch) -> bool:
     return any(entrance.admits for entrance in batch.entrances.all())
+
+
+def batch_obstacles(batch: Batch) -> Iterator[str]:
+    """Yield why a batch's entrances keep it from being deleted. One that nobody has used goes with the batch."""
+    for entrance in batch.entrances.order_by("id"):
+        if is_in_use(entrance) or entrance.sign_ups.exists() or entrance.bonus_payments.exists():
+            yield f"Its entrance “{entrance.name}” has given out links or let workers in. Archive the batch instead."
+
+
+def project_obstacles(project: Project) -> Iterator[str]:
+    """Yield what a marketplace may yet pay for visits that are under way. Finished ones are in workers' balances."""
+    working = Visit.objects.filter(batch__project=project, outcome=Outcome.WORKING, reward_state=RewardState.PENDING)
+    unfinished = with_answer_counts(working.filter(reward__gt=0)).exclude(FINISHED)
+    if rewards := list(unfinished.values_list("reward", flat=True)):
+        total = format_money(sum(rewards), project.currency)
+        yield f"Marketplace visits are under way ({len(rewards):,}), with rewards of {total}. Settle them."
+
+
+def whitelist_obstacles(whitelist: Whitelist) -> Iterator[str]:
+    if ParticipantGroup.objects.filter(whitelist=whitelist).exists():
+        yield "A participant group on Prolific follows it. Unlink the group first."

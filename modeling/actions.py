@@ -1,20 +1,24 @@
-"""Starting, evaluating and resuming runs."""
+"""Starting, evaluating, resuming and deleting runs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from jobs import deletion
 from jobs.actions import enqueue
-from jobs.models import JobState
+from jobs.context import JobContext
+from jobs.files import delete_stored_folder
+from jobs.models import Job, JobState
 from modeling.learn.release_checks import PlanError, check_evaluation, plan_run
 from modeling.learn.settings import SettingsError
 from modeling.models import Grid, Run
-from modeling.training_job import TRAIN
+from modeling.training_job import TRAIN, delete_checkpoint
+from projects.actions import lock_project
 from projects.errors import Conflict, invalid
-from projects.models import Staff, audit
+from projects.models import Project, Staff, audit
 from releases.holds import require_usable
 from releases.models import Release
 
@@ -99,3 +103,43 @@ def runs_affected_by(release: Release) -> QuerySet[Run]:
     """Return the project's runs on a release, and its tests of the models that were trained on it."""
     runs = Run.objects.filter(Q(release=release) | Q(source__release=release), release__project=release.project_id)
     return runs.select_related("job").defer("log", "losses").order_by("id")
+
+
+def _preview_deletion(actor: Staff, run: Run) -> deletion.DeletionPreview:
+    tests = deletion.name_some(run.evaluations.order_by("id").values_list("pk", flat=True))
+    obstacles = [f"Other runs test its model (number {tests}). Delete those first."] if tests else []
+    facts = {"Run": run.pk, "Release": run.release.name, "State": run.job.state, "Its files": len(run.files)}
+    unfinished = deletion.unfinished_job_obstacles(Job.objects.filter(pk=run.job_id))
+    return deletion.DeletionPreview(facts, [*obstacles, *unfinished])
+
+
+@transaction.atomic
+def _delete_run(actor: Staff, run: Run, etag: str | None = None) -> Job:
+    project = lock_project(run.release.project_id)
+    run = deletion.lock_for_deletion(run)
+    _preview_deletion(actor, run).require_allowed(etag)
+    audit(actor, "run.delete", project, run=run.pk)
+    files = deletion.delete_with_dependents(run)
+    Grid.objects.filter(pk=run.grid_id, runs=None).delete()
+    return deletion.start_freeing(actor, project, f"run {run.pk}", files)
+
+
+def _free_runs(context: JobContext, run_ids: Sequence[str]) -> None:
+    for run_id in run_ids:
+        delete_stored_folder(context, f"runs/{run_id}")
+        delete_checkpoint(int(run_id))
+
+
+def runs_needing_release(release: Release) -> Iterator[str]:
+    if runs := deletion.name_some(release.runs.order_by("id").values_list("pk", flat=True)):
+        yield f"Runs were made on it (number {runs}). Delete those first."
+
+
+def runs_needing_project(project: Project) -> Iterator[str]:
+    elsewhere = Run.objects.filter(source__release__project=project).exclude(release__project=project)
+    if runs := deletion.name_some(elsewhere.order_by("id").values_list("pk", flat=True)):
+        yield f"Runs of other projects test its models (number {runs}). Delete those first."
+
+
+RUN_DELETER = deletion.Deleter(_preview_deletion, _delete_run)
+RUN_FILES = deletion.OwnedFiles(Run, lambda runs: map(str, runs.values_list("pk", flat=True)), _free_runs)

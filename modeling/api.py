@@ -10,9 +10,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from formats.charts.figures import as_latex
-from jobs.api import JobBackedSerializer
+from jobs.api import DeletingViewSet, JobBackedSerializer
 from modeling import comparison, grids, result_tables
-from modeling.actions import evaluate_run, require_predictions, require_trained, resume_run, runs_affected_by, start_run
+from modeling.actions import (
+    RUN_DELETER,
+    evaluate_run,
+    require_predictions,
+    require_trained,
+    resume_run,
+    runs_affected_by,
+    start_run,
+)
 from modeling.learn.run_files import QUOTING_FILES, SCORES, TURNS, WEIGHTS
 from modeling.learn.settings import DIALOGS
 from modeling.models import Grid, RelevanceCheck, Run
@@ -82,11 +90,12 @@ class TestQuestionSerializer(serializers.Serializer[None]):
 
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
-class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, DeletingViewSet):
     queryset = Run.objects.select_related("job").defer("log").order_by("-id")
     serializer_class = RunSerializer
     permission_classes = [IsStaff]
     project_path = "release__project"
+    deleter = RUN_DELETER
 
     @extend_schema(responses={202: RunSerializer})
     def create(self, request: Request) -> Response:

@@ -6,14 +6,21 @@ class ModelingConfig(AppConfig):
 
     def ready(self) -> None:
         from crowd.privacy.erasure import register_eraser
+        from jobs.deletion import register_obstacles, register_owned_files
         from jobs.registry import register_job_type
+        from modeling.actions import RUN_FILES, runs_needing_project, runs_needing_release
         from modeling.eraser import RUNS_ERASER
         from modeling.relevance.job import CHECK_RELEVANCE
         from modeling.topics_report import TOPICS
         from modeling.training_job import TRAIN
+        from projects.models import Project
+        from releases.models import Release
         from releases.outputs import register_report
 
         register_job_type(TRAIN)
         register_job_type(CHECK_RELEVANCE)
         register_report(TOPICS)
         register_eraser(RUNS_ERASER)
+        register_owned_files(RUN_FILES)
+        register_obstacles(Release, runs_needing_release)
+        register_obstacles(Project, runs_needing_project)

@@ -34,7 +34,8 @@ def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, A
     options = options_with_defaults(given, clusters=DEFAULT_CLUSTERS, encoder=None)
     if not 2 <= options["clusters"] <= MAX_CLUSTERS:
         raise invalid("clusters", f"Give a number from 2 to {MAX_CLUSTERS}.")
-    usual = ENGLISH_ENCODER if base_language(release.project.language) == "en" else MULTILINGUAL_ENCODER
+    language = FrozenRelease(release).manifest["language"]
+    usual = ENGLISH_ENCODER if base_language(language) == "en" else MULTILINGUAL_ENCODER
     try:
         return options | {"encoder": validate_settings(Settings, {"encoder": options["encoder"] or usual}).encoder}
     except SettingsError as error:

@@ -9,6 +9,7 @@ class ParaphraseConfig(AppConfig):
         from crowd.kinds import register_kind
         from crowd.privacy.erasure import register_eraser
         from crowd.sweeping import register_sweep_step
+        from jobs.deletion import OwnedFiles, folders_by_id, register_owned_files
         from jobs.registry import register_job_type
         from paraphrase.background.rendering import RENDER, RENDER_PART, prepare_scenes
         from paraphrase.background.speech import SPEAK, SPEAK_PART, speak_accepted
@@ -20,6 +21,7 @@ class ParaphraseConfig(AppConfig):
         from paraphrase.kind import ParaphraseKind
         from paraphrase.releasing.writer import DialogWriter
         from projects.content_store import register_file_user
+        from projects.models import Project
         from releases.writers import register_writer
 
         register_kind(ParaphraseKind())
@@ -35,3 +37,4 @@ class ParaphraseConfig(AppConfig):
         register_import_format(
             ImportFormat("dialogs", "dialogs: simulated, or your own", import_dialogs, options, prepare_scenes)
         )
+        register_owned_files(OwnedFiles(Project, folders_by_id("dialogs")))

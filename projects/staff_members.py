@@ -1,16 +1,18 @@
 """Staff accounts and their place in projects: joining, leaving, roles and sharing workers, and which admins may."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from projects.actions import lock_project
+from projects.actions import lock_project, name_facts, rename
 from projects.credentials import issue_sign_in_path, revoke_credentials
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import AuditEvent, Project, Role, Sharing, Staff, audit
+
+_LOST_A_PROJECT = "member.project_deleted"
 
 _hand_overs: list[Callable[[Staff, Staff], None]] = []
 
@@ -52,7 +54,7 @@ def add_member(actor: Staff | None, project: Project, staff: Staff) -> None:
     Otherwise anyone could get at another project's workers by adding its admin to a project of their own.
     """
     lock_staff(staff.pk)
-    is_newcomer = not staff.sharings.exists() and not staff.projects.exists()
+    is_newcomer = not staff.sharings.exists() and not staff.projects.exists() and not _lost_a_project(staff)
     if is_newcomer and not AuditEvent.objects.filter(actor=staff).exists():
         staff.home = project
         staff.save(update_fields=["home"])
@@ -60,6 +62,16 @@ def add_member(actor: Staff | None, project: Project, staff: Staff) -> None:
     audit(actor, "member.add", project, staff=staff.pk)
     if is_newcomer or actor is None:
         _share(project, staff)
+
+
+def _lost_a_project(staff: Staff) -> bool:
+    return AuditEvent.objects.filter(action=_LOST_A_PROJECT, detail__staff=staff.pk).exists()
+
+
+def record_project_deletion(actor: Staff, project: Project, member_ids: Collection[int]) -> None:
+    """Note who has been in a project that is being deleted, so that `add_member` takes none of them for new."""
+    for staff_id in sorted({*member_ids, *project.sharings.values_list("staff", flat=True)}):
+        audit(actor, _LOST_A_PROJECT, project=project.pk, staff=staff_id)
 
 
 @transaction.atomic
@@ -144,6 +156,7 @@ def accounts_managed_by(admin: Staff) -> QuerySet[Staff]:
 def account_facts(staff: Staff) -> Facts:
     link = getattr(staff, "signinlink", None)
     return {
+        **name_facts(staff),
         "Role": staff.role,
         "Ended": staff.ended_at is not None,
         "Their projects": sorted(project.pk for project in staff.projects.all()),
@@ -170,6 +183,21 @@ def change_role(actor: Staff | None, staff: Staff, role: str, etag: str | None =
             require_another_admin(project, staff)
     Staff.objects.filter(pk=staff.pk).update(role=role)
     audit(actor, "staff.change_role", staff=staff.pk, role=role)
+
+
+@transaction.atomic
+def rename_account(actor: Staff, staff: Staff, name: str, etag: str | None = None) -> Staff:
+    """Rename the actor's own account, or one that they look after. Its password, tokens and sessions go on working."""
+    if staff != actor:
+        _lock_managed(actor, staff, None)
+    name = Staff.normalize_username(name.strip())
+    taken = invalid("name", f"Another account is named {name}.")
+    if Staff.objects.filter(name__iexact=name).exclude(pk=staff.pk).exists():
+        raise taken
+    try:
+        return rename(actor, staff, name, etag)
+    except IntegrityError:
+        raise taken from None
 
 
 @transaction.atomic

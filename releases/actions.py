@@ -1,12 +1,15 @@
-"""Asking for a new release."""
+"""Asking for a new release, and deleting one."""
 
 import math
 from collections.abc import Mapping, Sequence
 
 from django.db import transaction
+from django.db.models import Q
 
 from crowd.filters.hits import current_rule_set
+from jobs import deletion
 from jobs.actions import enqueue
+from jobs.models import Job
 from projects.actions import lock_project
 from projects.errors import invalid
 from projects.etags import Facts, require_etag
@@ -82,3 +85,30 @@ def _check_held_out(writers: Sequence[TaskWriter], held_out: Mapping[str, int], 
     # Beside `held_out`, ratios are for the writers that do not read it.
     if ratios and all("held_out" in writer.settings for writer in writers):
         raise invalid("held_out", "Give either ratios or held_out, not both.")
+
+
+def release_obstacles(release: Release) -> list[str]:
+    """Return a sentence for each thing that still needs the release."""
+    children = deletion.name_some(release.children.only("name").order_by("id"))
+    obstacles = [f"Later releases keep its splits: {children}. Delete those first."] if children else []
+    reading = Q(pk=release.job_id) | Q(output__release=release) | Q(output__options__other=release.pk)
+    unfinished = deletion.unfinished_job_obstacles(Job.objects.filter(reading, project=release.project_id))
+    return [*obstacles, *deletion.registered_obstacles(release), *unfinished]
+
+
+def _preview_deletion(actor: Staff, release: Release) -> deletion.DeletionPreview:
+    facts = {"Name": release.name, "Its files": len(release.files), "Exports and reports": release.outputs.count()}
+    return deletion.DeletionPreview(facts, release_obstacles(release))
+
+
+@transaction.atomic
+def delete_release(actor: Staff, release: Release, etag: str | None = None) -> Job:
+    """Delete a release with its exports and reports, and return the job that frees their files."""
+    project = lock_project(release.project_id)
+    release = deletion.lock_for_deletion(release)
+    _preview_deletion(actor, release).require_allowed(etag)
+    audit(actor, "release.delete", project, release=release.pk)
+    return deletion.start_freeing(actor, project, f"release {release.pk}", deletion.delete_with_dependents(release))
+
+
+RELEASE_DELETER = deletion.Deleter(_preview_deletion, delete_release)

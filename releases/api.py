@@ -12,13 +12,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.filters.hits import current_rule_set
-from jobs.api import JobBackedSerializer
-from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
+from jobs.api import DeletingViewSet, JobBackedSerializer
+from projects.actions import name_facts
+from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, RenamingViewSet
 from projects.api.permissions import AdminWritesStaffReads, IsAdmin
 from projects.downloads import file_download, zip_download
 from projects.errors import invalid
 from projects.etags import etag_of
-from releases.actions import create_release, freezing_facts
+from releases.actions import RELEASE_DELETER, create_release, freezing_facts
 from releases.downloads import release_download, release_files
 from releases.holds import MAX_CLAUSE_LENGTH, WITHDRAWN_WORKERS, holds_on, keep_release, keeping_facts, require_usable
 from releases.models import MANIFEST, SPLITS, Keeping, Release, split_file
@@ -37,7 +38,7 @@ class KeepingSerializer(serializers.ModelSerializer[Keeping]):
     workers = serializers.ListField(child=serializers.IntegerField(), read_only=True, help_text="Whom it covers.")
     clause = serializers.CharField(max_length=MAX_CLAUSE_LENGTH, help_text="The consent clause that allows it.")
     created_by = serializers.CharField(source="created_by.name", read_only=True)
-    etag = EtagField(write_only=True)
+    etag = EtagField(name_facts)
 
     class Meta:
         model = Keeping
@@ -109,8 +110,11 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffView
     queryset = (
         Release.objects.select_related("job", "successor").prefetch_related("keepings__created_by").order_by("-id")
     )
+class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingViewSet, DeletingViewSet):
+    queryset = Release.objects.select_related("job").prefetch_related("keepings__created_by").order_by("-id")
     serializer_class = ReleaseSerializer
     permission_classes = [AdminWritesStaffReads]
+    deleter = RELEASE_DELETER
 
     @extend_schema(responses={202: ReleaseSerializer})
     def create(self, request: Request) -> Response:

@@ -7,10 +7,12 @@ class ReleasesConfig(AppConfig):
     def ready(self) -> None:
         from crowd.privacy.erasure import register_eraser
         from crowd.privacy.withdrawal import register_before_erasure
+        from jobs.deletion import OwnedFiles, folders_by_id, register_owned_files
         from jobs.registry import register_job_type
         from releases.builder import FREEZE
         from releases.eraser import RELEASES_ERASER
         from releases.exports.formats import CSV, HUGGING_FACE, JSONL
+        from releases.models import Output, Release
         from releases.outputs import EXPORT, MODEL_REPORT, REPORT, register_export, register_report
         from releases.reissuing import REISSUE
         from releases.reports.comparison import COMPARISON
@@ -26,3 +28,5 @@ class ReleasesConfig(AppConfig):
             register_report(report)
         register_before_erasure(record_answers_naming)
         register_eraser(RELEASES_ERASER)
+        register_owned_files(OwnedFiles(Release, folders_by_id("releases")))
+        register_owned_files(OwnedFiles(Output, folders_by_id("outputs")))

@@ -15,6 +15,7 @@ from django.utils import timezone
 from formats.errors import FormatError
 from jobs.actions import enqueue
 from jobs.models import Job, JobState
+from projects.actions import name_facts
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
@@ -102,7 +103,7 @@ def resume_simulation(actor: Staff, simulation: Simulation) -> Simulation:
 
 def deletion_facts(simulation: Simulation) -> Facts:
     """Return the etag's facts. The job is one, since resuming adds dialogs that were not shown."""
-    return {"State": simulation.job.state, "Resumed": [simulation.job_id]}
+    return {**name_facts(simulation), "State": simulation.job.state, "Resumed": [simulation.job_id]}
 
 
 @transaction.atomic

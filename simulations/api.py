@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs.api import JobBackedSerializer, StartedJobSerializer, job_response
-from projects.api.base import ETAG_PARAMETER, PROJECT_FILTER, EtagField, MemberProjectField, StaffViewSet
+from projects.api.base import ETAG_PARAMETER, PROJECT_FILTER, EtagField, MemberProjectField, RenamingViewSet
 from projects.api.permissions import AdminWritesStaffReads
 from projects.downloads import seekable_download, zip_download
 from simulations.actions import delete_files, deletion_facts, resume_simulation, start_simulation
@@ -63,7 +63,7 @@ class SimulationFileSerializer(serializers.ModelSerializer[SimulationFile]):
 
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
-class SimulationViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+class SimulationViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingViewSet):
     queryset = Simulation.objects.select_related("job").order_by("-id")
     serializer_class = SimulationSerializer
     permission_classes = [AdminWritesStaffReads]

@@ -1,5 +1,6 @@
 """Staff routes for batches."""
 
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
@@ -8,11 +9,29 @@ from rest_framework.response import Response
 
 from crowd.api.whitelists import SeenWhitelistField
 from crowd.batches import editing
-from crowd.batches.opening import OpeningPreview, close_batch, open_batch, opening_facts, pause_batch, preview_opening
+from crowd.batches.opening import (
+    BATCH_DELETER,
+    OpeningPreview,
+    archive_batch,
+    batch_archiving_facts,
+    close_batch,
+    open_batch,
+    opening_facts,
+    pause_batch,
+    preview_opening,
+    unarchive_batch,
+)
 from crowd.batches.progress import BatchProgress, progress_of
 from crowd.models import Batch
-from jobs.api import StartedJobSerializer, job_response
-from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet
+from jobs.api import DeletingViewSet, StartedJobSerializer, job_response
+from projects.api.base import (
+    ARCHIVED_FILTER,
+    PROJECT_FILTER,
+    EtagField,
+    EtagSerializer,
+    MemberProjectField,
+    PreviewSerializer,
+)
 
 _SETTINGS = [
     "name",
@@ -50,8 +69,12 @@ class BatchSerializer(BatchSettingsSerializer):
     etag = EtagField(editing.batch_facts, read_only=True)
 
     class Meta(BatchSettingsSerializer.Meta):
-        fields = ["id", "project", "kind", "state", *_SETTINGS, "created_at", "etag"]
+        fields = ["id", "project", "kind", "state", *_SETTINGS, "created_at", "archived_at", "etag"]
         read_only_fields = ["state"]
+
+
+class CopySerializer(EtagSerializer):
+    name = serializers.CharField(required=False, help_text="By default, “Copy of” and the original’s name.")
 
 
 class OpeningSerializer(EtagSerializer):
@@ -90,10 +113,14 @@ class BatchDetailSerializer(BatchSerializer):
         return SlotCountsSerializer(progress_of(batch)).data
 
 
-@extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
-class BatchViewSet(mixins.ListModelMixin, StaffViewSet):
+@extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER, ARCHIVED_FILTER]))
+class BatchViewSet(mixins.ListModelMixin, DeletingViewSet):
     queryset = Batch.objects.select_related("project", "follows", "whitelist", "onboarding").order_by("id")
     serializer_class = BatchSerializer
+    deleter = BATCH_DELETER
+
+    def get_queryset(self) -> QuerySet[Batch]:
+        return self.archived_if_asked(super().get_queryset())
 
     def create(self, request: Request) -> Response:
         batch = editing.create_batch(self.staff, **self.read_body(BatchSerializer))
@@ -133,3 +160,35 @@ class BatchViewSet(mixins.ListModelMixin, StaffViewSet):
         """Items that nobody answered become free for later batches."""
         close_batch(self.staff, self.get_object())
         return Response(BatchSerializer(self.get_object()).data)
+
+    @extend_schema(request=EtagSerializer)
+    @action(["post"], detail=True)
+    def archive(self, request: Request, pk: str) -> Response:
+        """Close the batch, keep it from opening, and take it off the usual lists."""
+        archive_batch(self.staff, self.get_object(), **self.read_body(EtagSerializer))
+        return Response(BatchSerializer(self.get_object()).data)
+
+    @extend_schema(responses=PreviewSerializer)
+    @archive.mapping.get
+    def preview_archiving(self, request: Request, pk: str) -> Response:
+        return Response(PreviewSerializer({"facts": batch_archiving_facts(self.get_object())}).data)
+
+    @extend_schema(request=None)
+    @action(["post"], detail=True)
+    def unarchive(self, request: Request, pk: str) -> Response:
+        """The batch stays closed until it is opened."""
+        unarchive_batch(self.staff, self.get_object())
+        return Response(BatchSerializer(self.get_object()).data)
+
+    @extend_schema(request=CopySerializer, responses={201: BatchSerializer})
+    @action(["post"], detail=True)
+    def copy(self, request: Request, pk: str) -> Response:
+        """Make a draft with the same settings."""
+        batch = self.get_object()
+        given = {"name": editing.name_for_copy(batch.name), **self.read_body(CopySerializer)}
+        return Response(BatchSerializer(editing.copy_batch(self.staff, batch, **given)).data, status=201)
+
+    @extend_schema(responses=PreviewSerializer)
+    @copy.mapping.get
+    def preview_copy(self, request: Request, pk: str) -> Response:
+        return Response(PreviewSerializer({"facts": editing.batch_copying_facts(self.get_object())}).data)

@@ -21,7 +21,16 @@ from crowd.review.effects import ReviewEffect
 from crowd.review.undo import preview_undo, undo_review, with_review_sizes
 from jobs.api import JobBackedSerializer
 from jobs.models import Job
-from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, MemberProjectField, StaffViewSet, id_field
+from projects.actions import name_facts
+from projects.api.base import (
+    PROJECT_FILTER,
+    EtagField,
+    EtagSerializer,
+    MemberProjectField,
+    RenamingViewSet,
+    StaffViewSet,
+    id_field,
+)
 from projects.errors import invalid
 from projects.etags import Facts, etag_of, shown_facts
 
@@ -130,9 +139,11 @@ class NewAuditSerializer(serializers.Serializer[None]):
 
 
 class AuditSerializer(serializers.ModelSerializer[QualityAudit]):
+    etag = EtagField(name_facts, read_only=True)
+
     class Meta:
         model = QualityAudit
-        fields = ["id", "project", "name", "seed", "scope", "population", "categories", "created_at"]
+        fields = ["id", "project", "name", "seed", "scope", "population", "categories", "created_at", "etag"]
 
 
 class FaultRateSerializer(serializers.Serializer[audits.FaultRate]):
@@ -176,7 +187,7 @@ class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
 
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
-class AuditViewSet(mixins.ListModelMixin, StaffViewSet):
+class AuditViewSet(mixins.ListModelMixin, RenamingViewSet):
     queryset = QualityAudit.objects.order_by("id")
     serializer_class = AuditSerializer
 

@@ -14,7 +14,8 @@ from crowd.access import whitelists_seen_by
 from crowd.models import MAX_REASON_LENGTH, Whitelist, WhitelistChange
 from crowd.workers import whitelists
 from formats.decoding import MAX_ENCODING_LENGTH
-from projects.api.base import ETAG_PARAMETER, EtagField, StaffViewSet, id_field
+from jobs.api import DeletingViewSet
+from projects.api.base import ETAG_PARAMETER, EtagField, RenamingViewSet, id_field
 from projects.apps import ID_PATTERN
 from projects.downloads import csv_attachment
 
@@ -73,10 +74,12 @@ class WhitelistChangeSerializer(serializers.ModelSerializer[WhitelistChange]):
         fields = ["worker", "added", "by", "reason", "created_at"]
 
 
-class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+class WhitelistViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingViewSet, DeletingViewSet):
     queryset = Whitelist.objects.annotate(size=Count("workers")).order_by("id")
     serializer_class = WhitelistSerializer
     project_path = None
+    rename = staticmethod(whitelists.rename_whitelist)
+    deleter = whitelists.WHITELIST_DELETER
 
     def get_queryset(self) -> QuerySet[Whitelist]:
         return super().get_queryset().filter(pk__in=whitelists_seen_by(self.staff))

@@ -14,7 +14,7 @@ from crowd.api.reviews import EffectSerializer
 from crowd.models import MAX_REASON_LENGTH, Worker
 from crowd.workers import invitations
 from crowd.workers.blocking import block_worker, preview_block, unblock_worker
-from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, StaffViewSet
+from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, RenamingViewSet
 from projects.credentials import public_url
 from projects.etags import etag_of
 
@@ -102,10 +102,11 @@ def _described(seen: SeenWorker) -> dict[str, Any]:
     }
 
 
-class WorkerViewSet(StaffViewSet):
+class WorkerViewSet(RenamingViewSet):
     queryset = Worker.objects.all()
     serializer_class = SeenWorkerSerializer
     project_path = None
+    rename = staticmethod(invitations.rename_worker)
 
     def get_queryset(self) -> QuerySet[Worker]:
         return workers_seen_by(self.staff).order_by("id")

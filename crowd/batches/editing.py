@@ -1,16 +1,18 @@
-"""Creating a batch, and validating and changing its settings."""
+"""Creating and copying a batch, and validating and changing its settings."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Max
 from django.utils import timezone, translation
 
 from crowd.access import require_seen_whitelist
 from crowd.batches.slots import lock_batch, open_scheduled
 from crowd.kinds import KINDS, TaskKind
-from crowd.models import Batch
+from crowd.models import MAX_NAME_LENGTH, Batch, Whitelist
 from formats.money import format_money
+from projects.actions import lock_project
 from projects.errors import invalid
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
@@ -74,6 +76,37 @@ def create_batch(actor: Staff, project: Project, kind: str, name: str, **setting
     return batch
 
 
+def copied_settings(batch: Batch) -> dict[str, Any]:
+    """Return what `create_batch` needs for a draft like this batch. Its instalments start when it opens."""
+    return {name: getattr(batch, name) for name in (*SETTING_LABELS, "options")}
+
+
+def batch_copying_facts(batch: Batch) -> Facts:
+    settings = batch_facts(batch)
+    shown = ("Answers per item", "Pay for an answer", "Follow a batch", "Whitelist", "Onboarding")
+    return {
+        **{label: settings[label] or "none" for label in shown},
+        "Its other settings": list(settings.values()),
+        # With this, a form that is sent twice makes one copy.
+        "The project’s batches": [batch.project.batches.aggregate(latest=Max("pk"))["latest"]],
+    }
+
+
+@transaction.atomic
+def copy_batch(actor: Staff, batch: Batch, name: str, etag: str | None = None) -> Batch:
+    """Make a draft with the batch's settings, and none of its items or entrances."""
+    project = lock_project(batch.project_id)
+    batch = lock_batch(batch.pk)
+    require_etag(etag, batch_copying_facts(batch))
+    copy = create_batch(actor, project, batch.kind, **copied_settings(batch) | {"name": name})
+    audit(actor, "batch.copy", project, batch=batch.pk, copy=copy.pk)
+    return copy
+
+
+def name_for_copy(name: str) -> str:
+    return f"Copy of {name}"[:MAX_NAME_LENGTH]
+
+
 @transaction.atomic
 def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings: Any) -> Batch:
     batch = lock_batch(batch.pk)
@@ -124,6 +157,10 @@ def _save_settings(batch: Batch, settings: Mapping[str, Any]) -> None:
         raise invalid("follows", f"This kind of batch can follow {allowed}.")
     if batch.onboarding is not None and batch.onboarding.project_id != batch.project_id:
         raise invalid("onboarding", "Choose an onboarding of the batch's own project.")
+    # The lock makes this and the whitelist's deletion take turns.
+    whitelist = Whitelist.objects.select_for_update(no_key=True).filter(pk=batch.whitelist_id)
+    if batch.whitelist_id and not whitelist.exists():
+        raise invalid("whitelist", "This whitelist has just been deleted.")
     batch.save()
 
 

@@ -104,15 +104,25 @@ def _add_version(
         change = change_of(current)
         with transaction.atomic():
             if current_rule_set(lock_project(project.pk)) == current:
-                rule_set = RuleSet.objects.create(
-                    project=project,
-                    version=current.version + 1,
-                    rules=change.rules,
-                    note=change.note[:300],
-                    undoes_to=change.undoes_to,
-                    created_by=actor,
-                )
-                return rule_set, _enqueue_apply(actor, rule_set)
+                return _store_version(actor, current, change)
+
+
+def store_rules(actor: Staff, project: Project, rules: Rules, note: str) -> None:
+    """Add a version of rules that need no checking, such as default ones. Needs the project's lock."""
+    current = current_rule_set(project)
+    _store_version(actor, current, _Change(rules, note, undoes_to=current))
+
+
+def _store_version(actor: Staff, current: RuleSet, change: _Change) -> tuple[RuleSet, Job]:
+    rule_set = RuleSet.objects.create(
+        project=current.project,
+        version=current.version + 1,
+        rules=change.rules,
+        note=change.note[:300],
+        undoes_to=change.undoes_to,
+        created_by=actor,
+    )
+    return rule_set, _enqueue_apply(actor, rule_set)
 
 
 def _enqueue_apply(actor: Staff, rule_set: RuleSet) -> Job:

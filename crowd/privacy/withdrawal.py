@@ -133,6 +133,8 @@ def _erase_identity(
     Participant.objects.filter(worker=worker_id).update(suspicion=0, reasons=[], signals={}, pause_reason="")
     # Nobody is given this token.
     unusable = digest(new_secret(WORKER_TOKEN_PREFIX))
-    Worker.objects.filter(pk=worker_id).update(name=stand_in, token_digest=unusable, erased_at=timezone.now())
+    Worker.objects.filter(pk=worker_id).update(
+        name=stand_in, former_names=[], token_digest=unusable, erased_at=timezone.now()
+    )
     audit(actor, "worker.erase", worker=worker_id)
     request_purge()

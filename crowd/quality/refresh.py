@@ -50,7 +50,8 @@ class _Overtaken(Exception):
 
 
 def refresh_all_projects() -> None:
-    try_each(Project.objects.filter(batches__isnull=False).values_list("pk", flat=True).distinct(), refresh_step)
+    with_batches = Project.objects.filter(batches__isnull=False, deleting=False)
+    try_each(with_batches.values_list("pk", flat=True).distinct(), refresh_step)
 
 
 def refresh_step(project_id: int) -> bool:
@@ -102,6 +103,25 @@ def start_refresh(actor: Staff, project: Project) -> Job:
         return under_way
     audit(actor, "ranking.refresh", project)
     return enqueue(actor, project, REFRESH_RANKING, "Refresh the ranking of workers")
+
+
+def start_rereading(actor: Staff, project: Project) -> None:
+    """Have every answer read afresh, as the signal for the wrong language depends on the project's. Needs its lock."""
+    if Watch.objects.filter(project=project).update(turn=F("turn") + 1) and _readings_of(project.pk).exists():
+        enqueue(actor, project, REFRESH_RANKING, "Read the answers again for quality signals", reread=True)
+
+
+def _readings_of(project_id: int) -> QuerySet[Reading]:
+    return Reading.objects.filter(project=project_id)
+
+
+def _forget_readings(context: JobContext) -> None:
+    readings, last = _readings_of(context.job.project_id).order_by("pk"), 0
+    while ids := list(readings.filter(pk__gt=last).values_list("pk", flat=True)[:CHUNK]):
+        context.progress(0, "Setting the earlier readings aside")
+        with context.commit():
+            Reading.objects.filter(pk__in=ids).delete()
+        last = ids[-1]
 
 
 def _watch_of(project_id: int) -> Watch:
@@ -197,6 +217,8 @@ def _store_new_scores(watch: Watch) -> int:
 
 
 def _run_refresh(context: JobContext) -> dict[str, Any]:
+    if context.job.parameters.get("reread"):
+        _forget_readings(context)
     return {"workers": refresh_ranking(context.job.project_id, context.progress)}
 
 

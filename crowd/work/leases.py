@@ -51,7 +51,7 @@ def lock_own_lease(worker: Worker, lease_id: int) -> OwnLease:
         SELECT l.id, l.state, l.slot_id, l.item_id, l.batch_id, b.project_id, b.kind, b.lease_seconds,
             l.started_at, l.expires_at, b.hold_for_review, l.rate, p.currency, p.time_zone
         FROM crowd_lease l JOIN crowd_batch b ON b.id = l.batch_id JOIN projects_project p ON p.id = b.project_id
-        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s {sql.row_lock("OF l")}
+        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s AND NOT p.deleting {sql.row_lock("OF l")}
         """,
         lease=lease_id,
         worker=worker.pk,

@@ -1,4 +1,4 @@
-"""Inviting and signing up workers, and issuing, replacing and revoking their links."""
+"""Inviting, signing up and renaming workers, and issuing, replacing and revoking their links."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -8,10 +8,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from crowd import sql
-from crowd.access import require_every_project, require_worker_etag, workers_seen_by
-from crowd.models import ExtraToken, Seat, Whitelist, Worker
+from crowd.access import may_act_everywhere, require_every_project, require_worker_etag, workers_seen_by
+from crowd.models import ExtraToken, Seat, Whitelist, Worker, WorkerState
 from crowd.work.worker_status import lock_worker
 from crowd.workers.whitelists import add_to_whitelist
+from projects.actions import rename
 from projects.credentials import WORKER_TOKEN_PREFIX, digest, expiry_after, new_secret
 from projects.errors import Conflict, invalid
 from projects.models import Staff, audit
@@ -72,6 +73,22 @@ def _build_worker(actor: Staff, name: str, generated: bool, expires_at: datetime
     )
     worker.clean_fields(exclude=["invited_by"])
     return worker, token
+
+
+@transaction.atomic
+def rename_worker(actor: Staff, worker: Worker, name: str, etag: str | None = None) -> Worker:
+    lock_worker(worker.pk)
+    before = Worker.objects.get(pk=worker.pk)
+    if before.state == WorkerState.WITHDRAWN:
+        raise Conflict("withdrawn", "This worker has withdrawn, so they cannot be given a name.")
+    if not may_act_everywhere(actor, worker.pk):
+        raise Conflict("other_projects", "Only an admin of all this worker's projects can rename them.")
+    if workers_seen_by(actor).filter(name=name.strip()).exclude(pk=worker.pk).exists():
+        raise invalid("name", "Another of your workers has this name.")
+    worker = rename(actor, worker, name, etag)
+    worker.former_names = sorted({*before.former_names, before.name} - {worker.name})
+    worker.save(update_fields=["former_names"])
+    return worker
 
 
 @transaction.atomic

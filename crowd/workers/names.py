@@ -11,7 +11,9 @@ from projects.models import Project
 
 def names_of(worker_ids: Collection[int]) -> Iterator[tuple[int, str]]:
     """Yield each name and outside id of these workers, in any project, with its worker's id."""
-    yield from Worker.objects.filter(pk__in=worker_ids, erased_at=None).values_list("pk", "name")
+    identified = Worker.objects.filter(pk__in=worker_ids, erased_at=None)
+    for worker_id, name, former_names in identified.values_list("pk", "name", "former_names"):
+        yield from ((worker_id, one) for one in (name, *former_names))
     yield from marketplace().given_names().filter(worker__in=worker_ids).values_list("worker", "name")
     yield from marketplace().ids_of(worker_ids).items()
 

@@ -1,4 +1,4 @@
-"""Changing whitelists, their history, and their import and export as files."""
+"""Changing and deleting whitelists, their history, and their import and export as files."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -18,7 +18,9 @@ from formats.errors import FormatError, Problem
 from formats.tables import no_usable_row
 from formats.text import normalise
 from formats.worker_lists import ListedWorker, read_worker_list
+from jobs.deletion import Deleter, DeletionPreview, lock_for_deletion, name_some, registered_obstacles
 from jobs.files import chunked
+from projects.actions import name_facts, rename
 from projects.errors import invalid
 from projects.etags import Facts, etag_of, require_etag
 from projects.models import Staff, audit
@@ -40,6 +42,38 @@ def create_whitelist(actor: Staff, name: str) -> Whitelist:
     return whitelist
 
 
+def rename_whitelist(actor: Staff, whitelist: Whitelist, name: str, etag: str | None = None) -> Whitelist:
+    require_own_whitelist(actor, whitelist)
+    return rename(actor, whitelist, name, etag)
+
+
+def _preview_deletion(actor: Staff, whitelist: Whitelist) -> DeletionPreview:
+    batches, obstacles = whitelist.batch_set.select_related("project").order_by("id"), []
+    if own := name_some(f"“{one.name}” ({one.project.name})" for one in batches.filter(project__members=actor)):
+        obstacles.append(f"Batches use it: {own}. Give them another whitelist, or delete them.")
+    if batches.exclude(project__in=actor.projects.all()).exists():
+        obstacles.append("A project that you are no member of uses it.")
+    facts = {
+        **whitelist_facts(whitelist),
+        "Workers on it": whitelist.workers.count(),
+        "Entries in its history": whitelist.changes.count(),
+    }
+    return DeletionPreview(facts, [*obstacles, *registered_obstacles(whitelist)])
+
+
+@transaction.atomic
+def _delete_whitelist(actor: Staff, whitelist: Whitelist, etag: str | None = None) -> None:
+    whitelist = lock_for_deletion(whitelist)
+    _preview_deletion(actor, whitelist).require_allowed(etag)
+    require_own_whitelist(actor, whitelist)
+    audit(actor, "whitelist.delete", whitelist=whitelist.pk)
+    # Django's delete takes only its members and history along, and refuses if a batch refers to it.
+    whitelist.delete()
+
+
+WHITELIST_DELETER = Deleter(_preview_deletion, _delete_whitelist)
+
+
 def whitelist_facts(whitelist: Whitelist) -> Facts:
     return _facts(whitelist, whitelist.changes.aggregate(latest=Max("id"))["latest"])
 
@@ -52,7 +86,7 @@ def whitelist_etags(whitelists: Collection[Whitelist]) -> dict[int, str]:
 
 
 def _facts(whitelist: Whitelist, latest_change: int | None) -> Facts:
-    return {f"The workers on {whitelist.name}": [whitelist.pk, latest_change]}
+    return {**name_facts(whitelist), f"The workers on {whitelist.name}": [whitelist.pk, latest_change]}
 
 
 def add_to_whitelist(

@@ -72,3 +72,9 @@ def posted_number(request: HttpRequest, name: str) -> int | None:
 
 def paginate(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page[Any]:
     return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def split_archived(request: HttpRequest, rows: QuerySet[Any]) -> tuple[QuerySet[Any], dict[str, Any]]:
+    """Return the rows that a list shows, archived or not as its address asks, and what `archive_link.html` needs."""
+    archived, is_shown = rows.filter(archived_at__isnull=False), request.GET.get("archived") == "true"
+    return archived if is_shown else rows.filter(archived_at=None), {"is_shown": is_shown, "count": archived.count()}

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Q
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -16,7 +17,7 @@ from crowd.batches import editing, opening
 from crowd.batches.progress import progress_of, with_progress
 from crowd.kinds import KINDS, TaskKind
 from crowd.models import Batch
-from frontend.console.base import StaffRequest, admin_page, paginate, posted_number
+from frontend.console.base import StaffRequest, admin_page, paginate, posted_number, split_archived
 from frontend.console.forms import MoneyField, add_etag, bind_form, errors_shown_in, posted_etag
 from frontend.console.imports import kind_or_404
 from frontend.console.modeling.relevance import gain_rows
@@ -63,9 +64,9 @@ class BatchForm(forms.ModelForm[Batch]):
         self._kind = kind
         self._set_choices("whitelist", whitelists_seen_by(staff).order_by("name"), "None: admit the invited workers")
         self._set_choices("onboarding", project.onboardings.order_by("name"), "None: start at once")
-        self._set_choices(
-            "follows", project.batches.filter(kind=kind.source_kind), "None: take the free items when it opens"
-        )
+        in_use = Q(archived_at=None) | Q(pk=batch.follows_id if batch else None)
+        sources = project.batches.filter(in_use, kind=kind.source_kind)
+        self._set_choices("follows", sources, "None: take the free items when it opens")
         if not kind.source_kind:
             del self.fields["follows"]
         self.fields["rate"] = MoneyField(
@@ -124,9 +125,10 @@ class BatchForm(forms.ModelForm[Batch]):
 
 @admin_page
 def batch_list(request: StaffRequest, project: Project) -> HttpResponse:
-    page = paginate(request, project.batches.order_by("-id"))
+    batches, archive = split_archived(request, project.batches.order_by("-id"))
+    page = paginate(request, batches)
     context = {"project": project, "page": page, "batches": with_progress(page), "kinds": KINDS.values()}
-    return render(request, "console/batches.html", context)
+    return render(request, "console/batches.html", {**context, "archive": archive})
 
 
 @admin_page
@@ -157,6 +159,7 @@ def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> Http
         "batch": batch,
         "form": form,
         "job": job,
+        "why_archived": opening.why_archived(batch),
         "progress": progress_of(batch),
         "facts": opening.opening_facts(batch),
         "opening": opening.preview_opening(batch) if job is None or job.is_finished else None,
@@ -178,6 +181,8 @@ def change_state(request: StaffRequest, project: Project, batch_id: int, change:
             opening.pause_batch(request.user, batch)
         case "close":
             opening.close_batch(request.user, batch)
+        case "unarchive":
+            opening.unarchive_batch(request.user, batch)
         case _:
             raise Http404
     return redirect("console:batch", project.pk, batch_id)

@@ -1,11 +1,14 @@
 """The list of projects, and a project's overview, settings and members."""
 
+from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from crowd.batches.progress import with_progress
@@ -13,9 +16,10 @@ from crowd.dashboard.answer_stats import answers_by_kind
 from crowd.dashboard.figures import project_figures
 from crowd.kinds import KINDS
 from formats.money import is_currency
-from frontend.console.base import StaffRequest, admin_page, redirect_back, require_admin, staff_page
+from frontend.console.base import StaffRequest, admin_page, redirect_back, require_admin, split_archived, staff_page
 from frontend.console.forms import MoneyField, add_etag, bind_form, errors_shown_in, posted_etag
 from frontend.console.staff import sign_in_link_page
+from jobs.access import PROJECT_DELETION, jobs_visible_to
 from projects import actions, staff_members
 from projects.models import (
     CURRENCY_CODE_LENGTH,
@@ -26,6 +30,9 @@ from projects.models import (
     time_zone_names,
 )
 from projects.staff_members import former_members_of
+
+# How long the list of projects goes on saying how a deletion ended.
+DELETION_SHOWN_FOR = timedelta(minutes=10)
 
 
 class ProjectForm(forms.ModelForm[Project]):
@@ -81,14 +88,19 @@ def project_list(request: StaffRequest) -> HttpResponse:
         require_admin(request)
         with errors_shown_in(form):
             return redirect("console:project", actions.create_project(request.user, **form.cleaned_data).pk)
-    return render(request, "console/projects.html", {"projects": request.user.projects.order_by("id"), "form": form})
+    deletions = jobs_visible_to(request.user).filter(type=PROJECT_DELETION)
+    recent = Q(finished_at=None) | Q(finished_at__gt=timezone.now() - DELETION_SHOWN_FOR)
+    projects, archive = split_archived(request, request.user.projects.order_by("id"))
+    context = {"projects": projects, "archive": archive, "deletions": deletions.filter(recent), "form": form}
+    return render(request, "console/projects.html", context)
 
 
 @staff_page
 def overview(request: StaffRequest, project: Project) -> HttpResponse:
     if not request.user.is_admin:
         return redirect("console:releases", project.pk)
-    answers, batches = answers_by_kind(project), with_progress(project.batches.order_by("-id")[:8])
+    latest = project.batches.filter(archived_at=None).order_by("-id")[:8]
+    answers, batches = answers_by_kind(project), with_progress(latest)
     context = {
         "project": project,
         "has_items": project.item_set.exists(),

@@ -9,6 +9,7 @@ from frontend.console import (
     dialogs,
     filters,
     gallery,
+    housekeeping,
     imports,
     jobs,
     onboarding,
@@ -27,6 +28,7 @@ from frontend.console.pay import balances, ledger, payouts, worker
 from frontend.console.review import audits, flags, grid, promotion, queue, text, undo
 
 within_project = [
+    *housekeeping.within_project,
     *dialogs.within_project,
     *onboarding.within_project,
     *runs.within_project,
@@ -115,6 +117,7 @@ app_name = "console"
 urlpatterns = [
     path("", projects.project_list, name="projects"),
     path("projects/<id:project_id>/", include(within_project)),
+    *housekeeping.across_projects,
     path("workers/", workers.worker_list, name="workers"),
     path("workers/<id:worker_id>/link/", workers.replace_link, name="replace_link"),
     path("workers/<id:worker_id>/link/revoke/", workers.revoke_link, name="revoke_link"),

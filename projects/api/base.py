@@ -6,17 +6,20 @@ from typing import Any, ClassVar, cast
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import Http404, QueryDict
-from drf_spectacular.utils import OpenApiParameter, extend_schema_field
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import exceptions, serializers, views, viewsets
+from rest_framework.request import Request
 from rest_framework.response import Response
 
+from projects.actions import rename
 from projects.apps import ID_PATTERN, MAX_NUMBER_DIGITS
 from projects.errors import Conflict, invalid
-from projects.etags import MAX_ETAG_LENGTH, Facts, StaleEtag, etag_of
+from projects.etags import MAX_ETAG_LENGTH, Facts, StaleEtag, etag_of, shown_facts
 from projects.models import Project, Staff
 
 PROJECT_FILTER = OpenApiParameter("project", int, description="Only those of this project.")
 ETAG_PARAMETER = OpenApiParameter("etag", str, description="The one that you read. If it is out of date, 409.")
+ARCHIVED_FILTER = OpenApiParameter("archived", bool, description="true lists the archived ones instead.")
 # These bound every list and text in a body. Most fields have a lower limit of their own.
 MAX_LIST_LENGTH = 10_000
 MAX_TEXT_LENGTH = 100_000
@@ -54,6 +57,20 @@ class EtagSerializer(serializers.Serializer[Any]):
     etag = EtagField()
 
 
+class RenamingSerializer(EtagSerializer):
+    name = serializers.CharField()
+
+
+class PreviewSerializer(serializers.Serializer[Any]):
+    """What an action will touch."""
+
+    facts = serializers.SerializerMethodField(help_text="By label, as the console shows them.")
+    etag = EtagField(lambda preview: preview["facts"])
+
+    def get_facts(self, preview: Mapping[str, Any]) -> dict[str, Any]:
+        return shown_facts(preview["facts"])
+
+
 class StaffViewSet(viewsets.GenericViewSet[Any]):
     """Shows a member only their own projects' rows, so that a stranger's id is a 404."""
 
@@ -80,6 +97,15 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
             raise invalid(name, "Give a whole number.")
         return None if value is None else int(value)
 
+    def archived_if_asked(self, rows: QuerySet[Any]) -> QuerySet[Any]:
+        """Narrow a list to the rows that are not archived, or with `?archived=true` to those that are."""
+        if self.action != "list":
+            return rows
+        asked = self.request.query_params.get("archived", "false").lower()
+        if asked not in ("true", "false"):
+            raise invalid("archived", "Give true or false.")
+        return rows.filter(archived_at__isnull=asked == "false")
+
     def paginated(self, rows: Any, serializer_class: type[serializers.Serializer[Any]]) -> Response:
         return self.get_paginated_response(serializer_class(self.paginate_queryset(rows), many=True).data)
 
@@ -99,6 +125,17 @@ class StaffViewSet(viewsets.GenericViewSet[Any]):
             _refuse_unknown_and_oversized(body, writable)
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
+
+
+# The base of routes whose PATCH changes only the name. Each has a `retrieve`.
+class RenamingViewSet(StaffViewSet):
+    rename: Callable[..., object] = staticmethod(rename)
+
+    @extend_schema(request=RenamingSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Rename it."""
+        self.rename(self.staff, self.get_object(), **self.read_body(RenamingSerializer))
+        return cast(Response, self.retrieve(request, pk=pk))  # type: ignore[attr-defined]
 
 
 # The base of routes under projects/{id}/. It has no docstring, which the API schema would show.

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from projects import actions, staff_members
-from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, StaffViewSet
+from projects.api.base import ETAG_PARAMETER, EtagField, EtagSerializer, RenamingViewSet, StaffViewSet
 from projects.api.permissions import AdminWritesStaffReads
 from projects.apps import ID_PATTERN
 from projects.credentials import public_url
@@ -48,7 +48,7 @@ class ProjectSettingsSerializer(serializers.ModelSerializer[Project]):
 
     class Meta:
         model = Project
-        fields = ["name", "currency", "wage_floor", "time_zone", "etag"]
+        fields = ["name", "currency", "wage_floor", "time_zone", "etag", "language"]
 
 
 class ProjectSerializer(ProjectSettingsSerializer):
@@ -57,25 +57,25 @@ class ProjectSerializer(ProjectSettingsSerializer):
     members = MemberSerializer(many=True, read_only=True)
 
     class Meta(ProjectSettingsSerializer.Meta):
-        fields = ["id", *ProjectSettingsSerializer.Meta.fields, "language", "members", "members_etag", "created_at"]
+        fields = [
+            *["id", *ProjectSettingsSerializer.Meta.fields, "members", "members_etag"],
+            *["created_at", "archived_at"],
+        ]
 
 
-class ProjectViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+# `crowd.api.projects` adds the routes that reach batches and pay.
+class BaseProjectViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
     queryset = Project.objects.prefetch_related("members").order_by("id")
     serializer_class = ProjectSerializer
     permission_classes = [AdminWritesStaffReads]
     project_path = "pk"
 
+    def get_queryset(self) -> QuerySet[Project]:
+        return self.archived_if_asked(super().get_queryset())
+
     def create(self, request: Request) -> Response:
         project = actions.create_project(self.staff, **self.read_body(ProjectSerializer))
         return Response(ProjectSerializer(project).data, status=201)
-
-    @extend_schema(request=ProjectSettingsSerializer)
-    def partial_update(self, request: Request, pk: str) -> Response:
-        """The currency is fixed once a batch has a rate or the ledger an amount."""
-        project = self.get_object()
-        settings = self.read_body(ProjectSettingsSerializer, partial=True)
-        return Response(ProjectSerializer(actions.change_project(self.staff, project, **settings)).data)
 
     @extend_schema(request=MemberSerializer, responses=InvitedMemberSerializer)
     @action(["post"], detail=True)
@@ -116,12 +116,13 @@ class SignInLinkSerializer(serializers.Serializer[None]):
     link = serializers.URLField(help_text="It works for a day, and is shown only now.")
 
 
-class StaffAccountViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+class StaffAccountViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingViewSet):
     """The accounts of your projects. You can change those that were made for them and are in no other project."""
 
     queryset = Staff.objects.all()
     serializer_class = StaffAccountSerializer
     project_path = None
+    rename = staticmethod(staff_members.rename_account)
 
     def get_queryset(self) -> QuerySet[Staff]:
         seen = staff_members.accounts_seen_by(self.staff)
