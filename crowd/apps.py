@@ -10,7 +10,7 @@ class CrowdConfig(AppConfig):
         from crowd.access import hand_over_workers
         from crowd.batches.opening import DELETE_BATCH, OPEN_BATCH
         from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
-        from crowd.housekeeping import DELETE_PROJECT, retry_project_deletions
+        from crowd.housekeeping import DELETE_PROJECT, retry_deletions
         from crowd.imports.job import IMPORT
         from crowd.pay.ledger import has_recorded_amounts
         from crowd.pay.repricing import REPRICE
@@ -36,4 +36,4 @@ class CrowdConfig(AppConfig):
         register_hand_over(hand_over_workers)
         for job_type in (DELETE_BATCH, DELETE_PROJECT, FREE_FILES):
             register_job_type(job_type)
-        register_sweep_step(retry_project_deletions)
+        register_sweep_step(retry_deletions)

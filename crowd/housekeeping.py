@@ -7,7 +7,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Max, Model, QuerySet
+from django.db.models import Max, Model, Q, QuerySet
 from django.utils import timezone, translation
 
 from crowd.batches.editing import copied_settings, create_batch, default_instructions
@@ -331,9 +331,10 @@ def _remember(context: JobContext, **parameters: Any) -> None:
     context.current_attempt().update(parameters=context.job.parameters)
 
 
-def retry_project_deletions() -> None:
-    """Start again, in the sweep, each deletion that failed without giving its project back."""
-    failed = Job.objects.filter(type=PROJECT_DELETION, state=JobState.FAILED, parameters__has_key="members")
+def retry_deletions() -> None:
+    """Start failed deletions again, in the sweep. One that gave its project back has no `members` any more."""
+    unfinished = Q(type=deletion.FREE_FILES.name) | Q(type=PROJECT_DELETION, parameters__has_key="members")
+    failed = Job.objects.filter(unfinished, state=JobState.FAILED)
     for job in failed.filter(finished_at__lt=timezone.now() - _RETRY_AFTER):
         run_again(job)
 

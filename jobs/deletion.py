@@ -145,8 +145,8 @@ def dependent_chunks(
 def delete_chunk(model: type[Model], ids: Sequence[int]) -> FileNames:
     """Delete rows to which nothing refers any more, and return their files."""
     label, files = model._meta.label, {}
-    if label in _owned_files:
-        files[label] = list(_owned_files[label].names(model._base_manager.filter(pk__in=ids)))
+    if label in _owned_files and (names := list(_owned_files[label].names(model._base_manager.filter(pk__in=ids)))):
+        files[label] = names
     table, key = (connection.ops.quote_name(str(name)) for name in (model._meta.db_table, model._meta.pk.column))
     # Django's own delete would load every row and look for its dependents again, and the ledger's model refuses it.
     with connection.cursor() as cursor:

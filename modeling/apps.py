@@ -9,7 +9,7 @@ class ModelingConfig(AppConfig):
         from jobs.deletion import register_obstacles, register_owned_files
         from jobs.registry import register_job_type
         from modeling.actions import RUN_FILES, runs_needing_project, runs_needing_release
-        from modeling.eraser import RUNS_ERASER
+        from modeling.eraser import CACHED_FEATURES, RUNS_ERASER
         from modeling.relevance.job import CHECK_RELEVANCE
         from modeling.topics_report import TOPICS
         from modeling.training_job import TRAIN
@@ -22,5 +22,6 @@ class ModelingConfig(AppConfig):
         register_report(TOPICS)
         register_eraser(RUNS_ERASER)
         register_owned_files(RUN_FILES)
+        register_owned_files(CACHED_FEATURES)
         register_obstacles(Release, runs_needing_release)
         register_obstacles(Project, runs_needing_project)

@@ -14,12 +14,14 @@ from django.db.models import Q, QuerySet
 from crowd.models import ErasureKind
 from crowd.privacy.erasure import Eraser, Scope
 from jobs.context import JobContext
+from jobs.deletion import OwnedFiles
 from jobs.files import delete_stored_folder
 from jobs.models import Job
 from modeling.gpus import feature_cache_path
 from modeling.learn.run_files import QUOTING_FILES, RESULT
 from modeling.learn.settings import DIALOGS
 from modeling.models import Run
+from modeling.relevance.job import CHECK_RELEVANCE
 from modeling.training_job import TRAIN, delete_checkpoint
 from projects.content_store import read_stored
 from projects.etags import Facts
@@ -92,4 +94,10 @@ def _leftovers(scope: Scope) -> Iterator[str]:
             yield f"Run {pk} still has its predictions, its vocabulary or its log."
 
 
+def _caches_used_by(jobs: QuerySet[Job]) -> list[str]:
+    return ["features"] if jobs.filter(type__in=[TRAIN.name, CHECK_RELEVANCE.name]).exists() else []
+
+
+# Jobs are deleted only with their project, whose pictures' features must not outlive it.
+CACHED_FEATURES = OwnedFiles(Job, _caches_used_by, lambda context, caches: empty_feature_cache())
 RUNS_ERASER = Eraser("runs", ErasureKind.values, _erase, facts=_facts, leftovers=_leftovers)

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from crowd.filters.hits import current_rule_set
+from crowd.privacy.erasure import ERASE
 from jobs import deletion
 from jobs.actions import enqueue
 from jobs.models import Job
@@ -92,6 +93,8 @@ def release_obstacles(release: Release) -> list[str]:
     children = deletion.name_some(release.children.only("name").order_by("id"))
     obstacles = [f"Later releases keep its splits: {children}. Delete those first."] if children else []
     reading = Q(pk=release.job_id) | Q(output__release=release) | Q(output__options__other=release.pk)
+    # An erasure rewrites the files of any of its project's releases.
+    reading |= Q(type=ERASE.name)
     unfinished = deletion.unfinished_job_obstacles(Job.objects.filter(reading, project=release.project_id))
     return [*obstacles, *deletion.registered_obstacles(release), *unfinished]
 

@@ -128,7 +128,7 @@ def test_pay_that_arrives_after_the_request_keeps_the_project(lab, project):
     LedgerEntry.objects.create(project=project, worker_id=worker.id, kind="bonus", amount=70, currency="USD")
     assert "owed $0.70" in lab.wait(started, "failed")["error"]
     Job.objects.update(finished_at=timezone.now() - timedelta(hours=1))
-    housekeeping.retry_project_deletions()
+    housekeeping.retry_deletions()
     assert lab.api.get(f"jobs/{started['job']}/")["state"] == "failed"
     assert lab.api.get(f"projects/{lab.project}/")["archived_at"]
     assert pay.balance(lab, worker)["payable"] == 70
@@ -158,7 +158,7 @@ def test_files_are_freed_by_the_next_attempt_if_the_storage_fails(lab, monkeypat
         lab.wait(started, "failed")
     assert len(list(stored_names())) == 2
     Job.objects.update(finished_at=timezone.now() - timedelta(hours=1))
-    housekeeping.retry_project_deletions()
+    housekeeping.retry_deletions()
     lab.wait(started)
     assert list(stored_names()) == []
 
