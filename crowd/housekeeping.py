@@ -147,7 +147,10 @@ def copy_project(actor: Staff, project: Project, name: str, etag: str | None = N
     }
     batches: dict[int | None, Batch] = {}
     for batch in _batches_to_copy(project):
-        own = {"follows": batches.get(batch.follows_id), "onboarding": onboardings.get(batch.onboarding_id)}
+        own: dict[str, Any] = {
+            "follows": batches.get(batch.follows_id),
+            "onboarding": onboardings.get(batch.onboarding_id),
+        }
         batches[batch.pk] = create_batch(actor, copy, batch.kind, **copied_settings(batch) | own)
     audit(actor, "project.copy", project, copy=copy.pk)
     return copy
@@ -281,7 +284,7 @@ def _check_again(context: JobContext) -> None:
     """
     job = context.job
     with context.commit():
-        project = lock_project(job.project_id)
+        project = lock_project(job.project.pk)
         _wait_for_submits(project)
         if obstacles := _obstacles(project, project.jobs.exclude(pk=job.pk)):
             project.members.add(*job.parameters["members"])
@@ -303,9 +306,9 @@ def _delete_rows(context: JobContext) -> None:
     job, deleted = context.job, 0
     answers = max(job.parameters["totals"]["answers"], 1)
     answers_left = Answer.objects.filter(project=job.project_id).count()
-    for model, ids in deletion.dependent_chunks(Project, [job.project_id], job):
+    for model, ids in deletion.dependent_chunks(Project, [job.project.pk], job):
         with context.commit():
-            lock_project(job.project_id)
+            lock_project(job.project.pk)
             files = _delete_chunk(context, model, ids)
         deletion.free_files(context, files)
         deleted += len(ids)
@@ -314,7 +317,7 @@ def _delete_rows(context: JobContext) -> None:
         context.progress(0.9 * (1 - answers_left / answers), f"Deleted {deleted:,} records")
     with context.commit():
         context.current_attempt().update(project=None)
-        files = _delete_chunk(context, Project, [job.project_id])
+        files = _delete_chunk(context, Project, [job.project.pk])
         request_purge()
     deletion.free_files(context, files)
 

@@ -22,10 +22,9 @@ class Job(models.Model):
     """The truth about one piece of background work. Celery carries only its id."""
 
     # Only the job that has deleted its project has none. It stays so that its admin can read how it ended.
-    project: "models.ForeignKey[Any, Project]" = models.ForeignKey(
+    project: "models.ForeignKey[Any, Project]" = models.ForeignKey(  # type: ignore[assignment]
         Project, models.PROTECT, null=True, related_name="jobs"
     )
-    project_id: int
     type = models.CharField(max_length=40)
     title = models.CharField(max_length=300)
     parameters = models.JSONField(default=dict)

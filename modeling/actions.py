@@ -120,7 +120,8 @@ def _delete_run(actor: Staff, run: Run, etag: str | None = None) -> Job:
     _preview_deletion(actor, run).require_allowed(etag)
     audit(actor, "run.delete", project, run=run.pk)
     files = deletion.delete_with_dependents(run)
-    Grid.objects.filter(pk=run.grid_id, runs=None).delete()
+    if run.grid_id:
+        Grid.objects.filter(pk=run.grid_id, runs=None).delete()
     return deletion.start_freeing(actor, project, f"run {run.pk}", files)
 
 

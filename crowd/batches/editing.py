@@ -158,8 +158,8 @@ def _save_settings(batch: Batch, settings: Mapping[str, Any]) -> None:
     if batch.onboarding is not None and batch.onboarding.project_id != batch.project_id:
         raise invalid("onboarding", "Choose an onboarding of the batch's own project.")
     # The lock makes this and the whitelist's deletion take turns.
-    whitelist = Whitelist.objects.select_for_update(no_key=True).filter(pk=batch.whitelist_id)
-    if batch.whitelist_id and not whitelist.exists():
+    locked = Whitelist.objects.select_for_update(no_key=True)
+    if batch.whitelist_id and not locked.filter(pk=batch.whitelist_id).exists():
         raise invalid("whitelist", "This whitelist has just been deleted.")
     batch.save()
 

@@ -116,7 +116,7 @@ def _readings_of(project_id: int) -> QuerySet[Reading]:
 
 
 def _forget_readings(context: JobContext) -> None:
-    readings, last = _readings_of(context.job.project_id).order_by("pk"), 0
+    readings, last = _readings_of(context.job.project.pk).order_by("pk"), 0
     while ids := list(readings.filter(pk__gt=last).values_list("pk", flat=True)[:CHUNK]):
         context.progress(0, "Setting the earlier readings aside")
         with context.commit():
@@ -219,7 +219,7 @@ def _store_new_scores(watch: Watch) -> int:
 def _run_refresh(context: JobContext) -> dict[str, Any]:
     if context.job.parameters.get("reread"):
         _forget_readings(context)
-    return {"workers": refresh_ranking(context.job.project_id, context.progress)}
+    return {"workers": refresh_ranking(context.job.project.pk, context.progress)}
 
 
 REFRESH_RANKING = JobType("refresh_ranking", _run_refresh, in_order=False)

@@ -75,7 +75,7 @@ def start_approval(
 
 def _run_approve(context: JobContext) -> dict[str, Any]:
     entrance = Entrance.objects.select_related("batch__project").get(pk=context.job.parameters["entrance"])
-    prolific = client_for(context.job.project_id)
+    prolific = client_for(context.job.project.pk)
     require_same_reward(prolific.study(entrance.study_id), entrance)
     complete_full_visits(entrance)
     unsettled = entrance.visits.exclude(reward_state=RewardState.PAID).exclude(assignment="")

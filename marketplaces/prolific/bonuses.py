@@ -117,7 +117,7 @@ def _payments_in(job: Job) -> QuerySet[BonusPayment]:
 
 
 def _run_pay_bonuses(context: JobContext) -> dict[str, Any]:
-    prolific, payments = client_for(context.job.project_id), list(_payments_in(context.job))
+    prolific, payments = client_for(context.job.project.pk), list(_payments_in(context.job))
     for done, payment in enumerate(payments):
         context.progress(done / len(payments), "Paying")
         if payment.state == BonusState.WAITING:
@@ -176,7 +176,7 @@ def _settle_payout(payment: BonusPayment, paid: bool) -> None:
 
 @transaction.atomic
 def _void_unsent_payouts(job: Job) -> None:
-    lock_project(job.project_id)
+    lock_project(job.project.pk)
     for payment in _payments_in(job).filter(sent_at=None, payout__state=PayoutState.PREPARED):
         void_payout(job.created_by, payment.payout)
 
