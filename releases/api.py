@@ -38,7 +38,7 @@ class KeepingSerializer(serializers.ModelSerializer[Keeping]):
     workers = serializers.ListField(child=serializers.IntegerField(), read_only=True, help_text="Whom it covers.")
     clause = serializers.CharField(max_length=MAX_CLAUSE_LENGTH, help_text="The consent clause that allows it.")
     created_by = serializers.CharField(source="created_by.name", read_only=True)
-    etag = EtagField(name_facts)
+    etag = EtagField(write_only=True)
 
     class Meta:
         model = Keeping
@@ -72,7 +72,7 @@ class ReleaseSerializer(JobBackedSerializer):
         help_text="By task, the least rows in each of validation and test.",
     )
     parent = MemberReleaseField(required=False, allow_null=True, help_text="Its splits are kept.")  # type: ignore[assignment]
-    etag = EtagField(write_only=True)
+    etag = EtagField(name_facts)
     group_near_duplicates = serializers.BooleanField(
         default=True, help_text="Resized, recompressed and mirrored copies of a picture share its split."
     )
