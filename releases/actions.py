@@ -93,8 +93,8 @@ def release_obstacles(release: Release) -> list[str]:
     children = deletion.name_some(release.children.only("name").order_by("id"))
     obstacles = [f"Later releases keep its splits: {children}. Delete those first."] if children else []
     reading = Q(pk=release.job_id) | Q(output__release=release) | Q(output__options__other=release.pk)
-    # An erasure rewrites the files of any of its project's releases.
-    reading |= Q(type=ERASE.name)
+    # An erasure may rewrite its files, and a reissue reads them.
+    reading |= Q(type=ERASE.name) | Q(release__reissue_of=release)
     unfinished = deletion.unfinished_job_obstacles(Job.objects.filter(reading, project=release.project_id))
     return [*obstacles, *deletion.registered_obstacles(release), *unfinished]
 
