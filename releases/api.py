@@ -106,12 +106,10 @@ class FreezingSerializer(serializers.Serializer[dict[str, Any]]):
 
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
-class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
+class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingViewSet, DeletingViewSet):
     queryset = (
         Release.objects.select_related("job", "successor").prefetch_related("keepings__created_by").order_by("-id")
     )
-class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingViewSet, DeletingViewSet):
-    queryset = Release.objects.select_related("job").prefetch_related("keepings__created_by").order_by("-id")
     serializer_class = ReleaseSerializer
     permission_classes = [AdminWritesStaffReads]
     deleter = RELEASE_DELETER
