@@ -254,7 +254,7 @@ def remove_or_restore(
 
 
 def _run_removal(context: JobContext) -> dict[str, Any]:
-    project_id, given = context.job.project_id, context.job.parameters
+    project_id, given = context.job.project.pk, context.job.parameters
     item_ids = [one for first, last in given["items"] for one in range(first, last + 1)]
     for start in range(0, len(item_ids), CHUNK):
         context.progress(start / len(item_ids), f"Done {start:,} of {len(item_ids):,} items")

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from annotation.models import Picture
 from crowd.kinds import KINDS
 from crowd.review import removal
 from formats.plurals import pluralise
@@ -27,7 +28,8 @@ class ItemSearchForm(forms.Form):
 
 
 @admin_page
-def item_list(request: StaffRequest, project: Project, kind: str) -> HttpResponse:
+def item_list(request: StaffRequest, project: Project, kind: str = "") -> HttpResponse:
+    kind = kind or next((name for name in KINDS if project.item_set.filter(kind=name).exists()), next(iter(KINDS)))
     task_kind, search = kind_or_404(kind), ItemSearchForm(request.GET, label_suffix="")
     found = (
         removal.matching_items(project, kind, **search.cleaned_data) if search.is_valid() else project.item_set.none()
@@ -43,8 +45,17 @@ def item_list(request: StaffRequest, project: Project, kind: str) -> HttpRespons
         "page": page,
         "cards": [(item, shown.get(item.pk)) for item in items],
         "has_items": bool(items) or project.item_set.filter(kind=kind).exists(),
+        "loose_pictures": _pictures_without_items(project, search.cleaned_data.get("name", "")),
     }
     return render(request, "console/items.html", context)
+
+
+def _pictures_without_items(project: Project, name: str) -> list[Picture]:
+    """Find the pictures that no item shows, such as those of imported splits, so that they too can be erased."""
+    if not name:
+        return []
+    loose = project.pictures.filter(removal.name_contains("path", name), erased=False, photo=None, speakers=None)
+    return list(loose.order_by("id")[:_PAGE_SIZE])
 
 
 def _posted_choice(request: StaffRequest, kind: str) -> removal.ItemChoice:

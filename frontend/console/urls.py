@@ -92,6 +92,7 @@ within_project = [
     path("members/<id:staff_id>/remove/", projects.remove_member, name="remove_member"),
     path("members/share-workers/", projects.share_workers, name="share_workers"),
     path("data/", imports.import_list, name="data"),
+    path("items/", gallery.item_list, name="gallery"),
     path("items/<str:kind>/", gallery.item_list, name="items"),
     path("items/<str:kind>/remove/", gallery.remove_or_restore, {"restores": False}, name="remove_items"),
     path("items/<str:kind>/restore/", gallery.remove_or_restore, {"restores": True}, name="restore_items"),

@@ -24,7 +24,7 @@ register.filter("pause_facts", pause_facts)
 # Each tab is a label and the name of its page. A section's link leads to its first tab.
 _FOR_ADMINS_FIRST = {
     "Overview": {"Overview": "project"},
-    "Data": {"Imports": "data", "Dialogs": "dialogs", "Erasures": "erasures"},
+    "Data": {"Imports": "data", "Gallery": "gallery", "Dialogs": "dialogs", "Erasures": "erasures"},
     "Batches": {"Batches": "batches", "Entrances": "entrances", "Onboarding": "onboardings", "Consent": "consent"},
     "Review": {
         "Queue": "queue",
@@ -49,7 +49,7 @@ _FOR_ALL = {
 _FOR_ADMINS_LAST = {"Members": {"Members": "members"}}
 
 # Pages whose path does not begin with that of their tab, by the first part of their path.
-_BELONGS_TO = {"items": "data", "workers": "pilot"}
+_BELONGS_TO = {"workers": "pilot"}
 
 
 @dataclass(frozen=True)

@@ -77,13 +77,8 @@ class RateChangeForm(forms.Form):
         super().__init__(query if "rate" in query else {"rate": to_major(batch.rate, currency)}, label_suffix="")
         bounds = {"min_value": 0, "max_value": Decimal(to_major(MAX_AMOUNT, currency))}
         self.fields["rate"] = MoneyField(currency, "Correct pay for an answer", **bounds)
-        self.fields["old_rate"] = MoneyField(
-            currency,
-            "Only answers that now earn",
-            required=False,
-            help_text="Give the mistyped rate if the batch has had others that were right. Empty means every answer.",
-            **bounds,
-        )
+        self.fields["old_rate"] = MoneyField(currency, "Only answers that now earn", required=False, **bounds)
+        self.fields["old_rate"].widget.attrs["placeholder"] = "Any amount"
 
 
 class RepricingForm(forms.Form):

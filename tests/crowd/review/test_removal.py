@@ -5,6 +5,8 @@ from urllib.parse import urlencode
 
 import pytest
 
+from annotation.erasing import erase_picture
+from annotation.models import Picture
 from crowd.integrity import find_violations
 from crowd.models import Item
 from crowd.review import removal
@@ -148,6 +150,23 @@ def test_two_admins_remove_once_while_a_worker_answers(transactional_db, lab):
 
     *removed, _ = at_once(lambda action: action(), [remove, remove, lambda: worker.work_through(batch)])
     assert (sorted(removed), lab.slots(batch)["open"], find_violations()) == ([0, 6], 0, [])
+
+
+def test_the_console_links_every_picture_and_dialog_to_its_erasure(lab):
+    paraphrasing.import_templates(lab)
+    admin, address = signed_in(), f"/console/projects/{lab.project}/items/"
+
+    def erase_pages(query):
+        links = Tab(admin, address + query).html.xpath("//a[text()='Erase']/@href")
+        return [admin.get(link).status_code for link in links]
+
+    assert erase_pages("") == [200]
+    lab.import_pictures(2)
+    Picture.objects.create(project_id=lab.project, path="p/1 of imported splits.png")
+    assert erase_pages("?name=p/1") == [200, 200]
+    lab.wait({"job": erase_picture(pay.owner(), Picture.objects.get(path="p/0.png")).job.pk})
+    assert "erased" in Tab(admin, f"{address}?show=erased").html.xpath("//article//*[@class='badge failed']/text()")
+    assert (erase_pages("?show=erased"), get(lab, "pictures", path="p/0.png")["count"]) == ([], 0)
 
 
 def test_the_console_asks_first_and_then_removes_and_restores(lab):
