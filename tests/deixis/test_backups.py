@@ -47,7 +47,10 @@ def test_everything_comes_back_row_for_row_and_work_goes_on(lab, blank_server, t
     assert first.stat().st_mode & 0o077 == 0
     assert "Restored and verified" in blank_server.output_of("restore", first)
     blank_server.output_of("backup", second)
-    assert contents(first) == contents(second)
+    again = contents(second)
+    # Each backup holds the record of its own making.
+    assert "backup.create" in again["tables/projects_auditevent.jsonl"].pop()
+    assert contents(first) == again
     assert "in use, and nothing was changed" in blank_server.run("restore", first).stderr
 
     api = ApiClient(blank_server.url, lab.api.token)

@@ -36,6 +36,7 @@ PINNED = {
 NOT_COUNTED = {
     "It has no rows to grow with": ["/schema/", "/enter/{secret}/", "/tokens/{token_id}/revoke/"],
     "It sends one stored file": ["/answers/{pk}/speech/", "/{name}", "/media/{item}/", "/runs/{pk}/files/{path}"],
+    "It needs a release that is held": ["/releases/{pk}/keep/", "/releases/{release_id}/keep/", "/{pk}/reissue/"],
     "It needs a trained run": [
         "/model.zip",
         "/predictions.jsonl",
