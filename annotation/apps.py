@@ -7,13 +7,16 @@ class AnnotationConfig(AppConfig):
     def ready(self) -> None:
         from annotation.erasing import PICTURE_ERASER, PICTURE_FILES, files_in_use
         from annotation.gaze import GazeKind
-        from annotation.importing.gazefollow import import_gazefollow
+        from annotation.importing.gazefollow import compare_gazefollow, import_gazefollow
         from annotation.importing.photos import import_photos
+        from annotation.importing.pictures import PictureUndoer
         from annotation.importing.vfd import import_vfd
+        from annotation.importing.vfd_comparison import compare_vfd
         from annotation.importing.vfd_selection import import_selection
         from annotation.kinds import ResponseKind, UtteranceKind
         from annotation.releasing.writer import SelectionWriter
         from crowd.imports import ImportFormat, MediaFormat, ReleaseFormat, register_import_format
+        from crowd.imports.undo import register_undoer
         from crowd.kinds import register_kind
         from crowd.privacy.erasure import register_eraser
         from jobs.deletion import register_owned_files
@@ -27,9 +30,12 @@ class AnnotationConfig(AppConfig):
         register_eraser(PICTURE_ERASER)
         register_file_user(files_in_use)
         register_owned_files(PICTURE_FILES)
-        register_import_format(ImportFormat("gazefollow", "gazefollow: eye and gaze points", import_gazefollow))
-        register_import_format(ImportFormat("vfd", "vfd: utterances and responses", import_vfd))
+        register_import_format(
+            ImportFormat("gazefollow", "gazefollow: eye and gaze points", import_gazefollow, compare=compare_gazefollow)
+        )
+        register_import_format(ImportFormat("vfd", "vfd: utterances and responses", import_vfd, compare=compare_vfd))
         register_import_format(MediaFormat("photos", "photos: unmarked photographs", import_photos))
         register_import_format(
             ReleaseFormat("vfd-selection", "vfd-selection: published splits, as a release", import_selection)
         )
+        register_undoer(PictureUndoer)

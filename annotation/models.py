@@ -18,6 +18,9 @@ class Picture(models.Model):
     width = models.PositiveIntegerField(null=True)
     height = models.PositiveIntegerField(null=True)
     erased = models.BooleanField(default=False, db_default=False, help_text="Its file and its path are gone for good.")
+    set_aside = models.BooleanField(
+        default=False, db_default=False, help_text="Its import was undone, and it is kept under another path."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "path"], name="one_picture_a_path")]

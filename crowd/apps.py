@@ -12,6 +12,14 @@ class CrowdConfig(AppConfig):
         from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
         from crowd.housekeeping import DELETE_PROJECT, retry_deletions
         from crowd.imports.job import IMPORT
+        from crowd.imports.replacing import (
+            APPLY_REPLACEMENT,
+            CORRECTED_FILES,
+            PREVIEW_REPLACEMENT,
+            REPLACEMENT_ERASER,
+            discard_unconfirmed,
+        )
+        from crowd.imports.undo import UNDO_IMPORT
         from crowd.pay.ledger import has_recorded_amounts
         from crowd.pay.repricing import REPRICE
         from crowd.privacy.erasure import ERASE, register_eraser
@@ -21,13 +29,18 @@ class CrowdConfig(AppConfig):
         from crowd.review.removal import REMOVE_ITEMS
         from crowd.review.undo import UNDO_REVIEW
         from crowd.sweeping import register_sweep_step
-        from jobs.deletion import FREE_FILES
+        from jobs.deletion import FREE_FILES, register_owned_files
         from jobs.registry import register_job_type
         from projects.actions import register_currency_lock
         from projects.staff_members import register_hand_over
 
         for job_type in (IMPORT, OPEN_BATCH, PREVIEW_RULES, APPLY_RULES, DECIDE, UNDO_REVIEW, REFRESH_RANKING):
             register_job_type(job_type)
+        for job_type in (UNDO_IMPORT, PREVIEW_REPLACEMENT, APPLY_REPLACEMENT):
+            register_job_type(job_type)
+        register_sweep_step(discard_unconfirmed)
+        register_eraser(REPLACEMENT_ERASER)
+        register_owned_files(CORRECTED_FILES)
         register_job_type(ERASE)
         register_eraser(TEXT_ERASER)
         register_job_type(REMOVE_ITEMS)

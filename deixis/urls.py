@@ -38,6 +38,7 @@ from simulations.api import SimulationViewSet
 router = SimpleRouter()
 router.register("projects", projects.ProjectViewSet, "project")
 router.register("projects", imports.ImportViewSet, "import")
+router.register("imports", imports.ImportRecordViewSet, "import-record")
 router.register("projects", filters.RulesViewSet, "rules")
 router.register("projects", promotion.TallyViewSet, "tally")
 router.register("staff", StaffAccountViewSet)

@@ -4,6 +4,7 @@ from typing import Any
 from django.db import models
 
 from crowd.models import Answer, Item
+from crowd.models.imports import note_stored_file
 from projects.content_store import read_stored, store_by_hash
 from projects.models import Project
 
@@ -79,7 +80,7 @@ def media_in(files: dict[str, str]) -> set[str]:
 
 
 def store_file(project_id: int, data: bytes, suffix: str) -> str:
-    return store_by_hash(f"dialogs/{project_id}", data, suffix)
+    return note_stored_file(store_by_hash(f"dialogs/{project_id}", data, suffix))
 
 
 def all_products(dialog: Dialog) -> dict[str, dict[str, Any]]:

@@ -4,6 +4,7 @@ import hashlib
 import heapq
 import json
 from collections.abc import Collection, Iterator
+from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -12,6 +13,7 @@ from django.core.files.storage import default_storage
 
 from jobs.context import JobFailed
 from projects.errors import Conflict
+from projects.models import Project
 from releases.models import MEDIA_INDEX, SPLITS, Release, split_file
 
 Row = dict[str, Any]
@@ -100,3 +102,15 @@ def stored_blocks(storage_name: str, description: str) -> Iterator[bytes]:
 def require_frozen(release: Release) -> None:
     if not release.is_frozen:
         raise Conflict("not_frozen", f"This release has no files: its job is {release.job.state}.")
+
+
+def last_frozen_at(project: Project) -> datetime | None:
+    """Return when the project's answers were last read into a release. A published release holds none of them."""
+    frozen = project.releases.filter(manifest__isnull=False).exclude(manifest__has_key="published")
+    return frozen.order_by("-job__started_at").values_list("job__started_at", flat=True).first()
+
+
+def released_files(project: Project) -> set[str]:
+    """Return the storage names of the media that the project's releases point to."""
+    frozen = project.releases.filter(manifest__isnull=False)
+    return {row["storage_name"] for release in frozen for row in FrozenRelease(release).media()}

@@ -67,6 +67,7 @@ def fill_project(lab, text):
         "reviews": api.post("reviews/", {**own, "answers": [answer], "verdict": "accept", "feedback": text})["id"],
         **{"reports": report["id"], "exports": export["id"], "outputs": export["id"]},
         **{"grids": grid["id"], "relevance-checks": check["id"]},
+        "imports": api.get(f"projects/{lab.project}/imports/")["results"][0]["id"],
         "paraphrases": paraphrase,
         "pictures": Picture.objects.get(project=lab.project, path="p/11.png").pk,
         "erasures": api.get("erasures/")["results"][0]["id"],

@@ -11,10 +11,13 @@ from annotation.importing.pictures import attach_file, check_path, save_pictures
 from annotation.models import Photo, Picture
 from crowd.imports import ImportReport
 from crowd.models import Item
+from crowd.models.imports import ITEMS, note_rows
 from formats.errors import FormatError, Problem
 from formats.media_sources import MediaSource, canonical_path, read_photo
 from jobs.context import Progress
+from jobs.files import chunked
 from projects.actions import lock_project
+from projects.content_store import adding_files
 from projects.models import Project
 
 # A photograph takes a while to decode, so few are stored at a time, and an import that is stopped loses little.
@@ -30,14 +33,15 @@ def import_photos(project: Project, sources: Sequence[MediaSource], progress: Pr
     if not files:
         raise FormatError("There are no files in it, apart from hidden ones. Give a zip or a folder of photographs.")
     importer, problems = _PhotoImporter(project), []
-    for number, (source, name) in enumerate(files, start=1):
-        progress(number / len(files), f"File {number:,} of {len(files):,}")
-        try:
-            importer.add(canonical_path(name), read_photo(source, name))
-        except FormatError as error:
-            cause = str(error) if str(error).startswith(name) else f"{_shortened(name)}: {error}"
-            problems.append(Problem(number, cause))
-        if number % CHUNK == 0 or number == len(files):
+    for chunk in chunked(enumerate(files, start=1), CHUNK):
+        with adding_files():
+            for number, (source, name) in chunk:
+                progress(number / len(files), f"File {number:,} of {len(files):,}")
+                try:
+                    importer.add(canonical_path(name), read_photo(source, name))
+                except FormatError as error:
+                    cause = str(error) if str(error).startswith(name) else f"{_shortened(name)}: {error}"
+                    problems.append(Problem(number, cause))
             importer.save()
     if len(problems) == len(files):
         others = f" (and {len(problems) - 3:,} more)" if len(problems) > 3 else ""
@@ -55,7 +59,11 @@ class _PhotoImporter:
         self.copies: list[tuple[str, str]] = []
         self._project = project
         self._new: dict[str, Picture] = {}
-        known = project.pictures.exclude(photo=None).values_list("path", "source_sha256", "content_hash")
+        # The paths of the photographs that were found again since the last save.
+        self._repeated: set[str] = set()
+        self._attached: set[str] = set()
+        photos = project.pictures.filter(set_aside=False).exclude(photo=None)
+        known = photos.values_list("path", "source_sha256", "content_hash")
         self._path_by_hash = {digest: path for path, *digests in known for digest in digests}
 
     def add(self, path: str, data: bytes) -> None:
@@ -65,13 +73,16 @@ class _PhotoImporter:
         if original is None:
             known = self._new.get(path) or self._project.pictures.filter(path=path).first()
             picture = known or Picture(project=self._project, path=path)
-            attach_file(picture, data)
+            is_attached = attach_file(picture, data)
             original = self._path_by_hash.get(picture.content_hash)
             if original is None:
                 self._new[path] = picture
+                if is_attached:
+                    self._attached.add(path)
                 self._path_by_hash |= {picture.source_sha256: path, picture.content_hash: path}
                 self.counts["photos_added"] += 1
                 return
+        self._repeated.add(original)
         if original == path:
             self.counts["already_imported"] += 1
         else:
@@ -81,9 +92,13 @@ class _PhotoImporter:
     def save(self) -> None:
         pictures, self._new = list(self._new.values()), {}
         lock_project(self._project.pk)
-        save_pictures(pictures)
+        repeated, self._repeated = list(self._project.pictures.filter(path__in=self._repeated)), set()
+        save_pictures(pictures + repeated, {one.path for one in pictures + repeated}, self._attached)
+        self._attached = set()
         items = Item.objects.bulk_create(Item(project=self._project, kind=GazeKind.name) for _ in pictures)
         Photo.objects.bulk_create(Photo(item=item, picture=one) for item, one in zip(items, pictures, strict=True))
+        known = Photo.objects.filter(picture__in=repeated).values_list("pk", flat=True)
+        note_rows(ITEMS, added=[item.pk for item in items], known=list(known))
 
 
 def _shortened(name: str) -> str:

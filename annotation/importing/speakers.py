@@ -9,6 +9,7 @@ from itertools import product
 from annotation.kinds import UtteranceKind
 from annotation.models import Speaker, point
 from crowd.models import Item
+from crowd.models.imports import ITEMS, note_rows
 from formats.cells import Point
 from formats.gazefollow import Person
 from projects.models import Project
@@ -17,6 +18,8 @@ from projects.models import Project
 SAME_POINT = 0.001
 # A picture with this many people or ids stays in memory from one chunk of rows to the next.
 CROWDED = 50
+# The subject of an import's notes on the speakers whose points it brought.
+POINTS = "points"
 
 
 class MarkOutcome(Enum):
@@ -26,7 +29,7 @@ class MarkOutcome(Enum):
     OTHER_GAZE = auto()
 
 
-class _People:
+class People:
     """One picture's speakers, indexed so that finding one costs the same however many there are."""
 
     def __init__(self, picture_id: int) -> None:
@@ -53,7 +56,9 @@ class _People:
         """Return the speaker whose eye is nearest, if it is the same point."""
         x, y = _square(eye)
         squares = (self._by_square.get(one, {}) for one in product((x - 1, x, x + 1), (y - 1, y, y + 1)))
-        near = {stored: speaker for square in squares for stored, speaker in square.items() if _near(stored, eye)}
+        near = {
+            stored: speaker for square in squares for stored, speaker in square.items() if is_same_point(stored, eye)
+        }
         return near[min(near, key=lambda stored: math.dist(stored, eye))] if near else None
 
     def blank(self) -> Speaker | None:
@@ -72,17 +77,22 @@ class SpeakerMatcher:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._pictures: dict[int, _People] = {}
+        self._pictures: dict[int, People] = {}
         self._new: list[Speaker] = []
         self._changed: dict[int, Speaker] = {}
         self._loaded: Collection[int] = ()
+        self._given_points: list[Speaker] = []
+        self._same_points: list[Speaker] = []
+        # People who were added beside an earlier import's speaker, and may be that speaker with corrected points.
+        self.twins = 0
+        self._first_new_id = math.inf
 
     def holds(self, picture_id: int) -> bool:
         return picture_id in self._pictures
 
     def load(self, picture_ids: Collection[int]) -> None:
         self._loaded = picture_ids
-        lacking = {one: _People(one) for one in picture_ids if not self.holds(one)}
+        lacking = {one: People(one) for one in picture_ids if not self.holds(one)}
         for speaker in Speaker.objects.filter(picture__in=lacking).order_by("pk"):
             # A speaker merged from workers' marks may yet move or fall, so nothing imported is hung on one.
             if speaker.photo_id is None:
@@ -96,6 +106,8 @@ class SpeakerMatcher:
         unmarked = [found for one in person.ids if (found := people.by_id.get(one)) and found.eye_x is None]
         if same is None and not unmarked:
             only = _only_match(people.all, person.ids) if alone else None
+            namesakes = [people.by_id[one] for one in person.ids if one in people.by_id]
+            self.twins += any(self._had_points_before(one) for one in [*namesakes, only] if one)
             unmarked = [only if only and only.eye_x is None else self._add(people)]
         for speaker in unmarked:
             speaker.eye_x, speaker.eye_y = person.eye
@@ -103,11 +115,16 @@ class SpeakerMatcher:
             people.index_eye(speaker)
             self._note_change(speaker)
         self._give_ids(people, same or unmarked[0], person.ids)
+        self._given_points += unmarked
         if same is None or unmarked:
             return MarkOutcome.ADDED
-        stored_gaze = point(same.gaze_x, same.gaze_y)
-        agrees = _near(stored_gaze, person.gaze) if person.gaze else stored_gaze is None
-        return MarkOutcome.KNOWN if agrees else MarkOutcome.OTHER_GAZE
+        if not has_gaze_of(same, person):
+            return MarkOutcome.OTHER_GAZE
+        self._same_points.append(same)
+        return MarkOutcome.KNOWN
+
+    def _had_points_before(self, speaker: Speaker) -> bool:
+        return speaker.eye_x is not None and speaker.pk is not None and speaker.pk < self._first_new_id
 
     def named(self, picture_id: int, source_id: str, alone: bool) -> Speaker:
         """Return the speaker that a vfd row means, or one without marks if that cannot be told yet."""
@@ -128,19 +145,26 @@ class SpeakerMatcher:
         Speaker.objects.bulk_create(self._new)
         for speaker in self._changed.values():
             speaker.save()
-        self._new, self._changed = [], {}
+        self._note_speakers()
+        self._new, self._changed, self._given_points, self._same_points = [], {}, [], []
         for picture_id in self._loaded:
             people = self._pictures[picture_id]
             if max(len(people.all), len(people.by_id)) < CROWDED:
                 del self._pictures[picture_id]
 
-    def _add(self, people: _People) -> Speaker:
+    def _note_speakers(self) -> None:
+        new, given, same = ({one.pk for one in some} for some in (self._new, self._given_points, self._same_points))
+        self._first_new_id = min([self._first_new_id, *new])
+        note_rows(ITEMS, added=new, known=(given | same) - new)
+        note_rows(POINTS, added=given, known=same)
+
+    def _add(self, people: People) -> Speaker:
         speaker = Speaker(picture_id=people.picture_id)
         people.add(speaker)
         self._new.append(speaker)
         return speaker
 
-    def _give_ids(self, people: _People, speaker: Speaker, ids: Sequence[str]) -> None:
+    def _give_ids(self, people: People, speaker: Speaker, ids: Sequence[str]) -> None:
         # An id that another speaker of the picture owns stays there, so that it always leads to the same one.
         if new_ids := [source_id for source_id in dict.fromkeys(ids) if source_id not in people.by_id]:
             speaker.source_ids = [*speaker.source_ids, *new_ids]
@@ -152,6 +176,11 @@ class SpeakerMatcher:
             self._changed[speaker.pk] = speaker
 
 
+def has_gaze_of(speaker: Speaker, person: Person) -> bool:
+    stored = point(speaker.gaze_x, speaker.gaze_y)
+    return is_same_point(stored, person.gaze) if person.gaze else stored is None
+
+
 def _square(eye: Point) -> tuple[int, int]:
     return math.floor(eye[0] / SAME_POINT), math.floor(eye[1] / SAME_POINT)
 
@@ -161,5 +190,5 @@ def _only_match(present: Sequence[Speaker], ids: Sequence[str]) -> Speaker | Non
     return present[0] if len(present) == 1 and not (ids and present[0].source_ids) else None
 
 
-def _near(stored: Sequence[float] | None, given: Sequence[float]) -> bool:
+def is_same_point(stored: Sequence[float] | None, given: Sequence[float]) -> bool:
     return stored is not None and math.dist(stored, given) < SAME_POINT

@@ -11,11 +11,12 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import groupby, starmap
 from operator import attrgetter
 from typing import BinaryIO, NamedTuple
 
 from django.db import transaction
+from django.db.models import Max
 
 from annotation.importing.gazefollow import store_people
 from annotation.importing.pictures import StoredPictures, store_pictures, text_only_warnings
@@ -26,6 +27,8 @@ from crowd.filters.hits import current_rule_set, matcher_for
 from crowd.imports import MAX_PROBLEMS_LISTED, ImportReport, bulk_insert
 from crowd.imports.bulk_insert import NewAnswers, ScreenedAnswer, answer_ids_by_import_key, screen_answer
 from crowd.models import RuleSet
+from crowd.models.imports import ANSWERS, ITEMS, note_rows
+from crowd.privacy.text_erasure import HOLDS_ERASED_TEXT, erased_text_finder
 from formats.errors import FormatError, Problem
 from formats.gazefollow import Person, read_gazefollow
 from formats.media_sources import MediaSource
@@ -40,7 +43,7 @@ _columns_of = attrgetter("utterance", "image", "gf_id", "verbal", "non_verbal", 
 ROWS_AT_ONCE = 2000
 
 _ITEMS_OF_UTTERANCES = """
-    SELECT i.source_id, i.id, i.kind, (
+    SELECT i.source_id, i.id, i.kind, (SELECT item_id FROM crowd_answer WHERE id = i.source_id), (
         SELECT eye_x FROM annotation_speaker WHERE item_id = (SELECT item_id FROM crowd_answer WHERE id = i.source_id)
     ) FROM crowd_item i WHERE i.source_id {among}
 """
@@ -67,13 +70,22 @@ class StagedRow(NamedTuple):
 class StagedTable:
     """A vfd table on disk, with what only the whole file can say about each row."""
 
-    def __init__(self, database: sqlite3.Connection, file: BinaryIO, encoding: str, progress: Progress) -> None:
+    def __init__(
+        self,
+        database: sqlite3.Connection,
+        file: BinaryIO,
+        encoding: str,
+        progress: Progress,
+        holds_erased_text: Callable[[str], bool] | None = None,
+    ) -> None:
         """Read the whole file, and raise FormatError if no row can be used."""
         self._database = database
         self.problems: list[Problem] = []
         self.rows = self.bad_rows = 0
         database.execute("CREATE TABLE rows (utterance, image TEXT, gf_id, verbal, non_verbal, line)")
         for batch in chunked(vfd_rows(file, encoding), 5000):
+            if holds_erased_text:
+                batch[:] = [_unless_erased(one, holds_erased_text) for one in batch]
             rows = [_columns_of(one) for one in batch if isinstance(one, VfdRow)]
             database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", rows)
             self.rows += len(rows)
@@ -106,6 +118,15 @@ class StagedTable:
         rows = ((path, picture_id, path in stored.text_only) for path, picture_id in stored.ids.items())
         self._database.executemany("INSERT INTO pictures VALUES (?, ?, ?)", rows)
 
+    def pass_over(self, lines: Collection[int]) -> None:
+        self._database.execute(
+            "DELETE FROM rows WHERE line IN (SELECT value FROM json_each(?))", [json.dumps([*lines])]
+        )
+
+    def rows_by_image(self) -> Iterator[tuple[str, list[VfdRow]]]:
+        found = starmap(VfdRow, self._database.execute("SELECT * FROM rows ORDER BY image, rowid"))
+        return ((image, list(rows)) for image, rows in groupby(found, key=attrgetter("image")))
+
     def images(self) -> Iterator[str]:
         return (image for (image,) in self._database.execute("SELECT image FROM images ORDER BY first"))
 
@@ -116,6 +137,11 @@ class StagedTable:
             LEFT JOIN pictures ON pictures.image = r.image ORDER BY r.rowid
         """
         return map(StagedRow._make, self._database.execute(statement))
+
+
+def _unless_erased(row: VfdRow | Problem, holds_erased_text: Callable[[str], bool]) -> VfdRow | Problem:
+    texts = (row.utterance, row.verbal, row.non_verbal) if isinstance(row, VfdRow) else ()
+    return Problem(row.line, HOLDS_ERASED_TEXT) if any(map(holds_erased_text, filter(None, texts))) else row
 
 
 def _run_until_cancelled(database: sqlite3.Connection, report: Callable[[], None], script: str) -> None:
@@ -139,21 +165,41 @@ class ScreenedChunk:
         # For each row: its utterance's key, and its response's key and answer if it has one.
         self.responses: list[tuple[str, str, ScreenedAnswer | None]] = []
         for (utterance, image, gf_id), own in groupby(rows, key=attrgetter("utterance", "image", "gf_id")):
-            key, group = _key(image, gf_id, utterance), list(own)
+            key, group = utterance_key(image, gf_id, utterance), list(own)
             self.utterances[key] = group[0], screen_answer(matcher, UtteranceKind.name, {"text": utterance})
-            dashed = _dashed(key)
             for row in group:
-                response_key = _key(_dashed(_key(dashed, row.verbal or "", row.non_verbal or "")), row.occurrence)
                 data = {"verbal": row.verbal, "non_verbal": row.non_verbal}
                 answer = screen_answer(matcher, ResponseKind.name, data) if any(data.values()) else None
-                self.responses.append((key, response_key, answer))
+                self.responses.append((key, response_key(key, row.verbal, row.non_verbal, row.occurrence), answer))
+
+
+class _TwinCounter:
+    """Counts the items to which a file adds an answer while it lacks an earlier one, as a corrected file would."""
+
+    def __init__(self, project: Project, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._last_earlier_id = project.answer_set.aggregate(last=Max("pk", default=0))["last"]
+        database.executescript("CREATE TABLE rivals (id PRIMARY KEY, item); CREATE TABLE repeated (id PRIMARY KEY)")
+
+    def note(self, repeated_ids: Collection[int], answered_item_ids: Collection[int]) -> None:
+        if not self._last_earlier_id:
+            return
+        statement = "SELECT id, item_id, import_key FROM crowd_answer WHERE item_id {among}"
+        answers = sql.fetch_among(statement, answered_item_ids)
+        rivals = [(one, item_id) for one, item_id, key in answers if key and one <= self._last_earlier_id]
+        self._database.executemany("INSERT OR IGNORE INTO rivals VALUES (?, ?)", rivals)
+        self._database.executemany("INSERT OR IGNORE INTO repeated VALUES (?)", zip(repeated_ids))
+
+    def count(self) -> int:
+        statement = "SELECT COUNT(DISTINCT item) FROM rivals WHERE id NOT IN (SELECT id FROM repeated)"
+        return int(self._database.execute(statement).fetchone()[0])
 
 
 class AnswerImporter:
     """Stores one file's rows, a chunk at a time, each under the project's lock."""
 
-    def __init__(self, project: Project) -> None:
-        self._matcher = SpeakerMatcher(project)
+    def __init__(self, project: Project, twins: _TwinCounter) -> None:
+        self._matcher, self._twins = SpeakerMatcher(project), twins
         self.counts = Counter(utterances_added=0, responses_added=0, already_imported=0, without_gaze=0)
         # Ids rise, so an utterance with this one or a higher came with this file.
         self._first_added = math.inf
@@ -162,7 +208,8 @@ class AnswerImporter:
         """Store a chunk's utterances, and return the responses that are still to be stored."""
         utterances = self._utterances(chunk)
         derived = sql.fetch_among(_ITEMS_OF_UTTERANCES, utterances.values())
-        items = {source: (item_id, eye) for source, item_id, kind, eye in derived if kind == ResponseKind.name}
+        items = {source: (item_id, eye) for source, item_id, kind, _, eye in derived if kind == ResponseKind.name}
+        note_rows(ITEMS, known=[speaker_id for _, _, _, speaker_id, _ in derived])
         # Only an utterance from an earlier import can have responses that are known.
         earlier = [key for utterance, key, _ in chunk.responses if utterances[utterance] < self._first_added]
         known = answer_ids_by_import_key(chunk.rule_set.project_id, earlier) if earlier else {}
@@ -175,6 +222,8 @@ class AnswerImporter:
             elif key not in known:
                 new[key] = item_id, answer
         self.counts.update(responses_added=len(new), already_imported=already_imported, without_gaze=without_gaze)
+        note_rows(ANSWERS, known=known.values())
+        self._twins.note(known.values(), {item_id for item_id, _ in new.values()} if earlier else ())
         return new
 
     def _utterances(self, chunk: ScreenedChunk) -> dict[str, int]:
@@ -193,6 +242,8 @@ class AnswerImporter:
         added = bulk_insert.store_answers(chunk.rule_set, UtteranceKind.name, answers)
         self._first_added = min([self._first_added, *added.values()])
         self.counts["utterances_added"] += len(new)
+        note_rows(ANSWERS, known=known.values())
+        self._twins.note(known.values(), set(speaker_ids.values()))
         return known | added
 
 
@@ -211,6 +262,14 @@ def _named_speakers(picture_ids: Collection[int]) -> dict[tuple[int, str], int]:
     return {(picture, name): pk for (picture, name), pk in named.items() if crowding[picture] < CROWDED}
 
 
+def utterance_key(image: str, gf_id: str, utterance: str) -> str:
+    return _key(image, gf_id, utterance)
+
+
+def response_key(of_utterance: str, verbal: str | None, non_verbal: str | None, occurrence: int) -> str:
+    return _key(_dashed(_key(_dashed(of_utterance), verbal or "", non_verbal or "")), occurrence)
+
+
 def _key(*parts: object) -> str:
     """Return a UUID in hex. Stored answers are known by these, so the formula can never change."""
     return hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=16).hexdigest()
@@ -221,13 +280,23 @@ def _dashed(key: str) -> str:
 
 
 def import_vfd(
-    project: Project, file: BinaryIO, media: MediaSource | None, progress: Progress, encoding: str = ""
+    project: Project,
+    file: BinaryIO,
+    media: MediaSource | None,
+    progress: Progress,
+    encoding: str = "",
+    passed_over: Collection[int] = (),
 ) -> ImportReport:
     with scratch_database() as database:
-        table = StagedTable(database, file, encoding, progress)
+        table = StagedTable(database, file, encoding, progress, erased_text_finder(project))
+        if passed_over:
+            table.pass_over(passed_over)
+        twins = _TwinCounter(project, database)
         total, split = table.rows + table.bad_rows, 0.6 if media else 0.1
         counts, warnings, faults = _store_pictures(project, table, media, sub_progress(progress, 0, split))
-        counts.update(_store_rows(project, table, faults, sub_progress(progress, split, 1)))
+        counts.update(_store_rows(project, table, twins, faults, sub_progress(progress, split, 1)))
+        if twin_count := twins.count():
+            counts["twins"] = twin_count
     if without_gaze := counts["without_gaze"]:
         warnings.append(
             f"{without_gaze:,} {'row has' if without_gaze == 1 else 'rows have'} no eye and gaze points yet. "
@@ -236,8 +305,10 @@ def import_vfd(
     return ImportReport({"rows": total, **counts}, table.problems, warnings, table.bad_rows)
 
 
-def _store_rows(project: Project, table: StagedTable, faults: Mapping[str, str], progress: Progress) -> Counter[str]:
-    store = AnswerImporter(project)
+def _store_rows(
+    project: Project, table: StagedTable, twins: _TwinCounter, faults: Mapping[str, str], progress: Progress
+) -> Counter[str]:
+    store = AnswerImporter(project, twins)
     bulk_insert.analyze_tables("annotation_picture", "annotation_speaker")
     with bulk_insert.background_inserts(ResponseKind.name) as store_responses:
         for done, rows in enumerate(chunked(table, ROWS_AT_ONCE)):

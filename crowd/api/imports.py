@@ -1,17 +1,22 @@
-"""Staff routes for starting an import and listing a project's items."""
+"""Staff routes for starting, listing, undoing and applying imports, and for listing a project's items."""
 
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
+from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd.imports.job import start_import
+from crowd.imports.job import imports_of, start_import
+from crowd.imports.replacing import apply_replacement, replacement_facts, start_replacement
+from crowd.imports.undo import undo_facts, undo_import, why_not_undoable
 from crowd.kinds import KINDS
+from crowd.models import Import
+from crowd.models.imports import ImportState
 from formats.decoding import MAX_ENCODING_LENGTH
 from jobs.api import StartedJobSerializer, job_response
-from projects.api.base import ProjectActionsViewSet
+from projects.api.base import EtagField, EtagSerializer, ProjectActionsViewSet, StaffViewSet
+from projects.etags import Facts, etag_of, shown_facts
 
 
 class ImportSerializer(serializers.Serializer[None]):
@@ -37,6 +42,79 @@ class ImportSerializer(serializers.Serializer[None]):
     text = serializers.CharField(
         required=False, help_text="Dialogs' text counts as `finished`, or only as a `template`."
     )
+    replace = serializers.BooleanField(
+        required=False,
+        help_text="The file corrects an earlier one. The job only lists the differences, for `imports/{id}/apply/`.",
+    )
+
+
+class StartedImportSerializer(StartedJobSerializer):
+    id = serializers.IntegerField()
+
+
+class ImportRecordSerializer(serializers.ModelSerializer[Import]):
+    format = serializers.CharField(help_text="As it was given, or `simulation`.")
+    title = serializers.CharField(source="job.title")
+    state = serializers.ChoiceField(ImportState.choices)
+    created_by = serializers.IntegerField(source="job.created_by_id")
+    created_at = serializers.DateTimeField(source="job.created_at")
+    why_not_undoable = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Import
+        fields = [
+            *["id", "project", "format", "title", "state", "replaces", "job", "apply_job", "undo_job", "review"],
+            *["why_not_undoable", "created_by", "created_at", "undone_at"],
+        ]
+
+    def get_why_not_undoable(self, record: Import) -> str | None:
+        refusal = why_not_undoable(record)
+        return refusal.message if refusal else None
+
+
+class ImportPreviewSerializer(serializers.Serializer[None]):
+    facts = serializers.DictField(help_text="What the action would touch, by label.")
+    etag = EtagField()
+
+
+class ApplySerializer(EtagSerializer):
+    collect_again = serializers.BooleanField(
+        required=False, help_text="Pay but exclude the answers that were written for what changes, and replace them."
+    )
+
+
+def _preview_response(facts: Facts) -> Response:
+    return Response({"facts": shown_facts(facts), "etag": etag_of(facts)})
+
+
+@extend_schema(tags=["imports"])
+class ImportRecordViewSet(mixins.RetrieveModelMixin, StaffViewSet):
+    queryset = Import.objects.all()
+    serializer_class = ImportRecordSerializer
+
+    @extend_schema(responses=ImportPreviewSerializer)
+    @action(["get"], detail=True, url_path="undo")
+    def preview_undo(self, request: Request, pk: str) -> Response:
+        """What undoing the import would delete, and what would stay."""
+        return _preview_response(undo_facts(self.get_object()))
+
+    @extend_schema(request=EtagSerializer, responses={202: StartedJobSerializer})
+    @preview_undo.mapping.post
+    def undo(self, request: Request, pk: str) -> Response:
+        """Delete what only this import brought. What has paid answers, or must stay otherwise, is left out instead."""
+        return job_response(undo_import(self.staff, self.get_object(), **self.read_body(EtagSerializer)))
+
+    @extend_schema(responses=ImportPreviewSerializer)
+    @action(["get"], detail=True, url_path="apply")
+    def preview_apply(self, request: Request, pk: str) -> Response:
+        """What a corrected file would change. The result of the import's `job` lists the differences."""
+        return _preview_response(replacement_facts(self.get_object()))
+
+    @extend_schema(request=ApplySerializer, responses={202: StartedJobSerializer})
+    @preview_apply.mapping.post
+    def apply(self, request: Request, pk: str) -> Response:
+        """Apply a corrected file. The job fails, and changes nothing, if it finds other differences than were shown."""
+        return job_response(apply_replacement(self.staff, self.get_object(), **self.read_body(ApplySerializer)))
 
 
 class ItemSearchSerializer(serializers.Serializer[None]):
@@ -55,11 +133,20 @@ class ProjectItemSerializer(serializers.Serializer[None]):
 
 
 class ImportViewSet(ProjectActionsViewSet):
-    @extend_schema(tags=["imports"], request=ImportSerializer, responses={202: StartedJobSerializer})
+    @extend_schema(tags=["imports"], request=ImportSerializer, responses={202: StartedImportSerializer})
     @action(["post"], detail=True, parser_classes=[MultiPartParser])
     def imports(self, request: Request, pk: str) -> Response:
         """The job's result holds the counts, the encodings read, and the line and cause of each bad row."""
-        return job_response(start_import(self.staff, self.get_object(), **self.read_body(ImportSerializer)))
+        project, given = self.get_object(), self.read_body(ImportSerializer)
+        start = start_replacement if given.pop("replace", False) else start_import
+        job = start(self.staff, project, **given)
+        return Response({"id": Import.objects.get(job=job).pk, "job": job.pk}, status=202)
+
+    @extend_schema(tags=["imports"], responses=ImportRecordSerializer(many=True))
+    @imports.mapping.get
+    def list_imports(self, request: Request, pk: str) -> Response:
+        """The project's imports, newest first."""
+        return self.paginated(imports_of(self.get_object()), ImportRecordSerializer)
 
     @extend_schema(tags=["imports"], parameters=[ItemSearchSerializer], responses=ProjectItemSerializer(many=True))
     @action(["get"], detail=True)

@@ -1,8 +1,13 @@
-"""Importing users' files. Task apps register the formats that are defined here, and `job.py` runs them."""
+"""Importing users' files. Task apps register the formats that are defined here, and `job.py` runs them.
 
-from collections.abc import Callable, Mapping, Sequence
+`undo.py` takes an import back, and `replacing.py` applies a corrected file.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from enum import StrEnum
+from typing import BinaryIO, TypeVar
 
 from formats.errors import Problem
 from formats.media_sources import MediaSource
@@ -21,6 +26,73 @@ class ImportReport:
     bad_rows: int = 0
 
 
+class Outcome(StrEnum):
+    CHANGED = "changed"
+    ADDED = "added"
+    # The project has it, in a picture that the file names, and the file does not.
+    UNMATCHED = "unmatched"
+    AMBIGUOUS = "ambiguous"
+    BAD = "bad"
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    outcome: Outcome
+    # The file's line, or the dialog's id. None for what is not in the file.
+    row: int | str | None
+    # The picture's path, or the turn.
+    where: str = ""
+    old: str = ""
+    new: str = ""
+    # Why it is ambiguous or bad.
+    cause: str = ""
+
+
+@dataclass
+class Comparison:
+    """How some rows of a corrected file differ from the project's."""
+
+    # It stores the changes, for an admin, inside a transaction that holds the project's lock.
+    apply: Callable[[Staff], object] = lambda actor: None
+    differences: list[Difference] = field(default_factory=list)
+    unchanged: int = 0
+    # The items that show workers something that changes.
+    item_ids: list[int] = field(default_factory=list)
+
+    @classmethod
+    def of_problems(cls, problems: Sequence[Problem]) -> "Comparison":
+        return cls(differences=[Difference(Outcome.BAD, one.line or None, cause=one.cause) for one in problems])
+
+
+Given, Stored = TypeVar("Given"), TypeVar("Stored")
+
+
+def pair_up(
+    given: list[Given],
+    stored: list[Stored],
+    key_of_given: Callable[[Given], Hashable],
+    key_of_stored: Callable[[Stored], Hashable],
+    interchangeable: bool = False,
+) -> list[tuple[Given, Stored]]:
+    """Take the pairs that share a key out of both lists, and return them. None is no key.
+
+    A key that is on either side twice pairs nothing, unless rows with equal keys are `interchangeable`.
+    """
+    sides: dict[Hashable, tuple[list[Given], list[Stored]]] = defaultdict(lambda: ([], []))
+    for row in given:
+        sides[key_of_given(row)][0].append(row)
+    for known in stored:
+        sides[key_of_stored(known)][1].append(known)
+    pairs: list[tuple[Given, Stored]] = []
+    for key, (rows, knowns) in sides.items():
+        if key is not None and (interchangeable or len(rows) == len(knowns) == 1):
+            pairs += zip(rows, knowns, strict=False)
+    paired = {id(one) for pair in pairs for one in pair}
+    given[:] = [row for row in given if id(row) not in paired]
+    stored[:] = [known for known in stored if id(known) not in paired]
+    return pairs
+
+
 @dataclass(frozen=True)
 class ImportFormat:
     name: str
@@ -32,6 +104,9 @@ class ImportFormat:
     options: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # It starts whatever is to follow the import, for the admin who asked for it.
     then: Callable[[Staff, Project], object] | None = None
+    # It compares a corrected file with the project, and takes the same arguments as `run`, but no media.
+    # A format that has it also takes `passed_over` in `run`: the `row` of each ambiguous difference.
+    compare: Callable[..., Iterator[Comparison]] | None = None
 
 
 @dataclass(frozen=True)

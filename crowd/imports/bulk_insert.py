@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import NamedTuple
 
 from django.db import connection, connections, transaction
@@ -14,6 +15,7 @@ from crowd.filters.hits import Hits, find_hits_in_data
 from crowd.filters.rules import Matcher
 from crowd.kinds import KINDS, AnswerData
 from crowd.models import FilterHit, Origin, RuleSet
+from crowd.models.imports import ANSWERS, note_rows
 from crowd.work.screening import search_text_of
 
 _encode_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -87,7 +89,7 @@ def background_inserts(kind: str) -> Iterator[Callable[[RuleSet, NewAnswers], No
             # The ids are reserved here, so that the same file always gives its rows ids in the same order.
             ids = sql.reserve_ids("crowd_answer", len(answers))
             pending.result()
-            pending = helper.submit(store, rule_set, answers, ids)
+            pending = helper.submit(copy_context().run, store, rule_set, answers, ids)
 
         try:
             yield hand_over
@@ -112,6 +114,7 @@ def _insert_answers(rule_set: RuleSet, kind: str, answers: NewAnswers, ids: Sequ
         for answer_id, (_, answer) in zip(ids, answers.values(), strict=True)
         for field, rule in answer.hits
     )
+    note_rows(ANSWERS, added=ids)
 
 
 def analyze_tables(*tables: str) -> None:

@@ -12,6 +12,7 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
+from django.db.models import QuerySet
 
 from crowd.imports import (
     IMPORT_FORMATS,
@@ -22,6 +23,8 @@ from crowd.imports import (
     MediaFormat,
     ReleaseFormat,
 )
+from crowd.models import Import
+from crowd.models.imports import recording
 from formats.decoding import check_encoding, detect_encoding
 from formats.errors import FormatError
 from formats.media_sources import open_folder, open_photo_upload, open_zip
@@ -40,11 +43,41 @@ def start_import(
     file: UploadedFile | None = None,
     media: UploadedFile | None = None,
     folder: str = "",
+    **options: str,
+) -> Job:
+    # The files are stored before the transaction, which on SQLite would stop every worker while gigabytes are copied.
+    parameters = store_upload(format, file, media, folder, **options)
+    return add_import(actor, project, IMPORT, f"Import {parameters['file_name']}", parameters)
+
+
+@transaction.atomic
+def add_import(
+    actor: Staff, project: Project, job_type: JobType, title: str, parameters: Mapping[str, Any], replaces: bool = False
+) -> Job:
+    job = enqueue(actor, project, job_type, title, **parameters)
+    audit(actor, "import.start", project, job=job.pk)
+    Import.objects.create(project=project, job=job, replaces=replaces, keeps_upload=replaces)
+    return job
+
+
+def imports_of(project: Project) -> QuerySet[Import]:
+    jobs = ("job", "apply_job", "undo_job")
+    return project.imports.select_related(*jobs).defer(*(f"{job}__result" for job in jobs)).order_by("-id")
+
+
+def store_upload(
+    format: str,
+    file: UploadedFile | None,
+    media: UploadedFile | None,
+    folder: str,
     encoding: str = "",
     name_encoding: str = "",
     **options: str,
-) -> Job:
-    """Queue an import. `encoding` is that of the file's text, and `name_encoding` that of the media's file names."""
+) -> dict[str, Any]:
+    """Check and store an upload, and return its job's parameters.
+
+    `encoding` is that of the file's text, and `name_encoding` that of the media's file names.
+    """
     if format not in IMPORT_FORMATS:
         raise invalid("format", f"Choose one of: {', '.join(IMPORT_FORMATS)}.")
     _check_options(IMPORT_FORMATS[format], options)
@@ -59,17 +92,12 @@ def start_import(
     name = (file or media or Path(folder)).name or folder
     if folder:
         folder = str(_allowed_folder(folder))
-    # The files are stored before the transaction, which on SQLite would stop every worker while gigabytes are copied.
     stem = f"uploads/{secrets.token_hex(16)}"
     stored = {
         "file": file and default_storage.save(f"{stem}.table", file),
         "media": media and default_storage.save(f"{stem}.zip", media),
     }
-    with transaction.atomic():
-        parameters = {"format": format, "folder": folder, "file_name": name, "options": options, **encodings, **stored}
-        job = enqueue(actor, project, IMPORT, f"Import {name}", **parameters)
-        audit(actor, "import.start", project, job=job.pk)
-    return job
+    return {"format": format, "folder": folder, "file_name": name, "options": options, **encodings, **stored}
 
 
 def _check_options(import_format: AnyFormat, options: Mapping[str, str]) -> None:
@@ -128,7 +156,7 @@ class _CancellableFile(io.RawIOBase):
 
 
 @contextmanager
-def _open_cancellable(context: JobContext, storage_name: str) -> Iterator[BinaryIO]:
+def open_cancellable(context: JobContext, storage_name: str) -> Iterator[BinaryIO]:
     with default_storage.open(storage_name) as file:
         yield io.BufferedReader(_CancellableFile(file, context), 64 * 1024)
 
@@ -138,12 +166,12 @@ def _read_upload(context: JobContext) -> dict[str, Any]:
     import_format = IMPORT_FORMATS[parameters["format"]]
     chosen_encoding, name_encoding = parameters.get("encoding", ""), parameters.get("name_encoding", "")
     with ExitStack() as stack:
-        file = parameters["file"] and stack.enter_context(_open_cancellable(context, parameters["file"]))
+        file = parameters["file"] and stack.enter_context(open_cancellable(context, parameters["file"]))
         sources = []
         if file and isinstance(import_format, MediaFormat):
             sources.append(open_photo_upload(file, parameters["file_name"], name_encoding))
         if parameters["media"]:
-            archive = stack.enter_context(_open_cancellable(context, parameters["media"]))
+            archive = stack.enter_context(open_cancellable(context, parameters["media"]))
             sources.append(open_zip(archive, name_encoding))
         elif parameters["folder"]:
             sources.append(open_folder(Path(parameters["folder"]), name_encoding, context.stop_if_revoked))
@@ -166,25 +194,33 @@ def _read_upload(context: JobContext) -> dict[str, Any]:
 def _run_import(context: JobContext) -> dict[str, Any]:
     context.progress(0, "Reading the file")
     try:
-        return _read_upload(context)
+        with recording(Import.objects.get(job=context.job)):
+            return _read_upload(context)
     except FormatError as error:
         raise JobFailed(str(error)) from error
 
 
 def import_result(report: ImportReport) -> dict[str, Any]:
     problems = sorted(report.problems, key=lambda problem: problem.line)
+    warnings = report.warnings
+    if twins := report.counts.get("twins"):
+        warnings = [
+            f"Rows that may be twins of earlier ones, with other points or text: {twins:,}. If this file corrects an "
+            "earlier one, undo this import, and import the file again as a corrected file (replace).",
+            *warnings,
+        ]
     return {
         **report.counts,
         "bad_rows": report.bad_rows or len(problems),
         "problems": [{"line": problem.line, "cause": problem.cause} for problem in problems[:MAX_PROBLEMS_LISTED]],
-        "warnings": report.warnings,
+        "warnings": warnings,
     }
 
 
-def _delete_uploads(job: Job) -> None:
+def delete_uploads(job: Job) -> None:
     # The original photographs may hold GPS positions and the like.
-    for name in filter(None, [job.parameters["file"], job.parameters["media"]]):
+    for name in filter(None, [job.parameters.get("file"), job.parameters.get("media")]):
         default_storage.delete(name)
 
 
-IMPORT = JobType("import", _run_import, clean_up=_delete_uploads)
+IMPORT = JobType("import", _run_import, clean_up=delete_uploads)

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from crowd.models import Review
+from crowd.models.imports import as_spans
 from crowd.review.decisions import (
     MAX_ANSWERS_AT_ONCE,
     checked_effect,
@@ -73,17 +74,6 @@ def _find_answers(project: Project, search: Mapping[str, Any]) -> list[int]:
     if not (found := sorted(matching_answers(project, **search).values_list("pk", flat=True))):
         raise Conflict("no_answers", "No answer matches, so nothing was decided.")
     return found
-
-
-def as_spans(ids: Sequence[int]) -> list[list[int]]:
-    """Write sorted ids as the first and last of each unbroken run, which keeps a job's row small."""
-    spans: list[list[int]] = []
-    for one in ids:
-        if spans and spans[-1][1] == one - 1:
-            spans[-1][1] = one
-        else:
-            spans.append([one, one])
-    return spans
 
 
 def chunks_with_progress(context: JobContext, answer_ids: Sequence[int]) -> Iterator[Sequence[int]]:

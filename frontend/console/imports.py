@@ -1,4 +1,4 @@
-"""Importing files, and looking at the items that they gave."""
+"""Importing files, undoing an import, confirming a corrected file, and the thumbnails of items."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,15 +6,21 @@ from typing import Any
 
 from django import forms
 from django.http import Http404, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
 
 from crowd.imports import IMPORT_FORMATS
-from crowd.imports.job import IMPORT, start_import
+from crowd.imports.job import imports_of, start_import
+from crowd.imports.replacing import MAX_DIFFERENCES_LISTED, apply_replacement, replacement_facts, start_replacement
+from crowd.imports.undo import undo_facts, undo_import, why_not_undoable
 from crowd.kinds import KINDS, TaskKind
+from crowd.models.imports import ImportState
 from formats.decoding import ENCODING_CHOICES
 from formats.media_sources import NAME_ENCODINGS
 from frontend.console.base import StaffRequest, admin_page, paginate
-from frontend.console.forms import bind_form, errors_shown_in
+from frontend.console.forms import bind_form, confirmation_page, errors_shown_in, is_confirmed, posted_etag
+from projects.etags import etag_of, shown_facts
 from projects.models import Project
 
 
@@ -27,6 +33,11 @@ class ImportForm(forms.Form):
         required=False,
         help_text="Text or .xlsx, with any usual encoding and separator. For photos, a zip or a single photograph: "
         "JPEG, HEIC, PNG and the like. For dialogs, their JSON file.",
+    )
+    replace = forms.BooleanField(
+        label="This is a corrected file",
+        required=False,
+        help_text="It replaces points or text that an earlier file gave. You see the differences first.",
     )
     archive = forms.FileField(
         label="Images, as a zip",
@@ -75,30 +86,61 @@ def item_thumbnails(items: Iterable[tuple[str, int]]) -> dict[int, dict[str, Any
 
 @admin_page
 def import_list(request: StaffRequest, project: Project) -> HttpResponse:
-    form = bind_form(ImportForm, request)
+    form = bind_form(ImportForm, request, initial={name: request.GET.get(name) for name in ("format", "replace")})
     if form.is_valid():
         with errors_shown_in(form):
             given = form.cleaned_data
             format_options = getattr(IMPORT_FORMATS[given["format"]], "options", ())
             options = {name: given[name] for name in format_options if given[name]}
             options |= {name: given[name] for name in ("encoding", "name_encoding")}
-            job = start_import(
+            start = start_replacement if given["replace"] else start_import
+            job = start(
                 request.user, project, given["format"], given["file"], given["archive"], given["folder"], **options
             )
+            if given["replace"]:
+                return redirect("console:replacement", project.pk, project.imports.get(job=job).pk)
             return redirect("console:job", project.pk, job.pk)
+    page = paginate(request, imports_of(project), 10)
     context = {
         "project": project,
         "form": form,
-        "page": paginate(request, project.jobs.filter(type=IMPORT.name).defer("result").order_by("-id"), 10),
+        "page": page,
+        "rows": [(record, why_not_undoable(record)) for record in page],
         "kinds": [(kind, project.item_set.filter(kind=name, withdrawn=False).count()) for name, kind in KINDS.items()],
     }
     return render(request, "console/imports.html", context)
 
 
 @admin_page
-def item_list(request: StaffRequest, project: Project, kind: str) -> HttpResponse:
-    task_kind = kind_or_404(kind)
-    page = paginate(request, project.item_set.filter(kind=kind, withdrawn=False).order_by("id"), 48)
-    shown = item_thumbnails((kind, item.pk) for item in page)
-    context = {"project": project, "kind": task_kind, "page": page, "items": [shown[item.pk] for item in page]}
-    return render(request, "console/items.html", context)
+@require_POST
+def undo(request: StaffRequest, project: Project, import_id: int) -> HttpResponse:
+    record = get_object_or_404(project.imports, pk=import_id)
+    if not is_confirmed(request):
+        note = (
+            "What has a paid answer, a lease, a review or a place in a release has to stay, and is left out of later "
+            "batches and releases. Pay and frozen releases do not change. The right file can then be imported."
+        )
+        return confirmation_page(request, f"Undo “{record.job.title}”?", undo_facts(record), "Undo", project, note)
+    job = undo_import(request.user, record, posted_etag(request))
+    if "then_replace" in request.POST:
+        # A project's jobs run in order, so the corrected file can be uploaded at once.
+        return redirect(f"{reverse('console:data', args=[project.pk])}?format={record.format}&replace=1")
+    return redirect("console:job", project.pk, job.pk)
+
+
+@admin_page
+def replacement(request: StaffRequest, project: Project, import_id: int) -> HttpResponse:
+    record = get_object_or_404(project.imports, pk=import_id, replaces=True)
+    if request.method == "POST":
+        job = apply_replacement(request.user, record, "collect_again" in request.POST, posted_etag(request))
+        return redirect("console:job", project.pk, job.pk)
+    facts = replacement_facts(record) if record.state == ImportState.AWAITING_CONFIRMATION else {}
+    context = {
+        "project": project,
+        "record": record,
+        "job": record.job,
+        "facts": shown_facts(facts),
+        "etag": etag_of(facts),
+        "most_listed": MAX_DIFFERENCES_LISTED,
+    }
+    return render(request, "console/replacement.html", context)

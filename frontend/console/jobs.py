@@ -25,7 +25,7 @@ def job_detail(request: StaffRequest, project: Project, job_id: int) -> HttpResp
     result = job.result or {}
     id_keys = (job.type, "release", "report")
     counts = [(name, value) for name, value in result.items() if isinstance(value, int) and name not in id_keys]
-    context = {"project": project, "job": job, "counts": counts}
+    context = {"project": project, "job": job, "counts": counts, "import": project.imports.filter(job=job).first()}
     labels = ENCODINGS | NAME_ENCODINGS
     for key in ("encoding", "name_encoding"):
         context[key] = labels.get(result[key], result[key]) if key in result else None

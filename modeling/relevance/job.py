@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db import transaction
 
-from crowd.models import Relevance
+from crowd.models import Answer, Relevance
 from crowd.quality.refresh import refresh_ranking
 from crowd.quality.signal_parameters import OFF_TOPIC
 from jobs.actions import enqueue
@@ -129,8 +129,12 @@ def _store_scores(context: JobContext, project: Project, scores: Mapping[int, fl
     for start in range(0, max(len(rows), len(stale)), _ROWS_PER_WRITE):
         with context.commit():
             Relevance.objects.filter(pk__in=stale[start : start + _ROWS_PER_WRITE]).delete()
+            # An import may have been undone since its answers were read.
+            lock_project(project.pk)
+            some = rows[start : start + _ROWS_PER_WRITE]
+            standing = set(Answer.objects.filter(pk__in=[row.pk for row in some]).values_list("pk", flat=True))
             Relevance.objects.bulk_create(
-                rows[start : start + _ROWS_PER_WRITE],
+                [row for row in some if row.pk in standing],
                 update_conflicts=True,
                 unique_fields=["answer"],
                 update_fields=["score"],

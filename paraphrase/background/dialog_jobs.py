@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.db.models import Count
 
 from jobs.actions import enqueue_part
@@ -40,6 +41,8 @@ def per_dialog_job_types(
         try:
             with scratch_folder(context.job) as folder:
                 return {"warning": process(context, row, folder)}
+        except ObjectDoesNotExist:
+            return {"failure": "A dialog was deleted meanwhile, because its import was undone."}
         except (JobFailed, OSError) as error:
             cause = str(error).replace("\0", "")[:1000]
             with context.commit():

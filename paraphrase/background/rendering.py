@@ -44,9 +44,9 @@ def _render(context: JobContext, item_id: int, folder: Path) -> str:
         video = None if dialog.pictures else store_file(dialog.project_id, (folder / VIDEO_FILE).read_bytes(), ".mp4")
         with context.commit():
             lock_project(dialog.project_id)
-            # An import may have brought some of it meanwhile, or its media may have been erased.
+            # An import may have brought some of it meanwhile or been undone, or its media may have been erased.
             dialog = Dialog.objects.select_related("item").get(pk=item_id)
-            if dialog.item.erased:
+            if dialog.item.erased or not dialog.awaits_scene:
                 return ""
             dialog.files.setdefault(BOXES, boxes)
             if not dialog.pictures:

@@ -1,13 +1,13 @@
 """The `dialogs` format: the simulator's files, a release's, or a lab's own with its videos or stills."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from crowd.imports import ImportReport
+from crowd.imports import Comparison, ImportReport
 from formats.dialogs import DialogLines, Record, last_frame, mentioned_objects
 from formats.errors import FormatError, Problem
 from formats.frame_boxes import FrameBoxes, FrameSpan, read_boxes
@@ -25,7 +25,7 @@ from paraphrase.importing.scenes import (
     store_still,
     unread_pictures_warning,
 )
-from paraphrase.importing.store import DialogStore
+from paraphrase.importing.store import DialogStore, compare_dialog
 from paraphrase.models import BOXES, MODEL, PHOTO, POSES, SHOP, STILL, VIDEO, Dialog, Pictures, store_file
 from projects.models import Project
 from simulator.errors import SimulationError
@@ -40,8 +40,9 @@ def import_dialogs(
     progress: Progress,
     text: str | None = None,
     encoding: str = "",
+    passed_over: Collection[str] = (),
 ) -> ImportReport:
-    lines, store = DialogLines(file, encoding), DialogStore(project, text)
+    lines, store = DialogLines(file, encoding), DialogStore(project, text, media is not None, passed_over=passed_over)
     scenes = SceneReader(project.pk, media)
     for done, found in enumerate(lines):
         report = partial(progress, done / len(lines), f"{done:,} of {len(lines):,} dialogs")
@@ -56,6 +57,15 @@ def import_dialogs(
     result = store.report()
     result.warnings.extend(unread_pictures_warning(scenes.unread))
     return result
+
+
+def compare_dialogs(
+    project: Project, file: BinaryIO, progress: Progress, text: str | None = None, encoding: str = ""
+) -> Iterator[Comparison]:
+    lines = DialogLines(file, encoding)
+    for done, found in enumerate(lines):
+        progress(done / len(lines), f"{done:,} of {len(lines):,} dialogs")
+        yield Comparison.of_problems([found]) if isinstance(found, Problem) else compare_dialog(project, found[1], text)
 
 
 class SceneReader:

@@ -1,27 +1,38 @@
-"""An imported dialog's files and products, and drawn stand-ins for the pictures that it lacks."""
+"""An imported dialog's files and products, drawn stand-ins for the pictures that it lacks, and undoing them."""
 
 import hashlib
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
+from django.core.files.storage import default_storage
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from crowd.imports.undo import ImportUndoer, UndoPlan, ids_noted
 from crowd.privacy.erasure import WAS_ERASED, image_digests, tombstoned
 from formats.errors import FormatError
 from formats.frame_boxes import FrameSpan
 from formats.images import prepare_image
 from formats.simmc.catalogue import plain_type
-from paraphrase.models import MAP, PHOTO, STILL, Dialog, Pictures, all_products, store_file
+from jobs.context import JobContext
+from jobs.files import chunked
+from paraphrase.models import MAP, PHOTO, STILL, Dialog, Paraphrase, Pictures, all_products, store_file
+from releases.frozen import last_frozen_at, released_files
 
 _MAX_WIDTH, _MAX_HEIGHT = 1280, 1280
 _GROUND, _UNKNOWN, _INK = "#e9e4da", "#b9bdc6", "#1a2233"
 # CSS's shades of these are not the ones that people mean.
 _SHADES = {"brown": "#7a5230", "black": "#26262b", "blue": "#3563c4", "red": "#cf3030", "wooden": "#b08552"}
 _CAUSES_LISTED = 5
+_CHUNK = 200
+_KEPT_OF_A_NAME = 140
+# The subject of an import's notes on the dialogs that it came with media or products for.
+SCENES = "scenes"
+_SCENE_FIELDS = ("files", "products", "pictures", "fps", "frame_count", "awaits_scene")
 
 
 class ErasedMedia(FormatError):
@@ -144,3 +155,67 @@ def _colours(description: str) -> list[str]:
         name = next(known, _UNKNOWN)
         found.append(_SHADES.get(name, name))
     return found
+
+
+def scene_of(dialog: Dialog) -> dict[str, Any]:
+    return {name: getattr(dialog, name) for name in _SCENE_FIELDS} | {"files": dict(dialog.files)}
+
+
+class DialogUndoer(ImportUndoer):
+    formats = ("simmc", "dialogs", "simulation")
+    item_models = (Dialog,)
+    answer_models = (Paraphrase,)
+
+    def __init__(self, plan: UndoPlan) -> None:
+        super().__init__(plan)
+        self._scenes = plan.going(SCENES)
+        # What a later import brought again cannot be told from what this one added, so such a scene stays whole.
+        self._brought_later = ids_noted(plan.notes_of_others(SCENES).filter(record__gt=plan.record.pk))
+
+    def last_frozen_at(self) -> datetime | None:
+        return last_frozen_at(self.plan.project)
+
+    def released_files(self) -> set[str]:
+        return released_files(self.plan.project)
+
+    def files_of(self, item_ids: Collection[int], answer_ids: Collection[int]) -> Iterator[str]:
+        for files in Dialog.objects.filter(pk__in=item_ids).values_list("files", flat=True):
+            yield from files.values()
+        for speech in Paraphrase.objects.filter(pk__in=answer_ids).values_list("speech", flat=True):
+            yield from speech["files"].values() if speech else ()
+
+    def _earlier_scenes(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Yield each dialog that stays in use but loses files, with the scene that it goes back to."""
+        for item_id in self._scenes:
+            if item_id not in self.plan.items:
+                yield item_id, scene_of(Dialog())
+        changes = self.plan.record.notes.filter(subject=SCENES, details__isnull=False)
+        # Newest first, so that a dialog which was changed twice ends with what it had at first.
+        for note_ids in chunked(list(changes.order_by("-id").values_list("pk", flat=True)), _CHUNK):
+            for ((item_id, _),), scene in (
+                changes.filter(pk__in=note_ids).order_by("-id").values_list("known", "details")
+            ):
+                if not any(item_id in ids for ids in (self.plan.items, self._scenes, self._brought_later)):
+                    yield item_id, scene
+
+    def stripped_items(self) -> Iterator[list[int]]:
+        return chunked((item_id for item_id, _ in self._earlier_scenes()), _CHUNK)
+
+    def finish(self, context: JobContext) -> list[str]:
+        for item_id, scene in self._earlier_scenes():
+            context.progress(0.85, "Taking scenes away")
+            # A file that no dialog named for a while may have been deleted since.
+            is_whole = all(map(default_storage.exists, set(scene["files"].values())))
+            earlier = scene if is_whole else scene_of(Dialog())
+            with self.plan.commit(context):
+                spoken = Paraphrase.objects.filter(answer__item=item_id)
+                self.plan.free_files(self.files_of([item_id], list(spoken.values_list("pk", flat=True))))
+                spoken.update(speech=None, speech_asked=False)
+                Dialog.objects.filter(pk=item_id, item__erased=False).update(scene_error="", **earlier)
+        for item_ids in chunked(self.plan.items, _CHUNK):
+            context.progress(0.9, "Freeing the dialogs' ids")
+            with self.plan.commit(context):
+                for item_id, name in Dialog.objects.filter(pk__in=item_ids).values_list("pk", "name"):
+                    ending = f" (item {item_id} of undone import {self.plan.record.pk})"
+                    Dialog.objects.filter(pk=item_id).update(name=name.removesuffix(ending)[:_KEPT_OF_A_NAME] + ending)
+        return []

@@ -2,13 +2,13 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, BinaryIO, TypeVar
 
-from crowd.imports import ImportReport
+from crowd.imports import Comparison, ImportReport
 from formats.dialogs import Record, bad_dialog, check_limits, mentioned_objects
 from formats.errors import FormatError
 from formats.frame_boxes import FrameBoxes, FrameSpan, read_boxes
@@ -27,7 +27,7 @@ from paraphrase.importing.scenes import (
     store_still,
     unread_pictures_warning,
 )
-from paraphrase.importing.store import DialogStore
+from paraphrase.importing.store import DialogStore, compare_dialog
 from paraphrase.models import BOXES, PHOTO, SCENE, Dialog, store_file
 from projects.content_store import read_stored
 from projects.models import Project
@@ -141,13 +141,14 @@ def import_simmc(
     progress: Progress,
     text: str | None = None,
     encoding: str = "",
+    passed_over: Collection[str] = (),
 ) -> ImportReport:
     found = read_dialogs(file, encoding, partial(progress, 0, "Reading the dialogs"))
     check_storable(found.header)
     # Each dialog is stored with a copy of it.
     if len(json.dumps(found.header, ensure_ascii=False)) > MAX_STRING_LENGTH:
         raise FormatError(f'The fields beside "dialogue_data" are longer than {MAX_STRING_LENGTH:,} characters.')
-    store = DialogStore(project, text, found.header)
+    store = DialogStore(project, text, media is not None, found.header, passed_over)
     store.problems += (bad_dialog(0, problem.id, problem.cause) for problem in found.problems)
     scenes = _SimmcSceneReader(SimmcMedia(project.pk, media or MediaSource([], lambda name: b"")))
     for done, dialog in enumerate(found.dialogs):
@@ -156,6 +157,21 @@ def import_simmc(
     report = store.report()
     report.warnings.extend(scenes.media.warnings)
     return report
+
+
+def compare_simmc(
+    project: Project, file: BinaryIO, progress: Progress, text: str | None = None, encoding: str = ""
+) -> Iterator[Comparison]:
+    found = read_dialogs(file, encoding, partial(progress, 0, "Reading the dialogs"))
+    yield Comparison.of_problems([bad_dialog(0, problem.id, problem.cause) for problem in found.problems])
+    for done, dialog in enumerate(found.dialogs):
+        progress(done / len(found.dialogs), f"{done:,} of {len(found.dialogs):,} dialogs")
+        try:
+            check_limits(dialog)
+        except FormatError as error:
+            yield Comparison.of_problems([bad_dialog(0, dialog["id"], error)])
+        else:
+            yield compare_dialog(project, dialog, text)
 
 
 class _SimmcSceneReader:

@@ -1,0 +1,454 @@
+"""Undoing an import. What no other import brought is deleted, or is left out if something needs it to stay.
+
+This module deals with items and answers. Each task app's `ImportUndoer` deals with what its items show.
+"""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import chain
+from typing import Any, ClassVar
+
+from django.db import models, transaction
+from django.db.models import Min, Q, QuerySet
+from django.utils import timezone
+
+from crowd import sql
+from crowd.batches import slots
+from crowd.imports.job import delete_uploads
+from crowd.kinds import KINDS
+from crowd.models import Answer, FilterHit, Import, ImportNote, Item, Lease, LeaseState, Review, Slot, Verdict
+from crowd.models.imports import ANSWERS, ITEMS, STORED_FILES, as_spans
+from crowd.review.decisions import draft_review, extend_review, save_review
+from crowd.review.removal import remove_items
+from crowd.work.leases import give_up_revisions
+from crowd.work.screening import CHUNK
+from jobs.actions import enqueue
+from jobs.context import JobContext
+from jobs.files import chunked
+from jobs.models import UNFINISHED, Job
+from jobs.registry import JobType
+from projects.actions import lock_project
+from projects.content_store import delete_unless_used
+from projects.errors import Conflict
+from projects.etags import Facts, require_etag
+from projects.models import Staff, audit
+
+# A preview takes no lock, so it reads more at a time.
+_PREVIEW_CHUNK = 5000
+_FILE_NOTES_AT_ONCE = 20
+
+
+class IdSet:
+    """Ids that are held as spans, so that a large import takes little memory."""
+
+    def __init__(self, spans: Iterable[Sequence[int]]) -> None:
+        self._firsts: list[int] = []
+        self._lasts: list[int] = []
+        for first, last in sorted(spans):
+            if self._lasts and first <= self._lasts[-1] + 1:
+                self._lasts[-1] = max(self._lasts[-1], last)
+            else:
+                self._firsts.append(first)
+                self._lasts.append(last)
+
+    def __contains__(self, row_id: object) -> bool:
+        if not isinstance(row_id, int):
+            return False
+        place = bisect_right(self._firsts, row_id)
+        return place > 0 and row_id <= self._lasts[place - 1]
+
+    def __iter__(self) -> Iterator[int]:
+        for first, last in zip(self._firsts, self._lasts, strict=True):
+            yield from range(first, last + 1)
+
+    def __reversed__(self) -> Iterator[int]:
+        for first, last in zip(reversed(self._firsts), reversed(self._lasts), strict=True):
+            yield from range(last, first - 1, -1)
+
+    def __len__(self) -> int:
+        return sum(self._lasts) - sum(self._firsts) + len(self._firsts)
+
+
+def ids_noted(notes: QuerySet[ImportNote], columns: Sequence[str] = ("added", "known")) -> IdSet:
+    return IdSet(span for row in notes.values_list(*columns).iterator() for span in chain(*row))
+
+
+class ImportUndoer(ABC):
+    """One task app's part in undoing imports."""
+
+    formats: ClassVar[Collection[str]]
+    # The app's tables whose primary key is an item, and those whose key is an answer. Their rows go with it.
+    item_models: ClassVar[Sequence[type[models.Model]]]
+    answer_models: ClassVar[Sequence[type[models.Model]]] = ()
+
+    def __init__(self, plan: "UndoPlan") -> None:
+        self.plan = plan
+
+    @abstractmethod
+    def last_frozen_at(self) -> datetime | None:
+        """Return when the project's answers were last read into a release."""
+
+    @abstractmethod
+    def released_files(self) -> set[str]:
+        """Return the storage names that the project's releases point to."""
+
+    def facts(self) -> Facts:
+        return {}
+
+    @abstractmethod
+    def stripped_items(self) -> Iterator[list[int]]:
+        """Yield, a chunk at a time, the items that stay in use but lose points or pictures."""
+
+    def files_of(self, item_ids: Collection[int], answer_ids: Collection[int]) -> Iterable[str]:
+        """Return the storage names in the app's rows for these items and answers, which are about to be deleted."""
+        return ()
+
+    @abstractmethod
+    def finish(self, context: JobContext) -> list[str]:
+        """Strip the items, and free the paths and ids of those that had to stay. Return warnings. Safe to repeat."""
+
+
+UNDOERS: dict[str, type[ImportUndoer]] = {}
+
+
+def register_undoer(undoer: type[ImportUndoer]) -> None:
+    UNDOERS.update(dict.fromkeys(undoer.formats, undoer))
+
+
+class UndoPlan:
+    """What goes with one import."""
+
+    def __init__(self, record: Import) -> None:
+        self.record, self.project = record, record.project
+        self.undoer = UNDOERS[record.format](self)
+        self.items, self.answers = self.going(ITEMS), self.going(ANSWERS)
+
+    def brought(self, subject: str) -> IdSet:
+        return ids_noted(self.record.notes.filter(subject=subject))
+
+    def notes_of_others(self, subject: str) -> QuerySet[ImportNote]:
+        others = self.project.imports.filter(undone_at=None).exclude(pk=self.record.pk)
+        return ImportNote.objects.filter(record__in=others, subject=subject)
+
+    def going(self, subject: str) -> IdSet:
+        """Return the rows that only this import still brings. One that no import is known to have added stays."""
+        added = ids_noted(ImportNote.objects.filter(record__project=self.project, subject=subject), ["added"])
+        shared = ids_noted(self.notes_of_others(subject))
+        return IdSet(as_spans(one for one in self.brought(subject) if one in added and one not in shared))
+
+    @cached_property
+    def shown_since(self) -> datetime:
+        """The earliest time at which a worker could see what goes, which may have come with an undone import."""
+        first = self.project.imports.filter(Q(pk=self.record.pk) | Q(undone_at__gt=self.record.job.created_at))
+        moment: datetime = first.aggregate(moment=Min("job__created_at"))["moment"]
+        return moment
+
+    @cached_property
+    def released_files(self) -> set[str]:
+        return self.undoer.released_files()
+
+    def free_files(self, storage_names: Iterable[str]) -> None:
+        """Have these files deleted at the end, unless they are in use. Call it in the transaction that frees them."""
+        if names := sorted(set(filter(None, storage_names))):
+            self.record.notes.create(subject=STORED_FILES, details=names)
+
+    @contextmanager
+    def commit(self, context: JobContext) -> Iterator[None]:
+        with context.commit():
+            lock_project(self.project.pk)
+            yield
+
+
+@dataclass
+class UndoCounts:
+    items_deleted: int = 0
+    items_left_out: int = 0
+    answers_deleted: int = 0
+    answers_left_out: int = 0
+    paid_answers_left_out: int = 0
+
+
+class _Sorter:
+    """Tells what has to stay from what can be deleted. Ask about answers before the items that they answer."""
+
+    def __init__(self, plan: UndoPlan) -> None:
+        self._plan, self._last_frozen_at = plan, plan.undoer.last_frozen_at()
+        self._item_holders = _holders(Item, [Answer, Slot, *plan.undoer.item_models])
+        self._answer_holders = _holders(Answer, [Item, FilterHit, *plan.undoer.answer_models])
+        self._answered: set[int] = set()
+        self._in_onboarding = {
+            entry["item"] for one in plan.project.onboardings.all() for entry in (*one.examples, *one.questions)
+        }
+        self.counts = UndoCounts(items_deleted=len(plan.items), answers_deleted=len(plan.answers))
+
+    def staying_items(self, item_ids: Collection[int]) -> set[int]:
+        staying = _held(self._item_holders, item_ids)
+        staying.update(one for one in item_ids if one in self._answered or one in self._in_onboarding)
+        answers = sql.fetch_among("SELECT id, item_id FROM crowd_answer WHERE item_id {among}", item_ids)
+        staying.update(item_id for answer_id, item_id in answers if answer_id not in self._plan.answers)
+        self.counts.paid_answers_left_out += _count_paid_answers(staying)
+        return staying
+
+    def staying_root_items(self, item_ids: Collection[int]) -> set[int]:
+        staying = self.staying_items(item_ids)
+        self.counts.items_deleted -= len(staying)
+        self.counts.items_left_out += len(staying)
+        return staying
+
+    def staying_answers(self, answer_ids: Collection[int], sources_of_staying: Iterable[int]) -> dict[int, int]:
+        """Return the item of each answer that has to stay, by the answer's id."""
+        held = _held(self._answer_holders, answer_ids) | set(sources_of_staying)
+        frozen_at = self._last_frozen_at
+        rows = sql.fetch_among("SELECT id, item_id, created_at FROM crowd_answer WHERE id {among}", answer_ids)
+        staying = {
+            answer_id: item_id
+            for answer_id, item_id, created_at in rows
+            if answer_id in held or (frozen_at and sql.as_aware(created_at) <= frozen_at)
+        }
+        self._answered.update(staying.values())
+        self.counts.answers_deleted -= len(staying)
+        self.counts.answers_left_out += len(staying)
+        return staying
+
+
+def _holders(model: type[models.Model], ignored: Sequence[type[models.Model]]) -> list[tuple[str, str]]:
+    """Return each table and column that keeps a row of the model from being deleted, such as a lease or a review."""
+    relations = [one for one in model._meta.get_fields(include_hidden=True) if isinstance(one, models.ManyToOneRel)]
+    return [
+        (relation.field.model._meta.db_table, str(relation.field.column))
+        for relation in relations
+        if relation.field.model not in ignored
+        and (relation.on_delete is models.PROTECT or relation.field.model._meta.auto_created)
+    ]
+
+
+def _held(holders: Iterable[tuple[str, str]], ids: Collection[int]) -> set[int]:
+    queries = (f"SELECT {column} FROM {table} WHERE {column} {{among}}" for table, column in holders)
+    return {one for query in queries for (one,) in sql.fetch_among(query, ids)} if ids else set()
+
+
+def _count_paid_answers(item_ids: Collection[int]) -> int:
+    """Count the workers' answers to these items, and those that were written on top of them."""
+    count = 0
+    while item_ids:
+        rows = sql.fetch_among("SELECT id, worker_id FROM crowd_answer WHERE item_id {among}", item_ids)
+        paid = [answer_id for answer_id, worker_id in rows if worker_id is not None]
+        count, item_ids = count + len(paid), _derived_items(paid)
+    return count
+
+
+def _derived_items(answer_ids: Collection[int]) -> dict[int, int]:
+    """Return the source of each item that was made from these answers, by the item's id."""
+    return dict(sql.fetch_among("SELECT id, source_id FROM crowd_item WHERE source_id {among}", answer_ids))
+
+
+def _answer_chunks(plan: UndoPlan, size: int) -> Iterator[list[int]]:
+    """Yield the answers that go. A response comes before its utterance, since it is newer."""
+    sources = {kind.source_kind for kind in KINDS.values()}
+    for chunk in chunked(reversed(plan.answers), size):
+        rows = sql.fetch_among("SELECT id, kind FROM crowd_answer WHERE id {among}", chunk)
+        leaves = [answer_id for answer_id, kind in rows if kind not in sources]
+        yield from filter(None, [leaves, [answer_id for answer_id, kind in rows if kind in sources]])
+
+
+def why_not_undoable(record: Import) -> Conflict | None:
+    if record.unproven:
+        return Conflict("unproven", f"{record.unproven} Remove its items in the gallery instead.")
+    if record.undone_at:
+        return Conflict("undone", "This import is already undone.")
+    if record.undo_job and not record.undo_job.is_finished:
+        return Conflict("undoing", "This import is being undone.")
+    if not record.latest_job.is_finished:
+        return Conflict("running", "This import has not ended. Wait for it or cancel it, and then undo it.")
+    return None
+
+
+def _require_undoable(record: Import) -> None:
+    if refusal := why_not_undoable(record):
+        raise refusal
+    if record.project.jobs.filter(type=UNDO_IMPORT.name, state__in=UNFINISHED).exists():
+        raise Conflict("undoing", "Another import is being undone, which may change what goes with this one. Wait.")
+
+
+def undo_facts(record: Import) -> Facts:
+    """List what would go and what would stay. Apart from the first two, a figure of zero is left out."""
+    _require_undoable(record)
+    plan = UndoPlan(record)
+    sorter = _Sorter(plan)
+    for answer_ids in _answer_chunks(plan, _PREVIEW_CHUNK):
+        derived = _derived_items(answer_ids)
+        sorter.staying_answers(answer_ids, [derived[one] for one in sorter.staying_items(derived)])
+    for item_ids in chunked(plan.items, _PREVIEW_CHUNK):
+        sorter.staying_root_items(item_ids)
+    counts, stripped, excluded = sorter.counts, 0, 0
+    for item_ids in plan.undoer.stripped_items():
+        stripped += len(item_ids)
+        excluded += _paid_answers(_with_derived_items(plan, item_ids), plan.shown_since).count()
+    more = {
+        "Items that have to stay, and are left out": counts.items_left_out,
+        "Imported answers that have to stay, and are left out": counts.answers_left_out,
+        "Paid answers that are left out, and stay paid": counts.paid_answers_left_out + excluded,
+        "Items that stay in use, since another import has them too": len(plan.brought(ITEMS)) - len(plan.items),
+        "Answers that stay in use, since another import has them too": len(plan.brought(ANSWERS)) - len(plan.answers),
+        "Items that lose their points or pictures, and leave their batches": stripped,
+        **plan.undoer.facts(),
+    }
+    if record.matched_preview:
+        more["Points and texts that it replaced"] = "They stay. To bring them back, replace them from the earlier file."
+    return {
+        "Items to delete": counts.items_deleted,
+        "Imported answers to delete": counts.answers_deleted,
+        **{label: value for label, value in more.items() if value},
+    }
+
+
+def undo_import(actor: Staff, record: Import, etag: str | None = None) -> Job:
+    """Start the job that undoes an import. `etag` is that of `undo_facts`."""
+    if etag is not None:
+        # This comes before the transaction, since it reads every row of the import.
+        require_etag(etag, undo_facts(record))
+    with transaction.atomic():
+        lock_project(record.project_id)
+        record = Import.objects.select_for_update(no_key=True).get(pk=record.pk)
+        _require_undoable(record)
+        job = enqueue(actor, record.project, UNDO_IMPORT, f"Undo import {record.pk}", **{"import": record.pk})
+        Import.objects.filter(pk=record.pk).update(undo_job=job, keeps_upload=False)
+        audit(actor, "import.undo", record.project, job=job.pk, **{"import": record.pk})
+    return job
+
+
+def _run_undo(context: JobContext) -> dict[str, Any]:
+    record = Import.objects.get(pk=context.job.parameters["import"])
+    delete_uploads(record.job)
+    plan = UndoPlan(record)
+    sorter, done, total = _Sorter(plan), 0, len(plan.answers) + len(plan.items)
+    for answer_ids in _answer_chunks(plan, CHUNK):
+        context.progress(0.8 * done / total, "Deleting answers")
+        _undo_answers(context, plan, sorter, answer_ids)
+        done += len(answer_ids)
+    for item_ids in chunked(plan.items, CHUNK):
+        context.progress(0.8 * done / total, "Deleting items")
+        with plan.commit(context):
+            staying = _delete_items(plan, item_ids, sorter.staying_root_items)
+        # A transaction of its own, because leases may not be locked after slots.
+        with plan.commit(context):
+            remove_items(plan.project.pk, sorted(staying), undone=True)
+        done += len(item_ids)
+    for item_ids in plan.undoer.stripped_items():
+        context.progress(0.8, "Taking items out of their batches")
+        sorter.counts.paid_answers_left_out += _take_out_of_batches(context, plan, _with_derived_items(plan, item_ids))
+    warnings = plan.undoer.finish(context)
+    _delete_files(context, plan)
+    with context.commit():
+        Import.objects.filter(pk=record.pk, undone_at=None).update(undone_at=timezone.now())
+    return {**vars(sorter.counts), "warnings": warnings}
+
+
+def _delete_files(context: JobContext, plan: UndoPlan) -> None:
+    notes = plan.record.notes.filter(subject=STORED_FILES)
+    for note_ids in chunked(list(notes.values_list("pk", flat=True)), _FILE_NOTES_AT_ONCE):
+        context.progress(0.95, "Deleting files")
+        some = notes.filter(pk__in=note_ids)
+        delete_unless_used(set(chain.from_iterable(some.values_list("details", flat=True))) - plan.released_files)
+        with context.commit():
+            some.delete()
+
+
+def _undo_answers(context: JobContext, plan: UndoPlan, sorter: _Sorter, answer_ids: Sequence[int]) -> None:
+    with plan.commit(context):
+        derived = _derived_items(answer_ids)
+        staying_items = _delete_items(plan, derived, sorter.staying_items)
+        staying = sorter.staying_answers(answer_ids, [derived[one] for one in staying_items])
+        deleted = [one for one in answer_ids if one not in staying]
+        plan.free_files(plan.undoer.files_of((), deleted))
+        FilterHit.objects.filter(answer__in=deleted).delete()
+        for model in (*plan.undoer.answer_models, Answer):
+            model._default_manager.filter(pk__in=deleted).only("pk").delete()
+    if not staying:
+        return
+    with plan.commit(context):
+        remove_items(plan.project.pk, sorted(staying_items), undone=True)
+    with plan.commit(context):
+        # Without their keys, the right file's rows are not taken for them.
+        Answer.objects.filter(pk__in=staying).update(import_key=None)
+        items = Item.objects.filter(pk__in=staying.values()).values_list("pk", "source")
+        in_use = {item_id for item_id, source in items if item_id not in plan.items and source not in plan.answers}
+        _exclude(context.job.created_by, plan.record, [one for one, item_id in staying.items() if item_id in in_use])
+
+
+def _delete_items(
+    plan: UndoPlan, item_ids: Collection[int], find_staying: Callable[[Collection[int]], set[int]]
+) -> set[int]:
+    """Delete the items with their slots, and return those that have to stay. Needs the project's lock."""
+    if not item_ids:
+        return set()
+    # No claim can begin from here on, and any that had begun has left its lease.
+    slots.lock_unclaimed_items(list(Item.objects.filter(pk__in=item_ids)))
+    staying = find_staying(item_ids)
+    deleted = [one for one in item_ids if one not in staying]
+    plan.free_files(plan.undoer.files_of(deleted, ()))
+    Slot.objects.filter(item__in=deleted).delete()
+    for model in (*plan.undoer.item_models, Item):
+        model._default_manager.filter(pk__in=deleted).only("pk").delete()
+    return staying
+
+
+def _with_derived_items(plan: UndoPlan, item_ids: Collection[int]) -> list[int]:
+    made = Item.objects.filter(source__item__in=item_ids, source__worker=None).values_list("pk", "source")
+    return [*item_ids, *(item_id for item_id, source in made if source not in plan.answers)]
+
+
+def _paid_answers(item_ids: Collection[int], since: datetime) -> QuerySet[Answer]:
+    return Answer.objects.filter(item__in=item_ids, worker__isnull=False, created_at__gte=since)
+
+
+def _take_out_of_batches(context: JobContext, plan: UndoPlan, item_ids: Collection[int]) -> int:
+    """Free the items for a later batch, and return how many paid answers that left out."""
+    items, paid = Item.objects.filter(pk__in=item_ids), _paid_answers(item_ids, plan.shown_since)
+    while True:
+        with plan.commit(context):
+            left_out = replace_paid_answers(context.job.created_by, plan.record, item_ids, plan.shown_since)
+            for batch_id in sorted(set(items.exclude(batch=None).values_list("batch", flat=True))):
+                slots.take_back_items(batch_id, list(items.filter(batch=batch_id).values_list("pk", flat=True)))
+            # A worker may have claimed one just before its slots were locked.
+            in_hand = Lease.objects.filter(item__in=item_ids, state=LeaseState.ACTIVE)
+            if not in_hand.exists() and paid.count() == left_out:
+                return left_out
+
+
+def replace_paid_answers(actor: Staff, record: Import, item_ids: Collection[int], since: datetime) -> int:
+    """Exclude the workers' answers to these items, reopen their slots, and return how many. Needs the project's lock.
+
+    A lease in hand counts as skipped, since an expired one could still be submitted from the page that it was on.
+    """
+    leases = Lease.objects.filter(item__in=item_ids)
+    # Every lease is locked before any batch is.
+    locked = list(leases.select_for_update(no_key=True).order_by("id").values_list("pk", "batch", "state"))
+    active = [(lease_id, batch_id) for lease_id, batch_id, state in locked if state == LeaseState.ACTIVE]
+    for batch_id in sorted({batch_id for _, batch_id in active}):
+        slots.end_leases(batch_id, [lease_id for lease_id, own in active if own == batch_id], LeaseState.SKIPPED)
+    give_up_revisions(leases)
+    answer_ids = sorted(_paid_answers(item_ids, since).values_list("pk", flat=True))
+    _exclude(actor, record, answer_ids)
+    return len(answer_ids)
+
+
+def _exclude(actor: Staff, record: Import, answer_ids: Sequence[int]) -> None:
+    """Add answers to the import's one review, which pays but excludes them. Needs the project's lock."""
+    if not answer_ids:
+        return
+    review = Review.objects.filter(pk=record.review_id or 0, undone_at=None).first()
+    if review is None:
+        review = draft_review(record.project, Verdict.EXCLUDE, replace=True, keeps_rejections=True)
+        save_review(actor, review)
+        record.review = review
+        record.save(update_fields=["review"])
+    extend_review(review, answer_ids)
+
+
+UNDO_IMPORT = JobType("undo_import", _run_undo)
