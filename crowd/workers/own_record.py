@@ -68,7 +68,8 @@ def earnings_of(worker_id: int) -> list[Earnings]:
     projects = Project.objects.in_bulk()
     # Rewards are read before the ledger, so that one which is paid meanwhile is never missing from both.
     rewards = marketplace().awaited_rewards(worker_id=worker_id)
-    entries = _ledger_entries(worker_id, projects).exclude(amount=0)
+    # A project that is being deleted owes nothing, though what is left of its ledger may no longer show that.
+    entries = _ledger_entries(worker_id, (pk for pk in projects if not projects[pk].deleting)).exclude(amount=0)
     rows = entries.values_list("project", "currency").annotate(
         earned=Sum("amount"),
         held=Sum("amount", filter=Q(answer__hold__gt="", answer__decision=None, payout_line=None), default=0),

@@ -211,7 +211,7 @@ def _delete(
     if form.is_valid():
         with errors_shown_in(form):
             job = deleter.delete(request.user, row, posted_etag(request))
-            messages.success(request, f"The {what} is {'being deleted' if job else 'deleted'}.")
+            messages.success(request, f"The deletion of the {what} has begun." if job else f"The {what} is deleted.")
             return redirect(then)
     preview = deleter.preview(request.user, row)
     page |= {"title": f"Delete this {what}", "button": f"Delete the {what} for good", "is_final": True}

@@ -33,6 +33,7 @@ from deixis.storage.inventory import ExpectedFile, expected_files, stored_checks
 from jobs.models import Job, JobState
 from jobs.recovery import SWEEP_RECORD_INTERVAL, last_sweep
 from jobs.registry import JOB_TYPES
+from projects.models import Project
 
 LOW_DISK_BYTES = 2 * 1024**3
 LONG_WAIT = timedelta(minutes=5)
@@ -167,6 +168,8 @@ def check_jobs() -> Iterator[CheckResult]:
 
 def check_answers() -> Iterator[CheckResult]:
     found = [CheckResult("failed", breach) for breach in find_violations()]
+    if found and Project.objects.filter(deleting=True).exists():
+        found = [CheckResult("warning", "A project is half deleted, so these cannot be checked until its job ends.")]
     yield from found or [CheckResult("ok", "No item is over its count, and the ledger balances.")]
 
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 from crowd import housekeeping
 from crowd.models import Answer, LedgerEntry
 from crowd.tasks import sweep
+from crowd.workers.own_record import amounts_owed
 from deixis.management.commands.doctor import check_answers, check_files
 from deixis.storage.inventory import stored_names
 from jobs import deletion
@@ -148,6 +149,22 @@ def test_a_race_with_submits_loses_no_pay(transactional_db, lab):
     acknowledged = sum(at_once(act, [None, *workers])[1:])
     assert LedgerEntry.objects.count() == Answer.objects.count() == acknowledged
     assert lab.api.request("GET", f"projects/{lab.project}/").status_code == (200 if acknowledged else 404)
+
+
+def test_a_half_deleted_project_seems_to_owe_nothing_and_does_not_fail_the_doctor(lab, monkeypatch):
+    worker = lab.worker()
+    worker.answer(lab.batch(pictures=1, rate=10))
+    mark_paid(lab, pay.pay_out(lab)["id"])
+    delete_chunk, seen = deletion.delete_chunk, set()
+
+    def delete_and_look(model, ids):
+        files = delete_chunk(model, ids)
+        seen.update(amounts_owed(worker.id), (result.level for result in check_answers()))
+        return files
+
+    monkeypatch.setattr(deletion, "delete_chunk", delete_and_look)
+    lab.wait(delete(lab))
+    assert seen == {"ok", "warning"}
 
 
 def test_files_are_freed_by_the_next_attempt_if_the_storage_fails(lab, monkeypatch):

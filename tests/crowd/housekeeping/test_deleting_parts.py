@@ -107,7 +107,7 @@ def test_a_release_goes_with_its_exports_and_files_once_nothing_needs_it(lab, re
     lab.wait(delete(lab, f"runs/{run}/", 202))
     lab.wait(delete(lab, f"releases/{child}/", 202))
     assert lab.rows(release)
-    assert "being deleted" in Tab(signed_in(), f"/console/projects/{lab.project}/{path}delete/").press("Delete").text
+    assert "has begun" in Tab(signed_in(), f"/console/projects/{lab.project}/{path}delete/").press("Delete").text
     lab.wait({"job": Job.objects.latest("id").pk})
     assert (list(stored_names()), listed(lab.api, "exports/"), listed(lab.api, "releases/")) == ([], [], [])
 
