@@ -50,10 +50,13 @@ class ProjectViewSet(BaseProjectViewSet, DeletingViewSet):
         project = housekeeping.change_language(self.staff, self.get_object(), **self.read_body(LanguageSerializer))
         return Response(ProjectSerializer(project).data)
 
-    @extend_schema(parameters=[OpenApiParameter("language", str, required=True)], responses=PreviewSerializer)
+    @extend_schema(
+        parameters=[OpenApiParameter("language", str, description="The new one.")], responses=PreviewSerializer
+    )
     @language.mapping.get
     def preview_language(self, request: Request, pk: str) -> Response:
-        change = housekeeping.preview_language(self.get_object(), self.read_query(LanguageSerializer)["language"])
+        project = self.get_object()
+        change = housekeeping.preview_language(project, request.query_params.get("language", project.language))
         return Response(PreviewSerializer({"facts": change.facts}).data)
 
     @extend_schema(request=CopySerializer, responses={201: ProjectSerializer})
