@@ -4,7 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import BigIntegerField, Q, QuerySet
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast, Coalesce
 
 from crowd.filters.hits import current_rule_set
 from crowd.privacy.erasure import ERASE
@@ -20,13 +22,22 @@ from releases.models import SPLITS, Release, SplitBy
 from releases.writers import TaskWriter, row_name, writers_for
 
 
+def possible_parents(project: Project) -> QuerySet[Release]:
+    """Return the frozen releases, the latest first. A reissue is as late as the release whose rows it has."""
+    frozen_as = Coalesce(
+        Cast(KT("manifest__reissue__original"), BigIntegerField()), "id", output_field=BigIntegerField()
+    )
+    frozen = project.releases.filter(manifest__isnull=False).defer("manifest", "contributors")
+    return frozen.order_by(frozen_as.desc(), "-id")
+
+
 def freezing_facts(project: Project) -> Facts:
     """Return what a new release depends on and its form shows: the rules, and the releases that it could follow."""
     releases = project.releases.defer("manifest", "contributors").order_by("-id")
     return {
         "Version of the filter rules": current_rule_set(project).version,
         "Latest release": str(releases.first() or ""),
-        "Latest frozen release": str(releases.filter(manifest__isnull=False).first() or ""),
+        "Latest frozen release": str(possible_parents(project).first() or ""),
     }
 
 

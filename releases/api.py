@@ -18,8 +18,8 @@ from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, Ren
 from projects.api.permissions import AdminWritesStaffReads, IsAdmin
 from projects.downloads import file_download, zip_download
 from projects.errors import invalid
-from projects.etags import etag_of
-from releases.actions import RELEASE_DELETER, create_release, freezing_facts
+from projects.etags import etag_of, shown_facts
+from releases.actions import RELEASE_DELETER, create_release, freezing_facts, possible_parents
 from releases.downloads import release_download, release_files
 from releases.holds import MAX_CLAUSE_LENGTH, WITHDRAWN_WORKERS, holds_on, keep_release, keeping_facts, require_usable
 from releases.models import MANIFEST, SPLITS, Keeping, Release, split_file
@@ -129,7 +129,7 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingV
         project = get_object_or_404(self.staff.projects, pk=project_id)
         # The etag is taken first, so that a change while the rest is read is refused.
         etag = etag_of(freezing_facts(project))
-        frozen = project.releases.filter(manifest__isnull=False).order_by("-id").values_list("pk", flat=True)
+        frozen = possible_parents(project).values_list("pk", flat=True)
         shown = {"rule_set_version": current_rule_set(project).version, "latest_release": frozen.first(), "etag": etag}
         return Response(FreezingSerializer(shown).data)
 
@@ -152,8 +152,7 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingV
     def reissuing(self, request: Request, pk: str) -> Response:
         """What a reissue would leave out. The reply is 409 if the release needs none."""
         facts = reissuing_facts(self.get_object())
-        counts = {label: value for label, value in facts.items() if isinstance(value, int)}
-        return Response({"facts": counts, "etag": etag_of(facts)})
+        return Response({"facts": shown_facts(facts), "etag": etag_of(facts)})
 
     @extend_schema(request=ReissueSerializer, responses={202: ReleaseSerializer})
     @reissuing.mapping.post

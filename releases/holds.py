@@ -83,7 +83,9 @@ def withdrawn_contributors(release: Release) -> list[int]:
 def require_usable(release: Release) -> None:
     require_frozen(release)
     if holds := holds_on(release):
-        raise Conflict("needs_reissue", f"“{release.name}”: {holds.reason}")
+        successor = Release.objects.filter(reissue_of=release, manifest__isnull=False).only("name").first()
+        advice = f" It has been reissued as {successor}." if successor else ""
+        raise Conflict("needs_reissue", f"“{release.name}”: {holds.reason}{advice}")
 
 
 def fail_unless_usable(*releases: Release) -> None:

@@ -46,7 +46,7 @@ class _MoreMustGo(Exception):
 def reissuing_facts(release: Release) -> Facts:
     """Return what a successor would lack, or refuse if the release needs none."""
     require_frozen(release)
-    if (successor := successor_of(release)) and not _has_failed(successor):
+    if (successor := successor_of(release)) and not has_failed(successor):
         raise Conflict("already_reissued", f"“{release.name}” has been reissued as {successor}. Use that one.")
     holds, workers = holds_on(release), withdrawn_contributors(release)
     if not (holds or workers):
@@ -68,7 +68,7 @@ def successor_of(release: Release) -> Release | None:
     return Release.objects.filter(reissue_of=release).select_related("job").first()
 
 
-def _has_failed(successor: Release) -> bool:
+def has_failed(successor: Release) -> bool:
     return not successor.is_frozen and successor.job.state in (JobState.FAILED, JobState.CANCELLED)
 
 
@@ -78,7 +78,7 @@ def reissue_release(actor: Staff, release: Release, name: str = "", etag: str | 
     lock_project(release.project_id)
     successor = successor_of(release)
     # One that is held in its turn is no answer to the request, which is refused below.
-    if successor and not _has_failed(successor) and not holds_on(successor):
+    if successor and not has_failed(successor) and not holds_on(successor):
         return successor
     require_etag(etag, reissuing_facts(release))
     successor = successor or Release(reissue_of=release, **{field: getattr(release, field) for field in _SETTINGS})
@@ -144,7 +144,11 @@ def _build(context: JobContext, successor: Release) -> None:
             raise JobFailed(f"No row of “{release.name}” would remain. Delete it, or freeze a new release.")
         old.pass_on_media()
         more = {name: frozen.manifest[name] for name in _INHERITED if name in frozen.manifest}
-        more["reissue"] = {"of": {"id": release.pk, "name": release.name}, "tasks": old.changes()}
+        more["reissue"] = {
+            "of": {"id": release.pk, "name": release.name},
+            "original": frozen.manifest.get("reissue", {}).get("original", release.pk),
+            "tasks": old.changes(),
+        }
         save_release(context, draft, _with_other_files(draft, old, tasks), more, require_nothing_more_to_go)
 
 

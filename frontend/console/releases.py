@@ -22,7 +22,7 @@ from projects.errors import Conflict
 from projects.etags import etag_of
 from projects.models import Project
 from releases import outputs
-from releases.actions import create_release, freezing_facts
+from releases.actions import create_release, freezing_facts, possible_parents
 from releases.exports.packing import EXPORT_ZIP
 from releases.frozen import FrozenRelease
 from releases.holds import (
@@ -37,7 +37,7 @@ from releases.holds import (
 from releases.models import SPLITS, Output, Release, SplitBy
 from releases.outputs import EXPORTS, MAX_LENGTHS, REPORTS, OutputKind, start_output
 from releases.predecessor import changes_table
-from releases.reissuing import reissue_release, reissuing_facts, successor_of
+from releases.reissuing import has_failed, reissue_release, reissuing_facts, successor_of
 from releases.writers import writer_of, writers_for
 
 _HELD_OUT = "held_out_"
@@ -62,10 +62,10 @@ class ReleaseForm(forms.Form):
 
     def __init__(self, project: Project, **options: Any) -> None:
         facts, writers = freezing_facts(project), writers_for(project)
-        earlier = project.releases.filter(manifest__isnull=False).defer("manifest", "contributors").order_by("-id")
+        earlier = possible_parents(project)
         last = earlier.first()
         initial: dict[str, Any] = dict(zip(SPLITS, writers[0].default_ratios, strict=True))
-        initial["name"] = f"v{project.releases.count() + 1}"
+        initial["name"] = f"v{project.releases.filter(reissue_of=None).count() + 1}"
         if last:
             initial |= {"parent": last, "licence": last.licence}
         super().__init__(initial=initial, **options)
@@ -198,7 +198,8 @@ def release_detail(request: StaffRequest, project: Project, release_id: int) -> 
         "downloads": {label: path for writer in writers for label, path in writer.downloads(None).items()},
         "outputs": list(map(_output_row, release.outputs.select_related("job").defer("result").order_by("-id"))),
         "keepings": release.keepings.select_related("created_by").order_by("id"),
-        "successor": successor_of(release),
+        "successor": (successor := successor_of(release)),
+        "can_be_reissued": not successor or has_failed(successor),
         "changes": changes_table(frozen.manifest),
         "export_form": export_form,
         "report_form": report_form,

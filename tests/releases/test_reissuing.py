@@ -9,13 +9,14 @@ from types import SimpleNamespace
 import pytest
 from django.core.files.storage import default_storage
 
-from annotation import erasing
 from annotation.models import Picture
 from crowd.privacy.withdrawal import withdraw
 from formats.text import comparison_key
 from jobs.context import JobContext
 from modeling.models import Run
 from modeling.training_job import prepare_run_folder
+from paraphrase.background.speech import BY_WORD_COUNT
+from paraphrase.models import Paraphrase, store_file
 from projects.models import AuditEvent
 from releases import reissuing
 from releases.models import Release, split_file
@@ -23,8 +24,9 @@ from releases.writers import WRITERS, TaskWriter, Written, register_writer
 from testkit import dialogs, files
 from testkit.dialogs import GOOD
 from tests.annotation.gaze_marks import ANN, ANN_NEARBY, Marking
+from tests.paraphrase.simulated_dialog import shortest_simulated
 from tests.support.console import Tab, signed_in
-from tests.support.paraphrasing import ANOTHER, filmed, release_file, simmc_files
+from tests.support.paraphrasing import ANOTHER, filmed, release_file, run_all_jobs, simmc_files, write_one
 from tests.support.races import at_once
 from tests.support.releases import SPLITS, card_of, export, import_selection, json_lines, manifest_of, report
 
@@ -62,7 +64,7 @@ def answers_by(lab, worker):
 
 def erase_picture(lab, path):
     picture = Picture.objects.get(project=lab.project, path=path)
-    return {"job": erasing.erase_picture(lab.admin, picture).job_id}
+    return lab.api.post(f"pictures/{picture.pk}/erase/", {"confirm": True}, 202)
 
 
 def assert_follows(before, after, is_gone):
@@ -102,7 +104,11 @@ def test_a_withdrawal_costs_only_its_rows_and_negatives_and_the_successor_says_s
     said = [result[name] for name in ("rows_dropped", "negatives_redrawn", "rows_left_short_of_negatives")]
     assert said == [24, counts["redrawn"], counts["short"]] and counts["redrawn"] > 20 and counts["short"]
     manifest = manifest_of(lab, successor)
-    assert manifest["reissue"] == {"of": {"id": study.release, "name": "v1"}, "tasks": result["changes"]}
+    assert manifest["reissue"] == {
+        "of": {"id": study.release, "name": "v1"},
+        "original": study.release,
+        "tasks": result["changes"],
+    }
     assert result["changes"]["verbal"]["test"]["rows_dropped"] == {"withdrawn": 6}
     assert manifest["tasks"]["verbal"]["splits"] == {
         "train": {"rows": 12, "images": 3, "short_of_negatives": 0, "without_negatives": 0},
@@ -255,6 +261,39 @@ def test_a_dialog_leaves_with_its_simmc_entry_and_scenes_and_takes_only_its_own_
     listed = {"../" + entry["path"] for entry in json_lines(release_file(lab, successor, "media.jsonl"))}
     assert listed == {path for row in rows for path in row["media"].values()}
     assert len(listed) < manifest_of(lab, release)["media_files"]
+
+
+def test_an_erased_dialog_takes_its_shop_and_speech_outlasts_the_old_release(lab, tmp_path):
+    lab.import_file("dialogs", *filmed(step=2), text="template")
+    paraphrase = Paraphrase.objects.get(answer=write_one(lab)[2])
+    timing = {"frames": [0, 1], "key_frame": 0, "seconds": [0, 0.2], "mention_frames": []}
+    spoken = {"video": store_file(lab.project, b"A spoken video", ".mp4")}
+    paraphrase.speech = {"timing": BY_WORD_COUNT, "voices": {}, "fps": 10, "turns": [timing] * 4, "files": spoken}
+    paraphrase.save()
+    record, table, media = shortest_simulated(tmp_path)
+    lab.import_file("dialogs", table, media, text="finished")
+    release = lab.release()
+    Paraphrase.objects.update(speech=None)
+    answer = next(row["answer"] for row in lab.rows(release, "dialogs") if row["id"] == record["id"])
+    passage = max((turn["text"] for turn in record["turns"]), key=len)
+    lab.wait(lab.api.post(f"answers/{answer}/erase/", {"confirm": True, "passage": passage, "everywhere": True}, 202))
+    successor, _ = reissue(lab, release)
+    lab.api.call("DELETE", f"releases/{release}/")
+    run_all_jobs()
+
+    (row,), manifest = lab.rows(successor, "dialogs"), manifest_of(lab, successor)
+    assert export(lab, successor, "jsonl").read(row["media"]["video"].removeprefix("../")) == b"A spoken video"
+    assert [manifest["tasks"]["dialogs"][name] for name in ("spoken", "simulated")] == [1, 0]
+    assert manifest["media_files"] == 1 and "1 dialog timed by word count" in manifest["warnings"][-1]
+
+
+def test_the_reissue_of_an_earlier_release_is_not_offered_as_the_next_parent(lab, study):
+    withdraw(None, study.leaver.id)
+    later = lab.release(parent=study.release)
+    reissue(lab, study.release)
+    assert lab.api.get(f"releases/preview/?project={lab.project}")["latest_release"] == later
+    withdraw(None, study.stayer.id)
+    assert reissue(lab, later)[0] == lab.api.get(f"releases/preview/?project={lab.project}")["latest_release"]
 
 
 class NoteWriter(TaskWriter):
