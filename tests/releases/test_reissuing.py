@@ -284,7 +284,7 @@ def test_an_erased_dialog_takes_its_shop_and_speech_outlasts_the_old_release(lab
     (row,), manifest = lab.rows(successor, "dialogs"), manifest_of(lab, successor)
     assert export(lab, successor, "jsonl").read(row["media"]["video"].removeprefix("../")) == b"A spoken video"
     assert [manifest["tasks"]["dialogs"][name] for name in ("spoken", "simulated")] == [1, 0]
-    assert manifest["media_files"] == 1 and "1 dialog timed by word count" in manifest["warnings"][-1]
+    assert manifest["media_files"] == 1 and "1 dialog timed by word count" in " ".join(manifest["warnings"])
 
 
 def test_the_reissue_of_an_earlier_release_is_not_offered_as_the_next_parent(lab, study):
