@@ -18,7 +18,7 @@ class ReleasesConfig(AppConfig):
         from releases.reports.comparison import COMPARISON
         from releases.reports.leaks import LEAKS
         from releases.reports.statistics import STATISTICS
-        from releases.worker_names import record_answers_naming
+        from releases.worker_names import erase_name_from_answers
 
         for job_type in (FREEZE, REISSUE, EXPORT, REPORT, MODEL_REPORT):
             register_job_type(job_type)
@@ -26,7 +26,7 @@ class ReleasesConfig(AppConfig):
             register_export(export)
         for report in (STATISTICS, LEAKS, COMPARISON):
             register_report(report)
-        register_before_erasure(record_answers_naming)
+        register_before_erasure(erase_name_from_answers)
         register_eraser(RELEASES_ERASER)
         register_owned_files(OwnedFiles(Release, folders_by_id("releases")))
         register_owned_files(OwnedFiles(Output, folders_by_id("outputs")))

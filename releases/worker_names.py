@@ -46,7 +46,7 @@ class WorkerNames:
         return "".join(pieces) + text[done:]
 
 
-def record_answers_naming(worker_id: int) -> None:
+def erase_name_from_answers(worker_id: int) -> None:
     """Deal with the answers that name a worker who is about to be erased, since nothing could find them afterwards.
 
     No release takes them. Those that hold a whole name or an id lose it, and are erased from any release.

@@ -20,7 +20,7 @@ from crowd.review.search import ANSWER_STATUSES, MAX_TEXT_LENGTH, MAX_WORKER_NAM
 from jobs.api import StartedJobSerializer, job_response
 from projects.api.base import ETAG_PARAMETER, EtagField, MemberProjectField, StaffViewSet, id_field
 from projects.errors import invalid
-from projects.etags import etag_of
+from projects.etags import etag_of, shown_facts
 
 
 class SearchSerializer(serializers.Serializer[None]):
@@ -254,7 +254,8 @@ class AnswerViewSet(StaffViewSet):
         scope = text_scope(self.get_object(), **self.read_query(PassageSerializer))
         facts = erasure_facts(scope)
         preview = {"everywhere": scope.text.everywhere, "doubtful": scope.is_doubtful, "other_answers": scope.other_ids}
-        return Response(TextErasurePreviewSerializer({**preview, "facts": facts, "etag": etag_of(facts)}).data)
+        preview |= {"facts": shown_facts(facts), "etag": etag_of(facts)}
+        return Response(TextErasurePreviewSerializer(preview).data)
 
     @extend_schema(request=TextErasureSerializer, responses={202: StartedJobSerializer})
     @erase.mapping.post

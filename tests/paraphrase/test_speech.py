@@ -6,17 +6,20 @@ import re
 import av
 import numpy as np
 import pytest
+from django.core.files.storage import default_storage
 from PIL import Image
 
 from formats.frame_boxes import read_boxes
+from paraphrase.background import speech as speech_job
 from paraphrase.background.speech import speak_accepted
+from paraphrase.models import Paraphrase
 from simulator.speech.timing import SpokenLine, stretch_turns, webvtt_captions
 from simulator.speech.voices import spoken_form
 from testkit import dialogs, files
 from testkit.dialogs import GOOD, decide
 from tests.formats.files import saved
 from tests.support.console import Tab, signed_in
-from tests.support.paraphrasing import box_at, filmed, release_file, run_all_jobs, simmc_files, write_one
+from tests.support.paraphrasing import ANOTHER, box_at, filmed, release_file, run_all_jobs, simmc_files, write_one
 from tests.support.videos import assert_seekable
 
 
@@ -163,3 +166,20 @@ def test_stills_of_several_shapes_keep_them_and_their_boxes(lab, without_piper):
         red = [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1]
         assert red[2:] == pytest.approx([side, side], abs=2)
         assert red == pytest.approx([one * 320 / stretch.size[0] for one in stretch.boxes["1"]], abs=2)
+
+
+def test_speech_is_dropped_if_its_text_was_corrected_while_it_was_spoken(lab, without_piper, monkeypatch):
+    lab.import_file("dialogs", dialogs.lines(dialogs.dialog()), text="template")
+    answer, store_files, stored = write_one(lab)[2], speech_job._store_files, {}
+
+    def correct_meanwhile(*arguments):
+        stored.update(store_files(*arguments))
+        lab.api.post(f"answers/{answer}/correction/", {"answer": {"turns": ANOTHER}})
+        return stored
+
+    monkeypatch.setattr(speech_job, "_store_files", correct_meanwhile)
+    decide(lab, answer, "accept")
+    speak_accepted()
+    run_all_jobs()
+    assert list(Paraphrase.objects.values_list("speech", "speech_asked")) == [(None, False)]
+    assert stored and not any(map(default_storage.exists, stored.values()))

@@ -3,6 +3,7 @@
 from rest_framework.test import RequestsClient
 
 from crowd.workers.invitations import link_path
+from jobs.models import Job
 from jobs.runner import run_job
 from projects.credentials import issue_token, staff_with_token
 from projects.models import Project
@@ -17,12 +18,19 @@ def local_api(staff):
     return ApiClient(URL, issue_token(None, staff), RequestsClient)
 
 
+def _run_in_turn(job_id):
+    """Run a job, after any erasure that it would wait for. A withdrawal starts those without anyone asking."""
+    earlier = Job.objects.filter(pk__lt=job_id, erasure__isnull=False, erasure__created_by=None, state="queued")
+    for pk in [*earlier.order_by("pk").values_list("pk", flat=True), job_id]:
+        run_job(pk)
+
+
 class LocalLab(Lab):
     """A Lab whose set-up steps are factories. Its other methods call the API, and jobs run when they are waited for."""
 
     def __init__(self, api, language="en"):
         self.admin = staff_with_token(api.token)
-        super().__init__(api, run_job, language)
+        super().__init__(api, _run_in_turn, language)
 
     def another_project(self, language="en"):
         return LocalLab(self.api, language)

@@ -15,6 +15,7 @@ from crowd.review.corrections import correct_answer, correction_facts, count_res
 from frontend.console.base import StaffRequest, admin_page, posted_number
 from frontend.console.forms import add_etag, bind_form, errors_shown_in, is_confirmed, posted_etag
 from frontend.console.review.cards import answer_cards
+from projects.etags import shown_facts
 from projects.models import Project
 
 _OTHERS_SHOWN = 50
@@ -128,7 +129,7 @@ def erase(request: StaffRequest, project: Project, answer_id: int) -> HttpRespon
             context |= {
                 "scope": scope,
                 "facts": facts,
-                "shown": {label: value for label, value in facts.items() if not isinstance(value, list | tuple)},
+                "shown": shown_facts(facts),
                 "others": [(other, KINDS[other.kind].texts(other.data).values()) for other in others],
             }
     if "scope" not in context:
