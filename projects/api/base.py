@@ -68,7 +68,7 @@ class PreviewSerializer(serializers.Serializer[Any]):
     etag = EtagField(lambda preview: preview["facts"])
 
     def get_facts(self, preview: Mapping[str, Any]) -> dict[str, Any]:
-        return shown_facts(preview["facts"])
+        return dict(shown_facts(preview["facts"]))
 
 
 class StaffViewSet(viewsets.GenericViewSet[Any]):

@@ -62,6 +62,9 @@ def test_nothing_of_a_full_project_remains_and_all_else_is_whole(lab, monkeypatc
     mark_paid(lab, ids["payouts"])
     visits = [visit["id"] for visit in lab.api.get(f"entrances/{ids['entrances']}/visits/")["results"]]
     lab.api.post(f"entrances/{ids['entrances']}/rewards/", {"visits": visits, "paid": True})
+    lab.api.post(f"answers/{ids['answers']}/correction/", {"answer": {"text": "Is that yours?"}})
+    picture = lab.api.get(f"projects/{lab.project}/pictures/?path=p/5.png")["results"][0]["id"]
+    lab.wait(lab.api.post(f"pictures/{picture}/erase/", {"confirm": True}))
     add_member(lab, "made for it", "researcher")
     sweep()
     earned = sum(LedgerEntry.objects.filter(project=lab.project).values_list("amount", flat=True))
