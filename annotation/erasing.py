@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 from django.db.models import Q, QuerySet
 
@@ -19,6 +19,7 @@ from crowd.privacy.erasure import (
     reimport_digests,
     start_erasure,
 )
+from crowd.privacy.text_columns import replaced_in
 from jobs.context import JobContext
 from jobs.deletion import OwnedFiles
 from projects.content_store import delete_unless_used, sha256_of
@@ -140,20 +141,11 @@ def _unused_sketches(scope: Scope) -> QuerySet[PictureSketch]:
 
 def _erase_from_imports(scope: Scope, paths: re.Pattern[str]) -> None:
     """Replace the paths in the names of imported files, and in what the imports reported."""
-
-    def erased(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: erased(member) for key, member in value.items()}
-        if isinstance(value, list):
-            return list(map(erased, value))
-        return paths.sub(_STAND_IN, value) if isinstance(value, str) else value
-
     of_imports = Q(parameters__has_key="file_name") | Q(type__contains="import")
     jobs = scope.project.jobs.filter(of_imports).exclude(finished_at=None)
     for pk in list(jobs.values_list("pk", flat=True)):
         fields = jobs.values("title", "error", "result", "parameters").get(pk=pk)
-        parameters = {key: erased(one) if key == "file_name" else one for key, one in fields["parameters"].items()}
-        changed = erased(fields) | {"parameters": parameters}
+        changed = replaced_in(fields, partial(paths.sub, _STAND_IN))
         if changed != fields:
             jobs.filter(pk=pk).update(**changed | {"title": changed["title"][:300]})
 
