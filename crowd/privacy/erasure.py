@@ -174,7 +174,8 @@ def erasure_facts(scope: Scope) -> Facts:
     }
     if shown := sum(len(entries) for _, _, entries in _onboarding_entries(scope)):
         facts["Onboarding examples and questions deleted"] = shown
-    for eraser in _erasers_for(scope):
+    # The source's facts come before those of its copies.
+    for eraser in sorted(_erasers_for(scope), key=lambda one: not one.is_source):
         facts |= eraser.facts(scope)
     return facts
 
