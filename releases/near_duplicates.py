@@ -97,7 +97,8 @@ def find_look_alikes(storage_name: str, files: Iterable[StoredPicture]) -> tuple
 
     if not (sketch := _read_sketch(storage_name)):
         return [], 0
-    alike, not_compared, deadline = [], 0, time.monotonic() + _SKETCHING_SECONDS
+    alike: list[str] = []
+    not_compared, deadline = 0, time.monotonic() + _SKETCHING_SECONDS
     for some in chunked(files, _AT_ONCE):
         known = _stored_sketches(some)
         lacking = [one for one in some if one[0] not in known]

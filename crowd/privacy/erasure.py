@@ -303,7 +303,7 @@ def _erase(context: JobContext, scope: Scope) -> None:
 def _delete_abandoned_uploads(project: Project) -> None:
     """Delete the uploads that a killed process left: those of the project's ended imports, and those of no job."""
     # They are listed first, since an upload is stored before its job.
-    uploads, needed, ended = set(files_in("uploads")), set(), set()
+    uploads, needed, ended = set(files_in("uploads")), set[str](), set[str]()
     for job in Job.objects.filter(parameters__has_key="media").defer("result").iterator():
         is_over = job.project_id == project.pk and job.type == IMPORT.name and job.is_finished
         (ended if is_over else needed).update([job.parameters.get("file"), job.parameters["media"]])
