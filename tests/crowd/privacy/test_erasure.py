@@ -212,9 +212,9 @@ def test_what_an_import_under_way_adds_after_the_request_goes_too(lab, monkeypat
     lab.import_pictures(1)
     save, started = picture_import.save_pictures, []
 
-    def erase_then_save(pictures):
+    def erase_then_save(*arguments):
         started.append(ask(lab, picture_of(lab)))
-        save(pictures)
+        save(*arguments)
 
     monkeypatch.setattr(picture_import, "save_pictures", erase_then_save)
     twin = {"twin.png": with_comment(files.picture(0))}
