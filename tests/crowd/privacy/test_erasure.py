@@ -331,3 +331,13 @@ def test_a_purge_outwaits_a_reader_and_leaves_no_trace_in_sqlites_files(lab, tra
         assert traces() and is_purge_due() and "SQLite" in next(check_erasures()).text
     purge_if_due()
     assert not traces() and not is_purge_due()
+
+
+def test_undoing_its_import_leaves_an_erasure_complete(lab):
+    media = {f"p/{number}.png": files.picture(number) for number in range(2)}
+    imported = lab.upload("gazefollow", files.gaze_table(media), files.zipped(media)).json()
+    lab.wait(imported)
+    erase(lab, picture_of(lab))
+    lab.wait(lab.api.post(f"imports/{imported['id']}/undo/", {}, 202))
+    assert {level for level, _ in doctor()} <= {"ok"} and not list(stored_names("pictures"))
+    assert [one["cause"] for one in lab.import_pictures(2)["problems"]] == [f"p/0.png: {REFUSED}"]
