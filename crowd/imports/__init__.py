@@ -64,7 +64,8 @@ class Comparison:
         return cls(differences=[Difference(Outcome.BAD, one.line or None, cause=one.cause) for one in problems])
 
 
-Given, Stored = TypeVar("Given"), TypeVar("Stored")
+Given = TypeVar("Given")
+Stored = TypeVar("Stored")
 
 
 def pair_up(

@@ -60,7 +60,7 @@ def start_replacement(
     if media or folder:
         raise invalid("replace", "Give the corrected file alone. To attach images, import it again afterwards.")
     parameters = store_upload(format, file, None, "", **options)
-    title = f"Preview of replacing from {parameters['file_name']}"
+    title = f"Corrected file {parameters['file_name']}"
     return add_import(actor, project, PREVIEW_REPLACEMENT, title, parameters, replaces=True)
 
 
@@ -101,8 +101,10 @@ def _summarise(context: JobContext, record: Import, progress: Progress) -> dict[
             if counts[difference.outcome] <= MAX_DIFFERENCES_LISTED:
                 listed.append(asdict(difference))
         answers = Answer.objects.filter(item__in=comparison.item_ids, worker__isnull=False)
-        paid += answers.count()
-        cost += answers.exclude(lease__slot=None).aggregate(cost=Sum("batch__rate", default=0))["cost"]
+        # A response goes out with the utterance that it answers.
+        for some in (answers, Answer.objects.filter(item__source__in=answers)):
+            paid += some.count()
+            cost += some.exclude(lease__slot=None).aggregate(cost=Sum("batch__rate", default=0))["cost"]
     return {
         **{name: counts[name] for name in (*(outcome.value for outcome in Outcome), "unchanged")},
         "paid_answers": paid,
@@ -190,12 +192,10 @@ def _run_apply(context: JobContext) -> dict[str, Any]:
     with recording(record), _corrected_file(context, record) as (file, options):
         progress = sub_progress(context.progress, 0.7, 1)
         report = _format_of(record).run(record.project, file, None, progress, passed_over=passed_over, **options)
-    record.refresh_from_db()
     shown, result = record.job.result or {}, import_result(report)
-    left_out = record.review.answers.count() if record.review else 0
     return {
         **{name: shown[name] for name in ("changed", "added", "ambiguous")},
-        "paid_answers_left_out": left_out,
+        "paid_answers_left_out": shown["paid_answers"] if context.job.parameters["collect_again"] else 0,
         **{name: result[name] for name in ("bad_rows", "problems")},
     }
 

@@ -288,7 +288,7 @@ def undo_facts(record: Import) -> Facts:
     counts, stripped, excluded = sorter.counts, 0, 0
     for item_ids in plan.undoer.stripped_items():
         stripped += len(item_ids)
-        excluded += _paid_answers(_with_derived_items(plan, item_ids), plan.shown_since).count()
+        excluded += _count_with_responses(_paid_answers(_with_derived_items(plan, item_ids), plan.shown_since))
     more = {
         "Items that have to stay, and are left out": counts.items_left_out,
         "Imported answers that have to stay, and are left out": counts.answers_left_out,
@@ -316,7 +316,7 @@ def undo_import(actor: Staff, record: Import, etag: str | None = None) -> Job:
         lock_project(record.project_id)
         record = Import.objects.select_for_update(no_key=True).get(pk=record.pk)
         _require_undoable(record)
-        job = enqueue(actor, record.project, UNDO_IMPORT, f"Undo import {record.pk}", **{"import": record.pk})
+        job = enqueue(actor, record.project, UNDO_IMPORT, f"Undo “{record.job.title}”", **{"import": record.pk})
         Import.objects.filter(pk=record.pk).update(undo_job=job, keeps_upload=False)
         audit(actor, "import.undo", record.project, job=job.pk, **{"import": record.pk})
     return job
@@ -407,6 +407,10 @@ def _paid_answers(item_ids: Collection[int], since: datetime) -> QuerySet[Answer
     return Answer.objects.filter(item__in=item_ids, worker__isnull=False, created_at__gte=since)
 
 
+def _count_with_responses(answers: QuerySet[Answer]) -> int:
+    return answers.count() + Answer.objects.filter(item__source__in=answers).count()
+
+
 def _take_out_of_batches(context: JobContext, plan: UndoPlan, item_ids: Collection[int]) -> int:
     """Free the items for a later batch, and return how many paid answers that left out."""
     items, paid = Item.objects.filter(pk__in=item_ids), _paid_answers(item_ids, plan.shown_since)
@@ -418,7 +422,7 @@ def _take_out_of_batches(context: JobContext, plan: UndoPlan, item_ids: Collecti
             # A worker may have claimed one just before its slots were locked.
             in_hand = Lease.objects.filter(item__in=item_ids, state=LeaseState.ACTIVE)
             if not in_hand.exists() and paid.count() == left_out:
-                return left_out
+                return _count_with_responses(paid)
 
 
 def replace_paid_answers(actor: Staff, record: Import, item_ids: Collection[int], since: datetime) -> int:

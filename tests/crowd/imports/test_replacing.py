@@ -63,15 +63,16 @@ def test_answers_to_the_old_points_are_collected_again_if_asked(lab):
     corrected = gaze_rows(("p/0.png", "", 0.5, 0.5), ("p/1.png", "", 0.1, 0.1))
     stale = preview(lab, "gazefollow", corrected)[0]
     answers = [worker.answer(batch), worker.answer(batch)]
-    assert "there are now 1" in apply(lab, stale, "failed") and points()[0] == ("p/0.png", 0.1, 0.1)
+    lab.worker().answer(lab.batch("response", rate=3))
+    assert "there are now 2" in apply(lab, stale, "failed") and points()[0] == ("p/0.png", 0.1, 0.1)
 
     import_id = preview(lab, "gazefollow", corrected)[0]
-    page = Tab(signed_in(), f"/console/projects/{lab.project}/imports/{import_id}/differences/")
-    assert "Cost of collecting them again $0.07" in page.text
+    page = Tab(signed_in(), f"/console/projects/{lab.project}/data/{import_id}/differences/")
+    assert "Cost of collecting them again $0.10" in page.text
     page.press("Replace", collect_again="on")
-    assert lab.wait({"job": Job.objects.latest("id").pk})["result"]["paid_answers_left_out"] == 1
+    assert lab.wait({"job": Job.objects.latest("id").pk})["result"]["paid_answers_left_out"] == 2
     assert [Answer.objects.get(pk=one).decided_as for one in answers] == ["exclude", ""]
-    assert list(LedgerEntry.objects.values_list("amount", flat=True)) == [7, 7]
+    assert list(LedgerEntry.objects.order_by("pk").values_list("amount", flat=True)) == [7, 7, 3]
     assert lab.worker().claim(batch)["item"]["eye"] == [0.5, 0.5]
 
 
