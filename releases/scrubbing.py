@@ -7,9 +7,9 @@ must go becomes an empty text. So the splits and the other negatives can still b
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import re2
@@ -28,8 +28,8 @@ from releases.writers import writer_of, writers_in
 ERASED, WITHDRAWN = "erased", "withdrawn"
 
 _BLOCK_BYTES = 1 << 18
-# Beyond this, searching the bytes is no quicker than parsing every line.
-_LONGEST_PATTERN = 20_000
+# Beyond these, searching the bytes is no quicker than parsing every line.
+_MOST_CHOICES, _LONGEST_PATTERN = 500, 20_000
 _EVERY_LINE = re.compile(b".")
 
 Part = tuple[str, str]
@@ -82,7 +82,7 @@ class Scrubber:
         return any(
             self._scrubbed(part[0], row, orphans=()) != row
             for part in self.frozen.parts()
-            for row in self._rows_matching(part, self._pattern())
+            for row in self._rows_matching(part, self._pattern)
         )
 
     def rows(self, task: str, split: str) -> Iterator[Row]:
@@ -91,7 +91,7 @@ class Scrubber:
     def lines(self, task: str, split: str) -> Iterator[bytes]:
         """Yield the bytes of a split file, in which the rows that do not change are as they were."""
         orphans = self._orphans[0][task, split]
-        for data, matches in self._search((task, split), self._pattern(orphans)):
+        for data, matches in self._search((task, split), partial(self._pattern, orphans)):
             if not matches:
                 yield data
             elif row := _parsed(data):
@@ -108,12 +108,13 @@ class Scrubber:
         """Return each split's quotable texts, and the release's media, that only the unwanted rows have."""
         quotable, media = defaultdict[Part, set[str]](set), set[str]()
         for part in self.frozen.parts():
-            for row in self._rows_matching(part, self._pattern()):
+            for row in self._rows_matching(part, self._pattern):
                 if self._why_it_goes(part[0], row):
                     quotable[part].update(writer_of(part[0]).quotable_texts(row))
                     media.update(writer_of(part[0]).media_in(row))
         for part in (one for one in self.frozen.parts() if quotable[one] or media):
-            for row in self._rows_matching(part, _pattern_of(quotable[part] | media)):
+            # The pattern narrows as texts are found, or a common one would have every line parsed.
+            for row in self._rows_matching(part, partial(_pattern_of, quotable[part], media)):
                 left = self._scrubbed(part[0], row, orphans=())
                 quotable[part].difference_update(writer_of(part[0]).quotable_texts(left))
                 media.difference_update(writer_of(part[0]).media_in(left))
@@ -136,21 +137,21 @@ class Scrubber:
             return ERASED
         return "" if unwanted.withdrawn_answers.isdisjoint(writer.answers_in(row)) else WITHDRAWN
 
-    def _pattern(self, orphans: Iterable[str] = ()) -> Any:
+    def _pattern(self, orphans: Collection[str] = ()) -> Any:
         unwanted = self._unwanted
         # A passage has too many spellings to be found by its bytes.
         if unwanted.texts:
             return _EVERY_LINE
-        return _pattern_of(unwanted.pictures.union(orphans), unwanted.erased_answers | unwanted.withdrawn_answers)
+        return _pattern_of(orphans, unwanted.pictures, unwanted.erased_answers | unwanted.withdrawn_answers)
 
-    def _rows_matching(self, part: Part, pattern: Any) -> Iterator[Row]:
-        return filter(None, (_parsed(data) for data, matches in self._search(part, pattern) if matches))
+    def _rows_matching(self, part: Part, get_pattern: Callable[[], Any]) -> Iterator[Row]:
+        return filter(None, (_parsed(data) for data, matches in self._search(part, get_pattern) if matches))
 
-    def _search(self, part: Part, pattern: Any) -> Iterator[tuple[bytes, bool]]:
+    def _search(self, part: Part, get_pattern: Callable[[], Any]) -> Iterator[tuple[bytes, bool]]:
         """Yield a split file in pieces: the single lines that match, and the stretches between them."""
         for block in whole_lines(self.frozen.release.files[split_file(*part)]):
             self._progress(0, f"Reading “{self.frozen.release.name}”")
-            done = 0
+            pattern, done = get_pattern(), 0
             while done < len(block) and (match := pattern.search(block, done)):
                 start = block.rfind(b"\n", 0, match.start()) + 1
                 end = block.find(b"\n", match.start()) + 1 or len(block)
@@ -182,15 +183,22 @@ def whole_lines(storage_name: str) -> Iterator[bytes]:
     yield rest
 
 
-def _pattern_of(texts: Collection[str], numbers: Collection[int] = ()) -> Any:
-    """Return a pattern that matches every line of JSON that has one of these values, and perhaps some others."""
-    spellings = {json_line(text)[1:-2] for text in texts} | {json.dumps(text)[1:-1] for text in texts}
-    choices = list(map(re2.escape, spellings))
+def _pattern_of(texts: Collection[str], names: Collection[str], numbers: Collection[int] = ()) -> Any:
+    """Return a pattern for the lines of JSON that have one of these values. A name may be part of a longer one."""
+    if len(texts) + len(names) + len(numbers) > _MOST_CHOICES:
+        return _EVERY_LINE
+    spellings = {spelling for text in texts for spelling in _spellings(text)}
+    spellings |= {spelling[1:-1] for name in names for spelling in _spellings(name)}
+    choices = sorted(map(re2.escape, spellings))
     if numbers:
         choices.append(f'": ?(?:{"|".join(map(str, numbers))})[,}}]')
     # JSON never holds a NUL. RE2 takes about as long for a thousand choices as for one.
     pattern = "|".join(choices) or r"\x00"
     return re2.compile(pattern.encode()) if len(pattern) <= _LONGEST_PATTERN else _EVERY_LINE
+
+
+def _spellings(text: str) -> tuple[str, str]:
+    return json_line(text)[:-1], json.dumps(text)
 
 
 def _parsed(line: bytes) -> Row | None:
