@@ -23,7 +23,7 @@ from releases.draft import Draft, open_draft
 from releases.frozen import FrozenRelease, require_frozen
 from releases.holds import holds_on, withdrawn_contributors
 from releases.manifest import public_manifest
-from releases.models import LEFT_OUT, MANIFEST, MEDIA_INDEX, SPLITS, Release, split_file
+from releases.models import GONE, LEFT_OUT, MANIFEST, MEDIA_INDEX, SPLITS, Release, split_file
 from releases.predecessor import ROWS_DROPPED, Predecessor
 from releases.scrubbing import without_withdrawn
 from releases.writers import TaskWriter, Written, writer_of
@@ -44,24 +44,31 @@ class _MoreMustGo(Exception):
 
 
 def reissuing_facts(release: Release) -> Facts:
-    """Return what a successor would lack, or refuse if the release needs none."""
+    """Return what a successor would lack, or refuse if the release needs none. It searches the release's files."""
+    _require_need(release)
+    return _losses(release)
+
+
+def _require_need(release: Release) -> None:
     require_frozen(release)
     if (successor := successor_of(release)) and not has_failed(successor):
         raise Conflict("already_reissued", f"“{release.name}” has been reissued as {successor}. Use that one.")
-    holds, workers = holds_on(release), withdrawn_contributors(release)
-    if not (holds or workers):
+    if not (holds_on(release) or withdrawn_contributors(release)):
         raise Conflict("not_held", f"“{release.name}” holds nothing erased or withdrawn, so it needs no reissue.")
-    erasures, total = holds.erasures + holds.awaited, FrozenRelease(release).total_rows
-    facts: dict[str, object] = {
-        "Rows now": total,
+
+
+def _losses(release: Release) -> Facts:
+    holds, workers, frozen = holds_on(release), withdrawn_contributors(release), FrozenRelease(release)
+    erasures, scrubber = sorted(erasure.pk for erasure in holds.erasures + holds.awaited), without_withdrawn(frozen)
+    # Counting the stubs by their key spares parsing every row. Within a text, its quotes would be escaped.
+    dropped = sum(lines.count(f'"{GONE}": "'.encode()) for part in frozen.parts() for lines in scrubber.lines(*part))
+    return {
         "Erasures to leave out": len(erasures),
         "Withdrawn workers to leave out": len(workers),
-        "Which erasures and workers": [[erasure.pk for erasure in erasures], workers],
+        "Which erasures and workers": [erasures, workers],
+        "Rows to drop": dropped,
+        "Rows that remain": frozen.total_rows - dropped,
     }
-    if workers and release.contributors:
-        theirs = sum(release.contributors[str(worker)] for worker in workers)
-        facts["Rows that hold their work, at most"] = min(theirs, total)
-    return facts
 
 
 def successor_of(release: Release) -> Release | None:
@@ -72,15 +79,22 @@ def has_failed(successor: Release) -> bool:
     return not successor.is_frozen and successor.job.state in (JobState.FAILED, JobState.CANCELLED)
 
 
-@transaction.atomic
 def reissue_release(actor: Staff, release: Release, name: str = "", etag: str | None = None) -> Release:
     """Queue the making of a release's successor, and return it. Asking again returns the same one."""
+    # The files are searched before the transaction. What is taken back meanwhile would have to go in any case.
+    if etag is not None and release.is_frozen:
+        require_etag(etag, _losses(release))
+    return _queue_successor(actor, release, name)
+
+
+@transaction.atomic
+def _queue_successor(actor: Staff, release: Release, name: str) -> Release:
     lock_project(release.project_id)
     successor = successor_of(release)
     # One that is held in its turn is no answer to the request, which is refused below.
     if successor and not has_failed(successor) and not holds_on(successor):
         return successor
-    require_etag(etag, reissuing_facts(release))
+    _require_need(release)
     successor = successor or Release(reissue_of=release, **{field: getattr(release, field) for field in _SETTINGS})
     successor.name = name or successor.name or _next_name(release.name)
     successor.clean_fields(exclude=["job", "manifest", "files", "contributors"])

@@ -395,7 +395,7 @@ def test_the_console_asks_first_and_links_the_two_releases(lab, study):
     withdraw(None, study.leaver.id)
     client, address = signed_in(), f"/console/projects/{lab.project}/releases/{study.release}/"
     asking = Tab(client, address).press("Reissue")
-    assert "Withdrawn workers to leave out 1" in asking.text and Release.objects.count() == 1
+    assert "Rows to drop 24 Rows that remain 96" in asking.text and Release.objects.count() == 1
     waiting = asking.confirm()
     assert asking.confirm().address == waiting.address != address
     lab.wait({"job": Release.objects.latest("id").job_id})
