@@ -175,10 +175,12 @@ def test_text_that_a_rule_removes_is_not_published_through_the_rule(lab):
     ]
     lab.rules(body={"rules": rules})
     filtered = lab.release(parent=earlier)
+    # The withdrawal holds the parent, with which nothing can then be compared.
+    comparison = json.dumps(report(lab, filtered, "comparison")["result"])
     lab.api.post(f"workers/{ana.id}/withdrawal/", {"confirm": True, "erase_now": True})
     for release in (filtered, lab.release(parent=earlier)):
         published = everything_in(release_zip(lab, release)) + everything_in(export(lab, release, "jsonl"))
-        published += json.dumps(report(lab, release, "comparison")["result"])
+        published += comparison
         assert [
             text for text in ("090-", "5550 n", "Okafor", " 77301", "7{2}", "secretword") if text in published
         ] == []
