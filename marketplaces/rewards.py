@@ -98,8 +98,8 @@ def fixed_rewards(batch_id: int, worker_id: int | None = None) -> list[FixedRewa
     if not visits.exists():
         return []
     awaited = Q(FINISHED, reward_state=RewardState.PENDING) & ~Q(status="REJECTED")
-    visits = with_amounts(with_answer_counts(visits).filter(awaited | Q(reward_state=RewardState.PAID)))
-    rows = visits.values_list("worker", "after_answer", "last_answer", "reward", "earned", "reward_state")
+    fixed = with_amounts(with_answer_counts(visits).filter(awaited | Q(reward_state=RewardState.PAID)))
+    rows = fixed.values_list("worker", "after_answer", "last_answer", "reward", "earned", "reward_state")
     return [
         FixedReward(worker, after, sys.maxsize if last is None else last, reward, earned, state == RewardState.PAID)
         for worker, after, last, reward, earned, state in rows

@@ -145,7 +145,7 @@ class ItemChoiceSerializer(GallerySearchSerializer):
     etag = EtagField()
 
     def validate(self, body: dict[str, Any]) -> dict[str, Any]:
-        search = {name: body.pop(name) for name in ("kind", "name", "show") if name in body}
+        search: dict[str, str] = {name: body.pop(name) for name in ("kind", "name", "show") if name in body}
         everything, etag = body.pop("everything", False), body.pop("etag", None)
         is_consistent = "kind" in search if everything else not search
         if not is_consistent:

@@ -275,7 +275,7 @@ def _run_repricing(context: JobContext) -> dict[str, Any]:
     batch = Batch.objects.select_related("project").get(pk=given["batch"])
     change = RateChange(given["rate"], given["old_rate"], given["lower_up_to"])
     with translation.override(batch.project.base_language):
-        rate = format_money(change.rate, batch.project.currency, translation.get_language())
+        rate = format_money(change.rate, batch.project.currency, translation.get_language() or "en")
         opening = _("The pay for an answer was corrected to %(rate)s.") % {"rate": rate}
     note = f"{opening} {given['note']}".strip()
     worker_ids = list(batch.seat_set.order_by("worker").values_list("worker", flat=True))

@@ -11,7 +11,7 @@ from django.db.models import BooleanField, Count, ExpressionWrapper, F, Q, Query
 from crowd.batches import slots
 from crowd.kinds import KINDS, TaskKind
 from crowd.models import Answer, Flag, FlagState, Item, Lease, Slot, SlotState
-from crowd.review.bulk import as_spans
+from crowd.models.imports import as_spans
 from crowd.work.leases import give_up_revisions
 from crowd.work.screening import CHUNK, update_derived_items
 from formats.money import format_money

@@ -99,7 +99,7 @@ def reprice(request: StaffRequest, project: Project, batch_id: int) -> HttpRespo
     if rates.is_valid():
         if form.is_valid():
             with errors_shown_in(form):
-                shown = {"up_to": posted_number(request, "up_to"), "etag": posted_etag(request)}
+                shown: dict[str, Any] = {"up_to": posted_number(request, "up_to"), "etag": posted_etag(request)}
                 job = repricing.start_repricing(request.user, batch, **rates.cleaned_data, **form.cleaned_data, **shown)
                 return redirect("console:job", project.pk, job.pk)
         preview = repricing.preview_repricing(batch, **rates.cleaned_data)
