@@ -17,6 +17,7 @@ UNGUARDED = {
     ],
     "It asks first, on a page that has the etag": [
         *["delete_onboarding", "pay", "reconciliation", "settle_visits", "undo_review", "worker"],
+        *["erase_text", "remove_items", "undo_import"],
     ],
     "It has an etag for each whitelist that can be chosen": ["whitelist_members"],
     "It stops one thing, whatever has become of it": ["cancel_job", "preview", "revoke_token"],

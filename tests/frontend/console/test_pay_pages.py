@@ -26,13 +26,13 @@ def test_pay_is_for_the_projects_own_admins_and_shows_text_as_text(lab, base, st
     payout = pay_out(lab)["id"]
     adjust(lab, "bonuses", [worker], 5, note=MARKUP)
     change(lab, wage_floor=10**6)
-    ids = {"<id:worker_id>": str(worker.id), "<id:payout_id>": str(payout)}
+    ids = {"<id:worker_id>": str(worker.id), "<id:payout_id>": str(payout), "<id:batch_id>": str(batch)}
     routes = [one for one in within_project if ".pay." in one.lookup_str or one.name == "project_settings"]
     pages = [base + re.sub(r"<.+?>", lambda part: ids[part[0]], str(one.pattern)) for one in routes]
     replies = [signed_in().get(page) for page in [*pages, base, f"{base}batches/{batch}/"] if "file" not in page]
     assert {reply.status_code for reply in replies} == {200, 405}
     assert not any(MARKUP in reply.text for reply in replies)
-    assert sum("&lt;script&gt;" in reply.text for reply in replies) == 7
+    assert sum("&lt;script&gt;" in reply.text for reply in replies) == 8
 
     within = ["ledger", "ledger/file", "balances", "dashboard", f"workers/{worker.id}/dashboard"]
     routes = [
