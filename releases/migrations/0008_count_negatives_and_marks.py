@@ -19,7 +19,7 @@ def recount_contributors(apps: Apps, schema_editor: object) -> None:
     for release in apps.get_model("releases", "Release").objects.filter(manifest__isnull=False).iterator(1):
         workers_of = defaultdict[int, list[int]](list)
         # The rows of published splits are numbered from 1, and are no answers of the project.
-        if "published" not in release.manifest:
+        if "published" not in (release.manifest or {}):
             own = answers.filter(project=release.project_id)
             for pk, worker in own.exclude(worker=None).values_list("pk", "worker").iterator():
                 workers_of[pk].append(worker)
