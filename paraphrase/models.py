@@ -23,7 +23,7 @@ class Pictures(models.TextChoices):
 
 
 class Dialog(models.Model):
-    """What a paraphrase item shows. Its text and labels never change; pictures that it lacks can be added."""
+    """What a paraphrase item shows. Its text and labels are fixed once a worker has been given it."""
 
     item = models.OneToOneField(Item, models.PROTECT, primary_key=True, related_name="dialog")
     project = models.ForeignKey(Project, models.PROTECT, db_index=False, related_name="dialogs")

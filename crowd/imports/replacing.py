@@ -178,7 +178,7 @@ def _run_apply(context: JobContext) -> dict[str, Any]:
     # After a crash, what was already replaced no longer differs.
     if not record.matched_preview:
         _require_as_shown(context, record)
-    passed_over = set()
+    passed_over: set[int | str | None] = set()
     for comparison in _comparisons(context, record, sub_progress(context.progress, 0.3, 0.7)):
         passed_over.update(one.row for one in comparison.differences if one.outcome == Outcome.AMBIGUOUS)
         # Compiling the filter rules can be slow, so it is done before the lock.

@@ -46,7 +46,7 @@ _FILE_NOTES_AT_ONCE = 20
 class IdSet:
     """Ids that are held as spans, so that a large import takes little memory."""
 
-    def __init__(self, spans: Iterable[Sequence[int]]) -> None:
+    def __init__(self, spans: Iterable[list[int]]) -> None:
         self._firsts: list[int] = []
         self._lasts: list[int] = []
         for first, last in sorted(spans):
@@ -354,7 +354,7 @@ def _delete_files(context: JobContext, plan: UndoPlan) -> None:
     for note_ids in chunked(list(notes.values_list("pk", flat=True)), _FILE_NOTES_AT_ONCE):
         context.progress(0.95, "Deleting files")
         some = notes.filter(pk__in=note_ids)
-        delete_unless_used(set(chain.from_iterable(some.values_list("details", flat=True))) - plan.released_files)
+        delete_unless_used({name for note in some for name in note.details or ()} - plan.released_files)
         with context.commit():
             some.delete()
 
@@ -367,8 +367,7 @@ def _undo_answers(context: JobContext, plan: UndoPlan, sorter: _Sorter, answer_i
         deleted = [one for one in answer_ids if one not in staying]
         plan.free_files(plan.undoer.files_of((), deleted))
         FilterHit.objects.filter(answer__in=deleted).delete()
-        for model in (*plan.undoer.answer_models, Answer):
-            model._default_manager.filter(pk__in=deleted).only("pk").delete()
+        _delete_rows([*plan.undoer.answer_models, Answer], deleted)
     if not staying:
         return
     with plan.commit(context):
@@ -393,9 +392,13 @@ def _delete_items(
     deleted = [one for one in item_ids if one not in staying]
     plan.free_files(plan.undoer.files_of(deleted, ()))
     Slot.objects.filter(item__in=deleted).delete()
-    for model in (*plan.undoer.item_models, Item):
-        model._default_manager.filter(pk__in=deleted).only("pk").delete()
+    _delete_rows([*plan.undoer.item_models, Item], deleted)
     return staying
+
+
+def _delete_rows(tables: Iterable[type[models.Model]], ids: Collection[int]) -> None:
+    for model in tables:
+        model._default_manager.filter(pk__in=ids).only("pk").delete()
 
 
 def _with_derived_items(plan: UndoPlan, item_ids: Collection[int]) -> list[int]:

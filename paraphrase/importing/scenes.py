@@ -195,7 +195,7 @@ class DialogUndoer(ImportUndoer):
             for ((item_id, _),), scene in (
                 changes.filter(pk__in=note_ids).order_by("-id").values_list("known", "details")
             ):
-                if not any(item_id in ids for ids in (self.plan.items, self._scenes, self._brought_later)):
+                if scene and not any(item_id in ids for ids in (self.plan.items, self._scenes, self._brought_later)):
                     yield item_id, scene
 
     def stripped_items(self) -> Iterator[list[int]]:

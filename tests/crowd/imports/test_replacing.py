@@ -158,3 +158,22 @@ def test_a_corrected_file_is_kept_only_until_it_is_undone_or_a_day_old(lab, sett
     discard_unconfirmed()
     assert stored_files(settings, "uploads") == []
     assert [lab.api.get(f"imports/{one}/")["state"] for one in import_ids(lab)] == ["failed", "discarded", "undone"]
+
+
+def test_an_erasure_takes_corrected_files_along_and_its_text_does_not_come_back(lab, settings):
+    rows = [("Call Greta Lindqvist now.", "a", "1", "Yes.", ""), ("Hello.", "b", "2", "Hi.", "")]
+    lab.import_dialogue(rows)
+    import_id = preview(lab, "vfd", files.vfd_table([("Ring Greta Lindqvist now.", *rows[0][1:])]))[0]
+    private = Answer.objects.filter(kind="utterance").earliest("pk")
+    lab.wait(lab.api.post(f"answers/{private.pk}/erase/", {"confirm": True}))
+    assert stored_files(settings, "uploads") == [] and "Greta" not in str(lab.api.get("jobs/"))
+    assert lab.api.get(f"imports/{import_id}/")["state"] == "discarded"
+    undo(lab, 0)
+    again = lab.import_dialogue(rows)
+    assert (again["utterances_added"], [problem["line"] for problem in again["problems"]]) == (1, [2])
+
+
+def test_a_deleted_project_takes_its_corrected_files_along(lab, settings):
+    preview(lab, "gazefollow", gaze_rows(("a", "", 0.1, 0.1)))
+    lab.wait(lab.api.call("DELETE", f"projects/{lab.project}/", expect=202))
+    assert stored_files(settings, "uploads") == []
