@@ -37,6 +37,9 @@ NOT_COUNTED = {
     "It has no rows to grow with": ["/schema/", "/enter/{secret}/", "/tokens/{token_id}/revoke/"],
     "It sends one stored file": ["/answers/{pk}/speech/", "/{name}", "/media/{item}/", "/runs/{pk}/files/{path}"],
     "It needs a release that is held": ["/releases/{pk}/keep/", "/releases/{release_id}/keep/", "/{pk}/reissue/"],
+    "It reads each column of text in turn": ["/answers/{pk}/erase/"],
+    "It needs a dialog with media": ["/dialogs/{pk}/erase/", "/dialogs/{item_id}/erase/"],
+    "It needs a corrected file that waits": ["/imports/{pk}/apply/", "/{import_id}/differences/"],
     "It needs a trained run": [
         "/model.zip",
         "/predictions.jsonl",
