@@ -136,7 +136,7 @@ def _reissue(context: JobContext) -> dict[str, Any]:
 
 def _build(context: JobContext, successor: Release) -> None:
     erasures = count_erasures(successor.project_id)
-    if not (release := Release.objects.filter(pk=successor.reissue_of_id).first()):
+    if not (release := successor.reissue_of):
         raise JobFailed("The release that was to be reissued has been deleted.")
     withdrawn = withdrawn_contributors(release)
 

@@ -33,15 +33,19 @@ from tests.support.releases import SPLITS, card_of, export, import_selection, js
 SHARES = [0.25, 0.25, 0.5]
 
 
-@pytest.fixture
-def study(lab):
-    """A release of twelve pictures, each with three imported responses and one from each of two workers."""
-    lab.import_pictures(12)
-    lab.import_dialogue(files.dialogue(12))
+def make_study(lab, pictures):
+    """Freeze a release in which each picture has three imported responses, and one from each of two workers."""
+    lab.import_pictures(pictures)
+    lab.import_dialogue(files.dialogue(pictures))
     batch, (leaver, stayer) = lab.batch("response", answers_per_item=2), lab.workers(2)
     leaver.work_through(batch)
     stayer.work_through(batch)
     return SimpleNamespace(release=lab.release(ratios=SHARES, seed=3, licence="CC0"), leaver=leaver, stayer=stayer)
+
+
+@pytest.fixture
+def study(lab):
+    return make_study(lab, 3)
 
 
 def start(lab, release, expect=202, **body):
@@ -91,7 +95,8 @@ def assert_follows(before, after, is_gone):
 
 
 @pytest.mark.deployment
-def test_a_withdrawal_costs_only_its_rows_and_negatives_and_the_successor_says_so(lab, study):
+def test_a_withdrawal_costs_only_its_rows_and_negatives_and_the_successor_says_so(lab):
+    study = make_study(lab, 12)
     tasks, theirs = ("verbal", "non_verbal"), answers_by(lab, study.leaver)
     before, old = {task: lines_of(lab, study.release, task) for task in tasks}, manifest_of(lab, study.release)
     withdraw(None, study.leaver.id)
@@ -150,17 +155,14 @@ def test_a_successor_is_exported_trained_on_reissued_in_turn_and_a_parent(lab, s
 
     assert assert_follows(before, lines_of(lab, second), lambda row: row["image"] == erased["image"])["dropped"] == 4
     manifest = manifest_of(lab, second)
-    assert (manifest["name"], manifest["media_files"], manifest["near_duplicates"]["compared"]) == (
-        "v1, reissue 2",
-        11,
-        11,
-    )
-    assert manifest["tasks"]["verbal"]["left_out"] == {"withdrawn": 12, "erased": 4}
+    assert manifest["name"] == "v1, reissue 2"
+    assert manifest["media_files"] == manifest["near_duplicates"]["compared"] == 2
+    assert manifest["tasks"]["verbal"]["left_out"] == {"withdrawn": 3, "erased": 4}
     for name in ("huggingface", "jsonl", "vfd", "selection", "csv"):
         archive = export(lab, second, name)
-        assert sum(one.endswith((".jpg", ".png")) for one in archive.namelist()) == 11
+        assert sum(one.endswith((".jpg", ".png")) for one in archive.namelist()) == 2
         assert not any(erased["response"].encode() in archive.read(one) for one in archive.namelist())
-    assert report(lab, second, "analysis")["result"]["responses"]["dialogues"] == 44
+    assert report(lab, second, "analysis")["result"]["responses"]["dialogues"] == 8
 
     stored = Release.objects.get(pk=second)
     run = Run(release=stored, task="verbal", settings={"inputs": "UI"})
@@ -170,7 +172,7 @@ def test_a_successor_is_exported_trained_on_reissued_in_turn_and_a_parent(lab, s
 
     later = lab.release(parent=second, seed=9, ratios=[0.8, 0.1, 0.1])
     totals = report(lab, later, "comparison")["result"]["tasks"]["verbal"]
-    assert totals == {"earlier": 44, "later": 44, "added": 0, "removed": 0, "moved": 0}
+    assert totals == {"earlier": 8, "later": 8, "added": 0, "removed": 0, "moved": 0}
 
 
 def test_a_shared_text_outlasts_a_withdrawal_but_not_an_erasure_and_no_true_response_is_drawn(lab):
@@ -353,7 +355,7 @@ def test_a_withdrawal_and_an_erasure_during_the_job_make_it_start_again(lab, stu
     monkeypatch.setattr(reissuing, "save_release", save_after_an_interruption)
     successor, result = reissue(lab, study.release)
     lab.wait(erasures[0])
-    assert (result["rows"]["verbal"], len(lab.rows(successor))) == (33, 33)
+    assert (result["rows"]["verbal"], len(lab.rows(successor))) == (6, 6)
     assert len(default_storage.listdir(f"releases/{successor}")[0]) == 1
 
 
@@ -395,10 +397,10 @@ def test_the_console_asks_first_and_links_the_two_releases(lab, study):
     withdraw(None, study.leaver.id)
     client, address = signed_in(), f"/console/projects/{lab.project}/releases/{study.release}/"
     asking = Tab(client, address).press("Reissue")
-    assert "Rows to drop 24 Rows that remain 96" in asking.text and Release.objects.count() == 1
+    assert "Rows to drop 6 Rows that remain 24" in asking.text and Release.objects.count() == 1
     waiting = asking.confirm()
     assert asking.confirm().address == waiting.address != address
     lab.wait({"job": Release.objects.latest("id").job_id})
     new, old = Tab(client, waiting.address), Tab(client, address)
-    assert "Rows dropped: withdrawn verbal 3 3 6" in new.text and new.html.xpath(f"//a[@href='{address}']")
+    assert "Rows dropped: withdrawn verbal 1 1 1" in new.text and new.html.xpath(f"//a[@href='{address}']")
     assert old.html.xpath(f"//a[@href='{waiting.address}']") and not old.html.xpath("//button[.='Reissue']")
