@@ -27,6 +27,9 @@ def fill_project(lab, text):
     lab.wait(api.post(f"pictures/{Picture.objects.latest('pk').pk}/erase/", {"confirm": True}))
     batch = lab.batch(pictures=12, name=text, instructions=text, rate=10, answers_per_item=2)
     lab.import_dialogue([(f"{text} {row[0]}", *row[1:3], f"{text} {row[3]}", "") for row in files.dialogue(24)])
+    corrected = lab.upload("vfd", files.vfd_table([(f"{text} Hello.", "p/0.png", "0", "", "")]), replace="true").json()
+    lab.wait(corrected)
+    lab.wait(api.post(f"imports/{corrected['id']}/undo/"))
     worker = lab.worker(text)
     answer = worker.answer(batch, {"text": f"{text} Is that mine?"})
     worker.api.post(f"leases/{worker.claim(batch)['lease']}/flag/", {"reason": text})
@@ -67,7 +70,7 @@ def fill_project(lab, text):
         "reviews": api.post("reviews/", {**own, "answers": [answer], "verdict": "accept", "feedback": text})["id"],
         **{"reports": report["id"], "exports": export["id"], "outputs": export["id"]},
         **{"grids": grid["id"], "relevance-checks": check["id"]},
-        "imports": api.get(f"projects/{lab.project}/imports/")["results"][0]["id"],
+        "imports": corrected["id"],
         "paraphrases": paraphrase,
         "pictures": Picture.objects.get(project=lab.project, path="p/11.png").pk,
         "erasures": api.get("erasures/")["results"][0]["id"],
