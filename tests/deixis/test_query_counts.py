@@ -38,6 +38,7 @@ NOT_COUNTED = {
     "It sends one stored file": ["/answers/{pk}/speech/", "/{name}", "/media/{item}/", "/runs/{pk}/files/{path}"],
     "It needs a release that is held": ["/releases/{pk}/keep/", "/releases/{release_id}/keep/", "/{pk}/reissue/"],
     "It reads each column of text in turn": ["/answers/{pk}/erase/"],
+    "It asks each table that can keep a row, a chunk of rows at a time": ["/imports/{pk}/undo/"],
     "It needs a dialog with media": ["/dialogs/{pk}/erase/", "/dialogs/{item_id}/erase/"],
     "It needs a corrected file that waits": ["/imports/{pk}/apply/", "/{import_id}/differences/"],
     "It needs a trained run": [
