@@ -14,7 +14,8 @@ from testkit.full_project import fill_project
 from tests.support.console import Tab, signed_in
 
 MARKUP = "<script>alert(1)</script>"
-FOR_STUDIES = ("/approve/", "/bonuses/")
+# The project has no Prolific study, no held release, no dialog with media and no corrected file that waits.
+LACKING = re.compile(r"/(approve|bonuses|releases/\d+/keep|dialogs/\d+/erase|differences)/$")
 
 
 @pytest.fixture
@@ -47,11 +48,7 @@ def test_every_page_shows_users_text_as_text(lab, base, project_paths):
     cards = f"{base}review/cards/?of=0"
     replies = [admin.get(path) for path in [*project_paths, *jobs, cards, *(f"/console/{path}" for path in shared)]]
     replies = [reply for reply in replies if "attachment" not in reply.get("Content-Disposition", "")]
-    # The project's entrance hands out links, so it lacks the pages of a Prolific study.
-    assert {reply.status_code for reply in replies if not reply.request["PATH_INFO"].endswith(FOR_STUDIES)} == {
-        200,
-        405,
-    }
+    assert {reply.status_code for reply in replies if not LACKING.search(reply.request["PATH_INFO"])} == {200, 405}
     assert not any(MARKUP in reply.text for reply in replies)
     assert sum("&lt;script&gt;alert(1)" in reply.text for reply in replies) > 10
 
