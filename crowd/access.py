@@ -48,6 +48,22 @@ def workers_of(project: Project) -> QuerySet[Worker]:
     return Worker.objects.filter(_belongs_to(Project.objects.filter(pk=project.pk)))
 
 
+def workers_unknown_to(projects: QuerySet[Project], whitelists: QuerySet[Whitelist]) -> QuerySet[Worker]:
+    """Return the workers, not yet erased, whom no admin would see if there were only these projects and whitelists.
+
+    One whom the operator blocked is left out, since the operator knows of them.
+    """
+    worker = OuterRef("pk")
+    known = (
+        _belongs_to(projects)
+        | Exists(ProjectBlock.objects.filter(worker=worker, project__in=projects))
+        | Exists(WhitelistMember.objects.filter(worker=worker, whitelist__in=whitelists))
+        | Exists(WhitelistChange.objects.filter(worker=worker, whitelist__in=whitelists))
+        | Q(state=WorkerState.BLOCKED, blocked_by=None)
+    )
+    return Worker.objects.filter(~known, invited_by=None, erased_at=None)
+
+
 def projects_of(worker_id: int) -> list[Project]:
     return [project for project in Project.objects.order_by("id") if workers_of(project).filter(pk=worker_id).exists()]
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Max, Model, Q, QuerySet
+from django.db.models import Exists, Max, Model, OuterRef, Q, QuerySet
 from django.utils import timezone, translation
 
+from crowd.access import workers_of, workers_unknown_to
 from crowd.batches.editing import copied_settings, create_batch, default_instructions
 from crowd.batches.opening import close_live_batches, closing_facts
 from crowd.filters.defaults import default_rules
@@ -27,10 +28,12 @@ from crowd.models import (
     PayoutState,
     RuleSet,
     Seat,
+    Whitelist,
     Worker,
 )
 from crowd.onboarding.consent_form import current_consent_text
 from crowd.pay.balances import balances_of, sum_balances
+from crowd.privacy.forgetting import WORKERS_AT_ONCE, forget_workers
 from crowd.privacy.purge import request_purge
 from crowd.quality.refresh import start_rereading
 from formats.money import format_money
@@ -39,6 +42,7 @@ from jobs.access import PROJECT_DELETION
 from jobs.actions import end_job, enqueue, run_again
 from jobs.context import JobContext, JobRevoked
 from jobs.deletion import Deleter, DeletionPreview, FileNames, name_some
+from jobs.files import chunked
 from jobs.models import Job, JobState
 from jobs.registry import JobType
 from projects.actions import checked_language, create_project, lock_project
@@ -216,8 +220,17 @@ def _preview_deletion(actor: Staff, project: Project) -> DeletionPreview:
         "Releases": project.releases.count(),
         "Ledger entries": project.ledger.count(),
         "Members": project.members.count(),
+        "Workers whom nothing else knows, and whose identity is erased": _workers_known_only_to(project).count(),
     }
     return DeletionPreview(facts, _obstacles(project, project.jobs.all()))
+
+
+def _workers_known_only_to(project: Project) -> QuerySet[Worker]:
+    # A deletion that has recorded its totals can no longer give its project back.
+    final = Job.objects.filter(type=PROJECT_DELETION, parameters__has_key="totals", project=OuterRef("pk"))
+    others = Project.objects.filter(~Exists(final)).exclude(pk=project.pk)
+    blocked = Worker.objects.filter(pk__in=project.blocks.values("worker"))
+    return workers_unknown_to(others, Whitelist.objects.all()) & (workers_of(project) | blocked)
 
 
 def _active_leases(project: Project) -> QuerySet[Lease]:
@@ -273,6 +286,7 @@ def _run_deletion(context: JobContext) -> dict[str, Any]:
     deletion.free_files(context, job.parameters.get("files", {}))
     # An earlier attempt may have died after it deleted the project's own row.
     if job.project_id:
+        _forget_its_workers(context)
         _delete_rows(context)
     return dict(job.parameters["totals"])
 
@@ -300,6 +314,14 @@ def _check_again(context: JobContext) -> None:
             _remember(context, totals=totals)
     if obstacles:
         raise JobRevoked
+
+
+def _forget_its_workers(context: JobContext) -> None:
+    """Erase the workers who came by themselves to this project alone, since no admin could withdraw them later."""
+    unseen = _workers_known_only_to(context.job.project)
+    for worker_ids in chunked(list(unseen.values_list("pk", flat=True)), WORKERS_AT_ONCE):
+        with context.commit():
+            forget_workers(context.job.created_by, unseen, worker_ids)
 
 
 def _delete_rows(context: JobContext) -> None:

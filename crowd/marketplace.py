@@ -66,8 +66,8 @@ class Marketplace(ABC):
         """Return the rows in which a `worker` gave a `project` a `name`, which no other project's admins may see."""
 
     @abstractmethod
-    def erase_worker(self, worker_id: int) -> None:
-        """Erase the worker's ids and payment details, within the transaction that erases their identity."""
+    def erase_workers(self, worker_ids: Collection[int]) -> None:
+        """Erase the workers' ids and payment details, within the transaction that erases their identity."""
 
     @abstractmethod
     def admits_newcomers(self, batch: Batch) -> bool:

@@ -1,5 +1,7 @@
 """This app's implementation of `crowd.marketplace.Marketplace`."""
 
+from collections.abc import Collection
+
 from crowd.marketplace import Marketplace
 from marketplaces import entrances, payment_details, rewards
 from marketplaces.prolific import participants
@@ -18,6 +20,6 @@ class EntranceMarketplace(Marketplace):
     reserved_entries = staticmethod(rewards.reserved_entries)
     held_entries = staticmethod(rewards.held_carried_entries)
 
-    def erase_worker(self, worker_id: int) -> None:
-        payment_details.erase_payment_details(worker_id)
-        participants.erase_prolific_ids(worker_id)
+    def erase_workers(self, worker_ids: Collection[int]) -> None:
+        payment_details.erase_payment_details(worker_ids)
+        participants.erase_prolific_ids(worker_ids)

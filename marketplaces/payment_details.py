@@ -70,5 +70,5 @@ def replies_as_names() -> QuerySet[Any]:
     return PaymentDetails.objects.annotate(name=F("reply"))
 
 
-def erase_payment_details(worker_id: int) -> None:
-    PaymentDetails.objects.filter(worker=worker_id).delete()
+def erase_payment_details(worker_ids: Collection[int]) -> None:
+    PaymentDetails.objects.filter(worker__in=worker_ids).delete()

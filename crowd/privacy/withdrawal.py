@@ -12,17 +12,16 @@ from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
 from crowd.access import require_every_project
-from crowd.marketplace import marketplace
-from crowd.models import Answer, ExtraToken, Lease, Participant, ProjectBlock, Seat, Whitelist, Worker, WorkerState
+from crowd.models import Answer, Lease, Participant, ProjectBlock, Seat, Whitelist, Worker, WorkerState
+from crowd.privacy.forgetting import STAND_IN, erase_identities
 from crowd.privacy.name_erasure import NameOccurrences
-from crowd.privacy.purge import purge_if_due, request_purge
+from crowd.privacy.purge import purge_if_due
 from crowd.work.leases import end_worker_leases, lock_projects_and_worker
 from crowd.work.screening import CHUNK, update_derived_items
 from crowd.workers.names import names_of
 from crowd.workers.own_record import amounts_owed
 from crowd.workers.whitelists import remove_unchecked_workers
 from formats.money import format_money
-from projects.credentials import WORKER_TOKEN_PREFIX, digest, new_secret
 from projects.etags import Facts, require_etag
 from projects.models import Staff, audit
 
@@ -125,16 +124,8 @@ def _erase_identity(
     lock_projects_and_worker(worker_id)
     if Worker.objects.get(pk=worker_id).erased_at or _is_owed_more_than(worker_id, forfeited):
         return
-    stand_in = f"Withdrawn worker {worker_id}"
-    occurrences.replace_with(stand_in)
-    marketplace().erase_worker(worker_id)
-    ExtraToken.objects.filter(worker=worker_id).delete()
+    occurrences.replace_with(f"{STAND_IN}{worker_id}")
+    erase_identities([worker_id])
     Lease.objects.filter(worker=worker_id).exclude(draft="").update(draft="")
     Participant.objects.filter(worker=worker_id).update(suspicion=0, reasons=[], signals={}, pause_reason="")
-    # Nobody is given this token.
-    unusable = digest(new_secret(WORKER_TOKEN_PREFIX))
-    Worker.objects.filter(pk=worker_id).update(
-        name=stand_in, former_names=[], token_digest=unusable, erased_at=timezone.now()
-    )
     audit(actor, "worker.erase", worker=worker_id)
-    request_purge()

@@ -7,11 +7,18 @@ from typing import BinaryIO
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 
-from crowd.access import may_change_whitelist, require_own_whitelist, require_seen_workers, workers_seen_by
+from crowd.access import (
+    may_change_whitelist,
+    require_own_whitelist,
+    require_seen_workers,
+    workers_seen_by,
+    workers_unknown_to,
+)
 from crowd.marketplace import marketplace
 from crowd.models import MAX_REASON_LENGTH, Whitelist, WhitelistChange, WhitelistMember, Worker, WorkerState
+from crowd.privacy.forgetting import WORKERS_AT_ONCE, forget_workers
 from formats.cells import BadRow, quote_cell
 from formats.decoding import detect_encoding
 from formats.errors import FormatError, Problem
@@ -23,7 +30,7 @@ from jobs.files import chunked
 from projects.actions import name_facts, rename
 from projects.errors import invalid
 from projects.etags import Facts, etag_of, require_etag
-from projects.models import Staff, audit
+from projects.models import Project, Staff, audit
 
 MAX_FILE_ROWS = 10_000
 _ROWS_PER_TRANSACTION = 100
@@ -57,18 +64,29 @@ def _preview_deletion(actor: Staff, whitelist: Whitelist) -> DeletionPreview:
         **whitelist_facts(whitelist),
         "Workers on it": whitelist.workers.count(),
         "Entries in its history": whitelist.changes.count(),
+        "Workers whom nothing else knows, and whose identity is erased": _workers_known_only_to(whitelist).count(),
     }
     return DeletionPreview(facts, [*obstacles, *registered_obstacles(whitelist)])
 
 
-@transaction.atomic
+def _workers_known_only_to(whitelist: Whitelist) -> QuerySet[Worker]:
+    unknown = workers_unknown_to(Project.objects.all(), Whitelist.objects.exclude(pk=whitelist.pk))
+    return unknown.filter(Q(pk__in=whitelist.changes.values("worker")) | Q(pk__in=whitelist.workers.values("pk")))
+
+
 def _delete_whitelist(actor: Staff, whitelist: Whitelist, etag: str | None = None) -> None:
-    whitelist = lock_for_deletion(whitelist)
-    _preview_deletion(actor, whitelist).require_allowed(etag)
-    require_own_whitelist(actor, whitelist)
-    audit(actor, "whitelist.delete", whitelist=whitelist.pk)
-    # Django's delete takes only its members and history along, and refuses if a batch refers to it.
-    whitelist.delete()
+    with transaction.atomic():
+        whitelist = lock_for_deletion(whitelist)
+        _preview_deletion(actor, whitelist).require_allowed(etag)
+        require_own_whitelist(actor, whitelist)
+        audit(actor, "whitelist.delete", whitelist=whitelist.pk)
+        going = list(_workers_known_only_to(whitelist).values_list("pk", flat=True))
+        # Django's delete takes only its members and history along, and refuses if a batch refers to it.
+        whitelist.delete()
+    # These are transactions of their own, because workers may not be locked after a whitelist.
+    for worker_ids in chunked(going, WORKERS_AT_ONCE):
+        with transaction.atomic():
+            forget_workers(actor, workers_unknown_to(Project.objects.all(), Whitelist.objects.all()), worker_ids)
 
 
 WHITELIST_DELETER = Deleter(_preview_deletion, _delete_whitelist)

@@ -222,7 +222,7 @@ def _delete(
 def delete_project(request: StaffRequest, project: Project) -> HttpResponse:
     note = (
         "All its records and files go, with its ledger and its workers’ consents, and only a backup can bring them "
-        "back. Workers, whitelists and staff accounts stay. To keep the project out of the way, archive it instead."
+        "back. Whitelists, staff accounts and invited workers stay. To put the project aside, archive it instead."
     )
     form = bind_form(TypedNameForm, request, project=project)
     page = {"project": project, "note": note, "back": _url("project_settings", project.pk)}
@@ -240,7 +240,8 @@ def delete_batch(request: StaffRequest, project: Project, batch_id: int) -> Http
 @admin_page
 def delete_whitelist(request: StaffRequest, whitelist_id: int) -> HttpResponse:
     whitelist = get_object_or_404(whitelists_seen_by(request.user), pk=whitelist_id)
-    page: dict[str, Any] = {"note": "The workers themselves stay.", "back": _url("whitelist", whitelist_id)}
+    note = "Its workers stay if they were invited, or if a project or another whitelist knows them."
+    page: dict[str, Any] = {"note": note, "back": _url("whitelist", whitelist_id)}
     return _delete(request, whitelist, whitelists.WHITELIST_DELETER, _url("whitelists"), **page)
 
 

@@ -42,11 +42,11 @@ def worker_for_participant(participant_id: str) -> int:
         return known.get()
 
 
-def erase_prolific_ids(worker_id: int) -> None:
+def erase_prolific_ids(worker_ids: Collection[int]) -> None:
     # A link's question id and code stay. They are ours, and the worker cannot be paid without them.
-    Visit.objects.filter(worker=worker_id, entrance__kind=EntranceKind.PROLIFIC).update(assignment="")
-    if participant := ProlificParticipant.objects.filter(worker=worker_id).first():
-        participant.delete()
-        GroupMember.objects.filter(participant_id=participant.participant_id).update(erased_at=timezone.now())
-        for group in ParticipantGroup.objects.filter(members__participant_id=participant.participant_id):
-            enqueue_sync(group.created_by, group)
+    Visit.objects.filter(worker__in=worker_ids, entrance__kind=EntranceKind.PROLIFIC).update(assignment="")
+    members = GroupMember.objects.filter(participant_id__in=list(participant_ids_of(worker_ids).values()))
+    ProlificParticipant.objects.filter(worker__in=worker_ids).delete()
+    members.update(erased_at=timezone.now())
+    for group in ParticipantGroup.objects.filter(pk__in=members.values("group")):
+        enqueue_sync(group.created_by, group)

@@ -7,16 +7,19 @@ from django.db import connection
 from django.utils import timezone
 
 from crowd import housekeeping
-from crowd.models import Answer, LedgerEntry
+from crowd.models import Answer, LedgerEntry, Worker
 from crowd.tasks import sweep
+from crowd.workers.invitations import worker_with_token
 from crowd.workers.own_record import amounts_owed
 from deixis.management.commands.doctor import check_answers, check_files
 from deixis.storage.inventory import stored_names
 from jobs import deletion
+from jobs.context import JobContext
 from jobs.models import UNFINISHED, Job
-from jobs.runner import run_job
+from jobs.runner import claim_job, run_job
+from marketplaces.models import ProlificParticipant
 from projects.models import AuditEvent, Project, Staff
-from testkit.entrances import LinkEntrance
+from testkit.entrances import EntranceClient, LinkEntrance
 from testkit.full_project import fill_project
 from testkit.generated_vfd import write_vfd_files
 from testkit.lab import Lab, fresh_answer
@@ -114,6 +117,36 @@ def test_a_marketplace_visit_stands_in_the_way_until_it_is_settled(lab):
     assert "$0.80 awaits a marketplace" in refusal(lab)
     entrance.settle(paid=True)
     lab.wait(delete(lab))
+
+
+def test_workers_who_came_to_it_alone_lose_their_identity(lab):
+    other = lab.another_project()
+    here, there = (EntranceClient(one, one.batch(pictures=5), "public") for one in (lab, other))
+    alone, shared, on_a_list, barred = (here.enter() for _ in range(4))
+    there.enter(client=shared.browser)
+    lab.whitelist(on_a_list)
+    invited = lab.worker()
+    Worker.objects.filter(pk=barred.id).update(state="blocked")
+    ProlificParticipant.objects.create(worker_id=alone.id, participant_id="a" * 24)
+    lab.api.call("PATCH", f"workers/{alone.id}/", {"name": "Ann Rivers"}, 200)
+    facts = lab.api.get(f"projects/{lab.project}/deletion/")["facts"]
+    assert facts["Workers whom nothing else knows, and whose identity is erased"] == 1
+
+    lab.wait(delete(lab))
+    erased = Worker.objects.exclude(erased_at=None).values_list("name", "former_names", "state")
+    assert list(erased) == [(f"Withdrawn worker {alone.id}", [], "withdrawn")]
+    assert worker_with_token(alone.token) is None and not ProlificParticipant.objects.exists()
+    assert sorted(listed(lab.api, "workers/")) == [shared.id, on_a_list.id, invited.id]
+
+
+def test_two_deletions_at_once_erase_the_worker_whom_both_knew(lab):
+    other = lab.another_project()
+    here, there = (EntranceClient(one, one.batch(pictures=1), "public") for one in (lab, other))
+    there.enter(client=here.enter().browser)
+    first, second = delete(lab), delete(other)
+    housekeeping._check_again(JobContext(claim_job(first["job"])))
+    lab.wait(second)
+    assert Worker.objects.get().erased_at
 
 
 def test_no_submit_is_taken_once_the_deletion_is_asked_for(lab, stranger):

@@ -8,12 +8,13 @@ from crowd.batches import opening
 from crowd.models import Batch, Item, Slot, Whitelist
 from deixis.storage.inventory import stored_names
 from jobs.models import Job
+from marketplaces.models import ProlificParticipant
 from modeling.models import Run
 from modeling.training_job import checkpoint_path
 from projects.models import AuditEvent
 from testkit import files
 from testkit.entrances import LinkEntrance
-from tests.support.access import add_member, is_admitted, listed
+from tests.support.access import add_member, import_list, is_admitted, listed
 from tests.support.console import Tab, signed_in
 from tests.support.races import at_once
 
@@ -85,6 +86,15 @@ def test_a_whitelist_goes_only_once_no_batch_uses_it(lab):
     assert delete(lab, f"whitelists/{unused}/?etag={etag}", 409)["reason"] == "changed"
     Tab(signed_in(), f"/console/whitelists/{unused}/delete/").press("Delete")
     assert (listed(lab.api, "whitelists/"), len(listed(lab.api, "workers/"))) == ([whitelist], 2)
+
+
+def test_prolific_ids_go_with_the_last_whitelist_that_has_them(lab):
+    lists = {lab.whitelist(): "ab", lab.whitelist(): "b"}
+    for whitelist, letters in lists.items():
+        import_list(lab.api, whitelist, "\n".join(["prolific_id", *(letter * 24 for letter in letters)]))
+    for whitelist, left in zip(lists, (["b" * 24], []), strict=True):
+        delete(lab, f"whitelists/{whitelist}/", 204)
+        assert list(ProlificParticipant.objects.values_list("participant_id", flat=True)) == left
 
 
 def test_a_whitelist_that_is_deleted_as_a_batch_takes_it_opens_nothing(transactional_db, lab):
