@@ -19,7 +19,7 @@ class CrowdConfig(AppConfig):
             REPLACEMENT_ERASER,
             discard_unconfirmed,
         )
-        from crowd.imports.undo import UNDO_IMPORT
+        from crowd.imports.undo import LOOSE_FILES, UNDO_IMPORT
         from crowd.pay.ledger import has_recorded_amounts
         from crowd.pay.repricing import REPRICE
         from crowd.privacy.erasure import ERASE, register_eraser
@@ -41,6 +41,7 @@ class CrowdConfig(AppConfig):
         register_sweep_step(discard_unconfirmed)
         register_eraser(REPLACEMENT_ERASER)
         register_owned_files(CORRECTED_FILES)
+        register_owned_files(LOOSE_FILES)
         register_job_type(ERASE)
         register_eraser(TEXT_ERASER)
         register_job_type(REMOVE_ITEMS)

@@ -29,8 +29,9 @@ from crowd.work.leases import give_up_revisions
 from crowd.work.screening import CHUNK
 from jobs.actions import enqueue
 from jobs.context import JobContext
+from jobs.deletion import OwnedFiles
 from jobs.files import chunked
-from jobs.models import UNFINISHED, Job
+from jobs.models import UNFINISHED, Job, JobState
 from jobs.registry import JobType
 from projects.actions import lock_project
 from projects.content_store import delete_unless_used
@@ -458,4 +459,15 @@ def _exclude(actor: Staff, record: Import, answer_ids: Sequence[int]) -> None:
     extend_review(review, answer_ids)
 
 
+def _loose_files(notes: QuerySet[ImportNote]) -> Iterator[str]:
+    """Yield the files that perhaps no row names, because their import or its undoing stopped part way."""
+    cut_short = notes.filter(subject=STORED_FILES).exclude(record__job__state=JobState.DONE, record__undo_job=None)
+    return chain.from_iterable(cut_short.values_list("details", flat=True))
+
+
+def _free_loose_files(context: JobContext, storage_names: Sequence[str]) -> None:
+    delete_unless_used(storage_names)
+
+
 UNDO_IMPORT = JobType("undo_import", _run_undo)
+LOOSE_FILES = OwnedFiles(ImportNote, _loose_files, _free_loose_files)

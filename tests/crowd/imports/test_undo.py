@@ -181,7 +181,12 @@ def test_a_simulation_s_dialogs_are_an_import(lab):
     assert undo(lab)[1]["items_deleted"] == 1 and not Dialog.objects.exists()
 
 
-def test_a_cancelled_import_leaves_no_file_behind(lab, settings, monkeypatch):
+def delete_project(lab):
+    lab.wait(lab.api.call("DELETE", f"projects/{lab.project}/", expect=202))
+
+
+@pytest.mark.parametrize("clear_away", [undo, delete_project])
+def test_a_cancelled_import_leaves_no_file_behind(lab, settings, monkeypatch, clear_away):
     monkeypatch.setattr(pictures, "CHUNK", 2)
     job = lab.upload("gazefollow", files.gaze_table(f"p/{n}.png" for n in range(4)), images(4)).json()["job"]
 
@@ -193,7 +198,7 @@ def test_a_cancelled_import_leaves_no_file_behind(lab, settings, monkeypatch):
     monkeypatch.setattr(JobContext, "progress", progress)
     run_job(job)
     assert (Picture.objects.count(), len(stored_files(settings, "pictures"))) == (2, 3)
-    undo(lab)
+    clear_away(lab)
     assert (Picture.objects.count(), stored_files(settings, "pictures")) == (0, [])
 
 
