@@ -19,7 +19,7 @@ from jobs.actions import end_job
 from jobs.context import JobContext
 from jobs.files import checksum_and_size, delete_stored_folder, scratch_folder, store_files
 from jobs.models import UNFINISHED, Job, JobState
-from projects.content_store import delete_unless_used
+from projects.content_store import delete_unless_used, unused_copies
 from projects.etags import Facts
 from releases.frozen import FrozenRelease
 from releases.holds import backups_of
@@ -142,15 +142,24 @@ def _write_scrubbed(scrubber: Scrubber, folder: Path) -> None:
         writer.scrub_own_files(frozen, folder)
     if not scrubber.unused_media:
         return
-    unused = []
+    unused, release = set(), frozen.release
     with (folder / MEDIA_INDEX).open("wb") as index:
-        for line in (one for block in whole_lines(frozen.release.files[MEDIA_INDEX]) for one in block.splitlines(True)):
+        for line in _media_lines(release.files):
             if (entry := json.loads(line))["path"] in scrubber.unused_media:
-                unused.append(entry["storage_name"])
+                unused.add(entry["storage_name"])
             else:
                 index.write(line)
-    # Only the release may still know of these, as with the speech of a paraphrase that has since been voiced again.
+    # Only releases may still know of these, as with the speech of a paraphrase that has since been voiced again.
+    # The last release to lose one deletes it.
+    unused.intersection_update(unused_copies(unused))
+    for files in release.project.releases.exclude(pk=release.pk).values_list("files", flat=True):
+        if unused and MEDIA_INDEX in files:
+            unused.difference_update(json.loads(line)["storage_name"] for line in _media_lines(files))
     delete_unless_used(unused)
+
+
+def _media_lines(files: dict[str, str]) -> Iterator[bytes]:
+    return (line for block in whole_lines(files[MEDIA_INDEX]) for line in block.splitlines(True))
 
 
 def _delete_outputs(context: JobContext, outputs: QuerySet[Output]) -> None:

@@ -16,7 +16,7 @@ import re2
 from django.core.files.storage import default_storage
 
 from crowd.models import Answer, ErasureKind
-from crowd.privacy.erasure import Scope, scope_of
+from crowd.privacy.erasure import MEDIA_KINDS, Scope, scope_of
 from formats.json_files import json_line
 from formats.text import Passages
 from jobs.context import Progress, no_progress
@@ -46,7 +46,7 @@ class Unwanted:
 
     @classmethod
     def of(cls, *scopes: Scope) -> "Unwanted":
-        pictures = [scope for scope in scopes if scope.kind == ErasureKind.PICTURE]
+        pictures = [scope for scope in scopes if scope.kind in MEDIA_KINDS]
         return cls(
             erased_answers=frozenset(pk for scope in scopes for pk in scope.answer_ids),
             pictures=frozenset(name for scope in pictures for name in (*scope.texts, *scope.sha256s) if name),

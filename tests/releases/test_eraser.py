@@ -25,7 +25,7 @@ from releases import eraser
 from releases.frozen import FrozenRelease
 from releases.models import Output, Release
 from testkit import dialogs, files
-from tests.support.paraphrasing import box_at
+from tests.support.paraphrasing import box_at, import_templates
 from tests.support.releases import export, import_images, import_selection, report
 from tests.support.training import pictured_release
 
@@ -182,3 +182,33 @@ def test_a_dialog_leaves_the_simmc_files_and_the_media_index(lab):
     assert [one.get("dialogue_id") for one in entries] == [None, None, "d2"]
     scenes = zipfile.ZipFile(io.BytesIO(read_stored(names["simmc/scenes.zip"]))).namelist()
     assert {name[:9] for name in scenes if name.startswith("scenes/")} == {"scenes/d2"}
+
+
+def test_a_picture_that_goes_with_a_dialogs_still_holds_the_published_splits_that_show_it(lab):
+    lab.import_pictures(2)
+    table = f"{HEADER}\nYo,p/0.png,0.1,0.2,,,Hey,Hm,Ho\nOi,p/1.png,0.125,0.2,,,Hm,Hey,Ho\n"
+    release = import_selection(lab, {"verbal_test.csv": table.encode()})["release"]
+    import_templates(lab)
+
+    finish(lab, erase_dialog_media(owner(), Dialog.objects.get()))
+    assert [row.get("gone") for row in stored_rows(release)] == [None, "erased"]
+    assert_gone(release, "p/1.png")
+
+
+def test_a_file_that_only_releases_still_have_stays_while_a_row_of_one_needs_it(lab):
+    import_templates(lab)
+    batch = lab.batch("paraphrase", answers_per_item=2)
+    private = lab.worker().answer(batch, {"turns": [f"{dialogs.GOOD[0]} Ask for Hanako.", *dialogs.GOOD[1:]]})
+    lab.api.post(f"answers/{private}/decision/", {"verdict": "accept"})
+    lab.release()
+    other = lab.worker().answer(batch, {"turns": dialogs.GOOD})
+    lab.api.post(f"answers/{other}/decision/", {"verdict": "accept"})
+    lab.release()
+    (still,) = set(Dialog.objects.get().stills)
+    # As when a later import brings the dialog's video.
+    Dialog.objects.update(files={}, pictures="none")
+
+    lab.wait({"job": erase_text(owner(), Answer.objects.get(pk=private), passage="Ask for Hanako").job_id})
+    assert default_storage.exists(still)
+    finish(lab, erase_text(owner(), Answer.objects.get(pk=other), passage=dialogs.GOOD[0]))
+    assert not default_storage.exists(still)
