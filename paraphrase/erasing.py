@@ -1,9 +1,11 @@
 """Erasing a dialog's video or stills, wherever they are shown, and the speech made from them or from erased text."""
 
+import hashlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
+from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 
 from crowd.models import Erasure, ErasureKind
@@ -18,6 +20,7 @@ from projects.etags import Facts
 from projects.models import Project, Staff
 from releases.frozen import FrozenRelease
 from releases.models import SPLITS
+from simulations.models import SimulationFile
 
 _CHUNK = 500
 
@@ -59,16 +62,34 @@ def _add_dialogs(scope: Scope) -> Scope:
         item_ids,
         [*set[str]().union(*shown.values()), *(files[VIDEO] for files in spoken)],
         dialogs=item_ids,
+        simulation_files=_simulated_copies(scope.project, set[str]().union(*shown.values())),
         # Other dialogs may have the same captions or boxes, so these get no tombstone.
         speech_files=[stored for files in spoken for name, stored in files.items() if name != VIDEO],
     )
+
+
+def _simulated_copies(project: Project, storage_names: Collection[str]) -> Iterator[int]:
+    """Yield the ids of the files of the project's simulations that are one of these videos."""
+    videos = SimulationFile.objects.filter(simulation__project=project, path__endswith=".mp4")
+    for name in (one for one in storage_names if one.endswith(".mp4") and default_storage.exists(one)):
+        for pk, copy in videos.filter(size=default_storage.size(name)).values_list("pk", "storage_name"):
+            with suppress(FileNotFoundError), default_storage.open(copy) as file:
+                if hashlib.sha256(file.read()).hexdigest() == sha256_of(name):
+                    yield pk
+
+
+def _simulation_files(scope: Scope) -> QuerySet[SimulationFile]:
+    return SimulationFile.objects.filter(pk__in=scope.details.get("simulation_files", ()))
 
 
 def _facts(scope: Scope) -> Facts:
     if not (item_ids := scope.details.get("dialogs")):
         return {}
     spoken = sum(_spoken(some).count() for some in chunked(item_ids, _CHUNK))
-    return {"Dialogs that show it": len(item_ids), "Spoken videos deleted": spoken}
+    facts = {"Dialogs that show it": len(item_ids), "Spoken videos deleted": spoken}
+    if simulated := _simulation_files(scope).count():
+        facts["Videos deleted from simulations"] = simulated
+    return facts
 
 
 def _stop_showing(scope: Scope) -> None:
@@ -81,8 +102,12 @@ def _stop_showing(scope: Scope) -> None:
 
 def _erase(context: JobContext, scope: Scope) -> None:
     if scope.details.get("dialogs"):
+        # The files go first, since only the rows can tell a second attempt where they are.
+        for name in _simulation_files(scope).values_list("storage_name", flat=True):
+            default_storage.delete(name)
         with context.commit():
             _stop_showing(scope)
+            _simulation_files(scope).delete()
         delete_unless_used([*scope.details["speech_files"], *_stray_speech(scope)])
 
 
@@ -134,6 +159,8 @@ def _leftovers(scope: Scope) -> Iterator[str]:
         yield f"The dialog of item {item_id} still has the file."
     if any(_spoken(some).exists() for some in chunked(scope.details.get("dialogs", ()), _CHUNK)):
         yield "A paraphrase still has its spoken video."
+    if _simulation_files(scope).exists():
+        yield "A simulation still has the video."
 
 
 DIALOG_ERASER = Eraser(

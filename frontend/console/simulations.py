@@ -103,11 +103,15 @@ def dialog_detail(request: StaffRequest, project: Project, simulation_id: int, p
     if not simulation.has_files:
         return redirect("console:simulation", project.pk, simulation.pk)
     dialog = read_dialog(get_object_or_404(simulation.entries, position=position - 1))
+    is_erased = "video" in dialog["media"] and not simulation.files.filter(path=dialog["media"]["video"]).exists()
+    if is_erased:
+        del dialog["media"]["video"]
     context = {
         "project": project,
         "simulation": simulation,
         "position": position,
         "dialog": dialog,
+        "is_erased": is_erased,
         "turns": [(turn, _clock(turn["frames"][0])) for turn in dialog["turns"]],
         "fps": FPS,
     }

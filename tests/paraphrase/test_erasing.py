@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from annotation.models import Picture
@@ -8,7 +9,10 @@ from crowd.privacy.erasure import find_leftovers
 from deixis.storage.inventory import expected_files, stored_names
 from paraphrase.background import speech
 from paraphrase.models import Dialog, Paraphrase, store_file
+from projects.content_store import read_stored
+from simulations.models import Simulation
 from testkit import dialogs, files
+from testkit.finished_simulation import finished_simulation
 from tests.support.console import Tab, signed_in
 from tests.support.paraphrasing import filmed, run_all_jobs, simmc_files, write_one
 
@@ -107,3 +111,23 @@ def test_speech_that_ends_after_the_erasure_is_not_kept(lab, monkeypatch, settin
     lab.api.post(f"projects/{lab.project}/speech/", {})
     run_all_jobs()
     assert Dialog.objects.get().item.erased and Paraphrase.objects.get().speech is None and not stored(".mp4")
+
+
+def test_a_simulation_of_the_project_loses_the_video_and_nothing_else(lab):
+    lab.import_file("dialogs", *filmed(step=2), text="template")
+    dialog, elsewhere = Dialog.objects.get(), lab.another_project()
+    video = read_stored(dialog.files["video"])
+    own, foreign = finished_simulation(lab), finished_simulation(elsewhere)
+    for simulation in Simulation.objects.all():
+        simulation.files.filter(path="media/a.mp4").delete()
+        for path, data in {"media/a.mp4": video, "media/b.mp4": video[::-1]}.items():
+            name = default_storage.save(f"{simulation.storage_folder}/files/{path}", ContentFile(data))
+            simulation.files.create(path=path, size=len(data), storage_name=name)
+
+    assert lab.api.get(f"dialogs/{dialog.pk}/erase/")["facts"]["Videos deleted from simulations"] == 1
+    lab.wait(erase(lab, "d1"))
+    assert [read_stored(name) for name in stored(".mp4")].count(video) == 1 and not list(find_leftovers())
+    paths = [f"simulations/{pk}/files/media/{name}.mp4" for pk in (own, foreign) for name in "ab"]
+    assert [lab.api.request("GET", path).status_code for path in paths] == [404, 200, 200, 200]
+    page = Tab(signed_in(), f"/console/projects/{lab.project}/simulations/{own}/dialogs/1/")
+    assert "Its video was erased" in page.text and not page.html.xpath("//video")
