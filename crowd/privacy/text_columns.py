@@ -17,6 +17,7 @@ from django.db.models import Q, QuerySet
 from crowd.access import workers_of
 from crowd.filters.re2_patterns import PatternError, compiled_size
 from crowd.models import Batch, FilterHit, LedgerEntry, RuleSet, Whitelist, WhitelistChange, Worker
+from crowd.models.imports import STORED_FILES, ImportNote
 from formats.text import MASK
 from projects.models import AuditEvent, Project
 
@@ -49,6 +50,9 @@ _LEFT_ALONE = {
     "releases.Output.result",
     # A second import knows a dialog by this.
     "paraphrase.Dialog.name",
+    # Undoing an import, and finishing or checking an erasure, go by these.
+    "crowd.ImportNote.subject",
+    "crowd.Erasure.details",
     "crowd.ErasedText.passage",
     "crowd.ErasedText.quotes",
 }
@@ -83,6 +87,7 @@ def text_columns(projects: Collection[Project]) -> list[Column]:
         Whitelist: lists,
         WhitelistChange: Q(whitelist__in=Whitelist.objects.filter(lists)),
         AuditEvent: Q(project__in=projects) | Q(project=None),
+        ImportNote: Q(record__project__in=projects) & ~Q(subject=STORED_FILES),
     }
     columns = []
     for model in apps.get_models():

@@ -7,10 +7,12 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.core.files.storage import default_storage
 from django.core.management import call_command
 
+from annotation.models import Picture
 from crowd.filters.hits import current_rule_set
 from crowd.filters.rules import parse_rules
 from crowd.integrity import find_violations
-from crowd.models import Answer, ErasedText, Lease, LedgerEntry
+from crowd.models import Answer, ErasedText, Erasure, Lease, LedgerEntry
+from crowd.models.imports import ImportNote
 from crowd.privacy import text_erasure
 from crowd.privacy.erasure import find_leftovers
 from crowd.privacy.text_columns import text_columns, text_fields
@@ -282,3 +284,12 @@ def test_a_withdrawn_workers_name_goes_from_answers_rules_and_onboarding(lab, na
     run_all_jobs()
     assert not list(find_leftovers()) and text_of(named).startswith("Ask █")
     assert set(Answer.objects.filter(erased=False).values_list("pk", flat=True)) == {corrected, plain}
+
+
+def test_a_passage_leaves_what_imports_and_other_erasures_go_by(lab):
+    (answer,) = say(lab, "Look at these pictures, all 7 of them.")
+    lab.wait(lab.api.post(f"pictures/{Picture.objects.get().pk}/erase/", {"confirm": True}, 202))
+    before = list(ImportNote.objects.values()), list(Erasure.objects.values("details"))
+    for passage in ("pictures", "7"):
+        erase(lab, answer, passage=passage, everywhere=True)
+    assert (list(ImportNote.objects.values()), list(Erasure.objects.filter(kind="picture").values("details"))) == before
