@@ -51,11 +51,16 @@ def delete_abandoned_scratch(own_job: Job) -> None:
             if of_job := re.fullmatch(r"job-(\d+)-\d+", path.name):
                 if int(of_job[1]) not in starts:
                     shutil.rmtree(path)
-            elif path.name.startswith("tmp") and path.is_dir():
+            elif path.name.startswith("tmp") and path.is_dir() and changed_at < min(starts.values(), default=now) - 1:
                 # This is a scratch database, which does not say whose it is.
-                if changed_at < min(starts.values(), default=now) - 1:
-                    shutil.rmtree(path)
-            elif ".upload" in path.name and changed_at < now - ABANDONED_UPLOAD_SECONDS:
+                shutil.rmtree(path)
+
+
+def delete_half_received_uploads() -> None:
+    """Delete the files in this machine's scratch folder into which a killed process was receiving an upload."""
+    for path in settings.SCRATCH_DIR.glob("*.upload*"):
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - ABANDONED_UPLOAD_SECONDS:
                 path.unlink()
 
 

@@ -25,7 +25,7 @@ from formats.errors import FormatError
 from formats.images import PreparedImage, prepare_image
 from jobs.actions import enqueue, run_again
 from jobs.context import JobContext, JobFailed
-from jobs.files import ABANDONED_UPLOAD_SECONDS, chunked, delete_abandoned_scratch
+from jobs.files import ABANDONED_UPLOAD_SECONDS, chunked, delete_abandoned_scratch, delete_half_received_uploads
 from jobs.models import Job, JobState
 from jobs.registry import JobType
 from projects.actions import lock_project
@@ -312,6 +312,16 @@ def _delete_abandoned_uploads(project: Project) -> None:
         with suppress(FileNotFoundError):
             if name in ended or default_storage.get_modified_time(name) < long_ago:
                 default_storage.delete(name)
+    delete_half_received_uploads()
+
+
+def delete_late_uploads() -> None:
+    """Delete, once after each erasure, the uploads that its job could not yet tell from those under way."""
+    long_ago = timezone.now() - timedelta(seconds=ABANDONED_UPLOAD_SECONDS)
+    due = Erasure.objects.filter(finished_at__lt=long_ago).exclude(details__has_key="uploads_checked")
+    for erasure in due.select_related("project"):
+        _delete_abandoned_uploads(erasure.project)
+        Erasure.objects.filter(pk=erasure.pk).update(details=erasure.details | {"uploads_checked": True})
 
 
 ERASE = JobType("erase", _run, can_be_cancelled=False)

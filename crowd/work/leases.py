@@ -88,6 +88,10 @@ def refuse_skipped(state: str) -> None:
         raise Conflict("skipped", _("You skipped this item, so it can no longer be answered."))
 
 
+def taken_down() -> Conflict:
+    return Conflict("expired", _("This item was taken down, so your answer was not stored. You did nothing wrong."))
+
+
 def refuse_unwanted_revision(lease_id: int, draft: str) -> None:
     """Refuse a revision that another verdict has overtaken, and keep it in case the answer is returned again.
 
@@ -95,7 +99,7 @@ def refuse_unwanted_revision(lease_id: int, draft: str) -> None:
     """
     once_returned = Answer.objects.filter(lease=lease_id, reviews__verdict=Verdict.RETURN)
     if len(draft) <= MAX_DRAFT_BYTES and once_returned.exists():
-        Lease.objects.filter(pk=lease_id, state=LeaseState.SUBMITTED).update(draft=draft)
+        Lease.objects.filter(pk=lease_id, state=LeaseState.SUBMITTED, item__erased=False).update(draft=draft)
         raise Conflict("submitted", _("This no longer needs revising, so your revision was not submitted."))
 
 
@@ -115,7 +119,9 @@ def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
 
 def _store_draft(worker: Worker, lease: OwnLease, text: str) -> datetime | None:
     if lease.state == LeaseState.EXPIRED or access_refusal(read_worker_status(worker.pk, lease.batch_id)):
-        Lease.objects.filter(pk=lease.id).update(draft=text)
+        # A page that is still open would put back what an erasure has cleared.
+        if not Lease.objects.filter(pk=lease.id, item__erased=False).update(draft=text):
+            raise taken_down()
         return None
     expires_at = timezone.now() + timedelta(seconds=lease.seconds)
     Lease.objects.filter(pk=lease.id).update(draft=text, expires_at=expires_at)

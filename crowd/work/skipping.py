@@ -7,7 +7,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from crowd.batches.slots import end_leases, take_slot_of
-from crowd.models import Answer, Flag, FlagState, Lease, LeaseState, Slot, SlotState, Verdict, Worker
+from crowd.models import Answer, Flag, FlagState, Item, Lease, LeaseState, Slot, SlotState, Verdict, Worker
 from crowd.work.eligibility import access_refusal, claim_refusal
 from crowd.work.leases import MAX_FLAG_LENGTH, lock_own_lease
 from crowd.work.worker_status import read_worker_status
@@ -36,7 +36,9 @@ def flag(worker: Worker, lease_id: int, reason: object) -> int:
             "reason", _("Please say what is wrong, within %(limit)d characters.") % {"limit": MAX_FLAG_LENGTH}
         )
     lease = lock_own_lease(worker, lease_id)
-    Flag.objects.get_or_create(item_id=lease.item_id, worker=worker, defaults={"reason": reason})
+    # The reason may quote what was erased, and there is nothing left to decide.
+    if not Item.objects.filter(pk=lease.item_id, erased=True).exists():
+        Flag.objects.get_or_create(item_id=lease.item_id, worker=worker, defaults={"reason": reason})
     return skip(worker, lease_id)
 
 

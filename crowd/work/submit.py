@@ -185,7 +185,7 @@ def _retake_slot(worker: Worker, lease: OwnLease) -> int:
     if slot_id := take_slot_of(lease.batch_id, lease.item_id):
         return slot_id
     if Item.objects.filter(pk=lease.item_id, erased=True).exists():
-        raise Conflict("expired", _("This item was taken down, so your answer was not stored. You did nothing wrong."))
+        raise leases.taken_down()
     raise Conflict(
         "expired", _("The time for this item ran out and it is no longer free, so your text was not stored.")
     )

@@ -17,8 +17,8 @@ from PIL import Image, PngImagePlugin
 from annotation.importing import pictures as picture_import
 from annotation.models import Picture
 from crowd.integrity import find_violations
-from crowd.models import Answer, Erasure, Item, Lease, LedgerEntry, Onboarding
-from crowd.privacy.erasure import retry_erasures
+from crowd.models import Answer, Erasure, Flag, Item, Lease, LedgerEntry, Onboarding
+from crowd.privacy.erasure import delete_late_uploads, retry_erasures
 from crowd.privacy.purge import is_purge_due, purge_if_due
 from deixis.management.commands.doctor import check_erasures
 from deixis.storage.inventory import stored_names
@@ -134,6 +134,13 @@ def test_stale_copies_uploads_scratch_and_the_imports_record_go_too(lab, setting
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["new.zip"]
     assert "Ann Lee" not in str(list(Job.objects.values()))
 
+    (settings.SCRATCH_DIR / "tmpdef.upload.zip").write_bytes(b"half received")
+    for path in tmp_path.rglob("*.zip"):
+        os.utime(path, (0, 0))
+    Erasure.objects.update(finished_at=timezone.now() - timedelta(minutes=61))
+    delete_late_uploads()
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
 
 def test_no_format_brings_it_back_but_another_picture_may_take_its_path(lab, stranger):
     lab.import_pictures(1)
@@ -200,8 +207,12 @@ def test_a_worker_who_has_it_in_hand_is_told_kindly_and_goes_on(lab):
     erase(lab, picture_of(lab, claimed["item"]["image"]))
 
     assert worker.api.request("GET", f"leases/{claimed['lease']}/media/").status_code == 404
+    # Their page is still open, and goes on saving.
+    saved = worker.api.post(f"leases/{claimed['lease']}/draft/", {"draft": {"text": "Is that Ann Lee?"}}, 409)
+    assert "taken down" in saved["detail"]
     assert "You did nothing wrong" in worker.submit(claimed["lease"], {"text": "Hello"}, 409)["detail"]
-    assert len(done := worker.work_through(batch)) == 1 and done != [item]
+    worker.api.post(f"leases/{claimed['lease']}/flag/", {"reason": "It shows Ann Lee."})
+    assert len(done := worker.work_through(batch)) == 1 and done != [item] and not Flag.objects.exists()
     assert not Lease.objects.exclude(draft="").exists() and not find_violations()
     kept = Onboarding.objects.get(pk=onboarding)
     assert ([one["text"] for one in kept.examples], len(kept.questions)) == ([EXAMPLES[1]["text"]], len(QUESTIONS))
