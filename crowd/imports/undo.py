@@ -14,7 +14,7 @@ from itertools import chain
 from typing import Any, ClassVar
 
 from django.db import models, transaction
-from django.db.models import Min, Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from crowd import sql
@@ -145,9 +145,15 @@ class UndoPlan:
     @cached_property
     def shown_since(self) -> datetime:
         """The earliest time at which a worker could see what goes, which may have come with an undone import."""
-        first = self.project.imports.filter(Q(pk=self.record.pk) | Q(undone_at__gt=self.record.job.created_at))
-        moment: datetime = first.aggregate(moment=Min("job__created_at"))["moment"]
-        return moment
+        earlier = self.project.imports.filter(pk__lt=self.record.pk, undone_at__gt=self.record.job.created_at)
+        return next(filter(self._shares_rows_with, earlier.order_by("id")), self.record).job.created_at
+
+    def _shares_rows_with(self, other: Import) -> bool:
+        for subject in set(other.notes.values_list("subject", flat=True)):
+            own = self.brought(subject)
+            if any(one in own for one in ids_noted(other.notes.filter(subject=subject))):
+                return True
+        return False
 
     @cached_property
     def released_files(self) -> set[str]:

@@ -105,6 +105,17 @@ def test_points_and_files_that_a_later_import_attached_are_taken_off_again(lab, 
     assert Speaker.objects.count() == 2
 
 
+@pytest.mark.parametrize(("first_path", "verdict"), [("p/0.png", "exclude"), ("another.png", "")])
+def test_an_answer_from_before_the_import_goes_only_if_an_undone_one_had_the_same_points(lab, first_path, verdict):
+    lab.import_dialogue(files.dialogue(1, responses=1))
+    lab.import_file("gazefollow", gaze_rows((first_path, 0, 0.1, 0.1)))
+    answer = lab.worker().answer(lab.batch("response"))
+    lab.import_file("gazefollow", gaze_rows(("p/0.png", 0, 0.1, 0.1)))
+    undo(lab, 1)
+    undo(lab, 2)
+    assert Answer.objects.get(pk=answer).decided_as == verdict
+
+
 def test_what_a_release_holds_stays_out_of_the_next_and_keeps_its_files(lab, settings):
     lab.import_file("gazefollow", TWO_PEOPLE, images(2))
     rows = files.dialogue(2)
