@@ -297,7 +297,7 @@ class RateChangeSerializer(serializers.Serializer[None]):
 
 class RepricingSerializer(RateChangeSerializer):
     note = serializers.CharField(required=False, allow_blank=True, help_text="The workers see this. A cut needs one.")
-    confirm = serializers.BooleanField(required=False, help_text="Must be true if any answer is lowered.")
+    confirm = serializers.BooleanField(required=False, help_text="Must be true if any pay is lowered.")
     etag = EtagField()
 
 

@@ -124,6 +124,11 @@ class RepricingPreview:
         return -sum(min(one.change, 0) for one in self.workers)
 
     @property
+    def needs_confirmation(self) -> bool:
+        # A raise can take pay back too: a rejected answer's whole price comes off a fixed reward.
+        return bool(self.lowered or self.taken_back)
+
+    @property
     def overpaid(self) -> int:
         return -sum(min(one.owed_after, 0) for one in self.workers if one.change < 0)
 
@@ -261,10 +266,10 @@ def _check_request(preview: RepricingPreview, note: str, confirm: bool, etag: st
     if not preview.answers:
         raise Conflict("nothing_to_reprice", "No answer's pay would change, so nothing was done.")
     require_etag(etag, preview.facts())
-    if preview.lowered and not note.strip():
+    if preview.needs_confirmation and not note.strip():
         raise invalid("note", "This lowers pay that workers were shown. Tell them why.")
-    if preview.lowered and not confirm:
-        lowered = pluralise(preview.lowered, "answer")
+    if preview.needs_confirmation and not confirm:
+        lowered = pluralise(preview.lowered, "answer") if preview.lowered else "visits with a rejected answer"
         raise invalid(
             "confirm", f"This lowers the pay that workers were shown for {lowered}. Confirm that you mean to."
         )

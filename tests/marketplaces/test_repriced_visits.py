@@ -25,3 +25,14 @@ def test_the_reward_is_paid_whole_and_only_once(lab, is_paid_first, rates, worth
     assert payable_by_worker(lab).get(visitor.id, 0) == worth - 30
     lab.api.post(f"answers/{lab.answers()[0]['id']}/decision/", {"verdict": "reject"})
     assert (earned_by(visitor), find_violations()) == (worth - rates[-1], [])
+
+
+def test_a_raise_that_takes_pay_back_needs_a_note_and_a_confirmation(lab):
+    task = LinkEntrance(lab, lab.batch(pictures=2, rate=1), reward=30)
+    visitor, route = task.complete(0), f"batches/{task.batch}/reprice/"
+    task.settle(paid=True)
+    lab.api.post(f"answers/{visitor.answers[0]}/decision/", {"verdict": "reject"})
+    assert "note" in lab.api.post(route, {"rate": 10}, 400)
+    assert "rejected" in lab.api.post(route, {"rate": 10, "note": "Mistyped."}, 400)["confirm"][0]
+    lab.wait(lab.api.post(route, {"rate": 10, "note": "Mistyped.", "confirm": True}, 202))
+    assert earned_by(visitor) == 20

@@ -103,7 +103,7 @@ def reprice(request: StaffRequest, project: Project, batch_id: int) -> HttpRespo
                 job = repricing.start_repricing(request.user, batch, **rates.cleaned_data, **form.cleaned_data, **shown)
                 return redirect("console:job", project.pk, job.pk)
         preview = repricing.preview_repricing(batch, **rates.cleaned_data)
-        if not preview.lowered:
+        if not preview.needs_confirmation:
             del form.fields["confirm"]
         waiting = any(one.in_payout and one.change < 0 for one in preview.workers)
         context |= {"preview": preview, "page": paginate(request, preview.workers), "in_prepared_payout": waiting}
