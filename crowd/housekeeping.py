@@ -216,13 +216,15 @@ def _preview_deletion(actor: Staff, project: Project) -> DeletionPreview:
         "Items": project.item_set.count(),
         "Answers": Answer.objects.filter(project=project).count(),
         "Batches": project.batches.count(),
-        "Items that workers have in hand": _active_leases(project).count(),
         "Releases": project.releases.count(),
         "Ledger entries": project.ledger.count(),
         "Members": project.members.count(),
         "Workers whom nothing else knows, and whose identity is erased": _workers_known_only_to(project).count(),
     }
-    return DeletionPreview(facts, _obstacles(project, project.jobs.all()))
+    obstacles = _obstacles(project, project.jobs.all())
+    if _active_leases(project).exists():
+        obstacles.append("A worker has an item in hand. Archive the project, and wait for their time to run out.")
+    return DeletionPreview(facts, obstacles)
 
 
 def _workers_known_only_to(project: Project) -> QuerySet[Worker]:

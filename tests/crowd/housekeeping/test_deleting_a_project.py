@@ -27,6 +27,7 @@ from testkit.polling import eventually
 from tests.support import pay
 from tests.support.access import add_member, listed
 from tests.support.console import Tab, signed_in
+from tests.support.leases import let_leases_run_out
 from tests.support.races import at_once
 
 
@@ -69,6 +70,7 @@ def test_nothing_of_a_full_project_remains_and_all_else_is_whole(lab, monkeypatc
     picture = lab.api.get(f"projects/{lab.project}/pictures/?path=p/5.png")["results"][0]["id"]
     lab.wait(lab.api.post(f"pictures/{picture}/erase/", {"confirm": True}))
     add_member(lab, "made for it", "researcher")
+    let_leases_run_out()
     sweep()
     earned = sum(LedgerEntry.objects.filter(project=lab.project).values_list("amount", flat=True))
 
@@ -152,6 +154,8 @@ def test_two_deletions_at_once_erase_the_worker_whom_both_knew(lab):
 def test_no_submit_is_taken_once_the_deletion_is_asked_for(lab, stranger):
     batch, worker = lab.batch(pictures=2, rate=10), lab.worker()
     claimed = worker.claim(batch)
+    assert "in hand" in refusal(lab)
+    let_leases_run_out()
     started = delete(lab)
     worker.submit(claimed["lease"], fresh_answer(claimed["item"]), 404)
     assert not LedgerEntry.objects.exists()
