@@ -8,13 +8,16 @@ from crowd.access import projects_of, workers_of
 from crowd.kinds import KINDS, AnswerData
 from crowd.models import Answer, Correction, ErasureKind, Seat, Worker
 from crowd.privacy.erasure import make_scope, start_erasure
+from crowd.privacy.text_columns import texts_in
 from crowd.privacy.text_erasure import mask_answer, masked_data, text_of
 from crowd.workers.names import names_of
 from formats.text import mask_spans
 from jobs.files import chunked
 from projects.models import Project
+from releases.frozen import FrozenRelease
 from releases.models import NamingAnswer
 from releases.name_finder import Mention, NameFinder, folded_words
+from releases.scrubbing import Scrubber, Unwanted
 
 NAMES_A_WORKER = "names_a_worker"
 _MASK = "[a worker]"
@@ -65,15 +68,24 @@ def erase_name_from_answers(worker_id: int) -> None:
             NamingAnswer.objects.bulk_create(map(NamingAnswer, some), ignore_conflicts=True)
         erased = [answer_id for answer_id, data in naming.items() if masked_data(data, mask) != data]
         earlier = Correction.objects.filter(answer__project=project).values_list("answer", "answer__worker", "before")
-        corrected = [
-            answer_id
+        originals = [
+            (answer_id, before)
             for answer_id, writer_id, before in earlier.iterator()
             if _names_someone(finder, seated, writer_id, text_of(before)) and masked_data(before, mask) != before
         ]
+        corrected = {answer_id for answer_id, _ in originals}
+        # A release may be older than the name. Once that is gone, only these answers' ids can find its rows.
+        if _are_released(project, {text for _, data in originals for text in texts_in(data) if mask(text) != text}):
+            erased = sorted({*erased, *corrected})
         if erased or corrected:
             start_erasure(None, project, partial(make_scope, project, ErasureKind.TEXT, answer_ids=erased))
         for answer_id in sorted({*erased, *corrected}):
             mask_answer(answer_id, mask)
+
+
+def _are_released(project: Project, texts: Collection[str]) -> bool:
+    unwanted, releases = Unwanted(texts=frozenset(texts)), project.releases.filter(manifest__isnull=False)
+    return bool(texts) and any(Scrubber(FrozenRelease(one), unwanted).finds_anything() for one in releases.iterator(1))
 
 
 def _answers_naming(project: Project, finder: NameFinder, seated: Collection[int]) -> dict[int, AnswerData]:

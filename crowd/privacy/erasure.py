@@ -202,14 +202,18 @@ def start_erasure(
         with transaction.atomic():
             if erased_since(project.pk, count):
                 continue
-            # Every job has an owner, even one that follows from a worker's own withdrawal.
-            owner = actor or min(project.members.all(), key=lambda member: (not member.is_admin, member.pk))
-            job = enqueue(owner, project, ERASE, f"Erase {ErasureKind(scope.kind).label}")
+            job = enqueue(actor or _stand_in_owner(project), project, ERASE, f"Erase {ErasureKind(scope.kind).label}")
             erasure = Erasure.objects.create(project=project, kind=scope.kind, job=job, created_by=actor)
             scope = _with_derived(replace(scope, erasure_id=erasure.pk))
             _cover(erasure, scope)
             audit(actor, "erasure.start", project, erasure=erasure.pk, kind=scope.kind, job=job.pk)
             return erasure
+
+
+def _stand_in_owner(project: Project) -> Staff:
+    """Return an owner for a job that follows from a worker's withdrawal. A project being deleted has no members."""
+    member = min(project.members.all(), key=lambda one: (not one.is_admin, one.pk), default=None)
+    return member or project.jobs.latest("pk").created_by
 
 
 def _cover(erasure: Erasure, scope: Scope) -> None:

@@ -17,11 +17,13 @@ from crowd.privacy import text_erasure
 from crowd.privacy.erasure import find_leftovers
 from crowd.privacy.text_columns import text_columns, text_fields
 from crowd.work.screening import screen_all_projects
+from deixis.storage.inventory import stored_names
 from formats.text import Passages, squeeze
 from jobs.models import Job
 from jobs.runner import run_job
 from marketplaces.models import PaymentDetails
 from paraphrase.models import Dialog, Paraphrase, store_file
+from projects.content_store import read_stored
 from testkit import dialogs, files
 from tests.support.console import Tab, signed_in
 from tests.support.onboarding import add_onboarding
@@ -284,6 +286,27 @@ def test_a_withdrawn_workers_name_goes_from_answers_rules_and_onboarding(lab, na
     run_all_jobs()
     assert not list(find_leftovers()) and text_of(named).startswith("Ask █")
     assert set(Answer.objects.filter(erased=False).values_list("pk", flat=True)) == {corrected, plain}
+
+
+def test_a_withdrawn_workers_name_goes_from_a_release_that_has_an_answers_original(lab):
+    lab.import_dialogue([("Is that Ida Voss?", "a.jpg", "1", "Yes.", "Nod"), ("Hello?", "b.jpg", "1", "Hi.", "Wave")])
+    lab.release()
+    leaver = lab.worker("Ida Voss")
+    leaver.answer(lab.batch(pictures=1, rate=0))
+    named = Answer.objects.get(data__text="Is that Ida Voss?").pk
+    lab.api.post(f"answers/{named}/correction/", {"answer": {"text": "Is that her?"}})
+    leaver.api.post("me/withdrawal/", {"confirm": True})
+    run_all_jobs()
+    assert b"Voss" not in b"".join(map(read_stored, stored_names("releases"))) and not list(find_leftovers())
+
+
+def test_a_worker_can_withdraw_while_their_project_waits_to_be_deleted(lab):
+    leaver = lab.worker("Ida Voss")
+    leaver.answer(lab.batch(pictures=1, rate=0), {"text": "I am Ida Voss."})
+    lab.api.call("DELETE", f"projects/{lab.project}/", expect=202)
+    assert leaver.api.post("me/withdrawal/", {"confirm": True})["erased_at"]
+    run_all_jobs()
+    assert "idavoss" not in everything_stored() and not list(find_leftovers())
 
 
 def test_a_passage_leaves_what_imports_and_other_erasures_go_by(lab):
