@@ -313,7 +313,7 @@ def _check_again(context: JobContext) -> None:
             totals = {"answers": Answer.objects.filter(project=project).count(), "earned": pay.earned, "paid": pay.paid}
             audit(job.created_by, "project.delete", project=project.pk, currency=project.currency, **totals)
             record_project_deletion(job.created_by, project, job.parameters["members"])
-            _remember(context, totals=totals)
+            _remember(context, totals=totals, project=project.pk)
     if obstacles:
         raise JobRevoked
 

@@ -19,6 +19,7 @@ from projects.api.permissions import IsAdmin, IsStaff
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
+    project = serializers.SerializerMethodField()
     error = serializers.SerializerMethodField()
 
     class Meta:
@@ -27,6 +28,10 @@ class JobSerializer(serializers.ModelSerializer[Job]):
             *["id", "project", "type", "title", "state", "progress", "message", "result", "error"],
             *["attempt", "created_at", "started_at", "finished_at"],
         ]
+
+    def get_project(self, job: Job) -> int:
+        # A job that has deleted its project keeps the id among its parameters.
+        return int(job.project_id or job.parameters["project"])
 
     def get_error(self, job: Job) -> str | None:
         return job.error or None

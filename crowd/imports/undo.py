@@ -468,7 +468,8 @@ def _exclude(actor: Staff, record: Import, answer_ids: Sequence[int]) -> None:
 def _loose_files(notes: QuerySet[ImportNote]) -> Iterator[str]:
     """Yield the files that perhaps no row names, because their import or its undoing stopped part way."""
     cut_short = notes.filter(subject=STORED_FILES).exclude(record__job__state=JobState.DONE, record__undo_job=None)
-    return chain.from_iterable(cut_short.values_list("details", flat=True))
+    for names in cut_short.values_list("details", flat=True):
+        yield from names or ()
 
 
 def _free_loose_files(context: JobContext, storage_names: Sequence[str]) -> None:

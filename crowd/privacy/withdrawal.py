@@ -6,8 +6,9 @@ withdrawal while pay is owed, unless the worker or an admin asks for it to go at
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
@@ -100,7 +101,9 @@ def _finish_withdrawal(actor: Staff | None, worker_id: int, forfeited: dict[str,
             step(worker_id)
         names = {name for _owner, name in names_of([worker_id]) if name}
         _erase_identity(actor, worker_id, NameOccurrences(worker_id, names), forfeited)
-        purge_if_due()
+        # The withdrawal stands even if the disk is too full to compact the database. The sweep tries again.
+        with suppress(OperationalError):
+            purge_if_due()
     return Worker.objects.get(pk=worker_id)
 
 

@@ -81,7 +81,7 @@ def test_nothing_of_a_full_project_remains_and_all_else_is_whole(lab, monkeypatc
     assert lab.api.post(f"jobs/{started['job']}/cancel/", expect=409)["reason"] == "not_cancellable"
     job = lab.wait(started)
 
-    assert (job["project"], job["result"]["earned"], job["result"]["paid"]) == (None, earned, earned)
+    assert (job["project"], job["result"]["earned"], job["result"]["paid"]) == (lab.project, earned, earned)
     assert AuditEvent.objects.get(action="project.delete").detail["paid"] == earned > 0
     connection.check_constraints()
     assert set(stored_names()) == others_files
