@@ -49,7 +49,7 @@ _FOR_ALL = {
 _FOR_ADMINS_LAST = {"Members": {"Members": "members"}}
 
 # Pages whose path does not begin with that of their tab, by the first part of their path.
-_BELONGS_TO = {"pictures": "data", "workers": "pilot"}
+_BELONGS_TO = {"pictures": "gallery", "workers": "pilot"}
 
 
 @dataclass(frozen=True)
