@@ -46,13 +46,14 @@ def test_one_request_gives_table_3_and_its_runs_can_be_compared(lab, models, in_
     latex = lab.api.request("GET", f"grids/{grid['id']}/table.tex").text
     assert f"U+I+G & BERT + ResNet & {runs[-1]['metrics']['r10_at_1'] * 100:.1f} (" in latex.replace("{*}", "")
 
-    without, having = runs[5]["id"], runs[9]["id"]
+    right_by_run = [{row["id"] for row in predictions(lab, run["id"]) if true_rank(row["scores"]) == 1} for run in runs]
+    # A U+I run and the U+I+G run of the same encoders. Such small models often get the very same questions right.
+    at = next(at for at in (5, 4, 3, 2) if right_by_run[at] != right_by_run[at + 4])
+    without, having, right = runs[at]["id"], runs[at + 4]["id"], [right_by_run[at], right_by_run[at + 4]]
     pair = f"?runs={without},{having}"
     first, second = lab.api.get(f"runs/compare/{pair}")["runs"]
-    lead = runs[9]["metrics"]["r2_at_1"] - runs[5]["metrics"]["r2_at_1"]
+    lead = runs[at + 4]["metrics"]["r2_at_1"] - runs[at]["metrics"]["r2_at_1"]
     assert first["ahead"] is None and second["ahead"]["r2_at_1"]["mean"] == pytest.approx(lead)
-    right = [{row["id"] for row in predictions(lab, run) if true_rank(row["scores"]) == 1} for run in (without, having)]
-    assert right[0] != right[1]
     for show, expected in (("gaze_helped", right[1] - right[0]), ("gaze_hurt", right[0] - right[1])):
         assert {one["id"] for one in lab.api.get(f"runs/questions/{pair}&show={show}")["results"]} == expected
     assert "missed" in lab.api.get(f"runs/questions/?runs={having}&show=gaze_helped", 400)["show"][0]

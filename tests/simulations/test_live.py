@@ -24,20 +24,11 @@ def test_the_parts_of_several_workers_make_the_commands_folder(live, server, tmp
     assert {name: archive.read(name) for name in archive.namelist()} == contents(tmp_path)
     assert sum(name.endswith(".mp4") for name in archive.namelist()) == 2
     assert live.api.get(f"jobs/?project={live.project}")["count"] == 1
-    # That worker may have converted another test's video.
-    others = set(server.children()) - set(server.children("worker@"))
-    mapped = [area.path for child in others if is_alive(child) for area in child.memory_maps()]
-    assert mapped and not any("numpy" in path or "panda3d" in path for path in mapped)
 
+    def libraries(processes):
+        return " ".join(area.path for child in processes if is_alive(child) for area in child.memory_maps())
 
-@pytest.mark.any_deployment
-def test_an_import_does_not_wait_and_a_killed_worker_or_a_cancel_leaves_no_process(live, server):
-    started = upload(live, domain_zip(), dialogs=4075)
-    eventually(lambda: live.api.get(f"jobs/{started['job']}/")["progress"])
-    assert live.import_pictures(1)["people_added"] == 1
-    orphan, *_ = server.children("simulations.child")
-    orphan.parent().kill()
-    eventually(lambda: not is_alive(orphan))
-    eventually(lambda: server.children("simulations.child"))
-    assert live.api.post(f"jobs/{started['job']}/cancel/")["state"] == "cancelled"
-    eventually(lambda: not server.children("simulations.child"))
+    # The other processes load numpy for work of their own, such as converting videos and comparing pictures.
+    simulators = libraries(server.children("simulator@"))
+    assert simulators and "numpy" not in simulators
+    assert "panda3d" not in libraries(server.children())

@@ -37,5 +37,5 @@ def test_a_release_is_frozen_on_its_parent_compared_analysed_and_exported(live, 
         click(page, "JSONL")
     described = json.loads(zipfile.ZipFile(started.value.path()).read("croissant.json"))
     assert (described["license"], described["creator"]["name"]) == ("https://spdx.org/licenses/CC-BY-4.0.html", "A lab")
-    click(page, "Delete")
+    page.locator("#outputs").get_by_role("button", name="Delete").first.click()
     expect(page.locator("#outputs tr")).to_have_count(2)

@@ -17,7 +17,11 @@ def test_a_browser_seeks_to_a_frame_and_shows_its_colours(page, tmp_path):
             await new Promise((done, fail) => Object.assign(video, {onloadeddata: done, onerror: fail}));
             await new Promise(done => Object.assign(video, {onseeked: done, currentTime: 1.75}));
             const pen = new OffscreenCanvas(320, 180).getContext("2d");
-            pen.drawImage(video, 0, 0);
+            // On a busy machine the frame can arrive after the event, and nothing is drawn until then.
+            while (!pen.getImageData(0, 90, 1, 1).data[3]) {
+                await new Promise(done => setTimeout(done, 50));
+                pen.drawImage(video, 0, 0);
+            }
             return pen.getImageData(0, 90, 320, 1).data.join();
         }""",
         base64.b64encode(video.read_bytes()).decode(),
