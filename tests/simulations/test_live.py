@@ -32,3 +32,16 @@ def test_the_parts_of_several_workers_make_the_commands_folder(live, server, tmp
     simulators = libraries(server.children("simulator@"))
     assert simulators and "numpy" not in simulators
     assert "panda3d" not in libraries(server.children())
+
+
+@pytest.mark.any_deployment
+def test_an_import_does_not_wait_and_a_killed_worker_or_a_cancel_leaves_no_process(live, server):
+    started = upload(live, domain_zip(), dialogs=4075)
+    eventually(lambda: live.api.get(f"jobs/{started['job']}/")["progress"])
+    assert live.import_pictures(1)["people_added"] == 1
+    orphan, *_ = server.children("simulations.child")
+    orphan.parent().kill()
+    eventually(lambda: not is_alive(orphan))
+    eventually(lambda: server.children("simulations.child"))
+    assert live.api.post(f"jobs/{started['job']}/cancel/")["state"] == "cancelled"
+    eventually(lambda: not server.children("simulations.child"))
