@@ -16,7 +16,7 @@ class AnnotationConfig(AppConfig):
         from annotation.kinds import ResponseKind, UtteranceKind
         from annotation.releasing.writer import SelectionWriter
         from crowd.imports import ImportFormat, MediaFormat, ReleaseFormat, register_import_format
-        from crowd.imports.undo import register_undoer
+        from crowd.imports.undo_plan import register_undoer
         from crowd.kinds import register_kind
         from crowd.privacy.erasure import register_eraser
         from jobs.deletion import register_owned_files

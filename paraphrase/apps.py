@@ -6,7 +6,7 @@ class ParaphraseConfig(AppConfig):
 
     def ready(self) -> None:
         from crowd.imports import ImportFormat, register_import_format
-        from crowd.imports.undo import register_undoer
+        from crowd.imports.undo_plan import register_undoer
         from crowd.kinds import register_kind
         from crowd.privacy.erasure import register_eraser
         from crowd.sweeping import register_sweep_step

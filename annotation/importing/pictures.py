@@ -12,7 +12,7 @@ from django.db.models import Q
 
 from annotation.importing.speakers import POINTS
 from annotation.models import MAX_PATH_LENGTH, Photo, Picture, Speaker
-from crowd.imports.undo import ImportUndoer, UndoPlan
+from crowd.imports.undo_plan import ImportUndoer, UndoPlan
 from crowd.models.imports import note_rows, note_stored_file
 from crowd.privacy.erasure import WAS_ERASED, image_digests, path_digest, tombstoned
 from formats.errors import FormatError

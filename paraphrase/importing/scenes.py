@@ -12,7 +12,7 @@ from typing import Any
 from django.core.files.storage import default_storage
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from crowd.imports.undo import ImportUndoer, UndoPlan, ids_noted
+from crowd.imports.undo_plan import ImportUndoer, UndoPlan, ids_noted
 from crowd.privacy.erasure import WAS_ERASED, image_digests, tombstoned
 from formats.errors import FormatError
 from formats.frame_boxes import FrameSpan
