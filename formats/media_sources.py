@@ -93,14 +93,11 @@ class _EncodedSource(MediaSource, Generic[_File]):
         self._possible = [encoding for encoding in known if can_decode(self._raw, encoding)] if self._raw else [""]
         if not self._possible:
             raise FormatError(f"Some file names are not {named}. Name their encoding, or make the zip again.")
-        self._likely = (
-            likely_encodings(self._words, self._possible, ["cp932", "cp850"])
-            if len(self._possible) > 1
-            else self._possible
-        )
-        super().__init__(
-            self._decode((self._likely or self._possible)[0]), lambda member: read(member, self._members[member])
-        )
+        self._likely = self._possible
+        if len(self._possible) > 1:
+            self._likely = likely_encodings(self._words, self._possible, ["cp932", "cp850"])
+        encoding = (self._likely or self._possible)[0]
+        super().__init__(self._decode(encoding), lambda member: read(member, self._members[member]))
 
     def _decode(self, encoding: str) -> Iterable[str]:
         self.encoding = encoding

@@ -23,6 +23,7 @@ from crowd.workers.names import names_of
 from crowd.workers.own_record import amounts_owed
 from crowd.workers.whitelists import remove_unchecked_workers
 from formats.money import format_money
+from jobs.files import chunked
 from projects.etags import Facts, require_etag
 from projects.models import Staff, audit
 
@@ -115,8 +116,8 @@ def _withdraw_derived_items(answers: QuerySet[Answer]) -> None:
     for project_id in sorted(set(answers.values_list("project", flat=True))):
         # Answers are picked by id, as a condition on the project would draw SQLite to the wrong index.
         ids = [pk for pk, project in answers.values_list("pk", "project") if project == project_id]
-        for start in range(0, len(ids), CHUNK):
-            update_derived_items(project_id, Answer.objects.filter(pk__in=ids[start : start + CHUNK]))
+        for some in chunked(ids, CHUNK):
+            update_derived_items(project_id, Answer.objects.filter(pk__in=some))
 
 
 @transaction.atomic

@@ -19,6 +19,7 @@ from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from crowd.sweeping import try_each
 from formats.text import normalise
 from jobs.context import Progress, no_progress
+from jobs.files import chunked
 from projects.actions import lock_project
 from projects.models import Project
 
@@ -91,9 +92,8 @@ def _sync_derived_items(project_id: int, answers: Sequence[Answer]) -> None:
             changed = _apply_usability(kind.name, usable_ids, unusable_ids)
             # Items made from the answers to these items are withdrawn and restored with them.
             if changed and any(later.source_kind == kind.name for later in KINDS.values()):
-                affected = list(Answer.objects.filter(item__in=changed))
-                for start in range(0, len(affected), CHUNK):
-                    _sync_derived_items(project_id, affected[start : start + CHUNK])
+                for affected in chunked(Answer.objects.filter(item__in=changed), CHUNK):
+                    _sync_derived_items(project_id, affected)
 
 
 def _derive_items(kind: str, sources: Sequence[Answer]) -> tuple[list[int], list[int]]:
