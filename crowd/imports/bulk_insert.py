@@ -56,13 +56,12 @@ def store_answers(rule_set: RuleSet, kind: str, answers: NewAnswers) -> dict[str
         rows = sql.fetch_among("SELECT id FROM crowd_item WHERE id {among} AND withdrawn", item_ids)
         withdrawn = {item_id for (item_id,) in rows}
         derived = [
-            (answer_id, bool(answer.hits) or item_id in withdrawn)
+            (answer_id, answer_id, bool(answer.hits) or item_id in withdrawn)
             for answer_id, (item_id, answer) in zip(ids, answers.values(), strict=True)
         ]
         shared = {"project_id": rule_set.project_id, "kind": following.name, "removed": False}
-        sql.insert_many(
-            "crowd_item", sql.reserve_ids("crowd_item", len(derived)), shared, ["source_id", "withdrawn"], derived
-        )
+        columns = ["source_id", "root_id", "withdrawn"]
+        sql.insert_many("crowd_item", sql.reserve_ids("crowd_item", len(derived)), shared, columns, derived)
     return dict(zip(answers, ids, strict=True))
 
 

@@ -2,7 +2,19 @@
 
 # ruff: noqa: F401
 from crowd.models.answers import Answer, Correction, FilterHit, Origin, RuleSet
-from crowd.models.batches import LIVE_STATES, Batch, BatchState, Item, Lease, LeaseState, Seat, Slot, SlotState
+from crowd.models.batches import (
+    LIVE_STATES,
+    MAX_TURNS,
+    Batch,
+    BatchState,
+    EarlierTurn,
+    Item,
+    Lease,
+    LeaseState,
+    Seat,
+    Slot,
+    SlotState,
+)
 from crowd.models.imports import Import, ImportNote
 from crowd.models.onboarding import (
     CHECK_ATTEMPTS,

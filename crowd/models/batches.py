@@ -19,6 +19,8 @@ class BatchState(models.TextChoices):
 
 # A batch in one of these states has opened and not closed.
 LIVE_STATES = (BatchState.OPEN, BatchState.PAUSED)
+# A dialogue has at most this many turns, counting its opening utterance.
+MAX_TURNS = 20
 
 
 def _optional_limit(help_text: str) -> "models.PositiveIntegerField[int | None, int | None]":
@@ -58,6 +60,25 @@ class Batch(models.Model):
         blank=True,
         related_name="followers",
         help_text="Take only that batch's answers as items, and keep taking them as they arrive.",
+    )
+    follows_imported = models.BooleanField(
+        default=False, db_default=False, help_text="Collect the turn that comes after each imported response."
+    )
+    max_turns = models.PositiveSmallIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(2), MaxValueValidator(MAX_TURNS)],
+        help_text="The batch continues its own answers until a dialogue has this many turns, counting the opening "
+        "utterance. Leave empty to collect one turn.",
+    )
+    max_branches = models.PositiveSmallIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(100)],
+        help_text="How many of the responses to one turn the batch continues. Leave empty to continue them all.",
+    )
+    allow_own_turns = models.BooleanField(
+        default=False, db_default=False, help_text="A worker may be offered a dialogue in which they wrote a turn."
     )
     options = models.JSONField(default=dict, blank=True, help_text="Switches that the task kind defines.")
     onboarding = models.ForeignKey(Onboarding, models.PROTECT, null=True, blank=True, related_name="batches")
@@ -102,6 +123,16 @@ class Item(models.Model):
     source = models.ForeignKey(
         "crowd.Answer", models.PROTECT, null=True, related_name="derived_items", help_text="The answer it asks about."
     )
+    root = models.ForeignKey(
+        "crowd.Answer",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        help_text="The answer that opens its dialogue. At depth 0, that is its source.",
+    )
+    depth = models.PositiveSmallIntegerField(
+        default=0, db_default=0, help_text="How many turns of its dialogue come before its source."
+    )
     author = models.ForeignKey(
         Worker, models.PROTECT, null=True, db_index=False, help_text="Wrote the source, so is never offered the item."
     )
@@ -116,6 +147,16 @@ class Item(models.Model):
             models.Index(fields=["id"], condition=models.Q(removed=True), name="removed_items"),
         ]
         constraints = [models.UniqueConstraint(fields=["source", "kind"], name="derived_once")]
+
+
+class EarlierTurn(models.Model):
+    """One turn of an item's dialogue so far, from its root to its source. An item of depth 0 has none."""
+
+    item = models.ForeignKey(Item, models.CASCADE, db_index=False, related_name="earlier_turns")
+    answer = models.ForeignKey("crowd.Answer", models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["item", "answer"], name="earlier_turn_once")]
 
 
 class SlotState(models.TextChoices):

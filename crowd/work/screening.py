@@ -116,6 +116,7 @@ def _derive_items(kind: str, sources: Sequence[Answer]) -> tuple[list[int], list
             project_id=source.project_id,
             kind=kind,
             source=source,
+            root=source,
             author_id=source.worker_id,
             withdrawn=source.pk in unusable,
         )
