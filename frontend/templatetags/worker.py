@@ -4,8 +4,12 @@ from zoneinfo import ZoneInfo
 
 from babel.dates import format_date
 from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 from django.utils.translation import get_language
 
+from crowd.models import Batch
+from formats.markdown import markdown_to_html
 from formats.money import format_money
 from projects.models import Project
 
@@ -36,3 +40,11 @@ def direction(text: str) -> str:
     sides = [_STRONG[kind] for kind in kinds if kind in _STRONG]
     others = [side for side in sides if side != sides[0]]
     return others[0] if len(others) * 2 > len(sides) else "auto"
+
+
+@register.filter
+def instructions(batch: Batch) -> SafeString:
+    """Render the batch's instructions as workers see them."""
+    text = batch.instructions
+    body = SafeString(markdown_to_html(text))
+    return format_html('<div class="markdown" dir="{}" lang="{}">{}</div>', direction(text), batch.project.language, body)

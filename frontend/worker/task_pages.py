@@ -67,19 +67,27 @@ def task(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> HttpResp
         return redirect_to(request, _PREREQUISITE_PAGES[reason], batch.pk)
     visit = current_visit(request.worker.pk, batch.pk)
     finish = visit_end_url(request, visit) if visit else None
-    config = {
+    context = task_context(batch)
+    context["config"] |= {
         "token": request.token,
-        "batch": batch.pk,
-        "script": static(batch.task_kind.script),
         "terms": batch_terms(status),
-        "places": decimal_places(batch.project.currency),
         "gates": {reason: page_url(request, route, batch.pk) for reason, route in _PREREQUISITE_PAGES.items()},
         "finish": finish,
         "visitAnswers": visit.wanted if visit else None,
+    }
+    return render_page(request, "task", finish=finish, **context)
+
+
+def task_context(batch: Batch) -> dict[str, Any]:
+    """Return all that the task page takes from its batch, which a preview need not have saved."""
+    config = {
+        "batch": batch.pk,
+        "script": static(batch.task_kind.script),
+        "places": decimal_places(batch.project.currency),
         "advice": ADVICE,
         "text": _script_phrases(),
     }
-    return render_page(request, "task", batch=batch, finish=finish, config=config)
+    return {"batch": batch, "config": config}
 
 
 def _batches_for(worker: Worker) -> list[Batch]:

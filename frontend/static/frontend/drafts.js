@@ -3,7 +3,7 @@
 const PAUSE_MS = 1500;
 const RETRY_MS = 4000;
 
-export function keepDrafts(api, token, onSaved) {
+export function keepDrafts(api, token, onSaved, mayStore) {
   // Part of the token, so that two workers on one computer never see each other's text.
   const key = (lease) => `deixis-draft-${token.slice(-8)}-${lease}`;
   let timer = null;
@@ -11,7 +11,7 @@ export function keepDrafts(api, token, onSaved) {
 
   function locally(action) {
     try {
-      return action(window.localStorage);
+      return mayStore ? action(window.localStorage) : null;
     } catch {
       // Storage may be blocked or full; the server's copy remains.
       return null;

@@ -16,12 +16,12 @@ const FRESH_DRAFT = { _typing: { typed: 0, pasted: 0 } };
 
 const element = (id) => document.getElementById(id);
 const config = JSON.parse(element("config").textContent);
-const { token, batch, script, text } = config;
+const { token, batch, script, text, preview } = config;
 const form = element("task");
-const api = connect(token);
+const api = preview ? (await import(preview.script)).connect(config) : connect(token);
 const task = (await import(script)).mount(form, { api, loadMedia: api.blob, onChange: saveDraft });
 const typing = countTyping(form);
-const drafts = keepDrafts(api, token, onDraftSaved);
+const drafts = keepDrafts(api, token, onDraftSaved, !preview);
 const clock = leaseClock(element("clock"), () => say(text.timeUp, true));
 const terms = termsMeter(element("terms"), config);
 const showProgress = progressMeter(element("tally"), element("progress"), text, fetchProgress, terms.answersBefore);
@@ -81,7 +81,8 @@ async function present(reply, message = "") {
   form.hidden = element("skip").hidden = element("flag").hidden = false;
   orientAll(form);
   fields.fit();
-  task.focus();
+  // Beside the editor, the admin is typing elsewhere.
+  if (!preview?.framed) task.focus();
 }
 
 async function oneAtATime(action) {
