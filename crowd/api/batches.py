@@ -41,6 +41,8 @@ _SETTINGS = [
     "lease_seconds",
     "whitelist",
     "follows",
+    "experiment",
+    "condition",
     "options",
     "onboarding",
     "hold_for_review",

@@ -8,6 +8,7 @@ from django.db.models import Max
 from django.utils import timezone, translation
 
 from crowd.access import require_seen_whitelist
+from crowd.batches.experiments import lock_for_arm_change, place_in_arm
 from crowd.batches.slots import lock_batch, open_scheduled
 from crowd.kinds import KINDS, TaskKind
 from crowd.models import MAX_NAME_LENGTH, Batch, Whitelist
@@ -24,6 +25,8 @@ FIXED_SETTINGS = ("answers_per_item", "follows")
 SETTING_LABELS = {
     "name": "Name",
     "follows": "Follow a batch",
+    "experiment": "Experiment",
+    "condition": "Condition",
     "answers_per_item": "Answers per item",
     "max_items": "Most items",
     "lease_seconds": "Lease time, in seconds",
@@ -60,6 +63,7 @@ def default_instructions(kind: TaskKind, project: Project) -> str:
 def create_batch(actor: Staff, project: Project, kind: str, name: str, **settings: Any) -> Batch:
     if kind not in KINDS:
         raise invalid("kind", f"Choose one of: {', '.join(KINDS)}.")
+    lock_for_arm_change(project, settings)
     share_workers(actor, project)
     require_seen_whitelist(actor, settings.get("whitelist"))
     task_kind = KINDS[kind]
@@ -109,6 +113,7 @@ def name_for_copy(name: str) -> str:
 
 @transaction.atomic
 def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings: Any) -> Batch:
+    lock_for_arm_change(batch.project, settings, batch.pk)
     batch = lock_batch(batch.pk)
     require_etag(etag, batch_facts(batch))
     changed = {name: value for name, value in settings.items() if value != getattr(batch, name)}
@@ -162,6 +167,7 @@ def _save_settings(batch: Batch, settings: Mapping[str, Any]) -> None:
     if batch.whitelist_id and not locked.filter(pk=batch.whitelist_id).exists():
         raise invalid("whitelist", "This whitelist has just been deleted.")
     batch.save()
+    place_in_arm(batch, settings)
 
 
 def _merged_options(batch: Batch, given: object) -> dict[str, bool]:

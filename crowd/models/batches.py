@@ -89,6 +89,27 @@ class Batch(models.Model):
         default=0, validators=[MaxValueValidator(100_000_000)], help_text="What an answer earns, in minor units."
     )
 
+    experiment = models.CharField(
+        max_length=100,
+        blank=True,
+        default="",
+        db_default="",
+        help_text="Batches with the same name here get the same items and share no worker. Workers never see it.",
+    )
+    condition = models.CharField(
+        max_length=100,
+        blank=True,
+        default="",
+        db_default="",
+        help_text="This batch's label in rows and comparisons, such as “control”. Workers never see it.",
+    )
+    arm = models.BigIntegerField(
+        null=True,
+        blank=True,
+        editable=False,
+        help_text="The batch that names its experiment: itself, or one that it follows.",
+    )
+
     max_answers_per_worker = _optional_limit("In this batch.")
     max_answers_per_day = _optional_limit("A worker's answers in all of the project's batches count.")
     max_minutes_per_day = _optional_limit("A worker's time in all of the project's batches counts.")
