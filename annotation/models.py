@@ -45,6 +45,9 @@ class Speaker(models.Model):
     # Also empty when they look at something outside the picture.
     gaze_x = models.FloatField(null=True)
     gaze_y = models.FloatField(null=True)
+    needs_no_marks = models.BooleanField(
+        default=False, db_default=False, help_text="While it has no points, it stands for its picture as a whole."
+    )
     # Empty for an imported speaker.
     photo = models.ForeignKey(Photo, models.PROTECT, null=True, related_name="speakers")
     marks = models.ManyToManyField(Answer, related_name="+", help_text="The gaze answers that its points come from.")

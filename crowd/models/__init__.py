@@ -15,7 +15,7 @@ from crowd.models.batches import (
     Slot,
     SlotState,
 )
-from crowd.models.imports import Import, ImportNote
+from crowd.models.imports import Import, ImportedRow, ImportNote
 from crowd.models.onboarding import (
     CHECK_ATTEMPTS,
     MAX_CONSENT_LENGTH,

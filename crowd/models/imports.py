@@ -12,6 +12,8 @@ from typing import Any
 from django.db import connection, models
 
 from crowd import sql
+from crowd.models.answers import Answer
+from crowd.models.batches import Item
 from crowd.models.review import Review
 from jobs.context import JobRevoked
 from jobs.models import Job, JobState
@@ -82,6 +84,21 @@ class ImportNote(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["record", "subject"], name="notes_by_import")]
+
+
+class ImportedRow(models.Model):
+    """The id, the split and the unmapped columns of a table's row. `crowd/imports/rows.py` finds an item's row.
+
+    A picture's or a speaker's row has an item, and a response's has an answer. An utterance's has both: the utterance,
+    and the item that asks for responses to it.
+    """
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="imported_rows")
+    item = models.OneToOneField(Item, models.CASCADE, null=True, related_name="imported_row")
+    answer = models.OneToOneField(Answer, models.CASCADE, null=True, related_name="imported_row")
+    source_id = models.CharField(max_length=200, blank=True, help_text="Exactly as the file has it.")
+    split = models.CharField(max_length=10, blank=True, help_text="train, validation or test, if the file says.")
+    metadata = models.JSONField(default=dict, help_text="By column. Values are text, unless the file was JSON.")
 
 
 def as_spans(ids: Iterable[int]) -> list[list[int]]:
