@@ -8,9 +8,14 @@ _VIOLATION_QUERIES = {
         SELECT s.item_id FROM crowd_slot s JOIN crowd_batch b ON b.id = s.batch_id
         GROUP BY s.item_id, b.id, b.answers_per_item HAVING COUNT(*) > b.answers_per_item
     """,
+    "items have slots in a batch that does not hold them, or none in one that does": """
+        SELECT DISTINCT item_id FROM (
+            SELECT DISTINCT item_id, batch_id FROM crowd_slot UNION ALL SELECT item_id, batch_id FROM crowd_batchitem
+        ) AS pairs GROUP BY item_id, batch_id HAVING COUNT(*) = 1
+    """,
     "slots disagree with their leases": """
         SELECT s.id FROM crowd_slot s LEFT JOIN crowd_lease l ON l.slot_id = s.id
-        WHERE l.item_id <> s.item_id OR CASE
+        WHERE l.item_id <> s.item_id OR l.batch_id <> s.batch_id OR CASE
             WHEN l.id IS NULL THEN s.state IN ('leased', 'answered')
             WHEN l.state = 'active' THEN s.state <> 'leased'
             WHEN l.state IN ('submitted', 'returned') THEN s.state <> 'answered'

@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from django.db.models import Max
+
 from crowd.kinds import AnswerData, TaskKind
 from crowd.models import Answer, BatchState, Item, Slot, SlotState, Verdict, WorkerState
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
@@ -78,13 +80,14 @@ def merge_answers(kind: MergingKind, project_id: int, answer_ids: Collection[int
 def _read_polls(item_ids: Collection[int]) -> tuple[list[Poll], dict[int, tuple[int, str]]]:
     """Return the items' polls, and the item and present hold of each answer whose hold is merging's to set."""
     # Slots are read first: a submit writes both at once, so no poll can look complete while lacking an answer.
-    slots = Slot.objects.filter(item__in=item_ids).values_list("item", "state")
-    waiting = {item_id for item_id, state in slots if state not in (SlotState.ANSWERED, SlotState.CANCELLED)}
-    items = Item.objects.filter(pk__in=item_ids).order_by("id")
-    polls = {
-        item_id: Poll(item_id, wanted or 1, complete=item_id not in waiting or state == BatchState.CLOSED)
-        for item_id, wanted, state in items.values_list("pk", "batch__answers_per_item", "batch__state")
+    slots = Slot.objects.filter(item__in=item_ids).values_list("item", "state", "batch__state")
+    waiting = {
+        item_id
+        for item_id, state, batch_state in slots
+        if state not in (SlotState.ANSWERED, SlotState.CANCELLED) and batch_state != BatchState.CLOSED
     }
+    items = Item.objects.filter(pk__in=item_ids).values_list("pk").annotate(Max("batches__answers_per_item"))
+    polls = {item_id: Poll(item_id, wanted or 1, item_id not in waiting) for item_id, wanted in items.order_by("id")}
     holds = {}
     for item_id, answer_id, data, *columns in sorted(Answer.objects.filter(item__in=item_ids).values_list(*_COLUMNS)):
         poll, unusable = polls[item_id], why_unusable(columns)

@@ -7,11 +7,12 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from crowd.api.items import HeldItemSerializer
 from crowd.imports.job import imports_of, start_import
 from crowd.imports.replacing import apply_replacement, replacement_facts, start_replacement
 from crowd.imports.undo import undo_facts, undo_import, why_not_undoable
 from crowd.kinds import KINDS
-from crowd.models import Import
+from crowd.models import Import, Item
 from crowd.models.imports import ImportState
 from formats.decoding import MAX_ENCODING_LENGTH
 from jobs.api import StartedJobSerializer, job_response
@@ -126,10 +127,14 @@ class ItemSearchSerializer(serializers.Serializer[None]):
         return name
 
 
-class ProjectItemSerializer(serializers.Serializer[None]):
-    id = serializers.IntegerField()
-    batch = serializers.IntegerField(allow_null=True)
-    item = serializers.JSONField(help_text="What it shows. A `gaze` item also has its `marks` and merged `speakers`.")
+class ProjectItemSerializer(HeldItemSerializer):
+    item = serializers.JSONField(
+        source="shown", help_text="What it shows. A `gaze` item also has its `marks` and merged `speakers`."
+    )
+
+    class Meta:
+        model = Item
+        fields = ["id", "batch", "batches", "item"]
 
 
 class ImportViewSet(ProjectActionsViewSet):
@@ -155,6 +160,8 @@ class ImportViewSet(ProjectActionsViewSet):
         project = self.get_object()
         kind = KINDS[self.read_query(ItemSearchSerializer)["kind"]]
         items = project.item_set.filter(kind=kind.name, withdrawn=False).order_by("id")
-        page = self.paginate_queryset(items.values("id", "batch")) or []
-        shown = kind.present_to_staff([row["id"] for row in page])
-        return self.get_paginated_response([{**row, "item": shown[row["id"]]} for row in page])
+        page = self.paginate_queryset(items.prefetch_related("batch_links")) or []
+        shown = kind.present_to_staff([item.pk for item in page])
+        for item in page:
+            item.shown = shown[item.pk]
+        return self.get_paginated_response(ProjectItemSerializer(page, many=True).data)

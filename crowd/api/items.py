@@ -4,7 +4,7 @@ import mimetypes
 from typing import Any
 
 from django.core.files.storage import default_storage
-from django.db.models import QuerySet
+from django.db.models import QuerySet, prefetch_related_objects
 from django.http import FileResponse, Http404, HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import mixins, serializers
@@ -50,16 +50,29 @@ def stored_file_response(name: str, range_header: str, caching: str) -> HttpResp
     return response
 
 
-class ItemSerializer(serializers.ModelSerializer[Item]):
+class HeldItemSerializer(serializers.ModelSerializer[Item]):
+    """An item with the batches that hold it. Prefetch `batch_links` for a list."""
+
+    batch = serializers.SerializerMethodField(help_text="The first of its `batches`.")
+    batches = serializers.SerializerMethodField(help_text="The batches that hold it, in the order that they took it.")
+
+    def get_batch(self, item: Item) -> int | None:
+        return next(iter(self.get_batches(item)), None)
+
+    def get_batches(self, item: Item) -> list[int]:
+        return [link.batch_id for link in sorted(item.batch_links.all(), key=lambda link: link.pk)]
+
+
+class ItemSerializer(HeldItemSerializer):
     etag = EtagField(flags.item_facts)
 
     class Meta:
         model = Item
-        fields = ["id", "project", "kind", "batch", "source", "withdrawn", "removed", "etag"]
+        fields = ["id", "project", "kind", "batch", "batches", "source", "withdrawn", "removed", "etag"]
 
 
 class ItemViewSet(mixins.RetrieveModelMixin, StaffViewSet):
-    queryset = Item.objects.all()
+    queryset = Item.objects.prefetch_related("batch_links")
     serializer_class = ItemSerializer
 
     @extend_schema(responses={(200, "image/jpeg"): bytes, (200, "video/mp4"): bytes})
@@ -126,14 +139,14 @@ class GallerySearchSerializer(serializers.Serializer[None]):
         return kind
 
 
-class GalleryItemSerializer(serializers.ModelSerializer[Item]):
+class GalleryItemSerializer(HeldItemSerializer):
     name = serializers.CharField(help_text="Its picture's path, or its dialog's name.")
     picture = serializers.IntegerField(allow_null=True)
     gone = serializers.BooleanField(help_text="It was erased, or undone with its import, and cannot be restored.")
 
     class Meta:
         model = Item
-        fields = ["id", "kind", "name", "picture", "batch", "withdrawn", "removed", "erased", "gone"]
+        fields = ["id", "kind", "name", "picture", "batch", "batches", "withdrawn", "removed", "erased", "gone"]
 
 
 class ItemChoiceSerializer(GallerySearchSerializer):
@@ -181,6 +194,7 @@ class GalleryViewSet(ProjectActionsViewSet):
         project, search = self.get_object(), self.read_query(GallerySearchSerializer)
         found = removal.matching_items(project, **search).order_by("id").values_list("pk", flat=True)
         items = removal.items_with_names(KINDS[search["kind"]], self.paginate_queryset(found) or [])
+        prefetch_related_objects(items, "batch_links")
         return self.get_paginated_response(GalleryItemSerializer(items, many=True).data)
 
     @_CHANGE

@@ -11,7 +11,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from crowd.batches.editing import batch_facts
-from crowd.batches.slots import add_items, lock_batch, release_instalment, take_back_items
+from crowd.batches.selection import candidate_items, free_items_for, is_held
+from crowd.batches.slots import add_items, items_by_batch, lock_batch, release_instalment, take_back_items
 from crowd.imports.bulk_insert import analyze_tables
 from crowd.merging import MergingKind, merge_unfinished_items
 from crowd.models import LIVE_STATES, Batch, BatchState, Item, Slot, SlotState
@@ -186,8 +187,6 @@ def _finish_deletion(actor: Staff, batch: Batch) -> None:
     take_back_items(batch.pk, list(batch.items.values_list("pk", flat=True)))
     # A claim that began before the batch closed may have got an item since the first check.
     DeletionPreview({}, _deletion_obstacles(batch)).require_allowed(None)
-    # Its items are the project's, and must never go with it.
-    batch.items.update(batch=None)
     audit(actor, "batch.delete", batch.project, batch=batch.pk)
     delete_with_dependents(batch)
 
@@ -216,20 +215,11 @@ def _cancel_openings(batch: Batch) -> None:
         end_job(job, pending.filter(pk=job.pk), JobState.CANCELLED)
 
 
-def _candidate_items(batch: Batch) -> QuerySet[Item]:
-    items = Item.objects.filter(project=batch.project_id, kind=batch.kind, withdrawn=False)
-    return items.filter(source__batch=batch.follows_id) if batch.follows_id else items
-
-
-def free_items_for(batch: Batch) -> QuerySet[Item]:
-    return _candidate_items(batch).filter(batch.task_kind.eligible_items(batch.options), batch=None)
-
-
 def _abandoned_items(batch: Batch) -> QuerySet[Item]:
     """Return the items of closed batches that nobody answered."""
     touched = Slot.objects.filter(item=OuterRef("pk"), state__in=[SlotState.LEASED, SlotState.ANSWERED])
     closed = Batch.objects.filter(project=batch.project_id, state=BatchState.CLOSED).exclude(pk=batch.pk)
-    return _candidate_items(batch).filter(~Exists(touched), batch__in=list(closed))
+    return candidate_items(batch).filter(~Exists(touched), batches__in=list(closed))
 
 
 def count_available_items(batch: Batch) -> int:
@@ -241,7 +231,7 @@ def count_available_items(batch: Batch) -> int:
 
 
 def count_ineligible_items(batch: Batch) -> int:
-    return _candidate_items(batch).filter(batch=None).count() - free_items_for(batch).count()
+    return candidate_items(batch).filter(~is_held()).count() - free_items_for(batch).count()
 
 
 def fill_and_open(
@@ -279,15 +269,14 @@ def fill_and_open(
 
 def _reclaim_abandoned_items(batch: Batch, progress: Progress) -> None:
     last_id = 0
-    while rows := list(
-        _abandoned_items(batch).filter(pk__gt=last_id).order_by("id").values_list("pk", "batch")[:CHUNK]
-    ):
+    abandoned = _abandoned_items(batch).order_by("id").values_list("pk", flat=True)
+    while item_ids := list(abandoned.filter(pk__gt=last_id)[:CHUNK]):
         progress(0, "Taking unanswered items from closed batches")
         with transaction.atomic():
             lock_project(batch.project_id)
-            for holder in sorted({holder for _, holder in rows}):
-                take_back_items(holder, [item_id for item_id, held_by in rows if held_by == holder])
-        last_id, _ = rows[-1]
+            for holder, held in items_by_batch(item_ids).items():
+                take_back_items(holder, held)
+        last_id = item_ids[-1]
 
 
 def _opening_result(batch: Batch, added: int) -> dict[str, Any]:

@@ -12,12 +12,27 @@ from django.db import connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from crowd.models import Answer, Batch, BatchState, Item, Lease, LeaseState, Slot, SlotState
+from crowd.models import Answer, Batch, BatchItem, BatchState, Item, Lease, LeaseState, Slot, SlotState
 from crowd.sweeping import try_each
 
 
 def lock_batch(batch_id: int) -> Batch:
     return Batch.objects.select_for_update(no_key=True).get(pk=batch_id)
+
+
+def items_by_batch(item_ids: Collection[int]) -> dict[int, list[int]]:
+    """Return which of these items each batch holds, in the order in which batches are locked."""
+    held: dict[int, list[int]] = {}
+    for batch_id, item_id in sorted(BatchItem.objects.filter(item__in=item_ids).values_list("batch", "item")):
+        held.setdefault(batch_id, []).append(item_id)
+    return held
+
+
+def _lock_slots(batch_id: int, item_ids: Collection[int]) -> list[Slot]:
+    """Lock the slots that these items have in a locked batch, and return them in the order of its queue."""
+    # Adding 0 keeps the planner on the items' index, and off the batch's whole queue.
+    slots = Slot.objects.alias(holder=F("batch") + 0).filter(item__in=item_ids, holder=batch_id)
+    return list(slots.select_for_update(no_key=True).order_by("position"))
 
 
 def _reserve_positions(batch: Batch, count: int) -> range:
@@ -34,17 +49,18 @@ def _move_to_tail(batch: Batch, slots: Sequence[Slot], state: SlotState = SlotSt
 
 
 def add_items(batch_id: int, item_ids: Sequence[int]) -> int:
-    """Give the batch as many of these free items as it has room for, and return how many. Needs the project's lock."""
+    """Give the batch as many of these items as it has room for, and return how many. Needs the project's lock."""
     batch = lock_batch(batch_id)
     if batch.max_items is not None:
         item_ids = item_ids[: max(batch.max_items - batch.items.count(), 0)]
     if not item_ids:
         return 0
-    Item.objects.filter(pk__in=item_ids).update(batch=batch)
     positions = iter(_reserve_positions(batch, len(item_ids) * batch.answers_per_item))
     state = _waiting_state(batch).value
     rows = [(batch_id, item_id, next(positions), state) for item_id in item_ids for _ in range(batch.answers_per_item)]
     with connection.cursor() as cursor:
+        held = [(batch_id, item_id) for item_id in item_ids]
+        cursor.executemany("INSERT INTO crowd_batchitem (batch_id, item_id) VALUES (%s, %s)", held)
         cursor.executemany("INSERT INTO crowd_slot (batch_id, item_id, position, state) VALUES (%s, %s, %s, %s)", rows)
     return len(item_ids)
 
@@ -100,11 +116,9 @@ def give_slot_back(lease: Lease) -> None:
 
 def set_withdrawn(items: Sequence[Item], withdrawn: bool) -> None:
     """Cancel the items' open slots, or reopen them. A worker who is already writing may finish."""
-    for batch_id in sorted({item.batch_id for item in items if item.batch_id}):
+    for batch_id, item_ids in items_by_batch([item.pk for item in items]).items():
         batch = lock_batch(batch_id)
-        # The state is checked in Python: a condition on it could draw the planner to the whole queue.
-        slots = Slot.objects.filter(item__in=[item for item in items if item.batch_id == batch_id])
-        locked = list(slots.select_for_update(no_key=True).order_by("position"))
+        locked = _lock_slots(batch_id, item_ids)
         if withdrawn:
             open_ids = [slot.pk for slot in locked if slot.state in (SlotState.OPEN, SlotState.SCHEDULED)]
             Slot.objects.filter(pk__in=open_ids).update(state=SlotState.CANCELLED)
@@ -120,7 +134,7 @@ def lock_unclaimed_items(items: Sequence[Item]) -> set[int]:
     """Return the ids of the items that no worker was ever given, and keep them so until the transaction ends."""
     claimed = _claimed_item_ids(items)
     items = [item for item in items if item.pk not in claimed]
-    for batch_id in sorted({item.batch_id for item in items if item.batch_id}):
+    for batch_id in items_by_batch([item.pk for item in items]):
         lock_batch(batch_id)
     list(Slot.objects.filter(item__in=items).select_for_update(no_key=True).values_list("pk"))
     # The question is asked again, as the locks may have waited for a claim.
@@ -133,12 +147,13 @@ def _claimed_item_ids(items: Sequence[Item]) -> set[int]:
 
 
 def take_back_items(batch_id: int, item_ids: Collection[int]) -> None:
-    """Take back from a batch those of these items that nobody has answered or is answering."""
+    """Take back from a batch those of these items that nobody has answered or is answering in it."""
     lock_batch(batch_id)
-    slots = Slot.objects.filter(item__in=item_ids).select_for_update(no_key=True).values_list("item", "state")
-    untouched = set(item_ids) - {item for item, state in slots if state in (SlotState.LEASED, SlotState.ANSWERED)}
-    Slot.objects.filter(item__in=untouched).delete()
-    Item.objects.filter(pk__in=untouched).update(batch=None)
+    slots = _lock_slots(batch_id, item_ids)
+    touched = {slot.item_id for slot in slots if slot.state in (SlotState.LEASED, SlotState.ANSWERED)}
+    untouched = set(item_ids) - touched
+    Slot.objects.alias(holder=F("batch") + 0).filter(item__in=untouched, holder=batch_id).delete()
+    BatchItem.objects.filter(batch=batch_id, item__in=untouched).delete()
 
 
 def _batches_with_instalment_due() -> QuerySet[Batch]:

@@ -10,8 +10,9 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from crowd.access import blocked_in, invited_to
-from crowd.batches.opening import count_available_items, free_items_for
+from crowd.batches.opening import count_available_items
 from crowd.batches.progress import BatchProgress, progress_of
+from crowd.batches.selection import free_items_for
 from crowd.dashboard.answer_stats import count_in_ranges
 from crowd.marketplace import marketplace
 from crowd.merging import MergingKind

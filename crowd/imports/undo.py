@@ -293,12 +293,12 @@ def _count_with_responses(answers: QuerySet[Answer]) -> int:
 
 def _take_out_of_batches(context: JobContext, plan: UndoPlan, item_ids: Collection[int]) -> int:
     """Free the items for a later batch, and return how many paid answers that left out."""
-    items, paid = Item.objects.filter(pk__in=item_ids), _paid_answers(item_ids, plan.shown_since)
+    paid = _paid_answers(item_ids, plan.shown_since)
     while True:
         with plan.commit(context):
             left_out = replace_paid_answers(context.job.created_by, plan.record, item_ids, plan.shown_since)
-            for batch_id in sorted(set(items.exclude(batch=None).values_list("batch", flat=True))):
-                slots.take_back_items(batch_id, list(items.filter(batch=batch_id).values_list("pk", flat=True)))
+            for batch_id, held in slots.items_by_batch(item_ids).items():
+                slots.take_back_items(batch_id, held)
             # A worker may have claimed one just before its slots were locked.
             in_hand = Lease.objects.filter(item__in=item_ids, state=LeaseState.ACTIVE)
             if not in_hand.exists() and paid.count() == left_out:

@@ -6,6 +6,7 @@ from crowd.models.batches import (
     LIVE_STATES,
     MAX_TURNS,
     Batch,
+    BatchItem,
     BatchState,
     EarlierTurn,
     Item,

@@ -40,6 +40,9 @@ class Batch(models.Model):
     max_items = models.PositiveIntegerField(
         null=True, blank=True, validators=[MinValueValidator(1)], help_text="Leave empty to take every free item."
     )
+    selection = models.JSONField(
+        default=dict, blank=True, help_text="Which items it takes. `crowd/batches/selection.py` lists the keys."
+    )
     lease_seconds = models.PositiveIntegerField(
         default=600,
         validators=[MinValueValidator(1), MaxValueValidator(7 * 24 * 3600)],
@@ -140,7 +143,7 @@ class Item(models.Model):
 
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     kind = models.CharField(max_length=30)
-    batch = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="items")
+    batches = models.ManyToManyField(Batch, through="BatchItem", related_name="items")
     source = models.ForeignKey(
         "crowd.Answer", models.PROTECT, null=True, related_name="derived_items", help_text="The answer it asks about."
     )
@@ -164,10 +167,20 @@ class Item(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["project", "kind", "batch", "id"], name="items_by_kind"),
+            models.Index(fields=["project", "kind", "id"], name="items_by_kind"),
             models.Index(fields=["id"], condition=models.Q(removed=True), name="removed_items"),
         ]
         constraints = [models.UniqueConstraint(fields=["source", "kind"], name="derived_once")]
+
+
+class BatchItem(models.Model):
+    """That a batch holds an item, and so has slots for it."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, db_index=False, related_name="+")
+    item = models.ForeignKey(Item, models.CASCADE, related_name="batch_links")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "item"], name="held_once")]
 
 
 class EarlierTurn(models.Model):

@@ -11,6 +11,7 @@ from django.db import connection, transaction
 from django.db.models import F, QuerySet
 
 from crowd.batches import slots
+from crowd.batches.selection import offer_items
 from crowd.filters.hits import current_rule_set, find_hits, matcher_for, store_hits
 from crowd.kinds import KINDS, AnswerData
 from crowd.merging import MergingKind, merge_answers
@@ -138,7 +139,7 @@ def _apply_usability(kind: str, usable_ids: Sequence[int], unusable_ids: Sequenc
 
     arrivals: dict[int, list[int]] = defaultdict(list)
     for item in usable:
-        if item.batch_id is None and item.origin:
+        if item.origin:
             arrivals[item.origin].append(item.pk)
     for origin, item_ids in arrivals.items():
         _add_to_following_batches(origin, kind, item_ids)
@@ -148,6 +149,4 @@ def _apply_usability(kind: str, usable_ids: Sequence[int], unusable_ids: Sequenc
 def _add_to_following_batches(origin_id: int, kind: str, item_ids: list[int]) -> None:
     live = Batch.objects.filter(follows=origin_id, kind=kind, state__in=LIVE_STATES)
     for follower in live.order_by("id"):
-        free = Item.objects.filter(follower.task_kind.eligible_items(follower.options), pk__in=item_ids)
-        rows = free.order_by("id").values_list("pk", "batch")
-        slots.add_items(follower.pk, [item_id for item_id, batch_id in rows if batch_id is None])
+        offer_items(follower, item_ids)

@@ -126,7 +126,7 @@ def answers_with_feedback(worker_id: int) -> QuerySet[Answer]:
     remarked = Q(decision__review__feedback__gt="") | Q(decision__verdict=Verdict.REJECT)
     remarked |= Q(decision__isnull=False) & ~Q(decision__review__comments={})
     answers = Answer.objects.filter(remarked, worker=worker_id).annotate(state=_present_state())
-    return answers.select_related("decision__review", "item__batch", "project").order_by("-decision__review", "-id")
+    return answers.select_related("decision__review", "item", "batch", "project").order_by("-decision__review", "-id")
 
 
 def _present_state() -> Case:
@@ -149,11 +149,20 @@ def _own_state(path: str) -> Case:
 
 
 def present_to_worker(items: Iterable[Item], batch: Batch | None = None) -> dict[int, dict[str, Any]]:
-    """Present each item as `batch`, or else its own batch, does. Each kind and set of options takes one query."""
+    """Present the items as `batch` does, or else with their kinds' default options."""
+    return _present((item, batch) for item in items)
+
+
+def present_as_answered(answers: Iterable[Answer]) -> dict[int, dict[str, Any]]:
+    """Present the items of one worker's answers, each as the batch in which they answered it does."""
+    return _present((answer.item, answer.batch) for answer in answers)
+
+
+def _present(items: Iterable[tuple[Item, Batch | None]]) -> dict[int, dict[str, Any]]:
+    """Present each item as the batch beside it does. Each kind and set of options takes one query."""
     groups: dict[tuple[str, tuple[tuple[str, bool], ...]], list[int]] = {}
-    for item in items:
-        showing = batch or item.batch
-        chosen = showing.options if showing else {}
+    for item, batch in items:
+        chosen = batch.options if batch else {}
         options = {name: chosen.get(name, on) for name, on in KINDS[item.kind].default_options().items()}
         groups.setdefault((item.kind, tuple(options.items())), []).append(item.pk)
     return {

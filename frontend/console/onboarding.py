@@ -162,7 +162,7 @@ def _entry_formset(
 
 
 def _thumbnails(project: Project, item_ids: list[int]) -> dict[int, dict[str, object]]:
-    shown = present_to_worker(project.item_set.filter(pk__in=item_ids).select_related("batch"))
+    shown = present_to_worker(project.item_set.filter(pk__in=item_ids))
     return {pk: {**item, "template": KINDS[item["kind"]].thumbnail_template} for pk, item in shown.items()}
 
 

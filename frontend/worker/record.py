@@ -51,7 +51,7 @@ def record(request: WorkerRequest) -> HttpResponse:
             problem = refusal.messages[0]
     visits = Paginator(finished_visits(worker.pk), PAGE_SIZE).get_page(request.GET.get("codes"))
     remarked = Paginator(own.answers_with_feedback(worker.pk), PAGE_SIZE).get_page(request.GET.get("feedback"))
-    shown = own.present_to_worker(answer.item for answer in remarked)
+    shown = own.present_as_answered(remarked)
     feedback = [
         {
             "answer": answer,

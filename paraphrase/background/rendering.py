@@ -4,8 +4,8 @@ from pathlib import Path
 
 from django.db import transaction
 
-from crowd.batches import slots
-from crowd.models import Batch, BatchState, Item
+from crowd.batches.selection import offer_items
+from crowd.models import Batch, BatchState
 from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.models import UNFINISHED, Job
@@ -59,12 +59,11 @@ def _render(context: JobContext, item_id: int, folder: Path) -> str:
 
 
 def _add_to_waiting_batch(dialog: Dialog) -> None:
-    """Add a dialog to the first live batch that waits for scenes and has room."""
+    """Offer a dialog to the live batches that wait for scenes, oldest first."""
     live = Batch.objects.filter(project=dialog.project_id, kind=KIND, state__in=[BatchState.OPEN, BatchState.PAUSED])
-    if Item.objects.filter(pk=dialog.pk, batch=None, withdrawn=False).exists():
-        for batch in live.order_by("id"):
-            if batch.options.get(REQUIRE_SCENE.name) and slots.add_items(batch.pk, [dialog.pk]):
-                return
+    for batch in live.order_by("id"):
+        if batch.options.get(REQUIRE_SCENE.name):
+            offer_items(batch, [dialog.pk])
 
 
 def _record_failure(item_id: int, cause: str) -> str:

@@ -11,7 +11,7 @@ from uuid import UUID
 
 from django.db import transaction
 
-from crowd.batches.slots import lock_batch
+from crowd.batches.slots import items_by_batch, lock_batch
 from crowd.imports import Comparison, Difference, ImportReport, Outcome
 from crowd.models import Answer, Item, Lease, Origin, Slot
 from crowd.models.answers import name_turns
@@ -229,7 +229,7 @@ def _replace_dialog(dialog: Dialog, given: Record, imported: list[Answer], actor
     record, texts = _as_template(given), _texts_of(given)
     if dialog.digest != _digest(record):
         # With its slots locked, no worker can be given the old text from here on.
-        if batch_id := Item.objects.get(pk=dialog.pk).batch_id:
+        for batch_id in items_by_batch([dialog.pk]):
             lock_batch(batch_id)
         list(Slot.objects.filter(item=dialog.pk).select_for_update(no_key=True))
         if Lease.objects.filter(item=dialog.pk).exists():

@@ -61,7 +61,7 @@ def test_a_large_batch_is_deleted_by_a_job(lab, monkeypatch):
     batch = lab.batch(pictures=5)
     monkeypatch.setattr(opening, "CHUNK", 2)
     lab.wait(delete(lab, f"batches/{batch}/", 202))
-    assert (Batch.objects.count(), Slot.objects.count(), Item.objects.filter(batch=None).count()) == (0, 0, 5)
+    assert (Batch.objects.count(), Slot.objects.count(), Item.objects.filter(batches=None).count()) == (0, 0, 5)
 
 
 def test_a_batch_with_answers_or_links_stays(lab):

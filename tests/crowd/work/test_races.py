@@ -73,7 +73,7 @@ def test_32_workers_on_200_items_leave_exactly_five_answers_each(lab, transactio
     lab.import_dialogue([(f"Line {number}", f"{number}.jpg", "1", "", "") for number in range(200)])
     batch = lab.batch("response")
     at_once(lambda worker: work_through(worker, batch), workers_of(lab, 32))
-    counts = Item.objects.filter(batch=batch).annotate(n=Count("answers"), by=Count("answers__worker", distinct=True))
+    counts = Item.objects.filter(batches=batch).annotate(n=Count("answers"), by=Count("answers__worker", distinct=True))
     assert Counter(counts.values_list("n", "by")) == {(5, 5): 200}
 
 
