@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from django.db.models import Q
 
+from crowd.questions import Question
 from projects.models import Project
 
 AnswerData = dict[str, Any]
@@ -76,6 +77,9 @@ class TaskKind(ABC):
     other_fields: ClassVar[Sequence[str]] = ()
     # What an answer may have besides. Any other key is refused.
     optional_fields: ClassVar[Sequence[str]] = ()
+    # What a batch asks until it sets its own questions. A kind that has some asks nothing but its batch's questions,
+    # and the first of them is the one that a later turn responds to.
+    built_in_questions: ClassVar[Sequence[Question]] = ()
     default_answers_per_item: ClassVar[int]
     options: ClassVar[Sequence[Option]] = ()
     # It ends the sentence "12 items were left out: …", for those that `eligible_items` passes over.

@@ -1,5 +1,7 @@
 """Staff routes for batches."""
 
+from typing import Any
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import mixins, serializers
@@ -23,6 +25,7 @@ from crowd.batches.opening import (
 )
 from crowd.batches.progress import BatchProgress, progress_of
 from crowd.models import Batch
+from crowd.questions import questions_of
 from jobs.api import DeletingViewSet, StartedJobSerializer, job_response
 from projects.api.base import (
     ARCHIVED_FILTER,
@@ -44,6 +47,7 @@ _SETTINGS = [
     "experiment",
     "condition",
     "options",
+    "questions",
     "onboarding",
     "hold_for_review",
     "rate",
@@ -56,7 +60,20 @@ _SETTINGS = [
 ]
 
 
+@extend_schema_field(serializers.ListField(child=serializers.DictField()))
+class QuestionsField(serializers.JSONField):
+    """Takes a list for `clean_questions` to check, and shows the questions that are in force."""
+
+    def get_attribute(self, instance: Batch) -> list[dict[str, Any]]:
+        return [question.to_json() for question in questions_of(instance)]
+
+
 class BatchSettingsSerializer(serializers.ModelSerializer[Batch]):
+    questions = QuestionsField(
+        required=False,
+        allow_null=True,
+        help_text="Each has `name`, `type`, `label` and `required`. The list replaces the kind's; null restores that.",
+    )
     whitelist = SeenWhitelistField(required=False, allow_null=True)
     etag = EtagField()
 
@@ -71,7 +88,7 @@ class BatchSerializer(BatchSettingsSerializer):
     etag = EtagField(editing.batch_facts, read_only=True)
 
     class Meta(BatchSettingsSerializer.Meta):
-        fields = ["id", "project", "kind", "state", *_SETTINGS, "created_at", "archived_at", "etag"]
+        fields = ["id", "project", "kind", "state", *_SETTINGS, "wording", "created_at", "archived_at", "etag"]
         read_only_fields = ["state"]
 
 

@@ -22,6 +22,7 @@ from crowd.work.claim import claim
 from crowd.work.eligibility import NO_ACCESS_REASONS, Grant, Refusal, RefusalReason, access_refusal, answers_allowed
 from crowd.work.worker_status import WorkerStatus, count_items_left, read_worker_status
 from crowd.workers.own_record import batch_terms
+from formats.json_values import is_integer
 from projects.api.base import StaffViewSet
 from projects.apps import ID_PATTERN
 from projects.errors import invalid
@@ -42,6 +43,10 @@ class ClaimSerializer(serializers.Serializer[None]):
     returned = serializers.DictField(
         required=False, help_text="For a revision: the reviewer's `feedback` and `comments`."
     )
+    questions = serializers.ListField(
+        child=serializers.DictField(), required=False, help_text="Only if the batch has set its own."
+    )
+    wording = serializers.IntegerField(required=False, help_text="The version of `questions`.")
     reason = serializers.ChoiceField(RefusalReason.values, required=False, help_text="With no lease.")
     detail = serializers.CharField(required=False, help_text="The reason in words, following Accept-Language.")
     retry_at = serializers.DateTimeField(required=False, help_text="The next instalment, or the end of the day.")
@@ -63,9 +68,13 @@ class FlagSerializer(NextSerializer):
 
 class SubmitSerializer(NextSerializer):
     answer = serializers.DictField(
-        help_text="An utterance's `text`; `verbal` and `non_verbal`; or a paraphrase's `turns`."
+        help_text="An utterance's `text`; `verbal` and `non_verbal`; or a paraphrase's `turns`. A batch that has set "
+        "its own questions takes a key for each."
     )
     typing = TypingSerializer(required=False, help_text="Counts of characters.")
+    wording = serializers.IntegerField(
+        required=False, min_value=0, help_text="The version of the questions that was shown. By default, the claim's."
+    )
 
 
 class CheckSerializer(serializers.Serializer[None]):
@@ -119,6 +128,12 @@ def _read_typing_counts(given: object) -> submit.TypingCounts | None:
     return submit.TypingCounts(*cast(list[int], counts))
 
 
+def _read_wording(given: object) -> int | None:
+    if given is None or (is_integer(given) and given >= 0):
+        return given
+    raise invalid("wording", "Give the number that came with the questions.")
+
+
 def with_media_url(item: dict[str, Any], url: str) -> dict[str, Any]:
     return {**item, "media_url": url if item["has_media"] else None}
 
@@ -128,6 +143,7 @@ def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
         reason, due = outcome.reason, outcome.retry_at
         retry = {"retry_at": due, "retry_seconds": _seconds_until(due)} if due else {}
         return {"lease": None, "reason": reason, "detail": reason.message, "answered": outcome.answered, **retry}
+    asked = {"questions": outcome.questions, "wording": outcome.wording} if outcome.wording else {}
     return {
         "lease": outcome.lease_id,
         "item": with_media_url(outcome.item, f"/api/v1/leases/{outcome.lease_id}/media/"),
@@ -138,6 +154,7 @@ def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
         "rate": outcome.rate,
         **({"returned": outcome.returned} if outcome.returned else {}),
         "answered": outcome.answered,
+        **asked,
     }
 
 
@@ -220,7 +237,8 @@ class SubmitView(WorkerView):
     def post(self, request: Request, id: int) -> Response:
         """Store the answer. Sending it again is harmless. 409 if the lease has another, or has lost its slot."""
         wants_next = self.wants_next()
-        receipt = submit.submit(self.worker, id, self.body.get("answer"), _read_typing_counts(self.body.get("typing")))
+        typing, wording = _read_typing_counts(self.body.get("typing")), _read_wording(self.body.get("wording"))
+        receipt = submit.submit(self.worker, id, self.body.get("answer"), typing, wording)
         reply = {"id": receipt.answer_id, "duplicate": receipt.duplicate}
         return Response(reply | self.next_claim(receipt.batch_id) if wants_next else reply)
 

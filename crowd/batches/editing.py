@@ -9,6 +9,13 @@ from django.utils import timezone, translation
 
 from crowd.access import require_seen_whitelist
 from crowd.batches.experiments import lock_for_arm_change, place_in_arm
+from crowd.batches.questions import (
+    clean_questions,
+    lock_out_submits,
+    record_wording,
+    require_changeable,
+    require_text_to_follow,
+)
 from crowd.batches.slots import lock_batch, open_scheduled
 from crowd.kinds import KINDS, TaskKind
 from crowd.models import MAX_NAME_LENGTH, Batch, Whitelist
@@ -51,7 +58,7 @@ def batch_facts(batch: Batch) -> Facts:
             values[name] = f"{related.name} (number {related.pk})"
     values["rate"] = format_money(batch.rate, batch.project.currency)
     options = {option.label: batch.options.get(option.name) for option in batch.task_kind.options}
-    return {SETTING_LABELS[name]: value for name, value in values.items()} | options
+    return {SETTING_LABELS[name]: value for name, value in values.items()} | options | {"Questions": [batch.wording]}
 
 
 def default_instructions(kind: TaskKind, project: Project) -> str:
@@ -63,6 +70,7 @@ def default_instructions(kind: TaskKind, project: Project) -> str:
 def create_batch(actor: Staff, project: Project, kind: str, name: str, **settings: Any) -> Batch:
     if kind not in KINDS:
         raise invalid("kind", f"Choose one of: {', '.join(KINDS)}.")
+    _lock_for_questions(project, settings)
     lock_for_arm_change(project, settings)
     share_workers(actor, project)
     require_seen_whitelist(actor, settings.get("whitelist"))
@@ -75,14 +83,17 @@ def create_batch(actor: Staff, project: Project, kind: str, name: str, **setting
         answers_per_item=task_kind.default_answers_per_item,
         options=task_kind.default_options(),
     )
+    batch.questions = clean_questions(batch, settings.pop("questions", None))
     _save_settings(batch, settings)
+    if batch.questions is not None:
+        record_wording(actor, batch)
     audit(actor, "batch.create", project, batch=batch.pk)
     return batch
 
 
 def copied_settings(batch: Batch) -> dict[str, Any]:
     """Return what `create_batch` needs for a draft like this batch. Its instalments start when it opens."""
-    return {name: getattr(batch, name) for name in (*SETTING_LABELS, "options")}
+    return {name: getattr(batch, name) for name in (*SETTING_LABELS, "options", "questions")}
 
 
 def batch_copying_facts(batch: Batch) -> Facts:
@@ -113,9 +124,15 @@ def name_for_copy(name: str) -> str:
 
 @transaction.atomic
 def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings: Any) -> Batch:
+    _lock_for_questions(batch.project, settings)
     lock_for_arm_change(batch.project, settings, batch.pk)
+    if "questions" in settings:
+        lock_out_submits(batch.pk)
     batch = lock_batch(batch.pk)
     require_etag(etag, batch_facts(batch))
+    if "questions" in settings:
+        settings["questions"] = clean_questions(batch, settings["questions"])
+        require_changeable(batch, settings["questions"])
     changed = {name: value for name, value in settings.items() if value != getattr(batch, name)}
     for name in FIXED_SETTINGS:
         if name in changed and batch.items.exists():
@@ -132,10 +149,20 @@ def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings
     if "options" in changed:
         _require_items_stay_eligible(batch, _merged_options(batch, changed["options"]))
     _save_settings(batch, changed)
+    if "questions" in changed:
+        record_wording(actor, batch)
+        # The version holds the text, so the audit row need only point to it.
+        changed["questions"] = f"version {batch.wording}"
     if "instalment_items" in changed and batch.instalment_items is None:
         open_scheduled(batch)
     audit(actor, "batch.change", batch.project, batch=batch.pk, **{name: str(new) for name, new in changed.items()})
     return batch
+
+
+def _lock_for_questions(project: Project, settings: Mapping[str, Any]) -> None:
+    """Take the project's lock for settings that are checked against its other batches' questions."""
+    if settings.keys() & {"questions", "follows", "max_turns"}:
+        lock_project(project.pk)
 
 
 def _require_items_stay_eligible(batch: Batch, options: Mapping[str, bool]) -> None:
@@ -166,6 +193,7 @@ def _save_settings(batch: Batch, settings: Mapping[str, Any]) -> None:
     locked = Whitelist.objects.select_for_update(no_key=True)
     if batch.whitelist_id and not locked.filter(pk=batch.whitelist_id).exists():
         raise invalid("whitelist", "This whitelist has just been deleted.")
+    require_text_to_follow(batch)
     batch.save()
     place_in_arm(batch, settings)
 

@@ -1,7 +1,7 @@
 """The app's tables. Start at `batches.py`, which has batches, items, slots and leases."""
 
 # ruff: noqa: F401
-from crowd.models.answers import Answer, Correction, FilterHit, Origin, RuleSet
+from crowd.models.answers import Answer, Correction, FilterHit, Origin, RuleSet, Wording
 from crowd.models.batches import (
     LIVE_STATES,
     MAX_TURNS,

@@ -1,4 +1,4 @@
-"""Answers and their corrections, filter rules and their hits."""
+"""Answers, the wording that they were asked in, their corrections, filter rules and their hits."""
 
 from collections.abc import Sequence
 
@@ -37,6 +37,9 @@ class Answer(models.Model):
     seconds = models.FloatField(null=True, help_text="From the start of its lease to its submit.")
     typed = models.PositiveIntegerField(null=True, help_text="Characters, as the worker's page counted them.")
     pasted = models.PositiveIntegerField(null=True)
+    wording = models.PositiveIntegerField(
+        default=0, db_default=0, help_text="The version of its batch's questions that its worker saw."
+    )
 
     decided_as = models.CharField(
         max_length=10, blank=True, default="", db_default="", help_text="Its decision's verdict, for quick counts."
@@ -75,6 +78,19 @@ class Answer(models.Model):
                 fields=["import_key", "project"], condition=Q(import_key__isnull=False), name="imported_once"
             ),
         ]
+
+
+class Wording(models.Model):
+    """One version of a batch's questions. Versions count from 1, and 0 stands for the kind's own questions."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, db_index=False, related_name="wordings")
+    number = models.PositiveIntegerField()
+    questions = models.JSONField(null=True)
+    created_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "number"], name="one_of_each_wording")]
 
 
 class Correction(models.Model):

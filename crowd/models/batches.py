@@ -84,6 +84,10 @@ class Batch(models.Model):
         default=False, db_default=False, help_text="A worker may be offered a dialogue in which they wrote a turn."
     )
     options = models.JSONField(default=dict, blank=True, help_text="Switches that the task kind defines.")
+    questions = models.JSONField(null=True, blank=True, help_text="Empty for the task kind's own questions.")
+    wording = models.PositiveIntegerField(
+        default=0, db_default=0, editable=False, help_text="The version of its questions, or 0 if it never set them."
+    )
     onboarding = models.ForeignKey(Onboarding, models.PROTECT, null=True, blank=True, related_name="batches")
     hold_for_review = models.BooleanField(
         default=False, help_text="New answers are not passed on, released or paid out until they are reviewed."

@@ -1,7 +1,7 @@
 """Handing a worker their next item."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -12,6 +12,7 @@ from crowd.batches.progress import may_yield_more
 from crowd.batches.slots import release_instalment, take_slot_of
 from crowd.kinds import KINDS
 from crowd.models import Answer, Batch, Lease, LeaseState, Worker
+from crowd.questions import read_questions
 from crowd.work.eligibility import Grant, Refusal, RefusalReason, access_refusal, claim_refusal
 from crowd.work.leases import expire_leases
 from crowd.work.screening import screen_new_answers
@@ -195,4 +196,8 @@ def _grant(status: WorkerStatus, held: _HeldLease) -> Grant:
     with sql.planned_once():
         item = {"id": held.item_id, **KINDS[status.kind].present([held.item_id], status.options)[held.item_id]}
     draft = json.loads(held.draft) if held.draft else None
-    return Grant(held.lease_id, item, held.expires_at, draft, status.answered, held.rate, held.returned)
+    grant = Grant(held.lease_id, item, held.expires_at, draft, status.answered, held.rate, held.returned)
+    if not status.wording:
+        return grant
+    questions = read_questions(KINDS[status.kind], json.loads(status.questions_json or "null"))
+    return replace(grant, wording=status.wording, questions=[question.to_json() for question in questions])

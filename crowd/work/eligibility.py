@@ -76,6 +76,9 @@ class Grant:
     rate: int
     # What the reviewer asks for, if they returned the item.
     returned: dict[str, Any] | None = None
+    # These two are set only for a batch that has set its own questions.
+    wording: int = 0
+    questions: list[dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True, slots=True)

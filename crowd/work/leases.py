@@ -1,7 +1,7 @@
 """Reading, locking and expiring leases, and keeping their drafts."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -14,7 +14,9 @@ from django.utils.translation import gettext as _
 
 from crowd import sql
 from crowd.batches.slots import end_leases
+from crowd.kinds import KINDS
 from crowd.models import Answer, Batch, Lease, LeaseState, Seat, Verdict, Worker
+from crowd.questions import Question, read_questions
 from crowd.sweeping import try_each
 from crowd.work.eligibility import access_refusal
 from crowd.work.worker_status import lock_worker, read_worker_status
@@ -42,16 +44,37 @@ class OwnLease:
     rate: int
     currency: str
     time_zone: str
+    # The present version of its batch's questions.
+    wording: int
+
+
+@dataclass(frozen=True, slots=True)
+class LeasedTask:
+    """What a lease asks of its worker, read without a lock."""
+
+    kind: str
+    item_id: int
+    state: str
+    batch_id: int
+    started_at: datetime
+    wording: int
+    questions_json: str | None
+
+    @property
+    def questions(self) -> Sequence[Question]:
+        return read_questions(KINDS[self.kind], json.loads(self.questions_json or "null"))
 
 
 def lock_own_lease(worker: Worker, lease_id: int) -> OwnLease:
     lock_worker(worker.pk)
+    # The share of the batch's lock makes a submit and a change of questions take turns.
+    locks = sql.row_lock("OF l FOR KEY SHARE OF b")
     row = sql.fetch_one(
         f"""
         SELECT l.id, l.state, l.slot_id, l.item_id, l.batch_id, b.project_id, b.kind, b.lease_seconds,
-            l.started_at, l.expires_at, b.hold_for_review, l.rate, p.currency, p.time_zone
+            l.started_at, l.expires_at, b.hold_for_review, l.rate, p.currency, p.time_zone, b.wording
         FROM crowd_lease l JOIN crowd_batch b ON b.id = l.batch_id JOIN projects_project p ON p.id = b.project_id
-        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s AND NOT p.deleting {sql.row_lock("OF l")}
+        WHERE l.id = %(lease)s AND l.worker_id = %(worker)s AND NOT p.deleting {locks}
         """,
         lease=lease_id,
         worker=worker.pk,
@@ -63,16 +86,22 @@ def lock_own_lease(worker: Worker, lease_id: int) -> OwnLease:
 
 def leased_item(worker: Worker, lease_id: int) -> tuple[str, int]:
     """Return the kind and id of an item that this worker was given and has not skipped."""
-    kind, item_id, state = read_own_lease(worker, lease_id)
-    if state == LeaseState.SKIPPED:
+    task = read_unskipped_lease(worker, lease_id)
+    return task.kind, task.item_id
+
+
+def read_unskipped_lease(worker: Worker, lease_id: int) -> LeasedTask:
+    task = read_own_lease(worker, lease_id)
+    if task.state == LeaseState.SKIPPED:
         raise Http404("You have no such lease.")
-    return kind, item_id
+    return task
 
 
-def read_own_lease(worker: Worker, lease_id: int) -> tuple[str, int, str]:
+def read_own_lease(worker: Worker, lease_id: int) -> LeasedTask:
     row = sql.fetch_one(
         """
-        SELECT (SELECT kind FROM crowd_item i WHERE i.id = l.item_id), l.item_id, l.state FROM crowd_lease l
+        SELECT b.kind, l.item_id, l.state, b.id, l.started_at, b.wording, b.questions
+        FROM crowd_lease l JOIN crowd_batch b ON b.id = l.batch_id
         WHERE l.id = %(lease)s AND l.worker_id = %(worker)s
         """,
         lease=lease_id,
@@ -80,7 +109,7 @@ def read_own_lease(worker: Worker, lease_id: int) -> tuple[str, int, str]:
     )
     if row is None:
         raise Http404("You have no such lease.")
-    return row
+    return LeasedTask(*row)
 
 
 def refuse_skipped(state: str) -> None:

@@ -1,22 +1,26 @@
-"""Validating a worker's answer, and storing it with its earning. The task kind's `clean` checks each field."""
+"""Validating a worker's answer, and storing it with its earning."""
 
 import hashlib
 import json
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db.models import Max
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from crowd import sql
+from crowd.batches.questions import changed_beyond_wording, wordings_of
 from crowd.batches.slots import take_slot_of
 from crowd.kinds import KINDS, AnswerData, Prepared, TaskKind
-from crowd.models import Answer, Flag, FlagState, Item, LeaseState, Origin, Revision, Worker
+from crowd.models import Answer, Batch, Flag, FlagState, Item, LeaseState, Origin, Revision, Wording, Worker
+from crowd.questions import Question, answerable, clean_values
 from crowd.work import leases
 from crowd.work.eligibility import access_refusal, end_of_day, late_submit_refusal
-from crowd.work.leases import OwnLease
+from crowd.work.leases import LeasedTask, OwnLease
 from crowd.work.worker_status import read_worker_status
 from projects.errors import Conflict, invalid
 
@@ -26,9 +30,9 @@ HELD_BY_BATCH = "Its batch holds answers for review"
 _STORE_ANSWER = """
     INSERT INTO crowd_answer
         (project_id, kind, item_id, data, origin, batch_id, worker_id, lease_id, repeat_key, hold, seconds, typed,
-        pasted, screened, created_at)
+        pasted, wording, screened, created_at)
     VALUES (%(project)s, %(kind)s, %(item)s, %(data)s, %(origin)s, %(batch)s, %(worker)s, %(lease)s, %(repeat_key)s,
-        %(hold)s, %(seconds)s, %(typed)s, %(pasted)s, FALSE, %(now)s)
+        %(hold)s, %(seconds)s, %(typed)s, %(pasted)s, %(wording)s, FALSE, %(now)s)
     RETURNING id
 """
 
@@ -60,42 +64,87 @@ class Receipt:
     duplicate: bool
 
 
-def submit(worker: Worker, lease_id: int, answer: object, typing: TypingCounts | None = None) -> Receipt:
-    """Check the answer, and only then begin the transaction that stores it: on SQLite that stops every other write."""
+def submit(
+    worker: Worker, lease_id: int, answer: object, typing: TypingCounts | None = None, wording: int | None = None
+) -> Receipt:
+    """Check the answer, and only then begin the transaction that stores it: on SQLite that stops every other write.
+
+    `wording` is the version of the questions that the worker saw. By default it is the one that their claim gave.
+    """
     with sql.planned_once():
-        kind_name, item_id, state = leases.read_own_lease(worker, lease_id)
-    kind = KINDS[kind_name]
-    given = _require_known_fields(kind, answer)
-    leases.refuse_skipped(state)
-    if state != LeaseState.SUBMITTED:
-        prepared = kind.prepare(item_id, given)
-        if receipt := _store_answer(worker, lease_id, prepared, typing):
+        task = leases.read_own_lease(worker, lease_id)
+    leases.refuse_skipped(task.state)
+    if task.state != LeaseState.SUBMITTED:
+        wording = _wording_seen(task, wording)
+        prepared = prepare_answer(KINDS[task.kind], task.questions, task.item_id, answer)
+        if receipt := _store_answer(worker, lease_id, prepared, typing, wording):
             return receipt
-    return _submit_again(lease_id, kind, given)
+    return _submit_again(lease_id, task, answer)
+
+
+def prepare_answer(kind: TaskKind, questions: Sequence[Question], item_id: int, answer: object) -> Prepared:
+    """Check an answer to a batch's questions, and to what its kind always asks. It stores nothing."""
+    given = _require_known_fields(kind, questions, answer)
+    if questions is kind.built_in_questions:
+        return kind.prepare(item_id, given)
+    values = clean_values(answerable(kind, questions, item_id), given)
+    if kind.built_in_questions:
+        return Prepared(values)
+    own = kind.prepare(item_id, given)
+    return replace(own, data=own.data | values)
 
 
 def check_draft(worker: Worker, lease_id: int, answer: object) -> list[dict[str, Any]]:
-    name, item_id = leases.leased_item(worker, lease_id)
-    return KINDS[name].check(item_id, _require_known_fields(KINDS[name], answer))
+    task = leases.read_unskipped_lease(worker, lease_id)
+    return check_answer(KINDS[task.kind], task.questions, task.item_id, answer)
 
 
-def _require_known_fields(kind: TaskKind, answer: object) -> dict[str, Any]:
+def check_answer(kind: TaskKind, questions: Sequence[Question], item_id: int, answer: object) -> list[dict[str, Any]]:
+    return kind.check(item_id, _require_known_fields(kind, questions, answer))
+
+
+def _require_known_fields(kind: TaskKind, questions: Sequence[Question], answer: object) -> dict[str, Any]:
+    asked = [question.name for question in questions]
+    if not kind.built_in_questions:
+        asked = [*kind.answer_fields(), *asked]
     if not isinstance(answer, dict):
-        raise invalid("answer", f"Send an object with these fields: {', '.join(kind.answer_fields())}.")
-    known = [*kind.answer_fields(), *kind.optional_fields]
+        raise invalid("answer", f"Send an object with these fields: {', '.join(asked)}.")
+    known = [*asked, *kind.optional_fields]
     if unknown := [name for name in answer if name not in known]:
         named = ", ".join(repr(name[:40]) for name in unknown[:10])
         raise invalid("answer", f"This task has no field {named}. Its fields are: {', '.join(known)}.")
     return answer
 
 
+def _wording_seen(task: LeasedTask, given: int | None) -> int:
+    if given is None and task.wording:
+        earlier = Wording.objects.filter(batch=task.batch_id, created_at__lte=sql.as_aware(task.started_at))
+        given = earlier.aggregate(latest=Max("number"))["latest"]
+    seen = given or 0
+    if seen > task.wording:
+        raise invalid("wording", f"This batch's questions have the versions 0 to {task.wording}.")
+    _require_same_questions(task.batch_id, seen, task.wording)
+    return seen
+
+
+def _require_same_questions(batch_id: int, seen: int, present: int) -> None:
+    """Refuse an answer to questions that have since changed in more than their wording."""
+    if seen != present:
+        versions = wordings_of(Batch.objects.get(pk=batch_id))
+        if changed_beyond_wording(versions[seen], versions[present]):
+            raise Conflict("changed", _("The questions have changed, so your answer was not stored. Please reload."))
+
+
 @sql.prepared_transaction()
-def _store_answer(worker: Worker, lease_id: int, prepared: Prepared, typing: TypingCounts | None) -> Receipt | None:
+def _store_answer(
+    worker: Worker, lease_id: int, prepared: Prepared, typing: TypingCounts | None, wording: int
+) -> Receipt | None:
     """Store the answer and its earning. Returns None if the lease has been submitted meanwhile."""
     lease = leases.lock_own_lease(worker, lease_id)
     if lease.state == LeaseState.SUBMITTED:
         return None
     leases.refuse_skipped(lease.state)
+    _require_same_questions(lease.batch_id, wording, lease.wording)
     kind, data = KINDS[lease.kind], prepared.data
     repeat_key = _refuse_repeat(worker, lease, kind, data)
     returned = None
@@ -125,6 +174,7 @@ def _store_answer(worker: Worker, lease_id: int, prepared: Prepared, typing: Typ
         hold=prepared.hold[:MAX_HOLD_LENGTH] or (HELD_BY_BATCH if lease.hold_for_review else ""),
         typed=typing and typing.typed,
         pasted=typing and typing.pasted,
+        wording=wording,
         **shared,
     )
     if returned:
@@ -149,11 +199,14 @@ def _store_answer(worker: Worker, lease_id: int, prepared: Prepared, typing: Typ
     return Receipt(answer_id, lease.batch_id, duplicate=False)
 
 
-def _submit_again(lease_id: int, kind: TaskKind, answer: dict[str, Any]) -> Receipt:
+def _submit_again(lease_id: int, task: LeasedTask, answer: object) -> Receipt:
     """Acknowledge a repeat of the lease's stored answer. Refuse any other, so that it does not seem stored."""
     answer_id, batch_id, stored = Answer.objects.values_list("pk", "lease__batch", "data").get(lease=lease_id)
+    kind = KINDS[task.kind]
+    given = _require_known_fields(kind, task.questions, answer)
     with suppress(ValidationError):
-        if kind.clean(answer) == stored:
+        own = {} if kind.built_in_questions else kind.clean(given)
+        if own | clean_values(answerable(kind, task.questions, task.item_id), given) == stored:
             return Receipt(answer_id, batch_id, duplicate=True)
     leases.refuse_unwanted_revision(lease_id, json.dumps(answer))
     raise Conflict(

@@ -18,6 +18,7 @@ SLOT_SUITS_WORKER = """
 
 # The columns are in the order of WorkerStatus's fields.
 # `crowd.access.batches_admitting` states the same rule of admission, for many batches.
+# In an experiment, a worker's first seat fixes their arm. Adding 0 keeps the planner on the worker's index.
 _WORKER_STATUS = """
     SELECT b.project_id, b.kind, b.state, b.options, b.lease_seconds, b.last_position, b.follows_id,
         CASE WHEN b.whitelist_id IS NULL THEN COALESCE(seat.entered, FALSE) OR COALESCE((
@@ -26,7 +27,11 @@ _WORKER_STATUS = """
         ), FALSE) OR (SELECT a.id FROM crowd_admission a WHERE a.worker_id = w.id AND a.batch_id = b.id) IS NOT NULL
         ELSE EXISTS (
             SELECT 1 FROM crowd_whitelistmember m WHERE m.whitelist_id = b.whitelist_id AND m.worker_id = w.id
-        ) END,
+        ) END AND (b.arm IS NULL OR b.arm = COALESCE((
+            SELECT other.arm FROM crowd_seat taken JOIN crowd_batch other ON other.id = taken.batch_id
+            WHERE taken.worker_id = w.id AND other.project_id = b.project_id AND other.experiment = b.experiment
+            ORDER BY taken.id + 0 LIMIT 1
+        ), b.arm)),
         COALESCE(seat.position, 0), seat.rewound_at, COALESCE(seat.answered, 0),
         (SELECT l.id FROM crowd_lease l WHERE l.worker_id = w.id AND l.batch_id = b.id AND l.state = 'active'),
         CASE WHEN w.state = 'active' AND (
@@ -47,7 +52,8 @@ _WORKER_STATUS = """
                 FROM crowd_slot s WHERE s.item_id = l.item_id
             ) = 1
             ORDER BY l.expires_at DESC LIMIT 1
-        )
+        ),
+        b.wording, b.questions
     FROM crowd_batch b
     JOIN crowd_worker w ON w.id = %(worker)s
     LEFT JOIN crowd_seat seat ON seat.worker_id = w.id AND seat.batch_id = b.id
@@ -84,6 +90,8 @@ class WorkerStatus:
     returned_lease_id: int | None = None
     # The latest item that they left half written, of those that are still free.
     drafted_item_id: int | None = None
+    wording: int = 0
+    questions_json: str | None = None
 
     @property
     def has_work_in_hand(self) -> bool:
