@@ -79,6 +79,7 @@ class ComparisonSerializer(serializers.Serializer[None]):
 
 class TestQuestionSerializer(serializers.Serializer[None]):
     id = serializers.JSONField()
+    history = serializers.ListField(child=serializers.CharField(), help_text="The turns before the utterance.")
     utterance = serializers.CharField()
     response = serializers.CharField()
     negatives = serializers.ListField(child=serializers.CharField())

@@ -81,7 +81,10 @@ def _lead_over(run: Run, first: Run) -> dict[str, dict[str, Any]]:
 def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
     """Return the filters by name. An input helped where only the model that has it is right."""
     filters = {"all": QuestionFilter("All", lambda choices: True)}
-    run_inputs = ["U+I" if run.settings.get("shuffle_gaze") else inputs_label(run) for run in runs]
+    run_inputs = [inputs_label(run) for run in runs]
+    for place, run in enumerate(runs):
+        if run.settings.get("shuffle_gaze"):
+            run_inputs[place] = run_inputs[place].removesuffix("+G")
 
     def first_of(*inputs: str) -> int | None:
         return next((run_inputs.index(one) for one in inputs if one in run_inputs), None)
@@ -90,7 +93,14 @@ def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
         note = f"Run {runs[winner].pk} is right, and run {runs[loser].pk} is wrong."
         return QuestionFilter(label, lambda choices: choices[winner].is_right and not choices[loser].is_right, note)
 
-    pairs = {"gaze": (first_of("U+I+G"), first_of("U+I", "U")), "picture": (first_of("U+I"), first_of("U"))}
+    # An input is judged between runs that either both read the history, or neither.
+    text = "U" if any(one.startswith("U") for one in run_inputs) else "H+U"
+    others = next((one for one in run_inputs if f"H+{one}" in run_inputs), "U")
+    pairs = {
+        "gaze": (first_of(f"{text}+I+G"), first_of(f"{text}+I", text)),
+        "picture": (first_of(f"{text}+I"), first_of(text)),
+        "history": (first_of(f"H+{others}"), first_of(others)),
+    }
     for name, (having, lacking) in pairs.items():
         if having is not None and lacking is not None:
             filters[f"{name}_helped"] = beats(f"{name.capitalize()} helped", having, lacking)
@@ -123,10 +133,11 @@ def _describe(row: Row, runs: Sequence[Run], choices: Sequence[ModelChoice]) -> 
     candidates = [row["response"], *row["negatives"]]
     shown = ("id", "utterance", "response", "negatives", "image", "media", "width", "height", "eye", "gaze")
     return {name: row.get(name) for name in shown} | {
+        "history": row.get("history") or [],
         "choices": [
             {"run": run.pk, "response": candidates[choice.place], "right": choice.is_right, "true_rank": choice.rank}
             for run, choice in zip(runs, choices, strict=True)
-        ]
+        ],
     }
 
 

@@ -46,7 +46,7 @@ def inputs_label(run: Run) -> str:
     if run.task == DIALOGS:
         used = dict.fromkeys(name for names in run.details.get("used", {}).values() for name in names)
         return ", ".join(sorted(used)) or "–"
-    return str(run.settings["inputs"])
+    return ("H+" if run.settings.get("history") else "") + str(run.settings["inputs"])
 
 
 def encoders_label(run: Run) -> str:
@@ -93,6 +93,8 @@ def _selection_table(task: str, runs: Sequence[Run]) -> ResultTable:
     caption = (
         f"{name.capitalize()} response selection, in per cent, with 95% intervals. U: utterance, I: image, G: gaze"
     )
+    if any(run.settings.get("history") for run in runs):
+        caption += ", H: history"
     rows = [[inputs_label(run), _starred_name(run), *(cell(run, metric) for metric in metrics)] for run in runs]
     return ResultTable(name, caption + _chance_note(runs), ["Input", "Encoders", *metrics.values()], rows)
 

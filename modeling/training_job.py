@@ -212,7 +212,8 @@ def overlap_warnings(context: JobContext, run: Run) -> list[str]:
 def _overlap_keys(row: Row) -> Collection[str]:
     if "turns" in row:
         return [f"{row['domain']} {row['flow']}"]
-    return [name for name in (row.get("media"), row.get("image")) if name] or [row["utterance"]]
+    opening, *_ = row.get("history") or [row["utterance"]]
+    return [name for name in (row.get("media"), row.get("image")) if name] or [opening]
 
 
 TRAIN = JobType(

@@ -7,7 +7,7 @@ run by the settings' repr, so the names and the order of the classes' fields mus
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -24,6 +24,7 @@ IMAGE_ENCODERS = {"vgg16": "timm/vgg16.tv_in1k", "resnet50": "microsoft/resnet-5
 RANDOM_VECTORS = "random"
 
 _MAX_SETTINGS = 100
+_MAX_TOKENS_WITH_HISTORY = 192
 _STRICT = ConfigDict(strict=True)
 # No part starts or ends with a dot, so a name cannot climb out of the models folder.
 _NAME_PART = r"\w(?:[\w.-]{0,94}\w)?"
@@ -83,6 +84,8 @@ class Settings(RunSettings):
     freeze_layers: Annotated[int, Field(ge=0, le=48)] = 0
     shuffle_gaze: bool = False
     keep: Literal["best", "last"] = "best"
+    # It is not in the repr, so that the checkpoints of runs without it still match.
+    history: bool = field(default=False, repr=False)
 
     @property
     def sees_picture(self) -> bool:
@@ -174,6 +177,8 @@ def selection_settings(recipe: str, given: Mapping[str, object], language: str) 
         defaults["encoder"] = _ENGLISH_ENCODERS[recipe]
     if recipe == "paper" and given.get("image_model") == "resnet50":
         defaults["image_encoder"] = IMAGE_ENCODERS["resnet50"]
+    if given.get("history"):
+        defaults["max_tokens"] = _MAX_TOKENS_WITH_HISTORY
 
     settings = validate_settings(Settings, given, defaults)
     if settings.shuffle_gaze and settings.inputs in ("U", "U+I"):

@@ -87,6 +87,9 @@ class RunForm(ReleaseForm):
         choices=[(choice, "All that the release has" if choice == "auto" else choice) for choice in _INPUTS],
         help_text="For responses. U: the utterance. I: the image. G: the gaze.",
     )
+    history = forms.BooleanField(
+        required=False, label="Read the history", help_text="For responses: the turns before the utterance, too."
+    )
     encoder = forms.CharField(
         required=False, widget=forms.TextInput(_PLACEHOLDER), help_text="A text encoder's name on the Hugging Face hub."
     )
@@ -105,6 +108,8 @@ class RunForm(ReleaseForm):
     def arguments(self) -> dict[str, Any]:
         given = {name: value for name, value in self.cleaned_data.items() if value not in (None, "", "auto")}
         named = {name: given.pop(name, None) for name in ("release", "task", "recipe")}
+        if not given["history"]:
+            del given["history"]
         others = given.pop("settings")
         return named | {"settings": given | others}
 

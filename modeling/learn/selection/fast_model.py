@@ -97,7 +97,8 @@ class FastSelector(Selector):
 
     def _prompt(self, question: Question) -> Hashable:
         # "Look at that" asks for something else in each picture.
-        return comparison_key(question.utterance), question.view if self.eyes else None
+        turns = tuple(map(comparison_key, question.turns(self.settings.history)))
+        return turns, question.view if self.eyes else None
 
     def _regions(self, view: VisualContext | None) -> list[ImageRegion | None]:
         """Return the whole picture, and the region looked at if the model reads the gaze. A missing one is None."""

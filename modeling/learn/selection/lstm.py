@@ -21,7 +21,7 @@ _PADDING, _UNKNOWN, _RESERVED = 0, 1, 2
 class WordTokenizer:
     """A tokenizer of whole words, with as much of transformers' interface as a Batcher uses."""
 
-    pad_token_id, model_max_length = _PADDING, 512
+    pad_token_id, model_max_length, sep_token = _PADDING, 512, None
 
     def __init__(self, words: Sequence[str], language: str) -> None:
         self.words, self._language = list(words), language
@@ -57,9 +57,9 @@ class LstmEncoder(nn.Module):
 
 def new_lstm(settings: Settings, splits: Splits) -> tuple[LstmEncoder, WordTokenizer]:
     """Build the encoder and its tokenizer. A word outside the training split is known only if it has a vector."""
-    trained, vectors = _words(splits.train, settings.language), {}
+    trained, vectors = _words(splits.train, settings), {}
     if settings.word_vectors != RANDOM_VECTORS:
-        vectors = _read_vectors(settings.word_vectors, _words(splits.questions, settings.language))
+        vectors = _read_vectors(settings.word_vectors, _words(splits.questions, settings))
     tokenizer = WordTokenizer(sorted({*trained, *vectors}), settings.language)
     encoder = LstmEncoder(len(tokenizer))
     table = encoder.embeddings.weight.data
@@ -77,9 +77,9 @@ def _splitter(language: str) -> Tokeniser:
     return word_tokeniser(language)[1]
 
 
-def _words(questions: Iterable[Question], language: str) -> set[str]:
-    texts = {text for question in questions for text in (question.utterance, *question.candidates)}
-    return {word for text in texts for word in _splitter(language)(text)}
+def _words(questions: Iterable[Question], settings: Settings) -> set[str]:
+    texts = {text for question in questions for text in (*question.turns(settings.history), *question.candidates)}
+    return {word for text in texts for word in _splitter(settings.language)(text)}
 
 
 def _read_vectors(name: str, wanted: set[str]) -> dict[str, Tensor]:

@@ -29,10 +29,15 @@ class Question:
     view: VisualContext | None = None
     id: int | str | None = field(default=None, compare=False)
     image: str | None = field(default=None, compare=False)  # its name, known even where the picture is not
+    history: tuple[str, ...] = ()  # the turns before the utterance, oldest first
 
     @property
     def response(self) -> str:
         return self.candidates[0]
+
+    def turns(self, with_history: bool) -> tuple[str, ...]:
+        """Return the turns that a model reads. The latest is first, so that cutting a long text drops the oldest."""
+        return (self.utterance, *reversed(self.history)) if with_history else (self.utterance,)
 
 
 @dataclass(frozen=True)
@@ -93,8 +98,16 @@ def _parse_question(line: bytes, place: str, media: Path) -> Question:
         texts = [row.get("utterance"), row.get("response"), *negatives]
         if all(isinstance(text, str) for text in texts):
             view, image = _parse_visual_context(row, place, media), str(row.get("image") or "") or None
-            return Question(row["utterance"], (row["response"], *negatives), view, row.get("id"), image)
+            candidates = (row["response"], *negatives)
+            return Question(row["utterance"], candidates, view, row.get("id"), image, _parse_history(row, place))
     raise RunError(f"{place} needs an utterance, a response and a list of negatives, all as text.")
+
+
+def _parse_history(row: dict[str, Any], place: str) -> tuple[str, ...]:
+    history = row.get("history") or []
+    if not isinstance(history, list) or not all(isinstance(text, str) for text in history):
+        raise RunError(f"{place} needs a list of texts as history.")
+    return tuple(history)
 
 
 def _parse_visual_context(row: dict[str, Any], place: str, media: Path) -> VisualContext | None:

@@ -98,6 +98,8 @@ def _splits_for_settings(settings: Settings, splits: Splits) -> Splits:
     warnings = [one for one in splits.warnings if settings.recipe == "paper" or "positives only" not in one]
     if settings.sees_picture and (count := sum(question.view is None for question in splits.questions)):
         warnings.append(f"Rows with no picture, judged by their text alone: {count} of {len(splits.questions)}.")
+    if settings.history and not any(question.history for question in splits.questions):
+        warnings.append("No row has a history, so the model read each utterance alone.")
     parts = [splits.train, splits.validation, splits.test]
     train, validation, test = (
         with_gaze_shuffled(one, settings.seed) if settings.shuffle_gaze else one for one in parts
@@ -111,6 +113,8 @@ def _fingerprint(settings: Settings, splits: Splits) -> str:
         # The picture's folder is left out, since each attempt has another.
         view = question.view and (question.view.picture.name, question.view.eye, question.view.gaze)
         digest.update(ascii((question.utterance, question.candidates, view)).encode())
+        if settings.history:
+            digest.update(ascii(question.history).encode())
     return digest.hexdigest()
 
 

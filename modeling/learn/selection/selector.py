@@ -47,10 +47,13 @@ class QuestionBatch:
 class Batcher:
     tokenizer: PreTrainedTokenizerBase | WordTokenizer
     max_tokens: int
+    with_history: bool = False
 
     def __call__(self, questions: Sequence[Question]) -> QuestionBatch:
         counts = tuple(len(question.candidates) for question in questions)
-        pairs = [(question.utterance, text) for question in questions for text in question.candidates]
+        separator = f" {self.tokenizer.sep_token or '/'} "
+        prompts = [separator.join(question.turns(self.with_history)) for question in questions]
+        pairs = [(prompt, text) for prompt, one in zip(prompts, questions, strict=True) for text in one.candidates]
         utterances, utterance_rows = self._pack([utterance for utterance, _ in pairs])
         responses, response_rows = self._pack([text for _, text in pairs])
         labels = torch.tensor([float(place == 0) for count in counts for place in range(count)])
@@ -81,7 +84,8 @@ class Selector(nn.Module):
         super().__init__()
         self.settings = settings
         positions = getattr(getattr(encoder, "config", None), "max_position_embeddings", settings.max_tokens)
-        self.batcher = Batcher(tokenizer, min(settings.max_tokens, tokenizer.model_max_length, positions))
+        max_tokens = min(settings.max_tokens, tokenizer.model_max_length, positions)
+        self.batcher = Batcher(tokenizer, max_tokens, settings.history)
         self.utterance_encoder = encoder
         if settings.freeze_embeddings:
             encoder.get_input_embeddings().requires_grad_(False)
@@ -138,12 +142,18 @@ class Selector(nn.Module):
         picture: Path | str | None = None,
         eye: Point | None = None,
         gaze: Point | None = None,
+        history: Sequence[str] = (),
     ) -> list[tuple[str, float]]:
-        """Return the responses with their scores, best first. Points are fractions of the picture's sides."""
+        """Return the responses with their scores, best first.
+
+        Points are fractions of the picture's sides. `history` has the turns before the utterance, oldest first.
+        """
+        if isinstance(history, str):
+            raise ValueError("Give the history as a list of turns.")
         if isinstance(responses, str) or not responses:
             raise ValueError("Give a list of one or more responses to rank.")
         view = VisualContext(Path(picture), as_point(eye), as_point(gaze)) if picture else None
-        [scores] = self.score([Question(utterance, tuple(responses), view)])
+        [scores] = self.score([Question(utterance, tuple(responses), view, history=tuple(history))])
         return sorted(zip(responses, scores, strict=True), key=lambda pair: -pair[1])
 
     def utterance_vectors(self, batch: QuestionBatch) -> Tensor:
