@@ -4,30 +4,26 @@ import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
+from annotation.histories import said_and_done, turns_so_far
 from annotation.models import Speaker, point
 from annotation.releasing.rows import selection_rows
 from crowd import sql
 from crowd.kinds import AnswerData, Option, ReleaseRow, RuleAgainst, TaskKind, numbered_instructions
-from formats.text import comparison_key, is_no_response, is_storable, normalise
+from crowd.questions import Label, Question, clean_values
+from formats.text import comparison_key, is_no_response
 from projects.models import Project
-
-MAX_TEXT_LENGTH = 2000
 
 SHOW_GAZE_LINE = Option("show_gaze_line", "Show the line to what the speaker looks at", True)
 
 
-def _fault_in(text: object, when_empty: str) -> str | None:
-    if not isinstance(text, str) or not normalise(text):
-        return when_empty
-    if len(text) > MAX_TEXT_LENGTH:
-        return _("Please keep it within %(limit)d characters.") % {"limit": MAX_TEXT_LENGTH}
-    if not is_storable(text):
-        return _("The text holds a broken character. Please type it again.")
-    return None
+def _response_question(name: str, label: Label) -> Question:
+    # An empty box is more likely a slip than a wish to say nothing, so it is refused.
+    when_empty = gettext_lazy("Please write something, or choose “No response”.")
+    return Question(name, "text", label, built_in=True, takes_no_response=True, when_empty=when_empty)
 
 
 class MarkedPictureKind(TaskKind):
@@ -37,7 +33,7 @@ class MarkedPictureKind(TaskKind):
     stylesheet = "annotation/task.css"
     thumbnail_template = "annotation/thumbnail.html"
     ineligible_because = "they have no picture or no marks. Import their gaze table again, with the images"
-    # The way from an item of the kind to its speaker, for the ORM and in SQL, and the SQL for its utterance.
+    # The way from an item of the kind to its speaker, for the ORM and in SQL, and the SQL for its utterance and depth.
     speaker_path: ClassVar[str]
     speaker_join: ClassVar[str]
     utterance_column: ClassVar[str]
@@ -52,7 +48,7 @@ class MarkedPictureKind(TaskKind):
         return sql.fetch_all(
             f"""
             SELECT i.id, p.storage_name, p.path, p.width, p.height, s.eye_x, s.eye_y, s.gaze_x, s.gaze_y,
-                {self.utterance_column}
+                {self.utterance_column}, i.depth
             FROM crowd_item i {self.speaker_join} JOIN annotation_picture p ON p.id = s.picture_id
             WHERE i.id IN ({", ".join(f"%({name})s" for name in ids) or "NULL"})
             """,
@@ -60,10 +56,9 @@ class MarkedPictureKind(TaskKind):
         )
 
     def present(self, item_ids: Sequence[int], options: Mapping[str, bool]) -> dict[int, dict[str, Any]]:
-        shown = {}
-        for item_id, stored, path, width, height, eye_x, eye_y, gaze_x, gaze_y, utterance in self._fetch_speakers(
-            item_ids
-        ):
+        shown, later = {}, []
+        for row in self._fetch_speakers(item_ids):
+            item_id, stored, path, width, height, eye_x, eye_y, gaze_x, gaze_y, utterance, depth = row
             shown[item_id] = {
                 "has_media": bool(stored),
                 "image": path,
@@ -74,7 +69,20 @@ class MarkedPictureKind(TaskKind):
                 "gaze": point(gaze_x, gaze_y) if options[SHOW_GAZE_LINE.name] else None,
                 **({"utterance": json.loads(utterance)["text"]} if utterance else {}),
             }
+            if depth:
+                later.append(item_id)
+        for item_id, turns in turns_so_far(later).items():
+            shown[item_id] |= {
+                "utterance": turns[-1].said,
+                "history": [turn.said for turn in turns[:-1]],
+                "history_actions": [turn.done for turn in turns],
+                # The marked person speaks first, and the two sides take turns.
+                "side": "listener" if len(turns) % 2 else "speaker",
+            }
         return shown
+
+    def clean(self, answer: Mapping[str, Any]) -> AnswerData:
+        return clean_values(self.built_in_questions, answer)
 
     def media(self, item_id: int) -> str | None:
         _item_id, storage_name, *_rest = self._fetch_speakers([item_id])[0]
@@ -85,6 +93,15 @@ class UtteranceKind(MarkedPictureKind):
     name = "utterance"
     label = "Utterance"
     fields = {"text": "Utterance"}
+    built_in_questions = (
+        Question(
+            "text",
+            "text",
+            gettext_lazy("What is the person with the red dot saying?"),
+            built_in=True,
+            when_empty=gettext_lazy("Please write what this person is saying."),
+        ),
+    )
     default_answers_per_item = 1
     options = (SHOW_GAZE_LINE,)
     source_kind = "gaze"
@@ -117,13 +134,8 @@ class UtteranceKind(MarkedPictureKind):
     def eligible_items(self, options: Mapping[str, bool]) -> Q:
         return self.has_marked_picture()
 
-    def clean(self, answer: Mapping[str, Any]) -> AnswerData:
-        if fault := _fault_in(answer.get("text"), _("Please write what this person is saying.")):
-            raise ValidationError({"text": [fault]})
-        return {"text": answer["text"]}
-
     def texts(self, data: AnswerData) -> dict[str, str]:
-        return {"text": data["text"]}
+        return {} if data.get("text") is None else {"text": data["text"]}
 
     def merged_from(self, item_ids: Collection[int]) -> Mapping[int, Sequence[int]]:
         marks: dict[int, list[int]] = {}
@@ -132,24 +144,29 @@ class UtteranceKind(MarkedPictureKind):
                 marks.setdefault(item_id, []).append(answer_id)
         return marks
 
-    def unrepeatable(self, data: AnswerData) -> tuple[str, str]:
-        return "text", comparison_key(data["text"])
+    def unrepeatable(self, data: AnswerData) -> tuple[str, str] | None:
+        return None if data.get("text") is None else ("text", comparison_key(data["text"]))
 
 
 class ResponseKind(MarkedPictureKind):
     name = "response"
     label = "Response"
     fields = {"verbal": "Verbal response", "non_verbal": "Non-verbal response"}
+    built_in_questions = (
+        _response_question("verbal", gettext_lazy("What would you say?")),
+        _response_question("non_verbal", gettext_lazy("What would you do?")),
+    )
     default_answers_per_item = 5
     options = (SHOW_GAZE_LINE, Option("require_picture", "Leave out utterances that have no picture", False))
     source_kind = UtteranceKind.name
+    has_turns = True
     template = "annotation/response.html"
     release_tasks = ("verbal", "non_verbal")
-    speaker_path = "source__item__speaker"
+    speaker_path = "root__item__speaker"
     picture_path = f"{speaker_path}__picture"
     name_path = f"{picture_path}__path"
     without_file = Q((f"{picture_path}__storage_name", ""))
-    speaker_join = "JOIN crowd_answer u ON u.id = i.source_id JOIN annotation_speaker s ON s.item_id = u.item_id"
+    speaker_join = "JOIN crowd_answer u ON u.id = i.root_id JOIN annotation_speaker s ON s.item_id = u.item_id"
     utterance_column = "u.data"
 
     def default_instructions(self) -> str:
@@ -158,7 +175,10 @@ class ResponseKind(MarkedPictureKind):
             "yellow square, if there is one, marks what they are looking at. Write what you would say, and what you "
             "would do."
         )
-        notes = [
+        return numbered_instructions(opening, self._notes())
+
+    def _notes(self) -> list[str]:
+        return [
             _(
                 "Wherever you can, use something that you see in the picture, so that nobody could guess your answer "
                 "from the line alone."
@@ -169,22 +189,24 @@ class ResponseKind(MarkedPictureKind):
                 "valid answer too."
             ),
         ]
-        return numbered_instructions(opening, notes)
+
+    def dialogue_instructions(self) -> str:
+        opening = _(
+            "Two people are talking. One is marked with a red dot, and the other stands where the picture was taken. "
+            "The page shows what they have said so far, and which of them you speak for. Write what you would say "
+            "next, and what you would do."
+        )
+        return numbered_instructions(opening, self._notes())
+
+    def can_be_continued(self, data: AnswerData) -> bool:
+        said, _done = said_and_done(data)
+        return bool(said)
 
     def eligible_items(self, options: Mapping[str, bool]) -> Q:
         return self.has_marked_picture() if options["require_picture"] else Q()
 
-    def clean(self, answer: Mapping[str, Any]) -> AnswerData:
-        # Null is the "No response" button. An empty box is more likely a slip, so it is refused.
-        when_empty = _("Please write something, or choose “No response”.")
-        typed = {field: answer.get(field, "") for field in self.fields}
-        faults = {field: _fault_in(text, when_empty) for field, text in typed.items() if text is not None}
-        if reasons := {field: [fault] for field, fault in faults.items() if fault}:
-            raise ValidationError(reasons)
-        return typed
-
     def texts(self, data: AnswerData) -> dict[str, str]:
-        return {field: data[field] for field in self.fields if not is_no_response(data[field])}
+        return {field: data[field] for field in self.fields if not is_no_response(data.get(field))}
 
     def release_rows(self, project: Project, rule_against: RuleAgainst) -> Iterator[ReleaseRow]:
         return selection_rows(project, self.name, self.release_tasks, rule_against)

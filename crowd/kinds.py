@@ -86,6 +86,8 @@ class TaskKind(ABC):
     ineligible_because: ClassVar[str] = "they do not suit the batch's options"
     # Each usable answer of this other kind becomes an item of this one, unless that kind merges its answers.
     source_kind: ClassVar[str | None] = None
+    # A batch can ask for its own answers to become its items, as the later turns of a dialogue.
+    has_turns: ClassVar[bool] = False
     # The worker's page: a template for its markup, a module that fills it in, and its styles.
     template: ClassVar[str]
     script: ClassVar[str]
@@ -106,6 +108,14 @@ class TaskKind(ABC):
     @abstractmethod
     def default_instructions(self) -> str:
         """Return a new batch's instructions, in the active language."""
+
+    def dialogue_instructions(self) -> str:
+        """Return the instructions of a new batch that collects later turns."""
+        return self.default_instructions()
+
+    def can_be_continued(self, data: AnswerData) -> bool:
+        """Return whether the answer leaves something for a later turn to respond to."""
+        return False
 
     @abstractmethod
     def eligible_items(self, options: Mapping[str, bool]) -> Q:
@@ -169,6 +179,11 @@ class TaskKind(ABC):
     def merged_from(self, item_ids: Collection[int]) -> Mapping[int, Sequence[int]]:
         """Return the ids of any answers that were merged to make each item, which may have lost its `source`."""
         return {}
+
+    def followed_kinds(self) -> list[str]:
+        """Return the kinds whose answers can become items of this one."""
+        kinds = [self.source_kind] if self.source_kind else []
+        return [*kinds, self.name] if self.has_turns else kinds
 
     def answer_fields(self) -> list[str]:
         return [*self.fields, *self.other_fields]

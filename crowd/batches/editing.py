@@ -8,6 +8,7 @@ from django.db.models import Max
 from django.utils import timezone, translation
 
 from crowd.access import require_seen_whitelist
+from crowd.batches.chains import check_chain_settings
 from crowd.batches.experiments import lock_for_arm_change, place_in_arm
 from crowd.batches.questions import (
     clean_questions,
@@ -27,11 +28,15 @@ from projects.models import Project, Staff, audit
 from projects.staff_members import share_workers
 
 # The slots are laid out from these, so they are fixed once the batch has items.
-FIXED_SETTINGS = ("answers_per_item", "follows")
+FIXED_SETTINGS = ("answers_per_item", "follows", "follows_imported", "max_turns", "max_branches")
 
 SETTING_LABELS = {
     "name": "Name",
     "follows": "Follow a batch",
+    "follows_imported": "Continue imported responses",
+    "max_turns": "Turns in a dialogue",
+    "max_branches": "Responses continued per turn",
+    "allow_own_turns": "Allow a worker's own turns",
     "experiment": "Experiment",
     "condition": "Condition",
     "answers_per_item": "Answers per item",
@@ -183,10 +188,12 @@ def _save_settings(batch: Batch, settings: Mapping[str, Any]) -> None:
     batch.full_clean()
     if (start := settings.get("next_instalment_at")) and abs(start.year - timezone.now().year) > 5:
         raise invalid("next_instalment_at", "Choose a time within five years of now.")
-    source_kind = batch.task_kind.source_kind
-    if batch.follows is not None and (batch.follows.project_id, batch.follows.kind) != (batch.project_id, source_kind):
-        allowed = f"only {source_kind} batches of its own project" if source_kind else "no other batch"
+    kinds = batch.task_kind.followed_kinds()
+    if batch.follows is not None and (batch.follows.project_id != batch.project_id or batch.follows.kind not in kinds):
+        allowed = f"only {' or '.join(kinds)} batches of its own project" if kinds else "no other batch"
         raise invalid("follows", f"This kind of batch can follow {allowed}.")
+    check_chain_settings(batch)
+    _fit_default_instructions(batch)
     if batch.onboarding is not None and batch.onboarding.project_id != batch.project_id:
         raise invalid("onboarding", "Choose an onboarding of the batch's own project.")
     # The lock makes this and the whitelist's deletion take turns.
@@ -196,6 +203,15 @@ def _save_settings(batch: Batch, settings: Mapping[str, Any]) -> None:
     require_text_to_follow(batch)
     batch.save()
     place_in_arm(batch, settings)
+
+
+def _fit_default_instructions(batch: Batch) -> None:
+    """Swap instructions that nobody has edited, since those for one turn do not say that the sides change."""
+    with translation.override(batch.project.language):
+        usual, for_dialogues = batch.task_kind.default_instructions(), batch.task_kind.dialogue_instructions()
+    unfit, fit = (usual, for_dialogues) if batch.has_history else (for_dialogues, usual)
+    if unfit != fit and batch.instructions.split() == unfit.split():
+        batch.instructions = fit
 
 
 def _merged_options(batch: Batch, given: object) -> dict[str, bool]:

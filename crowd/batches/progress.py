@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from django.db.models import Q
+
 from crowd import sql
 from crowd.models import LIVE_STATES, Answer, Batch, BatchState, Slot, SlotState
 from crowd.review.usable import AWAITING_REVIEW
@@ -22,7 +24,7 @@ class BatchProgress:
     leased: int = 0
     answered: int = 0
     cancelled: int = 0
-    # The batch that it follows may still give it items.
+    # The batch that it follows, or its own answers, may still give it items.
     expects_more: bool = False
     scheduled: int = 0
     # Of the answered, those that count again beside their replacement, and so have no slot.
@@ -56,9 +58,25 @@ def may_yield_more(project_id: int, batch_id: int) -> bool:
     )
 
 
+def may_continue_itself(project_id: int, batch_id: int, max_turns: int | None) -> bool:
+    """Return whether the batch may yet get items from its own answers."""
+    if not max_turns:
+        return False
+    # An item of depth 0 collects turn 2.
+    unfinished = Q(item__depth__lt=max_turns - 2)
+    pending = [SlotState.SCHEDULED, SlotState.OPEN, SlotState.LEASED]
+    unscreened = Answer.objects.filter(unfinished, project=project_id, screened=False)
+    return (
+        Slot.objects.filter(unfinished, batch=batch_id, state__in=pending).exists()
+        or batch_id in unscreened.values_list("batch", flat=True).distinct()
+        or Answer.objects.filter(AWAITING_REVIEW, unfinished, batch=batch_id).exists()
+    )
+
+
 def progress_of(batch: Batch) -> BatchProgress:
     is_live = batch.state in LIVE_STATES
     expects_more = is_live and batch.follows_id is not None and may_yield_more(batch.project_id, batch.follows_id)
+    expects_more = expects_more or (is_live and may_continue_itself(batch.project_id, batch.pk, batch.max_turns))
     *by_state, surplus = sql.fetch_all(f"{_COUNTS}, {_SURPLUS}", batch=batch.pk)[0]
     counts = dict(zip(SlotState.values, by_state, strict=True))
     counts[SlotState.ANSWERED] += surplus

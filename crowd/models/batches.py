@@ -141,6 +141,16 @@ class Batch(models.Model):
     def task_kind(self) -> TaskKind:
         return KINDS[self.kind]
 
+    @property
+    def continues_others(self) -> bool:
+        """Whether it starts from responses: those of the batch that it follows, or the imported ones."""
+        return self.follows_imported or (self.follows is not None and self.follows.kind == self.kind)
+
+    @property
+    def has_history(self) -> bool:
+        """Whether any of its items can be a later turn of a dialogue."""
+        return self.continues_others or (self.max_turns or 0) > 2
+
 
 class Item(models.Model):
     """One thing to answer. What it shows is the task kind's business."""

@@ -8,7 +8,7 @@ from typing import Any
 from django.utils import timezone
 
 from crowd import sql
-from crowd.batches.progress import may_yield_more
+from crowd.batches.progress import may_continue_itself, may_yield_more
 from crowd.batches.slots import release_instalment, take_slot_of
 from crowd.kinds import KINDS
 from crowd.models import Answer, Batch, Lease, LeaseState, Worker
@@ -67,7 +67,7 @@ def claim(worker: Worker, batch_id: int) -> Grant | Refusal:
     if isinstance(outcome, Refusal) and outcome.reason in _OUT_OF_WORK:
         # Do the sweep's work now, so that a worker never waits for the scheduler or the broker.
         found = expire_leases(batch_id)
-        if status.follows_id is not None:
+        if status.follows_id is not None or status.max_turns:
             found += screen_new_answers(status.project_id, max_chunks=1)
         if status.in_instalments:
             found += release_instalment(batch_id)
@@ -148,6 +148,7 @@ def _lease_next_slot(status: WorkerStatus, now: datetime) -> _HeldLease | Refusa
 
     # The stages are checked in the order of work, so that nothing slips from an unchecked one into a checked one.
     upstream = status.follows_id is not None and may_yield_more(status.project_id, status.follows_id)
+    upstream = upstream or may_continue_itself(status.project_id, status.batch_id, status.max_turns)
     # An open slot shows here when another transaction has locked it; the cursor then stays behind it.
     contested = _has_slot(status, "open", cursor)
     _move_cursor(status, cursor if contested else status.tail, rewound_at)

@@ -13,7 +13,14 @@ from crowd import sql
 SLOT_SUITS_WORKER = """
     COALESCE((SELECT l.state FROM crowd_lease l WHERE l.item_id = s.item_id AND l.worker_id = %(worker)s), 'expired')
         = 'expired'
-    AND COALESCE((SELECT i.author_id FROM crowd_item i WHERE i.id = s.item_id), 0) <> %(worker)s
+    AND ((
+        SELECT CASE WHEN i.depth = 0 THEN COALESCE(i.author_id, 0) <> %(worker)s ELSE (
+            SELECT MAX(CASE WHEN (SELECT a.worker_id FROM crowd_answer a WHERE a.id = t.answer_id) = %(worker)s
+                THEN 1 END)
+            FROM crowd_earlierturn t WHERE t.item_id = i.id
+        ) IS NULL END
+        FROM crowd_item i WHERE i.id = s.item_id
+    ) OR (SELECT own.allow_own_turns FROM crowd_batch own WHERE own.id = s.batch_id))
 """
 
 # The columns are in the order of WorkerStatus's fields.
@@ -53,7 +60,7 @@ _WORKER_STATUS = """
             ) = 1
             ORDER BY l.expires_at DESC LIMIT 1
         ),
-        b.wording, b.questions
+        b.wording, b.questions, b.max_turns
     FROM crowd_batch b
     JOIN crowd_worker w ON w.id = %(worker)s
     LEFT JOIN crowd_seat seat ON seat.worker_id = w.id AND seat.batch_id = b.id
@@ -92,6 +99,7 @@ class WorkerStatus:
     drafted_item_id: int | None = None
     wording: int = 0
     questions_json: str | None = None
+    max_turns: int | None = None
 
     @property
     def has_work_in_hand(self) -> bool:
