@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from crowd.models import Seat, Worker
+from crowd.models import LIVE_STATES, Seat, Worker
 from crowd.work.worker_status import lock_worker
 from crowd.workers.invitations import enter_batch, sign_up_worker, worker_with_token
 from marketplaces.entrances import lock_entrance
@@ -15,6 +15,8 @@ from marketplaces.models import Entrance, EntranceKind, Link, Outcome, SignUp, V
 from marketplaces.payment_details import needs_payment_details, payment_details_of, save_payment_details
 from marketplaces.visits import (
     FINISHED,
+    batch_for_arrival,
+    batches_behind,
     can_start_again,
     completed_or_none,
     require_open_entrance,
@@ -58,10 +60,16 @@ def only_finished_visit(link: Link) -> Visit | None:
     return completed_or_none(finished[0])
 
 
+def rates_behind(entrance: Entrance) -> list[int]:
+    """Return the rates that someone who enters may be paid, lowest first."""
+    live = {batch.rate for batch in batches_behind(entrance) if batch.state in LIVE_STATES}
+    return sorted(live) or [entrance.batch.rate]
+
+
 def terms_etag(entrance: Entrance) -> str:
     """Return the etag of what the entrance's first page promises."""
     if entrance.kind == EntranceKind.PUBLIC:
-        return etag_of({"Rate": entrance.batch.rate})
+        return etag_of({"Rate": rates_behind(entrance)[0]})
     return etag_of({"Answers": entrance.answers_per_visit, "Reward": entrance.reward})
 
 
@@ -100,7 +108,7 @@ def _require_same_reply(entrance: Entrance, worker: Worker, reply: str) -> None:
 
 
 @transaction.atomic
-def sign_up(entrance: Entrance, token: str, reply: str = "", terms: str | None = None) -> Worker:
+def sign_up(entrance: Entrance, token: str, reply: str = "", terms: str | None = None) -> SignUp:
     """Admit the token's worker by a public link. A token that is nobody's yet becomes a new worker's."""
     entrance = lock_entrance(entrance.pk)
     worker = worker_with_token(token) or create_numbered_worker("Public worker", token)
@@ -109,14 +117,14 @@ def sign_up(entrance: Entrance, token: str, reply: str = "", terms: str | None =
         save_payment_details(worker.pk, entrance.batch.project_id, reply)
     else:
         _require_same_reply(entrance, worker, reply)
-    if has_signed_up(entrance, worker):
-        return worker
+    if earlier := entrance.sign_ups.filter(worker=worker).first():
+        return earlier
     require_room_to_sign_up(entrance)
     _require_terms(entrance, terms)
-    seat = enter_batch(worker.pk, entrance.batch_id)
-    if not worker.visits.filter(batch=entrance.batch_id, outcome=Outcome.WORKING).exists():
+    batch = batch_for_arrival(entrance, worker.pk)
+    seat = enter_batch(worker.pk, batch.pk)
+    if not worker.visits.filter(batch=batch, outcome=Outcome.WORKING).exists():
         # What is left of an earlier visit would end this work before it began.
         Seat.objects.filter(pk=seat.pk).update(quota=None)
-    require_work(worker.pk, entrance.batch_id)
-    SignUp.objects.create(entrance=entrance, worker=worker)
-    return worker
+    require_work(worker.pk, batch.pk)
+    return SignUp.objects.create(entrance=entrance, batch=batch, worker=worker)

@@ -11,6 +11,7 @@ from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 
 from crowd.models import Batch, Whitelist
+from crowd.work.assignment import counterparts_of
 from formats.money import format_money
 from marketplaces.models import (
     Entrance,
@@ -160,8 +161,13 @@ def has_rewards(project: Project) -> bool:
     return any(model.objects.filter(batch__project=project, reward__gt=0).exists() for model in (Entrance, Visit))
 
 
+def entrances_to(batch: Batch) -> QuerySet[Entrance]:
+    """Return the batch's own entrances, and those of its experiment's other conditions."""
+    return Entrance.objects.filter(batch__in=counterparts_of(batch))
+
+
 def has_open_entrance(batch: Batch) -> bool:
-    return any(entrance.admits for entrance in batch.entrances.all())
+    return any(entrance.admits for entrance in entrances_to(batch))
 
 
 def batch_obstacles(batch: Batch) -> Iterator[str]:
@@ -169,6 +175,8 @@ def batch_obstacles(batch: Batch) -> Iterator[str]:
     for entrance in batch.entrances.order_by("id"):
         if is_in_use(entrance) or entrance.sign_ups.exists() or entrance.bonus_payments.exists():
             yield f"Its entrance “{entrance.name}” has given out links or let workers in. Archive the batch instead."
+    if any(model.objects.filter(batch=batch).exclude(entrance__batch=batch).exists() for model in (Visit, SignUp)):
+        yield "The entrance of another condition has let workers into it. Archive it instead."
 
 
 def project_obstacles(project: Project) -> Iterator[str]:

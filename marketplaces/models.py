@@ -44,7 +44,7 @@ class Verification(models.TextChoices):
 
 
 class Entrance(models.Model):
-    """A way into a batch for people whom no admin invited."""
+    """A way into a batch, or into any condition of its experiment, for people whom no admin invited."""
 
     batch = models.ForeignKey(Batch, models.PROTECT, related_name="entrances")
     kind = models.CharField(max_length=10, choices=EntranceKind)
@@ -182,6 +182,7 @@ class Visit(models.Model):
 
 class SignUp(models.Model):
     entrance = models.ForeignKey(Entrance, models.PROTECT, db_index=False, related_name="sign_ups")
+    batch = models.ForeignKey(Batch, models.PROTECT, db_index=False, related_name="+")
     worker = models.ForeignKey(Worker, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 

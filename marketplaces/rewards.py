@@ -144,7 +144,7 @@ def record_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int],
     visits = _lock_and_end_visits(entrance, visit_ids, paid=True, etag=etag)
     if not visits:
         return 0
-    if entry_ids := _entries_for_rewards(actor, project, entrance, [visit for visit in visits if visit.reward != 0]):
+    if entry_ids := _entries_for_rewards(actor, project, [visit for visit in visits if visit.reward != 0]):
         payout = Payout.objects.create(
             project=project, channel=CHANNELS[entrance.kind], currency=project.currency, created_by=actor
         )
@@ -229,7 +229,7 @@ def _set_state(actor: Staff, entrance: Entrance, visits: list[Visit], state: Rew
     return len(ids)
 
 
-def _entries_for_rewards(actor: Staff, project: Project, entrance: Entrance, visits: list[Visit]) -> list[int]:
+def _entries_for_rewards(actor: Staff, project: Project, visits: list[Visit]) -> list[int]:
     """Return the ids of the visits' earnings and repricings, and of new entries that bring each sum to its reward.
 
     A rejection's correction is left out, so the result is the same whether the review or the reward came first.
@@ -238,8 +238,8 @@ def _entries_for_rewards(actor: Staff, project: Project, entrance: Entrance, vis
     rows = LedgerEntry.objects.filter(project=project, worker__in={visit.worker_id for visit in visits})
     fields = ("pk", "worker", "batch", "kind", "answer", "amount", "payout_line")
     for row in rows.values_list(*fields, named=True):
-        if row.batch == entrance.batch_id and row.kind in PRICE_KINDS:
-            earnings[row.worker].append(row)
+        if row.kind in PRICE_KINDS:
+            earnings[row.worker, row.batch].append(row)
 
     # The worker reads the notes.
     with translation.override(project.base_language):
@@ -250,7 +250,7 @@ def _entries_for_rewards(actor: Staff, project: Project, entrance: Entrance, vis
     for visit in visits:
         assert visit.last_answer is not None
         earned = covered = 0
-        for earning in earnings[visit.worker_id]:
+        for earning in earnings[visit.worker_id, visit.batch_id]:
             if visit.after_answer < earning.answer <= visit.last_answer:
                 earned += earning.amount
                 if earning.amount and earning.payout_line is None:

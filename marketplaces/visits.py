@@ -22,11 +22,13 @@ from crowd.models import (
     Lease,
     LeaseState,
     Seat,
+    Slot,
     SlotState,
     Worker,
     WorkerState,
 )
 from crowd.models.pay import PRICE_KINDS
+from crowd.work.assignment import assigned_batch, counterparts_of
 from crowd.work.claim import claim
 from crowd.work.eligibility import Grant, RefusalReason, access_refusal, claim_refusal
 from crowd.work.worker_status import count_items_left, lock_worker, read_worker_status
@@ -47,6 +49,7 @@ _REASON_BY_BATCH_STATE: dict[str, RefusalReason] = {
     BatchState.PAUSED: RefusalReason.TRY_AGAIN_LATER,
     BatchState.CLOSED: RefusalReason.CLOSED,
 }
+_STATES_BY_PROMISE: list[str] = [BatchState.OPEN, BatchState.PAUSED, BatchState.CLOSED, BatchState.DRAFT]
 _OUTCOME_BY_REASON = {
     RefusalReason.CHECK_FAILED: Outcome.FAILED_CHECK,
     RefusalReason.BLOCKED: Outcome.STOPPED,
@@ -117,11 +120,23 @@ def require_open_entrance(entrance: Entrance) -> None:
         raise Conflict("closed", _("This task is not taking new workers."))
 
 
-def require_open_batch(batch: Batch) -> None:
+def batches_behind(entrance: Entrance) -> list[Batch]:
+    """Return the batches to which the entrance leads, those that are nearest to having work first."""
+    return sorted(counterparts_of(entrance.batch), key=lambda batch: _STATES_BY_PROMISE.index(batch.state))
+
+
+def batch_for_arrival(entrance: Entrance, worker_id: int) -> Batch:
+    """Return the batch of the worker's condition. If none has work for a newcomer, it is one that will say why."""
+    return assigned_batch(worker_id, entrance.batch, entering=True) or batches_behind(entrance)[0]
+
+
+def require_open_batch(entrance: Entrance) -> None:
     """Refuse, before anyone presses Start, what `require_work` would refuse whoever they are."""
-    if reason := _REASON_BY_BATCH_STATE.get(batch.state):
+    batches = batches_behind(entrance)
+    if reason := _REASON_BY_BATCH_STATE.get(batches[0].state):
         raise Conflict(reason, reason.message)
-    if not batch.slots.filter(state__in=[SlotState.OPEN, SlotState.LEASED]).exists():
+    slots = Slot.objects.filter(batch__in=[batch for batch in batches if batch.state == BatchState.OPEN])
+    if not slots.filter(state__in=[SlotState.OPEN, SlotState.LEASED]).exists():
         raise Conflict(RefusalReason.NO_WORK, _("This task has no work for you at the moment."))
 
 
@@ -144,22 +159,23 @@ def start_visit(entrance: Entrance, worker_id: int, assignment: str, give_up: in
     `give_up` is the id of an unfinished visit that the worker has agreed to end.
     """
     lock_worker(worker_id)
-    own = _visits_in(worker_id, entrance.batch_id)
-    visit = own.filter(entrance=entrance, assignment=assignment).first()
+    visit = entrance.visits.filter(worker=worker_id, assignment=assignment).first()
     if visit and not can_start_again(visit):
         return visit
     require_open_entrance(entrance)
     assert entrance.answers_per_visit
-    visit = visit or Visit(entrance=entrance, batch_id=entrance.batch_id, worker_id=worker_id, assignment=assignment)
+    if visit is None:
+        batch = batch_for_arrival(entrance, worker_id)
+        visit = Visit(entrance=entrance, batch=batch, worker_id=worker_id, assignment=assignment)
     visit.wanted, visit.last_answer, visit.started_at = entrance.answers_per_visit, None, timezone.now()
     visit.outcome, visit.reward_state, visit.code, visit.ended_at = Outcome.WORKING, RewardState.PENDING, "", None
     visit.after_answer, visit.reward = _latest_answer_id(visit), entrance.reward
-    if earlier := own.filter(outcome=Outcome.WORKING).first():
+    if earlier := _visits_in(worker_id, visit.batch_id).filter(outcome=Outcome.WORKING).first():
         if earlier.pk != give_up and _is_still_wanted(earlier, entrance):
             raise UnfinishedVisit(earlier)
         _take_over(earlier, visit)
-    enter_batch(worker_id, entrance.batch_id, visit.wanted - answers_of(visit).count())
-    require_work(worker_id, entrance.batch_id)
+    enter_batch(worker_id, visit.batch_id, visit.wanted - answers_of(visit).count())
+    require_work(worker_id, visit.batch_id)
     visit.save()
     return visit
 
@@ -256,7 +272,7 @@ def _reset_quota(visit: Visit) -> None:
     sign_ups = SignUp.objects.filter(worker=visit.worker_id)
     # Someone known only from marketplaces could not be paid for work outside a visit.
     if sign_ups.exists() or Worker.objects.filter(pk=visit.worker_id, invited=True).exists():
-        signed_up = sign_ups.filter(entrance__batch=visit.batch_id).exists()
+        signed_up = sign_ups.filter(batch=visit.batch_id).exists()
         Seat.objects.filter(worker=visit.worker_id, batch=visit.batch_id).update(entered=signed_up, quota=None)
         if read_worker_status(visit.worker_id, visit.batch_id).admitted:
             return

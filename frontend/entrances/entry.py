@@ -69,7 +69,7 @@ def single_use_link_entry(request: HttpRequest, key: str) -> HttpResponse:
     def check() -> None:
         visits.require_open_entrance(entrance)
         admission.require_unused_link(link)
-        visits.require_open_batch(entrance.batch)
+        visits.require_open_batch(entrance)
 
     def enter(token: str) -> HttpResponse:
         visit = admission.enter_by_link(link, token, request.POST.get("terms"), id_in(request.POST, "give_up"))
@@ -92,13 +92,13 @@ def public_link_entry(request: HttpRequest, key: str) -> HttpResponse:
     def check() -> None:
         if not is_back:
             admission.require_room_to_sign_up(entrance)
-        visits.require_open_batch(entrance.batch)
+        visits.require_open_batch(entrance)
 
     def enter(token: str) -> HttpResponse:
         if not worker_with_token(token):
             SIGN_UPS.spend(client_address(request), on=token)
-        admission.sign_up(entrance, token, request.POST.get("name", ""), request.POST.get("terms"))
-        return pages.redirect_to_task(request, token, entrance.batch_id)
+        sign_up = admission.sign_up(entrance, token, request.POST.get("name", ""), request.POST.get("terms"))
+        return pages.redirect_to_task(request, token, sign_up.batch_id)
 
     return _start_page(request, _Entry(entrance, check, enter, is_back))
 
@@ -175,6 +175,7 @@ def _start_page(request: HttpRequest, entry: _Entry) -> HttpResponse:
             "is_back": entry.is_back,
             "must_ask": needs_payment_details(entry.entrance, worker),
             "name": request.POST.get("name", ""),
+            "rates": admission.rates_behind(entry.entrance),
             "terms": admission.terms_etag(entry.entrance),
             "offer": _sign_offer(worker),
             # The token is passed on, so that a further question does not make them paste it again.

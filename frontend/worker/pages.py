@@ -23,6 +23,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from crowd.kinds import KINDS
 from crowd.models import Batch, BatchState, Worker
+from crowd.work.assignment import assigned_batch
 from crowd.work.eligibility import RefusalReason, access_refusal
 from crowd.work.worker_status import read_worker_status
 from crowd.workers.invitations import worker_with_token
@@ -86,7 +87,10 @@ def worker_page(view: ViewFunction) -> ViewFunction:
 
 
 def batch_page(view: ViewFunction) -> ViewFunction:
-    """Make a view need a link and a batch that admits the worker. It is given the batch and the worker's status."""
+    """Make a view need a link and a batch that admits the worker. It is given the batch and the worker's status.
+
+    In an experiment, the address of any condition leads to the worker's own.
+    """
 
     @wraps(view)
     def checked(request: WorkerRequest, batch_id: int, **arguments: Any) -> HttpResponseBase:
@@ -94,9 +98,15 @@ def batch_page(view: ViewFunction) -> ViewFunction:
         if batch is None:
             return refusal_page(request, RefusalReason.NOT_OPEN, None, 404)
         activate_language(request, [batch.project])
+        own = assigned_batch(request.worker.pk, batch)
+        if own is not None and own != batch:
+            return redirect_to(request, "worker:task", own.pk)
         status = read_worker_status(request.worker.pk, batch_id)
         if refusal := access_refusal(status):
             return refusal_page(request, refusal.reason, batch, 403)
+        if own is None:
+            # The task's page would wait for this condition's work, and so let the address choose the condition.
+            return render_page(request, "notice", notice=RefusalReason.TRY_AGAIN_LATER.message, advice=_SAME_LINK)
         return view(request, batch, status, **arguments)
 
     return worker_page(checked)

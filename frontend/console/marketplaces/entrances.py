@@ -32,6 +32,7 @@ from marketplaces.entrances import (
     change_entrance,
     create_entrance,
     entrance_facts,
+    entrances_to,
     entry_url,
     is_in_use,
     with_arrival_counts,
@@ -40,7 +41,7 @@ from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState
 from marketplaces.payment_details import payment_details_of
 from marketplaces.prolific.account import payment_jobs, token_saved_at
 from marketplaces.prolific.approval import APPROVE, ready_to_approve
-from marketplaces.visits import median_seconds, with_answer_counts
+from marketplaces.visits import batches_behind, median_seconds, with_answer_counts
 from projects.models import Project
 
 _WIDGETS: dict[str, Any] = {"closes_at": forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")}
@@ -102,7 +103,7 @@ def entrance_list(request: StaffRequest, project: Project) -> HttpResponse:
         "project": project,
         "batch": batch,
         "has_batches": project.batches.exists(),
-        "page": paginate(request, with_arrival_counts(entrances.filter(batch=batch) if batch else entrances)),
+        "page": paginate(request, with_arrival_counts(entrances & entrances_to(batch) if batch else entrances)),
     }
     return render(request, "console/marketplaces/entrances.html", context)
 
@@ -139,6 +140,7 @@ def entrance_detail(request: StaffRequest, project: Project, entrance_id: int) -
         "entrance",
         entrance,
         form=form,
+        batches=batches_behind(entrance),
         address=entry_url(entrance, request),
         has_token=bool(token_saved_at(project)),
         rewards_paid=entrance.visits.filter(reward_state=RewardState.PAID).count(),
