@@ -14,6 +14,7 @@ from crowd.api.batches import SlotCountsSerializer
 from crowd.api.pay import BalanceSerializer
 from crowd.dashboard import figures
 from crowd.dashboard.answer_stats import Period
+from crowd.dashboard.comparison import Finding, Unit, compare_conditions
 from crowd.dashboard.finish_estimate import Outlook
 from crowd.models import Batch
 from crowd.pay.balances import balances_of, sum_balances
@@ -145,6 +146,52 @@ class ProjectDashboardSerializer(Figures):
     batches = BatchPaySerializer(many=True, help_text="Without drafts.")
 
 
+class IntervalSerializer(Figures):
+    value = serializers.FloatField()
+    low = serializers.FloatField(allow_null=True, help_text="Of the 95% interval. Null with too few workers.")
+    high = serializers.FloatField(allow_null=True)
+
+
+class ConditionResultSerializer(Figures):
+    condition = serializers.CharField()
+    workers = serializers.IntegerField()
+    answers = serializers.IntegerField()
+    estimate = IntervalSerializer(help_text="The mean of the workers' means. For a time, it is the geometric mean.")
+    difference = IntervalSerializer(allow_null=True, help_text="From the baseline, if that has this measure.")
+    finding = serializers.ChoiceField([finding.value for finding in Finding], allow_null=True)
+    established = serializers.BooleanField(help_text="The difference stands after allowing for the number of `tests`.")
+
+
+class ComparedMeasureSerializer(Figures):
+    kind = serializers.CharField(source="measure.kind")
+    name = serializers.CharField(
+        source="measure.name",
+        help_text="`length`, `no_response`, `time`, `choice`, `scale`, `accepted`, `excluded`, `rejected`, `returned` "
+        "or `filtered`.",
+    )
+    question = serializers.CharField(source="measure.question", allow_null=True)
+    choice = serializers.CharField(source="measure.choice", allow_null=True)
+    unit = serializers.ChoiceField([unit.value for unit in Unit], source="measure.unit")
+    label = serializers.CharField()
+    results = ConditionResultSerializer(many=True, help_text="For each condition that has answers to measure.")
+
+
+class ConditionSerializer(Figures):
+    name = serializers.CharField()
+    batches = serializers.PrimaryKeyRelatedField[Batch](many=True, read_only=True)
+    assigned = serializers.IntegerField(help_text="Workers, whether or not they have answered.")
+    workers = serializers.IntegerField(help_text="Those with a usable answer.")
+    answers = serializers.IntegerField(help_text="The usable ones.")
+
+
+class ConditionComparisonSerializer(Figures):
+    experiment = serializers.CharField()
+    baseline = serializers.CharField(help_text="This batch's condition.")
+    conditions = ConditionSerializer(many=True)
+    tests = serializers.IntegerField(help_text="How many differences have an interval.")
+    measures = ComparedMeasureSerializer(many=True)
+
+
 @extend_schema(tags=["dashboards"])
 class BatchDashboardViewSet(StaffViewSet):
     queryset = Batch.objects.select_related("project")
@@ -153,6 +200,12 @@ class BatchDashboardViewSet(StaffViewSet):
     @action(["get"], detail=True)
     def dashboard(self, request: Request, pk: str) -> Response:
         return Response(BatchDashboardSerializer(figures.batch_figures(self.get_object())).data)
+
+    @extend_schema(responses=ConditionComparisonSerializer)
+    @action(["get"], detail=True)
+    def comparison(self, request: Request, pk: str) -> Response:
+        """Compare each condition of the batch's experiment with this batch's."""
+        return Response(ConditionComparisonSerializer(compare_conditions(self.get_object())).data)
 
 
 @extend_schema(tags=["dashboards"])

@@ -43,7 +43,7 @@ def place_in_arm(batch: Batch, settings: Mapping[str, Any]) -> None:
     """Store the experiment, condition and arm of a batch that was just saved with `settings`, and of its followers."""
     if not settings.keys() & {*_LABELS, "follows"}:
         return
-    followers = _followers_of(batch)
+    followers = followers_of(batch)
     carried = [follower.pk for follower in followers if batch.arm is not None and follower.arm == batch.arm]
     _choose_arm(batch, settings)
     if batch.arm is None:
@@ -77,8 +77,8 @@ def _choose_arm(batch: Batch, settings: Mapping[str, Any]) -> None:
         batch.condition = f"batch {batch.pk}"
 
 
-def _followers_of(batch: Batch) -> list[Batch]:
-    """Return the batches that follow this one, however many others lie between."""
+def followers_of(batch: Batch) -> list[Batch]:
+    """Return the batches that follow this one, however many others lie between, each after its leader."""
     found: dict[int, Batch] = {}
     leaders = [batch.pk]
     while step := list(Batch.objects.filter(follows__in=leaders).exclude(pk__in=[batch.pk, *found])):

@@ -123,9 +123,9 @@ def _fault_rate(category: str, count: int, total: int) -> FaultRate:
     return FaultRate(category, count, count / total, *wilson_interval(count, total))
 
 
-def wilson_interval(count: int, total: int) -> tuple[float, float]:
+def wilson_interval(count: float, total: float, quantile: float | None = None) -> tuple[float, float]:
     """Return Wilson's confidence interval, which holds for rates near zero, unlike the usual rate ± error."""
-    z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+    z = quantile or NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
     centre = (count + z**2 / 2) / (total + z**2)
     margin = z * sqrt(count * (total - count) / total + z**2 / 4) / (total + z**2)
     return (centre - margin if count else 0.0), (centre + margin if count < total else 1.0)

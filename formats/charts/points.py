@@ -1,13 +1,14 @@
-"""Charts of points: lines over epochs, and scatter plots."""
+"""Charts of points: lines over epochs, scatter plots, and estimates with their intervals."""
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from formats.charts.canvas import CARD_AREA, COLOURS, FADED, GRID, Canvas, Plot, round_step
+from formats.charts.canvas import CARD_AREA, COLOURS, FADED, GRID, INK, Canvas, Plot, round_step
 
 _WIDTH, _HEIGHT, _MARGIN, _LEGEND = 1000, 520, 30, 300
 _GRID_LINES, _MOST_EPOCH_LABELS, _MOST_DOTS = 4, 10, 12
+_ROW, _NAMES_WIDTH, _LONGEST_NAME = 24, 116, 15
 
 
 class ScatterPoint(NamedTuple):
@@ -15,6 +16,41 @@ class ScatterPoint(NamedTuple):
     y: float
     group: int
     hint: str
+
+
+class Estimate(NamedTuple):
+    name: str
+    value: float
+    # None if it has no interval.
+    bounds: tuple[float, float] | None
+    group: int
+    hint: str
+
+
+def interval_chart(label: str, estimates: Sequence[Estimate], suffix: str = "") -> str:
+    """Draw each estimate as a dot on the line of its interval, one under another. `suffix` follows each tick."""
+    ends = [end for one in estimates for end in one.bounds or (one.value,)]
+    step = round_step((max(ends) - min(ends)) / _GRID_LINES)
+    first = math.floor(min(ends) / step)
+    last = max(math.ceil(max(ends) / step), first + 1)
+    left, right, bottom = _NAMES_WIDTH, CARD_AREA.width - 22, _ROW * len(estimates) + 4
+    canvas = Canvas(CARD_AREA.width, bottom + 20, f"{label}. {'; '.join(one.hint for one in estimates)}")
+
+    def x_of(value: float) -> float:
+        return left + (right - left) * (value / step - first) / (last - first)
+
+    for tick in (step * at for at in range(first, last + 1)):
+        canvas.add("line", x1=x_of(tick), x2=x_of(tick), y1=0, y2=bottom, stroke=GRID)
+        canvas.text(f"{tick:.4g}{suffix}", x_of(tick), bottom + 15, "middle")
+    for row, one in enumerate(estimates):
+        y, colour = _ROW * row + 14, COLOURS[one.group % len(COLOURS)]
+        name = one.name if len(one.name) <= _LONGEST_NAME else one.name[: _LONGEST_NAME - 1] + "…"
+        canvas.text(name, 0, y + 4)
+        if one.bounds:
+            low, high = map(x_of, one.bounds)
+            canvas.add("line", x1=low, x2=high, y1=y, y2=y, stroke=colour, stroke_width=3)
+        canvas.add("circle", one.hint, cx=x_of(one.value), cy=y, r=5, fill=colour, stroke=INK)
+    return str(canvas)
 
 
 def line_chart(label: str, series: Sequence[Sequence[Sequence[float]]]) -> str:
