@@ -100,6 +100,16 @@ class CopySerializer(EtagSerializer):
     name = serializers.CharField(required=False, help_text="By default, “Copy of” and the original’s name.")
 
 
+class NewConditionSerializer(EtagSerializer):
+    condition = serializers.CharField(max_length=100, help_text="The new condition's label.")
+    experiment = serializers.CharField(
+        max_length=100, required=False, help_text="For a batch that is in none yet. By default, the batch's name."
+    )
+    own_condition = serializers.CharField(
+        max_length=100, required=False, help_text="The label for a batch that is in none yet. By default, “control”."
+    )
+
+
 class OpeningSerializer(EtagSerializer):
     items = serializers.IntegerField(required=False, min_value=0, help_text="Stop once the batch holds this many.")
 
@@ -215,3 +225,15 @@ class BatchViewSet(mixins.ListModelMixin, DeletingViewSet):
     @copy.mapping.get
     def preview_copy(self, request: Request, pk: str) -> Response:
         return Response(PreviewSerializer({"facts": editing.batch_copying_facts(self.get_object())}).data)
+
+    @extend_schema(request=NewConditionSerializer, responses={201: BatchSerializer})
+    @action(["post"], detail=True)
+    def conditions(self, request: Request, pk: str) -> Response:
+        """Copy the batch, and those that follow it, as drafts in a new condition of its experiment."""
+        added = editing.add_condition(self.staff, self.get_object(), **self.read_body(NewConditionSerializer))
+        return Response(BatchSerializer(added).data, status=201)
+
+    @extend_schema(responses=PreviewSerializer)
+    @conditions.mapping.get
+    def preview_condition(self, request: Request, pk: str) -> Response:
+        return Response(PreviewSerializer({"facts": editing.condition_facts(self.get_object())}).data)

@@ -9,7 +9,7 @@ from django.utils import timezone, translation
 
 from crowd.access import require_seen_whitelist
 from crowd.batches.chains import check_chain_settings
-from crowd.batches.experiments import lock_for_arm_change, place_in_arm
+from crowd.batches.experiments import batches_in, followers_of, lock_for_arm_change, place_in_arm
 from crowd.batches.questions import (
     clean_questions,
     lock_out_submits,
@@ -121,6 +121,56 @@ def copy_batch(actor: Staff, batch: Batch, name: str, etag: str | None = None) -
     copy = create_batch(actor, project, batch.kind, **copied_settings(batch) | {"name": name})
     audit(actor, "batch.copy", project, batch=batch.pk, copy=copy.pk)
     return copy
+
+
+def default_labels(batch: Batch) -> dict[str, str]:
+    """Return the experiment and the condition that a batch has, or gets when a condition is added to it."""
+    experiment = batch.experiment or batch.name[:80]
+    if not batch.experiment and batches_in(batch.project_id, experiment).exists():
+        experiment = f"{experiment} {batch.pk}"
+    return {"experiment": experiment, "own_condition": batch.condition or "control"}
+
+
+def condition_facts(batch: Batch) -> Facts:
+    followers = [follower for follower in followers_of(batch) if not follower.archived_at]
+    return {
+        **batch_copying_facts(batch),
+        "Batches that follow it, which are copied too": ", ".join(follower.name for follower in followers) or "none",
+        "Their settings": [list(batch_facts(follower).values()) for follower in followers],
+    }
+
+
+@transaction.atomic
+def add_condition(
+    actor: Staff, batch: Batch, condition: str, experiment: str = "", own_condition: str = "", etag: str | None = None
+) -> Batch:
+    """Copy a batch and its followers as drafts in a new condition, and return the batch's copy.
+
+    A batch that is in no experiment is first put in `experiment`, as `own_condition`.
+    """
+    project = lock_project(batch.project_id)
+    batch.refresh_from_db()
+    labels = default_labels(batch)
+    joining = {"experiment": experiment or labels["experiment"], "condition": own_condition or labels["own_condition"]}
+    lock_for_arm_change(project, joining, batch.pk)
+    batch = lock_batch(batch.pk)
+    require_etag(etag, condition_facts(batch))
+    if batch.arm is None:
+        batch = change_batch(actor, batch, None, **joining)
+    elif batch.arm != batch.pk:
+        raise invalid("batch", f"This batch has its condition from batch {batch.arm}. Add the condition to that one.")
+    elif list(joining.values()) != [batch.experiment, batch.condition]:
+        raise invalid("experiment", f"The batch is already the condition “{batch.condition}” of “{batch.experiment}”.")
+    if batches_in(project.pk, batch.experiment).filter(condition=condition).exists():
+        raise invalid("condition", f"The experiment already has a condition “{condition}”. Choose another label.")
+
+    copies = {batch.pk: create_batch(actor, project, batch.kind, **copied_settings(batch) | {"condition": condition})}
+    for follower in followers_of(batch):
+        if follower.follows_id in copies and not follower.archived_at:
+            settings = copied_settings(follower) | {"follows": copies[follower.follows_id], "condition": condition}
+            copies[follower.pk] = create_batch(actor, project, follower.kind, **settings)
+    audit(actor, "batch.add_condition", project, batch=batch.pk, copy=copies[batch.pk].pk)
+    return copies[batch.pk]
 
 
 def name_for_copy(name: str) -> str:

@@ -152,7 +152,9 @@ class _AnswerReader:
         texts = {name: label for name, label in self._kind.fields.items() if name not in dropped}
         texts |= {one.name: str(one.label) for one in questions if one.type == "text" and not one.built_in}
 
-        self._lengths = {name: self._add(f"{label}: length", "length", Unit.WORDS, name) for name, label in texts.items()}
+        self._lengths = {
+            name: self._add(f"{label}: length", "length", Unit.WORDS, name) for name, label in texts.items()
+        }
         self._declines = {
             one.name: self._add(f"{texts[one.name]}: “no response”", "no_response", Unit.SHARE, one.name)
             for one in questions

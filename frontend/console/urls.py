@@ -7,6 +7,7 @@ from frontend.console import (
     authentication,
     batches,
     dialogs,
+    experiments,
     filters,
     gallery,
     housekeeping,
@@ -29,6 +30,7 @@ from frontend.console.review import audits, flags, grid, promotion, queue, text,
 
 within_project = [
     *housekeeping.within_project,
+    *experiments.within_project,
     *dialogs.within_project,
     *onboarding.within_project,
     *runs.within_project,
