@@ -3,7 +3,7 @@
 A kind's *built-in* questions, such as `verbal`, make its items and release rows. All others are *added* questions.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +11,13 @@ from django.core.exceptions import ValidationError
 from django.utils.functional import Promise
 from django.utils.translation import gettext as _
 
+from crowd.filters.rules import AddedText
 from formats.json_values import is_integer
 from formats.text import is_no_response, is_storable, normalise
 
 if TYPE_CHECKING:
+    from django.db.models import QuerySet
+
     from crowd.kinds import TaskKind
     from crowd.models import Batch
     from projects.models import Project
@@ -77,12 +80,24 @@ class Question:
         values["label"] = str(self.label)
         return {key: value for key, value in values.items() if value not in (None, "")}
 
+    def describe(self, value: Any) -> str:
+        """Return an answer to the question in words, for staff to read."""
+        if self.type == "scale":
+            end = {self.min: self.min_label, self.max: self.max_label}.get(value)
+            return f"{value} on {self.min} to {self.max}" + (f" ({end})" if end else "")
+        if self.type in DRAWN_TYPES:
+            return f"{self.type.capitalize()} at {', '.join(f'{part:.2f}' for part in value)}"
+        return "; ".join(value) if self.multiple else value
+
     def is_shown(self, values: Mapping[str, Any]) -> bool:
         """Return whether the question is asked of someone who gave these answers to the earlier ones."""
         if self.shown_if is None:
             return True
         chosen = values.get(self.shown_if["question"])
         return self.shown_if["choice"] in (chosen if isinstance(chosen, list) else [chosen])
+
+
+AddedQuestions = Mapping[str, Question]
 
 
 def read_questions(kind: "TaskKind", stored: Sequence[Mapping[str, Any]] | None) -> Sequence[Question]:
@@ -103,13 +118,20 @@ def asks(batch: "Batch", name: str) -> bool:
 
 
 def added_questions(project: "Project", kind: str | None = None) -> dict[str, Question]:
-    """Return the added questions of a project's batches by name, in the order in which they were first asked.
+    """Return the added questions of a project's batches by name, in the order in which they were first asked."""
+    batches = batches_with_questions(project)
+    return added_questions_in(batches.filter(kind=kind) if kind else batches)
 
-    A name has one type in a project. Its wording is the latest batch's, and its choices and range cover every batch's.
-    """
-    batches = project.batches.filter(questions__isnull=False).only("project", "kind", "questions").order_by("id")
+
+def batches_with_questions(project: "Project") -> "QuerySet[Batch]":
+    """Return the batches that have set their own questions, oldest first, with only the columns that those need."""
+    return project.batches.filter(questions__isnull=False).only("project", "kind", "name", "questions").order_by("id")
+
+
+def added_questions_in(batches: Iterable["Batch"]) -> dict[str, Question]:
+    """Merge questions of one name, which have one type. The last batch words it, and it has every choice and step."""
     found: dict[str, Question] = {}
-    for batch in batches.filter(kind=kind) if kind else batches:
+    for batch in batches:
         for question in questions_of(batch):
             if not question.built_in:
                 earlier = found.get(question.name, question)
@@ -128,10 +150,17 @@ def added_values(kind: "TaskKind", data: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in data.items() if name not in own}
 
 
-def added_texts(questions: Mapping[str, Question], data: Mapping[str, Any]) -> dict[str, str]:
+def added_search_lines(kind: "TaskKind", data: Mapping[str, Any]) -> list[str]:
+    """Return the texts and choices among the added answers, and an empty line for each number."""
+    values = [value for value in added_values(kind, data).values() if value is not None]
+    parts = [part for value in values for part in (value if isinstance(value, list) else [value])]
+    return [normalise(part) if isinstance(part, str) else "" for part in parts]
+
+
+def added_texts(questions: AddedQuestions, data: Mapping[str, Any]) -> dict[str, str]:
     """Return what was written for the text questions among a project's added `questions`."""
     return {
-        name: data[name]
+        name: AddedText(data[name])
         for name, question in questions.items()
         if question.type == "text" and isinstance(data.get(name), str)
     }

@@ -36,6 +36,12 @@ class SearchSerializer(serializers.Serializer[None]):
     text = serializers.CharField(
         required=False, max_length=MAX_TEXT_LENGTH, help_text="Any part; width and case are ignored."
     )
+    question = serializers.CharField(required=False, help_text="Only those that answer this added question.")
+    value = serializers.CharField(
+        required=False,
+        max_length=MAX_TEXT_LENGTH,
+        help_text="With `question`: a choice, a step of a scale or a range such as `1..3`, or any part of a text.",
+    )
     up_to = id_field(required=False, help_text="No answer with a higher id.")
 
     def validate_kind(self, kind: str) -> str:
@@ -91,7 +97,7 @@ class AnswerSerializer(serializers.ModelSerializer[Answer]):
         fields = [
             *["id", "project", "kind", "batch", "item", "worker", "origin", "answer"],
             *["verdict", "review", "feedback", "replaced", "hold", "hits", "seconds", "typed", "pasted", "created_at"],
-            *["comments", "revises", "revision", "relevance", "corrected", "erased", "etag"],
+            *["comments", "revises", "revision", "relevance", "corrected", "erased", "wording", "etag"],
         ]
 
     def get_verdict(self, answer: Answer) -> str:

@@ -18,6 +18,7 @@ from crowd.questions import (
     WORDING_KEYS,
     Question,
     asks,
+    batches_with_questions,
     questions_of,
     read_questions,
 )
@@ -180,7 +181,7 @@ def _check_limits(question: Question) -> None:
 
 
 def _asked_elsewhere(batch: Batch) -> dict[str, tuple[Question, Batch]]:
-    others = batch.project.batches.filter(questions__isnull=False).exclude(pk=batch.pk)
+    others = batches_with_questions(batch.project).exclude(pk=batch.pk)
     return {question.name: (question, other) for other in others for question in questions_of(other)}
 
 

@@ -1,7 +1,7 @@
 """The filter rules that a project starts with."""
 
 from crowd.filters import mashing
-from crowd.filters.rules import Rule
+from crowd.filters.rules import TURNS, Rule
 from formats.words import base_language
 
 # Real text that looks like junk. The rules take these patterns as `unless`, so they tell case apart.
@@ -69,7 +69,7 @@ _CROSS = "[x×✕✖✗✘☓╳❌❎⨯⨉хχ]"
 _DOMAINS = "com|net|org|edu|gov|io|jp|uk|ru|cn|xyz|biz"
 
 # A dialog's turn may honestly be "None." or a bare number, and the paraphrase checks judge it against its template.
-_TURNS = ("turns",)
+_TURNS = (TURNS,)
 
 _ENGLISH_DUMMIES = (
     "no response|no answer|no action|no reply|not applicable|none|nothing|null|nil|na|skip|"

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from django.db import transaction
 
-from crowd.filters.hits import current_rule_set, rule_facts
+from crowd.filters.hits import current_rule_set, rule_facts, text_fields_of, texts_of
 from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
 from crowd.filters.rules import Rule, RuleError, parse_rules
-from crowd.kinds import KINDS, filterable_fields
 from crowd.models import Answer, RuleSet
 from jobs.actions import enqueue
 from jobs.models import Job
@@ -31,8 +30,10 @@ class _Change(NamedTuple):
 
 def _check_rules(rules: object, current: RuleSet) -> Rules:
     in_use = [Rule.from_json(rule) for rule in current.rules]
+    # A rule in use may name a question that has since been dropped, or whose batch was deleted.
+    named = {field for rule in in_use for field in (*rule.fields, *rule.except_fields)}
     try:
-        return [rule.to_json() for rule in parse_rules(rules, filterable_fields(), in_use)]
+        return [rule.to_json() for rule in parse_rules(rules, {*text_fields_of(current.project), *named}, in_use)]
     except RuleError as error:
         raise invalid("rules", str(error)) from error
 
@@ -133,7 +134,7 @@ def _enqueue_apply(actor: Staff, rule_set: RuleSet) -> Job:
 
 def rule_against(answer: Answer, field: str = "", part: str = "") -> dict[str, Any]:
     """Return a rule that hits an answer's whole text or, given `part`, any text that contains that part."""
-    texts = KINDS[answer.kind].texts(answer.data)
+    texts = texts_of(answer)
     if not texts:
         raise invalid("field", "This answer has no text to make a rule from.")
     if not field and len(texts) == 1:

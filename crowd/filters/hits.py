@@ -6,8 +6,9 @@ from functools import lru_cache
 
 from crowd.filters.defaults import default_rules
 from crowd.filters.rules import Matcher, Rule
-from crowd.kinds import KINDS, AnswerData
+from crowd.kinds import KINDS, AnswerData, filterable_fields
 from crowd.models import Answer, FilterHit, RuleSet
+from crowd.questions import AddedQuestions, added_questions, added_texts
 from projects.etags import Facts
 from projects.models import Project
 
@@ -39,15 +40,31 @@ def _compile(rules: str) -> Matcher:
     return Matcher([Rule.from_json(rule) for rule in json.loads(rules)])
 
 
-def find_hits(matcher: Matcher, answer: Answer) -> Hits:
-    return find_hits_in_data(matcher, answer.kind, answer.data)
+def text_fields_of(project: Project) -> dict[str, str]:
+    """Return the label of each field that a rule can name: those of every kind, and the added text questions."""
+    added = added_questions(project).values()
+    return filterable_fields() | {one.name: f"{one.label} ({one.name})" for one in added if one.type == "text"}
 
 
-def find_hits_in_data(matcher: Matcher, kind: str, data: AnswerData) -> Hits:
+def texts_of(answer: Answer) -> dict[str, str]:
+    """Return all that was written in an answer, by field."""
+    return KINDS[answer.kind].texts(answer.data) | added_texts(added_questions(answer.project), answer.data)
+
+
+def passages_of(kind: str, data: AnswerData, added: AddedQuestions) -> list[tuple[str, str]]:
+    """Return each field and text that a rule is tried on, given the project's added questions."""
+    return [*KINDS[kind].passages(data), *added_texts(added, data).items()]
+
+
+def find_hits(matcher: Matcher, answer: Answer, added: AddedQuestions | None = None) -> Hits:
+    return find_hits_in_data(matcher, answer.kind, answer.data, added)
+
+
+def find_hits_in_data(matcher: Matcher, kind: str, data: AnswerData, added: AddedQuestions | None = None) -> Hits:
     """Try the rules on one answer. It can be slow, so it belongs outside any transaction."""
     task_kind = KINDS[kind]
     hits: Hits = {}
-    for number, (field, text) in enumerate(task_kind.passages(data)):
+    for number, (field, text) in enumerate(passages_of(kind, data, added or {})):
         for rule in matcher.hits(field, text):
             turns = hits.setdefault((field, rule), [])
             # An answer's parts are its first passages.

@@ -5,10 +5,11 @@ from typing import Any
 
 from django.db.models import Count
 
-from crowd.filters.hits import current_rule_set, find_hits_in_data, matcher_for, rule_facts, store_hits
+from crowd.filters.hits import current_rule_set, find_hits_in_data, matcher_for, passages_of, rule_facts, store_hits
 from crowd.filters.rules import Matcher, Rule
-from crowd.kinds import KINDS, AnswerData
+from crowd.kinds import AnswerData
 from crowd.models import Answer, FilterHit, RuleSet
+from crowd.questions import added_questions
 from crowd.work.screening import CHUNK, update_derived_items
 from jobs.context import JobContext
 from jobs.files import chunked
@@ -37,17 +38,17 @@ def _preview(context: JobContext) -> dict[str, Any]:
     found: dict[str, dict[str, Any]] = {rule.name: {"hits": 0, "new_hits": 0, "examples": []} for rule in rules}
     total = 0
     for chunk in _chunks_of_answers(context):
-        total += len(chunk)
+        total, added = total + len(chunk), added_questions(context.job.project)
         for answer_id, kind, data in chunk:
             context.stop_if_revoked()
-            hits = find_hits_in_data(proposed, kind, data)
-            already = {field for field, _ in find_hits_in_data(current, kind, data)} if hits else set()
+            hits = find_hits_in_data(proposed, kind, data, added)
+            already = {field for field, _ in find_hits_in_data(current, kind, data, added)} if hits else set()
             for name in {rule for _, rule in hits}:
                 fields = [field for field, rule in hits if rule == name]
                 entry = found[name]
                 entry["hits"] += 1
                 entry["new_hits"] += not already.issuperset(fields)
-                passages = KINDS[kind].passages(data)
+                passages = passages_of(kind, data, added)
                 text = next(text for field, text in passages if name in proposed.hits(field, text))
                 examples = entry["examples"]
                 if len(examples) < EXAMPLES_PER_RULE and all(example["text"] != text for example in examples):
@@ -74,9 +75,10 @@ def _apply(context: JobContext) -> dict[str, Any]:
     total, matcher = 0, matcher_for(rule_set)
     for chunk in _chunks_of_answers(context):
         found, tried = {}, {answer_id: data for answer_id, _, data in chunk}
+        added = added_questions(rule_set.project)
         for answer_id, kind, data in chunk:
             context.stop_if_revoked()
-            found[answer_id] = find_hits_in_data(matcher, kind, data)
+            found[answer_id] = find_hits_in_data(matcher, kind, data, added)
         stored = FilterHit.objects.filter(answer__gte=chunk[0][0], answer__lte=chunk[-1][0])
         # Only an answer that is hit now, or that was before, can have anything to change.
         touched = {answer_id for answer_id, hits in found.items() if hits}

@@ -18,11 +18,17 @@ MAX_TOTAL_LENGTH = 200_000
 MAX_TOTAL_PATTERN_SIZE = 200_000
 MAX_BOUND = 1_000_000
 
+TURNS = "turns"
+
 _KEYS = ("name", "type", "value", "values", "min_length", "max_length", "fields", "except_fields", "unless")
 
 
 class RuleError(ValueError):
     """A rule that cannot be used. The message is written for the admin who typed it."""
+
+
+class AddedText(str):
+    """The answer to an added question. A rule for all fields spares it if the rule spares a dialog's turns."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,10 @@ class Rule:
         values: dict[str, Any] = {key: tuple(one) if isinstance(one, list) else one for key, one in stored.items()}
         return cls(**values)
 
-    def judges(self, field: str) -> bool:
+    def judges(self, field: str, text: str = "") -> bool:
+        # An added question may honestly be answered with "None" or a bare number, as a dialog's turn may.
+        if isinstance(text, AddedText) and not self.fields and TURNS in self.except_fields:
+            return False
         return field not in self.except_fields and (not self.fields or field in self.fields)
 
     def patterns(self) -> list[tuple[str, bool]]:
@@ -256,4 +265,4 @@ class Matcher:
         forms = {text.strip(), unicodedata.normalize("NFKC", text).strip()}
         spared = {self._spared[position] for form in forms for position in self._sparing.search(form)}
         rules = (self._rules[index] for index in sorted(set(found) - spared))
-        return [rule.name for rule in rules if rule.judges(field)]
+        return [rule.name for rule in rules if rule.judges(field, text)]

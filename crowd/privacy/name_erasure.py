@@ -115,7 +115,7 @@ class _Name:
             is_certain = is_certain or self._is_about_them(value)
             replace = partial(self.replaced_in, stand_in=stand_in, is_certain=is_certain)
             return {
-                replaced_key(key, replace): member if is_code(key, member) else replace(member)
+                replaced_key(key, replace): member if is_code(key, value) else replace(member)
                 for key, member in value.items()
             }
         if isinstance(value, list):

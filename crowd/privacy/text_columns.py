@@ -135,7 +135,7 @@ def replaced_in(value: Any, replace: Replace) -> Any:
         return [replaced_in(member, replace) for member in value]
     if isinstance(value, dict):
         return {
-            replaced_key(key, replace): member if is_code(key, member) else replaced_in(member, replace)
+            replaced_key(key, replace): member if is_code(key, value) else replaced_in(member, replace)
             for key, member in value.items()
         }
     return value
@@ -146,8 +146,11 @@ def replaced_key(key: str, replace: Replace) -> str:
     return key if key.isascii() and (key.isdecimal() or (key.isidentifier() and key.islower())) else replace(key)
 
 
-def is_code(key: str, value: Any) -> bool:
-    return key in _CODES and not any(" " in text for text in texts_in(value))
+def is_code(key: str, record: dict[str, Any]) -> bool:
+    # A question's name is the key of its answers, so it must stay as they do.
+    if (key == "name" and {"type", "required"} <= record.keys()) or (key == "question" and "choice" in record):
+        return True
+    return key in _CODES and not any(" " in text for text in texts_in(record[key]))
 
 
 def changed_cell(value: Any, change: Callable[[Any], Any]) -> Any:

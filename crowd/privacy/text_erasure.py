@@ -15,8 +15,9 @@ from django.db import transaction
 from django.db.models import Q
 
 from crowd.filters.defaults import default_rules
+from crowd.filters.hits import passages_of, texts_of
 from crowd.filters.jobs import PREVIEW_RULES
-from crowd.kinds import KINDS, AnswerData
+from crowd.kinds import AnswerData
 from crowd.models import Answer, Correction, ErasedText, Erasure, ErasureKind, Item
 from crowd.privacy.erasure import Eraser, Scope, make_scope, start_erasure
 from crowd.privacy.text_columns import (
@@ -25,12 +26,14 @@ from crowd.privacy.text_columns import (
     cells_of,
     changed_cell,
     replaced_in,
+    replaced_key,
     rewrite_cell,
     rewrite_waiting_messages,
     text_columns,
     texts_in,
 )
-from crowd.review.corrections import save_texts, versions_of
+from crowd.questions import added_questions
+from crowd.review.corrections import correctable_fields, save_texts, versions_of
 from formats.text import MASK, Passages, is_short, is_storable, squeeze
 from jobs.actions import end_job
 from jobs.context import JobContext
@@ -52,6 +55,7 @@ _PLACE_NAMES = {
     "Review": "reviews' feedback and comments",
     "RuleSet": "versions of the filter rules",
     "Batch": "batches",
+    "Wording": "versions of batches' questions",
     "LedgerEntry": "ledger notes",
 }
 _PARITIES = bytes(byte % 2 for byte in range(256))
@@ -134,8 +138,8 @@ def erase_text(
 
 
 def _chosen_passage(answer: Answer, versions: Sequence[AnswerData], field: str, passage: str) -> str:
-    texts = KINDS[answer.kind].texts(answer.data)
-    if field and field not in KINDS[answer.kind].fields:
+    texts = texts_of(answer)
+    if field and field not in correctable_fields(answer):
         raise invalid("field", f"This answer has no field {field[:40]!r}.")
     if not passage:
         if not field and len(texts) > 1:
@@ -157,7 +161,8 @@ def _chosen_passage(answer: Answer, versions: Sequence[AnswerData], field: str, 
 def _possible_quotes(answer: Answer, versions: Sequence[AnswerData], passage: str) -> set[str]:
     """Return what a filter rule may quote without the passage being found in it: a part of it, or the whole text."""
     wanted, squeezed = Passages([passage]), squeeze(passage)
-    texts = {text for data in versions for _, text in KINDS[answer.kind].passages(data) if wanted.are_in(text)}
+    added = added_questions(answer.project)
+    texts = {text for data in versions for _, text in passages_of(answer.kind, data, added) if wanted.are_in(text)}
     # A passage of several turns is quoted one turn at a time.
     found = texts | set(passage.splitlines())
     defaults = [rule.to_json() for rule in default_rules(answer.project.language)]
@@ -246,19 +251,27 @@ def _copies(scope: Scope, text: ErasedText) -> Iterator[tuple[Column, Any, Calla
     """Yield each cell outside the answers that holds the text, by column and key, with the change that it needs."""
     own, anywhere = Passages([text.passage]), Passages(_texts(scope))
 
-    def change(value: Any, is_own: bool) -> Any:
+    def change(value: Any, is_own: bool, replace: Callable[[Any, Replace], Any]) -> Any:
         if is_own:
-            value = replaced_in(value, own.masked)
+            value = replace(value, own.masked)
         elif not text.everywhere:
             value = _masked_in_examples(value, text.answer_id, own)
-        return replaced_in(value, anywhere.masked)
+        return replace(value, anywhere.masked)
 
     for column in text_columns([scope.project]):
         own_keys = set() if text.everywhere else _keys_about(column, text.answer)
+        replace = _replaced_in_answer if column.name in ("draft", "before") else replaced_in
         for pk, value in cells_of(column):
-            needed = partial(change, is_own=pk in own_keys)
+            needed = partial(change, is_own=pk in own_keys, replace=replace)
             if changed_cell(value, needed) != value:
                 yield column, pk, needed
+
+
+def _replaced_in_answer(value: Any, replace: Replace) -> Any:
+    """Replace in every field of a draft or an earlier version, since a question may have the name of a code."""
+    if isinstance(value, dict):
+        return {replaced_key(name, replace): replaced_in(member, replace) for name, member in value.items()}
+    return replaced_in(value, replace)
 
 
 def _masked_in_examples(value: Any, answer_id: int | None, passages: Passages) -> Any:

@@ -137,12 +137,14 @@ class AnswerContent:
     worker: int
     item: int
     kind: str
-    # Every text field of the kind; None is "no response". Empty for a kind without text, which has `data` instead.
+    # The kind's own text fields that it was asked for; None is "no response".
     texts: Mapping[str, str | None]
+    # The kind's other fields. Added questions are in neither, since honest answers to them repeat and agree.
     data: Mapping[str, Any] = field(default_factory=dict)
     prompts: Sequence[str] = ()
     typed: int | None = None
     pasted: int | None = None
+    has_added_text: bool = False
 
 
 class PhraseAuthor(NamedTuple):
@@ -174,9 +176,11 @@ class AnswerChecker:
         earlier = [one for one in recent if one.kind == answer.kind]
         recent[:] = [*recent, answer][-LOOK_BACK:]
         if not answer.texts:
-            if not earlier:
-                return CheckedAnswer({})
-            return CheckedAnswer({"repeated": any(_same_data(answer.data, one.data) for one in earlier)})
+            # Filter hits count only against an answer that is known to have text.
+            marks = {"empty": False} if answer.has_added_text else {}
+            if earlier and answer.data:
+                marks["repeated"] = any(_same_data(answer.data, one.data) for one in earlier)
+            return CheckedAnswer(marks)
         marks = dict(_field_marks(answer, earlier))
         if marks["empty"]:
             return CheckedAnswer(marks)

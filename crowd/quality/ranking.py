@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from statistics import median
 from typing import Any
 
@@ -26,6 +26,7 @@ from crowd.quality.suspicion import (
     norms_of,
     usual_seconds,
 )
+from crowd.questions import batches_with_questions, questions_of
 from projects.models import Project
 
 RANKING_FILTERS = {"flagged": Q(suspicion__gte=FLAGGED_SUSPICION), "paused": Q(paused_at__isnull=False)}
@@ -37,7 +38,7 @@ NORM_SAMPLE_SIZE = 300
 
 # Earlier rules' hits are deleted once the current rules have been applied, so any hit counts.
 _LATEST_SAMPLES = f"""
-    SELECT r.marks, r.answer_id, a.kind, a.seconds, r.copied_from,
+    SELECT r.marks, r.answer_id, a.kind, a.batch_id, a.seconds, r.copied_from,
         (SELECT 1 FROM crowd_filterhit h WHERE h.answer_id = r.answer_id LIMIT 1),
         (SELECT v.score FROM crowd_relevance v WHERE v.answer_id = r.answer_id)
     FROM (
@@ -81,7 +82,8 @@ def score_stale(watch: Watch) -> tuple[list[Scorecard], Habits | None]:
     cards = list(stale.order_by(F("scored_at").asc(nulls_first=True), "pk")[:WORKERS_PER_STEP])
     if not cards:
         return [], None
-    windows = [_latest_samples(card.participant) for card in cards]
+    forms = _forms_of_batches(watch.project)
+    windows = [_latest_samples(card.participant, forms) for card in cards]
     for card, window in zip(cards, windows, strict=True):
         card.habits, card.last_answer = habits_of([*window.values()]), max(window, default=0)
     shifted = _shifted_norms(watch, cards)
@@ -99,17 +101,36 @@ def save_scores(cards: Sequence[Scorecard]) -> None:
         cursor.executemany(_SAVE_SUSPICION, rows)
 
 
-def _latest_samples(participant: Participant) -> dict[int, AnswerSample]:
+def _forms_of_batches(project: Project) -> dict[int, str]:
+    """Return what stands for the kind in the norms of each batch that does not ask its kind's own questions.
+
+    One choice takes less time than two sentences, so only answers to the same questions are compared.
+    """
+    forms = {}
+    for batch in batches_with_questions(project):
+        names = {question.name for question in questions_of(batch)}
+        if names != {question.name for question in batch.task_kind.built_in_questions}:
+            forms[batch.pk] = f"{batch.kind}:{'+'.join(sorted(names))}"
+    return forms
+
+
+def _kind_of(form: str) -> str:
+    return form.partition(":")[0]
+
+
+def _latest_samples(participant: Participant, forms: Mapping[int, str]) -> dict[int, AnswerSample]:
     rows = sql.fetch_all(_LATEST_SAMPLES, worker=participant.worker_id, project=participant.project_id)
     # One call parses all the marks, which is quicker than a call for each.
     all_marks = json.loads("[" + ",".join(marks for marks, *_ in rows) + "]")
     window = {}
-    for marks, (_, answer_id, kind, seconds, copied_from, hit, relevance) in zip(all_marks, rows, strict=True):
+    for marks, (_, answer_id, kind, batch_id, seconds, copied_from, hit, relevance) in zip(
+        all_marks, rows, strict=True
+    ):
         if relevance is not None:
             marks["unfitting"] = relevance < POOR_FIT
         if marks.get("empty") is False:
             marks["filtered"] = bool(hit)
-        window[answer_id] = AnswerSample(kind, marks, seconds, copied_from)
+        window[answer_id] = AnswerSample(forms.get(batch_id, kind), marks, seconds, copied_from)
     return window
 
 
@@ -145,7 +166,7 @@ def format_suspicion(suspicion: float) -> str:
 def figures_by_signal(assessment: Assessment) -> dict[str, dict[str, Any]]:
     return {
         one.check.signal: {
-            "kind": one.kind,
+            "kind": _kind_of(one.kind),
             "check": one.mark,
             "count": one.count,
             "out_of": one.out_of,
@@ -166,7 +187,7 @@ def reasons_for(assessment: Assessment, samples: Sequence[AnswerSample], norms: 
 
 
 def _describe_evidence(finding: SignalEvidence, samples: Sequence[AnswerSample], norms: Habits) -> str:
-    kind = KINDS[finding.kind]
+    kind = KINDS[_kind_of(finding.kind)]
     check, _, field = finding.mark.partition(":")
     which = f"{kind.label.lower()} answers" if len({one.kind for one in samples}) > 1 else "answers"
     what = finding.check.finding.format(field=f" in “{kind.fields[field]}”" if field else "")

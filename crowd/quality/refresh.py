@@ -20,6 +20,7 @@ from crowd.kinds import KINDS, AnswerData
 from crowd.models import Answer, FilterHit, Reading, RuleSet, Watch
 from crowd.quality.answer_checks import LOOK_BACK, AnswerChecker, AnswerContent, PhraseAuthor
 from crowd.quality.ranking import mark_stale, save_scores, score_stale, scorecards_of
+from crowd.questions import Question, batches_with_questions, questions_of
 from crowd.sweeping import try_each
 from crowd.work.screening import screen_new_answers
 from crowd.workers.pausing import enforce_pause_rule, pause_rule_of
@@ -178,7 +179,9 @@ def _read_new_answers(watch: Watch) -> tuple[list[Reading], int]:
 
 def _build_readings(watch: Watch, answers: Sequence[Answer]) -> list[Reading]:
     checker = AnswerChecker(watch.project_id, watch.project.language)
-    contents = [_content_with_prompts(answer, answer.item.source) for answer in answers]
+    batches = batches_with_questions(watch.project)
+    asked: dict[int | None, Sequence[Question]] = {batch.pk: questions_of(batch) for batch in batches}
+    contents = [_content_with_prompts(answer, asked.get(answer.batch_id, ())) for answer in answers]
     for worker_id in {content.worker for content in contents}:
         latest = sql.fetch_all(_RECENT_ANSWERS, worker=worker_id, project=watch.project_id)
         checker.recent[worker_id] = [
@@ -194,15 +197,22 @@ def _build_readings(watch: Watch, answers: Sequence[Answer]) -> list[Reading]:
     ]
 
 
-def _content_with_prompts(answer: Answer, source: Answer | None) -> AnswerContent:
+def _content_with_prompts(answer: Answer, questions: Sequence[Question]) -> AnswerContent:
+    source, data = answer.item.source, dict(answer.data)
+    for question in questions:
+        # To pass over what was optional or not shown is not to decline it.
+        if data.get(question.name) is None and not (question.required and question.is_shown(answer.data)):
+            data.pop(question.name, None)
+    has_added_text = any(one.type == "text" and not one.built_in and one.name in data for one in questions)
     prompts = list(KINDS[source.kind].texts(source.data).values()) if source else ()
-    more = {"prompts": prompts, "typed": answer.typed, "pasted": answer.pasted}
-    return _content_of(answer.worker_id or 0, answer.item_id, answer.kind, answer.data, **more)
+    more = {"prompts": prompts, "typed": answer.typed, "pasted": answer.pasted, "has_added_text": has_added_text}
+    return _content_of(answer.worker_id or 0, answer.item_id, answer.kind, data, **more)
 
 
 def _content_of(worker: int, item: int, kind: str, data: AnswerData, **more: Any) -> AnswerContent:
     texts = KINDS[kind].texts(data)
-    return AnswerContent(worker, item, kind, {name: texts.get(name) for name in KINDS[kind].fields}, data, **more)
+    asked = {name: texts.get(name) for name in KINDS[kind].fields if name in data}
+    return AnswerContent(worker, item, kind, asked, {name: data[name] for name in KINDS[kind].other_fields}, **more)
 
 
 def _store_new_scores(watch: Watch) -> int:

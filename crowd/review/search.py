@@ -13,6 +13,7 @@ from crowd.models.answers import WITHOUT_TEXT
 from crowd.pay.payouts import held_answers
 from crowd.quality.signal_parameters import OFF_TOPIC
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
+from crowd.review.value_search import answered_with
 from crowd.workers.names import name_contains
 from formats.text import normalise
 from projects.etags import Facts
@@ -91,6 +92,8 @@ def matching_answers(
     review: int | None = None,
     up_to: int | None = None,
     unreviewed: bool = False,
+    question: str = "",
+    value: str = "",
 ) -> QuerySet[Answer]:
     """Return the project's answers that meet every condition given.
 
@@ -110,6 +113,8 @@ def matching_answers(
     if text:
         # Invisible characters alone would otherwise be found in every answer.
         answers = answers.filter(search_text__contains=normalise(text)) if normalise(text) else answers.none()
+    if question or value:
+        answers = answered_with(project, answers, question, value)
     if rule:
         answers = answers.filter(pk__in=current_hits(project).filter(rule=rule).values("answer"))
     if status == "filtered":

@@ -16,6 +16,7 @@ from crowd.filters.hits import current_rule_set, find_hits, matcher_for, store_h
 from crowd.kinds import KINDS, AnswerData
 from crowd.merging import MergingKind, merge_answers
 from crowd.models import LIVE_STATES, Answer, Batch, FilterHit, Item
+from crowd.questions import added_questions, added_search_lines
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from crowd.sweeping import try_each
 from formats.text import normalise
@@ -36,9 +37,10 @@ def screen_new_answers(project_id: int, max_chunks: int | None = None, progress:
     total = chunks = 0
     while chunks != max_chunks and (answers := list(waiting.order_by("id")[:CHUNK])):
         progress(0, f"Screened {total:,} new answers")
-        rule_set = current_rule_set(Project.objects.get(pk=project_id))
+        project = Project.objects.get(pk=project_id)
+        rule_set, added = current_rule_set(project), added_questions(project)
         matcher = matcher_for(rule_set)
-        hits = {answer.pk: find_hits(matcher, answer) for answer in answers}
+        hits = {answer.pk: find_hits(matcher, answer, added) for answer in answers}
         search_texts = {answer.pk: search_text_of(answer.kind, answer.data) for answer in answers}
         with transaction.atomic():
             if current_rule_set(lock_project(project_id)) != rule_set:
@@ -54,7 +56,9 @@ def screen_new_answers(project_id: int, max_chunks: int | None = None, progress:
 
 
 def search_text_of(kind: str, data: AnswerData) -> str:
-    return "\n".join(map(normalise, KINDS[kind].texts(data).values()))
+    """Return what a search reads. It is empty only if the answer gives nothing at all, not even a number."""
+    own = "\n".join(map(normalise, KINDS[kind].texts(data).values()))
+    return "\n".join([own, *added_search_lines(KINDS[kind], data)])
 
 
 def _mark_screened(search_texts: Mapping[int, str]) -> None:

@@ -8,10 +8,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from crowd.filters import editing
-from crowd.filters.hits import current_rule_set, rule_facts
+from crowd.filters.hits import current_rule_set, rule_facts, text_fields_of
 from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES, hit_counts
 from crowd.filters.rules import MAX_NAME_LENGTH
-from crowd.kinds import filterable_fields
 from crowd.models import RuleSet
 from frontend.console.base import StaffRequest, admin_page, parse_id
 from frontend.console.forms import bind_form, errors_shown_in, posted_etag
@@ -35,17 +34,19 @@ class RuleForm(forms.Form):
     )
     min_length = forms.IntegerField(label="Fewest characters", required=False, min_value=0)
     max_length = forms.IntegerField(label="Most characters", required=False, min_value=0)
-    in_fields = forms.MultipleChoiceField(
-        label="In",
-        choices=lambda: list(filterable_fields().items()),
-        initial=lambda: list(filterable_fields()),
-        widget=forms.CheckboxSelectMultiple,
-    )
+    in_fields = forms.MultipleChoiceField(label="In", widget=forms.CheckboxSelectMultiple)
     name = forms.CharField(label="Name (optional)", required=False, max_length=MAX_NAME_LENGTH)
+
+    def __init__(self, project: Project, **options: Any) -> None:
+        super().__init__(**options)
+        self._text_fields = text_fields_of(project)
+        in_fields = self.fields["in_fields"]
+        assert isinstance(in_fields, forms.MultipleChoiceField)
+        in_fields.choices, in_fields.initial = list(self._text_fields.items()), list(self._text_fields)
 
     def rule(self) -> dict[str, Any]:
         given = self.cleaned_data
-        everywhere = len(given["in_fields"]) == len(filterable_fields())
+        everywhere = len(given["in_fields"]) == len(self._text_fields)
         rule = {"name": given["name"], "type": given["type"], "fields": [] if everywhere else given["in_fields"]}
         if given["type"] == "length":
             return {**rule, "min_length": given["min_length"], "max_length": given["max_length"]}
@@ -54,7 +55,7 @@ class RuleForm(forms.Form):
 
 @admin_page
 def rule_list(request: StaffRequest, project: Project) -> HttpResponse:
-    form = bind_form(RuleForm, request, initial=_rule_to_revise(request, project))
+    form = bind_form(RuleForm, request, project=project, initial=_rule_to_revise(request, project))
     if form.is_valid():
         with errors_shown_in(form):
             job = editing.preview_rules(request.user, project, [form.rule()])
@@ -92,7 +93,7 @@ def _rule_to_revise(request: StaffRequest, project: Project) -> dict[str, Any]:
     if job is None or not job.parameters["rules"]:
         return {}
     rule = job.parameters["rules"][0]
-    fields = rule["fields"] or list(filterable_fields())
+    fields = rule["fields"] or list(text_fields_of(project))
     return {**rule, "name": "", "values": "\n".join(rule.get("values", [])), "in_fields": fields}
 
 

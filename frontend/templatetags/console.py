@@ -123,7 +123,7 @@ def words(name: str) -> str:
 
 @register.filter
 def field_label(name: str) -> str:
-    return filterable_fields()[name]
+    return filterable_fields().get(name, name)
 
 
 @register.filter

@@ -9,7 +9,9 @@ from django.views.decorators.http import require_http_methods, require_safe
 from crowd.api.items import media_response
 from crowd.kinds import KINDS
 from crowd.models import Answer, WorkerState
+from crowd.privacy.text_columns import texts_in
 from crowd.privacy.withdrawal import withdraw
+from crowd.questions import added_values
 from crowd.workers import own_record as own
 from crowd.workers.invitations import link_path
 from frontend.worker.pages import (
@@ -30,6 +32,12 @@ from projects.models import Project
 from releases.contributions import contributions_of
 
 PAGE_SIZE = 20
+
+
+def _answered(answer: Answer) -> list[str]:
+    """Return what the worker wrote and chose."""
+    kind = KINDS[answer.kind]
+    return [*kind.texts(answer.data).values(), *texts_in(added_values(kind, answer.data))]
 
 
 def _activate_projects_language(request: WorkerRequest) -> None:
@@ -55,7 +63,7 @@ def record(request: WorkerRequest) -> HttpResponse:
     feedback = [
         {
             "answer": answer,
-            "texts": KINDS[answer.kind].texts(answer.data).values(),
+            "texts": _answered(answer),
             "comments": sorted((int(part) + 1, text) for part, text in answer.decision.review.comments.items()),
             "picture": thumbnail(
                 shown[answer.item_id], page_url(request, "worker:answered_picture", answer.item_id), answer.data

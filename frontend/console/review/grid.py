@@ -7,12 +7,14 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
+from django.utils.text import Truncator
 from django.views.decorators.http import require_POST
 
 from crowd.filters.editing import preview_rules, rule_against
 from crowd.kinds import KINDS
 from crowd.models import Verdict, Worker
 from crowd.models.review import MAX_FEEDBACK_LENGTH
+from crowd.questions import added_questions_in
 from crowd.review.bulk import decide_search, preview_search
 from crowd.review.decisions import decide_many, preview_many
 from crowd.review.effects import ReviewEffect
@@ -58,7 +60,8 @@ class AnswerScopeForm(forms.Form):
         super().__init__(*args, **{"label_suffix": "", **options})
         batch = self.fields["batch"]
         assert isinstance(batch, forms.ChoiceField)
-        batch.choices = [("", "Any"), *project.batches.order_by("-id").values_list("pk", "name")]
+        self.batches = list(project.batches.only("project", "kind", "name", "questions").order_by("id"))
+        batch.choices = [("", "Any"), *((one.pk, one.name) for one in reversed(self.batches))]
 
 
 class AnswerSearchForm(AnswerScopeForm):
@@ -71,6 +74,17 @@ class AnswerSearchForm(AnswerScopeForm):
     worker = hidden_id_field()
     item = hidden_id_field()
     review = hidden_id_field()
+
+    def __init__(self, *args: Any, project: Project, **options: Any) -> None:
+        super().__init__(*args, project=project, **options)
+        added = added_questions_in(self.batches)
+        choices = [("", "Any"), *((name, Truncator(question.label).chars(40)) for name, question in added.items())]
+        self.fields["question"] = forms.ChoiceField(required=False, choices=choices)
+        self.fields["value"] = forms.CharField(label="Answered with", required=False, max_length=MAX_TEXT_LENGTH)
+        self.fields["value"].widget.attrs |= {"list": "choices", "placeholder": "Anything"}
+        self.suggestions = list(dict.fromkeys(choice for question in added.values() for choice in question.choices))
+        if not added:
+            self.fields["question"].widget = self.fields["value"].widget = forms.HiddenInput()
 
     def search(self) -> dict[str, Any]:
         """Return the conditions given. A faulty one is refused, since to drop it would widen a bulk decision."""
@@ -105,7 +119,10 @@ def answer_grid(request: StaffRequest, project: Project) -> HttpResponse:
     if form.is_valid():
         with errors_shown_in(form):
             return _decide(request, project, search_form.search(), form)
-    ids = pageable_ids(matching_answers(project, **search_form.search())) if search_form.is_valid() else []
+    ids = []
+    if search_form.is_valid():
+        with errors_shown_in(search_form):
+            ids = pageable_ids(matching_answers(project, **search_form.search()))
     found, pages = summarise_search(ids), Paginator[int](ids, PAGE_SIZE)
     pages.count = found.count
     page = pages.get_page(request.GET.get("page"))

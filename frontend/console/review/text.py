@@ -4,48 +4,89 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from crowd.filters.hits import texts_of
 from crowd.kinds import KINDS, AnswerData
 from crowd.models import Answer
 from crowd.privacy.erasure import erasure_facts
+from crowd.privacy.text_columns import texts_in
 from crowd.privacy.text_erasure import erase_text, text_scope
-from crowd.review.corrections import correct_answer, correction_facts, count_responses, restore_version, versions_of
+from crowd.questions import DRAWN_TYPES, Question
+from crowd.review.corrections import (
+    correct_answer,
+    correctable_fields,
+    correction_facts,
+    count_responses,
+    restore_version,
+    versions_of,
+)
 from frontend.console.base import StaffRequest, admin_page, posted_number
 from frontend.console.forms import add_etag, bind_form, errors_shown_in, is_confirmed, posted_etag
-from frontend.console.review.cards import answer_cards
+from frontend.console.review.cards import ShownField, answer_cards, card_label, questions_seen, shown_fields
 from projects.etags import shown_facts
-from projects.models import Project
+from projects.models import Project, Staff
 
 _OTHERS_SHOWN = 50
 
 
 class CorrectionForm(forms.Form):
-    """A box for each field of the answer, or for each turn of a field that has turns."""
+    """A field for each text, turn, choice and scale of the answer. Points and boxes stay as they were drawn."""
 
     def __init__(self, answer: Answer, **options: Any) -> None:
         super().__init__(**options)
-        self._answer = answer
-        for name, label in KINDS[answer.kind].fields.items():
-            if isinstance(value := answer.data[name], list):
-                for number, text in enumerate(value):
-                    self._add_box(f"{name}-{number}", f"Turn {number + 1}", text)
-            else:
-                self._add_box(name, label, value)
+        self._answer, kind = answer, KINDS[answer.kind]
+        self._questions = [one for one in questions_seen([answer])[answer.pk] if one.type not in DRAWN_TYPES]
+        self._in_turns = [name for name in kind.fields if isinstance(answer.data.get(name), list)]
+        for name in self._in_turns:
+            for number, text in enumerate(answer.data[name]):
+                self._add_box(f"{name}-{number}", f"Turn {number + 1}", text)
+        for question in self._questions:
+            self._add_question(question, answer.data.get(question.name))
         add_etag(self, correction_facts(answer))
+
+    def _add_question(self, question: Question, value: Any) -> None:
+        name, label = self._field_name(question), card_label(KINDS[self._answer.kind], question)
+        if question.type == "text":
+            return self._add_box(name, label, value)
+        options = {"label": label, "initial": value, "required": False}
+        values = range(question.min, question.max + 1) if question.type == "scale" else question.choices
+        choices = [(str(one), str(one)) for one in values]
+        if question.multiple:
+            self.fields[name] = forms.MultipleChoiceField(
+                choices=choices, widget=forms.CheckboxSelectMultiple, **options
+            )
+        else:
+            coerce = int if question.type == "scale" else str
+            choices.insert(0, ("", "No answer"))
+            self.fields[name] = forms.TypedChoiceField(choices=choices, coerce=coerce, empty_value=None, **options)
+
+    def _field_name(self, question: Question) -> str:
+        # An added question may have the name of one of the page's own inputs, such as `version`.
+        return question.name if question.built_in else f"added-{question.name}"
 
     def _add_box(self, name: str, label: str, text: str | None) -> None:
         box = forms.Textarea({"rows": 2, "lang": self._answer.project.language, "autofocus": not self.fields})
         self.fields[name] = forms.CharField(label=label, initial=text, required=False, strip=False, widget=box)
 
-    def answer_data(self) -> AnswerData:
-        data: AnswerData = {}
-        for name in KINDS[self._answer.kind].fields:
-            if isinstance(value := self._answer.data[name], list):
-                data[name] = [self._typed(f"{name}-{number}", text) for number, text in enumerate(value)]
-            else:
-                data[name] = self._typed(name, value) or None
+    def correct(self, actor: Staff, etag: str) -> Answer:
+        try:
+            return correct_answer(actor, self._answer, self._answer_data(), etag)
+        except ValidationError as refusal:
+            names = {question.name: self._field_name(question) for question in self._questions}
+            reasons = {names.get(name, name): texts for name, texts in refusal.message_dict.items()}
+            raise ValidationError(reasons) from None
+
+    def _answer_data(self) -> AnswerData:
+        stored, data = self._answer.data, AnswerData()
+        for name in self._in_turns:
+            data[name] = [self._typed(f"{name}-{number}", text) for number, text in enumerate(stored[name])]
+        for question in self._questions:
+            name = self._field_name(question)
+            value = self._typed(name, stored.get(question.name)) if question.type == "text" else self.cleaned_data[name]
+            data[question.name] = None if value in ("", []) else value
         return data
 
     def _typed(self, name: str, stored: str | None) -> str | None:
@@ -64,8 +105,10 @@ class ErasureForm(forms.Form):
 
 
 def _answer_with_text(project: Project, answer_id: int) -> Answer:
-    kinds = [name for name, kind in KINDS.items() if kind.fields]
-    return get_object_or_404(project.answer_set, pk=answer_id, kind__in=kinds)
+    answer = get_object_or_404(project.answer_set, pk=answer_id)
+    if not correctable_fields(answer):
+        raise Http404("This answer has no text.")
+    return answer
 
 
 @admin_page
@@ -76,13 +119,12 @@ def correct(request: StaffRequest, project: Project, answer_id: int) -> HttpResp
     form = bind_form(CorrectionForm, request, answer=answer)
     if form.is_valid():
         with errors_shown_in(form):
-            corrected = correct_answer(request.user, answer, form.answer_data(), posted_etag(request))
-            return _after_correcting(request, answer, corrected)
+            return _after_correcting(request, answer, form.correct(request.user, posted_etag(request)))
     # Each correction made the version that follows its own `before`.
     made_by = [None, *answer.corrections.select_related("created_by").order_by("id")]
     versions = [
-        {"number": number, "correction": correction, "texts": _labelled_texts(answer.kind, data)}
-        for number, (correction, data) in enumerate(zip(made_by, versions_of(answer), strict=False))
+        {"number": number, "correction": correction, "fields": fields}
+        for number, (correction, fields) in enumerate(zip(made_by, _fields_by_version(answer), strict=False))
     ]
     context = {
         "project": project,
@@ -95,9 +137,9 @@ def correct(request: StaffRequest, project: Project, answer_id: int) -> HttpResp
     return render(request, "console/review/correct.html", context)
 
 
-def _labelled_texts(kind: str, data: AnswerData) -> dict[str, str | None]:
-    texts = KINDS[kind].texts(data)
-    return {label: texts.get(name) for name, label in KINDS[kind].fields.items()}
+def _fields_by_version(answer: Answer) -> list[list[ShownField]]:
+    questions = questions_seen([answer])[answer.pk]
+    return [shown_fields(KINDS[answer.kind], questions, data) for data in versions_of(answer)]
 
 
 def _after_correcting(request: StaffRequest, before: Answer, answer: Answer) -> HttpResponse:
@@ -114,7 +156,7 @@ def _after_correcting(request: StaffRequest, before: Answer, answer: Answer) -> 
 def erase(request: StaffRequest, project: Project, answer_id: int) -> HttpResponse:
     """Ask for a passage, show what holds it, and erase it. It is posted, so that it is in no address or log."""
     answer = _answer_with_text(project, answer_id)
-    texts = KINDS[answer.kind].texts(answer.data)
+    texts = texts_of(answer)
     form = bind_form(ErasureForm, request, initial={"passage": next(iter(texts.values()), "")})
     context: dict[str, Any] = {"project": project, "card": answer_cards(project, [answer.pk])[0], "form": form}
     if form.is_valid() and is_confirmed(request):
@@ -130,8 +172,8 @@ def erase(request: StaffRequest, project: Project, answer_id: int) -> HttpRespon
                 "scope": scope,
                 "facts": facts,
                 "shown": shown_facts(facts),
-                "others": [(other, KINDS[other.kind].texts(other.data).values()) for other in others],
+                "others": [(other, list(texts_in(other.data))) for other in others],
             }
     if "scope" not in context:
-        context["earlier"] = [_labelled_texts(answer.kind, data) for data in versions_of(answer)[:-1]]
+        context["earlier"] = _fields_by_version(answer)[:-1]
     return render(request, "console/review/erase_text.html", context)
