@@ -14,7 +14,7 @@ class AnnotationConfig(AppConfig):
         from annotation.importing.vfd_comparison import compare_vfd
         from annotation.importing.vfd_selection import import_selection
         from annotation.kinds import ResponseKind, UtteranceKind
-        from annotation.releasing.writer import SelectionWriter
+        from annotation.releasing.writer import AnswersWriter, SelectionWriter
         from crowd.imports import ImportFormat, MediaFormat, ReleaseFormat, register_import_format
         from crowd.imports.undo_plan import register_undoer
         from crowd.kinds import register_kind
@@ -27,6 +27,7 @@ class AnnotationConfig(AppConfig):
         register_kind(ResponseKind())
         register_kind(GazeKind())
         register_writer(SelectionWriter())
+        register_writer(AnswersWriter())
         register_eraser(PICTURE_ERASER)
         register_file_user(files_in_use)
         register_owned_files(PICTURE_FILES)

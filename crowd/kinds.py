@@ -61,11 +61,14 @@ class ReleaseRow:
     other_worker_ids: tuple[int | None, ...] = ()
     # The filter rule that left it out.
     rule: str = ""
-    # These two are set only for a row that was published with them.
+    # These two are set only for a row that was imported with them.
     split: str | None = None
     negatives: Sequence[str] | None = None
     # An admin has corrected the response or its prompt.
     corrected: bool = False
+    # Its values for the columns that only some releases have, and how many of them are withheld.
+    added: Mapping[str, Any] | None = None
+    withheld: int = 0
 
 
 class TaskKind(ABC):

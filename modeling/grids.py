@@ -6,6 +6,7 @@ from itertools import product
 from django.db import transaction
 from django.db.models import Prefetch, QuerySet
 
+from crowd.kinds import KINDS
 from jobs.access import may_cancel
 from jobs.actions import cancel_job
 from jobs.models import JobState
@@ -35,7 +36,8 @@ _DIALOG_MODELS: list[tuple[str, dict[str, str]]] = [
 
 def response_tasks(frozen: FrozenRelease) -> list[str]:
     """Return the release's tasks of response selection that have rows."""
-    return [task for task in frozen.tasks if task != DIALOGS and frozen.count(task)]
+    selection_tasks = {task for kind in KINDS.values() for task in kind.release_tasks}
+    return [task for task in frozen.tasks if task in selection_tasks and frozen.count(task)]
 
 
 def selection_variants(recipe: str, with_pictures: bool) -> list[dict[str, str]]:

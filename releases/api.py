@@ -1,4 +1,4 @@
-"""The REST routes that freeze releases and download their files."""
+"""The REST routes that freeze releases and download their files, and the download of a project's current answers."""
 
 from typing import Any
 
@@ -11,15 +11,17 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from crowd.api.answers import SearchSerializer
 from crowd.filters.hits import current_rule_set
 from jobs.api import DeletingViewSet, JobBackedSerializer
 from projects.actions import name_facts
-from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, RenamingViewSet
+from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, ProjectActionsViewSet, RenamingViewSet
 from projects.api.permissions import AdminWritesStaffReads, IsAdmin
 from projects.downloads import file_download, zip_download
 from projects.errors import invalid
 from projects.etags import etag_of, shown_facts
 from releases.actions import RELEASE_DELETER, create_release, freezing_facts, possible_parents
+from releases.current_answers import answers_download
 from releases.downloads import release_download, release_files
 from releases.holds import MAX_CLAUSE_LENGTH, WITHDRAWN_WORKERS, holds_on, keep_release, keeping_facts, require_usable
 from releases.models import MANIFEST, SPLITS, Keeping, Release, split_file
@@ -192,3 +194,16 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingV
         release: Release = self.get_object()
         require_usable(release)
         return release
+
+
+@extend_schema(tags=["answers"], parameters=[SearchSerializer])
+class CurrentAnswersViewSet(ProjectActionsViewSet):
+    @extend_schema(operation_id="projects_answers_csv", responses={(200, "text/csv"): bytes})
+    def sheet(self, request: Request, pk: int) -> StreamingHttpResponse:
+        """The answers that a search finds, as they stand now, with their items and verdicts. It is for spreadsheets."""
+        return answers_download(self.get_object(), self.read_query(SearchSerializer), "csv")
+
+    @extend_schema(operation_id="projects_answers_jsonl", responses={(200, "application/x-ndjson"): str})
+    def lines(self, request: Request, pk: int) -> StreamingHttpResponse:
+        """The same as `answers.csv`, as UTF-8 JSON lines."""
+        return answers_download(self.get_object(), self.read_query(SearchSerializer), "jsonl")

@@ -6,13 +6,14 @@ from typing import Any
 
 from django.utils import timezone
 
-from crowd.filters.defaults import is_dummy_rule
+from crowd.filters.defaults import default_rules, is_dummy_rule
 from crowd.filters.hits import matcher_for
 from crowd.privacy.erasure import count_erasures, erased_since
 from crowd.privacy.withdrawal import withdrawn_workers
 from jobs.context import JobContext, JobFailed, sub_progress
 from jobs.files import checksum_and_size, store_files
 from jobs.registry import JobType
+from releases.added_columns import METADATA_FIELD
 from releases.draft import Draft, ReleaseStats, open_draft
 from releases.manifest import build_manifest, manifest_text, without_private_text
 from releases.models import LEFT_OUT, MANIFEST, MEDIA_INDEX, SPLITS, Release, split_file
@@ -39,10 +40,15 @@ def _freeze(context: JobContext) -> dict[str, Any]:
 def _build(context: JobContext, release: Release) -> dict[str, Any]:
     began, matcher, writers = timezone.now(), matcher_for(release.rule_set), writers_for(release.project)
     erasures = count_erasures(release.project_id)
+    # These rules judge whether a worker took care. A table's numbers, web addresses and short codes would fail them.
+    not_for_metadata = {rule.name for rule in default_rules("en")}
+    not_for_metadata.update(rule["name"] for rule in release.rule_set.rules if rule["type"] == "length")
 
     # The rules are run afresh, so a release never depends on how far a filter job has come.
     def rule_against(field: str, text: str) -> str:
         hits = matcher.hits(field, text)
+        if field == METADATA_FIELD:
+            hits = [name for name in hits if name not in not_for_metadata]
         return hits[0] if len(hits) == 1 else min(hits, key=lambda name: not is_dummy_rule(name), default="")
 
     def require_nothing_taken_back() -> None:

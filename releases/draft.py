@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import TextIO
 
@@ -17,6 +17,7 @@ from formats.json_files import json_line
 from jobs.context import JobContext
 from jobs.files import scratch_database, scratch_folder
 from projects.models import Project
+from releases.frozen import Row
 from releases.models import LEFT_OUT, MEDIA_INDEX, SPLITS, Release, split_file
 from releases.near_duplicates import NearDuplicateCounts
 from releases.splits import SplitPlan, Splitter
@@ -35,6 +36,10 @@ class ReleaseStats:
         self.filtered_by: dict[str, Counter[str]] = defaultdict(Counter)
         self.origins: Counter[str] = Counter()
         self.corrected_rows = 0
+        # By experiment and condition, the rows of each task.
+        self.conditions: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        # The values in kept rows that are null because they may not be published.
+        self.withheld_values = 0
         self.workers: set[int] = set()
         # Kept rows by each worker who had a hand in them, or wrote one of their negatives.
         self.contributors: Counter[int] = Counter()
@@ -42,7 +47,7 @@ class ReleaseStats:
         self.consent = {"rows": 0, "agreed": 0}
         self.near_duplicates: NearDuplicateCounts | None = None
         self.warnings: list[str] = []
-        self.pseudonym = cache(lambda worker_id: None if worker_id is None else _pseudonym(salt, worker_id))
+        self.pseudonym = cache(partial(pseudonym_of, salt))
         database.execute("CREATE TABLE media (path PRIMARY KEY, sha256, storage_name) WITHOUT ROWID")
 
     def leave_out(self, task: str, answer_id: int, cause: str, rule: str = "") -> None:
@@ -72,6 +77,11 @@ class ReleaseStats:
         if agreed:
             self.consent["rows"] += 1
             self.consent["agreed"] += all(agreed)
+
+    def count_condition(self, task: str, added: Row) -> None:
+        """Count a kept row under its condition, given its added columns."""
+        if added.get("condition"):
+            self.conditions[added.get("experiment") or "", added["condition"]][task] += 1
 
     @property
     def generated_workers(self) -> int:
@@ -130,5 +140,7 @@ def media_path(media: MediaFile) -> str:
     return f"media/{media.sha256[:2]}/{media.sha256}{PurePosixPath(media.storage_name).suffix}"
 
 
-def _pseudonym(salt: str, worker_id: int) -> str:
+def pseudonym_of(salt: str, worker_id: int | None) -> str | None:
+    if worker_id is None:
+        return None
     return "w" + hmac.new(salt.encode(), str(worker_id).encode(), hashlib.sha256).hexdigest()[:12]

@@ -112,7 +112,7 @@ def _scrubbed_manifest(release: Release, scope: Scope) -> dict[str, Any]:
     # An early manifest quotes the project's own rules, which may hold any part of the text in any spelling.
     if (manifest["rule_set"]["version"] or 1) > 1:
         manifest = with_rules_withheld(manifest, release.rule_set)
-    names = ("name", "project", "parent", "reissue", "collection", "warnings")
+    names = ("name", "project", "parent", "reissue", "collection", "conditions", "warnings")
     typed = {name: manifest[name] for name in names if name in manifest}
     return {**manifest, **Unwanted.of(scope).masked(typed)}
 

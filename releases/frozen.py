@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
@@ -17,6 +17,8 @@ from projects.models import Project
 from releases.models import MEDIA_INDEX, SPLITS, Release, split_file
 
 Row = dict[str, Any]
+# Column types by name. A type is text, whole, number or truth; a list of one type; or a mapping of columns.
+Columns = Mapping[str, Any]
 
 _BLOCK = 1 << 18
 
@@ -32,6 +34,10 @@ class FrozenRelease:
     def entry(self, task: str) -> dict[str, Any]:
         """Return a task's entry in the manifest, which is empty if the release lacks the task."""
         return dict(self.manifest["tasks"].get(task, {}))
+
+    def added_columns(self, task: str) -> Columns:
+        """Return the columns that this release's study added to a task's rows."""
+        return _read_columns(self.entry(task).get("added_columns", []))
 
     def count(self, task: str, split: str | None = None) -> int:
         splits = self.entry(task).get("splits", {})
@@ -89,6 +95,23 @@ class FrozenRelease:
             for other in others:
                 first = other | first
             yield first
+
+
+def columns_entry(columns: Columns) -> dict[str, Any]:
+    """Return the part of a task's entry in the manifest that `FrozenRelease.added_columns` reads."""
+    return {"added_columns": _listed_columns(columns)} if columns else {}
+
+
+def _listed_columns(columns: Columns) -> list[Row]:
+    # They are a list, since PostgreSQL does not keep the order of an object's keys.
+    return [
+        {"name": name, "columns": _listed_columns(kind)} if isinstance(kind, Mapping) else {"name": name, "type": kind}
+        for name, kind in columns.items()
+    ]
+
+
+def _read_columns(listed: list[Row]) -> Columns:
+    return {one["name"]: _read_columns(one["columns"]) if "columns" in one else one["type"] for one in listed}
 
 
 def stored_blocks(storage_name: str, description: str) -> Iterator[bytes]:

@@ -14,6 +14,7 @@ from typing import Any
 from crowd.filters.defaults import default_rules, is_dummy_rule
 from crowd.filters.hits import matcher_for
 from crowd.models import Origin, RuleSet
+from crowd.questions import WORDING_KEYS
 from formats.plurals import pluralise
 from releases.draft import ReleaseStats
 from releases.frozen import FrozenRelease
@@ -41,6 +42,15 @@ def build_manifest(release: Release, stats: ReleaseStats, tasks: Mapping[str, Wr
     if named := sum(causes[NAMES_A_WORKER] for causes in stats.left_out.values()):
         rows_are = pluralise(named, "row is", "rows are")
         warnings.append(f"{rows_are} left out for what may be a worker's name. {LEFT_OUT} lists their answers.")
+    if withheld := stats.withheld_values:
+        warnings.append(
+            f"When the rows were frozen, {pluralise(withheld, 'value', 'values')} in their fields or metadata became "
+            "null, for a filter's hit or for what may be a worker's name."
+        )
+    conditions = [
+        {"experiment": experiment, "condition": condition, "rows": dict(rows)}
+        for (experiment, condition), rows in sorted(stats.conditions.items())
+    ]
     return {
         "format_version": FORMAT_VERSION,
         "deixis_version": version("deixis"),
@@ -60,6 +70,7 @@ def build_manifest(release: Release, stats: ReleaseStats, tasks: Mapping[str, Wr
             task: written.entry | {"left_out": dict(stats.left_out[task]), "filtered_by": dict(stats.filtered_by[task])}
             for task, written in tasks.items()
         },
+        **({"conditions": conditions} if conditions else {}),
         "workers": len(stats.workers),
         "generated_workers": stats.generated_workers,
         "consent": stats.consent,
@@ -88,6 +99,14 @@ def without_private_text(manifest: Mapping[str, Any], release: Release) -> dict[
         *product(audits, ["name"]),
         *((rate, "category") for audit in audits for rate in audit["rates"]),
     ]
+    for batch in collection.get("questions", []):
+        typed.append((batch, "name"))
+        for question in (one for wording in batch["wordings"] for one in wording["questions"]):
+            typed += [(question, key) for key in WORDING_KEYS if key in question]
+            if "choices" in question:
+                question["choices"] = list(map(mask, question["choices"]))
+            if "shown_if" in question:
+                typed.append((question["shown_if"], "choice"))
     if public["parent"]:
         typed.append((public["parent"], "name"))
     if "reissue" in public:

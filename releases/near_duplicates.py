@@ -38,8 +38,13 @@ class NearDuplicateCounts:
     largest_set: int = 0
     sets_in_several_splits: int = 0
 
-    def warnings(self) -> Iterator[str]:
-        if divided := self.sets_in_several_splits:
+    def warnings(self, has_imported_splits: bool) -> Iterator[str]:
+        if (divided := self.sets_in_several_splits) and has_imported_splits:
+            yield (
+                "Near-duplicate pictures are in different splits, because an imported table or an earlier release put "
+                f"them there: {pluralise(divided, 'set')}. The leak report lists them."
+            )
+        elif divided:
             yield (
                 "Near-duplicate pictures are in different splits, because an earlier release put them there: "
                 f"{pluralise(divided, 'set')}. The leak report lists them. A release without a parent keeps them "
@@ -174,7 +179,8 @@ def near_duplicate_counts(splitter: Splitter, unreadable: int) -> NearDuplicateC
     ((sets, pictures, largest, divided),) = database.execute(
         """
         SELECT COUNT(*), TOTAL(size), MAX(size), TOTAL(splits > 1) FROM (
-            SELECT COUNT(*) AS size, COUNT(DISTINCT split) AS splits FROM together JOIN groups USING (name)
+            SELECT COUNT(DISTINCT name) AS size, COUNT(DISTINCT split) AS splits
+            FROM (SELECT name, split FROM groups UNION ALL SELECT name, split FROM given) JOIN together USING (name)
             GROUP BY leader HAVING size > 1
         )
         """

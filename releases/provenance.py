@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import Count, Max, Min, Sum
 
+from crowd.batches.questions import wordings_of
 from crowd.dashboard.wages import wage_of, work_by_batch, work_by_worker
 from crowd.models import Batch, Origin, QualityAudit, Seat, WhitelistChange
 from crowd.pay.ledger import prices_by_answer
@@ -24,7 +25,10 @@ def collection_record(project: Project) -> dict[str, Any]:
     counts = {batch_id: (workers, answered) for batch_id, workers, answered in totals}
     answers = project.answer_set.filter(batch__in=list(counts), origin=Origin.WORKER)
     span = answers.aggregate(first=Min("created_at"), last=Max("created_at"))
+    questions = [_questions(batch) for batch in project.batches.filter(wording__gt=0).order_by("id")]
+    asked = [batch for batch in questions if batch["wordings"]]
     return {
+        **({"questions": asked} if asked else {}),
         "workers": people.values("worker").distinct().count(),
         **{name: moment and moment.date().isoformat() for name, moment in span.items()},
         "currency": project.currency,
@@ -55,6 +59,17 @@ def _batch(batch: Batch, workers: int, answers: int) -> dict[str, Any]:
         "workers": workers,
         "answers": answers,
     }
+
+
+def _questions(batch: Batch) -> dict[str, Any]:
+    """Return the versions of a batch's questions that were answered, by people or by programs."""
+    answers = dict(batch.answer_set.order_by().values_list("wording").annotate(Count("*")))
+    wordings = [
+        {"wording": number, "answers": answers[number], "questions": [question.to_json() for question in questions]}
+        for number, questions in sorted(wordings_of(batch).items())
+        if number in answers
+    ]
+    return {"batch": batch.pk, "name": batch.name, "kind": batch.kind, "wordings": wordings}
 
 
 def _audit(audit: QualityAudit, report: AuditReport) -> dict[str, Any]:

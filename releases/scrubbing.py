@@ -191,7 +191,7 @@ def _pattern_of(texts: Collection[str], names: Collection[str], numbers: Collect
     spellings |= {spelling[1:-1] for name in names for spelling in _spellings(name)}
     choices = sorted(map(re2.escape, spellings))
     if numbers:
-        choices.append(f'": ?(?:{"|".join(map(str, numbers))})[,}}]')
+        choices.append(rf"[:,\[] ?(?:{'|'.join(map(str, numbers))})[,}}\]]")
     # JSON never holds a NUL. RE2 takes about as long for a thousand choices as for one.
     pattern = "|".join(choices) or r"\x00"
     return re2.compile(pattern.encode()) if len(pattern) <= _LONGEST_PATTERN else _EVERY_LINE

@@ -1,6 +1,6 @@
 """Assigning groups of rows, such as the rows of one image, whole to the splits. It works on disk, at any size.
 
-A group that a release's parent or earlier ancestors had keeps its split.
+A group that a release's parent or earlier ancestors had keeps its split, unless it was imported with one.
 """
 
 import hashlib
@@ -20,12 +20,14 @@ from releases.models import SPLITS, Release
 _ROUNDS = 3
 # The dataset card looks for these words among the warnings.
 IN_SEVERAL_SPLITS = "in several splits of earlier releases"
+MOVED_BY_IMPORT = "imported with another split than in earlier releases"
 
 _TABLES = """
     CREATE TABLE members (stratum, name, task, worker, rows, home);
     CREATE TABLE aliases (name, alias);
     CREATE TABLE pictures (name, path, sha256, storage_name);
     CREATE TABLE inherited (alias PRIMARY KEY, least, most) WITHOUT ROWID;
+    CREATE TABLE given (name, split);
     CREATE TABLE together (name PRIMARY KEY, leader) WITHOUT ROWID;
     CREATE TABLE groups (name PRIMARY KEY, stratum, place, split, pinned) WITHOUT ROWID;
     CREATE VIEW kept AS SELECT m.*, g.split FROM members m JOIN groups g USING (name)
@@ -34,6 +36,8 @@ _TABLES = """
 _PIN = """
     CREATE TABLE pins (name PRIMARY KEY, least, most) WITHOUT ROWID;
     INSERT INTO pins SELECT name, MIN(least), MAX(most) FROM aliases JOIN inherited USING (alias) GROUP BY name;
+    CREATE TABLE moved AS SELECT DISTINCT name FROM given JOIN pins USING (name) WHERE split NOT IN (least, most);
+    INSERT OR REPLACE INTO pins SELECT name, MAX(split), MAX(split) FROM given GROUP BY name;
 """
 # A pinned group stays where it is, and the rest of its set joins the most held-out one. A set without any is assigned
 # as one group, under its leader's name.
@@ -98,6 +102,10 @@ class Splitter:
         """
         self.database.executemany(statement, pairs)
 
+    def give(self, pairs: Iterable[tuple[str, int]]) -> None:
+        """Record pairs of a group and a split that some of its rows came with. Its others join the most held-out."""
+        self.database.executemany("INSERT INTO given VALUES (?, ?)", pairs)
+
     def keep_together(self, names: Sequence[str]) -> None:
         """Put these groups in one split, except those that an earlier release has placed."""
         self.database.executemany("INSERT INTO together VALUES (?, ?)", ((name, names[0]) for name in names))
@@ -115,6 +123,10 @@ class Splitter:
                 ((total,),) = self._fetch("SELECT TOTAL(rows) FROM kept WHERE stratum = ?", stratum)
         self.database.execute(_PLACE_FOLLOWERS)
         return int(self._fetch("SELECT COUNT(*) FROM pins JOIN groups USING (name) WHERE least < most")[0][0])
+
+    def count_moved(self) -> int:
+        """Count, once it has settled, the groups that were given another split than an earlier release's."""
+        return int(self._fetch("SELECT COUNT(*) FROM moved")[0][0])
 
     def splits(self) -> dict[str, str]:
         return {name: SPLITS[split] for name, split in self._fetch("SELECT name, split FROM groups")}

@@ -16,22 +16,37 @@ from formats.json_files import json_line
 from jobs.context import Progress
 from projects.models import Project
 from releases.draft import Draft
-from releases.frozen import FrozenRelease, Row
+from releases.frozen import Columns, FrozenRelease, Row
 from releases.outputs import OutputContext, OutputKind, Result, register_export
 from releases.predecessor import Predecessor
 
-# Column types by name. A type is text, whole, number or truth; a list of one type; or a mapping of columns.
-Columns = Mapping[str, Any]
 # Something that splits may share: its kind, the key that it is compared by, and how an example shows it.
 LeakKey = tuple[str, str | None, str | None]
 
 
 @dataclass(frozen=True)
 class Written:
-    # The task's entry in the manifest. It has `splits`, each with its `rows`.
+    # The task's entry in the manifest. It has `splits`, each with its `rows`, and perhaps a `columns_entry`.
     entry: dict[str, Any]
     # Paths within the release, beside those of the split files.
     files: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class CardTable:
+    title: str
+    note: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+@dataclass(frozen=True)
+class ItemContext:
+    """What the download of current answers says about an item."""
+
+    values: Row
+    # Why its answers do not count, for each earlier answer that it shows and that does not.
+    left_out: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -116,6 +131,10 @@ class TaskWriter(ABC):
         """Yield the card's sentences on how the rows were split."""
         yield from ()
 
+    def card_tables(self, frozen: FrozenRelease) -> Iterator[CardTable]:
+        """Yield further sections of the card."""
+        yield from ()
+
     # Reports.
 
     statistics: ClassVar[Statistics | None] = None
@@ -191,6 +210,15 @@ class TaskWriter(ABC):
             # A split's other counts cannot be made again, so they are kept only if they still hold.
             splits[split] = entry["splits"][split] if count == old.frozen.count(task, split) else {"rows": count}
         return Written(entry | {"splits": splits})
+
+    # The download of current answers.
+
+    # By task kind, the columns that say what an item shows.
+    item_columns: ClassVar[Mapping[str, Sequence[str]]] = {}
+
+    def describe_items(self, kind: str, item_ids: Collection[int]) -> Mapping[int, ItemContext]:
+        """Return the `item_columns` of a chunk of items of one kind."""
+        return {}
 
     # The release's page.
 

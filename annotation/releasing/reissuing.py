@@ -3,27 +3,42 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from annotation.releasing.negatives import NegativePool
-from annotation.releasing.rows import picture_aliases
-from annotation.releasing.split_files import NEGATIVES, SplitCounts, split_warnings
-from crowd.kinds import KINDS
+from annotation.releasing.rows import ANSWERS, candidate_rows, opening_of, picture_aliases
+from annotation.releasing.split_files import (
+    DIVIDED_BY_IMPORT,
+    NEGATIVES,
+    SplitCounts,
+    StudyCounts,
+    count_divided,
+    divided_warnings,
+    empty_tally,
+    split_warnings,
+)
 from formats.json_files import json_line
 from formats.text import comparison_key
 from jobs.context import Progress, sub_progress
 from jobs.files import chunked
 from releases.draft import Draft
+from releases.frozen import columns_entry
 from releases.models import SPLITS
 from releases.near_duplicates import group_near_duplicates, near_duplicate_counts
 from releases.predecessor import Predecessor, RemainingRow
 from releases.splits import SplitPlan
-from releases.writers import TaskWriter
+from releases.writers import Written, writer_of
 
 _AT_ONCE = 2000
 # Words of the warnings that are given anew.
-RECOUNTED_WARNINGS = ("has no rows", " is empty: ", "too few distinct", "ear-duplicate", "rows than were asked for")
+RECOUNTED_WARNINGS = (
+    "has no rows",
+    " is empty: ",
+    "too few distinct",
+    "ear-duplicate",
+    "rows than were asked for",
+    DIVIDED_BY_IMPORT,
+)
 
 
 class _StagedRow(NamedTuple):
@@ -52,16 +67,17 @@ _TABLES = f"""
 class ReissuedSplits:
     """The successor's split files for the selection tasks."""
 
-    def __init__(self, draft: Draft, old: Predecessor, tasks: Sequence[str], writer: TaskWriter) -> None:
-        self._draft, self._old, self._tasks, self._writer = draft, old, tasks, writer
+    def __init__(self, draft: Draft, old: Predecessor, tasks: Sequence[str]) -> None:
+        self._draft, self._old, self._tasks, self._study = draft, old, tasks, StudyCounts(draft.stats)
         # No group is assigned a split. The splitter serves only to count near-duplicates, and lends its database.
         self._splitter = draft.splitter(SplitPlan(draft.release.seed, draft.release.ratios))
         self._database = self._splitter.database
         self._database.executescript(_TABLES)
         self._is_published = "published" in old.frozen.manifest
+        self._has_imported_splits = "imported_splits" in old.frozen.entry(tasks[0])
 
-    def write(self, progress: Progress) -> SplitCounts:
-        """Write every task's split files, and return their counts by task and split."""
+    def write(self, progress: Progress) -> dict[str, Written]:
+        """Write every task's split files, and return their entries."""
         self._stage_rows(sub_progress(progress, 0, 0.3))
         # The ids of published rows are no answers'.
         if not self._is_published:
@@ -69,7 +85,8 @@ class ReissuedSplits:
         counts: SplitCounts = {task: {} for task in self._tasks}
         for number, task in enumerate(self._tasks):
             for split, file in self._draft.open_split_files(task).items():
-                tally = Counter(rows=0, images=self._images(task, split), short_of_negatives=0, without_negatives=0)
+                tally = empty_tally(task)
+                tally["images"] = self._images(task, split)
                 for line in self._lines(task, split, tally):
                     progress(0.6 + 0.35 * number / len(self._tasks), "Redrawing negatives")
                     file.write(line)
@@ -77,13 +94,24 @@ class ReissuedSplits:
         if self._old.frozen.manifest.get("near_duplicates"):
             self._count_near_duplicates(sub_progress(progress, 0.95, 1))
         self._draft.stats.warnings += self._warnings(counts)
-        return counts
+        shared = {}
+        if self._has_imported_splits:
+            shared["imported_splits"] = count_divided(self._database, "SELECT picture AS name, split FROM staged")
+            self._draft.stats.warnings += divided_warnings(shared["imported_splits"])
+        return {
+            task: Written(
+                {"splits": splits, **columns_entry(self._old.frozen.added_columns(task)), **self._study.entry(task)}
+                | shared
+            )
+            for task, splits in counts.items()
+        }
 
     def _stage_rows(self, progress: Progress) -> None:
         insert, done = f"INSERT INTO staged VALUES ({', '.join('?' * len(_StagedRow._fields))})", 0
         for task in self._tasks:
+            writer = writer_of(task)
             for split in SPLITS:
-                rows = self._old.remaining_rows(task, split, self._writer.answer_and_example, self._writer.media_in)
+                rows = self._old.remaining_rows(task, split, writer.answer_and_example, writer.media_in)
                 for some in chunked(rows, _AT_ONCE):
                     progress(done / self._old.frozen.total_rows, "Reading the rows")
                     self._database.executemany(insert, (self._staged(task, split, one) for one in some))
@@ -96,13 +124,13 @@ class ReissuedSplits:
             task=task,
             split=split,
             id=row["id"],
-            key=_key(row["response"]),
-            prompt=_prompt(task, row["utterance"]),
-            response=row["response"],
+            key=_key(row.get("response", "")),
+            prompt=_prompt(task, row["utterance"] or ""),
+            response=row.get("response", ""),
             worker=self._old.worker_of(row),
-            picture=picture_aliases(row["image"], row["media"], row["utterance"])[-1],
+            picture=picture_aliases(row["image"], row["media"], opening_of(row))[-1],
             line=remaining.line,
-            negatives=json.dumps(row["negatives"]),
+            negatives=json.dumps(row.get("negatives", [])),
         )
 
     def _read_answers(self, progress: Progress) -> None:
@@ -112,8 +140,7 @@ class ReissuedSplits:
         # Answers that came after the old release have no say, so that the draw does not depend on when it is made.
         latest = max(latest, self._old.latest_left_out)
         project, known = frozen.release.project, frozen.release.contributors
-        kinds = [kind for kind in KINDS.values() if set(kind.release_tasks) & set(self._tasks)]
-        rows = chain.from_iterable(kind.release_rows(project, lambda field, text: "") for kind in kinds)
+        rows = candidate_rows(project, lambda field, text: "")
         for number, some in enumerate(chunked(rows, _AT_ONCE)):
             progress(number * _AT_ONCE / frozen.total_rows, "Reading answers")
             truths, others = [], []
@@ -139,7 +166,8 @@ class ReissuedSplits:
         database.execute(f"CREATE INDEX {table}_by_response ON {table} (response)")
         pool = NegativePool(database, table, f"{self._draft.release.seed}:{task}:{split}:reissue")
         writer_of_text = f"SELECT worker FROM {table} WHERE response = ? ORDER BY rowid LIMIT 1"
-        changed.update(negatives_redrawn=0, rows_left_short_of_negatives=0)
+        if task != ANSWERS:
+            changed.update(negatives_redrawn=0, rows_left_short_of_negatives=0)
         staged = database.execute(
             "SELECT line, negatives, prompt, worker, worker_ids FROM staged LEFT JOIN other_workers USING (task, id) "
             "WHERE task = ? AND split = ? ORDER BY staged.rowid",
@@ -152,12 +180,13 @@ class ReissuedSplits:
                 changed["negatives_redrawn"] += blanks - (before - len(negatives))
                 changed["rows_left_short_of_negatives"] += len(negatives) < before
                 line = json_line(row | {"negatives": negatives})
-            tally.update(
-                rows=1, short_of_negatives=int(len(negatives) < NEGATIVES[split]), without_negatives=int(not negatives)
-            )
+            tally["rows"] += 1
+            if task != ANSWERS and len(negatives) < NEGATIVES[split]:
+                tally.update(short_of_negatives=1, without_negatives=int(not negatives))
+            self._study.add(task, row)
             writers = {one for text in negatives for (one,) in database.execute(writer_of_text, [text])}
             self._draft.stats.keep(
-                {row["origin"], row["utterance_origin"]},
+                {row["origin"], row["utterance_origin"] or row["origin"], *row.get("history_origins", ())},
                 worker_id,
                 json.loads(other_worker_ids or "[]"),
                 writers,
@@ -168,17 +197,18 @@ class ReissuedSplits:
     def _count_near_duplicates(self, progress: Progress) -> None:
         database, stats = self._database, self._draft.stats
         database.execute("INSERT OR IGNORE INTO groups (name, split) SELECT picture, split FROM staged")
+        database.execute("INSERT INTO given SELECT DISTINCT picture, split FROM staged")
         database.executemany(
             "INSERT INTO pictures SELECT :path, :path, :sha256, :storage_name WHERE :path IN (SELECT name FROM groups)",
             self._old.frozen.media(),
         )
         unreadable = group_near_duplicates(self._splitter, self._draft.release, self._draft.folder, progress)
         stats.near_duplicates = near_duplicate_counts(self._splitter, unreadable)
-        stats.warnings += stats.near_duplicates.warnings()
+        stats.warnings += stats.near_duplicates.warnings(self._has_imported_splits)
 
     def _warnings(self, counts: SplitCounts) -> Iterator[str]:
         release = self._draft.release
-        for warning in split_warnings(release, counts):
+        for warning in split_warnings(release, counts, self._has_imported_splits):
             # Published rows had the negatives that they came with, except in validation.
             if not self._is_published or "/validation has too few distinct" in warning:
                 yield warning

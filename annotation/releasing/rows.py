@@ -1,4 +1,4 @@
-"""Reading a project's responses as rows of the selection tasks, each with the reason why it is left out, if it is."""
+"""Reading a project's answers as rows of a release, each with the reason why it is left out, if it is."""
 
 import json
 from collections import defaultdict
@@ -9,40 +9,80 @@ from typing import Any, NamedTuple
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
+from annotation.histories import Turn, turns_so_far
 from annotation.models import Speaker, point
 from crowd.kinds import KINDS, MediaFile, ReleaseRow, RuleAgainst
 from crowd.models import Answer, WorkerState
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from formats.text import comparison_key, is_no_response
+from jobs.files import chunked
 from projects.models import Project
-from releases.frozen import FrozenRelease
+from releases.added_columns import Added, AddedValues
+from releases.frozen import Columns, FrozenRelease, Row
 from releases.worker_names import NAMES_A_WORKER, WorkerNames
 
-_UTTERANCE = "item__source__"
-_SPEAKER = f"{_UTTERANCE}item__speaker__"
-_PICTURE = f"{_SPEAKER}picture__"
-_RESPONSE_COLUMNS = ["pk", "data", "worker", "origin", "corrected", *USABILITY_COLUMNS]
-# The JSON columns are read as text, so that they are parsed once for all of an utterance's responses.
-_UTTERANCE_COLUMNS: dict[str, Any] = {
-    "data": Cast(f"{_UTTERANCE}data", TextField()),
-    "source_ids": Cast(f"{_SPEAKER}source_ids", TextField()),
-    **{name: _UTTERANCE + name for name in ("pk", "worker", "origin", "corrected")},
-    "speaker": f"{_UTTERANCE}item",
-    "speaker_withdrawn": f"{_UTTERANCE}item__withdrawn",
-    **{name: _SPEAKER + name for name in ("eye_x", "eye_y", "gaze_x", "gaze_y")},
-    **{name: _PICTURE + name for name in ("path", "content_hash", "storage_name", "sha256", "width", "height")},
-    **{name: _UTTERANCE + name for name in USABILITY_COLUMNS},
+# The task of the answers to added questions that no response's row carries.
+ANSWERS = "answers"
+# The name of a group of rows that have no picture begins with this.
+WITHOUT_PICTURE = "said:"
+HISTORY_COLUMNS: Columns = {
+    **{"history": ["text"], "history_actions": ["text"], "history_ids": ["whole"], "history_origins": ["text"]},
+    "utterance_action": "text",
 }
 
+_AT_ONCE = 2000
+_PICTURE_COLUMNS = ("path", "content_hash", "storage_name", "sha256", "width", "height")
+_ANSWER_COLUMNS = ["pk", "item", "item__depth", "batch", "wording", "data", "worker", "origin", "corrected"]
+_OWN_COLUMNS = [*_ANSWER_COLUMNS, *USABILITY_COLUMNS]
 
-class _Utterance(NamedTuple):
-    context: dict[str, Any]
+
+def _utterance_columns(utterance: str) -> dict[str, Any]:
+    """Return the columns of the utterance that opens a dialogue, given the path to it from an answer."""
+    speaker = f"{utterance}item__speaker__"
+    # The JSON columns are read as text, so that they are parsed once for all of an utterance's responses.
+    return {
+        "data": Cast(f"{utterance}data", TextField()),
+        "source_ids": Cast(f"{speaker}source_ids", TextField()),
+        **{name: utterance + name for name in ("pk", "worker", "origin", "corrected", *USABILITY_COLUMNS)},
+        "speaker": f"{utterance}item",
+        "speaker_withdrawn": f"{utterance}item__withdrawn",
+        **{name: speaker + name for name in ("eye_x", "eye_y", "gaze_x", "gaze_y")},
+        **{name: f"{speaker}picture__{name}" for name in _PICTURE_COLUMNS},
+    }
+
+
+_ROOT_COLUMNS = _utterance_columns("item__root__")
+
+
+class _Answer(NamedTuple):
+    id: int
+    item_id: int
+    depth: int
+    batch_id: int
+    wording: int
+    data: dict[str, Any]
+    worker_id: int | None
+    origin: str
+    corrected: str
+    unusable: str | None
+    # The further columns that were asked for.
+    others: tuple[Any, ...]
+
+
+class _Prompt(NamedTuple):
+    """What a row holds beside its own answer: a picture, an utterance, and any turns before that."""
+
+    context: Row
     group: str
     media: MediaFile | None
-    worker_ids: tuple[int | None, ...]
-    left_out: str | None
-    rule: str
-    corrected: bool
+    worker_ids: tuple[int | None, ...] = ()
+    origins: tuple[str, ...] = ()
+    left_out: str | None = None
+    rule: str = ""
+    corrected: bool = False
+    # All of its text, in which a name is no worker's.
+    shown: str = ""
+    history: Row | None = None
 
 
 def selection_tasks() -> list[str]:
@@ -54,66 +94,158 @@ def selection_tasks_in(frozen: FrozenRelease) -> list[str]:
     return [task for task in frozen.tasks if task in selection_tasks() and frozen.count(task)]
 
 
+def candidate_rows(project: Project, rule_against: RuleAgainst) -> Iterator[ReleaseRow]:
+    """Yield every row that a release of the project could have in the selection tasks and in `answers`."""
+    for kind in KINDS.values():
+        yield from kind.release_rows(project, rule_against)
+    names = WorkerNames(project)
+    yield from _utterance_rows(project, rule_against, names)
+    yield from _gaze_rows(project, rule_against, names)
+
+
 def selection_rows(
     project: Project, kind: str, fields: Sequence[str], rule_against: RuleAgainst
 ) -> Iterator[ReleaseRow]:
+    """Yield each response's row in each selection task and, if none of those carries its fields, one in `answers`."""
     names = WorkerNames(project)
-    read_utterance = lru_cache(2000)(_UtteranceReader(project, rule_against, names))
+    reader, study = _PromptReader(project, rule_against, names), AddedValues(project, kind, rule_against, names)
+    read_opening = lru_cache(_AT_ONCE)(reader.opening)
+    for answers in _chunks(project, kind, list(_ROOT_COLUMNS.values()), study):
+        turns, later = turns_so_far({one.item_id for one in answers if one.depth}), dict[int, _Prompt]()
+        for answer in answers:
+            prompt = read_opening(answer.others)
+            if answer.depth:
+                if answer.item_id not in later:
+                    later[answer.item_id] = reader.continued(prompt, turns[answer.item_id])
+                prompt = later[answer.item_id]
+            added, is_carried = _read_added(study, answer, prompt), False
+            for field in fields:
+                # The batch did not ask for it.
+                if field not in answer.data:
+                    continue
+                text, left_out, rule = answer.data[field] or "", None, ""
+                if is_no_response(text):
+                    left_out = "no_response"
+                elif answer.unusable:
+                    left_out = answer.unusable
+                elif prompt.left_out:
+                    left_out, rule = prompt.left_out, prompt.rule
+                elif rule := rule_against(field, text):
+                    left_out = "filtered"
+                elif names.are_in(answer.id, answer.worker_id, text, prompt.shown):
+                    left_out = NAMES_A_WORKER
+                is_carried |= not left_out
+                yield _row(field, text, answer, prompt, added, left_out, rule)
+            if study.questions and not is_carried:
+                yield from _answers_row(answer, prompt, added, study, names)
+
+
+def _utterance_rows(project: Project, rule_against: RuleAgainst, names: WorkerNames) -> Iterator[ReleaseRow]:
+    study = AddedValues(project, "utterance", rule_against, names)
+    if not study.questions:
+        return
+    reader = _PromptReader(project, rule_against, names)
+    for answers in _chunks(project, "utterance", list(_utterance_columns("").values()), study):
+        for answer in answers:
+            prompt = reader.opening(answer.others)
+            # Its worker wrote the utterance, and was shown no text.
+            prompt = prompt._replace(shown="", left_out=(prompt.left_out or "").removeprefix("utterance_"))
+            yield from _answers_row(answer, prompt, _read_added(study, answer, prompt), study, names)
+
+
+def _gaze_rows(project: Project, rule_against: RuleAgainst, names: WorkerNames) -> Iterator[ReleaseRow]:
+    study = AddedValues(project, "gaze", rule_against, names)
+    if not study.questions:
+        return
+    for answers in _chunks(project, "gaze", [f"item__photo__picture__{name}" for name in _PICTURE_COLUMNS], study):
+        for answer in answers:
+            picture = dict(zip(_PICTURE_COLUMNS, answer.others, strict=True))
+            context = {
+                **dict.fromkeys(["utterance_id", "utterance", "utterance_origin", "gf_id"]),
+                **{"image": picture["path"], "width": picture["width"], "height": picture["height"]},
+                **{"eye": answer.data["eye"], "gaze": answer.data["gaze"]},
+            }
+            prompt = _Prompt(context, group_of(picture["content_hash"], picture["path"], ""), _media_of(picture))
+            yield from _answers_row(answer, prompt, _read_added(study, answer, prompt), study, names)
+
+
+def _chunks(project: Project, kind: str, columns: Sequence[Any], study: AddedValues) -> Iterator[list[_Answer]]:
+    """Yield a kind's answers with these further columns, each chunk once `study` has loaded it."""
     # It is one statement, so that the release sees one moment even while workers go on answering.
-    answers = Answer.objects.filter(project=project, kind=kind).order_by("id")
-    for row in answers.values_list(*_RESPONSE_COLUMNS, *_UTTERANCE_COLUMNS.values()).iterator(chunk_size=2000):
-        answer_id, data, worker_id, origin, corrected, *usability = row[: len(_RESPONSE_COLUMNS)]
-        unusable, utterance = why_unusable(usability), read_utterance(row[len(_RESPONSE_COLUMNS) :])
-        context = {"id": answer_id, **utterance.context}
-        for field in fields:
-            text, left_out, rule = data[field] or "", None, ""
-            if is_no_response(text):
-                left_out = "no_response"
-            elif unusable:
-                left_out = unusable
-            elif utterance.left_out:
-                left_out, rule = utterance.left_out, utterance.rule
-            elif rule := rule_against(field, text):
-                left_out = "filtered"
-            elif names.are_in(answer_id, worker_id, text, context["utterance"]):
-                left_out = NAMES_A_WORKER
-            yield ReleaseRow(
-                task=field,
-                group=utterance.group,
-                prompt=context["utterance"],
-                response=text,
-                worker_id=worker_id,
-                origins=(origin, context["utterance_origin"]),
-                context=context,
-                media=utterance.media,
-                left_out=left_out,
-                other_worker_ids=utterance.worker_ids,
-                rule=rule,
-                corrected=utterance.corrected or field in corrected.split(),
-            )
+    rows = Answer.objects.filter(project=project, kind=kind).order_by("id").values_list(*_OWN_COLUMNS, *columns)
+    usability, others = len(_ANSWER_COLUMNS), len(_OWN_COLUMNS)
+    for some in chunked(rows.iterator(chunk_size=_AT_ONCE), _AT_ONCE):
+        answers = [_Answer._make((*row[:usability], why_unusable(row[usability:others]), row[others:])) for row in some]
+        study.load([answer.id for answer in answers])
+        yield answers
 
 
-class _UtteranceReader:
+def _read_added(study: AddedValues, answer: _Answer, prompt: _Prompt) -> Added:
+    return study.read(answer.id, answer.batch_id, answer.wording, answer.worker_id, answer.data, prompt.shown)
+
+
+def _answers_row(
+    answer: _Answer, prompt: _Prompt, added: Added, study: AddedValues, names: WorkerNames
+) -> Iterator[ReleaseRow]:
+    """Yield an answer's row in `answers`, unless it answers no added question."""
+    if all(answer.data.get(name) is None for name in study.questions):
+        return
+    left_out, rule = (answer.unusable, "") if answer.unusable else (prompt.left_out, prompt.rule)
+    if not left_out and names.are_in(answer.id, answer.worker_id, ""):
+        left_out = NAMES_A_WORKER
+    if not left_out and all(value is None for value in added.values["fields"].values()):
+        left_out, rule = added.withheld[0]
+    yield _row(ANSWERS, "", answer, prompt, added, left_out, rule)
+
+
+def _row(
+    task: str, text: str, answer: _Answer, prompt: _Prompt, added: Added, left_out: str | None, rule: str
+) -> ReleaseRow:
+    corrected = prompt.corrected
+    if answer.corrected and not corrected:
+        held = {task, *added.values.get("fields", ()), *(["eye", "gaze"] if task == ANSWERS else [])}
+        corrected = not held.isdisjoint(answer.corrected.split())
+    return ReleaseRow(
+        task=task,
+        group=prompt.group,
+        prompt=prompt.context["utterance"] or "",
+        response=text,
+        worker_id=answer.worker_id,
+        origins=(answer.origin, *prompt.origins),
+        context={"id": answer.id, **prompt.context},
+        media=prompt.media,
+        left_out=left_out,
+        other_worker_ids=prompt.worker_ids,
+        rule=rule,
+        split=added.split,
+        corrected=corrected,
+        added=prompt.history | added.values if prompt.history else added.values,
+        withheld=len(added.withheld),
+    )
+
+
+class _PromptReader:
     def __init__(self, project: Project, rule_against: RuleAgainst, names: WorkerNames) -> None:
         self._rule_against, self._names = rule_against, names
         self._markers, self._revoked = _markers(project)
 
-    def __call__(self, columns: tuple[Any, ...]) -> _Utterance:
-        row = dict(zip(_UTTERANCE_COLUMNS, columns, strict=True))
-        text, left_out, rule = json.loads(row["data"])["text"], None, ""
+    def opening(self, columns: tuple[Any, ...]) -> _Prompt:
+        """Return the prompt that a dialogue's opening utterance makes."""
+        row = dict(zip(_ROOT_COLUMNS, columns, strict=True))
+        text, left_out, rule = json.loads(row["data"]).get("text") or "", None, ""
         if unusable := why_unusable([row[name] for name in USABILITY_COLUMNS]):
             left_out = f"utterance_{unusable}"
         elif row["speaker"] in self._revoked:
             left_out = "mark_withdrawn"
         elif row["speaker_withdrawn"]:
             left_out = "mark_unusable"
-        elif rule := self._rule_against("text", text):
+        elif text and (rule := self._rule_against("text", text)):
             left_out = "utterance_filtered"
         elif self._names.are_in(row["pk"], row["worker"], text):
             left_out = NAMES_A_WORKER
         context = {
             "utterance_id": row["pk"],
-            "utterance": text,
+            "utterance": text or None,
             "utterance_origin": row["origin"],
             "image": row["path"] or None,
             "gf_id": next(iter(json.loads(row["source_ids"])), None),
@@ -122,10 +254,69 @@ class _UtteranceReader:
             "eye": point(row["eye_x"], row["eye_y"]),
             "gaze": point(row["gaze_x"], row["gaze_y"]),
         }
-        media = MediaFile(row["storage_name"], row["sha256"]) if row["storage_name"] else None
-        worker_ids = (row["worker"], *self._markers.get(row["speaker"], ()))
-        group = group_of(row["content_hash"], row["path"], text)
-        return _Utterance(context, group, media, worker_ids, left_out, rule, bool(row["corrected"]))
+        return _Prompt(
+            context,
+            group_of(row["content_hash"], row["path"], text),
+            _media_of(row),
+            worker_ids=(row["worker"], *self._markers.get(row["speaker"], ())),
+            origins=(row["origin"],),
+            left_out=left_out,
+            rule=rule,
+            corrected="text" in row["corrected"].split(),
+            shown=text,
+        )
+
+    def continued(self, opening: _Prompt, turns: Sequence[Turn]) -> _Prompt:
+        """Return the prompt of a later turn, given all the turns so far. It stays in its opening's group."""
+        left_out, rule, shown = (opening.left_out or "").replace("utterance_", "history_"), opening.rule, opening.shown
+        for turn in turns[1:]:
+            if not left_out:
+                left_out, rule = self._fault_in(turn, "utterance" if turn is turns[-1] else "history", shown)
+            shown = f"{shown}\n{turn.said}\n{turn.done}"
+        last = turns[-1]
+        utterance = {"utterance_id": last.answer_id, "utterance": last.said, "utterance_origin": last.origin}
+        return opening._replace(
+            context=opening.context | utterance,
+            worker_ids=(*opening.worker_ids, *(turn.worker_id for turn in turns)),
+            origins=tuple(turn.origin for turn in turns),
+            left_out=left_out or None,
+            rule=rule,
+            corrected=opening.corrected or any(turn.corrected for turn in turns[1:]),
+            shown=shown,
+            history=history_columns(turns),
+        )
+
+    def _fault_in(self, turn: Turn, place: str, shown: str) -> tuple[str, str]:
+        """Return why the rows that follow a response are left out, and any filter rule behind that."""
+        if turn.unusable or not turn.said:
+            return f"{place}_{turn.unusable or 'no_response'}", ""
+        rule = self._rule_against("verbal", turn.said) or (turn.done and self._rule_against("non_verbal", turn.done))
+        if rule:
+            return f"{place}_filtered", rule
+        if self._names.are_in(turn.answer_id, turn.worker_id, f"{turn.said}\n{turn.done}", shown):
+            return NAMES_A_WORKER, ""
+        return "", ""
+
+
+def history_columns(turns: Sequence[Turn]) -> Row:
+    """Return the `HISTORY_COLUMNS` of a later turn, given all the turns so far."""
+    *history, last = turns
+    return {
+        "history": [turn.said for turn in history],
+        "history_actions": [turn.done for turn in history],
+        "history_ids": [turn.answer_id for turn in history],
+        "history_origins": [turn.origin for turn in history],
+        "utterance_action": last.done,
+    }
+
+
+def opening_of(row: Row) -> str:
+    """Return the utterance that opens a row's dialogue."""
+    return str(row["history"][0] if row.get("history") else row["utterance"] or "")
+
+
+def _media_of(picture: Row) -> MediaFile | None:
+    return MediaFile(picture["storage_name"], picture["sha256"]) if picture["storage_name"] else None
 
 
 def group_of(content_hash: str, path: str, utterance: str) -> str:
@@ -139,7 +330,7 @@ def picture_aliases(image: str | None, media: str | None, utterance: str) -> lis
 
 def _name_without_file(image: str | None, utterance: str) -> str:
     # An imported row may name no image at all. Then its utterance is what the splits must not share.
-    return f"path:{image}" if image else f"said:{comparison_key(utterance)}"
+    return f"path:{image}" if image else WITHOUT_PICTURE + comparison_key(utterance)
 
 
 def _markers(project: Project) -> tuple[dict[int, list[int]], set[int]]:

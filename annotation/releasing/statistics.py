@@ -74,7 +74,7 @@ def _funnel(frozen: FrozenRelease, task: str) -> dict[str, int]:
     causes, kept = Counter(entry["left_out"]), frozen.count(task)
     raw = kept + causes.total()
     dummies = sum(count for rule, count in entry.get("filtered_by", {}).items() if is_dummy_rule(rule))
-    filtered = causes["filtered"] + causes["utterance_filtered"]
+    filtered = causes["filtered"] + causes["utterance_filtered"] + causes["history_filtered"]
     answered = raw - causes["no_response"]
     return {"raw": raw, "after_dummies": answered - dummies, "after_patterns": answered - filtered, "kept": kept}
 

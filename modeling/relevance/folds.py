@@ -45,7 +45,7 @@ def response_pairs(project: Project) -> Iterator[ResponsePair]:
     matcher = matcher_for(current_rule_set(project))
     for kind in KINDS.values():
         for row in kind.release_rows(project, lambda field, text: next(iter(matcher.hits(field, text)), "")):
-            if row.left_out in (None, "awaiting_review"):
+            if row.task in kind.release_tasks and row.left_out in (None, "awaiting_review"):
                 yield ResponsePair(
                     answer=row.context["id"],
                     utterance_id=row.context["utterance_id"],

@@ -14,6 +14,7 @@ from jobs.context import Progress
 from paraphrase.models import BOXES, CAPTIONS, KIND, MODEL, POSES, SHOP, VIDEO, Dialog, Pictures, all_products
 from projects.content_store import sha256_of
 from projects.models import Project
+from releases.added_columns import Added, AddedValues
 from releases.draft import Draft, ReleaseStats
 from releases.frozen import Row
 from releases.models import SPLITS, WORKER_ELSEWHERE, Release, SplitBy
@@ -33,6 +34,7 @@ class ChosenParaphrase:
     domain: str
     flow: str
     worker_id: int | None
+    added: Added
 
 
 def choose_paraphrases(
@@ -42,15 +44,16 @@ def choose_paraphrases(
     dialogs = {pk: fields for pk, *fields in project.dialogs.values_list("pk", "name", "domain", "flow")}
     taken, names = {name for name, _, _ in dialogs.values()}, WorkerNames(project)
     answers = Answer.objects.filter(project=project, kind=KIND).order_by("item", "id")
-    rows = answers.values_list("item", "pk", "worker", "data", *USABILITY_COLUMNS).iterator(500)
+    rows = answers.values_list("item", "pk", "worker", "batch", "wording", "data", *USABILITY_COLUMNS).iterator(500)
+    study = AddedValues(project, KIND, rule_against, names)
     chosen = []
     for item_id, own in groupby(rows, key=itemgetter(0)):
         progress(0, "Reading paraphrases")
         # The dialog was imported after the list above was read.
         if item_id not in dialogs:
             continue
-        usable = {}
-        for _, answer_id, worker_id, data, *columns in own:
+        usable, added = {}, {}
+        for _, answer_id, worker_id, batch_id, wording, data, *columns in own:
             if unusable := why_unusable(columns):
                 stats.leave_out(DIALOGS, answer_id, unusable)
             elif rule := next(filter(None, starmap(rule_against, KINDS[KIND].passages(data))), ""):
@@ -59,13 +62,14 @@ def choose_paraphrases(
                 stats.leave_out(DIALOGS, answer_id, NAMES_A_WORKER)
             else:
                 usable[answer_id] = worker_id
+                added[answer_id] = study.read(answer_id, batch_id, wording, worker_id, data, "\n".join(data["turns"]))
         name, domain, flow = dialogs.pop(item_id)
         ids = chain([name], (one for number in count(2) if (one := f"{name}~{number}") not in taken))
         for answer_id, worker_id in usable.items():
             if worker_id is None and any(usable.values()):
                 stats.leave_out(DIALOGS, answer_id, "paraphrased_again")
             else:
-                chosen.append(ChosenParaphrase(answer_id, next(ids), name, domain, flow, worker_id))
+                chosen.append(ChosenParaphrase(answer_id, next(ids), name, domain, flow, worker_id, added[answer_id]))
     if dialogs:
         stats.left_out[DIALOGS]["not_paraphrased"] = len(dialogs)
     return chosen

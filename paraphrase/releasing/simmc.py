@@ -49,7 +49,8 @@ class SimmcFiles(ExitStack):
         self._sizes: dict[str, Any] = {}
         self.without_scenes = 0
 
-    def add(self, split: str, row: Record, answer: Answer) -> None:
+    def add(self, split: str, row: Record, answer: Answer, added: Record) -> None:
+        """Write a row's entry, with the values of its added columns as further keys."""
         dialog: Dialog = answer.item.dialog
         self._header = self._header or dialog.simmc_header or {}
         own_number = row.get("simmc", {}).get("dialogue_idx")
@@ -59,7 +60,7 @@ class SimmcFiles(ExitStack):
             self._copy_scenes(dialog, row)
         entry = simmc_dialog(row, own_number if keeps_number else next(self._numbers), scene_ids)
         self._files[split].write(",\n" if split in self._begun else '{"dialogue_data": [\n')
-        self._files[split].write(json.dumps(entry))
+        self._files[split].write(json.dumps(entry | added))
         self._begun.add(split)
 
     def finish(self) -> None:

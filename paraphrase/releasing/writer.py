@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -14,16 +14,18 @@ from formats.text import comparison_key
 from jobs.context import Progress
 from jobs.files import chunked
 from paraphrase.background.speech import BY_WORD_COUNT
+from paraphrase.models import KIND, Dialog
 from paraphrase.releasing import rows, simmc
 from paraphrase.releasing.reissuing import copy_simmc_files
 from paraphrase.releasing.rows import DIALOGS, ChosenParaphrase
 from paraphrase.releasing.statistics import DIALOG_STATISTICS
 from projects.models import Project
+from releases.added_columns import AddedColumns, added_texts_in
 from releases.draft import Draft
-from releases.frozen import FrozenRelease, Row
+from releases.frozen import Columns, FrozenRelease, Row, columns_entry
 from releases.models import SPLITS
 from releases.predecessor import Predecessor
-from releases.writers import Columns, LeakKey, TaskWriter, Written, fit_to_columns
+from releases.writers import ItemContext, LeakKey, TaskWriter, Written, fit_to_columns
 
 # A domain, and a flow in it.
 _Flow = tuple[str, str]
@@ -65,6 +67,7 @@ class DialogWriter(TaskWriter):
     }
     group_name = "flows"
     has_videos = True
+    item_columns = {KIND: ("dialog", "domain", "flow")}
     recounted_warnings = ("dialogs/", "The release has ", " of the dialogs ")
 
     def applies_to(self, project: Project) -> bool:
@@ -76,13 +79,18 @@ class DialogWriter(TaskWriter):
         split_of = rows.split_within_domains(draft, chosen, progress)
         chosen = [one for one in chosen if one.answer_id in split_of]
         tally: Counter[str] = Counter()
-        files = draft.open_split_files(DIALOGS)
+        files, columns = draft.open_split_files(DIALOGS), AddedColumns(release.project)
+        for one in chosen:
+            columns.note(DIALOGS, one.added.values)
         with simmc.SimmcFiles(draft.folder, {one.id for one in chosen}) as exported:
             for done, (one, answer) in enumerate(_with_answers(chosen)):
                 progress(done / len(chosen), f"{done:,} of {len(chosen):,} dialogs")
-                row = rows.dialog_row(answer, one.id, stats)
+                added = columns.complete(DIALOGS, one.added.values)
+                row = rows.dialog_row(answer, one.id, stats) | added
+                stats.count_condition(DIALOGS, added)
+                stats.withheld_values += len(one.added.withheld)
                 files[split_of[answer.pk]].write(json_line(row))
-                exported.add(split_of[answer.pk], row, answer)
+                exported.add(split_of[answer.pk], row, answer, added)
                 stats.keep([answer.origin], answer.worker_id, corrected=row["corrected"])
                 tally.update(_traits(row), unrendered=answer.item.dialog.awaits_scene)
             exported.finish()
@@ -91,22 +99,28 @@ class DialogWriter(TaskWriter):
             split: Counter((one.domain, one.flow) for one in chosen if split_of[one.answer_id] == split)
             for split in SPLITS
         }
-        return _written(draft, flows, tally)
+        return _written(draft, flows, tally, columns.of(DIALOGS))
 
     def reissue(self, draft: Draft, old: Predecessor, tasks: Sequence[str], progress: Progress) -> dict[str, Written]:
         tally, places = Counter[str](), {split: set[int]() for split in SPLITS}
         flows = {split: Counter[_Flow]() for split in SPLITS}
+        columns = old.frozen.added_columns(DIALOGS)
         was_rendering = any(_AWAITING in warning for warning in old.frozen.manifest["warnings"])
         for split, file in draft.open_split_files(DIALOGS).items():
             for place, line, row in old.remaining_rows(DIALOGS, split, self.answer_and_example, self._media_and_shop):
                 progress(0, "Copying the dialogs")
                 file.write(line)
                 draft.stats.keep([row["origin"]], old.worker_of(row), corrected=row.get("corrected", False))
+                draft.stats.count_condition(DIALOGS, {name: row[name] for name in columns})
                 places[split].add(place)
                 flows[split][row["domain"] or "", row["flow"]] += 1
                 tally.update(_traits(row), unrendered=was_rendering and _lacks_scene(row))
         tally["without_scenes"] = copy_simmc_files(old.frozen, draft.folder, places, progress)
-        return {DIALOGS: _written(draft, flows, tally)}
+        return {DIALOGS: _written(draft, flows, tally, columns)}
+
+    def describe_items(self, kind: str, item_ids: Collection[int]) -> dict[int, ItemContext]:
+        dialogs = Dialog.objects.filter(pk__in=item_ids).values_list("pk", "name", "domain", "flow")
+        return {pk: ItemContext(dict(zip(self.item_columns[kind], values, strict=True))) for pk, *values in dialogs}
 
     def _media_and_shop(self, row: Row) -> list[str]:
         shop_folders = [str(PurePosixPath(row["shop"].removeprefix("../")).parent)] if "shop" in row else []
@@ -179,7 +193,9 @@ class DialogWriter(TaskWriter):
         return row["answer"], row["id"]
 
     def texts_in(self, row: Row) -> list[str]:
-        return [turn[name] for turn in row["turns"] for name in ("text", "source_text") if name in turn]
+        turns = [turn[name] for turn in row["turns"] for name in ("text", "source_text") if name in turn]
+        # A dialog's source_id is its name, which stays even in a stub.
+        return [*turns, *added_texts_in(row | {"source_id": None})]
 
     def media_in(self, row: Row) -> list[str]:
         files = [path for name, path in row["media"].items() if name != "stills"]
@@ -217,7 +233,7 @@ def _lacks_scene(row: Row) -> bool:
     return "shop" in row and not ("boxes" in media and ("video" in media or "stills" in media))
 
 
-def _written(draft: Draft, flows: Mapping[str, Counter[_Flow]], tally: Counter[str]) -> Written:
+def _written(draft: Draft, flows: Mapping[str, Counter[_Flow]], tally: Counter[str], columns: Columns) -> Written:
     """Return the task's entry and files, and add its warnings. `flows` counts each split's rows by flow."""
     entry = {
         "splits": {split: _counts(flows[split]) for split in SPLITS},
@@ -225,6 +241,7 @@ def _written(draft: Draft, flows: Mapping[str, Counter[_Flow]], tally: Counter[s
         "split_by": draft.release.split_by,
         "simulated": tally["simulated"],
         "spoken": sum(counts.total() for counts in flows.values()) - tally["unspoken"],
+        **columns_entry(columns),
     }
     draft.stats.warnings += _warnings(entry, tally)
     return Written(entry, [*simmc.SPLIT_FILES.values(), simmc.SCENES])

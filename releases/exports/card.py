@@ -13,11 +13,12 @@ from crowd.review.search import ANSWER_STATUSES
 from formats.money import format_money
 from formats.plurals import pluralise
 from releases.exports.metadata import DataFile, bibtex, licence_id, summary_of
+from releases.exports.study_tables import study_tables
 from releases.frozen import FrozenRelease
 from releases.models import SPLITS
 from releases.predecessor import changes_table
-from releases.splits import IN_SEVERAL_SPLITS
-from releases.writers import row_name, writers_in
+from releases.splits import IN_SEVERAL_SPLITS, MOVED_BY_IMPORT
+from releases.writers import CardTable, row_name, writers_in
 
 _SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")
 _DATASETS_TYPES = {"text": "string", "whole": "int64", "number": "float64", "truth": "bool"}
@@ -42,6 +43,7 @@ def dataset_card(
         *_loading_code(files),
         *_splits(frozen),
         *_reissue(manifest),
+        *_tables(frozen),
         *_collection(frozen),
         *_filters(frozen),
         *_audits(manifest),
@@ -85,7 +87,9 @@ def _front_matter(frozen: FrozenRelease, options: Mapping[str, Any], files: Sequ
     return yaml.safe_dump(fields, allow_unicode=True, sort_keys=False)
 
 
-def _feature(name: str, kind: Any) -> dict[str, str]:
+def _feature(name: str, kind: Any) -> dict[str, Any]:
+    if isinstance(kind, Mapping):
+        return {"name": name, "struct": [_feature(*column) for column in kind.items()]}
     if isinstance(kind, list):
         return {"name": name, "sequence": _DATASETS_TYPES[kind[0]]}
     return {"name": name, "dtype": _DATASETS_TYPES[kind]}
@@ -116,14 +120,14 @@ def _loading_code(files: Sequence[DataFile]) -> Iterator[str]:
 
 def _splits(frozen: FrozenRelease) -> Iterator[str]:
     manifest = frozen.manifest
-    notes = [note for writer in writers_in(frozen) for note in writer.card_split_notes(frozen)]
+    notes = list(dict.fromkeys(note for writer in writers_in(frozen) for note in writer.card_split_notes(frozen)))
     if manifest.get("worker_disjoint") and manifest["workers"]:
         notes.append(
             "Within a task, no two splits share a worker who wrote its responses or paraphrases. Writers of utterances "
             "and of imported text are not kept apart."
         )
     if parent := manifest.get("parent"):
-        has_moved = any(IN_SEVERAL_SPLITS in warning for warning in manifest["warnings"])
+        has_moved = any(IN_SEVERAL_SPLITS in one or MOVED_BY_IMPORT in one for one in manifest["warnings"])
         exception = ", except as the notes say" if has_moved else ""
         notes.append(f"What was in {_escape(parent['name'])} has kept its split{exception}.")
     # Published splits were imported as they are.
@@ -146,6 +150,13 @@ def _reissue(manifest: Record) -> Iterator[str]:
     )
     lines = [[task, change, *counts] for task, change, counts in changes_table(manifest)]
     yield _table(["Task", "Change", *SPLITS], lines) if lines else "No row changed."
+
+
+def _tables(frozen: FrozenRelease) -> Iterator[str]:
+    tables: list[CardTable] = list(study_tables(frozen))
+    tables += (table for writer in writers_in(frozen) for table in writer.card_tables(frozen))
+    for table in tables:
+        yield from (f"## {_escape(table.title)}", table.note, _table(table.header, table.rows))
 
 
 def _collection(frozen: FrozenRelease) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from formats.csv_export import escape_formula
 from jobs.files import chunked
+from releases.added_columns import flat_cells, flat_header
 from releases.exports.metadata import DataFile
 from releases.exports.packing import Export, export_format
 from releases.models import MANIFEST, SPLITS, split_file
@@ -34,13 +35,14 @@ def _write_parquet(export: Export) -> None:
     # `datasets` refuses a split without rows, so those get no file.
     for task, split in export.frozen.parts():
         writer, path = writer_of(task), f"data/{task}/{split}.parquet"
-        schema = pyarrow.schema(arrow_type(writer.columns))
+        columns = {**writer.columns, **export.frozen.added_columns(task)}
+        schema = pyarrow.schema(arrow_type(columns))
         with parquet.ParquetWriter(draft, schema, compression="zstd") as table:
             for group in chunked(export.typed_rows(task, split), writer.rows_per_parquet_group):
                 table.write_table(pyarrow.Table.from_pylist(group, schema))
         with draft.open("rb") as file:
             export.archive.add(path, iter(partial(file.read, 1 << 18), b""))
-        export.data_files.append(DataFile(task, split, path, writer.columns))
+        export.data_files.append(DataFile(task, split, path, columns))
     export.add_manifest()
 
 
@@ -62,23 +64,23 @@ def _write_jsonl(export: Export) -> None:
     export.add_manifest()
     for task, split in frozen.parts():
         writer = writer_of(task)
-        columns = writer.jsonl_columns(next(frozen.rows(task, split)))
+        columns = {**writer.jsonl_columns(next(frozen.rows(task, split))), **frozen.added_columns(task)}
         export.data_files.append(DataFile(task, split, split_file(task, split), columns, writer.jsonl_is_loadable))
 
 
 def _write_csv(export: Export) -> None:
     for task, split in export.frozen.parts():
         writer, name, written = writer_of(task), f"{task}/{split}.csv", 0
-        header = writer.csv_header(split)
+        header, added = writer.csv_header(split), export.frozen.added_columns(task)
         with export.archive.text_file(name) as file:
             # Without a byte order mark, Excel reads UTF-8 as the local encoding.
             file.write("\ufeff")
             table = csv.writer(file)
-            table.writerow(header)
+            table.writerow(header + flat_header(added))
             for row in export.typed_rows(task, split):
-                for cells in writer.csv_rows(row):
-                    safe = [escape_formula(cell) if isinstance(cell, str) else cell for cell in cells]
-                    table.writerow((safe + [""] * len(header))[: len(header)])
+                for own in writer.csv_rows(row):
+                    cells = (own + [""] * len(header))[: len(header)] + flat_cells(added, row)
+                    table.writerow([escape_formula(cell) if isinstance(cell, str) else cell for cell in cells])
                     written += 1
         if written > _EXCEL_ROWS:
             export.warnings.append(f"{name} has {written:,} rows, and Excel shows only the first {_EXCEL_ROWS:,}.")

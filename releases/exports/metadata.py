@@ -9,8 +9,8 @@ from django.utils.text import slugify
 
 from formats.charts.figures import escape_latex
 from formats.plurals import pluralise
-from releases.frozen import FrozenRelease
-from releases.writers import Columns, row_name
+from releases.frozen import Columns, FrozenRelease
+from releases.writers import row_name
 
 # SPDX ids, by the Hugging Face hub's spelling of them.
 _LICENCES = {

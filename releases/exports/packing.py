@@ -105,8 +105,10 @@ class Export:
             yield row
 
     def typed_rows(self, task: str, split: str) -> Iterator[Row]:
-        writer = writer_of(task)
-        return (writer.typed_row(row, self.with_media) for row in self.counted(self.frozen.rows(task, split)))
+        writer, names = writer_of(task), list(self.frozen.added_columns(task))
+        for row in self.counted(self.frozen.rows(task, split)):
+            added = {name: row.pop(name) for name in names}
+            yield writer.typed_row(row, self.with_media) | added
 
     def add_manifest(self) -> None:
         if self.frozen.manifest == self.frozen.release.manifest:
