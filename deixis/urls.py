@@ -31,7 +31,7 @@ from modeling.api import GridViewSet, ReleaseHoldsViewSet, RelevanceCheckViewSet
 from paraphrase import api as paraphrase
 from projects.api.views import HealthView, StaffAccountViewSet
 from releases import withdrawal_api
-from releases.api import ReleaseViewSet
+from releases.api import CurrentAnswersViewSet, ReleaseViewSet
 from releases.output_api import ExportViewSet, ReportViewSet
 from simulations.api import SimulationViewSet
 
@@ -100,6 +100,8 @@ api = [
     path("batches/<id:id>/progress/", work.WorkerProgressView.as_view()),
     path("items/<id:pk>/files/<str:name>", items.ItemViewSet.as_view({"get": "file"}), name="item-file"),
     path("answers/<id:pk>/speech/<str:name>", paraphrase.SpeechViewSet.as_view({"get": "file"}), name="speech-file"),
+    path("projects/<id:pk>/answers.csv", CurrentAnswersViewSet.as_view({"get": "sheet"}), name="answers-csv"),
+    path("projects/<id:pk>/answers.jsonl", CurrentAnswersViewSet.as_view({"get": "lines"}), name="answers-jsonl"),
     path("health/", HealthView.as_view()),
     path(
         "releases/<id:pk>/splits/<str:task>/<str:split>.jsonl", ReleaseViewSet.as_view({"get": "split"}), name="split"
