@@ -243,7 +243,7 @@ def _save_settings(batch: Batch, settings: Mapping[str, Any]) -> None:
         allowed = f"only {' or '.join(kinds)} batches of its own project" if kinds else "no other batch"
         raise invalid("follows", f"This kind of batch can follow {allowed}.")
     check_chain_settings(batch)
-    _fit_default_instructions(batch)
+    fit_default_instructions(batch)
     if batch.onboarding is not None and batch.onboarding.project_id != batch.project_id:
         raise invalid("onboarding", "Choose an onboarding of the batch's own project.")
     # The lock makes this and the whitelist's deletion take turns.
@@ -255,7 +255,7 @@ def _save_settings(batch: Batch, settings: Mapping[str, Any]) -> None:
     place_in_arm(batch, settings)
 
 
-def _fit_default_instructions(batch: Batch) -> None:
+def fit_default_instructions(batch: Batch) -> None:
     """Swap instructions that nobody has edited, since those for one turn do not say that the sides change."""
     with translation.override(batch.project.language):
         usual, for_dialogues = batch.task_kind.default_instructions(), batch.task_kind.dialogue_instructions()

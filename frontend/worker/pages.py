@@ -142,14 +142,18 @@ def activate_language(request: HttpRequest, projects: Iterable[Project]) -> None
 
 
 def render_page(request: HttpRequest, name: str, status: int = 200, **context: Any) -> HttpResponse:
+    return render(request, f"worker/{name}.html", page_context(request) | context, status=status)
+
+
+def page_context(request: HttpRequest) -> dict[str, Any]:
+    """Return what every worker's template needs, in the active language."""
     language = translation.get_language()
-    shared = {
+    return {
         "token": getattr(request, "token", None),
         "language": language,
         "other_languages": {code: name for code, name in LANGUAGES.items() if code != language},
         "keep_language": f"?lang={language}" if "lang" in request.GET else "",
     }
-    return render(request, f"worker/{name}.html", {**shared, **context}, status=status)
 
 
 def page_url(request: WorkerRequest, route: str, *arguments: int, **query: str) -> str:
