@@ -47,4 +47,6 @@ def instructions(batch: Batch) -> SafeString:
     """Render the batch's instructions as workers see them."""
     text = batch.instructions
     body = SafeString(markdown_to_html(text))
-    return format_html('<div class="markdown" dir="{}" lang="{}">{}</div>', direction(text), batch.project.language, body)
+    return format_html(
+        '<div class="markdown" dir="{}" lang="{}">{}</div>', direction(text), batch.project.language, body
+    )
