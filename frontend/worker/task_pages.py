@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 
 from crowd.access import batches_admitting
 from crowd.models import LIVE_STATES, Batch, Lease, LeaseState, Worker, WorkerState
+from crowd.work.assignment import in_own_arms
 from crowd.work.eligibility import NO_ACCESS_REASONS, RefusalReason, claim_refusal
 from crowd.work.worker_status import WorkerStatus, count_items_left, read_worker_status
 from crowd.workers.own_record import batch_terms
@@ -26,6 +27,7 @@ from frontend.worker.pages import (
     visit_end_url,
     worker_page,
 )
+from frontend.worker.question_fields import question_fields
 from marketplaces.visits import current_visit
 
 _PREREQUISITE_PAGES = {
@@ -80,20 +82,29 @@ def task(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> HttpResp
 
 def task_context(batch: Batch) -> dict[str, Any]:
     """Return all that the task page takes from its batch, which a preview need not have saved."""
+    questions = question_fields(batch)
     config = {
         "batch": batch.pk,
         "script": static(batch.task_kind.script),
         "places": decimal_places(batch.project.currency),
+        "questions": [field.for_script() for field in questions],
+        "wording": batch.wording,
         "advice": ADVICE,
         "text": _script_phrases(),
     }
-    return {"batch": batch, "config": config}
+    return {
+        "batch": batch,
+        "config": config,
+        "questions": questions,
+        "has_added_questions": any(not field.question.built_in for field in questions),
+        "has_default_labels": any(field.has_default_label for field in questions),
+    }
 
 
 def _batches_for(worker: Worker) -> list[Batch]:
     to_revise = Lease.objects.filter(worker=worker, state=LeaseState.RETURNED).values("batch")
     live = batches_admitting(worker.pk).filter(Q(state__in=LIVE_STATES) | Q(pk__in=to_revise))
-    return list(live.select_related("project").order_by("id"))
+    return in_own_arms(worker.pk, list(live.select_related("project").order_by("id")))
 
 
 def _refusal_reason(status: WorkerStatus) -> RefusalReason | None:
@@ -131,6 +142,7 @@ def _script_phrases() -> dict[str, str]:
         "saved": _("Saved."),
         "skipped": _("Skipped."),
         "rateChanged": _("The pay has changed: this item earns {amount}."),
+        "questionsChanged": _("The questions have changed. Please read them again."),
         "noPicture": _("The picture has not loaded, so this cannot be submitted yet."),
         "flagged": _("Reported. Thank you."),
         "comeBackAt": _("You can carry on from {time}."),

@@ -1,19 +1,11 @@
 // The gaze task: two points on a picture, placed by mouse, finger or keyboard.
 
+import { ARROWS, REACH, SAME_SPOT, locate, nudged, withinPicture } from "../frontend/picture_points.js";
 import { mountMarkedPicture } from "./marked_picture.js";
 
-// In pixels on the screen: how near a press takes hold of a point, and how near it repeats the last press.
-const REACH = 22;
-const SAME_SPOT = 5;
-// As fractions of the picture's longer side.
-const STEP = 0.02;
-const SMALL_STEP = 0.004;
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-
-const withinPicture = (point) => point.map((part) => Math.round(Math.min(Math.max(part, 0), 1) * 1e4) / 1e4);
 const asPoint = (saved) => (saved?.length === 2 && saved.every?.(Number.isFinite) ? withinPicture(saved) : null);
 
-export function mount(form, { loadMedia, onChange }) {
+export function mount(form, { loadMedia, onChange, onDone }) {
   const scene = mountMarkedPicture(form, loadMedia);
   const stage = form.querySelector(".marking");
   const button = (name) => form.querySelector(`button[name=${name}]`);
@@ -61,34 +53,29 @@ export function mount(form, { loadMedia, onChange }) {
     focus();
   }
 
-  // The picture is centred in the stage at the largest size that fits.
-  function locate({ clientX, clientY }) {
-    const box = stage.getBoundingClientRect();
-    const scale = Math.min(box.width / item.width, box.height / item.height);
-    const [width, height] = [item.width * scale, item.height * scale];
-    const x = 0.5 + (clientX - box.left - box.width / 2) / width;
-    const y = 0.5 + (clientY - box.top - box.height / 2) / height;
-    return { point: [x, y], pixelsTo: (to) => (to ? Math.hypot((to[0] - x) * width, (to[1] - y) * height) : Infinity) };
-  }
+  // The picture goes on to any point or box that the batch asks for.
+  const handOver = () => missing() || stage.dispatchEvent(new Event("marked"));
 
   stage.addEventListener("pointerdown", (event) => {
     if (!event.isPrimary) return abandonDrag();
     if (event.button !== 0 || !canMark()) return;
-    const { point, pixelsTo } = locate(event);
+    const { point, pixelsTo } = locate(stage, item, event);
     if (pixelsTo(withinPicture(point)) > REACH) return;
-    drag = { marks, active };
+    drag = { marks, active, wasMissing: missing() };
     const nearest = pixelsTo(marks.eye) < pixelsTo(marks.gaze) ? "eye" : "gaze";
     // Until both are placed, a press near the eyes is the target: people look at what they hold. A double click is not.
     if (pixelsTo(marks[nearest]) <= (missing() ? SAME_SPOT : REACH)) active = nearest;
     stage.setPointerCapture(event.pointerId);
     place(point);
   });
-  stage.addEventListener("pointermove", (event) => drag && event.isPrimary && place(locate(event).point));
+  stage.addEventListener("pointermove", (event) => drag && event.isPrimary && place(locate(stage, item, event).point));
   stage.addEventListener("pointerup", () => {
     if (!drag) return;
+    const { wasMissing } = drag;
     drag = null;
     active = missing() ?? active;
     draw();
+    if (wasMissing) handOver();
   });
   stage.addEventListener("pointercancel", abandonDrag);
 
@@ -100,25 +87,21 @@ export function mount(form, { loadMedia, onChange }) {
     drag = null;
   }
 
-  function nudge([across, down], step) {
-    const [x, y] = marks[active] ?? marks.eye ?? [0.5, 0.5];
-    const length = step * Math.max(item.width, item.height);
-    place([x + (across * length) / item.width, y + (down * length) / item.height]);
-  }
-
   stage.addEventListener("keydown", (event) => {
     if (event.target !== stage || event.ctrlKey || event.metaKey || event.altKey || !canMark()) return;
     const chosen = { 1: "eye", 2: "gaze", 0: "outside" }[event.key];
-    if (event.key in ARROWS) nudge(ARROWS[event.key], event.shiftKey ? SMALL_STEP : STEP);
+    if (event.key in ARROWS) place(nudged(marks[active] ?? marks.eye ?? [0.5, 0.5], item, event));
     else if (!chosen && event.key !== "Enter") return;
     else if (event.repeat) return event.preventDefault();
     else if (chosen) choose(chosen);
     else if (active === "eye" && missing() === "gaze") choose("gaze");
-    else form.requestSubmit();
+    else if (missing()) form.requestSubmit();
+    else onDone();
     event.preventDefault();
   });
 
   for (const name of ["eye", "gaze", "outside"]) button(name).addEventListener("click", () => canMark() && choose(name));
+  button("outside").addEventListener("click", handOver);
 
   return {
     async show(next) {

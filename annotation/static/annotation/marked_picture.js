@@ -40,7 +40,6 @@ export function mountMarkedPicture(root, loadMedia) {
       part("picture").replaceWith(picture);
     }
     part("picture").hidden = !picture;
-    part("no-picture").hidden = Boolean(item.media_url);
     part("picture-failed").hidden = Boolean(picture || !item.media_url);
     drawMarks(item, Boolean(picture));
   }

@@ -8,6 +8,7 @@ import { keepDrafts } from "./drafts.js";
 import { watchFields } from "./fields.js";
 import { flagDialog } from "./flagging.js";
 import { leaseClock, progressMeter, termsMeter } from "./meters.js";
+import { mountQuestions } from "./questions.js";
 import { skipControls } from "./skipping.js";
 import { countTyping } from "./typing.js";
 import { waitingRoom } from "./waiting.js";
@@ -16,10 +17,12 @@ const FRESH_DRAFT = { _typing: { typed: 0, pasted: 0 } };
 
 const element = (id) => document.getElementById(id);
 const config = JSON.parse(element("config").textContent);
-const { token, batch, script, text, preview } = config;
+const { token, batch, script, text, wording, preview } = config;
 const form = element("task");
 const api = preview ? (await import(preview.script)).connect(config) : connect(token);
-const task = (await import(script)).mount(form, { api, loadMedia: api.blob, onChange: saveDraft });
+const [kind, questions] = await Promise.all([import(script), mountQuestions(form, config.questions, saveDraft)]);
+const task = kind.mount(form, { api, loadMedia: api.blob, onChange: saveDraft, onDone: () => questions.goOn() || form.requestSubmit() });
+const readAnswer = () => ({ ...task.read?.(), ...questions.read() });
 const typing = countTyping(form);
 const drafts = keepDrafts(api, token, onDraftSaved, !preview);
 const clock = leaseClock(element("clock"), () => say(text.timeUp, true));
@@ -29,9 +32,10 @@ const waiting = waitingRoom(config, claim);
 const flagging = flagDialog(element("flag-dialog"), flag);
 const isBusy = () => busy;
 const fields = watchFields(form, isBusy);
+const haveText = () => fields.haveText() || questions.anyAnswered();
 // The quota tells one visit from the next.
 const undoKey = `deixis-undo-${token.slice(-8)}-${batch}-${config.terms.quota}`;
-const skipping = skipControls({ key: undoKey, isBusy, haveText: fields.haveText, skip, undo });
+const skipping = skipControls({ key: undoKey, isBusy, haveText, skip, undo });
 
 let lease = null;
 let busy = false;
@@ -39,6 +43,12 @@ let busy = false;
 function say(message, isProblem = false) {
   element("status").textContent = message;
   element("status").classList.toggle("problem", isProblem);
+}
+
+// Returns whether any reason was shown beside its part of the answer.
+function showErrors(reasons) {
+  const inTask = task.showErrors?.(reasons);
+  return questions.showErrors(reasons, !inTask) || inTask;
 }
 
 function offerToMoveOn(message) {
@@ -55,6 +65,13 @@ function wait(refusal) {
   waiting.enter(refusal, skipping.canUndo());
 }
 
+// The questions come with the page. It never resolves, so that nothing is typed or sent while the page is leaving.
+function reloadQuestions() {
+  history.replaceState({ questionsChanged: true }, "");
+  location.reload();
+  return new Promise(() => {});
+}
+
 async function fetchProgress() {
   const reply = await api.get(`batches/${batch}/progress/?terms=true`);
   if (reply.status === 200) terms.revise(reply.body.terms);
@@ -66,15 +83,19 @@ async function present(reply, message = "") {
   const newRate = terms.show(reply);
   showProgress(reply.answered, reply.lease !== null);
   if (reply.lease === null) return wait(reply);
+  if (reply.wording > wording) return reloadQuestions();
   await task.show(reply.item, reply);
   lease = reply.lease;
   const unsent = drafts.load(lease);
   const { _typing: counts, ...values } = unsent ?? reply.draft ?? FRESH_DRAFT;
-  task.write(values);
+  task.write?.(values);
+  questions.show(reply.item, values);
   typing.startFrom(counts);
   if (unsent) saveDraft();
-  task.showErrors({});
-  say(newRate || message || (reply.answered === 0 ? text.readFirst : ""), Boolean(newRate));
+  showErrors({});
+  const news = newRate || (history.state?.questionsChanged && text.questionsChanged);
+  if (history.state) history.replaceState(null, "");
+  say(news || message || (reply.answered === 0 ? text.readFirst : ""), Boolean(news));
   clock.start(reply.seconds_left);
   waiting.leave();
   element("move-on").hidden = true;
@@ -82,7 +103,7 @@ async function present(reply, message = "") {
   orientAll(form);
   fields.fit();
   // Beside the editor, the admin is typing elsewhere.
-  if (!preview?.framed) task.focus();
+  if (!preview?.framed) (task.focus ?? questions.focus)();
 }
 
 async function oneAtATime(action) {
@@ -112,12 +133,13 @@ function claim() {
 function submit() {
   if (task.lacksPicture?.()) return say(text.noPicture, true);
   return oneAtATime(async () => {
-    const { status, body } = await api.post(`leases/${lease}/submit/`, { answer: task.read(), typing: typing.read(), next: true });
+    const { status, body } = await api.post(`leases/${lease}/submit/`, { answer: readAnswer(), typing: typing.read(), wording, next: true });
     if (status === 200) {
       drafts.forget(lease);
       skipping.offerUndo(null);
       await present(body.next, text.saved);
-    } else if (status === 400) say(task.showErrors(body) ? "" : Object.values(body).join(" "), true);
+    } else if (status === 400) say(showErrors(body) ? "" : Object.values(body).join(" "), true);
+    else if (status === 409 && body.reason === "changed") await drafts.flush().then(reloadQuestions);
     else if (status === 409 || status === 404) offerToMoveOn(body.detail);
     else say(whyNotSent(status), true);
   });
@@ -164,7 +186,7 @@ function undo(skipped) {
 }
 
 function saveDraft() {
-  if (lease !== null) drafts.save(lease, { ...task.read(), ...task.readExtras?.(), _typing: typing.read() });
+  if (lease !== null) drafts.save(lease, { ...readAnswer(), ...task.readExtras?.(), ...questions.readExtras(), _typing: typing.read() });
 }
 
 function onDraftSaved(savedLease, { status, body }) {
@@ -181,7 +203,7 @@ form.addEventListener("submit", (event) => {
   submit();
 });
 document.addEventListener("input", ({ target }) => target.matches("[dir]") && orient(target));
-element("flag").addEventListener("click", () => busy || flagging.open(fields.haveText()));
+element("flag").addEventListener("click", () => busy || flagging.open(haveText()));
 // The next press may be the one that fetches the picture.
 form.addEventListener("click", () => element("status").textContent === text.noPicture && say(""));
 element("move-on").addEventListener("click", claim);

@@ -3,7 +3,7 @@
 import { liveChecks } from "./checks.js";
 import { mountStudio } from "./studio.js";
 
-export function mount(form, { api, onChange }) {
+export function mount(form, { api, onChange, onDone }) {
   const element = (id) => form.querySelector(`#${id}`);
   const words = element("turns").dataset;
   const [box, tick, reason] = ["textarea", ".confirm input", ".disagreement"].map((part) => (row) => row.querySelector(part));
@@ -76,7 +76,7 @@ export function mount(form, { api, onChange }) {
     else if (!event.target.matches("textarea")) box(rows()[studio.current()]).focus();
     else if (!isLast) studio.choose(studio.current() + (event.shiftKey ? -1 : 1), true);
     else if (event.shiftKey) studio.choose(studio.current() - 1, true);
-    else if (!event.repeat) form.requestSubmit();
+    else if (!event.repeat) onDone();
   });
 
   return {
