@@ -117,10 +117,8 @@ export async function mountQuestions(form, definitions, onChange) {
     if (event.ctrlKey || event.metaKey || isMissing || !goOn(question)) form.requestSubmit();
   }
 
-  if (pane) {
-    form.addEventListener("scroll", hintAtMore, { capture: true });
-    new ResizeObserver(hintAtMore).observe(pane);
-  }
+  form.addEventListener("scroll", hintAtMore, { capture: true });
+  new ResizeObserver(hintAtMore).observe(pane);
 
   return {
     read: () => byName(questions, ({ isShown, control }) => (isShown ? control.read() : null)),
@@ -134,7 +132,7 @@ export async function mountQuestions(form, definitions, onChange) {
       const values = { ...draft, ...draft._hidden };
       for (const { name, control } of questions) control.write(own(values, name), own(draft.struck_out, name));
       applyConditions();
-      for (const part of [pane, pane?.parentElement]) part?.scrollTo(0, 0);
+      for (const part of [pane, pane.parentElement]) part.scrollTop = 0;
     },
     // Returns whether any reason belonged to a question.
     showErrors(reasons, takesFocus) {

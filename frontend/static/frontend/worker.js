@@ -8,7 +8,6 @@ import { keepDrafts } from "./drafts.js";
 import { watchFields } from "./fields.js";
 import { flagDialog } from "./flagging.js";
 import { leaseClock, progressMeter, termsMeter } from "./meters.js";
-import { mountQuestions } from "./questions.js";
 import { skipControls } from "./skipping.js";
 import { countTyping } from "./typing.js";
 import { waitingRoom } from "./waiting.js";
@@ -20,9 +19,10 @@ const config = JSON.parse(element("config").textContent);
 const { token, batch, script, text, wording, preview } = config;
 const form = element("task");
 const api = preview ? (await import(preview.script)).connect(config) : connect(token);
-const [kind, questions] = await Promise.all([import(script), mountQuestions(form, config.questions, saveDraft)]);
-const task = kind.mount(form, { api, loadMedia: api.blob, onChange: saveDraft, onDone: () => questions.goOn() || form.requestSubmit() });
-const readAnswer = () => ({ ...task.read?.(), ...questions.read() });
+const [kind, asking] = await Promise.all([import(script), config.questions.length > 0 ? import("./questions.js") : null]);
+const questions = await asking?.mountQuestions(form, config.questions, saveDraft);
+const task = kind.mount(form, { api, loadMedia: api.blob, onChange: saveDraft, onDone: () => questions?.goOn() || form.requestSubmit() });
+const readAnswer = () => ({ ...task.read?.(), ...questions?.read() });
 const typing = countTyping(form);
 const drafts = keepDrafts(api, token, onDraftSaved, !preview);
 const clock = leaseClock(element("clock"), () => say(text.timeUp, true));
@@ -32,7 +32,7 @@ const waiting = waitingRoom(config, claim);
 const flagging = flagDialog(element("flag-dialog"), flag);
 const isBusy = () => busy;
 const fields = watchFields(form, isBusy);
-const haveText = () => fields.haveText() || questions.anyAnswered();
+const haveText = () => fields.haveText() || questions?.anyAnswered();
 // The quota tells one visit from the next.
 const undoKey = `deixis-undo-${token.slice(-8)}-${batch}-${config.terms.quota}`;
 const skipping = skipControls({ key: undoKey, isBusy, haveText, skip, undo });
@@ -48,7 +48,7 @@ function say(message, isProblem = false) {
 // Returns whether any reason was shown beside its part of the answer.
 function showErrors(reasons) {
   const inTask = task.showErrors?.(reasons);
-  return questions.showErrors(reasons, !inTask) || inTask;
+  return questions?.showErrors(reasons, !inTask) || inTask;
 }
 
 function offerToMoveOn(message) {
@@ -89,7 +89,7 @@ async function present(reply, message = "") {
   const unsent = drafts.load(lease);
   const { _typing: counts, ...values } = unsent ?? reply.draft ?? FRESH_DRAFT;
   task.write?.(values);
-  questions.show(reply.item, values);
+  questions?.show(reply.item, values);
   typing.startFrom(counts);
   if (unsent) saveDraft();
   showErrors({});
@@ -186,7 +186,7 @@ function undo(skipped) {
 }
 
 function saveDraft() {
-  if (lease !== null) drafts.save(lease, { ...readAnswer(), ...task.readExtras?.(), ...questions.readExtras(), _typing: typing.read() });
+  if (lease !== null) drafts.save(lease, { ...readAnswer(), ...task.readExtras?.(), ...questions?.readExtras(), _typing: typing.read() });
 }
 
 function onDraftSaved(savedLease, { status, body }) {

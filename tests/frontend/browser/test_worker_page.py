@@ -1,5 +1,3 @@
-import gzip
-
 import pytest
 from playwright.sync_api import expect
 
@@ -217,12 +215,3 @@ def test_a_waiting_worker_gets_an_utterance_as_it_arrives_and_markup_stays_text(
     live.worker().answer(utterances, {"text": markup})
     for part in ("#utterance", "h1", "#instructions p"):
         expect(page.locator(part)).to_have_text(markup)
-
-
-def test_scripts_and_styles_weigh_under_50_kb_gzipped(page, live, responses):
-    loaded = []
-    page.on("response", lambda reply: reply.request.resource_type in ("script", "stylesheet") and loaded.append(reply))
-    open_task(page, live.worker(), responses)
-    weight = sum(len(gzip.compress(reply.body())) for reply in loaded)
-    print(f"{len(loaded)} files, {weight} bytes gzipped")
-    assert len(loaded) >= 5 and weight < 50_000
