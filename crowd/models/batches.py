@@ -33,7 +33,12 @@ class Batch(models.Model):
     kind = models.CharField(max_length=30)
     name = models.CharField(max_length=200, help_text="Workers see this name.")
     state = models.CharField(max_length=10, choices=BatchState, default=BatchState.DRAFT)
-    instructions = models.TextField(max_length=20_000, help_text="Plain text; line breaks are kept.")
+    instructions = models.TextField(
+        max_length=20_000, help_text="Markdown, without HTML or images. Line breaks are kept."
+    )
+    plain_instructions = models.BooleanField(
+        default=False, db_default=False, editable=False, help_text="They were written as plain text, not as Markdown."
+    )
     answers_per_item = models.PositiveSmallIntegerField(
         validators=[MinValueValidator(1), MaxValueValidator(100)], help_text="Each comes from a different worker."
     )

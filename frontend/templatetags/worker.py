@@ -46,7 +46,10 @@ def direction(text: str) -> str:
 def instructions(batch: Batch) -> SafeString:
     """Render the batch's instructions as workers see them."""
     text = batch.instructions
-    body = SafeString(markdown_to_html(text))
+    if batch.plain_instructions:
+        body = format_html('<p class="plain">{}</p>', text)
+    else:
+        body = SafeString(markdown_to_html(text))
     return format_html(
         '<div class="markdown" dir="{}" lang="{}">{}</div>', direction(text), batch.project.language, body
     )
