@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def keep_as_plain_text(apps, schema_editor):
+def keep_as_plain_text(apps: Apps, schema_editor: object) -> None:
     """Mark the stored instructions, in which a `*` or a `#` must stay what it was."""
     apps.get_model("crowd", "Batch").objects.update(plain_instructions=True)
 
