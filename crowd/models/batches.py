@@ -140,7 +140,8 @@ class Batch(models.Model):
     archived_at = models.DateTimeField(null=True, blank=True, editable=False)
 
     def __str__(self) -> str:
-        return self.name
+        """Return the name for staff's eyes, since the conditions of an experiment often share a name."""
+        return f"{self.name} ({self.condition})" if self.condition else self.name
 
     @property
     def task_kind(self) -> TaskKind:
