@@ -8,6 +8,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
+from django.views.decorators.http import require_safe
 
 from crowd.batches import editing
 from crowd.dashboard.comparison import MIN_WORKERS, ComparedMeasure, Finding, Interval, Unit, compare_conditions
@@ -72,6 +73,7 @@ def add_condition(request: StaffRequest, project: Project, batch_id: int) -> Htt
 
 
 @admin_page
+@require_safe
 def comparison_page(request: StaffRequest, project: Project, batch_id: int) -> HttpResponse:
     batch = get_object_or_404(project.batches, pk=batch_id)
     comparison = compare_conditions(batch)
