@@ -138,7 +138,7 @@ def _script_phrases() -> dict[str, str]:
         "notLoaded": _("The server cannot be reached. Trying again shortly."),
         "linkReplaced": _("Your link no longer works. If you were sent a new one, copy your text and open that."),
         "timeUp": _("Time is up. You can still submit if nobody else has taken this item."),
-        "readFirst": _("Please read the instructions below first."),
+        "readFirst": _("Please read the instructions first."),
         "saved": _("Saved."),
         "skipped": _("Skipped."),
         "rateChanged": _("The pay has changed: this item earns {amount}."),

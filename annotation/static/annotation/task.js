@@ -2,7 +2,7 @@
 
 import { mountMarkedPicture } from "./marked_picture.js";
 
-const history = document.getElementById("history") && (await import("./history.js"));
+const earlierTurns = document.getElementById("history") && (await import("./history.js"));
 
 export function mount(form, { loadMedia }) {
   const scene = mountMarkedPicture(form, loadMedia);
@@ -16,7 +16,7 @@ export function mount(form, { loadMedia }) {
       const picture = form.querySelector("#picture");
       picture.alt = picture.dataset[item.eye ? "marked" : "unmarked"];
       if (utterance) utterance.textContent = item.utterance;
-      history?.showHistory(form, item);
+      earlierTurns?.showHistory(form, item);
     },
     lacksPicture: scene.lacksPicture,
   };

@@ -182,7 +182,8 @@ export function control(question, { changed }) {
     },
     refresh(current) {
       if (current !== item || !active?.question.isShown) active = hasOwnMarks ? null : (firstUnplaced() ?? shown()[0] ?? null);
-      item = current;
+      else if (question.isShown && !mark.wasShown && !isPlaced(mark) && isPlaced(active)) active = mark;
+      [item, mark.wasShown] = [current, question.isShown];
       frame.style.setProperty("--ratio", item.width / item.height);
       draw();
     },

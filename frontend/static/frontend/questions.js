@@ -87,7 +87,7 @@ export async function mountQuestions(form, definitions, onChange) {
 
   function hintAtMore() {
     const last = shown().at(-1)?.field.getBoundingClientRect();
-    if (last) form.classList.toggle("has-more", last.bottom > form.querySelector(".actions").getBoundingClientRect().top + 1);
+    if (last) form.classList.toggle("has-more", last.bottom > pane.parentElement.getBoundingClientRect().bottom + 1);
   }
 
   function showError({ id, field }, message) {

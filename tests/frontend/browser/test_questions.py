@@ -165,10 +165,11 @@ def test_the_studio_asks_its_questions_after_the_last_turn(page, live):
 def test_new_wording_reaches_an_open_page_with_the_next_item(page, live):
     batch = open_questions(page, live, [SURE])
     live.api.call("PATCH", f"batches/{batch}/", {"questions": [SURE | {"label": "How certain?"}]})
-    page.keyboard.type("3\n")
+    with page.expect_request("**/submit/") as sent:
+        page.keyboard.type("3\n")
+    assert sent.value.post_data_json["wording"] == 1
     expect(page.get_by_role("radiogroup", name="How certain?")).to_be_visible()
     expect(page.locator("#status")).to_contain_text("questions have changed")
-    assert [answer["wording"] for answer in live.answers(f"batch={batch}")] == [1]
 
 
 def test_an_item_without_a_picture_has_no_stage_and_asks_for_no_mark(page, live):
@@ -176,6 +177,8 @@ def test_an_item_without_a_picture_has_no_stage_and_asks_for_no_mark(page, live)
     for part in (".stage", "#q-thing"):
         expect(page.locator(part)).to_be_hidden()
     assert page.locator("#utterance").bounding_box()["width"] > LAPTOP["width"] / 2
+    box = page.locator("#verbal").bounding_box()
+    assert page.locator("#submit").bounding_box()["y"] > box["y"] + box["height"]
     page.keyboard.type("Hello\n")
     assert submitted(page, live, batch) == {"verbal": "Hello", "thing": None}
 
