@@ -16,6 +16,7 @@ from crowd.dashboard import figures
 from crowd.dashboard.answer_stats import Period
 from crowd.dashboard.comparison import Finding, Unit, compare_conditions
 from crowd.dashboard.finish_estimate import Outlook
+from crowd.dashboard.question_summary import WordingVersion, summarise_questions
 from crowd.models import Batch
 from crowd.pay.balances import balances_of, sum_balances
 from projects.api.base import ProjectActionsViewSet, StaffViewSet
@@ -192,6 +193,35 @@ class ConditionComparisonSerializer(Figures):
     measures = ComparedMeasureSerializer(many=True)
 
 
+class ValueCountSerializer(Figures):
+    value = serializers.JSONField(help_text="A choice, or a step of a scale.")
+    answers = serializers.IntegerField()
+
+
+class QuestionSummarySerializer(Figures):
+    name = serializers.CharField(source="question.name")
+    type = serializers.CharField(source="question.type")
+    shown = serializers.IntegerField(help_text="The usable answers whose workers were asked it.")
+    answered = serializers.IntegerField(help_text="Those of them that did not leave it empty, or give no response.")
+    counts = ValueCountSerializer(many=True)
+    mean = serializers.FloatField(allow_null=True, help_text="Of a scale.")
+
+
+class WordingVersionSerializer(Figures):
+    number = serializers.IntegerField(help_text="As in an answer's `wording`. 0 is the task kind's own questions.")
+    questions = serializers.SerializerMethodField()
+    answers = serializers.IntegerField(help_text="Whether or not they are usable.")
+
+    def get_questions(self, version: WordingVersion) -> list[dict[str, Any]]:
+        return [question.to_json() for question in version.questions]
+
+
+class BatchSummarySerializer(Figures):
+    answers = serializers.IntegerField(help_text="The usable ones.")
+    questions = QuestionSummarySerializer(many=True)
+    wordings = WordingVersionSerializer(many=True, help_text="The one in use, and each that has answers.")
+
+
 @extend_schema(tags=["dashboards"])
 class BatchDashboardViewSet(StaffViewSet):
     queryset = Batch.objects.select_related("project")
@@ -200,6 +230,12 @@ class BatchDashboardViewSet(StaffViewSet):
     @action(["get"], detail=True)
     def dashboard(self, request: Request, pk: str) -> Response:
         return Response(BatchDashboardSerializer(figures.batch_figures(self.get_object())).data)
+
+    @extend_schema(responses=BatchSummarySerializer)
+    @action(["get"], detail=True)
+    def questions(self, request: Request, pk: str) -> Response:
+        """How each question was answered, and the versions of their wording."""
+        return Response(BatchSummarySerializer(summarise_questions(self.get_object())).data)
 
     @extend_schema(responses=ConditionComparisonSerializer)
     @action(["get"], detail=True)

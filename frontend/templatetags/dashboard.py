@@ -16,6 +16,7 @@ from django.utils.html import format_html
 from crowd.batches.progress import BatchProgress
 from crowd.dashboard.answer_stats import Acceptance, AnswerTimes, Timeline, TimeRange
 from crowd.dashboard.figures import BatchPay, Cost, batch_figures
+from crowd.dashboard.question_summary import summarise_questions
 from crowd.dashboard.wages import WorkTotals, round_wage_down, wage_of
 from crowd.models import Batch, BatchState, Worker
 from crowd.pay.balances import Balance, BalanceTotals, sum_balances
@@ -50,6 +51,7 @@ def batch_dashboard(batch: Batch, progress: BatchProgress | None = None, items: 
         "items": items or batch.items.count(),
         "progress_shares": _progress_shares(figures.progress, figures.remaining.upstream),
         "cost_shares": _cost_shares(figures.cost, project.currency),
+        "summary": summarise_questions(batch) if batch.wording and figures.acceptance.answers else None,
         "busiest": [(workers[worker_id], work, wage_of([work], project.wage_floor)) for worker_id, work in busiest],
     }
 
