@@ -14,7 +14,7 @@ from crowd.api.batches import SlotCountsSerializer
 from crowd.api.pay import BalanceSerializer
 from crowd.dashboard import figures
 from crowd.dashboard.answer_stats import Period
-from crowd.dashboard.comparison import Finding, Unit, compare_conditions
+from crowd.dashboard.comparison import Condition, Finding, Unit, compare_conditions
 from crowd.dashboard.finish_estimate import Outlook
 from crowd.dashboard.question_summary import WordingVersion, summarise_questions
 from crowd.models import Batch
@@ -159,7 +159,7 @@ class ConditionResultSerializer(Figures):
     answers = serializers.IntegerField()
     estimate = IntervalSerializer(help_text="The mean of the workers' means. For a time, it is the geometric mean.")
     difference = IntervalSerializer(allow_null=True, help_text="From the baseline, if that has this measure.")
-    finding = serializers.ChoiceField([finding.value for finding in Finding], allow_null=True)
+    finding = serializers.CharField(allow_null=True, help_text=f"One of: {', '.join(Finding)}.")
     established = serializers.BooleanField(help_text="The difference stands after allowing for the number of `tests`.")
 
 
@@ -172,17 +172,20 @@ class ComparedMeasureSerializer(Figures):
     )
     question = serializers.CharField(source="measure.question", allow_null=True)
     choice = serializers.CharField(source="measure.choice", allow_null=True)
-    unit = serializers.ChoiceField([unit.value for unit in Unit], source="measure.unit")
+    unit = serializers.CharField(source="measure.unit", help_text=f"One of: {', '.join(Unit)}.")
     label = serializers.CharField()
     results = ConditionResultSerializer(many=True, help_text="For each condition that has answers to measure.")
 
 
 class ConditionSerializer(Figures):
     name = serializers.CharField()
-    batches = serializers.PrimaryKeyRelatedField[Batch](many=True, read_only=True)
+    batches = serializers.SerializerMethodField()
     assigned = serializers.IntegerField(help_text="Workers, whether or not they have answered.")
     workers = serializers.IntegerField(help_text="Those with a usable answer.")
     answers = serializers.IntegerField(help_text="The usable ones.")
+
+    def get_batches(self, condition: Condition) -> list[int]:
+        return [batch.pk for batch in condition.batches]
 
 
 class ConditionComparisonSerializer(Figures):
