@@ -60,8 +60,8 @@ class AnswerScopeForm(forms.Form):
         super().__init__(*args, **{"label_suffix": "", **options})
         batch = self.fields["batch"]
         assert isinstance(batch, forms.ChoiceField)
-        self.batches = list(project.batches.only("project", "kind", "name", "questions").order_by("id"))
-        batch.choices = [("", "Any"), *((one.pk, one.name) for one in reversed(self.batches))]
+        self.batches = list(project.batches.only("project", "kind", "name", "condition", "questions").order_by("id"))
+        batch.choices = [("", "Any"), *((one.pk, str(one)) for one in reversed(self.batches))]
 
 
 class AnswerSearchForm(AnswerScopeForm):
