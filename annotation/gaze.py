@@ -72,7 +72,8 @@ class GazeKind(MergingKind):
         shown = {pk: {**one, "marks": [], "speakers": []} for pk, one in self.present(item_ids, {}).items()}
         marks = Answer.objects.filter(item__in=item_ids).values_list("pk", "item", "data", *USABILITY_COLUMNS)
         for answer_id, item_id, data, *usability in sorted(marks):
-            shown[item_id]["marks"].append({"answer": answer_id, **data, "left_out": why_unusable(usability)})
+            points = {name: data[name] for name in self.other_fields}
+            shown[item_id]["marks"].append({"answer": answer_id, **points, "left_out": why_unusable(usability)})
         for one in Speaker.objects.filter(photo__in=item_ids, item__withdrawn=False).order_by("pk"):
             merged = {"item": one.pk, "eye": point(one.eye_x, one.eye_y), "gaze": point(one.gaze_x, one.gaze_y)}
             shown[one.photo_id or 0]["speakers"].append(merged)

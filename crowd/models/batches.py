@@ -256,6 +256,9 @@ class Lease(models.Model):
     )
     draft = models.TextField(blank=True, help_text="JSON, as the page last saved it.")
     rate = models.PositiveIntegerField(default=0, help_text="What its answer earns, as its claim showed.")
+    wording = models.PositiveIntegerField(
+        default=0, db_default=0, help_text="The version of the batch's questions that its latest claim showed."
+    )
     started_at = models.DateTimeField()
     expires_at = models.DateTimeField()
 

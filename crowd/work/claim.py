@@ -31,11 +31,12 @@ _NEXT_SLOT = f"""
 
 # A revived lease keeps a higher old rate: its text was begun at that rate, which another tab may still show.
 _START_LEASE = """
-    INSERT INTO crowd_lease (worker_id, item_id, batch_id, slot_id, state, draft, started_at, expires_at, rate)
-    VALUES (%(worker)s, %(item)s, %(batch)s, %(slot)s, 'active', '', %(now)s, %(expires_at)s,
+    INSERT INTO crowd_lease (worker_id, item_id, batch_id, slot_id, state, draft, started_at, expires_at, wording, rate)
+    VALUES (%(worker)s, %(item)s, %(batch)s, %(slot)s, 'active', '', %(now)s, %(expires_at)s, %(wording)s,
         (SELECT rate FROM crowd_batch WHERE id = %(batch)s))
     ON CONFLICT (item_id, worker_id) DO UPDATE SET batch_id = excluded.batch_id, slot_id = excluded.slot_id,
         state = 'active', started_at = excluded.started_at, expires_at = excluded.expires_at,
+        wording = excluded.wording,
         rate = CASE WHEN crowd_lease.batch_id = excluded.batch_id AND crowd_lease.rate > excluded.rate
             THEN crowd_lease.rate ELSE excluded.rate END
     RETURNING id, draft, rate
@@ -84,9 +85,9 @@ def _try_to_claim(worker_id: int, batch_id: int) -> tuple[WorkerStatus, _HeldLea
         return status, refusal
     now = timezone.now()
     # This comes before the batch's state is checked, so that a reload cannot take away the item in hand.
-    if held := _resume_lease(status, now):
-        return status, held
-    if held := _resume_returned(status, now):
+    if held := _resume_lease(status, now) or _resume_returned(status, now):
+        if status.wording:
+            Lease.objects.filter(pk=held.lease_id).exclude(wording=status.wording).update(wording=status.wording)
         return status, held
     if refusal := claim_refusal(status):
         return status, refusal
@@ -164,7 +165,8 @@ def _start_lease(status: WorkerStatus, slot_id: int, item_id: int, now: datetime
     expires_at = now + timedelta(seconds=status.lease_seconds)
     ids = {"worker": status.worker_id, "batch": status.batch_id, "item": item_id, "slot": slot_id}
     writes = [_MOVE_CURSOR, _START_LEASE] if cursor else [_START_LEASE]
-    ((lease_id, draft, rate),) = sql.execute_together(*writes, now=now, expires_at=expires_at, **ids, **cursor)
+    terms = {"now": now, "expires_at": expires_at, "wording": status.wording}
+    ((lease_id, draft, rate),) = sql.execute_together(*writes, **terms, **ids, **cursor)
     return _HeldLease(lease_id, item_id, expires_at, draft, rate)
 
 

@@ -56,7 +56,8 @@ class LeasedTask:
     item_id: int
     state: str
     batch_id: int
-    started_at: datetime
+    # The version of the questions that its claim showed, and the present one.
+    claimed_wording: int
     wording: int
     questions_json: str | None
 
@@ -100,7 +101,7 @@ def read_unskipped_lease(worker: Worker, lease_id: int) -> LeasedTask:
 def read_own_lease(worker: Worker, lease_id: int) -> LeasedTask:
     row = sql.fetch_one(
         """
-        SELECT b.kind, l.item_id, l.state, b.id, l.started_at, b.wording, b.questions
+        SELECT b.kind, l.item_id, l.state, b.id, l.wording, b.wording, b.questions
         FROM crowd_lease l JOIN crowd_batch b ON b.id = l.batch_id
         WHERE l.id = %(lease)s AND l.worker_id = %(worker)s
         """,

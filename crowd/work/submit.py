@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import Max
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -16,7 +15,7 @@ from crowd import sql
 from crowd.batches.questions import changed_beyond_wording, wordings_of
 from crowd.batches.slots import take_slot_of
 from crowd.kinds import KINDS, AnswerData, Prepared, TaskKind
-from crowd.models import Answer, Batch, Flag, FlagState, Item, LeaseState, Origin, Revision, Wording, Worker
+from crowd.models import Answer, Batch, Flag, FlagState, Item, LeaseState, Origin, Revision, Worker
 from crowd.questions import Question, answerable, clean_values
 from crowd.work import leases
 from crowd.work.eligibility import access_refusal, end_of_day, late_submit_refusal
@@ -117,10 +116,7 @@ def _require_known_fields(kind: TaskKind, questions: Sequence[Question], answer:
 
 
 def _wording_seen(task: LeasedTask, given: int | None) -> int:
-    if given is None and task.wording:
-        earlier = Wording.objects.filter(batch=task.batch_id, created_at__lte=sql.as_aware(task.started_at))
-        given = earlier.aggregate(latest=Max("number"))["latest"]
-    seen = given or 0
+    seen = task.claimed_wording if given is None else given
     if seen > task.wording:
         raise invalid("wording", f"This batch's questions have the versions 0 to {task.wording}.")
     _require_same_questions(task.batch_id, seen, task.wording)
