@@ -3,15 +3,16 @@
 import random
 import sqlite3
 from array import array
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Sequence
 from functools import cached_property
 
 # Blind draws that may miss before the few eligible responses are listed instead.
 _MOST_BLIND_DRAWS = 200
-_SHORT_LIST = 50
 _UNTRUE = "NOT EXISTS (SELECT 1 FROM truths WHERE prompt = ? AND truths.key = pool.key)"
 
-# Each response with its writer, by its key.
-_Drawn = dict[int, tuple[str, int | None]]
+# Each response's rowid, text and writer, by its key.
+_Drawn = dict[int, tuple[int, str, int | None]]
 
 
 class NegativePool:
@@ -19,64 +20,89 @@ class NegativePool:
 
     Negatives are drawn by row, as in the paper, not by distinct text: otherwise a common response would be true more
     often than false, and a model could score without reading the utterance.
+
+    Stored projects must freeze to the same rows in every version, so no change may use the random numbers otherwise.
     """
 
     def __init__(self, database: sqlite3.Connection, table: str, seed: str) -> None:
         """`table` has each row's `key`, `response` and `worker`, and `truths` each `prompt` with each true `key`."""
         self._database, self._table, self._random = database, table, random.Random(seed)
         self._size = database.execute(f"SELECT COUNT(*) FROM {table}").fetchone()[0]
-        # For each prompt that leaves few responses eligible, their places among the distinct ones.
-        self._scarce: dict[int, array[int]] = {}
+        # For each prompt that blind draws have failed, the places of its true responses among the distinct ones.
+        self._true_places: dict[int, array[int]] = {}
 
     def draw(self, count: int, prompt: int) -> dict[str, int | None]:
         """Return up to `count` responses with their writers: none that is true of the prompt, and no two of one key."""
-        drawn: _Drawn = {}
-        scarce = self._scarce.get(prompt)
-        # With no more eligible responses than are wanted, there is nothing to choose.
-        if scarce is None or len(scarce) > count:
-            self._draw_blindly(drawn, count, prompt, self._table, self._size)
-        # One common response can crowd out all the others. A short list is quicker read than drawn from.
-        if scarce is None and len(drawn) < count and self._distinct[1] > _SHORT_LIST:
-            self._draw_blindly(drawn, count, prompt, *self._distinct)
+        drawn = (
+            self._draw_in_memory(count, prompt) if prompt in self._true_places else self._draw_blindly(count, prompt)
+        )
         if len(drawn) < count:
             self._draw_from_list(drawn, count, prompt)
-        return dict(drawn.values())
+        return {response: worker for _, response, worker in drawn.values()}
 
-    def _draw_blindly(self, drawn: _Drawn, count: int, prompt: int, table: str, size: int) -> None:
-        pick = f"SELECT key, response, worker FROM {table} pool WHERE rowid = ? AND {_UNTRUE}"
+    def _draw_blindly(self, count: int, prompt: int) -> _Drawn:
+        drawn: _Drawn = {}
+        pick = f"SELECT key, rowid, response, worker FROM {self._table} pool WHERE rowid = ? AND {_UNTRUE}"
         for _ in range(_MOST_BLIND_DRAWS):
-            if found := self._database.execute(pick, (self._random_below(size) + 1, prompt)).fetchone():
+            if found := self._database.execute(pick, (self._random_below(self._size) + 1, prompt)).fetchone():
                 drawn.setdefault(found[0], found[1:])
                 if len(drawn) == count:
-                    return
+                    break
+        return drawn
+
+    def _draw_in_memory(self, count: int, prompt: int) -> _Drawn:
+        """Draw just what `_draw_blindly` would, without a query for each of the many misses."""
+        drawn: _Drawn = {}
+        true, places, seen = self._true_places[prompt], self._places, set()
+        for _ in range(_MOST_BLIND_DRAWS):
+            row = self._random_below(self._size)
+            if (place := places[row]) not in seen:
+                seen.add(place)
+                if bisect_left(true, place) == bisect_right(true, place):
+                    self._add(drawn, row + 1)
+                    if len(drawn) == count:
+                        break
+        return drawn
 
     def _draw_from_list(self, drawn: _Drawn, count: int, prompt: int) -> None:
-        """Draw from a list of the prompt's eligible responses, which is slow to make and so is kept."""
-        table = self._distinct[0]
-        if prompt not in self._scarce:
-            listed = self._database.execute(f"SELECT rowid FROM {table} pool WHERE {_UNTRUE} ORDER BY rowid", [prompt])
-            self._scarce[prompt] = array("I", (rowid for (rowid,) in listed))
-        eligible = self._scarce[prompt]
-        # This is a shuffle that stops as soon as there are enough.
-        for at in range(len(eligible)):
-            other = at + self._random_below(len(eligible) - at)
-            eligible[at], eligible[other] = eligible[other], eligible[at]
-            pick = f"SELECT key, response, worker FROM {table} WHERE rowid = ?"
-            found = self._database.execute(pick, [eligible[at]]).fetchone()
-            drawn.setdefault(found[0], found[1:])
-            if len(drawn) == count:
-                return
+        """Draw from the list of the eligible responses. It may be long, so only those that it lacks are held."""
+        places, distinct = self._places, f"{self._table}_distinct"
+        if prompt not in self._true_places:
+            listed = f"SELECT d.rowid - 1 FROM truths CROSS JOIN {distinct} d USING (key) WHERE prompt = ? ORDER BY 1"
+            self._true_places[prompt] = array("I", (place for (place,) in self._database.execute(listed, [prompt])))
+        true = self._true_places[prompt]
+        # These count among the eligible responses alone.
+        taken = sorted(places[rowid - 1] - bisect_left(true, places[rowid - 1]) for rowid, _, _ in drawn.values())
+        while len(drawn) < count and (left := self._distinct_count - len(true) - len(taken)):
+            insort(taken, rank := _nth_not_in(taken, self._random_below(left)))
+            first = f"SELECT first FROM {distinct} WHERE rowid = ? + 1"
+            self._add(drawn, self._database.execute(first, [_nth_not_in(true, rank)]).fetchone()[0])
+
+    def _add(self, drawn: _Drawn, rowid: int) -> None:
+        pick = f"SELECT key, rowid, response, worker FROM {self._table} WHERE rowid = ?"
+        found = self._database.execute(pick, [rowid]).fetchone()
+        drawn[found[0]] = found[1:]
 
     @cached_property
-    def _distinct(self) -> tuple[str, int]:
-        """Make a table that has each response once, and return its name and size."""
-        name = f"{self._table}_distinct"
+    def _places(self) -> "array[int]":
+        """Make a table that has each response once, and return each row's place in it, from 0."""
+        table, distinct = self._table, f"{self._table}_distinct"
         self._database.execute(
-            f"CREATE TABLE {name} AS SELECT key, response, worker, MIN(rowid) AS first FROM {self._table} "
-            "GROUP BY key ORDER BY first"
+            f"CREATE TABLE {distinct} AS SELECT key, MIN(rowid) AS first FROM {table} GROUP BY key ORDER BY first"
         )
-        return name, self._database.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0]
+        self._database.execute(f"CREATE INDEX {distinct}_by_key ON {distinct} (key)")
+        places = f"SELECT d.rowid - 1 FROM {table} pool CROSS JOIN {distinct} d USING (key) ORDER BY pool.rowid"
+        return array("I", (place for (place,) in self._database.execute(places)))
+
+    @cached_property
+    def _distinct_count(self) -> int:
+        return max(self._places, default=-1) + 1
 
     def _random_below(self, limit: int) -> int:
         # random() is the one method whose sequence Python promises to keep from version to version.
         return int(self._random.random() * limit)
+
+
+def _nth_not_in(ascending: Sequence[int], number: int) -> int:
+    """Return the whole number that has `number` smaller ones, leaving out those in `ascending`."""
+    return number + bisect_right(range(len(ascending)), number, key=lambda at: ascending[at] - at)
