@@ -63,7 +63,7 @@ def _batch(batch: Batch, workers: int, answers: int) -> dict[str, Any]:
 
 def _questions(batch: Batch) -> dict[str, Any]:
     """Return the versions of a batch's questions that were answered, by people or by programs."""
-    answers = dict(batch.answer_set.order_by().values_list("wording").annotate(Count("*")))
+    answers = dict(batch.answer_set.order_by().values_list("wording").annotate(answers=Count("*")))
     wordings = [
         {"wording": number, "answers": answers[number], "questions": [question.to_json() for question in questions]}
         for number, questions in sorted(wordings_of(batch).items())
