@@ -27,6 +27,8 @@ CONFIDENCE = 0.95
 MIN_WORKERS = 3
 # The variance of rounding to whole numbers. A few workers who happen to agree do not show that all would.
 _ROUNDING_VARIANCE = 1 / 12
+# Nor are any workers' times alike to within 1%. This is on the scale of logarithms.
+_LEAST_TIME_VARIANCE = 0.01**2
 _MIN_SECONDS = 0.1
 
 
@@ -180,7 +182,7 @@ class _AnswerReader:
             label = f"{question.label} ({question.min} to {question.max})"
             return [self._add(label, "scale", Unit.POINTS, question.name, min=question.min, max=question.max)]
         return [
-            self._add(f"{question.label}: {choice}", "choice", Unit.SHARE, question.name, choice)
+            self._add(f"{question.label} “{choice}”", "choice", Unit.SHARE, question.name, choice)
             for choice in question.choices
         ]
 
@@ -269,7 +271,7 @@ def estimate(measure: Measure, workers: Collection[Sequence[float]], confidence:
     if measure.unit == Unit.SHARE:
         return _share_interval(mean, variance, counts, quantile)
     if measure.unit == Unit.SECONDS:
-        margin = quantile * math.sqrt(variance / size)
+        margin = quantile * math.sqrt(max(variance, _LEAST_TIME_VARIANCE) / size)
         # No time is a billion times another, and a wider margin could overflow.
         margin = min(margin, math.log(1e9))
         return Interval(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))
