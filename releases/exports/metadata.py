@@ -1,6 +1,8 @@
 """How an export names, licenses, cites and describes its dataset, and its Croissant 1.0 metadata for search engines."""
 
+import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -131,16 +133,32 @@ def _record_set(file: DataFile) -> dict[str, Any]:
     name = f"{file.task}_{file.split}"
 
     def field(owner: str, column: str, kind: Any, within: str = "") -> dict[str, Any]:
-        field_id = f"{owner}/{column}"
+        # A column of metadata may have any name.
+        field_id = f"{owner}/{_as_id(column)}"
         described: dict[str, Any] = {"@type": "cr:Field", "@id": field_id, "name": field_id}
+        if _as_id(column) != column:
+            described["description"] = column
         if isinstance(kind, list):
             described["repeated"], kind = True, kind[0]
         if isinstance(kind, Mapping):
             return described | {"subField": [field(field_id, part, kind[part], column) for part in kind]}
         source = {"fileObject": {"@id": file.path}, "extract": {"column": within or column}}
         if within:
-            source["transform"] = {"jsonPath": column}
+            source["transform"] = {"jsonPath": _as_json_path(column)}
         return described | {"dataType": _TYPES[kind], "source": source}
 
     fields = [field(name, column, kind) for column, kind in file.columns.items()]
     return {"@type": "cr:RecordSet", "@id": name, "name": name, "field": fields}
+
+
+def _as_id(column: str) -> str:
+    """Return a column's name in the characters that an id may have, with a hash if it had others."""
+    plain = re.sub(r"[^A-Za-z0-9_.-]+", "_", column)[:100]
+    return column if plain == column else f"{plain}_{hashlib.sha256(column.encode()).hexdigest()[:8]}"
+
+
+def _as_json_path(key: str) -> str:
+    # Croissant's reader takes a bare `where` for an operator.
+    if re.fullmatch("[a-z][a-z0-9_]*", key) and key != "where":
+        return key
+    return "$['" + re.sub(r"['\\]", r"\\\g<0>", key) + "']"
