@@ -127,7 +127,7 @@ class AddedColumns:
         self._metadata: dict[str, set[str]] = defaultdict(set)
         self._by_task: dict[str, Columns] = {}
 
-    def note(self, task: str, values: Row) -> None:
+    def note(self, task: str, values: Mapping[str, Any]) -> None:
         self._used.update(name for name, value in values.items() if value)
         self._fields[task].update(values.get("fields", ()))
         for name, value in values.get("metadata", {}).items():
@@ -151,7 +151,7 @@ class AddedColumns:
 
     def complete(self, task: str, values: Row) -> Row:
         """Return a value of the right type for each of the task's columns, so that all its rows have the same keys."""
-        row = {}
+        row: Row = {}
         for name, kind in self.of(task).items():
             if isinstance(kind, Mapping):
                 given = values.get(name, {})

@@ -7,6 +7,7 @@ from annotation.models import Photo, Speaker, point
 from annotation.releasing.rows import HISTORY_COLUMNS, history_columns
 from crowd.models import Item, WorkerState
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
+from releases.frozen import Row
 from releases.writers import ItemContext
 
 ITEM_COLUMNS = {
@@ -40,7 +41,7 @@ def _dialogues(item_ids: Collection[int]) -> dict[int, ItemContext]:
     speakers, turns, contexts = _speakers({item[2] for item in items}), turns_so_far(item_ids), {}
     for item_id, root_id, speaker_id, data, *usability in items:
         speaker, unusable = speakers[speaker_id], [why_unusable(usability)]
-        values = speaker.values | {"utterance_id": root_id, "utterance": data.get("text"), "history": []}
+        values: Row = speaker.values | {"utterance_id": root_id, "utterance": data.get("text"), "history": []}
         if so_far := turns.get(item_id):
             values |= {"utterance_id": so_far[-1].answer_id, "utterance": so_far[-1].said, **history_columns(so_far)}
             unusable = [turn.unusable for turn in so_far]
