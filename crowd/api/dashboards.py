@@ -173,7 +173,7 @@ class ComparedMeasureSerializer(Figures):
     question = serializers.CharField(source="measure.question", allow_null=True)
     choice = serializers.CharField(source="measure.choice", allow_null=True)
     unit = serializers.CharField(source="measure.unit", help_text=f"One of: {', '.join(Unit)}.")
-    label = serializers.CharField()
+    label = serializers.CharField()  # type: ignore[assignment]
     results = ConditionResultSerializer(many=True, help_text="For each condition that has answers to measure.")
 
 
