@@ -9,6 +9,7 @@ class CrowdConfig(AppConfig):
     def ready(self) -> None:
         from crowd.access import hand_over_workers
         from crowd.batches.opening import DELETE_BATCH, OPEN_BATCH
+        from crowd.batches.raising import RAISE_ANSWERS
         from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
         from crowd.housekeeping import DELETE_PROJECT, retry_deletions
         from crowd.imports.job import IMPORT
@@ -46,6 +47,7 @@ class CrowdConfig(AppConfig):
         register_eraser(TEXT_ERASER)
         register_job_type(REMOVE_ITEMS)
         register_job_type(REPRICE)
+        register_job_type(RAISE_ANSWERS)
         register_currency_lock(has_recorded_amounts)
         register_hand_over(hand_over_workers)
         for job_type in (DELETE_BATCH, DELETE_PROJECT, FREE_FILES):

@@ -13,6 +13,7 @@ from django.utils import timezone, translation
 from crowd.access import workers_of, workers_unknown_to
 from crowd.batches.editing import copied_settings, create_batch, default_instructions
 from crowd.batches.opening import close_live_batches, closing_facts
+from crowd.batches.selection import selection_for_copy
 from crowd.filters.defaults import default_rules
 from crowd.filters.editing import Rules, store_rules
 from crowd.filters.hits import current_rule_set, rule_facts
@@ -154,6 +155,7 @@ def copy_project(actor: Staff, project: Project, name: str, etag: str | None = N
         own: dict[str, Any] = {
             "follows": batches.get(batch.follows_id),
             "onboarding": onboardings.get(batch.onboarding_id),
+            "selection": selection_for_copy(batch, copy.pk),
         }
         batches[batch.pk] = create_batch(actor, copy, batch.kind, **copied_settings(batch) | own)
     audit(actor, "project.copy", project, copy=copy.pk)

@@ -9,6 +9,8 @@ from typing import Any
 
 import psycopg
 from django.db import connection, transaction
+from django.db.models import F
+from django.db.models.expressions import CombinedExpression, RawSQL
 
 _is_prepared = ContextVar("is_prepared", default=False)
 
@@ -130,3 +132,15 @@ def fetch_among(sql: str, values: Collection[Any], kind: str = "bigint") -> list
         else:
             cursor.execute(sql.format(among="IN (SELECT value FROM json_each(%s))"), [json.dumps(list(values))])
         return cursor.fetchall()
+
+
+def listed(ids: Collection[int]) -> RawSQL:
+    """Return a subquery for an `__in` lookup. Unlike a plain list, it is one parameter however many ids it has."""
+    if connection.vendor == "postgresql":
+        return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
+    return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(ids))])
+
+
+def unindexed(column: str) -> CombinedExpression:
+    """Return a column of numbers in a form that keeps the planner off the indexes which start with it."""
+    return F(column) + 0

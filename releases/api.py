@@ -26,6 +26,7 @@ from releases.downloads import release_download, release_files
 from releases.holds import MAX_CLAUSE_LENGTH, WITHDRAWN_WORKERS, holds_on, keep_release, keeping_facts, require_usable
 from releases.models import MANIFEST, SPLITS, Keeping, Release, split_file
 from releases.reissuing import reissue_release, reissuing_facts
+from releases.split_items import parent_keeping_chosen_splits
 
 
 @extend_schema_field(int)
@@ -119,7 +120,10 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingV
     @extend_schema(responses={202: ReleaseSerializer})
     def create(self, request: Request) -> Response:
         """Freeze the project's responses and dialogs under its current rules."""
-        release = create_release(self.staff, **self.read_body(ReleaseSerializer))
+        given = self.read_body(ReleaseSerializer)
+        if "parent" not in given:
+            given["parent"] = parent_keeping_chosen_splits(given["project"])
+        release = create_release(self.staff, **given)
         return Response(ReleaseSerializer(release).data, status=202)
 
     @extend_schema(parameters=[OpenApiParameter("project", int, required=True)], responses=FreezingSerializer)

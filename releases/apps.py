@@ -5,6 +5,7 @@ class ReleasesConfig(AppConfig):
     name = "releases"
 
     def ready(self) -> None:
+        from crowd.batches.selection import register_release_splits
         from crowd.privacy.erasure import register_eraser
         from crowd.privacy.withdrawal import register_before_erasure
         from jobs.deletion import OwnedFiles, folders_by_id, register_owned_files
@@ -18,6 +19,7 @@ class ReleasesConfig(AppConfig):
         from releases.reports.comparison import COMPARISON
         from releases.reports.leaks import LEAKS
         from releases.reports.statistics import STATISTICS
+        from releases.split_items import FrozenSplits
         from releases.worker_names import erase_name_from_answers
 
         for job_type in (FREEZE, REISSUE, EXPORT, REPORT, MODEL_REPORT):
@@ -30,3 +32,4 @@ class ReleasesConfig(AppConfig):
         register_eraser(RELEASES_ERASER)
         register_owned_files(OwnedFiles(Release, folders_by_id("releases")))
         register_owned_files(OwnedFiles(Output, folders_by_id("outputs")))
+        register_release_splits(FrozenSplits())

@@ -24,6 +24,8 @@ from crowd.batches.opening import (
     unarchive_batch,
 )
 from crowd.batches.progress import BatchProgress, progress_of
+from crowd.batches.raising import RaisingPreview, preview_raising
+from crowd.batches.selection import SPLITS
 from crowd.models import Batch
 from crowd.questions import questions_of
 from jobs.api import DeletingViewSet, StartedJobSerializer, job_response
@@ -72,7 +74,29 @@ class QuestionsField(serializers.JSONField):
         return [question.to_json() for question in questions_of(instance)]
 
 
+class SelectionSerializer(serializers.Serializer[None]):
+    """Which items a batch takes. `clean_selection` checks it, and this only describes it."""
+
+    reuse = serializers.BooleanField(required=False, help_text="Also take items that other batches hold.")
+    top_up = serializers.BooleanField(
+        required=False, help_text="Count the usable answers that an item has towards `answers_per_item`."
+    )
+    metadata = serializers.DictField(required=False, help_text="By imported column, a value or a list of values.")
+    split = serializers.ChoiceField(SPLITS, required=False, help_text="The imported split, or that of `release`.")
+    release = serializers.JSONField(required=False, help_text="The id or the name of a frozen release.")
+    sample = serializers.IntegerField(required=False, help_text="How many items to draw at random.")
+    seed = serializers.IntegerField(required=False, help_text="Of the sample. By default, one is chosen and recorded.")
+
+
+@extend_schema_field(SelectionSerializer)
+class SelectionField(serializers.JSONField):
+    pass
+
+
 class BatchSettingsSerializer(serializers.ModelSerializer[Batch]):
+    items = SelectionField(
+        source="selection", write_only=True, required=False, allow_null=True, help_text="Which items it takes."
+    )
     questions = QuestionsField(
         required=False,
         allow_null=True,
@@ -83,16 +107,29 @@ class BatchSettingsSerializer(serializers.ModelSerializer[Batch]):
 
     class Meta:
         model = Batch
-        fields = [*_SETTINGS, "etag"]
+        fields = [*_SETTINGS, "items", "etag"]
         extra_kwargs = {"instructions": {"required": False}, "answers_per_item": {"required": False}}
 
 
 class BatchSerializer(BatchSettingsSerializer):
     project = MemberProjectField()
+    selection = SelectionField(read_only=True, help_text="What was given as `items`, with its seed and release.")
     etag = EtagField(editing.batch_facts, read_only=True)
 
     class Meta(BatchSettingsSerializer.Meta):
-        fields = ["id", "project", "kind", "state", *_SETTINGS, "wording", "created_at", "archived_at", "etag"]
+        fields = [
+            "id",
+            "project",
+            "kind",
+            "state",
+            *_SETTINGS,
+            "items",
+            "selection",
+            "wording",
+            "created_at",
+            "archived_at",
+            "etag",
+        ]
         read_only_fields = ["state"]
 
 
@@ -120,7 +157,29 @@ class OpeningPreviewSerializer(serializers.Serializer[OpeningPreview]):
         help_text="For the items that it would take, and those that it would offer again."
     )
     cost = serializers.IntegerField(help_text="Of those answers, in minor units.")
+    upstream_answers = serializers.IntegerField(help_text="For the items that the followed batch has yet to yield.")
+    upstream_cost = serializers.IntegerField(help_text="Of those answers, in minor units.")
+    missing = serializers.DictField(
+        child=serializers.CharField(), help_text="A sentence for each of `consent`, `rate` and `workers` that it lacks."
+    )
+    why_empty = serializers.CharField(help_text="Why it would have no items, or else an empty text.")
     etag = EtagField(lambda opening: opening_facts(opening.batch))
+
+
+class RaisingSerializer(serializers.Serializer[None]):
+    answers_per_item = serializers.IntegerField(min_value=1)
+
+
+class RaisingPreviewSerializer(serializers.Serializer[RaisingPreview]):
+    items = serializers.IntegerField(help_text="Those of its items that are in use.")
+    answers = serializers.IntegerField(help_text="How many more it would ask for to them.")
+    cost = serializers.IntegerField(help_text="Of those answers, in minor units.")
+    later_answers = serializers.IntegerField(help_text="At most: for items to come, and in the batches that follow it.")
+    later_cost = serializers.IntegerField(help_text="Of those answers, in minor units.")
+    shortage = serializers.CharField(
+        source="shortage.describe", allow_null=True, help_text="Why it would have too few workers."
+    )
+    etag = EtagField(lambda raising: editing.batch_facts(raising.batch))
 
 
 class SlotCountsSerializer(serializers.Serializer[BatchProgress]):
@@ -135,11 +194,11 @@ class SlotCountsSerializer(serializers.Serializer[BatchProgress]):
 
 
 class BatchDetailSerializer(BatchSerializer):
-    items = serializers.IntegerField(source="items.count", read_only=True)
+    items = serializers.IntegerField(source="items.count", read_only=True)  # type: ignore[assignment]
     slots = serializers.SerializerMethodField()
 
     class Meta(BatchSerializer.Meta):
-        fields = [*BatchSerializer.Meta.fields, "items", "slots"]
+        fields = [*BatchSerializer.Meta.fields, "slots"]
 
     @extend_schema_field(SlotCountsSerializer)
     def get_slots(self, batch: Batch) -> dict[str, int]:
@@ -180,6 +239,13 @@ class BatchViewSet(mixins.ListModelMixin, DeletingViewSet):
     def preview_opening(self, request: Request, pk: str) -> Response:
         """What opening it would ask for now. Post its `items` and `etag` to get no more than that."""
         return Response(OpeningPreviewSerializer(preview_opening(self.get_object())).data)
+
+    @extend_schema(parameters=[RaisingSerializer], responses=RaisingPreviewSerializer)
+    @action(["get"], detail=True, url_path="raise")
+    def preview_raising(self, request: Request, pk: str) -> Response:
+        """What more answers per item would cost. To ask for them, patch `answers_per_item` with this `etag`."""
+        preview = preview_raising(self.get_object(), **self.read_query(RaisingSerializer))
+        return Response(RaisingPreviewSerializer(preview).data)
 
     @extend_schema(request=None)
     @action(["post"], detail=True)

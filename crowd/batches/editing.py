@@ -17,6 +17,8 @@ from crowd.batches.questions import (
     require_changeable,
     require_text_to_follow,
 )
+from crowd.batches.raising import require_rise, start_raising
+from crowd.batches.selection import Choice, Selection, clean_selection, selection_for_copy
 from crowd.batches.slots import lock_batch, open_scheduled
 from crowd.kinds import KINDS, TaskKind
 from crowd.models import MAX_NAME_LENGTH, Batch, Whitelist
@@ -28,7 +30,7 @@ from projects.models import Project, Staff, audit
 from projects.staff_members import share_workers
 
 # The slots are laid out from these, so they are fixed once the batch has items.
-FIXED_SETTINGS = ("answers_per_item", "follows", "follows_imported", "max_turns", "max_branches")
+FIXED_SETTINGS = ("selection", "follows", "follows_imported", "max_turns", "max_branches")
 
 SETTING_LABELS = {
     "name": "Name",
@@ -63,7 +65,13 @@ def batch_facts(batch: Batch) -> Facts:
             values[name] = f"{related.name} (number {related.pk})"
     values["rate"] = format_money(batch.rate, batch.project.currency)
     options = {option.label: batch.options.get(option.name) for option in batch.task_kind.options}
-    return {SETTING_LABELS[name]: value for name, value in values.items()} | options | {"Questions": [batch.wording]}
+    chosen = {"Which items": Choice(**batch.selection).describe()}
+    return (
+        {SETTING_LABELS[name]: value for name, value in values.items()}
+        | chosen
+        | options
+        | {"Questions": [batch.wording]}
+    )
 
 
 def default_instructions(kind: TaskKind, project: Project) -> str:
@@ -89,6 +97,7 @@ def create_batch(actor: Staff, project: Project, kind: str, name: str, **setting
         options=task_kind.default_options(),
     )
     batch.questions = clean_questions(batch, settings.pop("questions", None))
+    settings["selection"] = clean_selection(batch, settings.get("selection"), settings.get("experiment", ""))
     _save_settings(batch, settings)
     if batch.questions is not None:
         record_wording(actor, batch)
@@ -98,12 +107,13 @@ def create_batch(actor: Staff, project: Project, kind: str, name: str, **setting
 
 def copied_settings(batch: Batch) -> dict[str, Any]:
     """Return what `create_batch` needs for a draft like this batch. Its instalments start when it opens."""
-    return {name: getattr(batch, name) for name in (*SETTING_LABELS, "options", "questions")}
+    settings = {name: getattr(batch, name) for name in (*SETTING_LABELS, "options", "questions", "plain_instructions")}
+    return settings | {"selection": selection_for_copy(batch, batch.project_id)}
 
 
 def batch_copying_facts(batch: Batch) -> Facts:
     settings = batch_facts(batch)
-    shown = ("Answers per item", "Pay for an answer", "Follow a batch", "Whitelist", "Onboarding")
+    shown = ("Which items", "Answers per item", "Pay for an answer", "Follow a batch", "Whitelist", "Onboarding")
     return {
         **{label: settings[label] or "none" for label in shown},
         "Its other settings": list(settings.values()),
@@ -167,7 +177,10 @@ def add_condition(
     copies = {batch.pk: create_batch(actor, project, batch.kind, **copied_settings(batch) | {"condition": condition})}
     for follower in followers_of(batch):
         if follower.follows_id in copies and not follower.archived_at:
-            settings = copied_settings(follower) | {"follows": copies[follower.follows_id], "condition": condition}
+            settings: dict[str, Any] = copied_settings(follower) | {
+                "follows": copies[follower.follows_id],
+                "condition": condition,
+            }
             copies[follower.pk] = create_batch(actor, project, follower.kind, **settings)
     audit(actor, "batch.add_condition", project, batch=batch.pk, copy=copies[batch.pk].pk)
     return copies[batch.pk]
@@ -179,6 +192,8 @@ def name_for_copy(name: str) -> str:
 
 @transaction.atomic
 def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings: Any) -> Batch:
+    if settings.keys() & {"answers_per_item", "selection"}:
+        lock_project(batch.project_id)
     _lock_for_questions(batch.project, settings)
     lock_for_arm_change(batch.project, settings, batch.pk)
     if "questions" in settings:
@@ -188,13 +203,20 @@ def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings
     if "questions" in settings:
         settings["questions"] = clean_questions(batch, settings["questions"])
         require_changeable(batch, settings["questions"])
+    if "selection" in settings:
+        experiment = settings.get("experiment", batch.experiment)
+        settings["selection"] = clean_selection(batch, settings["selection"], experiment)
     changed = {name: value for name, value in settings.items() if value != getattr(batch, name)}
     for name in FIXED_SETTINGS:
         if name in changed and batch.items.exists():
-            raise invalid(name, "This cannot change once the batch has items. Start a new batch instead.")
+            field = "items" if name == "selection" else name
+            raise invalid(field, "This cannot change once the batch has items. Start a new batch instead.")
+    is_raising = "answers_per_item" in changed and batch.items.exists()
+    if is_raising:
+        require_rise(batch, changed["answers_per_item"])
     if changed.get("instalment_items") and batch.instalment_items is None and batch.items.exists():
         raise invalid("instalment_items", "The batch's items are already on offer. Start a new batch for instalments.")
-    if changed.get("max_items") and changed["max_items"] < (held := batch.items.count()):
+    if changed.get("max_items") and changed["max_items"] < (held := Selection(batch).count_started()):
         raise invalid(
             "max_items",
             f"The batch already holds {held:,} items. To ask for fewer, close it: its unanswered items then go to the "
@@ -203,6 +225,8 @@ def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings
     require_seen_whitelist(actor, changed.get("whitelist"))
     if "options" in changed:
         _require_items_stay_eligible(batch, _merged_options(batch, changed["options"]))
+    if "instructions" in changed:
+        batch.plain_instructions = False
     _save_settings(batch, changed)
     if "questions" in changed:
         record_wording(actor, batch)
@@ -210,6 +234,8 @@ def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings
         changed["questions"] = f"version {batch.wording}"
     if "instalment_items" in changed and batch.instalment_items is None:
         open_scheduled(batch)
+    if is_raising:
+        start_raising(actor, batch)
     audit(actor, "batch.change", batch.project, batch=batch.pk, **{name: str(new) for name, new in changed.items()})
     return batch
 

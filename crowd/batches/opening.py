@@ -1,9 +1,10 @@
 """Opening, pausing, closing, archiving and deleting a batch. Opening is a job, which first gives it its items."""
 
-import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.db import transaction
@@ -11,11 +12,14 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from crowd.batches.editing import batch_facts
-from crowd.batches.selection import candidate_items, free_items_for, is_held
-from crowd.batches.slots import add_items, items_by_batch, lock_batch, release_instalment, take_back_items
+from crowd.batches.progress import BatchProgress
+from crowd.batches.raising import fill_missing_slots
+from crowd.batches.selection import Selection
+from crowd.batches.slots import lock_batch, release_instalment, take_back_items
+from crowd.dashboard.finish_estimate import remaining_answers_of, shortage_on_opening
 from crowd.imports.bulk_insert import analyze_tables
 from crowd.merging import MergingKind, merge_unfinished_items
-from crowd.models import LIVE_STATES, Batch, BatchState, Item, Slot, SlotState
+from crowd.models import LIVE_STATES, Batch, BatchItem, BatchState, SlotState
 from crowd.work.screening import CHUNK, screen_new_answers
 from formats.plurals import pluralise
 from jobs.actions import end_job, enqueue
@@ -29,6 +33,7 @@ from jobs.deletion import (
     registered_obstacles,
     unfinished_job_obstacles,
 )
+from jobs.files import chunked
 from jobs.models import UNFINISHED, Job, JobState
 from jobs.registry import JobType
 from projects.actions import lock_project
@@ -44,6 +49,12 @@ class OpeningPreview:
     free: int
     # The batch's own slots that would be offered again, after a pause or a closing.
     resumed: int
+    # The slots that it would make: for the free items, and any that its own items lack.
+    new_slots: int
+    # Items that it would choose from, but which do not suit its kind or options.
+    unsuitable: int
+    # Why it would have no items, if so.
+    why_empty: str
 
     @property
     def items(self) -> int:
@@ -51,17 +62,58 @@ class OpeningPreview:
 
     @property
     def answers(self) -> int:
-        return self.free * self.batch.answers_per_item + self.resumed
+        return self.new_slots + self.resumed
 
     @property
     def cost(self) -> int:
         return self.answers * self.batch.rate
 
+    @cached_property
+    def upstream_answers(self) -> int:
+        """Count the answers for the items that the batch which it follows has yet to yield, if all are usable."""
+        if self.batch.follows_id is None:
+            return 0
+        opened = copy(self.batch)
+        if opened.state == BatchState.CLOSED:
+            opened.state = BatchState.OPEN
+        return remaining_answers_of(opened, BatchProgress()).upstream
+
+    @property
+    def upstream_cost(self) -> int:
+        return self.upstream_answers * self.batch.rate
+
+    @cached_property
+    def missing(self) -> dict[str, str]:
+        """Return a sentence for each of consent, rate and workers that the batch lacks. None keeps it from opening."""
+        batch, missing = self.batch, {}
+        if not batch.project.consent_texts.exists():
+            missing["consent"] = "The project has no consent text, so workers are not asked to agree to anything."
+        if not batch.rate:
+            missing["rate"] = "The batch has no rate, so an answer earns nothing."
+        if shortage := shortage_on_opening(batch, self.new_slots):
+            missing["workers"] = shortage.describe()
+        return missing
+
 
 def preview_opening(batch: Batch) -> OpeningPreview:
+    selection, held = Selection(batch), batch.items.count()
     waiting = batch.slots.filter(state__in=[SlotState.OPEN, SlotState.SCHEDULED])
     resumed = waiting.count() if batch.state in (BatchState.PAUSED, BatchState.CLOSED) else 0
-    return OpeningPreview(batch, batch.items.count(), count_available_items(batch), resumed)
+    free, answers = selection.count_new()
+    new_slots = answers + selection.count_missing_slots()
+    why_empty = "" if held + free else _why_empty(selection)
+    return OpeningPreview(batch, held, free, resumed, new_slots, selection.count_ineligible(), why_empty)
+
+
+def count_ineligible_items(batch: Batch) -> int:
+    return Selection(batch).count_ineligible()
+
+
+def _why_empty(selection: Selection) -> str:
+    """Return why a batch has no items, unless it only waits for those of the batch that it follows."""
+    batch = selection.batch
+    is_waiting = (batch.follows_id or batch.follows_imported) and not selection.candidates().exists()
+    return "" if is_waiting else selection.why_nothing_matches()
 
 
 def opening_facts(batch: Batch) -> Facts:
@@ -149,8 +201,13 @@ def unarchive_batch(actor: Staff, batch: Batch) -> None:
 
 
 def _preview_deletion(actor: Staff, batch: Batch) -> DeletionPreview:
-    facts = {"Name": batch.name, "State": batch.state, "Items that become free again": batch.items.count()}
+    facts = {"Name": batch.name, "State": batch.state, "Items that become free again": _count_held_alone(batch)}
     return DeletionPreview(facts, _deletion_obstacles(batch))
+
+
+def _count_held_alone(batch: Batch) -> int:
+    elsewhere = BatchItem.objects.filter(item=OuterRef("item")).exclude(batch=batch)
+    return BatchItem.objects.filter(~Exists(elsewhere), batch=batch).count()
 
 
 def _deletion_obstacles(batch: Batch) -> list[str]:
@@ -215,25 +272,6 @@ def _cancel_openings(batch: Batch) -> None:
         end_job(job, pending.filter(pk=job.pk), JobState.CANCELLED)
 
 
-def _abandoned_items(batch: Batch) -> QuerySet[Item]:
-    """Return the items of closed batches that nobody answered."""
-    touched = Slot.objects.filter(item=OuterRef("pk"), state__in=[SlotState.LEASED, SlotState.ANSWERED])
-    closed = Batch.objects.filter(project=batch.project_id, state=BatchState.CLOSED).exclude(pk=batch.pk)
-    return candidate_items(batch).filter(~Exists(touched), batches__in=list(closed))
-
-
-def count_available_items(batch: Batch) -> int:
-    abandoned = _abandoned_items(batch).filter(batch.task_kind.eligible_items(batch.options))
-    available = free_items_for(batch).count() + abandoned.count()
-    if batch.max_items is None:
-        return available
-    return max(min(available, batch.max_items - batch.items.count()), 0)
-
-
-def count_ineligible_items(batch: Batch) -> int:
-    return candidate_items(batch).filter(~is_held()).count() - free_items_for(batch).count()
-
-
 def fill_and_open(
     batch: Batch,
     progress: Progress,
@@ -243,51 +281,55 @@ def fill_and_open(
     """Give the batch its free items and open it. With `items`, stop once it holds that many."""
     while screen_new_answers(batch.project_id, max_chunks=1) == CHUNK:
         progress(0, "Checking new answers against the filters")
-    _reclaim_abandoned_items(batch, progress)
-    expected, added, last_id = count_available_items(batch), 0, 0
-    room = math.inf if items is None else max(items - batch.items.count(), 0)
-    while True:
-        progress(added / max(expected, added, 1), f"Added {added:,} items")
+    selection = Selection(batch)
+    if selection.may_lack_slots():
+        fill_missing_slots(batch, progress, commit)
+    # The items are chosen outside any transaction. Each chunk then checks that no other batch has taken them since.
+    chosen, added = selection.ordered_ids(), 0
+    most = len(chosen) if items is None else max(items - batch.items.count(), 0)
+    expected = min(len(chosen), most, selection.limit or most)
+    for item_ids in chunked(chosen, CHUNK):
+        if added >= most or selection.room() == 0:
+            break
+        progress(min(added / max(expected, 1), 1), f"Added {added:,} items")
         with commit():
-            lock_project(batch.project_id)
-            if reason := why_archived(Batch.objects.select_related("project").get(pk=batch.pk)):
-                raise JobFailed(reason)
-            free = free_items_for(batch).filter(pk__gt=last_id).order_by("id")
-            item_ids = list(free.values_list("pk", flat=True)[:CHUNK])
-            taken = add_items(batch.pk, item_ids[: int(min(room - added, CHUNK))])
-            added += taken
-            if taken < CHUNK:
-                # Opened under the same lock as the last chunk, so that a follower misses no answer in between.
-                Batch.objects.filter(pk=batch.pk).update(state=BatchState.OPEN)
-                break
-        last_id = item_ids[-1]
+            selection = Selection(_lock_for_opening(batch))
+            added += selection.take(item_ids, most - added)
+    with commit():
+        present = _lock_for_opening(batch)
+        if batch.follows_id and selection.choice.release is None and selection.room() != 0:
+            # What has arrived since is taken under the lock that opens the batch, so that a follower misses no answer.
+            selection, seen = Selection(present), set(chosen)
+            arrived = [item_id for item_id in selection.unheld_ids() if item_id not in seen]
+            for item_ids in chunked(arrived, CHUNK):
+                added += selection.take(item_ids, None if items is None else most - added)
+        Batch.objects.filter(pk=batch.pk).update(state=BatchState.OPEN)
     release_instalment(batch.pk)
     if added >= CHUNK:
-        analyze_tables("crowd_slot", "crowd_item")
-    return _opening_result(batch, added)
+        analyze_tables("crowd_slot", "crowd_item", "crowd_batchitem")
+    return _opening_result(Selection(present), added)
 
 
-def _reclaim_abandoned_items(batch: Batch, progress: Progress) -> None:
-    last_id = 0
-    abandoned = _abandoned_items(batch).order_by("id").values_list("pk", flat=True)
-    while item_ids := list(abandoned.filter(pk__gt=last_id)[:CHUNK]):
-        progress(0, "Taking unanswered items from closed batches")
-        with transaction.atomic():
-            lock_project(batch.project_id)
-            for holder, held in items_by_batch(item_ids).items():
-                take_back_items(holder, held)
-        last_id = item_ids[-1]
+def _lock_for_opening(batch: Batch) -> Batch:
+    """Take the project's lock, and return the batch as it now is. Fail if it may no longer take what was chosen."""
+    lock_project(batch.project_id)
+    present = Batch.objects.select_related("project").get(pk=batch.pk)
+    if reason := why_archived(present):
+        raise JobFailed(reason)
+    if (present.selection, present.follows_id) != (batch.selection, batch.follows_id):
+        raise JobFailed("The batch's choice of items was changed while it was opening. Open it again.")
+    return present
 
 
-def _opening_result(batch: Batch, added: int) -> dict[str, Any]:
-    items = batch.items.count()
-    left_out = count_ineligible_items(batch)
+def _opening_result(selection: Selection, added: int) -> dict[str, Any]:
+    batch = selection.batch
+    items, left_out = batch.items.count(), selection.count_ineligible()
     warnings = []
     if left_out:
         items_were = "item was" if left_out == 1 else "items were"
         warnings.append(f"{left_out:,} {items_were} left out: {batch.task_kind.ineligible_because}.")
-    if not items and not batch.follows_id:
-        warnings.append("The batch has no items. Import some, then open it again to take them.")
+    if not items and not selection.count_new()[0] and (why := _why_empty(selection)):
+        warnings.append(f"The batch has no items. {why}")
     return {"items_added": added, "items": items, "items_left_out": left_out, "warnings": warnings}
 
 

@@ -1,28 +1,422 @@
-"""Which of a project's items a batch takes."""
+"""Which of a project's items a batch takes, and how many answers it asks for to each."""
 
-from collections.abc import Collection
+import json
+import random
+import secrets
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Protocol
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
-from crowd.batches.slots import add_items
-from crowd.models import Batch, BatchItem, Item
+from crowd import sql
+from crowd.batches.experiments import arms_of
+from crowd.batches.slots import add_items, add_slots, items_by_batch, lock_batch, slots_of, take_back_items
+from crowd.imports.rows import items_matching
+from crowd.models import (
+    Answer,
+    Batch,
+    BatchItem,
+    BatchState,
+    FilterHit,
+    ImportedRow,
+    Item,
+    LeaseState,
+    Slot,
+    SlotState,
+)
+from crowd.review.usable import USABILITY_COLUMNS, why_unusable
+from formats.plurals import pluralise
+from formats.text import is_storable
+from jobs.deletion import name_some
+from jobs.files import chunked
+from projects.errors import invalid
+
+SPLITS = ("train", "validation", "test")
+MAX_NUMBER = 2**31 - 1
+MAX_COLUMNS = 20
+MAX_VALUES = 1000
+
+_IDS_IN_A_QUERY = 2000
+_WAITING = (SlotState.OPEN, SlotState.SCHEDULED)
+_TAKEN = (SlotState.LEASED, SlotState.ANSWERED)
 
 
-def candidate_items(batch: Batch) -> QuerySet[Item]:
-    """Return the items in use that come from where the batch takes its items."""
-    items = Item.objects.filter(project=batch.project_id, kind=batch.kind, withdrawn=False)
-    return items.filter(source__batch=batch.follows_id) if batch.follows_id else items
+@dataclass(frozen=True)
+class Choice:
+    """A batch's `selection`."""
+
+    # Also take items that other batches hold.
+    reuse: bool = False
+    # The answers that an item has elsewhere count towards the batch's answers per item. It implies `reuse`.
+    top_up: bool = False
+    # By imported column, a value or a list of values.
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    # The imported split or, with `release`, that release's.
+    split: str = ""
+    release: int | None = None
+    sample: int | None = None
+    seed: int | None = None
+
+    @property
+    def filters(self) -> tuple[object, ...]:
+        return self.metadata, self.split, self.release
+
+    def describe(self) -> str:
+        parts = [f"a sample of {self.sample:,} with seed {self.seed}"] if self.sample else []
+        if self.split:
+            parts.append(f"the {self.split} split" + (f" of release {self.release}" if self.release else ""))
+        parts += [f"{name} is {_either(wanted)}" for name, wanted in sorted(self.metadata.items())]
+        if self.top_up:
+            parts.append("counting the answers that they have")
+        elif self.reuse:
+            parts.append("including those that other batches hold")
+        return "; ".join(parts) or "every free item"
 
 
-def is_held() -> Exists:
-    return Exists(BatchItem.objects.filter(item=OuterRef("pk")))
+def _either(wanted: object) -> str:
+    return " or ".join(f"“{as_text(value)}”" for value in (wanted if isinstance(wanted, list) else [wanted]))
 
 
-def free_items_for(batch: Batch) -> QuerySet[Item]:
-    return candidate_items(batch).filter(batch.task_kind.eligible_items(batch.options), ~is_held())
+def as_text(value: object) -> str:
+    """Return a metadata value as the text that it is compared by."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+class ReleaseSplits(Protocol):
+    """What `crowd` asks about releases. The app that makes them registers it."""
+
+    def names(self, project_id: int) -> dict[int, str]:
+        """Return the names of the project's frozen releases by id, the latest first."""
+
+    def answers_in(self, release_id: int, split: str) -> Sequence[int]:
+        """Return the ids of the answers in one split of a release, or none if it has been deleted."""
+
+
+_release_splits: list[ReleaseSplits] = []
+
+
+def register_release_splits(splits: ReleaseSplits) -> None:
+    _release_splits[:] = [splits]
+
+
+def release_names(project_id: int) -> dict[int, str]:
+    return _release_splits[0].names(project_id)
+
+
+def clean_selection(batch: Batch, given: object, experiment: str) -> dict[str, Any]:
+    """Return the selection to store, with its seed and its release's id. Raises ValidationError for a bad one."""
+    known = [one.name for one in fields(Choice)]
+    if not isinstance(given, dict | None):
+        raise invalid("items", f"Give an object with any of: {', '.join(known)}.")
+    if unknown := sorted((given or {}).keys() - known):
+        raise invalid("items", f"“{unknown[0][:50]}” is unknown. Give any of: {', '.join(known)}.")
+    selection = {name: value for name, value in (given or {}).items() if value not in (None, "", {})}
+    for name in ("reuse", "top_up"):
+        if not isinstance(selection.get(name, False), bool):
+            raise invalid("items", f"“{name}” must be true or false.")
+    _check_metadata(selection.get("metadata", {}))
+    _settle_split(batch, selection)
+    _settle_sample(batch, selection, experiment)
+    return {name: value for name, value in selection.items() if value is not False}
+
+
+def _check_metadata(metadata: object) -> None:
+    if not isinstance(metadata, dict) or len(metadata) > MAX_COLUMNS:
+        raise invalid("items", f"“metadata” must give values by column, for at most {MAX_COLUMNS} columns.")
+    for name, wanted in metadata.items():
+        values = wanted if isinstance(wanted, list) else [wanted]
+        if not all(is_storable(text) for text in (name, *values) if isinstance(text, str)):
+            raise invalid("items", "“metadata” holds a broken character.")
+        if not 0 < len(values) <= MAX_VALUES or not all(isinstance(value, str | int | float) for value in values):
+            raise invalid(
+                "items", f"“metadata” must give “{name[:50]}” a text or a number, or a list of 1 to {MAX_VALUES:,}."
+            )
+
+
+def _settle_split(batch: Batch, selection: dict[str, Any]) -> None:
+    if not selection.keys() & {"split", "release"}:
+        return
+    if selection.get("split") not in SPLITS:
+        raise invalid("items", f"“split” must be one of: {', '.join(SPLITS)}.")
+    names = release_names(batch.project_id)
+    if "release" in selection:
+        named = selection["release"]
+        found = [pk for pk, name in names.items() if named in (pk, name) and named is not True]
+        if not found:
+            raise invalid("items", "“release” must be the id or the name of one of the project's frozen releases.")
+        selection["release"] = found[0]
+    elif names and not _imported_rows(batch).exclude(split="").exists():
+        selection["release"] = next(iter(names))
+
+
+def _settle_sample(batch: Batch, selection: dict[str, Any], experiment: str) -> None:
+    for name, least in (("sample", 1), ("seed", 0)):
+        number = selection.get(name, least)
+        if type(number) is not int or not least <= number <= MAX_NUMBER:
+            raise invalid("items", f"“{name}” must be a whole number from {least} to {MAX_NUMBER:,}.")
+    if "sample" not in selection:
+        if "seed" in selection:
+            raise invalid("items", "“seed” needs a “sample”, which is the number of items to draw.")
+    elif "seed" not in selection:
+        # A draft keeps its seed, and the conditions of an experiment share theirs.
+        arms = arms_of(batch.project_id, experiment) if experiment else []
+        seeds = [one.selection["seed"] for one in (batch, *arms) if "seed" in one.selection]
+        selection["seed"] = seeds[0] if seeds else secrets.randbelow(1_000_000)
+
+
+def selection_for_copy(batch: Batch, project_id: int) -> dict[str, Any]:
+    """Return the batch's selection for a copy of it in this project, without a release that the project lacks."""
+    selection = dict(batch.selection)
+    if "release" in selection and selection["release"] not in release_names(project_id):
+        del selection["release"]
+    return selection
+
+
+def _imported_rows(batch: Batch) -> QuerySet[ImportedRow]:
+    return ImportedRow.objects.filter(project=batch.project_id, item__isnull=False)
+
+
+class Selection:
+    """Finds the items that a batch would take now. Whatever changes something needs the project's lock."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        # The other conditions of its experiment that draw on the same items.
+        self.siblings: list[Batch] = []
+        if batch.arm is not None and batch.arm == batch.pk:
+            alike = {"kind": batch.kind, "follows": batch.follows_id, "follows_imported": batch.follows_imported}
+            self.siblings = list(arms_of(batch.project_id, batch.experiment).filter(**alike).exclude(pk=batch.pk))
+        # A condition that chooses nothing for itself takes what the others chose.
+        chooser = next((one for one in (batch, *self.siblings) if one.selection), batch)
+        self.choice = Choice(**chooser.selection)
+        if self.choice.top_up:
+            self.choice = replace(self.choice, reuse=True)
+        most = next((one.max_items for one in (batch, *self._alike()) if one.max_items), None)
+        self.limit = min(filter(None, (most, self.choice.sample)), default=None)
+
+    def _alike(self) -> list[Batch]:
+        """Return the siblings that choose by the same metadata and split."""
+        return [
+            one for one in self.siblings if not one.selection or Choice(**one.selection).filters == self.choice.filters
+        ]
+
+    def count_started(self) -> int:
+        """Count the batch's items, without the turns that it has added to its own answers."""
+        held = self.batch.items.exclude(source__batch=self.batch) if self.batch.max_turns else self.batch.items
+        return held.count()
+
+    def room(self) -> int | None:
+        """Return how many more items the batch may start from, if that is limited."""
+        return None if self.limit is None else max(self.limit - self.count_started(), 0)
+
+    def candidates(self) -> QuerySet[Item]:
+        """Return the items in use that come from where the batch takes its items. Later turns are made, not chosen."""
+        batch = self.batch
+        items = Item.objects.filter(project=batch.project_id, kind=batch.kind, withdrawn=False, depth=0)
+        if batch.follows_imported or (batch.follows and batch.follows.kind == batch.kind):
+            return items.none()
+        return items.filter(source__batch=batch.follows_id) if batch.follows_id else items
+
+    def matching(self) -> Q:
+        """Match the items with the chosen metadata and split. A later turn goes by its dialogue's first."""
+        return self._in_split() & items_matching(self.batch.project_id, metadata=self.choice.metadata)
+
+    def _in_split(self) -> Q:
+        if self.choice.release is None:
+            return items_matching(self.batch.project_id, self.choice.split)
+        released = sql.listed(_release_splits[0].answers_in(self.choice.release, self.choice.split))
+        return Q(pk__in=Answer.objects.filter(pk__in=released).values("item")) | Q(root__in=released)
+
+    def _eligible(self) -> Q:
+        return self.batch.task_kind.eligible_items(self.batch.options)
+
+    def _within_reach(self) -> Q:
+        """Match the items that no other batch keeps from this one."""
+        if self.choice.reuse:
+            return Q()
+        begun = Slot.objects.filter(item=OuterRef("item"), state__in=_TAKEN).alias(holder=sql.unindexed("batch"))
+        closed = Batch.objects.filter(project=self.batch.project_id, state=BatchState.CLOSED)
+        abandoned = Q(~Exists(begun.filter(holder=OuterRef("batch"))), batch__in=closed)
+        kept = BatchItem.objects.filter(~abandoned, item=OuterRef("pk"))
+        return Q(~Exists(kept)) | _held_by([self.batch, *self.siblings])
+
+    def _pool(self) -> QuerySet[Item]:
+        """Return the items that the batch chooses from, including those that it has."""
+        items = self.candidates().filter(self.matching(), self._eligible(), self._within_reach())
+        opened = [one for one in self._alike() if one.state != BatchState.DRAFT]
+        # A follower without a limit takes every answer, as its siblings do for as long as they are open.
+        is_joining = self.batch.state == BatchState.DRAFT and (self.limit or not self.batch.follows_id)
+        if is_joining and BatchItem.objects.filter(batch__in=opened).exists():
+            return items.filter(_held_by(opened))
+        return items
+
+    def unheld_ids(self) -> QuerySet[Item, int]:
+        """Return the ids of all the items that the batch could add, the oldest first."""
+        return self._pool().filter(~_held_by([self.batch])).order_by("id").values_list("pk", flat=True)
+
+    def ordered_ids(self) -> list[int]:
+        """Return the ids of all the items that the batch could add, in the order in which it takes them."""
+        if not self.choice.sample:
+            return list(self.unheld_ids().iterator())
+        # Its own items are shuffled too, so that an opening which is resumed draws the same sample.
+        ids = list(self._pool().order_by("id").values_list("pk", flat=True).iterator())
+        random.Random(self.choice.seed).shuffle(ids)
+        held = set(BatchItem.objects.filter(batch=self.batch).values_list("item", flat=True).iterator())
+        return [item_id for item_id in ids if item_id not in held]
+
+    def new_items(self) -> Iterator[tuple[int, int]]:
+        """Yield the id of each item that the batch would add, and how many answers it would ask for."""
+        room = self.room()
+        for chunk in chunked(self.ordered_ids() if room != 0 else [], _IDS_IN_A_QUERY):
+            wanted = list(self.answers_wanted(chunk).items())[:room]
+            yield from wanted
+            if room is not None and not (room := room - len(wanted)):
+                return
+
+    def count_new(self) -> tuple[int, int]:
+        """Return how many items the batch would add, and how many answers it would ask for to them."""
+        if self.choice.top_up:
+            wanted = [count for _, count in self.new_items()]
+            return len(wanted), sum(wanted)
+        items = self.unheld_ids().order_by()[: self.room()].count()
+        return items, items * self.batch.answers_per_item
+
+    def count_ineligible(self) -> int:
+        """Count the items that the batch would choose from, if they suited its kind and options."""
+        free = self.candidates().filter(self.matching(), self._within_reach(), ~_held_by([self.batch]))
+        return free.count() - free.filter(self._eligible()).count()
+
+    def take(self, item_ids: Sequence[int], most: int | None = None) -> int:
+        """Give the batch those of these matching items that it can still have, in order, and return how many."""
+        free = self.candidates().filter(self._eligible(), self._within_reach(), ~_held_by([self.batch]))
+        still_free = set(free.filter(pk__in=item_ids).values_list("pk", flat=True))
+        if not still_free:
+            return 0
+        wanted = self.answers_wanted([item_id for item_id in item_ids if item_id in still_free])
+        taken = list(wanted)[: self.room()][:most]
+        if not self.choice.reuse:
+            taken = self._take_from_closed_batches(taken)
+        return add_items(self.batch.pk, taken, wanted if self.choice.top_up else None)
+
+    def _take_from_closed_batches(self, item_ids: Sequence[int]) -> list[int]:
+        """Free these items from the closed batches that abandoned them, and return those that are then to be had."""
+        holders, siblings = items_by_batch(item_ids), [one.pk for one in self.siblings]
+        shared = {item_id for sibling in siblings for item_id in holders.pop(sibling, [])}
+        for holder, held in holders.items():
+            take_back_items(holder, set(held) - shared)
+        # A worker whose time had run out may have come back to one.
+        kept = {item_id for held in items_by_batch(item_ids).values() for item_id in held} - shared if holders else ()
+        return [item_id for item_id in item_ids if item_id not in kept]
+
+    def answers_wanted(self, item_ids: Sequence[int]) -> dict[int, int]:
+        """Return how many slots each of these items should have in the batch, leaving out those that need none."""
+        elsewhere = self._count_answers_elsewhere(item_ids) if self.choice.top_up else Counter()
+        wanted = {item_id: self.batch.answers_per_item - elsewhere[item_id] for item_id in item_ids}
+        return {item_id: count for item_id, count in wanted.items() if count > 0}
+
+    def _count_answers_elsewhere(self, item_ids: Sequence[int]) -> Counter[int]:
+        """Count the items' usable answers outside the batch and its siblings, and those that are on their way."""
+        own = {one.pk for one in (self.batch, *self.siblings)}
+        # Slots are read first, so that one which is answered meanwhile is neither missed nor counted twice.
+        slots = Slot.objects.filter(item__in=item_ids).exclude(batch__in=own)
+        coming = {
+            slot_id: item_id
+            for slot_id, item_id, state, batch_state in slots.values_list("pk", "item", "state", "batch__state")
+            if state == SlotState.LEASED or (state in _WAITING and batch_state != BatchState.CLOSED)
+        }
+        hits = FilterHit.objects.filter(answer=OuterRef("pk"), field__in=self.batch.task_kind.fields)
+        columns = ("item", "batch", "lease__slot", "lease__state", Exists(hits), *USABILITY_COLUMNS)
+        counts: Counter[int] = Counter()
+        answers = Answer.objects.filter(item__in=item_ids).values_list(*columns)
+        for item_id, batch_id, slot_id, lease_state, is_filtered, *usability in answers:
+            coming.pop(slot_id, None)
+            may_count = not is_filtered and why_unusable(usability) in (None, "awaiting_review")
+            if batch_id not in own and (may_count or lease_state == LeaseState.RETURNED):
+                counts[item_id] += 1
+        return counts + Counter(coming.values())
+
+    def missing_slots(self, item_ids: Sequence[int]) -> dict[int, int]:
+        """Return how many slots each of these items of the batch lacks, as after a rise in its answers per item."""
+        present = dict(slots_of(self.batch.pk, item_ids).values_list("item").annotate(Count("pk")))
+        missing = Counter(self.answers_wanted([item_id for item_id in item_ids if item_id in present]))
+        return missing - Counter(present)
+
+    def may_lack_slots(self) -> bool:
+        links = BatchItem.objects.filter(batch=self.batch)
+        return links.count() * self.batch.answers_per_item > self.batch.slots.count()
+
+    def count_missing_slots(self) -> int:
+        """Count the slots that the batch's items lack, apart from items that are withdrawn."""
+        if not self.may_lack_slots():
+            return 0
+        in_use = self.batch.items.filter(withdrawn=False).values_list("pk", flat=True)
+        return sum(sum(self.missing_slots(ids).values()) for ids in chunked(in_use.iterator(), _IDS_IN_A_QUERY))
+
+    def why_nothing_matches(self) -> str:
+        """Return why the batch finds no item to add, as sentences for an admin."""
+        choice, items = self.choice, self.candidates()
+        if not items.exists():
+            return f"The project has no {self.batch.kind} items. Import some, then open the batch to take them."
+        if choice.split and not items.filter(self._in_split()).exists():
+            return self._why_not_in_split()
+        for name, wanted in choice.metadata.items():
+            if not items.filter(items_matching(self.batch.project_id, metadata={name: wanted})).exists():
+                return self._why_no_value(name, wanted)
+        if not (items := items.filter(self.matching())).exists():
+            return "Each of the split and the metadata matches some items, but no item matches them all."
+        if not (items := items.filter(self._eligible())).exists():
+            return f"Every item that matches is left out: {self.batch.task_kind.ineligible_because}."
+        if not items.filter(self._within_reach()).exists():
+            return "Other batches hold every item that matches. Let this one reuse their items, or import more."
+        if not self._pool().exists():
+            return "It takes the items of its experiment's other conditions, and none of those suits it."
+        enough = pluralise(self.batch.answers_per_item, "usable answer")
+        return f"Every item that matches already has {enough}, counting those that other batches still collect."
+
+    def _why_not_in_split(self) -> str:
+        split, release = self.choice.split, self.choice.release
+        if release is not None:
+            if (name := release_names(self.batch.project_id).get(release)) is None:
+                return f"Release {release}, whose {split} split it takes, has been deleted. Choose another."
+            return f"The {split} split of “{name}” has no {self.batch.kind} item that is in use."
+        if others := name_some(
+            sorted(set(_imported_rows(self.batch).values_list("split", flat=True).distinct()) - {""})
+        ):
+            return f"No {self.batch.kind} item was imported in the {split} split. The imported splits are: {others}."
+        return "No import gave its rows a split. Import a table with a split column, or choose a release's split."
+
+    def _why_no_value(self, name: str, wanted: object) -> str:
+        rows = _imported_rows(self.batch).values_list("metadata", flat=True)
+        if values := {as_text(row[name]) for row in rows.filter(metadata__has_key=name)[:MAX_VALUES]}:
+            some = name_some(f"“{value[:50]}”" for value in sorted(values))
+            return f"No {self.batch.kind} item has {_either(wanted)} as its “{name}”. Imported values include {some}."
+        columns = name_some(metadata_columns(self.batch.project_id))
+        return f"No import has a column “{name}”." + (f" The columns include {columns}." if columns else "")
+
+
+def _held_by(batches: Collection[Batch]) -> Q:
+    return Q(Exists(BatchItem.objects.filter(item=OuterRef("pk"), batch__in=batches)))
+
+
+def metadata_columns(project_id: int) -> list[str]:
+    """Return the names of the columns that the project's first and latest imported rows have."""
+    rows = ImportedRow.objects.filter(project=project_id).values_list("metadata", flat=True)
+    return sorted({name for order in ("id", "-id") for row in rows.order_by(order)[:100] for name in row})
 
 
 def offer_items(batch: Batch, item_ids: Collection[int]) -> int:
     """Give a live batch those of these items that it would choose, and return how many. Needs the project's lock."""
-    chosen = free_items_for(batch).filter(pk__in=item_ids).order_by("id")
-    return add_items(batch.pk, list(chosen.values_list("pk", flat=True)))
+    selection = Selection(batch)
+    # A release has only items that were there when the batch opened.
+    if selection.choice.release is not None:
+        return 0
+    matching = Item.objects.filter(selection.matching(), pk__in=item_ids)
+    return selection.take(list(matching.order_by("id").values_list("pk", flat=True)))
+
+
+def add_missing_slots(batch_id: int, item_ids: Sequence[int]) -> int:
+    """Give these items of the batch the slots that they lack, and return how many. Needs the project's lock."""
+    batch = lock_batch(batch_id)
+    return add_slots(batch, Selection(batch).missing_slots(item_ids))

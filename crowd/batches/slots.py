@@ -5,13 +5,15 @@ everywhere: project, worker, lease, batch, slot. Because positions are drawn und
 in rising order, and no cursor can pass a slot that is yet to appear.
 """
 
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 
 from django.db import connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from crowd import sql
 from crowd.models import Answer, Batch, BatchItem, BatchState, Item, Lease, LeaseState, Slot, SlotState
 from crowd.sweeping import try_each
 
@@ -28,11 +30,13 @@ def items_by_batch(item_ids: Collection[int]) -> dict[int, list[int]]:
     return held
 
 
+def slots_of(batch_id: int, item_ids: Collection[int]) -> QuerySet[Slot]:
+    return Slot.objects.alias(holder=sql.unindexed("batch")).filter(item__in=item_ids, holder=batch_id)
+
+
 def _lock_slots(batch_id: int, item_ids: Collection[int]) -> list[Slot]:
     """Lock the slots that these items have in a locked batch, and return them in the order of its queue."""
-    # Adding 0 keeps the planner on the items' index, and off the batch's whole queue.
-    slots = Slot.objects.alias(holder=F("batch") + 0).filter(item__in=item_ids, holder=batch_id)
-    return list(slots.select_for_update(no_key=True).order_by("position"))
+    return list(slots_of(batch_id, item_ids).select_for_update(no_key=True).order_by("position"))
 
 
 def _reserve_positions(batch: Batch, count: int) -> range:
@@ -48,21 +52,47 @@ def _move_to_tail(batch: Batch, slots: Sequence[Slot], state: SlotState = SlotSt
     Slot.objects.bulk_update(slots, ["state", "position"], batch_size=200)
 
 
-def add_items(batch_id: int, item_ids: Sequence[int]) -> int:
-    """Give the batch as many of these items as it has room for, and return how many. Needs the project's lock."""
-    batch = lock_batch(batch_id)
-    if batch.max_items is not None:
-        item_ids = item_ids[: max(batch.max_items - batch.items.count(), 0)]
+def add_items(batch_id: int, item_ids: Sequence[int], answers: Mapping[int, int] | None = None) -> int:
+    """Give the batch those of these items that it lacks, and return how many. Needs the project's lock.
+
+    Each gets slots for the batch's answers per item, or for as many as `answers` gives it.
+    """
     if not item_ids:
         return 0
-    positions = iter(_reserve_positions(batch, len(item_ids) * batch.answers_per_item))
-    state = _waiting_state(batch).value
-    rows = [(batch_id, item_id, next(positions), state) for item_id in item_ids for _ in range(batch.answers_per_item)]
+    batch = lock_batch(batch_id)
+    held = set(items_by_batch(item_ids).get(batch_id, ()))
+    wanted = {one: answers[one] if answers else batch.answers_per_item for one in item_ids if one not in held}
     with connection.cursor() as cursor:
-        held = [(batch_id, item_id) for item_id in item_ids]
-        cursor.executemany("INSERT INTO crowd_batchitem (batch_id, item_id) VALUES (%s, %s)", held)
+        links = [(batch_id, item_id) for item_id in wanted]
+        cursor.executemany("INSERT INTO crowd_batchitem (batch_id, item_id) VALUES (%s, %s)", links)
+    _insert_slots(batch, wanted, _waiting_state(batch))
+    return len(wanted)
+
+
+def add_slots(batch: Batch, missing: Mapping[int, int]) -> int:
+    """Give items of a locked batch this many more slots each, and return how many that is. Needs the project's lock."""
+    withdrawn = set(Item.objects.filter(pk__in=missing, withdrawn=True).values_list("pk", flat=True))
+    # An item that awaits its instalment has its slots laid out anew, since an instalment opens them as one run.
+    scheduled = slots_of(batch.pk, missing).filter(state=SlotState.SCHEDULED)
+    waiting = Counter(scheduled.values_list("item", flat=True) if batch.instalment_items else ())
+    if waiting:
+        scheduled.delete()
+    counts: dict[SlotState, dict[int, int]] = defaultdict(dict)
+    for item_id, count in missing.items():
+        state = SlotState.SCHEDULED if item_id in waiting else SlotState.OPEN
+        counts[SlotState.CANCELLED if item_id in withdrawn else state][item_id] = count + waiting[item_id]
+    for state, of_items in counts.items():
+        _insert_slots(batch, of_items, state)
+    return sum(missing.values())
+
+
+def _insert_slots(batch: Batch, counts: Mapping[int, int], state: SlotState) -> None:
+    positions = iter(_reserve_positions(batch, sum(counts.values())))
+    rows = [
+        (batch.pk, item_id, next(positions), state.value) for item_id, count in counts.items() for _ in range(count)
+    ]
+    with connection.cursor() as cursor:
         cursor.executemany("INSERT INTO crowd_slot (batch_id, item_id, position, state) VALUES (%s, %s, %s, %s)", rows)
-    return len(item_ids)
 
 
 def _waiting_state(batch: Batch) -> SlotState:
@@ -72,12 +102,15 @@ def _waiting_state(batch: Batch) -> SlotState:
 def open_scheduled(batch: Batch, items: int | None = None) -> int:
     """Open the slots of the locked batch's next scheduled items, or of all, and return how many items that was."""
     scheduled = batch.slots.filter(state=SlotState.SCHEDULED)
-    positions = scheduled.order_by("position").values_list("position", flat=True)
-    taken = list(positions if items is None else positions[: items * batch.answers_per_item])
-    if taken:
-        shift = _reserve_positions(batch, taken[-1] - taken[0] + 1)[0] - taken[0]
-        scheduled.filter(position__lte=taken[-1]).update(state=SlotState.OPEN, position=F("position") + shift)
-    return len(taken) // batch.answers_per_item
+    # An item's slots lie together, but items differ in how many they have.
+    slots = scheduled.order_by("position").values_list("item", "position")
+    ahead = list(slots if items is None else slots[: items * batch.answers_per_item])
+    ends = list(dict(ahead).values())[:items]
+    if ends:
+        _, first = ahead[0]
+        shift = _reserve_positions(batch, ends[-1] - first + 1)[0] - first
+        scheduled.filter(position__lte=ends[-1]).update(state=SlotState.OPEN, position=F("position") + shift)
+    return len(ends)
 
 
 def end_leases(batch_id: int, lease_ids: Collection[int], state: LeaseState) -> None:
@@ -152,7 +185,7 @@ def take_back_items(batch_id: int, item_ids: Collection[int]) -> None:
     slots = _lock_slots(batch_id, item_ids)
     touched = {slot.item_id for slot in slots if slot.state in (SlotState.LEASED, SlotState.ANSWERED)}
     untouched = set(item_ids) - touched
-    Slot.objects.alias(holder=F("batch") + 0).filter(item__in=untouched, holder=batch_id).delete()
+    slots_of(batch_id, untouched).delete()
     BatchItem.objects.filter(batch=batch_id, item__in=untouched).delete()
 
 

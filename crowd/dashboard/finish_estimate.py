@@ -2,17 +2,19 @@
 
 import math
 from collections import Counter, defaultdict
+from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from itertools import islice
 
-from django.db.models import F, Q
+from django.db.models import Count, F, Q
 from django.utils import timezone
 
 from crowd.access import blocked_in, invited_to
-from crowd.batches.opening import count_available_items
+from crowd.batches.experiments import arms_of
 from crowd.batches.progress import BatchProgress, progress_of
-from crowd.batches.selection import free_items_for
+from crowd.batches.selection import Selection
 from crowd.dashboard.answer_stats import count_in_ranges
 from crowd.marketplace import marketplace
 from crowd.merging import MergingKind
@@ -30,6 +32,8 @@ from crowd.models import (
 )
 from crowd.models.onboarding import CHECK_ATTEMPTS
 from crowd.review.usable import AWAITING_REVIEW
+from crowd.work.assignment import in_another_arm
+from formats.plurals import pluralise
 
 MIN_ANSWERS_FOR_PACE = 5
 # A pace is trusted for this many times the span that it was measured over: a busy hour says little about next week.
@@ -56,13 +60,13 @@ class RemainingAnswers:
 def remaining_answers_of(batch: Batch, progress: BatchProgress) -> RemainingAnswers:
     if batch.state == BatchState.CLOSED:
         return RemainingAnswers(progress.leased, 0)
-    free = count_available_items(batch) if batch.state == BatchState.DRAFT else 0
-    slots = progress.wanted - progress.answered + free * batch.answers_per_item
+    free, answers = Selection(batch).count_new() if batch.state == BatchState.DRAFT else (0, 0)
+    slots = progress.wanted - progress.answered + answers
     if batch.follows is None:
         return RemainingAnswers(slots, 0)
     items = _count_items_to_come(batch.follows)
-    if batch.max_items is not None:
-        items = min(items, max(batch.max_items - batch.items.count() - free, 0))
+    if (room := Selection(batch).room()) is not None:
+        items = min(items, max(room - free, 0))
     return RemainingAnswers(slots, items * batch.answers_per_item)
 
 
@@ -95,19 +99,20 @@ class WorkerShortage:
     workers: int
     cause: str
 
+    def describe(self) -> str:
+        return f"It admits {pluralise(self.workers, 'worker')}, but {self.cause}."
+
 
 def worker_shortage_of(batch: Batch, progress: BatchProgress, remaining: RemainingAnswers) -> WorkerShortage | None:
     """Return why the batch cannot finish without more workers, or None if nothing shows that."""
     wanted = remaining.answers - progress.leased
     if batch.state == BatchState.CLOSED or wanted <= 0:
         return None
-    if batch.whitelist_id is None and marketplace().admits_newcomers(batch):
+    if _admits_newcomers(batch):
         return None
     workers = _eligible_workers(batch)
-    if len(workers) < batch.answers_per_item and (remaining.upstream or batch.state == BatchState.DRAFT):
-        return WorkerShortage(
-            len(workers), f"each item needs {batch.answers_per_item}" if workers else "someone must answer"
-        )
+    if (remaining.upstream or batch.state == BatchState.DRAFT) and (cause := _why_too_few(batch, len(workers))):
+        return WorkerShortage(len(workers), cause)
     if (room := _room_under_cap(batch, workers)) is not None and room < wanted:
         return WorkerShortage(
             len(workers), f"their cap leaves room for {room:,} of the {wanted:,} answers still wanted"
@@ -117,6 +122,44 @@ def worker_shortage_of(batch: Batch, progress: BatchProgress, remaining: Remaini
     return None
 
 
+def shortage_on_opening(batch: Batch, new_answers: int) -> WorkerShortage | None:
+    """Return why the batch would lack workers if it were open, and asked for this many more answers."""
+    progress = progress_of(batch)
+    if batch.state == BatchState.DRAFT:
+        return worker_shortage_of(batch, progress, remaining_answers_of(batch, progress))
+    opened = copy(batch)
+    opened.state = BatchState.OPEN
+    remaining = remaining_answers_of(opened, progress)
+    if new_answers and not _admits_newcomers(batch):
+        # Those who have answered here may have left since, but their answers stand.
+        workers = _eligible_workers(batch) | set(batch.seat_set.filter(answered__gt=0).values_list("worker", flat=True))
+        if cause := _why_too_few(batch, len(workers)):
+            return WorkerShortage(len(workers), cause)
+    return worker_shortage_of(opened, progress, RemainingAnswers(remaining.slots + new_answers, remaining.upstream))
+
+
+def _admits_newcomers(batch: Batch) -> bool:
+    return batch.whitelist_id is None and marketplace().admits_newcomers(batch)
+
+
+def _why_too_few(batch: Batch, workers: int) -> str:
+    """Return why this many workers are too few for a new item of the batch, or an empty text."""
+    if not workers:
+        return "someone must answer"
+    # The items of a top-up differ in what they need.
+    needed = 1 if batch.selection.get("top_up") else batch.answers_per_item
+    if workers < needed:
+        return f"each item needs {needed}"
+    if batch.arm != batch.pk:
+        return ""
+    others = arms_of(batch.project_id, batch.experiment).filter(whitelist=batch.whitelist_id).exclude(pk=batch.pk)
+    seats = others.exclude(state=BatchState.CLOSED).annotate(seats=Count("seat"))
+    elsewhere = sum(max(other.answers_per_item - other.seats, 0) for other in seats)
+    if workers < needed + elsewhere:
+        return f"each item needs {needed}, and the other conditions need {pluralise(elsewhere, 'more worker')}"
+    return ""
+
+
 def _eligible_workers(batch: Batch) -> set[int]:
     entered = Q(pk__in=batch.seat_set.filter(entered=True).values("worker"))
     admitted = Q(whitelists=batch.whitelist_id) if batch.whitelist_id else invited_to(batch) | entered
@@ -124,7 +167,8 @@ def _eligible_workers(batch: Batch) -> set[int]:
     failed = results.filter(passed=False, attempts__gte=CHECK_ATTEMPTS).values("worker")
     paused = batch.project.participants.filter(paused_at__isnull=False).values("worker")
     workers = Worker.objects.filter(admitted, state=WorkerState.ACTIVE).exclude(pk__in=blocked_in(batch.project_id))
-    return set(workers.exclude(pk__in=paused).exclude(pk__in=failed).values_list("pk", flat=True))
+    workers = workers.exclude(pk__in=paused).exclude(pk__in=failed).exclude(in_another_arm(batch))
+    return set(workers.values_list("pk", flat=True))
 
 
 def _room_under_cap(batch: Batch, workers: set[int]) -> int | None:
@@ -136,9 +180,7 @@ def _room_under_cap(batch: Batch, workers: set[int]) -> int | None:
 
 def _has_stuck_item(batch: Batch, progress: BatchProgress, workers: set[int]) -> bool:
     if batch.state == BatchState.DRAFT:
-        items = free_items_for(batch).order_by("id").values_list("pk", flat=True)
-        count = min(_SLOTS_TO_SAMPLE, batch.max_items or _SLOTS_TO_SAMPLE)
-        wanted = dict.fromkeys(items[:count], batch.answers_per_item)
+        wanted = dict(islice(Selection(batch).new_items(), _SLOTS_TO_SAMPLE))
     else:
         # Later instalments matter only once nothing is on offer.
         slots = batch.slots.filter(state=SlotState.OPEN if progress.open else SlotState.SCHEDULED).order_by("position")

@@ -38,6 +38,7 @@ from releases.models import SPLITS, Output, Release, SplitBy
 from releases.outputs import EXPORTS, MAX_LENGTHS, REPORTS, OutputKind, start_output
 from releases.predecessor import changes_table
 from releases.reissuing import has_failed, reissue_release, reissuing_facts, successor_of
+from releases.split_items import parent_keeping_chosen_splits
 from releases.writers import writer_of, writers_for
 
 _HELD_OUT = "held_out_"
@@ -67,7 +68,7 @@ class ReleaseForm(forms.Form):
         initial: dict[str, Any] = dict(zip(SPLITS, writers[0].default_ratios, strict=True))
         initial["name"] = f"v{project.releases.filter(reissue_of=None).count() + 1}"
         if last:
-            initial |= {"parent": last, "licence": last.licence}
+            initial |= {"parent": parent_keeping_chosen_splits(project) or last, "licence": last.licence}
         super().__init__(initial=initial, **options)
         if last:
             advice = "Its images and flows keep their splits, so its test set never gets into training."

@@ -5,6 +5,7 @@ from django.urls import include, path
 
 from frontend.console import (
     authentication,
+    batch_items,
     batches,
     dialogs,
     experiments,
@@ -103,6 +104,7 @@ within_project = [
     path("batches/", batches.batch_list, name="batches"),
     path("batches/new/<str:kind>/", batches.new_batch, name="new_batch"),
     path("batches/<id:batch_id>/", batches.batch_detail, name="batch"),
+    path("batches/<id:batch_id>/raise/", batch_items.raise_answers, name="raise_answers"),
     path("batches/<id:batch_id>/reprice/", ledger.reprice, name="reprice"),
     path("batches/<id:batch_id>/<str:change>/", batches.change_state, name="batch_state"),
     path("filters/", filters.rule_list, name="filters"),

@@ -1,4 +1,4 @@
-"""Random histories of work, reviews, repricings, payouts and withdrawals, against a model of what workers are owed."""
+"""Random histories of work, reviews, repricings, payouts and withdrawals, against a model of slots and of pay."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -30,6 +30,7 @@ class ModelAnswer:
     """What the model knows of one submitted answer."""
 
     worker: int
+    batch: int
     item: int
     lease: int
     answer: dict
@@ -50,18 +51,90 @@ class ModelAnswer:
         return 0 if self.verdict() == "reject" else self.rate
 
 
+@dataclass
+class ModelBatch:
+    """What the model knows of one batch."""
+
+    id: int
+    rate: int
+    per_item: int
+    tops_up: bool
+    # How many slots each of its items has.
+    slots: dict
+    # What a page of its settings that was opened earlier shows.
+    settings_page: dict
+    # The claims that are in hand, by worker, and those whose time ran out, by lease.
+    held: dict = field(default_factory=dict)
+    lapsed: dict = field(default_factory=dict)
+
+
 class Collection(RuleBasedStateMachine):
     def __init__(self, lab, seen):
         super().__init__()
-        self.lab, self.seen, self.rate = lab.another_project(), seen, 7
+        self.lab, self.seen = lab.another_project(), seen
         self.lab.import_dialogue(files.dialogue(ITEMS, responses=1))
-        self.batch = self.lab.batch("response", answers_per_item=PER_ITEM, rate=self.rate)
+        self.items = [item["id"] for item in self.lab.items("response")]
         self.workers = self.lab.workers(4)
-        self.held, self.lapsed, self.finished, self.answers, self.paid = {}, {}, set(), {}, Counter()
+        self.finished, self.answers, self.paid = set(), {}, Counter()
         self.withdrawn, self.erased = set(), set()
-        # What pages that were opened earlier show: the settings, a verdict on a worker's answers, and a payout.
-        self.settings_page = self.lab.api.get(f"batches/{self.batch}/")
+        # What pages that were opened earlier show: a verdict on a worker's answers, and a payout.
         self.verdict_page = self.payout_page = None
+        # The batches share their items. Workers and admins act in `batch`, which is one of them.
+        self.batches = []
+        self.add_batch(PER_ITEM, {})
+
+    def add_batch(self, per_item, choice):
+        draft = self.lab.draft_batch("response", answers_per_item=per_item, rate=7, items=choice)
+        self.batch = ModelBatch(draft["id"], 7, per_item, "top_up" in choice, {}, draft)
+        self.batches.append(self.batch)
+        self.ask_for_more(self.items, "open/", lambda shown: self.lab.open(draft["id"]))
+
+    def answers_elsewhere(self, item):
+        """Count what a top-up counts: the imported answer, and the other batches' usable or awaited ones."""
+        others = [one.id for one in self.batches if one is not self.batch]
+        awaited = Slot.objects.filter(item=item, batch__in=others, state__in=["open", "leased"]).count()
+        given = [one for one in self.answers.values() if one.item == item and one.batch in others]
+        return (
+            1 + awaited + sum(one.verdict() in (None, "accept") and one.worker not in self.withdrawn for one in given)
+        )
+
+    def ask_for_more(self, items, preview, confirm):
+        """Give these items the slots that they lack, and check that the preview said what that costs."""
+        batch, added = self.batch, 0
+        for item in items:
+            wanted = batch.per_item - (self.answers_elsewhere(item) if batch.tops_up else 0)
+            if (lacking := wanted - batch.slots.get(item, 0)) > 0:
+                batch.slots[item], added = wanted, added + lacking
+        shown = self.lab.api.get(f"batches/{batch.id}/{preview}")
+        assert (shown["answers"], shown["cost"]) == (added, added * batch.rate)
+        confirm(shown)
+        self.seen["topped up"] += batch.tops_up and added > 0
+
+    @precondition(lambda self: len(self.batches) < 3)
+    @rule(per_item=st.integers(1, 5), choice=st.sampled_from(["reuse", "top_up"]))
+    def share_the_items(self, per_item, choice):
+        self.add_batch(per_item, {choice: True})
+
+    @precondition(lambda self: len(self.batches) > 1)
+    @rule(number=anyone)
+    def turn_to_batch(self, number):
+        self.batch = self.batches[number % len(self.batches)]
+
+    @precondition(lambda self: self.batch.slots and self.batch.per_item < 6)
+    @rule()
+    def raise_answers(self):
+        def confirm(shown):
+            body = {"answers_per_item": batch.per_item, "etag": shown["etag"]}
+            batch.settings_page = self.lab.api.call("PATCH", f"batches/{batch.id}/", body)
+
+        batch = self.batch
+        batch.per_item += 1
+        self.ask_for_more(list(batch.slots), f"raise/?answers_per_item={batch.per_item}", confirm)
+        self.seen["raised"] += 1
+
+    def has_been_given(self, worker, item):
+        in_hand = [one.held[worker]["item"]["id"] for one in self.batches if worker in one.held]
+        return (worker, item) in self.finished or item in in_hand
 
     def owed(self, worker):
         return sum(one.earns for one in self.answers.values() if one.worker == worker) - self.paid[worker]
@@ -77,20 +150,28 @@ class Collection(RuleBasedStateMachine):
     @rule(worker=workers)
     def claim(self, worker):
         if worker in self.withdrawn:
-            assert self.workers[worker].api.request("POST", f"batches/{self.batch}/claim/").status_code in (401, 403)
+            assert self.workers[worker].api.request("POST", f"batches/{self.batch.id}/claim/").status_code in (401, 403)
             return
-        reply = self.workers[worker].claim(self.batch)
-        if worker in self.held:
-            assert reply["lease"] == self.held[worker]["lease"] and reply["rate"] == self.held[worker]["rate"]
+        reply = self.workers[worker].claim(self.batch.id)
+        if worker in self.batch.held:
+            assert (
+                reply["lease"] == self.batch.held[worker]["lease"] and reply["rate"] == self.batch.held[worker]["rate"]
+            )
         elif reply["lease"]:
-            assert (worker, reply["item"]["id"]) not in self.finished
-            self.held[worker] = reply
+            assert not self.has_been_given(worker, reply["item"]["id"])
+            self.batch.held[worker] = reply
             # Someone who comes back to an item is not paid less than they were first told.
-            earlier = self.lapsed.pop(reply["lease"], (worker, {"rate": 0}))[1]
-            assert reply["rate"] == max(self.rate, earlier["rate"])
+            earlier = self.batch.lapsed.pop(reply["lease"], (worker, {"rate": 0}))[1]
+            assert reply["rate"] == max(self.batch.rate, earlier["rate"])
+            # A worker has one lease for an item, which moves to the batch that offered it last.
+            self.seen["lease moved"] += any(one.lapsed.pop(reply["lease"], None) for one in self.batches)
         else:
-            open_slots = Slot.objects.filter(batch=self.batch, state="open")
-            assert all((worker, slot.item_id) in self.finished for slot in open_slots)
+            open_slots = Slot.objects.filter(batch=self.batch.id, state="open")
+            # A cursor is rewound only twice a minute to an item that another batch has let go.
+            lapsed = [
+                claimed["item"]["id"] for one in self.batches for by, claimed in one.lapsed.values() if by == worker
+            ]
+            assert all(self.has_been_given(worker, slot.item_id) or slot.item_id in lapsed for slot in open_slots)
             self.seen["refused"] += 1
 
     def send(self, worker, claimed):
@@ -99,41 +180,42 @@ class Collection(RuleBasedStateMachine):
         if reply.ok:
             assert not reply.json()["duplicate"]
             self.answers[reply.json()["id"]] = ModelAnswer(
-                worker, claimed["item"]["id"], claimed["lease"], body["answer"], claimed["rate"]
+                worker, self.batch.id, claimed["item"]["id"], claimed["lease"], body["answer"], claimed["rate"]
             )
             self.finished.add((worker, claimed["item"]["id"]))
-            self.seen["at an earlier rate"] += claimed["rate"] != self.rate
+            self.seen["at an earlier rate"] += claimed["rate"] != self.batch.rate
         return reply.status_code
 
     @rule(worker=workers)
     def answer(self, worker):
         self.claim(worker)
-        if claimed := self.held.pop(worker, None):
+        if claimed := self.batch.held.pop(worker, None):
             assert self.send(worker, claimed) == 200
 
     @rule(worker=workers)
     def skip(self, worker):
-        if claimed := self.held.pop(worker, None):
+        if claimed := self.batch.held.pop(worker, None):
             self.workers[worker].skip(claimed["lease"])
             self.finished.add((worker, claimed["item"]["id"]))
 
-    @precondition(lambda self: self.held)
+    @precondition(lambda self: self.batch.held)
     @rule()
     def time_passes(self):
         let_leases_run_out()
         expire_all_leases()
         return_freed_slots()
-        self.lapsed |= {claimed["lease"]: (worker, claimed) for worker, claimed in self.held.items()}
-        self.held = {}
+        for batch in self.batches:
+            batch.lapsed |= {claimed["lease"]: (worker, claimed) for worker, claimed in batch.held.items()}
+            batch.held = {}
 
-    @precondition(lambda self: self.lapsed)
+    @precondition(lambda self: self.batch.lapsed)
     @rule()
     def submit_late(self):
-        lease, (worker, claimed) = next(iter(self.lapsed.items()))
-        has_room = Slot.objects.filter(item=claimed["item"]["id"], state="open").exists()
+        lease, (worker, claimed) = next(iter(self.batch.lapsed.items()))
+        has_room = Slot.objects.filter(batch=self.batch.id, item=claimed["item"]["id"], state="open").exists()
         assert self.send(worker, claimed) == (200 if has_room else 409)
         if has_room:
-            del self.lapsed[lease]
+            del self.batch.lapsed[lease]
         self.seen["late"] += 1
 
     def pick(self, number):
@@ -151,11 +233,11 @@ class Collection(RuleBasedStateMachine):
     @rule(rate=rates, from_an_old_page=st.booleans())
     def change_rate(self, rate, from_an_old_page):
         if not from_an_old_page:
-            self.settings_page = self.lab.api.get(f"batches/{self.batch}/")
-        body = {"rate": rate, "etag": self.settings_page["etag"]}
-        changed = self.send_as_admin(f"batches/{self.batch}/", body, "PATCH").ok
-        assert changed == (self.settings_page["rate"] == self.rate)
-        self.rate = rate if changed else self.rate
+            self.batch.settings_page = self.lab.api.get(f"batches/{self.batch.id}/")
+        body = {"rate": rate, "etag": self.batch.settings_page["etag"]}
+        changed = self.send_as_admin(f"batches/{self.batch.id}/", body, "PATCH").ok
+        assert changed == (self.batch.settings_page["rate"] == self.batch.rate)
+        self.batch.rate = rate if changed else self.batch.rate
         self.seen["stale settings"] += not changed
 
     @precondition(lambda self: self.answers)
@@ -164,12 +246,12 @@ class Collection(RuleBasedStateMachine):
         def is_selected(price):
             return price != rate and old_rate in (None, price)
 
-        selected = [one for one in self.answers.values() if is_selected(one.rate)]
+        selected = [one for one in self.answers.values() if one.batch == self.batch.id and is_selected(one.rate)]
         changing = [one for one in selected if one.rate > rate or one.worker not in self.erased]
         terms = {"rate": rate} if old_rate is None else {"rate": rate, "old_rate": old_rate}
-        shown = self.lab.api.get(f"batches/{self.batch}/reprice/?{urlencode(terms)}")
+        shown = self.lab.api.get(f"batches/{self.batch.id}/reprice/?{urlencode(terms)}")
         body = {**terms, "note": "Mistyped.", "confirm": True, "etag": shown["etag"]}
-        reply = self.send_as_admin(f"batches/{self.batch}/reprice/", body)
+        reply = self.send_as_admin(f"batches/{self.batch.id}/reprice/", body)
         assert (reply.ok, shown["answers"]) == (bool(changing), len(changing))
         self.seen["not raised for the erased"] += len(selected) - len(changing)
         if not reply.ok:
@@ -177,8 +259,8 @@ class Collection(RuleBasedStateMachine):
         self.lab.wait(reply.json())
         for one in changing:
             one.rate = rate
-        self.rate = rate if is_selected(self.rate) else self.rate
-        for claimed in [*self.held.values(), *(claimed for _, claimed in self.lapsed.values())]:
+        self.batch.rate = rate if is_selected(self.batch.rate) else self.batch.rate
+        for claimed in [*self.batch.held.values(), *(claimed for _, claimed in self.batch.lapsed.values())]:
             if is_selected(claimed["rate"]):
                 claimed["rate"] = max(claimed["rate"], rate)
         owed = {self.workers[one.worker].id: self.owed(one.worker) for one in changing}
@@ -280,8 +362,9 @@ class Collection(RuleBasedStateMachine):
         if worker not in self.withdrawn:
             self.workers[worker].api.post("me/withdrawal/", {"confirm": True})
             self.withdrawn.add(worker)
-            self.held.pop(worker, None)
-            self.lapsed = {lease: pair for lease, pair in self.lapsed.items() if pair[0] != worker}
+            for batch in self.batches:
+                batch.held.pop(worker, None)
+                batch.lapsed = {lease: pair for lease, pair in batch.lapsed.items() if pair[0] != worker}
             self.erased |= {worker} if self.owed(worker) <= 0 else set()
             self.seen["withdrew while owed"] += worker not in self.erased
 
@@ -299,9 +382,11 @@ class Collection(RuleBasedStateMachine):
         erased = Worker.objects.filter(erased_at__isnull=False).values_list("pk", flat=True)
         assert {worker for worker, one in enumerate(self.workers) if one.id in erased} == self.erased
         assert all(self.owed(worker) <= 0 for worker in self.erased)
-        leases = Lease.objects.filter(batch=self.batch)
-        assert {one.pk for one in leases if one.state == "active"} == {one["lease"] for one in self.held.values()}
-        assert max(Counter(one.item_id for one in leases if one.slot_id).values(), default=0) <= PER_ITEM
+        for batch in self.batches:
+            leases = Lease.objects.filter(batch=batch.id)
+            assert {one.pk for one in leases if one.state == "active"} == {one["lease"] for one in batch.held.values()}
+            assert Counter(Slot.objects.filter(batch=batch.id).values_list("item", flat=True)) == batch.slots
+            assert Counter(one.item_id for one in leases if one.slot_id) <= Counter(batch.slots)
 
 
 def test_slots_leases_review_and_pay_follow_the_model(lab):
@@ -337,3 +422,17 @@ def test_the_model_holds_through_each_rare_turn_of_events(lab):
         *["refused", "late", "undone", "paid", "at an earlier rate", "withdrew while owed", "kept for the erased"],
         *["stale settings", "stale verdict", "stale payout", "repriced", "not raised for the erased"],
     }
+
+
+def test_the_model_holds_for_items_that_batches_share(lab):
+    model = Collection(lab, seen := Counter())
+    history = [
+        *[("answer", 0), ("claim", 1), ("share_the_items", 1, "reuse"), ("answer", 0), ("claim", 0), ("time_passes",)],
+        *[("turn_to_batch", 0), ("time_passes",), ("turn_to_batch", 1), ("answer", 1), ("review", 0, "reject", False)],
+        *[("raise_answers",), ("share_the_items", 5, "top_up"), ("answer", 2), ("raise_answers",), ("answer", 3)],
+        *[("reprice", 20, None), ("withdraw", 0, False), ("raise_answers",), ("pay", False)],
+    ]
+    for name, *arguments in history:
+        getattr(model, name)(*arguments)
+        model.the_server_agrees()
+    assert {"lease moved", "raised", "topped up", "repriced"} <= (+seen).keys()

@@ -52,10 +52,10 @@ def test_the_last_word_stands_over_an_opening_that_is_still_queued(lab, change):
     assert lab.api.get(f"batches/{batch}/")["state"] == f"{change}d"
 
 
-def test_instructions_can_be_edited_but_the_count_is_settled(lab):
+def test_instructions_can_be_edited_but_the_choice_of_items_is_settled(lab):
     batch = lab.batch(pictures=1)
     assert lab.api.call("PATCH", f"batches/{batch}/", {"instructions": "Be kind."})["instructions"] == "Be kind."
-    assert list(lab.api.call("PATCH", f"batches/{batch}/", {"answers_per_item": 2}, 400)) == ["answers_per_item"]
+    assert list(lab.api.call("PATCH", f"batches/{batch}/", {"items": {"reuse": True}}, 400)) == ["items"]
 
 
 @pytest.mark.parametrize(
