@@ -188,19 +188,15 @@ class Selection:
         if batch.arm is not None and batch.arm == batch.pk:
             alike = {"kind": batch.kind, "follows": batch.follows_id, "follows_imported": batch.follows_imported}
             self.siblings = list(arms_of(batch.project_id, batch.experiment).filter(**alike).exclude(pk=batch.pk))
-        # A condition that chooses nothing for itself takes what the others chose.
-        chooser = next((one for one in (batch, *self.siblings) if one.selection), batch)
-        self.choice = Choice(**chooser.selection)
-        if self.choice.top_up:
-            self.choice = replace(self.choice, reuse=True)
-        most = next((one.max_items for one in (batch, *self._alike()) if one.max_items), None)
-        self.limit = min(filter(None, (most, self.choice.sample)), default=None)
-
-    def _alike(self) -> list[Batch]:
-        """Return the siblings that choose by the same metadata and split."""
-        return [
-            one for one in self.siblings if not one.selection or Choice(**one.selection).filters == self.choice.filters
-        ]
+        # A condition that chooses nothing for itself takes what the first one that does has chosen.
+        choosers = [one for one in (batch, *self.siblings) if one.selection]
+        shared = min(choosers, key=lambda one: one.pk).selection if choosers else {}
+        choice = Choice(**(batch.selection or shared))
+        self.choice = replace(choice, reuse=choice.reuse or choice.top_up)
+        # The siblings that choose by the same metadata and split.
+        self._alike = [one for one in self.siblings if Choice(**(one.selection or shared)).filters == choice.filters]
+        most = next((one.max_items for one in (batch, *self._alike) if one.max_items), None)
+        self.limit = min(filter(None, (most, choice.sample)), default=None)
 
     def count_started(self) -> int:
         """Count the batch's items, without the turns that it has added to its own answers."""
@@ -245,7 +241,7 @@ class Selection:
     def _pool(self) -> QuerySet[Item]:
         """Return the items that the batch chooses from, including those that it has."""
         items = self.candidates().filter(self.matching(), self._eligible(), self._within_reach())
-        opened = [one for one in self._alike() if one.state != BatchState.DRAFT]
+        opened = [one for one in self._alike if one.state != BatchState.DRAFT]
         # A follower without a limit takes every answer, as its siblings do for as long as they are open.
         is_joining = self.batch.state == BatchState.DRAFT and (self.limit or not self.batch.follows_id)
         if is_joining and BatchItem.objects.filter(batch__in=opened).exists():
