@@ -11,3 +11,5 @@ def test_a_database_with_the_first_schema_opens_whole(blank_server):
     api.post(f"reviews/{answer['review']}/undo/")
     assert api.get("answers/1/")["verdict"] == "accept"
     assert [change["worker"] for change in api.get("whitelists/1/history/")["results"]] == [answer["worker"]]
+    is_plain = "from crowd.models import Batch; print(Batch.objects.get().plain_instructions)"
+    assert blank_server.output_of("shell", "-v0", "-c", is_plain).strip() == "True"

@@ -91,8 +91,8 @@ def test_text_runs_in_its_own_direction_and_only_instructions_can_be_translated(
     for part in ("#utterance", "#verbal"):
         expect(page.locator(part)).to_have_css("direction", "rtl")
         expect(page.locator(part)).to_have_js_property("translate", False)
-    expect(page.locator("#instructions p")).to_have_css("direction", "ltr")
-    expect(page.locator("#instructions p")).to_have_js_property("translate", True)
+    expect(page.locator("#instructions .markdown")).to_have_css("direction", "ltr")
+    expect(page.locator("#instructions .markdown")).to_have_js_property("translate", True)
 
 
 def starts_on_the_right(part):
