@@ -2,9 +2,14 @@
 
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
+const list = document.getElementById("history");
+const showLatest = () => (list.scrollTop = list.scrollHeight);
+// The list gets its size when the form is first shown, and another when a phone's keyboard opens.
+new ResizeObserver(showLatest).observe(list);
+
 // Called once the utterance is shown, since what was done with it goes beside it.
 export function showHistory(form, { history = [], history_actions: actions = [], side = "listener", eye, has_media: hasPicture }) {
-  const [list, role, utterance] = ["history", "side", "utterance"].map((id) => form.querySelector(`#${id}`));
+  const [role, utterance] = ["side", "utterance"].map((id) => form.querySelector(`#${id}`));
   const written = (tag, text) => make(tag, { textContent: text, dir: "auto", lang: utterance.lang, translate: false });
   const action = (place) => (actions[place] ? [" ", written("i", `(${actions[place]})`)] : []);
 
@@ -20,6 +25,5 @@ export function showHistory(form, { history = [], history_actions: actions = [],
   utterance.append(...action(history.length));
   role.textContent = role.dataset[side === "speaker" && eye && hasPicture ? "marked" : side];
   form.dataset.side = side;
-  // The form may still be hidden, and so have nothing to scroll.
-  requestAnimationFrame(() => (list.scrollTop = list.scrollHeight));
+  showLatest();
 }
