@@ -39,7 +39,7 @@ def address_of(template, ids, **given):
     values = {f"{name.removesuffix('s').replace('-', '_')}_id": value for name, value in ids.items()}
     values |= {"batch_id": ids["batches"], "staff_id": ids["members"], "group_id": ids["participant-groups"]}
     values |= {"member": ids["members"], "worker": ids["workers"], "item": ids["items"], "position": 1}
-    values |= {"kind": "response", "change": "open", "task": "verbal", "split": "test"}
+    values |= {"kind": "response", "change": "open", "task": "verbal", "split": "test", "step": "task"}
     values |= {"path": "manifest.json", "name": "boxes", "rest": "nowhere/"}
     if template.startswith("/api/v1/"):
         values["id"] = values["pk"] = ids.get(template.split("/")[3])

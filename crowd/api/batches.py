@@ -26,8 +26,9 @@ from crowd.batches.opening import (
 from crowd.batches.progress import BatchProgress, progress_of
 from crowd.batches.raising import RaisingPreview, preview_raising
 from crowd.batches.selection import SPLITS
-from crowd.models import Batch
+from crowd.models import Batch, Item
 from crowd.questions import questions_of
+from crowd.work.preview import preview_items, try_answer
 from jobs.api import DeletingViewSet, StartedJobSerializer, job_response
 from projects.api.base import (
     ARCHIVED_FILTER,
@@ -37,6 +38,7 @@ from projects.api.base import (
     MemberProjectField,
     PreviewSerializer,
 )
+from projects.errors import invalid
 
 _SETTINGS = [
     "name",
@@ -205,6 +207,15 @@ class BatchDetailSerializer(BatchSerializer):
         return SlotCountsSerializer(progress_of(batch)).data
 
 
+class PreviewItemsSerializer(serializers.Serializer[None]):
+    items = serializers.ListField(child=serializers.DictField(), help_text="Each as a claim would show it.")
+
+
+class TriedAnswerSerializer(serializers.Serializer[None]):
+    item = serializers.IntegerField(write_only=True, min_value=1, max_value=2**63 - 1)
+    answer = serializers.DictField(help_text="A key for each question. The reply has it as it would be stored.")
+
+
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER, ARCHIVED_FILTER]))
 class BatchViewSet(mixins.ListModelMixin, DeletingViewSet):
     queryset = Batch.objects.select_related("project", "follows", "whitelist", "onboarding").order_by("id")
@@ -246,6 +257,21 @@ class BatchViewSet(mixins.ListModelMixin, DeletingViewSet):
         """What more answers per item would cost. To ask for them, patch `answers_per_item` with this `etag`."""
         preview = preview_raising(self.get_object(), **self.read_query(RaisingSerializer))
         return Response(RaisingPreviewSerializer(preview).data)
+
+    @extend_schema(request=TriedAnswerSerializer, responses=TriedAnswerSerializer)
+    @action(["post"], detail=True)
+    def preview(self, request: Request, pk: str) -> Response:
+        """Check an answer as a worker's submit would. Nothing is stored."""
+        batch, given = self.get_object(), self.read_body(TriedAnswerSerializer)
+        if not Item.objects.filter(project=batch.project, kind=batch.kind, withdrawn=False, pk=given["item"]).exists():
+            raise invalid("item", f"Give the id of one of the project's {batch.kind} items.")
+        return Response({"answer": try_answer(batch.task_kind, questions_of(batch), given["item"], given["answer"])})
+
+    @extend_schema(responses=PreviewItemsSerializer)
+    @preview.mapping.get
+    def items_to_preview(self, request: Request, pk: str) -> Response:
+        """The first items that the batch holds or would take. None of them is leased."""
+        return Response({"items": preview_items(self.get_object())})
 
     @extend_schema(request=None)
     @action(["post"], detail=True)

@@ -105,10 +105,6 @@ def preview_opening(batch: Batch) -> OpeningPreview:
     return OpeningPreview(batch, held, free, resumed, new_slots, selection.count_ineligible(), why_empty)
 
 
-def count_ineligible_items(batch: Batch) -> int:
-    return Selection(batch).count_ineligible()
-
-
 def _why_empty(selection: Selection) -> str:
     """Return why a batch has no items, unless it only waits for those of the batch that it follows."""
     batch = selection.batch

@@ -55,10 +55,16 @@ def take_check(worker: Worker, batch_id: int, attempt: int, edition: str, choice
     status = lock_admitted_worker(worker.pk, batch_id)
     if status.needs_consent:
         raise RefusalReason.CONSENT_NEEDED.as_conflict()
-    onboarding = onboarding_for(status)
-    result = result_for(worker.pk, onboarding)
-    if not result.attempts_left or attempt <= result.attempts:
-        return result
+    result = result_for(worker.pk, onboarding_for(status))
+    if result.attempts_left and attempt > result.attempts:
+        mark_attempt(result, attempt, edition, choices)
+        result.save()
+    return result
+
+
+def mark_attempt(result: OnboardingResult, attempt: int, edition: str, choices: Any) -> None:
+    """Count the attempt in `result`, and say there whether it passed, without saving it."""
+    onboarding = result.onboarding
     if attempt != result.attempts + 1 or edition != edition_of(onboarding):
         raise Conflict(
             "changed", _("The check changed while you were taking it. No attempt was used: please retake it.")
@@ -72,8 +78,6 @@ def take_check(worker: Worker, batch_id: int, attempt: int, edition: str, choice
         raise invalid("choices", _("Please answer every question. No attempt was used."))
     result.attempts = attempt
     result.passed = choices == [question["right"] for question in questions]
-    result.save()
-    return result
 
 
 def is_choice(place: object, choices: Collection[str]) -> bool:

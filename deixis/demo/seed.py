@@ -96,7 +96,7 @@ def ensure_demo() -> tuple[Staff, Worker]:
 def _seed_project(admin: Staff, language: str, scenes: dict[str, DemoPicture], generators: Sequence[Worker]) -> Project:
     names, rate = NAMES[language], RATES[language]
     project = create_project(admin, names["project"], language, wage_floor=WAGE_FLOORS[language])
-    import_gazefollow(project, _gazefollow_table(scenes), open_zip(_zip_of(scenes)), no_progress)
+    import_gazefollow(project, _gazefollow_table(scenes), open_zip(zip_of(scenes)), no_progress)
     utterances = create_batch(admin, project, "utterance", names["utterance"], rate=rate)
     responses = create_batch(admin, project, "response", names["response"], follows=utterances, rate=rate)
     for batch in (utterances, responses):
@@ -124,7 +124,7 @@ def _seed_project(admin: Staff, language: str, scenes: dict[str, DemoPicture], g
 
 
 def _seed_gaze_batch(admin: Staff, project: Project, photos: dict[str, DemoPicture], markers: Sequence[Worker]) -> None:
-    import_photos(project, [open_zip(_zip_of(photos))], no_progress)
+    import_photos(project, [open_zip(zip_of(photos))], no_progress)
     batch = create_batch(admin, project, "gaze", NAMES[project.language]["gaze"], rate=RATES[project.language])
     fill_and_open(batch, no_progress)
     rng = random.Random(project.language)
@@ -145,7 +145,7 @@ def _gazefollow_table(scenes: dict[str, DemoPicture]) -> io.BytesIO:
     return io.BytesIO("\n".join(lines).encode())
 
 
-def _zip_of(scenes: dict[str, DemoPicture]) -> io.BytesIO:
+def zip_of(scenes: dict[str, DemoPicture]) -> io.BytesIO:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, scene in scenes.items():

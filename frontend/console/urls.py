@@ -22,6 +22,7 @@ from frontend.console import (
     simulations,
     staff,
     whitelists,
+    worker_preview,
     workers,
 )
 from frontend.console.marketplaces import entrances, links, prolific
@@ -41,6 +42,7 @@ within_project = [
     *releases.within_project,
     *quality.within_project,
     *privacy.within_project,
+    *worker_preview.within_project,
     # Marketplaces
     path("entrances/", entrances.entrance_list, name="entrances"),
     path("entrances/new/", entrances.new_entrance, name="new_entrance"),

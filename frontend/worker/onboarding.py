@@ -1,12 +1,16 @@
 """The pages before a worker's first item: the consent form, and the introduction with its check."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
 from django.core.exceptions import ValidationError
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 
 from crowd.api.items import media_response
-from crowd.models import Batch, OnboardingEntry
+from crowd.models import Batch, Onboarding, OnboardingEntry, OnboardingResult
 from crowd.onboarding.comprehension_check import (
     edition_of,
     items_shown_in,
@@ -79,8 +83,7 @@ def introduction(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> 
     if status.needs_consent:
         return redirect_to(request, "worker:consent", batch.pk)
     onboarding, problem = onboarding_for(status), None
-    questions, edition = questions_to_ask(onboarding), edition_of(onboarding)
-    chosen = [id_in(request.POST, f"question-{index}") for index in range(len(questions))]
+    chosen = posted_choices(request, onboarding)
     if request.method == "POST":
         attempt, shown_edition = id_in(request.POST, "attempt") or 0, request.POST.get("edition", "")
         try:
@@ -89,33 +92,41 @@ def introduction(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> 
         except ValidationError as refusal:
             problem = refusal.messages[0]
         except Conflict as refusal:
-            problem, chosen = refusal.message, [None] * len(questions)
+            problem, chosen = refusal.message, [None] * len(chosen)
 
     result = result_for(request.worker.pk, onboarding)
     if result.outcome == "failed":
         # That page gives the reason, and from there a script can take a visitor back to their marketplace.
         return redirect_to(request, "worker:task", batch.pk)
+    picture_url = partial(page_url, request, "worker:example_picture", batch.pk)
+    context = introduction_context(batch, result, chosen, picture_url)
+    return render_page(request, "introduction", 400 if problem else 200, problem=problem, **context)
+
+
+def posted_choices(request: HttpRequest, onboarding: Onboarding) -> list[int | None]:
+    return [id_in(request.POST, f"question-{index}") for index in range(len(onboarding.questions))]
+
+
+def introduction_context(
+    batch: Batch, result: OnboardingResult, chosen: Sequence[int | None], picture_url: Callable[[int], str]
+) -> dict[str, Any]:
+    """Return what the introduction's template shows. `picture_url` gives the address of an item's picture."""
+    onboarding = result.onboarding
     shown = present_to_worker(items_shown_in(onboarding), batch)
 
     def pictured(entry: OnboardingEntry) -> OnboardingEntry:
         item = shown.get(entry["item"])
-        if item is None:
-            return entry
-        url = page_url(request, "worker:example_picture", batch.pk, item["id"])
-        return {**entry, "picture": thumbnail(item, url)}
+        return entry if item is None else {**entry, "picture": thumbnail(item, picture_url(item["id"]))}
 
-    return render_page(
-        request,
-        "introduction",
-        400 if problem else 200,
-        batch=batch,
-        examples=list(map(pictured, onboarding.examples)),
-        questions=[{**pictured(one), "chosen": place} for one, place in zip(questions, chosen, strict=True)],
-        sheets=stylesheets(shown.values()),
-        result=result,
-        edition=edition,
-        problem=problem,
-    )
+    questions = zip(questions_to_ask(onboarding), chosen, strict=True)
+    return {
+        "batch": batch,
+        "examples": list(map(pictured, onboarding.examples)),
+        "questions": [{**pictured(one), "chosen": place} for one, place in questions],
+        "sheets": stylesheets(shown.values()),
+        "result": result,
+        "edition": edition_of(onboarding),
+    }
 
 
 @batch_page
