@@ -8,7 +8,7 @@ from functools import partial
 from django.db.models import Q, QuerySet
 
 from annotation.models import Photo, Picture, Speaker
-from crowd.models import Erasure, ErasureKind
+from crowd.models import Erasure, ErasureKind, ImportedRow
 from crowd.privacy.erasure import (
     MEDIA_KINDS,
     Eraser,
@@ -22,6 +22,7 @@ from crowd.privacy.erasure import (
 from crowd.privacy.text_columns import replaced_in
 from jobs.context import JobContext
 from jobs.deletion import OwnedFiles
+from jobs.files import chunked
 from projects.content_store import delete_unless_used, sha256_of
 from projects.errors import Conflict, invalid
 from projects.etags import Facts
@@ -33,6 +34,7 @@ MAX_AT_ONCE = 200
 
 _STAND_IN = "(erased picture)"
 _WITHOUT_FILE = dict.fromkeys(["storage_name", "sha256", "source_sha256", "content_hash"], "")
+_WITHOUT_SIZE = dict.fromkeys(["width", "height", "source_width", "source_height"])
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ def _facts(scope: Scope) -> Facts:
 
 
 def _stop_showing(scope: Scope) -> None:
-    _pictures_in(scope).update(erased=True, width=None, height=None, **_WITHOUT_FILE)
+    _pictures_in(scope).update(erased=True, **_WITHOUT_SIZE, **_WITHOUT_FILE)
 
 
 def _erased_path(picture_id: int) -> str:
@@ -129,9 +131,19 @@ def _erase(context: JobContext, scope: Scope) -> None:
         _stop_showing(scope)
         for picture_id in scope.details.get("pictures", ()):
             Picture.objects.filter(pk=picture_id).update(path=_erased_path(picture_id))
+    for rows in _imported_rows(scope):
+        with context.commit():
+            rows.delete()
     # The files go first, or a sketch could be made of them again.
     delete_unless_used(scope.storage_names)
     _unused_sketches(scope).delete()
+
+
+def _imported_rows(scope: Scope) -> Iterator[QuerySet[ImportedRow]]:
+    """Yield, a chunk at a time, the ids and metadata that tables gave for the pictures. They may name the subject."""
+    for column, ids in (("item", scope.item_ids), ("answer", scope.answer_ids)):
+        for some in chunked(ids, 2000):
+            yield ImportedRow.objects.filter(**{f"{column}__in": some})
 
 
 def _unused_sketches(scope: Scope) -> QuerySet[PictureSketch]:
@@ -155,6 +167,8 @@ def _leftovers(scope: Scope) -> Iterator[str]:
         yield f"Picture {picture.pk} still has the file."
     if _paths(scope):
         yield "A picture still has its path."
+    if any(rows.exists() for rows in _imported_rows(scope)):
+        yield "A table's row about a picture is still stored."
     if _unused_sketches(scope).exists():
         yield "The sketch by which near-duplicates are found is still stored."
 

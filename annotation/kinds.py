@@ -2,22 +2,59 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import Enum, auto
 from typing import Any, ClassVar
 
-from django.db.models import Q
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from annotation.histories import said_and_done, turns_so_far
-from annotation.models import Speaker, point
+from annotation.models import Photo, Speaker, point
 from annotation.releasing.rows import selection_rows
 from crowd import sql
 from crowd.kinds import AnswerData, Option, ReleaseRow, RuleAgainst, TaskKind, numbered_instructions
+from crowd.models import Batch, BatchState, Item, Slot
 from crowd.questions import Label, Question, clean_values
 from formats.text import comparison_key, is_no_response
+from projects.actions import lock_project
 from projects.models import Project
 
 SHOW_GAZE_LINE = Option("show_gaze_line", "Show the line to what the speaker looks at", True)
+REQUIRE_MARKS = Option("require_marks", "Leave out pictures that have no gaze marks", False)
+
+_PHOTOS_AT_ONCE = 1000
+
+
+class Marks(Enum):
+    """Which of a batch's pictures have a marked person."""
+
+    ALL = auto()
+    SOME = auto()
+    NONE = auto()
+
+
+def _opening(marks: Marks, marked: str, unmarked: str) -> str:
+    """Return the first paragraph of a batch's instructions, given those for pictures with and without marks."""
+    if marks != Marks.SOME:
+        return marked if marks == Marks.ALL else unmarked
+    where_marked = _("Where a picture has a red dot, it marks who speaks first, and a yellow square what they look at.")
+    return f"{unmarked} {where_marked}"
+
+
+def _awaits_no_marks(picture_path: str) -> Q:
+    """Match what lies on a picture that has its file and no marked person, and that no gaze batch is to mark."""
+    picture = OuterRef(picture_path)
+    marked = Speaker.objects.filter(picture=picture, eye_x__isnull=False)
+    in_gaze_batch = Slot.objects.filter(item__photo__picture=picture).exclude(batch__state=BatchState.CLOSED)
+    removed = Photo.objects.filter(picture=picture, item__removed=True)
+    return Q(~Exists(marked), ~Exists(in_gaze_batch), ~Exists(removed), (f"{picture_path}__width__isnull", False))
+
+
+def _photos_without_speaker(project_id: int) -> QuerySet[Photo]:
+    has_speaker = Exists(Speaker.objects.filter(picture=OuterRef("picture"), needs_no_marks=True))
+    return Photo.objects.filter(~has_speaker, _awaits_no_marks("picture"), picture__project=project_id)
 
 
 def _response_question(name: str, label: Label) -> Question:
@@ -42,6 +79,12 @@ class MarkedPictureKind(TaskKind):
         return Q(
             **{f"{self.speaker_path}__picture__width__isnull": False, f"{self.speaker_path}__eye_x__isnull": False}
         )
+
+    def _marks_in(self, project_id: int, has_unmarked: bool) -> Marks:
+        if not has_unmarked:
+            return Marks.ALL
+        has_marked = Speaker.objects.filter(picture__project=project_id, eye_x__isnull=False).exists()
+        return Marks.SOME if has_marked else Marks.NONE
 
     def _fetch_speakers(self, item_ids: Sequence[int]) -> list[tuple[Any, ...]]:
         ids = {f"id{index}": item_id for index, item_id in enumerate(item_ids)}
@@ -103,7 +146,11 @@ class UtteranceKind(MarkedPictureKind):
         ),
     )
     default_answers_per_item = 1
-    options = (SHOW_GAZE_LINE,)
+    options = (SHOW_GAZE_LINE, REQUIRE_MARKS)
+    ineligible_because = (
+        "they have no picture or no marks, or their picture has been given to a gaze batch. Import their table again, "
+        "with the images and any points"
+    )
     source_kind = "gaze"
     template = "annotation/utterance.html"
     speaker_path = "speaker"
@@ -114,10 +161,30 @@ class UtteranceKind(MarkedPictureKind):
     utterance_column = "NULL"
 
     def default_instructions(self) -> str:
-        opening = _(
+        return self._instructions(Marks.ALL)
+
+    def instruction_variants(self) -> list[str]:
+        return [self._instructions(marks) for marks in Marks]
+
+    def instructions_for(self, batch: Batch) -> str:
+        if not self._takes_unmarked(batch):
+            return self.default_instructions()
+        whole = Speaker.objects.filter(
+            _awaits_no_marks("picture"), needs_no_marks=True, picture__project=batch.project_id
+        )
+        has_unmarked = whole.exists() or _photos_without_speaker(batch.project_id).exists()
+        return self._instructions(self._marks_in(batch.project_id, has_unmarked))
+
+    def _instructions(self, marks: Marks) -> str:
+        marked = _(
             "The person marked with the red dot is talking to you. If there is a line, it leads to a yellow square on "
             "what they are looking at. Write what they are saying, in their own words."
         )
+        unmarked = _(
+            "You are standing where the picture was taken, and someone there is talking to you. They may be in the "
+            "picture, or beside you. Write what they are saying, in their own words."
+        )
+        opening = _opening(marks, marked, unmarked)
         notes = [
             _("Write a new line every time. A line that you have used before is not accepted."),
             _(
@@ -132,7 +199,29 @@ class UtteranceKind(MarkedPictureKind):
         return numbered_instructions(opening, notes)
 
     def eligible_items(self, options: Mapping[str, bool]) -> Q:
-        return self.has_marked_picture()
+        if options.get(REQUIRE_MARKS.name):
+            return self.has_marked_picture()
+        return self.has_marked_picture() | Q(_awaits_no_marks(self.picture_path), speaker__needs_no_marks=True)
+
+    def _takes_unmarked(self, batch: Batch) -> bool:
+        return not batch.follows_id and not batch.options.get(REQUIRE_MARKS.name)
+
+    def make_items(self, batch: Batch) -> None:
+        """Give each photograph that nobody is to mark a speaker, who stands for the whole picture."""
+        if not self._takes_unmarked(batch):
+            return
+        waiting = _photos_without_speaker(batch.project_id).order_by("picture").values_list("picture", flat=True)
+        last_id = 0
+        while found := list(waiting.filter(picture__gt=last_id)[:_PHOTOS_AT_ONCE]):
+            with transaction.atomic():
+                lock_project(batch.project_id)
+                speakers = [
+                    Speaker(item=Item(project_id=batch.project_id, kind=self.name), picture_id=one, needs_no_marks=True)
+                    for one in waiting.filter(picture__in=found)
+                ]
+                Item.objects.bulk_create(speaker.item for speaker in speakers)
+                Speaker.objects.bulk_create(speakers)
+            last_id = found[-1]
 
     def texts(self, data: AnswerData) -> dict[str, str]:
         return {} if data.get("text") is None else {"text": data["text"]}
@@ -170,12 +259,29 @@ class ResponseKind(MarkedPictureKind):
     utterance_column = "u.data"
 
     def default_instructions(self) -> str:
-        opening = _(
+        return self._instructions(Marks.ALL)
+
+    def instruction_variants(self) -> list[str]:
+        return [write(marks) for write in (self._instructions, self._dialogue_instructions) for marks in Marks]
+
+    def instructions_for(self, batch: Batch) -> str:
+        has_unmarked = Speaker.objects.filter(
+            picture__project=batch.project_id, needs_no_marks=True, eye_x=None
+        ).exists()
+        marks = self._marks_in(batch.project_id, has_unmarked)
+        return self._dialogue_instructions(marks) if batch.has_history else self._instructions(marks)
+
+    def _instructions(self, marks: Marks) -> str:
+        marked = _(
             "You are standing where the picture was taken. The person marked with the red dot says this line to you. A "
             "yellow square, if there is one, marks what they are looking at. Write what you would say, and what you "
             "would do."
         )
-        return numbered_instructions(opening, self._notes())
+        unmarked = _(
+            "Someone says this line to you. If there is a picture, you are standing where it was taken. Write what you "
+            "would say, and what you would do."
+        )
+        return numbered_instructions(_opening(marks, marked, unmarked), self._notes())
 
     def _notes(self) -> list[str]:
         return [
@@ -190,20 +296,27 @@ class ResponseKind(MarkedPictureKind):
             ),
         ]
 
-    def dialogue_instructions(self) -> str:
-        opening = _(
+    def _dialogue_instructions(self, marks: Marks) -> str:
+        marked = _(
             "Two people are talking. One is marked with a red dot, and the other stands where the picture was taken. "
             "The page shows what they have said so far, and which of them you speak for. Write what you would say "
             "next, and what you would do."
         )
-        return numbered_instructions(opening, self._notes())
+        unmarked = _(
+            "Two people are talking. If there is a picture, it shows where they are. The page shows what they have "
+            "said so far, and which of them you speak for. Write what you would say next, and what you would do."
+        )
+        return numbered_instructions(_opening(marks, marked, unmarked), self._notes())
 
     def can_be_continued(self, data: AnswerData) -> bool:
         said, _done = said_and_done(data)
         return bool(said)
 
     def eligible_items(self, options: Mapping[str, bool]) -> Q:
-        return self.has_marked_picture() if options["require_picture"] else Q()
+        if not options["require_picture"]:
+            return Q()
+        whole = {f"{self.speaker_path}__needs_no_marks": True, f"{self.picture_path}__width__isnull": False}
+        return self.has_marked_picture() | Q(**whole)
 
     def texts(self, data: AnswerData) -> dict[str, str]:
         return {field: data[field] for field in self.fields if not is_no_response(data.get(field))}

@@ -17,6 +17,9 @@ class Picture(models.Model):
     content_hash = models.CharField(max_length=64, blank=True, help_text="Of its upright pixels.")
     width = models.PositiveIntegerField(null=True)
     height = models.PositiveIntegerField(null=True)
+    # Points in pixels refer to the upright picture as it was uploaded, which may have been larger.
+    source_width = models.PositiveIntegerField(null=True)
+    source_height = models.PositiveIntegerField(null=True)
     erased = models.BooleanField(default=False, db_default=False, help_text="Its file and its path are gone for good.")
     set_aside = models.BooleanField(
         default=False, db_default=False, help_text="Its import was undone, and it is kept under another path."

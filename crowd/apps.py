@@ -12,7 +12,7 @@ class CrowdConfig(AppConfig):
         from crowd.batches.raising import RAISE_ANSWERS
         from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
         from crowd.housekeeping import DELETE_PROJECT, retry_deletions
-        from crowd.imports.job import IMPORT
+        from crowd.imports.job import IMPORT, PREVIEW_TABLE
         from crowd.imports.replacing import (
             APPLY_REPLACEMENT,
             CORRECTED_FILES,
@@ -37,7 +37,7 @@ class CrowdConfig(AppConfig):
 
         for job_type in (IMPORT, OPEN_BATCH, PREVIEW_RULES, APPLY_RULES, DECIDE, UNDO_REVIEW, REFRESH_RANKING):
             register_job_type(job_type)
-        for job_type in (UNDO_IMPORT, PREVIEW_REPLACEMENT, APPLY_REPLACEMENT):
+        for job_type in (UNDO_IMPORT, PREVIEW_TABLE, PREVIEW_REPLACEMENT, APPLY_REPLACEMENT):
             register_job_type(job_type)
         register_sweep_step(discard_unconfirmed)
         register_eraser(REPLACEMENT_ERASER)

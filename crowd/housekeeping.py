@@ -11,12 +11,13 @@ from django.db.models import Exists, Max, Model, OuterRef, Q, QuerySet
 from django.utils import timezone, translation
 
 from crowd.access import workers_of, workers_unknown_to
-from crowd.batches.editing import copied_settings, create_batch, default_instructions
+from crowd.batches.editing import copied_settings, create_batch
 from crowd.batches.opening import close_live_batches, closing_facts
 from crowd.batches.selection import selection_for_copy
 from crowd.filters.defaults import default_rules
 from crowd.filters.editing import Rules, store_rules
 from crowd.filters.hits import current_rule_set, rule_facts
+from crowd.kinds import KINDS
 from crowd.models import (
     Answer,
     Batch,
@@ -64,6 +65,11 @@ class LanguageChange:
     facts: Facts
 
 
+def _default_instructions(project: Project) -> list[str]:
+    with translation.override(project.language):
+        return [text for kind in KINDS.values() for text in kind.instruction_variants()]
+
+
 def preview_language(project: Project, language: str) -> LanguageChange:
     """Work out what another language changes. Whatever an admin wrote or edited stays as it is."""
     changed = Project(language=checked_language(language))
@@ -72,8 +78,8 @@ def preview_language(project: Project, language: str) -> LanguageChange:
     removed = [rule for rule in rule_set.rules if rule in old and rule not in new]
     taken = {rule["name"] for rule in (*old, *rule_set.rules)}
     added = [rule for rule in new if rule["name"] not in taken]
-    untouched = [batch for batch in batches if batch.instructions == default_instructions(batch.task_kind, project)]
-    defaults = {batch: default_instructions(batch.task_kind, changed) for batch in untouched}
+    translated = dict(zip(_default_instructions(project), _default_instructions(changed), strict=True))
+    defaults = {batch: translated[batch.instructions] for batch in batches if batch.instructions in translated}
     instructions = {batch: text for batch, text in defaults.items() if text != batch.instructions}
     facts = {
         "Language": f"{project.language} → {changed.language}",
@@ -81,7 +87,7 @@ def preview_language(project: Project, language: str) -> LanguageChange:
         "Default filter rules added": ", ".join(rule["name"] for rule in added) or "none",
         "Default filter rules removed": ", ".join(rule["name"] for rule in removed) or "none",
         "Batches whose default instructions are translated": len(instructions),
-        "Batches whose own instructions stay": len(batches) - len(untouched),
+        "Batches whose own instructions stay": len(batches) - len(defaults),
         "Consent texts and onboardings that stay": project.consent_texts.count() + project.onboardings.count(),
         "Frozen releases that keep their language": project.releases.filter(manifest__isnull=False).count(),
         "The filter rules": list(rule_facts(rule_set).values()),

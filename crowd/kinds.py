@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from django.db.models import Q
 
 from crowd.questions import Question
 from projects.models import Project
+
+if TYPE_CHECKING:
+    from crowd.models import Batch
 
 AnswerData = dict[str, Any]
 # A function that takes a field and its text, and gives the name of a filter rule that hits it, if any does.
@@ -112,9 +115,16 @@ class TaskKind(ABC):
     def default_instructions(self) -> str:
         """Return a new batch's instructions, in the active language."""
 
-    def dialogue_instructions(self) -> str:
-        """Return the instructions of a new batch that collects later turns."""
+    def instructions_for(self, batch: "Batch") -> str:
+        """Return the default instructions that fit what a batch will show. The batch may not be saved yet."""
         return self.default_instructions()
+
+    def instruction_variants(self) -> list[str]:
+        """Return every text that `instructions_for` can give, always in the same order."""
+        return [self.default_instructions()]
+
+    def make_items(self, batch: "Batch") -> None:  # noqa: B027
+        """Make the items that exist only once a batch could take them. It locks for itself, and can be repeated."""
 
     def can_be_continued(self, data: AnswerData) -> bool:
         """Return whether the answer leaves something for a later turn to respond to."""

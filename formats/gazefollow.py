@@ -35,12 +35,15 @@ def _point_spellings(name: str, stems: tuple[str, ...]) -> dict[str, tuple[str, 
     return spellings
 
 
+POINT_SPELLINGS = {
+    **_point_spellings("eye", ("eye", "eyes", "eyepos", "eyeposition", "eyepoint", "eyecenter", "eyecentre", "目")),
+    **_point_spellings("gaze", ("gaze", "gazepoint", "gazetarget", "gazepos", "gazeposition", "視線")),
+}
 _SPELLINGS = {
     "image": IMAGE_COLUMN_KEYS,
     "id": (*GF_ID_COLUMN_KEYS, "id", "idx", "annotationid"),
     "inout": ("inout", "inorout", "inframe", "gazeinout", "gazeinside"),
-    **_point_spellings("eye", ("eye", "eyes", "eyepos", "eyeposition", "eyepoint", "eyecenter", "eyecentre", "目")),
-    **_point_spellings("gaze", ("gaze", "gazepoint", "gazetarget", "gazepos", "gazeposition", "視線")),
+    **POINT_SPELLINGS,
 }
 _WIDTHS = (12, 16, 17)
 _IMAGE_FILE = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?|avif|hei[cf])\b", re.IGNORECASE)

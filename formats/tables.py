@@ -35,6 +35,8 @@ class RowTable:
     """What follows `first`, less blank rows. Can be read once."""
     problems: list[Problem] = field(default_factory=list)
     """What was left out apart from rows."""
+    separator: str = ""
+    """Empty for a workbook."""
 
 
 class TableNotFound(FormatError):
@@ -45,8 +47,13 @@ class TableNotFound(FormatError):
         self.head = head
 
 
-def read_table(file: BinaryIO, starts_table: Callable[[list[str]], bool], encoding: str = "") -> RowTable:
-    """Find the table in a file, which must stay open while rows are read. The encoding is detected unless named."""
+def read_table(
+    file: BinaryIO, starts_table: Callable[[list[str]], bool], encoding: str = "", pads_numbers: bool = False
+) -> RowTable:
+    """Find the table in a file, which must stay open while rows are read. The encoding is detected unless named.
+
+    With `pads_numbers`, a workbook's numbers get the leading zeros that its sheet shows.
+    """
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     head = file.read(512)
@@ -54,7 +61,7 @@ def read_table(file: BinaryIO, starts_table: Callable[[list[str]], bool], encodi
     if size > most:
         raise FormatError(f"The file is larger than {most // 1024**2} MB. Split it.")
     if head.startswith(ZIP_SIGNATURE):
-        return _read_workbook(Workbook(file), starts_table)
+        return _read_workbook(Workbook(file, pads_numbers), starts_table)
     if kind := file_kind(head):
         raise FormatError(f"The file is {kind}, not a table. Give a CSV, TSV or xlsx file.")
     return _read_text(read_lines(file, detect_encoding(file, encoding), MAX_ROW_LENGTH), starts_table)
@@ -99,7 +106,7 @@ def _read_text(lines: Iterator[str], starts_table: Callable[[list[str]], bool]) 
                     body = ("\n" if _FENCE.fullmatch(line) else line for line in body)
                 rows = split_rows(body, _dialect(top[index], cells, separator), index + taken + 1)
                 above = [Row(i + 1, _head_row(top, i, separator)[0]) for i in filled if i < index]
-                return RowTable(Row(index + 1, cells), above, _check_rows(rows))
+                return RowTable(Row(index + 1, cells), above, _check_rows(rows), separator=separator)
             head.append(cells)
     sample = "".join(top[i][:1000] for i in filled)
     if len(_CONTROL.findall(sample)) * 50 > len(sample):

@@ -20,8 +20,8 @@ _ESCAPE = re.compile("_x(00[01][0-9A-Fa-f])_")
 
 
 class Workbook:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, file: BinaryIO, pads_numbers: bool = False) -> None:
+        self._file, self._pads_numbers = file, pads_numbers
         _check_archive(file)
         self._book = self._load(values=False)
         self.sheets: list[str] = [sheet.title for sheet in self._book.worksheets if sheet.sheet_state == "visible"]
@@ -41,6 +41,8 @@ class Workbook:
                     for i in formulas:
                         if saved[i].value is not None or saved[i].data_type == "str":
                             values[i] = saved[i].value
+                if self._pads_numbers:
+                    values = [_padded(value, cell.number_format) for value, cell in zip(values, row, strict=True)]
                 yield Row(number, [_text(value) for value in values])
         except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
             raise FormatError(_DAMAGED) from error
@@ -76,6 +78,13 @@ def _cells(book: Any, name: str) -> Iterator[Any]:
     sheet = book[name]
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
     return sheet.iter_rows()
+
+
+def _padded(value: object, number_format: str | None) -> object:
+    """Return 11 as 00011 if its format is 00000, which is how a spreadsheet keeps such ids."""
+    if type(value) is int and number_format and not number_format.strip("0"):
+        return str(value).zfill(len(number_format))
+    return value
 
 
 def _text(value: object) -> str:

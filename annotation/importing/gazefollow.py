@@ -90,17 +90,26 @@ def compare_gazefollow(
         for speaker in Speaker.objects.filter(picture__in=path_of, photo=None).order_by("pk"):
             speakers_in[path_of[speaker.picture_id]].append(speaker)
         moved: list[Speaker] = []
-        comparison = Comparison(partial(_store_points, moved))
+        comparison = Comparison(partial(store_points, moved))
         for path in paths:
-            moved += _compare_picture(path, people_in[path], speakers_in[path], comparison)
-        # Workers also see a speaker's points when they respond to an imported utterance.
-        responses = Item.objects.filter(source__item__in=[one.pk for one in moved], source__worker=None)
-        comparison.item_ids += [*(one.pk for one in moved), *responses.values_list("pk", flat=True)]
+            compare_picture(path, people_in[path], speakers_in[path], comparison, moved)
+        comparison.item_ids += with_imported_responses(moved)
         yield comparison
 
 
-def _compare_picture(path: str, people: list[Person], speakers: list[Speaker], comparison: Comparison) -> list[Speaker]:
-    """Add one picture's differences to the comparison, and return the speakers that move, with their new points."""
+def with_imported_responses(moved: Sequence[Speaker]) -> list[int]:
+    """Return the items that show the speakers' points: their own, and those for responses to imported utterances."""
+    responses = Item.objects.filter(source__item__in=[one.pk for one in moved], source__worker=None)
+    return [*(one.pk for one in moved), *responses.values_list("pk", flat=True)]
+
+
+def compare_picture(
+    path: str, people: list[Person], speakers: list[Speaker], comparison: Comparison, moved: list[Speaker]
+) -> list[tuple[Person, Speaker]]:
+    """Add one picture's differences to the comparison, and return the pairs that match.
+
+    The speakers that move are added to `moved`, with their new points.
+    """
     marked = [one for one in speakers if one.eye_x is not None]
     index = People(0)
     for speaker in marked:
@@ -134,7 +143,6 @@ def _compare_picture(path: str, people: list[Person], speakers: list[Speaker], c
         else:
             note(Outcome.ADDED, person)
     comparison.differences += (Difference(Outcome.UNMATCHED, None, path, _points_of(one)) for one in marked)
-    moved = []
     for person, speaker in pairs:
         if is_same_point(point(speaker.eye_x, speaker.eye_y), person.eye) and has_gaze_of(speaker, person):
             comparison.unchanged += 1
@@ -143,10 +151,10 @@ def _compare_picture(path: str, people: list[Person], speakers: list[Speaker], c
         speaker.eye_x, speaker.eye_y = person.eye
         speaker.gaze_x, speaker.gaze_y = person.gaze or (None, None)
         moved.append(speaker)
-    return moved
+    return pairs
 
 
-def _store_points(speakers: Sequence[Speaker], actor: Staff) -> None:
+def store_points(speakers: Sequence[Speaker], actor: Staff) -> None:
     Speaker.objects.bulk_update(speakers, ["eye_x", "eye_y", "gaze_x", "gaze_y"], batch_size=100)
 
 

@@ -13,6 +13,7 @@ from django.db.models import Q
 from annotation.importing.speakers import POINTS
 from annotation.models import MAX_PATH_LENGTH, Photo, Picture, Speaker
 from crowd.imports.undo_plan import ImportUndoer, UndoPlan
+from crowd.models import ImportedRow
 from crowd.models.imports import note_rows, note_stored_file
 from crowd.privacy.erasure import WAS_ERASED, image_digests, path_digest, tombstoned
 from formats.errors import FormatError
@@ -31,7 +32,18 @@ from releases.models import Release
 CHUNK = 500
 # The subjects of an import's notes on the pictures that it names, and on those whose files came with it.
 PICTURES, PICTURE_FILES = "pictures", "picture files"
-FILE_FIELDS = ["storage_name", "sha256", "source_sha256", "content_hash", "width", "height"]
+# The subject of its notes on the ids, splits and metadata that it brought.
+ROWS = "rows"
+FILE_FIELDS = [
+    "storage_name",
+    "sha256",
+    "source_sha256",
+    "content_hash",
+    "width",
+    "height",
+    "source_width",
+    "source_height",
+]
 
 
 @dataclass
@@ -166,16 +178,21 @@ def attach_file(picture: Picture, source: bytes) -> bool:
     picture.sha256 = sha256_of(picture.storage_name)
     picture.source_sha256, picture.content_hash = source_sha256, image.content_hash
     picture.width, picture.height = image.width, image.height
+    picture.source_width, picture.source_height = image.source_size
     return True
 
 
 class PictureUndoer(ImportUndoer):
-    formats = ("gazefollow", "vfd", "photos", "vfd-selection")
+    formats = ("gazefollow", "vfd", "photos", "vfd-selection", "table")
     item_models = (Speaker, Photo)
 
     def __init__(self, plan: UndoPlan) -> None:
         super().__init__(plan)
         self._pictures, self._files, self._points = map(plan.going, (PICTURES, PICTURE_FILES, POINTS))
+
+    def later_items(self) -> Iterator[int]:
+        for picture_ids in chunked(self._pictures, CHUNK):
+            yield from Speaker.objects.filter(picture__in=picture_ids, needs_no_marks=True).values_list("pk", flat=True)
 
     def last_frozen_at(self) -> datetime | None:
         return last_frozen_at(self.plan.project)
@@ -205,6 +222,10 @@ class PictureUndoer(ImportUndoer):
             context.progress(0.85, "Taking points away")
             with self.plan.commit(context):
                 Speaker.objects.filter(pk__in=item_ids).update(eye_x=None, eye_y=None, gaze_x=None, gaze_y=None)
+        for row_ids in chunked(self.plan.going(ROWS), CHUNK):
+            context.progress(0.85, "Taking ids and metadata away")
+            with self.plan.commit(context):
+                ImportedRow.objects.filter(pk__in=row_ids).delete()
         released = self.plan.released_files
         for picture_ids in chunked(self.plan.brought(PICTURES), CHUNK):
             context.progress(0.9, "Deleting pictures")

@@ -8,7 +8,7 @@ from itertools import product
 
 from annotation.kinds import UtteranceKind
 from annotation.models import Speaker, point
-from crowd.models import Item
+from crowd.models import Item, Slot
 from crowd.models.imports import ITEMS, note_rows
 from formats.cells import Point
 from formats.gazefollow import Person
@@ -61,6 +61,10 @@ class People:
         }
         return near[min(near, key=lambda stored: math.dist(stored, eye))] if near else None
 
+    def meant_without_points(self) -> Speaker | None:
+        """Return the speaker who stands for the picture as a whole, or else its only one."""
+        return next((one for one in self.all if one.needs_no_marks), None) or _only_match(self.all, ())
+
     def blank(self) -> Speaker | None:
         """Return the first speaker who has neither marks nor an id."""
         waiting = self._maybe_blank
@@ -108,7 +112,7 @@ class SpeakerMatcher:
             only = _only_match(people.all, person.ids) if alone else None
             namesakes = [people.by_id[one] for one in person.ids if one in people.by_id]
             self.twins += any(self._had_points_before(one) for one in [*namesakes, only] if one)
-            unmarked = [only if only and only.eye_x is None else self._add(people)]
+            unmarked = [only if only and may_get_points(only) else self._add(people)]
         for speaker in unmarked:
             speaker.eye_x, speaker.eye_y = person.eye
             speaker.gaze_x, speaker.gaze_y = person.gaze or (None, None)
@@ -125,6 +129,21 @@ class SpeakerMatcher:
 
     def _had_points_before(self, speaker: Speaker) -> bool:
         return speaker.eye_x is not None and speaker.pk is not None and speaker.pk < self._first_new_id
+
+    def at(self, picture_id: int, eye: Point) -> Speaker:
+        """Return the speaker that `mark` found or added for an eye point."""
+        speaker = self._pictures[picture_id].at(eye)
+        assert speaker is not None
+        return speaker
+
+    def whole_picture(self, picture_id: int) -> Speaker:
+        """Return the speaker that a table's row without points means, who is the same in every later import."""
+        people = self._pictures[picture_id]
+        speaker = people.meant_without_points() or self._add(people)
+        if not speaker.needs_no_marks:
+            speaker.needs_no_marks = True
+            self._note_change(speaker)
+        return speaker
 
     def named(self, picture_id: int, source_id: str, alone: bool) -> Speaker:
         """Return the speaker that a vfd row means, or one without marks if that cannot be told yet."""
@@ -174,6 +193,12 @@ class SpeakerMatcher:
     def _note_change(self, speaker: Speaker) -> None:
         if speaker.pk is not None:
             self._changed[speaker.pk] = speaker
+
+
+def may_get_points(speaker: Speaker) -> bool:
+    # What workers write for a picture as a whole is not said by whoever is marked in it later.
+    is_offered = speaker.needs_no_marks and speaker.pk is not None and Slot.objects.filter(item=speaker.pk).exists()
+    return speaker.eye_x is None and not is_offered
 
 
 def has_gaze_of(speaker: Speaker, person: Person) -> bool:

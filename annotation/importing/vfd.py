@@ -8,6 +8,7 @@ import io
 import json
 import math
 import sqlite3
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
@@ -67,47 +68,17 @@ class StagedRow(NamedTuple):
     is_text_only: bool
 
 
-class StagedTable:
-    """A vfd table on disk, with what only the whole file can say about each row."""
+class StagedRows(ABC):
+    """A file's rows in the table `rows` of a scratch database, with the problems of those that were left out."""
 
-    def __init__(
-        self,
-        database: sqlite3.Connection,
-        file: BinaryIO,
-        encoding: str,
-        progress: Progress,
-        holds_erased_text: Callable[[str], bool] | None = None,
-    ) -> None:
-        """Read the whole file, and raise FormatError if no row can be used."""
+    def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self.problems: list[Problem] = []
         self.rows = self.bad_rows = 0
-        database.execute("CREATE TABLE rows (utterance, image TEXT, gf_id, verbal, non_verbal, line)")
-        for batch in chunked(vfd_rows(file, encoding), 5000):
-            if holds_erased_text:
-                batch[:] = [_unless_erased(one, holds_erased_text) for one in batch]
-            rows = [_columns_of(one) for one in batch if isinstance(one, VfdRow)]
-            database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", rows)
-            self.rows += len(rows)
-            self.add_problems([one for one in batch if isinstance(one, Problem)])
-            progress(0, f"Read {self.rows:,} rows")
-        if not self.rows:
-            raise no_usable_row(self.problems)
-        _run_until_cancelled(
-            database,
-            partial(progress, 0, f"Sorting {self.rows:,} rows"),
-            """
-            CREATE TABLE images (image TEXT PRIMARY KEY, is_alone, first) WITHOUT ROWID;
-            INSERT INTO images SELECT image, COUNT(DISTINCT gf_id) = 1, MIN(rowid) FROM rows GROUP BY image;
-            CREATE TABLE pictures (image TEXT PRIMARY KEY, picture_id, is_text_only) WITHOUT ROWID;
-            CREATE TABLE repeats (row INTEGER PRIMARY KEY, occurrence);
-            INSERT INTO repeats SELECT * FROM (
-                SELECT rowid, ROW_NUMBER() OVER (
-                    PARTITION BY image, gf_id, utterance, verbal, non_verbal ORDER BY rowid
-                ) AS occurrence FROM rows
-            ) WHERE occurrence > 1;
-            """,
-        )
+
+    @abstractmethod
+    def images(self) -> Iterator[str]:
+        """Yield each picture's path once, in the file's order."""
 
     def add_problems(self, problems: list[Problem]) -> None:
         self.bad_rows += len(problems)
@@ -121,6 +92,59 @@ class StagedTable:
     def pass_over(self, lines: Collection[int]) -> None:
         self._database.execute(
             "DELETE FROM rows WHERE line IN (SELECT value FROM json_each(?))", [json.dumps([*lines])]
+        )
+
+    def run_script(self, progress: Progress, script: str) -> None:
+        """Run statements that may take long, and heed Cancel meanwhile."""
+        report = partial(progress, 0, f"Sorting {self.rows:,} rows")
+        self._database.set_progress_handler(report, 100_000)
+        try:
+            self._database.executescript(script)
+        except sqlite3.OperationalError:
+            # SQLite turns whatever its handler raises into "interrupted". A cancelled job raises it again here.
+            report()
+            raise
+        finally:
+            self._database.set_progress_handler(None, 0)
+
+
+class StagedTable(StagedRows):
+    """A vfd table on disk, with what only the whole file can say about each row."""
+
+    def __init__(
+        self,
+        database: sqlite3.Connection,
+        file: BinaryIO,
+        encoding: str,
+        progress: Progress,
+        holds_erased_text: Callable[[str], bool] | None = None,
+    ) -> None:
+        """Read the whole file, and raise FormatError if no row can be used."""
+        super().__init__(database)
+        database.execute("CREATE TABLE rows (utterance, image TEXT, gf_id, verbal, non_verbal, line)")
+        for batch in chunked(vfd_rows(file, encoding), 5000):
+            if holds_erased_text:
+                batch[:] = [_unless_erased(one, holds_erased_text) for one in batch]
+            rows = [_columns_of(one) for one in batch if isinstance(one, VfdRow)]
+            database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", rows)
+            self.rows += len(rows)
+            self.add_problems([one for one in batch if isinstance(one, Problem)])
+            progress(0, f"Read {self.rows:,} rows")
+        if not self.rows:
+            raise no_usable_row(self.problems)
+        self.run_script(
+            progress,
+            """
+            CREATE TABLE images (image TEXT PRIMARY KEY, is_alone, first) WITHOUT ROWID;
+            INSERT INTO images SELECT image, COUNT(DISTINCT gf_id) = 1, MIN(rowid) FROM rows GROUP BY image;
+            CREATE TABLE pictures (image TEXT PRIMARY KEY, picture_id, is_text_only) WITHOUT ROWID;
+            CREATE TABLE repeats (row INTEGER PRIMARY KEY, occurrence);
+            INSERT INTO repeats SELECT * FROM (
+                SELECT rowid, ROW_NUMBER() OVER (
+                    PARTITION BY image, gf_id, utterance, verbal, non_verbal ORDER BY rowid
+                ) AS occurrence FROM rows
+            ) WHERE occurrence > 1;
+            """,
         )
 
     def rows_by_image(self) -> Iterator[tuple[str, list[VfdRow]]]:
@@ -144,18 +168,6 @@ def _unless_erased(row: VfdRow | Problem, holds_erased_text: Callable[[str], boo
     return Problem(row.line, HOLDS_ERASED_TEXT) if any(map(holds_erased_text, filter(None, texts))) else row
 
 
-def _run_until_cancelled(database: sqlite3.Connection, report: Callable[[], None], script: str) -> None:
-    database.set_progress_handler(report, 100_000)
-    try:
-        database.executescript(script)
-    except sqlite3.OperationalError:
-        # SQLite turns whatever its handler raises into "interrupted". A cancelled job raises it again here.
-        report()
-        raise
-    finally:
-        database.set_progress_handler(None, 0)
-
-
 class ScreenedChunk:
     """Some rows, with all that can be worked out from them before the project's lock is taken."""
 
@@ -173,20 +185,20 @@ class ScreenedChunk:
                 self.responses.append((key, response_key(key, row.verbal, row.non_verbal, row.occurrence), answer))
 
 
-class _TwinCounter:
+class TwinCounter:
     """Counts the items to which a file adds an answer while it lacks an earlier one, as a corrected file would."""
 
     def __init__(self, project: Project, database: sqlite3.Connection) -> None:
         self._database = database
-        self._last_earlier_id = project.answer_set.aggregate(last=Max("pk", default=0))["last"]
+        self.last_earlier_id = project.answer_set.aggregate(last=Max("pk", default=0))["last"]
         database.executescript("CREATE TABLE rivals (id PRIMARY KEY, item); CREATE TABLE repeated (id PRIMARY KEY)")
 
     def note(self, repeated_ids: Collection[int], answered_item_ids: Collection[int]) -> None:
-        if not self._last_earlier_id:
+        if not self.last_earlier_id:
             return
         statement = "SELECT id, item_id, import_key FROM crowd_answer WHERE item_id {among}"
         answers = sql.fetch_among(statement, answered_item_ids)
-        rivals = [(one, item_id) for one, item_id, key in answers if key and one <= self._last_earlier_id]
+        rivals = [(one, item_id) for one, item_id, key in answers if key and one <= self.last_earlier_id]
         self._database.executemany("INSERT OR IGNORE INTO rivals VALUES (?, ?)", rivals)
         self._database.executemany("INSERT OR IGNORE INTO repeated VALUES (?)", zip(repeated_ids))
 
@@ -198,7 +210,7 @@ class _TwinCounter:
 class AnswerImporter:
     """Stores one file's rows, a chunk at a time, each under the project's lock."""
 
-    def __init__(self, project: Project, twins: _TwinCounter) -> None:
+    def __init__(self, project: Project, twins: TwinCounter) -> None:
         self._matcher, self._twins = SpeakerMatcher(project), twins
         self.counts = Counter(utterances_added=0, responses_added=0, already_imported=0, without_gaze=0)
         # Ids rise, so an utterance with this one or a higher came with this file.
@@ -263,14 +275,14 @@ def _named_speakers(picture_ids: Collection[int]) -> dict[tuple[int, str], int]:
 
 
 def utterance_key(image: str, gf_id: str, utterance: str) -> str:
-    return _key(image, gf_id, utterance)
+    return import_key(image, gf_id, utterance)
 
 
 def response_key(of_utterance: str, verbal: str | None, non_verbal: str | None, occurrence: int) -> str:
-    return _key(_dashed(_key(_dashed(of_utterance), verbal or "", non_verbal or "")), occurrence)
+    return import_key(_dashed(import_key(_dashed(of_utterance), verbal or "", non_verbal or "")), occurrence)
 
 
-def _key(*parts: object) -> str:
+def import_key(*parts: object) -> str:
     """Return a UUID in hex. Stored answers are known by these, so the formula can never change."""
     return hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=16).hexdigest()
 
@@ -291,9 +303,9 @@ def import_vfd(
         table = StagedTable(database, file, encoding, progress, erased_text_finder(project))
         if passed_over:
             table.pass_over(passed_over)
-        twins = _TwinCounter(project, database)
+        twins = TwinCounter(project, database)
         total, split = table.rows + table.bad_rows, 0.6 if media else 0.1
-        counts, warnings, faults = _store_pictures(project, table, media, sub_progress(progress, 0, split))
+        counts, warnings, faults = store_staged_pictures(project, table, media, sub_progress(progress, 0, split))
         counts.update(_store_rows(project, table, twins, faults, sub_progress(progress, split, 1)))
         if twin_count := twins.count():
             counts["twins"] = twin_count
@@ -306,7 +318,7 @@ def import_vfd(
 
 
 def _store_rows(
-    project: Project, table: StagedTable, twins: _TwinCounter, faults: Mapping[str, str], progress: Progress
+    project: Project, table: StagedTable, twins: TwinCounter, faults: Mapping[str, str], progress: Progress
 ) -> Counter[str]:
     store = AnswerImporter(project, twins)
     bulk_insert.analyze_tables("annotation_picture", "annotation_speaker")
@@ -326,8 +338,8 @@ def _store_rows(
     return store.counts
 
 
-def _store_pictures(
-    project: Project, table: StagedTable, media: MediaSource | None, progress: Progress
+def store_staged_pictures(
+    project: Project, table: StagedRows, media: MediaSource | None, progress: Progress
 ) -> tuple[Counter[str], list[str], dict[str, str]]:
     """Store the pictures. Return the counts, the warnings, and why some paths' rows cannot be imported."""
     if media is not None:
@@ -335,7 +347,8 @@ def _store_pictures(
         pictures = store_pictures(project, list(table.images()), media, progress)
         table.add_pictures(pictures)
         warnings = pictures.warnings(had_media=True)
-        store_people(project, _people_in(media, pictures, warnings), pictures, sub_progress(progress, 1, 1))
+        if isinstance(table, StagedTable):
+            store_people(project, _people_in(media, pictures, warnings), pictures, sub_progress(progress, 1, 1))
         return Counter(images_added=pictures.files_added, text_only=0), warnings, pictures.faults
     faults: dict[str, str] = {}
     examples, lacking = [], 0

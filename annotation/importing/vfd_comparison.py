@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import BinaryIO
@@ -172,12 +172,19 @@ class _Comparer:
         self.comparison.differences.append(Difference(outcome, line, self._image, old, new, cause))
 
     def _apply(self, actor: Staff) -> None:
-        for some in chunked(self._corrections.items(), _KEYS_AT_ONCE):
-            correct_answers(actor, self._project, dict(some))
-        # The old keys go first, since two rows may exchange theirs.
-        Answer.objects.filter(pk__in=self._keys).update(import_key=None)
-        rekeyed = [Answer(pk=answer_id, import_key=key) for answer_id, key in self._keys.items()]
-        Answer.objects.bulk_update(rekeyed, ["import_key"], batch_size=100)
+        store_corrections(actor, self._project, self._corrections, self._keys)
+
+
+def store_corrections(
+    actor: Staff, project: Project, corrections: Mapping[int, AnswerData], keys: Mapping[int, str]
+) -> None:
+    """Give imported answers their corrected data and their new import keys. Needs the project's lock."""
+    for some in chunked(corrections.items(), _KEYS_AT_ONCE):
+        correct_answers(actor, project, dict(some))
+    # The old keys go first, since two rows may exchange theirs.
+    Answer.objects.filter(pk__in=keys).update(import_key=None)
+    rekeyed = [Answer(pk=answer_id, import_key=key) for answer_id, key in keys.items()]
+    Answer.objects.bulk_update(rekeyed, ["import_key"], batch_size=100)
 
 
 def _speaker_and_responses(utterance: _Text) -> Hashable:

@@ -1,5 +1,8 @@
 """Staff routes for starting, listing, undoing and applying imports, and for listing a project's items."""
 
+import json
+from typing import Any
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
@@ -8,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.api.items import HeldItemSerializer
-from crowd.imports.job import imports_of, start_import
+from crowd.imports.job import choose_columns, first_rows_of, imports_of, start_import
 from crowd.imports.replacing import apply_replacement, replacement_facts, start_replacement
 from crowd.imports.undo import undo_facts, undo_import, why_not_undoable
 from crowd.kinds import KINDS
@@ -20,8 +23,35 @@ from projects.api.base import EtagField, EtagSerializer, ProjectActionsViewSet, 
 from projects.etags import Facts, etag_of, shown_facts
 
 
-class ImportSerializer(serializers.Serializer[None]):
-    format = serializers.CharField(help_text="`gazefollow`, `vfd`, `vfd-selection`, `photos`, `simmc` or `dialogs`.")
+class ColumnsField(serializers.JSONField):
+    """A JSON object, which a multipart request holds as text. It is passed on as text."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        return json.dumps(super().to_internal_value(data))
+
+
+class ColumnsSerializer(serializers.Serializer[None]):
+    columns = ColumnsField(
+        required=False,
+        help_text="For `table`: a JSON object from our names to the file's, for any of `id`, `image`, `utterance`, "
+        "`verbal`, `non_verbal`, `eye_x`, `eye_y`, `gaze_x`, `gaze_y` and `split`. Default: guessed.",
+    )
+    points = serializers.CharField(
+        required=False, help_text="For `table`: its points are `fractions` or `pixels`. Default: as most rows show."
+    )
+
+
+class FirstRowsSerializer(serializers.Serializer[None]):
+    header = serializers.ListField(child=serializers.CharField())
+    first_rows = serializers.ListField(child=serializers.ListField(child=serializers.CharField()))
+    columns = serializers.DictField(child=serializers.CharField(), help_text="The mapping that is guessed.")
+    encoding = serializers.CharField(allow_null=True)
+
+
+class ImportSerializer(ColumnsSerializer):
+    format = serializers.CharField(
+        help_text="`table`, `gazefollow`, `vfd`, `vfd-selection`, `photos`, `simmc` or `dialogs`."
+    )
     file = serializers.FileField(
         required=False,
         help_text="The table. For `photos`, a zip or one photograph, unless `media` or `folder` is given.",
@@ -46,6 +76,10 @@ class ImportSerializer(serializers.Serializer[None]):
     replace = serializers.BooleanField(
         required=False,
         help_text="The file corrects an earlier one. The job only lists the differences, for `imports/{id}/apply/`.",
+    )
+    preview = serializers.BooleanField(
+        required=False,
+        help_text="For `table`: the job only reads the first rows, and the upload waits for `imports/{id}/columns/`.",
     )
 
 
@@ -104,6 +138,18 @@ class ImportRecordViewSet(mixins.RetrieveModelMixin, StaffViewSet):
     def undo(self, request: Request, pk: str) -> Response:
         """Delete what only this import brought. What has paid answers, or must stay otherwise, is left out instead."""
         return job_response(undo_import(self.staff, self.get_object(), **self.read_body(EtagSerializer)))
+
+    @extend_schema(responses=FirstRowsSerializer)
+    @action(["get"], detail=True, url_path="columns")
+    def first_rows(self, request: Request, pk: str) -> Response:
+        """The header, the first rows and the guessed columns of a table that was uploaded with `preview`."""
+        return Response(first_rows_of(self.get_object()))
+
+    @extend_schema(request=ColumnsSerializer, responses={202: StartedJobSerializer})
+    @first_rows.mapping.post
+    def columns(self, request: Request, pk: str) -> Response:
+        """Import that table with these columns or, if it is a corrected file, list its differences."""
+        return job_response(choose_columns(self.staff, self.get_object(), **self.read_body(ColumnsSerializer)))
 
     @extend_schema(responses=ImportPreviewSerializer)
     @action(["get"], detail=True, url_path="apply")

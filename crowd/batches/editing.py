@@ -282,12 +282,10 @@ def _save_settings(batch: Batch, settings: Mapping[str, Any]) -> None:
 
 
 def fit_default_instructions(batch: Batch) -> None:
-    """Swap instructions that nobody has edited, since those for one turn do not say that the sides change."""
+    """Swap instructions that nobody has edited for those that fit the batch's turns and pictures."""
     with translation.override(batch.project.language):
-        usual, for_dialogues = batch.task_kind.default_instructions(), batch.task_kind.dialogue_instructions()
-    unfit, fit = (usual, for_dialogues) if batch.has_history else (for_dialogues, usual)
-    if unfit != fit and batch.instructions.split() == unfit.split():
-        batch.instructions = fit
+        if batch.instructions.split() in [one.split() for one in batch.task_kind.instruction_variants()]:
+            batch.instructions = batch.task_kind.instructions_for(batch)
 
 
 def _merged_options(batch: Batch, given: object) -> dict[str, bool]:

@@ -96,6 +96,7 @@ class OpeningPreview:
 
 
 def preview_opening(batch: Batch) -> OpeningPreview:
+    batch.task_kind.make_items(batch)
     selection, held = Selection(batch), batch.items.count()
     waiting = batch.slots.filter(state__in=[SlotState.OPEN, SlotState.SCHEDULED])
     resumed = waiting.count() if batch.state in (BatchState.PAUSED, BatchState.CLOSED) else 0
@@ -275,6 +276,7 @@ def fill_and_open(
     items: int | None = None,
 ) -> dict[str, Any]:
     """Give the batch its free items and open it. With `items`, stop once it holds that many."""
+    batch.task_kind.make_items(batch)
     while screen_new_answers(batch.project_id, max_chunks=1) == CHUNK:
         progress(0, "Checking new answers against the filters")
     selection = Selection(batch)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from formats.errors import Problem
 from formats.media_sources import MediaSource
@@ -24,6 +24,8 @@ class ImportReport:
     warnings: list[str]
     # The number of bad rows, if `problems` does not list them all.
     bad_rows: int = 0
+    # The columns that were read, by our names for them, if the format lets the user choose.
+    columns: Mapping[str, str] | None = None
 
 
 class Outcome(StrEnum):
@@ -95,6 +97,20 @@ def pair_up(
 
 
 @dataclass(frozen=True)
+class ColumnChoice:
+    """How users say which of a file's columns holds what. Their choice is the option `columns`, as JSON."""
+
+    # Our names, with their labels.
+    labels: Mapping[str, str]
+    # It returns the choice as a mapping, and raises FormatError if no file could fit it.
+    parse: Callable[[str], Mapping[str, str]]
+    # It is given a file's header and a choice, or None for the guessed one, and raises FormatError if they do not fit.
+    match: Callable[[list[str], Mapping[str, str] | None], Mapping[str, str]]
+    # It is given the file and its encoding, and returns its `header`, its `first_rows` and the guessed `columns`.
+    first_rows: Callable[[BinaryIO, str], dict[str, Any]]
+
+
+@dataclass(frozen=True)
 class ImportFormat:
     name: str
     label: str
@@ -108,6 +124,7 @@ class ImportFormat:
     # It compares a corrected file with the project, and takes the same arguments as `run`, but no media.
     # A format that has it also takes `passed_over` in `run`: the `row` of each ambiguous difference.
     compare: Callable[..., Iterator[Comparison]] | None = None
+    columns: ColumnChoice | None = None
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""Validating and storing an upload, and running its import as a job."""
+"""Validating and storing an upload, and running its import as a job.
+
+A table's upload can wait, while a job reads its first rows and an admin chooses its columns.
+"""
 
 import io
 import os
@@ -18,21 +21,23 @@ from crowd.imports import (
     IMPORT_FORMATS,
     MAX_PROBLEMS_LISTED,
     AnyFormat,
+    ColumnChoice,
     ImportFormat,
     ImportReport,
     MediaFormat,
     ReleaseFormat,
 )
 from crowd.models import Import
-from crowd.models.imports import recording
+from crowd.models.imports import ImportState, recording
 from formats.decoding import check_encoding, detect_encoding
 from formats.errors import FormatError
 from formats.media_sources import open_folder, open_photo_upload, open_zip
 from jobs.actions import enqueue
 from jobs.context import JobContext, JobFailed
-from jobs.models import Job
-from jobs.registry import JobType
-from projects.errors import invalid
+from jobs.models import Job, JobState
+from jobs.registry import JOB_TYPES, JobType
+from projects.actions import lock_project
+from projects.errors import Conflict, invalid
 from projects.models import Project, Staff, audit
 
 
@@ -43,21 +48,84 @@ def start_import(
     file: UploadedFile | None = None,
     media: UploadedFile | None = None,
     folder: str = "",
+    preview: bool = False,
     **options: str,
 ) -> Job:
     # The files are stored before the transaction, which on SQLite would stop every worker while gigabytes are copied.
-    parameters = store_upload(format, file, media, folder, **options)
-    return add_import(actor, project, IMPORT, f"Import {parameters['file_name']}", parameters)
+    parameters = store_upload(format, file, media, folder, preview, **options)
+    return add_import(actor, project, IMPORT, f"Import {parameters['file_name']}", parameters, preview=preview)
 
 
 @transaction.atomic
 def add_import(
-    actor: Staff, project: Project, job_type: JobType, title: str, parameters: Mapping[str, Any], replaces: bool = False
+    actor: Staff,
+    project: Project,
+    job_type: JobType,
+    title: str,
+    parameters: Mapping[str, Any],
+    replaces: bool = False,
+    preview: bool = False,
 ) -> Job:
+    if preview:
+        job_type, parameters = PREVIEW_TABLE, {**parameters, "after_preview": {"type": job_type.name}}
     job = enqueue(actor, project, job_type, title, **parameters)
     audit(actor, "import.start", project, job=job.pk)
-    Import.objects.create(project=project, job=job, replaces=replaces, keeps_upload=replaces)
+    Import.objects.create(project=project, job=job, replaces=replaces, keeps_upload=replaces or preview)
     return job
+
+
+def column_choice(record: Import) -> ColumnChoice:
+    import_format = IMPORT_FORMATS[record.format]
+    assert isinstance(import_format, ImportFormat) and import_format.columns
+    return import_format.columns
+
+
+def first_rows_of(record: Import) -> dict[str, Any]:
+    """Return what a table's preview found, or refuse if its columns are not waiting to be chosen."""
+    if record.state != ImportState.AWAITING_COLUMNS:
+        raise Conflict(
+            "not_awaiting_columns", f"This is no table that awaits its columns. It is {record.state.label.lower()}."
+        )
+    return record.job.result or {}
+
+
+@transaction.atomic
+def choose_columns(actor: Staff, record: Import, **options: str) -> Job:
+    """Go on with a table that was uploaded for a preview. Without `columns`, those that were guessed are taken."""
+    lock_project(record.project_id)
+    record = Import.objects.get(pk=record.pk)
+    header, choice, preview = first_rows_of(record)["header"], column_choice(record), record.job
+    parameters = dict(preview.parameters)
+    options = parameters["options"] = parameters["options"] | options
+    _check_options(IMPORT_FORMATS[record.format], options)
+    try:
+        choice.match(header, choice.parse(options["columns"]) if options.get("columns") else None)
+    except FormatError as error:
+        raise invalid("columns", str(error)) from error
+    job_type = JOB_TYPES[parameters.pop("after_preview")["type"]]
+    record.job, record.keeps_upload = (
+        enqueue(actor, record.project, job_type, preview.title, **parameters),
+        record.replaces,
+    )
+    record.save(update_fields=["job", "keeps_upload"])
+    # The upload is now the new job's, and the first rows are not kept.
+    Job.objects.filter(pk=preview.pk).update(
+        parameters={"import": record.pk, "file_name": parameters["file_name"]}, result={}
+    )
+    audit(actor, "import.columns", record.project, job=record.job_id, **{"import": record.pk})
+    return record.job
+
+
+def _run_table_preview(context: JobContext) -> dict[str, Any]:
+    context.progress(0, "Reading the first rows")
+    given = context.job.parameters
+    try:
+        with open_cancellable(context, given["file"]) as file:
+            encoding = detect_encoding(file, given["encoding"])
+            found = column_choice(Import.objects.get(job=context.job)).first_rows(file, encoding)
+    except FormatError as error:
+        raise JobFailed(str(error)) from error
+    return found | {"encoding": encoding or None}
 
 
 def imports_of(project: Project) -> QuerySet[Import]:
@@ -70,6 +138,7 @@ def store_upload(
     file: UploadedFile | None,
     media: UploadedFile | None,
     folder: str,
+    preview: bool = False,
     encoding: str = "",
     name_encoding: str = "",
     **options: str,
@@ -81,6 +150,8 @@ def store_upload(
     if format not in IMPORT_FORMATS:
         raise invalid("format", f"Choose one of: {', '.join(IMPORT_FORMATS)}.")
     _check_options(IMPORT_FORMATS[format], options)
+    if preview and not getattr(IMPORT_FORMATS[format], "columns", None):
+        raise invalid("preview", f"The {format} format has no columns to choose.")
     encodings = {"encoding": encoding, "name_encoding": name_encoding}
     _check_encodings(encodings)
     if not file and not isinstance(IMPORT_FORMATS[format], MediaFormat):
@@ -103,9 +174,14 @@ def store_upload(
 def _check_options(import_format: AnyFormat, options: Mapping[str, str]) -> None:
     known = import_format.options if isinstance(import_format, ImportFormat) else {}
     for name, value in options.items():
-        if name not in known:
+        if name == "columns" and isinstance(import_format, ImportFormat) and import_format.columns:
+            try:
+                import_format.columns.parse(value)
+            except FormatError as error:
+                raise invalid(name, str(error)) from error
+        elif name not in known:
             raise invalid(name, f"The {import_format.name} format has no such option.")
-        if value not in known[name]:
+        elif value not in known[name]:
             raise invalid(name, f"Choose one of: {', '.join(known[name])}.")
 
 
@@ -214,6 +290,7 @@ def import_result(report: ImportReport) -> dict[str, Any]:
         "bad_rows": report.bad_rows or len(problems),
         "problems": [{"line": problem.line, "cause": problem.cause} for problem in problems[:MAX_PROBLEMS_LISTED]],
         "warnings": warnings,
+        **({"columns": report.columns} if report.columns else {}),
     }
 
 
@@ -223,4 +300,22 @@ def delete_uploads(job: Job) -> None:
         default_storage.delete(name)
 
 
+def discard_uploads(records: QuerySet[Import]) -> None:
+    """Delete the uploads that these imports keep for an admin's next step, and any first rows that were read."""
+    for record in records.filter(keeps_upload=True).select_related("job"):
+        # The lock keeps an upload from being deleted just as its columns are chosen.
+        with transaction.atomic():
+            lock_project(record.project_id)
+            if not Import.objects.filter(pk=record.pk, job=record.job_id).update(keeps_upload=False):
+                continue
+            if record.is_preview and record.job.result:
+                Job.objects.filter(pk=record.job_id).update(result={})
+            delete_uploads(record.job)
+
+
+def discard_unless_previewed(job: Job) -> None:
+    discard_uploads(Import.objects.filter(job=job).exclude(job__state=JobState.DONE))
+
+
 IMPORT = JobType("import", _run_import, clean_up=delete_uploads)
+PREVIEW_TABLE = JobType("preview_table", _run_table_preview, clean_up=discard_unless_previewed)

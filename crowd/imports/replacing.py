@@ -20,7 +20,14 @@ from django.utils import timezone
 
 from crowd.filters.hits import current_rule_set, matcher_for
 from crowd.imports import IMPORT_FORMATS, Comparison, ImportFormat, Outcome
-from crowd.imports.job import add_import, delete_uploads, import_result, open_cancellable, store_upload
+from crowd.imports.job import (
+    add_import,
+    discard_unless_previewed,
+    discard_uploads,
+    import_result,
+    open_cancellable,
+    store_upload,
+)
 from crowd.imports.undo import replace_paid_answers
 from crowd.models import Answer, ErasureKind, Import
 from crowd.models.imports import ImportState, recording
@@ -51,6 +58,7 @@ def start_replacement(
     file: UploadedFile | None = None,
     media: UploadedFile | None = None,
     folder: str = "",
+    preview: bool = False,
     **options: str,
 ) -> Job:
     """Queue the preview of a corrected file. Nothing changes until `apply_replacement` confirms it."""
@@ -59,9 +67,9 @@ def start_replacement(
         raise invalid("format", f"A corrected file can replace rows in these formats: {', '.join(able)}.")
     if media or folder:
         raise invalid("replace", "Give the corrected file alone. To attach images, import it again afterwards.")
-    parameters = store_upload(format, file, None, "", **options)
+    parameters = store_upload(format, file, None, "", preview, **options)
     title = f"Corrected file {parameters['file_name']}"
-    return add_import(actor, project, PREVIEW_REPLACEMENT, title, parameters, replaces=True)
+    return add_import(actor, project, PREVIEW_REPLACEMENT, title, parameters, replaces=True, preview=preview)
 
 
 def _format_of(record: Import) -> ImportFormat:
@@ -200,27 +208,18 @@ def _run_apply(context: JobContext) -> dict[str, Any]:
     }
 
 
-def _discard(records: QuerySet[Import]) -> None:
-    for record in records.filter(keeps_upload=True).select_related("job"):
-        delete_uploads(record.job)
-        Import.objects.filter(pk=record.pk).update(keeps_upload=False)
-
-
-def _discard_unless_previewed(job: Job) -> None:
-    _discard(Import.objects.filter(job=job).exclude(job__state=JobState.DONE))
-
-
 def _discard_applied(job: Job) -> None:
-    _discard(Import.objects.filter(apply_job=job))
+    discard_uploads(Import.objects.filter(apply_job=job))
 
 
 def discard_unconfirmed() -> None:
-    """Delete the corrected files that were not confirmed in time. The sweep calls it."""
-    _discard(Import.objects.filter(apply_job=None, job__finished_at__lt=timezone.now() - KEPT_FOR))
+    """Delete the corrected files and previewed tables that were not confirmed in time. The sweep calls it."""
+    discard_uploads(Import.objects.filter(apply_job=None, job__finished_at__lt=timezone.now() - KEPT_FOR))
 
 
 def _kept_uploads(records: QuerySet[Import]) -> list[str]:
-    return [record.job.parameters["file"] for record in records.filter(keeps_upload=True).select_related("job")]
+    jobs = (record.job for record in records.filter(keeps_upload=True).select_related("job"))
+    return [job.parameters[part] for job in jobs for part in ("file", "media") if job.parameters[part]]
 
 
 def _delete_kept_uploads(context: JobContext, storage_names: Sequence[str]) -> None:
@@ -229,14 +228,14 @@ def _delete_kept_uploads(context: JobContext, storage_names: Sequence[str]) -> N
 
 
 def _erase_previews(context: JobContext, scope: Scope) -> None:
-    """Delete the corrected files and the listed differences, which may hold what is being erased."""
-    previewed = scope.project.imports.filter(replaces=True, job__state=JobState.DONE)
-    _discard(previewed)
-    for record in previewed.select_related("job"):
+    """Delete the kept uploads and the listed differences, which may hold what is being erased."""
+    previewed = scope.project.imports.filter(job__state=JobState.DONE)
+    discard_uploads(previewed)
+    for record in previewed.filter(replaces=True).select_related("job"):
         Job.objects.filter(pk=record.job_id).update(result={**(record.job.result or {}), "differences": []})
 
 
-PREVIEW_REPLACEMENT = JobType("preview_replacement", _run_preview, clean_up=_discard_unless_previewed)
+PREVIEW_REPLACEMENT = JobType("preview_replacement", _run_preview, clean_up=discard_unless_previewed)
 APPLY_REPLACEMENT = JobType("apply_replacement", _run_apply, clean_up=_discard_applied)
 REPLACEMENT_ERASER = Eraser("corrected files", ErasureKind.values, _erase_previews)
 CORRECTED_FILES = OwnedFiles(Import, _kept_uploads, _delete_kept_uploads)

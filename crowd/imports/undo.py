@@ -170,7 +170,7 @@ def undo_facts(record: Import) -> Facts:
         "Items that have to stay, and are left out": counts.items_left_out,
         "Imported answers that have to stay, and are left out": counts.answers_left_out,
         "Paid answers that are left out, and stay paid": counts.paid_answers_left_out + excluded,
-        "Items that stay in use, since another import has them too": len(plan.brought(ITEMS)) - len(plan.items),
+        "Items that stay in use, since another import has them too": len(plan.brought(ITEMS)) - len(plan.own_items),
         "Answers that stay in use, since another import has them too": len(plan.brought(ANSWERS)) - len(plan.answers),
         "Items that lose their points or pictures, and leave their batches": stripped,
         **plan.undoer.facts(),
@@ -202,6 +202,8 @@ def undo_import(actor: Staff, record: Import, etag: str | None = None) -> Job:
 def _run_undo(context: JobContext) -> dict[str, Any]:
     record = Import.objects.get(pk=context.job.parameters["import"])
     delete_uploads(record.job)
+    if record.is_preview:
+        Job.objects.filter(pk=record.job_id).update(result={})
     plan = UndoPlan(record)
     sorter, done, total = _Sorter(plan), 0, len(plan.answers) + len(plan.items)
     for answer_ids in _answer_chunks(plan, CHUNK):

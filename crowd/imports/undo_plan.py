@@ -73,6 +73,10 @@ class ImportUndoer(ABC):
     def released_files(self) -> set[str]:
         """Return the storage names that the project's releases point to."""
 
+    def later_items(self) -> Iterable[int]:
+        """Return the items that a batch has since made of what goes, and that go with it."""
+        return ()
+
     def facts(self) -> Facts:
         return {}
 
@@ -102,7 +106,8 @@ class UndoPlan:
     def __init__(self, record: Import) -> None:
         self.record, self.project = record, record.project
         self.undoer = UNDOERS[record.format](self)
-        self.items, self.answers = self.going(ITEMS), self.going(ANSWERS)
+        self.own_items, self.answers = self.going(ITEMS), self.going(ANSWERS)
+        self.items = IdSet(chain(as_spans(self.own_items), as_spans(self.undoer.later_items())))
 
     def brought(self, subject: str) -> IdSet:
         return ids_noted(self.record.notes.filter(subject=subject))

@@ -30,6 +30,7 @@ class ImportState(models.TextChoices):
     FAILED = "failed"
     CANCELLED = "cancelled"
     AWAITING_CONFIRMATION = "awaiting_confirmation", "awaiting confirmation"
+    AWAITING_COLUMNS = "awaiting_columns", "awaiting columns"
     DISCARDED = "discarded"
     UNDOING = "undoing"
     PARTLY_UNDONE = "partly_undone", "partly undone"
@@ -59,6 +60,11 @@ class Import(models.Model):
         return str(self.job.parameters.get("format", "simulation"))
 
     @property
+    def is_preview(self) -> bool:
+        """Whether its job only reads the table's first rows. Once the columns are chosen, it gets another job."""
+        return "after_preview" in self.job.parameters
+
+    @property
     def latest_job(self) -> Job:
         return self.undo_job or self.apply_job or self.job
 
@@ -68,6 +74,8 @@ class Import(models.Model):
             return ImportState.UNDONE
         if self.undo_job:
             return ImportState.PARTLY_UNDONE if self.undo_job.is_finished else ImportState.UNDOING
+        if self.is_preview and self.job.state == JobState.DONE:
+            return ImportState.AWAITING_COLUMNS if self.keeps_upload else ImportState.DISCARDED
         if self.replaces and not self.apply_job and self.job.state == JobState.DONE:
             return ImportState.AWAITING_CONFIRMATION if self.keeps_upload else ImportState.DISCARDED
         return ImportState(self.latest_job.state)

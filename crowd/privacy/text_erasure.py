@@ -260,7 +260,7 @@ def _copies(scope: Scope, text: ErasedText) -> Iterator[tuple[Column, Any, Calla
 
     for column in text_columns([scope.project]):
         own_keys = set() if text.everywhere else _keys_about(column, text.answer)
-        replace = _replaced_in_answer if column.name in ("draft", "before") else replaced_in
+        replace = _replaced_in_answer if column.name in ("draft", "before", "metadata") else replaced_in
         for pk, value in cells_of(column):
             needed = partial(change, is_own=pk in own_keys, replace=replace)
             if changed_cell(value, needed) != value:
@@ -268,9 +268,11 @@ def _copies(scope: Scope, text: ErasedText) -> Iterator[tuple[Column, Any, Calla
 
 
 def _replaced_in_answer(value: Any, replace: Replace) -> Any:
-    """Replace in every field of a draft or an earlier version, since a question may have the name of a code."""
+    """Replace in every field of a draft, an earlier version or a table's row, since users may name one as a code."""
     if isinstance(value, dict):
-        return {replaced_key(name, replace): replaced_in(member, replace) for name, member in value.items()}
+        return {replaced_key(name, replace): _replaced_in_answer(member, replace) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_replaced_in_answer(member, replace) for member in value]
     return replaced_in(value, replace)
 
 

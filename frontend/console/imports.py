@@ -1,21 +1,23 @@
-"""Importing files, undoing an import, confirming a corrected file, and the thumbnails of items."""
+"""Importing files, choosing a table's columns, undoing, confirming a corrected file, and the thumbnails of items."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from crowd.imports import IMPORT_FORMATS
-from crowd.imports.job import imports_of, start_import
+from crowd.imports.job import choose_columns, column_choice, imports_of, start_import
 from crowd.imports.replacing import MAX_DIFFERENCES_LISTED, apply_replacement, replacement_facts, start_replacement
 from crowd.imports.undo import undo_facts, undo_import, why_not_undoable
 from crowd.kinds import KINDS, TaskKind
-from crowd.models.imports import ImportState
+from crowd.models.imports import Import, ImportState
 from formats.decoding import ENCODING_CHOICES
 from formats.media_sources import NAME_ENCODINGS
 from frontend.console.base import StaffRequest, admin_page, paginate
@@ -31,8 +33,8 @@ class ImportForm(forms.Form):
     file = forms.FileField(
         label="Table, or photographs",
         required=False,
-        help_text="Text or .xlsx, with any usual encoding and separator. For photos, a zip or a single photograph: "
-        "JPEG, HEIC, PNG and the like. For dialogs, their JSON file.",
+        help_text="CSV, TSV or .xlsx, and for the format table also JSON or JSON Lines. For photos, a zip or a "
+        "single photograph: JPEG, HEIC, PNG and the like. For dialogs, their JSON file.",
     )
     replace = forms.BooleanField(
         label="This is a corrected file",
@@ -66,6 +68,35 @@ class ImportForm(forms.Form):
     )
 
 
+class ColumnsForm(forms.Form):
+    def __init__(self, record: Import, **options: Any) -> None:
+        found = record.job.result or {}
+        super().__init__(initial=found["columns"], **options)
+        choices = [("", "None"), *((name, name) for name in found["header"])]
+        for name, label in column_choice(record).labels.items():
+            self.fields[name] = forms.ChoiceField(label=label, choices=choices, required=False)
+        self.fields["points"] = forms.ChoiceField(
+            label="Points are",
+            required=False,
+            choices=[("", "As most rows show"), ("fractions", "Fractions, from 0 to 1"), ("pixels", "Pixels")],
+        )
+
+    def chosen(self) -> dict[str, str]:
+        """Return the import's options."""
+        columns = {name: value for name, value in self.cleaned_data.items() if value}
+        points = {"points": columns.pop("points")} if "points" in columns else {}
+        return {"columns": json.dumps(columns), **points}
+
+
+def _page_of(record: Import) -> str:
+    """Return the address at which an import goes on, or shows its result."""
+    if record.is_preview:
+        return reverse("console:table_columns", args=[record.project_id, record.pk])
+    if record.replaces:
+        return reverse("console:replacement", args=[record.project_id, record.pk])
+    return reverse("console:job", args=[record.project_id, record.job_id])
+
+
 def kind_or_404(name: str) -> TaskKind:
     if name not in KINDS:
         raise Http404
@@ -90,25 +121,39 @@ def import_list(request: StaffRequest, project: Project) -> HttpResponse:
     if form.is_valid():
         with errors_shown_in(form):
             given = form.cleaned_data
-            format_options = getattr(IMPORT_FORMATS[given["format"]], "options", ())
-            options = {name: given[name] for name in format_options if given[name]}
+            import_format = IMPORT_FORMATS[given["format"]]
+            options = {name: given[name] for name in getattr(import_format, "options", ()) if given.get(name)}
             options |= {name: given[name] for name in ("encoding", "name_encoding")}
             start = start_replacement if given["replace"] else start_import
-            job = start(
-                request.user, project, given["format"], given["file"], given["archive"], given["folder"], **options
-            )
-            if given["replace"]:
-                return redirect("console:replacement", project.pk, project.imports.get(job=job).pk)
-            return redirect("console:job", project.pk, job.pk)
+            upload = given["format"], given["file"], given["archive"], given["folder"]
+            job = start(request.user, project, *upload, bool(getattr(import_format, "columns", None)), **options)
+            return redirect(_page_of(project.imports.get(job=job)))
     page = paginate(request, imports_of(project), 10)
     context = {
         "project": project,
         "form": form,
         "page": page,
-        "rows": [(record, why_not_undoable(record)) for record in page],
+        "rows": [(record, _page_of(record), why_not_undoable(record)) for record in page],
         "kinds": [(kind, project.item_set.filter(kind=name, withdrawn=False).count()) for name, kind in KINDS.items()],
     }
     return render(request, "console/imports.html", context)
+
+
+@admin_page
+def table_columns(request: StaffRequest, project: Project, import_id: int) -> HttpResponse:
+    record, form = get_object_or_404(project.imports, pk=import_id), None
+    if not record.is_preview:
+        if request.method == "POST":
+            messages.warning(request, "This table’s columns had already been chosen, so nothing was changed.")
+        return redirect(_page_of(record))
+    if record.state == ImportState.AWAITING_COLUMNS:
+        form = bind_form(ColumnsForm, request, record=record)
+        if form.is_valid():
+            with errors_shown_in(form):
+                choose_columns(request.user, record, **form.chosen())
+                return redirect(_page_of(project.imports.get(pk=import_id)))
+    context = {"project": project, "record": record, "job": record.job, "form": form}
+    return render(request, "console/table_columns.html", context)
 
 
 @admin_page

@@ -101,6 +101,7 @@ within_project = [
     path("items/<str:kind>/", gallery.item_list, name="items"),
     path("items/<str:kind>/remove/", gallery.remove_or_restore, {"restores": False}, name="remove_items"),
     path("items/<str:kind>/restore/", gallery.remove_or_restore, {"restores": True}, name="restore_items"),
+    path("data/<id:import_id>/columns/", imports.table_columns, name="table_columns"),
     path("data/<id:import_id>/undo/", imports.undo, name="undo_import"),
     path("data/<id:import_id>/differences/", imports.replacement, name="replacement"),
     path("batches/", batches.batch_list, name="batches"),

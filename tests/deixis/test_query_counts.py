@@ -40,6 +40,7 @@ NOT_COUNTED = {
     "It reads each column of text in turn": ["/answers/{pk}/erase/"],
     "It asks each table that can keep a row, a chunk of rows at a time": ["/imports/{pk}/undo/"],
     "It needs a dialog with media": ["/dialogs/{pk}/erase/", "/dialogs/{item_id}/erase/"],
+    "It needs a table that awaits its columns": ["/imports/{pk}/columns/", "/{import_id}/columns/"],
     "It needs a corrected file that waits": ["/imports/{pk}/apply/", "/{import_id}/differences/"],
     "It needs a trained run": [
         "/model.zip",

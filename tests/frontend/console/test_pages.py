@@ -120,7 +120,11 @@ def test_saving_an_open_batchs_settings_keeps_what_is_settled(lab, base):
     }
     Tab(signed_in("owner"), f"{base}batches/{batch}/").press("Save", **form)
     saved = Batch.objects.get()
-    assert (saved.answers_per_item, saved.instructions, saved.options) == (3, "One\nTwo", {"show_gaze_line": False})
+    assert (saved.answers_per_item, saved.instructions, saved.options) == (
+        3,
+        "One\nTwo",
+        {"show_gaze_line": False, "require_marks": False},
+    )
     lab.worker().claim(batch, expect=403)
 
 
