@@ -78,7 +78,7 @@ class AnswerSearchForm(AnswerScopeForm):
     def __init__(self, *args: Any, project: Project, **options: Any) -> None:
         super().__init__(*args, project=project, **options)
         added = added_questions_in(self.batches)
-        choices = [("", "Any"), *((name, Truncator(question.label).chars(40)) for name, question in added.items())]
+        choices = [("", "Any"), *((name, Truncator(str(question.label)).chars(40)) for name, question in added.items())]
         self.fields["question"] = forms.ChoiceField(required=False, choices=choices)
         self.fields["value"] = forms.CharField(label="Answered with", required=False, max_length=MAX_TEXT_LENGTH)
         self.fields["value"].widget.attrs |= {"list": "choices", "placeholder": "Anything"}
