@@ -75,6 +75,8 @@ def test_the_queries_of_every_page_and_list_are_few_and_do_not_grow(lab):
         "/api/v1/projects/{pk}/gallery/": {"kind": "response"},
         "/api/v1/projects/{pk}/items/remove/": {"kind": "utterance", "everything": "true"},
         "/api/v1/projects/{pk}/items/restore/": {"kind": "utterance", "everything": "true"},
+        "/api/v1/batches/{pk}/raise/": {"answers_per_item": 21},
+        f"{PROJECT}batches/{{batch_id}}/raise/": {"answers_per_item": 21},
         "/api/v1/batches/{pk}/reprice/": {"rate": 1},
         f"{PROJECT}batches/{{batch_id}}/reprice/": {"rate": "0.01"},
         "/api/v1/entrances/{pk}/rewards/": {"visits": Visit.objects.get().pk, "paid": "true"},
