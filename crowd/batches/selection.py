@@ -41,6 +41,10 @@ MAX_VALUES = 1000
 _IDS_IN_A_QUERY = 2000
 _WAITING = (SlotState.OPEN, SlotState.SCHEDULED)
 _TAKEN = (SlotState.LEASED, SlotState.ANSWERED)
+_COUNT_ITEMS_AND_SLOTS = """
+    SELECT (SELECT COUNT(*) FROM crowd_batchitem WHERE batch_id = %(batch)s),
+        (SELECT COUNT(*) FROM crowd_slot WHERE batch_id = %(batch)s)
+"""
 
 
 @dataclass(frozen=True)
@@ -282,7 +286,9 @@ class Selection:
     def count_ineligible(self) -> int:
         """Count the items that the batch would choose from, if they suited its kind and options."""
         free = self.candidates().filter(self.matching(), self._within_reach(), ~_held_by([self.batch]))
-        return free.count() - free.filter(self._eligible()).count()
+        if not (eligible := self._eligible()):
+            return 0
+        return int(free.aggregate(unsuitable=Count("pk") - Count("pk", filter=eligible))["unsuitable"])
 
     def take(self, item_ids: Sequence[int], most: int | None = None) -> int:
         """Give the batch those of these matching items that it can still have, in order, and return how many."""
@@ -340,8 +346,9 @@ class Selection:
         return missing - Counter(present)
 
     def may_lack_slots(self) -> bool:
-        links = BatchItem.objects.filter(batch=self.batch)
-        return links.count() * self.batch.answers_per_item > self.batch.slots.count()
+        """Return whether the batch has fewer slots than its items would have with its answers per item each."""
+        ((items, slots),) = sql.fetch_all(_COUNT_ITEMS_AND_SLOTS, batch=self.batch.pk)
+        return bool(items * self.batch.answers_per_item > slots)
 
     def count_missing_slots(self) -> int:
         """Count the slots that the batch's items lack, apart from items that are withdrawn."""
@@ -398,8 +405,11 @@ def _held_by(batches: Collection[Batch]) -> Q:
 
 def metadata_columns(project_id: int) -> list[str]:
     """Return the names of the columns that the project's first and latest imported rows have."""
-    rows = ImportedRow.objects.filter(project=project_id).values_list("metadata", flat=True)
-    return sorted({name for order in ("id", "-id") for row in rows.order_by(order)[:100] for name in row})
+    rows = ImportedRow.objects.filter(project=project_id)
+    at_the_ends = Q(pk__in=rows.order_by("id")[:100]) | Q(pk__in=rows.order_by("-id")[:100])
+    return sorted(
+        {name for row in ImportedRow.objects.filter(at_the_ends).values_list("metadata", flat=True) for name in row}
+    )
 
 
 def offer_items(batch: Batch, item_ids: Collection[int]) -> int:

@@ -1,11 +1,13 @@
 """Choosing a batch's items, sharing them between batches, and topping them up."""
 
+import json
 from collections import Counter
 
 import pytest
 
 from crowd.integrity import find_violations
-from crowd.models import Batch, ImportedRow, Item, Slot
+from crowd.models import Batch, Item, Slot
+from crowd.work.screening import screen_new_answers
 from testkit import files
 from tests.support.console import Tab, signed_in
 from tests.support.leases import let_leases_run_out
@@ -19,10 +21,9 @@ def _stays_sound(lab):
 
 def import_questions(lab, count=12):
     """Import utterances numbered from 0. Every third is in the test split, and their colours alternate."""
-    lab.import_dialogue([(f"Question {n}?", f"{n}.png", str(n), "", "") for n in range(count)])
-    for n, item in enumerate(lab.items("response")):
-        row = {"split": "train" if n % 3 else "test", "metadata": {"colour": ("red", "blue")[n % 2], "number": str(n)}}
-        ImportedRow.objects.create(project_id=lab.project, item_id=item["id"], **row)
+    lines = [f"Question {n}?,{'train' if n % 3 else 'test'},{('red', 'blue')[n % 2]},{n}" for n in range(count)]
+    columns = json.dumps({"utterance": "question", "split": "part"})
+    lab.import_file("table", "\n".join(["question,part,colour,number", *lines]).encode(), columns=columns)
 
 
 def opened(lab, **settings):
@@ -248,3 +249,38 @@ def test_topping_up_a_release_s_test_items_adds_to_the_next_release_s_test_split
     assert "has been deleted" in lab.api.get(f"batches/{latest['id']}/open/")["why_empty"]
     copy = lab.api.post(f"projects/{lab.project}/copy/", {"name": "Again"})["id"]
     assert all("release" not in one.selection for one in Batch.objects.filter(project=copy))
+
+
+def test_the_console_s_form_makes_the_same_choice(lab):
+    import_questions(lab)
+    form = Tab(signed_in(), f"/console/projects/{lab.project}/batches/new/response/")
+    assert "a column, an equals sign and a value" in form.press("Create", name="Some", metadata="colour").text
+    page = form.press("Create", name="Some", split="train", metadata="number = 1\r\nnumber=2\r\nnumber = 3", sample="5")
+    assert "Opening it takes 2 items, asking for 10 answers" in page.text
+    chosen = Batch.objects.get().selection
+    assert chosen.pop("seed") >= 0 and chosen == {
+        "split": "train",
+        "metadata": {"number": ["1", "2", "3"]},
+        "sample": 5,
+    }
+    assert "The settings are saved." in page.press("Save", sample="").text
+    assert Batch.objects.get().selection.keys() == {"split", "metadata"}
+
+
+def test_undoing_an_import_takes_its_items_from_every_batch(lab):
+    import_questions(lab, 2)
+    first, second = (opened(lab, answers_per_item=1, items={"reuse": True}) for _ in range(2))
+    lab.worker().answer(first)
+    record = lab.api.get(f"projects/{lab.project}/imports/")["results"][0]["id"]
+    lab.wait(lab.api.post(f"imports/{record}/undo/"))
+    assert [lab.slots(batch)["open"] for batch in (first, second)] == [0, 0] and numbers_in(second) == [0]
+
+
+def test_gaze_marks_are_merged_once_every_batch_has_given_its_own(lab):
+    lab.import_photos(1)
+    batches = [lab.batch("gaze", answers_per_item=1, selection={"reuse": True}) for _ in range(2)]
+    follower = lab.batch("utterance", follows=batches[0])
+    for batch, speakers in zip(batches, (0, 1), strict=True):
+        lab.worker().answer(batch)
+        screen_new_answers(lab.project)
+        assert lab.slots(follower)["wanted"] == speakers
