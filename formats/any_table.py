@@ -254,7 +254,7 @@ def _read_split(cell: str) -> str:
     # COCO's splits are train2014 and the like.
     if split := _SPLIT_WORDS.get(column_key(cell).rstrip("0123456789").removesuffix("set")):
         return split
-    raise BadRow(f"The split is {quote_cell(cell)}. Give train, validation or test, or leave it empty.")
+    raise BadRow(f"The split is {quote_cell(cell)}. Give train, validation or test, or do not map this column.")
 
 
 def _check_header(header: list[str]) -> None:

@@ -23,7 +23,7 @@ from crowd import sql
 from crowd.filters.hits import current_rule_set, matcher_for
 from crowd.imports import ImportReport, bulk_insert
 from crowd.imports.bulk_insert import ScreenedAnswer, screen_answer
-from crowd.models import Item, RuleSet
+from crowd.models import ImportedRow, Item, RuleSet
 from crowd.models.imports import ANSWERS, ITEMS, note_rows
 from crowd.privacy.text_columns import texts_in
 from crowd.privacy.text_erasure import HOLDS_ERASED_TEXT, erased_text_finder
@@ -415,10 +415,24 @@ class _TableImporter:
             keys.append(key)
         repeated = {known[key] for key in keys if key in known}
         note_rows(ANSWERS, known=repeated)
-        self._twins.note(repeated, {item_id for key, item_id, text, _ in wanted if key in new and text.image})
+        self._note_twins(repeated, [(item_id, text) for key, item_id, text, _ in wanted if key in new])
         self.counts[f"{kind}s_added"] += len(new)
         ids = known | bulk_insert.store_answers(rule_set, kind, new)
         return [ids[key] for key in keys]
+
+    def _note_twins(self, repeated_ids: Collection[int], added: Sequence[tuple[int, StagedText]]) -> None:
+        """Note the earlier answers that new rows may correct: those with the same id, or any if a row has none."""
+        self._twins.note(
+            repeated_ids, {item_id for item_id, text in added if text.image and not text.details.source_id}
+        )
+        named = {(item_id, text.details.source_id) for item_id, text in added if text.details.source_id}
+        if named and self._last_earlier_answer:
+            item_ids, source_ids = map(set, zip(*named, strict=True))
+            rows = ImportedRow.objects.filter(
+                answer__item__in=item_ids, source_id__in=source_ids, answer__lte=self._last_earlier_answer
+            )
+            found = rows.values_list("answer", "answer__item", "source_id")
+            self._twins.note_rivals((answer, item) for answer, item, source_id in found if (item, source_id) in named)
 
     def _add_details(
         self, column: str, rows: Sequence[tuple[int | None, int | None, Details]], own: Collection[int]
@@ -524,6 +538,6 @@ def _split_warnings(count: int, examples: Sequence[str]) -> list[str]:
         return []
     others = f"; and {count - len(examples):,} more" if count > len(examples) else ""
     return [
-        f"Pictures that are in more than one split: {'; '.join(examples)}{others}. A release keeps each picture in one "
-        "split. To choose which, mend the rows and import the file again as a corrected file (replace)."
+        f"Pictures that are in more than one split: {'; '.join(examples)}{others}. A release keeps each row's split, so "
+        "its splits would share them. To mend that, import the file again as a corrected file (replace)."
     ]

@@ -33,11 +33,12 @@ _IMPORTED_ANSWERS = """
     FROM crowd_answer a WHERE a.item_id {among} AND a.import_key IS NOT NULL AND a.id > {after} ORDER BY a.id LIMIT 2000
 """
 # `parent` is the item that a text answers. `first` and `second` are an utterance alone, or a response's two texts.
+# SQLite uses an index for a comparison only if both columns have one type.
 _TABLES = """
     DROP TABLE IF EXISTS given; DROP TABLE IF EXISTS stored;
     CREATE TABLE given (
         name PRIMARY KEY, key, own_key, parent, line, image, first, second, source_id, split, metadata,
-        answer, is_same_row DEFAULT 0
+        answer INTEGER, is_same_row DEFAULT 0
     );
     CREATE TABLE stored (
         answer INTEGER PRIMARY KEY, key UNIQUE, parent, image, first, second, is_erased, item,

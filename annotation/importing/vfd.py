@@ -10,7 +10,7 @@ import math
 import sqlite3
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby, starmap
 from operator import attrgetter
@@ -199,8 +199,12 @@ class TwinCounter:
         statement = "SELECT id, item_id, import_key FROM crowd_answer WHERE item_id {among}"
         answers = sql.fetch_among(statement, answered_item_ids)
         rivals = [(one, item_id) for one, item_id, key in answers if key and one <= self.last_earlier_id]
-        self._database.executemany("INSERT OR IGNORE INTO rivals VALUES (?, ?)", rivals)
+        self.note_rivals(rivals)
         self._database.executemany("INSERT OR IGNORE INTO repeated VALUES (?)", zip(repeated_ids))
+
+    def note_rivals(self, rivals: Iterable[tuple[int, int]]) -> None:
+        """Note earlier answers, each with its item, that the file's new ones may correct."""
+        self._database.executemany("INSERT OR IGNORE INTO rivals VALUES (?, ?)", rivals)
 
     def count(self) -> int:
         statement = "SELECT COUNT(DISTINCT item) FROM rivals WHERE id NOT IN (SELECT id FROM repeated)"

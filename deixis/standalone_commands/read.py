@@ -1,6 +1,7 @@
 """`deixis read`: show what an import would take from a file."""
 
 import argparse
+import json
 import os
 import shutil
 import sys
@@ -10,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from formats.any_table import match_columns, open_table, table_rows
 from formats.decoding import detect_encoding
 from formats.dialogs import DialogLines
 from formats.errors import FormatError, Problem
@@ -35,6 +37,21 @@ def _vfd_records(file: BinaryIO, encoding: str) -> RecordsAndProblems:
     ), found.problems
 
 
+def _table_records(file: BinaryIO, encoding: str) -> RecordsAndProblems:
+    table, records, problems = open_table(file, encoding), [], []
+    for row in table_rows(table, match_columns(table.header, None)):
+        if isinstance(row, Problem):
+            problems.append(row)
+        else:
+            filled = {
+                name: value for name, value in row._asdict().items() if name != "line" and value not in (None, "")
+            }
+            records.append(filled | {"metadata": json.loads(row.metadata)})
+    if not records:
+        raise no_usable_row(problems)
+    return records, problems
+
+
 def _simmc_records(file: BinaryIO, encoding: str) -> RecordsAndProblems:
     found = read_dialogs(file, encoding)
     return found.dialogs, found.problems
@@ -56,6 +73,7 @@ def _dialogs_records(file: BinaryIO, encoding: str) -> RecordsAndProblems:
 _READERS: dict[str, Callable[[BinaryIO, str], RecordsAndProblems]] = {
     "gazefollow": _gazefollow_records,
     "vfd": _vfd_records,
+    "table": _table_records,
     "simmc": _simmc_records,
     "dialogs": _dialogs_records,
 }
@@ -68,7 +86,7 @@ def read_command(argv: list[str]) -> int:
     )
     parser.add_argument("format", choices=_READERS)
     parser.add_argument(
-        "file", type=Path, help="a CSV, TSV or xlsx file, SIMMC's dialog JSON, or dialogs as JSON lines"
+        "file", type=Path, help="a CSV, TSV, xlsx or JSON table, SIMMC's dialog JSON, or dialogs as JSON lines"
     )
     add_encoding_option(parser)
     args = parser.parse_args(argv)

@@ -86,6 +86,12 @@ def test_equal_utterances_keep_their_own_ids_and_get_their_own_responses(lab):
     assert dict(responses) == {"Hi": "2", "Hey": "1"}
 
 
+def test_only_a_row_with_an_earlier_id_is_taken_for_a_twin(lab):
+    lab.import_file("table", b"id,image,text\n1,a.png,What is it?")
+    assert "twins" not in lab.import_file("table", b"id,image,text\n2,a.png,Where is it?")
+    assert lab.import_file("table", b"id,image,text\n1,a.png,What is that?")["twins"] == 1
+
+
 def test_only_the_given_columns_are_mapped_and_a_bad_mapping_changes_nothing(lab, settings):
     data = b"Nr,Frage,answer\n007,Wie geht es?,Gut"
     refused = lab.upload("table", data, columns='{"question": "Frage"}')
