@@ -11,6 +11,7 @@ from formats.text import is_no_response
 from jobs.files import chunked
 
 _ITEMS_IN_A_QUERY = 2000
+_TURN_FIELDS = frozenset({"text", "verbal", "non_verbal"})
 _COLUMNS = ("pk", "data", "worker", "origin", "corrected", *USABILITY_COLUMNS)
 
 
@@ -29,7 +30,7 @@ class Turn(NamedTuple):
 def said_and_done(data: AnswerData) -> tuple[str, str]:
     """Return what was said and what was done in an utterance or a response. "No response" is an empty text."""
     if "text" in data:
-        return data["text"], ""
+        return data["text"] or "", ""
     said, done = (data.get(field) or "" for field in ("verbal", "non_verbal"))
     return "" if is_no_response(said) else said, "" if is_no_response(done) else done
 
@@ -42,6 +43,7 @@ def turns_so_far(item_ids: Collection[int]) -> dict[int, list[Turn]]:
         links = EarlierTurn.objects.filter(item__in=some).order_by("item", "answer")
         rows = links.values_list("item", *(f"answer__{name}" for name in _COLUMNS))
         for item_id, answer_id, data, worker_id, origin, corrected, *usability in rows:
-            turn = Turn(answer_id, *said_and_done(data), worker_id, origin, bool(corrected), why_unusable(usability))
+            is_corrected = not _TURN_FIELDS.isdisjoint(corrected.split())
+            turn = Turn(answer_id, *said_and_done(data), worker_id, origin, is_corrected, why_unusable(usability))
             turns[item_id].append(turn)
     return dict(turns)

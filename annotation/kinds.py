@@ -226,6 +226,9 @@ class UtteranceKind(MarkedPictureKind):
     def texts(self, data: AnswerData) -> dict[str, str]:
         return {} if data.get("text") is None else {"text": data["text"]}
 
+    def can_be_continued(self, data: AnswerData) -> bool:
+        return data.get("text") is not None
+
     def merged_from(self, item_ids: Collection[int]) -> Mapping[int, Sequence[int]]:
         marks: dict[int, list[int]] = {}
         for item_id, answer_id in Speaker.objects.filter(pk__in=item_ids).values_list("pk", "photo__item__answers"):

@@ -13,6 +13,17 @@ _VIOLATION_QUERIES = {
             SELECT DISTINCT item_id, batch_id FROM crowd_slot UNION ALL SELECT item_id, batch_id FROM crowd_batchitem
         ) AS pairs GROUP BY item_id, batch_id HAVING COUNT(*) = 1
     """,
+    "items have more of their responses continued than a batch's cap allows": """
+        SELECT a.item_id FROM crowd_batch b JOIN crowd_batchitem h ON h.batch_id = b.id
+        JOIN crowd_item i ON i.id = h.item_id JOIN crowd_answer a ON a.id = i.source_id
+        WHERE b.max_branches IS NOT NULL AND i.depth > 0
+        GROUP BY a.item_id, b.id, b.max_branches HAVING COUNT(*) > b.max_branches
+    """,
+    "later turns lack a part of their history, or are in use after a withdrawn one": """
+        SELECT i.id FROM crowd_item i JOIN crowd_answer a ON a.id = i.source_id JOIN crowd_item p ON p.id = a.item_id
+        WHERE i.depth > 0 AND ((p.withdrawn AND NOT i.withdrawn)
+            OR (SELECT COUNT(*) FROM crowd_earlierturn t WHERE t.item_id = i.id) <> i.depth + 1)
+    """,
     "slots disagree with their leases": """
         SELECT s.id FROM crowd_slot s LEFT JOIN crowd_lease l ON l.slot_id = s.id
         WHERE l.item_id <> s.item_id OR l.batch_id <> s.batch_id OR CASE

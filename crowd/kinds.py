@@ -128,7 +128,7 @@ class TaskKind(ABC):
 
     def can_be_continued(self, data: AnswerData) -> bool:
         """Return whether the answer leaves something for a later turn to respond to."""
-        return False
+        return True
 
     @abstractmethod
     def eligible_items(self, options: Mapping[str, bool]) -> Q:

@@ -12,7 +12,7 @@ from annotation.models import Speaker
 from crowd import sql
 from crowd.imports import Comparison, Difference, Outcome, pair_up
 from crowd.kinds import AnswerData
-from crowd.models import Answer
+from crowd.models import Answer, Item
 from crowd.privacy.text_erasure import erased_text_finder
 from crowd.review.corrections import correct_answers
 from formats.vfd import VfdRow
@@ -63,6 +63,7 @@ def compare_vfd(project: Project, file: BinaryIO, progress: Progress, encoding: 
             for image, rows in chunk:
                 comparer.compare_picture(image, rows)
                 done += len(rows)
+            comparer.note_later_turns()
             yield comparer.comparison
 
 
@@ -123,6 +124,12 @@ class _Comparer:
                 self.comparison.item_ids.append(known.item_id)
             self._compare_responses(utterance, known)
         self._note_unpaired(given, stored)
+
+    def note_later_turns(self) -> None:
+        """Note the items that ask for the turn after an imported response, if that is corrected."""
+        for some in chunked(self._corrections, _KEYS_AT_ONCE):
+            made = Item.objects.filter(source__in=some).values_list("pk", "depth")
+            self.comparison.item_ids += [item_id for item_id, depth in made if depth]
 
     def _compare_responses(self, utterance: _Text, known: _Text) -> None:
         def key_under_old_utterance(response: _Text) -> str:

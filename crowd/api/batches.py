@@ -159,6 +159,7 @@ class OpeningPreviewSerializer(serializers.Serializer[OpeningPreview]):
         help_text="For the items that it would take, and those that it would offer again."
     )
     cost = serializers.IntegerField(help_text="Of those answers, in minor units.")
+    later_answers = serializers.IntegerField(help_text="Of `answers`: the most that its own later turns can add.")
     upstream_answers = serializers.IntegerField(help_text="For the items that the followed batch has yet to yield.")
     upstream_cost = serializers.IntegerField(help_text="Of those answers, in minor units.")
     missing = serializers.DictField(

@@ -1,17 +1,40 @@
-"""Longer dialogues: which responses a batch continues, and making the items of their later turns."""
+"""Longer dialogues: which responses a batch continues, and making the items of their later turns.
 
-from crowd.models import MAX_TURNS, Batch
+The item that a response answers is its parent. A batch's cap on branching counts, for each parent, the later turns that
+the batch holds. Those are only ever added under the project's lock, so the cap cannot be overtaken.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from random import Random
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from crowd.batches.selection import Selection
+from crowd.batches.slots import add_items, items_by_batch, slots_of, take_back_items
+from crowd.models import LIVE_STATES, MAX_TURNS, Answer, Batch, EarlierTurn, Item, Origin, SlotState
+from crowd.review.usable import usable_sources
+from jobs.files import chunked
 from projects.errors import invalid
 
 # Uncapped branching grows so fast that one mistyped number could ask for millions of answers.
 MAX_ANSWERS_IN_A_DIALOGUE = 10_000
 
+_PARENTS_IN_A_QUERY = 500
+
+
+def turn_at(depth: int) -> int:
+    """Return the number of the turn that an item of this depth collects. The opening utterance is turn 1."""
+    return depth + 2
+
 
 def first_turn(batch: Batch) -> int:
-    """Return the number of the first turn that the batch collects. A dialogue's opening utterance is turn 1."""
+    """Return the number of the first turn that the batch collects."""
     if batch.follows is not None and batch.follows.kind == batch.kind:
         return last_turn(batch.follows) + 1
-    return 3 if batch.follows_imported else 2
+    return turn_at(1 if batch.follows_imported else 0)
 
 
 def last_turn(batch: Batch) -> int:
@@ -21,6 +44,12 @@ def last_turn(batch: Batch) -> int:
 def branches_of(batch: Batch, responses: int) -> int:
     """Return how many of this many responses to one turn the batch continues."""
     return min(responses, batch.max_branches or responses)
+
+
+def most_answers_from_an_item(batch: Batch) -> int:
+    """Count the answers that the batch collects for an item that it starts from, to the ends of its dialogues."""
+    branches, turns = branches_of(batch, batch.answers_per_item), last_turn(batch) - first_turn(batch) + 1
+    return batch.answers_per_item * sum(branches**step for step in range(max(turns, 1)))
 
 
 def check_chain_settings(batch: Batch) -> None:
@@ -42,11 +71,184 @@ def check_chain_settings(batch: Batch) -> None:
         raise invalid("follows", f"That batch's dialogues already have {MAX_TURNS} turns, which is the most.")
     if last < first:
         raise invalid("max_turns", f"This batch begins at turn {first}, so give {first} or more, or leave it empty.")
-    branches = branches_of(batch, batch.answers_per_item)
-    answers = batch.answers_per_item * sum(branches**step for step in range(last - first + 1))
-    if answers > MAX_ANSWERS_IN_A_DIALOGUE:
+    if (answers := most_answers_from_an_item(batch)) > MAX_ANSWERS_IN_A_DIALOGUE:
         raise invalid(
             "max_branches",
             f"One item would grow into {answers:,} answers, and the most is {MAX_ANSWERS_IN_A_DIALOGUE:,}. Continue "
             "fewer of the responses to each turn, or ask for fewer turns.",
         )
+
+
+class NextTurn(NamedTuple):
+    """A response that a batch would continue."""
+
+    answer: int
+    parent: int
+    # These two are of the item that asks for the next turn. It has no id until a batch first takes it.
+    item: int | None
+    depth: int
+    # The response is the batch's own, so it does not count towards the batch's most items.
+    is_own: bool
+    # The withdrawn item whose place under the cap it takes, if any.
+    replaces: int | None = None
+
+    @property
+    def needs_room(self) -> bool:
+        return not self.is_own and self.replaces is None
+
+
+class TurnSelection(Selection):
+    """Finds the responses that a batch would continue now. Whatever changes something needs the project's lock."""
+
+    def continues(self, source_id: int | None, depth: int) -> bool:
+        """Return whether it continues that batch's responses to items of this depth. None is for imported ones."""
+        batch = self.batch
+        if source_id == batch.pk:
+            return turn_at(depth) < (batch.max_turns or 0)
+        if turn_at(depth) >= (batch.max_turns or MAX_TURNS):
+            return False
+        if source_id is None:
+            return batch.follows_imported
+        if batch.follows is None or source_id != batch.follows_id:
+            return False
+        # A follower begins where a batch that continues its own answers stops.
+        return self.choice.reuse or turn_at(depth) >= (batch.follows.max_turns or 0)
+
+    def all_turns(self) -> list[NextTurn]:
+        """Return all that opening the batch would continue, in order."""
+        turns = [turn for parents in chunked(self._parents(), _PARENTS_IN_A_QUERY) for turn in self.turns_of(parents)]
+        if self.choice.sample:
+            Random(self.choice.seed).shuffle(turns)
+        # What the experiment's other conditions have taken comes first, so that they all get the same.
+        turns.sort(key=lambda turn: turn.item is None)
+        return self.within_room(turns)
+
+    def _parents(self) -> list[int]:
+        batch = self.batch
+        if not batch.has_history:
+            return []
+        sources = [Answer.objects.filter(batch=batch)] if batch.max_turns else []
+        if batch.follows_imported:
+            sources.append(Answer.objects.filter(project=batch.project_id, kind=batch.kind, origin=Origin.IMPORTED))
+        elif batch.continues_others:
+            sources.append(Answer.objects.filter(batch=batch.follows_id))
+        return sorted({parent for answers in sources for parent in answers.values_list("item", flat=True).iterator()})
+
+    def within_room(self, turns: Sequence[NextTurn], most: int | None = None) -> list[NextTurn]:
+        """Return those of the turns that the batch's most items, its sample and `most` leave room for."""
+        new = [turn for turn in turns if turn.needs_room]
+        kept = {turn.answer for turn in new[: self.room()][:most]} if new else ()
+        return [turn for turn in turns if turn.answer in kept or not turn.needs_room]
+
+    def turns_of(self, parents: Collection[int], only: Collection[int] | None = None) -> list[NextTurn]:
+        """Return the responses to these items that the cap leaves a place for. `only` names some that are chosen."""
+        waiting, held = self._waiting_and_held(parents, only)
+        if (cap := self.batch.max_branches) is None:
+            return waiting
+        places_taken = Counter(held.values())
+        given_up = defaultdict(list)
+        for item_id in self._idle_items(held):
+            given_up[held[item_id]].append(item_id)
+        turns = []
+        for turn in sorted(waiting, key=lambda turn: turn.item is None):
+            if places_taken[turn.parent] < cap:
+                places_taken[turn.parent] += 1
+                turns.append(turn)
+            elif given_up[turn.parent]:
+                turns.append(turn._replace(replaces=given_up[turn.parent].pop()))
+        return turns
+
+    def _waiting_and_held(
+        self, parents: Collection[int], only: Collection[int] | None
+    ) -> tuple[list[NextTurn], dict[int, int]]:
+        """Return the responses that the batch could continue, and the parent of each later turn that it holds."""
+        batch, responses = self.batch, []
+        rows = Answer.objects.filter(item__in=parents).order_by("id")
+        for answer_id, parent, depth, source_id, origin, item_id in rows.values_list(
+            "pk", "item", "item__depth", "batch", "origin", "derived_items"
+        ):
+            if (source_id or origin == Origin.IMPORTED) and self.continues(source_id, depth):
+                responses.append(NextTurn(answer_id, parent, item_id, depth + 1, source_id == batch.pk))
+        parent_of = {turn.item: turn.parent for turn in responses if turn.item}
+        held = {item_id: parent_of[item_id] for item_id in items_by_batch(parent_of).get(batch.pk, ())}
+        waiting = [turn for turn in responses if turn.item not in held and (only is None or turn.answer in only)]
+        if only is None and (others := {turn.parent for turn in waiting if not turn.is_own}):
+            chosen = set(Item.objects.filter(self._chosen, pk__in=others).values_list("pk", flat=True))
+            waiting = [turn for turn in waiting if turn.is_own or turn.parent in chosen]
+        usable = usable_sources([turn.answer for turn in waiting])
+        made = Item.objects.filter(self._within_reach(), pk__in=[turn.item for turn in waiting if turn.item])
+        free = self.answers_wanted([pk for pk, withdrawn in made.values_list("pk", "withdrawn") if not withdrawn])
+        return [turn for turn in waiting if turn.answer in usable and (not turn.item or turn.item in free)], held
+
+    @cached_property
+    def _chosen(self) -> Q:
+        return self.matching() & self._eligible()
+
+    def _idle_items(self, item_ids: Collection[int]) -> list[int]:
+        """Return those that are withdrawn, and in which the batch has no work that restoring them would bring back."""
+        states = Item.objects.filter(pk__in=item_ids).values_list("pk", "withdrawn")
+        withdrawn = {item_id for item_id, is_withdrawn in states if is_withdrawn}
+        # Slots are read before answers, so that a submit in between is seen as one or the other.
+        slots = slots_of(self.batch.pk, withdrawn).values_list("item", "state")
+        begun = {item_id for item_id, state in slots if state != SlotState.CANCELLED}
+        answers = Answer.objects.filter(item__in=withdrawn).values_list("item", "batch")
+        return sorted(withdrawn - begun - {item_id for item_id, batch_id in answers if batch_id == self.batch.pk})
+
+    def count_answers(self, turns: Sequence[NextTurn]) -> int:
+        """Count the answers that the batch would ask for to these turns."""
+        made = [turn.item for turn in turns if turn.item]
+        wanted = sum(sum(self.answers_wanted(some).values()) for some in chunked(made, _PARENTS_IN_A_QUERY))
+        return wanted + (len(turns) - len(made)) * self.batch.answers_per_item
+
+    def take_turns(self, turns: Sequence[NextTurn]) -> int:
+        """Give the batch these turns, which were found under the same lock, and return how many it took."""
+        if not turns:
+            return 0
+        made = _make_items([turn.answer for turn in turns if turn.item is None])
+        replaced = {turn.item or made[turn.answer]: turn.replaces for turn in turns}
+        item_ids = list(replaced) if self.choice.reuse else self._take_from_closed_batches(list(replaced))
+        if given_up := list(filter(None, map(replaced.get, item_ids))):
+            take_back_items(self.batch.pk, given_up)
+        return add_items(self.batch.pk, item_ids, self.answers_wanted(item_ids))
+
+
+def _make_items(answer_ids: Sequence[int]) -> dict[int | None, int]:
+    """Make the item that asks for the turn after each response, and return its id by the response's."""
+    responses = list(Answer.objects.filter(pk__in=answer_ids).select_related("item").defer("data").order_by("id"))
+    items = Item.objects.bulk_create(
+        Item(
+            project_id=response.project_id,
+            kind=response.kind,
+            source=response,
+            root_id=response.item.root_id,
+            depth=response.item.depth + 1,
+            author_id=response.worker_id,
+        )
+        for response in responses
+    )
+    EarlierTurn.objects.bulk_create(_earlier_turns(items, responses), batch_size=2000)
+    return {item.source_id: item.pk for item in items}
+
+
+def _earlier_turns(items: Sequence[Item], responses: Sequence[Answer]) -> Iterator[EarlierTurn]:
+    before = defaultdict(list)
+    links = EarlierTurn.objects.filter(item__in={response.item_id for response in responses})
+    for parent, answer_id in links.values_list("item", "answer"):
+        before[parent].append(answer_id)
+    for item, response in zip(items, responses, strict=True):
+        for answer_id in {item.root_id, *before[response.item_id], response.pk}:
+            yield EarlierTurn(item=item, answer_id=answer_id)
+
+
+def offer_next_turns(project_id: int, responses: Sequence[Answer]) -> None:
+    """Let the live batches continue these responses, or others in their place. Needs the project's lock."""
+    sources = {response.batch_id for response in responses}
+    continuing = Q(follows__in=sources - {None}) | Q(pk__in=sources - {None}, max_turns__isnull=False)
+    if None in sources:
+        continuing |= Q(follows_imported=True)
+    live = Batch.objects.filter(continuing, project=project_id, kind=responses[0].kind, state__in=LIVE_STATES)
+    for batch in live.select_related("follows").order_by("id"):
+        selection = TurnSelection(batch)
+        turns = selection.turns_of({response.item_id for response in responses})
+        # Imported responses are taken only by an opening, which shows their cost.
+        selection.take_turns(selection.within_room(turns, 0 if batch.follows_imported else None))

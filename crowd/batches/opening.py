@@ -11,6 +11,8 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
+from crowd.batches.chain_cost import grown_from, new_items_of, own_turns
+from crowd.batches.chains import TurnSelection
 from crowd.batches.editing import batch_facts
 from crowd.batches.progress import BatchProgress
 from crowd.batches.raising import fill_missing_slots
@@ -55,6 +57,8 @@ class OpeningPreview:
     unsuitable: int
     # Why it would have no items, if so.
     why_empty: str
+    # The most that it would collect by continuing those answers, to the ends of their dialogues.
+    later_answers: int
 
     @property
     def items(self) -> int:
@@ -62,7 +66,7 @@ class OpeningPreview:
 
     @property
     def answers(self) -> int:
-        return self.new_slots + self.resumed
+        return self.new_slots + self.resumed + self.later_answers
 
     @property
     def cost(self) -> int:
@@ -73,10 +77,7 @@ class OpeningPreview:
         """Count the answers for the items that the batch which it follows has yet to yield, if all are usable."""
         if self.batch.follows_id is None:
             return 0
-        opened = copy(self.batch)
-        if opened.state == BatchState.CLOSED:
-            opened.state = BatchState.OPEN
-        return remaining_answers_of(opened, BatchProgress()).upstream
+        return remaining_answers_of(_as_opened(self.batch), BatchProgress()).upstream
 
     @property
     def upstream_cost(self) -> int:
@@ -97,19 +98,41 @@ class OpeningPreview:
 
 def preview_opening(batch: Batch) -> OpeningPreview:
     batch.task_kind.make_items(batch)
-    selection, held = Selection(batch), batch.items.count()
+    selection, held = TurnSelection(batch), batch.items.count()
     waiting = batch.slots.filter(state__in=[SlotState.OPEN, SlotState.SCHEDULED])
     resumed = waiting.count() if batch.state in (BatchState.PAUSED, BatchState.CLOSED) else 0
-    free, answers = selection.count_new()
-    new_slots = answers + selection.count_missing_slots()
+    new = new_items_of(selection)
+    free, new_slots = new.items.total(), new.answers + selection.count_missing_slots()
+    if batch.state == BatchState.OPEN:
+        later = grown_from(selection, new.items)
+    else:
+        later = own_turns(TurnSelection(_as_opened(batch)), new.items)
     why_empty = "" if held + free else _why_empty(selection)
-    return OpeningPreview(batch, held, free, resumed, new_slots, selection.count_ineligible(), why_empty)
+    return OpeningPreview(
+        batch,
+        held,
+        free,
+        resumed,
+        new_slots,
+        selection.count_ineligible(),
+        why_empty,
+        later.total() * batch.answers_per_item,
+    )
+
+
+def _as_opened(batch: Batch) -> Batch:
+    opened = copy(batch)
+    if opened.state == BatchState.CLOSED:
+        opened.state = BatchState.OPEN
+    return opened
 
 
 def _why_empty(selection: Selection) -> str:
     """Return why a batch has no items, unless it only waits for those of the batch that it follows."""
     batch = selection.batch
-    is_waiting = (batch.follows_id or batch.follows_imported) and not selection.candidates().exists()
+    if batch.follows_imported:
+        return "No imported response that it chooses is usable, free and has words to respond to. Import some."
+    is_waiting = batch.follows_id and not selection.candidates().exists()
     return "" if is_waiting else selection.why_nothing_matches()
 
 
@@ -293,6 +316,7 @@ def fill_and_open(
         with commit():
             selection = Selection(_lock_for_opening(batch))
             added += selection.take(item_ids, most - added)
+    added += _take_later_turns(batch, progress, commit, items)
     with commit():
         present = _lock_for_opening(batch)
         if batch.follows_id and selection.choice.release is None and selection.room() != 0:
@@ -302,10 +326,30 @@ def fill_and_open(
             for item_ids in chunked(arrived, CHUNK):
                 added += selection.take(item_ids, None if items is None else most - added)
         Batch.objects.filter(pk=batch.pk).update(state=BatchState.OPEN)
+    if batch.follows_id or batch.max_turns:
+        # Screening passes responses on from here. Looking for those that it saw meanwhile is too slow for the lock.
+        added += _take_later_turns(batch, progress, commit, items)
     release_instalment(batch.pk)
     if added >= CHUNK:
         analyze_tables("crowd_slot", "crowd_item", "crowd_batchitem")
     return _opening_result(Selection(present), added)
+
+
+def _take_later_turns(
+    batch: Batch, progress: Progress, commit: Callable[[], AbstractContextManager[None]], items: int | None
+) -> int:
+    """Give the batch the next turn of each response that it continues, and return how many."""
+    selection, added = TurnSelection(batch), 0
+    turns = selection.all_turns()
+    if items is not None:
+        turns = selection.within_room(turns, max(items - batch.items.count(), 0))
+    for some in chunked(turns, CHUNK):
+        progress(added / len(turns), f"Added {added:,} later turns")
+        with commit():
+            selection = TurnSelection(_lock_for_opening(batch))
+            still_free = selection.turns_of({turn.parent for turn in some}, only={turn.answer for turn in some})
+            added += selection.take_turns(selection.within_room(still_free))
+    return added
 
 
 def _lock_for_opening(batch: Batch) -> Batch:

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db import transaction
 
+from crowd.batches.chains import most_answers_from_an_item
 from crowd.batches.progress import progress_of
 from crowd.batches.selection import Selection, add_missing_slots
 from crowd.dashboard.finish_estimate import WorkerShortage, remaining_answers_of, shortage_on_opening
@@ -74,7 +75,8 @@ def preview_raising(batch: Batch, answers_per_item: int) -> RaisingPreview:
     raised.answers_per_item = answers_per_item
     raised.clean_fields(exclude=[field.name for field in Batch._meta.fields if field.name != "answers_per_item"])
     answers = Selection(raised).count_missing_slots()
-    later = remaining_answers_of(raised, progress).upstream - remaining_answers_of(batch, progress).upstream
+    before, after = remaining_answers_of(batch, progress), remaining_answers_of(raised, progress)
+    later = after.upstream + after.later - before.upstream - before.later
     following, following_cost = _count_in_followers(batch, answers + later)
     return RaisingPreview(
         batch,
@@ -94,7 +96,7 @@ def _count_in_followers(batch: Batch, answers: int) -> tuple[int, int]:
     count = cost = 0
     for follower in batch.followers.filter(state__in=LIVE_STATES):
         room = Selection(follower).room()
-        own = (answers if room is None else min(answers, room)) * follower.answers_per_item
+        own = (answers if room is None else min(answers, room)) * most_answers_from_an_item(follower)
         further, further_cost = _count_in_followers(follower, own)
         count, cost = count + own + further, cost + own * follower.rate + further_cost
     return count, cost

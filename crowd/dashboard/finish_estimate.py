@@ -12,6 +12,8 @@ from django.db.models import Count, F, Q
 from django.utils import timezone
 
 from crowd.access import blocked_in, invited_to
+from crowd.batches.chain_cost import ItemsByDepth, NewItems, grown_from, new_items_of, own_turns, passed_on
+from crowd.batches.chains import TurnSelection, first_turn, last_turn
 from crowd.batches.experiments import arms_of
 from crowd.batches.progress import BatchProgress, progress_of
 from crowd.batches.selection import Selection
@@ -22,6 +24,7 @@ from crowd.models import (
     Answer,
     Batch,
     BatchState,
+    EarlierTurn,
     Item,
     Lease,
     LeaseState,
@@ -51,23 +54,45 @@ class RemainingAnswers:
     slots: int
     # The answers for items that a followed batch has yet to yield, if all of them turn out usable.
     upstream: int
+    # The answers that the batch may get by continuing those of its slots.
+    later: int = 0
 
     @property
     def answers(self) -> int:
-        return self.slots + self.upstream
+        return self.slots + self.upstream + self.later
 
 
 def remaining_answers_of(batch: Batch, progress: BatchProgress) -> RemainingAnswers:
     if batch.state == BatchState.CLOSED:
         return RemainingAnswers(progress.leased, 0)
-    free, answers = Selection(batch).count_new() if batch.state == BatchState.DRAFT else (0, 0)
-    slots = progress.wanted - progress.answered + answers
-    if batch.follows is None:
-        return RemainingAnswers(slots, 0)
-    items = _count_items_to_come(batch.follows)
-    if (room := Selection(batch).room()) is not None:
-        items = min(items, max(room - free, 0))
-    return RemainingAnswers(slots, items * batch.answers_per_item)
+    new, upstream, later = _items_ahead(batch)
+    slots = progress.wanted - progress.answered + new.answers
+    return RemainingAnswers(slots, upstream.total() * batch.answers_per_item, later.total() * batch.answers_per_item)
+
+
+def _items_ahead(batch: Batch) -> tuple[NewItems, ItemsByDepth, ItemsByDepth]:
+    """Count the items that a batch is yet to get: by opening, from the batch that it follows, and from its own."""
+    selection = TurnSelection(batch)
+    new = new_items_of(selection) if batch.state == BatchState.DRAFT else NewItems(Counter(), 0, 0)
+    upstream = Counter[int]()
+    if batch.follows is not None and batch.follows.kind != batch.kind:
+        upstream[0] = _count_items_to_come(batch.follows)
+    elif batch.follows is not None:
+        upstream = passed_on(selection, batch.follows, _all_items_ahead(batch.follows))
+    if upstream and (room := selection.room()) is not None:
+        # The shallowest turns are kept, since they grow the most.
+        room = max(room - new.starts, 0)
+        for depth in sorted(upstream):
+            upstream[depth] = min(upstream[depth], room)
+            room -= upstream[depth]
+    return new, upstream + grown_from(selection, upstream), own_turns(selection, new.items)
+
+
+def _all_items_ahead(batch: Batch) -> ItemsByDepth:
+    if batch.state == BatchState.CLOSED:
+        return Counter()
+    new, upstream, later = _items_ahead(batch)
+    return new.items + upstream + later
 
 
 def _count_items_to_come(source: Batch) -> int:
@@ -135,7 +160,9 @@ def shortage_on_opening(batch: Batch, new_answers: int) -> WorkerShortage | None
         workers = _eligible_workers(batch) | set(batch.seat_set.filter(answered__gt=0).values_list("worker", flat=True))
         if cause := _why_too_few(batch, len(workers)):
             return WorkerShortage(len(workers), cause)
-    return worker_shortage_of(opened, progress, RemainingAnswers(remaining.slots + new_answers, remaining.upstream))
+    return worker_shortage_of(
+        opened, progress, RemainingAnswers(remaining.slots + new_answers, remaining.upstream, remaining.later)
+    )
 
 
 def _admits_newcomers(batch: Batch) -> bool:
@@ -150,6 +177,10 @@ def _why_too_few(batch: Batch, workers: int) -> str:
     needed = 1 if batch.selection.get("top_up") else batch.answers_per_item
     if workers < needed:
         return f"each item needs {needed}"
+    if not batch.allow_own_turns:
+        needed += last_turn(batch) - first_turn(batch)
+    if workers < needed:
+        return f"each dialogue needs {needed}, since nobody writes two of its turns"
     if batch.arm != batch.pk:
         return ""
     others = arms_of(batch.project_id, batch.experiment).filter(whitelist=batch.whitelist_id).exclude(pk=batch.pk)
@@ -187,8 +218,10 @@ def _has_stuck_item(batch: Batch, progress: BatchProgress, workers: set[int]) ->
         wanted = Counter(slots.values_list("item", flat=True)[:_SLOTS_TO_SAMPLE])
     leases = Lease.objects.filter(item__in=list(wanted)).exclude(state=LeaseState.EXPIRED)
     authors = Item.objects.filter(pk__in=list(wanted)).values_list("pk", "author")
+    earlier = EarlierTurn.objects.filter(item__in=list(wanted)).values_list("item", "answer__worker")
     barred: dict[int, set[int | None]] = defaultdict(set)
-    for item_id, worker_id in leases.values_list("item", "worker").union(authors, all=True):
+    writers = [] if batch.allow_own_turns else [*authors, *earlier]
+    for item_id, worker_id in [*leases.values_list("item", "worker"), *writers]:
         barred[item_id].add(worker_id)
     return any(count > len(workers) - len(barred[item_id] & workers) for item_id, count in wanted.items())
 

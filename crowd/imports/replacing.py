@@ -29,9 +29,10 @@ from crowd.imports.job import (
     store_upload,
 )
 from crowd.imports.undo import replace_paid_answers
-from crowd.models import Answer, ErasureKind, Import
+from crowd.models import Answer, ErasureKind, Import, Item
 from crowd.models.imports import ImportState, recording
 from crowd.privacy.erasure import Eraser, Scope
+from crowd.review.usable import later_answers
 from formats.decoding import detect_encoding
 from formats.errors import FormatError
 from formats.money import format_money
@@ -95,7 +96,11 @@ def _comparisons(context: JobContext, record: Import, progress: Progress) -> Ite
     compare = _format_of(record).compare
     assert compare is not None
     with _corrected_file(context, record) as (file, options):
-        yield from compare(record.project, file, progress, **options)
+        for comparison in compare(record.project, file, progress, **options):
+            # What an item shows is also shown for the turns that follow its imported answers.
+            later = Item.objects.filter(source__item__in=comparison.item_ids, source__worker=None)
+            comparison.item_ids = sorted({*comparison.item_ids, *later.values_list("pk", flat=True)})
+            yield comparison
 
 
 def _summarise(context: JobContext, record: Import, progress: Progress) -> dict[str, Any]:
@@ -109,8 +114,8 @@ def _summarise(context: JobContext, record: Import, progress: Progress) -> dict[
             if counts[difference.outcome] <= MAX_DIFFERENCES_LISTED:
                 listed.append(asdict(difference))
         answers = Answer.objects.filter(item__in=comparison.item_ids, worker__isnull=False)
-        # A response goes out with the utterance that it answers.
-        for some in (answers, Answer.objects.filter(item__source__in=answers)):
+        # A turn goes out with any that comes before it.
+        for some in (answers, later_answers(answers)):
             paid += some.count()
             cost += some.exclude(lease__slot=None).aggregate(cost=Sum("batch__rate", default=0))["cost"]
     return {

@@ -22,6 +22,7 @@ from crowd.models import Answer, FilterHit, Import, ImportNote, Item, Lease, Lea
 from crowd.models.imports import ANSWERS, ITEMS, STORED_FILES
 from crowd.review.decisions import draft_review, extend_review, save_review
 from crowd.review.removal import remove_items
+from crowd.review.usable import later_answers
 from crowd.work.leases import give_up_revisions
 from crowd.work.screening import CHUNK
 from jobs.actions import enqueue
@@ -281,7 +282,7 @@ def _delete_rows(tables: Iterable[type[models.Model]], ids: Collection[int]) -> 
 
 
 def _with_derived_items(plan: UndoPlan, item_ids: Collection[int]) -> list[int]:
-    made = Item.objects.filter(source__item__in=item_ids, source__worker=None).values_list("pk", "source")
+    made = Item.objects.filter(root__item__in=item_ids, source__worker=None).values_list("pk", "source")
     return [*item_ids, *(item_id for item_id, source in made if source not in plan.answers)]
 
 
@@ -290,7 +291,7 @@ def _paid_answers(item_ids: Collection[int], since: datetime) -> QuerySet[Answer
 
 
 def _count_with_responses(answers: QuerySet[Answer]) -> int:
-    return answers.count() + Answer.objects.filter(item__source__in=answers).count()
+    return answers.count() + later_answers(answers).count()
 
 
 def _take_out_of_batches(context: JobContext, plan: UndoPlan, item_ids: Collection[int]) -> int:

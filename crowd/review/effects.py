@@ -13,6 +13,7 @@ from django.db.models.functions import Coalesce
 
 from crowd.models import Answer, Decision, EntryKind, LedgerEntry, Review, Revision, Slot, SlotState, Verdict
 from crowd.models.pay import PRICE_KINDS
+from crowd.review.usable import later_answers
 from formats.money import format_money
 from jobs.files import chunked
 from projects.errors import Conflict
@@ -176,6 +177,7 @@ def _effect(
 ) -> ReviewEffect:
     effect = ReviewEffect(review.project.currency, answer_ids)
     counting_again: list[_AnswerRow] = []
+    taken_along: set[int] = set()
     for chunk in chunked(answer_ids, _CHUNK):
         after, going_out = outcomes_after(chunk), []
         for row in _answer_rows(chunk):
@@ -192,7 +194,8 @@ def _effect(
                 is_still_replaced = row.answer in after.replaced or verdict == Verdict.RETURN
                 if not is_still_replaced:
                     counting_again.append(row)
-        effect.taken_along += Answer.objects.filter(item__source__in=going_out).count()
+        taken_along.update(later_answers(going_out).values_list("pk", flat=True))
+    effect.taken_along = len(taken_along)
     _count_surplus(effect, counting_again)
     return effect
 

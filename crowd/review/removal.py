@@ -82,6 +82,8 @@ def remove_items(project_id: int, item_ids: Collection[int], undone: bool = Fals
     slots.set_withdrawn([item for item in items if not item.withdrawn], True)
     Flag.objects.filter(item__in=item_ids).update(state=FlagState.UPHELD)
     update_derived_items(project_id, Answer.objects.filter(item__in=item_ids))
+    # A later turn may leave its place under a cap on branching to another response.
+    update_derived_items(project_id, Answer.objects.filter(pk__in=[item.source_id for item in items if item.depth]))
 
 
 def restore_items(project_id: int, item_ids: Collection[int]) -> None:

@@ -8,16 +8,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from django.db import connection, transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
 from crowd.batches import slots
+from crowd.batches.chains import offer_next_turns
 from crowd.batches.selection import offer_items
 from crowd.filters.hits import current_rule_set, find_hits, matcher_for, store_hits
 from crowd.kinds import KINDS, AnswerData
 from crowd.merging import MergingKind, merge_answers
-from crowd.models import LIVE_STATES, Answer, Batch, FilterHit, Item
+from crowd.models import LIVE_STATES, Answer, Batch, Item
 from crowd.questions import added_questions, added_search_lines
-from crowd.review.usable import USABILITY_COLUMNS, why_unusable
+from crowd.review.usable import usable_sources
 from crowd.sweeping import try_each
 from formats.text import normalise
 from jobs.context import Progress, no_progress
@@ -87,70 +88,63 @@ def update_derived_items(project_id: int, answers: QuerySet[Answer]) -> None:
 def _sync_derived_items(project_id: int, answers: Sequence[Answer]) -> None:
     """Bring the items made from these answers up to date. It tries no rule, is safe to repeat, and needs the lock."""
     for kind in KINDS.values():
+        changed = []
         if sources := [answer for answer in answers if answer.kind == kind.source_kind]:
             source_kind = KINDS[sources[0].kind]
             if isinstance(source_kind, MergingKind):
                 merger = merge_answers(source_kind, project_id, [source.pk for source in sources])
                 usable_ids, unusable_ids = merger.supported, merger.unsupported
             else:
-                usable_ids, unusable_ids = _derive_items(kind.name, sources)
-            changed = _apply_usability(kind.name, usable_ids, unusable_ids)
-            # Items made from the answers to these items are withdrawn and restored with them.
-            if changed and any(later.source_kind == kind.name for later in KINDS.values()):
-                for affected in chunked(Answer.objects.filter(item__in=changed), CHUNK):
-                    _sync_derived_items(project_id, affected)
+                _derive_items(kind.name, sources)
+                usable_ids, unusable_ids = _items_by_usability(kind.name, sources)
+            changed += _apply_usability(usable_ids, unusable_ids)
+            _add_to_following_batches(kind.name, usable_ids)
+        if kind.has_turns and (turns := [answer for answer in answers if answer.kind == kind.name]):
+            changed += _apply_usability(*_items_by_usability(kind.name, turns))
+            offer_next_turns(project_id, turns)
+        # Items made from the answers to these items are withdrawn and restored with them.
+        if changed and any(kind.name in later.followed_kinds() for later in KINDS.values()):
+            for affected in chunked(Answer.objects.filter(item__in=changed), CHUNK):
+                _sync_derived_items(project_id, affected)
 
 
-def _derive_items(kind: str, sources: Sequence[Answer]) -> tuple[list[int], list[int]]:
-    """Give each screened answer its item. Returns the items whose answers are usable, and the others."""
-    source_ids = [source.pk for source in sources]
-    rows = Answer.objects.filter(pk__in=source_ids).values_list("pk", "screened", "item__withdrawn", *USABILITY_COLUMNS)
-    screened, unusable = set(), set()
-    for answer_id, is_screened, item_withdrawn, *usability in rows:
-        if is_screened:
-            screened.add(answer_id)
-        if item_withdrawn or why_unusable(usability):
-            unusable.add(answer_id)
-    # An answer that the rules have yet to see gets its item when they have.
-    sources = [source for source in sources if source.pk in screened]
-    unusable.update(FilterHit.objects.filter(answer__in=source_ids).values_list("answer", flat=True))
-    items = [item for item in Item.objects.filter(source__in=sources) if item.kind == kind]
-    known = {item.source_id for item in items}
-    items += Item.objects.bulk_create(
-        Item(
-            project_id=source.project_id,
-            kind=kind,
-            source=source,
-            root=source,
-            author_id=source.worker_id,
-            withdrawn=source.pk in unusable,
+def _derive_items(kind: str, sources: Sequence[Answer]) -> None:
+    """Give each answer its item, unless the rules have yet to see it or it has nothing to respond to."""
+    rows = Answer.objects.filter(pk__in=[source.pk for source in sources]).order_by("id")
+    Item.objects.bulk_create(
+        Item(project_id=project_id, kind=kind, source_id=answer_id, root_id=answer_id, author_id=worker_id)
+        for answer_id, project_id, worker_id, data, is_screened, item_id in rows.values_list(
+            "pk", "project", "worker", "data", "screened", "derived_items"
         )
-        for source in sources
-        if source.pk not in known
+        if is_screened and item_id is None and KINDS[sources[0].kind].can_be_continued(data)
     )
-    usable_ids = [item.pk for item in items if item.source_id not in unusable]
-    return usable_ids, [item.pk for item in items if item.source_id in unusable]
 
 
-def _apply_usability(kind: str, usable_ids: Sequence[int], unusable_ids: Sequence[int]) -> list[int]:
-    """Withdraw, restore and hand on derived items. Returns those that were withdrawn or restored."""
-    found = Item.objects.annotate(origin=F("source__batch")).in_bulk([*usable_ids, *unusable_ids])
-    usable = [found[item_id] for item_id in usable_ids if not found[item_id].removed]
+def _items_by_usability(kind: str, sources: Sequence[Answer]) -> tuple[list[int], list[int]]:
+    """Return the items made from those of the answers that are usable, and the items made from the others."""
+    rows = (
+        Item.objects.filter(source__in=sources).order_by("id").values_list("pk", "kind", "source", "source__screened")
+    )
+    source_of = {pk: source_id for pk, item_kind, source_id, is_screened in rows if item_kind == kind and is_screened}
+    usable = usable_sources(list(source_of.values()))
+    usable_ids = [item_id for item_id, source_id in source_of.items() if source_id in usable]
+    return usable_ids, [item_id for item_id, source_id in source_of.items() if source_id not in usable]
+
+
+def _apply_usability(usable_ids: Sequence[int], unusable_ids: Sequence[int]) -> list[int]:
+    """Withdraw and restore derived items, and return those that changed."""
+    found = Item.objects.in_bulk([*usable_ids, *unusable_ids])
     withdrawn = [found[item_id] for item_id in unusable_ids if not found[item_id].withdrawn]
-    restored = [item for item in usable if item.withdrawn]
+    restored = [found[item_id] for item_id in usable_ids if found[item_id].withdrawn and not found[item_id].removed]
     slots.set_withdrawn(withdrawn, True)
     slots.set_withdrawn(restored, False)
-
-    arrivals: dict[int, list[int]] = defaultdict(list)
-    for item in usable:
-        if item.origin:
-            arrivals[item.origin].append(item.pk)
-    for origin, item_ids in arrivals.items():
-        _add_to_following_batches(origin, kind, item_ids)
     return [item.pk for item in withdrawn + restored]
 
 
-def _add_to_following_batches(origin_id: int, kind: str, item_ids: list[int]) -> None:
-    live = Batch.objects.filter(follows=origin_id, kind=kind, state__in=LIVE_STATES)
+def _add_to_following_batches(kind: str, item_ids: Sequence[int]) -> None:
+    arrivals = defaultdict(list)
+    for item_id, origin_id in Item.objects.filter(pk__in=item_ids).values_list("pk", "source__batch"):
+        arrivals[origin_id].append(item_id)
+    live = Batch.objects.filter(follows__in=arrivals.keys() - {None}, kind=kind, state__in=LIVE_STATES)
     for follower in live.order_by("id"):
-        offer_items(follower, item_ids)
+        offer_items(follower, arrivals[follower.follows_id])

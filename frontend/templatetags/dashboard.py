@@ -16,6 +16,7 @@ from django.utils.html import format_html
 from crowd.batches.progress import BatchProgress
 from crowd.dashboard.answer_stats import Acceptance, AnswerTimes, Timeline, TimeRange
 from crowd.dashboard.figures import BatchPay, Cost, batch_figures
+from crowd.dashboard.finish_estimate import RemainingAnswers
 from crowd.dashboard.question_summary import summarise_questions
 from crowd.dashboard.wages import WorkTotals, round_wage_down, wage_of
 from crowd.models import Batch, BatchState, Worker
@@ -49,14 +50,14 @@ def batch_dashboard(batch: Batch, progress: BatchProgress | None = None, items: 
         "batch": batch,
         "figures": figures,
         "items": items or batch.items.count(),
-        "progress_shares": _progress_shares(figures.progress, figures.remaining.upstream),
+        "progress_shares": _progress_shares(figures.progress, figures.remaining),
         "cost_shares": _cost_shares(figures.cost, project.currency),
         "summary": summarise_questions(batch) if batch.wording and figures.acceptance.answers else None,
         "busiest": [(workers[worker_id], work, wage_of([work], project.wage_floor)) for worker_id, work in busiest],
     }
 
 
-def _progress_shares(progress: BatchProgress, upstream: int) -> list[Share]:
+def _progress_shares(progress: BatchProgress, remaining: RemainingAnswers) -> list[Share]:
     parts = [
         ("Answered", progress.answered, "main"),
         ("Being written", progress.leased, "warn"),
@@ -64,8 +65,10 @@ def _progress_shares(progress: BatchProgress, upstream: int) -> list[Share]:
     ]
     if progress.scheduled:
         parts.append(("In later instalments", progress.scheduled, "grey"))
-    if upstream:
-        parts.append(("May come from the batch it follows", upstream, "faint"))
+    if to_come := remaining.upstream + remaining.later:
+        parts.append(
+            ("May come as later turns" if remaining.later else "May come from the batch it follows", to_come, "faint")
+        )
     return [Share(name, count, f"{count:,}", style) for name, count, style in parts]
 
 
