@@ -119,6 +119,8 @@ def compare_conditions(baseline: Batch) -> Comparison:
         by_condition.setdefault(batch.condition, []).append(batch)
 
     assigned = count_assigned(baseline.project_id, baseline.experiment)
+    if baseline.arm is None:
+        assigned[baseline.condition] = baseline.seat_set.count()
     labels: dict[Measure, str] = {}
     totals: dict[Measure, dict[str, Totals]] = defaultdict(dict)
     conditions = []

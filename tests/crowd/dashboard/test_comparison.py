@@ -97,6 +97,7 @@ def test_a_batch_outside_any_experiment_is_measured_alone(lab):
     batch = lab.batch(pictures=1)
     lab.worker().answer(batch, {"text": "傘を持つよ"})
     assert results_by_measure(lab, batch)["length", "text", None][0]["estimate"]["value"] == 5
+    assert lab.api.get(f"batches/{batch}/comparison/")["conditions"][0]["assigned"] == 1
     assert "nothing to compare with yet" in page_of(lab, batch).text
 
 
