@@ -229,10 +229,12 @@ class BatchForm(forms.ModelForm[Batch]):
 
 
 def _blank_batch(project: Project, kind: TaskKind) -> Batch:
-    return Batch(
+    batch = Batch(
         project=project,
         kind=kind.name,
         instructions=editing.default_instructions(kind, project),
         answers_per_item=kind.default_answers_per_item,
         options=kind.default_options(),
     )
+    editing.fit_default_instructions(batch)
+    return batch

@@ -61,7 +61,7 @@ def walk_through(request: StaffRequest, project: Project, batch_id: int, step: s
         raise Http404
     steps = _steps_of(batch)
     if step not in steps and step != "declined":
-        return redirect(_step_url(request, batch, next(iter(steps))))
+        step = next(iter(steps))
     with _in_workers_language(request, project):
         return _STEP_VIEWS[step](request, batch)
 
@@ -82,7 +82,7 @@ def _step_url(request: StaffRequest, batch: Batch, step: str) -> str:
 
 
 def _render_step(request: StaffRequest, batch: Batch, step: str, page: str, /, **context: Any) -> HttpResponse:
-    context |= {"batch": batch, "page": f"{page}.html", "step": step, "steps": _steps_of(batch)}
+    context |= {"batch": batch, "page": f"{page}.html", "step": step, "steps": _steps_of(batch), "is_preview": True}
     return render(request, "console/worker_preview/page.html", page_context(request) | context)
 
 

@@ -2,6 +2,7 @@ from django.core.management import CommandError
 
 from crowd.workers.invitations import link_path, replace_worker_token
 from deixis.demo.seed import ensure_demo, holds_demo, simulating_dialogs
+from deixis.demo.study import ensure_study
 from deixis.launcher.services import Address
 from deixis.management.commands import serve
 from projects.credentials import issue_sign_in_path, issue_token
@@ -21,6 +22,7 @@ class Command(serve.Command):
         with simulating_dialogs() as add_dialogs:
             admin, worker = ensure_demo()
             add_dialogs(admin)
+        ensure_study(admin)
         # Only digests are stored, so each start makes new ones.
         return {
             "Admin link": address.public_url + issue_sign_in_path(None, admin),

@@ -11,13 +11,33 @@ const editor = mountEditor(document.getElementById("question-editor"), form.elem
 let [timer, latest, shownPage] = [null, 0, null];
 let isUnsaved = "refused" in form.dataset;
 
-// A new frame replaces the old one once it has loaded, so the preview neither flickers nor fills the Back button's list.
+// Keeps what is being edited in sight in the preview.
+function follow() {
+  const page = screen.firstElementChild?.contentDocument;
+  const name = document.activeElement.closest(".question-card")?.querySelector("[data-key=name]").value;
+  const ids = document.activeElement === form.elements.instructions ? ["instructions"] : [`q-${name}-question`, `${name}-question`];
+  const { scrollX, scrollY } = window;
+  ids.map((id) => page?.getElementById(id)).find(Boolean)?.scrollIntoView({ block: "nearest" });
+  // That scrolls this page too, if the frame is out of sight.
+  scrollTo(scrollX, scrollY);
+}
+
+// A new frame replaces the old one once it shows its item, so the preview neither flickers nor fills Back's list.
 function show(page) {
   if (page === shownPage) return;
   shownPage = page;
   const frame = Object.assign(document.createElement("iframe"), { title: "The worker’s page", srcdoc: page });
   frame.addEventListener("load", () => {
-    while (frame.previousElementSibling) frame.previousElementSibling.remove();
+    const task = frame.contentDocument.getElementById("task");
+    const observer = new MutationObserver(reveal);
+    function reveal() {
+      if (task.hidden) return;
+      observer.disconnect();
+      while (frame.previousElementSibling) frame.previousElementSibling.remove();
+      follow();
+    }
+    observer.observe(task, { attributeFilter: ["hidden"] });
+    reveal();
   });
   screen.append(frame);
 }
@@ -32,6 +52,7 @@ async function refresh() {
     editor.showProblems(reply.problems);
     state.textContent = reply.problems.length ? "The preview will catch up once the questions are valid." : reply.note;
     if (reply.page) show(reply.page);
+    screen.hidden = !reply.page && shownPage === null;
   }
   screen.classList.toggle("behind", !reply || reply.problems.length > 0);
 }
@@ -42,6 +63,7 @@ form.addEventListener("input", () => {
   clearTimeout(timer);
   timer = setTimeout(refresh, PAUSE_MS);
 });
+form.addEventListener("focusin", follow);
 form.addEventListener("submit", () => (isUnsaved = false));
 addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
 

@@ -163,7 +163,7 @@ def test_a_batch_with_too_few_workers_says_so_before_it_opens_and_gives_no_finis
     def dashboard():
         return lab.api.get(f"batches/{batch}/dashboard/")
 
-    assert "cannot finish with the 3 workers" in Tab(signed_in(), f"{base}batches/{batch}/").text
+    assert "It admits 3 workers, but" in Tab(signed_in(), f"{base}batches/{batch}/").text
     lab.open(batch)
     for worker in workers:
         work(worker, batch, 5, 5)

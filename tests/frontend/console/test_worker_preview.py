@@ -3,6 +3,7 @@ import json
 import lxml.html
 import pytest
 from django.apps import apps
+from django.conf import settings
 
 from testkit import dialogs, files
 from tests.support.console import Tab, signed_in
@@ -28,7 +29,8 @@ def preview_of(html):
 def send(client, preview, answer, **more):
     """Send an answer to the preview's first item, as its page does."""
     body = {"batch": preview["batch"], "questions": preview["questions"], "item": preview["items"][0]["id"]}
-    reply = client.post(preview["check"], body | {"answer": answer, **more}, content_type="application/json")
+    headers = {"X-CSRFToken": token.value} if (token := client.cookies.get(settings.CSRF_COOKIE_NAME)) else {}
+    reply = client.post(preview["check"], body | {"answer": answer, **more}, "application/json", headers=headers)
     return reply.status_code, reply.json()
 
 
@@ -55,7 +57,7 @@ def test_a_draft_runs_from_consent_to_its_code_and_the_database_stays_as_it_was(
         {"batch": batch, "kind": "links", "name": "Y", "answers_per_visit": 3, "fixed_code": "DONE42"},
         201,
     )
-    client = signed_in()
+    client = signed_in(enforce_csrf_checks=True)
     before = whole_database()
 
     consent = walk(lab, client, batch)
@@ -142,4 +144,13 @@ def test_a_script_can_preview_too(lab):
     assert lab.api.post(address, {"item": first["id"], "answer": ANSWER}) == {"answer": ANSWER}
     assert lab.api.post(address, {"item": first["id"], "answer": ANSWER | {"sure": 0}}, 400).keys() == {"sure"}
     assert lab.api.post(address, {"item": 10**12, "answer": ANSWER}, 400).keys() == {"item"}
+    assert whole_database() == before
+
+
+def test_photographs_are_previewed_for_utterances_without_being_made_items(lab):
+    lab.import_photos(1)
+    batch, client = lab.draft_batch()["id"], signed_in()
+    before = whole_database()
+    preview = preview_of(walk(lab, client, batch).html)
+    assert (preview["items"][0]["has_media"], send(client, preview, {"text": "Hello."})[0]) == (True, 200)
     assert whole_database() == before
