@@ -183,6 +183,16 @@ def test_an_item_without_a_picture_has_no_stage_and_asks_for_no_mark(page, live)
     assert submitted(page, live, batch) == {"verbal": "Hello", "thing": None}
 
 
+def test_nothing_speaks_of_a_red_dot_on_a_picture_without_marks(page, live):
+    live.import_photos(1)
+    open_task(page, live.worker(), live.batch())
+    expect(page.locator("#text")).to_have_accessible_name("What might someone here say to you?")
+    expect(page.locator("#picture")).to_have_accessible_name("The scene.")
+    expect(page.locator("#eye")).to_be_hidden()
+    page.click("#flag")
+    assert "red dot" not in page.inner_text("body") and "The mark is wrong" not in page.inner_text("body")
+
+
 def test_a_later_turn_shows_the_history_and_the_workers_side(page, live, responses):
     live.worker().answer(responses, {"verbal": "Yes, <i>here</i>.", "non_verbal": "Point"})
     open_task(page, live.worker(), live.batch("response", follows=responses))
