@@ -32,7 +32,7 @@ class QuestionField:
 
     @property
     def label_language(self) -> str:
-        return get_language() if self.has_default_label else self.project_language
+        return (get_language() or "en") if self.has_default_label else self.project_language
 
     @property
     def scale_values(self) -> range | None:

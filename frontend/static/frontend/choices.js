@@ -33,7 +33,7 @@ function slider({ card, field }, { changed }) {
     changed();
   });
   // A press on the thumb where it starts changes no value, but is an answer.
-  for (const type of ["input", "click"]) {
+  for (const type of ["input", "pointerup"]) {
     range.addEventListener(type, () => {
       field.value = range.value;
       changed();

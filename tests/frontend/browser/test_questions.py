@@ -73,8 +73,9 @@ def test_every_type_is_answered_by_keyboard_alone_and_outlasts_a_reload(page, li
 def test_a_finger_chooses_places_a_point_and_draws_a_box_by_dragging_or_by_two_taps(browser, live):
     with browser.new_context(viewport=PHONE, has_touch=True, is_mobile=True) as phone:
         page = phone.new_page()
-        batch = open_questions(page, live, [MOOD, SPOT, THING, THING | {"name": "other"}])
+        batch = open_questions(page, live, [MOOD, SHARE, SPOT, THING, THING | {"name": "other"}])
         page.get_by_text("<b>Cross</b>").tap()
+        page.locator("[type=range]").tap()
         page.touchscreen.tap(*on_picture(page, 0.3, 0.4))
         touch = phone.new_cdp_session(page)
         for phase, points in (("touchStart", [(0.8, 0.9)]), ("touchMove", [(0.5, 0.2)]), ("touchEnd", [])):
@@ -86,6 +87,7 @@ def test_a_finger_chooses_places_a_point_and_draws_a_box_by_dragging_or_by_two_t
         page.locator("#submit").tap()
         assert submitted(page, live, batch) == {
             "mood": "<b>Cross</b>",
+            "constructor": 50,
             "spot": pytest.approx([0.3, 0.4], abs=0.01),
             "thing": pytest.approx([0.5, 0.2, 0.8, 0.9], abs=0.01),
             "other": pytest.approx([0.1, 0.1, 0.2, 0.7], abs=0.01),
@@ -197,7 +199,7 @@ def test_a_later_turn_shows_the_history_and_the_workers_side(page, live, respons
     live.worker().answer(responses, {"verbal": "Yes, <i>here</i>.", "non_verbal": "Point"})
     open_task(page, live.worker(), live.batch("response", follows=responses))
     expect(page.locator("#side")).to_have_text("You speak for the person with the red dot.")
-    expect(page.locator("#history li")).to_have_text(["You Have you seen picture 0?"])
+    expect(page.locator("#history li")).to_have_text(["You Look at this kettle, number 0."])
     expect(page.locator("#utterance")).to_have_text("Yes, <i>here</i>. (Point)")
 
 
