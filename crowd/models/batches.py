@@ -88,6 +88,7 @@ class Batch(models.Model):
     allow_own_turns = models.BooleanField(
         default=False, db_default=False, help_text="A worker may be offered a dialogue in which they wrote a turn."
     )
+    judge = models.JSONField(null=True, blank=True, help_text="For a batch of judgments: its `mode` and its source.")
     options = models.JSONField(default=dict, blank=True, help_text="Switches that the task kind defines.")
     questions = models.JSONField(null=True, blank=True, help_text="Empty for the task kind's own questions.")
     wording = models.PositiveIntegerField(

@@ -77,6 +77,7 @@ INSTALLED_APPS = [
     "paraphrase",
     "modeling",
     "marketplaces",
+    "judgment",
     "frontend",
     "deixis",
 ]
