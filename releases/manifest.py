@@ -99,6 +99,9 @@ def without_private_text(manifest: Mapping[str, Any], release: Release) -> dict[
         *product(audits, ["name"]),
         *((rate, "category") for audit in audits for rate in audit["rates"]),
     ]
+    for batch in (*collection.get("batches", []), *collection.get("questions", [])):
+        if "condition" in batch:
+            typed.append((batch, "condition"))
     for batch in collection.get("questions", []):
         typed.append((batch, "name"))
         for question in (one for wording in batch["wordings"] for one in wording["questions"]):

@@ -52,6 +52,7 @@ def _batch(batch: Batch, workers: int, answers: int) -> dict[str, Any]:
     earned = prices.aggregate(least=Min("price"), most=Max("price"))
     return {
         **{name: getattr(batch, name) for name in ("name", "kind", "instructions", "answers_per_item", "rate")},
+        **_condition(batch),
         "earned": [earned["least"] or 0, earned["most"] or 0],
         "instructions_edited": changes.filter(detail__has_key="instructions").exists(),
         "whitelisted": batch.whitelist_id is not None,
@@ -69,7 +70,11 @@ def _questions(batch: Batch) -> dict[str, Any]:
         for number, questions in sorted(wordings_of(batch).items())
         if number in answers
     ]
-    return {"batch": batch.pk, "name": batch.name, "kind": batch.kind, "wordings": wordings}
+    return {"batch": batch.pk, "name": batch.name, "kind": batch.kind, **_condition(batch), "wordings": wordings}
+
+
+def _condition(batch: Batch) -> dict[str, str]:
+    return {"condition": batch.condition} if batch.condition else {}
 
 
 def _audit(audit: QualityAudit, report: AuditReport) -> dict[str, Any]:

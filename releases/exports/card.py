@@ -13,7 +13,7 @@ from crowd.review.search import ANSWER_STATUSES
 from formats.money import format_money
 from formats.plurals import pluralise
 from releases.exports.metadata import DataFile, bibtex, licence_id, summary_of
-from releases.exports.study_tables import study_tables
+from releases.exports.study_tables import batch_title, study_tables
 from releases.frozen import FrozenRelease
 from releases.models import SPLITS
 from releases.predecessor import changes_table
@@ -271,7 +271,7 @@ def _instructions(record: Record) -> Iterator[str]:
     yield "### Instructions"
     for text in dict.fromkeys(one["instructions"] for one in record["batches"]):
         batches = [one for one in record["batches"] if one["instructions"] == text]
-        names = ", ".join(f"“{_escape(batch['name'])}”" for batch in batches)
+        names = ", ".join(_escape(batch_title(batch)) for batch in batches)
         sentence = f"In {names}."
         if any(one["instructions_edited"] for one in batches):
             sentence += " They were edited after work began; this is the last version, which workers may not have seen."

@@ -42,10 +42,15 @@ def _questions(batch: Row) -> CardTable:
                 rows.append([question["name"], str(wording["wording"]), *texts, _answer_to(question)])
         earlier = wording["questions"]
     counts = (f"{pluralise(one['answers'], 'answer')} in wording {one['wording']}" for one in batch["wordings"])
-    note = f"Batch {batch['batch']} had {', '.join(counts)}, including any that this release leaves out."
+    note = f"The batch had {', '.join(counts)}, including any that this release leaves out."
     if len(batch["wordings"]) > 1:
         note += " A question is listed again where its wording changed. A row's `wording` is the one its worker saw."
-    return CardTable(f"Questions of “{batch['name']}”", note, ["Name", "Wording", "Label", "Help", "Answer"], rows)
+    title = f"Questions of batch {batch['batch']}, {batch_title(batch)}"
+    return CardTable(title, note, ["Name", "Wording", "Label", "Help", "Answer"], rows)
+
+
+def batch_title(batch: Row) -> str:
+    return f"“{batch['name']}” (condition {batch['condition']})" if "condition" in batch else f"“{batch['name']}”"
 
 
 def _answer_to(question: Row) -> str:

@@ -57,6 +57,7 @@ def test_rows_carry_the_study_and_answers_without_a_response_have_their_own_task
 
     card = card_of(lab, release)
     assert "| sight | seen | 6 | 3 | 0 |" in card and "| sight | unseen | 0 | 0 | 3 |" in card
+    assert f"## Questions of batch {study.seen}, “response” (condition seen)" in card
     assert "| 2 | 3 | 3 |\n| 3 | 3 | 0 |" in card
     assert "| clarity | 1 | How clear? |  | A whole number from 0 (“Not at all”) to 4 |" in card
     assert card.count("No image of a response is in two splits") == 1
