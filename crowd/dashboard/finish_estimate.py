@@ -125,6 +125,8 @@ class WorkerShortage:
     cause: str
 
     def describe(self) -> str:
+        if not self.workers:
+            return "No worker can work on it yet."
         return f"It admits {pluralise(self.workers, 'worker')}, but {self.cause}."
 
 

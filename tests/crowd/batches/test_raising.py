@@ -75,8 +75,8 @@ def test_the_console_shows_the_cost_and_a_second_click_changes_nothing(lab):
     batch = lab.batch(pictures=2, rate=25)
     page = Tab(signed_in(), f"/console/projects/{lab.project}/batches/{batch}/raise/?answers_per_item=3")
     assert "More answers 4 Cost $1.00" in page.text and lab.slots(batch)["wanted"] == 2
-    assert "Each item now gets 3 answers." in page.confirm().text
-    assert "has changed since it was shown" in page.confirm().text and lab.slots(batch)["wanted"] == 6
+    assert "Each item now gets 3 answers." in page.press("Ask for 3").text
+    assert "has changed since it was shown" in page.press("Ask for 3").text and lab.slots(batch)["wanted"] == 6
 
 
 def test_counts_stay_exact_while_workers_claim_and_admins_raise_and_top_up(lab, transactional_db):
