@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from annotation.importing.table import import_table
 from django.db import transaction
 
+from annotation.importing.table import import_table
 from annotation.kinds import SHOW_GAZE_LINE
 from crowd.batches.editing import add_condition, change_batch, create_batch
 from crowd.batches.opening import fill_and_open

@@ -21,6 +21,7 @@ UNGUARDED = {
     ],
     "It has an etag for each whitelist that can be chosen": ["whitelist_members"],
     "It stops one thing, whatever has become of it": ["cancel_job", "preview", "revoke_token"],
+    "It stores nothing": ["worker_preview"],
     "It concerns only the admin's own sign-in": ["account", "sign_in", "sign_out"],
 }
 

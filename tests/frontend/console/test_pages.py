@@ -29,7 +29,7 @@ def project_paths(lab, base):
     ids = fill_project(lab, MARKUP)
     values = {f"{name.removesuffix('s').replace('-', '_')}_id": value for name, value in ids.items()}
     values |= {"batch_id": ids["batches"], "staff_id": ids["members"], "group_id": ids["participant-groups"]}
-    values |= {"kind": "response", "change": "open", "position": 1}
+    values |= {"kind": "response", "change": "open", "position": 1, "step": "task"}
     of_dialogs = values | {"item_id": ids["dialogs"], "answer_id": ids["paraphrases"]}
 
     def path_of(route):
