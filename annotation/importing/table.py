@@ -193,7 +193,8 @@ class AnyTable(StagedRows):
             progress,
             """
             CREATE TABLE people AS SELECT image, eye_x, eye_y, ROUND(AVG(gaze_x), 12) AS gaze_x,
-                ROUND(AVG(gaze_y), 12) AS gaze_y, MIN(line) AS line, COUNT(eye_x) OVER picture AS marked
+                ROUND(AVG(gaze_y), 12) AS gaze_y, MIN(line) AS line, COUNT(eye_x) OVER picture AS marked,
+                IIF(image > '' AND MIN(NULLIF(split, '')) = MAX(split), MAX(split), '') AS only_split
             FROM rows GROUP BY image, eye_x, eye_y WINDOW picture AS (PARTITION BY image)
             ORDER BY MIN(MIN(line)) OVER picture, eye_x IS NULL, MIN(line);
             CREATE INDEX people_by_eye ON people (image, eye_x, eye_y);
@@ -204,7 +205,8 @@ class AnyTable(StagedRows):
     def people(self) -> Iterator[StagedPerson]:
         """Yield the people a picture at a time, those with points first."""
         statement = f"""
-            SELECT p.rowid, p.*, r.utterance IS NULL, r.source_id, r.split, r.metadata
+            SELECT p.rowid, p.image, p.eye_x, p.eye_y, p.gaze_x, p.gaze_y, p.line, marked,
+                r.utterance IS NULL, r.source_id, r.split, r.metadata
             FROM people p JOIN rows r ON {_SAME_PERSON} ORDER BY p.rowid, r.rowid
         """
         for columns, rows in groupby(self._database.execute(statement), key=lambda row: row[:8]):
@@ -231,7 +233,7 @@ class AnyTable(StagedRows):
         statement = f"""
             SELECT r.line, r.image, speaker_id, utterance, verbal, non_verbal, ROW_NUMBER() OVER (
                 PARTITION BY speaker_id, utterance, verbal, non_verbal, source_id ORDER BY r.rowid
-            ), source_id, split, metadata
+            ), source_id, IIF(split = '', only_split, split), metadata
             FROM rows r JOIN people p ON {_SAME_PERSON} JOIN speakers ON person = p.rowid
             WHERE utterance IS NOT NULL ORDER BY r.rowid
         """

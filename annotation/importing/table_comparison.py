@@ -20,7 +20,7 @@ from annotation.models import Photo, Speaker
 from crowd import sql
 from crowd.imports import Comparison, Difference, Outcome
 from crowd.kinds import AnswerData
-from crowd.models import ImportedRow
+from crowd.models import ImportedRow, Item
 from jobs.context import Progress
 from jobs.files import chunked, scratch_database
 from projects.models import Project, Staff
@@ -324,6 +324,7 @@ class _TextComparer:
             comparison = Comparison(changes)
             for row in rows:
                 self._compare(row, is_response, comparison, changes)
+            comparison.item_ids += Item.objects.filter(source__in=changes.corrections).values_list("pk", flat=True)
             yield comparison
         for rows in chunked(database.execute(f"SELECT image, first, second FROM stored WHERE {_UNPAIRED}"), _AT_ONCE):
             left = [Difference(Outcome.UNMATCHED, None, image, _wording(*texts, is_response)) for image, *texts in rows]
@@ -358,7 +359,6 @@ class _TextComparer:
                 changes.corrections[stored.answer] = (
                     {"verbal": first, "non_verbal": second} if is_response else {"text": first}
                 )
-                comparison.item_ids += filter(None, [stored.item])
                 contrasts.append((_wording(stored.first, stored.second, is_response), new))
         if not stored.is_erased and not details.equals(stored.details):
             changes.details[stored.item, stored.answer] = details

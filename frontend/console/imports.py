@@ -76,9 +76,9 @@ class ColumnsForm(forms.Form):
         for name, label in column_choice(record).labels.items():
             self.fields[name] = forms.ChoiceField(label=label, choices=choices, required=False)
         self.fields["points"] = forms.ChoiceField(
-            label="Points are",
+            label="Unit of the points",
             required=False,
-            choices=[("", "As most rows show"), ("fractions", "Fractions, from 0 to 1"), ("pixels", "Pixels")],
+            choices=[("", "Detect it"), ("fractions", "Fractions"), ("pixels", "Pixels")],
         )
 
     def chosen(self) -> dict[str, str]:

@@ -17,6 +17,7 @@ from testkit import files
 from tests.crowd.imports.test_replacing import apply, preview
 from tests.support.console import Tab, signed_in
 from tests.support.imports import images, import_ids, stored_files, undo
+from tests.support.races import at_once
 from tests.support.samples import sample
 
 HEADER = "id,image,eye_x,eye_y,gaze_x,gaze_y,utterance,verbal,non_verbal,split,room"
@@ -129,6 +130,11 @@ def test_a_picture_in_two_splits_is_reported_across_files_and_names(lab):
     assert second["pictures_in_several_splits"] == 1 and "(train and validation)" in second["warnings"][0]
 
 
+def test_an_utterance_without_a_split_gets_its_pictures(lab):
+    lab.import_file("table", b"id,image,text,split\n1,a.png,,test\n2,a.png,One,\n3,,Two,train\n4,,Three,")
+    assert [one[1] for one in texts("utterance")] == ["test", "train", ""]
+
+
 def test_undoing_a_table_takes_its_ids_from_what_stays(lab):
     lab.import_photos(2)
     lab.import_file("table", b"image,room\nown/0.png,hall")
@@ -222,6 +228,14 @@ def test_a_previewed_table_is_uploaded_once_and_imported_once(lab, settings):
     assert (result["images_added"], result["columns"]) == (1, body["columns"])
     assert import_ids(lab) == [started["id"]] and stored_files(settings, "uploads") == []
     assert undo(lab)[1]["answers_deleted"] == 1
+
+
+def test_two_admins_who_choose_the_columns_at_once_start_one_import(lab, transactional_db):
+    started = lab.upload("table", table(*MIXED), preview="true").json()
+    lab.wait(started)
+    path = f"imports/{started['id']}/columns/"
+    statuses = at_once(lambda body: lab.api.request("POST", path, json=body).status_code, [{}, {}])
+    assert sorted(statuses) == [202, 409] and Job.objects.filter(type="import").count() == 1
 
 
 @pytest.mark.parametrize("ending", ["undone", "discarded"])
