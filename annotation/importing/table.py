@@ -56,6 +56,10 @@ class Details(NamedTuple):
         return self[:2] == other[:2] and json.loads(self.metadata) == json.loads(other.metadata)
 
 
+# Details after the item and the answer that they belong to.
+OwnedDetails = tuple[int | None, int | None, Details]
+
+
 class StagedPerson(NamedTuple):
     """All the rows that have one picture and one eye point, or none."""
 
@@ -284,7 +288,7 @@ def _source_size(picture: Picture, media: MediaSource | None) -> tuple[int, int]
 
 def _details_of_person(rows: Iterator[tuple[Any, ...]]) -> tuple[bool, Details]:
     """Return the details of a person's first row without an utterance, or else those on which all their rows agree."""
-    ids, splits, shared = set(), set(), None
+    ids, splits, shared = set[str](), set[str](), None
     for is_own, source_id, split, metadata in rows:
         if is_own:
             return True, Details(source_id, split, metadata)
@@ -308,7 +312,7 @@ def stored_details(column: str, ids: Collection[int]) -> dict[int, tuple[int, De
     return {owner: (row_id, Details(*rest)) for owner, row_id, *rest in sql.fetch_among(statement, ids)}
 
 
-def add_rows(project: Project, rows: Sequence[tuple[int | None, int | None, Details]]) -> Sequence[int]:
+def add_rows(project: Project, rows: Sequence[OwnedDetails]) -> Sequence[int]:
     """Store the details of each item and answer, and return the new ids."""
     ids, columns = sql.reserve_ids("crowd_importedrow", len(rows)), ["item_id", "answer_id", *Details._fields]
     values = [(item_id, answer_id, *details) for item_id, answer_id, details in rows]
@@ -348,7 +352,7 @@ class _TableImporter:
         note_rows(ITEMS, known=[speaker.pk for speaker in speakers])
         self._table.add_speakers({person.number: speaker.pk for person, speaker in pairs})
         photos = self._photos([one for person, one in pairs if person.has_own_row and not person.marked])
-        rows: list[tuple[int | None, int | None, Details]] = []
+        rows: list[OwnedDetails] = []
         for person, speaker in pairs:
             rows.append((speaker.pk, None, person.details))
             if not person.marked and speaker.picture_id in photos:
@@ -436,12 +440,11 @@ class _TableImporter:
             found = rows.values_list("answer", "answer__item", "source_id")
             self._twins.note_rivals((answer, item) for answer, item, source_id in found if (item, source_id) in named)
 
-    def _add_details(
-        self, column: str, rows: Sequence[tuple[int | None, int | None, Details]], own: Collection[int]
-    ) -> None:
+    def _add_details(self, column: str, rows: Sequence[OwnedDetails], own: Collection[int]) -> None:
         """Store the first details of each item or answer. Those in `own` have a row of the file to themselves."""
         owners = [answer_id or item_id or 0 for item_id, answer_id, _ in rows]
-        known, new = stored_details(column, set(owners)), {}
+        known = stored_details(column, set(owners))
+        new: dict[int, OwnedDetails] = {}
         for owner, (item_id, answer_id, details) in zip(owners, rows, strict=True):
             if details != Details():
                 first = known[owner][1] if owner in known else new.setdefault(owner, (item_id, answer_id, details))[2]
@@ -540,6 +543,6 @@ def _split_warnings(count: int, examples: Sequence[str]) -> list[str]:
         return []
     others = f"; and {count - len(examples):,} more" if count > len(examples) else ""
     return [
-        f"Pictures that are in more than one split: {'; '.join(examples)}{others}. A release keeps each row's split, so "
-        "its splits would share them. To mend that, import the file again as a corrected file (replace)."
+        f"Pictures that are in more than one split: {'; '.join(examples)}{others}. A release keeps each row's split, "
+        "so its splits would share them. To mend that, import the file again as a corrected file (replace)."
     ]

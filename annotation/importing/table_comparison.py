@@ -113,11 +113,11 @@ def _compare_people(project: Project, table: AnyTable, people_in: dict[str, list
     stored = stored_details("item_id", [one.pk for one in speakers])
     photos = dict(Photo.objects.filter(picture__in=path_of).values_list("picture", "pk"))
     speakers_in = defaultdict(list)
-    for speaker in speakers:
-        speakers_in[path_of[speaker.picture_id]].append(speaker)
+    for known in speakers:
+        speakers_in[path_of[known.picture_id]].append(known)
         # Here a speaker is known by the table's id. This is never saved.
-        source_id = stored[speaker.pk][1].source_id if speaker.pk in stored else ""
-        speaker.source_ids = [source_id] if source_id else []
+        source_id = stored[known.pk][1].source_id if known.pk in stored else ""
+        known.source_ids = [source_id] if source_id else []
     for path, people in people_in.items():
         found = _find_speakers(table, people, speakers_in[path], comparison, changes.moved)
         table.add_speakers({person.number: speaker.pk if speaker else -person.number for person, speaker in found})
@@ -327,7 +327,10 @@ class _TextComparer:
             comparison.item_ids += Item.objects.filter(source__in=changes.corrections).values_list("pk", flat=True)
             yield comparison
         for rows in chunked(database.execute(f"SELECT image, first, second FROM stored WHERE {_UNPAIRED}"), _AT_ONCE):
-            left = [Difference(Outcome.UNMATCHED, None, image, _wording(*texts, is_response)) for image, *texts in rows]
+            left = [
+                Difference(Outcome.UNMATCHED, None, image, _wording(first, second, is_response))
+                for image, first, second in rows
+            ]
             yield Comparison(differences=left)
 
     def _compare(self, row: tuple[Any, ...], is_response: bool, comparison: Comparison, changes: _Changes) -> None:
