@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from annotation.histories import said_and_done, turns_so_far
+from annotation.histories import turns_so_far
 from annotation.models import Photo, Speaker, point
 from annotation.releasing.rows import selection_rows
 from crowd import sql
@@ -312,8 +312,7 @@ class ResponseKind(MarkedPictureKind):
         return numbered_instructions(_opening(marks, marked, unmarked), self._notes())
 
     def can_be_continued(self, data: AnswerData) -> bool:
-        said, _done = said_and_done(data)
-        return bool(said)
+        return not is_no_response(data.get("verbal"))
 
     def eligible_items(self, options: Mapping[str, bool]) -> Q:
         if not options["require_picture"]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
+from crowd import sql
 from crowd.batches.selection import Selection
 from crowd.batches.slots import add_items, items_by_batch, slots_of, take_back_items
 from crowd.models import LIVE_STATES, MAX_TURNS, Answer, Batch, EarlierTurn, Item, Origin, SlotState
@@ -116,7 +117,13 @@ class TurnSelection(Selection):
 
     def all_turns(self) -> list[NextTurn]:
         """Return all that opening the batch would continue, in order."""
-        turns = [turn for parents in chunked(self._parents(), _PARENTS_IN_A_QUERY) for turn in self.turns_of(parents)]
+        turns, room = list[NextTurn](), self.room()
+        # A batch that holds nothing has no own turns or places to refill, so the first that fit are all that it takes.
+        takes_the_first = room is not None and room == self.limit and not (self.choice.sample or self.siblings)
+        for parents in chunked(self._parents(), _PARENTS_IN_A_QUERY):
+            turns += self.turns_of(parents)
+            if takes_the_first and len(turns) >= (room or 0):
+                break
         if self.choice.sample:
             Random(self.choice.seed).shuffle(turns)
         # What the experiment's other conditions have taken comes first, so that they all get the same.
@@ -142,15 +149,20 @@ class TurnSelection(Selection):
 
     def turns_of(self, parents: Collection[int], only: Collection[int] | None = None) -> list[NextTurn]:
         """Return the responses to these items that the cap leaves a place for. `only` names some that are chosen."""
-        waiting, held = self._waiting_and_held(parents, only)
+        responses = self._responses_to(parents)
+        parent_of = {turn.item: turn.parent for turn in responses if turn.item}
+        held = set(items_by_batch(parent_of).get(self.batch.pk, ()))
+        waiting = [turn for turn in responses if turn.item not in held]
+        waiting = self._chosen_of(waiting) if only is None else [turn for turn in waiting if turn.answer in only]
         if (cap := self.batch.max_branches) is None:
-            return waiting
-        places_taken = Counter(held.values())
+            return self._available(waiting)
+        places_taken = Counter(parent_of[item_id] for item_id in held)
         given_up = defaultdict(list)
         for item_id in self._idle_items(held):
-            given_up[held[item_id]].append(item_id)
+            given_up[parent_of[item_id]].append(item_id)
+        waiting = [turn for turn in waiting if places_taken[turn.parent] < cap or given_up[turn.parent]]
         turns = []
-        for turn in sorted(waiting, key=lambda turn: turn.item is None):
+        for turn in sorted(self._available(waiting), key=lambda turn: turn.item is None):
             if places_taken[turn.parent] < cap:
                 places_taken[turn.parent] += 1
                 turns.append(turn)
@@ -158,27 +170,30 @@ class TurnSelection(Selection):
                 turns.append(turn._replace(replaces=given_up[turn.parent].pop()))
         return turns
 
-    def _waiting_and_held(
-        self, parents: Collection[int], only: Collection[int] | None
-    ) -> tuple[list[NextTurn], dict[int, int]]:
-        """Return the responses that the batch could continue, and the parent of each later turn that it holds."""
-        batch, responses = self.batch, []
-        rows = Answer.objects.filter(item__in=parents).order_by("id")
-        for answer_id, parent, depth, source_id, origin, item_id in rows.values_list(
-            "pk", "item", "item__depth", "batch", "origin", "derived_items"
-        ):
-            if (source_id or origin == Origin.IMPORTED) and self.continues(source_id, depth):
-                responses.append(NextTurn(answer_id, parent, item_id, depth + 1, source_id == batch.pk))
-        parent_of = {turn.item: turn.parent for turn in responses if turn.item}
-        held = {item_id: parent_of[item_id] for item_id in items_by_batch(parent_of).get(batch.pk, ())}
-        waiting = [turn for turn in responses if turn.item not in held and (only is None or turn.answer in only)]
-        if only is None and (others := {turn.parent for turn in waiting if not turn.is_own}):
-            chosen = set(Item.objects.filter(self._chosen, pk__in=others).values_list("pk", flat=True))
-            waiting = [turn for turn in waiting if turn.is_own or turn.parent in chosen]
-        usable = usable_sources([turn.answer for turn in waiting])
-        made = Item.objects.filter(self._within_reach(), pk__in=[turn.item for turn in waiting if turn.item])
-        free = self.answers_wanted([pk for pk, withdrawn in made.values_list("pk", "withdrawn") if not withdrawn])
-        return [turn for turn in waiting if turn.answer in usable and (not turn.item or turn.item in free)], held
+    def _responses_to(self, parents: Collection[int]) -> list[NextTurn]:
+        """Return the responses to these items that come from where the batch takes its turns, oldest first."""
+        answers = Answer.objects.filter(item__in=sql.listed(parents)).order_by("id")
+        rows = answers.values_list("pk", "item", "item__depth", "batch", "origin", "derived_items")
+        return [
+            NextTurn(answer_id, parent, item_id, depth + 1, source_id == self.batch.pk)
+            for answer_id, parent, depth, source_id, origin, item_id in rows
+            if (source_id or origin == Origin.IMPORTED) and self.continues(source_id, depth)
+        ]
+
+    def _chosen_of(self, turns: list[NextTurn]) -> list[NextTurn]:
+        """Return those that are the batch's own, or whose dialogue suits its metadata, split and options."""
+        if not (others := {turn.parent for turn in turns if not turn.is_own}):
+            return turns
+        chosen = set(Item.objects.filter(self._chosen, pk__in=sql.listed(others)).values_list("pk", flat=True))
+        return [turn for turn in turns if turn.is_own or turn.parent in chosen]
+
+    def _available(self, turns: list[NextTurn]) -> list[NextTurn]:
+        """Return those whose response is usable, and whose item, if there is one yet, the batch may take."""
+        usable, free = usable_sources([turn.answer for turn in turns]), {}
+        if made := [turn.item for turn in turns if turn.item]:
+            states = Item.objects.filter(self._within_reach(), pk__in=made).values_list("pk", "withdrawn")
+            free = self.answers_wanted([item_id for item_id, is_withdrawn in states if not is_withdrawn])
+        return [turn for turn in turns if turn.answer in usable and (turn.item is None or turn.item in free)]
 
     @cached_property
     def _chosen(self) -> Q:
@@ -236,8 +251,9 @@ def _earlier_turns(items: Sequence[Item], responses: Sequence[Answer]) -> Iterat
     for parent, answer_id in links.values_list("item", "answer"):
         before[parent].append(answer_id)
     for item, response in zip(items, responses, strict=True):
-        for answer_id in {item.root_id, *before[response.item_id], response.pk}:
-            yield EarlierTurn(item=item, answer_id=answer_id)
+        # A parent of depth 0 has no earlier turns of its own, so the root is named too.
+        answer_ids = {item.root_id, *before[response.item_id], response.pk}
+        yield from (EarlierTurn(item=item, answer_id=one) for one in answer_ids if one is not None)
 
 
 def offer_next_turns(project_id: int, responses: Sequence[Answer]) -> None:

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from crowd.batches.chain_cost import grown_from, new_items_of, own_turns
+from crowd.batches.chain_cost import NewItems, grown_from, new_items_of, own_turns
 from crowd.batches.chains import TurnSelection
 from crowd.batches.editing import batch_facts
 from crowd.batches.progress import BatchProgress
@@ -48,7 +48,7 @@ from projects.models import Staff, audit
 class OpeningPreview:
     batch: Batch
     held: int
-    free: int
+    new: NewItems
     # The batch's own slots that would be offered again, after a pause or a closing.
     resumed: int
     # The slots that it would make: for the free items, and any that its own items lack.
@@ -59,6 +59,10 @@ class OpeningPreview:
     why_empty: str
     # The most that it would collect by continuing those answers, to the ends of their dialogues.
     later_answers: int
+
+    @property
+    def free(self) -> int:
+        return self.new.items.total()
 
     @property
     def items(self) -> int:
@@ -77,7 +81,7 @@ class OpeningPreview:
         """Count the answers for the items that the batch which it follows has yet to yield, if all are usable."""
         if self.batch.follows_id is None:
             return 0
-        return remaining_answers_of(_as_opened(self.batch), BatchProgress()).upstream
+        return remaining_answers_of(_as_opened(self.batch), BatchProgress(), self.new).upstream
 
     @property
     def upstream_cost(self) -> int:
@@ -91,7 +95,7 @@ class OpeningPreview:
             missing["consent"] = "The project has no consent text, so workers are not asked to agree to anything."
         if not batch.rate:
             missing["rate"] = "The batch has no rate, so an answer earns nothing."
-        if shortage := shortage_on_opening(batch, self.new_slots):
+        if shortage := shortage_on_opening(batch, self.new_slots, self.new):
             missing["workers"] = shortage.describe()
         return missing
 
@@ -111,7 +115,7 @@ def preview_opening(batch: Batch) -> OpeningPreview:
     return OpeningPreview(
         batch,
         held,
-        free,
+        new,
         resumed,
         new_slots,
         selection.count_ineligible(),

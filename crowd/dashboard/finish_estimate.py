@@ -62,18 +62,19 @@ class RemainingAnswers:
         return self.slots + self.upstream + self.later
 
 
-def remaining_answers_of(batch: Batch, progress: BatchProgress) -> RemainingAnswers:
+def remaining_answers_of(batch: Batch, progress: BatchProgress, new: NewItems | None = None) -> RemainingAnswers:
+    """Count the answers that the batch still wants. `new` spares counting again what opening a draft takes."""
     if batch.state == BatchState.CLOSED:
         return RemainingAnswers(progress.leased, 0)
-    new, upstream, later = _items_ahead(batch)
+    new, upstream, later = _items_ahead(batch, new)
     slots = progress.wanted - progress.answered + new.answers
     return RemainingAnswers(slots, upstream.total() * batch.answers_per_item, later.total() * batch.answers_per_item)
 
 
-def _items_ahead(batch: Batch) -> tuple[NewItems, ItemsByDepth, ItemsByDepth]:
+def _items_ahead(batch: Batch, new: NewItems | None = None) -> tuple[NewItems, ItemsByDepth, ItemsByDepth]:
     """Count the items that a batch is yet to get: by opening, from the batch that it follows, and from its own."""
     selection = TurnSelection(batch)
-    new = new_items_of(selection) if batch.state == BatchState.DRAFT else NewItems(Counter(), 0, 0)
+    new = (new or new_items_of(selection)) if batch.state == BatchState.DRAFT else NewItems(Counter(), 0, 0)
     upstream = Counter[int]()
     if batch.follows is not None and batch.follows.kind != batch.kind:
         upstream[0] = _count_items_to_come(batch.follows)
@@ -149,11 +150,11 @@ def worker_shortage_of(batch: Batch, progress: BatchProgress, remaining: Remaini
     return None
 
 
-def shortage_on_opening(batch: Batch, new_answers: int) -> WorkerShortage | None:
+def shortage_on_opening(batch: Batch, new_answers: int, new: NewItems | None = None) -> WorkerShortage | None:
     """Return why the batch would lack workers if it were open, and asked for this many more answers."""
     progress = progress_of(batch)
     if batch.state == BatchState.DRAFT:
-        return worker_shortage_of(batch, progress, remaining_answers_of(batch, progress))
+        return worker_shortage_of(batch, progress, remaining_answers_of(batch, progress, new))
     opened = copy(batch)
     opened.state = BatchState.OPEN
     remaining = remaining_answers_of(opened, progress)

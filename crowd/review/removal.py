@@ -83,7 +83,8 @@ def remove_items(project_id: int, item_ids: Collection[int], undone: bool = Fals
     Flag.objects.filter(item__in=item_ids).update(state=FlagState.UPHELD)
     update_derived_items(project_id, Answer.objects.filter(item__in=item_ids))
     # A later turn may leave its place under a cap on branching to another response.
-    update_derived_items(project_id, Answer.objects.filter(pk__in=[item.source_id for item in items if item.depth]))
+    continued = [item.source_id for item in items if item.depth and item.source_id]
+    update_derived_items(project_id, Answer.objects.filter(pk__in=continued))
 
 
 def restore_items(project_id: int, item_ids: Collection[int]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from crowd import sql
 from crowd.kinds import KINDS
 from crowd.models import Answer, EarlierTurn, FilterHit, Item, Verdict, WorkerState
 
@@ -39,12 +40,13 @@ def why_unusable(columns: Sequence[Any]) -> str | None:
 
 def usable_sources(answer_ids: Collection[int]) -> set[int]:
     """Return those of the answers that the filters have passed, and to which a worker may be asked to respond."""
-    hits = set(FilterHit.objects.filter(answer__in=answer_ids).values_list("answer", "field"))
+    if not answer_ids:
+        return set()
+    listed, usable = sql.listed(answer_ids), set()
+    hits = set(FilterHit.objects.filter(answer__in=listed).values_list("answer", "field"))
     columns = ("pk", "kind", "data", "screened", "item__withdrawn", *USABILITY_COLUMNS)
-    usable = set()
-    for answer_id, kind, data, is_screened, item_withdrawn, *usability in Answer.objects.filter(
-        pk__in=answer_ids
-    ).values_list(*columns):
+    rows = Answer.objects.filter(pk__in=listed).values_list(*columns)
+    for answer_id, kind, data, is_screened, item_withdrawn, *usability in rows:
         # A hit on an added question takes out only that value, which no later worker sees.
         is_filtered = any((answer_id, field) in hits for field in KINDS[kind].fields)
         is_in_use = is_screened and not (item_withdrawn or is_filtered or why_unusable(usability))

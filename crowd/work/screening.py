@@ -142,9 +142,9 @@ def _apply_usability(usable_ids: Sequence[int], unusable_ids: Sequence[int]) -> 
 
 
 def _add_to_following_batches(kind: str, item_ids: Sequence[int]) -> None:
-    arrivals = defaultdict(list)
+    arrivals: dict[int | None, list[int]] = defaultdict(list)
     for item_id, origin_id in Item.objects.filter(pk__in=item_ids).values_list("pk", "source__batch"):
         arrivals[origin_id].append(item_id)
-    live = Batch.objects.filter(follows__in=arrivals.keys() - {None}, kind=kind, state__in=LIVE_STATES)
+    live = Batch.objects.filter(follows__in=list(filter(None, arrivals)), kind=kind, state__in=LIVE_STATES)
     for follower in live.order_by("id"):
         offer_items(follower, arrivals[follower.follows_id])

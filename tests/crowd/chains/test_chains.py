@@ -6,6 +6,7 @@ from crowd.integrity import find_violations
 from crowd.models import Answer, Batch, Import, Item
 from crowd.work.screening import screen_new_answers
 from testkit import files
+from tests.crowd.imports.test_replacing import apply, preview
 from tests.support.races import at_once
 from tests.support.reviewer import Reviewer, owed_to
 
@@ -214,3 +215,30 @@ def test_batches_cannot_follow_in_a_circle_and_a_copy_keeps_the_chain(lab):
     assert "follows_imported" in lab.api.call("PATCH", f"batches/{second}/", {"follows_imported": True}, 400)
     copy = lab.api.post(f"batches/{second}/copy/")
     assert (copy["follows"], copy["max_turns"], copy["max_branches"]) == (first, 5, 1)
+
+
+@pytest.mark.parametrize("format", ["vfd", "table"])
+def test_a_turn_written_on_a_corrected_import_is_collected_again(lab, format):
+    def table(verbal):
+        if format == "vfd":
+            return files.vfd_table([("Whose is it?", "a.jpg", "1", verbal, "Nod")])
+        return f"id,image,utterance,verbal,non_verbal\n1,a.jpg,Whose is it?,{verbal},Nod\n".encode()
+
+    lab.import_file(format, table("It is nine."))
+    batch = lab.batch("response", follows_imported=True, answers_per_item=1, max_turns=4)
+    for worker in lab.workers(2):
+        say(lab, worker, batch, "Nine what?")
+    import_id, _counts, shown = preview(lab, format, table("It is mine."))
+    assert shown["paid_answers"] == 2
+    apply(lab, import_id, collect_again=True)
+    assert lab.worker().claim(batch)["item"]["utterance"] == "It is mine." and lab.slots(batch)["open"] == 0
+
+
+def test_raising_the_answers_per_item_shows_the_later_turns_that_it_leads_to(lab):
+    import_utterances(lab)
+    batch, workers = lab.batch("response", answers_per_item=1, max_turns=3), lab.workers(3)
+    work_until_done(lab, workers, batch)
+    shown = lab.api.get(f"batches/{batch}/raise/?answers_per_item=2")
+    lab.api.call("PATCH", f"batches/{batch}/", {"answers_per_item": 2})
+    work_until_done(lab, workers, batch)
+    assert (shown["answers"], shown["later_answers"], lab.slots(batch)["answered"]) == (2, 2, 6)
