@@ -2,20 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from crowd.questions import Question
+from jobs.context import Progress
 from projects.models import Project
 
 if TYPE_CHECKING:
-    from crowd.models import Batch
+    from crowd.models import Answer, Batch, Item
 
 AnswerData = dict[str, Any]
 # A function that takes a field and its text, and gives the name of a filter rule that hits it, if any does.
 RuleAgainst = Callable[[str, str], str]
+# It begins one of a job's transactions.
+Commit = Callable[[], AbstractContextManager[object]]
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,8 @@ class TaskKind(ABC):
     review_page: ClassVar[str | None] = None
     # A reviewer can return an answer to its writer.
     revisable: ClassVar[bool] = False
+    # Further SQL that a slot `s` must meet to be offered to `%(worker)s`. It begins with AND.
+    slot_condition: ClassVar[str] = ""
 
     @abstractmethod
     def default_instructions(self) -> str:
@@ -137,6 +143,18 @@ class TaskKind(ABC):
     @abstractmethod
     def present(self, item_ids: Sequence[int], options: Mapping[str, bool]) -> dict[int, dict[str, Any]]:
         """Return what a page needs to show each item, with `has_media`. Every claim calls it, so make one query."""
+
+    def present_to(self, worker_id: int, item_id: int, options: Mapping[str, bool]) -> dict[str, Any]:
+        """Return one item as this worker sees it, with the `id` that they are told."""
+        return {"id": item_id, **self.present([item_id], options)[item_id]}
+
+    def from_workers_view(self, worker_id: int, item_id: int, answer: object) -> object:
+        """Return an unchecked answer to what `present_to` showed, as an answer to what `present` shows."""
+        return answer
+
+    def in_workers_view(self, worker_id: int, item_id: int, data: AnswerData) -> AnswerData:
+        """Return a stored answer as its worker gave it."""
+        return data
 
     def present_to_staff(self, item_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
         """Return what the thumbnail template gets. It may hold what no worker is to see, such as others' answers."""
@@ -203,6 +221,58 @@ class TaskKind(ABC):
 
     def default_options(self) -> dict[str, bool]:
         return {option.name: option.default for option in self.options}
+
+
+class JudgingKind(TaskKind):
+    """A kind whose batches make their own items, from the source that their `judge` setting names."""
+
+    @abstractmethod
+    def settle_settings(self, batch: "Batch", settings: dict[str, Any]) -> None:
+        """Check settings that a batch is about to get, and fill in their defaults. The batch may not be saved yet."""
+
+    @abstractmethod
+    def describe_judge(self, batch: "Batch") -> str:
+        """Return the setting in words."""
+
+    @abstractmethod
+    def judge_in_copy(self, batch: "Batch", copies: Mapping[int, int]) -> dict[str, Any] | None:
+        """Return the setting for a copy of the project, given its batches' new ids, or None if it can have none."""
+
+    @abstractmethod
+    def require_source(self, batch: "Batch") -> None:
+        """Raise Conflict if the source may not be read at present."""
+
+    @abstractmethod
+    def count_new(self, batch: "Batch") -> int:
+        """Return at most how many items opening the batch would add. It is quick enough for a page."""
+
+    @abstractmethod
+    def why_empty(self, batch: "Batch") -> str:
+        """Return why the batch finds no item, unless it only waits for answers."""
+
+    @abstractmethod
+    def examples(self, batch: "Batch", count: int) -> list[dict[str, Any]]:
+        """Present the first items that the batch would make, with `media_url`, and store nothing."""
+
+    @abstractmethod
+    def take_items(self, batch: "Batch", progress: Progress, commit: Commit, items: int | None) -> int:
+        """Add the items that the batch lacks, until it holds `items`, and return how many. `commit` takes the lock."""
+
+    @abstractmethod
+    def take_late_arrivals(self, batch: "Batch", commit: Commit, items: int | None) -> int:
+        """Add the items for answers that were screened while the batch was opening, and return how many."""
+
+    @abstractmethod
+    def follow_answers(self, project_id: int, answers: Sequence["Answer"]) -> None:
+        """Add and update the items on answers that are new or have changed. Needs the project's lock."""
+
+    @abstractmethod
+    def may_get_more(self, batch: "Batch") -> bool:
+        """Return whether answers that are still to come may give the batch more items."""
+
+    @abstractmethod
+    def made_items(self, batch: "Batch") -> "QuerySet[Item]":
+        """Return the items that were made for the batch, and are deleted with it."""
 
 
 KINDS: dict[str, TaskKind] = {}

@@ -34,7 +34,7 @@ class JudgedItem(models.Model):
     )
     storage_name = models.CharField(max_length=200, blank=True, help_text="Of its picture.")
     secret = models.UUIDField(help_text="Each worker's order of the candidates is drawn from it.")
-    true_pair = models.BigIntegerField(null=True, help_text="In `select`: the `ShownPair` that would give it away.")
+    true_pair = models.BigIntegerField(null=True, help_text="The `ShownPair` that would give its true response away.")
     is_identical = models.BooleanField(default=False, help_text="Its sides say the same, so it is a tie unasked.")
     is_gold = models.BooleanField(default=False, help_text="It tests its judges, and is in no result.")
 
@@ -67,3 +67,4 @@ class ShownPair(models.Model):
 
     judged = models.ForeignKey(JudgedItem, models.CASCADE, related_name="shown_pairs")
     pair = models.BigIntegerField(db_index=True, help_text="A hash of the picture, the utterance and the response.")
+    is_history = models.BooleanField(default=False, help_text="It is shown as what was really said, before the candidates.")
