@@ -3,3 +3,20 @@ from django.apps import AppConfig
 
 class JudgmentConfig(AppConfig):
     name = "judgment"
+
+    def ready(self) -> None:
+        from crowd.kinds import register_kind
+        from crowd.privacy.erasure import register_eraser
+        from jobs.deletion import register_obstacles
+        from judgment.items import JUDGED_ERASER, files_in_use
+        from judgment.kind import JudgmentKind
+        from judgment.settings import batches_needing
+        from modeling.models import Run
+        from projects.content_store import register_file_user
+        from releases.models import Release
+
+        register_kind(JudgmentKind())
+        register_eraser(JUDGED_ERASER)
+        register_file_user(files_in_use)
+        register_obstacles(Release, batches_needing)
+        register_obstacles(Run, batches_needing)

@@ -67,7 +67,7 @@ class NewItem:
 
 
 def in_secret_order(members: Sequence[Member], place: Callable[[Member], tuple[object, int]]) -> list[Member]:
-    """Shuffle items, given each one's group and depth. A group's turns stay in order, as later ones show the earlier."""
+    """Shuffle items, given each one's group and depth. A group's turns stay in order, as each shows those before."""
     shuffled = _RANDOM.sample(members, len(members))
     by_group = defaultdict(list)
     for member in sorted(shuffled, key=lambda member: -place(member)[1]):
@@ -152,7 +152,9 @@ def _shown_pairs(row: JudgedItem) -> list[ShownPair]:
     """Return a row for each utterance and response that the item shows together."""
     turns = ["", *_turns_of(row.context)]
     earlier = [*pairwise(turns), *zip(turns, row.context.get("history_actions", ()), strict=False)]
-    offered = [(turns[-1], one[part]) for one in row.candidates if one["system"] != NEGATIVE for part in ("text", "action")]
+    offered = [
+        (turns[-1], one[part]) for one in row.candidates if one["system"] != NEGATIVE for part in ("text", "action")
+    ]
     pairs = {_pair(row, *pair): pair in earlier for pair in (*offered, *earlier) if pair[1]}
     return [ShownPair(judged=row, pair=pair, is_history=is_history) for pair, is_history in pairs.items()]
 

@@ -129,7 +129,7 @@ def _take(source: Source, progress: Progress, commit: Commit, items: int | None)
         for done, some in enumerate(chunked(chosen, _AT_ONCE)):
             progress(done * _AT_ONCE / len(chosen), f"Added {added:,} items")
             rows = [staged.execute("SELECT item FROM staged WHERE rowid = ?", [row_id]).fetchone() for row_id in some]
-            new = source.with_writers([pickle.loads(item) for (item,) in rows])  # noqa: S301
+            new = source.with_writers([pickle.loads(item) for (item,) in rows])
             with commit():
                 source.require_usable()
                 if count_erasures(batch.project_id) != erasures:
@@ -246,9 +246,17 @@ class JudgmentKind(JudgingKind):
         for number, new in enumerate(islice(source.items(), count) if source else ()):
             row: Any = new_row(batch, new)
             dialog = Dialog.objects.filter(pk=new.scene_id).defer("record_json").first() or Dialog()
-            row.options, row.pictures, row.fps, row.frames = batch.options, dialog.pictures, dialog.fps, dialog.frame_count
-            item, url = _present(row), source and source.media_url(new)
-            shown.append({"id": -1 - number, **item, "media_url": url if item["has_media"] else None})
+            row.options, row.pictures, row.fps, row.frames = (
+                batch.options,
+                dialog.pictures,
+                dialog.fps,
+                dialog.frame_count,
+            )
+            # The first answer that a row shows is its opening utterance, whose item has the picture.
+            openings = Answer.objects.filter(pk__in=list(new.shown)[:1]).values_list("item", flat=True)
+            item, scene_id = _present(row), new.scene_id or openings.first()
+            url = f"/api/v1/items/{scene_id}/media/" if item["has_media"] and scene_id else None
+            shown.append({"id": -1 - number, **item, "has_media": bool(url), "media_url": url})
         return shown
 
     def take_items(self, batch: Batch, progress: Progress, commit: Commit, items: int | None) -> int:

@@ -67,4 +67,6 @@ class ShownPair(models.Model):
 
     judged = models.ForeignKey(JudgedItem, models.CASCADE, related_name="shown_pairs")
     pair = models.BigIntegerField(db_index=True, help_text="A hash of the picture, the utterance and the response.")
-    is_history = models.BooleanField(default=False, help_text="It is shown as what was really said, before the candidates.")
+    is_history = models.BooleanField(
+        default=False, help_text="It is shown as what was really said, before the candidates."
+    )

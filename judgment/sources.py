@@ -61,10 +61,6 @@ class Source(ABC):
         """Return the items with every answer that they show. It may read the whole source once."""
         return items
 
-    def media_url(self, item: NewItem) -> str:
-        """Return where staff read the picture or video of an item that is not stored."""
-        return f"/api/v1/items/{item.scene_id}/media/"
-
 
 def source_of(batch: Batch) -> Source | None:
     """Return the batch's source, or None if that has been deleted."""

@@ -110,7 +110,7 @@ def _preview_deletion(actor: Staff, run: Run) -> deletion.DeletionPreview:
     obstacles = [f"Other runs test its model (number {tests}). Delete those first."] if tests else []
     facts = {"Run": run.pk, "Release": run.release.name, "State": run.job.state, "Its files": len(run.files)}
     unfinished = deletion.unfinished_job_obstacles(Job.objects.filter(pk=run.job_id))
-    return deletion.DeletionPreview(facts, [*obstacles, *unfinished])
+    return deletion.DeletionPreview(facts, [*obstacles, *deletion.registered_obstacles(run), *unfinished])
 
 
 @transaction.atomic

@@ -161,10 +161,10 @@ def _scorable_lines(storage_name: str) -> dict[int, int]:
 
 @lru_cache(maxsize=MAX_RUNS)
 def _read_choices(storage_name: str) -> list[ModelChoice]:
-    return [_choice_from_scores(row["scores"]) for row in stored_rows(storage_name)]
+    return [choice_from_scores(row["scores"]) for row in stored_rows(storage_name)]
 
 
-def _choice_from_scores(scores: list[float]) -> ModelChoice:
+def choice_from_scores(scores: list[float]) -> ModelChoice:
     rank = true_rank(scores)
     # A tie goes against the model, here as in the metrics.
     place = 0 if rank == 1 else max(range(1, len(scores)), key=scores.__getitem__)

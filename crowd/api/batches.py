@@ -54,6 +54,7 @@ _SETTINGS = [
     "allow_own_turns",
     "experiment",
     "condition",
+    "judge",
     "options",
     "questions",
     "onboarding",

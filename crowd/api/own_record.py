@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from crowd.api.work import WorkerRoutes
+from crowd.kinds import AnswerData
 from crowd.models import Answer, Consent, LedgerEntry, Worker
 from crowd.workers import own_record
 
@@ -52,8 +53,13 @@ class OwnAdjustmentSerializer(serializers.ModelSerializer[LedgerEntry]):
         fields = ["project", "kind", "amount", "currency", "note", "created_at"]
 
 
+class GivenAnswerField(serializers.JSONField):
+    def to_representation(self, value: Answer) -> AnswerData:
+        return own_record.as_given(value)
+
+
 class OwnFeedbackSerializer(serializers.ModelSerializer[Answer]):
-    answer = serializers.JSONField(source="data")
+    answer = GivenAnswerField(source="*")
     verdict = serializers.CharField(source="decision.verdict", help_text="`accept`, `exclude`, `reject` or `return`.")
     state = serializers.CharField(
         help_text="The work's present verdict, which after a revision is that of the latest one. `revised` until that "

@@ -1,7 +1,7 @@
 """Opening, pausing, closing, archiving and deleting a batch. Opening is a job, which first gives it its items."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,8 +20,9 @@ from crowd.batches.selection import Selection
 from crowd.batches.slots import lock_batch, release_instalment, take_back_items
 from crowd.dashboard.finish_estimate import remaining_answers_of, shortage_on_opening
 from crowd.imports.bulk_insert import analyze_tables
+from crowd.kinds import JudgingKind
 from crowd.merging import MergingKind, merge_unfinished_items
-from crowd.models import LIVE_STATES, Batch, BatchItem, BatchState, SlotState
+from crowd.models import LIVE_STATES, Batch, BatchItem, BatchState, Item, SlotState
 from crowd.work.screening import CHUNK, screen_new_answers
 from formats.plurals import pluralise
 from jobs.actions import end_job, enqueue
@@ -29,7 +30,9 @@ from jobs.context import JobContext, JobFailed, Progress
 from jobs.deletion import (
     Deleter,
     DeletionPreview,
+    delete_chunk,
     delete_with_dependents,
+    dependent_chunks,
     lock_for_deletion,
     name_some,
     registered_obstacles,
@@ -155,6 +158,8 @@ def open_batch(actor: Staff, batch: Batch, items: int | None = None, etag: str |
     if reason := why_archived(batch):
         raise Conflict("archived", reason)
     require_etag(etag, opening_facts(batch))
+    if isinstance(kind := batch.task_kind, JudgingKind):
+        kind.require_source(batch)
     audit(actor, "batch.open", batch.project, batch=batch.pk)
     return enqueue(actor, batch.project, OPEN_BATCH, f"Open “{batch.name}”", batch=batch.pk, items=items)
 
@@ -269,7 +274,22 @@ def _finish_deletion(actor: Staff, batch: Batch) -> None:
     # A claim that began before the batch closed may have got an item since the first check.
     DeletionPreview({}, _deletion_obstacles(batch)).require_allowed(None)
     audit(actor, "batch.delete", batch.project, batch=batch.pk)
+    while (made := _made_items(batch)).exists():
+        _delete_some(made)
     delete_with_dependents(batch)
+
+
+def _made_items(batch: Batch) -> QuerySet[Item]:
+    """Return the items that exist only for this batch."""
+    return kind.made_items(batch) if isinstance(kind := batch.task_kind, JudgingKind) else Item.objects.none()
+
+
+def _delete_some(items: QuerySet[Item]) -> None:
+    item_ids = list(items.values_list("pk", flat=True)[:CHUNK])
+    for model, ids in dependent_chunks(Item, item_ids):
+        delete_chunk(model, ids)
+    if item_ids:
+        delete_chunk(Item, item_ids)
 
 
 def _run_deletion(context: JobContext) -> dict[str, Any]:
@@ -281,6 +301,10 @@ def _run_deletion(context: JobContext) -> dict[str, Any]:
                 lock_project(batch.project_id)
                 take_back_items(batch.pk, item_ids)
             done, last_id = done + len(item_ids), item_ids[-1]
+        while (unheld := _made_items(batch).filter(batch_links=None)).exists():
+            with context.commit():
+                lock_project(batch.project_id)
+                _delete_some(unheld)
         try:
             with context.commit():
                 _finish_deletion(context.job.created_by, batch)
@@ -321,6 +345,15 @@ def fill_and_open(
             selection = Selection(_lock_for_opening(batch))
             added += selection.take(item_ids, most - added)
     added += _take_later_turns(batch, progress, commit, items)
+
+    @contextmanager
+    def locked_commit() -> Iterator[None]:
+        with commit():
+            _lock_for_opening(batch)
+            yield
+
+    if isinstance(kind := batch.task_kind, JudgingKind):
+        added += kind.take_items(batch, progress, locked_commit, items)
     with commit():
         present = _lock_for_opening(batch)
         if batch.follows_id and selection.choice.release is None and selection.room() != 0:
@@ -333,6 +366,8 @@ def fill_and_open(
     if batch.follows_id or batch.max_turns:
         # Screening passes responses on from here. Looking for those that it saw meanwhile is too slow for the lock.
         added += _take_later_turns(batch, progress, commit, items)
+    if isinstance(kind, JudgingKind):
+        added += kind.take_late_arrivals(batch, locked_commit, items)
     release_instalment(batch.pk)
     if added >= CHUNK:
         analyze_tables("crowd_slot", "crowd_item", "crowd_batchitem")
@@ -362,7 +397,7 @@ def _lock_for_opening(batch: Batch) -> Batch:
     present = Batch.objects.select_related("project").get(pk=batch.pk)
     if reason := why_archived(present):
         raise JobFailed(reason)
-    if (present.selection, present.follows_id) != (batch.selection, batch.follows_id):
+    if (present.selection, present.follows_id, present.judge) != (batch.selection, batch.follows_id, batch.judge):
         raise JobFailed("The batch's choice of items was changed while it was opening. Open it again.")
     return present
 
@@ -374,7 +409,7 @@ def _opening_result(selection: Selection, added: int) -> dict[str, Any]:
     if left_out:
         items_were = "item was" if left_out == 1 else "items were"
         warnings.append(f"{left_out:,} {items_were} left out: {batch.task_kind.ineligible_because}.")
-    if not items and not selection.count_new()[0] and (why := _why_empty(selection)):
+    if not items and (batch.judge or not selection.count_new()[0]) and (why := _why_empty(selection)):
         warnings.append(f"The batch has no items. {why}")
     return {"items_added": added, "items": items, "items_left_out": left_out, "warnings": warnings}
 

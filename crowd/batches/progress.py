@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from crowd import sql
+from crowd.kinds import JudgingKind
 from crowd.models import LIVE_STATES, Answer, Batch, BatchState, Slot, SlotState
 from crowd.review.usable import AWAITING_REVIEW
 
@@ -73,10 +74,15 @@ def may_continue_itself(project_id: int, batch_id: int, max_turns: int | None) -
     )
 
 
+def may_get_more_to_judge(batch: Batch) -> bool:
+    return isinstance(kind := batch.task_kind, JudgingKind) and kind.may_get_more(batch)
+
+
 def progress_of(batch: Batch) -> BatchProgress:
     is_live = batch.state in LIVE_STATES
     expects_more = is_live and batch.follows_id is not None and may_yield_more(batch.project_id, batch.follows_id)
     expects_more = expects_more or (is_live and may_continue_itself(batch.project_id, batch.pk, batch.max_turns))
+    expects_more = expects_more or (is_live and batch.judge is not None and may_get_more_to_judge(batch))
     *by_state, surplus = sql.fetch_all(f"{_COUNTS}, {_SURPLUS}", batch=batch.pk)[0]
     counts = dict(zip(SlotState.values, by_state, strict=True))
     counts[SlotState.ANSWERED] += surplus

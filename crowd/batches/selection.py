@@ -14,6 +14,7 @@ from crowd import sql
 from crowd.batches.experiments import arms_of
 from crowd.batches.slots import add_items, add_slots, items_by_batch, lock_batch, slots_of, take_back_items
 from crowd.imports.rows import items_matching
+from crowd.kinds import JudgingKind
 from crowd.models import (
     Answer,
     Batch,
@@ -215,7 +216,8 @@ class Selection:
         """Return the items in use that come from where the batch takes its items. Later turns are made, not chosen."""
         batch = self.batch
         items = Item.objects.filter(project=batch.project_id, kind=batch.kind, withdrawn=False, depth=0)
-        if batch.follows_imported or (batch.follows and batch.follows.kind == batch.kind):
+        # A batch of judgments makes its own items, and takes no other batch's.
+        if batch.judge or batch.follows_imported or (batch.follows and batch.follows.kind == batch.kind):
             return items.none()
         return items.filter(source__batch=batch.follows_id) if batch.follows_id else items
 
@@ -280,6 +282,9 @@ class Selection:
         if self.choice.top_up:
             wanted = [count for _, count in self.new_items()]
             return len(wanted), sum(wanted)
+        if isinstance(kind := self.batch.task_kind, JudgingKind):
+            items = kind.count_new(self.batch)
+            return items, items * self.batch.answers_per_item
         items = self.unheld_ids().order_by()[: self.room()].count()
         return items, items * self.batch.answers_per_item
 
@@ -359,6 +364,8 @@ class Selection:
 
     def why_nothing_matches(self) -> str:
         """Return why the batch finds no item to add, as sentences for an admin."""
+        if isinstance(kind := self.batch.task_kind, JudgingKind):
+            return kind.why_empty(self.batch)
         choice, items = self.choice, self.candidates()
         if not items.exists():
             return f"The project has no {self.batch.kind} items. Import some, then open the batch to take them."

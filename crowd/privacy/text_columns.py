@@ -27,11 +27,11 @@ Model = type[models.Model]
 # Columns and JSON keys of these names hold Deixis's own codes, hashes and file names, which a passage may equal.
 _CODE_NAMES = """
     act action assignment channel code completed_code content_hash currency decided_as digest domain encoding etag
-    except_fields failed_check_code field fields file files fingerprint fixed_code flow format group_id habits kind
-    language marks media name_encoding no_consent_code norms parities participant_id path phase prolific_id
-    pseudonym_salt recipe renderer renderers sealed_token settings sha256 size source_ids source_sha256 speaker speech
-    split state status storage_folder storage_name storage_names stored_catalogue stored_domain stored_lines study_id
-    task template_encoding time_zone timing type verdict
+    except_fields failed_check_code field fields file files fingerprint fixed_code flow format group_id habits judged
+    kind language marks media mode name_encoding no_consent_code norms parities participant_id path phase prolific_id
+    pseudonym_salt recipe renderer renderers sealed_token settings sha256 side size source_ids source_sha256 speaker
+    speakers speech split state status storage_folder storage_name storage_names stored_catalogue stored_domain
+    stored_lines study_id system task template_encoding time_zone timing type verdict
 """
 _CODES = frozenset(_CODE_NAMES.split())
 _LEFT_ALONE = {

@@ -212,7 +212,7 @@ def _content_with_prompts(answer: Answer, questions: Sequence[Question]) -> Answ
 def _content_of(worker: int, item: int, kind: str, data: AnswerData, **more: Any) -> AnswerContent:
     texts = KINDS[kind].texts(data)
     asked = {name: texts.get(name) for name in KINDS[kind].fields if name in data}
-    return AnswerContent(worker, item, kind, asked, {name: data[name] for name in KINDS[kind].other_fields}, **more)
+    return AnswerContent(worker, item, kind, asked, {name: data.get(name) for name in KINDS[kind].other_fields}, **more)
 
 
 def _store_new_scores(watch: Watch) -> int:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 from django.utils import timezone
@@ -10,24 +11,18 @@ from django.utils import timezone
 from crowd import sql
 from crowd.batches.progress import may_continue_itself, may_yield_more
 from crowd.batches.slots import release_instalment, take_slot_of
-from crowd.kinds import KINDS
+from crowd.kinds import KINDS, JudgingKind
 from crowd.models import Answer, Batch, Lease, LeaseState, Worker
 from crowd.questions import read_questions
 from crowd.work.eligibility import Grant, Refusal, RefusalReason, access_refusal, claim_refusal
 from crowd.work.leases import expire_leases
 from crowd.work.screening import screen_new_answers
-from crowd.work.worker_status import SLOT_SUITS_WORKER, WorkerStatus, lock_worker, read_worker_status
+from crowd.work.worker_status import SLOT_SUITS_WORKER, WorkerStatus, kind_allows, lock_worker, read_worker_status
 
 # A rewind reads every open slot behind the cursor, so a worker who keeps asking gets one only this often.
 REWIND_INTERVAL = timedelta(seconds=30)
 
 _OUT_OF_WORK = (RefusalReason.NO_WORK, RefusalReason.TRY_AGAIN_LATER, RefusalReason.NEXT_INSTALMENT)
-
-_NEXT_SLOT = f"""
-    SELECT s.id FROM crowd_slot s
-    WHERE s.batch_id = %(batch)s AND s.state = %(state)s AND s.position > %(cursor)s AND {SLOT_SUITS_WORKER}
-    ORDER BY s.position LIMIT 1
-"""
 
 # A revived lease keeps a higher old rate: its text was begun at that rate, which another tab may still show.
 _START_LEASE = """
@@ -59,6 +54,16 @@ class _HeldLease:
     returned: dict[str, Any] | None = None
 
 
+@cache
+def _next_slot(kind: str) -> str:
+    return f"""
+        SELECT s.id FROM crowd_slot s
+        WHERE s.batch_id = %(batch)s AND s.state = %(state)s AND s.position > %(cursor)s AND {SLOT_SUITS_WORKER}
+            {KINDS[kind].slot_condition}
+        ORDER BY s.position LIMIT 1
+    """
+
+
 def claim(worker: Worker, batch_id: int) -> Grant | Refusal:
     """Return the lease that the worker already holds in the batch, else a new one, else why there is none.
 
@@ -68,7 +73,7 @@ def claim(worker: Worker, batch_id: int) -> Grant | Refusal:
     if isinstance(outcome, Refusal) and outcome.reason in _OUT_OF_WORK:
         # Do the sweep's work now, so that a worker never waits for the scheduler or the broker.
         found = expire_leases(batch_id)
-        if status.follows_id is not None or status.max_turns:
+        if status.follows_id is not None or status.max_turns or isinstance(KINDS[status.kind], JudgingKind):
             found += screen_new_answers(status.project_id, max_chunks=1)
         if status.in_instalments:
             found += release_instalment(batch_id)
@@ -132,7 +137,9 @@ def _resume_returned(status: WorkerStatus, now: datetime) -> _HeldLease | None:
 
 def _revive_draft(status: WorkerStatus, now: datetime) -> _HeldLease | None:
     item_id = status.drafted_item_id
-    if item_id is None or (slot_id := take_slot_of(status.batch_id, item_id)) is None:
+    if item_id is None or not kind_allows(status, item_id):
+        return None
+    if (slot_id := take_slot_of(status.batch_id, item_id)) is None:
         return None
     return _start_lease(status, slot_id, item_id, now)
 
@@ -150,6 +157,8 @@ def _lease_next_slot(status: WorkerStatus, now: datetime) -> _HeldLease | Refusa
     # The stages are checked in the order of work, so that nothing slips from an unchecked one into a checked one.
     upstream = status.follows_id is not None and may_yield_more(status.project_id, status.follows_id)
     upstream = upstream or may_continue_itself(status.project_id, status.batch_id, status.max_turns)
+    if isinstance(kind := KINDS[status.kind], JudgingKind):
+        upstream = kind.may_get_more(Batch.objects.get(pk=status.batch_id))
     # An open slot shows here when another transaction has locked it; the cursor then stays behind it.
     contested = _has_slot(status, "open", cursor)
     _move_cursor(status, cursor if contested else status.tail, rewound_at)
@@ -179,7 +188,7 @@ def _move_cursor(status: WorkerStatus, position: int, rewound_at: datetime | Non
 def _take_slot(status: WorkerStatus, cursor: int) -> tuple[int, ...] | None:
     return sql.fetch_one(
         f"""
-        UPDATE crowd_slot SET state = 'leased' WHERE id = ({_NEXT_SLOT} {sql.row_lock("SKIP LOCKED")})
+        UPDATE crowd_slot SET state = 'leased' WHERE id = ({_next_slot(status.kind)} {sql.row_lock("SKIP LOCKED")})
         RETURNING id, item_id, position
         """,
         batch=status.batch_id,
@@ -191,13 +200,13 @@ def _take_slot(status: WorkerStatus, cursor: int) -> tuple[int, ...] | None:
 
 def _has_slot(status: WorkerStatus, state: str, cursor: int) -> bool:
     ids = {"worker": status.worker_id, "batch": status.batch_id}
-    return sql.fetch_one(_NEXT_SLOT, state=state, cursor=cursor, **ids) is not None
+    return sql.fetch_one(_next_slot(status.kind), state=state, cursor=cursor, **ids) is not None
 
 
 def _grant(status: WorkerStatus, held: _HeldLease) -> Grant:
     """Present the item. It runs after the claim's transaction, since reading a long dialog takes a while."""
     with sql.planned_once():
-        item = {"id": held.item_id, **KINDS[status.kind].present([held.item_id], status.options)[held.item_id]}
+        item = KINDS[status.kind].present_to(status.worker_id, held.item_id, status.options)
     draft = json.loads(held.draft) if held.draft else None
     grant = Grant(held.lease_id, item, held.expires_at, draft, status.answered, held.rate, held.returned)
     if not status.wording:

@@ -7,7 +7,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from crowd.batches.selection import Selection
-from crowd.kinds import AnswerData, TaskKind
+from crowd.kinds import AnswerData, JudgingKind, TaskKind
 from crowd.models import Batch
 from crowd.questions import Question
 from crowd.work.submit import prepare_answer
@@ -24,6 +24,8 @@ def preview_items(batch: Batch) -> list[dict[str, Any]]:
         batch.pk = 0
     held = batch.items.filter(withdrawn=False).order_by("id").values_list("pk", flat=True)
     item_ids = list(held[:PREVIEW_ITEMS])
+    if not item_ids and isinstance(kind := batch.task_kind, JudgingKind):
+        return kind.examples(batch, PREVIEW_ITEMS) if batch.judge else []
     if not item_ids:
         selection = Selection(batch)
         item_ids = list(

@@ -14,7 +14,7 @@ from crowd.batches import slots
 from crowd.batches.chains import offer_next_turns
 from crowd.batches.selection import offer_items
 from crowd.filters.hits import current_rule_set, find_hits, matcher_for, store_hits
-from crowd.kinds import KINDS, AnswerData
+from crowd.kinds import KINDS, AnswerData, JudgingKind
 from crowd.merging import MergingKind, merge_answers
 from crowd.models import LIVE_STATES, Answer, Batch, Item
 from crowd.questions import added_questions, added_search_lines
@@ -106,6 +106,8 @@ def _sync_derived_items(project_id: int, answers: Sequence[Answer]) -> None:
         if changed and any(kind.name in later.followed_kinds() for later in KINDS.values()):
             for affected in chunked(Answer.objects.filter(item__in=changed), CHUNK):
                 _sync_derived_items(project_id, affected)
+        if isinstance(kind, JudgingKind):
+            kind.follow_answers(project_id, answers)
 
 
 def _derive_items(kind: str, sources: Sequence[Answer]) -> None:

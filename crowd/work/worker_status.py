@@ -8,6 +8,7 @@ from typing import Any
 from django.http import Http404
 
 from crowd import sql
+from crowd.kinds import KINDS
 
 # These are scalar subqueries, because a planner may turn NOT EXISTS into a join over the worker's whole history.
 SLOT_SUITS_WORKER = """
@@ -127,12 +128,21 @@ def read_worker_status(worker_id: int, batch_id: int) -> WorkerStatus:
     return WorkerStatus(**values)
 
 
+def kind_allows(status: WorkerStatus, item_id: int) -> bool:
+    """Return whether the kind still lets a worker have an item that they left. They may have seen too much since."""
+    if not (condition := KINDS[status.kind].slot_condition):
+        return True
+    query = f"SELECT 1 FROM crowd_slot s WHERE s.item_id = %(item)s {condition} LIMIT 1"
+    return sql.fetch_one(query, item=item_id, worker=status.worker_id) is not None
+
+
 def count_items_left(status: WorkerStatus, limit: int) -> int:
     rows = sql.fetch_all(
         f"""
         SELECT DISTINCT item_id FROM (
             SELECT s.item_id FROM crowd_slot s
             WHERE s.batch_id = %(batch)s AND s.state = 'open' AND s.position > %(cursor)s AND {SLOT_SUITS_WORKER}
+                {KINDS[status.kind].slot_condition}
             ORDER BY s.position
             LIMIT %(limit)s * (SELECT answers_per_item FROM crowd_batch WHERE id = %(batch)s)
         ) AS ahead

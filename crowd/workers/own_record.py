@@ -1,14 +1,14 @@
 """What a worker may see of their earnings, feedback and consent. Suspicion, hits and staff's reasons stay out."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import Case, CharField, Exists, F, Min, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
 from django.db.models.functions import Coalesce
 
-from crowd.kinds import KINDS
+from crowd.kinds import KINDS, AnswerData, JudgingKind
 from crowd.marketplace import marketplace
 from crowd.models import (
     Answer,
@@ -153,9 +153,19 @@ def present_to_worker(items: Iterable[Item], batch: Batch | None = None) -> dict
     return _present((item, batch) for item in items)
 
 
-def present_as_answered(answers: Iterable[Answer]) -> dict[int, dict[str, Any]]:
-    """Present the items of one worker's answers, each as the batch in which they answered it does."""
-    return _present((answer.item, answer.batch) for answer in answers)
+def present_as_answered(answers: Collection[Answer]) -> dict[int, dict[str, Any]]:
+    """Present the items of one worker's answers, each as the batch in which they answered it did to them."""
+    judgments = [answer for answer in answers if isinstance(KINDS[answer.kind], JudgingKind)]
+    shown = _present((answer.item, answer.batch) for answer in answers if answer not in judgments)
+    for answer in judgments:
+        shown[answer.item_id] = KINDS[answer.kind].present_to(answer.worker_id or 0, answer.item_id, {})
+        shown[answer.item_id]["kind"] = answer.kind
+    return shown
+
+
+def as_given(answer: Answer) -> AnswerData:
+    """Return an answer's data as its worker sent it."""
+    return KINDS[answer.kind].in_workers_view(answer.worker_id or 0, answer.item_id, answer.data)
 
 
 def _present(items: Iterable[tuple[Item, Batch | None]]) -> dict[int, dict[str, Any]]:

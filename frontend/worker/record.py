@@ -66,7 +66,9 @@ def record(request: WorkerRequest) -> HttpResponse:
             "texts": _answered(answer),
             "comments": sorted((int(part) + 1, text) for part, text in answer.decision.review.comments.items()),
             "picture": thumbnail(
-                shown[answer.item_id], page_url(request, "worker:answered_picture", answer.item_id), answer.data
+                shown[answer.item_id],
+                page_url(request, "worker:answered_picture", answer.item_id),
+                own.as_given(answer),
             ),
         }
         for answer in remarked
