@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import random
 from collections.abc import Mapping
 from functools import partial
@@ -28,6 +29,8 @@ PICTURES = 20
 # These leave some opening lines, and some fourth turns, for whoever follows the worker link.
 DIALOGUES = 16
 ANSWERS_BY_TURN = (DIALOGUES, DIALOGUES, DIALOGUES // 2)
+# The comparison counts each worker once, so it needs several in a condition.
+ANSWERS_A_WORKER = 4
 QUESTIONS = [
     {"name": "verbal", "type": "text", "label": "What would you say next?"},
     {
@@ -72,23 +75,25 @@ def ensure_study(admin: Staff) -> None:
         answers_per_item=1,
         max_turns=1 + len(ANSWERS_BY_TURN),
         experiment="Gaze cue",
-        condition="with the gaze line",
+        condition="gaze line",
         rate=2 * RATES["en"],
     )
-    without_line = add_condition(admin, with_line, "without it")
+    without_line = add_condition(admin, with_line, "no gaze line")
     without_line = change_batch(admin, without_line, options={SHOW_GAZE_LINE.name: False})
     for batch in (openings, with_line, without_line):
         fill_and_open(batch, no_progress)
 
     rng = random.Random("study")
-    workers = (invite_worker(admin, f"Study generator {number}", generated=True)[0] for number in range(1, 100))
+    workers = (invite_worker(admin, f"Study generator {number}", generated=True)[0] for number in itertools.count(1))
     answer_items(
         next(workers), openings, DIALOGUES, lambda image: {"text": generate_utterance(scenes[image], "en", rng)}
     )
-    for batch, clarity in ((with_line, 0.9), (without_line, 0.55)):
+    for batch, clarity in ((with_line, 0.9), (without_line, 0.45)):
+        write = partial(_generate_answer, scenes, clarity, rng)
         for count in ANSWERS_BY_TURN:
             screen_new_answers(project.pk)
-            answer_items(next(workers), batch, count, partial(_generate_answer, scenes, clarity, rng), usual_seconds=40)
+            for _ in range(count // ANSWERS_A_WORKER):
+                answer_items(next(workers), batch, ANSWERS_A_WORKER, write, usual_seconds=40)
     screen_new_answers(project.pk)
     refresh_ranking(project.pk)
     audit(None, _SEEDED, project)

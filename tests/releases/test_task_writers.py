@@ -17,7 +17,9 @@ from testkit import files
 from tests.support.console import signed_in
 from tests.support.releases import export, manifest_of, report
 
-TASK_WORDS = re.compile("dialog|verbal|utterance|selection_(task|row|file)|SelectionWriter|simmc|vfd|negative", re.IGNORECASE)
+TASK_WORDS = re.compile(
+    "dialog|verbal|utterance|selection_(task|row|file)|SelectionWriter|simmc|vfd|negative", re.IGNORECASE
+)
 # A field of the release's table and one of its choices, which are stored, and a tag on every card.
 ALLOWED = {"dialog_ratios", "DIALOG", "dialog", "dialogue"}
 

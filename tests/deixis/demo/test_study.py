@@ -11,7 +11,7 @@ def test_the_study_is_made_once_and_releases_generated_dialogues_under_two_condi
     rows = lab.rows(lab.release())
     assert Counter((row["condition"], len(row["history"])) for row in rows) == {
         (condition, depth): count
-        for condition in ("with the gaze line", "without it")
+        for condition in ("gaze line", "no gaze line")
         for depth, count in enumerate(ANSWERS_BY_TURN)
     }
     assert {row["origin"] for row in rows} == {"generated"}
