@@ -3,7 +3,7 @@ PORT ?= 8000
 HOST ?= 127.0.0.1
 BIN := .venv/bin
 SOURCE := deixis frontend judgment annotation paraphrase modeling marketplaces releases simulations crowd jobs projects simulator formats testkit benchmarks manage.py
-CATALOGUE := frontend/locale/ja/LC_MESSAGES/django.po
+CATALOGUES := $(wildcard frontend/locale/*/LC_MESSAGES/django.po)
 # Django's settings make a data folder; checks should not leave one where `deixis serve` would look.
 SCRATCH := DEIXIS_DATA_DIR=.cache/data
 
@@ -41,7 +41,7 @@ lint: install
 	$(SCRATCH) $(BIN)/mypy $(SOURCE)
 	$(BIN)/lint-imports
 
-# After changing text that workers see: updates the Japanese catalogue and compiles it. Needs GNU gettext.
+# After changing text that workers see: updates every catalogue and compiles it. Needs GNU gettext.
 messages: install
-	$(SCRATCH) $(BIN)/deixis makemessages --locale ja --no-location --no-obsolete --no-wrap --ignore 'build' --ignore 'tests' --ignore 'testkit'
-	msgfmt --check --output-file $(CATALOGUE:.po=.mo) $(CATALOGUE)
+	$(SCRATCH) $(BIN)/deixis makemessages --all --no-location --no-obsolete --no-wrap --ignore 'build' --ignore 'tests' --ignore 'testkit'
+	for po in $(CATALOGUES); do msgfmt --check --statistics --output-file $${po%.po}.mo $$po || exit; done

@@ -5,19 +5,23 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, Max, Model, OuterRef, Q, QuerySet
 from django.utils import timezone, translation
 
 from crowd.access import workers_of, workers_unknown_to
-from crowd.batches.editing import copied_settings, create_batch
+from crowd.batches.editing import (
+    copied_settings,
+    create_batch,
+    replace_instructions,
+    translated_instructions,
+    usual_instructions,
+)
 from crowd.batches.opening import close_live_batches, closing_facts
 from crowd.batches.selection import selection_for_copy
 from crowd.filters.defaults import default_rules
 from crowd.filters.editing import Rules, store_rules
 from crowd.filters.hits import current_rule_set, rule_facts
-from crowd.kinds import KINDS
 from crowd.models import (
     Answer,
     Batch,
@@ -34,6 +38,7 @@ from crowd.models import (
     Worker,
 )
 from crowd.onboarding.consent_form import current_consent_text
+from crowd.overrides import copy_overrides
 from crowd.pay.balances import balances_of, sum_balances
 from crowd.privacy.forgetting import WORKERS_AT_ONCE, forget_workers
 from crowd.privacy.purge import request_purge
@@ -49,6 +54,7 @@ from jobs.models import Job, JobState
 from jobs.registry import JobType
 from projects.actions import checked_language, create_project, lock_project
 from projects.etags import Facts, require_etag
+from projects.languages import LANGUAGES, SOURCE_LANGUAGE, is_model_translated, page_language
 from projects.models import Project, Staff, audit
 from projects.staff_members import lock_staff, record_project_deletion
 
@@ -65,29 +71,27 @@ class LanguageChange:
     facts: Facts
 
 
-def _default_instructions(project: Project) -> list[str]:
-    with translation.override(project.language):
-        return [text for kind in KINDS.values() for text in kind.instruction_variants()]
-
-
 def preview_language(project: Project, language: str) -> LanguageChange:
     """Work out what another language changes. Whatever an admin wrote or edited stays as it is."""
-    changed = Project(language=checked_language(language))
-    rule_set, batches = current_rule_set(project), list(project.batches.order_by("id"))
+    changed = Project(pk=project.pk, language=checked_language(language), has_overrides=project.has_overrides)
+    rule_set = current_rule_set(project)
     old, new = ([rule.to_json() for rule in default_rules(one.language)] for one in (project, changed))
     removed = [rule for rule in rule_set.rules if rule in old and rule not in new]
     taken = {rule["name"] for rule in (*old, *rule_set.rules)}
     added = [rule for rule in new if rule["name"] not in taken]
-    translated = dict(zip(_default_instructions(project), _default_instructions(changed), strict=True))
-    defaults = {batch: translated[batch.instructions] for batch in batches if batch.instructions in translated}
-    instructions = {batch: text for batch, text in defaults.items() if text != batch.instructions}
+    defaults = translated_instructions(project, usual_instructions(project), usual_instructions(changed))
+    if changed.language != project.language:
+        # A batch that was made before its language had a catalogue has the English ones.
+        english = usual_instructions(Project(language=SOURCE_LANGUAGE))
+        defaults |= translated_instructions(project, english, usual_instructions(changed))
+    instructions = {batch: text for batch, text in defaults.items() if text.split() != batch.instructions.split()}
     facts = {
         "Language": f"{project.language} → {changed.language}",
         "Workers’ pages": _page_language(changed),
         "Default filter rules added": ", ".join(rule["name"] for rule in added) or "none",
         "Default filter rules removed": ", ".join(rule["name"] for rule in removed) or "none",
         "Batches whose default instructions are translated": len(instructions),
-        "Batches whose own instructions stay": len(batches) - len(defaults),
+        "Batches whose own instructions stay": project.batches.count() - len(defaults),
         "Consent texts and onboardings that stay": project.consent_texts.count() + project.onboardings.count(),
         "Frozen releases that keep their language": project.releases.filter(manifest__isnull=False).count(),
         "The filter rules": list(rule_facts(rule_set).values()),
@@ -97,9 +101,13 @@ def preview_language(project: Project, language: str) -> LanguageChange:
 
 
 def _page_language(project: Project) -> str:
-    if project.base_language not in dict(settings.LANGUAGES):
-        return "in each worker’s browser’s language, or else English"
-    return f"in {translation.get_language_info(project.base_language)['name']}"
+    language = page_language(project.language)
+    if language in LANGUAGES:
+        name = translation.get_language_info(language)["name"]
+        return f"in {name} (model-translated)" if is_model_translated(language) else f"in {name}"
+    if project.overrides.filter(language=language).exists():
+        return f"in the project’s overrides for {language}, and English for the rest"
+    return "in each worker’s browser’s language, or else English"
 
 
 @transaction.atomic
@@ -112,9 +120,7 @@ def change_language(actor: Staff, project: Project, language: str, etag: str | N
     audit(actor, "project.change_language", project, old=project.language, new=change.language)
     project.language = change.language
     project.save(update_fields=["language"])
-    for batch, text in change.instructions.items():
-        # An edit of a batch takes no lock on the project, and one that has just got in must stand.
-        Batch.objects.filter(pk=batch.pk, instructions=batch.instructions).update(instructions=text)
+    replace_instructions(change.instructions)
     if change.rules != current_rule_set(project).rules:
         store_rules(actor, project, change.rules, f"The default rules for {change.language}")
     start_rereading(actor, project)
@@ -128,6 +134,7 @@ def project_copying_facts(actor: Staff, project: Project) -> Facts:
         "Settings": f"{project.language}, {project.currency}, {project.time_zone}",
         "Filter rules": len(current_rule_set(project).rules),
         "Consent text": f"version {consent.version}" if consent else "none",
+        "Overrides of workers’ text": project.overrides.count(),
         "Onboardings": len(onboardings),
         "Examples and questions that lose their picture": sum(entry.get("item") is not None for entry in entries),
         "Batches, as drafts": len(_batches_to_copy(project)),
@@ -143,6 +150,7 @@ def copy_project(actor: Staff, project: Project, name: str, etag: str | None = N
     lock_staff(actor.pk)
     require_etag(etag, project_copying_facts(actor, project))
     copy = create_project(actor, name, project.language, **{one: getattr(project, one) for one in _COPIED_SETTINGS})
+    copy_overrides(project, copy)
     rules = current_rule_set(project).rules
     RuleSet.objects.create(project=copy, version=1, rules=rules, note="Copied", created_by=actor, applied=True)
     if consent := current_consent_text(project.pk):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from django.core.exceptions import ValidationError
 from django.utils.functional import Promise
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from crowd.filters.rules import AddedText
 from formats.json_values import is_integer
@@ -209,12 +210,24 @@ def _clean_text(question: Question, value: object) -> str:
     if not isinstance(value, str):
         raise _unanswered(question)
     if len(value) > (limit := question.max_length or MAX_TEXT_LENGTH):
-        raise ValidationError(_("Please keep it within %(limit)d characters.") % {"limit": limit})
+        raise ValidationError(too_long_message(limit))
     if not is_storable(value):
         raise ValidationError(_("The text holds a broken character. Please type it again."))
     if question.min_length and len(value.strip()) < question.min_length and not _is_declined(question, value):
-        raise ValidationError(_("Please write at least %(limit)d characters.") % {"limit": question.min_length})
+        message = ngettext(
+            "Please write at least %(limit)d character.",
+            "Please write at least %(limit)d characters.",
+            question.min_length,
+        )
+        raise ValidationError(message % {"limit": question.min_length})
     return value
+
+
+def too_long_message(limit: int) -> str:
+    message = ngettext(
+        "Please keep it within %(limit)d character.", "Please keep it within %(limit)d characters.", limit
+    )
+    return message % {"limit": limit}
 
 
 def _is_declined(question: Question, text: str) -> bool:
@@ -228,9 +241,13 @@ def _clean_choice(question: Question, value: object) -> str | list[str]:
     # The question's order makes equal answers equal.
     chosen = [choice for choice in question.choices if choice in chosen]
     if question.min_choices and len(chosen) < question.min_choices:
-        raise ValidationError(_("Please choose at least %(limit)d.") % {"limit": question.min_choices})
+        message = ngettext(
+            "Please choose at least %(limit)d.", "Please choose at least %(limit)d.", question.min_choices
+        )
+        raise ValidationError(message % {"limit": question.min_choices})
     if question.max_choices and len(chosen) > question.max_choices:
-        raise ValidationError(_("Please choose at most %(limit)d.") % {"limit": question.max_choices})
+        message = ngettext("Please choose at most %(limit)d.", "Please choose at most %(limit)d.", question.max_choices)
+        raise ValidationError(message % {"limit": question.max_choices})
     return chosen if question.multiple else chosen[0]
 
 

@@ -10,7 +10,7 @@ from django.middleware import common
 from django.template.loader import render_to_string
 from django.utils import translation
 from django.utils.deprecation import MiddlewareMixin
-from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 from django.views import defaults
 
 from projects.errors import RateLimited, is_full_disk
@@ -38,8 +38,12 @@ def error_response(request: HttpRequest, status: int, cause: str, retry_seconds:
 
 def rate_limited_response(request: HttpRequest, seconds: int) -> HttpResponse:
     with translation.override(translation.get_language_from_request(request)):
-        cause = _("Too many attempts or requests. Please try again in %(seconds)d seconds.") % {"seconds": seconds}
-        return error_response(request, 429, cause, seconds)
+        cause = ngettext(
+            "Too many attempts or requests. Please try again in %(seconds)d second.",
+            "Too many attempts or requests. Please try again in %(seconds)d seconds.",
+            seconds,
+        )
+        return error_response(request, 429, cause % {"seconds": seconds}, seconds)
 
 
 class KnownFailureMiddleware(MiddlewareMixin):

@@ -4,6 +4,8 @@ from decimal import Decimal
 
 from babel import numbers
 
+from formats.words import locale_of
+
 
 def is_currency(code: str) -> bool:
     return numbers.is_currency(code)
@@ -26,4 +28,4 @@ def to_minor(amount: Decimal, currency: str) -> int:
 
 
 def format_money(amount: int, currency: str, language: str = "en") -> str:
-    return numbers.format_currency(to_major(amount, currency), currency, locale=language)
+    return numbers.format_currency(to_major(amount, currency), currency, locale=locale_of(language))

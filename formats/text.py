@@ -27,6 +27,26 @@ _NO_RESPONSE_WORDS = frozenset(
     }
 )
 _INITIALS = frozenset(word[0] for word in _CROSSES | _NO_RESPONSE_WORDS)
+# These become the button's null when a worker submits them. Were they read as `_NO_RESPONSE_WORDS` are, answers that
+# are already stored would lose their rows. None is a word for "nothing" or "no", which people really say.
+_TYPED_NO_RESPONSE = frozenset(
+    {
+        *("keine antwort", "keine reaktion"),
+        *("sin respuesta", "ninguna respuesta"),
+        *("aucune réponse", "sans réponse"),
+        *("无回应", "不回应", "无回答", "不作答"),
+        *("응답 없음", "응답없음", "무응답"),
+        *("بلا رد", "بدون رد", "لا رد"),
+    }
+)
+_TYPED_NO_ACTION = _TYPED_NO_RESPONSE | {
+    *("nichts", "nichts tun", "keine handlung"),
+    *("no hacer nada", "no hago nada", "ninguna acción"),
+    *("rien", "ne rien faire", "je ne fais rien", "aucune action"),
+    *("无", "无动作", "什么都不做", "什么也不做"),
+    *("없음", "행동 없음", "아무것도 안 함", "아무것도 하지 않음"),
+    *("لا شيء", "لاشيء", "لا أفعل شيئا", "لا أفعل شيئًا", "لا أفعل شيئاً"),
+}
 _OPENERS = "\"'“‘「『(["
 
 MASK = "█"
@@ -64,6 +84,14 @@ def is_no_response(text: str | None) -> bool:
         return False
     key = comparison_key(text).lstrip(_OPENERS)
     return not normalise(text) or key in _CROSSES or key in _NO_RESPONSE_WORDS
+
+
+def is_typed_no_response(text: str, is_action: bool) -> bool:
+    """Whether a whole field says "no response" in German, Spanish, French, Chinese, Korean or Arabic.
+
+    A question or an exclamation, such as "Keine Antwort?", is speech.
+    """
+    return normalise(text).rstrip(".。 ") in (_TYPED_NO_ACTION if is_action else _TYPED_NO_RESPONSE)
 
 
 def is_storable(text: str) -> bool:

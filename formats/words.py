@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
+
+from babel import Locale, UnknownLocaleError
 
 _TOKEN = re.compile(r"\w+(?:['’]\w+)*|[^\w\s]")
 
@@ -12,6 +14,15 @@ Tokeniser = Callable[[str], list[str]]
 
 def base_language(code: str) -> str:
     return re.split("[-_]", code.strip().lower())[0]
+
+
+@lru_cache(maxsize=100)
+def locale_of(code: str) -> Locale:
+    """Return a language's conventions for numbers, dates and plurals, or those of English if they are unknown."""
+    try:
+        return Locale.parse(code, sep="-")
+    except (UnknownLocaleError, ValueError):
+        return Locale("en")
 
 
 def word_tokeniser(language: str) -> tuple[str, Tokeniser]:

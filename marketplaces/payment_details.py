@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import F, QuerySet
-from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from crowd.models import Worker
 from crowd.work.worker_status import lock_worker
@@ -53,7 +53,12 @@ def payment_details_of(project_id: int, worker_ids: Collection[int]) -> dict[int
 def _clean_reply(reply: str) -> str:
     reply = reply.strip()
     if len(reply) > MAX_REPLY_LENGTH or not normalise(reply) or not is_storable(reply):
-        raise invalid("name", _("Please answer this, within %(limit)d characters.") % {"limit": MAX_REPLY_LENGTH})
+        message = ngettext(
+            "Please answer this, within %(limit)d character.",
+            "Please answer this, within %(limit)d characters.",
+            MAX_REPLY_LENGTH,
+        )
+        raise invalid("name", message % {"limit": MAX_REPLY_LENGTH})
     return reply
 
 

@@ -13,7 +13,6 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Sum
-from django.utils import translation
 from django.utils.translation import gettext as _
 
 from crowd.marketplace import AwaitedReward, FixedReward
@@ -27,6 +26,7 @@ from marketplaces.visits import FINISHED, answers_of_outer_visit, end_visit_earl
 from projects.actions import lock_project
 from projects.errors import invalid
 from projects.etags import Facts, require_etag
+from projects.languages import using_project_language
 from projects.models import Project, Staff, audit
 
 MAX_VISITS_AT_ONCE = 200
@@ -242,7 +242,7 @@ def _entries_for_rewards(actor: Staff, project: Project, visits: list[Visit]) ->
             earnings[row.worker, row.batch].append(row)
 
     # The worker reads the notes.
-    with translation.override(project.base_language):
+    with using_project_language(project):
         top_up_note, carried_note = _("The rest of the task's reward"), _("Carried forward from the task's reward")
     paid: list[int] = []
     in_payout: list[LedgerEntry] = []

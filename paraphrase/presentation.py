@@ -13,6 +13,7 @@ from paraphrase.checking.facts import objects_named
 from paraphrase.checking.parsed_text import ParsedText
 from paraphrase.checking.phrases import noun_phrases
 from paraphrase.models import BOXES, MAP, Dialog
+from projects.languages import note_project
 
 _CARD_FIELDS = ("type", "color", "pattern", "brand", "size", "price", "rating")
 
@@ -23,6 +24,7 @@ def checker_for(dialog: Dialog) -> Checker:
 
 
 def check_turns(dialog: Dialog, texts: Mapping[int, str]) -> list[dict[str, Any]]:
+    note_project(dialog.project)
     checker = checker_for(dialog)
     return [
         {
@@ -57,6 +59,7 @@ def summarise_dialog(dialog: Dialog) -> dict[str, Any]:
 
 def present_dialog(dialog: Dialog) -> dict[str, Any]:
     """Return all that the studio shows of a dialog. Spans count code points."""
+    note_project(dialog.project)
     checker, products = checker_for(dialog), _products(dialog)
     turns = [
         {

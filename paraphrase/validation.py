@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from crowd.kinds import AnswerData
 from crowd.models.answers import name_turns
+from crowd.questions import too_long_message
 from formats.dialogs import MAX_TURN_LENGTH, MAX_TURNS
 from formats.json_values import is_integer
 from formats.text import is_storable
@@ -81,7 +82,7 @@ def _require_every_turn(dialog: Dialog, data: AnswerData) -> None:
 
 def _text_error(text: str) -> str | None:
     if len(text) > MAX_TURN_LENGTH:
-        return _("Please keep it within %(limit)d characters.") % {"limit": MAX_TURN_LENGTH}
+        return too_long_message(MAX_TURN_LENGTH)
     return None if is_storable(text) else _("The text holds a broken character. Please type it again.")
 
 

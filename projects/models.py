@@ -111,6 +111,8 @@ class Project(models.Model):
     deleting = models.BooleanField(
         default=False, db_default=False, editable=False, help_text="A job is deleting it, so it takes no submit."
     )
+    # It saves the workers' pages of most projects a query.
+    has_overrides = models.BooleanField(default=False, db_default=False, editable=False)
 
     def __str__(self) -> str:
         return self.name
@@ -118,6 +120,18 @@ class Project(models.Model):
     @property
     def base_language(self) -> str:
         return self.language.partition("-")[0]
+
+
+class Override(models.Model):
+    """A project's own text for one of the strings that workers see, in one language."""
+
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False, related_name="overrides")
+    language = models.CharField(max_length=20)
+    source = models.TextField(help_text="The string in English.")
+    text = models.JSONField(help_text="A text, or one for each plural category.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "language", "source"], name="overridden_once")]
 
 
 class Sharing(models.Model):

@@ -10,18 +10,40 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from crowd import housekeeping
+from crowd import housekeeping, overrides
 from crowd.api.batches import CopySerializer
 from crowd.batches.editing import name_for_copy
 from jobs.api import DeletingViewSet
 from projects.actions import change_project
-from projects.api.base import ARCHIVED_FILTER, EtagSerializer, PreviewSerializer
+from projects.api.base import ARCHIVED_FILTER, EtagField, EtagSerializer, PreviewSerializer
 from projects.api.permissions import IsAdmin
 from projects.api.views import BaseProjectViewSet, ProjectSerializer, ProjectSettingsSerializer
 
 
 class LanguageSerializer(EtagSerializer):
     language = serializers.CharField(help_text="A code such as en or ja.")
+
+
+class StringSerializer(serializers.Serializer[overrides.WorkerString]):
+    source = serializers.CharField(help_text="The string in English, by which it is known.")  # type: ignore[assignment]
+    standard = serializers.JSONField(help_text="Deixis's own text. With a count, an object by plural category.")
+    override = serializers.JSONField(allow_null=True, help_text="The project's text, in the same shape.")
+    placeholders = serializers.ListField(child=serializers.CharField())
+    etag = serializers.CharField()
+
+
+class StringSearchSerializer(serializers.Serializer[None]):
+    language = serializers.CharField(required=False, help_text="By default, the project's.")
+    search = serializers.CharField(required=False, allow_blank=True, help_text="In the source, standard or override.")
+    overridden = serializers.BooleanField(required=False, help_text="true lists only those with an override.")
+
+
+class OverridesSerializer(serializers.Serializer[None]):
+    language = serializers.CharField(required=False, help_text="By default, the project's.")
+    overrides = serializers.DictField(
+        help_text="By `source`: a text, an object by plural category, or null to remove the override."
+    )
+    etag = EtagField()
 
 
 @extend_schema_view(list=extend_schema(parameters=[ARCHIVED_FILTER]))
@@ -58,6 +80,20 @@ class ProjectViewSet(BaseProjectViewSet, DeletingViewSet):
         project = self.get_object()
         change = housekeeping.preview_language(project, request.query_params.get("language", project.language))
         return Response(PreviewSerializer({"facts": change.facts}).data)
+
+    @extend_schema(parameters=[StringSearchSerializer], responses=StringSerializer(many=True))
+    @action(["get"], detail=True)
+    def strings(self, request: Request, pk: str) -> Response:
+        """The strings that workers see, with the project's overrides. Those not in English are model-translated."""
+        found = overrides.list_strings(self.get_object(), **self.read_query(StringSearchSerializer))
+        return self.paginated(found, StringSerializer)
+
+    @extend_schema(request=OverridesSerializer, responses=StringSerializer(many=True))
+    @strings.mapping.post
+    def change_overrides(self, request: Request, pk: str) -> Response:
+        """Set or remove overrides, and list those strings. For several, `etag` is theirs joined by dots, in order."""
+        changed = overrides.change_overrides(self.staff, self.get_object(), **self.read_body(OverridesSerializer))
+        return self.paginated(changed, StringSerializer)
 
     @extend_schema(request=CopySerializer, responses={201: ProjectSerializer})
     @action(["post"], detail=True)

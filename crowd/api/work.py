@@ -1,10 +1,10 @@
 """The workers' routes: claim, submit, skip, flag, draft, progress and media."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone, translation
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -26,9 +26,12 @@ from formats.json_values import is_integer
 from projects.api.base import StaffViewSet
 from projects.apps import ID_PATTERN
 from projects.errors import invalid
+from projects.languages import SOURCE_LANGUAGE, Overrides, page_language, read_overrides, using_language
+from projects.models import Override
 
 # The count of items left stops here.
 MAX_COUNTED = 500
+_ONE_LANGUAGE = re.compile(r"[a-z]{2,3}(-han[st])?")
 
 
 # These serializers only describe the routes for the API docs. The views build their replies directly, to save time.
@@ -158,15 +161,34 @@ def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
     }
 
 
+def _language_asked_for(request: HttpRequest) -> str:
+    asked = request.headers.get("Accept-Language", SOURCE_LANGUAGE)
+    # A worker's page sends its own language alone, which may be one that only its project's overrides are in.
+    return page_language(asked) if _ONE_LANGUAGE.fullmatch(asked) else translation.get_language_from_request(request)
+
+
 @extend_schema(tags=["work"])
 class WorkerView(APIView):
     authentication_classes = [TokenAuthentication]
     permission_classes = [IsWorker]
+    # The lookup from a project to the row whose id is in the route.
+    path_to_id: ClassVar[str] = "batches__lease"
+    _is_let_in = False
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        asked = "Accept-Language" in request.headers
-        with translation.override(translation.get_language_from_request(request) if asked else settings.LANGUAGE_CODE):
+        with using_language(_language_asked_for(request), self._read_overrides):
             return super().dispatch(request, *args, **kwargs)
+
+    def _read_overrides(self) -> Overrides:
+        row_id = self.kwargs.get("id") or self.kwargs.get("pk")
+        # A request that has not been let in, such as one without a token, costs no query for this.
+        if row_id is None or not self._is_let_in:
+            return {}
+        return read_overrides(Override.objects.filter(**{f"project__{self.path_to_id}": row_id}))
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        self._is_let_in = True
 
     @property
     def worker(self) -> Worker:
@@ -204,6 +226,7 @@ class WorkerRoutes(WorkerView, viewsets.GenericViewSet[Any]):
     """For a router: the workers' routes that are seldom called."""
 
     lookup_value_regex = ID_PATTERN
+    path_to_id = "batches"
 
     def read_body(self, serializer_class: type[serializers.Serializer[Any]]) -> dict[str, Any]:
         """Checked as strictly as a body from staff."""
@@ -211,6 +234,8 @@ class WorkerRoutes(WorkerView, viewsets.GenericViewSet[Any]):
 
 
 class ClaimView(WorkerView):
+    path_to_id = "batches"
+
     @extend_schema(request=None, responses={200: ClaimSerializer, 403: ClaimSerializer})
     def post(self, request: Request, id: int) -> Response:
         """The lease that you already hold in this batch, or a new one, or the reason why there is none."""
@@ -220,6 +245,8 @@ class ClaimView(WorkerView):
 
 
 class WorkerProgressView(WorkerView):
+    path_to_id = "batches"
+
     @extend_schema(
         parameters=[OpenApiParameter("terms", bool, description="true adds the rate, your earnings and the caps.")],
         responses=WorkerProgressSerializer,

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Max
-from django.utils import timezone, translation
+from django.utils import timezone
 
 from crowd.access import require_seen_whitelist
 from crowd.batches.chains import check_chain_settings
@@ -26,6 +26,7 @@ from formats.money import format_money
 from projects.actions import lock_project
 from projects.errors import invalid
 from projects.etags import Facts, require_etag
+from projects.languages import SOURCE_LANGUAGE, using_language, using_project_language
 from projects.models import Project, Staff, audit
 from projects.staff_members import share_workers
 
@@ -75,8 +76,27 @@ def batch_facts(batch: Batch) -> Facts:
 
 
 def default_instructions(kind: TaskKind, project: Project) -> str:
-    with translation.override(project.language):
+    with using_project_language(project):
         return kind.default_instructions()
+
+
+def usual_instructions(project: Project) -> list[str]:
+    """Return every default text of instructions in the project's language, always in the same order."""
+    with using_project_language(project):
+        return [text for kind in KINDS.values() for text in kind.instruction_variants()]
+
+
+def translated_instructions(project: Project, old: list[str], new: list[str]) -> dict[Batch, str]:
+    """Return the batches whose instructions are among the `old` defaults, each with the `new` text in its place."""
+    translated = {tuple(before.split()): after for before, after in zip(old, new, strict=True)}
+    found = {batch: translated.get(tuple(batch.instructions.split())) for batch in project.batches.order_by("id")}
+    return {batch: text for batch, text in found.items() if text is not None}
+
+
+def replace_instructions(instructions: Mapping[Batch, str]) -> None:
+    for batch, text in instructions.items():
+        # An edit of a batch takes no lock on the project, and one that has just got in must stand.
+        Batch.objects.filter(pk=batch.pk, instructions=batch.instructions).update(instructions=text)
 
 
 @transaction.atomic
@@ -283,9 +303,11 @@ def _save_settings(batch: Batch, settings: Mapping[str, Any]) -> None:
 
 def fit_default_instructions(batch: Batch) -> None:
     """Swap instructions that nobody has edited for those that fit the batch's turns and pictures."""
-    with translation.override(batch.project.language):
-        if batch.instructions.split() in [one.split() for one in batch.task_kind.instruction_variants()]:
-            batch.instructions = batch.task_kind.instructions_for(batch)
+    # A batch that was made before its language had a catalogue has the English ones.
+    for language in (using_project_language(batch.project), using_language(SOURCE_LANGUAGE)):
+        with language:
+            if batch.instructions.split() in [one.split() for one in batch.task_kind.instruction_variants()]:
+                batch.instructions = batch.task_kind.instructions_for(batch)
 
 
 def _merged_options(batch: Batch, given: object) -> dict[str, bool]:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.utils import translation
 
 from crowd.kinds import KINDS
 from crowd.models import Batch, BatchState, Lease, LeaseState, Wording
@@ -25,6 +24,7 @@ from crowd.questions import (
 from formats.json_values import is_integer
 from formats.text import is_storable, normalise
 from projects.errors import invalid
+from projects.languages import SOURCE_LANGUAGE, page_language, using_language, using_project_language
 from projects.models import Staff
 
 MAX_QUESTIONS = 30
@@ -94,8 +94,9 @@ def _to_store(batch: Batch, question: Question) -> dict[str, Any]:
 
 
 def _translations(batch: Batch, question: Question) -> Iterator[str]:
-    for language in (translation.get_language(), "en", batch.project.language):
-        with translation.override(language):
+    standard = (using_language(SOURCE_LANGUAGE), using_language(page_language(batch.project.language)))
+    for language in (*standard, using_project_language(batch.project)):
+        with language:
             label = str(question.label)
         yield label
 

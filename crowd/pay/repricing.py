@@ -37,6 +37,7 @@ from jobs.registry import JobType
 from projects.actions import lock_project
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
+from projects.languages import using_project_language
 from projects.models import Staff, audit
 
 # The ledger's note also holds a sentence that gives the new rate.
@@ -279,8 +280,8 @@ def _run_repricing(context: JobContext) -> dict[str, Any]:
     job, given = context.job, context.job.parameters
     batch = Batch.objects.select_related("project").get(pk=given["batch"])
     change = RateChange(given["rate"], given["old_rate"], given["lower_up_to"])
-    with translation.override(batch.project.base_language):
-        rate = format_money(change.rate, batch.project.currency, translation.get_language() or "en")
+    with using_project_language(batch.project):
+        rate = format_money(change.rate, batch.project.currency, translation.get_language())
         opening = _("The pay for an answer was corrected to %(rate)s.") % {"rate": rate}
     note = f"{opening} {given['note']}".strip()
     worker_ids = list(batch.seat_set.order_by("worker").values_list("worker", flat=True))

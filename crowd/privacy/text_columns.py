@@ -48,6 +48,8 @@ _LEFT_ALONE = {
     "releases.Release.manifest",
     "releases.Release.contributors",
     "releases.Output.result",
+    # It is Deixis's own text, by which an override is found.
+    "projects.Override.source",
     # A second import knows a dialog by this.
     "paraphrase.Dialog.name",
     # Undoing an import, and finishing or checking an erasure, go by these.

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from crowd.batches.slots import end_leases, take_slot_of
 from crowd.models import Answer, Flag, FlagState, Item, Lease, LeaseState, Slot, SlotState, Verdict, Worker
@@ -32,9 +33,12 @@ def skip(worker: Worker, lease_id: int) -> int:
 def flag(worker: Worker, lease_id: int, reason: object) -> int:
     """Report the item as unusable and skip it. Returns its batch's id."""
     if not isinstance(reason, str) or not reason.strip() or len(reason) > MAX_FLAG_LENGTH or not is_storable(reason):
-        raise invalid(
-            "reason", _("Please say what is wrong, within %(limit)d characters.") % {"limit": MAX_FLAG_LENGTH}
+        message = ngettext(
+            "Please say what is wrong, within %(limit)d character.",
+            "Please say what is wrong, within %(limit)d characters.",
+            MAX_FLAG_LENGTH,
         )
+        raise invalid("reason", message % {"limit": MAX_FLAG_LENGTH})
     lease = lock_own_lease(worker, lease_id)
     # The reason may quote what was erased, and there is nothing left to decide.
     if not Item.objects.filter(pk=lease.item_id, erased=True).exists():

@@ -21,6 +21,7 @@ from crowd.work import leases
 from crowd.work.eligibility import access_refusal, end_of_day, late_submit_refusal
 from crowd.work.leases import LeasedTask, OwnLease
 from crowd.work.worker_status import read_worker_status
+from formats.text import is_typed_no_response
 from projects.errors import Conflict, invalid
 
 MAX_HOLD_LENGTH = 100
@@ -83,7 +84,7 @@ def submit(
 
 def prepare_answer(kind: TaskKind, questions: Sequence[Question], item_id: int, answer: object) -> Prepared:
     """Check an answer to a batch's questions, and to what its kind always asks. It stores nothing."""
-    given = _require_known_fields(kind, questions, answer)
+    given = _with_typed_no_response(questions, _require_known_fields(kind, questions, answer))
     if questions is kind.built_in_questions:
         return kind.prepare(item_id, given)
     values = clean_values(answerable(kind, questions, item_id), given)
@@ -112,6 +113,15 @@ def _require_known_fields(kind: TaskKind, questions: Sequence[Question], answer:
     if unknown := [name for name in answer if name not in known]:
         named = ", ".join(repr(name[:40]) for name in unknown[:10])
         raise invalid("answer", f"This task has no field {named}. Its fields are: {', '.join(known)}.")
+    return answer
+
+
+def _with_typed_no_response(questions: Sequence[Question], answer: dict[str, Any]) -> dict[str, Any]:
+    """Return the answer as if the worker had pressed "No response" wherever they typed the words for it."""
+    for question in questions:
+        text = answer.get(question.name) if question.takes_no_response else None
+        if isinstance(text, str) and is_typed_no_response(text, question.name == "non_verbal"):
+            answer = answer | {question.name: None}
     return answer
 
 
@@ -199,7 +209,7 @@ def _submit_again(lease_id: int, task: LeasedTask, answer: object) -> Receipt:
     """Acknowledge a repeat of the lease's stored answer. Refuse any other, so that it does not seem stored."""
     answer_id, batch_id, stored = Answer.objects.values_list("pk", "lease__batch", "data").get(lease=lease_id)
     kind = KINDS[task.kind]
-    given = _require_known_fields(kind, task.questions, answer)
+    given = _with_typed_no_response(task.questions, _require_known_fields(kind, task.questions, answer))
     with suppress(ValidationError):
         own = {} if kind.built_in_questions else kind.clean(given)
         if own | clean_values(answerable(kind, task.questions, task.item_id), given) == stored:

@@ -107,10 +107,13 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
+            "libraries": {"i18n": "frontend.templatetags.escaped_i18n"},
         },
     }
 ]
+# It warns of two tag libraries with one name, and replacing `i18n` is meant.
+SILENCED_SYSTEM_CHECKS += ["templates.W003"]
 
 DATABASES = {"default": environment.database(DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -124,7 +127,16 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "console:sign_in"
 LOGIN_REDIRECT_URL = "console:projects"
 
 LANGUAGE_CODE = "en"
-LANGUAGES = [("en", "English"), ("ja", "日本語")]
+LANGUAGES = [
+    ("en", "English"),
+    ("de", "Deutsch"),
+    ("es", "Español"),
+    ("fr", "Français"),
+    ("ar", "العربية"),
+    ("zh-hans", "简体中文"),
+    ("ja", "日本語"),
+    ("ko", "한국어"),
+]
 LOCALE_PATHS = [Path(__file__).parents[2] / "frontend" / "locale"]
 TIME_ZONE = "UTC"
 

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from django import forms
 from django.db.models import Q
-from django.utils import timezone, translation
+from django.utils import timezone
 
 from crowd.access import whitelists_seen_by
 from crowd.batches import editing
@@ -22,6 +22,7 @@ from crowd.models import Batch
 from crowd.questions import DRAWN_TYPES, KEYS_BY_TYPE, Question, questions_of
 from frontend.console.batch_items import SELECTION_FIELDS, selection_fields, selection_from
 from frontend.console.forms import MoneyField, add_etag
+from projects.languages import using_project_language
 from projects.models import Project, Staff
 
 
@@ -163,7 +164,7 @@ class BatchForm(forms.ModelForm[Batch]):
                 del self.fields[name]
 
     def _as_json(self, questions: Sequence[Question]) -> list[dict[str, Any]]:
-        with translation.override(self._shown.project.language):
+        with using_project_language(self._shown.project):
             return [question.to_json() for question in questions]
 
     def clean_rate(self) -> int:

@@ -15,6 +15,7 @@ from frontend.console import (
     imports,
     jobs,
     onboarding,
+    overrides,
     privacy,
     projects,
     quality,
@@ -32,6 +33,7 @@ from frontend.console.review import audits, flags, grid, promotion, queue, text,
 
 within_project = [
     *housekeeping.within_project,
+    *overrides.within_project,
     *experiments.within_project,
     *dialogs.within_project,
     *onboarding.within_project,

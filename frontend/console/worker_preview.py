@@ -39,6 +39,7 @@ from frontend.worker.pages import ADVICE, activate_language, id_in, page_context
 from frontend.worker.task_pages import task_context
 from marketplaces.models import EntranceKind
 from projects.errors import Conflict, invalid
+from projects.languages import using_language
 from projects.models import Project
 
 SAMPLE_CODE = "PREVIEW"
@@ -48,7 +49,7 @@ _STAND_IN_NOTE = "The batch has no items yet, so this one stands in for them."
 
 @contextmanager
 def _in_workers_language(request: StaffRequest, project: Project) -> Iterator[None]:
-    with translation.override(translation.get_language_from_request(request)):
+    with using_language(translation.get_language_from_request(request)):
         activate_language(request, [project])
         yield
 
@@ -179,7 +180,7 @@ def _stand_ins(batch: Batch) -> list[dict[str, Any]]:
     for name in (kind.name, kind.source_kind):
         if name and not shown:
             items = Item.objects.filter(project=batch.project_id, kind=name, withdrawn=False).order_by("id")
-            shown = present_items(KINDS[name], items.values_list("pk", flat=True)[:PREVIEW_ITEMS], batch.options)
+            shown = present_items(KINDS[name], list(items.values_list("pk", flat=True)[:PREVIEW_ITEMS]), batch.options)
     blank = {"id": None, "has_media": False, "media_url": None, "eye": None, "gaze": None, "utterance": _STAND_IN_LINE}
     items_shown = [blank | item for item in shown or [{}]]
     return [_next_turn(item) for item in items_shown] if batch.follows_imported else items_shown
@@ -232,7 +233,9 @@ def live_preview(request: StaffRequest, project: Project, kind: str = "", batch_
     page = None
     if items:
         with _in_workers_language(request, project):
-            context = page_context(request) | _task_context(batch, items, None) | {"other_languages": {}}
+            context: dict[str, Any] = (
+                page_context(request) | _task_context(batch, items, None) | {"other_languages": {}}
+            )
             page = render_to_string("worker/task.html", context, request)
     return JsonResponse({"problems": [], "page": page, "note": f"Try it: nothing is stored. {note}" if page else note})
 
@@ -261,7 +264,7 @@ def preview_answer(request: StaffRequest, project: Project, kind: str) -> HttpRe
 
 def _check(batch: Batch, body: dict[str, Any]) -> dict[str, Any]:
     kind, questions, answer = batch.task_kind, questions_of(batch), body.get("answer")
-    item = Item.objects.filter(project=batch.project_id, withdrawn=False, pk=body.get("item")).first()
+    item = Item.objects.filter(project=batch.project_id, withdrawn=False, pk=body.get("item") or 0).first()
     earlier = _earlier_answers(batch, body.get("earlier"))
     if item and item.kind == kind.name:
         if body.get("unfinished"):

@@ -15,9 +15,10 @@ from django.views.decorators.clickjacking import xframe_options_exempt
 from crowd.models import Worker, WorkerState
 from crowd.workers.invitations import worker_with_token
 from frontend.security import with_security_headers
-from frontend.worker.pages import LANGUAGES, ViewFunction, activate_language, id_in
+from frontend.worker.pages import ViewFunction, activate_language, id_in, page_context
 from marketplaces.visits import UnfinishedVisit
 from projects.attempt_limits import count_wrong_secret
+from projects.languages import LANGUAGES, using_language
 
 WORKER_COOKIE, PARTICIPANT_COOKIE = "deixis_worker", "deixis_participant"
 _COOKIE_PATH = "/m/"
@@ -30,7 +31,7 @@ def entrance_view(view: ViewFunction) -> ViewFunction:
 
     @wraps(view)
     def wrapped(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
-        with translation.override(translation.get_language_from_request(request)):
+        with using_language(translation.get_language_from_request(request)):
             activate_language(request, [])
             return with_security_headers(view(request, **arguments))
 
@@ -38,10 +39,7 @@ def entrance_view(view: ViewFunction) -> ViewFunction:
 
 
 def render_page(request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
-    language = translation.get_language()
-    others = {code: name for code, name in LANGUAGES.items() if code != language}
-    context |= {"language": language, "other_languages": others}
-    return render(request, f"entrances/{template}.html", context, status=status)
+    return render(request, f"entrances/{template}.html", page_context(request) | context, status=status)
 
 
 def unknown_link_page(request: HttpRequest) -> HttpResponse:

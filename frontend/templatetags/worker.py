@@ -11,6 +11,7 @@ from django.utils.translation import get_language
 from crowd.models import Batch
 from formats.markdown import markdown_to_html
 from formats.money import format_money
+from formats.words import locale_of
 from projects.models import Project
 
 register = template.Library()
@@ -30,7 +31,7 @@ def local_amounts(by_currency: dict[str, int]) -> str:
 
 @register.filter
 def day_in(moment: datetime, project: Project) -> str:
-    return format_date(moment.astimezone(ZoneInfo(project.time_zone)).date(), locale=get_language())
+    return format_date(moment.astimezone(ZoneInfo(project.time_zone)).date(), locale=locale_of(get_language()))
 
 
 @register.filter

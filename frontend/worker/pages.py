@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
@@ -31,10 +30,11 @@ from frontend.console.base import parse_id
 from frontend.security import with_security_headers
 from marketplaces.models import Visit
 from marketplaces.visits import current_visit
+from projects import languages
 from projects.attempt_limits import count_wrong_secret
+from projects.languages import LANGUAGES
 from projects.models import Project
 
-LANGUAGES = dict(settings.LANGUAGES)
 _AFTER_A_LINK = re.compile(r"[^A-Za-z0-9_/-].*", re.DOTALL)
 
 _KEEPS_CHECKING = _("You can leave this page open: it keeps checking for you.")
@@ -74,7 +74,7 @@ def worker_page(view: ViewFunction) -> ViewFunction:
 
     @wraps(view)
     def checked(request: WorkerRequest, token: str, **arguments: Any) -> HttpResponseBase:
-        with translation.override(translation.get_language_from_request(request)):
+        with languages.using_language(translation.get_language_from_request(request)):
             activate_language(request, [])
             worker = worker_with_token(token)
             if worker is None:
@@ -122,7 +122,7 @@ def unmatched_link(request: HttpRequest, rest: str) -> HttpResponseBase:
         query = request.GET.urlencode()
         return with_security_headers(redirect(f"{path}?{query}" if query else path, preserve_request=True))
     count_wrong_secret(request, request.path)
-    with translation.override(translation.get_language_from_request(request)):
+    with languages.using_language(translation.get_language_from_request(request)):
         activate_language(request, [])
         return with_security_headers(_unknown_link(request))
 
@@ -132,13 +132,18 @@ def id_in(values: QueryDict, name: str) -> int | None:
 
 
 def activate_language(request: HttpRequest, projects: Iterable[Project]) -> None:
-    """Activate the worker's own choice, else the language that these projects share, else keep the browser's."""
-    chosen = request.GET.get("lang")
-    spoken = {project.base_language for project in projects}
-    if chosen in LANGUAGES:
-        translation.activate(chosen)
-    elif len(spoken) == 1 and spoken <= LANGUAGES.keys():
-        translation.activate(spoken.pop())
+    """Activate the worker's own choice, else the language that these projects share, else keep the browser's.
+
+    The overrides that the projects share come with it, and can make a language that has no catalogue.
+    """
+    projects = set(projects)
+    overrides = languages.overrides_of(projects)
+    spoken = {languages.page_language(project.language) for project in projects}
+    shared = [code for code in spoken if len(spoken) == 1 and (code in LANGUAGES or code in overrides)]
+    offered = LANGUAGES | {code: languages.name_of(code) for code in shared}
+    wanted = [request.GET.get("lang"), *shared, translation.get_language()]
+    languages.activate(next((code for code in wanted if code in offered), languages.SOURCE_LANGUAGE), lambda: overrides)
+    request.offered_languages = offered  # type: ignore[attr-defined]
 
 
 def render_page(request: HttpRequest, name: str, status: int = 200, **context: Any) -> HttpResponse:
@@ -147,11 +152,12 @@ def render_page(request: HttpRequest, name: str, status: int = 200, **context: A
 
 def page_context(request: HttpRequest) -> dict[str, Any]:
     """Return what every worker's template needs, in the active language."""
-    language = translation.get_language()
+    language, offered = translation.get_language(), getattr(request, "offered_languages", LANGUAGES)
     return {
         "token": getattr(request, "token", None),
         "language": language,
-        "other_languages": {code: name for code, name in LANGUAGES.items() if code != language},
+        "is_model_translated": languages.is_model_translated(language),
+        "other_languages": {code: name for code, name in offered.items() if code != language},
         "keep_language": f"?lang={language}" if "lang" in request.GET else "",
     }
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.utils.translation import get_language
+from django.utils.translation import get_language, ngettext
 from django.utils.translation import gettext as _
 
 from crowd.models import Batch
@@ -44,14 +44,20 @@ class QuestionField:
         """Return the question's limits in words, so that a worker does not learn them from a refusal."""
         question = self.question
         if question.multiple:
-            least, most = question.min_choices, question.max_choices
+            least, most = question.min_choices or 0, question.max_choices or 0
             if least and least == most:
-                return _("Choose %(limit)d.") % {"limit": least}
-            sentences = [(least, _("Choose at least %(limit)d.")), (most, _("Choose at most %(limit)d."))]
+                return ngettext("Choose %(limit)d.", "Choose %(limit)d.", least) % {"limit": least}
+            sentences = [
+                (least, ngettext("Choose at least %(limit)d.", "Choose at least %(limit)d.", least)),
+                (most, ngettext("Choose at most %(limit)d.", "Choose at most %(limit)d.", most)),
+            ]
             unlimited = _("Choose all that apply.")
         else:
-            least, most = question.min_length, question.max_length
-            sentences = [(least, _("At least %(limit)d characters.")), (most, _("At most %(limit)d characters."))]
+            least, most = question.min_length or 0, question.max_length or 0
+            sentences = [
+                (least, ngettext("At least %(limit)d character.", "At least %(limit)d characters.", least)),
+                (most, ngettext("At most %(limit)d character.", "At most %(limit)d characters.", most)),
+            ]
             unlimited = ""
         return " ".join(sentence % {"limit": limit} for limit, sentence in sentences if limit) or unlimited
 

@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.templatetags.static import static
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 from django.views.decorators.http import require_safe
 
 from crowd.access import batches_admitting
@@ -29,6 +30,7 @@ from frontend.worker.pages import (
 )
 from frontend.worker.question_fields import question_fields
 from marketplaces.visits import current_visit
+from projects.languages import Text, plural_forms
 
 _PREREQUISITE_PAGES = {
     RefusalReason.CONSENT_NEEDED: "worker:consent",
@@ -125,15 +127,15 @@ def _task_row(batch: Batch, status: WorkerStatus) -> dict[str, Any] | None:
     return {"batch": batch, "answered": status.answered, "badge": badge, "returned": status.returned_lease_id}
 
 
-def _script_phrases() -> dict[str, str]:
+def _script_phrases() -> dict[str, Text]:
     return {
-        "done": _("{count} done"),
-        "left": _("{count} left"),
+        "done": plural_forms(lambda count: ngettext("{count} done", "{count} done", count)),
+        "left": plural_forms(lambda count: ngettext("{count} left", "{count} left", count)),
         "rate": _("{amount} each"),
         "earned": _("{amount} earned"),
         "quota": _("{count} of {limit} to finish"),
         "cap": _("limit {limit}"),
-        "minutes": _("{limit} min a day"),
+        "minutes": plural_forms(lambda count: ngettext("{limit} min a day", "{limit} min a day", count)),
         "notSent": _("That did not reach the server. Your text is still here: please try again."),
         "notLoaded": _("The server cannot be reached. Trying again shortly."),
         "linkReplaced": _("Your link no longer works. If you were sent a new one, copy your text and open that."),

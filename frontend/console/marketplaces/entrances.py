@@ -7,7 +7,6 @@ from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils import translation
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
@@ -42,6 +41,7 @@ from marketplaces.payment_details import payment_details_of
 from marketplaces.prolific.account import payment_jobs, token_saved_at
 from marketplaces.prolific.approval import APPROVE, ready_to_approve
 from marketplaces.visits import batches_behind, median_seconds, with_answer_counts
+from projects.languages import using_project_language
 from projects.models import Project
 
 _WIDGETS: dict[str, Any] = {"closes_at": forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")}
@@ -75,7 +75,7 @@ class EntranceForm(forms.Form):
 
 
 def _defaults(project: Project, kind: str) -> dict[str, Any]:
-    with translation.override(project.base_language):
+    with using_project_language(project):
         question = _("Your e-mail address, so that we can pay you")
     return {"name": EntranceKind(kind).label, "name_question": question}
 

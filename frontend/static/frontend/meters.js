@@ -4,6 +4,9 @@ const LOW_SECONDS = 60;
 const RECOUNT_MS = 30000;
 const NEAR_THE_END = 10;
 
+const plurals = new Intl.PluralRules(document.documentElement.lang);
+const counted = (forms, count) => forms[plurals.select(count)] ?? Object.values(forms).at(-1);
+
 export function leaseClock(element, onTimeUp) {
   let deadline = null;
 
@@ -40,8 +43,8 @@ export function progressMeter(label, bar, text, fetchProgress, answersBefore) {
 
   function draw() {
     const count = Math.max(done - answersBefore(), 0);
-    const parts = [text.done.replace("{count}", count)];
-    if (left !== null) parts.push(text.left.replace("{count}", atLeast ? `${left}+` : left));
+    const parts = [counted(text.done, count).replace("{count}", count)];
+    if (left !== null) parts.push(counted(text.left, left).replace("{count}", atLeast ? `${left}+` : left));
     label.textContent = parts.join(" · ");
     bar.value = left === null ? 0 : count / (count + left || 1);
   }
@@ -81,7 +84,7 @@ export function termsMeter(label, { terms: first, places, text, visitAnswers }) 
     const before = answersBefore();
     if (quota !== null) parts.unshift(text.quota.replace("{count}", Math.max(done - before, 0)).replace("{limit}", quota - before));
     else if (allowed !== null) parts.push(text.cap.replace("{limit}", answered + allowed));
-    else if (minutes !== null) parts.push(text.minutes.replace("{limit}", minutes));
+    else if (minutes !== null) parts.push(counted(text.minutes, minutes).replace("{limit}", minutes));
     label.textContent = parts.filter(Boolean).join(" · ");
   }
 

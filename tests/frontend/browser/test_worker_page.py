@@ -127,7 +127,8 @@ def test_a_repeat_is_refused_in_japanese_beside_its_box(page, live):
     page.keyboard.insert_text("ｶﾒﾗだよ!")
     page.keyboard.press("Enter")
     expect(page.locator("#text-error")).to_contain_text("前に書いたセリフ")
-    page.get_by_role("link", name="English").click()
+    page.get_by_role("button", name="言語").click()
+    page.locator("#languages").get_by_role("link", name="English").click()
     expect(page.get_by_label("What is the person")).to_have_value("ｶﾒﾗだよ!")
 
 
