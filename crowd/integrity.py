@@ -6,12 +6,14 @@ from crowd import sql
 _VIOLATION_QUERIES = {
     "items have more slots than their batch wants answers": """
         SELECT s.item_id FROM crowd_slot s JOIN crowd_batch b ON b.id = s.batch_id
+        WHERE s.item_id NOT IN (SELECT id FROM crowd_item WHERE on_demand)
         GROUP BY s.item_id, b.id, b.answers_per_item HAVING COUNT(*) > b.answers_per_item
     """,
     "items have slots in a batch that does not hold them, or none in one that does": """
         SELECT DISTINCT item_id FROM (
             SELECT DISTINCT item_id, batch_id FROM crowd_slot UNION ALL SELECT item_id, batch_id FROM crowd_batchitem
-        ) AS pairs GROUP BY item_id, batch_id HAVING COUNT(*) = 1
+        ) AS pairs WHERE item_id NOT IN (SELECT id FROM crowd_item WHERE on_demand)
+        GROUP BY item_id, batch_id HAVING COUNT(*) = 1
     """,
     "items have more of their responses continued than a batch's cap allows": """
         SELECT a.item_id FROM crowd_batch b JOIN crowd_batchitem h ON h.batch_id = b.id

@@ -14,6 +14,7 @@ from projects.models import Project
 
 if TYPE_CHECKING:
     from crowd.models import Answer, Batch, Item
+    from crowd.work.worker_status import WorkerStatus
 
 AnswerData = dict[str, Any]
 # A function that takes a field and its text, and gives the name of a filter rule that hits it, if any does.
@@ -131,6 +132,25 @@ class TaskKind(ABC):
 
     def make_items(self, batch: "Batch") -> None:  # noqa: B027
         """Make the items that exist only once a batch could take them. It locks for itself, and can be repeated."""
+
+    def first_answers(self, batch: "Batch") -> int | None:
+        """Return how many of an item's slots are offered at first, if the kind keeps the others spare until needed."""
+        return None
+
+    def spare_slots_added(self, batch: "Batch", item_ids: Collection[int]) -> None:  # noqa: B027
+        """Note that these items may now get more answers than before. Needs the project's lock."""
+
+    def has_gold(self, batch_id: int) -> bool:
+        """Return whether the batch mixes in gold items, which test its workers and are in no queue."""
+        return False
+
+    def gold_answers(self, batch: "Batch", answers: int) -> int:
+        """Return at most how many answers to gold items the batch pays for on top of this many others."""
+        return 0
+
+    def take_gold_slot(self, status: "WorkerStatus", has_work: Callable[[], bool]) -> tuple[int, int] | None:
+        """Lease a slot of a gold item if the worker is due one, and return its id and the item's. A claim calls it."""
+        return None
 
     def can_be_continued(self, data: AnswerData) -> bool:
         """Return whether the answer leaves something for a later turn to respond to."""
@@ -269,6 +289,10 @@ class JudgingKind(TaskKind):
     @abstractmethod
     def may_get_more(self, batch: "Batch") -> bool:
         """Return whether answers that are still to come may give the batch more items."""
+
+    def tally_judged(self, batch: "Batch", good: object, written_in: int | None) -> Mapping[int, tuple[int, int]]:
+        """Return how many of each worker's answers the batch has judged, and how many of those it approved."""
+        return {}
 
     @abstractmethod
     def made_items(self, batch: "Batch") -> "QuerySet[Item]":

@@ -1,5 +1,7 @@
 """What a judgment item shows, and the records by which it is kept from those who must not judge it."""
 
+import uuid
+
 from django.db import models
 from django.db.models import Q
 
@@ -70,3 +72,30 @@ class ShownPair(models.Model):
     is_history = models.BooleanField(
         default=False, help_text="It is shown as what was really said, before the candidates."
     )
+
+
+class GoldPlan(models.Model):
+    """How often a batch's judges get a gold item, and the count that keeps gold within the cost that was shown."""
+
+    batch = models.OneToOneField(Batch, models.CASCADE, primary_key=True, related_name="+")
+    every = models.PositiveSmallIntegerField(help_text="One of each this many of a judge's items is gold.")
+    secret = models.UUIDField(default=uuid.uuid4, help_text="Which of them that is, is drawn from it.")
+    answered_before = models.PositiveIntegerField(default=0, help_text="The batch's answers when it last changed.")
+    given = models.PositiveIntegerField(default=0, help_text="The slots that were made for gold since then.")
+
+
+class Gold(models.Model):
+    """What a gold item expects of its judges, besides its right choice."""
+
+    judged = models.OneToOneField(JudgedItem, models.CASCADE, primary_key=True, related_name="gold")
+    expected = models.JSONField(help_text="For each question that it tests, the answers that pass.")
+    source = models.ForeignKey(Answer, models.PROTECT, null=True, related_name="+", help_text="Empty if it is written.")
+    verdict = models.CharField(max_length=10, blank=True, help_text="It is in use only while its source has this one.")
+    retired = models.BooleanField(default=False)
+
+
+class ChangedItem(models.Model):
+    """A note that an item's judgments are new or have changed, until they have been compared again."""
+
+    judged = models.ForeignKey(JudgedItem, models.CASCADE, related_name="+")
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="+")

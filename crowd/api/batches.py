@@ -161,6 +161,7 @@ class OpeningPreviewSerializer(serializers.Serializer[OpeningPreview]):
     )
     cost = serializers.IntegerField(help_text="Of those answers, in minor units.")
     later_answers = serializers.IntegerField(help_text="Of `answers`: the most that its own later turns can add.")
+    gold_answers = serializers.IntegerField(help_text="Of `answers`: the most that go to gold items.")
     upstream_answers = serializers.IntegerField(help_text="For the items that the followed batch has yet to yield.")
     upstream_cost = serializers.IntegerField(help_text="Of those answers, in minor units.")
     missing = serializers.DictField(

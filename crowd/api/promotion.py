@@ -33,13 +33,33 @@ class TallySerializer(serializers.Serializer[Any]):
         source="rate", allow_null=True, help_text="Accepted, as a fraction of reviewed."
     )
     suspicion = serializers.FloatField()
+    judged = serializers.IntegerField(allow_null=True, help_text="Null unless a promotion names `judged_in`.")
+    approved = serializers.IntegerField(allow_null=True, help_text="Of `judged`: those that most judges approved.")
 
 
 class PromotionRuleSerializer(serializers.Serializer[None]):
     project = MemberProjectField()
     batch = MemberBatchField(required=False, allow_null=True, help_text="Without one, the whole project counts.")
-    min_reviewed = serializers.IntegerField(**promotion.MIN_REVIEWED_BOUNDS)
-    min_accepted_percent = serializers.DecimalField(max_digits=5, **promotion.PERCENT_BOUNDS)
+    min_reviewed = serializers.IntegerField(required=False, **promotion.MIN_REVIEWED_BOUNDS)
+    min_accepted_percent = serializers.DecimalField(required=False, max_digits=5, **promotion.PERCENT_BOUNDS)
+    judged_in = MemberBatchField(
+        required=False, allow_null=True, help_text="A batch of judgments. Without one, the two above are required."
+    )
+    min_judged = serializers.IntegerField(required=False, help_text="By default 5.", **promotion.MIN_JUDGED_BOUNDS)
+    min_approved_percent = serializers.DecimalField(
+        required=False, max_digits=5, help_text="By default 80.", **promotion.PERCENT_BOUNDS
+    )
+    good = serializers.DictField(required=False, help_text="By question of `judged_in`, the answers that approve.")
+
+    def validate(self, body: dict[str, Any]) -> dict[str, Any]:
+        if body.get("judged_in") is None:
+            if missing := [name for name in ("min_reviewed", "min_accepted_percent") if name not in body]:
+                raise serializers.ValidationError(dict.fromkeys(missing, "This field is required."))
+            if body.keys() & {"min_judged", "min_approved_percent", "good"}:
+                raise serializers.ValidationError({"judged_in": "Name the batch of judgments that is to count."})
+        elif body.get("min_reviewed") and "min_accepted_percent" not in body:
+            raise serializers.ValidationError({"min_accepted_percent": "This is required with `min_reviewed`."})
+        return body
 
 
 class PromotionSerializer(PromotionRuleSerializer):

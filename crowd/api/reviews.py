@@ -65,13 +65,13 @@ class EffectSerializer(serializers.Serializer[ReviewEffect]):
 
 class ReviewSerializer(serializers.ModelSerializer[Review]):
     reviewer = serializers.CharField(source="reviewer.name")
-    verdict = serializers.CharField(help_text="Empty if it only replaces.")
+    verdict = serializers.CharField(help_text="Empty if it only replaces, or if `rule` gave its verdicts.")
     size = serializers.IntegerField(help_text="How many answers it has been given to.")
 
     class Meta:
         model = Review
         fields = [
-            *["id", "project", "verdict", "feedback", "comments", "replace", "size"],
+            *["id", "project", "verdict", "feedback", "comments", "replace", "rule", "size"],
             *["reviewer", "created_at", "undone_at"],
         ]
 
@@ -85,7 +85,7 @@ class ReviewOutcomeSerializer(ReviewSerializer):
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
 class ReviewViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
-    queryset = with_review_sizes(Review.objects.order_by("-id"))
+    queryset = with_review_sizes(Review.objects.filter(part_of=None).order_by("-id"))
     serializer_class = ReviewSerializer
 
     @extend_schema(request=NewReviewSerializer, responses={201: ReviewOutcomeSerializer, 202: ReviewOutcomeSerializer})

@@ -18,7 +18,7 @@ from crowd.batches.progress import BatchProgress
 from crowd.batches.raising import fill_missing_slots
 from crowd.batches.selection import Selection
 from crowd.batches.slots import lock_batch, release_instalment, take_back_items
-from crowd.dashboard.finish_estimate import remaining_answers_of, shortage_on_opening
+from crowd.dashboard.finish_estimate import remaining_answers_of, shortage_on_opening, spare_in_reach
 from crowd.imports.bulk_insert import analyze_tables
 from crowd.kinds import JudgingKind
 from crowd.merging import MergingKind, merge_unfinished_items
@@ -73,7 +73,11 @@ class OpeningPreview:
 
     @property
     def answers(self) -> int:
-        return self.new_slots + self.resumed + self.later_answers
+        return self.new_slots + self.resumed + self.later_answers + self.gold_answers
+
+    @cached_property
+    def gold_answers(self) -> int:
+        return self.batch.task_kind.gold_answers(self.batch, self.new_slots + self.resumed)
 
     @property
     def cost(self) -> int:
@@ -119,7 +123,7 @@ def preview_opening(batch: Batch) -> OpeningPreview:
         batch,
         held,
         new,
-        resumed,
+        resumed + spare_in_reach(batch, resumed),
         new_slots,
         selection.count_ineligible(),
         why_empty,

@@ -30,6 +30,8 @@ class BatchProgress:
     scheduled: int = 0
     # Of the answered, those that count again beside their replacement, and so have no slot.
     surplus: int = 0
+    # They are offered only if an item's answers turn out to disagree.
+    spare: int = 0
 
     @property
     def wanted(self) -> int:

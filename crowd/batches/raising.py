@@ -75,6 +75,7 @@ def preview_raising(batch: Batch, answers_per_item: int) -> RaisingPreview:
     raised.answers_per_item = answers_per_item
     raised.clean_fields(exclude=[field.name for field in Batch._meta.fields if field.name != "answers_per_item"])
     answers = Selection(raised).count_missing_slots()
+    answers += batch.task_kind.gold_answers(batch, answers)
     before, after = remaining_answers_of(batch, progress), remaining_answers_of(raised, progress)
     later = after.upstream + after.later - before.upstream - before.later
     following, following_cost = _count_in_followers(batch, answers + later)

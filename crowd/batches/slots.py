@@ -65,12 +65,20 @@ def add_items(batch_id: int, item_ids: Sequence[int], answers: Mapping[int, int]
     with connection.cursor() as cursor:
         links = [(batch_id, item_id) for item_id in wanted]
         cursor.executemany("INSERT INTO crowd_batchitem (batch_id, item_id) VALUES (%s, %s)", links)
-    _insert_slots(batch, wanted, _waiting_state(batch))
+    if first := batch.task_kind.first_answers(batch):
+        _insert_slots(batch, {one: min(count, first) for one, count in wanted.items()}, _waiting_state(batch))
+        _insert_slots(batch, {one: max(count - first, 0) for one, count in wanted.items()}, SlotState.SPARE)
+    else:
+        _insert_slots(batch, wanted, _waiting_state(batch))
     return len(wanted)
 
 
 def add_slots(batch: Batch, missing: Mapping[int, int]) -> int:
     """Give items of a locked batch this many more slots each, and return how many that is. Needs the project's lock."""
+    if batch.task_kind.first_answers(batch):
+        _insert_slots(batch, missing, SlotState.SPARE)
+        batch.task_kind.spare_slots_added(batch, missing.keys())
+        return sum(missing.values())
     withdrawn = set(Item.objects.filter(pk__in=missing, withdrawn=True).values_list("pk", flat=True))
     # An item that awaits its instalment has its slots laid out anew, since an instalment opens them as one run.
     scheduled = slots_of(batch.pk, missing).filter(state=SlotState.SCHEDULED)
@@ -84,6 +92,34 @@ def add_slots(batch: Batch, missing: Mapping[int, int]) -> int:
     for state, of_items in counts.items():
         _insert_slots(batch, of_items, state)
     return sum(missing.values())
+
+
+def set_pending(batch_id: int, wanted: Mapping[int, int], answers_seen: Mapping[int, int]) -> None:
+    """Offer spare slots, or make open ones spare, until each item has this many answers on their way.
+
+    A worker who is already answering may finish. An item is left alone if its number of answers is no longer the one in
+    `answers_seen`. Needs the project's lock.
+    """
+    batch = lock_batch(batch_id)
+    by_item: dict[int, dict[str, list[Slot]]] = defaultdict(lambda: defaultdict(list))
+    for slot in _lock_slots(batch_id, wanted.keys()):
+        by_item[slot.item_id][slot.state].append(slot)
+    # No answer can be submitted while its slot is locked.
+    answers = Counter(Answer.objects.filter(item__in=wanted.keys()).values_list("item", flat=True))
+    withdrawn = set(Item.objects.filter(pk__in=wanted.keys(), withdrawn=True).values_list("pk", flat=True))
+    offered, spared = [], []
+    for item_id, own in by_item.items():
+        if answers[item_id] == answers_seen[item_id] and not own[SlotState.SCHEDULED]:
+            # A cancelled slot reopens when its item is restored.
+            waiting = own[SlotState.OPEN] + own[SlotState.CANCELLED]
+            needed = max(wanted[item_id] - len(own[SlotState.LEASED]), 0)
+            spared += waiting[needed:]
+            offered += own[SlotState.SPARE][: max(needed - len(waiting), 0)]
+    Slot.objects.filter(pk__in=[slot.pk for slot in spared]).update(state=SlotState.SPARE)
+    Slot.objects.filter(pk__in=[one.pk for one in offered if one.item_id in withdrawn]).update(
+        state=SlotState.CANCELLED
+    )
+    _move_to_tail(batch, [slot for slot in offered if slot.item_id not in withdrawn])
 
 
 def _insert_slots(batch: Batch, counts: Mapping[int, int], state: SlotState) -> None:
@@ -121,6 +157,9 @@ def end_leases(batch_id: int, lease_ids: Collection[int], state: LeaseState) -> 
     batch = lock_batch(batch_id)
     slots = list(Slot.objects.filter(lease__in=lease_ids).select_related("item").order_by("position"))
     Lease.objects.filter(pk__in=lease_ids).update(state=state, slot=None)
+    if on_demand := [slot.pk for slot in slots if slot.item.on_demand]:
+        Slot.objects.filter(pk__in=on_demand).update(state=SlotState.SPARE)
+        slots = [slot for slot in slots if not slot.item.on_demand]
     Slot.objects.filter(pk__in=[slot.pk for slot in slots if slot.item.withdrawn]).update(state=SlotState.CANCELLED)
     _move_to_tail(batch, [slot for slot in slots if not slot.item.withdrawn])
 
@@ -128,9 +167,10 @@ def end_leases(batch_id: int, lease_ids: Collection[int], state: LeaseState) -> 
 def take_slot_of(batch_id: int, item_id: int) -> int | None:
     """Lease any open slot of this one item, for a worker who comes back to it after their time ran out."""
     lock_batch(batch_id)
-    for slot in Slot.objects.filter(item=item_id):
+    for slot in Slot.objects.filter(item=item_id).select_related("item"):
+        free = SlotState.SPARE if slot.item.on_demand and not slot.item.withdrawn else SlotState.OPEN
         # The slots are tried one at a time: locking them all would make claims pass over those that stay open.
-        still_open = Slot.objects.filter(pk=slot.pk, state=SlotState.OPEN)
+        still_open = Slot.objects.filter(pk=slot.pk, state=free)
         if slot.batch_id == batch_id and still_open.update(state=SlotState.LEASED):
             return slot.pk
     return None

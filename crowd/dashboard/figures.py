@@ -179,7 +179,8 @@ def _work_with_rewards(
 
 
 def _cost(batch: Batch, work: dict[int, WorkTotals], remaining: RemainingAnswers) -> Cost:
-    return Cost(sum(one.pay for one in work.values()), remaining.answers * batch.rate, remaining.upstream * batch.rate)
+    to_come = (remaining.answers + remaining.besides) * batch.rate
+    return Cost(sum(one.pay for one in work.values()), to_come, remaining.upstream * batch.rate)
 
 
 def _first_and_last_answer_at(answers: QuerySet[Answer]) -> tuple[datetime | None, datetime | None]:

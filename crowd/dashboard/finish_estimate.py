@@ -56,6 +56,8 @@ class RemainingAnswers:
     upstream: int
     # The answers that the batch may get by continuing those of its slots.
     later: int = 0
+    # The most that it may pay for besides: on gold items, and on items whose answers disagree.
+    besides: int = 0
 
     @property
     def answers(self) -> int:
@@ -68,7 +70,17 @@ def remaining_answers_of(batch: Batch, progress: BatchProgress, new: NewItems | 
         return RemainingAnswers(progress.leased, 0)
     new, upstream, later = _items_ahead(batch, new)
     slots = progress.wanted - progress.answered + new.answers
-    return RemainingAnswers(slots, upstream.total() * batch.answers_per_item, later.total() * batch.answers_per_item)
+    spare = spare_in_reach(batch, progress.wanted - progress.answered)
+    besides = spare + batch.task_kind.gold_answers(batch, slots + spare)
+    per_item = batch.answers_per_item
+    return RemainingAnswers(slots, upstream.total() * per_item, later.total() * per_item, besides)
+
+
+def spare_in_reach(batch: Batch, pending: int) -> int:
+    """Return at most how many spare slots may yet be offered, given how many slots await an answer."""
+    if not pending or not (first := batch.task_kind.first_answers(batch)):
+        return 0
+    return min(batch.slots.filter(state=SlotState.SPARE).count(), pending * (batch.answers_per_item - first))
 
 
 def _items_ahead(batch: Batch, new: NewItems | None = None) -> tuple[NewItems, ItemsByDepth, ItemsByDepth]:

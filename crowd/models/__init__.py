@@ -27,7 +27,7 @@ from crowd.models.onboarding import (
     OnboardingResult,
 )
 from crowd.models.pay import EntryKind, LedgerEntry, Payout, PayoutLine, PayoutShare, PayoutState
-from crowd.models.quality import PauseRule, Reading, Relevance, Scorecard, Watch
+from crowd.models.quality import Crosscheck, PauseRule, Reading, Relevance, Scorecard, Watch
 from crowd.models.review import (
     AuditEntry,
     Decision,

@@ -185,6 +185,9 @@ class Item(models.Model):
     removed = models.BooleanField(default=False, help_text="An admin found it unusable, and so are its answers.")
     erased = models.BooleanField(default=False, db_default=False, help_text="It is removed, and cannot come back.")
     undone = models.BooleanField(default=False, db_default=False, help_text="It is removed, as its import was undone.")
+    on_demand = models.BooleanField(
+        default=False, db_default=False, help_text="No batch holds it. As for gold, a slot is made for each worker."
+    )
 
     class Meta:
         indexes = [
@@ -220,6 +223,8 @@ class SlotState(models.TextChoices):
     LEASED = "leased"
     ANSWERED = "answered"
     CANCELLED = "cancelled"
+    # It is in no queue until its item's kind asks for it.
+    SPARE = "spare"
 
 
 class Slot(models.Model):

@@ -40,6 +40,14 @@ class Relevance(models.Model):
         indexes = [models.Index(fields=["project", "score"], name="relevance_by_score")]
 
 
+class Crosscheck(models.Model):
+    """How a judgment compares with the known answer or with the others' judgments. Null means that it cannot be told."""
+
+    answer = models.OneToOneField(Answer, models.CASCADE, primary_key=True, related_name="+")
+    missed = models.BooleanField(null=True)
+    disagreed = models.BooleanField(null=True)
+
+
 class Scorecard(models.Model):
     """The bookkeeping behind a participant's suspicion."""
 

@@ -33,6 +33,11 @@ class Review(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     undone_at = models.DateTimeField(null=True)
 
+    # A review by a rule has all of its answers and no verdict. It gives each of its verdicts through a part.
+    rule = models.TextField(blank=True, default="", db_default="", help_text="The rule that decided, in words.")
+    part_of = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="parts")
+    close_cases = models.ManyToManyField(Answer, related_name="+", help_text="Its rule left these to the queue.")
+
 
 class Decision(models.Model):
     """An answer's present verdict: that of its latest review that was not undone."""

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from crowd import sql
 from crowd.kinds import KINDS
-from crowd.models import Participant, Scorecard, Watch, WorkerState
+from crowd.models import Crosscheck, Participant, Scorecard, Watch, WorkerState
 from crowd.quality.signal_parameters import ENOUGH_ANSWERS, FLAGGED_SUSPICION, POOR_FIT, RECENT_WINDOW, SCORING_WINDOW
 from crowd.quality.suspicion import (
     AnswerSample,
@@ -26,7 +26,7 @@ from crowd.quality.suspicion import (
     norms_of,
     usual_seconds,
 )
-from crowd.questions import batches_with_questions, questions_of
+from crowd.questions import questions_of
 from projects.models import Project
 
 RANKING_FILTERS = {"flagged": Q(suspicion__gte=FLAGGED_SUSPICION), "paused": Q(paused_at__isnull=False)}
@@ -40,7 +40,9 @@ NORM_SAMPLE_SIZE = 300
 _LATEST_SAMPLES = f"""
     SELECT r.marks, r.answer_id, a.kind, a.batch_id, a.seconds, r.copied_from,
         (SELECT 1 FROM crowd_filterhit h WHERE h.answer_id = r.answer_id LIMIT 1),
-        (SELECT v.score FROM crowd_relevance v WHERE v.answer_id = r.answer_id)
+        (SELECT v.score FROM crowd_relevance v WHERE v.answer_id = r.answer_id),
+        (SELECT c.missed FROM crowd_crosscheck c WHERE c.answer_id = r.answer_id),
+        (SELECT c.disagreed FROM crowd_crosscheck c WHERE c.answer_id = r.answer_id)
     FROM (
         SELECT answer_id, marks, copied_from FROM crowd_reading
         WHERE worker_id = %(worker)s AND project_id = %(project)s
@@ -76,6 +78,18 @@ def mark_stale(project_id: int, worker_ids: Collection[int]) -> None:
     )
 
 
+def store_crosschecks(project_id: int, checks: Sequence[Crosscheck], worker_of: Mapping[int, int]) -> None:
+    """Store those of the checks that say something new, and have their workers scored again. Needs the project's lock."""
+    stored = Crosscheck.objects.in_bulk([one.pk for one in checks])
+    before = {pk: (one.missed, one.disagreed) for pk, one in stored.items()}
+    if changed := [one for one in checks if (one.missed, one.disagreed) != before.get(one.pk, (None, None))]:
+        columns = ["missed", "disagreed"]
+        Crosscheck.objects.bulk_create(changed, update_conflicts=True, unique_fields=["answer"], update_fields=columns)
+        mark_stale(project_id, {worker_of[one.pk] for one in changed})
+        # A score that is being worked out at this moment still rests on the earlier checks.
+        Watch.objects.filter(project=project_id).update(turn=F("turn") + 1)
+
+
 def score_stale(watch: Watch) -> tuple[list[Scorecard], Habits | None]:
     """Return unsaved scores for the longest stale scorecards, and the crowd's new norms if these have shifted."""
     stale = scorecards_of(watch.project_id).filter(stale=True).select_related("participant")
@@ -104,12 +118,16 @@ def save_scores(cards: Sequence[Scorecard]) -> None:
 def _forms_of_batches(project: Project) -> dict[int, str]:
     """Return what stands for the kind in the norms of each batch that does not ask its kind's own questions.
 
-    One choice takes less time than two sentences, so only answers to the same questions are compared.
+    One choice takes less time than two sentences, so only answers to the same questions are compared. Batches
+    of judgments differ in how hard they are, so each has norms of its own.
     """
     forms = {}
-    for batch in batches_with_questions(project):
+    batches = project.batches.filter(Q(questions__isnull=False) | Q(judge__isnull=False))
+    for batch in batches.only("project", "kind", "questions", "judge"):
         names = {question.name for question in questions_of(batch)}
-        if names != {question.name for question in batch.task_kind.built_in_questions}:
+        if batch.judge:
+            forms[batch.pk] = f"{batch.kind}:{batch.pk}"
+        elif names != {question.name for question in batch.task_kind.built_in_questions}:
             forms[batch.pk] = f"{batch.kind}:{'+'.join(sorted(names))}"
     return forms
 
@@ -123,11 +141,15 @@ def _latest_samples(participant: Participant, forms: Mapping[int, str]) -> dict[
     # One call parses all the marks, which is quicker than a call for each.
     all_marks = json.loads("[" + ",".join(marks for marks, *_ in rows) + "]")
     window = {}
-    for marks, (_, answer_id, kind, batch_id, seconds, copied_from, hit, relevance) in zip(
+    for marks, (_, answer_id, kind, batch_id, seconds, copied_from, hit, relevance, missed, disagreed) in zip(
         all_marks, rows, strict=True
     ):
         if relevance is not None:
             marks["unfitting"] = relevance < POOR_FIT
+        if missed is not None:
+            marks["missed"] = bool(missed)
+        if disagreed is not None:
+            marks["disagreed"] = bool(disagreed)
         if marks.get("empty") is False:
             marks["filtered"] = bool(hit)
         window[answer_id] = AnswerSample(forms.get(batch_id, kind), marks, seconds, copied_from)

@@ -16,7 +16,7 @@ from django.db.models import Exists, F, Max, OuterRef, QuerySet
 from django.utils import timezone
 
 from crowd import sql
-from crowd.kinds import KINDS, AnswerData
+from crowd.kinds import KINDS, AnswerData, JudgingKind
 from crowd.models import Answer, FilterHit, Reading, RuleSet, Watch
 from crowd.quality.answer_checks import LOOK_BACK, AnswerChecker, AnswerContent, PhraseAuthor
 from crowd.quality.ranking import mark_stale, save_scores, score_stale, scorecards_of
@@ -212,7 +212,9 @@ def _content_with_prompts(answer: Answer, questions: Sequence[Question]) -> Answ
 def _content_of(worker: int, item: int, kind: str, data: AnswerData, **more: Any) -> AnswerContent:
     texts = KINDS[kind].texts(data)
     asked = {name: texts.get(name) for name in KINDS[kind].fields if name in data}
-    return AnswerContent(worker, item, kind, asked, {name: data.get(name) for name in KINDS[kind].other_fields}, **more)
+    # A judge has few choices, and so repeats them.
+    others = () if isinstance(KINDS[kind], JudgingKind) else KINDS[kind].other_fields
+    return AnswerContent(worker, item, kind, asked, {name: data.get(name) for name in others}, **more)
 
 
 def _store_new_scores(watch: Watch) -> int:

@@ -28,9 +28,11 @@ SIGNALS = {
     "language": "Wrong language",
     "typing": "Not typed",
     "relevance": "Off topic",
+    "gold": "Gold missed",
+    "agreement": "Disagreement",
 }
-# These are judged only once a relevance check has run.
-OPTIONAL_SIGNALS = {"relevance"}
+# The first is judged only once a relevance check has run, and the others only of those who judge.
+OPTIONAL_SIGNALS = {"relevance", "gold", "agreement"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,8 @@ class SignalCheck:
     concentration: float
     # Honest workers do it now and then, so it counts only when it marks most answers.
     harmless_at_times: bool = False
+    # It counts only where the crowd's median is known and within the ceiling. Above that, the task is ambiguous.
+    needs_consensus: bool = False
 
     def concentration_at(self, usual: float) -> float:
         """Return the concentration at this usual rate. Honest workers differ more in what is common in their crowd."""
@@ -64,6 +68,8 @@ CHECKS = {
     "pasted": SignalCheck("typing", "were mostly pasted", 0.04, 0.2, 6, True),
     "untyped": SignalCheck("typing", "hold text that was neither typed nor pasted", 0.02, 0.2, 8),
     "unfitting": SignalCheck("relevance", "fit their prompt worse than a stranger's answer would", 0.15, 0.35, 40),
+    "missed": SignalCheck("gold", "on gold items are wrong", 0.08, 0.4, 20),
+    "disagreed": SignalCheck("agreement", "go against judges who agree with one another", 0.1, 0.35, 25, False, True),
 }
 
 # For each check that applied to an answer, whether it was met. A check of one field is named "check:field".

@@ -105,6 +105,12 @@ def usual_rate(norms: Habits, kind: str, mark: str) -> float:
     return min(max(norms.get(kind, {}).get(mark, 0), check.usual), check.ceiling)
 
 
+def is_telling(norms: Habits, kind: str, mark: str) -> bool:
+    """Return whether a mark says anything of a worker. To disagree does not where most of the crowd does so."""
+    check = check_of(mark)
+    return not check.needs_consensus or norms.get(kind, {}).get(mark, 1) <= check.ceiling
+
+
 def usual_seconds(norms: Habits, kind: str) -> float | None:
     return norms.get(kind, {}).get(PACE)
 
@@ -116,7 +122,9 @@ def norms_have_shifted(old: Habits, new: Habits) -> bool:
             if name == PACE:
                 if not 0.85 < (usual_seconds(old, kind) or 0) / value < 1.18:
                     return True
-            elif abs(usual_rate(old, kind, name) - usual_rate(new, kind, name)) > 0.04:
+                continue
+            has_moved = abs(usual_rate(old, kind, name) - usual_rate(new, kind, name)) > 0.04
+            if has_moved or is_telling(old, kind, name) != is_telling(new, kind, name):
                 return True
     return False
 
@@ -183,6 +191,8 @@ def _collect_evidence(samples: Sequence[AnswerSample], norms: Habits, lately: bo
         if seconds and (pace := usual_seconds(norms, kind)):
             marks["rushed"] = sum(one < pace * RUSHED_SHARE for one in seconds), len(seconds)
         for mark, (count, out_of) in marks.items():
+            if not is_telling(norms, kind, mark):
+                continue
             check, usual = check_of(mark), usual_rate(norms, kind, mark)
             odds = partial(_odds, count, out_of, usual, check.concentration_at(usual))
             habit = odds(LARGE_SHARES if check.harmless_at_times else BAD_SHARES)

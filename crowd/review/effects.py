@@ -18,6 +18,7 @@ from formats.money import format_money
 from jobs.files import chunked
 from projects.errors import Conflict
 from projects.etags import Facts
+from projects.models import Project
 
 ReviewedAnswer = Review.answers.through
 
@@ -53,7 +54,8 @@ def outcomes_of(
     reviews = Review.objects.in_bulk({review_id for review_id, _ in links})
     outcomes = ReviewOutcomes()
     for review_id, answer_id in links:
-        if not reviews[review_id].undone_at and reviews[review_id] != without:
+        is_left_out = without is not None and without.pk in (review_id, reviews[review_id].part_of_id)
+        if not reviews[review_id].undone_at and not is_left_out:
             outcomes.apply(reviews[review_id], answer_id)
     if adding is not None:
         for answer_id in answer_ids:
@@ -163,6 +165,19 @@ def effect_of_review(review: Review, answer_ids: Sequence[int]) -> ReviewEffect:
     if review.verdict in ("", Verdict.REJECT):
         effect.rejections_kept = 0
     return effect
+
+
+def effect_of_parts(project: Project, parts: Sequence[tuple[Review, Sequence[int]]]) -> ReviewEffect:
+    """Return what several unsaved reviews would do together, each to answers of its own."""
+    part_of = {answer_id: review for review, answer_ids in parts for answer_id in answer_ids}
+
+    def outcomes_after(chunk: list[int]) -> ReviewOutcomes:
+        outcomes = outcomes_of(chunk)
+        for answer_id in chunk:
+            outcomes.apply(part_of[answer_id], answer_id)
+        return outcomes
+
+    return _effect(Review(project=project), sorted(part_of), outcomes_after)
 
 
 def effect_of_undo(review: Review) -> ReviewEffect:

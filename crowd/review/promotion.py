@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -10,12 +10,15 @@ from django.db.models import Count, Sum
 
 from crowd.access import blocked_in
 from crowd.dashboard.answer_stats import Acceptance
+from crowd.kinds import JudgingKind
 from crowd.models import Batch, Seat, Verdict, Whitelist, Worker, WorkerState
 from crowd.workers.whitelists import add_to_whitelist
 from projects.errors import invalid
 from projects.models import Project, Staff
 
-MIN_REVIEWED_BOUNDS: dict[str, Any] = {"min_value": 1, "max_value": 1_000_000}
+MIN_REVIEWED_BOUNDS: dict[str, Any] = {"min_value": 0, "max_value": 1_000_000}
+MIN_JUDGED_BOUNDS: dict[str, Any] = {"min_value": 1, "max_value": 1_000_000}
+DEFAULT_MIN_JUDGED, DEFAULT_MIN_APPROVED_PERCENT = 5, Decimal(80)
 PERCENT_BOUNDS: dict[str, Any] = {"min_value": 0, "max_value": 100, "decimal_places": 2}
 
 
@@ -23,6 +26,9 @@ PERCENT_BOUNDS: dict[str, Any] = {"min_value": 0, "max_value": 100, "decimal_pla
 class WorkerTally(Acceptance):
     worker: Worker
     suspicion: float
+    # Their answers that a promotion's batch of judgments has judged, and those of them that it approved.
+    judged: int | None = None
+    approved: int | None = None
 
 
 def worker_tallies(project: Project, batch_id: int | None = None) -> list[WorkerTally]:
@@ -55,28 +61,54 @@ def worker_tallies(project: Project, batch_id: int | None = None) -> list[Worker
 @dataclass(frozen=True)
 class PromotionRule:
     project: Project
-    min_reviewed: int
-    min_accepted_percent: Decimal
+    min_reviewed: int = 0
+    min_accepted_percent: Decimal = Decimal(0)
     batch: Batch | None = None
+    # A batch of judgments, and what it must have made of a worker's answers.
+    judged_in: Batch | None = None
+    min_judged: int = DEFAULT_MIN_JUDGED
+    min_approved_percent: Decimal = DEFAULT_MIN_APPROVED_PERCENT
+    # For each of its questions, the answers that approve. None stands for its defaults.
+    good: object = None
 
     def is_met_by(self, tally: WorkerTally) -> bool:
         # Both sides are multiplied out, so that 7 of 10 is exactly 70%.
         is_good = tally.accepted * 100 >= self.min_accepted_percent * tally.reviewed
+        if self.judged_in is not None:
+            judged, approved = tally.judged or 0, tally.approved or 0
+            is_good = is_good and judged >= self.min_judged and approved * 100 >= self.min_approved_percent * judged
         return tally.worker.state == WorkerState.ACTIVE and tally.reviewed >= self.min_reviewed and is_good
 
     def __str__(self) -> str:
         where = self.batch.name if self.batch else self.project.name
-        share = f"{self.min_accepted_percent.normalize():f}%"
-        return f"At least {self.min_reviewed} reviewed and {share} accepted in “{where}”"
+        reviewed = f"{self.min_reviewed} reviewed and {self.min_accepted_percent.normalize():f}% accepted"
+        if self.judged_in is None:
+            return f"At least {reviewed} in “{where}”"
+        judged = f"{self.min_judged} judged and {self.min_approved_percent.normalize():f}% approved"
+        also = f", and {reviewed}," if self.min_reviewed or self.min_accepted_percent else ""
+        return f"At least {judged} by “{self.judged_in.name}”{also} in “{where}”"
 
 
 def preview_promotion(whitelist: Whitelist, rule: PromotionRule) -> list[WorkerTally]:
     if rule.batch is not None and rule.batch.project_id != rule.project.pk:
         raise invalid("batch", "Choose a batch of this project.")
+    if not rule.min_reviewed and rule.judged_in is None:
+        raise invalid("min_reviewed", "Give at least 1, or name a batch of judgments to promote by.")
     left_out = set(whitelist.workers.values_list("pk", flat=True))
     left_out.update(blocked_in(rule.project.pk).values_list("pk", flat=True))
-    found = worker_tallies(rule.project, rule.batch.pk if rule.batch else None)
+    found = _with_judgments(rule, worker_tallies(rule.project, rule.batch.pk if rule.batch else None))
     return [tally for tally in found if rule.is_met_by(tally) and tally.worker.pk not in left_out]
+
+
+def _with_judgments(rule: PromotionRule, tallies: list[WorkerTally]) -> list[WorkerTally]:
+    if rule.judged_in is None:
+        return tallies
+    kind = rule.judged_in.task_kind
+    if rule.judged_in.project_id != rule.project.pk or not isinstance(kind, JudgingKind):
+        raise invalid("judged_in", "Choose a batch of judgments of this project.")
+    counts = kind.tally_judged(rule.judged_in, rule.good, rule.batch.pk if rule.batch else None)
+    pairs = [(tally, counts.get(tally.worker.pk, (0, 0))) for tally in tallies]
+    return [replace(tally, judged=judged, approved=approved) for tally, (judged, approved) in pairs]
 
 
 def promote(

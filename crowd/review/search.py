@@ -8,7 +8,7 @@ from django.db.models import Count, F, Max, Prefetch, Q, QuerySet, Sum
 
 from crowd.filters.hits import current_rule_set
 from crowd.kinds import KINDS
-from crowd.models import Answer, FilterHit, Item, Relevance, Verdict, Worker, WorkerState
+from crowd.models import Answer, FilterHit, Item, Relevance, Review, Verdict, Worker, WorkerState
 from crowd.models.answers import WITHOUT_TEXT
 from crowd.pay.payouts import held_answers
 from crowd.quality.signal_parameters import OFF_TOPIC
@@ -28,10 +28,11 @@ ANSWER_STATUSES = {
     "returned": "Returned, and not revised",
     "filtered": "Hit by a filter",
     "off_topic": "Likely off topic",
+    "close": "Close in the judges’ votes",
     "kept": "Kept",
 }
 
-RARE_STATUSES = ("held", "filtered", "off_topic")
+RARE_STATUSES = ("held", "filtered", "off_topic", "close")
 MAX_TEXT_LENGTH = 500
 MAX_WORKER_NAME_LENGTH = 200
 _MAX_IDS_IN_MEMORY = 2000
@@ -121,6 +122,9 @@ def matching_answers(
         return answers.filter(pk__in=current_hits(project).values("answer"))
     if status == "off_topic":
         return answers.filter(pk__in=Relevance.objects.filter(project=project, score__lt=OFF_TOPIC).values("answer"))
+    if status == "close":
+        referred = Review.close_cases.through.objects.filter(review__project=project, review__undone_at=None)
+        return answers.filter(_decided_as("", is_narrow), pk__in=referred.values("answer"))
     if status == "held":
         return answers.filter(pk__in=held_answers(project))
     if status == "kept":

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -26,12 +26,14 @@ def with_review_sizes(reviews: QuerySet[Review]) -> QuerySet[Review]:
     links: QuerySet[Any] = ReviewedAnswer.objects.filter(review=OuterRef("pk"))
     return reviews.select_related("reviewer").annotate(
         size=Coalesce(Subquery(links.values("review").annotate(total=Count("pk")).values("total")), 0),
-        in_force=Exists(Decision.objects.filter(review=OuterRef("pk"))),
+        in_force=Exists(Decision.objects.filter(review=OuterRef("pk")))
+        | Exists(Decision.objects.filter(review__part_of=OuterRef("pk"))),
         first_answer=Subquery(links.order_by("answer").values("answer")[:1]),
     )
 
 
 def preview_undo(review: Review) -> ReviewEffect:
+    review = review.part_of or review
     if review.revisions.exists():
         raise Conflict("revised", "The writer has already sent a revision, so this cannot be undone. Decide on that.")
     effect = effect_of_undo(review)
@@ -41,6 +43,7 @@ def preview_undo(review: Review) -> ReviewEffect:
 
 def undo_review(actor: Staff, review: Review, etag: str | None = None) -> Job | None:
     """Put each answer back to what its other reviews say. It is safe to repeat, as after a cancelled job."""
+    review = review.part_of or review
     is_large = review.answers.all()[MAX_ANSWERS_AT_ONCE:].exists()
     if is_large:
         # This comes before the transaction, since it reads every one of the answers.
@@ -49,7 +52,7 @@ def undo_review(actor: Staff, review: Review, etag: str | None = None) -> Job | 
         lock_project(review.project_id)
         if not is_large:
             require_etag(etag, preview_undo(review).facts())
-        if Review.objects.filter(pk=review.pk, undone_at=None).update(undone_at=timezone.now()):
+        if Review.objects.filter(Q(pk=review.pk) | Q(part_of=review), undone_at=None).update(undone_at=timezone.now()):
             audit(actor, "review.undo", review.project, review=review.pk)
         if is_large:
             return enqueue(actor, review.project, UNDO_REVIEW, "Undo a decision on many answers", review=review.pk)

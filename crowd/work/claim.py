@@ -146,6 +146,8 @@ def _revive_draft(status: WorkerStatus, now: datetime) -> _HeldLease | None:
 
 def _lease_next_slot(status: WorkerStatus, now: datetime) -> _HeldLease | Refusal:
     cursor, rewound_at = status.cursor, status.rewound_at
+    if gold := KINDS[status.kind].take_gold_slot(status, lambda: _has_slot(status, "open", cursor)):
+        return _start_lease(status, *gold, now, position=cursor, rewound_at=rewound_at)
     slot = _take_slot(status, cursor)
     if slot is None and cursor > 0 and (rewound_at is None or now - rewound_at >= REWIND_INTERVAL):
         cursor, rewound_at = 0, now

@@ -18,7 +18,7 @@ from projects.models import Project
 
 @admin_page
 def history(request: StaffRequest, project: Project) -> HttpResponse:
-    page = paginate(request, project.reviews.order_by("-id").values_list("pk", flat=True))
+    page = paginate(request, project.reviews.filter(part_of=None).order_by("-id").values_list("pk", flat=True))
     reviews: QuerySet[Any] = with_review_sizes(project.reviews.filter(pk__in=list(page))).order_by("-id")
     firsts = Answer.objects.select_related("worker").in_bulk([review.first_answer for review in reviews])
     rows = [(review, firsts.get(review.first_answer)) for review in reviews]
