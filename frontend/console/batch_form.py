@@ -113,7 +113,7 @@ class BatchForm(forms.ModelForm[Batch]):
         self, staff: Staff, project: Project, kind: TaskKind, batch: Batch | None = None, **options: Any
     ) -> None:
         self._kind, self._is_edit = kind, batch is not None
-        self._shown = shown = batch or _blank_batch(project, kind)
+        self._shown = shown = batch or self._new_batch(project)
         super().__init__(initial=forms.model_to_dict(shown, self.Meta.fields), **options)
         self._set_choices("whitelist", whitelists_seen_by(staff).order_by("name"), "None: admit the invited workers")
         self._set_choices("onboarding", project.onboardings.order_by("name"), "None: start at once")
@@ -140,12 +140,26 @@ class BatchForm(forms.ModelForm[Batch]):
         self.fields.update(selection_fields(project, shown.selection))
         lines = ",\n".join(json.dumps(one, ensure_ascii=False) for one in self._as_json(questions_of(shown)))
         self.fields["questions"] = QuestionsField(label="Questions", initial=f"[\n{lines}\n]", required=False)
+        self._add_own_fields()
         if batch is not None:
             add_etag(self, editing.batch_facts(batch))
         if batch is not None and batch.items.exists():
-            # Raising the answers per item has a page of its own, which shows the cost first.
-            for name in self.fields.keys() & {*editing.FIXED_SETTINGS, *SELECTION_FIELDS, "answers_per_item"}:
+            for name in self.fields.keys() & self._fixed_fields():
                 self.fields[name].disabled = True
+
+    def _new_batch(self, project: Project) -> Batch:
+        return blank_batch(project, self._kind)
+
+    def _add_own_fields(self) -> None:
+        """Add or change fields, in the form of a kind that has settings of its own."""
+
+    def _fixed_fields(self) -> set[str]:
+        """Return the fields that cannot change once the batch has items."""
+        # Raising the answers per item has a page of its own, which shows the cost first.
+        return {*editing.FIXED_SETTINGS, *SELECTION_FIELDS, "answers_per_item"}
+
+    def _sections(self) -> Iterator[Section]:
+        return iter(_SECTIONS)
 
     def _set_choices(self, name: str, choices: Any, when_empty: str) -> None:
         field = self.fields[name]
@@ -176,7 +190,7 @@ class BatchForm(forms.ModelForm[Batch]):
 
     def sections(self) -> Iterator[tuple[Section, list[forms.BoundField]]]:
         """Yield each section that this kind of batch has, with its fields."""
-        for section in _SECTIONS:
+        for section in self._sections():
             names = list(section.names)
             if _OPTIONS in names:
                 names += [option.name for option in self._kind.options]
@@ -225,11 +239,14 @@ class BatchForm(forms.ModelForm[Batch]):
             with suppress(forms.ValidationError):
                 # Drawing a sample reads every item's id, which is too much for each keystroke.
                 batch.selection = clean_selection(batch, selection_from(given | {"sample": None}), batch.experiment)
-        batch.questions = clean_questions(batch, given["questions"])
+        batch.questions = clean_questions(batch, self._previewed_questions(batch))
         return batch
 
+    def _previewed_questions(self, batch: Batch) -> object:
+        return self.cleaned_data["questions"]
 
-def _blank_batch(project: Project, kind: TaskKind) -> Batch:
+
+def blank_batch(project: Project, kind: TaskKind) -> Batch:
     batch = Batch(
         project=project,
         kind=kind.name,

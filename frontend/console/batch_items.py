@@ -37,7 +37,7 @@ class MetadataField(forms.CharField):
         return (initial or "").split() != (data or "").split()
 
 
-def _metadata_lines(metadata: Mapping[str, Any]) -> str:
+def metadata_lines(metadata: Mapping[str, Any]) -> str:
     lists = {name: wanted if isinstance(wanted, list) else [wanted] for name, wanted in metadata.items()}
     return "\n".join(f"{name} = {as_text(value)}" for name, values in lists.items() for value in values)
 
@@ -73,7 +73,7 @@ def selection_fields(project: Project, selection: Mapping[str, Any]) -> dict[str
             help_text="It asks only for what an item lacks of the answers per item, whichever batch holds it.",
         ),
     }
-    initial = {**selection, "metadata": _metadata_lines(Choice(**selection).metadata)}
+    initial = {**selection, "metadata": metadata_lines(Choice(**selection).metadata)}
     for name, field in fields.items():
         field.required, field.initial = False, initial.get(name)
     return fields
@@ -81,12 +81,12 @@ def selection_fields(project: Project, selection: Mapping[str, Any]) -> dict[str
 
 def selection_from(values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the selection that a form's cleaned data holds."""
-    selection = {name: values[name] for name in SELECTION_FIELDS}
+    selection = {name: values[name] for name in SELECTION_FIELDS if name in values}
     # These two only qualify another field, and the form still shows them once that has been cleared.
     if not selection["sample"]:
         del selection["seed"]
-    if not selection["split"]:
-        del selection["release"]
+    if not selection.get("split"):
+        selection.pop("release", None)
     return selection
 
 

@@ -8,12 +8,13 @@ from django.views.decorators.http import require_POST
 
 from crowd.batches import editing, opening
 from crowd.batches.progress import progress_of, with_progress
-from crowd.kinds import KINDS
+from crowd.kinds import KINDS, JudgingKind, TaskKind
 from crowd.models import Batch
 from frontend.console.base import StaffRequest, admin_page, paginate, posted_number, split_archived
 from frontend.console.batch_form import BatchForm
 from frontend.console.forms import bind_form, errors_shown_in, posted_etag
 from frontend.console.imports import kind_or_404
+from frontend.console.judgment_form import JudgmentBatchForm
 from frontend.console.modeling.relevance import gain_rows
 from modeling.relevance.job import latest_finished_check
 from projects.models import Project
@@ -28,16 +29,23 @@ def batch_list(request: StaffRequest, project: Project) -> HttpResponse:
     return render(request, "console/batches.html", {**context, "archive": archive})
 
 
+def bind_batch_form(request: StaffRequest, project: Project, kind: TaskKind, batch: Batch | None = None) -> BatchForm:
+    given = {"staff": request.user, "project": project, "kind": kind, "batch": batch}
+    if isinstance(kind, JudgingKind):
+        return bind_form(JudgmentBatchForm, request, query=request.GET, **given)
+    return bind_form(BatchForm, request, **given)
+
+
 @admin_page
 def new_batch(request: StaffRequest, project: Project, kind: str) -> HttpResponse:
-    form = bind_form(BatchForm, request, staff=request.user, project=project, kind=kind_or_404(kind))
+    form = bind_batch_form(request, project, kind_or_404(kind))
     if form.is_valid():
         with errors_shown_in(form):
             batch = editing.create_batch(request.user, project, kind, **form.settings())
             return _after_saving(request, batch)
     starts_sharing = projects_not_shared_with(request.user).filter(pk=project.pk).exists()
     context = {"project": project, "kind": KINDS[kind], "form": form, "starts_sharing": starts_sharing}
-    context["live_preview_url"] = reverse("console:new_batch_preview", args=[project.pk, kind])
+    context["live_preview_url"] = reverse("console:new_batch_preview", args=[project.pk, kind], query=request.GET)
     return render(request, "console/new_batch.html", context)
 
 
@@ -46,7 +54,7 @@ def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> Http
     # The job is read first: if it has ended, the batch read after it is the final one.
     job = project.jobs.filter(type=opening.OPEN_BATCH.name, parameters__batch=batch_id).order_by("-id").first()
     batch = get_object_or_404(project.batches.select_related("follows", "whitelist", "onboarding"), pk=batch_id)
-    form = bind_form(BatchForm, request, staff=request.user, project=project, kind=batch.task_kind, batch=batch)
+    form = bind_batch_form(request, project, batch.task_kind, batch)
     if form.is_valid():
         with errors_shown_in(form):
             editing.change_batch(request.user, batch, **form.settings())

@@ -20,7 +20,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from crowd.batches.editing import fit_default_instructions
 from crowd.batches.questions import clean_questions
-from crowd.kinds import KINDS, AnswerData
+from crowd.kinds import KINDS, AnswerData, JudgingKind
 from crowd.models import Batch, Item, OnboardingResult
 from crowd.onboarding.comprehension_check import mark_attempt
 from crowd.onboarding.consent_form import current_consent_text
@@ -31,12 +31,12 @@ from crowd.work.submit import check_answer
 from formats.errors import FormatError
 from formats.json_values import is_integer, load_json
 from frontend.console.base import StaffRequest, admin_page
-from frontend.console.batch_form import BatchForm
-from frontend.console.forms import bind_form
+from frontend.console.batches import bind_batch_form
 from frontend.console.imports import kind_or_404
 from frontend.worker.onboarding import introduction_context, posted_choices
 from frontend.worker.pages import ADVICE, activate_language, id_in, page_context
 from frontend.worker.task_pages import task_context
+from judgment.models import CHOICE, Mode
 from marketplaces.models import EntranceKind
 from projects.errors import Conflict, invalid
 from projects.languages import using_language
@@ -159,7 +159,13 @@ _STEP_VIEWS = {
 
 def _items_to_show(batch: Batch) -> tuple[list[dict[str, Any]], str]:
     """Return the items of a preview, and what the admin should know about them."""
-    items, note = preview_items(batch), ""
+    try:
+        items, note = preview_items(batch), ""
+    except Conflict as refusal:
+        return [], refusal.message
+    if not items and isinstance(kind := batch.task_kind, JudgingKind):
+        reason = kind.why_empty(batch)
+        return ([], reason) if reason else ([_stand_in_to_judge(batch)], _STAND_IN_NOTE)
     if not items:
         items, note = _stand_ins(batch), _STAND_IN_NOTE
     if not items:
@@ -184,6 +190,14 @@ def _stand_ins(batch: Batch) -> list[dict[str, Any]]:
     blank = {"id": None, "has_media": False, "media_url": None, "eye": None, "gaze": None, "utterance": _STAND_IN_LINE}
     items_shown = [blank | item for item in shown or [{}]]
     return [_next_turn(item) for item in items_shown] if batch.follows_imported else items_shown
+
+
+def _stand_in_to_judge(batch: Batch) -> dict[str, Any]:
+    """Return an item for a batch of judgments that waits for its first answer."""
+    judged, count = batch.judge["answers"]["kind"], 1 if batch.judge["mode"] == Mode.RATE else 2
+    texts = {"candidates": [_STAND_IN_LINE] * count, "candidate_actions": [""] * count, "history": []}
+    utterance = None if judged == "utterance" else _STAND_IN_LINE
+    return {"id": None, "has_media": False, "media_url": None, "judged": judged, "utterance": utterance, **texts}
 
 
 def _next_turn(item: dict[str, Any]) -> dict[str, Any]:
@@ -223,11 +237,15 @@ def live_preview(request: StaffRequest, project: Project, kind: str = "", batch_
     """Return the worker's page for a batch form as it stands, or else what is wrong with its questions."""
     saved = get_object_or_404(project.batches, pk=batch_id) if batch_id is not None else None
     task_kind = saved.task_kind if saved else kind_or_404(kind)
-    form = bind_form(BatchForm, request, staff=request.user, project=project, kind=task_kind, batch=saved)
+    form = bind_batch_form(request, project, task_kind, saved)
     try:
         batch = form.previewed_batch()
     except ValidationError as refusal:
+        if "judge" in getattr(refusal, "error_dict", ()):
+            return JsonResponse({"problems": [], "page": None, "note": " ".join(refusal.messages)})
         return JsonResponse({"problems": refusal.messages})
+    except Conflict as refusal:
+        return JsonResponse({"problems": [], "page": None, "note": refusal.message})
     fit_default_instructions(batch)
     items, note = _items_to_show(batch)
     page = None
@@ -270,8 +288,10 @@ def _check(batch: Batch, body: dict[str, Any]) -> dict[str, Any]:
         if body.get("unfinished"):
             return {"findings": check_answer(kind, questions, item.pk, answer)}
         return {"answer": try_answer(kind, questions, item.pk, answer, earlier)}
-    if not kind.built_in_questions or not isinstance(answer, dict):
+    if not (kind.built_in_questions or isinstance(kind, JudgingKind)) or not isinstance(answer, dict):
         raise invalid("answer", "This item is no longer there. Reload the preview.")
+    if isinstance(kind, JudgingKind) and CHOICE in answer and answer.pop(CHOICE) is None:
+        raise invalid(CHOICE, _("Please choose one of the responses."))
     # A stand-in is no item of this kind, so only the questions can be checked.
     if not (item and KINDS[item.kind].media(item.pk)):
         questions = [replace(one, required=False) if one.type in DRAWN_TYPES else one for one in questions]

@@ -14,6 +14,7 @@ from crowd.questions import DRAWN_TYPES, Question, read_questions
 from crowd.review.decisions import answer_facts
 from crowd.review.search import answers_with_details, feedback_of, is_off_topic, is_replaced
 from frontend.console.imports import item_thumbnails
+from judgment.models import CHOICE, TIE
 from projects.etags import etag_of
 from projects.models import Project
 
@@ -83,7 +84,10 @@ def answer_cards(project: Project, answer_ids: Collection[int]) -> list[AnswerCa
         AnswerCard(
             answer,
             shown[answer.item_id],
-            shown_fields(KINDS[answer.kind], questions[answer.pk], answer.data, answer.hits.all()),
+            [
+                *_choice_made(shown[answer.item_id], answer.data),
+                *shown_fields(KINDS[answer.kind], questions[answer.pk], answer.data, answer.hits.all()),
+            ],
             answer.decision.verdict if hasattr(answer, "decision") else "",
             feedback_of(answer),
             _notes_on(answer),
@@ -91,6 +95,15 @@ def answer_cards(project: Project, answer_ids: Collection[int]) -> list[AnswerCa
         )
         for answer in answers
     ]
+
+
+def _choice_made(item: dict[str, Any], data: AnswerData) -> list[ShownField]:
+    """Return the candidate that a judge chose, if they had to choose."""
+    if (choice := data.get(CHOICE)) is None or not item.get("candidates"):
+        return []
+    text = "Neither is better" if choice == TIE else item["candidates"][choice] or item["candidate_actions"][choice]
+    label = "Chose" if item["right"] is None else f"Chose {'rightly' if choice == item['right'] else 'wrongly'}"
+    return [ShownField(CHOICE, label, text or None, "choice")]
 
 
 def questions_seen(answers: Collection[Answer]) -> dict[int, Sequence[Question]]:

@@ -30,6 +30,7 @@ from crowd.review.undo import with_review_sizes
 from frontend.console.base import StaffRequest, admin_page, parse_id
 from frontend.console.forms import confirmation_page, errors_shown_in, is_confirmed, posted_etag
 from frontend.console.review.cards import answer_cards
+from judgment.settings import JUDGED_KINDS
 from projects.errors import invalid
 from projects.etags import etag_of, require_etag
 from projects.models import Project
@@ -127,13 +128,15 @@ def answer_grid(request: StaffRequest, project: Project) -> HttpResponse:
     pages.count = found.count
     page = pages.get_page(request.GET.get("page"))
     review = with_review_sizes(project.reviews.filter(pk=request.session.pop(_JUST_DECIDED, None))).first()
+    cards = answer_cards(project, list(page))
     context = {
         "project": project,
         "search": search_form,
         "form": form,
         "ticked": _ticked_ids(request),
         "page": page,
-        "cards": answer_cards(project, list(page)),
+        "cards": cards,
+        "judged_kind": next((kind for kind in JUDGED_KINDS if any(one.answer.kind == kind for one in cards)), None),
         "found": found,
         "worker": searched_worker(project, search_form.cleaned_data.get("worker")),
         "review": review,

@@ -54,7 +54,7 @@ async function refresh() {
     if (reply.page) show(reply.page);
     screen.hidden = !reply.page && shownPage === null;
   }
-  screen.classList.toggle("behind", !reply || reply.problems.length > 0);
+  screen.classList.toggle("behind", !reply?.page);
 }
 
 form.addEventListener("input", () => {
