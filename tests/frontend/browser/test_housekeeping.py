@@ -1,10 +1,13 @@
 from playwright.sync_api import expect
 
+from testkit.polling import eventually
 from tests.frontend.browser.console import click, fill
 
 
 def test_a_project_is_copied_archived_and_deleted_once_its_workers_are_paid(page, server, live):
     live.worker().answer(live.batch(pictures=2, rate=25))
+    # Screening makes an item of the answer, and a deletion is refused if the items change after its page is shown.
+    eventually(lambda: live.items("response"))
     name = live.api.get(f"projects/{live.project}/")["name"]
     settings = f"/console/projects/{live.project}/pay/settings/"
     page.goto(server.sign_in_link())
