@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import filterfalse
@@ -44,6 +45,8 @@ _LEAST_CONFIDENCE, _UNSURE = 0.02, 0.05
 _RIVAL, _TIE = 0.55, 0.85
 # A word of kana or common kanji. chardet rules out CP932 for kana alone, and for a word among English.
 _JAPANESE = re.compile(rb"(?:[\x81-\x98][\x40-\xfc]){2}| [\x81-\x98][\x40-\xfc] ")
+# chardet scores “don’t” and “30°” in Mac Roman no higher than “donÕt” and “30¡”.
+_MAC_PUNCTUATION = re.compile(rb"[a-z0-9][\xa1\xa8\xc9\xca\xd0-\xd5]|I\xd5")
 _WORD = re.compile(rb"(?:[A-Za-z]|[\x80-\xff][\x40-\xff]?)++")
 
 
@@ -52,8 +55,7 @@ def encodings_of_cells(cells: list[bytes]) -> list[str]:
     sample = b" ".join(cells)
     # No other alphabet has its letters only one at a time, but chardet takes the Italian è for a Russian word.
     candidates = _LEGACY if re.search(rb"[\x80-\xff]{2}", sample) else _LATIN
-    # chardet scores “don’t” in Mac Roman no higher than “donÕt”.
-    usual = ["mac-roman"] if re.search(rb"[a-zI]\xd5", sample) else ["cp1252", "cp932"]
+    usual = ["mac-roman"] if _MAC_PUNCTUATION.search(sample) else ["cp1252", "cp932"]
     return likely_encodings(cells, candidates, usual)
 
 
@@ -151,6 +153,16 @@ def detect_encoding(file: BinaryIO, named: str = "") -> str:
         f"{describe_readings(cells, likely) or 'too little of it is outside ASCII, or it is damaged'}. "
         "Name its encoding, or save it as UTF-8."
     )
+
+
+def characters_as_read(file: BinaryIO, encoding: str) -> list[str]:
+    """Return the commonest characters that depend on a legacy encoding, by which a person can see if it is right."""
+    if not encoding or encoding.startswith("utf"):
+        return []
+    # Words would be clearer, but an erasure could not find a lone word of its passage.
+    text = b" ".join(_non_ascii_cells(file)).decode(encoding, "replace")
+    file.seek(0)
+    return sorted(character for character, _ in Counter(filterfalse(str.isascii, text)).most_common(10))
 
 
 def _non_ascii_cells(file: BinaryIO) -> list[bytes]:

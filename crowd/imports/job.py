@@ -29,7 +29,7 @@ from crowd.imports import (
 )
 from crowd.models import Import
 from crowd.models.imports import ImportState, recording
-from formats.decoding import check_encoding, detect_encoding
+from formats.decoding import characters_as_read, check_encoding, detect_encoding
 from formats.errors import FormatError
 from formats.media_sources import open_folder, open_photo_upload, open_zip
 from jobs.actions import enqueue
@@ -253,6 +253,7 @@ def _read_upload(context: JobContext) -> dict[str, Any]:
             sources.append(open_folder(Path(parameters["folder"]), name_encoding, context.stop_if_revoked))
         media = sources[-1] if sources else None
         encoding = "" if isinstance(import_format, MediaFormat) else detect_encoding(file, chosen_encoding)
+        characters = characters_as_read(file, encoding)
 
         if isinstance(import_format, MediaFormat):
             report = import_format.run(project, sources, context.progress)
@@ -264,7 +265,8 @@ def _read_upload(context: JobContext) -> dict[str, Any]:
             if import_format.then:
                 import_format.then(context.job.created_by, project)
     name_encoding = next((source.encoding for source in sources if source.encoding), "")
-    return import_result(report) | {"encoding": encoding or None, "name_encoding": name_encoding or None}
+    encodings = {"encoding": encoding or None, "name_encoding": name_encoding or None}
+    return import_result(report) | encodings | ({"characters_as_read": characters} if characters else {})
 
 
 def _run_import(context: JobContext) -> dict[str, Any]:

@@ -46,7 +46,7 @@ WESTERN = ["I don’t know.", "It costs £20.", "Nice jalapeño", "It’s a naï
 SPARSE = [
     *(("cp1252", [text]) for text in [*WESTERN, "‘Exit’ sign", "It’s 25°C today", "Il file è vuoto", "×", "5\xa0kg"]),
     ("cp1252", [f"España/IMG_{n}.jpg" for n in range(500)]),
-    ("mac-roman", ["Sorry, I don’t."]),
+    *(("mac-roman", [text]) for text in ["Sorry, I don’t.", "5\xa0kg"]),
     ("cp932", [f"写真/IMG_{n}.jpg" for n in range(500)]),
     ("cp932", ["なし", "うなずく"] * 150),
     *(("cp932", [text]) for text in ["いい写真が撮れそうだ", "Is that 寿司 on the table?", "×"]),
@@ -66,7 +66,9 @@ def test_a_file_whose_likely_readings_differ_is_refused_with_them(encoding, word
     assert f"“{word}” in {encoding}" in str(refusal.value) and f"in {rival}" in str(refusal.value)
 
 
-@pytest.mark.parametrize(("encoding", "text"), [("cp1252", "crêpe"), ("cp932", "What’s that?")])
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("cp1252", "crêpe"), ("cp932", "What’s that?"), ("mac-roman", "ok\xa0then")]
+)
 def test_a_file_with_too_little_to_go_by_is_refused_and_not_misread(encoding, text):
     with pytest.raises(FormatError, match=r"Line 2.*too little of it is outside ASCII.*Name its encoding"):
         read(table_of(text).encode(encoding))

@@ -48,7 +48,8 @@ def test_the_form_takes_an_encoding_and_the_jobs_page_shows_it(lab):
         "Import", format="vfd", file=table, encoding="cp1252"
     )
     lab.wait({"job": Job.objects.get().pk})
-    assert "The text was read as Western (Windows-1252)" in Tab(client, page.address).text
+    shown = Tab(client, page.address).text
+    assert "The text was read as Western (Windows-1252)" in shown and "it has the characters “’”" in shown
     assert [item["item"]["utterance"] for item in lab.items("response")] == ["it’s"]
 
 
