@@ -9,6 +9,9 @@ from babel import Locale, UnknownLocaleError
 
 _TOKEN = re.compile(r"\w+(?:['’]\w+)*|[^\w\s]")
 
+# Once in ten million words. Most mashing that has found its way into text is rarer.
+_LEAST_ZIPF_FREQUENCY = 2
+
 Tokeniser = Callable[[str], list[str]]
 
 
@@ -23,6 +26,13 @@ def locale_of(code: str) -> Locale:
         return Locale.parse(code, sep="-")
     except (UnknownLocaleError, ValueError):
         return Locale("en")
+def is_known_word(text: str) -> bool:
+    """Return whether a text is one word, name or abbreviation that is in use in English, by wordfreq's counts."""
+    # Its lists take 50 MB, and most processes never need them.
+    from wordfreq import zipf_frequency
+
+    word = text.rstrip(".!?")
+    return word.isascii() and word.isalpha() and zipf_frequency(word, "en") >= _LEAST_ZIPF_FREQUENCY
 
 
 def word_tokeniser(language: str) -> tuple[str, Tokeniser]:

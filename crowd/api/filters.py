@@ -35,7 +35,8 @@ class CurrentRulesSerializer(RuleSetSerializer):
 class RulesSerializer(serializers.Serializer[None]):
     rules = serializers.JSONField(
         help_text="A list. Each rule has a `type` (exact, contains, pattern or length), then `values` or "
-        "`min_length` and `max_length`, and optionally `name`, `fields`, `except_fields` and `unless`."
+        "`min_length` and `max_length`, and optionally `name`, `fields`, `except_fields`, `unless` and "
+        "`unless_word`."
     )
 
 

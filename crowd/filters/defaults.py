@@ -140,6 +140,7 @@ def default_rules(language: str) -> list[Rule]:
             "pattern",
             mashing.latin_mashing(),
             unless=(LAUGHTER, KEYBOARD_WORDS, *LATIN_WORDS),
+            unless_word=True,
         ),
         Rule("Mashing: through a Japanese IME", "pattern", mashing.ime_mashing(), unless=JAPANESE_WITH_LATIN),
     ]

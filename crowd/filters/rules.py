@@ -7,6 +7,7 @@ from typing import Any
 
 from crowd.filters.re2_patterns import PatternError, PatternSet, compiled_size, escape, fold_pattern
 from formats.text import comparison_key, normalise
+from formats.words import is_known_word
 
 RULE_TYPES = ("exact", "contains", "pattern", "length")
 
@@ -20,7 +21,8 @@ MAX_BOUND = 1_000_000
 
 TURNS = "turns"
 
-_KEYS = ("name", "type", "value", "values", "min_length", "max_length", "fields", "except_fields", "unless")
+_EXCEPTION_KEYS = ("except_fields", "unless", "unless_word")
+_KEYS = ("name", "type", "value", "values", "min_length", "max_length", "fields", *_EXCEPTION_KEYS)
 
 
 class RuleError(ValueError):
@@ -42,6 +44,8 @@ class Rule:
     except_fields: tuple[str, ...] = ()
     # Patterns that spare a text. Unlike values, they tell case apart.
     unless: tuple[str, ...] = ()
+    # It spares a text that is one known word.
+    unless_word: bool = False
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Rule":
@@ -64,7 +68,11 @@ class Rule:
         test: dict[str, Any] = {"values": list(self.values)}
         if self.type == "length":
             test = {"min_length": self.min_length, "max_length": self.max_length}
-        exceptions = {"except_fields": list(self.except_fields), "unless": list(self.unless)}
+        exceptions = {
+            "except_fields": list(self.except_fields),
+            "unless": list(self.unless),
+            "unless_word": self.unless_word,
+        }
         exceptions = {key: value for key, value in exceptions.items() if value}
         return {"name": self.name, "type": self.type, **test, "fields": list(self.fields), **exceptions}
 
@@ -161,7 +169,9 @@ def _parse_rule(entry: object, known_fields: Collection[str] | None) -> Rule:
     if not all(pattern.strip() for pattern in unless):
         raise RuleError("a pattern in unless is empty")
     fields, except_fields = (_fields(given.get(key, []), key, known_fields) for key in ("fields", "except_fields"))
-    rule = Rule(name, kind, fields=fields, except_fields=except_fields, unless=unless)
+    if not isinstance(unless_word := given.get("unless_word", False), bool):
+        raise RuleError(f"unless_word must be true or false, not {_show(unless_word)}")
+    rule = Rule(name, kind, fields=fields, except_fields=except_fields, unless=unless, unless_word=unless_word)
     if kind == "length":
         low, high = _bounds(given)
         return replace(rule, min_length=low, max_length=high)
@@ -265,4 +275,5 @@ class Matcher:
         forms = {text.strip(), unicodedata.normalize("NFKC", text).strip()}
         spared = {self._spared[position] for form in forms for position in self._sparing.search(form)}
         rules = (self._rules[index] for index in sorted(set(found) - spared))
-        return [rule.name for rule in rules if rule.judges(field, text)]
+        judging = (rule for rule in rules if rule.judges(field, text))
+        return [rule.name for rule in judging if not (rule.unless_word and is_known_word(folded))]

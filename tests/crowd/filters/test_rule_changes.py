@@ -180,3 +180,17 @@ def test_an_upgrade_mends_stored_default_rules_with_their_hits_and_items(lab):
     assert [item.source.data for item in Item.objects.filter(withdrawn=True)] == [{"text": "あｓｄｆ"}]
     lab.rules("undo/")
     assert [one["answer"] for one in lab.answers("status=filtered")] == [{"text": "あｓｄｆ"}]
+
+
+def test_an_upgrade_lets_known_words_through_the_stored_rule_against_mashing(lab):
+    names(lab)
+    stored = [{key: value for key, value in one.items() if key != "unless_word"} for one in RuleSet.objects.get().rules]
+    RuleSet.objects.update(rules=stored)
+    lab.import_dialogue([(text, "a.jpg", "1", "Yes", "Nod") for text in ("gdansk", "xml", "Thousandths!", "fjdksl")])
+    assert {"gdansk", "xml", "fjdksl"} <= {one["answer"]["text"] for one in lab.answers("status=filtered")}
+
+    (name,) = (one.name for one in pkgutil.iter_modules(migrations.__path__) if "spare_known_words" in one.name)
+    importlib.import_module(f"crowd.migrations.{name}").spare_known_words(apps, None)
+    screen_new_answers(lab.project)
+    assert [one["answer"] for one in lab.answers("status=filtered")] == [{"text": "fjdksl"}]
+    assert [item.source.data for item in Item.objects.filter(withdrawn=True)] == [{"text": "fjdksl"}]
