@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.http import FileResponse, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
@@ -74,8 +75,8 @@ def _read_blocks(storage_name: str, wanted: range) -> Iterator[bytes]:
             yield file.read(min(_BLOCK_BYTES, wanted.stop - start))
 
 
-def zip_download(files: Iterable[tuple[str, str]], file_name: str) -> StreamingHttpResponse:
-    """Send a zip of (name, storage name) pairs, which is made as it is sent."""
+def zip_download(files: Iterable[tuple[str, str | bytes]], file_name: str) -> StreamingHttpResponse:
+    """Send a zip, which is made as it is sent. Each file is a name with its storage name or its bytes."""
     return StreamingHttpResponse(_zip_blocks(files), content_type="application/zip", headers=_saved_as(file_name))
 
 
@@ -92,10 +93,10 @@ class _ZipBuffer(io.RawIOBase):
         return b"".join(parts)
 
 
-def _zip_blocks(files: Iterable[tuple[str, str]]) -> Iterator[bytes]:
+def _zip_blocks(files: Iterable[tuple[str, str | bytes]]) -> Iterator[bytes]:
     buffer = _ZipBuffer()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, storage_name in files:
+        for name, content in files:
             entry = zipfile.ZipInfo(name)
             entry.external_attr = 0o644 << 16
             # Deflate even for pictures: some unzippers cannot read a stored entry whose size comes after it.
@@ -103,7 +104,7 @@ def _zip_blocks(files: Iterable[tuple[str, str]]) -> Iterator[bytes]:
             if name.endswith(".mp4"):
                 # It would not shrink, and trying is far slower than the network. Python 3.13 makes this public.
                 entry._compresslevel = 0  # type: ignore[attr-defined]
-            with default_storage.open(storage_name) as source:
+            with ContentFile(content) if isinstance(content, bytes) else default_storage.open(content) as source:
                 entry.file_size = source.size
                 with archive.open(entry, "w") as target:
                     for block in source.chunks(_BLOCK_BYTES):

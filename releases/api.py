@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import FileResponse, Http404, HttpResponseBase, StreamingHttpResponse
+from django.http import Http404, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import mixins, serializers
@@ -17,14 +17,16 @@ from jobs.api import DeletingViewSet, JobBackedSerializer
 from projects.actions import name_facts
 from projects.api.base import PROJECT_FILTER, EtagField, MemberProjectField, ProjectActionsViewSet, RenamingViewSet
 from projects.api.permissions import AdminWritesStaffReads, IsAdmin
-from projects.downloads import file_download, zip_download
+from projects.downloads import zip_download
 from projects.errors import invalid
 from projects.etags import etag_of, shown_facts
 from releases.actions import RELEASE_DELETER, create_release, freezing_facts, possible_parents
 from releases.current_answers import answers_download
 from releases.downloads import release_download, release_files
 from releases.holds import MAX_CLAUSE_LENGTH, WITHDRAWN_WORKERS, holds_on, keep_release, keeping_facts, require_usable
+from releases.manifest import quotes_own_rules, with_rules_withheld
 from releases.models import MANIFEST, SPLITS, Keeping, Release, split_file
+from releases.name_review import MAX_CLEARED_AT_ONCE, answers_to_review, clear_answers, review_facts
 from releases.reissuing import reissue_release, reissuing_facts
 from releases.split_items import parent_keeping_chosen_splits
 
@@ -63,6 +65,23 @@ class ReissuePreviewSerializer(serializers.Serializer[dict[str, Any]]):
     etag = EtagField()
 
 
+class NamingAnswerSerializer(serializers.Serializer[dict[str, Any]]):
+    id = serializers.IntegerField()
+    text = serializers.CharField()
+    etag = EtagField()
+
+
+class ClearingSerializer(serializers.Serializer[dict[str, Any]]):
+    answers = serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=2**63 - 1),
+        max_length=MAX_CLEARED_AT_ONCE,
+        write_only=True,
+        help_text="Those that name no worker.",
+    )
+    etag = EtagField(write_only=True)
+    cleared = serializers.IntegerField(read_only=True)
+
+
 class ReleaseSerializer(JobBackedSerializer):
     project = MemberProjectField()
     ratios = serializers.ListField(
@@ -99,7 +118,12 @@ class ReleaseSerializer(JobBackedSerializer):
 
     def to_representation(self, release: Release) -> dict[str, Any]:
         holds = holds_on(release)
-        return super().to_representation(release) | {"needs_reissue": bool(holds), "hold_reason": holds.reason}
+        shown = super().to_representation(release) | {"needs_reissue": bool(holds), "hold_reason": holds.reason}
+        # Only admins may read a project's rules.
+        request = self.context.get("request")
+        if release.manifest and quotes_own_rules(release.manifest) and not (request and request.user.is_admin):
+            shown["manifest"] = with_rules_withheld(release.manifest, release.rule_set)
+        return shown
 
 
 class FreezingSerializer(serializers.Serializer[dict[str, Any]]):
@@ -167,6 +191,21 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingV
         successor = reissue_release(self.staff, self.get_object(), **self.read_body(ReissueSerializer))
         return Response(ReleaseSerializer(successor).data, status=202)
 
+    @extend_schema(responses=NamingAnswerSerializer(many=True))
+    @action(["get"], detail=True, permission_classes=[IsAdmin])
+    def names(self, request: Request, pk: str) -> Response:
+        """The answers that this release left out for what may be a worker's name, and that are not cleared."""
+        release = self.get_object()
+        etag = etag_of(review_facts(release))
+        listed = [{"id": one, "text": text, "etag": etag} for one, text in answers_to_review(release).items()]
+        return self.paginated(listed, NamingAnswerSerializer)
+
+    @extend_schema(request=ClearingSerializer, responses=ClearingSerializer)
+    @names.mapping.post
+    def clear_names(self, request: Request, pk: str) -> Response:
+        """Say that these answers name no worker, so that later releases take them."""
+        return Response({"cleared": clear_answers(self.staff, self.get_object(), **self.read_body(ClearingSerializer))})
+
     @extend_schema(responses={(200, "application/x-ndjson"): str})
     def split(self, request: Request, pk: int, task: str, split: str) -> HttpResponseBase:
         """One split's rows, as UTF-8 JSON lines. Takes one `Range`."""
@@ -177,8 +216,8 @@ class ReleaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, RenamingV
         return release_download(request.headers, release, split_file(task, split), f"{task}-{split}.jsonl")
 
     @extend_schema(responses={(200, "application/json"): dict})
-    def manifest(self, request: Request, pk: int) -> FileResponse:
-        return file_download(self._usable_release().files[MANIFEST], MANIFEST, "application/json; charset=utf-8")
+    def manifest(self, request: Request, pk: int) -> HttpResponseBase:
+        return release_download(request.headers, self._usable_release(), MANIFEST)
 
     @extend_schema(
         parameters=[OpenApiParameter("media", bool, description="false leaves the pictures out.")],

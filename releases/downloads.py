@@ -7,8 +7,9 @@ from pathlib import PurePosixPath
 from django.core.files.storage import default_storage
 from django.http import Http404, HttpResponseBase
 
-from projects.downloads import resumable_download
-from releases.models import MEDIA_INDEX, Release
+from projects.downloads import attachment, resumable_download
+from releases.manifest import manifest_text, quotes_own_rules, with_rules_withheld
+from releases.models import MANIFEST, MEDIA_INDEX, Release
 
 # Types are never guessed, since a shop's models keep the names that a user gave them.
 _TYPES = {
@@ -26,14 +27,25 @@ def content_type_of(path: str) -> str:
     return _TYPES.get(PurePosixPath(path).suffix, "application/octet-stream")
 
 
-def release_files(release: Release, with_media: bool) -> Iterator[tuple[str, str]]:
-    yield from sorted(release.files.items())
+def _manifest_to_send(release: Release) -> bytes | None:
+    """Return a manifest without the text of the project's own rules, if the stored one has that text."""
+    manifest = release.manifest or {}
+    if not quotes_own_rules(manifest):
+        return None
+    return manifest_text(with_rules_withheld(manifest, release.rule_set)).encode()
+
+
+def release_files(release: Release, with_media: bool) -> Iterator[tuple[str, str | bytes]]:
+    for path, storage_name in sorted(release.files.items()):
+        yield path, (path == MANIFEST and _manifest_to_send(release)) or storage_name
     if with_media:
         yield from ((entry["path"], entry["storage_name"]) for entry in _media(release))
 
 
 def release_download(headers: Mapping[str, str], release: Release, path: str, file_name: str = "") -> HttpResponseBase:
     """Send one of a release's files, given its path in the zip."""
+    if path == MANIFEST and (manifest := _manifest_to_send(release)):
+        return attachment(MANIFEST, manifest, content_type_of(path))
     if path in release.files:
         entry = {"storage_name": release.files[path], **(release.manifest or {})["files"].get(path, {})}
     else:

@@ -23,7 +23,7 @@ from projects.content_store import delete_unless_used, unused_copies
 from projects.etags import Facts
 from releases.frozen import FrozenRelease
 from releases.holds import backups_of
-from releases.manifest import manifest_text, with_rules_withheld
+from releases.manifest import manifest_text, quotes_own_rules, with_rules_withheld
 from releases.models import MANIFEST, MEDIA_INDEX, ErasureCheck, Output, Release, split_file
 from releases.scrubbing import Scrubber, Unwanted, whole_lines
 from releases.writers import writers_in
@@ -110,7 +110,7 @@ def _scrubbed_manifest(release: Release, scope: Scope) -> dict[str, Any]:
     if scope.kind != ErasureKind.TEXT:
         return manifest
     # An early manifest quotes the project's own rules, which may hold any part of the text in any spelling.
-    if (manifest["rule_set"]["version"] or 1) > 1:
+    if quotes_own_rules(manifest):
         manifest = with_rules_withheld(manifest, release.rule_set)
     names = ("name", "project", "parent", "reissue", "collection", "conditions", "warnings")
     typed = {name: manifest[name] for name in names if name in manifest}

@@ -28,7 +28,7 @@ FORMAT_VERSION = 1
 Rule = dict[str, Any]
 
 # All other keys, such as `values`, may hold text.
-_WITHOUT_TEXT = ("type", "fields", "except_fields", "min_length", "max_length")
+_WITHOUT_TEXT = ("type", "fields", "except_fields", "min_length", "max_length", "unless_word")
 
 
 def build_manifest(release: Release, stats: ReleaseStats, tasks: Mapping[str, Written]) -> dict[str, Any]:
@@ -117,6 +117,12 @@ def without_private_text(manifest: Mapping[str, Any], release: Release) -> dict[
     for record, field in typed:
         record[field] = mask(record[field])
     return public
+
+
+def quotes_own_rules(manifest: Mapping[str, Any]) -> bool:
+    """Return whether a manifest is an early one that holds the text of rules other than the default ones."""
+    rule_set = manifest["rule_set"]
+    return (rule_set["version"] or 1) > 1 and not rule_set.get("text_withheld")
 
 
 def with_rules_withheld(manifest: Mapping[str, Any], rule_set: RuleSet) -> dict[str, Any]:

@@ -112,9 +112,16 @@ class PictureSketch(models.Model):
 
 
 class NamingAnswer(models.Model):
-    """An answer that names a worker who has since been erased. No release takes it."""
+    """An answer that names a worker who has since been erased. No release takes it, unless it is cleared."""
 
     answer = models.OneToOneField(Answer, models.CASCADE, primary_key=True, related_name="+")
+
+
+class ClearedAnswer(models.Model):
+    """An answer that seemed to name a worker, and in which an admin found that it does not."""
+
+    answer = models.OneToOneField(Answer, models.CASCADE, primary_key=True, related_name="+")
+    cleared_at = models.DateTimeField(help_text="A later correction ends the clearance.")
 
 
 def split_file(task: str, split: str) -> str:

@@ -4,6 +4,8 @@ import json
 from collections.abc import Collection, Iterator
 from functools import partial
 
+from django.db.models import Exists, OuterRef
+
 from crowd.access import projects_of, workers_of
 from crowd.kinds import KINDS, AnswerData
 from crowd.models import Answer, Correction, ErasureKind, Seat, Worker
@@ -12,10 +14,11 @@ from crowd.privacy.text_columns import texts_in
 from crowd.privacy.text_erasure import mask_answer, masked_data, text_of
 from crowd.workers.names import names_of
 from formats.text import mask_spans
+from formats.words import is_known_word
 from jobs.files import chunked
 from projects.models import Project
 from releases.frozen import FrozenRelease
-from releases.models import NamingAnswer
+from releases.models import ClearedAnswer, NamingAnswer
 from releases.name_finder import Mention, NameFinder, folded_words
 from releases.scrubbing import Scrubber, Unwanted
 
@@ -31,9 +34,12 @@ class WorkerNames:
         self._finder = NameFinder(_names_of(list(workers_of(project).values_list("pk", flat=True))))
         # After the names, so that a worker who is erased meanwhile is in one or the other.
         self._naming_the_erased = set(NamingAnswer.objects.filter(answer__project=project).values_list("pk", flat=True))
+        self._cleared = _cleared_answers(project)
 
     def are_in(self, answer_id: int, writer_id: int | None, text: str, shown: str = "") -> bool:
         """Say whether an answer names a worker. A name in the text that its writer was `shown` is no worker's."""
+        if answer_id in self._cleared:
+            return False
         if answer_id in self._naming_the_erased:
             return True
         return _names_someone(self._finder, self._seated, writer_id, text, shown)
@@ -57,8 +63,12 @@ def erase_name_from_answers(worker_id: int) -> None:
     names = list(_names_of([worker_id]))
     finder, whole = NameFinder(names), {folded_words(name) for _, name in names}
 
-    def mask(text: str) -> str:
-        mentions = (one for one in finder.mentions(text) if one.form.is_full or one.form.words in whole)
+    # A nickname such as Paris is more likely the city in someone else's answer, and blacking out cannot be undone.
+    telling = {words for words in whole if not is_known_word(" ".join(words))}
+
+    def mask(writer_id: int | None, text: str) -> str:
+        names = whole if writer_id == worker_id else telling
+        mentions = (one for one in finder.mentions(text) if one.form.is_full or one.form.words in names)
         return mask_spans(text, [(one.start, one.end) for one in mentions])
 
     for project in projects_of(worker_id):
@@ -66,21 +76,24 @@ def erase_name_from_answers(worker_id: int) -> None:
         naming = _answers_naming(project, finder, seated)
         for some in chunked(naming, 500):
             NamingAnswer.objects.bulk_create(map(NamingAnswer, some), ignore_conflicts=True)
-        erased = [answer_id for answer_id, data in naming.items() if masked_data(data, mask) != data]
+        masks = {answer_id: partial(mask, writer_id) for answer_id, (writer_id, _) in naming.items()}
+        erased = [answer_id for answer_id, (_, data) in naming.items() if masked_data(data, masks[answer_id]) != data]
+        originals = []
         earlier = Correction.objects.filter(answer__project=project).values_list("answer", "answer__worker", "before")
-        originals = [
-            (answer_id, before)
-            for answer_id, writer_id, before in earlier.iterator()
-            if _names_someone(finder, seated, writer_id, text_of(before)) and masked_data(before, mask) != before
-        ]
+        for answer_id, writer_id, before in earlier.iterator():
+            if _names_someone(finder, seated, writer_id, text_of(before)):
+                masks[answer_id] = partial(mask, writer_id)
+                if masked_data(before, masks[answer_id]) != before:
+                    originals.append((answer_id, before))
         corrected = {answer_id for answer_id, _ in originals}
         # A release may be older than the name. Once that is gone, only these answers' ids can find its rows.
-        if _are_released(project, {text for _, data in originals for text in texts_in(data) if mask(text) != text}):
+        texts = {text for answer_id, data in originals for text in texts_in(data) if masks[answer_id](text) != text}
+        if _are_released(project, texts):
             erased = sorted({*erased, *corrected})
         if erased or corrected:
             start_erasure(None, project, partial(make_scope, project, ErasureKind.TEXT, answer_ids=erased))
         for answer_id in sorted({*erased, *corrected}):
-            mask_answer(answer_id, mask)
+            mask_answer(answer_id, masks[answer_id])
 
 
 def _are_released(project: Project, texts: Collection[str]) -> bool:
@@ -88,15 +101,26 @@ def _are_released(project: Project, texts: Collection[str]) -> bool:
     return bool(texts) and any(Scrubber(FrozenRelease(one), unwanted).finds_anything() for one in releases.iterator(1))
 
 
-def _answers_naming(project: Project, finder: NameFinder, seated: Collection[int]) -> dict[int, AnswerData]:
-    naming: dict[int, AnswerData] = {}
+def _cleared_answers(project: Project) -> set[int]:
+    corrected_since = Correction.objects.filter(answer=OuterRef("pk"), created_at__gt=OuterRef("cleared_at"))
+    return set(
+        ClearedAnswer.objects.filter(~Exists(corrected_since), answer__project=project).values_list("pk", flat=True)
+    )
+
+
+def _answers_naming(
+    project: Project, finder: NameFinder, seated: Collection[int]
+) -> dict[int, tuple[int | None, AnswerData]]:
+    """Return the writer and the data of each answer that has one of the finder's names."""
+    naming: dict[int, tuple[int | None, AnswerData]] = {}
+    cleared = _cleared_answers(project)
     for answer_id, writer_id, data in project.answer_set.order_by("id").values_list("pk", "worker", "data").iterator():
         text = text_of(data)
         # Few answers need their item read.
-        if _names_someone(finder, seated, writer_id, text):
+        if answer_id not in cleared and _names_someone(finder, seated, writer_id, text):
             repeats_its_source = Answer.objects.values_list("item__source", flat=True).get(pk=answer_id) in naming
             if repeats_its_source or _names_someone(finder, seated, writer_id, text, _shown_for(answer_id)):
-                naming[answer_id] = data
+                naming[answer_id] = writer_id, data
     return naming
 
 

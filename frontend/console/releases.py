@@ -12,7 +12,8 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from crowd.filters.hits import current_rule_set
-from frontend.console.base import StaffRequest, admin_page, paginate, require_admin, staff_page
+from formats.plurals import pluralise
+from frontend.console.base import StaffRequest, admin_page, paginate, parse_id, require_admin, staff_page
 from frontend.console.forms import add_etag, bind_form, confirmation_page, errors_shown_in, is_confirmed, posted_etag
 from jobs.access import may_cancel
 from modeling.actions import runs_affected_by
@@ -35,6 +36,7 @@ from releases.holds import (
     require_usable,
 )
 from releases.models import SPLITS, Output, Release, SplitBy
+from releases.name_review import answers_to_review, clear_answers, review_facts, rows_left_out_for_names
 from releases.outputs import EXPORTS, MAX_LENGTHS, REPORTS, OutputKind, start_output
 from releases.predecessor import changes_table
 from releases.reissuing import has_failed, reissue_release, reissuing_facts, successor_of
@@ -201,6 +203,7 @@ def release_detail(request: StaffRequest, project: Project, release_id: int) -> 
         "keepings": release.keepings.select_related("created_by").order_by("id"),
         "successor": (successor := successor_of(release)),
         "can_be_reissued": not successor or has_failed(successor),
+        "named_rows": rows_left_out_for_names(frozen),
         "changes": changes_table(frozen.manifest),
         "export_form": export_form,
         "report_form": report_form,
@@ -251,6 +254,20 @@ def release_reissue(request: StaffRequest, project: Project, release_id: int) ->
     return redirect("console:release", project.pk, successor.pk)
 
 
+@admin_page
+def release_names(request: StaffRequest, project: Project, release_id: int) -> HttpResponse:
+    release = get_object_or_404(project.releases, pk=release_id)
+    if request.method == "POST":
+        chosen = [answer_id for text in request.POST.getlist("answers") if (answer_id := parse_id(text))]
+        cleared = clear_answers(request.user, release, chosen, posted_etag(request))
+        messages.success(request, f"Cleared {pluralise(cleared, 'answer')} for the next release.")
+        return redirect(request.get_full_path())
+    etag = etag_of(review_facts(release))
+    page = paginate(request, list(answers_to_review(release).items()))
+    context = {"project": project, "release": release, "etag": etag, "page": page}
+    return render(request, "console/release_names.html", context)
+
+
 def _task_table(frozen: FrozenRelease, task: str) -> dict[str, Any]:
     writer, entry, splits = writer_of(task), frozen.entry(task), []
     for split in SPLITS:
@@ -299,6 +316,7 @@ within_project = [
     path("releases/", release_list, name="releases"),
     path("releases/<id:release_id>/", release_detail, name="release"),
     path("releases/<id:release_id>/keep/", release_keep, name="keep_release"),
+    path("releases/<id:release_id>/names/", release_names, name="release_names"),
     path("releases/<id:release_id>/reissue/", release_reissue, name="reissue_release"),
     path("releases/reports/<id:report_id>/", report_detail, name="report"),
     path("releases/outputs/<id:output_id>/delete/", output_delete, name="delete_output"),

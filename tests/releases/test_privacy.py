@@ -8,6 +8,9 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
+from crowd.models import Answer
+from jobs.models import Job
+from projects.models import Staff
 from releases.models import Release
 from releases.name_finder import NameFinder
 from testkit import dialogs
@@ -121,6 +124,47 @@ def test_an_erasure_changes_nothing_about_which_answers_name_the_worker(lab):
     assert responses(lab, lab.release()) == ["It is Mario"]
 
 
+@pytest.mark.deployment
+def test_an_admin_clears_an_innocent_answer_for_the_next_release(lab):
+    batch, paris, other = response_batch(lab, 3), lab.worker("Paris"), lab.worker()
+    say(paris, batch, "Fine")
+    city, person, plain = say(other, batch, "I love Paris in spring", "Paris wrote <b>this</b>", "Nice hat")
+    first = lab.release()
+    assert responses(lab, first) == ["Fine", "Nice hat"]
+    assert [one["id"] for one in lab.api.get(f"releases/{first}/names/")["results"]] == [city, person]
+    assert "did not leave out" in str(lab.api.post(f"releases/{first}/names/", {"answers": [city, plain]}, 400))
+
+    address = f"/console/projects/{lab.project}/releases/{first}/"
+    assert "2 rows are left out" in Tab(signed_in(), address).text
+    tab = Tab(signed_in(), f"{address}names/")
+    assert "Paris wrote <b>this</b>" in tab.text and "Choose from 1" in tab.press("Clear").text
+    assert "Cleared 1 answer" in tab.press("Clear", answers=city).text
+    assert "I love Paris" not in tab.press("Clear", answers=city).text
+    assert responses(lab, lab.release()) == ["Fine", "I love Paris in spring", "Nice hat"]
+
+    lab.api.post(f"answers/{city}/correction/", {"answer": {"verbal": "Ask Paris", "non_verbal": "x"}})
+    assert "Nothing was done" in tab.press("Clear", answers=city).text
+    assert responses(lab, lab.release()) == ["Fine", "Nice hat"]
+
+
+def test_a_withdrawal_blacks_out_a_known_word_only_in_its_workers_own_answers(lab):
+    paris, other, responder = lab.worker("Paris"), lab.worker(), lab.worker()
+    utterances = lab.batch(pictures=2)
+    own, city = paris.answer(utterances, {"text": "I am Paris"}), other.answer(utterances, {"text": "Is this Paris?"})
+    batch = lab.batch("response")
+    say(responder, batch, "Yes", "Yes")
+    lab.api.post(f"workers/{paris.id}/withdrawal/", {"confirm": True, "erase_now": True})
+    texts = {one.pk: one.data.get("text") for one in Answer.objects.all()}
+    assert "Paris" not in texts[own] and texts[city] == "Is this Paris?"
+    for job in Job.objects.filter(finished_at=None).order_by("id"):
+        lab.wait({"job": job.pk})
+    lab.import_dialogue([("Well?", "z.jpg", "1", "Good", "")])
+    first = lab.release()
+    assert responses(lab, first) == ["Good"]
+    assert lab.api.post(f"releases/{first}/names/", {"answers": [city]}) == {"cleared": 1}
+    assert responses(lab, lab.release()) == ["Good", "Yes"]
+
+
 def test_a_rule_named_after_a_worker_loses_the_name_at_their_erasure(lab):
     batch, ana = response_batch(lab, 2), lab.worker("Ana Okafor")
     say(lab.worker(), batch, "Nice hat", "Buy pills")
@@ -192,7 +236,7 @@ def test_text_that_a_rule_removes_is_not_published_through_the_rule(lab):
     assert (made["name"], dummy["name"]) == (f"Rule {len(defaults) + 1}", f"Dummy rule {len(defaults) + 3}")
 
 
-def test_exports_of_a_release_whose_manifest_holds_a_rules_text_leave_it_out(lab):
+def test_a_rules_text_in_an_early_manifest_reaches_no_download_and_no_researcher(lab):
     import_images(lab, range(3))
     lab.import_dialogue([("Well?", "a.jpg", "1", PHONE, "")])
     lab.rules(body={"rules": [{"type": "exact", "value": PHONE}]})
@@ -207,4 +251,6 @@ def test_exports_of_a_release_whose_manifest_holds_a_rules_text_leave_it_out(lab
         assert f"| Rule {len(old.rule_set.rules)} | exact | 1 | 0 |" in archive.read("README.md").decode()
         assert json.loads(archive.read("manifest.json"))["files"] == old.manifest["files"]
     assert manifest_of(lab, old.pk) == old.manifest
-    assert "make an export" in Tab(signed_in(), f"/console/projects/{lab.project}/releases/{old.pk}/").text
+    assert PHONE not in everything_in(release_zip(lab, old.pk))
+    Staff.objects.update(role="researcher")
+    assert PHONE not in json.dumps([lab.api.get(f"releases/{old.pk}/"), lab.api.get("releases/")])

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import io
 import json
 import zipfile
 
@@ -29,6 +30,18 @@ def without_new_fields(now, then):
     return now
 
 
+def assert_only_rule_text_is_withheld(api, kept):
+    """Each kept release was frozen under a rule of its own against “melon”, which its manifest quotes."""
+    then = zipfile.ZipFile(kept / "release.zip")
+    now = zipfile.ZipFile(io.BytesIO(api.request("GET", "releases/1/release.zip").content))
+    assert now.namelist() == then.namelist()
+    assert [name for name in now.namelist() if now.read(name) != then.read(name)] == ["manifest.json"]
+    assert b"melon" in then.read("manifest.json") and b"melon" not in now.read("manifest.json")
+    assert json.loads(now.read("manifest.json"))["files"] == json.loads(then.read("manifest.json"))["files"]
+    for path in ("manifest.json", "files/manifest.json"):
+        assert api.request("GET", f"releases/1/{path}").content == now.read("manifest.json")
+
+
 def assert_whole(server, kept):
     expected = recorded(kept, "expected.json")
     api = ApiClient(server.url, expected["token"])
@@ -36,6 +49,7 @@ def assert_whole(server, kept):
         for path, reply in expected["replies"].items():
             assert without_new_fields(read_reply(api, path), reply) == reply, path
         assert {path: checksum(api, path) for path in expected["downloads"]} == expected["downloads"]
+        assert_only_rule_text_is_withheld(api, kept)
         worker = api.as_holder_of(expected["worker"]["token"])
         claimed = worker.post(f"batches/{expected['worker']['batch']}/claim/")
         assert claimed["draft"] == {"text": "Half a li"}
