@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from testkit.polling import eventually
 from tests.frontend.browser.console import click, fill
 from tests.support.imports import gaze_rows, images
 
@@ -20,6 +21,8 @@ def test_an_admin_repairs_a_wrong_import_a_typo_and_a_wrong_rate(page, live, ser
     live.import_file("gazefollow", gaze_rows(("p/0.png", 0, 0.1, 0.1), ("p/1.png", 1, 0.1, 0.1)), images(2))
     batch, worker = live.batch(rate=1), live.worker()
     worker.answer(batch, {"text": "That is the wrong picture."})
+    # Screening makes an item of the answer, which must not come between the preview and the undo.
+    eventually(lambda: live.items("response"))
 
     # The wrong photographs are undone, and the right ones take their paths.
     page.goto(server.sign_in_link())
