@@ -19,6 +19,6 @@ def spare_known_words(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("crowd", "0036_lease_wording")]
+    dependencies = [("crowd", "0037_judge")]
 
     operations = [migrations.RunPython(spare_known_words, migrations.RunPython.noop)]
