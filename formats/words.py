@@ -26,6 +26,8 @@ def locale_of(code: str) -> Locale:
         return Locale.parse(code, sep="-")
     except (UnknownLocaleError, ValueError):
         return Locale("en")
+
+
 def is_known_word(text: str) -> bool:
     """Return whether a text is one word, name or abbreviation that is in use in English, by wordfreq's counts."""
     # Its lists take 50 MB, and most processes never need them.
