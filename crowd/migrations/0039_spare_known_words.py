@@ -19,6 +19,6 @@ def spare_known_words(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("crowd", "0037_judge")]
+    dependencies = [("crowd", "0038_gold_and_votes")]
 
     operations = [migrations.RunPython(spare_known_words, migrations.RunPython.noop)]
