@@ -71,6 +71,7 @@ def build_manifest(release: Release, stats: ReleaseStats, tasks: Mapping[str, Wr
             for task, written in tasks.items()
         },
         **({"conditions": conditions} if conditions else {}),
+        **({"withheld_values": withheld} if withheld else {}),
         "workers": len(stats.workers),
         "generated_workers": stats.generated_workers,
         "consent": stats.consent,

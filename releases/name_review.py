@@ -1,13 +1,14 @@
 """Reviewing the answers that a release left out for a worker's name, which may be an innocent word."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from django.db import transaction
 from django.utils import timezone
 
 from crowd.models import Answer, Correction
 from crowd.privacy.text_erasure import text_of
+from crowd.questions import added_questions, added_texts, batches_with_questions
 from jobs.files import chunked
 from projects.actions import lock_project
 from projects.errors import invalid
@@ -20,18 +21,21 @@ from releases.worker_names import NAMES_A_WORKER, WorkerNames
 MAX_CLEARED_AT_ONCE = 500
 
 
-def rows_left_out_for_names(frozen: FrozenRelease) -> int:
-    return sum(frozen.entry(task)["left_out"].get(NAMES_A_WORKER, 0) for task in frozen.tasks)
+def has_answers_to_review(frozen: FrozenRelease) -> bool:
+    left_out = any(frozen.entry(task)["left_out"].get(NAMES_A_WORKER) for task in frozen.tasks)
+    return left_out or "withheld_values" in frozen.manifest
 
 
 def answers_to_review(release: Release) -> dict[int, str]:
-    """Return the text of each answer that kept a row out of a release by a name, and would again, in order of id."""
+    """Return the text of each answer that a name kept wholly or partly out of a release, and would again, by id."""
     require_frozen(release)
     frozen = FrozenRelease(release)
-    if LEFT_OUT not in release.files or not rows_left_out_for_names(frozen):
+    if LEFT_OUT not in release.files or not has_answers_to_review(frozen):
         return {}
     answer_ids = {json.loads(line)["id"] for line in frozen.lines(LEFT_OUT) if NAMES_A_WORKER.encode() in line}
     names, found = WorkerNames(release.project), {}
+    if "withheld_values" in frozen.manifest:
+        answer_ids.update(_naming_in_added_texts(release, names))
     # A row is also left out for a name in what it responds to.
     while answer_ids:
         sources = set()
@@ -43,6 +47,15 @@ def answers_to_review(release: Release) -> dict[int, str]:
                 sources.add(source_id)
         answer_ids = sources - {None}
     return dict(sorted(found.items()))
+
+
+def _naming_in_added_texts(release: Release, names: WorkerNames) -> Iterator[int]:
+    """Yield the answers that have a name in an added question's text, which a release only blanks."""
+    questions = added_questions(release.project)
+    answers = Answer.objects.filter(batch__in=batches_with_questions(release.project).values("pk"))
+    for answer_id, writer_id, data in answers.values_list("pk", "worker", "data").iterator():
+        if any(names.are_in(answer_id, writer_id, text) for text in added_texts(questions, data).values()):
+            yield answer_id
 
 
 def review_facts(release: Release) -> Facts:

@@ -125,9 +125,10 @@ def _answers_naming(
 
 
 def _shown_for(answer_id: int) -> str:
-    """Return all the text of the item as its page got it."""
-    kind, item_id = Answer.objects.values_list("kind", "item").get(pk=answer_id)
-    return json.dumps(KINDS[kind].present([item_id], KINDS[kind].default_options())[item_id], ensure_ascii=False)
+    """Return all the text of the item, and of its batch's questions, as its page got them."""
+    kind, item_id, questions = Answer.objects.values_list("kind", "item", "batch__questions").get(pk=answer_id)
+    item = KINDS[kind].present([item_id], KINDS[kind].default_options())[item_id]
+    return json.dumps([item, questions], ensure_ascii=False)
 
 
 def _names_someone(

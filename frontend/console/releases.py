@@ -36,7 +36,7 @@ from releases.holds import (
     require_usable,
 )
 from releases.models import SPLITS, Output, Release, SplitBy
-from releases.name_review import answers_to_review, clear_answers, review_facts, rows_left_out_for_names
+from releases.name_review import answers_to_review, clear_answers, has_answers_to_review, review_facts
 from releases.outputs import EXPORTS, MAX_LENGTHS, REPORTS, OutputKind, start_output
 from releases.predecessor import changes_table
 from releases.reissuing import has_failed, reissue_release, reissuing_facts, successor_of
@@ -203,7 +203,7 @@ def release_detail(request: StaffRequest, project: Project, release_id: int) -> 
         "keepings": release.keepings.select_related("created_by").order_by("id"),
         "successor": (successor := successor_of(release)),
         "can_be_reissued": not successor or has_failed(successor),
-        "named_rows": rows_left_out_for_names(frozen),
+        "has_names": has_answers_to_review(frozen),
         "changes": changes_table(frozen.manifest),
         "export_form": export_form,
         "report_form": report_form,

@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("crowd", "0032_spare_known_words"),
+        ("crowd", "0030_fill_roots"),
         ("releases", "0009_reissues"),
     ]
 

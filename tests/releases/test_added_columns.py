@@ -174,6 +174,19 @@ def test_a_value_that_a_filter_hits_or_that_names_a_worker_is_not_published(lab)
     metadata = {"owner": "By [a worker]", "phone": None, "url": "http://a.org/1"}
     assert [(row["fields"], row["metadata"]) for row in lab.rows(release)] == [({"why": None}, metadata)] * 2
     assert any("4 values in their fields or metadata" in one for one in manifest_of(lab, release)["warnings"])
+    (listed,) = lab.api.get(f"releases/{release}/names/")["results"]
+    lab.api.post(f"releases/{release}/names/", {"answers": [listed["id"]], "etag": listed["etag"]})
+    assert {row["fields"]["why"] for row in lab.rows(lab.release())} == {None, "Because Ana Okafor says so."}
+
+
+def test_a_choice_that_is_also_a_workers_name_survives_their_withdrawal(lab):
+    import_rows(lab, [{"utterance": "Who is that?"}])
+    who = {"name": "who", "type": "choice", "label": "Who is it?", "choices": ["Mary Poppins", "Nobody"]}
+    batch, mary = lab.batch("response", questions=[*BUILT_IN, who]), lab.worker("Mary Poppins")
+    lab.worker().answer(batch, {"verbal": "A nanny.", "non_verbal": None, "who": "Mary Poppins"})
+    mary.skip(mary.claim(batch)["lease"])
+    lab.api.post(f"workers/{mary.id}/withdrawal/", {"confirm": True})
+    assert [row["response"] for row in lab.rows(lab.release())] == ["A nanny."]
 
 
 def test_metadata_from_json_gets_the_type_that_holds_all_its_values(lab):

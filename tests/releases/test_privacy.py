@@ -135,7 +135,7 @@ def test_an_admin_clears_an_innocent_answer_for_the_next_release(lab):
     assert "did not leave out" in str(lab.api.post(f"releases/{first}/names/", {"answers": [city, plain]}, 400))
 
     address = f"/console/projects/{lab.project}/releases/{first}/"
-    assert "2 rows are left out" in Tab(signed_in(), address).text
+    assert "Review what was left out" in Tab(signed_in(), address).text
     tab = Tab(signed_in(), f"{address}names/")
     assert "Paris wrote <b>this</b>" in tab.text and "Choose from 1" in tab.press("Clear").text
     assert "Cleared 1 answer" in tab.press("Clear", answers=city).text
