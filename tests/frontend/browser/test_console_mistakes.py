@@ -15,7 +15,8 @@ def test_a_tab_left_open_is_refused_once_and_then_saves_only_what_was_changed_in
     batch, whitelist = live.batch(pictures=1, rate=8), live.whitelist()
     page.goto(server.sign_in_link())
     page.goto(f"{server.url}/console/projects/{live.project}/batches/{batch}/")
-    later = {"whitelist": whitelist, "rate": 20, "instructions": "New", "options": {"show_gaze_line": False}}
+    options = {"show_gaze_line": False, "require_marks": True}
+    later = {"whitelist": whitelist, "rate": 20, "instructions": "New", "options": options}
     live.api.call("PATCH", f"batches/{batch}/", later)
     fill(page, {"Name": "Renamed", "Hold answers until they are reviewed": True})
     click(page, "Save settings")

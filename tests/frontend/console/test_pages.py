@@ -14,8 +14,8 @@ from testkit.full_project import fill_project
 from tests.support.console import Tab, signed_in
 
 MARKUP = "<script>alert(1)</script>"
-# The project has no Prolific study, no held release, no dialog with media and no corrected file that waits.
-LACKING = re.compile(r"/(approve|bonuses|releases/\d+/keep|dialogs/\d+/erase|differences)/$")
+# The project has no Prolific study, no held release, no dialog with media and no file that waits.
+LACKING = re.compile(r"/(approve|bonuses|releases/\d+/keep|dialogs/\d+/erase|differences|columns)/$")
 
 
 @pytest.fixture
