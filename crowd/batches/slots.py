@@ -116,9 +116,8 @@ def set_pending(batch_id: int, wanted: Mapping[int, int], answers_seen: Mapping[
             spared += waiting[needed:]
             offered += own[SlotState.SPARE][: max(needed - len(waiting), 0)]
     Slot.objects.filter(pk__in=[slot.pk for slot in spared]).update(state=SlotState.SPARE)
-    Slot.objects.filter(pk__in=[one.pk for one in offered if one.item_id in withdrawn]).update(
-        state=SlotState.CANCELLED
-    )
+    cancelled = [slot.pk for slot in offered if slot.item_id in withdrawn]
+    Slot.objects.filter(pk__in=cancelled).update(state=SlotState.CANCELLED)
     _move_to_tail(batch, [slot for slot in offered if slot.item_id not in withdrawn])
 
 

@@ -41,7 +41,7 @@ class Relevance(models.Model):
 
 
 class Crosscheck(models.Model):
-    """How a judgment compares with the known answer or with the others' judgments. Null means that it cannot be told."""
+    """How a judgment compares with the known answer or with the others' judgments. Null means unknown."""
 
     answer = models.OneToOneField(Answer, models.CASCADE, primary_key=True, related_name="+")
     missed = models.BooleanField(null=True)

@@ -79,7 +79,7 @@ def mark_stale(project_id: int, worker_ids: Collection[int]) -> None:
 
 
 def store_crosschecks(project_id: int, checks: Sequence[Crosscheck], worker_of: Mapping[int, int]) -> None:
-    """Store those of the checks that say something new, and have their workers scored again. Needs the project's lock."""
+    """Store the checks that say something new, and have their workers scored again. Needs the project's lock."""
     stored = Crosscheck.objects.in_bulk([one.pk for one in checks])
     before = {pk: (one.missed, one.disagreed) for pk, one in stored.items()}
     if changed := [one for one in checks if (one.missed, one.disagreed) != before.get(one.pk, (None, None))]:
