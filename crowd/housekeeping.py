@@ -22,6 +22,7 @@ from crowd.batches.selection import selection_for_copy
 from crowd.filters.defaults import default_rules
 from crowd.filters.editing import Rules, store_rules
 from crowd.filters.hits import current_rule_set, rule_facts
+from crowd.kinds import JudgingKind
 from crowd.models import (
     Answer,
     Batch,
@@ -171,6 +172,8 @@ def copy_project(actor: Staff, project: Project, name: str, etag: str | None = N
             "onboarding": onboardings.get(batch.onboarding_id),
             "selection": selection_for_copy(batch, copy.pk),
         }
+        if isinstance(kind := batch.task_kind, JudgingKind):
+            own["judge"] = kind.judge_in_copy(batch, {pk or 0: one.pk for pk, one in batches.items()})
         batches[batch.pk] = create_batch(actor, copy, batch.kind, **copied_settings(batch) | own)
     audit(actor, "project.copy", project, copy=copy.pk)
     return copy
@@ -190,7 +193,10 @@ def _batches_to_copy(project: Project) -> list[Batch]:
         ordered.setdefault(batch.pk, batch)
 
     for batch in project.batches.filter(archived_at=None).order_by("id"):
-        add(batch)
+        # Releases and runs stay behind, and with them the batches that judge them.
+        kind = batch.task_kind
+        if not isinstance(kind, JudgingKind) or kind.judge_in_copy(batch, {pk: pk for pk in ordered}):
+            add(batch)
     return list(ordered.values())
 
 

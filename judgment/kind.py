@@ -109,13 +109,10 @@ def _present(judged: Any, order: Sequence[int] | None = None) -> dict[str, Any]:
 
 def _room(batch: Batch, items: int | None = None) -> int | None:
     """Return how many more items the batch may take, if that is limited. Gold items and unasked ties take no room."""
-    limit = Selection(batch).limit
-    if limit is None and items is None:
+    if not (limits := [limit for limit in (Selection(batch).limit, items) if limit is not None]):
         return None
-    asked = JudgedItem.objects.filter(batch=batch.pk or 0, is_identical=False)
-    rooms = [] if limit is None else [limit - asked.filter(is_gold=False).count()]
-    rooms += [] if items is None else [items - asked.count()]
-    return max(min(rooms), 0)
+    asked = JudgedItem.objects.filter(batch=batch.pk or 0, is_identical=False, is_gold=False).count()
+    return max(min(limits) - asked, 0)
 
 
 def _take(source: Source, progress: Progress, commit: Commit, items: int | None) -> int:

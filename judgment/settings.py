@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.utils import translation
 from django.utils.translation import gettext as _
 
 from crowd.api.answers import StrictSearchSerializer
@@ -20,6 +19,7 @@ from modeling.learn.run_files import RESPONSES
 from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from projects.errors import invalid
+from projects.languages import using_project_language
 from releases.frozen import FrozenRelease
 from releases.holds import require_usable
 from releases.models import SPLITS, Release
@@ -91,7 +91,7 @@ def _settle_questions(batch: Batch, settings: dict[str, Any], mode: str, sets: l
     if mode == Mode.RATE and not (asked or sets):
         sets = list(READY_SETS)
     if sets:
-        with translation.override(batch.project.language):
+        with using_project_language(batch.project):
             settings["questions"] = [*ready_questions(name for name in sets if name not in names), *asked]
 
 

@@ -20,7 +20,7 @@ from crowd.batches.questions import (
 from crowd.batches.raising import require_rise, start_raising
 from crowd.batches.selection import Choice, Selection, clean_selection, selection_for_copy
 from crowd.batches.slots import lock_batch, open_scheduled
-from crowd.kinds import KINDS, TaskKind
+from crowd.kinds import KINDS, JudgingKind, TaskKind
 from crowd.models import MAX_NAME_LENGTH, Batch, Whitelist
 from formats.money import format_money
 from projects.actions import lock_project
@@ -67,6 +67,8 @@ def batch_facts(batch: Batch) -> Facts:
     values["rate"] = format_money(batch.rate, batch.project.currency)
     options = {option.label: batch.options.get(option.name) for option in batch.task_kind.options}
     chosen = {"Which items": Choice(**batch.selection).describe()}
+    if isinstance(kind := batch.task_kind, JudgingKind):
+        chosen["What is judged"] = kind.describe_judge(batch)
     return (
         {SETTING_LABELS[name]: value for name, value in values.items()}
         | chosen
@@ -116,6 +118,7 @@ def create_batch(actor: Staff, project: Project, kind: str, name: str, **setting
         answers_per_item=task_kind.default_answers_per_item,
         options=task_kind.default_options(),
     )
+    _settle_judging(batch, settings)
     batch.questions = clean_questions(batch, settings.pop("questions", None))
     settings["selection"] = clean_selection(batch, settings.get("selection"), settings.get("experiment", ""))
     _save_settings(batch, settings)
@@ -128,7 +131,7 @@ def create_batch(actor: Staff, project: Project, kind: str, name: str, **setting
 def copied_settings(batch: Batch) -> dict[str, Any]:
     """Return what `create_batch` needs for a draft like this batch. Its instalments start when it opens."""
     settings = {name: getattr(batch, name) for name in (*SETTING_LABELS, "options", "questions", "plain_instructions")}
-    return settings | {"selection": selection_for_copy(batch, batch.project_id)}
+    return settings | {"judge": batch.judge, "selection": selection_for_copy(batch, batch.project_id)}
 
 
 def batch_copying_facts(batch: Batch) -> Facts:
@@ -220,6 +223,7 @@ def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings
         lock_out_submits(batch.pk)
     batch = lock_batch(batch.pk)
     require_etag(etag, batch_facts(batch))
+    _settle_judging(batch, settings)
     if "questions" in settings:
         settings["questions"] = clean_questions(batch, settings["questions"])
         require_changeable(batch, settings["questions"])
@@ -252,6 +256,9 @@ def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings
         record_wording(actor, batch)
         # The version holds the text, so the audit row need only point to it.
         changed["questions"] = f"version {batch.wording}"
+    if "judge" in changed:
+        # A search may quote what someone wrote.
+        changed["judge"] = batch.judge["mode"]
     if "instalment_items" in changed and batch.instalment_items is None:
         open_scheduled(batch)
     if is_raising:
@@ -260,9 +267,16 @@ def change_batch(actor: Staff, batch: Batch, etag: str | None = None, **settings
     return batch
 
 
+def _settle_judging(batch: Batch, settings: dict[str, Any]) -> None:
+    if isinstance(kind := batch.task_kind, JudgingKind):
+        kind.settle_settings(batch, settings)
+    elif settings.get("judge") is not None:
+        raise invalid("judge", f"A batch of the kind {batch.kind} judges nothing. Leave this out, or change the kind.")
+
+
 def _lock_for_questions(project: Project, settings: Mapping[str, Any]) -> None:
     """Take the project's lock for settings that are checked against its other batches' questions."""
-    if settings.keys() & {"questions", "follows", "max_turns"}:
+    if settings.keys() & {"questions", "follows", "max_turns", "judge"}:
         lock_project(project.pk)
 
 

@@ -11,7 +11,7 @@ from crowd.batches.slots import end_leases, take_slot_of
 from crowd.models import Answer, Flag, FlagState, Item, Lease, LeaseState, Slot, SlotState, Verdict, Worker
 from crowd.work.eligibility import access_refusal, claim_refusal
 from crowd.work.leases import MAX_FLAG_LENGTH, lock_own_lease
-from crowd.work.worker_status import read_worker_status
+from crowd.work.worker_status import kind_allows, read_worker_status
 from formats.text import is_storable
 from projects.errors import Conflict, invalid
 
@@ -65,7 +65,7 @@ def unskip(worker: Worker, lease_id: int) -> int:
     if in_hand_ids := list(in_hand.select_for_update(no_key=True).values_list("pk", flat=True)):
         # The lease expires and is not skipped, so that its item is offered again: next, if it has a draft.
         end_leases(lease.batch_id, in_hand_ids, LeaseState.EXPIRED)
-    lease.slot_id = take_slot_of(lease.batch_id, lease.item_id)
+    lease.slot_id = take_slot_of(lease.batch_id, lease.item_id) if kind_allows(status, lease.item_id) else None
     if lease.slot_id is None:
         raise Conflict("taken", _("That item is no longer free, so it cannot be brought back."))
     if is_revision:

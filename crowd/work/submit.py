@@ -74,6 +74,7 @@ def submit(
     with sql.planned_once():
         task = leases.read_own_lease(worker, lease_id)
     leases.refuse_skipped(task.state)
+    answer = KINDS[task.kind].from_workers_view(worker.pk, task.item_id, answer)
     if task.state != LeaseState.SUBMITTED:
         wording = _wording_seen(task, wording)
         prepared = prepare_answer(KINDS[task.kind], task.questions, task.item_id, answer)

@@ -213,10 +213,10 @@ def test_a_later_turn_comes_after_the_one_that_it_gives_away(lab):
     leaver.api.post(f"leases/{left['lease']}/unskip/", expect=409)
 
 
-def test_judges_and_openings_at_once_fill_each_slot_once(lab, transactional_db):
-    import_responses(lab, 6)
-    batch = lab.draft_batch("judgment", judge={"mode": "rate", "answers": {}}, answers_per_item=2, max_items=5)["id"]
-    at_once(lab.wait, [lab.api.post(f"batches/{batch}/open/") for _ in range(2)])
+def test_judges_who_screen_a_live_batch_at_once_fill_each_slot_once(lab, transactional_db):
+    _, writing = written_dialogues(lab, 6)
+    batch = judging(lab, "rate", {"answers_per_item": 2, "max_items": 5}, answers={"live": True})
+    lab.worker().work_through(writing)
     at_once(lambda judge: judge_all(judge, batch), lab.workers(4))
     for judge in lab.workers(2):
         judge_all(judge, batch)

@@ -186,7 +186,10 @@ def test_two_paraphrases_are_compared_where_they_differ_after_the_dialogs_own_tu
     import_templates(lab)
     writing, _, _ = write_one(lab, answers_per_item=2)
     lab.worker().answer(writing, {"turns": ANOTHER})
-    for source in ({"answers": {"batch": writing}}, {"release": lab.release(dialog_ratios=[0, 0, 1]), "task": "dialogs"}):
+    for source in (
+        {"answers": {"batch": writing}},
+        {"release": lab.release(dialog_ratios=[0, 0, 1]), "task": "dialogs"},
+    ):
         (claim,) = judge_all(lab.worker(), judging(lab, "compare", **source))
         assert sorted(claim["item"]["candidates"]) == sorted([dialogs.GOOD[3], ANOTHER[3]])
         assert [*claim["item"]["history"], claim["item"]["utterance"]] == dialogs.TEMPLATES[:3]

@@ -8,7 +8,6 @@ from annotation.models import Picture
 from crowd.models import Batch, Item
 from crowd.privacy.erasure import find_leftovers
 from crowd.quality.refresh import refresh_ranking
-from jobs.context import no_progress
 from judgment.models import JudgedItem
 from judgment.records import usable_judgments
 from paraphrase.models import Dialog
@@ -70,7 +69,7 @@ def test_a_verdict_on_a_judged_answer_keeps_its_judgments_and_one_on_a_judgment_
     import_responses(lab, 2)
     batch = judging(lab, "rate", answers={})
     judge_all(lab.worker(), batch)
-    refresh_ranking(project_of(lab), no_progress)
+    refresh_ranking(lab.project)
     Reviewer(lab).decide("exclude", [answer["id"] for answer in lab.answers("kind=response")])
     assert count_usable(batch) == 2
     review = Reviewer(lab).decide("reject", [lab.answers("kind=judgment")[0]["id"]])
@@ -140,7 +139,7 @@ def test_an_erased_text_goes_from_every_item_that_shows_it(lab):
     judge.submit(lease, RATING, 409)
     lab.wait(erasing)
     assert list(find_leftovers()) == []
-    assert len(lab.items("judgment")) == 5
+    assert len(lab.items("judgment")) == 1
 
 
 def test_an_erased_picture_goes_from_its_items_and_from_the_disk(lab):

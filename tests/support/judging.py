@@ -48,7 +48,9 @@ def texts_judged(worker, batch):
 def _finished_run(release_id, task, outputs, **details):
     """Store a run that has left these lines in each of its files, without training anything."""
     release = Release.objects.get(pk=release_id)
-    job = Job.objects.create(project=release.project, type="train", state=JobState.DONE, created_by=make_staff())
+    job = Job.objects.create(
+        project=release.project, type="train", state=JobState.DONE, in_order=False, created_by=make_staff()
+    )
     run = Run.objects.create(release=release, task=task, recipe="fast", settings={}, job=job, details=details)
     for name, rows in outputs.items():
         content = ContentFile("".join(json.dumps(row) + "\n" for row in rows).encode())
