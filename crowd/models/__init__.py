@@ -22,6 +22,7 @@ from crowd.models.onboarding import (
     MAX_CONSENT_LENGTH,
     Consent,
     ConsentText,
+    Declaration,
     Onboarding,
     OnboardingEntry,
     OnboardingResult,

@@ -37,6 +37,11 @@ class Answer(models.Model):
     seconds = models.FloatField(null=True, help_text="From the start of its lease to its submit.")
     typed = models.PositiveIntegerField(null=True, help_text="Characters, as the worker's page counted them.")
     pasted = models.PositiveIntegerField(null=True)
+    pastes_blocked = models.PositiveIntegerField(null=True, help_text="Empty unless the page was blocking pasting.")
+    tab_leaves = models.PositiveIntegerField(null=True, help_text="How often its worker left the page, if counted.")
+    assistant_voice = models.BooleanField(
+        null=True, help_text="Its text was submitted in an AI assistant's voice. Empty if that was not checked."
+    )
     wording = models.PositiveIntegerField(
         default=0, db_default=0, help_text="The version of its batch's questions that its worker saw."
     )

@@ -102,6 +102,28 @@ class Batch(models.Model):
         default=0, validators=[MaxValueValidator(100_000_000)], help_text="What an answer earns, in minor units."
     )
 
+    ask_declaration = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Before their first item, each worker declares that they will use no AI tool. It is recorded.",
+    )
+    block_pasting = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="The page refuses text from elsewhere. Input methods, dictation and assistive tools still work, and "
+        "so does moving one's own text.",
+    )
+    count_tab_leaves = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Each answer records how often its worker left the page. Workers are told so.",
+    )
+    hold_assistant_voice = models.BooleanField(
+        default=True,
+        db_default=True,
+        help_text="An answer with words such as “As an AI language model” waits for review.",
+    )
+
     experiment = models.CharField(
         max_length=100,
         blank=True,

@@ -1,4 +1,4 @@
-"""What a worker goes through before their first item: consent, and onboarding."""
+"""What a worker goes through before their first item: consent, a declaration, and onboarding."""
 
 from typing import Any
 
@@ -34,6 +34,18 @@ class Consent(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["worker", "text"], name="consented_once")]
+
+
+class Declaration(models.Model):
+    """A worker's statement that they will use no AI tool in a batch."""
+
+    worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="declarations")
+    batch = models.ForeignKey("crowd.Batch", models.CASCADE, related_name="declarations")
+    text = models.TextField(help_text="The words that they were shown, in their language.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["worker", "batch"], name="declared_once")]
 
 
 class Onboarding(models.Model):
