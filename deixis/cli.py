@@ -27,7 +27,7 @@ USAGE = """usage: deixis COMMAND [options]
   backup    Write the database and the files into one verified zip
   restore   Fill an empty server from a backup, on SQLite or PostgreSQL
   read      Check a gaze, VFD or SIMMC file, and print it as JSON lines
-  score     Score predictions: response selection, dialog states or BLEU
+  score     Score response selection, dialog states, BLEU or workers' agreement
   train     Train or test a model on a downloaded release
   simulate  Simulate shopping dialogs, with their video, into a folder
   extend    Bridge the two scenes of real SIMMC dialogs with a walk

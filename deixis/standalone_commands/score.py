@@ -1,4 +1,4 @@
-"""`deixis score`: metrics for predictions that were made anywhere. It needs no torch."""
+"""`deixis score`: metrics for predictions and labels that were made anywhere. It needs no torch."""
 
 import argparse
 import json
@@ -6,6 +6,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
@@ -13,6 +14,9 @@ from typing import TypeVar
 from deixis.standalone_commands.read import add_encoding_option, open_input
 from formats.errors import FormatError, Problem
 from formats.json_files import JsonLines, read_json_text
+from formats.label_tables import read_label_table
+from judgment.statistics.agreement import AgreementFinding, Level, measure_agreement
+from judgment.statistics.labels import aggregate_labels
 from modeling.learn.dialogs.prediction_files import TurnKey, read_responses, read_states
 from modeling.learn.dialogs.state_metrics import State, state_metrics
 from modeling.learn.selection.metrics import selection_metrics
@@ -25,7 +29,7 @@ Label = TypeVar("Label")
 
 def score_command(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
-        prog="deixis score", description="Score predictions and print the metrics as JSON."
+        prog="deixis score", description="Score predictions or labels, and print the metrics as JSON."
     )
     tasks = parser.add_subparsers(dest="task", required=True)
     selection = tasks.add_parser("selection", help="response selection: R10@1, R10@2, R10@5 and R2@1")
@@ -36,10 +40,22 @@ def score_command(argv: list[str]) -> int:
         dialogs.add_argument("true", type=Path, metavar="TRUE", help="a SIMMC dialog file, such as simmc/test.json")
         dialogs.add_argument("predicted", type=Path, metavar="PREDICTED", help="in SIMMC's submission format")
         add_encoding_option(dialogs)
+    agreement = tasks.add_parser("agreement", help="workers' labels: Krippendorff's alpha, and each item's label")
+    agreement.add_argument("file", type=Path, metavar="FILE", help="a table with the columns item, worker and label")
+    agreement.add_argument(
+        "--level",
+        choices=[level.value for level in Level],
+        default=Level.NOMINAL,
+        help="whether the labels are classes (the default), ranked numbers or measurements",
+    )
+    agreement.add_argument("--label", default="", metavar="COLUMN", help="the labels' column, if it has another name")
+    add_encoding_option(agreement)
     args = parser.parse_args(argv)
     try:
         if args.task == "selection":
             metrics = _score_selection(args.file, args.encoding)
+        elif args.task == "agreement":
+            metrics = _score_agreement(args.file, args.encoding, Level(args.level), args.label)
         else:
             metrics = _score_dialogs(args.task, args.true, args.predicted, args.encoding)
     except FormatError as error:
@@ -52,14 +68,33 @@ def score_command(argv: list[str]) -> int:
 def _score_selection(path: Path, encoding: str) -> Mapping[str, object]:
     with open_input(path, encoding) as (file, encoding):
         questions, problems = _read_scores(JsonLines(file, encoding))
+    _refuse_bad_lines(path, problems)
+    for warning in _warnings(questions):
+        print(f"Warning: {warning}", file=sys.stderr)
+    return selection_metrics(questions)
+
+
+def _refuse_bad_lines(path: Path, problems: list[Problem]) -> None:
     for problem in problems[:MAX_PROBLEMS_SHOWN]:
         print(f"{path}, line {problem.line}: {problem.cause}", file=sys.stderr)
     # Figures for the good lines alone would pass for the whole file's.
     if problems:
         raise FormatError(f"{path} was not scored; bad lines: {len(problems)}.")
-    for warning in _warnings(questions):
-        print(f"Warning: {warning}", file=sys.stderr)
-    return selection_metrics(questions)
+
+
+def _score_agreement(path: Path, encoding: str, level: Level, label_column: str) -> Mapping[str, object]:
+    with open_input(path, encoding) as (file, encoding):
+        table = read_label_table(file, encoding, level != Level.NOMINAL, label_column)
+    _refuse_bad_lines(path, table.problems)
+    if not table.labels:
+        raise FormatError(f"{path} has a header but no labels.")
+    for count, cause in ((table.unlabelled, "have no label"), (table.repeats, "repeat an earlier row")):
+        if count:
+            print(f"Warning: rows that {cause} were left out: {count}.", file=sys.stderr)
+    agreement = measure_agreement(table.labels, level)
+    if agreement.finding != AgreementFinding.AGREE:
+        print(f"Warning: {agreement.summary}", file=sys.stderr)
+    return {**asdict(agreement), "judgments": agreement.labels, **asdict(aggregate_labels(table.labels, level))}
 
 
 def _warnings(questions: list[list[float]]) -> Iterator[str]:

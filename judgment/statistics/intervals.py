@@ -104,18 +104,26 @@ def estimate_mean(scores: Iterable[Score], low: float = 0, high: float = 1) -> E
 def _crossed_variance(
     influence: np.ndarray, groups: np.ndarray, items: np.ndarray, workers: np.ndarray
 ) -> tuple[float, float]:
-    """Return the variance of the summed influence, and Satterthwaite's degrees of freedom for it."""
+    """Return the variance of the summed influence, and its degrees of freedom."""
     cells = np.unique(items * (workers.max() + 1) + workers, return_inverse=True)[1]
-    (by_item, item_freedom), (by_worker, worker_freedom), (by_cell, cell_freedom) = (
-        _clustered_variance(influence, groups, clusters) for clusters in (items, workers, cells)
-    )
+    by_item, item_freedom = _clustered_variance(influence, groups, items)
+    by_worker, worker_freedom = _clustered_variance(influence, groups, workers)
+    by_cell, _ = _clustered_variance(influence, groups, cells)
     # Each way of clustering includes the variance within a cell, which must count only once.
-    of_items, of_workers = max(by_item - by_cell, 0), max(by_worker - by_cell, 0)
-    variance = by_cell + of_items + of_workers
+    variance = max(by_item + by_worker - by_cell, min(by_item, by_worker))
     if not variance:
         return 0, item_freedom
-    doubt = of_items * by_item / item_freedom + of_workers * by_worker / worker_freedom + by_cell**2 / cell_freedom
-    return variance, max(variance**2 / doubt, min(item_freedom, worker_freedom))
+    return variance, _freedom(variance, by_item, item_freedom, by_worker, worker_freedom)
+
+
+def _freedom(variance: float, by_item: float, item_freedom: float, by_worker: float, worker_freedom: float) -> float:
+    """Return Satterthwaite's degrees of freedom, with more doubt about the workers' part.
+
+    A few workers who happen to be alike would otherwise make the variance seem both small and certain.
+    """
+    doubt = by_item**2 / item_freedom + by_worker * variance / worker_freedom
+    least = min(item_freedom, worker_freedom)
+    return max(variance**2 / doubt, least) if doubt else least
 
 
 def _clustered_variance(influence: np.ndarray, groups: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
@@ -124,8 +132,9 @@ def _clustered_variance(influence: np.ndarray, groups: np.ndarray, clusters: np.
     # A large cluster pulls the mean towards itself, which hides part of its deviation (Bell and McCaffrey).
     leverage = counts[places] / np.bincount(groups)[groups]
     sums = np.bincount(clusters, influence / np.sqrt(1 - leverage))
-    shares = np.bincount(clusters) / len(clusters)
-    freedom = (shares**2).sum() ** 2 / (shares**4).sum() - 1
+    squares = (np.bincount(clusters) / len(clusters)) ** 2
+    # Uneven clusters are worth the first number if a cluster's judgments are independent, and the second if all alike.
+    freedom = (1 / squares.sum() + squares.sum() ** 2 / (squares**2).sum()) / 2 - 1
     return float((sums**2).sum()), max(float(freedom), 1)
 
 
@@ -178,8 +187,8 @@ def judgments_needed(
         of_items = (design.item_share + (1 - design.item_share - design.worker_share) / per_item) / items
         of_workers = design.worker_share / crowd
         variance = of_items + of_workers
-        doubt = of_items**2 / (items - 1) + of_workers * (of_workers + 1 / (items * per_item)) / (crowd - 1)
-        errors = stdtrit(variance**2 / doubt, [(1 + CONFIDENCE) / 2, POWER]).sum()
+        freedom = _freedom(variance, of_items, items - 1, of_workers + 1 / (items * per_item), crowd - 1)
+        errors = stdtrit(freedom, [(1 + CONFIDENCE) / 2, POWER]).sum()
         return errors * math.sqrt(design.systems * design.variance * variance) <= difference / span
 
     sizes = range(MIN_CLUSTERS, MAX_PLANNED)
