@@ -18,7 +18,7 @@ from projects import languages
 from projects.actions import lock_project
 from projects.errors import invalid
 from projects.etags import Facts, etag_of, require_etag
-from projects.languages import PLACEHOLDER, Text, with_braces
+from projects.languages import PLACEHOLDER, Text, forms_of, with_braces
 from projects.models import Override, Project, Staff, audit
 
 MAX_OVERRIDE_LENGTH = 1000
@@ -55,18 +55,17 @@ class WorkerString:
         return any(normalise(words) in normalise(text) for text in texts)
 
 
-def forms_of(text: Text) -> dict[str, str]:
-    """Return a text by plural category. That of a string without a count has the category ""."""
-    return text if isinstance(text, dict) else {"": text}
+def catalogue_messages() -> list[tuple[str, ...]]:
+    """Return each string's English text, or its singular and plural. Every catalogue has them all."""
+    with Path(settings.LOCALE_PATHS[0], "de/LC_MESSAGES/django.mo").open("rb") as file:
+        ids = [message.id for message in read_mo(file) if message.id]
+    return [(one,) if isinstance(one, str) else tuple(one) for one in ids]
 
 
 @cache
 def _messages() -> dict[str, tuple[str, ...]]:
-    """Return the catalogues' English text, or singular and plural, by source. Every catalogue has them all."""
-    with Path(settings.LOCALE_PATHS[0], "de/LC_MESSAGES/django.mo").open("rb") as file:
-        ids = [message.id for message in read_mo(file) if message.id]
-    messages = [(one,) if isinstance(one, str) else tuple(one) for one in ids]
-    by_source = {with_braces(message[-1]): message for message in messages}
+    """Return the messages that a project can override, by source."""
+    by_source = {with_braces(message[-1]): message for message in catalogue_messages()}
     return {source: by_source[source] for source in sorted(by_source, key=str.lower) if source not in OUTSIDE_PROJECTS}
 
 
@@ -188,6 +187,6 @@ def _clean_text(source: str, text: object, may_omit_count: bool = False) -> str:
     for name in needed:
         if name not in used and not may_omit_count:
             raise ValidationError(f"the placeholder {{{name}}} is missing.")
-    if needed and set("{}") & set(PLACEHOLDER.sub("", text)):
+    if languages.has_stray_braces(source, text):
         raise ValidationError("use { and } only around a placeholder.")
     return " ".join(text.strip().splitlines())

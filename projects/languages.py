@@ -66,6 +66,11 @@ def plural_forms(translate: Callable[[int], str]) -> dict[str, str]:
     return {name: translate(counts[-1]) for name, counts in plural_categories(translation.get_language()).items()}
 
 
+def forms_of(text: Text) -> dict[str, str]:
+    """Return a text by plural category. That of a string without a count has the category ""."""
+    return text if isinstance(text, dict) else {"": text}
+
+
 def with_braces(message: str) -> str:
     """Return a catalogue's text as admins see and write it, with each placeholder as {name}."""
     return _PERCENT_PLACEHOLDER.sub(r"{\1}", message).replace("%%", "%")
@@ -147,7 +152,19 @@ def read_overrides(rows: QuerySet[Override], projects: int = 1) -> Overrides:
         texts.setdefault((language, source), []).append(text)
     overrides: dict[str, dict[str, Text]] = {}
     for (language, source), given in texts.items():
-        # An erasure may have blacked out part of a text, and a placeholder with it.
-        if given.count(given[0]) == projects and MASK not in str(given[0]):
+        if given.count(given[0]) == projects and all(_is_whole(source, one) for one in forms_of(given[0]).values()):
             overrides.setdefault(language, {})[source] = given[0]
     return overrides
+
+
+def _is_whole(source: str, text: str) -> bool:
+    """Return whether a stored text can still be used. An erasure may have changed part of it, even a placeholder."""
+    return MASK not in text and not has_stray_braces(source, text)
+
+
+def has_stray_braces(source: str, text: str) -> bool:
+    """Return whether a text has a brace that the filling in of its source's placeholders would stumble on."""
+    placeholders = [match[0] for match in PLACEHOLDER.finditer(source)]
+    for placeholder in placeholders:
+        text = text.replace(placeholder, "")
+    return bool(placeholders) and ("{" in text or "}" in text)

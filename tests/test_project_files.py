@@ -25,7 +25,8 @@ def test_the_openapi_schema_is_valid_and_complete(tmp_path):
 def test_every_text_that_workers_see_is_compiled_in_every_language(tmp_path, monkeypatch, settings):
     if not shutil.which("xgettext"):
         pytest.skip("needs GNU gettext")
-    for package in ("deixis", "frontend", "annotation", "paraphrase", "marketplaces", "releases", "crowd"):
+    packages = ("deixis", "frontend", "judgment", "annotation", "paraphrase", "marketplaces", "releases", "crowd")
+    for package in packages:
         shutil.copytree(ROOT / package, tmp_path / package)
     monkeypatch.chdir(tmp_path)
     settings.LOCALE_PATHS = [tmp_path / "frontend/locale"]

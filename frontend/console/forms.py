@@ -16,6 +16,10 @@ from projects.errors import Conflict
 from projects.etags import Facts, StaleEtag, etag_of, shown_facts
 from projects.models import Project
 
+LANGUAGE_HELP = (
+    "The language that workers write in, as a code. Their pages exist in en and, model-translated, in ar, de, es, fr, "
+    "ja, ko and zh."
+)
 _NOT_PASSED_ON = ("csrfmiddlewaretoken", "etag", "confirmed", "back")
 
 

@@ -19,7 +19,7 @@ from crowd.access import whitelists_seen_by, workers_seen_by
 from crowd.batches import editing, opening
 from crowd.workers import invitations, whitelists
 from frontend.console.base import StaffRequest, admin_page
-from frontend.console.forms import bind_form, errors_shown_in, posted_etag
+from frontend.console.forms import LANGUAGE_HELP, bind_form, errors_shown_in, posted_etag
 from jobs.deletion import Deleter
 from modeling.actions import RUN_DELETER
 from modeling.models import Run
@@ -40,7 +40,7 @@ class NameForm(forms.Form):
 
 
 class LanguageForm(forms.Form):
-    language = forms.CharField(help_text="The language that workers write in, as a code: en, ja, de…")
+    language = forms.CharField(help_text=LANGUAGE_HELP)
 
 
 class TypedNameForm(forms.Form):

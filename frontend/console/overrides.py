@@ -11,11 +11,11 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods
 
 from crowd import overrides
-from crowd.overrides import WorkerString, forms_of
+from crowd.overrides import WorkerString
 from frontend.console.base import StaffRequest, admin_page, paginate
 from frontend.console.forms import posted_etag
 from projects.errors import Conflict, refusal_message
-from projects.languages import LANGUAGES, Text, is_model_translated, plural_categories
+from projects.languages import LANGUAGES, Text, forms_of, is_model_translated, plural_categories
 from projects.models import Project
 
 _STRINGS_A_PAGE = 25

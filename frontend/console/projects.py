@@ -17,7 +17,7 @@ from crowd.dashboard.figures import project_figures
 from crowd.kinds import KINDS
 from formats.money import is_currency
 from frontend.console.base import StaffRequest, admin_page, redirect_back, require_admin, split_archived, staff_page
-from frontend.console.forms import MoneyField, add_etag, bind_form, errors_shown_in, posted_etag
+from frontend.console.forms import LANGUAGE_HELP, MoneyField, add_etag, bind_form, errors_shown_in, posted_etag
 from frontend.console.staff import sign_in_link_page
 from jobs.access import PROJECT_DELETION, jobs_visible_to
 from projects import actions, staff_members
@@ -39,6 +39,7 @@ class ProjectForm(forms.ModelForm[Project]):
     class Meta:
         model = Project
         fields = ["name", "language"]
+        help_texts = {"language": LANGUAGE_HELP}
 
 
 class ProjectSettingsForm(forms.Form):
