@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 from django.db import connection, transaction
 from django.db.models import Max, Q, QuerySet
-from django.utils import translation
 from django.utils.translation import gettext as _
 
 from crowd.batches.slots import lock_batch
@@ -37,7 +36,7 @@ from jobs.registry import JobType
 from projects.actions import lock_project
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
-from projects.languages import using_project_language
+from projects.languages import page_language, using_project_language
 from projects.models import Staff, audit
 
 # The ledger's note also holds a sentence that gives the new rate.
@@ -281,7 +280,7 @@ def _run_repricing(context: JobContext) -> dict[str, Any]:
     batch = Batch.objects.select_related("project").get(pk=given["batch"])
     change = RateChange(given["rate"], given["old_rate"], given["lower_up_to"])
     with using_project_language(batch.project):
-        rate = format_money(change.rate, batch.project.currency, translation.get_language())
+        rate = format_money(change.rate, batch.project.currency, page_language(batch.project.language))
         opening = _("The pay for an answer was corrected to %(rate)s.") % {"rate": rate}
     note = f"{opening} {given['note']}".strip()
     worker_ids = list(batch.seat_set.order_by("worker").values_list("worker", flat=True))

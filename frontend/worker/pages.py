@@ -152,7 +152,8 @@ def render_page(request: HttpRequest, name: str, status: int = 200, **context: A
 
 def page_context(request: HttpRequest) -> dict[str, Any]:
     """Return what every worker's template needs, in the active language."""
-    language, offered = translation.get_language(), getattr(request, "offered_languages", LANGUAGES)
+    language = translation.get_language() or languages.SOURCE_LANGUAGE
+    offered = getattr(request, "offered_languages", LANGUAGES)
     return {
         "token": getattr(request, "token", None),
         "language": language,
