@@ -26,6 +26,7 @@ from crowd.api import (
 )
 from deixis.metrics import metrics
 from jobs.api import JobViewSet
+from judgment.quality_api import QualityViewSet
 from marketplaces.api import entrances, links, prolific
 from modeling.api import GridViewSet, ReleaseHoldsViewSet, RelevanceCheckViewSet, RunViewSet
 from paraphrase import api as paraphrase
@@ -77,6 +78,7 @@ router.register("participant-groups", prolific.GroupViewSet)
 router.register("projects", pay.LedgerViewSet, "ledger")
 router.register("projects", dashboards.ProjectDashboardViewSet, "project-dashboard")
 router.register("batches", dashboards.BatchDashboardViewSet, "batch-dashboard")
+router.register("batches", QualityViewSet, "judgment-quality")
 router.register("payouts", pay.PayoutViewSet)
 router.register("batches", pay.RepricingViewSet, "repricing")
 router.register("projects", paraphrase.DialogViewSet, "dialog")

@@ -7,10 +7,14 @@ class JudgmentConfig(AppConfig):
     def ready(self) -> None:
         from crowd.kinds import register_kind
         from crowd.privacy.erasure import register_eraser
+        from crowd.sweeping import register_sweep_step
         from jobs.deletion import register_obstacles
+        from jobs.registry import register_job_type
+        from judgment.consensus import compare_all_changes
         from judgment.items import JUDGED_ERASER, files_in_use
         from judgment.kind import JudgmentKind
         from judgment.settings import batches_needing
+        from judgment.votes import DECIDE_BY_VOTES
         from modeling.models import Run
         from projects.content_store import register_file_user
         from releases.models import Release
@@ -20,3 +24,5 @@ class JudgmentConfig(AppConfig):
         register_file_user(files_in_use)
         register_obstacles(Release, batches_needing)
         register_obstacles(Run, batches_needing)
+        register_sweep_step(compare_all_changes)
+        register_job_type(DECIDE_BY_VOTES)

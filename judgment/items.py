@@ -93,7 +93,7 @@ def add_items(batch: Batch, new: Sequence[NewItem], answers_per_item: int | None
     for held in batch.judged_items.filter(key__in=list(by_hash)).values_list("key", flat=True):
         del by_hash[held]
     new = in_secret_order(list(by_hash.values()), lambda one: (one.group, one.depth))
-    items = Item.objects.bulk_create(Item(project_id=batch.project_id, kind=KIND) for _ in new)
+    items = Item.objects.bulk_create(Item(project_id=batch.project_id, kind=KIND, on_demand=one.is_gold) for one in new)
     added = {one.key: new_row(batch, one, item) for one, item in zip(new, items, strict=True)}
     JudgedItem.objects.bulk_create(added.values())
     ShownAnswer.objects.bulk_create(
@@ -102,7 +102,7 @@ def add_items(batch: Batch, new: Sequence[NewItem], answers_per_item: int | None
         for answer_id, role in _roles(one).items()
     )
     ShownPair.objects.bulk_create(pair for row in added.values() for pair in _shown_pairs(row))
-    asked = [row.pk for row in added.values() if not row.is_identical]
+    asked = [row.pk for row in added.values() if not (row.is_identical or row.is_gold)]
     slots.add_items(batch.pk, asked, None if answers_per_item is None else dict.fromkeys(asked, answers_per_item))
     # The items were read outside the lock, so a withdrawal or a correction may have come since.
     _update_items([item.pk for item in items])

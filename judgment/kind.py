@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 import sqlite3
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
 from itertools import islice
 from typing import Any
@@ -18,9 +18,11 @@ from crowd.kinds import AnswerData, Commit, JudgingKind, Option, Prepared, numbe
 from crowd.models import LIVE_STATES, Answer, Batch, BatchState, Item, Slot, SlotState
 from crowd.privacy.erasure import count_erasures
 from crowd.work.leases import taken_down
+from crowd.work.worker_status import WorkerStatus
 from formats.json_values import is_integer
 from jobs.context import JobFailed, Progress, no_progress
 from jobs.files import chunked
+from judgment import consensus, gold, votes
 from judgment.items import NewItem, add_items, in_secret_order, key_hash, new_row, update_items_showing
 from judgment.models import CHOICE, KIND, TIE, JudgedItem, Mode, ShownAnswer
 from judgment.records import system_names
@@ -178,7 +180,7 @@ class JudgmentKind(JudgingKind):
     fields = {}
     other_fields = (CHOICE,)
     default_answers_per_item = 3
-    options = (SHOW_PICTURE, SHOW_GAZE_LINE)
+    options = (SHOW_PICTURE, SHOW_GAZE_LINE, consensus.STOP_EARLY)
     template = "judgment/task.html"
     script = "judgment/task.js"
     stylesheet = "judgment/task.css"
@@ -209,6 +211,7 @@ class JudgmentKind(JudgingKind):
 
     def settle_settings(self, batch: Batch, settings: dict[str, Any]) -> None:
         settle_settings(batch, settings)
+        consensus.require_room_to_stop(batch, settings)
 
     def describe_judge(self, batch: Batch) -> str:
         return describe_judge(batch)
@@ -274,6 +277,7 @@ class JudgmentKind(JudgingKind):
         return sum(_take(AnswerSource(batch, some), no_progress, commit, items) for some in chunked(unjudged, 2000))
 
     def follow_answers(self, project_id: int, answers: Sequence[Answer]) -> None:
+        consensus.note_answers(answers)
         if not (judged := [answer for answer in answers if answer.kind in JUDGED_KINDS]):
             return
         if not (batches := list(Batch.objects.filter(project=project_id, kind=KIND).order_by("id"))):
@@ -285,7 +289,27 @@ class JudgmentKind(JudgingKind):
                 with suppress(ValidationError):
                     _take(AnswerSource(batch, among), no_progress, nullcontext, None)
 
+    def first_answers(self, batch: Batch) -> int | None:
+        return consensus.FIRST_JUDGMENTS if batch.options.get(consensus.STOP_EARLY.name) else None
+
+    def spare_slots_added(self, batch: Batch, item_ids: Collection[int]) -> None:
+        consensus.note_items(batch.pk, item_ids)
+
+    def has_gold(self, batch_id: int) -> bool:
+        return gold.gold_in_use(batch_id).exists()
+
+    def gold_answers(self, batch: Batch, answers: int) -> int:
+        return gold.most_gold_answers(batch, answers)
+
+    def take_gold_slot(self, status: WorkerStatus, has_work: Callable[[], bool]) -> tuple[int, int] | None:
+        return gold.take_gold_slot(status, has_work, self.slot_condition)
+
+    def tally_judged(self, batch: Batch, good: object, written_in: int | None) -> Mapping[int, tuple[int, int]]:
+        return votes.tally_judged(batch, good, written_in)
+
     def may_get_more(self, batch: Batch) -> bool:
+        if consensus.may_ask_more(batch):
+            return True
         if not _is_live(batch) or _room(batch) == 0:
             return False
         search = batch.judge["answers"]
@@ -315,8 +339,8 @@ class JudgmentKind(JudgingKind):
         return {judged.pk: _present(judged) for judged in _shown_items().filter(pk__in=item_ids)}
 
     def present_to(self, worker_id: int, item_id: int, options: Mapping[str, bool]) -> dict[str, Any]:
-        gold = JudgedItem.objects.filter(batch=OuterRef("batch"), is_gold=True)
-        judged = _shown_items().annotate(has_gold=Exists(gold)).get(pk=item_id)
+        gold_items = JudgedItem.objects.filter(batch=OuterRef("batch"), is_gold=True)
+        judged = _shown_items().annotate(has_gold=Exists(gold_items)).get(pk=item_id)
         # Gold items are added apart from the others, so their ids would give them away. 48 bits fit a page's numbers.
         told = int.from_bytes(_drawn(judged.secret, "id")[:6]) if judged.has_gold else item_id
         return {"id": told, **_present(judged, workers_order(judged, worker_id))}

@@ -16,6 +16,7 @@ from rest_framework.views import APIView
 from crowd import sql
 from crowd.api.auth import IsWorker, TokenAuthentication
 from crowd.api.items import file_response, media_response
+from crowd.kinds import KINDS
 from crowd.models import Worker
 from crowd.work import leases, skipping, submit
 from crowd.work.claim import claim
@@ -254,9 +255,14 @@ class WorkerProgressView(WorkerView):
     def get(self, request: Request, id: int) -> Response:
         status = self.admitted_status(id)
         allowed = answers_allowed(status)
-        left = count_items_left(status, MAX_COUNTED if allowed is None else min(allowed, MAX_COUNTED))
+        limit = MAX_COUNTED if allowed is None else min(allowed, MAX_COUNTED)
+        left = count_items_left(status, limit)
+        at_least = left == MAX_COUNTED
+        if 0 < left < limit and KINDS[status.kind].has_gold(status.batch_id):
+            # A gold item leaves the queue as long as it was, so an exact count would give it away.
+            left, at_least = 1, True
         terms = {"terms": batch_terms(status)} if request.query_params.get("terms") in ("true", "1") else {}
-        return Response({"answered": status.answered, "left": left, "at_least": left == MAX_COUNTED, **terms})
+        return Response({"answered": status.answered, "left": left, "at_least": at_least, **terms})
 
 
 class SubmitView(WorkerView):

@@ -84,11 +84,18 @@ def is_confirmed(request: HttpRequest) -> bool:
 
 
 def confirmation_page(
-    request: HttpRequest, title: str, facts: Facts, button: str, project: Project | None = None, note: str = ""
+    request: HttpRequest,
+    title: str,
+    facts: Facts,
+    button: str,
+    project: Project | None = None,
+    note: str = "",
+    shown: Facts | None = None,
 ) -> HttpResponse:
     """Show what a posted action will do. The button posts the same fields again, with `confirmed` and `etag`.
 
-    Facts that are lists, such as the ids acted on, count in the etag and are not displayed.
+    Facts that are lists, such as the ids acted on, count in the etag and are not displayed. `shown` is displayed
+    in place of the facts, for figures that move on by themselves.
     """
     context = {
         "project": project,
@@ -96,7 +103,7 @@ def confirmation_page(
         "note": note,
         "button": button,
         "etag": etag_of(facts),
-        "facts": shown_facts(facts),
+        "facts": shown_facts(shown or facts),
         "fields": [
             (name, value) for name, values in request.POST.lists() if name not in _NOT_PASSED_ON for value in values
         ],
