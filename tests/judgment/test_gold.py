@@ -115,7 +115,7 @@ def test_misses_pause_a_careless_judge_and_leave_their_pay(lab):
     import_responses(lab, 10)
     batch = judging(lab, "rate", {"answers_per_item": 2, "rate": 5}, answers={})
     written(lab, batch, 10)
-    lab.api.call("PUT", f"projects/{lab.project}/pause-rule/", {"enabled": True}, 200)
+    lab.api.call("PATCH", f"projects/{lab.project}/pause-rule/", {"enabled": True}, 200)
     honest, careless = lab.workers(2)
     rate_all(honest, batch, RATING)
     rate_all(careless, batch, WRONG)
