@@ -67,8 +67,8 @@ def _search_fields(project: Project, search: dict[str, Any]) -> dict[str, forms.
         # Falling back to "Any" would widen the search unasked.
         named.setdefault(str(search["batch"]), f"Batch {search['batch']}, which cannot be judged")
     if kind is None:
-        collected = {batch.kind for batch in batches}
-        kind = "paraphrase" if collected == {"paraphrase"} else JUDGED_KINDS[0]
+        has_items = (name for name in JUDGED_KINDS if project.item_set.filter(kind=name).exists())
+        kind = next(has_items, JUDGED_KINDS[0])
     return {
         "answers_kind": forms.ChoiceField(
             label="Kind", choices=[(name, KINDS[name].label) for name in JUDGED_KINDS], initial=search.get("kind", kind)

@@ -13,9 +13,9 @@ function make(tag, properties, ...children) {
 
 // What was done follows what was said, in brackets.
 function line(said, done) {
-  const written = (tag, text) => make(tag, { dir: "auto", lang: words.language, translate: false }, text);
-  const parts = [said && written("bdi", said), said && done && " ", done && written("i", `(${done})`)].filter(Boolean);
-  return make("span", {}, ...(parts.length > 0 ? parts : [make("i", {}, words.nothing)]));
+  if (!said && !done) return make("i", {}, words.nothing);
+  const action = done ? [said && " ", make("i", { dir: "auto" }, `(${done})`)] : [];
+  return make("span", { dir: "auto", lang: words.language, translate: false }, said, ...action);
 }
 
 // Returns the turns so far, and the candidates with the name of the side that says them.
