@@ -111,3 +111,13 @@ def test_staff_see_the_choice_and_its_systems_and_the_judges_record_shows_neithe
     assert record.html.xpath("//ol[@class='candidates']/li/q/text()") == claimed["item"]["candidates"]
     assert record.html.xpath("//li[@class='chosen']/q/text()") == [chosen]
     assert record.html.xpath("//ol[@class='candidates']//span/text()") == ["Chosen"]
+
+
+def test_correcting_a_judges_comment_keeps_their_choice(lab, responses):
+    why = {"name": "why", "type": "text", "label": "Why?"}
+    batch = lab.batch("judgment", judge={"mode": "compare", "answers": {}}, questions=[why])
+    lab.worker().answer(batch, {"choice": "tie", "why": "Teh same"})
+    grid = console(lab, f"answers/?batch={batch}")
+    assert "Chose Neither is better" in grid.text
+    follow(grid, "Correct").press("Save", **{"added-why": "The same"})
+    assert lab.answers(f"batch={batch}")[0]["answer"] == {"choice": "tie", "why": "The same"}
