@@ -73,8 +73,23 @@ class ComparedRunSerializer(serializers.Serializer[None]):
     ahead = serializers.JSONField(help_text="By metric, the `mean` and `interval` of its lead over the first run.")
 
 
+class HumanRowSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    release = serializers.IntegerField()
+    task = serializers.CharField()
+    inputs = serializers.CharField(help_text="What the judges saw, such as `U+I+G`.")
+    r10_at_1 = serializers.FloatField()
+    interval = serializers.ListField(child=serializers.FloatField(), allow_null=True)
+    questions = serializers.IntegerField(help_text="How many of the `test_questions` were judged.")
+    test_questions = serializers.IntegerField()
+    judgments = serializers.IntegerField()
+    workers = serializers.IntegerField()
+    batches = serializers.ListField(child=serializers.IntegerField())
+
+
 class ComparisonSerializer(serializers.Serializer[None]):
     runs = ComparedRunSerializer(many=True)
+    human = HumanRowSerializer(many=True, help_text="People's scores on the runs' test questions.")
 
 
 class TestQuestionSerializer(serializers.Serializer[None]):
@@ -128,7 +143,8 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, DeletingViewS
         """Runs side by side. Those with the first run's test questions are compared with it question by question."""
         runs = comparison.chosen_runs(self.get_queryset(), request.query_params.getlist("runs"))
         pairs = zip(runs, comparison.leads_over_first(runs), strict=True)
-        return Response({"runs": [{"run": RunSerializer(run).data, "ahead": ahead} for run, ahead in pairs]})
+        compared = [{"run": RunSerializer(run).data, "ahead": ahead} for run, ahead in pairs]
+        return Response({"runs": compared, "human": HumanRowSerializer(result_tables.human_rows(runs), many=True).data})
 
     @extend_schema(
         parameters=[RUNS, OpenApiParameter("show", str, description="Such as `gaze_helped`, `gaze_hurt` or `missed`.")],

@@ -1,12 +1,15 @@
 """Runs' results as tables, like Table 3 of the VFD paper and Table 5 of the SIMMC-VR paper, and as CSV."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from formats.charts.figures import ResultTable
+from formats.plurals import pluralise
 from modeling.learn.dialogs.state_metrics import DIALOG_METRICS
 from modeling.learn.selection.metrics import SELECTION_METRICS
 from modeling.learn.settings import DIALOGS
 from modeling.models import Run
+from releases.models import Release
 
 EXTRA_DIALOG_METRICS = {
     "object_f1_now": "Coref F1, not back in time",
@@ -23,6 +26,59 @@ _DIALOG_MODEL_NAMES = {
     "video": "Video",
 }
 _DESCRIPTIONS = {"pixels": " (predicted descriptions)", "none": " (no descriptions)"}
+
+
+@dataclass(frozen=True)
+class HumanRow:
+    """How often people picked the true response to a task's test questions. One pick gives no metric but R10@1."""
+
+    name: str
+    release: int
+    task: str
+    inputs: str
+    r10_at_1: float
+    interval: list[float] | None
+    # How many of the `test_questions` were judged.
+    questions: int
+    test_questions: int
+    judgments: int
+    workers: int
+    batches: list[int]
+
+    @property
+    def percentages(self) -> list[float]:
+        """Its R10@1, and then the ends of its interval if it has one."""
+        return [figure * 100 for figure in (self.r10_at_1, *(self.interval or ()))]
+
+    @property
+    def basis(self) -> str:
+        return (
+            f"{self.questions:,} of the {pluralise(self.test_questions, 'test question')}, with "
+            f"{pluralise(self.judgments, 'judgment')} by {pluralise(self.workers, 'worker')}"
+        )
+
+
+HumanSource = Callable[[Release, str], list[HumanRow]]
+_HUMAN_SOURCES: list[HumanSource] = []
+
+
+def register_human_rows(source: HumanSource) -> None:
+    _HUMAN_SOURCES.append(source)
+
+
+def human_rows(runs: Sequence[Run]) -> list[HumanRow]:
+    """Return people's scores on each test of response selection that any of the runs takes."""
+    tests = {(run.release_id, run.task): run for run in runs if run.task != DIALOGS}
+    return [row for run in tests.values() for source in _HUMAN_SOURCES for row in source(run.release, run.task)]
+
+
+def with_human_rows(runs: Sequence[Run]) -> list[Run | HumanRow]:
+    """Return one test's runs, with each human row after the last run that has its inputs, or else at the end."""
+    rows: list[Run | HumanRow] = list(runs)
+    for human in human_rows(runs):
+        alike = [at for at, row in enumerate(rows) if isinstance(row, Run) and inputs_label(row) == human.inputs]
+        rows.insert(alike[-1] + 1 if alike else len(rows), human)
+    return rows
 
 
 def metric_labels(task: str, with_extras: bool = False) -> dict[str, str]:
@@ -85,17 +141,26 @@ def _chance_note(runs: Sequence[Run]) -> str:
 
 
 def _selection_table(task: str, runs: Sequence[Run]) -> ResultTable:
-    def cell(run: Run, metric: str) -> str:
-        interval = run.details.get("intervals", {}).get(metric)
-        return format_metric(run, metric) + (f" ({interval[0] * 100:.1f}–{interval[1] * 100:.1f})" if interval else "")
+    def bracket(interval: Sequence[float] | None) -> str:
+        return f" ({interval[0] * 100:.1f}–{interval[1] * 100:.1f})" if interval else ""
+
+    def cells(row: Run | HumanRow) -> list[str]:
+        if isinstance(row, HumanRow):
+            score = f"{row.r10_at_1 * 100:.1f}{bracket(row.interval)}"
+            return [row.inputs, row.name, *(score if metric == "r10_at_1" else "–" for metric in metrics)]
+        intervals = row.details.get("intervals", {})
+        scores = [format_metric(row, metric) + bracket(intervals.get(metric)) for metric in metrics]
+        return [inputs_label(row), _starred_name(row), *scores]
 
     name, metrics = task.replace("_", "-"), metric_labels(task)
     caption = (
         f"{name.capitalize()} response selection, in per cent, with 95% intervals. U: utterance, I: image, G: gaze"
     )
-    if any(run.settings.get("history") for run in runs):
+    listed = with_human_rows(runs)
+    rows = list(map(cells, listed))
+    if any(inputs.startswith("H") for inputs, *_ in rows):
         caption += ", H: history"
-    rows = [[inputs_label(run), _starred_name(run), *(cell(run, metric) for metric in metrics)] for run in runs]
+    caption += "".join(f". {one.name} with {one.inputs} rests on {one.basis}" for one in listed if isinstance(one, HumanRow))
     return ResultTable(name, caption + _chance_note(runs), ["Input", "Encoders", *metrics.values()], rows)
 
 
@@ -125,4 +190,11 @@ def result_csv_rows(runs: Sequence[Run]) -> list[list[object]]:
         figures = [cell for metric in metrics for cell in cells(run, metric)]
         described = [run.pk, run.task, inputs_label(run), encoders_label(run), run.job.state]
         rows.append([*described, *figures, " ".join(run.at_chance)])
+    if humans := human_rows(runs):
+        rows = [[*rows[0], "questions", "test_questions"], *([*row, "", ""] for row in rows[1:])]
+    for human in humans:
+        # R10@1 is the first metric.
+        figures = [round(figure, 4) for figure in human.percentages]
+        figures += [""] * (len(columns) - len(figures))
+        rows.append(["", human.task, human.inputs, human.name, "", *figures, "", human.questions, human.test_questions])
     return rows

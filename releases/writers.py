@@ -34,6 +34,7 @@ class Written:
 
 @dataclass(frozen=True)
 class CardTable:
+    # Without one, the table continues the section before it.
     title: str
     note: str
     header: Sequence[str]
@@ -242,6 +243,12 @@ class _UninstalledWriter(TaskWriter):
 
 
 WRITERS: list[TaskWriter] = []
+# Each gives the card's tables of what has been learnt about a release, perhaps since it was frozen.
+CARD_FINDINGS: list[Callable[[FrozenRelease], Iterable[CardTable]]] = []
+
+
+def register_card_findings(tables: Callable[[FrozenRelease], Iterable[CardTable]]) -> None:
+    CARD_FINDINGS.append(tables)
 
 
 def register_writer(writer: TaskWriter) -> None:

@@ -1,6 +1,6 @@
 """The dataset card: a README with the front matter that the Hugging Face hub reads.
 
-It is filled from the manifest, and claims nothing that the manifest does not record.
+It is filled from the manifest and from the findings that apps register, and claims nothing that those do not record.
 """
 
 import re
@@ -18,7 +18,7 @@ from releases.frozen import FrozenRelease
 from releases.models import SPLITS
 from releases.predecessor import changes_table
 from releases.splits import IN_SEVERAL_SPLITS, MOVED_BY_IMPORT
-from releases.writers import CardTable, row_name, writers_in
+from releases.writers import CARD_FINDINGS, CardTable, row_name, writers_in
 
 _SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")
 _DATASETS_TYPES = {"text": "string", "whole": "int64", "number": "float64", "truth": "bool"}
@@ -155,8 +155,11 @@ def _reissue(manifest: Record) -> Iterator[str]:
 def _tables(frozen: FrozenRelease) -> Iterator[str]:
     tables: list[CardTable] = list(study_tables(frozen))
     tables += (table for writer in writers_in(frozen) for table in writer.card_tables(frozen))
+    tables += (table for findings in CARD_FINDINGS for table in findings(frozen))
     for table in tables:
-        yield from (f"## {_escape(table.title)}", table.note, _table(table.header, table.rows))
+        if table.title:
+            yield f"## {_escape(table.title)}"
+        yield from (table.note, _table(table.header, table.rows))
 
 
 def _collection(frozen: FrozenRelease) -> Iterator[str]:
