@@ -42,6 +42,10 @@ NOT_COUNTED = {
     "It needs a dialog with media": ["/dialogs/{pk}/erase/", "/dialogs/{item_id}/erase/"],
     "It needs a table that awaits its columns": ["/imports/{pk}/columns/", "/{import_id}/columns/"],
     "It needs a corrected file that waits": ["/imports/{pk}/apply/", "/{import_id}/differences/"],
+    "It needs a batch of judgments, and tests/judgment counts its queries": [
+        *["/batches/{pk}/results/", "/{batch_id}/results/", "/estimate/", "/results/tables.tex"],
+        *[f"/results/{name}.csv" for name in ("figures", "judges", "judgments", "labels")],
+    ],
     "It needs a trained run": [
         "/model.zip",
         "/predictions.jsonl",
