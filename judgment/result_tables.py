@@ -118,7 +118,13 @@ def result_tables(results: Results) -> list[ResultTable]:
     """Return the tables of figures, of differences and of agreement, less those that would be empty."""
     standings, batch = standings_in(results), results["batch"]
     figures = [
-        [one.title, row["system"], one.text(row), row["judgments"], row["rank"] if one.differences and "rank" in row else None]
+        [
+            one.title,
+            row["system"],
+            one.text(row),
+            row["judgments"],
+            row["rank"] if one.differences and "rank" in row else None,
+        ]
         for one in standings
         for row in one.rows
     ]

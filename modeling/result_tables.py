@@ -160,7 +160,9 @@ def _selection_table(task: str, runs: Sequence[Run]) -> ResultTable:
     rows = list(map(cells, listed))
     if any(inputs.startswith("H") for inputs, *_ in rows):
         caption += ", H: history"
-    caption += "".join(f". {one.name} with {one.inputs} rests on {one.basis}" for one in listed if isinstance(one, HumanRow))
+    caption += "".join(
+        f". {one.name} with {one.inputs} rests on {one.basis}" for one in listed if isinstance(one, HumanRow)
+    )
     return ResultTable(name, caption + _chance_note(runs), ["Input", "Encoders", *metrics.values()], rows)
 
 

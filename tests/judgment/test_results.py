@@ -195,7 +195,9 @@ def test_identical_pairs_weigh_as_much_as_judged_ones(lab, release):
     assert (results["judgments"], results["identical_pairs"]) == (24, 6)
     assert [(one["system"], one["value"]) for one in results["systems"]] == [("Human", 0.75), (f"Run {run}", 0.25)]
     assert {row["winner"] for row in sheet_of(lab, batch, "judgments")} == {"Human"}
-    assert {(row["first_system"], row["label.choice"]) for row in sheet_of(lab, batch, "labels")} == {("Human", "first")}
+    assert {(row["first_system"], row["label.choice"]) for row in sheet_of(lab, batch, "labels")} == {
+        ("Human", "first")
+    }
     assert "6 pairs say the same on both sides" in page_of(lab, f"batches/{batch}/results/").text
     assert f"run {run} is fast, U." in card_of(lab, release)
     assert "Judgments of batch" not in card_of(lab, release_to_test(lab))
@@ -239,11 +241,18 @@ def test_each_type_of_question_is_measured_at_its_level_and_offence_ranks_last(l
         answer_all(worker, batch, rate)
     found = {one["name"]: one for one in results_of(lab, batch)["questions"]}
     levels = {name: (one["level"], one["alpha"]) for name, one in found.items()}
-    assert levels == {"offensive": ("ordinal", 1), "tone": ("nominal", 1), "faults.a": ("nominal", 1), "faults.b": ("nominal", None)}
+    assert levels == {
+        "offensive": ("ordinal", 1),
+        "tone": ("nominal", 1),
+        "faults.a": ("nominal", 1),
+        "faults.b": ("nominal", None),
+    }
     assert [(one["system"], one["rank"]) for one in found["offensive"]["systems"]] == [("Human", 1), (f"Run {run}", 2)]
     assert found["faults.a"]["shares"][0]["mean"]["value"] == 0.5
     assert {row["fields.why"] for row in sheet_of(lab, batch, "judgments")} == {"'=1+1", "Odd"}
-    assert r"offensive: mean on 1 to 5, lower is better" in text_of(lab, f"batches/{batch}/results/tables.tex").replace(r"\hspace{0pt}", "")
+    assert r"offensive: mean on 1 to 5, lower is better" in text_of(lab, f"batches/{batch}/results/tables.tex").replace(
+        r"\hspace{0pt}", ""
+    )
 
 
 def test_the_card_counts_only_the_answers_that_its_release_holds(lab):
@@ -303,7 +312,13 @@ def test_a_draft_estimates_the_judgments_and_cost_of_a_difference(lab, release):
     assert lab.api.get(f"batches/{three}/estimate/?difference=0.1")["items"] > 3 * small["items"]
     few = lab.api.get(f"{path}?difference=0.02&workers=3")
     assert few["judgments"] is None and f"at least {few['least_workers']}" in few["summary"]
-    for name, value in [("difference", "0"), ("difference", "nan"), ("difference", "5"), ("workers", "2"), ("question", "x")]:
+    for name, value in [
+        ("difference", "0"),
+        ("difference", "nan"),
+        ("difference", "5"),
+        ("workers", "2"),
+        ("question", "x"),
+    ]:
         assert list(lab.api.get(f"{path}?{name}={value}", 400)) == [name]
 
     assert "Estimate size and cost" in page_of(lab, f"batches/{pair}/").text

@@ -15,7 +15,14 @@ from frontend.console.modeling.runs import ReleaseForm, SettingsField
 from modeling import grids
 from modeling.learn.settings import DIALOGS
 from modeling.models import Grid, Run
-from modeling.result_tables import encoders_label, inputs_label, metric_labels, model_name, runs_by_task, with_human_rows
+from modeling.result_tables import (
+    encoders_label,
+    inputs_label,
+    metric_labels,
+    model_name,
+    runs_by_task,
+    with_human_rows,
+)
 from projects.models import Project
 
 
@@ -61,7 +68,9 @@ def grid_detail(request: StaffRequest, project: Project, grid_id: int) -> HttpRe
             "task": task,
             "labels": metric_labels(task).values(),
             "rows": [
-                (row, inputs_label(row), encoders_label(row), run_scores(row)) if isinstance(row, Run) else (row, row.inputs, row.name, None)
+                (row, inputs_label(row), encoders_label(row), run_scores(row))
+                if isinstance(row, Run)
+                else (row, row.inputs, row.name, None)
                 for row in with_human_rows(own)
             ],
             "done": ",".join(str(run.pk) for run in own if run.metrics),
