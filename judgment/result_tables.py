@@ -123,7 +123,7 @@ def result_tables(results: Results) -> list[ResultTable]:
             row["system"],
             one.text(row),
             row["judgments"],
-            row["rank"] if one.differences and "rank" in row else None,
+            row.get("rank")
         ]
         for one in standings
         for row in one.rows

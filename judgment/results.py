@@ -341,7 +341,7 @@ def _still_holds(job: Job, batch: Batch, newest: int) -> bool:
 
 
 def _basis(batch: Batch, until: int) -> list[int | None]:
-    """Return numbers that change with the questions, and whenever a judgment up to this one starts or stops counting."""
+    """Return numbers that change with the questions, and when a judgment up to this one starts or stops counting."""
     answers = batch.answer_set.filter(pk__lte=until, item__withdrawn=False).order_by()
     groups = answers.values_list(*USABILITY_COLUMNS).annotate(total=Sum("pk"))
     usable = sum(int(total) for *usability, total in groups if not why_unusable(usability))

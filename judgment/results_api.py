@@ -79,7 +79,7 @@ def estimate_size(
     summary += f", which cost {format_money(cost, batch.project.currency)}." if cost else ". The batch has no rate yet."
     if available < items:
         summary += (
-            f" The batch has only {pluralise(available, 'item')} to offer now, so it may well miss the difference."
+            f" The batch has only {pluralise(available, 'item')} now, so it may well miss the difference."
         )
     return estimate | {"items": items, "judgments": judgments, "cost": cost, "summary": summary}
 

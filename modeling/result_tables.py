@@ -160,9 +160,8 @@ def _selection_table(task: str, runs: Sequence[Run]) -> ResultTable:
     rows = list(map(cells, listed))
     if any(inputs.startswith("H") for inputs, *_ in rows):
         caption += ", H: history"
-    caption += "".join(
-        f". {one.name} with {one.inputs} rests on {one.basis}" for one in listed if isinstance(one, HumanRow)
-    )
+    for human in (row for row in listed if isinstance(row, HumanRow)):
+        caption += f". {human.name} with {human.inputs} rests on {human.basis}"
     return ResultTable(name, caption + _chance_note(runs), ["Input", "Encoders", *metrics.values()], rows)
 
 

@@ -261,7 +261,7 @@ def test_the_card_counts_only_the_answers_that_its_release_holds(lab):
     judge_all(lab.worker("Ann Example"), batch)
     excluded, corrected, *_ = lab.answers("kind=response")
     lab.api.post(f"answers/{excluded['id']}/decision/", {"verdict": "exclude"})
-    lab.api.post(f"answers/{corrected['id']}/correction/", {"data": {"verbal": "Something else"}})
+    lab.api.post(f"answers/{corrected['id']}/correction/", {"answer": {"verbal": "Something else"}})
     card = card_of(lab, release_to_test(lab))
     assert f"## Judgments of batch {batch}, " in card and "Ann Example" not in card
     assert "The figures rest on 2 judgments of 2 items by 1 worker." in card
@@ -281,7 +281,7 @@ def test_a_withdrawn_judge_leaves_the_results_that_a_job_stored(lab, monkeypatch
     assert results_of(lab, batch)["judgments"] == 8
     assert "8 judgments of 4 items" in page_of(lab, f"batches/{batch}/results/").text
 
-    lab.api.post(f"workers/{workers[0].id}/withdraw/", {})
+    lab.api.post(f"workers/{workers[0].id}/withdrawal/", {})
     assert len(sheet_of(lab, batch, "judgments")) == 4
     lab.wait(lab.api.get(f"batches/{batch}/results/", 202))
     assert [judge["worker_id"] for judge in results_of(lab, batch)["judges"]] == [workers[1].id]

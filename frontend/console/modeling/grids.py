@@ -16,6 +16,7 @@ from modeling import grids
 from modeling.learn.settings import DIALOGS
 from modeling.models import Grid, Run
 from modeling.result_tables import (
+    HumanRow,
     encoders_label,
     inputs_label,
     metric_labels,
@@ -67,12 +68,7 @@ def grid_detail(request: StaffRequest, project: Project, grid_id: int) -> HttpRe
         {
             "task": task,
             "labels": metric_labels(task).values(),
-            "rows": [
-                (row, inputs_label(row), encoders_label(row), run_scores(row))
-                if isinstance(row, Run)
-                else (row, row.inputs, row.name, None)
-                for row in with_human_rows(own)
-            ],
+            "rows": list(map(_cells, with_human_rows(own))),
             "done": ",".join(str(run.pk) for run in own if run.metrics),
         }
         for task, own in runs_by_task(runs).items()
@@ -80,6 +76,12 @@ def grid_detail(request: StaffRequest, project: Project, grid_id: int) -> HttpRe
     context = {"project": project, "grid": grid, "state": grids.grid_state(runs), "tables": tables}
     context |= {"notes": _notes(runs), "facts": grids.cancelling_facts(runs), "at_chance": _count_at_chance(runs)}
     return render(request, "console/modeling/grid.html", context)
+
+
+def _cells(row: Run | HumanRow) -> tuple[object, ...]:
+    if isinstance(row, HumanRow):
+        return row, row.inputs, row.name, None
+    return row, inputs_label(row), encoders_label(row), run_scores(row)
 
 
 def _count_at_chance(runs: Sequence[Run]) -> int:
