@@ -27,6 +27,7 @@ from crowd.api import (
 from deixis.metrics import metrics
 from jobs.api import JobViewSet
 from judgment.quality_api import QualityViewSet
+from judgment.results_api import ResultsViewSet
 from marketplaces.api import entrances, links, prolific
 from modeling.api import GridViewSet, ReleaseHoldsViewSet, RelevanceCheckViewSet, RunViewSet
 from paraphrase import api as paraphrase
@@ -104,6 +105,13 @@ api = [
     path("answers/<id:pk>/speech/<str:name>", paraphrase.SpeechViewSet.as_view({"get": "file"}), name="speech-file"),
     path("projects/<id:pk>/answers.csv", CurrentAnswersViewSet.as_view({"get": "sheet"}), name="answers-csv"),
     path("projects/<id:pk>/answers.jsonl", CurrentAnswersViewSet.as_view({"get": "lines"}), name="answers-jsonl"),
+    path("batches/<id:pk>/estimate/", ResultsViewSet.as_view({"get": "estimate"})),
+    path("batches/<id:pk>/results/", ResultsViewSet.as_view({"get": "results"}), name="results-json"),
+    path("batches/<id:pk>/results/figures.csv", ResultsViewSet.as_view({"get": "summary"}), name="results-summary"),
+    path("batches/<id:pk>/results/judges.csv", ResultsViewSet.as_view({"get": "workers"}), name="results-workers"),
+    path("batches/<id:pk>/results/judgments.csv", ResultsViewSet.as_view({"get": "judgments"}), name="results-raw"),
+    path("batches/<id:pk>/results/labels.csv", ResultsViewSet.as_view({"get": "labels"}), name="results-labels"),
+    path("batches/<id:pk>/results/tables.tex", ResultsViewSet.as_view({"get": "latex"}), name="results-latex"),
     path("health/", HealthView.as_view()),
     path(
         "releases/<id:pk>/splits/<str:task>/<str:split>.jsonl", ReleaseViewSet.as_view({"get": "split"}), name="split"

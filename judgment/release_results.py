@@ -143,12 +143,13 @@ def card_tables(frozen: FrozenRelease) -> Iterator[CardTable]:
             continue
         names = names or WorkerNames(project)
         title = f"Judgments of batch {batch.pk}, “{names.masked(batch.name)}”"
-        shown = (
-            "the picture or scene where there was one"
-            if batch.options["show_picture"]
-            else "no picture"
-        )
-        sentences = [f"{_TASKS[batch.judge['mode']]}.", f"They saw {shown}.", f"{subject[0]}.", *describe_basis(results)]
+        shown = "the picture or scene where there was one" if batch.options["show_picture"] else "no picture"
+        sentences = [
+            f"{_TASKS[batch.judge['mode']]}.",
+            f"They saw {shown}.",
+            f"{subject[0]}.",
+            *describe_basis(results),
+        ]
         sentences.append(f"The results are as of {results['computed_at'][:10]}.")
         for table in result_tables(results):
             rows = [[names.masked(cell) if isinstance(cell, str) else cell for cell in row] for row in table.rows]

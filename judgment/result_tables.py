@@ -118,13 +118,7 @@ def result_tables(results: Results) -> list[ResultTable]:
     """Return the tables of figures, of differences and of agreement, less those that would be empty."""
     standings, batch = standings_in(results), results["batch"]
     figures = [
-        [
-            one.title,
-            row["system"],
-            one.text(row),
-            row["judgments"],
-            row.get("rank")
-        ]
+        [one.title, row["system"], one.text(row), row["judgments"], row.get("rank")]
         for one in standings
         for row in one.rows
     ]

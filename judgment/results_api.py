@@ -78,9 +78,7 @@ def estimate_size(
     summary = f"It takes about {items:,} items and {most}{judgments:,} judgments"
     summary += f", which cost {format_money(cost, batch.project.currency)}." if cost else ". The batch has no rate yet."
     if available < items:
-        summary += (
-            f" The batch has only {pluralise(available, 'item')} now, so it may well miss the difference."
-        )
+        summary += f" The batch has only {pluralise(available, 'item')} now, so it may well miss the difference."
     return estimate | {"items": items, "judgments": judgments, "cost": cost, "summary": summary}
 
 
