@@ -13,11 +13,13 @@ from math import comb
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Sum
+from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet, Sum
 
 from annotation.histories import said_and_done, turns_so_far
 from annotation.models import Speaker, point
-from crowd.models import Answer, Batch
+from crowd.batches.progress import progress_of
+from crowd.dashboard.finish_estimate import remaining_answers_of
+from crowd.models import LIVE_STATES, Answer, Batch, BatchState, Slot, SlotState
 from crowd.models.answers import WITHOUT_TEXT
 from crowd.review.search import matching_answers
 from formats.dialogs import key_frame_of
@@ -43,6 +45,9 @@ _AT_ONCE = 500
 
 
 class Source(ABC):
+    # It goes on giving items while its batch is open.
+    is_live = False
+
     def __init__(self, batch: Batch) -> None:
         self.batch, self.mode = batch, batch.judge["mode"]
 
@@ -52,6 +57,14 @@ class Source(ABC):
     @abstractmethod
     def count_new(self) -> int:
         """Return at most how many items the batch lacks, without reading a file."""
+
+    def may_grow(self) -> bool:
+        """Return whether answers that are still to come may give it more items."""
+        return False
+
+    def count_to_come(self) -> int:
+        """Return at most how many items those answers would give."""
+        return 0
 
     @abstractmethod
     def items(self) -> Iterator[NewItem]:
@@ -196,7 +209,7 @@ class AnswerSource(Source):
     def __init__(self, batch: Batch, among: Collection[int] | None = None) -> None:
         super().__init__(batch)
         self.search = {name: value for name, value in batch.judge["answers"].items() if name != "live"}
-        self._among = among
+        self.is_live, self._among = bool(batch.judge["answers"].get("live")), among
 
     def answers(self) -> QuerySet[Answer]:
         found = matching_answers(self.batch.project, **self.search).exclude(out_of_use()).exclude(WITHOUT_TEXT)
@@ -224,13 +237,37 @@ class AnswerSource(Source):
 
     def _is_mixed(self) -> bool:
         """Return whether the search finds, or is going to find, the answers of several systems."""
-        found = matching_answers(self.batch.project, **self.search).order_by()
-        systems = {answer_system(*row) for row in found.values_list("batch", "batch__condition").distinct()}
-        if self.batch.judge["answers"].get("live") and "batch" not in self.search:
-            # The conditions of an experiment are compared with one another, whichever gets its answers first.
-            conditions = self.batch.project.batches.filter(~Q(condition=""), kind=self.search["kind"], archived_at=None)
-            systems |= {answer_system(*row) for row in conditions.values_list("pk", "condition")}
-        return len(systems) > 1
+        if not self.is_live:
+            found = self.answers().order_by().values_list("batch", "batch__condition").distinct()
+            return len({answer_system(*row) for row in found}) > 1
+        # Screening cannot wait for a whole search, and one condition may well get its answers before the other.
+        systems = {answer_system(*row) for row in self._writing_batches().values_list("pk", "condition")}
+        imported = self.batch.project.answer_set.filter(batch=None, kind=self.search["kind"])
+        return len(systems) > 1 or (bool(systems) and "batch" not in self.search and imported.exists())
+
+    def _writing_batches(self) -> QuerySet[Batch]:
+        batches = self.batch.project.batches.filter(kind=self.search["kind"], archived_at=None)
+        return batches.filter(pk=self.search["batch"]) if "batch" in self.search else batches
+
+    def may_grow(self) -> bool:
+        if not self.is_live:
+            return False
+        slots = Slot.objects.filter(batch=OuterRef("pk"))
+        waiting = Exists(slots.filter(state__in=[SlotState.SCHEDULED, SlotState.OPEN]))
+        leased = Exists(slots.filter(state=SlotState.LEASED))
+        is_at_work = Q(state=BatchState.DRAFT) | Q(waiting, state__in=LIVE_STATES) | Q(leased)
+        unscreened = self.batch.project.answer_set.filter(screened=False, kind=self.search["kind"])
+        return self._writing_batches().filter(is_at_work).exists() or unscreened.exists()
+
+    def count_to_come(self) -> int:
+        if not self.is_live:
+            return 0
+        batches = list(self._writing_batches())
+        count = sum(remaining_answers_of(batch, progress_of(batch)).answers for batch in batches)
+        if self.search["kind"] == PARAPHRASE:
+            count *= self.batch.project.dialogs.aggregate(turns=Max("turn_count", default=0))["turns"]
+        # An answer is compared with one of each other batch, and with an imported one.
+        return count * len(batches) if self.mode == Mode.COMPARE and self._is_mixed() else count
 
     def _paired(self) -> Iterator[Sequence[tuple[Any, ...]]]:
         """Yield pairs of answers to one item. Each has its item, id, batch, condition and number of dialog turns."""
@@ -385,8 +422,9 @@ class ReleaseSource(Source):
         ]
 
     def _lenders(self, item: NewItem) -> dict[int, Role]:
-        """Return the answers whose text the item offers as a response to something else."""
-        keys = [hash(comparison_key(one.text)) for one in item.candidates if one.answer is None]
+        """Return the other answers that have the text of a candidate which was drawn or chosen from the split."""
+        drawn = [one for one in item.candidates if one.answer is None or self.mode == Mode.SELECT]
+        keys = [hash(comparison_key(one.text)) for one in drawn]
         among = ", ".join("?" * len(keys))
         found = self._writers.execute(f"SELECT answer FROM written WHERE text IN ({among})", keys) if keys else []
         return {answer_id: Role.NEGATIVE for (answer_id,) in found}

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from crowd import sql
 from crowd.batches.progress import may_continue_itself, may_yield_more
-from crowd.batches.slots import release_instalment, take_slot_of
+from crowd.batches.slots import end_leases, release_instalment, take_slot_of
 from crowd.kinds import KINDS, JudgingKind
 from crowd.models import Answer, Batch, Lease, LeaseState, Worker
 from crowd.questions import read_questions
@@ -111,6 +111,9 @@ def _resume_lease(status: WorkerStatus, now: datetime) -> _HeldLease | None:
     if held is None:
         return None
     item_id, expires_at, draft, rate = held
+    if not kind_allows(status, item_id):
+        end_leases(status.batch_id, [status.held_lease_id], LeaseState.EXPIRED)
+        return None
     expires_at = sql.as_aware(expires_at)
     if expires_at <= now:
         expires_at = now + timedelta(seconds=status.lease_seconds)

@@ -6,7 +6,7 @@ import pytest
 from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
 
-from crowd.kinds import KINDS
+from crowd.kinds import KINDS, JudgingKind
 from testkit import dialogs, files
 from tests.support.paraphrasing import import_templates
 
@@ -35,7 +35,8 @@ def kind(request, lab):
 
 
 def test_every_kind_has_a_sample():
-    assert KINDS.keys() == SAMPLES.keys()
+    # A judging kind has no items until a batch names their source, so `tests/judgment` tests it.
+    assert {name for name, kind in KINDS.items() if not isinstance(kind, JudgingKind)} == SAMPLES.keys()
 
 
 def test_a_default_batch_asks_for_the_kinds_number_of_answers(lab, kind):

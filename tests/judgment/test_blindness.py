@@ -6,6 +6,8 @@ from collections import Counter
 from django.db import transaction
 from scipy.stats import chisquare, spearmanr
 
+from crowd.batches.progress import progress_of
+from crowd.dashboard.finish_estimate import remaining_answers_of, worker_shortage_of
 from crowd.models import Batch
 from crowd.work.screening import screen_new_answers
 from judgment.items import Candidate, NewItem, add_items
@@ -154,6 +156,17 @@ def test_two_who_answered_one_utterance_judge_each_other(lab):
         writer.answer(writing, {"verbal": text, "non_verbal": "Nod"})
     batch = judging(lab, "rate", answers={"batch": writing})
     assert [texts_judged(writer, batch) for writer in writers] == [["Not mine."], ["It is mine."]]
+
+
+def test_a_batch_that_only_its_writers_could_judge_asks_for_more_workers(lab):
+    opener, writing = written_dialogues(lab, 1)
+    writer = lab.worker()
+    writer.answer(writing)
+    batch = judging(lab, "rate", {"whitelist": lab.whitelist(opener, writer)}, answers={})
+    assert lab.worker().claim(batch, 403)["reason"] == "not_admitted"
+    stored = Batch.objects.get(pk=batch)
+    progress = progress_of(stored)
+    assert worker_shortage_of(stored, progress, remaining_answers_of(stored, progress))
 
 
 def test_nobody_picks_among_candidates_that_hold_their_own_text(lab):

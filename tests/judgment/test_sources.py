@@ -76,6 +76,9 @@ def test_a_live_batch_takes_answers_as_they_arrive_until_it_is_full(lab):
     live = judging(lab, "rate", {"max_items": 3}, answers={"batch": writing, "live": True})
     once = judging(lab, "rate", answers={"batch": writing})
     assert judge.claim(live)["reason"] == "try_again_later"
+    draft = lab.draft_batch("judgment", judge={"mode": "rate", "answers": {"live": True}}, rate=2)["id"]
+    preview = lab.api.get(f"batches/{draft}/open/")
+    assert (preview["answers"], preview["upstream_answers"], preview["upstream_cost"]) == (12, 12, 24)
     writer.answer(writing)
     assert texts_judged(judge, live) == said(lab, f"batch={writing}")
     assert not lab.slots(live)["complete"]
@@ -132,7 +135,7 @@ def test_a_releases_split_is_rated_compared_and_selected_from(lab):
 
 def test_a_published_releases_row_numbers_are_not_taken_for_answers(lab):
     import_responses(lab, 2)
-    header = "\t".join(["utterance", "image_path", "gf_id", "verbal_response", *(f"neg_{n}" for n in range(9))])
+    header = "\t".join(["utterance", "image_path", "gf_id", "ground_truth", *(f"negative_{n}" for n in range(1, 10))])
     lines = ["\t".join([f"Line {n}?", f"{n}.jpg", "1", f"True {n}", *(f"False {k}" for k in range(9))]) for n in (1, 2)]
     release = import_selection(lab, {"verbal_test.tsv": "\n".join([header, *lines]).encode()})["release"]
     batch = judging(lab, "select", release=release)
@@ -188,7 +191,7 @@ def test_two_paraphrases_are_compared_where_they_differ_after_the_dialogs_own_tu
     lab.worker().answer(writing, {"turns": ANOTHER})
     for source in (
         {"answers": {"batch": writing}},
-        {"release": lab.release(dialog_ratios=[0, 0, 1]), "task": "dialogs"},
+        {"release": release_to_test(lab), "task": "dialogs"},
     ):
         (claim,) = judge_all(lab.worker(), judging(lab, "compare", **source))
         assert sorted(claim["item"]["candidates"]) == sorted([dialogs.GOOD[3], ANOTHER[3]])
@@ -198,7 +201,7 @@ def test_two_paraphrases_are_compared_where_they_differ_after_the_dialogs_own_tu
 def test_a_dialog_runs_generated_text_is_compared_with_the_turn_that_followed(lab):
     import_templates(lab)
     _, writer, _ = write_one(lab)
-    release = lab.release(dialog_ratios=[0, 0, 1])
+    release = release_to_test(lab)
     run = dialog_run(lab, release, lambda name, number: f"Generated after {number}")
     batch = judging(lab, "compare", runs=[run])
     assert writer.claim(batch)["lease"] is None
@@ -223,7 +226,7 @@ def test_a_dialog_runs_generated_text_is_compared_with_the_turn_that_followed(la
         ({"mode": "rate", "answers": {"status": "good"}}, "status"),
         ({"mode": "rate", "answers": {"kind": "gaze"}}, "kind"),
         ({"mode": "rate", "answers": {"batch": 987654}}, "batch"),
-        ({"mode": "rate", "answers": {"question": "mood"}}, "mood"),
+        ({"mode": "rate", "answers": {"question": "mood"}}, "questions"),
         ({"mode": "rate", "answers": {"live": "yes"}}, "live"),
         ({"mode": "rate", "answers": {}, "sets": [{}]}, "sets"),
         ({"mode": "compare", "answers": {}, "sets": ["sensible"]}, "sets"),

@@ -5,9 +5,11 @@ import json
 from django.core.files.storage import default_storage
 
 from annotation.models import Picture
-from crowd.models import Batch, Item
+from crowd.models import Batch, Item, Worker, WorkerState
 from crowd.privacy.erasure import find_leftovers
+from crowd.privacy.withdrawal import withdraw
 from crowd.quality.refresh import refresh_ranking
+from judgment.items import update_items_of_the_withdrawn
 from judgment.models import JudgedItem
 from judgment.records import usable_judgments
 from paraphrase.models import Dialog
@@ -23,7 +25,8 @@ from tests.support.judging import (
     texts_judged,
 )
 from tests.support.paraphrasing import ANOTHER, filmed, import_templates, write_one
-from tests.support.pay import erase, project_of
+from tests.support.pay import project_of
+from tests.support.releases import manifest_of
 from tests.support.reviewer import Reviewer, owed_to
 
 SECRET = "Call Maria Lopez on the third floor"
@@ -109,7 +112,7 @@ def test_a_withdrawal_takes_out_what_shows_the_workers_text_and_holds_the_releas
     selecting, draft = judging(lab, **select), lab.draft_batch("judgment", judge=select)["id"]
     started = lab.api.post(f"batches/{lab.draft_batch('judgment', judge=select)['id']}/open/")
     judge_all(judge, rating)
-    erase(writer)
+    withdraw(None, writer.id)
     assert (count_usable(rating), owed_to(judge)) == (2, 15)
     left = texts_judged(lab.worker(), selecting)
     assert left and SECRET not in left
@@ -120,11 +123,28 @@ def test_a_withdrawal_takes_out_what_shows_the_workers_text_and_holds_the_releas
     assert "withdrew" in lab.wait(started, "failed")["error"]
 
 
+def test_the_sweep_completes_a_withdrawal_that_was_cut_short(lab):
+    writer, _ = with_one_written(lab, 1)
+    batch = judging(lab, "rate", answers={})
+    Worker.objects.filter(pk=writer.id).update(state=WorkerState.WITHDRAWN)
+    update_items_of_the_withdrawn()
+    assert lab.slots(batch)["open"] == 1
+
+
+def test_judgments_change_no_row_of_a_release(lab):
+    import_responses(lab, 3)
+    before = release_to_test(lab)
+    judge_all(lab.worker(), judging(lab, "rate", answers={}))
+    after = release_to_test(lab)
+    assert lab.rows(after) == lab.rows(before)
+    assert manifest_of(lab, after)["tasks"].keys() == manifest_of(lab, before)["tasks"].keys()
+
+
 def test_a_judge_who_withdraws_takes_their_judgments_along(lab):
     import_responses(lab, 2)
     batch, judge = judging(lab, "rate", answers={}), lab.worker()
     judge_all(judge, batch)
-    erase(judge)
+    withdraw(None, judge.id)
     assert count_usable(batch) == 0
 
 
