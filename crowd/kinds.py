@@ -295,6 +295,14 @@ class JudgingKind(TaskKind):
         return {}
 
     @abstractmethod
+    def count_to_come(self, batch: "Batch") -> int:
+        """Return at most how many items those answers would give, if the batch had room for all."""
+
+    @abstractmethod
+    def writers_of(self, item_ids: Collection[int]) -> Iterable[tuple[int, int | None]]:
+        """Return each item's id with each worker whose text it shows."""
+
+    @abstractmethod
     def made_items(self, batch: "Batch") -> "QuerySet[Item]":
         """Return the items that were made for the batch, and are deleted with it."""
 

@@ -85,8 +85,8 @@ class OpeningPreview:
 
     @cached_property
     def upstream_answers(self) -> int:
-        """Count the answers for the items that the batch which it follows has yet to yield, if all are usable."""
-        if self.batch.follows_id is None:
+        """Count the answers for the items that other batches have yet to yield to it, if all are usable."""
+        if self.batch.follows_id is None and not self.batch.judge:
             return 0
         return remaining_answers_of(_as_opened(self.batch), BatchProgress(), self.new).upstream
 

@@ -19,6 +19,7 @@ from crowd.batches.progress import BatchProgress, progress_of
 from crowd.batches.selection import Selection
 from crowd.dashboard.answer_stats import count_in_ranges
 from crowd.marketplace import marketplace
+from crowd.kinds import JudgingKind
 from crowd.merging import MergingKind
 from crowd.models import (
     Answer,
@@ -92,6 +93,8 @@ def _items_ahead(batch: Batch, new: NewItems | None = None) -> tuple[NewItems, I
         upstream[0] = _count_items_to_come(batch.follows)
     elif batch.follows is not None:
         upstream = passed_on(selection, batch.follows, _all_items_ahead(batch.follows))
+    elif isinstance(kind := batch.task_kind, JudgingKind):
+        upstream = +Counter({0: kind.count_to_come(batch)})
     if upstream and (room := selection.room()) is not None:
         # The shallowest turns are kept, since they grow the most.
         room = max(room - new.starts, 0)
@@ -236,6 +239,8 @@ def _has_stuck_item(batch: Batch, progress: BatchProgress, workers: set[int]) ->
     earlier = EarlierTurn.objects.filter(item__in=list(wanted)).values_list("item", "answer__worker")
     barred: dict[int, set[int | None]] = defaultdict(set)
     writers = [] if batch.allow_own_turns else [*authors, *earlier]
+    if isinstance(kind := batch.task_kind, JudgingKind):
+        writers += kind.writers_of(list(wanted))
     for item_id, worker_id in [*leases.values_list("item", "worker"), *writers]:
         barred[item_id].add(worker_id)
     return any(count > len(workers) - len(barred[item_id] & workers) for item_id, count in wanted.items())
