@@ -11,7 +11,7 @@ class JudgmentConfig(AppConfig):
         from jobs.deletion import register_obstacles
         from jobs.registry import register_job_type
         from judgment.consensus import compare_all_changes
-        from judgment.items import JUDGED_ERASER, files_in_use
+        from judgment.items import JUDGED_ERASER, files_in_use, update_items_of_the_withdrawn
         from judgment.kind import JudgmentKind
         from judgment.settings import batches_needing
         from judgment.votes import DECIDE_BY_VOTES
@@ -21,6 +21,7 @@ class JudgmentConfig(AppConfig):
 
         register_kind(JudgmentKind())
         register_eraser(JUDGED_ERASER)
+        register_sweep_step(update_items_of_the_withdrawn)
         register_file_user(files_in_use)
         register_obstacles(Release, batches_needing)
         register_obstacles(Run, batches_needing)

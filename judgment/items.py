@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from typing import Any, TypeVar
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from annotation.histories import said_and_done
@@ -16,10 +17,12 @@ from crowd.batches import slots
 from crowd.kinds import AnswerData
 from crowd.models import Batch, Correction, ErasureKind, Item, WorkerState
 from crowd.privacy.erasure import Eraser, Scope
+from crowd.privacy.withdrawal import withdrawn_workers
 from formats.text import comparison_key
 from jobs.context import JobContext
 from jobs.files import chunked
 from judgment.models import HUMAN, KIND, NEGATIVE, JudgedItem, Mode, Role, ShownAnswer, ShownPair
+from projects.actions import lock_project
 
 Member = TypeVar("Member")
 
@@ -177,6 +180,16 @@ def update_items_showing(answer_ids: Collection[int]) -> None:
     showing = set(ShownAnswer.objects.filter(answer__in=answer_ids).values_list("judged", flat=True))
     for some in chunked(sorted(showing), _AT_ONCE):
         _update_items(some)
+
+
+def update_items_of_the_withdrawn() -> None:
+    """Take out the items that a withdrawal did not reach, because it was cut short."""
+    workers = list(withdrawn_workers().filter(erased_at=None).values_list("pk", flat=True))
+    missed = ShownAnswer.objects.filter(answer__worker__in=workers, judged__item__withdrawn=False)
+    for project_id, item_id in set(missed.values_list("answer__project", "judged")):
+        with transaction.atomic():
+            lock_project(project_id)
+            _update_items([item_id])
 
 
 def _update_items(item_ids: Sequence[int]) -> None:

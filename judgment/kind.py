@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 import sqlite3
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
 from itertools import islice
 from typing import Any
@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from crowd.batches.selection import Selection
 from crowd.kinds import AnswerData, Commit, JudgingKind, Option, Prepared, numbered_instructions
-from crowd.models import LIVE_STATES, Answer, Batch, BatchState, Item, Slot, SlotState
+from crowd.models import LIVE_STATES, Answer, Batch, BatchItem, Item
 from crowd.privacy.erasure import count_erasures
 from crowd.work.leases import taken_down
 from crowd.work.worker_status import WorkerStatus
@@ -113,7 +113,7 @@ def _room(batch: Batch, items: int | None = None) -> int | None:
     """Return how many more items the batch may take, if that is limited. Gold items and unasked ties take no room."""
     if not (limits := [limit for limit in (Selection(batch).limit, items) if limit is not None]):
         return None
-    asked = JudgedItem.objects.filter(batch=batch.pk or 0, is_identical=False, is_gold=False).count()
+    asked = BatchItem.objects.filter(batch=batch.pk or 0).count()
     return max(min(limits) - asked, 0)
 
 
@@ -310,17 +310,13 @@ class JudgmentKind(JudgingKind):
     def may_get_more(self, batch: Batch) -> bool:
         if consensus.may_ask_more(batch):
             return True
-        if not _is_live(batch) or _room(batch) == 0:
-            return False
-        search = batch.judge["answers"]
-        sources = Batch.objects.filter(project=batch.project_id, kind=search["kind"], archived_at=None)
-        if "batch" in search:
-            sources = sources.filter(pk=search["batch"])
-        pending = Slot.objects.filter(batch=OuterRef("pk"), state__in=[SlotState.SCHEDULED, SlotState.OPEN])
-        leased = Slot.objects.filter(batch=OuterRef("pk"), state=SlotState.LEASED)
-        is_at_work = Q(state=BatchState.DRAFT) | Q(Exists(pending), state__in=LIVE_STATES) | Q(Exists(leased))
-        unscreened = Answer.objects.filter(project=batch.project_id, screened=False, kind=search["kind"])
-        return sources.filter(is_at_work).exists() or unscreened.exists()
+        return _is_live(batch) and _room(batch) != 0 and AnswerSource(batch).may_grow()
+
+    def count_to_come(self, batch: Batch) -> int:
+        return AnswerSource(batch).count_to_come() if _is_live(batch) else 0
+
+    def writers_of(self, item_ids: Collection[int]) -> Iterable[tuple[int, int | None]]:
+        return ShownAnswer.objects.filter(judged__in=item_ids).values_list("judged", "answer__worker")
 
     def made_items(self, batch: Batch) -> QuerySet[Item]:
         return Item.objects.filter(judged__batch=batch)

@@ -18,8 +18,8 @@ from crowd.batches.experiments import arms_of
 from crowd.batches.progress import BatchProgress, progress_of
 from crowd.batches.selection import Selection
 from crowd.dashboard.answer_stats import count_in_ranges
-from crowd.marketplace import marketplace
 from crowd.kinds import JudgingKind
+from crowd.marketplace import marketplace
 from crowd.merging import MergingKind
 from crowd.models import (
     Answer,

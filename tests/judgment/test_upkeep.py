@@ -113,6 +113,7 @@ def test_a_withdrawal_takes_out_what_shows_the_workers_text_and_holds_the_releas
     started = lab.api.post(f"batches/{lab.draft_batch('judgment', judge=select)['id']}/open/")
     judge_all(judge, rating)
     withdraw(None, writer.id)
+    assert "withdrew" in lab.wait(started, "failed")["error"]
     assert (count_usable(rating), owed_to(judge)) == (2, 15)
     left = texts_judged(lab.worker(), selecting)
     assert left and SECRET not in left
@@ -120,7 +121,6 @@ def test_a_withdrawal_takes_out_what_shows_the_workers_text_and_holds_the_releas
     for source in (select, {"mode": "compare", "runs": [run]}):
         assert "withdrew" in lab.draft_batch("judgment", 409, judge=source)["detail"]
     lab.api.post(f"batches/{draft}/open/", expect=409)
-    assert "withdrew" in lab.wait(started, "failed")["error"]
 
 
 def test_the_sweep_completes_a_withdrawal_that_was_cut_short(lab):
