@@ -30,7 +30,7 @@ from crowd.models import (
 from crowd.models.pay import PRICE_KINDS
 from crowd.work.assignment import assigned_batch, counterparts_of
 from crowd.work.claim import claim
-from crowd.work.eligibility import Grant, RefusalReason, access_refusal, claim_refusal
+from crowd.work.eligibility import AGREEMENT_REASONS, Grant, RefusalReason, access_refusal, claim_refusal
 from crowd.work.worker_status import count_items_left, lock_worker, read_worker_status
 from crowd.workers.invitations import enter_batch
 from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, SignUp, Visit
@@ -43,7 +43,7 @@ FINISHED = Q(outcome=Outcome.COMPLETED) | Q(outcome=Outcome.WORKING, answers__gt
 
 # Codes have no 0, 1, I, L or O, which are misread. Their prefix keeps a spreadsheet from taking one for a number.
 _CODE_CHARACTERS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
-_ONBOARDING_REASONS = (RefusalReason.CONSENT_NEEDED, RefusalReason.ONBOARDING_NEEDED)
+_ONBOARDING_REASONS = (*AGREEMENT_REASONS, RefusalReason.ONBOARDING_NEEDED)
 _REASON_BY_BATCH_STATE: dict[str, RefusalReason] = {
     BatchState.DRAFT: RefusalReason.NOT_OPEN,
     BatchState.PAUSED: RefusalReason.TRY_AGAIN_LATER,
@@ -246,7 +246,7 @@ def _outcome(visit: Visit, reason: RefusalReason, declined: bool) -> Outcome | N
     if given >= visit.wanted:
         return Outcome.COMPLETED
     if reason in _ONBOARDING_REASONS:
-        return Outcome.NO_CONSENT if declined and reason == RefusalReason.CONSENT_NEEDED else None
+        return Outcome.NO_CONSENT if declined and reason in AGREEMENT_REASONS else None
     if reason in _OUTCOME_BY_REASON:
         return _OUTCOME_BY_REASON[reason]
     # That the work stopped is not their doing, so it earns the code, unless they skipped their way to the end.

@@ -97,6 +97,7 @@ class AnswerSerializer(serializers.ModelSerializer[Answer]):
         fields = [
             *["id", "project", "kind", "batch", "item", "worker", "origin", "answer"],
             *["verdict", "review", "feedback", "replaced", "hold", "hits", "seconds", "typed", "pasted", "created_at"],
+            *["pastes_blocked", "tab_leaves", "assistant_voice"],
             *["comments", "revises", "revision", "relevance", "corrected", "erased", "wording", "etag"],
         ]
 

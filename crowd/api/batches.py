@@ -26,7 +26,8 @@ from crowd.batches.opening import (
 from crowd.batches.progress import BatchProgress, progress_of
 from crowd.batches.raising import RaisingPreview, preview_raising
 from crowd.batches.selection import SPLITS
-from crowd.models import Batch, Item
+from crowd.models import Batch, Declaration, Item
+from crowd.onboarding.declaration import declarations_in
 from crowd.questions import questions_of
 from crowd.work.preview import preview_items, try_answer
 from jobs.api import DeletingViewSet, StartedJobSerializer, job_response
@@ -59,6 +60,10 @@ _SETTINGS = [
     "questions",
     "onboarding",
     "hold_for_review",
+    "ask_declaration",
+    "block_pasting",
+    "count_tab_leaves",
+    "hold_assistant_voice",
     "rate",
     "max_answers_per_worker",
     "max_answers_per_day",
@@ -210,6 +215,14 @@ class BatchDetailSerializer(BatchSerializer):
         return SlotCountsSerializer(progress_of(batch)).data
 
 
+class DeclarationSerializer(serializers.ModelSerializer[Declaration]):
+    name = serializers.CharField(source="worker.name")
+
+    class Meta:
+        model = Declaration
+        fields = ["worker", "name", "text", "created_at"]
+
+
 class PreviewItemsSerializer(serializers.Serializer[None]):
     items = serializers.ListField(child=serializers.DictField(), help_text="Each as a claim would show it.")
 
@@ -275,6 +288,12 @@ class BatchViewSet(mixins.ListModelMixin, DeletingViewSet):
     def items_to_preview(self, request: Request, pk: str) -> Response:
         """The first items that the batch holds or would take. None of them is leased."""
         return Response({"items": preview_items(self.get_object())})
+
+    @extend_schema(responses=DeclarationSerializer(many=True))
+    @action(["get"], detail=True)
+    def declarations(self, request: Request, pk: str) -> Response:
+        """Who declared that they would use no AI tool, in which words, and when."""
+        return self.paginated(declarations_in(self.get_object()), DeclarationSerializer)
 
     @extend_schema(request=None)
     @action(["post"], detail=True)

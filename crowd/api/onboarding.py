@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from crowd.api.items import media_response
 from crowd.api.work import WorkerRoutes, with_media_url
 from crowd.models import Batch, BatchState, Consent, ConsentText, Onboarding, OnboardingEntry, OnboardingResult
-from crowd.onboarding import consent_form, editing
+from crowd.onboarding import consent_form, declaration, editing
 from crowd.onboarding.comprehension_check import (
     edition_of,
     items_shown_in,
@@ -190,6 +190,12 @@ class ConsentFormSerializer(serializers.Serializer[None]):
     agreed = serializers.BooleanField(read_only=True)
 
 
+class DeclarationFormSerializer(serializers.Serializer[None]):
+    text = serializers.CharField(allow_null=True, help_text="Null if the batch asks for no declaration.")
+    agreed = serializers.BooleanField()
+    notices = serializers.ListField(child=serializers.CharField(), help_text="What the batch counts and checks.")
+
+
 class CheckStateSerializer(serializers.Serializer[OnboardingResult]):
     passed = serializers.BooleanField()
     attempts = serializers.IntegerField(help_text="Used so far.")
@@ -228,6 +234,26 @@ class OwnGatesViewSet(WorkerRoutes):
         batch_id = self._admitted(pk).batch_id
         text = consent_form.record_consent(self.worker, batch_id, **self.read_body(ConsentFormSerializer)).text
         return Response({"version": text.version, "text": text.text, "agreed": True})
+
+    @extend_schema(responses=DeclarationFormSerializer)
+    @action(["get"], detail=True)
+    def declaration(self, request: Request, pk: str) -> Response:
+        """The batch's no-AI declaration, and the sentences that tell a worker what it counts."""
+        batch = Batch.objects.get(pk=self._admitted(pk).batch_id)
+        return Response(
+            {
+                "text": declaration.declaration_text() if batch.ask_declaration else None,
+                "agreed": batch.declarations.filter(worker=self.worker).exists(),
+                "notices": declaration.notices_for(batch),
+            }
+        )
+
+    @extend_schema(request=None, responses=DeclarationFormSerializer)
+    @declaration.mapping.post
+    def declare(self, request: Request, pk: str) -> Response:
+        """Make the declaration; 409 if the batch asks for none. To decline, send nothing."""
+        declaration.record_declaration(self.worker, self._admitted(pk).batch_id)
+        return self.declaration(request, pk)
 
     @extend_schema(responses=IntroductionSerializer)
     @action(["get"], detail=True)

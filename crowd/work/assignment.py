@@ -14,10 +14,10 @@ from django.db.models import Count, Exists, OuterRef, Q
 from crowd.batches.experiments import arms_of, batches_in
 from crowd.batches.slots import lock_batch
 from crowd.models import Batch, Seat
-from crowd.work.eligibility import RefusalReason, claim_refusal
+from crowd.work.eligibility import AGREEMENT_REASONS, RefusalReason, claim_refusal
 from crowd.work.worker_status import count_items_left, lock_worker, read_worker_status
 
-_ONBOARDING_REASONS = (RefusalReason.CONSENT_NEEDED, RefusalReason.ONBOARDING_NEEDED)
+_ONBOARDING_REASONS = (*AGREEMENT_REASONS, RefusalReason.ONBOARDING_NEEDED)
 
 
 def counterparts_of(batch: Batch) -> list[Batch]:

@@ -36,6 +36,7 @@ class RefusalReason(TextChoices):
         _("Your work is paused while we read your answers. This does not change what you have earned."),
     )
     CONSENT_NEEDED = "consent_needed", _("Please read the consent form before you start.")
+    DECLARATION_NEEDED = "declaration_needed", _("Please confirm that you will work without AI before you start.")
     ONBOARDING_NEEDED = "onboarding_needed", _("Please go through the introduction before you start.")
     CHECK_FAILED = "check_failed", _("You did not pass the check in two attempts, so this task is not open to you.")
     VISIT_DONE = "visit_done", _("You have finished. Thank you!")
@@ -61,6 +62,8 @@ class RefusalReason(TextChoices):
 NO_ACCESS_REASONS = frozenset(
     {RefusalReason.NOT_ADMITTED, RefusalReason.BLOCKED, RefusalReason.WITHDRAWN, RefusalReason.CHECK_FAILED}
 )
+# A worker may decline what these ask for.
+AGREEMENT_REASONS = (RefusalReason.CONSENT_NEEDED, RefusalReason.DECLARATION_NEEDED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,6 +166,8 @@ def _prerequisite_reason(status: WorkerStatus) -> RefusalReason | None:
         return RefusalReason.WORKER_PAUSED
     if status.needs_consent:
         return RefusalReason.CONSENT_NEEDED
+    if status.needs_declaration:
+        return RefusalReason.DECLARATION_NEEDED
     if status.onboarding_id is None:
         return None
     passed, attempts = sql.fetch_one(

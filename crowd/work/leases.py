@@ -60,6 +60,8 @@ class LeasedTask:
     claimed_wording: int
     wording: int
     questions_json: str | None
+    hold_assistant_voice: bool
+    count_tab_leaves: bool
 
     @property
     def questions(self) -> Sequence[Question]:
@@ -101,7 +103,8 @@ def read_unskipped_lease(worker: Worker, lease_id: int) -> LeasedTask:
 def read_own_lease(worker: Worker, lease_id: int) -> LeasedTask:
     row = sql.fetch_one(
         """
-        SELECT b.kind, l.item_id, l.state, b.id, l.wording, b.wording, b.questions
+        SELECT b.kind, l.item_id, l.state, b.id, l.wording, b.wording, b.questions, b.hold_assistant_voice,
+            b.count_tab_leaves
         FROM crowd_lease l JOIN crowd_batch b ON b.id = l.batch_id
         WHERE l.id = %(lease)s AND l.worker_id = %(worker)s
         """,

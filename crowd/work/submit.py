@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +16,7 @@ from crowd.batches.questions import changed_beyond_wording, wordings_of
 from crowd.batches.slots import take_slot_of
 from crowd.kinds import KINDS, AnswerData, Prepared, TaskKind
 from crowd.models import Answer, Batch, Flag, FlagState, Item, LeaseState, Origin, Revision, Worker
+from crowd.quality.assistant_voice import check_voice
 from crowd.questions import Question, answerable, clean_values
 from crowd.work import leases
 from crowd.work.eligibility import access_refusal, end_of_day, late_submit_refusal
@@ -26,13 +27,15 @@ from projects.errors import Conflict, invalid
 
 MAX_HOLD_LENGTH = 100
 HELD_BY_BATCH = "Its batch holds answers for review"
+HELD_FOR_VOICE = "It reads like an AI assistant’s text"
 
 _STORE_ANSWER = """
     INSERT INTO crowd_answer
         (project_id, kind, item_id, data, origin, batch_id, worker_id, lease_id, repeat_key, hold, seconds, typed,
-        pasted, wording, screened, created_at)
+        pasted, pastes_blocked, tab_leaves, assistant_voice, wording, screened, created_at)
     VALUES (%(project)s, %(kind)s, %(item)s, %(data)s, %(origin)s, %(batch)s, %(worker)s, %(lease)s, %(repeat_key)s,
-        %(hold)s, %(seconds)s, %(typed)s, %(pasted)s, %(wording)s, FALSE, %(now)s)
+        %(hold)s, %(seconds)s, %(typed)s, %(pasted)s, %(pastes_blocked)s, %(tab_leaves)s, %(assistant_voice)s,
+        %(wording)s, FALSE, %(now)s)
     RETURNING id
 """
 
@@ -52,8 +55,12 @@ _COUNT_IN_SEAT = """
 
 @dataclass(frozen=True, slots=True)
 class TypingCounts:
-    typed: int
-    pasted: int
+    """What the worker's page counted. None stands for what it did not."""
+
+    typed: int | None = None
+    pasted: int | None = None
+    pastes_blocked: int | None = None
+    tab_leaves: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +85,8 @@ def submit(
     if task.state != LeaseState.SUBMITTED:
         wording = _wording_seen(task, wording)
         prepared = prepare_answer(KINDS[task.kind], task.questions, task.item_id, answer)
-        if receipt := _store_answer(worker, lease_id, prepared, typing, wording):
+        voices = check_voice(KINDS[task.kind], task.questions, prepared.data) if task.hold_assistant_voice else {}
+        if receipt := _store_answer(worker, lease_id, prepared, _counts_to_keep(task, typing), wording, voices):
             return receipt
     return _submit_again(lease_id, task, answer)
 
@@ -142,9 +150,25 @@ def _require_same_questions(batch_id: int, seen: int, present: int) -> None:
             raise Conflict("changed", _("The questions have changed, so your answer was not stored. Please reload."))
 
 
+def _counts_to_keep(task: LeasedTask, typing: TypingCounts | None) -> TypingCounts:
+    if typing is None:
+        return TypingCounts()
+    # A page may have been opened before its batch stopped counting.
+    if typing.tab_leaves is not None and not task.count_tab_leaves:
+        return replace(typing, tab_leaves=None)
+    return typing
+
+
+def _why_held(lease: OwnLease, prepared: Prepared, voices: Mapping[str, bool]) -> str:
+    reason = prepared.hold
+    if fields := [name for name, is_assistant in voices.items() if is_assistant]:
+        reason = f"{HELD_FOR_VOICE} ({', '.join(fields)}). {reason}".strip()
+    return reason[:MAX_HOLD_LENGTH] or (HELD_BY_BATCH if lease.hold_for_review else "")
+
+
 @sql.prepared_transaction()
 def _store_answer(
-    worker: Worker, lease_id: int, prepared: Prepared, typing: TypingCounts | None, wording: int
+    worker: Worker, lease_id: int, prepared: Prepared, typing: TypingCounts, wording: int, voices: Mapping[str, bool]
 ) -> Receipt | None:
     """Store the answer and its earning. Returns None if the lease has been submitted meanwhile."""
     lease = leases.lock_own_lease(worker, lease_id)
@@ -178,9 +202,12 @@ def _store_answer(
         data=json.dumps(data),
         origin=(Origin.GENERATED if worker.generated else Origin.WORKER).value,
         repeat_key=repeat_key,
-        hold=prepared.hold[:MAX_HOLD_LENGTH] or (HELD_BY_BATCH if lease.hold_for_review else ""),
-        typed=typing and typing.typed,
-        pasted=typing and typing.pasted,
+        hold=_why_held(lease, prepared, voices),
+        typed=typing.typed,
+        pasted=typing.pasted,
+        pastes_blocked=typing.pastes_blocked,
+        tab_leaves=typing.tab_leaves,
+        assistant_voice=any(voices.values()) if voices else None,
         wording=wording,
         **shared,
     )

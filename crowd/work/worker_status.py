@@ -61,7 +61,10 @@ _WORKER_STATUS = """
             ) = 1
             ORDER BY l.expires_at DESC LIMIT 1
         ),
-        b.wording, b.questions, b.max_turns
+        b.wording, b.questions, b.max_turns,
+        CASE WHEN b.ask_declaration THEN (
+            SELECT d.id FROM crowd_declaration d WHERE d.worker_id = w.id AND d.batch_id = b.id
+        ) IS NULL END
     FROM crowd_batch b
     JOIN crowd_worker w ON w.id = %(worker)s
     LEFT JOIN crowd_seat seat ON seat.worker_id = w.id AND seat.batch_id = b.id
@@ -101,11 +104,16 @@ class WorkerStatus:
     wording: int = 0
     questions_json: str | None = None
     max_turns: int | None = None
+    needs_declaration: bool = False
+
+    @property
+    def must_agree(self) -> bool:
+        return self.needs_consent or self.needs_declaration
 
     @property
     def has_work_in_hand(self) -> bool:
         """Return whether the worker has an item to finish or revise, which they may even past a cap or a pause."""
-        return bool(self.held_lease_id or (self.returned_lease_id and not self.needs_consent))
+        return bool(self.held_lease_id or (self.returned_lease_id and not self.must_agree))
 
 
 def lock_worker(worker_id: int) -> None:
@@ -123,7 +131,7 @@ def read_worker_status(worker_id: int, batch_id: int) -> WorkerStatus:
     values["options"] = json.loads(values["options"])
     if values["rewound_at"]:
         values["rewound_at"] = sql.as_aware(values["rewound_at"])
-    for name in ("admitted", "paused", "needs_consent", "in_instalments"):
+    for name in ("admitted", "paused", "needs_consent", "needs_declaration", "in_instalments"):
         values[name] = bool(values[name])
     return WorkerStatus(**values)
 

@@ -14,6 +14,7 @@ from crowd.models import (
     Answer,
     Batch,
     Consent,
+    Declaration,
     EntryKind,
     Item,
     LeaseState,
@@ -119,6 +120,10 @@ def adjustments_of(worker_id: int) -> QuerySet[LedgerEntry]:
 
 def consents_of(worker_id: int) -> QuerySet[Consent]:
     return Consent.objects.filter(worker=worker_id).select_related("text__project").order_by("-id")
+
+
+def declarations_of(worker_id: int) -> QuerySet[Declaration]:
+    return Declaration.objects.filter(worker=worker_id).select_related("batch__project").order_by("-id")
 
 
 def answers_with_feedback(worker_id: int) -> QuerySet[Answer]:

@@ -35,6 +35,7 @@ class Section:
 
 # In a section, this stands for the task kind's switches.
 _OPTIONS = "options"
+_EVIDENCE_SETTINGS = ("ask_declaration", "block_pasting", "count_tab_leaves", "hold_assistant_voice")
 _SECTIONS = (
     Section("Task", "What workers read before they start.", ("name", "instructions")),
     Section("Questions", "What a worker answers for each item, in this order.", ("questions",)),
@@ -58,6 +59,11 @@ _SECTIONS = (
     Section("Who may work", "Who is admitted, and what they go through first.", ("whitelist", "onboarding")),
     Section(
         "Pay and review", "What an answer earns, and when it counts.", ("rate", "lease_seconds", "hold_for_review")
+    ),
+    Section(
+        "Human writing",
+        "Evidence for the dataset card that people did the work. Typed and pasted characters are always counted.",
+        _EVIDENCE_SETTINGS,
     ),
     Section(
         "Caps",
@@ -231,7 +237,7 @@ class BatchForm(forms.ModelForm[Batch]):
         if self.has_error("questions"):
             raise forms.ValidationError(self.errors["questions"].as_data())
         batch, given = copy.copy(self._shown), self.cleaned_data
-        for name in given.keys() & _PREVIEWED_SETTINGS:
+        for name in given.keys() & {*_PREVIEWED_SETTINGS, *_EVIDENCE_SETTINGS}:
             setattr(batch, name, given[name])
         batch.plain_instructions &= batch.instructions == self._shown.instructions
         batch.options = {option.name: given[option.name] for option in self._kind.options}

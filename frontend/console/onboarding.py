@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from crowd.kinds import KINDS
 from crowd.models import MAX_NAME_LENGTH, Onboarding, OnboardingEntry, Worker
 from crowd.onboarding import consent_form, editing
+from crowd.onboarding.declaration import declarations_in
 from crowd.onboarding.editing import MAX_CHOICES, MAX_ENTRIES, clean_example, clean_question
 from crowd.workers.names import name_contains
 from crowd.workers.own_record import present_to_worker
@@ -56,6 +57,13 @@ def consent_page(request: StaffRequest, project: Project) -> HttpResponse:
     page = paginate(request, found.filter(worker__in=workers))
     context = {"project": project, "form": form, "versions": versions, "search": search, "page": page}
     return render(request, "console/onboarding/consent.html", context)
+
+
+@admin_page
+def declarations(request: StaffRequest, project: Project, batch_id: int) -> HttpResponse:
+    batch = get_object_or_404(project.batches, pk=batch_id)
+    context = {"project": project, "batch": batch, "page": paginate(request, declarations_in(batch))}
+    return render(request, "console/onboarding/declarations.html", context)
 
 
 class NameForm(forms.Form):
@@ -250,6 +258,7 @@ def delete(request: StaffRequest, project: Project, onboarding_id: int) -> HttpR
 
 within_project = [
     path("consent/", consent_page, name="consent"),
+    path("batches/<id:batch_id>/declarations/", declarations, name="declarations"),
     path("onboardings/", onboarding_list, name="onboardings"),
     path("onboardings/new/", edit, name="new_onboarding"),
     path("onboardings/pictures/", pictures, name="onboarding_pictures"),

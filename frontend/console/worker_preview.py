@@ -24,6 +24,7 @@ from crowd.kinds import KINDS, AnswerData, JudgingKind
 from crowd.models import Batch, Item, OnboardingResult
 from crowd.onboarding.comprehension_check import mark_attempt
 from crowd.onboarding.consent_form import current_consent_text
+from crowd.onboarding.declaration import declaration_text, notices_for
 from crowd.questions import DRAWN_TYPES, clean_values, questions_of
 from crowd.work.eligibility import RefusalReason
 from crowd.work.preview import PREVIEW_ITEMS, present_items, preview_items, refuse_repeat, try_answer
@@ -72,6 +73,8 @@ def _steps_of(batch: Batch) -> dict[str, str]:
     steps = {}
     if current_consent_text(batch.project_id):
         steps["consent"] = "Consent"
+    if batch.ask_declaration:
+        steps["declaration"] = "Declaration"
     if batch.onboarding_id:
         steps["introduction"] = "Introduction"
     return steps | {"task": "Items", "finish": "End"}
@@ -87,11 +90,24 @@ def _render_step(request: StaffRequest, batch: Batch, step: str, page: str, /, *
     return render(request, "console/worker_preview/page.html", page_context(request) | context)
 
 
+def _go_on_from(request: StaffRequest, batch: Batch, step: str) -> HttpResponse:
+    steps = list(_steps_of(batch))
+    return redirect(_step_url(request, batch, steps[steps.index(step) + 1]))
+
+
 def _consent(request: StaffRequest, batch: Batch) -> HttpResponse:
     if request.method == "POST":
-        return redirect(_step_url(request, batch, "introduction" if batch.onboarding_id else "task"))
+        return _go_on_from(request, batch, "consent")
     text, decline = current_consent_text(batch.project_id), _step_url(request, batch, "declined")
     return _render_step(request, batch, "consent", "worker/consent", consent=text, decline=decline)
+
+
+def _declaration(request: StaffRequest, batch: Batch) -> HttpResponse:
+    if request.method == "POST":
+        return _go_on_from(request, batch, "declaration")
+    shown = {"declaration": declaration_text(), "notices": notices_for(batch)}
+    decline = _step_url(request, batch, "declined")
+    return _render_step(request, batch, "declaration", "worker/declaration", decline=decline, **shown)
 
 
 def _declined(request: StaffRequest, batch: Batch) -> HttpResponse:
@@ -150,6 +166,7 @@ def _finish(request: StaffRequest, batch: Batch) -> HttpResponse:
 
 _STEP_VIEWS = {
     "consent": _consent,
+    "declaration": _declaration,
     "declined": _declined,
     "introduction": _introduction,
     "task": _task,

@@ -1,6 +1,7 @@
-"""The pages before a worker's first item: the consent form, and the introduction with its check."""
+"""The pages before a worker's first item: the consent form, the declaration, and the introduction with its check."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,7 @@ from crowd.onboarding.comprehension_check import (
     take_check,
 )
 from crowd.onboarding.consent_form import current_consent_text, find_agreements, record_consent
+from crowd.onboarding.declaration import declaration_text, notices_for, record_declaration
 from crowd.work.worker_status import WorkerStatus
 from crowd.workers.own_record import present_to_worker
 from frontend.worker.pages import (
@@ -57,15 +59,33 @@ def consent_form(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> 
         consent=current_consent_text(batch.project_id),
         problem=problem,
         agreed_before=find_agreements(batch.project, worker=request.worker.pk).exists(),
-        # Declining is a link, as browsers hold a form's redirects to the page's own site.
-        decline=marketplace_return_url(request, batch, declined="1") or page_url(request, "worker:declined", batch.pk),
+        decline=_decline_url(request, batch),
     )
+
+
+@batch_page
+@require_http_methods(["GET", "HEAD", "POST"])
+def declaration(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> HttpResponse:
+    if status.needs_consent or not status.needs_declaration:
+        return redirect_to(request, "worker:task", batch.pk)
+    if request.method == "POST":
+        # If the batch or the worker's access has just changed, the task's page says how.
+        with suppress(Conflict):
+            record_declaration(request.worker, batch.pk)
+        return redirect_to(request, "worker:task", batch.pk)
+    shown = {"declaration": declaration_text(), "notices": notices_for(batch), "decline": _decline_url(request, batch)}
+    return render_page(request, "declaration", batch=batch, **shown)
+
+
+def _decline_url(request: WorkerRequest, batch: Batch) -> str:
+    # Declining is a link, as browsers hold a form's redirects to the page's own site.
+    return marketplace_return_url(request, batch, declined="1") or page_url(request, "worker:declined", batch.pk)
 
 
 @batch_page
 @require_safe
 def declined(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> HttpResponse:
-    if not status.needs_consent:
+    if not status.must_agree:
         return redirect_to(request, "worker:task", batch.pk)
     return render_page(
         request,

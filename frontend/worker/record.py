@@ -90,6 +90,7 @@ def record(request: WorkerRequest) -> HttpResponse:
         remarked=remarked,
         feedback=feedback,
         consents=own.consents_of(worker.pk),
+        declarations=own.declarations_of(worker.pk),
         sheets=stylesheets(shown.values()),
     )
 

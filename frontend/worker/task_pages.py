@@ -11,6 +11,7 @@ from django.views.decorators.http import require_safe
 
 from crowd.access import batches_admitting
 from crowd.models import LIVE_STATES, Batch, Lease, LeaseState, Worker, WorkerState
+from crowd.onboarding.declaration import notices_for, takes_text
 from crowd.work.assignment import in_own_arms
 from crowd.work.eligibility import NO_ACCESS_REASONS, RefusalReason, claim_refusal
 from crowd.work.worker_status import WorkerStatus, count_items_left, read_worker_status
@@ -34,6 +35,7 @@ from projects.languages import Text, plural_forms
 
 _PREREQUISITE_PAGES = {
     RefusalReason.CONSENT_NEEDED: "worker:consent",
+    RefusalReason.DECLARATION_NEEDED: "worker:declaration",
     RefusalReason.ONBOARDING_NEEDED: "worker:introduction",
 }
 _BADGES = {
@@ -85,12 +87,14 @@ def task(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> HttpResp
 def task_context(batch: Batch) -> dict[str, Any]:
     """Return all that the task page takes from its batch, which a preview need not have saved."""
     questions = question_fields(batch)
+    evidence = {"blocksPasting": batch.block_pasting and takes_text(batch), "countsLeaves": batch.count_tab_leaves}
     config = {
         "batch": batch.pk,
         "script": static(batch.task_kind.script),
         "places": decimal_places(batch.project.currency),
         "questions": [field.for_script() for field in questions],
         "wording": batch.wording,
+        "evidence": evidence if any(evidence.values()) else None,
         "advice": ADVICE,
         "text": _script_phrases(),
     }
@@ -98,6 +102,7 @@ def task_context(batch: Batch) -> dict[str, Any]:
         "batch": batch,
         "config": config,
         "questions": questions,
+        "notices": notices_for(batch),
         "has_added_questions": any(not field.question.built_in for field in questions),
         "has_default_labels": any(field.has_default_label for field in questions),
     }

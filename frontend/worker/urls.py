@@ -9,6 +9,7 @@ urlpatterns = [
     path("<slug:token>/", task_pages.home, name="home"),
     path("<slug:token>/batches/<id:batch_id>/", task_pages.task, name="task"),
     path("<slug:token>/batches/<id:batch_id>/consent/", onboarding.consent_form, name="consent"),
+    path("<slug:token>/batches/<id:batch_id>/declaration/", onboarding.declaration, name="declaration"),
     path("<slug:token>/batches/<id:batch_id>/declined/", onboarding.declined, name="declined"),
     path("<slug:token>/batches/<id:batch_id>/introduction/", onboarding.introduction, name="introduction"),
     path("<slug:token>/batches/<id:batch_id>/introduction/<id:item_id>/", onboarding.picture, name="example_picture"),

@@ -12,7 +12,7 @@ from testkit.full_project import fill_project
 from testkit.lab import Lab
 
 PUBLIC = {"health/"}
-FOR_WORKERS = re.compile(r"leases/|me/|batches/\d+/(claim|progress|consent|onboarding)/")
+FOR_WORKERS = re.compile(r"leases/|me/|batches/\d+/(claim|progress|consent|declaration|onboarding)/")
 FOR_RESEARCHERS = re.compile(
     r"GET (projects/(\d+/)?$|jobs/|releases/|simulations/)|POST jobs/|(GET|POST) (exports|reports|runs|grids)/"
 )

@@ -13,6 +13,7 @@ from crowd.pay.ledger import prices_by_answer
 from crowd.questions import DRAWN_TYPES, Question, read_questions
 from crowd.review.decisions import answer_facts
 from crowd.review.search import answers_with_details, feedback_of, is_off_topic, is_replaced
+from formats.plurals import pluralise
 from frontend.console.imports import item_thumbnails
 from judgment.models import CHOICE, TIE
 from projects.etags import etag_of
@@ -152,6 +153,9 @@ def _notes_on(answer: Answer) -> list[str]:
         "what it answers is not kept": answer.item.withdrawn and not answer.item.removed,
         "worker withdrew": answer.worker is not None and answer.worker.state == WorkerState.WITHDRAWN,
         f"{answer.pasted} characters pasted": bool(answer.pasted),
+        f"{pluralise(answer.pastes_blocked or 0, 'paste')} blocked": bool(answer.pastes_blocked),
+        f"left the tab {pluralise(answer.tab_leaves or 0, 'time')}": bool(answer.tab_leaves),
+        "AI assistant’s voice": bool(answer.assistant_voice),
         answer.origin: answer.origin != "worker",
     }
     return [note for note, applies in notes.items() if applies]

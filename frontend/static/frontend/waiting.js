@@ -46,9 +46,5 @@ export function waitingRoom({ gates, finish, advice, text }, askAgain) {
       element("waiting-advice").textContent = message;
     },
     stopAsking: () => clearTimeout(timer),
-    leave() {
-      clearTimeout(timer);
-      element("waiting").hidden = true;
-    },
   };
 }

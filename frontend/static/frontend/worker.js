@@ -6,11 +6,9 @@ import { connect } from "./api.js";
 import { orient, orientAll } from "./direction.js";
 import { keepDrafts } from "./drafts.js";
 import { watchFields } from "./fields.js";
-import { flagDialog } from "./flagging.js";
 import { leaseClock, progressMeter, termsMeter } from "./meters.js";
 import { skipControls } from "./skipping.js";
 import { countTyping } from "./typing.js";
-import { waitingRoom } from "./waiting.js";
 
 const FRESH_DRAFT = { _typing: { typed: 0, pasted: 0 } };
 
@@ -24,13 +22,12 @@ const questions = await asking?.mountQuestions(form, config.questions, saveDraft
 const goOn = () => questions?.goOn();
 const task = kind.mount(form, { api, loadMedia: api.blob, onChange: saveDraft, goOn, onDone: () => goOn() || form.requestSubmit() });
 const readAnswer = () => ({ ...task.read?.(), ...questions?.read() });
-const typing = countTyping(form);
+let typing = countTyping(form);
+if (config.evidence) typing = (await import("./evidence.js")).addEvidence(typing, form, config.evidence, () => busy || saveDraft());
 const drafts = keepDrafts(api, token, onDraftSaved, !preview);
 const clock = leaseClock(element("clock"), () => say(text.timeUp, true));
 const terms = termsMeter(element("terms"), config);
 const showProgress = progressMeter(element("tally"), element("progress"), text, fetchProgress, terms.answersBefore);
-const waiting = waitingRoom(config, claim);
-const flagging = flagDialog(element("flag-dialog"), flag);
 const isBusy = () => busy;
 const fields = watchFields(form, isBusy);
 const haveText = () => fields.haveText() || questions?.anyAnswered();
@@ -40,6 +37,12 @@ const skipping = skipControls({ key: undoKey, isBusy, haveText, skip, undo });
 
 let lease = null;
 let busy = false;
+// These two are loaded when they are first needed.
+let waiting, flagging;
+let retry = "";
+
+// Resolves to nothing if it fails. A browser remembers that, so the next try needs another address.
+const load = (name) => import(`./${name}.js${retry}`).catch(() => void (retry = `?${Date.now()}`));
 
 function say(message, isProblem = false) {
   element("status").textContent = message;
@@ -59,11 +62,15 @@ function offerToMoveOn(message) {
   element("move-on").hidden = false;
 }
 
-function wait(refusal) {
+async function wait(refusal) {
   lease = null;
   clock.stop();
+  waiting ??= (await load("waiting"))?.waitingRoom(config, claim);
   form.hidden = true;
-  waiting.enter(refusal, skipping.canUndo());
+  if (waiting) return waiting.enter(refusal, skipping.canUndo());
+  element("waiting").hidden = false;
+  element("waiting-text").textContent = text.notLoaded;
+  setTimeout(claim, 5000);
 }
 
 // The questions come with the page. It never resolves, so that nothing is typed or sent while the page is leaving.
@@ -80,7 +87,7 @@ async function fetchProgress() {
 }
 
 async function present(reply, message = "") {
-  flagging.reset();
+  flagging?.reset();
   const newRate = terms.show(reply);
   showProgress(reply.answered, reply.lease !== null);
   if (reply.lease === null) return wait(reply);
@@ -98,7 +105,8 @@ async function present(reply, message = "") {
   if (history.state) history.replaceState(null, "");
   say(news || message || (reply.answered === 0 ? text.readFirst : ""), Boolean(news));
   clock.start(reply.seconds_left);
-  waiting.leave();
+  waiting?.stopAsking();
+  element("waiting").hidden = true;
   element("move-on").hidden = true;
   form.hidden = element("skip").hidden = element("flag").hidden = false;
   orientAll(form);
@@ -122,12 +130,12 @@ async function oneAtATime(action) {
 const whyNotSent = (status) => (status === 401 ? text.linkReplaced : text.notSent);
 
 function claim() {
-  waiting.stopAsking();
+  waiting?.stopAsking();
   return oneAtATime(async () => {
     const { status, body } = await api.post(`batches/${batch}/claim/`);
     if (body && "lease" in body) await present(body, skipping.canUndo() ? text.skipped : "");
     else if (lease !== null) say(whyNotSent(status), true);
-    else wait(status === 401 ? { detail: text.linkReplaced } : { reason: "unreachable", detail: text.notLoaded });
+    else await wait(status === 401 ? { detail: text.linkReplaced } : { reason: "unreachable", detail: text.notLoaded });
   });
 }
 
@@ -174,6 +182,12 @@ function flag(reason) {
   });
 }
 
+async function openFlagDialog() {
+  flagging ??= (await load("flagging"))?.flagDialog(element("flag-dialog"), flag);
+  if (flagging) flagging.open(haveText());
+  else say(text.notSent, true);
+}
+
 function undo(skipped) {
   return oneAtATime(async () => {
     await drafts.flush();
@@ -181,7 +195,7 @@ function undo(skipped) {
     if (status === 200 || status === 409) skipping.offerUndo(null);
     if (status === 200) return present(body.next);
     const problem = status === 409 ? body.detail : whyNotSent(status);
-    if (lease === null) waiting.tell(problem);
+    if (lease === null) waiting?.tell(problem);
     else say(problem, true);
   });
 }
@@ -204,7 +218,7 @@ form.addEventListener("submit", (event) => {
   submit();
 });
 document.addEventListener("input", ({ target }) => target.matches("[dir]") && orient(target));
-element("flag").addEventListener("click", () => busy || flagging.open(haveText()));
+element("flag").addEventListener("click", () => oneAtATime(openFlagDialog));
 // The next press may be the one that fetches the picture.
 form.addEventListener("click", () => element("status").textContent === text.noPicture && say(""));
 element("move-on").addEventListener("click", claim);
