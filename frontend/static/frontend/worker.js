@@ -6,6 +6,7 @@ import { connect } from "./api.js";
 import { orient, orientAll } from "./direction.js";
 import { keepDrafts } from "./drafts.js";
 import { watchFields } from "./fields.js";
+import { flagDialog } from "./flagging.js";
 import { leaseClock, progressMeter, termsMeter } from "./meters.js";
 import { skipControls } from "./skipping.js";
 import { countTyping } from "./typing.js";
@@ -28,6 +29,7 @@ const drafts = keepDrafts(api, token, onDraftSaved, !preview);
 const clock = leaseClock(element("clock"), () => say(text.timeUp, true));
 const terms = termsMeter(element("terms"), config);
 const showProgress = progressMeter(element("tally"), element("progress"), text, fetchProgress, terms.answersBefore);
+const flagging = flagDialog(element("flag-dialog"), flag);
 const isBusy = () => busy;
 const fields = watchFields(form, isBusy);
 const haveText = () => fields.haveText() || questions?.anyAnswered();
@@ -37,12 +39,8 @@ const skipping = skipControls({ key: undoKey, isBusy, haveText, skip, undo });
 
 let lease = null;
 let busy = false;
-// These two are loaded when they are first needed.
-let waiting, flagging;
-let retry = "";
-
-// Resolves to nothing if it fails. A browser remembers that, so the next try needs another address.
-const load = (name) => import(`./${name}.js${retry}`).catch(() => void (retry = `?${Date.now()}`));
+// Loaded when there first is no item. A browser remembers a failed import, so each try has its own address.
+let [waiting, tries] = [null, 0];
 
 function say(message, isProblem = false) {
   element("status").textContent = message;
@@ -65,7 +63,7 @@ function offerToMoveOn(message) {
 async function wait(refusal) {
   lease = null;
   clock.stop();
-  waiting ??= (await load("waiting"))?.waitingRoom(config, claim);
+  waiting ??= (await import(`./waiting.js?${tries++}`).catch(() => null))?.waitingRoom(config, claim);
   form.hidden = true;
   if (waiting) return waiting.enter(refusal, skipping.canUndo());
   element("waiting").hidden = false;
@@ -87,7 +85,7 @@ async function fetchProgress() {
 }
 
 async function present(reply, message = "") {
-  flagging?.reset();
+  flagging.reset();
   const newRate = terms.show(reply);
   showProgress(reply.answered, reply.lease !== null);
   if (reply.lease === null) return wait(reply);
@@ -182,12 +180,6 @@ function flag(reason) {
   });
 }
 
-async function openFlagDialog() {
-  flagging ??= (await load("flagging"))?.flagDialog(element("flag-dialog"), flag);
-  if (flagging) flagging.open(haveText());
-  else say(text.notSent, true);
-}
-
 function undo(skipped) {
   return oneAtATime(async () => {
     await drafts.flush();
@@ -218,7 +210,7 @@ form.addEventListener("submit", (event) => {
   submit();
 });
 document.addEventListener("input", ({ target }) => target.matches("[dir]") && orient(target));
-element("flag").addEventListener("click", () => oneAtATime(openFlagDialog));
+element("flag").addEventListener("click", () => busy || flagging.open(haveText()));
 // The next press may be the one that fetches the picture.
 form.addEventListener("click", () => element("status").textContent === text.noPicture && say(""));
 element("move-on").addEventListener("click", claim);

@@ -1,6 +1,6 @@
 // The stretch of a dialog's video in which the judged turn is said. It plays over and over, unless it is paused.
 
-import { videoPlayer } from "../paraphrase/players.js";
+import { videoPlayer } from "../paraphrase/video_player.js";
 
 export function mountVideo(form, loadMedia, words) {
   const failed = form.querySelector("#picture-failed");

@@ -3,7 +3,6 @@
 import { boxIndex, drawBoxes, nameOf } from "./boxes.js";
 import { loadScene } from "./loading.js";
 import { drawMap } from "./map.js";
-import { stillPlayer, videoPlayer } from "./players.js";
 
 const TINTS = 6;
 
@@ -119,6 +118,7 @@ export function mountScene(root, { onChoose, onLoaded }) {
     if (!files) return (root.dataset.state = "failed");
     [loaded, boxes, map] = [files, files.boxes, files.map && drawMap(part("map"), files.map)];
     if (pictures) {
+      const { videoPlayer, stillPlayer } = files.players;
       const made = pictures === "video" ? videoPlayer(part("video"), files.urls[0], fps, onFrame) : stillPlayer(part("still"), files.urls, onFrame);
       player = made;
       const ratio = await made.ready.catch(() => null);

@@ -1,7 +1,6 @@
-// A dialog's pictures, as a video or as stills, behind one interface. `onFrame` is told each frame that is shown.
+// Plays a dialog's video. `onFrame` is told each frame that is shown.
 
 const REST_MS = 600;
-const STILL_MS = 700;
 
 export function videoPlayer(video, url, fps, onFrame) {
   // The frames that are played over and over, if any.
@@ -78,36 +77,6 @@ export function videoPlayer(video, url, fps, onFrame) {
       else cancelAnimationFrame(callback);
       video.removeAttribute("src");
       video.load();
-    },
-  };
-}
-
-export function stillPlayer(image, urls, onFrame) {
-  let timer = null;
-
-  async function put(frame) {
-    image.src = urls[frame];
-    await image.decode().catch(() => {});
-    if (image.getAttribute("src") === urls[frame]) onFrame(frame, image.naturalWidth / image.naturalHeight);
-  }
-
-  function show(frame) {
-    clearInterval(timer);
-    put(frame);
-  }
-
-  return {
-    ready: Promise.resolve(16 / 9),
-    element: image,
-    show,
-    play([first, last], from) {
-      let frame = from;
-      show(frame);
-      timer = setInterval(() => put((frame = frame < last ? frame + 1 : first)), STILL_MS);
-    },
-    close() {
-      clearInterval(timer);
-      image.removeAttribute("src");
     },
   };
 }
