@@ -32,6 +32,7 @@ from projects.models import Override
 
 # The count of items left stops here.
 MAX_COUNTED = 500
+_COUNTS = ("typed", "pasted", "pastes_blocked", "tab_leaves")
 _ONE_LANGUAGE = re.compile(r"[a-z]{2,3}(-han[st])?")
 
 
@@ -62,8 +63,14 @@ class NextSerializer(serializers.Serializer[None]):
 
 
 class TypingSerializer(serializers.Serializer[None]):
-    typed = serializers.IntegerField(min_value=0)
-    pasted = serializers.IntegerField(min_value=0)
+    typed = serializers.IntegerField(min_value=0, required=False, help_text="Give it together with `pasted`.")
+    pasted = serializers.IntegerField(min_value=0, required=False)
+    pastes_blocked = serializers.IntegerField(
+        min_value=0, required=False, allow_null=True, help_text="Only if pasting was blocked."
+    )
+    tab_leaves = serializers.IntegerField(
+        min_value=0, required=False, allow_null=True, help_text="It is kept only if the batch counts them."
+    )
 
 
 class FlagSerializer(NextSerializer):
@@ -75,7 +82,7 @@ class SubmitSerializer(NextSerializer):
         help_text="An utterance's `text`; `verbal` and `non_verbal`; or a paraphrase's `turns`. A batch that has set "
         "its own questions takes a key for each."
     )
-    typing = TypingSerializer(required=False, help_text="Counts of characters.")
+    typing = TypingSerializer(required=False, help_text="What the page counted while the answer was written.")
     wording = serializers.IntegerField(
         required=False, min_value=0, help_text="The version of the questions that was shown. By default, the claim's."
     )
@@ -126,10 +133,15 @@ def _seconds_until(moment: datetime | None) -> float:
 def _read_typing_counts(given: object) -> submit.TypingCounts | None:
     if given is None:
         return None
-    counts = [given.get(name) for name in ("typed", "pasted")] if isinstance(given, dict) else [None]
-    if not all(type(count) is int and 0 <= count < 2**31 for count in counts):
+    counts = {name: given[name] for name in _COUNTS if name in given} if isinstance(given, dict) else {}
+    has_characters = counts.get("typed") is not None and counts.get("pasted") is not None
+    # A page knows the other counts even where it cannot tell how a draft's text came about.
+    if not has_characters and (not counts or counts.keys() & {"typed", "pasted"}):
         raise invalid("typing", "Give `typed` and `pasted`, each a count of characters.")
-    return submit.TypingCounts(*cast(list[int], counts))
+    for name, count in counts.items():
+        if count is not None and not (type(count) is int and 0 <= count < 2**31):
+            raise invalid("typing", f"Give `{name}` as a count: a whole number from 0.")
+    return submit.TypingCounts(**counts)
 
 
 def _read_wording(given: object) -> int | None:
