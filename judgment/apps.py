@@ -13,11 +13,15 @@ class JudgmentConfig(AppConfig):
         from judgment.consensus import compare_all_changes
         from judgment.items import JUDGED_ERASER, files_in_use, update_items_of_the_withdrawn
         from judgment.kind import JudgmentKind
+        from judgment.release_results import card_tables, human_rows
+        from judgment.results import COMPUTE_RESULTS
         from judgment.settings import batches_needing
         from judgment.votes import DECIDE_BY_VOTES
         from modeling.models import Run
+        from modeling.result_tables import register_human_rows
         from projects.content_store import register_file_user
         from releases.models import Release
+        from releases.writers import register_card_findings
 
         register_kind(JudgmentKind())
         register_eraser(JUDGED_ERASER)
@@ -27,3 +31,6 @@ class JudgmentConfig(AppConfig):
         register_obstacles(Run, batches_needing)
         register_sweep_step(compare_all_changes)
         register_job_type(DECIDE_BY_VOTES)
+        register_job_type(COMPUTE_RESULTS)
+        register_human_rows(human_rows)
+        register_card_findings(card_tables)
