@@ -10,6 +10,7 @@ from django.db.models import Exists, OuterRef
 from crowd.models import Answer, Batch
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from formats.plurals import pluralise
+from judgment.gold import gold_summary
 from judgment.models import CHOICE, KIND, Mode
 from judgment.records import Judgment
 from judgment.result_tables import describe_basis, human_name, result_tables
@@ -150,6 +151,9 @@ def card_tables(frozen: FrozenRelease) -> Iterator[CardTable]:
             f"{subject[0]}.",
             *describe_basis(results),
         ]
+        if (gold := gold_summary(batch))["judgments"]:
+            checks = pluralise(gold["judgments"], "judgment")
+            sentences.append(f"Judges also gave {checks} of gold items, and missed {gold['missed']:,} of them.")
         sentences.append(f"The results are as of {results['computed_at'][:10]}.")
         for table in result_tables(results):
             rows = [[names.masked(cell) if isinstance(cell, str) else cell for cell in row] for row in table.rows]

@@ -3,6 +3,7 @@
 import csv
 from dataclasses import asdict
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.db import connection
@@ -10,6 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from crowd.models import Answer, Lease, LeaseState, Origin, Slot, SlotState, Worker
+from crowd.tasks import sweep
 from crowd.work.submit import submit
 from judgment import results as results_module
 from judgment.models import JudgedItem
@@ -255,6 +257,22 @@ def test_each_type_of_question_is_measured_at_its_level_and_offence_ranks_last(l
     )
 
 
+def test_a_batch_that_stops_early_gives_disputed_items_no_more_weight(lab, release):
+    settings = {"answers_per_item": 5, "options": {"stop_early": True}, "max_items": 2}
+    batch, disputed = judging(lab, "select", settings, release=release), []
+
+    def decide(item, errs):
+        disputed.append(item["utterance"])
+        return wrong_place(item) if errs and item["utterance"] == disputed[0] else true_place(item)
+
+    for number, worker in enumerate(lab.workers(5)):
+        judge_all(worker, batch, partial(decide, errs=number == 1))
+        sweep()
+    results = results_of(lab, batch)
+    assert results["judgments"] > 6 and results["r10_at_1"] == pytest.approx(5 / 6)
+    assert lab.api.get(f"runs/compare/?runs={run_of(lab, release)}")["human"][0]["r10_at_1"] == results["r10_at_1"]
+
+
 def test_the_card_counts_only_the_answers_that_its_release_holds(lab):
     import_responses(lab, 4)
     batch = judging(lab, "rate", {"name": "For Ann Example"}, answers={})
@@ -281,7 +299,7 @@ def test_a_withdrawn_judge_leaves_the_results_that_a_job_stored(lab, monkeypatch
     assert results_of(lab, batch)["judgments"] == 8
     assert "8 judgments of 4 items" in page_of(lab, f"batches/{batch}/results/").text
 
-    lab.api.post(f"workers/{workers[0].id}/withdrawal/", {})
+    lab.api.post(f"workers/{workers[0].id}/withdrawal/", {"confirm": True})
     assert len(sheet_of(lab, batch, "judgments")) == 4
     lab.wait(lab.api.get(f"batches/{batch}/results/", 202))
     assert [judge["worker_id"] for judge in results_of(lab, batch)["judges"]] == [workers[1].id]
