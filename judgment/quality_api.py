@@ -59,7 +59,7 @@ class GoldSummarySerializer(serializers.Serializer[Any]):
     missed = serializers.IntegerField()
 
 
-class GoldSerializer(serializers.Serializer[gold.GoldRecord]):
+class GoldSerializer(serializers.Serializer[Any]):
     item = serializers.IntegerField(source="gold.pk")
     answer = serializers.IntegerField(source="gold.source_id", allow_null=True, help_text="Null if it is written.")
     utterance = serializers.CharField(source="gold.judged.context.utterance", allow_null=True)
@@ -72,6 +72,10 @@ class GoldSerializer(serializers.Serializer[gold.GoldRecord]):
 
     def get_candidates(self, record: gold.GoldRecord) -> list[str]:
         return [candidate["text"] for candidate in record.gold.judged.candidates]
+
+
+class AddedGoldSerializer(serializers.Serializer[Any]):
+    results = GoldSerializer(many=True)
 
 
 class VoteRuleSerializer(EtagSerializer):
@@ -119,14 +123,14 @@ class QualityViewSet(StaffViewSet):
         records = gold.gold_records(batch, self.paginate_queryset(gold.listed_gold(batch)) or [])
         return self.get_paginated_response(GoldSerializer(records, many=True).data)
 
-    @extend_schema(request=NewGoldSerializer, responses={201: GoldSerializer(many=True)})
+    @extend_schema(request=NewGoldSerializer, responses={201: AddedGoldSerializer})
     @list_gold.mapping.post
     def add_gold(self, request: Request, pk: str) -> Response:
         """Add gold items, from reviewed answers or as written."""
         batch = self._batch()
         added = gold.add_gold(self.staff, batch, **self.read_body(NewGoldSerializer))
         records = gold.gold_records(batch, gold.listed_gold(batch).filter(pk__in=[one.pk for one in added]))
-        return Response({"count": len(records), "results": GoldSerializer(records, many=True).data}, status=201)
+        return Response(AddedGoldSerializer({"results": records}).data, status=201)
 
     @extend_schema(request=NewGoldSerializer, responses=GoldPreviewSerializer)
     @action(["post"], detail=True, url_path="gold/preview")
