@@ -40,7 +40,7 @@ from judgment.consensus import (
     still_asked,
 )
 from judgment.items import Candidate, NewItem, add_items, out_of_use
-from judgment.models import KIND, NEGATIVE, Gold, GoldPlan, Mode, Role, ShownAnswer
+from judgment.models import NEGATIVE, Gold, GoldPlan, Mode, Role, ShownAnswer
 from judgment.sources import ReleaseSource, RunSource, items_from_answers, source_of
 from modeling.learn.settings import DIALOGS
 from paraphrase.models import KIND as PARAPHRASE
@@ -71,11 +71,6 @@ _UNSEEN_GOLD = f"""
             AND other.judged_id <> s.item_id
     ) IS NULL
 """
-
-
-def require_judging(batch: Batch) -> None:
-    if batch.kind != KIND:
-        raise Conflict("not_judgments", "This applies only to a batch of judgments.")
 
 
 def gold_in_use(batch_id: int) -> QuerySet[Gold]:
@@ -205,13 +200,11 @@ class GoldPreview:
 
 
 def preview_frequency(batch: Batch, every: int) -> GoldPreview:
-    require_judging(batch)
     return GoldPreview(_cost_facts(batch, every), _guarded({}, batch, every))
 
 
 @transaction.atomic
 def set_frequency(actor: Staff, batch: Batch, every: int, etag: str | None = None) -> None:
-    require_judging(batch)
     lock_project(batch.project_id)
     batch.refresh_from_db()
     require_etag(etag, _guarded({}, batch, every))
@@ -248,7 +241,6 @@ class GoldRequest:
     passing: Passing = field(init=False)
 
     def __post_init__(self) -> None:
-        require_judging(self.batch)
         if sum(map(bool, (self.answers, self.verdict, self.candidates))) != 1:
             raise invalid("answers", "Give exactly one of `answers`, `verdict` and `candidates`.")
         if not self.candidates and (self.actions or self.utterance or self.beside or self.turn):

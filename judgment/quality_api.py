@@ -15,7 +15,7 @@ from crowd.models.review import MAX_FEEDBACK_LENGTH
 from crowd.review.promotion import PERCENT_BOUNDS
 from crowd.review.undo import with_review_sizes
 from judgment import gold, votes
-from judgment.models import Gold
+from judgment.models import KIND, Gold
 from projects.api.base import EtagField, EtagSerializer, StaffViewSet, id_field
 
 _PASSING = "By question, a list of the answers that {}. Only in `rate`. The ready sets have defaults."
@@ -105,12 +105,7 @@ class VoteOutcomeSerializer(serializers.Serializer[votes.VoteOutcome]):
 
 
 class QualityViewSet(StaffViewSet):
-    queryset = Batch.objects.select_related("project")
-
-    def _batch(self) -> Batch:
-        batch: Batch = self.get_object()
-        gold.require_judging(batch)
-        return batch
+    queryset = Batch.objects.filter(kind=KIND).select_related("project")
 
     def _read_unguarded(self, serializer_class: type[EtagSerializer]) -> dict[str, Any]:
         return {name: value for name, value in self.read_body(serializer_class).items() if name != "etag"}
@@ -119,7 +114,7 @@ class QualityViewSet(StaffViewSet):
     @action(["get"], detail=True, url_path="gold")
     def list_gold(self, request: Request, pk: str) -> Response:
         """The batch's gold items, with how often each was missed."""
-        batch = self._batch()
+        batch = self.get_object()
         records = gold.gold_records(batch, self.paginate_queryset(gold.listed_gold(batch)) or [])
         return self.get_paginated_response(GoldSerializer(records, many=True).data)
 
@@ -127,7 +122,7 @@ class QualityViewSet(StaffViewSet):
     @list_gold.mapping.post
     def add_gold(self, request: Request, pk: str) -> Response:
         """Add gold items, from reviewed answers or as written."""
-        batch = self._batch()
+        batch = self.get_object()
         added = gold.add_gold(self.staff, batch, **self.read_body(NewGoldSerializer))
         records = gold.gold_records(batch, gold.listed_gold(batch).filter(pk__in=[one.pk for one in added]))
         return Response(AddedGoldSerializer({"results": records}).data, status=201)
@@ -136,14 +131,14 @@ class QualityViewSet(StaffViewSet):
     @action(["post"], detail=True, url_path="gold/preview")
     def preview_gold(self, request: Request, pk: str) -> Response:
         """What the same request to `gold/` would add and cost."""
-        preview = gold.preview_gold(self._batch(), **self._read_unguarded(NewGoldSerializer))
+        preview = gold.preview_gold(self.get_object(), **self._read_unguarded(NewGoldSerializer))
         return Response(GoldPreviewSerializer(preview).data)
 
     @extend_schema(parameters=[OpenApiParameter("item", int, "path")], responses={204: None})
     @action(["delete"], detail=True, url_path=r"gold/(?P<item>[0-9]{1,18})")
     def retire_gold(self, request: Request, pk: str, item: str) -> Response:
         """Stop offering a gold item. Its misses then count against nobody."""
-        batch = self._batch()
+        batch = self.get_object()
         gold.retire_gold(self.staff, batch, get_object_or_404(Gold, pk=item, judged__batch=batch).pk)
         return Response(status=204)
 
@@ -151,12 +146,12 @@ class QualityViewSet(StaffViewSet):
     @action(["get"], detail=True, url_path="gold/frequency")
     def frequency(self, request: Request, pk: str) -> Response:
         """How often a judge gets gold, and how the judges have done."""
-        return Response(gold.gold_summary(self._batch()))
+        return Response(gold.gold_summary(self.get_object()))
 
     @extend_schema(request=FrequencySerializer, responses=GoldSummarySerializer)
     @frequency.mapping.put
     def set_frequency(self, request: Request, pk: str) -> Response:
-        batch = self._batch()
+        batch = self.get_object()
         gold.set_frequency(self.staff, batch, **self.read_body(FrequencySerializer))
         return Response(gold.gold_summary(batch))
 
@@ -164,14 +159,14 @@ class QualityViewSet(StaffViewSet):
     @action(["post"], detail=True, url_path="gold/frequency/preview")
     def preview_frequency(self, request: Request, pk: str) -> Response:
         """What gold would cost at this frequency."""
-        preview = gold.preview_frequency(self._batch(), **self._read_unguarded(FrequencySerializer))
+        preview = gold.preview_frequency(self.get_object(), **self._read_unguarded(FrequencySerializer))
         return Response(GoldPreviewSerializer(preview).data)
 
     @extend_schema(request=VoteRuleSerializer, responses={201: ReviewOutcomeSerializer, 202: ReviewOutcomeSerializer})
     @action(["post"], detail=True)
     def verdicts(self, request: Request, pk: str) -> Response:
         """Decide by the votes on the judged answers that have no verdict, as one review that can be undone."""
-        batch, body = self._batch(), self.read_body(VoteRuleSerializer)
+        batch, body = self.get_object(), self.read_body(VoteRuleSerializer)
         etag = body.pop("etag", None)
         review, job = votes.decide_by_votes(self.staff, votes.VoteRule(batch, **body), etag)
         shown = ReviewSerializer(with_review_sizes(Review.objects.filter(pk=review.pk)).get()).data
@@ -181,5 +176,5 @@ class QualityViewSet(StaffViewSet):
     @action(["post"], detail=True, url_path="verdicts/preview")
     def preview_verdicts(self, request: Request, pk: str) -> Response:
         """What the same request to `verdicts/` would do now. Send its `etag` there to get that, or a refusal."""
-        rule = votes.VoteRule(self._batch(), **self._read_unguarded(VoteRuleSerializer))
+        rule = votes.VoteRule(self.get_object(), **self._read_unguarded(VoteRuleSerializer))
         return Response(VoteOutcomeSerializer(votes.preview_votes(rule)).data)

@@ -21,7 +21,6 @@ from jobs.files import chunked
 from jobs.models import UNFINISHED, Job
 from jobs.registry import JobType
 from judgment.consensus import FIRST_JUDGMENTS, Passing, clean_passing, describe_passing, passes
-from judgment.gold import require_judging
 from judgment.models import TIE, Mode, Role, ShownAnswer
 from judgment.records import Judgment, usable_judgments
 from projects.actions import lock_project
@@ -122,7 +121,6 @@ class VoteRule:
     replace: bool = False
 
     def __post_init__(self) -> None:
-        require_judging(self.batch)
         self.passing = clean_passing(self.batch, self.good, "good")
         self.min_votes = self.min_votes or default_min_votes(self.batch)
         if self.fail_percent >= self.accept_percent:

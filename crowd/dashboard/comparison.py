@@ -190,7 +190,8 @@ class _AnswerReader:
 
     def add_up(self, totals: dict[Measure, Totals], usable: Counter[int]) -> None:
         """Add the batch's answers to each worker's totals, and count each worker's usable answers."""
-        answers = Answer.objects.filter(batch=self._batch, erased=False).exclude(worker__state=WorkerState.WITHDRAWN)
+        answers = Answer.objects.filter(batch=self._batch, erased=False, item__on_demand=False)
+        answers = answers.exclude(worker__state=WorkerState.WITHDRAWN)
         hits = FilterHit.objects.filter(answer=OuterRef("pk"))
         columns = ("worker", "data", "seconds", "decided_as", "screened", "is_hit", "revision_of", "item__withdrawn")
         rows = answers.annotate(is_hit=Exists(hits)).values_list(*columns, *USABILITY_COLUMNS)

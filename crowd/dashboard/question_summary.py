@@ -88,7 +88,9 @@ def _groups_of_answers(batch: Batch) -> Iterator[tuple[dict[str, Any], int, bool
     """Yield the values, wording, usability and size of each group of like answers, from one pass of the database."""
     questions = questions_of(batch)
     columns = {f"question_{number}": _column_for(question) for number, question in enumerate(questions)}
-    groups = batch.answer_set.annotate(**columns).values(*columns, "wording", "item__withdrawn", *USABILITY_COLUMNS)
+    # Answers to gold items test their workers, and say nothing of the data.
+    answers = batch.answer_set.filter(item__on_demand=False)
+    groups = answers.annotate(**columns).values(*columns, "wording", "item__withdrawn", *USABILITY_COLUMNS)
     for group in groups.annotate(size=Count("*")).iterator():
         values = {one.name: _read_value(one, group[column]) for one, column in zip(questions, columns, strict=True)}
         is_out = group["item__withdrawn"] or why_unusable([group[name] for name in USABILITY_COLUMNS])

@@ -196,7 +196,7 @@ def test_bad_gold_is_refused_by_name(lab):
         assert list(lab.api.post(f"batches/{batch}/gold/", body, 400)) == [field]
     assert lab.api.get(f"batches/{batch}/gold/")["results"] == []
     lab.api.post(f"batches/{batch}/gold/", {"answers": rejected, "expected": {"sensible": [1, 2]}}, 201)
-    lab.api.post(f"batches/{lab.batch()}/gold/", text, 409)
+    lab.api.post(f"batches/{lab.batch()}/gold/", text, 404)
 
 
 def test_erasing_its_picture_takes_gold_out_of_use(lab):
@@ -221,3 +221,13 @@ def test_the_console_adds_and_retires_gold_once(lab, mode):
     assert "Nothing was done" in asked.confirm().text
     page = page.press("Preview").confirm().press("Show the cost", every="5").confirm().press("Retire").confirm()
     assert lab.api.get(f"batches/{batch}/gold/frequency/") == {"items": 2, "every": 5, "judgments": 0, "missed": 0}
+
+
+def test_the_queries_of_the_list_and_the_page_do_not_grow(lab, django_assert_max_num_queries):
+    import_responses(lab, 2)
+    batch, client = judging(lab, "rate", answers={}), signed_in()
+    written(lab, batch, 12)
+    judge_all(lab.worker(), batch)
+    for address in (f"/api/v1/batches/{batch}/gold/", f"/console/projects/{lab.project}/batches/{batch}/gold/"):
+        with django_assert_max_num_queries(16):
+            assert client.get(address).status_code == 200
