@@ -1,7 +1,7 @@
 """Reading a table of labels, in which each row says what one worker thought of one item."""
 
 import re
-import sys
+import unicodedata
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
@@ -54,6 +54,7 @@ def read_label_table(file: BinaryIO, encoding: str = "", numbers: bool = False, 
 
     found = LabelTable(problems=list(table.problems))
     seen: dict[tuple[str, str], tuple[int, str | float]] = {}
+    names: dict[str, dict[str, str]] = {column: {} for column in columns}
     for row in limit_rows(table.rows):
         if isinstance(row, Problem):
             found.problems.append(row)
@@ -63,8 +64,8 @@ def read_label_table(file: BinaryIO, encoding: str = "", numbers: bool = False, 
             continue
         try:
             check_width(row.cells, header, max(columns.values()) + 1)
-            item, worker = (_read_name(name, row.cells[columns[name]]) for name in ("item", "worker"))
-            label = _read_label(row.cells[columns["label"]], numbers)
+            item, worker = (_read_name(name, row.cells[columns[name]], names[name]) for name in ("item", "worker"))
+            label = _read_label(row.cells[columns["label"]], numbers, names["label"])
         except BadRow as error:
             found.problems.append(Problem(row.line, str(error)))
             continue
@@ -95,20 +96,25 @@ def _missing_columns(head: list[list[str]], spellings: Spellings, label_column: 
     )
 
 
-def _read_name(column: str, cell: str) -> str:
+def _first_spelling(text: str, known: dict[str, str]) -> str:
+    """Return a text as it was first written, if it differs only in its spaces or in how its accents are stored."""
+    return known.setdefault(" ".join(unicodedata.normalize("NFC", text).split()), text)
+
+
+def _read_name(column: str, cell: str, known: dict[str, str]) -> str:
     if not (name := read_id(cell)):
         raise BadRow(f"The {column} is empty.")
-    return sys.intern(name)
+    return _first_spelling(name, known)
 
 
-def _read_label(cell: str, numbers: bool) -> str | float | None:
+def _read_label(cell: str, numbers: bool, known: dict[str, str]) -> str | float | None:
     text = read_text("label", cell.strip())
     # Among classes, "N/A" may be one of them.
     if not text or (numbers and text in _GAPS):
         return None
     if not numbers:
         whole = _FLOAT_LABEL.fullmatch(text)
-        return sys.intern(whole[1] if whole else text)
+        return _first_spelling(whole[1] if whole else text, known)
     if _GROUPED_DIGITS.fullmatch(text):
         raise BadRow(f"The label {quote_cell(text)} could be thousands or a decimal. Write it without a comma.")
     if (number := read_number(text)) is None:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from judgment.statistics.intervals import CONFIDENCE, MIN_CLUSTERS, Estimate, Score, ScoreTable
 
@@ -119,7 +119,7 @@ def _rank(system: str, differences: list[Difference]) -> int:
 
 
 def _compare(
-    table: ScoreTable, pair: tuple[str, str], weights: Mapping[Hashable, float], pairs: int, even: float, verb: str
+    table: ScoreTable, pair: tuple[str, str], weights: Mapping[Any, float], pairs: int, even: float, verb: str
 ) -> Difference:
     """Return what one of this many pairs shows. Its estimate would be `even` if the two systems were alike."""
     estimate = table.combine(weights)

@@ -48,6 +48,11 @@ def test_tables_are_read_as_people_save_them(score, tmp_path, level):
     assert score(renamed.replace(",", "\t"), "--level", level, encoding="utf-16")[0] == expected
 
 
+def test_texts_that_look_alike_are_the_same(score):
+    found, _ = score("item,worker,label\nmy dog,a,très bon\nmy\xa0dog,b,tre\u0300s  bon\n2,a,non\n2,b,non\n")
+    assert (found["alpha"], found["labels"]) == (1, {"my dog": "très bon", "2": "non"})
+
+
 def test_rows_without_a_label_are_counted(score):
     found, said = score(TABLE + "3,a,\n3,b,NA\n", "--level", "interval")
     assert found["items"] == 2 and "have no label were left out: 2" in said
