@@ -60,7 +60,14 @@ def _line(picture: DemoPicture, language: str, kind: str, rng: random.Random) ->
 def answer_items(
     worker: Worker, batch: Batch, count: int, write: Callable[[str], dict[str, Any]], usual_seconds: float = 22
 ) -> None:
-    """Have a worker answer `count` items with what `write` returns for each one's image path.
+    """Have a worker answer `count` items with what `write` returns for each one's image path."""
+    answer_grants(worker, batch, count, lambda grant: write(grant.item["image"]), usual_seconds)
+
+
+def answer_grants(
+    worker: Worker, batch: Batch, count: int, write: Callable[[Grant], dict[str, Any]], usual_seconds: float
+) -> None:
+    """Have a worker answer `count` items with what `write` returns for each claim.
 
     The times are generated too, so that the dashboards have something to show.
     """
@@ -72,7 +79,7 @@ def answer_items(
         for _ in range(TRIES):
             # The templates may give a line that this worker has already used.
             with suppress(ValidationError):
-                receipt = submit(worker, grant.lease_id, write(grant.item["image"]))
+                receipt = submit(worker, grant.lease_id, write(grant))
                 moment += taken
                 Answer.objects.filter(pk=receipt.answer_id).update(created_at=moment)
                 count -= 1

@@ -53,13 +53,13 @@ QUESTIONS = [
         "max_label": "Certain",
     },
 ]
-_SEEDED = "demo.seed_study"
+STUDY_SEEDED = "demo.seed_study"
 
 
 @transaction.atomic
 def ensure_study(admin: Staff) -> None:
     """Make the study's project, unless it has been made before."""
-    if AuditEvent.objects.filter(action=_SEEDED).exists():
+    if AuditEvent.objects.filter(action=STUDY_SEEDED).exists():
         return
     scenes = {f"study/{number:02}.jpg": draw_picture(1000 + number) for number in range(PICTURES)}
     project = create_project(admin, "A study of gaze cues (generated data)", "en", wage_floor=WAGE_FLOORS["en"])
@@ -96,7 +96,7 @@ def ensure_study(admin: Staff) -> None:
                 answer_items(next(workers), batch, ANSWERS_A_WORKER, write, usual_seconds=40)
     screen_new_answers(project.pk)
     refresh_ranking(project.pk)
-    audit(None, _SEEDED, project)
+    audit(None, STUDY_SEEDED, project)
 
 
 def _table_of(scenes: Mapping[str, DemoPicture]) -> io.BytesIO:

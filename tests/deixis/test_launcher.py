@@ -18,8 +18,8 @@ def test_the_demo_is_ready_to_work_release_and_start_again(own_server):
     assert [project["language"] for project in projects] == ["en", "ja", "en", "en"]
     assert projects[1]["name"] in admin.session.get(own_server.printed("Admin link")).text
     worker = admin.as_holder_of(own_server.printed("Worker link").split("/")[-2])
-    # The last is the study's second condition, which is closed to a worker of its first.
-    *batches, _other_condition = admin.get("batches/")["results"]
+    # The study's second condition is closed to a worker of its first.
+    batches = [batch for batch in admin.get("batches/")["results"] if batch["condition"] != "no gaze line"]
     assert all(worker.post(f"batches/{batch['id']}/claim/")["lease"] for batch in batches)
 
     dialogs = admin.get(f"projects/{projects[2]['id']}/dialogs/")["results"]
@@ -40,7 +40,7 @@ def test_the_demo_is_ready_to_work_release_and_start_again(own_server):
     own_server.stop()
     assert (own_server.process.returncode, "Traceback" in own_server.log) == (0, False)
     own_server.start("demo")
-    assert admin.get("batches/")["count"] == 10
+    assert admin.get("batches/")["count"] == 13
 
 
 @pytest.mark.any_deployment

@@ -1,6 +1,7 @@
 from django.core.management import CommandError
 
 from crowd.workers.invitations import link_path, replace_worker_token
+from deixis.demo.judgments import ensure_judgments
 from deixis.demo.seed import ensure_demo, holds_demo, simulating_dialogs
 from deixis.demo.study import ensure_study
 from deixis.launcher.services import Address
@@ -23,6 +24,7 @@ class Command(serve.Command):
             admin, worker = ensure_demo()
             add_dialogs(admin)
         ensure_study(admin)
+        ensure_judgments(admin)
         # Only digests are stored, so each start makes new ones.
         return {
             "Admin link": address.public_url + issue_sign_in_path(None, admin),
