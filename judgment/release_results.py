@@ -14,11 +14,17 @@ from judgment.gold import gold_summary
 from judgment.models import CHOICE, KIND, Mode
 from judgment.records import Judgment
 from judgment.result_tables import describe_basis, human_name, result_tables
-from judgment.results import FirstJudgments, JudgmentTable, compute_results, generated_judges, inputs_shown
+from judgment.results import (
+    FirstJudgments,
+    JudgmentTable,
+    compute_results,
+    generated_judges,
+    inputs_shown,
+    runs_judged_in,
+)
 from judgment.statistics.intervals import Score, estimate_mean
 from modeling.learn.settings import DIALOGS
-from modeling.models import Run
-from modeling.result_tables import HumanRow, model_name
+from modeling.result_tables import HumanRow
 from releases.frozen import FrozenRelease
 from releases.models import Release
 from releases.worker_names import WorkerNames
@@ -114,7 +120,7 @@ class _Card:
     def subject_of(self, batch: Batch) -> tuple[str, Callable[[Judgment], bool]] | None:
         """Return a sentence on what a batch judged, and a test for its judgments that concern the release."""
         judge = batch.judge
-        runs = Run.objects.filter(pk__in=judge.get("runs", ())).defer("log", "losses").order_by("id")
+        runs = runs_judged_in(batch)
         source = runs[0].release_id if runs else judge.get("release")
         if source != self.frozen.release.pk and source not in self.replaced:
             if "runs" in judge or judge["mode"] == Mode.SELECT:
@@ -123,8 +129,7 @@ class _Card:
             return sentence, lambda judgment: self.answers.issuperset(judgment.answers)
         release = "a release that this one replaces" if source in self.replaced else "this release"
         if runs:
-            models = "; ".join(f"run {run.pk} is {model_name(run)}" for run in runs)
-            return f"The texts are for {runs[0].task}/test of {release}: {models}", lambda judgment: True
+            return f"The texts are for {runs[0].task}/test of {release}", lambda judgment: True
         sentence = f"The items are from {judge['task']}/{judge['split']} of {release}"
         if judge["mode"] == Mode.SELECT and source == self.frozen.release.pk:
             questions = count_questions(self.frozen.release, judge["task"], judge["split"])
@@ -145,6 +150,8 @@ def card_tables(frozen: FrozenRelease) -> Iterator[CardTable]:
         names = names or WorkerNames(project)
         title = f"Judgments of batch {batch.pk}, “{names.masked(batch.name)}”"
         shown = "the picture or scene where there was one" if batch.options["show_picture"] else "no picture"
+        if batch.options["show_picture"] and not batch.options["show_gaze_line"]:
+            shown += ", but no gaze line"
         sentences = [
             f"{_TASKS[batch.judge['mode']]}.",
             f"They saw {shown}.",

@@ -17,6 +17,7 @@ from jobs.files import chunked
 from judgment.models import CHOICE, TIE, JudgedItem, Mode
 from judgment.records import system_names, usable_judgments
 from judgment.results import SIDES, JudgmentTable, Results, measures_of, side_order
+from judgment.statistics.agreement import Level
 from judgment.statistics.intervals import MIN_CLUSTERS
 from releases.draft import pseudonym_of
 from releases.scrubbing import Unwanted
@@ -100,6 +101,7 @@ def describe_basis(results: Results) -> list[str]:
     sentences = ["The figures rest on {} of {} by {}.".format(*counts)]
     if generated := results["generated_workers"]:
         sentences.append(f"Of those workers, {pluralise(generated, 'is a program', 'are programs')}.")
+    sentences += [f"Run {run['id']} is the model “{run['model']}”." for run in results["runs"]]
     if first := results["counted_per_item"]:
         sentences.append(
             f"Only disputed items got more than {first} judgments, so means and alpha use each item's first {first}."
@@ -191,7 +193,8 @@ def label_rows(batch: Batch) -> Rows:
     """Yield each judged item with its aggregated labels."""
     table = JudgmentTable(batch)
     aggregates, sizes = [table.aggregate(measure) for measure in table.measures], Counter(table.items)
-    labels = [f"{part}.{measure.name}" for measure in table.measures for part in ("label", "confidence")]
+    parts = {Level.NOMINAL: ["label", "confidence"], Level.ORDINAL: ["label"]}
+    labels = [f"{part}.{measure.name}" for measure in table.measures for part in parts[measure.level]]
     yield ["item", *_item_header(table.mode), "judgments", *labels]
     for some in chunked(sorted(sizes), _AT_ONCE):
         for item, (cells, texts) in _describe_items(batch, some).items():
@@ -201,7 +204,9 @@ def label_rows(batch: Batch) -> Rows:
                 # One judgment gives nothing to be confident about.
                 confidence = aggregate.confidence.get(item) if sizes[item] > 1 else None
                 is_place = table.mode == Mode.SELECT and measure.question is None
-                row += [texts[label or 0] if is_place else label, confidence and round(confidence, 4)]
+                row.append(texts[label or 0] if is_place else label)
+                if measure.level == Level.NOMINAL:
+                    row.append(confidence and round(confidence, 4))
             yield row
 
 

@@ -30,6 +30,8 @@ from judgment.statistics.agreement import Level, measure_agreement
 from judgment.statistics.intervals import Estimate, Score, estimate_mean
 from judgment.statistics.labels import Aggregate, aggregate_labels
 from judgment.statistics.systems import DifferenceFinding, Preference, Ranking, rank_by_preferences, rank_by_scores
+from modeling.models import Run
+from modeling.result_tables import model_name
 from projects.actions import lock_project
 from projects.models import Staff
 from releases.draft import pseudonym_of
@@ -192,7 +194,7 @@ def compute_results(table: JudgmentTable, progress: Progress = no_progress) -> R
         aggregate = table.aggregate(measure)
         questions.append(_question_results(table, measure, aggregate))
         for worker, value in _reliability(table, measure, aggregate).items():
-            reliability[worker][measure.name] = value
+            reliability[worker][measure.name] = round(value, 4)
     by_worker = Counter(table.workers)
     results = {
         "batch": batch.pk,
@@ -203,11 +205,12 @@ def compute_results(table: JudgmentTable, progress: Progress = no_progress) -> R
         "workers": len(by_worker),
         "generated_workers": len(generated_judges([batch]) & by_worker.keys()),
         "counted_per_item": table.first.limit,
+        "runs": [{"id": run.pk, "model": model_name(run)} for run in runs_judged_in(batch)],
     }
     if table.mode == Mode.SELECT:
         results |= _selection_results(table)
     elif table.mode == Mode.COMPARE:
-        results |= _ranking(rank_by_preferences(table.preferences())) | {"identical_pairs": len(table.unasked)}
+        results |= _comparison_results(table)
     if table.mode != Mode.RATE:
         results["alpha"] = questions[0]["alpha"]
     salt = batch.project.pseudonym_salt
@@ -216,6 +219,10 @@ def compute_results(table: JudgmentTable, progress: Progress = no_progress) -> R
         for pk, count in by_worker.most_common()
     ]
     return results | {"questions": questions, "judges": judges}
+
+
+def runs_judged_in(batch: Batch) -> list[Run]:
+    return list(Run.objects.filter(pk__in=batch.judge.get("runs", ())).defer("log", "losses").order_by("id"))
 
 
 def generated_judges(batches: Iterable[Batch]) -> set[int]:
@@ -285,6 +292,20 @@ def _reliability(table: JudgmentTable, measure: Measure, aggregate: Aggregate) -
     sizes = Counter(item for item, *_ in table.labels(measure, only_counted=False))
     checked = {worker for item, worker, _ in table.labels(measure, only_counted=False) if sizes[item] > 1}
     return {worker: aggregate.reliability[worker] for worker in checked}
+
+
+def _comparison_results(table: JudgmentTable) -> Results:
+    """Rank the systems. The ties that stand in for identical pairs are in the rates, but are no one's judgments."""
+    ranking, met = _ranking(rank_by_preferences(table.preferences())), Counter[frozenset[str]]()
+    for (one, other), count in Counter(table.about[row] for row in table.counted).items():
+        if one != other:
+            met[frozenset([table.names[one], table.names[other]])] = count
+    for system in ranking["systems"]:
+        system["judgments"] = sum(count for pair, count in met.items() if system["system"] in pair)
+        system["ties"] = system["judgments"] - system["wins"] - system["losses"]
+    for difference in ranking["differences"]:
+        difference["judgments"] = met[frozenset([difference["higher"], difference["lower"]])]
+    return ranking | {"identical_pairs": len(table.unasked)}
 
 
 def _selection_results(table: JudgmentTable) -> Results:

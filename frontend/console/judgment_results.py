@@ -59,7 +59,9 @@ def _card(standings: Standings) -> dict[str, Any]:
 
     def point(place: int, row: Results) -> Estimate:
         bounds = row["interval"] and (row["interval"][0] * factor, row["interval"][1] * factor)
-        return Estimate(row["system"], row["value"] * factor, bounds, place, f"{row['system']}: {standings.text(row)}")
+        # A chart has room for only the start of a name.
+        name = row["system"].removeprefix("Condition ")
+        return Estimate(name, row["value"] * factor, bounds, place, f"{row['system']}: {standings.text(row)}")
 
     points = [point(place, row) for place, row in enumerate(standings.rows)]
     return {

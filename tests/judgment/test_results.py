@@ -196,12 +196,13 @@ def test_identical_pairs_weigh_as_much_as_judged_ones(lab, release):
     results = results_of(lab, batch)
     assert (results["judgments"], results["identical_pairs"]) == (24, 6)
     assert [(one["system"], one["value"]) for one in results["systems"]] == [("Human", 0.75), (f"Run {run}", 0.25)]
+    assert [results["systems"][0][key] for key in ("judgments", "wins", "ties")] == [24, 24, 0]
     assert {row["winner"] for row in sheet_of(lab, batch, "judgments")} == {"Human"}
     assert {(row["first_system"], row["label.choice"]) for row in sheet_of(lab, batch, "labels")} == {
         ("Human", "first")
     }
     assert "6 pairs say the same on both sides" in page_of(lab, f"batches/{batch}/results/").text
-    assert f"run {run} is fast, U." in card_of(lab, release)
+    assert f"Run {run} is the model “fast, U”." in card_of(lab, release)
     assert "Judgments of batch" not in card_of(lab, release_to_test(lab))
 
 
@@ -284,6 +285,16 @@ def test_the_card_counts_only_the_answers_that_its_release_holds(lab):
     assert f"## Judgments of batch {batch}, " in card and "Ann Example" not in card
     assert "The figures rest on 2 judgments of 2 items by 1 worker." in card
     assert "| sensible: mean on 1 to 5 | Imported | 5.000 | 2 |" in card
+
+
+def test_an_erased_answer_leaves_the_results_and_the_files(lab):
+    import_responses(lab, 3)
+    batch = judging(lab, "rate", answers={})
+    judge_all(lab.worker(), batch)
+    row = sheet_of(lab, batch, "labels")[0]
+    lab.api.post(f"answers/{row['answer']}/erase/", {"confirm": True, "passage": row["text"]})
+    assert results_of(lab, batch)["items"] == 2
+    assert not any(row["text"] in text_of(lab, f"batches/{batch}/results/{name}") for name in FILES)
 
 
 def test_a_withdrawn_judge_leaves_the_results_that_a_job_stored(lab, monkeypatch):

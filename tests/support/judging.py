@@ -1,12 +1,14 @@
 """Projects with something to judge, and the steps that tests of judgments share."""
 
 import json
+from dataclasses import asdict
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from jobs.models import Job, JobState
 from modeling.learn.run_files import RESPONSES, SCORES, TURNS
+from modeling.learn.settings import DialogSettings, Settings
 from modeling.models import Run
 from releases.models import Release
 from testkit import files
@@ -51,7 +53,8 @@ def _finished_run(release_id, task, outputs, **details):
     job = Job.objects.create(
         project=release.project, type="train", state=JobState.DONE, in_order=False, created_by=make_staff()
     )
-    run = Run.objects.create(release=release, task=task, recipe="fast", settings={}, job=job, details=details)
+    settings = asdict(DialogSettings() if task == "dialogs" else Settings(inputs="U"))
+    run = Run.objects.create(release=release, task=task, recipe="fast", settings=settings, job=job, details=details)
     for name, rows in outputs.items():
         content = ContentFile("".join(json.dumps(row) + "\n" for row in rows).encode())
         run.files[name] = default_storage.save(f"runs/{run.pk}/{name}", content)
