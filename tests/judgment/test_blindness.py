@@ -82,7 +82,8 @@ def test_all_that_is_sent_about_a_persons_response_and_a_models_differs_only_in_
         headers = {name: value for name, value in media.headers.items() if name not in ("Date", "X-Request-ID")}
         sent.setdefault(item["utterance"], []).append(json.dumps([claim, replies, headers, media.content.hex()]))
     assert len(sent) == 3 and all(first == second for first, second in sent.values())
-    assert not any(word in text for word in ("human", "run:", "p/0.png") for text in (page, json.dumps(sent)))
+    assert not any(word in json.dumps(sent) for word in ("human", "run:", "p/0.png"))
+    assert not any(word in page for word in ("run:", *truths(lab, release).values()))
 
 
 def test_each_worker_has_an_order_of_their_own_which_is_mapped_back(lab, client):

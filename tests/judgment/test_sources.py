@@ -6,6 +6,7 @@ import pytest
 
 from crowd.models import Batch
 from crowd.work.screening import screen_new_answers
+from judgment.models import JudgedItem
 from judgment.records import unasked_ties, usable_judgments
 from testkit import dialogs, files
 from tests.support.judging import (
@@ -19,7 +20,7 @@ from tests.support.judging import (
     texts_judged,
 )
 from tests.support.paraphrasing import ANOTHER, filmed, import_templates, write_one
-from tests.support.releases import import_selection
+from tests.support.releases import import_images, import_selection
 from tests.support.reviewer import Reviewer, owed_to
 
 
@@ -97,12 +98,10 @@ def test_a_live_search_by_verdict_takes_an_answer_once_it_has_that_verdict(lab):
 
 
 def test_a_sample_is_fixed_by_its_seed(lab):
-    import_responses(lab, 8, responses=2)
-    drawn = [
-        texts_judged(lab.worker(), judging(lab, "rate", {"selection": {"sample": 5, "seed": seed}}, answers={}))
-        for seed in (1, 1, 2)
-    ]
-    assert len(drawn[0]) == 5 and drawn[0] == drawn[1] != drawn[2]
+    import_images(lab, range(40))
+    batches = [judging(lab, "rate", {"selection": {"sample": 10, "seed": seed}}, answers={}) for seed in (1, 1, 2)]
+    drawn = [set(JudgedItem.objects.filter(batch=batch).values_list("key", flat=True)) for batch in batches]
+    assert lab.slots(batches[0])["wanted"] == 10 and drawn[0] == drawn[1] != drawn[2]
 
 
 def test_answers_are_compared_across_batches_and_otherwise_two_by_two(lab):
