@@ -21,6 +21,7 @@ from releases import outputs
 from releases.api import MemberReleaseField
 from releases.downloads import content_type_of
 from releases.exports.packing import EXPORT_ZIP
+from releases.exports.responsible_ai import STATEMENTS
 from releases.holds import holds_on
 from releases.models import Output
 from releases.outputs import EXPORTS, MAX_LENGTHS, REPORT_ZIP, REPORTS, OutputKind, output_facts
@@ -43,12 +44,18 @@ class ExportSerializer(JobBackedSerializer):
     licence = _text_option("licence", "Default: the release's.")
     creator = _text_option("creator")
     url = _text_option("url", "Where it will be published.")
+    responsible_ai = serializers.DictField(
+        child=serializers.CharField(allow_blank=True),
+        write_only=True,
+        required=False,
+        help_text=f"A text for any of {', '.join(STATEMENTS)}. Default: those of the release's latest export.",
+    )
     sha256 = serializers.SerializerMethodField()
     bytes = serializers.SerializerMethodField()
 
     class Meta:
         model = Output
-        fields = [*_SHARED, "format", "media", "licence", "creator", "url", "sha256", "bytes"]
+        fields = [*_SHARED, "format", "media", "licence", "creator", "url", "responsible_ai", "sha256", "bytes"]
         read_only_fields = ["job", "options", "result"]
 
     def get_sha256(self, export: Output) -> str | None:

@@ -13,6 +13,7 @@ from crowd.models import Batch, Origin, QualityAudit, Seat, WhitelistChange
 from crowd.pay.ledger import prices_by_answer
 from crowd.review.audits import AuditReport, summarise_audit
 from projects.models import AuditEvent, Project
+from releases.writing_evidence import writing_record
 
 _PAUSE_BETWEEN_ROUNDS = timedelta(hours=12)
 
@@ -57,6 +58,7 @@ def _batch(batch: Batch, workers: int, answers: int) -> dict[str, Any]:
         "instructions_edited": changes.filter(detail__has_key="instructions").exists(),
         "whitelisted": batch.whitelist_id is not None,
         "whitelist_changed": changes.filter(detail__has_key="whitelist").exists(),
+        "writing": writing_record(batch),
         "workers": workers,
         "answers": answers,
     }

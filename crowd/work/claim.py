@@ -125,7 +125,7 @@ def _resume_lease(status: WorkerStatus, now: datetime) -> _HeldLease | None:
 
 def _resume_returned(status: WorkerStatus, now: datetime) -> _HeldLease | None:
     """Resume the lease of an answer that a reviewer returned. Needs the worker's lock."""
-    if status.returned_lease_id is None or status.needs_consent:
+    if status.returned_lease_id is None or status.must_agree:
         return None
     returned = Lease.objects.filter(pk=status.returned_lease_id, state=LeaseState.RETURNED)
     if not (lease := returned.select_for_update(no_key=True).first()):

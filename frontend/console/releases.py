@@ -25,6 +25,7 @@ from projects.models import Project
 from releases import outputs
 from releases.actions import create_release, freezing_facts, possible_parents
 from releases.exports.packing import EXPORT_ZIP
+from releases.exports.responsible_ai import MAX_STATEMENT_LENGTH, STATEMENTS, latest_statements
 from releases.frozen import FrozenRelease
 from releases.holds import (
     MAX_CLAUSE_LENGTH,
@@ -146,6 +147,25 @@ class ExportForm(forms.Form):
     def __init__(self, release: Release, **options: Any) -> None:
         super().__init__(initial={"licence": release.licence}, label_suffix="", **options)
         self.fields["format"] = forms.ChoiceField(choices=_choices_for(EXPORTS, release))
+        written = latest_statements(Output.objects.filter(release__project=release.project_id))
+        for name, label in STATEMENTS.items():
+            self.fields[name] = forms.CharField(
+                label=label,
+                initial=written.get(name),
+                max_length=MAX_STATEMENT_LENGTH,
+                required=False,
+                widget=forms.Textarea({"rows": 3}),
+            )
+
+    def main_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in STATEMENTS]
+
+    def statement_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in STATEMENTS]
+
+    def shows_statements(self) -> bool:
+        """Return whether to unfold the statements, so that none from an earlier export is published unseen."""
+        return any(field.value() for field in self.statement_fields())
 
 
 class ReportForm(forms.Form):
@@ -186,6 +206,7 @@ def release_detail(request: StaffRequest, project: Project, release_id: int) -> 
         with errors_shown_in(export_form):
             given = dict(export_form.cleaned_data)
             given |= {"media": given.pop("with_media"), "url": given["url"] or public_url(request.path, request)}
+            given["responsible_ai"] = {name: given.pop(name) for name in STATEMENTS}
             start_output(request.user, release, EXPORTS[given.pop("format")], **given)
             return redirect("console:release", project.pk, release.pk)
     if report_form.is_valid():

@@ -13,12 +13,21 @@ from crowd.review.search import ANSWER_STATUSES
 from formats.money import format_money
 from formats.plurals import pluralise
 from releases.exports.metadata import DataFile, bibtex, licence_id, summary_of
+from releases.exports.responsible_ai import STATEMENTS
 from releases.exports.study_tables import batch_title, study_tables
 from releases.frozen import FrozenRelease
 from releases.models import SPLITS
 from releases.predecessor import changes_table
 from releases.splits import IN_SEVERAL_SPLITS, MOVED_BY_IMPORT
 from releases.writers import CARD_FINDINGS, CardTable, row_name, writers_in
+from releases.writing_evidence import (
+    PROVES_NOTHING,
+    WRITING_HEADER,
+    batches_with_writing,
+    total_writing,
+    writing_cells,
+    writing_sentences,
+)
 
 _SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")
 _DATASETS_TYPES = {"text": "string", "whole": "int64", "number": "float64", "truth": "bool"}
@@ -45,8 +54,10 @@ def dataset_card(
         *_reissue(manifest),
         *_tables(frozen),
         *_collection(frozen),
+        *_human_writing(manifest),
         *_filters(frozen),
         *_audits(manifest),
+        *_statements(options.get("responsible_ai", {})),
         *_notes(manifest["warnings"]),
         "## Licence",
         f"{_escape(options['licence']) or 'Not stated'}. Pictures and imported text keep their own licences.",
@@ -240,7 +251,8 @@ def _generated(frozen: FrozenRelease) -> str:
         marked = "Yes: some rows hold text that no person wrote"
     if manifest.get("origins", {}).keys() == {"generated"}:
         return marked
-    return f"{marked}. Whether workers, or the authors of imported text, used a text generator was not checked"
+    whether = "Beyond the evidence of human writing below, whether" if batches_with_writing(manifest) else "Whether"
+    return f"{marked}. {whether} workers, or the authors of imported text, used a text generator was not checked"
 
 
 def _batches(record: Record, has_generated_text: bool) -> Iterator[str]:
@@ -280,6 +292,24 @@ def _instructions(record: Record) -> Iterator[str]:
             sentence += " They were edited after work began; this is the last version, which workers may not have seen."
         yield sentence
         yield _code_block(text)
+
+
+def _human_writing(manifest: Record) -> Iterator[str]:
+    if not (batches := batches_with_writing(manifest)):
+        return
+    yield "## Evidence of human writing"
+    yield " ".join(writing_sentences(total_writing(manifest)))
+    yield _table(["Batch", *WRITING_HEADER], ([batch_title(one), *writing_cells(one["writing"])] for one in batches))
+    yield PROVES_NOTHING
+
+
+def _statements(statements: Mapping[str, str]) -> Iterator[str]:
+    if statements:
+        yield from ("## Responsible use", "The dataset's publisher wrote this section.")
+    for name, label in STATEMENTS.items():
+        if name in statements:
+            yield f"### {label}"
+            yield from map(_escape, filter(str.strip, statements[name].splitlines()))
 
 
 def _filters(frozen: FrozenRelease) -> Iterator[str]:

@@ -11,6 +11,7 @@ from django.utils.text import slugify
 
 from formats.charts.figures import escape_latex
 from formats.plurals import pluralise
+from releases.exports.responsible_ai import responsible_ai_fields
 from releases.frozen import Columns, FrozenRelease
 from releases.writers import row_name
 
@@ -111,6 +112,7 @@ def croissant_json(
         "version": f"{frozen.release.pk}.0.0",
         "inLanguage": manifest["language"],
         "citeAs": bibtex(frozen, options),
+        **responsible_ai_fields(frozen, options.get("responsible_ai", {})),
         "distribution": [_file_object(file.path, checksums[file.path]) for file in files],
         "recordSet": list(map(_record_set, files)),
     }

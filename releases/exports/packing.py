@@ -14,6 +14,7 @@ from jobs.context import JobFailed
 from projects.errors import invalid
 from releases.exports.card import dataset_card
 from releases.exports.metadata import DataFile, croissant_json
+from releases.exports.responsible_ai import clean_statements, latest_statements
 from releases.frozen import FrozenRelease, Row, stored_blocks
 from releases.manifest import manifest_text, public_manifest
 from releases.models import MANIFEST, Release
@@ -135,6 +136,8 @@ def export_format(
 def _complete_options(release: Release, given: Mapping[str, Any]) -> dict[str, Any]:
     options = {"media": True, "licence": release.licence, "creator": "", "url": ""}
     options |= {name: value for name, value in given.items() if value != ""}
+    written = options.get("responsible_ai", latest_statements(release.outputs.all()))
+    options["responsible_ai"] = clean_statements(written)
     if options["url"] and not re.fullmatch(r"https?://[^\s<>\"]+", str(options["url"])):
         raise invalid("url", "Give an address that begins with https:// or http://.")
     return options

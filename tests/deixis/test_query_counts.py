@@ -55,6 +55,7 @@ NOT_COUNTED = {
     ],
     "It needs a Prolific study, and tests/marketplaces counts its queries": ["/approve/", "{entrance_id}/bonuses/"],
     "It needs an onboarding or a consent text": ["/batches/{pk}/onboarding/", "/batches/{pk}/consent/"],
+    "It has one row, for the worker who asks": ["/batches/{pk}/declaration/"],
 }
 FOR_WORKERS = re.compile(r"/api/v1/(me/|leases/|batches/\{id\}/progress/)")
 
