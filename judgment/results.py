@@ -7,7 +7,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
 from itertools import cycle
 from typing import Any
@@ -341,7 +341,7 @@ def current_results(actor: Staff, batch: Batch) -> Results | Job:
     jobs = batch.project.jobs.filter(type=COMPUTE_RESULTS.name, parameters__batch=batch.pk).order_by("-id")
     seen = jobs.first()
     if seen and _still_holds(seen, batch, answers["newest"]):
-        return dict(seen.result["results"]) if seen.state == JobState.DONE else seen
+        return dict(seen.result["results"]) if seen.result else seen
     with transaction.atomic():
         lock_project(batch.project_id)
         if (latest := jobs.first()) and latest != seen:
@@ -351,12 +351,11 @@ def current_results(actor: Staff, batch: Batch) -> Results | Job:
 
 
 def _still_holds(job: Job, batch: Batch, newest: int) -> bool:
-    finished: datetime | None = job.finished_at
-    if finished is None:
+    if job.finished_at is None:
         return True
-    is_recent = timezone.now() - finished < REFRESH
-    if job.state != JobState.DONE:
-        return is_recent
+    is_recent = timezone.now() - job.finished_at < REFRESH
+    if not job.result:
+        return is_recent and job.state != JobState.DONE
     until = job.result["newest"]
     return (is_recent or until == newest) and job.result["basis"] == _basis(batch, until)
 

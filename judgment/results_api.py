@@ -159,12 +159,12 @@ class ResultsViewSet(StaffViewSet):
 
         return self._once_computed(reply)
 
-    @extend_schema(operation_id="batches_results_summary", responses=_CSV | _WAITING)  # type: ignore[operator]
+    @extend_schema(operation_id="batches_results_summary", responses=_CSV | _WAITING)
     def summary(self, request: Request, pk: int) -> HttpResponseBase:
         """Every mean, win rate, difference and alpha, one in a row."""
         return self._once_computed(lambda results: self._csv("results", result_tables.summary_rows(results)))
 
-    @extend_schema(operation_id="batches_results_workers", responses=_CSV | _WAITING)  # type: ignore[operator]
+    @extend_schema(operation_id="batches_results_workers", responses=_CSV | _WAITING)
     def workers(self, request: Request, pk: int) -> HttpResponseBase:
         """Each judge's reliability, under their pseudonym."""
         return self._once_computed(lambda results: self._csv("workers", result_tables.worker_rows(results)))
