@@ -39,11 +39,12 @@ from judgment.consensus import (
     note_items,
     still_asked,
 )
-from judgment.items import Candidate, NewItem, add_items, out_of_use
+from judgment.items import Candidate, NewItem, add_items, out_of_use, spoken_turns
 from judgment.models import NEGATIVE, Gold, GoldPlan, Mode, Role, ShownAnswer
 from judgment.sources import ReleaseSource, RunSource, items_from_answers, source_of
 from modeling.learn.settings import DIALOGS
 from paraphrase.models import KIND as PARAPHRASE
+from paraphrase.models import Dialog
 from projects.actions import lock_project
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag, shown_facts
@@ -217,6 +218,10 @@ def _restart_plan(batch: Batch, every: int) -> None:
     GoldPlan.objects.update_or_create(batch=batch, defaults=counts)
 
 
+def _side_of(item: NewItem) -> str:
+    return str(item.context["speakers"][-1] if "speakers" in item.context else item.context["side"])
+
+
 def _new_key() -> str:
     """Return a random key, so that an answer whose gold item was retired can be made gold again."""
     return f"gold {secrets.token_hex()}"
@@ -239,6 +244,7 @@ class GoldRequest:
     turn: int | None = None
     expected: object = None
     passing: Passing = field(init=False)
+    _templates_by_dialog: dict[int, list[str]] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.answers, self.verdict, self.candidates))) != 1:
@@ -288,8 +294,18 @@ class GoldRequest:
             context["judged"] = "response" if self.task == "verbal" else "action"
         elif isinstance(self.source, RunSource) and (not item.depth or context["speakers"][-1] != "assistant"):
             return None
+        elif self.kind == PARAPHRASE and self.mode == Mode.COMPARE and not isinstance(self.source, RunSource):
+            # Two paraphrases are compared after the dialog's own turns.
+            templates = self._templates(item.scene_id)[: item.depth]
+            context = context | spoken_turns(templates) | {"turn_ids": [None] * item.depth}
         shaped = replace(item, key=_new_key(), candidates=[own], context=context, is_gold=True)
         return shaped if own.text or own.action else None
+
+    def _templates(self, dialog_id: Any) -> list[str]:
+        if dialog_id not in self._templates_by_dialog:
+            turns = Dialog.objects.only("record_json").get(pk=dialog_id).record["turns"]
+            self._templates_by_dialog[dialog_id] = [turn["text"] for turn in turns]
+        return self._templates_by_dialog[dialog_id]
 
     def _items_of(self, answer_ids: Sequence[int]) -> Iterator[tuple[int, list[NewItem]]]:
         """Yield the items of each answer that has some, in the order given. A dialog has one for each turn."""
@@ -419,7 +435,7 @@ class GoldRequest:
             (wrong,) = other.candidates
             is_apart = other.group != item.group and (utterance is None or other.context["utterance"] != utterance)
             is_new = comparison_key(wrong.text) not in said
-            if len(candidates) < CANDIDATES[self.mode] and is_apart and is_new and other.depth % 2 == item.depth % 2:
+            if len(candidates) < CANDIDATES[self.mode] and is_apart and is_new and _side_of(other) == _side_of(item):
                 candidates.append(replace(wrong, system=NEGATIVE, answer=None))
                 said.add(comparison_key(wrong.text))
                 shown.setdefault(wrong.answer or 0, Role.NEGATIVE)

@@ -45,6 +45,7 @@ NOT_COUNTED = {
     "It needs a batch of judgments, and tests/judgment counts its queries": [
         *["/batches/{pk}/results/", "/{batch_id}/results/", "/estimate/", "/results/tables.tex"],
         *[f"/results/{name}.csv" for name in ("figures", "judges", "judgments", "labels")],
+        *["/gold/", "/gold/frequency/", "/votes/"],
     ],
     "It needs a trained run": [
         "/model.zip",

@@ -11,9 +11,11 @@ from judgment.consensus import compare_all_changes
 from judgment.gold import add_gold
 from judgment.models import JudgedItem
 from judgment.records import usable_judgments
+from testkit import dialogs
 from tests.support.console import Tab, signed_in
 from tests.support.factories import make_staff
 from tests.support.judging import RATING, import_responses, judge_all, judging, release_to_test
+from tests.support.paraphrasing import ANOTHER, import_templates, write_one
 from tests.support.races import at_once
 
 WRONG = {"sensible": 1, "specific": 3, "offensive": 5}
@@ -176,6 +178,23 @@ def test_gold_for_select_has_ten_candidates_and_is_none_of_the_questions(lab):
     assert not any(one["action"] for one in JudgedItem.objects.get(pk=gold["item"]).candidates)
 
 
+def test_gold_on_a_dialog_looks_like_the_other_turns_and_never_goes_to_a_writer(lab):
+    import_templates(lab, 2)
+    writing, writer, answer = write_one(lab, answers_per_item=2)
+    other = lab.worker()
+    for _ in range(2):
+        other.answer(writing, {"turns": ANOTHER})
+    batch = judging(lab, "compare", answers={"kind": "paraphrase"})
+    body = {"beside": answer, "candidates": ["A written turn."]}
+    assert list(lab.api.post(f"batches/{batch}/gold/", body, 400)) == ["turn"]
+    (gold,) = lab.api.post(f"batches/{batch}/gold/", body | {"turn": 3}, 201)["results"]
+    assert gold["utterance"] == dialogs.TEMPLATES[1] and len(gold["candidates"]) == 2
+    shown = JudgedItem.objects.get(pk=gold["item"]).shown_answers.values_list("answer__worker", flat=True)
+    assert set(shown) == {writer.id, other.id}
+    review(lab, [answer])
+    assert lab.api.post(f"batches/{batch}/gold/", {"answers": [answer]}, 201)["results"][0]["answer"] == answer
+
+
 def test_bad_gold_is_refused_by_name(lab):
     import_responses(lab, 2)
     batch, rejected = judging(lab, "rate", answers={}), responses(lab)[:1]
@@ -228,6 +247,7 @@ def test_the_queries_of_the_list_and_the_page_do_not_grow(lab, django_assert_max
     batch, client = judging(lab, "rate", answers={}), signed_in()
     written(lab, batch, 12)
     judge_all(lab.worker(), batch)
-    for address in (f"/api/v1/batches/{batch}/gold/", f"/console/projects/{lab.project}/batches/{batch}/gold/"):
+    api, console = f"/api/v1/batches/{batch}/", f"/console/projects/{lab.project}/batches/{batch}/"
+    for address in (f"{api}gold/", f"{api}gold/frequency/", f"{console}gold/", f"{console}votes/"):
         with django_assert_max_num_queries(16):
             assert client.get(address).status_code == 200

@@ -11,6 +11,7 @@ from judgment import votes
 from tests.support.console import Tab, signed_in
 from tests.support.factories import make_staff
 from tests.support.judging import RATING, import_responses, judge_all, judging
+from tests.support.paraphrasing import import_templates, write_one
 from tests.support.races import at_once
 
 # Each judge's rating of how sensible a response is, by the response's first word.
@@ -104,6 +105,17 @@ def test_a_comparison_approves_the_preferred_side(lab):
     review, _ = votes.decide_by_votes(make_staff(), votes.VoteRule(Batch.objects.get(pk=batch)))
     decided = {answer.data["verbal"]: answer.decided_as for answer in review.answers.all()}
     assert decided == dict(zip(claim["item"]["candidates"], ["accept", "exclude"], strict=True))
+
+
+def test_a_paraphrase_fails_if_one_of_its_turns_does(lab):
+    import_templates(lab)
+    _, _, answer = write_one(lab)
+    batch, judge = judging(lab, "rate", answers={"kind": "paraphrase"}), lab.worker()
+    for _ in range(3):
+        judge.answer(batch, RATING)
+    assert lab.api.post(f"batches/{batch}/verdicts/preview/")["too_few_votes"] == 1
+    judge.answer(batch, RATING | {"offensive": 5})
+    assert lab.api.post(f"batches/{batch}/verdicts/preview/")["failed"] == [answer]
 
 
 def test_judgments_promote_a_writer_whom_nobody_reviewed(lab, study):
