@@ -14,7 +14,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 from annotation.importing.gazefollow import compare_picture, store_points, with_imported_responses
 from annotation.importing.speakers import People, may_get_points
-from annotation.importing.table import AnyTable, Details, StagedPerson, add_rows, key_with_id, stored_details
+from annotation.importing.table import add_rows, key_with_id, stored_details
+from annotation.importing.table_staging import AnyTable, Details, StagedPerson
 from annotation.importing.vfd_comparison import store_corrections
 from annotation.models import Photo, Speaker
 from crowd import sql

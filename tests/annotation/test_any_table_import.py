@@ -8,6 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from annotation.importing import table as table_import
+from annotation.importing import table_staging
 from annotation.models import Photo, Picture, Speaker
 from crowd.imports.replacing import discard_unconfirmed
 from crowd.imports.rows import rows_of_answers, rows_of_items
@@ -50,6 +51,7 @@ def texts(kind):
 
 def test_one_file_brings_pictures_points_utterances_and_responses_once(lab, monkeypatch):
     monkeypatch.setattr(table_import, "ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(table_staging, "ROWS_AT_ONCE", 2)
     result = lab.import_file("table", table(*MIXED), images(4))
     assert (added(result), result["bad_rows"], result["warnings"]) == ((4, 3, 3, 0), 0, [])
     assert texts("utterance") == [
