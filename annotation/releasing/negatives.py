@@ -4,8 +4,10 @@ import random
 import sqlite3
 from array import array
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
+
+from formats.text import comparison_key
 
 # Blind draws that may miss before the few eligible responses are listed instead.
 _MOST_BLIND_DRAWS = 200
@@ -31,8 +33,19 @@ class NegativePool:
         # For each prompt that blind draws have failed, the places of its true responses among the distinct ones.
         self._true_places: dict[int, array[int]] = {}
 
-    def draw(self, count: int, prompt: int) -> dict[str, int | None]:
-        """Return up to `count` responses with their writers: none that is true of the prompt, and no two of one key."""
+    def draw(self, count: int, prompt: int, barred: Collection[str] = ()) -> dict[str, int | None]:
+        """Return up to `count` responses with their writers.
+
+        None is true of the prompt or equals a `barred` text, and no two are equal.
+        """
+        if not barred:
+            return self._draw(count, prompt)
+        keys = set(map(comparison_key, barred))
+        # Each barred text can rule out one of those drawn.
+        drawn = self._draw(count + len(keys), prompt)
+        return dict([one for one in drawn.items() if comparison_key(one[0]) not in keys][:count])
+
+    def _draw(self, count: int, prompt: int) -> dict[str, int | None]:
         drawn = (
             self._draw_in_memory(count, prompt) if prompt in self._true_places else self._draw_blindly(count, prompt)
         )

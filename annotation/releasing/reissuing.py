@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from annotation.releasing.negatives import NegativePool
-from annotation.releasing.rows import ANSWERS, candidate_rows, opening_of, picture_aliases
+from annotation.releasing.rows import ANSWERS, candidate_rows, earlier_texts, opening_of, picture_aliases
 from annotation.releasing.split_files import (
     DIVIDED_BY_IMPORT,
     NEGATIVES,
@@ -176,7 +176,7 @@ class ReissuedSplits:
         for line, scrubbed, prompt, worker_id, other_worker_ids in staged:
             row, negatives = json.loads(line), json.loads(scrubbed)
             if blanks := negatives.count(""):
-                before, negatives = len(negatives), _redrawn(negatives, pool, prompt)
+                before, negatives = len(negatives), _redrawn(negatives, pool, prompt, earlier_texts(row))
                 changed["negatives_redrawn"] += blanks - (before - len(negatives))
                 changed["rows_left_short_of_negatives"] += len(negatives) < before
                 line = json_line(row | {"negatives": negatives})
@@ -218,11 +218,11 @@ class ReissuedSplits:
                     yield f"{task}/{split} has fewer rows than were asked for: {rows:,} of {least:,}."
 
 
-def _redrawn(negatives: Sequence[str], pool: NegativePool, prompt: int) -> list[str]:
+def _redrawn(negatives: Sequence[str], pool: NegativePool, prompt: int, barred: Sequence[str]) -> list[str]:
     """Return the negatives with a new one in the place of each blank, for as long as the pool has any."""
     kept = {_key(text) for text in negatives if text}
     # Each negative that stays can rule out one of those drawn.
-    fresh = (text for text in pool.draw(len(negatives), prompt) if _key(text) not in kept)
+    fresh = (text for text in pool.draw(len(negatives), prompt, barred) if _key(text) not in kept)
     filled = [text or next(fresh, "") for text in negatives]
     return [text for text in filled if text]
 

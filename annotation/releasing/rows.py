@@ -315,6 +315,14 @@ def opening_of(row: Row) -> str:
     return str(row["history"][0] if row.get("history") else row["utterance"] or "")
 
 
+def earlier_texts(row: Row) -> list[str]:
+    """Return all that was said and done before a later turn's response, or nothing for a row of the second turn."""
+    if not row.get("history"):
+        return []
+    texts = *row["history"], row["utterance"], *row["history_actions"], row["utterance_action"]
+    return [text for text in texts if text]
+
+
 def _media_of(picture: Row) -> MediaFile | None:
     return MediaFile(picture["storage_name"], picture["sha256"]) if picture["storage_name"] else None
 

@@ -7,7 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from annotation.releasing.negatives import NegativePool
-from annotation.releasing.rows import ANSWERS, HISTORY_COLUMNS, WITHOUT_PICTURE, opening_of, picture_aliases
+from annotation.releasing.rows import (
+    ANSWERS,
+    HISTORY_COLUMNS,
+    WITHOUT_PICTURE,
+    earlier_texts,
+    opening_of,
+    picture_aliases,
+)
 from crowd.kinds import MediaFile, ReleaseRow
 from formats.json_files import json_line
 from formats.plurals import pluralise
@@ -44,6 +51,8 @@ class _StagedRow(NamedTuple):
     origins: str
     has_negatives: bool
     corrected: bool
+    # A later turn's earlier texts, as JSON. None of them may be its negative.
+    earlier: str | None
     # Its values for the added columns, as JSON, if it has any.
     added: str | None
     withheld: int
@@ -65,8 +74,8 @@ _PLACE = """
     INSERT OR IGNORE INTO truths SELECT * FROM all_truths ORDER BY prompt, key;
     CREATE TABLE placed AS SELECT
         CASE WHEN COALESCE(home_of(pseudonym), fixed, split) = COALESCE(fixed, split) THEN COALESCE(fixed, split) END
-        AS split, name, key, response, task, id, prompt, worker, others, origins, has_negatives, corrected, added,
-        withheld
+        AS split, name, key, response, task, id, prompt, worker, others, origins, has_negatives, corrected, earlier,
+        added, withheld
     FROM staged LEFT JOIN groups USING (name) ORDER BY staged.rowid;
 """
 
@@ -119,10 +128,11 @@ class SplitFiles:
             if row.left_out:
                 stats.leave_out(row.task, row.context["id"], row.left_out, row.rule)
                 continue
-            opening = row.prompt
+            opening, earlier = row.prompt, []
             if row.added:
                 self.columns.note(row.task, row.added)
-                opening = opening_of({**row.context, **row.added})
+                whole = {**row.context, **row.added}
+                opening, earlier = opening_of(whole), earlier_texts(whole)
             shown = row.group, row.context["image"], opening
             if shown not in pictures:
                 pictures[shown] = row.media, media_path(row.media) if row.media else None
@@ -153,6 +163,7 @@ class SplitFiles:
                     origins=" ".join(set(row.origins)),
                     has_negatives=row.negatives is not None or row.task == ANSWERS,
                     corrected=row.corrected,
+                    earlier=json_line(earlier) if earlier else None,
                     added=json_line(row.added) if row.added else None,
                     withheld=row.withheld,
                 )
@@ -187,25 +198,28 @@ class SplitFiles:
         pools = {part: self._pool(*part) for part in parts}
         tallies = {(task, split): empty_tally(task) for task, split in parts}
         files = {task: self._draft.open_split_files(task) for task in tasks}
-        columns = "split, task, id, prompt, worker, others, origins, has_negatives, corrected, added, withheld"
-        placed = self._database.execute(f"SELECT {columns} FROM placed")
+        columns = "split, task, id, prompt, worker, others, origins, has_negatives, corrected"
+        placed = self._database.execute(f"SELECT {columns}, earlier, added, withheld FROM placed")
         is_plain = not any(map(self.columns.of, tasks))
         with self._lines.open(encoding="utf-8", newline="\n") as lines:
             for count, (line, row) in enumerate(zip(lines, placed, strict=True)):
-                split_number, task, answer_id, prompt, worker_id, others, origins, has_negatives, corrected = row[:-2]
+                split_number, task, answer_id, prompt, worker_id, others, origins, has_negatives, corrected = row[:-3]
+                earlier, added, withheld = row[-3:]
                 if count % 2000 == 0:
                     progress(count / self._row_count, "Drawing negatives")
                 if split_number is None:
                     self._stats.leave_out(task, answer_id, WORKER_ELSEWHERE)
                     continue
                 split = SPLITS[split_number]
-                negatives = {} if has_negatives else pools[task, split].draw(NEGATIVES[split], prompt)
+                negatives = {}
                 if not has_negatives:
+                    barred = json.loads(earlier) if earlier else ()
+                    negatives = pools[task, split].draw(NEGATIVES[split], prompt, barred)
                     # The line ends with "}\n". Splicing spares parsing it again.
                     line = f'{line[:-2]}, "negatives": {json_line(list(negatives))[:-1]}}}\n'
                     if len(negatives) < NEGATIVES[split]:
                         tallies[task, split].update(short_of_negatives=1, without_negatives=int(not negatives))
-                files[task][split].write(line if is_plain else self._with_added(task, line, *row[-2:]))
+                files[task][split].write(line if is_plain else self._with_added(task, line, added, withheld))
                 tallies[task, split]["rows"] += 1
                 self._stats.keep(origins.split(), worker_id, map(int, others.split()), negatives.values(), corrected)
         self._count_pictures(tallies)

@@ -100,3 +100,19 @@ def test_dialogues_stay_in_their_pictures_split_and_no_negative_is_true(lab):
     for row in rows:
         true = {other["response"] for other in rows if other["utterance_id"] == row["utterance_id"]}
         assert len(true) == 2 and row["negatives"] and true.isdisjoint(row["negatives"])
+
+
+def test_no_negative_of_a_later_turn_is_from_its_own_history(lab):
+    dialogue, others = Dialogue(lab), lab.draft_batch("response", items={"reuse": True}, answers_per_item=4)["id"]
+    lab.open(others)
+    for worker in (leaver := lab.worker(), *lab.workers(3)):
+        worker.work_through(others)
+    release = lab.release(ratios=[1, 0, 0])
+    in_test = lab.release(name="v2", ratios=[0, 0, 1])
+    withdraw(None, leaver.id)
+    lab.wait(successor := lab.api.post(f"releases/{in_test}/reissue/", {}, 202))
+    lab.wait(in_train := lab.api.post(f"releases/{release}/reissue/", {}, 202))
+    for one in (successor["id"], in_train["id"]):
+        for task in ("verbal", "non_verbal"):
+            (last,) = (row for row in lab.rows(one, task) if row["id"] == dialogue.answers[2])
+            assert last["negatives"] and not {*TURNS, "Gesture 0", "Gesture 1"} & set(last["negatives"])
