@@ -10,6 +10,7 @@ from django.db.models import Exists, Max, Model, OuterRef, Q, QuerySet
 from django.utils import timezone, translation
 
 from crowd.access import workers_of, workers_unknown_to
+from crowd.batches.choice import selection_for_copy
 from crowd.batches.editing import (
     copied_settings,
     create_batch,
@@ -18,7 +19,6 @@ from crowd.batches.editing import (
     usual_instructions,
 )
 from crowd.batches.opening import close_live_batches, closing_facts
-from crowd.batches.selection import selection_for_copy
 from crowd.filters.defaults import default_rules
 from crowd.filters.editing import Rules, store_rules
 from crowd.filters.hits import current_rule_set, rule_facts

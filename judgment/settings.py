@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from crowd.api.answers import StrictSearchSerializer
-from crowd.batches.selection import MAX_NUMBER
+from crowd.batches.choice import MAX_NUMBER
 from crowd.models import Batch, BatchState
 from crowd.review.search import matching_answers
 from formats.json_values import is_integer

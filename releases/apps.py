@@ -5,7 +5,7 @@ class ReleasesConfig(AppConfig):
     name = "releases"
 
     def ready(self) -> None:
-        from crowd.batches.selection import register_release_splits
+        from crowd.batches.choice import register_release_splits
         from crowd.privacy.erasure import register_eraser
         from crowd.privacy.withdrawal import register_before_erasure
         from jobs.deletion import OwnedFiles, folders_by_id, register_owned_files

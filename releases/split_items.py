@@ -15,7 +15,7 @@ from releases.writers import writer_of
 
 
 class FrozenSplits:
-    """Implements `crowd.batches.selection.ReleaseSplits`."""
+    """Implements `crowd.batches.choice.ReleaseSplits`."""
 
     def names(self, project_id: int) -> dict[int, str]:
         return dict(possible_parents(Project(pk=project_id)).values_list("pk", "name"))

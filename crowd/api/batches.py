@@ -11,6 +11,7 @@ from rest_framework.response import Response
 
 from crowd.api.whitelists import SeenWhitelistField
 from crowd.batches import editing
+from crowd.batches.choice import SPLITS
 from crowd.batches.opening import (
     BATCH_DELETER,
     OpeningPreview,
@@ -25,7 +26,6 @@ from crowd.batches.opening import (
 )
 from crowd.batches.progress import BatchProgress, progress_of
 from crowd.batches.raising import RaisingPreview, preview_raising
-from crowd.batches.selection import SPLITS
 from crowd.models import Batch, Declaration, Item
 from crowd.onboarding.declaration import declarations_in
 from crowd.questions import questions_of

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from crowd.access import require_seen_whitelist
 from crowd.batches.chains import check_chain_settings
+from crowd.batches.choice import Choice, clean_selection, selection_for_copy
 from crowd.batches.experiments import batches_in, followers_of, lock_for_arm_change, place_in_arm
 from crowd.batches.questions import (
     clean_questions,
@@ -18,7 +19,7 @@ from crowd.batches.questions import (
     require_text_to_follow,
 )
 from crowd.batches.raising import require_rise, start_raising
-from crowd.batches.selection import Choice, Selection, clean_selection, selection_for_copy
+from crowd.batches.selection import Selection
 from crowd.batches.slots import lock_batch, open_scheduled
 from crowd.kinds import KINDS, JudgingKind, TaskKind
 from crowd.models import MAX_NAME_LENGTH, Batch, Whitelist

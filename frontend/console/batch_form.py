@@ -15,8 +15,8 @@ from django.utils import timezone
 
 from crowd.access import whitelists_seen_by
 from crowd.batches import editing
+from crowd.batches.choice import clean_selection
 from crowd.batches.questions import clean_questions, why_fixed
-from crowd.batches.selection import clean_selection
 from crowd.kinds import TaskKind
 from crowd.models import Batch
 from crowd.questions import DRAWN_TYPES, KEYS_BY_TYPE, Question, questions_of

@@ -9,8 +9,8 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from crowd.batches import editing
+from crowd.batches.choice import MAX_NUMBER, SPLITS, Choice, as_text, metadata_columns, release_names
 from crowd.batches.raising import preview_raising
-from crowd.batches.selection import MAX_NUMBER, SPLITS, Choice, as_text, metadata_columns, release_names
 from frontend.console.base import StaffRequest, admin_page
 from frontend.console.forms import errors_shown_in, posted_etag
 from jobs.deletion import name_some

@@ -8,8 +8,8 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
+from crowd.batches.choice import release_names
 from crowd.batches.editing import fit_default_instructions
-from crowd.batches.selection import release_names
 from crowd.kinds import KINDS, TaskKind
 from crowd.models import Batch
 from crowd.review.search import ANSWER_STATUSES, MAX_TEXT_LENGTH
