@@ -206,6 +206,9 @@ class UtteranceKind(MarkedPictureKind):
     def _takes_unmarked(self, batch: Batch) -> bool:
         return not batch.follows_id and not batch.options.get(REQUIRE_MARKS.name)
 
+    def count_unmade_items(self, batch: Batch) -> int:
+        return _photos_without_speaker(batch.project_id).count() if self._takes_unmarked(batch) else 0
+
     def make_items(self, batch: Batch) -> None:
         """Give each photograph that nobody is to mark a speaker, who stands for the whole picture."""
         if not self._takes_unmarked(batch):

@@ -133,6 +133,10 @@ class TaskKind(ABC):
     def make_items(self, batch: "Batch") -> None:  # noqa: B027
         """Make the items that exist only once a batch could take them. It locks for itself, and can be repeated."""
 
+    def count_unmade_items(self, batch: "Batch") -> int:
+        """Count the items that `make_items` would make now. They have no imported row, and suit the batch."""
+        return 0
+
     def first_answers(self, batch: "Batch") -> int | None:
         """Return how many of an item's slots are offered at first, if the kind keeps the others spare until needed."""
         return None

@@ -108,7 +108,6 @@ class OpeningPreview:
 
 
 def preview_opening(batch: Batch) -> OpeningPreview:
-    batch.task_kind.make_items(batch)
     selection, held = TurnSelection(batch), batch.items.count()
     waiting = batch.slots.filter(state__in=[SlotState.OPEN, SlotState.SCHEDULED])
     resumed = waiting.count() if batch.state in (BatchState.PAUSED, BatchState.CLOSED) else 0

@@ -111,12 +111,22 @@ class Selection:
     def _pool(self) -> QuerySet[Item]:
         """Return the items that the batch chooses from, including those that it has."""
         items = self.candidates().filter(self.matching(), self._eligible(), self._within_reach())
+        joined = self._joined_conditions()
+        return items.filter(_held_by(joined)) if joined else items
+
+    def _joined_conditions(self) -> list[Batch]:
+        """Return the conditions that have drawn their items already, if the batch is to take just those."""
         opened = [one for one in self._alike if one.state != BatchState.DRAFT]
         # A follower without a limit takes every answer, as its siblings do for as long as they are open.
         is_joining = self.batch.state == BatchState.DRAFT and (self.limit or not self.batch.follows_id)
-        if is_joining and BatchItem.objects.filter(batch__in=opened).exists():
-            return items.filter(_held_by(opened))
-        return items
+        return opened if is_joining and BatchItem.objects.filter(batch__in=opened).exists() else []
+
+    def _count_unmade(self) -> int:
+        """Count the items that opening would first make, and that the batch could then choose."""
+        if any(self.choice.filters):
+            return 0
+        unmade = self.batch.task_kind.count_unmade_items(self.batch)
+        return 0 if unmade and self._joined_conditions() else unmade
 
     def unheld_ids(self) -> QuerySet[Item, int]:
         """Return the ids of all the items that the batch could add, the oldest first."""
@@ -145,11 +155,15 @@ class Selection:
         """Return how many items the batch would add, and how many answers it would ask for to them."""
         if self.choice.top_up:
             wanted = [count for _, count in self.new_items()]
+            wanted = (wanted + [self.batch.answers_per_item] * self._count_unmade())[: self.room()]
             return len(wanted), sum(wanted)
         if isinstance(kind := self.batch.task_kind, JudgingKind):
             items = kind.count_new(self.batch)
             return items, items * self.batch.answers_per_item
-        items = self.unheld_ids().order_by()[: self.room()].count()
+        room = self.room()
+        items = self.unheld_ids().order_by()[:room].count() + self._count_unmade()
+        if room is not None:
+            items = min(items, room)
         return items, items * self.batch.answers_per_item
 
     def count_ineligible(self) -> int:

@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+import pytest
 from django.apps import apps
 
 from annotation.models import Picture, Speaker
@@ -74,3 +75,15 @@ def test_a_change_of_language_translates_the_instructions_for_unmarked_pictures(
     before = instructions(batch)
     lab.api.call("PATCH", f"projects/{lab.project}/", {"language": "ja"}, 200)
     assert instructions(batch) != before and "赤い" not in instructions(batch)
+
+
+@pytest.mark.parametrize(
+    ("items", "expected"), [({}, 4), ({"sample": 2}, 2), ({"top_up": True}, 4), ({"metadata": {"room": "hall"}}, 0)]
+)
+def test_the_preview_of_an_opening_counts_photographs_and_stores_nothing(lab, items, expected):
+    lab.import_photos(3)
+    lab.import_pictures(1, first=5)
+    batch, stored = lab.draft_batch(items=items, answers_per_item=2)["id"], Item.objects.count()
+    preview = lab.api.get(f"batches/{batch}/open/")
+    assert (preview["items"], preview["answers"], Item.objects.count()) == (expected, 2 * expected, stored)
+    assert lab.open(batch)["items"] == expected
