@@ -12,9 +12,12 @@ from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, Q
 
 from crowd.batches.experiments import arms_of, batches_in
+from crowd.batches.progress import progress_of
 from crowd.batches.slots import lock_batch
-from crowd.models import Batch, Seat
+from crowd.models import LIVE_STATES, Batch, Seat
 from crowd.work.eligibility import AGREEMENT_REASONS, RefusalReason, claim_refusal
+from crowd.work.leases import expire_leases
+from crowd.work.screening import screen_new_answers
 from crowd.work.worker_status import count_items_left, lock_worker, read_worker_status
 
 _ONBOARDING_REASONS = (*AGREEMENT_REASONS, RefusalReason.ONBOARDING_NEEDED)
@@ -62,7 +65,8 @@ def assigned_batch(worker_id: int, batch: Batch, entering: bool = False) -> Batc
     if batch.arm is None:
         return batch
     counterparts = counterparts_of(batch)
-    arm = arm_of(worker_id, batch) or _assign(worker_id, counterparts, entering)
+    # An entrance calls this under the worker's lock, where nothing may be screened.
+    arm = _assign(worker_id, counterparts, True) if entering else _find_arm(worker_id, counterparts)
     if arm is None:
         return None
     own = [one for one in counterparts if one.arm == arm]
@@ -77,8 +81,24 @@ def in_own_arms(worker_id: int, batches: Sequence[Batch]) -> list[Batch]:
     for batch in batches:
         if batch.arm is not None:
             experiments[batch.project_id, batch.experiment].append(batch)
-    arms = {arm_of(worker_id, offered[0]) or _assign(worker_id, offered, False) for offered in experiments.values()}
+    arms = {_find_arm(worker_id, offered) for offered in experiments.values()}
     return [batch for batch in batches if batch.arm is None or batch.arm in arms]
+
+
+def may_be_assigned_later(worker_id: int, batches: Sequence[Batch]) -> bool:
+    """Return whether one of these batches is in an experiment that is not over, and where the worker has no arm."""
+    conditions = (batch for batch in batches if batch.arm is not None and batch.state in LIVE_STATES)
+    return any(arm_of(worker_id, batch) is None and not progress_of(batch).complete for batch in conditions)
+
+
+def _find_arm(worker_id: int, offered: Sequence[Batch]) -> int | None:
+    """Return the worker's arm, and first assign them to one if they have none."""
+    if arm := arm_of(worker_id, offered[0]) or _assign(worker_id, offered, False):
+        return arm
+    # Do the sweep's work now, as a claim does, so that a newcomer never waits for the scheduler.
+    found = sum(expire_leases(batch.pk) for batch in offered)
+    found += screen_new_answers(offered[0].project_id, max_chunks=1)
+    return _assign(worker_id, offered, False) if found else None
 
 
 @transaction.atomic

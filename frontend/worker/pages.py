@@ -36,6 +36,7 @@ from projects.languages import LANGUAGES
 from projects.models import Project
 
 _AFTER_A_LINK = re.compile(r"[^A-Za-z0-9_/-].*", re.DOTALL)
+_SECONDS_BETWEEN_CHECKS = 30
 
 _KEEPS_CHECKING = _("You can leave this page open: it keeps checking for you.")
 _OTHER_TASKS = _("Other tasks may be open to you. What you have earned is in your record.")
@@ -106,7 +107,7 @@ def batch_page(view: ViewFunction) -> ViewFunction:
             return refusal_page(request, refusal.reason, batch, 403)
         if own is None:
             # The task's page would wait for this condition's work, and so let the address choose the condition.
-            return render_page(request, "notice", notice=RefusalReason.TRY_AGAIN_LATER.message, advice=_SAME_LINK)
+            return waiting_page(request)
         return view(request, batch, status, **arguments)
 
     return worker_page(checked)
@@ -188,6 +189,13 @@ def visit_end_url(request: WorkerRequest, visit: Visit, **query: str) -> str:
 def refusal_page(request: WorkerRequest, reason: RefusalReason, batch: Batch | None, status: int) -> HttpResponse:
     finish = marketplace_return_url(request, batch) if batch else None
     return render_page(request, "notice", status, notice=reason.message, advice=ADVICE.get(reason), finish=finish)
+
+
+def waiting_page(request: WorkerRequest) -> HttpResponse:
+    """Tell a worker that no condition has work for them yet, on a page that reloads until one has."""
+    page = render_page(request, "notice", notice=RefusalReason.TRY_AGAIN_LATER.message, advice=_KEEPS_CHECKING)
+    page["Refresh"] = _SECONDS_BETWEEN_CHECKS
+    return page
 
 
 def thumbnail(item: dict[str, Any], media_url: str, answer: dict[str, Any] | None = None) -> SafeString:

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_safe
 from crowd.access import batches_admitting
 from crowd.models import LIVE_STATES, Batch, Lease, LeaseState, Worker, WorkerState
 from crowd.onboarding.declaration import notices_for, takes_text
-from crowd.work.assignment import in_own_arms
+from crowd.work.assignment import in_own_arms, may_be_assigned_later
 from crowd.work.eligibility import NO_ACCESS_REASONS, RefusalReason, claim_refusal
 from crowd.work.worker_status import WorkerStatus, count_items_left, read_worker_status
 from crowd.workers.own_record import batch_terms
@@ -27,6 +27,7 @@ from frontend.worker.pages import (
     refusal_page,
     render_page,
     visit_end_url,
+    waiting_page,
     worker_page,
 )
 from frontend.worker.question_fields import question_fields
@@ -54,11 +55,14 @@ def home(request: WorkerRequest) -> HttpResponse:
     worker = request.worker
     if worker.state == WorkerState.WITHDRAWN:
         return redirect_to(request, "worker:record")
-    batches = _batches_for(worker)
-    activate_language(request, [batch.project for batch in batches])
+    offered = _batches_for(worker)
+    batches = in_own_arms(worker.pk, offered)
+    activate_language(request, [batch.project for batch in batches or offered])
     if worker.state == WorkerState.BLOCKED:
         return refusal_page(request, RefusalReason.BLOCKED, None, 403)
     tasks = [task for batch in batches if (task := _task_row(batch, read_worker_status(worker.pk, batch.pk)))]
+    if not tasks and may_be_assigned_later(worker.pk, offered):
+        return waiting_page(request)
     # A visit that is over would lead on to the marketplace, and leave no way to the worker's record.
     if len(tasks) == 1 and (tasks[0]["badge"] == "start" or not current_visit(worker.pk, tasks[0]["batch"].pk)):
         return redirect_to(request, "worker:task", tasks[0]["batch"].pk)
@@ -111,7 +115,7 @@ def task_context(batch: Batch) -> dict[str, Any]:
 def _batches_for(worker: Worker) -> list[Batch]:
     to_revise = Lease.objects.filter(worker=worker, state=LeaseState.RETURNED).values("batch")
     live = batches_admitting(worker.pk).filter(Q(state__in=LIVE_STATES) | Q(pk__in=to_revise))
-    return in_own_arms(worker.pk, list(live.select_related("project").order_by("id")))
+    return list(live.select_related("project").order_by("id"))
 
 
 def _refusal_reason(status: WorkerStatus) -> RefusalReason | None:

@@ -182,6 +182,22 @@ def test_nobody_is_assigned_while_no_condition_has_work(lab, arms):
     assert batch_reached(f"{worker.link}batches/{arms[0]}/") == arms[1]
 
 
+def test_a_newcomer_gets_a_turn_that_awaits_screening_and_else_a_page_that_keeps_checking(lab):
+    lab.import_dialogue([("Is this yours?", "p/0.png", "1", "", "")])
+    arms = [lab.batch("response", experiment="tone", condition=name, answers_per_item=1, max_turns=3) for name in "ab"]
+    writers, newcomer = lab.workers(2), lab.worker()
+    for writer, batch in zip(writers, arms, strict=True):
+        writer.claim(batch)
+    page = Client().get(newcomer.link)
+    assert "keeps checking" in page.text and page["Refresh"] == "30"
+    for writer, batch in zip(writers, arms, strict=True):
+        writer.answer(batch)
+    assert batch_reached(newcomer.link) in arms
+    for batch in arms:
+        lab.api.post(f"batches/{batch}/close/")
+    assert "Refresh" not in Client().get(lab.worker().link)
+
+
 def test_two_tabs_at_once_get_a_worker_into_one_arm(transactional_db, lab, arms):
     workers = lab.workers(4)
     statuses = at_once(lambda pair: claim_status(*pair), [(worker, batch) for worker in workers for batch in arms])
