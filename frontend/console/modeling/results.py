@@ -15,7 +15,7 @@ from frontend.console.base import StaffRequest, staff_page
 from modeling import comparison
 from modeling.learn.settings import DIALOG_SETTINGS_USED, DIALOGS, PAPER_ONLY
 from modeling.models import Run
-from modeling.result_tables import format_metric, metric_labels, metric_scale, model_name
+from modeling.result_tables import format_metric, human_rows, metric_labels, metric_scale, model_name
 from projects.errors import Conflict, refusal_message
 from projects.models import Project
 
@@ -85,11 +85,12 @@ def compare(request: StaffRequest, project: Project) -> HttpResponse:
         {"run": run, "name": model_name(run), "scores": list(zip(run_scores(run), _leads(run, ahead), strict=True))}
         for run, ahead in zip(runs, comparison.leads_over_first(runs), strict=True)
     ]
-    settings = [settings_in_use(run) for run in runs]
+    settings, releases = [settings_in_use(run) for run in runs], {run.release_id: run.release for run in runs}
     by_name = {name: [one.get(name, "–") for one in settings] for name in sorted(set[str]().union(*settings))}
     context = {
         **_base_context(project, runs),
         "rows": rows,
+        "humans": [(human, releases[human.release]) for human in human_rows(runs)],
         "labels": metric_labels(runs[0].task).values(),
         "charts": run_charts(runs),
         "differing": {name: values for name, values in by_name.items() if len(set(values)) > 1},
