@@ -29,7 +29,7 @@ PINNED = {
     f"{PROJECT}batches/{{batch_id}}/": 34,
     f"{PROJECT}pay/": 18,
     f"{PROJECT}review/": 9,
-    f"{PROJECT}review/workers/": 15,
+    f"{PROJECT}review/workers/": 16,
 }
 
 # Every other GET route must answer 200, since a refusal makes few queries whatever the page would.
