@@ -319,7 +319,7 @@ def earlier_texts(row: Row) -> list[str]:
     """Return all that was said and done before a later turn's response, or nothing for a row of the second turn."""
     if not row.get("history"):
         return []
-    texts = *row["history"], row["utterance"], *row["history_actions"], row["utterance_action"]
+    texts = *row["history"], row["utterance"], *row["history_actions"], row.get("utterance_action")
     return [text for text in texts if text]
 
 

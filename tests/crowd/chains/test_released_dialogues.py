@@ -4,7 +4,7 @@ import pytest
 
 from crowd.privacy.withdrawal import withdraw
 from crowd.work.screening import screen_new_answers
-from tests.crowd.chains.test_chains import import_utterances, work_until_done
+from tests.crowd.chains.test_chains import import_utterances, say, work_until_done
 from tests.support.console import signed_in
 from tests.support.releases import splits_by_value
 from tests.support.reviewer import Reviewer, owed_to
@@ -116,3 +116,15 @@ def test_no_negative_of_a_later_turn_is_from_its_own_history(lab):
         for task in ("verbal", "non_verbal"):
             (last,) = (row for row in lab.rows(one, task) if row["id"] == dialogue.answers[2])
             assert last["negatives"] and not {*TURNS, "Gesture 0", "Gesture 1"} & set(last["negatives"])
+
+
+def test_dialogues_in_which_nothing_is_done_are_reissued_with_new_negatives(lab):
+    import_utterances(lab, 3)
+    batch, workers = lab.batch("response", answers_per_item=1, max_turns=3), lab.workers(6)
+    answers = [say(lab, worker, batch, f"I say line {number}.") for number, worker in enumerate(workers)]
+    release = lab.release(ratios=[0, 0, 1])
+    withdraw(None, workers[-1].id)
+    lab.wait(successor := lab.api.post(f"releases/{release}/reissue/", {}, 202))
+    rows = lab.rows(successor["id"])
+    assert sorted(row["id"] for row in rows) == answers[:-1]
+    assert [len(row["negatives"]) for row in rows if row["history"]] == [3, 3]
