@@ -67,7 +67,7 @@ def record(request: WorkerRequest) -> HttpResponse:
             "comments": sorted((int(part) + 1, text) for part, text in answer.decision.review.comments.items()),
             "picture": thumbnail(
                 shown[answer.item_id],
-                page_url(request, "worker:answered_picture", answer.item_id),
+                page_url(request, "worker:answered_picture", answer.pk),
                 own.as_given(answer),
             ),
         }
@@ -97,10 +97,11 @@ def record(request: WorkerRequest) -> HttpResponse:
 
 @worker_page
 @require_safe
-def picture(request: WorkerRequest, item_id: int) -> HttpResponseBase:
-    if not (answer := Answer.objects.filter(worker=request.worker, item=item_id).first()):
+def picture(request: WorkerRequest, answer_id: int) -> HttpResponseBase:
+    """Send the picture of one of the worker's answers. Its address has no item's id, which could tell a gold item."""
+    if not (answer := Answer.objects.filter(worker=request.worker, pk=answer_id).first()):
         raise Http404
-    return media_response(answer.kind, item_id, request.headers.get("Range", ""))
+    return media_response(answer.kind, answer.item_id, request.headers.get("Range", ""))
 
 
 @worker_page

@@ -14,7 +14,7 @@ urlpatterns = [
     path("<slug:token>/batches/<id:batch_id>/introduction/", onboarding.introduction, name="introduction"),
     path("<slug:token>/batches/<id:batch_id>/introduction/<id:item_id>/", onboarding.picture, name="example_picture"),
     path("<slug:token>/record/", record.record, name="record"),
-    path("<slug:token>/record/pictures/<id:item_id>/", record.picture, name="answered_picture"),
+    path("<slug:token>/record/pictures/<id:answer_id>/", record.picture, name="answered_picture"),
     path("<slug:token>/withdraw/", record.withdrawal, name="withdraw"),
     path("<path:rest>", pages.unmatched_link),
 ]

@@ -75,7 +75,7 @@ class Roles:
             "reports/{pk}/files/{name}": {"name": REPORT_ZIP},
             "filters/{change}/": {"change": "undo"},
             "{item_id}/{change}/": {"change": "keep"},
-            "record/pictures/{item_id}/": {"item_id": Answer.objects.get(pk=self.ids["answers"]).item_id},
+            "record/pictures/{answer_id}/": {"answer_id": self.ids["answers"]},
         }
 
     def send(self, route, role):

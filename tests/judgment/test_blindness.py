@@ -108,7 +108,7 @@ def test_each_worker_has_an_order_of_their_own_which_is_mapped_back(lab, client)
 
     Reviewer(lab).decide("accept", [answer], feedback="Thanks")
     assert judge.api.get("me/feedback/")["results"][0]["answer"] == {"choice": place}
-    assert client.get(f"{judge.link}record/").status_code == 200
+    assert f"/record/pictures/{answer}/" in client.get(f"{judge.link}record/").text
 
 
 def test_the_picture_and_the_gaze_are_withheld_by_the_server(lab):

@@ -37,8 +37,8 @@ def test_earnings_are_split_by_where_they_stand_and_feedback_sits_beside_its_ans
     page = client.get(f"{worker.link}record/").text
     assert all(part in page for part in ("$0.37", "$0.17", "For your care", "Too general", excluded.data["text"]))
     assert MARKUP not in page and "Not theirs" not in page
-    for item, status in ((excluded.item_id, 200), (Answer.objects.latest("id").item_id, 404)):
-        assert client.get(f"{worker.link}record/pictures/{item}/").status_code == status
+    for answer, status in ((excluded.pk, 200), (Answer.objects.latest("id").pk, 404)):
+        assert client.get(f"{worker.link}record/pictures/{answer}/").status_code == status
 
 
 def test_feedback_is_paged_at_a_fixed_number_of_queries(lab, client, owner, project):
