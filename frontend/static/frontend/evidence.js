@@ -1,4 +1,4 @@
-// Adds to the typing counts what only some batches ask for: blocking pastes, and counting how often the page is left.
+// Blocks pastes and counts leaving the tab, for the batches that ask for it.
 
 const spaced = (text) => text.replace(/\s+/g, " ").trim();
 const countOf = (value) => (Number.isInteger(value) && value >= 0 && value < 1e9 ? value : 0);
@@ -15,15 +15,18 @@ export function addEvidence(typing, form, { blocksPasting, countsLeaves }, onCha
   const isOwn = (text) =>
     [taken, ...[...form.querySelectorAll("textarea")].map((box) => box.value)].some((own) => spaced(own).includes(spaced(text)));
 
-  // IMEs, dictation and autocomplete edit under other input types.
-  form.addEventListener("beforeinput", (event) => {
-    if (!blocksPasting || !/^insertFrom(Paste|Drop)/.test(event.inputType)) return;
-    if (isOwn(event.data ?? event.dataTransfer?.getData("text/plain") ?? "")) return;
+  function refuseForeignText(event) {
+    const text = (event.clipboardData ?? event.dataTransfer).getData("text/plain");
+    if (!blocksPasting || !event.target.matches("textarea, input") || isOwn(text)) return;
     event.preventDefault();
     blocked += 1;
     onChange();
+    // After a click, Chromium gives the focus back without a caret.
+    dialog.onsubmit = () => (dialog.close(), event.target.blur(), event.target.focus());
     dialog.showModal();
-  });
+  }
+  // IMEs, dictation and autocomplete send neither event.
+  for (const type of ["paste", "drop"]) form.addEventListener(type, refuseForeignText);
   // Some assistive tools type through the clipboard, and no page can tell that from a paste.
   document.getElementById("paste-allow")?.addEventListener("click", () => (blocksPasting = false));
 
