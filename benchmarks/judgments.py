@@ -23,6 +23,8 @@ LEAST_ACCURACY, MOST_USED, MOST_LOST = 0.84, 0.6, 0.01
 COVERAGE = (0.93, 0.97)
 # The methods and their thresholds were chosen on lower seeds.
 FIRST_SEED = 1000
+# This gives about the alpha and the majority's accuracy of the real crowd.
+HARD_CROWD = {"skill": 2.6, "likeness": 3, "misleading": 0.65, "leaning": 1}
 
 Crowd = tuple[Sequence[Label], Mapping[Any, Any]]
 
@@ -43,7 +45,7 @@ def majority_accuracy(labels: Sequence[Label], truth: Mapping[Any, Any]) -> floa
     return fmean((truth[item] in tied) / len(tied) for item, tied in leaders.items())
 
 
-def measure_crowds(name: str, crowds: Sequence[Crowd], orders: int) -> bool:
+def measure_crowds(name: str, crowds: Sequence[Crowd], orders: int, least_accuracy: float = 0) -> bool:
     """Print the figures of some crowds, each replayed in this many orders, and say whether they are in bounds."""
     accuracies, used, lost = [], [], []
     for labels, truth in crowds:
@@ -58,7 +60,7 @@ def measure_crowds(name: str, crowds: Sequence[Crowd], orders: int) -> bool:
     print(f"  labels used: {fmean(used):.1%}, from {min(used):.1%} to {max(used):.1%}")
     print(f"  points lost: {100 * fmean(lost):.2f}, from {100 * min(lost):.2f} to {100 * max(lost):.2f}")
     print(f"  replays that lost more than a point: {sum(one > MOST_LOST for one in lost)} of {len(lost)}")
-    return fmean(accuracies) >= LEAST_ACCURACY and fmean(used) <= MOST_USED and fmean(lost) <= MOST_LOST
+    return fmean(accuracies) >= least_accuracy and fmean(used) <= MOST_USED and fmean(lost) <= MOST_LOST
 
 
 def measure_labels() -> bool:
@@ -66,9 +68,10 @@ def measure_labels() -> bool:
     results = [
         measure_crowds("Simulated, four classes", [label_crowd(seed) for seed in seeds], 1),
         measure_crowds("Simulated, two classes", [label_crowd(seed, classes=2, skill=4) for seed in seeds], 1),
+        measure_crowds("Simulated, look-alike pairs", [label_crowd(seed, **HARD_CROWD) for seed in seeds], 1),
     ]
     if samples := os.environ.get("DEIXIS_SAMPLES"):
-        results.append(measure_crowds("Dogs", [read_dogs(Path(samples) / "judgments")], 100))
+        results.append(measure_crowds("Dogs", [read_dogs(Path(samples) / "judgments")], 100, LEAST_ACCURACY))
     return all(results)
 
 

@@ -24,17 +24,19 @@ def assign_workers(rng, items, workers, per_item, unevenness):
     return np.argsort(-keenness, axis=1)[:, :per_item]
 
 
-def label_crowd(seed, classes=4, skill=5, items=800, workers=100, per_item=10):
+def label_crowd(seed, classes=4, skill=5, likeness=0, misleading=0.4, leaning=0.7, items=800, workers=100, per_item=10):
     """Return a crowd's labels and the true ones.
 
     Workers differ in skill and workload, favour some classes, and one in ten guesses. Items differ in difficulty and
-    can mislead everyone alike, which the model of aggregation does not assume.
+    can mislead everyone alike, which the model of aggregation does not assume. With a `likeness`, the classes come
+    in pairs that look alike, so that most errors fall on one rival.
     """
     rng = np.random.default_rng(seed)
     truth = rng.choice(classes, items, p=rng.dirichlet(np.full(classes, 10)))
-    looks = np.eye(classes)[truth] * rng.lognormal(0, 0.3, (items, 1)) + rng.normal(0, 0.4, (items, classes))
+    looks = np.eye(classes)[truth] * rng.lognormal(0, 0.3, (items, 1)) + rng.normal(0, misleading, (items, classes))
+    looks += likeness * (truth[:, None] // 2 == np.arange(classes) // 2)
     skills = skill * rng.lognormal(0, 0.4, workers) * (rng.random(workers) > 0.1)
-    leanings = rng.normal(0, 0.7, (workers, classes))
+    leanings = rng.normal(0, leaning, (workers, classes))
     who = assign_workers(rng, items, workers, per_item, 1.2)
     chances = softmax(looks[:, None] * skills[who, None] + leanings[who], axis=2)
     given = (chances.cumsum(axis=2) < rng.random((items, per_item, 1))).sum(axis=2)

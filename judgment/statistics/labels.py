@@ -17,7 +17,7 @@ _MAX_ROUNDS, _TOLERANCE = 50, 1e-3
 # These were chosen on the simulated crowds of benchmarks/judgments.py.
 # A worker counts as having also given this many labels of each class, just as the whole crowd does.
 _PRIOR_LABELS = 5.0
-_SETTLED_CONFIDENCE = 0.999
+_SETTLED_CONFIDENCE = 0.995
 _SETTLED_LEAD = 3
 # An item's ratings agree when the standard error of their mean is at most this share of the scale.
 _SETTLED_ERROR = 1 / 12
