@@ -35,6 +35,17 @@ _NOT_RECORDED = "Not recorded"
 
 Record = Mapping[str, Any]
 
+# `load_dataset` would have Arrow guess the types first, which makes times of a text column that holds only dates.
+_LOAD_JSONL = """def load(task):
+    builder = datasets.load_dataset_builder(os.getcwd(), task)
+    splits = datasets.DatasetDict()
+    for split, (path,) in builder.config.data_files.items():
+        with open(path, "rb") as file:
+            rows = [json.loads(line) for line in file]
+        splits[split] = datasets.Dataset.from_list(rows, builder.info.features)
+    return splits
+"""
+
 
 def dataset_card(
     frozen: FrozenRelease,
@@ -117,10 +128,13 @@ def _files(notes: Sequence[str], media_files: int) -> Iterator[str]:
 def _loading_code(files: Sequence[DataFile]) -> Iterator[str]:
     tasks = dict.fromkeys(file.task for file in files if file.is_loadable)
     others = [file for file in files if not file.is_loadable]
-    imports = ["import json"] if others else []
+    is_jsonl = any(file.path.endswith(".jsonl") for file in files)
+    imports = ["import json"] if is_jsonl else []
     if tasks:
         imports += ["import os", "import datasets"]
     lines = [f'{task} = datasets.load_dataset(os.getcwd(), "{task}")' for task in tasks]
+    if tasks and is_jsonl:
+        lines = [_LOAD_JSONL, *(f'{task} = load("{task}")' for task in tasks)]
     for file in others:
         lines.append(f'with open("{file.path}", "rb") as file:')
         lines.append(f"    {file.task}_{file.split} = [json.loads(line) for line in file]")

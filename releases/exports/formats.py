@@ -1,20 +1,25 @@
 """The export formats that every task has: a Hugging Face folder of Parquet files, JSONL, and CSV for spreadsheets."""
 
 import csv
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 from formats.csv_export import escape_formula
+from formats.json_files import json_line
 from jobs.files import chunked
 from releases.added_columns import flat_cells, flat_header
-from releases.exports.metadata import DataFile
+from releases.exports.metadata import WRAPPER, DataFile
 from releases.exports.packing import Export, export_format
+from releases.frozen import Columns, Row
 from releases.models import MANIFEST, SPLITS, split_file
 from releases.outputs import require_publish_extra
 from releases.writers import writer_of
 
 _EXCEL_ROWS = 1_048_575
+# A longer one would lose digits as a float.
+_PLAIN_INTEGER = re.compile("0|[1-9][0-9]{0,14}")
 
 
 def _write_parquet(export: Export) -> None:
@@ -65,7 +70,42 @@ def _write_jsonl(export: Export) -> None:
     for task, split in frozen.parts():
         writer = writer_of(task)
         columns = {**writer.jsonl_columns(next(frozen.rows(task, split))), **frozen.added_columns(task)}
-        export.data_files.append(DataFile(task, split, split_file(task, split), columns, writer.jsonl_is_loadable))
+        path, wrapped_path = split_file(task, split), ""
+        if _has_text_taken_for_numbers(frozen.rows(task, split), columns):
+            # Croissant's reader guesses the types of a line's own keys, whatever it is told, but of nothing deeper.
+            wrapped_path = f"croissant/{path}"
+            wrapped = (json_line({WRAPPER: row}).encode() for row in frozen.rows(task, split))
+            export.archive.add(wrapped_path, wrapped)
+            export.report_progress()
+        export.data_files.append(DataFile(task, split, path, columns, writer.jsonl_is_loadable, wrapped_path))
+    if any(file.wrapped_path for file in export.data_files):
+        export.file_notes.append("`croissant/` repeats the rows for `croissant.json`, so that digits stay text.")
+
+
+def _has_text_taken_for_numbers(rows: Iterable[Row], columns: Columns) -> bool:
+    """Return whether a text column holds only numbers and gaps, and would change if it were read as numbers."""
+    numeric = {name for name, kind in columns.items() if kind == "text"}
+    filled, changed = set[str](), set[str]()
+    for row in rows:
+        for name in list(numeric):
+            text = row.get(name)
+            if text is None:
+                changed.add(name)
+            elif not _is_number(text):
+                numeric.remove(name)
+            else:
+                filled.add(name)
+                if not _PLAIN_INTEGER.fullmatch(text):
+                    changed.add(name)
+    return bool(numeric & filled & changed)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _write_csv(export: Export) -> None:

@@ -25,6 +25,8 @@ _LICENCES = {
 }
 
 
+WRAPPER = "row"
+
 _TYPES = {"text": "sc:Text", "whole": "sc:Integer", "number": "sc:Float", "truth": "sc:Boolean"}
 _FORMATS = {"jsonl": "application/jsonlines", "parquet": "application/x-parquet"}
 _TERMS = (
@@ -54,6 +56,12 @@ class DataFile:
     columns: Columns
     # Whether the `datasets` library can load it.
     is_loadable: bool = True
+    # The copy that Croissant's reader gets, if it would misread the file. Each row is under the key `WRAPPER` there.
+    wrapped_path: str = ""
+
+    @property
+    def croissant_path(self) -> str:
+        return self.wrapped_path or self.path
 
 
 def licence_id(licence: str) -> str | None:
@@ -113,7 +121,7 @@ def croissant_json(
         "inLanguage": manifest["language"],
         "citeAs": bibtex(frozen, options),
         **responsible_ai_fields(frozen, options.get("responsible_ai", {})),
-        "distribution": [_file_object(file.path, checksums[file.path]) for file in files],
+        "distribution": [_file_object(file.croissant_path, checksums[file.croissant_path]) for file in files],
         "recordSet": list(map(_record_set, files)),
     }
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
@@ -144,9 +152,10 @@ def _record_set(file: DataFile) -> dict[str, Any]:
             described["repeated"], kind = True, kind[0]
         if isinstance(kind, Mapping):
             return described | {"subField": [field(field_id, part, kind[part], column) for part in kind]}
-        source = {"fileObject": {"@id": file.path}, "extract": {"column": within or column}}
-        if within:
-            source["transform"] = {"jsonPath": _as_json_path(column)}
+        outermost, *inner = filter(None, (WRAPPER if file.wrapped_path else "", within, column))
+        source: dict[str, Any] = {"fileObject": {"@id": file.croissant_path}, "extract": {"column": outermost}}
+        if steps := [{"jsonPath": _as_json_path(key)} for key in inner]:
+            source["transform"] = steps if len(steps) > 1 else steps[0]
         return described | {"dataType": _TYPES[kind], "source": source}
 
     fields = [field(name, column, kind) for column, kind in file.columns.items()]

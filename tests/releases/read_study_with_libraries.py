@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -18,15 +19,17 @@ def plain(value):
 
 def main(root):
     os.environ |= {"HF_HOME": str(root / "cache"), "HF_HUB_OFFLINE": "1", "CROISSANT_CACHE": str(root / "cache")}
-    import datasets
     import mlcroissant
 
     read = {}
     for name in ("huggingface", "jsonl"):
         described = mlcroissant.Dataset(root / name / "croissant.json")
         read[name] = {"warnings": list(described.metadata.issues.warnings)}
+        os.chdir(root / name)
+        by_the_card = {}
+        exec(re.search(r"```python\n(.*?)```", Path("README.md").read_text(), re.DOTALL)[1], by_the_card)
         for task in ("verbal", "answers"):
-            loaded = datasets.load_dataset(str(root / name), task)
+            loaded = by_the_card[task]
             read[name][task] = {
                 "types": [str(loaded[split].features["fields"]) for split in SPLITS],
                 "datasets": [row for split in SPLITS for row in loaded[split]],

@@ -77,16 +77,12 @@ def test_the_real_consumers_read_the_columns_with_their_types(lab, study, tmp_pa
         assert read.pop("warnings") == []
         for task, found in read.items():
             rows = lab.rows(release, task)
-            for row in found["datasets"] if name == "jsonl" else ():
-                # Arrow's reader of JSON takes a column of dates for times, before `datasets` applies the card's types.
-                row["metadata"]["taken on"] = row["metadata"]["taken on"].removesuffix(" 00:00:00")
             assert found["datasets"] == rows, name
             (types,) = set(found["types"])
             assert "'clarity': Value('int64')" in types and "'thing': List(Value('float64'))" in types
             for row, record in zip(rows, found["croissant"], strict=True):
                 assert (record["history"], record["fields"]) == (row["history"], row["fields"]), name
-                # mlcroissant has pandas guess the types of JSON lines, whatever it is told.
-                assert record["source_id"] == row["source_id"] or name == "jsonl"
+                assert record["source_id"] == row["source_id"], name
                 assert list(record["metadata"].values()) == list(row["metadata"].values()), name
 
 
