@@ -173,7 +173,8 @@ def _items_by_answer(answer_ids: Sequence[int]) -> dict[int, list[NewItem]]:
         earlier = [(turn.answer_id, turn.said, turn.done) for turn in later.get(answer["item"], ())]
         if not earlier and answer["item__root"]:
             earlier = [(answer["item__root"], *said_and_done(answer["item__root__data"]))]
-        turn_ids, texts, actions = ([turn[part] for turn in earlier] for part in range(3))
+        turn_ids = [turn_id for turn_id, _, _ in earlier]
+        texts, actions = [text for _, text, _ in earlier], [action for _, _, action in earlier]
         speaker_id = answer["item__root__item"] or answer["item"]
         picture = pictures[speaker_id]
         item = NewItem(

@@ -54,12 +54,12 @@ class OwnAdjustmentSerializer(serializers.ModelSerializer[LedgerEntry]):
 
 
 class GivenAnswerField(serializers.JSONField):
-    def to_representation(self, value: Answer) -> AnswerData:
-        return own_record.as_given(value)
+    def get_attribute(self, instance: Answer) -> AnswerData:
+        return own_record.as_given(instance)
 
 
 class OwnFeedbackSerializer(serializers.ModelSerializer[Answer]):
-    answer = GivenAnswerField(source="*")
+    answer = GivenAnswerField(source="data")
     verdict = serializers.CharField(source="decision.verdict", help_text="`accept`, `exclude`, `reject` or `return`.")
     state = serializers.CharField(
         help_text="The work's present verdict, which after a revision is that of the latest one. `revised` until that "

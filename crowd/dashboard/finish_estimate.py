@@ -238,7 +238,7 @@ def _has_stuck_item(batch: Batch, progress: BatchProgress, workers: set[int]) ->
     authors = Item.objects.filter(pk__in=list(wanted)).values_list("pk", "author")
     earlier = EarlierTurn.objects.filter(item__in=list(wanted)).values_list("item", "answer__worker")
     barred: dict[int, set[int | None]] = defaultdict(set)
-    writers = [] if batch.allow_own_turns else [*authors, *earlier]
+    writers: list[tuple[int, int | None]] = [] if batch.allow_own_turns else [*authors, *earlier]
     if isinstance(kind := batch.task_kind, JudgingKind):
         writers += kind.writers_of(list(wanted))
     for item_id, worker_id in [*leases.values_list("item", "worker"), *writers]:

@@ -1,5 +1,7 @@
 """Batches and items, and the slots, leases and seats by which items are handed out."""
 
+from typing import Any
+
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
@@ -88,7 +90,9 @@ class Batch(models.Model):
     allow_own_turns = models.BooleanField(
         default=False, db_default=False, help_text="A worker may be offered a dialogue in which they wrote a turn."
     )
-    judge = models.JSONField(null=True, blank=True, help_text="For a batch of judgments: its `mode` and its source.")
+    judge: Any = models.JSONField(
+        null=True, blank=True, help_text="For a batch of judgments: its `mode` and its source."
+    )
     options = models.JSONField(default=dict, blank=True, help_text="Switches that the task kind defines.")
     questions = models.JSONField(null=True, blank=True, help_text="Empty for the task kind's own questions.")
     wording = models.PositiveIntegerField(

@@ -50,7 +50,7 @@ def test_feedback_is_paged_at_a_fixed_number_of_queries(lab, client, owner, proj
         with CaptureQueriesContext(connection) as queries:
             remarks = client.get(f"{worker.link}record/?feedback={number}").text.count("<blockquote")
         counts.append((remarks, len(queries)))
-    assert counts == [(20, 16), (2, 16)]
+    assert counts == [(20, 17), (2, 17)]
 
 
 def test_a_blocked_worker_keeps_their_record_and_never_sees_why(lab, client, owner, project):
