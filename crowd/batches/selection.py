@@ -278,8 +278,11 @@ class Selection:
     def _why_no_value(self, name: str, wanted: object) -> str:
         rows = imported_rows(self.batch).values_list("metadata", flat=True)
         if values := {as_text(row[name]) for row in rows.filter(metadata__has_key=name)[:MAX_VALUES]}:
+            lacking = f"No {self.batch.kind} item has {either(wanted)} as its “{name}”."
+            if values & set(map(as_text, wanted if isinstance(wanted, list) else [wanted])):
+                return f"{lacking} Some rows do, but an item that has several rows has only the values that they share."
             some = name_some(f"“{value[:50]}”" for value in sorted(values))
-            return f"No {self.batch.kind} item has {either(wanted)} as its “{name}”. Imported values include {some}."
+            return f"{lacking} Imported values include {some}."
         columns = name_some(metadata_columns(self.batch.project_id))
         return f"No import has a column “{name}”." + (f" The columns include {columns}." if columns else "")
 

@@ -106,6 +106,13 @@ def test_the_choice_is_fixed_once_the_batch_has_items_and_goes_with_a_copy(lab):
     assert numbers_in(copy) == numbers_in(batch["id"])
 
 
+def test_a_value_that_only_some_rows_of_a_picture_have_is_explained(lab):
+    table = b"image,utterance,topic\na.png,What is it?,object\na.png,How many are there?,count"
+    lab.import_file("table", table, files.zipped({"a.png": files.picture(1)}))
+    batch = lab.draft_batch("utterance", items={"metadata": {"topic": "count"}})["id"]
+    assert "only the values that they share" in lab.api.get(f"batches/{batch}/open/")["why_empty"]
+
+
 def test_a_choice_that_matches_nothing_says_why(lab):
     assert "has no response items" in preview(lab)["why_empty"]
     import_questions(lab)
