@@ -16,6 +16,7 @@ from crowd.review.search import ANSWER_STATUSES, MAX_TEXT_LENGTH
 from frontend.console.base import parse_id
 from frontend.console.batch_form import BatchForm, Section, blank_batch
 from frontend.console.batch_items import SELECTION_FIELDS, MetadataField, metadata_lines
+from judgment.consensus import STOP_EARLY
 from judgment.kind import SHOW_GAZE_LINE, SHOW_PICTURE
 from judgment.models import Mode
 from judgment.settings import JUDGED_KINDS, READY_SETS, RELEASE_TASKS, ready_questions, settle_settings
@@ -157,6 +158,7 @@ class JudgmentBatchForm(BatchForm):
             del self.fields[name]
         self.fields["instructions"].help_text = "Until you edit them, workers get the default ones for the mode."
         self.fields["answers_per_item"].label = "Judgments per item"
+        self.fields[STOP_EARLY.name].help_text = "The judgments per item are then the most that an item can get."
         self.fields["mode"] = forms.ChoiceField(choices=Mode.choices, initial=judge["mode"], widget=forms.RadioSelect)
         self.fields["judge"] = forms.ChoiceField(
             label="Source",
