@@ -97,7 +97,7 @@ def _present(judged: Any, order: Sequence[int] | None = None) -> dict[str, Any]:
         "candidate_actions": [candidate["action"] for candidate in candidates],
     }
     if shown["judged"] == "turn":
-        scene = {"pictures": judged.pictures, "fps": judged.fps, "frames": judged.frames}
+        scene = {"id": judged.scene_id, "pictures": judged.pictures, "fps": judged.fps, "frames": judged.frames}
         scene |= {name: context.get(name) for name in ("span", "key_frame")}
         has_scene = bool(is_pictured and judged.pictures)
         return shown | {"speakers": context["speakers"], "has_media": has_scene, "scene": scene if has_scene else None}

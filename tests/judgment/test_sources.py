@@ -178,6 +178,7 @@ def test_a_dialogs_turns_are_judged_in_order_beside_its_scene(lab):
     item = claims[2]["item"]
     assert (item["history"], item["utterance"]) == (dialogs.GOOD[:1], dialogs.GOOD[1])
     assert item["speakers"] == ["user", "assistant", "assistant"]
+    assert item["scene"].pop("id") == lab.items("paraphrase")[0]["id"]
     assert item["scene"] == {"pictures": "video", "fps": 10, "frames": 40, "span": [20, 29], "key_frame": 23}
     paths = ["media/", "files/video", "files/boxes", "files/poses"]
     replies = [judge.api.request("GET", f"leases/{claims[2]['lease']}/{path}") for path in paths]

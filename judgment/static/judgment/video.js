@@ -20,6 +20,11 @@ export function mountVideo(form, loadMedia, words) {
 
   // The text does not wait for the video, which may take a while. A submit does.
   async function show(shown) {
+    // The turns of one dialog often follow one another, and share its video.
+    if (shown && shown.scene.id === item?.scene.id && !video.hidden) {
+      item = shown;
+      return start();
+    }
     URL.revokeObjectURL(video.src);
     player?.close();
     [item, player, isLoading] = [shown, null, shown !== null];
