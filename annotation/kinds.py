@@ -16,7 +16,7 @@ from annotation.releasing.rows import selection_rows
 from crowd import sql
 from crowd.kinds import AnswerData, Option, ReleaseRow, RuleAgainst, TaskKind, numbered_instructions
 from crowd.models import Batch, BatchState, Item, Slot
-from crowd.questions import Label, Question, clean_values
+from crowd.questions import Label, Question, clean_values, questions_of
 from formats.text import comparison_key, is_no_response
 from projects.actions import lock_project
 from projects.models import Project
@@ -265,54 +265,68 @@ class ResponseKind(MarkedPictureKind):
     utterance_column = "u.data"
 
     def default_instructions(self) -> str:
-        return self._instructions(Marks.ALL)
+        return self._instructions(Marks.ALL, self.fields)
 
     def instruction_variants(self) -> list[str]:
-        return [write(marks) for write in (self._instructions, self._dialogue_instructions) for marks in Marks]
+        return [
+            write(marks, asked)
+            for write in (self._instructions, self._dialogue_instructions)
+            for marks in Marks
+            for asked in (["verbal", "non_verbal"], ["verbal"], ["non_verbal"], [])
+        ]
 
     def instructions_for(self, batch: Batch) -> str:
         has_unmarked = Speaker.objects.filter(
             picture__project=batch.project_id, needs_no_marks=True, eye_x=None
         ).exists()
         marks = self._marks_in(batch.project_id, has_unmarked)
-        return self._dialogue_instructions(marks) if batch.has_history else self._instructions(marks)
+        asked = [question.name for question in questions_of(batch) if question.built_in]
+        return self._dialogue_instructions(marks, asked) if batch.has_history else self._instructions(marks, asked)
 
-    def _instructions(self, marks: Marks) -> str:
+    def _instructions(self, marks: Marks, asked: Collection[str]) -> str:
         marked = _(
             "You are standing where the picture was taken. The person marked with the red dot says this line to you. A "
-            "yellow square, if there is one, marks what they are looking at. Write what you would say, and what you "
-            "would do."
+            "yellow square, if there is one, marks what they are looking at. %(task)s"
         )
         unmarked = _(
-            "Someone says this line to you. If there is a picture, you are standing where it was taken. Write what you "
-            "would say, and what you would do."
+            "Someone says this line to you. If there is a picture, you are standing where it was taken. %(task)s"
         )
-        return numbered_instructions(_opening(marks, marked, unmarked), self._notes())
+        task = {"task": self._task(asked, both=_("Write what you would say, and what you would do."))}
+        return numbered_instructions(_opening(marks, marked % task, unmarked % task), self._notes(asked))
 
-    def _notes(self) -> list[str]:
-        return [
-            _(
-                "Wherever you can, use something that you see in the picture, so that nobody could guess your answer "
-                "from the line alone."
-            ),
-            _("What you do is an action, not more speech: “Hold the door open”, not “Thank you.”"),
-            _(
-                "If it is more natural to say nothing, or to do nothing, choose “No response” or type x. That is a "
-                "valid answer too."
-            ),
-        ]
-
-    def _dialogue_instructions(self, marks: Marks) -> str:
+    def _dialogue_instructions(self, marks: Marks, asked: Collection[str]) -> str:
         marked = _(
             "Two people are talking. One is marked with a red dot, and the other stands where the picture was taken. "
-            "The page shows what they have said so far, and which of them you speak for. Write what you would say "
-            "next, and what you would do."
+            "The page shows what they have said so far, and which of them you speak for. %(task)s"
         )
         unmarked = _(
             "Two people are talking. If there is a picture, it shows where they are. The page shows what they have "
-            "said so far, and which of them you speak for. Write what you would say next, and what you would do."
+            "said so far, and which of them you speak for. %(task)s"
         )
-        return numbered_instructions(_opening(marks, marked, unmarked), self._notes())
+        task = {"task": self._task(asked, both=_("Write what you would say next, and what you would do."))}
+        return numbered_instructions(_opening(marks, marked % task, unmarked % task), self._notes(asked))
+
+    def _task(self, asked: Collection[str], both: str) -> str:
+        """Return the sentence that says what to write, given the built-in questions that the batch keeps."""
+        if "verbal" in asked:
+            return both if "non_verbal" in asked else _("Write what you would say.")
+        return _("Write what you would do.") if asked else _("Answer the questions about it.")
+
+    def _notes(self, asked: Collection[str]) -> list[str]:
+        if not asked:
+            return []
+        use_the_picture = _(
+            "Wherever you can, use something that you see in the picture, so that nobody could guess your answer from "
+            "the line alone."
+        )
+        may_decline = _(
+            "If it is more natural to say nothing, or to do nothing, choose “No response” or type x. That is a valid "
+            "answer too."
+        )
+        if "non_verbal" not in asked:
+            return [use_the_picture, may_decline]
+        is_an_action = _("What you do is an action, not more speech: “Hold the door open”, not “Thank you.”")
+        return [use_the_picture, is_an_action, may_decline]
 
     def can_be_continued(self, data: AnswerData) -> bool:
         return not is_no_response(data.get("verbal"))

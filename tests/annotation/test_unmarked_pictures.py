@@ -87,3 +87,22 @@ def test_the_preview_of_an_opening_counts_photographs_and_stores_nothing(lab, it
     preview = lab.api.get(f"batches/{batch}/open/")
     assert (preview["items"], preview["answers"], Item.objects.count()) == (expected, 2 * expected, stored)
     assert lab.open(batch)["items"] == expected
+
+
+@pytest.mark.parametrize(
+    ("kept", "task", "notes"),
+    [
+        (["verbal", "non_verbal"], "Write what you would say, and what you would do.", 3),
+        (["verbal"], "Write what you would say.", 2),
+        (["non_verbal"], "Write what you would do.", 3),
+        ([], "Answer the questions about it.", 0),
+    ],
+)
+def test_default_instructions_ask_only_for_the_responses_that_the_batch_collects(lab, kept, task, notes):
+    scale = {"name": "sure", "type": "scale", "label": "Sure?", "min": 1, "max": 5}
+    questions = [*({"name": name, "type": "text", "label": name} for name in kept), scale]
+    batch = lab.draft_batch("response", questions=questions)["id"]
+    opening, *rest = instructions(batch).split("\n\n")
+    assert opening.endswith(task) and len(rest) == notes
+    lab.api.call("PATCH", f"batches/{batch}/", {"questions": None})
+    assert "Write what you would say, and what you would do." in instructions(batch)
