@@ -34,21 +34,22 @@ class AnnotationConfig(AppConfig):
         register_eraser(PICTURE_ERASER)
         register_file_user(files_in_use)
         register_owned_files(PICTURE_FILES)
-        register_import_format(
-            ImportFormat("gazefollow", "gazefollow: eye and gaze points", import_gazefollow, compare=compare_gazefollow)
-        )
+        # The console offers the formats in this order.
         register_import_format(
             ImportFormat(
                 "table",
-                "table: any columns, which you choose next",
+                "table: any columns",
                 import_table,
                 options={"points": POINT_UNITS},
                 compare=compare_table,
                 columns=ColumnChoice(FIELDS, parse_columns, match_columns, first_rows),
             )
         )
-        register_import_format(ImportFormat("vfd", "vfd: utterances and responses", import_vfd, compare=compare_vfd))
         register_import_format(MediaFormat("photos", "photos: unmarked photographs", import_photos))
+        register_import_format(
+            ImportFormat("gazefollow", "gazefollow: eye and gaze points", import_gazefollow, compare=compare_gazefollow)
+        )
+        register_import_format(ImportFormat("vfd", "vfd: utterances and responses", import_vfd, compare=compare_vfd))
         register_import_format(
             ReleaseFormat("vfd-selection", "vfd-selection: published splits, as a release", import_selection)
         )

@@ -25,7 +25,13 @@ register.filter("pause_facts", pause_facts)
 _FOR_ADMINS_FIRST = {
     "Overview": {"Overview": "project"},
     "Data": {"Imports": "data", "Gallery": "gallery", "Dialogs": "dialogs", "Erasures": "erasures"},
-    "Batches": {"Batches": "batches", "Entrances": "entrances", "Onboarding": "onboardings", "Consent": "consent"},
+    "Batches": {
+        "Batches": "batches",
+        "Entrances": "entrances",
+        "Onboarding": "onboardings",
+        "Consent": "consent",
+        "Workers’ text": "strings",
+    },
     "Review": {
         "Queue": "queue",
         "By worker": "pilot",

@@ -10,6 +10,7 @@ from crowd.dashboard.comparison import Finding, Measure, Unit, compare, estimate
 from crowd.models import Answer
 from crowd.tasks import sweep
 from tests.support.console import Tab, signed_in
+from tests.support.paraphrasing import GOOD, import_templates
 
 QUESTIONS = [
     {"name": "verbal", "type": "text", "label": "Say"},
@@ -111,6 +112,24 @@ def test_a_question_that_one_condition_drops_is_not_compared(lab, arms):
     ]
     assert results["choice", "mood", "cross"][1]["difference"]["value"] == -1
     assert "No such answers in: silent, polite." in page_of(lab, silent).text
+
+
+@pytest.mark.parametrize(("kind", "lengths"), [("gaze", []), ("paraphrase", ["turns"])])
+def test_conditions_of_gaze_and_paraphrase_batches_are_compared(lab, kind, lengths):
+    if kind == "gaze":
+        lab.import_photos(1)
+        answer = {"eye": [0.2, 0.2], "gaze": [0.6, 0.6]}
+    else:
+        import_templates(lab)
+        answer = {"turns": GOOD}
+    questions = [*lab.draft_batch(kind)["questions"], QUESTIONS[3]]
+    arms = [lab.batch(kind, experiment="e", condition=name, questions=questions) for name in ("plain", "brief")]
+    for sure, arm in enumerate(arms, start=2):
+        lab.worker().answer(arm, answer | {"sure": sure})
+    results = results_by_measure(lab, arms[0])
+    assert [question for name, question, _choice in results if name == "length"] == lengths
+    assert results["scale", "sure", None][1]["difference"]["value"] == 1
+    assert "Sure? (1 to 7)" in page_of(lab, arms[0]).text
 
 
 def test_a_mean_has_the_t_interval_of_the_workers_means():

@@ -56,6 +56,7 @@ def test_real_photographs_go_through_both_tasks_to_a_downloaded_release(page, se
     page.get_by_label("Language").fill("en")
     click(page, "Create project")
     click(page, "Import data")
+    page.get_by_label("Format").select_option("gazefollow")
     page.get_by_label("Table").set_input_files(photos / "test_annotations.txt")
     page.get_by_label("Images, as a zip").set_input_files(tmp_path / "photos.zip")
     click(page, "Import")

@@ -7,6 +7,7 @@ from tests.support.imports import gaze_rows, images
 
 def import_table(page, path, table):
     path.write_bytes(table)
+    page.get_by_label("Format").select_option("gazefollow")
     page.get_by_label("Table").set_input_files(path)
     click(page, "Import")
 
