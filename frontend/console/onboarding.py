@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_POST, require_safe
 
 from crowd.kinds import KINDS
 from crowd.models import MAX_NAME_LENGTH, Onboarding, OnboardingEntry, Worker
@@ -60,6 +60,7 @@ def consent_page(request: StaffRequest, project: Project) -> HttpResponse:
 
 
 @admin_page
+@require_safe
 def declarations(request: StaffRequest, project: Project, batch_id: int) -> HttpResponse:
     batch = get_object_or_404(project.batches, pk=batch_id)
     context = {"project": project, "batch": batch, "page": paginate(request, declarations_in(batch))}

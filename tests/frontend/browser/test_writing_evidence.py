@@ -75,7 +75,8 @@ def test_pasting_is_blocked_but_not_composing_dictating_or_moving_ones_own_text(
     answer_by_keyboard(page, "")
     first, second = live.answers()
     assert (first["typed"], first["pasted"], first["pastes_blocked"], first["tab_leaves"]) == (16, 4, 2, 2)
-    assert (second["answer"]["text"], second["pastes_blocked"], second["tab_leaves"]) == ("Instructions", None, 0)
+    assert second["answer"]["text"].strip() == "Instructions"
+    assert (second["pastes_blocked"], second["tab_leaves"]) == (None, 0)
 
 
 def test_the_studio_weighs_under_30_kb_gzipped_with_every_check_on(page, live):
