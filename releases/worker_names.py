@@ -54,6 +54,15 @@ class WorkerNames:
             done = max(done, mention.end)
         return "".join(pieces) + text[done:]
 
+    def split_at_names(self, text: str) -> list[tuple[str, bool]]:
+        """Return a text in pieces, each with whether it could be a worker's name."""
+        pieces, done = [], 0
+        for mention in sorted(self._finder.mentions(text), key=lambda one: (one.start, -one.end)):
+            if mention.start >= done:
+                pieces += [(text[done : mention.start], False), (text[mention.start : mention.end], True)]
+                done = mention.end
+        return [*pieces, (text[done:], False)]
+
 
 def erase_name_from_answers(worker_id: int) -> None:
     """Deal with the answers that name a worker who is about to be erased, since nothing could find them afterwards.

@@ -32,7 +32,10 @@ def interval_chart(label: str, estimates: Sequence[Estimate], suffix: str = "") 
     ends = [end for one in estimates for end in one.bounds or (one.value,)]
     step = round_step((max(ends) - min(ends)) / _GRID_LINES)
     first = math.floor(min(ends) / step)
-    last = max(math.ceil(max(ends) / step), first + 1)
+    last = math.ceil(max(ends) / step)
+    if first == last:
+        # All the values are the same, and may be the most that there can be, such as 100%.
+        first, last = (first - 1, last) if first > 0 else (first, last + 1)
     left, right, bottom = _NAMES_WIDTH, CARD_AREA.width - 22, _ROW * len(estimates) + 4
     canvas = Canvas(CARD_AREA.width, bottom + 20, f"{label}. {'; '.join(one.hint for one in estimates)}")
 

@@ -42,6 +42,7 @@ from releases.outputs import EXPORTS, MAX_LENGTHS, REPORTS, OutputKind, start_ou
 from releases.predecessor import changes_table
 from releases.reissuing import has_failed, reissue_release, reissuing_facts, successor_of
 from releases.split_items import parent_keeping_chosen_splits
+from releases.worker_names import WorkerNames
 from releases.writers import writer_of, writers_for
 
 _HELD_OUT = "held_out_"
@@ -281,11 +282,13 @@ def release_names(request: StaffRequest, project: Project, release_id: int) -> H
     if request.method == "POST":
         chosen = [answer_id for text in request.POST.getlist("answers") if (answer_id := parse_id(text))]
         cleared = clear_answers(request.user, release, chosen, posted_etag(request))
-        messages.success(request, f"Cleared {pluralise(cleared, 'answer')} for the next release.")
+        messages.success(request, f"The next release can take {pluralise(cleared, 'more answer')}.")
         return redirect(request.get_full_path())
     etag = etag_of(review_facts(release))
     page = paginate(request, list(answers_to_review(release).items()))
-    context = {"project": project, "release": release, "etag": etag, "page": page}
+    names = WorkerNames(project)
+    rows = [(answer_id, names.split_at_names(text)) for answer_id, text in page]
+    context = {"project": project, "release": release, "etag": etag, "page": page, "rows": rows}
     return render(request, "console/release_names.html", context)
 
 

@@ -137,13 +137,14 @@ def test_an_admin_clears_an_innocent_answer_for_the_next_release(lab):
     address = f"/console/projects/{lab.project}/releases/{first}/"
     assert "Review what was left out" in Tab(signed_in(), address).text
     tab = Tab(signed_in(), f"{address}names/")
-    assert "Paris wrote <b>this</b>" in tab.text and "Choose from 1" in tab.press("Clear").text
-    assert "Cleared 1 answer" in tab.press("Clear", answers=city).text
-    assert "I love Paris" not in tab.press("Clear", answers=city).text
+    assert "I love <mark>Paris</mark> in spring" in signed_in().get(f"{address}names/").text
+    assert "wrote <b>this</b>" in tab.text and "Choose from 1" in tab.press("Allow").text
+    assert "can take 1 more answer" in tab.press("Allow", answers=city).text
+    assert "I love" not in tab.press("Allow", answers=city).text
     assert responses(lab, lab.release()) == ["Fine", "I love Paris in spring", "Nice hat"]
 
     lab.api.post(f"answers/{city}/correction/", {"answer": {"verbal": "Ask Paris", "non_verbal": "x"}})
-    assert "Nothing was done" in tab.press("Clear", answers=city).text
+    assert "Nothing was done" in tab.press("Allow", answers=city).text
     assert responses(lab, lab.release()) == ["Fine", "Nice hat"]
 
 

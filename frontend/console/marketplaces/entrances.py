@@ -54,7 +54,11 @@ class EntranceForm(forms.Form):
         super().__init__(initial=initial | options.pop("initial", {}), **options)
         if entrance is None:
             batches = project.batches.exclude(state=BatchState.CLOSED).order_by("-id")
-            self.fields["batch"] = forms.ModelChoiceField(batches, empty_label=None)
+            self.fields["batch"] = forms.ModelChoiceField(
+                batches,
+                empty_label=None,
+                help_text="For an experiment, choose any one condition: the entrance shares arrivals among them all.",
+            )
         self.fields.update(forms.fields_for_model(Entrance, names, labels=SETTING_LABELS, widgets=_WIDGETS))
         for name in self.fields.keys() & REQUIRED_SETTINGS:
             self.fields[name].required = True

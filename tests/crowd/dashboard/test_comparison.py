@@ -111,7 +111,8 @@ def test_a_question_that_one_condition_drops_is_not_compared(lab, arms):
         ("plain", None)
     ]
     assert results["choice", "mood", "cross"][1]["difference"]["value"] == -1
-    assert "No such answers in: silent, polite." in page_of(lab, silent).text
+    page = page_of(lab, silent).text
+    assert "No such answers in: silent, polite." in page and "100%" in page and "101%" not in page
 
 
 @pytest.mark.parametrize(("kind", "lengths"), [("gaze", []), ("paraphrase", ["turns"])])
