@@ -73,8 +73,8 @@ def declaration(request: WorkerRequest, batch: Batch, status: WorkerStatus) -> H
         with suppress(Conflict):
             record_declaration(request.worker, batch.pk)
         return redirect_to(request, "worker:task", batch.pk)
-    shown = {"declaration": declaration_text(), "notices": notices_for(batch), "decline": _decline_url(request, batch)}
-    return render_page(request, "declaration", batch=batch, **shown)
+    text, notices, decline = declaration_text(), notices_for(batch), _decline_url(request, batch)
+    return render_page(request, "declaration", batch=batch, declaration=text, notices=notices, decline=decline)
 
 
 def _decline_url(request: WorkerRequest, batch: Batch) -> str:

@@ -14,8 +14,11 @@ from testkit.full_project import fill_project
 from tests.support.console import Tab, signed_in
 
 MARKUP = "<script>alert(1)</script>"
-# The project has no Prolific study, no held release, no dialog with media and no file that waits.
-LACKING = re.compile(r"/(approve|bonuses|releases/\d+/keep|dialogs/\d+/erase|differences|columns)/$")
+# The project has no Prolific study, no held release, no dialog with media, no file that waits and no judgments.
+LACKING = re.compile(
+    r"/(approve|bonuses|releases/\d+/keep|dialogs/\d+/erase|differences|columns"
+    r"|batches/\d+/(results|estimate|gold|votes))/$"
+)
 
 
 @pytest.fixture
