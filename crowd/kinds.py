@@ -250,6 +250,9 @@ class TaskKind(ABC):
 class JudgingKind(TaskKind):
     """A kind whose batches make their own items, from the source that their `judge` setting names."""
 
+    # What the download of current answers says about an item.
+    item_columns: ClassVar[Sequence[str]] = ()
+
     @abstractmethod
     def settle_settings(self, batch: "Batch", settings: dict[str, Any]) -> None:
         """Check settings that a batch is about to get, and fill in their defaults. The batch may not be saved yet."""
@@ -305,6 +308,14 @@ class JudgingKind(TaskKind):
     @abstractmethod
     def writers_of(self, item_ids: Collection[int]) -> Iterable[tuple[int, int | None]]:
         """Return each item's id with each worker whose text it shows."""
+
+    @abstractmethod
+    def items_showing(self, item_ids: Collection[int]) -> "QuerySet[Item]":
+        """Return the items that go out of use with these, because they show them or their answers."""
+
+    @abstractmethod
+    def describe_items(self, item_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
+        """Return the `item_columns` of each item. One that is out of use has none of its texts."""
 
     @abstractmethod
     def made_items(self, batch: "Batch") -> "QuerySet[Item]":

@@ -24,7 +24,7 @@ from jobs.context import JobFailed, Progress, no_progress
 from jobs.files import chunked
 from judgment import consensus, gold, votes
 from judgment.items import NewItem, add_items, in_secret_order, key_hash, new_row, update_items_showing
-from judgment.models import CHOICE, KIND, TIE, JudgedItem, Mode, ShownAnswer
+from judgment.models import CHOICE, KIND, TIE, JudgedItem, Mode, Role, ShownAnswer
 from judgment.records import system_names
 from judgment.settings import JUDGED_KINDS, describe_judge, judge_in_copy, settle_settings
 from judgment.sources import AnswerSource, Source, source_of
@@ -36,6 +36,8 @@ SHOW_GAZE_LINE = Option("show_gaze_line", "Show the line to what the speaker loo
 
 _AT_ONCE = 200
 _PICTURE_KEYS = ("width", "height", "eye", "gaze")
+_TEXT_COLUMNS = ("utterance", "history", "candidates", "candidate_actions")
+_SOURCE_COLUMNS = ("candidate_ids", "systems", "right", "is_gold")
 
 # These are scalar subqueries, for the reason that `SLOT_SUITS_WORKER` gives.
 _WROTE_NONE_OF_IT = """
@@ -179,6 +181,7 @@ class JudgmentKind(JudgingKind):
     label = "Judgment"
     fields = {}
     other_fields = (CHOICE,)
+    item_columns = (*_TEXT_COLUMNS, *_SOURCE_COLUMNS)
     default_answers_per_item = 3
     options = (SHOW_PICTURE, SHOW_GAZE_LINE, consensus.STOP_EARLY)
     template = "judgment/task.html"
@@ -237,7 +240,7 @@ class JudgmentKind(JudgingKind):
         if batch.judge["mode"] == Mode.COMPARE:
             return "Its source has no two different responses to one utterance, so there is nothing to compare."
         if "answers" in batch.judge:
-            return "Its search finds no answer that has text. Widen the search, or make it live."
+            return "Its search finds no answer that has text and is in use. Widen it, name a status, or make it live."
         return "Its source has nothing to judge in this mode."
 
     def examples(self, batch: Batch, count: int) -> list[dict[str, Any]]:
@@ -317,6 +320,20 @@ class JudgmentKind(JudgingKind):
 
     def writers_of(self, item_ids: Collection[int]) -> Iterable[tuple[int, int | None]]:
         return ShownAnswer.objects.filter(judged__in=item_ids).values_list("judged", "answer__worker")
+
+    def items_showing(self, item_ids: Collection[int]) -> QuerySet[Item]:
+        shown = ShownAnswer.objects.filter(answer__item__in=item_ids).exclude(role=Role.NEGATIVE).values("judged")
+        return Item.objects.filter(pk__in=JudgedItem.objects.filter(scene__in=item_ids).values("pk").union(shown))
+
+    def describe_items(self, item_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
+        # What is out of use may show the text of a worker who has withdrawn.
+        out = set(Item.objects.filter(pk__in=item_ids, withdrawn=True).values_list("pk", flat=True))
+        described = {}
+        for item_id, shown in self.present_to_staff(item_ids).items():
+            shown["candidate_ids"] = shown["answers"]
+            names = _SOURCE_COLUMNS if item_id in out else self.item_columns
+            described[item_id] = {name: shown[name] for name in names}
+        return described
 
     def made_items(self, batch: Batch) -> QuerySet[Item]:
         return Item.objects.filter(judged__batch=batch)

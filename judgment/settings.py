@@ -20,6 +20,7 @@ from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from projects.errors import invalid
 from projects.languages import using_project_language
+from projects.models import Project
 from releases.frozen import FrozenRelease
 from releases.holds import require_usable
 from releases.models import SPLITS, Release
@@ -121,7 +122,7 @@ def _clean_judge(batch: Batch, given: object) -> dict[str, Any]:
 
 def _clean_search(batch: Batch, given: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(given["answers"], dict):
-        raise invalid("judge", "“answers” must be an object of search parameters. {} finds every response.")
+        raise invalid("judge", "“answers” must be an object of search parameters. {} finds the responses in use.")
     wanted = dict(given["answers"])
     if wanted.pop("project", batch.project_id) != batch.project_id:
         raise invalid("judge", "“answers” can search only the batch's own project.")
@@ -136,7 +137,7 @@ def _clean_search(batch: Batch, given: Mapping[str, Any]) -> dict[str, Any]:
             own_kind = rows.filter(pk=search[name]).values_list("kind", flat=True).first()
             if own_kind is None or own_kind != (kind := kind or own_kind):
                 raise invalid("judge", f"“{name}”: the project has no {kind or 'such'} {name} {search[name]}.")
-    search["kind"] = kind or JUDGED_KINDS[0]
+    search["kind"] = kind or _default_kind(batch.project)
     if search["kind"] not in JUDGED_KINDS:
         raise invalid("judge", f"“kind”: only these answers can be judged: {', '.join(JUDGED_KINDS)}.")
     try:
@@ -144,6 +145,12 @@ def _clean_search(batch: Batch, given: Mapping[str, Any]) -> dict[str, Any]:
     except ValidationError as refusal:
         raise ValidationError({"judge": refusal.messages}) from refusal
     return {"answers": search | {"live": True} if is_live else search}
+
+
+def _default_kind(project: Project) -> str:
+    """Return what a search finds if it names no kind: responses, or paraphrases in a project of dialogs alone."""
+    has_only_dialogs = project.dialogs.exists() and not project.item_set.filter(kind="utterance").exists()
+    return "paraphrase" if has_only_dialogs else "response"
 
 
 def _true_or_false(name: str, value: object) -> bool:

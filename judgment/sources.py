@@ -19,7 +19,9 @@ from annotation.histories import said_and_done, turns_so_far
 from annotation.models import Speaker, point
 from crowd.batches.progress import progress_of
 from crowd.dashboard.finish_estimate import remaining_answers_of
-from crowd.models import LIVE_STATES, Answer, Batch, BatchState, Slot, SlotState
+from crowd.filters.hits import current_rule_set
+from crowd.kinds import KINDS
+from crowd.models import LIVE_STATES, Answer, Batch, BatchState, FilterHit, Slot, SlotState, Verdict
 from crowd.models.answers import WITHOUT_TEXT
 from crowd.review.search import matching_answers
 from formats.dialogs import key_frame_of
@@ -42,6 +44,8 @@ from releases.models import Release
 Member = TypeVar("Member")
 
 _AT_ONCE = 500
+# A search by one of these asks for its answers whatever has become of them.
+_NAMING_A_STATUS = ("status", "rule", "review")
 
 
 class Source(ABC):
@@ -214,11 +218,21 @@ class AnswerSource(Source):
 
     def answers(self) -> QuerySet[Answer]:
         found = matching_answers(self.batch.project, **self.search).exclude(out_of_use()).exclude(WITHOUT_TEXT)
+        if not any(self.search.get(name) for name in _NAMING_A_STATUS):
+            # One that the batch has stays, so that a verdict by its votes does not pair the others anew.
+            found = found.filter(self._counts_or_awaits_review() | Exists(self._judged().filter(answer=OuterRef("pk"))))
         if self._among is None:
             return found
         if self.mode == Mode.COMPARE:
             return found.filter(item__in=Answer.objects.filter(pk__in=self._among).values("item"))
         return found.filter(pk__in=self._among)
+
+    def _counts_or_awaits_review(self) -> Q:
+        # A hit on an added question takes out only that value, which no judge sees.
+        hits = FilterHit.objects.filter(answer=OuterRef("pk"), field__in=KINDS[self.search["kind"]].fields)
+        is_filtered = Exists(hits.filter(rule_set=current_rule_set(self.batch.project)))
+        is_out = Q(decided_as__in=[Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN]) | Q(item__withdrawn=True)
+        return ~is_out & ~is_filtered
 
     def _judged(self) -> QuerySet[ShownAnswer]:
         return ShownAnswer.objects.filter(judged__batch=self.batch.pk or 0, judged__is_gold=False, role=Role.JUDGED)

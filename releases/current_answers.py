@@ -12,7 +12,7 @@ from django.db.models import Max, QuerySet
 from django.http import StreamingHttpResponse
 
 from crowd.imports.rows import rows_of_answers
-from crowd.kinds import KINDS
+from crowd.kinds import KINDS, JudgingKind
 from crowd.models import Answer, Verdict
 from crowd.privacy.erasure import scope_of
 from crowd.privacy.text_columns import Column, cells_of
@@ -57,6 +57,7 @@ def answers_download(project: Project, search: Mapping[str, Any], ending: str) -
 def _column_names(project: Project) -> list[str]:
     kinds = [kind for kind in KINDS.values() if project.item_set.filter(kind=kind.name).exists()]
     of_items = [name for kind in kinds for writer in WRITERS for name in writer.item_columns.get(kind.name, ())]
+    of_items += [name for kind in kinds if isinstance(kind, JudgingKind) for name in kind.item_columns]
     of_answers = [name for kind in kinds for name in kind.answer_fields()]
     return list(dict.fromkeys([*_FIRST_COLUMNS, *of_items, *of_answers, "fields", *_LAST_COLUMNS, "metadata"]))
 
@@ -118,4 +119,7 @@ def _contexts(answers: Sequence[Row]) -> dict[int, ItemContext]:
         for kind in writer.item_columns:
             if item_ids := {answer["item"] for answer in answers if answer["kind"] == kind}:
                 contexts |= writer.describe_items(kind, item_ids)
+    for judging in (kind for kind in KINDS.values() if isinstance(kind, JudgingKind)):
+        if judged := sorted({answer["item"] for answer in answers if answer["kind"] == judging.name}):
+            contexts |= {pk: ItemContext(values) for pk, values in judging.describe_items(judged).items()}
     return contexts

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import BooleanField, Count, ExpressionWrapper, F, Q, QuerySet, Sum, Value
 
 from crowd.batches import slots
-from crowd.kinds import KINDS, TaskKind
+from crowd.kinds import KINDS, JudgingKind, TaskKind
 from crowd.models import Answer, Flag, FlagState, Item, Lease, Slot, SlotState
 from crowd.models.imports import as_spans
 from crowd.work.leases import give_up_revisions
@@ -123,7 +123,7 @@ class RemovalEffect:
     item_ids: Sequence[int]
     # Chosen items that cannot be restored.
     gone: int = 0
-    # Items that were made from the answers to these, and go out of use or come back with them.
+    # Items that judge these or were made from their answers, and go out of use or come back with them.
     later_items: int = 0
     slots: int = 0
     slots_cost: int = 0
@@ -162,11 +162,25 @@ def preview_removal(project: Project, choice: ItemChoice, restores: bool = False
             elif is_removed == restores:
                 changing.add(item_id)
     effect = RemovalEffect(restores, project.currency, sorted(changing), len(gone))
+    # One item of judgments may show several of the others.
+    judged: set[int] = set()
     for chunk in chunked(effect.item_ids, _IDS_IN_A_QUERY):
         while chunk:
+            judged.update(_judged_with(chunk, restores))
             chunk = [one for one in _count_touched(effect, chunk) if one not in changing]
             effect.later_items += len(chunk)
+    for chunk in chunked(judged - changing, _IDS_IN_A_QUERY):
+        _count_touched(effect, chunk)
+        effect.later_items += len(chunk)
     return effect
+
+
+def _judged_with(item_ids: Sequence[int], restores: bool) -> Iterator[int]:
+    """Yield the items of judgments that go out of use, or may come back, with these items."""
+    for kind in KINDS.values():
+        if isinstance(kind, JudgingKind):
+            rows = kind.items_showing(item_ids).values_list("pk", "withdrawn", "removed")
+            yield from (pk for pk, withdrawn, removed in rows if not removed and withdrawn == restores)
 
 
 def _chosen_items(project: Project, choice: ItemChoice) -> Iterator[QuerySet[Item]]:

@@ -53,6 +53,31 @@ def test_an_empty_search_rates_every_response_with_the_ready_questions(lab):
     assert lab.open(draft["id"])["items_added"] == 0
 
 
+def test_a_search_takes_what_is_rejected_or_filtered_only_if_it_names_a_status(lab):
+    import_responses(lab, 5)
+    responses = lab.answers("kind=response")
+    texts = [response["answer"]["verbal"] for response in responses]
+    Reviewer(lab).decide("exclude", [responses[0]["id"], lab.answers("kind=utterance")[1]["id"]])
+    proposed = lab.api.post(f"answers/{responses[2]['id']}/rule/", {"field": "verbal"})
+    lab.rules(body={"rules": proposed["rules"]})
+    assert texts_judged(lab.worker(), judging(lab, "rate", answers={})) == sorted(texts[3:])
+    for status, place in (("excluded", 0), ("filtered", 2)):
+        assert texts_judged(lab.worker(), judging(lab, "rate", answers={"status": status})) == [texts[place]]
+
+
+def test_a_verdict_does_not_make_a_live_comparison_pair_its_answers_anew(lab):
+    import_responses(lab, 1, responses=3)
+    batch = judging(lab, "compare", answers={"live": True})
+    Reviewer(lab).decide("exclude", [lab.answers("kind=response")[0]["id"]])
+    assert lab.open(batch)["items"] == 1
+
+
+def test_an_empty_search_finds_the_paraphrases_in_a_project_of_dialogs(lab):
+    import_templates(lab)
+    write_one(lab)
+    assert texts_judged(lab.worker(), judging(lab, "rate", answers={})) == sorted(dialogs.GOOD)
+
+
 def test_a_search_narrows_what_is_judged_and_can_find_utterances(lab):
     import_responses(lab, 3)
     narrow = judging(lab, "rate", answers={"text": "person 1"})

@@ -96,6 +96,37 @@ def test_a_removed_picture_takes_its_items_out_until_it_is_restored(lab):
     assert [lab.slots(batch)["open"] for batch in batches] == [3, 3]
 
 
+def test_the_preview_of_a_removal_counts_the_judgments_that_it_cancels(lab):
+    import_responses(lab, 3, responses=2)
+    speaker = lab.items("utterance")[0]["id"]
+    removal, restoring = (f"projects/{lab.project}/items/{verb}/?items={speaker}" for verb in ("remove", "restore"))
+    before = lab.api.get(removal)
+    batches = [judging(lab, mode, {"answers_per_item": 3, "rate": 5}, answers={}) for mode in ("rate", "compare")]
+    preview = lab.api.get(removal)
+    assert (preview["later_items"] - before["later_items"], preview["slots"], preview["slots_cost"]) == (3, 9, 45)
+    lab.api.post(f"projects/{lab.project}/items/remove/", {"items": [speaker], "etag": preview["etag"]})
+    assert [lab.slots(batch)["open"] for batch in batches] == [18 - 6, 9 - 3]
+    assert lab.api.get(restoring)["slots_cost"] == 45
+
+
+def test_the_download_of_answers_has_a_judgments_candidates_unless_their_writer_withdrew(lab):
+    writer, answer = with_one_written(lab, 3)
+    batch = judging(lab, "select", release=release_to_test(lab))
+    claims = judge_all(lab.worker(), batch, lambda item: 1)
+
+    def download(ending):
+        return lab.api.request("GET", f"projects/{lab.project}/answers.{ending}?batch={batch}").content.decode()
+
+    rows = [json.loads(line) for line in download("jsonl").splitlines()]
+    chosen = [(row["utterance"], row["candidates"][row["choice"]]) for row in rows]
+    assert chosen == [(claim["item"]["utterance"], claim["item"]["candidates"][1]) for claim in claims]
+    (own,) = (row for row in rows if row["candidate_ids"][row["right"]] == answer)
+    assert (own["candidates"][own["right"]], own["systems"][own["right"]]) == (SECRET, "Human")
+    assert SECRET in download("csv")
+    withdraw(None, writer.id)
+    assert SECRET not in download("csv") + download("jsonl")
+
+
 def test_undoing_an_import_takes_its_judged_answers_out_of_use(lab):
     import_responses(lab, 2)
     batch, judge = judging(lab, "rate", answers={}), lab.worker()
