@@ -87,6 +87,16 @@ def _human_row(release: Release, task: str, inputs: str, batches: Sequence[Batch
     )
 
 
+def _release_and_task(batch: Batch) -> tuple[int | None, str | None]:
+    """Return what a batch's items come from, unless that is a search. The items outlast their runs."""
+    if runs := runs_judged_in(batch):
+        return runs[0].release_id, runs[0].task
+    source = batch.judge
+    if "runs" in source:
+        source = batch.judged_items.filter(context__has_key="release").values_list("context", flat=True).first() or {}
+    return source.get("release"), source.get("task")
+
+
 @dataclass
 class _Card:
     """Finds which of a project's judgments concern one release."""
@@ -120,16 +130,15 @@ class _Card:
     def subject_of(self, batch: Batch) -> tuple[str, Callable[[Judgment], bool]] | None:
         """Return a sentence on what a batch judged, and a test for its judgments that concern the release."""
         judge = batch.judge
-        runs = runs_judged_in(batch)
-        source = runs[0].release_id if runs else judge.get("release")
+        source, task = _release_and_task(batch)
         if source != self.frozen.release.pk and source not in self.replaced:
             if "runs" in judge or judge["mode"] == Mode.SELECT:
                 return None
             sentence = "Only the judgments of answers that this release holds, and that were never corrected, count"
             return sentence, lambda judgment: self.answers.issuperset(judgment.answers)
         release = "a release that this one replaces" if source in self.replaced else "this release"
-        if runs:
-            return f"The texts are for {runs[0].task}/test of {release}", lambda judgment: True
+        if "runs" in judge:
+            return f"The texts are for {task}/test of {release}", lambda judgment: True
         sentence = f"The items are from {judge['task']}/{judge['split']} of {release}"
         if judge["mode"] == Mode.SELECT and source == self.frozen.release.pk:
             questions = count_questions(self.frozen.release, judge["task"], judge["split"])

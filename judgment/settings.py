@@ -167,7 +167,10 @@ def _clean_release(batch: Batch, given: Mapping[str, Any]) -> dict[str, Any]:
     release = batch.project.releases.filter(pk=given["release"]).first() if _is_id(given["release"]) else None
     if release is None:
         raise invalid("judge", "“release” must be the id of one of the project's releases.")
-    task, split = given.get("task", RELEASE_TASKS[0]), given.get("split", "test")
+    require_usable(release)
+    frozen = FrozenRelease(release)
+    usual = next((name for name in RELEASE_TASKS if frozen.count(name)), RELEASE_TASKS[0])
+    task, split = given.get("task", usual), given.get("split", "test")
     if task not in RELEASE_TASKS:
         raise invalid("judge", f"“task” must be one of: {', '.join(RELEASE_TASKS)}.")
     if split not in SPLITS:
@@ -175,8 +178,7 @@ def _clean_release(batch: Batch, given: Mapping[str, Any]) -> dict[str, Any]:
     if given["mode"] == Mode.SELECT and (task == DIALOGS or split == "train"):
         which = "“task”: dialogs have" if task == DIALOGS else "“split”: the rows of train have"
         raise invalid("judge", f"{which} no ten candidates to select from.")
-    require_usable(release)
-    if not FrozenRelease(release).count(task, split):
+    if not frozen.count(task, split):
         raise invalid("judge", f"“{release.name}” has no rows in {task}/{split}. Choose another “task” or “split”.")
     return {"release": release.pk, "task": task, "split": split}
 

@@ -474,9 +474,11 @@ class RunSource(ReleaseSource):
             outputs += [human] if self.batch.judge["human"] else []
             # Whoever wrote the reference knows it, whether or not it is shown.
             shown = reference.shown | ({human.answer: Role.CONTEXT} if human.answer else {})
+            # The card still finds its release by this once the runs are deleted.
+            context = reference.context | {"release": self.release.pk, "task": self.task}
             for sides in combinations(outputs, 2 if self.mode == Mode.COMPARE else 1):
                 key = ", ".join([reference.key, *(side.system for side in sides)])
-                yield replace(reference, key=key, candidates=sides, shown=shown)
+                yield replace(reference, key=key, candidates=sides, context=context, shown=shown)
 
     def _chosen(self) -> Iterator[tuple[NewItem, list[str]]]:
         """Yield each test question with each run's top choice."""

@@ -78,7 +78,9 @@ def _search_fields(project: Project, search: dict[str, Any]) -> dict[str, forms.
             label="Batch", choices=[("", "Any"), *named.items()], initial=search.get("batch")
         ),
         "answers_status": forms.ChoiceField(
-            label="Status", choices=[("", "Any"), *ANSWER_STATUSES.items()], initial=search.get("status")
+            label="Status",
+            choices=[("", "Kept, or held for review"), *ANSWER_STATUSES.items()],
+            initial=search.get("status"),
         ),
         "answers_text": forms.CharField(label="Text", max_length=MAX_TEXT_LENGTH, initial=search.get("text")),
         "answers_other": MetadataField(

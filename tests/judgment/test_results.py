@@ -287,6 +287,17 @@ def test_the_card_counts_only_the_answers_that_its_release_holds(lab):
     assert "| sensible: mean on 1 to 5 | Imported | 5.000 | 2 |" in card
 
 
+def test_the_card_keeps_the_judgments_of_a_run_that_was_deleted(lab, release):
+    run = run_of(lab, release, lambda number: 1)
+    batch = judging(lab, "compare", runs=[run])
+    judge_all(lab.worker(), batch)
+    lab.api.post(f"batches/{batch}/close/")
+    lab.wait(lab.api.call("DELETE", f"runs/{run}/"))
+    card = card_of(lab, release)
+    assert "The texts are for verbal/test of this release." in card and f"| Win rate, % | Run {run} |" in card
+    assert "## Judgments" not in card_of(lab, lab.release(name="Another"))
+
+
 def test_an_erased_answer_leaves_the_results_and_the_files(lab):
     import_responses(lab, 3)
     batch = judging(lab, "rate", answers={})

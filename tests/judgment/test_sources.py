@@ -72,10 +72,11 @@ def test_a_verdict_does_not_make_a_live_comparison_pair_its_answers_anew(lab):
     assert lab.open(batch)["items"] == 1
 
 
-def test_an_empty_search_finds_the_paraphrases_in_a_project_of_dialogs(lab):
+def test_a_project_of_dialogs_has_its_paraphrases_judged_by_default(lab):
     import_templates(lab)
     write_one(lab)
-    assert texts_judged(lab.worker(), judging(lab, "rate", answers={})) == sorted(dialogs.GOOD)
+    for source in ({"answers": {}}, {"release": release_to_test(lab)}):
+        assert texts_judged(lab.worker(), judging(lab, "rate", **source)) == sorted(dialogs.GOOD)
 
 
 def test_a_search_narrows_what_is_judged_and_can_find_utterances(lab):
