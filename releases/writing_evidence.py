@@ -42,7 +42,7 @@ def writing_record(batch: Batch) -> dict[str, int]:
     return kept | held
 
 
-def batches_with_writing(manifest: Record) -> list[Record]:
+def batches_with_writing(manifest: Record) -> list[dict[str, Any]]:
     """Return the manifest's batches that took text. A release from before these records has none."""
     return [batch for batch in manifest.get("collection", {}).get("batches", []) if batch.get("writing")]
 

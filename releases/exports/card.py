@@ -265,8 +265,8 @@ def _generated(frozen: FrozenRelease) -> str:
         marked = "Yes: some rows hold text that no person wrote"
     if manifest.get("origins", {}).keys() == {"generated"}:
         return marked
-    whether = "Beyond the evidence of human writing below, whether" if batches_with_writing(manifest) else "Whether"
-    return f"{marked}. {whether} workers, or the authors of imported text, used a text generator was not checked"
+    unchecked = f"{marked}. Whether workers, or the authors of imported text, used a text generator was not checked"
+    return f"{unchecked}, beyond the evidence of human writing below" if batches_with_writing(manifest) else unchecked
 
 
 def _batches(record: Record, has_generated_text: bool) -> Iterator[str]:
