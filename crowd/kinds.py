@@ -310,8 +310,8 @@ class JudgingKind(TaskKind):
         """Return each item's id with each worker whose text it shows."""
 
     @abstractmethod
-    def items_showing(self, item_ids: Collection[int]) -> "QuerySet[Item]":
-        """Return the items that go out of use with these, because they show them or their answers."""
+    def items_showing(self, item_ids: Collection[int], answer_ids: Collection[int] = ()) -> "QuerySet[Item]":
+        """Return the items that go out of use with these items and answers, because they show them."""
 
     @abstractmethod
     def describe_items(self, item_ids: Sequence[int]) -> dict[int, dict[str, Any]]:

@@ -15,7 +15,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from annotation.histories import said_and_done
 from crowd.batches import slots
 from crowd.kinds import AnswerData
-from crowd.models import Batch, Correction, ErasureKind, Item, WorkerState
+from crowd.models import Batch, Correction, ErasureKind, Import, Item, WorkerState
 from crowd.privacy.erasure import Eraser, Scope
 from crowd.privacy.withdrawal import withdrawn_workers
 from formats.text import comparison_key
@@ -168,7 +168,9 @@ def _turns_of(context: dict[str, Any]) -> list[str]:
 
 def out_of_use(path: str = "") -> Q:
     """Match the answers that may be shown to nobody. An answer that was only rejected or filtered can be judged."""
-    return _taken_back(path) | Q((f"{path}item__removed", True))
+    # Undoing an import excludes, by a review of its own, the answers that have to stay on another import's items.
+    undone = Q((f"{path}decision__review__in", Import.objects.exclude(review=None).values("review")))
+    return _taken_back(path) | Q((f"{path}item__removed", True)) | undone
 
 
 def _taken_back(path: str) -> Q:

@@ -321,9 +321,11 @@ class JudgmentKind(JudgingKind):
     def writers_of(self, item_ids: Collection[int]) -> Iterable[tuple[int, int | None]]:
         return ShownAnswer.objects.filter(judged__in=item_ids).values_list("judged", "answer__worker")
 
-    def items_showing(self, item_ids: Collection[int]) -> QuerySet[Item]:
-        shown = ShownAnswer.objects.filter(answer__item__in=item_ids).exclude(role=Role.NEGATIVE).values("judged")
-        return Item.objects.filter(pk__in=JudgedItem.objects.filter(scene__in=item_ids).values("pk").union(shown))
+    def items_showing(self, item_ids: Collection[int], answer_ids: Collection[int] = ()) -> QuerySet[Item]:
+        shown = ShownAnswer.objects.exclude(role=Role.NEGATIVE).values("judged")
+        beside = JudgedItem.objects.filter(scene__in=item_ids).values("pk")
+        found = beside.union(shown.filter(answer__item__in=item_ids), shown.filter(answer__in=answer_ids))
+        return Item.objects.filter(pk__in=found)
 
     def describe_items(self, item_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
         # What is out of use may show the text of a worker who has withdrawn.

@@ -17,7 +17,7 @@ from crowd import sql
 from crowd.batches import slots
 from crowd.imports.job import delete_uploads
 from crowd.imports.undo_plan import UndoPlan
-from crowd.kinds import KINDS
+from crowd.kinds import KINDS, JudgingKind
 from crowd.models import Answer, FilterHit, Import, ImportNote, Item, Lease, LeaseState, Review, Slot, Verdict
 from crowd.models.imports import ANSWERS, ITEMS, STORED_FILES
 from crowd.review.decisions import draft_review, extend_review, save_review
@@ -59,6 +59,7 @@ class _Sorter:
         self._item_holders = _holders(Item, [Answer, Slot, *plan.undoer.item_models])
         self._answer_holders = _holders(Answer, [Item, FilterHit, *plan.undoer.answer_models])
         self._answered: set[int] = set()
+        self._judged: set[int] = set()
         self._in_onboarding = {
             entry["item"] for one in plan.project.onboardings.all() for entry in (*one.examples, *one.questions)
         }
@@ -70,7 +71,17 @@ class _Sorter:
         answers = sql.fetch_among("SELECT id, item_id FROM crowd_answer WHERE item_id {among}", item_ids)
         staying.update(item_id for answer_id, item_id in answers if answer_id not in self._plan.answers)
         self.counts.paid_answers_left_out += _count_paid_answers(staying)
+        self._count_judgments(staying, ())
         return staying
+
+    def _count_judgments(self, item_ids: Collection[int], answer_ids: Collection[int]) -> None:
+        """Count the judgments of what is left out. One judged item may show several of these."""
+        for kind in KINDS.values():
+            if isinstance(kind, JudgingKind) and (item_ids or answer_ids):
+                showing = kind.items_showing(item_ids, answer_ids)
+                judged = set(showing.values_list("pk", flat=True)) - self._judged
+                self._judged |= judged
+                self.counts.paid_answers_left_out += _count_paid_answers(judged)
 
     def staying_root_items(self, item_ids: Collection[int]) -> set[int]:
         staying = self.staying_items(item_ids)
@@ -89,6 +100,7 @@ class _Sorter:
             if answer_id in held or (frozen_at and sql.as_aware(created_at) <= frozen_at)
         }
         self._answered.update(staying.values())
+        self._count_judgments((), list(staying))
         self.counts.answers_deleted -= len(staying)
         self.counts.answers_left_out += len(staying)
         return staying

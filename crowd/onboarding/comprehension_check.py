@@ -9,6 +9,7 @@ from django.db import transaction
 from django.http import Http404
 from django.utils.translation import gettext as _
 
+from crowd.kinds import KINDS, JudgingKind
 from crowd.models import Item, Onboarding, OnboardingEntry, OnboardingResult, Worker, WorkerState
 from crowd.work.eligibility import RefusalReason, lock_admitted_worker
 from crowd.work.worker_status import WorkerStatus
@@ -39,7 +40,10 @@ def edition_of(onboarding: Onboarding) -> str:
 def items_shown_in(onboarding: Onboarding) -> list[Item]:
     """Return the items of the examples and questions, except those that a withdrawn worker wrote."""
     ids = {entry["item"] for entry in [*onboarding.examples, *onboarding.questions]} - {None}
-    return list(Item.objects.filter(pk__in=ids).exclude(author__state=WorkerState.WITHDRAWN))
+    # An item of judgments has no author of its own. It goes out of use when one of its writers withdraws.
+    judging = [name for name, kind in KINDS.items() if isinstance(kind, JudgingKind)]
+    items = Item.objects.filter(pk__in=ids).exclude(kind__in=judging, withdrawn=True)
+    return list(items.exclude(author__state=WorkerState.WITHDRAWN))
 
 
 def shown_item(status: WorkerStatus, item_id: int) -> Item:

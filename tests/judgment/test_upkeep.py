@@ -13,7 +13,7 @@ from judgment.items import update_items_of_the_withdrawn
 from judgment.models import JudgedItem
 from judgment.records import usable_judgments
 from paraphrase.models import Dialog
-from testkit import dialogs
+from testkit import dialogs, files
 from tests.support.imports import undo
 from tests.support.judging import (
     RATING,
@@ -24,6 +24,7 @@ from tests.support.judging import (
     selection_run,
     texts_judged,
 )
+from tests.support.onboarding import add_onboarding
 from tests.support.paraphrasing import ANOTHER, filmed, import_templates, write_one
 from tests.support.pay import project_of
 from tests.support.releases import manifest_of
@@ -131,8 +132,30 @@ def test_undoing_an_import_takes_its_judged_answers_out_of_use(lab):
     import_responses(lab, 2)
     batch, judge = judging(lab, "rate", answers={}), lab.worker()
     judge.answer(batch, RATING)
-    undo(lab)
+    facts, result = undo(lab)
+    assert facts["Paid answers that are left out, and stay paid"] == result["paid_answers_left_out"] == 1
     assert judge.claim(batch)["lease"] is None and count_usable(batch) == 0
+
+
+def test_undoing_an_import_of_further_responses_takes_only_those_from_the_judges(lab):
+    import_responses(lab, 2)
+    first = sorted(answer["answer"]["verbal"] for answer in lab.answers("kind=response"))
+    lab.import_dialogue(files.dialogue(2, 2))
+    batch = judging(lab, "rate", {"answers_per_item": 2}, answers={})
+    assert len(judge_all(lab.worker(), batch)) == 4
+    facts, _ = undo(lab)
+    assert facts["Paid answers that are left out, and stay paid"] == 2
+    assert count_usable(batch) == 2 and texts_judged(lab.worker(), batch) == first
+
+
+def test_an_onboarding_stops_showing_a_judged_item_whose_writer_withdrew(lab):
+    writer, _ = with_one_written(lab, 1)
+    batch, judge = judging(lab, "rate", answers={"text": SECRET}), lab.worker()
+    example = {"good": True, "text": "Rate it 5", "reason": "It fits.", "item": lab.items("judgment")[0]["id"]}
+    lab.api.call("PATCH", f"batches/{batch}/", {"onboarding": add_onboarding(lab, examples=[example])["id"]})
+    assert SECRET in json.dumps(judge.api.get(f"batches/{batch}/onboarding/"))
+    withdraw(None, writer.id)
+    assert SECRET not in json.dumps(judge.api.get(f"batches/{batch}/onboarding/"))
 
 
 def test_a_withdrawal_takes_out_what_shows_the_workers_text_and_holds_the_release(lab):
