@@ -88,7 +88,10 @@ def list_strings(
     stored = dict(project.overrides.filter(language=language).values_list("source", "text"))
     with languages.using_language(language):
         strings = [WorkerString(source, _standard(ids), stored.get(source)) for source, ids in _messages().items()]
-    return [one for one in strings if (one.override or not overridden) and (not search or one.has(search))]
+    if search:
+        # The shortest string that has the words is the closest match, such as the button "Skip".
+        strings = sorted((one for one in strings if one.has(search)), key=lambda one: len(one.source))
+    return [one for one in strings if one.override or not overridden]
 
 
 def _standard(message: tuple[str, ...]) -> Text:
@@ -148,7 +151,8 @@ def _clean_overrides(given: Mapping[str, object], language: str) -> dict[str, Te
         try:
             cleaned[source] = _clean_override(source, text, language)
         except ValidationError as fault:
-            named = source[:60] if is_storable(source) else ascii(source[:60])
+            start = source if len(source) <= 60 else f"{source[:60]}…"
+            named = start if is_storable(source) else ascii(start)
             reasons.append(f"“{named}”: {fault.message}")
     if reasons:
         raise ValidationError({"overrides": reasons})

@@ -193,12 +193,12 @@ def _why_too_few(batch: Batch, workers: int) -> str:
         return "someone must answer"
     # The items of a top-up differ in what they need.
     needed = 1 if batch.selection.get("top_up") else batch.answers_per_item
+    earlier_writers = 0 if batch.allow_own_turns else last_turn(batch) - first_turn(batch)
+    needed += earlier_writers
     if workers < needed:
+        if earlier_writers:
+            return f"each dialogue needs {needed}, since nobody writes two of its turns"
         return f"each item needs {needed}"
-    if not batch.allow_own_turns:
-        needed += last_turn(batch) - first_turn(batch)
-    if workers < needed:
-        return f"each dialogue needs {needed}, since nobody writes two of its turns"
     if batch.arm != batch.pk:
         return ""
     others = arms_of(batch.project_id, batch.experiment).filter(whitelist=batch.whitelist_id).exclude(pk=batch.pk)

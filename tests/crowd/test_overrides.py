@@ -39,6 +39,7 @@ def test_strings_are_listed_searched_and_restored(lab):
     lab = lab.another_project("de-AT")
     (listed,) = strings(lab, "search=JEDE ANTWORT ERHALTEN SIE {")
     assert (listed["source"], listed["placeholders"], listed["override"]) == (EACH, ["amount"], None)
+    assert strings(lab, "search=skip")[0]["source"] == "Skip"
     override(lab, {EACH: "Pro Satz gibt’s {amount}."})
     assert [one["source"] for one in strings(lab, "overridden=true")] == [EACH]
     assert strings(lab, "overridden=true&language=en") == []

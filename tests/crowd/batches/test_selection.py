@@ -140,6 +140,7 @@ def test_opening_shows_what_is_missing_and_refuses_nothing(lab):
     assert preview(lab, answers_per_item=2, rate=5)["missing"] == {
         "workers": "It admits 1 worker, but each item needs 2."
     }
+    assert "each dialogue needs 4" in preview(lab, answers_per_item=2, rate=5, max_turns=4)["missing"]["workers"]
     lab.worker()
     ready = preview(lab, answers_per_item=2, rate=5)
     assert (ready["missing"], ready["answers"], ready["cost"]) == ({}, 6, 30)
