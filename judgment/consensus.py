@@ -10,17 +10,18 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 
 from crowd.batches.slots import set_pending
 from crowd.kinds import Option
-from crowd.models import Answer, Batch, Crosscheck, WorkerState
+from crowd.models import Answer, Batch, Crosscheck, Slot, SlotState, WorkerState
 from crowd.quality.ranking import store_crosschecks
 from crowd.questions import Question, questions_of
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from crowd.sweeping import try_each
 from formats.json_values import is_integer
 from judgment.models import CHOICE, KIND, TIE, ChangedItem, Gold, JudgedItem, Mode
+from judgment.settings import BUDGET, DEFAULT_BUDGET
 from projects.actions import lock_project
 from projects.errors import invalid
 
@@ -157,8 +158,10 @@ def _compare_changes(batch: Batch) -> None:
     notes = ChangedItem.objects.filter(batch=batch).order_by("id")
     for _ in range(_ROUNDS_PER_SWEEP):
         if not (item_ids := set(notes.values_list("judged", flat=True)[:_CHANGES_AT_ONCE])):
-            return
+            break
         _compare_items(Batch.objects.get(pk=batch.pk), item_ids)
+    if batch.options.get(STOP_EARLY.name):
+        _spend_budget(Batch.objects.get(pk=batch.pk))
 
 
 def _compare_items(batch: Batch, item_ids: Collection[int]) -> None:
@@ -177,7 +180,7 @@ def _compare_items(batch: Batch, item_ids: Collection[int]) -> None:
         else:
             checks[item.pk] = _check_agreement(votes[item.pk], item.right, questions)
     asked = {item.pk: votes[item.pk] for item in items if not item.is_gold}
-    wanted = _judgments_wanted(batch, asked) if batch.options.get(STOP_EARLY.name) else {}
+    wanted, doubts = _judgments_wanted(batch, asked) if batch.options.get(STOP_EARLY.name) else ({}, {})
 
     with transaction.atomic():
         lock_project(batch.project_id)
@@ -189,6 +192,7 @@ def _compare_items(batch: Batch, item_ids: Collection[int]) -> None:
         store_crosschecks(batch.project_id, new_checks, worker_of)
         if wanted := {pk: count for pk, count in wanted.items() if pk in current}:
             set_pending(batch.pk, wanted, {pk: len(votes[pk]) for pk in wanted})
+            _store_doubts([item for item in items if item.pk in wanted], doubts)
         ChangedItem.objects.filter(judged__in=current).delete()
 
 
@@ -248,16 +252,16 @@ def _stands_alone(
     return bool(value != view)
 
 
-def _judgments_wanted(batch: Batch, votes: Mapping[int, Sequence[_Vote]]) -> dict[int, int]:
-    """Return how many more judgments each of these items needs at present."""
+def _judgments_wanted(batch: Batch, votes: Mapping[int, Sequence[_Vote]]) -> tuple[dict[int, int], dict[int, float]]:
+    """Return how many more judgments each of these items needs at present, and the doubt in those that need none."""
     counting = {pk: [vote for vote in own if vote.counts] for pk, own in votes.items()}
-    settled = _settled(batch, {pk: own for pk, own in counting.items() if len(own) >= FIRST_JUDGMENTS})
-    return {pk: 0 if pk in settled else max(FIRST_JUDGMENTS - len(own), 1) for pk, own in counting.items()}
+    doubts = _doubts_of_settled(batch, {pk: own for pk, own in counting.items() if len(own) >= FIRST_JUDGMENTS})
+    return {pk: 0 if pk in doubts else max(FIRST_JUDGMENTS - len(own), 1) for pk, own in counting.items()}, doubts
 
 
-def _settled(batch: Batch, votes: Mapping[int, Sequence[_Vote]]) -> set[int]:
+def _doubts_of_settled(batch: Batch, votes: Mapping[int, Sequence[_Vote]]) -> dict[int, float]:
     """Return the items whose judgments agree on the choice, and on each closed question that every judge answers."""
-    from judgment.statistics.labels import ratings_agree, settled_items
+    from judgment.statistics.labels import doubts_of_led_items, ratings_agree
 
     questions = [one for one in closed_questions(batch) if one.required and one.shown_if is None]
     settled = set(votes)
@@ -267,10 +271,46 @@ def _settled(batch: Batch, votes: Mapping[int, Sequence[_Vote]]) -> set[int]:
     names = [one.name for one in questions if one.type == "choice"]
     if batch.judge["mode"] != Mode.RATE:
         names.append(CHOICE)
-    if settled and names:
+    doubts = dict.fromkeys(settled, 0.0)
+    if doubts and names:
         latest = _votes_by_item(Answer.objects.filter(batch=batch, item__on_demand=False).order_by("-id")[:_LATEST])
         known = [vote for own in {**latest, **votes}.values() for vote in own if vote.counts]
         for name in names:
             labels = ((vote.item, vote.worker, vote.data[name]) for vote in known if name in vote.data)
-            settled &= settled_items(labels, batch.answers_per_item)
-    return settled
+            led = doubts_of_led_items(labels, batch.answers_per_item)
+            doubts = {pk: max(doubt, led[pk]) for pk, doubt in doubts.items() if pk in led}
+    return doubts
+
+
+def _store_doubts(items: Sequence[JudgedItem], doubts: Mapping[int, float]) -> None:
+    changed = [item for item in items if item.doubt or doubts.get(item.pk)]
+    for item in changed:
+        item.doubt = doubts.get(item.pk) or None
+    JudgedItem.objects.bulk_update(changed, ["doubt"])
+
+
+def _spend_budget(batch: Batch) -> None:
+    """Ask for one more judgment of the least certain items, as far as the batch's budget allows."""
+    from judgment.statistics.labels import affordable_items
+
+    if not batch.judged_items.filter(doubt__isnull=False).exists():
+        return
+    slots = Slot.objects.filter(batch=batch, item__on_demand=False, item__withdrawn=False).order_by()
+    # An item that waits for a judgment, or for one to be compared, may yet need all of its slots.
+    saved = (
+        slots.filter(state=SlotState.SPARE)
+        .exclude(item__in=slots.exclude(state__in=(SlotState.SPARE, SlotState.ANSWERED)).values("item"))
+        .exclude(item__in=Answer.objects.filter(project=batch.project_id, screened=False, kind=KIND).values("item"))
+        .exclude(item__in=ChangedItem.objects.filter(batch=batch).values("judged"))
+    )
+    doubted = saved.filter(item__judged__doubt__isnull=False).values_list("item", "item__judged__doubt")
+    least_certain = doubted.annotate(spare=Count("*")).order_by("-item__judged__doubt", "item")[:_CHANGES_AT_ONCE]
+    percent = batch.judge.get(BUDGET, DEFAULT_BUDGET)
+    if not (chosen := affordable_items(list(least_certain), saved.count(), slots.count(), percent)):
+        return
+    seen = Counter(Answer.objects.filter(item__in=chosen).values_list("item", flat=True))
+    with transaction.atomic():
+        lock_project(batch.project_id)
+        # If slots were offered meanwhile, the budget may be spent. Their judgments will bring another sweep.
+        if Batch.objects.filter(pk=batch.pk, last_position=batch.last_position).exists():
+            set_pending(batch.pk, dict.fromkeys(chosen, 1), seen)

@@ -39,10 +39,14 @@ class JudgedItem(models.Model):
     true_pair = models.BigIntegerField(null=True, help_text="The `ShownPair` that would give its true response away.")
     is_identical = models.BooleanField(default=False, help_text="Its sides say the same, so it is a tie unasked.")
     is_gold = models.BooleanField(default=False, help_text="It tests its judges, and is in no result.")
+    doubt = models.FloatField(null=True, help_text="The chance of a wrong label, if more judgments are worth buying.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["batch", "key"], name="judged_once")]
-        indexes = [models.Index(fields=["batch"], condition=Q(is_gold=True), name="gold_items")]
+        indexes = [
+            models.Index(fields=["batch"], condition=Q(is_gold=True), name="gold_items"),
+            models.Index(fields=["batch", "doubt"], condition=Q(doubt__isnull=False), name="doubted_items"),
+        ]
 
 
 class Role(models.TextChoices):

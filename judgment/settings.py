@@ -30,6 +30,8 @@ READY_SETS = ("sensible", "specific", "offensive")
 LOWER_IS_BETTER = frozenset({"offensive"})
 JUDGED_KINDS = ("response", "utterance", "paraphrase")
 RELEASE_TASKS = ("verbal", "non_verbal", DIALOGS)
+# A batch that stops early buys further judgments of doubted items within this share of its most.
+BUDGET, DEFAULT_BUDGET = "budget_percent", 60
 
 _KEYS_BY_SOURCE = {"answers": (), "release": ("task", "split"), "runs": ("human",)}
 # A search by these means the same in any project.
@@ -111,13 +113,16 @@ def _clean_judge(batch: Batch, given: object) -> dict[str, Any]:
     sources = [name for name in _KEYS_BY_SOURCE if name in given]
     if len(sources) != 1:
         raise invalid("judge", "Give exactly one source: “answers”, “release” or “runs”.")
-    known = ("mode", sources[0], *_KEYS_BY_SOURCE[sources[0]], "sets")
+    known = ("mode", sources[0], *_KEYS_BY_SOURCE[sources[0]], "sets", BUDGET)
     if unknown := [key for key in given if key not in known]:
         raise invalid("judge", f"{unknown[0]!r:.50} does not apply. With this source, give any of: {', '.join(known)}.")
     if mode == Mode.SELECT and "release" not in given:
         raise invalid("judge", "The mode select asks a release's own questions, so its source must be “release”.")
     clean = {"answers": _clean_search, "release": _clean_release, "runs": _clean_runs}[sources[0]]
-    return {"mode": mode, **clean(batch, given)}
+    percent = given.get(BUDGET, DEFAULT_BUDGET)
+    if not (is_integer(percent) and 1 <= percent <= 100):
+        raise invalid("judge", f"“{BUDGET}” must be a whole number from 1 to 100.")
+    return {"mode": mode, **clean(batch, given)} | ({} if percent == DEFAULT_BUDGET else {BUDGET: percent})
 
 
 def _clean_search(batch: Batch, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Simulated judges, for whom the true labels and means are known."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri, softmax
 
 from judgment.statistics.agreement import Label
 from judgment.statistics.intervals import Score, estimate_mean
-from judgment.statistics.labels import MIN_JUDGMENTS, settled_items
+from judgment.statistics.labels import MIN_JUDGMENTS, affordable_items, doubts_of_led_items
 from judgment.statistics.systems import Preference, rank_by_preferences, rank_by_scores
 
 MEASURES = ("mean", "difference", "accuracy", "win rate")
@@ -44,17 +44,29 @@ def label_crowd(seed, classes=4, skill=5, likeness=0, misleading=0.4, leaning=0.
     return labels, dict(enumerate(truth.tolist()))
 
 
-def replay(labels: Sequence[Label], seed) -> list[Label]:
-    """Return the labels that early stopping asks for, if each open item gets one more in every round."""
+def replay(labels: Sequence[Label], seed, percent=60, per_sweep=200) -> list[Label]:
+    """Return the labels that early stopping asks for, in the order of a batch's queue.
+
+    The items get their first judgments in turn, and a further one joins the queue's tail. Only the items that were
+    judged since the last sweep are looked at again.
+    """
     waiting = defaultdict(list)
     for place in np.random.default_rng(seed).permutation(len(labels)):
         waiting[labels[place].item].append(labels[place])
-    most, asked, open_items = max(map(len, waiting.values())), [], list(waiting)
-    for count in range(1, most + 1):
-        asked += [waiting[item].pop() for item in open_items if waiting[item]]
-        if MIN_JUDGMENTS <= count < most:
-            settled = settled_items(asked, most)
-            open_items = [item for item in open_items if item not in settled]
+    most, asked, doubts = max(map(len, waiting.values())), [], {}
+    queue = deque(item for item in waiting for _ in range(MIN_JUDGMENTS))
+    while queue:
+        judged = [queue.popleft() for _ in range(min(per_sweep, len(queue)))]
+        asked += [waiting[item].pop() for item in judged]
+        led, queued = doubts_of_led_items(asked, most), set(queue)
+        for item in dict.fromkeys(judged):
+            doubts[item] = led.get(item)
+            if item not in led and item not in queued and waiting[item]:
+                queue.append(item)
+        queued = set(queue)
+        spare = {item: len(left) for item, left in waiting.items() if left and item not in queued}
+        doubted = [(item, doubts[item], count) for item, count in spare.items() if doubts[item]]
+        queue += affordable_items(doubted, sum(spare.values()), len(labels), percent)
     return asked
 
 

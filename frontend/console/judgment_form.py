@@ -19,7 +19,15 @@ from frontend.console.batch_items import SELECTION_FIELDS, MetadataField, metada
 from judgment.consensus import STOP_EARLY
 from judgment.kind import SHOW_GAZE_LINE, SHOW_PICTURE
 from judgment.models import Mode
-from judgment.settings import JUDGED_KINDS, READY_SETS, RELEASE_TASKS, ready_questions, settle_settings
+from judgment.settings import (
+    BUDGET,
+    DEFAULT_BUDGET,
+    JUDGED_KINDS,
+    READY_SETS,
+    RELEASE_TASKS,
+    ready_questions,
+    settle_settings,
+)
 from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from projects.models import Project, Staff
@@ -34,7 +42,7 @@ _SOURCE_FIELDS = (
     *("release_id", "release_task", "release_split", "runs_ids", "runs_human"),
 )
 # The source's own field has the setting's name, so that the write's refusals are shown beside it.
-_JUDGE_FIELDS = ("mode", "judge", *_SOURCE_FIELDS, "sets")
+_JUDGE_FIELDS = ("mode", "judge", *_SOURCE_FIELDS, "sets", BUDGET)
 _SHOWING = (SHOW_PICTURE.name, SHOW_GAZE_LINE.name)
 _SAMPLING = ("sample", "seed")
 _MOST_RUNS_LISTED = 100
@@ -170,6 +178,13 @@ class JudgmentBatchForm(BatchForm):
         )
         fields = _search_fields(project, judge.get("answers", {}))
         fields |= _release_fields(project, judge) | _run_fields(project, judge)
+        fields[BUDGET] = forms.IntegerField(
+            label="Budget when stopping early (%)",
+            min_value=1,
+            max_value=100,
+            initial=judge.get(BUDGET, DEFAULT_BUDGET),
+            help_text="Once a choice has a clear lead, more judgments are bought only within this share of the most.",
+        )
         asked = {question["name"] for question in self._shown.questions or ()}
         if sets := [(one["name"], one["label"]) for one in ready_questions() if one["name"] not in asked]:
             fields["sets"] = forms.MultipleChoiceField(
@@ -188,12 +203,13 @@ class JudgmentBatchForm(BatchForm):
 
     def _sections(self) -> Iterator[Section]:
         summary = "Judges are never told where a response came from, and never get their own work."
-        yield Section("What is judged", summary, (*_JUDGE_FIELDS, *_SHOWING))
+        yield Section("What is judged", summary, (*(name for name in _JUDGE_FIELDS if name != BUDGET), *_SHOWING))
         for section in super()._sections():
             if "answers_per_item" in section.names:
                 others = [option.name for option in self._kind.options if option.name not in _SHOWING]
                 summary = "How many items to take from the source, and how many judges to ask about each."
-                yield replace(section, summary=summary, names=("answers_per_item", *others, "max_items", *_SAMPLING))
+                names = ("answers_per_item", *others, BUDGET, "max_items", *_SAMPLING)
+                yield replace(section, summary=summary, names=names)
             elif "sample" not in section.names:
                 yield section
 
@@ -215,7 +231,7 @@ class JudgmentBatchForm(BatchForm):
 
     def _judge_setting(self) -> dict[str, Any]:
         given = self.cleaned_data
-        judge: dict[str, Any] = {"mode": given["mode"]}
+        judge: dict[str, Any] = {"mode": given["mode"], BUDGET: given.get(BUDGET)}
         if given["judge"] == "answers":
             own = {name: given[f"answers_{name}"] for name in _OWN_SEARCH_FIELDS}
             judge["answers"] = given["answers_other"] | {name: value for name, value in own.items() if value}

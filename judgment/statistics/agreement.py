@@ -1,6 +1,7 @@
-"""Krippendorff's alpha, in time and memory that grow only with the number of labels."""
+"""Krippendorff's alpha by NLTK, in time and memory that grow only with the number of labels."""
 
 from array import array
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,6 +11,9 @@ import numpy as np
 
 # Krippendorff's own bounds for relying on data, and for drawing tentative conclusions from them.
 RELIABLE_ALPHA, TENTATIVE_ALPHA = 0.8, 0.667
+# NLTK visits every pair of distinct values and refuses more than 10,000, which measurements soon exceed. Evalica's
+# table of such pairs would take 20 GB for 50,000 values.
+MAX_PAIRED_VALUES = 200
 
 
 class Level(StrEnum):
@@ -99,21 +103,18 @@ def measure_agreement(labels: Iterable[tuple[Hashable, Hashable, Any]], level: L
     elif codes.min() == codes.max():
         finding = AgreementFinding.UNANIMOUS
     else:
-        units = np.unique(items.codes[pairable], return_inverse=True)[1]
-        if level == Level.NOMINAL:
-            alpha = _nominal_alpha(units, codes)
-        else:
-            numbers = np.array(values.distinct, dtype=float)[codes]
-            alpha = _interval_alpha(units, mid_ranks(numbers) if level == Level.ORDINAL else numbers)
+        given = codes if level == Level.NOMINAL else as_distances(np.array(values.distinct, dtype=float)[codes], level)
+        alpha = _alpha(items.codes[pairable], workers.codes[pairable], given, level)
         finding = _finding(alpha)
     summary = _SUMMARIES[finding].format(alpha=alpha)
     return Agreement(alpha, Level(level), len(sizes), len(workers.distinct), len(items), finding, summary)
 
 
-def mid_ranks(numbers: np.ndarray) -> np.ndarray:
-    """Return each number's rank, with ties in the middle of theirs. Ordinal distance is the difference of these."""
-    _, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2)[places]
+def as_distances(numbers: np.ndarray, level: Level) -> np.ndarray:
+    """Return numbers whose differences are this level's distances, in a unit that keeps their squares finite."""
+    from scipy.stats import rankdata
+
+    return rankdata(numbers) if level == Level.ORDINAL else numbers / (np.abs(numbers).max() or 1)
 
 
 def _finding(alpha: float) -> AgreementFinding:
@@ -123,20 +124,22 @@ def _finding(alpha: float) -> AgreementFinding:
     return AgreementFinding.TENTATIVE if shown >= TENTATIVE_ALPHA else AgreementFinding.DISAGREE
 
 
-def _nominal_alpha(units: np.ndarray, codes: np.ndarray) -> float:
-    sizes, total, kinds = np.bincount(units), len(codes), codes.max() + 1
-    cells, counts = np.unique(units * kinds + codes, return_counts=True)
-    unlike_pairs = sizes**2 - np.bincount(cells // kinds, counts**2)
-    observed = (unlike_pairs / (sizes - 1)).sum()
-    expected = (total**2 - (np.bincount(codes) ** 2).sum()) / (total - 1)
-    return float(1 - observed / expected)
+def _alpha(items: np.ndarray, workers: np.ndarray, values: np.ndarray, level: Level) -> float:
+    if len(np.unique(values)) > MAX_PAIRED_VALUES:
+        by_item = defaultdict(list)
+        for item, value in zip(items.tolist(), values.tolist(), strict=True):
+            by_item[item].append(value)
+        return 1 - sum(_disagreement(own, level) for own in by_item.values()) / _disagreement(values.tolist(), level)
+    # NLTK is large, and most processes never need it.
+    from nltk.metrics import AnnotationTask, binary_distance, interval_distance
+
+    labels = zip(workers.tolist(), items.tolist(), values.tolist(), strict=True)
+    return float(AnnotationTask(labels, binary_distance if level == Level.NOMINAL else interval_distance).alpha())
 
 
-def _interval_alpha(units: np.ndarray, numbers: np.ndarray) -> float:
-    # Alpha has no unit, and this keeps the squares of very large or very small numbers finite.
-    numbers = numbers / np.abs(numbers).max()
-    sizes = np.bincount(units)
-    means = np.bincount(units, numbers) / sizes
-    squares = np.bincount(units, (numbers - means[units]) ** 2)
-    observed = (squares * sizes / (sizes - 1)).sum() / len(numbers)
-    return float(1 - observed / numbers.var(ddof=1))
+def _disagreement(values: list[float], level: Level) -> float:
+    """Return the sum, over these values, of each one's mean distance from the others."""
+    size, mean = len(values), sum(values) / len(values)
+    if level == Level.NOMINAL:
+        return (size**2 - sum(count**2 for count in Counter(values).values())) / (size - 1)
+    return 2 * size * sum((value - mean) ** 2 for value in values) / (size - 1)

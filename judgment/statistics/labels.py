@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from judgment.statistics.agreement import Column, Level, mid_ranks, pack_labels
+from judgment.statistics.agreement import Column, Level, as_distances, pack_labels
 
 MIN_JUDGMENTS = 3
 # A table of confusions grows with the square of the classes, and beyond this many no worker fills theirs.
@@ -18,7 +18,7 @@ _MAX_ROUNDS, _TOLERANCE = 50, 1e-3
 # A worker counts as having also given this many labels of each class, just as the whole crowd does.
 _PRIOR_LABELS = 5.0
 _SETTLED_CONFIDENCE = 0.995
-_SETTLED_LEAD = 3
+_CLEAR_LEAD = 3
 # An item's ratings agree when the standard error of their mean is at most this share of the scale.
 _SETTLED_ERROR = 1 / 12
 
@@ -53,25 +53,40 @@ def aggregate_labels(labels: Iterable[tuple[Hashable, Hashable, Any]], level: Le
     )
 
 
-def settled_items(labels: Iterable[tuple[Hashable, Hashable, Any]], most: int) -> set[Any]:
-    """Return the items that need no more judgments, when an item may get at most `most`.
+def doubts_of_led_items(labels: Iterable[tuple[Hashable, Hashable, Any]], most: int) -> dict[Any, float]:
+    """Return the items whose votes have a clear lead, each with the chance that its label is wrong, or 0 if slight.
 
-    The workers' reliability is learnt from these labels, so pass those of finished items too.
+    Any other item needs another judgment, up to `most`. The workers' reliability is learnt from these labels, so pass
+    those of finished items too.
     """
     items, workers, values = pack_labels(labels)
     if not items:
-        return set()
-    chances = _chances_of_being_right(items, workers, values)
-    best = _best_of_each(items.codes, chances)
+        return {}
     cells, votes = _count_votes(items, values)
-    sizes = np.bincount(items.codes)
+    leaders, sizes = cells[_best_of_each(items.codes, votes[cells])], np.bincount(items.codes)
     rival = np.zeros_like(sizes)
-    np.maximum.at(rival, items.codes, np.where(cells == cells[best][items.codes], 0, votes[cells]))
-    lead = votes[cells[best]] - rival
-    # The model alone would settle an item on which the judges are split, if one class is by far the commonest.
-    is_clear = (chances[best] >= _SETTLED_CONFIDENCE) & (lead >= _SETTLED_LEAD)
-    settled = (sizes >= MIN_JUDGMENTS) & (is_clear | (lead > most - sizes))
-    return {item for item, is_settled in _by_name(items, settled).items() if is_settled}
+    np.maximum.at(rival, items.codes, np.where(cells == leaders[items.codes], 0, votes[cells]))
+    lead = votes[leaders] - rival
+    is_led = _by_name(items, (sizes >= MIN_JUDGMENTS) & ((lead >= _CLEAR_LEAD) | (lead > most - sizes)))
+    chances = _chances_of_being_right(items, workers, values)
+    confidence = chances[_best_of_each(items.codes, chances)]
+    doubts = _by_name(items, np.where(confidence < _SETTLED_CONFIDENCE, 1 - confidence, 0))
+    return {item: doubt for item, doubt in doubts.items() if is_led[item]}
+
+
+def affordable_items(doubted: Iterable[tuple[Any, float, int]], saved: int, maximum: int, percent: int) -> list[Any]:
+    """Return the items that get one more judgment, the least certain first, within `percent` of a batch's `maximum`.
+
+    Each of `doubted` is an item, its doubt, and how many judgments it can still get. `saved` is the sum of the last
+    over all items that wait for nothing. An item may lose its lead, so it is chosen only if all of them would fit.
+    """
+    room, chosen = maximum * percent // 100 - (maximum - saved), []
+    for item, _doubt, spare in sorted(doubted, key=lambda one: -one[1]):
+        room -= spare
+        if room < 0:
+            break
+        chosen.append(item)
+    return chosen
 
 
 def ratings_agree(values: Sequence[float], low: float, high: float) -> bool:
@@ -107,6 +122,8 @@ def _chances_of_being_right(items: Column, workers: Column, values: Column) -> n
 
 def _fit_confusions(items: Column, workers: Column, values: Column) -> np.ndarray:
     """Fit Dawid and Skene's model, in which each worker confuses classes in their own way."""
+    # Crowd-Kit's DawidSkene smooths only its first round, so it overfits workers who gave few labels. On 20 simulated
+    # crowds of 100 workers with three labels for each of 100 items, it is 75% right, a majority 83%, and this 83%.
     # SciPy is large, and most processes never need it.
     from scipy.sparse import csr_array
     from scipy.special import softmax
@@ -154,7 +171,7 @@ def _fit_accuracies(items: Column, workers: Column, values: Column) -> np.ndarra
 
 def _aggregate_numbers(items: Column, workers: Column, values: Column, level: Level) -> Aggregate:
     numbers = np.array(values.distinct, dtype=float)[values.codes]
-    errors = _relative_errors(items.codes, workers.codes, mid_ranks(numbers) if level == Level.ORDINAL else numbers)
+    errors = _relative_errors(items.codes, workers.codes, as_distances(numbers, level))
     weights = 1 / errors[workers.codes]
     weights /= np.bincount(items.codes, weights)[items.codes]
     if level == Level.INTERVAL:
@@ -174,7 +191,6 @@ def _relative_errors(items: np.ndarray, workers: np.ndarray, numbers: np.ndarray
     """Return each worker's squared error as a share of the numbers' variance, judged by the others' labels."""
     if numbers.min() == numbers.max():
         return np.full(workers.max() + 1, 1e-9)
-    numbers = numbers / np.abs(numbers).max()
     numbers = (numbers - numbers.mean()) / numbers.std()
     sizes = np.bincount(items)[items]
     is_shared = sizes > 1

@@ -98,10 +98,10 @@ def test_alpha_of_real_crowds(score, name, column, level, alpha):
 def test_the_command_needs_no_extra_and_no_django(tmp_path):
     (tmp_path / "labels.csv").write_text(TABLE)
     code = (
-        "import sys; sys.modules.update(dict.fromkeys(['django', 'nltk', 'pandas', 'torch']));"
-        "from deixis.cli import main; sys.exit(main())"
+        "import sys; sys.modules.update(dict.fromkeys(['django', 'pandas']));"
+        "from deixis.cli import main; sys.exit(main() or 'torch' in sys.modules)"
     )
     done = subprocess.run(
         [sys.executable, "-c", code, "score", "agreement", tmp_path / "labels.csv"], capture_output=True
     )
-    assert json.loads(done.stdout)["items"] == 2
+    assert done.returncode == 0 and json.loads(done.stdout)["items"] == 2

@@ -3,12 +3,15 @@
 import random
 from collections import Counter
 
+import pytest
+
 from crowd.integrity import find_violations
-from crowd.models import Answer, Crosscheck, Participant, Slot
+from crowd.models import Answer, Batch, Crosscheck, Participant, Slot
 from crowd.quality.refresh import refresh_ranking
 from crowd.quality.suspicion import AnswerSample, assess, habits_of, norms_of
 from crowd.work.screening import screen_new_answers
-from judgment.consensus import FIRST_JUDGMENTS, compare_all_changes
+from judgment.consensus import FIRST_JUDGMENTS, _spend_budget, compare_all_changes
+from judgment.models import JudgedItem
 from judgment.statistics.labels import MIN_JUDGMENTS
 from tests.support.judging import RATING, import_responses, judge_all, judging
 from tests.support.races import at_once
@@ -75,6 +78,36 @@ def test_an_item_whose_judgments_differ_gets_one_more_at_a_time_up_to_the_most(l
     settle(lab)
     assert slots(batch) == {"answered": 5, "open": 1, "spare": 2}
     assert find_violations() == []
+
+
+@pytest.mark.parametrize(("percent", "bought"), [(None, 0), (80, 1), (100, 2)])
+def test_doubted_items_get_more_judgments_only_within_the_budget(lab, percent, bought):
+    import_responses(lab, 2, 2)
+    batch = judging(lab, "compare", STOPPING, answers={}, budget_percent=percent)
+    for worker in lab.workers(3):
+        judge_all(worker, batch, first_in_order)
+    settle(lab)
+    assert slots(batch) == {"answered": 6, "spare": 4}
+
+    # Real doubt takes a long record of careless judges, which the tests of the statistics have.
+    surer, doubted = JudgedItem.objects.filter(batch=batch).values_list("pk", flat=True)
+    JudgedItem.objects.filter(pk=surer).update(doubt=0.1)
+    JudgedItem.objects.filter(pk=doubted).update(doubt=0.4)
+    for _ in range(2):
+        _spend_budget(Batch.objects.get(pk=batch))
+        offered = Slot.objects.filter(batch=batch, state="open").values_list("item", flat=True)
+        assert sorted(offered) == sorted([doubted, surer][:bought])
+    judge_all(lab.worker(), batch, first_in_order)
+    settle(lab)
+    assert slots(batch) == {"answered": 6 + bought, "spare": 4 - bought}
+    assert JudgedItem.objects.filter(doubt__isnull=False).count() == 2 - bought
+    assert find_violations() == []
+
+
+def test_a_budget_is_a_percentage(lab):
+    for percent in (0, 101, 0.6, "60", True):
+        judge = {"mode": "rate", "answers": {}, "budget_percent": percent}
+        assert "budget_percent" in lab.draft_batch("judgment", 400, judge=judge, **STOPPING)["judge"][0]
 
 
 def test_stopping_early_needs_room_and_shows_the_most_that_it_costs(lab):

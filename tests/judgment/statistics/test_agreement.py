@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from nltk.metrics import AnnotationTask, binary_distance, interval_distance
 
-from judgment.statistics.agreement import Level, measure_agreement
+from judgment.statistics.agreement import MAX_PAIRED_VALUES, Level, measure_agreement
 
 # Krippendorff's example of four observers and twelve units, in which a dot is a missing value.
 EXAMPLE = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
@@ -23,13 +23,14 @@ def test_alpha_of_the_textbook_example(level, alpha):
 
 
 @pytest.mark.parametrize(("level", "distance"), [("nominal", binary_distance), ("interval", interval_distance)])
-def test_alpha_is_that_of_nltk(level, distance):
+def test_the_shortcut_for_many_values_gives_nltks_own_alpha(level, distance):
     rng = np.random.default_rng(0)
-    labels = [(i, w, int(i % 4 + rng.integers(4))) for i in range(40) for w in range(6) if rng.random() < 0.5]
+    labels = [(i, w, int(2 * i + rng.integers(5))) for i in range(200) for w in range(6) if rng.random() < 0.5]
+    assert len({value for *_, value in labels}) > 1.5 * MAX_PAIRED_VALUES
     theirs = AnnotationTask([(worker, item, value) for item, worker, value in labels], distance).alpha()
     agreement = measure_agreement(labels, Level(level))
     assert agreement.alpha == pytest.approx(theirs)
-    assert agreement.summary.startswith("The raters disagree")
+    assert agreement.summary.startswith("The raters disagree" if level == "nominal" else "The raters agree")
 
 
 @pytest.mark.parametrize("level", Level)

@@ -3,7 +3,13 @@ import csv
 import pytest
 
 from judgment.statistics.agreement import Level
-from judgment.statistics.labels import MAX_CONFUSED_CLASSES, aggregate_labels, ratings_agree, settled_items
+from judgment.statistics.labels import (
+    MAX_CONFUSED_CLASSES,
+    affordable_items,
+    aggregate_labels,
+    doubts_of_led_items,
+    ratings_agree,
+)
 from testkit.simulated_judges import label_crowd, replay, share_right
 from tests.support.samples import sample
 
@@ -44,13 +50,27 @@ def test_an_item_is_settled_by_reliable_workers_who_agree():
     labels = [(item, "abc"[at], int(value)) for item, own in votes.items() for at, value in enumerate(own)]
     labels += [("careless", worker, 0) for worker in "xyz"] + [(item, "x", 0) for item in range(200)]
     labels += careful_crowd(4)
-    assert settled_items(labels, 10) & {*votes, "careless"} == {"agreed"}
-    assert settled_items(labels, 3) & {*votes, "careless"} == {"agreed", "split", "careless"}
+    doubts = doubts_of_led_items(labels, 10)
+    assert doubts.keys() & {*votes, "careless"} == {"agreed", "careless"}
+    assert doubts["agreed"] == 0 and doubts["careless"] > 0.1
+    assert doubts_of_led_items(labels, 3).keys() & {*votes, "careless"} == {"agreed", "split", "careless"}
 
 
 def test_the_first_items_of_a_batch_can_settle():
-    assert settled_items([(item, worker, item) for item in "yn" for worker in range(3)], 9) == {"y", "n"}
-    assert settled_items([], 9) == set()
+    assert doubts_of_led_items([(item, worker, item) for item in "yn" for worker in range(3)], 9) == {"y": 0, "n": 0}
+    assert doubts_of_led_items([], 9) == {}
+
+
+@pytest.mark.parametrize(("percent", "chosen"), [(40, []), (46, []), (47, ["b"]), (52, ["b", "a"])])
+def test_the_least_certain_item_is_bought_first_if_all_that_it_may_need_fits(percent, chosen):
+    assert affordable_items([("a", 0.1, 5), ("b", 0.3, 7)], 60, 100, percent) == chosen
+
+
+def test_a_replay_spends_its_budget_and_no_more():
+    labels, _ = label_crowd(2000, skill=3, items=200)
+    needed = len(replay(labels, 0, percent=1))
+    percent = 100 * needed // len(labels) + 2
+    assert needed < len(replay(labels, 0, percent)) <= len(labels) * percent / 100 < len(replay(labels, 0, 100))
 
 
 @pytest.mark.parametrize(
@@ -64,7 +84,7 @@ def test_early_stopping_saves_labels_and_keeps_the_accuracy():
     used, lost = 0, 0
     for seed in range(2000, 2005):
         labels, truth = label_crowd(seed)
-        asked = replay(labels, seed)
+        asked = replay(labels, seed, per_sweep=500)
         used += len(asked) / len(labels) / 5
         lost += (
             share_right(aggregate_labels(labels).labels, truth) - share_right(aggregate_labels(asked).labels, truth)
