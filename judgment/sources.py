@@ -232,7 +232,7 @@ class AnswerSource(Source):
         hits = FilterHit.objects.filter(answer=OuterRef("pk"), field__in=KINDS[self.search["kind"]].fields)
         is_filtered = Exists(hits.filter(rule_set=current_rule_set(self.batch.project)))
         is_out = Q(decided_as__in=[Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN]) | Q(item__withdrawn=True)
-        return ~is_out & ~is_filtered
+        return ~(is_out | Q(is_filtered))
 
     def _judged(self) -> QuerySet[ShownAnswer]:
         return ShownAnswer.objects.filter(judged__batch=self.batch.pk or 0, judged__is_gold=False, role=Role.JUDGED)
