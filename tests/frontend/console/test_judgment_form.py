@@ -121,3 +121,10 @@ def test_correcting_a_judges_comment_keeps_their_choice(lab, responses):
     assert "Chose Neither is better" in grid.text
     follow(grid, "Correct").press("Save", **{"added-why": "The same"})
     assert lab.answers(f"batch={batch}")[0]["answer"] == {"choice": "tie", "why": "The same"}
+
+
+def test_the_form_sets_the_budget_for_stopping_early(lab, responses):
+    form = console(lab, "batches/new/judgment/")
+    form.press("Create draft", name="Check", answers_per_item="7", stop_early="on", budget_percent="75")
+    assert only_batch(lab).judge["budget_percent"] == 75
+    assert console(lab, f"batches/{only_batch(lab).pk}/").html.xpath("//*[@name='budget_percent']/@value") == ["75"]
