@@ -8,7 +8,8 @@ class CrowdConfig(AppConfig):
 
     def ready(self) -> None:
         from crowd.access import hand_over_workers
-        from crowd.batches.opening import DELETE_BATCH, OPEN_BATCH
+        from crowd.batches.deleting import DELETE_BATCH
+        from crowd.batches.opening import OPEN_BATCH
         from crowd.batches.raising import RAISE_ANSWERS
         from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
         from crowd.housekeeping import DELETE_PROJECT, retry_deletions

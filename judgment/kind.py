@@ -26,8 +26,8 @@ from judgment import consensus, gold, votes
 from judgment.items import NewItem, add_items, in_secret_order, key_hash, new_row, update_items_showing
 from judgment.models import CHOICE, KIND, TIE, JudgedItem, Mode, Role, ShownAnswer
 from judgment.records import system_names
-from judgment.settings import JUDGED_KINDS, describe_judge, judge_in_copy, settle_settings
-from judgment.sources import AnswerSource, Source, source_of
+from judgment.settings import JUDGED_KINDS, describe_judge, judge_in_copy, settle_settings, source_of
+from judgment.sources import AnswerSource, Source
 from paraphrase.models import STILL, VIDEO, Dialog, Pictures
 from projects.errors import Conflict, invalid
 

@@ -15,6 +15,7 @@ from crowd.models.review import MAX_FEEDBACK_LENGTH
 from crowd.review.promotion import PERCENT_BOUNDS
 from crowd.review.undo import with_review_sizes
 from judgment import gold, votes
+from judgment.gold_requests import add_gold, preview_gold
 from judgment.models import KIND, Gold
 from projects.api.base import EtagField, EtagSerializer, StaffViewSet, id_field
 
@@ -123,7 +124,7 @@ class QualityViewSet(StaffViewSet):
     def add_gold(self, request: Request, pk: str) -> Response:
         """Add gold items, from reviewed answers or as written."""
         batch = self.get_object()
-        added = gold.add_gold(self.staff, batch, **self.read_body(NewGoldSerializer))
+        added = add_gold(self.staff, batch, **self.read_body(NewGoldSerializer))
         records = gold.gold_records(batch, gold.listed_gold(batch).filter(pk__in=[one.pk for one in added]))
         return Response(AddedGoldSerializer({"results": records}).data, status=201)
 
@@ -131,7 +132,7 @@ class QualityViewSet(StaffViewSet):
     @action(["post"], detail=True, url_path="gold/preview")
     def preview_gold(self, request: Request, pk: str) -> Response:
         """What the same request to `gold/` would add and cost."""
-        preview = gold.preview_gold(self.get_object(), **self._read_unguarded(NewGoldSerializer))
+        preview = preview_gold(self.get_object(), **self._read_unguarded(NewGoldSerializer))
         return Response(GoldPreviewSerializer(preview).data)
 
     @extend_schema(parameters=[OpenApiParameter("item", int, "path")], responses={204: None})

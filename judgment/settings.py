@@ -13,6 +13,8 @@ from crowd.review.search import matching_answers
 from formats.json_values import is_integer
 from jobs.deletion import name_some
 from judgment.models import KIND, Mode
+from judgment.release_sources import ReleaseSource, RunSource
+from judgment.sources import AnswerSource, Source
 from modeling.actions import require_predictions
 from modeling.comparison import MAX_RUNS
 from modeling.learn.run_files import RESPONSES
@@ -247,3 +249,15 @@ def batches_needing(source: Release | Run) -> Iterator[str]:
         if source.pk in (batch.judge.get("runs", ()) if is_run else [batch.judge.get("release")])
     ):
         yield f"Batches of judgments take their items from it: {names}. Close or delete those first."
+
+
+def source_of(batch: Batch) -> Source | None:
+    """Return the batch's source, or None if that has been deleted."""
+    judge = batch.judge
+    if "answers" in judge:
+        return AnswerSource(batch)
+    if "release" in judge:
+        release = Release.objects.filter(pk=judge["release"]).first()
+        return ReleaseSource(batch, release, judge["task"], judge["split"]) if release else None
+    runs = list(Run.objects.filter(pk__in=judge["runs"]).select_related("release", "job").defer("log").order_by("id"))
+    return RunSource(batch, runs) if len(runs) == len(judge["runs"]) else None

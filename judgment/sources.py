@@ -1,19 +1,14 @@
-"""Finding the things that a batch is to judge: in the project's answers, in a release's split, or in runs' outputs."""
+"""What every source of things to judge shares, and the source that searches the project's answers."""
 
-import json
-import sqlite3
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
 from itertools import combinations, groupby
-from math import comb
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet, Sum
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Sum
 
 from annotation.histories import said_and_done, turns_so_far
 from annotation.models import Speaker, point
@@ -25,21 +20,13 @@ from crowd.models import LIVE_STATES, Answer, Batch, BatchState, FilterHit, Slot
 from crowd.models.answers import WITHOUT_TEXT
 from crowd.review.search import matching_answers
 from formats.dialogs import key_frame_of
-from formats.text import comparison_key
 from jobs.files import chunked
 from judgment.items import Candidate, NewItem, out_of_use, spoken_turns
-from judgment.models import HUMAN, NEGATIVE, Mode, Role, ShownAnswer
-from judgment.records import answer_system, run_system
-from modeling.actions import require_predictions
-from modeling.comparison import choice_from_scores, stored_rows
-from modeling.learn.run_files import SCORES, TURNS
-from modeling.learn.settings import DIALOGS
-from modeling.models import Run
+from judgment.models import Mode, Role, ShownAnswer
+from judgment.records import answer_system
 from paraphrase.models import KIND as PARAPHRASE
 from paraphrase.models import Dialog
-from releases.frozen import FrozenRelease, Row
-from releases.holds import require_usable
-from releases.models import Release
+from releases.frozen import Row
 
 Member = TypeVar("Member")
 
@@ -79,19 +66,9 @@ class Source(ABC):
         return items
 
 
-def source_of(batch: Batch) -> Source | None:
-    """Return the batch's source, or None if that has been deleted."""
-    judge = batch.judge
-    if "answers" in judge:
-        return AnswerSource(batch)
-    if "release" in judge:
-        release = Release.objects.filter(pk=judge["release"]).first()
-        return ReleaseSource(batch, release, judge["task"], judge["split"]) if release else None
-    runs = list(Run.objects.filter(pk__in=judge["runs"]).select_related("release", "job").defer("log").order_by("id"))
-    return RunSource(batch, runs) if len(runs) == len(judge["runs"]) else None
-
-
-def _pairs(members: Iterable[Member], system_of: Callable[[Member], str], is_mixed: bool) -> Iterator[Sequence[Member]]:
+def paired_responses(
+    members: Iterable[Member], system_of: Callable[[Member], str], is_mixed: bool
+) -> Iterator[Sequence[Member]]:
     """Pair the responses to one prompt: each system's nth with every other's nth, or else one system's two by two."""
     by_system = defaultdict(list)
     for member in members:
@@ -104,22 +81,22 @@ def _pairs(members: Iterable[Member], system_of: Callable[[Member], str], is_mix
             yield from zip(own[::2], own[1::2], strict=False)
 
 
-def _compared(first: NewItem, second: NewItem) -> NewItem:
+def compared_item(first: NewItem, second: NewItem) -> NewItem:
     key = " or ".join(sorted([first.key, second.key]))
     return replace(first, key=key, candidates=[*first.candidates, *second.candidates], shown=first.shown | second.shown)
 
 
-def _compared_turns(first: Sequence[NewItem], second: Sequence[NewItem]) -> Iterator[NewItem]:
+def compared_turns(first: Sequence[NewItem], second: Sequence[NewItem]) -> Iterator[NewItem]:
     """Compare two paraphrases turn by turn. The earlier turns are the dialog's own, which favour neither."""
     for dialog in Dialog.objects.only("record_json").filter(pk__in=[item.scene_id for item in first[:1]]):
         templates = [turn["text"] for turn in dialog.record["turns"]]
         for number, sides in enumerate(zip(first, second, strict=True)):
-            item = _compared(*sides)
+            item = compared_item(*sides)
             turn_ids = {"turn_ids": [None] * number} if "turn_ids" in item.context else {}
             yield replace(item, context=item.context | spoken_turns(templates[:number]) | turn_ids)
 
 
-def _picture_context(judged: str, picture: Row, turns: Sequence[str], actions: Sequence[str]) -> dict[str, Any]:
+def picture_context(judged: str, picture: Row, turns: Sequence[str], actions: Sequence[str]) -> dict[str, Any]:
     return {
         "judged": judged,
         **spoken_turns(turns),
@@ -130,7 +107,7 @@ def _picture_context(judged: str, picture: Row, turns: Sequence[str], actions: S
     }
 
 
-def _turn_item(key: str, dialog: Dialog, turns: Sequence[Row], number: int, candidates: list[Candidate]) -> NewItem:
+def turn_item(key: str, dialog: Dialog, turns: Sequence[Row], number: int, candidates: list[Candidate]) -> NewItem:
     """Return an item on one of a dialog's turns. Of that turn it tells only the speaker and the stretch of scene."""
     context = {
         "judged": "turn",
@@ -142,7 +119,7 @@ def _turn_item(key: str, dialog: Dialog, turns: Sequence[Row], number: int, cand
     return NewItem(f"{key}, turn {number}", candidates, context, group=f"dialog {dialog.pk}", scene_id=dialog.pk)
 
 
-def _with_texts(dialog: Dialog, texts: Iterable[str]) -> list[Row]:
+def turns_with_texts(dialog: Dialog, texts: Iterable[str]) -> list[Row]:
     return [turn | {"text": text} for turn, text in zip(dialog.record["turns"], texts, strict=True)]
 
 
@@ -163,9 +140,9 @@ def _items_by_answer(answer_ids: Sequence[int]) -> dict[int, list[NewItem]]:
     for answer in answers:
         pk, system = answer["pk"], answer_system(answer["batch"], answer["batch__condition"])
         if dialog := dialogs.get(answer["item"]):
-            turns = _with_texts(dialog, answer["data"]["turns"])
+            turns = turns_with_texts(dialog, answer["data"]["turns"])
             items[pk] = [
-                _turn_item(f"answer {pk}", dialog, turns, number, [Candidate(turn["text"], system, pk)])
+                turn_item(f"answer {pk}", dialog, turns, number, [Candidate(turn["text"], system, pk)])
                 for number, turn in enumerate(turns)
             ]
             for number, item in enumerate(items[pk]):
@@ -184,7 +161,7 @@ def _items_by_answer(answer_ids: Sequence[int]) -> dict[int, list[NewItem]]:
         item = NewItem(
             f"answer {pk}",
             [Candidate(said, system, pk, done)],
-            _picture_context(answer["kind"], picture, texts, actions) | {"turn_ids": turn_ids},
+            picture_context(answer["kind"], picture, texts, actions) | {"turn_ids": turn_ids},
             group=picture["stored"] or picture["image"] or [*texts, said][0],
             scene_id=speaker_id,
             storage_name=picture["stored"],
@@ -289,7 +266,7 @@ class AnswerSource(Source):
         columns, is_mixed = ("item", "pk", "batch", "batch__condition", "item__dialog__turn_count"), self._is_mixed()
         rows = self.answers().order_by("item", "id").values_list(*columns).iterator(_AT_ONCE)
         for _, own in groupby(rows, key=itemgetter(0)):
-            yield from _pairs(own, lambda row: answer_system(*row[2:4]), is_mixed)
+            yield from paired_responses(own, lambda row: answer_system(*row[2:4]), is_mixed)
 
     def items(self) -> Iterator[NewItem]:
         if self.mode == Mode.RATE:
@@ -300,198 +277,6 @@ class AnswerSource(Source):
             found = _items_by_answer([row[1] for pair in pairs for row in pair])
             for (_, first, *_), (_, second, *_) in pairs:
                 if self.search["kind"] == PARAPHRASE:
-                    yield from _compared_turns(found[first], found[second])
+                    yield from compared_turns(found[first], found[second])
                 elif first in found and second in found:
-                    yield _compared(found[first][0], found[second][0])
-
-
-class ReleaseSource(Source):
-    """One split of a release, as it was frozen."""
-
-    def __init__(self, batch: Batch, release: Release, task: str, split: str) -> None:
-        super().__init__(batch)
-        self.release, self.task, self.split = release, task, split
-        self.frozen = FrozenRelease(release)
-        # The rows of a published release are numbered from 1, and are no answers of the project.
-        self._has_answers = "published" not in self.frozen.manifest
-
-    def require_usable(self) -> None:
-        require_usable(self.release)
-
-    def count_new(self) -> int:
-        held = self.batch.judged_items.filter(is_gold=False).count() if self.batch.pk else 0
-        return max(self._count_all() - held, 0)
-
-    def _count_all(self) -> int:
-        counts = self.frozen.entry(self.task)["splits"][self.split]
-        total: int = counts["rows"]
-        if self.mode == Mode.SELECT:
-            return total - int(counts.get("without_negatives", 0))
-        if self.task == DIALOGS:
-            # The manifest counts no turns, so the project's longest dialogs stand for the split's.
-            paraphrases = self.batch.project.answer_set.filter(kind=PARAPHRASE)
-            longest = paraphrases.annotate(turns=F("item__dialog__turn_count")).order_by("-turns")[:total]
-            total = longest.aggregate(sum=Sum("turns", default=0))["sum"]
-        if self.mode == Mode.RATE:
-            return total
-        conditions = self.batch.project.batches.exclude(condition="").values("condition").distinct().count()
-        return total * max(conditions, 1) // 2
-
-    def rows(self) -> Iterator[Row]:
-        return self.frozen.rows(self.task, self.split)
-
-    def items(self) -> Iterator[NewItem]:
-        if self.mode == Mode.COMPARE:
-            yield from self._comparisons()
-            return
-        for row in self.rows():
-            if self.task == DIALOGS:
-                yield from self._turn_items(row)
-            elif self.mode == Mode.RATE:
-                yield self._response_item(row)
-            elif row["negatives"]:
-                item = self._response_item(row)
-                # A published question may list its true response twice, and then no choice could be called wrong.
-                wrong = [Candidate(text, NEGATIVE) for text in row["negatives"] if text != row["response"]]
-                yield replace(item, candidates=[*item.candidates, *wrong], right=0)
-
-    def _comparisons(self) -> Iterator[NewItem]:
-        """Pair the split's responses to each utterance, or its paraphrases of each dialog."""
-        prompt = "source_id" if self.task == DIALOGS else "utterance_id"
-        with closing(sqlite3.connect("")) as database:
-            database.execute("CREATE TABLE split (prompt, system, line)")
-            rows = ((row[prompt], self._system_of(row), json.dumps(row)) for row in self.rows())
-            database.executemany("INSERT INTO split VALUES (?, ?, ?)", rows)
-            ((systems,),) = database.execute("SELECT COUNT(DISTINCT system) FROM split")
-            for _, own in groupby(database.execute("SELECT * FROM split ORDER BY prompt, rowid"), key=itemgetter(0)):
-                for first, second in _pairs((json.loads(line) for *_, line in own), self._system_of, systems > 1):
-                    if self.task == DIALOGS:
-                        yield from _compared_turns(self._turn_items(first), self._turn_items(second))
-                    else:
-                        yield _compared(self._response_item(first), self._response_item(second))
-
-    @cached_property
-    def _storage_names(self) -> dict[str, str]:
-        return {one["path"]: one["storage_name"] for one in self.frozen.media()}
-
-    def _system_of(self, row: Row) -> str:
-        return answer_system(None, row["condition"]) if row.get("condition") and self.mode != Mode.SELECT else HUMAN
-
-    def _response_item(self, row: Row) -> NewItem:
-        """Return an item that has the row's own response as its one candidate."""
-        history = row.get("history") or []
-        turns = [*history, row["utterance"]]
-        actions = [*(row.get("history_actions") or [""] * len(history)), row.get("utterance_action") or ""]
-        context = _picture_context("action" if self.task == "non_verbal" else "response", row, turns, actions)
-        stored = self._storage_names.get(row.get("media") or "", "")
-        earlier = [*(row.get("history_ids") or ()), row["utterance_id"]] if self._has_answers else []
-        return NewItem(
-            f"row {row['id']}",
-            [Candidate(row["response"], self._system_of(row), row["id"] if self._has_answers else None)],
-            context | {"row": row["id"]},
-            group=stored or row.get("image") or turns[0],
-            storage_name=stored,
-            shown=dict.fromkeys(earlier, Role.CONTEXT),
-        )
-
-    def _turn_items(self, row: Row) -> list[NewItem]:
-        """Return an item for each of a dialog's turns. Its frames are the project's, as speech retimes a release's."""
-        dialog = Dialog.objects.only("record_json").filter(item__answers=row["answer"]).first()
-        if dialog is None:
-            return []
-        turns, system = _with_texts(dialog, (turn["text"] for turn in row["turns"])), self._system_of(row)
-        return [
-            _turn_item(f"row {row['id']}", dialog, turns, number, [Candidate(turn["text"], system, row["answer"])])
-            for number, turn in enumerate(turns)
-        ]
-
-    @cached_property
-    def _writers(self) -> sqlite3.Connection:
-        """Return a throwaway table of each text in the split, with one answer of each worker who wrote it."""
-        database = sqlite3.connect("")
-        database.execute("CREATE TABLE written (text, worker, answer, PRIMARY KEY (text, worker)) WITHOUT ROWID")
-        rows = ((hash(comparison_key(row["response"])), row["worker"] or "", row["id"]) for row in self.rows())
-        database.executemany("INSERT OR IGNORE INTO written VALUES (?, ?, ?)", rows)
-        return database
-
-    def with_writers(self, items: Sequence[NewItem]) -> Sequence[NewItem]:
-        if self.task == DIALOGS or not self._has_answers:
-            return items
-        lent = [self._lenders(item) for item in items]
-        named = {answer_id for item, lenders in zip(items, lent, strict=True) for answer_id in (*item.shown, *lenders)}
-        named.update(one.answer for item in items for one in item.candidates if one.answer)
-        # Undoing an import deletes answers that a release still has.
-        speakers = {
-            answer_id: speaker_id
-            for some in chunked(named, _AT_ONCE)
-            for answer_id, speaker_id in Answer.objects.filter(pk__in=some).values_list("pk", "item__root__item")
-        }
-        return [
-            replace(
-                item,
-                candidates=[one if one.answer in speakers else replace(one, answer=None) for one in item.candidates],
-                scene_id=speakers.get(item.context["row"]),
-                shown={pk: role for pk, role in (lenders | item.shown).items() if pk in speakers},
-            )
-            for item, lenders in zip(items, lent, strict=True)
-        ]
-
-    def _lenders(self, item: NewItem) -> dict[int, Role]:
-        """Return the other answers that have the text of a candidate which was drawn or chosen from the split."""
-        drawn = [one for one in item.candidates if one.answer is None or self.mode == Mode.SELECT]
-        keys = [hash(comparison_key(one.text)) for one in drawn]
-        among = ", ".join("?" * len(keys))
-        found = self._writers.execute(f"SELECT answer FROM written WHERE text IN ({among})", keys) if keys else []
-        return {answer_id: Role.NEGATIVE for (answer_id,) in found}
-
-
-class RunSource(ReleaseSource):
-    """What some runs chose or generated for their release's test split, and perhaps the human reference."""
-
-    def __init__(self, batch: Batch, runs: Sequence[Run]) -> None:
-        super().__init__(batch, runs[0].release, runs[0].task, "test")
-        self.runs = runs
-
-    def require_usable(self) -> None:
-        for run in self.runs:
-            require_predictions(run)
-
-    def _count_all(self) -> int:
-        systems = len(self.runs) + self.batch.judge["human"]
-        if self.task == DIALOGS:
-            questions = self.runs[0].details["tested"]["user_turns"]
-        else:
-            questions = self.runs[0].details.get("test_questions") or self.frozen.count(self.task, self.split)
-        return int(questions * (comb(systems, 2) if self.mode == Mode.COMPARE else systems))
-
-    def _system_of(self, row: Row) -> str:
-        return HUMAN
-
-    def items(self) -> Iterator[NewItem]:
-        for reference, texts in self._generated() if self.task == DIALOGS else self._chosen():
-            (human,) = reference.candidates
-            outputs = [Candidate(text, run_system(run.pk)) for run, text in zip(self.runs, texts, strict=True)]
-            outputs += [human] if self.batch.judge["human"] else []
-            # Whoever wrote the reference knows it, whether or not it is shown.
-            shown = reference.shown | ({human.answer: Role.CONTEXT} if human.answer else {})
-            # The card still finds its release by this once the runs are deleted.
-            context = reference.context | {"release": self.release.pk, "task": self.task}
-            for sides in combinations(outputs, 2 if self.mode == Mode.COMPARE else 1):
-                key = ", ".join([reference.key, *(side.system for side in sides)])
-                yield replace(reference, key=key, candidates=sides, context=context, shown=shown)
-
-    def _chosen(self) -> Iterator[tuple[NewItem, list[str]]]:
-        """Yield each test question with each run's top choice."""
-        scored = (row for row in self.rows() if row["negatives"])
-        for row, *predictions in zip(scored, *(stored_rows(run.files[SCORES]) for run in self.runs), strict=True):
-            texts = [row["response"], *row["negatives"]]
-            yield self._response_item(row), [texts[choice_from_scores(one["scores"]).place] for one in predictions]
-
-    def _generated(self) -> Iterator[tuple[NewItem, list[str]]]:
-        """Yield each of the assistant's turns for which every run generated a text, with those texts."""
-        for row, *predictions in zip(self.rows(), *(stored_rows(run.files[TURNS]) for run in self.runs), strict=True):
-            # A reply is stored with the user's turn that it answers.
-            for before, item in enumerate(self._turn_items(row)[1:]):
-                replies = [one["turns"][before].get("reply") for one in predictions]
-                if None not in replies and item.context["speakers"][-1] == "assistant":
-                    yield item, replies
+                    yield compared_item(found[first][0], found[second][0])

@@ -12,8 +12,8 @@ from rest_framework.response import Response
 from crowd.api.whitelists import SeenWhitelistField
 from crowd.batches import editing
 from crowd.batches.choice import SPLITS
+from crowd.batches.deleting import BATCH_DELETER
 from crowd.batches.opening import (
-    BATCH_DELETER,
     OpeningPreview,
     archive_batch,
     batch_archiving_facts,

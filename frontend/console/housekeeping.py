@@ -17,6 +17,7 @@ from django.views.decorators.http import require_POST
 from crowd import housekeeping
 from crowd.access import whitelists_seen_by, workers_seen_by
 from crowd.batches import editing, opening
+from crowd.batches.deleting import BATCH_DELETER
 from crowd.workers import invitations, whitelists
 from frontend.console.base import StaffRequest, admin_page
 from frontend.console.forms import LANGUAGE_HELP, bind_form, errors_shown_in, posted_etag
@@ -234,7 +235,7 @@ def delete_batch(request: StaffRequest, project: Project, batch_id: int) -> Http
     batch = get_object_or_404(project.batches, pk=batch_id)
     note = "Its settings and its entrances go. Its items stay in the project."
     page: dict[str, Any] = {"project": project, "note": note, "back": _url("batch", project.pk, batch_id)}
-    return _delete(request, batch, opening.BATCH_DELETER, _url("batches", project.pk), **page)
+    return _delete(request, batch, BATCH_DELETER, _url("batches", project.pk), **page)
 
 
 @admin_page

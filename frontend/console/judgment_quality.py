@@ -21,6 +21,7 @@ from frontend.console.forms import confirmation_page, errors_shown_in, is_confir
 from frontend.console.imports import item_thumbnails
 from judgment import gold, votes
 from judgment.consensus import Passing, closed_questions, default_passing, describe_passing, values_of
+from judgment.gold_requests import SOURCE_VERDICTS, add_gold, preview_gold
 from judgment.models import KIND, Mode
 from projects.etags import shown_facts
 from projects.models import Project
@@ -74,7 +75,7 @@ class ReviewedGoldForm(GoldForm):
 
     def __init__(self, batch: Batch, data: Any, **options: Any) -> None:
         super().__init__(batch, data, **options)
-        verdicts = gold.SOURCE_VERDICTS if batch.judge["mode"] == Mode.RATE else [Verdict.ACCEPT]
+        verdicts = SOURCE_VERDICTS if batch.judge["mode"] == Mode.RATE else [Verdict.ACCEPT]
         self.fields["verdict"].choices = [(one.value, one.label) for one in verdicts]  # type: ignore[attr-defined]
         self.fields |= passing_fields(batch, "Passes")
 
@@ -153,8 +154,8 @@ def gold_page(request: StaffRequest, project: Project, batch_id: int) -> HttpRes
 
 
 def _confirm_and_change(request: StaffRequest, batch: Batch, form: GoldForm) -> HttpResponse:
-    preview: Callable[..., gold.GoldPreview] = gold.preview_gold
-    change: Callable[..., object] = gold.add_gold
+    preview: Callable[..., gold.GoldPreview] = preview_gold
+    change: Callable[..., object] = add_gold
     title, button, done = "Add gold items?", "Add them", "The gold items are added."
     if isinstance(form, FrequencyForm):
         preview, change = gold.preview_frequency, gold.set_frequency

@@ -8,7 +8,7 @@ from crowd.quality.refresh import refresh_ranking
 from crowd.work.leases import expire_leases
 from crowd.work.screening import screen_new_answers
 from judgment.consensus import compare_all_changes
-from judgment.gold import add_gold
+from judgment.gold_requests import add_gold
 from judgment.models import JudgedItem
 from judgment.records import usable_judgments
 from testkit import dialogs

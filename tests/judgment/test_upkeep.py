@@ -257,7 +257,7 @@ def test_a_deleted_batch_takes_its_items_along_and_a_deleted_project_everything(
     import_responses(lab, 3)
     lab.api.call("DELETE", f"batches/{judging(lab, 'rate', answers={})}/", expect=204)
     in_chunks = judging(lab, "rate", answers={})
-    monkeypatch.setattr("crowd.batches.opening.CHUNK", 2)
+    monkeypatch.setattr("crowd.batches.deleting.CHUNK", 2)
     lab.wait(lab.api.call("DELETE", f"batches/{in_chunks}/", expect=202))
     assert not Item.objects.filter(kind="judgment").exists()
 

@@ -4,7 +4,7 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from crowd.batches import opening
+from crowd.batches import deleting
 from crowd.models import Batch, Item, Slot, Whitelist
 from deixis.storage.inventory import stored_names
 from jobs.models import Job
@@ -59,7 +59,7 @@ def test_an_unused_batch_goes_and_its_items_are_free_again(lab):
 
 def test_a_large_batch_is_deleted_by_a_job(lab, monkeypatch):
     batch = lab.batch(pictures=5)
-    monkeypatch.setattr(opening, "CHUNK", 2)
+    monkeypatch.setattr(deleting, "CHUNK", 2)
     lab.wait(delete(lab, f"batches/{batch}/", 202))
     assert (Batch.objects.count(), Slot.objects.count(), Item.objects.filter(batches=None).count()) == (0, 0, 5)
 
