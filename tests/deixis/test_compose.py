@@ -94,7 +94,7 @@ def test_the_files_commands_make_a_healthy_server_behind_https(composed):
     assert [cookie.secure for cookie in lab.api.session.cookies] == [True, True]
     assert (server.folder / "appendonlydir").is_dir()
 
-    assert "no issues (2 silenced)" in server.output_of("check", "--deploy", "--fail-level", "WARNING")
+    assert "no issues (3 silenced)" in server.output_of("check", "--deploy", "--fail-level", "WARNING")
     assert {line.split()[0] for line in server.output_of("doctor").splitlines() if "Disk" not in line} == {"ok"}
 
     assert requests.get(f"{server.url}/metrics").status_code == 401

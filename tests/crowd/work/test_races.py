@@ -52,9 +52,9 @@ def test_without_the_row_lock_both_claims_would_pick_that_slot(lab, monkeypatch,
         pytest.skip("SQLite has no row locks to take away")
     batch, both_picked = lab.batch(pictures=1), threading.Barrier(2, timeout=30)
 
-    def pick_without_locking(standing, cursor):
-        where = {"batch": batch, "worker": standing.worker_id, "state": "open", "cursor": cursor}
-        picked = sql.fetch_one(claiming._NEXT_SLOT, **where)
+    def pick_without_locking(status, cursor):
+        where = {"batch": batch, "worker": status.worker_id, "state": "open", "cursor": cursor}
+        picked = sql.fetch_one(claiming._next_slot(status.kind), **where)
         both_picked.wait()
         return picked and Slot.objects.values_list("pk", "item", "position").get(pk=picked[0])
 
