@@ -13,8 +13,7 @@ class JudgmentConfig(AppConfig):
         from judgment.consensus import compare_all_changes
         from judgment.items import JUDGED_ERASER, files_in_use, update_items_of_the_withdrawn
         from judgment.kind import JudgmentKind
-        from judgment.release_results import card_tables, human_rows
-        from judgment.results import COMPUTE_RESULTS
+        from judgment.lazy_results import COMPUTE_RESULTS, card_tables, human_rows
         from judgment.settings import batches_needing
         from judgment.votes import DECIDE_BY_VOTES
         from modeling.models import Run

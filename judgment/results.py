@@ -22,7 +22,7 @@ from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from jobs.actions import enqueue
 from jobs.context import JobContext, JobFailed, Progress, no_progress
 from jobs.models import Job, JobState
-from jobs.registry import JobType
+from judgment.lazy_results import COMPUTE_RESULTS
 from judgment.models import CHOICE, TIE, JudgedItem, Mode
 from judgment.records import Judgment, system_names, unasked_ties, usable_judgments
 from judgment.settings import LOWER_IS_BETTER
@@ -368,13 +368,10 @@ def _basis(batch: Batch, until: int) -> list[int | None]:
     return [batch.wording, batch.task_kind.first_answers(batch), usable]
 
 
-def _compute(context: JobContext) -> dict[str, Any]:
+def compute_in_job(context: JobContext) -> dict[str, Any]:
     batch = Batch.objects.select_related("project").filter(pk=context.job.parameters["batch"]).first()
     if batch is None:
         raise JobFailed("The batch has been deleted.")
     newest = batch.answer_set.aggregate(newest=Max("pk", default=0))["newest"]
     basis = _basis(batch, newest)
     return {"newest": newest, "basis": basis, "results": compute_results(JudgmentTable(batch), context.progress)}
-
-
-COMPUTE_RESULTS = JobType("judgment_results", _compute, in_order=False, can_be_cancelled=False)
