@@ -258,6 +258,8 @@ def _store_rows(project: Project, table: AnyTable, twins: TwinCounter, progress:
             importer.add_texts(rule_set, texts, screened)
         if done in (1, 16):
             bulk_insert.analyze_tables("crowd_answer", "crowd_item", "crowd_importedrow")
+    if table.rows >= bulk_insert.ROWS_WORTH_ANALYZING:
+        bulk_insert.analyze_tables("crowd_answer", "crowd_item", "crowd_importedrow")
     return importer
 
 

@@ -339,6 +339,8 @@ def _store_rows(
             store_responses(chunk.rule_set, responses)
             if done in (1, 16):
                 bulk_insert.analyze_tables("crowd_answer", "crowd_item")
+    if table.rows >= bulk_insert.ROWS_WORTH_ANALYZING:
+        bulk_insert.analyze_tables("crowd_answer", "crowd_item")
     return store.counts
 
 

@@ -20,6 +20,9 @@ from crowd.work.screening import search_text_of
 
 _encode_json = json.JSONEncoder(ensure_ascii=False).encode
 
+# With statistics from when its tables were empty, PostgreSQL takes many minutes to freeze a few hundred rows.
+ROWS_WORTH_ANALYZING = 50
+
 
 def answer_ids_by_import_key(project_id: int, keys: Collection[str]) -> dict[str, int]:
     """Return the ids of the project's answers that have these import keys, which are UUIDs in hex."""
