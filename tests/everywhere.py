@@ -32,6 +32,8 @@ def pytest_command(*arguments):
 def main():
     # The tests start Deixis some hundreds of times, and each start would compile it again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # Each process that imports numpy would start threads that spin for a while.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     print("On SQLite and the filesystem queue", flush=True)
     if "--quick" in sys.argv:
         return subprocess.run(pytest_command(*IN_PARALLEL)).returncode
@@ -43,7 +45,8 @@ def main():
         command = pytest_command(*SECOND_DEPLOYMENT)
         # At the same time, since each spends much of its own waiting for servers.
         with subprocess.Popen(command, env=environment, stdout=output, stderr=output) as second:
-            status = subprocess.run(pytest_command(*IN_PARALLEL)).returncode
+            # The second pass can use only one core, so it goes first. Otherwise it would end long after this one.
+            status = subprocess.run(["nice", "-n", "5", *pytest_command(*IN_PARALLEL)]).returncode
             print("On PostgreSQL and Redis", flush=True)
         output.seek(0)
         print(output.read(), end="")

@@ -41,7 +41,9 @@ def test_a_queued_run_with_no_recipe_in_its_settings_trains_as_it_was_asked_to(
     MigrationExecutor(connection).migrate([("modeling", "0003_grids_evaluations_and_relevance")])
     executor = MigrationExecutor(connection)
     executor.migrate(executor.loader.graph.leaf_nodes())
-    assert (Run.objects.get(pk=early).settings, Run.objects.get(pk=later).settings) == (complete, fast)
+    # A run that names no history reads none.
+    assert {"history": False} | Run.objects.get(pk=early).settings == complete
+    assert Run.objects.get(pk=later).settings == fast
     lab.wait(lab.api.get(f"runs/{early}/"))
     assert lab.api.request("GET", f"runs/{early}/files/settings.json").json() == complete
 

@@ -16,6 +16,12 @@ from testkit.server import Server
 from tests import ROOT
 
 _CACHE = ROOT / ".cache" / "test-databases"
+# Otherwise one test's queries would be planned for another test's rows.
+_OWN_TABLES = "relnamespace = 'public'::regnamespace AND relkind = 'r' AND reltuples >= 0"
+_FORGET_STATISTICS = [
+    f"DELETE FROM pg_statistic WHERE starelid IN (SELECT oid FROM pg_class WHERE {_OWN_TABLES})",
+    f"UPDATE pg_class SET reltuples = -1, relpages = 0 WHERE {_OWN_TABLES}",
+]
 
 
 def copy_migrated_sqlite():
@@ -41,7 +47,7 @@ def copy_migrated_postgresql(server):
 
 def flush_by_deleting(operations, style, tables, **options):
     """Return SQL to use in place of TRUNCATE, which makes new files for every table and index, however small."""
-    return ["; ".join(f"DELETE FROM {operations.quote_name(table)}" for table in tables)]
+    return ["; ".join([*(f"DELETE FROM {operations.quote_name(table)}" for table in tables), *_FORGET_STATISTICS])]
 
 
 @contextmanager
