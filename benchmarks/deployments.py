@@ -53,9 +53,11 @@ def unstarted_server(name: str) -> Iterator[tuple[Server, list[int]]]:
 
 
 @contextmanager
-def running_server(name: str) -> Iterator[tuple[Server, list[int]]]:
-    """Yield a running server, and the ids of the processes to charge for its work."""
+def running_server(name: str, checkout: Path | None = None) -> Iterator[tuple[Server, list[int]]]:
+    """Yield a running server, of this code or of another checkout's, and the ids of the processes to charge for it."""
     with unstarted_server(name) as (server, roots):
+        if checkout:
+            server.environment["PYTHONPATH"] = str(checkout.resolve())
         yield server.start(), [*roots, server.process.pid]
 
 

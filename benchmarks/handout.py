@@ -71,8 +71,8 @@ def submit_cycle(worker: WorkerClient, batch: int, rng: random.Random) -> Cycle:
 class LoadedServer:
     """A running server whose project has an open batch of this many items."""
 
-    def __init__(self, stack: ExitStack, database: str, items: int) -> None:
-        self.server, self.roots = stack.enter_context(running_server(database))
+    def __init__(self, stack: ExitStack, database: str, items: int, checkout: Path | None = None) -> None:
+        self.server, self.roots = stack.enter_context(running_server(database, checkout))
         self.items, self.rng = items, random.Random(items)
         self.workers = Lab(self.server.admin).workers(WORKERS + 2)
         self.open_project()
@@ -99,9 +99,12 @@ def potato_case(stack: ExitStack, gunicorn: Path, items: int) -> Case:
     return Case(f"Potato, {items:,} items", [root], lambda: cycles, max_seconds=POTATO_SECONDS)
 
 
-def cases_on(stack: ExitStack, database: str, sizes: Sequence[int], ahead: int) -> list[Case]:
-    sites = [LoadedServer(stack, database, size) for size in sizes]
-    cases = [site.case(f"{database}, {site.items:,} items, {5 * site.items:,} slots") for site in sites]
+def cases_on(
+    stack: ExitStack, database: str, sizes: Sequence[int], ahead: int, checkout: Path | None = None
+) -> list[Case]:
+    sites = [LoadedServer(stack, database, size, checkout) for size in sizes]
+    name = f"{checkout.name}, {database}" if checkout else database
+    cases = [site.case(f"{name}, {site.items:,} items, {5 * site.items:,} slots") for site in sites]
     for case in cases:
         case.run(case.prepare(), 10 * WORKERS)
     if ahead:
@@ -119,9 +122,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--potato", type=Path, metavar="FOLDER", help="install Potato here, and measure it too")
     parser.add_argument("--potato-sizes", type=int, nargs="+", default=[2_000, 35_000, 300_000])
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="measure another version's code too")
     options = parser.parse_args()
     with ExitStack() as stack:
-        cases = [case for name in options.databases for case in cases_on(stack, name, options.sizes, options.ahead)]
+        cases = []
+        for name in options.databases:
+            if options.against:
+                cases += cases_on(stack, name, options.sizes, 0, options.against)
+            cases += cases_on(stack, name, options.sizes, options.ahead)
         if options.potato:
             cases += [potato_case(stack, potato.install(options.potato), size) for size in options.potato_sizes]
         print("Measuring", flush=True)

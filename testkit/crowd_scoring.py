@@ -24,9 +24,9 @@ class WorkerOutcome:
 
 def _sample_of(reader: AnswerChecker, given: Submission, text_only: bool) -> AnswerSample:
     text = None if is_no_response(given.text) else given.text
-    counts = {} if text_only else {"typed": given.typed, "pasted": given.pasted}
+    counts = (None, None) if text_only else (given.typed, given.pasted)
     seen = reader.read(
-        AnswerContent(given.worker, given.item.id, "response", {FIELD: text}, {}, [given.item.prompt], **counts)
+        AnswerContent(given.worker, given.item.id, "response", {FIELD: text}, {}, [given.item.prompt], *counts)
     )
     marks = seen.marks | ({"filtered": bool(MATCHER.hits(FIELD, text))} if text else {})
     return AnswerSample("response", marks, None if text_only else given.seconds)

@@ -65,7 +65,7 @@ def replay(labels: Sequence[Label], seed, percent=60, per_sweep=200) -> list[Lab
                 queue.append(item)
         queued = set(queue)
         spare = {item: len(left) for item, left in waiting.items() if left and item not in queued}
-        doubted = [(item, doubts[item], count) for item, count in spare.items() if doubts[item]]
+        doubted = [(item, doubt, count) for item, count in spare.items() if (doubt := doubts[item])]
         queue += affordable_items(doubted, sum(spare.values()), len(labels), percent)
     return asked
 
