@@ -114,6 +114,15 @@ def cases_on(
     return cases
 
 
+def compare_versions(other: Path, database: str, size: int, rounds: int) -> None:
+    """Load both versions at the same moment. In turns, the machine's drift would hide a difference of a tenth."""
+    with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
+        cases = [case for checkout in (other, None) for case in cases_on(stack, database, [size], 0, checkout)]
+        for _ in range(rounds):
+            list(pool.map(Case.measure, cases))
+    print_table(cases)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[400, 2_000, 35_000, 300_000, 600_000])
@@ -122,20 +131,22 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--potato", type=Path, metavar="FOLDER", help="install Potato here, and measure it too")
     parser.add_argument("--potato-sizes", type=int, nargs="+", default=[2_000, 35_000, 300_000])
-    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="measure another version's code too")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="compare with another version, at one size")
     options = parser.parse_args()
+    if options.against:
+        return compare_versions(options.against, options.databases[0], options.sizes[0], options.rounds)
     with ExitStack() as stack:
-        cases = []
-        for name in options.databases:
-            if options.against:
-                cases += cases_on(stack, name, options.sizes, 0, options.against)
-            cases += cases_on(stack, name, options.sizes, options.ahead)
+        cases = [case for name in options.databases for case in cases_on(stack, name, options.sizes, options.ahead)]
         if options.potato:
             cases += [potato_case(stack, potato.install(options.potato), size) for size in options.potato_sizes]
         print("Measuring", flush=True)
         # In turns, so that a slow spell of the machine falls on every case alike.
         for case in cases * options.rounds:
             case.measure()
+    print_table(cases)
+
+
+def print_table(cases: Sequence[Case]) -> None:
     print("| Case | CPU-ms | Ratio to the first | Cycles | Failed |\n|---|---|---|---|---|")
     for case in cases:
         cpu, spread = statistics.median(case.cpu_ms), f"{min(case.cpu_ms):.1f}–{max(case.cpu_ms):.1f}"
