@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from modeling.learn.dialogs.state_metrics import DIALOG_METRICS, State, failure_set, label_sets
-from modeling.learn.selection.metrics import SELECTION_METRICS, difference_interval
+from modeling.learn.selection.metrics import SELECTION_METRICS, TEXT_METRICS, difference_interval
 
 Turn = Mapping[str, Any]
 
@@ -45,7 +45,7 @@ def dialogs_at_chance(
 def chance_warnings(metrics: Sequence[str]) -> list[str]:
     if not metrics:
         return []
-    *others, last = ((SELECTION_METRICS | DIALOG_METRICS)[name] for name in metrics)
+    *others, last = ((SELECTION_METRICS | TEXT_METRICS | DIALOG_METRICS)[name] for name in metrics)
     named = f"{', '.join(others)} and {last}" if others else last
     return [f"{named} cannot be told from chance. The model has learned too little, or the test split is too small."]
 

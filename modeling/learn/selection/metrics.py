@@ -6,6 +6,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from statistics import NormalDist, fmean
 
 SELECTION_METRICS = {"r10_at_1": "R10@1", "r10_at_2": "R10@2", "r10_at_5": "R10@5", "r2_at_1": "R2@1"}
+# For generated responses: the means over the questions, and then the scores of all the texts as one corpus.
+TEXT_METRICS = {"bleu": "BLEU", "chrf": "chrF"}
+CORPUS_METRICS = {"corpus_bleu": "Corpus BLEU", "corpus_chrf": "Corpus chrF"}
 _Z = NormalDist().inv_cdf(0.975)
 
 
