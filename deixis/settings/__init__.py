@@ -22,6 +22,7 @@ JOB_TIMEOUT_SECONDS = float(os.environ.get("DEIXIS_JOB_TIMEOUT") or 45)
 SIMULATOR_PROCESSES = environment.count("DEIXIS_SIMULATOR_PROCESSES", min(available_cores(), 8))
 # The GPUs that runs may take, one run each. With none named, one run at a time sees them all.
 GPUS = environment.gpus()
+ENDPOINTS = environment.endpoints()
 
 MAX_UPLOAD_MB = environment.count("DEIXIS_MAX_UPLOAD_MB", 50 * 1024)
 REQUESTS_PER_SECOND = environment.count("DEIXIS_REQUESTS_PER_SECOND", 100)

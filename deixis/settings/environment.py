@@ -13,6 +13,8 @@ from urllib.parse import urlsplit
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
+from modeling.endpoints.config import Endpoint, EndpointConfigError, read_endpoints
+
 LOOPBACK_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 OPEN_TO_OTHERS = 0o077
 
@@ -103,6 +105,13 @@ def gpus() -> list[str]:
     if not all(re.fullmatch(r"[0-9]+|(GPU|MIG)-[0-9a-f-]+", name) for name in named):
         raise ImproperlyConfigured(f"DEIXIS_GPUS is {' '.join(named)!r}; it should list GPUs' numbers, such as 0,1.")
     return list(dict.fromkeys(named))
+
+
+def endpoints() -> dict[str, Endpoint]:
+    try:
+        return read_endpoints(os.environ)
+    except EndpointConfigError as error:
+        raise ImproperlyConfigured(str(error)) from error
 
 
 def allowed_hosts(url: str) -> list[str]:

@@ -14,7 +14,8 @@ from testkit.lab import Lab
 PUBLIC = {"health/"}
 FOR_WORKERS = re.compile(r"leases/|me/|batches/\d+/(claim|progress|consent|declaration|onboarding)/")
 FOR_RESEARCHERS = re.compile(
-    r"GET (projects/(\d+/)?$|jobs/|releases/|simulations/)|POST jobs/|(GET|POST) (exports|reports|runs|grids)/"
+    r"GET (projects/(\d+/(endpoints/)?)?$|jobs/|releases/|simulations/)|POST jobs/|"
+    r"(GET|POST) (exports|reports|runs|grids)/"
 )
 
 
