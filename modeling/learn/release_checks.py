@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,10 +17,12 @@ from modeling.learn.settings import (
     DIALOG_RECIPES,
     DIALOGS,
     SELECTION_RECIPES,
+    decided_inputs,
     dialog_settings,
     selection_settings,
     with_inputs_decided,
 )
+from modeling.learn.zero_shot.settings import ZERO_SHOT, stored_settings, zero_shot_settings
 
 Manifest = Mapping[str, Any]
 _MANIFEST = "manifest.json"
@@ -34,11 +36,15 @@ class PlanError(ValueError):
 
 def plan_run(manifest: Manifest, task: str, recipe: str | None, given: Mapping[str, object]) -> dict[str, Any]:
     """Return a run's complete settings, the recipe among them, or raise PlanError or SettingsError."""
-    check_task(manifest, task, ("train", "test"))
     if recipe is None:
         recipe = str(given.get("recipe") or DEFAULT_RECIPE)
+    if recipe == ZERO_SHOT:
+        check_task(manifest, task, ("test",))
+        prompted = zero_shot_settings(task, given)
+        return stored_settings(replace(prompted, inputs=decided_inputs(prompted.inputs, has_pictures(manifest))))
+    check_task(manifest, task, ("train", "test"))
     if recipe not in (recipes := DIALOG_RECIPES if task == DIALOGS else SELECTION_RECIPES):
-        raise PlanError("recipe", f"For {task}, choose one of: {', '.join(recipes)}.")
+        raise PlanError("recipe", f"For {task}, choose one of: {', '.join(recipes)}, {ZERO_SHOT}.")
     if task == DIALOGS:
         return asdict(dialog_settings(recipe, given))
     settings = selection_settings(recipe, given, manifest.get("language", ""))

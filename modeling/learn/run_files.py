@@ -9,6 +9,8 @@ from typing import Any
 SETTINGS, SCORES, RESULT, CHECKPOINT = "settings.json", "test_scores.jsonl", "result.json", "checkpoint.safetensors"
 # A run on dialogs leaves every turn's predictions, and the same in SIMMC 2's two layouts.
 TURNS, STATES, RESPONSES = "test_turns.jsonl", "simmc_states.json", "simmc_responses.json"
+# A zero-shot run leaves each prompt with the model's reply.
+REPLIES = "replies.jsonl"
 # Optional: the name and hash of the release that the splits came from.
 RELEASE = "release.json"
 # Not model.safetensors: transformers would load that as one encoder, match no weight and only warn.
@@ -16,7 +18,7 @@ WEIGHTS = "weights.safetensors"
 # A model's vocabulary: the LSTM's words, and the labels of dialogs.
 WORDS, LABELS = "words.json", "labels.json"
 # The files that repeat some of the release's text.
-QUOTING_FILES = frozenset([SCORES, TURNS, STATES, RESPONSES, WORDS, LABELS])
+QUOTING_FILES = frozenset([SCORES, TURNS, STATES, RESPONSES, REPLIES, WORDS, LABELS])
 # For the topics report: a JSON string a line, and each line's cluster as an int32.
 TOPIC_TEXTS, TOPIC_LABELS = "texts.jsonl", "labels"
 
@@ -35,6 +37,11 @@ class RunFiles:
     @property
     def output(self) -> Path:
         return self.folder / "output"
+
+    @property
+    def reply_store(self) -> Path:
+        """A zero-shot run's replies so far. The name starts with the checkpoint's, so that they are deleted with it."""
+        return Path(f"{self.checkpoint}.replies") if self.checkpoint else self.folder / "checkpoint.replies"
 
     def write_settings(self, settings: Mapping[str, Any], release: Mapping[str, str] | None) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

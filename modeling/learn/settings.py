@@ -36,6 +36,7 @@ HubName = Annotated[
         description=f"a model's name on the Hugging Face hub, such as {ENGLISH_ENCODER}, not a path or an address",
     ),
 ]
+Inputs = Literal["auto", "U", "U+I", "U+I+G"]
 Epochs = Annotated[int, Field(ge=1, le=1000)]
 BatchSize = Annotated[int, Field(ge=1, le=4096)]
 LearningRate = Annotated[float, Field(ge=1e-8, le=1)]
@@ -44,11 +45,15 @@ Seed = Annotated[int, Field(ge=0, le=2**32 - 1)]
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
-class RunSettings:
-    """Where and for how long a model trains, whatever the model."""
-
+class DeviceSettings:
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class RunSettings(DeviceSettings):
+    """Where and for how long a model trains, whatever the model."""
+
     processes: Annotated[int, Field(ge=1, le=16)] = 1
     checkpoint_seconds: Annotated[int, Field(ge=0, le=86_400)] = 300
     minutes: Annotated[float, Field(ge=0, le=100_000)] = 0.0
@@ -75,7 +80,7 @@ class Settings(RunSettings):
     freeze_embeddings: bool = False
     recipe: Literal["fast", "paper"] = "paper"
     language: Annotated[str, Field(pattern=r"^[\w-]{0,35}$", description="a short code")] = ""
-    inputs: Literal["auto", "U", "U+I", "U+I+G"] = "U"
+    inputs: Inputs = "U"
     text_model: Literal["bert", "lstm"] = "bert"
     word_vectors: HubName = RANDOM_VECTORS
     image_model: Literal["vgg16", "resnet50"] = "vgg16"
@@ -114,7 +119,7 @@ class DialogSettings(RunSettings):
     motion: Literal["pixels", "poses", "none"] = "pixels"
 
 
-AnySettings = TypeVar("AnySettings", bound=RunSettings)
+AnySettings = TypeVar("AnySettings", bound=DeviceSettings)
 
 SELECTION_RECIPES = ("fast", "paper")
 PAPER_ONLY = ("bilinear", "text_model", "word_vectors", "image_model", "freeze_image")
@@ -193,12 +198,16 @@ def selection_settings(recipe: str, given: Mapping[str, object], language: str) 
 
 
 def with_inputs_decided(settings: Settings, has_pictures: bool) -> Settings:
+    return replace(settings, inputs=decided_inputs(settings.inputs, has_pictures))
+
+
+def decided_inputs(inputs: Inputs, has_pictures: bool) -> Inputs:
     """Replace the inputs `auto` by all that the release has."""
-    if settings.inputs == "auto":
-        return replace(settings, inputs="U+I+G" if has_pictures else "U")
-    if settings.sees_picture and not has_pictures:
-        raise SettingsError({"inputs": f"{settings.inputs} needs pictures, and this release has none. Choose U."})
-    return settings
+    if inputs == "auto":
+        return "U+I+G" if has_pictures else "U"
+    if "I" in inputs and not has_pictures:
+        raise SettingsError({"inputs": f"{inputs} needs pictures, and this release has none. Choose U."})
+    return inputs
 
 
 def dialog_settings(recipe: str, given: Mapping[str, object]) -> DialogSettings:
@@ -232,7 +241,7 @@ def validate_settings(
 
 
 @cache
-def setting_schemas(kind: type[RunSettings]) -> dict[str, dict[str, Any]]:
+def setting_schemas(kind: type[DeviceSettings]) -> dict[str, dict[str, Any]]:
     """Return each setting's JSON schema, from which error messages and the console's forms take its bounds."""
     return dict(TypeAdapter(kind).json_schema()["properties"])
 

@@ -23,6 +23,7 @@ from modeling.learn.settings import (
     validate_settings,
     with_inputs_decided,
 )
+from modeling.learn.zero_shot.settings import ZERO_SHOT, ZeroShotSettings, zero_shot_settings
 
 
 def parse_arguments(argv: list[str]) -> tuple[RunFiles, bool]:
@@ -64,6 +65,10 @@ def train_files(files: RunFiles, events: EventWriter) -> int:
 def _train(files: RunFiles, events: EventWriter) -> None:
     # Importing torch takes seconds, so each kind of run is imported only after the checks.
     settings = _read_settings(files)
+    if isinstance(settings, ZeroShotSettings):
+        from modeling.learn.zero_shot import run as zero_shot
+
+        return zero_shot.prompt_and_score(settings, files, events)
     if isinstance(settings, DialogSettings):
         _announce_loading(events)
         from modeling.learn.dialogs import run as dialogs
@@ -84,12 +89,16 @@ def _announce_loading(events: EventWriter) -> None:
     events.progress(0, "Loading the model")
 
 
-def _read_settings(files: RunFiles) -> Settings | DialogSettings:
+def _read_settings(files: RunFiles) -> Settings | DialogSettings | ZeroShotSettings:
     try:
         given = json.loads((files.folder / SETTINGS).read_bytes())
         if not isinstance(given, dict):
             raise ValueError("It must hold a JSON object.")
         recipe = str(given.get("recipe", DEFAULT_RECIPE))
+        if recipe == ZERO_SHOT:
+            # The other recipes take their default encoder from the language.
+            given.pop("language", None)
+            return zero_shot_settings(str(given.get("task", "verbal")), given)
         if given.get("task") == DIALOGS:
             return dialog_settings(recipe, given)
         if files.model:

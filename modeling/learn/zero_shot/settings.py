@@ -1,0 +1,87 @@
+"""The settings of the recipe `zero-shot`. The web process checks them, so this module imports no torch."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+from pydantic.dataclasses import dataclass
+
+from modeling.learn.settings import DIALOGS, DeviceSettings, HubName, Inputs, Seed, SettingsError, validate_settings
+from modeling.learn.zero_shot.templates import REPLY_PROMPT, RESPONSE_PROMPTS, STATE_PROMPT, PromptKind
+
+ZERO_SHOT = "zero-shot"
+MAX_PROMPT_LENGTH = 5000
+_FOR_RESPONSES, _FOR_DIALOGS = ("mode", "inputs", "history", "split_image"), ("reply_prompt",)
+_REPLY_TOKENS = {"select": 16, "generate": 64, DIALOGS: 128}
+
+Template = Annotated[
+    str,
+    Field(
+        max_length=MAX_PROMPT_LENGTH,
+        pattern=r"^[^\x00]*$",
+        description=f"a text of at most {MAX_PROMPT_LENGTH:,} characters",
+    ),
+]
+
+
+@dataclass(frozen=True, kw_only=True, config=ConfigDict(strict=True))
+class ZeroShotSettings(DeviceSettings):
+    recipe: Literal["zero-shot"] = "zero-shot"
+    task: Annotated[str, Field(pattern=r"^\w{1,30}$", description="the name of a task")] = "verbal"
+    model: HubName = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    mode: Literal["select", "generate"] = "select"
+    inputs: Inputs = "auto"
+    history: bool = False
+    prompt: Template = ""
+    reply_prompt: Template = ""
+    reply_tokens: Annotated[int, Field(ge=1, le=32_768)] = _REPLY_TOKENS["select"]
+    sample: Annotated[int, Field(ge=0, le=10_000_000)] = 0
+    seed: Seed = 0
+    split_image: bool = False
+
+    @property
+    def sees_picture(self) -> bool:
+        return "I" in self.inputs
+
+    @property
+    def sees_gaze(self) -> bool:
+        return "G" in self.inputs
+
+
+def zero_shot_settings(task: str, given: Mapping[str, object]) -> ZeroShotSettings:
+    """Check the given settings, and fill in the rest, with the whole text of each prompt."""
+    if given.get("recipe", ZERO_SHOT) != ZERO_SHOT:
+        raise SettingsError({"recipe": f"Must be the run's own recipe, {ZERO_SHOT}."})
+    if given.get("task", task) != task:
+        raise SettingsError({"task": f"Must be the run's own task, {task}."})
+    usual = ZeroShotSettings(inputs="U" if task == DIALOGS else "auto")
+    settings = validate_settings(ZeroShotSettings, given, {"task": task, "inputs": usual.inputs})
+    if changed := [name for name in _unused(task) if getattr(settings, name) != getattr(usual, name)]:
+        raise SettingsError(dict.fromkeys(changed, f"The task {task} does not use this setting."))
+    filled: dict[str, Any] = {}
+    for name, kind in prompt_kinds(task, settings.mode).items():
+        filled[name] = getattr(settings, name).replace("\r\n", "\n").strip() or kind.default
+        if problem := kind.problem_with(filled[name]):
+            raise SettingsError({name: problem})
+    if settings.history and "{history}" not in filled["prompt"]:
+        raise SettingsError({"prompt": "Must hold the placeholder {history}, since the run reads the history."})
+    if "reply_tokens" not in given:
+        filled["reply_tokens"] = _REPLY_TOKENS[DIALOGS if task == DIALOGS else settings.mode]
+    return replace(settings, **filled)
+
+
+def prompt_kinds(task: str, mode: str) -> dict[str, PromptKind]:
+    """Return the kind of each prompt that a run needs, by the name of its setting."""
+    if task == DIALOGS:
+        return {"prompt": STATE_PROMPT, "reply_prompt": REPLY_PROMPT}
+    return {"prompt": RESPONSE_PROMPTS[mode, task == "non_verbal"]}
+
+
+def stored_settings(settings: ZeroShotSettings) -> dict[str, Any]:
+    """Return the settings as a run records them: without those that its task does not use."""
+    return {name: value for name, value in asdict(settings).items() if name not in _unused(settings.task)}
+
+
+def _unused(task: str) -> tuple[str, ...]:
+    return _FOR_RESPONSES if task == DIALOGS else _FOR_DIALOGS
