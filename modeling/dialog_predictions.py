@@ -43,7 +43,8 @@ class TestedDialog:
 def tested_dialogs(run: Run) -> Iterator[TestedDialog]:
     rows = FrozenRelease(run.release).rows(DIALOGS, "test")
     for row, predicted in zip(rows, stored_rows(run.files[TURNS]), strict=True):
-        yield TestedDialog(row, predicted["turns"], predicted["fps"])
+        if not predicted.get("outside_sample"):
+            yield TestedDialog(row, predicted["turns"], predicted["fps"])
 
 
 def scene_for_page(run: Run, row: Row, objects: set[int]) -> dict[str, Any]:

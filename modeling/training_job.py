@@ -22,6 +22,7 @@ from modeling.learn.errors import has_train_extra
 from modeling.learn.release_checks import release_identity
 from modeling.learn.run_files import CHECKPOINT, RunFiles
 from modeling.learn.settings import DIALOGS
+from modeling.learn.zero_shot.settings import ZERO_SHOT
 from modeling.models import Run
 from releases.frozen import FrozenRelease, Row, stored_blocks
 from releases.holds import fail_unless_usable
@@ -72,6 +73,8 @@ def _train_and_store(context: JobContext, run: Run) -> None:
         with store_files(files.output, names, f"runs/{run.pk}") as run.files, context.commit():
             fail_unless_usable(*run.releases)
             run.save()
+    # A zero-shot run's replies are kept until now, so that a death while storing costs none of them.
+    delete_checkpoint(run.pk)
 
 
 class _RunMonitor:
@@ -104,8 +107,8 @@ class _RunMonitor:
         return run_torch_process(self._context, "training", files.command(), files.folder, handlers, needs)
 
     def _checkpoint_time(self) -> int | None:
-        path = checkpoint_path(self._run.pk)
-        return path.stat().st_mtime_ns if path.exists() else None
+        paths = (checkpoint_path(self._run.pk), self._files.reply_store)
+        return max((path.stat().st_mtime_ns for path in paths if path.exists()), default=None)
 
     def _on_epoch(self, epoch: Event) -> None:
         self._run.curves.append(epoch)
@@ -114,6 +117,7 @@ class _RunMonitor:
     def _on_progress(self, progress: Event) -> None:
         if "losses" in progress:
             self._run.losses = progress["losses"]
+        if "seconds_left" in progress:
             self._run.expected_finish = timezone.now() + timedelta(seconds=progress["seconds_left"])
         if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
             self._save()
@@ -147,7 +151,7 @@ def delete_checkpoint(run_id: int) -> None:
 def prepare_run_folder(context: JobContext, run: Run, folder: Path, checkpoint: Path) -> RunFiles:
     """Lay out a run's files as in the release's zip, with only the media that the run reads."""
     files = RunFiles(folder, folder / run.task, folder, checkpoint, folder / "model" if run.source else None)
-    frozen, splits = FrozenRelease(run.release), ["test"] if run.source else SPLITS
+    frozen, splits = FrozenRelease(run.release), ["test"] if run.source or run.recipe == ZERO_SHOT else SPLITS
     files.write_settings(run.settings, release_identity(frozen.manifest))
     names = [split_file(run.task, split) for split in splits]
     if run.task == DIALOGS:

@@ -14,7 +14,7 @@ from modeling.learn.dialogs.evaluation import (
     prediction_rows,
     write_submissions,
 )
-from modeling.learn.dialogs.examples import APPEARANCE_FIELDS, Example, TurnContext, read_dialogs
+from modeling.learn.dialogs.examples import APPEARANCE_FIELDS, Example, LabelledDialog, TurnContext, read_dialogs
 from modeling.learn.dialogs.state_metrics import State
 from modeling.learn.errors import RunError
 from modeling.learn.run_files import TURNS, RunFiles
@@ -67,8 +67,10 @@ class DialogTask:
             warnings.append(f"The figures are for a sample: {share} test dialogs.")
 
         def write(output: Path) -> None:
+            # The file's readers go through it in step with the split, so every dialog has a line.
+            own = dict(zip(self._dialogs, rows, strict=True))
             with (output / TURNS).open("w", encoding="utf-8", newline="\n") as file:
-                file.writelines(map(json_line, rows))
+                file.writelines(json_line(own.get(dialog) or _row_outside_sample(dialog)) for dialog in self._split)
             write_submissions(output, self._split, predictions, self._folder / "../simmc/test.json")
 
         asked = zip([*self._tracked, *self._replied], parsed, strict=True)
@@ -92,6 +94,10 @@ class DialogTask:
 
         state = read_by(self.settings.prompt)
         return {"state": state, "coreference": state, "generation": read_by(self.settings.reply_prompt)}
+
+
+def _row_outside_sample(dialog: LabelledDialog) -> dict[str, Any]:
+    return {"id": dialog.id, "fps": None, "turns": [{} for _ in dialog.examples], "outside_sample": True}
 
 
 def _read_turns(path: Path) -> list[list[dict[str, Any]]]:

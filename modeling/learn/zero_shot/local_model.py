@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 from transformers import (
     MODEL_FOR_CAUSAL_LM_MAPPING,
     MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
@@ -38,6 +40,7 @@ class LocalModel:
         with accelerator_for(RunSettings(device=settings.device, precision=settings.precision), (), events) as chosen:
             self._device, self._hardware = chosen.device, describe_hardware(chosen)
         self._config = _load(name, AutoConfig)
+        self._revision = _hub_revision(name)
         self._sees = type(self._config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
         self._auto_class = AutoModelForImageTextToText if self._sees else _text_model_class(name, self._config)
         if settings.sees_picture and not self._sees:
@@ -74,7 +77,7 @@ class LocalModel:
             "device": self._device.type,
             "hardware": self._hardware,
             "versions": {name: version(name) for name in ("torch", "transformers", "tokenizers")},
-            "model_revision": getattr(self._config, "_commit_hash", None),
+            "model_revision": self._revision,
         }
 
     def encode(self, prompt: Prompt) -> Any:
@@ -115,6 +118,12 @@ class LocalModel:
 def _load(name: str, auto_class: Any) -> Any:
     with explaining_load_errors(f"model {name}"):
         return auto_class.from_pretrained(_model_source(name), trust_remote_code=False)
+
+
+def _hub_revision(name: str) -> str | None:
+    """Return the commit of a model that has been fetched from the hub, which names its folder in the cache."""
+    config = try_to_load_from_cache(name, "config.json") if _model_source(name) == name else None
+    return Path(config).parent.name if isinstance(config, str) else None
 
 
 def _text_model_class(name: str, config: Any) -> Any:

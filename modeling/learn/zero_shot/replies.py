@@ -53,5 +53,5 @@ def collect_replies(prompts: Sequence[Prompt], responder: Responder, store: Repl
         store.add(prompt, reply)
         seconds_left = (time.monotonic() - started) / count * (len(waiting) - count)
         message = f"Answered {resumed + count:,} of {len(distinct):,} prompts"
-        events.progress((resumed + count) / len(distinct), message, seconds_left=round(seconds_left), losses=[])
+        events.progress((resumed + count) / len(distinct), message, seconds_left=round(seconds_left))
     return resumed
