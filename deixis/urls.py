@@ -30,6 +30,7 @@ from judgment.quality_api import QualityViewSet
 from judgment.results_api import ResultsViewSet
 from marketplaces.api import entrances, links, prolific
 from modeling.api import GridViewSet, ReleaseHoldsViewSet, RelevanceCheckViewSet, RunViewSet
+from modeling.uploads_api import PredictionsViewSet
 from paraphrase import api as paraphrase
 from projects.api.views import HealthView, StaffAccountViewSet
 from releases import withdrawal_api
@@ -117,11 +118,14 @@ api = [
         "releases/<id:pk>/splits/<str:task>/<str:split>.jsonl", ReleaseViewSet.as_view({"get": "split"}), name="split"
     ),
     path("releases/<id:pk>/holds/", ReleaseHoldsViewSet.as_view({"get": "holds"})),
+    path("releases/<id:pk>/predictions/", PredictionsViewSet.as_view({"post": "upload"})),
     path("releases/<id:pk>/manifest.json", ReleaseViewSet.as_view({"get": "manifest"}), name="manifest"),
     path("releases/<id:pk>/release.zip", ReleaseViewSet.as_view({"get": "archive"}), name="release-zip"),
     path("releases/<id:pk>/files/<path:path>", ReleaseViewSet.as_view({"get": "file"}), name="release-file"),
     path("exports/<id:pk>/export.zip", ExportViewSet.as_view({"get": "archive"}), name="export-zip"),
     path("reports/<id:pk>/files/<str:name>", ReportViewSet.as_view({"get": "file"}), name="report-file"),
+    path("runs/table.csv", RunViewSet.as_view({"get": "sheet"}), name="runs-csv"),
+    path("runs/table.tex", RunViewSet.as_view({"get": "latex"}), name="runs-latex"),
     path("runs/<id:pk>/model.zip", RunViewSet.as_view({"get": "archive"}), name="model-zip"),
     path("runs/<id:pk>/weights.safetensors", RunViewSet.as_view({"get": "weights"}), name="weights"),
     path("runs/<id:pk>/predictions.jsonl", RunViewSet.as_view({"get": "predictions"}), name="predictions"),

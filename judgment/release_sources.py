@@ -7,7 +7,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, groupby
-from math import comb
 from operator import itemgetter
 
 from django.db.models import F, Sum
@@ -29,8 +28,8 @@ from judgment.sources import (
     turns_with_texts,
 )
 from modeling.actions import require_predictions
-from modeling.comparison import choice_from_scores, stored_rows
-from modeling.learn.run_files import SCORES, TURNS
+from modeling.comparison import responses_by_line, stored_rows
+from modeling.learn.run_files import TURNS
 from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from paraphrase.models import KIND as PARAPHRASE
@@ -194,12 +193,22 @@ class RunSource(ReleaseSource):
             require_predictions(run)
 
     def _count_all(self) -> int:
-        systems = len(self.runs) + self.batch.judge["human"]
+        answered = list(map(self._count_answered, self.runs))
+        if self.batch.judge["human"]:
+            answered.append(min(sum(answered), self._count_questions()))
+        return sum(map(min, combinations(answered, 2 if self.mode == Mode.COMPARE else 1)))
+
+    def _count_questions(self) -> int:
         if self.task == DIALOGS:
-            questions = self.runs[0].details["tested"]["user_turns"]
-        else:
-            questions = self.runs[0].details.get("test_questions") or self.frozen.count(self.task, self.split)
-        return int(questions * (comb(systems, 2) if self.mode == Mode.COMPARE else systems))
+            return self._count_answered(self.runs[0])
+        counts = self.frozen.entry(self.task)["splits"][self.split]
+        return int(counts["rows"] - counts.get("without_negatives", 0))
+
+    def _count_answered(self, run: Run) -> int:
+        if self.task == DIALOGS:
+            return int(run.details["tested"]["user_turns"])
+        asked = run.details.get("test_questions") or self._count_questions()
+        return int(asked - run.details.get("missing", 0))
 
     def _system_of(self, row: Row) -> str:
         return HUMAN
@@ -207,7 +216,8 @@ class RunSource(ReleaseSource):
     def items(self) -> Iterator[NewItem]:
         for reference, texts in self._generated() if self.task == DIALOGS else self._chosen():
             (human,) = reference.candidates
-            outputs = [Candidate(text, run_system(run.pk)) for run, text in zip(self.runs, texts, strict=True)]
+            given = zip(self.runs, texts, strict=True)
+            outputs = [Candidate(text, run_system(run.pk)) for run, text in given if text is not None]
             outputs += [human] if self.batch.judge["human"] else []
             # Whoever wrote the reference knows it, whether or not it is shown.
             shown = reference.shown | ({human.answer: Role.CONTEXT} if human.answer else {})
@@ -217,12 +227,12 @@ class RunSource(ReleaseSource):
                 key = ", ".join([reference.key, *(side.system for side in sides)])
                 yield replace(reference, key=key, candidates=sides, context=context, shown=shown)
 
-    def _chosen(self) -> Iterator[tuple[NewItem, list[str]]]:
-        """Yield each test question with each run's top choice."""
-        scored = (row for row in self.rows() if row["negatives"])
-        for row, *predictions in zip(scored, *(stored_rows(run.files[SCORES]) for run in self.runs), strict=True):
-            texts = [row["response"], *row["negatives"]]
-            yield self._response_item(row), [texts[choice_from_scores(one["scores"]).place] for one in predictions]
+    def _chosen(self) -> Iterator[tuple[NewItem, Sequence[str | None]]]:
+        """Yield each test question that any run answered, with each run's top choice or own text, or else None."""
+        responses = list(map(responses_by_line, self.runs))
+        for number, row in enumerate(self.rows()):
+            if any(texts := [own.get(number) for own in responses]):
+                yield self._response_item(row), texts
 
     def _generated(self) -> Iterator[tuple[NewItem, list[str]]]:
         """Yield each of the assistant's turns for which every run generated a text, with those texts."""

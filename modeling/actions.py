@@ -13,6 +13,7 @@ from jobs.context import JobContext
 from jobs.files import delete_stored_folder
 from jobs.models import Job, JobState
 from modeling.learn.release_checks import PlanError, check_evaluation, plan_run
+from modeling.learn.run_files import SCORES
 from modeling.learn.settings import SettingsError
 from modeling.models import Grid, Run
 from modeling.training_job import TRAIN, delete_checkpoint
@@ -57,6 +58,7 @@ def start_run(
 def evaluate_run(actor: Staff, run: Run, release: Release, task: str | None = None) -> Run:
     """Queue a new run, which tests this one's model on another release."""
     source = run.source or run
+    require_model(source)
     require_predictions(source)
     require_usable(release)
     task = task or run.task
@@ -74,6 +76,8 @@ def evaluate_run(actor: Staff, run: Run, release: Release, task: str | None = No
 def resume_run(actor: Staff, run: Run) -> Run:
     """Queue a new job, which goes on from the run's checkpoint if it has one."""
     run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+    if run.is_uploaded:
+        raise Conflict("no_model", f"Run {run.pk} trains nothing, so it cannot resume. Upload its predictions again.")
     if run.job.state not in (JobState.FAILED, JobState.CANCELLED):
         raise Conflict("not_stopped", f"Only a failed or cancelled run resumes. This one is {run.job.state}.")
     _require_usable_releases(run)
@@ -81,6 +85,14 @@ def resume_run(actor: Staff, run: Run) -> Run:
     run.save(update_fields=["job"])
     audit(actor, "run.resume", run.release.project, run=run.pk)
     return run
+
+
+def require_model(run: Run) -> None:
+    if not run.has_model:
+        cause = (
+            "its predictions were uploaded" if run.is_uploaded else "it only prompted one that was trained elsewhere"
+        )
+        raise Conflict("no_model", f"Run {run.pk} has no model of its own: {cause}.")
 
 
 def require_trained(run: Run) -> None:
@@ -92,6 +104,8 @@ def require_predictions(run: Run) -> None:
     """Refuse unless a run has finished, and what it repeats of its releases may be shown."""
     _require_usable_releases(run)
     require_trained(run)
+    if run.is_generated and SCORES not in run.files:
+        raise Conflict("erased", f"The responses of run {run.pk} held text that was erased, so they were deleted.")
 
 
 def _require_usable_releases(run: Run) -> None:

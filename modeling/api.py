@@ -15,6 +15,7 @@ from modeling import comparison, grids, result_tables
 from modeling.actions import (
     RUN_DELETER,
     evaluate_run,
+    require_model,
     require_predictions,
     require_trained,
     resume_run,
@@ -52,11 +53,21 @@ class RunSerializer(JobBackedSerializer):
     class Meta:
         model = Run
         fields = [
-            *["id", "release", "task", "recipe", "settings", *JobBackedSerializer.JOB_FIELDS],
+            *["id", "release", "task", "recipe", "name", "settings", *JobBackedSerializer.JOB_FIELDS],
             *["at_chance", "warnings"],
             *["metrics", "curves", "details", "created_at", "losses", "expected_finish", "source", "grid"],
         ]
-        read_only_fields = ["job", "metrics", "curves", "details", "losses", "expected_finish", "source", "grid"]
+        read_only_fields = [
+            "name",
+            "job",
+            "metrics",
+            "curves",
+            "details",
+            "losses",
+            "expected_finish",
+            "source",
+            "grid",
+        ]
 
 
 class EvaluationSerializer(serializers.Serializer[None]):
@@ -70,7 +81,9 @@ class RunLogSerializer(serializers.Serializer[None]):
 
 class ComparedRunSerializer(serializers.Serializer[None]):
     run = RunSerializer()
-    ahead = serializers.JSONField(help_text="By metric, the `mean` and `interval` of its lead over the first run.")
+    ahead = serializers.JSONField(
+        help_text="By metric, the `mean` and `interval` of its lead over the first run, on their shared `questions`."
+    )
 
 
 class HumanRowSerializer(serializers.Serializer[Any]):
@@ -98,11 +111,16 @@ class TestQuestionSerializer(serializers.Serializer[None]):
     utterance = serializers.CharField()
     response = serializers.CharField()
     negatives = serializers.ListField(child=serializers.CharField())
+    references = serializers.ListField(
+        child=serializers.CharField(), help_text="What generated responses were scored against, if a run has any."
+    )
     image = serializers.CharField(allow_null=True)
     media = serializers.CharField(allow_null=True, help_text="The picture's path in the release.")
     eye = serializers.JSONField()
     gaze = serializers.JSONField()
-    choices = serializers.JSONField(help_text="For each `run`: its `response`, whether `right`, and the `true_rank`.")
+    choices = serializers.JSONField(
+        help_text="For each `run`: its `response`, whether `right`, and the `true_rank`. What it cannot give is null."
+    )
 
 
 @extend_schema_view(list=extend_schema(parameters=[PROJECT_FILTER]))
@@ -159,21 +177,35 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, DeletingViewS
         rows = comparison.describe_questions(runs, page)
         return self.get_paginated_response(TestQuestionSerializer(rows, many=True).data)  # type: ignore[arg-type]
 
+    @extend_schema(operation_id="runs_table_csv", parameters=[RUNS], responses={(200, "text/csv"): bytes})
+    def sheet(self, request: Request) -> HttpResponse:
+        """Any runs' results as one table, with the ends of their 95% intervals."""
+        runs = comparison.chosen_runs(self.get_queryset(), request.query_params.getlist("runs"))
+        return csv_attachment("runs.csv", result_tables.result_csv_rows(runs))
+
+    @extend_schema(operation_id="runs_table_latex", parameters=[RUNS], responses={(200, "text/plain"): bytes})
+    def latex(self, request: Request) -> HttpResponse:
+        """The same as LaTeX, a table for each test. It needs the package booktabs."""
+        runs = comparison.chosen_runs(self.get_queryset(), request.query_params.getlist("runs"))
+        return _latex_attachment("runs.tex", runs)
+
     @extend_schema(responses={(200, "application/zip"): bytes})
     def archive(self, request: Request, pk: int) -> StreamingHttpResponse:
         """The trained model and its test scores."""
         run = self.get_object()
+        require_model(run)
         require_predictions(run)
         return zip_download(sorted((run.model_files | run.files).items()), f"run-{pk}.zip")
 
     @extend_schema(responses={(200, "application/octet-stream"): bytes})
     def weights(self, request: Request, pk: int) -> HttpResponseBase:
         """The weights alone, as safetensors."""
+        require_model(self.get_object())
         return self._file(WEIGHTS, f"run-{pk}.safetensors")
 
     @extend_schema(responses={(200, "application/x-ndjson"): bytes})
     def predictions(self, request: Request, pk: int) -> HttpResponseBase:
-        """Each test question's candidates and their scores, or each test dialog's turns."""
+        """Each test question's candidates and its prediction, or each test dialog's turns."""
         return self._file(TURNS if self.get_object().task == DIALOGS else SCORES, f"run-{pk}-predictions.jsonl")
 
     @extend_schema(responses={(200, "application/octet-stream"): bytes})
@@ -277,9 +309,12 @@ class GridViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet
     @extend_schema(operation_id="grids_table_latex", responses={(200, "text/plain"): bytes})
     def latex(self, request: Request, pk: int) -> HttpResponse:
         """The same as LaTeX, a table for each task. It needs the package booktabs."""
-        made = result_tables.result_tables(grids.runs_of(self.get_object()))
-        text = "\n".join(as_latex(table, is_wide=True) for table in made)
-        return attachment(f"grid-{pk}.tex", text.encode(), "text/plain; charset=utf-8")
+        return _latex_attachment(f"grid-{pk}.tex", grids.runs_of(self.get_object()))
+
+
+def _latex_attachment(name: str, runs: list[Run]) -> HttpResponse:
+    text = "\n".join(as_latex(table, is_wide=True) for table in result_tables.result_tables(runs))
+    return attachment(name, text.encode(), "text/plain; charset=utf-8")
 
 
 class RelevanceCheckSerializer(JobBackedSerializer):

@@ -13,11 +13,13 @@ class ModelingConfig(AppConfig):
         from modeling.relevance.job import CHECK_RELEVANCE
         from modeling.topics_report import TOPICS
         from modeling.training_job import TRAIN
+        from modeling.uploads import SCORE_UPLOAD
         from projects.models import Project
         from releases.models import Release
         from releases.outputs import register_report
 
         register_job_type(TRAIN)
+        register_job_type(SCORE_UPLOAD)
         register_job_type(CHECK_RELEVANCE)
         register_report(TOPICS)
         register_eraser(RUNS_ERASER)

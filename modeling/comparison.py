@@ -1,19 +1,20 @@
 """Finished runs side by side, on the same test questions."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 
 from modeling.actions import require_predictions
 from modeling.learn.run_files import SCORES
-from modeling.learn.selection.metrics import SELECTION_METRICS, difference_interval, question_metrics, true_rank
+from modeling.learn.selection.metrics import difference_interval, true_rank
+from modeling.learn.selection.predictions import PredictionKind, line_kind, line_metrics
 from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from modeling.result_tables import inputs_label
@@ -26,14 +27,27 @@ MAX_RUNS = 10
 
 @dataclass(frozen=True, slots=True)
 class ModelChoice:
-    # The choice's place among the candidates, of which the true response is the first.
-    place: int
-    rank: int
+    """What a run made of one question, without its text."""
+
+    # The choice's place among the candidates, of which the true response is the first. A generated text has none.
+    place: int | None
+    # The true response's rank, which only scores can give.
+    rank: int | None
     metrics: dict[str, float]
+    is_missing: bool
+    # Its line in the run's own file.
+    line: int
 
     @property
-    def is_right(self) -> bool:
-        return self.rank == 1
+    def is_right(self) -> bool | None:
+        return bool(self.metrics["r10_at_1"]) if "r10_at_1" in self.metrics else None
+
+
+class _TestLine(NamedTuple):
+    number: int
+    id: object
+    # The number of the first line that shows its picture.
+    group: int
 
 
 # A question's line in the test split, with each run's choice.
@@ -69,19 +83,33 @@ def leads_over_first(runs: Sequence[Run]) -> list[dict[str, dict[str, Any]] | No
     return [_lead_over(run, runs[0]) if run != runs[0] and share_questions([runs[0], run]) else None for run in runs]
 
 
-def _lead_over(run: Run, first: Run) -> dict[str, dict[str, Any]]:
-    groups = list(_scorable_lines(_test_file(run)).values())
-    pairs = list(zip(_read_choices(run.files[SCORES]), _read_choices(first.files[SCORES]), strict=True))
-    gaps = {name: [ours.metrics[name] - theirs.metrics[name] for ours, theirs in pairs] for name in SELECTION_METRICS}
+def _lead_over(run: Run, first: Run) -> dict[str, dict[str, Any]] | None:
+    """Return the lead in each metric that both runs have, on the questions that both were asked."""
+    if not (shared := _shared_questions([run, first])):
+        return None
+    group_of = {line.number: line.group for line in _scorable_lines(_test_file(run))}
+    groups, pairs = [group_of[number] for number, _ in shared], [choices for _, choices in shared]
+    names = [name for name in pairs[0][0].metrics if name in pairs[0][1].metrics]
+    gaps = {name: [ours.metrics[name] - theirs.metrics[name] for ours, theirs in pairs] for name in names}
     return {
-        name: {"mean": fmean(values), "interval": difference_interval(values, groups)} for name, values in gaps.items()
-    }
+        name: {"mean": fmean(values), "interval": difference_interval(values, groups), "questions": len(values)}
+        for name, values in gaps.items()
+    } or None
+
+
+def _shared_questions(runs: Sequence[Run]) -> list[AnsweredQuestion]:
+    """Return the questions that every run was asked. A run on a sample was asked only some."""
+    own = [_read_choices(run.files[SCORES], _test_file(run)) for run in runs]
+    numbers = sorted(set(own[0]).intersection(*own))
+    return [(number, tuple(choices[number] for choices in own)) for number in numbers]
 
 
 def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
     """Return the filters by name. An input helped where only the model that has it is right."""
     filters = {"all": QuestionFilter("All", lambda choices: True)}
-    run_inputs = [inputs_label(run) for run in runs]
+    # A generated text is neither right nor wrong.
+    selecting = [place for place, run in enumerate(runs) if not run.is_generated]
+    run_inputs = ["" if run.is_generated else inputs_label(run) for run in runs]
     for place, run in enumerate(runs):
         if run.settings.get("shuffle_gaze"):
             run_inputs[place] = run_inputs[place].removesuffix("+G")
@@ -91,7 +119,7 @@ def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
 
     def beats(label: str, winner: int, loser: int) -> QuestionFilter:
         note = f"Run {runs[winner].pk} is right, and run {runs[loser].pk} is wrong."
-        return QuestionFilter(label, lambda choices: choices[winner].is_right and not choices[loser].is_right, note)
+        return QuestionFilter(label, lambda own: bool(own[winner].is_right and not own[loser].is_right), note)
 
     # An input is judged between runs that either both read the history, or neither.
     text = "U" if any(one.startswith("U") for one in run_inputs) else "H+U"
@@ -105,9 +133,15 @@ def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
         if having is not None and lacking is not None:
             filters[f"{name}_helped"] = beats(f"{name.capitalize()} helped", having, lacking)
             filters[f"{name}_hurt"] = beats(f"{name.capitalize()} hurt", lacking, having)
-    if len(runs) > 1:
-        filters["disagree"] = QuestionFilter("Models disagree", lambda choices: len({one.place for one in choices}) > 1)
-    return filters | {"missed": QuestionFilter("Missed", lambda choices: not any(one.is_right for one in choices))}
+    if len(selecting) > 1:
+        filters["disagree"] = QuestionFilter(
+            "Models disagree", lambda own: len({own[at].place for at in selecting}) > 1
+        )
+    if selecting:
+        filters["missed"] = QuestionFilter("Missed", lambda own: not any(one.is_right for one in own))
+    if any(run.details.get("missing") for run in runs):
+        filters["missing"] = QuestionFilter("No prediction", lambda own: any(one.is_missing for one in own))
+    return filters
 
 
 def answered_questions(runs: Sequence[Run], show: str) -> list[AnsweredQuestion]:
@@ -117,28 +151,54 @@ def answered_questions(runs: Sequence[Run], show: str) -> list[AnsweredQuestion]
         raise Conflict("other_questions", "Choose runs of response selection on one task of one release.")
     if show not in (filters := question_filters(runs)):
         raise invalid("show", f"For these runs, choose one of: {', '.join(filters)}.")
-    choices = zip(*(_read_choices(run.files[SCORES]) for run in runs), strict=True)
-    lines = _scorable_lines(_test_file(runs[0]))
-    return [(line, own) for line, own in zip(lines, choices, strict=True) if filters[show].keeps(own)]
+    return [(line, own) for line, own in _shared_questions(runs) if filters[show].keeps(own)]
 
 
 def describe_questions(runs: Sequence[Run], answered: Iterable[AnsweredQuestion]) -> list[Row]:
     wanted = dict(answered)
-    with default_storage.open(_test_file(runs[0])) as lines:
-        read = enumerate(islice(lines, max(wanted, default=-1) + 1))
-        return [_describe(json.loads(line), runs, wanted[number]) for number, line in read if number in wanted]
+    generated = [
+        _rows_at(run.files[SCORES], {own[at].line for own in wanted.values()}) if run.is_generated else {}
+        for at, run in enumerate(runs)
+    ]
+    return [
+        _describe(
+            row, runs, wanted[number], [rows.get(one.line) for rows, one in zip(generated, wanted[number], strict=True)]
+        )
+        for number, row in _rows_at(_test_file(runs[0]), wanted.keys()).items()
+    ]
 
 
-def _describe(row: Row, runs: Sequence[Run], choices: Sequence[ModelChoice]) -> Row:
+def _rows_at(storage_name: str, numbers: Collection[int]) -> dict[int, Row]:
+    with default_storage.open(storage_name) as lines:
+        read = enumerate(islice(lines, max(numbers, default=-1) + 1))
+        return {number: json.loads(line) for number, line in read if number in numbers}
+
+
+def _describe(row: Row, runs: Sequence[Run], choices: Sequence[ModelChoice], generated: Sequence[Row | None]) -> Row:
     candidates = [row["response"], *row["negatives"]]
+
+    def describe_choice(run: Run, choice: ModelChoice, own: Row | None) -> Row:
+        response = None if choice.place is None else candidates[choice.place]
+        described = {"run": run.pk, "response": response, "right": choice.is_right, "true_rank": choice.rank}
+        return described | {"response": own["text"], **choice.metrics} if own else described
+
     shown = ("id", "utterance", "response", "negatives", "image", "media", "width", "height", "eye", "gaze")
     return {name: row.get(name) for name in shown} | {
         "history": row.get("history") or [],
-        "choices": [
-            {"run": run.pk, "response": candidates[choice.place], "right": choice.is_right, "true_rank": choice.rank}
-            for run, choice in zip(runs, choices, strict=True)
-        ],
+        "references": next((own["references"] for own in generated if own), []),
+        "choices": list(map(describe_choice, runs, choices, generated)),
     }
+
+
+def responses_by_line(run: Run) -> dict[int, str]:
+    """Return the text that a run chose or generated for each line of the test split, where it has one."""
+    choices = _read_choices(run.files[SCORES], _test_file(run))
+    numbers, responses = {choice.line: number for number, choice in choices.items()}, {}
+    for at, row in enumerate(stored_rows(run.files[SCORES])):
+        place = choices[numbers[at]].place
+        if text := row.get("text") if place is None else row["candidates"][place]:
+            responses[numbers[at]] = text
+    return responses
 
 
 def _test_file(run: Run) -> str:
@@ -152,20 +212,35 @@ def stored_rows(storage_name: str) -> Iterator[Row]:
 
 # Stored files never change, so their names are safe keys. No text is cached, since no erasure could reach it.
 @lru_cache(maxsize=2)
-def _scorable_lines(storage_name: str) -> dict[int, int]:
-    """Return the number of each line that has negatives, with that of the first such line to show its picture."""
+def _scorable_lines(storage_name: str) -> list[_TestLine]:
+    """Return the lines of a test split that have negatives."""
     first_lines: dict[object, int] = {}
     scorable = ((number, row) for number, row in enumerate(stored_rows(storage_name)) if row["negatives"])
-    return {number: first_lines.setdefault(row.get("image") or number, number) for number, row in scorable}
+    return [
+        _TestLine(number, row["id"], first_lines.setdefault(row.get("image") or number, number))
+        for number, row in scorable
+    ]
 
 
 @lru_cache(maxsize=MAX_RUNS)
-def _read_choices(storage_name: str) -> list[ModelChoice]:
-    return [choice_from_scores(row["scores"]) for row in stored_rows(storage_name)]
+def _read_choices(storage_name: str, test_storage_name: str) -> dict[int, ModelChoice]:
+    """Return a run's choices by their question's line in the test split."""
+    lines = _scorable_lines(test_storage_name)
+    numbers = {line.id: line.number for line in lines}
+    # The first runs wrote no ids, and had every question in order.
+    return {
+        numbers[row["id"]] if row.get("id") is not None else lines[at].number: _choice_of(row, at)
+        for at, row in enumerate(stored_rows(storage_name))
+    }
 
 
-def choice_from_scores(scores: list[float]) -> ModelChoice:
-    rank = true_rank(scores)
-    # A tie goes against the model, here as in the metrics.
-    place = 0 if rank == 1 else max(range(1, len(scores)), key=scores.__getitem__)
-    return ModelChoice(place, rank, question_metrics(scores))
+def _choice_of(row: Row, line: int) -> ModelChoice:
+    kind, place, rank = line_kind(row), None, None
+    prediction = row[kind]
+    if prediction is not None and kind == PredictionKind.CHOICE:
+        place = row["candidates"].index(prediction)
+    elif prediction is not None and kind == PredictionKind.SCORES:
+        rank = true_rank(prediction)
+        # A tie goes against the model, here as in the metrics.
+        place = 0 if rank == 1 else max(range(1, len(prediction)), key=prediction.__getitem__)
+    return ModelChoice(place, rank, line_metrics(row), prediction is None, line)

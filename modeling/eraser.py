@@ -11,18 +11,21 @@ from contextlib import closing
 from django.core.files.storage import default_storage
 from django.db.models import Q, QuerySet
 
+from crowd.imports.job import delete_uploads
 from crowd.models import ErasureKind
 from crowd.privacy.erasure import Eraser, Scope
 from jobs.context import JobContext
 from jobs.deletion import OwnedFiles
 from jobs.files import delete_stored_folder
 from jobs.models import Job
+from modeling.comparison import stored_rows
 from modeling.gpus import feature_cache_path
-from modeling.learn.run_files import QUOTING_FILES, RESULT
+from modeling.learn.run_files import QUOTING_FILES, RESULT, SCORES
 from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from modeling.relevance.job import CHECK_RELEVANCE
 from modeling.training_job import TRAIN, delete_checkpoint
+from modeling.uploads import SCORE_UPLOAD
 from projects.content_store import read_stored
 from projects.etags import Facts
 from releases.eraser import releases_holding, stop_jobs
@@ -39,7 +42,34 @@ def _runs_quoting(release_ids: list[int]) -> QuerySet[Run]:
 
 def _facts(scope: Scope) -> Facts:
     run_ids = _runs_quoting(releases_holding(scope)).order_by("id").values_list("pk", flat=True)
-    return {"Runs that lose their predictions": ", ".join(map(str, run_ids)) or "None"}
+    facts: dict[str, object] = {"Runs that lose their predictions": ", ".join(map(str, run_ids)) or "None"}
+    others = _generating_runs(scope).exclude(pk__in=list(run_ids)).values_list("pk", flat=True)
+    if Unwanted.of(scope).texts and others:
+        facts["Runs that lose their generated responses if any repeats it"] = ", ".join(map(str, others))
+    return facts
+
+
+def _generating_runs(scope: Scope) -> QuerySet[Run]:
+    return Run.objects.filter(release__project=scope.project, details__predicted="text").order_by("id")
+
+
+def _erase_from_generated(context: JobContext, scope: Scope, unwanted: Unwanted) -> None:
+    """Delete the generated responses that repeat an erased text, which their own release need not hold."""
+    uploads = Job.objects.filter(project=scope.project, type=SCORE_UPLOAD.name)
+    if unwanted.texts:
+        stop_jobs(list(uploads.values_list("pk", flat=True)))
+        for run in _generating_runs(scope).only("files"):
+            if SCORES in run.files and _lines_hold_text(run.files[SCORES], unwanted):
+                _delete_files(context, run, QUOTING_FILES)
+    # A process that was killed as its job ended has left the upload.
+    for job in uploads.exclude(finished_at=None):
+        delete_uploads(job)
+
+
+def _lines_hold_text(storage_name: str, unwanted: Unwanted) -> bool:
+    return not default_storage.exists(storage_name) or any(
+        unwanted.masked(line["text"]) != line["text"] for line in stored_rows(storage_name)
+    )
 
 
 def _erase(context: JobContext, scope: Scope) -> None:
@@ -50,6 +80,7 @@ def _erase(context: JobContext, scope: Scope) -> None:
         _delete_files(context, run, QUOTING_FILES)
         Run.objects.filter(pk=run.pk).update(log="")
         delete_checkpoint(run.pk)
+    _erase_from_generated(context, scope, unwanted)
     # A run's result names its release, which may itself have been named with the text.
     for run in Run.objects.filter(release__project=scope.project).only("files") if unwanted.texts else ():
         if RESULT in run.files and _holds_text(run.files[RESULT], unwanted):

@@ -5,6 +5,10 @@ from modeling.learn.chance import chance_warnings
 from projects.models import Project
 from releases.models import Release
 
+UPLOADED, MAX_NAME_LENGTH = "uploaded", 100
+# The runs of these recipes train nothing, and so have predictions but no model.
+_WITHOUT_MODEL = (UPLOADED, "zero-shot")
+
 
 class Grid(models.Model):
     """The runs that make up a table of baselines."""
@@ -16,7 +20,7 @@ class Grid(models.Model):
 
 
 class Run(models.Model):
-    """A training job on a release, or a test of another run's model."""
+    """A training job on a release, a test of another run's model, or predictions that were uploaded."""
 
     release = models.ForeignKey(Release, models.PROTECT, related_name="runs")
     task = models.CharField(max_length=30)
@@ -36,6 +40,20 @@ class Run(models.Model):
     losses = models.JSONField(default=list, help_text="Pairs of the epochs done and the mean training loss.")
     log = models.TextField(blank=True, help_text="The end of what the trainer printed.")
     expected_finish = models.DateTimeField(null=True, help_text="While it trains, if it does not stop early.")
+    name = models.CharField(max_length=MAX_NAME_LENGTH, blank=True, help_text="Of the model behind an upload.")
+
+    @property
+    def has_model(self) -> bool:
+        return self.recipe not in _WITHOUT_MODEL
+
+    @property
+    def is_uploaded(self) -> bool:
+        return self.recipe == UPLOADED
+
+    @property
+    def is_generated(self) -> bool:
+        """Whether it wrote its own responses to test questions, instead of selecting among the candidates."""
+        return bool(self.details.get("predicted") == "text")
 
     @property
     def model_files(self) -> dict[str, str]:

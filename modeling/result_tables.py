@@ -1,12 +1,12 @@
 """Runs' results as tables, like Table 3 of the VFD paper and Table 5 of the SIMMC-VR paper, and as CSV."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from formats.charts.figures import ResultTable
 from formats.plurals import pluralise
 from modeling.learn.dialogs.state_metrics import DIALOG_METRICS
-from modeling.learn.selection.metrics import SELECTION_METRICS
+from modeling.learn.selection.metrics import CORPUS_METRICS, SELECTION_METRICS, TEXT_METRICS
 from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from releases.models import Release
@@ -68,7 +68,7 @@ def register_human_rows(source: HumanSource) -> None:
 
 def human_rows(runs: Sequence[Run]) -> list[HumanRow]:
     """Return people's scores on each test of response selection that any of the runs takes."""
-    tests = {(run.release_id, run.task): run for run in runs if run.task != DIALOGS}
+    tests = {(run.release_id, run.task): run for run in runs if run.task != DIALOGS and not run.is_generated}
     return [row for run in tests.values() for source in _HUMAN_SOURCES for row in source(run.release, run.task)]
 
 
@@ -81,31 +81,49 @@ def with_human_rows(runs: Sequence[Run]) -> list[Run | HumanRow]:
     return rows
 
 
-def metric_labels(task: str, with_extras: bool = False) -> dict[str, str]:
-    if task != DIALOGS:
-        return SELECTION_METRICS
-    return DIALOG_METRICS | EXTRA_DIALOG_METRICS if with_extras else DIALOG_METRICS
+def metric_labels(runs: Sequence[Run], with_extras: bool = False) -> dict[str, str]:
+    """Return the columns of a table of these runs, which are either all on dialogs or all on responses."""
+    if runs[0].task == DIALOGS:
+        return DIALOG_METRICS | EXTRA_DIALOG_METRICS if with_extras else DIALOG_METRICS
+    labels = {} if all(run.is_generated for run in runs) else SELECTION_METRICS
+    if any(run.is_generated for run in runs):
+        return labels | TEXT_METRICS | (CORPUS_METRICS if with_extras else {})
+    return labels
 
 
-def metric_scale(metric: str) -> int:
-    """Return 1 for BLEU, which stays a fraction as in the paper, and 100 for the metrics shown in per cent."""
-    return 1 if "bleu" in metric else 100
+def metric_scale(run: Run, metric: str) -> int:
+    """Return 1 for BLEU on dialogs, which stays a fraction as in their paper, and 100 for all else."""
+    return 1 if run.task == DIALOGS and "bleu" in metric else 100
 
 
 def format_metric(run: Run, metric: str) -> str:
     if (value := (run.metrics or {}).get(metric)) is None:
         return "–"
-    return f"{value:.3f}" if metric_scale(metric) == 1 else f"{value * 100:.1f}"
+    return f"{value:.3f}" if metric_scale(run, metric) == 1 else f"{value * 100:.1f}"
+
+
+def coverage_note(run: Run) -> str:
+    """Return which test questions a run has no prediction for, or an empty text if it has one for each."""
+    asked, notes = run.details.get("test_questions"), []
+    if total := run.details.get("sampled_from"):
+        notes.append(f"a sample of {asked:,} of the {total:,} questions")
+    if missing := run.details.get("missing"):
+        notes.append(f"{missing:,} of {asked:,} predictions missing, counted as wrong")
+    return "; ".join(notes)
 
 
 def inputs_label(run: Run) -> str:
     if run.task == DIALOGS:
         used = dict.fromkeys(name for names in run.details.get("used", {}).values() for name in names)
         return ", ".join(sorted(used)) or "–"
-    return ("H+" if run.settings.get("history") else "") + str(run.settings["inputs"])
+    return ("H+" if run.settings.get("history") else "") + str(run.settings.get("inputs") or "–")
 
 
 def encoders_label(run: Run) -> str:
+    if run.is_uploaded:
+        return run.name
+    if not run.has_model:
+        return f"{run.recipe} {run.settings.get('model', '').rpartition('/')[2]}".strip()
     if run.task == DIALOGS:
         described = _DESCRIPTIONS.get(run.settings["descriptions"], "") if run.recipe in ("fast", "mm-dst") else ""
         return _DIALOG_MODEL_NAMES.get(run.recipe, run.recipe) + described
@@ -116,9 +134,10 @@ def encoders_label(run: Run) -> str:
 
 
 def model_name(run: Run) -> str:
-    if run.task == DIALOGS:
+    if run.task == DIALOGS or inputs_label(run) == "–":
         return encoders_label(run)
-    return f"{encoders_label(run)}, {inputs_label(run)}" + (", gaze shuffled" if run.settings["shuffle_gaze"] else "")
+    shuffled = ", gaze shuffled" if run.settings.get("shuffle_gaze") else ""
+    return f"{encoders_label(run)}, {inputs_label(run)}{shuffled}"
 
 
 def runs_by_task(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -126,10 +145,16 @@ def runs_by_task(runs: Sequence[Run]) -> dict[str, list[Run]]:
 
 
 def result_tables(runs: Sequence[Run]) -> list[ResultTable]:
-    return [
-        _dialog_table(own) if task == DIALOGS else _selection_table(task, own)
-        for task, own in runs_by_task(runs).items()
-    ]
+    """Return a table for each task of each release, since only those runs took the same test."""
+    releases, tables = dict.fromkeys(run.release_id for run in runs), []
+    for release in releases:
+        for task, own in runs_by_task([run for run in runs if run.release_id == release]).items():
+            table = _dialog_table(own) if task == DIALOGS else _selection_table(task, own)
+            if len(releases) > 1:
+                caption = f"{own[0].release.name}. {table.caption}"
+                table = replace(table, name=f"{table.name}-{release}", caption=caption)
+            tables.append(table)
+    return tables
 
 
 def _starred_name(run: Run) -> str:
@@ -152,21 +177,23 @@ def _selection_table(task: str, runs: Sequence[Run]) -> ResultTable:
         scores = [format_metric(row, metric) + bracket(intervals.get(metric)) for metric in metrics]
         return [inputs_label(row), _starred_name(row), *scores]
 
-    name, metrics = task.replace("_", "-"), metric_labels(task)
-    caption = (
-        f"{name.capitalize()} response selection, in per cent, with 95% intervals. U: utterance, I: image, G: gaze"
-    )
+    name, metrics = task.replace("_", "-"), metric_labels(runs)
+    done = " and ".join(sorted({"generation" if run.is_generated else "selection" for run in runs}, reverse=True))
+    caption = f"{name.capitalize()} response {done}, in per cent, with 95% intervals. U: utterance, I: image, G: gaze"
     listed = with_human_rows(runs)
     rows = list(map(cells, listed))
     if any(inputs.startswith("H") for inputs, *_ in rows):
         caption += ", H: history"
+    if any(run.is_generated for run in runs):
+        caption += ". BLEU and chrF are means over the questions"
+    caption += "".join(f". {model_name(run)}: {note}" for run in runs if (note := coverage_note(run)))
     for human in (row for row in listed if isinstance(row, HumanRow)):
         caption += f". {human.name} with {human.inputs} rests on {human.basis}"
     return ResultTable(name, caption + _chance_note(runs), ["Input", "Encoders", *metrics.values()], rows)
 
 
 def _dialog_table(runs: Sequence[Run]) -> ResultTable:
-    metrics = metric_labels(DIALOGS)
+    metrics = metric_labels(runs)
     rows = [[_starred_name(run), *(format_metric(run, metric) for metric in metrics)] for run in runs]
     inputs = ". ".join(f"{encoders_label(run)}: {inputs_label(run)}" for run in runs if inputs_label(run) != "–")
     caption = "State tracking, coreference, failure prediction and generation"
@@ -176,14 +203,15 @@ def _dialog_table(runs: Sequence[Run]) -> ResultTable:
 
 
 def result_csv_rows(runs: Sequence[Run]) -> list[list[object]]:
-    """Return a header and a row for each run, with one number in a cell. A grid's tasks all have the same metrics."""
-    metrics = metric_labels(runs[0].task, with_extras=True)
+    """Return a header and a row for each run, with one number in a cell."""
+    metrics = metric_labels(runs, with_extras=True)
     suffixes = [""] if runs[0].task == DIALOGS else ["", "_low", "_high"]
 
     def cells(run: Run, metric: str) -> list[object]:
         value = (run.metrics or {}).get(metric)
         figures = [] if value is None else [value, *run.details.get("intervals", {}).get(metric, ())]
-        return [round(figure * metric_scale(metric), 4) for figure in figures] + [""] * (len(suffixes) - len(figures))
+        blanks = [""] * (len(suffixes) - len(figures))
+        return [*(round(figure * metric_scale(run, metric), 4) for figure in figures), *blanks]
 
     columns = [metric + suffix for metric in metrics for suffix in suffixes]
     rows: list[list[object]] = [["run", "task", "inputs", "encoders", "state", *columns, "at_chance"]]
@@ -191,11 +219,24 @@ def result_csv_rows(runs: Sequence[Run]) -> list[list[object]]:
         figures = [cell for metric in metrics for cell in cells(run, metric)]
         described = [run.pk, run.task, inputs_label(run), encoders_label(run), run.job.state]
         rows.append([*described, *figures, " ".join(run.at_chance)])
-    if humans := human_rows(runs):
-        rows = [[*rows[0], "questions", "test_questions"], *([*row, "", ""] for row in rows[1:])]
+    humans = human_rows(runs)
+    if humans or any(map(coverage_note, runs)):
+        rows[0] += ["questions", "test_questions"]
+        for row, run in zip(rows[1:], runs, strict=True):
+            asked = run.details.get("test_questions", "")
+            row += [asked, run.details.get("sampled_from", asked)]
     for human in humans:
         # R10@1 is the first metric.
         figures = [round(figure, 4) for figure in human.percentages]
         figures += [""] * (len(columns) - len(figures))
         rows.append(["", human.task, human.inputs, human.name, "", *figures, "", human.questions, human.test_questions])
+    if any(run.details.get("missing") for run in runs):
+        _add_column(rows, "missing", [run.details.get("missing", 0) for run in runs] + [""] * len(humans))
+    if len({run.release_id for run in runs}) > 1:
+        _add_column(rows, "release", [*(run.release_id for run in runs), *(human.release for human in humans)])
     return rows
+
+
+def _add_column(rows: list[list[object]], name: str, cells: Sequence[object]) -> None:
+    for row, cell in zip(rows, [name, *cells], strict=True):
+        row.append(cell)

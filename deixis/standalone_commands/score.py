@@ -11,15 +11,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
+from deixis.standalone_commands.downloaded_release import opened_test_split
 from deixis.standalone_commands.read import add_encoding_option, open_input
 from formats.errors import FormatError, Problem
 from formats.json_files import JsonLines, read_json_text
 from formats.label_tables import read_label_table
 from judgment.statistics.agreement import AgreementFinding, Level, measure_agreement
 from judgment.statistics.labels import aggregate_labels
+from modeling.learn.chance import chance_warnings
 from modeling.learn.dialogs.prediction_files import TurnKey, read_responses, read_states
 from modeling.learn.dialogs.state_metrics import State, state_metrics
+from modeling.learn.errors import RunError
+from modeling.learn.release_checks import PlanError
 from modeling.learn.selection.metrics import selection_metrics
+from modeling.learn.selection.prediction_files import score_file
 
 CANDIDATES = 10
 MAX_PROBLEMS_SHOWN = 20
@@ -35,6 +40,13 @@ def score_command(argv: list[str]) -> int:
     selection = tasks.add_parser("selection", help="response selection: R10@1, R10@2, R10@5 and R2@1")
     selection.add_argument("file", type=Path, metavar="FILE", help="JSON lines with `scores`, the true one first")
     add_encoding_option(selection)
+    predictions = tasks.add_parser("predictions", help="scores, choices or generated responses, against a release")
+    predictions.add_argument("release", type=Path, metavar="RELEASE", help="a release.zip, or the folder it unpacks to")
+    predictions.add_argument(
+        "file", type=Path, metavar="FILE", help="JSON lines: `id`, and `scores`, `choice` or `text`"
+    )
+    predictions.add_argument("--task", dest="release_task", metavar="TASK", help="verbal or non_verbal, if it has both")
+    add_encoding_option(predictions)
     for name, help_text in (("dst", "dialog states and coreference: F1 and joint accuracy"), ("bleu", "responses")):
         dialogs = tasks.add_parser(name, help=help_text)
         dialogs.add_argument("true", type=Path, metavar="TRUE", help="a SIMMC dialog file, such as simmc/test.json")
@@ -54,11 +66,13 @@ def score_command(argv: list[str]) -> int:
     try:
         if args.task == "selection":
             metrics = _score_selection(args.file, args.encoding)
+        elif args.task == "predictions":
+            metrics = _score_predictions(args.release, args.release_task, args.file, args.encoding)
         elif args.task == "agreement":
             metrics = _score_agreement(args.file, args.encoding, Level(args.level), args.label)
         else:
             metrics = _score_dialogs(args.task, args.true, args.predicted, args.encoding)
-    except FormatError as error:
+    except (FormatError, RunError, PlanError) as error:
         print(error, file=sys.stderr)
         return 1
     print(json.dumps(metrics))
@@ -72,6 +86,14 @@ def _score_selection(path: Path, encoding: str) -> Mapping[str, object]:
     for warning in _warnings(questions):
         print(f"Warning: {warning}", file=sys.stderr)
     return selection_metrics(questions)
+
+
+def _score_predictions(release: Path, task: str | None, path: Path, encoding: str) -> Mapping[str, object]:
+    with opened_test_split(release, task) as (splits, identity), open_input(path, encoding) as (file, encoding):
+        scored = score_file(splits, file, encoding)
+    for warning in [*scored.details["warnings"], *chance_warnings(scored.details["at_chance"])]:
+        print(f"Warning: {warning}", file=sys.stderr)
+    return {"metrics": scored.metrics, "details": scored.details | {"release": identity}}
 
 
 def _refuse_bad_lines(path: Path, problems: list[Problem]) -> None:

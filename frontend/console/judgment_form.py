@@ -125,10 +125,10 @@ def _release_fields(project: Project, judge: dict[str, Any]) -> dict[str, forms.
 
 def _run_fields(project: Project, judge: dict[str, Any]) -> dict[str, forms.Field]:
     runs = Run.objects.filter(release__project=project).order_by("-id")
-    chosen, columns = judge.get("runs", []), ("pk", "recipe", "task", "release__name")
+    chosen, columns = judge.get("runs", []), ("pk", "name", "recipe", "task", "release__name")
     rows = [*runs.filter(metrics__isnull=False).values_list(*columns)[:_MOST_RUNS_LISTED]]
     rows += runs.filter(pk__in=chosen).values_list(*columns) if chosen else []
-    names = {pk: f"Run {pk}: {recipe} · {task} · {release}" for pk, recipe, task, release in rows}
+    names = {pk: f"Run {pk}: {name or recipe} · {task} · {release}" for pk, name, recipe, task, release in rows}
     names |= {pk: f"Run {pk}, which is deleted" for pk in chosen if pk not in names}
     return {
         "runs_ids": forms.TypedMultipleChoiceField(

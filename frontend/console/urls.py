@@ -29,7 +29,7 @@ from frontend.console import (
     workers,
 )
 from frontend.console.marketplaces import entrances, links, prolific
-from frontend.console.modeling import grids, relevance, results, runs
+from frontend.console.modeling import grids, relevance, results, runs, uploads
 from frontend.console.pay import balances, ledger, payouts, worker
 from frontend.console.review import audits, flags, grid, promotion, queue, text, undo
 
@@ -43,6 +43,7 @@ within_project = [
     *onboarding.within_project,
     *runs.within_project,
     *results.within_project,
+    *uploads.within_project,
     *grids.within_project,
     *relevance.within_project,
     *releases.within_project,

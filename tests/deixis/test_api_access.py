@@ -16,6 +16,7 @@ FOR_WORKERS = re.compile(r"leases/|me/|batches/\d+/(claim|progress|consent|decla
 FOR_RESEARCHERS = re.compile(
     r"GET (projects/(\d+/(endpoints/)?)?$|jobs/|releases/|simulations/)|POST jobs/|"
     r"(GET|POST) (exports|reports|runs|grids)/"
+    r"|POST releases/\d+/predictions/"
 )
 
 
@@ -72,7 +73,8 @@ def test_another_projects_admin_finds_nothing(lab, routes, staff_api):
     assert "release" in outsider.post("grids/", {"release": release}, 400)
     assert "project" in outsider.post("relevance-checks/", {"project": lab.project}, 400)
     run = lab.api.get("runs/")["results"][0]["id"]
-    assert all("runs" in outsider.get(f"runs/{page}/?runs={run}", 400) for page in ("compare", "questions"))
+    pages = ("compare/", "questions/", "table.csv", "table.tex")
+    assert all("runs" in outsider.get(f"runs/{page}?runs={run}", 400) for page in pages)
 
 
 def test_a_researcher_gets_releases_runs_and_simulations_once_a_member_and_nothing_else(lab, routes, staff_api):

@@ -53,6 +53,8 @@ NOT_COUNTED = {
         "/weights.safetensors",
         "runs/compare/",
         "runs/questions/",
+        "runs/table.csv",
+        "runs/table.tex",
     ],
     "It needs a Prolific study, and tests/marketplaces counts its queries": ["/approve/", "{entrance_id}/bonuses/"],
     "It needs an onboarding or a consent text": ["/batches/{pk}/onboarding/", "/batches/{pk}/consent/"],

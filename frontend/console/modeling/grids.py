@@ -67,7 +67,7 @@ def grid_detail(request: StaffRequest, project: Project, grid_id: int) -> HttpRe
     tables = [
         {
             "task": task,
-            "labels": metric_labels(task).values(),
+            "labels": metric_labels(own).values(),
             "rows": list(map(_cells, with_human_rows(own))),
             "done": ",".join(str(run.pk) for run in own if run.metrics),
         }

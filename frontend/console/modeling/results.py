@@ -13,25 +13,27 @@ from django.urls import path
 from formats.charts.points import line_chart
 from frontend.console.base import StaffRequest, staff_page
 from modeling import comparison
+from modeling.learn.selection.metrics import TEXT_METRICS
 from modeling.learn.settings import DIALOG_SETTINGS_USED, DIALOGS, PAPER_ONLY
 from modeling.models import Run
-from modeling.result_tables import format_metric, human_rows, metric_labels, metric_scale, model_name
+from modeling.result_tables import coverage_note, format_metric, human_rows, metric_labels, metric_scale, model_name
 from projects.errors import Conflict, refusal_message
 from projects.models import Project
 
 QUESTIONS_PER_PAGE = 12
 
 
-def run_scores(run: Run, with_extras: bool = False) -> list[dict[str, Any]]:
+def run_scores(run: Run, with_extras: bool = False, beside: Sequence[Run] = ()) -> list[dict[str, Any]]:
+    """Return a run's scores, with a dash for each that only the runs `beside` it have."""
     intervals = run.details.get("intervals", {})
     return [
         {
             "label": label,
             "text": format_metric(run, name),
             "interval": [end * 100 for end in intervals.get(name, ())],
-            "unit": "%" if metric_scale(name) == 100 else "",
+            "unit": "" if metric_scale(run, name) == 1 or run.is_generated else "%",
         }
-        for name, label in metric_labels(run.task, with_extras).items()
+        for name, label in metric_labels([run, *beside], with_extras).items()
     ]
 
 
@@ -53,6 +55,8 @@ def run_provenance(run: Run) -> dict[str, Any]:
         "device": ", ".join(hardware.get("gpus") or [hardware.get("processor") or details.get("device", "")]),
         **{name: hardware.get(name) for name in ("threads", "processes", "precision")},
         **{name: details.get(name) for name in ("best_epoch", "training_seconds", "resumed_from_step")},
+        **{name: details.get(name) for name in ("tokeniser", "references_per_question")},
+        **{f"signature of {name}": signature for name, signature in details.get("signatures", {}).items()},
         "versions": ", ".join(f"{name} {version}" for name, version in sorted(details.get("versions", {}).items())),
     }
     return {name: value for name, value in facts.items() if value}
@@ -60,6 +64,8 @@ def run_provenance(run: Run) -> dict[str, Any]:
 
 def settings_in_use(run: Run) -> dict[str, Any]:
     """Return a run's settings, less those that its recipe and inputs do not read."""
+    if not run.has_model:
+        return {name: value for name, value in sorted(run.settings.items()) if value != ""}
     if run.task == DIALOGS:
         return {name: run.settings[name] for name in sorted(("recipe", *DIALOG_SETTINGS_USED[run.recipe]))}
     settings, unused = run.settings, set[str]()
@@ -82,19 +88,27 @@ def compare(request: StaffRequest, project: Project) -> HttpResponse:
     except ValidationError as refusal:
         return _error_page(request, project, refusal_message(refusal))
     rows = [
-        {"run": run, "name": model_name(run), "scores": list(zip(run_scores(run), _leads(run, ahead), strict=True))}
+        {
+            "run": run,
+            "name": model_name(run),
+            "note": coverage_note(run),
+            "scores": list(zip(run_scores(run, beside=runs), _leads(runs, ahead), strict=True)),
+        }
         for run, ahead in zip(runs, comparison.leads_over_first(runs), strict=True)
     ]
     settings, releases = [settings_in_use(run) for run in runs], {run.release_id: run.release for run in runs}
+    shares_questions = comparison.share_questions(runs)
     by_name = {name: [one.get(name, "–") for one in settings] for name in sorted(set[str]().union(*settings))}
     context = {
         **_base_context(project, runs),
         "rows": rows,
         "humans": [(human, releases[human.release]) for human in human_rows(runs)],
-        "labels": metric_labels(runs[0].task).values(),
+        "labels": metric_labels(runs).values(),
         "charts": run_charts(runs),
         "differing": {name: values for name, values in by_name.items() if len(set(values)) > 1},
-        "share_questions": comparison.share_questions(runs),
+        "share_questions": shares_questions,
+        "can_be_judged": shares_questions and any(run.is_generated for run in runs),
+        "has_sample": any("sampled_from" in run.details for run in runs),
     }
     return render(request, "console/modeling/compare.html", context)
 
@@ -113,6 +127,7 @@ def questions(request: StaffRequest, project: Project) -> HttpResponse:
     for question in shown:
         for choice, run in zip(question["choices"], runs, strict=True):
             choice["name"] = model_name(run)
+            choice["scores"] = {label: choice[name] * 100 for name, label in TEXT_METRICS.items() if name in choice}
     counts = [(name, one.label, len(comparison.answered_questions(runs, name))) for name, one in filters.items()]
     context = {"page": page, "questions": shown, "filters": counts, "show": show, "note": filters[show].note}
     return render(request, "console/modeling/questions.html", _base_context(project, runs) | context)
@@ -126,12 +141,13 @@ def _error_page(request: StaffRequest, project: Project, cause: str) -> HttpResp
     return render(request, "console/modeling/compare.html", {"project": project, "cause": cause})
 
 
-def _leads(run: Run, ahead: dict[str, dict[str, Any]] | None) -> list[dict[str, Any] | None]:
+def _leads(runs: Sequence[Run], ahead: dict[str, dict[str, Any]] | None) -> list[dict[str, Any] | None]:
     def lead(mean: float, interval: list[float]) -> dict[str, Any]:
         low, high = (end * 100 for end in interval)
         return {"text": f"{mean * 100:+.1f} ({low:+.1f} to {high:+.1f})", "is_clear": low > 0 or high < 0}
 
-    return [lead(**ahead[name]) if ahead else None for name in metric_labels(run.task)]
+    leads = {name: lead(one["mean"], one["interval"]) for name, one in (ahead or {}).items()}
+    return [leads.get(name) for name in metric_labels(runs)]
 
 
 within_project = [

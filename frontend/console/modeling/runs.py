@@ -19,7 +19,7 @@ from modeling.dialog_predictions import scene_for_page, tested_dialogs
 from modeling.learn.release_checks import likely_tasks
 from modeling.learn.selection.metrics import SELECTION_METRICS
 from modeling.learn.settings import DIALOGS, Settings, parse_assignment, setting_schemas
-from modeling.result_tables import model_name
+from modeling.result_tables import coverage_note, model_name
 from modeling.training_job import plain_log
 from projects.models import Project
 from releases.holds import holds_on
@@ -121,7 +121,7 @@ def run_list(request: StaffRequest, project: Project) -> HttpResponse:
         with errors_shown_in(form):
             return redirect("console:run", project.pk, start_run(request.user, **form.arguments()).pk)
     page = paginate(request, runs_in(project).defer("log", "losses"))
-    rows = [(run, model_name(run), run_scores(run)) for run in page]
+    rows = [(run, model_name(run), run_scores(run), coverage_note(run)) for run in page]
     labels = () if all(run.task == DIALOGS for run in page) else SELECTION_METRICS.values()
     context = {"project": project, "page": page, "rows": rows, "labels": labels, "form": form}
     return render(request, "console/runs.html", context)

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -59,6 +59,7 @@ def score_predictions(
     split: Sequence[Question] = (),
     warnings: Sequence[str] = (),
     missing_are: str = "Questions with no prediction",
+    progress: Callable[[float], None] = lambda done: None,
 ) -> ScoredPredictions:
     """Score a prediction for each question. A question that has None counts as wrong.
 
@@ -81,7 +82,7 @@ def score_predictions(
         found.append(f"The figures are for a sample: {len(questions):,} of the {len(split):,} test questions.")
     metrics: dict[str, float | None] = {}
     if kind == PredictionKind.TEXT:
-        metrics, text_details = _score_texts(lines, _references(questions, split), groups)
+        metrics, text_details = _score_texts(lines, _references(questions, split), groups, progress)
         details |= text_details
     per_question = list(map(line_metrics, lines))
     values = {name: [own[name] for own in per_question] for name in per_question[0]}
@@ -128,15 +129,19 @@ def _references(questions: Sequence[Question], split: Sequence[Question]) -> lis
 
 
 def _score_texts(
-    lines: list[dict[str, Any]], references: list[list[str]], groups: Sequence[Hashable]
+    lines: list[dict[str, Any]],
+    references: list[list[str]],
+    groups: Sequence[Hashable],
+    progress: Callable[[float], None],
 ) -> tuple[dict[str, float | None], dict[str, Any]]:
     """Add each text's own metrics to its line, and return the corpus metrics and the details."""
     scorer, texts = TextScorer([text for own in references for text in own]), [line["text"] or "" for line in lines]
-    for line, text, own in zip(lines, texts, references, strict=True):
-        line |= {"references": own, "bleu": scorer.bleu(text, own), "chrf": scorer.chrf(text, own)}
     # Chance is what the same texts earn when they are dealt to the questions at random.
-    dealt = random.Random(0).sample(texts, len(texts))
-    leads = [line["chrf"] - scorer.chrf(text, line["references"]) for line, text in zip(lines, dealt, strict=True)]
+    dealt, leads = random.Random(0).sample(texts, len(texts)), list[float]()
+    for line, text, other, own in zip(lines, texts, dealt, references, strict=True):
+        progress(len(leads) / len(lines))
+        line |= {"references": own, "bleu": scorer.bleu(text, own), "chrf": scorer.chrf(text, own)}
+        leads.append(line["chrf"] - scorer.chrf(other, own))
     metrics: dict[str, float | None] = {**scorer.corpus_metrics(texts, references)}
     return metrics, {
         "at_chance": [] if difference_interval(leads, groups)[0] > 0 else ["chrf"],
