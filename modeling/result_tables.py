@@ -103,13 +103,24 @@ def format_metric(run: Run, metric: str) -> str:
 
 
 def coverage_note(run: Run) -> str:
-    """Return which test questions a run has no prediction for, or an empty text if it has one for each."""
-    asked, notes = run.details.get("test_questions"), []
+    """Return what a run has no prediction for, or an empty text if it has one for all of its test split."""
+    asked, notes = _count_asked(run), []
     if total := run.details.get("sampled_from"):
-        notes.append(f"a sample of {asked:,} of the {total:,} questions")
+        notes.append(f"a sample of {asked:,} of the {total:,} {'dialogs' if run.task == DIALOGS else 'questions'}")
     if missing := run.details.get("missing"):
-        notes.append(f"{missing:,} of {asked:,} predictions missing, counted as wrong")
+        # A dialog has a prediction for each of its prompts.
+        wanted = run.details["prompts"] if run.task == DIALOGS else asked
+        notes.append(f"{missing:,} of {wanted:,} predictions missing, counted as wrong")
     return "; ".join(notes)
+
+
+def _count_asked(run: Run) -> int | None:
+    asked: int | None = run.details.get("test_questions") or run.details.get("tested", {}).get("dialogs")
+    return asked
+
+
+def _coverage_notes(runs: Sequence[Run]) -> str:
+    return "".join(f". {model_name(run)}: {note}" for run in runs if (note := coverage_note(run)))
 
 
 def inputs_label(run: Run) -> str:
@@ -186,7 +197,7 @@ def _selection_table(task: str, runs: Sequence[Run]) -> ResultTable:
         caption += ", H: history"
     if any(run.is_generated for run in runs):
         caption += ". BLEU and chrF are means over the questions"
-    caption += "".join(f". {model_name(run)}: {note}" for run in runs if (note := coverage_note(run)))
+    caption += _coverage_notes(runs)
     for human in (row for row in listed if isinstance(row, HumanRow)):
         caption += f". {human.name} with {human.inputs} rests on {human.basis}"
     return ResultTable(name, caption + _chance_note(runs), ["Input", "Encoders", *metrics.values()], rows)
@@ -199,6 +210,7 @@ def _dialog_table(runs: Sequence[Run]) -> ResultTable:
     caption = "State tracking, coreference, failure prediction and generation"
     if inputs:
         caption += f". Inputs. {inputs}"
+    caption += _coverage_notes(runs)
     return ResultTable(DIALOGS, caption + _chance_note(runs), ["Model", *metrics.values()], rows)
 
 
@@ -223,7 +235,7 @@ def result_csv_rows(runs: Sequence[Run]) -> list[list[object]]:
     if humans or any(map(coverage_note, runs)):
         rows[0] += ["questions", "test_questions"]
         for row, run in zip(rows[1:], runs, strict=True):
-            asked = run.details.get("test_questions", "")
+            asked = _count_asked(run) or ""
             row += [asked, run.details.get("sampled_from", asked)]
     for human in humans:
         # R10@1 is the first metric.
