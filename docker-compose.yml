@@ -118,6 +118,11 @@ services:
           devices:
             - {driver: nvidia, count: all, capabilities: [gpu]}
 
+  # "Try it" on a run's page. It uses the CPU, and never waits for training.
+  ranker:
+    <<: *trainer
+    command: deixis start ranker
+
   simulator:
     <<: *deixis
     build:

@@ -30,6 +30,7 @@ from judgment.quality_api import QualityViewSet
 from judgment.results_api import ResultsViewSet
 from marketplaces.api import entrances, links, prolific
 from modeling.api import GridViewSet, ReleaseHoldsViewSet, RelevanceCheckViewSet, RunViewSet
+from modeling.ranking.api import RankViewSet
 from modeling.uploads_api import PredictionsViewSet
 from paraphrase import api as paraphrase
 from projects.api.views import HealthView, StaffAccountViewSet
@@ -62,6 +63,7 @@ router.register("releases", ReleaseViewSet)
 router.register("exports", ExportViewSet, "export")
 router.register("reports", ReportViewSet, "report")
 router.register("runs", RunViewSet)
+router.register("runs", RankViewSet, "rank")
 router.register("grids", GridViewSet)
 router.register("relevance-checks", RelevanceCheckViewSet)
 router.register("simulations", SimulationViewSet)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from jobs.context import JobContext
     from jobs.models import Job
 
-Queue = Literal["short", "bulk", "training", "simulation"]
+Queue = Literal["short", "bulk", "training", "ranking", "simulation"]
 
 
 @dataclass(frozen=True)

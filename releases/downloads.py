@@ -39,7 +39,7 @@ def release_files(release: Release, with_media: bool) -> Iterator[tuple[str, str
     for path, storage_name in sorted(release.files.items()):
         yield path, (path == MANIFEST and _manifest_to_send(release)) or storage_name
     if with_media:
-        yield from ((entry["path"], entry["storage_name"]) for entry in _media(release))
+        yield from ((entry["path"], entry["storage_name"]) for entry in media_entries(release))
 
 
 def release_download(headers: Mapping[str, str], release: Release, path: str, file_name: str = "") -> HttpResponseBase:
@@ -49,14 +49,15 @@ def release_download(headers: Mapping[str, str], release: Release, path: str, fi
     if path in release.files:
         entry = {"storage_name": release.files[path], **(release.manifest or {})["files"].get(path, {})}
     else:
-        entry = next((one for one in _media(release, path) if one["path"] == path), {})
+        entry = next((one for one in media_entries(release, path) if one["path"] == path), {})
     if not entry:
         raise Http404("This release has no such file. Its manifest and media.jsonl list them.")
     name = file_name or PurePosixPath(path).name
     return resumable_download(headers, entry["storage_name"], name, content_type_of(path), entry.get("sha256"))
 
 
-def _media(release: Release, containing: str = "") -> Iterator[dict[str, str]]:
+def media_entries(release: Release, containing: str = "") -> Iterator[dict[str, str]]:
+    """Yield the entries of a release's media.jsonl, or only those whose line has the text `containing`."""
     # Parsing every line would take a second for each picture of a large release.
     sought = json.dumps(containing, ensure_ascii=False)[1:-1].encode(errors="replace")
     with default_storage.open(release.files[MEDIA_INDEX]) as index:

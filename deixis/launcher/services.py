@@ -19,7 +19,7 @@ from django.core.management import CommandError
 
 from deixis.launcher.watchdog import signal_group
 
-SERVICES = ("web", "worker", "trainer", "simulator", "scheduler")
+SERVICES = ("web", "worker", "trainer", "ranker", "simulator", "scheduler")
 WORKER_QUEUES = ("short", "bulk")
 RESTART_PAUSE_SECONDS = 2
 
@@ -61,6 +61,8 @@ def command_for(service: str, address: Address, queues: Sequence[str] = WORKER_Q
             *[*worker, "--hostname", "simulator@%h", "--queues", "simulation"],
             *["--concurrency", str(settings.SIMULATOR_PROCESSES)],
         ],
+        # Someone is waiting for each ranking, so it queues behind neither. One at a time bounds the models in memory.
+        "ranker": [*worker, "--hostname", "ranker@%h", "--queues", "ranking", "--concurrency", "1"],
         "scheduler": [*celery, "beat", "--scheduler", "celery.beat:Scheduler"],
     }[service]
 

@@ -19,7 +19,7 @@ from testkit.polling import eventually
 from tests import ROOT
 
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-CELERY = ("short-worker", "worker", "trainer", "simulator", "scheduler")
+CELERY = ("short-worker", "worker", "trainer", "ranker", "simulator", "scheduler")
 
 
 def test_docker_compose_accepts_the_file_only_with_a_password(tmp_path):
@@ -34,12 +34,12 @@ def test_docker_compose_accepts_the_file_only_with_a_password(tmp_path):
     assert resolved["gpu-trainer"]["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
 
 
-def test_every_service_is_checked_and_none_is_root_and_only_trainers_have_torch():
+def test_every_service_is_checked_and_none_is_root_and_only_trainers_and_the_ranker_have_torch():
     stages = (ROOT / "Dockerfile").read_text().split("FROM ")[1:]
     assert all(re.search(r"^USER (?!root)", stage, re.MULTILINE) for stage in stages)
     assert all("healthcheck" in service and ("build" in service or service["user"]) for service in SERVICES.values())
     extras = {name: service.get("build", {}).get("args", {}).get("EXTRAS", "") for name, service in SERVICES.items()}
-    assert {name for name in extras if "train" in extras[name]} == {"trainer", "gpu-trainer"}
+    assert {name for name in extras if "train" in extras[name]} == {"trainer", "gpu-trainer", "ranker"}
 
 
 def is_well(name, server):

@@ -100,7 +100,7 @@ def test_real_photographs_go_through_both_tasks_to_a_downloaded_release(page, se
         assert Image.open(io.BytesIO(archive.read(row["media"]))).size == Image.open(photos / row["image"]).size
 
 
-def test_an_admin_filters_excludes_releases_and_trains_on_a_phone(page, live, server):
+def test_an_admin_filters_excludes_releases_trains_and_tries_a_model_on_a_phone(page, live, server):
     live.import_pictures(20)
     live.import_dialogue(files.dialogue(20))
     page.set_viewport_size(PHONE)
@@ -132,7 +132,32 @@ def test_an_admin_filters_excludes_releases_and_trains_on_a_phone(page, live, se
     expect(page.get_by_role("progressbar")).to_be_visible()
     expect(page.locator(".tiles .card", has_text="R2@1")).to_be_visible(timeout=240_000)
     expect(page.locator(".chart")).to_have_count(2)
-    assert widths == {PHONE["width"]}
+    try_the_model(page)
+    assert widths | {page.evaluate("document.documentElement.scrollWidth")} == {PHONE["width"]}
+
+
+def try_the_model(page):
+    """Rank responses on the page of a run that has just finished, with an upload, one click and the keyboard."""
+    candidates, stage = page.get_by_label("Candidate responses"), page.locator("try-it .stage")
+    expect(page.get_by_text("Drag a point to move it.")).to_be_visible()
+    assert candidates.input_value().startswith("What a fine")
+    candidates.fill("<b>Mine</b>\n\nWhat a fine kettle\n")
+    turned = {"name": "turned.jpg", "mimeType": "image/jpeg", "buffer": files.marked_photo(6)}
+    page.get_by_label("Upload a picture").set_input_files(turned)
+    expect(page.get_by_text("between the speaker’s eyes")).to_be_visible()
+    assert page.locator("#picture").evaluate("picture => [picture.naturalWidth, picture.naturalHeight]") == [300, 200]
+    stage.click()
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Utterance")).to_be_focused()
+    page.keyboard.press("Enter")
+    ranked = page.get_by_role("table", name="Ranked responses").locator("bdi")
+    expect(ranked).to_have_count(2, timeout=240_000)
+    assert sorted(ranked.all_inner_texts()) == ["<b>Mine</b>", "What a fine kettle"]
+    # A model that had not been given the picture and both points would have warned.
+    expect(page.locator("#try-warnings")).to_be_empty()
+    click(page, "Next question")
+    expect(page.get_by_text("The question has changed")).to_be_visible()
 
 
 def test_the_api_docs_load_from_this_server_alone(page, server):
