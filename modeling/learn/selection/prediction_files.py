@@ -55,7 +55,9 @@ def _read_predictions(
     predictions: dict[str | None, Prediction] = {}
     first_lines: dict[str | None, int] = {}
     kinds: dict[PredictionKind, int] = {}
-    problems, bad_lines, has_ids = [], 0, False
+    # The first line that has each cause.
+    causes: dict[str, int] = {}
+    bad_lines, has_ids = 0, False
     for found in lines:
         if not isinstance(found, Problem):
             number, line = found
@@ -74,8 +76,9 @@ def _read_predictions(
             except _BadLine as error:
                 found = Problem(number, str(error))
         bad_lines += 1
-        if len(problems) < _PROBLEMS_LISTED:
-            problems.append(f"Line {found.line}: {found.cause}")
+        if len(causes) < _PROBLEMS_LISTED:
+            causes.setdefault(found.cause, found.line)
+    problems = [f"Line {number}: {cause}" for cause, number in causes.items()]
     if not has_ids:
         raise FormatError(f"This is not a file of predictions. {problems[0]} {_LINE_FORMAT}")
     if not first_lines:
