@@ -141,6 +141,8 @@ def _read_choice(line: Mapping[str, Any], question: Question) -> Prediction:
         raise _BadLine('"choice" must be a candidate\'s text, in quotes, and not its place.')
     if choice in question.candidates:
         return choice
+    if not choice.strip():
+        return None
     alike = {text for text in question.candidates if normalise(text) == normalise(choice)}
     if len(alike) != 1:
         # The text is not quoted, since no erasure of its row would find it in a job's error.

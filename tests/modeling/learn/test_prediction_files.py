@@ -75,7 +75,7 @@ def test_a_choice_gives_one_recall_and_is_read_as_programs_write_it(score):
     lines = [
         {"id": 3.0, "choice": " two\n", "scores": None},
         {"id": "2", "choice": RESPONSES[2]},
-        {"id": 1, "choice": None},
+        {"id": 1, "choice": ""},
         {"id": 0, "choice": "No"},
     ]
     result = score(json.dumps(lines, indent=1).encode("utf-16"))
