@@ -25,7 +25,7 @@ x-worker: &worker
   <<: *deixis
   build:
     context: .
-    args: {EXTRAS: "[speech,publish,s3]"}
+    args: {EXTRAS: "[speech,publish,score,s3]"}
 
 x-trainer: &trainer
   <<: *deixis
