@@ -30,6 +30,7 @@ from judgment.quality_api import QualityViewSet
 from judgment.results_api import ResultsViewSet
 from marketplaces.api import entrances, links, prolific
 from modeling.api import GridViewSet, ReleaseHoldsViewSet, RelevanceCheckViewSet, RunViewSet
+from modeling.learning_curves.api import LearningCurveViewSet
 from modeling.ranking.api import RankViewSet
 from modeling.uploads_api import PredictionsViewSet
 from paraphrase import api as paraphrase
@@ -65,6 +66,7 @@ router.register("reports", ReportViewSet, "report")
 router.register("runs", RunViewSet)
 router.register("runs", RankViewSet, "rank")
 router.register("grids", GridViewSet)
+router.register("learning-curves", LearningCurveViewSet)
 router.register("relevance-checks", RelevanceCheckViewSet)
 router.register("simulations", SimulationViewSet)
 router.register("projects", onboarding.ConsentViewSet, "consent")

@@ -11,6 +11,8 @@ class ModelingConfig(AppConfig):
         from jobs.registry import register_job_type
         from modeling.actions import RUN_FILES, runs_needing_project, runs_needing_release
         from modeling.eraser import CACHED_FEATURES, RUNS_ERASER
+        from modeling.learning_curves.actions import curves_needing_release
+        from modeling.learning_curves.job import TRAIN_CURVE
         from modeling.models import Run
         from modeling.ranking.job import RANK
         from modeling.ranking.upkeep import RANKINGS_ERASER, rankings_needing_run, sweep_rankings
@@ -25,6 +27,7 @@ class ModelingConfig(AppConfig):
         register_job_type(TRAIN)
         register_job_type(SCORE_UPLOAD)
         register_job_type(CHECK_RELEVANCE)
+        register_job_type(TRAIN_CURVE)
         register_job_type(RANK)
         register_sweep_step(sweep_rankings)
         register_report(TOPICS)
@@ -34,4 +37,5 @@ class ModelingConfig(AppConfig):
         register_owned_files(CACHED_FEATURES)
         register_obstacles(Run, rankings_needing_run)
         register_obstacles(Release, runs_needing_release)
+        register_obstacles(Release, curves_needing_release)
         register_obstacles(Project, runs_needing_project)

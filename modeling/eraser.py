@@ -22,7 +22,8 @@ from modeling.comparison import stored_rows
 from modeling.gpus import feature_cache_path
 from modeling.learn.run_files import QUOTING_FILES, RESULT, SCORES
 from modeling.learn.settings import DIALOGS
-from modeling.models import Run
+from modeling.learning_curves.job import TRAIN_CURVE
+from modeling.models import LearningCurve, Run
 from modeling.relevance.job import CHECK_RELEVANCE
 from modeling.training_job import TRAIN, delete_checkpoint
 from modeling.uploads import SCORE_UPLOAD
@@ -76,6 +77,8 @@ def _erase(context: JobContext, scope: Scope) -> None:
     runs, unwanted = _runs_quoting(releases_holding(scope)), Unwanted.of(scope)
     # A relevance check works on its own copy of all the project's answers and pictures.
     stop_jobs([*runs.values_list("job", flat=True), *scope.project.relevance_checks.values_list("job", flat=True)])
+    curves = LearningCurve.objects.filter(release__in=releases_holding(scope))
+    stop_jobs(list(curves.values_list("job", flat=True)))
     for run in runs.defer("log", "losses").iterator(1):
         _delete_files(context, run, QUOTING_FILES)
         Run.objects.filter(pk=run.pk).update(log="")
@@ -86,7 +89,7 @@ def _erase(context: JobContext, scope: Scope) -> None:
         if RESULT in run.files and _holds_text(run.files[RESULT], unwanted):
             _delete_files(context, run, [RESULT])
     # The trainer's last words may name a picture. A resumed run no longer points to its earlier jobs, so all are read.
-    failed = Job.objects.filter(project=scope.project, type=TRAIN.name).exclude(error="")
+    failed = Job.objects.filter(project=scope.project, type__in=[TRAIN.name, TRAIN_CURVE.name]).exclude(error="")
     for pk, error in failed.values_list("pk", "error"):
         if any(name in error for name in unwanted.pictures):
             Job.objects.filter(pk=pk).update(error="Its message named a picture that has been erased.")
@@ -126,7 +129,7 @@ def _leftovers(scope: Scope) -> Iterator[str]:
 
 
 def _caches_used_by(jobs: QuerySet[Job]) -> list[str]:
-    return ["features"] if jobs.filter(type__in=[TRAIN.name, CHECK_RELEVANCE.name]).exists() else []
+    return ["features"] if jobs.filter(type__in=[TRAIN.name, TRAIN_CURVE.name, CHECK_RELEVANCE.name]).exists() else []
 
 
 # Jobs are deleted only with their project, whose pictures' features must not outlive it.

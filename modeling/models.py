@@ -2,6 +2,7 @@ from django.db import models
 
 from jobs.models import Job
 from modeling.learn.chance import chance_warnings
+from modeling.learning_curves.shares import SHARES
 from projects.models import Project
 from releases.models import Release
 
@@ -81,3 +82,23 @@ class RelevanceCheck(models.Model):
     job = models.OneToOneField(Job, models.PROTECT)
     result = models.JSONField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+
+
+class LearningCurve(models.Model):
+    """Trainings on nested shares of a release's pictures, and what they forecast. It holds no text of the release."""
+
+    release = models.ForeignKey(Release, models.PROTECT, related_name="learning_curves")
+    task = models.CharField(max_length=30)
+    recipe = models.CharField(max_length=30)
+    settings = models.JSONField(help_text="As given, with the defaults filled in.")
+    repeats = models.PositiveSmallIntegerField()
+    job = models.OneToOneField(Job, models.PROTECT)
+    points = models.JSONField(default=list, help_text="For each finished training: `share`, `rows`, `metrics`.")
+    tests = models.JSONField(default=list, help_text="For each point, the questions `asked` and `right` by picture.")
+    result = models.JSONField(null=True, help_text="The `verdict`, its `summary`, and the `forecasts`.")
+    price = models.JSONField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def trainings(self) -> int:
+        return self.repeats * len(SHARES)

@@ -59,6 +59,7 @@ def fill_project(lab, text):
     lab.wait(export)
     run = api.post("runs/", {"release": release, "task": "verbal"})
     grid = api.post("grids/", {"release": release, "recipe": "fast"})
+    curve = api.post("learning-curves/", {"release": release, "task": "verbal"})
     check = api.post("relevance-checks/", own)
     payout = api.post("payouts/", own)["id"]
     api.post(f"projects/{lab.project}/consent/", {"text": text})
@@ -69,7 +70,7 @@ def fill_project(lab, text):
         **{"entrances": task.id, "link-files": task.make_links(1)["id"], "reconciliations": reconciliation["id"]},
         "reviews": api.post("reviews/", {**own, "answers": [answer], "verdict": "accept", "feedback": text})["id"],
         **{"reports": report["id"], "exports": export["id"], "outputs": export["id"]},
-        **{"grids": grid["id"], "relevance-checks": check["id"]},
+        **{"grids": grid["id"], "learning-curves": curve["id"], "relevance-checks": check["id"]},
         "imports": corrected["id"],
         "paraphrases": paraphrase,
         "pictures": Picture.objects.get(project=lab.project, path="p/11.png").pk,

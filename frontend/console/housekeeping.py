@@ -23,7 +23,8 @@ from frontend.console.base import StaffRequest, admin_page
 from frontend.console.forms import LANGUAGE_HELP, bind_form, errors_shown_in, posted_etag
 from jobs.deletion import Deleter
 from modeling.actions import RUN_DELETER
-from modeling.models import Run
+from modeling.learning_curves.actions import CURVE_DELETER
+from modeling.models import LearningCurve, Run
 from projects import staff_members
 from projects.actions import name_facts, rename
 from projects.etags import Facts, etag_of, shown_facts
@@ -262,6 +263,14 @@ def delete_run(request: StaffRequest, project: Project, run_id: int) -> HttpResp
     return _delete(request, run, RUN_DELETER, _url("runs", project.pk), **page)
 
 
+@admin_page
+def delete_learning_curve(request: StaffRequest, project: Project, learning_curve_id: int) -> HttpResponse:
+    curve = get_object_or_404(LearningCurve, release__project=project, pk=learning_curve_id)
+    note = "Its scores and its forecast go."
+    page: dict[str, Any] = {"project": project, "note": note, "back": _url("learning_curve", project.pk, curve.pk)}
+    return _delete(request, curve, CURVE_DELETER, _url("learning_curves", project.pk), **page)
+
+
 within_project = [
     path("pay/settings/language/", change_language, name="change_language"),
     path("pay/settings/copy/", copy_project, name="copy_project"),
@@ -274,6 +283,7 @@ within_project = [
     path("releases/<id:release_id>/rename/", rename_release, name="rename_release"),
     path("releases/<id:release_id>/delete/", delete_release, name="delete_release"),
     path("runs/<id:run_id>/delete/", delete_run, name="delete_run"),
+    path("runs/learning-curves/<id:learning_curve_id>/delete/", delete_learning_curve, name="delete_learning_curve"),
     path("simulations/<id:simulation_id>/rename/", rename_simulation, name="rename_simulation"),
     path("audits/<id:audit_id>/rename/", rename_audit, name="rename_audit"),
 ]

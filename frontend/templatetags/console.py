@@ -49,7 +49,12 @@ _FOR_ADMINS_FIRST = {
 _FOR_ALL = {
     "Simulations": {"Simulations": "simulations"},
     "Releases": {"Releases": "releases"},
-    "Runs": {"Runs": "runs", "Grids": "grids", "Upload predictions": "upload_predictions"},
+    "Runs": {
+        "Runs": "runs",
+        "Grids": "grids",
+        "Learning curves": "learning_curves",
+        "Upload predictions": "upload_predictions",
+    },
     "Jobs": {"Jobs": "jobs"},
 }
 _FOR_ADMINS_LAST = {"Members": {"Members": "members"}}

@@ -15,7 +15,7 @@ PUBLIC = {"health/"}
 FOR_WORKERS = re.compile(r"leases/|me/|batches/\d+/(claim|progress|consent|declaration|onboarding)/")
 FOR_RESEARCHERS = re.compile(
     r"GET (projects/(\d+/(endpoints/)?)?$|jobs/|releases/|simulations/)|POST jobs/|"
-    r"(GET|POST) (exports|reports|runs|grids)/"
+    r"(GET|POST) (exports|reports|runs|grids|learning-curves)/"
     r"|POST releases/\d+/predictions/"
 )
 
@@ -62,7 +62,7 @@ def test_another_projects_admin_finds_nothing(lab, routes, staff_api):
     by_id = [route for route in routes if re.search(r"/\d+/", route[1]) and not FOR_WORKERS.match(route[1])]
     assert statuses(outsider, by_id) == {404}
     lists = ("projects", "batches", "jobs", "releases", "exports", "reports", "runs", "grids", "simulations")
-    lists += ("workers", "whitelists", "staff")
+    lists += ("workers", "whitelists", "staff", "learning-curves")
     assert {outsider.get(f"{name}/")["count"] for name in lists} == {0}
     assert "project" in outsider.post("simulations/", {"project": lab.project, "domain": "fashion", "dialogs": 1}, 400)
     release = lab.api.get("releases/")["results"][0]["id"]
@@ -71,6 +71,7 @@ def test_another_projects_admin_finds_nothing(lab, routes, staff_api):
     assert "project" in outsider.post("releases/", {"project": lab.project, "name": "Mine"}, 400)
     assert "release" in outsider.post("runs/", {"release": release, "task": "verbal"}, 400)
     assert "release" in outsider.post("grids/", {"release": release}, 400)
+    assert "release" in outsider.post("learning-curves/", {"release": release, "task": "verbal"}, 400)
     assert "project" in outsider.post("relevance-checks/", {"project": lab.project}, 400)
     run = lab.api.get("runs/")["results"][0]["id"]
     pages = ("compare/", "questions/", "table.csv", "table.tex")
@@ -86,7 +87,7 @@ def test_a_researcher_gets_releases_runs_and_simulations_once_a_member_and_nothi
     assert researcher.request("GET", split, headers={"Accept": "application/x-ndjson"}).status_code == 200
     assert statuses(researcher, [route for route in routes if not FOR_RESEARCHERS.match(" ".join(route))]) == {403}
     jobs = researcher.get("jobs/")["results"]
-    assert {job["type"] for job in jobs} == {"release", "export", "report", "run", "simulation"}
+    assert {job["type"] for job in jobs} == {"release", "export", "report", "run", "learning_curve", "simulation"}
     researcher.post(f"jobs/{jobs[0]['id']}/cancel/", expect=403)
     researcher.post(f"jobs/{researcher.post('runs/', {'release': release, 'task': 'verbal'}, 202)['job']}/cancel/")
     lab.api.call("DELETE", f"projects/{lab.project}/members/{member['id']}/", expect=204)

@@ -88,6 +88,7 @@ def test_every_page_of_an_empty_project_says_what_to_do_next(lab, base):
         "releases/",
         "runs/",
         "runs/grids/",
+        "runs/learning-curves/",
         "runs/compare/",
         "relevance/",
         "simulations/",
