@@ -88,6 +88,9 @@ class LocalModel:
             return self._tokenizer(text, return_tensors="pt", return_token_type_ids=False)
         content: Any = text
         options: dict[str, Any] = {}
+        # Models that reason by default would spend the reply's tokens on that.
+        if "enable_thinking" in str(self._processor.chat_template):
+            options["enable_thinking"] = False
         if self._sees:
             picture = prompt.picture()
             content = [*([{"type": "image", "image": picture}] if picture else []), {"type": "text", "text": text}]
@@ -99,8 +102,6 @@ class LocalModel:
             tokenize=True,
             return_dict=True,
             return_tensors="pt",
-            # Models that reason by default would spend the reply's tokens on that.
-            enable_thinking=False,
             **options,
         )
 

@@ -17,8 +17,9 @@ from modeling.learn.zero_shot.templates import one_line
 _REASONING = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL)
 _LEAD_IN = r"(?i:\b(?:answer|option|choice|letter|reply|response)(?:\s+(?:is|would be))?\s*:?\s*)"
 _LONE_LETTER = re.compile(rf"{_LEAD_IN}?[(\[]?([A-Za-z])[)\]]?[.:。]?")
-# Without a mark or a line's end after it, a capital may be the word "A" or "I".
-_LABEL = re.compile(rf"(?:^|{_LEAD_IN})[(\[]?([A-Z])(?:[.:)\]](?![A-Za-z]\.)|$)(.*)", re.MULTILINE)
+# A mark after a letter, unless it is that of "E.g." or of "(A) or (B)".
+_MARK = r"[.:)\]](?![A-Za-z]\.|\s*(?:or|and|,)\s*[(\[]?[A-Z]\b)"
+_LABEL = re.compile(rf"(?:^|{_LEAD_IN})[(\[]?([A-Z])({_MARK}|$|(?= ))(.*)", re.MULTILINE)
 _QUOTED = re.compile(r'"([^"]*)"|“([^”]*)”|「([^」]*)」')
 _OBJECT_ID = re.compile(r"\d{1,9}")
 
@@ -31,11 +32,13 @@ def parse_choice(reply: str, shown: Sequence[str]) -> str | None:
         return by_letter[lone[1].upper()]
     named = _candidates_reading(text, shown) or _candidates_reading(re.sub(rf"\A{_LEAD_IN}", "", text), shown)
     if not named:
-        for letter, rest in _LABEL.findall(text):
-            if letter in by_letter:
-                # A letter with another candidate's text after it names both.
-                spelt = _candidates_reading(rest, shown)
-                named |= {by_letter[letter]} | (set() if by_letter[letter] in spelt else spelt)
+        for letter, mark, rest in _LABEL.findall(text):
+            spelt = _candidates_reading(rest, shown) or _candidates_reading(rest.strip(" -–()."), shown)
+            if by_letter.get(letter) in spelt:
+                named.add(by_letter[letter])
+            # With other words and no mark after it, a capital may be the word "A" or "I".
+            elif letter in by_letter and (mark or not rest.strip()):
+                named |= {by_letter[letter], *spelt}
     return named.pop() if len(named) == 1 else None
 
 

@@ -57,7 +57,7 @@ def zero_shot_settings(task: str, given: Mapping[str, object]) -> ZeroShotSettin
         raise SettingsError({"task": f"Must be the run's own task, {task}."})
     usual = ZeroShotSettings(inputs="U" if task == DIALOGS else "auto")
     settings = validate_settings(ZeroShotSettings, given, {"task": task, "inputs": usual.inputs})
-    if changed := [name for name in _unused(task) if getattr(settings, name) != getattr(usual, name)]:
+    if changed := [name for name in unused_settings(task) if getattr(settings, name) != getattr(usual, name)]:
         raise SettingsError(dict.fromkeys(changed, f"The task {task} does not use this setting."))
     filled: dict[str, Any] = {}
     for name, kind in prompt_kinds(task, settings.mode).items():
@@ -80,8 +80,8 @@ def prompt_kinds(task: str, mode: str) -> dict[str, PromptKind]:
 
 def stored_settings(settings: ZeroShotSettings) -> dict[str, Any]:
     """Return the settings as a run records them: without those that its task does not use."""
-    return {name: value for name, value in asdict(settings).items() if name not in _unused(settings.task)}
+    return {name: value for name, value in asdict(settings).items() if name not in unused_settings(settings.task)}
 
 
-def _unused(task: str) -> tuple[str, ...]:
+def unused_settings(task: str) -> tuple[str, ...]:
     return _FOR_RESPONSES if task == DIALOGS else _FOR_DIALOGS
