@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from formats.words import Tokeniser, word_tokeniser
-from modeling.learn.errors import RunError
+from modeling.learn.image_features import cache_path
 from modeling.learn.pretrained import explaining_load_errors, model_file
 from modeling.learn.selection.questions import Question, Splits
 from modeling.learn.settings import RANDOM_VECTORS, Settings
@@ -83,20 +83,11 @@ def _words(questions: Iterable[Question], settings: Settings) -> set[str]:
 
 
 def _read_vectors(name: str, wanted: set[str]) -> dict[str, Tensor]:
-    from gensim.models import KeyedVectors
-    from gensim.models.fasttext import load_facebook_vectors
+    # It imports gensim, which takes a second that most runs can save.
+    from modeling.learn.selection.word_vectors import read_word_vectors
 
     needs = f"It must hold fastText's model.bin or model.vec. To do without, set word_vectors to {RANDOM_VECTORS}."
     with explaining_load_errors(f"word vectors {name}", needs):
         path = model_file(name, ["model.bin", "model.vec"])
-        try:
-            if path.suffix == ".bin":
-                known = load_facebook_vectors(str(path))
-            else:
-                known = KeyedVectors.load_word2vec_format(str(path), unicode_errors="replace")
-        except (AssertionError, EOFError, NotImplementedError) as error:
-            raise ValueError(f"{path.name} is cut short, or not in fastText's format.") from error
-    if known.vector_size != WORD_WIDTH:
-        raise RunError(f"The word vectors {name} have {known.vector_size} dimensions. The LSTM takes {WORD_WIDTH}.")
-    words = sorted({*wanted, *known.index_to_key[:COMMON_WORDS]} - {None})
-    return {word: torch.tensor(known[word]) for word in words if word in known}
+        vectors = read_word_vectors(path, wanted, COMMON_WORDS, WORD_WIDTH, cache_path().with_name("word_indexes"))
+    return {word: torch.from_numpy(vector) for word, vector in vectors.items()}
