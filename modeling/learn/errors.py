@@ -20,14 +20,17 @@ def explain_error(error: Exception) -> str:
     if isinstance(error, RunError | SettingsError):
         return str(error)
     text = first_line(error)
-    # On the CPU torch raises a bare RuntimeError, so the words are all there is to go by.
-    if isinstance(error, MemoryError) or any(
-        words in text.lower() for words in ("out of memory", "can't allocate memory", "cannot allocate memory")
-    ):
+    if is_out_of_memory(error):
         return "The run ran out of memory. Lower batch_size or max_tokens, or choose a smaller encoder."
     if getattr(error, "errno", None) == errno.ENOSPC or "no space left" in text.lower():
         return "The disk is full. Free some space, then resume the run."
     return f"Training failed with {type(error).__name__}: {text}"
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    # On the CPU torch raises a bare RuntimeError, so the words are all there is to go by.
+    phrases = ("out of memory", "can't allocate memory", "cannot allocate memory")
+    return isinstance(error, MemoryError) or any(phrase in first_line(error).lower() for phrase in phrases)
 
 
 def first_line(error: Exception) -> str:

@@ -1,7 +1,8 @@
-"""Fetching pretrained models, from the hub or a folder: never a pickle, and never a model's own code."""
+"""Fetching pretrained models, from the hub or a folder: only their weights, and never any code of their own."""
 
 import logging
 import os
+import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,22 +12,31 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
-from modeling.learn.errors import RunError, first_line
+from modeling.learn.errors import RunError, first_line, is_out_of_memory
 
 logger = logging.getLogger(__name__)
 
-_SAFE = "It must have safetensors weights and need no code of its own."
+_SAFE = "It must have weights as safetensors or pytorch_model.bin, and need no code of its own."
 
 
 @contextmanager
 def explaining_load_errors(called: str, needs: str = _SAFE) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, ImportError, SafetensorError) as error:
+    except pickle.UnpicklingError as error:
+        # torch's own message advises loading the file unsafely.
+        raise RunError(
+            f"The {called} was refused: its PyTorch file is damaged, or holds more than weights and could run code. "
+            "Use a copy of the model that has safetensors weights."
+        ) from error
+    except (OSError, EOFError, RuntimeError, ValueError, ImportError, SafetensorError) as error:
+        if is_out_of_memory(error):
+            raise
         raise RunError(
             f"The {called} could not be downloaded or loaded. Check its name and the connection to the hub, or "
-            f"put it under DEIXIS_MODELS_DIR. {needs} ({first_line(error)})"
+            f"put it under DEIXIS_MODELS_DIR. {needs} ({first_line(error) or type(error).__name__})"
         ) from error
 
 
@@ -36,13 +46,14 @@ def load_weights(name: str, auto_class: Any = AutoModel) -> PreTrainedModel:
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     with explaining_load_errors(f"encoder {name}"):
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-        # A configuration can name its own weights file, and that name overrides use_safetensors.
+        # A configuration can name its own weights file, which would be read in place of the usual ones.
         vars(config).pop("transformers_weights", None)
         model, report = auto_class.from_pretrained(
             source,
             config=config,
             trust_remote_code=False,
-            use_safetensors=True,
+            # Safetensors come first. Failing those, torch reads the pickle's tensors and refuses any other object.
+            weights_only=True,
             dtype=torch.float32,
             output_loading_info=True,
         )
@@ -57,8 +68,21 @@ def untrained_model(config: Path, auto_class: Any = AutoModel) -> PreTrainedMode
 
 
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
+    source = _model_source(name)
     with explaining_load_errors(f"encoder {name}"):
-        return AutoTokenizer.from_pretrained(_model_source(name), trust_remote_code=False)
+        return AutoTokenizer.from_pretrained(source, trust_remote_code=False, **_mecab_options(source))
+
+
+def _mecab_options(source: str) -> dict[str, Any]:
+    """Return the options that make a Japanese BERT split words as it did in pretraining.
+
+    The first ones, such as the VFD paper's, learned with IPADIC. They name no dictionary because that was the default
+    of transformers, which has since become UniDic. The choice is saved with the tokenizer.
+    """
+    config = get_tokenizer_config(source)
+    if config.get("word_tokenizer_type") != "mecab":
+        return {}
+    return {"mecab_kwargs": {"mecab_dic": "ipadic", **(config.get("mecab_kwargs") or {})}}
 
 
 def model_file(name: str, choices: Sequence[str]) -> Path:
