@@ -1,6 +1,7 @@
 """The devices and processes that train one model together, through Accelerate."""
 
 import json
+import logging
 import os
 import platform
 import signal
@@ -19,32 +20,44 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 
 from jobs.child_process import EventWriter
-from modeling.learn.errors import RunError
+from modeling.learn.errors import RunError, first_line
 from modeling.learn.settings import RunSettings
+
+logger = logging.getLogger(__name__)
 
 _RENDEZVOUS, _RANK = "DEIXIS_TEAM_MEETING", "DEIXIS_TEAM_RANK"
 # The others wait while the first process reads every picture or validates.
 _TIMEOUT = timedelta(days=2)
 
 
+class RunAccelerator(Accelerator):
+    """An Accelerator, with what a run must tell its reader about the choice of device."""
+
+    warnings: Sequence[str] = ()
+
+
 @contextmanager
-def accelerator_for(settings: RunSettings, command: Sequence[str], events: EventWriter) -> Iterator[Accelerator]:
+def accelerator_for(settings: RunSettings, command: Sequence[str], events: EventWriter) -> Iterator[RunAccelerator]:
     """Yield this process's Accelerator. The first process starts the others with `python -m COMMAND`."""
-    on_gpu = _uses_gpu(settings)
+    rank = int(os.environ.get(_RANK, 0))
+    on_gpu, warnings = _choose_device(settings, rank)
     with ExitStack() as stack:
         stack.enter_context(_without_scheduler_variables({}))
         if settings.processes > 1:
-            rank = int(os.environ.get(_RANK, 0))
             rendezvous = os.environ.get(_RENDEZVOUS) or f"{stack.enter_context(TemporaryDirectory())}/meeting"
             if rank == 0:
+                shared = {_RENDEZVOUS: rendezvous} | ({} if on_gpu else {"CUDA_VISIBLE_DEVICES": ""})
                 for other in range(1, settings.processes):
-                    stack.enter_context(_other_process(command, {_RENDEZVOUS: rendezvous, _RANK: str(other)}, events))
+                    stack.enter_context(_other_process(command, shared | {_RANK: str(other)}, events))
             stack.enter_context(_process_group(settings.processes, rank, rendezvous, on_gpu))
         # Accelerate keeps one state for the process, and would refuse a later run with other settings.
         stack.callback(AcceleratorState._reset_state, reset_partial_state=True)
         # Some weights get no gradient, such as a BERT's pooler.
         unused = DistributedDataParallelKwargs(find_unused_parameters=True)
-        yield Accelerator(cpu=not on_gpu, mixed_precision=_precision(settings, on_gpu), kwargs_handlers=[unused])
+        precision = _precision(settings, on_gpu)
+        accelerator = RunAccelerator(cpu=not on_gpu, mixed_precision=precision, kwargs_handlers=[unused])
+        accelerator.warnings = warnings
+        yield accelerator
 
 
 def describe_hardware(accelerator: Accelerator) -> dict[str, Any]:
@@ -65,15 +78,39 @@ def _processor_name() -> str:
     return next(names, platform.processor() or platform.machine())
 
 
-def _uses_gpu(settings: RunSettings) -> bool:
+def gpu_fault(number: int = 0) -> str:
+    """Return why PyTorch cannot compute on this GPU, or "" if it can.
+
+    PyTorch counts GPUs without starting CUDA, so the count includes those whose driver or make is too old for it.
+    """
+    try:
+        torch.cuda.init()
+        torch.ones(1, device=f"cuda:{number}").item()
+    except (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError) as error:
+        return first_line(error) or type(error).__name__
+    return ""
+
+
+def _choose_device(settings: RunSettings, rank: int) -> tuple[bool, list[str]]:
+    """Return whether this process uses a GPU, and a warning if there is one that it cannot use."""
     found = 0 if settings.device == "cpu" else torch.cuda.device_count()
+    if found and (fault := gpu_fault(rank)):
+        cause = (
+            f"PyTorch {torch.__version__} finds a GPU but cannot use it. Unless the GPU is full, update the NVIDIA "
+            f"driver, or install a build of PyTorch for an older CUDA. ({fault})"
+        )
+        # Only the first process may fall back, since the others must use the same kind of device.
+        if settings.device == "cuda" or settings.precision == "fp16" or rank:
+            raise RunError(f"The run needs a GPU. {cause}")
+        logger.warning(warning := f"The run used the CPU. {cause}")
+        return False, [warning]
     if settings.device == "cuda" and not found:
         raise RunError("The run asks for the device cuda, but PyTorch finds no GPU here. Choose auto or cpu.")
     if 0 < found < settings.processes:
         raise RunError(f"The run asks for {settings.processes} processes, a GPU each, and this machine has {found}.")
     if settings.precision == "fp16" and not found:
         raise RunError("The precision fp16 needs a GPU, and PyTorch finds none here. Choose auto, fp32 or bf16.")
-    return found > 0
+    return found > 0, []
 
 
 def _precision(settings: RunSettings, on_gpu: bool) -> str:

@@ -9,12 +9,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from accelerate import Accelerator
-
 from jobs.child_process import EventWriter
 from modeling.learn.chance import chance_warnings
 from modeling.learn.checkpoint import Checkpoint
-from modeling.learn.distributed import describe_hardware
+from modeling.learn.distributed import RunAccelerator, describe_hardware
 from modeling.learn.run_files import RELEASE, RESULT, RunFiles, write_json
 from modeling.learn.training_loop import OUT_OF_TIME, TrainResult
 
@@ -53,8 +51,9 @@ def write_json_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
 
 
 def run_details(
-    files: RunFiles, seed: int, accelerator: Accelerator, training: TrainResult | None, warnings: list[str]
+    files: RunFiles, seed: int, accelerator: RunAccelerator, training: TrainResult | None, warnings: list[str]
 ) -> dict[str, Any]:
+    warnings = [*accelerator.warnings, *warnings]
     details = {
         "device": accelerator.device.type,
         "hardware": describe_hardware(accelerator),

@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 
 from safetensors.torch import load_file
 from safetensors.torch import load_model as load_weights
-from safetensors.torch import save_model as save_weights
 from transformers import AutoModelForImageClassification, AutoTokenizer, PreTrainedModel
 
 from modeling.learn.errors import RunError
@@ -21,13 +20,14 @@ from modeling.learn.selection.lstm import LstmEncoder, WordTokenizer
 from modeling.learn.selection.paper_model import ConvNet, DualEncoder, Vgg16
 from modeling.learn.selection.selector import Selector, TextEncoder, Tokenizer
 from modeling.learn.settings import Settings
+from modeling.learn.weights_file import save_weights
 
 _IMAGE_CONFIG = "image_config.json"
 
 
 def save_model(model: Selector, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    save_weights(model, str(folder / WEIGHTS))
+    save_weights(model, folder / WEIGHTS)
     write_json(folder / SETTINGS, asdict(model.settings))
     if isinstance(tokenizer := model.batcher.tokenizer, WordTokenizer):
         (folder / WORDS).write_text(json.dumps(tokenizer.words), encoding="utf-8")

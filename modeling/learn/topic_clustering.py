@@ -50,10 +50,11 @@ def embed_texts(folder: Path, name: str, on_progress: Callable[[float], None]) -
     """Write the mean of each text's word vectors to a file, and return their width."""
     import torch
 
+    from modeling.learn.distributed import gpu_fault
     from modeling.learn.pretrained import load_text_encoder
 
     encoder, tokenizer = load_text_encoder(name)
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = "cuda" if torch.cuda.is_available() and not gpu_fault() else "cpu"
     encoder.to(device).eval()
     size = (folder / TOPIC_TEXTS).stat().st_size
     with (folder / TOPIC_TEXTS).open("rb") as lines, (folder / "vectors").open("wb") as out, torch.inference_mode():

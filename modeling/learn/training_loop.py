@@ -1,10 +1,12 @@
 """The training loop, for any model. A step depends only on the seed and its number, so a run resumes exactly."""
 
+import copy
+import io
 import logging
 import math
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import fmean
@@ -39,6 +41,7 @@ class TrainSpec:
     optimiser: torch.optim.Optimizer
     rows: int
     # Makes a batch from the numbers of a step's rows, this process's share of them, and randomness for augmenting.
+    # For loader workers it must be picklable, so not a lambda, and must not compute with the model's weights.
     batch: Callable[[list[int], slice, random.Random], Any]
     validate: Callable[[], Metrics]
     best_epoch: Callable[[Sequence[Metrics]], int]
@@ -63,19 +66,33 @@ class TrainResult:
 
 class _Steps(Dataset[tuple[Any, float]]):
     def __init__(self, spec: TrainSpec, rank: int, processes: int) -> None:
-        self._spec, self._rank, self._processes = spec, rank, processes
+        self._batch, self._model, self._settings = spec.batch, spec.model, spec.settings
+        self._rows, self._steps_in_epoch = spec.rows, spec.steps_in_epoch
+        self._rank, self._processes = rank, processes
 
     def __getitem__(self, step: int) -> tuple[Any, float]:
         """Return this process's batch, and the weight that makes the mean over processes a mean over rows."""
-        spec = self._spec
-        epoch, place = divmod(step, spec.steps_in_epoch)
-        seed, size = spec.settings.seed, spec.settings.batch_size
-        rows = _shuffled_rows(spec.rows, seed, epoch)[place * size : (place + 1) * size]
+        epoch, place = divmod(step, self._steps_in_epoch)
+        seed, size = self._settings.seed, self._settings.batch_size
+        rows = _shuffled_rows(self._rows, seed, epoch)[place * size : (place + 1) * size]
         share = slice(self._rank, None, self._processes)
         weight = len(rows[share]) * self._processes / len(rows)
         # A process left without rows must still take part in the step.
         augment = random.Random(f"{seed} {step} {self._rank}")
-        return spec.batch(rows, share if weight else slice(1), augment), weight
+        return self._batch(rows, share if weight else slice(1), augment), weight
+
+    def __getstate__(self) -> bytes:
+        """Pack the steps for a loader worker that is spawned, as on macOS, with the weights' shapes but no values.
+
+        Left to itself, torch would move every weight and every picture's features to shared memory, a file for each.
+        """
+        shapes = {id(one): nn.Parameter(one.to("meta"), requires_grad=False) for one in self._model.parameters()}
+        torch.save(copy.deepcopy(vars(self), shapes), packed := io.BytesIO())
+        return packed.getvalue()
+
+    def __setstate__(self, packed: bytes) -> None:
+        # These bytes come from the parent process, and never from a file.
+        vars(self).update(torch.load(io.BytesIO(packed), map_location="cpu", weights_only=False))
 
 
 @lru_cache(maxsize=1)
@@ -112,24 +129,31 @@ class Trainer:
             logger.info("Resuming from the checkpoint after step %d", resumed_from)
         for entry in state.epochs:
             self._events.send("epoch", **entry)
-        while not state.ended:
-            self._train_epoch()
+        if not state.ended:
+            batches = self._batches()
+            while not state.ended:
+                self._train_epoch(batches)
         self._spec.model.load_state_dict(self._best, strict=False)
         return TrainResult(self._best_epoch(), state, self._curve(), resumed_from)
 
-    def _train_epoch(self) -> None:
-        spec, state, accelerator = self._spec, self._state, self._accelerator
-        epoch = len(state.epochs) + 1
-        last = epoch * spec.steps_in_epoch
+    def _batches(self) -> Iterator[tuple[Any, float]]:
+        """Return the batches of all remaining epochs from one loader, since a spawned worker takes seconds to start."""
+        spec, accelerator = self._spec, self._accelerator
         loader = DataLoader(
             _Steps(spec, accelerator.process_index, accelerator.num_processes),
             batch_size=None,
-            sampler=range(state.step, last),
+            sampler=range(self._state.step, spec.settings.epochs * spec.steps_in_epoch),
             collate_fn=_unchanged,
             num_workers=spec.loader_workers,
         )
+        return iter(loader)
+
+    def _train_epoch(self, batches: Iterator[tuple[Any, float]]) -> None:
+        state = self._state
+        epoch = len(state.epochs) + 1
+        last = epoch * self._spec.steps_in_epoch
         self._loss.train()
-        for batch, weight in loader:
+        for batch, weight in batches:
             self._step(batch, weight)
             self._report(epoch)
             if state.step == last or self._share_of_time() >= 1:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from safetensors.torch import save_model
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
@@ -28,6 +27,7 @@ from modeling.learn.pretrained import (
 )
 from modeling.learn.run_files import LABELS, SETTINGS, WEIGHTS
 from modeling.learn.settings import DialogSettings
+from modeling.learn.weights_file import save_weights
 
 TEXT, PIXELS, CATALOGUE, BOXES, POSES = "text", "pixels", "catalogue attributes", "true boxes", "poses"
 
@@ -142,7 +142,7 @@ class DialogModel(nn.Module):
         return Predictions(states, failures, replies, self.only_objects)
 
     def save(self, folder: Path) -> None:
-        save_model(self, str(folder / WEIGHTS))
+        save_weights(self, folder / WEIGHTS)
         self.parts.save(folder)
         for name, content in ((SETTINGS, asdict(self.settings)), (LABELS, asdict(self.labels))):
             (folder / name).write_text(json.dumps(content) + "\n", encoding="utf-8")

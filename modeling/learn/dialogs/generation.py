@@ -112,15 +112,18 @@ class TextGenerator(nn.Module):
 
     def loss(self, pairs: Sequence[tuple[str, str]], prefixes: Tensor | None = None) -> Tensor:
         """Return the loss on each prompt's continuation. `prefixes` (pairs, tokens, width) go before the prompts."""
-        head, states, truths = self.model.get_output_embeddings(), [], []
-        # Pairs go one at a time: they are long, and padding would cost more than batching saves on a CPU.
+        rows, truths = [], []
         for place, (prompt, target) in enumerate(pairs):
             truth = self._ids(target)[: 3 * _MAX_NEW_TOKENS]
             start = self._embedded(prompt, None if prefixes is None else prefixes[place])
-            whole = torch.cat([start, self.model.get_input_embeddings()(truth[:-1])])
-            states.append(self.model.base_model(inputs_embeds=whole[None], use_cache=False)[0][0, len(start) - 1 :])
+            rows.append(torch.cat([start, self.model.get_input_embeddings()(truth[:-1])]))
             truths.append(truth)
-        return cross_entropy(head(torch.cat(states)).float(), torch.cat(truths))
+        # Rows are padded on the right, so each token keeps the position that it would have alone.
+        fed, mask = pad_and_stack(rows, self.model.device)
+        states = self.model.base_model(inputs_embeds=fed, attention_mask=mask, use_cache=False)[0]
+        # The output layer is as wide as the vocabulary, so it reads only the states that predict a target.
+        predicting = [states[at, len(row) - len(truths[at]) : len(row)] for at, row in enumerate(rows)]
+        return cross_entropy(self.model.get_output_embeddings()(torch.cat(predicting)).float(), torch.cat(truths))
 
     def write(self, prompts: Sequence[str], prefixes: Tensor | None = None) -> list[str]:
         order, written = sorted(range(len(prompts)), key=lambda place: len(prompts[place])), dict[int, str]()

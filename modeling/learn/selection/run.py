@@ -3,8 +3,10 @@
 import hashlib
 import logging
 import math
+import random
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -25,7 +27,7 @@ from modeling.learn.selection.lstm import new_lstm
 from modeling.learn.selection.metrics import selection_intervals, selection_metrics
 from modeling.learn.selection.paper_model import DualEncoder, pretrained_convnet
 from modeling.learn.selection.questions import Question, Splits, with_gaze_shuffled
-from modeling.learn.selection.selector import Selector, TextEncoder, Tokenizer
+from modeling.learn.selection.selector import QuestionBatch, Selector, TextEncoder, Tokenizer
 from modeling.learn.settings import Settings
 from modeling.learn.training_loop import DIVERGED, TRAINING_SHARE, Trainer, TrainSpec
 
@@ -130,9 +132,7 @@ def selection_train_spec(model: Selector, train: list[Question], validation: lis
         loss=model.loss,
         optimiser=_optimiser(model),
         rows=len(train),
-        batch=lambda rows, share, rng: model.make_batch(
-            model.with_training_negatives([train[row] for row in rows])[share], rng
-        ),
+        batch=partial(_training_batch, model, train),
         validate=lambda: selection_metrics(finite_scores(model, validation)) if validation else {},
         best_epoch=best_epoch if settings.keep == "best" else len,
         should_stop=lambda history: should_stop(history, settings.stop_drop),
@@ -140,6 +140,12 @@ def selection_train_spec(model: Selector, train: list[Question], validation: lis
         loader_workers=settings.loader_workers,
         anneal=settings.recipe == "fast",
     )
+
+
+def _training_batch(
+    model: Selector, train: list[Question], rows: list[int], share: slice, rng: random.Random
+) -> QuestionBatch:
+    return model.make_batch(model.with_training_negatives([train[row] for row in rows])[share], rng)
 
 
 def _optimiser(model: Selector) -> torch.optim.Optimizer:
