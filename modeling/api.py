@@ -42,7 +42,7 @@ class RunSerializer(JobBackedSerializer):
     release = MemberReleaseField()
     recipe = serializers.CharField(
         required=False,
-        help_text="`fast` by default. Or `paper`; for dialogs, `guess`, `last-mentioned`, `mm-dst` or `video`.",
+        help_text="`fast` (default), `zero-shot`, `paper`; for dialogs, `guess`, `last-mentioned`, `mm-dst`, `video`.",
     )
     settings = serializers.DictField(required=False, help_text="Such as `encoder`, `epochs` and `seed`.")
     at_chance = serializers.ListField(

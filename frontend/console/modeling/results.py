@@ -55,6 +55,7 @@ def run_provenance(run: Run) -> dict[str, Any]:
         "device": ", ".join(hardware.get("gpus") or [hardware.get("processor") or details.get("device", "")]),
         **{name: hardware.get(name) for name in ("threads", "processes", "precision")},
         **{name: details.get(name) for name in ("best_epoch", "training_seconds", "resumed_from_step")},
+        **{name: details.get(name) for name in ("model_revision", "answering_seconds", "resumed_replies")},
         **{name: details.get(name) for name in ("tokeniser", "references_per_question")},
         **{f"signature of {name}": signature for name, signature in details.get("signatures", {}).items()},
         "versions": ", ".join(f"{name} {version}" for name, version in sorted(details.get("versions", {}).items())),

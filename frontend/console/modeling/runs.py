@@ -13,12 +13,14 @@ from django.views.decorators.http import require_POST
 from crowd.kinds import KINDS
 from frontend.console.base import StaffRequest, paginate, staff_page
 from frontend.console.forms import bind_form, errors_shown_in
+from frontend.console.modeling.replies import PROMPT_SETTINGS, prompts_and_replies
 from frontend.console.modeling.results import run_charts, run_provenance, run_scores, runs_in, settings_in_use
 from modeling.actions import evaluate_run, require_predictions, resume_run, start_run
 from modeling.dialog_predictions import scene_for_page, tested_dialogs
 from modeling.learn.release_checks import likely_tasks
 from modeling.learn.selection.metrics import SELECTION_METRICS
 from modeling.learn.settings import DIALOGS, Settings, parse_assignment, setting_schemas
+from modeling.learn.zero_shot.settings import ZERO_SHOT
 from modeling.result_tables import coverage_note, model_name
 from modeling.training_job import plain_log
 from projects.models import Project
@@ -34,6 +36,7 @@ _DIALOG_RECIPES = [
 ]
 _RECIPES = [
     ("fast", "fast: Ours, in minutes"),
+    (ZERO_SHOT, f"{ZERO_SHOT}: A prompted model, untrained"),
     ("For responses", [("paper", "paper: The paper's dual encoder")]),
     ("For dialogs", _DIALOG_RECIPES),
 ]
@@ -41,8 +44,8 @@ _INPUTS = setting_schemas(Settings)["inputs"]["enum"]
 
 
 class SettingsField(forms.CharField):
-    def __init__(self, label: str = "Settings") -> None:
-        help_text = "One on each line, such as minutes=15. The manual's page on training lists them."
+    def __init__(self, label: str = "Settings", example: str = "minutes=15", topic: str = "training") -> None:
+        help_text = f"One on each line, such as {example}. The manual's page on {topic} lists them."
         super().__init__(
             label=label, required=False, max_length=5000, widget=forms.Textarea({"rows": 2}), help_text=help_text
         )
@@ -75,12 +78,12 @@ def _number_field(setting: str, initial: int | None = None) -> forms.IntegerFiel
     )
 
 
-def _tasks() -> list[tuple[str, str]]:
+def task_choices() -> list[tuple[str, str]]:
     return [(task, task) for task in (*(task for kind in KINDS.values() for task in kind.release_tasks), DIALOGS)]
 
 
 class RunForm(ReleaseForm):
-    task = forms.ChoiceField(choices=_tasks)
+    task = forms.ChoiceField(choices=task_choices)
     recipe = forms.ChoiceField(required=False, choices=_RECIPES)
     inputs = forms.ChoiceField(
         required=False,
@@ -103,7 +106,7 @@ class RunForm(ReleaseForm):
         super().__init__(project, chosen, **options)
         shown = next((release for release in self.releases if str(release.pk) == chosen), None) or self.releases.first()
         with_rows = likely_tasks(shown.manifest) if shown and shown.manifest else []
-        self.initial["task"] = next((task for task, _ in _tasks() if task in with_rows), None)
+        self.initial["task"] = next((task for task, _ in task_choices() if task in with_rows), None)
 
     def arguments(self) -> dict[str, Any]:
         given = {name: value for name, value in self.cleaned_data.items() if value not in (None, "", "auto")}
@@ -143,7 +146,9 @@ def run_detail(request: StaffRequest, project: Project, run_id: int) -> HttpResp
         "log": plain_log(run.log),
         "scores": run_scores(run, with_extras=True),
     }
-    context |= {"charts": run_charts([run]), "record": run_provenance(run), "settings": settings_in_use(run)}
+    settings = {name: value for name, value in settings_in_use(run).items() if name not in PROMPT_SETTINGS}
+    context |= {"charts": run_charts([run]), "record": run_provenance(run), "settings": settings}
+    context["prompting"] = prompts_and_replies(request, run, is_held=bool(context["held"]))
     return render(request, "console/run.html", context)
 
 
