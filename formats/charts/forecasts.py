@@ -31,7 +31,9 @@ def forecast_chart(label: str, measured: Sequence[Measured], fit: Sequence[Fitte
     last = math.ceil(max(values) / step) or 1
     first = min(math.floor(min(values) / step), last - 1)
     sizes, present = [one.size for one in (*measured, *fit)], max(one.size for one in measured)
-    least, doublings = min(sizes), math.log2(max(sizes) / min(sizes))
+    ticks = _doublings(present, min(sizes), max(sizes))
+    least = min(*sizes, *ticks)
+    doublings = math.log2(max(sizes) / least)
 
     def x_of(size: float) -> float:
         return area.left + (area.right - area.left) * (math.log2(size / least) / doublings if doublings else 0.5)
@@ -45,7 +47,7 @@ def forecast_chart(label: str, measured: Sequence[Measured], fit: Sequence[Fitte
     for tick in (step * at for at in range(first, last + 1)):
         canvas.add("line", x1=area.left, x2=area.right, y1=y_of(tick), y2=y_of(tick), stroke=GRID)
         canvas.text(f"{tick:.4g}{suffix}", area.left - 8, y_of(tick) + 4, "end")
-    for size in _doublings(present, least, max(sizes)):
+    for size in ticks:
         canvas.text(f"{size:,.0f}", x_of(size), area.bottom + 19, "middle")
     if fit:
         edge = [*((one.size, one.high) for one in fit), *((one.size, one.low) for one in reversed(fit))]
@@ -63,6 +65,6 @@ def forecast_chart(label: str, measured: Sequence[Measured], fit: Sequence[Fitte
 
 
 def _doublings(present: float, least: float, most: float) -> list[float]:
-    """Return the halvings and doublings of the present size that lie on the axis, or nearly so."""
+    """Return the halvings and doublings of the present size from about the least to the most."""
     first, last = math.ceil(math.log2(least / present) - 0.15), math.floor(math.log2(most / present))
     return [present * 2.0**at for at in range(first, last + 1)]

@@ -13,6 +13,7 @@ from crowd.merging import MergingKind
 from crowd.models import Answer, Item
 from crowd.pay.payouts import held_answers
 from crowd.review.usable import AWAITING_REVIEW, usable_sources
+from formats.plurals import pluralise
 from jobs.files import chunked
 from projects.models import Project
 from releases.frozen import FrozenRelease
@@ -22,7 +23,9 @@ NO_PAYMENTS = (
     "The ledger has no payments for this task's rows, as when they were imported or unpaid, so there is no price."
 )
 NO_ROWS = "None of the paid work has given a usable row of this task yet, so there is no price."
-_ANSWERS_AT_ONCE = 2000
+_ANSWERS_AT_ONCE, _FEW_ROWS = 2000, 50
+# A smaller gain is shown as 0.0 points.
+_LEAST_GAIN = 0.0005
 
 
 def price_rows(release: Release, task: str, stop_if_cancelled: Callable[[], None]) -> dict[str, Any]:
@@ -46,6 +49,8 @@ def price_rows(release: Release, task: str, stop_if_cancelled: Callable[[], None
         for stage in stages
         if not stage["paid"]
     ]
+    if usable < _FEW_ROWS:
+        notes.append(f"The price rests on only {pluralise(usable, 'usable row')} by workers, so it is rough.")
     return price | {
         "per_row": total / usable,
         "per_training_row": total / usable * _rows_for_a_training_row(release, task),
@@ -62,7 +67,7 @@ def price_forecasts(price: Mapping[str, Any], forecasts: Sequence[Mapping[str, A
         return []
 
     def for_a_point(cost: int, gain: float) -> int | None:
-        return round(cost / (gain * 100)) if gain > 0 else None
+        return round(cost / (gain * 100)) if gain >= _LEAST_GAIN else None
 
     priced = []
     for one in forecasts:

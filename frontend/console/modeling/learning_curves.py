@@ -37,12 +37,14 @@ class CurveForm(ReleaseForm):
         initial=actions.DEFAULT_REPEATS,
         min_value=1,
         max_value=actions.MAX_REPEATS,
-        help_text=f"Each trains on {len(SHARES)} shares, and takes a little over twice as long as a run.",
+        help_text=f"Each trains on {len(SHARES)} shares, which together have twice the rows of a run.",
     )
     settings = SettingsField()
 
     def __init__(self, project: Project, chosen: str | None = None, **options: Any) -> None:
         super().__init__(project, chosen, **options)
+        # The usual example is a time limit, which would spoil the forecast.
+        self.fields["settings"].help_text = "Those of a run, one on each line, such as inputs=U or epochs=2."
         shown = next((release for release in self.releases if str(release.pk) == chosen), None) or self.releases.first()
         with_rows = likely_tasks(shown.manifest) if shown and shown.manifest else []
         self.initial["task"] = next((task for task, _ in _tasks() if task in with_rows), None)
@@ -97,12 +99,12 @@ def _forecast(forecast: dict[str, Any]) -> dict[str, Any]:
     return forecast | _score(forecast["r10_at_1"], forecast["interval"]) | gain
 
 
-def _costs(priced: Mapping[str, Any], currency: str) -> dict[str, str]:
+def _costs(priced: Mapping[str, Any], currency: str) -> dict[str, Any]:
     least, middle, most = (
         None if amount is None else format_money(amount, currency)
         for amount in (priced["per_point_interval"][0], priced["per_point"], priced["per_point_interval"][1])
     )
-    reach = f"{least} to {most}" if most else f"{least} or more" if least else ""
+    reach = [least, f"to {most}" if most else "or more"] if least else []
     return {"cost": format_money(priced["cost"], currency), "per_point": middle or "No gain", "per_point_reach": reach}
 
 

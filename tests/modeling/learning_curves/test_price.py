@@ -38,7 +38,8 @@ def test_a_row_bears_the_work_before_it_and_the_work_that_was_lost(lab):
 
     price = price_of(release)
     assert stages(price) == {"gaze": (36, round(36 * 10 / 12 * 6 / 8)), "utterance": (90, 68), "response": (120, 120)}
-    assert (price["usable_rows"], price["unusable_rows"], price["notes"]) == (4, 2, [])
+    assert (price["usable_rows"], price["unusable_rows"]) == (4, 2)
+    assert price["notes"] == ["The price rests on only 4 usable rows by workers, so it is rough."]
     assert price["per_row"] == pytest.approx(210 / 4, abs=0.3) and price["per_training_row"] == 2 * price["per_row"]
     assert price_of(release, "non_verbal")["usable_rows"] == 5
 
