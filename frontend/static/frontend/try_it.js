@@ -63,6 +63,7 @@ function mount(root) {
       convert: (body) => post(upload, body),
       showErrors,
       onChange,
+      onShown: markIfStale,
       onDone: () => part("utterance").focus(),
     });
 
@@ -107,7 +108,7 @@ function mount(root) {
     const rows = ranking.map(({ response, score }) => {
       const [row, cell] = [create("tr"), create("td")];
       cell.append(create("bdi", { textContent: response }));
-      if (response === truth) cell.append(create("span", { className: "badge done", lang: "en", textContent: "true response" }));
+      if (response === truth) cell.append(" ", create("span", { className: "badge done", lang: "en", textContent: "true response" }));
       const place = ranking.findIndex((other) => other.score === score) + 1;
       const isTied = ranking.filter((other) => other.score === score).length > 1;
       const number = (textContent) => create("td", { className: "number", textContent });

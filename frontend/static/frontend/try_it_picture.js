@@ -3,7 +3,7 @@
 import { mount as mountPoints } from "../annotation/gaze.js";
 import { mountMarkedPicture } from "../annotation/marked_picture.js";
 
-export function mountPicture(form, { getPicture, getPictures, pictureUrl, convert, showErrors, onChange, onDone }) {
+export function mountPicture(form, { getPicture, getPictures, pictureUrl, convert, showErrors, onChange, onShown, onDone }) {
   const [file, gallery] = ["file", "gallery"].map((name) => form.querySelector(`#try-${name}`));
   const search = gallery.querySelector("input");
   // The picture that is shown, with its path in the release unless it was uploaded.
@@ -30,7 +30,7 @@ export function mountPicture(form, { getPicture, getPictures, pictureUrl, conver
     await scene.show({ media_url: shown.blob && "shown", width: size?.width, height: size?.height });
     if (turn !== loads) return;
     points?.write(shown.blob ? marks : {});
-    onChange();
+    onShown();
   }
 
   const showReleased = (media, marks = {}) => (loading = load(media ? getPicture(media) : {}, media, marks));
@@ -47,6 +47,7 @@ export function mountPicture(form, { getPicture, getPictures, pictureUrl, conver
     const button = Object.assign(document.createElement("button"), { type: "button", title: name });
     button.append(Object.assign(new Image(), { src: pictureUrl(media), alt: name }));
     button.addEventListener("click", async () => {
+      onChange();
       await showReleased(media);
       form.querySelector(".stage").scrollIntoView({ block: "nearest" });
       points?.focus();
