@@ -30,6 +30,7 @@ from judgment.quality_api import QualityViewSet
 from judgment.results_api import ResultsViewSet
 from marketplaces.api import entrances, links, prolific
 from modeling.api import GridViewSet, ReleaseHoldsViewSet, RelevanceCheckViewSet, RunViewSet
+from modeling.endpoints.api import EndpointViewSet, RunPreviewViewSet
 from modeling.learning_curves.api import LearningCurveViewSet
 from modeling.ranking.api import RankViewSet
 from modeling.uploads_api import PredictionsViewSet
@@ -68,6 +69,7 @@ router.register("runs", RankViewSet, "rank")
 router.register("grids", GridViewSet)
 router.register("learning-curves", LearningCurveViewSet)
 router.register("relevance-checks", RelevanceCheckViewSet)
+router.register("projects", EndpointViewSet, "endpoint")
 router.register("simulations", SimulationViewSet)
 router.register("projects", onboarding.ConsentViewSet, "consent")
 router.register("onboardings", onboarding.OnboardingViewSet)
@@ -130,6 +132,7 @@ api = [
     path("reports/<id:pk>/files/<str:name>", ReportViewSet.as_view({"get": "file"}), name="report-file"),
     path("runs/table.csv", RunViewSet.as_view({"get": "sheet"}), name="runs-csv"),
     path("runs/table.tex", RunViewSet.as_view({"get": "latex"}), name="runs-latex"),
+    path("runs/preview/", RunPreviewViewSet.as_view({"post": "preview"})),
     path("runs/<id:pk>/model.zip", RunViewSet.as_view({"get": "archive"}), name="model-zip"),
     path("runs/<id:pk>/weights.safetensors", RunViewSet.as_view({"get": "weights"}), name="weights"),
     path("runs/<id:pk>/predictions.jsonl", RunViewSet.as_view({"get": "predictions"}), name="predictions"),

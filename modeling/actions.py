@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -12,9 +13,11 @@ from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.files import delete_stored_folder
 from jobs.models import Job, JobState
+from modeling.endpoints.planning import audited_settings, plan_requests, require_still_wanted, uses_endpoint
 from modeling.learn.release_checks import PlanError, check_evaluation, plan_run
 from modeling.learn.run_files import SCORES
 from modeling.learn.settings import SettingsError
+from modeling.learn.zero_shot.settings import ZERO_SHOT
 from modeling.models import Grid, Run
 from modeling.training_job import TRAIN, delete_checkpoint
 from projects.actions import lock_project
@@ -34,7 +37,15 @@ def as_validation_errors() -> Iterator[None]:
         raise ValidationError({"settings": [f"{name}: {why}" for name, why in error.reasons.items()]}) from error
 
 
-@transaction.atomic
+def complete_settings(
+    release: Release, task: str, recipe: str | None = None, settings: Mapping[str, object] | None = None
+) -> dict[str, Any]:
+    """Return a new run's settings with the recipe's defaults filled in, or refuse them."""
+    require_usable(release)
+    with as_validation_errors():
+        return plan_run(release.manifest or {}, task, recipe, settings or {})
+
+
 def start_run(
     actor: Staff,
     release: Release,
@@ -43,14 +54,17 @@ def start_run(
     settings: Mapping[str, object] | None = None,
     grid: Grid | None = None,
 ) -> Run:
-    require_usable(release)
-    with as_validation_errors():
-        complete = plan_run(release.manifest or {}, task, recipe, settings or {})
-    job = enqueue(actor, release.project, TRAIN, f"Train {task} on “{release.name}”")
-    run = Run.objects.create(
-        release=release, task=task, recipe=complete["recipe"], settings=complete, job=job, grid=grid
-    )
-    audit(actor, "run.start", release.project, run=run.pk)
+    complete = complete_settings(release, task, recipe, settings)
+    if uses_endpoint(complete):
+        complete = plan_requests(release, complete).settings
+    verb = "Prompt a model with" if complete["recipe"] == ZERO_SHOT else "Train"
+    with transaction.atomic():
+        require_still_wanted(release, complete)
+        job = enqueue(actor, release.project, TRAIN, f"{verb} {task} on “{release.name}”")
+        run = Run.objects.create(
+            release=release, task=task, recipe=complete["recipe"], settings=complete, job=job, grid=grid
+        )
+        audit(actor, "run.start", release.project, run=run.pk, **audited_settings(complete))
     return run
 
 
@@ -72,19 +86,31 @@ def evaluate_run(actor: Staff, run: Run, release: Release, task: str | None = No
     return evaluation
 
 
-@transaction.atomic
-def resume_run(actor: Staff, run: Run) -> Run:
-    """Queue a new job, which goes on from the run's checkpoint if it has one."""
-    run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+def resume_run(actor: Staff, run: Run, max_requests: int | None = None) -> Run:
+    """Queue a new job, which goes on from the run's checkpoint, or from an endpoint's replies, if it has any."""
+    require_resumable(run)
+    settings = run.settings
+    if uses_endpoint(settings):
+        cap = settings["max_requests"] if max_requests is None else max_requests
+        settings = plan_requests(run.release, settings | {"max_requests": cap}, run).settings
+    elif max_requests is not None:
+        raise invalid("max_requests", "This run uses no endpoint.")
+    with transaction.atomic():
+        require_still_wanted(run.release, settings)
+        run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+        require_resumable(run)
+        run.job, run.settings = enqueue(actor, run.release.project, TRAIN, run.job.title), settings
+        run.save(update_fields=["job", "settings"])
+        audit(actor, "run.resume", run.release.project, run=run.pk, **audited_settings(settings))
+    return run
+
+
+def require_resumable(run: Run) -> None:
     if run.is_uploaded:
         raise Conflict("no_model", f"Run {run.pk} trains nothing, so it cannot resume. Upload its predictions again.")
     if run.job.state not in (JobState.FAILED, JobState.CANCELLED):
         raise Conflict("not_stopped", f"Only a failed or cancelled run resumes. This one is {run.job.state}.")
     _require_usable_releases(run)
-    run.job = enqueue(actor, run.release.project, TRAIN, run.job.title)
-    run.save(update_fields=["job"])
-    audit(actor, "run.resume", run.release.project, run=run.pk)
-    return run
 
 
 def require_model(run: Run) -> None:

@@ -19,11 +19,12 @@ from jobs.deletion import OwnedFiles
 from jobs.files import delete_stored_folder
 from jobs.models import Job
 from modeling.comparison import stored_rows
+from modeling.endpoints.request_log import erase_replies
 from modeling.gpus import feature_cache_path
 from modeling.learn.run_files import QUOTING_FILES, RESULT, SCORES
 from modeling.learn.settings import DIALOGS
 from modeling.learning_curves.job import TRAIN_CURVE
-from modeling.models import LearningCurve, Run
+from modeling.models import EndpointRequest, LearningCurve, Run
 from modeling.relevance.job import CHECK_RELEVANCE
 from modeling.training_job import TRAIN, delete_checkpoint
 from modeling.uploads import SCORE_UPLOAD
@@ -83,6 +84,7 @@ def _erase(context: JobContext, scope: Scope) -> None:
         _delete_files(context, run, QUOTING_FILES)
         Run.objects.filter(pk=run.pk).update(log="")
         delete_checkpoint(run.pk)
+        erase_replies(run)
     _erase_from_generated(context, scope, unwanted)
     # A run's result names its release, which may itself have been named with the text.
     for run in Run.objects.filter(release__project=scope.project).only("files") if unwanted.texts else ():
@@ -126,6 +128,8 @@ def _leftovers(scope: Scope) -> Iterator[str]:
     for pk, files, log in _runs_quoting(list(held)).values_list("pk", "files", "log"):
         if log or not QUOTING_FILES.isdisjoint(files):
             yield f"Run {pk} still has its predictions, its vocabulary or its log."
+    if EndpointRequest.objects.filter(run__release__in=list(held)).exclude(reply="").exists():
+        yield "An unfinished run still has an endpoint's replies."
 
 
 def _caches_used_by(jobs: QuerySet[Job]) -> list[str]:

@@ -3,7 +3,7 @@ from django.db import models
 from jobs.models import Job
 from modeling.learn.chance import chance_warnings
 from modeling.learning_curves.shares import SHARES
-from projects.models import Project
+from projects.models import Project, Staff
 from releases.models import Release
 
 UPLOADED, MAX_NAME_LENGTH = "uploaded", 100
@@ -102,3 +102,38 @@ class LearningCurve(models.Model):
     @property
     def trainings(self) -> int:
         return self.repeats * len(SHARES)
+
+
+class EndpointPermission(models.Model):
+    """An admin's decision that a project's data may be sent to one of the operator's endpoints."""
+
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False, related_name="endpoint_permissions")
+    endpoint = models.CharField(max_length=40, help_text="Its label.")
+    digest = models.CharField(max_length=64, help_text="A salted hash of the address that the label then had.")
+    created_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "endpoint"], name="endpoint_allowed_once")]
+
+
+class RequestState(models.TextChoices):
+    # A request stays so if its process is killed before the reply comes.
+    SENT = "sent"
+    ANSWERED = "answered"
+    CUT_SHORT = "cut_short"
+    REFUSED = "refused"
+    FAILED = "failed"
+
+
+class EndpointRequest(models.Model):
+    """One request that an unfinished run has made to its endpoint, and the reply."""
+
+    run = models.ForeignKey(Run, models.PROTECT, related_name="requests")
+    job = models.ForeignKey(Job, models.PROTECT, related_name="+")
+    digest = models.CharField(max_length=64, help_text="A hash of the prompt.")
+    state = models.CharField(max_length=10, choices=RequestState, default=RequestState.SENT)
+    reply = models.TextField(blank=True)
+    prompt_tokens = models.PositiveIntegerField(null=True)
+    completion_tokens = models.PositiveIntegerField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)

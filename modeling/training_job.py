@@ -17,6 +17,8 @@ from jobs.files import scratch_folder, store_files
 from jobs.models import Job, JobState
 from jobs.parent_process import PROCESS_LOG, Event, ProcessKilled
 from jobs.registry import JobType
+from modeling.endpoints.job import ask_endpoint, require_endpoint_extra
+from modeling.endpoints.planning import uses_endpoint
 from modeling.gpus import run_torch_process
 from modeling.learn.errors import has_train_extra
 from modeling.learn.release_checks import release_identity
@@ -54,7 +56,10 @@ def _train(context: JobContext) -> dict[str, Any]:
     # An earlier attempt may have died between storing the result and saying so.
     if run.metrics is None:
         fail_unless_usable(*run.releases)
-        require_train_extra()
+        if uses_endpoint(run.settings):
+            require_endpoint_extra()
+        else:
+            require_train_extra()
         try:
             _train_and_store(context, run)
         except JobRevoked:
@@ -65,14 +70,21 @@ def _train(context: JobContext) -> dict[str, Any]:
 
 def _train_and_store(context: JobContext, run: Run) -> None:
     with scratch_folder(context.job) as folder:
-        files = prepare_run_folder(context, run, folder, checkpoint_path(run.pk))
-        done = _RunMonitor(context, run, files).follow()
+        if uses_endpoint(run.settings):
+            # Its replies are in the database, so no checkpoint need outlive the attempt.
+            files = prepare_run_folder(context, run, folder, folder / CHECKPOINT)
+            done = ask_endpoint(context, run, files)
+        else:
+            files = prepare_run_folder(context, run, folder, checkpoint_path(run.pk))
+            done = _RunMonitor(context, run, files).follow()
         run.metrics, run.details, run.losses = done["metrics"], done["details"], done["losses"]
         run.details["warnings"] += overlap_warnings(context, run)
         names = sorted(path.relative_to(files.output).as_posix() for path in files.output.rglob("*") if path.is_file())
         with store_files(files.output, names, f"runs/{run.pk}") as run.files, context.commit():
             fail_unless_usable(*run.releases)
             run.save()
+            # Its files now have the replies, and its details the totals.
+            run.requests.all().delete()
     # A zero-shot run's replies are kept until now, so that a death while storing costs none of them.
     delete_checkpoint(run.pk)
 

@@ -29,7 +29,7 @@ from frontend.console import (
     workers,
 )
 from frontend.console.marketplaces import entrances, links, prolific
-from frontend.console.modeling import grids, learning_curves, relevance, results, runs, try_it, uploads
+from frontend.console.modeling import endpoints, grids, learning_curves, relevance, results, runs, try_it, uploads
 from frontend.console.pay import balances, ledger, payouts, worker
 from frontend.console.review import audits, flags, grid, promotion, queue, text, undo
 
@@ -42,6 +42,7 @@ within_project = [
     *dialogs.within_project,
     *onboarding.within_project,
     *runs.within_project,
+    *endpoints.within_project,
     *try_it.within_project,
     *results.within_project,
     *uploads.within_project,

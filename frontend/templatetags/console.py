@@ -54,6 +54,7 @@ _FOR_ALL = {
         "Grids": "grids",
         "Learning curves": "learning_curves",
         "Upload predictions": "upload_predictions",
+        "Endpoints": "endpoints",
     },
     "Jobs": {"Jobs": "jobs"},
 }

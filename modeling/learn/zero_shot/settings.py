@@ -13,6 +13,7 @@ from modeling.learn.zero_shot.templates import REPLY_PROMPT, RESPONSE_PROMPTS, S
 ZERO_SHOT = "zero-shot"
 MAX_PROMPT_LENGTH = 5000
 _FOR_RESPONSES, _FOR_DIALOGS = ("mode", "inputs", "history", "split_image"), ("reply_prompt",)
+_FOR_LOCAL_MODELS = ("device", "precision", "split_image")
 _REPLY_TOKENS = {"select": 16, "generate": 64, DIALOGS: 128}
 
 Template = Annotated[
@@ -49,6 +50,20 @@ class ZeroShotSettings(DeviceSettings):
         return "G" in self.inputs
 
 
+@dataclass(frozen=True, kw_only=True, config=ConfigDict(strict=True))
+class EndpointSettings(ZeroShotSettings):
+    """The settings of a run that asks an endpoint. The server fills in the model and the cap if they are not given."""
+
+    endpoint: Annotated[
+        str,
+        Field(pattern=r"^[a-z][a-z0-9_]{0,39}$", description="the label of an endpoint that the operator has named"),
+    ]
+    model: Annotated[
+        str, Field(pattern=r"^[!-~]{0,200}$", description="a model's name at the endpoint, of at most 200 characters")
+    ] = ""
+    max_requests: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+
+
 def zero_shot_settings(task: str, given: Mapping[str, object]) -> ZeroShotSettings:
     """Check the given settings, and fill in the rest, with the whole text of each prompt."""
     if given.get("recipe", ZERO_SHOT) != ZERO_SHOT:
@@ -56,7 +71,10 @@ def zero_shot_settings(task: str, given: Mapping[str, object]) -> ZeroShotSettin
     if given.get("task", task) != task:
         raise SettingsError({"task": f"Must be the run's own task, {task}."})
     usual = ZeroShotSettings(inputs="U" if task == DIALOGS else "auto")
-    settings = validate_settings(ZeroShotSettings, given, {"task": task, "inputs": usual.inputs})
+    settings_class = EndpointSettings if "endpoint" in given else ZeroShotSettings
+    settings = validate_settings(settings_class, given, {"task": task, "inputs": usual.inputs})
+    if changed := [name for name in _unused_by_model(settings) if getattr(settings, name) != getattr(usual, name)]:
+        raise SettingsError(dict.fromkeys(changed, "A run through an endpoint does not use this setting."))
     if changed := [name for name in unused_settings(task) if getattr(settings, name) != getattr(usual, name)]:
         raise SettingsError(dict.fromkeys(changed, f"The task {task} does not use this setting."))
     filled: dict[str, Any] = {}
@@ -79,9 +97,14 @@ def prompt_kinds(task: str, mode: str) -> dict[str, PromptKind]:
 
 
 def stored_settings(settings: ZeroShotSettings) -> dict[str, Any]:
-    """Return the settings as a run records them: without those that its task does not use."""
-    return {name: value for name, value in asdict(settings).items() if name not in unused_settings(settings.task)}
+    """Return the settings as a run records them: without those that its task or its kind of model does not use."""
+    unused = (*unused_settings(settings.task), *_unused_by_model(settings))
+    return {name: value for name, value in asdict(settings).items() if name not in unused}
 
 
 def unused_settings(task: str) -> tuple[str, ...]:
     return _FOR_RESPONSES if task == DIALOGS else _FOR_DIALOGS
+
+
+def _unused_by_model(settings: ZeroShotSettings) -> tuple[str, ...]:
+    return _FOR_LOCAL_MODELS if isinstance(settings, EndpointSettings) else ()
