@@ -75,6 +75,12 @@ class EvaluationSerializer(serializers.Serializer[None]):
     task = serializers.CharField(required=False, help_text="The run's own, by default.")
 
 
+class ResumptionSerializer(serializers.Serializer[None]):
+    max_requests = serializers.IntegerField(
+        required=False, min_value=1, help_text="For a run through an endpoint: a new cap on all of its requests."
+    )
+
+
 class RunLogSerializer(serializers.Serializer[None]):
     log = serializers.CharField()
 
@@ -143,11 +149,12 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, DeletingViewS
         run = evaluate_run(self.staff, self.get_object(), **self.read_body(EvaluationSerializer))
         return Response(RunSerializer(run).data, status=202)
 
-    @extend_schema(request=None, responses={202: RunSerializer})
+    @extend_schema(request=ResumptionSerializer, responses={202: RunSerializer})
     @action(["post"], detail=True)
     def resume(self, request: Request, pk: str) -> Response:
         """Start a failed or cancelled run again, from its checkpoint if it has one."""
-        return Response(RunSerializer(resume_run(self.staff, self.get_object())).data, status=202)
+        run = resume_run(self.staff, self.get_object(), **self.read_body(ResumptionSerializer))
+        return Response(RunSerializer(run).data, status=202)
 
     @extend_schema(responses=RunLogSerializer)
     @action(["get"], detail=True)

@@ -1,7 +1,9 @@
 """The pages that ask before data goes to an endpoint: an admin for the project, and a member for each run."""
 
+import json
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -55,6 +57,21 @@ def withdraw(request: StaffRequest, project: Project) -> HttpResponse:
     permissions.withdraw_endpoint(request.user, project, label)
     messages.success(request, f"Nothing more of this project is sent to “{label}”.")
     return redirect("console:endpoints", project.pk)
+
+
+def endpoint_field(project: Project, local_model: str) -> forms.ChoiceField:
+    """Return the choice of where a run's model is. It carries the usual model of each place, for the page's script."""
+    choices, models = [("", "None: load the model on this server")], {"": local_model}
+    for status in permissions.endpoint_statuses(project):
+        label = status.endpoint.label
+        choices.append((label, label if status.permission else f"{label} (an admin must allow it first)"))
+        models[label] = next(iter(status.endpoint.models), "")
+    return forms.ChoiceField(
+        required=False,
+        choices=choices,
+        widget=forms.Select({"data-models": json.dumps(models)}),
+        help_text="Another server to send the questions to. You see the number of requests before any is made.",
+    )
 
 
 def start_or_confirm(request: StaffRequest, project: Project, arguments: dict[str, Any]) -> HttpResponse:

@@ -13,9 +13,10 @@ from django.views.decorators.http import require_POST
 from crowd.kinds import KINDS
 from frontend.console.base import StaffRequest, paginate, staff_page
 from frontend.console.forms import bind_form, errors_shown_in
+from frontend.console.modeling.endpoints import resume_or_confirm, start_or_confirm
 from frontend.console.modeling.replies import PROMPT_SETTINGS, prompts_and_replies
 from frontend.console.modeling.results import run_charts, run_provenance, run_scores, runs_in, settings_in_use
-from modeling.actions import evaluate_run, require_predictions, resume_run, start_run
+from modeling.actions import evaluate_run, require_predictions
 from modeling.dialog_predictions import scene_for_page, tested_dialogs
 from modeling.learn.release_checks import likely_tasks
 from modeling.learn.selection.metrics import SELECTION_METRICS
@@ -122,7 +123,7 @@ def run_list(request: StaffRequest, project: Project) -> HttpResponse:
     form = bind_form(RunForm, request, project=project, chosen=request.GET.get("release"))
     if form.is_valid():
         with errors_shown_in(form):
-            return redirect("console:run", project.pk, start_run(request.user, **form.arguments()).pk)
+            return start_or_confirm(request, project, form.arguments())
     page = paginate(request, runs_in(project).defer("log", "losses"))
     rows = [(run, model_name(run), run_scores(run), coverage_note(run)) for run in page]
     labels = () if all(run.task == DIALOGS for run in page) else SELECTION_METRICS.values()
@@ -155,8 +156,7 @@ def run_detail(request: StaffRequest, project: Project, run_id: int) -> HttpResp
 @staff_page
 @require_POST
 def resume(request: StaffRequest, project: Project, run_id: int) -> HttpResponse:
-    resume_run(request.user, get_object_or_404(runs_in(project), pk=run_id))
-    return redirect("console:run", project.pk, run_id)
+    return resume_or_confirm(request, project, get_object_or_404(runs_in(project), pk=run_id))
 
 
 @staff_page

@@ -4,14 +4,14 @@ from typing import Any
 
 from django import forms
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.urls import path
 
 from frontend.console.base import StaffRequest, staff_page
 from frontend.console.forms import bind_form, errors_shown_in
+from frontend.console.modeling.endpoints import endpoint_field, start_or_confirm
 from frontend.console.modeling.results import runs_in
 from frontend.console.modeling.runs import ReleaseForm, SettingsField, task_choices
-from modeling.actions import start_run
 from modeling.learn.release_checks import likely_tasks
 from modeling.learn.settings import setting_schemas
 from modeling.learn.zero_shot.settings import (
@@ -42,8 +42,10 @@ def _prompt_field(**options: Any) -> forms.CharField:
 
 class ZeroShotForm(ReleaseForm):
     task = forms.ChoiceField(choices=task_choices)
+    endpoint = forms.ChoiceField(required=False)
     model = forms.CharField(
-        initial=_SCHEMAS["model"]["default"], help_text="Its name on the Hugging Face hub, or in the models folder."
+        initial=_SCHEMAS["model"]["default"],
+        help_text="Its name on the Hugging Face hub, in the models folder, or at the endpoint.",
     )
     mode = forms.ChoiceField(required=False, choices=_MODES)
     inputs = forms.ChoiceField(
@@ -64,6 +66,7 @@ class ZeroShotForm(ReleaseForm):
 
     def __init__(self, project: Project, chosen: str | None, like: Run | None, **options: Any) -> None:
         super().__init__(project, chosen, **options)
+        self.fields["endpoint"] = endpoint_field(project, _SCHEMAS["model"]["default"])
         shown = next((release for release in self.releases if str(release.pk) == chosen), None) or self.releases.first()
         with_rows = likely_tasks(shown.manifest) if shown and shown.manifest else []
         task = next((task for task, _ in task_choices() if task in with_rows), "verbal")
@@ -73,6 +76,8 @@ class ZeroShotForm(ReleaseForm):
 
     def _values_of(self, run: Run) -> dict[str, Any]:
         usual = vars(zero_shot_settings(run.task, {"mode": run.settings.get("mode", "select")}))
+        # The cap is worked out anew, since the sample may change.
+        usual["max_requests"] = run.settings.get("max_requests")
         own = {name: value for name, value in run.settings.items() if name in self.fields}
         others = [
             f"{name}={value}" for name, value in run.settings.items() if name not in own and value != usual.get(name)
@@ -111,7 +116,7 @@ def new_zero_shot_run(request: StaffRequest, project: Project) -> HttpResponse:
     form = bind_form(ZeroShotForm, request, project=project, chosen=request.GET.get("release"), like=like)
     if form.is_valid():
         with errors_shown_in(form):
-            return redirect("console:run", project.pk, start_run(request.user, **form.arguments()).pk)
+            return start_or_confirm(request, project, form.arguments())
     context = {"project": project, "form": form, "rules": _page_rules()}
     return render(request, "console/modeling/zero_shot.html", context)
 

@@ -18,6 +18,11 @@ function follow() {
 form.addEventListener("change", ({ target }) => {
   if (["task", "mode"].includes(target.name) || !target.value.trim()) follow();
 });
+form.elements.endpoint.addEventListener("change", ({ target }) => {
+  const usual = JSON.parse(target.dataset.models);
+  const { model } = form.elements;
+  if (["", ...Object.values(usual)].includes(model.value)) model.value = usual[target.value];
+});
 // On going Back, the browser restores the fields only after scripts have run.
 addEventListener("pageshow", follow);
 follow();

@@ -16,7 +16,7 @@ from annotation.models import Picture
 from deixis.management.commands.backup import create_backup
 from jobs.recovery import recover_jobs
 from jobs.runner import run_job
-from modeling.models import EndpointRequest
+from modeling.models import EndpointRequest, Run
 from testkit.polling import eventually
 from tests.modeling.endpoints.stand_in import KEY, completion, error, knowing
 from tests.modeling.runs import finished
@@ -213,3 +213,20 @@ def test_a_double_click_starts_one_run(lab, release, transactional_db):
     body = {"release": release, "task": "verbal", "recipe": "zero-shot", "settings": {"endpoint": "lab", "model": "a"}}
     replies = at_once(lambda _: lab.api.request("POST", "runs/", json=body).status_code, range(3))
     assert sorted(replies) == [202, 409, 409]
+
+
+@pytest.mark.any_deployment
+def test_the_console_shows_the_requests_before_a_start_and_a_resumption(lab, release, stand_in):
+    form = Tab(signed_in(), f"/console/projects/{lab.project}/runs/zero-shot/")
+    asked = form.press("Start", endpoint="lab", model="chat", settings="max_requests=12")
+    assert "Requests to make 12" in asked.text and "and the pictures" in asked.text and not Run.objects.exists()
+    page, stand_in.script = asked.confirm().address, {3: error(500)}
+    assert "already asking" in asked.confirm().text
+    lab.wait({"job": Run.objects.get().job_id}, "failed")
+    stopped = Tab(signed_in(), page)
+    assert "12 requests of at most 12, and given 11 replies. It counted 1,100 tokens" in stopped.text
+    asked = stopped.press("Resume")
+    assert "Requests to make 1 Cap on requests, retries included 23" in asked.text
+    asked.confirm()
+    lab.wait({"job": Run.objects.get().job_id})
+    assert "13 requests of at most 23" in Tab(signed_in(), page).text
