@@ -142,5 +142,5 @@ class EndpointResponder:
     def _save_usage(self) -> None:
         """Show what an unfinished run has used so far."""
         so_far = {"usage": request_log.usage_of(self._run), "temperature": self._parameters.get("temperature")}
-        Run.objects.filter(pk=self._run.pk, metrics=None).update(details=so_far)
+        Run.objects.filter(pk=self._run.pk, metrics__isnull=True).update(details=so_far)
         self._saved_at = time.monotonic()
