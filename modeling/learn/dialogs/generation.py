@@ -24,6 +24,7 @@ _STATE = re.compile(r" ?(\S+) \[(.*)\] \(([^()]*)\) <([\d, ]*)>")
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
 _LABELS = re.compile(r"\b[A-Z_]{2,}:[A-Z_]+\b|\[[^\]]*(\]|$)|<[^>]*(>|$)|\( *\)|\b\w+ = [^;\s]+|(Object )?ID:? ?\d+")
 _MAX_NEW_TOKENS, _AT_ONCE = 56, 48
+_MAX_PADDING_ON_CPU = 32
 
 
 def state_text(state: State) -> str:
@@ -118,11 +119,14 @@ class TextGenerator(nn.Module):
             start = self._embedded(prompt, None if prefixes is None else prefixes[place])
             rows.append(torch.cat([start, self.model.get_input_embeddings()(truth[:-1])]))
             truths.append(truth)
-        # Rows are padded on the right, so each token keeps the position that it would have alone.
-        fed, mask = pad_and_stack(rows, self.model.device)
-        states = self.model.base_model(inputs_embeds=fed, attention_mask=mask, use_cache=False)[0]
+        states: dict[int, Tensor] = {}
+        for group in self._groups(list(map(len, rows))):
+            # Rows are padded on the right, so each token keeps the position that it would have alone.
+            fed, mask = pad_and_stack([rows[at] for at in group], self.model.device)
+            output = self.model.base_model(inputs_embeds=fed, attention_mask=mask, use_cache=False)
+            states |= zip(group, output[0], strict=True)
         # The output layer is as wide as the vocabulary, so it reads only the states that predict a target.
-        predicting = [states[at, len(row) - len(truths[at]) : len(row)] for at, row in enumerate(rows)]
+        predicting = [states[at][len(row) - len(truths[at]) : len(row)] for at, row in enumerate(rows)]
         return cross_entropy(self.model.get_output_embeddings()(torch.cat(predicting)).float(), torch.cat(truths))
 
     def write(self, prompts: Sequence[str], prefixes: Tensor | None = None) -> list[str]:
@@ -131,6 +135,16 @@ class TextGenerator(nn.Module):
             starts = [self._embedded(prompts[at], None if prefixes is None else prefixes[at]) for at in some]
             written |= dict(zip(some, self._continue(starts), strict=True))
         return [written[place] for place in range(len(prompts))]
+
+    def _groups(self, lengths: list[int]) -> list[list[int]]:
+        """Return the rows of each pass. A GPU takes all at once, but on a CPU long padding costs more than a pass."""
+        most_padding = _MAX_PADDING_ON_CPU if self.model.device.type == "cpu" else max(lengths)
+        groups: list[list[int]] = []
+        for at in sorted(range(len(lengths)), key=lengths.__getitem__):
+            if not groups or lengths[at] - lengths[groups[-1][0]] > most_padding:
+                groups.append([])
+            groups[-1].append(at)
+        return groups
 
     def _continue(self, starts: list[Tensor]) -> list[str]:
         # Prompts are padded on the left, so that all end together.

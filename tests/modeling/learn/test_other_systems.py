@@ -148,10 +148,11 @@ def test_what_a_spawned_worker_is_sent_has_no_weights_and_makes_the_same_batch(t
 
 
 @pytest.mark.parametrize("with_prefixes", [False, True])
-def test_the_writers_loss_takes_one_pass_and_equals_that_of_each_row_alone(models, with_prefixes):
+def test_the_writers_loss_is_batched_and_equals_that_of_each_row_alone(models, with_prefixes):
     small_parts(models)
     model, tokenizer = PretrainedParts(DialogSettings(decoder="writer")).decoder()
     pairs = [("User: How much is the red hat?", " It costs $20.\n"), ("User:", " I"), ("Show me", " a coat by Alder")]
+    pairs.insert(1, ("User: How much is the red hat? " * 9, " It costs $20."))
     prefixes = torch.randn(len(pairs), 2, model.config.hidden_size, requires_grad=True) if with_prefixes else None
     logits, truths = [], []
     for place, pair in enumerate(pairs):
@@ -164,7 +165,8 @@ def test_the_writers_loss_takes_one_pass_and_equals_that_of_each_row_alone(model
 
     model.base_model.register_forward_hook(lambda module, given, output: passes.append(len(output[0])))
     together = TextGenerator(model, tokenizer).loss(pairs, prefixes)
-    assert passes == [len(pairs)]
+    # On a CPU, the one long row goes alone.
+    assert passes == [3, 1]
     torch.testing.assert_close(together, alone)
     learning = [one for one in (*model.parameters(), prefixes) if one is not None and one.requires_grad]
     torch.testing.assert_close(torch.autograd.grad(together, learning), torch.autograd.grad(alone, learning))
