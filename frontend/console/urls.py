@@ -29,7 +29,17 @@ from frontend.console import (
     workers,
 )
 from frontend.console.marketplaces import entrances, links, prolific
-from frontend.console.modeling import endpoints, grids, learning_curves, relevance, results, runs, try_it, uploads
+from frontend.console.modeling import (
+    endpoints,
+    grids,
+    learning_curves,
+    relevance,
+    results,
+    runs,
+    try_it,
+    uploads,
+    zero_shot,
+)
 from frontend.console.pay import balances, ledger, payouts, worker
 from frontend.console.review import audits, flags, grid, promotion, queue, text, undo
 
@@ -46,6 +56,7 @@ within_project = [
     *try_it.within_project,
     *results.within_project,
     *uploads.within_project,
+    *zero_shot.within_project,
     *grids.within_project,
     *learning_curves.within_project,
     *relevance.within_project,

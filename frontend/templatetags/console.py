@@ -53,6 +53,7 @@ _FOR_ALL = {
         "Runs": "runs",
         "Grids": "grids",
         "Learning curves": "learning_curves",
+        "Zero-shot": "new_zero_shot_run",
         "Upload predictions": "upload_predictions",
         "Endpoints": "endpoints",
     },

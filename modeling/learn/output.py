@@ -2,7 +2,6 @@
 
 import json
 import platform
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -10,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from jobs.child_process import EventWriter
-from modeling.learn.chance import chance_warnings
 from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.distributed import RunAccelerator, describe_hardware
-from modeling.learn.run_files import RELEASE, RESULT, RunFiles, write_json
+from modeling.learn.run_files import RELEASE, RunFiles
+from modeling.learn.run_result import finished_output
 from modeling.learn.training_loop import OUT_OF_TIME, TrainResult
 
 LIBRARIES = ("torch", "transformers", "tokenizers", "safetensors", "accelerate", "deixis")
@@ -28,19 +27,9 @@ def finishing_run(
     details: dict[str, Any],
     training: TrainResult | None,
 ) -> Iterator[Path]:
-    """Yield a folder for the model and its predictions, then add the result and report that the run is done.
-
-    The folder is written aside and renamed, so that a killed run leaves no output that looks whole.
-    """
-    details = details | {"warnings": [*details["warnings"], *chance_warnings(details["at_chance"])]}
-    result = {"metrics": metrics, "details": details}
-    partial = files.output.with_suffix(".partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
-    yield partial
-    write_json(partial / RESULT, result)
-    shutil.rmtree(files.output, ignore_errors=True)
-    partial.rename(files.output)
+    """Yield a folder for the model and its predictions, then add the result and report that the run is done."""
+    with finished_output(files, metrics, details) as (folder, result):
+        yield folder
     checkpoint.remove()
     events.send("done", **result, losses=training.losses if training else [])
 

@@ -1,5 +1,6 @@
 """A language or vision-language model from the hub or a folder, which answers prompts in this process."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
@@ -23,7 +24,7 @@ from transformers import (
 from jobs.child_process import EventWriter
 from modeling.learn.distributed import accelerator_for, describe_hardware
 from modeling.learn.errors import RunError
-from modeling.learn.pretrained import _model_source, explaining_load_errors, load_weights
+from modeling.learn.pretrained import _model_source, explaining_load_errors
 from modeling.learn.settings import RunSettings
 from modeling.learn.zero_shot.prompts import Prompt
 from modeling.learn.zero_shot.settings import ZeroShotSettings
@@ -39,6 +40,7 @@ class LocalModel:
         self._settings, name = settings, settings.model
         with accelerator_for(RunSettings(device=settings.device, precision=settings.precision), (), events) as chosen:
             self._device, self._hardware = chosen.device, describe_hardware(chosen)
+            self._warnings = list(chosen.warnings)
         self._config = _load(name, AutoConfig)
         self._revision = _hub_revision(name)
         self._sees = type(self._config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
@@ -58,8 +60,7 @@ class LocalModel:
             return
         self._check_lengths(prompts)
         dtype = _DTYPES[self._hardware["precision"]]
-        model: Any = load_weights(self._settings.model, self._auto_class)
-        model.to(self._device, dtype).eval()
+        model = self._load_model(dtype).to(self._device)
         for prompt in prompts:
             inputs = self.encode(prompt).to(self._device)
             with torch.inference_mode():
@@ -77,6 +78,7 @@ class LocalModel:
             "device": self._device.type,
             "hardware": self._hardware,
             "versions": {name: version(name) for name in ("torch", "transformers", "tokenizers")},
+            "warnings": self._warnings,
             "model_revision": self._revision,
         }
 
@@ -105,6 +107,17 @@ class LocalModel:
             **options,
         )
 
+    def _load_model(self, dtype: torch.dtype) -> Any:
+        """Load the weights in their final precision, since a large model may not fit the memory in fp32."""
+        # As for encoders: no service on the hub converts a pickle, and the configuration names no file of its own.
+        os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+        vars(self._config).pop("transformers_weights", None)
+        name, options = self._settings.model, {"config": self._config, "weights_only": True, "dtype": dtype}
+        model, report = _load(name, self._auto_class, output_loading_info=True, **options)
+        if missing := sorted(report["missing_keys"]):
+            raise RunError(f"{name} lacks weights that it needs to write text, such as {missing[0]}.")
+        return model
+
     def _check_lengths(self, prompts: Sequence[Prompt]) -> None:
         """Refuse at once a prompt that is too long, and not after hours of the others."""
         if limit := getattr(self._config.get_text_config(), "max_position_embeddings", None):
@@ -116,9 +129,9 @@ class LocalModel:
                 )
 
 
-def _load(name: str, auto_class: Any) -> Any:
+def _load(name: str, auto_class: Any, **options: Any) -> Any:
     with explaining_load_errors(f"model {name}"):
-        return auto_class.from_pretrained(_model_source(name), trust_remote_code=False)
+        return auto_class.from_pretrained(_model_source(name), trust_remote_code=False, **options)
 
 
 def _hub_revision(name: str) -> str | None:

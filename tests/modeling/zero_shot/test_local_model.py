@@ -107,13 +107,16 @@ def test_an_encoder_decoder_without_a_chat_template_answers(models, tmp_path):
 
 
 def test_a_model_that_cannot_do_the_run_is_refused_with_the_cause(models, tmp_path):
-    from transformers import BertConfig, BertModel
+    from transformers import BertConfig, BertModel, LlamaConfig, LlamaModel
 
     always_a(models / "lab/a")
     BertModel(BertConfig(vocab_size=8, **SMALL)).save_pretrained(models / "lab/bert")
+    LlamaModel(LlamaConfig(vocab_size=len(WORDS), **SMALL)).save_pretrained(models / "lab/headless")
+    word_tokenizer().save_pretrained(models / "lab/headless")
     (models / "lab/empty").mkdir()
     pictured = [rows("test")[0] | {"media": "0.png"}]
     assert "reads no pictures. Choose the inputs U" in prompted(tmp_path, pictured, model="lab/a")["message"]
     assert "do not fit the 128" in prompted(tmp_path, model="lab/a", reply_tokens=100)["message"]
+    assert "such as lm_head.weight" in prompted(tmp_path, model="lab/headless")["message"]
     assert "not a model that writes text" in prompted(tmp_path, model="lab/bert")["message"]
     assert "model lab/empty could not be downloaded or loaded" in prompted(tmp_path, model="lab/empty")["message"]
