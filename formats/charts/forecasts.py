@@ -30,7 +30,8 @@ def forecast_chart(label: str, measured: Sequence[Measured], fit: Sequence[Fitte
     step = round_step((max(values) - min(values)) / _GRID_LINES)
     last = math.ceil(max(values) / step) or 1
     first = min(math.floor(min(values) / step), last - 1)
-    sizes, present = [one.size for one in (*measured, *fit)], max(one.size for one in measured)
+    present = max(one.size for one in measured)
+    sizes = [*(one.size for one in measured), *(one.size for one in fit)]
     ticks = _doublings(present, min(sizes), max(sizes))
     least = min(*sizes, *ticks)
     doublings = math.log2(max(sizes) / least)
