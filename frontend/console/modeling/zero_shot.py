@@ -70,9 +70,9 @@ class ZeroShotForm(ReleaseForm):
         shown = next((release for release in self.releases if str(release.pk) == chosen), None) or self.releases.first()
         with_rows = likely_tasks(shown.manifest) if shown and shown.manifest else []
         task = next((task for task, _ in task_choices() if task in with_rows), "verbal")
-        self.initial |= {"task": task, "prompt": prompt_kinds(task, "select")["prompt"].default}
+        self.initial.update(task=task, prompt=prompt_kinds(task, "select")["prompt"].default)
         if like:
-            self.initial |= self._values_of(like)
+            self.initial.update(self._values_of(like))
 
     def _values_of(self, run: Run) -> dict[str, Any]:
         usual = vars(zero_shot_settings(run.task, {"mode": run.settings.get("mode", "select")}))
@@ -83,6 +83,15 @@ class ZeroShotForm(ReleaseForm):
             f"{name}={value}" for name, value in run.settings.items() if name not in own and value != usual.get(name)
         ]
         return own | {"release": run.release_id, "sample": own["sample"] or None, "settings": "\n".join(others)}
+
+    def place_errors(self) -> None:
+        """Move the refusal of each setting that has a field of its own to that field."""
+        for message in self.errors.pop("settings", ()):
+            name, _, reason = str(message).partition(": ")
+            if name in self.fields and name != "settings" and f"{name}=" not in self.data.get("settings", ""):
+                self.add_error(name, reason)
+            else:
+                self.add_error("settings", str(message))
 
     def arguments(self) -> dict[str, Any]:
         given = dict(self.cleaned_data)
@@ -117,6 +126,7 @@ def new_zero_shot_run(request: StaffRequest, project: Project) -> HttpResponse:
     if form.is_valid():
         with errors_shown_in(form):
             return start_or_confirm(request, project, form.arguments())
+        form.place_errors()
     context = {"project": project, "form": form, "rules": _page_rules()}
     return render(request, "console/modeling/zero_shot.html", context)
 

@@ -50,7 +50,9 @@ def test_the_form_starts_a_run_whose_page_shows_its_prompt_and_replies(lab, resp
     lab.release(ratios=[0, 0, 1])
     form = Tab(signed_in(), f"/console/projects/{lab.project}/runs/zero-shot/")
     refused = form.press("Start", prompt="<b>Pick</b> {utterance}", sample=14, settings="reply_tokens=5")
-    assert "Must hold the placeholder {candidates}" in refused.text and not Run.objects.exists()
+    assert refused.reply.context["form"].errors == {"prompt": ["Must hold the placeholder {candidates}."]}
+    assert list(form.press("Start", settings="epochs=2").reply.context["form"].errors) == ["settings"]
+    assert not Run.objects.exists()
     page = refused.press("Start", prompt="<b>Pick</b> {utterance}\r\n{candidates}")
     responder.script = lambda prompt: "A" if responder.asked else "<i>Pass</i>"
     run = Run.objects.get()
