@@ -69,3 +69,4 @@ def test_one_request_gives_table_5_and_files_that_score_the_same(lab, models, in
     paths += [f"{run['id']}/{page}" for run in runs for page in ("", "dialogs/?page=2")]
     assert {admin.get(base + path).status_code for path in paths} == {200}
     assert "Video: Training used up its minutes" in admin.get(base + paths[1]).text
+    assert "revision 741e6d3" in admin.get(f"{base}{runs[0]['id']}/").text
