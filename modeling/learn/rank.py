@@ -12,9 +12,8 @@ from pathlib import Path
 
 from jobs.child_process import EventWriter, exit_with_stdin, reserve_stdout
 from modeling.learn.errors import RunError, first_line
+from modeling.learn.run_files import MODEL, QUESTION
 from modeling.learn.train import prepare_process
-
-MODEL, QUESTION = "model", "question.json"
 
 
 def rank_folder(folder: Path, events: EventWriter) -> int:

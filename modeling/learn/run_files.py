@@ -19,6 +19,8 @@ WEIGHTS = "weights.safetensors"
 WORDS, LABELS = "words.json", "labels.json"
 # The files that repeat some of the release's text.
 QUOTING_FILES = frozenset([SCORES, TURNS, STATES, RESPONSES, REPLIES, WORDS, LABELS])
+# For a ranking: the folder of the model, and the arguments of its `rank`.
+MODEL, QUESTION = "model", "question.json"
 # For the topics report: a JSON string a line, and each line's cluster as an int32.
 TOPIC_TEXTS, TOPIC_LABELS = "texts.jsonl", "labels"
 

@@ -11,8 +11,7 @@ from jobs.models import Job
 from jobs.parent_process import run_process
 from jobs.registry import JobType
 from modeling.learn.errors import has_train_extra
-from modeling.learn.rank import MODEL, QUESTION
-from modeling.learn.run_files import SCORES, write_json
+from modeling.learn.run_files import MODEL, QUESTION, SCORES, write_json
 from modeling.models import Run
 from modeling.training_job import fetch_files
 from releases.holds import fail_unless_usable

@@ -22,8 +22,8 @@ from jobs.child_process import EventWriter
 from jobs.context import JobFailed
 from jobs.models import Job
 from jobs.runner import claim_job
-from modeling.learn.rank import QUESTION, rank_folder
-from modeling.learn.run_files import WEIGHTS
+from modeling.learn.rank import rank_folder
+from modeling.learn.run_files import QUESTION, WEIGHTS
 from modeling.models import Run
 from modeling.ranking import request
 from projects.models import AuditEvent
