@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from crowd.privacy.text_erasure import erased_text_finder
 from jobs import deletion
 from jobs.actions import enqueue
 from jobs.context import JobContext
@@ -15,9 +16,8 @@ from jobs.files import delete_stored_folder
 from jobs.models import Job, JobState
 from modeling.endpoints.planning import audited_settings, plan_requests, require_still_wanted, uses_endpoint
 from modeling.learn.release_checks import PlanError, check_evaluation, plan_run
-from modeling.learn.run_files import SCORES
 from modeling.learn.settings import SettingsError
-from modeling.learn.zero_shot.settings import ZERO_SHOT
+from modeling.learn.zero_shot.settings import ZERO_SHOT, prompts_in
 from modeling.models import Grid, Run
 from modeling.training_job import TRAIN, delete_checkpoint
 from projects.actions import lock_project
@@ -43,7 +43,11 @@ def complete_settings(
     """Return a new run's settings with the recipe's defaults filled in, or refuse them."""
     require_usable(release)
     with as_validation_errors():
-        return plan_run(release.manifest or {}, task, recipe, settings or {})
+        complete = plan_run(release.manifest or {}, task, recipe, settings or {})
+    if (prompts := prompts_in(complete)) and (holds_erased_text := erased_text_finder(release.project)):
+        for name in (name for name, prompt in prompts.items() if holds_erased_text(prompt)):
+            raise invalid("settings", f"{name}: It holds text that was erased from the project. Take that out.")
+    return complete
 
 
 def start_run(
@@ -130,7 +134,7 @@ def require_predictions(run: Run) -> None:
     """Refuse unless a run has finished, and what it repeats of its releases may be shown."""
     _require_usable_releases(run)
     require_trained(run)
-    if run.is_generated and SCORES not in run.files:
+    if run.has_lost_responses:
         raise Conflict("erased", f"The responses of run {run.pk} held text that was erased, so they were deleted.")
 
 

@@ -21,8 +21,9 @@ from jobs.models import Job
 from modeling.comparison import stored_rows
 from modeling.endpoints.request_log import erase_replies
 from modeling.gpus import feature_cache_path
-from modeling.learn.run_files import QUOTING_FILES, RESULT, SCORES
+from modeling.learn.run_files import QUOTING_FILES, REPLIES, RESULT, SCORES, SETTINGS
 from modeling.learn.settings import DIALOGS
+from modeling.learn.zero_shot.settings import ZERO_SHOT, prompts_in
 from modeling.learning_curves.job import TRAIN_CURVE
 from modeling.models import EndpointRequest, LearningCurve, Run
 from modeling.relevance.job import CHECK_RELEVANCE
@@ -48,6 +49,8 @@ def _facts(scope: Scope) -> Facts:
     others = _generating_runs(scope).exclude(pk__in=list(run_ids)).values_list("pk", flat=True)
     if Unwanted.of(scope).texts and others:
         facts["Runs that lose their generated responses if any repeats it"] = ", ".join(map(str, others))
+    if prompted := _runs_prompted_with(scope, Unwanted.of(scope)):
+        facts["Runs that lose it from their prompt, and their replies"] = ", ".join(str(run.pk) for run in prompted)
     return facts
 
 
@@ -68,6 +71,23 @@ def _erase_from_generated(context: JobContext, scope: Scope, unwanted: Unwanted)
         delete_uploads(job)
 
 
+def _runs_prompted_with(scope: Scope, unwanted: Unwanted) -> list[Run]:
+    runs = Run.objects.filter(release__project=scope.project, recipe=ZERO_SHOT).defer("log").order_by("id")
+    return [run for run in runs if any(map(unwanted.is_in, prompts_in(run.settings).values()))]
+
+
+def _erase_from_prompts(context: JobContext, scope: Scope, unwanted: Unwanted) -> None:
+    """Mask an erased text in the templates of zero-shot runs, and delete all that repeats those templates."""
+    stop_jobs([run.job_id for run in _runs_prompted_with(scope, unwanted)])
+    # They are read again, since one may have stored its files just before it was stopped.
+    for run in _runs_prompted_with(scope, unwanted):
+        _delete_files(context, run, [SETTINGS, *(QUOTING_FILES if run.task == DIALOGS else [REPLIES])])
+        delete_checkpoint(run.pk)
+        erase_replies(run)
+        # The templates go last, since only they can tell a second attempt that the rest is to go.
+        Run.objects.filter(pk=run.pk).update(settings=run.settings | unwanted.masked(prompts_in(run.settings)))
+
+
 def _lines_hold_text(storage_name: str, unwanted: Unwanted) -> bool:
     return not default_storage.exists(storage_name) or any(
         unwanted.masked(line["text"]) != line["text"] for line in stored_rows(storage_name)
@@ -85,6 +105,7 @@ def _erase(context: JobContext, scope: Scope) -> None:
         Run.objects.filter(pk=run.pk).update(log="")
         delete_checkpoint(run.pk)
         erase_replies(run)
+    _erase_from_prompts(context, scope, unwanted)
     _erase_from_generated(context, scope, unwanted)
     # A run's result names its release, which may itself have been named with the text.
     for run in Run.objects.filter(release__project=scope.project).only("files") if unwanted.texts else ():

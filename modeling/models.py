@@ -2,6 +2,7 @@ from django.db import models
 
 from jobs.models import Job
 from modeling.learn.chance import chance_warnings
+from modeling.learn.run_files import SCORES, TURNS
 from modeling.learning_curves.shares import SHARES
 from projects.models import Project, Staff
 from releases.models import Release
@@ -55,6 +56,11 @@ class Run(models.Model):
     def is_generated(self) -> bool:
         """Whether it wrote its own responses to test questions, instead of selecting among the candidates."""
         return bool(self.details.get("predicted") == "text")
+
+    @property
+    def has_lost_responses(self) -> bool:
+        """Whether an erasure has deleted the predictions of a run that trained nothing, held release or not."""
+        return bool(self.metrics) and not self.has_model and self.files.keys().isdisjoint((SCORES, TURNS))
 
     @property
     def model_files(self) -> dict[str, str]:

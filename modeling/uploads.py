@@ -1,6 +1,7 @@
 """Uploaded predictions: storing the file, and the job that scores it as a run."""
 
 import secrets
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.core.files.storage import default_storage
@@ -8,10 +9,12 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
 from crowd.imports.job import delete_uploads, open_cancellable
+from crowd.privacy.text_erasure import erased_text_finder
 from formats.decoding import check_encoding, detect_encoding
 from formats.errors import FormatError
 from jobs.actions import enqueue
 from jobs.context import JobContext, JobFailed
+from jobs.deletion import name_some
 from jobs.files import scratch_folder, store_files
 from jobs.registry import JobType
 from modeling.actions import as_validation_errors
@@ -78,6 +81,7 @@ def _score_and_store(context: JobContext, run: Run) -> None:
         with open_cancellable(context, given["file"]) as file:
             encoding = detect_encoding(file, given["encoding"])
             scored = score_file(folder, file, encoding, lambda done: context.progress(done, "Scoring"))
+        _refuse_erased_text(context, run, scored.lines)
         run.metrics, run.details = scored.metrics, scored.details | {"release": release_identity(frozen.manifest)}
         if not given["encoding"] and not encoding.startswith("utf"):
             run.details["warnings"].append(f"The file was read as {encoding}. If that is wrong, name its encoding.")
@@ -86,6 +90,17 @@ def _score_and_store(context: JobContext, run: Run) -> None:
         with store_files(folder, [RESULT, SCORES], f"runs/{run.pk}") as run.files, context.commit():
             fail_unless_usable(run.release)
             run.save(update_fields=["metrics", "details", "files"])
+
+
+def _refuse_erased_text(context: JobContext, run: Run, lines: Sequence[Mapping[str, Any]]) -> None:
+    """Keep a model that learned a text before its erasure from bringing it back."""
+    if holds_erased_text := erased_text_finder(run.release.project):
+        ids = (line["id"] for line in until_cancelled(context, lines) if holds_erased_text(line.get("text") or ""))
+        if named := name_some(ids):
+            raise JobFailed(
+                f"Some responses hold text that was erased from the project, so nothing was scored. Their ids: {named}. "
+                "Write null in their place."
+            )
 
 
 SCORE_UPLOAD = JobType(

@@ -81,5 +81,4 @@ def usage_of(run: Run) -> dict[str, int | None]:
 
 def erase_replies(run: Run) -> None:
     """Blank a run's replies, which may quote their prompts, and turn away those that are still to come."""
-    run.requests.filter(state=RequestState.SENT).update(state=RequestState.FAILED)
-    run.requests.update(reply="", digest="")
+    run.requests.update(state=RequestState.FAILED, reply="", digest="")

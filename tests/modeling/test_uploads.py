@@ -200,3 +200,6 @@ def test_erased_text_is_taken_from_generated_responses_though_their_release_neve
     assert lab.api.get(f"runs/questions/?runs={run['id']}", 409)["reason"] == "erased"
     assert "held text that was erased" in Tab(signed_in(), f"{pages}{run['id']}/").text
     assert lab.api.get(f"runs/questions/?runs={clean['id']}")["count"] == 12
+    again = uploaded(lab, release, [{"id": rows[0]["id"], "text": f"Well, {secret}."}], "failed")
+    assert f"erased from the project, so nothing was scored. Their ids: {rows[0]['id']}." in again["error"]
+    assert b"Zanzibar" not in b"".join(map(read_stored, stored_names()))

@@ -12,6 +12,7 @@ from modeling.learn.zero_shot.templates import REPLY_PROMPT, RESPONSE_PROMPTS, S
 
 ZERO_SHOT = "zero-shot"
 MAX_PROMPT_LENGTH = 5000
+_PROMPTS = ("prompt", "reply_prompt")
 _FOR_RESPONSES, _FOR_DIALOGS = ("mode", "inputs", "history", "split_image"), ("reply_prompt",)
 _FOR_LOCAL_MODELS = ("device", "precision", "split_image")
 _REPLY_TOKENS = {"select": 16, "generate": 64, DIALOGS: 128}
@@ -94,6 +95,11 @@ def prompt_kinds(task: str, mode: str) -> dict[str, PromptKind]:
     if task == DIALOGS:
         return {"prompt": STATE_PROMPT, "reply_prompt": REPLY_PROMPT}
     return {"prompt": RESPONSE_PROMPTS[mode, task == "non_verbal"]}
+
+
+def prompts_in(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Return the templates among a run's recorded settings. They may quote people's answers as examples."""
+    return {name: settings[name] for name in _PROMPTS if name in settings}
 
 
 def stored_settings(settings: ZeroShotSettings) -> dict[str, Any]:

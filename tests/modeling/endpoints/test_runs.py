@@ -13,10 +13,14 @@ from django.db import connection
 
 from annotation.erasing import erase_picture
 from annotation.models import Picture
+from crowd.models import Answer
+from crowd.privacy.text_erasure import erase_text
 from deixis.management.commands.backup import create_backup
+from deixis.storage.inventory import stored_names
 from jobs.recovery import recover_jobs
 from jobs.runner import run_job
 from modeling.models import EndpointRequest, Run
+from projects.content_store import read_stored
 from testkit.polling import eventually
 from tests.modeling.endpoints.stand_in import KEY, completion, error, knowing
 from tests.modeling.runs import finished
@@ -191,6 +195,22 @@ def test_a_hold_stops_a_run_and_an_erasure_takes_its_replies(lab, owner, start, 
     assert resumed(lab, run, 409)["reason"] == "needs_reissue"
     lab.api.call("DELETE", f"runs/{run['id']}/", expect=202)
     assert not EndpointRequest.objects.exists()
+
+
+@pytest.mark.any_deployment
+def test_an_erased_text_leaves_the_prompts_that_quote_it_and_is_not_sent_again(lab, owner, start, stand_in):
+    secret = "I live at 12 Zanzibar Street"
+    lab.import_dialogue([("Where do you live?", "p/0.png", "0", secret, "x")])
+    prompt, stand_in.script = f"For example: {secret}\n{{utterance}}\n{{candidates}}", {4: error(401)}
+    done = finished(lab, start(prompt=prompt, sample=2))
+    lab.wait(stopped := start(prompt=prompt, sample=3), "failed")
+    lab.wait({"job": erase_text(owner, Answer.objects.latest("id"), "verbal", secret).job_id})
+    assert "Zanzibar" not in str([lab.api.get("runs/"), *map(read_stored, stored_names())])
+    assert lab.api.get(f"runs/questions/?runs={done['id']}")["count"] == 2
+    assert "For example:" in Tab(signed_in(), f"/console/projects/{lab.project}/runs/{done['id']}/").text
+    assert "prompt: It holds text that was erased" in start(400, prompt=prompt)["settings"][0]
+    lab.wait(resumed(lab, stopped))
+    assert ["Zanzibar" in request.text for request in stand_in.requests[4:]] == [False] * 3
 
 
 @pytest.mark.any_deployment
