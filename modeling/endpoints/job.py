@@ -31,8 +31,8 @@ class _JobEvents(EventWriter):
 
 
 def require_endpoint_extra() -> None:
-    # The scorer is looked for too, since it is not needed until every reply has been paid for.
-    if not all(map(find_spec, ("openai", "sacrebleu"))):
+    # Scoring's libraries are looked for too, since they are not needed until every reply has been paid for.
+    if not all(map(find_spec, ("openai", "sacrebleu", "fugashi", "ipadic", "av"))):
         raise JobFailed('An endpoint needs the endpoint extra on the server: pip install "/path/to/deixis[endpoint]"')
 
 
