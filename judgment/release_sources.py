@@ -234,11 +234,13 @@ class RunSource(ReleaseSource):
             if any(texts := [own.get(number) for own in responses]):
                 yield self._response_item(row), texts
 
-    def _generated(self) -> Iterator[tuple[NewItem, list[str]]]:
+    def _generated(self) -> Iterator[tuple[NewItem, Sequence[str | None]]]:
         """Yield each of the assistant's turns for which every run generated a text, with those texts."""
         for row, *predictions in zip(self.rows(), *(stored_rows(run.files[TURNS]) for run in self.runs), strict=True):
             # A reply is stored with the user's turn that it answers.
             for before, item in enumerate(self._turn_items(row)[1:]):
                 replies = [one["turns"][before].get("reply") for one in predictions]
                 if None not in replies and item.context["speakers"][-1] == "assistant":
-                    yield item, replies
+                    # A prompted model's reply is empty if it could not be parsed, which is no prediction.
+                    given = zip(self.runs, replies, strict=True)
+                    yield item, [reply if reply or run.has_model else None for run, reply in given]

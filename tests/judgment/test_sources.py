@@ -8,6 +8,7 @@ from crowd.models import Batch
 from crowd.work.screening import screen_new_answers
 from judgment.models import JudgedItem
 from judgment.records import unasked_ties, usable_judgments
+from modeling.models import Run
 from testkit import dialogs, files
 from tests.support.judging import (
     RATING,
@@ -234,6 +235,9 @@ def test_a_dialog_runs_generated_text_is_compared_with_the_turn_that_followed(la
     (claim,) = judge_all(lab.worker(), batch)
     assert claim["item"]["utterance"] == dialogs.GOOD[0] and claim["item"]["has_media"]
     assert sorted(claim["item"]["candidates"]) == ["Generated after 0", dialogs.GOOD[1]]
+    unparsed = dialog_run(lab, release, lambda name, number: "")
+    Run.objects.filter(pk=unparsed).update(recipe="zero-shot")
+    assert texts_judged(lab.worker(), judging(lab, "rate", runs=[run, unparsed])) == ["Generated after 0"]
     draft = lab.draft_batch("judgment", judge={"mode": "rate", "release": release, "task": "dialogs"})["id"]
     assert lab.api.get(f"batches/{draft}/open/")["items"] == lab.open(draft)["items"] == 4
 
