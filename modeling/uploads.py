@@ -98,8 +98,8 @@ def _refuse_erased_text(context: JobContext, run: Run, lines: Sequence[Mapping[s
         ids = (line["id"] for line in until_cancelled(context, lines) if holds_erased_text(line.get("text") or ""))
         if named := name_some(ids):
             raise JobFailed(
-                f"Some responses hold text that was erased from the project, so nothing was scored. Their ids: {named}. "
-                "Write null in their place."
+                f"Some responses hold text that was erased from the project, so nothing was scored. Their ids: "
+                f"{named}. Write null in their place."
             )
 
 
