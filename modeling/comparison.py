@@ -109,30 +109,17 @@ def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
     filters = {"all": QuestionFilter("All", lambda choices: True)}
     # A generated text is neither right nor wrong.
     selecting = [place for place, run in enumerate(runs) if not run.is_generated]
-    run_inputs = ["" if run.is_generated else inputs_label(run) for run in runs]
-    for place, run in enumerate(runs):
-        if run.settings.get("shuffle_gaze"):
-            run_inputs[place] = run_inputs[place].removesuffix("+G")
-
-    def first_of(*inputs: str) -> int | None:
-        return next((run_inputs.index(one) for one in inputs if one in run_inputs), None)
 
     def beats(label: str, winner: int, loser: int) -> QuestionFilter:
         note = f"Run {runs[winner].pk} is right, and run {runs[loser].pk} is wrong."
         return QuestionFilter(label, lambda own: bool(own[winner].is_right and not own[loser].is_right), note)
 
-    # An input is judged between runs that either both read the history, or neither.
-    text = "U" if any(one.startswith("U") for one in run_inputs) else "H+U"
-    others = next((one for one in run_inputs if f"H+{one}" in run_inputs), "U")
-    pairs = {
-        "gaze": (first_of(f"{text}+I+G"), first_of(f"{text}+I", text)),
-        "picture": (first_of(f"{text}+I"), first_of(text)),
-        "history": (first_of(f"H+{others}"), first_of(others)),
-    }
-    for name, (having, lacking) in pairs.items():
-        if having is not None and lacking is not None:
-            filters[f"{name}_helped"] = beats(f"{name.capitalize()} helped", having, lacking)
-            filters[f"{name}_hurt"] = beats(f"{name.capitalize()} hurt", lacking, having)
+    for kind in dict.fromkeys(map(_kind_of_model, runs)):
+        alike = [_inputs_read(run) if _kind_of_model(run) == kind else "" for run in runs]
+        for name, (having, lacking) in _pairs_by_input(alike).items():
+            if having is not None and lacking is not None:
+                filters.setdefault(f"{name}_helped", beats(f"{name.capitalize()} helped", having, lacking))
+                filters.setdefault(f"{name}_hurt", beats(f"{name.capitalize()} hurt", lacking, having))
     if len(selecting) > 1:
         filters["disagree"] = QuestionFilter(
             "Models disagree", lambda own: len({own[at].place for at in selecting}) > 1
@@ -142,6 +129,33 @@ def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
     if any(run.details.get("missing") for run in runs):
         filters["missing"] = QuestionFilter("No prediction", lambda own: any(one.is_missing for one in own))
     return filters
+
+
+def _kind_of_model(run: Run) -> tuple[str, str]:
+    """Return what two runs must share for a difference between them to be put down to an input."""
+    return ("", "") if run.has_model else (run.recipe, run.settings.get("model", ""))
+
+
+def _inputs_read(run: Run) -> str:
+    if run.is_generated:
+        return ""
+    return inputs_label(run).removesuffix("+G") if run.settings.get("shuffle_gaze") else inputs_label(run)
+
+
+def _pairs_by_input(run_inputs: list[str]) -> dict[str, tuple[int | None, int | None]]:
+    """Return, for each input, the places of a run that reads it and of one that lacks it."""
+
+    def first_of(*inputs: str) -> int | None:
+        return next((run_inputs.index(one) for one in inputs if one in run_inputs), None)
+
+    # An input is judged between runs that either both read the history, or neither.
+    text = "U" if any(one.startswith("U") for one in run_inputs) else "H+U"
+    others = next((one for one in run_inputs if f"H+{one}" in run_inputs), "U")
+    return {
+        "gaze": (first_of(f"{text}+I+G"), first_of(f"{text}+I", text)),
+        "picture": (first_of(f"{text}+I"), first_of(text)),
+        "history": (first_of(f"H+{others}"), first_of(others)),
+    }
 
 
 def answered_questions(runs: Sequence[Run], show: str) -> list[AnsweredQuestion]:

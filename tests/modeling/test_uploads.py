@@ -123,6 +123,10 @@ def test_one_table_holds_every_kind_of_run_and_invents_no_figure(lab, release, r
     ]
     assert len(missed["references"]) == 2
     assert lab.api.get(f"runs/questions/{query}&show=missing")["count"] == 2
+    # The upload reads the picture and the trained run does not, but they are different models.
+    assert "picture_helped" not in lab.api.get(f"runs/questions/{query}&show=picture_helped", 400)["show"][0]
+    blind = uploaded(lab, release, chosen[:4], inputs="U")["id"]
+    assert lab.api.get(f"runs/questions/{query},{blind}&show=picture_helped")["count"] == 5
 
     sheet = list(csv.DictReader(lab.api.request("GET", f"runs/table.csv{query}").text.splitlines()))
     assert [(row["r10_at_1"], row["r10_at_5"], row["chrf"], row["missing"]) for row in sheet] == [
