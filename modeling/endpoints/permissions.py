@@ -122,6 +122,17 @@ def unfinished_jobs(project: Project, endpoint: str) -> QuerySet[Job]:
 
 
 @transaction.atomic
+def stop_restored_runs() -> int:
+    """Fail and count a restored backup's unfinished runs through endpoints, which would else go on by themselves."""
+    cause = (
+        "It was restored from a backup. Since then its endpoint may have been paid for more replies, or the permission "
+        "withdrawn. Resume it to ask for the replies that the backup lacks."
+    )
+    jobs = Job.objects.filter(state__in=UNFINISHED, run__settings__has_key="endpoint")
+    return sum(end_job(job, Job.objects.filter(pk=job.pk), JobState.FAILED, error=cause) for job in jobs)
+
+
+@transaction.atomic
 def withdraw_endpoint(actor: Staff, project: Project, endpoint: str) -> None:
     """Forbid an endpoint again, and stop the runs that use it. They keep their replies, to be resumed."""
     lock_project(project.pk)

@@ -20,6 +20,7 @@ from deixis.launcher.database import migrate, schema_lock
 from deixis.management.base import OperatorCommand
 from deixis.management.commands.doctor import check_files
 from deixis.storage.inventory import stored_checksum_and_size
+from modeling.endpoints.permissions import stop_restored_runs
 
 # A server that has merely been started writes these.
 _HOUSEKEEPING_TABLES = ("jobs_sweep", "projects_attempts")
@@ -39,6 +40,8 @@ class Command(OperatorCommand):
         with schema_lock():
             manifest, warnings = restore_backup(file)
         migrate()
+        if stopped := stop_restored_runs():
+            warnings.append(f"Runs through an endpoint that send nothing more until they are resumed: {stopped}.")
         warnings += [result.text for result in check_files() if result.level != "ok"]
         for warning in warnings:
             self.stderr.write(warning)

@@ -19,6 +19,7 @@ from deixis.management.commands.backup import create_backup
 from deixis.storage.inventory import stored_names
 from jobs.recovery import recover_jobs
 from jobs.runner import run_job
+from modeling.endpoints.permissions import stop_restored_runs
 from modeling.models import EndpointRequest, Run
 from projects.content_store import read_stored
 from testkit.polling import eventually
@@ -227,6 +228,14 @@ def test_after_a_kill_only_the_request_under_way_is_repeated(lab, start, stand_i
     recover_jobs()
     assert lab.wait(run)["attempt"] == 2
     assert times_asked(stand_in) == [*[1] * 11, 2] and usage(lab, run)["requests"] == 13
+
+
+@pytest.mark.any_deployment
+def test_a_restored_run_sends_nothing_until_it_is_resumed(lab, start, stand_in):
+    done, run = finished(lab, start(sample=1)), start(sample=2)
+    assert stop_restored_runs() == 1 and lab.api.get(f"runs/{done['id']}/")["state"] == "done"
+    assert "restored from a backup" in lab.wait(run, "failed")["error"] and len(stand_in.requests) == 1
+    lab.wait(resumed(lab, run))
 
 
 def test_a_double_click_starts_one_run(lab, release, transactional_db):
