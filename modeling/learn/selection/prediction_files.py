@@ -111,11 +111,13 @@ def _kind_of(line: Mapping[str, Any], earlier: Mapping[PredictionKind, int]) -> 
     """Return what a line predicts, or None if its prediction is null. `earlier` has the first line of each kind."""
     if not any(kind in line for kind in PredictionKind):
         raise _BadLine('It has none of "scores", "choice" and "text".')
-    kind, *others = [kind for kind in PredictionKind if line.get(kind) is not None] or [None]
+    if not (given := [kind for kind in PredictionKind if line.get(kind) is not None]):
+        return None
+    kind, *others = given
     if others:
         raise _BadLine(f'It has both "{kind}" and "{others[0]}". A file holds one kind of prediction.')
     for first, number in earlier.items():
-        if kind and kind != first:
+        if kind != first:
             raise _BadLine(f'It has "{kind}", but line {number} has "{first}". A file holds one kind of prediction.')
     return kind
 

@@ -67,7 +67,7 @@ def score_predictions(
     put before those found here, and `missing_are` starts the one that counts the questions with None.
     """
     split = split or questions
-    lines = [
+    lines: list[dict[str, Any]] = [
         {"id": question.id, "utterance": question.utterance, "candidates": question.candidates, kind.value: prediction}
         for question, prediction in zip(questions, predictions, strict=True)
     ]
