@@ -21,7 +21,7 @@ from accelerate.state import AcceleratorState
 
 from jobs.child_process import EventWriter
 from modeling.learn.errors import RunError, first_line
-from modeling.learn.settings import RunSettings
+from modeling.learn.settings import RunSettings, Settings
 
 logger = logging.getLogger(__name__)
 
@@ -116,6 +116,9 @@ def _choose_device(settings: RunSettings, rank: int) -> tuple[bool, list[str]]:
 def _precision(settings: RunSettings, on_gpu: bool) -> str:
     if settings.precision == "auto" and on_gpu:
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    # bf16 is slower on a processor that emulates it.
+    if settings.precision == "auto" and isinstance(settings, Settings) and settings.recipe == "fast":
+        return "bf16" if any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16")) else "no"
     return settings.precision if settings.precision.endswith("16") else "no"
 
 

@@ -37,10 +37,15 @@ def open_picture(path: Path) -> Image.Image:
         raise RunError(f"The picture {path.name} cannot be read. {error}") from error
 
 
-def as_tensor(picture: Image.Image, side: int = SIDE) -> Tensor:
+def as_tensor(
+    picture: Image.Image,
+    side: int = SIDE,
+    mean: Tensor | float = _IMAGENET_MEAN,
+    spread: Tensor | float = _IMAGENET_SPREAD,
+) -> Tensor:
     """Return the picture as (3, side, side). It is squeezed, since cutting it square could lose the speaker."""
     pixels = torch.from_numpy(np.array(picture.resize((side, side), Image.Resampling.BILINEAR))) / 255
-    return ((pixels - _IMAGENET_MEAN) / _IMAGENET_SPREAD).permute(2, 0, 1)
+    return ((pixels - mean) / spread).permute(2, 0, 1)
 
 
 def region_around(picture: Image.Image, point: Point) -> Image.Image:

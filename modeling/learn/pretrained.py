@@ -11,7 +11,15 @@ from typing import Any
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from tokenizers import Tokenizer
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+    PreTrainedTokenizerFast,
+)
 from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
 from modeling.learn.errors import RunError, first_line, is_out_of_memory
@@ -73,6 +81,16 @@ def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
         return AutoTokenizer.from_pretrained(source, trust_remote_code=False, **_mecab_options(source))
 
 
+def load_padding_tokenizer(name: str, length: int) -> Tokenizer:
+    """Return a model's tokenizer in the form that saves as one file, set to pad or cut every text to this length."""
+    with explaining_load_errors(f"encoder {name}"):
+        loaded = PreTrainedTokenizerFast.from_pretrained(_model_source(name))
+    tokenizer: Tokenizer = loaded.backend_tokenizer
+    tokenizer.enable_truncation(length)
+    tokenizer.enable_padding(pad_id=loaded.pad_token_id, pad_token=loaded.pad_token, length=length)
+    return tokenizer
+
+
 def _mecab_options(source: str) -> dict[str, Any]:
     """Return the options that make a Japanese BERT split words as it did in pretraining.
 
@@ -97,9 +115,12 @@ def model_file(name: str, choices: Sequence[str]) -> Path:
 
 
 def load_image_encoder(name: str, auto_class: Any = AutoModel) -> PreTrainedModel:
-    encoder = load_weights(name, auto_class)
+    return image_half(load_weights(name, auto_class), name)
+
+
+def image_half(model: PreTrainedModel, name: str) -> PreTrainedModel:
     # A model of pictures and text, such as CLIP, lends its half for pictures.
-    encoder = getattr(encoder, "vision_model", encoder)
+    encoder: PreTrainedModel = getattr(model, "vision_model", model)
     if encoder.main_input_name != "pixel_values":
         raise RunError(f"{name} is not an image encoder. Choose a model like DINOv2, ViT or ResNet.")
     return encoder

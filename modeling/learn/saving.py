@@ -6,10 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import tokenizers
 from safetensors.torch import load_file
 from safetensors.torch import load_model as load_weights
 from transformers import AutoModelForImageClassification, AutoTokenizer, PreTrainedModel
 
+from modeling.learn.aligned_features import ALIGNED_MODEL_TYPE, AlignedEncoder
 from modeling.learn.errors import RunError
 from modeling.learn.image_features import FrozenImageEncoder
 from modeling.learn.pretrained import untrained_model
@@ -22,7 +24,7 @@ from modeling.learn.selection.selector import Selector, TextEncoder, Tokenizer
 from modeling.learn.settings import Settings
 from modeling.learn.weights_file import save_weights
 
-_IMAGE_CONFIG = "image_config.json"
+_IMAGE_CONFIG, _IMAGE_TOKENIZER = "image_config.json", "image_tokenizer.json"
 
 
 def save_model(model: Selector, folder: Path) -> None:
@@ -36,6 +38,10 @@ def save_model(model: Selector, folder: Path) -> None:
     if isinstance(model.utterance_encoder, PreTrainedModel):
         model.utterance_encoder.config.save_pretrained(folder)
     for part in model.modules():
+        if isinstance(part, AlignedEncoder):
+            part.config.to_json_file(folder / _IMAGE_CONFIG)
+            part.tokenizer.save(str(folder / _IMAGE_TOKENIZER), pretty=False)
+            break
         if isinstance(part, PreTrainedModel) and part.main_input_name == "pixel_values":
             part.config.to_json_file(folder / _IMAGE_CONFIG)
             break
@@ -59,8 +65,7 @@ def _load(folder: Path, given: Path) -> Selector:
     text = _text_encoder(folder, settings)
     model: Selector
     if settings.recipe == "fast":
-        image_encoder = FrozenImageEncoder(untrained_model(folder / _IMAGE_CONFIG)) if settings.sees_picture else None
-        model = FastSelector(*text, settings, image_encoder)
+        model = FastSelector(*text, settings, _frozen_encoder(folder) if settings.sees_picture else None)
     else:
         model = DualEncoder(*text, settings, _convnet(folder, settings) if settings.sees_picture else None)
     load_weights(model, folder / WEIGHTS)
@@ -72,6 +77,13 @@ def _text_encoder(folder: Path, settings: Settings) -> tuple[TextEncoder, Tokeni
         tokenizer = WordTokenizer(json.loads((folder / WORDS).read_bytes()), settings.language)
         return LstmEncoder(len(tokenizer)), tokenizer
     return untrained_model(folder), AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+def _frozen_encoder(folder: Path) -> FrozenImageEncoder:
+    encoder = untrained_model(folder / _IMAGE_CONFIG)
+    if encoder.config.model_type == ALIGNED_MODEL_TYPE:
+        return AlignedEncoder(encoder, tokenizers.Tokenizer.from_file(str(folder / _IMAGE_TOKENIZER)))
+    return FrozenImageEncoder(encoder)
 
 
 def _convnet(folder: Path, settings: Settings) -> ConvNet:

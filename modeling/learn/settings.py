@@ -125,7 +125,7 @@ SELECTION_RECIPES = ("fast", "paper")
 PAPER_ONLY = ("bilinear", "text_model", "word_vectors", "image_model", "freeze_image")
 _FAST_DEFAULTS = {
     "encoder": "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
-    "image_encoder": "facebook/dinov2-small",
+    "image_encoder": "google/siglip2-base-patch16-224",
     "epochs": 3,
     "learning_rate": 5e-5,
     "stop_drop": 1.0,

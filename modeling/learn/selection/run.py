@@ -13,19 +13,20 @@ import torch
 from accelerate import Accelerator
 
 from jobs.child_process import EventWriter
+from modeling.learn.aligned_features import AlignedEncoder, load_frozen_encoder
 from modeling.learn.chance import selection_at_chance
 from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.distributed import accelerator_for
 from modeling.learn.errors import RunError
-from modeling.learn.image_features import FrozenImageEncoder, cache_path
+from modeling.learn.image_features import cache_path
 from modeling.learn.output import finishing_run, run_details, write_json_lines
-from modeling.learn.pretrained import load_image_encoder, load_text_encoder
+from modeling.learn.pretrained import load_text_encoder
 from modeling.learn.run_files import CHECKPOINT, SCORES, RunFiles
 from modeling.learn.saving import load_model, save_model
 from modeling.learn.selection.fast_model import FastSelector
 from modeling.learn.selection.lstm import new_lstm
 from modeling.learn.selection.metrics import selection_intervals, selection_metrics
-from modeling.learn.selection.paper_model import DualEncoder, pretrained_convnet
+from modeling.learn.selection.paper_model import ConvNet, DualEncoder, pretrained_convnet
 from modeling.learn.selection.questions import Question, Splits, with_gaze_shuffled
 from modeling.learn.selection.selector import QuestionBatch, Selector, TextEncoder, Tokenizer
 from modeling.learn.settings import Settings
@@ -40,9 +41,10 @@ def train_and_test(settings: Settings, splits: Splits, files: RunFiles, events: 
     if files.model:
         settings, splits = replace(settings, processes=1), replace(splits, train=[], validation=[])
     splits = _splits_for_settings(settings, splits)
-    checkpoint = Checkpoint(files.checkpoint or files.folder / CHECKPOINT, _fingerprint(settings, splits))
     with accelerator_for(settings, files.command(), events) as accelerator:
         model = _prepare_model(settings, splits, files, accelerator, events)
+        fingerprint = _fingerprint(settings, splits) + _feature_version(model)
+        checkpoint = Checkpoint(files.checkpoint or files.folder / CHECKPOINT, fingerprint)
         training = None
         if not files.model:
             spec = selection_train_spec(model, splits.train, splits.validation)
@@ -78,7 +80,7 @@ def new_model(settings: Settings, splits: Splits) -> Selector:
         return DualEncoder(
             encoder, tokenizer, settings, pretrained_convnet(settings) if settings.sees_picture else None
         )
-    image_encoder = FrozenImageEncoder(load_image_encoder(settings.image_encoder)) if settings.sees_picture else None
+    image_encoder = load_frozen_encoder(settings.image_encoder) if settings.sees_picture else None
     return FastSelector(encoder, tokenizer, settings, image_encoder)
 
 
@@ -107,6 +109,11 @@ def _splits_for_settings(settings: Settings, splits: Splits) -> Splits:
         with_gaze_shuffled(one, settings.seed) if settings.shuffle_gaze else one for one in parts
     )
     return Splits(train, validation, test, warnings)
+
+
+def _feature_version(model: Selector) -> str:
+    """Return a mark that keeps out a checkpoint whose weights learned from another kind of image features."""
+    return " 2" if any(isinstance(part, AlignedEncoder | ConvNet) for part in model.modules()) else ""
 
 
 def _fingerprint(settings: Settings, splits: Splits) -> str:
@@ -153,7 +160,7 @@ def _optimiser(model: Selector) -> torch.optim.Optimizer:
     trainable = {name: weights for name, weights in model.named_parameters() if weights.requires_grad}
     if model.settings.recipe == "paper":
         return torch.optim.Adam(trainable.values(), lr=rate, fused=True)
-    head = [trainable.pop(name) for name in list(trainable) if name.startswith("head.")]
+    head = [trainable.pop(name) for name in list(trainable) if name.startswith(("head.", "matchers."))]
     groups: list[dict[str, Any]] = [
         {"params": list(trainable.values())},
         {"params": head, "lr": rate * _HEAD_RATE_FACTOR},

@@ -30,6 +30,15 @@ class TokenGroup:
 
 
 @dataclass(frozen=True)
+class AlignedFeatures:
+    """The parts of the pictures and the candidates, as vectors of one space."""
+
+    regions: list[Tensor]  # (questions, regions, width) for the picture's cells, and for the region looked at
+    texts: Tensor  # (distinct candidates, width)
+    text_rows: Tensor  # (pairs,)
+
+
+@dataclass(frozen=True)
 class QuestionBatch:
     """Each distinct text once, and the utterance-candidate pairs to score, in the questions' order."""
 
@@ -41,6 +50,7 @@ class QuestionBatch:
     counts: tuple[int, ...] = ()  # each question's candidates
     images: Tensor | None = None  # (questions, ...): pixels or features
     points: Tensor | None = None  # (questions, 4)
+    aligned: AlignedFeatures | None = None
 
 
 @dataclass(frozen=True)
@@ -96,8 +106,8 @@ class Selector(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def score_table(self, batch: QuestionBatch) -> Tensor:
-        """Return every question's logit for every distinct response: (questions, responses)."""
+    def forward(self, batch: QuestionBatch) -> Tensor:
+        """Return a logit for each pair in the batch: (pairs,)."""
         raise NotImplementedError
 
     def loss(self, batch: QuestionBatch) -> Tensor:
@@ -116,9 +126,8 @@ class Selector(nn.Module):
         """Return a step's questions with the negatives that this model learns from."""
         return questions
 
-    def forward(self, batch: QuestionBatch) -> Tensor:
-        """Return a logit for each pair in the batch: (pairs,)."""
-        table = self.score_table(batch)
+    def pair_scores(self, table: Tensor, batch: QuestionBatch) -> Tensor:
+        """Pick the batch's pairs from every question's logit for every distinct response: (questions, responses)."""
         rows = torch.arange(len(table)).repeat_interleave(torch.tensor(batch.counts))  # (pairs,)
         # Equal candidates read the same cell, so they tie exactly.
         cells = rows * table.shape[1] + batch.response_rows

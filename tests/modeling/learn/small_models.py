@@ -45,6 +45,19 @@ def clip(folder):
     CLIPModel(CLIPConfig(text_config=small, vision_config=small)).save_pretrained(folder)
 
 
+def siglip(folder):
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast, SiglipConfig, SiglipModel
+
+    words = ["<pad>", "<unk>", *WORDS]
+    tokenizer = Tokenizer(models.WordLevel({word: place for place, word in enumerate(words)}, "<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>").save_pretrained(folder)
+    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    text = {"vocab_size": len(words), "max_position_embeddings": 8, "bos_token_id": None, "eos_token_id": None}
+    SiglipModel(SiglipConfig(text_config=small | text, vision_config=small)).save_pretrained(folder)
+
+
 def fasttext_binary(folder):
     from gensim.models.fasttext import FastText, save_facebook_model
 

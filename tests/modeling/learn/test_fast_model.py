@@ -20,11 +20,11 @@ def test_a_response_given_to_the_same_utterance_is_never_a_negative():
 
 
 def test_the_gaze_tells_which_thing_is_meant(tmp_path):
-    """A small benchmarks/gaze.py, with the real image encoder."""
+    """A small benchmarks/gaze.py, with a small real image encoder."""
     root = write_release(tmp_path, {"train": 30, "validation": 0, "test": 15})
     (root / TASK / "media").symlink_to(root / "media")
     splits = {path: path.read_bytes() for path in (root / TASK).glob("*.jsonl")}
-    recipe_folder(root / TASK, "fast", {"epochs": 12, "learning_rate": 3e-4})
+    recipe_folder(root / TASK, "fast", {"epochs": 12, "learning_rate": 3e-4, "image_encoder": "facebook/dinov2-small"})
     for path, content in splits.items():
         path.write_bytes(content)
     # Five things are in view, so the whole picture alone is worth 0.2.

@@ -2,8 +2,10 @@ import pytest
 import torch
 
 from modeling.learn.pretrained import load_text_encoder
-from modeling.learn.selection.paper_model import DualEncoder
-from modeling.learn.selection.questions import Question
+from modeling.learn.selection.paper_model import FEATURE_LENGTH, DualEncoder, pretrained_convnet
+from modeling.learn.selection.questions import Question, VisualContext
+from testkit import files
+from tests.modeling.learn import small_models
 from tests.modeling.learn.folders import TINY, tiny_settings
 
 pytestmark = pytest.mark.torch
@@ -41,3 +43,21 @@ def test_the_papers_form_is_the_bilinear_score_of_the_cls_vectors():
         response = model.response_encoder(**tokenise("nod", return_tensors="pt")).last_hidden_state[0, 0]
         expected = float(utterance @ model.weight @ response) + 0.25
     assert model.score([Question("look at that", ("nod", "take a photo"))])[0][0] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_image_features_are_centred_and_scaled_by_the_training_pictures(tmp_path, models, frozen):
+    small_models.resnet(models / "own")
+    settings = tiny_settings(inputs="U+I", image_model="resnet50", image_encoder="own", freeze_image=frozen)
+    net = pretrained_convnet(settings)
+    net.body.classifier[1].weight.data *= 1000
+    model, questions = DualEncoder(*load_text_encoder(TINY), settings, net), []
+    for number in range(6):
+        (path := tmp_path / f"{number}.png").write_bytes(files.picture(number))
+        questions.append(Question("look", ("nod", "wave"), VisualContext(path)))
+    model.prepare_pictures(questions, None, lambda _: None)
+    model.initialise(questions)
+    features = net.eval()(model.make_batch(questions).images).detach()
+    assert features.mean(0).abs().max() < 0.01
+    assert features.square().sum(1).mean().sqrt().item() == pytest.approx(FEATURE_LENGTH, rel=0.01)
+    assert len(model.score([Question("look", ("nod", "wave")), questions[0]])) == 2
