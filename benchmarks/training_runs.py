@@ -1,4 +1,4 @@
-"""Timing `deixis train`, and printing its results as rows of a table."""
+"""Timing runs, and printing their results as rows of a table."""
 
 import json
 import re
@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from modeling.learn.run_files import RESULT, RunFiles
 
 METRICS = ("r10_at_1", "r10_at_2", "r10_at_5", "r2_at_1")
 
@@ -37,6 +39,17 @@ def run_training(label: str, release: Path, task: str, recipe: str, settings: Ma
     epochs = re.findall(r"ended after (\d+) s: .*?r10_at_1 ([\d.]+)", ended.stderr)
     curve = [(int(after), float(score)) for after, score in epochs]
     return TrainingResult(label, out / "output", result["metrics"], result["details"], seconds, curve)
+
+
+def train_in_folder(files: RunFiles, settings: Mapping[str, Any]) -> tuple[dict[str, Any], float]:
+    """Run the trainer on splits that are in no release, and return its result and its seconds."""
+    files.write_settings(settings, None)
+    command = [sys.executable, "-m", *(one for one in files.command() if one != "--exit-with-stdin")]
+    began, log = time.monotonic(), files.folder / "log"
+    with log.open("w") as errors:
+        if subprocess.run(command, stdout=subprocess.DEVNULL, stderr=errors).returncode:
+            sys.exit(log.read_text())
+    return files.read(f"output/{RESULT}"), time.monotonic() - began
 
 
 def train_and_print(label: str, release: Path, task: str, recipe: str, settings: Mapping[str, Any]) -> TrainingResult:

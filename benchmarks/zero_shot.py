@@ -7,15 +7,13 @@ import argparse
 import json
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from modeling.learn.run_files import RESULT, SCORES, RunFiles
+from benchmarks.training_runs import train_in_folder
+from modeling.learn.run_files import SCORES, RunFiles
 from modeling.learn.selection.metrics import difference_interval
 from modeling.learn.selection.predictions import line_metrics
 from modeling.learn.selection.questions import read_questions
@@ -25,18 +23,12 @@ from modeling.learn.zero_shot.settings import ZERO_SHOT, ZeroShotSettings
 
 def run_and_print(files: RunFiles, settings: dict[str, Any]) -> dict[Any, float]:
     """Run the recipe and print its row. Return whether it was right, by each question's id."""
-    files.write_settings({"recipe": ZERO_SHOT, **settings}, None)
-    began = time.monotonic()
-    command = [sys.executable, "-m", *(one for one in files.command() if one != "--exit-with-stdin")]
-    ended = subprocess.run(command, capture_output=True, text=True)
-    if ended.returncode:
-        sys.exit(ended.stderr)
-    result = files.read(f"output/{RESULT}")
+    result, seconds = train_in_folder(files, {"recipe": ZERO_SHOT, **settings})
     details, score = result["details"], result["metrics"]["r10_at_1"]
     low, high = details["intervals"]["r10_at_1"]
     print(
         f"| {settings['model']} | {details['inputs']} | {details['test_questions']} | {score * 100:.1f} "
-        f"({low * 100:.1f}–{high * 100:.1f}) | {details['missing']} | {time.monotonic() - began:.0f} |",
+        f"({low * 100:.1f}–{high * 100:.1f}) | {details['missing']} | {seconds:.0f} |",
         flush=True,
     )
     lines = map(json.loads, (files.output / SCORES).read_bytes().splitlines())

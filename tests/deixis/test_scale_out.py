@@ -9,7 +9,7 @@ from testkit import files, services
 from testkit.lab import Lab
 from testkit.server import Server
 from tests.support.races import at_once
-from tests.support.training import TINY
+from tests.support.training import TINY_WITH_PICTURES
 
 
 def machine(folder, like, **environment):
@@ -57,7 +57,8 @@ def test_machines_that_share_only_postgresql_redis_and_a_bucket_complete_the_pip
 
         release = lab.release()
         export = lab.api.post("exports/", {"release": release, "format": "jsonl"})
-        run = lab.api.post("runs/", {"release": release, "task": "verbal", "settings": {**TINY, "epochs": 1}})
+        settings = TINY_WITH_PICTURES | {"epochs": 1}
+        run = lab.api.post("runs/", {"release": release, "task": "verbal", "settings": settings})
         for started in (export, run):
             lab.wait(started)
         downloads = [f"exports/{export['id']}/export.zip", f"runs/{run['id']}/model.zip"]

@@ -8,7 +8,7 @@ from modeling.relevance.folds import ResponsePair, split_into_folds
 from modeling.relevance.scores import AnswerScore, picture_gains
 from testkit import files
 from tests.support.console import signed_in
-from tests.support.training import TINY
+from tests.support.training import TINY_WITH_PICTURES
 
 PHRASES = [
     f"{start} {{}} {end}"
@@ -20,7 +20,8 @@ PHRASES = [
 
 
 def check(lab, state="done", **settings):
-    started = lab.api.post("relevance-checks/", {"project": lab.project, "settings": TINY | settings}, 202)
+    request = {"project": lab.project, "settings": TINY_WITH_PICTURES | settings}
+    started = lab.api.post("relevance-checks/", request, 202)
     job = lab.wait(started, state)
     return lab.api.get(f"relevance-checks/{started['id']}/")["result"] or job["error"]
 

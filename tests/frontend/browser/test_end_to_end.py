@@ -13,6 +13,7 @@ from testkit.browser import PHONE
 from tests.frontend.browser.console import click, open_batch
 from tests.frontend.browser.task_page import Screen, answer_by_keyboard
 from tests.support.samples import sample
+from tests.support.training import SMALL_IMAGE_ENCODER
 
 
 def true_marks(table):
@@ -128,6 +129,7 @@ def test_an_admin_filters_excludes_releases_trains_and_tries_a_model_on_a_phone(
     expect(page.get_by_text("Left out: excluded")).to_have_count(2)
     click(page, "Train on it")
     page.get_by_label("Encoder").fill("google/bert_uncased_L-2_H-128_A-2")
+    page.get_by_label("Other settings").fill(f"image_encoder={SMALL_IMAGE_ENCODER}")
     click(page, "Start training")
     expect(page.get_by_role("progressbar")).to_be_visible()
     expect(page.locator(".tiles .card", has_text="R2@1")).to_be_visible(timeout=240_000)
