@@ -44,9 +44,13 @@ def score_of(tested: Tested) -> float:
     return sum(tested.right) / sum(tested.asked)
 
 
+def shown(estimate: Estimate) -> str:
+    return "{:.1f} ({:.1f} to {:.1f})".format(*(100 * value for value in estimate))
+
+
 def print_check(label: str, estimate: Estimate, measured: float) -> None:
-    shown = "{:.1f} ({:.1f} to {:.1f})".format(*(100 * value for value in estimate))
-    print(f"| {label} | {shown} | {measured * 100:.1f} | {yes_or_no(estimate.low <= measured <= estimate.high)} |")
+    is_inside = estimate.low <= measured <= estimate.high
+    print(f"| {label} | {shown(estimate)} | {measured * 100:.1f} | {yes_or_no(is_inside)} |")
 
 
 def main() -> None:
@@ -73,12 +77,13 @@ def main() -> None:
         half, plan = TrainingSplit(folder / "half.jsonl"), training_plan(settings["seed"], args.repeats)
         print(table_header("Pictures", "Rows", "Seed", "R10@1"))
         curve = [train_share(half, share, files, settings | {"seed": seed}) for share, seed in plan]
+        rows, tests = zip(*curve, strict=True)
+        all_rows = whole.write_share(folder / "train.jsonl", 1, settings["seed"]).rows
+        [made] = forecast(rows, [test.right for test in tests], tests[0].asked, [all_rows])
+        print(f"| {whole.pictures:,} | {all_rows:,} | Forecast | {shown(made.score)} |", flush=True)
         seeds = range(settings["seed"], settings["seed"] + args.seeds)
-        full = [train_share(whole, 1, files, settings | {"seed": seed}) for seed in seeds]
-    rows, tests = zip(*curve, strict=True)
-    [made] = forecast(rows, [test.right for test in tests], tests[0].asked, [full[0][0]])
+        on_all = fmean(score_of(train_share(whole, 1, files, settings | {"seed": seed})[1]) for seed in seeds)
     on_half = fmean(score_of(test) for count, test in curve if count == max(rows))
-    on_all = fmean(score_of(test) for _, test in full)
     print("\n" + table_header("R10@1", "Forecast from half", "Measured", "Inside"))
     print_check("On all the pictures", made.score, on_all)
     print_check(f"Gain over {on_half * 100:.1f} on half", made.gain, on_all - on_half)
