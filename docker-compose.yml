@@ -25,7 +25,7 @@ x-worker: &worker
   <<: *deixis
   build:
     context: .
-    args: {EXTRAS: "[speech,publish,s3]"}
+    args: {EXTRAS: "[speech,publish,score,s3]"}
 
 x-trainer: &trainer
   <<: *deixis
@@ -117,6 +117,11 @@ services:
         reservations:
           devices:
             - {driver: nvidia, count: all, capabilities: [gpu]}
+
+  # "Try it" on a run's page. It uses the CPU, and never waits for training.
+  ranker:
+    <<: *trainer
+    command: deixis start ranker
 
   simulator:
     <<: *deixis

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from crowd.privacy.text_erasure import erased_text_finder
 from jobs import deletion
 from jobs.actions import enqueue
 from jobs.context import JobContext
 from jobs.files import delete_stored_folder
 from jobs.models import Job, JobState
+from modeling.endpoints.planning import audited_settings, plan_requests, require_still_wanted, uses_endpoint
 from modeling.learn.release_checks import PlanError, check_evaluation, plan_run
 from modeling.learn.settings import SettingsError
+from modeling.learn.zero_shot.settings import ZERO_SHOT, prompts_in
 from modeling.models import Grid, Run
 from modeling.training_job import TRAIN, delete_checkpoint
 from projects.actions import lock_project
@@ -33,7 +37,19 @@ def as_validation_errors() -> Iterator[None]:
         raise ValidationError({"settings": [f"{name}: {why}" for name, why in error.reasons.items()]}) from error
 
 
-@transaction.atomic
+def complete_settings(
+    release: Release, task: str, recipe: str | None = None, settings: Mapping[str, object] | None = None
+) -> dict[str, Any]:
+    """Return a new run's settings with the recipe's defaults filled in, or refuse them."""
+    require_usable(release)
+    with as_validation_errors():
+        complete = plan_run(release.manifest or {}, task, recipe, settings or {})
+    if (prompts := prompts_in(complete)) and (holds_erased_text := erased_text_finder(release.project)):
+        for name in (name for name, prompt in prompts.items() if holds_erased_text(prompt)):
+            raise invalid("settings", f"{name}: It holds text that was erased from the project. Take that out.")
+    return complete
+
+
 def start_run(
     actor: Staff,
     release: Release,
@@ -42,14 +58,17 @@ def start_run(
     settings: Mapping[str, object] | None = None,
     grid: Grid | None = None,
 ) -> Run:
-    require_usable(release)
-    with as_validation_errors():
-        complete = plan_run(release.manifest or {}, task, recipe, settings or {})
-    job = enqueue(actor, release.project, TRAIN, f"Train {task} on “{release.name}”")
-    run = Run.objects.create(
-        release=release, task=task, recipe=complete["recipe"], settings=complete, job=job, grid=grid
-    )
-    audit(actor, "run.start", release.project, run=run.pk)
+    complete = complete_settings(release, task, recipe, settings)
+    if uses_endpoint(complete):
+        complete = plan_requests(release, complete).settings
+    verb = "Prompt a model with" if complete["recipe"] == ZERO_SHOT else "Train"
+    with transaction.atomic():
+        require_still_wanted(release, complete)
+        job = enqueue(actor, release.project, TRAIN, f"{verb} {task} on “{release.name}”")
+        run = Run.objects.create(
+            release=release, task=task, recipe=complete["recipe"], settings=complete, job=job, grid=grid
+        )
+        audit(actor, "run.start", release.project, run=run.pk, **audited_settings(complete))
     return run
 
 
@@ -57,6 +76,7 @@ def start_run(
 def evaluate_run(actor: Staff, run: Run, release: Release, task: str | None = None) -> Run:
     """Queue a new run, which tests this one's model on another release."""
     source = run.source or run
+    require_model(source)
     require_predictions(source)
     require_usable(release)
     task = task or run.task
@@ -70,17 +90,39 @@ def evaluate_run(actor: Staff, run: Run, release: Release, task: str | None = No
     return evaluation
 
 
-@transaction.atomic
-def resume_run(actor: Staff, run: Run) -> Run:
-    """Queue a new job, which goes on from the run's checkpoint if it has one."""
-    run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+def resume_run(actor: Staff, run: Run, max_requests: int | None = None) -> Run:
+    """Queue a new job, which goes on from the run's checkpoint, or from an endpoint's replies, if it has any."""
+    require_resumable(run)
+    settings = run.settings
+    if uses_endpoint(settings):
+        cap = settings["max_requests"] if max_requests is None else max_requests
+        settings = plan_requests(run.release, settings | {"max_requests": cap}, run).settings
+    elif max_requests is not None:
+        raise invalid("max_requests", "This run uses no endpoint.")
+    with transaction.atomic():
+        require_still_wanted(run.release, settings)
+        run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+        require_resumable(run)
+        run.job, run.settings = enqueue(actor, run.release.project, TRAIN, run.job.title), settings
+        run.save(update_fields=["job", "settings"])
+        audit(actor, "run.resume", run.release.project, run=run.pk, **audited_settings(settings))
+    return run
+
+
+def require_resumable(run: Run) -> None:
+    if run.is_uploaded:
+        raise Conflict("no_model", f"Run {run.pk} trains nothing, so it cannot resume. Upload its predictions again.")
     if run.job.state not in (JobState.FAILED, JobState.CANCELLED):
         raise Conflict("not_stopped", f"Only a failed or cancelled run resumes. This one is {run.job.state}.")
     _require_usable_releases(run)
-    run.job = enqueue(actor, run.release.project, TRAIN, run.job.title)
-    run.save(update_fields=["job"])
-    audit(actor, "run.resume", run.release.project, run=run.pk)
-    return run
+
+
+def require_model(run: Run) -> None:
+    if not run.has_model:
+        cause = (
+            "its predictions were uploaded" if run.is_uploaded else "it only prompted one that was trained elsewhere"
+        )
+        raise Conflict("no_model", f"Run {run.pk} has no model of its own: {cause}.")
 
 
 def require_trained(run: Run) -> None:
@@ -92,6 +134,8 @@ def require_predictions(run: Run) -> None:
     """Refuse unless a run has finished, and what it repeats of its releases may be shown."""
     _require_usable_releases(run)
     require_trained(run)
+    if run.has_lost_responses:
+        raise Conflict("erased", f"The responses of run {run.pk} held text that was erased, so they were deleted.")
 
 
 def _require_usable_releases(run: Run) -> None:

@@ -17,11 +17,14 @@ from jobs.files import scratch_folder, store_files
 from jobs.models import Job, JobState
 from jobs.parent_process import PROCESS_LOG, Event, ProcessKilled
 from jobs.registry import JobType
+from modeling.endpoints.job import ask_endpoint, require_endpoint_extra
+from modeling.endpoints.planning import uses_endpoint
 from modeling.gpus import run_torch_process
 from modeling.learn.errors import has_train_extra
 from modeling.learn.release_checks import release_identity
 from modeling.learn.run_files import CHECKPOINT, RunFiles
 from modeling.learn.settings import DIALOGS
+from modeling.learn.zero_shot.settings import ZERO_SHOT
 from modeling.models import Run
 from releases.frozen import FrozenRelease, Row, stored_blocks
 from releases.holds import fail_unless_usable
@@ -53,7 +56,10 @@ def _train(context: JobContext) -> dict[str, Any]:
     # An earlier attempt may have died between storing the result and saying so.
     if run.metrics is None:
         fail_unless_usable(*run.releases)
-        require_train_extra()
+        if uses_endpoint(run.settings):
+            require_endpoint_extra()
+        else:
+            require_train_extra()
         try:
             _train_and_store(context, run)
         except JobRevoked:
@@ -64,14 +70,23 @@ def _train(context: JobContext) -> dict[str, Any]:
 
 def _train_and_store(context: JobContext, run: Run) -> None:
     with scratch_folder(context.job) as folder:
-        files = prepare_run_folder(context, run, folder, checkpoint_path(run.pk))
-        done = _RunMonitor(context, run, files).follow()
+        if uses_endpoint(run.settings):
+            # Its replies are in the database, so no checkpoint need outlive the attempt.
+            files = prepare_run_folder(context, run, folder, folder / CHECKPOINT)
+            done = ask_endpoint(context, run, files)
+        else:
+            files = prepare_run_folder(context, run, folder, checkpoint_path(run.pk))
+            done = _RunMonitor(context, run, files).follow()
         run.metrics, run.details, run.losses = done["metrics"], done["details"], done["losses"]
         run.details["warnings"] += overlap_warnings(context, run)
         names = sorted(path.relative_to(files.output).as_posix() for path in files.output.rglob("*") if path.is_file())
         with store_files(files.output, names, f"runs/{run.pk}") as run.files, context.commit():
             fail_unless_usable(*run.releases)
             run.save()
+            # Its files now have the replies, and its details the totals.
+            run.requests.all().delete()
+    # A zero-shot run's replies are kept until now, so that a death while storing costs none of them.
+    delete_checkpoint(run.pk)
 
 
 class _RunMonitor:
@@ -104,8 +119,8 @@ class _RunMonitor:
         return run_torch_process(self._context, "training", files.command(), files.folder, handlers, needs)
 
     def _checkpoint_time(self) -> int | None:
-        path = checkpoint_path(self._run.pk)
-        return path.stat().st_mtime_ns if path.exists() else None
+        paths = (checkpoint_path(self._run.pk), self._files.reply_store)
+        return max((path.stat().st_mtime_ns for path in paths if path.exists()), default=None)
 
     def _on_epoch(self, epoch: Event) -> None:
         self._run.curves.append(epoch)
@@ -114,6 +129,7 @@ class _RunMonitor:
     def _on_progress(self, progress: Event) -> None:
         if "losses" in progress:
             self._run.losses = progress["losses"]
+        if "seconds_left" in progress:
             self._run.expected_finish = timezone.now() + timedelta(seconds=progress["seconds_left"])
         if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
             self._save()
@@ -147,7 +163,7 @@ def delete_checkpoint(run_id: int) -> None:
 def prepare_run_folder(context: JobContext, run: Run, folder: Path, checkpoint: Path) -> RunFiles:
     """Lay out a run's files as in the release's zip, with only the media that the run reads."""
     files = RunFiles(folder, folder / run.task, folder, checkpoint, folder / "model" if run.source else None)
-    frozen, splits = FrozenRelease(run.release), ["test"] if run.source else SPLITS
+    frozen, splits = FrozenRelease(run.release), ["test"] if run.source or run.recipe == ZERO_SHOT else SPLITS
     files.write_settings(run.settings, release_identity(frozen.manifest))
     names = [split_file(run.task, split) for split in splits]
     if run.task == DIALOGS:

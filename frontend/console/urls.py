@@ -29,7 +29,17 @@ from frontend.console import (
     workers,
 )
 from frontend.console.marketplaces import entrances, links, prolific
-from frontend.console.modeling import grids, relevance, results, runs
+from frontend.console.modeling import (
+    endpoints,
+    grids,
+    learning_curves,
+    relevance,
+    results,
+    runs,
+    try_it,
+    uploads,
+    zero_shot,
+)
 from frontend.console.pay import balances, ledger, payouts, worker
 from frontend.console.review import audits, flags, grid, promotion, queue, text, undo
 
@@ -42,8 +52,13 @@ within_project = [
     *dialogs.within_project,
     *onboarding.within_project,
     *runs.within_project,
+    *endpoints.within_project,
+    *try_it.within_project,
     *results.within_project,
+    *uploads.within_project,
+    *zero_shot.within_project,
     *grids.within_project,
+    *learning_curves.within_project,
     *relevance.within_project,
     *releases.within_project,
     *quality.within_project,

@@ -49,7 +49,14 @@ _FOR_ADMINS_FIRST = {
 _FOR_ALL = {
     "Simulations": {"Simulations": "simulations"},
     "Releases": {"Releases": "releases"},
-    "Runs": {"Runs": "runs", "Grids": "grids"},
+    "Runs": {
+        "Runs": "runs",
+        "Grids": "grids",
+        "Learning curves": "learning_curves",
+        "Zero-shot": "new_zero_shot_run",
+        "Upload predictions": "upload_predictions",
+        "Endpoints": "endpoints",
+    },
     "Jobs": {"Jobs": "jobs"},
 }
 _FOR_ADMINS_LAST = {"Members": {"Members": "members"}}

@@ -1,7 +1,8 @@
-"""Fetching pretrained models, from the hub or a folder: never a pickle, and never a model's own code."""
+"""Fetching pretrained models, from the hub or a folder: only their weights, and never any code of their own."""
 
 import logging
 import os
+import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,23 +11,40 @@ from typing import Any
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from tokenizers import Tokenizer
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+    PreTrainedTokenizerFast,
+)
+from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
-from modeling.learn.errors import RunError, first_line
+from modeling.learn.errors import RunError, first_line, is_out_of_memory
 
 logger = logging.getLogger(__name__)
 
-_SAFE = "It must have safetensors weights and need no code of its own."
+_SAFE = "It must have weights as safetensors or pytorch_model.bin, and need no code of its own."
 
 
 @contextmanager
 def explaining_load_errors(called: str, needs: str = _SAFE) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, ImportError, SafetensorError) as error:
+    except pickle.UnpicklingError as error:
+        # torch's own message advises loading the file unsafely.
+        raise RunError(
+            f"The {called} was refused: its PyTorch file is damaged, or holds more than weights and could run code. "
+            "Use a copy of the model that has safetensors weights."
+        ) from error
+    except (OSError, EOFError, RuntimeError, ValueError, ImportError, SafetensorError) as error:
+        if is_out_of_memory(error):
+            raise
         raise RunError(
             f"The {called} could not be downloaded or loaded. Check its name and the connection to the hub, or "
-            f"put it under DEIXIS_MODELS_DIR. {needs} ({first_line(error)})"
+            f"put it under DEIXIS_MODELS_DIR. {needs} ({first_line(error) or type(error).__name__})"
         ) from error
 
 
@@ -36,13 +54,14 @@ def load_weights(name: str, auto_class: Any = AutoModel) -> PreTrainedModel:
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     with explaining_load_errors(f"encoder {name}"):
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-        # A configuration can name its own weights file, and that name overrides use_safetensors.
+        # A configuration can name its own weights file, which would be read in place of the usual ones.
         vars(config).pop("transformers_weights", None)
         model, report = auto_class.from_pretrained(
             source,
             config=config,
             trust_remote_code=False,
-            use_safetensors=True,
+            # Safetensors come first. Failing those, torch reads the pickle's tensors and refuses any other object.
+            weights_only=True,
             dtype=torch.float32,
             output_loading_info=True,
         )
@@ -57,8 +76,31 @@ def untrained_model(config: Path, auto_class: Any = AutoModel) -> PreTrainedMode
 
 
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
+    source = _model_source(name)
     with explaining_load_errors(f"encoder {name}"):
-        return AutoTokenizer.from_pretrained(_model_source(name), trust_remote_code=False)
+        return AutoTokenizer.from_pretrained(source, trust_remote_code=False, **_mecab_options(source))
+
+
+def load_padding_tokenizer(name: str, length: int) -> Tokenizer:
+    """Return a model's tokenizer in the form that saves as one file, set to pad or cut every text to this length."""
+    with explaining_load_errors(f"encoder {name}"):
+        loaded = PreTrainedTokenizerFast.from_pretrained(_model_source(name))
+    tokenizer: Tokenizer = loaded.backend_tokenizer
+    tokenizer.enable_truncation(length)
+    tokenizer.enable_padding(pad_id=loaded.pad_token_id, pad_token=loaded.pad_token, length=length)
+    return tokenizer
+
+
+def _mecab_options(source: str) -> dict[str, Any]:
+    """Return the options that make a Japanese BERT split words as it did in pretraining.
+
+    The first ones, such as the VFD paper's, learned with IPADIC. They name no dictionary because that was the default
+    of transformers, which has since become UniDic. The choice is saved with the tokenizer.
+    """
+    config = get_tokenizer_config(source)
+    if config.get("word_tokenizer_type") != "mecab":
+        return {}
+    return {"mecab_kwargs": {"mecab_dic": "ipadic", **(config.get("mecab_kwargs") or {})}}
 
 
 def model_file(name: str, choices: Sequence[str]) -> Path:
@@ -73,9 +115,12 @@ def model_file(name: str, choices: Sequence[str]) -> Path:
 
 
 def load_image_encoder(name: str, auto_class: Any = AutoModel) -> PreTrainedModel:
-    encoder = load_weights(name, auto_class)
+    return image_half(load_weights(name, auto_class), name)
+
+
+def image_half(model: PreTrainedModel, name: str) -> PreTrainedModel:
     # A model of pictures and text, such as CLIP, lends its half for pictures.
-    encoder = getattr(encoder, "vision_model", encoder)
+    encoder: PreTrainedModel = getattr(model, "vision_model", model)
     if encoder.main_input_name != "pixel_values":
         raise RunError(f"{name} is not an image encoder. Choose a model like DINOv2, ViT or ResNet.")
     return encoder
