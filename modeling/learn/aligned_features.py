@@ -44,7 +44,7 @@ class AlignedEncoder(FrozenImageEncoder):
         return vectors.flatten(1).half().cpu()
 
     def describe_method(self) -> str:
-        return f"{super().describe_method()} aligned {self.cells}"
+        return f"{super().describe_method()} aligned {self.cells} {torch.is_autocast_enabled('cpu')}"
 
     def _pixels(self, pictures: Sequence[Image.Image]) -> Tensor:
         return torch.stack([as_tensor(picture, self.side, mean=0.5, spread=0.5) for picture in pictures])

@@ -113,12 +113,18 @@ def _choose_device(settings: RunSettings, rank: int) -> tuple[bool, list[str]]:
     return found > 0, []
 
 
+def uses_bf16_on_cpu(settings: RunSettings) -> bool:
+    if settings.precision == "auto" and isinstance(settings, Settings) and settings.recipe == "fast":
+        # bf16 is slower on a processor that emulates it.
+        return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return settings.precision == "bf16"
+
+
 def _precision(settings: RunSettings, on_gpu: bool) -> str:
     if settings.precision == "auto" and on_gpu:
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    # bf16 is slower on a processor that emulates it.
-    if settings.precision == "auto" and isinstance(settings, Settings) and settings.recipe == "fast":
-        return "bf16" if any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16")) else "no"
+    if not on_gpu and uses_bf16_on_cpu(settings):
+        return "bf16"
     return settings.precision if settings.precision.endswith("16") else "no"
 
 

@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from formats.text import comparison_key
 from modeling.learn.aligned_features import AlignedEncoder
+from modeling.learn.distributed import uses_bf16_on_cpu
 from modeling.learn.image_features import FrozenImageEncoder, ImageRegion, OnProgress
 from modeling.learn.pictures import coordinates
 from modeling.learn.selection.questions import Question, VisualContext
@@ -111,12 +112,16 @@ class FastSelector(Selector):
         self._truths = defaultdict[Hashable, set[str]](set)
 
     def prepare_pictures(self, questions: Sequence[Question], cache: Path | None, on_progress: OnProgress) -> None:
-        if self.eyes:
-            regions = (region for question in questions for region in self._regions(question.view))
-            missing = (region for region in regions if region and region not in self._features)
+        if not self.eyes:
+            return
+        regions = (region for question in questions for region in self._regions(question.view))
+        missing = (region for region in regions if region and region not in self._features)
+        # In fp32, a SigLIP takes longer over the pictures than all of training does.
+        in_bf16 = bool(self.matchers) and self.device.type == "cpu" and uses_bf16_on_cpu(self.settings)
+        with torch.autocast("cpu", torch.bfloat16, enabled=in_bf16):
             self._features |= self.eyes.features(missing, cache, on_progress)
-        if isinstance(self.eyes, AlignedEncoder):
-            self.eyes.prepare_texts((text for question in questions for text in question.candidates), on_progress)
+            if isinstance(self.eyes, AlignedEncoder):
+                self.eyes.prepare_texts((text for question in questions for text in question.candidates), on_progress)
 
     def initialise(self, train: Sequence[Question]) -> None:
         for question in train:

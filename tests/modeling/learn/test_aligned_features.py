@@ -49,8 +49,10 @@ def test_a_response_scores_by_the_region_that_it_fits_best():
     assert scores[3:] == [0, 0]
 
 
-def test_scores_tie_exactly_and_ignore_the_rest_of_the_batch(encoder, photo):
-    model = FastSelector(*load_text_encoder(TINY), selection_settings("fast", {"inputs": "U+I+G"}, "en"), encoder)
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_scores_tie_exactly_and_ignore_the_rest_of_the_batch(encoder, photo, precision):
+    settings = selection_settings("fast", {"inputs": "U+I+G", "precision": precision}, "en")
+    model = FastSelector(*load_text_encoder(TINY), settings, encoder)
     candidates = ("take a photo", "nod", "", "wave " * 99, "Take a Photo")
     views = [VisualContext(photo, (0.2, 0.3), (0.8, 0.7)), VisualContext(photo), None]
     questions = [Question("look", candidates, view) for view in views]

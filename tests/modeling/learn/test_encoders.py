@@ -25,7 +25,7 @@ ENCODERS = {
     "fast": ("fast", None, {}),
     "fast, DINOv2": ("fast", small_models.dino, {"image_encoder": "own"}),
     "fast, ResNet": ("fast", small_models.resnet, {"image_encoder": "own", "inputs": "U+I"}),
-    "fast, SigLIP": ("fast", small_models.siglip, {"image_encoder": "own"}),
+    "fast, SigLIP": ("fast", small_models.siglip, {"image_encoder": "own", "precision": "fp32"}),
     "fast, CLIP": ("fast", small_models.clip, {"image_encoder": "own"}),
 }
 
