@@ -15,7 +15,8 @@ from PIL import Image
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from modeling.learn.pictures import REGION_SHARE, SIDE, as_tensor, open_picture, picture_bytes, region_around
+from modeling.learn.picture_files import open_picture, picture_bytes
+from modeling.learn.pictures import REGION_SHARE, SIDE, as_tensor, region_around
 from modeling.learn.selection.questions import Point
 
 # A picture and a point: the square around the point, or the whole picture if the point is None.

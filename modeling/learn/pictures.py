@@ -2,39 +2,19 @@
 
 import math
 import random
-from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from formats.errors import FormatError
-from formats.images import as_displayed
-from modeling.learn.errors import RunError
+from modeling.learn.picture_files import open_picture
 from modeling.learn.selection.questions import Point, VisualContext
 
 SIDE, SIDE_BEFORE_CROP = 224, 256
 # A gaze region's share of the picture's shorter side: room for a thing and a little of what it stands on.
 REGION_SHARE = 1 / 3
 _IMAGENET_MEAN, _IMAGENET_SPREAD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
-
-
-def picture_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise RunError(
-            f"The picture {path.name} cannot be read: {error.strerror}. Download the release with its pictures, or "
-            "choose the inputs U."
-        ) from error
-
-
-def open_picture(path: Path) -> Image.Image:
-    try:
-        return as_displayed(picture_bytes(path))
-    except FormatError as error:
-        raise RunError(f"The picture {path.name} cannot be read. {error}") from error
 
 
 def as_tensor(

@@ -20,7 +20,8 @@ from modeling.learn.dialogs.motion import GREY_SIZE, MOTION_WIDTH, motion_from_f
 from modeling.learn.dialogs.scenes import Box, DialogScene, Product, media_bytes
 from modeling.learn.errors import RunError
 from modeling.learn.image_features import FeatureCache, FrozenImageEncoder, OnProgress, cache_path
-from modeling.learn.pictures import as_tensor, open_picture
+from modeling.learn.picture_files import open_picture
+from modeling.learn.pictures import as_tensor
 
 # An object gets a new crop once its box has grown this many times in area.
 _GROWTH, _SWATCH, _AT_ONCE = 3, 4, 256

@@ -4,14 +4,11 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Protocol
 
 from PIL import Image, ImageDraw
 
-from formats.errors import FormatError
-from formats.images import as_displayed
-from modeling.learn.errors import RunError
+from modeling.learn.picture_files import open_picture, picture_bytes
 from modeling.learn.selection.questions import VisualContext
 
 _LONGEST_SIDE = 1024
@@ -29,17 +26,18 @@ class Prompt:
     @cached_property
     def digest(self) -> str:
         """A hash of all that the model is shown, which does not depend on where the picture lies."""
-        view = self.view and (hashlib.sha256(_read(self.view.picture)).hexdigest(), self.view.eye, self.view.gaze)
+        view = self.view and (
+            hashlib.sha256(picture_bytes(self.view.picture)).hexdigest(),
+            self.view.eye,
+            self.view.gaze,
+        )
         return hashlib.sha256(ascii((self.text, view)).encode()).hexdigest()
 
     def picture(self) -> Image.Image | None:
         """Return the picture as the model is to see it: upright, in RGB, of a bounded size and without metadata."""
         if not self.view:
             return None
-        try:
-            picture = as_displayed(_read(self.view.picture))
-        except FormatError as error:
-            raise RunError(f"The picture {self.view.picture.name} cannot be read. {error}") from error
+        picture = open_picture(self.view.picture)
         picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
         picture.info.clear()
         _draw_gaze(picture, self.view)
@@ -57,16 +55,6 @@ class Responder(Protocol):
 
     def details(self) -> dict[str, Any]:
         """Return what the run records of how it was answered, such as `hardware`, `versions` and `warnings`."""
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise RunError(
-            f"The picture {path.name} cannot be read: {error.strerror}. Download the release with its pictures, or "
-            "choose the inputs U."
-        ) from error
 
 
 def _draw_gaze(picture: Image.Image, view: VisualContext) -> None:

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from modeling.learn.aligned_features import load_frozen_encoder
-from modeling.learn.pictures import open_picture
+from modeling.learn.picture_files import open_picture
 from modeling.learn.pretrained import load_text_encoder
 from modeling.learn.selection.fast_model import FastSelector, RegionMatcher
 from modeling.learn.selection.questions import Question, VisualContext

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from modeling.learn.image_features import FrozenImageEncoder
-from modeling.learn.pictures import SIDE, as_tensor, open_picture, pixels_and_points, region_around
+from modeling.learn.picture_files import open_picture
+from modeling.learn.pictures import SIDE, as_tensor, pixels_and_points, region_around
 from modeling.learn.pretrained import load_image_encoder
 from modeling.learn.selection.questions import VisualContext
 from testkit import files
