@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from modeling.endpoints.config import Endpoint
 from modeling.learn.zero_shot.prompts import Prompt
+from modeling.learn.zero_shot.replies import storable_reply
 
 if TYPE_CHECKING:
     from openai import APIStatusError
@@ -136,7 +137,7 @@ class EndpointClient:
         # A key such as "A" or "none" is no secret, and hiding it would change the answers.
         if len(self._endpoint.key) >= 16:
             text = text.replace(self._endpoint.key, "…")
-        return Reply(_storable(text[:_LONGEST_REPLY]), is_cut_short=choice.finish_reason == "length", **tokens)
+        return Reply(storable_reply(text[:_LONGEST_REPLY]), is_cut_short=choice.finish_reason == "length", **tokens)
 
     def _read_error(self, error: "APIStatusError") -> Reply | Failure:
         status = error.status_code
@@ -164,11 +165,7 @@ class EndpointClient:
         message = _ADDRESS_OR_MASKED_KEY.sub("…", " ".join(message.split()[:_LONGEST_QUOTE])[:10_000])
         for secret in filter(None, (self._endpoint.key, parts.netloc, parts.hostname, parts.path)):
             message = re.sub(re.escape(secret), "…", message, flags=re.IGNORECASE)
-        return f": “{_storable(message[:_LONGEST_QUOTE])}”"
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="replace").decode().replace("\0", "")
+        return f": “{storable_reply(message[:_LONGEST_QUOTE])}”"
 
 
 def _seconds_to_wait(retry_after: str) -> float | None:

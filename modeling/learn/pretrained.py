@@ -48,25 +48,30 @@ def explaining_load_errors(called: str, needs: str = _SAFE) -> Iterator[None]:
         ) from error
 
 
-def load_weights(name: str, auto_class: Any = AutoModel) -> PreTrainedModel:
-    source = _model_source(name)
+def read_weights(name: str, auto_class: Any, config: Any, dtype: torch.dtype) -> tuple[PreTrainedModel, list[str]]:
+    """Return a pretrained model and the names of the weights that its files lack. No code of the model's is run."""
     # Given a model with only pickled weights, transformers would ask a service on the hub to convert them.
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+    # A configuration can name its own weights file, which would be read in place of the usual ones.
+    vars(config).pop("transformers_weights", None)
+    model, report = auto_class.from_pretrained(
+        model_source(name),
+        config=config,
+        trust_remote_code=False,
+        # Safetensors come first. Failing those, torch reads the pickle's tensors and refuses any other object.
+        weights_only=True,
+        dtype=dtype,
+        output_loading_info=True,
+    )
+    return model, sorted(report["missing_keys"])
+
+
+def load_weights(name: str, auto_class: Any = AutoModel) -> PreTrainedModel:
     with explaining_load_errors(f"encoder {name}"):
-        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-        # A configuration can name its own weights file, which would be read in place of the usual ones.
-        vars(config).pop("transformers_weights", None)
-        model, report = auto_class.from_pretrained(
-            source,
-            config=config,
-            trust_remote_code=False,
-            # Safetensors come first. Failing those, torch reads the pickle's tensors and refuses any other object.
-            weights_only=True,
-            dtype=torch.float32,
-            output_loading_info=True,
-        )
+        config = AutoConfig.from_pretrained(model_source(name), trust_remote_code=False)
+        model, lacking = read_weights(name, auto_class, config, torch.float32)
     # Many encoders come without a pooler, which no recipe reads.
-    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+    if missing := [key for key in lacking if "pooler" not in key]:
         logger.warning("%s lacks %d of its weights, such as %s. They start at random", name, len(missing), missing[0])
     return model
 
@@ -76,7 +81,7 @@ def untrained_model(config: Path, auto_class: Any = AutoModel) -> PreTrainedMode
 
 
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
-    source = _model_source(name)
+    source = model_source(name)
     with explaining_load_errors(f"encoder {name}"):
         return AutoTokenizer.from_pretrained(source, trust_remote_code=False, **_mecab_options(source))
 
@@ -84,7 +89,7 @@ def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
 def load_padding_tokenizer(name: str, length: int) -> Tokenizer:
     """Return a model's tokenizer in the form that saves as one file, set to pad or cut every text to this length."""
     with explaining_load_errors(f"encoder {name}"):
-        loaded = PreTrainedTokenizerFast.from_pretrained(_model_source(name))
+        loaded = PreTrainedTokenizerFast.from_pretrained(model_source(name))
     tokenizer: Tokenizer = loaded.backend_tokenizer
     tokenizer.enable_truncation(length)
     tokenizer.enable_padding(pad_id=loaded.pad_token_id, pad_token=loaded.pad_token, length=length)
@@ -105,7 +110,7 @@ def _mecab_options(source: str) -> dict[str, Any]:
 
 def model_file(name: str, choices: Sequence[str]) -> Path:
     """Return the first of these files that a local model has, or download the first from the hub."""
-    source = _model_source(name)
+    source = model_source(name)
     if source == name:
         return Path(hf_hub_download(name, choices[0]))
     for choice in choices:
@@ -136,7 +141,7 @@ def load_text_encoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBa
     return encoder, tokenizer
 
 
-def _model_source(name: str) -> str:
+def model_source(name: str) -> str:
     models = os.environ.get("DEIXIS_MODELS_DIR")
     if models and (Path(models) / name).is_dir():
         return str(Path(models) / name)

@@ -1,6 +1,5 @@
 """A language or vision-language model from the hub or a folder, which answers prompts in this process."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
@@ -24,7 +23,7 @@ from transformers import (
 from jobs.child_process import EventWriter
 from modeling.learn.distributed import accelerator_for, describe_hardware
 from modeling.learn.errors import RunError
-from modeling.learn.pretrained import _model_source, explaining_load_errors
+from modeling.learn.pretrained import explaining_load_errors, model_source, read_weights
 from modeling.learn.settings import RunSettings
 from modeling.learn.zero_shot.prompts import Prompt
 from modeling.learn.zero_shot.settings import ZeroShotSettings
@@ -109,12 +108,10 @@ class LocalModel:
 
     def _load_model(self, dtype: torch.dtype) -> Any:
         """Load the weights in their final precision, since a large model may not fit the memory in fp32."""
-        # As for encoders: no service on the hub converts a pickle, and the configuration names no file of its own.
-        os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
-        vars(self._config).pop("transformers_weights", None)
-        name, options = self._settings.model, {"config": self._config, "weights_only": True, "dtype": dtype}
-        model, report = _load(name, self._auto_class, output_loading_info=True, **options)
-        if missing := sorted(report["missing_keys"]):
+        name = self._settings.model
+        with explaining_load_errors(f"model {name}"):
+            model, missing = read_weights(name, self._auto_class, self._config, dtype)
+        if missing:
             raise RunError(f"{name} lacks weights that it needs to write text, such as {missing[0]}.")
         return model
 
@@ -129,14 +126,14 @@ class LocalModel:
                 )
 
 
-def _load(name: str, auto_class: Any, **options: Any) -> Any:
+def _load(name: str, auto_class: Any) -> Any:
     with explaining_load_errors(f"model {name}"):
-        return auto_class.from_pretrained(_model_source(name), trust_remote_code=False, **options)
+        return auto_class.from_pretrained(model_source(name), trust_remote_code=False)
 
 
 def _hub_revision(name: str) -> str | None:
     """Return the commit of a model that has been fetched from the hub, which names its folder in the cache."""
-    config = try_to_load_from_cache(name, "config.json") if _model_source(name) == name else None
+    config = try_to_load_from_cache(name, "config.json") if model_source(name) == name else None
     return Path(config).parent.name if isinstance(config, str) else None
 
 

@@ -12,6 +12,11 @@ from jobs.child_process import EventWriter
 from modeling.learn.zero_shot.prompts import Prompt, Responder
 
 
+def storable_reply(text: str) -> str:
+    """Return a model's text less what UTF-8 or PostgreSQL cannot hold."""
+    return text.encode(errors="replace").decode().replace("\0", "")
+
+
 class ReplyStore:
     """A file that grows by a line for each reply. A line that a kill cut short is ignored."""
 
@@ -30,8 +35,7 @@ class ReplyStore:
         return self._replies[self._key(prompt)]
 
     def add(self, prompt: Prompt, reply: str) -> None:
-        # Neither UTF-8 nor PostgreSQL can hold all that a model can write.
-        reply = reply.encode(errors="replace").decode().replace("\0", "")
+        reply = storable_reply(reply)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a", encoding="ascii") as file:
             # The line break comes first, to end a line that was cut short.
