@@ -1,8 +1,7 @@
 """A finished run's output folder, and the record of how the run was made."""
 
-import json
 import platform
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +11,7 @@ from jobs.child_process import EventWriter
 from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.distributed import RunAccelerator, describe_hardware
 from modeling.learn.run_files import RELEASE, RunFiles
+from modeling.learn.run_files import write_json_lines as write_json_lines
 from modeling.learn.run_result import finished_output
 from modeling.learn.training_loop import OUT_OF_TIME, TrainResult
 
@@ -32,11 +32,6 @@ def finishing_run(
         yield folder
     checkpoint.remove()
     events.send("done", **result, losses=training.losses if training else [])
-
-
-def write_json_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
 def run_details(

@@ -1,10 +1,12 @@
 """The files that a job and its torch process exchange."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from formats.json_files import json_line
 
 SETTINGS, SCORES, RESULT, CHECKPOINT = "settings.json", "test_scores.jsonl", "result.json", "checkpoint.safetensors"
 # A run on dialogs leaves every turn's predictions, and the same in SIMMC 2's two layouts.
@@ -62,3 +64,8 @@ class RunFiles:
 
 def write_json(path: Path, content: object) -> None:
     path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def write_json_lines(path: Path, rows: Iterable[object]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(map(json_line, rows))

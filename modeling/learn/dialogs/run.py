@@ -26,8 +26,8 @@ from modeling.learn.dialogs.rule_baselines import Guess, LastMentioned
 from modeling.learn.dialogs.video_model import VideoModel
 from modeling.learn.distributed import accelerator_for
 from modeling.learn.errors import RunError
-from modeling.learn.output import finishing_run, run_details, write_json_lines
-from modeling.learn.run_files import CHECKPOINT, LABELS, SETTINGS, TURNS, WEIGHTS, RunFiles
+from modeling.learn.output import finishing_run, run_details
+from modeling.learn.run_files import CHECKPOINT, LABELS, SETTINGS, TURNS, WEIGHTS, RunFiles, write_json_lines
 from modeling.learn.settings import DialogSettings
 from modeling.learn.training_loop import TRAINING_SHARE, Trainer, TrainSpec
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from formats.json_files import json_line
 from modeling.learn.chance import dialogs_at_chance
 from modeling.learn.dialogs.evaluation import (
     Predictions,
@@ -17,7 +16,7 @@ from modeling.learn.dialogs.evaluation import (
 from modeling.learn.dialogs.examples import APPEARANCE_FIELDS, Example, LabelledDialog, TurnContext, read_dialogs
 from modeling.learn.dialogs.state_metrics import State
 from modeling.learn.errors import RunError
-from modeling.learn.run_files import TURNS, RunFiles
+from modeling.learn.run_files import TURNS, RunFiles, write_json_lines
 from modeling.learn.zero_shot.parsing import parse_response, parse_state
 from modeling.learn.zero_shot.prompts import Prompt
 from modeling.learn.zero_shot.settings import ZeroShotSettings
@@ -69,8 +68,7 @@ class DialogTask:
         def write(output: Path) -> None:
             # The file's readers go through it in step with the split, so every dialog has a line.
             own = dict(zip(self._dialogs, rows, strict=True))
-            with (output / TURNS).open("w", encoding="utf-8", newline="\n") as file:
-                file.writelines(json_line(own.get(dialog) or _row_outside_sample(dialog)) for dialog in self._split)
+            write_json_lines(output / TURNS, (own.get(dialog) or _row_outside_sample(dialog) for dialog in self._split))
             write_submissions(output, self._split, predictions, self._folder / "../simmc/test.json")
 
         asked = zip([*self._tracked, *self._replied], parsed, strict=True)

@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable
 from importlib.metadata import version
 
-from formats.json_files import json_line
 from jobs.child_process import EventWriter
-from modeling.learn.run_files import RELEASE, REPLIES, SETTINGS, RunFiles, write_json
+from modeling.learn.run_files import RELEASE, REPLIES, SETTINGS, RunFiles, write_json, write_json_lines
 from modeling.learn.run_result import finished_output
 from modeling.learn.settings import DIALOGS
 from modeling.learn.zero_shot.prompts import Responder
@@ -52,9 +51,9 @@ def answer_and_score(
     with finished_output(files, scored.metrics, details) as (output, result):
         write_json(output / SETTINGS, recorded)
         scored.write(output)
-        with (output / REPLIES).open("w", encoding="utf-8", newline="\n") as file:
-            for reading, prompt, reply in zip(scored.readings, task.prompts, replies, strict=True):
-                file.write(json_line(reading | {"prompt": prompt.text, "reply": reply}))
+        asked = zip(scored.readings, task.prompts, replies, strict=True)
+        lines = (reading | {"prompt": prompt.text, "reply": reply} for reading, prompt, reply in asked)
+        write_json_lines(output / REPLIES, lines)
     # Whoever named the checkpoint removes it, once the output is safe with them.
     if not files.checkpoint:
         store.path.unlink(missing_ok=True)
