@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -89,6 +89,24 @@ def _train_and_store(context: JobContext, run: Run) -> None:
     delete_checkpoint(run.pk)
 
 
+def restart_while_advancing(start: Callable[[], Event], files: RunFiles) -> Event:
+    """Run the trainer's process, and start it again if it is killed after it has saved a new checkpoint."""
+
+    def last_saved() -> int | None:
+        paths = (files.checkpoint, files.reply_store)
+        return max((path.stat().st_mtime_ns for path in paths if path and path.exists()), default=None)
+
+    for _ in range(_RESTARTS):
+        before = last_saved()
+        try:
+            return start()
+        except ProcessKilled:
+            # With no new checkpoint, it would only die at the same place again.
+            if last_saved() == before:
+                raise
+    return start()
+
+
 class _RunMonitor:
     """Keeps a run's curves and log up to date while its process works."""
 
@@ -98,15 +116,7 @@ class _RunMonitor:
 
     def follow(self) -> Event:
         try:
-            for _ in range(_RESTARTS):
-                before = self._checkpoint_time()
-                try:
-                    return self._start()
-                except ProcessKilled:
-                    # With no new checkpoint, it would only die at the same place again.
-                    if self._checkpoint_time() == before:
-                        raise
-            return self._start()
+            return restart_while_advancing(self._start, self._files)
         finally:
             self._run.expected_finish = None
             with suppress(JobRevoked):
@@ -117,10 +127,6 @@ class _RunMonitor:
         run.curves = []
         needs = run.settings | {"processes": 1} if run.source else run.settings
         return run_torch_process(self._context, "training", files.command(), files.folder, handlers, needs)
-
-    def _checkpoint_time(self) -> int | None:
-        paths = (checkpoint_path(self._run.pk), self._files.reply_store)
-        return max((path.stat().st_mtime_ns for path in paths if path.exists()), default=None)
 
     def _on_epoch(self, epoch: Event) -> None:
         self._run.curves.append(epoch)
@@ -156,7 +162,12 @@ def _delete_cancelled_checkpoint(job: Job) -> None:
 
 
 def delete_checkpoint(run_id: int) -> None:
-    for path in settings.SCRATCH_DIR.glob(f"{checkpoint_path(run_id).name}*"):
+    delete_checkpoint_files(checkpoint_path(run_id))
+
+
+def delete_checkpoint_files(checkpoint: Path) -> None:
+    """Delete a checkpoint with the files that are named after it: half-written ones, and a zero-shot run's replies."""
+    for path in checkpoint.parent.glob(f"{checkpoint.name}*"):
         path.unlink(missing_ok=True)
 
 

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from django.conf import settings
 from jobs.context import JobContext, JobFailed
 from jobs.files import scratch_folder
 from jobs.models import UNFINISHED, Job
-from jobs.parent_process import Event, ProcessKilled
+from jobs.parent_process import Event
 from jobs.registry import JobType
 from modeling.gpus import run_torch_process
 from modeling.learn.release_checks import release_identity
@@ -21,11 +20,15 @@ from modeling.learning_curves.points import Tested, conclude, point_of, read_tes
 from modeling.learning_curves.price import price_forecasts, price_rows
 from modeling.learning_curves.shares import MIN_PICTURES, TrainingSplit, training_plan
 from modeling.models import LearningCurve, Run
-from modeling.training_job import prepare_run_folder, require_train_extra
+from modeling.training_job import (
+    delete_checkpoint_files,
+    prepare_run_folder,
+    require_train_extra,
+    restart_while_advancing,
+)
 from releases.holds import fail_unless_usable
 from releases.models import split_file
 
-_RESTARTS = 2
 # The part of the progress bar that the trainings fill. Pricing takes the rest.
 _TRAINING_SHARE = 0.98
 
@@ -89,10 +92,7 @@ def _train(context: JobContext, files: RunFiles, own: Mapping[str, Any], shares:
         show(0, "Starting")
         return run_torch_process(context, "training", files.command(), files.folder, {}, own, show)
 
-    for _ in range(_RESTARTS):
-        with suppress(ProcessKilled):
-            return start()
-    return start()
+    return restart_while_advancing(start, files)
 
 
 def checkpoint_path(job: Job) -> Path:
@@ -101,9 +101,7 @@ def checkpoint_path(job: Job) -> Path:
 
 
 def delete_checkpoint(job: Job) -> None:
-    path = checkpoint_path(job)
-    for whole_or_partial in path.parent.glob(f"{path.name}*"):
-        whole_or_partial.unlink(missing_ok=True)
+    delete_checkpoint_files(checkpoint_path(job))
 
 
 TRAIN_CURVE = JobType(

@@ -1,7 +1,10 @@
 """Starting, stopping and deleting learning curves, without training."""
 
+import pytest
+
 from annotation.erasing import erase_picture
 from annotation.models import Picture
+from jobs.parent_process import ProcessKilled
 from modeling.learning_curves.job import checkpoint_path
 from modeling.models import LearningCurve
 from projects.models import Staff
@@ -42,6 +45,21 @@ def test_a_curve_is_started_cancelled_resumed_and_deleted_in_the_console(lab):
     page.press("Cancel")
     assert "No learning curves yet" in Tab(signed_in(), f"{page.address}delete/").press("Delete").text
     lab.api.call("DELETE", f"releases/{release}/", expect=202)
+
+
+@pytest.mark.any_deployment
+def test_a_trainer_that_is_killed_before_a_new_checkpoint_is_not_started_again(lab, monkeypatch):
+    lab.import_dialogue(files.dialogue(24))
+    started, starts = lab.api.post("learning-curves/", {"release": lab.release(), "task": "verbal"}, 202), []
+
+    def killed(context, *arguments):
+        starts.append(context.job)
+        if len(starts) == 1:
+            checkpoint_path(context.job).write_bytes(b"half trained")
+        raise ProcessKilled("Short of memory.")
+
+    monkeypatch.setattr("modeling.gpus.run_process", killed)
+    assert lab.wait(started, "failed")["error"] == "Short of memory." and len(starts) == 2
 
 
 def test_an_erasure_stops_a_curve_and_takes_its_checkpoint(lab):
