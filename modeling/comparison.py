@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, permutations
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from modeling.actions import require_predictions
 from modeling.learn.run_files import SCORES
 from modeling.learn.selection.metrics import difference_interval, true_rank
 from modeling.learn.selection.predictions import PredictionKind, line_kind, line_metrics
-from modeling.learn.settings import DIALOGS
+from modeling.learn.settings import DIALOG_SETTINGS_USED, DIALOGS, PAPER_ONLY
 from modeling.models import Run
 from modeling.result_tables import inputs_label
 from projects.errors import Conflict, invalid
@@ -23,6 +23,19 @@ from releases.frozen import Row
 from releases.models import split_file
 
 MAX_RUNS = 10
+# A filter's name and label, and what one run must read more than another. The first pair that is found has the name.
+_INPUT_FILTERS = (
+    ("gaze", "Gaze", {"G"}),
+    ("gaze", "Picture and gaze", {"I", "G"}),
+    ("picture", "Picture", {"I"}),
+    ("history", "History", {"H"}),
+)
+_INPUT_SETTINGS = ("inputs", "history", "shuffle_gaze")
+# These say where a run is made, and what it draws at random. They make no better or worse model.
+_INCIDENTAL_SETTINGS = (
+    *("device", "precision", "processes", "loader_workers", "checkpoint_seconds"),
+    *("seed", "sample", "max_requests"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +87,22 @@ def chosen_runs(visible: QuerySet[Run], given: Iterable[str]) -> list[Run]:
     return [found[int(part)] for part in parts]
 
 
+def settings_in_use(run: Run) -> dict[str, Any]:
+    """Return a run's settings, less those that its recipe and inputs do not read."""
+    if not run.has_model:
+        unused = set() if "I" in inputs_label(run) else {"split_image"}
+        return {name: value for name, value in sorted(run.settings.items()) if value != "" and name not in unused}
+    if run.task == DIALOGS:
+        return {name: run.settings[name] for name in sorted(("recipe", *DIALOG_SETTINGS_USED[run.recipe]))}
+    settings, unused = run.settings, set()
+    if run.recipe == "fast":
+        unused |= set(PAPER_ONLY)
+    if "I" not in settings["inputs"]:
+        unused |= {"image_model", "image_encoder", "freeze_image", "shuffle_gaze"}
+    unused |= {"encoder", "pooling", "freeze_layers"} if settings["text_model"] == "lstm" else {"word_vectors"}
+    return {name: value for name, value in sorted(settings.items()) if name not in unused}
+
+
 def share_questions(runs: Sequence[Run]) -> bool:
     return len({(run.release_id, run.task) for run in runs}) == 1 and all(SCORES in run.files for run in runs)
 
@@ -114,12 +143,15 @@ def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
         note = f"Run {runs[winner].pk} is right, and run {runs[loser].pk} is wrong."
         return QuestionFilter(label, lambda own: bool(own[winner].is_right and not own[loser].is_right), note)
 
-    for kind in dict.fromkeys(map(_kind_of_model, runs)):
-        alike = [_inputs_read(run) if _kind_of_model(run) == kind else "" for run in runs]
-        for name, (having, lacking) in _pairs_by_input(alike).items():
-            if having is not None and lacking is not None:
-                filters.setdefault(f"{name}_helped", beats(f"{name.capitalize()} helped", having, lacking))
-                filters.setdefault(f"{name}_hurt", beats(f"{name.capitalize()} hurt", lacking, having))
+    inputs = {place: _inputs_read(runs[place]) for place in selecting}
+    alike = [
+        (one, other) for one, other in permutations(selecting, 2) if _differ_only_in_inputs(runs[one], runs[other])
+    ]
+    for name, label, added in _INPUT_FILTERS:
+        for having, lacking in alike:
+            if inputs[having] > inputs[lacking] and inputs[having] - inputs[lacking] == added:
+                filters.setdefault(f"{name}_helped", beats(f"{label} helped", having, lacking))
+                filters.setdefault(f"{name}_hurt", beats(f"{label} hurt", lacking, having))
     if len(selecting) > 1:
         filters["disagree"] = QuestionFilter(
             "Models disagree", lambda own: len({own[at].place for at in selecting}) > 1
@@ -131,31 +163,27 @@ def question_filters(runs: Sequence[Run]) -> dict[str, QuestionFilter]:
     return filters
 
 
-def _kind_of_model(run: Run) -> tuple[str, str]:
-    """Return what two runs must share for a difference between them to be put down to an input."""
-    return ("", "") if run.has_model else (run.recipe, run.settings.get("model", ""))
+def _differ_only_in_inputs(one: Run, other: Run) -> bool:
+    """Return whether a difference between two runs can be put down to what they read."""
+    if _origin_of_model(one) != _origin_of_model(other):
+        return False
+    ours, theirs = settings_in_use(one), settings_in_use(other)
+    ignored = {*_INPUT_SETTINGS, *_INCIDENTAL_SETTINGS}
+    if bool(ours.get("history")) != bool(theirs.get("history")):
+        # The history needs room, so its default is higher.
+        ignored.add("max_tokens")
+    # A setting that only one of them uses, such as its image encoder, comes with the input.
+    return all(ours[name] == theirs[name] for name in (ours.keys() & theirs.keys()) - ignored)
 
 
-def _inputs_read(run: Run) -> str:
-    if run.is_generated:
-        return ""
-    return inputs_label(run).removesuffix("+G") if run.settings.get("shuffle_gaze") else inputs_label(run)
+def _origin_of_model(run: Run) -> tuple[object, ...]:
+    trained = run.source or run
+    return run.recipe, trained.release_id, trained.task, run.settings.get("endpoint")
 
 
-def _pairs_by_input(run_inputs: list[str]) -> dict[str, tuple[int | None, int | None]]:
-    """Return, for each input, the places of a run that reads it and of one that lacks it."""
-
-    def first_of(*inputs: str) -> int | None:
-        return next((run_inputs.index(one) for one in inputs if one in run_inputs), None)
-
-    # An input is judged between runs that either both read the history, or neither.
-    text = "U" if any(one.startswith("U") for one in run_inputs) else "H+U"
-    others = next((one for one in run_inputs if f"H+{one}" in run_inputs), "U")
-    return {
-        "gaze": (first_of(f"{text}+I+G"), first_of(f"{text}+I", text)),
-        "picture": (first_of(f"{text}+I"), first_of(text)),
-        "history": (first_of(f"H+{others}"), first_of(others)),
-    }
+def _inputs_read(run: Run) -> set[str]:
+    """Return the letters of a run's inputs. A shuffled gaze tells the model nothing, so it does not count."""
+    return set(inputs_label(run).split("+")) - ({"G"} if run.settings.get("shuffle_gaze") else set())
 
 
 def answered_questions(runs: Sequence[Run], show: str) -> list[AnsweredQuestion]:

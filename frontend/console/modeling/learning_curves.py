@@ -15,8 +15,8 @@ from formats.charts.forecasts import Fitted, Measured, forecast_chart
 from formats.money import decimal_places, format_money
 from frontend.console.base import StaffRequest, paginate, staff_page
 from frontend.console.forms import bind_form, errors_shown_in
-from frontend.console.modeling.results import settings_in_use
 from frontend.console.modeling.runs import ReleaseForm, SettingsField
+from modeling.comparison import settings_in_use
 from modeling.learn.release_checks import likely_tasks
 from modeling.learn.settings import SELECTION_RECIPES
 from modeling.learning_curves import actions

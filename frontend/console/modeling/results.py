@@ -14,7 +14,7 @@ from formats.charts.points import line_chart
 from frontend.console.base import StaffRequest, staff_page
 from modeling import comparison
 from modeling.learn.selection.metrics import TEXT_METRICS
-from modeling.learn.settings import DIALOG_SETTINGS_USED, DIALOGS, PAPER_ONLY
+from modeling.learn.settings import DIALOGS
 from modeling.models import Run
 from modeling.result_tables import coverage_note, format_metric, human_rows, metric_labels, metric_scale, model_name
 from projects.errors import Conflict, refusal_message
@@ -63,21 +63,6 @@ def run_provenance(run: Run) -> dict[str, Any]:
     return {name: value for name, value in facts.items() if value}
 
 
-def settings_in_use(run: Run) -> dict[str, Any]:
-    """Return a run's settings, less those that its recipe and inputs do not read."""
-    if not run.has_model:
-        return {name: value for name, value in sorted(run.settings.items()) if value != ""}
-    if run.task == DIALOGS:
-        return {name: run.settings[name] for name in sorted(("recipe", *DIALOG_SETTINGS_USED[run.recipe]))}
-    settings, unused = run.settings, set[str]()
-    if run.recipe == "fast":
-        unused |= set(PAPER_ONLY)
-    if "I" not in settings["inputs"]:
-        unused |= {"image_model", "image_encoder", "freeze_image", "shuffle_gaze"}
-    unused |= {"encoder", "pooling", "freeze_layers"} if settings["text_model"] == "lstm" else {"word_vectors"}
-    return {name: value for name, value in sorted(settings.items()) if name not in unused}
-
-
 def runs_in(project: Project) -> QuerySet[Run]:
     return Run.objects.filter(release__project=project).select_related("job", "release").order_by("-id")
 
@@ -97,7 +82,8 @@ def compare(request: StaffRequest, project: Project) -> HttpResponse:
         }
         for run, ahead in zip(runs, comparison.leads_over_first(runs), strict=True)
     ]
-    settings, releases = [settings_in_use(run) for run in runs], {run.release_id: run.release for run in runs}
+    settings = [comparison.settings_in_use(run) for run in runs]
+    releases = {run.release_id: run.release for run in runs}
     shares_questions = comparison.share_questions(runs)
     by_name = {name: [one.get(name, "–") for one in settings] for name in sorted(set[str]().union(*settings))}
     context = {

@@ -15,8 +15,9 @@ from frontend.console.base import StaffRequest, paginate, staff_page
 from frontend.console.forms import bind_form, errors_shown_in
 from frontend.console.modeling.endpoints import resume_or_confirm, start_or_confirm
 from frontend.console.modeling.replies import PROMPT_SETTINGS, prompts_and_replies
-from frontend.console.modeling.results import run_charts, run_provenance, run_scores, runs_in, settings_in_use
+from frontend.console.modeling.results import run_charts, run_provenance, run_scores, runs_in
 from modeling.actions import evaluate_run, require_predictions
+from modeling.comparison import settings_in_use
 from modeling.dialog_predictions import scene_for_page, tested_dialogs
 from modeling.learn.release_checks import likely_tasks
 from modeling.learn.selection.metrics import SELECTION_METRICS
