@@ -18,6 +18,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from deixis.launcher.watchdog import signal_group
+from jobs.shutdown import shutdown_lock_path
 
 SERVICES = ("web", "worker", "trainer", "ranker", "simulator", "scheduler")
 WORKER_QUEUES = ("short", "bulk")
@@ -109,7 +110,7 @@ class Supervisor:
         """Run until asked to stop. Once the web server has answered, a service that dies is started again."""
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._stop)
-        watchdog = [sys.executable, "-P", "-m", "deixis.launcher.watchdog"]
+        watchdog = [sys.executable, "-P", "-m", "deixis.launcher.watchdog", str(shutdown_lock_path())]
         with subprocess.Popen(watchdog, stdin=subprocess.PIPE, bufsize=0, start_new_session=True) as process:
             assert process.stdin is not None
             self._watchdog = process.stdin
