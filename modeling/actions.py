@@ -15,6 +15,7 @@ from jobs.context import JobContext
 from jobs.files import delete_stored_folder
 from jobs.models import Job, JobState
 from modeling.endpoints.planning import audited_settings, plan_requests, require_still_wanted, uses_endpoint
+from modeling.endpoints.request_log import hand_over_requests, lost_requests
 from modeling.learn.release_checks import PlanError, check_evaluation, plan_run
 from modeling.learn.settings import SettingsError
 from modeling.learn.zero_shot.settings import ZERO_SHOT, prompts_in
@@ -107,6 +108,31 @@ def resume_run(actor: Staff, run: Run, max_requests: int | None = None) -> Run:
         run.save(update_fields=["job", "settings"])
         audit(actor, "run.resume", run.release.project, run=run.pk, **audited_settings(settings))
     return run
+
+
+def ask_for_lost_replies(actor: Staff, run: Run, max_requests: int | None = None) -> Run:
+    """Queue a new run, which takes over a finished one's replies and asks its endpoint for those that were lost."""
+    require_lost_replies(run)
+    cap = run.settings["max_requests"] if max_requests is None else max_requests
+    settings = plan_requests(run.release, run.settings | {"max_requests": cap}, run).settings
+    with transaction.atomic():
+        require_still_wanted(run.release, settings)
+        # The project is locked now, so a second click finds the requests gone.
+        require_lost_replies(run)
+        job = enqueue(actor, run.release.project, TRAIN, run.job.title)
+        details = {"temperature": run.details["temperature"]}
+        successor = Run.objects.create(
+            release=run.release, task=run.task, recipe=run.recipe, settings=settings, job=job, details=details
+        )
+        hand_over_requests(run, successor)
+        audit(actor, "run.ask_again", job.project, run=successor.pk, source=run.pk, **audited_settings(settings))
+    return successor
+
+
+def require_lost_replies(run: Run) -> None:
+    require_predictions(run)
+    if not lost_requests(run).exists():
+        raise Conflict("nothing_lost", f"Run {run.pk} has lost no reply, or a later run has already asked for them.")
 
 
 def require_resumable(run: Run) -> None:

@@ -14,6 +14,7 @@ from jobs.api import DeletingViewSet, JobBackedSerializer
 from modeling import comparison, grids, result_tables
 from modeling.actions import (
     RUN_DELETER,
+    ask_for_lost_replies,
     evaluate_run,
     require_model,
     require_predictions,
@@ -154,6 +155,13 @@ class RunViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, DeletingViewS
     def resume(self, request: Request, pk: str) -> Response:
         """Start a failed or cancelled run again, from its checkpoint if it has one."""
         run = resume_run(self.staff, self.get_object(), **self.read_body(ResumptionSerializer))
+        return Response(RunSerializer(run).data, status=202)
+
+    @extend_schema(request=ResumptionSerializer, responses={202: RunSerializer})
+    @action(["post"], detail=True, url_path="ask-again")
+    def ask_again(self, request: Request, pk: str) -> Response:
+        """Ask the endpoint for a finished run's lost replies, which it may charge twice. The result is a new run."""
+        run = ask_for_lost_replies(self.staff, self.get_object(), **self.read_body(ResumptionSerializer))
         return Response(RunSerializer(run).data, status=202)
 
     @extend_schema(responses=RunLogSerializer)

@@ -65,6 +65,7 @@ def _erase_from_generated(context: JobContext, scope: Scope, unwanted: Unwanted)
         stop_jobs(list(uploads.values_list("pk", flat=True)))
         for run in _generating_runs(scope).only("files"):
             if SCORES in run.files and _lines_hold_text(run.files[SCORES], unwanted):
+                erase_replies(run)
                 _delete_files(context, run, QUOTING_FILES)
     # A process that was killed as its job ended has left the upload.
     for job in uploads.exclude(finished_at=None):
@@ -150,7 +151,7 @@ def _leftovers(scope: Scope) -> Iterator[str]:
         if log or not QUOTING_FILES.isdisjoint(files):
             yield f"Run {pk} still has its predictions, its vocabulary or its log."
     if EndpointRequest.objects.filter(run__release__in=list(held)).exclude(reply="").exists():
-        yield "An unfinished run still has an endpoint's replies."
+        yield "A run still has an endpoint's replies."
 
 
 def _caches_used_by(jobs: QuerySet[Job]) -> list[str]:

@@ -124,16 +124,19 @@ class EndpointPermission(models.Model):
 
 
 class RequestState(models.TextChoices):
-    # A request stays so if its process is killed before the reply comes.
+    # A request stays so if its process is killed before the reply comes, until the run goes on and calls it lost.
     SENT = "sent"
     ANSWERED = "answered"
     CUT_SHORT = "cut_short"
     REFUSED = "refused"
+    # It may have been charged, but no reply came. Its prompt is sent again only if someone asks for that.
+    LOST = "lost"
+    # Its prompt may be sent again.
     FAILED = "failed"
 
 
 class EndpointRequest(models.Model):
-    """One request that an unfinished run has made to its endpoint, and the reply."""
+    """One request of a run to its endpoint, and the reply. A finished run keeps them only if any reply was lost."""
 
     run = models.ForeignKey(Run, models.PROTECT, related_name="requests")
     job = models.ForeignKey(Job, models.PROTECT, related_name="+")

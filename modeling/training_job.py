@@ -19,6 +19,7 @@ from jobs.parent_process import PROCESS_LOG, Event, ProcessKilled
 from jobs.registry import JobType
 from modeling.endpoints.job import ask_endpoint, require_endpoint_extra
 from modeling.endpoints.planning import uses_endpoint
+from modeling.endpoints.request_log import drop_requests
 from modeling.gpus import run_torch_process
 from modeling.learn.errors import has_train_extra
 from modeling.learn.release_checks import release_identity
@@ -84,7 +85,7 @@ def _train_and_store(context: JobContext, run: Run) -> None:
             fail_unless_usable(*run.releases)
             run.save()
             # Its files now have the replies, and its details the totals.
-            run.requests.all().delete()
+            drop_requests(run)
     # A zero-shot run's replies are kept until now, so that a death while storing costs none of them.
     delete_checkpoint(run.pk)
 

@@ -29,6 +29,9 @@ _REFUSALS = (
     "context_length_exceeded",
     "exceed_context_size_error",
 )
+# Of the servers' own errors, only "unavailable" and "overloaded" say that no work was done. A gateway's 502 or 504,
+# or a 500, can come after the model has answered.
+_TURNED_AWAY = (503, 529)
 _ADDRESS_OR_MASKED_KEY = re.compile(r"\w+://\S+|\b\d+(?:\.\d+){3}(?::\d+)?|\S*\*{3}\S*")
 
 
@@ -48,6 +51,8 @@ class Failure:
 
     cause: str
     may_pass: bool = False
+    # The endpoint may have done the work, and charged for it.
+    is_lost: bool = False
     retry_after: float | None = None
     # The parameter of the request that the endpoint objects to.
     parameter: str | None = None
@@ -94,15 +99,22 @@ class EndpointClient:
         # The client would take an organisation, headers and a log level from these. No argument turns them all off.
         for name in [name for name in os.environ if name.startswith("OPENAI_")]:
             del os.environ[name]
+        import httpx2
         import openai
 
         self._endpoint = endpoint
-        # The default would follow a redirect, and send what is meant for this machine through a proxy.
-        transport = openai.DefaultHttpxClient(follow_redirects=False, trust_env=not endpoint.is_on_this_machine)
+        transport = openai.DefaultHttpxClient(
+            # The default would follow a redirect, and send what is meant for this machine through a proxy.
+            follow_redirects=False,
+            trust_env=not endpoint.is_on_this_machine,
+            # A request on an idle connection that the server has just closed would look like one whose reply was lost.
+            limits=httpx2.Limits(max_keepalive_connections=0),
+        )
         self._client = openai.OpenAI(
             base_url=endpoint.url,
             api_key=endpoint.key or "none",
             timeout=endpoint.timeout,
+            # By default it sends a request twice more after a time-out or a 5xx, each of which may be charged.
             max_retries=0,
             http_client=transport,
         )
@@ -117,15 +129,23 @@ class EndpointClient:
         try:
             response = self._client.chat.completions.with_raw_response.create(messages=messages, **parameters)
             completion = _Completion.model_validate(response.http_response.json())
-        except openai.APITimeoutError:
-            return Failure(f"It did not answer within {self._endpoint.timeout} seconds.", may_pass=True)
-        except openai.APIConnectionError:
-            return Failure("It could not be reached, or broke off the connection.", may_pass=True)
+        except openai.APIConnectionError as error:
+            return self._read_connection_error(error.__cause__)
         except openai.APIStatusError as error:
             return self._read_error(error)
         except (ValidationError, ValueError):
-            return Failure("Its reply is not a chat completion in JSON.", may_pass=True)
+            return Failure("Its reply is not a chat completion in JSON.", may_pass=True, is_lost=True)
         return self._read_completion(completion)
+
+    def _read_connection_error(self, cause: BaseException | None) -> Failure:
+        """Tell a request that never left from one that did. The client raises the same errors for both."""
+        import httpx2
+
+        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+            return Failure("It could not be reached.", may_pass=True)
+        if isinstance(cause, httpx2.TimeoutException):
+            return Failure(f"It did not answer within {self._endpoint.timeout} seconds.", may_pass=True, is_lost=True)
+        return Failure("It broke off the connection.", may_pass=True, is_lost=True)
 
     def _read_completion(self, completion: _Completion) -> Reply:
         choice, tokens = completion.choices[0], (completion.usage or _Usage()).model_dump()
@@ -152,6 +172,7 @@ class EndpointClient:
         return Failure(
             f"It answered with the status {status}{self._quote(error.body)}.{advice}",
             may_pass=(status in (408, 409, 429) or status >= 500) and error.code != "insufficient_quota",
+            is_lost=status >= 500 and status not in _TURNED_AWAY,
             retry_after=_seconds_to_wait(error.response.headers.get("Retry-After", "")),
             parameter=error.param if status == 400 else None,
         )

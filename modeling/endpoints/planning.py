@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from jobs.models import UNFINISHED
 from modeling.endpoints.config import Endpoint
 from modeling.endpoints.permissions import require_permission
-from modeling.endpoints.request_log import replied_requests
+from modeling.endpoints.request_log import lost_requests, replied_requests
 from modeling.learn.settings import DIALOGS
 from modeling.learn.zero_shot.settings import zero_shot_settings
 from modeling.learn.zero_shot.tasks import sampled_places
@@ -31,6 +31,8 @@ class RequestPlan:
     # How many are needed if none fails. Equal prompts are asked once, so it may be fewer.
     requests: int
     made: int = 0
+    # The lost replies that it does not ask for.
+    lost: int = 0
 
     @property
     def facts(self) -> Facts:
@@ -40,6 +42,7 @@ class RequestPlan:
             "Model": settings["model"],
             "What is sent": f"The text {'and the pictures ' if pictures else ''}of the test split",
             **({"Requests made so far": self.made} if self.made else {}),
+            **({"Lost replies, which count as wrong": self.lost} if self.lost else {}),
             "Requests to make": self.requests,
             "Cap on requests, retries included": settings["max_requests"],
             "Most tokens of a reply": settings["reply_tokens"],
@@ -56,9 +59,10 @@ def audited_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def plan_requests(release: Release, settings: Mapping[str, Any], run: Run | None = None) -> RequestPlan:
-    """Plan a new run, or the rest of a stopped one. A `max_requests` of 0 stands for as many as it needs.
+    """Plan a new run, the rest of a stopped one, or the asking for a finished one's lost replies.
 
-    It reads the test split of dialogs, so it must not be called within a transaction.
+    A `max_requests` of 0 stands for as many as it needs. It reads the test split of dialogs, so it must not be called
+    within a transaction.
     """
     endpoint = require_permission(release.project, settings["endpoint"])
     model = settings["model"] or next(iter(endpoint.models), "")
@@ -66,8 +70,11 @@ def plan_requests(release: Release, settings: Mapping[str, Any], run: Run | None
         raise invalid("settings", "model: Name the model to ask, as the endpoint knows it.")
     if endpoint.models and model not in endpoint.models:
         raise invalid("settings", f"model: This endpoint offers only {', '.join(endpoint.models)}.")
-    made, replied = (run.requests.count(), replied_requests(run).count()) if run else (0, 0)
-    requests = _count_prompts(release, settings) - replied
+    made, lost = (run.requests.count(), lost_requests(run).count()) if run else (0, 0)
+    if run and run.metrics is not None:
+        requests, lost = lost, 0
+    else:
+        requests = _count_prompts(release, settings) - lost - (replied_requests(run).count() if run else 0)
     needed = made + requests
     spare = max(requests // 10, _FEWEST_SPARE_REQUESTS)
     cap = settings["max_requests"] or min(needed + spare, endpoint.max_requests)
@@ -82,11 +89,11 @@ def plan_requests(release: Release, settings: Mapping[str, Any], run: Run | None
         raise invalid(
             "settings", f"max_requests: The run needs {needed:,} requests in all, and its cap is {cap:,}.{advice}"
         )
-    return RequestPlan(endpoint, {**settings, "model": model, "max_requests": cap}, requests, made)
+    return RequestPlan(endpoint, {**settings, "model": model, "max_requests": cap}, requests, made, lost)
 
 
 def plan_resumption(run: Run) -> RequestPlan:
-    """Plan the rest of a stopped run under its own cap, or under a higher one if that would not be enough."""
+    """Plan a run's further requests under its own cap, or under a higher one if that would not be enough."""
     try:
         return plan_requests(run.release, run.settings, run)
     except ValidationError:

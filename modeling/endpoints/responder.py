@@ -1,4 +1,4 @@
-"""Asking an endpoint for a run's replies: several at a time, with retries, and never twice for one that came."""
+"""Asking an endpoint for a run's replies: several at a time, and never twice for one that may have been charged."""
 
 import time
 from collections import Counter, deque
@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from formats.plurals import pluralise
 from jobs.context import JobContext, JobFailed
+from jobs.shutdown import delaying_shutdown, stop_if_shutting_down
 from modeling.endpoints import request_log
 from modeling.endpoints.client import EndpointClient, Failure, Reply, message_content
 from modeling.endpoints.config import Endpoint
@@ -21,7 +22,9 @@ from modeling.models import EndpointRequest, Run
 # The pause before each retry of a prompt, if the endpoint asks for none.
 RETRY_SECONDS = (1.0, 2.0, 4.0, 8.0)
 _LONGEST_PAUSE, _POLL_SECONDS, _SAVE_SECONDS = 300, 0.2, 2
-_HOPELESS_REPLIES, _LOG_LENGTH = 10, 20_000
+_HOPELESS_REPLIES, _MOST_LOST_IN_A_ROW, _LOG_LENGTH = 10, 3, 20_000
+# Adding up the usage reads every request, so a long run does it less often: a second later for each this many.
+_REQUESTS_PER_SECOND_BETWEEN_SAVES = 2000
 
 
 class _Sent(NamedTuple):
@@ -42,25 +45,31 @@ class EndpointResponder:
         self._sent: dict[Future[Reply | Failure], _Sent] = {}
         self._failures: Counter[str] = Counter()
         self._paused_until = self._saved_at = 0.0
-        self._replies = request_log.replied_requests(run).count()
+        self._counter = request_log.RequestCounter(context, run)
+        self._replies, self._lost_in_a_row = request_log.replied_requests(run).count(), 0
 
-    def answer(self, prompts: Sequence[Prompt]) -> Iterator[tuple[Prompt, str]]:
+    def answer(self, prompts: Sequence[Prompt]) -> Iterator[tuple[Prompt, str | None]]:
         while request_log.earlier_job_awaits_replies(self._run, self._endpoint.timeout):
             self._context.progress(0, "Waiting for the replies to earlier requests")
             time.sleep(_POLL_SECONDS)
-        stored = dict(request_log.replied_requests(self._run).values_list("digest", "reply"))
+        stored = request_log.settled_replies(self._context, self._run)
         yield from ((prompt, stored[prompt.digest]) for prompt in prompts if prompt.digest in stored)
         yield from self._ask(deque(prompt for prompt in prompts if prompt.digest not in stored))
 
     def close(self) -> None:
         """Keep the replies to the requests under way, which will be charged however the run has ended."""
-        with closing(self._client), self._pool:
+        with delaying_shutdown(), closing(self._client), self._pool:
             for future in as_completed(self._sent):
                 request_log.end_request(self._sent.pop(future).request, future.result())
         self._save_usage()
 
     def details(self) -> dict[str, Any]:
         usage, warnings = request_log.usage_of(self._run), []
+        if lost := usage["lost_replies"]:
+            warnings.append(
+                f"The reply to {pluralise(lost, 'prompt')} was lost, which counts as wrong. A request that may have "
+                "been charged is sent again only if you ask for that."
+            )
         if refusals := usage["refusals"]:
             warnings.append(f"The endpoint refused {pluralise(refusals, 'prompt')}. A refusal counts as wrong.")
         if empty := usage["empty_replies"]:
@@ -74,9 +83,10 @@ class EndpointResponder:
             "warnings": warnings,
         }
 
-    def _ask(self, waiting: deque[Prompt]) -> Iterator[tuple[Prompt, str]]:
+    def _ask(self, waiting: deque[Prompt]) -> Iterator[tuple[Prompt, str | None]]:
         while waiting or self._sent:
             self._context.stop_if_revoked()
+            stop_if_shutting_down()
             while waiting and len(self._sent) < self._endpoint.parallel and time.monotonic() >= self._paused_until:
                 self._send(waiting.popleft())
             if not self._sent:
@@ -84,19 +94,25 @@ class EndpointResponder:
             for future in wait(self._sent, _POLL_SECONDS, FIRST_COMPLETED).done:
                 sent, outcome = self._sent.pop(future), future.result()
                 request_log.end_request(sent.request, outcome)
-                if isinstance(outcome, Failure):
+                if isinstance(outcome, Reply):
+                    self._lost_in_a_row = 0
+                    self._stop_if_hopeless()
+                    yield sent.prompt, outcome.text
+                elif outcome.is_lost:
+                    self._log(f"{outcome.cause} It may have been charged, so it is not sent again.")
+                    self._note_loss(outcome)
+                    yield sent.prompt, None
+                else:
                     self._log(outcome.cause)
                     self._prepare_retry(sent, outcome)
                     waiting.appendleft(sent.prompt)
-                else:
-                    self._stop_if_hopeless()
-                    yield sent.prompt, outcome.text
-            if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
+            between_saves = _SAVE_SECONDS + self._counter.made / _REQUESTS_PER_SECOND_BETWEEN_SAVES
+            if time.monotonic() - self._saved_at >= between_saves:
                 self._save_usage()
 
     def _send(self, prompt: Prompt) -> None:
         content, parameters = message_content(prompt), dict(self._parameters)
-        request = request_log.begin_request(self._context, self._run, prompt.digest)
+        request = self._counter.begin_request(prompt.digest)
         self._sent[self._pool.submit(self._client.ask, content, parameters)] = _Sent(prompt, request, parameters)
 
     def _log(self, cause: str) -> None:
@@ -119,7 +135,19 @@ class EndpointResponder:
             raise self._stopped(failure.cause)
         if earlier >= len(RETRY_SECONDS):
             raise self._stopped(f"{failure.cause} One prompt was tried {earlier + 1} times.")
-        pause = max(RETRY_SECONDS[earlier], failure.retry_after or 0)
+        self._pause(RETRY_SECONDS[earlier], failure)
+
+    def _note_loss(self, failure: Failure) -> None:
+        """Pause all requests, or end the job before a broken endpoint uses up every question."""
+        self._lost_in_a_row += 1
+        if not failure.may_pass:
+            raise self._stopped(failure.cause)
+        if self._lost_in_a_row >= _MOST_LOST_IN_A_ROW:
+            raise self._stopped(f"{failure.cause} The replies to {self._lost_in_a_row} requests in a row were lost.")
+        self._pause(RETRY_SECONDS[self._lost_in_a_row - 1], failure)
+
+    def _pause(self, seconds: float, failure: Failure) -> None:
+        pause = max(seconds, failure.retry_after or 0)
         if pause > _LONGEST_PAUSE:
             raise self._stopped(f"{failure.cause} It asks for a pause of {pause / 60:,.0f} minutes.")
         self._paused_until = max(self._paused_until, time.monotonic() + pause)

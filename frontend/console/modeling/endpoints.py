@@ -6,13 +6,21 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
 from frontend.console.base import StaffRequest, admin_page, staff_page
 from frontend.console.forms import confirmation_page, is_confirmed, posted_etag
-from modeling.actions import complete_settings, require_resumable, resume_run, start_run
+from frontend.console.modeling.results import runs_in
+from modeling.actions import (
+    ask_for_lost_replies,
+    complete_settings,
+    require_lost_replies,
+    require_resumable,
+    resume_run,
+    start_run,
+)
 from modeling.endpoints import permissions
 from modeling.endpoints.planning import plan_requests, plan_resumption, uses_endpoint
 from modeling.models import Run
@@ -98,7 +106,26 @@ def resume_or_confirm(request: StaffRequest, project: Project, run: Run) -> Http
     return redirect("console:run", project.pk, run.pk)
 
 
+@staff_page
+@require_POST
+def ask_again(request: StaffRequest, project: Project, run_id: int) -> HttpResponse:
+    run = get_object_or_404(runs_in(project), pk=run_id)
+    require_lost_replies(run)
+    plan = plan_resumption(run)
+    if not is_confirmed(request):
+        note = (
+            "The endpoint may have charged for these already, and may charge again. The result is a new run, which "
+            "takes over the other replies."
+        )
+        title = f"Ask again for the lost replies of run {run.pk}?"
+        return confirmation_page(request, title, plan.facts, "Ask again", project, note)
+    require_etag(posted_etag(request), plan.facts)
+    successor = ask_for_lost_replies(request.user, run, plan.settings["max_requests"])
+    return redirect("console:run", project.pk, successor.pk)
+
+
 within_project = [
+    path("runs/<id:run_id>/ask-again/", ask_again, name="ask_again"),
     path("runs/endpoints/", endpoint_list, name="endpoints"),
     path("runs/endpoints/allow/", allow, name="allow_endpoint"),
     path("runs/endpoints/withdraw/", withdraw, name="withdraw_endpoint"),

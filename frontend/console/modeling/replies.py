@@ -8,6 +8,7 @@ from django.http import HttpRequest
 
 from frontend.console.base import paginate
 from modeling.comparison import stored_rows
+from modeling.endpoints.request_log import lost_requests
 from modeling.learn.run_files import REPLIES
 from modeling.learn.zero_shot.settings import ZERO_SHOT
 from modeling.models import Run
@@ -32,4 +33,5 @@ def prompts_and_replies(request: HttpRequest, run: Run, is_held: bool) -> dict[s
     for row in replies:
         if isinstance(row["parsed"], dict):
             row["parsed"] = json.dumps(row["parsed"], ensure_ascii=False)
+    shown["can_ask_again"] = lost_requests(run).exists()
     return shown | {"page": page, "replies": replies, "only_unparsed": only_unparsed}

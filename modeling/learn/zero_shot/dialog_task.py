@@ -20,7 +20,7 @@ from modeling.learn.run_files import TURNS, RunFiles, write_json_lines
 from modeling.learn.zero_shot.parsing import parse_response, parse_state
 from modeling.learn.zero_shot.prompts import Prompt
 from modeling.learn.zero_shot.settings import ZeroShotSettings
-from modeling.learn.zero_shot.tasks import UNPARSED, Scored, sampled_places
+from modeling.learn.zero_shot.tasks import Scored, missing_label, sampled_places
 from modeling.learn.zero_shot.templates import fill, one_line
 
 _TURNS_OF_CONTEXT, _MOST_OBJECTS = 8, 30
@@ -42,9 +42,9 @@ class DialogTask:
         self.prompts = [self._prompt(settings.prompt, example) for *_, example in self._tracked]
         self.prompts += [self._prompt(settings.reply_prompt, example) for *_, example in self._replied]
 
-    def score(self, replies: Sequence[str]) -> Scored:
-        states = list(map(parse_state, replies[: len(self._tracked)]))
-        texts = list(map(parse_response, replies[len(self._tracked) :]))
+    def score(self, replies: Sequence[str | None]) -> Scored:
+        states = [parse_state(reply or "") for reply in replies[: len(self._tracked)]]
+        texts = [parse_response(reply or "") for reply in replies[len(self._tracked) :]]
         predictions = Predictions(
             states={one.turn: state or State() for (*_, one), state in zip(self._tracked, states, strict=True)},
             replies={one.turn: text or "" for (*_, one), text in zip(self._replied, texts, strict=True)},
@@ -59,7 +59,7 @@ class DialogTask:
         }
         warnings = []
         if details["missing"]:
-            warnings.append(f"{UNPARSED}, counted as wrong: {details['missing']:,} of {len(parsed):,}.")
+            warnings.append(f"{missing_label(replies)}, counted as wrong: {details['missing']:,} of {len(parsed):,}.")
         if len(self._dialogs) < len(self._split):
             details["sampled_from"] = len(self._split)
             share = f"{len(self._dialogs):,} of the {len(self._split):,}"

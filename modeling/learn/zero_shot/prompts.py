@@ -47,10 +47,11 @@ class Prompt:
 class Responder(Protocol):
     """Something that answers prompts, such as a model in this process."""
 
-    def answer(self, prompts: Sequence[Prompt]) -> Iterator[tuple[Prompt, str]]:
+    def answer(self, prompts: Sequence[Prompt]) -> Iterator[tuple[Prompt, str | None]]:
         """Yield each prompt with its reply as soon as that is known, in any order, or raise RunError.
 
-        The run stores a reply before it asks for the next, and passes only the prompts that have none yet.
+        None stands for a reply that was lost. The run stores a reply before it asks for the next, and passes only the
+        prompts that have none yet.
         """
 
     def details(self) -> dict[str, Any]:

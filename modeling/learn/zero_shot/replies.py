@@ -22,7 +22,7 @@ class ReplyStore:
 
     def __init__(self, path: Path, fingerprint: str) -> None:
         """`fingerprint` stands for all but the prompt that decides a reply, so that no other model's is taken."""
-        self.path, self._fingerprint, self._replies = path, fingerprint, dict[str, str]()
+        self.path, self._fingerprint, self._replies = path, fingerprint, dict[str, str | None]()
         for line in path.read_bytes().splitlines() if path.exists() else ():
             with suppress(ValueError):
                 key, reply = json.loads(line)
@@ -31,11 +31,11 @@ class ReplyStore:
     def __contains__(self, prompt: Prompt) -> bool:
         return self._key(prompt) in self._replies
 
-    def __getitem__(self, prompt: Prompt) -> str:
+    def __getitem__(self, prompt: Prompt) -> str | None:
         return self._replies[self._key(prompt)]
 
-    def add(self, prompt: Prompt, reply: str) -> None:
-        reply = storable_reply(reply)
+    def add(self, prompt: Prompt, reply: str | None) -> None:
+        reply = reply and storable_reply(reply)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a", encoding="ascii") as file:
             # The line break comes first, to end a line that was cut short.

@@ -12,7 +12,7 @@ from modeling.learn.settings import decided_inputs
 from modeling.learn.zero_shot.parsing import LETTERS, parse_choice, parse_response
 from modeling.learn.zero_shot.prompts import Prompt
 from modeling.learn.zero_shot.settings import ZeroShotSettings
-from modeling.learn.zero_shot.tasks import UNPARSED, Scored, sampled_places
+from modeling.learn.zero_shot.tasks import Scored, missing_label, sampled_places
 from modeling.learn.zero_shot.templates import fill, one_line
 
 _RING = "The red ring in the picture marks what the speaker is looking at."
@@ -29,16 +29,16 @@ class ResponseTask:
         self._shown = [_shuffled(test[place], place, settings.seed) for place in places]
         self.prompts = list(map(self._prompt, self._questions, self._shown))
 
-    def score(self, replies: Sequence[str]) -> Scored:
-        selects = self.settings.mode == "select"
-        parsed = list(map(parse_choice, replies, self._shown) if selects else map(parse_response, replies))
+    def score(self, replies: Sequence[str | None]) -> Scored:
+        selects, texts = self.settings.mode == "select", [reply or "" for reply in replies]
+        parsed = list(map(parse_choice, texts, self._shown) if selects else map(parse_response, texts))
         scored = score_predictions(
             PredictionKind.CHOICE if selects else PredictionKind.TEXT,
             self._questions,
             parsed,
             split=self._splits.test,
             warnings=[*(self._splits.warnings if selects else ()), *self._input_warnings()],
-            missing_are=UNPARSED,
+            missing_are=missing_label(replies),
         )
         readings = [{"id": question.id, "parsed": one} for question, one in zip(self._questions, parsed, strict=True)]
         return Scored(scored.metrics, scored.details | {"inputs": self.settings.inputs}, readings, scored.write)

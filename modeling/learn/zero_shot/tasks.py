@@ -9,8 +9,6 @@ from typing import Any, Protocol
 from modeling.learn.zero_shot.prompts import Prompt
 from modeling.learn.zero_shot.settings import ZeroShotSettings
 
-UNPARSED = "Replies that could not be parsed"
-
 
 @dataclass(frozen=True)
 class Scored:
@@ -27,7 +25,12 @@ class PromptedTask(Protocol):
     settings: ZeroShotSettings
     prompts: list[Prompt]
 
-    def score(self, replies: Sequence[str]) -> Scored: ...
+    def score(self, replies: Sequence[str | None]) -> Scored: ...
+
+
+def missing_label(replies: Sequence[str | None]) -> str:
+    """Return what a warning calls the replies that give no prediction."""
+    return "Replies that were lost or could not be parsed" if None in replies else "Replies that could not be parsed"
 
 
 def sampled_places(count: int, settings: ZeroShotSettings) -> list[int]:

@@ -37,6 +37,10 @@ def error(status, message="No.", headers=None, **fields):
     return Response(status, {"error": {"message": message, **fields}}, headers or {})
 
 
+def hanging_up(request):
+    """A step of a script, which closes the connection without a word."""
+
+
 def knowing(request):
     """Choose the true response to an utterance of `files.dialogue`, which names the same number."""
     number = re.search(r"number (\d+)", request.text)[1]
@@ -71,7 +75,9 @@ class _Handler(BaseHTTPRequestHandler):
         with self.server.lock:
             self.server.requests.append(request)
             step = self.server.script.get(len(self.server.requests), self.server.usual)
-        status, body, headers = step(request) if callable(step) else step
+        if not (response := step(request) if callable(step) else step):
+            return
+        status, body, headers = response
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         # The client may have given up, or been killed.
         with suppress(OSError):

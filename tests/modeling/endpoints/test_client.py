@@ -16,7 +16,7 @@ from modeling.endpoints.config import read_endpoints
 from modeling.learn.selection.questions import VisualContext
 from modeling.learn.zero_shot.prompts import Prompt
 from testkit import files
-from tests.modeling.endpoints.stand_in import KEY, Response, StandIn, completion, error
+from tests.modeling.endpoints.stand_in import KEY, Response, StandIn, completion, error, hanging_up
 
 TOKENS = {"prompt_tokens": 100, "completion_tokens": 2}
 
@@ -65,6 +65,21 @@ def test_failures_are_not_retried_by_the_client(stand_in, response, cause, may_p
     assert cause in failure.cause and failure.may_pass == may_pass and len(stand_in.requests) == 1
 
 
+@pytest.mark.parametrize(
+    ("response", "is_lost"),
+    [
+        *((error(status), False) for status in (400, 401, 408, 429, 503)),
+        *((error(status), True) for status in (500, 502, 504)),
+        (Response(200, b'{"choices": ['), True),
+        (Response(200, b'{"choices": [', {"Content-Length": 100}), True),
+        (hanging_up, True),
+    ],
+)
+def test_a_reply_is_lost_unless_the_request_was_surely_turned_away(stand_in, response, is_lost):
+    stand_in.usual = response
+    assert ask(stand_in.url).is_lost == is_lost and len(stand_in.requests) == 1
+
+
 def test_a_quoted_error_loses_the_key_and_the_address(stand_in):
     stand_in.usual = error(400, f"Bad {KEY} or sk-te***ghij for {stand_in.url} at localhost:{stand_in.server_port}")
     failure = ask(stand_in.url.replace("127.0.0.1", "localhost"))
@@ -80,10 +95,12 @@ def test_retry_after_is_read_as_seconds_or_a_date(stand_in):
 
 def test_a_silent_or_absent_server(stand_in):
     stand_in.usual, stand_in.script = completion(), {1: stand_in.held_back}
-    assert "did not answer within" in ask(stand_in.url, timeout=0.05).cause
+    silent = ask(stand_in.url, timeout=0.05)
+    assert "did not answer within" in silent.cause and silent.is_lost
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        assert "could not be reached" in ask(f"http://127.0.0.1:{closed.getsockname()[1]}").cause
+        absent = ask(f"http://127.0.0.1:{closed.getsockname()[1]}")
+    assert "could not be reached" in absent.cause and not absent.is_lost
 
 
 @pytest.mark.parametrize("key", [KEY, ""])

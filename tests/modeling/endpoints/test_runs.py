@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 from django.core.management import call_command
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from annotation.erasing import erase_picture
 from annotation.models import Picture
@@ -23,7 +24,7 @@ from modeling.endpoints.permissions import stop_restored_runs
 from modeling.models import EndpointRequest, Run
 from projects.content_store import read_stored
 from testkit.polling import eventually
-from tests.modeling.endpoints.stand_in import KEY, completion, error, knowing
+from tests.modeling.endpoints.stand_in import KEY, completion, error, hanging_up, knowing
 from tests.modeling.runs import finished
 from tests.modeling.toy_dialogs import toy_release
 from tests.support.console import Tab, signed_in
@@ -95,7 +96,7 @@ def test_bad_settings_are_refused(start, name_endpoint, given, cause):
 
 def test_retries_count_against_the_cap_and_resuming_asks_only_for_the_rest(lab, start, stand_in, name_endpoint):
     name_endpoint(PARALLEL="2")
-    stand_in.script = {2: error(429, headers={"Retry-After": "0.05"}), 5: error(500), 8: error(503)}
+    stand_in.script = {2: error(429, headers={"Retry-After": "0.05"}), 5: error(408), 8: error(503)}
     run = start(max_requests=13)
     assert "13 requests, retries included" in lab.wait(run, "failed")["error"]
     assert len(stand_in.requests) == usage(lab, run)["requests"] == 13 and usage(lab, run)["prompt_tokens"] == 1000
@@ -108,7 +109,7 @@ def test_retries_count_against_the_cap_and_resuming_asks_only_for_the_rest(lab, 
     ("failure", "cause", "tries"),
     [
         (error(401), "refused the key", 1),
-        (error(500), "tried 3 times", 3),
+        (error(503), "tried 3 times", 3),
         (error(429, headers={"Retry-After": "3600"}), "pause of 60 minutes", 1),
     ],
 )
@@ -119,6 +120,61 @@ def test_a_lasting_failure_stops_the_run_and_loses_no_reply(lab, start, stand_in
     assert len(stand_in.requests) == 3 + tries
     lab.wait(resumed(lab, run))
     assert times_asked(stand_in) == [*[1] * 11, 1 + tries]
+
+
+def test_the_stored_requests_are_not_counted_anew_for_each_one(lab, start):
+    def times_counted(sample):
+        run = start(sample=sample)
+        with CaptureQueriesContext(connection) as queries:
+            lab.wait(run)
+        return sum('"__count" FROM "modeling_endpointrequest"' in query["sql"] for query in queries)
+
+    assert 0 < times_counted(2) == times_counted(8)
+
+
+def test_lost_replies_count_as_wrong_until_someone_asks_for_them_again(lab, start, stand_in, transactional_db):
+    stand_in.usual, stand_in.script = knowing, {2: hanging_up, 5: error(504), 7: error(429), 9: error(500)}
+    run = finished(lab, start(max_requests=13))
+    assert (run["metrics"]["r10_at_1"], run["details"]["missing"], len(stand_in.requests)) == (9 / 12, 3, 13)
+    assert "reply to 3 prompts was lost" in str(run["warnings"]) and usage(lab, run)["lost_replies"] == 3
+    path = f"runs/{run['id']}/ask-again/"
+    assert "needs 16 requests in all" in lab.api.post(path, {}, 400)["settings"][0]
+    replies = at_once(lambda _: lab.api.request("POST", path, json={"max_requests": 16}), range(2))
+    assert sorted(reply.status_code for reply in replies) == [202, 409]
+    again = finished(lab, next(reply.json() for reply in replies if reply.status_code == 202))
+    assert again["metrics"]["r10_at_1"] == 1 and len(stand_in.requests) == usage(lab, again)["requests"] == 16
+    assert lab.api.get(f"runs/{run['id']}/") == run and not EndpointRequest.objects.exists()
+    assert lab.api.post(path, {}, 409)["reason"] == "nothing_lost"
+
+
+@pytest.mark.any_deployment
+def test_three_losses_in_a_row_stop_a_run_and_the_console_asks_before_repeating_them(lab, start, stand_in):
+    stand_in.script, run = dict.fromkeys((2, 3, 4), hanging_up), start()
+    assert "3 requests in a row were lost" in lab.wait(run, "failed")["error"]
+    page = f"/console/projects/{lab.project}/runs/{run['id']}/"
+    asked = Tab(signed_in(), page).press("Resume")
+    assert "Lost replies, which count as wrong 3 Requests to make 8" in asked.text
+    asked.confirm()
+    lab.wait({"job": Run.objects.get().job_id})
+    done = Tab(signed_in(), page)
+    assert times_asked(stand_in) == [1] * 12 and done.text.count("Reply Lost") == 3
+    asked = done.press("Ask again")
+    assert "Requests to make 3" in asked.text and Run.objects.count() == 1
+    asked.confirm()
+    lab.wait({"job": Run.objects.latest("id").job_id})
+    assert "already asked" in asked.confirm().text and "Ask again" not in Tab(signed_in(), page).text
+    assert times_asked(stand_in) == [*[1] * 9, *[2] * 3]
+
+
+@pytest.mark.any_deployment
+def test_an_erased_text_leaves_the_replies_that_are_kept_beside_a_lost_one(lab, owner, start, stand_in):
+    secret = "I live at 12 Zanzibar Street"
+    lab.import_dialogue([("Where do you live?", "p/0.png", "0", secret, "x")])
+    stand_in.script = {1: hanging_up, 2: completion(secret)}
+    finished(lab, start(mode="generate", sample=2))
+    assert EndpointRequest.objects.filter(reply=secret).exists()
+    lab.wait({"job": erase_text(owner, Answer.objects.latest("id"), "verbal", secret).job_id})
+    assert not EndpointRequest.objects.exclude(reply="").exists()
 
 
 def test_refusals_and_empty_replies_count_as_wrong_and_are_not_asked_again(lab, release, start, stand_in):
@@ -215,7 +271,7 @@ def test_an_erased_text_leaves_the_prompts_that_quote_it_and_is_not_sent_again(l
 
 
 @pytest.mark.any_deployment
-def test_after_a_kill_only_the_request_under_way_is_repeated(lab, start, stand_in, settings, transactional_db):
+def test_after_a_kill_the_request_under_way_is_not_repeated(lab, start, stand_in, settings, transactional_db):
     run, stand_in.script = start(), {6: stand_in.held_back}
     connection.close()
     (worker := multiprocessing.get_context("fork").Process(target=run_job, args=[run["job"]])).start()
@@ -227,7 +283,7 @@ def test_after_a_kill_only_the_request_under_way_is_repeated(lab, start, stand_i
     settings.JOB_TIMEOUT_SECONDS = 0
     recover_jobs()
     assert lab.wait(run)["attempt"] == 2
-    assert times_asked(stand_in) == [*[1] * 11, 2] and usage(lab, run)["requests"] == 13
+    assert times_asked(stand_in) == [1] * 12 and usage(lab, run)["lost_replies"] == 1
 
 
 @pytest.mark.any_deployment
@@ -249,7 +305,7 @@ def test_the_console_shows_the_requests_before_a_start_and_a_resumption(lab, rel
     form = Tab(signed_in(), f"/console/projects/{lab.project}/runs/zero-shot/")
     asked = form.press("Start", endpoint="lab", model="chat", settings="max_requests=12")
     assert "Requests to make 12" in asked.text and "and the pictures" in asked.text and not Run.objects.exists()
-    page, stand_in.script = asked.confirm().address, {3: error(500)}
+    page, stand_in.script = asked.confirm().address, {3: error(503)}
     assert "already asking" in asked.confirm().text
     lab.wait({"job": Run.objects.get().job_id}, "failed")
     stopped = Tab(signed_in(), page)
