@@ -83,6 +83,10 @@ def is_confirmed(request: HttpRequest) -> bool:
     return "confirmed" in request.POST
 
 
+def is_cancelled(request: HttpRequest) -> bool:
+    return "cancelled" in request.POST
+
+
 def confirmation_page(
     request: HttpRequest,
     title: str,
@@ -91,11 +95,13 @@ def confirmation_page(
     project: Project | None = None,
     note: str = "",
     shown: Facts | None = None,
+    returns_to_form: bool = False,
 ) -> HttpResponse:
     """Show what a posted action will do. The button posts the same fields again, with `confirmed` and `etag`.
 
     Facts that are lists, such as the ids acted on, count in the etag and are not displayed. `shown` is displayed
-    in place of the facts, for figures that move on by themselves.
+    in place of the facts, for figures that move on by themselves. With `returns_to_form`, Cancel posts the fields
+    too, so that the view can show them again if `is_cancelled`.
     """
     context = {
         "project": project,
@@ -108,6 +114,7 @@ def confirmation_page(
             (name, value) for name, values in request.POST.lists() if name not in _NOT_PASSED_ON for value in values
         ],
         "back": page_posted_from(request),
+        "returns_to_form": returns_to_form,
     }
     return render(request, "console/confirm.html", context)
 

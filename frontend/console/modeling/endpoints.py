@@ -87,7 +87,8 @@ def start_or_confirm(request: StaffRequest, project: Project, arguments: dict[st
     if uses_endpoint(settings := complete_settings(**arguments)):
         facts = plan_requests(arguments["release"], settings).facts
         if not is_confirmed(request):
-            return confirmation_page(request, "Send these requests?", facts, "Start the run", project, _CHARGES)
+            title = "Send these requests?"
+            return confirmation_page(request, title, facts, "Start the run", project, _CHARGES, returns_to_form=True)
         require_etag(posted_etag(request), facts)
     return redirect("console:run", project.pk, start_run(request.user, **arguments).pk)
 

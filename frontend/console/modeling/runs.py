@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 
 from crowd.kinds import KINDS
 from frontend.console.base import StaffRequest, paginate, staff_page
-from frontend.console.forms import bind_form, errors_shown_in
+from frontend.console.forms import bind_form, errors_shown_in, is_cancelled
 from frontend.console.modeling.endpoints import resume_or_confirm, start_or_confirm
 from frontend.console.modeling.replies import PROMPT_SETTINGS, prompts_and_replies
 from frontend.console.modeling.results import run_charts, run_provenance, run_scores, runs_in
@@ -122,7 +122,7 @@ class RunForm(ReleaseForm):
 @staff_page
 def run_list(request: StaffRequest, project: Project) -> HttpResponse:
     form = bind_form(RunForm, request, project=project, chosen=request.GET.get("release"))
-    if form.is_valid():
+    if form.is_valid() and not is_cancelled(request):
         with errors_shown_in(form):
             return start_or_confirm(request, project, form.arguments())
     page = paginate(request, runs_in(project).defer("log", "losses"))

@@ -8,7 +8,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from frontend.console.base import StaffRequest, staff_page
-from frontend.console.forms import bind_form, errors_shown_in
+from frontend.console.forms import bind_form, errors_shown_in, is_cancelled
 from frontend.console.modeling.endpoints import endpoint_field, start_or_confirm
 from frontend.console.modeling.results import runs_in
 from frontend.console.modeling.runs import ReleaseForm, SettingsField, task_choices
@@ -60,7 +60,7 @@ class ZeroShotForm(ReleaseForm):
         help_text="How many test questions or dialogs to draw. On a CPU, each prompt takes a second or more.",
     )
     seed = _number_field("seed", initial=0, help_text="It fixes the sample, and the order of the candidates.")
-    settings = SettingsField("Other settings", "precision=bf16", "zero-shot runs")
+    settings = SettingsField("Other settings", "reply_tokens=64", "zero-shot runs")
     prompt = _prompt_field()
     reply_prompt = _prompt_field(label="Prompt for the assistant’s reply", initial=REPLY_PROMPT.default)
 
@@ -123,7 +123,7 @@ def new_zero_shot_run(request: StaffRequest, project: Project) -> HttpResponse:
     earlier = runs_in(project).filter(recipe=ZERO_SHOT)
     like = earlier.filter(pk=wanted).first() if wanted.isdecimal() and len(wanted) <= 18 else None
     form = bind_form(ZeroShotForm, request, project=project, chosen=request.GET.get("release"), like=like)
-    if form.is_valid():
+    if form.is_valid() and not is_cancelled(request):
         with errors_shown_in(form):
             return start_or_confirm(request, project, form.arguments())
         form.place_errors()

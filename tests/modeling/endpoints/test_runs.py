@@ -315,3 +315,15 @@ def test_the_console_shows_the_requests_before_a_start_and_a_resumption(lab, rel
     asked.confirm()
     lab.wait({"job": Run.objects.get().job_id})
     assert "13 requests of at most 23" in Tab(signed_in(), page).text
+
+
+@pytest.mark.any_deployment
+def test_cancelling_the_confirmation_brings_back_the_edited_prompt(lab, release):
+    form, prompt = (
+        Tab(signed_in(), f"/console/projects/{lab.project}/runs/zero-shot/"),
+        "Pick. {utterance} {candidates}",
+    )
+    again = form.press("Start", endpoint="lab", model="chat", prompt=prompt).press("Cancel")
+    assert again.html.xpath("//textarea[@name='prompt']")[0].value.strip() == prompt and not Run.objects.exists()
+    again.press("Start", sample="2").confirm()
+    assert Run.objects.values_list("settings__prompt", "settings__sample").get() == (prompt, 2)
