@@ -46,6 +46,8 @@ def forecast_chart(label: str, measured: Sequence[Measured], fit: Sequence[Fitte
         return " ".join(f"{x_of(size):.1f},{y_of(value):.1f}" for size, value in points)
 
     for tick in (step * at for at in range(first, last + 1)):
+        if suffix == "%" and tick > 100:
+            continue
         canvas.add("line", x1=area.left, x2=area.right, y1=y_of(tick), y2=y_of(tick), stroke=GRID)
         canvas.text(f"{tick:.4g}{suffix}", area.left - 8, y_of(tick) + 4, "end")
     for size in ticks:

@@ -94,7 +94,7 @@ def _sizes_to_draw(least: int, present: int) -> list[int]:
 
 
 def _verdict(gain: float, low: float, high: float) -> dict[str, str]:
-    change = f"by {gain * 100:+.1f} points (95% interval {low * 100:+.1f} to {high * 100:+.1f})"
+    change = f"by {gain * 100:+z.1f} points (95% interval {low * 100:+z.1f} to {high * 100:+z.1f})"
     expected = f"Twice the training rows should change R10@1 {change}."
     if high < _LITTLE:
         return {"verdict": "levelled_off", "summary": f"More data would gain less than a point. {expected}"}

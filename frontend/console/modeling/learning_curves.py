@@ -94,8 +94,8 @@ def _score(value: float, interval: list[float]) -> dict[str, str]:
 
 
 def _forecast(forecast: dict[str, Any]) -> dict[str, Any]:
-    gain_reach = "{:+.1f} to {:+.1f}".format(*(end * 100 for end in forecast["gain_interval"]))
-    gain = {"gain": f"{forecast['gain'] * 100:+.1f}", "gain_reach": gain_reach}
+    gain_reach = "{:+z.1f} to {:+z.1f}".format(*(end * 100 for end in forecast["gain_interval"]))
+    gain = {"gain": f"{forecast['gain'] * 100:+z.1f}", "gain_reach": gain_reach}
     return forecast | _score(forecast["r10_at_1"], forecast["interval"]) | gain
 
 

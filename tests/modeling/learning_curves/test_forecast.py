@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from formats.charts.forecasts import Measured, forecast_chart
 from modeling.learning_curves import points
 from modeling.learning_curves.forecast import forecast
 from modeling.learning_curves.shares import training_plan
@@ -53,6 +54,12 @@ def test_noisy_trainings_and_a_small_test_each_widen_the_interval():
     assert noisy["verdict"] == small["verdict"] == "cannot_tell" and "cannot tell" in noisy["summary"]
     assert reach(noisy) > 2 * reach(conclude(steady))
     assert reach(small, "interval") > 3 * reach(conclude(steady), "interval")
+
+
+def test_no_gain_has_no_minus_sign_and_no_tick_is_above_a_full_score():
+    assert "by +0.0 points" in conclude([0.561, 0.56, 0.56, 0.56, 0.56] * 2)["summary"]
+    chart = forecast_chart("R10@1", [Measured(10, 59, ""), Measured(20, 100, "")], [], "%")
+    assert ">90%<" in chart and ">105%<" not in chart
 
 
 @pytest.mark.parametrize("score", [0, 1])
