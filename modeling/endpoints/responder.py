@@ -67,8 +67,8 @@ class EndpointResponder:
         usage, warnings = request_log.usage_of(self._run), []
         if lost := usage["lost_replies"]:
             warnings.append(
-                f"The reply to {pluralise(lost, 'prompt')} was lost, which counts as wrong. A request that may have "
-                "been charged is sent again only if you ask for that."
+                f"No reply came to {pluralise(lost, 'request')} that may have been charged. A lost reply counts as "
+                "wrong, and is not asked for again unless you say so."
             )
         if refusals := usage["refusals"]:
             warnings.append(f"The endpoint refused {pluralise(refusals, 'prompt')}. A refusal counts as wrong.")

@@ -136,7 +136,7 @@ def test_lost_replies_count_as_wrong_until_someone_asks_for_them_again(lab, star
     stand_in.usual, stand_in.script = knowing, {2: hanging_up, 5: error(504), 7: error(429), 9: error(500)}
     run = finished(lab, start(max_requests=13))
     assert (run["metrics"]["r10_at_1"], run["details"]["missing"], len(stand_in.requests)) == (9 / 12, 3, 13)
-    assert "reply to 3 prompts was lost" in str(run["warnings"]) and usage(lab, run)["lost_replies"] == 3
+    assert "No reply came to 3 requests" in str(run["warnings"]) and usage(lab, run)["lost_replies"] == 3
     path = f"runs/{run['id']}/ask-again/"
     assert "needs 16 requests in all" in lab.api.post(path, {}, 400)["settings"][0]
     replies = at_once(lambda _: lab.api.request("POST", path, json={"max_requests": 16}), range(2))
