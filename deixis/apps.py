@@ -1,9 +1,13 @@
+import gc
 from importlib import import_module
 from typing import Any
 from weakref import WeakSet
 
 from django.apps import AppConfig
 from django.db.backends.signals import connection_created
+
+# As in cli.py, for the processes that Celery and granian start. It comes before the models are imported.
+gc.set_threshold(50_000)
 
 # The signal comes each time that a connection is taken from the pool.
 _without_jit: WeakSet[Any] = WeakSet()

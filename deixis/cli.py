@@ -1,5 +1,6 @@
 """The `deixis` command."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -39,6 +40,8 @@ USAGE = """usage: deixis COMMAND [options]
 
 
 def main() -> int:
+    # At Python's default of 700, collecting takes a third of the time to start up or migrate.
+    gc.set_threshold(50_000)
     command, *arguments = sys.argv[1:] or ["--help"]
     if command in ("-h", "--help", "--version"):
         print(version("deixis") if command == "--version" else USAGE)
