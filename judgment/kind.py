@@ -17,7 +17,7 @@ from crowd.batches.selection import Selection
 from crowd.kinds import AnswerData, Commit, JudgingKind, Option, Prepared, numbered_instructions
 from crowd.models import LIVE_STATES, Answer, Batch, BatchItem, Item
 from crowd.privacy.erasure import count_erasures
-from crowd.work.leases import taken_down
+from crowd.work.leases import TakenDown
 from crowd.work.worker_status import WorkerStatus
 from formats.json_values import is_integer
 from jobs.context import JobFailed, Progress, no_progress
@@ -414,7 +414,7 @@ class JudgmentKind(JudgingKind):
         mode, candidates = JudgedItem.objects.values_list("mode", "candidates").get(pk=item_id)
         choice = answer.get(CHOICE)
         if not candidates:
-            raise taken_down()
+            raise TakenDown
         if mode == Mode.RATE:
             if choice is not None:
                 raise invalid(CHOICE, "This task asks its questions about one response, and takes no choice.")

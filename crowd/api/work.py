@@ -312,7 +312,7 @@ class UnskipView(WorkerView):
 class DraftView(WorkerView):
     @extend_schema(request=DraftSerializer, responses=DraftSerializer)
     def post(self, request: Request, id: int) -> Response:
-        """Keep unfinished text and renew the lease. 409 once it is submitted or skipped."""
+        """Keep unfinished text and renew the lease. 409 once it is submitted, skipped or taken down."""
         return Response({"seconds_left": _seconds_until(leases.save_draft(self.worker, id, self.body.get("draft")))})
 
 

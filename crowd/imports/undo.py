@@ -20,6 +20,7 @@ from crowd.imports.undo_plan import UndoPlan
 from crowd.kinds import KINDS, JudgingKind
 from crowd.models import Answer, FilterHit, Import, ImportNote, Item, Lease, LeaseState, Review, Slot, Verdict
 from crowd.models.imports import ANSWERS, ITEMS, STORED_FILES
+from crowd.pay.takedowns import take_down_leases
 from crowd.review.decisions import draft_review, extend_review, save_review
 from crowd.review.removal import remove_items
 from crowd.review.usable import later_answers
@@ -323,14 +324,14 @@ def _take_out_of_batches(context: JobContext, plan: UndoPlan, item_ids: Collecti
 def replace_paid_answers(actor: Staff, record: Import, item_ids: Collection[int], since: datetime) -> int:
     """Exclude the workers' answers to these items, reopen their slots, and return how many. Needs the project's lock.
 
-    A lease in hand counts as skipped, since an expired one could still be submitted from the page that it was on.
+    A lease in hand is taken down, since an expired one could still be submitted from the page that it was on.
     """
     leases = Lease.objects.filter(item__in=item_ids)
     # Every lease is locked before any batch is.
     locked = list(leases.select_for_update(no_key=True).order_by("id").values_list("pk", "batch", "state"))
     active = [(lease_id, batch_id) for lease_id, batch_id, state in locked if state == LeaseState.ACTIVE]
     for batch_id in sorted({batch_id for _, batch_id in active}):
-        slots.end_leases(batch_id, [lease_id for lease_id, own in active if own == batch_id], LeaseState.SKIPPED)
+        take_down_leases(batch_id, [lease_id for lease_id, own in active if own == batch_id])
     give_up_revisions(leases)
     answer_ids = sorted(_paid_answers(item_ids, since).values_list("pk", flat=True))
     _exclude(actor, record, answer_ids)

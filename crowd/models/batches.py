@@ -273,6 +273,9 @@ class LeaseState(models.TextChoices):
     EXPIRED = "expired"
     # Its answer awaits a revision. It keeps its slot, and never expires.
     RETURNED = "returned"
+    # An erasure or a repair of an import ended it in its worker's hands. It is paid if they had begun to answer.
+    TAKEN_DOWN = "taken_down"
+    TAKEN_DOWN_PAID = "down_paid"
 
 
 class Lease(models.Model):

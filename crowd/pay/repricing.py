@@ -301,7 +301,7 @@ def _reprice_worker(context: JobContext, batch: Batch, worker_id: int, change: R
     with context.commit():
         lock_project(batch.project_id)
         lock_worker(worker_id)
-        for state in (LeaseState.ACTIVE, LeaseState.EXPIRED):
+        for state in (LeaseState.ACTIVE, LeaseState.EXPIRED, LeaseState.TAKEN_DOWN):
             leases = Lease.objects.filter(worker=worker_id, batch=batch, state=state, rate__lt=change.rate)
             leases.filter(Q() if change.old_rate is None else Q(rate=change.old_rate)).update(rate=change.rate)
     # Only this job changes a price, so the prices can be read outside the transactions.

@@ -20,6 +20,7 @@ from django.utils import timezone
 from crowd.batches.slots import end_leases, set_withdrawn
 from crowd.imports.job import IMPORT
 from crowd.models import Answer, Erasure, ErasureKind, Flag, FlagState, Item, Lease, LeaseState, Onboarding, Tombstone
+from crowd.pay.takedowns import take_down_leases
 from crowd.privacy.purge import purge_database, request_purge
 from formats.errors import FormatError
 from formats.images import PreparedImage, prepare_image
@@ -38,11 +39,7 @@ WAS_ERASED = "It was erased from this project, and cannot be imported again."
 
 _CHUNK = 2000
 _LONGEST_PAUSE_MINUTES = 60
-# The state in which each kind of open lease ends.
-_LEASE_ENDINGS: dict[str, LeaseState] = {
-    LeaseState.ACTIVE: LeaseState.EXPIRED,
-    LeaseState.RETURNED: LeaseState.SUBMITTED,
-}
+_OPEN_STATES = (LeaseState.ACTIVE, LeaseState.RETURNED)
 
 
 @dataclass(frozen=True)
@@ -237,7 +234,7 @@ def _cover(erasure: Erasure, scope: Scope) -> None:
 
 
 def _open_leases(item_ids: Sequence[int]) -> QuerySet[Lease]:
-    return Lease.objects.filter(item__in=item_ids, state__in=_LEASE_ENDINGS).order_by("batch", "pk")
+    return Lease.objects.filter(item__in=item_ids, state__in=_OPEN_STATES).order_by("batch", "pk")
 
 
 def _take_out_of_use(item_ids: Sequence[int]) -> None:
@@ -253,7 +250,11 @@ def _take_out_of_use(item_ids: Sequence[int]) -> None:
         # Waiting now for a lease that was claimed meanwhile could deadlock. The job ends any that is passed over.
         leases = _open_leases(some).select_for_update(no_key=True, skip_locked=True)
         for lease_id, batch_id, state in list(leases.values_list("pk", "batch", "state")):
-            end_leases(batch_id, [lease_id], _LEASE_ENDINGS[state])
+            if state == LeaseState.ACTIVE:
+                take_down_leases(batch_id, [lease_id])
+            else:
+                # A returned answer has earned already.
+                end_leases(batch_id, [lease_id], LeaseState.SUBMITTED)
 
 
 def _onboarding_entries(scope: Scope) -> Iterator[tuple[Onboarding, str, list[Any]]]:

@@ -1,7 +1,8 @@
 """Reading, locking and expiring leases, and keeping their drafts."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -16,6 +17,7 @@ from crowd import sql
 from crowd.batches.slots import end_leases
 from crowd.kinds import KINDS
 from crowd.models import Answer, Batch, Lease, LeaseState, Seat, Verdict, Worker
+from crowd.pay.takedowns import pay_for_takedown
 from crowd.questions import Question, read_questions
 from crowd.sweeping import try_each
 from crowd.work.eligibility import access_refusal
@@ -26,6 +28,8 @@ from projects.models import Project
 
 MAX_DRAFT_BYTES = 200_000
 MAX_FLAG_LENGTH = 500
+
+_TAKEN_DOWN = (LeaseState.TAKEN_DOWN, LeaseState.TAKEN_DOWN_PAID)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,14 +92,15 @@ def lock_own_lease(worker: Worker, lease_id: int) -> OwnLease:
 
 
 def leased_item(worker: Worker, lease_id: int) -> tuple[str, int]:
-    """Return the kind and id of an item that this worker was given and has not skipped."""
-    task = read_unskipped_lease(worker, lease_id)
+    """Return the kind and id of an item that this worker was given, and may still see."""
+    task = read_shown_lease(worker, lease_id)
     return task.kind, task.item_id
 
 
-def read_unskipped_lease(worker: Worker, lease_id: int) -> LeasedTask:
+def read_shown_lease(worker: Worker, lease_id: int) -> LeasedTask:
+    """Read a lease whose item the worker may still see."""
     task = read_own_lease(worker, lease_id)
-    if task.state == LeaseState.SKIPPED:
+    if task.state == LeaseState.SKIPPED or task.state in _TAKEN_DOWN:
         raise Http404("You have no such lease.")
     return task
 
@@ -116,13 +121,39 @@ def read_own_lease(worker: Worker, lease_id: int) -> LeasedTask:
     return LeasedTask(*row)
 
 
-def refuse_skipped(state: str) -> None:
+def refuse_unanswerable(state: str) -> None:
+    if state in _TAKEN_DOWN:
+        raise TakenDown
     if state == LeaseState.SKIPPED:
         raise Conflict("skipped", _("You skipped this item, so it can no longer be answered."))
 
 
-def taken_down() -> Conflict:
-    return Conflict("expired", _("This item was taken down, so your answer was not stored. You did nothing wrong."))
+class TakenDown(Conflict):
+    """The item can take no answer, through no fault of its worker's."""
+
+    def __init__(self, is_paid: bool = False) -> None:
+        message = _("This item was taken down, so your answer was not stored. You did nothing wrong.")
+        if is_paid:
+            message += " " + _("You are still paid for it.")
+        super().__init__("taken_down", message)
+
+
+@contextmanager
+def paying_for_takedown(worker: Worker, lease_id: int) -> Iterator[None]:
+    """Pay the worker if the block refuses their text because the item was taken down while they held it.
+
+    Use it outside a transaction, since the refusal would roll back the pay.
+    """
+    try:
+        yield
+    except TakenDown as refusal:
+        with transaction.atomic():
+            lease = lock_own_lease(worker, lease_id)
+            # A worker who is blocked or has withdrawn could not have submitted it either.
+            if not access_refusal(read_worker_status(worker.pk, lease.batch_id)):
+                pay_for_takedown(lease_id)
+            is_paid = Lease.objects.filter(pk=lease_id, state=LeaseState.TAKEN_DOWN_PAID).exists()
+        raise TakenDown(is_paid) from refusal
 
 
 def refuse_unwanted_revision(lease_id: int, draft: str) -> None:
@@ -141,9 +172,9 @@ def save_draft(worker: Worker, lease_id: int, draft: Any) -> datetime | None:
     text = json.dumps(draft)
     if not isinstance(draft, dict) or len(text) > MAX_DRAFT_BYTES:
         raise invalid("draft", f"Send an object of at most {MAX_DRAFT_BYTES} bytes.")
-    with transaction.atomic():
+    with paying_for_takedown(worker, lease_id), transaction.atomic():
         lease = lock_own_lease(worker, lease_id)
-        refuse_skipped(lease.state)
+        refuse_unanswerable(lease.state)
         if lease.state != LeaseState.SUBMITTED:
             return _store_draft(worker, lease, text)
     refuse_unwanted_revision(lease_id, text)
@@ -154,7 +185,7 @@ def _store_draft(worker: Worker, lease: OwnLease, text: str) -> datetime | None:
     if lease.state == LeaseState.EXPIRED or access_refusal(read_worker_status(worker.pk, lease.batch_id)):
         # A page that is still open would put back what an erasure has cleared.
         if not Lease.objects.filter(pk=lease.id, item__erased=False).update(draft=text):
-            raise taken_down()
+            raise TakenDown
         return None
     expires_at = timezone.now() + timedelta(seconds=lease.seconds)
     Lease.objects.filter(pk=lease.id).update(draft=text, expires_at=expires_at)

@@ -80,14 +80,16 @@ def submit(
     """
     with sql.planned_once():
         task = leases.read_own_lease(worker, lease_id)
-    leases.refuse_skipped(task.state)
-    answer = KINDS[task.kind].from_workers_view(worker.pk, task.item_id, answer)
-    if task.state != LeaseState.SUBMITTED:
-        wording = _wording_seen(task, wording)
-        prepared = prepare_answer(KINDS[task.kind], task.questions, task.item_id, answer)
-        voices = check_voice(KINDS[task.kind], task.questions, prepared.data) if task.hold_assistant_voice else {}
-        if receipt := _store_answer(worker, lease_id, prepared, _counts_to_keep(task, typing), wording, voices):
-            return receipt
+    kind = KINDS[task.kind]
+    with leases.paying_for_takedown(worker, lease_id):
+        leases.refuse_unanswerable(task.state)
+        answer = kind.from_workers_view(worker.pk, task.item_id, answer)
+        if task.state != LeaseState.SUBMITTED:
+            wording = _wording_seen(task, wording)
+            prepared = prepare_answer(kind, task.questions, task.item_id, answer)
+            voices = check_voice(kind, task.questions, prepared.data) if task.hold_assistant_voice else {}
+            if receipt := _store_answer(worker, lease_id, prepared, _counts_to_keep(task, typing), wording, voices):
+                return receipt
     return _submit_again(lease_id, task, answer)
 
 
@@ -104,7 +106,7 @@ def prepare_answer(kind: TaskKind, questions: Sequence[Question], item_id: int, 
 
 
 def check_draft(worker: Worker, lease_id: int, answer: object) -> list[dict[str, Any]]:
-    task = leases.read_unskipped_lease(worker, lease_id)
+    task = leases.read_shown_lease(worker, lease_id)
     return check_answer(KINDS[task.kind], task.questions, task.item_id, answer)
 
 
@@ -174,7 +176,7 @@ def _store_answer(
     lease = leases.lock_own_lease(worker, lease_id)
     if lease.state == LeaseState.SUBMITTED:
         return None
-    leases.refuse_skipped(lease.state)
+    leases.refuse_unanswerable(lease.state)
     _require_same_questions(lease.batch_id, wording, lease.wording)
     kind, data = KINDS[lease.kind], prepared.data
     repeat_key = _refuse_repeat(worker, lease, kind, data)
@@ -272,7 +274,7 @@ def _retake_slot(worker: Worker, lease: OwnLease) -> int:
     if slot_id := take_slot_of(lease.batch_id, lease.item_id):
         return slot_id
     if Item.objects.filter(pk=lease.item_id, erased=True).exists():
-        raise leases.taken_down()
+        raise leases.TakenDown
     raise Conflict(
         "expired", _("The time for this item ran out and it is no longer free, so your text was not stored.")
     )

@@ -60,6 +60,14 @@ function offerToMoveOn(message) {
   element("move-on").hidden = false;
 }
 
+// The draft may quote what was erased, and the worker may just have been paid for it.
+function onRefused({ reason, detail }) {
+  offerToMoveOn(detail);
+  if (reason !== "taken_down") return;
+  drafts.forget(lease);
+  fetchProgress();
+}
+
 async function wait(refusal) {
   lease = null;
   clock.stop();
@@ -147,7 +155,7 @@ function submit() {
       await present(body.next, text.saved);
     } else if (status === 400) say(showErrors(body) ? "" : Object.values(body).join(" "), true);
     else if (status === 409 && body.reason === "changed") await drafts.flush().then(reloadQuestions);
-    else if (status === 409 || status === 404) offerToMoveOn(body.detail);
+    else if (status === 409 || status === 404) onRefused(body);
     else say(whyNotSent(status), true);
   });
 }
@@ -199,7 +207,7 @@ function saveDraft() {
 function onDraftSaved(savedLease, { status, body }) {
   if (savedLease !== lease || busy) return;
   task.showDraftState?.(status === 200);
-  if (status === 409) offerToMoveOn(body.detail);
+  if (status === 409) onRefused(body);
   if (status !== 200 || body.seconds_left === 0) return;
   if (element("status").textContent === text.timeUp) say("");
   clock.start(body.seconds_left);

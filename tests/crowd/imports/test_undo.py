@@ -237,16 +237,19 @@ def test_undoing_races_safely_with_claims_and_submits(transactional_db, lab, mon
     batch, workers = lab.batch(rate=2, answers_per_item=2), lab.workers(3)
     job = lab.api.post(f"imports/{import_ids(lab)[-1]}/undo/")["job"]
 
+    submitted = []
+
     def work(worker):
         while lease := worker.claim(batch)["lease"]:
             reply = worker.api.request("POST", f"leases/{lease}/submit/", json={"answer": {"text": f"Line {lease}."}})
-            assert reply.status_code == 200 or (shared and reply.json()["reason"] == "skipped")
+            assert reply.status_code == 200 or (shared and reply.json()["reason"] == "taken_down")
+            submitted.append(lease)
 
     at_once(lambda worker: work(worker) if worker else run_job(job), [None, *workers])
     result, paid = lab.wait({"job": job})["result"], Answer.objects.exclude(worker=None)
     assert result["items_deleted"] + result["items_left_out"] == (0 if shared else 24)
     assert not paid.filter(item__removed=False).exclude(decided_as="exclude").exists()
-    assert (LedgerEntry.objects.count(), find_violations()) == (paid.count(), [])
+    assert (LedgerEntry.objects.count(), find_violations()) == (len(submitted), [])
     assert not Slot.objects.filter(state="open").exists()
 
 

@@ -287,7 +287,10 @@ def test_racing_with_workers_and_a_second_admin_leaves_one_erasure_and_no_lease(
     assert sorted(statuses[:2]) == [202, 409] and set(statuses[2:]) <= {200, 409, None}
     erasure = Erasure.objects.get()
     lab.wait({"job": erasure.job_id})
-    assert erasure.answers.count() == LedgerEntry.objects.count() == statuses.count(200)
+    assert erasure.answers.count() == LedgerEntry.objects.filter(kind="earning").count() == statuses.count(200)
+    # Whoever got the item is paid once, whether their answer or the erasure came first.
+    paid = [(worker.id, 5) for worker, status in zip(workers, statuses[2:], strict=True) if status]
+    assert sorted(LedgerEntry.objects.values_list("worker", "amount")) == paid
     assert not Lease.objects.filter(state="active").exists() and not find_violations()
     assert lab.worker().claim(batch)["lease"] is None
 

@@ -124,7 +124,8 @@ def test_no_copy_is_left_and_pay_is_whole(lab, private):
     assert "█" in SessionStore(session.session_key)["_messages"].encode().decode("unicode_escape")
     assert text_of(source) == f"{padding} {'█' * len(private)}." and text_of(innocent) == "Nice hat."
     assert set(Answer.objects.filter(erased=True).values_list("pk", flat=True)) == {source, echo}
-    assert list(LedgerEntry.objects.values_list("pk", "amount")) == amounts
+    *kept, for_the_draft = LedgerEntry.objects.order_by("id").values_list("pk", "amount")
+    assert (kept, for_the_draft[1]) == (sorted(amounts), 10)
     assert not find_violations() and not list(find_leftovers())
     lab.rules(body={"rules": [{"type": "contains", "value": "still editable"}]})
     assert elsewhere.import_dialogue([(private, "a.jpg", "1", "Why?", "Nod")])["utterances_added"] == 1
