@@ -101,7 +101,9 @@ def describe_basis(results: Results) -> list[str]:
     sentences = ["The figures rest on {} of {} by {}.".format(*counts)]
     if generated := results["generated_workers"]:
         sentences.append(f"Of those workers, {pluralise(generated, 'is a program', 'are programs')}.")
-    sentences += [f"Run {run['id']} is the model “{run['model']}”." for run in results["runs"]]
+    for run in results["runs"]:
+        coverage = f" ({run['coverage']})" if "coverage" in run else ""
+        sentences.append(f"Run {run['id']} is the model “{run['model']}”{coverage}.")
     if first := results["counted_per_item"]:
         sentences.append(
             f"Only disputed items got more than {first} judgments, so means and alpha use each item's first {first}."
@@ -135,12 +137,14 @@ def result_tables(results: Results) -> list[ResultTable]:
         if one["judgments"]
     ]
     is_compared = results["mode"] == Mode.COMPARE
+    coverage = "".join(f". Run {run['id']}: {run['coverage']}" for run in results["runs"] if "coverage" in run)
     tables = [
         ResultTable(
             f"judgments-{batch}",
             "Judgments, with 95% intervals that allow for shared items and raters"
             + (". A tie is half a win" if is_compared else "")
-            + (". Systems share a rank unless a difference between them is established" if differences else ""),
+            + (". Systems share a rank unless a difference between them is established" if differences else "")
+            + coverage,
             ["Figure", "System", "Value", "Judgments", "Rank"][: 5 if differences else 4],
             figures if differences else [row[:-1] for row in figures],
         ),

@@ -31,7 +31,7 @@ from judgment.statistics.intervals import Estimate, Score, estimate_mean
 from judgment.statistics.labels import Aggregate, aggregate_labels
 from judgment.statistics.systems import DifferenceFinding, Preference, Ranking, rank_by_preferences, rank_by_scores
 from modeling.models import Run
-from modeling.result_tables import model_name
+from modeling.result_tables import coverage_note, model_name
 from projects.actions import lock_project
 from projects.models import Staff
 from releases.draft import pseudonym_of
@@ -205,7 +205,7 @@ def compute_results(table: JudgmentTable, progress: Progress = no_progress) -> R
         "workers": len(by_worker),
         "generated_workers": len(generated_judges([batch]) & by_worker.keys()),
         "counted_per_item": table.first.limit,
-        "runs": [{"id": run.pk, "model": model_name(run)} for run in runs_judged_in(batch)],
+        "runs": list(map(_describe_run, runs_judged_in(batch))),
     }
     if table.mode == Mode.SELECT:
         results |= _selection_results(table)
@@ -223,6 +223,12 @@ def compute_results(table: JudgmentTable, progress: Progress = no_progress) -> R
 
 def runs_judged_in(batch: Batch) -> list[Run]:
     return list(Run.objects.filter(pk__in=batch.judge.get("runs", ())).defer("log", "losses").order_by("id"))
+
+
+def _describe_run(run: Run) -> Results:
+    """Name a run. If it did not answer its whole test split, say so: only what it answered is judged."""
+    coverage = coverage_note(run, missing_are="not judged")
+    return {"id": run.pk, "model": model_name(run), **({"coverage": coverage} if coverage else {})}
 
 
 def generated_judges(batches: Iterable[Batch]) -> set[int]:

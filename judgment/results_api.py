@@ -124,7 +124,9 @@ class JudgmentResultsSerializer(serializers.Serializer[None]):
     workers = serializers.IntegerField()
     generated_workers = serializers.IntegerField()
     counted_per_item = serializers.IntegerField(allow_null=True, help_text="Set if the batch stops early.")
-    runs = serializers.JSONField(help_text="The `id` and `model` of each run that it judges.")
+    runs = serializers.JSONField(
+        help_text="The `id` and `model` of each run that it judges, and its `coverage` if it left questions out."
+    )
     r10_at_1 = serializers.FloatField(required=False, allow_null=True, help_text="In `select`, as a fraction.")
     interval = serializers.JSONField(required=False, help_text="The ends of its 95% interval, or null.")
     inputs = serializers.CharField(required=False, help_text="In `select`: what the judges saw, such as `U+I+G`.")

@@ -102,15 +102,15 @@ def format_metric(run: Run, metric: str) -> str:
     return f"{value:.3f}" if metric_scale(run, metric) == 1 else f"{value * 100:.1f}"
 
 
-def coverage_note(run: Run) -> str:
+def coverage_note(run: Run, missing_are: str = "counted as wrong") -> str:
     """Return what a run has no prediction for, or an empty text if it has one for all of its test split."""
     asked, notes = _count_asked(run), []
     if total := run.details.get("sampled_from"):
         notes.append(f"a sample of {asked:,} of the {total:,} {'dialogs' if run.task == DIALOGS else 'questions'}")
     if missing := run.details.get("missing"):
-        # A dialog has a prediction for each of its prompts.
-        wanted = run.details["prompts"] if run.task == DIALOGS else asked
-        notes.append(f"{missing:,} of {wanted:,} predictions missing, counted as wrong")
+        # A dialog has several predictions.
+        wanted = run.details["asked" if run.is_uploaded else "prompts"] if run.task == DIALOGS else asked
+        notes.append(f"{missing:,} of {wanted:,} predictions missing, {missing_are}")
     return "; ".join(notes)
 
 

@@ -21,8 +21,9 @@ from modeling.models import Run
 from projects.content_store import read_stored
 from projects.models import Staff
 from tests.support.console import Tab, signed_in
-from tests.support.judging import import_responses, judge_all, release_to_test, selection_run
+from tests.support.judging import import_responses, judge_all, judging, release_to_test, selection_run
 from tests.support.races import at_once
+from tests.support.releases import card_of
 from tests.support.uploads import json_lines, send, uploaded
 
 WIN, SECOND = [1] + [0] * 9, [1, 2] + [0] * 8
@@ -158,6 +159,13 @@ def test_a_run_on_a_sample_is_compared_on_its_own_questions(lab, release, rows):
     assert [one["id"] for one in lab.api.get(f"runs/questions/{query}")["results"]] == [r["id"] for r in rows[1:8:3]]
     assert "a sample of 3 of the 12 questions" in lab.api.request("GET", f"runs/table.tex{query}").text
 
+    batch, note = judging(lab, "compare", runs=[trained, sampled.pk]), "a sample of 3 of the 12 questions"
+    assert len(judge_all(lab.worker(), batch)) == 2
+    assert [run.get("coverage") for run in lab.api.get(f"batches/{batch}/results/")["runs"]] == [None, note]
+    assert f"“Mine” ({note})." in Tab(signed_in(), f"/console/projects/{lab.project}/batches/{batch}/results/").text
+    assert note in lab.api.request("GET", f"batches/{batch}/results/tables.tex").text
+    assert note in card_of(lab, release)
+
 
 @pytest.mark.any_deployment
 def test_one_click_drafts_a_comparison_of_generated_responses(lab, release, rows, pages):
@@ -174,7 +182,10 @@ def test_one_click_drafts_a_comparison_of_generated_responses(lab, release, rows
     lab.open(batch.pk)
     judged = [sorted(claim["item"]["candidates"]) for claim in judge_all(lab.worker(), batch.pk)]
     assert sorted(judged) == sorted([f"Generated for {row['id']}", row["response"]] for row in rows[:5])
-    assert lab.api.get(f"batches/{batch.pk}/results/")["runs"] == [{"id": run.pk, "model": "Writer"}]
+    coverage = "7 of 12 predictions missing, not judged"
+    assert lab.api.get(f"batches/{batch.pk}/results/")["runs"] == [
+        {"id": run.pk, "model": "Writer", "coverage": coverage}
+    ]
 
 
 def test_two_clicks_at_once_make_one_draft(lab, release, rows, pages, transactional_db):
