@@ -21,14 +21,14 @@ from jobs.models import Job
 from modeling.comparison import stored_rows
 from modeling.endpoints.request_log import erase_replies
 from modeling.gpus import feature_cache_path
-from modeling.learn.run_files import QUOTING_FILES, REPLIES, RESULT, SCORES, SETTINGS
+from modeling.learn.run_files import QUOTING_FILES, REPLIES, RESULT, SCORES, SETTINGS, TURNS
 from modeling.learn.settings import DIALOGS
 from modeling.learn.zero_shot.settings import ZERO_SHOT, prompts_in
 from modeling.learning_curves.job import TRAIN_CURVE
-from modeling.models import EndpointRequest, LearningCurve, Run
+from modeling.models import UPLOADED, EndpointRequest, LearningCurve, Run
 from modeling.relevance.job import CHECK_RELEVANCE
 from modeling.training_job import TRAIN, delete_checkpoint
-from modeling.uploads import SCORE_UPLOAD
+from modeling.uploads import SCORE_UPLOAD, written_texts
 from projects.content_store import read_stored
 from projects.etags import Facts
 from releases.eraser import releases_holding, stop_jobs
@@ -55,7 +55,8 @@ def _facts(scope: Scope) -> Facts:
 
 
 def _generating_runs(scope: Scope) -> QuerySet[Run]:
-    return Run.objects.filter(release__project=scope.project, details__predicted="text").order_by("id")
+    writes = Q(details__predicted="text") | Q(recipe=UPLOADED, task=DIALOGS)
+    return Run.objects.filter(writes, release__project=scope.project).order_by("id")
 
 
 def _erase_from_generated(context: JobContext, scope: Scope, unwanted: Unwanted) -> None:
@@ -64,7 +65,7 @@ def _erase_from_generated(context: JobContext, scope: Scope, unwanted: Unwanted)
     if unwanted.texts:
         stop_jobs(list(uploads.values_list("pk", flat=True)))
         for run in _generating_runs(scope).only("files"):
-            if SCORES in run.files and _lines_hold_text(run.files[SCORES], unwanted):
+            if any(_lines_hold_text(run.files[name], unwanted) for name in (SCORES, TURNS) if name in run.files):
                 erase_replies(run)
                 _delete_files(context, run, QUOTING_FILES)
     # A process that was killed as its job ended has left the upload.
@@ -91,7 +92,7 @@ def _erase_from_prompts(context: JobContext, scope: Scope, unwanted: Unwanted) -
 
 def _lines_hold_text(storage_name: str, unwanted: Unwanted) -> bool:
     return not default_storage.exists(storage_name) or any(
-        unwanted.masked(line["text"]) != line["text"] for line in stored_rows(storage_name)
+        unwanted.is_in(text) for line in stored_rows(storage_name) for text in written_texts(line)
     )
 
 

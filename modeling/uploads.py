@@ -1,8 +1,9 @@
 """Uploaded predictions: storing the file, and the job that scores it as a run."""
 
 import secrets
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
@@ -12,21 +13,25 @@ from crowd.imports.job import delete_uploads, open_cancellable
 from crowd.privacy.text_erasure import erased_text_finder
 from formats.decoding import check_encoding, detect_encoding
 from formats.errors import FormatError
+from formats.video import frame_rate
 from jobs.actions import enqueue
 from jobs.context import JobContext, JobFailed
 from jobs.deletion import name_some
 from jobs.files import scratch_folder, store_files
 from jobs.registry import JobType
 from modeling.actions import as_validation_errors
+from modeling.learn.dialogs.predictions import boxes_needed, read_test_rows, score_dialog_file
 from modeling.learn.errors import RunError
-from modeling.learn.release_checks import release_identity
+from modeling.learn.prediction_lines import MAX_FILE_BYTES
+from modeling.learn.release_checks import check_task, release_identity
 from modeling.learn.run_files import RESULT, SCORES, write_json
-from modeling.learn.selection.prediction_files import MAX_FILE_BYTES, check_predicted_task, score_file
+from modeling.learn.selection.prediction_files import score_file
+from modeling.learn.settings import DIALOGS
 from modeling.models import UPLOADED, Run
-from modeling.training_job import until_cancelled
+from modeling.training_job import fetch_files, until_cancelled
 from projects.errors import invalid
 from projects.models import Staff, audit
-from releases.frozen import FrozenRelease
+from releases.frozen import FrozenRelease, stored_blocks
 from releases.holds import fail_unless_usable, require_usable
 from releases.models import Release, split_file
 
@@ -39,7 +44,7 @@ def upload_predictions(
 ) -> Run:
     require_usable(release)
     with as_validation_errors():
-        check_predicted_task(release.manifest or {}, task)
+        check_task(release.manifest or {}, task, ("test",))
     if (file.size or 0) > MAX_FILE_BYTES:
         raise invalid("file", f"It is larger than {MAX_FILE_BYTES // 1024**2} MB. Keep only the ids and predictions.")
     try:
@@ -76,26 +81,72 @@ def _score_and_store(context: JobContext, run: Run) -> None:
     context.progress(0, "Reading the file")
     frozen, given = FrozenRelease(run.release), context.job.parameters
     with scratch_folder(context.job) as folder:
-        with (folder / "test.jsonl").open("wb") as copy:
-            copy.writelines(until_cancelled(context, frozen.blocks(split_file(run.task, "test"))))
+        _copy_file(context, frozen, split_file(run.task, "test"), folder)
         with open_cancellable(context, given["file"]) as file:
             encoding = detect_encoding(file, given["encoding"])
-            scored = score_file(folder, file, encoding, lambda done: context.progress(done, "Scoring"))
-        _refuse_erased_text(context, run, scored.lines)
-        run.metrics, run.details = scored.metrics, scored.details | {"release": release_identity(frozen.manifest)}
+            score = _score_dialogs if run.task == DIALOGS else _score_responses
+            names = score(context, run, folder, file, encoding)
+        run.details["release"] = release_identity(frozen.manifest)
         if not given["encoding"] and not encoding.startswith("utf"):
             run.details["warnings"].append(f"The file was read as {encoding}. If that is wrong, name its encoding.")
-        scored.write(folder)
         write_json(folder / RESULT, {"metrics": run.metrics, "details": run.details})
-        with store_files(folder, [RESULT, SCORES], f"runs/{run.pk}") as run.files, context.commit():
+        with store_files(folder, [RESULT, *names], f"runs/{run.pk}") as run.files, context.commit():
             fail_unless_usable(run.release)
             run.save(update_fields=["metrics", "details", "files"])
+
+
+def _copy_file(context: JobContext, frozen: FrozenRelease, name: str, folder: Path) -> Path:
+    (path := folder / name).parent.mkdir(exist_ok=True)
+    with path.open("wb") as copy:
+        copy.writelines(until_cancelled(context, frozen.blocks(name)))
+    return path
+
+
+def _score_responses(context: JobContext, run: Run, folder: Path, file: BinaryIO, encoding: str) -> list[str]:
+    """Give the run its metrics and details, write its predictions into the folder, and return their files' names."""
+    scored = score_file(folder / run.task, file, encoding, lambda done: context.progress(done, "Scoring"))
+    _refuse_erased_text(context, run, scored.lines)
+    run.metrics, run.details = scored.metrics, scored.details
+    scored.write(folder)
+    return [SCORES]
+
+
+def _score_dialogs(context: JobContext, run: Run, folder: Path, file: BinaryIO, encoding: str) -> list[str]:
+    """Do for dialogs what `_score_responses` does."""
+    frozen, rows = FrozenRelease(run.release), read_test_rows(folder / DIALOGS)
+    stored = {f"../{one['path']}": one["storage_name"] for one in frozen.media()}
+    boxes = set(filter(None, map(boxes_needed, rows)))
+    fetch_files(context, folder, ((path.removeprefix("../"), stored[path]) for path in boxes))
+    context.progress(0, "Scoring")
+    scored = score_dialog_file(folder / DIALOGS, file, encoding)
+    _refuse_erased_text(context, run, scored.lines)
+    for done, (row, line) in enumerate(zip(rows, scored.lines, strict=True)):
+        if video := row["media"].get("video"):
+            context.progress(done / len(rows), "Reading the videos")
+            line["fps"] = frame_rate(b"".join(stored_blocks(stored[video], "A video")))
+    run.metrics, run.details = scored.metrics, scored.details
+    return scored.write(folder, _copy_file(context, frozen, "simmc/test.json", folder))
+
+
+def written_texts(line: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the texts that a model wrote in one line of a run's predictions, with the acts and slots of a dialog."""
+
+    def texts_in(value: object) -> Iterator[str]:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list | tuple):
+            for inner in [*value, *value.values()] if isinstance(value, dict) else value:
+                yield from texts_in(inner)
+
+    return texts_in([line.get("text"), *(list(turn.values()) for turn in line.get("turns", ()))])
 
 
 def _refuse_erased_text(context: JobContext, run: Run, lines: Sequence[Mapping[str, Any]]) -> None:
     """Keep a model that learned a text before its erasure from bringing it back."""
     if holds_erased_text := erased_text_finder(run.release.project):
-        ids = (line["id"] for line in until_cancelled(context, lines) if holds_erased_text(line.get("text") or ""))
+        ids = (
+            line["id"] for line in until_cancelled(context, lines) if any(map(holds_erased_text, written_texts(line)))
+        )
         if named := name_some(ids):
             raise JobFailed(
                 f"Some responses hold text that was erased from the project, so nothing was scored. Their ids: "

@@ -14,9 +14,11 @@ from releases.models import Release
 
 
 class PredictionsSerializer(serializers.Serializer[None]):
-    task = serializers.CharField(help_text="`verbal` or `non_verbal`.")
+    task = serializers.CharField(help_text="`verbal`, `non_verbal` or `dialogs`.")
     name = serializers.CharField(max_length=MAX_NAME_LENGTH, help_text="The model's name in tables.")
-    file = serializers.FileField(help_text="JSON lines, each with a test row's `id`, and `scores`, `choice` or `text`.")
+    file = serializers.FileField(
+        help_text="JSON lines, each with a test row's `id`, and `scores`, `choice`, `text` or a dialog's `turns`."
+    )
     inputs = serializers.ChoiceField(INPUTS, required=False, allow_blank=True, help_text="What the model read.")
     encoding = serializers.CharField(required=False, allow_blank=True, help_text="Detected by default.")
 

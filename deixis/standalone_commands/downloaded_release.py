@@ -1,43 +1,61 @@
-"""Finding a task's test split in a downloaded release, without unpacking its media."""
+"""Finding a task's test split in a downloaded release, without unpacking its pictures and videos."""
 
+import json
+import posixpath
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
+from modeling.learn.dialogs.predictions import boxes_needed, read_test_rows
 from modeling.learn.errors import RunError
-from modeling.learn.release_checks import Manifest, read_release, release_identity, verify_split_checksums
-from modeling.learn.selection.prediction_files import check_predicted_task
+from modeling.learn.release_checks import Manifest, check_task, read_release, release_identity, verify_split_checksums
+from modeling.learn.settings import DIALOGS
 
 _TEST, _MANIFEST = "test.jsonl", "manifest.json"
 
 
 @contextmanager
-def opened_test_split(path: Path, task: str | None) -> Iterator[tuple[Path, dict[str, str] | None]]:
-    """Yield the folder that has the task's test.jsonl, and the release's identity. A run folder has no identity."""
+def opened_test_split(path: Path, task: str | None) -> Iterator[tuple[Path, bool, dict[str, str] | None]]:
+    """Yield the folder that has the task's test.jsonl, whether its rows are dialogs, and the release's identity.
+
+    A run folder has no identity.
+    """
     if not path.exists():
         raise RunError(f"{path} does not exist.")
     if task is None and (path / _TEST).is_file():
-        yield path, None
+        yield path, _holds_dialogs(path / _TEST), None
         return
     with TemporaryDirectory() as unpacked:
         if not path.is_dir():
-            _unpack_test_splits(path, Path(unpacked))
+            _unpack(path, Path(unpacked), lambda name: PurePosixPath(name).name in (_TEST, _MANIFEST))
         root, manifest = read_release(path if path.is_dir() else Path(unpacked), path)
         task = task or _only_task(manifest)
-        check_predicted_task(manifest, task)
+        check_task(manifest, task, ("test",))
         needed = {name: entry for name, entry in manifest["files"].items() if name == f"{task}/{_TEST}"}
         verify_split_checksums(root, {"files": needed}, task)
-        yield root / task, release_identity(manifest)
+        if task == DIALOGS and not path.is_dir():
+            _unpack_boxes(path, Path(unpacked), root / task)
+        yield root / task, task == DIALOGS, release_identity(manifest)
 
 
-def _unpack_test_splits(path: Path, folder: Path) -> None:
+def _holds_dialogs(split: Path) -> bool:
+    with split.open("rb") as lines, suppress(ValueError, TypeError):
+        return "turns" in json.loads(lines.readline())
+    return False
+
+
+def _unpack_boxes(path: Path, folder: Path, splits: Path) -> None:
+    base, boxes = splits.relative_to(folder).as_posix(), filter(None, map(boxes_needed, read_test_rows(splits)))
+    _unpack(path, folder, {posixpath.normpath(f"{base}/{one}") for one in boxes}.__contains__)
+
+
+def _unpack(path: Path, folder: Path, is_wanted: Callable[[str], bool]) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
-            names = [name for name in archive.namelist() if PurePosixPath(name).name in (_TEST, _MANIFEST)]
-            archive.extractall(folder, names)
+            archive.extractall(folder, filter(is_wanted, archive.namelist()))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
         raise RunError(
             f"{path} is not a release's folder or whole zip, which comes before the file. ({error})"

@@ -20,6 +20,7 @@ from judgment.statistics.agreement import AgreementFinding, Level, measure_agree
 from judgment.statistics.labels import aggregate_labels
 from modeling.learn.chance import chance_warnings
 from modeling.learn.dialogs.prediction_files import TurnKey, read_responses, read_states
+from modeling.learn.dialogs.predictions import score_dialog_file
 from modeling.learn.dialogs.state_metrics import State, state_metrics
 from modeling.learn.errors import RunError
 from modeling.learn.release_checks import PlanError
@@ -40,12 +41,14 @@ def score_command(argv: list[str]) -> int:
     selection = tasks.add_parser("selection", help="response selection: R10@1, R10@2, R10@5 and R2@1")
     selection.add_argument("file", type=Path, metavar="FILE", help="JSON lines with `scores`, the true one first")
     add_encoding_option(selection)
-    predictions = tasks.add_parser("predictions", help="scores, choices or generated responses, against a release")
+    predictions = tasks.add_parser("predictions", help="a file of predictions, against a release's test split")
     predictions.add_argument("release", type=Path, metavar="RELEASE", help="a release.zip, or the folder it unpacks to")
     predictions.add_argument(
-        "file", type=Path, metavar="FILE", help="JSON lines: `id`, and `scores`, `choice` or `text`"
+        "file", type=Path, metavar="FILE", help="JSON lines: `id`, and `scores`, `choice`, `text` or `turns`"
     )
-    predictions.add_argument("--task", dest="release_task", metavar="TASK", help="verbal or non_verbal, if it has both")
+    predictions.add_argument(
+        "--task", dest="release_task", metavar="TASK", help="verbal, non_verbal or dialogs, if it has several"
+    )
     add_encoding_option(predictions)
     for name, help_text in (("dst", "dialog states and coreference: F1 and joint accuracy"), ("bleu", "responses")):
         dialogs = tasks.add_parser(name, help=help_text)
@@ -89,8 +92,11 @@ def _score_selection(path: Path, encoding: str) -> Mapping[str, object]:
 
 
 def _score_predictions(release: Path, task: str | None, path: Path, encoding: str) -> Mapping[str, object]:
-    with opened_test_split(release, task) as (splits, identity), open_input(path, encoding) as (file, encoding):
-        scored = score_file(splits, file, encoding)
+    with (
+        opened_test_split(release, task) as (splits, has_dialogs, identity),
+        open_input(path, encoding) as (file, encoding),
+    ):
+        scored = score_dialog_file(splits, file, encoding) if has_dialogs else score_file(splits, file, encoding)
     for warning in [*scored.details["warnings"], *chance_warnings(scored.details["at_chance"])]:
         print(f"Warning: {warning}", file=sys.stderr)
     return {"metrics": scored.metrics, "details": scored.details | {"release": identity}}

@@ -19,23 +19,20 @@ from judgment.models import KIND
 from judgment.settings import RELEASE_TASKS
 from modeling.comparison import chosen_runs
 from modeling.learn.release_checks import likely_tasks
-from modeling.learn.settings import DIALOGS
 from modeling.models import MAX_NAME_LENGTH
 from modeling.uploads import INPUTS, upload_predictions
 from projects.models import Project
 from projects.staff_members import projects_not_shared_with
 
-_TASKS = [task for task in RELEASE_TASKS if task != DIALOGS]
-
 
 class UploadForm(ReleaseForm):
-    task = forms.ChoiceField(choices=[(task, task) for task in _TASKS])
+    task = forms.ChoiceField(choices=[(task, task) for task in RELEASE_TASKS])
     name = forms.CharField(max_length=MAX_NAME_LENGTH, help_text="The model’s name in tables.")
     file = forms.FileField(help_text="JSON lines, with one for each test row.")
     inputs = forms.ChoiceField(
         required=False,
         choices=[("", "Not stated"), *((one, one) for one in INPUTS)],
-        help_text="What the model read. U: the utterance. I: the image. G: the gaze. H: the history.",
+        help_text="What a model of responses read. U: the utterance. I: the image. G: the gaze. H: the history.",
     )
     encoding = forms.ChoiceField(required=False, choices=ENCODING_CHOICES)
 
@@ -43,7 +40,7 @@ class UploadForm(ReleaseForm):
         super().__init__(project, chosen, **options)
         shown = next((release for release in self.releases if str(release.pk) == chosen), None) or self.releases.first()
         with_rows = likely_tasks(shown.manifest) if shown and shown.manifest else []
-        self.initial["task"] = task or next((one for one in _TASKS if one in with_rows), None)
+        self.initial["task"] = task or next((one for one in RELEASE_TASKS if one in with_rows), None)
 
 
 @staff_page

@@ -5,7 +5,9 @@ from statistics import fmean
 
 from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer
 from nltk.translate import bleu_score
-from sacrebleu.metrics import BLEU
+
+from modeling.learn.errors import RunError
+from modeling.learn.selection.text_metrics import NEEDS_SCORE_EXTRA
 
 # The trained sentence splitter is a download. This untrained one also ends a sentence at an abbreviation's full stop.
 _SENTENCES, _WORDS = PunktSentenceTokenizer(), NLTKWordTokenizer()
@@ -15,6 +17,10 @@ def bleu_metrics(pairs: Sequence[tuple[str, str]]) -> dict[str, float | None]:
     """Return both scores as fractions, from pairs of a true and a generated response."""
     if not pairs:
         return {"bleu": None, "corpus_bleu": None}
+    try:
+        from sacrebleu.metrics import BLEU
+    except ImportError as error:
+        raise RunError(NEEDS_SCORE_EXTRA) from error
     true, generated = zip(*pairs, strict=True)
     corpus = BLEU(force=True).corpus_score(generated, [true]).score / 100
     return {"bleu": fmean(map(sentence_bleu, true, generated)), "corpus_bleu": corpus}

@@ -8,7 +8,6 @@ from typing import Any
 
 from formats.simmc.dialog_writer import pair_turns
 from formats.video import frame_rate
-from modeling.learn.dialogs.bleu import bleu_metrics
 from modeling.learn.dialogs.examples import Example, LabelledDialog, TurnContext, examples_in
 from modeling.learn.dialogs.scenes import media_bytes
 from modeling.learn.dialogs.state_metrics import State, f1, failure_set, state_metrics
@@ -29,6 +28,9 @@ class Predictions:
 
 def dialog_metrics(dialogs: Sequence[LabelledDialog], predictions: Predictions) -> Metrics:
     """Return every metric. One is None if the model does not do its task, or the split has nothing to judge it by."""
+    # nltk is slow to import, and the web process and every command import this module.
+    from modeling.learn.dialogs.bleu import bleu_metrics
+
     examples = examples_in(dialogs)
     tracked = [example for example in examples if example.turn in predictions.states]
     states, failures, replies = [], [], []

@@ -90,6 +90,12 @@ def score_predictions(
     intervals = {name: share_interval(own, groups) for name, own in values.items()}
     if kind == PredictionKind.SCORES:
         details["at_chance"] = selection_at_chance(intervals)
+        repeated = (line["candidates"][0] in line["candidates"][1:] for line in lines)
+        if won := sum(is_repeated and bool(own) for is_repeated, own in zip(repeated, values["r10_at_1"], strict=True)):
+            found.append(
+                f"Right answers whose text is also a negative's, with a lower score: {won:,}. A model that scores "
+                "equal texts alike would tie there, and be wrong."
+            )
     elif kind == PredictionKind.CHOICE:
         # One choice says nothing of how the other candidates would rank.
         metrics = dict.fromkeys(SELECTION_METRICS) | metrics

@@ -7,6 +7,10 @@ from itertools import zip_longest
 from formats.words import has_unspaced_text, word_tokeniser
 from modeling.learn.errors import RunError
 
+NEEDS_SCORE_EXTRA = (
+    "Scoring generated text needs the score extra. Install it with: pip install '/path/to/deixis[score]'"
+)
+
 _KANA, _HAN = re.compile("[\u3040-\u30ff]"), re.compile("[\u3400-\u9fff]")
 _SPACE_BESIDE_JAPANESE = re.compile(r"(?<=[^\x00-\x7f])\s+|\s+(?=[^\x00-\x7f])")
 
@@ -20,9 +24,7 @@ class TextScorer:
 
             self.tokeniser, tokenize, self._split = _tokenisation(responses)
         except ImportError as error:
-            raise RunError(
-                "Scoring generated text needs the score extra. Install it with: pip install '/path/to/deixis[score]'"
-            ) from error
+            raise RunError(NEEDS_SCORE_EXTRA) from error
         # Without the effective order, a response of under four words could score only 0.
         self._bleu, self._chrf = BLEU(lowercase=True, tokenize=tokenize, effective_order=True), CHRF(lowercase=True)
         self._corpus_bleu, self._corpus_chrf = BLEU(tokenize=tokenize, force=True), CHRF()

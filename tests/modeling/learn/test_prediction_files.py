@@ -1,5 +1,6 @@
 """Scoring a file of predictions against a test split, through `deixis score predictions`."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -8,8 +9,7 @@ import pytest
 from sacrebleu import corpus_bleu, corpus_chrf
 
 from deixis.standalone_commands.score import score_command
-from modeling.learn.release_checks import PlanError
-from modeling.learn.selection.prediction_files import check_predicted_task
+from tests.support.samples import sample
 from tests.support.uploads import json_lines
 
 RESPONSES = ["That is a very fine red hat", "I would not wear that hat at all", "The bus leaves in ten minutes", "Two"]
@@ -114,9 +114,26 @@ def test_japanese_is_scored_by_its_words_however_it_is_spaced(score):
     assert score(texts("きれいな写真を見る"), rows)["metrics"]["corpus_bleu"] == pytest.approx((1 / 5) ** 0.25)
 
 
-def test_dialogs_are_sent_to_their_own_scorers():
-    with pytest.raises(PlanError, match="deixis score dst"):
-        check_predicted_task({"tasks": {"dialogs": {}}}, "dialogs")
+def test_the_papers_scores_give_the_known_figures_and_a_win_over_a_copy_is_pointed_out(score):
+    published = map(json.loads, sample("vfd/paper_scores.jsonl").read_bytes().splitlines())
+    scored = {(one["image_path"], one["candidates"][0], *sorted(one["candidates"])): one for one in published}
+    with sample("vfd/selection/non_verbal_test_with_negative.csv").open(encoding="utf-8", newline="") as file:
+        questions = list(csv.DictReader(file))
+    rows, tied, own = [], [], []
+    for at, question in enumerate(questions):
+        texts = [question["ground_truth"], *(question[f"negative_{n}"] for n in range(1, 10))]
+        paper = scored[question["image_path"], texts[0], *sorted(texts)]
+        rows.append({"id": at, "utterance": question["utterance"], "response": texts[0], "negatives": texts[1:]})
+        tied.append({"id": at, "scores": [paper["scores"][paper["candidates"].index(text)] for text in texts]})
+        own.append({"id": at, "scores": paper["scores"]})
+
+    def figures(result):
+        return [round(result["metrics"][f"r10_at_{k}"] * 100, 1) for k in (1, 2, 5)]
+
+    known, by_place = score(tied, rows), score(own, rows)
+    assert (figures(known), known["details"]["warnings"]) == ([46.8, 67.3, 92.4], [])
+    assert figures(by_place) == [47.6, 67.9, 92.4]
+    assert "also a negative's, with a lower score: 6." in by_place["details"]["warnings"][0]
 
 
 def test_the_command_needs_neither_django_nor_torch(score, tmp_path):
