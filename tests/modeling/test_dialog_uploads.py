@@ -66,6 +66,12 @@ def test_only_the_tasks_that_a_file_predicts_get_a_figure(command, rows, keys, s
     assert set(figures) == scored and min(figures.values()) > 0.99 and result["details"]["missing"] == 0
 
 
+def test_the_objects_of_a_dialog_with_no_line_are_missed(command, rows):
+    result = command([true_line(row, ["objects"]) for row in rows[1:]])
+    assert result["metrics"]["object_f1"] == pytest.approx(2 * 6 / (6 + 8))
+    assert (result["details"]["missing"], result["details"]["asked"]) == (3, 12)
+
+
 def test_a_missing_failure_is_wrong_whether_or_not_the_instruction_was_followed(command, rows):
     failed = [row for row in rows if any(turn.get("followed") is False for turn in row["turns"])]
     assert 0 < len(failed) < len(rows)

@@ -164,7 +164,8 @@ def _collect(
         turn, entry = example.turn, given.get(example.turn, {})
         if _STATE.is_asked(example) and (_STATE in tasks or _OBJECTS in tasks):
             states[turn] = State.of_turn(entry)
-            missing += entry.keys().isdisjoint((*_STATE.keys, *_OBJECTS.keys))
+            # A row leaves out "objects" where there are none, so without a state only a dialog can be missing.
+            missing += entry.keys().isdisjoint(_STATE.keys) if _STATE in tasks else turn not in given
         if _FAILURE.is_asked(example) and _FAILURE in tasks:
             if "failed" in entry:
                 failures[turn] = entry["failed"]
