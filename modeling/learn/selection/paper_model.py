@@ -103,6 +103,7 @@ class ConvNet(CachingEncoder):
     @torch.no_grad()
     def encode_blank(self) -> Tensor:
         """Return the body's outputs for a row that has no picture."""
+        self.body.eval()
         return self._body_outputs(pixels_and_points(None)[0][None].to(self.mean.device))[0].cpu()
 
     @cached_property

@@ -131,7 +131,7 @@ def test_a_spawned_loader_worker_serves_every_epoch_with_the_same_batches(tmp_pa
     assert [worker.is_alive() for worker in started] == [False]
 
 
-@pytest.mark.parametrize("name", ["Japanese BERT", "LSTM with MeCab", "VGG", "ResNet", "fast, CLIP"])
+@pytest.mark.parametrize("name", ["Japanese BERT", "LSTM with MeCab", "VGG", "ResNet", "fast, SigLIP"])
 def test_what_a_spawned_worker_is_sent_has_no_weights_and_makes_the_same_batch(tmp_path, models, monkeypatch, name):
     recipe, make, settings = ENCODERS[name]
     if make:

@@ -61,3 +61,17 @@ def test_image_features_are_centred_and_scaled_by_the_training_pictures(tmp_path
     assert features.mean(0).abs().max() < 0.01
     assert features.square().sum(1).mean().sqrt().item() == pytest.approx(FEATURE_LENGTH, rel=0.01)
     assert len(model.score([Question("look", ("nod", "wave")), questions[0]])) == 2
+
+
+def test_a_row_without_a_picture_is_read_the_same_when_the_other_pictures_are_cached(tmp_path, models):
+    small_models.vgg(models / "own")
+    settings = tiny_settings(inputs="U+I", image_encoder="own")
+    (path := tmp_path / "photo.png").write_bytes(files.picture(0))
+    questions = [Question("look", ("nod", "wave"), view) for view in (VisualContext(path), None)]
+
+    def features():
+        model = DualEncoder(*load_text_encoder(TINY), settings, pretrained_convnet(settings))
+        model.prepare_pictures(questions, tmp_path / "cache", lambda _: None)
+        return model.make_batch(questions).images
+
+    assert torch.equal(features(), features())
