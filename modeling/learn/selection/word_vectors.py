@@ -7,7 +7,7 @@ import re
 import sqlite3
 import struct
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -97,6 +97,8 @@ class _TextFile:
             start += len(line)
         if row + 1 < self._words or line.count(b" ") < self.width:
             raise EOFError
+        if any(map(bytes.strip, self._file)):
+            raise ValueError(f"Its first line counts {self._words:,} words, and more lines follow. Correct that count.")
 
     def vector(self, word: str, entry: _Entry | None) -> Vector | None:
         if not entry:
@@ -105,7 +107,10 @@ class _TextFile:
         numbers = self._file.readline().split()
         if len(numbers) != self.width:
             raise ValueError(f"Line {entry.row + 2} has {len(numbers)} numbers, and not {self.width}.")
-        return np.array(numbers, dtype=np.float32)
+        with suppress(ValueError):
+            if np.isfinite(vector := np.array(numbers, dtype=np.float32)).all():
+                return vector
+        raise ValueError(f"Line {entry.row + 2} has a value that is not a number like 0.25.")
 
 
 class _BinaryFile:

@@ -63,6 +63,20 @@ def test_a_text_file_saved_on_windows_is_read(tmp_path):
     np.testing.assert_equal(read(path), expected)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1 2\na 1 2\nx 3 4\n", "more lines follow"),
+        ("2 2\na 1 2\nx nan 4\n", "Line 3 has a value"),
+        ("2 2\na 1 2\nx 0,5 4\n", "Line 3 has a value"),
+    ],
+)
+def test_a_text_file_that_would_be_misread_is_refused(tmp_path, text, cause):
+    (path := tmp_path / "model.vec").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        read(path, width=2)
+
+
 def test_a_file_of_gigabytes_takes_little_memory(tmp_path):
     buckets, words = 2_000_000, [b"cup", b"dog"]
     with (path := tmp_path / "model.bin").open("wb") as file:
