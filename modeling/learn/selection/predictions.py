@@ -9,9 +9,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from formats.json_files import json_line
 from modeling.learn.chance import selection_at_chance
-from modeling.learn.run_files import SCORES
+from modeling.learn.run_files import SCORES, write_json_lines
 from modeling.learn.selection.metrics import (
     SELECTION_METRICS,
     TEXT_METRICS,
@@ -47,8 +46,7 @@ class ScoredPredictions:
     lines: list[dict[str, Any]]
 
     def write(self, folder: Path) -> None:
-        with (folder / SCORES).open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(map(json_line, self.lines))
+        write_json_lines(folder / SCORES, self.lines)
 
 
 def score_predictions(
