@@ -1,17 +1,20 @@
-"""API tokens, sign-in links and passwords.
+"""API tokens, sign-in links and passwords, and the cipher for secrets that must be read again.
 
 Of a token or a link only the digest is stored. A fast hash is enough for 192 random bits.
 """
 
+import base64
 import hashlib
 import secrets
 from datetime import datetime, timedelta
 
+from cryptography.fernet import Fernet
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 from django.http import HttpRequest
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from projects.errors import invalid
 from projects.models import ApiToken, SignInLink, Staff, audit
@@ -21,6 +24,11 @@ SIGN_IN_PREFIX = "dxl_"
 WORKER_TOKEN_PREFIX = "dxw_"
 MAX_LIFETIME_DAYS = 3650
 LINK_LIFETIME = timedelta(hours=24)
+
+
+def cipher_for(purpose: str) -> Fernet:
+    """Return a cipher whose key comes from the server's secret key. Stored secrets need `purpose` to stay the same."""
+    return Fernet(base64.urlsafe_b64encode(salted_hmac(purpose, "token", algorithm="sha256").digest()))
 
 
 def new_secret(prefix: str) -> str:

@@ -1,13 +1,11 @@
 """A project's Prolific account: its encrypted API token, and the checks that come before any money moves."""
 
-import base64
 import re
 from datetime import datetime
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils.crypto import salted_hmac
 
 from formats.money import format_money
 from jobs.context import JobFailed
@@ -15,6 +13,7 @@ from jobs.models import UNFINISHED, Job
 from marketplaces.models import Entrance, ProlificAccount
 from marketplaces.prolific.client import ProlificClient, ProlificError, Study
 from projects.actions import lock_project
+from projects.credentials import cipher_for
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import Project, Staff, audit
@@ -25,8 +24,7 @@ _NO_TOKEN = "This project has no Prolific API token. Save one first."
 
 def _cipher() -> Fernet:
     # Stored tokens are encrypted under this salt, so it must not follow the module's name.
-    key = salted_hmac("marketplaces.prolific.account", "token", algorithm="sha256").digest()
-    return Fernet(base64.urlsafe_b64encode(key))
+    return cipher_for("marketplaces.prolific.account")
 
 
 def token_saved_at(project: Project) -> datetime | None:
