@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from jobs.models import UNFINISHED, Job, JobState
-from jobs.registry import JOB_TYPES, JobType
+from jobs.registry import END_LISTENERS, JOB_TYPES, JobType
 from projects.errors import Conflict
 from projects.models import Project, Staff, audit
 
@@ -51,6 +51,7 @@ def publish(job: Job) -> None:
         logger.exception("Job %s could not be published", job.pk)
 
 
+@transaction.atomic
 def end_job(job: Job, rows: QuerySet[Job], state: JobState, **fields: Any) -> bool:
     """End the job if `rows` still selects it, tidy up, and wake whichever job was waiting for it."""
     if not rows.update(state=state, finished_at=timezone.now(), message="", **fields):
@@ -59,6 +60,8 @@ def end_job(job: Job, rows: QuerySet[Job], state: JobState, **fields: Any) -> bo
     if JOB_TYPES[job.type].advance:
         for part in job.parts.filter(state__in=UNFINISHED):
             end_job(part, job.parts.filter(pk=part.pk, state__in=UNFINISHED), JobState.CANCELLED)
+    for listener in END_LISTENERS:
+        listener(job, state)
     transaction.on_commit(partial(_after_end, job), robust=True)
     return True
 

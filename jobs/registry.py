@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from jobs.context import JobContext
-    from jobs.models import Job
+    from jobs.models import Job, JobState
 
 Queue = Literal["short", "bulk", "training", "ranking", "simulation"]
 
@@ -29,7 +29,13 @@ class JobType:
 
 
 JOB_TYPES: dict[str, JobType] = {}
+END_LISTENERS: "list[Callable[[Job, JobState], None]]" = []
 
 
 def register_job_type(job_type: JobType) -> None:
     JOB_TYPES[job_type.name] = job_type
+
+
+def register_end_listener(listener: "Callable[[Job, JobState], None]") -> None:
+    """Have `listener` called with each job and the state in which it ends, in the transaction that ends it."""
+    END_LISTENERS.append(listener)

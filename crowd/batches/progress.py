@@ -80,15 +80,20 @@ def may_get_more_to_judge(batch: Batch) -> bool:
     return isinstance(kind := batch.task_kind, JudgingKind) and kind.may_get_more(batch)
 
 
+def expects_more(batch: Batch) -> bool:
+    return batch.state in LIVE_STATES and (
+        (batch.follows_id is not None and may_yield_more(batch.project_id, batch.follows_id))
+        or may_continue_itself(batch.project_id, batch.pk, batch.max_turns)
+        or (batch.judge is not None and may_get_more_to_judge(batch))
+    )
+
+
 def progress_of(batch: Batch) -> BatchProgress:
-    is_live = batch.state in LIVE_STATES
-    expects_more = is_live and batch.follows_id is not None and may_yield_more(batch.project_id, batch.follows_id)
-    expects_more = expects_more or (is_live and may_continue_itself(batch.project_id, batch.pk, batch.max_turns))
-    expects_more = expects_more or (is_live and batch.judge is not None and may_get_more_to_judge(batch))
+    may_grow = expects_more(batch)
     *by_state, surplus = sql.fetch_all(f"{_COUNTS}, {_SURPLUS}", batch=batch.pk)[0]
     counts = dict(zip(SlotState.values, by_state, strict=True))
     counts[SlotState.ANSWERED] += surplus
-    return BatchProgress(**counts, expects_more=expects_more, surplus=surplus)
+    return BatchProgress(**counts, expects_more=may_grow, surplus=surplus)
 
 
 def with_progress(batches: Iterable[Batch]) -> list[tuple[Batch, BatchProgress]]:

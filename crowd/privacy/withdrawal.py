@@ -28,11 +28,17 @@ from projects.etags import Facts, require_etag
 from projects.models import Staff, audit
 
 BEFORE_ERASURE: list[Callable[[int], None]] = []
+_withdrawal_listeners: list[Callable[[int], None]] = []
 
 
 def register_before_erasure(step: Callable[[int], None]) -> None:
     """Have `step` called with a worker's id before the transaction that erases them, while their name is known."""
     BEFORE_ERASURE.append(step)
+
+
+def register_withdrawal_listener(listener: Callable[[int], None]) -> None:
+    """Have `listener` called with a worker's id in the transaction that withdraws them, still on their whitelists."""
+    _withdrawal_listeners.append(listener)
 
 
 def withdrawn_workers() -> QuerySet[Worker]:
@@ -87,6 +93,8 @@ def _stop_work(actor: Staff | None, worker_id: int, etag: str | None, by_themsel
     not_yet = Worker.objects.filter(pk=worker_id).exclude(state=WorkerState.WITHDRAWN)
     if not_yet.update(state=WorkerState.WITHDRAWN, state_reason="", blocked_by=None, state_changed_at=timezone.now()):
         audit(actor, "worker.withdraw", worker=worker_id, by_themselves=by_themselves)
+        for listener in _withdrawal_listeners:
+            listener(worker_id)
     ProjectBlock.objects.filter(worker=worker_id).update(reason="")
     for whitelist in Whitelist.objects.filter(workers=worker_id).order_by("id"):
         remove_unchecked_workers(actor, whitelist, [worker_id], "Withdrew")

@@ -1,7 +1,7 @@
 """Pausing a worker in one project, by hand or by the pause rule. A pause touches neither answers nor pay."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.db import transaction
@@ -16,6 +16,13 @@ from projects.actions import lock_project
 from projects.errors import Conflict, invalid
 from projects.etags import Facts, etag_of, require_etag
 from projects.models import Project, Staff, audit
+
+_pause_listeners: list[Callable[[int, int], None]] = []
+
+
+def register_pause_listener(listener: Callable[[int, int], None]) -> None:
+    """Have `listener` called with a project's id and a worker's, in the transaction that begins the worker's pause."""
+    _pause_listeners.append(listener)
 
 
 def pause_facts(participant: Participant | None) -> Facts:
@@ -34,10 +41,14 @@ def pause_worker(actor: Staff | None, project: Project, worker_id: int, reason: 
         raise invalid("reason", "The reason holds a broken character. Please type it again.")
     reason = reason.strip() or f"By {actor.name if actor else 'the operator'}"
     lock_project(project.pk)
-    require_etag(etag, pause_facts(Participant.objects.filter(project=project, worker=worker_id).first()))
+    before = Participant.objects.filter(project=project, worker=worker_id).first()
+    require_etag(etag, pause_facts(before))
     pause = {"paused_at": timezone.now(), "pause_reason": reason[:MAX_REASON_LENGTH]}
     Participant.objects.update_or_create(project=project, worker_id=worker_id, defaults=pause)
     audit(actor, "worker.pause", project, worker=worker_id)
+    if before is None or before.paused_at is None:
+        for listener in _pause_listeners:
+            listener(project.pk, worker_id)
 
 
 @transaction.atomic
