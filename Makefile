@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PORT ?= 8000
 HOST ?= 127.0.0.1
 BIN := .venv/bin
-SOURCE := deixis frontend judgment annotation paraphrase modeling marketplaces releases simulations crowd jobs projects simulator formats testkit benchmarks manage.py
+SOURCE := deixis frontend judgment webhooks annotation paraphrase modeling marketplaces releases simulations crowd jobs projects simulator formats testkit benchmarks manage.py
 CATALOGUES := $(wildcard frontend/locale/*/LC_MESSAGES/django.po)
 # Django's settings make a data folder; checks should not leave one where `deixis serve` would look.
 SCRATCH := DEIXIS_DATA_DIR=.cache/data

@@ -40,6 +40,7 @@ from releases import withdrawal_api
 from releases.api import CurrentAnswersViewSet, ReleaseViewSet
 from releases.output_api import ExportViewSet, ReportViewSet
 from simulations.api import SimulationViewSet
+from webhooks.api import DeliveryViewSet, EventViewSet, WebhookViewSet
 
 router = SimpleRouter()
 router.register("projects", projects.ProjectViewSet, "project")
@@ -95,6 +96,9 @@ router.register("erasures", reviews.ErasureViewSet)
 router.register("answers", paraphrase.SpeechViewSet, "speech")
 router.register("workers", withdrawal_api.WithdrawalViewSet, "withdrawal")
 router.register("me", withdrawal_api.OwnWithdrawalViewSet, "own-withdrawal")
+router.register("events", EventViewSet)
+router.register("webhooks", WebhookViewSet)
+router.register("deliveries", DeliveryViewSet)
 
 api = [
     # The workers' routes come first, as they take nearly all the traffic.

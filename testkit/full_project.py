@@ -12,6 +12,8 @@ from testkit import dialogs, files
 from testkit.entrances import LinkEntrance
 from testkit.finished_simulation import finished_simulation
 from testkit.lab import ApiClient, Lab
+from webhooks.models import Delivery, Event, Webhook
+from webhooks.signing import new_secret
 
 
 def lab_in_this_process(token):
@@ -63,7 +65,20 @@ def fill_project(lab, text):
     check = api.post("relevance-checks/", own)
     payout = api.post("payouts/", own)["id"]
     api.post(f"projects/{lab.project}/consent/", {"text": text})
+    # Made directly, since the server allows no host. It is paused, so nothing is sent.
+    webhook = Webhook.objects.create(
+        project_id=lab.project,
+        url=f"https://receiver.invalid/{text}",
+        events=["batch.finished"],
+        paused=True,
+        sealed_secret=new_secret()[1],
+    )
+    event = Event.objects.create(
+        project_id=lab.project, type="batch.finished", data={**own, "batch": batch}, dispatched=True
+    )
+    delivery = Delivery.objects.create(webhook=webhook, event=event, state="failed", problem="not_allowed")
     return {
+        **{"webhooks": webhook.pk, "events": event.pk, "deliveries": delivery.pk},
         **{"projects": lab.project, "batches": batch, "leases": claimed["lease"], "items": claimed["item"]["id"]},
         **{"workers": worker.id, "whitelists": whitelist, "answers": answer, "audits": audit, "payouts": payout},
         **{"releases": release, "runs": run["id"], "jobs": preview["id"], "members": Staff.objects.get().pk},

@@ -57,6 +57,12 @@ _LEFT_ALONE = {
     "crowd.Erasure.details",
     "crowd.ErasedText.passage",
     "crowd.ErasedText.quotes",
+    # These hold ids, codes, encrypted secrets and a receiver's address, which a change would break.
+    "webhooks.Event.data",
+    "webhooks.Webhook.events",
+    "webhooks.Webhook.sealed_old_secret",
+    "webhooks.Webhook.sealed_secret",
+    "webhooks.Webhook.url",
 }
 _ROWS_AT_ONCE = 2000
 

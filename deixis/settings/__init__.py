@@ -23,6 +23,7 @@ SIMULATOR_PROCESSES = environment.count("DEIXIS_SIMULATOR_PROCESSES", min(availa
 # The GPUs that runs may take, one run each. With none named, one run at a time sees them all.
 GPUS = environment.gpus()
 ENDPOINTS = environment.endpoints()
+WEBHOOK_ORIGINS = environment.webhook_origins()
 
 MAX_UPLOAD_MB = environment.count("DEIXIS_MAX_UPLOAD_MB", 50 * 1024)
 REQUESTS_PER_SECOND = environment.count("DEIXIS_REQUESTS_PER_SECOND", 100)
@@ -79,6 +80,7 @@ INSTALLED_APPS = [
     "modeling",
     "marketplaces",
     "judgment",
+    "webhooks",
     "frontend",
     "deixis",
 ]
@@ -183,6 +185,8 @@ SPECTACULAR_SETTINGS = {
         "WorkerState": "crowd.models.WorkerState",
         "FlagState": "crowd.models.FlagState",
         "PayoutState": "crowd.models.PayoutState",
+        "DeliveryState": "webhooks.models.DeliveryState",
+        "EventType": "webhooks.models.EventType",
     },
 }
 

@@ -14,6 +14,7 @@ import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
 from modeling.endpoints.config import Endpoint, EndpointConfigError, read_endpoints
+from webhooks.origins import Origin, read_origins
 
 LOOPBACK_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 OPEN_TO_OTHERS = 0o077
@@ -112,6 +113,15 @@ def endpoints() -> dict[str, Endpoint]:
         return read_endpoints(os.environ)
     except EndpointConfigError as error:
         raise ImproperlyConfigured(str(error)) from error
+
+
+def webhook_origins() -> list[Origin]:
+    try:
+        return read_origins(os.environ.get("DEIXIS_WEBHOOK_HOSTS", ""))
+    except ValueError as error:
+        raise ImproperlyConfigured(
+            f"In DEIXIS_WEBHOOK_HOSTS, {error}; it should look like hooks.example.org,http://127.0.0.1:9000."
+        ) from error
 
 
 def allowed_hosts(url: str) -> list[str]:

@@ -24,6 +24,7 @@ from frontend.console import (
     releases,
     simulations,
     staff,
+    webhooks,
     whitelists,
     worker_preview,
     workers,
@@ -64,6 +65,7 @@ within_project = [
     *quality.within_project,
     *privacy.within_project,
     *worker_preview.within_project,
+    *webhooks.within_project,
     # Marketplaces
     path("entrances/", entrances.entrance_list, name="entrances"),
     path("entrances/new/", entrances.new_entrance, name="new_entrance"),

@@ -59,7 +59,7 @@ _FOR_ALL = {
     },
     "Jobs": {"Jobs": "jobs"},
 }
-_FOR_ADMINS_LAST = {"Members": {"Members": "members"}}
+_FOR_ADMINS_LAST = {"Events": {"Events": "events", "Webhooks": "webhooks"}, "Members": {"Members": "members"}}
 
 # Pages whose path does not begin with that of their tab, by the first part of their path.
 _BELONGS_TO = {"pictures": "gallery", "workers": "pilot"}

@@ -62,7 +62,7 @@ def test_another_projects_admin_finds_nothing(lab, routes, staff_api):
     by_id = [route for route in routes if re.search(r"/\d+/", route[1]) and not FOR_WORKERS.match(route[1])]
     assert statuses(outsider, by_id) == {404}
     lists = ("projects", "batches", "jobs", "releases", "exports", "reports", "runs", "grids", "simulations")
-    lists += ("workers", "whitelists", "staff", "learning-curves")
+    lists += ("workers", "whitelists", "staff", "learning-curves", "events", "webhooks", "deliveries")
     assert {outsider.get(f"{name}/")["count"] for name in lists} == {0}
     assert "project" in outsider.post("simulations/", {"project": lab.project, "domain": "fashion", "dialogs": 1}, 400)
     release = lab.api.get("releases/")["results"][0]["id"]

@@ -21,6 +21,7 @@ from deixis.management.base import OperatorCommand
 from deixis.management.commands.doctor import check_files
 from deixis.storage.inventory import stored_checksum_and_size
 from modeling.endpoints.permissions import stop_restored_runs
+from webhooks.delivery import give_up_restored_deliveries
 
 # A server that has merely been started writes these.
 _HOUSEKEEPING_TABLES = ("jobs_sweep", "projects_attempts")
@@ -40,6 +41,8 @@ class Command(OperatorCommand):
         with schema_lock():
             manifest, warnings = restore_backup(file)
         migrate()
+        if given_up := give_up_restored_deliveries():
+            warnings.append(f"Webhook deliveries that are not sent unless an admin resends them: {given_up}.")
         if stopped := stop_restored_runs():
             warnings.append(f"Runs through an endpoint that send nothing more until they are resumed: {stopped}.")
         warnings += [result.text for result in check_files() if result.level != "ok"]
@@ -114,5 +117,8 @@ def _restore_key(key: str) -> list[str]:
     if not os.environ.get("DEIXIS_SECRET_KEY"):
         (settings.DATA_DIR / "secret_key").write_text(key)
     elif key != settings.SECRET_KEY:
-        return ["DEIXIS_SECRET_KEY differs from the backup's `secret_key`, so Prolific tokens must be saved again."]
+        return [
+            "DEIXIS_SECRET_KEY differs from the backup's `secret_key`, so Prolific tokens must be saved again, "
+            "and webhooks' secrets replaced."
+        ]
     return []

@@ -13,7 +13,7 @@ UNGUARDED = {
     "It only adds something new": [
         *["audits", "data", "filters", "grids", "members", "new_batch", "new_entrance", "new_token", "projects"],
         *["refresh_ranking", "release", "relevance", "results", "rule_from_answer", "runs", "simulations"],
-        *["learning_curves", "new_zero_shot_run", "upload_predictions", "whitelists", "workers"],
+        *["learning_curves", "new_zero_shot_run", "upload_predictions", "webhooks", "whitelists", "workers"],
     ],
     "It asks first, on a page that has the etag": [
         *["delete_onboarding", "pay", "reconciliation", "settle_visits", "undo_review", "worker"],

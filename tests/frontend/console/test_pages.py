@@ -97,6 +97,7 @@ def test_every_page_of_an_empty_project_says_what_to_do_next(lab, base):
         "flags/",
     ]
     pages += ["review/workers/", "decisions/", "audits/", "ranking/", "pay/", "entrances/", "consent/", "onboardings/"]
+    pages += ["events/", "webhooks/"]
     for page in pages:
         assert re.search(r'class="(card )?empty"', admin.get(base + page).text), page
 
