@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+# Okabe and Ito's colours, which readers with colour blindness can tell apart. The console's dark scheme, in
+# console.css, finds some of these by their values.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b8a800", "#000000")
 INK, GRID, FADED = "#1a2233", "#dbdfe7", "#c3c9d6"
 
