@@ -83,9 +83,13 @@ def test_what_cannot_be_done_is_refused_with_its_cause(lab, release, rows, staff
     assert "empty" in send(lab.api, release, b"").json()["file"][0]
     assert not Run.objects.exists() and not list(stored_names("uploads"))
 
-    bad = uploaded(lab, release, [*lines, lines[0]], "failed")
+    bad = uploaded(lab, release, [*lines, lines[0]], "failed", name="R&D <1>", inputs="U+I")
     assert f"Line 13: The id {rows[0]['id']} is on line 1 already." in bad["error"] and bad["metrics"] is None
-    assert "Upload again" in Tab(signed_in(), f"{pages}{bad['id']}/").text
+    (again,) = Tab(admin := signed_in(), f"{pages}{bad['id']}/").html.xpath("//a[.='Upload again']/@href")
+    assert Tab(admin, again).html.xpath("//*[@name='name']/@value | //*[@name='inputs']/*[@selected]/@value") == [
+        "R&D <1>",
+        "U+I",
+    ]
     assert "Upload its predictions again" in lab.api.post(f"runs/{bad['id']}/resume/", expect=409)["detail"]
     lab.api.post(f"jobs/{send(lab.api, release, lines).json()['job']}/cancel/")
     assert not list(stored_names("uploads"))

@@ -1,5 +1,6 @@
 """The page that takes predictions which were made elsewhere, and sending generated responses to judges."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -36,18 +37,17 @@ class UploadForm(ReleaseForm):
     )
     encoding = forms.ChoiceField(required=False, choices=ENCODING_CHOICES)
 
-    def __init__(self, project: Project, chosen: str | None, task: str | None, **options: Any) -> None:
-        super().__init__(project, chosen, **options)
+    def __init__(self, project: Project, given: Mapping[str, str], **options: Any) -> None:
+        super().__init__(project, chosen := given.get("release"), **options)
         shown = next((release for release in self.releases if str(release.pk) == chosen), None) or self.releases.first()
         with_rows = likely_tasks(shown.manifest) if shown and shown.manifest else []
-        self.initial["task"] = task or next((one for one in RELEASE_TASKS if one in with_rows), None)
+        self.initial["task"] = next((one for one in RELEASE_TASKS if one in with_rows), None)
+        self.initial.update({name: given[name] for name in ("task", "name", "inputs") if given.get(name)})
 
 
 @staff_page
 def upload(request: StaffRequest, project: Project) -> HttpResponse:
-    form = bind_form(
-        UploadForm, request, project=project, chosen=request.GET.get("release"), task=request.GET.get("task")
-    )
+    form = bind_form(UploadForm, request, project=project, given=request.GET)
     if form.is_valid():
         with errors_shown_in(form):
             return redirect("console:run", project.pk, upload_predictions(request.user, **form.cleaned_data).pk)
