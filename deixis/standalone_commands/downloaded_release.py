@@ -55,7 +55,7 @@ def _unpack_boxes(path: Path, folder: Path, splits: Path) -> None:
 def _unpack(path: Path, folder: Path, is_wanted: Callable[[str], bool]) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
-            archive.extractall(folder, filter(is_wanted, archive.namelist()))
+            archive.extractall(folder, [name for name in archive.namelist() if is_wanted(name)])
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
         raise RunError(
             f"{path} is not a release's folder or whole zip, which comes before the file. ({error})"
