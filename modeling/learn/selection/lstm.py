@@ -10,6 +10,7 @@ from formats.words import Tokeniser, word_tokeniser
 from modeling.learn.image_features import cache_path
 from modeling.learn.pretrained import explaining_load_errors, model_file
 from modeling.learn.selection.questions import Question, Splits
+from modeling.learn.selection.word_vectors import read_word_vectors
 from modeling.learn.settings import RANDOM_VECTORS, Settings
 
 WORD_WIDTH, STATE_WIDTH = 300, 100
@@ -83,9 +84,6 @@ def _words(questions: Iterable[Question], settings: Settings) -> set[str]:
 
 
 def _read_vectors(name: str, wanted: set[str]) -> dict[str, Tensor]:
-    # It imports gensim, which takes a second that most runs can save.
-    from modeling.learn.selection.word_vectors import read_word_vectors
-
     needs = f"It must hold fastText's model.bin or model.vec. To do without, set word_vectors to {RANDOM_VECTORS}."
     with explaining_load_errors(f"word vectors {name}", needs):
         path = model_file(name, ["model.bin", "model.vec"])

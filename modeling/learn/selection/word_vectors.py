@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from gensim.models.fasttext import ft_ngram_hashes
 from numpy.typing import NDArray
 
 Vector = NDArray[np.float32]
@@ -22,6 +21,7 @@ _MAGIC = 793712314
 # In a .bin's dictionary, a word ends with a zero byte, and is followed by its count and its type.
 _ENTRY, _BYTES_AFTER_WORD = re.compile(rb"([^\0]{0,65536})\0.{9}", re.DOTALL), 10
 _SECONDS_FOR_INDEX_LOCK = 3600
+_FNV_OFFSET, _FNV_PRIME = 2166136261, 16777619
 
 
 class _Entry(NamedTuple):
@@ -54,6 +54,24 @@ def read_word_vectors(path: Path, wanted: Iterable[str], common: int, width: int
                 return found
         except (struct.error, EOFError) as error:
             raise ValueError(f"{path.name} is cut short, or not in fastText's format.") from error
+
+
+def ngram_buckets(word: str, shortest: int, longest: int, buckets: int) -> list[int]:
+    """Return the bucket of each of a word's character n-grams, by fastText's FNV-1a hash, which reads signed bytes.
+
+    gensim has this function too, but no build for Python 3.14.
+    """
+    characters = [memoryview(character.encode()).cast("b") for character in f"<{word}>"]
+    found = []
+    for start in range(len(characters)):
+        value = _FNV_OFFSET
+        for length, character in enumerate(characters[start : start + longest], 1):
+            for byte in character:
+                value = (value ^ byte) * _FNV_PRIME & 0xFFFFFFFF
+            is_lone_bracket = length == 1 and start in (0, len(characters) - 1)
+            if length >= shortest and not is_lone_bracket:
+                found.append(value % buckets)
+    return found
 
 
 def _open_index(path: Path, entries: Iterator[_Entry], cache: Path) -> sqlite3.Connection:
@@ -152,7 +170,7 @@ class _BinaryFile:
         has_ngrams = self._buckets and self._shortest <= self._longest
         if not entry and not has_ngrams:
             return None
-        buckets = ft_ngram_hashes(word, self._shortest, self._longest, self._buckets) if has_ngrams else []
+        buckets = ngram_buckets(word, self._shortest, self._longest, self._buckets) if has_ngrams else []
         rows = [*([entry.row] if entry else []), *(self._words + bucket for bucket in buckets)]
         size = 4 * self.width
         content = b"".join(os.pread(self._file.fileno(), size, self._matrix + row * size) for row in rows)

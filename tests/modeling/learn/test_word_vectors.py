@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
-from gensim.models.fasttext import FastText, load_facebook_vectors, save_facebook_model
+from gensim.models.fasttext import FastText, ft_ngram_hashes, load_facebook_vectors, save_facebook_model
 
 from modeling.learn.selection import word_vectors
-from modeling.learn.selection.word_vectors import read_word_vectors
+from modeling.learn.selection.word_vectors import ngram_buckets, read_word_vectors
 from tests.modeling.learn import small_models
 from tests.modeling.learn.folders import recipe_folder, rows, train
 
@@ -48,6 +48,12 @@ each_format = pytest.mark.parametrize("name", ["model.bin", "model.vec"])
 @pytest.mark.parametrize("options", [{}, {"min_n": 5, "max_n": 5}, {"max_n": 0}], ids=str)
 def test_the_vectors_are_those_of_the_whole_file(tmp_path, name, options):
     assert_as_gensim_reads(write_vectors(tmp_path / name, **options))
+
+
+@pytest.mark.parametrize("lengths", [(1, 1), (1, 3), (0, 2), (3, 6), (5, 5)], ids=str)
+def test_n_grams_are_hashed_as_gensim_hashes_them(lengths):
+    for word in [*KNOWN, *WANTED, "", "<>", "e\u0301", "\x7f\x80ÿ"]:
+        assert ngram_buckets(word, *lengths, 2_000_000) == ft_ngram_hashes(word, *lengths, 2_000_000), word
 
 
 def test_the_first_binary_format_is_read(tmp_path):
