@@ -17,7 +17,7 @@ RUN if [ -n "$PACKAGES" ]; then \
 COPY . /src
 # Such as "[train,publish]". The compose file says which services need which.
 ARG EXTRAS=""
-RUN pip install --no-cache-dir "/src${EXTRAS}" && rm -r /src \
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src${EXTRAS}" && rm -r /src \
     && useradd --create-home deixis && install -d -o deixis /data
 
 USER deixis

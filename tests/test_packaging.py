@@ -65,7 +65,8 @@ def venv(wheel, tmp_path_factory):
     """An environment with the wheel and no extra."""
     folder = tmp_path_factory.mktemp("venv")
     run(sys.executable, "-m", "venv", "--without-pip", folder)
-    run(sys.executable, "-m", "pip", "--python", folder, "install", "--no-compile", wheel)
+    tested = ["--prefer-binary", "--constraint", ROOT / "constraints.txt"]
+    run(sys.executable, "-m", "pip", "--python", folder, "install", "--no-compile", *tested, wheel)
     return folder
 
 

@@ -67,4 +67,5 @@ def test_an_image_is_built_from_the_source_and_nothing_else_in_the_checkout():
     packages = {name.rstrip("*") for name in project["tool"]["setuptools"]["packages"]["find"]["include"]}
     copied = set(re.findall(r"^COPY (\S+)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)) - {"."}
     allowed = {rule[1:] for rule in rules if rule.startswith("!")}
-    assert first == "*" and allowed == packages | copied | {"pyproject.toml", project["project"]["readme"], "LICENSE"}
+    described_by = {"pyproject.toml", "constraints.txt", project["project"]["readme"], "LICENSE"}
+    assert first == "*" and allowed == packages | copied | described_by

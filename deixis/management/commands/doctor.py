@@ -28,6 +28,7 @@ from crowd.privacy.erasure import find_leftovers
 from crowd.privacy.purge import is_purge_due
 from deixis.backup_format import tables
 from deixis.management.base import OperatorCommand
+from deixis.platforms import unavailable_extras
 from deixis.settings.environment import OPEN_TO_OTHERS
 from deixis.storage.inventory import ExpectedFile, expected_files, stored_checksum_and_size, stored_names
 from jobs.models import Job, JobState
@@ -86,6 +87,8 @@ def _run_checks(subjects: dict[str, Check]) -> Iterator[tuple[str, CheckResult]]
 def check_settings() -> Iterator[CheckResult]:
     extras = ", ".join(extra for extra, module in _EXTRAS.items() if find_spec(module))
     yield CheckResult("ok", f"Data folder {settings.DATA_DIR}; extras here: {extras or 'none'}.")
+    for extra, reason in unavailable_extras().items():
+        yield CheckResult("warning", f"The {extra} extra cannot be installed here. {reason}")
     if not settings.IS_HTTPS:
         yield CheckResult("warning", "DEIXIS_PUBLIC_URL is no https address, so keep this server to a trusted network.")
     for message in checks.run_checks(include_deployment_checks=settings.IS_HTTPS):
