@@ -32,7 +32,7 @@ from modeling.learn.dialogs.examples import (
     balanced_instructions,
     examples_in,
 )
-from modeling.learn.dialogs.motion import MOTION_WIDTH, Odometer, instructed_motion, motion_from_poses
+from modeling.learn.dialogs.motion import Odometer, motion_during, motion_from_poses
 from modeling.learn.dialogs.object_features import OBJECT_FEATURES, CandidateObjects
 from modeling.learn.dialogs.scenes import DialogScene
 from modeling.learn.dialogs.slot_features import SLOT_FEATURES, SlotOptions, slot_options
@@ -177,11 +177,8 @@ class FastTracker(DialogModel):
                 last_two = [example.state, *last_two[:1]]
         if self.odometer:
             examples = examples_in(train)
-            self.odometer.fit_steps(*self._motions_and_targets([one for one in examples if one.failed is False]))
-            balanced = balanced_instructions(examples, self.settings.seed)
-            failed = torch.tensor([float(bool(example.failed)) for example in balanced], device=self.device)
-            self.odometer.fit_judge(*self._motions_and_targets(balanced), failed)
-            rows += [(example, ()) for example in balanced]
+            self.odometer.fit(examples, self._motion, self.settings.seed)
+            rows += [(example, ()) for example in balanced_instructions(examples, self.settings.seed)]
         return rows
 
     def make_batch(self, examples: Sequence[ExampleWithHistory], rng: random.Random) -> list[ExampleWithHistory]:
@@ -215,9 +212,7 @@ class FastTracker(DialogModel):
 
     def predict_failures(self, turns: Sequence[TurnContext]) -> list[bool]:
         assert self.odometer
-        instructed = self._instructed(self.predict_states(turns))
-        with torch.autocast(self.device.type, enabled=False):
-            return (self.odometer(list(map(self._motion, turns)), instructed) > 0).tolist()
+        return (self.odometer(list(map(self._motion, turns)), self.predict_states(turns)) > 0).tolist()
 
     def _encode(self, turns: Sequence[TurnContext]) -> tuple[Tensor, Tensor, Tensor]:
         states, mask = self.reader(turns)  # (cues, tokens, width)
@@ -233,18 +228,9 @@ class FastTracker(DialogModel):
         return _TurnFeatures(objects, slot_options(turn, self.labels.slots, products))
 
     def _motion(self, turn: TurnContext) -> Tensor:
-        """Return the motion during an instruction's own turn, which ends before the assistant speaks again."""
-        seen = (
-            self._poses(turn.scene) if self.settings.motion == "poses" else self._video.seen[turn.scene].get("motion")
-        )
-        return torch.zeros(0, MOTION_WIDTH) if seen is None else seen[turn.first_frame : turn.last_frame + 1]
-
-    def _motions_and_targets(self, examples: Sequence[Example]) -> tuple[list[Tensor], Tensor]:
-        motions = [self._motion(example.turn) for example in examples]
-        return motions, self._instructed([example.state for example in examples])
-
-    def _instructed(self, states: Sequence[State]) -> Tensor:
-        return torch.tensor([instructed_motion(state.slots) for state in states], dtype=torch.float32).to(self.device)
+        if self.settings.motion == "poses":
+            return motion_during(turn, self._poses(turn.scene))
+        return motion_during(turn, self._video.seen[turn.scene].get("motion"))
 
 
 def _candidates(turn: TurnContext) -> list[int]:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -10,7 +10,9 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, grid_sample, smooth_l1_loss
 
 from modeling.learn.dialogs.base_model import fit_small_module
+from modeling.learn.dialogs.examples import Example, TurnContext, balanced_instructions
 from modeling.learn.dialogs.scenes import DialogScene, media_bytes
+from modeling.learn.dialogs.state_metrics import State
 
 GREY_SIZE = (160, 90)
 # The first is the turn, in degrees to the left. The rest tell walking from standing.
@@ -65,6 +67,11 @@ def motion_from_poses(scene: DialogScene) -> Tensor:
     return motion
 
 
+def motion_during(turn: TurnContext, motion: Tensor | None) -> Tensor:
+    """Return the rows of a scene's motion for one turn. An instruction's turn lasts until the user has moved."""
+    return torch.zeros(0, MOTION_WIDTH) if motion is None else motion[turn.first_frame : turn.last_frame + 1]
+
+
 def instructed_motion(slots: Mapping[str, Any]) -> list[float]:
     """Return the degrees to the left and the metres that an instruction's slots ask for."""
     *_, first, last = ["", "", *str(slots.get("turn", "")).split()]
@@ -78,14 +85,30 @@ class Odometer(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        last = nn.Linear(32, 2)
-        # With a last layer of zeros, it starts by taking the turn as it was seen.
-        nn.init.zeros_(last.weight)
-        nn.init.zeros_(last.bias)
+        last, verdict = nn.Linear(32, 2), nn.Linear(16, 1)
+        # With last layers of zeros, it takes the turn as it was seen and gives a logit of zero, until it is fitted.
+        for weights in (*last.parameters(), *verdict.parameters()):
+            nn.init.zeros_(weights)
         self.step = nn.Sequential(nn.Linear(3 * MOTION_WIDTH, 32), nn.GELU(), nn.Linear(32, 32), nn.GELU(), last)
-        self.judge = nn.Sequential(nn.Linear(4, 16), nn.GELU(), nn.Linear(16, 1))
+        self.judge = nn.Sequential(nn.Linear(4, 16), nn.GELU(), verdict)
 
-    def fit_steps(self, motions: Sequence[Tensor], asked: Tensor) -> None:
+    def fit(self, examples: Sequence[Example], motion_of: Callable[[TurnContext], Tensor], seed: int) -> None:
+        followed = [example for example in examples if example.failed is False]
+        self._fit_steps([motion_of(one.turn) for one in followed], self._asked([one.state for one in followed]))
+        balanced = balanced_instructions(examples, seed)
+        evidence = self._evidence([motion_of(one.turn) for one in balanced], [one.state for one in balanced])
+        failed = evidence.new_tensor([example.failed for example in balanced])
+        fit_small_module(
+            self.judge, lambda: binary_cross_entropy_with_logits(self.judge(evidence)[:, 0], failed), 300, 3e-2
+        )
+
+    def forward(self, motions: Sequence[Tensor], instructions: Sequence[State]) -> Tensor:
+        """Return the logit of failure for each (frames, MOTION_WIDTH) and the instruction that it should follow."""
+        # Degrees summed over many frames are too coarse in half precision.
+        with torch.autocast(next(self.parameters()).device.type, enabled=False):
+            return self.judge(self._evidence(motions, instructions))[:, 0]
+
+    def _fit_steps(self, motions: Sequence[Tensor], asked: Tensor) -> None:
         """Learn how far each frame turns and walks, from followed instructions alone."""
         steps = [_with_neighbours(one) for one in motions]
 
@@ -96,17 +119,11 @@ class Odometer(nn.Module):
 
         fit_small_module(self.step, loss, min(800, 10 * len(steps)), 1e-2)
 
-    def fit_judge(self, motions: Sequence[Tensor], asked: Tensor, failed: Tensor) -> None:
-        evidence = self._evidence(motions, asked)
-        fit_small_module(
-            self.judge, lambda: binary_cross_entropy_with_logits(self.judge(evidence)[:, 0], failed), 300, 3e-2
-        )
+    def _asked(self, instructions: Sequence[State]) -> Tensor:
+        return next(self.parameters()).new_tensor([instructed_motion(state.slots) for state in instructions])
 
-    def forward(self, motions: Sequence[Tensor], asked: Tensor) -> Tensor:
-        """Return the logit of failure for each (frames, MOTION_WIDTH) and its row of `instructed_motion`."""
-        return self.judge(self._evidence(motions, asked))[:, 0]
-
-    def _evidence(self, motions: Sequence[Tensor], asked: Tensor) -> Tensor:
+    def _evidence(self, motions: Sequence[Tensor], instructions: Sequence[State]) -> Tensor:
+        asked = self._asked(instructions)
         gaps = self._gaps([_with_neighbours(one) for one in motions], asked).abs().clamp(max=2)
         return torch.cat([gaps, asked.abs() / asked.new_tensor([180, 5])], dim=1)
 

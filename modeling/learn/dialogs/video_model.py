@@ -38,6 +38,7 @@ from modeling.learn.dialogs.generation import (
     state_prompt,
     state_then_reply_text,
 )
+from modeling.learn.dialogs.motion import Odometer, motion_during
 from modeling.learn.dialogs.scenes import DialogScene
 from modeling.learn.dialogs.state_metrics import State, value_text
 from modeling.learn.dialogs.video_features import VideoFeatures, best_crops, crops_of
@@ -79,7 +80,8 @@ class VideoModel(DialogModel):
         self.slots = nn.ModuleList(nn.Linear(_WIDTH, len(values) + 1) for values in labels.slots.values())
         self.query, self.prefix = nn.Linear(_WIDTH, _WIDTH), nn.Linear(_WIDTH, self.writer.width)
         self.threshold = nn.Buffer(torch.tensor(_DEFAULT_THRESHOLD))
-        self.register_load_state_dict_pre_hook(_keep_threshold_if_absent)
+        self.odometer = Odometer() if labels.has_failures else None
+        self.register_load_state_dict_pre_hook(_keep_weights_if_absent)
 
     def inputs(self) -> dict[str, list[str]]:
         tasks = ["state", "coreference", "generation"]
@@ -89,9 +91,11 @@ class VideoModel(DialogModel):
 
     def prepare_pictures(self, scenes: Sequence[DialogScene], on_progress: OnProgress) -> None:
         require_pictures(scenes, "The video model")
-        self._video.compute(scenes, ["frames", "crops"], on_progress)
+        self._video.compute(scenes, ["frames", "crops", *(["motion"] if self.odometer else [])], on_progress)
 
     def training_examples(self, train: Sequence[LabelledDialog]) -> list[Example]:
+        if self.odometer:
+            self.odometer.fit(examples_in(train), self._motion, self.settings.seed)
         return [*tracked_examples(train), *balanced_instructions(examples_in(train), self.settings.seed)]
 
     def make_batch(self, examples: Sequence[Example], rng: random.Random) -> list[tuple[Example, Clip]]:
@@ -106,7 +110,8 @@ class VideoModel(DialogModel):
                 losses += [self.intent.loss(vector, [example.state]), *self._slot_losses(vector, example.state)]
                 losses.append(binary_cross_entropy_with_logits(logits, meant, reduction="sum") / 2)
             else:
-                logit = self.failure(vector)[0].float()
+                logit = self._failure_logits([example.turn], vector, [example.state])
+                losses += self._slot_losses(vector, example.state)
                 losses.append(binary_cross_entropy_with_logits(logit, logit.new_tensor([example.failed])))
         loss = torch.stack(losses).sum() / len(batch)
         pairs = {
@@ -135,7 +140,9 @@ class VideoModel(DialogModel):
         ]
 
     def predict_failures(self, turns: Sequence[TurnContext]) -> list[bool]:
-        return (self.failure(self._latest(turns))[:, 0] > 0).tolist()
+        vectors = self._latest(turns)
+        instructions = [self._state(vector, []) for vector in vectors[:, None]]
+        return (self._failure_logits(turns, vectors, instructions) > 0).tolist()
 
     def generate_replies(self, turns: Sequence[TurnContext], states: Sequence[State]) -> list[str]:
         written = self.writer.write(list(map(_prompt, turns, states)), self._prefixes(self._latest(turns)))
@@ -158,6 +165,14 @@ class VideoModel(DialogModel):
         return torch.cat(
             [self._fuse([sliding_clips(turn)[-1] for turn in some])[0] for some in in_batches(turns, _AT_ONCE)]
         )
+
+    def _failure_logits(self, turns: Sequence[TurnContext], vectors: Tensor, instructions: Sequence[State]) -> Tensor:
+        """Single frames do not show how far the user turned or walked, so the odometer's logit is added."""
+        assert self.odometer
+        return self.failure(vectors)[:, 0].float() + self.odometer(list(map(self._motion, turns)), instructions)
+
+    def _motion(self, turn: TurnContext) -> Tensor:
+        return motion_during(turn, self._video.seen[turn.scene].get("motion"))
 
     def _prefixes(self, vectors: Tensor) -> Tensor:
         # It is scaled to about the size of a word's embedding.
@@ -215,9 +230,12 @@ def sliding_clips(turn: TurnContext) -> list[Clip]:
     return [Clip(turn, turn.moments[max(end - _WINDOW, 0) : end]) for end in ends]
 
 
-def _keep_threshold_if_absent(model: VideoModel, weights: dict[str, Tensor], prefix: str, *_: object) -> None:
-    """Let a model that was saved without a threshold load, with the default one."""
+def _keep_weights_if_absent(model: VideoModel, weights: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """Let a model that was saved without a threshold or an odometer load, with the default one or an unfitted one."""
     weights.setdefault(f"{prefix}threshold", model.threshold)
+    if model.odometer:
+        for name, own in model.odometer.state_dict(prefix=f"{prefix}odometer.").items():
+            weights.setdefault(name, own)
 
 
 def _prompt(turn: TurnContext, state: State) -> str:

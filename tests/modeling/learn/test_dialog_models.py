@@ -31,7 +31,7 @@ RECIPES = {
 }
 LEARNS = {
     "mm-dst": {"act_f1": 0.6, "bleu": 0.3},
-    "video": {"act_f1": 0.9},
+    "video": {"act_f1": 0.9, "failure_f1": 0.9},
     "fast": {"act_f1": 0.9, "slot_f1": 0.9, "object_f1": 0.9, "object_f1_back": 0.9, "failure_f1": 0.9},
     "fast from pixels and poses": {"object_f1": 0.8, "failure_f1": 0.9},
 }
