@@ -11,7 +11,6 @@ from jobs.child_process import EventWriter
 from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.distributed import RunAccelerator, describe_hardware
 from modeling.learn.run_files import RELEASE, RunFiles
-from modeling.learn.run_files import write_json_lines as write_json_lines
 from modeling.learn.run_result import finished_output
 from modeling.learn.training_loop import OUT_OF_TIME, TrainResult
 

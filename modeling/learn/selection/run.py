@@ -19,9 +19,9 @@ from modeling.learn.checkpoint import Checkpoint
 from modeling.learn.distributed import accelerator_for
 from modeling.learn.errors import RunError
 from modeling.learn.image_features import cache_path
-from modeling.learn.output import finishing_run, run_details, write_json_lines
+from modeling.learn.output import finishing_run, run_details
 from modeling.learn.pretrained import load_text_encoder
-from modeling.learn.run_files import CHECKPOINT, SCORES, RunFiles
+from modeling.learn.run_files import CHECKPOINT, SCORES, RunFiles, write_json_lines
 from modeling.learn.saving import load_model, save_model
 from modeling.learn.selection.fast_model import FastSelector
 from modeling.learn.selection.lstm import new_lstm
@@ -101,7 +101,9 @@ def _splits_for_settings(settings: Settings, splits: Splits) -> Splits:
     # `fast` draws its own negatives.
     warnings = [one for one in splits.warnings if settings.recipe == "paper" or "positives only" not in one]
     if settings.sees_picture and (count := sum(question.view is None for question in splits.questions)):
-        warnings.append(f"Rows with no picture, judged by their text alone: {count} of {len(splits.questions)}.")
+        warnings.append(f"Rows with no picture, which only their text can decide: {count} of {len(splits.questions)}.")
+    if settings.sees_gaze and (count := sum(not one.view.gaze for one in splits.questions if one.view)):
+        warnings.append(f"Rows with a picture but no gaze point: {count} of {len(splits.questions)}.")
     if settings.history and not any(question.history for question in splits.questions):
         warnings.append("No row has a history, so the model read each utterance alone.")
     parts = [splits.train, splits.validation, splits.test]

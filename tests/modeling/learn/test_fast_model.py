@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import pytest
 
 from modeling.learn.pretrained import load_text_encoder
 from modeling.learn.selection.fast_model import FastSelector
-from modeling.learn.selection.questions import Question
+from modeling.learn.selection.questions import Question, Splits, VisualContext
+from modeling.learn.selection.run import _splits_for_settings
 from modeling.learn.settings import SettingsError, selection_settings
 from testkit.gaze_scenes import TASK, write_release
 from tests.modeling.learn.folders import TINY, recipe_folder, train
@@ -17,6 +20,19 @@ def test_a_response_given_to_the_same_utterance_is_never_a_negative():
     model.initialise(questions)
     view, cold, *_ = model.with_training_negatives(questions[:4])
     assert (view.candidates, cold.candidates) == (("Smile", "Run"), ("smile", "Nod", "Run"))
+
+
+def test_a_run_warns_of_rows_that_lack_what_it_reads():
+    views = [None, VisualContext(Path("a.jpg"), None, None), VisualContext(Path("a.jpg"), (0, 0), (1, 1))]
+    rows = [Question("Look", ("Yes", "No"), view) for view in views]
+
+    def warnings(inputs):
+        settings = selection_settings("fast", {"inputs": inputs}, "en")
+        return _splits_for_settings(settings, Splits(rows, [], rows, [])).warnings
+
+    no_picture, no_gaze = warnings("U+I+G")
+    assert "no picture" in no_picture and no_gaze.endswith("no gaze point: 2 of 6.")
+    assert warnings("U+I") == [no_picture] and warnings("U") == []
 
 
 def test_the_gaze_tells_which_thing_is_meant(tmp_path):
