@@ -23,6 +23,7 @@ from crowd.filters.defaults import default_rules
 from crowd.filters.editing import Rules, store_rules
 from crowd.filters.hits import current_rule_set, rule_facts
 from crowd.kinds import JudgingKind
+from crowd.marketplace import marketplace
 from crowd.models import (
     Answer,
     Batch,
@@ -210,15 +211,18 @@ def archive_project(actor: Staff, project: Project, etag: str | None = None) -> 
     project = lock_project(project.pk)
     if not project.archived_at:
         require_etag(etag, project_archiving_facts(project))
-        _archive(project)
+        for batch in _archive(project):
+            marketplace().follow_batch(actor, batch)
         audit(actor, "project.archive", project)
     return project
 
 
-def _archive(project: Project) -> None:
-    close_live_batches(project.batches.all())
+def _archive(project: Project) -> list[Batch]:
+    """Archive the project, and return the batches that this closed."""
+    closed = close_live_batches(project.batches.all())
     project.archived_at = project.archived_at or timezone.now()
     project.save(update_fields=["archived_at"])
+    return closed
 
 
 @transaction.atomic

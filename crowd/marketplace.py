@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from crowd.models import Batch
-from projects.models import Project
+from projects.models import Project, Staff
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,10 @@ class Marketplace(ABC):
     @abstractmethod
     def admits_newcomers(self, batch: Batch) -> bool:
         """Return whether people can enter the batch by themselves, so that more may come at any time."""
+
+    @abstractmethod
+    def follow_batch(self, actor: Staff, batch: Batch) -> None:
+        """Have the marketplace stop or resume recruiting for a batch that has just been paused, closed or opened."""
 
     @abstractmethod
     def has_rewards(self, project: Project) -> bool:

@@ -28,7 +28,7 @@ from deixis.metrics import metrics
 from jobs.api import JobViewSet
 from judgment.quality_api import QualityViewSet
 from judgment.results_api import ResultsViewSet
-from marketplaces.api import entrances, links, prolific
+from marketplaces.api import entrances, links, prolific, studies
 from modeling.api import GridViewSet, ReleaseHoldsViewSet, RelevanceCheckViewSet, RunViewSet
 from modeling.endpoints.api import EndpointViewSet, RunPreviewViewSet
 from modeling.learning_curves.api import LearningCurveViewSet
@@ -81,6 +81,8 @@ router.register("entrances", entrances.EntranceViewSet)
 router.register("entrances", prolific.StudyViewSet, "study")
 router.register("link-files", links.LinkFileViewSet)
 router.register("reconciliations", links.ReconciliationViewSet)
+router.register("batches", studies.DraftViewSet, "study-draft")
+router.register("entrances", studies.PublishingViewSet, "study-publishing")
 router.register("projects", prolific.AccountViewSet, "prolific-account")
 router.register("bonus-payments", prolific.BonusPaymentViewSet)
 router.register("participant-groups", prolific.GroupViewSet)

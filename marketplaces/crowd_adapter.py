@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from crowd.marketplace import Marketplace
 from marketplaces import entrances, payment_details, rewards
-from marketplaces.prolific import participants
+from marketplaces.prolific import participants, pausing
 
 
 class EntranceMarketplace(Marketplace):
@@ -14,6 +14,7 @@ class EntranceMarketplace(Marketplace):
     payment_details_of = staticmethod(payment_details.payment_details_of)
     given_names = staticmethod(payment_details.replies_as_names)
     admits_newcomers = staticmethod(entrances.has_open_entrance)
+    follow_batch = staticmethod(pausing.follow_batch)
     has_rewards = staticmethod(entrances.has_rewards)
     awaited_rewards = staticmethod(rewards.rewards_of_finished_visits)
     fixed_rewards = staticmethod(rewards.fixed_rewards)

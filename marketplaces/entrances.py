@@ -10,7 +10,7 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 
-from crowd.models import Batch, Whitelist
+from crowd.models import Batch, BatchState, Whitelist
 from crowd.work.assignment import counterparts_of
 from formats.money import format_money
 from marketplaces.models import (
@@ -19,10 +19,13 @@ from marketplaces.models import (
     Outcome,
     ParticipantGroup,
     ProlificAccount,
+    Publication,
+    PublicationState,
     RewardState,
     SignUp,
     Verification,
     Visit,
+    new_key,
 )
 from marketplaces.visits import FINISHED, with_answer_counts
 from projects.credentials import public_url
@@ -32,9 +35,9 @@ from projects.models import Project, Staff, audit
 
 _GENERAL_SETTINGS = ("name", "is_open", "closes_at")
 _VISIT_SETTINGS = ("answers_per_visit", "reward")
-_CODE_SETTINGS = ("completed_code", "no_consent_code", "failed_check_code")
+CODE_SETTINGS = ("completed_code", "no_consent_code", "failed_check_code")
 SETTINGS_BY_KIND: dict[str, tuple[str, ...]] = {
-    EntranceKind.PROLIFIC: (*_GENERAL_SETTINGS, "study_id", "verification", *_VISIT_SETTINGS, *_CODE_SETTINGS),
+    EntranceKind.PROLIFIC: (*_GENERAL_SETTINGS, "study_id", "verification", *_VISIT_SETTINGS, *CODE_SETTINGS),
     EntranceKind.LINKS: (*_GENERAL_SETTINGS, *_VISIT_SETTINGS, "fixed_code", "people_per_link", "hold_minutes"),
     EntranceKind.PUBLIC: (*_GENERAL_SETTINGS, "max_sign_ups", "name_question"),
 }
@@ -66,10 +69,14 @@ _STUDY_PARAMETERS = "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SES
 def entry_url(entrance: Entrance, request: HttpRequest) -> str | None:
     """Return the address to give out, with blanks that Prolific fills. A link-and-code entrance has none of its own."""
     if entrance.kind == EntranceKind.PROLIFIC:
-        return public_url(f"/m/prolific/{entrance.key}/", request) + f"?{_STUDY_PARAMETERS}"
+        return study_url(entrance, request)
     if entrance.kind == EntranceKind.PUBLIC:
         return public_url(f"/m/join/{entrance.key}/", request)
     return None
+
+
+def study_url(entrance: Entrance, request: HttpRequest) -> str:
+    return public_url(f"/m/prolific/{entrance.key}/", request) + f"?{_STUDY_PARAMETERS}"
 
 
 def lock_entrance(entrance_id: int) -> Entrance:
@@ -83,14 +90,15 @@ def require_kind(entrance: Entrance, kind: EntranceKind) -> None:
 
 
 def is_in_use(entrance: Entrance) -> bool:
-    return entrance.visits.exists() or entrance.link_files.exists()
+    sent = entrance.publications.exclude(state=PublicationState.NOT_PUBLISHED)
+    return entrance.visits.exists() or entrance.link_files.exists() or sent.exists()
 
 
 @transaction.atomic
-def create_entrance(actor: Staff, batch: Batch, kind: str, **settings: Any) -> Entrance:
+def create_entrance(actor: Staff, batch: Batch, kind: str, key: str | None = None, **settings: Any) -> Entrance:
     if kind not in SETTINGS_BY_KIND:
         raise invalid("kind", f"Choose one of: {', '.join(SETTINGS_BY_KIND)}.")
-    entrance = Entrance(batch=batch, kind=kind, name=EntranceKind(kind).label)
+    entrance = Entrance(batch=batch, kind=kind, name=EntranceKind(kind).label, key=key or new_key())
     if kind != EntranceKind.PUBLIC and settings.get("reward") is None:
         # A reward of 0 would say that the marketplace pays nothing, and a rate that is set later would be paid twice.
         settings["reward"] = (settings.get("answers_per_visit") or 0) * batch.rate or None
@@ -112,7 +120,10 @@ def change_entrance(actor: Staff, entrance: Entrance, etag: str | None = None, *
     require_etag(etag, entrance_facts(entrance))
     changes = {name: value for name, value in settings.items() if getattr(entrance, name) != value}
     if (settled := [name for name in FIXED_ONCE_USED if name in changes]) and is_in_use(entrance):
-        raise invalid(settled[0], "It cannot change once there are links or visits. Make another entrance.")
+        raise invalid(
+            settled[0],
+            "It cannot change after publishing, links or visits. Make another entrance.",
+        )
     _save(entrance, changes)
     logged = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in changes.items()}
     audit(actor, "entrance.change", entrance.batch.project, entrance=entrance.pk, changes=logged)
@@ -174,7 +185,7 @@ def batch_obstacles(batch: Batch) -> Iterator[str]:
     """Yield why a batch's entrances keep it from being deleted. One that nobody has used goes with the batch."""
     for entrance in batch.entrances.order_by("id"):
         if is_in_use(entrance) or entrance.sign_ups.exists() or entrance.bonus_payments.exists():
-            yield f"Its entrance “{entrance.name}” has given out links or let workers in. Archive the batch instead."
+            yield f"Its entrance “{entrance.name}” has been offered to workers. Archive the batch instead."
     if any(model.objects.filter(batch=batch).exclude(entrance__batch=batch).exists() for model in (Visit, SignUp)):
         yield "The entrance of another condition has let workers into it. Archive it instead."
 
@@ -186,6 +197,9 @@ def project_obstacles(project: Project) -> Iterator[str]:
     if rewards := list(unfinished.values_list("reward", flat=True)):
         total = format_money(sum(rewards), project.currency)
         yield f"Marketplace visits are under way ({len(rewards):,}), with rewards of {total}. Settle them."
+    live = Publication.objects.filter(entrance__batch__project=project, entrance__batch__state=BatchState.OPEN)
+    for publication in live.exclude(state=PublicationState.NOT_PUBLISHED).select_related("entrance").order_by("id"):
+        yield f"The Prolific study “{publication.entrance.name}” may be recruiting. Close its batch, which pauses it."
 
 
 def whitelist_obstacles(whitelist: Whitelist) -> Iterator[str]:

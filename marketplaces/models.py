@@ -91,6 +91,9 @@ class Entrance(models.Model):
     completed_code = _code("The study's completion code for finished work.")
     no_consent_code = _code("Without one, they are asked to return the submission.")
     failed_check_code = _code("For those who fail the comprehension check twice.")
+    paused_with_batch = models.BooleanField(
+        default=False, editable=False, help_text="Deixis paused the study, and resumes it when the batch reopens."
+    )
 
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -138,6 +141,12 @@ class RewardState(models.TextChoices):
     PENDING = "pending"
     PAID = "paid"
     UNPAID = "unpaid"
+
+
+# Prolific's status for a submission of which it paid a part. It does not say how much.
+PARTLY_APPROVED = "PARTIALLY APPROVED"
+# With these statuses, a pending reward will not be paid whole, and an admin has to settle it.
+SETTLED_BY_HAND = ("REJECTED", PARTLY_APPROVED)
 
 
 class Visit(models.Model):
@@ -225,6 +234,31 @@ class ProlificAccount(models.Model):
 class ProlificParticipant(models.Model):
     worker = models.OneToOneField(Worker, models.CASCADE, related_name="prolific")
     participant_id = models.CharField(max_length=24, unique=True)
+
+
+class PublicationState(models.TextChoices):
+    # The request is under way, or it got no clear answer.
+    UNKNOWN = "unknown"
+    PUBLISHED = "published"
+    NOT_PUBLISHED = "not_published"
+
+
+class Publication(models.Model):
+    """One request to publish a study, with the terms that its admin confirmed. It is committed before it is sent."""
+
+    entrance = models.ForeignKey(Entrance, models.PROTECT, related_name="publications")
+    state = models.CharField(max_length=15, choices=PublicationState, default=PublicationState.UNKNOWN)
+    places = models.PositiveIntegerField()
+    reward = models.PositiveIntegerField()
+    price = models.BigIntegerField(help_text="With fees and tax, in minor units.")
+    problem = models.TextField(blank=True)
+    created_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    sent_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["entrance"], condition=~Q(state="not_published"), name="published_once")
+        ]
 
 
 class BonusState(models.TextChoices):

@@ -21,7 +21,7 @@ from crowd.models.pay import PRICE_KINDS
 from crowd.pay.payouts import held_answers, mark_paid
 from crowd.review.usable import AWAITING_REVIEW
 from formats.money import format_money
-from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState, Visit
+from marketplaces.models import PARTLY_APPROVED, SETTLED_BY_HAND, Entrance, EntranceKind, Outcome, RewardState, Visit
 from marketplaces.visits import FINISHED, answers_of_outer_visit, end_visit_early, with_amounts, with_answer_counts
 from projects.actions import lock_project
 from projects.errors import invalid
@@ -74,7 +74,9 @@ def held_carried_entries(project: Project, worker_id: int | None = None) -> Q:
 
 
 def rewards_of_finished_visits(project_id: int | None = None, worker_id: int | None = None) -> list[AwaitedReward]:
-    pending = Visit.objects.filter(reward_state=RewardState.PENDING).exclude(reward=0).exclude(status="REJECTED")
+    pending = (
+        Visit.objects.filter(reward_state=RewardState.PENDING).exclude(reward=0).exclude(status__in=SETTLED_BY_HAND)
+    )
     if project_id is not None:
         pending = pending.filter(entrance__batch__project=project_id)
     if worker_id is not None:
@@ -97,7 +99,7 @@ def fixed_rewards(batch_id: int, worker_id: int | None = None) -> list[FixedRewa
         visits = visits.filter(worker=worker_id)
     if not visits.exists():
         return []
-    awaited = Q(FINISHED, reward_state=RewardState.PENDING) & ~Q(status="REJECTED")
+    awaited = Q(FINISHED, reward_state=RewardState.PENDING) & ~Q(status__in=SETTLED_BY_HAND)
     fixed = with_amounts(with_answer_counts(visits).filter(awaited | Q(reward_state=RewardState.PAID)))
     rows = fixed.values_list("worker", "after_answer", "last_answer", "reward", "earned", "reward_state")
     return [
@@ -106,11 +108,13 @@ def fixed_rewards(batch_id: int, worker_id: int | None = None) -> list[FixedRewa
     ]
 
 
-def preview_visits(entrance: Entrance, visits: QuerySet[Visit], label: str, more: Facts | None = None) -> VisitsPreview:
-    """Describe an action on these visits. `label` names the sum of their rewards."""
+def preview_visits(
+    entrance: Entrance, visits: QuerySet[Visit], label: str, more: Facts | None = None, each: int | None = None
+) -> VisitsPreview:
+    """Describe an action on these visits. `label` names the sum of their rewards, or of `each` in their place."""
     currency = entrance.batch.project.currency
     amounts = dict(with_amounts(visits).order_by("id").values_list("pk", "amount"))
-    total = sum(amounts.values())
+    total = sum(amounts.values()) if each is None else each * len(amounts)
     facts = {
         "Visits": len(amounts),
         label: format_money(total, currency),
@@ -120,9 +124,12 @@ def preview_visits(entrance: Entrance, visits: QuerySet[Visit], label: str, more
     return VisitsPreview(list(amounts), total, currency, facts)
 
 
-def preview_settlement(entrance: Entrance, visit_ids: Collection[int], paid: bool) -> VisitsPreview:
+def preview_settlement(
+    entrance: Entrance, visit_ids: Collection[int], paid: bool, amount: int | None = None
+) -> VisitsPreview:
     """Describe `record_rewards`, or if not `paid`, `release_rewards`."""
     visits = _to_settle(_chosen_visits(entrance, visit_ids), paid)
+    _check_amount(visits, paid, amount)
     more: dict[str, object] = {}
     if not paid:
         open_entries = answers_of_outer_visit().filter(ledger__payout_line=None).values("worker")
@@ -134,14 +141,30 @@ def preview_settlement(entrance: Entrance, visit_ids: Collection[int], paid: boo
     more["Visits under way, which end without a code"] = (
         with_answer_counts(visits).filter(outcome=Outcome.WORKING).exclude(FINISHED).count()
     )
-    return preview_visits(entrance, visits, f"Rewards recorded as {'paid' if paid else 'not paid'}", more)
+    return preview_visits(entrance, visits, f"Rewards recorded as {'paid' if paid else 'not paid'}", more, amount)
+
+
+def _check_amount(visits: QuerySet[Visit], paid: bool, amount: int | None) -> None:
+    """Refuse unless an amount is given for partly approved visits that are recorded as paid, and for no others."""
+    if amount is None:
+        if paid and (partly := visits.filter(status=PARTLY_APPROVED).first()):
+            raise invalid("amount", f"Prolific paid only a part of the reward of visit {partly.pk}. Say how much.")
+    elif not paid or visits.exclude(status=PARTLY_APPROVED).exists():
+        raise invalid("amount", "An amount is only for recording partly approved visits as paid.")
+    elif amount < 1 or visits.filter(reward__lte=amount).exists():
+        raise invalid("amount", "A part of a reward is more than nothing, and less than the reward.")
 
 
 @transaction.atomic
-def record_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int], etag: str | None = None) -> int:
-    """Record that the marketplace has paid these visits, and return how many were new. It is safe to repeat."""
+def record_rewards(
+    actor: Staff, entrance: Entrance, visit_ids: Collection[int], etag: str | None = None, amount: int | None = None
+) -> int:
+    """Record that the marketplace has paid these visits, and return how many were new. It is safe to repeat.
+
+    `amount` is what it paid for each, if they were partly approved. That becomes their reward.
+    """
     project = lock_project(entrance.batch.project_id)
-    visits = _lock_and_end_visits(entrance, visit_ids, paid=True, etag=etag)
+    visits = _lock_and_end_visits(entrance, visit_ids, paid=True, etag=etag, amount=amount)
     if not visits:
         return 0
     if entry_ids := _entries_for_rewards(actor, project, [visit for visit in visits if visit.reward != 0]):
@@ -158,6 +181,16 @@ def release_rewards(actor: Staff, entrance: Entrance, visit_ids: Collection[int]
     """Record that the marketplace will not pay these visits, so that their earnings are owed like any others."""
     visits = _lock_and_end_visits(entrance, visit_ids, paid=False, etag=etag)
     return _set_state(actor, entrance, visits, RewardState.UNPAID)
+
+
+def settle_rewards(
+    actor: Staff, entrance: Entrance, visit_ids: Collection[int], paid: bool, etag: str | None, amount: int | None
+) -> int:
+    """Do what `preview_settlement` describes."""
+    if paid:
+        return record_rewards(actor, entrance, visit_ids, etag, amount)
+    _check_amount(Visit.objects.none(), paid, amount)
+    return release_rewards(actor, entrance, visit_ids, etag)
 
 
 def visits_to_reprice(entrance: Entrance) -> QuerySet[Visit]:
@@ -208,12 +241,17 @@ def _to_settle(chosen: QuerySet[Visit], paid: bool) -> QuerySet[Visit]:
     return chosen.exclude(reward_state=RewardState.PAID) if paid else chosen.filter(reward_state=RewardState.PENDING)
 
 
-def _lock_and_end_visits(entrance: Entrance, visit_ids: Collection[int], paid: bool, etag: str | None) -> list[Visit]:
+def _lock_and_end_visits(
+    entrance: Entrance, visit_ids: Collection[int], paid: bool, etag: str | None, amount: int | None = None
+) -> list[Visit]:
     """Lock and return the visits that can take the new state, and end any that is under way."""
     chosen = _chosen_visits(entrance, visit_ids)
     lock_visits(entrance, chosen)
     if etag is not None:
-        require_etag(etag, preview_settlement(entrance, visit_ids, paid).facts)
+        require_etag(etag, preview_settlement(entrance, visit_ids, paid, amount).facts)
+    _check_amount(_to_settle(chosen, paid), paid, amount)
+    if amount is not None:
+        _to_settle(chosen, paid).update(reward=amount)
     visits = list(_to_settle(chosen, paid))
     for visit in visits:
         if visit.outcome == Outcome.WORKING:

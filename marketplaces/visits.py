@@ -324,7 +324,11 @@ def _completion_code(entrance: Entrance, outcome: Outcome) -> str:
         return codes.get(outcome, "")
     if outcome != Outcome.COMPLETED:
         return ""
-    return entrance.fixed_code or "DX" + "".join(secrets.choice(_CODE_CHARACTERS) for _ in range(10))
+    return entrance.fixed_code or new_code()
+
+
+def new_code() -> str:
+    return "DX" + "".join(secrets.choice(_CODE_CHARACTERS) for _ in range(10))
 
 
 def median_seconds(entrance: Entrance) -> float | None:

@@ -21,6 +21,7 @@ from crowd.batches.slots import lock_batch, release_instalment
 from crowd.dashboard.finish_estimate import remaining_answers_of, shortage_on_opening, spare_in_reach
 from crowd.imports.bulk_insert import analyze_tables
 from crowd.kinds import JudgingKind
+from crowd.marketplace import marketplace
 from crowd.merging import MergingKind, merge_unfinished_items
 from crowd.models import LIVE_STATES, Batch, BatchState, SlotState
 from crowd.work.screening import CHUNK, screen_new_answers
@@ -163,6 +164,7 @@ def pause_batch(actor: Staff, batch: Batch) -> None:
     cancel_openings(batch)
     if not Batch.objects.filter(pk=batch.pk, state__in=LIVE_STATES).update(state=BatchState.PAUSED):
         raise Conflict("not_open", "Only an open batch can be paused.")
+    marketplace().follow_batch(actor, batch)
     audit(actor, "batch.pause", batch.project, batch=batch.pk)
 
 
@@ -171,6 +173,7 @@ def close_batch(actor: Staff, batch: Batch) -> None:
     """Close the batch. Workers may finish the item in hand, and unanswered items become free for later batches."""
     cancel_openings(batch)
     _close(batch)
+    marketplace().follow_batch(actor, batch)
     audit(actor, "batch.close", batch.project, batch=batch.pk)
 
 
@@ -181,10 +184,12 @@ def _close(batch: Batch) -> None:
     Batch.objects.filter(pk=batch.pk).update(state=BatchState.CLOSED)
 
 
-def close_live_batches(batches: QuerySet[Batch]) -> None:
-    """Close those that are open or paused. Needs the project's lock."""
-    for batch in batches.filter(state__in=LIVE_STATES).order_by("id"):
+def close_live_batches(batches: QuerySet[Batch]) -> list[Batch]:
+    """Close and return those that are open or paused. Needs the project's lock."""
+    live = list(batches.filter(state__in=LIVE_STATES).order_by("id"))
+    for batch in live:
         _close(batch)
+    return live
 
 
 def closing_facts(batches: QuerySet[Batch]) -> Facts:
@@ -211,7 +216,8 @@ def archive_batch(actor: Staff, batch: Batch, etag: str | None = None) -> None:
     if not batch.archived_at:
         require_etag(etag, batch_archiving_facts(batch))
         row = Batch.objects.filter(pk=batch.pk)
-        close_live_batches(row)
+        if close_live_batches(row):
+            marketplace().follow_batch(actor, batch)
         row.update(archived_at=timezone.now())
         audit(actor, "batch.archive", batch.project, batch=batch.pk)
 
@@ -328,7 +334,9 @@ def _run_opening(context: JobContext) -> dict[str, Any]:
     given = context.job.parameters
     if not (batch := Batch.objects.filter(pk=given["batch"]).first()):
         raise JobFailed("The batch has been deleted.")
-    return fill_and_open(batch, context.progress, context.commit, given.get("items"))
+    result = fill_and_open(batch, context.progress, context.commit, given.get("items"))
+    marketplace().follow_batch(context.job.created_by, batch)
+    return result
 
 
 OPEN_BATCH = JobType("open_batch", _run_opening)

@@ -35,6 +35,15 @@ METRICS_TOKEN = os.environ.get("DEIXIS_METRICS_TOKEN", "").strip()
 PROLIFIC_API_URL = environment.address("DEIXIS_PROLIFIC_API_URL", "https://api.prolific.com")
 PROLIFIC_APP_URL = environment.address("DEIXIS_PROLIFIC_APP_URL", "https://app.prolific.com")
 PROLIFIC_TIMEOUT_SECONDS = float(os.environ.get("DEIXIS_PROLIFIC_TIMEOUT") or 20)
+# Wages for an hour, in pence or cents. Prolific changes them from time to time.
+PROLIFIC_LEAST_HOURLY = {
+    "GBP": environment.count("DEIXIS_PROLIFIC_LEAST_GBP", 600),
+    "USD": environment.count("DEIXIS_PROLIFIC_LEAST_USD", 800),
+}
+PROLIFIC_RECOMMENDED_HOURLY = {
+    "GBP": environment.count("DEIXIS_PROLIFIC_RECOMMENDED_GBP", 900),
+    "USD": environment.count("DEIXIS_PROLIFIC_RECOMMENDED_USD", 1200),
+}
 # The marketplaces' own documents do not confirm these.
 LINK_FILE_MAX_ROWS = int(os.environ.get("DEIXIS_LINK_FILE_MAX_ROWS") or 10_500)
 LINK_FILE_FORBIDDEN = os.environ.get("DEIXIS_LINK_FILE_FORBIDDEN", '"<')

@@ -16,6 +16,8 @@ from frontend.console.forms import bind_form, errors_shown_in, posted_etag
 from frontend.console.imports import kind_or_404
 from frontend.console.judgment_form import JudgmentBatchForm
 from frontend.console.modeling.relevance import gain_rows
+from marketplaces.entrances import entrances_to
+from marketplaces.prolific.pausing import following_jobs
 from modeling.relevance.job import latest_finished_check
 from projects.models import Project
 from projects.staff_members import projects_not_shared_with
@@ -66,6 +68,7 @@ def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> Http
         "form": form,
         "live_preview_url": reverse("console:live_preview", args=[project.pk, batch.pk]),
         "job": job,
+        "study_jobs": following_jobs(entrances_to(batch)),
         "why_archived": opening.why_archived(batch),
         "progress": progress_of(batch),
         "facts": opening.opening_facts(batch),

@@ -29,7 +29,7 @@ from frontend.console import (
     worker_preview,
     workers,
 )
-from frontend.console.marketplaces import entrances, links, prolific
+from frontend.console.marketplaces import entrances, links, prolific, studies
 from frontend.console.modeling import (
     endpoints,
     grids,
@@ -77,6 +77,10 @@ within_project = [
     path("entrances/<id:entrance_id>/results/", links.results, name="results"),
     path("entrances/<id:entrance_id>/approve/", prolific.approve_visits, name="approve_visits"),
     path("entrances/<id:entrance_id>/bonuses/", prolific.bonuses_page, name="prolific_bonuses"),
+    path("entrances/<id:entrance_id>/study/", studies.study_page, name="study"),
+    path("entrances/<id:entrance_id>/study/publish/", studies.publish, name="publish_study"),
+    path("entrances/<id:entrance_id>/study/settle/", studies.settle_publication, name="settle_publication"),
+    path("entrances/new-study/<id:batch_id>/", studies.new_study, name="new_study"),
     path("entrances/link-files/<id:link_file_id>/", links.download_links, name="link_file"),
     path("entrances/reconciliations/<id:reconciliation_id>/", links.reconciliation_detail, name="reconciliation"),
     path(

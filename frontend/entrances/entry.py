@@ -12,7 +12,8 @@ from urllib.parse import urlsplit
 from django.core import signing
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
-from django.urls import path
+from django.shortcuts import redirect
+from django.urls import path, reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
@@ -30,6 +31,7 @@ from marketplaces.prolific.entry import NotVerified, SubmissionEnded, enter_from
 from projects.attempt_limits import SIGN_UPS, client_address, count_wrong_secret
 from projects.credentials import WORKER_TOKEN_PREFIX, new_secret, public_url
 from projects.errors import Conflict
+from projects.models import Staff
 
 _TOKEN = re.compile(f"{WORKER_TOKEN_PREFIX}[0-9a-f]{{48}}")
 # Forms that are already open were signed under this salt, so it must not follow the module's name.
@@ -120,10 +122,15 @@ def prolific_entry(request: HttpRequest, key: str) -> HttpResponse:
     try:
         visit = enter_from_prolific(entrance, request.GET, host, id_in(request.GET, "give_up"))
     except NotVerified:
+        # Prolific's own Preview sends ids that it does not confirm.
+        preview = reverse("console:worker_preview", args=[entrance.batch.project_id, entrance.batch_id])
+        if _is_admin_of(request, entrance):
+            return redirect(preview)
         count_wrong_secret(request, request.get_full_path())
         notice = _("We could not confirm that you came from Prolific.")
         advice = _("Please go back to Prolific and open the study from there again.")
-        return pages.render_page(request, "notice", 403, notice=notice, advice=advice)
+        staff_link = {"address": preview, "text": "Is this your study? Sign in to preview it."}
+        return pages.render_page(request, "notice", 403, notice=notice, advice=advice, staff_link=staff_link)
     except ProlificError:
         notice = _("We cannot reach Prolific to confirm your place.")
         advice = _("This is not your fault. Try again in a minute, and tell the researcher if it goes on.")
@@ -142,6 +149,11 @@ def prolific_entry(request: HttpRequest, key: str) -> HttpResponse:
         return pages.render_page(request, "notice", 403, notice=refusal.message, advice=advice)
     token = _token_for(request, visit)
     return pages.remember_worker(resume_visit(request, visit, token), pages.PARTICIPANT_COOKIE, token)
+
+
+def _is_admin_of(request: HttpRequest, entrance: Entrance) -> bool:
+    staff = request.user
+    return isinstance(staff, Staff) and staff.is_admin and staff.projects.filter(pk=entrance.batch.project_id).exists()
 
 
 def _token_for(request: HttpRequest, visit: Visit) -> str:

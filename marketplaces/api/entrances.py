@@ -18,9 +18,8 @@ from marketplaces.rewards import (
     VisitsPreview,
     preview_repricing,
     preview_settlement,
-    record_rewards,
-    release_rewards,
     reprice_visits,
+    settle_rewards,
 )
 from marketplaces.visits import with_answer_counts
 from projects.api.base import PROJECT_FILTER, EtagField, EtagSerializer, StaffViewSet
@@ -124,6 +123,9 @@ class VisitSearchSerializer(serializers.Serializer[None]):
 class RewardsChoiceSerializer(serializers.Serializer[None]):
     visits = id_list_field("Up to 200 visits' ids.")
     paid = ExplicitBooleanField(help_text="False says that the marketplace will not pay: their earnings are owed.")
+    amount = serializers.IntegerField(
+        min_value=1, max_value=100_000_000, required=False, help_text="What Prolific paid each partly approved visit."
+    )
 
 
 class RewardsSerializer(RewardsChoiceSerializer):
@@ -175,15 +177,18 @@ class EntranceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffVie
     def rewards(self, request: Request, pk: str) -> Response:
         """Settle visits by hand. It tells the marketplace nothing, and a reward that is recorded as paid stays so."""
         entrance, body = self.get_object(), self.read_body(RewardsSerializer)
-        settle = record_rewards if body["paid"] else release_rewards
-        return Response({"changed": settle(self.staff, entrance, body["visits"], body.get("etag"))})
+        changed = settle_rewards(
+            self.staff, entrance, body["visits"], body["paid"], body.get("etag"), body.get("amount")
+        )
+        return Response({"changed": changed})
 
     @extend_schema(parameters=[RewardsChoiceSerializer], responses=VisitsPreviewSerializer)
     @rewards.mapping.get
     def preview_rewards(self, request: Request, pk: str) -> Response:
         """What settling these visits by hand would do."""
         entrance, query = self.get_object(), self.read_query(RewardsChoiceSerializer)
-        return Response(VisitsPreviewSerializer(preview_settlement(entrance, query["visits"], query["paid"])).data)
+        preview = preview_settlement(entrance, query["visits"], query["paid"], query.get("amount"))
+        return Response(VisitsPreviewSerializer(preview).data)
 
     @extend_schema(request=EtagSerializer, responses=ChangedVisitsSerializer)
     @action(["post"], detail=True)

@@ -1,6 +1,8 @@
 """A project's Prolific account: its encrypted API token, and the checks that come before any money moves."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from cryptography.fernet import Fernet, InvalidToken
@@ -45,7 +47,7 @@ def save_account(actor: Staff, project: Project, token: str, currency: str, etag
     if currency not in CURRENCIES:
         raise invalid("currency", f"A Prolific workspace pays in {' or '.join(CURRENCIES)}, and nothing is converted.")
     if currency != project.currency:
-        raise invalid("currency", _currency_mismatch(project, currency))
+        raise invalid("currency", currency_mismatch(project, currency))
     values = {"sealed_token": _cipher().encrypt(token.encode()).decode(), "currency": currency}
     account, _ = ProlificAccount.objects.update_or_create(project=project, defaults=values)
     audit(actor, "prolific.save_token", project)
@@ -70,12 +72,21 @@ def client_for(project_id: int, someone_waits: bool = False) -> ProlificClient:
         raise ProlificError("The server's secret key has changed. Save the Prolific API token again.") from None
 
 
+@contextmanager
+def failures_as_conflicts() -> Iterator[None]:
+    """Refuse a request, with Prolific's reason, if a call that it waits for fails."""
+    try:
+        yield
+    except ProlificError as error:
+        raise Conflict("prolific", str(error)) from None
+
+
 def require_account(project: Project) -> None:
     account = ProlificAccount.objects.filter(project=project).first()
     if account is None:
         raise Conflict("no_token", _NO_TOKEN)
     if account.currency != project.currency:
-        raise Conflict("other_currency", _currency_mismatch(project, account.currency))
+        raise Conflict("other_currency", currency_mismatch(project, account.currency))
 
 
 def payment_jobs(project: Project) -> QuerySet[Job]:
@@ -91,7 +102,7 @@ def lock_for_payment(project_id: int) -> Project:
     return project
 
 
-def _currency_mismatch(project: Project, currency: str) -> str:
+def currency_mismatch(project: Project, currency: str) -> str:
     return (
         f"The project counts in {project.currency} and the workspace pays in {currency}. "
         "Amounts are never converted, so the two must be the same."
@@ -100,7 +111,7 @@ def _currency_mismatch(project: Project, currency: str) -> str:
 
 def require_same_currency(study: Study, project: Project) -> None:
     if study.currency != project.currency:
-        raise JobFailed(_currency_mismatch(project, study.currency))
+        raise JobFailed(currency_mismatch(project, study.currency))
 
 
 def require_same_reward(study: Study, entrance: Entrance) -> None:

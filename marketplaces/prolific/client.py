@@ -1,8 +1,9 @@
 """A client for Prolific's API. Addresses come from the operator's settings, and no redirect is followed."""
 
+import itertools
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import UnionType
 from typing import Any, TypeVar
@@ -17,6 +18,9 @@ from marketplaces.models import PROLIFIC_ID, ProlificParticipant
 
 # Prolific's limit on one bonus request. Approvals and group changes keep to it too.
 PEOPLE_PER_REQUEST = 200
+SUBMISSIONS_PER_PAGE = 200
+UNPUBLISHED, ACTIVE, PAUSED = "UNPUBLISHED", "ACTIVE", "PAUSED"
+MANUAL_REVIEW, AUTOMATIC_APPROVAL = "MANUALLY_REVIEW", "AUTOMATICALLY_APPROVE"
 RETRY_SECONDS = (1.0, 4.0)
 _MAX_WAIT_SECONDS = 60
 _REFUSALS = (400, 401, 402, 403, 404, 422, 429)
@@ -54,6 +58,18 @@ class Study:
     # The reward is in pence or cents.
     reward: int
     currency: str
+    name: str
+    status: str
+    url: str
+    places: int
+    minutes: int
+    # The names of each completion code's actions.
+    codes: dict[str, list[str]]
+    # What someone who is screened out is paid, or 0.
+    screen_out_reward: int
+    has_allowlist: bool
+    # With fees and tax, or 0 if the study does not state it.
+    total_cost: int
 
 
 def chunks_for_requests(values: Sequence[T]) -> Iterator[list[T]]:
@@ -74,12 +90,34 @@ class ProlificClient:
         found = _read_json(
             self._send_with_retries("GET", f"/api/v1/submissions/{submission_id}/"), study_id=str, status=str
         )
-        # Its documents spell a status with a space, a dash or an underscore.
-        status = re.sub("[^A-Z]+", " ", found["status"].upper())[:30]
-        return Submission(found.get("participant"), found["study_id"], status)
+        return Submission(found.get("participant"), found["study_id"], _status(found["status"]))
+
+    def listed_submissions(self, study_id: str, wanted: Collection[str]) -> Iterator[dict[str, Submission]]:
+        """Yield the study's submissions by id, a page at a time, until the wanted ones are found or the list ends."""
+        seen: set[str] = set()
+        for page in itertools.count(1):
+            if seen.issuperset(wanted):
+                return
+            query = f"study={study_id}&ordering=started_at&page={page}&page_size={SUBMISSIONS_PER_PAGE}"
+            try:
+                rows = _read_json(self._send_with_retries("GET", f"/api/v1/submissions/?{query}"), results=list)
+            except ProlificError as error:
+                if page > 1 and error.status in (400, 404):
+                    return
+                raise
+            found = {
+                row["id"]: Submission(row.get("participant_id"), study_id, _status(row["status"]))
+                for row in _objects(rows["results"])
+                if isinstance(row.get("id"), str) and isinstance(row.get("status"), str)
+            }
+            # A short page is no sign of the end, since Prolific may cap the size that was asked for.
+            if seen.issuperset(found):
+                return
+            seen.update(found)
+            yield found
 
     def study(self, study_id: str) -> Study:
-        """Return the study's reward, and the currency of its workspace."""
+        """Return the study, with the currency of its workspace."""
         study = _read_json(self._send_with_retries("GET", f"/api/v1/studies/{study_id}/"), reward=int | float)
         # Prolific's reference has the currency only on a workspace's balance. Its own client reads it from the study.
         currency = study.get("currency_code")
@@ -91,7 +129,64 @@ class ProlificClient:
             currency = _read_json(balance, currency_code=str)["currency_code"]
         if not isinstance(currency, str) or not re.fullmatch("[A-Za-z]{3}", currency):
             raise ProlificError("Prolific did not say which currency the study pays in.")
-        return Study(round(study["reward"]), currency.upper())
+        codes = {str(one.get("code")): _objects(one.get("actions")) for one in _objects(study.get("completion_codes"))}
+        screen_outs = [_count(action.get("fixed_screen_out_reward")) for own in codes.values() for action in own]
+        return Study(
+            reward=_count(study["reward"]),
+            currency=currency.upper(),
+            name=str(study.get("name") or ""),
+            status=_status(str(study.get("status") or "unknown")),
+            url=str(study.get("external_study_url") or ""),
+            places=_count(study.get("total_available_places")),
+            minutes=_count(study.get("estimated_completion_time")),
+            codes={code: [str(action.get("action")) for action in own] for code, own in codes.items()},
+            # A study has at most one such code.
+            screen_out_reward=max(screen_outs, default=0),
+            has_allowlist=any(
+                str(one.get("filter_id")).endswith("allowlist") for one in _objects(study.get("filters"))
+            ),
+            total_cost=_count(study.get("total_cost")),
+        )
+
+    def study_status(self, study_id: str) -> str:
+        return _status(_read_json(self._send_with_retries("GET", f"/api/v1/studies/{study_id}/"), status=str)["status"])
+
+    def price(self, study: Study) -> int:
+        """Return what the study's places cost, with fees and tax."""
+        # The calculator uses the fees of the token's account, which need not be those of the study's workspace.
+        price = study.total_cost
+        if not price:
+            body = {"reward": study.reward, "total_available_places": study.places}
+            reply = self._send_with_retries("POST", "/api/v1/study-cost-calculator/", body)
+            price = _count(_read_json(reply, total_cost=int | float)["total_cost"])
+        if not 0 < study.reward * study.places <= price:
+            raise ProlificError(
+                f"Prolific's price of {price:,} cents cannot be that of {study.places:,} places at {study.reward:,}."
+            )
+        return price
+
+    def create_study(self, body: Mapping[str, Any]) -> str:
+        """Make a draft, and return its id. The request is never retried, since a repeat makes another."""
+        study_id: str = _read_json(self._send("POST", "/api/v1/studies/", body), id=str)["id"]
+        if not re.fullmatch(PROLIFIC_ID, study_id):
+            raise ProlificError("Prolific's reply holds an id that cannot be used.")
+        return study_id
+
+    def delete_draft(self, study_id: str) -> None:
+        self._send("DELETE", f"/api/v1/studies/{study_id}/", None)
+
+    def publish(self, study_id: str) -> None:
+        self._transition(study_id, "PUBLISH")
+
+    def pause(self, study_id: str) -> None:
+        self._transition(study_id, "PAUSE")
+
+    def resume(self, study_id: str) -> None:
+        self._transition(study_id, "START")
+
+    def _transition(self, study_id: str, action: str) -> None:
+        # It is never retried. Whoever tries again must first read what the study's status has become.
+        self._send("POST", f"/api/v1/studies/{study_id}/transition/", {"action": action})
 
     def approve(self, submission_ids: Sequence[str]) -> None:
         self._send_with_retries("POST", "/api/v1/submissions/bulk-approve/", {"submission_ids": submission_ids})
@@ -158,6 +253,20 @@ class ProlificClient:
         workers = {person.participant_id: f"worker {person.worker_id}" for person in named}
         detail = re.sub(PROLIFIC_ID, lambda found: workers.get(found[0], f"…{found[0][-4:]}"), detail)
         return f"Prolific refused the request (HTTP {status}): {detail[:400]}"
+
+
+def _status(given: str) -> str:
+    # Prolific's documents spell a status with a space, a dash or an underscore.
+    return re.sub("[^A-Z]+", " ", given.upper())[:30]
+
+
+def _objects(given: object) -> list[dict[str, Any]]:
+    return [one for one in given if isinstance(one, dict)] if isinstance(given, list) else []
+
+
+def _count(given: object) -> int:
+    """Return a reply's number as a whole one, or 0 if it is missing or could not be a count."""
+    return round(given) if isinstance(given, int | float) and 0 < given < 2**31 else 0
 
 
 def _safe_id(given: object) -> str:

@@ -57,6 +57,7 @@ NOT_COUNTED = {
         "runs/table.tex",
     ],
     "It needs a Prolific study, and tests/marketplaces counts its queries": ["/approve/", "{entrance_id}/bonuses/"],
+    "It needs a Prolific token": ["/study/", "/prolific-study/"],
     "It needs an onboarding or a consent text": ["/batches/{pk}/onboarding/", "/batches/{pk}/consent/"],
     "It has one row, for the worker who asks": ["/batches/{pk}/declaration/"],
 }

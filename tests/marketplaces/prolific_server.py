@@ -8,6 +8,7 @@ import time
 from collections import Counter, defaultdict
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -16,6 +17,11 @@ API_TOKEN = "stand-in-token-0123456789"
 ROUTES = {
     "keys": ("GET", r"/\.well-known/study/jwks\.json"),
     "fetch": ("GET", r"/api/v1/submissions/(\w+)/"),
+    "list": ("GET", r"/api/v1/submissions/\?(.+)"),
+    "create": ("POST", r"/api/v1/studies/"),
+    "delete": ("DELETE", r"/api/v1/studies/(\w+)/"),
+    "price": ("POST", r"/api/v1/study-cost-calculator/"),
+    "transition": ("POST", r"/api/v1/studies/(\w+)/transition/"),
     "study": ("GET", r"/api/v1/studies/(\w+)/"),
     "project": ("GET", r"/api/v1/projects/(\w+)/"),
     "balance": ("GET", r"/api/v1/workspaces/(\w+)/balance/"),
@@ -24,6 +30,12 @@ ROUTES = {
     "pay": ("POST", r"/api/v1/bulk-bonus-payments/(\w+)/pay/"),
     "add": ("POST", r"/api/v1/participant-groups/(\w+)/participants/"),
     "remove": ("DELETE", r"/api/v1/participant-groups/(\w+)/participants/"),
+}
+# The status from which each action is allowed, and the one that it leads to.
+TRANSITIONS = {"PUBLISH": ("UNPUBLISHED", "ACTIVE"), "PAUSE": ("ACTIVE", "PAUSED"), "START": ("PAUSED", "ACTIVE")}
+STUDY_FIELDS = {
+    *("name", "description", "external_study_url", "prolific_id_option", "total_available_places"),
+    *("estimated_completion_time", "reward", "completion_codes"),
 }
 
 
@@ -50,8 +62,11 @@ class ProlificServer(ThreadingHTTPServer):
         self.submissions, self.drafts, self.groups = {}, {}, {}
         self.paid, self.calls = Counter(), Counter()
         self.approves_at_once = True
-        # Each study's reward, and the currency of the one workspace.
-        self.rewards, self.currency = {}, "USD"
+        # The currency and the fee are those of the one workspace.
+        self.studies, self.currency, self.fee = {}, "USD", 1 / 3
+        # Every action that was asked of a study, whether or not it was allowed.
+        self.actions = []
+        self.largest_page = 100
         # By route: what to do to its next calls. A status refuses the call. "hang", "cut" and "crash" come after it
         # has taken effect. A function is called first, and may return a reply.
         self.faults = defaultdict(list)
@@ -82,9 +97,36 @@ class ProlificServer(ThreadingHTTPServer):
         return (200, self.submissions[submission]) if submission in self.submissions else (404, {"error": "Not found"})
 
     def study(self, body, study):
-        if study not in self.rewards:
-            return 404, {"error": "Not found"}
-        return 200, {"id": study, "reward": self.rewards[study], "project": "project1"}
+        return (200, self.studies[study]) if study in self.studies else (404, {"error": "Not found"})
+
+    def list(self, body, query):
+        query = dict(parse_qsl(query))
+        size, page = min(int(query.get("page_size", 20)), self.largest_page), int(query.get("page", 1))
+        own = [one for one in self.submissions.values() if one["study_id"] == query["study"]]
+        rows = [{"id": one["id"], "participant_id": one["participant"], "status": one["status"]} for one in own]
+        return 200, {"results": rows[(page - 1) * size : page * size]}
+
+    def create(self, body):
+        if lacking := STUDY_FIELDS - body.keys():
+            return 400, {"error": {"detail": {name: ["This field is required."] for name in lacking}}}
+        study = {"project": "project1", **body, "id": new_id(), "status": "UNPUBLISHED"}
+        self.studies[study["id"]] = study
+        return 201, study
+
+    def delete(self, body, study):
+        del self.studies[study]
+        return 200, {}
+
+    def price(self, body):
+        return 200, {"total_cost": body["reward"] * body["total_available_places"] * (1 + self.fee)}
+
+    def transition(self, body, study):
+        self.actions.append(body["action"])
+        before, after = TRANSITIONS[body["action"]]
+        if self.studies[study]["status"] != before:
+            return 400, {"error": {"detail": f"The study is not {before}"}}
+        self.studies[study]["status"] = after
+        return 200, self.studies[study]
 
     def project(self, body, project):
         return 200, {"id": project, "workspace": "workspace1"}

@@ -38,8 +38,13 @@ class ProlificStudy(EntranceClient):
         self.prolific, self.study_id = prolific, new_id()
         save_token(lab)
         settings = {"study_id": self.study_id, "answers_per_visit": 2, "reward": 100, **CODES, **settings}
-        prolific.rewards[self.study_id] = settings["reward"]
         super().__init__(lab, batch, "prolific", **settings)
+        self.on_prolific = prolific.studies[self.study_id] = {
+            **{"id": self.study_id, "name": "By hand", "status": "ACTIVE", "project": "project1"},
+            **{"reward": settings["reward"], "total_available_places": 3, "estimated_completion_time": 5},
+            "external_study_url": self.url,
+            "completion_codes": [{"code": code, "actions": [{"action": "MANUALLY_REVIEW"}]} for code in CODES.values()],
+        }
 
     def submission(self, participant=None):
         return self.prolific.start_submission(self.study_id, participant)

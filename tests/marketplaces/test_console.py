@@ -42,6 +42,7 @@ def world(lab, study):
     rows = {"link-files": LinkFile, "reconciliations": Reconciliation, "bonus-payments": BonusPayment}
     ids = {name: model.objects.last().pk for name, model in {**rows, "participant-groups": ParticipantGroup}.items()}
     by_name = dict(zip(("link_file", "reconciliation", "bonus_payment", "group"), ids.values(), strict=True))
+    by_name["batch"] = study.batch
     paths = {
         f"/console/projects/{lab.project}/"
         + re.sub(r"<id:(\w+)_id>", lambda part, one=one: str(by_name.get(part[1], one.id)), str(route.pattern))

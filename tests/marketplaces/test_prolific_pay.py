@@ -17,6 +17,7 @@ from marketplaces.prolific.client import ProlificClient
 from projects.models import Project, Staff
 from tests.marketplaces.prolific_server import API_TOKEN, new_id
 from tests.marketplaces.support import paid_payouts, payable_by_worker, save_token
+from tests.support.console import Tab, signed_in
 from tests.support.races import at_once
 
 
@@ -88,7 +89,7 @@ def test_an_approval_counts_only_once_prolific_confirms_it(lab, study, prolific)
     visitor = study.complete()
     prolific.faults["approve"] = [500, 500, 500]
     assert study.run("approve", "failed") == "Prolific failed (HTTP 500)."
-    prolific.faults["approve"], prolific.faults["fetch"], prolific.approves_at_once = [429, "cut"], [503], False
+    prolific.faults["approve"], prolific.faults["list"], prolific.approves_at_once = [429, "cut"], [503], False
     assert "yet to confirm 1" in study.run("approve")["warnings"][0]
     assert paid_payouts("prolific") == []
     prolific.set_status(visitor.query, "APPROVED")
@@ -255,10 +256,52 @@ def test_a_bonus_is_not_paid_unless_prolific_says_what_sum_it_read(lab, study, a
 
 
 def test_a_reward_that_differs_from_the_studys_is_not_recorded(lab, study, prolific):
-    prolific.rewards[study.study_id] = 150
+    study.on_prolific["reward"] = 150
     visitor = study.complete()
     assert "on Prolific is $1.50, and this entrance's is $1.00" in study.run("approve", "failed")
     study.change(reward=150)
     lab.api.post(f"entrances/{study.id}/reprice/")
     study.run("approve")
     assert paid_payouts("prolific") == [{visitor.id: 150}] and payable_by_worker(lab) == {}
+
+
+def test_submissions_are_read_by_the_page_and_one_that_the_list_missed_by_itself(study, prolific):
+    prolific.largest_page = 2
+    visitors = [study.complete() for _ in range(3)]
+    for _ in range(4):
+        study.submission()
+    assert study.run("check")["awaiting_review"] == 3
+    assert (prolific.calls["list"], prolific.calls["fetch"]) == (2, 3)
+
+    prolific.set_status(visitors[2].query, "APPROVED")
+    prolific.faults["list"] = [None, lambda: (404, {"error": "Invalid page"})]
+    assert study.run("check")["rewards_paid"] == 1 and prolific.calls["fetch"] == 4
+
+
+def test_a_screened_out_submission_is_paid_the_studys_fixed_amount_if_it_has_one(lab, study, prolific):
+    visitor = study.enter().work(1)
+    prolific.set_status(visitor.query, "SCREENED OUT")
+    assert study.run("check")["rewards_not_paid"] == 1 and payable_by_worker(lab) == {visitor.id: 75}
+
+    action = {"action": "FIXED_SCREEN_OUT_PAYMENT", "fixed_screen_out_reward": 20, "slots": 5}
+    study.on_prolific["completion_codes"].append({"code": "OUT", "actions": [action]})
+    assert [study.run("check")["rewards_paid"] for _ in range(2)] == [1, 0]
+    assert paid_payouts("prolific") == [{visitor.id: 20}] and payable_by_worker(lab) == {visitor.id: 55}
+
+
+def test_a_partly_approved_submission_waits_for_the_amount_that_was_paid(lab, study, prolific):
+    partly, _other = study.complete(), study.complete()
+    prolific.set_status(partly.query, "PARTIALLY_APPROVED")
+    assert "1 partly approved" in study.run("check")["warnings"][0] and payable_by_worker(lab) == {}
+    (first,), (second,) = study.visits("id")
+    assert lab.api.get(f"entrances/{study.id}/approve/")["visits"] == [second]
+    for wrong in ({}, {"amount": 100}, {"amount": 40, "paid": False}, {"amount": 40, "visits": [first, second]}):
+        assert "amount" in lab.api.post(
+            f"entrances/{study.id}/rewards/", {"visits": [first], "paid": True, **wrong}, 400
+        )
+
+    page = Tab(signed_in(), f"/console/projects/{lab.project}/entrances/{study.id}/visits/")
+    assert "The smallest step" in page.press("Record as paid", visits=first, amount="0.405").text
+    asking = page.press("Record as paid", visits=first, amount="0.40")
+    assert "Rewards recorded as paid $0.40" in asking.text and "as paid: 1" in asking.confirm().text
+    assert paid_payouts("prolific") == [{partly.id: 40}] and payable_by_worker(lab) == {partly.id: 110}

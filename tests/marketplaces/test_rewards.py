@@ -141,7 +141,7 @@ def test_an_unset_reward_pays_what_the_answers_earn_at_a_rate_that_came_later(la
 def test_a_visit_keeps_the_reward_that_it_began_with(lab, study):
     early = study.complete()
     study.change(reward=20)
-    study.prolific.rewards[study.study_id] = 20
+    study.on_prolific["reward"] = 20
     late = study.complete()
     study.run("approve")
     assert paid_payouts("prolific") == [{early.id: 100, late.id: 20}] and payable_by_worker(lab) == {

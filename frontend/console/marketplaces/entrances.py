@@ -36,11 +36,12 @@ from marketplaces.entrances import (
     is_in_use,
     with_arrival_counts,
 )
-from marketplaces.models import Entrance, EntranceKind, Outcome, RewardState
+from marketplaces.models import PARTLY_APPROVED, Entrance, EntranceKind, Outcome, RewardState
 from marketplaces.payment_details import payment_details_of
 from marketplaces.prolific.account import payment_jobs, token_saved_at
 from marketplaces.prolific.approval import APPROVE, ready_to_approve
 from marketplaces.visits import batches_behind, median_seconds, with_answer_counts
+from projects.errors import invalid
 from projects.languages import using_project_language
 from projects.models import Project
 
@@ -177,6 +178,9 @@ def visit_list(request: StaffRequest, project: Project, entrance_id: int) -> Htt
         page=paginate(request, with_answer_counts(visits)),
         job=job,
         ready=ready_to_approve(entrance).count() if entrance.kind == EntranceKind.PROLIFIC else None,
+        has_partly_approved=entrance.visits.filter(status=PARTLY_APPROVED)
+        .exclude(reward_state=RewardState.PAID)
+        .exists(),
         outcomes=Outcome,
         reward_states=RewardState,
     )
@@ -187,13 +191,16 @@ def visit_list(request: StaffRequest, project: Project, entrance_id: int) -> Htt
 def settle_visits(request: StaffRequest, project: Project, entrance_id: int) -> HttpResponse:
     paid = request.POST.get("paid") == "yes"
     entrance, visit_ids = get_entrance(project, entrance_id), ticked_ids(request, "visits")
+    try:
+        amount = MoneyField(project.currency, "Amount", required=False).clean(request.POST.get("amount"))
+    except forms.ValidationError as refusal:
+        raise invalid("amount", f"The part that was paid: {refusal.messages[0]}") from None
     if not is_confirmed(request):
         action = f"Record as {'paid' if paid else 'not paid'}"
         note = "This tells the marketplace nothing." + (" It cannot be undone." if paid else "")
-        facts = rewards.preview_settlement(entrance, visit_ids, paid).facts
+        facts = rewards.preview_settlement(entrance, visit_ids, paid, amount).facts
         return confirmation_page(request, f"{action}?", facts, action, project, note)
-    settle = rewards.record_rewards if paid else rewards.release_rewards
-    count = settle(request.user, entrance, visit_ids, posted_etag(request))
+    count = rewards.settle_rewards(request.user, entrance, visit_ids, paid, posted_etag(request), amount)
     messages.success(request, f"Rewards recorded as {'paid' if paid else 'not paid'}: {count}.")
     return redirect_back(request)
 

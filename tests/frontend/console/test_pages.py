@@ -16,7 +16,7 @@ from tests.support.console import Tab, signed_in
 MARKUP = "<script>alert(1)</script>"
 # The project has no Prolific study, no held release, no dialog with media, no file that waits and no judgments.
 LACKING = re.compile(
-    r"/(approve|bonuses|releases/\d+/keep|dialogs/\d+/erase|differences|columns"
+    r"/(approve|bonuses|study|releases/\d+/keep|dialogs/\d+/erase|differences|columns"
     r"|batches/\d+/(results|estimate|gold|votes))/$"
 )
 

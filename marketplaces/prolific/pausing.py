@@ -1,0 +1,110 @@
+"""Pausing a study while its batch takes nobody, and resuming it when the batch reopens.
+
+The job acts on how things stand when it runs, not on what started it, so it is safe to repeat and in any order.
+"""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from crowd.models import Batch, BatchState
+from jobs.actions import enqueue, run_again
+from jobs.context import JobContext, JobFailed
+from jobs.models import Job, JobState
+from jobs.registry import JobType
+from marketplaces.entrances import entrances_to
+from marketplaces.models import Entrance, EntranceKind, PublicationState
+from marketplaces.prolific.account import client_for
+from marketplaces.prolific.client import ACTIVE, PAUSED, UNPUBLISHED, ProlificError
+from marketplaces.visits import batches_behind
+from projects.models import Staff
+
+FIRST_RETRY_AFTER = timedelta(minutes=1)
+GIVE_UP_AFTER = timedelta(days=1)
+_ABOUT_TO_START = ("PUBLISHING", "SCHEDULED")
+
+
+def should_recruit(entrance_id: int) -> bool:
+    """Return whether any batch behind the entrance is open, as the database has it now."""
+    return _batch_state(entrance_id) == BatchState.OPEN
+
+
+def _batch_state(entrance_id: int) -> str:
+    return batches_behind(Entrance.objects.select_related("batch").get(pk=entrance_id))[0].state
+
+
+def follow_batch(actor: Staff, batch: Batch) -> None:
+    """Queue the pausing or resuming of the batch's studies, after its state has changed."""
+    studies = entrances_to(batch).filter(kind=EntranceKind.PROLIFIC, batch__project__prolific_account__isnull=False)
+    for entrance in studies.select_related("batch__project").order_by("id"):
+        if entrance.paused_with_batch or not should_recruit(entrance.pk):
+            follow_entrance(actor, entrance)
+
+
+def follow_entrance(actor: Staff, entrance: Entrance) -> Job:
+    title = f"{'Resume' if should_recruit(entrance.pk) else 'Pause'} the Prolific study “{entrance.name}”"
+    return enqueue(actor, entrance.batch.project, FOLLOW_BATCH, title, entrance=entrance.pk)
+
+
+def following_jobs(entrances: QuerySet[Entrance]) -> list[Job]:
+    """Return the latest job that paused or resumed each of these entrances' studies."""
+    latest = []
+    for entrance_id, project_id in entrances.filter(kind=EntranceKind.PROLIFIC).values_list("pk", "batch__project"):
+        own = Job.objects.filter(project=project_id, type=FOLLOW_BATCH.name, parameters__entrance=entrance_id)
+        latest += own.order_by("-id")[:1]
+    return latest
+
+
+def _run_follow(context: JobContext) -> dict[str, Any]:
+    if not (entrance := Entrance.objects.filter(pk=context.job.parameters["entrance"]).first()):
+        return {"warnings": ["The entrance was deleted meanwhile."]}
+    while True:
+        context.stop_if_revoked()
+        state = _batch_state(entrance.pk)
+        try:
+            status = _follow(entrance, state)
+        except ProlificError as error:
+            risk = "still be paused" if state == BatchState.OPEN else "still be recruiting"
+            raise JobFailed(f"{error} The study may {risk}. This is tried again for a day.") from None
+        if _batch_state(entrance.pk) == state:
+            return {"status": status}
+
+
+def _follow(entrance: Entrance, state: str) -> str:
+    """Bring the study in line with this state of its batch, and return its status."""
+    # The job shares a queue with the screening of answers, so the sweep does the retrying.
+    prolific, row = client_for(entrance.batch.project_id, someone_waits=True), Entrance.objects.filter(pk=entrance.pk)
+    if state == BatchState.CLOSED:
+        # A closed batch may be reopened much later, and for other workers. That must not start spending.
+        row.update(paused_with_batch=False)
+    status = prolific.study_status(entrance.study_id)
+    if state == BatchState.OPEN:
+        if status == PAUSED and row.get().paused_with_batch and row.get().admits:
+            prolific.resume(entrance.study_id)
+            status = ACTIVE
+        row.update(paused_with_batch=False)
+        return status
+    is_in_doubt = status == UNPUBLISHED and entrance.publications.filter(state=PublicationState.UNKNOWN).exists()
+    if status in _ABOUT_TO_START or is_in_doubt:
+        raise ProlificError("Prolific has yet to start the study, and cannot pause it before then.")
+    if status != ACTIVE:
+        return status
+    try:
+        prolific.pause(entrance.study_id)
+    finally:
+        # A call that got no answer may have paused it too.
+        row.update(paused_with_batch=state == BatchState.PAUSED)
+    return PAUSED
+
+
+FOLLOW_BATCH = JobType("prolific_follow", _run_follow, queue="short", in_order=False, can_be_cancelled=False)
+
+
+def retry_following() -> None:
+    """Run failed jobs again, in the sweep, each time after as long a wait as all the earlier ones together."""
+    now = timezone.now()
+    for job in Job.objects.filter(type=FOLLOW_BATCH.name, state=JobState.FAILED, created_at__gt=now - GIVE_UP_AFTER):
+        if job.finished_at and now - job.finished_at > max(job.finished_at - job.created_at, FIRST_RETRY_AFTER):
+            run_again(job)
