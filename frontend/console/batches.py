@@ -1,6 +1,9 @@
 """The console's pages for listing, creating, changing, opening, pausing and closing batches."""
 
+from typing import Any
+
 from django.contrib import messages
+from django.db.models import Exists, QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -17,7 +20,7 @@ from frontend.console.imports import kind_or_404
 from frontend.console.judgment_form import JudgmentBatchForm
 from frontend.console.modeling.relevance import gain_rows
 from marketplaces.entrances import entrances_to
-from marketplaces.prolific.pausing import following_jobs
+from marketplaces.prolific.pausing import following_jobs, open_following_jobs
 from modeling.relevance.job import latest_finished_check
 from projects.models import Project
 from projects.staff_members import projects_not_shared_with
@@ -55,7 +58,8 @@ def new_batch(request: StaffRequest, project: Project, kind: str) -> HttpRespons
 def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> HttpResponse:
     # The job is read first: if it has ended, the batch read after it is the final one.
     job = project.jobs.filter(type=opening.OPEN_BATCH.name, parameters__batch=batch_id).order_by("-id").first()
-    batch = get_object_or_404(project.batches.select_related("follows", "whitelist", "onboarding"), pk=batch_id)
+    batches: QuerySet[Any] = project.batches.annotate(has_study_jobs=Exists(open_following_jobs(project.pk)))
+    batch = get_object_or_404(batches.select_related("follows", "whitelist", "onboarding"), pk=batch_id)
     form = bind_batch_form(request, project, batch.task_kind, batch)
     if form.is_valid():
         with errors_shown_in(form):
@@ -68,7 +72,7 @@ def batch_detail(request: StaffRequest, project: Project, batch_id: int) -> Http
         "form": form,
         "live_preview_url": reverse("console:live_preview", args=[project.pk, batch.pk]),
         "job": job,
-        "study_jobs": following_jobs(entrances_to(batch)),
+        "study_jobs": following_jobs(entrances_to(batch)) if batch.has_study_jobs else [],
         "why_archived": opening.why_archived(batch),
         "progress": progress_of(batch),
         "facts": opening.opening_facts(batch),

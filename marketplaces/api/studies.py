@@ -64,7 +64,7 @@ class DraftViewSet(StaffViewSet):
     def draft(self, request: Request, pk: str) -> Response:
         """Make a draft study on Prolific, and its entrance. It costs nothing until it is published."""
         batch, body = self.get_object(), self.read_body(StudyDraftSerializer)
-        choices = {name: body.pop(name) for name in StudyChoicesSerializer().fields if name in body}
+        choices = {name: body.pop(name) for name in StudyChoicesSerializer().get_fields() if name in body}
         made = draft_study(self.staff, plan_study(batch, **choices), partial(study_url, request=request), **body)
         entrance = with_arrival_counts(Entrance.objects.all()).get(pk=made.pk)
         return Response(EntranceSerializer(entrance, context=self.get_serializer_context()).data, 201)

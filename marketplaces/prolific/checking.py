@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from urllib.parse import parse_qs, urlsplit
 
 from formats.money import format_money
-from marketplaces.entrances import CODE_SETTINGS, SETTING_LABELS, require_kind
-from marketplaces.models import Entrance, EntranceKind
+from marketplaces.entrances import CODE_SETTINGS, SETTING_LABELS, entrances_to, require_kind
+from marketplaces.models import Entrance, EntranceKind, PublicationState
 from marketplaces.prolific.account import CURRENCIES, client_for, currency_mismatch, failures_as_conflicts
 from marketplaces.prolific.client import AUTOMATIC_APPROVAL, UNPUBLISHED, Study
 from marketplaces.prolific.planning import answers_wanted, least_reward
@@ -79,6 +79,9 @@ def _warnings(entrance: Entrance, study: Study, url: str) -> Iterator[str]:
             f"Its places ask for {study.places * answers:,} answers, and the batch wants {wanted:,}. "
             "A visit that runs out of work still earns the whole reward."
         )
+    others = entrances_to(entrance.batch).exclude(pk=entrance.pk)
+    if other := others.filter(publications__state__in=[PublicationState.PUBLISHED, PublicationState.UNKNOWN]).first():
+        yield f"The study “{other.name}” has already been sent out for this batch. This one is paid for as well."
     batches = batches_behind(entrance)
     if (beyond := answers * max(batch.rate for batch in batches) - study.reward) > 0:
         total = format_money(beyond * study.places, entrance.batch.project.currency)

@@ -50,11 +50,16 @@ def follow_entrance(actor: Staff, entrance: Entrance) -> Job:
 
 def following_jobs(entrances: QuerySet[Entrance]) -> list[Job]:
     """Return the latest job that paused or resumed each of these entrances' studies."""
-    latest = []
+    latest: list[Job] = []
     for entrance_id, project_id in entrances.filter(kind=EntranceKind.PROLIFIC).values_list("pk", "batch__project"):
         own = Job.objects.filter(project=project_id, type=FOLLOW_BATCH.name, parameters__entrance=entrance_id)
         latest += own.order_by("-id")[:1]
     return latest
+
+
+def open_following_jobs(project_id: int) -> QuerySet[Job]:
+    """Select the project's jobs that have yet to pause or resume a study, or have failed to."""
+    return Job.objects.filter(project=project_id, type=FOLLOW_BATCH.name).exclude(state=JobState.DONE)
 
 
 def _run_follow(context: JobContext) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from marketplaces.prolific.pausing import retry_following
 from projects.models import Project
 from testkit.entrances import Visitor, new_browser
 from tests.marketplaces.prolific_server import new_id
-from tests.marketplaces.support import save_token
+from tests.marketplaces.support import ProlificStudy, save_token
 from tests.support.console import Tab, signed_in
 from tests.support.races import at_once
 
@@ -167,6 +167,13 @@ def test_only_the_price_that_was_confirmed_is_published(lab, draft, prolific):
     assert "cannot be that of 30 places" in publish(draft, shown["etag"], 409)["detail"] and not prolific.actions
     draft.on_prolific["total_cost"] = 4800
     assert publish(draft)["price"] == 4800
+
+
+def test_a_second_study_of_a_batch_warns_of_the_first(lab, draft, prolific):
+    second = ProlificStudy(lab, prolific, draft.batch)
+    second.on_prolific["status"] = "UNPUBLISHED"
+    publish(draft)
+    assert "already been sent out" in check(second)["warnings"][0]
 
 
 def test_a_study_that_is_edited_on_prolific_as_it_is_published_is_paused(draft, prolific):
