@@ -90,13 +90,15 @@ def test_mixed_precision(tmp_path, models, recipe):
     assert done.get("details", {}).get("hardware", {}).get("precision") == "bf16", done
 
 
-def test_a_barely_trained_video_model_names_objects_and_one_saved_without_a_threshold_loads(tmp_path, models):
+def test_a_barely_trained_video_model_names_objects_and_an_older_one_loads(tmp_path, models):
     small_parts(models)
     assert trained(tmp_path, "video", {"minutes": 1e-6})["metrics"]["object_f1"] > 0
     weights = load_file(path := tmp_path / "output/weights.safetensors")
     assert load_model(path.parent).threshold == weights.pop("threshold") < 0.2
-    save_file({name: one.clone() for name, one in weights.items()}, path)
-    assert load_model(path.parent).threshold.item() == pytest.approx(0.2)
+    save_file({name: one.clone() for name, one in weights.items() if not name.startswith("odometer.")}, path)
+    older = load_model(path.parent)
+    assert older.threshold.item() == pytest.approx(0.2)
+    assert older.odometer([torch.ones(5, 6)], [State("", {"turn": "left"}, [], [])]).tolist() == [0]
 
 
 @pytest.mark.parametrize(
