@@ -15,7 +15,7 @@ class MarketplacesConfig(AppConfig):
         from marketplaces.prolific.approval import APPROVE
         from marketplaces.prolific.bonuses import PAY_BONUSES
         from marketplaces.prolific.groups import SYNC_GROUP, finish_group_removals
-        from marketplaces.prolific.pausing import FOLLOW_BATCH, retry_following
+        from marketplaces.prolific.pausing import FOLLOW_BATCH, follow_work, retry_following
         from marketplaces.reconciliation import RECORD_REWARDS
         from marketplaces.visits import end_abandoned_visits
         from projects.models import Project
@@ -26,6 +26,7 @@ class MarketplacesConfig(AppConfig):
         register_sweep_step(end_abandoned_visits)
         register_sweep_step(finish_group_removals)
         register_sweep_step(retry_following)
+        register_sweep_step(follow_work)
         register_obstacles(Batch, batch_obstacles)
         register_obstacles(Project, project_obstacles)
         register_obstacles(Whitelist, whitelist_obstacles)

@@ -135,9 +135,14 @@ def require_open_batch(entrance: Entrance) -> None:
     batches = batches_behind(entrance)
     if reason := _REASON_BY_BATCH_STATE.get(batches[0].state):
         raise Conflict(reason, reason.message)
-    slots = Slot.objects.filter(batch__in=[batch for batch in batches if batch.state == BatchState.OPEN])
-    if not slots.filter(state__in=[SlotState.OPEN, SlotState.LEASED]).exists():
+    if not has_work(batches):
         raise Conflict(RefusalReason.NO_WORK, _("This task has no work for you at the moment."))
+
+
+def has_work(batches: list[Batch]) -> bool:
+    """Return whether an open one of these has an item on offer, or one in hand that may come back."""
+    slots = Slot.objects.filter(batch__in=[batch for batch in batches if batch.state == BatchState.OPEN])
+    return slots.filter(state__in=[SlotState.OPEN, SlotState.LEASED]).exists()
 
 
 def require_work(worker_id: int, batch_id: int) -> None:

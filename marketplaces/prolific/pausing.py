@@ -1,4 +1,4 @@
-"""Pausing a study while its batch takes nobody, and resuming it when the batch reopens.
+"""Pausing a study while its entrance would turn everyone away, and resuming it when there is work again.
 
 The job acts on how things stand when it runs, not on what started it, so it is safe to repeat and in any order.
 """
@@ -6,20 +6,22 @@ The job acts on how things stand when it runs, not on what started it, so it is 
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from crowd.models import Batch, BatchState
+from crowd.batches.progress import expects_more
+from crowd.models import LIVE_STATES, Batch, BatchState, Slot, SlotState
+from crowd.sweeping import try_each
 from jobs.actions import enqueue, run_again
 from jobs.context import JobContext, JobFailed
-from jobs.models import Job, JobState
+from jobs.models import UNFINISHED, Job, JobState
 from jobs.registry import JobType
 from marketplaces.entrances import entrances_to
 from marketplaces.models import Entrance, EntranceKind, PublicationState
 from marketplaces.prolific.account import client_for
 from marketplaces.prolific.client import ACTIVE, PAUSED, UNPUBLISHED, ProlificError
-from marketplaces.visits import batches_behind
-from projects.models import Staff
+from marketplaces.visits import batches_behind, has_work
+from projects.models import AuditEvent, Staff
 
 FIRST_RETRY_AFTER = timedelta(minutes=1)
 GIVE_UP_AFTER = timedelta(days=1)
@@ -27,12 +29,21 @@ _ABOUT_TO_START = ("PUBLISHING", "SCHEDULED")
 
 
 def should_recruit(entrance_id: int) -> bool:
-    """Return whether any batch behind the entrance is open, as the database has it now."""
-    return _batch_state(entrance_id) == BatchState.OPEN
+    """Return whether the entrance is open and has work behind it, as the database has it now."""
+    return _state_for_newcomers(entrance_id) == BatchState.OPEN
 
 
-def _batch_state(entrance_id: int) -> str:
-    return batches_behind(Entrance.objects.select_related("batch").get(pk=entrance_id))[0].state
+def _state_for_newcomers(entrance_id: int) -> str:
+    """Return the batch's state as newcomers meet it. One without work is paused if more is to come, or else closed."""
+    entrance = Entrance.objects.select_related("batch").get(pk=entrance_id)
+    batches = batches_behind(entrance)
+    if batches[0].state != BatchState.OPEN:
+        return batches[0].state
+    if has_work(batches):
+        return BatchState.OPEN if entrance.admits else BatchState.PAUSED
+    live = [batch for batch in batches if batch.state in LIVE_STATES]
+    waiting = Slot.objects.filter(batch__in=live, state__in=[SlotState.OPEN, SlotState.LEASED, SlotState.SCHEDULED])
+    return BatchState.PAUSED if waiting.exists() or any(map(expects_more, live)) else BatchState.CLOSED
 
 
 def follow_batch(actor: Staff, batch: Batch) -> None:
@@ -44,16 +55,49 @@ def follow_batch(actor: Staff, batch: Batch) -> None:
 
 
 def follow_entrance(actor: Staff, entrance: Entrance) -> Job:
-    title = f"{'Resume' if should_recruit(entrance.pk) else 'Pause'} the Prolific study “{entrance.name}”"
-    return enqueue(actor, entrance.batch.project, FOLLOW_BATCH, title, entrance=entrance.pk)
+    state = _state_for_newcomers(entrance.pk)
+    title = f"{'Resume' if state == BatchState.OPEN else 'Pause'} the Prolific study “{entrance.name}”"
+    return enqueue(actor, entrance.batch.project, FOLLOW_BATCH, title, entrance=entrance.pk, state=state)
+
+
+def follow_work() -> None:
+    """Follow, in the sweep, what changes while a batch stays open: its work runs out, or its entrance closes."""
+    studies = Entrance.objects.filter(
+        Q(batch__state=BatchState.OPEN) | Q(batch__arm__isnull=False),
+        kind=EntranceKind.PROLIFIC,
+        batch__project__prolific_account__isnull=False,
+        batch__project__archived_at=None,
+        batch__project__deleting=False,
+    )
+    try_each(studies.select_related("batch__project").order_by("id"), _follow_if_changed)
+
+
+def _follow_if_changed(entrance: Entrance) -> None:
+    latest = _jobs_of(entrance.batch.project_id, entrance.pk).first()
+    if latest and latest.state in UNFINISHED:
+        return
+    # Only a change is acted on, so that an admin who resumes the study on Prolific is not overruled.
+    followed = (latest.result or latest.parameters).get("state") if latest else BatchState.OPEN
+    if _state_for_newcomers(entrance.pk) != followed and (actor := _owner_of_token(entrance)):
+        follow_entrance(actor, entrance)
+
+
+def _owner_of_token(entrance: Entrance) -> Staff | None:
+    """Return the admin in whose name Prolific is asked when nobody has pressed anything."""
+    saved = AuditEvent.objects.filter(project=entrance.batch.project_id, action="prolific.save_token").last()
+    return saved.actor if saved else None
+
+
+def _jobs_of(project_id: int, entrance_id: int) -> QuerySet[Job]:
+    own = Job.objects.filter(project=project_id, type=FOLLOW_BATCH.name, parameters__entrance=entrance_id)
+    return own.order_by("-id")
 
 
 def following_jobs(entrances: QuerySet[Entrance]) -> list[Job]:
     """Return the latest job that paused or resumed each of these entrances' studies."""
     latest: list[Job] = []
     for entrance_id, project_id in entrances.filter(kind=EntranceKind.PROLIFIC).values_list("pk", "batch__project"):
-        own = Job.objects.filter(project=project_id, type=FOLLOW_BATCH.name, parameters__entrance=entrance_id)
-        latest += own.order_by("-id")[:1]
+        latest += _jobs_of(project_id, entrance_id)[:1]
     return latest
 
 
@@ -67,14 +111,14 @@ def _run_follow(context: JobContext) -> dict[str, Any]:
         return {"warnings": ["The entrance was deleted meanwhile."]}
     while True:
         context.stop_if_revoked()
-        state = _batch_state(entrance.pk)
+        state = _state_for_newcomers(entrance.pk)
         try:
             status = _follow(entrance, state)
         except ProlificError as error:
             risk = "still be paused" if state == BatchState.OPEN else "still be recruiting"
             raise JobFailed(f"{error} The study may {risk}. This is tried again for a day.") from None
-        if _batch_state(entrance.pk) == state:
-            return {"status": status}
+        if _state_for_newcomers(entrance.pk) == state:
+            return {"status": status, "state": state}
 
 
 def _follow(entrance: Entrance, state: str) -> str:
@@ -82,11 +126,11 @@ def _follow(entrance: Entrance, state: str) -> str:
     # The job shares a queue with the screening of answers, so the sweep does the retrying.
     prolific, row = client_for(entrance.batch.project_id, someone_waits=True), Entrance.objects.filter(pk=entrance.pk)
     if state == BatchState.CLOSED:
-        # A closed batch may be reopened much later, and for other workers. That must not start spending.
+        # A closed or finished batch may get work much later, and for other workers. That must not start spending.
         row.update(paused_with_batch=False)
     status = prolific.study_status(entrance.study_id)
     if state == BatchState.OPEN:
-        if status == PAUSED and row.get().paused_with_batch and row.get().admits:
+        if status == PAUSED and row.get().paused_with_batch:
             prolific.resume(entrance.study_id)
             status = ACTIVE
         row.update(paused_with_batch=False)

@@ -6,13 +6,15 @@ from urllib.parse import urlsplit
 import pytest
 from django.db import connection
 from django.db.models import F
+from django.utils import timezone
 
-from crowd.models import Seat
+from crowd.batches.slots import release_all_instalments
+from crowd.models import Batch, Seat
 from jobs.models import Job
 from jobs.runner import run_job
 from marketplaces.models import Entrance, Publication, Visit
 from marketplaces.prolific.client import ProlificClient
-from marketplaces.prolific.pausing import retry_following
+from marketplaces.prolific.pausing import follow_work, retry_following
 from projects.models import Project
 from testkit.entrances import Visitor, new_browser
 from tests.marketplaces.prolific_server import new_id
@@ -61,6 +63,11 @@ def run_following(study):
     for job in Job.objects.filter(type="prolific_follow", state="queued").order_by("id"):
         run_job(job.pk)
     return study.on_prolific["status"]
+
+
+def after_sweep(study):
+    follow_work(), follow_work()
+    return run_following(study)
 
 
 def test_the_reward_comes_from_the_pilots_median_time(lab, batch):
@@ -236,6 +243,31 @@ def test_the_study_is_paused_and_resumed_with_its_batch(study, prolific):
     assert [change_batch(study, change) for change in ("pause", "open")] == ["PAUSED"] * 2
     study.on_prolific["status"] = "ACTIVE"
     assert change_batch(study, "archive") == "PAUSED" and prolific.actions == ["PAUSE", "START", "PAUSE", "PAUSE"]
+
+
+def test_the_study_is_paused_while_its_entrance_is_closed(study, prolific):
+    assert after_sweep(study) == "ACTIVE" and not Job.objects.filter(type="prolific_follow").exists()
+    study.change(is_open=False)
+    assert after_sweep(study) == "PAUSED"
+    study.change(is_open=True)
+    assert after_sweep(study) == "ACTIVE"
+    Entrance.objects.update(closes_at=timezone.now())
+    assert after_sweep(study) == after_sweep(study) == "PAUSED" and prolific.actions == ["PAUSE", "START", "PAUSE"]
+    assert Job.objects.filter(type="prolific_follow").count() == 3
+
+
+def test_the_study_is_paused_between_instalments_and_for_good_when_the_work_is_done(lab, prolific):
+    study = ProlificStudy(lab, prolific, lab.batch(pictures=4, answers_per_item=1, instalment_items=2))
+    study.complete()
+    assert after_sweep(study) == "PAUSED"
+    Batch.objects.update(next_instalment_at=timezone.now())
+    release_all_instalments()
+    assert after_sweep(study) == "ACTIVE"
+    study.complete()
+    assert after_sweep(study) == "PAUSED" and not Entrance.objects.get().paused_with_batch
+    # An admin who resumes it on Prolific is not overruled.
+    study.on_prolific["status"] = "ACTIVE"
+    assert after_sweep(study) == "ACTIVE"
 
 
 def test_a_pause_that_fails_is_shown_and_tried_again(lab, study, prolific):
