@@ -17,7 +17,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.simulator_speed import simulate
 from benchmarks.tables import table_header, yes_or_no
-from testkit.browser import CHROMIUM_FLAGS, LAPTOP, choose_turn, chromium_program, open_studio
+from testkit.browser import CHROMIUM_FLAGS, LAPTOP, choose_turn, chromium_program, open_studio, wait_for_video
 from testkit.dialogs import real_simmc
 from testkit.lab import Lab
 from testkit.polling import eventually
@@ -45,6 +45,8 @@ def measure_waits(page: Page, lab: Lab) -> list[float]:
         open_studio(page, worker, batch)
         claimed = worker.claim(batch)
         turns = claimed["item"]["turns"]
+        if claimed["item"]["scene"]["pictures"] == "video":
+            wait_for_video(page)
         current = 0
         for _ in range(CLICKS):
             # Only to a turn with another picture: the same one costs nothing.
@@ -57,8 +59,8 @@ def measure_waits(page: Page, lab: Lab) -> list[float]:
     return waits
 
 
-def simulated_lab(server: Server, folder: Path) -> Lab:
-    simulate(folder, "fashion", DIALOGS, 1)
+def simulated_lab(server: Server, folder: Path, dialogs: int = DIALOGS) -> Lab:
+    simulate(folder, "fashion", dialogs, 1)
     lab = Lab(server.admin)
     media = Path(shutil.make_archive(str(folder), "zip", folder)).read_bytes()
     lab.import_file("dialogs", (folder / "dialogs.jsonl").read_bytes(), media)

@@ -6,6 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import ViewportSize, expect
 
+from testkit.polling import eventually
+
 LAPTOP: ViewportSize = {"width": 1280, "height": 720}
 PHONE: ViewportSize = {"width": 360, "height": 640}
 CHROMIUM_FLAGS = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -29,6 +31,27 @@ def open_task(page, worker, batch, query=""):
 def open_studio(page, worker, batch):
     open_task(page, worker, batch)
     expect(page.locator(".studio-scene")).to_have_attribute("data-state", "ready")
+
+
+def wait_for_video(page):
+    """Wait until the studio's video has wholly arrived."""
+    arrived = "performance.getEntriesByType('resource').some(({ name }) => name.endsWith('/files/video'))"
+    eventually(lambda: page.evaluate(arrived), 120)
+
+
+def throttle(page, latency_ms=0):
+    """Return a function that sets the page's downloads to so many bytes a second. None is no limit.
+
+    A change of speed lets through whatever is under way.
+    """
+    session = page.context.new_cdp_session(page)
+    session.send("Network.enable")
+
+    def set_speed(speed):
+        line = {"offline": False, "latency": latency_ms, "downloadThroughput": speed or 1e9, "uploadThroughput": -1}
+        session.send("Network.emulateNetworkConditions", line)
+
+    return set_speed
 
 
 def turn(page, number):

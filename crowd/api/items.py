@@ -6,6 +6,7 @@ from typing import Any
 from django.core.files.storage import default_storage
 from django.db.models import QuerySet, prefetch_related_objects
 from django.http import FileResponse, Http404, HttpResponseBase
+from django.middleware.gzip import GZipMiddleware
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
@@ -28,12 +29,16 @@ def media_response(kind: str, item_id: int, range_header: str = "") -> HttpRespo
     return stored_file_response(name, range_header, "private, max-age=3600")
 
 
-def file_response(kind: str, item_id: int, file_name: str, range_header: str = "") -> HttpResponseBase:
+def file_response(request: Request, kind: str, item_id: int, file_name: str) -> HttpResponseBase:
     name = KINDS[kind].file(item_id, file_name)
     if name is None:
         raise Http404("This item has no such file.")
     # A job may replace the file, so browsers must ask again.
-    return stored_file_response(name, range_header, "private, no-cache")
+    response = stored_file_response(name, request.headers.get("Range", ""), "private, no-cache")
+    # A dialog's first turn waits for its boxes, which shrink to a fraction.
+    if name.endswith((".json", ".jsonl")) and response.status_code == 200:
+        return GZipMiddleware(lambda _: response).process_response(request, response)
+    return response
 
 
 def stored_file_response(name: str, range_header: str, caching: str) -> HttpResponseBase:
@@ -86,7 +91,7 @@ class ItemViewSet(mixins.RetrieveModelMixin, StaffViewSet):
     def file(self, request: Request, pk: int, name: str) -> HttpResponseBase:
         """One of the files that the item names."""
         item = self.get_object()
-        return file_response(item.kind, item.pk, name, request.headers.get("Range", ""))
+        return file_response(request, item.kind, item.pk, name)
 
     @extend_schema(request=EtagSerializer)
     @action(["post"], detail=True)

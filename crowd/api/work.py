@@ -335,4 +335,4 @@ class LeaseFileView(WorkerView):
     @extend_schema(responses={(200, "application/octet-stream"): bytes})
     def get(self, request: Request, id: int, name: str) -> HttpResponseBase:
         """One of the files that the item names."""
-        return file_response(*leases.leased_item(self.worker, id), name, request.headers.get("Range", ""))
+        return file_response(request, *leases.leased_item(self.worker, id), name)

@@ -14,7 +14,11 @@ export function connect(token) {
     }
   }
 
+  // Resolves to the response, before its body has come, or to null. A `signal` replaces the time limit.
+  const open = async (url, options) => (await send(url, options, (response) => (response.ok ? response : null))).body;
+
   return {
+    open,
     get: (path) => send(`/api/v1/${path}`, {}, (response) => response.json()),
     post: (path, body = {}, options = {}) =>
       send(
@@ -23,9 +27,6 @@ export function connect(token) {
         (response) => response.json(),
       ),
     // An <img> cannot send the token, so media are fetched and shown from memory.
-    async blob(url, options = {}) {
-      const { status, body } = await send(url, options, (response) => response.blob());
-      return status === 200 ? body : null;
-    },
+    blob: async (url, options) => (await open(url, options))?.blob().catch(() => null) ?? null,
   };
 }

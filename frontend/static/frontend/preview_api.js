@@ -43,6 +43,12 @@ export function connect({ preview, terms }) {
     return ok({ next: claim() });
   }
 
+  // An admin reads an item's files from the item, as there is no lease.
+  async function open(url, options) {
+    const response = await fetch(url.replace(/leases\/(\d+)/, (_, lease) => `items/${itemOf(lease).id}`), options).catch(() => null);
+    return response?.ok ? response : null;
+  }
+
   // A link would take the editor's frame away from the preview.
   if (preview.framed) {
     document.addEventListener("click", (event) => {
@@ -59,10 +65,7 @@ export function connect({ preview, terms }) {
       const answered = given.length;
       return ok({ answered, left: items.length - (place % items.length), at_least: false, terms: { ...terms, answered, earned: answered * terms.rate } });
     },
-    // An admin reads an item's files from the item, as there is no lease.
-    async blob(url) {
-      const response = await fetch(url.replace(/leases\/(\d+)/, (_, lease) => `items/${itemOf(lease).id}`)).catch(() => null);
-      return response?.ok ? response.blob() : null;
-    },
+    open,
+    blob: async (url) => (await open(url))?.blob() ?? null,
   };
 }

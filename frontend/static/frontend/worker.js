@@ -6,7 +6,6 @@ import { connect } from "./api.js";
 import { orient, orientAll } from "./direction.js";
 import { keepDrafts } from "./drafts.js";
 import { watchFields } from "./fields.js";
-import { flagDialog } from "./flagging.js";
 import { leaseClock, progressMeter, termsMeter } from "./meters.js";
 import { skipControls } from "./skipping.js";
 import { countTyping } from "./typing.js";
@@ -29,7 +28,6 @@ const drafts = keepDrafts(api, token, onDraftSaved, !preview);
 const clock = leaseClock(element("clock"), () => say(text.timeUp, true));
 const terms = termsMeter(element("terms"), config);
 const showProgress = progressMeter(element("tally"), element("progress"), text, fetchProgress, terms.answersBefore);
-const flagging = flagDialog(element("flag-dialog"), flag);
 const isBusy = () => busy;
 const fields = watchFields(form, isBusy);
 const haveText = () => fields.haveText() || questions?.anyAnswered();
@@ -39,8 +37,8 @@ const skipping = skipControls({ key: undoKey, isBusy, haveText, skip, undo });
 
 let lease = null;
 let busy = false;
-// Loaded when there first is no item. A browser remembers a failed import, so each try has its own address.
-let [waiting, tries] = [null, 0];
+// These are loaded when first needed. A browser remembers a failed import, so each try has its own address.
+let [waiting, flagging, tries] = [null, null, 0];
 
 function say(message, isProblem = false) {
   element("status").textContent = message;
@@ -93,7 +91,7 @@ async function fetchProgress() {
 }
 
 async function present(reply, message = "") {
-  flagging.reset();
+  flagging?.reset();
   const newRate = terms.show(reply);
   showProgress(reply.answered, reply.lease !== null);
   if (reply.lease === null) return wait(reply);
@@ -180,6 +178,14 @@ function skip() {
   });
 }
 
+function openFlagDialog() {
+  return oneAtATime(async () => {
+    flagging ??= (await import(`./flagging.js?${tries++}`).catch(() => null))?.flagDialog(element("flag-dialog"), flag);
+    if (flagging) flagging.open(haveText());
+    else say(text.notSent, true);
+  });
+}
+
 function flag(reason) {
   return oneAtATime(async () => {
     const { status, body } = await giveUp("flag", { reason }, text.flagged);
@@ -218,7 +224,7 @@ form.addEventListener("submit", (event) => {
   submit();
 });
 document.addEventListener("input", ({ target }) => target.matches("[dir]") && orient(target));
-element("flag").addEventListener("click", () => busy || flagging.open(haveText()));
+element("flag").addEventListener("click", openFlagDialog);
 // The next press may be the one that fetches the picture.
 form.addEventListener("click", () => element("status").textContent === text.noPicture && say(""));
 element("move-on").addEventListener("click", claim);

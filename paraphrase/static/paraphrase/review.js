@@ -8,12 +8,12 @@ const item = JSON.parse(document.getElementById("dialog").textContent);
 const press = (verdict) => () => root.querySelector(`button[value=${verdict}]`)?.click();
 const studio = mountStudio(root, { otherKeys: { KeyA: press("accept"), KeyR: press("return") } });
 
-async function loadFile(name) {
-  const response = await fetch(`/api/v1/items/${item.id}/files/${name}`).catch(() => null);
-  return response?.ok ? response.blob().catch(() => null) : null;
+async function openFile(name, options) {
+  const response = await fetch(`/api/v1/items/${item.id}/files/${name}`, options).catch(() => null);
+  return response?.ok ? response : null;
 }
 
-studio.show(item, loadFile);
+studio.show(item, openFile);
 studio.rows().forEach((row, number) => {
   const written = row.querySelector(".written");
   const marks = (item.turns[number].added ?? []).map((span) => ({ span, className: "added" }));

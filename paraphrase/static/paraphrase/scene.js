@@ -1,7 +1,7 @@
 // The scene beside a dialog: its picture, boxes, timeline, map and product card.
 
 import { boxIndex, drawBoxes, nameOf } from "./boxes.js";
-import { loadScene } from "./loading.js";
+import { arrivingVideo, loadScene } from "./loading.js";
 import { drawMap } from "./map.js";
 
 const TINTS = 6;
@@ -11,7 +11,7 @@ export const tintsOf = (turn) => new Map([...new Set(turn.mentions.map((one) => 
 
 export function mountScene(root, { onChoose, onLoaded }) {
   const part = (name) => root.querySelector(`[data-part=${name}]`);
-  let [item, loaded, player, map, reload] = [null, null, null, null, null];
+  let [item, requests, player, map, reload] = [null, null, null, null, null];
   let boxes = boxIndex("");
   // `aimed` is the frame last asked for, which a second step must count from even if it is not up yet.
   let [number, frame, aimed, isPlaying] = [0, 0, 0, false];
@@ -98,33 +98,37 @@ export function mountScene(root, { onChoose, onLoaded }) {
     go(isPlaying ? aimed : from, !isPlaying);
   }
 
+  function setState(state, ratio) {
+    root.dataset.state = state;
+    if (ratio) part("picture").style.setProperty("--ratio", ratio);
+  }
+
   function unload() {
     player?.close();
-    loaded?.urls.forEach((url) => URL.revokeObjectURL(url));
-    [player, loaded, map, boxes] = [null, null, null, boxIndex("")];
+    requests?.abort();
+    [player, map, boxes] = [null, null, boxIndex("")];
     part("boxes").replaceChildren();
     part("map").replaceChildren();
     delete root.dataset.frame;
   }
 
-  async function load(shown, loadFile) {
+  async function load(shown, openFile) {
     unload();
-    [item, reload] = [shown, () => load(shown, loadFile).then(() => showTurn(number))];
+    [item, reload] = [shown, () => load(shown, openFile)];
     const { pictures, fps, is_rendering: isRendering } = item.scene;
     Object.assign(root.dataset, { pictures: pictures ?? "", state: pictures ? "loading" : isRendering ? "rendering" : "none" });
     part("timeline").replaceChildren(...item.turns.map(segment));
-    const files = await loadScene(item.scene, loadFile);
-    if (item !== shown) return;
-    if (!files) return (root.dataset.state = "failed");
-    [loaded, boxes, map] = [files, files.boxes, files.map && drawMap(part("map"), files.map)];
-    if (pictures) {
-      const { videoPlayer, stillPlayer } = files.players;
-      const made = pictures === "video" ? videoPlayer(part("video"), files.urls[0], fps, onFrame) : stillPlayer(part("still"), files.urls, onFrame);
-      player = made;
-      const ratio = await made.ready.catch(() => null);
-      if (player !== made) return;
-      root.dataset.state = ratio ? "ready" : "failed";
-      part("picture").style.setProperty("--ratio", ratio ?? 16 / 9);
+    const { signal } = (requests = new AbortController());
+    const files = await loadScene(item.scene, (name) => openFile(name, { signal })).catch(() => null);
+    if (signal.aborted) return;
+    if (!files) return (unload(), setState("failed"));
+    [boxes, map] = [files.boxes, files.map && drawMap(part("map"), files.map)];
+    const { videoPlayer, stillPlayer } = files.players;
+    if (pictures === "video") {
+      player = arrivingVideo(files.video, part("video"), (url) => videoPlayer(part("video"), url, fps, onFrame), setState);
+    } else if (pictures) {
+      player = stillPlayer(part("still"), files.stills, onFrame);
+      setState("ready", 16 / 9);
     }
     showTurn(number);
     onLoaded();
@@ -142,11 +146,11 @@ export function mountScene(root, { onChoose, onLoaded }) {
   for (const [name, action] of Object.entries(actions)) part(name).addEventListener("click", action);
 
   return {
-    load(shown, loadFile) {
+    load(shown, openFile) {
       number = 0;
-      return load(shown, loadFile);
+      return load(shown, openFile);
     },
-    lacksPicture: () => Boolean(item.scene.pictures) && root.dataset.state !== "ready",
+    lacksPicture: () => Boolean(item.scene.pictures) && (root.dataset.state !== "ready" || player.isArriving?.()),
     showTurn,
     showCard,
     showWhere,

@@ -2,7 +2,8 @@
 
 const STILL_MS = 700;
 
-export function stillPlayer(image, urls, onFrame) {
+export function stillPlayer(image, blobs, onFrame) {
+  const urls = blobs.map((blob) => URL.createObjectURL(blob));
   let timer = null;
 
   async function put(frame) {
@@ -17,8 +18,6 @@ export function stillPlayer(image, urls, onFrame) {
   }
 
   return {
-    ready: Promise.resolve(16 / 9),
-    element: image,
     show,
     play([first, last], from) {
       let frame = from;
@@ -28,6 +27,7 @@ export function stillPlayer(image, urls, onFrame) {
     close() {
       clearInterval(timer);
       image.removeAttribute("src");
+      urls.forEach((url) => URL.revokeObjectURL(url));
     },
   };
 }

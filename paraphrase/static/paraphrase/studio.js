@@ -104,10 +104,10 @@ export function mountStudio(root, { onMove = () => {}, otherKeys = {} }) {
 
   return {
     // The rows must be in the list. The pictures arrive later, and typing need not wait for them.
-    show(shown, loadFile) {
+    show(shown, openFile) {
       [item, current] = [shown, 0];
       rows().forEach((row, number) => fillTemplate(row, item.turns[number]));
-      scene.load(item, loadFile);
+      scene.load(item, openFile);
       rows()[0].ariaCurrent = true;
     },
     lacksPicture: scene.lacksPicture,

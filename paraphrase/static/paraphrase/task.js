@@ -88,8 +88,7 @@ export function mount(form, { api, onChange, onDone }) {
       element("draft-state").textContent = "";
       element("turns").replaceChildren(...item.turns.map((turn, number) => rowFor(turn, number, comments[number])));
       startAt = Number(Object.keys(comments)[0] ?? 0);
-      // No time limit: a long video on a slow line takes minutes.
-      studio.show(item, (name) => api.blob(`/api/v1/leases/${reply.lease}/files/${name}`, { signal: null }));
+      studio.show(item, (name, options) => api.open(`/api/v1/leases/${reply.lease}/files/${name}`, options));
     },
     read() {
       const numbered = [...rows().entries()];

@@ -60,7 +60,6 @@ export function videoPlayer(video, url, fps, onFrame) {
 
   return {
     ready,
-    element: video,
     show(frame) {
       stop();
       seek(frame);

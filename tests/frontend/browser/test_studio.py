@@ -1,13 +1,19 @@
+import random
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import pytest
+import requests
+from PIL import Image
 from playwright.sync_api import expect
 
-from testkit import dialogs
-from testkit.browser import PHONE, choose_turn, open_studio, turn
+from testkit import dialogs, files
+from testkit.browser import PHONE, choose_turn, open_studio, throttle, turn, wait_for_video
 from testkit.dialogs import GOOD
 from testkit.polling import eventually
 from tests.frontend.browser.studio import assert_boxed, expect_frame, scene_screenshot, write_turns
 from tests.support.paraphrasing import ANOTHER, BOX_SIZE, box_at, filmed, write_one
-from tests.support.videos import number_on
+from tests.support.videos import clip_of, number_on, numbered_picture
 
 
 def start(live, page, step=10, **clip):
@@ -159,6 +165,106 @@ def test_a_submit_waits_for_a_scene_that_did_not_load(live, page):
     expect_frame(page, 33)
     page.click("#submit")
     expect(page.locator("#tally")).to_contain_text("1 done")
+
+
+def import_heavy_video(live):
+    """Import a dialog whose video is light for two turns, and then weighs megabytes."""
+    pictures = [numbered_picture(number, (640, 360)) for number in range(80)]
+    for number, picture in enumerate(pictures[50:]):
+        picture.paste(Image.frombytes("L", (640, 260), random.Random(number).randbytes(640 * 260)), (0, 100))
+    dialog = dialogs.lines(dialogs.dialog("d1", 20, media={"video": "a.mp4"}))
+    live.import_file("dialogs", dialog, files.zipped({"a.mp4": clip_of(pictures)}), text="template")
+
+
+def start_on_a_slow_line(live, page):
+    import_heavy_video(live)
+    set_speed = throttle(page)
+    set_speed(60_000)
+    open_studio(page, live.worker(), live.batch("paraphrase"))
+    return set_speed
+
+
+def test_turns_show_exactly_as_their_frames_arrive_and_a_submit_waits_for_the_rest(live, page):
+    set_speed = start_on_a_slow_line(live, page)
+    scene = page.locator(".studio-scene")
+    write_turns(page, GOOD)
+    for number, frame in ((0, 6), (1, 26), (0, 6)):
+        choose_turn(page, number)
+        expect_frame(page, frame)
+        assert number_on(scene_screenshot(page)) == frame
+    page.click("#submit")
+    expect(page.locator("#status")).to_contain_text("picture has not loaded")
+    choose_turn(page, 2)
+    expect_frame(page, 40)
+    assert number_on(scene_screenshot(page)) == 40
+    choose_turn(page, 3)
+    expect(scene).to_have_attribute("data-state", "loading")
+    expect(page.locator(".picture")).to_be_hidden()
+    set_speed(None)
+    expect_frame(page, 66)
+    assert number_on(scene_screenshot(page)) == 66
+    wait_for_video(page)
+    page.click("#submit")
+    expect(page.locator("#tally")).to_contain_text("1 done")
+
+
+def test_a_walk_starts_by_itself_once_it_has_arrived(live, page):
+    set_speed = start_on_a_slow_line(live, page)
+    choose_turn(page, 2)
+    expect_frame(page, 40)
+    set_speed(None)
+    expect_frame(page, 59)
+
+
+def test_boxes_are_compressed_unless_a_range_is_asked_for(live, page):
+    with page.expect_response("**/files/boxes") as sent:
+        start(live, page)
+    whole, token = sent.value, sent.value.request.headers["authorization"]
+    part = page.request.get(whole.url, headers={"Authorization": token, "Range": "bytes=0-499"})
+    assert whole.headers["content-encoding"] == "gzip" and "content-encoding" not in part.headers
+    assert part.body() == whole.body()[:500]
+
+
+def test_a_video_that_breaks_off_after_its_first_turn_can_be_tried_again(live, page):
+    import_heavy_video(live)
+    cut = threading.Event()
+
+    class HalfOfTheVideo(BaseHTTPRequestHandler):
+        def do_GET(self):
+            video = requests.get(address, headers={"Authorization": self.headers["Authorization"]}, timeout=30).content
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(video)))
+            self.end_headers()
+            self.wfile.write(video[: len(video) // 2])
+            cut.wait(60)
+
+    def divert(route):
+        nonlocal address
+        address = route.request.url
+        route.continue_(url=f"http://127.0.0.1:{proxy.server_port}/")
+
+    address = None
+    with HTTPServer(("127.0.0.1", 0), HalfOfTheVideo) as proxy:
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        page.route("**/files/video", divert, times=1)
+        open_studio(page, live.worker(), live.batch("paraphrase"))
+        expect_frame(page, 6)
+        cut.set()
+        expect(page.locator(".studio-scene")).to_have_attribute("data-state", "failed")
+    choose_turn(page, 3)
+    page.get_by_role("button", name="Try again").click()
+    expect_frame(page, 66)
+    assert number_on(scene_screenshot(page)) == 66
+
+
+def test_a_browser_that_refuses_part_of_a_video_waits_for_the_whole(live, page):
+    set_speed = start_on_a_slow_line(live, page)
+    expect_frame(page, 6)
+    page.locator("video").dispatch_event("error")
+    expect(page.locator(".studio-scene")).to_have_attribute("data-state", "loading")
+    set_speed(None)
+    expect(page.locator(".studio-scene")).to_have_attribute("data-state", "ready")
+    eventually(lambda: number_on(scene_screenshot(page)) == 6)
 
 
 # Withholds a video's source until load() or play(), as iOS withholds its data, and never announces a first frame.
