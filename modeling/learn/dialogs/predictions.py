@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from formats.errors import FormatError
-from formats.json_files import json_line
 from formats.json_values import check_storable, float_to_int, is_integer
 from modeling.learn.chance import dialogs_at_chance
 from modeling.learn.dialogs.evaluation import (
@@ -22,7 +21,7 @@ from modeling.learn.dialogs.examples import Example, LabelledDialog, TurnContext
 from modeling.learn.dialogs.state_metrics import State
 from modeling.learn.errors import RunError
 from modeling.learn.prediction_lines import BadLine, id_text, match_lines, read_text
-from modeling.learn.run_files import RESPONSES, STATES, TURNS
+from modeling.learn.run_files import RESPONSES, STATES, TURNS, write_json_lines
 
 Row = Mapping[str, Any]
 # What a line predicts of one turn, less the keys that are null.
@@ -71,8 +70,7 @@ class ScoredDialogs:
 
     def write(self, folder: Path, simmc_file: Path) -> list[str]:
         """Write the run's files of predictions, and return the names of those that hold any."""
-        with (folder / TURNS).open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(map(json_line, self.lines))
+        write_json_lines(folder / TURNS, self.lines)
         write_submissions(folder, self.dialogs, self.predictions, simmc_file)
         submissions = {STATES: self.predictions.states, RESPONSES: self.predictions.replies}
         return [TURNS, *(name for name, predicted in submissions.items() if predicted)]
