@@ -109,14 +109,20 @@ class _TextFile:
 
     def entries(self) -> Iterator[_Entry]:
         row, start, line = -1, self._file.tell(), b""
+        non_ascii, garbled = 0, 0
         for row, line in enumerate(islice(self._file, self._words)):
             word = line.partition(b" ")[0]
-            yield _Entry(row, word.decode(errors="replace"), start + len(word))
+            yield _Entry(row, text := word.decode(errors="replace"), start + len(word))
             start += len(line)
+            non_ascii += not word.isascii()
+            garbled += text.encode() != word
         if row + 1 < self._words or line.count(b" ") < self.width:
             raise EOFError
         if any(map(bytes.strip, self._file)):
             raise ValueError(f"Its first line counts {self._words:,} words, and more lines follow. Correct that count.")
+        # A file in UTF-8 may have a few words that were cut inside a character.
+        if 2 * garbled > non_ascii:
+            raise ValueError(f"Its words are not in UTF-8, so {garbled:,} of them cannot be read. Save it as UTF-8.")
 
     def vector(self, word: str, entry: _Entry | None) -> Vector | None:
         if not entry:

@@ -83,6 +83,15 @@ def test_a_text_file_that_would_be_misread_is_refused(tmp_path, text, cause):
         read(path, width=2)
 
 
+@pytest.mark.parametrize(("word", "encoding"), [("café", "cp1252"), ("写真", "shift_jis")])
+def test_a_text_file_in_another_encoding_is_refused_but_a_word_cut_short_is_not(tmp_path, word, encoding):
+    (path := tmp_path / "model.vec").write_text(f"2 2\ncup 1 2\n{word} 3 4\n", encoding=encoding)
+    with pytest.raises(ValueError, match="not in UTF-8"):
+        read(path, [word], 0, 2)
+    path.write_bytes(f"2 2\n{word} 3 4\n".encode() + word.encode()[:-1] + b" 1 2\n")
+    assert read(path, [word], 0, 2)[word].tolist() == [3, 4]
+
+
 def test_a_file_of_gigabytes_takes_little_memory(tmp_path):
     buckets, words = 2_000_000, [b"cup", b"dog"]
     with (path := tmp_path / "model.bin").open("wb") as file:
