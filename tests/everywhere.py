@@ -7,7 +7,9 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
-from tempfile import TemporaryFile
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from xml.etree import ElementTree
 
 import pytest
 
@@ -29,6 +31,15 @@ def pytest_command(*arguments):
     return [sys.executable, "-m", "pytest", *arguments, *sys.argv[1:]]
 
 
+def failures_in(report):
+    """Yield a line for each failure in a JUnit report."""
+    if report.exists():
+        for case in ElementTree.parse(report).iter("testcase"):
+            for fault in [*case.iter("failure"), *case.iter("error")]:
+                message = " ".join(fault.get("message", "").split())[:300]
+                yield f"Failed on {report.stem}: {case.get('classname')}::{case.get('name')}: {message}"
+
+
 def main():
     # The tests start Deixis some hundreds of times, and each start would compile it again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -41,15 +52,21 @@ def main():
         status = subprocess.run(pytest_command(*IN_PARALLEL)).returncode
         print("PostgreSQL or Redis is not installed, so the second deployment was not tested. .ci/run installs both.")
         return 1 if os.environ.get("CI") else status
-    with second_deployment() as environment, TemporaryFile("w+") as output:
-        command = pytest_command(*SECOND_DEPLOYMENT)
+    with second_deployment() as environment, TemporaryFile("w+") as output, TemporaryDirectory() as folder:
+        reports = [Path(folder, f"{name}.xml") for name in ("SQLite", "PostgreSQL")]
+        first = pytest_command(*IN_PARALLEL, f"--junitxml={reports[0]}")
+        command = pytest_command(*SECOND_DEPLOYMENT, f"--junitxml={reports[1]}")
         # At the same time, since each spends much of its own waiting for servers.
         with subprocess.Popen(command, env=environment, stdout=output, stderr=output) as second:
             # The second pass can use only one core, so it goes first. Otherwise it would end long after this one.
-            status = subprocess.run(["nice", "-n", "5", *pytest_command(*IN_PARALLEL)]).returncode
+            status = subprocess.run(["nice", "-n", "5", *first]).returncode
             print("On PostgreSQL and Redis", flush=True)
         output.seek(0)
         print(output.read(), end="")
+        # The first pass's summary is far above by now, and a CI service may keep only the end of the log.
+        for report in reports:
+            for failure in failures_in(report):
+                print(failure)
     return status or (0 if second.returncode == pytest.ExitCode.NO_TESTS_COLLECTED else second.returncode)
 
 
