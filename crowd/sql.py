@@ -1,7 +1,7 @@
 """Plain SQL that runs on both databases. Claim and submit use it because the ORM would triple their CPU time."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -94,34 +94,6 @@ def _adapt_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
         name: connection.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
         for name, value in parameters.items()
     }
-
-
-def reserve_ids(table: str, count: int) -> list[int]:
-    """Return ids for `insert_many`. On SQLite they are safe only within the transaction that uses them."""
-    if connection.vendor == "postgresql":
-        ((sequence,),) = fetch_all("SELECT pg_get_serial_sequence(%(table)s, 'id')", table=table)
-        statement = "SELECT ARRAY(SELECT nextval(%(sequence)s) FROM generate_series(1, %(count)s))"
-        return list(fetch_all(statement, sequence=sequence, count=count)[0][0])
-    ((last,),) = fetch_all("SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = %(table)s", table=table)
-    return list(range(last + 1, last + 1 + count))
-
-
-def insert_many(
-    table: str, ids: Sequence[int], shared: Mapping[str, Any], columns: Sequence[str], rows: Sequence[Sequence[Any]]
-) -> None:
-    """Insert rows, each with the `shared` values too, several times faster than the ORM's bulk_create."""
-    names = ["id", *shared, *columns]
-    constants = [str(one) if isinstance(one, datetime) else one for one in _adapt_parameters(dict(shared)).values()]
-    values = [(one, *constants, *row) for one, row in zip(ids, rows, strict=True)]
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            with cursor.copy(f"COPY {table} ({', '.join(names)}) FROM STDIN") as copy:
-                for row in values:
-                    copy.write_row(row)
-        elif values:
-            cursor.executemany(
-                f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join(['%s'] * len(names))})", values
-            )
 
 
 def fetch_among(sql: str, values: Collection[Any], kind: str = "bigint") -> list[tuple[Any, ...]]:

@@ -20,6 +20,7 @@ from crowd import sql
 from crowd.filters.hits import current_rule_set, matcher_for
 from crowd.imports import ImportReport, bulk_insert
 from crowd.imports.bulk_insert import ScreenedAnswer, screen_answer
+from crowd.imports.bulk_sql import insert_many, reserve_ids
 from crowd.models import ImportedRow, Item, RuleSet
 from crowd.models.imports import ANSWERS, ITEMS, note_rows
 from formats.media_sources import MediaSource
@@ -49,9 +50,9 @@ def stored_details(column: str, ids: Collection[int]) -> dict[int, tuple[int, De
 
 def add_rows(project: Project, rows: Sequence[OwnedDetails]) -> Sequence[int]:
     """Store the details of each item and answer, and return the new ids."""
-    ids, columns = sql.reserve_ids("crowd_importedrow", len(rows)), ["item_id", "answer_id", *Details._fields]
+    ids, columns = reserve_ids("crowd_importedrow", len(rows)), ["item_id", "answer_id", *Details._fields]
     values = [(item_id, answer_id, *details) for item_id, answer_id, details in rows]
-    sql.insert_many("crowd_importedrow", ids, {"project_id": project.pk}, columns, values)
+    insert_many("crowd_importedrow", ids, {"project_id": project.pk}, columns, values)
     return ids
 
 

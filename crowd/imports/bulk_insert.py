@@ -13,6 +13,7 @@ from django.utils import timezone
 from crowd import sql
 from crowd.filters.hits import Hits, find_hits_in_data
 from crowd.filters.rules import Matcher
+from crowd.imports.bulk_sql import insert_many, reserve_ids
 from crowd.kinds import KINDS, AnswerData
 from crowd.models import FilterHit, Origin, RuleSet
 from crowd.models.imports import ANSWERS, note_rows
@@ -50,7 +51,7 @@ NewAnswers = Mapping[str, tuple[int, ScreenedAnswer]]
 
 def store_answers(rule_set: RuleSet, kind: str, answers: NewAnswers) -> dict[str, int]:
     """Store answers and the items made from them, and return the answers' ids. Needs the project's lock."""
-    ids = sql.reserve_ids("crowd_answer", len(answers))
+    ids = reserve_ids("crowd_answer", len(answers))
     _insert_answers(rule_set, kind, answers, ids)
     for following in KINDS.values():
         if following.source_kind != kind:
@@ -64,7 +65,7 @@ def store_answers(rule_set: RuleSet, kind: str, answers: NewAnswers) -> dict[str
         ]
         shared = {"project_id": rule_set.project_id, "kind": following.name, "removed": False}
         columns = ["source_id", "root_id", "withdrawn"]
-        sql.insert_many("crowd_item", sql.reserve_ids("crowd_item", len(derived)), shared, columns, derived)
+        insert_many("crowd_item", reserve_ids("crowd_item", len(derived)), shared, columns, derived)
     return dict(zip(answers, ids, strict=True))
 
 
@@ -78,7 +79,7 @@ def background_inserts(kind: str) -> Iterator[Callable[[RuleSet, NewAnswers], No
 
     @transaction.atomic
     def store(rule_set: RuleSet, answers: NewAnswers, ids: Sequence[int] | None = None) -> None:
-        _insert_answers(rule_set, kind, answers, sql.reserve_ids("crowd_answer", len(answers)) if ids is None else ids)
+        _insert_answers(rule_set, kind, answers, reserve_ids("crowd_answer", len(answers)) if ids is None else ids)
 
     if connection.vendor != "postgresql" or connection.in_atomic_block:
         yield store
@@ -89,7 +90,7 @@ def background_inserts(kind: str) -> Iterator[Callable[[RuleSet, NewAnswers], No
         def hand_over(rule_set: RuleSet, answers: NewAnswers) -> None:
             nonlocal pending
             # The ids are reserved here, so that the same file always gives its rows ids in the same order.
-            ids = sql.reserve_ids("crowd_answer", len(answers))
+            ids = reserve_ids("crowd_answer", len(answers))
             pending.result()
             pending = helper.submit(copy_context().run, store, rule_set, answers, ids)
 
@@ -110,7 +111,7 @@ def _insert_answers(rule_set: RuleSet, kind: str, answers: NewAnswers, ids: Sequ
         "screened": True,
         "created_at": timezone.now(),
     }
-    sql.insert_many("crowd_answer", ids, shared, ["import_key", "item_id", "data", "search_text"], rows)
+    insert_many("crowd_answer", ids, shared, ["import_key", "item_id", "data", "search_text"], rows)
     FilterHit.objects.bulk_create(
         FilterHit(rule_set=rule_set, rule=rule, answer_id=answer_id, field=field)
         for answer_id, (_, answer) in zip(ids, answers.values(), strict=True)
