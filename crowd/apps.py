@@ -1,6 +1,7 @@
 """The table of what this app registers with `jobs` and `projects`."""
 
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate, pre_migrate
 
 
 class CrowdConfig(AppConfig):
@@ -11,6 +12,7 @@ class CrowdConfig(AppConfig):
         from crowd.batches.deleting import DELETE_BATCH
         from crowd.batches.opening import OPEN_BATCH
         from crowd.batches.raising import RAISE_ANSWERS
+        from crowd.counters.updating import stop_counting_for_migrations, update_in_sweep
         from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
         from crowd.housekeeping import DELETE_PROJECT, retry_deletions
         from crowd.imports.job import IMPORT, PREVIEW_TABLE
@@ -54,3 +56,6 @@ class CrowdConfig(AppConfig):
         for job_type in (DELETE_BATCH, DELETE_PROJECT, FREE_FILES):
             register_job_type(job_type)
         register_sweep_step(retry_deletions)
+        register_sweep_step(update_in_sweep)
+        for signal in (pre_migrate, post_migrate):
+            signal.connect(stop_counting_for_migrations, sender=self)

@@ -1,6 +1,7 @@
-"""What must always hold of slots, answers and pay. Each rule is one query, so it is true even while people work."""
+"""What must always hold of slots, answers, pay and counters. Each rule is one query, so it holds while people work."""
 
 from crowd import sql
+from crowd.models.counters import StoredCount, all_counters
 
 # Each query finds the ids of the rows that its key describes.
 _VIOLATION_QUERIES = {
@@ -89,4 +90,17 @@ def find_violations() -> list[str]:
     for fault, query in _VIOLATION_QUERIES.items():
         if ids := sorted(row_id for (row_id,) in sql.fetch_all(query)):
             sentences.append(f"{len(ids):,} {fault} (ids {', '.join(map(str, ids[:5]))}).")
+    for counter in all_counters():
+        if wrong := _count_wrong_totals(counter):
+            table = counter._meta.db_table
+            sentences.append(f"{wrong:,} totals in {table} differ from their rows. Run `deixis recount`.")
     return sentences
+
+
+def _count_wrong_totals(counter: type[StoredCount]) -> int:
+    taken_away = counter.rows_sql("0", f"(SELECT MAX(id) FROM {counter.source})", sign=-1)
+    wrong = f"""
+        SELECT 1 FROM ({counter.exact_sql()} UNION ALL {taken_away}) AS parts
+        GROUP BY {", ".join(counter.keys)} HAVING {" OR ".join(f"SUM({name}) <> 0" for name in counter.sums)}
+    """
+    return int(sql.fetch_all(f"SELECT COUNT(*) FROM ({wrong}) AS wrong")[0][0])

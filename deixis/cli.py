@@ -25,6 +25,7 @@ USAGE = """usage: deixis COMMAND [options]
   role      Change a staff account's role
   worker    Find a worker, or relink, block or withdraw one in every project
   doctor    Check the settings, the services and the stored data
+  recount   Rebuild the counters that pages read
   backup    Write the database and the files into one verified zip
   restore   Fill an empty server from a backup, on SQLite or PostgreSQL
   read      Check a gaze, VFD or SIMMC file, and print it as JSON lines

@@ -16,6 +16,16 @@ from crowd.models.batches import (
     Slot,
     SlotState,
 )
+from crowd.models.counters import (
+    AnswerCount,
+    BatchItemCount,
+    DurationCount,
+    HourCount,
+    ItemCount,
+    LedgerCount,
+    MinuteCount,
+    SlotCount,
+)
 from crowd.models.imports import Import, ImportedRow, ImportNote
 from crowd.models.onboarding import (
     CHECK_ATTEMPTS,

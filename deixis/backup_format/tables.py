@@ -35,9 +35,12 @@ def unknown_migrations(migrations: Iterable[Migration]) -> list[Migration]:
 def tables_at(migrations: Sequence[Migration], with_left_out: bool = False) -> dict[str, TableModel]:
     state = MigrationExecutor(connection).loader.project_state(list(migrations))
     found = state.apps.get_models(include_auto_created=True)
-    return {
-        model._meta.db_table: model for model in found if with_left_out or model._meta.app_label not in _APPS_LEFT_OUT
-    }
+    return {model._meta.db_table: model for model in found if with_left_out or not _is_left_out(model)}
+
+
+def _is_left_out(table: TableModel) -> bool:
+    # Counters stay right only beside their triggers, so a restored server counts again.
+    return table._meta.app_label in _APPS_LEFT_OUT or table._meta.db_table.startswith("counter_")
 
 
 def columns_of(table: TableModel) -> list[str]:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import count
 from urllib.parse import urlencode
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
+from crowd.counters import update_counters
 from crowd.integrity import find_violations
 from crowd.models import Lease, Slot, Worker
 from crowd.pay.balances import balances_of
@@ -81,6 +83,7 @@ class Collection(RuleBasedStateMachine):
         self.verdict_page = self.payout_page = None
         # The batches share their items. Workers and admins act in `batch`, which is one of them.
         self.batches = []
+        self.steps = count()
         self.add_batch(PER_ITEM, {})
 
     def add_batch(self, per_item, choice):
@@ -377,6 +380,9 @@ class Collection(RuleBasedStateMachine):
     @invariant()
     def the_server_agrees(self):
         assert find_violations() == []
+        # Between updates, the steps meet both counted rows and new ones.
+        if next(self.steps) % 3 == 0:
+            update_counters()
         payable = {one.worker.pk: one.payable for one in balances_of(Project.objects.get(pk=self.lab.project))}
         assert [payable.get(one.id, 0) for one in self.workers] == [self.owed(worker) for worker in range(4)]
         erased = Worker.objects.filter(erased_at__isnull=False).values_list("pk", flat=True)

@@ -14,6 +14,7 @@ from django.core.files.storage import default_storage
 from django.db import DatabaseError, connection, transaction
 
 from crowd import sql
+from crowd.counters import recount
 from deixis.backup_format import tables
 from deixis.backup_format.archive import MEDIA, SECRET_KEY, BackupError, describe_backup, open_verified, table_member
 from deixis.launcher.database import migrate, schema_lock
@@ -41,6 +42,7 @@ class Command(OperatorCommand):
         with schema_lock():
             manifest, warnings = restore_backup(file)
         migrate()
+        recount()
         if given_up := give_up_restored_deliveries():
             warnings.append(f"Webhook deliveries that are not sent unless an admin resends them: {given_up}.")
         if stopped := stop_restored_runs():

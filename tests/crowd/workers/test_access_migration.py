@@ -9,6 +9,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
 from crowd.access import may_act_everywhere, seen_worker, whitelists_changed_by, workers_seen_by
+from crowd.counters.updating import stop_counting
 from crowd.models import Admission, Batch
 from projects.models import Staff
 from projects.staff_members import accounts_managed_by
@@ -25,6 +26,7 @@ def migrate_to_the_end():
 @pytest.fixture
 def add(transactional_db):
     """Takes the database back, and adds a row to it."""
+    stop_counting()
     MigrationExecutor(connection).migrate(BEFORE)
     apps = MigrationExecutor(connection).loader.project_state(BEFORE).apps
     yield lambda model, **values: apps.get_model(model).objects.create(**values)
