@@ -31,9 +31,9 @@ class Watermark(models.Model):
 class _ExactTable(BaseTable):
     """The FROM clause of a query on a counter."""
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[()]]:
         (counter,) = (one for one in all_counters() if one._meta.db_table == self.table_name)
-        return f"({counter.exact_sql()}) {compiler.quote_name_unless_alias(self.table_alias)}", []
+        return f"({counter.exact_sql()}) {compiler.quote_name_unless_alias(self.table_alias)}", ()
 
 
 class _ExactQuery(Query):
@@ -119,7 +119,7 @@ def all_counters() -> list[type[StoredCount]]:
     return [model for model in apps.get_app_config("crowd").get_models() if issubclass(model, StoredCount)]
 
 
-def _one_total_for_each(*keys: str) -> list[models.UniqueConstraint]:
+def _one_total_for_each(*keys: str) -> list[models.BaseConstraint]:
     return [models.UniqueConstraint(fields=keys, condition=Q(changed_row=0), name="%(class)s_totals")]
 
 
