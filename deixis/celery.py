@@ -1,17 +1,20 @@
 """The Celery app: its schedule, the folder that is its broker without Redis, and its processes' health check."""
 
 import os
+import sys
 import time
 import uuid
 from pathlib import Path
 from typing import Any
 
-from celery import Celery, bootsteps, signals
+from celery import Celery, Task, bootsteps, signals, states
+from django.db import connection
 from kombu.transport import filesystem
 from kombu.utils.json import dumps
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "deixis.settings")
 
+SWEEPS = ("jobs.sweep", "crowd.sweep")
 SWEEP_SECONDS = 5
 HEALTH_CHECK_SECONDS = 10
 
@@ -25,10 +28,12 @@ app.conf.update(
     worker_enable_remote_control=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
+    # Celery would close the database connection around every task. That is decided below instead.
+    CELERY_DB_REUSE_MAX=sys.maxsize,
     beat_schedule={
         # They expire, so that a stopped worker does not come back to a pile of them.
         name: {"task": name, "schedule": SWEEP_SECONDS, "options": {"expires": 6 * SWEEP_SECONDS}}
-        for name in ("jobs.sweep", "crowd.sweep")
+        for name in SWEEPS
     },
 )
 # The web server's threads publish too, and Celery's "current" app is per thread.
@@ -38,6 +43,25 @@ app.set_default()
 @signals.setup_logging.connect
 def keep_django_logging(**kwargs: Any) -> None:
     """While anything is connected to this signal, Celery leaves the logging configuration alone."""
+
+
+@signals.task_prerun.connect
+def check_kept_connection(**kwargs: Any) -> None:
+    if connection.connection is not None and not connection.is_usable():
+        _disconnect()
+
+
+@signals.task_postrun.connect
+def keep_only_a_sweeps_connection(task: Task, state: str, **kwargs: Any) -> None:
+    """To connect costs more than an idle sweep does. A job may leave settings or much memory in its session."""
+    if task.name not in SWEEPS or state != states.SUCCESS:
+        _disconnect()
+
+
+def _disconnect() -> None:
+    connection.close()
+    if connection.vendor == "postgresql":
+        connection.close_pool()  # type: ignore[attr-defined]
 
 
 class FolderChannel(filesystem.Channel):
