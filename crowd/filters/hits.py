@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from functools import lru_cache
 
+from crowd import sql
 from crowd.filters.defaults import default_rules
 from crowd.filters.rules import Matcher, Rule
 from crowd.kinds import KINDS, AnswerData, filterable_fields
@@ -75,7 +76,7 @@ def find_hits_in_data(matcher: Matcher, kind: str, data: AnswerData, added: Adde
 
 def store_hits(rule_set: RuleSet, hits_by_answer: Mapping[int, Hits]) -> None:
     """Replace these answers' stored hits, of whichever version. Needs the project's lock."""
-    FilterHit.objects.filter(answer__in=hits_by_answer).delete()
+    FilterHit.objects.filter(answer__in=sql.listed(hits_by_answer)).delete()
     FilterHit.objects.bulk_create(
         FilterHit(rule_set=rule_set, rule=rule, answer_id=answer_id, field=field, turns=turns)
         for answer_id, hits in hits_by_answer.items()

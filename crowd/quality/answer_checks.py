@@ -3,9 +3,8 @@
 import hashlib
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -32,6 +31,7 @@ SAME_NUMBER = 0.02
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff"
 _TOKEN = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 _HALF_WORD = re.compile(f"[{_UNSPACED}]")
+_DIGIT = re.compile("[0-9]")
 
 # For a script's code, how the Unicode names of its letters begin.
 _LETTERS = {
@@ -67,6 +67,7 @@ _COMMON_WORDS = {
     "pt": "o a os as um uma e é está que de do da em no na não sim por para com meu você eu muito me se mas isso",
 }
 _WORDS = {language: frozenset(words.split()) for language, words in _COMMON_WORDS.items()}
+_ANY_LANGUAGES_WORDS = frozenset[str]().union(*_WORDS.values())
 
 # "OK" and a brand's name are at home in any language.
 MIN_LETTERS = 6
@@ -78,16 +79,16 @@ MIN_HAN_WITHOUT_KANA = 6
 Pairs = frozenset[tuple[str, str]]
 
 
-@dataclass(frozen=True, slots=True)
-class TokenizedText:
+class TokenizedText(NamedTuple):
     tokens: tuple[str, ...]
     words: float
     # The pairs of neighbouring tokens leave out numbers, so that a counter does not make a line new.
     pairs: Pairs
 
-    def resembles(self, other: "TokenizedText") -> bool:
-        """Return whether the two texts are the same but for a word or an ending."""
-        return 2 * len(self.pairs & other.pairs) >= 0.7 * (len(self.pairs) + len(other.pairs))
+    def resembles_any(self, others: Iterable[Pairs]) -> bool:
+        """Return whether the text with any of these pairs is the same as this one but for a word or an ending."""
+        own = self.pairs
+        return any(2 * len(own & other) >= 0.7 * (len(own) + len(other)) for other in others)
 
     def share_within(self, other: "TokenizedText") -> float:
         inner = [pair for pair in self.pairs if all(pair)] or self.pairs
@@ -97,14 +98,36 @@ class TokenizedText:
         return int.from_bytes(hashlib.blake2b(f"{scope}:{self.tokens}".encode(), digest_size=8).digest(), signed=True)
 
 
+class _SpacingTable(dict[int, int]):
+    """A table for `str.translate` that makes a space of all but letters, marks and numbers. It fills as it is used."""
+
+    def __missing__(self, code: int) -> int:
+        return self.setdefault(code, code if unicodedata.category(chr(code))[0] in "LMN" else ord(" "))
+
+
+_SPACING = _SpacingTable()
+_ASCII_SPACING = bytes(_SPACING[code] for code in range(256)).lower()
+
+
+def _split(text: str) -> tuple[list[str], float, Pairs]:
+    """Return a text's tokens, its length in words and its pairs."""
+    if text.isascii():
+        # The same, four times as fast.
+        letters = text.encode().translate(_ASCII_SPACING).decode()
+        tokens, half_words = letters.split(), 0
+    else:
+        letters = normalise(text).translate(_SPACING)
+        tokens, half_words = _TOKEN.findall(letters), len(_HALF_WORD.findall(letters))
+    tokens = unnumbered = tokens or [normalise(text)]
+    if _DIGIT.search(letters):
+        unnumbered = [word for token in tokens if (word := token.strip("0123456789"))] or tokens
+    return tokens, len(tokens) - half_words / 2, frozenset(pairwise(["", *unnumbered, ""]))
+
+
 @lru_cache(maxsize=4096)
 def tokenize(text: str) -> TokenizedText:
-    folded = normalise(text)
-    letters = "".join(one if unicodedata.category(one)[0] in "LMN" else " " for one in folded)
-    tokens = _TOKEN.findall(letters) or [folded]
-    unnumbered = [word for token in tokens if (word := token.strip("0123456789"))] or tokens
-    words = len(tokens) - len(_HALF_WORD.findall(letters)) / 2
-    return TokenizedText(tuple(tokens), words, frozenset(pairwise(["", *unnumbered, ""])))
+    tokens, words, pairs = _split(text)
+    return TokenizedText(tuple(tokens), words, pairs)
 
 
 @cache
@@ -119,32 +142,39 @@ def is_foreign(text: TokenizedText, language: str) -> bool | None:
     script = _script_of(language)
     if script not in _LETTERS:
         return None
-    letters = [one for token in text.tokens for one in token if one.isalpha()]
-    names = [unicodedata.name(one, "") for one in letters]
-    if not any(name.startswith(_LETTERS[script]) for name in names):
+    letters = list(filter(str.isalpha, "".join(text.tokens)))
+    if not any(unicodedata.name(one, "").startswith(_LETTERS[script]) for one in letters):
         wide = sum(unicodedata.east_asian_width(one) == "W" for one in letters)
         return len(letters) >= MIN_LETTERS or wide >= MIN_WIDE_LETTERS
     if script == "Jpan":
-        return len(names) >= MIN_HAN_WITHOUT_KANA and all(name.startswith("CJK") for name in names)
+        is_han = all(unicodedata.name(one, "").startswith("CJK") for one in letters)
+        return is_han and len(letters) >= MIN_HAN_WITHOUT_KANA
     if own := _WORDS.get(language.partition("-")[0]):
-        tokens = set(text.tokens)
-        return max(len(tokens & words) for words in _WORDS.values()) >= len(tokens & own) + 2
+        common = _ANY_LANGUAGES_WORDS.intersection(text.tokens)
+        enough = len(common & own) + 2
+        return len(common) >= enough and any(len(common & words) >= enough for words in _WORDS.values())
     return False
 
 
-@dataclass(frozen=True, slots=True)
-class AnswerContent:
+class AnswerContent(NamedTuple):
     worker: int
     item: int
     kind: str
     # The kind's own text fields that it was asked for; None is "no response".
     texts: Mapping[str, str | None]
     # The kind's other fields. Added questions are in neither, since honest answers to them repeat and agree.
-    data: Mapping[str, Any] = field(default_factory=dict)
+    data: Mapping[str, Any] = {}
     prompts: Sequence[str] = ()
     typed: int | None = None
     pasted: int | None = None
     has_added_text: bool = False
+
+
+class _EarlierAnswer(NamedTuple):
+    kind: str
+    # Of each field that has a text.
+    pairs: Mapping[str, Pairs]
+    data: Mapping[str, Any]
 
 
 class PhraseAuthor(NamedTuple):
@@ -160,21 +190,28 @@ class CheckedAnswer(NamedTuple):
 
 
 class AnswerChecker:
-    """A checker of a project's answers, in the order given. To resume, fill `recent` and `writers` first."""
+    """A checker of a project's answers, in the order given. To resume, `remember` some and fill `writers` first."""
 
     def __init__(self, project: int, language: str) -> None:
         self.project, self.language = project, language
-        self.recent: dict[int, list[AnswerContent]] = defaultdict(list)
+        self._recent: dict[int, deque[_EarlierAnswer]] = defaultdict(lambda: deque(maxlen=LOOK_BACK))
         self.writers: dict[int, list[PhraseAuthor]] = defaultdict(list)
+
+    def remember(self, worker: int, kind: str, texts: Mapping[str, str | None], data: Mapping[str, Any]) -> None:
+        """Note an answer as a worker's latest, for their next ones to be compared with."""
+        pairs = {name: _split(text)[2] for name, text in texts.items() if text}
+        self._recent[worker].append(_EarlierAnswer(kind, pairs, data))
+
+    def forget(self, worker: int) -> None:
+        del self._recent[worker]
 
     def phrase_of(self, answer: AnswerContent) -> int | None:
         longest = _longest_text(answer)
         return longest.digest(self.project) if longest and longest.words >= SAME_ITEM_WORDS else None
 
     def read(self, answer: AnswerContent) -> CheckedAnswer:
-        recent = self.recent[answer.worker]
-        earlier = [one for one in recent if one.kind == answer.kind]
-        recent[:] = [*recent, answer][-LOOK_BACK:]
+        earlier = [one for one in self._recent[answer.worker] if one.kind == answer.kind]
+        self.remember(answer.worker, answer.kind, answer.texts, answer.data)
         if not answer.texts:
             # Filter hits count only against an answer that is known to have text.
             marks = {"empty": False} if answer.has_added_text else {}
@@ -213,16 +250,14 @@ def _longest_text(answer: AnswerContent) -> TokenizedText | None:
     return max((tokenize(text) for text in answer.texts.values() if text), key=lambda one: one.words, default=None)
 
 
-def _field_marks(answer: AnswerContent, earlier: Sequence[AnswerContent]) -> Iterator[tuple[str, bool]]:
+def _field_marks(answer: AnswerContent, earlier: Sequence[_EarlierAnswer]) -> Iterator[tuple[str, bool]]:
     yield "empty", not any(answer.texts.values())
     for name, text in answer.texts.items():
         several = len(answer.texts) > 1
         if several:
             yield f"declined:{name}", not text
-        before = [previous for one in earlier if (previous := one.texts.get(name))]
-        if text and before:
-            repeated = any(tokenize(text).resembles(tokenize(previous)) for previous in before)
-            yield f"repeated:{name}" if several else "repeated", repeated
+        if text and (before := [one.pairs[name] for one in earlier if name in one.pairs]):
+            yield f"repeated:{name}" if several else "repeated", tokenize(text).resembles_any(before)
 
 
 def _text_marks(answer: AnswerContent, language: str) -> Iterator[tuple[str, bool]]:
@@ -240,7 +275,9 @@ def _text_marks(answer: AnswerContent, language: str) -> Iterator[tuple[str, boo
 
 
 def _echoes(text: TokenizedText, prompt: TokenizedText) -> bool:
-    if text.resembles(prompt):
+    if text.pairs.isdisjoint(prompt.pairs):
+        return False
+    if text.resembles_any([prompt.pairs]):
         return True
     return any(a.words >= ECHO_WORDS and a.share_within(b) >= 0.9 for a, b in ((text, prompt), (prompt, text)))
 

@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from statistics import median
 from typing import Any
 
@@ -11,9 +13,18 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from crowd import sql
+from crowd.bulk_writes import update_rows
 from crowd.kinds import KINDS
 from crowd.models import Crosscheck, Participant, Scorecard, Watch, WorkerState
-from crowd.quality.signal_parameters import ENOUGH_ANSWERS, FLAGGED_SUSPICION, POOR_FIT, RECENT_WINDOW, SCORING_WINDOW
+from crowd.quality.latest_readings import latest_readings
+from crowd.quality.signal_parameters import (
+    ENOUGH_ANSWERS,
+    FLAGGED_SUSPICION,
+    POOR_FIT,
+    RECENT_WINDOW,
+    SCORING_WINDOW,
+    Marks,
+)
 from crowd.quality.suspicion import (
     AnswerSample,
     Assessment,
@@ -37,23 +48,15 @@ WORKERS_PER_STEP = 100
 NORM_SAMPLE_SIZE = 300
 
 # Earlier rules' hits are deleted once the current rules have been applied, so any hit counts.
-_LATEST_SAMPLES = f"""
-    SELECT r.marks, r.answer_id, a.kind, a.batch_id, a.seconds, r.copied_from,
-        (SELECT 1 FROM crowd_filterhit h WHERE h.answer_id = r.answer_id LIMIT 1),
-        (SELECT v.score FROM crowd_relevance v WHERE v.answer_id = r.answer_id),
-        (SELECT c.missed FROM crowd_crosscheck c WHERE c.answer_id = r.answer_id),
-        (SELECT c.disagreed FROM crowd_crosscheck c WHERE c.answer_id = r.answer_id)
-    FROM (
-        SELECT answer_id, marks, copied_from FROM crowd_reading
-        WHERE worker_id = %(worker)s AND project_id = %(project)s
-        ORDER BY answer_id DESC LIMIT {SCORING_WINDOW}
-    ) AS r JOIN crowd_answer a ON a.id = r.answer_id ORDER BY r.answer_id
+_SAMPLE_COLUMNS = """
+    w.id, r.answer_id, a.kind, a.batch_id, a.seconds, r.copied_from, r.marks,
+    (SELECT 1 FROM crowd_filterhit h WHERE h.answer_id = r.answer_id LIMIT 1),
+    (SELECT v.score FROM crowd_relevance v WHERE v.answer_id = r.answer_id),
+    (SELECT c.missed FROM crowd_crosscheck c WHERE c.answer_id = r.answer_id),
+    (SELECT c.disagreed FROM crowd_crosscheck c WHERE c.answer_id = r.answer_id)
 """
 # A withdrawal wipes the worker's suspicion, and it must not come back.
-_SAVE_SUSPICION = """
-    UPDATE crowd_participant SET suspicion = %s, reasons = %s, signals = %s
-    WHERE id = %s AND (SELECT w.state FROM crowd_worker w WHERE w.id = worker_id) <> 'withdrawn'
-"""
+_NOT_WITHDRAWN = "(SELECT w.state FROM crowd_worker w WHERE w.id = worker_id) <> 'withdrawn'"
 
 
 def ranking_of(project: Project, group: str = "") -> QuerySet[Participant]:
@@ -67,6 +70,15 @@ def scorecards_of(project_id: int) -> QuerySet[Scorecard]:
 
 
 def mark_stale(project_id: int, worker_ids: Collection[int]) -> None:
+    """Have these workers scored again. Needs the project's lock."""
+    cards = scorecards_of(project_id).filter(participant__worker__in=sql.listed(worker_ids))
+    known = list(cards.values_list("pk", "participant__worker", "stale"))
+    update_rows(Scorecard, ["stale"], [(True, pk) for pk, _, is_stale in known if not is_stale])
+    if newcomers := set(worker_ids) - {worker_id for _, worker_id, _ in known}:
+        _add_scorecards(project_id, newcomers)
+
+
+def _add_scorecards(project_id: int, worker_ids: Collection[int]) -> None:
     new = [Participant(project_id=project_id, worker_id=worker_id) for worker_id in sorted(worker_ids)]
     Participant.objects.bulk_create(new, ignore_conflicts=True)
     ids = Participant.objects.filter(project=project_id, worker__in=worker_ids).values_list("pk", flat=True)
@@ -93,11 +105,12 @@ def store_crosschecks(project_id: int, checks: Sequence[Crosscheck], worker_of: 
 def score_stale(watch: Watch) -> tuple[list[Scorecard], Habits | None]:
     """Return unsaved scores for the longest stale scorecards, and the crowd's new norms if these have shifted."""
     stale = scorecards_of(watch.project_id).filter(stale=True).select_related("participant")
+    stale = stale.only("cleared_through", "participant__worker")
     cards = list(stale.order_by(F("scored_at").asc(nulls_first=True), "pk")[:WORKERS_PER_STEP])
     if not cards:
         return [], None
     forms = _forms_of_batches(watch.project)
-    windows = [_latest_samples(card.participant, forms) for card in cards]
+    windows = _latest_samples(watch.project_id, [card.participant.worker_id for card in cards], forms)
     for card, window in zip(cards, windows, strict=True):
         card.habits, card.last_answer = habits_of([*window.values()]), max(window, default=0)
     shifted = _shifted_norms(watch, cards)
@@ -107,12 +120,13 @@ def score_stale(watch: Watch) -> tuple[list[Scorecard], Habits | None]:
 
 
 def save_scores(cards: Sequence[Scorecard]) -> None:
-    columns = ["stale", "scored_at", "answers", "last_answer", "has_hits", "habits", "rule_answers", "rule_suspicion"]
-    Scorecard.objects.bulk_create(cards, update_conflicts=True, unique_fields=["participant"], update_fields=columns)
+    plain = ["stale", "answers", "last_answer", "has_hits", "rule_answers", "rule_suspicion"]
+    adapt = connection.ops.adapt_datetimefield_value
+    rows = [(*attrgetter(*plain)(one), json.dumps(one.habits), str(adapt(one.scored_at)), one.pk) for one in cards]
+    update_rows(Scorecard, [*plain, "habits", "scored_at"], rows)
     scored = [card.participant for card in cards]
-    with connection.cursor() as cursor:
-        rows = [(one.suspicion, json.dumps(one.reasons), json.dumps(one.signals), one.pk) for one in scored]
-        cursor.executemany(_SAVE_SUSPICION, rows)
+    rows = [(one.suspicion, json.dumps(one.reasons), json.dumps(one.signals), one.pk) for one in scored]
+    update_rows(Participant, ["suspicion", "reasons", "signals"], rows, _NOT_WITHDRAWN)
 
 
 def _forms_of_batches(project: Project) -> dict[int, str]:
@@ -136,24 +150,27 @@ def _kind_of(form: str) -> str:
     return form.partition(":")[0]
 
 
-def _latest_samples(participant: Participant, forms: Mapping[int, str]) -> dict[int, AnswerSample]:
-    rows = sql.fetch_all(_LATEST_SAMPLES, worker=participant.worker_id, project=participant.project_id)
-    # One call parses all the marks, which is quicker than a call for each.
-    all_marks = json.loads("[" + ",".join(marks for marks, *_ in rows) + "]")
-    window = {}
-    for marks, (_, answer_id, kind, batch_id, seconds, copied_from, hit, relevance, missed, disagreed) in zip(
-        all_marks, rows, strict=True
-    ):
-        if relevance is not None:
-            marks["unfitting"] = relevance < POOR_FIT
-        if missed is not None:
-            marks["missed"] = bool(missed)
-        if disagreed is not None:
-            marks["disagreed"] = bool(disagreed)
-        if marks.get("empty") is False:
-            marks["filtered"] = bool(hit)
-        window[answer_id] = AnswerSample(forms.get(batch_id, kind), marks, seconds, copied_from)
-    return window
+def _latest_samples(project_id: int, workers: Sequence[int], forms: Mapping[int, str]) -> list[dict[int, AnswerSample]]:
+    """Return each worker's latest answers by id, oldest first."""
+    windows: dict[int, dict[int, AnswerSample]] = {worker: {} for worker in workers}
+    for row in latest_readings(project_id, workers, SCORING_WINDOW, _SAMPLE_COLUMNS):
+        worker, answer_id, kind, batch_id, seconds, copied_from, stored, hit, relevance, missed, disagreed = row
+        marks = _all_marks(stored, hit, None if relevance is None else relevance < POOR_FIT, missed, disagreed)
+        windows[worker][answer_id] = AnswerSample(forms.get(batch_id, kind), marks, seconds, copied_from)
+    return list(windows.values())
+
+
+# Most answers have one of a few sets of marks, and so share the result, which must not be changed.
+@lru_cache(maxsize=1024)
+def _all_marks(
+    stored: str, hit: int | None, unfitting: bool | None, missed: int | None, disagreed: int | None
+) -> Marks:
+    """Return a reading's marks, with those of the checks that are made elsewhere."""
+    later = {"unfitting": unfitting, "missed": missed, "disagreed": disagreed}
+    marks: Marks = json.loads(stored) | {name: bool(is_met) for name, is_met in later.items() if is_met is not None}
+    if marks.get("empty") is False:
+        marks["filtered"] = bool(hit)
+    return marks
 
 
 def _shifted_norms(watch: Watch, cards: Sequence[Scorecard]) -> Habits | None:

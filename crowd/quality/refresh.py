@@ -5,20 +5,24 @@ sweep, the job or a resume has written in between, the step is dropped and its w
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from itertools import takewhile
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import Exists, F, Max, OuterRef, QuerySet
 from django.utils import timezone
 
 from crowd import sql
+from crowd.bulk_writes import insert_rows
 from crowd.kinds import KINDS, AnswerData, JudgingKind
 from crowd.models import Answer, FilterHit, Reading, RuleSet, Watch
 from crowd.quality.answer_checks import LOOK_BACK, AnswerChecker, AnswerContent, PhraseAuthor
+from crowd.quality.latest_readings import latest_readings
 from crowd.quality.ranking import mark_stale, save_scores, score_stale, scorecards_of
 from crowd.questions import Question, batches_with_questions, questions_of
 from crowd.sweeping import try_each
@@ -37,13 +41,38 @@ CHUNKS_PER_STEP = 4
 # Ids are drawn before their commit, so a lower one can still appear. The cursor stays this far behind.
 CURSOR_LAG = timedelta(minutes=1)
 
-# This runs for each worker at each sweep, where the ORM would cost more than the submits did.
-_RECENT_ANSWERS = f"""
-    SELECT a.item_id, a.kind, a.data FROM (
-        SELECT answer_id FROM crowd_reading WHERE worker_id = %(worker)s AND project_id = %(project)s
-        ORDER BY answer_id DESC LIMIT {LOOK_BACK}
-    ) AS r JOIN crowd_answer a ON a.id = r.answer_id ORDER BY r.answer_id DESC
+_ANSWERS_TO_READ = """
+    SELECT a.id, a.batch_id, a.worker_id, a.item_id, a.kind, a.data, a.typed, a.pasted,
+        (SELECT s.kind FROM crowd_item i JOIN crowd_answer s ON s.id = i.source_id WHERE i.id = a.item_id),
+        (SELECT s.data FROM crowd_item i JOIN crowd_answer s ON s.id = i.source_id WHERE i.id = a.item_id)
+    FROM crowd_answer a WHERE a.id {among} ORDER BY a.id
 """
+_PHRASE_AUTHORS = """
+    SELECT r.phrase, r.worker_id, (SELECT a.item_id FROM crowd_answer a WHERE a.id = r.answer_id)
+    FROM crowd_reading r WHERE r.phrase {among} ORDER BY r.answer_id
+"""
+
+
+class _UnreadAnswer(NamedTuple):
+    id: int
+    batch: int | None
+    worker: int
+    item: int
+    kind: str
+    data: str
+    typed: int | None
+    pasted: int | None
+    source_kind: str | None
+    source_data: str
+
+
+class _NewReading(NamedTuple):
+    answer_id: int
+    project_id: int
+    worker_id: int
+    marks: str
+    copied_from: int | None
+    phrase: int | None
 
 
 class _Overtaken(Exception):
@@ -60,13 +89,7 @@ def refresh_step(project_id: int) -> bool:
     watch = _watch_of(project_id)
     try:
         _follow_filter_rules(watch)
-        taken = 0
-        for _ in range(CHUNKS_PER_STEP):
-            count = _store_new_readings(watch)
-            taken += count
-            if count < CHUNK:
-                break
-        return bool(taken + _store_new_scores(watch))
+        return bool(_store_new_readings(watch) + _store_new_scores(watch))
     except _Overtaken:
         return True
 
@@ -151,70 +174,79 @@ def _follow_filter_rules(watch: Watch) -> None:
 
 
 def _store_new_readings(watch: Watch) -> int:
-    readings, cursor = _read_new_answers(watch)
-    if readings or cursor != watch.read_through:
-        with _write_unless_overtaken(watch, read_through=cursor):
-            Reading.objects.bulk_create(readings)
-            mark_stale(watch.project_id, {one.worker_id for one in readings})
-        watch.read_through = cursor
-    return len(readings)
+    """Read the next screened answers, move the cursor as far as it can go, and return how many were read."""
+    beyond = Answer.objects.filter(project=watch.project_id, pk__gt=watch.read_through).order_by("-id")
+    old_enough = beyond.filter(created_at__lt=timezone.now() - CURSOR_LAG)
+    settled = old_enough.values_list("pk", flat=True).first() or watch.read_through
+    unread = list(_unread_answers(watch).values_list("pk", "screened")[: CHUNK * CHUNKS_PER_STEP + 1])
+    ready = [pk for pk, _ in takewhile(itemgetter(1), unread[: CHUNK * CHUNKS_PER_STEP])]
+    for start in range(0, max(len(ready), 1), CHUNK):
+        end = min(start + CHUNK, len(ready))
+        readings = _build_readings(watch, ready[start:end]) if ready else []
+        cursor = min(settled, unread[end][0] - 1) if end < len(unread) else settled
+        if readings or cursor != watch.read_through:
+            with _write_unless_overtaken(watch, read_through=cursor):
+                insert_rows(Reading, _NewReading._fields, readings)
+                mark_stale(watch.project_id, {one.worker_id for one in readings})
+            watch.read_through = cursor
+    return len(ready)
 
 
 def _unread_answers(watch: Watch) -> QuerySet[Answer]:
     beyond = Answer.objects.filter(project=watch.project_id, pk__gt=watch.read_through, worker__isnull=False)
-    return beyond.exclude(Exists(Reading.objects.filter(answer=OuterRef("pk")))).order_by("id")
+    # With the same bound, no plan has to go through the earlier readings.
+    read = Reading.objects.filter(answer=OuterRef("pk"), answer__gt=watch.read_through)
+    return beyond.exclude(Exists(read)).order_by("id")
 
 
-def _read_new_answers(watch: Watch) -> tuple[list[Reading], int]:
-    """Return unsaved readings of the next screened answers, and how far the cursor can move once they are saved."""
-    settled = Answer.objects.filter(project=watch.project_id, pk__gt=watch.read_through)
-    settled = settled.filter(created_at__lt=timezone.now() - CURSOR_LAG)
-    unread = list(_unread_answers(watch).select_related("item__source")[:CHUNK])
-    ready = list(takewhile(lambda answer: answer.screened, unread))
-    if unread:
-        settled = settled.filter(pk__lte=ready[-1].pk if ready else unread[0].pk - 1)
-    cursor = settled.order_by("-id").values_list("pk", flat=True).first() or watch.read_through
-    return _build_readings(watch, ready) if ready else [], cursor
-
-
-def _build_readings(watch: Watch, answers: Sequence[Answer]) -> list[Reading]:
+def _build_readings(watch: Watch, answer_ids: Sequence[int]) -> list[_NewReading]:
+    answers = list(map(_UnreadAnswer._make, sql.fetch_among(_ANSWERS_TO_READ, answer_ids)))
     checker = AnswerChecker(watch.project_id, watch.project.language)
     batches = batches_with_questions(watch.project)
     asked: dict[int | None, Sequence[Question]] = {batch.pk: questions_of(batch) for batch in batches}
-    contents = [_content_with_prompts(answer, asked.get(answer.batch_id, ())) for answer in answers]
-    for worker_id in {content.worker for content in contents}:
-        latest = sql.fetch_all(_RECENT_ANSWERS, worker=worker_id, project=watch.project_id)
-        checker.recent[worker_id] = [
-            _content_of(worker_id, item, kind, json.loads(data)) for item, kind, data in latest[::-1]
-        ]
+    contents = [_content_with_prompts(answer, asked.get(answer.batch, ())) for answer in answers]
     # No condition on the project is needed, as a phrase's hash includes it.
-    known = Reading.objects.filter(phrase__in={checker.phrase_of(content) for content in contents} - {None})
-    for _, phrase, *writer in sorted(known.values_list("answer", "phrase", "worker", "answer__item")):
-        checker.writers[phrase or 0].append(PhraseAuthor(*writer))
-    return [
-        Reading(answer=answer, project_id=watch.project_id, worker_id=content.worker, **checker.read(content)._asdict())
-        for answer, content in zip(answers, contents, strict=True)
-    ]
+    for phrase, *writer in sql.fetch_among(_PHRASE_AUTHORS, set(map(checker.phrase_of, contents)) - {None}):
+        checker.writers[phrase].append(PhraseAuthor(*writer))
+    last_of, earlier, readings = {answer.worker: answer.id for answer in answers}, defaultdict(list), []
+    for worker, kind, data in latest_readings(watch.project_id, last_of, LOOK_BACK, "w.id, a.kind, a.data"):
+        earlier[worker].append((kind, data))
+    for answer, content in zip(answers, contents, strict=True):
+        # To hold the earlier answers of a large crowd all at once would take twice as long.
+        for kind, data in earlier.pop(answer.worker, ()):
+            checker.remember(answer.worker, kind, *_own_fields(kind, json.loads(data)))
+        marks, copied_from, phrase = checker.read(content)
+        readings.append(_NewReading(answer.id, watch.project_id, answer.worker, json.dumps(marks), copied_from, phrase))
+        if answer.id == last_of[answer.worker]:
+            checker.forget(answer.worker)
+    return readings
 
 
-def _content_with_prompts(answer: Answer, questions: Sequence[Question]) -> AnswerContent:
-    source, data = answer.item.source, dict(answer.data)
+def _content_with_prompts(answer: _UnreadAnswer, questions: Sequence[Question]) -> AnswerContent:
+    given = json.loads(answer.data)
+    data = dict(given)
     for question in questions:
         # To pass over what was optional or not shown is not to decline it.
-        if data.get(question.name) is None and not (question.required and question.is_shown(answer.data)):
+        if data.get(question.name) is None and not (question.required and question.is_shown(given)):
             data.pop(question.name, None)
     has_added_text = any(one.type == "text" and not one.built_in and one.name in data for one in questions)
-    prompts = list(KINDS[source.kind].texts(source.data).values()) if source else ()
-    more = {"prompts": prompts, "typed": answer.typed, "pasted": answer.pasted, "has_added_text": has_added_text}
-    return _content_of(answer.worker_id or 0, answer.item_id, answer.kind, data, **more)
+    source = KINDS[answer.source_kind].texts(json.loads(answer.source_data)) if answer.source_kind else {}
+    texts, others = _own_fields(answer.kind, data)
+    prompts = list(source.values())
+    return AnswerContent(
+        answer.worker, answer.item, answer.kind, texts, others, prompts, answer.typed, answer.pasted, has_added_text
+    )
 
 
-def _content_of(worker: int, item: int, kind: str, data: AnswerData, **more: Any) -> AnswerContent:
-    texts = KINDS[kind].texts(data)
-    asked = {name: texts.get(name) for name in KINDS[kind].fields if name in data}
+def _own_fields(kind: str, data: AnswerData) -> tuple[dict[str, str | None], dict[str, Any]]:
+    """Return the kind's text fields that were asked for, and its other fields."""
+    task_kind = KINDS[kind]
+    texts = task_kind.texts(data)
+    asked = {name: texts.get(name) for name in task_kind.fields if name in data}
     # A judge has few choices, and so repeats them.
-    others = () if isinstance(KINDS[kind], JudgingKind) else KINDS[kind].other_fields
-    return AnswerContent(worker, item, kind, asked, {name: data.get(name) for name in others}, **more)
+    if not task_kind.other_fields or isinstance(task_kind, JudgingKind):
+        return asked, {}
+    return asked, {name: data.get(name) for name in task_kind.other_fields}
 
 
 def _store_new_scores(watch: Watch) -> int:

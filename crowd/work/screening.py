@@ -5,14 +5,16 @@ found is stored under the project's lock, so a change of rules, a decision and a
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 
+from crowd import sql
 from crowd.batches import slots
 from crowd.batches.chains import offer_next_turns
 from crowd.batches.selection import offer_items
+from crowd.bulk_writes import update_rows
 from crowd.filters.hits import current_rule_set, find_hits, matcher_for, store_hits
 from crowd.kinds import KINDS, AnswerData, JudgingKind
 from crowd.merging import MergingKind, merge_answers
@@ -41,16 +43,19 @@ def screen_new_answers(project_id: int, max_chunks: int | None = None, progress:
         project = Project.objects.get(pk=project_id)
         rule_set, added = current_rule_set(project), added_questions(project)
         matcher = matcher_for(rule_set)
-        hits = {answer.pk: find_hits(matcher, answer, added) for answer in answers}
-        search_texts = {answer.pk: search_text_of(answer.kind, answer.data) for answer in answers}
+        hits, search_texts = {}, {}
+        # In one pass, so that each text is normalised once.
+        for answer in answers:
+            hits[answer.pk] = find_hits(matcher, answer, added)
+            search_texts[answer.pk] = search_text_of(answer.kind, answer.data)
         with transaction.atomic():
             if current_rule_set(lock_project(project_id)) != rule_set:
                 continue
             # One that was corrected meanwhile is screened already, and by its new text.
-            states = Answer.objects.filter(pk__in=hits).values_list("pk", "screened")
+            states = Answer.objects.filter(pk__in=sql.listed(hits)).values_list("pk", "screened")
             pending = [answer_id for answer_id, is_screened in states if not is_screened]
             store_hits(rule_set, {answer_id: hits[answer_id] for answer_id in pending})
-            _mark_screened({answer_id: search_texts[answer_id] for answer_id in pending})
+            update_rows(Answer, ["screened", "search_text"], [(True, search_texts[pk], pk) for pk in pending])
             _sync_derived_items(project_id, answers)
         total, chunks = total + len(answers), chunks + 1
     return total
@@ -60,12 +65,6 @@ def search_text_of(kind: str, data: AnswerData) -> str:
     """Return what a search reads. It is empty only if the answer gives nothing at all, not even a number."""
     own = "\n".join(map(normalise, KINDS[kind].texts(data).values()))
     return "\n".join([own, *added_search_lines(KINDS[kind], data)])
-
-
-def _mark_screened(search_texts: Mapping[int, str]) -> None:
-    rows = [(text, answer_id) for answer_id, text in search_texts.items()]
-    with connection.cursor() as cursor:
-        cursor.executemany("UPDATE crowd_answer SET screened = TRUE, search_text = %s WHERE id = %s", rows)
 
 
 def screen_all_projects() -> None:
@@ -124,9 +123,8 @@ def _derive_items(kind: str, sources: Sequence[Answer]) -> None:
 
 def _items_by_usability(kind: str, sources: Sequence[Answer]) -> tuple[list[int], list[int]]:
     """Return the items made from those of the answers that are usable, and the items made from the others."""
-    rows = (
-        Item.objects.filter(source__in=sources).order_by("id").values_list("pk", "kind", "source", "source__screened")
-    )
+    items = Item.objects.filter(source__in=sql.listed([source.pk for source in sources]))
+    rows = items.order_by("id").values_list("pk", "kind", "source", "source__screened")
     source_of = {pk: source_id for pk, item_kind, source_id, is_screened in rows if item_kind == kind and is_screened}
     usable = usable_sources(list(source_of.values()))
     usable_ids = [item_id for item_id, source_id in source_of.items() if source_id in usable]

@@ -43,6 +43,8 @@ def _is_stalled() -> bool:
 
 
 def sweep_rankings() -> None:
+    if not rankings().exists():
+        return
     long_ago = timezone.now() - LIFETIME
     overdue = rankings().filter(state__in=UNFINISHED, created_at__lt=long_ago)
     for job in overdue:

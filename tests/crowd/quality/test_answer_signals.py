@@ -27,6 +27,12 @@ def test_a_line_repeats_despite_small_changes(first, second, repeated):
     assert last_marks(said(first), said(second, item=2))["repeated"] is repeated
 
 
+def test_a_text_in_ascii_is_split_as_any_other():
+    for character in map(chr, range(128)):
+        for text in (character, f"It{character}s 2nd{character}"):
+            assert tokenize(text) == tokenize(f"{text}\N{ZERO WIDTH SPACE}")
+
+
 def test_each_field_is_judged_apart_and_no_response_is_not_repetition():
     works = [AnswerContent(1, item, "pair", {"say": text, "do": None}) for item, text in enumerate(["Hello", "Hello"])]
     marks = last_marks(*works)

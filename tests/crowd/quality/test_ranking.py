@@ -120,6 +120,38 @@ def test_small_steps_reach_the_same_ranking_as_one_refresh(scene, monkeypatch):
     assert figures() == at_one_go
 
 
+def test_a_step_looks_back_on_a_workers_last_twenty_answers_in_its_own_project(lab):
+    here, elsewhere = HonestCrowd(lab, honest=0), HonestCrowd(lab.another_project(), honest=0)
+    lines = ["Mind the step", "Shall we go home", "Lovely weather today"]
+    first, second, foreign = ({"verbal": line, "non_verbal": None} for line in lines)
+    worker = here.worker(first, count=1)
+    here.work(worker, second, count=1)
+    here.work(worker, count=18)
+    elsewhere.work(worker, foreign, count=1)
+    here.work(worker, count=1)
+
+    def is_repeated(answer):
+        sweep()
+        here.work(worker, answer, count=1)
+        sweep()
+        return Reading.objects.latest("pk").marks["repeated:verbal"]
+
+    assert [is_repeated(answer) for answer in (second, first, foreign)] == [True, False, False]
+
+
+def test_a_step_makes_no_statement_for_each_worker(scene):
+    def statements_for(workers):
+        sweep()
+        for worker in workers:
+            scene.work(worker, count=1)
+        screen_all_projects()
+        with CaptureQueriesContext(connection) as queries:
+            refresh_step(scene.lab.project)
+        return len(queries)
+
+    assert statements_for(scene.honest[:1]) == statements_for(scene.honest)
+
+
 def test_the_cursor_passes_neither_an_unscreened_answer_nor_a_recent_one(scene):
     sweep()
     Reading.objects.filter(answer=Answer.objects.filter(worker=scene.honest[0].id).first()).delete()
