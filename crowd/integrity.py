@@ -85,11 +85,20 @@ _VIOLATION_QUERIES = {
 
 
 def find_violations() -> list[str]:
-    """Return a sentence for each rule that is broken."""
+    """Return a sentence for each rule that is broken, and for each counter that is wrong."""
+    return find_broken_rules() + find_wrong_counters()
+
+
+def find_broken_rules() -> list[str]:
     sentences = []
     for fault, query in _VIOLATION_QUERIES.items():
         if ids := sorted(row_id for (row_id,) in sql.fetch_all(query)):
             sentences.append(f"{len(ids):,} {fault} (ids {', '.join(map(str, ids[:5]))}).")
+    return sentences
+
+
+def find_wrong_counters() -> list[str]:
+    sentences = []
     for counter in all_counters():
         if wrong := _count_wrong_totals(counter):
             table = counter._meta.db_table

@@ -20,7 +20,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from crowd.models import Answer, Lease, LeaseState
+from crowd.models import Answer, AnswerCount, Lease, LeaseState
 from jobs.models import Job, JobState
 from jobs.recovery import last_sweep
 from projects.attempt_limits import count_wrong_secret
@@ -46,7 +46,7 @@ class DatabaseCollector(Collector):
         for name, meaning, value in (
             ("oldest_queued_job_seconds", "How long it has waited.", _seconds_since(oldest) if oldest else 0),
             ("last_sweep_seconds", "Since a worker last did the scheduler's chores.", _seconds_since(swept)),
-            ("answers", "Answers stored.", Answer.objects.count()),
+            ("answers", "Answers stored.", AnswerCount.objects.total()),
             ("unscreened_answers", "Answers that await the filters.", Answer.objects.filter(screened=False).count()),
             ("active_leases", "Items in workers' hands.", Lease.objects.filter(state=LeaseState.ACTIVE).count()),
             ("disk_free_bytes", "In this server's data folder.", shutil.disk_usage(settings.DATA_DIR).free),

@@ -84,6 +84,11 @@ class FaultDrill:
         self.workers = self.lab.workers(WORKERS)
         whitelist = self.lab.whitelist(*self.workers)
         self.batch = self.lab.batch("response", rate=RATE, answers_per_item=PER_ITEM, whitelist=whitelist)
+        # The faults must meet stored totals and their triggers, and not only rows that are counted one by one.
+        eventually(self._counters_have_caught_up, 120)
+
+    def _counters_have_caught_up(self):
+        return "the sweep has yet to add: 0." in self.server.output_of("doctor")
 
     def _send(self, api, method, path, body=None):
         """Return the reply's JSON, or None if the server was away."""
@@ -191,6 +196,11 @@ class FaultDrill:
         assert len({(one["worker"], one["item"]) for one in answers}) == len(answers)
         assert max(Counter(one["item"] for one in answers).values()) == PER_ITEM
         paid = RATE * sum(one["verdict"] != "reject" for one in answers)
+        eventually(self._counters_have_caught_up, 120)
+        shown = api.get(f"batches/{self.batch}/dashboard/")
+        assert (shown["cost"]["so_far"], self.lab.slots(self.batch)["answered"]) == (paid, len(answers))
+        assert shown["acceptance"]["rejected"] == sum(one["verdict"] == "reject" for one in answers)
+        assert sum(one["answers"] for one in shown["answers_over_time"]["periods"]) == len(answers)
         assert api.post("payouts/", {"project": self.lab.project})["total"] == paid
 
         eventually(lambda: all(job["finished_at"] for job in self._everything(f"jobs/?{project}")), 240)

@@ -253,7 +253,8 @@ class ProjectDashboardViewSet(ProjectActionsViewSet):
     @action(["get"], detail=True)
     def dashboard(self, request: Request, pk: str) -> Response:
         project = self.get_object()
-        shown = {**vars(figures.project_figures(project)), "balances": sum_balances(balances_of(project))}
+        balances = sum_balances(balances_of(project, from_counter=True))
+        shown = {**vars(figures.project_figures(project)), "balances": balances}
         return Response(ProjectDashboardSerializer(shown).data)
 
     @extend_schema(parameters=[OpenApiParameter("worker", int, "path")], responses=WorkerDashboardSerializer)

@@ -126,7 +126,7 @@ class LedgerViewSet(ProjectActionsViewSet):
     def balances(self, request: Request, pk: str) -> Response:
         """Of each worker who has a ledger entry, the most payable first."""
         found = balances.filter_balances(
-            balances.balances_of(self.get_object()), **self.read_query(BalanceSearchSerializer)
+            balances.balances_of(self.get_object(), from_counter=True), **self.read_query(BalanceSearchSerializer)
         )
         return self.paginated(found, BalanceSerializer)
 
@@ -240,7 +240,8 @@ class PayoutViewSet(StaffViewSet):
     def preview(self, request: Request) -> Response:
         """What the same request to `payouts/` would pay now. It changes nothing."""
         project, selection, _ = self._selection()
-        return Response(PayoutPreviewSerializer(csv_payouts.preview_payout(self.staff, project, selection)).data)
+        preview = csv_payouts.preview_payout(self.staff, project, selection, from_counter=True)
+        return Response(PayoutPreviewSerializer(preview).data)
 
     def retrieve(self, request: Request, pk: str) -> Response:
         return Response(_detail(self.get_object()))

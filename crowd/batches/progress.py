@@ -1,5 +1,6 @@
 """How far a batch has got, and whether more items may reach it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -7,14 +8,15 @@ from django.db.models import Q
 
 from crowd import sql
 from crowd.kinds import JudgingKind
-from crowd.models import LIVE_STATES, Answer, Batch, BatchState, Slot, SlotState
+from crowd.models import LIVE_STATES, Answer, Batch, BatchItemCount, BatchState, Slot, SlotCount, SlotState
 from crowd.review.usable import AWAITING_REVIEW
 
-# A count for each state reads the index alone, in half the time of GROUP BY.
-_COUNTS = "SELECT " + ", ".join(
-    f"(SELECT COUNT(*) FROM crowd_slot WHERE batch_id = %(batch)s AND state = '{state}')" for state in SlotState.values
-)
-_SURPLUS = "(SELECT COUNT(*) FROM crowd_lease WHERE awaits_slot AND batch_id + 0 = %(batch)s)"
+# The counter has the leased slots among the open ones. They are few, as are the leases that await a slot.
+_COUNTS = """
+    SELECT state, SUM(count) FROM ({counter}) AS slots WHERE batch = %(batch)s GROUP BY state
+    UNION ALL SELECT 'leased', COUNT(*) FROM crowd_slot WHERE batch_id = %(batch)s AND state = 'leased'
+    UNION ALL SELECT 'surplus', COUNT(*) FROM crowd_lease WHERE awaits_slot AND batch_id + 0 = %(batch)s
+"""
 
 
 @dataclass(frozen=True)
@@ -90,10 +92,15 @@ def expects_more(batch: Batch) -> bool:
 
 def progress_of(batch: Batch) -> BatchProgress:
     may_grow = expects_more(batch)
-    *by_state, surplus = sql.fetch_all(f"{_COUNTS}, {_SURPLUS}", batch=batch.pk)[0]
-    counts = dict(zip(SlotState.values, by_state, strict=True))
-    counts[SlotState.ANSWERED] += surplus
-    return BatchProgress(**counts, expects_more=may_grow, surplus=surplus)
+    rows = sql.fetch_all(_COUNTS.format(counter=SlotCount.exact_sql()), batch=batch.pk)
+    counts = Counter({state: int(count) for state, count in rows})
+    counts[SlotState.OPEN] -= counts[SlotState.LEASED]
+    counts[SlotState.ANSWERED] += counts["surplus"]
+    return BatchProgress(**counts, expects_more=may_grow)
+
+
+def count_items(batch: Batch) -> int:
+    return BatchItemCount.objects.filter(batch=batch.pk).total()
 
 
 def with_progress(batches: Iterable[Batch]) -> list[tuple[Batch, BatchProgress]]:

@@ -40,6 +40,12 @@ def update_in_sweep() -> None:
     update_counters(SECONDS_PER_SWEEP)
 
 
+def count_pending(source: str) -> int:
+    """Return how many of a table's rows are not in the stored totals yet."""
+    through = Watermark.objects.filter(source=source).values_list("through", flat=True).first() or 0
+    return int(sql.fetch_all(f"SELECT COUNT(*) FROM {source} WHERE id > %(through)s", through=through)[0][0])
+
+
 def recount() -> None:
     """Throw the stored totals away and count every row again. Pages are right meanwhile, and people can work."""
     for source, counters in _counters_by_source().items():

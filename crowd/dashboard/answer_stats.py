@@ -3,19 +3,18 @@
 import bisect
 import math
 import statistics
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate, pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from django.db.models import Case, Count, Expression, Q, QuerySet, Value, When
+from django.db.models import Count, QuerySet, Sum, Value
 
-from crowd.kinds import KINDS
-from crowd.models import Answer, Batch, Verdict
-from crowd.review.usable import AWAITING_REVIEW, DECIDED_AS, EVERY_VERDICT
+from crowd.models import Answer, AnswerCount, Batch, DurationCount, HourCount, MinuteCount, Verdict
+from crowd.models.counters import STEPS_PER_SECOND
 from projects.models import Project
 
 MAX_PERIODS = 48
@@ -24,14 +23,8 @@ TIME_RANGE_STARTS = (0, 2, 5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600)
 
 _DAY = timedelta(days=1)
 _PERIOD_LENGTHS = [timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 24 * 60)]
-_ACCEPTANCE_COUNTS: dict[str, Any] = {
-    "answers": Count("*"),
-    "accepted": Count("pk", filter=Q(decision__verdict=Verdict.ACCEPT)),
-    "excluded": Count("pk", filter=Q(decision__verdict=Verdict.EXCLUDE)),
-    "rejected": Count("pk", filter=Q(decision__verdict=Verdict.REJECT)),
-    "held": Count("pk", filter=AWAITING_REVIEW),
-    "returned": Count("pk", filter=Q(decision__verdict=Verdict.RETURN)),
-}
+_MINUTE = timedelta(minutes=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -58,31 +51,31 @@ class Acceptance:
         return self.accepted / self.reviewed if self.reviewed else None
 
 
-def acceptance_of(answers: QuerySet[Answer]) -> Acceptance:
-    return Acceptance(**answers.aggregate(**_ACCEPTANCE_COUNTS))
+def acceptance_by(key: str, **conditions: Any) -> dict[int, Acceptance]:
+    """Count the answers that meet the conditions on `AnswerCount`, for each `project`, `batch` or `worker`."""
+    groups: dict[int, Counter[str]] = defaultdict(Counter)
+    counts = AnswerCount.objects.filter(**conditions).totals_by(key, "decided_as", "held")
+    for (group, verdict, is_held), count in counts.items():
+        groups[group]["held" if is_held else verdict] += count
+    return {
+        group: Acceptance(
+            answers=own.total(),
+            accepted=own[Verdict.ACCEPT],
+            excluded=own[Verdict.EXCLUDE],
+            rejected=own[Verdict.REJECT],
+            held=own["held"],
+            returned=own[Verdict.RETURN],
+        )
+        for group, own in groups.items()
+    }
 
 
-def acceptance_by_batch(answers: QuerySet[Answer]) -> dict[int, Acceptance]:
-    rows = answers.values_list("batch").annotate(**_ACCEPTANCE_COUNTS)
-    return {batch_id: Acceptance(*counts) for batch_id, *counts in rows}
-
-
-def acceptance_of_batch(batch: Batch) -> Acceptance:
-    """Return the same as `acceptance_of` for the batch's answers, but from indexes alone."""
-    answers = batch.answer_set.filter(project=batch.project_id, kind=batch.kind)
-    counts = _count_by_value(answers, "decided_as", DECIDED_AS)
-    return Acceptance(
-        answers=counts.total(),
-        accepted=counts[Verdict.ACCEPT],
-        excluded=counts[Verdict.EXCLUDE],
-        rejected=counts[Verdict.REJECT],
-        held=batch.answer_set.filter(AWAITING_REVIEW).count(),
-        returned=counts[Verdict.RETURN],
-    )
+def acceptance_of(project: int, **conditions: Any) -> Acceptance:
+    return acceptance_by("project", project=project, **conditions).get(project, Acceptance())
 
 
 def answers_by_kind(project: Project) -> Counter[str]:
-    return _count_by_value(project.answer_set.filter(EVERY_VERDICT), "kind", list(KINDS))
+    return AnswerCount.objects.filter(project=project.pk).totals_by("kind")
 
 
 @dataclass(frozen=True)
@@ -98,9 +91,9 @@ class Timeline:
 
 
 def timeline_of(
-    answers: QuerySet[Answer], first: datetime | None, last: datetime | None, time_zone: str, indexed: bool = False
+    answers: Batch | QuerySet[Answer], first: datetime | None, last: datetime | None, time_zone: str
 ) -> Timeline:
-    """Count the answers from `first` to `last`, in the finest periods that fit on a chart."""
+    """Count a batch's answers, or some few, from `first` to `last`, in the finest periods that fit on a chart."""
     if first is None or last is None:
         return Timeline(_DAY // timedelta(minutes=1), [])
     least, zone = (last - first) / (MAX_PERIODS - 1), ZoneInfo(time_zone)
@@ -114,9 +107,43 @@ def timeline_of(
     starts = [start]
     while (following := starts[-1] + step) <= last:
         starts.append(following)
-    counts = count_in_ranges(answers, "created_at", starts, indexed)
+    if isinstance(answers, Batch):
+        counts = [since - later for since, later in pairwise([*count_since(answers, starts), 0])]
+    else:
+        counts = _count_in_ranges(starts, Counter(answers.values_list("created_at", flat=True)))
     periods = [Period(start.astimezone(zone), count) for start, count in zip(starts, counts, strict=True)]
     return Timeline(step // timedelta(minutes=1), periods)
+
+
+def count_since(batch: Batch, moments: Sequence[datetime]) -> list[int]:
+    """Count the batch's answers from each of these moments on.
+
+    That is the counts of the hours from the moment's own on, less those of its hour's earlier minutes, less the answers
+    that came before it in its own minute.
+    """
+    minutes = [(moment - _EPOCH) // _MINUTE for moment in moments]
+    earlier = [range(minute - minute % 60, minute) for minute in minutes]
+    by_hour = HourCount.objects.filter(batch=batch.pk, hour__gte=min(minutes) // 60).values_list("hour")
+    by_minute = MinuteCount.objects.filter(batch=batch.pk, minute__in=set().union(*earlier)).values_list("minute")
+    parts: list[QuerySet[Any]] = [
+        by_hour.annotate(Sum("count"), part=Value("hour")),
+        by_minute.annotate(Sum("count"), part=Value("minute")),
+    ]
+    for number, (moment, minute) in enumerate(zip(moments, minutes, strict=True)):
+        if (start := _EPOCH + minute * _MINUTE) < moment:
+            just_before = batch.answer_set.filter(created_at__gte=start, created_at__lt=moment)
+            parts.append(just_before.values_list(Value(number)).annotate(count=Count("*"), part=Value("moment")))
+    counts: dict[str, Counter[int]] = defaultdict(Counter)
+    for number, count, part in parts[0].union(*parts[1:], all=True):
+        counts[part][number] = count
+    hours = sorted(counts["hour"])
+    from_hour = [*accumulate((counts["hour"][hour] for hour in reversed(hours)), initial=0)][::-1]
+    return [
+        from_hour[bisect.bisect_left(hours, minute // 60)]
+        - sum(counts["minute"][one] for one in earlier[number])
+        - counts["moment"][number]
+        for number, minute in enumerate(minutes)
+    ]
 
 
 @dataclass(frozen=True)
@@ -132,62 +159,38 @@ class AnswerTimes:
     histogram: list[TimeRange]
 
 
-def answer_times_of(answers: QuerySet[Answer], indexed: bool = False) -> AnswerTimes:
-    counts = count_in_ranges(answers, "seconds", TIME_RANGE_STARTS, indexed)
-    histogram = [TimeRange(*row) for row in zip(TIME_RANGE_STARTS, (*TIME_RANGE_STARTS[1:], None), counts, strict=True)]
-    return AnswerTimes(_median_seconds(answers, histogram), histogram)
+def answer_times_of(answers: QuerySet[Answer]) -> AnswerTimes:
+    """Return the times of answers that are few enough to read, such as one worker's."""
+    seconds = [one for one in answers.values_list("seconds", flat=True) if one is not None]
+    return AnswerTimes(statistics.median(seconds) if seconds else None, _histogram(Counter(seconds)))
 
 
-def _median_seconds(answers: QuerySet[Answer], histogram: list[TimeRange]) -> float | None:
-    """Return the exact median. The histogram tells which ranges hold the middle, so only those are sorted."""
-    before = [0, *accumulate(one.answers for one in histogram)]
+def answer_times_of_batch(batch: Batch) -> AnswerTimes:
+    by_steps = DurationCount.objects.filter(batch=batch.pk).totals_by("steps")
+    counts = {steps / STEPS_PER_SECOND: by_steps[steps] for steps in sorted(by_steps)}
+    return AnswerTimes(_median_seconds(batch, counts), _histogram(counts))
+
+
+def _histogram(by_seconds: Mapping[float, int]) -> list[TimeRange]:
+    counts = _count_in_ranges(TIME_RANGE_STARTS, by_seconds)
+    return [TimeRange(*row) for row in zip(TIME_RANGE_STARTS, (*TIME_RANGE_STARTS[1:], None), counts, strict=True)]
+
+
+def _median_seconds(batch: Batch, counts: Mapping[float, int]) -> float | None:
+    """Return the exact median. The counts, in order, tell which step holds the middle, so only that one is read."""
+    before = [0, *accumulate(counts.values())]
     if not before[-1]:
         return None
     lower_rank, upper_rank = (before[-1] - 1) // 2, before[-1] // 2
-    low, high = (bisect.bisect_right(before, rank) - 1 for rank in (lower_rank, upper_rank))
-    middle = answers.filter(seconds__gte=histogram[low].start)
-    if histogram[high].end is not None:
-        middle = middle.filter(seconds__lt=histogram[high].end)
-    ordered = middle.order_by("seconds").values_list("seconds", flat=True)
-    middle_seconds = ordered[lower_rank - before[low] : upper_rank - before[low] + 1]
-    return statistics.fmean(seconds or 0 for seconds in middle_seconds)
+    step = bisect.bisect_right(before, lower_rank) - 1
+    ordered = batch.answer_set.filter(seconds__gte=list(counts)[step]).order_by("seconds")
+    middle = ordered.values_list("seconds", flat=True)[lower_rank - before[step] : upper_rank - before[step] + 1]
+    return statistics.fmean(seconds or 0 for seconds in middle)
 
 
-def count_in_ranges(rows: QuerySet[Any], column: str, starts: Sequence[Any], indexed: bool = False) -> list[int]:
-    """Count the rows that lie from each start up to the next. The last range has no end.
-
-    Where the rows are `indexed` by the column, each range is counted in the index, and nothing has to be sorted.
-    """
-    within = rows.filter(**{f"{column}__gte": starts[0]})
-    if len(starts) == 1:
-        return [within.count()]
-    if indexed:
-        ranges = [rows.filter(**{f"{column}__gte": start, f"{column}__lt": end}) for start, end in pairwise(starts)]
-        ranges.append(rows.filter(**{f"{column}__gte": starts[-1]}))
-        return _count_each(ranges)
-    counts = dict(_count_by_bucket(within, _range_number(column, starts, 0, len(starts))))
-    return [counts.get(number, 0) for number in range(len(starts))]
-
-
-def _count_by_value(rows: QuerySet[Any], column: str, values: Sequence[str]) -> Counter[str]:
-    """Count the rows with each of a few values of an indexed column, in half the time of GROUP BY."""
-    return Counter(dict(zip(values, _count_each([rows.filter(**{column: one}) for one in values]), strict=True)))
-
-
-def _count_each(parts: Sequence[QuerySet[Any]]) -> list[int]:
-    first, *others = (_count_by_bucket(part, Value(number)) for number, part in enumerate(parts))
-    counts = dict(first.union(*others, all=True))
-    return [counts.get(number, 0) for number in range(len(parts))]
-
-
-def _count_by_bucket(rows: QuerySet[Any], bucket: Expression) -> QuerySet[Any]:
-    return rows.annotate(bucket=bucket).values_list("bucket").annotate(count=Count("*"))
-
-
-def _range_number(column: str, starts: Sequence[Any], low: int, high: int) -> Expression:
-    # This is a binary search in plain SQL. To truncate a time to a zone's day, SQLite would call Python for every row.
-    if high - low == 1:
-        return Value(low)
-    middle = (low + high) // 2
-    earlier = When(**{f"{column}__lt": starts[middle]}, then=_range_number(column, starts, low, middle))
-    return Case(earlier, default=_range_number(column, starts, middle, high))
+def _count_in_ranges(starts: Sequence[Any], counts: Mapping[Any, int]) -> list[int]:
+    """Add up the counts of the values that lie from each start up to the next. The last range has no end."""
+    totals = [0] * (len(starts) + 1)
+    for value, count in counts.items():
+        totals[bisect.bisect_right(starts, value)] += count
+    return totals[1:]

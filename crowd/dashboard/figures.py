@@ -12,10 +12,10 @@ from crowd.dashboard.answer_stats import (
     Acceptance,
     AnswerTimes,
     Timeline,
-    acceptance_by_batch,
+    acceptance_by,
     acceptance_of,
-    acceptance_of_batch,
     answer_times_of,
+    answer_times_of_batch,
     timeline_of,
 )
 from crowd.dashboard.finish_estimate import (
@@ -28,7 +28,8 @@ from crowd.dashboard.finish_estimate import (
 )
 from crowd.dashboard.wages import Wage, WorkTotals, wage_of, work_by_batch, work_by_worker
 from crowd.marketplace import AwaitedReward, marketplace
-from crowd.models import Answer, Batch, BatchState, LedgerEntry, Seat, Worker
+from crowd.models import Answer, Batch, BatchState, LedgerCount, Seat, Worker
+from crowd.models.counters import Totals
 from crowd.pay.balances import Balance, balance_of
 from projects.models import Project
 
@@ -102,9 +103,8 @@ def batch_figures(batch: Batch, progress: BatchProgress | None = None) -> BatchF
     answers, progress = batch.answer_set.all(), progress or progress_of(batch)
     remaining = remaining_answers_of(batch, progress)
     first, last = _first_and_last_answer_at(answers)
-    work = _work_with_rewards(
-        batch.seat_set.all(), batch.ledger.all(), marketplace().awaited_rewards(batch.project_id)
-    )[batch.pk]
+    pay = LedgerCount.objects.filter(project=batch.project_id, batch=batch.pk)
+    work = _work_with_rewards(batch.seat_set.all(), pay, marketplace().awaited_rewards(batch.project_id))[batch.pk]
     # A batch that still wants answers is drawn up to now, so that a standstill shows.
     end = timezone.now() if batch.state == BatchState.OPEN and not progress.complete else last
     shortage = worker_shortage_of(batch, progress, remaining)
@@ -114,9 +114,9 @@ def batch_figures(batch: Batch, progress: BatchProgress | None = None) -> BatchF
         remaining=remaining,
         finish=estimate_finish(batch, progress, remaining, shortage, first, last),
         shortage=shortage,
-        timeline=timeline_of(answers, first, end, batch.project.time_zone, indexed=True),
-        times=answer_times_of(answers, indexed=True),
-        acceptance=acceptance_of_batch(batch),
+        timeline=timeline_of(batch, first, end, batch.project.time_zone),
+        times=answer_times_of_batch(batch),
+        acceptance=acceptance_of(batch.project_id, batch=batch.pk),
         cost=_cost(batch, work, remaining),
         wage=wage_of(work.values(), batch.project.wage_floor),
         work=work,
@@ -126,10 +126,11 @@ def batch_figures(batch: Batch, progress: BatchProgress | None = None) -> BatchF
 def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
     # Adding 0 keeps SQLite to the worker's index, and off the project's, which holds everyone's answers.
     answers = worker.answer_set.alias(owner=F("project") + 0).filter(owner=project.pk)
-    seats, entries = worker.seat_set.filter(batch__project=project), project.ledger.filter(worker=worker)
+    own = {"project": project.pk, "worker": worker.pk}
     rewards = marketplace().awaited_rewards(project.pk, worker.pk)
-    work = _work_with_rewards(seats, entries, rewards)
-    total, acceptance = work_by_worker(work.values()).get(worker.pk, WorkTotals()), acceptance_by_batch(answers)
+    seats = worker.seat_set.filter(batch__project=project)
+    work = _work_with_rewards(seats, LedgerCount.objects.filter(**own), rewards)
+    total, acceptance = work_by_worker(work.values()).get(worker.pk, WorkTotals()), acceptance_by("batch", **own)
     batches = [
         WorkInBatch(batch, done, acceptance.get(batch.pk, Acceptance()), wage_of([done], project.wage_floor))
         for batch in project.batches.order_by("-id")
@@ -140,7 +141,7 @@ def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
         worker=worker,
         timeline=timeline_of(answers, *_first_and_last_answer_at(answers), project.time_zone),
         times=answer_times_of(answers),
-        acceptance=acceptance_of(answers),
+        acceptance=acceptance_of(**own),
         work=total,
         wage=wage_of([total], project.wage_floor),
         balance=balance_of(project, worker, rewards),
@@ -150,9 +151,8 @@ def worker_figures(project: Project, worker: Worker) -> WorkerFigures:
 
 def project_figures(project: Project, counted: Iterable[tuple[Batch, BatchProgress]] = ()) -> ProjectFigures:
     progress = dict(counted)
-    work = _work_with_rewards(
-        Seat.objects.filter(batch__project=project), project.ledger.all(), marketplace().awaited_rewards(project.pk)
-    )
+    seats, pay = Seat.objects.filter(batch__project=project), LedgerCount.objects.filter(project=project.pk)
+    work = _work_with_rewards(seats, pay, marketplace().awaited_rewards(project.pk))
     batches = []
     for batch in project.batches.exclude(state=BatchState.DRAFT).select_related("follows").order_by("-id"):
         remaining = remaining_answers_of(batch, progress.get(batch) or progress_of(batch))
@@ -168,10 +168,10 @@ def project_figures(project: Project, counted: Iterable[tuple[Batch, BatchProgre
 
 
 def _work_with_rewards(
-    seats: QuerySet[Seat], entries: QuerySet[LedgerEntry], rewards: Iterable[AwaitedReward]
+    seats: QuerySet[Seat], pay: Totals, rewards: Iterable[AwaitedReward]
 ) -> dict[int | None, dict[int, WorkTotals]]:
     """Return the work by batch and worker, with the whole of each awaited reward as pay, as balances have it."""
-    work = work_by_batch(seats, entries)
+    work = work_by_batch(seats, pay)
     for reward in rewards:
         in_batch = work[reward.batch_id]
         in_batch[reward.worker_id] = in_batch.get(reward.worker_id, WorkTotals()) + WorkTotals(pay=reward.top_up)

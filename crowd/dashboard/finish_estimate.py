@@ -17,7 +17,7 @@ from crowd.batches.chains import TurnSelection, first_turn, last_turn
 from crowd.batches.experiments import arms_of
 from crowd.batches.progress import BatchProgress, progress_of
 from crowd.batches.selection import Selection
-from crowd.dashboard.answer_stats import count_in_ranges
+from crowd.dashboard.answer_stats import count_since
 from crowd.kinds import JudgingKind
 from crowd.marketplace import marketplace
 from crowd.merging import MergingKind
@@ -30,6 +30,7 @@ from crowd.models import (
     Lease,
     LeaseState,
     OnboardingResult,
+    SlotCount,
     SlotState,
     Worker,
     WorkerState,
@@ -81,7 +82,8 @@ def spare_in_reach(batch: Batch, pending: int) -> int:
     """Return at most how many spare slots may yet be offered, given how many slots await an answer."""
     if not pending or not (first := batch.task_kind.first_answers(batch)):
         return 0
-    return min(batch.slots.filter(state=SlotState.SPARE).count(), pending * (batch.answers_per_item - first))
+    spare = SlotCount.objects.filter(batch=batch.pk, state=SlotState.SPARE).total()
+    return min(spare, pending * (batch.answers_per_item - first))
 
 
 def _items_ahead(batch: Batch, new: NewItems | None = None) -> tuple[NewItems, ItemsByDepth, ItemsByDepth]:
@@ -316,11 +318,9 @@ def _recent_pace(batch: Batch, wanted: int, first: datetime, now: datetime) -> t
 
     The span is the last hour, day or week, whichever is the first to have enough answers to extrapolate from.
     """
-    starts = [max(now - span, first) for span in (_WEEK, _DAY, _HOUR)]
-    counts = count_in_ranges(batch.answer_set.all(), "created_at", starts, indexed=True)
-    answers, pace = 0, None
-    for since, count in zip(reversed(starts), reversed(counts), strict=True):
-        answers += count
+    starts = [max(now - span, first) for span in (_HOUR, _DAY, _WEEK)]
+    pace = None
+    for since, answers in zip(starts, count_since(batch, starts), strict=True):
         if answers >= MIN_ANSWERS_FOR_PACE and now > since:
             pace = answers / ((now - since) / _HOUR), since
             if wanted <= MAX_EXTRAPOLATION * answers:

@@ -8,11 +8,12 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import QuerySet, Sum
 
-from crowd.models import LedgerEntry, Seat
+from crowd.models import Seat
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,19 @@ class Wage:
         return self.hourly is not None and self.floor is not None and self.hourly < self.floor
 
 
-def work_by_batch(seats: QuerySet[Seat], entries: QuerySet[LedgerEntry]) -> dict[int | None, dict[int, WorkTotals]]:
-    """Return the totals by batch id and then by worker id. Entries that belong to no batch are under None."""
+def work_by_batch(seats: QuerySet[Seat], entries: QuerySet[Any]) -> dict[int | None, dict[int, WorkTotals]]:
+    """Return the totals by batch id and then by worker id. Entries that belong to no batch are under None.
+
+    The entries are the ledger's, or those of its counter.
+    """
+    sums = entries.values_list("batch", "worker").annotate(pay=Sum("amount"))
+    pay = {(batch_id or None, worker_id): amount for batch_id, worker_id, amount in sums}
     work: dict[int | None, dict[int, WorkTotals]] = defaultdict(dict)
     rows = seats.filter(answered__gt=0).values_list("batch", "worker", "answered", "seconds")
     for batch_id, worker_id, answers, seconds in rows:
-        work[batch_id][worker_id] = WorkTotals(answers, seconds)
-    for worker_id, batch_id, pay in entries.values_list("worker", "batch").annotate(pay=Sum("amount")):
-        work[batch_id][worker_id] = replace(work[batch_id].get(worker_id, WorkTotals()), pay=pay)
+        work[batch_id][worker_id] = WorkTotals(answers, seconds, pay.pop((batch_id, worker_id), 0))
+    for (group, worker_id), amount in pay.items():
+        work[group][worker_id] = WorkTotals(pay=amount)
     return work
 
 

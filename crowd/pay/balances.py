@@ -7,9 +7,9 @@ from typing import Any
 
 from django.db.models import Q, QuerySet, Sum, Value
 
-from crowd.marketplace import AwaitedReward, marketplace
-from crowd.models import LedgerEntry, PayoutShare, PayoutState, Worker
-from crowd.pay.payouts import held_answers
+from crowd.marketplace import AwaitedReward, marketplace, unreserved_entries
+from crowd.models import LedgerCount, LedgerEntry, PayoutShare, PayoutState, Worker
+from crowd.pay.payouts import held_answers, payable_entries
 from crowd.workers.names import names_given_to
 from projects.models import Project
 
@@ -69,21 +69,43 @@ class BalanceTotals:
 
 
 def balances_of(
-    project: Project, worker: Worker | None = None, rewards: Collection[AwaitedReward] | None = None
+    project: Project,
+    worker: Worker | None = None,
+    rewards: Collection[AwaitedReward] | None = None,
+    from_counter: bool = False,
 ) -> list[Balance]:
     """Return the balance of each worker who has a ledger entry, the most payable first.
 
-    The sums are read in one statement, so that a payout made meanwhile cannot count twice. A caller that has already
-    read the awaited `rewards` passes them in.
+    A caller that has already read the awaited `rewards` passes them in. Pages take what was earned `from_counter`,
+    and whatever acts on a balance sums the ledger itself.
     """
-    of_worker = Q(worker=worker) if worker else Q()
+    sums = _sum_by_worker(_parts(project, worker, from_counter))
+    if rewards is None:
+        rewards = marketplace().awaited_rewards(project.pk, worker.pk if worker else None)
+    _add_rewards(sums, rewards)
+    workers = Worker.objects.in_bulk(sums)
+    found = [Balance(project, workers[pk], **amounts) for pk, amounts in sums.items()]
+    return sorted(found, key=lambda balance: (-balance.payable, balance.worker.pk))
+
+
+def payable_from_counter(project: Project, up_to: int) -> dict[int, int]:
+    """Return the sum of each worker's entries that a payout could take, by reading only those that it could not."""
+    later = payable_entries(project).filter(unreserved_entries(project), pk__gt=up_to, amount__gt=0)
+    sums = _sum_by_worker([*_parts(project, None, from_counter=True), ("later", later)])
+    return {pk: sums[pk].pop("earned", 0) - sums[pk].total() for pk in sorted(sums)}
+
+
+def _parts(project: Project, worker: Worker | None, from_counter: bool) -> list[tuple[str, QuerySet[Any]]]:
+    """Return the rows of what was earned, and those of each part of it that is not payable. No entry is in two."""
+    of_worker = Q(worker=worker.pk) if worker else Q()
+    entries = project.ledger.filter(of_worker)
     worker_id = worker.pk if worker else None
     held = Q(answer__in=held_answers(project))
     shares = PayoutShare.objects.filter(of_worker, payout__project=project)
     # There is no condition on the project, since its index would have the whole ledger read.
     unpaid = LedgerEntry.objects.filter(of_worker, payout_line=None)
     parts: list[tuple[str, QuerySet[Any]]] = [
-        ("earned", project.ledger.filter(of_worker)),
+        ("earned", LedgerCount.objects.filter(of_worker, project=project.pk) if from_counter else entries),
         ("held", unpaid.filter(held)),
         ("in_payout", shares.filter(payout__state=PayoutState.PREPARED)),
         ("paid", shares.filter(payout__state=PayoutState.PAID)),
@@ -92,16 +114,16 @@ def balances_of(
         parts.append(("reserved", unpaid.filter(reserved, ~held)))
     if also_held := marketplace().held_entries(project, worker_id):
         parts.append(("held", unpaid.filter(also_held)))
+    return parts
+
+
+def _sum_by_worker(parts: list[tuple[str, QuerySet[Any]]]) -> dict[int, Counter[str]]:
+    """Sum the parts in one statement, so that a payout made meanwhile cannot count twice."""
     first, *others = (rows.values_list("worker").annotate(Sum("amount"), part=Value(name)) for name, rows in parts)
     sums: dict[int, Counter[str]] = defaultdict(Counter)
     for pk, amount, name in first.union(*others, all=True):
         sums[pk][name] += amount
-    if rewards is None:
-        rewards = marketplace().awaited_rewards(project.pk, worker_id)
-    _add_rewards(sums, rewards)
-    workers = Worker.objects.in_bulk(sums)
-    found = [Balance(project, workers[pk], **amounts) for pk, amounts in sums.items()]
-    return sorted(found, key=lambda balance: (-balance.payable, balance.worker.pk))
+    return sums
 
 
 def _add_rewards(sums: dict[int, Counter[str]], rewards: Collection[AwaitedReward]) -> None:

@@ -12,6 +12,7 @@ from crowd.access import require_seen_workers
 from crowd.marketplace import marketplace, unreserved_entries
 from crowd.models import Batch, LedgerEntry, Payout, PayoutShare, PayoutState, Worker
 from crowd.pay import payouts
+from crowd.pay.balances import payable_from_counter
 from formats.money import format_money, to_major
 from projects.actions import lock_project
 from projects.downloads import csv_attachment
@@ -66,12 +67,17 @@ def payment_facts(payments: Sequence[Payment], currency: str) -> Facts:
     }
 
 
-def preview_payout(actor: Staff, project: Project, selection: PayoutSelection) -> PayoutPreview:
+def preview_payout(
+    actor: Staff, project: Project, selection: PayoutSelection, from_counter: bool = False
+) -> PayoutPreview:
+    """Work out a payout. A page may do so `from_counter`, since the payout sums the ledger and checks its etag."""
     if any(batch.project_id != project.pk for batch in selection.batches):
         raise invalid("batches", "Choose batches of this project.")
     require_seen_workers(actor, selection.workers)
     if selection.up_to is None:
         selection = replace(selection, up_to=LedgerEntry.objects.order_by("-id").values_list("pk", flat=True).first())
+    if from_counter and not (selection.batches or selection.workers):
+        return _preview_of(project, selection, payable_from_counter(project, selection.up_to or 0))
     return _preview(project, selection, _selected_entries(project, selection))
 
 
@@ -142,10 +148,12 @@ def _selected_entries(project: Project, selection: PayoutSelection) -> Q:
 
 
 def _preview(project: Project, selection: PayoutSelection, only: Q) -> PayoutPreview:
+    return _preview_of(project, selection, payouts.sums_by_worker(payouts.payable_entries(project).filter(only)))
+
+
+def _preview_of(project: Project, selection: PayoutSelection, amounts: Mapping[int, int]) -> PayoutPreview:
     paid, below_minimum, owed_to_erased = [], 0, 0
-    for payment in _payments(payouts.sums_by_worker(payouts.payable_entries(project).filter(only))):
-        if payment.amount <= 0:
-            continue
+    for payment in _payments({worker_id: amount for worker_id, amount in amounts.items() if amount > 0}):
         if payment.worker.erased_at and not selection.include_erased:
             owed_to_erased += payment.amount
         elif payment.amount < (selection.minimum or 0):

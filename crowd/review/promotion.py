@@ -1,17 +1,17 @@
 """Tallying how each worker's answers fared in review, and promoting the good workers of a pilot to a whitelist."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import Count, Sum
+from django.db.models import Sum
 
 from crowd.access import blocked_in
-from crowd.dashboard.answer_stats import Acceptance
+from crowd.dashboard.answer_stats import Acceptance, acceptance_by
 from crowd.kinds import JudgingKind
-from crowd.models import Batch, Seat, Verdict, Whitelist, Worker, WorkerState
+from crowd.models import Batch, Seat, Whitelist, Worker, WorkerState
 from crowd.workers.whitelists import add_to_whitelist
 from projects.errors import invalid
 from projects.models import Project, Staff
@@ -34,12 +34,7 @@ class WorkerTally(Acceptance):
 def worker_tallies(project: Project, batch_id: int | None = None) -> list[WorkerTally]:
     """Return a tally for each worker who has answered, the most suspect first."""
     batch_ids = [pk for pk in project.batches.values_list("pk", flat=True) if batch_id in (None, pk)]
-    verdicts: dict[int, Counter[str]] = defaultdict(Counter)
-    decided = project.answer_set.filter(decided_as__in=Verdict.values, batch__in=batch_ids)
-    # The rows are grouped in the order of the index, which spares a sort.
-    counted = decided.values_list("decided_as", "project", "kind", "batch", "worker").annotate(count=Count("*"))
-    for verdict, *_, worker_id, count in counted:
-        verdicts[worker_id][verdict] += count
+    verdicts = defaultdict(Acceptance, acceptance_by("worker", project=project.pk, batch__in=batch_ids))
     seats = Seat.objects.filter(batch__in=batch_ids, answered__gt=0)
     answered = dict(seats.values_list("worker").annotate(Sum("answered")))
     suspicion = dict(project.participants.values_list("worker", "suspicion"))
@@ -47,9 +42,9 @@ def worker_tallies(project: Project, batch_id: int | None = None) -> list[Worker
         WorkerTally(
             worker=worker,
             answers=answered[worker.pk],
-            accepted=verdicts[worker.pk][Verdict.ACCEPT],
-            excluded=verdicts[worker.pk][Verdict.EXCLUDE],
-            rejected=verdicts[worker.pk][Verdict.REJECT],
+            accepted=verdicts[worker.pk].accepted,
+            excluded=verdicts[worker.pk].excluded,
+            rejected=verdicts[worker.pk].rejected,
             suspicion=suspicion.get(worker.pk, 0),
         )
         for worker in Worker.objects.filter(pk__in=seats.values("worker"))

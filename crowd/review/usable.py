@@ -10,10 +10,6 @@ from crowd.kinds import KINDS
 from crowd.models import Answer, EarlierTurn, FilterHit, Item, Verdict, WorkerState
 
 AWAITING_REVIEW = Q(hold__gt="", decision=None)
-# What `Answer.decided_as` can be.
-DECIDED_AS = ["", *Verdict.values]
-# This is true of every answer, but lets a count use the index that starts with the verdict.
-EVERY_VERDICT = Q(decided_as__in=DECIDED_AS)
 
 USABILITY_COLUMNS = ("decision__verdict", "hold", "worker__state", "item__removed", "erased")
 

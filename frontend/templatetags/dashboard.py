@@ -13,7 +13,7 @@ from django.templatetags.static import static
 from django.utils import timezone
 from django.utils.html import format_html
 
-from crowd.batches.progress import BatchProgress
+from crowd.batches.progress import BatchProgress, count_items
 from crowd.dashboard.answer_stats import Acceptance, AnswerTimes, Timeline, TimeRange
 from crowd.dashboard.figures import BatchPay, Cost, batch_figures
 from crowd.dashboard.finish_estimate import RemainingAnswers
@@ -49,7 +49,7 @@ def batch_dashboard(batch: Batch, progress: BatchProgress | None = None, items: 
         "project": project,
         "batch": batch,
         "figures": figures,
-        "items": items or batch.items.count(),
+        "items": items or count_items(batch),
         "progress_shares": _progress_shares(figures.progress, figures.remaining),
         "cost_shares": _cost_shares(figures.cost, project.currency),
         "summary": summarise_questions(batch) if batch.wording and figures.acceptance.answers else None,

@@ -125,6 +125,36 @@ def test_a_migration_ends_counting_and_the_sweep_starts_it_again(lab, reviewer):
     assert (verdicts(lab), stored_answers()) == ({"exclude": 1}, 1)
 
 
+def test_a_payouts_preview_leaves_out_what_the_payout_does(lab, reviewer):
+    batch, (paid, owed, held) = lab.batch(pictures=8, rate=5), lab.workers(3)
+    overpaid = paid.answer(batch)
+    lab.api.post("payouts/", {"project": lab.project})
+    rejected, *_ = (owed.answer(batch) for _ in range(4))
+    update_counters()
+    up_to = lab.api.post("payouts/preview/", {"project": lab.project})["up_to"]
+    owed.answer(batch)
+    reviewer.decide("reject", [overpaid, rejected])
+    lab.api.call("PATCH", f"batches/{batch}/", {"hold_for_review": True})
+    held.answer(batch)
+    chosen = {"project": lab.project, "up_to": up_to}
+    for extra, amount in (({}, 15), ({"up_to": 2**62}, 20)):
+        shown = lab.api.post("payouts/preview/", chosen | extra)
+        assert [(one["worker"], one["amount"]) for one in shown["payments"]] == [(owed.id, amount)]
+    assert lab.api.post("payouts/", chosen | extra | {"etag": shown["etag"]})["total"] == 20
+
+
+def test_a_wrong_counter_cannot_cause_wrong_pay(lab):
+    lab.worker().answer(lab.batch(pictures=1, rate=5))
+    update_counters()
+    LedgerCount._base_manager.update(amount=0)
+    assert "Workers are owed" in lab.api.call("DELETE", f"projects/{lab.project}/", expect=409)["detail"]
+    LedgerCount._base_manager.update(amount=500)
+    shown = lab.api.post("payouts/preview/", {"project": lab.project})
+    assert shown["total"] == 500
+    lab.api.post("payouts/", {"project": lab.project, "etag": shown["etag"]}, expect=409)
+    assert lab.api.post("payouts/", {"project": lab.project})["total"] == 5
+
+
 @contextmanager
 def uncommitted(write):
     """Make a write on another connection, and commit it when the block ends."""

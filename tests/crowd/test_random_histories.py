@@ -383,7 +383,9 @@ class Collection(RuleBasedStateMachine):
         # Between updates, the steps meet both counted rows and new ones.
         if next(self.steps) % 3 == 0:
             update_counters()
-        payable = {one.worker.pk: one.payable for one in balances_of(Project.objects.get(pk=self.lab.project))}
+        balances = balances_of(project := Project.objects.get(pk=self.lab.project))
+        assert balances_of(project, from_counter=True) == balances
+        payable = {one.worker.pk: one.payable for one in balances}
         assert [payable.get(one.id, 0) for one in self.workers] == [self.owed(worker) for worker in range(4)]
         erased = Worker.objects.filter(erased_at__isnull=False).values_list("pk", flat=True)
         assert {worker for worker, one in enumerate(self.workers) if one.id in erased} == self.erased

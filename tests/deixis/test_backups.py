@@ -9,7 +9,8 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from annotation.models import Picture
-from crowd.models import Answer, Lease, LedgerEntry, PayoutLine, Seat, Slot
+from crowd.counters import update_counters
+from crowd.models import Answer, Lease, LedgerCount, LedgerEntry, PayoutLine, Seat, Slot
 from deixis.backup_format.archive import BackupError, open_verified
 from testkit import files
 from testkit.full_project import fill_project
@@ -42,10 +43,14 @@ def backup(lab, tmp_path, transactional_db):
 
 def test_everything_comes_back_row_for_row_and_work_goes_on(lab, blank_server, tmp_path, transactional_db):
     ids = fill_project(lab, TEXT)
+    update_counters()
     first, second = tmp_path / "first.zip", tmp_path / "second.zip"
     assert "Wrote and verified" in run("backup", first)
     assert first.stat().st_mode & 0o077 == 0
     assert "Restored and verified" in blank_server.output_of("restore", first)
+    assert "Counters: They agree with the rows. Answers that the sweep has yet to add: 0." in (
+        blank_server.run("doctor").stdout
+    )
     blank_server.output_of("backup", second)
     again = contents(second)
     # Each backup holds the record of its own making.
@@ -120,8 +125,11 @@ def test_the_doctor_finds_each_kind_of_damage(lab):
     answer = Answer.objects.get(pk=worker.answer(batch))
     worker.answer(batch)
     lab.api.post("payouts/", {"project": lab.project})
+    assert "yet to add: 2." in run("doctor")
+    update_counters()
     assert "the ledger balances" in run("doctor", "--deep")
 
+    LedgerCount._base_manager.update(amount=1)
     gone, changed = Picture.objects.order_by("id")[:2]
     default_storage.delete(gone.storage_name)
     with default_storage.open(changed.storage_name, "ab") as file:
@@ -134,9 +142,10 @@ def test_the_doctor_finds_each_kind_of_damage(lab):
     with connection.cursor() as cursor:
         cursor.execute("DELETE FROM crowd_ledgerentry WHERE answer_id <> %s", [answer.pk])
     LedgerEntry.objects.create(project_id=lab.project, worker_id=worker.id, answer=answer, kind="correction", amount=1)
-    with pytest.raises(CommandError, match="Answers and pay, Files"):
+    with pytest.raises(CommandError, match="Answers and pay, Counters, Files"):
         call_command("doctor", "--deep", stdout=(printed := io.StringIO()))
     assert printed.getvalue().count("failed   Answers and pay: 1 ") == 9
+    assert "Counters: 1 totals in counter_ledger differ from their rows. Run `deixis recount`." in printed.getvalue()
     assert "2 files are missing or changed" in printed.getvalue()
 
 

@@ -19,14 +19,14 @@ MAX_QUERIES = 34
 PROJECT = "/console/projects/{project_id}/"
 PINNED = {
     "/api/v1/answers/": 7,
-    "/api/v1/batches/{pk}/dashboard/": 20,
+    "/api/v1/batches/{pk}/dashboard/": 19,
     "/api/v1/projects/{pk}/balances/": 9,
     "/api/v1/projects/{pk}/ledger/": 6,
     "/api/v1/projects/{pk}/ranking/": 5,
     "/api/v1/workers/": 7,
     PROJECT: 17,
     f"{PROJECT}answers/": 13,
-    f"{PROJECT}batches/{{batch_id}}/": 34,
+    f"{PROJECT}batches/{{batch_id}}/": 33,
     f"{PROJECT}pay/": 18,
     f"{PROJECT}review/": 9,
     f"{PROJECT}review/workers/": 16,

@@ -22,7 +22,8 @@ from django.utils import timezone
 from django.utils.timesince import timesince
 
 from crowd import sql
-from crowd.integrity import find_violations
+from crowd.counters.updating import count_pending
+from crowd.integrity import find_broken_rules, find_wrong_counters
 from crowd.models import Erasure
 from crowd.privacy.erasure import find_leftovers
 from crowd.privacy.purge import is_purge_due
@@ -72,7 +73,7 @@ def run_all_checks(deep: bool = False) -> Iterator[tuple[str, CheckResult]]:
     database_results = list(_run_checks({"Database": check_database}))
     yield from database_results
     if all(result.level == "ok" for _, result in database_results):
-        yield from _run_checks({"Jobs": check_jobs, "Answers and pay": check_answers})
+        yield from _run_checks({"Jobs": check_jobs, "Answers and pay": check_answers, "Counters": check_counters})
         yield from _run_checks({"Erasures": check_erasures, "Files": partial(check_files, deep)})
 
 
@@ -170,10 +171,16 @@ def check_jobs() -> Iterator[CheckResult]:
 
 
 def check_answers() -> Iterator[CheckResult]:
-    found = [CheckResult("failed", breach) for breach in find_violations()]
+    found = [CheckResult("failed", breach) for breach in find_broken_rules()]
     if found and Project.objects.filter(deleting=True).exists():
         found = [CheckResult("warning", "A project is half deleted, so these cannot be checked until its job ends.")]
     yield from found or [CheckResult("ok", "No item is over its count, and the ledger balances.")]
+
+
+def check_counters() -> Iterator[CheckResult]:
+    found = [CheckResult("failed", wrong) for wrong in find_wrong_counters()]
+    pending = f"Answers that the sweep has yet to add: {count_pending('crowd_answer'):,}."
+    yield from found or [CheckResult("ok", f"They agree with the rows. {pending}")]
 
 
 def check_erasures() -> Iterator[CheckResult]:

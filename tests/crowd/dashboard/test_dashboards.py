@@ -6,7 +6,8 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from crowd.dashboard.answer_stats import answer_times_of
+from crowd.counters import update_counters
+from crowd.dashboard.answer_stats import answer_times_of, answer_times_of_batch, count_since
 from crowd.models import Answer, Batch
 from crowd.work.screening import screen_new_answers
 from testkit import files
@@ -65,15 +66,36 @@ def test_acceptance_tells_five_states_apart(lab):
 
 
 def test_the_median_time_is_exact(lab):
-    ids, chance = work(lab.worker(), lab.batch(pictures=6), *[1] * 6), random.Random(0)
-    for _ in range(40):
-        seconds = [chance.choice([0, 2, 5, 600, 9000, chance.uniform(0, 50)]) for _ in range(chance.randint(1, 6))]
+    batch, chance = Batch.objects.get(pk=lab.batch(pictures=6)), random.Random(0)
+    ids = work(lab.worker(), batch.pk, *[1] * 6)
+    for number in range(40):
+        times = [0, 2, 5, 600, 9000, chance.uniform(0, 50), *(chance.uniform(4.9, 5.2) for _ in range(4))]
+        seconds = chance.choices(times, k=chance.randint(1, 6))
         for answer, spent in zip(ids, seconds + [None] * 6, strict=False):
             Answer.objects.filter(pk=answer).update(seconds=spent)
-        times = answer_times_of(Answer.objects.all())
-        assert times.median == pytest.approx(statistics.median(seconds))
-        for one in times.histogram:
-            assert one.answers == sum(one.start <= spent < (one.end or 1e9) for spent in seconds)
+        if number % 3 == 2:
+            update_counters()
+        for times in (answer_times_of(Answer.objects.all()), answer_times_of_batch(batch)):
+            assert times.median == pytest.approx(statistics.median(seconds))
+            for one in times.histogram:
+                assert one.answers == sum(one.start <= spent < (one.end or 1e9) for spent in seconds)
+
+
+def test_answers_are_counted_from_any_moment(lab):
+    batch, chance = Batch.objects.get(pk=lab.batch(pictures=8)), random.Random(0)
+    ids = work(lab.worker(), batch.pk, *[1] * 8)
+
+    def some_moment():
+        hour, minute, second = chance.choice([0, 1, 5]), chance.choice([0, 1, 59]), chance.choice([0, 0.5, 59.9999])
+        return datetime(2024, 3, 1, hour, minute, tzinfo=UTC) + timedelta(seconds=second)
+
+    for number in range(12):
+        times, moments = [some_moment() for _ in ids], [some_moment() for _ in range(6)]
+        for answer, moment in zip(ids, times, strict=True):
+            Answer.objects.filter(pk=answer).update(created_at=moment)
+        if number % 3 == 2:
+            update_counters()
+        assert count_since(batch, moments) == [sum(one >= moment for one in times) for moment in moments]
 
 
 @pytest.mark.parametrize(
