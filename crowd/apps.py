@@ -31,6 +31,7 @@ class CrowdConfig(AppConfig):
         from crowd.quality.refresh import REFRESH_RANKING
         from crowd.review.bulk import DECIDE
         from crowd.review.removal import REMOVE_ITEMS
+        from crowd.review.text_index import update_text_index_in_sweep
         from crowd.review.undo import UNDO_REVIEW
         from crowd.sweeping import register_sweep_step
         from jobs.deletion import FREE_FILES, register_owned_files
@@ -57,5 +58,6 @@ class CrowdConfig(AppConfig):
             register_job_type(job_type)
         register_sweep_step(retry_deletions)
         register_sweep_step(update_in_sweep)
+        register_sweep_step(update_text_index_in_sweep)
         for signal in (pre_migrate, post_migrate):
             signal.connect(stop_counting_for_migrations, sender=self)

@@ -2,6 +2,7 @@
 
 from crowd import sql
 from crowd.models.counters import StoredCount, all_counters
+from crowd.review.text_index import count_wrong_blocks
 
 # Each query finds the ids of the rows that its key describes.
 _VIOLATION_QUERIES = {
@@ -103,6 +104,8 @@ def find_wrong_counters() -> list[str]:
         if wrong := _count_wrong_totals(counter):
             table = counter._meta.db_table
             sentences.append(f"{wrong:,} totals in {table} differ from their rows. Run `deixis recount`.")
+    if wrong := count_wrong_blocks():
+        sentences.append(f"{wrong:,} blocks of the text index differ from their answers. Run `deixis recount`.")
     return sentences
 
 

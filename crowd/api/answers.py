@@ -15,6 +15,7 @@ from crowd.privacy.erasure import erasure_facts
 from crowd.privacy.text_erasure import erase_text, text_scope
 from crowd.review import corrections, decisions
 from crowd.review import search as review
+from crowd.review.listing import find_answers
 from crowd.review.queue import next_in_queue
 from crowd.review.search import ANSWER_STATUSES, MAX_TEXT_LENGTH, MAX_WORKER_NAME_LENGTH
 from jobs.api import StartedJobSerializer, job_response
@@ -194,8 +195,8 @@ class AnswerViewSet(StaffViewSet):
     @extend_schema(parameters=[AnswerSearchSerializer])
     def list(self, request: Request) -> Response:
         search = self.read_query(AnswerSearchSerializer)
-        ids = self.paginate_queryset(review.pageable_ids(review.matching_answers(**search)))
-        page = review.answers_with_details(search["project"], ids or [])
+        project = search.pop("project")
+        page = review.answers_with_details(project, self.paginate_queryset(find_answers(project, search).ids) or [])
         return self.get_paginated_response(AnswerSerializer(page, many=True).data)
 
     def retrieve(self, request: Request, pk: str) -> Response:

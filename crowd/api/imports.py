@@ -17,6 +17,7 @@ from crowd.imports.undo import undo_facts, undo_import, why_not_undoable
 from crowd.kinds import KINDS
 from crowd.models import Import, Item
 from crowd.models.imports import ImportState
+from crowd.review.removal import find_items
 from formats.decoding import MAX_ENCODING_LENGTH
 from jobs.api import StartedJobSerializer, job_response
 from projects.api.base import EtagField, EtagSerializer, ProjectActionsViewSet, StaffViewSet
@@ -205,8 +206,8 @@ class ImportViewSet(ProjectActionsViewSet):
         """The project's items of one kind, oldest first, without those that are withdrawn."""
         project = self.get_object()
         kind = KINDS[self.read_query(ItemSearchSerializer)["kind"]]
-        items = project.item_set.filter(kind=kind.name, withdrawn=False).order_by("id")
-        page = self.paginate_queryset(items.prefetch_related("batch_links")) or []
+        ids = self.paginate_queryset(find_items(project, kind.name, show="in_use")) or []
+        page: list[Any] = list(Item.objects.filter(pk__in=ids).order_by("id").prefetch_related("batch_links"))
         shown = kind.present_to_staff([item.pk for item in page])
         for item in page:
             item.shown = shown[item.pk]

@@ -197,7 +197,7 @@ class GalleryViewSet(ProjectActionsViewSet):
     def gallery(self, request: Request, pk: str) -> Response:
         """The project's items of one kind, oldest first, with their names and whether they are in use."""
         project, search = self.get_object(), self.read_query(GallerySearchSerializer)
-        found = removal.matching_items(project, **search).order_by("id").values_list("pk", flat=True)
+        found = removal.find_items(project, **search)
         items = removal.items_with_names(KINDS[search["kind"]], self.paginate_queryset(found) or [])
         prefetch_related_objects(items, "batch_links")
         return self.get_paginated_response(GalleryItemSerializer(items, many=True).data)

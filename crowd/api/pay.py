@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import HttpResponse, StreamingHttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -112,14 +111,15 @@ class LedgerViewSet(ProjectActionsViewSet):
     @action(["get"], detail=True)
     def ledger(self, request: Request, pk: str) -> Response:
         """The newest first."""
-        ids = self.paginate_queryset(ledger.ids_newest_first(self._entries(self.get_object())))
+        found, _ = ledger.find_entries(self.get_object(), **self.read_query(EntrySearchSerializer))
+        ids = self.paginate_queryset(found)
         return self.get_paginated_response(EntrySerializer(ledger.entries_with_details(ids or []), many=True).data)
 
     @extend_schema(parameters=[EntrySearchSerializer], responses={(200, "text/csv"): bytes})
     @action(["get"], detail=True, url_path="ledger/file")
     def ledger_file(self, request: Request, pk: str) -> StreamingHttpResponse:
         project = self.get_object()
-        return ledger_download(project, self._entries(project))
+        return ledger_download(project, ledger.matching_entries(project, **self.read_query(EntrySearchSerializer)))
 
     @extend_schema(parameters=[BalanceSearchSerializer], responses=BalanceSerializer(many=True))
     @action(["get"], detail=True)
@@ -161,9 +161,6 @@ class LedgerViewSet(ProjectActionsViewSet):
         done = bonuses.add_adjustment(self.staff, self.get_object(), kind, **self.read_body(AdjustmentSerializer))
         added = EntrySerializer(ledger.entries_with_details(done.entry_ids), many=True).data
         return Response({"entries": added, "duplicate": done.duplicate}, status=200 if done.duplicate else 201)
-
-    def _entries(self, project: Project) -> QuerySet[LedgerEntry]:
-        return ledger.matching_entries(project, **self.read_query(EntrySearchSerializer))
 
 
 class PayoutSelectionSerializer(serializers.Serializer[None]):

@@ -17,13 +17,16 @@ from crowd.models.batches import (
     SlotState,
 )
 from crowd.models.counters import (
+    AnswerBlockCount,
     AnswerCount,
     BatchItemCount,
     DurationCount,
     HourCount,
     ItemCount,
+    LedgerBlockCount,
     LedgerCount,
     MinuteCount,
+    ReviewCount,
     SlotCount,
 )
 from crowd.models.imports import Import, ImportedRow, ImportNote
@@ -54,6 +57,7 @@ from crowd.models.review import (
     Tombstone,
     Verdict,
 )
+from crowd.models.text_index import TextBitmap, TextBlock
 from crowd.models.workers import (
     MAX_NAME_LENGTH,
     MAX_REASON_LENGTH,

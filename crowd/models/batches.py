@@ -219,6 +219,7 @@ class Item(models.Model):
         indexes = [
             models.Index(fields=["project", "kind", "id"], name="items_by_kind"),
             models.Index(fields=["id"], condition=models.Q(removed=True), name="removed_items"),
+            models.Index(fields=["project", "id"], condition=models.Q(withdrawn=True), name="withdrawn_items"),
         ]
         constraints = [models.UniqueConstraint(fields=["source", "kind"], name="derived_once")]
 

@@ -16,6 +16,9 @@ from django.db.models.sql.datastructures import BaseTable
 
 # A power of two, so that multiplying a float by it is exact.
 STEPS_PER_SECOND = 8
+# Rows are also counted by blocks of ids, so that a list can go straight to any of its pages.
+IDS_PER_BLOCK = 8192
+_BLOCK = f"{{row}}.id / {IDS_PER_BLOCK}"
 
 
 class Watermark(models.Model):
@@ -153,6 +156,42 @@ class AnswerCount(StoredCount):
         constraints = _one_total_for_each("project", "batch", "worker", "kind", "decided_as", "held")
 
 
+class AnswerBlockCount(StoredCount):
+    source = "crowd_answer"
+    keys = {
+        "project": _id("project"),
+        "batch": _id("batch"),
+        "kind": "{row}.kind",
+        "decided_as": "{row}.decided_as",
+        "block": _BLOCK,
+    }
+    sums = {"count": "1", "id_sum": "{row}.id"}
+
+    project = models.BigIntegerField()
+    batch = models.BigIntegerField()
+    kind = models.CharField(max_length=30)
+    decided_as = models.CharField(max_length=10)
+    block = models.BigIntegerField()
+    id_sum = models.BigIntegerField()
+
+    class Meta(StoredCount.Meta):
+        db_table = "counter_answer_blocks"
+        constraints = _one_total_for_each("project", "batch", "kind", "decided_as", "block")
+
+
+class ReviewCount(StoredCount):
+    """The answers that each review was given to."""
+
+    source = "crowd_review_answers"
+    keys = {"review": _id("review")}
+
+    review = models.BigIntegerField()
+
+    class Meta(StoredCount.Meta):
+        db_table = "counter_reviews"
+        constraints = _one_total_for_each("review")
+
+
 class MinuteCount(StoredCount):
     """A batch's answers by the minute in which they came, counted from 1970."""
 
@@ -214,6 +253,22 @@ class LedgerCount(StoredCount):
         constraints = _one_total_for_each("project", "batch", "worker", "kind")
 
 
+class LedgerBlockCount(StoredCount):
+    source = "crowd_ledgerentry"
+    keys = {"project": _id("project"), "batch": _id("batch"), "kind": "{row}.kind", "block": _BLOCK}
+    sums = {"count": "1", "amount": "{row}.amount"}
+
+    project = models.BigIntegerField()
+    batch = models.BigIntegerField()
+    kind = models.CharField(max_length=10)
+    block = models.BigIntegerField()
+    amount = models.BigIntegerField()
+
+    class Meta(StoredCount.Meta):
+        db_table = "counter_ledger_blocks"
+        constraints = _one_total_for_each("project", "batch", "kind", "block")
+
+
 class SlotCount(StoredCount):
     """A batch's slots by state. A leased one counts as open, so that a claim changes nothing here."""
 
@@ -236,6 +291,7 @@ class ItemCount(StoredCount):
         "withdrawn": "{row}.withdrawn",
         "removed": "{row}.removed",
         "on_demand": "{row}.on_demand",
+        "block": _BLOCK,
     }
 
     project = models.BigIntegerField()
@@ -243,10 +299,11 @@ class ItemCount(StoredCount):
     withdrawn = models.BooleanField()
     removed = models.BooleanField()
     on_demand = models.BooleanField()
+    block = models.BigIntegerField(default=0)
 
     class Meta(StoredCount.Meta):
         db_table = "counter_items"
-        constraints = _one_total_for_each("project", "kind", "withdrawn", "removed", "on_demand")
+        constraints = _one_total_for_each("project", "kind", "withdrawn", "removed", "on_demand", "block")
 
 
 class BatchItemCount(StoredCount):

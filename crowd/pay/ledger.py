@@ -7,12 +7,13 @@ from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from django.db.models import F, QuerySet, Sum
+from django.db.models import Count, F, QuerySet, Sum
 from django.http import StreamingHttpResponse
 
 from crowd.marketplace import marketplace
-from crowd.models import Batch, Lease, LedgerEntry, Worker
+from crowd.models import Batch, Lease, LedgerBlockCount, LedgerEntry, Worker
 from crowd.models.pay import PRICE_KINDS
+from crowd.paging import CountedIds, grouped_by_block
 from formats.csv_export import spreadsheet_csv
 from formats.money import to_major
 from projects.models import Project
@@ -46,6 +47,18 @@ def matching_entries(
     return project.ledger.filter(**{lookup: value for lookup, value in conditions.items() if value})
 
 
+def find_entries(project: Project, **search: Any) -> tuple[Sequence[int], int]:
+    """Return the ids of the entries that `matching_entries` gives, newest first and for a paginator, and their sum."""
+    entries, given = matching_entries(project, **search), {name: value for name, value in search.items() if value}
+    if given.keys() <= {"batch", "kind"}:
+        counts = LedgerBlockCount.objects.filter(project=project.pk, **given)
+        rows = list(counts.values_list("block").annotate(Sum("count"), Sum("amount")))
+    else:
+        rows = list(grouped_by_block(entries).annotate(Count("pk"), Sum("amount")))
+    ids = CountedIds(entries, {block: int(count) for block, count, _ in rows}, newest_first=True)
+    return ids, int(sum(amount for *_, amount in rows))
+
+
 def prices_by_answer(entries: QuerySet[LedgerEntry]) -> QuerySet[Any]:
     """Group the entries by `worker` and `answer`, each with the `price` that the answer earns unless it is rejected."""
     return entries.filter(kind__in=PRICE_KINDS).values("worker", "answer").annotate(price=Sum("amount"))
@@ -54,11 +67,6 @@ def prices_by_answer(entries: QuerySet[LedgerEntry]) -> QuerySet[Any]:
 def _clamp_day(day: date) -> date:
     # In UTC, the calendar's first and last days may lie outside it.
     return min(max(day, date(1, 1, 2)), date(9999, 12, 30))
-
-
-def ids_newest_first(entries: QuerySet[LedgerEntry]) -> "QuerySet[LedgerEntry, int]":
-    """Return the entries' ids for paging, which an index can serve without reading the rows."""
-    return entries.order_by("-id").values_list("pk", flat=True)
 
 
 def entries_with_details(entry_ids: Sequence[int]) -> list[LedgerEntry]:

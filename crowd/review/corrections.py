@@ -10,6 +10,7 @@ from crowd.models import Answer, Correction
 from crowd.privacy.text_columns import texts_in
 from crowd.quality.ranking import mark_stale
 from crowd.questions import added_questions, added_values, answerable, clean_values, questions_of
+from crowd.review.text_index import forget_texts
 from crowd.work.screening import search_text_of, update_derived_items
 from formats.text import MASK
 from projects.actions import lock_project
@@ -123,6 +124,7 @@ def save_texts(project: Project, answers: Sequence[Answer]) -> None:
         answer.search_text, answer.screened = search_text_of(answer.kind, answer.data), True
         answer.save(update_fields=["data", "corrected", "search_text", "screened"])
         KINDS[answer.kind].text_changed(answer.pk)
+    forget_texts(project.pk, [answer.pk for answer in answers])
     store_hits(rule_set, {answer.pk: find_hits(matcher, answer, added) for answer in answers})
     update_derived_items(project.pk, Answer.objects.filter(pk__in=[answer.pk for answer in answers]))
     mark_stale(project.pk, {answer.worker_id for answer in answers if answer.worker_id})

@@ -10,8 +10,9 @@ from django.db.models import BooleanField, Count, ExpressionWrapper, F, Q, Query
 
 from crowd.batches import slots
 from crowd.kinds import KINDS, JudgingKind, TaskKind
-from crowd.models import Answer, Flag, FlagState, Item, Lease, Slot, SlotState
+from crowd.models import Answer, Flag, FlagState, Item, ItemCount, Lease, Slot, SlotState
 from crowd.models.imports import as_spans
+from crowd.paging import CountedIds
 from crowd.work.leases import give_up_revisions
 from crowd.work.screening import CHUNK, update_derived_items
 from formats.money import format_money
@@ -54,10 +55,19 @@ def matching_items(project: Project, kind: str, name: str = "", show: str = "all
         "in_use": Q(withdrawn=False),
         "no_file": Q(task_kind.without_file, erased=False),
         "removed": Q(removed=True, erased=False),
-        "erased": Q(erased=True),
+        "erased": Q(removed=True, erased=True),
         "all": Q(),
     }
     return project.item_set.filter(conditions[show], name_contains(task_kind.name_path, name), kind=kind)
+
+
+def find_items(project: Project, kind: str, name: str = "", show: str = "all") -> Sequence[int]:
+    """Return the ids of the items that `matching_items` gives, oldest first and for a paginator."""
+    items = matching_items(project, kind, name, show)
+    if name or show not in ("in_use", "all"):
+        return sorted(items.values_list("pk", flat=True))
+    counts = ItemCount.objects.filter(project=project.pk, kind=kind)
+    return CountedIds(items, (counts.filter(withdrawn=False) if show == "in_use" else counts).totals_by("block"))
 
 
 def items_with_names(kind: TaskKind, item_ids: Collection[int]) -> list[Item]:

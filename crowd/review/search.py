@@ -1,10 +1,9 @@
 """Finding a project's answers."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, F, Max, Prefetch, Q, QuerySet, Sum
+from django.db.models import F, Prefetch, Q, QuerySet
 
 from crowd.filters.hits import current_rule_set
 from crowd.kinds import KINDS
@@ -16,7 +15,6 @@ from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from crowd.review.value_search import answered_with
 from crowd.workers.names import name_contains
 from formats.text import normalise
-from projects.etags import Facts
 from projects.models import Project
 
 ANSWER_STATUSES = {
@@ -35,49 +33,19 @@ ANSWER_STATUSES = {
 RARE_STATUSES = ("held", "filtered", "off_topic", "close")
 MAX_TEXT_LENGTH = 500
 MAX_WORKER_NAME_LENGTH = 200
-_MAX_IDS_IN_MEMORY = 2000
 
-_VERDICT_BY_STATUS = {
+VERDICT_BY_STATUS = {
     "unreviewed": "",
     "accepted": Verdict.ACCEPT,
     "excluded": Verdict.EXCLUDE,
     "rejected": Verdict.REJECT,
     "returned": Verdict.RETURN,
 }
+KEPT_VERDICTS = ("", Verdict.ACCEPT)
 
 
 def current_hits(project: Project) -> QuerySet[FilterHit]:
     return FilterHit.objects.filter(rule_set=current_rule_set(project))
-
-
-def pageable_ids(answers: QuerySet[Answer]) -> Any:
-    """Return the answers' ids, newest first: as a list if they are few, and otherwise as a query.
-
-    A search that finds few has to read every answer, so the list saves reading them all again to count them.
-    """
-    ids = answers.order_by("-id").values_list("pk", flat=True)
-    newest = list(ids[:_MAX_IDS_IN_MEMORY])
-    return newest if len(newest) < _MAX_IDS_IN_MEMORY else ids
-
-
-@dataclass(frozen=True)
-class SearchSummary:
-    """What a search found, briefly enough for a page to carry it."""
-
-    count: int
-    newest: int | None
-    # All of the ids if they are few, and otherwise their sum.
-    checksum: list[int]
-
-    def facts(self) -> Facts:
-        return {"Answers found": self.count, "Which answers": self.checksum}
-
-
-def summarise_search(ids: Any) -> SearchSummary:
-    if isinstance(ids, list):
-        return SearchSummary(len(ids), max(ids, default=None), ids)
-    figures = ids.aggregate(count=Count("*"), newest=Max("pk"), sum=Sum("pk"))
-    return SearchSummary(figures["count"], figures["newest"], [int(figures["sum"] or 0)])
 
 
 def matching_answers(
@@ -128,10 +96,11 @@ def matching_answers(
     if status == "held":
         return answers.filter(pk__in=held_answers(project))
     if status == "kept":
-        return _only_kept(project, answers)
+        others = [verdict for verdict in Verdict.values if verdict not in KEPT_VERDICTS]
+        return answers.exclude(decided_as__in=others).exclude(pk__in=ids_left_out(project))
     if status == "returned":
         answers = answers.filter(revision=None)
-    return answers.filter(_decided_as(_VERDICT_BY_STATUS[status], is_narrow)) if status else answers
+    return answers.filter(_decided_as(VERDICT_BY_STATUS[status], is_narrow)) if status else answers
 
 
 def _decided_as(verdict: str, is_narrow: bool) -> Q:
@@ -139,10 +108,10 @@ def _decided_as(verdict: str, is_narrow: bool) -> Q:
     return Q(decision__verdict=verdict or None) if is_narrow else Q(decided_as=verdict)
 
 
-def _only_kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
+def ids_left_out(project: Project) -> QuerySet[Any, Any]:
+    """Return the ids of the answers that are not kept for another reason than their verdict. Some come twice."""
     # What is out is rare, so lists of it cost less than joins to every answer.
     out = [
-        project.answer_set.filter(decided_as__in=[Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN]),
         held_answers(project),
         # "No response" in every field gives a release no row.
         project.answer_set.filter(WITHOUT_TEXT, kind__in=[name for name, kind in KINDS.items() if kind.fields]),
@@ -151,8 +120,7 @@ def _only_kept(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
         Answer.objects.filter(worker__in=Worker.objects.filter(state=WorkerState.WITHDRAWN)),
     ]
     # They are joined into one list, so that each answer is looked up once.
-    ids = current_hits(project).values("answer").union(*(rows.values("pk") for rows in out), all=True)
-    return answers.exclude(pk__in=ids)
+    return current_hits(project).values("answer").union(*(rows.values("pk") for rows in out), all=True)
 
 
 def answers_with_details(project: Project, answer_ids: Collection[int]) -> list[Answer]:

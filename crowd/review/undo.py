@@ -3,11 +3,11 @@
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from crowd.models import Decision, Review
+from crowd.models import Decision, Review, ReviewCount
 from crowd.review.bulk import chunks_with_progress
 from crowd.review.decisions import MAX_ANSWERS_AT_ONCE, apply_reviews
 from crowd.review.effects import ReviewedAnswer, ReviewEffect, effect_of_undo
@@ -24,8 +24,9 @@ from projects.models import Staff, audit
 def with_review_sizes(reviews: QuerySet[Review]) -> QuerySet[Review]:
     """Annotate each review with its `size`, its `first_answer`, and whether it is still `in_force` for any."""
     links: QuerySet[Any] = ReviewedAnswer.objects.filter(review=OuterRef("pk"))
+    sizes = ReviewCount.objects.filter(review=OuterRef("pk")).values("review").annotate(total=Sum("count"))
     return reviews.select_related("reviewer").annotate(
-        size=Coalesce(Subquery(links.values("review").annotate(total=Count("pk")).values("total")), 0),
+        size=Coalesce(Subquery(sizes.values("total")), 0),
         in_force=Exists(Decision.objects.filter(review=OuterRef("pk")))
         | Exists(Decision.objects.filter(review__part_of=OuterRef("pk"))),
         first_answer=Subquery(links.order_by("answer").values("answer")[:1]),

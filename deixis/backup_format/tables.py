@@ -39,8 +39,8 @@ def tables_at(migrations: Sequence[Migration], with_left_out: bool = False) -> d
 
 
 def _is_left_out(table: TableModel) -> bool:
-    # Counters stay right only beside their triggers, so a restored server counts again.
-    return table._meta.app_label in _APPS_LEFT_OUT or table._meta.db_table.startswith("counter_")
+    # Counters stay right only beside their triggers, so a restored server counts again. It also indexes again.
+    return table._meta.app_label in _APPS_LEFT_OUT or table._meta.db_table.startswith(("counter_", "text_index_"))
 
 
 def columns_of(table: TableModel) -> list[str]:

@@ -31,10 +31,8 @@ class ItemSearchForm(forms.Form):
 def item_list(request: StaffRequest, project: Project, kind: str = "") -> HttpResponse:
     kind = kind or next((name for name in KINDS if project.item_set.filter(kind=name).exists()), next(iter(KINDS)))
     task_kind, search = kind_or_404(kind), ItemSearchForm(request.GET, label_suffix="")
-    found = (
-        removal.matching_items(project, kind, **search.cleaned_data) if search.is_valid() else project.item_set.none()
-    )
-    page = paginate(request, found.order_by("id").values_list("pk", flat=True), _PAGE_SIZE)
+    found = removal.find_items(project, kind, **search.cleaned_data) if search.is_valid() else []
+    page = paginate(request, found, _PAGE_SIZE)
     items = removal.items_with_names(task_kind, list(page))
     shown = item_thumbnails((kind, item.pk) for item in items if not item.erased)
     context = {

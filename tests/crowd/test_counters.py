@@ -106,7 +106,7 @@ def test_wrong_totals_are_found_and_a_recount_mends_them(lab, reviewer):
     update_counters()
     drop_triggers("crowd_answer")
     reviewer.decide("accept", [first])
-    assert find_violations() == ["2 totals in counter_answers differ from their rows. Run `deixis recount`."]
+    assert "2 totals in counter_answers differ from their rows. Run `deixis recount`." in find_violations()
     call_command("recount")
     reviewer.decide("exclude", [second])
     assert (verdicts(lab), stored_answers(), find_violations()) == ({"accept": 1, "exclude": 1}, 2, [])

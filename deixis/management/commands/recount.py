@@ -3,12 +3,14 @@
 from typing import Any
 
 from crowd.counters import recount
+from crowd.review.text_index import rebuild_text_index
 from deixis.management.base import OperatorCommand
 
 
 class Command(OperatorCommand):
-    help = "Count answers, slots, items and pay again from their rows. The server may keep running."
+    help = "Rebuild the counters and the text index from the rows. The server may keep running."
 
     def handle(self, *args: Any, **options: Any) -> str:
         recount()
-        return "The counters are rebuilt."
+        rebuild_text_index()
+        return "The counters and the text index are rebuilt."

@@ -1,15 +1,15 @@
 """The page that searches the ledger, its download, and the page that reprices a batch's entries."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet, Sum
 from django.http import HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from crowd.models import Batch, EntryKind, LedgerEntry
+from crowd.models import Batch, EntryKind
 from crowd.pay import ledger, repricing
 from crowd.pay.bonuses import MAX_AMOUNT
 from crowd.pay.ledger import ledger_download
@@ -36,31 +36,29 @@ class LedgerSearchForm(forms.Form):
 
     def __init__(self, project: Project, data: Any) -> None:
         super().__init__(data, label_suffix="")
-        self.project = project
         self.fields["batch"] = forms.ModelChoiceField(
             project.batches.order_by("-id"), required=False, empty_label="Any"
         )
         self.order_fields(["kind", "batch"])
 
-    def found(self) -> QuerySet[LedgerEntry]:
-        if not self.is_valid():
-            return LedgerEntry.objects.none()
+    def search(self) -> dict[str, Any]:
+        """Return the arguments of `matching_entries`. The form must be valid."""
         batch = self.cleaned_data["batch"]
-        return ledger.matching_entries(self.project, **{**self.cleaned_data, "batch": batch and batch.pk})
+        return {**self.cleaned_data, "batch": batch and batch.pk}
 
 
-def ledger_context(request: StaffRequest, found: QuerySet[LedgerEntry], size: int) -> dict[str, Any]:
+def ledger_context(request: StaffRequest, ids: Sequence[int], size: int) -> dict[str, Any]:
     """Return the context that pay/entries.html needs."""
-    page = paginate(request, ledger.ids_newest_first(found), size)
+    page = paginate(request, ids, size)
     return {"page": page, "entries": ledger.entries_with_details(list(page))}
 
 
 @admin_page
 def ledger_page(request: StaffRequest, project: Project) -> HttpResponse:
     form = LedgerSearchForm(project, request.GET)
-    found = form.found()
-    context = {"project": project, "form": form, **found.aggregate(total=Sum("amount", default=0))}
-    return render(request, "console/pay/ledger.html", {**context, **ledger_context(request, found, 50)})
+    ids, total = ledger.find_entries(project, **form.search()) if form.is_valid() else ([], 0)
+    context = {"project": project, "form": form, "total": total}
+    return render(request, "console/pay/ledger.html", {**context, **ledger_context(request, ids, 50)})
 
 
 @admin_page
@@ -68,7 +66,7 @@ def ledger_file(request: StaffRequest, project: Project) -> HttpResponseBase:
     form = LedgerSearchForm(project, request.GET)
     if not form.is_valid():
         return redirect(reverse("console:ledger", args=[project.pk], query=request.GET))
-    return ledger_download(project, form.found())
+    return ledger_download(project, ledger.matching_entries(project, **form.search()))
 
 
 class RateChangeForm(forms.Form):

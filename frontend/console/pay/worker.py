@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, render
 from crowd.access import as_seen_by, workers_seen_by
 from crowd.dashboard.figures import worker_figures
 from crowd.marketplace import marketplace
-from crowd.pay.ledger import matching_entries
+from crowd.pay.ledger import find_entries
 from frontend.console.base import StaffRequest, admin_page
 from frontend.console.forms import bind_form, errors_shown_in
 from frontend.console.pay.balances import AdjustmentForm
@@ -39,6 +39,6 @@ def worker_page(request: StaffRequest, project: Project, worker_id: int) -> Http
         "known_as": {column: text for column, text in known_as.items() if text},
         "consent": consents.order_by("text__version").last(),
         **project.consent_texts.aggregate(consent_version=Max("version")),
-        **ledger_context(request, matching_entries(project, worker=worker.pk), 10),
+        **ledger_context(request, find_entries(project, worker=worker.pk)[0], 10),
     }
     return render(request, "console/pay/worker.html", context)

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django import forms
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
@@ -18,16 +17,10 @@ from crowd.questions import added_questions_in
 from crowd.review.bulk import decide_search, preview_search
 from crowd.review.decisions import decide_many, preview_many
 from crowd.review.effects import ReviewEffect
-from crowd.review.search import (
-    ANSWER_STATUSES,
-    MAX_TEXT_LENGTH,
-    MAX_WORKER_NAME_LENGTH,
-    matching_answers,
-    pageable_ids,
-    summarise_search,
-)
+from crowd.review.listing import NOTHING_FOUND, find_answers
+from crowd.review.search import ANSWER_STATUSES, MAX_TEXT_LENGTH, MAX_WORKER_NAME_LENGTH
 from crowd.review.undo import with_review_sizes
-from frontend.console.base import StaffRequest, admin_page, parse_id
+from frontend.console.base import StaffRequest, admin_page, paginate, parse_id
 from frontend.console.forms import confirmation_page, errors_shown_in, is_confirmed, posted_etag
 from frontend.console.review.cards import answer_cards
 from judgment.settings import JUDGED_KINDS
@@ -120,13 +113,11 @@ def answer_grid(request: StaffRequest, project: Project) -> HttpResponse:
     if form.is_valid():
         with errors_shown_in(form):
             return _decide(request, project, search_form.search(), form)
-    ids = []
+    found = NOTHING_FOUND
     if search_form.is_valid():
         with errors_shown_in(search_form):
-            ids = pageable_ids(matching_answers(project, **search_form.search()))
-    found, pages = summarise_search(ids), Paginator[int](ids, PAGE_SIZE)
-    pages.count = found.count
-    page = pages.get_page(request.GET.get("page"))
+            found = find_answers(project, search_form.search())
+    page = paginate(request, found.ids, PAGE_SIZE)
     review = with_review_sizes(project.reviews.filter(pk=request.session.pop(_JUST_DECIDED, None))).first()
     cards = answer_cards(project, list(page))
     context = {
@@ -150,8 +141,7 @@ def _decide(request: StaffRequest, project: Project, search: dict[str, Any], for
     if form.cleaned_data["everything"]:
         search = {**search, "up_to": form.cleaned_data["up_to"]}
         if not is_confirmed(request):
-            found = summarise_search(pageable_ids(matching_answers(project, **search)))
-            require_etag(etag, found.facts())
+            require_etag(etag, find_answers(project, search).facts())
             return _ask_to_confirm(request, project, decision, preview_search(project, search, **decision))
         review, _ = decide_search(request.user, project, search, **decision, etag=etag)
     else:

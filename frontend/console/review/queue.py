@@ -6,7 +6,7 @@ from django.shortcuts import render
 
 from crowd.models import Review, Verdict
 from crowd.review.decisions import decision_facts
-from crowd.review.queue import waiting_answers, waiting_answers_of_worker, workers_in_order
+from crowd.review.queue import count_waiting, waiting_answers_of_worker, workers_in_order
 from crowd.review.search import ANSWER_STATUSES, RARE_STATUSES
 from frontend.console.base import StaffRequest, admin_page, parse_id
 from frontend.console.review.cards import answer_cards
@@ -36,14 +36,15 @@ def queue(request: StaffRequest, project: Project) -> HttpResponse:
     search = {name: value for name, value in form.cleaned_data.items() if value} if form.is_valid() else None
     context = {"project": project, "form": form}
     if search is not None:
+        waiting = count_waiting(project, search)
         context |= {
             "plan": {
                 "project": project.pk,
                 "search": search,
-                "workers": workers_in_order(project, search),
+                "workers": workers_in_order(project, waiting),
                 "acceptedEtag": etag_of(decision_facts(Review(verdict=Verdict.ACCEPT))),
             },
-            "waiting": waiting_answers(project, search).count(),
+            "waiting": sum(waiting.values()),
             "worker": searched_worker(project, search.get("worker")),
         }
     return render(request, "console/review/queue.html", context)
@@ -53,17 +54,16 @@ def queue(request: StaffRequest, project: Project) -> HttpResponse:
 def queue_cards(request: StaffRequest, project: Project) -> HttpResponse:
     """Render the next unreviewed answers of one worker. The query names the worker in `of`, and a start in `after`."""
     form, worker_id = QueueForm(request.GET, project=project), _number(request, "of")
-    waiting = (
-        waiting_answers_of_worker(project, form.cleaned_data, worker_id)
-        if form.is_valid()
-        else project.answer_set.none()
-    )
+    waiting, count = project.answer_set.none(), 0
+    if form.is_valid():
+        waiting = waiting_answers_of_worker(project, form.cleaned_data, worker_id)
+        count = count_waiting(project, {**form.cleaned_data, "worker": worker_id}).get(worker_id, 0)
     answer_ids = list(waiting.filter(pk__gt=_number(request, "after")).values_list("pk", flat=True)[:CARDS_A_FETCH])
     context = {
         "project": project,
         "cards": answer_cards(project, answer_ids),
         "more": len(answer_ids) == CARDS_A_FETCH,
-        "waiting": waiting.count(),
+        "waiting": count,
         "newest": waiting.values_list("pk", flat=True).last(),
         "participant": project.participants.filter(worker=worker_id).first(),
     }

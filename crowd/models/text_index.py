@@ -1,0 +1,30 @@
+"""The index by which a search for text reads only a few answers. `crowd/review/text_index.py` explains it."""
+
+from django.db import models
+
+from projects.models import Project
+
+
+class TextBlock(models.Model):
+    """A project's answers in one block of ids, as they were when they were indexed."""
+
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False, related_name="+")
+    number = models.BigIntegerField()
+    count = models.BigIntegerField(default=0, help_text="It is 0 while the block is being indexed.")
+    id_sum = models.BigIntegerField(default=0)
+
+    class Meta:
+        db_table = "text_index_blocks"
+        constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_text_block_a_number")]
+
+
+class TextBitmap(models.Model):
+    """Which of a block's answers have an n-gram that hashes to one bucket."""
+
+    block = models.ForeignKey(TextBlock, models.CASCADE, db_index=False, related_name="+")
+    bucket = models.PositiveSmallIntegerField()
+    bits = models.BinaryField(help_text="One for each id of the block.")
+
+    class Meta:
+        db_table = "text_index_bitmaps"
+        constraints = [models.UniqueConstraint(fields=["block", "bucket"], name="one_bitmap_a_bucket")]

@@ -1,0 +1,209 @@
+"""Lists that are paged by counters, or narrowed by the text index, hold just what the plain query finds."""
+
+import itertools
+import random
+
+import pytest
+from django.core.management import call_command
+from django.db.models import Max
+
+from crowd.counters import recount, update_counters
+from crowd.integrity import find_violations
+from crowd.models import Answer, Item, LedgerEntry, TextBitmap, TextBlock
+from crowd.models.counters import IDS_PER_BLOCK
+from crowd.pay.ledger import find_entries, matching_entries
+from crowd.review import listing, text_index
+from crowd.review.listing import find_answers
+from crowd.review.queue import NO_WORKER, count_waiting
+from crowd.review.removal import ITEM_FILTERS, find_items, matching_items
+from crowd.review.search import ANSWER_STATUSES, matching_answers
+from crowd.review.text_index import narrowed_by_text, update_text_index
+from crowd.tasks import sweep
+from crowd.work.screening import screen_all_projects
+from formats.text import normalise
+from projects.models import Project
+from tests.support.races import at_once
+
+WORDS = ["kettle", "Window", "heavy", "100%", "a_b", "やかん", "お花", "重いですね", "ＴＥＡ", "größer", "мой"]
+# Some blocks are neighbours, and some have gaps between them.
+BLOCKS = [1, 2, 3, 5, 7, 9, 11, 12]
+
+
+@pytest.fixture(autouse=True)
+def small_limits(monkeypatch):
+    monkeypatch.setattr(listing, "_FEW", 4)
+    monkeypatch.setattr(text_index, "_FEWEST_INDEXED", 2)
+    monkeypatch.setattr(text_index, "_MAX_CANDIDATE_SHARE", 0.5)
+
+
+@pytest.fixture
+def project(lab):
+    return Project.objects.get(pk=lab.project)
+
+
+def scattered_ids(model):
+    """Return ids beyond those in use: the first, the last and a few more of several blocks."""
+    first = model.objects.aggregate(last=Max("pk", default=0))["last"] // IDS_PER_BLOCK
+    return [(first + block) * IDS_PER_BLOCK + at for block in BLOCKS for at in (0, 1, 77, 4000, IDS_PER_BLOCK - 1)]
+
+
+def add_answer(like, pk, text, **values):
+    own = {"project_id": like.project_id, "kind": like.kind, "item_id": like.item_id, "origin": "imported"}
+    return Answer.objects.create(pk=pk, data={"text": text}, **own | values)
+
+
+@pytest.fixture
+def answers(lab):
+    """Store screened answers of random words in scattered blocks, with counters and index up to date."""
+    batch, rng = lab.batch(pictures=1), random.Random(0)
+    first = Answer.objects.get(pk=lab.worker().answer(batch))
+    added = [
+        add_answer(first, pk, " ".join(rng.sample(WORDS, 3)) + f" no{pk}.", batch_id=rng.choice([None, batch]))
+        for pk in scattered_ids(Answer)
+    ]
+    sweep()
+    update_text_index()
+    return added
+
+
+def assert_pages_alike(found, expected):
+    assert len(found) == len(expected)
+    assert list(found) == expected
+    for size in (3, 17):
+        assert [pk for start in range(0, len(expected) + size, size) for pk in found[start : start + size]] == expected
+
+
+def assert_finds_the_same(project, **search):
+    found, expected = find_answers(project, search), matching_answers(project, **search).order_by("-id")
+    ids = list(expected.values_list("pk", flat=True))
+    assert_pages_alike(found.ids, ids)
+    assert (found.newest, found.id_sum) == (max(ids, default=None), sum(ids)), search
+    return ids
+
+
+def test_every_status_pages_as_its_plain_query_does(lab, reviewer, project, answers):
+    ids, batch = [answer.pk for answer in answers], project.batches.get().pk
+    reviewer.decide("accept", ids[:30:2])
+    update_counters()
+    reviewer.decide("exclude", ids[1:20:3])
+    Answer.objects.filter(pk__in=ids[7::6]).exclude(batch=None).update(hold="Wait")
+    lab.rules(body={"rules": [{"name": "Kettle", "type": "contains", "value": "kettle"}]})
+    add_answer(answers[0], ids[-1] + 5, "Another project's", project_id=lab.another_project().project)
+    scopes = [{}, {"batch": batch}, {"kind": "utterance", "unreviewed": True}, {"up_to": ids[22]}, {"text": "e"}]
+    found = {
+        status
+        for status, scope in itertools.product(["", *ANSWER_STATUSES], scopes)
+        if len(assert_finds_the_same(project, status=status, **scope)) > 3
+    }
+    assert found >= {"", "unreviewed", "accepted", "excluded", "filtered", "kept"}
+
+
+def test_an_etag_outlasts_later_answers_but_not_a_swap_of_verdicts(reviewer, project, answers):
+    first, second, last = answers[0].pk, answers[1].pk, answers[-1].pk
+    review = reviewer.decide("accept", [first])
+    shown = find_answers(project, {"status": "unreviewed"})
+    add_answer(answers[0], last + 1, "Later")
+    again = {"status": "unreviewed", "up_to": shown.newest}
+    assert find_answers(project, again).facts() == shown.facts()
+    reviewer.undo(review)
+    reviewer.decide("accept", [second])
+    swapped = find_answers(project, again)
+    assert len(swapped.ids) == len(shown.ids)
+    assert swapped.facts() != shown.facts()
+
+
+def test_the_index_finds_any_part_of_any_text(project, answers):
+    rng, narrowed = random.Random(1), 0
+    assert TextBlock.objects.filter(count=5).count() == len(BLOCKS) - 1
+    for answer in answers:
+        text, start = answer.data["text"], rng.randrange(12)
+        part = normalise(text[start : start + rng.randint(2, 20)])
+        assert answer.pk in assert_finds_the_same(project, text=part)
+        narrowed += narrowed_by_text(project, Answer.objects.all(), part) is not None
+    assert narrowed > len(answers) * 0.7
+    assert assert_finds_the_same(project, text="nowhere") == []
+
+
+def test_the_index_leaves_few_answers_to_read(project, answers):
+    candidates, *others = narrowed_by_text(project, Answer.objects.all(), f"no{answers[7].pk}.")
+    assert list(candidates) == [answers[7]]
+    assert sum(part.count() for part in others) == 6
+
+
+def test_answers_that_come_late_or_change_are_found_before_and_after_the_sweep(lab, project, answers):
+    late = add_answer(answers[0], answers[1].pk + 1, "A zebra came late")
+    # On SQLite no row can really come below a later one, so its counters do not look out for that.
+    recount()
+    update_text_index()
+    screen_all_projects()
+    lab.api.post(f"answers/{answers[12].pk}/correction/", {"answer": {"text": "Is that a zebra?"}})
+    for indexed in (len(BLOCKS) - 3, len(BLOCKS) - 1):
+        assert TextBlock.objects.count() == indexed
+        assert assert_finds_the_same(project, text="zebra") == [answers[12].pk, late.pk]
+        update_text_index()
+
+
+def test_a_correction_while_its_block_is_indexed_is_not_lost(transactional_db, lab, project, answers, monkeypatch):
+    TextBlock.objects.all().delete()
+    build, corrected = text_index._bitmaps_of, answers[0].pk
+
+    def correct(answer_id):
+        lab.api.post(f"answers/{answer_id}/correction/", {"answer": {"text": "Is that a zebra?"}})
+
+    def build_beside_a_correction(texts):
+        if corrected in dict(texts):
+            at_once(correct, [corrected])
+        return build(texts)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(text_index, "_bitmaps_of", build_beside_a_correction)
+        at_once(update_text_index, [60, 60])
+    assert assert_finds_the_same(project, text="zebra") == [corrected]
+    assert text_index.count_wrong_blocks() == 0
+
+
+def test_an_erasure_takes_its_text_out_of_the_index(lab, project, answers):
+    passage = f"no{answers[7].pk}."
+    lab.wait(lab.api.post(f"answers/{answers[7].pk}/erase/", {"passage": passage, "everywhere": True, "confirm": True}))
+    assert not TextBitmap.objects.filter(block__number=answers[7].pk // IDS_PER_BLOCK).exists()
+    update_text_index()
+    assert list(narrowed_by_text(project, Answer.objects.all(), passage)[0]) == []
+
+
+def test_a_wrong_index_is_reported_and_a_recount_mends_it(project, answers):
+    Answer.objects.filter(pk=answers[0].pk).update(search_text="changed by hand")
+    assert "text index" in " ".join(find_violations())
+    call_command("recount", verbosity=0)
+    assert "text index" not in " ".join(find_violations())
+    assert assert_finds_the_same(project, text="by hand") == [answers[0].pk]
+
+
+def test_the_queue_counts_what_waits_by_worker(reviewer, project, answers):
+    worker, batch = project.participants.get().worker_id, project.batches.get().pk
+    reviewer.decide("accept", [answer.pk for answer in answers[:10]])
+    in_batch = sum(answer.batch_id == batch for answer in answers[10:])
+    assert count_waiting(project, {}) == count_waiting(project, {"up_to": 2**60}) == {worker: 1, NO_WORKER: 30}
+    assert count_waiting(project, {"batch": batch}) == {worker: 1, NO_WORKER: in_batch}
+
+
+def test_items_page_as_their_plain_query_does(project):
+    for number, pk in enumerate(scattered_ids(Item)):
+        states = {"withdrawn": number % 3 == 0, "removed": number % 6 == 0, "erased": number % 12 == 0}
+        Item.objects.create(pk=pk, project=project, kind="gaze" if number % 7 == 0 else "response", **states)
+    update_counters()
+    for show in ITEM_FILTERS:
+        expected = matching_items(project, "response", show=show).order_by("id").values_list("pk", flat=True)
+        assert_pages_alike(find_items(project, "response", show=show), list(expected))
+    assert len(find_items(project, "response", show="erased")) == 3
+
+
+def test_the_ledger_pages_and_adds_up_as_its_plain_query_does(lab, project):
+    batch, workers, rng = lab.batch(pictures=1), lab.workers(2), random.Random(0)
+    for pk in scattered_ids(LedgerEntry):
+        own = {"kind": rng.choice(["bonus", "correction"]), "batch_id": rng.choice([None, batch])}
+        LedgerEntry.objects.create(pk=pk, project=project, worker_id=rng.choice(workers).id, amount=pk % 97, **own)
+    update_counters()
+    for search in [{}, {"batch": batch, "worker": None}, {"kind": "bonus"}, {"worker": workers[0].id}]:
+        (ids, total), expected = find_entries(project, **search), matching_entries(project, **search).order_by("-id")
+        assert_pages_alike(ids, [entry.pk for entry in expected])
+        assert total == sum(entry.amount for entry in expected) > 0
