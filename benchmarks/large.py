@@ -2,55 +2,77 @@
 
 import argparse
 import json
+import re
 import resource
 import statistics
-import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import requests
 
-from benchmarks.deployments import cpu_seconds, unstarted_server
+from benchmarks.deployments import cpu_seconds
+from benchmarks.large_servers import THIS_CHECKOUT, KeptProject, Variant, call_large_project, server_in
 from benchmarks.steady_crowd import run_crowd
 from testkit.server import Server
 
-ANSWERS, CROWD = 330_000, 1600
-PAGE_BUDGET_MS = 300
+CROWD = 1600
+ROUNDS = 3
+SLOWEST_SHOWN = 12
 
 
-def run_command(server: Server, *arguments: str) -> str:
-    environment = server.environment | {"PYTHONPATH": str(Path(__file__).parents[1])}
-    command = [server.program, *arguments, "--verbosity", "0"]
-    return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+class SignedInAdmin:
+    def __init__(self, server: Server) -> None:
+        self.url, self.session = server.url, requests.Session()
+        self.session.get(server.sign_in_link())
+
+    def has_page(self, page: str) -> bool:
+        """Return whether the address gives a page, and not a download. The request is also the warm-up."""
+        with self.session.get(self.url + page, stream=True) as reply:
+            assert reply.status_code < 500, page
+            return reply.status_code == 200 and "attachment" not in reply.headers.get("Content-Disposition", "")
+
+    def milliseconds(self, page: str) -> float:
+        return self.session.get(self.url + page).elapsed.total_seconds() * 1000
 
 
-def call_large_project(server: Server, expression: str) -> str:
-    return run_command(server, "shell", "-c", f"from benchmarks import large_project; large_project.{expression}")
+def time_pages(project: KeptProject, variants: list[Variant], only: str) -> dict[Variant, dict[str, float]]:
+    """Return each variant's median time for each page that it has. The variants are asked in turns."""
+    folders = {variant: project.prepared(variant) for variant in variants}
+    times: dict[Variant, dict[str, float]] = {variant: {} for variant in variants}
+    with ExitStack() as stack:
+        admins, pages = {}, {}
+        for variant, folder in folders.items():
+            server, _ = stack.enter_context(server_in(folder, variant))
+            # Without a scheduler, so that no server's sweep slows another's page.
+            stack.enter_context(server.service("web"))
+            admins[variant] = SignedInAdmin(server)
+            if variant.checkout == THIS_CHECKOUT:
+                listed = call_large_project(server, f"print_pages({str(project.facts_file)!r})")
+                pages[variant.times] = json.loads(listed)
+        # The lists differ only in the numbers of their middle pages.
+        for addresses in zip(*(pages[variant.times] for variant in variants), strict=True):
+            if not re.search(only, addresses[0]):
+                continue
+            asked = {one: page for one, page in zip(variants, addresses, strict=True) if admins[one].has_page(page)}
+            rounds = [{one: admins[one].milliseconds(page) for one, page in asked.items()} for _ in range(ROUNDS)]
+            for variant in asked:
+                times[variant][addresses[0]] = statistics.median(one[variant] for one in rounds)
+    return times
 
 
-def time_command(label: str, server: Server, *arguments: str) -> None:
-    started = time.perf_counter()
-    print(f"{label}: {run_command(server, *arguments).strip()} {time.perf_counter() - started:.0f} s", flush=True)
-
-
-def page_milliseconds(session: requests.Session, url: str) -> float | None:
-    """Return the median time of three requests after a warm-up, or None for a download or a missing page."""
-    with session.get(url, stream=True) as reply:
-        assert reply.status_code < 500, url
-        if reply.status_code != 200 or "attachment" in reply.headers.get("Content-Disposition", ""):
-            return None
-    return statistics.median(session.get(url).elapsed.total_seconds() * 1000 for _ in range(3))
-
-
-def measure_pages(server: Server, pages: list[str]) -> None:
-    session = requests.Session()
-    session.get(server.sign_in_link())
-    times = {page: ms for page in pages if (ms := page_milliseconds(session, server.url + page)) is not None}
-    over, median = sum(ms > PAGE_BUDGET_MS for ms in times.values()), statistics.median(times.values())
-    print(f"{len(times)} pages: median {median:.0f} ms, {over} over {PAGE_BUDGET_MS} ms. The slowest:")
-    for page in sorted(times, key=times.__getitem__, reverse=True)[: over + 8]:
-        print(f"  {times[page]:5.0f}  {page}", flush=True)
+def print_times(times: dict[Variant, dict[str, float]], shown: int) -> None:
+    first = next(iter(times.values()))
+    for variant, own in times.items():
+        median, slowest = statistics.median(own.values()), max(own.values())
+        shared = max(ms for page, ms in own.items() if page in first)
+        print(f"{variant}: {len(own)} pages, median {median:.0f} ms, slowest {slowest:.0f} ms", end="")
+        print("" if own is first else f", and {shared:.0f} ms among the first's pages")
+    print("The slowest pages of each, in ms:", ", ".join(map(str, times)))
+    pages = {page for own in times.values() for page in sorted(own, key=own.__getitem__)[-shown:]}
+    for page in sorted(pages, key=lambda page: [own.get(page, 0) for own in reversed(times.values())], reverse=True):
+        print(*(f"{own[page]:7.0f}" if page in own else f"{'-':>7}" for own in times.values()), "", page, flush=True)
 
 
 def measure_crowd(server: Server, roots: list[int], facts: dict[str, Any], pace: float, seconds: float) -> None:
@@ -65,28 +87,32 @@ def measure_crowd(server: Server, roots: list[int], facts: dict[str, Any], pace:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="keeps the project's backup, so that a second run need not build it")
+    parser.add_argument("folder", type=Path, help="keeps the project and its databases, which are slow to make")
     parser.add_argument("--databases", nargs="*", choices=["sqlite", "postgresql"], default=["sqlite", "postgresql"])
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="an earlier version, at the first size")
+    parser.add_argument("--times", type=int, nargs="+", default=[1], help="sizes of the project, on PostgreSQL")
+    parser.add_argument("--pages", default="", metavar="PATTERN", help="measure only the addresses that match")
+    parser.add_argument("--no-pages", action="store_true", help="measure only the crowd")
+    parser.add_argument("--shown", type=int, default=SLOWEST_SHOWN, help="how many of the slowest pages to list")
     parser.add_argument("--paces", type=float, nargs="*", default=[20, 10], help="seconds between a worker's answers")
     parser.add_argument("--seconds", type=float, default=60, help="at each pace")
     options = parser.parse_args()
-    backup, facts = (options.folder.resolve() / name for name in ("backup.zip", "facts.json"))
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 10_000), most_files))
-    if not backup.exists():
-        options.folder.mkdir(parents=True, exist_ok=True)
-        with unstarted_server("sqlite") as (server, _):
-            run_command(server, "migrate")
-            call_large_project(server, f"build({ANSWERS}, {str(facts)!r})")
-            time_command("sqlite", server, "backup", str(backup))
-    for name in options.databases:
-        with unstarted_server(name) as (server, roots):
-            time_command(name, server, "restore", str(backup))
-            pages = json.loads(call_large_project(server, f"print_pages({str(facts)!r})"))
-            measure_pages(server.start(), pages)
-            for pace in options.paces:
-                known = json.loads(facts.read_text())
-                measure_crowd(server, [*roots, server.process.pid], known, pace, options.seconds)
+    project = KeptProject(options.folder.resolve(), options.against.resolve() if options.against else THIS_CHECKOUT)
+    for database in options.databases:
+        sizes = options.times if database == "postgresql" else [1]
+        compared = [Variant(database, one, sizes[0]) for one in dict.fromkeys([project.builder, THIS_CHECKOUT])]
+        if not options.no_pages:
+            variants = compared + [Variant(database, times=times) for times in sizes[1:]]
+            print_times(time_pages(project, variants, options.pages), options.shown)
+        for variant in compared if options.paces else []:
+            # The crowd adds answers, which must not stay in the kept project.
+            with project.throwaway_copy(variant) as folder, server_in(folder, variant) as (server, roots):
+                print(f"{variant}:")
+                server.start()
+                for pace in options.paces:
+                    measure_crowd(server, [*roots, server.process.pid], project.facts, pace, options.seconds)
 
 
 if __name__ == "__main__":

@@ -5,14 +5,17 @@ import json
 from pathlib import Path
 
 from annotation.importing.vfd import import_vfd
+from annotation.models import Picture
 from benchmarks.deployments import CAPS
 from benchmarks.filled_batch import answer_whole_batch
 from crowd.batches.editing import create_batch
 from crowd.batches.opening import fill_and_open
-from crowd.models import Answer, Batch, Consent, ConsentText, Worker
+from crowd.counters import update_counters
+from crowd.models import Answer, Batch, Consent, ConsentText, Import, Item, Worker
 from crowd.quality.refresh import refresh_ranking
 from crowd.review.bulk import decide_search
 from crowd.review.search import ANSWER_STATUSES
+from crowd.review.text_index import update_text_index
 from jobs.actions import cancel_job
 from jobs.context import no_progress
 from jobs.models import UNFINISHED, Job
@@ -66,15 +69,37 @@ def build(answers: int, facts: str) -> None:
     Path(facts).write_text(json.dumps(known))
 
 
+def catch_up() -> None:
+    """Do all the upkeep that a running server's sweeps would have done by now."""
+    update_counters()
+    update_text_index()
+
+
 def print_pages(facts: str) -> None:
     """Print every address that an admin can GET, and the searches that read the most, as JSON."""
-    ids = json.loads(Path(facts).read_text())["ids"]
+    # An earlier version may have built the project, without all that this one can store.
+    ids = dict.fromkeys(["webhooks", "events", "deliveries", "erasures", "learning-curves"], 0)
+    ids |= json.loads(Path(facts).read_text())["ids"]
+    ids["staff"], ids["pictures"] = ids["members"], Picture.objects.get(path="p/11.png").pk
+    ids["imports"] = ids.get("imports") or Import.objects.latest("pk").pk
     templates = [route.template for route in all_routes() if route.method == "GET"]
     wanted = [one for one in templates if one.startswith(("/api/", "/console/")) and "{secret}" not in one]
     pages = [address_of(one, ids, token_id=0) for one in wanted if one != "/api/v1/schema/"]
     pages = [f"{page}?project=1" if page.startswith("/api/") else page for page in pages]
-    searches = ["text=closer+look+before", "text=nowhere", f"worker={ids['workers']}", "page=3000"]
-    searches += [f"status={status}" for status in ANSWER_STATUSES] + [f"batch={ids['batches']}&status=unreviewed"]
-    for start in ("/console/projects/1/answers/?", "/api/v1/answers/?project=1&"):
-        pages += [start + search for search in searches]
-    print(json.dumps([*pages, f"/console/projects/1/review/cards/?of={ids['workers']}"]))
+    batch, worker = f"batch={ids['batches']}", f"worker={ids['workers']}"
+    # The generated answers have 40 words between them, so over a quarter of them hold any one word.
+    searches = ["text=closer+look+before", "text=nowhere", "text=flowers", "text=closer+look+before&status=accepted"]
+    searches += [worker, f"{worker}&status=accepted", "worker_name=Generator+1234", f"{batch}&status=unreviewed"]
+    searches += [f"status={status}" for status in ANSWER_STATUSES] + ["page=3000"]
+    item_searches = ["show=in_use", "show=removed", "show=no_file", "name=p/11.png"]
+    # The middle of a list is as far as can be from both of its ends.
+    answers, items = Answer.objects.count() // 2, Item.objects.count() // 2
+    lists = {
+        "/console/projects/1/answers/?": [*searches, f"page={answers // 48}", f"status=kept&page={answers // 48}"],
+        "/api/v1/answers/?project=1&": [*searches, f"page={answers // 100}", f"status=kept&page={answers // 100}"],
+        "/console/projects/1/items/response/?": [*item_searches, f"page={items // 48}"],
+        "/api/v1/projects/1/gallery/?kind=response&": [*item_searches, f"page={items // 100}"],
+        "/console/projects/1/pay/ledger/?": [batch, worker, f"page={answers // 50}"],
+        "/console/projects/1/review/cards/?": [f"of={ids['workers']}"],
+    }
+    print(json.dumps([*pages, *(start + query for start, queries in lists.items() for query in queries)]))

@@ -106,7 +106,8 @@ class Postgres(Service):
             shutil.chown(folder, user)
         where = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         setup = ["--username", "deixis", "--auth", "trust", "--encoding", "UTF8", "--no-locale", "--no-sync"]
-        subprocess.run([postgres_bin() / "initdb", "--pgdata", "data", *setup], check=True, **where)
+        if not Path(folder, "data").exists():
+            subprocess.run([postgres_bin() / "initdb", "--pgdata", "data", *setup], check=True, **where)
         options = f"-D data -h 127.0.0.1 -p {port} -c unix_socket_directories= -c max_connections=200"
         if not durable:
             # The tests empty their tables all the time, and statistics taken just then would mislead the planner.
