@@ -8,10 +8,10 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from PIL import Image
 
-from crowd.models import Answer, Verdict, WorkerState
+from crowd.models import Answer, Decision, Verdict, WorkerState
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from crowd.sweeping import try_each
 from formats.dialogs import key_frame_of
@@ -35,9 +35,11 @@ BY_SPEECH, BY_WORD_COUNT = "speech", "word_count"
 
 def speak_accepted() -> None:
     """Queue speech for the paraphrases that a reviewer has newly accepted. The scheduler calls it."""
+    # For a join, SQLite would start from the decisions, and read those of every task.
+    is_accepted = Exists(Decision.objects.filter(answer=OuterRef("pk"), verdict=Verdict.ACCEPT))
     due = Paraphrase.objects.filter(
+        is_accepted,
         speech_asked=False,
-        answer__decision__verdict=Verdict.ACCEPT,
         answer__erased=False,
         answer__item__removed=False,
         answer__item__dialog__awaits_scene=False,
