@@ -36,7 +36,9 @@ class _ExactTable(BaseTable):
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[()]]:
         (counter,) = (one for one in all_counters() if one._meta.db_table == self.table_name)
-        return f"({counter.exact_sql()}) {compiler.quote_name_unless_alias(self.table_alias)}", ()
+        # Code that reads whole rows of every model, as `dumpdata` does, asks for the other two columns.
+        rows = f"SELECT 0 AS id, 0 AS changed_row, parts.* FROM ({counter.exact_sql()}) AS parts"
+        return f"({rows}) {compiler.quote_name_unless_alias(self.table_alias)}", ()
 
 
 class _ExactQuery(Query):
