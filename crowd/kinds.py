@@ -49,34 +49,43 @@ class Prepared:
     on_stored: Callable[[int], object] | None = None
 
 
-@dataclass(slots=True)
-class ReleaseRow:
-    task: str
+@dataclass(slots=True, eq=False)
+class RowContext:
+    """What a release's row holds beside its own response. Rows that share one of these are written more quickly."""
+
     # Rows of one group always land in one split.
     group: str
     # No true response to a prompt may be drawn as a negative for it.
     prompt: str
+    # Its columns, as they are written out.
+    values: dict[str, Any]
+    media: MediaFile | None = None
+    # Whose work it holds, such as the author of the prompt.
+    worker_ids: tuple[int | None, ...] = ()
+    # Where its texts came from.
+    origins: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class ReleaseRow:
+    task: str
+    id: int
+    context: RowContext
     response: str
     worker_id: int | None
-    # Where the response came from, then any other text in the row.
-    origins: tuple[str, ...]
-    # The rest of the row, as it is written out.
-    context: dict[str, Any]
-    media: MediaFile | None = None
+    origin: str
     # Why the row is counted but not released, if it is not.
     left_out: str | None = None
-    # Whoever else's work is in the row, such as the author of the prompt.
-    other_worker_ids: tuple[int | None, ...] = ()
     # The filter rule that left it out.
     rule: str = ""
-    # These two are set only for a row that was imported with them.
-    split: str | None = None
-    negatives: Sequence[str] | None = None
     # An admin has corrected the response or its prompt.
     corrected: bool = False
     # Its values for the columns that only some releases have, and how many of them are withheld.
     added: Mapping[str, Any] | None = None
     withheld: int = 0
+    # These two are set only for a row that was imported with them.
+    split: str | None = None
+    negatives: Sequence[str] | None = None
 
 
 class TaskKind(ABC):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
+from json.encoder import encode_basestring
 from typing import Any, BinaryIO
 
 from formats.decoding import detect_encoding, open_text, read_lines, why_unstorable
@@ -129,6 +130,11 @@ def _describe_error(error: Exception) -> str:
 
 
 def json_line(value: object) -> str:
-    line = _encode(value)
+    return json_text(value) + "\n"
+
+
+def json_text(value: object) -> str:
+    """Return a value as a line of JSON has it."""
+    text = encode_basestring(value) if isinstance(value, str) else _encode(value)
     # Some readers break lines at these too. Escaped, they parse to the same text.
-    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n"
+    return text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")

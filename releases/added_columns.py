@@ -14,7 +14,6 @@ from crowd.kinds import AnswerData, RuleAgainst
 from crowd.models import ImportedRow
 from crowd.privacy.text_columns import texts_in
 from crowd.questions import Question, added_questions, added_texts
-from formats.json_files import json_line
 from projects.models import Project
 from releases.frozen import Columns, Row
 from releases.worker_names import NAMES_A_WORKER, WorkerNames
@@ -197,11 +196,6 @@ def _as_type(value: Any, kind: Any) -> Any:
     if kind == "text" and not isinstance(value, str | None):
         return json.dumps(value, ensure_ascii=False)
     return value
-
-
-def with_added(line: str, values: Row) -> str:
-    """Return a line of JSON with more keys. Splicing spares parsing it again."""
-    return f"{line[:-2]}, {json_line(values)[1:]}" if values else line
 
 
 def added_texts_in(row: Row) -> Iterator[str]:

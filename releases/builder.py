@@ -47,9 +47,11 @@ def _build(context: JobContext, release: Release) -> dict[str, Any]:
     # The rules are run afresh, so a release never depends on how far a filter job has come.
     def rule_against(field: str, text: str) -> str:
         hits = matcher.hits(field, text)
+        if not hits:
+            return ""
         if field == METADATA_FIELD:
             hits = [name for name in hits if name not in not_for_metadata]
-        return hits[0] if len(hits) == 1 else min(hits, key=lambda name: not is_dummy_rule(name), default="")
+        return min(hits, key=lambda name: not is_dummy_rule(name), default="")
 
     def require_nothing_taken_back() -> None:
         if erased_since(release.project_id, erasures):

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path, PurePosixPath
-from typing import TextIO
+from pathlib import Path
+from posixpath import splitext
+from tempfile import TemporaryFile
+from typing import BinaryIO, TextIO
 
 from crowd.kinds import MediaFile
 from crowd.models import Consent, Worker
@@ -61,22 +63,22 @@ class ReleaseStats:
         origins: Iterable[str],
         worker_id: int | None,
         other_worker_ids: Iterable[int] = (),
-        quoted_worker_ids: Iterable[int | None] = (),
+        quoted_worker_ids: Iterable[int] = (),
         corrected: bool = False,
+        rows: int = 1,
     ) -> None:
-        self.corrected_rows += corrected
+        """Count a kept row, or several that are alike in all this."""
+        self.corrected_rows += corrected * rows
         for origin in origins:
-            self.origins[origin] += 1
+            self.origins[origin] += rows
         if worker_id is not None:
             self.workers.add(worker_id)
         authors = {*other_worker_ids} if worker_id is None else {worker_id, *other_worker_ids}
-        for one in {*authors, *quoted_worker_ids}:
-            if one is not None:
-                self.contributors[one] += 1
-        agreed = [one in self._consenting for one in authors if one not in self._generated]
-        if agreed:
-            self.consent["rows"] += 1
-            self.consent["agreed"] += all(agreed)
+        for one in authors.union(quoted_worker_ids):
+            self.contributors[one] += rows
+        if people := authors - self._generated:
+            self.consent["rows"] += rows
+            self.consent["agreed"] += rows if people <= self._consenting else 0
 
     def count_condition(self, task: str, added: Row) -> None:
         """Count a kept row under its condition, given its added columns."""
@@ -90,8 +92,12 @@ class ReleaseStats:
     def add_media(self, media: MediaFile, path: str = "") -> str:
         """List a stored file in the release, and return its path there."""
         path = path or media_path(media)
-        self._database.execute("INSERT OR IGNORE INTO media VALUES (?, ?, ?)", [path, media.sha256, media.storage_name])
+        self.add_media_files([(path, media.sha256, media.storage_name)])
         return path
+
+    def add_media_files(self, files: Iterable[tuple[str, str, str]]) -> None:
+        """List stored files, each given as its path in the release, its SHA-256 and its storage name."""
+        self._database.executemany("INSERT OR IGNORE INTO media VALUES (?, ?, ?)", files)
 
     def write_media_index(self, folder: Path) -> int:
         """Write the index, and return how many files it lists."""
@@ -112,6 +118,10 @@ class Draft:
 
     def splitter(self, plan: SplitPlan) -> Splitter:
         return Splitter(self._stack.enter_context(scratch_database(self.folder)), plan)
+
+    def scratch_file(self) -> BinaryIO:
+        """Return a file for working data. It is deleted when the draft is closed."""
+        return self._stack.enter_context(TemporaryFile(dir=self.folder))
 
     def open_split_files(self, task: str) -> dict[str, TextIO]:
         """Return a task's files by split. They are closed with the draft."""
@@ -137,7 +147,7 @@ def _open_lines(path: Path) -> TextIO:
 
 def media_path(media: MediaFile) -> str:
     """Return a file's path in a release. With 256 folders, none has 10,000 files until there are some 2.4 million."""
-    return f"media/{media.sha256[:2]}/{media.sha256}{PurePosixPath(media.storage_name).suffix}"
+    return f"media/{media.sha256[:2]}/{media.sha256}{splitext(media.storage_name)[1]}"
 
 
 def pseudonym_of(salt: str, worker_id: int | None) -> str | None:

@@ -75,9 +75,10 @@ class NameFinder:
             for form in set(name_forms(name)):
                 self._forms[form.words].append((owner, form))
                 self._lengths[form.words[0]].add(len(form.words))
+        self.has_names = bool(self._forms)
 
     def mentions(self, text: str) -> Iterator[Mention]:
-        if not self._forms:
+        if not self.has_names:
             return
         words = folded_words(text)
         if self._lengths.keys().isdisjoint(words):

@@ -42,7 +42,7 @@ class WorkerNames:
             return False
         if answer_id in self._naming_the_erased:
             return True
-        return _names_someone(self._finder, self._seated, writer_id, text, shown)
+        return self._finder.has_names and _names_someone(self._finder, self._seated, writer_id, text, shown)
 
     def masked(self, text: str) -> str:
         """Return text that an admin typed, with every name and id replaced."""

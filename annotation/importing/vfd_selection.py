@@ -13,7 +13,7 @@ from annotation.releasing.rows import group_of
 from annotation.releasing.split_files import SplitFiles, split_warnings
 from crowd.filters.hits import current_rule_set
 from crowd.imports import ImportReport
-from crowd.kinds import MediaFile, ReleaseRow
+from crowd.kinds import MediaFile, ReleaseRow, RowContext
 from crowd.models import Origin
 from crowd.privacy.erasure import WAS_ERASED
 from crowd.privacy.text_erasure import HOLDS_ERASED_TEXT, erased_text_finder
@@ -131,8 +131,7 @@ def _rows(published: PublishedQuestions, pictures: Mapping[str, Picture]) -> Ite
     for task, split in sorted(published):
         for one in published[task, split]:
             picture = pictures.get(one.image) or Picture()
-            context = {
-                "id": next(ids),
+            values = {
                 "utterance_id": utterance_ids.setdefault((one.utterance, one.image, one.eye), len(utterance_ids) + 1),
                 "utterance": one.utterance,
                 "utterance_origin": Origin.IMPORTED,
@@ -140,15 +139,15 @@ def _rows(published: PublishedQuestions, pictures: Mapping[str, Picture]) -> Ite
                 "gf_id": None,
                 **{"width": picture.width, "height": picture.height, "eye": one.eye, "gaze": one.gaze},
             }
+            media = MediaFile(picture.storage_name, picture.sha256) if picture.storage_name else None
+            group = group_of(picture.content_hash, one.image, one.utterance)
             yield ReleaseRow(
                 task=task,
-                group=group_of(picture.content_hash, one.image, one.utterance),
-                prompt=one.utterance,
+                id=next(ids),
+                context=RowContext(group, one.utterance, values, media),
                 response=one.response,
                 worker_id=None,
-                origins=(Origin.IMPORTED,),
-                context=context,
-                media=MediaFile(picture.storage_name, picture.sha256) if picture.storage_name else None,
+                origin=Origin.IMPORTED.value,
                 split=split,
                 negatives=None if split == _REDRAWN else one.negatives,
             )

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from annotation.releasing.negatives import NegativePool
+from annotation.releasing.negatives import NegativePool, TrueResponses, prompt_key, response_key
 from annotation.releasing.rows import ANSWERS, candidate_rows, earlier_texts, opening_of, picture_aliases
 from annotation.releasing.split_files import (
     DIVIDED_BY_IMPORT,
@@ -18,7 +18,6 @@ from annotation.releasing.split_files import (
     split_warnings,
 )
 from formats.json_files import json_line
-from formats.text import comparison_key
 from jobs.context import Progress, sub_progress
 from jobs.files import chunked
 from releases.draft import Draft
@@ -59,7 +58,6 @@ class _StagedRow(NamedTuple):
 
 _TABLES = f"""
     CREATE TABLE staged ({", ".join(_StagedRow._fields)});
-    CREATE TABLE truths (prompt, key, PRIMARY KEY (prompt, key)) WITHOUT ROWID;
     CREATE TABLE other_workers (task, id, worker_ids, PRIMARY KEY (task, id)) WITHOUT ROWID;
 """
 
@@ -73,6 +71,7 @@ class ReissuedSplits:
         self._splitter = draft.splitter(SplitPlan(draft.release.seed, draft.release.ratios))
         self._database = self._splitter.database
         self._database.executescript(_TABLES)
+        self._truths = TrueResponses(self._database, draft.scratch_file())
         self._is_published = "published" in old.frozen.manifest
         self._has_imported_splits = "imported_splits" in old.frozen.entry(tasks[0])
 
@@ -114,9 +113,10 @@ class ReissuedSplits:
                 rows = self._old.remaining_rows(task, split, writer.answer_and_example, writer.media_in)
                 for some in chunked(rows, _AT_ONCE):
                     progress(done / self._old.frozen.total_rows, "Reading the rows")
-                    self._database.executemany(insert, (self._staged(task, split, one) for one in some))
+                    staged = [self._staged(task, split, one) for one in some]
+                    self._database.executemany(insert, staged)
+                    self._truths.add({(one.prompt, one.key) for one in staged})
                     done += len(some)
-        self._database.execute("INSERT OR IGNORE INTO truths SELECT prompt, key FROM staged ORDER BY prompt, key")
 
     def _staged(self, task: str, split: str, remaining: RemainingRow) -> _StagedRow:
         row = remaining.row
@@ -124,7 +124,7 @@ class ReissuedSplits:
             task=task,
             split=split,
             id=row["id"],
-            key=_key(row.get("response", "")),
+            key=response_key(row.get("response", "")),
             prompt=_prompt(task, row["utterance"] or ""),
             response=row.get("response", ""),
             worker=self._old.worker_of(row),
@@ -143,15 +143,15 @@ class ReissuedSplits:
         rows = candidate_rows(project, lambda field, text: "")
         for number, some in enumerate(chunked(rows, _AT_ONCE)):
             progress(number * _AT_ONCE / frozen.total_rows, "Reading answers")
-            truths, others = [], []
-            for row in (one for one in some if one.context["id"] <= latest):
+            truths, others = set(), []
+            for row in (one for one in some if one.id <= latest):
                 if row.response:
-                    truths.append((_prompt(row.task, row.prompt), _key(row.response)))
+                    truths.add((_prompt(row.task, row.context.prompt), response_key(row.response)))
                 # A speaker's points may have been merged again since, from marks that the release never had.
-                ids = set(row.other_worker_ids) - {None, row.worker_id}
+                ids = set(row.context.worker_ids) - {None, row.worker_id}
                 if ids := {one for one in ids if known is None or str(one) in known}:
-                    others.append((row.task, row.context["id"], json.dumps(list(ids))))
-            self._database.executemany("INSERT OR IGNORE INTO truths VALUES (?, ?)", truths)
+                    others.append((row.task, row.id, json.dumps(list(ids))))
+            self._truths.add(truths)
             self._database.executemany("INSERT OR IGNORE INTO other_workers VALUES (?, ?, ?)", others)
 
     def _images(self, task: str, split: str) -> int:
@@ -164,7 +164,10 @@ class ReissuedSplits:
         statement = "SELECT key, response, worker FROM staged WHERE task = ? AND split = ? ORDER BY rowid"
         database.execute(f"CREATE TABLE {table} AS {statement}", [task, split])
         database.execute(f"CREATE INDEX {table}_by_response ON {table} (response)")
-        pool = NegativePool(database, table, f"{self._draft.release.seed}:{task}:{split}:reissue")
+        seed = f"{self._draft.release.seed}:{task}:{split}:reissue"
+        pool = NegativePool(self._truths, table, self._draft.scratch_file(), seed)
+        for some in chunked(database.execute(f"SELECT * FROM {table} ORDER BY rowid"), _AT_ONCE):
+            pool.add((key, response.encode(), worker_id) for key, response, worker_id in some)
         writer_of_text = f"SELECT worker FROM {table} WHERE response = ? ORDER BY rowid LIMIT 1"
         if task != ANSWERS:
             changed.update(negatives_redrawn=0, rows_left_short_of_negatives=0)
@@ -184,7 +187,7 @@ class ReissuedSplits:
             if task != ANSWERS and len(negatives) < NEGATIVES[split]:
                 tally.update(short_of_negatives=1, without_negatives=int(not negatives))
             self._study.add(task, row)
-            writers = {one for text in negatives for (one,) in database.execute(writer_of_text, [text])}
+            writers = {one for text in negatives for (one,) in database.execute(writer_of_text, [text]) if one}
             self._draft.stats.keep(
                 {row["origin"], row["utterance_origin"] or row["origin"], *row.get("history_origins", ())},
                 worker_id,
@@ -220,16 +223,13 @@ class ReissuedSplits:
 
 def _redrawn(negatives: Sequence[str], pool: NegativePool, prompt: int, barred: Sequence[str]) -> list[str]:
     """Return the negatives with a new one in the place of each blank, for as long as the pool has any."""
-    kept = {_key(text) for text in negatives if text}
+    kept = {response_key(text) for text in negatives if text}
     # Each negative that stays can rule out one of those drawn.
-    fresh = (text for text in pool.draw(len(negatives), prompt, barred) if _key(text) not in kept)
+    drawn = (text.decode() for text, _, _ in pool.draw(len(negatives), prompt, barred))
+    fresh = (text for text in drawn if response_key(text) not in kept)
     filled = [text or next(fresh, "") for text in negatives]
     return [text for text in filled if text]
 
 
-def _key(response: str) -> int:
-    return hash(comparison_key(response))
-
-
 def _prompt(task: str, utterance: str) -> int:
-    return hash((task, comparison_key(utterance)))
+    return prompt_key(task, response_key(utterance))

@@ -2,23 +2,23 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from annotation.histories import Turn, turns_so_far
 from annotation.models import Speaker, point
-from crowd.kinds import KINDS, MediaFile, ReleaseRow, RuleAgainst
+from crowd.kinds import KINDS, MediaFile, ReleaseRow, RowContext, RuleAgainst
 from crowd.models import Answer, WorkerState
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from formats.text import comparison_key, is_no_response
-from jobs.files import chunked
 from projects.models import Project
 from releases.added_columns import Added, AddedValues
 from releases.frozen import Columns, FrozenRelease, Row
+from releases.long_queries import query_chunks
 from releases.worker_names import NAMES_A_WORKER, WorkerNames
 
 # The task of the answers to added questions that no response's row carries.
@@ -32,14 +32,13 @@ HISTORY_COLUMNS: Columns = {
 
 _AT_ONCE = 2000
 _PICTURE_COLUMNS = ("path", "content_hash", "storage_name", "sha256", "width", "height")
-_ANSWER_COLUMNS = ["pk", "item", "item__depth", "batch", "wording", "data", "worker", "origin", "corrected"]
-_OWN_COLUMNS = [*_ANSWER_COLUMNS, *USABILITY_COLUMNS]
+_ANSWER_COLUMNS = ["pk", "item", "item__depth", "batch", "wording", "worker", "origin", "corrected"]
+_OWN_COLUMNS: list[Any] = [*_ANSWER_COLUMNS, Cast("data", TextField()), *USABILITY_COLUMNS]
 
 
 def _utterance_columns(utterance: str) -> dict[str, Any]:
     """Return the columns of the utterance that opens a dialogue, given the path to it from an answer."""
     speaker = f"{utterance}item__speaker__"
-    # The JSON columns are read as text, so that they are parsed once for all of an utterance's responses.
     return {
         "data": Cast(f"{utterance}data", TextField()),
         "source_ids": Cast(f"{speaker}source_ids", TextField()),
@@ -54,29 +53,27 @@ def _utterance_columns(utterance: str) -> dict[str, Any]:
 _ROOT_COLUMNS = _utterance_columns("item__root__")
 
 
-class _Answer(NamedTuple):
+@dataclass(slots=True)
+class _Answer:
     id: int
     item_id: int
     depth: int
     batch_id: int
     wording: int
-    data: dict[str, Any]
     worker_id: int | None
     origin: str
     corrected: str
+    data: dict[str, Any]
     unusable: str | None
     # The further columns that were asked for.
     others: tuple[Any, ...]
 
 
-class _Prompt(NamedTuple):
+@dataclass(slots=True)
+class _Prompt:
     """What a row holds beside its own answer: a picture, an utterance, and any turns before that."""
 
-    context: Row
-    group: str
-    media: MediaFile | None
-    worker_ids: tuple[int | None, ...] = ()
-    origins: tuple[str, ...] = ()
+    context: RowContext
     left_out: str | None = None
     rule: str = ""
     corrected: bool = False
@@ -94,7 +91,7 @@ def selection_tasks_in(frozen: FrozenRelease) -> list[str]:
     return [task for task in frozen.tasks if task in selection_tasks() and frozen.count(task)]
 
 
-def candidate_rows(project: Project, rule_against: RuleAgainst) -> Iterator[ReleaseRow]:
+def candidate_rows(project: Project, rule_against: RuleAgainst) -> Generator[ReleaseRow, None, None]:
     """Yield every row that a release of the project could have in the selection tasks and in `answers`."""
     for kind in KINDS.values():
         yield from kind.release_rows(project, rule_against)
@@ -109,11 +106,13 @@ def selection_rows(
     """Yield each response's row in each selection task and, if none of those carries its fields, one in `answers`."""
     names = WorkerNames(project)
     reader, study = _PromptReader(project, rule_against, names), AddedValues(project, kind, rule_against, names)
-    read_opening = lru_cache(_AT_ONCE)(reader.opening)
+    root_id = list(_ROOT_COLUMNS).index("pk")
     for answers in _chunks(project, kind, list(_ROOT_COLUMNS.values()), study):
         turns, later = turns_so_far({one.item_id for one in answers if one.depth}), dict[int, _Prompt]()
+        roots = {one.others[root_id]: one.others for one in answers}
+        openings = {root: reader.opening(columns) for root, columns in roots.items()}
         for answer in answers:
-            prompt = read_opening(answer.others)
+            prompt = openings[answer.others[root_id]]
             if answer.depth:
                 if answer.item_id not in later:
                     later[answer.item_id] = reader.continued(prompt, turns[answer.item_id])
@@ -149,7 +148,7 @@ def _utterance_rows(project: Project, rule_against: RuleAgainst, names: WorkerNa
         for answer in answers:
             prompt = reader.opening(answer.others)
             # Its worker wrote the utterance, and was shown no text.
-            prompt = prompt._replace(shown="", left_out=(prompt.left_out or "").removeprefix("utterance_"))
+            prompt = replace(prompt, shown="", left_out=(prompt.left_out or "").removeprefix("utterance_"))
             yield from _answers_row(answer, prompt, _read_added(study, answer, prompt), study, names)
 
 
@@ -160,12 +159,14 @@ def _gaze_rows(project: Project, rule_against: RuleAgainst, names: WorkerNames) 
     for answers in _chunks(project, "gaze", [f"item__photo__picture__{name}" for name in _PICTURE_COLUMNS], study):
         for answer in answers:
             picture = dict(zip(_PICTURE_COLUMNS, answer.others, strict=True))
-            context = {
+            values = {
                 **dict.fromkeys(["utterance_id", "utterance", "utterance_origin", "gf_id"]),
                 **{"image": picture["path"], "width": picture["width"], "height": picture["height"]},
                 **{"eye": answer.data["eye"], "gaze": answer.data["gaze"]},
             }
-            prompt = _Prompt(context, group_of(picture["content_hash"], picture["path"], ""), _media_of(picture))
+            prompt = _Prompt(
+                RowContext(group_of(picture["content_hash"], picture["path"], ""), "", values, _media_of(picture))
+            )
             yield from _answers_row(answer, prompt, _read_added(study, answer, prompt), study, names)
 
 
@@ -173,9 +174,13 @@ def _chunks(project: Project, kind: str, columns: Sequence[Any], study: AddedVal
     """Yield a kind's answers with these further columns, each chunk once `study` has loaded it."""
     # It is one statement, so that the release sees one moment even while workers go on answering.
     rows = Answer.objects.filter(project=project, kind=kind).order_by("id").values_list(*_OWN_COLUMNS, *columns)
-    usability, others = len(_ANSWER_COLUMNS), len(_OWN_COLUMNS)
-    for some in chunked(rows.iterator(chunk_size=_AT_ONCE), _AT_ONCE):
-        answers = [_Answer._make((*row[:usability], why_unusable(row[usability:others]), row[others:])) for row in some]
+    data, others = len(_ANSWER_COLUMNS), len(_OWN_COLUMNS)
+    for some in query_chunks(rows, _AT_ONCE):
+        parsed = json.loads(f"[{','.join([row[data] for row in some])}]")
+        answers = [
+            _Answer(*row[:data], own, why_unusable(row[data + 1 : others]), row[others:])  # type: ignore[call-arg]
+            for row, own in zip(some, parsed, strict=True)
+        ]
         study.load([answer.id for answer in answers])
         yield answers
 
@@ -205,22 +210,20 @@ def _row(
     if answer.corrected and not corrected:
         held = {task, *added.values.get("fields", ()), *(["eye", "gaze"] if task == ANSWERS else [])}
         corrected = not held.isdisjoint(answer.corrected.split())
+    values = prompt.history | added.values if prompt.history else added.values
     return ReleaseRow(
-        task=task,
-        group=prompt.group,
-        prompt=prompt.context["utterance"] or "",
-        response=text,
-        worker_id=answer.worker_id,
-        origins=(answer.origin, *prompt.origins),
-        context={"id": answer.id, **prompt.context},
-        media=prompt.media,
-        left_out=left_out,
-        other_worker_ids=prompt.worker_ids,
-        rule=rule,
-        split=added.split,
-        corrected=corrected,
-        added=prompt.history | added.values if prompt.history else added.values,
-        withheld=len(added.withheld),
+        task,
+        answer.id,
+        prompt.context,
+        text,
+        answer.worker_id,
+        answer.origin,
+        left_out,
+        rule,
+        corrected,
+        values,
+        len(added.withheld),
+        added.split,
     )
 
 
@@ -243,7 +246,7 @@ class _PromptReader:
             left_out = "utterance_filtered"
         elif self._names.are_in(row["pk"], row["worker"], text):
             left_out = NAMES_A_WORKER
-        context = {
+        values = {
             "utterance_id": row["pk"],
             "utterance": text or None,
             "utterance_origin": row["origin"],
@@ -254,17 +257,9 @@ class _PromptReader:
             "eye": point(row["eye_x"], row["eye_y"]),
             "gaze": point(row["gaze_x"], row["gaze_y"]),
         }
-        return _Prompt(
-            context,
-            group_of(row["content_hash"], row["path"], text),
-            _media_of(row),
-            worker_ids=(row["worker"], *self._markers.get(row["speaker"], ())),
-            origins=(row["origin"],),
-            left_out=left_out,
-            rule=rule,
-            corrected="text" in row["corrected"].split(),
-            shown=text,
-        )
+        group, worker_ids = group_of(row["content_hash"], row["path"], text), self._markers.get(row["speaker"], ())
+        context = RowContext(group, text, values, _media_of(row), (row["worker"], *worker_ids), (row["origin"],))
+        return _Prompt(context, left_out, rule, corrected="text" in row["corrected"].split(), shown=text)
 
     def continued(self, opening: _Prompt, turns: Sequence[Turn]) -> _Prompt:
         """Return the prompt of a later turn, given all the turns so far. It stays in its opening's group."""
@@ -275,10 +270,15 @@ class _PromptReader:
             shown = f"{shown}\n{turn.said}\n{turn.done}"
         last = turns[-1]
         utterance = {"utterance_id": last.answer_id, "utterance": last.said, "utterance_origin": last.origin}
-        return opening._replace(
-            context=opening.context | utterance,
-            worker_ids=(*opening.worker_ids, *(turn.worker_id for turn in turns)),
+        context = replace(
+            opening.context,
+            prompt=last.said or "",
+            values=opening.context.values | utterance,
+            worker_ids=(*opening.context.worker_ids, *(turn.worker_id for turn in turns)),
             origins=tuple(turn.origin for turn in turns),
+        )
+        return _Prompt(
+            context,
             left_out=left_out or None,
             rule=rule,
             corrected=opening.corrected or any(turn.corrected for turn in turns[1:]),

@@ -1,12 +1,15 @@
 """Turning candidate rows of the selection tasks into split files. They pass through the disk, not through memory."""
 
 import json
+import pickle
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import cache
+from itertools import islice
+from typing import Any
 
-from annotation.releasing.negatives import NegativePool
+from annotation.releasing.negatives import NegativePool, TrueResponses, prompt_key, response_key
 from annotation.releasing.rows import (
     ANSWERS,
     HISTORY_COLUMNS,
@@ -15,13 +18,11 @@ from annotation.releasing.rows import (
     opening_of,
     picture_aliases,
 )
-from crowd.kinds import MediaFile, ReleaseRow
-from formats.json_files import json_line
+from crowd.kinds import ReleaseRow, RowContext
+from formats.json_files import json_text
 from formats.plurals import pluralise
-from formats.text import comparison_key
-from jobs.context import Progress
-from jobs.files import chunked
-from releases.added_columns import AddedColumns, with_added
+from jobs.context import Progress, sub_progress
+from releases.added_columns import AddedColumns
 from releases.draft import Draft, ReleaseStats, media_path
 from releases.frozen import Row
 from releases.models import SPLITS, WORKER_ELSEWHERE, Release
@@ -32,33 +33,22 @@ DIVIDED_BY_IMPORT = "in more than one split, as the imported table has it"
 # By task and split.
 SplitCounts = dict[str, dict[str, dict[str, Any]]]
 
+_AT_ONCE = 4000
+_LINE = b'{"id": %d, %b, "response": %b, %b, "negatives": [%b]'
 
-class _StagedRow(NamedTuple):
-    # The name of its group, as the splitter calls it.
-    name: str
-    pseudonym: str | None
-    # The number of the split that it was imported with.
-    fixed: int | None
-    # These two are hashes of comparison keys: the response's, and the utterance's with the task.
-    key: int
-    prompt: int
-    response: str
-    task: str
-    id: int
-    worker: int | None
-    # These two are lists, joined by spaces.
-    others: str
-    origins: str
-    has_negatives: bool
-    corrected: bool
-    # A later turn's earlier texts, as JSON. None of them may be its negative.
-    earlier: str | None
-    # Its values for the added columns, as JSON, if it has any.
-    added: str | None
-    withheld: int
+# Staged rows are plain tuples, which are pickled several times as quickly as named ones.
+# A context's group, its members of the line, its workers and origins, and the texts that may not be its negatives.
+_Context = tuple[str, bytes, tuple[int, ...], tuple[str, ...], Sequence[str]]
+# A writer's id and pseudonym, the answer's origin, whether it is corrected, and the line's members for these.
+_Author = tuple[int | None, str | None, str, bool, bytes]
+# The split and the negatives that a row was imported with, its added values, and how many of those are withheld.
+_Extras = tuple[int | None, Sequence[str] | None, Row, int]
+# A row's task and id, the keys of its prompt and its response, and that response as JSON.
+_StagedRow = tuple[str, int, int, int, bytes, _Context, _Author, _Extras]
+_NO_EXTRAS: _Extras = None, None, {}, 0
+# In place of a split, for a row whose worker belongs to another.
+_NOWHERE = len(SPLITS)
 
-
-_TABLES = f"CREATE TABLE staged ({', '.join(_StagedRow._fields)}); CREATE TABLE all_truths (prompt, key);"
 # Uploads that differ too little to survive scaling are one picture too.
 _MERGE_GROUPS = """
     CREATE TABLE merged (name PRIMARY KEY, into_name) WITHOUT ROWID;
@@ -67,16 +57,11 @@ _MERGE_GROUPS = """
     ) WHERE name > first;
 """ + "".join(
     f"UPDATE {table} SET name = into_name FROM merged WHERE merged.name = {table}.name;"
-    for table in ("staged", "pictures", "members", "aliases", "given")
+    for table in ("pictures", "members", "aliases", "given")
 )
-_PLACE = """
-    CREATE TABLE truths (prompt, key, PRIMARY KEY (prompt, key)) WITHOUT ROWID;
-    INSERT OR IGNORE INTO truths SELECT * FROM all_truths ORDER BY prompt, key;
-    CREATE TABLE placed AS SELECT
-        CASE WHEN COALESCE(home_of(pseudonym), fixed, split) = COALESCE(fixed, split) THEN COALESCE(fixed, split) END
-        AS split, name, key, response, task, id, prompt, worker, others, origins, has_negatives, corrected, earlier,
-        added, withheld
-    FROM staged LEFT JOIN groups USING (name) ORDER BY staged.rowid;
+_SPLITS_OF_GROUPS = """
+    SELECT value, COALESCE(into_name, value), split FROM json_each(?)
+    LEFT JOIN merged ON merged.name = value LEFT JOIN groups ON groups.name = COALESCE(into_name, value)
 """
 
 
@@ -101,157 +86,181 @@ class SplitFiles:
     def __init__(self, draft: Draft, splitter: Splitter) -> None:
         self._draft, self._stats = draft, draft.stats
         self._splitter, self._database = splitter, splitter.database
-        self._lines = draft.folder / "staged-lines"
-        self._database.executescript(_TABLES)
-        self._row_count = 0
+        self._staged, self._truths = draft.scratch_file(), TrueResponses(self._database, draft.scratch_file())
+        self._chunk_count = 0
+        self._author = cache(self._stage_author)
         self.columns, self.study = AddedColumns(draft.release.project, HISTORY_COLUMNS), StudyCounts(draft.stats)
         self.has_answers = self.has_imported_splits = False
 
     def fill(self, rows: Iterable[ReleaseRow], expected: int, progress: Progress) -> None:
-        with self._lines.open("w", encoding="utf-8", newline="\n") as lines:
-            for number, batch in enumerate(chunked(rows, 2000)):
-                progress(min(number * 2000 / max(expected, 1), 1), "Reading answers")
-                lines.writelines(self._add(batch))
+        remaining = iter(rows)
+        while self._stage(islice(remaining, _AT_ONCE)):
+            self._chunk_count += 1
+            progress(min(self._chunk_count * _AT_ONCE / max(expected, 1), 1), "Reading answers")
         self._database.executescript(_MERGE_GROUPS)
 
-    def _add(self, rows: Sequence[ReleaseRow]) -> list[str]:
-        """Stage some rows, and return the lines of those that are kept, still without drawn negatives."""
-        stats, truths, kept, lines = self._stats, set(), [], []
-        pictures: dict[tuple[str, str | None, str], tuple[MediaFile | None, str | None]] = {}
+    def _stage(self, rows: Iterable[ReleaseRow]) -> bool:
+        """Stage some rows, and say whether there were any."""
+        truths, utterances, contexts = set(), dict[RowContext, int](), dict[RowContext, _Context]()
+        kept: list[_StagedRow] = []
+        pictures, aliases = set[tuple[str, str, str, str]](), set[tuple[str, str]]()
         for row in rows:
-            # A response that is left out was still a true one. These hashes only ever say what is equal.
+            task, context, response = row.task, row.context, row.response
+            if context not in utterances:
+                utterances[context] = response_key(context.prompt)
+            # A response that is left out was still a true one.
             prompt = key = 0
-            if row.response:
-                prompt, key = hash((row.task, comparison_key(row.prompt))), hash(comparison_key(row.response))
+            if response:
+                prompt, key = prompt_key(task, utterances[context]), response_key(response)
                 truths.add((prompt, key))
-            self.has_answers |= row.task == ANSWERS
+            if task == ANSWERS:
+                self.has_answers = True
             if row.left_out:
-                stats.leave_out(row.task, row.context["id"], row.left_out, row.rule)
+                self._stats.leave_out(task, row.id, row.left_out, row.rule)
                 continue
-            opening, earlier = row.prompt, []
-            if row.added:
-                self.columns.note(row.task, row.added)
-                whole = {**row.context, **row.added}
-                opening, earlier = opening_of(whole), earlier_texts(whole)
-            shown = row.group, row.context["image"], opening
-            if shown not in pictures:
-                pictures[shown] = row.media, media_path(row.media) if row.media else None
-            worker = stats.pseudonym(row.worker_id)
-            written = {
-                **row.context,
-                "media": pictures[shown][1],
-                "response": row.response,
-                "origin": row.origins[0],
-                "worker": worker,
-                "corrected": row.corrected,
-            }
-            if row.task == ANSWERS:
-                del written["response"]
-            lines.append(json_line(written if row.negatives is None else written | {"negatives": row.negatives}))
-            kept.append(
-                _StagedRow(
-                    name=row.group,
-                    pseudonym=worker,
-                    fixed=SPLITS.index(row.split) if row.split else None,
-                    key=key,
-                    prompt=prompt,
-                    response=row.response,
-                    task=row.task,
-                    id=row.context["id"],
-                    worker=row.worker_id,
-                    others=" ".join(map(str, set(row.other_worker_ids) - {None, row.worker_id})),
-                    origins=" ".join(set(row.origins)),
-                    has_negatives=row.negatives is not None or row.task == ANSWERS,
-                    corrected=row.corrected,
-                    earlier=json_line(earlier) if earlier else None,
-                    added=json_line(row.added) if row.added else None,
-                    withheld=row.withheld,
-                )
-            )
-        self._database.executemany(f"INSERT INTO staged VALUES ({', '.join('?' * len(_StagedRow._fields))})", kept)
-        self._database.executemany("INSERT INTO all_truths VALUES (?, ?)", truths)
-        files = {
-            (group, path, media.sha256, media.storage_name)
-            for (group, _, _), (media, path) in pictures.items()
-            if media
-        }
-        self._database.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?)", files)
-        self._splitter.add(("", row.name, row.task, row.pseudonym) for row in kept)
-        if given := {(row.name, row.fixed) for row in kept if row.fixed is not None}:
-            self._splitter.give(given)
-            self.has_imported_splits = True
-        named = {
-            (group, one)
-            for (group, image, utterance), (_, path) in pictures.items()
-            for one in picture_aliases(image, path, utterance)
-        }
-        self._splitter.alias(named)
-        self._row_count += len(kept)
-        return lines
+            if context not in contexts:
+                contexts[context] = _stage_context(row, pictures, aliases if self._draft.release.parent_id else None)
+            extras = self._stage_extras(row) if row.added or row.split or row.negatives is not None else _NO_EXTRAS
+            author = self._author(row.worker_id, row.origin, row.corrected)
+            kept.append((task, row.id, prompt, key, json_text(response).encode(), contexts[context], author, extras))
+        if not utterances:
+            return False
+        pickle.dump(kept, self._staged, pickle.HIGHEST_PROTOCOL)
+        self._truths.add(truths)
+        self._database.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?)", pictures)
+        self._splitter.alias(aliases)
+        self._splitter.add(("", context[0], task, author[1]) for task, _, _, _, _, context, author, _ in kept)
+        if self.has_imported_splits:
+            self._splitter.give({(context[0], split) for *_, context, _, (split, _, _, _) in kept if split is not None})
+        return True
+
+    def _stage_author(self, worker_id: int | None, origin: str, corrected: bool) -> _Author:
+        pseudonym = self._stats.pseudonym(worker_id)
+        members = _members({"origin": origin, "worker": pseudonym, "corrected": corrected})
+        return worker_id, pseudonym, origin, corrected, members
+
+    def _stage_extras(self, row: ReleaseRow) -> _Extras:
+        if row.added:
+            self.columns.note(row.task, row.added)
+        self.has_imported_splits |= bool(row.split)
+        return SPLITS.index(row.split) if row.split else None, row.negatives, dict(row.added or {}), row.withheld
+
+    def _chunks(self, progress: Progress) -> Iterator[list[_StagedRow]]:
+        self._staged.seek(0)
+        for number in range(self._chunk_count):
+            progress(number / self._chunk_count, "Drawing negatives")
+            yield pickle.load(self._staged)
 
     def write(self, tasks: Sequence[str], progress: Progress) -> SplitCounts:
         """Write every task's split files, and return their counts by task and split."""
-        progress(0, "Drawing negatives")
-        self._database.create_function("home_of", 1, self._splitter.homes.get)
-        self._database.executescript(_PLACE)
-        parts = [(task, split) for task in tasks for split in SPLITS]
-        pools = {part: self._pool(*part) for part in parts}
-        tallies = {(task, split): empty_tally(task) for task, split in parts}
-        files = {task: self._draft.open_split_files(task) for task in tasks}
-        columns = "split, task, id, prompt, worker, others, origins, has_negatives, corrected"
-        placed = self._database.execute(f"SELECT {columns}, earlier, added, withheld FROM placed")
-        is_plain = not any(map(self.columns.of, tasks))
-        with self._lines.open(encoding="utf-8", newline="\n") as lines:
-            for count, (line, row) in enumerate(zip(lines, placed, strict=True)):
-                split_number, task, answer_id, prompt, worker_id, others, origins, has_negatives, corrected = row[:-3]
-                earlier, added, withheld = row[-3:]
-                if count % 2000 == 0:
-                    progress(count / self._row_count, "Drawing negatives")
-                if split_number is None:
-                    self._stats.leave_out(task, answer_id, WORKER_ELSEWHERE)
-                    continue
-                split = SPLITS[split_number]
-                negatives = {}
-                if not has_negatives:
-                    barred = json.loads(earlier) if earlier else ()
-                    negatives = pools[task, split].draw(NEGATIVES[split], prompt, barred)
-                    # The line ends with "}\n". Splicing spares parsing it again.
-                    line = f'{line[:-2]}, "negatives": {json_line(list(negatives))[:-1]}}}\n'
-                    if len(negatives) < NEGATIVES[split]:
-                        tallies[task, split].update(short_of_negatives=1, without_negatives=int(not negatives))
-                files[task][split].write(line if is_plain else self._with_added(task, line, added, withheld))
-                tallies[task, split]["rows"] += 1
-                self._stats.keep(origins.split(), worker_id, map(int, others.split()), negatives.values(), corrected)
+        pools = {task: [self._pool(task, split) for split in SPLITS] for task in tasks}
+        tallies = {task: [empty_tally(task) for _ in SPLITS] for task in tasks}
+        self._database.execute("CREATE TABLE shown (name, task, split, PRIMARY KEY (name, task, split)) WITHOUT ROWID")
+        splits = [self._place(rows, pools) for rows in self._chunks(sub_progress(progress, 0, 0.2))]
+        files = {task: list(self._draft.open_split_files(task).values()) for task in tasks}
+        for rows, their_splits in zip(self._chunks(sub_progress(progress, 0.2, 1)), splits, strict=True):
+            parts = defaultdict(list)
+            for row, split in zip(rows, their_splits, strict=True):
+                parts[row[0], split].append(row)
+            for (task, split), own in parts.items():
+                if split != _NOWHERE:
+                    lines = self._lines(own, pools[task][split], NEGATIVES[SPLITS[split]], tallies[task][split])
+                    files[task][split].buffer.write(b"".join(lines))
         self._count_pictures(tallies)
-        return {task: {split: dict(tallies[task, split]) for split in SPLITS} for task in tasks}
+        return {task: dict(zip(SPLITS, map(dict, tallies[task]), strict=True)) for task in tasks}
 
-    def _with_added(self, task: str, line: str, added: str | None, withheld: int) -> str:
-        values = self.columns.complete(task, json.loads(added or "{}"))
+    def _place(self, rows: Sequence[_StagedRow], pools: dict[str, list[NegativePool]]) -> bytearray:
+        """Add rows to their splits' pools, and return each one's split."""
+        names = json.dumps(list({row[5][0] for row in rows}))
+        groups = {name: group for name, *group in self._database.execute(_SPLITS_OF_GROUPS, [names])}
+        homes, splits, shown, responses = self._splitter.homes, bytearray(), set(), defaultdict(list)
+        for task, answer_id, _, key, response, context, author, extras in rows:
+            name, split = groups[context[0]]
+            if extras[0] is not None:
+                split = extras[0]
+            if homes and homes.get(author[1] or "", split) != split:
+                self._stats.leave_out(task, answer_id, WORKER_ELSEWHERE)
+                splits.append(_NOWHERE)
+            else:
+                splits.append(split)
+                shown.add((name, task, split))
+                responses[task, split].append((key, response, author[0]))
+        self._database.executemany("INSERT OR IGNORE INTO shown VALUES (?, ?, ?)", shown)
+        for (task, split), own in responses.items():
+            pools[task][split].add(own)
+        return splits
+
+    def _lines(self, rows: Sequence[_StagedRow], pool: NegativePool, count: int, tally: Counter[str]) -> list[bytes]:
+        """Return the lines of some rows of one task and split, each with `count` negatives, and count the rows."""
+        task, lines, people = rows[0][0], [], []
+        has_added = bool(self.columns.of(task))
+        for _, answer_id, prompt, _, response, context, author, (_, given, added, withheld) in rows:
+            _, shown, worker_ids, origins, barred = context
+            worker_id, _, origin, corrected, written_by = author
+            quoted: tuple[int, ...] = ()
+            if task == ANSWERS:
+                line = b'{"id": %d, %b, %b' % (answer_id, shown, written_by)
+            else:
+                if given is None:
+                    drawn = pool.draw(count, prompt, barred)
+                    texts, quoted, _ = zip(*drawn, strict=False) if drawn else ((), (), ())
+                    negatives = b", ".join(texts)
+                    if len(drawn) < count:
+                        tally.update(short_of_negatives=1, without_negatives=int(not drawn))
+                else:
+                    negatives = json_text(given)[1:-1].encode()
+                line = _LINE % (answer_id, shown, response, written_by, negatives)
+            lines.append(line + self._added_members(task, added, withheld) if has_added else line)
+            people.append((origin, origins, worker_id, worker_ids, quoted, corrected))
+        for (origin, origins, worker_id, worker_ids, quoted, corrected), alike in Counter(people).items():
+            self._stats.keep({origin, *origins}, worker_id, worker_ids, filter(None, quoted), corrected, alike)
+        tally["rows"] += len(rows)
+        return [b"}\n".join(lines), b"}\n"]
+
+    def _added_members(self, task: str, added: Row, withheld: int) -> bytes:
+        values = self.columns.complete(task, added)
         self.study.add(task, values)
         self._stats.withheld_values += withheld
-        return with_added(line, values)
+        return b", " + _members(values)
 
     def count_divided(self) -> dict[str, int]:
         """Return the manifest's entry on imported splits, once the files are written."""
         return count_divided(self._database, "SELECT name, split FROM shown")
 
     def _pool(self, task: str, split: str) -> NegativePool:
-        table = f"pool_{task}_{split}"
-        rows = "SELECT key, response, worker FROM placed WHERE task = ? AND split = ? ORDER BY rowid"
-        self._database.execute(f"CREATE TABLE {table} AS {rows}", [task, SPLITS.index(split)])
-        return NegativePool(self._database, table, f"{self._splitter.plan.seed}:{task}:{split}")
+        seed = f"{self._splitter.plan.seed}:{task}:{split}"
+        return NegativePool(self._truths, f"pool_{task}_{split}", self._draft.scratch_file(), seed)
 
-    def _count_pictures(self, tallies: dict[tuple[str, str], Counter[str]]) -> None:
-        self._database.execute(
-            "CREATE TABLE shown AS SELECT DISTINCT name, task, split FROM placed WHERE split IS NOT NULL"
-        )
-        for task, split, images in self._database.execute(
-            "SELECT task, split, COUNT(*) FROM shown GROUP BY task, split"
-        ):
-            tallies[task, SPLITS[split]]["images"] = images
-        used = "SELECT path, sha256, storage_name FROM pictures WHERE name IN (SELECT name FROM shown) ORDER BY 1, 3"
-        for path, sha256, storage_name in self._database.execute(used):
-            self._stats.add_media(MediaFile(storage_name, sha256), path)
+    def _count_pictures(self, tallies: dict[str, list[Counter[str]]]) -> None:
+        for task, split, images in self._database.execute("SELECT task, split, COUNT(*) FROM shown GROUP BY 1, 2"):
+            tallies[task][split]["images"] = images
+        used = """
+            SELECT path, sha256, MIN(storage_name) FROM pictures WHERE name IN (SELECT name FROM shown) GROUP BY path
+        """
+        self._stats.add_media_files(self._database.execute(used))
+
+
+def _stage_context(
+    row: ReleaseRow, pictures: set[tuple[str, str, str, str]], aliases: set[tuple[str, str]] | None
+) -> _Context:
+    """Stage a row's context, and add its picture's file and its group's aliases to these sets."""
+    context, path = row.context, None
+    opening, earlier = context.prompt, list[str]()
+    if row.added:
+        whole = {**context.values, **row.added}
+        opening, earlier = opening_of(whole), earlier_texts(whole)
+    if media := context.media:
+        path = media_path(media)
+        pictures.add((context.group, path, media.sha256, media.storage_name))
+    if aliases is not None:
+        aliases.update((context.group, one) for one in picture_aliases(context.values["image"], path, opening))
+    worker_ids = tuple(filter(None, context.worker_ids))
+    return context.group, _members(context.values | {"media": path}), worker_ids, context.origins, earlier
+
+
+def _members(values: Row) -> bytes:
+    """Return the JSON of a mapping without its braces. Lines are joined from these, so that rows can share them."""
+    return json_text(values)[1:-1].encode()
 
 
 def empty_tally(task: str) -> Counter[str]:

@@ -4,6 +4,7 @@ In a selection task, a row is an utterance, its response and some negatives. In 
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -27,6 +28,7 @@ from projects.models import Project
 from releases.added_columns import added_texts_in
 from releases.draft import Draft
 from releases.frozen import Columns, FrozenRelease, Row, columns_entry
+from releases.long_queries import reading_ahead
 from releases.models import SPLITS, Release
 from releases.near_duplicates import group_near_duplicates, near_duplicate_counts
 from releases.predecessor import Predecessor
@@ -153,7 +155,8 @@ class SelectionWriter(_PictureRowWriter):
         plan = SplitPlan(release.seed, release.ratios, release.held_out or {}, release.worker_disjoint)
         splitter = draft.splitter(plan)
         files = SplitFiles(draft, splitter)
-        files.fill(candidate_rows(project, rule_against), expected, sub_progress(progress, 0, 0.55))
+        with reading_ahead(), closing(candidate_rows(project, rule_against)) as rows:
+            files.fill(rows, expected, sub_progress(progress, 0, 0.55))
         inherit_splits(splitter, release, [*self.tasks, ANSWERS], _aliases_of, sub_progress(progress, 0.55, 0.55))
         _settle_splits(draft, splitter, files.has_imported_splits, sub_progress(progress, 0.55, 0.7))
         tasks = [*self.tasks, ANSWERS] if files.has_answers else self.tasks

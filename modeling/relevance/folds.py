@@ -46,16 +46,17 @@ def response_pairs(project: Project) -> Iterator[ResponsePair]:
     for kind in KINDS.values():
         for row in kind.release_rows(project, lambda field, text: next(iter(matcher.hits(field, text)), "")):
             if row.task in kind.release_tasks and row.left_out in (None, "awaiting_review"):
+                media = row.context.media
                 yield ResponsePair(
-                    answer=row.context["id"],
-                    utterance_id=row.context["utterance_id"],
+                    answer=row.id,
+                    utterance_id=row.context.values["utterance_id"],
                     task=row.task,
-                    group=row.group,
-                    utterance=row.prompt,
+                    group=row.context.group,
+                    utterance=row.context.prompt,
                     response=row.response,
-                    picture=Picture(media_path(row.media), row.media.storage_name) if row.media else None,
-                    eye=row.context["eye"],
-                    gaze=row.context["gaze"],
+                    picture=Picture(media_path(media), media.storage_name) if media else None,
+                    eye=row.context.values["eye"],
+                    gaze=row.context.values["gaze"],
                     is_usable=not row.left_out,
                 )
 

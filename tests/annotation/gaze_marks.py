@@ -48,4 +48,4 @@ class Marking:
         """What a release would hold, and why it would leave a row out."""
         rows = KINDS["response"].release_rows(self.project, lambda field, text: False)
         kept = (row for row in rows if row.task == "verbal")
-        return [row.left_out or {name: row.context[name] for name in ("eye", "gaze")} for row in kept]
+        return [row.left_out or {name: row.context.values[name] for name in ("eye", "gaze")} for row in kept]

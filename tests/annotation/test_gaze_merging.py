@@ -41,7 +41,7 @@ def test_merged_marks_reach_a_release(lab):
     lab.worker().answer(marking.responses)
     (row,) = lab.rows(lab.release())
     assert {name: row[name] for name in ("image", "eye", "gaze")} == {"image": "own/0.png", **ANN_BETWEEN}
-    behind = next(KINDS["response"].release_rows(marking.project, lambda field, text: False)).other_worker_ids
+    behind = next(KINDS["response"].release_rows(marking.project, lambda field, text: False)).context.worker_ids
     assert behind == (writer.id, marking.marks[0].worker_id, marking.marks[2].worker_id)
 
 

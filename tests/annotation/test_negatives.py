@@ -1,9 +1,12 @@
+import os
 import sqlite3
 from contextlib import closing
+from tempfile import TemporaryFile
+from unittest.mock import patch
 
 import pytest
 
-from annotation.releasing.negatives import NegativePool
+from annotation.releasing.negatives import NegativePool, TrueResponses
 
 
 def one_utterance(rows):
@@ -19,25 +22,26 @@ def nearly_one_response(rows):
 
 
 def work_of_drawing(rows):
-    """Draw nine negatives for each pair of a prompt and a response. Return SQLite's instructions, in hundreds."""
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.executescript(
-            "CREATE TABLE pool (key, response, worker); CREATE TABLE truths (prompt, key, PRIMARY KEY (prompt, key))"
-        )
-        database.executemany("INSERT INTO pool VALUES (?2, ?2, NULL)", rows)
-        database.executemany("INSERT OR IGNORE INTO truths VALUES (?, ?)", rows)
+    """Draw nine negatives for each pair of a prompt and a response. Count the queries' work and the reads."""
+    with closing(sqlite3.connect(":memory:")) as database, TemporaryFile() as pairs, TemporaryFile() as responses:
+        truths = TrueResponses(database, pairs)
+        # Keys are hashes, whose bits do not cancel out as those of small numbers do.
+        truths.add({(prompt << 32, key) for prompt, key in rows})
         eligible = {key for _, key in rows}
         true_of = {}
         for prompt, key in rows:
             true_of.setdefault(prompt, set()).add(key)
         ticks = []
         database.set_progress_handler(lambda: ticks.append(1), 100)
-        pool = NegativePool(database, "pool", "seed")
-        for prompt, _ in rows:
-            drawn = pool.draw(9, prompt)
+        pool = NegativePool(truths, "pool", responses, "seed")
+        pool.add((key, b"%d" % key, None) for _, key in rows)
+        with patch("os.pread", wraps=os.pread) as read:
+            draws = [pool.draw(9, prompt << 32) for prompt, _ in rows]
+        for (prompt, _), responses in zip(rows, draws, strict=True):
+            drawn = [int(text) for text, _, _ in responses]
             assert len(set(drawn)) == len(drawn) == min(9, len(eligible) - len(true_of[prompt]))
             assert true_of[prompt].isdisjoint(drawn)
-        return len(ticks)
+        return read.call_count + len(ticks)
 
 
 @pytest.mark.parametrize("rows_of", [one_utterance, nearly_one_utterance, nearly_one_response])
