@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from operator import itemgetter
+from typing import BinaryIO, NamedTuple
 
 from formats import gazefollow
 from formats.cells import (
     GF_ID_COLUMN_KEYS,
     IMAGE_COLUMN_KEYS,
+    MAX_TEXT_LENGTH,
     BadRow,
     check_width,
     column_key,
@@ -34,8 +36,7 @@ _RESPONSE_COLUMN = re.compile("respon|answer|reply|verbal")
 _EXPECTED = "The header should name utterance, image_path, gf_id, verbal_response and non_verbal_response."
 
 
-@dataclass(frozen=True, slots=True)
-class VfdRow:
+class VfdRow(NamedTuple):
     utterance: str
     image: str
     gf_id: str
@@ -71,7 +72,8 @@ def vfd_rows(file: BinaryIO, encoding: str = "") -> Iterator[VfdRow | Problem]:
     _check_header(header, columns)
     # Editors trim trailing tabs, so a row may stop short of its responses.
     needed = max(1, *(columns.get(name, 0) for name in ("utterance", "image", "gf_id"))) + 1
-    positions = [columns.get(name, -1) for name in _SPELLINGS]
+    # A column that the file lacks is read from an empty cell after the row's end.
+    width, pick = len(header), itemgetter(*(columns.get(name, -1) for name in _SPELLINGS))
 
     for row in table.rows:
         if isinstance(row, Problem):
@@ -81,13 +83,16 @@ def vfd_rows(file: BinaryIO, encoding: str = "") -> Iterator[VfdRow | Problem]:
         if cells == header:
             continue  # Two files were joined.
         try:
-            check_width(cells, header, needed)
-            utterance, image, gf_id, verbal, non_verbal = [cells[i] if 0 <= i < len(cells) else "" for i in positions]
+            if len(cells) != width:
+                check_width(cells, header, needed)
+                cells += [""] * (width - len(cells))
+            utterance, image, gf_id, verbal, non_verbal = pick([*cells, ""])
             if not utterance.strip():
                 raise BadRow("The utterance is empty.")
-            read_text("utterance", utterance)
-            read_text("verbal response", verbal)
-            read_text("non-verbal response", non_verbal)
+            if len(utterance) + len(verbal) + len(non_verbal) > MAX_TEXT_LENGTH:
+                read_text("utterance", utterance)
+                read_text("verbal response", verbal)
+                read_text("non-verbal response", non_verbal)
             yield VfdRow(utterance, read_path(image), read_id(gf_id), verbal or None, non_verbal or None, line)
         except BadRow as error:
             yield Problem(line, str(error))

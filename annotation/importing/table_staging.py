@@ -112,6 +112,11 @@ class AnyTable(StagedRows):
         )
         self.require_rows()
 
+    def pass_over(self, lines: Collection[int]) -> None:
+        self._database.execute(
+            "DELETE FROM rows WHERE line IN (SELECT value FROM json_each(?))", [json.dumps([*lines])]
+        )
+
     def require_rows(self) -> None:
         if not self.count("1"):
             raise no_usable_row(self.problems)

@@ -7,14 +7,15 @@ import hashlib
 import io
 import json
 import math
+import pickle
 import sqlite3
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import groupby, starmap
-from operator import attrgetter
-from typing import BinaryIO, NamedTuple
+from itertools import chain, groupby, starmap
+from operator import attrgetter, itemgetter
+from typing import Any, BinaryIO, NamedTuple
 
 from django.db import transaction
 from django.db.models import Max
@@ -40,8 +41,14 @@ from jobs.files import chunked, scratch_database
 from projects.actions import lock_project
 from projects.models import Project
 
-_columns_of = attrgetter("utterance", "image", "gf_id", "verbal", "non_verbal", "line")
 ROWS_AT_ONCE = 2000
+_STAGED_AT_ONCE = 5000
+
+_PICTURES_OF_IMAGES = """
+    SELECT value, is_alone, picture_id, is_text_only FROM json_each(?)
+    CROSS JOIN images ON images.image = value LEFT JOIN pictures ON pictures.image = value
+"""
+_COUNT_OCCURRENCE = "INSERT INTO occurrences VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count"
 
 _ITEMS_OF_UTTERANCES = """
     SELECT i.source_id, i.id, i.kind, (SELECT item_id FROM crowd_answer WHERE id = i.source_id), (
@@ -53,23 +60,23 @@ _SPEAKERS_OF_PICTURES = """
 """
 
 
-class StagedRow(NamedTuple):
-    utterance: str
+class StagedUtterance(NamedTuple):
+    text: str
     image: str
     gf_id: str
-    verbal: str | None
-    non_verbal: str | None
-    line: int
-    # Equal rows are different people's answers, so the third of its kind is a row of its own.
-    occurrence: int
     # The file names nobody else in its picture.
     is_alone: bool
     picture_id: int
     is_text_only: bool
 
 
+# A row's utterance, its verbal and non-verbal responses, its line and its occurrence. Equal rows are different people's
+# answers, so the third of its kind is a row of its own.
+StagedRow = tuple[StagedUtterance, str | None, str | None, int, int]
+
+
 class StagedRows(ABC):
-    """A file's rows in the table `rows` of a scratch database, with the problems of those that were left out."""
+    """A file's rows in a scratch database, with the problems of those that were left out."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -88,11 +95,6 @@ class StagedRows(ABC):
     def add_pictures(self, stored: StoredPictures) -> None:
         rows = ((path, picture_id, path in stored.text_only) for path, picture_id in stored.ids.items())
         self._database.executemany("INSERT INTO pictures VALUES (?, ?, ?)", rows)
-
-    def pass_over(self, lines: Collection[int]) -> None:
-        self._database.execute(
-            "DELETE FROM rows WHERE line IN (SELECT value FROM json_each(?))", [json.dumps([*lines])]
-        )
 
     def run_script(self, progress: Progress, script: str) -> None:
         """Run statements that may take long, and heed Cancel meanwhile."""
@@ -121,14 +123,15 @@ class StagedTable(StagedRows):
     ) -> None:
         """Read the whole file, and raise FormatError if no row can be used."""
         super().__init__(database)
-        database.execute("CREATE TABLE rows (utterance, image TEXT, gf_id, verbal, non_verbal, line)")
-        for batch in chunked(vfd_rows(file, encoding), 5000):
+        # Rows are staged in chunks, since SQLite takes ten times as long over them one by one.
+        database.executescript("CREATE TABLE chunks (columns); CREATE TABLE utterances (image TEXT, gf_id, hash)")
+        for batch in chunked(vfd_rows(file, encoding), _STAGED_AT_ONCE):
             if holds_erased_text:
                 batch[:] = [_unless_erased(one, holds_erased_text) for one in batch]
-            rows = [_columns_of(one) for one in batch if isinstance(one, VfdRow)]
-            database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", rows)
-            self.rows += len(rows)
-            self.add_problems([one for one in batch if isinstance(one, Problem)])
+            if rows := [one for one in batch if not isinstance(one, Problem)]:
+                self._stage(rows)
+            if len(rows) < len(batch):
+                self.add_problems([one for one in batch if isinstance(one, Problem)])
             progress(0, f"Read {self.rows:,} rows")
         if not self.rows:
             raise no_usable_row(self.problems)
@@ -136,18 +139,33 @@ class StagedTable(StagedRows):
             progress,
             """
             CREATE TABLE images (image TEXT PRIMARY KEY, is_alone, first) WITHOUT ROWID;
-            INSERT INTO images SELECT image, COUNT(DISTINCT gf_id) = 1, MIN(rowid) FROM rows GROUP BY image;
+            INSERT INTO images SELECT image, MIN(gf_id) = MAX(gf_id), MIN(rowid) FROM utterances GROUP BY image;
             CREATE TABLE pictures (image TEXT PRIMARY KEY, picture_id, is_text_only) WITHOUT ROWID;
-            CREATE TABLE repeats (row INTEGER PRIMARY KEY, occurrence);
-            INSERT INTO repeats SELECT * FROM (
-                SELECT rowid, ROW_NUMBER() OVER (
-                    PARTITION BY image, gf_id, utterance, verbal, non_verbal ORDER BY rowid
-                ) AS occurrence FROM rows
-            ) WHERE occurrence > 1;
+            CREATE TABLE in_several_chunks (hash INTEGER PRIMARY KEY);
+            INSERT INTO in_several_chunks SELECT hash FROM utterances GROUP BY hash HAVING COUNT(*) > 1;
+            CREATE TABLE occurrences (row PRIMARY KEY, count) WITHOUT ROWID;
             """,
         )
 
+    def _stage(self, rows: Sequence[VfdRow]) -> None:
+        texts, images, gf_ids, *others = zip(*rows, strict=True)
+        numbers: dict[tuple[str, str, str], int] = {}
+        own = [numbers.setdefault(one, len(numbers)) for one in zip(texts, images, gf_ids, strict=True)]
+        self._database.execute("INSERT INTO chunks VALUES (?)", [pickle.dumps([list(numbers), own, *others])])
+        self._database.executemany(
+            "INSERT INTO utterances VALUES (?, ?, ?)", [(*one[1:], hash(one)) for one in numbers]
+        )
+        self.rows += len(rows)
+
+    def _chunks(self) -> Iterator[list[Any]]:
+        """Yield each chunk's distinct utterances, and then its columns: the utterance's number, responses and line."""
+        return (pickle.loads(chunk) for (chunk,) in self._database.execute("SELECT * FROM chunks ORDER BY rowid"))
+
     def rows_by_image(self) -> Iterator[tuple[str, list[VfdRow]]]:
+        self._database.execute(f"CREATE TABLE rows ({', '.join(VfdRow._fields)})")
+        for utterances, *columns in self._chunks():
+            rows = [(*utterances[number], *others) for number, *others in zip(*columns, strict=True)]
+            self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", rows)
         found = starmap(VfdRow, self._database.execute("SELECT * FROM rows ORDER BY image, rowid"))
         return ((image, list(rows)) for image, rows in groupby(found, key=attrgetter("image")))
 
@@ -155,12 +173,32 @@ class StagedTable(StagedRows):
         return (image for (image,) in self._database.execute("SELECT image FROM images ORDER BY first"))
 
     def __iter__(self) -> Iterator[StagedRow]:
-        statement = """
-            SELECT r.*, COALESCE(occurrence, 1), is_alone, picture_id, is_text_only FROM rows r
-            LEFT JOIN repeats ON repeats.row = r.rowid LEFT JOIN images ON images.image = r.image
-            LEFT JOIN pictures ON pictures.image = r.image ORDER BY r.rowid
-        """
-        return map(StagedRow._make, self._database.execute(statement))
+        """Yield the rows, once the pictures are added. It can be done once."""
+        return chain.from_iterable(starmap(self._rows_of, self._chunks()))
+
+    def _rows_of(
+        self,
+        utterances: Sequence[tuple[str, str, str]],
+        numbers: Sequence[int],
+        verbal: Sequence[str | None],
+        non_verbal: Sequence[str | None],
+        lines: Sequence[int],
+    ) -> Iterator[StagedRow]:
+        found = self._database.execute(_PICTURES_OF_IMAGES, [json.dumps(list({one[1] for one in utterances}))])
+        pictures = {row[0]: row[1:] for row in found}
+        staged = [StagedUtterance._make(one + pictures[one[1]]) for one in utterances]
+        statement = "SELECT key FROM json_each(?) WHERE value IN in_several_chunks"
+        shared = {number for (number,) in self._database.execute(statement, [json.dumps(list(map(hash, utterances)))])}
+        counts: dict[tuple[int, str | None, str | None], int] = {}
+        occurrences = []
+        for row in zip(numbers, verbal, non_verbal, strict=True):
+            if row[0] in shared:
+                key = import_key(*utterances[row[0]], row[1] or "", row[2] or "")
+                ((count,),) = self._database.execute(_COUNT_OCCURRENCE, [key])
+            else:
+                count = counts[row] = counts.get(row, 0) + 1
+            occurrences.append(count)
+        return zip(map(staged.__getitem__, numbers), verbal, non_verbal, lines, occurrences, strict=True)
 
 
 def _unless_erased(row: VfdRow | Problem, holds_erased_text: Callable[[str], bool]) -> VfdRow | Problem:
@@ -172,17 +210,19 @@ class ScreenedChunk:
     """Some rows, with all that can be worked out from them before the project's lock is taken."""
 
     def __init__(self, rule_set: RuleSet, rows: Sequence[StagedRow]) -> None:
-        self.rule_set, self.rows, matcher = rule_set, rows, matcher_for(rule_set)
-        self.utterances: dict[str, tuple[StagedRow, ScreenedAnswer]] = {}
+        self.rule_set, matcher = rule_set, matcher_for(rule_set)
+        self.utterances: dict[str, tuple[StagedUtterance, ScreenedAnswer]] = {}
         # For each row: its utterance's key, and its response's key and answer if it has one.
         self.responses: list[tuple[str, str, ScreenedAnswer | None]] = []
-        for (utterance, image, gf_id), own in groupby(rows, key=attrgetter("utterance", "image", "gf_id")):
-            key, group = utterance_key(image, gf_id, utterance), list(own)
-            self.utterances[key] = group[0], screen_answer(matcher, UtteranceKind.name, {"text": utterance})
-            for row in group:
-                data = {"verbal": row.verbal, "non_verbal": row.non_verbal}
-                answer = screen_answer(matcher, ResponseKind.name, data) if any(data.values()) else None
-                self.responses.append((key, response_key(key, row.verbal, row.non_verbal, row.occurrence), answer))
+        self.text_only = 0
+        for utterance, own in groupby(rows, key=itemgetter(0)):
+            key = utterance_key(utterance.image, utterance.gf_id, utterance.text)
+            self.utterances[key] = utterance, screen_answer(matcher, UtteranceKind.name, {"text": utterance.text})
+            for _, verbal, non_verbal, _, occurrence in own:
+                self.text_only += utterance.is_text_only
+                data = {"verbal": verbal, "non_verbal": non_verbal}
+                answer = screen_answer(matcher, ResponseKind.name, data) if verbal or non_verbal else None
+                self.responses.append((key, response_key(key, verbal, non_verbal, occurrence), answer))
 
 
 class TwinCounter:
@@ -279,16 +319,21 @@ def _named_speakers(picture_ids: Collection[int]) -> dict[tuple[int, str], int]:
 
 
 def utterance_key(image: str, gf_id: str, utterance: str) -> str:
-    return import_key(image, gf_id, utterance)
+    return _digest(f"{image}\0{gf_id}\0{utterance}")
 
 
 def response_key(of_utterance: str, verbal: str | None, non_verbal: str | None, occurrence: int) -> str:
-    return import_key(_dashed(import_key(_dashed(of_utterance), verbal or "", non_verbal or "")), occurrence)
+    of_texts = _digest("\0".join((_dashed(of_utterance), verbal or "", non_verbal or "")))
+    return _digest(f"{_dashed(of_texts)}\0{occurrence}")
 
 
 def import_key(*parts: object) -> str:
-    """Return a UUID in hex. Stored answers are known by these, so the formula can never change."""
-    return hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=16).hexdigest()
+    return _digest("\0".join(map(str, parts)))
+
+
+def _digest(text: str) -> str:
+    """Return a UUID in hex. Stored answers are known by these keys, so their formulas can never change."""
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
 def _dashed(key: str) -> str:
@@ -305,12 +350,10 @@ def import_vfd(
 ) -> ImportReport:
     with scratch_database() as database:
         table = StagedTable(database, file, encoding, progress, erased_text_finder(project))
-        if passed_over:
-            table.pass_over(passed_over)
         twins = TwinCounter(project, database)
         total, split = table.rows + table.bad_rows, 0.6 if media else 0.1
         counts, warnings, faults = store_staged_pictures(project, table, media, sub_progress(progress, 0, split))
-        counts.update(_store_rows(project, table, twins, faults, sub_progress(progress, split, 1)))
+        counts.update(_store_rows(project, table, twins, faults, set(passed_over), sub_progress(progress, split, 1)))
         if twin_count := twins.count():
             counts["twins"] = twin_count
     if without_gaze := counts["without_gaze"]:
@@ -322,16 +365,26 @@ def import_vfd(
 
 
 def _store_rows(
-    project: Project, table: StagedTable, twins: TwinCounter, faults: Mapping[str, str], progress: Progress
+    project: Project,
+    table: StagedTable,
+    twins: TwinCounter,
+    faults: Mapping[str, str],
+    passed_over: set[int],
+    progress: Progress,
 ) -> Counter[str]:
     store = AnswerImporter(project, twins)
     bulk_insert.analyze_tables("annotation_picture", "annotation_speaker")
+    wanted = (row for row in table if row[3] not in passed_over) if passed_over else table
     with bulk_insert.background_inserts(ResponseKind.name) as store_responses:
-        for done, rows in enumerate(chunked(table, ROWS_AT_ONCE)):
+        for done, rows in enumerate(chunked(wanted, ROWS_AT_ONCE)):
             progress(done * ROWS_AT_ONCE / table.rows, "Storing utterances and responses")
-            table.add_problems([Problem(row.line, faults[row.image]) for row in rows if row.image in faults])
-            chunk = ScreenedChunk(current_rule_set(project), [row for row in rows if row.image not in faults])
-            store.counts["text_only"] += sum(row.is_text_only for row in chunk.rows)
+            if faults:
+                table.add_problems(
+                    [Problem(line, faults[one.image]) for one, _, _, line, _ in rows if one.image in faults]
+                )
+                rows[:] = [row for row in rows if row[0].image not in faults]
+            chunk = ScreenedChunk(current_rule_set(project), rows)
+            store.counts["text_only"] += chunk.text_only
             with transaction.atomic():
                 lock_project(project.pk)
                 responses = store.add(chunk)

@@ -1,25 +1,22 @@
 """Storing imported answers in bulk, already screened."""
 
-import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from typing import NamedTuple
+from dataclasses import dataclass
+from json.encoder import encode_basestring
 
 from django.db import connection, connections, transaction
 from django.utils import timezone
 
 from crowd import sql
-from crowd.filters.hits import Hits, find_hits_in_data
 from crowd.filters.rules import Matcher
 from crowd.imports.bulk_sql import insert_many, reserve_ids
-from crowd.kinds import KINDS, AnswerData
-from crowd.models import FilterHit, Origin, RuleSet
+from crowd.kinds import KINDS
+from crowd.models import Origin, RuleSet
 from crowd.models.imports import ANSWERS, note_rows
-from crowd.work.screening import search_text_of
-
-_encode_json = json.JSONEncoder(ensure_ascii=False).encode
+from formats.text import normalise
 
 # With statistics from when its tables were empty, PostgreSQL takes many minutes to freeze a few hundred rows.
 ROWS_WORTH_ANALYZING = 50
@@ -35,14 +32,24 @@ def answer_ids_by_import_key(project_id: int, keys: Collection[str]) -> dict[str
     return {getattr(key, "hex", key): answer_id for key, answer_id, owner in rows if owner == project_id}
 
 
-class ScreenedAnswer(NamedTuple):
+@dataclass(slots=True)
+class ScreenedAnswer:
     json: str
     search_text: str
-    hits: Hits
+    # Each field with each rule that hits it.
+    hits: list[tuple[str, str]]
 
 
-def screen_answer(matcher: Matcher, kind: str, data: AnswerData) -> ScreenedAnswer:
-    return ScreenedAnswer(_encode_json(data), search_text_of(kind, data), find_hits_in_data(matcher, kind, data))
+def screen_answer(matcher: Matcher, kind: str, data: dict[str, str | None]) -> ScreenedAnswer:
+    """Do what screening does for an answer that has only its kind's own texts, in one pass over them."""
+    members, searched, hits = [], [], []
+    for field, value in data.items():
+        members.append(f'"{field}": {"null" if value is None else encode_basestring(value)}')
+    for field, text in KINDS[kind].texts(data).items():
+        searched.append(normalise(text))
+        for rule in matcher.hits(field, text):
+            hits.append((field, rule))
+    return ScreenedAnswer(f"{{{', '.join(members)}}}", "\n".join(searched), hits)
 
 
 # An item's id and its answer, by import key.
@@ -112,11 +119,10 @@ def _insert_answers(rule_set: RuleSet, kind: str, answers: NewAnswers, ids: Sequ
         "created_at": timezone.now(),
     }
     insert_many("crowd_answer", ids, shared, ["import_key", "item_id", "data", "search_text"], rows)
-    FilterHit.objects.bulk_create(
-        FilterHit(rule_set=rule_set, rule=rule, answer_id=answer_id, field=field)
-        for answer_id, (_, answer) in zip(ids, answers.values(), strict=True)
-        for field, rule in answer.hits
-    )
+    hits = [(pk, *hit) for pk, (_, one) in zip(ids, answers.values(), strict=True) if one.hits for hit in one.hits]
+    if hits:
+        shared = {"rule_set_id": rule_set.pk, "turns": "[]"}
+        insert_many("crowd_filterhit", None, shared, ["answer_id", "field", "rule"], hits)
     note_rows(ANSWERS, added=ids)
 
 

@@ -1,6 +1,6 @@
 """Inserting many rows at once, on both databases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -12,27 +12,54 @@ from crowd import sql
 def reserve_ids(table: str, count: int) -> list[int]:
     """Return ids for `insert_many`. On SQLite they are safe only within the transaction that uses them."""
     if connection.vendor == "postgresql":
-        ((sequence,),) = sql.fetch_all("SELECT pg_get_serial_sequence(%(table)s, 'id')", table=table)
-        statement = "SELECT ARRAY(SELECT nextval(%(sequence)s) FROM generate_series(1, %(count)s))"
-        return list(sql.fetch_all(statement, sequence=sequence, count=count)[0][0])
+        sequence = "SELECT pg_get_serial_sequence(%(table)s, 'id')::regclass"
+        statement = f"SELECT ARRAY(SELECT nextval(({sequence})) FROM generate_series(1, %(count)s))"
+        return list(sql.fetch_all(statement, table=table, count=count)[0][0])
     ((last,),) = sql.fetch_all("SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = %(table)s", table=table)
     return list(range(last + 1, last + 1 + count))
 
 
 def insert_many(
-    table: str, ids: Sequence[int], shared: Mapping[str, Any], columns: Sequence[str], rows: Sequence[Sequence[Any]]
+    table: str,
+    ids: Sequence[int] | None,
+    shared: Mapping[str, Any],
+    columns: Sequence[str],
+    rows: Sequence[Sequence[Any]],
 ) -> None:
-    """Insert rows, each with the `shared` values too, several times faster than the ORM's bulk_create."""
-    names = ["id", *shared, *columns]
+    """Insert rows, each with the `shared` values too, several times faster than the ORM's bulk_create.
+
+    Without `ids`, the database chooses them.
+    """
+    if not rows:
+        return
+    names, values = [*shared, *columns], list[Sequence[Any]](zip(*rows, strict=True))
+    if ids is not None:
+        names, values = [*names, "id"], [*values, ids]
     adapt = connection.ops.adapt_datetimefield_value
     constants = [str(adapt(one)) if isinstance(one, datetime) else one for one in shared.values()]
-    values = [(one, *constants, *row) for one, row in zip(ids, rows, strict=True)]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
-            with cursor.copy(f"COPY {table} ({', '.join(names)}) FROM STDIN") as copy:
-                for row in values:
-                    copy.write_row(row)
-        elif values:
-            cursor.executemany(
-                f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join(['%s'] * len(names))})", values
-            )
+            start = "".join(f"{cell}\t" for cell in map(_copy_cell, constants))
+            lines = map("\t".join, zip(*map(_copy_cells, values), strict=True))
+            with connection.wrap_database_errors, cursor.copy(f"COPY {table} ({', '.join(names)}) FROM STDIN") as copy:
+                copy.write(start + f"\n{start}".join(lines) + "\n")
+        else:
+            statement = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join(['%s'] * len(names))})"
+            cursor.executemany(statement, [(*constants, *row) for row in zip(*values, strict=True)])
+
+
+def _copy_cells(column: Sequence[Any]) -> Iterable[str]:
+    """Write a column in COPY's text format. That takes a quarter of the time of psycopg's `write_row`."""
+    types = set(map(type, column))
+    if types <= {int, bool}:
+        return map(str, column)
+    if types == {str}:
+        # No text that can be stored holds a NUL.
+        return _copy_cell("\0".join(column)).split("\0")
+    return map(_copy_cell, column)
+
+
+def _copy_cell(value: object) -> str:
+    if value is None:
+        return r"\N"
+    return str(value).replace("\\", r"\\").replace("\t", r"\t").replace("\n", r"\n").replace("\r", r"\r")
