@@ -73,6 +73,9 @@ class StudyCounts:
 
     def add(self, task: str, row: Row) -> None:
         self._stats.count_condition(task, row)
+        self.count_turn(task, row)
+
+    def count_turn(self, task: str, row: Row) -> None:
         if "history" in row and task != ANSWERS:
             self._turns[task][str(len(row["history"]) + 2)] += 1
 
@@ -185,6 +188,9 @@ class SplitFiles:
                 splits.append(split)
                 shown.add((name, task, split))
                 responses[task, split].append((key, response, author[0]))
+                if extras[2]:
+                    # The manifest lists a condition's tasks in the order of their first rows.
+                    self._stats.count_condition(task, extras[2])
         self._database.executemany("INSERT OR IGNORE INTO shown VALUES (?, ?, ?)", shown)
         for (task, split), own in responses.items():
             pools[task][split].add(own)
@@ -219,7 +225,7 @@ class SplitFiles:
 
     def _added_members(self, task: str, added: Row, withheld: int) -> bytes:
         values = self.columns.complete(task, added)
-        self.study.add(task, values)
+        self.study.count_turn(task, values)
         self._stats.withheld_values += withheld
         return b", " + _members(values)
 

@@ -1,5 +1,3 @@
-from dataclasses import astuple
-
 import pytest
 
 from formats.errors import FormatError
@@ -44,7 +42,7 @@ def test_quoted_line_breaks_keep_the_lines_numbered_throughout_a_long_file(encod
 
 def test_only_an_empty_response_is_absent():
     found = read(HEADER + "Hi\ta.jpg\t\t\t\nHi\ta.jpg\t1\nHi\t\t1.0\tx\tnull\n")
-    assert [astuple(row)[1:5] for row in found.rows] == [
+    assert [row[1:5] for row in found.rows] == [
         ("a.jpg", "", None, None),
         ("a.jpg", "1", None, None),
         ("", "1", "x", "null"),
