@@ -1,5 +1,6 @@
 """Token authentication for the REST API."""
 
+import re
 from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
@@ -12,12 +13,17 @@ from projects.attempt_limits import count_wrong_secret
 from projects.credentials import WORKER_TOKEN_PREFIX, staff_with_token
 from projects.models import Staff
 
+_USUAL_HEADER = re.compile(r"Token (\w+)", re.ASCII)
+
 
 class TokenAuthentication(authentication.TokenAuthentication):
     """`Authorization: Token …`, for staff and workers alike."""
 
     def authenticate(self, request: Request) -> tuple[Any, Any] | None:
         try:
+            # DRF would first make a dictionary of all the headers.
+            if usual := _USUAL_HEADER.fullmatch(request.META.get("HTTP_AUTHORIZATION", "")):
+                return self.authenticate_credentials(usual[1])
             return super().authenticate(request)
         except exceptions.AuthenticationFailed:
             count_wrong_secret(request, request.META["HTTP_AUTHORIZATION"])

@@ -1,6 +1,7 @@
 """Handing a worker their next item."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cache
@@ -17,10 +18,13 @@ from crowd.questions import read_questions
 from crowd.work.eligibility import Grant, Refusal, RefusalReason, access_refusal, claim_refusal
 from crowd.work.leases import expire_leases
 from crowd.work.screening import screen_new_answers
-from crowd.work.worker_status import SLOT_SUITS_WORKER, WorkerStatus, kind_allows, lock_worker, read_worker_status
+from crowd.work.worker_status import SLOT_SUITS_WORKER, WorkerStatus, kind_allows, read_worker_status
 
 # A rewind reads every open slot behind the cursor, so a worker who keeps asking gets one only this often.
 REWIND_INTERVAL = timedelta(seconds=30)
+
+# Asked before each new item is looked for. It gives the seconds to wait if the server is past capacity.
+RetrySeconds = Callable[[], float | None]
 
 _OUT_OF_WORK = (RefusalReason.NO_WORK, RefusalReason.TRY_AGAIN_LATER, RefusalReason.NEXT_INSTALMENT)
 
@@ -64,13 +68,13 @@ def _next_slot(kind: str) -> str:
     """
 
 
-def claim(worker: Worker, batch_id: int) -> Grant | Refusal:
+def claim(worker: Worker, batch_id: int, retry_seconds: RetrySeconds | None = None) -> Grant | Refusal:
     """Return the lease that the worker already holds in the batch, else a new one, else why there is none.
 
     An item that they left half written, by leaving or by undoing a skip, comes before any other new one.
     """
-    status, outcome = _try_to_claim(worker.pk, batch_id)
-    if isinstance(outcome, Refusal) and outcome.reason in _OUT_OF_WORK:
+    status, outcome = _try_to_claim(worker.pk, batch_id, retry_seconds)
+    if isinstance(outcome, Refusal) and outcome.reason in _OUT_OF_WORK and not outcome.is_busy:
         # Do the sweep's work now, so that a worker never waits for the scheduler or the broker.
         found = expire_leases(batch_id)
         if status.follows_id is not None or status.max_turns or isinstance(KINDS[status.kind], JudgingKind):
@@ -83,9 +87,10 @@ def claim(worker: Worker, batch_id: int) -> Grant | Refusal:
 
 
 @sql.prepared_transaction()
-def _try_to_claim(worker_id: int, batch_id: int) -> tuple[WorkerStatus, _HeldLease | Refusal]:
-    lock_worker(worker_id)
-    status = read_worker_status(worker_id, batch_id)
+def _try_to_claim(
+    worker_id: int, batch_id: int, retry_seconds: RetrySeconds | None = None
+) -> tuple[WorkerStatus, _HeldLease | Refusal]:
+    status = read_worker_status(worker_id, batch_id, lock=True)
     if refusal := access_refusal(status):
         return status, refusal
     now = timezone.now()
@@ -96,7 +101,12 @@ def _try_to_claim(worker_id: int, batch_id: int) -> tuple[WorkerStatus, _HeldLea
         return status, held
     if refusal := claim_refusal(status):
         return status, refusal
-    return status, _revive_draft(status, now) or _lease_next_slot(status, now)
+    if held := _revive_draft(status, now):
+        return status, held
+    if retry_seconds and (seconds := retry_seconds()):
+        due = now + timedelta(seconds=seconds)
+        return status, Refusal(RefusalReason.TRY_AGAIN_LATER, status.answered, due, is_busy=True)
+    return status, _lease_next_slot(status, now)
 
 
 def _resume_lease(status: WorkerStatus, now: datetime) -> _HeldLease | None:
@@ -175,12 +185,12 @@ def _lease_next_slot(status: WorkerStatus, now: datetime) -> _HeldLease | Refusa
 
 
 def _start_lease(status: WorkerStatus, slot_id: int, item_id: int, now: datetime, **cursor: Any) -> _HeldLease:
-    """Start or revive a lease. Given a `position` and `rewound_at`, also move the cursor there."""
+    """Start or revive a lease, which ends the claim. Given a `position` and `rewound_at`, also move the cursor."""
     expires_at = now + timedelta(seconds=status.lease_seconds)
     ids = {"worker": status.worker_id, "batch": status.batch_id, "item": item_id, "slot": slot_id}
     writes = [_MOVE_CURSOR, _START_LEASE] if cursor else [_START_LEASE]
     terms = {"now": now, "expires_at": expires_at, "wording": status.wording}
-    ((lease_id, draft, rate),) = sql.execute_together(*writes, **terms, **ids, **cursor)
+    ((lease_id, draft, rate),) = sql.finish_with(*sql.together(*writes), **terms, **ids, **cursor)[-1]
     return _HeldLease(lease_id, item_id, expires_at, draft, rate)
 
 

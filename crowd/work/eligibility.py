@@ -1,6 +1,6 @@
 """Whether a worker may have an item: admission, blocks, pauses, consent, onboarding and caps.
 
-Onboarding and daily caps cost a query only where they are on.
+Onboarding costs a query only where it is on, and a daily cap only once the worker may have reached it.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from crowd import sql
 from crowd.models import CHECK_ATTEMPTS, BatchState, WorkerState
-from crowd.work.worker_status import WorkerStatus, lock_worker, read_worker_status
+from crowd.work.worker_status import WorkerStatus, read_worker_status
 from projects.errors import Conflict
 
 
@@ -58,6 +58,8 @@ class RefusalReason(TextChoices):
         return Conflict(self, self.message)
 
 
+_BUSY = _("Many people are working right now, so there is a short wait. Every answer that you sent is saved.")
+
 # These mean that the batch is not for the worker at all, rather than out of work for them.
 NO_ACCESS_REASONS = frozenset(
     {RefusalReason.NOT_ADMITTED, RefusalReason.BLOCKED, RefusalReason.WITHDRAWN, RefusalReason.CHECK_FAILED}
@@ -90,6 +92,12 @@ class Refusal:
     answered: int
     # When asking again will help, where that is known.
     retry_at: datetime | None = None
+    # The server is past capacity. To a script, that is one more cause to try again later.
+    is_busy: bool = False
+
+    @property
+    def message(self) -> str:
+        return str(_BUSY) if self.is_busy else self.reason.message
 
 
 _BY_WORKER_STATE: dict[str, RefusalReason] = {
@@ -121,8 +129,7 @@ def access_refusal(status: WorkerStatus) -> Refusal | None:
 
 
 def lock_admitted_worker(worker_id: int, batch_id: int) -> WorkerStatus:
-    lock_worker(worker_id)
-    status = read_worker_status(worker_id, batch_id)
+    status = read_worker_status(worker_id, batch_id, lock=True)
     if refusal := access_refusal(status):
         raise refusal.reason.as_conflict()
     return status
@@ -133,7 +140,9 @@ def claim_refusal(status: WorkerStatus) -> Refusal | None:
     if refusal := access_refusal(status):
         return refusal
     reason = _cap_reason(status, 0) or _BY_BATCH_STATE.get(status.batch_state) or _prerequisite_reason(status)
-    return Refusal(reason, status.answered) if reason else _daily_cap_refusal(status, 0)
+    if reason:
+        return Refusal(reason, status.answered)
+    return _daily_cap_refusal(status, 0) if status.may_be_at_daily_cap else None
 
 
 def late_submit_refusal(status: WorkerStatus) -> Refusal | None:

@@ -21,7 +21,7 @@ from crowd.pay.takedowns import pay_for_takedown
 from crowd.questions import Question, read_questions
 from crowd.sweeping import try_each
 from crowd.work.eligibility import access_refusal
-from crowd.work.worker_status import lock_worker, read_worker_status
+from crowd.work.worker_status import lock_worker, read_worker_status, worker_lock
 from projects.actions import lock_project
 from projects.errors import Conflict, invalid
 from projects.models import Project
@@ -73,10 +73,10 @@ class LeasedTask:
 
 
 def lock_own_lease(worker: Worker, lease_id: int) -> OwnLease:
-    lock_worker(worker.pk)
     # The share of the batch's lock makes a submit and a change of questions take turns.
     locks = sql.row_lock("OF l FOR KEY SHARE OF b")
-    row = sql.fetch_one(
+    _locked, rows = sql.fetch_each(
+        worker_lock(),
         f"""
         SELECT l.id, l.state, l.slot_id, l.item_id, l.batch_id, b.project_id, b.kind, b.lease_seconds,
             l.started_at, l.expires_at, b.hold_for_review, l.rate, p.currency, p.time_zone, b.wording
@@ -86,9 +86,9 @@ def lock_own_lease(worker: Worker, lease_id: int) -> OwnLease:
         lease=lease_id,
         worker=worker.pk,
     )
-    if row is None:
+    if not rows:
         raise Http404("You have no such lease.")
-    return OwnLease(*row)
+    return OwnLease(*rows[0])
 
 
 def leased_item(worker: Worker, lease_id: int) -> tuple[str, int]:

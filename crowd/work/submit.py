@@ -41,15 +41,19 @@ _STORE_ANSWER = """
 
 _EARN = """
     INSERT INTO crowd_ledgerentry (project_id, worker_id, kind, amount, currency, batch_id, answer_id, note, created_at)
-    VALUES (%(project)s, %(worker)s, 'earning', %(rate)s, %(currency)s, %(batch)s, %(answer)s, '', %(now)s)
+    VALUES (%(project)s, %(worker)s, 'earning', %(rate)s, %(currency)s, %(batch)s,
+        (SELECT id FROM crowd_answer WHERE lease_id = %(lease)s), '', %(now)s)
 """
+
+_FILL_SLOT = "UPDATE crowd_slot SET state = 'answered' WHERE id = %(slot)s"
+
+_END_LEASE = "UPDATE crowd_lease SET state = 'submitted', slot_id = %(slot)s, draft = '' WHERE id = %(lease)s"
 
 _COUNT_IN_SEAT = """
     UPDATE crowd_seat SET answered = answered + %(new)s, seconds = seconds + %(seconds)s, day_ends_at = %(day_ends_at)s,
         day_answers = %(new)s + CASE WHEN day_ends_at > %(now)s THEN day_answers ELSE 0 END,
         day_seconds = %(seconds)s + CASE WHEN day_ends_at > %(now)s THEN day_seconds ELSE 0 END
     WHERE worker_id = %(worker)s AND batch_id = %(batch)s
-    RETURNING id
 """
 
 
@@ -187,18 +191,19 @@ def _store_answer(
         returned = _take_lease_from_returned(lease_id, data)
 
     slot_id, now = lease.slot_id or _retake_slot(worker, lease), timezone.now()
-    shared = {
-        "project": lease.project_id,
-        "worker": worker.pk,
-        "batch": lease.batch_id,
-        "lease": lease_id,
-        "slot": slot_id,
-        "now": now,
-        # Typing renews a lease, so any time beyond its end was spent elsewhere.
-        "seconds": max((min(now, sql.as_aware(lease.expires_at)) - sql.as_aware(lease.started_at)).total_seconds(), 0),
-    }
-    ((answer_id,),) = sql.fetch_all(
+    writes = sql.together(*([] if returned else [_EARN]), _FILL_SLOT, _END_LEASE, _COUNT_IN_SEAT)
+    run = sql.fetch_each if returned or prepared.on_stored or prepared.item_fault else sql.finish_with
+    results = run(
         _STORE_ANSWER,
+        *writes,
+        project=lease.project_id,
+        worker=worker.pk,
+        batch=lease.batch_id,
+        lease=lease_id,
+        slot=slot_id,
+        now=now,
+        # Typing renews a lease, so any time beyond its end was spent elsewhere.
+        seconds=max((min(now, sql.as_aware(lease.expires_at)) - sql.as_aware(lease.started_at)).total_seconds(), 0),
         kind=lease.kind,
         item=lease.item_id,
         data=json.dumps(data),
@@ -211,8 +216,12 @@ def _store_answer(
         tab_leaves=typing.tab_leaves,
         assistant_voice=any(voices.values()) if voices else None,
         wording=wording,
-        **shared,
+        rate=lease.rate,
+        currency=lease.currency,
+        new=int(not returned),
+        day_ends_at=end_of_day(now, lease.time_zone),
     )
+    ((answer_id,),) = results[0]
     if returned:
         _record_revision(answer_id, returned)
     if prepared.on_stored:
@@ -220,18 +229,6 @@ def _store_answer(
     if prepared.item_fault:
         report = {"reason": prepared.item_fault[: leases.MAX_FLAG_LENGTH], "state": FlagState.OPEN}
         Flag.objects.update_or_create(item_id=lease.item_id, worker=worker, defaults=report)
-    sql.execute_together(
-        *([] if returned else [_EARN]),
-        "UPDATE crowd_slot SET state = 'answered' WHERE id = %(slot)s",
-        "UPDATE crowd_lease SET state = 'submitted', slot_id = %(slot)s, draft = '' WHERE id = %(lease)s",
-        _COUNT_IN_SEAT,
-        answer=answer_id,
-        rate=lease.rate,
-        currency=lease.currency,
-        new=int(not returned),
-        day_ends_at=end_of_day(now, lease.time_zone),
-        **shared,
-    )
     return Receipt(answer_id, lease.batch_id, duplicate=False)
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from django.http import Http404
+from django.utils import timezone
 
 from crowd import sql
 from crowd.kinds import KINDS
@@ -64,7 +65,12 @@ _WORKER_STATUS = """
         b.wording, b.questions, b.max_turns,
         CASE WHEN b.ask_declaration THEN (
             SELECT d.id FROM crowd_declaration d WHERE d.worker_id = w.id AND d.batch_id = b.id
-        ) IS NULL END
+        ) IS NULL END,
+        CASE WHEN COALESCE(b.max_answers_per_day, b.max_minutes_per_day) IS NOT NULL THEN (
+            SELECT SUM(today.day_answers) >= b.max_answers_per_day
+                OR SUM(today.day_seconds) / 60 >= b.max_minutes_per_day
+            FROM crowd_seat today WHERE today.worker_id = w.id AND today.day_ends_at > %(now)s
+        ) END
     FROM crowd_batch b
     JOIN crowd_worker w ON w.id = %(worker)s
     LEFT JOIN crowd_seat seat ON seat.worker_id = w.id AND seat.batch_id = b.id
@@ -105,6 +111,8 @@ class WorkerStatus:
     questions_json: str | None = None
     max_turns: int | None = None
     needs_declaration: bool = False
+    # Their work today reaches one of the batch's daily caps, if that in other projects is counted too.
+    may_be_at_daily_cap: bool = False
 
     @property
     def must_agree(self) -> bool:
@@ -116,24 +124,28 @@ class WorkerStatus:
         return bool(self.held_lease_id or (self.returned_lease_id and not self.must_agree))
 
 
+def worker_lock() -> str:
+    """Return the statement that makes one worker's requests take turns, so that two tabs or a retry cannot race."""
+    return f"SELECT {sql.planner_settings()} FROM crowd_worker WHERE id = %(worker)s {sql.row_lock()}"
+
+
 def lock_worker(worker_id: int) -> None:
-    """Make one worker's requests take turns, so that two tabs or a retry cannot race each other."""
-    sql.fetch_one(
-        f"SELECT {sql.planner_settings()} FROM crowd_worker WHERE id = %(worker)s {sql.row_lock()}", worker=worker_id
-    )
+    sql.execute(worker_lock(), worker=worker_id)
 
 
-def read_worker_status(worker_id: int, batch_id: int) -> WorkerStatus:
-    row = sql.fetch_one(_WORKER_STATUS, worker=worker_id, batch=batch_id)
-    if row is None:
+def read_worker_status(worker_id: int, batch_id: int, lock: bool = False) -> WorkerStatus:
+    """Read a worker's status, with `lock` after taking their lock."""
+    statements = (worker_lock(), _WORKER_STATUS) if lock else (_WORKER_STATUS,)
+    rows = sql.fetch_each(*statements, worker=worker_id, batch=batch_id, now=timezone.now())[-1]
+    if not rows:
         raise Http404("There is no such batch.")
-    values: dict[str, Any] = dict(zip(WorkerStatus.__slots__, (worker_id, batch_id, *row), strict=True))
+    values: dict[str, Any] = dict(zip(WorkerStatus.__slots__, (worker_id, batch_id, *rows[0]), strict=True))
     values["options"] = json.loads(values["options"])
     if values["rewound_at"]:
         values["rewound_at"] = sql.as_aware(values["rewound_at"])
-    for name in ("admitted", "paused", "needs_consent", "needs_declaration", "in_instalments"):
+    for name in ("admitted", "paused", "needs_consent", "needs_declaration", "in_instalments", "may_be_at_daily_cap"):
         values[name] = bool(values[name])
-    return WorkerStatus(**values)
+    return WorkerStatus(*values.values())
 
 
 def kind_allows(status: WorkerStatus, item_id: int) -> bool:

@@ -149,7 +149,7 @@ def database(folder: Path) -> dict[str, Any]:
         raise ImproperlyConfigured(f"DATABASE_URL cannot be read: {error}") from error
     if scheme != "sqlite":
         pool = {"min_size": 1, "max_size": 12, "timeout": 20}
-        # Only `crowd.sql.planned_once` sends statements that can be prepared.
+        # Django's cursors prepare nothing. `crowd.pipeline` does, unless the threshold is None.
         is_prepared = choice("DEIXIS_PREPARED_STATEMENTS", "on", "off") == "on"
         options = {"pool": pool, "prepare_threshold": 1 if is_prepared else None, **config.get("OPTIONS", {})}
         return {**config, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
 from crowd import sql
 from crowd.models import Lease
@@ -18,9 +19,8 @@ def test_a_claim_does_not_read_everyones_leases_nor_the_sweep_those_that_have_en
         sql.execute("ANALYZE crowd_lease")
     with sql.prepared_transaction():
         lock_worker(worker.id)
-        plan = str(
-            sql.fetch_all(f"{connection.ops.explain_query_prefix()} {_WORKER_STATUS}", worker=worker.id, batch=batch)
-        )
+        explain = f"{connection.ops.explain_query_prefix()} {_WORKER_STATUS}"
+        plan = str(sql.fetch_all(explain, worker=worker.id, batch=batch, now=timezone.now()))
         overdue = Lease.objects.filter(state="active", expires_at__lte=Lease.objects.first().expires_at).explain()
     assert "active_leases" not in plan
     assert re.search("active_leases|one_active_lease", overdue)

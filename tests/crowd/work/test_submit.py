@@ -117,8 +117,7 @@ def test_submit_and_next_makes_a_fixed_number_of_queries(lab, kind, expected, tr
     for _ in range(3):
         with CaptureQueriesContext(connection) as captured:
             claimed = worker.submit(claimed["lease"], fresh_answer(claimed["item"]), next=True)["next"]
-        # Django sees no text for a prepared one.
-        statements = [query["sql"] for query in captured if not str(query["sql"]).startswith(("BEGIN", "COMMIT"))]
+        statements = [query["sql"] for query in captured if not query["sql"].startswith(("BEGIN", "COMMIT"))]
         assert len(statements) == expected - 4 * (connection.vendor == "postgresql"), statements
 
 
