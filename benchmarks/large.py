@@ -80,6 +80,7 @@ def measure_crowd(server: Server, roots: list[int], facts: dict[str, Any], pace:
     outcome = run_crowd(server.port, tokens, facts["open_batch"], pace, round(seconds / pace))
     cores = (cpu_seconds(roots) - before) / (time.monotonic() - started)
     print(f"{CROWD:,} workers, every {pace:g} s: {outcome.errors} errors, {outcome.paused} paused, {cores:.2f} cores")
+    print(f"  {outcome.answers_a_second:.0f} answers a second, {outcome.turned_away:,} claims turned away")
     for name, waits in (("submits", outcome.submits), ("pictures", outcome.pictures)):
         p50, p95, p99 = (statistics.quantiles(waits, n=100)[at - 1] * 1000 for at in (50, 95, 99))
         print(f"  {len(waits):,} {name}: median {p50:.0f} ms, p95 {p95:.0f}, p99 {p99:.0f}", flush=True)

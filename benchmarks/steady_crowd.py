@@ -18,6 +18,13 @@ class CrowdTimings:
     errors: int = 0
     # Generated answers at a high pace can set off the pause rule.
     paused: int = 0
+    turned_away: int = 0
+    # From when the first submit could be due until the last reply, or the end of the run if that is later.
+    seconds: float = 0
+
+    @property
+    def answers_a_second(self) -> float:
+        return len(self.submits) / self.seconds
 
 
 class _Connection:
@@ -44,11 +51,11 @@ class _Connection:
 
 
 async def _work(
-    connection: _Connection, batch: int, times: list[float], outcome: CrowdTimings, rng: random.Random
+    connection: _Connection, batch: int, due: float, pace: float, end: float, outcome: CrowdTimings, rng: random.Random
 ) -> None:
-    """Claim at the first of the times, and submit at each of the others."""
+    """Claim when due, and then submit at the pace until the end. When turned away, wait as the worker's page does."""
     lease = None
-    for due in times:
+    while due < end:
         await asyncio.sleep(due - time.monotonic())
         try:
             if lease is None:
@@ -60,23 +67,27 @@ async def _work(
             if claimed.get("reason") == "worker_paused":
                 outcome.paused += 1
                 return
+            if claimed.get("busy"):
+                outcome.turned_away += 1
+                lease, due = None, time.monotonic() + claimed["retry_seconds"] + rng.uniform(1, 5)
+                continue
             lease, asked = int(claimed["lease"]), time.monotonic()
             await connection.send("GET", f"leases/{lease}/media/")
             outcome.pictures.append(time.monotonic() - asked)
         except (OSError, EOFError, ValueError, TypeError, IndexError):
             outcome.errors += 1
+        due += pace
 
 
 def run_crowd(port: int, tokens: list[str], batch: int, pace: float, answers_each: int) -> CrowdTimings:
     outcome, rng = CrowdTimings(), random.Random(0)
+    start = time.monotonic() + 1
+    end = start + pace * (answers_each + 1)
 
     async def everyone() -> None:
-        starts = [time.monotonic() + 1 + rng.uniform(0, pace) for _ in tokens]
-        workers = []
-        for token, start in zip(tokens, starts, strict=True):
-            times = [start + pace * n for n in range(answers_each + 1)]
-            workers.append(_work(_Connection(port, token), batch, times, outcome, rng))
-        await asyncio.gather(*workers)
+        arrivals = [(_Connection(port, token), start + rng.uniform(0, pace)) for token in tokens]
+        await asyncio.gather(*(_work(own, batch, due, pace, end, outcome, rng) for own, due in arrivals))
 
     asyncio.run(everyone())
+    outcome.seconds = max(time.monotonic(), end) - start - pace
     return outcome

@@ -29,6 +29,7 @@ logger = logging.getLogger("deixis.requests")
 
 REQUESTS = Counter("deixis_requests", "Requests answered.", ["method", "route", "status"])
 REQUEST_SECONDS = Histogram("deixis_request_seconds", "Time until a reply began.", ["route"])
+CLAIMS_TURNED_AWAY = Counter("deixis_claims_turned_away", "New claims that were told to wait, past capacity.")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
 

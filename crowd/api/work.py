@@ -1,5 +1,6 @@
 """The workers' routes: claim, submit, skip, flag, draft, progress and media."""
 
+import math
 import re
 from collections.abc import Callable
 from datetime import datetime
@@ -18,7 +19,7 @@ from crowd.api.auth import IsWorker, TokenAuthentication
 from crowd.api.items import file_response, media_response
 from crowd.kinds import KINDS
 from crowd.models import Worker
-from crowd.work import leases, skipping, submit
+from crowd.work import RETRY_SECONDS_KEY, leases, skipping, submit
 from crowd.work.claim import claim
 from crowd.work.eligibility import NO_ACCESS_REASONS, Grant, Refusal, RefusalReason, access_refusal, answers_allowed
 from crowd.work.worker_status import WorkerStatus, count_items_left, read_worker_status
@@ -54,7 +55,8 @@ class ClaimSerializer(serializers.Serializer[None]):
     wording = serializers.IntegerField(required=False, help_text="The version of `questions`.")
     reason = serializers.ChoiceField(RefusalReason.values, required=False, help_text="With no lease.")
     detail = serializers.CharField(required=False, help_text="The reason in words, following Accept-Language.")
-    retry_at = serializers.DateTimeField(required=False, help_text="The next instalment, or the end of the day.")
+    busy = serializers.BooleanField(required=False, help_text="With `try_again_later`: the server is past capacity.")
+    retry_at = serializers.DateTimeField(required=False, help_text="When to ask again, where that is known.")
     retry_seconds = serializers.FloatField(required=False, help_text="From now until `retry_at`.")
 
 
@@ -158,7 +160,8 @@ def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
     if isinstance(outcome, Refusal):
         reason, due = outcome.reason, outcome.retry_at
         retry = {"retry_at": due, "retry_seconds": _seconds_until(due)} if due else {}
-        return {"lease": None, "reason": reason, "detail": reason.message, "answered": outcome.answered, **retry}
+        busy = {"busy": True} if outcome.is_busy else {}
+        return {"lease": None, "reason": reason, "detail": outcome.message, "answered": outcome.answered} | retry | busy
     asked = {"questions": outcome.questions, "wording": outcome.wording} if outcome.wording else {}
     return {
         "lease": outcome.lease_id,
@@ -175,7 +178,7 @@ def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
 
 
 def _language_asked_for(request: HttpRequest) -> str:
-    asked = request.headers.get("Accept-Language", SOURCE_LANGUAGE)
+    asked = request.META.get("HTTP_ACCEPT_LANGUAGE", SOURCE_LANGUAGE)
     # A worker's page sends its own language alone, which may be one that only its project's overrides are in.
     return page_language(asked) if _ONE_LANGUAGE.fullmatch(asked) else translation.get_language_from_request(request)
 
@@ -226,8 +229,14 @@ class WorkerView(APIView):
             raise invalid("next", "Give true or false.")
         return bool(wanted)
 
+    def claim_item(self, batch_id: int) -> dict[str, Any]:
+        reply = _claim_reply(claim(self.worker, batch_id, self.request.META.get(RETRY_SECONDS_KEY)))
+        if "busy" in reply:
+            self.headers["Retry-After"] = str(math.ceil(reply["retry_seconds"]))
+        return reply
+
     def next_claim(self, batch_id: int) -> dict[str, Any]:
-        return {"next": _claim_reply(claim(self.worker, batch_id))}
+        return {"next": self.claim_item(batch_id)}
 
     def change_lease(self, change: Callable[..., int], *arguments: object) -> Response:
         wants_next = self.wants_next()
@@ -252,9 +261,8 @@ class ClaimView(WorkerView):
     @extend_schema(request=None, responses={200: ClaimSerializer, 403: ClaimSerializer})
     def post(self, request: Request, id: int) -> Response:
         """The lease that you already hold in this batch, or a new one, or the reason why there is none."""
-        outcome = claim(self.worker, id)
-        admitted = isinstance(outcome, Grant) or outcome.reason not in NO_ACCESS_REASONS
-        return Response(_claim_reply(outcome), status=200 if admitted else 403)
+        reply = self.claim_item(id)
+        return Response(reply, status=403 if reply.get("reason") in NO_ACCESS_REASONS else 200)
 
 
 class WorkerProgressView(WorkerView):
@@ -328,7 +336,7 @@ class LeaseMediaView(WorkerView):
     def get(self, request: Request, id: int) -> HttpResponseBase:
         """The item's picture or video. Takes one `Range`."""
         with sql.planned_once():
-            return media_response(*leases.leased_item(self.worker, id), request.headers.get("Range", ""))
+            return media_response(*leases.leased_item(self.worker, id), request.META.get("HTTP_RANGE", ""))
 
 
 class LeaseFileView(WorkerView):

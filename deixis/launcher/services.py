@@ -18,6 +18,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from deixis.launcher.watchdog import signal_group
+from deixis.request_queue import THREADS
 from jobs.shutdown import shutdown_lock_path
 
 SERVICES = ("web", "worker", "trainer", "ranker", "simulator", "scheduler")
@@ -47,7 +48,7 @@ def command_for(service: str, address: Address, queues: Sequence[str] = WORKER_Q
         "web": [
             *[sys.executable, "-m", "granian", "--interface", "wsgi", "--no-ws", "--log-level", "error"],
             *["--host", "127.0.0.1" if address.host == "localhost" else address.host, "--port", str(address.port)],
-            *["--workers", os.environ.get("DEIXIS_WEB_PROCESSES") or "2", "--blocking-threads", "8"],
+            *["--workers", os.environ.get("DEIXIS_WEB_PROCESSES") or "2", "--blocking-threads", str(THREADS)],
             # The backpressure counts connections, and every worker's browser keeps one open.
             *["--backpressure", "4096", "--backlog", "4096", "--respawn-failed-workers", "deixis.wsgi:application"],
         ],

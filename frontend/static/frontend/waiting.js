@@ -11,7 +11,9 @@ const element = (id) => document.getElementById(id);
 export function waitingRoom({ gates, finish, advice, text }, askAgain) {
   let timer = null;
 
-  function adviceFor({ reason, retry_at: retryAt, retry_seconds: seconds }) {
+  function adviceFor({ reason, busy, retry_at: retryAt, retry_seconds: seconds }) {
+    // The work has not run out, so a visit cannot be finished yet.
+    if (busy) return advice[reason];
     const usual = finish && WORTH_WAITING.includes(reason) ? text.mayFinish : (advice[reason] ?? "");
     if (seconds === undefined) return usual;
     const [near, due] = [seconds <= NEAR_SECONDS, new Date(retryAt)];

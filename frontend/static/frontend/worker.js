@@ -77,7 +77,7 @@ async function wait(refusal) {
   setTimeout(claim, 5000);
 }
 
-// The questions come with the page. It never resolves, so that nothing is typed or sent while the page is leaving.
+// It never resolves, so that nothing is typed or sent while the page is leaving.
 function reloadQuestions() {
   history.replaceState({ questionsChanged: true }, "");
   location.reload();
@@ -93,7 +93,7 @@ async function fetchProgress() {
 async function present(reply, message = "") {
   flagging?.reset();
   const newRate = terms.show(reply);
-  showProgress(reply.answered, reply.lease !== null);
+  if (!reply.busy) showProgress(reply.answered, reply.lease !== null);
   if (reply.lease === null) return wait(reply);
   if (reply.wording > wording) return reloadQuestions();
   await task.show(reply.item, reply);
