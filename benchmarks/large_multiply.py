@@ -4,8 +4,12 @@ from typing import Any
 
 import psycopg
 
-_ITEMS = "SELECT item_id FROM crowd_slot WHERE batch_id = %(batch)s"
-_ANSWERS = "SELECT id FROM crowd_answer WHERE batch_id = %(batch)s"
+# The batch's items that were made from imported utterances, which are all but a few.
+_ITEMS = """
+    SELECT i.id FROM crowd_item i JOIN crowd_answer u ON u.id = i.source_id
+    WHERE u.batch_id IS NULL AND i.id IN (SELECT item_id FROM crowd_slot WHERE batch_id = %(batch)s)
+"""
+_ANSWERS = f"SELECT id FROM crowd_answer WHERE item_id IN ({_ITEMS}) AND batch_id = %(batch)s"
 _SOURCES = f"SELECT source_id FROM crowd_item WHERE id IN ({_ITEMS})"
 _ENTRIES = f"SELECT id FROM crowd_ledgerentry WHERE answer_id IN ({_ANSWERS})"
 _REVIEWS = f"SELECT review_id FROM crowd_review_answers WHERE answer_id IN ({_ANSWERS})"
@@ -13,9 +17,9 @@ _REVIEWS = f"SELECT review_id FROM crowd_review_answers WHERE answer_id IN ({_AN
 # The rows to copy. The copies belong to the same batch, workers, speakers and payout.
 _COPIED = {
     "crowd_item": f"id IN ({_ITEMS})",
-    "crowd_batchitem": "batch_id = %(batch)s",
-    "crowd_slot": "batch_id = %(batch)s",
-    "crowd_lease": "batch_id = %(batch)s",
+    "crowd_batchitem": f"item_id IN ({_ITEMS})",
+    "crowd_slot": f"item_id IN ({_ITEMS})",
+    "crowd_lease": f"item_id IN ({_ITEMS})",
     "crowd_answer": f"id IN ({_ANSWERS} UNION ALL {_SOURCES})",
     "crowd_filterhit": f"answer_id IN ({_ANSWERS} UNION ALL {_SOURCES})",
     "crowd_reading": f"answer_id IN ({_ANSWERS})",
@@ -35,11 +39,15 @@ _PLAIN_INDEXES = """
     WHERE indrelid = %s::regclass AND indexrelid NOT IN (SELECT conindid FROM pg_constraint)
 """
 _TOTALS = [
-    "UPDATE crowd_seat SET answered = answered * %(times)s, seconds = seconds * %(times)s WHERE batch_id = %(batch)s",
+    """UPDATE crowd_seat s SET answered = answered + added, seconds = seconds * (answered + added) / answered
+        FROM (SELECT worker_id, COUNT(*) * (%(times)s - 1) AS added FROM old_crowd_lease GROUP BY 1) AS copies
+        WHERE s.worker_id = copies.worker_id AND s.batch_id = %(batch)s""",
     """UPDATE crowd_batch SET last_position = last_position * %(times)s, max_items = max_items * %(times)s
         WHERE id = %(batch)s""",
-    """UPDATE crowd_payoutshare SET amount = amount * %(times)s
-        WHERE worker_id IN (SELECT worker_id FROM crowd_seat WHERE batch_id = %(batch)s)""",
+    """UPDATE crowd_payoutshare s SET amount = amount + added FROM (
+            SELECT payout_id, worker_id, SUM(amount) * (%(times)s - 1) AS added
+            FROM old_crowd_payoutline l JOIN old_crowd_ledgerentry e ON e.id = l.entry_id GROUP BY 1, 2
+        ) AS copies WHERE s.payout_id = copies.payout_id AND s.worker_id = copies.worker_id""",
     "UPDATE crowd_watch SET read_through = (SELECT MAX(id) FROM crowd_answer)",
 ]
 
