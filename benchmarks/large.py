@@ -37,9 +37,9 @@ class SignedInAdmin:
         return self.session.get(self.url + page).elapsed.total_seconds() * 1000
 
 
-def time_pages(project: KeptProject, variants: list[Variant], only: str) -> dict[Variant, dict[str, float]]:
+def time_pages(project: KeptProject, folders: dict[Variant, Path], only: str) -> dict[Variant, dict[str, float]]:
     """Return each variant's median time for each page that it has. The variants are asked in turns."""
-    folders = {variant: project.prepared(variant) for variant in variants}
+    variants = list(folders)
     times: dict[Variant, dict[str, float]] = {variant: {} for variant in variants}
     with ExitStack() as stack:
         admins, pages = {}, {}
@@ -93,7 +93,9 @@ def main() -> None:
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="an earlier version, at the first size")
     parser.add_argument("--times", type=int, nargs="+", default=[1], help="sizes of the project, on PostgreSQL")
     parser.add_argument("--pages", default="", metavar="PATTERN", help="measure only the addresses that match")
-    parser.add_argument("--no-pages", action="store_true", help="measure only the crowd")
+    parser.add_argument(
+        "--no-pages", action="store_true", help="with no --paces either, it only prepares the databases"
+    )
     parser.add_argument("--shown", type=int, default=SLOWEST_SHOWN, help="how many of the slowest pages to list")
     parser.add_argument("--paces", type=float, nargs="*", default=[20, 10], help="seconds between a worker's answers")
     parser.add_argument("--seconds", type=float, default=60, help="at each pace")
@@ -104,12 +106,13 @@ def main() -> None:
     for database in options.databases:
         sizes = options.times if database == "postgresql" else [1]
         compared = [Variant(database, one, sizes[0]) for one in dict.fromkeys([project.builder, THIS_CHECKOUT])]
+        variants = compared + [Variant(database, times=times) for times in sizes[1:]]
+        folders = {variant: project.prepared(variant) for variant in variants}
         if not options.no_pages:
-            variants = compared + [Variant(database, times=times) for times in sizes[1:]]
-            print_times(time_pages(project, variants, options.pages), options.shown)
+            print_times(time_pages(project, folders, options.pages), options.shown)
         for variant in compared if options.paces else []:
             # The crowd adds answers, which must not stay in the kept project.
-            with project.throwaway_copy(variant) as folder, server_in(folder, variant) as (server, roots):
+            with project.throwaway_copy(folders[variant]) as folder, server_in(folder, variant) as (server, roots):
                 print(f"{variant}:")
                 server.start()
                 for pace in options.paces:

@@ -88,7 +88,9 @@ def print_pages(facts: str) -> None:
     pages = [f"{page}?project=1" if page.startswith("/api/") else page for page in pages]
     batch, worker = f"batch={ids['batches']}", f"worker={ids['workers']}"
     # The generated answers have 40 words between them, so over a quarter of them hold any one word.
-    searches = ["text=closer+look+before", "text=nowhere", "text=flowers", "text=closer+look+before&status=accepted"]
+    searches = ["text=closer+look+before", "text=nowhere", "text=flowers", "text=flowers&status=accepted"]
+    # No index helps with these two, so they read every answer that might match.
+    searches += ["text=closer+look", "text=ow"]
     searches += [worker, f"{worker}&status=accepted", "worker_name=Generator+1234", f"{batch}&status=unreviewed"]
     searches += [f"status={status}" for status in ANSWER_STATUSES] + ["page=3000"]
     item_searches = ["show=in_use", "show=removed", "show=no_file", "name=p/11.png"]
@@ -99,7 +101,7 @@ def print_pages(facts: str) -> None:
         "/api/v1/answers/?project=1&": [*searches, f"page={answers // 100}", f"status=kept&page={answers // 100}"],
         "/console/projects/1/items/response/?": [*item_searches, f"page={items // 48}"],
         "/api/v1/projects/1/gallery/?kind=response&": [*item_searches, f"page={items // 100}"],
-        "/console/projects/1/pay/ledger/?": [batch, worker, f"page={answers // 50}"],
+        "/console/projects/1/pay/ledger/?": [batch, worker, f"payout={ids['payouts']}", f"page={answers // 50}"],
         "/console/projects/1/review/cards/?": [f"of={ids['workers']}"],
     }
     print(json.dumps([*pages, *(start + query for start, queries in lists.items() for query in queries)]))

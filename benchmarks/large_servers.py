@@ -108,10 +108,10 @@ class KeptProject:
         return folder
 
     @contextmanager
-    def throwaway_copy(self, variant: Variant) -> Iterator[Path]:
-        copy = self.folder / f"{variant}.throwaway"
+    def throwaway_copy(self, folder: Path) -> Iterator[Path]:
+        copy = self.folder / "throwaway"
         shutil.rmtree(copy, ignore_errors=True)
-        _copy(self.prepared(variant), copy)
+        _copy(folder, copy)
         try:
             yield copy
         finally:
