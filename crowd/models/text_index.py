@@ -12,6 +12,7 @@ class TextBlock(models.Model):
     number = models.BigIntegerField()
     count = models.BigIntegerField(default=0, help_text="It is 0 while the block is being indexed.")
     id_sum = models.BigIntegerField(default=0)
+    words = models.BinaryField(default=b"", help_text="Those that have bitmaps of their own, with spaces between.")
 
     class Meta:
         db_table = "text_index_blocks"
@@ -19,7 +20,7 @@ class TextBlock(models.Model):
 
 
 class TextBitmap(models.Model):
-    """Which of a block's answers have an n-gram that hashes to one bucket."""
+    """Which of a block's answers have an n-gram that hashes to one bucket, or have one common word."""
 
     block = models.ForeignKey(TextBlock, models.CASCADE, db_index=False, related_name="+")
     bucket = models.PositiveSmallIntegerField()

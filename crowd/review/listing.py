@@ -1,10 +1,13 @@
 """Listing what a search of answers finds, a page at a time, without reading every answer where that can be avoided."""
 
+from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from django.db.models import Count, Max, QuerySet, Sum
+from numpy.typing import ArrayLike
 
 from crowd import sql
 from crowd.models import Answer, AnswerBlockCount
@@ -45,20 +48,25 @@ def find_answers(project: Project, search: Mapping[str, Any]) -> FoundAnswers:
     """Return the answers that `matching_answers` gives for these arguments."""
     given = {name: value for name, value in search.items() if value}
     answers = matching_answers(project, **given)
-    if given.keys() <= _COUNTED_CONDITIONS and given.get("status", "") in _COUNTED_STATUSES:
-        totals = _stored_totals(project, given)
-        if sum(count for count, _ in totals.values()) >= _FEW:
-            return _from_totals(answers, totals)
-    is_wide_text = "text" in given and not given.keys() & {"worker", "item"}
-    if is_wide_text and (parts := narrowed_by_text(project, answers, normalise(given["text"]))):
-        return _from_ids([pk for part in parts for pk in part.values_list("pk", flat=True)])
+    text = normalise(given.pop("text")) if "text" in given else None
+    is_counted = given.keys() <= _COUNTED_CONDITIONS and given.get("status", "") in _COUNTED_STATUSES
+    totals = _stored_totals(project, given) if is_counted else None
+    if text is None and totals and sum(count for count, _ in totals.values()) >= _FEW:
+        return _from_totals(answers, totals)
+    if text and not given.keys() & {"worker", "item"}:
+        counts = None if totals is None else {block: count for block, (count, _) in totals.items()}
+        if narrowed := narrowed_by_text(project, answers, text, counts):
+            certain = narrowed.certain[narrowed.certain <= given["up_to"]] if "up_to" in given else narrowed.certain
+            return _from_ids(certain, *(list(query.values_list("pk", flat=True)) for query in narrowed.queries))
     # A search that finds few may have to read every answer, so this saves reading them again for a page.
     some = list(answers.values_list("pk", flat=True)[:_FEW])
     return _from_ids(some) if len(some) < _FEW else _from_totals(answers, _counted_totals(answers))
 
 
-def _from_ids(ids: list[int]) -> FoundAnswers:
-    return FoundAnswers(sorted(ids, reverse=True), max(ids, default=None), sum(ids))
+def _from_ids(*parts: ArrayLike) -> FoundAnswers:
+    ids = np.sort(np.concatenate([np.asarray(part, np.int64) for part in parts]))[::-1]
+    # They may be a million, which as a list would take longer than the search.
+    return FoundAnswers(array("q", ids.tobytes()), int(ids[0]) if len(ids) else None, int(ids.sum()))
 
 
 def _from_totals(answers: QuerySet[Answer], totals: _Totals) -> FoundAnswers:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import F, Prefetch, Q, QuerySet
 
+from crowd import sql
 from crowd.filters.hits import current_rule_set
 from crowd.kinds import KINDS
 from crowd.models import Answer, FilterHit, Item, Relevance, Review, Verdict, Worker, WorkerState
@@ -78,7 +79,9 @@ def matching_answers(
     if unreviewed:
         answers = answers.filter(_decided_as("", is_narrow))
     if worker_name:
-        answers = answers.filter(worker__in=Worker.objects.filter(name_contains(worker_name, [project])))
+        # The planner cannot tell how few workers a name matches, unless it is given them.
+        named = Worker.objects.filter(name_contains(worker_name, [project])).values_list("pk", flat=True)
+        answers = answers.filter(worker__in=sql.listed(list(named)))
     if text:
         # Invisible characters alone would otherwise be found in every answer.
         answers = answers.filter(search_text__contains=normalise(text)) if normalise(text) else answers.none()

@@ -9,7 +9,7 @@ from django.db.models import Max
 
 from crowd.counters import recount, update_counters
 from crowd.integrity import find_violations
-from crowd.models import Answer, Item, LedgerEntry, TextBitmap, TextBlock
+from crowd.models import Answer, AnswerBlockCount, Item, LedgerEntry, TextBitmap, TextBlock
 from crowd.models.counters import IDS_PER_BLOCK
 from crowd.pay.ledger import find_entries, matching_entries
 from crowd.review import listing, text_index
@@ -33,6 +33,7 @@ BLOCKS = [1, 2, 3, 5, 7, 9, 11, 12]
 def small_limits(monkeypatch):
     monkeypatch.setattr(listing, "_FEW", 4)
     monkeypatch.setattr(text_index, "_FEWEST_INDEXED", 2)
+    monkeypatch.setattr(text_index, "_FEWEST_USES", 2)
     monkeypatch.setattr(text_index, "_MAX_CANDIDATE_SHARE", 0.5)
 
 
@@ -89,7 +90,8 @@ def test_every_status_pages_as_its_plain_query_does(lab, reviewer, project, answ
     Answer.objects.filter(pk__in=ids[7::6]).exclude(batch=None).update(hold="Wait")
     lab.rules(body={"rules": [{"name": "Kettle", "type": "contains", "value": "kettle"}]})
     add_answer(answers[0], ids[-1] + 5, "Another project's", project_id=lab.another_project().project)
-    scopes = [{}, {"batch": batch}, {"kind": "utterance", "unreviewed": True}, {"up_to": ids[22]}, {"text": "e"}]
+    scopes = [{}, {"batch": batch}, {"kind": "utterance", "unreviewed": True}, {"up_to": ids[22]}]
+    scopes += [{"text": "e"}, {"text": "eav"}, {"text": "heavy", "up_to": ids[31]}, {"text": "やかん", "batch": batch}]
     found = {
         status
         for status, scope in itertools.product(["", *ANSWER_STATUSES], scopes)
@@ -125,9 +127,19 @@ def test_the_index_finds_any_part_of_any_text(project, answers):
 
 
 def test_the_index_leaves_few_answers_to_read(project, answers):
-    candidates, *others = narrowed_by_text(project, Answer.objects.all(), f"no{answers[7].pk}.")
+    candidates, *others = narrowed_by_text(project, Answer.objects.all(), f"no{answers[7].pk}.").queries
     assert list(candidates) == [answers[7]]
     assert sum(part.count() for part in others) == 6
+
+
+@pytest.mark.parametrize("part", ["ettl", "やかん"])
+def test_the_answers_with_a_common_word_need_no_reading(project, answers, part):
+    holding = matching_answers(project, text=part)
+    counts = AnswerBlockCount.objects.totals_by("block")
+    certain, queries = narrowed_by_text(project, holding, part, counts)
+    read = [answer.pk for query in queries for answer in query]
+    assert len(certain) >= 2
+    assert sorted([*certain, *read]) == sorted(answer.pk for answer in holding)
 
 
 def test_answers_that_come_late_or_change_are_found_before_and_after_the_sweep(lab, project, answers):
@@ -145,7 +157,7 @@ def test_answers_that_come_late_or_change_are_found_before_and_after_the_sweep(l
 
 def test_a_correction_while_its_block_is_indexed_is_not_lost(transactional_db, lab, project, answers, monkeypatch):
     TextBlock.objects.all().delete()
-    build, corrected = text_index._bitmaps_of, answers[0].pk
+    build, corrected = text_index._index_of, answers[0].pk
 
     def correct(answer_id):
         lab.api.post(f"answers/{answer_id}/correction/", {"answer": {"text": "Is that a zebra?"}})
@@ -156,7 +168,7 @@ def test_a_correction_while_its_block_is_indexed_is_not_lost(transactional_db, l
         return build(texts)
 
     with monkeypatch.context() as patched:
-        patched.setattr(text_index, "_bitmaps_of", build_beside_a_correction)
+        patched.setattr(text_index, "_index_of", build_beside_a_correction)
         at_once(update_text_index, [60, 60])
     assert assert_finds_the_same(project, text="zebra") == [corrected]
     assert text_index.count_wrong_blocks() == 0
@@ -167,7 +179,7 @@ def test_an_erasure_takes_its_text_out_of_the_index(lab, project, answers):
     lab.wait(lab.api.post(f"answers/{answers[7].pk}/erase/", {"passage": passage, "everywhere": True, "confirm": True}))
     assert not TextBitmap.objects.filter(block__number=answers[7].pk // IDS_PER_BLOCK).exists()
     update_text_index()
-    assert list(narrowed_by_text(project, Answer.objects.all(), passage)[0]) == []
+    assert list(narrowed_by_text(project, Answer.objects.all(), passage).queries[0]) == []
 
 
 def test_a_wrong_index_is_reported_and_a_recount_mends_it(project, answers):
