@@ -58,6 +58,9 @@ def screen_new_answers(project_id: int, max_chunks: int | None = None, progress:
             update_rows(Answer, ["screened", "search_text"], [(True, search_texts[pk], pk) for pk in pending])
             _sync_derived_items(project_id, answers)
         total, chunks = total + len(answers), chunks + 1
+        # In a busy project a few more have always come by now, and each would pay for a transaction of its own.
+        if len(answers) < CHUNK:
+            break
     return total
 
 

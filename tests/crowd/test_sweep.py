@@ -6,6 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from crowd.models import Answer, Batch, Lease
 from crowd.tasks import sweep
+from crowd.work.screening import screen_new_answers
 
 
 def test_a_fault_in_one_project_stops_neither_the_others_nor_later_steps(lab):
@@ -18,6 +19,14 @@ def test_a_fault_in_one_project_stops_neither_the_others_nor_later_steps(lab):
     with pytest.raises(ExceptionGroup):
         sweep()
     assert (Answer.objects.get(pk=answer).screened, sound.slots(batch)["open"]) == (True, 1)
+
+
+def test_screening_leaves_what_arrives_meanwhile_to_the_next_sweep(lab):
+    batch, worker = lab.batch(pictures=3), lab.worker()
+    worker.answer(batch)
+    assert screen_new_answers(lab.project, progress=lambda *shown: worker.answer(batch)) == 1
+    assert screen_new_answers(lab.project) == 1
+    assert not Answer.objects.filter(screened=False).exists()
 
 
 @pytest.mark.any_deployment
