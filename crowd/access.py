@@ -5,10 +5,12 @@ An actor of None is the operator, or the worker themselves, and may do anything.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache, wraps
+from typing import TypeVar
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 
 from crowd.models import (
     Admission,
@@ -30,9 +32,18 @@ from projects.errors import Conflict, invalid
 from projects.etags import Facts, require_etag
 from projects.models import Project, Sharing, Staff
 
+Row = TypeVar("Row", bound=Model)
+
 _MAX_IDS_NAMED = 10
 
 
+def _built_once(build: Callable[[Staff], QuerySet[Row]]) -> Callable[[Staff], QuerySet[Row]]:
+    """Keep each admin's query, which takes longer to build than to run. Its rows are read anew each time."""
+    built = lru_cache(maxsize=100)(lambda staff_id: build(Staff(pk=staff_id)))
+    return wraps(build)(lambda staff: built(staff.pk).all())
+
+
+@_built_once
 def workers_seen_by(staff: Staff) -> QuerySet[Worker]:
     """Return the workers whom this admin invited, those of their projects, and those on their whitelists."""
     own = staff.projects.all()
@@ -81,11 +92,15 @@ def require_seen_workers(actor: Staff | None, worker_ids: Collection[int], outco
 
 def shared_with_others(staff: Staff, worker_ids: Collection[int]) -> set[int]:
     """Return those of the workers who also belong to a project that this admin is no member of."""
+    return set(_workers_shared_with_others(staff).filter(pk__in=worker_ids).values_list("pk", flat=True))
+
+
+@_built_once
+def _workers_shared_with_others(staff: Staff) -> QuerySet[Worker]:
     others = Project.objects.exclude(members=staff)
     # Someone known only by a marketplace's id, from a file, may yet arrive at any project.
     yet_to_come = Q(invited=False) & ~Exists(Seat.objects.filter(worker=OuterRef("pk"))) & Exists(others)
-    shared = Worker.objects.filter(_belongs_to(others) | yet_to_come, pk__in=worker_ids)
-    return set(shared.values_list("pk", flat=True))
+    return Worker.objects.filter(_belongs_to(others) | yet_to_come)
 
 
 def may_act_everywhere(actor: Staff | None, worker_id: int) -> bool:
@@ -153,6 +168,7 @@ def blocked_in(project_id: int) -> QuerySet[Worker]:
     return Worker.objects.filter(Q(state=WorkerState.BLOCKED) | Q(pk__in=here))
 
 
+@_built_once
 def whitelists_seen_by(staff: Staff) -> QuerySet[Whitelist]:
     """Return the whitelists that this admin may read and give to a batch: their own, and their projects'."""
     used = Batch.objects.filter(whitelist=OuterRef("pk"), project__members=staff)
@@ -164,6 +180,7 @@ def require_seen_whitelist(actor: Staff, whitelist: Whitelist | None) -> None:
         raise invalid("whitelist", f"No whitelist has the id {whitelist.pk}.")
 
 
+@_built_once
 def whitelists_changed_by(staff: Staff) -> QuerySet[Whitelist]:
     """Return the whitelists that this admin may change: those they made, and those that only their projects use."""
     used_elsewhere = Batch.objects.filter(whitelist=OuterRef("pk")).exclude(project__in=staff.projects.all())

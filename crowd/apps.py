@@ -12,7 +12,10 @@ class CrowdConfig(AppConfig):
         from crowd.batches.deleting import DELETE_BATCH
         from crowd.batches.opening import OPEN_BATCH
         from crowd.batches.raising import RAISE_ANSWERS
+        from crowd.counters.digests import register_digest_part
         from crowd.counters.updating import stop_counting_for_migrations, update_in_sweep
+        from crowd.dashboard.comparison import sum_measures
+        from crowd.dashboard.question_summary import sum_questions
         from crowd.filters.jobs import APPLY_RULES, PREVIEW_RULES
         from crowd.housekeeping import DELETE_PROJECT, retry_deletions
         from crowd.imports.job import IMPORT, PREVIEW_TABLE
@@ -59,5 +62,7 @@ class CrowdConfig(AppConfig):
         register_sweep_step(retry_deletions)
         register_sweep_step(update_in_sweep)
         register_sweep_step(update_text_index_in_sweep)
+        register_digest_part("comparison", sum_measures)
+        register_digest_part("questions", sum_questions)
         for signal in (pre_migrate, post_migrate):
             signal.connect(stop_counting_for_migrations, sender=self)

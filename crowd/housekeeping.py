@@ -26,10 +26,13 @@ from crowd.kinds import JudgingKind
 from crowd.marketplace import marketplace
 from crowd.models import (
     Answer,
+    AnswerCount,
     Batch,
     ConsentText,
+    ItemCount,
     Lease,
     LeaseState,
+    LedgerCount,
     Onboarding,
     OnboardingEntry,
     PauseRule,
@@ -236,18 +239,18 @@ def unarchive_project(actor: Staff, project: Project) -> Project:
     return project
 
 
-def _preview_deletion(actor: Staff, project: Project) -> DeletionPreview:
+def _preview_deletion(actor: Staff, project: Project, from_counter: bool = True) -> DeletionPreview:
     facts = {
         "Name": project.name,
-        "Items": project.item_set.count(),
-        "Answers": Answer.objects.filter(project=project).count(),
+        "Items": ItemCount.objects.filter(project=project.pk).total(),
+        "Answers": AnswerCount.objects.filter(project=project.pk).total(),
         "Batches": project.batches.count(),
         "Releases": project.releases.count(),
-        "Ledger entries": project.ledger.count(),
+        "Ledger entries": LedgerCount.objects.filter(project=project.pk).total(),
         "Members": project.members.count(),
         "Workers whom nothing else knows, and whose identity is erased": _workers_known_only_to(project).count(),
     }
-    obstacles = _obstacles(project, project.jobs.all())
+    obstacles = _obstacles(project, project.jobs.all(), from_counter)
     if _active_leases(project).exists():
         obstacles.append("A worker has an item in hand. Archive the project, and wait for their time to run out.")
     return DeletionPreview(facts, obstacles)
@@ -265,13 +268,13 @@ def _active_leases(project: Project) -> QuerySet[Lease]:
     return Lease.objects.filter(state=LeaseState.ACTIVE, expires_at__gt=timezone.now(), batch__project=project)
 
 
-def _obstacles(project: Project, jobs: QuerySet[Job]) -> list[str]:
+def _obstacles(project: Project, jobs: QuerySet[Job], from_counter: bool = False) -> list[str]:
     unfinished = deletion.unfinished_job_obstacles(jobs)
-    return [*_money_obstacles(project), *unfinished, *deletion.registered_obstacles(project)]
+    return [*_money_obstacles(project, from_counter), *unfinished, *deletion.registered_obstacles(project)]
 
 
-def _money_obstacles(project: Project) -> Iterator[str]:
-    totals = sum_balances(balances_of(project))
+def _money_obstacles(project: Project, from_counter: bool) -> Iterator[str]:
+    totals = sum_balances(balances_of(project, from_counter=from_counter))
     prepared = project.payouts.filter(state=PayoutState.PREPARED).order_by("id").values_list("pk", flat=True)
     for amount, sentence in (
         (totals.payable, "Workers are owed {}. Pay it in a payout."),
@@ -293,7 +296,7 @@ def _start_deletion(actor: Staff, project: Project, etag: str | None = None) -> 
     if project.deleting:
         return project.jobs.filter(type=DELETE_PROJECT.name).latest("id")
     _wait_for_submits(project)
-    _preview_deletion(actor, project).require_allowed(etag)
+    _preview_deletion(actor, project, from_counter=False).require_allowed(etag)
     members = list(project.members.values_list("pk", flat=True))
     _archive(project)
     project.members.clear()

@@ -1,6 +1,7 @@
 """What must always hold of slots, answers, pay and counters. Each rule is one query, so it holds while people work."""
 
 from crowd import sql
+from crowd.counters.digests import find_wrong_digests
 from crowd.models.counters import StoredCount, all_counters
 from crowd.review.text_index import count_wrong_blocks
 
@@ -104,6 +105,8 @@ def find_wrong_counters() -> list[str]:
         if wrong := _count_wrong_totals(counter):
             table = counter._meta.db_table
             sentences.append(f"{wrong:,} totals in {table} differ from their rows. Run `deixis recount`.")
+    if batches := ", ".join(map(str, find_wrong_digests())):
+        sentences.append(f"The digests of batches {batches} differ from their answers. Run `deixis recount`.")
     if wrong := count_wrong_blocks():
         sentences.append(f"{wrong:,} blocks of the text index differ from their answers. Run `deixis recount`.")
     return sentences

@@ -341,5 +341,7 @@ class RepricingViewSet(StaffViewSet):
     @reprice.mapping.get
     def preview_repricing(self, request: Request, pk: str) -> Response:
         """What it would do to each worker's pay. Post its `up_to` and `etag` with the same rates."""
-        preview = repricing.preview_repricing(self.get_object(), **self.read_query(RateChangeSerializer))
+        preview = repricing.preview_repricing(
+            self.get_object(), from_counter=True, **self.read_query(RateChangeSerializer)
+        )
         return Response(RepricingPreviewSerializer(preview).data)

@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from crowd.batches.opening import OPEN_BATCH, archive_batch
 from crowd.batches.slots import take_back_items
 from crowd.kinds import JudgingKind
-from crowd.models import Batch, BatchItem, Item, SlotState
+from crowd.models import AnswerCount, Batch, BatchItem, Item, SlotState
 from crowd.work.screening import CHUNK
 from formats.plurals import pluralise
 from jobs.actions import enqueue
@@ -32,7 +32,9 @@ from projects.models import Staff, audit
 
 
 def _preview_deletion(actor: Staff, batch: Batch) -> DeletionPreview:
-    facts = {"Name": batch.name, "State": batch.state, "Items that become free again": _count_held_alone(batch)}
+    facts: dict[str, Any] = {"Name": batch.name, "State": batch.state}
+    # A batch with answers is never deleted, and may hold very many items.
+    facts["Items that become free again"] = 0 if batch.answer_set.exists() else _count_held_alone(batch)
     return DeletionPreview(facts, _deletion_obstacles(batch))
 
 
@@ -43,7 +45,8 @@ def _count_held_alone(batch: Batch) -> int:
 
 def _deletion_obstacles(batch: Batch) -> list[str]:
     obstacles = []
-    if answers := batch.answer_set.count():
+    if batch.answer_set.exists():
+        answers = AnswerCount.objects.filter(project=batch.project_id, batch=batch.pk).total()
         obstacles.append(f"It has {pluralise(answers, 'answer')}. Archive it instead.")
     elif batch.ledger.exists():
         obstacles.append("The ledger has entries for it. Archive it instead.")

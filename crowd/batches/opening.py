@@ -14,7 +14,7 @@ from django.utils import timezone
 from crowd.batches.chain_cost import NewItems, grown_from, new_items_of, own_turns
 from crowd.batches.chains import TurnSelection
 from crowd.batches.editing import batch_facts
-from crowd.batches.progress import BatchProgress
+from crowd.batches.progress import BatchProgress, count_items, progress_of
 from crowd.batches.raising import fill_missing_slots
 from crowd.batches.selection import Selection
 from crowd.batches.slots import lock_batch, release_instalment
@@ -23,7 +23,7 @@ from crowd.imports.bulk_insert import analyze_tables
 from crowd.kinds import JudgingKind
 from crowd.marketplace import marketplace
 from crowd.merging import MergingKind, merge_unfinished_items
-from crowd.models import LIVE_STATES, Batch, BatchState, SlotState
+from crowd.models import LIVE_STATES, Batch, BatchState
 from crowd.work.screening import CHUNK, screen_new_answers
 from jobs.actions import end_job, enqueue
 from jobs.context import JobContext, JobFailed, Progress
@@ -100,9 +100,9 @@ class OpeningPreview:
 
 
 def preview_opening(batch: Batch) -> OpeningPreview:
-    selection, held = TurnSelection(batch), batch.items.count()
-    waiting = batch.slots.filter(state__in=[SlotState.OPEN, SlotState.SCHEDULED])
-    resumed = waiting.count() if batch.state in (BatchState.PAUSED, BatchState.CLOSED) else 0
+    selection, held = TurnSelection(batch), count_items(batch)
+    waiting = progress_of(batch) if batch.state in (BatchState.PAUSED, BatchState.CLOSED) else BatchProgress()
+    resumed = waiting.open + waiting.scheduled
     new = new_items_of(selection)
     free, new_slots = new.items.total(), new.answers + selection.count_missing_slots()
     if batch.state == BatchState.OPEN:

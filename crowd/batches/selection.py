@@ -19,6 +19,7 @@ from crowd.batches.choice import (
     released_answers,
 )
 from crowd.batches.experiments import arms_of
+from crowd.batches.progress import count_items
 from crowd.batches.slots import add_items, add_slots, items_by_batch, lock_batch, slots_of, take_back_items
 from crowd.imports.rows import items_matching
 from crowd.kinds import JudgingKind
@@ -26,11 +27,13 @@ from crowd.models import (
     Answer,
     Batch,
     BatchItem,
+    BatchItemCount,
     BatchState,
     FilterHit,
     Item,
     LeaseState,
     Slot,
+    SlotCount,
     SlotState,
 )
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
@@ -42,8 +45,8 @@ _IDS_IN_A_QUERY = 2000
 _WAITING = (SlotState.OPEN, SlotState.SCHEDULED)
 _TAKEN = (SlotState.LEASED, SlotState.ANSWERED)
 _COUNT_ITEMS_AND_SLOTS = """
-    SELECT (SELECT COUNT(*) FROM crowd_batchitem WHERE batch_id = %(batch)s),
-        (SELECT COUNT(*) FROM crowd_slot WHERE batch_id = %(batch)s)
+    SELECT (SELECT COALESCE(SUM(count), 0) FROM ({items}) AS items WHERE batch = %(batch)s),
+        (SELECT COALESCE(SUM(count), 0) FROM ({slots}) AS slots WHERE batch = %(batch)s)
 """
 
 
@@ -69,8 +72,9 @@ class Selection:
 
     def count_started(self) -> int:
         """Count the batch's items, without the turns that it has added to its own answers."""
-        held = self.batch.items.exclude(source__batch=self.batch) if self.batch.max_turns else self.batch.items
-        return held.count()
+        if self.batch.max_turns:
+            return self.batch.items.exclude(source__batch=self.batch).count()
+        return count_items(self.batch)
 
     def room(self) -> int | None:
         """Return how many more items the batch may start from, if that is limited."""
@@ -230,7 +234,8 @@ class Selection:
 
     def may_lack_slots(self) -> bool:
         """Return whether the batch has fewer slots than its items would have with its answers per item each."""
-        ((items, slots),) = sql.fetch_all(_COUNT_ITEMS_AND_SLOTS, batch=self.batch.pk)
+        statement = _COUNT_ITEMS_AND_SLOTS.format(items=BatchItemCount.exact_sql(), slots=SlotCount.exact_sql())
+        ((items, slots),) = sql.fetch_all(statement, batch=self.batch.pk)
         return bool(items * self.batch.answers_per_item > slots)
 
     def count_missing_slots(self) -> int:

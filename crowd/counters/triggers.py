@@ -5,13 +5,30 @@ starts and not by a migration, since SQLite drops a table's triggers whenever a 
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from django.db import connection
+from django.db import OperationalError, connection, transaction
+from psycopg.errors import LockNotAvailable
 
 from crowd import sql
 from crowd.models.counters import StoredCount
 
+_LOCK_TIMEOUT = "500ms"
 _SIGNS = {"INSERT": {"NEW": 1}, "UPDATE": {"OLD": -1, "NEW": 1}, "DELETE": {"OLD": -1}}
+
+
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    """Run a transaction that sees one moment, and beside which no other changes the stored totals or their triggers."""
+    is_outermost = not connection.in_atomic_block
+    with transaction.atomic():
+        if connection.vendor == "postgresql":
+            if is_outermost:
+                sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            # It lets readers through. The snapshot is taken only by the next statement.
+            sql.execute("LOCK TABLE counter_watermark IN EXCLUSIVE MODE")
+        yield
 
 
 def horizon_of(source: str) -> str:
@@ -35,16 +52,32 @@ def create_triggers(counter: type[StoredCount]) -> None:
         # SQLite has one writer at a time, so no row comes late.
         conditions = {"UPDATE": f"({old}) IS NOT ({new})", "DELETE": "TRUE"}
     for event, condition in conditions.items():
-        trigger, body = f"{name}_{event.lower()}", f"BEGIN {_note_sql(counter, event)};"
         when = f"UPDATE OF {watched}" if event == "UPDATE" else event
-        definition = f"TRIGGER {trigger} AFTER {when} ON {source} FOR EACH ROW WHEN ({condition})"
-        if connection.vendor == "postgresql":
-            function = f"FUNCTION {trigger}()"
-            sql.execute(f"CREATE OR REPLACE {function} RETURNS trigger LANGUAGE plpgsql AS $${body} RETURN NULL; END$$")
-            sql.execute(f"CREATE OR REPLACE {definition} EXECUTE {function}")
-        else:
-            sql.execute(f"DROP TRIGGER IF EXISTS {trigger}")
-            sql.execute(f"CREATE {definition} {body} END")
+        create_trigger(f"{name}_{event.lower()}", source, when, condition, _note_sql(counter, event))
+
+
+def create_trigger(name: str, table: str, event: str, condition: str, statement: str) -> None:
+    """Have the database run a statement after each row's event. Needs `taking_turns`."""
+    definition, body = f"TRIGGER {name} AFTER {event} ON {table} FOR EACH ROW WHEN ({condition})", f"BEGIN {statement};"
+    if connection.vendor == "postgresql":
+        # Making a trigger waits for the table's writers, and later writers queue behind it.
+        sql.execute(f"SET LOCAL lock_timeout = '{_LOCK_TIMEOUT}'")
+        function = f"FUNCTION {name}()"
+        sql.execute(f"CREATE OR REPLACE {function} RETURNS trigger LANGUAGE plpgsql AS $${body} RETURN NULL; END$$")
+        sql.execute(f"CREATE OR REPLACE {definition} EXECUTE {function}")
+    else:
+        sql.execute(f"DROP TRIGGER IF EXISTS {name}")
+        sql.execute(f"CREATE {definition} {body} END")
+
+
+@contextmanager
+def unless_table_is_busy() -> Iterator[None]:
+    """Give up the block if a trigger cannot be made just now. A later sweep tries again."""
+    try:
+        yield
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
+            raise
 
 
 def _note_sql(counter: type[StoredCount], event: str) -> str:

@@ -1,16 +1,15 @@
 """Adding new rows and noted changes to the stored totals. No count depends on this, only the time that it takes."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
-from django.db import OperationalError, connection, transaction
-from psycopg.errors import LockNotAvailable
+from django.db import connection
 
 from crowd import sql
-from crowd.counters.triggers import create_triggers, drop_triggers, horizon_of
-from crowd.models.counters import StoredCount, Watermark, all_counters
+from crowd.counters.digests import WATCHED_TABLES, forget_digests, update_digests
+from crowd.counters.triggers import create_triggers, drop_triggers, horizon_of, taking_turns, unless_table_is_busy
+from crowd.models.counters import Digest, StoredCount, Watermark, all_counters
 
 ROWS_AT_ONCE = 20_000
 SECONDS_PER_SWEEP = 2.0
@@ -28,12 +27,10 @@ def update_counters(seconds: float = float("inf")) -> None:
     """Bring the stored totals up to date. Once the time is up, each table still gets one step."""
     deadline = time.monotonic() + seconds
     for source, counters in _counters_by_source().items():
-        try:
+        with unless_table_is_busy():
             while _take_step(source, counters) and time.monotonic() < deadline:
                 pass
-        except OperationalError as error:
-            if not isinstance(error.__cause__, LockNotAvailable):
-                raise
+    update_digests(deadline)
 
 
 def update_in_sweep() -> None:
@@ -49,8 +46,9 @@ def count_pending(source: str) -> int:
 def recount() -> None:
     """Throw the stored totals away and count every row again. Pages are right meanwhile, and people can work."""
     for source, counters in _counters_by_source().items():
-        with _taking_turns():
+        with taking_turns():
             _forget(source, counters)
+    forget_digests()
     update_counters()
 
 
@@ -59,8 +57,12 @@ def stop_counting() -> None:
     tables = connection.introspection.table_names()
     if Watermark._meta.db_table not in tables:
         return
+    if Digest._meta.db_table in tables:
+        forget_digests()
+    for table in WATCHED_TABLES - _counters_by_source().keys():
+        drop_triggers(table)
     for source, counters in _counters_by_source().items():
-        with _taking_turns():
+        with taking_turns():
             drop_triggers(source)
             _forget(source, [counter for counter in counters if counter._meta.db_table in tables])
 
@@ -74,19 +76,6 @@ def stop_counting_for_migrations(plan: Sequence[Any] = (), **others: Any) -> Non
 def _counters_by_source() -> dict[str, list[type[StoredCount]]]:
     counters = all_counters()
     return {one.source: [other for other in counters if other.source == one.source] for one in counters}
-
-
-@contextmanager
-def _taking_turns() -> Iterator[None]:
-    """Run a transaction that sees one moment, and beside which no other changes the stored totals."""
-    is_outermost = not connection.in_atomic_block
-    with transaction.atomic():
-        if connection.vendor == "postgresql":
-            if is_outermost:
-                sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            # It lets readers through. The snapshot is taken only by the next statement.
-            sql.execute("LOCK TABLE counter_watermark IN EXCLUSIVE MODE")
-        yield
 
 
 def _forget(source: str, counters: list[type[StoredCount]]) -> None:
@@ -110,7 +99,7 @@ def _take_step(source: str, counters: list[type[StoredCount]]) -> bool:
     target = _next_watermark(source, through or 0) if has_new_rows else 0
     if target and not _await_writers(source, target):
         target = 0
-    with _taking_turns():
+    with taking_turns():
         # It is missing if a recount or a migration has come between.
         if watermark := Watermark.objects.filter(source=source).first():
             after, watermark.through = watermark.through, max(watermark.through, target)
@@ -121,11 +110,8 @@ def _take_step(source: str, counters: list[type[StoredCount]]) -> bool:
 
 
 def _start_counting(source: str, counters: list[type[StoredCount]]) -> None:
-    with _taking_turns():
+    with taking_turns():
         if Watermark.objects.get_or_create(source=source)[1]:
-            if connection.vendor == "postgresql":
-                # Making a trigger waits for the table's writers, and later writers queue behind it.
-                sql.execute(f"SET LOCAL lock_timeout = {int(WAIT_SECONDS * 1000)}")
             for counter in counters:
                 create_triggers(counter)
 
@@ -143,7 +129,7 @@ def _await_writers(source: str, target: int) -> bool:
     """
     if connection.vendor != "postgresql":
         return True
-    with _taking_turns():
+    with taking_turns():
         raise_it = "SELECT setval(%(name)s, GREATEST(pg_sequence_last_value(%(name)s), %(target)s))"
         sql.execute(raise_it, name=horizon_of(source), target=target)
     deadline = time.monotonic() + WAIT_SECONDS

@@ -12,9 +12,10 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from crowd.batches.experiments import batches_in
+from crowd.counters.digests import WorkerSums, sums_of
 from crowd.kinds import AnswerData
 from crowd.models import Answer, Batch, FilterHit, Verdict, WorkerState
 from crowd.questions import Question, questions_of
@@ -129,11 +130,18 @@ def compare_conditions(baseline: Batch) -> Comparison:
         usable: Counter[int] = Counter()
         for batch in batches:
             reader = _AnswerReader(batch)
+            by_worker = sums_of(batch, "comparison")
+            usable.update({worker: int(sums["usable"]) for worker, sums in by_worker.items() if "usable" in sums})
             for measure, label in reader.labels.items():
                 labels.setdefault(measure, label)
-            reader.add_up(own, usable)
-        for measure, by_worker in own.items():
-            totals[measure][name] = by_worker
+                sum_key, count_key = reader.keys[measure]
+                for worker, sums in by_worker.items():
+                    if count_key in sums:
+                        total = own[measure][worker]
+                        total[0] += sums[sum_key]
+                        total[1] += sums[count_key]
+        for measure, own_totals in own.items():
+            totals[measure][name] = own_totals
         conditions.append(Condition(name, batches, assigned[name], len(usable), usable.total()))
 
     tests = sum(_count_tests(by_name, baseline.condition) for by_name in totals.values())
@@ -143,6 +151,10 @@ def compare_conditions(baseline: Batch) -> Comparison:
         if measure in totals
     ]
     return Comparison(baseline.experiment, baseline.condition, conditions, tests, measures)
+
+
+def sum_measures(batch: Batch, answers: QuerySet[Answer]) -> WorkerSums:
+    return _AnswerReader(batch).add_up(answers)
 
 
 class _AnswerReader:
@@ -173,6 +185,7 @@ class _AnswerReader:
             verdict: self._add(f"Reviewed answers: {name}", name, Unit.SHARE) for verdict, name in verdicts.items()
         }
         self._filtered = self._add("Hit by a filter rule", "filtered", Unit.SHARE)
+        self.keys = {measure: (f"sum {number}", f"count {number}") for number, measure in enumerate(self.labels)}
 
     def _add(self, label: str, *parts: Any, **more: Any) -> Measure:
         measure = Measure(self._kind.name, *parts, **more)
@@ -188,9 +201,10 @@ class _AnswerReader:
             for choice in question.choices
         ]
 
-    def add_up(self, totals: dict[Measure, Totals], usable: Counter[int]) -> None:
-        """Add the batch's answers to each worker's totals, and count each worker's usable answers."""
-        answers = Answer.objects.filter(batch=self._batch, erased=False, item__on_demand=False)
+    def add_up(self, answers: QuerySet[Answer]) -> WorkerSums:
+        """Return each worker's sum and count of each measure's values, and how many of their answers are usable."""
+        by_worker: WorkerSums = defaultdict(lambda: defaultdict(int))
+        answers = answers.filter(erased=False, item__on_demand=False)
         answers = answers.exclude(worker__state=WorkerState.WITHDRAWN)
         hits = FilterHit.objects.filter(answer=OuterRef("pk"))
         columns = ("worker", "data", "seconds", "decided_as", "screened", "is_hit", "revision_of", "item__withdrawn")
@@ -200,15 +214,16 @@ class _AnswerReader:
             if verdict:
                 values += [(measure, verdict == given) for given, measure in self._verdicts.items()]
             if not cut_off and why_unusable(usability) is None:
-                usable[worker] += 1
+                by_worker[worker]["usable"] += 1
                 values += self._values_in(data, is_hit)
                 # A revision's time is only that of the changes.
                 if seconds is not None and revision is None:
                     values.append((self._time, math.log(max(seconds, _MIN_SECONDS))))
             for measure, value in values:
-                total = totals[measure][worker]
-                total[0] += value
-                total[1] += 1
+                sum_key, count_key = self.keys[measure]
+                by_worker[worker][sum_key] += value
+                by_worker[worker][count_key] += 1
+        return by_worker
 
     def _values_in(self, data: AnswerData, is_hit: bool) -> Iterator[tuple[Measure, float]]:
         written = self._kind.texts(data)

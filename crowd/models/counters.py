@@ -241,18 +241,25 @@ class DurationCount(StoredCount):
 
 class LedgerCount(StoredCount):
     source = "crowd_ledgerentry"
-    keys = {"project": _id("project"), "batch": _id("batch"), "worker": _id("worker"), "kind": "{row}.kind"}
+    keys = {
+        "project": _id("project"),
+        "batch": _id("batch"),
+        "worker": _id("worker"),
+        "kind": "{row}.kind",
+        "rate": "CASE {row}.kind WHEN 'earning' THEN {row}.amount ELSE 0 END",
+    }
     sums = {"count": "1", "amount": "{row}.amount"}
 
     project = models.BigIntegerField()
     batch = models.BigIntegerField()
     worker = models.BigIntegerField()
     kind = models.CharField(max_length=10)
+    rate = models.BigIntegerField(default=0, help_text="The amount of each, if they are earnings.")
     amount = models.BigIntegerField()
 
     class Meta(StoredCount.Meta):
         db_table = "counter_ledger"
-        constraints = _one_total_for_each("project", "batch", "worker", "kind")
+        constraints = _one_total_for_each("project", "batch", "worker", "kind", "rate")
 
 
 class LedgerBlockCount(StoredCount):
@@ -317,3 +324,29 @@ class BatchItemCount(StoredCount):
     class Meta(StoredCount.Meta):
         db_table = "counter_batch_items"
         constraints = _one_total_for_each("batch")
+
+
+class Digest(models.Model):
+    """Each worker's sums over what their answers in a large batch say. See `crowd/counters/digests.py`."""
+
+    batch = models.BigIntegerField(unique=True)
+    fingerprint = models.CharField(max_length=64, help_text="A hash of the questions that the sums follow.")
+    version = models.BigIntegerField(default=0, help_text="Rises with each write, so that overtaken work is dropped.")
+    through = models.BigIntegerField(default=0, help_text="The sums hold the answers up to this id.")
+    left_out = models.JSONField(default=list, help_text="The workers whose sums must be worked out again.")
+    comparison = models.JSONField(default=dict)
+    questions = models.JSONField(default=dict)
+
+    class Meta:
+        db_table = "counter_digests"
+
+
+class DigestChange(models.Model):
+    """A trigger's note that an answer has changed in a way that a digest may show."""
+
+    batch = models.BigIntegerField(db_index=True)
+    worker = models.BigIntegerField()
+    answer = models.BigIntegerField()
+
+    class Meta:
+        db_table = "counter_digest_changes"

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet, Sum, Value
 from crowd.marketplace import AwaitedReward, marketplace, unreserved_entries
 from crowd.models import LedgerCount, LedgerEntry, PayoutShare, PayoutState, Worker
 from crowd.pay.payouts import held_answers, payable_entries
-from crowd.workers.names import names_given_to
+from crowd.workers.names import names_given_to, workers_by_id
 from projects.models import Project
 
 BALANCE_FILTERS = {
@@ -83,7 +83,7 @@ def balances_of(
     if rewards is None:
         rewards = marketplace().awaited_rewards(project.pk, worker.pk if worker else None)
     _add_rewards(sums, rewards)
-    workers = Worker.objects.in_bulk(sums)
+    workers = workers_by_id(sums)
     found = [Balance(project, workers[pk], **amounts) for pk, amounts in sums.items()]
     return sorted(found, key=lambda balance: (-balance.payable, balance.worker.pk))
 
@@ -151,7 +151,7 @@ def filter_balances(balances: Collection[Balance], name: str = "", show: str = "
             "erased": balance.owed_to_erased > 0,
         }.get(show, True)
 
-    shown = [balance for balance in balances if is_shown(balance)]
+    shown = [balance for balance in balances if not show or is_shown(balance)]
     if not name:
         return shown
     given = names_given_to({one.project for one in shown}, [one.worker.pk for one in shown])

@@ -13,6 +13,7 @@ from crowd.marketplace import marketplace, unreserved_entries
 from crowd.models import Batch, LedgerEntry, Payout, PayoutShare, PayoutState, Worker
 from crowd.pay import payouts
 from crowd.pay.balances import payable_from_counter
+from crowd.workers.names import workers_by_id
 from formats.money import format_money, to_major
 from projects.actions import lock_project
 from projects.downloads import csv_attachment
@@ -164,7 +165,7 @@ def _preview_of(project: Project, selection: PayoutSelection, amounts: Mapping[i
 
 
 def _payments(amounts: Mapping[int, int]) -> list[Payment]:
-    workers = Worker.objects.in_bulk(amounts)
+    workers = workers_by_id(amounts)
     return [Payment(workers[worker_id], amount) for worker_id, amount in amounts.items()]
 
 

@@ -19,7 +19,8 @@ from django.utils.translation import gettext as _
 
 from crowd.batches.slots import lock_batch
 from crowd.marketplace import FixedReward, marketplace
-from crowd.models import Answer, Batch, EntryKind, Lease, LeaseState, LedgerEntry, PayoutState, Worker
+from crowd.models import Answer, Batch, EntryKind, Lease, LeaseState, LedgerCount, LedgerEntry, PayoutState, Worker
+from crowd.models.pay import PRICE_KINDS
 from crowd.pay.balances import balances_of
 from crowd.pay.bonuses import MAX_AMOUNT
 from crowd.pay.ledger import prices_by_answer
@@ -175,22 +176,33 @@ def _new_entries(
 
 
 def preview_repricing(
-    batch: Batch, rate: int | None = None, old_rate: int | None = None, up_to: int | None = None
+    batch: Batch,
+    rate: int | None = None,
+    old_rate: int | None = None,
+    up_to: int | None = None,
+    from_counter: bool = False,
 ) -> RepricingPreview:
-    """Work out a repricing to `rate`, or else to the batch's own. Answers with an id above `up_to` are left out."""
+    """Work out a repricing to `rate`, or else to the batch's own. Answers with an id above `up_to` are left out.
+
+    A page may learn `from_counter` whose entries need reading. The repricing reads them all, and checks its etag.
+    """
     rate = batch.rate if rate is None else rate
     if not 0 <= rate <= MAX_AMOUNT:
         raise invalid("rate", f"A rate is from 0 to {format_money(MAX_AMOUNT, batch.project.currency)}.")
     newest = Answer.objects.aggregate(newest=Max("pk", default=0))["newest"]
     up_to = newest if up_to is None else min(up_to, newest)
     change = RateChange(rate, old_rate, up_to)
-    workers = Worker.objects.filter(seat__batch=batch).in_bulk()
-    rejected = rejected_earners(batch.answer_set.all())
+    entries, seated = batch.ledger.filter(answer__lte=up_to), Worker.objects.filter(seat__batch=batch)
+    if from_counter:
+        concerned = _workers_to_reprice(batch, change)
+        entries, seated = entries.filter(worker__in=concerned), seated.filter(pk__in=concerned)
+    workers = seated.in_bulk()
+    rejected = rejected_earners(batch.answer_set.all()) if not from_counter or concerned else set()
     rewards = defaultdict(list)
     for reward in marketplace().fixed_rewards(batch.pk):
         rewards[reward.worker_id].append(reward)
     rows, erased_answers = [], 0
-    all_prices = map(_Price._make, _prices(batch.ledger.filter(answer__lte=up_to)).iterator())
+    all_prices = map(_Price._make, _prices(entries).iterator())
     for worker_id, own in groupby(all_prices, key=lambda one: one.worker):
         worker = workers.get(worker_id) or Worker.objects.get(pk=worker_id)
         selected = [one for one in own if change.selects(one.price)]
@@ -205,6 +217,13 @@ def preview_repricing(
         _add_present_sums(batch, rows)
     in_hand = Lease.objects.filter(batch=batch, state=LeaseState.ACTIVE, expires_at__isnull=False, rate__gt=rate)
     return RepricingPreview(batch, change, rows, erased_answers, in_hand.count())
+
+
+def _workers_to_reprice(batch: Batch, change: RateChange) -> set[int]:
+    """Return the workers who earned at a rate that the change selects, or whose prices an earlier one has moved."""
+    priced = LedgerCount.objects.filter(project=batch.project_id, batch=batch.pk, kind__in=PRICE_KINDS)
+    counts = priced.totals_by("worker", "kind", "rate")
+    return {worker for worker, kind, rate in counts if kind == EntryKind.REPRICING or change.selects(rate)}
 
 
 def _add_present_sums(batch: Batch, rows: Sequence[WorkerRepricing]) -> None:

@@ -57,6 +57,10 @@ _LEFT_ALONE = {
     "crowd.Erasure.details",
     "crowd.ErasedText.passage",
     "crowd.ErasedText.quotes",
+    # These hold only numbers.
+    "crowd.Digest.comparison",
+    "crowd.Digest.left_out",
+    "crowd.Digest.questions",
     # These hold ids, codes, encrypted secrets and a receiver's address, which a change would break.
     "webhooks.Event.data",
     "webhooks.Webhook.events",

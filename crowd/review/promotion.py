@@ -12,6 +12,7 @@ from crowd.access import blocked_in
 from crowd.dashboard.answer_stats import Acceptance, acceptance_by
 from crowd.kinds import JudgingKind
 from crowd.models import Batch, Seat, Whitelist, Worker, WorkerState
+from crowd.workers.names import workers_by_id
 from crowd.workers.whitelists import add_to_whitelist
 from projects.errors import invalid
 from projects.models import Project, Staff
@@ -47,8 +48,7 @@ def worker_tallies(project: Project, batch_id: int | None = None) -> list[Worker
             rejected=verdicts[worker.pk].rejected,
             suspicion=suspicion.get(worker.pk, 0),
         )
-        for worker in Worker.objects.filter(pk__in=seats.values("worker"))
-        if worker.pk in answered
+        for worker in workers_by_id(answered).values()
     ]
     return sorted(found, key=lambda tally: (-round(tally.suspicion, 2), tally.worker.pk))
 

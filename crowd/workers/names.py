@@ -4,9 +4,16 @@ from collections.abc import Collection, Iterable, Iterator
 
 from django.db.models import Q
 
+from crowd import sql
 from crowd.marketplace import marketplace
 from crowd.models import Worker
 from projects.models import Project
+
+
+def workers_by_id(worker_ids: Collection[int]) -> dict[int, Worker]:
+    """Load a whole crowd, with only what lists show of each worker."""
+    workers = Worker.objects.filter(pk__in=sql.listed(worker_ids)).only("name", "state", "erased_at")
+    return {worker.pk: worker for worker in workers}
 
 
 def names_of(worker_ids: Collection[int]) -> Iterator[tuple[int, str]]:

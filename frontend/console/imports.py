@@ -17,6 +17,7 @@ from crowd.imports.job import choose_columns, column_choice, imports_of, start_i
 from crowd.imports.replacing import MAX_DIFFERENCES_LISTED, apply_replacement, replacement_facts, start_replacement
 from crowd.imports.undo import undo_facts, undo_import, why_not_undoable
 from crowd.kinds import KINDS, TaskKind
+from crowd.models import ItemCount
 from crowd.models.imports import Import, ImportState
 from formats.decoding import ENCODING_CHOICES
 from formats.media_sources import NAME_ENCODINGS
@@ -129,12 +130,13 @@ def import_list(request: StaffRequest, project: Project) -> HttpResponse:
             job = start(request.user, project, *upload, bool(getattr(import_format, "columns", None)), **options)
             return redirect(_page_of(project.imports.get(job=job)))
     page = paginate(request, imports_of(project), 10)
+    in_use = ItemCount.objects.filter(project=project.pk, withdrawn=False).totals_by("kind")
     context = {
         "project": project,
         "form": form,
         "page": page,
         "rows": [(record, _page_of(record), why_not_undoable(record)) for record in page],
-        "kinds": [(kind, project.item_set.filter(kind=name, withdrawn=False).count()) for name, kind in KINDS.items()],
+        "kinds": [(kind, in_use[name]) for name, kind in KINDS.items()],
     }
     return render(request, "console/imports.html", context)
 

@@ -17,7 +17,7 @@ from crowd.integrity import find_violations
 from crowd.models import Answer, AnswerCount, HourCount, ItemCount, LedgerCount, MinuteCount, SlotCount
 from crowd.models.counters import Watermark, all_counters
 from crowd.tasks import sweep
-from tests.support.races import at_once
+from tests.support.races import repeat_during
 
 
 def verdicts(lab):
@@ -238,17 +238,6 @@ def test_totals_are_exact_at_every_moment_of_a_race(transactional_db, lab, revie
         reviewer.decide("reject", early[:1])
 
     writers = {review, *(partial(worker.work_through, batch) for worker in workers)}
-
-    def run(action):
-        if action in writers:
-            try:
-                action()
-            finally:
-                writers.remove(action)
-        else:
-            while writers:
-                action()
-
-    at_once(run, [*writers, upkeep, update_counters, lambda: found.extend(find_violations())])
+    repeat_during(writers, upkeep, update_counters, lambda: found.extend(find_violations()))
     assert found == find_violations() == []
     assert (verdicts(lab), LedgerCount.objects.total("amount")) == ({"": 31, "reject": 1}, 31 * 3)

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import timedelta
 from itertools import count
 from urllib.parse import urlencode
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from crowd.counters import update_counters
+from crowd.counters import digests, update_counters
 from crowd.integrity import find_violations
 from crowd.models import Lease, Slot, Worker
 from crowd.pay.balances import balances_of
@@ -395,6 +397,12 @@ class Collection(RuleBasedStateMachine):
             assert {one.pk for one in leases if one.state == "active"} == {one["lease"] for one in batch.held.values()}
             assert Counter(Slot.objects.filter(batch=batch.id).values_list("item", flat=True)) == batch.slots
             assert Counter(one.item_id for one in leases if one.slot_id) <= Counter(batch.slots)
+
+
+@pytest.fixture(autouse=True)
+def digests_of_any_size(monkeypatch):
+    monkeypatch.setattr(digests, "FEW_ANSWERS", 1)
+    monkeypatch.setattr(digests, "QUIET_AFTER", timedelta(0))
 
 
 def test_slots_leases_review_and_pay_follow_the_model(lab):

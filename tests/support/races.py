@@ -20,3 +20,20 @@ def at_once(action, arguments):
 
     with ThreadPoolExecutor(len(arguments)) as pool:
         return list(pool.map(run, arguments))
+
+
+def repeat_during(writes, *repeated):
+    """Run each write once, and each other action again and again until the writes have ended, all at once."""
+    running = set(writes)
+
+    def run(action):
+        if action not in running:
+            while running:
+                action()
+            return
+        try:
+            action()
+        finally:
+            running.remove(action)
+
+    at_once(run, [*writes, *repeated])
