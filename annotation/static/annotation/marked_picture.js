@@ -7,7 +7,7 @@ export function mountMarkedPicture(root, loadMedia) {
   function drawMarks({ width, height, eye, gaze }, visible) {
     const inPixels = ([x, y]) => [x * width, y * height];
     const place = (group, [x, y]) => {
-      for (const path of group.querySelectorAll("path")) path.setAttribute("d", `M${x} ${y}h0`);
+      for (const path of group.querySelectorAll("path")) path.setAttribute("d", `M${x} ${y}h.01`);
     };
     part("eye").toggleAttribute("hidden", !(visible && eye));
     part("gaze").toggleAttribute("hidden", !(visible && eye && gaze));

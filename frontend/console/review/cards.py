@@ -38,9 +38,10 @@ class ShownField:
 
     @property
     def outline(self) -> str:
-        """Return the corners of a box, or a point twice, for an SVG polyline."""
+        """Return the corners of a box, or a very short line for a point, for an SVG polyline."""
         if self.type == "point":
-            return "{0},{1} {0},{1}".format(*self.place)
+            # WebKit would scale a line of no length with the picture.
+            return "{0},{1} {2:g},{1}".format(*self.place, self.place[0] + 0.0001)
         return "{0},{1} {2},{1} {2},{3} {0},{3} {0},{1}".format(*self.place)
 
 

@@ -70,7 +70,8 @@ def test_a_card_shows_each_answer_as_it_was_asked_and_draws_on_the_picture(lab, 
     for shown in ("How do they feel?", "Tired out", "cup; 犬", "4 on 0 to 4 (Certain)"):
         assert shown in full.text_content()
     assert "Say how" not in plain.text_content() and "left empty" in plain.text_content()
-    assert set(full.xpath(".//polyline/@points")) == {"0.5,0.25 0.5,0.25", "0.1,0.2 0.6,0.2 0.6,0.9 0.1,0.9 0.1,0.2"}
+    point, box = "0.5,0.25 0.5001,0.25", "0.1,0.2 0.6,0.2 0.6,0.9 0.1,0.9 0.1,0.2"
+    assert set(full.xpath(".//polyline/@points")) == {point, box}
     assert not plain.xpath(".//polyline")
 
 
