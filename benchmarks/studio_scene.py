@@ -27,14 +27,16 @@ BUDGET_MS, DIALOGS, CLICKS = 200, 3, 50
 
 # From the press until the browser has put up one of these frames, and has painted once more for the boxes.
 _WATCH = """([first, last]) => {
-    const [scene, video] = [".studio-scene", "video"].map((one) => document.querySelector(one));
+    const [scene, video] = [document.querySelector(".studio-scene"), () => document.querySelector("video")];
     window.waited = new Promise((resolve) => addEventListener("pointerdown", ({ timeStamp }) => {
         const isRight = () => first <= scene.dataset.frame && scene.dataset.frame <= last;
         const done = () => requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - timeStamp)));
         const isVideo = scene.dataset.pictures === "video";
-        const next = (action) => (isVideo ? video.requestVideoFrameCallback(action) : requestAnimationFrame(action));
+        const next = (action) => (isVideo ? video().requestVideoFrameCallback(action) : requestAnimationFrame(action));
         const look = () => queueMicrotask(() => (isRight() ? done() : next(look)));
         next(look);
+        // The first turn beyond the part that the page began with gets a new element.
+        scene.addEventListener("loadedmetadata", () => next(look), { capture: true, once: true });
     }, { once: true }));
 }"""
 

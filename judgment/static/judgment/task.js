@@ -118,7 +118,7 @@ export function mount(form, services) {
     ...controls,
     async show(item) {
       const isVideo = item.has_media && item.scene?.pictures === "video";
-      if (isVideo) video ??= (await import("./video.js")).mountVideo(form, services.loadMedia, words);
+      if (isVideo) video ??= (await import("./video.js")).mountVideo(form, services.api, words);
       await picture.show(isVideo ? {} : item);
       video?.show(isVideo ? item : null);
       form.classList.toggle("text-only", !item.has_media);

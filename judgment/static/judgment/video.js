@@ -2,41 +2,47 @@
 
 import { videoPlayer } from "../paraphrase/video_player.js";
 
-export function mountVideo(form, loadMedia, words) {
+export function mountVideo(form, api, words) {
   const failed = form.querySelector("#picture-failed");
-  const video = Object.assign(document.createElement("video"), { muted: true, playsInline: true, ariaLabel: words.video });
   const toggle = Object.assign(document.createElement("button"), { type: "button", id: "play", textContent: words.play });
+  const video = () => form.querySelector("video");
   let plays = !matchMedia("(prefers-reduced-motion: reduce)").matches;
-  let [item, player, isLoading] = [null, null, false];
-  failed.before(video, toggle);
+  let [item, player, request, state] = [null, null, null, "none"];
+  failed.before(Object.assign(document.createElement("video"), { playsInline: true, ariaLabel: words.video }), toggle);
 
-  function start() {
-    const span = item.scene.span ?? [0, item.scene.frames - 1];
-    toggle.hidden = span[0] === span[1];
-    toggle.ariaPressed = plays;
-    if (plays && !toggle.hidden) player.play(span, span[0]);
-    else player.show(item.scene.key_frame ?? span[0]);
+  const span = () => item.scene.span ?? [0, item.scene.frames - 1];
+  const moves = () => span()[0] < span()[1];
+
+  function setState(next) {
+    state = next;
+    video().hidden = state !== "ready";
+    toggle.hidden = state !== "ready" || !moves();
+    if (state !== "none") failed.hidden = state !== "failed";
   }
 
-  // The text does not wait for the video, which may take a while. A submit does.
+  function start() {
+    toggle.ariaPressed = plays;
+    if (plays && moves()) player?.play(span(), span()[0]);
+    else player?.show(item.scene.key_frame ?? span()[0]);
+  }
+
+  // The text does not wait for the video, which may take a while. A submit waits for the turn's own stretch.
   async function show(shown) {
     // The turns of one dialog often follow one another, and share its video.
-    if (shown && shown.scene.id === item?.scene.id && !video.hidden) {
-      item = shown;
-      return start();
-    }
-    URL.revokeObjectURL(video.src);
+    const isSame = shown && shown.scene.id === item?.scene.id && state !== "failed";
+    item = shown;
+    if (isSame) return start();
     player?.close();
-    [item, player, isLoading] = [shown, null, shown !== null];
-    video.hidden = toggle.hidden = true;
+    request?.abort();
+    player = null;
+    setState(shown ? "loading" : "none");
     if (!shown) return;
-    const blob = await loadMedia(shown.media_url, { signal: null });
-    if (item !== shown) return;
-    const made = (player = blob && videoPlayer(video, URL.createObjectURL(blob), shown.scene.fps, () => {}));
-    const isReady = Boolean(await made?.ready.catch(() => null));
-    if (item !== shown || player !== made) return;
-    [isLoading, video.hidden, failed.hidden] = [false, !isReady, isReady];
-    if (isReady) start();
+    const { signal } = (request = new AbortController());
+    const response = await api.open(shown.media_url, { signal });
+    if (signal.aborted) return;
+    if (!response) return setState("failed");
+    player = videoPlayer(response, video(), shown.scene.fps, () => {}, setState);
+    start();
   }
 
   // The focus stays where the keys choose, and Enter does not press this again.
@@ -46,5 +52,5 @@ export function mountVideo(form, loadMedia, words) {
     start();
   });
   form.querySelector("#reload-picture").addEventListener("click", () => item && show(item));
-  return { show, isLoading: () => isLoading };
+  return { show, isLoading: () => item !== null && (state !== "ready" || !player.hasCome(span()[1])) };
 }

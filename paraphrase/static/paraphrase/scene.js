@@ -1,10 +1,25 @@
 // The scene beside a dialog: its picture, boxes, timeline, map and product card.
 
 import { boxIndex, drawBoxes, nameOf } from "./boxes.js";
-import { arrivingVideo, loadScene } from "./loading.js";
 import { drawMap } from "./map.js";
 
 const TINTS = 6;
+// A browser remembers a failed import, so the next try needs another address.
+let failures = 0;
+
+// `open` takes a file's name and resolves to a response, or to null. This rejects if any is lacking.
+async function loadScene({ pictures, frames, has_boxes: hasBoxes, has_map: hasMap }, open) {
+  const read = async (name, as) => (await open(name))[as]();
+  const isVideo = pictures === "video";
+  const [players, video, boxes, map, ...stills] = await Promise.all([
+    import(`./${isVideo ? "video" : "still"}_player.js?${failures}`).catch(() => Promise.reject(failures++)),
+    isVideo && open("video"),
+    hasBoxes ? read("boxes", "text") : "",
+    hasMap ? read("map", "json") : null,
+    ...Array.from({ length: pictures && !isVideo ? frames : 0 }, (_, number) => read(`still-${number}`, "blob")),
+  ]);
+  return { players, video, stills, map, boxes: boxIndex(boxes) };
+}
 
 // Each of a turn's objects has one colour in the text, the picture and the map.
 export const tintsOf = (turn) => new Map([...new Set(turn.mentions.map((one) => one.object))].map((one, place) => [one, place % TINTS]));
@@ -125,7 +140,7 @@ export function mountScene(root, { onChoose, onLoaded }) {
     [boxes, map] = [files.boxes, files.map && drawMap(part("map"), files.map)];
     const { videoPlayer, stillPlayer } = files.players;
     if (pictures === "video") {
-      player = arrivingVideo(files.video, part("video"), (url) => videoPlayer(part("video"), url, fps, onFrame), setState);
+      player = videoPlayer(files.video, part("video"), fps, onFrame, setState);
     } else if (pictures) {
       player = stillPlayer(part("still"), files.stills, onFrame);
       setState("ready", 16 / 9);
@@ -150,7 +165,7 @@ export function mountScene(root, { onChoose, onLoaded }) {
       number = 0;
       return load(shown, openFile);
     },
-    lacksPicture: () => Boolean(item.scene.pictures) && (root.dataset.state !== "ready" || player.isArriving?.()),
+    lacksPicture: () => Boolean(item.scene.pictures) && (root.dataset.state !== "ready" || player.hasCome?.(Infinity) === false),
     showTurn,
     showCard,
     showWhere,
