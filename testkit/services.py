@@ -17,7 +17,7 @@ import psycopg
 import pytest
 
 # .ci/run installs these, so a run with CI set fails without them.
-_FROM_DEBIAN = ("postgres", "redis-server", "caddy")
+_FROM_DEBIAN = ("postgres", "redis-server", "caddy", "firefox-esr", "WebKitWebDriver", "Xvfb")
 
 
 def free_ports(count):

@@ -1,12 +1,15 @@
 """Driving and inspecting the paraphrase studio."""
 
 import io
+import random
 
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from testkit import dialogs, files
 from testkit.browser import choose_turn
+from tests.support.videos import clip_of, numbered_picture
 
 
 def expect_frame(page, frame):
@@ -40,3 +43,12 @@ def write_turns(page, texts):
         if number:
             page.keyboard.press("Enter")
         page.keyboard.insert_text(text)
+
+
+def import_heavy_video(live):
+    """Import a dialog whose video is light for two turns, and then weighs megabytes."""
+    pictures = [numbered_picture(number, (640, 360)) for number in range(80)]
+    for number, picture in enumerate(pictures[50:]):
+        picture.paste(Image.frombytes("L", (640, 260), random.Random(number).randbytes(640 * 260)), (0, 100))
+    dialog = dialogs.lines(dialogs.dialog("d1", 20, media={"video": "a.mp4"}))
+    live.import_file("dialogs", dialog, files.zipped({"a.mp4": clip_of(pictures)}), text="template")

@@ -1,19 +1,17 @@
-import random
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import requests
-from PIL import Image
 from playwright.sync_api import expect
 
-from testkit import dialogs, files
+from testkit import dialogs
 from testkit.browser import PHONE, choose_turn, open_studio, throttle, turn, wait_for_video
 from testkit.dialogs import GOOD
 from testkit.polling import eventually
-from tests.frontend.browser.studio import assert_boxed, expect_frame, scene_screenshot, write_turns
+from tests.frontend.browser.studio import assert_boxed, expect_frame, import_heavy_video, scene_screenshot, write_turns
 from tests.support.paraphrasing import ANOTHER, BOX_SIZE, box_at, filmed, write_one
-from tests.support.videos import clip_of, number_on, numbered_picture
+from tests.support.videos import number_on
 
 
 def start(live, page, step=10, **clip):
@@ -165,15 +163,6 @@ def test_a_submit_waits_for_a_scene_that_did_not_load(live, page):
     expect_frame(page, 33)
     page.click("#submit")
     expect(page.locator("#tally")).to_contain_text("1 done")
-
-
-def import_heavy_video(live):
-    """Import a dialog whose video is light for two turns, and then weighs megabytes."""
-    pictures = [numbered_picture(number, (640, 360)) for number in range(80)]
-    for number, picture in enumerate(pictures[50:]):
-        picture.paste(Image.frombytes("L", (640, 260), random.Random(number).randbytes(640 * 260)), (0, 100))
-    dialog = dialogs.lines(dialogs.dialog("d1", 20, media={"video": "a.mp4"}))
-    live.import_file("dialogs", dialog, files.zipped({"a.mp4": clip_of(pictures)}), text="template")
 
 
 def start_on_a_slow_line(live, page):
