@@ -50,7 +50,7 @@ def read_json_text(source: bytes | BinaryIO, encoding: str = "") -> str:
 
 MAX_LINES_BYTES, MAX_LINE_LENGTH, MAX_ENTRIES = 16 * 1024**3, 4_000_000, 1_000_000
 
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 class JsonLines:

@@ -72,7 +72,7 @@ def comparison_key(text: str) -> str:
         end -= 1
     key = folded[:end] or folded
     # Spaces carry no meaning in Japanese, and tokenisers add them freely.
-    return key if key.isascii() else _SPACE_BESIDE_WIDE.sub("", key)
+    return key if key.isascii() or " " not in key else _SPACE_BESIDE_WIDE.sub("", key)
 
 
 def is_no_response(text: str | None) -> bool:

@@ -110,10 +110,11 @@ def _close_neighbours(hashes: NDArray[np.uint8], round_number: int) -> Iterator[
     The pairs come as two rows of indices, with the number of bits in which each pair differs.
     """
     columns = [(round_number + step * (2 * (round_number // 8) + 3)) % _HASH_BYTES for step in range(8)]
-    order = np.argsort(np.ascontiguousarray(hashes[:, columns]).view(">u8").ravel(), kind="stable")
-    words = hashes.view(np.uint64)[order]
+    order = np.argsort(np.ascontiguousarray(hashes[:, columns]).view(">u8").ravel().astype(np.uint64), kind="stable")
+    # With a row for each word, since numpy adds long rows far more quickly than short ones.
+    words = hashes.view(np.uint64).T.take(order, axis=1)
     for gap in range(1, _NEIGHBOURS + 1):
-        distances = np.bitwise_count(words[gap:] ^ words[:-gap]).sum(axis=1, dtype=np.intp)
+        distances = np.bitwise_count(words[:, gap:] ^ words[:, :-gap]).sum(axis=0, dtype=np.intp)
         close = np.flatnonzero(distances <= _MOST_BITS_APART)
         for start in range(0, len(close), _AT_ONCE):
             some = close[start : start + _AT_ONCE]

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from formats.plurals import pluralise
 from jobs.context import Progress
@@ -83,12 +84,9 @@ class Splitter:
 
     def add(self, rows: Iterable[tuple[str, str, str, str | None]]) -> None:
         """Add rows, each as its stratum, group, task and worker. Every stratum is split by itself."""
-        if not self.plan.worker_disjoint:
-            rows = ((stratum, group, task, None) for stratum, group, task, _ in rows)
-        counts = Counter(rows)
-        self.database.executemany(
-            "INSERT INTO members VALUES (?, ?, ?, ?, ?, NULL)", ((*row, n) for row, n in counts.items())
-        )
+        counts = Counter(rows if self.plan.worker_disjoint else map(itemgetter(0, 1, 2), rows))
+        statement = f"INSERT INTO members VALUES (?, ?, ?, {'?' if self.plan.worker_disjoint else 'NULL'}, ?, NULL)"
+        self.database.executemany(statement, [(*row, count) for row, count in counts.items()])
 
     def alias(self, pairs: Iterable[tuple[str, str]]) -> None:
         """Record pairs of a group and a name by which an earlier release may know it."""

@@ -18,6 +18,8 @@ _MOST_BLIND_DRAWS = 200
 # Hashes are looked up by their first 16 bits, and then by bisection.
 _SHIFT, _BUCKETS = 48, 2**16
 _PAIRS_AT_ONCE = 50_000
+# A pool of up to this size is read whole. Most draws are from the small held-out splits.
+_MOST_BYTES_HELD = 3_000_000
 # A pool's file has each response after its key and its writer.
 _HEAD = struct.Struct("qq")
 
@@ -67,11 +69,11 @@ class TrueResponses:
             hashes[done : (done := done + len(pairs) // 2)] = pairs[::2] ^ pairs[1::2]
         hashes.sort()
         starts = hashes.searchsorted(np.arange(-_BUCKETS // 2, _BUCKETS // 2) << _SHIFT)
-        ascending, bounds = hashes.data, [*starts.tolist(), self._count]
+        ascending, bounds, middle = hashes.data, array("I", [*starts.tolist(), self._count]), _BUCKETS // 2
 
         def is_true(prompt: int, key: int) -> bool:
             pair = prompt ^ key
-            bucket = (pair >> _SHIFT) + _BUCKETS // 2
+            bucket = (pair >> _SHIFT) + middle
             return ascending[bisect_left(ascending, pair, bounds[bucket], bounds[bucket + 1])] == pair
 
         return is_true
@@ -133,10 +135,15 @@ class NegativePool:
 
     def _draw_blindly(self, count: int, prompt: int) -> _Drawn:
         drawn: _Drawn = {}
+        random, size, offsets, held, is_true = self._random, self._size, self._offsets, self._held, self._truths.is_true
         for _ in range(_MOST_BLIND_DRAWS):
-            key, response = self._read(int(self._random() * self._size))
-            if key not in drawn and not self._truths.is_true(prompt, key):
-                drawn[key] = response
+            # This is `_read` written out, since a large release comes here a million times.
+            row = int(random() * size)
+            start, end = offsets[row], offsets[row + 1]
+            record = held[start:end] if held else os.pread(self._descriptor, end - start, start)
+            key, worker_id = _HEAD.unpack_from(record)
+            if key not in drawn and not is_true(prompt, key):
+                drawn[key] = record[16:], worker_id, row
                 if len(drawn) == count:
                     break
         return drawn
@@ -175,6 +182,11 @@ class NegativePool:
         record = os.pread(self._descriptor, self._offsets[row + 1] - start, start)
         key, worker_id = _HEAD.unpack_from(record)
         return key, (record[16:], worker_id, row)
+
+    @cached_property
+    def _held(self) -> bytes:
+        size = self._offsets[-1]
+        return os.pread(self._descriptor, size, 0) if size <= _MOST_BYTES_HELD else b""
 
     def _keys(self) -> Iterator[int]:
         return (self._read(row)[0] for row in range(self._size))

@@ -132,7 +132,7 @@ class SplitFiles:
         self._truths.add(truths)
         self._database.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?)", pictures)
         self._splitter.alias(aliases)
-        self._splitter.add(("", context[0], task, author[1]) for task, _, _, _, _, context, author, _ in kept)
+        self._splitter.add([("", context[0], task, author[1]) for task, _, _, _, _, context, author, _ in kept])
         if self.has_imported_splits:
             self._splitter.give({(context[0], split) for *_, context, _, (split, _, _, _) in kept if split is not None})
         return True

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
+from annotation.releasing import negatives
 from annotation.releasing.negatives import NegativePool, TrueResponses
 
 
@@ -45,5 +46,7 @@ def work_of_drawing(rows):
 
 
 @pytest.mark.parametrize("rows_of", [one_utterance, nearly_one_utterance, nearly_one_response])
-def test_ten_times_the_rows_take_about_ten_times_the_work(rows_of):
+def test_ten_times_the_rows_take_about_ten_times_the_work(rows_of, monkeypatch):
+    # Otherwise these small pools would be read whole, and their draws not counted.
+    monkeypatch.setattr(negatives, "_MOST_BYTES_HELD", 0)
     assert work_of_drawing(rows_of(1500)) < 13 * work_of_drawing(rows_of(150))

@@ -74,6 +74,7 @@ def test_a_release_does_not_depend_on_the_size_of_its_chunks(lab, monkeypatch):
     whole = frozen("whole")
     monkeypatch.setattr(split_files, "_AT_ONCE", 7)
     monkeypatch.setattr(release_rows, "_AT_ONCE", 4)
+    monkeypatch.setattr("annotation.releasing.negatives._MOST_BYTES_HELD", 0)
     assert frozen("in chunks") == whole
     assert all(split["rows"] for split in whole[1]["verbal"]["splits"].values())
 
