@@ -81,7 +81,9 @@ class Deployment:
         self._lab.wait(self._lab.upload("gazefollow", marks.read_bytes()).json(), seconds=3600)
         with psycopg.connect(self._url, autocommit=True) as database:
             database.execute(_GIVE_PICTURES_FILES)
-            database.execute(_GIVE_PICTURES_SKETCHES)
+            # An older version does not look for near-duplicates.
+            with suppress(psycopg.errors.UndefinedTable):
+                database.execute(_GIVE_PICTURES_SKETCHES)
         server.stop()
 
     @contextmanager
