@@ -122,7 +122,7 @@ def _freeze(context: JobContext, release: Release, published: PublishedQuestions
         warnings += _flaw_warnings(flaws)
         warnings += (warning for warning in split_warnings(release, counts) if "distinct" in warning)
         more = {"published": {"flaws": flaws}, "rule_set": {"version": None, "rules": []}}
-        written = {task: Written({"splits": splits}) for task, splits in counts.items()}
+        written = {task: Written({"splits": splits, **files.study.entry(task)}) for task, splits in counts.items()}
         return save_release(context, draft, written, more)
 
 

@@ -37,8 +37,9 @@ _AT_ONCE = 4000
 _LINE = b'{"id": %d, %b, "response": %b, %b, "negatives": [%b]'
 
 # Staged rows are plain tuples, which are pickled several times as quickly as named ones.
-# A context's group, its members of the line, its workers and origins, and the texts that may not be its negatives.
-_Context = tuple[str, bytes, tuple[int, ...], tuple[str, ...], Sequence[str]]
+# A context's group, its members of the line, its workers and origins, the texts that may not be its negatives, and
+# whether it has a gaze point.
+_Context = tuple[str, bytes, tuple[int, ...], tuple[str, ...], Sequence[str], bool]
 # A writer's id and pseudonym, the answer's origin, whether it is corrected, and the line's members for these.
 _Author = tuple[int | None, str | None, str, bool, bytes]
 # The split and the negatives that a row was imported with, its added values, and how many of those are withheld.
@@ -66,21 +67,24 @@ _SPLITS_OF_GROUPS = """
 
 
 class StudyCounts:
-    """Counts the kept rows by their condition and by their turn."""
+    """Counts the kept rows by their condition and by their turn, and those that have a gaze point."""
 
     def __init__(self, stats: ReleaseStats) -> None:
         self._stats, self._turns = stats, defaultdict[str, Counter[str]](Counter)
+        self.rows_with_gaze = Counter[str]()
 
     def add(self, task: str, row: Row) -> None:
         self._stats.count_condition(task, row)
         self.count_turn(task, row)
+        self.rows_with_gaze[task] += bool(row.get("gaze"))
 
     def count_turn(self, task: str, row: Row) -> None:
         if "history" in row and task != ANSWERS:
             self._turns[task][str(len(row["history"]) + 2)] += 1
 
     def entry(self, task: str) -> dict[str, Any]:
-        return {"turns": dict(sorted(self._turns[task].items()))} if self._turns[task] else {}
+        turns = {"turns": dict(sorted(self._turns[task].items()))} if self._turns[task] else {}
+        return {**turns, "rows_with_gaze": self.rows_with_gaze[task]}
 
 
 class SplitFiles:
@@ -201,7 +205,7 @@ class SplitFiles:
         task, lines, people = rows[0][0], [], []
         has_added = bool(self.columns.of(task))
         for _, answer_id, prompt, _, response, context, author, (_, given, added, withheld) in rows:
-            _, shown, worker_ids, origins, barred = context
+            _, shown, worker_ids, origins, barred, _ = context
             worker_id, _, origin, corrected, written_by = author
             quoted: tuple[int, ...] = ()
             if task == ANSWERS:
@@ -221,6 +225,7 @@ class SplitFiles:
         for (origin, origins, worker_id, worker_ids, quoted, corrected), alike in Counter(people).items():
             self._stats.keep({origin, *origins}, worker_id, worker_ids, filter(None, quoted), corrected, alike)
         tally["rows"] += len(rows)
+        self.study.rows_with_gaze[task] += sum([row[5][-1] for row in rows])
         return [b"}\n".join(lines), b"}\n"]
 
     def _added_members(self, task: str, added: Row, withheld: int) -> bytes:
@@ -260,8 +265,8 @@ def _stage_context(
         pictures.add((context.group, path, media.sha256, media.storage_name))
     if aliases is not None:
         aliases.update((context.group, one) for one in picture_aliases(context.values["image"], path, opening))
-    worker_ids = tuple(filter(None, context.worker_ids))
-    return context.group, _members(context.values | {"media": path}), worker_ids, context.origins, earlier
+    worker_ids, has_gaze = tuple(filter(None, context.worker_ids)), bool(context.values.get("gaze"))
+    return context.group, _members(context.values | {"media": path}), worker_ids, context.origins, earlier, has_gaze
 
 
 def _members(values: Row) -> bytes:

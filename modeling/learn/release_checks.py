@@ -41,14 +41,15 @@ def plan_run(manifest: Manifest, task: str, recipe: str | None, given: Mapping[s
     if recipe == ZERO_SHOT:
         check_task(manifest, task, ("test",))
         prompted = zero_shot_settings(task, given)
-        return stored_settings(replace(prompted, inputs=decided_inputs(prompted.inputs, has_pictures(manifest))))
+        inputs = decided_inputs(prompted.inputs, has_pictures(manifest), _has_gaze(manifest, task))
+        return stored_settings(replace(prompted, inputs=inputs))
     check_task(manifest, task, ("train", "test"))
     if recipe not in (recipes := DIALOG_RECIPES if task == DIALOGS else SELECTION_RECIPES):
         raise PlanError("recipe", f"For {task}, choose one of: {', '.join(recipes)}, {ZERO_SHOT}.")
     if task == DIALOGS:
         return asdict(dialog_settings(recipe, given))
     settings = selection_settings(recipe, given, manifest.get("language", ""))
-    return asdict(with_inputs_decided(settings, has_pictures(manifest)))
+    return asdict(with_inputs_decided(settings, has_pictures(manifest), _has_gaze(manifest, task)))
 
 
 def check_evaluation(manifest: Manifest, task: str, settings: Mapping[str, Any]) -> None:
@@ -90,6 +91,11 @@ def likely_tasks(manifest: Manifest) -> list[str]:
 
 def has_pictures(manifest: Manifest) -> bool:
     return bool(manifest.get("media_files"))
+
+
+def _has_gaze(manifest: Manifest, task: str) -> bool:
+    # An older release lacks the count.
+    return bool(manifest["tasks"][task].get("rows_with_gaze", True))
 
 
 def release_identity(manifest: Manifest) -> dict[str, str]:

@@ -197,14 +197,14 @@ def selection_settings(recipe: str, given: Mapping[str, object], language: str) 
     return settings
 
 
-def with_inputs_decided(settings: Settings, has_pictures: bool) -> Settings:
-    return replace(settings, inputs=decided_inputs(settings.inputs, has_pictures))
+def with_inputs_decided(settings: Settings, has_pictures: bool, has_gaze: bool = True) -> Settings:
+    return replace(settings, inputs=decided_inputs(settings.inputs, has_pictures, has_gaze))
 
 
-def decided_inputs(inputs: Inputs, has_pictures: bool) -> Inputs:
+def decided_inputs(inputs: Inputs, has_pictures: bool, has_gaze: bool = True) -> Inputs:
     """Replace the inputs `auto` by all that the release has."""
     if inputs == "auto":
-        return "U+I+G" if has_pictures else "U"
+        return ("U+I+G" if has_gaze else "U+I") if has_pictures else "U"
     if "I" in inputs and not has_pictures:
         raise SettingsError({"inputs": f"{inputs} needs pictures, and this release has none. Choose U."})
     return inputs

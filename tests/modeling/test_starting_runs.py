@@ -70,6 +70,22 @@ def test_the_default_recipe_is_fast_and_reads_all_that_the_release_has(lab, rele
     assert started(pictured_release(lab.another_project())) == ("fast", "U+I+G")
 
 
+def test_a_default_run_claims_no_gaze_where_the_release_has_none(lab):
+    rows = files.dialogue(40)
+    pictures = {image: files.picture(number) for number, image in enumerate(dict.fromkeys(row[1] for row in rows))}
+    lab.import_file("vfd", files.vfd_table(rows), files.zipped(pictures))
+    release = Release.objects.get(pk=lab.release())
+
+    def default_inputs():
+        return lab.api.post("runs/", {"release": release.pk, "task": "verbal"}, 202)["settings"]["inputs"]
+
+    assert default_inputs() == "U+I"
+    # An older release has no count.
+    assert release.manifest["tasks"]["verbal"].pop("rows_with_gaze") == 0
+    release.save()
+    assert default_inputs() == "U+I+G"
+
+
 def test_only_a_stopped_run_resumes_and_only_a_finished_one_is_tested(lab, release):
     run = lab.api.post("runs/", {"release": release, "task": "verbal"})
     assert lab.api.post(f"runs/{run['id']}/resume/", expect=409)["reason"] == "not_stopped"
