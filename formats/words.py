@@ -1,10 +1,17 @@
 """Splitting text into words, in scripts with spaces and without. The Japanese tokeniser needs fugashi and ipadic."""
 
+import gzip
+import io
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, lru_cache
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
 
+import msgpack
 from babel import Locale, UnknownLocaleError
 
 _TOKEN = re.compile(r"\w+(?:['’]\w+)*|[^\w\s]")
@@ -30,11 +37,24 @@ def locale_of(code: str) -> Locale:
 
 def is_known_word(text: str) -> bool:
     """Return whether a text is one word, name or abbreviation that is in use in English, by wordfreq's counts."""
-    # Its lists take 50 MB, and most processes never need them.
-    from wordfreq import zipf_frequency
-
     word = text.rstrip(".!?")
-    return word.isascii() and word.isalpha() and zipf_frequency(word, "en") >= _LEAST_ZIPF_FREQUENCY
+    return word.isascii() and word.isalpha() and f" {word.lower()} " in _known_words().get(len(word), "")
+
+
+@cache
+def _known_words() -> dict[int, str]:
+    """Return the known words by length, between spaces. That takes 1 MB, where wordfreq's own reader takes 50."""
+    package = find_spec("wordfreq")
+    assert package and package.origin
+    words = defaultdict[int, io.StringIO](io.StringIO)
+    with gzip.open(Path(package.origin).parent / "data/large_en.msgpack.gz") as file:
+        # It is a header, and then a list of words for each hundredth of the Zipf scale, from 9 downwards.
+        lists = msgpack.Unpacker(file)
+        lists.read_array_header()
+        for listed in islice(lists, 1, 2 + 100 * (9 - _LEAST_ZIPF_FREQUENCY)):
+            for word in listed:
+                words[len(word)].write(f" {word}" if word.isascii() else "")
+    return {length: f"{own.getvalue()} " for length, own in words.items()}
 
 
 def word_tokeniser(language: str) -> tuple[str, Tokeniser]:
