@@ -22,14 +22,14 @@ from crowd.work import RETRY_SECONDS_KEY
 
 TURNS = 8
 # A process is past capacity once this many requests have waited, without a break, while this many others were served.
-LONG_QUEUE, PATIENCE = 64, 500
+LONG_QUEUE, PATIENCE = 64, 300
 # It then turns claims away whenever this many wait, until that has not happened for some time.
 SHORT_QUEUE, CALM_SECONDS = 32, 10
 # The rest are for sending large files.
 THREADS = TURNS + LONG_QUEUE + 56
 
-MIN_RETRY_SECONDS, MAX_RETRY_SECONDS = 5, 60
-RETRIES_PER_SECOND = 20
+MIN_RETRY_SECONDS, MAX_RETRY_SECONDS = 3, 60
+RETRIES_PER_SECOND = 50
 
 # A turn keeps its connection for this long, since the pool checks each one that it hands out with a round trip.
 _KEEP_CONNECTION_SECONDS = 1
