@@ -11,7 +11,7 @@ from benchmarks.filled_batch import answer_whole_batch
 from crowd.batches.editing import create_batch
 from crowd.batches.opening import fill_and_open
 from crowd.counters import update_counters
-from crowd.models import Answer, Batch, Consent, ConsentText, Import, Item, Worker
+from crowd.models import Answer, Batch, Consent, ConsentText, Import, Item, Review, Worker
 from crowd.quality.refresh import refresh_ranking
 from crowd.review.bulk import decide_search
 from crowd.review.search import ANSWER_STATUSES
@@ -86,6 +86,7 @@ def print_pages(facts: str) -> None:
     wanted = [one for one in templates if one.startswith(("/api/", "/console/")) and "{secret}" not in one]
     pages = [address_of(one, ids, token_id=0) for one in wanted if one != "/api/v1/schema/"]
     pages = [f"{page}?project=1" if page.startswith("/api/") else page for page in pages]
+    accepted = Answer.objects.filter(batch=ids["batches"], decided_as="accept")
     batch, worker = f"batch={ids['batches']}", f"worker={ids['workers']}"
     # The generated answers have 40 words between them, so over a quarter of them hold any one word.
     searches = ["text=closer+look+before", "text=nowhere", "text=flowers", "text=flowers&status=accepted"]
@@ -93,6 +94,7 @@ def print_pages(facts: str) -> None:
     searches += ["text=closer+look", "text=ow"]
     searches += [worker, f"{worker}&status=accepted", "worker_name=Generator+1234", f"{batch}&status=unreviewed"]
     searches += [f"status={status}" for status in ANSWER_STATUSES] + ["page=3000"]
+    searches += [f"review={Review.objects.get(decisions__answer=accepted.earliest('pk')).pk}"]
     item_searches = ["show=in_use", "show=removed", "show=no_file", "name=p/11.png"]
     # The middle of a list is as far as can be from both of its ends.
     answers, items = Answer.objects.count() // 2, Item.objects.count() // 2

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, overload
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import BigIntegerField, ExpressionWrapper, F, Q, QuerySet
 
 from crowd.models.counters import IDS_PER_BLOCK
 
@@ -11,13 +11,13 @@ from crowd.models.counters import IDS_PER_BLOCK
 _MAX_RUNS = 3
 
 
-def in_blocks(first: int, last: int) -> Q:
-    return Q(pk__range=(first * IDS_PER_BLOCK, (last + 1) * IDS_PER_BLOCK - 1))
+def in_blocks(first: int, last: int, column: str = "pk") -> Q:
+    return Q((f"{column}__gte", first * IDS_PER_BLOCK), (f"{column}__lt", (last + 1) * IDS_PER_BLOCK))
 
 
-def grouped_by_block(rows: QuerySet[Any]) -> QuerySet[Any, Any]:
+def grouped_by_block(rows: QuerySet[Any], column: str = "pk") -> QuerySet[Any, Any]:
     """Return the number of each block that has some of the rows, to be annotated with their totals."""
-    return rows.annotate(block=F("pk") / IDS_PER_BLOCK).values_list("block")
+    return rows.annotate(block=ExpressionWrapper(F(column) / IDS_PER_BLOCK, BigIntegerField())).values_list("block")
 
 
 class CountedIds(Sequence[int]):
@@ -26,8 +26,11 @@ class CountedIds(Sequence[int]):
     A slice reads only the blocks that hold it, where an OFFSET would read all the rows before it.
     """
 
-    def __init__(self, rows: QuerySet[Any], counts: Mapping[int, int], newest_first: bool = False) -> None:
-        self._ids = rows.order_by("-id" if newest_first else "id").values_list("pk", flat=True)
+    def __init__(
+        self, rows: QuerySet[Any], counts: Mapping[int, int], newest_first: bool = False, column: str = "pk"
+    ) -> None:
+        self._ids = rows.order_by(f"-{column}" if newest_first else column).values_list(column, flat=True)
+        self._column = column
         self._counts = sorted(((block, count) for block, count in counts.items() if count), reverse=newest_first)
 
     def __len__(self) -> int:
@@ -46,7 +49,7 @@ class CountedIds(Sequence[int]):
         start, stop, _ = places.indices(len(self))
         found: list[int] = []
         for blocks, before, count in self._runs_holding(start, stop):
-            ids = self._ids.filter(in_blocks(min(blocks), max(blocks)))
+            ids = self._ids.filter(in_blocks(min(blocks), max(blocks), self._column))
             found += ids[max(start - before, 0) : min(stop - before, count)]
         return found
 

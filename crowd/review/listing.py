@@ -13,6 +13,7 @@ from crowd import sql
 from crowd.models import Answer, AnswerBlockCount
 from crowd.models.counters import IDS_PER_BLOCK
 from crowd.paging import CountedIds, grouped_by_block, in_blocks
+from crowd.review.effects import ReviewedAnswer
 from crowd.review.search import KEPT_VERDICTS, VERDICT_BY_STATUS, ids_left_out, matching_answers
 from crowd.review.text_index import narrowed_by_text
 from formats.text import normalise
@@ -48,6 +49,8 @@ def find_answers(project: Project, search: Mapping[str, Any]) -> FoundAnswers:
     """Return the answers that `matching_answers` gives for these arguments."""
     given = {name: value for name, value in search.items() if value}
     answers = matching_answers(project, **given)
+    if given.keys() - {"up_to"} == {"review"}:
+        return _of_review(project, **given)
     text = normalise(given.pop("text")) if "text" in given else None
     is_counted = given.keys() <= _COUNTED_CONDITIONS and given.get("status", "") in _COUNTED_STATUSES
     totals = _stored_totals(project, given) if is_counted else None
@@ -63,26 +66,36 @@ def find_answers(project: Project, search: Mapping[str, Any]) -> FoundAnswers:
     return _from_ids(some) if len(some) < _FEW else _from_totals(answers, _counted_totals(answers))
 
 
+def _of_review(project: Project, review: int, up_to: int | None = None) -> FoundAnswers:
+    """Find a review's answers from its own rows, since joining them to the answers would read the whole project."""
+    if not project.reviews.filter(pk=review).exists():
+        return NOTHING_FOUND
+    links = ReviewedAnswer.objects.filter(review=review, **({"answer_id__lte": up_to} if up_to else {}))
+    return _from_totals(links, _counted_totals(links, "answer_id"), "answer_id")
+
+
 def _from_ids(*parts: ArrayLike) -> FoundAnswers:
-    ids = np.sort(np.concatenate([np.asarray(part, np.int64) for part in parts]))[::-1]
+    # The parts are mostly in order, which a stable sort makes use of.
+    ids = np.sort(np.concatenate([np.asarray(part, np.int64) for part in parts]), kind="stable")[::-1]
     # They may be a million, which as a list would take longer than the search.
     return FoundAnswers(array("q", ids.tobytes()), int(ids[0]) if len(ids) else None, int(ids.sum()))
 
 
-def _from_totals(answers: QuerySet[Answer], totals: _Totals) -> FoundAnswers:
+def _from_totals(answers: QuerySet[Any], totals: _Totals, column: str = "pk") -> FoundAnswers:
     # The last block is counted again, so that the count, the sum and the newest id agree while answers arrive.
     for block in sorted(totals, reverse=True):
-        last = answers.filter(in_blocks(block, block)).aggregate(count=Count("*"), sum=Sum("pk"), newest=Max("pk"))
+        own = answers.filter(in_blocks(block, block, column))
+        last = own.aggregate(count=Count("*"), sum=Sum(column), newest=Max(column))
         totals[block] = (last["count"], int(last["sum"] or 0))
         if newest := last["newest"]:
             counts = {number: count for number, (count, _) in totals.items()}
-            ids = CountedIds(answers.filter(pk__lte=newest), counts, newest_first=True)
+            ids = CountedIds(answers.filter(**{f"{column}__lte": newest}), counts, newest_first=True, column=column)
             return FoundAnswers(ids, newest, sum(id_sum for _, id_sum in totals.values()))
     return NOTHING_FOUND
 
 
-def _counted_totals(answers: QuerySet[Answer]) -> _Totals:
-    rows = grouped_by_block(answers).annotate(Count("pk"), Sum("pk"))
+def _counted_totals(answers: QuerySet[Any], column: str = "pk") -> _Totals:
+    rows = grouped_by_block(answers, column).annotate(count=Count("*"), sum=Sum(column))
     return {block: (count, int(id_sum)) for block, count, id_sum in rows}
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from django.db.models import Count, QuerySet
 
-from crowd.models import Answer, AnswerCount, Worker, WorkerState
+from crowd.models import Answer, AnswerBlockCount, AnswerCount, Worker, WorkerState
+from crowd.paging import in_blocks
 from crowd.review.search import matching_answers
 from projects.models import Project
 
@@ -44,8 +45,10 @@ def workers_in_order(project: Project, writers: Collection[int]) -> list[int]:
 def waiting_answers_of_worker(project: Project, search: Mapping[str, Any], worker_id: int) -> QuerySet[Answer]:
     if worker_id == NO_WORKER:
         # Imported answers belong to no batch.
-        imported = waiting_answers(project, search).filter(worker=None).order_by("id")
-        return imported.none() if search.get("batch") else imported
+        blocks = AnswerBlockCount.objects.filter(project=project.pk, batch=0, decided_as="").totals_by("block")
+        if search.get("batch") or not blocks:
+            return Answer.objects.none()
+        return waiting_answers(project, search).filter(in_blocks(min(blocks), max(blocks)), worker=None).order_by("id")
     return waiting_answers(project, {**search, "worker": worker_id}).order_by("id")
 
 

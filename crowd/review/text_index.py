@@ -21,8 +21,9 @@ from operator import and_, or_
 from typing import NamedTuple
 
 import numpy as np
-from django.db import transaction
-from django.db.models import QuerySet, Sum
+from django.db import connection, transaction
+from django.db.models import BooleanField, QuerySet, Sum
+from django.db.models.expressions import RawSQL
 from numpy.typing import NDArray
 
 from crowd import sql
@@ -92,7 +93,15 @@ def narrowed_by_text(
         return None
     runs = [list(run) for is_indexed, run in groupby(wanted, doubtful.__contains__) if not is_indexed]
     unindexed = [answers.filter(in_blocks(run[0], run[-1])) for run in runs]
-    return Narrowed(_ids_of(certain), [answers.filter(pk__in=sql.listed(_ids_of(doubtful).tolist())), *unindexed])
+    return Narrowed(_ids_of(certain), [_among(answers, _ids_of(doubtful).tolist()), *unindexed])
+
+
+def _among(answers: QuerySet[Answer], ids: list[int]) -> QuerySet[Answer]:
+    if connection.vendor != "postgresql":
+        return answers.filter(pk__in=sql.listed(ids))
+    # Unlike a subquery, an array has its rows read in their order, and each page once.
+    among = RawSQL("crowd_answer.id = ANY(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"], BooleanField())
+    return answers.filter(among)
 
 
 def _buckets_to_read(text: str) -> list[int]:

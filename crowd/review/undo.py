@@ -3,8 +3,9 @@
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import BigIntegerField, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact
 from django.utils import timezone
 
 from crowd.models import Decision, Review, ReviewCount
@@ -25,10 +26,12 @@ def with_review_sizes(reviews: QuerySet[Review]) -> QuerySet[Review]:
     """Annotate each review with its `size`, its `first_answer`, and whether it is still `in_force` for any."""
     links: QuerySet[Any] = ReviewedAnswer.objects.filter(review=OuterRef("pk"))
     sizes = ReviewCount.objects.filter(review=OuterRef("pk")).values("review").annotate(total=Sum("count"))
+    # Asked whether a review has any, PostgreSQL expects to meet one soon, and reads every decision instead.
+    from_own = Decision.objects.filter(review__gte=OuterRef("pk")).order_by("review_id").values("review")
+    has_decisions = Exact(Coalesce(Subquery(from_own[:1]), 0, output_field=BigIntegerField()), F("pk"))
     return reviews.select_related("reviewer").annotate(
         size=Coalesce(Subquery(sizes.values("total")), 0),
-        in_force=Exists(Decision.objects.filter(review=OuterRef("pk")))
-        | Exists(Decision.objects.filter(review__part_of=OuterRef("pk"))),
+        in_force=has_decisions | Exists(Review.objects.filter(has_decisions, part_of=OuterRef("pk"))),
         first_answer=Subquery(links.order_by("answer").values("answer")[:1]),
     )
 

@@ -100,6 +100,15 @@ def test_every_status_pages_as_its_plain_query_does(lab, reviewer, project, answ
     assert found >= {"", "unreviewed", "accepted", "excluded", "filtered", "kept"}
 
 
+def test_a_review_lists_its_answers_only_in_its_project(lab, reviewer, project, answers):
+    ids = [answer.pk for answer in answers[::2]]
+    reviewer.decide("accept", ids)
+    review = project.reviews.get().pk
+    assert assert_finds_the_same(project, review=review) == ids[::-1]
+    assert assert_finds_the_same(project, review=review, up_to=ids[9]) == ids[9::-1]
+    assert assert_finds_the_same(Project.objects.get(pk=lab.another_project().project), review=review) == []
+
+
 def test_an_etag_outlasts_later_answers_but_not_a_swap_of_verdicts(reviewer, project, answers):
     first, second, last = answers[0].pk, answers[1].pk, answers[-1].pk
     review = reviewer.decide("accept", [first])
