@@ -1,4 +1,7 @@
-"""How soon the first turn's scene is on the screen on a slow line: python -m benchmarks.studio_first_turn"""
+"""How soon the first turn's scene is on the screen on a slow line: python -m benchmarks.studio_first_turn
+
+The first run renders the video, and keeps it in .cache/benchmarks.
+"""
 
 import sys
 import tempfile
@@ -11,7 +14,10 @@ from benchmarks.tables import table_header, yes_or_no
 from testkit.browser import CHROMIUM_FLAGS, LAPTOP, chromium_program, throttle, wait_for_video
 from testkit.server import Server
 
-BUDGET_SECONDS, MEGABITS, LATENCY_MS, DIALOGS = 2, 5, 40, 1
+BUDGET_SECONDS, MEGABITS, LATENCY_MS = 2, 5, 40
+# The first seed whose dialog lasts two minutes and opens with a walk, which is the slowest kind of turn to fetch.
+SEED = 20
+SIMULATION = Path(__file__).parents[1] / ".cache" / "benchmarks" / f"studio-{SEED}"
 
 # Seconds from the start of the navigation until one of these frames is up, and until a later one than the first is.
 _WATCH = """([first, last]) => {
@@ -42,7 +48,7 @@ def measure(browser: Browser, url: str, frames: list[int]) -> tuple[float, float
 def main() -> int:
     with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch)) as server, sync_playwright() as playwright:
         assert server.token
-        lab = simulated_lab(server.start(), Path(scratch, "simulated"), DIALOGS)
+        lab = simulated_lab(server.start(), SIMULATION, 1, SEED)
         batch, worker = lab.batch("paraphrase"), lab.worker()
         browser = playwright.chromium.launch(
             executable_path=chromium_program("chromium-headless-shell"), args=CHROMIUM_FLAGS

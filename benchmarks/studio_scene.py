@@ -61,8 +61,8 @@ def measure_waits(page: Page, lab: Lab) -> list[float]:
     return waits
 
 
-def simulated_lab(server: Server, folder: Path, dialogs: int = DIALOGS) -> Lab:
-    simulate(folder, "fashion", dialogs, 1)
+def simulated_lab(server: Server, folder: Path, dialogs: int = DIALOGS, seed: int = 1) -> Lab:
+    simulate(folder, "fashion", dialogs, seed)
     lab = Lab(server.admin)
     media = Path(shutil.make_archive(str(folder), "zip", folder)).read_bytes()
     lab.import_file("dialogs", (folder / "dialogs.jsonl").read_bytes(), media)
