@@ -39,21 +39,24 @@ def horizon_of(source: str) -> str:
     return f"counter_horizon_{source}"
 
 
-def create_triggers(counter: type[StoredCount]) -> None:
-    name, source = counter._meta.db_table, counter.source
-    old, new = (f"{counter.values_sql(row)}, {counter.condition.format(row=row)}" for row in ("OLD", "NEW"))
-    watched = ", ".join(sorted(set(re.findall(r"OLD\.(\w+)", old))))
-    old, new = (re.sub(r"\) AS \w+,", "),", values) for values in (old, new))
+def create_triggers(source: str, counters: list[type[StoredCount]]) -> None:
+    def notes(event: str) -> str:
+        return "; ".join(_note_sql(counter, event) for counter in counters)
+
+    create_trigger(f"counter_delete_{source}", source, "DELETE", "TRUE", notes("DELETE"))
+    # SQLite has one writer at a time, so no row comes late.
     if connection.vendor == "postgresql":
         sql.execute(f"CREATE SEQUENCE IF NOT EXISTS {horizon_of(source)}")
         is_late = f"NEW.id <= pg_sequence_last_value('{horizon_of(source)}')"
-        conditions = {"UPDATE": f"({old}) IS DISTINCT FROM ({new})", "DELETE": "TRUE", "INSERT": is_late}
-    else:
-        # SQLite has one writer at a time, so no row comes late.
-        conditions = {"UPDATE": f"({old}) IS NOT ({new})", "DELETE": "TRUE"}
-    for event, condition in conditions.items():
-        when = f"UPDATE OF {watched}" if event == "UPDATE" else event
-        create_trigger(f"{name}_{event.lower()}", source, when, condition, _note_sql(counter, event))
+        create_trigger(f"counter_insert_{source}", source, "INSERT", is_late, notes("INSERT"))
+    for counter in counters:
+        read = f"{counter.values_sql('OLD')} {counter.condition.format(row='OLD')}"
+        columns = sorted(set(re.findall(r"OLD\.(\w+)", read)))
+        old, new = (", ".join(f"{row}.{column}" for column in columns) for row in ("OLD", "NEW"))
+        differs = "IS DISTINCT FROM" if connection.vendor == "postgresql" else "IS NOT"
+        has_changed = counter.has_changed or f"({old}) {differs} ({new})"
+        name, event = f"{counter._meta.db_table}_update", f"UPDATE OF {', '.join(columns)}"
+        create_trigger(name, source, event, has_changed, _note_sql(counter, "UPDATE"))
 
 
 def create_trigger(name: str, table: str, event: str, condition: str, statement: str) -> None:

@@ -112,8 +112,7 @@ def _take_step(source: str, counters: list[type[StoredCount]]) -> bool:
 def _start_counting(source: str, counters: list[type[StoredCount]]) -> None:
     with taking_turns():
         if Watermark.objects.get_or_create(source=source)[1]:
-            for counter in counters:
-                create_triggers(counter)
+            create_triggers(source, counters)
 
 
 def _next_watermark(source: str, through: int) -> int:

@@ -67,6 +67,8 @@ class StoredCount(models.Model):
     keys: ClassVar[dict[str, str]]
     sums: ClassVar[dict[str, str]] = {"count": "1"}
     condition: ClassVar[str] = "TRUE"
+    # When an update is noted. By default it is whenever it changes a column that the SQL above reads.
+    has_changed: ClassVar[str] = ""
 
     changed_row = models.BigIntegerField(help_text="The id of the row whose change this notes, or 0 in a stored total.")
     count = models.BigIntegerField()
@@ -283,6 +285,8 @@ class SlotCount(StoredCount):
 
     source = "crowd_slot"
     keys = {"batch": _id("batch"), "state": "CASE {row}.state WHEN 'leased' THEN 'open' ELSE {row}.state END"}
+    # PostgreSQL parses this anew for each claim and submit, so it is kept short.
+    has_changed = "OLD.state <> 'open' OR NEW.state <> 'leased' OR OLD.batch_id <> NEW.batch_id"
 
     batch = models.BigIntegerField()
     state = models.CharField(max_length=10)
