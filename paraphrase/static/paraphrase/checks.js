@@ -21,10 +21,13 @@ export function liveChecks(rows, ask, onShown) {
     const sent = new Map(some.map((row) => [row, textOf(row)]));
     const all = rows();
     const findings = await ask(all.map((row) => sent.get(row) ?? ""));
+    const inUse = document.activeElement.closest(".turn");
+    const top = inUse?.offsetTop;
     all.forEach((row, number) => {
       // What was typed meanwhile has a check of its own coming.
       if (findings && sent.get(row) === textOf(row)) show(row, findings.filter(({ turn }) => turn === number));
     });
+    if (inUse?.offsetTop > top) inUse.scrollIntoView({ block: "nearest" });
     onShown();
   }
 

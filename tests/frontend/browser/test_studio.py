@@ -149,6 +149,16 @@ def test_on_a_phone_the_scene_stays_in_view_beside_the_last_turn(live, page):
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
+def test_on_a_phone_the_findings_of_earlier_turns_do_not_push_the_box_in_use_out_of_view(live, page):
+    page.set_viewport_size(PHONE)
+    start(live, page)
+    # Safari has no scroll anchoring, and Chromium's does not hold when the findings are on the screen.
+    page.evaluate("document.documentElement.style.overflowAnchor = 'none'")
+    write_turns(page, ["Hm.", "Oh.", "Go.", "Ah"])
+    expect(turn(page, 3).locator(".findings li").first).to_be_attached()
+    expect(turn(page, 3).locator("textarea")).to_be_in_viewport(ratio=0.99)
+
+
 def test_a_submit_waits_for_a_scene_that_did_not_load(live, page):
     start(live, page)
     page.route("**/files/video", lambda route: route.abort())
