@@ -4,6 +4,8 @@ import random
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
@@ -31,16 +33,19 @@ from crowd.models import (
     BatchState,
     FilterHit,
     Item,
+    ItemCount,
     LeaseState,
     Slot,
     SlotCount,
     SlotState,
 )
+from crowd.paging import in_blocks
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from formats.plurals import pluralise
 from jobs.deletion import name_some
 from jobs.files import chunked
 
+MANY_ITEMS = 1000
 _IDS_IN_A_QUERY = 2000
 _WAITING = (SlotState.OPEN, SlotState.SCHEDULED)
 _TAKEN = (SlotState.LEASED, SlotState.ANSWERED)
@@ -136,6 +141,20 @@ class Selection:
         """Return the ids of all the items that the batch could add, the oldest first."""
         return self._pool().filter(~_held_by([self.batch])).order_by("id").values_list("pk", flat=True)
 
+    @cached_property
+    def _unheld_blocks(self) -> Q:
+        """Match the blocks of ids that have an item which the batch lacks, so that a count need not read its own."""
+        held = BatchItemCount.objects.filter(batch=self.batch.pk or 0).totals_by("block")
+        if held.total() < MANY_ITEMS:
+            return Q()
+        present = ItemCount.objects.filter(project=self.batch.project_id, kind=self.batch.kind).totals_by("block")
+        found = Q(pk__in=[])
+        for has_more, run in groupby(sorted(present), lambda block: present[block] != held[block]):
+            if has_more:
+                blocks = list(run)
+                found |= in_blocks(blocks[0], blocks[-1])
+        return found
+
     def ordered_ids(self) -> list[int]:
         """Return the ids of all the items that the batch could add, in the order in which it takes them."""
         if not self.choice.sample:
@@ -165,16 +184,17 @@ class Selection:
             items = kind.count_new(self.batch)
             return items, items * self.batch.answers_per_item
         room = self.room()
-        items = self.unheld_ids().order_by()[:room].count() + self._count_unmade()
+        items = self.unheld_ids().filter(self._unheld_blocks).order_by()[:room].count() + self._count_unmade()
         if room is not None:
             items = min(items, room)
         return items, items * self.batch.answers_per_item
 
     def count_ineligible(self) -> int:
         """Count the items that the batch would choose from, if they suited its kind and options."""
-        free = self.candidates().filter(self.matching(), self._within_reach(), ~_held_by([self.batch]))
         if not (eligible := self._eligible()):
             return 0
+        unheld = self._unheld_blocks & ~_held_by([self.batch])
+        free = self.candidates().filter(self.matching(), self._within_reach(), unheld)
         return int(free.aggregate(unsuitable=Count("pk") - Count("pk", filter=eligible))["unsuitable"])
 
     def take(self, item_ids: Sequence[int], most: int | None = None) -> int:

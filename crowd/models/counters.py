@@ -321,13 +321,14 @@ class ItemCount(StoredCount):
 
 class BatchItemCount(StoredCount):
     source = "crowd_batchitem"
-    keys = {"batch": _id("batch")}
+    keys = {"batch": _id("batch"), "block": f"{{row}}.item_id / {IDS_PER_BLOCK}"}
 
     batch = models.BigIntegerField()
+    block = models.BigIntegerField(default=0, help_text="Of the items' ids.")
 
     class Meta(StoredCount.Meta):
         db_table = "counter_batch_items"
-        constraints = _one_total_for_each("batch")
+        constraints = _one_total_for_each("batch", "block")
 
 
 class Digest(models.Model):

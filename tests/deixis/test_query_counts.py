@@ -26,7 +26,7 @@ PINNED = {
     "/api/v1/workers/": 7,
     PROJECT: 17,
     f"{PROJECT}answers/": 13,
-    f"{PROJECT}batches/{{batch_id}}/": 33,
+    f"{PROJECT}batches/{{batch_id}}/": 34,
     f"{PROJECT}pay/": 18,
     f"{PROJECT}review/": 9,
     f"{PROJECT}review/workers/": 16,

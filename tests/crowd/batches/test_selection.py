@@ -4,9 +4,13 @@ import json
 from collections import Counter
 
 import pytest
+from django.db import connection
 
+from crowd import sql
+from crowd.batches.selection import Selection
 from crowd.integrity import find_violations
 from crowd.models import Batch, Item, Slot
+from crowd.models.counters import IDS_PER_BLOCK
 from crowd.work.screening import screen_new_answers
 from testkit import files
 from tests.support.console import Tab, signed_in
@@ -292,3 +296,20 @@ def test_gaze_marks_are_merged_once_every_batch_has_given_its_own(lab):
         lab.worker().answer(batch)
         screen_new_answers(lab.project)
         assert lab.slots(follower)["wanted"] == speakers
+
+
+def test_a_large_batch_counts_new_items_beside_and_beyond_its_own(lab, monkeypatch):
+    monkeypatch.setattr("crowd.batches.selection.MANY_ITEMS", 1)
+    lab.import_pictures(2)
+    batch = Batch.objects.get(pk=lab.batch())
+    assert Selection(batch).count_new()[0] == 0
+    lab.import_pictures(1, first=2)
+    assert Selection(batch).count_new()[0] == 1
+    lab.open(batch.pk)
+    last = Item.objects.latest("pk").pk
+    if connection.vendor == "postgresql":
+        sql.execute(f"SELECT setval(pg_get_serial_sequence('crowd_item', 'id'), {last + IDS_PER_BLOCK})")
+    else:
+        sql.execute(f"UPDATE sqlite_sequence SET seq = {last + IDS_PER_BLOCK} WHERE name = 'crowd_item'")
+    lab.import_pictures(3, first=3)
+    assert Selection(batch).count_new()[0] == 3
