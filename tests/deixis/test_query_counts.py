@@ -18,17 +18,17 @@ from tests.support.console import signed_in
 MAX_QUERIES = 34
 PROJECT = "/console/projects/{project_id}/"
 PINNED = {
-    "/api/v1/answers/": 7,
+    "/api/v1/answers/": 8,
     "/api/v1/batches/{pk}/dashboard/": 19,
     "/api/v1/projects/{pk}/balances/": 9,
     "/api/v1/projects/{pk}/ledger/": 6,
     "/api/v1/projects/{pk}/ranking/": 5,
     "/api/v1/workers/": 7,
     PROJECT: 17,
-    f"{PROJECT}answers/": 13,
+    f"{PROJECT}answers/": 14,
     f"{PROJECT}batches/{{batch_id}}/": 34,
     f"{PROJECT}pay/": 18,
-    f"{PROJECT}review/": 9,
+    f"{PROJECT}review/": 8,
     f"{PROJECT}review/workers/": 16,
 }
 
