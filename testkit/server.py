@@ -21,6 +21,8 @@ from testkit.services import free_port, kill_all
 
 # Each test process numbers its servers apart from the others, as they share one Redis.
 _serial = itertools.count(1 + 50 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")))
+# Only to end a hang. Migrating takes 20 s of CPU, and on a busy machine gets a small share of one core.
+_COMMAND_SECONDS = 600
 
 
 def is_alive(process):
@@ -64,7 +66,7 @@ class Server:
     def run(self, *arguments):
         command = [self.program, *arguments]
         return subprocess.run(
-            command, env=self.environment, cwd=self.folder, capture_output=True, text=True, timeout=120
+            command, env=self.environment, cwd=self.folder, capture_output=True, text=True, timeout=_COMMAND_SECONDS
         )
 
     def output_of(self, *arguments):
@@ -81,7 +83,7 @@ class Server:
                 stdout=log,
                 stderr=log,
             )
-        eventually(lambda: "Deixis is running" in self.log or self.process.poll() is not None, 180)
+        eventually(lambda: "Deixis is running" in self.log or self.process.poll() is not None, _COMMAND_SECONDS)
         assert self.process.poll() is None, self.log
         return self
 
@@ -93,7 +95,7 @@ class Server:
             process = subprocess.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
         try:
             if arguments[0] == "web":
-                eventually(lambda: self.is_healthy() or process.poll() is not None, 180)
+                eventually(lambda: self.is_healthy() or process.poll() is not None, _COMMAND_SECONDS)
                 assert process.poll() is None, (self.folder / "web.log").read_text()
             yield process
         finally:
