@@ -190,12 +190,18 @@ def _take_step(batch: Batch) -> bool:
     return True
 
 
-def _start_digest(batch: Batch) -> Digest:
+def _create_triggers() -> None:
     note = "INSERT INTO counter_digest_changes (batch, worker, answer) SELECT batch_id, worker_id, id FROM crowd_answer"
     for name, (table, event, condition, answers) in _TRIGGERS.items():
         with taking_turns():
             statement = f"{note} WHERE {answers} AND batch_id + 0 > 0 AND worker_id + 0 > 0"
             create_trigger(f"counter_digests_{name}", table, event, condition, statement)
+
+
+def _start_digest(batch: Batch) -> Digest:
+    # All digests share the triggers, and making one holds up its table's writers.
+    if not Digest.objects.exists():
+        _create_triggers()
     with transaction.atomic():
         Digest.objects.filter(batch=batch.pk).exclude(fingerprint=_fingerprint(batch)).delete()
         return Digest.objects.get_or_create(batch=batch.pk, defaults={"fingerprint": _fingerprint(batch)})[0]

@@ -65,6 +65,8 @@ def create_trigger(name: str, table: str, event: str, condition: str, statement:
     if connection.vendor == "postgresql":
         # Making a trigger waits for the table's writers, and later writers queue behind it.
         sql.execute(f"SET LOCAL lock_timeout = '{_LOCK_TIMEOUT}'")
+        # It would also wait for a vacuum, which can take minutes. No writer queues behind this weaker lock.
+        sql.execute(f"LOCK TABLE {table} IN SHARE UPDATE EXCLUSIVE MODE")
         function = f"FUNCTION {name}()"
         sql.execute(f"CREATE OR REPLACE {function} RETURNS trigger LANGUAGE plpgsql AS $${body} RETURN NULL; END$$")
         sql.execute(f"CREATE OR REPLACE {definition} EXECUTE {function}")

@@ -17,6 +17,7 @@ from crowd.integrity import find_violations
 from crowd.models import Answer, AnswerCount, HourCount, ItemCount, LedgerCount, MinuteCount, SlotCount
 from crowd.models.counters import Watermark, all_counters
 from crowd.tasks import sweep
+from testkit.polling import eventually
 from tests.support.races import repeat_during
 
 
@@ -223,6 +224,22 @@ def test_counting_does_not_start_behind_a_long_write(on_postgresql, transactiona
         assert (verdicts(lab), stored_answers()) == ({"": 1}, 0)
     update_counters()
     assert stored_answers() == 2
+
+
+def test_waiting_for_a_vacuum_holds_up_no_writer(on_postgresql, transactional_db, lab):
+    lab.worker().answer(lab.batch(pictures=1))
+    waiting = "SELECT mode FROM pg_locks WHERE relation = 'crowd_answer'::regclass AND NOT granted"
+
+    def locks_awaited():
+        modes = set()
+        repeat_during({update_counters}, lambda: modes.update(sql.fetch_all(waiting)))
+        return modes
+
+    # A vacuum takes this lock. It is also the strongest that writers do not queue behind.
+    with uncommitted(lambda: sql.execute("LOCK TABLE crowd_answer IN SHARE UPDATE EXCLUSIVE MODE")):
+        assert eventually(locks_awaited) == {("ShareUpdateExclusiveLock",)}
+    update_counters()
+    assert stored_answers() == 1
 
 
 @pytest.mark.parametrize("upkeep", [update_counters, recount])

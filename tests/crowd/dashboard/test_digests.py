@@ -4,7 +4,8 @@ from datetime import timedelta
 from functools import partial
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 
 from crowd.counters import digests, recount, update_counters
 from crowd.integrity import find_violations
@@ -122,6 +123,19 @@ def test_a_batch_without_questions_gets_its_digest_once_it_is_quiet(lab, monkeyp
     monkeypatch.setattr(digests, "QUIET_AFTER", timedelta(0))
     catch_up()
     assert Digest.objects.get().through == Answer.objects.latest("pk").pk
+
+
+def test_a_second_digest_makes_no_triggers_for_writers_to_wait_behind(lab, reviewer, batch):
+    answer(lab.worker(), batch)
+    catch_up()
+    other = lab.batch(pictures=3)
+    ids = [lab.worker().answer(other) for _ in range(3)]
+    with CaptureQueriesContext(connection) as statements:
+        catch_up()
+    assert [one["sql"] for one in statements if "TRIGGER counter_digests" in one["sql"]] == []
+    assert Digest.objects.get(batch=other).through == ids[-1]
+    reviewer.decide("reject", ids[:1])
+    assert pages(lab, other)[0]["answers"] == 2
 
 
 def test_sweeps_that_race_with_work_and_reviews_leave_a_right_digest(transactional_db, lab, reviewer, batch):
