@@ -2,6 +2,7 @@ import ipaddress
 import json
 import socket
 import ssl
+import sys
 import time
 from datetime import datetime, timedelta
 
@@ -228,3 +229,17 @@ def test_a_restored_server_sends_only_new_events_and_what_is_asked_for(
         eventually(lambda: api.get("deliveries/?state=delivered")["count"] == 2)
     assert [one.verified(webhook["secret"])["type"] for one in receiver.received] == ["worker.paused", "job.failed"]
     assert receiver.received[0].headers["webhook-id"] == old["event"]["message_id"]
+
+
+def test_a_restore_that_is_cut_off_while_it_counts_sends_no_old_event(
+    transactional_db, add_webhook, cause_event, tmp_path, settings, monkeypatch
+):
+    add_webhook()
+    cause_event()
+    call_command("backup", tmp_path / "backup.zip", verbosity=0)
+    call_command("flush", interactive=False)
+    monkeypatch.setenv("DEIXIS_SECRET_KEY", settings.SECRET_KEY)
+    monkeypatch.setattr("deixis.management.commands.restore.recount", sys.exit)
+    with pytest.raises(SystemExit):
+        call_command("restore", tmp_path / "backup.zip")
+    assert Delivery.objects.get().problem == "restored"

@@ -42,11 +42,12 @@ class Command(OperatorCommand):
         with schema_lock():
             manifest, warnings = restore_backup(file)
         migrate()
-        recount()
         if given_up := give_up_restored_deliveries():
             warnings.append(f"Webhook deliveries that are not sent unless an admin resends them: {given_up}.")
         if stopped := stop_restored_runs():
             warnings.append(f"Runs through an endpoint that send nothing more until they are resumed: {stopped}.")
+        # This can take minutes. If it is cut off, the sweep goes on with it, which is not so of the steps above.
+        recount()
         warnings += [result.text for result in check_files() if result.level != "ok"]
         for warning in warnings:
             self.stderr.write(warning)
