@@ -186,8 +186,7 @@ def selection_settings(recipe: str, given: Mapping[str, object], language: str) 
         defaults["max_tokens"] = _MAX_TOKENS_WITH_HISTORY
 
     settings = validate_settings(Settings, given, defaults)
-    if settings.shuffle_gaze and settings.inputs in ("U", "U+I"):
-        raise SettingsError({"shuffle_gaze": f"{settings.inputs} has no gaze to shuffle. Choose the inputs U+I+G."})
+    _check_shuffling(settings)
     if recipe == "fast":
         usual = validate_settings(Settings, _FAST_DEFAULTS)
         if changed := [name for name in PAPER_ONLY if getattr(settings, name) != getattr(usual, name)]:
@@ -198,7 +197,14 @@ def selection_settings(recipe: str, given: Mapping[str, object], language: str) 
 
 
 def with_inputs_decided(settings: Settings, has_pictures: bool, has_gaze: bool = True) -> Settings:
-    return replace(settings, inputs=decided_inputs(settings.inputs, has_pictures, has_gaze))
+    decided = replace(settings, inputs=decided_inputs(settings.inputs, has_pictures, has_gaze))
+    _check_shuffling(decided)
+    return decided
+
+
+def _check_shuffling(settings: Settings) -> None:
+    if settings.shuffle_gaze and settings.inputs in ("U", "U+I"):
+        raise SettingsError({"shuffle_gaze": f"{settings.inputs} has no gaze to shuffle. Choose the inputs U+I+G."})
 
 
 def decided_inputs(inputs: Inputs, has_pictures: bool, has_gaze: bool = True) -> Inputs:

@@ -80,6 +80,8 @@ def test_a_default_run_claims_no_gaze_where_the_release_has_none(lab):
         return lab.api.post("runs/", {"release": release.pk, "task": "verbal"}, 202)["settings"]["inputs"]
 
     assert default_inputs() == "U+I"
+    control = {"release": release.pk, "task": "verbal", "settings": {"shuffle_gaze": True}}
+    assert "no gaze to shuffle" in lab.api.post("runs/", control, 400)["settings"][0]
     # An older release has no count.
     assert release.manifest["tasks"]["verbal"].pop("rows_with_gaze") == 0
     release.save()
