@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 from annotation.releasing.negatives import NegativePool, TrueResponses, prompt_key, response_key
@@ -140,19 +141,20 @@ class ReissuedSplits:
         # Answers that came after the old release have no say, so that the draw does not depend on when it is made.
         latest = max(latest, self._old.latest_left_out)
         project, known = frozen.release.project, frozen.release.contributors
-        rows = candidate_rows(project, lambda field, text: "")
-        for number, some in enumerate(chunked(rows, _AT_ONCE)):
-            progress(number * _AT_ONCE / frozen.total_rows, "Reading answers")
-            truths, others = set(), []
-            for row in (one for one in some if one.id <= latest):
-                if row.response:
-                    truths.add((_prompt(row.task, row.context.prompt), response_key(row.response)))
-                # A speaker's points may have been merged again since, from marks that the release never had.
-                ids = set(row.context.worker_ids) - {None, row.worker_id}
-                if ids := {one for one in ids if known is None or str(one) in known}:
-                    others.append((row.task, row.id, json.dumps(list(ids))))
-            self._truths.add(truths)
-            self._database.executemany("INSERT OR IGNORE INTO other_workers VALUES (?, ?, ?)", others)
+        # On SQLite, a query that an error left open would keep the job from recording its failure.
+        with closing(candidate_rows(project, lambda field, text: "")) as rows:
+            for number, some in enumerate(chunked(rows, _AT_ONCE)):
+                progress(number * _AT_ONCE / frozen.total_rows, "Reading answers")
+                truths, others = set(), []
+                for row in (one for one in some if one.id <= latest):
+                    if row.response:
+                        truths.add((_prompt(row.task, row.context.prompt), response_key(row.response)))
+                    # A speaker's points may have been merged again since, from marks that the release never had.
+                    ids = set(row.context.worker_ids) - {None, row.worker_id}
+                    if ids := {one for one in ids if known is None or str(one) in known}:
+                        others.append((row.task, row.id, json.dumps(list(ids))))
+                self._truths.add(truths)
+                self._database.executemany("INSERT OR IGNORE INTO other_workers VALUES (?, ?, ?)", others)
 
     def _images(self, task: str, split: str) -> int:
         statement = "SELECT COUNT(DISTINCT picture) FROM staged WHERE task = ? AND split = ?"

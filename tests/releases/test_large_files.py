@@ -1,6 +1,7 @@
 """Files that are stored in several chunks give what small ones do."""
 
 import csv
+import errno
 import io
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
@@ -9,8 +10,8 @@ import pytest
 from django.db import connection
 
 from annotation.importing import vfd
+from annotation.releasing import reissuing, split_files
 from annotation.releasing import rows as release_rows
-from annotation.releasing import split_files
 from crowd.filters.hits import current_rule_set, find_hits, matcher_for
 from crowd.models import Answer
 from crowd.work.screening import search_text_of
@@ -106,3 +107,32 @@ def test_a_long_query_can_be_given_up(lab):
         next(chunks)
         raise JobRevoked
     assert Answer.objects.count() == 10
+
+
+@pytest.mark.parametrize("step", [split_files, reissuing])
+def test_a_job_whose_disk_fills_in_the_middle_of_a_long_query_says_so(transactional_db, lab, monkeypatch, step):
+    lab.import_dialogue(files.dialogue(10, responses=1))
+    leaver = lab.worker()
+    leaver.answer(lab.batch("response", answers_per_item=2))
+    release = lab.release()
+    lab.api.post(f"workers/{leaver.id}/withdrawal/", {"confirm": True})
+    monkeypatch.setattr(release_rows, "_AT_ONCE", 2)
+    monkeypatch.setattr(step, "_AT_ONCE", 2)
+
+    def write_elsewhere():
+        with closing(connection):
+            Release.objects.update(licence="CC0")
+
+    def fill_the_disk(*arguments):
+        # As the heartbeat does. On SQLite, a connection whose query began before that can no longer write.
+        with ThreadPoolExecutor(1) as other:
+            other.submit(write_elsewhere).result()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    if step is reissuing:
+        monkeypatch.setattr(reissuing.ReissuedSplits, "_stage_rows", lambda *arguments: None)
+        started = lab.api.post(f"releases/{release}/reissue/", {}, 202)
+    else:
+        started = lab.api.post("releases/", {"project": lab.project, "name": "v2"}, 202)
+    monkeypatch.setattr(step.TrueResponses, "add", fill_the_disk)
+    assert "disk is full" in lab.wait(started, "failed")["error"]
