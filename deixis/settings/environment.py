@@ -152,6 +152,8 @@ def database(folder: Path) -> dict[str, Any]:
         # Django's cursors prepare nothing. `crowd.pipeline` does, unless the threshold is None.
         is_prepared = choice("DEIXIS_PREPARED_STATEMENTS", "on", "off") == "on"
         options = {"pool": pool, "prepare_threshold": 1 if is_prepared else None, **config.get("OPTIONS", {})}
+        # A pooler that loses prepared statements between transactions loses the cursor of an `iterator()` too.
+        config["DISABLE_SERVER_SIDE_CURSORS"] = not is_prepared
         return {**config, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
     return {
         "ENGINE": "deixis.sqlite",

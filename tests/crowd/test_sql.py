@@ -7,6 +7,7 @@ from django.db import DataError, IntegrityError, OperationalError, connection, t
 
 from crowd import sql
 from crowd.models import Seat, Worker
+from deixis.settings import environment
 
 RENAME = "UPDATE crowd_worker SET name = %(name)s WHERE id = %(id)s"
 SEAT = "INSERT INTO crowd_seat (worker_id, batch_id, position, answered) VALUES (%(id)s, %(batch)s, 0, 0)"
@@ -75,3 +76,13 @@ def test_statements_are_prepared_once_unless_that_is_turned_off(postgresql, monk
         assert [sql.fetch_one(statement, number=number) for number in range(3)] == [(0,), (1,), (2,)]
     prepared = sql.fetch_all("SELECT 1 FROM pg_prepared_statements WHERE statement LIKE %(end)s", end=f"%_{threshold}")
     assert len(prepared) == (1 if threshold else 0)
+
+
+@pytest.mark.parametrize(("prepared", "cursors"), [("on", 1), ("off", 0)])
+def test_behind_a_pooler_no_cursor_outlasts_its_transaction(postgresql, lab, monkeypatch, tmp_path, prepared, cursors):
+    monkeypatch.setenv("DEIXIS_PREPARED_STATEMENTS", prepared)
+    name = "DISABLE_SERVER_SIDE_CURSORS"
+    monkeypatch.setitem(connection.settings_dict, name, environment.database(tmp_path)[name])
+    lab.worker()
+    held = [len(sql.fetch_all("SELECT 1 FROM pg_cursors WHERE is_holdable")) for _ in Worker.objects.iterator()]
+    assert held == [cursors]
