@@ -50,6 +50,8 @@ def matching_entries(
 def find_entries(project: Project, **search: Any) -> tuple[Sequence[int], int]:
     """Return the ids of the entries that `matching_entries` gives, newest first and for a paginator, and their sum."""
     entries, given = matching_entries(project, **search), {name: value for name, value in search.items() if value}
+    if given.keys() == {"payout"}:
+        return _entries_paid_by(project, given["payout"])
     if given.keys() <= {"batch", "kind"}:
         counts = LedgerBlockCount.objects.filter(project=project.pk, **given)
         rows = list(counts.values_list("block").annotate(Sum("count"), Sum("amount")))
@@ -57,6 +59,16 @@ def find_entries(project: Project, **search: Any) -> tuple[Sequence[int], int]:
         rows = list(grouped_by_block(entries).annotate(Count("pk"), Sum("amount")))
     ids = CountedIds(entries, {block: int(count) for block, count, _ in rows}, newest_first=True)
     return ids, int(sum(amount for *_, amount in rows))
+
+
+def _entries_paid_by(project: Project, payout_id: int) -> tuple[Sequence[int], int]:
+    """Find a payout's entries from its lines and its workers' shares, without a join to the ledger."""
+    if not (payout := project.payouts.filter(pk=payout_id).first()):
+        return [], 0
+    lines = payout.lines.all()
+    counts = dict(grouped_by_block(lines, "entry_id").annotate(count=Count("*")))
+    total = payout.shares.aggregate(total=Sum("amount", default=0))["total"]
+    return CountedIds(lines, counts, newest_first=True, column="entry_id"), int(total)
 
 
 def prices_by_answer(entries: QuerySet[LedgerEntry]) -> QuerySet[Any]:

@@ -14,7 +14,7 @@ from crowd.models import Answer, AnswerBlockCount
 from crowd.models.counters import IDS_PER_BLOCK
 from crowd.paging import CountedIds, grouped_by_block, in_blocks
 from crowd.review.effects import ReviewedAnswer
-from crowd.review.search import KEPT_VERDICTS, VERDICT_BY_STATUS, ids_left_out, matching_answers
+from crowd.review.search import KEPT_VERDICTS, OUT_VERDICTS, VERDICT_BY_STATUS, ids_left_out, matching_answers
 from crowd.review.text_index import narrowed_by_text
 from formats.text import normalise
 from projects.etags import Facts
@@ -113,7 +113,7 @@ def _stored_totals(project: Project, given: Mapping[str, Any]) -> _Totals:
     rows = counts.values_list("block").annotate(Sum("count"), Sum("id_sum"))
     totals = {block: (int(count), int(id_sum)) for block, count, id_sum in rows if count}
     if status == "kept":
-        out = out.filter(pk__in=ids_left_out(project), decided_as__in=KEPT_VERDICTS)
+        out = out.filter(pk__in=ids_left_out(project)).exclude(decided_as__in=OUT_VERDICTS)
         for block, (count, id_sum) in _counted_totals(out).items():
             if block in totals:
                 totals[block] = (max(totals[block][0] - count, 0), totals[block][1] - id_sum)

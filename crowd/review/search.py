@@ -43,6 +43,7 @@ VERDICT_BY_STATUS = {
     "returned": Verdict.RETURN,
 }
 KEPT_VERDICTS = ("", Verdict.ACCEPT)
+OUT_VERDICTS = (Verdict.EXCLUDE, Verdict.REJECT, Verdict.RETURN)
 
 
 def current_hits(project: Project) -> QuerySet[FilterHit]:
@@ -99,8 +100,7 @@ def matching_answers(
     if status == "held":
         return answers.filter(pk__in=held_answers(project))
     if status == "kept":
-        others = [verdict for verdict in Verdict.values if verdict not in KEPT_VERDICTS]
-        return answers.exclude(decided_as__in=others).exclude(pk__in=ids_left_out(project))
+        return answers.exclude(decided_as__in=OUT_VERDICTS).exclude(pk__in=ids_left_out(project))
     if status == "returned":
         answers = answers.filter(revision=None)
     return answers.filter(_decided_as(VERDICT_BY_STATUS[status], is_narrow)) if status else answers

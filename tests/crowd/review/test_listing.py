@@ -223,8 +223,10 @@ def test_the_ledger_pages_and_adds_up_as_its_plain_query_does(lab, project):
     for pk in scattered_ids(LedgerEntry):
         own = {"kind": rng.choice(["bonus", "correction"]), "batch_id": rng.choice([None, batch])}
         LedgerEntry.objects.create(pk=pk, project=project, worker_id=rng.choice(workers).id, amount=pk % 97, **own)
+    payout = lab.api.post("payouts/", {"project": project.pk, "workers": [workers[1].id]})["id"]
     update_counters()
-    for search in [{}, {"batch": batch, "worker": None}, {"kind": "bonus"}, {"worker": workers[0].id}]:
+    searches = [{}, {"batch": batch, "worker": None}, {"kind": "bonus"}, {"worker": workers[0].id}, {"payout": payout}]
+    for search in searches:
         (ids, total), expected = find_entries(project, **search), matching_entries(project, **search).order_by("-id")
         assert_pages_alike(ids, [entry.pk for entry in expected])
         assert total == sum(entry.amount for entry in expected) > 0
