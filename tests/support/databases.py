@@ -22,6 +22,8 @@ _FORGET_STATISTICS = [
     f"DELETE FROM pg_statistic WHERE starelid IN (SELECT oid FROM pg_class WHERE {_OWN_TABLES})",
     f"UPDATE pg_class SET reltuples = -1, relpages = 0 WHERE {_OWN_TABLES}",
 ]
+# A test that chose high ids would otherwise make every later test's rows come late.
+_RESET_HORIZONS = "SELECT setval(oid, 1, FALSE) FROM pg_class WHERE relkind = 'S' AND relname ~ '^counter_horizon_'"
 
 
 def copy_migrated_sqlite():
@@ -47,7 +49,8 @@ def copy_migrated_postgresql(server):
 
 def flush_by_deleting(operations, style, tables, **options):
     """Return SQL to use in place of TRUNCATE, which makes new files for every table and index, however small."""
-    return ["; ".join([*(f"DELETE FROM {operations.quote_name(table)}" for table in tables), *_FORGET_STATISTICS])]
+    deletions = [f"DELETE FROM {operations.quote_name(table)}" for table in tables]
+    return ["; ".join([*deletions, *_FORGET_STATISTICS, _RESET_HORIZONS])]
 
 
 @contextmanager
