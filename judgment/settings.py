@@ -6,7 +6,6 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from crowd.api.answers import StrictSearchSerializer
 from crowd.batches.choice import MAX_NUMBER
 from crowd.models import Batch, BatchState
 from crowd.review.search import matching_answers
@@ -128,6 +127,9 @@ def _clean_judge(batch: Batch, given: object) -> dict[str, Any]:
 
 
 def _clean_search(batch: Batch, given: Mapping[str, Any]) -> dict[str, Any]:
+    # Every process loads this module, and only the web server needs the API's.
+    from crowd.api.answers import StrictSearchSerializer
+
     if not isinstance(given["answers"], dict):
         raise invalid("judge", "“answers” must be an object of search parameters. {} finds the responses in use.")
     wanted = dict(given["answers"])

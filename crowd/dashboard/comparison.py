@@ -9,9 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet
 
 from crowd.batches.experiments import batches_in
@@ -23,6 +22,9 @@ from crowd.review.audits import wilson_interval
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
 from crowd.work.assignment import count_assigned
 from formats.words import count_words
+
+if TYPE_CHECKING:
+    import numpy as np
 
 CONFIDENCE = 0.95
 MIN_WORKERS = 3
@@ -277,7 +279,8 @@ def compare(
 
 def estimate(measure: Measure, workers: Collection[Sequence[float]], confidence: float = CONFIDENCE) -> Interval:
     """Return the mean of the workers' means, from each one's sum and count. Times are summed as logarithms."""
-    # SciPy is large, and nothing else in the web server needs it.
+    # Every process loads this module, and these are large.
+    import numpy as np
     from scipy.special import stdtrit
 
     sums, counts = np.array(list(workers), dtype=float).T
@@ -298,7 +301,7 @@ def estimate(measure: Measure, workers: Collection[Sequence[float]], confidence:
     return Interval(mean, max(mean - margin, measure.min or 0), min(mean + margin, most))
 
 
-def _share_interval(share: float, variance: float, counts: np.ndarray, quantile: float) -> Interval:
+def _share_interval(share: float, variance: float, counts: "np.ndarray", quantile: float) -> Interval:
     """Return Wilson's interval for as many independent answers as would vary this much."""
     size = len(counts)
     # A rare thing may come from a few workers who always do it, and none of them need be in the sample. This

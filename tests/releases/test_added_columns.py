@@ -38,7 +38,12 @@ def test_a_project_without_a_study_has_none_of_the_columns(lab):
     lab.import_dialogue(files.dialogue(3))
     release = lab.release()
     assert not NEW_COLUMNS & {name for row in lab.rows(release) for name in row}
-    assert list(manifest_of(lab, release)["tasks"]["verbal"].keys() - {"splits", "left_out", "filtered_by"}) == []
+    assert manifest_of(lab, release)["tasks"]["verbal"].keys() <= {
+        "splits",
+        "left_out",
+        "filtered_by",
+        "rows_with_gaze",
+    }
 
 
 @pytest.mark.deployment

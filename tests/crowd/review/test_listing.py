@@ -12,12 +12,13 @@ from crowd.integrity import find_violations
 from crowd.models import Answer, AnswerBlockCount, Item, LedgerEntry, TextBitmap, TextBlock
 from crowd.models.counters import IDS_PER_BLOCK
 from crowd.pay.ledger import find_entries, matching_entries
-from crowd.review import listing, text_index
+from crowd.review import listing, text_bitmaps, text_index
 from crowd.review.listing import find_answers
 from crowd.review.queue import NO_WORKER, count_waiting
 from crowd.review.removal import ITEM_FILTERS, find_items, matching_items
 from crowd.review.search import ANSWER_STATUSES, matching_answers
-from crowd.review.text_index import narrowed_by_text, update_text_index
+from crowd.review.text_bitmaps import narrowed_by_text
+from crowd.review.text_index import update_text_index
 from crowd.tasks import sweep
 from crowd.work.screening import screen_all_projects
 from formats.text import normalise
@@ -33,8 +34,8 @@ BLOCKS = [1, 2, 3, 5, 7, 9, 11, 12]
 def small_limits(monkeypatch):
     monkeypatch.setattr(listing, "_FEW", 4)
     monkeypatch.setattr(text_index, "_FEWEST_INDEXED", 2)
-    monkeypatch.setattr(text_index, "_FEWEST_USES", 2)
-    monkeypatch.setattr(text_index, "_MAX_CANDIDATE_SHARE", 0.5)
+    monkeypatch.setattr(text_bitmaps, "_FEWEST_USES", 2)
+    monkeypatch.setattr(text_bitmaps, "_MAX_CANDIDATE_SHARE", 0.5)
 
 
 @pytest.fixture
