@@ -182,6 +182,7 @@ def test_nothing_speaks_of_a_red_dot_on_a_picture_without_marks(page, live):
     expect(page.locator("#picture")).to_have_accessible_name("The scene.")
     expect(page.locator("#eye")).to_be_hidden()
     page.click("#flag")
+    expect(page.locator("#flag-dialog")).to_be_visible()
     assert "red dot" not in page.inner_text("body") and "The mark is wrong" not in page.inner_text("body")
 
 

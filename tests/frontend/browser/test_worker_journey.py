@@ -127,6 +127,8 @@ def test_a_flag_needs_a_reason_and_earnings_run_up_to_the_cap(page, live):
     expect(page.locator("#terms")).to_have_text("$0.25 each · $0.00 earned · limit 2")
     page.keyboard.type("Kept")
     page.locator("#flag").click()
+    # The dialog opens only once its script has loaded.
+    expect(page.locator("#flag-reason")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator("#flag-error")).to_contain_text("say what is wrong")
     page.keyboard.press("Escape")
