@@ -1,4 +1,4 @@
-"""Inserting and updating a few hundred rows of a model, several times faster than the ORM, which keeps locks short.
+"""Updating a few hundred rows of a model, several times faster than the ORM, which keeps locks short.
 
 A row is a list of plain values, in which JSON and times are given as text.
 """
@@ -13,14 +13,6 @@ from django.db.models import Model
 Rows = Sequence[Sequence[Any]]
 
 _GIVEN = "jsonb_array_elements(%s::jsonb) AS given"
-
-
-def insert_rows(model: type[Model], columns: Sequence[str], rows: Rows) -> None:
-    start = f"INSERT INTO {model._meta.db_table} ({', '.join(columns)})"
-    if connection.vendor == "postgresql":
-        _execute(f"{start} SELECT {', '.join(_given_values(model, columns))} FROM {_GIVEN}", rows)
-    else:
-        _execute(f"{start} VALUES ({', '.join(['%s'] * len(columns))})", rows)
 
 
 def update_rows(model: type[Model], columns: Sequence[str], rows: Rows, condition: str = "TRUE") -> None:

@@ -18,7 +18,7 @@ from django.db.models import Exists, F, Max, OuterRef, QuerySet
 from django.utils import timezone
 
 from crowd import sql
-from crowd.bulk_writes import insert_rows
+from crowd.imports.bulk_sql import insert_many
 from crowd.kinds import KINDS, AnswerData, JudgingKind
 from crowd.models import Answer, FilterHit, Reading, RuleSet, Watch
 from crowd.quality.answer_checks import LOOK_BACK, AnswerChecker, AnswerContent, PhraseAuthor
@@ -186,7 +186,7 @@ def _store_new_readings(watch: Watch) -> int:
         cursor = min(settled, unread[end][0] - 1) if end < len(unread) else settled
         if readings or cursor != watch.read_through:
             with _write_unless_overtaken(watch, read_through=cursor):
-                insert_rows(Reading, _NewReading._fields, readings)
+                insert_many("crowd_reading", None, {}, _NewReading._fields, readings)
                 mark_stale(watch.project_id, {one.worker_id for one in readings})
             watch.read_through = cursor
     return len(ready)
