@@ -23,6 +23,8 @@ async function refreshWhileLive() {
 function update(node, fresh) {
   if (!fresh || node.isEqualNode(fresh)) return;
   const sameShell = node.cloneNode().isEqualNode(fresh.cloneNode());
+  // What is inside a custom element is its own script's, and differs from the server's on purpose.
+  if (sameShell && customElements.get(node.localName)) return;
   if (!sameShell || node.childNodes.length !== fresh.childNodes.length) return node.replaceWith(fresh);
   const replacements = [...fresh.childNodes];
   [...node.childNodes].forEach((child, index) => update(child, replacements[index]));
