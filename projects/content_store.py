@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import PurePosixPath
 
 from django.conf import settings
@@ -12,11 +12,11 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import connection
 
+from projects.advisory_locks import Lock, advisory_lock
+
 # The suffix of a file that is being written to disk, or whose writer was killed.
 PARTIAL = ".partial"
 
-# Any number that no other advisory lock of PostgreSQL has.
-_LOCK_NUMBER = 0x646569786973
 _NAMES_AT_ONCE = 2000
 
 FileUser = Callable[[Collection[str]], Iterable[str]]
@@ -114,15 +114,8 @@ def _unused(storage_names: Collection[str]) -> list[str]:
 def _store_lock(shared: bool) -> Iterator[None]:
     """Hold a lock that spans transactions, and that a killed process gives up."""
     if connection.vendor == "postgresql":
-        # It belongs to a transaction on a connection of its own, since a pooler would lose one of the session's.
-        with closing(connection.copy()) as own:
-            own.set_autocommit(False)
-            try:
-                with own.cursor() as cursor:
-                    cursor.execute(f"SELECT pg_advisory_xact_lock{'_shared' if shared else ''}({_LOCK_NUMBER})")
-                yield
-            finally:
-                own.rollback()
+        with advisory_lock(Lock.FILE_STORE, shared):
+            yield
         return
     with (settings.DATA_DIR / "files.lock").open("a") as lock:
         # Whoever is next holds this while waiting, or an import's next chunk could always get in first.

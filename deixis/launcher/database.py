@@ -2,16 +2,13 @@
 
 import fcntl
 from collections.abc import Iterator
-from contextlib import contextmanager
-from time import sleep
+from contextlib import contextmanager, nullcontext
 
 from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import OperationalError, connection
 
-from crowd import sql
-
-_ADVISORY_LOCK = int.from_bytes(b"deixis")
+from projects.advisory_locks import Lock, advisory_lock
 
 
 def connect() -> None:
@@ -27,15 +24,8 @@ def schema_lock() -> Iterator[None]:
     with (settings.DATA_DIR / "migrate.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         connect()
-        if connection.vendor != "postgresql":
+        with advisory_lock(Lock.SCHEMA) if connection.vendor == "postgresql" else nullcontext():
             yield
-            return
-        while sql.fetch_one("SELECT pg_try_advisory_lock(%(key)s)", key=_ADVISORY_LOCK) != (True,):
-            sleep(0.2)
-        try:
-            yield
-        finally:
-            sql.execute("SELECT pg_advisory_unlock(%(key)s)", key=_ADVISORY_LOCK)
 
 
 def migrate() -> None:
