@@ -35,7 +35,8 @@ class Variant:
 
 def run_command(server: Server, *arguments: str) -> str:
     command = [server.program, *arguments, "--verbosity", "0"]
-    return subprocess.run(command, env=server.environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+    # Celery looks for modules in the working folder first, where it must not find another checkout's.
+    return subprocess.check_output(command, env=server.environment, cwd=server.folder, text=True)
 
 
 def call_large_project(server: Server, expression: str) -> str:
