@@ -10,17 +10,19 @@ from typing import BinaryIO
 from django.db import transaction
 
 from annotation.gaze import GazeKind
+from annotation.importing.import_keys import import_key
 from annotation.importing.pictures import CHUNK, ROWS, store_pictures
 from annotation.importing.speakers import MarkOutcome, SpeakerMatcher
+from annotation.importing.staging import ROWS_AT_ONCE, store_staged_pictures
 from annotation.importing.table_staging import AnyTable, Details, StagedPerson, StagedText
-from annotation.importing.vfd import ROWS_AT_ONCE, TwinCounter, import_key, store_staged_pictures
+from annotation.importing.twins import TwinCounter
 from annotation.kinds import ResponseKind, UtteranceKind
 from annotation.models import Photo, Picture, Speaker
 from crowd import sql
+from crowd.bulk_writes import insert_many, reserve_ids
 from crowd.filters.hits import current_rule_set, matcher_for
 from crowd.imports import ImportReport, bulk_insert
 from crowd.imports.bulk_insert import ScreenedAnswer, screen_answer
-from crowd.imports.bulk_sql import insert_many, reserve_ids
 from crowd.models import ImportedRow, Item, RuleSet
 from crowd.models.imports import ANSWERS, ITEMS, note_rows
 from formats.media_sources import MediaSource

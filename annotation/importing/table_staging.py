@@ -7,8 +7,9 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, BinaryIO, NamedTuple
 
+from annotation.importing.import_keys import import_key
 from annotation.importing.pictures import CHUNK
-from annotation.importing.vfd import ROWS_AT_ONCE, StagedRows, import_key
+from annotation.importing.staging import ROWS_AT_ONCE, StagedRows
 from annotation.models import Picture
 from crowd.privacy.text_columns import texts_in
 from crowd.privacy.text_erasure import HOLDS_ERASED_TEXT, erased_text_finder

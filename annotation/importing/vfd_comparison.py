@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import BinaryIO
 
-from annotation.importing.vfd import StagedTable, response_key, utterance_key
+from annotation.importing.import_keys import response_key, utterance_key
+from annotation.importing.vfd_staging import StagedTable
 from annotation.models import Speaker
 from crowd import sql
 from crowd.imports import Comparison, Difference, Outcome, pair_up

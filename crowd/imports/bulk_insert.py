@@ -11,8 +11,8 @@ from django.db import connection, connections, transaction
 from django.utils import timezone
 
 from crowd import sql
+from crowd.bulk_writes import insert_many, reserve_ids
 from crowd.filters.rules import Matcher
-from crowd.imports.bulk_sql import insert_many, reserve_ids
 from crowd.kinds import KINDS
 from crowd.models import Origin, RuleSet
 from crowd.models.imports import ANSWERS, note_rows

@@ -18,7 +18,7 @@ from django.db.models import Exists, F, Max, OuterRef, QuerySet
 from django.utils import timezone
 
 from crowd import sql
-from crowd.imports.bulk_sql import insert_many
+from crowd.bulk_writes import insert_many
 from crowd.kinds import KINDS, AnswerData, JudgingKind
 from crowd.models import Answer, FilterHit, Reading, RuleSet, Watch
 from crowd.quality.answer_checks import LOOK_BACK, AnswerChecker, AnswerContent, PhraseAuthor

@@ -9,7 +9,7 @@ from contextlib import closing, nullcontext
 import pytest
 from django.db import connection
 
-from annotation.importing import vfd
+from annotation.importing import vfd, vfd_staging
 from annotation.releasing import reissuing, split_files
 from annotation.releasing import rows as release_rows
 from crowd.filters.hits import current_rule_set, find_hits, matcher_for
@@ -24,7 +24,7 @@ from testkit import files
 @pytest.mark.parametrize("staged_at_once", [2, 5, 100])
 def test_equal_rows_in_different_chunks_all_count_once_and_can_be_searched(lab, monkeypatch, staged_at_once):
     monkeypatch.setattr(vfd, "ROWS_AT_ONCE", 3)
-    monkeypatch.setattr(vfd, "_STAGED_AT_ONCE", staged_at_once)
+    monkeypatch.setattr(vfd_staging, "_STAGED_AT_ONCE", staged_at_once)
     rows = [
         ("Hi", "a.jpg", "1", "Back\\slash", ""),
         ("Ho", "b.jpg", "2", "", ""),

@@ -11,7 +11,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from annotation.importing import pictures, vfd
 from annotation.importing.gazefollow import import_gazefollow
-from annotation.importing.vfd import StagedTable
+from annotation.importing.vfd_staging import StagedTable
 from annotation.models import Picture, Speaker
 from crowd.imports.job import IMPORT
 from crowd.models import Item
