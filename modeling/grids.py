@@ -11,7 +11,7 @@ from jobs.access import may_cancel
 from jobs.actions import cancel_job
 from jobs.models import JobState
 from modeling.actions import start_run
-from modeling.learn.release_checks import has_pictures
+from modeling.learn.release_checks import has_gaze, has_pictures
 from modeling.learn.settings import DIALOGS, SELECTION_RECIPES
 from modeling.models import Grid, Run
 from projects.errors import Conflict, invalid
@@ -40,9 +40,9 @@ def response_tasks(frozen: FrozenRelease) -> list[str]:
     return [task for task in frozen.tasks if task in selection_tasks and frozen.count(task)]
 
 
-def selection_variants(recipe: str, with_pictures: bool) -> list[dict[str, str]]:
+def selection_variants(recipe: str, with_pictures: bool, with_gaze: bool = True) -> list[dict[str, str]]:
     """Return the models of the VFD paper's Table 3, in its order."""
-    inputs = ["U", "U+I", "U+I+G"] if with_pictures else ["U"]
+    inputs = ["U", "U+I", *(["U+I+G"] if with_gaze else [])] if with_pictures else ["U"]
     if recipe != "paper":
         return [{"inputs": one} for one in inputs]
     texts, images = ("lstm", "bert"), ("vgg16", "resnet50")
@@ -55,10 +55,11 @@ def selection_variants(recipe: str, with_pictures: bool) -> list[dict[str, str]]
     ]
 
 
-def _grid_models(frozen: FrozenRelease, task: str, recipe: str) -> list[tuple[str, dict[str, str]]]:
-    """Return each model's recipe and settings, less those that need pictures if there are none."""
-    if task != DIALOGS:
-        return [(recipe, variant) for variant in selection_variants(recipe, has_pictures(frozen.manifest))]
+def _grid_models(frozen: FrozenRelease, tasks: Sequence[str], recipe: str) -> list[tuple[str, dict[str, str]]]:
+    """Return each model's recipe and settings, less those that need pictures or gaze if there are none."""
+    if DIALOGS not in tasks:
+        with_gaze = any(has_gaze(frozen.manifest, task) for task in tasks if task in frozen.tasks)
+        return [(recipe, variant) for variant in selection_variants(recipe, has_pictures(frozen.manifest), with_gaze)]
     rows = frozen.rows(DIALOGS, "test") if frozen.count(DIALOGS) else ()
     is_filmed = any({"video", "stills"} & row["media"].keys() for row in rows)
     models = [(name, given) for name, given in _DIALOG_MODELS if recipe in ("paper", name)]
@@ -97,7 +98,7 @@ def start_grid(
         raise invalid("settings", f"{fixed[0]}: It differs from row to row, so the grid chooses it.")
     if DIALOGS in tasks and len(tasks) > 1:
         raise invalid("tasks", "Dialogs have other models and settings, so they need a grid of their own.")
-    models = _grid_models(frozen, tasks[0], recipe)
+    models = _grid_models(frozen, tasks, recipe)
     by_recipe = _settings_by_recipe(settings, [name for name, _ in models])
     with transaction.atomic():
         grid = Grid.objects.create(release=release, recipe=recipe)

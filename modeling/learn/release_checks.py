@@ -41,7 +41,7 @@ def plan_run(manifest: Manifest, task: str, recipe: str | None, given: Mapping[s
     if recipe == ZERO_SHOT:
         check_task(manifest, task, ("test",))
         prompted = zero_shot_settings(task, given)
-        inputs = decided_inputs(prompted.inputs, has_pictures(manifest), _has_gaze(manifest, task))
+        inputs = decided_inputs(prompted.inputs, has_pictures(manifest), has_gaze(manifest, task))
         return stored_settings(replace(prompted, inputs=inputs))
     check_task(manifest, task, ("train", "test"))
     if recipe not in (recipes := DIALOG_RECIPES if task == DIALOGS else SELECTION_RECIPES):
@@ -49,7 +49,7 @@ def plan_run(manifest: Manifest, task: str, recipe: str | None, given: Mapping[s
     if task == DIALOGS:
         return asdict(dialog_settings(recipe, given))
     settings = selection_settings(recipe, given, manifest.get("language", ""))
-    return asdict(with_inputs_decided(settings, has_pictures(manifest), _has_gaze(manifest, task)))
+    return asdict(with_inputs_decided(settings, has_pictures(manifest), has_gaze(manifest, task)))
 
 
 def check_evaluation(manifest: Manifest, task: str, settings: Mapping[str, Any]) -> None:
@@ -93,7 +93,7 @@ def has_pictures(manifest: Manifest) -> bool:
     return bool(manifest.get("media_files"))
 
 
-def _has_gaze(manifest: Manifest, task: str) -> bool:
+def has_gaze(manifest: Manifest, task: str) -> bool:
     # An older release lacks the count.
     return bool(manifest["tasks"][task].get("rows_with_gaze", True))
 

@@ -8,6 +8,7 @@ from django.core.files.storage import default_storage
 from jobs.context import JobFailed
 from modeling import training_job
 from modeling.gpus import reserve_gpus
+from modeling.models import Run
 from releases.models import Release
 from testkit import files
 from tests.modeling.toy_dialogs import toy_release
@@ -82,6 +83,8 @@ def test_a_default_run_claims_no_gaze_where_the_release_has_none(lab):
     assert default_inputs() == "U+I"
     control = {"release": release.pk, "task": "verbal", "settings": {"shuffle_gaze": True}}
     assert "no gaze to shuffle" in lab.api.post("runs/", control, 400)["settings"][0]
+    grid = lab.api.post("grids/", {"release": release.pk, "recipe": "fast", "tasks": ["verbal"]}, 202)
+    assert sorted(run.settings["inputs"] for run in Run.objects.filter(grid=grid["id"])) == ["U", "U+I"]
     # An older release has no count.
     assert release.manifest["tasks"]["verbal"].pop("rows_with_gaze") == 0
     release.save()
