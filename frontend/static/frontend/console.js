@@ -22,6 +22,7 @@ async function refreshWhileLive() {
 // In place where the shape is the same, so that a Cancel button keeps its focus and cannot vanish under a click.
 function update(node, fresh) {
   if (!fresh || node.isEqualNode(fresh)) return;
+  if (node.localName === "details" && fresh.localName === "details") fresh.open = node.open;
   const sameShell = node.cloneNode().isEqualNode(fresh.cloneNode());
   // What is inside a custom element is its own script's, and differs from the server's on purpose.
   if (sameShell && customElements.get(node.localName)) return;

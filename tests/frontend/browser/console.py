@@ -23,6 +23,17 @@ def fill(page, values):
             field.fill(str(value))
 
 
+def keep_refreshing(page):
+    """Make the pages that are opened next refresh themselves, as they do while a job runs."""
+    page.add_init_script("document.addEventListener('readystatechange', () => (document.body.dataset.live = ''))")
+
+
+def wait_for_a_refresh(page):
+    # A reply has been shown by the time of the next request.
+    for _ in range(2):
+        page.wait_for_event("request", lambda request: request.url == page.url)
+
+
 def open_batch(page, kind, settings):
     """Create and open a batch in the console, and return its id."""
     click(page, "Batches", f"New {kind} batch")

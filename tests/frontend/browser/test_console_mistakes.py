@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.frontend.browser.console import click, fill
+from tests.frontend.browser.console import click, fill, keep_refreshing, wait_for_a_refresh
 
 PRESS_TWICE = """button => {
     const sent = [];
@@ -60,3 +60,12 @@ def test_back_after_a_bonus_does_not_pay_it_again_unasked(page, live, server):
     expect(page.get_by_role("heading", name="Add this bonus again?")).to_be_visible()
     click(page, "Cancel")
     assert live.api.get(f"projects/{live.project}/ledger/?kind=bonus")["count"] == 1
+
+
+def test_what_was_unfolded_stays_so_while_a_page_refreshes_itself(page, live, server):
+    page.goto(server.sign_in_link())
+    keep_refreshing(page)
+    page.goto(f"{server.url}/console/projects/{live.project}/filters/")
+    page.locator("#rules summary").first.click()
+    wait_for_a_refresh(page)
+    expect(page.locator("#rules details[open]")).to_have_count(1)

@@ -3,19 +3,17 @@ import re
 from playwright.sync_api import expect
 
 from testkit import files
+from tests.frontend.browser.console import keep_refreshing, wait_for_a_refresh
 from tests.support.training import TINY_WITH_PICTURES, pictured_release
-
-ALWAYS_LIVE = "document.addEventListener('readystatechange', () => (document.body.dataset.live = ''))"
 
 
 def test_a_runs_model_ranks_responses_for_an_uploaded_picture_and_two_clicks(live, server, page):
     body = {"release": pictured_release(live, 8, ratios=[0.5, 0, 0.5]), "task": "verbal"}
     run = live.api.post("runs/", body | {"settings": TINY_WITH_PICTURES | {"epochs": 1}}, 202)
     page.goto(server.sign_in_link())
-    address = f"{server.url}/console/projects/{live.project}/runs/{run['id']}/"
-    # A run has its model a moment before its job ends, and the page refreshes itself until then. Here it never stops.
-    page.add_init_script(ALWAYS_LIVE)
-    page.goto(address)
+    # A run has its model a moment before its job ends, and the page refreshes itself until then.
+    keep_refreshing(page)
+    page.goto(f"{server.url}/console/projects/{live.project}/runs/{run['id']}/")
     expect(page.get_by_label("Utterance")).to_have_value(re.compile("Look at this"), timeout=180_000)
 
     upload = page.get_by_label("Upload a picture")
@@ -24,8 +22,7 @@ def test_a_runs_model_ranks_responses_for_an_uploaded_picture_and_two_clicks(liv
     upload.set_input_files({"name": "photo.jpg", "mimeType": "image/jpeg", "buffer": files.marked_photo(6)})
     picture = page.locator("try-it .stage img")
     expect(picture).to_have_js_property("naturalWidth", 300)
-    for _ in range(2):
-        page.wait_for_event("requestfinished", lambda request: request.url == address)
+    wait_for_a_refresh(page)
     expect(picture).to_be_visible()
     picture.scroll_into_view_if_needed()
     box = picture.bounding_box()
