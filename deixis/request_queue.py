@@ -1,4 +1,4 @@
-"""The queue in which a web process's requests wait for their turn, and the test of whether it is past capacity.
+"""The queue in which a web process's requests wait for their turn.
 
 granian's own queue cannot be seen from Python. So it is given many more threads than there are turns, and they wait
 here.
@@ -8,10 +8,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
+from io import BytesIO, IOBase
 from queue import SimpleQueue
 from typing import Any
-from wsgiref.types import StartResponse, WSGIEnvironment
+from wsgiref.types import InputStream, StartResponse, WSGIEnvironment
 
 from django.core.handlers.wsgi import WSGIHandler
 from django.db import DEFAULT_DB_ALIAS, connections
@@ -19,46 +20,16 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 
 from crowd.work import RETRY_SECONDS_KEY
+from deixis.load_shedding import LONG_QUEUE, Load
 
 TURNS = 8
-# A process is past capacity once this many requests have waited, without a break, while this many others were served.
-LONG_QUEUE, PATIENCE = 64, 300
-# It then turns claims away whenever this many wait, until that has not happened for some time.
-SHORT_QUEUE, CALM_SECONDS = 32, 10
-# The rest are for sending large files.
+# The rest are for receiving and sending large files.
 THREADS = TURNS + LONG_QUEUE + 56
-
-MIN_RETRY_SECONDS, MAX_RETRY_SECONDS = 3, 60
-RETRIES_PER_SECOND = 50
 
 # A turn keeps its connection for this long, since the pool checks each one that it hands out with a round trip.
 _KEEP_CONNECTION_SECONDS = 1
-_MAX_SMALL_BYTES = 1 << 20
-
-
-class Load:
-    """Tells a queue that the server is not working off from a burst, or from a server that is only busy."""
-
-    def __init__(self) -> None:
-        self._served_from_long_queue = 0
-        self._past_capacity_until = self._last_retry_at = 0.0
-
-    def note_turn(self, waiting: int, now: float) -> None:
-        self._served_from_long_queue = self._served_from_long_queue + 1 if waiting >= LONG_QUEUE else 0
-        if self._served_from_long_queue >= PATIENCE:
-            self._past_capacity_until = now + CALM_SECONDS
-
-    def retry_seconds(self, waiting: int, now: float) -> float | None:
-        """Return how long a new claim must wait, or None if it may go ahead.
-
-        The times are spaced out, so that asking again takes little of the server however many are turned away.
-        """
-        if waiting < SHORT_QUEUE or now >= self._past_capacity_until:
-            return None
-        self._past_capacity_until = now + CALM_SECONDS
-        spaced = max(self._last_retry_at + 1 / RETRIES_PER_SECOND, now + MIN_RETRY_SECONDS)
-        self._last_retry_at = min(spaced, now + MAX_RETRY_SECONDS)
-        return self._last_retry_at - now
+_MAX_SMALL_RESPONSE_BYTES = 1 << 20
+_MAX_SMALL_BODY_BYTES = 64 << 10
 
 
 class RequestQueue:
@@ -72,8 +43,8 @@ class RequestQueue:
         self._application, self._load, self._lock = application, Load(), threading.Lock()
         self._free = [connections.create_connection(DEFAULT_DB_ALIAS) for _ in range(TURNS)]
         self._waiting: deque[SimpleQueue[BaseDatabaseWrapper]] = deque()
-        for turn in self._free:
-            turn.inc_thread_sharing()
+        for database in self._free:
+            database.inc_thread_sharing()
         connection_created.connect(_keep_connection)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -85,37 +56,37 @@ class RequestQueue:
 
     def _serve(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[Any]:
         """Yield whether the response is small, and then its bytes. As a generator, it ends its turn even if dropped."""
-        with ExitStack() as in_turn:
-            in_turn.callback(self._end_turn, self._take_turn())
+        turn = _Turn(self)
+        _receive_out_of_turn(environ, turn)
+        turn.take()
+        try:
             response: Any = self._application(environ, start_response)
             with closing(response):
                 size = response.get("Content-Length")
-                is_small = not response.streaming or (size is not None and int(size) <= _MAX_SMALL_BYTES)
+                is_small = not response.streaming or (size is not None and int(size) <= _MAX_SMALL_RESPONSE_BYTES)
                 # A stored file is sent out of turn. A download whose size is unknown reads the database as it goes.
                 if size is not None and not is_small:
-                    del connections[DEFAULT_DB_ALIAS]
-                    in_turn.close()
+                    turn.end()
                 yield is_small
                 yield from response
+        finally:
+            turn.end()
 
-    def _take_turn(self) -> BaseDatabaseWrapper:
-        handed: SimpleQueue[BaseDatabaseWrapper] = SimpleQueue()
+    def wait_for_connection(self) -> BaseDatabaseWrapper:
         with self._lock:
             if self._free:
-                handed.put(self._free.pop())
-            else:
-                self._waiting.append(handed)
-        connections[DEFAULT_DB_ALIAS] = turn = handed.get()
-        return turn
+                return self._free.pop()
+            self._waiting.append(handed := SimpleQueue[BaseDatabaseWrapper]())
+        return handed.get()
 
-    def _end_turn(self, turn: BaseDatabaseWrapper) -> None:
+    def pass_on(self, database: BaseDatabaseWrapper) -> None:
         with self._lock:
             self._load.note_turn(len(self._waiting), time.monotonic())
             # With a semaphore, this thread's next request could go ahead of those that wait.
             if self._waiting:
-                self._waiting.popleft().put(turn)
+                self._waiting.popleft().put(database)
             else:
-                self._free.append(turn)
+                self._free.append(database)
 
     def _retry_seconds(self) -> float | None:
         with self._lock:
@@ -123,6 +94,53 @@ class RequestQueue:
         if seconds:
             self._count_turned_away()
         return seconds
+
+
+class _Turn:
+    """One request's hold on a connection. Without it, Django would take a spare one from the pool."""
+
+    def __init__(self, queue: RequestQueue) -> None:
+        self._queue = queue
+        self.database: BaseDatabaseWrapper | None = None
+
+    def take(self) -> None:
+        connections[DEFAULT_DB_ALIAS] = self.database = self._queue.wait_for_connection()
+
+    def end(self) -> None:
+        if database := self.database:
+            self.database = None
+            self._queue.pass_on(database)
+            del connections[DEFAULT_DB_ALIAS]
+
+
+class _LargeBody(IOBase):
+    """A body whose request gives up its turn from the first read until the last, unless it is in a transaction."""
+
+    def __init__(self, stream: InputStream, size: int, turn: _Turn) -> None:
+        self._stream, self._bytes_left, self._turn = stream, size, turn
+
+    def read(self, size: int = -1) -> bytes:
+        if self._turn.database and not self._turn.database.in_atomic_block:
+            self._turn.end()
+        data = self._stream.read(self._bytes_left if size < 0 else size)
+        self._bytes_left -= len(data)
+        if not self._turn.database and not (data and self._bytes_left):
+            self._turn.take()
+            # Django does this as a request begins, but that was with another connection.
+            connections[DEFAULT_DB_ALIAS].close_if_unusable_or_obsolete()
+        return data
+
+
+def _receive_out_of_turn(environ: WSGIEnvironment, turn: _Turn) -> None:
+    """Keep a slow sender from holding a turn. A large body is left unread until its sender has been let in."""
+    try:
+        size = int(environ.get("CONTENT_LENGTH") or 0)
+    except ValueError:
+        return
+    if size > _MAX_SMALL_BODY_BYTES:
+        environ["wsgi.input"] = _LargeBody(environ["wsgi.input"], size, turn)
+    elif size > 0:
+        environ["wsgi.input"] = BytesIO(environ["wsgi.input"].read(size))
 
 
 def _keep_connection(connection: BaseDatabaseWrapper, **signal: Any) -> None:

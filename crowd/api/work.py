@@ -19,7 +19,7 @@ from crowd.api.auth import IsWorker, TokenAuthentication
 from crowd.api.items import file_response, media_response
 from crowd.kinds import KINDS
 from crowd.models import Worker
-from crowd.work import RETRY_SECONDS_KEY, leases, skipping, submit
+from crowd.work import MIN_RETRY_SECONDS, RETRY_SECONDS_KEY, leases, skipping, submit
 from crowd.work.claim import claim
 from crowd.work.eligibility import NO_ACCESS_REASONS, Grant, Refusal, RefusalReason, access_refusal, answers_allowed
 from crowd.work.worker_status import WorkerStatus, count_items_left, read_worker_status
@@ -160,8 +160,9 @@ def _claim_reply(outcome: Grant | Refusal) -> dict[str, Any]:
     if isinstance(outcome, Refusal):
         reason, due = outcome.reason, outcome.retry_at
         retry = {"retry_at": due, "retry_seconds": _seconds_until(due)} if due else {}
-        busy = {"busy": True} if outcome.is_busy else {}
-        return {"lease": None, "reason": reason, "detail": outcome.message, "answered": outcome.answered} | retry | busy
+        if outcome.is_busy:
+            retry |= {"busy": True, "retry_seconds": max(_seconds_until(due), MIN_RETRY_SECONDS)}
+        return {"lease": None, "reason": reason, "detail": outcome.message, "answered": outcome.answered} | retry
     asked = {"questions": outcome.questions, "wording": outcome.wording} if outcome.wording else {}
     return {
         "lease": outcome.lease_id,

@@ -1,58 +1,22 @@
+import json
 import math
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import psycopg
 import pytest
 import requests
+from urllib3 import encode_multipart_formdata
 
-from deixis.request_queue import (
-    CALM_SECONDS,
-    LONG_QUEUE,
-    MAX_RETRY_SECONDS,
-    MIN_RETRY_SECONDS,
-    PATIENCE,
-    RETRIES_PER_SECOND,
-    SHORT_QUEUE,
-    TURNS,
-    Load,
-)
+from crowd.work import MIN_RETRY_SECONDS
+from deixis.request_queue import TURNS
+from testkit import files
 from testkit.lab import Lab, fresh_answer
 from testkit.polling import eventually
 from tests.support.overload import ONE_BUSY_PROCESS, finished_batch, flood
-
-
-def load_after(queue_lengths):
-    load = Load()
-    for waiting in queue_lengths:
-        load.note_turn(waiting, now=0)
-    return load
-
-
-@pytest.mark.parametrize(
-    "queue_lengths",
-    [[LONG_QUEUE - 1] * 10 * PATIENCE, range(PATIENCE, -1, -1), ([LONG_QUEUE] * (PATIENCE - 1) + [0]) * 10],
-    ids=["always busy", "a burst", "bursts that are worked off"],
-)
-def test_a_server_that_keeps_up_turns_nobody_away(queue_lengths):
-    assert load_after(queue_lengths).retry_seconds(LONG_QUEUE, now=0) is None
-
-
-def test_past_capacity_claims_wait_only_while_there_is_a_queue_and_until_it_has_been_calm():
-    load = load_after([LONG_QUEUE] * PATIENCE)
-    assert load.retry_seconds(SHORT_QUEUE - 1, now=1) is None
-    for now in (CALM_SECONDS - 1, 2 * CALM_SECONDS - 2):
-        assert load.retry_seconds(SHORT_QUEUE, now) == MIN_RETRY_SECONDS
-    assert load.retry_seconds(SHORT_QUEUE, now=3 * CALM_SECONDS) is None
-
-
-def test_retries_are_spaced_out_up_to_a_limit():
-    load = load_after([LONG_QUEUE] * PATIENCE)
-    waits = [load.retry_seconds(LONG_QUEUE, now=0) for _ in range(100 * RETRIES_PER_SECOND)]
-    assert waits[10 * RETRIES_PER_SECOND] == pytest.approx(MIN_RETRY_SECONDS + 10)
-    assert waits == sorted(waits) and waits[-1] == MAX_RETRY_SECONDS
 
 
 def test_past_capacity_only_new_claims_are_turned_away(own_server):
@@ -76,9 +40,10 @@ def test_past_capacity_only_new_claims_are_turned_away(own_server):
             held = receipts[-1]["next"]
 
     assert refused.status_code == 200
-    assert int(refused.headers["Retry-After"]) == math.ceil(refused.json()["retry_seconds"]) > 0
+    assert int(refused.headers["Retry-After"]) == math.ceil(refused.json()["retry_seconds"])
     for refusal in (refused.json(), held):
         assert (refusal["lease"], refusal["reason"], refusal["busy"]) == (None, "try_again_later", True)
+        assert refusal["retry_seconds"] >= MIN_RETRY_SECONDS
     assert {answer["id"] for answer in lab.answers(f"batch={batch}")} == {receipt["id"] for receipt in receipts}
     metrics = requests.get(f"{own_server.url}/metrics", headers={"Authorization": "Bearer for-prometheus"}).text
     assert "deixis_claims_turned_away_total 2.0" in metrics
@@ -111,6 +76,26 @@ def test_large_files_that_nobody_reads_hold_up_no_other_request(own_server):
             stalled = stack.enter_context(worker.api.request("GET", f"leases/{claimed['lease']}/media/", stream=True))
         assert worker.submit(claimed["lease"], fresh_answer(claimed["item"]))["id"]
         assert len(stalled.content) == 64 << 20
+
+
+@pytest.mark.parametrize("size", [1000, 200_000], ids=["small", "large"])
+def test_uploads_that_stall_or_break_off_hold_up_no_other_request(live, server, size):
+    batch, worker = live.batch(pictures=1), live.worker()
+    path, table = f"/api/v1/projects/{live.project}/imports/", files.vfd_table([("Hello.", "1.jpg", "1", "Hi.", "")])
+    body, content_type = encode_multipart_formdata({"format": "vfd", "file": ("table.txt", table + b"\n" * size)})
+    headers = {"Authorization": f"Token {live.api.token}", "Content-Type": content_type, "Content-Length": len(body)}
+    with ExitStack() as stack:
+        # Enough that each of the server's processes gets more than it has turns.
+        uploads = [stack.enter_context(closing(HTTPConnection("127.0.0.1", server.port))) for _ in range(6 * TURNS)]
+        for upload in uploads:
+            upload.request("POST", path, body[:-100], headers)
+        assert worker.answer(batch)
+        for broken in uploads[1:]:
+            broken.close()
+        uploads[0].send(body[-100:])
+        assert live.wait(json.load(uploads[0].getresponse()))["result"]
+    assert worker.claim(batch)["reason"] == "no_work"
+    assert live.api.get(f"projects/{live.project}/imports/")["count"] == 2
 
 
 def test_connections_that_postgresql_has_ended_are_replaced(own_server):

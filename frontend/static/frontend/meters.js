@@ -49,13 +49,13 @@ export function progressMeter(label, bar, text, fetchProgress, answersBefore) {
     bar.value = left === null ? 0 : count / (count + left || 1);
   }
 
-  return async function update(answered, hasItem) {
-    if (!hasItem) [left, atLeast, countedAt] = [0, false, 0];
+  return async function update({ answered, lease, busy }) {
+    if (!lease && !busy) [left, atLeast, countedAt] = [0, false, 0];
     else if (left !== null && !atLeast) left = Math.max(left - (answered - done), 1);
     done = answered;
     draw();
     // Other workers take items too, but counting costs the server more than an answer does.
-    if (!hasItem || (left > NEAR_THE_END && Date.now() - countedAt < RECOUNT_MS)) return;
+    if (!lease || (left > NEAR_THE_END && Date.now() - countedAt < RECOUNT_MS)) return;
     countedAt = Date.now();
     const { status, body } = await fetchProgress();
     if (status !== 200 || body.answered !== done) return;

@@ -93,7 +93,7 @@ async function fetchProgress() {
 async function present(reply, message = "") {
   flagging?.reset();
   const newRate = terms.show(reply);
-  if (!reply.busy) showProgress(reply.answered, reply.lease !== null);
+  showProgress(reply);
   if (reply.lease === null) return wait(reply);
   if (reply.wording > wording) return reloadQuestions();
   await task.show(reply.item, reply);

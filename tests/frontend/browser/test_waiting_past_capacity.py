@@ -22,6 +22,7 @@ def test_past_capacity_the_answer_is_stored_and_the_page_carries_on_by_itself(pa
             expect(page.locator("#task")).to_have_attribute("aria-busy", "false", timeout=60_000)
         shown = page.locator("body").inner_text()
     assert "Many people are working" in shown and "keeps checking" in shown and "· 0 left" not in shown
+    assert f"{len(texts)} done" in shown
     expect(page.locator("#tally")).to_have_text(f"{len(texts)} done · {50 - len(texts)} left", timeout=60_000)
     expect(page.locator("#text")).to_be_focused()
     assert sorted(answer["answer"]["text"] for answer in lab.answers(f"batch={batch}")) == sorted(texts)
