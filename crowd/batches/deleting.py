@@ -33,9 +33,10 @@ from projects.models import Staff, audit
 
 def _preview_deletion(actor: Staff, batch: Batch) -> DeletionPreview:
     facts: dict[str, Any] = {"Name": batch.name, "State": batch.state}
+    has_answers = batch.answer_set.exists()
     # A batch with answers is never deleted, and may hold very many items.
-    facts["Items that become free again"] = 0 if batch.answer_set.exists() else _count_held_alone(batch)
-    return DeletionPreview(facts, _deletion_obstacles(batch))
+    facts["Items that become free again"] = 0 if has_answers else _count_held_alone(batch)
+    return DeletionPreview(facts, _deletion_obstacles(batch, has_answers))
 
 
 def _count_held_alone(batch: Batch) -> int:
@@ -43,9 +44,9 @@ def _count_held_alone(batch: Batch) -> int:
     return BatchItem.objects.filter(~Exists(elsewhere), batch=batch).count()
 
 
-def _deletion_obstacles(batch: Batch) -> list[str]:
+def _deletion_obstacles(batch: Batch, has_answers: bool) -> list[str]:
     obstacles = []
-    if batch.answer_set.exists():
+    if has_answers:
         answers = AnswerCount.objects.filter(project=batch.project_id, batch=batch.pk).total()
         obstacles.append(f"It has {pluralise(answers, 'answer')}. Archive it instead.")
     elif batch.ledger.exists():
@@ -77,7 +78,7 @@ def _finish_deletion(actor: Staff, batch: Batch) -> None:
     batch = lock_for_deletion(batch)
     take_back_items(batch.pk, list(batch.items.values_list("pk", flat=True)))
     # A claim that began before the batch closed may have got an item since the first check.
-    DeletionPreview({}, _deletion_obstacles(batch)).require_allowed(None)
+    DeletionPreview({}, _deletion_obstacles(batch, batch.answer_set.exists())).require_allowed(None)
     audit(actor, "batch.delete", batch.project, batch=batch.pk)
     while (made := _made_items(batch)).exists():
         _delete_some(made)
