@@ -44,7 +44,7 @@ from crowd.models import (
 )
 from crowd.onboarding.consent_form import current_consent_text
 from crowd.overrides import copy_overrides
-from crowd.pay.balances import balances_of, sum_balances
+from crowd.pay.balances import Balance, balances_from_counter, balances_of, sum_balances
 from crowd.privacy.forgetting import WORKERS_AT_ONCE, forget_workers
 from crowd.privacy.purge import request_purge
 from crowd.quality.refresh import start_rereading
@@ -239,7 +239,11 @@ def unarchive_project(actor: Staff, project: Project) -> Project:
     return project
 
 
-def _preview_deletion(actor: Staff, project: Project, from_counter: bool = True) -> DeletionPreview:
+def _preview_deletion(actor: Staff, project: Project) -> DeletionPreview:
+    return _deletion_with(project, balances_from_counter(project))
+
+
+def _deletion_with(project: Project, balances: list[Balance]) -> DeletionPreview:
     facts = {
         "Name": project.name,
         "Items": ItemCount.objects.filter(project=project.pk).total(),
@@ -250,7 +254,7 @@ def _preview_deletion(actor: Staff, project: Project, from_counter: bool = True)
         "Members": project.members.count(),
         "Workers whom nothing else knows, and whose identity is erased": _workers_known_only_to(project).count(),
     }
-    obstacles = _obstacles(project, project.jobs.all(), from_counter)
+    obstacles = _obstacles(project, project.jobs.all(), balances)
     if _active_leases(project).exists():
         obstacles.append("A worker has an item in hand. Archive the project, and wait for their time to run out.")
     return DeletionPreview(facts, obstacles)
@@ -268,13 +272,13 @@ def _active_leases(project: Project) -> QuerySet[Lease]:
     return Lease.objects.filter(state=LeaseState.ACTIVE, expires_at__gt=timezone.now(), batch__project=project)
 
 
-def _obstacles(project: Project, jobs: QuerySet[Job], from_counter: bool = False) -> list[str]:
+def _obstacles(project: Project, jobs: QuerySet[Job], balances: list[Balance]) -> list[str]:
     unfinished = deletion.unfinished_job_obstacles(jobs)
-    return [*_money_obstacles(project, from_counter), *unfinished, *deletion.registered_obstacles(project)]
+    return [*_money_obstacles(project, balances), *unfinished, *deletion.registered_obstacles(project)]
 
 
-def _money_obstacles(project: Project, from_counter: bool) -> Iterator[str]:
-    totals = sum_balances(balances_of(project, from_counter=from_counter))
+def _money_obstacles(project: Project, balances: list[Balance]) -> Iterator[str]:
+    totals = sum_balances(balances)
     prepared = project.payouts.filter(state=PayoutState.PREPARED).order_by("id").values_list("pk", flat=True)
     for amount, sentence in (
         (totals.payable, "Workers are owed {}. Pay it in a payout."),
@@ -296,7 +300,7 @@ def _start_deletion(actor: Staff, project: Project, etag: str | None = None) -> 
     if project.deleting:
         return project.jobs.filter(type=DELETE_PROJECT.name).latest("id")
     _wait_for_submits(project)
-    _preview_deletion(actor, project, from_counter=False).require_allowed(etag)
+    _deletion_with(project, balances_of(project)).require_allowed(etag)
     members = list(project.members.values_list("pk", flat=True))
     _archive(project)
     project.members.clear()
@@ -331,14 +335,15 @@ def _check_again(context: JobContext) -> None:
     with context.commit():
         project = lock_project(job.project.pk)
         _wait_for_submits(project)
-        if obstacles := _obstacles(project, project.jobs.exclude(pk=job.pk)):
+        balances = balances_of(project)
+        if obstacles := _obstacles(project, project.jobs.exclude(pk=job.pk), balances):
             project.members.add(*job.parameters["members"])
             Project.objects.filter(pk=project.pk).update(deleting=False)
             cause = " ".join(["Nothing was deleted, and the project is archived.", *obstacles])
             # It ends in this transaction, so that no later attempt deletes a project that is in use again.
             end_job(job, context.current_attempt(), JobState.FAILED, error=cause, parameters={})
         else:
-            pay = sum_balances(balances_of(project))
+            pay = sum_balances(balances)
             totals = {"answers": Answer.objects.filter(project=project).count(), "earned": pay.earned, "paid": pay.paid}
             audit(job.created_by, "project.delete", project=project.pk, currency=project.currency, **totals)
             record_project_deletion(job.created_by, project, job.parameters["members"])

@@ -18,7 +18,7 @@ from crowd.dashboard.comparison import Condition, Finding, Unit, compare_conditi
 from crowd.dashboard.finish_estimate import Outlook
 from crowd.dashboard.question_summary import WordingVersion, summarise_questions
 from crowd.models import Batch
-from crowd.pay.balances import balances_of, sum_balances
+from crowd.pay.balances import balances_from_counter, sum_balances
 from projects.api.base import ProjectActionsViewSet, StaffViewSet
 from projects.apps import ID_PATTERN
 
@@ -253,7 +253,7 @@ class ProjectDashboardViewSet(ProjectActionsViewSet):
     @action(["get"], detail=True)
     def dashboard(self, request: Request, pk: str) -> Response:
         project = self.get_object()
-        balances = sum_balances(balances_of(project, from_counter=True))
+        balances = sum_balances(balances_from_counter(project))
         shown = {**vars(figures.project_figures(project)), "balances": balances}
         return Response(ProjectDashboardSerializer(shown).data)
 

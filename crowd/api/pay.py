@@ -126,7 +126,7 @@ class LedgerViewSet(ProjectActionsViewSet):
     def balances(self, request: Request, pk: str) -> Response:
         """Of each worker who has a ledger entry, the most payable first."""
         found = balances.filter_balances(
-            balances.balances_of(self.get_object(), from_counter=True), **self.read_query(BalanceSearchSerializer)
+            balances.balances_from_counter(self.get_object()), **self.read_query(BalanceSearchSerializer)
         )
         return self.paginated(found, BalanceSerializer)
 
@@ -237,7 +237,7 @@ class PayoutViewSet(StaffViewSet):
     def preview(self, request: Request) -> Response:
         """What the same request to `payouts/` would pay now. It changes nothing."""
         project, selection, _ = self._selection()
-        preview = csv_payouts.preview_payout(self.staff, project, selection, from_counter=True)
+        preview = csv_payouts.preview_payout(self.staff, project, selection)
         return Response(PayoutPreviewSerializer(preview).data)
 
     def retrieve(self, request: Request, pk: str) -> Response:
@@ -341,7 +341,5 @@ class RepricingViewSet(StaffViewSet):
     @reprice.mapping.get
     def preview_repricing(self, request: Request, pk: str) -> Response:
         """What it would do to each worker's pay. Post its `up_to` and `etag` with the same rates."""
-        preview = repricing.preview_repricing(
-            self.get_object(), from_counter=True, **self.read_query(RateChangeSerializer)
-        )
+        preview = repricing.preview_repricing(self.get_object(), **self.read_query(RateChangeSerializer))
         return Response(RepricingPreviewSerializer(preview).data)

@@ -20,6 +20,9 @@ BALANCE_FILTERS = {
     "erased": "Withdrawn and still owed",
 }
 
+# Rows with a worker and an amount, each set under the name of its sum.
+_Parts = list[tuple[str, QuerySet[Any]]]
+
 
 @dataclass(frozen=True)
 class Balance:
@@ -69,19 +72,26 @@ class BalanceTotals:
 
 
 def balances_of(
-    project: Project,
-    worker: Worker | None = None,
-    rewards: Collection[AwaitedReward] | None = None,
-    from_counter: bool = False,
+    project: Project, worker: Worker | None = None, rewards: Collection[AwaitedReward] | None = None
 ) -> list[Balance]:
     """Return the balance of each worker who has a ledger entry, the most payable first.
 
-    A caller that has already read the awaited `rewards` passes them in. Pages take what was earned `from_counter`,
-    and whatever acts on a balance sums the ledger itself.
+    A caller that has already read the awaited `rewards` passes them in.
     """
-    sums = _sum_by_worker(_parts(project, worker, from_counter))
+    earned = project.ledger.filter(worker=worker) if worker else project.ledger.all()
+    sums = _sum_by_worker([("earned", earned), *_unpayable_parts(project, worker)])
     if rewards is None:
         rewards = marketplace().awaited_rewards(project.pk, worker.pk if worker else None)
+    return _balances(project, sums, rewards)
+
+
+def balances_from_counter(project: Project) -> list[Balance]:
+    """Return what `balances_of` does, for a page. Whatever acts on a balance sums the ledger itself."""
+    sums = _sum_by_worker(_parts_from_counter(project))
+    return _balances(project, sums, marketplace().awaited_rewards(project.pk))
+
+
+def _balances(project: Project, sums: dict[int, Counter[str]], rewards: Collection[AwaitedReward]) -> list[Balance]:
     _add_rewards(sums, rewards)
     workers = workers_by_id(sums)
     found = [Balance(project, workers[pk], **amounts) for pk, amounts in sums.items()]
@@ -91,21 +101,23 @@ def balances_of(
 def payable_from_counter(project: Project, up_to: int) -> dict[int, int]:
     """Return the sum of each worker's entries that a payout could take, by reading only those that it could not."""
     later = payable_entries(project).filter(unreserved_entries(project), pk__gt=up_to, amount__gt=0)
-    sums = _sum_by_worker([*_parts(project, None, from_counter=True), ("later", later)])
+    sums = _sum_by_worker([*_parts_from_counter(project), ("later", later)])
     return {pk: sums[pk].pop("earned", 0) - sums[pk].total() for pk in sorted(sums)}
 
 
-def _parts(project: Project, worker: Worker | None, from_counter: bool) -> list[tuple[str, QuerySet[Any]]]:
-    """Return the rows of what was earned, and those of each part of it that is not payable. No entry is in two."""
+def _parts_from_counter(project: Project) -> _Parts:
+    return [("earned", LedgerCount.objects.filter(project=project.pk)), *_unpayable_parts(project, None)]
+
+
+def _unpayable_parts(project: Project, worker: Worker | None) -> _Parts:
+    """Return the rows of each part of what was earned that is not payable. No entry is in two."""
     of_worker = Q(worker=worker.pk) if worker else Q()
-    entries = project.ledger.filter(of_worker)
     worker_id = worker.pk if worker else None
     held = Q(answer__in=held_answers(project))
     shares = PayoutShare.objects.filter(of_worker, payout__project=project)
     # There is no condition on the project, since its index would have the whole ledger read.
     unpaid = LedgerEntry.objects.filter(of_worker, payout_line=None)
-    parts: list[tuple[str, QuerySet[Any]]] = [
-        ("earned", LedgerCount.objects.filter(of_worker, project=project.pk) if from_counter else entries),
+    parts: _Parts = [
         ("held", unpaid.filter(held)),
         ("in_payout", shares.filter(payout__state=PayoutState.PREPARED)),
         ("paid", shares.filter(payout__state=PayoutState.PAID)),
@@ -117,7 +129,7 @@ def _parts(project: Project, worker: Worker | None, from_counter: bool) -> list[
     return parts
 
 
-def _sum_by_worker(parts: list[tuple[str, QuerySet[Any]]]) -> dict[int, Counter[str]]:
+def _sum_by_worker(parts: _Parts) -> dict[int, Counter[str]]:
     """Sum the parts in one statement, so that a payout made meanwhile cannot count twice."""
     first, *others = (rows.values_list("worker").annotate(Sum("amount"), part=Value(name)) for name, rows in parts)
     sums: dict[int, Counter[str]] = defaultdict(Counter)

@@ -68,23 +68,28 @@ def payment_facts(payments: Sequence[Payment], currency: str) -> Facts:
     }
 
 
-def preview_payout(
-    actor: Staff, project: Project, selection: PayoutSelection, from_counter: bool = False
-) -> PayoutPreview:
-    """Work out a payout. A page may do so `from_counter`, since the payout sums the ledger and checks its etag."""
+def preview_payout(actor: Staff, project: Project, selection: PayoutSelection) -> PayoutPreview:
+    """Work out a payout for a page. It may use the counter, since the payout sums the ledger and checks its etag."""
+    selection = _checked(actor, project, selection)
+    if selection.batches or selection.workers:
+        return _preview(project, selection, _selected_entries(project, selection))
+    return _preview_of(project, selection, payable_from_counter(project, selection.up_to or 0))
+
+
+def _checked(actor: Staff, project: Project, selection: PayoutSelection) -> PayoutSelection:
+    """Refuse a selection of others' batches or workers, and return it with its last entry fixed."""
     if any(batch.project_id != project.pk for batch in selection.batches):
         raise invalid("batches", "Choose batches of this project.")
     require_seen_workers(actor, selection.workers)
     if selection.up_to is None:
         selection = replace(selection, up_to=LedgerEntry.objects.order_by("-id").values_list("pk", flat=True).first())
-    if from_counter and not (selection.batches or selection.workers):
-        return _preview_of(project, selection, payable_from_counter(project, selection.up_to or 0))
-    return _preview(project, selection, _selected_entries(project, selection))
+    return selection
 
 
 def create_file_payout(actor: Staff, project: Project, selection: PayoutSelection, etag: str | None = None) -> Payout:
     """Make the payout, a group of workers at a time. Each worker's payment is whole at every moment."""
-    preview = preview_payout(actor, project, selection)
+    selection = _checked(actor, project, selection)
+    preview = _preview(project, selection, _selected_entries(project, selection))
     if not preview.payments and (preview.below_minimum or preview.owed_to_erased):
         raise Conflict("nothing_owed", "All that is payable is below the minimum, or owed to workers who withdrew.")
     if preview.payments:

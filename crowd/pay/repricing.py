@@ -176,28 +176,29 @@ def _new_entries(
 
 
 def preview_repricing(
-    batch: Batch,
-    rate: int | None = None,
-    old_rate: int | None = None,
-    up_to: int | None = None,
-    from_counter: bool = False,
+    batch: Batch, rate: int | None = None, old_rate: int | None = None, up_to: int | None = None
 ) -> RepricingPreview:
     """Work out a repricing to `rate`, or else to the batch's own. Answers with an id above `up_to` are left out.
 
-    A page may learn `from_counter` whose entries need reading. The repricing reads them all, and checks its etag.
+    The counter tells whose entries need reading. The repricing itself reads them all, and checks its etag.
     """
+    change = _rate_change(batch, rate, old_rate, up_to)
+    if not (concerned := _workers_to_reprice(batch, change)):
+        return RepricingPreview(batch, change, [], 0, _count_in_hand(batch, change))
+    return _preview_from(batch.ledger.filter(worker__in=concerned), batch, change)
+
+
+def _rate_change(batch: Batch, rate: int | None, old_rate: int | None, up_to: int | None) -> RateChange:
     rate = batch.rate if rate is None else rate
     if not 0 <= rate <= MAX_AMOUNT:
         raise invalid("rate", f"A rate is from 0 to {format_money(MAX_AMOUNT, batch.project.currency)}.")
     newest = Answer.objects.aggregate(newest=Max("pk", default=0))["newest"]
-    up_to = newest if up_to is None else min(up_to, newest)
-    change = RateChange(rate, old_rate, up_to)
-    entries, seated = batch.ledger.filter(answer__lte=up_to), Worker.objects.filter(seat__batch=batch)
-    if from_counter:
-        concerned = _workers_to_reprice(batch, change)
-        entries, seated = entries.filter(worker__in=concerned), seated.filter(pk__in=concerned)
-    workers = seated.in_bulk()
-    rejected = rejected_earners(batch.answer_set.all()) if not from_counter or concerned else set()
+    return RateChange(rate, old_rate, newest if up_to is None else min(up_to, newest))
+
+
+def _preview_from(entries: QuerySet[LedgerEntry], batch: Batch, change: RateChange) -> RepricingPreview:
+    rate, entries = change.rate, entries.filter(answer__lte=change.lower_up_to)
+    workers, rejected = Worker.objects.filter(seat__batch=batch).in_bulk(), rejected_earners(batch.answer_set.all())
     rewards = defaultdict(list)
     for reward in marketplace().fixed_rewards(batch.pk):
         rewards[reward.worker_id].append(reward)
@@ -215,8 +216,12 @@ def preview_repricing(
             rows.append(row)
     if rows:
         _add_present_sums(batch, rows)
-    in_hand = Lease.objects.filter(batch=batch, state=LeaseState.ACTIVE, expires_at__isnull=False, rate__gt=rate)
-    return RepricingPreview(batch, change, rows, erased_answers, in_hand.count())
+    return RepricingPreview(batch, change, rows, erased_answers, _count_in_hand(batch, change))
+
+
+def _count_in_hand(batch: Batch, change: RateChange) -> int:
+    active = Lease.objects.filter(batch=batch, state=LeaseState.ACTIVE, expires_at__isnull=False)
+    return active.filter(rate__gt=change.rate).count()
 
 
 def _workers_to_reprice(batch: Batch, change: RateChange) -> set[int]:
@@ -256,7 +261,7 @@ def start_repricing(
     """Correct the batch's rate, and start the job that reprices its answers. `etag` is that of the preview's facts."""
     earlier = _last_job_id(batch)
     # This comes before the transaction, since it reads all of the batch's entries.
-    preview = preview_repricing(batch, rate, old_rate, up_to)
+    preview = _preview_from(batch.ledger.all(), batch, _rate_change(batch, rate, old_rate, up_to))
     _check_request(preview, note, confirm, etag)
     change, project = preview.change, batch.project
     with transaction.atomic():

@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from crowd.counters import digests, update_counters
 from crowd.integrity import find_violations
 from crowd.models import Lease, Slot, Worker
-from crowd.pay.balances import balances_of
+from crowd.pay.balances import balances_from_counter, balances_of
 from crowd.privacy.withdrawal import finish_withdrawals
 from crowd.review.decisions import return_freed_slots
 from crowd.work.leases import expire_all_leases
@@ -386,7 +386,7 @@ class Collection(RuleBasedStateMachine):
         if next(self.steps) % 3 == 0:
             update_counters()
         balances = balances_of(project := Project.objects.get(pk=self.lab.project))
-        assert balances_of(project, from_counter=True) == balances
+        assert balances_from_counter(project) == balances
         payable = {one.worker.pk: one.payable for one in balances}
         assert [payable.get(one.id, 0) for one in self.workers] == [self.owed(worker) for worker in range(4)]
         erased = Worker.objects.filter(erased_at__isnull=False).values_list("pk", flat=True)

@@ -120,7 +120,7 @@ def balances_page(request: StaffRequest, project: Project) -> HttpResponse:
             return form.save(request, form.worker_ids())
     search = BalanceSearchForm(request.GET, label_suffix="")
     search.full_clean()
-    everyone, figures = balances.balances_of(project, from_counter=True), project_figures(project)
+    everyone, figures = balances.balances_from_counter(project), project_figures(project)
     page = paginate(request, balances.filter_balances(everyone, **search.cleaned_data), 25)
     ticked = request.POST.getlist("workers")
     rows = [

@@ -100,7 +100,7 @@ def reprice(request: StaffRequest, project: Project, batch_id: int) -> HttpRespo
                 shown: dict[str, Any] = {"up_to": posted_number(request, "up_to"), "etag": posted_etag(request)}
                 job = repricing.start_repricing(request.user, batch, **rates.cleaned_data, **form.cleaned_data, **shown)
                 return redirect("console:job", project.pk, job.pk)
-        preview = repricing.preview_repricing(batch, from_counter=True, **rates.cleaned_data)
+        preview = repricing.preview_repricing(batch, **rates.cleaned_data)
         if not preview.needs_confirmation:
             del form.fields["confirm"]
         waiting = any(one.in_payout and one.change < 0 for one in preview.workers)

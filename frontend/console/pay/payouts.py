@@ -89,7 +89,7 @@ def new_payout(request: StaffRequest, project: Project) -> HttpResponse:
                 messages.error(request, refusal.message)
                 return redirect("console:payouts", project.pk)
             return redirect("console:payout", project.pk, payout.pk)
-        preview = csv_payouts.preview_payout(request.user, project, selection, from_counter=True)
+        preview = csv_payouts.preview_payout(request.user, project, selection)
         context |= {"preview": preview, **_payments_context(request, preview.payments)}
     return render(request, "console/pay/new_payout.html", context)
 
