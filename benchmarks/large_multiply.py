@@ -50,6 +50,11 @@ _TOTALS = [
         ) AS copies WHERE s.payout_id = copies.payout_id AND s.worker_id = copies.worker_id""",
     "UPDATE crowd_watch SET read_through = (SELECT MAX(id) FROM crowd_answer)",
 ]
+_PAYOUT_BLOCKS = """
+    DELETE FROM crowd_payoutblock;
+    INSERT INTO crowd_payoutblock (payout_id, number, count)
+    SELECT payout_id, entry_id / 8192, COUNT(*) FROM crowd_payoutline GROUP BY 1, 2
+"""
 
 
 def multiply_batch(url: str, batch: int, times: int) -> None:
@@ -82,6 +87,8 @@ def multiply_batch(url: str, batch: int, times: int) -> None:
                 database.execute(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), MAX(id)) FROM {table}")
         for statement in _TOTALS:
             database.execute(statement, given)
+        if _value_of(database, "SELECT to_regclass('crowd_payoutblock')"):
+            database.execute(_PAYOUT_BLOCKS)
 
 
 def _copied_values(table: str, columns: dict[str, str | None], spans: dict[str, int]) -> dict[str, str]:

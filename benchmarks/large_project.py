@@ -90,8 +90,8 @@ def print_pages(facts: str) -> None:
     batch, worker = f"batch={ids['batches']}", f"worker={ids['workers']}"
     # The generated answers have 40 words between them, so over a quarter of them hold any one word.
     searches = ["text=closer+look+before", "text=nowhere", "text=flowers", "text=flowers&status=accepted"]
-    # No index helps with these two, so they read every answer that might match.
-    searches += ["text=closer+look", "text=ow"]
+    # A common phrase, and texts so short that a large share of the answers hold them.
+    searches += ["text=closer+look", "text=e+t", "text=ow", "text=the"]
     searches += [worker, f"{worker}&status=accepted", "worker_name=Generator+1234", f"{batch}&status=unreviewed"]
     searches += [f"status={status}" for status in ANSWER_STATUSES] + ["page=3000"]
     searches += [f"review={Review.objects.get(decisions__answer=accepted.earliest('pk')).pk}"]

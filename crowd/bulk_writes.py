@@ -62,6 +62,8 @@ def _copy_cells(column: Sequence[Any]) -> Iterable[str]:
 def _copy_cell(value: object) -> str:
     if value is None:
         return r"\N"
+    if isinstance(value, bytes):
+        return rf"\\x{value.hex()}"
     return str(value).replace("\\", r"\\").replace("\t", r"\t").replace("\n", r"\n").replace("\r", r"\r")
 
 

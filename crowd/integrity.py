@@ -2,7 +2,7 @@
 
 from crowd import sql
 from crowd.counters.digests import find_wrong_digests
-from crowd.models.counters import StoredCount, all_counters
+from crowd.models.counters import IDS_PER_BLOCK, StoredCount, all_counters
 from crowd.review.text_index import count_wrong_blocks
 
 # Each query finds the ids of the rows that its key describes.
@@ -76,6 +76,12 @@ _VIOLATION_QUERIES = {
             FROM crowd_payoutline l JOIN crowd_ledgerentry e ON e.id = l.entry_id
             UNION ALL SELECT payout_id, worker_id, -amount FROM crowd_payoutshare
         ) AS amounts GROUP BY payout_id, worker_id HAVING SUM(amount) <> 0
+    """,
+    "payouts list another number of entries than they have": f"""
+        SELECT DISTINCT payout_id FROM (
+            SELECT payout_id, entry_id / {IDS_PER_BLOCK} AS number, 1 AS count FROM crowd_payoutline
+            UNION ALL SELECT payout_id, number, -count FROM crowd_payoutblock
+        ) AS counts GROUP BY payout_id, number HAVING SUM(count) <> 0
     """,
     "workers' counts of answers differ from what they earned for": """
         SELECT s.worker_id FROM crowd_seat s WHERE s.answered <> (

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from crowd.models import Answer, Correction
-from crowd.privacy.text_erasure import text_of
+from crowd.privacy.text_columns import text_of
 from crowd.questions import added_questions, added_texts, batches_with_questions
 from jobs.files import chunked
 from projects.actions import lock_project

@@ -10,8 +10,8 @@ from crowd.access import projects_of, workers_of
 from crowd.kinds import KINDS, AnswerData
 from crowd.models import Answer, Correction, ErasureKind, Seat, Worker
 from crowd.privacy.erasure import make_scope, start_erasure
-from crowd.privacy.text_columns import texts_in
-from crowd.privacy.text_erasure import mask_answer, masked_data, text_of
+from crowd.privacy.text_columns import text_of, texts_in
+from crowd.privacy.text_erasure import mask_answer, masked_data
 from crowd.workers.names import names_of
 from formats.text import mask_spans
 from formats.words import is_known_word

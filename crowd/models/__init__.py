@@ -40,7 +40,7 @@ from crowd.models.onboarding import (
     OnboardingEntry,
     OnboardingResult,
 )
-from crowd.models.pay import EntryKind, LedgerEntry, Payout, PayoutLine, PayoutShare, PayoutState
+from crowd.models.pay import EntryKind, LedgerEntry, Payout, PayoutBlock, PayoutLine, PayoutShare, PayoutState
 from crowd.models.quality import Crosscheck, PauseRule, Reading, Relevance, Scorecard, Watch
 from crowd.models.review import (
     AuditEntry,

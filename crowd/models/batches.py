@@ -307,6 +307,7 @@ class Lease(models.Model):
             models.Index(fields=["worker", "batch"], condition=Q(state="expired"), name="expired_leases"),
             models.Index(fields=["worker", "batch"], condition=Q(state="returned"), name="returned_leases"),
             models.Index(fields=["id"], condition=Q(awaits_slot=True), name="leases_awaiting_a_slot"),
+            models.Index(fields=["id"], condition=~Q(draft=""), name="leases_with_a_draft"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["item", "worker"], name="one_lease_an_item"),

@@ -67,6 +67,7 @@ class LedgerEntry(models.Model):
         indexes = [
             models.Index(fields=["project", "worker", "batch", "kind", "answer", "amount"], name="ledger_by_worker"),
             models.Index(fields=["batch", "worker", "amount"], name="ledger_by_batch"),
+            models.Index(fields=["project", "id"], condition=~Q(note=""), name="ledger_with_a_note"),
         ]
         constraints = [models.UniqueConstraint(fields=["answer"], condition=Q(kind="earning"), name="earned_once")]
 
@@ -105,3 +106,14 @@ class PayoutShare(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["payout", "worker"], name="one_share_a_worker")]
+
+
+class PayoutBlock(models.Model):
+    """How many of a payout's lines lie in one block of the ledger's ids, so that a list need not count them."""
+
+    payout = models.ForeignKey(Payout, models.PROTECT, db_index=False, related_name="blocks")
+    number = models.BigIntegerField()
+    count = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["payout", "number"], name="one_payout_block_a_number")]

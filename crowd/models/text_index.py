@@ -20,12 +20,12 @@ class TextBlock(models.Model):
 
 
 class TextBitmap(models.Model):
-    """Which of a block's answers have an n-gram that hashes to one bucket, or have one common word."""
+    """Which of a block's answers have one key. `crowd/review/text_bitmaps.py` says what the keys are."""
 
     block = models.ForeignKey(TextBlock, models.CASCADE, db_index=False, related_name="+")
-    bucket = models.PositiveSmallIntegerField()
-    bits = models.BinaryField(help_text="One for each id of the block.")
+    key = models.BinaryField()
+    bits = models.BinaryField(help_text="One for each id of the block, or a list of those that are set.")
 
     class Meta:
         db_table = "text_index_bitmaps"
-        constraints = [models.UniqueConstraint(fields=["block", "bucket"], name="one_bitmap_a_bucket")]
+        constraints = [models.UniqueConstraint(fields=["block", "key"], name="one_bitmap_a_key")]

@@ -205,8 +205,7 @@ def mark_payment_unpaid(actor: Staff, payout: Payout, worker: int, etag: str | N
     share = payout.shares.filter(worker=worker).first()
     if share is None:
         raise invalid("worker", f"This payout has no payment to worker {worker}.")
-    payout.lines.filter(entry__worker=worker).delete()
-    share.delete()
+    payouts.remove_share(share)
     if not payout.shares.exists():
         Payout.objects.filter(pk=payout.pk).update(state=PayoutState.VOID, settled_at=timezone.now())
     audit(actor, "payout.unpaid", payout.project, payout=payout.pk, amounts={worker: share.amount})

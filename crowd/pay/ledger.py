@@ -65,10 +65,9 @@ def _entries_paid_by(project: Project, payout_id: int) -> tuple[Sequence[int], i
     """Find a payout's entries from its lines and its workers' shares, without a join to the ledger."""
     if not (payout := project.payouts.filter(pk=payout_id).first()):
         return [], 0
-    lines = payout.lines.all()
-    counts = dict(grouped_by_block(lines, "entry_id").annotate(count=Count("*")))
+    counts = dict(payout.blocks.values_list("number", "count"))
     total = payout.shares.aggregate(total=Sum("amount", default=0))["total"]
-    return CountedIds(lines, counts, newest_first=True, column="entry_id"), int(total)
+    return CountedIds(payout.lines.all(), counts, newest_first=True, column="entry_id"), int(total)
 
 
 def prices_by_answer(entries: QuerySet[LedgerEntry]) -> QuerySet[Any]:

@@ -1,11 +1,14 @@
 """Gathering what workers are owed into payouts."""
 
+from collections import Counter
+
 from django.core.exceptions import EmptyResultSet
 from django.db import connection, transaction
-from django.db.models import Q, QuerySet, Sum, Value
+from django.db.models import Count, Q, QuerySet, Sum, Value
 from django.utils import timezone
 
-from crowd.models import Answer, LedgerEntry, Payout, PayoutShare, PayoutState
+from crowd.models import Answer, LedgerEntry, Payout, PayoutBlock, PayoutShare, PayoutState
+from crowd.paging import grouped_by_block
 from crowd.review.usable import AWAITING_REVIEW
 from jobs.models import UNFINISHED
 from projects.actions import lock_project
@@ -77,8 +80,30 @@ def amounts_by_worker(payout: Payout) -> dict[int, int]:
 
 
 def _record_shares(payout: Payout, only: Q) -> None:
-    sums = sums_by_worker(LedgerEntry.objects.filter(only, payout_line__payout=payout))
+    entries = LedgerEntry.objects.filter(only, payout_line__payout=payout)
+    sums = sums_by_worker(entries)
     PayoutShare.objects.bulk_create(PayoutShare(payout=payout, worker_id=pk, amount=sums[pk]) for pk in sums)
+    _count_lines(payout, entries, 1)
+
+
+def remove_share(share: PayoutShare) -> None:
+    """Take one worker's payment out of its payout. Needs the project's lock."""
+    payout = share.payout
+    _count_lines(payout, LedgerEntry.objects.filter(worker=share.worker_id, payout_line__payout=payout), -1)
+    payout.lines.filter(entry__worker=share.worker_id).delete()
+    share.delete()
+
+
+def _count_lines(payout: Payout, entries: QuerySet[LedgerEntry], sign: int) -> None:
+    """Add these entries to the payout's counts by block, or with a sign of -1 take them off."""
+    counts = Counter(dict(payout.blocks.values_list("number", "count")))
+    counts.update({number: sign * count for number, count in grouped_by_block(entries).annotate(Count("pk"))})
+    PayoutBlock.objects.bulk_create(
+        (PayoutBlock(payout=payout, number=number, count=count) for number, count in counts.items()),
+        update_conflicts=True,
+        unique_fields=["payout", "number"],
+        update_fields=["count"],
+    )
 
 
 @transaction.atomic
@@ -92,6 +117,7 @@ def void_payout(actor: Staff, payout: Payout) -> None:
     _settle(actor, payout, PayoutState.VOID)
     payout.lines.all().delete()
     payout.shares.all().delete()
+    payout.blocks.all().delete()
 
 
 def _settle(actor: Staff, payout: Payout, state: PayoutState) -> None:

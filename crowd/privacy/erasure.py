@@ -17,6 +17,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from crowd import sql
 from crowd.batches.slots import end_leases, set_withdrawn
 from crowd.imports.job import IMPORT
 from crowd.models import Answer, Erasure, ErasureKind, Flag, FlagState, Item, Lease, LeaseState, Onboarding, Tombstone
@@ -157,9 +158,8 @@ def _with_derived(scope: Scope) -> Scope:
     return replace(scope, item_ids=sorted(items), answer_ids=sorted(answers))
 
 
-def _ids_where(rows: QuerySet[Any], column: str, ids: Iterable[int]) -> set[int]:
-    found = (rows.filter(**{f"{column}__in": some}).values_list("pk", flat=True) for some in chunked(ids, _CHUNK))
-    return {pk for some in found for pk in some}
+def _ids_where(rows: QuerySet[Any], column: str, ids: Collection[int]) -> set[int]:
+    return set(rows.filter(**{f"{column}__in": sql.listed(sorted(ids))}).values_list("pk", flat=True) if ids else ())
 
 
 def erasure_facts(scope: Scope) -> Facts:

@@ -13,12 +13,13 @@ from django.apps import apps
 from django.contrib.sessions.models import Session
 from django.db import IntegrityError, models, transaction
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Cast
 
 from crowd.access import workers_of
 from crowd.filters.re2_patterns import PatternError, compiled_size
 from crowd.models import Batch, FilterHit, LedgerEntry, RuleSet, Whitelist, WhitelistChange, Worker
 from crowd.models.imports import STORED_FILES, ImportNote
-from formats.text import MASK
+from formats.text import MASK, squeeze
 from projects.models import AuditEvent, Project
 
 Replace = Callable[[str], str]
@@ -124,7 +125,20 @@ def path_to_project(model: Model) -> str | None:
 
 def cells_of(column: Column) -> Iterator[tuple[Any, Any]]:
     """Yield the key and value of each row that is not empty. No query stays open, so the caller may write."""
-    rows = column.rows.exclude(**{column.name: ""}).order_by("pk").values_list("pk", column.name)
+    return _cells(column, column.name)
+
+
+def cells_that_may_hold(column: Column, passages: Collection[str]) -> Iterator[tuple[Any, Any]]:
+    """Yield those of `cells_of` that have a passage once squeezed, or an escape that could hide one."""
+    squeezed = list(map(squeeze, passages))
+    is_json = isinstance(column.rows.model._meta.get_field(column.name), models.JSONField)
+    for pk, text in _cells(column, Cast(column.name, models.TextField())):
+        if text and ("\\" in text or any(map(squeeze(text).__contains__, squeezed))):
+            yield pk, json.loads(text) if is_json else text
+
+
+def _cells(column: Column, value: str | Cast) -> Iterator[tuple[Any, Any]]:
+    rows = column.rows.exclude(**{column.name: ""}).order_by("pk").values_list("pk", value)
     chunk = list(rows[:_ROWS_AT_ONCE])
     while chunk:
         yield from chunk
@@ -137,6 +151,11 @@ def texts_in(value: Any) -> Iterator[str]:
     elif isinstance(value, list | dict):
         for member in value.values() if isinstance(value, dict) else value:
             yield from texts_in(member)
+
+
+def text_of(value: Any) -> str:
+    """Return all the text in an answer's data, or in one field of it."""
+    return value if isinstance(value, str) else "\n".join(texts_in(value))
 
 
 def replaced_in(value: Any, replace: Replace) -> Any:

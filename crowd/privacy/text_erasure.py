@@ -6,13 +6,13 @@ The passage waits in an `ErasedText` row while the job runs, and only a hash of 
 import hashlib
 import io
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from crowd.filters.defaults import default_rules
 from crowd.filters.hits import passages_of, texts_of
@@ -24,12 +24,14 @@ from crowd.privacy.text_columns import (
     Column,
     Replace,
     cells_of,
+    cells_that_may_hold,
     changed_cell,
     replaced_in,
     replaced_key,
     rewrite_cell,
     rewrite_waiting_messages,
     text_columns,
+    text_of,
     texts_in,
 )
 from crowd.questions import added_questions
@@ -78,16 +80,20 @@ class TextScope(Scope):
 
 
 def text_scope(answer: Answer, field: str = "", passage: str = "", everywhere: bool | None = None) -> TextScope:
-    """Find what erasing a passage, or else a whole field, would cover. It reads all of the project's answers.
+    """Find what erasing a passage, or else a whole field, would cover.
 
     Without `everywhere`, a doubtful passage goes only from this answer and the records about it.
     """
+    # Every process loads this module, and few of them need numpy.
+    from crowd.review.text_lookup import answers_that_may_hold
+
     project, versions = answer.project, versions_of(answer)
     passage = _chosen_passage(answer, versions, field, passage)
     wanted = Passages([passage])
     quotes = {quote: Passages([quote]) for quote in _possible_quotes(answer, versions, passage)}
     other_count, other_ids, held_beside, held_apart = 0, list[int](), set[str](), set[str]()
-    for answer_id, data in _answers_holding(project, Passages([passage, *quotes])):
+    candidates = answers_that_may_hold(project, [passage, *quotes])
+    for answer_id, data in _answers_holding(candidates, Passages([passage, *quotes])):
         if answer_id != answer.pk:
             has_passage = _holds(data, wanted)
             other_count += has_passage
@@ -186,11 +192,6 @@ def _holds(data: AnswerData, passages: Passages) -> bool:
     return any(passages.are_in(text_of(value)) for value in data.values())
 
 
-def text_of(value: Any) -> str:
-    """Return all the text in an answer's data, or in one field of it."""
-    return value if isinstance(value, str) else "\n".join(texts_in(value))
-
-
 def masked_data(data: AnswerData, mask: Replace) -> AnswerData:
     """Return an answer's data with a mask applied that keeps lengths. A passage may run over several turns."""
     return {name: _masked_field(value, mask) for name, value in data.items()}
@@ -206,8 +207,8 @@ def _masked_field(value: Any, mask: Replace) -> Any:
     return replaced_in(value, next_text)
 
 
-def _answers_holding(project: Project, passages: Passages) -> Iterator[tuple[int, AnswerData]]:
-    cells = cells_of(Column(project.answer_set.all(), "data"))
+def _answers_holding(candidates: Iterable[QuerySet[Answer]], passages: Passages) -> Iterator[tuple[int, AnswerData]]:
+    cells = (cell for answers in candidates for cell in cells_of(Column(answers, "data")))
     return ((answer_id, data) for answer_id, data in cells if _holds(data, passages))
 
 
@@ -261,7 +262,7 @@ def _copies(scope: Scope, text: ErasedText) -> Iterator[tuple[Column, Any, Calla
     for column in text_columns([scope.project]):
         own_keys = set() if text.everywhere else _keys_about(column, text.answer)
         replace = _replaced_in_answer if column.name in ("draft", "before", "metadata") else replaced_in
-        for pk, value in cells_of(column):
+        for pk, value in cells_that_may_hold(column, [text.passage, *text.quotes]):
             needed = partial(change, is_own=pk in own_keys, replace=replace)
             if changed_cell(value, needed) != value:
                 yield column, pk, needed
@@ -327,10 +328,10 @@ def _mark(scope: Scope) -> None:
 
 
 def _widen(scope: Scope) -> Scope:
-    """Add the answers that have come to hold the passage since the request."""
+    """Add the answers that have come to hold the passage since the request. This trusts no index."""
     if not (text := _stored_text(scope)) or not text.everywhere:
         return scope
-    found = [answer_id for answer_id, _ in _answers_holding(scope.project, Passages([text.passage]))]
+    found = [answer_id for answer_id, _ in _answers_holding([scope.project.answer_set.all()], Passages([text.passage]))]
     details = {**scope.details, "answers": sorted({*scope.details.get("answers", ()), *found})}
     answer_ids = sorted({*scope.answer_ids, *found})
     return Scope(scope.project, scope.kind, scope.item_ids, answer_ids, scope.storage_names, details, scope.erasure_id)

@@ -15,7 +15,7 @@ from crowd.models.counters import IDS_PER_BLOCK
 from crowd.paging import CountedIds, grouped_by_block, in_blocks
 from crowd.review.effects import ReviewedAnswer
 from crowd.review.search import KEPT_VERDICTS, OUT_VERDICTS, VERDICT_BY_STATUS, ids_left_out, matching_answers
-from crowd.review.text_bitmaps import narrowed_by_text
+from crowd.review.text_lookup import narrowed_by_text
 from formats.text import normalise
 from projects.etags import Facts
 from projects.models import Project

@@ -1,170 +1,197 @@
-"""The bitmaps of the text index, which narrow a search for any part of a text to a few answers, in any script.
+"""What the text index holds for one block of ids: a bitmap of answers for each key. There are three kinds of key.
 
-Each run of 3 or 6 bytes in an answer's `search_text` is hashed to a bucket, and each block of ids has a bitmap for each
-bucket. An answer can hold a text only if it has all of that text's buckets, so a search reads a few bitmaps, and then
-only the answers that pass. A block's commonest words have exact bitmaps, so their many answers need no reading at all.
+- Each text of up to three bytes has the answers whose `search_text` holds it.
+- Each of the commonest words, and pairs of words, has answers that are certain to hold it.
+- Each run of 3 or 6 bytes, without spaces, is hashed to a bucket. An answer can hold a text only if it is in all of
+  that text's buckets. The runs come from `search_text` for a search, and from the squeezed data for an erasure.
 """
 
 import heapq
 import re
-import zlib
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from functools import reduce
-from itertools import groupby
-from operator import and_, or_
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice, product
 
 import numpy as np
-from django.db import connection
-from django.db.models import BooleanField, QuerySet
-from django.db.models.expressions import RawSQL
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from crowd import sql
-from crowd.models import Answer, TextBitmap, TextBlock
+from crowd.kinds import AnswerData
 from crowd.models.counters import IDS_PER_BLOCK
-from crowd.paging import in_blocks
-from crowd.review.text_index import block_totals
-from projects.models import Project
+from crowd.privacy.text_columns import text_of
+from formats.text import squeeze
+from jobs.files import chunked
 
-# Three bytes are one Japanese character. Six reach from one word into the next, and so tell a phrase from its words.
+# Every answer holds the empty text. Any other key is stored only if some answer has it.
+ALL_ANSWERS = b""
+# That is one Japanese character.
+SHORT_BYTES = 3
+# Six bytes reach from one word into the next, and so tell a phrase from its words.
 _GRAM_BYTES = (3, 6)
 _BUCKET_BITS = 10
-_GRAM_BUCKETS = 1 << _BUCKET_BITS
-_WORD_BUCKETS = 30_000
-# Japanese has no spaces, so a word also ends where hiragana, katakana or kanji do. Any split gives the right results.
-_WORD = re.compile(r"[^\W\u3040-\u9fff]+|[\u3040-\u309f]+|[\u30a0-\u30ff]+|[\u4e00-\u9fff]+")
-_MAX_WORDS = 256
-_FEWEST_USES = 32
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_MAX_BITMAPS_READ = 10
-# Looking up more of the answers than this costs as much as reading them all.
-_MAX_CANDIDATE_SHARE = 0.1
+# Japanese has no spaces, so a word also ends where hiragana, katakana or kanji do. Any split gives the right results.
+_WORD = re.compile(r"([^\W\u3040-\u9fff]+|[\u3040-\u309f]+|[\u30a0-\u30ff]+|[\u4e00-\u9fff]+)")
+_MAX_WORDS = 256
+_MAX_PAIRS = 4096
+_MAX_PAIRS_READ = 50
+_FEWEST_USES = 16
 _BYTES_AT_ONCE = 1 << 20
+_BITMAP_BYTES = IDS_PER_BLOCK // 8
+# An answer's place is its id's remainder in the block.
+_PLACE = np.dtype("<u2")
+
+_Places = Mapping[str, list[int]]
 
 
-class Narrowed(NamedTuple):
-    """What a search finds, in two parts that share no answer."""
-
-    certain: NDArray[np.intp]
-    queries: list[QuerySet[Answer]]
-
-
-def narrowed_by_text(
-    project: Project, answers: QuerySet[Answer], text: str, counts_without_text: Mapping[int, int] | None = None
-) -> Narrowed | None:
-    """Return a quick way to find what `answers` does, or None if the index cannot help.
-
-    `answers` are the project's, and are already filtered to those that hold `text`. `counts_without_text` says how many
-    of each block's answers meet the other conditions, if that is known.
-    """
-    buckets = _buckets_to_read(text)
-    stored = TextBlock.objects.filter(project=project).values_list("pk", "number", "count", "id_sum", "words")
-    if not buckets or not stored:
-        return None
-    totals = {number: one for (_, number), one in block_totals(project=project.pk).items()}
-    wanted = sorted(totals if counts_without_text is None else counts_without_text)
-    numbers, word_buckets, encoded = {}, {}, text.encode()
-    for pk, number, count, id_sum, words in stored:
-        if totals.get(number) == (count, id_sum) and (counts_without_text is None or number in counts_without_text):
-            numbers[pk] = number
-            if counts_without_text and counts_without_text[number] == count:
-                word_buckets[pk] = [_word_bucket(word) for word in bytes(words).split() if encoded in word]
-    certain, doubtful = {}, {}
-    for pk, bitmaps in _read_bitmaps(numbers, set(buckets).union(*word_buckets.values())).items():
-        with_word = reduce(or_, (bitmaps[bucket] for bucket in word_buckets.get(pk, ())), 0)
-        certain[numbers[pk]] = with_word
-        doubtful[numbers[pk]] = reduce(and_, (bitmaps[bucket] for bucket in buckets)) & ~with_word
-    most = _MAX_CANDIDATE_SHARE * sum(count for count, _ in totals.values())
-    if not doubtful or sum(bits.bit_count() for bits in doubtful.values()) > most:
-        return None
-    runs = [list(run) for is_indexed, run in groupby(wanted, doubtful.__contains__) if not is_indexed]
-    unindexed = [answers.filter(in_blocks(run[0], run[-1])) for run in runs]
-    return Narrowed(_ids_of(certain), [_among(answers, _ids_of(doubtful).tolist()), *unindexed])
+def index_of(answers: Sequence[tuple[int, str, AnswerData]]) -> tuple[bytes, dict[bytes, bytes]]:
+    """Return the commonest words of one block's answers, given with ids and search texts, and each key's bitmap."""
+    by_place = {pk % IDS_PER_BLOCK: (text, data) for pk, text, data in sorted(answers)}
+    texts = {place: text for place, (text, _) in by_place.items()}
+    words, pairs = _common_words_and_pairs(texts)
+    bitmaps = {term.encode(): _packed(places) for term, places in (*words.items(), *pairs.items())}
+    # A short word's bitmap gives way to that of all the answers that hold its letters.
+    bitmaps |= _short_text_bitmaps(texts)
+    bitmaps |= _bucket_bitmaps({place: _without_spaces(*own) for place, own in by_place.items()})
+    return " ".join(words).encode(), bitmaps | {ALL_ANSWERS: _packed(list(texts))}
 
 
-def _among(answers: QuerySet[Answer], ids: list[int]) -> QuerySet[Answer]:
-    if connection.vendor != "postgresql":
-        return answers.filter(pk__in=sql.listed(ids))
-    # Unlike a subquery, an array has its rows read in their order, and each page once.
-    among = RawSQL("crowd_answer.id = ANY(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"], BooleanField())
-    return answers.filter(among)
+def _packed(places: ArrayLike) -> bytes:
+    """Return a bitmap, or the list of its places if that is shorter."""
+    listed = np.asarray(places, _PLACE)
+    return listed.tobytes() if listed.nbytes < _BITMAP_BYTES else _bitmap_of(listed)
 
 
-def _buckets_to_read(text: str) -> list[int]:
-    """Return some of the text's buckets, from all along it. Those of the longest grams come first."""
-    chosen: list[int] = []
-    for size in reversed(_GRAM_BYTES):
-        new = [bucket for bucket in dict.fromkeys(_buckets(_encoded(text), size).tolist()) if bucket not in chosen]
-        wanted = min(len(new), _MAX_BITMAPS_READ - len(chosen))
-        chosen += [new[place] for place in np.linspace(0, len(new) - 1, wanted, dtype=int)]
-    return chosen
+def _bitmap_of(places: NDArray[np.uint16]) -> bytes:
+    flags = np.zeros(IDS_PER_BLOCK, bool)
+    flags[places] = True
+    return np.packbits(flags).tobytes()
 
 
-def _read_bitmaps(block_ids: Collection[int], buckets: Collection[int]) -> dict[int, dict[int, int]]:
-    """Return the bitmaps as numbers, by block and bucket. A block that was dropped meanwhile is left out."""
-    bitmaps: dict[int, dict[int, int]] = defaultdict(dict)
-    rows = TextBitmap.objects.filter(block__in=sql.listed(block_ids), bucket__in=buckets)
-    for block_id, bucket, bits in rows.values_list("block", "bucket", "bits"):
-        bitmaps[block_id][bucket] = int.from_bytes(bits)
-    return bitmaps
+def unpacked(stored: bytes) -> int:
+    """Return a stored bitmap as a number."""
+    return int.from_bytes(stored if len(stored) == _BITMAP_BYTES else _bitmap_of(np.frombuffer(stored, _PLACE)))
 
 
-def _ids_of(bitmaps: Mapping[int, int]) -> NDArray[np.intp]:
-    """Return the ids whose bits are set, from a bitmap for each block's number."""
+def ids_in(bitmaps: Mapping[int, int]) -> NDArray[np.intp]:
+    """Return the ids whose bits are set, in order, from a bitmap for each block's number."""
     ids = [np.empty(0, np.intp)]
     for number, bits in sorted(bitmaps.items()):
-        flags = np.unpackbits(np.frombuffer(bits.to_bytes(IDS_PER_BLOCK // 8), np.uint8))
-        ids.append(number * IDS_PER_BLOCK + np.flatnonzero(flags.view(bool)))
+        if bits:
+            flags = np.unpackbits(np.frombuffer(bits.to_bytes(_BITMAP_BYTES), np.uint8))
+            ids.append(number * IDS_PER_BLOCK + np.flatnonzero(flags.view(bool)))
     return np.concatenate(ids)
 
 
-def _word_bucket(word: bytes) -> int:
-    return _GRAM_BUCKETS + zlib.crc32(word) % _WORD_BUCKETS
+def keys_that_hold(text: str, words: Collection[str]) -> set[bytes]:
+    """Return the keys whose answers are certain to hold a text, among these common words and their pairs."""
+    terms = {text}
+    if len(text.encode()) > SHORT_BYTES:
+        terms.update(word for word in words if text in word)
+        if len(parts := _WORD.split(text)) == 5 and parts[0] == parts[4] == "":
+            firsts = [word for word in words if word.endswith(parts[1])]
+            seconds = [word for word in words if word.startswith(parts[3])]
+            terms.update(islice(map(parts[2].join, product(firsts, seconds)), _MAX_PAIRS_READ))
+    return {term.encode() for term in terms}
+
+
+def bucket_keys(text: str, most: int) -> list[bytes]:
+    """Return some of the buckets of a text that has no spaces, from all along it. The longest runs come first."""
+    chosen: list[int] = []
+    for size in reversed(_GRAM_BYTES):
+        new = [bucket for bucket in dict.fromkeys(_buckets(_encoded(text), size).tolist()) if bucket not in chosen]
+        wanted = min(len(new), most - len(chosen))
+        chosen += [new[place] for place in np.linspace(0, len(new) - 1, wanted, dtype=int)]
+    return list(map(_bucket_key, chosen))
+
+
+def _bucket_key(bucket: int) -> bytes:
+    # No text has this byte in UTF-8.
+    return b"\xff" + bucket.to_bytes(2)
 
 
 def _encoded(text: str) -> bytes:
-    # SQLite's LIKE ignores the case of ASCII letters.
-    return text.encode().lower()
+    return text.encode(errors="replace")
+
+
+def _grams(text: bytes, size: int) -> NDArray[np.uint64]:
+    """Return the run of this size that starts at each byte, as a number."""
+    words = np.ndarray(max(len(text) - size + 1, 0), "<u8", text + bytes(8), strides=(1,))
+    return words & np.uint64(256**size - 1)
 
 
 def _buckets(text: bytes, size: int) -> NDArray[np.intp]:
-    """Return the bucket of the gram that starts at each byte."""
-    padded = text + bytes(8)
-    words = np.ndarray(max(len(text) - size + 1, 0), "<u8", padded, strides=(1,))
-    grams = words & np.uint64(256**size - 1)
-    return (grams * _MULTIPLIER >> np.uint64(64 - _BUCKET_BITS)).astype(np.intp)
+    return (_grams(text, size) * _MULTIPLIER >> np.uint64(64 - _BUCKET_BITS)).astype(np.intp)
 
 
-def index_of(answers: Sequence[tuple[int, str]]) -> tuple[bytes, dict[int, bytes]]:
-    """Return the commonest words of one block's answers, given as ids and texts, and each bucket's bitmap."""
-    places = {pk % IDS_PER_BLOCK: text for pk, text in sorted(answers)}
-    words, bitmaps = [], dict(enumerate(_gram_bitmaps(places)))
-    for word, own in _common_words(places):
-        if (bucket := _word_bucket(word)) not in bitmaps:
-            words.append(word)
-            bitmaps[bucket] = np.packbits(np.bincount(own, minlength=IDS_PER_BLOCK) > 0).tobytes()
-    return b" ".join(words), bitmaps
+def _without_spaces(search_text: str, data: AnswerData) -> str:
+    squeezed = (squeeze(text_of(value)) for value in data.values())
+    # Most fields come out the same in both forms.
+    return "\n".join(sorted({*search_text.replace(" ", "").split("\n"), *squeezed}))
 
 
-def _gram_bitmaps(texts: Mapping[int, str]) -> list[bytes]:
-    # A gram that runs from one text into the next only adds a candidate.
-    encoded = [_encoded(text) for text in texts.values()]
-    joined, places = b"".join(encoded), np.repeat(np.array(list(texts), np.uint16), [len(text) for text in encoded])
-    has_bucket = np.zeros((_GRAM_BUCKETS, IDS_PER_BLOCK), bool)
-    for start in range(0, len(joined), _BYTES_AT_ONCE):
+def _joined(texts: Mapping[int, str]) -> Iterator[tuple[bytes, NDArray[np.uint16]]]:
+    """Yield some texts at a time, each with a line break after it, and the place to which each byte belongs."""
+    encoded = {place: _encoded(f"{text}\n") for place, text in texts.items()}
+    at_once = 1 + len(encoded) * _BYTES_AT_ONCE // (1 + sum(map(len, encoded.values())))
+    for places in chunked(encoded, at_once):
+        own = [encoded[place] for place in places]
+        yield b"".join(own), np.repeat(np.array(places, _PLACE), list(map(len, own)))
+
+
+def _bucket_bitmaps(texts: Mapping[int, str]) -> dict[bytes, bytes]:
+    has_bucket = np.zeros((1 << _BUCKET_BITS, IDS_PER_BLOCK), bool)
+    for joined, places in _joined(texts):
+        # A run that reaches from one text into the next only adds a candidate.
         for size in _GRAM_BYTES:
-            buckets = _buckets(joined[start : start + _BYTES_AT_ONCE + size - 1], size)
-            has_bucket[buckets, places[start : start + len(buckets)]] = True
-    return [row.tobytes() for row in np.packbits(has_bucket, axis=1)]
+            buckets = _buckets(joined, size)
+            has_bucket[buckets, places[: len(buckets)]] = True
+    return {_bucket_key(bucket): _packed(np.flatnonzero(row)) for bucket, row in enumerate(has_bucket) if row.any()}
 
 
-def _common_words(texts: Mapping[int, str]) -> list[tuple[bytes, list[int]]]:
-    """Return the commonest words, each with the places of the texts that have it."""
-    places = defaultdict(list)
+def _short_text_bitmaps(texts: Mapping[int, str]) -> dict[bytes, bytes]:
+    holders: dict[bytes, list[NDArray[np.uint16]]] = defaultdict(list)
+    for joined, places in _joined(texts):
+        for size in range(1, SHORT_BYTES + 1):
+            starts = _starts_of_searchable(joined, size)
+            # One sort brings each text's places together, and an answer's repeats of it too.
+            pairs = np.sort(_grams(joined, size)[starts].astype(np.int64) * IDS_PER_BLOCK + places[starts])
+            grams, own = np.divmod(pairs[_firsts(pairs)], IDS_PER_BLOCK)
+            firsts = _firsts(grams)
+            for gram, some in zip(grams[firsts].tolist(), np.split(own.astype(_PLACE), firsts)[1:], strict=True):
+                holders[gram.to_bytes(size, "little")].append(some)
+    return {key: _packed(np.concatenate(parts)) for key, parts in holders.items()}
+
+
+def _starts_of_searchable(joined: bytes, size: int) -> NDArray[np.intp]:
+    """Return where each run starts that is of whole characters, with no line break and no space at an end."""
+    codes = np.frombuffer(joined, np.uint8)
+    count = max(len(codes) - size, 0)
+    starts_character, is_break = codes & 0xC0 != 0x80, codes == ord("\n")
+    is_visible = ~is_break & (codes != ord(" "))
+    is_whole = starts_character[:count] & starts_character[size:]
+    has_ends = is_visible[:count] & is_visible[size - 1 :][:count]
+    return np.flatnonzero(is_whole & has_ends & ~is_break[size // 2 :][:count])
+
+
+def _firsts(ordered: NDArray[np.int64]) -> NDArray[np.intp]:
+    return np.flatnonzero(np.diff(ordered, prepend=-1))
+
+
+def _common_words_and_pairs(texts: Mapping[int, str]) -> tuple[_Places, _Places]:
+    """Return the commonest words, and the commonest pairs of them, each with the places of the texts that have it."""
+    uses = defaultdict(list)
     for place, text in texts.items():
         for word in _WORD.findall(text):
-            places[word].append(place)
-    commonest = heapq.nlargest(_MAX_WORDS, places, key=lambda word: len(places[word]))
-    return [(word.encode(), places[word]) for word in commonest if len(places[word]) >= _FEWEST_USES]
+            uses[word].append(place)
+    words, uses = _commonest(uses, _MAX_WORDS), defaultdict(list)
+    for place, text in texts.items():
+        parts = _WORD.split(text)
+        for first, between, second in zip(parts[1::2], parts[2::2], parts[3::2], strict=False):
+            if first in words and second in words and between in ("", " "):
+                uses[first + between + second].append(place)
+    return words, _commonest(uses, _MAX_PAIRS)
+
+
+def _commonest(uses: _Places, most: int) -> _Places:
+    frequent = [term for term, places in uses.items() if len(places) >= _FEWEST_USES]
+    return {term: uses[term] for term in heapq.nlargest(most, frequent, key=lambda term: len(uses[term]))}

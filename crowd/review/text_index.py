@@ -1,7 +1,7 @@
 """The upkeep of the text index. The sweep indexes whole blocks of ids, so submits and imports do nothing for it.
 
 A block is used only while its count and its sum of ids are the counter's, which covers added and deleted answers.
-Whatever changes the `search_text` of a screened answer must call `forget_texts`.
+Whatever changes the `search_text` or the `data` of a screened answer must call `forget_texts`.
 """
 
 import time
@@ -10,6 +10,8 @@ from collections.abc import Collection, Sequence
 from django.db import transaction
 from django.db.models import QuerySet, Sum
 
+from crowd.bulk_writes import insert_many
+from crowd.kinds import AnswerData
 from crowd.models import Answer, AnswerBlockCount, TextBitmap, TextBlock
 from crowd.models.counters import IDS_PER_BLOCK
 from crowd.paging import in_blocks
@@ -17,9 +19,10 @@ from jobs.models import Job, JobState
 from projects.actions import lock_project
 from projects.models import Project
 
-# The bitmaps of a block take a megabyte, however few of its answers are the project's.
+# The bitmaps of a block take thousands of rows, however few of its answers are the project's.
 _FEWEST_INDEXED = IDS_PER_BLOCK // 8
 _SECONDS_PER_SWEEP = 1.0
+_INDEXED = ("pk", "search_text", "data")
 
 # A count and a sum of ids, by project and block.
 _Totals = dict[tuple[int, int], tuple[int, int]]
@@ -90,16 +93,16 @@ def _index_block(project_id: int, number: int) -> None:
         if not _lock_unless_deleting(project_id):
             return
         block, _ = TextBlock.objects.get_or_create(project_id=project_id, number=number)
-    texts = list(answers.filter(screened=True).values_list("pk", "search_text"))
+    texts = list(answers.filter(screened=True).values_list(*_INDEXED))
     words, bitmaps = _index_of(texts)
-    described = {"count": len(texts), "id_sum": sum(pk for pk, _ in texts), "words": words}
+    described = {"count": len(texts), "id_sum": sum(pk for pk, *_ in texts), "words": words}
     unfinished = TextBlock.objects.filter(pk=block.pk, count=0)
     with transaction.atomic():
         if texts and _lock_unless_deleting(project_id) and unfinished.update(**described):
-            TextBitmap.objects.bulk_create(TextBitmap(block=block, bucket=n, bits=one) for n, one in bitmaps.items())
+            insert_many(TextBitmap._meta.db_table, None, {"block_id": block.pk}, ["key", "bits"], list(bitmaps.items()))
 
 
-def _index_of(answers: Sequence[tuple[int, str]]) -> tuple[bytes, dict[int, bytes]]:
+def _index_of(answers: Sequence[tuple[int, str, AnswerData]]) -> tuple[bytes, dict[bytes, bytes]]:
     # Every process loads this module, and few of them need numpy.
     from crowd.review.text_bitmaps import index_of
 
@@ -110,10 +113,11 @@ def count_wrong_blocks() -> int:
     """Return how many of the blocks in use differ from their answers' texts."""
     wrong = 0
     for block in TextBlock.objects.filter(count__gt=0):
-        texts = list(_answers_in(block.project_id, block.number).values_list("pk", "search_text"))
-        if (len(texts), sum(pk for pk, _ in texts)) == (block.count, block.id_sum):
+        texts = list(_answers_in(block.project_id, block.number).values_list(*_INDEXED))
+        if (len(texts), sum(pk for pk, *_ in texts)) == (block.count, block.id_sum):
             needed = _index_of(texts)
             # These are read last, as they are gone if a text has changed meanwhile.
-            stored = TextBitmap.objects.filter(block=block).values_list("bucket", "bits")
-            wrong += bool(stored) and (bytes(block.words), {n: bytes(bits) for n, bits in stored}) != needed
+            rows = TextBitmap.objects.filter(block=block).values_list("key", "bits")
+            stored = {bytes(key): bytes(bits) for key, bits in rows}
+            wrong += bool(stored) and (bytes(block.words), stored) != needed
     return wrong

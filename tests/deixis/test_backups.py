@@ -144,7 +144,7 @@ def test_the_doctor_finds_each_kind_of_damage(lab):
     LedgerEntry.objects.create(project_id=lab.project, worker_id=worker.id, answer=answer, kind="correction", amount=1)
     with pytest.raises(CommandError, match="Answers and pay, Counters, Files"):
         call_command("doctor", "--deep", stdout=(printed := io.StringIO()))
-    assert printed.getvalue().count("failed   Answers and pay: 1 ") == 9
+    assert printed.getvalue().count("failed   Answers and pay: 1 ") == 10
     assert "Counters: 1 totals in counter_ledger differ from their rows. Run `deixis recount`." in printed.getvalue()
     assert "2 files are missing or changed" in printed.getvalue()
 

@@ -11,14 +11,16 @@ from crowd.counters import recount, update_counters
 from crowd.integrity import find_violations
 from crowd.models import Answer, AnswerBlockCount, Item, LedgerEntry, TextBitmap, TextBlock
 from crowd.models.counters import IDS_PER_BLOCK
+from crowd.pay import csv_payouts
 from crowd.pay.ledger import find_entries, matching_entries
-from crowd.review import listing, text_bitmaps, text_index
+from crowd.privacy.text_erasure import text_scope
+from crowd.review import listing, text_bitmaps, text_index, text_lookup
 from crowd.review.listing import find_answers
 from crowd.review.queue import NO_WORKER, count_waiting
 from crowd.review.removal import ITEM_FILTERS, find_items, matching_items
 from crowd.review.search import ANSWER_STATUSES, matching_answers
-from crowd.review.text_bitmaps import narrowed_by_text
 from crowd.review.text_index import update_text_index
+from crowd.review.text_lookup import answers_that_may_hold, narrowed_by_text
 from crowd.tasks import sweep
 from crowd.work.screening import screen_all_projects
 from formats.text import normalise
@@ -35,7 +37,7 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(listing, "_FEW", 4)
     monkeypatch.setattr(text_index, "_FEWEST_INDEXED", 2)
     monkeypatch.setattr(text_bitmaps, "_FEWEST_USES", 2)
-    monkeypatch.setattr(text_bitmaps, "_MAX_CANDIDATE_SHARE", 0.5)
+    monkeypatch.setattr(text_lookup, "_MAX_CANDIDATE_SHARE", 0.5)
 
 
 @pytest.fixture
@@ -152,6 +154,66 @@ def test_the_answers_with_a_common_word_need_no_reading(project, answers, part):
     assert sorted([*certain, *read]) == sorted(answer.pk for answer in holding)
 
 
+@pytest.mark.parametrize("bytes_at_once", [50, 10_000])
+def test_a_text_of_up_to_three_bytes_needs_no_reading(project, answers, monkeypatch, bytes_at_once):
+    monkeypatch.setattr(text_bitmaps, "_BYTES_AT_ONCE", bytes_at_once)
+    text_index.rebuild_text_index()
+    counts, indexed = AnswerBlockCount.objects.totals_by("block"), answers[:-5]
+    texts = {answer.pk: normalise(answer.data["text"]) for answer in indexed}
+    parts = {normalise(text[at : at + size]) for text in texts.values() for at in range(40) for size in (1, 2, 3)}
+    for part in sorted(one for one in parts | {"q", "zz", "猫"} if 0 < len(one.encode()) <= 3):
+        certain, (candidates, *_) = narrowed_by_text(project, Answer.objects.all(), part, counts)
+        assert (list(certain), list(candidates)) == ([pk for pk, text in texts.items() if part in text], []), part
+
+
+def test_a_fuller_block_is_searched_by_bitmaps_and_by_lists(project, answers):
+    rng, first = random.Random(2), (answers[0].pk // IDS_PER_BLOCK + 3) * IDS_PER_BLOCK
+    own = {"project": project, "kind": "utterance", "item_id": answers[0].item_id, "screened": True}
+    # With 512 answers, a list is as long as a bitmap.
+    texts = [" ".join(rng.choices(WORDS, k=3)) + " q" * (n < 511) + " j" * (n < 512) for n in range(1500)]
+    Answer.objects.bulk_create(
+        Answer(pk=first + 5 * n, data={"text": text}, search_text=normalise(text), **own)
+        for n, text in enumerate(texts)
+    )
+    recount()
+    update_text_index()
+    counts = AnswerBlockCount.objects.totals_by("block")
+    for text in ("q", "j", "花", "heavy", "heavy kettle", "vy kett", "重いですね", "heavy kettle window", "ой"):
+        found = find_answers(project, {"text": text}).ids
+        assert list(found) == list(matching_answers(project, text=text).order_by("-id").values_list("pk", flat=True))
+        assert len(found) > 0
+    for phrase in ("heavy kettle", "vy kett", "いです", "重いです"):
+        certain, _ = narrowed_by_text(project, Answer.objects.all(), phrase, counts)
+        assert {first + 5 * n for n, text in enumerate(texts) if phrase in text} <= set(certain)
+
+
+@pytest.mark.parametrize(
+    "passage, data",
+    [
+        ("Ida Voss 555", {"text": "Ask ＩＤＡ  VO\nSS555"}),
+        ("Müller-Straße", {"text": "MU\u0308LLER-STRASSE 1"}),
+        ("ガーデン通り", {"text": "ｶﾞｰﾃﾞﾝ 通りです"}),
+        ("山田", {"text": "山田さん"}),
+        ("Al", {"text": "Ask Al"}),
+        ("Ida Voss 555", {"text": "No search reads the rest", "labels": [{"a": "Ida"}, "Voss", ["555"]]}),
+    ],
+)
+def test_the_preview_of_an_erasure_finds_by_the_index_what_reading_would(project, answers, passage, data):
+    source = add_answer(answers[0], answers[1].pk + 1, passage)
+    holding = [answers[place].pk + 1 for place in (7, 22, -3)]
+    for pk in holding:
+        add_answer(answers[0], pk, "")
+    Answer.objects.filter(pk__in=holding).update(data=data)
+    screen_all_projects()
+    recount()
+    update_text_index()
+    assert TextBlock.objects.count() == len(BLOCKS) - 1
+    assert text_scope(source, passage=passage).other_ids == holding
+    read = sum(part.count() for part in answers_that_may_hold(project, [passage]))
+    # The first answer and the last block have no index, and two letters get no help from it.
+    assert read == (project.answer_set.count() if passage == "Al" else 1 + 6 + 3)
+
+
 def test_answers_that_come_late_or_change_are_found_before_and_after_the_sweep(lab, project, answers):
     late = add_answer(answers[0], answers[1].pk + 1, "A zebra came late")
     # On SQLite no row can really come below a later one, so its counters do not look out for that.
@@ -173,7 +235,7 @@ def test_a_correction_while_its_block_is_indexed_is_not_lost(transactional_db, l
         lab.api.post(f"answers/{answer_id}/correction/", {"answer": {"text": "Is that a zebra?"}})
 
     def build_beside_a_correction(texts):
-        if corrected in dict(texts):
+        if any(pk == corrected for pk, *_ in texts):
             at_once(correct, [corrected])
         return build(texts)
 
@@ -231,3 +293,19 @@ def test_the_ledger_pages_and_adds_up_as_its_plain_query_does(lab, project):
         (ids, total), expected = find_entries(project, **search), matching_entries(project, **search).order_by("-id")
         assert_pages_alike(ids, [entry.pk for entry in expected])
         assert total == sum(entry.amount for entry in expected) > 0
+
+
+def test_a_payout_lists_its_entries_when_it_is_made_in_groups_and_after_one_bounces(lab, project, monkeypatch):
+    monkeypatch.setattr(csv_payouts, "ENTRIES_AT_ONCE", 1)
+    lab.batch(pictures=1)
+    workers, rng = lab.workers(3), random.Random(0)
+    for pk in scattered_ids(LedgerEntry):
+        LedgerEntry.objects.create(pk=pk, project=project, worker_id=rng.choice(workers).id, kind="bonus", amount=1)
+    payout = project.payouts.get(pk=lab.api.post("payouts/", {"project": project.pk})["id"])
+    entries, admin = project.ledger.order_by("-id").values_list("pk", flat=True), project.members.get()
+    assert_pages_alike(find_entries(project, payout=payout.pk)[0], list(entries))
+    csv_payouts.mark_payment_unpaid(admin, payout, workers[1].id)
+    assert_pages_alike(find_entries(project, payout=payout.pk)[0], list(entries.exclude(worker=workers[1].id)))
+    assert not find_violations()
+    csv_payouts.void_file_payout(admin, payout)
+    assert len(find_entries(project, payout=payout.pk)[0]) == 0
