@@ -46,21 +46,22 @@ def rate_limited_response(request: HttpRequest, seconds: int) -> HttpResponse:
         return error_response(request, 429, cause % {"seconds": seconds}, seconds)
 
 
-class KnownFailureMiddleware(MiddlewareMixin):
+def known_failure_response(request: HttpRequest, error: Exception) -> HttpResponse | None:
     """Tell clients what they can do about a rate limit, a full disk or a database that is away."""
+    if isinstance(error, RateLimited):
+        return rate_limited_response(request, error.seconds)
+    if is_full_disk(error):
+        logger.error("The disk is full: %s %s: %s", request.method, request.path, error)
+        return error_response(request, 507, "The server's disk is full. Try again once its operator has made room.", 60)
+    if isinstance(error, OperationalError | InterfaceError):
+        logger.error("The database failed: %s %s", request.method, request.path, exc_info=error)
+        return error_response(request, 503, "The server's database is not answering. Please try again shortly.", 5)
+    return None
 
+
+class KnownFailureMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if isinstance(error, RateLimited):
-            return rate_limited_response(request, error.seconds)
-        if is_full_disk(error):
-            logger.error("The disk is full: %s %s: %s", request.method, request.path, error)
-            return error_response(
-                request, 507, "The server's disk is full. Try again once its operator has made room.", 60
-            )
-        if isinstance(error, OperationalError | InterfaceError):
-            logger.error("The database failed: %s %s", request.method, request.path, exc_info=error)
-            return error_response(request, 503, "The server's database is not answering. Please try again shortly.", 5)
-        return None
+        return known_failure_response(request, error)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -13,7 +13,7 @@ from projects.attempt_limits import count_wrong_secret
 from projects.credentials import WORKER_TOKEN_PREFIX, staff_with_token
 from projects.models import Staff
 
-_USUAL_HEADER = re.compile(r"Token (\w+)", re.ASCII)
+USUAL_HEADER = re.compile(r"Token (\w+)", re.ASCII)
 
 
 class TokenAuthentication(authentication.TokenAuthentication):
@@ -22,7 +22,7 @@ class TokenAuthentication(authentication.TokenAuthentication):
     def authenticate(self, request: Request) -> tuple[Any, Any] | None:
         try:
             # DRF would first make a dictionary of all the headers.
-            if usual := _USUAL_HEADER.fullmatch(request.META.get("HTTP_AUTHORIZATION", "")):
+            if usual := USUAL_HEADER.fullmatch(request.META.get("HTTP_AUTHORIZATION", "")):
                 return self.authenticate_credentials(usual[1])
             return super().authenticate(request)
         except exceptions.AuthenticationFailed:

@@ -3,11 +3,13 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Any, ClassVar, cast
 
 from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone, translation
+from django.utils.functional import cached_property
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import exceptions, serializers, viewsets
 from rest_framework.request import Request
@@ -190,28 +192,31 @@ class WorkerView(APIView):
     permission_classes = [IsWorker]
     # The lookup from a project to the row whose id is in the route.
     path_to_id: ClassVar[str] = "batches__lease"
-    _is_let_in = False
+    is_let_in = False
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        with using_language(_language_asked_for(request), self._read_overrides):
+        with self.using_workers_language():
             return super().dispatch(request, *args, **kwargs)
+
+    def using_workers_language(self) -> AbstractContextManager[None]:
+        return using_language(_language_asked_for(self.request), self._read_overrides)
 
     def _read_overrides(self) -> Overrides:
         row_id = self.kwargs.get("id") or self.kwargs.get("pk")
         # A request that has not been let in, such as one without a token, costs no query for this.
-        if row_id is None or not self._is_let_in:
+        if row_id is None or not self.is_let_in:
             return {}
         return read_overrides(Override.objects.filter(**{f"project__{self.path_to_id}": row_id}))
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        self._is_let_in = True
+        self.is_let_in = True
 
-    @property
+    @cached_property
     def worker(self) -> Worker:
         return cast(Worker, self.request.user)
 
-    @property
+    @cached_property
     def body(self) -> dict[str, Any]:
         body: object = self.request.data
         if not isinstance(body, dict):
@@ -290,11 +295,15 @@ class SubmitView(WorkerView):
     @extend_schema(request=SubmitSerializer, responses=ReceiptSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Store the answer. Sending it again is harmless. 409 if the lease has another, or has lost its slot."""
+        return Response(self.submit(id))
+
+    def submit(self, lease_id: int) -> dict[str, Any]:
+        """Return the reply. `deixis.direct_submit` calls this too, with a request that is not DRF's."""
         wants_next = self.wants_next()
         typing, wording = _read_typing_counts(self.body.get("typing")), _read_wording(self.body.get("wording"))
-        receipt = submit.submit(self.worker, id, self.body.get("answer"), typing, wording)
+        receipt = submit.submit(self.worker, lease_id, self.body.get("answer"), typing, wording)
         reply = {"id": receipt.answer_id, "duplicate": receipt.duplicate}
-        return Response(reply | self.next_claim(receipt.batch_id) if wants_next else reply)
+        return reply | self.next_claim(receipt.batch_id) if wants_next else reply
 
 
 class SkipView(WorkerView):

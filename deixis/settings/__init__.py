@@ -100,13 +100,15 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "frontend.security.ContentPolicyMiddleware",
     "deixis.request_limits.RateLimitMiddleware",
-    "django.contrib.sessions.middleware.SessionMiddleware",
     "deixis.error_responses.CommonMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    # Most submits go no further, so what must apply to them comes before this.
+    "deixis.direct_submit.DirectSubmitMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "deixis.request_limits.BodySizeMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "deixis.error_responses.KnownFailureMiddleware",
 ]
 ROOT_URLCONF = "deixis.urls"

@@ -55,6 +55,15 @@ class StrictJsonParser(JSONParser):
         return body
 
 
+def parse_storable(content: bytes) -> object:
+    """Return what `StrictJsonParser` would for a body in UTF-8, or None where it would refuse the body."""
+    try:
+        _require_storable(body := json.loads(content.decode()), MAX_JSON_DEPTH)
+    except (ValueError, RecursionError, ParseError):
+        return None
+    return body
+
+
 def _require_storable(value: object, depth_left: int) -> None:
     if depth_left < 0:
         raise RecursionError
