@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, lru_cache
-from typing import Any
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -26,8 +25,6 @@ PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _PERCENT_PLACEHOLDER = re.compile(r"%\((\w+)\)[sd]")
 _TRADITIONAL_CHINESE = {"hant", "tw", "hk", "mo"}
 _CATEGORIES = ("zero", "one", "two", "few", "many", "other")
-# Django keeps the active catalogue here, and has no public way to set one of another class.
-_active: Any = trans_real._active  # type: ignore[attr-defined]
 
 Text = str | dict[str, str]
 # By language, and then by source.
@@ -109,9 +106,14 @@ class _Catalogue:
         return self._standard.ngettext(singular, plural, count)
 
 
+def _set_catalogue(catalogue: object) -> None:
+    # Django has no public way to set one of another class. It replaces `_active` when a test changes a setting.
+    trans_real._active.value = catalogue  # type: ignore[attr-defined]
+
+
 def activate(language: str, read_overrides: Callable[[], Overrides] = dict) -> None:
     """Switch to a language and its overrides, until the `using_language` around the caller ends."""
-    _active.value = _Catalogue(language, read_overrides)
+    _set_catalogue(_Catalogue(language, read_overrides))
 
 
 @contextmanager
@@ -122,7 +124,7 @@ def using_language(language: str, read_overrides: Callable[[], Overrides] = dict
     try:
         yield
     finally:
-        _active.value = earlier
+        _set_catalogue(earlier)
 
 
 def using_project_language(project: Project) -> AbstractContextManager[None]:
