@@ -66,7 +66,7 @@ class RequestQueue:
                 is_small = not response.streaming or (size is not None and int(size) <= _MAX_SMALL_RESPONSE_BYTES)
                 # A stored file is sent out of turn. A download whose size is unknown reads the database as it goes.
                 if size is not None and not is_small:
-                    turn.end()
+                    turn.go_on_without()
                 yield is_small
                 yield from response
         finally:
@@ -97,7 +97,7 @@ class RequestQueue:
 
 
 class _Turn:
-    """One request's hold on a connection. Without it, Django would take a spare one from the pool."""
+    """One request's hold on a connection."""
 
     def __init__(self, queue: RequestQueue) -> None:
         self._queue = queue
@@ -107,10 +107,16 @@ class _Turn:
         connections[DEFAULT_DB_ALIAS] = self.database = self._queue.wait_for_connection()
 
     def end(self) -> None:
+        """Pass the connection on. Any thread may call this, as when it collects a dropped response."""
         if database := self.database:
             self.database = None
             self._queue.pass_on(database)
+
+    def go_on_without(self) -> None:
+        """End the turn before its request. Should that still need the database, Django takes a spare connection."""
+        if self.database:
             del connections[DEFAULT_DB_ALIAS]
+            self.end()
 
 
 class _LargeBody(IOBase):
@@ -121,7 +127,7 @@ class _LargeBody(IOBase):
 
     def read(self, size: int = -1) -> bytes:
         if self._turn.database and not self._turn.database.in_atomic_block:
-            self._turn.end()
+            self._turn.go_on_without()
         data = self._stream.read(self._bytes_left if size < 0 else size)
         self._bytes_left -= len(data)
         if not self._turn.database and not (data and self._bytes_left):
