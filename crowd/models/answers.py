@@ -28,7 +28,7 @@ class Answer(models.Model):
     origin = models.CharField(max_length=10, choices=Origin)
 
     batch = models.ForeignKey(Batch, models.PROTECT, null=True)
-    worker = models.ForeignKey(Worker, models.PROTECT, null=True)
+    worker = models.ForeignKey(Worker, models.PROTECT, null=True, db_index=False)
     lease = models.OneToOneField(Lease, models.PROTECT, null=True)
 
     hold = models.CharField(
@@ -65,6 +65,8 @@ class Answer(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["project", "id"], name="answers_by_project"),
+            # Imported answers have no worker, and are stored more quickly without an entry.
+            models.Index(fields=["worker"], condition=Q(worker__isnull=False), name="answers_by_worker"),
             models.Index(fields=["project", "id"], condition=Q(screened=False), name="unscreened_answers"),
             models.Index(fields=["project", "kind", "id"], condition=WITHOUT_TEXT, name="answers_without_text"),
             models.Index(fields=["batch", "id"], condition=Q(hold__gt=""), name="held_answers"),
@@ -72,8 +74,11 @@ class Answer(models.Model):
                 fields=["batch", "created_at", "seconds"], condition=Q(batch__isnull=False), name="answers_over_time"
             ),
             models.Index(fields=["batch", "seconds"], condition=Q(seconds__isnull=False), name="answers_by_duration"),
-            # The verdict comes first, so that no query without one is drawn to it.
-            models.Index(fields=["decided_as", "project", "kind", "batch", "worker", "id"], name="answers_by_verdict"),
+            # The verdict comes first, so that no query without one is drawn to it. The order puts a new project's
+            # imported responses last, where PostgreSQL adds an entry without a search.
+            models.Index(
+                fields=["-decided_as", "project", "-kind", "batch", "worker", "id"], name="answers_by_verdict"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(

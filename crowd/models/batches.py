@@ -192,7 +192,12 @@ class Item(models.Model):
     kind = models.CharField(max_length=30)
     batches = models.ManyToManyField(Batch, through="BatchItem", related_name="items")
     source = models.ForeignKey(
-        "crowd.Answer", models.PROTECT, null=True, related_name="derived_items", help_text="The answer it asks about."
+        "crowd.Answer",
+        models.PROTECT,
+        null=True,
+        db_index=False,
+        related_name="derived_items",
+        help_text="The answer it asks about.",
     )
     root = models.ForeignKey(
         "crowd.Answer",
