@@ -66,8 +66,13 @@ def normalise(text: str) -> str:
 @lru_cache(maxsize=64)
 def comparison_key(text: str) -> str:
     """Return a line without its width, case and final punctuation. Equal keys mean the same line."""
-    folded = normalise(text)
-    end = len(folded)
+    return key_of_normalised(normalise(text))
+
+
+def key_of_normalised(folded: str) -> str:
+    """Return the `comparison_key` of a text that is already normalised."""
+    # The commonest marks go first, which spares them the loop.
+    end = len(folded.rstrip(".?!。"))
     while end and (folded[end - 1] in " ~" or unicodedata.category(folded[end - 1]).startswith("P")):
         end -= 1
     key = folded[:end] or folded

@@ -1,7 +1,6 @@
 """Splitting text into words, in scripts with spaces and without. The Japanese tokeniser needs fugashi and ipadic."""
 
 import gzip
-import io
 import re
 import unicodedata
 from collections import defaultdict
@@ -38,23 +37,25 @@ def locale_of(code: str) -> Locale:
 def is_known_word(text: str) -> bool:
     """Return whether a text is one word, name or abbreviation that is in use in English, by wordfreq's counts."""
     word = text.rstrip(".!?")
-    return word.isascii() and word.isalpha() and f" {word.lower()} " in _known_words().get(len(word), "")
+    if not (word.isascii() and word.isalpha()):
+        return False
+    return f" {word.lower()} " in _known_words().get((len(word), word[0].lower()), "")
 
 
 @cache
-def _known_words() -> dict[int, str]:
-    """Return the known words by length, between spaces. That takes 1 MB, where wordfreq's own reader takes 50."""
+def _known_words() -> dict[tuple[int, str], str]:
+    """Return the known words between spaces, by length and initial. That takes 1 MB, and wordfreq's own reader 50."""
     package = find_spec("wordfreq")
     assert package and package.origin
-    words = defaultdict[int, io.StringIO](io.StringIO)
+    words = defaultdict[tuple[int, str], bytearray](bytearray)
     with gzip.open(Path(package.origin).parent / "data/large_en.msgpack.gz") as file:
         # It is a header, and then a list of words for each hundredth of the Zipf scale, from 9 downwards.
         lists = msgpack.Unpacker(file)
         lists.read_array_header()
         for listed in islice(lists, 1, 2 + 100 * (9 - _LEAST_ZIPF_FREQUENCY)):
-            for word in listed:
-                words[len(word)].write(f" {word}" if word.isascii() else "")
-    return {length: f"{own.getvalue()} " for length, own in words.items()}
+            for word in filter(str.isascii, listed):
+                words[len(word), word[:1]] += f" {word}".encode()
+    return {key: f"{own.decode()} " for key, own in words.items()}
 
 
 def word_tokeniser(language: str) -> tuple[str, Tokeniser]:

@@ -65,29 +65,41 @@ def delete_half_received_uploads() -> None:
 
 
 @contextmanager
-def scratch_database(folder: Path | None = None) -> Iterator[sqlite3.Connection]:
+def scratch_database(folder: Path | None = None, megabytes: int = 12) -> Iterator[sqlite3.Connection]:
     """Yield a throwaway SQLite database, for working data that would not fit in memory.
 
-    Give a job's scratch folder where there is one, since that is cleared after a crash.
+    Give a job's scratch folder where there is one, since that is cleared after a crash. It may use `megabytes` for its
+    cache, and as much again while it sorts.
     """
     with (
         TemporaryDirectory(dir=folder or settings.SCRATCH_DIR) as own_folder,
         closing(sqlite3.connect(f"{own_folder}/db")) as database,
     ):
-        database.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-12000")
+        database.executescript(
+            f"PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-{1000 * megabytes}"
+        )
         yield database
 
 
+class _MovableFile(File):
+    def temporary_file_path(self) -> str:
+        """Return the path, from which Django's storage in a folder then moves the file and does not copy it."""
+        return str(self.name)
+
+
 @contextmanager
-def store_files(folder: Path, names: Iterable[str], prefix: str) -> Iterator[dict[str, str]]:
-    """Copy files into storage and yield their storage names. They are deleted again if the block fails."""
+def store_files(folder: Path, names: Iterable[str], prefix: str, move: bool = False) -> Iterator[dict[str, str]]:
+    """Copy files into storage and yield their storage names. They are deleted again if the block fails.
+
+    With `move`, they may be gone from the folder afterwards.
+    """
     # Each attempt has its own folder, so that a late one cannot overwrite files that are already offered.
     prefix = f"{prefix}/{secrets.token_hex(4)}"
     stored: dict[str, str] = {}
     try:
         for name in names:
             with (folder / name).open("rb") as file:
-                stored[name] = default_storage.save(f"{prefix}/{name}", File(file))
+                stored[name] = default_storage.save(f"{prefix}/{name}", (_MovableFile if move else File)(file))
         yield stored
     except Exception:
         for storage_name in stored.values():

@@ -81,7 +81,8 @@ def store_pictures(
     done = 0
     for chunk in chunked(distinct, CHUNK):
         known = {picture.path: picture for picture in project.pictures.filter(path__in=chunk)}
-        pictures, attached, erased = [], set(), erased_paths(project, chunk)
+        without_file = [path for path in chunk if path not in known or not known[path].storage_name]
+        pictures, attached, erased = [], set(), erased_paths(project, without_file)
         with adding_files():
             for path in chunk:
                 done += 1

@@ -10,6 +10,7 @@ from functools import partial
 from annotation.importing.gazefollow import store_people
 from annotation.importing.pictures import StoredPictures, store_pictures, text_only_warnings
 from crowd.imports import MAX_PROBLEMS_LISTED
+from crowd.imports.bulk_insert import analyze_tables
 from formats.errors import FormatError, Problem
 from formats.gazefollow import Person, read_gazefollow
 from formats.media_sources import MediaSource
@@ -62,6 +63,8 @@ def store_staged_pictures(
     project: Project, table: StagedRows, media: MediaSource | None, progress: Progress
 ) -> tuple[Counter[str], list[str], dict[str, str]]:
     """Store the pictures. Return the counts, the warnings, and why some paths' rows cannot be imported."""
+    # With statistics from before its pictures came, PostgreSQL would read all of a project's for each chunk of paths.
+    analyze_tables("annotation_picture")
     if media is not None:
         # They are stored all at once, since which file a path means can depend on the other paths.
         pictures = store_pictures(project, list(table.images()), media, progress)

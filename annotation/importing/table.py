@@ -22,10 +22,11 @@ from crowd import sql
 from crowd.bulk_writes import insert_many, reserve_ids
 from crowd.filters.hits import current_rule_set, matcher_for
 from crowd.imports import ImportReport, bulk_insert
-from crowd.imports.bulk_insert import ScreenedAnswer, screen_answer
+from crowd.imports.bulk_insert import ScreenedAnswer, screen_answers
 from crowd.models import ImportedRow, Item, RuleSet
 from crowd.models.imports import ANSWERS, ITEMS, note_rows
 from formats.media_sources import MediaSource
+from formats.text import is_no_response
 from jobs.context import Progress, no_progress, sub_progress
 from jobs.files import chunked, scratch_database
 from projects.actions import lock_project
@@ -161,7 +162,7 @@ class _TableImporter:
         note_rows(ANSWERS, known=repeated)
         self._note_twins(repeated, [(item_id, text) for key, item_id, text, _ in wanted if key in new])
         self.counts[f"{kind}s_added"] += len(new)
-        ids = known | bulk_insert.store_answers(rule_set, kind, new)
+        ids = known | bulk_insert.store_answers(rule_set, kind, new).ids
         return [ids[key] for key in keys]
 
     def _note_twins(self, repeated_ids: Collection[int], added: Sequence[tuple[int, StagedText]]) -> None:
@@ -267,15 +268,14 @@ def _store_rows(project: Project, table: AnyTable, twins: TwinCounter, progress:
 
 
 def _screen(rule_set: RuleSet, texts: Sequence[StagedText]) -> list[list[ScreenedAnswer]]:
-    matcher, distinct = matcher_for(rule_set), {text.utterance for text in texts}
-    utterances = {one: screen_answer(matcher, UtteranceKind.name, {"text": one}) for one in distinct}
-    screened = [[utterances[text.utterance]] for text in texts]
-    for text, own in zip(texts, screened, strict=True):
-        if text.verbal or text.non_verbal:
-            own.append(
-                screen_answer(matcher, ResponseKind.name, {"verbal": text.verbal, "non_verbal": text.non_verbal})
-            )
-    return screened
+    matcher = matcher_for(rule_set)
+    verbal, non_verbal = [text.verbal for text in texts], [text.non_verbal for text in texts]
+    utterances = screen_answers(matcher, {"text": [text.utterance for text in texts]})
+    responses = screen_answers(matcher, {"verbal": verbal, "non_verbal": non_verbal}, is_no_response)
+    return [
+        [utterance, response] if text.verbal or text.non_verbal else [utterance]
+        for text, utterance, response in zip(texts, utterances, responses, strict=True)
+    ]
 
 
 def _split_warnings(count: int, examples: Sequence[str]) -> list[str]:

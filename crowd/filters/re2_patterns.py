@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _MEMBER = re.compile(r"\[:\^?[a-z]+:\]|(?P<low>\\.|.)(?:-(?P<high>\\.|.))?", re.DOTALL)
+# What may keep a pattern from treating a line as it would a text, or from ending at its bracket.
+_NOT_FOR_LINES = re.compile(r"\\[AzQC]|\(\?\w*-")
 
 
 class PatternError(ValueError):
@@ -120,6 +122,30 @@ class PatternSet:
             return [index for index, pattern in enumerate(self._separate) if pattern.search(data)]
         found.remove(len(self._patterns))
         return found
+
+    def matching(self, lines: Collection[str]) -> set[str]:
+        """Return those of the lines in which some pattern occurs. They are searched as one text, which is quicker."""
+        if not (self._patterns and lines and self._by_line):
+            return {line for line in lines if self.search(line)}
+        data, start, found = "\n".join(lines).encode(), 0, set()
+        while start <= len(data) and (match := self._by_line.search(data, start)):
+            at = match.start()
+            end = data.find(b"\n", at) % (len(data) + 1)
+            found.add(data[data.rfind(b"\n", 0, at) + 1 : end].decode())
+            start = end + 1
+        return found
+
+    @cached_property
+    def _by_line(self) -> Any:
+        """One pattern that matches wherever any of them does within a line, or None if there can be none."""
+        if any(map(_NOT_FOR_LINES.search, self._patterns)):
+            return None
+        options = _options(_SET_MEMORY, self._case_sensitive)
+        options.never_nl = options.longest_match = True
+        try:
+            return re2.compile("|".join(f"(?m:{pattern})" for pattern in self._patterns).encode(), options)
+        except re2.error:
+            return None
 
     @cached_property
     def _separate(self) -> list[Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from crowd.filters.re2_patterns import PatternError, PatternSet, compiled_size, escape, fold_pattern
-from formats.text import comparison_key, normalise
+from formats.text import comparison_key, key_of_normalised, normalise
 from formats.words import is_known_word
 
 RULE_TYPES = ("exact", "contains", "pattern", "length")
@@ -259,6 +259,15 @@ class Matcher:
         self._spared = [index for index, rule in enumerate(self._rules) for _ in rule.unless]
         # A key begins as its normalised text does, which spares most texts the cost of making one.
         self._initials = {key[:1] for key in self._exact}
+
+    def suspects(self, normalised: Collection[str]) -> set[str]:
+        """Return those of many normalised texts that a rule may hit. It is far quicker than `hits` for each."""
+        found = self._patterns.matching(normalised)
+        initials, exact = self._initials, self._exact
+        found.update(text for text in normalised if text[:1] in initials and key_of_normalised(text) in exact)
+        for _, low, high in self._lengths:
+            found.update(text for text in normalised if not low <= len(text) <= high)
+        return found
 
     def hits(self, field: str, text: str) -> list[str]:
         """Return the names of the rules that hit a text in a field, in the order of the rules."""

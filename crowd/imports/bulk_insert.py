@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from dataclasses import dataclass
 from json.encoder import encode_basestring
+from operator import not_
+from typing import NamedTuple
 
 from django.db import connection, connections, transaction
 from django.utils import timezone
@@ -17,6 +18,7 @@ from crowd.kinds import KINDS
 from crowd.models import Origin, RuleSet
 from crowd.models.imports import ANSWERS, note_rows
 from formats.text import normalise
+from jobs.threads import quick_thread_switches
 
 # With statistics from when its tables were empty, PostgreSQL takes many minutes to freeze a few hundred rows.
 ROWS_WORTH_ANALYZING = 50
@@ -32,33 +34,49 @@ def answer_ids_by_import_key(project_id: int, keys: Collection[str]) -> dict[str
     return {getattr(key, "hex", key): answer_id for key, answer_id, owner in rows if owner == project_id}
 
 
-@dataclass(slots=True)
-class ScreenedAnswer:
-    json: str
-    search_text: str
-    # Each field with each rule that hits it.
-    hits: list[tuple[str, str]]
-
-
-def screen_answer(matcher: Matcher, kind: str, data: dict[str, str | None]) -> ScreenedAnswer:
-    """Do what screening does for an answer that has only its kind's own texts, in one pass over them."""
-    members, searched, hits = [], [], []
-    for field, value in data.items():
-        members.append(f'"{field}": {"null" if value is None else encode_basestring(value)}')
-    for field, text in KINDS[kind].texts(data).items():
-        searched.append(normalise(text))
-        for rule in matcher.hits(field, text):
-            hits.append((field, rule))
-    return ScreenedAnswer(f"{{{', '.join(members)}}}", "\n".join(searched), hits)
-
-
+# Each field with each rule that hits it.
+_Hits = tuple[tuple[str, str], ...]
+# An answer's data as JSON, its search text and its hits.
+ScreenedAnswer = tuple[str, str, _Hits]
 # An item's id and its answer, by import key.
 NewAnswers = Mapping[str, tuple[int, ScreenedAnswer]]
 
 
-def store_answers(rule_set: RuleSet, kind: str, answers: NewAnswers) -> dict[str, int]:
-    """Store answers and the items made from them, and return the answers' ids. Needs the project's lock."""
-    ids = reserve_ids("crowd_answer", len(answers))
+def screen_answers(
+    matcher: Matcher, columns: Mapping[str, Sequence[str | None]], is_blank: Callable[[str], bool] = not_
+) -> list[ScreenedAnswer]:
+    """Do what screening does for answers that have only their kind's own texts, which are given by field.
+
+    `is_blank` must be true of the texts that the kind's `texts` leaves out.
+    """
+    members, searched, hits = [], [], []
+    for field, texts in columns.items():
+        normalised: dict[str | None, str] = {one: normalise(one) for one in set(texts) if one and not is_blank(one)}
+        suspects = matcher.suspects(normalised.values())
+        found: dict[str | None, _Hits] = {
+            text: tuple((field, rule) for rule in matcher.hits(field, text))
+            for text, folded in normalised.items()
+            if text and folded in suspects
+        }
+        members.append(["null" if text is None else encode_basestring(text) for text in texts])
+        searched.append(map(normalised.get, texts))
+        hits.append([found.get(text, ()) for text in texts])
+    template = "{" + ", ".join(f'"{field}": %s' for field in columns) + "}"
+    data = [template % row for row in zip(*members, strict=True)]
+    search_texts = ["\n".join(filter(None, row)) for row in zip(*searched, strict=True)]
+    return list(zip(data, search_texts, [sum(row, ()) for row in zip(*hits, strict=True)], strict=True))
+
+
+class StoredAnswers(NamedTuple):
+    # By import key.
+    ids: dict[str, int]
+    # By an answer's id and a kind, the item of that kind that was made from it.
+    derived_items: dict[tuple[int, str], int]
+
+
+def store_answers(rule_set: RuleSet, kind: str, answers: NewAnswers) -> StoredAnswers:
+    """Store answers and the items made from them. Needs the project's lock."""
+    ids, items = reserve_ids("crowd_answer", len(answers)), dict[tuple[int, str], int]()
     _insert_answers(rule_set, kind, answers, ids)
     for following in KINDS.values():
         if following.source_kind != kind:
@@ -67,13 +85,14 @@ def store_answers(rule_set: RuleSet, kind: str, answers: NewAnswers) -> dict[str
         rows = sql.fetch_among("SELECT id FROM crowd_item WHERE id {among} AND withdrawn", item_ids)
         withdrawn = {item_id for (item_id,) in rows}
         derived = [
-            (answer_id, answer_id, bool(answer.hits) or item_id in withdrawn)
-            for answer_id, (item_id, answer) in zip(ids, answers.values(), strict=True)
+            (answer_id, answer_id, bool(hits) or item_id in withdrawn)
+            for answer_id, (item_id, (_, _, hits)) in zip(ids, answers.values(), strict=True)
         ]
         shared = {"project_id": rule_set.project_id, "kind": following.name, "removed": False}
-        columns = ["source_id", "root_id", "withdrawn"]
-        insert_many("crowd_item", reserve_ids("crowd_item", len(derived)), shared, columns, derived)
-    return dict(zip(answers, ids, strict=True))
+        derived_ids = reserve_ids("crowd_item", len(derived))
+        insert_many("crowd_item", derived_ids, shared, ["source_id", "root_id", "withdrawn"], derived)
+        items |= {(answer_id, following.name): pk for answer_id, pk in zip(ids, derived_ids, strict=True)}
+    return StoredAnswers(dict(zip(answers, ids, strict=True)), items)
 
 
 @contextmanager
@@ -91,7 +110,7 @@ def background_inserts(kind: str) -> Iterator[Callable[[RuleSet, NewAnswers], No
     if connection.vendor != "postgresql" or connection.in_atomic_block:
         yield store
         return
-    with ThreadPoolExecutor(1) as helper:
+    with quick_thread_switches(), ThreadPoolExecutor(1) as helper:
         pending = helper.submit(lambda: None)
 
         def hand_over(rule_set: RuleSet, answers: NewAnswers) -> None:
@@ -109,7 +128,7 @@ def background_inserts(kind: str) -> Iterator[Callable[[RuleSet, NewAnswers], No
 
 
 def _insert_answers(rule_set: RuleSet, kind: str, answers: NewAnswers, ids: Sequence[int]) -> None:
-    rows = [(key, item_id, one.json, one.search_text) for key, (item_id, one) in answers.items()]
+    rows = [(key, item_id, data, search_text) for key, (item_id, (data, search_text, _)) in answers.items()]
     shared: dict[str, object] = {
         "project_id": rule_set.project_id,
         "kind": kind,
@@ -119,7 +138,7 @@ def _insert_answers(rule_set: RuleSet, kind: str, answers: NewAnswers, ids: Sequ
         "created_at": timezone.now(),
     }
     insert_many("crowd_answer", ids, shared, ["import_key", "item_id", "data", "search_text"], rows)
-    hits = [(pk, *hit) for pk, (_, one) in zip(ids, answers.values(), strict=True) if one.hits for hit in one.hits]
+    hits = [(pk, *hit) for pk, (_, (_, _, own)) in zip(ids, answers.values(), strict=True) if own for hit in own]
     if hits:
         shared = {"rule_set_id": rule_set.pk, "turns": "[]"}
         insert_many("crowd_filterhit", None, shared, ["answer_id", "field", "rule"], hits)

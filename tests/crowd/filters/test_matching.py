@@ -1,3 +1,4 @@
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from crowd.filters.defaults import default_rules
 from crowd.filters.re2_patterns import PatternSet
 from crowd.filters.rules import Matcher, Rule, parse_rules
+from formats.text import normalise
 from testkit.junk import generate_junk
 
 
@@ -92,3 +94,26 @@ def test_unless_spares_a_text_from_its_own_rule_only_and_tells_case_apart():
     )
     assert [matcher.hits("text", text) for text in ("DV", "ＤＶ", "dv（笑）")] == [["Strict"]] * 3
     assert matcher.hits("text", "dv") == ["Spared", "Strict"]
+
+
+_PIECES = ["a", "b", "あ", " ", "^", "$", ".", ".*", "[^a]", "[^a]+", r"\s", r"\b", r"\n", "|", "a?", "(?s)", "(?i)"]
+_PIECES += [r"\A", r"\z", "(?-m)", r"\Qa|", r"\C", "(a|^)", "(?P<name>b)"]
+
+
+def test_searching_lines_together_finds_what_searching_each_does():
+    rng = random.Random(0)
+    for _ in range(600):
+        patterns = ["".join(rng.choices(_PIECES, k=rng.randint(1, 3))) for _ in range(rng.randint(0, 3))]
+        lines = ["".join(rng.choices("abあ |", k=rng.randint(0, 3))) for _ in range(rng.randint(0, 8))]
+        searcher = PatternSet(patterns)
+        assert searcher.matching(lines) == {line for line in lines if searcher.search(line)}, (patterns, lines)
+
+
+def test_every_text_that_a_rule_hits_is_a_suspect():
+    more = parse_rules([{"type": "length", "min_length": 2, "max_length": 30}, {"type": "contains", "value": "ＢＵＹ"}])
+    matcher, fine = Matcher([*default_rules("ja"), *more]), {"which one is yours?", "その犬かわいいね"}
+    junk = [text for texts in generate_junk(0, 20).values() for text in texts]
+    texts = [*junk, "特に なし！", "None.", "y", "that is " * 5, "Buy\nit", "", *fine]
+    suspects = matcher.suspects([normalise(text) for text in texts])
+    assert suspects >= {normalise(text) for text in texts if matcher.hits("verbal", text)}
+    assert suspects.isdisjoint(fine)
