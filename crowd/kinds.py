@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from django.db.models import Q, QuerySet
 
+from crowd.filters.rules import Matcher
 from crowd.questions import Question
 from jobs.context import Progress
 from projects.models import Project
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from crowd.work.worker_status import WorkerStatus
 
 AnswerData = dict[str, Any]
-# A function that takes a field and its text, and gives the name of a filter rule that hits it, if any does.
-RuleAgainst = Callable[[str, str], str]
 # It begins one of a job's transactions.
 Commit = Callable[[], AbstractContextManager[object]]
 
@@ -47,6 +46,16 @@ class Prepared:
     item_fault: str = ""
     # It is given the answer's id inside its transaction, so it may only write what is already worked out.
     on_stored: Callable[[int], object] | None = None
+
+
+@dataclass(frozen=True)
+class RuleAgainst:
+    """Called with a field and its text, it gives the name of a filter rule that hits the text, if any does."""
+
+    matcher: Matcher
+
+    def __call__(self, field: str, text: str) -> str:
+        return next(iter(self.matcher.hits(field, text)), "")
 
 
 @dataclass(slots=True, eq=False)

@@ -60,7 +60,7 @@ class AddedValues:
         labelled = project.batches.filter(kind=kind).exclude(condition="")
         for batch_id, experiment, condition in labelled.values_list("pk", "experiment", "condition"):
             self._labels[batch_id] = {"experiment": self._masked(experiment), "condition": self._masked(condition)}
-        self._is_used = bool(self._worded or self._has_tables or self._labels)
+        self.is_used = bool(self._worded or self._has_tables or self._labels)
 
     def load(self, answer_ids: Collection[int]) -> None:
         if self._has_tables:
@@ -72,7 +72,7 @@ class AddedValues:
         self, answer_id: int, batch_id: int, wording: int, worker_id: int | None, data: AnswerData, shown: str
     ) -> Added:
         """Return an answer's values. `shown` is the text that its worker was shown, whose names are no workers'."""
-        if not self._is_used:
+        if not self.is_used:
             return NOTHING_ADDED
         imported = self._imported.get(answer_id, NOTHING_ADDED)
         values, withheld = imported.values | self._labels.get(batch_id, {}), list(imported.withheld)

@@ -1,13 +1,15 @@
 """The job that freezes a release: each task's writer fills a draft, which is then stored for good."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from django.utils import timezone
 
 from crowd.filters.defaults import default_rules, is_dummy_rule
 from crowd.filters.hits import matcher_for
+from crowd.kinds import RuleAgainst
 from crowd.privacy.erasure import count_erasures, erased_since
 from crowd.privacy.withdrawal import withdrawn_workers
 from jobs.context import JobContext, JobFailed, sub_progress
@@ -26,6 +28,21 @@ class _Overtaken(Exception):
     """A worker withdrew, or something was erased, after the answers were read."""
 
 
+@dataclass(frozen=True)
+class _ReleaseRules(RuleAgainst):
+    """Prefers a rule for dummy answers to any other, and spares metadata from some rules."""
+
+    not_for_metadata: Collection[str]
+
+    def __call__(self, field: str, text: str) -> str:
+        hits = self.matcher.hits(field, text)
+        if not hits:
+            return ""
+        if field == METADATA_FIELD:
+            hits = [name for name in hits if name not in self.not_for_metadata]
+        return min(hits, key=lambda name: not is_dummy_rule(name), default="")
+
+
 def _freeze(context: JobContext) -> dict[str, Any]:
     release = Release.objects.select_related("project", "rule_set").get(job=context.job)
     # An earlier attempt may have died between freezing it and saying so.
@@ -38,20 +55,12 @@ def _freeze(context: JobContext) -> dict[str, Any]:
 
 
 def _build(context: JobContext, release: Release) -> dict[str, Any]:
-    began, matcher, writers = timezone.now(), matcher_for(release.rule_set), writers_for(release.project)
-    erasures = count_erasures(release.project_id)
+    began, writers, erasures = timezone.now(), writers_for(release.project), count_erasures(release.project_id)
     # These rules judge whether a worker took care. A table's numbers, web addresses and short codes would fail them.
     not_for_metadata = {rule.name for rule in default_rules("en")}
     not_for_metadata.update(rule["name"] for rule in release.rule_set.rules if rule["type"] == "length")
-
     # The rules are run afresh, so a release never depends on how far a filter job has come.
-    def rule_against(field: str, text: str) -> str:
-        hits = matcher.hits(field, text)
-        if not hits:
-            return ""
-        if field == METADATA_FIELD:
-            hits = [name for name in hits if name not in not_for_metadata]
-        return min(hits, key=lambda name: not is_dummy_rule(name), default="")
+    rule_against = _ReleaseRules(matcher_for(release.rule_set), not_for_metadata)
 
     def require_nothing_taken_back() -> None:
         if erased_since(release.project_id, erasures):
@@ -92,7 +101,7 @@ def save_release(
     names += [name for written in tasks.values() for name in written.files]
     manifest["files"] = {name: checksum_and_size(folder / name) for name in names}
     (folder / MANIFEST).write_text(manifest_text(manifest), encoding="utf-8")
-    with store_files(folder, [MANIFEST, *names], f"releases/{release.pk}") as files, context.commit():
+    with store_files(folder, [MANIFEST, *names], f"releases/{release.pk}", move=True) as files, context.commit():
         last_check()
         Release.objects.filter(pk=release.pk).update(manifest=manifest, files=files, contributors=stats.contributors)
     return manifest

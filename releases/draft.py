@@ -15,7 +15,7 @@ from typing import BinaryIO, TextIO
 
 from crowd.kinds import MediaFile
 from crowd.models import Consent, Worker
-from formats.json_files import json_line
+from formats.json_files import json_text
 from jobs.context import JobContext
 from jobs.files import scratch_database, scratch_folder
 from projects.models import Project
@@ -103,8 +103,9 @@ class ReleaseStats:
         """Write the index, and return how many files it lists."""
         count = 0
         with _open_lines(folder / MEDIA_INDEX) as index:
-            for path, sha256, storage_name in self._database.execute("SELECT * FROM media ORDER BY path"):
-                index.write(json_line({"path": path, "sha256": sha256, "storage_name": storage_name}))
+            for texts in self._database.execute("SELECT path, sha256, storage_name FROM media ORDER BY path"):
+                path, sha256, storage_name = map(json_text, texts)
+                index.write(f'{{"path": {path}, "sha256": {sha256}, "storage_name": {storage_name}}}\n')
                 count += 1
         return count
 
@@ -117,7 +118,7 @@ class Draft:
     _stack: ExitStack
 
     def splitter(self, plan: SplitPlan) -> Splitter:
-        return Splitter(self._stack.enter_context(scratch_database(self.folder)), plan)
+        return Splitter(self._stack.enter_context(scratch_database(self.folder, megabytes=5)), plan)
 
     def scratch_file(self) -> BinaryIO:
         """Return a file for working data. It is deleted when the draft is closed."""
@@ -136,7 +137,7 @@ class Draft:
 
 @contextmanager
 def open_draft(context: JobContext, release: Release) -> Iterator[Draft]:
-    with scratch_folder(context.job) as folder, scratch_database(folder) as database, ExitStack() as stack:
+    with scratch_folder(context.job) as folder, scratch_database(folder, megabytes=2) as database, ExitStack() as stack:
         left_out = stack.enter_context(_open_lines(folder / LEFT_OUT))
         yield Draft(release, folder, ReleaseStats(database, left_out, release.project), stack)
 

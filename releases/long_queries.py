@@ -10,6 +10,8 @@ from typing import Any
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
+from jobs.threads import quick_thread_switches
+
 
 def reading_ahead() -> AbstractContextManager[object]:
     """Return a block in which `query_chunks` starts at once. Outside it, PostgreSQL first stores the whole result.
@@ -32,6 +34,7 @@ def query_chunks(rows: QuerySet[Any, Any], size: int) -> Iterator[list[tuple[Any
     with (
         connection.wrap_database_errors,
         connection.connection.cursor(name, binary=True, scrollable=False, withhold=is_held) as cursor,
+        quick_thread_switches(),
         ThreadPoolExecutor(1) as helper,
     ):
         cursor.execute(statement, parameters)

@@ -97,8 +97,9 @@ def _store_and_hash(sketches: Iterable[bytes], file: IO[bytes]) -> tuple[NDArray
     hashes, has_detail = bytearray(), bytearray()
     for some in chunked(sketches, _AT_ONCE):
         file.write(data := b"".join(some))
-        cells = _as_cells(data)
-        both = np.stack([_detail(cells), _detail(cells[:, :, ::-1])], axis=1)
+        detail = _detail(_as_cells(data)).reshape(-1, SIDE - 1, SIDE - 1)
+        # Mirroring a picture mirrors the differences between its columns, and changes their signs.
+        both = np.stack([detail, -detail[:, :, ::-1]], axis=1).reshape(-1, 2, size)
         hashes += np.packbits(both.reshape(-1, size) @ directions > 0, axis=1).tobytes()
         has_detail += _has_detail(both[:, 0]).tobytes()
     return np.frombuffer(hashes, np.uint8).reshape(-1, _HASH_BYTES), np.frombuffer(has_detail, np.bool_)
@@ -110,7 +111,7 @@ def _close_neighbours(hashes: NDArray[np.uint8], round_number: int) -> Iterator[
     The pairs come as two rows of indices, with the number of bits in which each pair differs.
     """
     columns = [(round_number + step * (2 * (round_number // 8) + 3)) % _HASH_BYTES for step in range(8)]
-    order = np.argsort(np.ascontiguousarray(hashes[:, columns]).view(">u8").ravel().astype(np.uint64), kind="stable")
+    order = _stable_order(np.ascontiguousarray(hashes[:, columns]).view(">u8").ravel().astype(np.uint64))
     # With a row for each word, since numpy adds long rows far more quickly than short ones.
     words = hashes.view(np.uint64).T.take(order, axis=1)
     for gap in range(1, _NEIGHBOURS + 1):
@@ -119,6 +120,16 @@ def _close_neighbours(hashes: NDArray[np.uint8], round_number: int) -> Iterator[
         for start in range(0, len(close), _AT_ONCE):
             some = close[start : start + _AT_ONCE]
             yield order[np.stack([some, some + gap])], distances[some]
+
+
+def _stable_order(keys: NDArray[np.uint64]) -> Indices:
+    """Return what a stable `argsort` would. Where few keys are equal, this takes a third of its time."""
+    order = np.argsort(keys)
+    equals_next = np.diff(keys[order]) == 0
+    places = np.flatnonzero(np.r_[equals_next, False] | np.r_[False, equals_next])
+    tied = order[places]
+    order[places] = tied[np.lexsort((tied, keys[tied]))]
+    return order
 
 
 def _read(file: IO[bytes], entries: Indices) -> Sketches:

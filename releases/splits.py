@@ -115,10 +115,11 @@ class Splitter:
             self._assign_workers()
         self.database.execute("UPDATE groups SET split = pinned")
         for stratum, total in self._fetch("SELECT stratum, SUM(rows) FROM members GROUP BY stratum"):
+            self._assign_groups(stratum, total)
             # With disjoint workers, the rows that are left depend on the assignment, and it on them.
-            for _ in range(_ROUNDS if self.homes and not self.plan.held_out else 1):
-                self._assign_groups(stratum, total)
+            for _ in range(_ROUNDS - 1 if self.homes and not self.plan.held_out else 0):
                 ((total,),) = self._fetch("SELECT TOTAL(rows) FROM kept WHERE stratum = ?", stratum)
+                self._assign_groups(stratum, total)
         self.database.execute(_PLACE_FOLLOWERS)
         return int(self._fetch("SELECT COUNT(*) FROM pins JOIN groups USING (name) WHERE least < most")[0][0])
 

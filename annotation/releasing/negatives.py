@@ -15,8 +15,6 @@ from formats.text import comparison_key
 
 # Blind draws that may miss before the few eligible responses are listed instead.
 _MOST_BLIND_DRAWS = 200
-# Hashes are looked up by their first 16 bits, and then by bisection.
-_SHIFT, _BUCKETS = 48, 2**16
 _PAIRS_AT_ONCE = 50_000
 # A pool of up to this size is read whole. Most draws are from the small held-out splits.
 _MOST_BYTES_HELD = 3_000_000
@@ -39,10 +37,15 @@ def prompt_key(task: str, utterance_key: int) -> int:
     return hash((task, utterance_key))
 
 
+def prompt_keys(tasks: Iterable[str], utterance_keys: Iterable[int]) -> list[int]:
+    """Return the `prompt_key` of each of many rows."""
+    return list(map(hash, zip(tasks, utterance_keys, strict=True)))
+
+
 class TrueResponses:
     """Which responses were given to which prompts, as pairs of their keys. `add` all before the first question.
 
-    The pairs are in a scratch file. Memory holds only a hash of each, in eight bytes.
+    The pairs are in a scratch file. Memory holds only a hash of each and a filter, in at most twelve bytes.
     """
 
     def __init__(self, database: sqlite3.Connection, file: BinaryIO) -> None:
@@ -58,25 +61,23 @@ class TrueResponses:
             yield array("q", data)
 
     @cached_property
-    def is_true(self) -> Callable[[int, int], bool]:
-        """A function that says whether a prompt was given a response."""
+    def index(self) -> tuple["memoryview[int]", "memoryview[int]"]:
+        """The pairs' hashes in ascending order, and a bitmap that has a bit set for the last bits of each.
+
+        A pair's hash is `prompt ^ key`. The bitmap rules out nearly all false pairs without a search.
+        """
         # Imported here, so that the web server does without numpy's memory.
         import numpy as np
 
         # One more, so that a search never runs off the end.
         hashes, done = np.full(self._count + 1, np.iinfo(np.int64).max), 0
+        bitmap = np.zeros(2 << self._count.bit_length(), np.uint8)
         for pairs in map(np.asarray, self._pairs()):
-            hashes[done : (done := done + len(pairs) // 2)] = pairs[::2] ^ pairs[1::2]
+            hashes[done : (done := done + len(pairs) // 2)] = own = pairs[::2] ^ pairs[1::2]
+            bits = own & (8 * len(bitmap) - 1)
+            np.bitwise_or.at(bitmap, bits >> 3, (1 << (bits & 7)).astype(np.uint8))
         hashes.sort()
-        starts = hashes.searchsorted(np.arange(-_BUCKETS // 2, _BUCKETS // 2) << _SHIFT)
-        ascending, bounds, middle = hashes.data, array("I", [*starts.tolist(), self._count]), _BUCKETS // 2
-
-        def is_true(prompt: int, key: int) -> bool:
-            pair = prompt ^ key
-            bucket = (pair >> _SHIFT) + middle
-            return ascending[bisect_left(ascending, pair, bounds[bucket], bounds[bucket + 1])] == pair
-
-        return is_true
+        return hashes.data, bitmap.data
 
     @cached_property
     def table(self) -> str:
@@ -117,36 +118,40 @@ class NegativePool:
 
     def draw(self, count: int, prompt: int, barred: Collection[str] = ()) -> list[Response]:
         """Return up to `count` responses. None is true of the prompt or equals a `barred` text or another of them."""
-        if barred:
-            keys = set(map(response_key, barred))
-            # Each barred text can rule out one of those drawn.
-            return [one for key, one in self._draw(count + len(keys), prompt).items() if key not in keys][:count]
-        return list(self._draw(count, prompt).values())
-
-    def _draw(self, count: int, prompt: int) -> _Drawn:
         if not self._size:
-            return {}
-        drawn = (
-            self._draw_in_memory(count, prompt) if prompt in self._true_places else self._draw_blindly(count, prompt)
-        )
-        if len(drawn) < count:
-            self._draw_from_list(drawn, count, prompt)
-        return drawn
+            return []
+        keys = set(map(response_key, barred)) if barred else ()
+        # Each barred text can rule out one of those drawn.
+        wanted = count + len(keys)
+        drawn = (self._draw_in_memory if prompt in self._true_places else self._draw_blindly)(wanted, prompt)
+        if len(drawn) < wanted:
+            self._draw_from_list(drawn, wanted, prompt)
+        return [one for key, one in drawn.items() if key not in keys][:count] if keys else list(drawn.values())
 
-    def _draw_blindly(self, count: int, prompt: int) -> _Drawn:
-        drawn: _Drawn = {}
-        random, size, offsets, held, is_true = self._random, self._size, self._offsets, self._held, self._truths.is_true
-        for _ in range(_MOST_BLIND_DRAWS):
-            # This is `_read` written out, since a large release comes here a million times.
-            row = int(random() * size)
-            start, end = offsets[row], offsets[row + 1]
-            record = held[start:end] if held else os.pread(self._descriptor, end - start, start)
-            key, worker_id = _HEAD.unpack_from(record)
-            if key not in drawn and not is_true(prompt, key):
+    @cached_property
+    def _draw_blindly(self) -> Callable[[int, int], _Drawn]:
+        """A function that draws rows until it has enough or gives up. A large release draws a million."""
+        random, size, offsets, descriptor = self._random, self._size, self._offsets, self._descriptor
+        held = os.pread(descriptor, offsets[-1], 0) if offsets[-1] <= _MOST_BYTES_HELD else b""
+        (hashes, bitmap), read_head, tries = self._truths.index, _HEAD.unpack_from, range(_MOST_BLIND_DRAWS)
+        last_bit = 8 * len(bitmap) - 1
+
+        def draw(count: int, prompt: int) -> _Drawn:
+            drawn: _Drawn = {}
+            for _ in tries:
+                row = int(random() * size)
+                start, end = offsets[row], offsets[row + 1]
+                record = held[start:end] if held else os.pread(descriptor, end - start, start)
+                key, worker_id = read_head(record)
+                bit = (pair := prompt ^ key) & last_bit
+                if key in drawn or (bitmap[bit >> 3] >> (bit & 7) & 1 and hashes[bisect_left(hashes, pair)] == pair):
+                    continue
                 drawn[key] = record[16:], worker_id, row
                 if len(drawn) == count:
                     break
-        return drawn
+            return drawn
+
+        return draw
 
     def _draw_in_memory(self, count: int, prompt: int) -> _Drawn:
         """Draw just what `_draw_blindly` would, without reading each of the many misses."""
@@ -182,11 +187,6 @@ class NegativePool:
         record = os.pread(self._descriptor, self._offsets[row + 1] - start, start)
         key, worker_id = _HEAD.unpack_from(record)
         return key, (record[16:], worker_id, row)
-
-    @cached_property
-    def _held(self) -> bytes:
-        size = self._offsets[-1]
-        return os.pread(self._descriptor, size, 0) if size <= _MOST_BYTES_HELD else b""
 
     def _keys(self) -> Iterator[int]:
         return (self._read(row)[0] for row in range(self._size))

@@ -18,6 +18,8 @@ from annotation.releasing.split_files import (
     empty_tally,
     split_warnings,
 )
+from crowd.filters.rules import Matcher
+from crowd.kinds import RuleAgainst
 from formats.json_files import json_line
 from jobs.context import Progress, sub_progress
 from jobs.files import chunked
@@ -142,7 +144,7 @@ class ReissuedSplits:
         latest = max(latest, self._old.latest_left_out)
         project, known = frozen.release.project, frozen.release.contributors
         # On SQLite, a query that an error left open would keep the job from recording its failure.
-        with closing(candidate_rows(project, lambda field, text: "")) as rows:
+        with closing(candidate_rows(project, RuleAgainst(Matcher([])))) as rows:
             for number, some in enumerate(chunked(rows, _AT_ONCE)):
                 progress(number * _AT_ONCE / frozen.total_rows, "Reading answers")
                 truths, others = set(), []

@@ -2,8 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any
 
 from django.db.models import TextField
@@ -14,9 +15,9 @@ from annotation.models import Speaker, point
 from crowd.kinds import KINDS, MediaFile, ReleaseRow, RowContext, RuleAgainst
 from crowd.models import Answer, WorkerState
 from crowd.review.usable import USABILITY_COLUMNS, why_unusable
-from formats.text import comparison_key, is_no_response
+from formats.text import comparison_key, is_no_response, normalise
 from projects.models import Project
-from releases.added_columns import Added, AddedValues
+from releases.added_columns import NOTHING_ADDED, Added, AddedValues
 from releases.frozen import Columns, FrozenRelease, Row
 from releases.long_queries import query_chunks
 from releases.worker_names import NAMES_A_WORKER, WorkerNames
@@ -30,7 +31,7 @@ HISTORY_COLUMNS: Columns = {
     "utterance_action": "text",
 }
 
-_AT_ONCE = 2000
+_AT_ONCE = 1000
 _PICTURE_COLUMNS = ("path", "content_hash", "storage_name", "sha256", "width", "height")
 _ANSWER_COLUMNS = ["pk", "item", "item__depth", "batch", "wording", "worker", "origin", "corrected"]
 _OWN_COLUMNS: list[Any] = [*_ANSWER_COLUMNS, Cast("data", TextField()), *USABILITY_COLUMNS]
@@ -51,6 +52,7 @@ def _utterance_columns(utterance: str) -> dict[str, Any]:
 
 
 _ROOT_COLUMNS = _utterance_columns("item__root__")
+_usability_of = itemgetter(*USABILITY_COLUMNS)
 
 
 @dataclass(slots=True)
@@ -109,31 +111,34 @@ def selection_rows(
     root_id = list(_ROOT_COLUMNS).index("pk")
     for answers in _chunks(project, kind, list(_ROOT_COLUMNS.values()), study):
         turns, later = turns_so_far({one.item_id for one in answers if one.depth}), dict[int, _Prompt]()
-        roots = {one.others[root_id]: one.others for one in answers}
-        openings = {root: reader.opening(columns) for root, columns in roots.items()}
+        openings = reader.openings({one.others[root_id]: one.others for one in answers})
+        texts = {one.data.get(field) or "" for one in answers for field in fields}
+        responses = {text: normalise(text) for text in texts if not is_no_response(text)}
+        suspects = rule_against.matcher.suspects(responses.values())
         for answer in answers:
             prompt = openings[answer.others[root_id]]
             if answer.depth:
                 if answer.item_id not in later:
                     later[answer.item_id] = reader.continued(prompt, turns[answer.item_id])
                 prompt = later[answer.item_id]
-            added, is_carried = _read_added(study, answer, prompt), False
+            added, is_carried = _read_added(study, answer, prompt) if study.is_used else NOTHING_ADDED, False
             for field in fields:
                 # The batch did not ask for it.
                 if field not in answer.data:
                     continue
                 text, left_out, rule = answer.data[field] or "", None, ""
-                if is_no_response(text):
+                if text not in responses:
                     left_out = "no_response"
                 elif answer.unusable:
                     left_out = answer.unusable
                 elif prompt.left_out:
                     left_out, rule = prompt.left_out, prompt.rule
-                elif rule := rule_against(field, text):
+                elif responses[text] in suspects and (rule := rule_against(field, text)):
                     left_out = "filtered"
                 elif names.are_in(answer.id, answer.worker_id, text, prompt.shown):
                     left_out = NAMES_A_WORKER
-                is_carried |= not left_out
+                else:
+                    is_carried = True
                 yield _row(field, text, answer, prompt, added, left_out, rule)
             if study.questions and not is_carried:
                 yield from _answers_row(answer, prompt, added, study, names)
@@ -145,8 +150,9 @@ def _utterance_rows(project: Project, rule_against: RuleAgainst, names: WorkerNa
         return
     reader = _PromptReader(project, rule_against, names)
     for answers in _chunks(project, "utterance", list(_utterance_columns("").values()), study):
+        openings = reader.openings({one.id: one.others for one in answers})
         for answer in answers:
-            prompt = reader.opening(answer.others)
+            prompt = openings[answer.id]
             # Its worker wrote the utterance, and was shown no text.
             prompt = replace(prompt, shown="", left_out=(prompt.left_out or "").removeprefix("utterance_"))
             yield from _answers_row(answer, prompt, _read_added(study, answer, prompt), study, names)
@@ -176,13 +182,17 @@ def _chunks(project: Project, kind: str, columns: Sequence[Any], study: AddedVal
     rows = Answer.objects.filter(project=project, kind=kind).order_by("id").values_list(*_OWN_COLUMNS, *columns)
     data, others = len(_ANSWER_COLUMNS), len(_OWN_COLUMNS)
     for some in query_chunks(rows, _AT_ONCE):
-        parsed = json.loads(f"[{','.join([row[data] for row in some])}]")
+        parsed = _parse_all([row[data] for row in some])
         answers = [
             _Answer(*row[:data], own, why_unusable(row[data + 1 : others]), row[others:])  # type: ignore[call-arg]
             for row, own in zip(some, parsed, strict=True)
         ]
         study.load([answer.id for answer in answers])
         yield answers
+
+
+def _parse_all(documents: Sequence[str]) -> list[Any]:
+    return list(json.loads(f"[{','.join(documents)}]"))
 
 
 def _read_added(study: AddedValues, answer: _Answer, prompt: _Prompt) -> Added:
@@ -232,17 +242,25 @@ class _PromptReader:
         self._rule_against, self._names = rule_against, names
         self._markers, self._revoked = _markers(project)
 
-    def opening(self, columns: tuple[Any, ...]) -> _Prompt:
-        """Return the prompt that a dialogue's opening utterance makes."""
-        row = dict(zip(_ROOT_COLUMNS, columns, strict=True))
-        text, left_out, rule = json.loads(row["data"]).get("text") or "", None, ""
-        if unusable := why_unusable([row[name] for name in USABILITY_COLUMNS]):
+    def openings(self, utterances: Mapping[int, tuple[Any, ...]]) -> dict[int, _Prompt]:
+        """Return the prompts that some opening utterances make, given the `_ROOT_COLUMNS` of each by its id."""
+        rows = [dict(zip(_ROOT_COLUMNS, columns, strict=True)) for columns in utterances.values()]
+        texts = [data.get("text") or "" for data in _parse_all([row["data"] for row in rows])]
+        normalised = list(map(normalise, texts))
+        suspects = self._rule_against.matcher.suspects(normalised)
+        source_ids = _parse_all([row["source_ids"] for row in rows])
+        prompts = map(self._opening, rows, texts, map(suspects.__contains__, normalised), source_ids)
+        return dict(zip(utterances, prompts, strict=True))
+
+    def _opening(self, row: Row, text: str, is_suspect: bool, source_ids: Sequence[str]) -> _Prompt:
+        left_out, rule = None, ""
+        if unusable := why_unusable(_usability_of(row)):
             left_out = f"utterance_{unusable}"
         elif row["speaker"] in self._revoked:
             left_out = "mark_withdrawn"
         elif row["speaker_withdrawn"]:
             left_out = "mark_unusable"
-        elif text and (rule := self._rule_against("text", text)):
+        elif text and is_suspect and (rule := self._rule_against("text", text)):
             left_out = "utterance_filtered"
         elif self._names.are_in(row["pk"], row["worker"], text):
             left_out = NAMES_A_WORKER
@@ -251,7 +269,7 @@ class _PromptReader:
             "utterance": text or None,
             "utterance_origin": row["origin"],
             "image": row["path"] or None,
-            "gf_id": next(iter(json.loads(row["source_ids"])), None),
+            "gf_id": source_ids[0] if source_ids else None,
             "width": row["width"],
             "height": row["height"],
             "eye": point(row["eye_x"], row["eye_y"]),

@@ -5,11 +5,12 @@ import pickle
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import islice
-from typing import Any
+from itertools import compress, repeat
+from typing import Any, NamedTuple, TextIO
 
-from annotation.releasing.negatives import NegativePool, TrueResponses, prompt_key, response_key
+from annotation.releasing.negatives import NegativePool, TrueResponses, prompt_keys, response_key
 from annotation.releasing.rows import (
     ANSWERS,
     HISTORY_COLUMNS,
@@ -18,10 +19,12 @@ from annotation.releasing.rows import (
     opening_of,
     picture_aliases,
 )
-from crowd.kinds import ReleaseRow, RowContext
+from crowd.kinds import ReleaseRow
 from formats.json_files import json_text
 from formats.plurals import pluralise
 from jobs.context import Progress, sub_progress
+from jobs.files import chunked
+from jobs.threads import map_ahead, quick_thread_switches
 from releases.added_columns import AddedColumns
 from releases.draft import Draft, ReleaseStats, media_path
 from releases.frozen import Row
@@ -33,20 +36,9 @@ DIVIDED_BY_IMPORT = "in more than one split, as the imported table has it"
 # By task and split.
 SplitCounts = dict[str, dict[str, dict[str, Any]]]
 
-_AT_ONCE = 4000
+_AT_ONCE = 2000
 _LINE = b'{"id": %d, %b, "response": %b, %b, "negatives": [%b]'
 
-# Staged rows are plain tuples, which are pickled several times as quickly as named ones.
-# A context's group, its members of the line, its workers and origins, the texts that may not be its negatives, and
-# whether it has a gaze point.
-_Context = tuple[str, bytes, tuple[int, ...], tuple[str, ...], Sequence[str], bool]
-# A writer's id and pseudonym, the answer's origin, whether it is corrected, and the line's members for these.
-_Author = tuple[int | None, str | None, str, bool, bytes]
-# The split and the negatives that a row was imported with, its added values, and how many of those are withheld.
-_Extras = tuple[int | None, Sequence[str] | None, Row, int]
-# A row's task and id, the keys of its prompt and its response, and that response as JSON.
-_StagedRow = tuple[str, int, int, int, bytes, _Context, _Author, _Extras]
-_NO_EXTRAS: _Extras = None, None, {}, 0
 # In place of a split, for a row whose worker belongs to another.
 _NOWHERE = len(SPLITS)
 
@@ -64,6 +56,65 @@ _SPLITS_OF_GROUPS = """
     SELECT value, COALESCE(into_name, value), split FROM json_each(?)
     LEFT JOIN merged ON merged.name = value LEFT JOIN groups ON groups.name = COALESCE(into_name, value)
 """
+
+
+class _Context(NamedTuple):
+    """What the rows of one prompt share."""
+
+    group: str
+    # Its part of their lines.
+    members: bytes
+    worker_ids: tuple[int, ...]
+    origins: tuple[str, ...]
+    # The texts that may not be their negatives.
+    barred: Sequence[str]
+    has_gaze: bool
+
+
+class _Author(NamedTuple):
+    worker_id: int | None
+    pseudonym: str | None
+    origin: str
+    corrected: bool
+    # Its part of a line.
+    members: bytes
+
+
+class _Extras(NamedTuple):
+    """What only some releases' rows have."""
+
+    # These two are those that the row was imported with.
+    split: int | None
+    negatives: Sequence[str] | None
+    added: Row
+    # How many of the added values are withheld.
+    withheld: int
+
+
+_NO_EXTRAS = _Extras(None, None, {}, 0)
+
+
+class _Rows(NamedTuple):
+    """Some staged rows, by column. An object for each row would take several times as long to pickle."""
+
+    tasks: Sequence[str]
+    ids: Sequence[int]
+    prompt_keys: Sequence[int]
+    response_keys: Sequence[int]
+    # As JSON.
+    responses: Sequence[bytes]
+    contexts: Sequence[_Context]
+    authors: Sequence[_Author]
+    extras: Sequence[_Extras]
+
+    def by_task_and_split(self, splits: Iterable[int]) -> Iterator[tuple[str, int, "_Rows"]]:
+        """Given each row's split, yield each task and split that has rows, with those rows."""
+        places = defaultdict(list)
+        for place, task_and_split in enumerate(zip(self.tasks, splits, strict=True)):
+            places[task_and_split].append(place)
+        for (task, split), own in places.items():
+            if split != _NOWHERE:
+                yield task, split, _Rows._make([column[place] for place in own] for column in self)
 
 
 class StudyCounts:
@@ -100,59 +151,68 @@ class SplitFiles:
         self.has_answers = self.has_imported_splits = False
 
     def fill(self, rows: Iterable[ReleaseRow], expected: int, progress: Progress) -> None:
-        remaining = iter(rows)
-        while self._stage(islice(remaining, _AT_ONCE)):
+        for some in chunked(rows, _AT_ONCE):
+            self._stage(some)
             self._chunk_count += 1
             progress(min(self._chunk_count * _AT_ONCE / max(expected, 1), 1), "Reading answers")
         self._database.executescript(_MERGE_GROUPS)
 
-    def _stage(self, rows: Iterable[ReleaseRow]) -> bool:
-        """Stage some rows, and say whether there were any."""
-        truths, utterances, contexts = set(), dict[RowContext, int](), dict[RowContext, _Context]()
-        kept: list[_StagedRow] = []
-        pictures, aliases = set[tuple[str, str, str, str]](), set[tuple[str, str]]()
+    def _stage(self, rows: Sequence[ReleaseRow]) -> None:
+        tasks, texts = [row.task for row in rows], [row.response for row in rows]
+        utterance_keys = {context: response_key(context.prompt) for context in {row.context for row in rows}}
+        prompts = prompt_keys(tasks, [utterance_keys[row.context] for row in rows])
+        keys = list(map({text: response_key(text) for text in set(texts)}.__getitem__, texts))
+        # A response that is left out was still a true one.
+        self._truths.add(set(compress(zip(prompts, keys, strict=True), texts)))
+        self.has_answers |= ANSWERS in tasks
         for row in rows:
-            task, context, response = row.task, row.context, row.response
-            if context not in utterances:
-                utterances[context] = response_key(context.prompt)
-            # A response that is left out was still a true one.
-            prompt = key = 0
-            if response:
-                prompt, key = prompt_key(task, utterances[context]), response_key(response)
-                truths.add((prompt, key))
-            if task == ANSWERS:
-                self.has_answers = True
             if row.left_out:
-                self._stats.leave_out(task, row.id, row.left_out, row.rule)
-                continue
-            if context not in contexts:
-                contexts[context] = _stage_context(row, pictures, aliases if self._draft.release.parent_id else None)
-            extras = self._stage_extras(row) if row.added or row.split or row.negatives is not None else _NO_EXTRAS
-            author = self._author(row.worker_id, row.origin, row.corrected)
-            kept.append((task, row.id, prompt, key, json_text(response).encode(), contexts[context], author, extras))
-        if not utterances:
-            return False
-        pickle.dump(kept, self._staged, pickle.HIGHEST_PROTOCOL)
-        self._truths.add(truths)
+                self._stats.leave_out(row.task, row.id, row.left_out, row.rule)
+        is_kept = [not row.left_out for row in rows]
+        kept = list(compress(rows, is_kept))
+        staged = _Rows(
+            tasks=[row.task for row in kept],
+            ids=[row.id for row in kept],
+            prompt_keys=list(compress(prompts, is_kept)),
+            response_keys=list(compress(keys, is_kept)),
+            responses=[json_text(row.response).encode() for row in kept],
+            contexts=self._stage_contexts(kept),
+            authors=[self._author(row.worker_id, row.origin, row.corrected) for row in kept],
+            extras=[
+                self._stage_extras(row) if row.added or row.split or row.negatives is not None else _NO_EXTRAS
+                for row in kept
+            ],
+        )
+        pickle.dump(staged, self._staged, pickle.HIGHEST_PROTOCOL)
+        groups = [context.group for context in staged.contexts]
+        self._splitter.add(zip(repeat(""), groups, staged.tasks, [author.pseudonym for author in staged.authors]))
+        if self.has_imported_splits:
+            given = zip(groups, staged.extras, strict=True)
+            self._splitter.give({(group, extras.split) for group, extras in given if extras.split is not None})
+
+    def _stage_contexts(self, rows: Sequence[ReleaseRow]) -> list[_Context]:
+        """Return each row's context, and give the splitter their pictures and aliases."""
+        pictures, aliases = set[tuple[str, str, str, str]](), set[tuple[str, str]]()
+        wanted_aliases = aliases if self._draft.release.parent_id else None
+        firsts = {row.context: row for row in reversed(rows)}
+        staged = {context: _stage_context(row, pictures, wanted_aliases) for context, row in firsts.items()}
         self._database.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?)", pictures)
         self._splitter.alias(aliases)
-        self._splitter.add([("", context[0], task, author[1]) for task, _, _, _, _, context, author, _ in kept])
-        if self.has_imported_splits:
-            self._splitter.give({(context[0], split) for *_, context, _, (split, _, _, _) in kept if split is not None})
-        return True
+        return [staged[row.context] for row in rows]
 
     def _stage_author(self, worker_id: int | None, origin: str, corrected: bool) -> _Author:
         pseudonym = self._stats.pseudonym(worker_id)
         members = _members({"origin": origin, "worker": pseudonym, "corrected": corrected})
-        return worker_id, pseudonym, origin, corrected, members
+        return _Author(worker_id, pseudonym, origin, corrected, members)
 
     def _stage_extras(self, row: ReleaseRow) -> _Extras:
         if row.added:
             self.columns.note(row.task, row.added)
         self.has_imported_splits |= bool(row.split)
-        return SPLITS.index(row.split) if row.split else None, row.negatives, dict(row.added or {}), row.withheld
+        split = SPLITS.index(row.split) if row.split else None
+        return _Extras(split, row.negatives, dict(row.added or {}), row.withheld)
 
-    def _chunks(self, progress: Progress) -> Iterator[list[_StagedRow]]:
+    def _chunks(self, progress: Progress) -> Iterator[_Rows]:
         self._staged.seek(0)
         for number in range(self._chunk_count):
             progress(number / self._chunk_count, "Drawing negatives")
@@ -162,71 +222,72 @@ class SplitFiles:
         """Write every task's split files, and return their counts by task and split."""
         pools = {task: [self._pool(task, split) for split in SPLITS] for task in tasks}
         tallies = {task: [empty_tally(task) for _ in SPLITS] for task in tasks}
-        self._database.execute("CREATE TABLE shown (name, task, split, PRIMARY KEY (name, task, split)) WITHOUT ROWID")
+        self._database.execute("CREATE TABLE shown (name, task, split)")
         splits = [self._place(rows, pools) for rows in self._chunks(sub_progress(progress, 0, 0.2))]
-        files = {task: list(self._draft.open_split_files(task).values()) for task in tasks}
-        for rows, their_splits in zip(self._chunks(sub_progress(progress, 0.2, 1)), splits, strict=True):
-            parts = defaultdict(list)
-            for row, split in zip(rows, their_splits, strict=True):
-                parts[row[0], split].append(row)
-            for (task, split), own in parts.items():
-                if split != _NOWHERE:
-                    lines = self._lines(own, pools[task][split], NEGATIVES[SPLITS[split]], tallies[task][split])
-                    files[task][split].buffer.write(b"".join(lines))
         self._count_pictures(tallies)
+        files = {task: list(self._draft.open_split_files(task).values()) for task in tasks}
+
+        def parts(rows: _Rows, their_splits: bytearray) -> Iterator[tuple[TextIO, bytes]]:
+            for task, split, own in rows.by_task_and_split(their_splits):
+                lines = self._lines(own, pools[task][split], NEGATIVES[SPLITS[split]], tallies[task][split])
+                yield files[task][split], b"}\n".join([*lines, b""])
+
+        _write_in_background(map(list, map(parts, self._chunks(sub_progress(progress, 0.2, 1)), splits)))
         return {task: dict(zip(SPLITS, map(dict, tallies[task]), strict=True)) for task in tasks}
 
-    def _place(self, rows: Sequence[_StagedRow], pools: dict[str, list[NegativePool]]) -> bytearray:
+    def _place(self, rows: _Rows, pools: dict[str, list[NegativePool]]) -> bytearray:
         """Add rows to their splits' pools, and return each one's split."""
-        names = json.dumps(list({row[5][0] for row in rows}))
-        groups = {name: group for name, *group in self._database.execute(_SPLITS_OF_GROUPS, [names])}
+        groups = [context.group for context in rows.contexts]
+        found = self._database.execute(_SPLITS_OF_GROUPS, [json.dumps(list(set(groups)))]).fetchall()
+        merged, split_of = {group: name for group, name, _ in found}, {group: split for group, _, split in found}
         homes, splits, shown, responses = self._splitter.homes, bytearray(), set(), defaultdict(list)
-        for task, answer_id, _, key, response, context, author, extras in rows:
-            name, split = groups[context[0]]
-            if extras[0] is not None:
-                split = extras[0]
-            if homes and homes.get(author[1] or "", split) != split:
+        columns = rows.tasks, rows.ids, rows.response_keys, rows.responses, groups, rows.authors, rows.extras
+        for task, answer_id, key, response, group, author, extras in zip(*columns, strict=True):
+            split = split_of[group] if extras.split is None else extras.split
+            if homes and homes.get(author.pseudonym or "", split) != split:
                 self._stats.leave_out(task, answer_id, WORKER_ELSEWHERE)
                 splits.append(_NOWHERE)
             else:
                 splits.append(split)
-                shown.add((name, task, split))
-                responses[task, split].append((key, response, author[0]))
-                if extras[2]:
+                shown.add((merged[group], task, split))
+                responses[task, split].append((key, response, author.worker_id))
+                if extras.added:
                     # The manifest lists a condition's tasks in the order of their first rows.
-                    self._stats.count_condition(task, extras[2])
-        self._database.executemany("INSERT OR IGNORE INTO shown VALUES (?, ?, ?)", shown)
+                    self._stats.count_condition(task, extras.added)
+        self._database.executemany("INSERT INTO shown VALUES (?, ?, ?)", shown)
         for (task, split), own in responses.items():
             pools[task][split].add(own)
         return splits
 
-    def _lines(self, rows: Sequence[_StagedRow], pool: NegativePool, count: int, tally: Counter[str]) -> list[bytes]:
-        """Return the lines of some rows of one task and split, each with `count` negatives, and count the rows."""
-        task, lines, people = rows[0][0], [], []
+    def _lines(self, rows: _Rows, pool: NegativePool, count: int, tally: Counter[str]) -> list[bytes]:
+        """Return the unclosed lines of rows of one task and split, each with `count` negatives, and count the rows."""
+        task, lines, people = rows.tasks[0], [], []
         has_added = bool(self.columns.of(task))
-        for _, answer_id, prompt, _, response, context, author, (_, given, added, withheld) in rows:
-            _, shown, worker_ids, origins, barred, _ = context
-            worker_id, _, origin, corrected, written_by = author
+        columns = rows.ids, rows.prompt_keys, rows.responses, rows.contexts, rows.authors, rows.extras
+        for answer_id, prompt, response, context, author, extras in zip(*columns, strict=True):
             quoted: tuple[int, ...] = ()
             if task == ANSWERS:
-                line = b'{"id": %d, %b, %b' % (answer_id, shown, written_by)
+                line = b'{"id": %d, %b, %b' % (answer_id, context.members, author.members)
             else:
-                if given is None:
-                    drawn = pool.draw(count, prompt, barred)
+                if extras.negatives is None:
+                    drawn = pool.draw(count, prompt, context.barred)
                     texts, quoted, _ = zip(*drawn, strict=False) if drawn else ((), (), ())
                     negatives = b", ".join(texts)
                     if len(drawn) < count:
                         tally.update(short_of_negatives=1, without_negatives=int(not drawn))
                 else:
-                    negatives = json_text(given)[1:-1].encode()
-                line = _LINE % (answer_id, shown, response, written_by, negatives)
-            lines.append(line + self._added_members(task, added, withheld) if has_added else line)
-            people.append((origin, origins, worker_id, worker_ids, quoted, corrected))
-        for (origin, origins, worker_id, worker_ids, quoted, corrected), alike in Counter(people).items():
-            self._stats.keep({origin, *origins}, worker_id, worker_ids, filter(None, quoted), corrected, alike)
-        tally["rows"] += len(rows)
-        self.study.rows_with_gaze[task] += sum([row[5][-1] for row in rows])
-        return [b"}\n".join(lines), b"}\n"]
+                    negatives = json_text(extras.negatives)[1:-1].encode()
+                line = _LINE % (answer_id, context.members, response, author.members, negatives)
+            lines.append(line + self._added_members(task, extras.added, extras.withheld) if has_added else line)
+            people.append((author, context.origins, context.worker_ids, quoted))
+        for (author, origins, worker_ids, quoted), alike in Counter(people).items():
+            quoted_ids = filter(None, quoted)
+            self._stats.keep(
+                {author.origin, *origins}, author.worker_id, worker_ids, quoted_ids, author.corrected, alike
+            )
+        tally["rows"] += len(rows.ids)
+        self.study.rows_with_gaze[task] += sum([context.has_gaze for context in rows.contexts])
+        return lines
 
     def _added_members(self, task: str, added: Row, withheld: int) -> bytes:
         values = self.columns.complete(task, added)
@@ -243,12 +304,25 @@ class SplitFiles:
         return NegativePool(self._truths, f"pool_{task}_{split}", self._draft.scratch_file(), seed)
 
     def _count_pictures(self, tallies: dict[str, list[Counter[str]]]) -> None:
-        for task, split, images in self._database.execute("SELECT task, split, COUNT(*) FROM shown GROUP BY 1, 2"):
+        counts = "SELECT task, split, COUNT(DISTINCT name) FROM shown GROUP BY task, split"
+        for task, split, images in self._database.execute(counts):
             tallies[task][split]["images"] = images
         used = """
             SELECT path, sha256, MIN(storage_name) FROM pictures WHERE name IN (SELECT name FROM shown) GROUP BY path
         """
         self._stats.add_media_files(self._database.execute(used))
+
+
+def _write_in_background(chunks: Iterable[Iterable[tuple[TextIO, bytes]]]) -> None:
+    """Write each chunk's bytes to their files, while the next chunk is made."""
+
+    def write(chunk: Iterable[tuple[TextIO, bytes]]) -> None:
+        for file, data in chunk:
+            file.buffer.write(data)
+
+    with quick_thread_switches(), ThreadPoolExecutor(1) as helper:
+        for _ in map_ahead(helper, write, chunks):
+            pass
 
 
 def _stage_context(
@@ -266,7 +340,8 @@ def _stage_context(
     if aliases is not None:
         aliases.update((context.group, one) for one in picture_aliases(context.values["image"], path, opening))
     worker_ids, has_gaze = tuple(filter(None, context.worker_ids)), bool(context.values.get("gaze"))
-    return context.group, _members(context.values | {"media": path}), worker_ids, context.origins, earlier, has_gaze
+    members = _members(context.values | {"media": path})
+    return _Context(context.group, members, worker_ids, context.origins, earlier, has_gaze)
 
 
 def _members(values: Row) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Sum
 
 from crowd.filters.hits import current_rule_set, matcher_for
-from crowd.kinds import KINDS, TaskKind
+from crowd.kinds import KINDS, RuleAgainst, TaskKind
 from crowd.marketplace import marketplace
 from crowd.merging import MergingKind
 from crowd.models import Answer, Item
@@ -124,7 +124,7 @@ def _count_collected_rows(
 ) -> tuple[int, int]:
     """Count the workers' rows that a release would take today, and those that it would leave out for good."""
     matcher, causes = matcher_for(current_rule_set(project)), Counter[str | None]()
-    for row in kind.release_rows(project, lambda field, text: next(iter(matcher.hits(field, text)), "")):
+    for row in kind.release_rows(project, RuleAgainst(matcher)):
         stop_if_cancelled()
         if row.task == task and row.worker_id:
             causes[row.left_out or None] += 1

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crowd.filters.hits import current_rule_set, matcher_for
-from crowd.kinds import KINDS
+from crowd.kinds import KINDS, RuleAgainst
 from formats.text import comparison_key
 from projects.models import Project
 from releases.draft import media_path
@@ -44,7 +44,7 @@ class ResponsePair:
 def response_pairs(project: Project) -> Iterator[ResponsePair]:
     matcher = matcher_for(current_rule_set(project))
     for kind in KINDS.values():
-        for row in kind.release_rows(project, lambda field, text: next(iter(matcher.hits(field, text)), "")):
+        for row in kind.release_rows(project, RuleAgainst(matcher)):
             if row.task in kind.release_tasks and row.left_out in (None, "awaiting_review"):
                 media = row.context.media
                 yield ResponsePair(

@@ -1,4 +1,5 @@
-from crowd.kinds import KINDS
+from crowd.filters.rules import Matcher
+from crowd.kinds import KINDS, RuleAgainst
 from crowd.models import Answer
 from crowd.review.decisions import decide
 from crowd.review.undo import undo_review
@@ -46,6 +47,6 @@ class Marking:
 
     def rows(self):
         """What a release would hold, and why it would leave a row out."""
-        rows = KINDS["response"].release_rows(self.project, lambda field, text: False)
+        rows = KINDS["response"].release_rows(self.project, RuleAgainst(Matcher([])))
         kept = (row for row in rows if row.task == "verbal")
         return [row.left_out or {name: row.context.values[name] for name in ("eye", "gaze")} for row in kept]

@@ -6,7 +6,8 @@ from django.db import connection
 from django.template.loader import render_to_string
 from django.test.utils import CaptureQueriesContext
 
-from crowd.kinds import KINDS
+from crowd.filters.rules import Matcher
+from crowd.kinds import KINDS, RuleAgainst
 from crowd.models import Answer, Item, Worker, WorkerState
 from crowd.privacy.withdrawal import withdraw
 from crowd.review.flags import keep_item, remove_item
@@ -41,7 +42,7 @@ def test_merged_marks_reach_a_release(lab):
     lab.worker().answer(marking.responses)
     (row,) = lab.rows(lab.release())
     assert {name: row[name] for name in ("image", "eye", "gaze")} == {"image": "own/0.png", **ANN_BETWEEN}
-    behind = next(KINDS["response"].release_rows(marking.project, lambda field, text: False)).context.worker_ids
+    behind = next(KINDS["response"].release_rows(marking.project, RuleAgainst(Matcher([])))).context.worker_ids
     assert behind == (writer.id, marking.marks[0].worker_id, marking.marks[2].worker_id)
 
 

@@ -136,3 +136,9 @@ def test_the_comparisons_grow_with_the_pictures_and_not_with_their_pairs(tmp_pat
     first = perceptual_hash.find_first_copies(map(bytes, sketches), tmp_path, no_progress)
     assert first == [number % scenes for number in range(1000)]
     assert sum(compared) < 15 * 1000
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3000])
+def test_equal_hashes_keep_their_order_so_that_the_sets_are_the_same_on_every_machine(count):
+    keys = np.random.default_rng(0).integers(0, 2000, count).astype(np.uint64) << np.uint64(53)
+    assert perceptual_hash._stable_order(keys).tolist() == np.argsort(keys, kind="stable").tolist()
