@@ -2,9 +2,11 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
 
@@ -72,6 +74,8 @@ _SPLIT_WORDS = {
     **dict.fromkeys(["validation", "validate", "valid", "val", "development", "devel", "dev"], "validation"),
     **dict.fromkeys(["test", "testing", "tst"], "test"),
 }
+
+_TEXT_OR_ODD_NUMBER = re.compile(r'(?P<text>"(?:[^"\\]|\\.)*")|-?\d(?:\.\d+)?e\+\d+|-0\.0(?!\d)')
 
 
 class TableRow(NamedTuple):
@@ -216,7 +220,7 @@ def _read_row(line: int, values: Mapping[str, Any], columns: Mapping[str, str]) 
         line,
         read_text("id", cells["id"].strip(), MAX_ID_LENGTH),
         _read_split(cells["split"]),
-        json.dumps(metadata, ensure_ascii=False),
+        metadata_json(metadata),
         image,
         utterance,
         verbal,
@@ -363,3 +367,16 @@ def _checked_record(value: object) -> dict[str, Any]:
     if len(json.dumps(record, ensure_ascii=False)) > MAX_ROW_LENGTH:
         raise FormatError(TOO_LONG)
     return record
+
+
+def metadata_json(metadata: object) -> str:
+    """Return metadata as JSON that PostgreSQL gives back as SQLite does.
+
+    PostgreSQL has no negative zero, and would give 1e+16 back as a whole number, unless it is written with a point.
+    """
+    text = json.dumps(metadata, ensure_ascii=False)
+    return _TEXT_OR_ODD_NUMBER.sub(_with_point, text) if "e+" in text or "-0.0" in text else text
+
+
+def _with_point(found: re.Match[str]) -> str:
+    return found["text"] or f"{int(Decimal(found[0]))}.0"

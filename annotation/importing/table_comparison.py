@@ -12,6 +12,9 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, BinaryIO, NamedTuple
 
+from django.db.models import JSONField, Value
+from django.db.models.functions import Cast
+
 from annotation.importing.gazefollow import compare_picture, store_points, with_imported_responses
 from annotation.importing.speakers import People, may_get_points
 from annotation.importing.table import add_rows, key_with_id, stored_details
@@ -22,6 +25,7 @@ from crowd import sql
 from crowd.imports import Comparison, Difference, Outcome
 from crowd.kinds import AnswerData
 from crowd.models import ImportedRow, Item
+from formats.any_table import metadata_json
 from jobs.context import Progress
 from jobs.files import chunked, scratch_database
 from projects.models import Project, Staff
@@ -81,7 +85,8 @@ class _Changes:
             rows = (
                 ImportedRow.objects.filter(answer=answer_id) if answer_id else ImportedRow.objects.filter(item=item_id)
             )
-            if not rows.update(**details._asdict() | {"metadata": json.loads(details.metadata)}):
+            metadata = Cast(Value(details.metadata), JSONField())
+            if not rows.update(**details._asdict() | {"metadata": metadata}):
                 new.append((item_id, answer_id, details))
         add_rows(self.project, new)
 
@@ -173,7 +178,7 @@ def _still_shared(old: Details, new: Details) -> Details:
     """Correct what a speaker's rows have in common. The file may hold only some of them, so nothing is added."""
     before, after = json.loads(old.metadata), json.loads(new.metadata)
     metadata = {name: after[name] for name in before if name in after}
-    return Details(old.source_id and new.source_id, new.split, json.dumps(metadata, ensure_ascii=False))
+    return Details(old.source_id and new.source_id, new.split, metadata_json(metadata))
 
 
 def _contrast(old: Details, new: Details) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from annotation.importing.staging import ROWS_AT_ONCE, StagedRows
 from annotation.models import Picture
 from crowd.privacy.text_columns import texts_in
 from crowd.privacy.text_erasure import HOLDS_ERASED_TEXT, erased_text_finder
-from formats.any_table import TableRow, match_columns, open_table, parse_columns, table_rows
+from formats.any_table import TableRow, match_columns, metadata_json, open_table, parse_columns, table_rows
 from formats.errors import Problem
 from formats.gazefollow import Person
 from formats.images import MAX_SIDE, prepare_image
@@ -280,4 +280,4 @@ def _details_of_person(rows: Iterator[tuple[Any, ...]]) -> tuple[bool, Details]:
             values = json.loads(metadata)
             shared = {name: value for name, value in shared.items() if name in values and values[name] == value}
     source_id, split = (min(some) if len(some) == 1 else "" for some in (ids, splits - {""}))
-    return False, Details(source_id, split, json.dumps(shared, ensure_ascii=False))
+    return False, Details(source_id, split, metadata_json(shared))

@@ -46,6 +46,23 @@ def test_a_project_without_a_study_has_none_of_the_columns(lab):
     }
 
 
+@pytest.mark.parametrize("is_corrected", [False, True])
+def test_numbers_in_metadata_reach_a_release_alike_on_both_databases(lab, is_corrected):
+    def table(**metadata):
+        return json.dumps({"image": "a.jpg", "utterance": "Which one?", "verbal": "The red one.", **metadata}).encode()
+
+    given = {"huge": 1e308, "large": [-1.25e16], "note": 'about "1e+16" or -0.0', "small": -0.05, "zero": -0.0}
+    if is_corrected:
+        lab.import_file("table", table(huge=1))
+        lab.wait(started := lab.upload("table", table(**given), replace="true").json())
+        path = f"imports/{started['id']}/apply/"
+        lab.wait(lab.api.post(path, {"etag": lab.api.get(path)["etag"]}, 202))
+    else:
+        lab.import_file("table", table(**given))
+    (row,) = lab.rows(lab.release())
+    assert repr(row["metadata"]) == repr(given | {"zero": 0.0})
+
+
 @pytest.mark.deployment
 def test_rows_carry_the_study_and_answers_without_a_response_have_their_own_task(lab, study):
     release = lab.release()
