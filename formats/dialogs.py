@@ -6,9 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
-
 from formats.decoding import open_text
 from formats.errors import FormatError, Problem
 from formats.json_files import MAX_LINE_LENGTH, MAX_LINES_BYTES, JsonLines, open_json
@@ -112,12 +109,17 @@ def _without_nulls(fields: Record, but: tuple[str, ...] = ()) -> Record:
 
 
 @cache
-def _validator() -> Draft202012Validator:
+def _validator() -> Any:
+    # Every process loads this module, and few of them check a dialog.
+    from jsonschema import Draft202012Validator
+
     return Draft202012Validator(json.loads(Path(__file__).with_name("dialog.schema.json").read_bytes()))
 
 
 def check_dialog(dialog: Record) -> None:
     check_storable(dialog)
+    from jsonschema.exceptions import best_match
+
     if error := best_match(_validator().iter_errors(dialog)):
         message = error.message.replace(repr(error.instance), quote_value(error.instance))
         raise FormatError(f"{error.json_path.removeprefix('$').removeprefix('.') or 'It'}: {message[:200]}.")

@@ -35,7 +35,7 @@ _MAX_WORDS = 256
 _MAX_PAIRS = 4096
 _MAX_PAIRS_READ = 50
 _FEWEST_USES = 16
-_BYTES_AT_ONCE = 1 << 20
+_BYTES_AT_ONCE = 1 << 17
 _BITMAP_BYTES = IDS_PER_BLOCK // 8
 # An answer's place is its id's remainder in the block.
 _PLACE = np.dtype("<u2")

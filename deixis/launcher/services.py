@@ -43,7 +43,7 @@ class Address:
 
 def command_for(service: str, address: Address, queues: Sequence[str] = WORKER_QUEUES) -> list[str]:
     celery = [sys.executable, "-m", "celery", "--quiet", "--app", "deixis.celery"]
-    worker = [*celery, "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+    worker = [sys.executable, "-m", "deixis.launcher.job_worker"]
     return {
         "web": [
             *[sys.executable, "-m", "granian", "--interface", "wsgi", "--no-ws", "--log-level", "error"],
@@ -52,19 +52,13 @@ def command_for(service: str, address: Address, queues: Sequence[str] = WORKER_Q
             # The backpressure counts connections, and every worker's browser keeps one open.
             *["--backpressure", "4096", "--backlog", "4096", "--respawn-failed-workers", "deixis.wsgi:application"],
         ],
-        "worker": [*worker, "--hostname", "worker@%h", "--queues", ",".join(queues), "--concurrency", "3"],
+        "worker": [*worker, "worker@%h", ",".join(queues), "3"],
         # Training has its own worker, so that hours of it never hold up an import. It takes one run for each GPU.
-        "trainer": [
-            *[*worker, "--hostname", "trainer@%h", "--queues", "training"],
-            *["--concurrency", str(len(settings.GPUS) or 1)],
-        ],
+        "trainer": [*worker, "trainer@%h", "training", str(len(settings.GPUS) or 1)],
         # So has rendering. Its worker takes the next part only when it is free, so machines share the work.
-        "simulator": [
-            *[*worker, "--hostname", "simulator@%h", "--queues", "simulation"],
-            *["--concurrency", str(settings.SIMULATOR_PROCESSES)],
-        ],
+        "simulator": [*worker, "simulator@%h", "simulation", str(settings.SIMULATOR_PROCESSES)],
         # Someone is waiting for each ranking, so it queues behind neither. One at a time bounds the models in memory.
-        "ranker": [*worker, "--hostname", "ranker@%h", "--queues", "ranking", "--concurrency", "1"],
+        "ranker": [*worker, "ranker@%h", "ranking", "1"],
         "scheduler": [*celery, "beat", "--scheduler", "celery.beat:Scheduler"],
     }[service]
 

@@ -6,15 +6,16 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import UnionType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import requests
 from django.conf import settings
-from urllib3.exceptions import NewConnectionError
 
 from jobs.context import JobFailed
 from jobs.files import chunked
 from marketplaces.models import PROLIFIC_ID, ProlificParticipant
+
+if TYPE_CHECKING:
+    from requests import PreparedRequest, Response
 
 # Prolific's limit on one bonus request. Approvals and group changes keep to it too.
 PEOPLE_PER_REQUEST = 200
@@ -207,7 +208,7 @@ class ProlificClient:
         path = f"/api/v1/participant-groups/{group_id}/participants/"
         self._send_with_retries("POST" if add else "DELETE", path, {"participant_ids": participant_ids})
 
-    def _send_with_retries(self, method: str, path: str, body: object = None) -> requests.Response:
+    def _send_with_retries(self, method: str, path: str, body: object = None) -> "Response":
         for pause in self._pauses:
             try:
                 return self._send(method, path, body)
@@ -217,7 +218,11 @@ class ProlificClient:
                 time.sleep(max(pause, error.wait))
         return self._send(method, path, body)
 
-    def _send(self, method: str, path: str, body: object) -> requests.Response:
+    def _send(self, method: str, path: str, body: object) -> "Response":
+        # Every process loads this module, and few of them send a request.
+        import requests
+        from urllib3.exceptions import NewConnectionError
+
         url = settings.PROLIFIC_API_URL + path
         try:
             reply = requests.request(
@@ -236,13 +241,13 @@ class ProlificClient:
             raise ProlificError(self._explain(reply), reply.status_code, wait=float(wait) if wait.isdecimal() else 0)
         return reply
 
-    def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+    def _authorise(self, request: "PreparedRequest") -> "PreparedRequest":
         # This is passed as `auth`, because a .netrc file would replace a plain header.
         if self._token:
             request.headers["Authorization"] = f"Token {self._token}"
         return request
 
-    def _explain(self, reply: requests.Response) -> str:
+    def _explain(self, reply: "Response") -> str:
         status = reply.status_code
         if status in _CAUSES or status not in _REFUSALS:
             return f"{_CAUSES.get(status, 'Prolific failed')} (HTTP {status})."
@@ -276,7 +281,7 @@ def _safe_id(given: object) -> str:
     return given
 
 
-def _read_json(reply: requests.Response, **types: type | UnionType) -> dict[str, Any]:
+def _read_json(reply: "Response", **types: type | UnionType) -> dict[str, Any]:
     try:
         body = reply.json()
     except ValueError:

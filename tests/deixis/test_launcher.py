@@ -49,7 +49,7 @@ def test_another_host_is_listened_on_and_used_in_links_and_everything_ends_with_
     assert Lab(own_server.start("serve", "--host", "127.0.0.2").admin).worker().link.startswith(own_server.url)
 
     children = own_server.children()
-    assert {"granian", "worker", "beat"} <= {part for child in children for part in child.cmdline()}
+    assert {"granian", "deixis.launcher.job_worker", "beat"} <= {part for child in children for part in child.cmdline()}
     own_server.process.send_signal(signal.SIGKILL)
     assert eventually(lambda: not any(map(is_alive, children)))
     assert not own_server.is_healthy()
