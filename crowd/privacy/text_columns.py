@@ -14,7 +14,9 @@ from django.contrib.sessions.models import Session
 from django.db import IntegrityError, models, transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Cast
+from django.db.models.lookups import In
 
+from crowd import sql
 from crowd.access import workers_of
 from crowd.filters.re2_patterns import PatternError, compiled_size
 from crowd.models import Batch, FilterHit, LedgerEntry, RuleSet, Whitelist, WhitelistChange, Worker
@@ -104,10 +106,18 @@ def text_columns(projects: Collection[Project]) -> list[Column]:
     }
     columns = []
     for model in apps.get_models():
-        path = path_to_project(model)
-        if own := shared.get(model) or (path and Q(**{f"{path}__in": [project.pk for project in projects]})):
-            columns += [Column(model._base_manager.filter(own), name) for name in text_fields(model)]
+        if (names := text_fields(model)) and (own := shared.get(model) or _owned_by(projects, model)):
+            rows = model._base_manager.filter(own)
+            columns += [Column(rows, name) for name in names]
     return columns
+
+
+def _owned_by(projects: Collection[Project], model: Model) -> Q | None:
+    path, ids = path_to_project(model), [project.pk for project in projects]
+    if path and path.endswith(("answer__project", "item__project")):
+        # SQLite would otherwise start from each of the project's answers or items, to find a few drafts or corrections.
+        return Q(In(sql.unindexed(path), ids))
+    return Q(**{f"{path}__in": ids}) if path else None
 
 
 @cache

@@ -14,6 +14,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from crowd import sql
 from crowd.filters.defaults import default_rules
 from crowd.filters.hits import passages_of, texts_of
 from crowd.filters.jobs import PREVIEW_RULES
@@ -242,7 +243,7 @@ def _texts(scope: Scope) -> list[str]:
 
 def _corrected_answers(scope: Scope, text: ErasedText) -> Counter[int]:
     """Count, by answer, the earlier versions from which the passage goes."""
-    corrections = Correction.objects.filter(answer__project=scope.project)
+    corrections = Correction.objects.alias(owner=sql.unindexed("answer__project")).filter(owner=scope.project.pk)
     corrections = corrections if text.everywhere else corrections.filter(answer=text.answer_id)
     wanted, rows = Passages([text.passage]), corrections.values_list("answer", "before")
     return Counter(answer_id for answer_id, before in rows.iterator() if _holds(before, wanted))
