@@ -1,14 +1,8 @@
 """Overlapping a job's own work with the database's, by means of threads."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, pairwise
-from typing import TypeVar
-
-Given = TypeVar("Given")
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -20,9 +14,3 @@ def quick_thread_switches() -> Iterator[None]:
         yield
     finally:
         sys.setswitchinterval(usual)
-
-
-def map_ahead(helper: Executor, function: Callable[[Given], Result], values: Iterable[Given]) -> Iterator[Result]:
-    """Yield a function's results in order. The helper works out the next one while the caller uses the last."""
-    futures = (helper.submit(function, value) for value in values)
-    return (future.result() for future, _ in pairwise(chain(futures, [None])) if future)

@@ -7,7 +7,6 @@ import json
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 from typing import BinaryIO
 
@@ -31,7 +30,6 @@ from formats.media_sources import MediaSource
 from formats.text import is_no_response
 from jobs.context import Progress, sub_progress
 from jobs.files import chunked, scratch_database
-from jobs.threads import map_ahead
 from projects.actions import lock_project
 from projects.models import Project
 
@@ -182,9 +180,9 @@ def _store_rows(
     store = AnswerImporter(project, twins)
     bulk_insert.analyze_tables("annotation_speaker")
     wanted = (row for row in table if row[3] not in passed_over) if passed_over else table
-    chunks = ((current_rule_set(project), rows) for rows in _sound_chunks(table, wanted, faults, progress))
-    with bulk_insert.background_inserts(ResponseKind.name) as store_responses, ThreadPoolExecutor(1) as helper:
-        for done, chunk in enumerate(map_ahead(helper, lambda given: ScreenedChunk(*given), chunks)):
+    with bulk_insert.background_inserts(ResponseKind.name) as store_responses:
+        for done, rows in enumerate(_sound_chunks(table, wanted, faults, progress)):
+            chunk = ScreenedChunk(current_rule_set(project), rows)
             store.counts["text_only"] += chunk.text_only
             with transaction.atomic():
                 lock_project(project.pk)

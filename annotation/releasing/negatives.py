@@ -15,7 +15,7 @@ from formats.text import comparison_key
 
 # Blind draws that may miss before the few eligible responses are listed instead.
 _MOST_BLIND_DRAWS = 200
-_PAIRS_AT_ONCE = 50_000
+_PAIRS_AT_ONCE = 5000
 # A pool of up to this size is read whole. Most draws are from the small held-out splits.
 _MOST_BYTES_HELD = 3_000_000
 # A pool's file has each response after its key and its writer.

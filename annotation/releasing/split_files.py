@@ -5,10 +5,9 @@ import pickle
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import compress, repeat
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 from annotation.releasing.negatives import NegativePool, TrueResponses, prompt_keys, response_key
 from annotation.releasing.rows import (
@@ -24,7 +23,6 @@ from formats.json_files import json_text
 from formats.plurals import pluralise
 from jobs.context import Progress, sub_progress
 from jobs.files import chunked
-from jobs.threads import map_ahead, quick_thread_switches
 from releases.added_columns import AddedColumns
 from releases.draft import Draft, ReleaseStats, media_path
 from releases.frozen import Row
@@ -226,13 +224,10 @@ class SplitFiles:
         splits = [self._place(rows, pools) for rows in self._chunks(sub_progress(progress, 0, 0.2))]
         self._count_pictures(tallies)
         files = {task: list(self._draft.open_split_files(task).values()) for task in tasks}
-
-        def parts(rows: _Rows, their_splits: bytearray) -> Iterator[tuple[TextIO, bytes]]:
+        for rows, their_splits in zip(self._chunks(sub_progress(progress, 0.2, 1)), splits, strict=True):
             for task, split, own in rows.by_task_and_split(their_splits):
                 lines = self._lines(own, pools[task][split], NEGATIVES[SPLITS[split]], tallies[task][split])
-                yield files[task][split], b"}\n".join([*lines, b""])
-
-        _write_in_background(map(list, map(parts, self._chunks(sub_progress(progress, 0.2, 1)), splits)))
+                files[task][split].buffer.write(b"}\n".join([*lines, b""]))
         return {task: dict(zip(SPLITS, map(dict, tallies[task]), strict=True)) for task in tasks}
 
     def _place(self, rows: _Rows, pools: dict[str, list[NegativePool]]) -> bytearray:
@@ -311,18 +306,6 @@ class SplitFiles:
             SELECT path, sha256, MIN(storage_name) FROM pictures WHERE name IN (SELECT name FROM shown) GROUP BY path
         """
         self._stats.add_media_files(self._database.execute(used))
-
-
-def _write_in_background(chunks: Iterable[Iterable[tuple[TextIO, bytes]]]) -> None:
-    """Write each chunk's bytes to their files, while the next chunk is made."""
-
-    def write(chunk: Iterable[tuple[TextIO, bytes]]) -> None:
-        for file, data in chunk:
-            file.buffer.write(data)
-
-    with quick_thread_switches(), ThreadPoolExecutor(1) as helper:
-        for _ in map_ahead(helper, write, chunks):
-            pass
 
 
 def _stage_context(

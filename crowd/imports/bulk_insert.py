@@ -1,9 +1,11 @@
 """Storing imported answers in bulk, already screened."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
+from itertools import cycle
 from json.encoder import encode_basestring
 from operator import not_
 from typing import NamedTuple
@@ -99,7 +101,7 @@ def store_answers(rule_set: RuleSet, kind: str, answers: NewAnswers) -> StoredAn
 def background_inserts(kind: str) -> Iterator[Callable[[RuleSet, NewAnswers], None]]:
     """Yield a function that stores answers of a kind that no items are made from.
 
-    On PostgreSQL, each chunk is stored while the caller prepares the next. That needs no lock: if the rules change
+    On PostgreSQL, chunks are stored while the caller prepares the next. That needs no lock: if the rules change
     meanwhile, their job waits for the import's, and then reads every answer.
     """
 
@@ -110,21 +112,24 @@ def background_inserts(kind: str) -> Iterator[Callable[[RuleSet, NewAnswers], No
     if connection.vendor != "postgresql" or connection.in_atomic_block:
         yield store
         return
-    with quick_thread_switches(), ThreadPoolExecutor(1) as helper:
-        pending = helper.submit(lambda: None)
+    with quick_thread_switches(), ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        # One connection copies a chunk while the other checks the foreign keys of the last, and commits it.
+        helpers, pending = cycle([first, second]), deque[Future[None]]()
 
         def hand_over(rule_set: RuleSet, answers: NewAnswers) -> None:
-            nonlocal pending
             # The ids are reserved here, so that the same file always gives its rows ids in the same order.
             ids = reserve_ids("crowd_answer", len(answers))
-            pending.result()
-            pending = helper.submit(copy_context().run, store, rule_set, answers, ids)
+            if len(pending) == 2:
+                pending.popleft().result()
+            pending.append(next(helpers).submit(copy_context().run, store, rule_set, answers, ids))
 
         try:
             yield hand_over
-            pending.result()
+            for one in pending:
+                one.result()
         finally:
-            helper.submit(connections.close_all)
+            first.submit(connections.close_all)
+            second.submit(connections.close_all)
 
 
 def _insert_answers(rule_set: RuleSet, kind: str, answers: NewAnswers, ids: Sequence[int]) -> None:
