@@ -1,3 +1,4 @@
+import os
 import secrets
 from pathlib import Path
 
@@ -14,8 +15,20 @@ class DiskStorage(FileSystemStorage):
         target = Path(self.path(name))
         draft = Path(name).with_name(f"{secrets.token_hex(8)}{PARTIAL}").as_posix()
         try:
-            Path(self.path(super()._save(draft, content))).replace(target)  # type: ignore[misc]
+            written = Path(self.path(super()._save(draft, content)))  # type: ignore[misc]
+            # The row that names the file will outlive a power cut, so the file must too.
+            _sync(written)
+            written.replace(target)
+            _sync(target.parent)
         except BaseException:
             Path(self.path(draft)).unlink(missing_ok=True)
             raise
         return name
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
