@@ -15,6 +15,8 @@ _SET_MEMORY = 64 << 20
 MAX_PATTERN_SIZE = 50_000
 # Room for a pattern of that size, and little more, so that RE2 gives up on a larger one early.
 _PATTERN_MEMORY = 2 << 20
+# The default rules fit. With a list of 5,000 words, one pattern for all takes up to 30 times as long as a set.
+_MAX_SIZE_BY_LINE = 25_000
 
 _TOKEN = re.compile(
     r"""\\Q(?P<quoted>.*?)(?:\\E|\Z)
@@ -137,15 +139,16 @@ class PatternSet:
 
     @cached_property
     def _by_line(self) -> Any:
-        """One pattern that matches wherever any of them does within a line, or None if there can be none."""
+        """One pattern that matches wherever any of them does within a line, or None if there is no quick one."""
         if any(map(_NOT_FOR_LINES.search, self._patterns)):
             return None
         options = _options(_SET_MEMORY, self._case_sensitive)
         options.never_nl = options.longest_match = True
         try:
-            return re2.compile("|".join(f"(?m:{pattern})" for pattern in self._patterns).encode(), options)
+            joined = re2.compile("|".join(f"(?m:{pattern})" for pattern in self._patterns).encode(), options)
         except re2.error:
             return None
+        return joined if joined.programsize <= _MAX_SIZE_BY_LINE else None
 
     @cached_property
     def _separate(self) -> list[Any]:

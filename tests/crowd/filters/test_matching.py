@@ -117,3 +117,14 @@ def test_every_text_that_a_rule_hits_is_a_suspect():
     suspects = matcher.suspects([normalise(text) for text in texts])
     assert suspects >= {normalise(text) for text in texts if matcher.hits("verbal", text)}
     assert suspects.isdisjoint(fine)
+
+
+@pytest.mark.parametrize("language", ["en", "ja"])
+def test_a_long_list_of_words_is_tried_text_by_text_and_the_default_rules_are_not(language, monkeypatch):
+    search, searched = PatternSet.search, []
+    monkeypatch.setattr(PatternSet, "search", lambda self, text: searched.append(text) or search(self, text))
+    words = [f"{chr(0x4E00 + number)}の話" for number in range(1000)]
+    texts, defaults = [f"それは{words[-1]}です", "その犬かわいいね"], default_rules(language)
+    assert (Matcher(defaults).suspects(texts), searched) == (set(), [])
+    listed = parse_rules([{"type": "contains", "values": words}])
+    assert (Matcher([*defaults, *listed]).suspects(texts), searched) == ({texts[0]}, texts)
