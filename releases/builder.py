@@ -101,7 +101,9 @@ def save_release(
     names += [name for written in tasks.values() for name in written.files]
     manifest["files"] = {name: checksum_and_size(folder / name) for name in names}
     (folder / MANIFEST).write_text(manifest_text(manifest), encoding="utf-8")
-    with store_files(folder, [MANIFEST, *names], f"releases/{release.pk}", move=True) as files, context.commit():
+    # A file can be moved only once, though several tasks may name it.
+    distinct = [MANIFEST, *manifest["files"]]
+    with store_files(folder, distinct, f"releases/{release.pk}", move=True) as files, context.commit():
         last_check()
         Release.objects.filter(pk=release.pk).update(manifest=manifest, files=files, contributors=stats.contributors)
     return manifest

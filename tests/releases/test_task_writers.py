@@ -88,3 +88,9 @@ def test_a_release_opens_after_its_tasks_app_is_removed(lab, captions):
     WRITERS.remove(captions)
     assert "<h2>captions</h2>" in signed_in().get(f"/console/projects/{lab.project}/releases/{release}/").text
     assert b"Caption 0" in export(lab, release, "jsonl").read("captions/train.jsonl")
+
+
+def test_a_file_that_a_writer_names_twice_is_stored_once(lab, captions, monkeypatch):
+    write = captions.write
+    monkeypatch.setattr(captions, "write", lambda *given: Written(write(*given).entry, ["notes.txt", "notes.txt"]))
+    assert export(lab, lab.release(), "jsonl").read("notes.txt") == b"Notes"
