@@ -13,12 +13,15 @@ from annotation.importing import vfd, vfd_staging
 from annotation.releasing import reissuing, split_files
 from annotation.releasing import rows as release_rows
 from crowd.filters.hits import current_rule_set, find_hits, matcher_for
+from crowd.imports import bulk_insert
+from crowd.integrity import find_violations
 from crowd.models import Answer
 from crowd.work.screening import search_text_of
 from jobs.context import JobRevoked
 from releases.long_queries import query_chunks, reading_ahead
 from releases.models import Release
 from testkit import files
+from tests.support.imports import undo
 
 
 @pytest.mark.parametrize("staged_at_once", [2, 5, 100])
@@ -37,6 +40,32 @@ def test_equal_rows_in_different_chunks_all_count_once_and_can_be_searched(lab, 
     assert counts == [[3, 8, 0], [0, 1, 12]]
     assert [one["answer"]["verbal"] for one in lab.answers("text=BACK")] == ["Back\\slash"] * 5
     assert [one["item"]["utterance"] for one in lab.items("response")] == ["Hi", "Ho"]
+
+
+@pytest.mark.parametrize("failing", [0, 3, 5])
+def test_an_import_that_fails_at_one_chunk_can_be_undone_or_completed(transactional_db, lab, monkeypatch, failing):
+    monkeypatch.setattr(vfd, "ROWS_AT_ONCE", 4)
+    rows = [(f"Which is number {n // 2}?", "a.jpg", "1", f"That is answer {n}.", "") for n in range(24)]
+    insert = bulk_insert._insert_answers
+
+    def insert_until_full(rule_set, kind, answers, ids):
+        insert(rule_set, kind, answers, ids)
+        if any(f"answer {4 * failing}." in data for _, (data, _, _) in answers.values()):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    def fail():
+        with monkeypatch.context() as patched:
+            patched.setattr(bulk_insert, "_insert_answers", insert_until_full)
+            lab.import_file("vfd", files.vfd_table(rows), state="failed")
+
+    fail()
+    undo(lab)
+    assert not Answer.objects.exists()
+    fail()
+    lab.import_dialogue(rows)
+    stored = Answer.objects.filter(kind="response").values_list("item__source__data__text", "data__verbal")
+    assert sorted(stored) == sorted((row[0], row[3]) for row in rows)
+    assert find_violations() == []
 
 
 def test_import_keys_are_those_that_stored_answers_have(lab):
