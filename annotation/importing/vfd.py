@@ -178,7 +178,7 @@ def _store_rows(
     progress: Progress,
 ) -> Counter[str]:
     store = AnswerImporter(project, twins)
-    bulk_insert.analyze_tables("annotation_speaker")
+    bulk_insert.analyze_tables("annotation_picture", "annotation_speaker")
     wanted = (row for row in table if row[3] not in passed_over) if passed_over else table
     with bulk_insert.background_inserts(ResponseKind.name) as store_responses:
         for done, rows in enumerate(_sound_chunks(table, wanted, faults, progress)):

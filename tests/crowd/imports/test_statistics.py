@@ -2,6 +2,7 @@
 
 import pytest
 
+from annotation.models import Picture
 from crowd import sql
 from crowd.models import Answer, Item
 from testkit import files
@@ -21,3 +22,5 @@ def test_an_import_of_fifty_rows_refreshes_them(on_postgresql, lab, format, tabl
     assert known_rows() == [0, 0]
     lab.import_file(format, table)
     assert known_rows() == [Answer.objects.count(), Item.objects.count()] == [2 * ROWS] * 2
+    pictures = sql.fetch_one("SELECT reltuples FROM pg_class WHERE relname = 'annotation_picture'")
+    assert pictures == (Picture.objects.count(),)
