@@ -23,6 +23,8 @@ _REMEDIES = {
 _WITHOUT_A_GPU = re.compile("llvmpipe|softpipe|swrast|swiftshader|software", re.IGNORECASE)
 
 core.load_prc_file_data("deixis", "notify-level fatal\ntextures-power-2 none")
+# No X display has this name. Panda3D would connect to any that it finds, and Xlib ends a process whose display closes.
+core.load_prc_file_data("deixis", "display none")
 
 
 class OffscreenBuffer:

@@ -1,5 +1,8 @@
+import os
+import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import psutil
@@ -11,6 +14,7 @@ from simulator.geometry import heading_axes
 from simulator.pose import Pose
 from simulator.render import offscreen
 from simulator.render.camera import Camera
+from tests.frontend.browser.engines.launching import virtual_screen
 from tests.simulator.render.shops import NORTH, PALETTE, shop_of, thing
 
 pytestmark = pytest.mark.renderer
@@ -72,12 +76,15 @@ def test_a_renderer_that_does_not_load_says_what_it_needs(monkeypatch, renderer,
         Camera(shop_of(), (34, 18), renderer)
 
 
-def test_choosing_a_renderer_and_drawing_print_nothing():
+def test_choosing_a_renderer_and_drawing_print_nothing_and_leave_a_display_alone():
     code = """from simulator.render.camera import Camera
 from tests.simulator.render.shops import *
 camera = Camera(shop_of(), (32, 18))
 print(camera.picture(NORTH).shape, camera.renderer in ("software", "opengl"))"""
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    # Xlib would complain of an extension that this display lacks.
+    with virtual_screen() if shutil.which("Xvfb") else nullcontext("") as display:
+        environment = os.environ | {"DISPLAY": display}
+        done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "(18, 32, 3) True\n", "")
 
 

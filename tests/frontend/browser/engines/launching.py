@@ -55,7 +55,7 @@ def firefox(home, proxy):
 
 
 @contextmanager
-def _virtual_screen():
+def virtual_screen():
     """Give the name of a new X display. Xvfb prints its number when it is ready."""
     # With no window manager, a window has the focus only if it lies under the pointer, in the middle of the screen.
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1400x1000x24", "-nolisten", "tcp"]
@@ -71,7 +71,7 @@ def _virtual_screen():
 def webkit(home, proxy):
     require("WebKitWebDriver", "Xvfb")
     options = _set_up(webdriver.WebKitGTKOptions(), proxy)
-    with _virtual_screen() as display:
+    with virtual_screen() as display:
         environment = _environment(home) | WEBKIT_WITHOUT_A_GPU | {"DISPLAY": display}
         service = webdriver.WebKitGTKService(
             shutil.which("WebKitWebDriver"), env=environment, log_output=str(home / "log")
