@@ -10,7 +10,7 @@ SHORT_QUEUE, CALM_SECONDS = 32, 10
 # The share of claims that a short queue turns away when nobody is waiting to retry, and when the wait is longest.
 LEAST_SHARE, MOST_SHARE = 0.3, 0.7
 # A long queue that is not worked off adds to that, and turns all claims away by the time this many have been served.
-SERVED_BEFORE_ALL = 1500
+SERVED_BEFORE_ALL = 300
 # Those who come back are new load, so they must be few beside what a process serves.
 RETRIES_PER_SECOND = 30
 

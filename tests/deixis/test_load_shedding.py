@@ -88,5 +88,5 @@ def simulate_crowd(workers, pace, spread, seconds):
 @pytest.mark.parametrize(("demand", "pace", "spread"), [(2, 3, 0), (1.3, 10, 0.8), (2, 10, 0.8), (4, 3, 0.5)])
 def test_past_capacity_the_server_stays_busy_and_submits_stay_quick(demand, pace, spread):
     waits = simulate_crowd(round(demand * CAPACITY * pace), pace, spread, seconds=60)
-    assert len(waits) / 60 > 0.8 * CAPACITY
-    assert statistics.quantiles(waits[len(waits) // 2 :], n=20)[-1] < 0.6
+    assert len(waits) / 60 > 0.75 * CAPACITY
+    assert statistics.quantiles(waits[len(waits) // 2 :], n=20)[-1] < 0.4
