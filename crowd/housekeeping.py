@@ -240,10 +240,10 @@ def unarchive_project(actor: Staff, project: Project) -> Project:
 
 
 def _preview_deletion(actor: Staff, project: Project) -> DeletionPreview:
-    return _deletion_with(project, balances_from_counter(project))
+    return _preview_with_balances(project, balances_from_counter(project))
 
 
-def _deletion_with(project: Project, balances: list[Balance]) -> DeletionPreview:
+def _preview_with_balances(project: Project, balances: list[Balance]) -> DeletionPreview:
     facts = {
         "Name": project.name,
         "Items": ItemCount.objects.filter(project=project.pk).total(),
@@ -300,7 +300,7 @@ def _start_deletion(actor: Staff, project: Project, etag: str | None = None) -> 
     if project.deleting:
         return project.jobs.filter(type=DELETE_PROJECT.name).latest("id")
     _wait_for_submits(project)
-    _deletion_with(project, balances_of(project)).require_allowed(etag)
+    _preview_with_balances(project, balances_of(project)).require_allowed(etag)
     members = list(project.members.values_list("pk", flat=True))
     _archive(project)
     project.members.clear()

@@ -30,7 +30,7 @@ class _Overtaken(Exception):
 
 @dataclass(frozen=True)
 class _ReleaseRules(RuleAgainst):
-    """Prefers a rule for dummy answers to any other, and spares metadata from some rules."""
+    """The filter rules as a release applies them: one for dummy answers is named first, and some spare metadata."""
 
     not_for_metadata: Collection[str]
 
