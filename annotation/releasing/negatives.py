@@ -37,11 +37,6 @@ def prompt_key(task: str, utterance_key: int) -> int:
     return hash((task, utterance_key))
 
 
-def prompt_keys(tasks: Iterable[str], utterance_keys: Iterable[int]) -> list[int]:
-    """Return the `prompt_key` of each of many rows."""
-    return list(map(hash, zip(tasks, utterance_keys, strict=True)))
-
-
 class TrueResponses:
     """Which responses were given to which prompts, as pairs of their keys. `add` all before the first question.
 

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import compress, repeat
 from typing import Any, NamedTuple
 
-from annotation.releasing.negatives import NegativePool, TrueResponses, prompt_keys, response_key
+from annotation.releasing.negatives import NegativePool, TrueResponses, prompt_key, response_key
 from annotation.releasing.rows import (
     ANSWERS,
     HISTORY_COLUMNS,
@@ -158,7 +158,7 @@ class SplitFiles:
     def _stage(self, rows: Sequence[ReleaseRow]) -> None:
         tasks, texts = [row.task for row in rows], [row.response for row in rows]
         utterance_keys = {context: response_key(context.prompt) for context in {row.context for row in rows}}
-        prompts = prompt_keys(tasks, [utterance_keys[row.context] for row in rows])
+        prompts = [prompt_key(row.task, utterance_keys[row.context]) for row in rows]
         keys = list(map({text: response_key(text) for text in set(texts)}.__getitem__, texts))
         # A response that is left out was still a true one.
         self._truths.add(set(compress(zip(prompts, keys, strict=True), texts)))
